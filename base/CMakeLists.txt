@@ -1,0 +1,1 @@
+tidld_library(tidld_base FOLDERS . USES Threads::Threads m)

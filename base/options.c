@@ -1,0 +1,244 @@
+#include "base/options.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+enum { MAX_LIST_OPTIONS = 16 };
+
+struct parser {
+    struct pool *pool;
+    const struct option_set *sets;
+    const struct text_list *started[MAX_LIST_OPTIONS]; /* lists that this source has added to */
+    int started_count;
+};
+
+struct match {
+    const struct option_spec *spec;
+    void *field;
+};
+
+bool text_list_add(struct pool *pool, struct text_list *list, const char *item, struct error *err)
+{
+    bool full = (list->count & (list->count - 1)) == 0; /* capacities are powers of two */
+    if (full) {
+        const char **items = POOL_NEW(pool, const char *, MAX(2 * list->count, 1), err);
+        if (!items)
+            return false;
+        for (int i = 0; i < list->count; i++)
+            items[i] = list->items[i];
+        list->items = items;
+    }
+    list->items[list->count++] = item;
+    return true;
+}
+
+static bool find_option(const struct parser *parser, const char *name, const char *dashes,
+                        struct match *match, struct error *err)
+{
+    const char *nearest = NULL;
+    int least_distance = 3;
+    for (const struct option_set *set = parser->sets; set->specs; set++) {
+        for (const struct option_spec *spec = set->specs; spec->name; spec++) {
+            if (strcmp(spec->name, name) == 0 || (name[0] && !name[1] && spec->letter == name[0])) {
+                *match = (struct match){spec, (char *)set->values + spec->offset};
+                return true;
+            }
+            int distance = text_distance(spec->name, name);
+            if (distance < least_distance) {
+                least_distance = distance;
+                nearest = spec->name;
+            }
+        }
+    }
+    if (nearest)
+        return fail(err, ERR_INVALID_ARGUMENT, "there is no option %s%s; did you mean %s%s?",
+                    dashes, name, *dashes ? "--" : "", nearest);
+    return fail(err, ERR_INVALID_ARGUMENT, "there is no option %s%s; --help lists them", dashes,
+                name);
+}
+
+static bool set_choice(const struct option_spec *spec, const char *value, int *field,
+                       struct error *err)
+{
+    char listed[256] = "";
+    for (int i = 0; spec->choices[i]; i++) {
+        if (strcasecmp(spec->choices[i], value) == 0) {
+            *field = i;
+            return true;
+        }
+        const char *joint = i == 0 ? "" : spec->choices[i + 1] ? ", " : " or ";
+        size_t used = strlen(listed);
+        snprintf(listed + used, sizeof listed - used, "%s%s", joint, spec->choices[i]);
+    }
+    return fail(err, ERR_INVALID_ARGUMENT, "'%.60s' is not a choice; use %s", value, listed);
+}
+
+static bool set_size(const struct option_spec *spec, const char *value, size_t *field,
+                     struct error *err)
+{
+    uint64_t bytes, most = MIN((uint64_t)spec->max, SIZE_MAX);
+    if (!text_to_size(value, &bytes, err))
+        return false;
+    if (bytes < (uint64_t)spec->min || bytes > most)
+        return fail(err, ERR_INVALID_ARGUMENT, "'%.60s' is not a size from %s to %s", value,
+                    text_of_size((uint64_t)spec->min).text, text_of_size(most).text);
+    *field = (size_t)bytes;
+    return true;
+}
+
+static bool set_real(const struct option_spec *spec, const char *value, double *field,
+                     struct error *err)
+{
+    if (!text_to_real(value, field, err))
+        return false;
+    if (*field < (double)spec->min || *field > (double)spec->max)
+        return fail(err, ERR_INVALID_ARGUMENT, "'%.60s' is not a number from %lld to %lld", value,
+                    (long long)spec->min, (long long)spec->max);
+    return true;
+}
+
+static bool add_item(struct parser *parser, struct text_list *list, const char *value,
+                     struct error *err)
+{
+    bool started = false;
+    for (int i = 0; i < parser->started_count; i++)
+        started |= parser->started[i] == list;
+    if (!started && parser->started_count < MAX_LIST_OPTIONS) {
+        parser->started[parser->started_count++] = list;
+        *list = (struct text_list){0};
+    }
+    return text_list_add(parser->pool, list, value, err);
+}
+
+static bool set_value(struct parser *parser, struct match match, const char *value,
+                      struct error *err)
+{
+    int64_t number;
+    switch (match.spec->type) {
+    case OPTION_FLAG:
+        return text_to_bool(value, match.field, err);
+    case OPTION_INT:
+        if (!text_to_int(value, match.spec->min, match.spec->max, &number, err))
+            return false;
+        *(int *)match.field = (int)number;
+        return true;
+    case OPTION_SIZE:
+        return set_size(match.spec, value, match.field, err);
+    case OPTION_REAL:
+        return set_real(match.spec, value, match.field, err);
+    case OPTION_CHOICE:
+        return set_choice(match.spec, value, match.field, err);
+    case OPTION_TEXT:
+        *(const char **)match.field = value;
+        return true;
+    default:
+        return add_item(parser, match.field, value, err);
+    }
+}
+
+/* A lone "-" and negative numbers are values. */
+static bool is_option(const char *word)
+{
+    return word[0] == '-' && word[1] && word[1] != '.' && !isdigit((unsigned char)word[1]);
+}
+
+/* Takes the option at `*next` with its values, and moves past them. */
+static bool take_option(struct parser *parser, struct command_line line, int *next,
+                        struct error *err)
+{
+    const char *word = line.words[(*next)++];
+    const char *dashes = word[1] == '-' ? "--" : "-";
+    word += strlen(dashes);
+    char name[64];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
+    struct match match;
+    if (!find_option(parser, name, dashes, &match, err))
+        return false;
+
+    const char *value = strchr(word, '=');
+    if (value)
+        value++;
+    else if (match.spec->type == OPTION_FLAG)
+        value = "true";
+    else if (*next < line.count && strncmp(line.words[*next], "--", 2) != 0)
+        value = line.words[(*next)++];
+    else
+        return fail(err, ERR_INVALID_ARGUMENT, "%s%s needs a value: %s", dashes, name,
+                    match.spec->value_name);
+
+    bool ok = set_value(parser, match, value, err);
+    while (ok && match.spec->type == OPTION_WORDS && *next < line.count &&
+           !is_option(line.words[*next]))
+        ok = set_value(parser, match, line.words[(*next)++], err);
+    return ok || fail_within(err, "%s%s", dashes, name);
+}
+
+bool options_parse(struct pool *pool, const struct option_set *sets, struct command_line line,
+                   struct text_list *operands, struct error *err)
+{
+    struct parser parser = {pool, sets};
+    *operands = (struct text_list){0};
+    bool only_operands = false;
+    for (int next = 0; next < line.count;) {
+        const char *word = line.words[next];
+        if (only_operands || !is_option(word)) {
+            if (!text_list_add(pool, operands, word, err))
+                return false;
+            only_operands |= line.stop_at_operand;
+            next++;
+        } else if (strcmp(word, "--") == 0) {
+            only_operands = true;
+            next++;
+        } else if (!take_option(&parser, line, &next, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Drops the quotes around a value, or else a comment after it. */
+static char *bare_value(char *value)
+{
+    char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+    if (closing) {
+        *closing = '\0';
+        return value + 1;
+    }
+    char *end = value;
+    while (*end && !(*end == '#' && (end == value || isspace((unsigned char)end[-1]))))
+        end++;
+    *end = '\0';
+    return text_trim(value);
+}
+
+static bool take_line(struct parser *parser, char *line, struct error *err)
+{
+    char *equals = strchr(line, '=');
+    if (!equals)
+        return fail(err, ERR_INVALID_ARGUMENT, "'%.60s' has no '='; write name = value", line);
+    *equals = '\0';
+    char *name = text_trim(line + strspn(line, "-"));
+    for (char *at = name; *at; at++)
+        *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
+    struct match match;
+    if (!find_option(parser, name, "", &match, err))
+        return false;
+    return set_value(parser, match, bare_value(text_trim(equals + 1)), err) ||
+           fail_within(err, "%s", name);
+}
+
+bool options_read_file(struct pool *pool, const struct option_set *sets, const char *path,
+                       struct error *err)
+{
+    struct parser parser = {pool, sets};
+    struct text_lines lines = {text_read_file(pool, path, err)};
+    if (!lines.rest)
+        return false;
+    for (char *line; (line = text_next_line(&lines));)
+        if (*line && *line != '#' && *line != ';' && !take_line(&parser, line, err))
+            return fail_within(err, "%s:%d", path, lines.number);
+    return true;
+}

@@ -1,0 +1,47 @@
+/* Text that people write, and text that is shown to them. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/pool.h"
+
+/*
+ * A text file as editors save it, made plain: UTF-8 without a byte-order mark, with "\n" line ends
+ * and a NUL after it. Takes UTF-8, UTF-16 and Latin-1. Fails on what is not text.
+ */
+char *text_decode(struct pool *pool, struct bytes content, struct error *err);
+
+/* file_read and text_decode. */
+char *text_read_file(struct pool *pool, const char *path, struct error *err);
+
+/* for (struct text_lines lines = {text}; (line = text_next_line(&lines));) */
+struct text_lines {
+    char *rest;
+    int number; /* of the line last returned, from 1 */
+};
+
+/* Cuts the next line out of the text in place, trimmed. NULL after the last. */
+char *text_next_line(struct text_lines *lines);
+
+/* Removes blanks from both ends in place, no-break spaces included. */
+char *text_trim(char *text);
+
+/* Each takes the whole of `text`. The error names the value and the range. */
+bool text_to_int(const char *text, int64_t min, int64_t max, int64_t *value, struct error *err);
+bool text_to_real(const char *text, double *value, struct error *err);
+bool text_to_size(const char *text, uint64_t *bytes, struct error *err); /* 512, 64K, 16M, 1G */
+bool text_to_bool(const char *text, bool *value, struct error *err);     /* true, yes, on, 1... */
+
+/* Valid UTF-8 without a NUL. */
+bool text_is_utf8(struct bytes text);
+
+/* Appends text for a terminal or a log, with controls and invalid UTF-8 spelled as \xNN. */
+void text_append_printable(struct buffer *out, const char *text);
+
+/* Edit distance without regard to letter case, for "did you mean". Long texts are cut short. */
+int text_distance(const char *a, const char *b);
+
+/* "812 bytes", "1.5 MB" and so on, in units of 1024. */
+struct size_text {
+    char text[24];
+};
+struct size_text text_of_size(uint64_t bytes);

@@ -1,0 +1,158 @@
+/* A TIDL 1.x network in memory. docs/format.md describes the files and the arithmetic. */
+#pragma once
+
+#include "base/pool.h"
+#include "engine/model/tensor.h"
+
+enum {
+    NET_MAX_LAYERS = 256,
+    LAYER_MAX_TENSORS = 16, /* inputs, and outputs */
+    NET_MAX_TENSORS = 1024,
+    NET_MAX_PORTS = 64, /* network inputs, and outputs */
+    NET_MAX_Q = 1 << 24,
+    DETECTION_ROW = 7, /* image, label, score, xmin, ymin, xmax, ymax */
+};
+
+/* The values are those in net.bin. */
+enum layer_type {
+    LAYER_DATA,
+    LAYER_CONVOLUTION,
+    LAYER_POOLING,
+    LAYER_RELU,
+    LAYER_PRELU,
+    LAYER_ELTWISE,
+    LAYER_INNER_PRODUCT,
+    LAYER_SOFTMAX,
+    LAYER_BATCH_NORM,
+    LAYER_BIAS,
+    LAYER_SCALE,
+    LAYER_DECONVOLUTION,
+    LAYER_CONCAT,
+    LAYER_SPLIT,
+    LAYER_SLICE,
+    LAYER_CROP,
+    LAYER_FLATTEN,
+    LAYER_DROPOUT,
+    LAYER_ARGMAX,
+    LAYER_DETECTION_OUTPUT,
+    LAYER_TYPE_COUNT
+};
+
+enum activation { ACT_NONE, ACT_RELU, ACT_PRELU /* only in BatchNorm */, ACT_RELU6 };
+enum pooling { POOLING_NONE, POOLING_MAX, POOLING_AVERAGE };
+enum eltwise_op { ELTWISE_PRODUCT, ELTWISE_SUM, ELTWISE_MAX };
+
+/* TI's kernelType: which of its library's code paths is asked for. Results do not depend on it. */
+enum conv_flow { FLOW_SPARSE, FLOW_DENSE };
+
+struct window {
+    int32_t kw, kh; /* kernel; kw is 0 in a global pooling */
+    int32_t sw, sh; /* stride */
+    int32_t dw, dh; /* dilation; 1 in a pooling */
+    int32_t pw, ph; /* padding on each side */
+    bool centred;   /* TI's strideOffsetMethod 1: TensorFlow's SAME */
+};
+
+/* An array in param.bin, as stored there: little-endian and unaligned. */
+struct params {
+    const uint8_t *data; /* NULL in a network read without its param.bin */
+    size_t count;        /* 0 if the layer has none */
+    int width;           /* bytes each: 1 or 2 for weights and slopes, 2 for biases, 4 for priors */
+    int32_t q;
+    int32_t zero; /* of weights and slopes, which are stored unsigned */
+};
+
+struct detection {
+    int32_t classes, background;
+    int32_t top_k, keep_top_k;
+    float confidence_threshold, nms_threshold, eta;
+    bool variance_encoded;
+    struct params priors; /* floats; see priors.h */
+};
+
+/* Fields that a type does not use are zero. */
+struct layer {
+    enum layer_type type;
+    int32_t group; /* TI's layersGroupId: 0 for Data, 1 for an EVE, 2 for a DSP */
+    int input_count, output_count;
+    int inputs[LAYER_MAX_TENSORS], outputs[LAYER_MAX_TENSORS]; /* indexes into net.tensors */
+
+    enum activation activation;
+    struct params weights, biases, slopes;
+    struct window window;   /* Convolution, Deconv2D, Pooling */
+    int32_t channel_groups; /* Convolution, Deconv2D */
+    enum conv_flow flow;    /* Convolution, Deconv2D */
+    enum pooling pooling;   /* Pooling; in a Convolution, the fused 2x2 pooling of stride 2 */
+    enum eltwise_op op;
+    bool flat_concat; /* TI's axis 1: flattened inputs end to end */
+    int32_t crop_x, crop_y;
+    struct detection detection;
+};
+
+struct net {
+    int layer_count, tensor_count;
+    struct layer layers[NET_MAX_LAYERS];
+    struct tensor tensors[NET_MAX_TENSORS];
+    bool has_params; /* false when read from a net.bin alone: it can be inspected but not run */
+
+    /* Set by net_validate: the tensors that Data layers give and take, in file order. */
+    int input_count, output_count;
+    int inputs[NET_MAX_PORTS], outputs[NET_MAX_PORTS];
+};
+
+/* TI's name for a type, such as "Deconv2D". */
+const char *layer_type_name(enum layer_type type);
+
+static inline const struct tensor *layer_input(const struct net *net, const struct layer *layer,
+                                               int i)
+{
+    return &net->tensors[layer->inputs[i]];
+}
+
+static inline const struct tensor *layer_output(const struct net *net, const struct layer *layer,
+                                                int i)
+{
+    return &net->tensors[layer->outputs[i]];
+}
+
+/* A weight or slope less its zero point. */
+static inline int32_t params_weight(const struct params *params, size_t i)
+{
+    return (params->width == 1 ? params->data[i] : load_le16(params->data + 2 * i)) - params->zero;
+}
+
+/* A stored bias, or 0 if the layer has none. */
+static inline int32_t params_bias(const struct params *params, size_t i)
+{
+    return params->count ? (int16_t)load_le16(params->data + 2 * i) : 0;
+}
+
+/* A Convolution's output before its fused pooling, if any. */
+struct shape convolution_shape(const struct net *net, const struct layer *layer);
+
+/* Bytes of one raw frame: all inputs end to end. */
+size_t net_frame_bytes(const struct net *net);
+
+struct layer_work {
+    uint64_t macs;
+    uint64_t nonzero_macs; /* equal to `macs` without the parameters */
+    uint64_t weights, nonzero_weights;
+};
+
+/* Multiply-accumulates with weights in one frame; all zero for a layer without weights. */
+struct layer_work layer_work(const struct net *net, const struct layer *layer);
+
+/*
+ * Appends a copy of `layer` to a network under construction, which starts zeroed with has_params
+ * set. `outputs` describes its output_count new tensors by dtype and shape, and by q for an input;
+ * they start uncalibrated. Returns the copy, whose `outputs` are filled in. Name the network's
+ * outputs with closing Data layers, then call net_validate.
+ */
+struct layer *net_add_layer(struct net *net, const struct layer *layer,
+                            const struct tensor *outputs, struct error *err);
+
+/*
+ * Checks every edge, shape, count and Q, so that running needs no checks, and lists the inputs and
+ * outputs. Fails with ERR_INVALID_MODEL, ERR_UNSUPPORTED or ERR_TOO_LARGE.
+ */
+bool net_validate(struct net *net, struct error *err);

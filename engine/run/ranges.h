@@ -1,0 +1,26 @@
+/* Qs and accumulator ranges, outside a run. */
+#pragma once
+
+#include "engine/model/net.h"
+
+/*
+ * The Q of a layer's accumulators, given its inputs' Qs: an accumulator stands for
+ * acc * 65536 / accQ. It is 0 for a layer that does not requantise, whose range is then unused.
+ */
+int64_t layer_accumulator_q(const struct net *net, const struct layer *layer,
+                            const int32_t *input_qs);
+
+/*
+ * Sets the `q` of every tensor to what range mode `stored` gives, or to 0 from an uncalibrated
+ * layer on, where it depends on the frame. Needs no parameters.
+ */
+void net_derive_qs(struct net *net);
+
+/*
+ * Whether a layer's stored range makes range mode `stored` meaningless from there on, as in
+ * models calibrated by some of TI's releases; `why` then says so. Call net_derive_qs first.
+ */
+bool layer_range_is_suspect(const struct net *net, int layer, struct error *why);
+
+/* Sets every stored range to the extremes over `count` raw frames, end to end, and derives Qs. */
+bool net_calibrate(struct net *net, const uint8_t *frames, size_t count, struct error *err);

@@ -1,0 +1,25 @@
+/* Every command, in the order of --help. X(name) stands for `const struct command name_command`. */
+#pragma once
+
+#include "client/cli/frame/command.h"
+
+/* clang-format off */
+#define MODEL_COMMANDS(X) \
+    /* end of models */
+
+#define FRAME_COMMANDS(X) \
+    /* end of frames */
+
+#define NETWORK_COMMANDS(X) \
+    /* end of networks */
+
+#define DAEMON_COMMANDS(X) \
+    /* end of daemon */
+/* clang-format on */
+
+#define DECLARE_COMMAND(name) extern const struct command name##_command;
+MODEL_COMMANDS(DECLARE_COMMAND)
+FRAME_COMMANDS(DECLARE_COMMAND)
+NETWORK_COMMANDS(DECLARE_COMMAND)
+DAEMON_COMMANDS(DECLARE_COMMAND)
+#undef DECLARE_COMMAND

@@ -1,0 +1,86 @@
+/* From a picture to a network's input, and from the network's results back onto the picture. */
+#pragma once
+
+#include "engine/image/picture.h"
+#include "engine/model/tensor.h"
+
+enum { PREPROCESS_PLANES = 3, TI_PREPROCESS_TYPES = 5 };
+
+enum channel_order { ORDER_BGR, ORDER_RGB };
+
+enum picture_fit {
+    FIT_STRETCH,   /* resize the whole picture to the input */
+    FIT_CROP,      /* resize to resize_width x resize_height, then take the centre */
+    FIT_COVER,     /* keep the proportions, cover that size (or the input's), take the centre */
+    FIT_CENTRE,    /* take the central crop_fraction of each side, then resize */
+    FIT_LETTERBOX, /* keep the proportions, fit inside the input, fill the rest with `pad` */
+};
+
+/* Plane p gets (pixel - mean[p]) * scale[p]. */
+struct normalisation {
+    double mean[PREPROCESS_PLANES], scale[PREPROCESS_PLANES];
+};
+
+#define NORMALISATION_NONE ((struct normalisation){.scale = {1, 1, 1}})
+
+/*
+ * An input of one or two planes gets grey in the first, and one of three or more gets colour in the
+ * first three. Further planes are zero. Resizing is OpenCV's INTER_AREA.
+ */
+struct preprocess {
+    int ti_type; /* the preProcType that the fields below spell out, or -1 */
+    enum channel_order order;
+    enum picture_fit fit;
+    int resize_width, resize_height; /* raised to the input's where they are less */
+    double crop_fraction;
+    uint8_t pad;
+    struct normalisation to_element; /* then rounded, and clamped to the input's type */
+};
+
+/* Stretches, and leaves the pixels' values alone. */
+struct preprocess preprocess_plain(enum channel_order order);
+
+/* TI's preProcType, from 0 to TI_PREPROCESS_TYPES - 1. */
+struct preprocess preprocess_ti(int type);
+
+/* For a model that does not say: what TI's own models with such an input use. */
+struct preprocess preprocess_default(const struct tensor *input);
+
+/* One line for people, such as "resize to 256x256, centre crop, BGR". */
+void preprocess_describe(const struct preprocess *preprocess, struct buffer *out);
+
+/*
+ * The part of the upright picture that the input shows, in the picture's pixels. It reaches outside
+ * a letterboxed picture. A result at (u, v), in fractions of the input, lies at
+ * (x + u * width, y + v * height).
+ */
+struct picture_region {
+    int picture_width, picture_height;
+    double x, y, width, height;
+};
+
+struct picture_region preprocess_region(const struct preprocess *preprocess, struct shape input,
+                                        int picture_width, int picture_height);
+
+/* Where a picture goes. */
+struct preprocess_target {
+    struct shape shape;
+    enum dtype dtype;
+    uint8_t *elements;            /* shape_count(shape) bytes, planar */
+    struct picture_region region; /* result */
+};
+
+/* `scratch` holds nothing that is needed afterwards. */
+bool preprocess_image(struct pool *scratch, const struct preprocess *preprocess,
+                      const struct image *image, struct preprocess_target *target,
+                      struct error *err);
+
+/* The same bytes as picture_decode and preprocess_image give, in less time and memory. */
+bool preprocess_picture(struct pool *scratch, const struct preprocess *preprocess,
+                        const struct picture *picture, struct picture_limits limits,
+                        struct preprocess_target *target, struct error *err);
+
+/* The picture that an input's elements stand for, as for drawing on a raw frame. */
+bool preprocess_undo(struct pool *pool, const struct preprocess *preprocess, struct shape shape,
+                     enum dtype dtype, const uint8_t *elements, struct image *image,
+                     struct error *err);

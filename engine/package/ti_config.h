@@ -1,0 +1,24 @@
+/* TI's inference configs, such as tidl_config_j11_v2.txt. */
+#pragma once
+
+#include "base/options.h"
+#include "engine/model/net.h"
+
+struct ti_config {
+    const char *net_file, *param_file, *input_file; /* as written; the last may be NULL */
+    int width, height, channels;                    /* 0 where not given */
+    int preprocess_type;
+    int groups[NET_MAX_LAYERS]; /* from layerIndex2LayerGroupId; 0 where not given */
+    struct text_list warnings;
+};
+
+bool ti_config_parse(struct pool *pool, struct bytes content, struct ti_config *config,
+                     struct error *err);
+
+/*
+ * Finds a file that one of TI's configs names, in the working directory, then in the config's
+ * folder and each of its parents. Backslashes and another letter case are no obstacle. Fails with
+ * ERR_NOT_FOUND.
+ */
+char *ti_config_find_file(struct pool *pool, const char *config_path, const char *written,
+                          struct error *err);

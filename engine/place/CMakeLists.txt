@@ -1,0 +1,1 @@
+tidld_library(tidld_place FOLDERS . USES tidld_engine m)

@@ -1,0 +1,35 @@
+/* What is wrong or doubtful about a network on its cores. */
+#pragma once
+
+#include "engine/place/target.h"
+
+enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR };
+
+/* "note", "warning" or "error". */
+const char *severity_name(enum severity severity);
+
+enum { WHOLE_NETWORK = -1 };
+
+struct finding {
+    int layer; /* or WHOLE_NETWORK */
+    enum severity severity;
+    const char *rule; /* a stable name, such as "depthwise-dilation" */
+    const char *reason;
+    const char *way_out;
+};
+
+/* A zeroed list is empty. It is kept in the order of layers. */
+struct findings {
+    struct finding *items;
+    int count, capacity;
+};
+
+/* Copies the reason and the way out into the pool. */
+bool findings_add(struct pool *pool, struct findings *findings, struct finding finding,
+                  struct error *err);
+
+int findings_count(const struct findings *findings, enum severity severity);
+
+/* "layer 7 (conv3): reason; way out". */
+char *finding_text(struct pool *pool, const struct finding *finding, const struct net *net,
+                   const char *const *names, struct error *err);

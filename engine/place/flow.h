@@ -1,0 +1,25 @@
+/* TI's library has two code paths for a convolution, and does not always take the one asked for. */
+#pragma once
+
+#include "engine/model/net.h"
+
+/* "sparse" or "dense". */
+const char *conv_flow_name(enum conv_flow flow);
+
+struct flow_choice {
+    enum conv_flow asked, used;
+    const char *reason; /* why they differ, or NULL */
+};
+
+static inline bool layer_has_flow(const struct layer *layer)
+{
+    return layer->type == LAYER_CONVOLUTION || layer->type == LAYER_DECONVOLUTION;
+}
+
+/* As many groups as outputs, and more than one. */
+bool layer_is_depthwise(const struct net *net, const struct layer *layer);
+
+struct flow_choice flow_of_layer(const struct net *net, const struct layer *layer);
+
+/* The flow that an importer should ask for: one known to work, and of those the faster. */
+enum conv_flow flow_advised(const struct net *net, const struct layer *layer);

@@ -1,0 +1,44 @@
+/* How a caller asks for layer groups, and how they are reported back. */
+#pragma once
+
+#include "base/buffer.h"
+#include "engine/place/target.h"
+
+enum { GROUP_UNNUMBERED = -1 };
+
+/* Ranges with the same `group` form one group; an unnumbered range is a group by itself. */
+struct layer_range {
+    int first, last; /* Data layers within are ignored */
+    enum core_kind core;
+    int group;
+};
+
+enum groups_source { GROUPS_FILE, GROUPS_AUTO, GROUPS_RANGES };
+
+/* A zeroed request asks for the file's own groups. */
+struct group_request {
+    enum groups_source source;
+    const struct layer_range *ranges; /* with GROUPS_RANGES */
+    int range_count;
+};
+
+/*
+ * Reads "auto", "file" or a SPEC such as "1-11:eve,12-14:dsp". A `+` joins ranges into one group,
+ * and a layer is an index or one of the `name_count` names. Whether the ranges fit the network is
+ * for `place` to say.
+ */
+bool groups_parse(struct pool *pool, const char *spec, const char *const *names, int name_count,
+                  struct group_request *request, struct error *err);
+
+/* Appends the SPEC that groups_parse reads back. */
+void groups_format(struct buffer *out, const struct layer_range *ranges, int count);
+
+/* An entry of layerIndex2LayerGroupId in TI's inference config. */
+struct group_override {
+    int layer, group;
+};
+
+/* The file's groups with these changes, as ranges. Group 2 is a DSP's and any other an EVE's. */
+bool groups_from_overrides(struct pool *pool, const struct net *net,
+                           const struct group_override *overrides, int count,
+                           struct group_request *request, struct error *err);

@@ -1,0 +1,153 @@
+#include "proto/json/json.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static json_t *allocated(json_t *json, struct error *err)
+{
+    if (!json)
+        error_no_memory(err, sizeof(json_t));
+    return json;
+}
+
+static json_t *base64_string(struct bytes bytes, struct error *err)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    struct buffer text = {0};
+    for (size_t at = 0; at < bytes.size; at += 3) {
+        size_t count = MIN(bytes.size - at, 3);
+        uint32_t bits = 0;
+        for (size_t i = 0; i < count; i++)
+            bits |= (uint32_t)bytes.data[at + i] << (16 - 8 * i);
+        char group[] = "====";
+        for (size_t i = 0; i <= count; i++)
+            group[i] = digits[bits >> (18 - 6 * i) & 63];
+        buffer_append(&text, group, 4);
+    }
+    json_t *json = text.failed ? NULL : json_stringn_nocheck(buffer_text(&text), text.size);
+    buffer_free(&text);
+    return allocated(json, err);
+}
+
+static json_t *text_string(const msgpack_object *value, struct error *err)
+{
+    struct bytes text;
+    if (!read_bytes(value, NULL, &text, err) || !text_is_utf8(text)) {
+        error_set(err, ERR_INVALID_ARGUMENT, "%s stands where JSON needs UTF-8 text without a NUL",
+                  value_type_name(value));
+        return NULL;
+    }
+    return allocated(json_stringn_nocheck(text.size ? (const char *)text.data : "", text.size),
+                     err);
+}
+
+static json_t *from_array(const msgpack_object_array *array, enum json_bins bins, struct error *err)
+{
+    json_t *json = allocated(json_array(), err);
+    for (uint32_t i = 0; json && i < array->size; i++) {
+        json_t *item = json_from_msgpack(&array->ptr[i], bins, err);
+        if (!item || json_array_append_new(json, item) != 0) {
+            json_decref(json);
+            return item ? allocated(NULL, err) : NULL;
+        }
+    }
+    return json;
+}
+
+static json_t *from_map(const msgpack_object_map *map, enum json_bins bins, struct error *err)
+{
+    json_t *json = allocated(json_object(), err);
+    for (uint32_t i = 0; json && i < map->size; i++) {
+        json_t *key = text_string(&map->ptr[i].key, err);
+        json_t *item = key ? json_from_msgpack(&map->ptr[i].val, bins, err) : NULL;
+        if (!item || json_object_set_new_nocheck(json, json_string_value(key), item) != 0) {
+            json_decref(json);
+            json = item ? allocated(NULL, err) : NULL;
+        }
+        json_decref(key);
+    }
+    return json;
+}
+
+json_t *json_from_msgpack(const msgpack_object *value, enum json_bins bins, struct error *err)
+{
+    switch (value->type) {
+    case MSGPACK_OBJECT_NIL:
+        return json_null();
+    case MSGPACK_OBJECT_BOOLEAN:
+        return json_boolean(value->via.boolean);
+    case MSGPACK_OBJECT_POSITIVE_INTEGER:
+        if (value->via.u64 > INT64_MAX)
+            return allocated(json_real((double)value->via.u64), err);
+        return allocated(json_integer((json_int_t)value->via.u64), err);
+    case MSGPACK_OBJECT_NEGATIVE_INTEGER:
+        return allocated(json_integer(value->via.i64), err);
+    case MSGPACK_OBJECT_FLOAT32:
+    case MSGPACK_OBJECT_FLOAT64:
+        return isfinite(value->via.f64) ? allocated(json_real(value->via.f64), err) : json_null();
+    case MSGPACK_OBJECT_ARRAY:
+        return from_array(&value->via.array, bins, err);
+    case MSGPACK_OBJECT_MAP:
+        return from_map(&value->via.map, bins, err);
+    case MSGPACK_OBJECT_BIN:
+        if (bins == JSON_BINS_SIZE)
+            return allocated(json_integer(value->via.bin.size), err);
+        if (bins == JSON_BINS_BASE64)
+            return base64_string(
+                (struct bytes){(const uint8_t *)value->via.bin.ptr, value->via.bin.size}, err);
+        return text_string(value, err);
+    default:
+        return text_string(value, err);
+    }
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void write_members(struct writer *writer, const json_t *object, bool sorted)
+{
+    const char **keys = calloc(json_object_size(object) + 1, sizeof *keys);
+    if (!keys) {
+        writer->out.failed = true;
+        return;
+    }
+    size_t count = 0;
+    json_t *iterable = (json_t *)object; /* jansson's iterators lack const */
+    for (void *at = json_object_iter(iterable); at; at = json_object_iter_next(iterable, at))
+        keys[count++] = json_object_iter_key(at);
+    if (sorted)
+        qsort(keys, count, sizeof *keys, compare_keys);
+    for (size_t i = 0; i < count; i++)
+        write_json(writer, keys[i], json_object_get(object, keys[i]), sorted);
+    free(keys);
+}
+
+void write_json(struct writer *writer, const char *key, const json_t *json, bool sorted)
+{
+    if (json_is_object(json)) {
+        write_map(writer, key);
+        write_members(writer, json, sorted);
+        write_end(writer);
+    } else if (json_is_array(json)) {
+        write_array(writer, key);
+        for (size_t i = 0; i < json_array_size(json); i++)
+            write_json(writer, NULL, json_array_get(json, i), sorted);
+        write_end(writer);
+    } else if (json_is_string(json)) {
+        const uint8_t *text = (const uint8_t *)json_string_value(json);
+        write_string(writer, key, (struct bytes){text, json_string_length(json)});
+    } else if (json_is_integer(json)) {
+        write_int(writer, key, json_integer_value(json));
+    } else if (json_is_real(json)) {
+        write_real(writer, key, json_real_value(json));
+    } else if (json_is_boolean(json)) {
+        write_bool(writer, key, json_is_true(json));
+    } else {
+        write_nil(writer, key);
+    }
+}

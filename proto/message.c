@@ -1,0 +1,181 @@
+#include "proto/message.h"
+
+#include <string.h>
+
+enum message_type { TYPE_REQUEST, TYPE_ANSWER, TYPE_NOTIFICATION };
+
+#define REQUEST_FORM "a call is [0, id, method, [{named arguments}]]"
+
+/* The items of an array that has this length and opens with this type, or NULL. */
+static const msgpack_object *envelope(const msgpack_object *message, enum message_type type,
+                                      uint32_t length)
+{
+    if (message->type != MSGPACK_OBJECT_ARRAY || message->via.array.size != length)
+        return NULL;
+    const msgpack_object *items = message->via.array.ptr;
+    return items[0].type == MSGPACK_OBJECT_POSITIVE_INTEGER && items[0].via.u64 == type ? items
+                                                                                        : NULL;
+}
+
+static bool read_id(const msgpack_object *value, uint32_t *id, struct error *err)
+{
+    if (value->type != MSGPACK_OBJECT_POSITIVE_INTEGER || value->via.u64 > UINT32_MAX)
+        return fail(err, ERR_INVALID_ARGUMENT, "the id must be an unsigned 32-bit integer");
+    *id = (uint32_t)value->via.u64;
+    return true;
+}
+
+static const msgpack_object *arguments_of(const msgpack_object *params)
+{
+    static const msgpack_object none = {.type = MSGPACK_OBJECT_MAP};
+    if (params->type != MSGPACK_OBJECT_ARRAY || params->via.array.size > 1)
+        return NULL;
+    if (params->via.array.size == 0)
+        return &none;
+    const msgpack_object *only = params->via.array.ptr;
+    /* Lua and PHP cannot tell an empty map from an empty array. */
+    if (only->type == MSGPACK_OBJECT_ARRAY && only->via.array.size == 0)
+        return &none;
+    return only->type == MSGPACK_OBJECT_MAP ? only : NULL;
+}
+
+bool request_read(const msgpack_object *message, struct request *request, struct error *err)
+{
+    *request = (struct request){0};
+    const msgpack_object *items = envelope(message, TYPE_REQUEST, 4);
+    if (items) {
+        if (!read_id(&items[1], &request->id, err))
+            return false;
+        request->method = &items[2];
+    } else if ((items = envelope(message, TYPE_NOTIFICATION, 3))) {
+        request->is_notification = true;
+        request->method = &items[1];
+    } else {
+        if (message->type == MSGPACK_OBJECT_ARRAY && message->via.array.size >= 2)
+            read_id(&message->via.array.ptr[1], &request->id, err);
+        return fail(err, ERR_INVALID_ARGUMENT, "the message is not a call; " REQUEST_FORM);
+    }
+    if (request->method->type != MSGPACK_OBJECT_STR && request->method->type != MSGPACK_OBJECT_BIN)
+        return fail(err, ERR_INVALID_ARGUMENT, "the method is %s, not a string; " REQUEST_FORM,
+                    value_type_name(request->method));
+    request->arguments = arguments_of(request->method + 1);
+    if (!request->arguments)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "the parameters are not one map in an array; " REQUEST_FORM);
+    return true;
+}
+
+/* Takes an unsigned integer of any width off the front. */
+static bool take_unsigned(struct bytes *rest, uint64_t *value)
+{
+    if (rest->size == 0)
+        return false;
+    uint8_t first = rest->data[0];
+    if (first >= 0x80 && (first < 0xcc || first > 0xd3))
+        return false;
+    size_t width = first < 0x80 ? 0 : (size_t)1 << (first & 3);
+    if (rest->size <= width)
+        return false;
+    *value = width ? 0 : first;
+    for (size_t i = 1; i <= width; i++)
+        *value = *value << 8 | rest->data[i];
+    *rest = (struct bytes){rest->data + 1 + width, rest->size - 1 - width};
+    return true;
+}
+
+bool request_peek(struct bytes start, struct request *request)
+{
+    *request = (struct request){0};
+    uint8_t first = start.size ? start.data[0] : 0;
+    size_t header = (first & 0xf0) == 0x90 ? 1 : first == 0xdc ? 3 : first == 0xdd ? 5 : 0;
+    if (header == 0 || start.size < header)
+        return false;
+    struct bytes rest = {start.data + header, start.size - header};
+    uint64_t type, id;
+    if (!take_unsigned(&rest, &type))
+        return false;
+    request->is_notification = type == TYPE_NOTIFICATION;
+    if (request->is_notification)
+        return true;
+    if (type != TYPE_REQUEST || !take_unsigned(&rest, &id) || id > UINT32_MAX)
+        return false;
+    request->id = (uint32_t)id;
+    return true;
+}
+
+void request_begin(struct writer *writer, uint32_t id, const char *method)
+{
+    write_array(writer, NULL);
+    write_int(writer, NULL, TYPE_REQUEST);
+    write_int(writer, NULL, id);
+    write_text(writer, NULL, method);
+    write_array(writer, NULL);
+    write_map(writer, NULL);
+}
+
+void request_end(struct writer *writer)
+{
+    write_end(writer);
+    write_end(writer);
+    write_end(writer);
+}
+
+static bool read_error(const msgpack_object *map, struct error *error, struct error *err)
+{
+    struct bytes code, message;
+    if (!read_bytes(map, "code", &code, err) || !read_bytes(map, "message", &message, err))
+        return fail_within(err, "the answer's error");
+    error_set(error, error_code_named((const char *)code.data, code.size), "%.*s",
+              (int)MIN(message.size, sizeof error->message),
+              message.size ? (const char *)message.data : "");
+    return true;
+}
+
+bool answer_read(const msgpack_object *message, struct answer *answer, struct error *err)
+{
+    *answer = (struct answer){0};
+    const msgpack_object *items = envelope(message, TYPE_ANSWER, 4);
+    if (!items)
+        return fail(err, ERR_INVALID_ARGUMENT, "the message is not [1, id, error, result]");
+    if (!read_id(&items[1], &answer->id, err))
+        return false;
+    if (items[2].type != MSGPACK_OBJECT_NIL)
+        return read_error(&items[2], &answer->error, err);
+    if (items[3].type != MSGPACK_OBJECT_MAP)
+        return fail(err, ERR_INVALID_ARGUMENT, "the answer's result is %s, not a map",
+                    value_type_name(&items[3]));
+    answer->result = &items[3];
+    return true;
+}
+
+static int append_to_head(void *cursor, const char *data, size_t size)
+{
+    uint8_t **at = cursor;
+    memcpy(*at, data, size);
+    *at += size;
+    return 0;
+}
+
+size_t answer_head(uint32_t id, uint8_t head[ANSWER_HEAD_MAX])
+{
+    uint8_t *at = head;
+    msgpack_packer packer = {&at, append_to_head};
+    msgpack_pack_array(&packer, 4);
+    msgpack_pack_uint8(&packer, TYPE_ANSWER);
+    msgpack_pack_uint32(&packer, id);
+    msgpack_pack_nil(&packer);
+    return (size_t)(at - head);
+}
+
+void answer_write_error(struct writer *writer, uint32_t id, const struct error *error)
+{
+    write_array(writer, NULL);
+    write_int(writer, NULL, TYPE_ANSWER);
+    write_int(writer, NULL, id);
+    write_map(writer, NULL);
+    write_text(writer, "code", error_name(error->code));
+    write_text(writer, "message", error->message);
+    write_end(writer);
+    write_nil(writer, NULL);
+    write_end(writer);
+}

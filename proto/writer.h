@@ -1,0 +1,73 @@
+/*
+ * Writing msgpack. A zeroed writer is ready. Arrays and maps count their own items, and a failure
+ * is remembered, so the caller checks once, with writer_check.
+ *
+ * Every function takes the `key` of the value in the open map, or NULL outside a map.
+ */
+#pragma once
+
+#include <msgpack.h>
+
+#include "base/buffer.h"
+#include "proto/scan.h"
+
+/* Bytes that belong at an offset of the writer's buffer and were not copied there. */
+struct loan {
+    size_t offset;
+    struct bytes bytes;
+};
+
+struct writer {
+    struct buffer out;   /* the message, unless there are loans; a frame's prefix may come first */
+    struct buffer loans; /* of struct loan, in order */
+    size_t lent_bytes;
+    int depth;
+    struct {
+        size_t offset;
+        uint32_t count;
+        bool is_map;
+    } open[SCAN_MAX_DEPTH + 4];
+};
+
+void write_nil(struct writer *writer, const char *key);
+void write_bool(struct writer *writer, const char *key, bool value);
+void write_int(struct writer *writer, const char *key, int64_t value);
+
+/* Writes nil for NaN and the infinities. */
+void write_real(struct writer *writer, const char *key, double value);
+
+/* Writes nil for NULL. Text that is not UTF-8 is made so, since strict decoders refuse it. */
+void write_text(struct writer *writer, const char *key, const char *text);
+
+/* A str of exactly these bytes. */
+void write_string(struct writer *writer, const char *key, struct bytes text);
+
+void write_bin(struct writer *writer, const char *key, struct bytes bytes);
+
+/* As write_bin, but large bytes are not copied and must outlive the writer's pieces. */
+void write_bin_lent(struct writer *writer, const char *key, struct bytes bytes);
+
+void write_value(struct writer *writer, const char *key, const msgpack_object *value);
+
+/* One value that is msgpack already. */
+void write_encoded(struct writer *writer, const char *key, struct bytes encoded);
+
+/* Each opens a container, until write_end. */
+void write_map(struct writer *writer, const char *key);
+void write_array(struct writer *writer, const char *key);
+void write_end(struct writer *writer);
+
+bool writer_check(const struct writer *writer, struct error *err);
+
+/* Of all pieces together. */
+size_t writer_size(const struct writer *writer);
+
+/* The message as pieces to send in order: parts of `out` with the loans between them. */
+size_t writer_piece_count(const struct writer *writer);
+struct bytes writer_piece(const struct writer *writer, size_t index);
+
+/* Copies the loans in, so that `out` is the whole message. */
+bool writer_flatten(struct writer *writer, struct error *err);
+
+/* Frees everything. The writer is then ready again. */
+void writer_free(struct writer *writer);

@@ -1,4 +1,4 @@
-/* Between msgpack and jansson's JSON. A library of its own, proto_json. */
+/* Between msgpack and jansson's JSON. A library of its own, tidld_proto_json. */
 #pragma once
 
 #include <jansson.h>

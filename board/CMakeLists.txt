@@ -1,0 +1,1 @@
+tidld_add_folders(firmware remoteproc emu ti_opencl doctor)

@@ -1,0 +1,32 @@
+/*
+ * The memory that the host shares with the cores. The host's mapping is uncached and may fault on
+ * unaligned access, so bytes only ever pass through region_write and region_read.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "board/protocol.h"
+
+struct region {
+    struct wire_span span;
+    uint8_t *mapping;
+};
+
+/* From `setting`, which is ADDRESS:SIZE, or if that is NULL from the device tree under `root`. */
+bool region_locate(const char *root, const char *setting, struct wire_span *span,
+                   struct error *err);
+
+/* Maps ROOT/dev/mem. Fails while another tidld has it mapped. */
+bool region_map(struct region *region, const char *root, struct wire_span span, struct error *err);
+
+void region_unmap(struct region *region);
+
+/* For good, in the calling thread and those that it starts. */
+bool region_drop_privilege(struct error *err);
+
+/* `address` is on a cache line, and the rest of the last line is the caller's too. */
+void region_write(const struct region *region, uint32_t address, const void *data, size_t size);
+void region_read(const struct region *region, uint32_t address, void *data, size_t size);
+
+/* Goes between writing data and sending its message, and between a reply and reading its data. */
+void region_barrier(void);

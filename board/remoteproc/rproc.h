@@ -1,0 +1,40 @@
+/* A remote processor as Linux shows it in /sys/class/remoteproc. */
+#pragma once
+
+#include "base/pool.h"
+
+struct rproc {
+    const char *root; /* "" on a board */
+    const char *path; /* ROOT/sys/class/remoteproc/remoteprocN, where N may change with each boot */
+    char name[64];
+};
+
+struct rproc_list {
+    struct rproc *items; /* ordered by name */
+    size_t count;
+};
+
+enum rproc_state { RPROC_OFFLINE, RPROC_RUNNING, RPROC_CRASHED, RPROC_SUSPENDED, RPROC_UNKNOWN };
+
+/* The list is empty if the kernel has no remoteproc. */
+bool rproc_list(struct pool *pool, const char *root, struct rproc_list *list, struct error *err);
+
+enum rproc_state rproc_state(const struct rproc *rproc);
+
+/* Offline when it returns true, however many starts were counted. */
+bool rproc_stop(const struct rproc *rproc, uint64_t deadline_ns, struct error *err);
+
+/* Boots an offline processor from a file in /lib/firmware. */
+bool rproc_start(const struct rproc *rproc, const char *firmware, uint64_t deadline_ns,
+                 struct error *err);
+
+/* What rproc_take changes. A text is empty where the kernel lacks the setting. */
+struct rproc_settings {
+    char firmware[256], recovery[16], power[16];
+};
+
+/* Keeps the processor awake and turns off the kernel's own recovery, which has no back-off. */
+void rproc_take(const struct rproc *rproc, struct rproc_settings *before);
+
+/* Puts back the settings of a processor that is offline. */
+void rproc_give_back(const struct rproc *rproc, const struct rproc_settings *before);

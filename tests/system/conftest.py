@@ -1,0 +1,94 @@
+"""Fixtures for all system tests."""
+
+import contextlib
+import functools
+import itertools
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import ROOT, Daemon, Model, run, sanitizers
+
+SHARED = ROOT.parent / "shared"
+
+
+def pytest_collection_modifyitems(items):
+    if sanitizers():
+        for item in items:
+            if item.get_closest_marker("heavy"):
+                item.add_marker(pytest.mark.skip(reason="too slow with sanitizers"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of third-party test data. Without it, the test is skipped."""
+    for folder in (os.environ.get("TIDLD_TEST_DATA"), SHARED):
+        if folder and Path(folder, "tidl").is_dir():
+            return Path(folder).resolve()
+    if os.environ.get("CI") == "true" and SHARED.exists():
+        pytest.fail(f"{SHARED} exists but holds no test data")
+    pytest.skip("no test data in $TIDLD_TEST_DATA or ../shared")
+
+
+@pytest.fixture(scope="session")
+def make_model(tmp_path_factory):
+    """make_model(kind, seed, side) is a Model that tests share, so leave its folder as it is.
+
+    The kinds are classifier, segmenter, detector, every-layer and random.
+    """
+
+    @functools.cache
+    def make(kind="classifier", seed=1, side=None):
+        return Model.make(tmp_path_factory.mktemp(kind), kind, seed, side)
+
+    return make
+
+
+@pytest.fixture
+def start_daemon(tmp_path_factory):
+    """start_daemon(*flags) is a Daemon. Each must exit cleanly after the test, unless killed."""
+    logs = tmp_path_factory.mktemp("logs")
+    numbers = itertools.count(1)
+    with contextlib.ExitStack() as stack:
+
+        def start(*flags, **options):
+            daemon = Daemon(logs / f"tidld-{next(numbers)}.log", *flags, **options)
+            stack.callback(daemon.stop)
+            return daemon
+
+        yield start
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon()
+
+
+@pytest.fixture
+def client(daemon):
+    return daemon.connect()
+
+
+@pytest.fixture
+def socket_folder():
+    """A folder whose path is short enough for Unix sockets."""
+    with tempfile.TemporaryDirectory(prefix="tidld-") as folder:
+        yield Path(folder)
+
+
+class Tidlctl:
+    """tidlctl(*words, server=DAEMON_OR_URL, status=0) is the finished process; see harness.run."""
+
+    def __call__(self, *words, server=None, **options):
+        first = ["--server", getattr(server, "url", server)] if server else []
+        return run("tidlctl", *first, *words, **options)
+
+    def json(self, *words, **options):
+        return json.loads(self("--json", *words, **options).stdout)
+
+
+@pytest.fixture(scope="session")
+def tidlctl():
+    return Tidlctl()

@@ -1,0 +1,135 @@
+"""A small client of the daemon's wire, which shares no code with the real clients."""
+
+import socket
+import struct
+
+import msgpack
+
+PATIENCE = 240  # seconds; only a hang should reach it, however loaded the machine
+SP_REQUEST_GREETING = b"\0SP\0\0\x30\0\0"
+SP_REPLY_GREETING = b"\0SP\0\0\x31\0\0"
+
+
+class RpcError(Exception):
+    def __init__(self, code, message):
+        super().__init__(f"{code}: {message}")
+        self.code = code
+        self.message = message
+
+
+def open_socket(url):
+    scheme, _, address = url.partition("://")
+    if scheme == "ipc":
+        connection = socket.socket(socket.AF_UNIX)
+        connection.settimeout(PATIENCE)
+        try:
+            connection.connect(address)
+        except OSError:
+            connection.close()
+            raise
+        return connection
+    host, _, port = address.rpartition(":")
+    connection = socket.create_connection((host.strip("[]"), int(port)), PATIENCE)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
+
+
+def raw(frame):
+    """The `input` argument for a raw frame."""
+    return {"format": "raw", "data": frame}
+
+
+class Client:
+    """Bare msgpack-rpc. `call` waits for its answer; `send` and `receive` pipeline."""
+
+    def __init__(self, url, token=None):
+        self.socket = open_socket(url)
+        self.token = token
+        self.last_id = 0
+        self.unpacker = msgpack.Unpacker(max_buffer_size=1 << 30)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self.socket.close()
+
+    def send_body(self, body):
+        self.socket.sendall(body)
+
+    def send(self, method, /, **arguments):
+        """Returns the call's id."""
+        if self.token is not None:
+            arguments = {"token": self.token, **arguments}
+        self.last_id += 1
+        self.send_body(msgpack.packb([0, self.last_id, method, [arguments]]))
+        return self.last_id
+
+    def receive(self):
+        """The next answer as (id, error, result). Raises ConnectionError once closed."""
+        while True:
+            for kind, *answer in self.unpacker:
+                assert kind == 1
+                return tuple(answer)
+            self.unpacker.feed(self.read_some())
+
+    def read_some(self, limit=1 << 20):
+        data = self.socket.recv(limit)
+        if not data:
+            raise ConnectionError("the daemon closed the connection")
+        return data
+
+    def call(self, method, /, **arguments):
+        sent = self.send(method, **arguments)
+        answered, error, result = self.receive()
+        assert answered == sent
+        if error is not None:
+            assert result is None
+            raise RpcError(error["code"], error["message"])
+        return result
+
+    def refusal(self, method, /, **arguments):
+        """The RpcError of a call that must fail."""
+        try:
+            self.call(method, **arguments)
+        except RpcError as error:
+            return error
+        raise AssertionError(f"{method} succeeded")
+
+    def load(self, name, model, **arguments):
+        return self.call("model.load", name=name, net=model.net, param=model.param, **arguments)
+
+    def infer(self, name, frame, **arguments):
+        return self.call("infer", model=name, input=raw(frame), **arguments)
+
+
+class SpClient(Client):
+    """The same inside nanomsg's framing."""
+
+    def __init__(self, url, token=None, backtrace=b"\x80\0\0\1"):
+        super().__init__(url, token)
+        self.kind = b"\1" if url.startswith("ipc:") else b""
+        self.backtrace = backtrace
+        self.socket.sendall(SP_REQUEST_GREETING)
+        assert self.read_exactly(8) == SP_REPLY_GREETING
+
+    def read_exactly(self, size):
+        data = bytearray()
+        while len(data) < size:
+            data += self.read_some(min(size - len(data), 1 << 20))
+        return bytes(data)
+
+    def send_body(self, body):
+        length = struct.pack(">Q", len(self.backtrace) + len(body))
+        self.socket.sendall(self.kind + length + self.backtrace + body)
+
+    def receive(self):
+        assert self.read_exactly(len(self.kind)) == self.kind
+        message = self.read_exactly(*struct.unpack(">Q", self.read_exactly(8)))
+        assert message.startswith(self.backtrace)
+        kind, *answer = msgpack.unpackb(message[len(self.backtrace) :])
+        assert kind == 1
+        return tuple(answer)

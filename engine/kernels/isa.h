@@ -1,11 +1,22 @@
 /* The instruction sets that kernels exist for. All give the same bytes. */
 #pragma once
 
-#include "base/error.h"
+#include "engine/kernels/kernel.h"
+
+struct kernel_request {
+    struct pool *pool; /* for what is prepared at load */
+    const struct net *net;
+    const struct layer *layer;
+    bool measures; /* a run may have to measure the range */
+    const struct microkernels *micro;
+};
 
 struct isa {
-    const char *name;                   /* "ref", "avx2", "avx512" or "neon" */
-    const struct microkernels *kernels; /* NULL for the reference */
+    const char *name; /* "ref", "avx2", "avx512" or "neon" */
+    /* Replaces the reference kernel where it has a faster one. Both are NULL for the reference. */
+    bool (*choose_kernel)(const struct kernel_request *request, struct kernel *kernel,
+                          struct error *err);
+    const struct microkernels *micro;
 };
 
 extern const struct isa isa_reference;

@@ -1,0 +1,83 @@
+/* TI's integer arithmetic, defined once for every kernel. docs/format.md gives the formulas. */
+#pragma once
+
+#include "engine/model/net.h"
+
+struct range {
+    int32_t low, high;
+};
+
+#define EMPTY_RANGE ((struct range){UNCALIBRATED_MIN, UNCALIBRATED_MAX})
+
+/* The way from a layer's accumulators back to 8 bits. */
+struct requant {
+    struct range activation; /* accumulators are first clamped to this */
+    struct range range;      /* which is stretched over the output's steps */
+    int32_t factor;
+    int shift;
+    int lowest, highest; /* of the output's type */
+    int32_t q;           /* of the output */
+};
+
+/* What the activation and the output's type let through, in accumulator units. */
+struct range activation_range(const struct net *net, const struct layer *layer, int64_t acc_q);
+
+struct requant requant_for(const struct net *net, const struct layer *layer, int64_t acc_q,
+                           struct range range);
+
+static inline uint8_t requantise(const struct requant *requant, int32_t accumulator)
+{
+    int64_t value = CLAMP(accumulator, requant->activation.low, requant->activation.high);
+    value = (value * requant->factor + (INT64_C(1) << (requant->shift - 1))) >> requant->shift;
+    return (uint8_t)CLAMP(value, requant->lowest, requant->highest);
+}
+
+/* 0 for a layer that does not requantise. */
+int64_t accumulator_q(const struct net *net, const struct layer *layer, const int32_t *input_qs);
+
+/* The output's Q in a layer that does not requantise. */
+int32_t passed_q(const struct layer *layer, int32_t input_q);
+
+/* What brings a layer's stored biases to accumulator units. TI truncates it, even to 0. */
+int32_t bias_ratio(const struct layer *layer, int64_t acc_q);
+
+static inline int32_t scaled_bias(const struct layer *layer, size_t i, int32_t ratio)
+{
+    int64_t bias = ((int64_t)params_bias(&layer->biases, i) * ratio + 128) >> 8;
+    return (int32_t)CLAMP(bias, -(1 << 30), 1 << 30);
+}
+
+/* The weight of a BatchNorm's channel. A Bias layer is a BatchNorm with weights of one. */
+static inline int32_t channel_weight(const struct layer *layer, size_t i)
+{
+    return layer->type == LAYER_BIAS ? 256 : params_weight(&layer->weights, i);
+}
+
+/* A PReLU's slope in 256ths, and an accumulator after it. */
+int32_t prelu_slope(const struct layer *layer, size_t i);
+
+static inline int32_t prelu(int32_t accumulator, int32_t slope)
+{
+    int64_t value = accumulator < 0 ? ((int64_t)accumulator * slope) >> 8 : accumulator;
+    return (int32_t)CLAMP(value, INT32_MIN, INT32_MAX);
+}
+
+/* What each input of a Concat, or of an EltWise sum or maximum, is multiplied by. */
+void input_multipliers(const struct layer *layer, const int32_t *input_qs,
+                       int32_t multipliers[LAYER_MAX_TENSORS]);
+
+/* A Concat's range is computed from its inputs' types, never measured. */
+struct range concat_range(const struct net *net, const struct layer *layer,
+                          const int32_t *input_qs);
+
+/* What a global average multiplies its sum by. TI truncates the reciprocal. */
+int32_t average_multiplier(size_t area);
+
+/* The input position under the first tap of the first window. */
+struct origin {
+    int32_t y, x;
+};
+struct origin window_origin(const struct window *window, struct shape in);
+
+/* e to the x within an ulp or two, and the same bits on every core, with or without a libm. */
+double portable_exp(double x);

@@ -1,0 +1,111 @@
+#include "engine/model/net.h"
+
+#include "engine/model/validate.h"
+
+const char *dtype_name(enum dtype dtype)
+{
+    static const char *const names[] = {"u8", "s8", "f32"};
+    return names[dtype];
+}
+
+const char *layer_type_name(enum layer_type type)
+{
+    static const char *const names[LAYER_TYPE_COUNT] = {
+        "Data",    "Convolution",  "Pooling", "ReLU",      "PReLU",
+        "EltWise", "InnerProduct", "SoftMax", "BatchNorm", "Bias",
+        "Scale",   "Deconv2D",     "Concat",  "Split",     "Slice",
+        "Crop",    "Flatten",      "DropOut", "ArgMax",    "DetectionOutput",
+    };
+    return names[type];
+}
+
+struct shape convolution_shape(const struct net *net, const struct layer *layer)
+{
+    struct shape in = layer_input(net, layer, 0)->shape, out = layer_output(net, layer, 0)->shape;
+    const struct window *w = &layer->window;
+    if (layer->pooling != POOLING_NONE) {
+        out.h = (in.h + 2 * w->ph - (w->kh - 1) * w->dh - 1) / w->sh + 1;
+        out.w = (in.w + 2 * w->pw - (w->kw - 1) * w->dw - 1) / w->sw + 1;
+    }
+    return out;
+}
+
+size_t net_frame_bytes(const struct net *net)
+{
+    size_t bytes = 0;
+    for (int i = 0; i < net->input_count; i++)
+        bytes += tensor_bytes(&net->tensors[net->inputs[i]]);
+    return bytes;
+}
+
+/* Eight bytes at a time where they are bytes, as this is on the way of every load. */
+static size_t count_nonzero(const struct params *weights)
+{
+    const uint64_t ones = UINT64_MAX / 255, low_bits = ones * 0x7f;
+    size_t count = 0, i = 0;
+    if (weights->width == 1 && weights->zero >= 0 && weights->zero <= UINT8_MAX) {
+        for (; i + 8 <= weights->count; i += 8) {
+            uint64_t word = load_le32(weights->data + i);
+            word |= (uint64_t)load_le32(weights->data + i + 4) << 32;
+            word ^= ones * (uint64_t)weights->zero;
+            uint64_t nonzero_bytes = (((word & low_bits) + low_bits) | word) >> 7 & ones;
+            count += (size_t)(nonzero_bytes * ones >> 56);
+        }
+    }
+    for (; i < weights->count; i++)
+        count += params_weight(weights, i) != 0;
+    return count;
+}
+
+/* How often one frame uses each weight. */
+static uint64_t weight_uses(const struct net *net, const struct layer *layer)
+{
+    struct shape in = layer_input(net, layer, 0)->shape;
+    switch (layer->type) {
+    case LAYER_CONVOLUTION:
+        return shape_area(convolution_shape(net, layer));
+    case LAYER_DECONVOLUTION:
+        return shape_area(in);
+    case LAYER_BATCH_NORM:
+        return shape_count(in) / layer->weights.count;
+    default:
+        return 1;
+    }
+}
+
+struct layer_work layer_work(const struct net *net, const struct layer *layer)
+{
+    uint64_t weights = layer->weights.count;
+    if (weights == 0)
+        return (struct layer_work){0};
+    uint64_t nonzero = net->has_params ? count_nonzero(&layer->weights) : weights;
+    uint64_t uses = weight_uses(net, layer);
+    return (struct layer_work){weights * uses, nonzero * uses, weights, nonzero};
+}
+
+struct layer *net_add_layer(struct net *net, const struct layer *layer,
+                            const struct tensor *outputs, struct error *err)
+{
+    if (net->layer_count == NET_MAX_LAYERS) {
+        error_set(err, ERR_TOO_LARGE,
+                  "a net.bin holds at most %d layers, Data layers included; cut the network in two",
+                  NET_MAX_LAYERS);
+        return NULL;
+    }
+    if (!check_range("the number of inputs", layer->input_count, 0, LAYER_MAX_TENSORS, err) ||
+        !check_range("the number of outputs", layer->output_count, 0, LAYER_MAX_TENSORS, err) ||
+        !check_tensor_room(net, layer->output_count, err))
+        return NULL;
+    struct layer *added = &net->layers[net->layer_count];
+    *added = *layer;
+    for (int i = 0; i < layer->output_count; i++) {
+        struct tensor *tensor = &net->tensors[net->tensor_count];
+        *tensor = outputs[i];
+        tensor->id = added->outputs[i] = net->tensor_count++;
+        tensor->producer = net->layer_count;
+        tensor->min = UNCALIBRATED_MIN;
+        tensor->max = UNCALIBRATED_MAX;
+    }
+    net->layer_count++;
+    return added;
+}

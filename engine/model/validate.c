@@ -1,0 +1,146 @@
+/* A network's wiring. The rules of each layer are in validate_shapes.c and validate_params.c. */
+#include "engine/model/validate.h"
+
+#include <string.h>
+
+static const char import_again[] = "the model is damaged, so import it again";
+
+void error_in_layer(struct error *err, const struct net *net, int layer)
+{
+    if (!strchr(err->message, ';'))
+        error_set(err, err->code, "%s; %s", err->message, import_again);
+    error_prefix(err, "layer %d (%s)", layer, layer_type_name(net->layers[layer].type));
+}
+
+void error_out_of_range(struct error *err, const char *what, int64_t value, int64_t min,
+                        int64_t max)
+{
+    if (min == max)
+        error_set(err, ERR_INVALID_MODEL, "%s is %lld and must be %lld; %s", what, (long long)value,
+                  (long long)min, import_again);
+    else
+        error_set(err, ERR_INVALID_MODEL, "%s is %lld and must be from %lld to %lld; %s", what,
+                  (long long)value, (long long)min, (long long)max, import_again);
+}
+
+bool check_shape(const char *what, struct shape shape, struct error *err)
+{
+    if (shape.c < 1 || shape.h < 1 || shape.w < 1)
+        return invalid(err, "%s has the shape " SHAPE_FORMAT, what, SHAPE_ARGS(shape));
+    int64_t area = (int64_t)shape.h * shape.w;
+    if (area > MAX_ELEMENTS || area * shape.c > MAX_ELEMENTS)
+        return fail(err, ERR_TOO_LARGE,
+                    "%s is " SHAPE_FORMAT ", and a tensor holds at most %d elements; import the "
+                    "model for a smaller picture",
+                    what, SHAPE_ARGS(shape), MAX_ELEMENTS);
+    return true;
+}
+
+bool check_tensor_room(const struct net *net, int more, struct error *err)
+{
+    return net->tensor_count + more <= NET_MAX_TENSORS ||
+           fail(err, ERR_TOO_LARGE, "a network holds at most %d tensors; cut it into two",
+                NET_MAX_TENSORS);
+}
+
+static bool check_type(const struct layer *layer, struct error *err)
+{
+    if (layer->type == LAYER_SCALE || layer->type == LAYER_PRELU ||
+        (layer->activation == ACT_PRELU && layer->type != LAYER_BATCH_NORM))
+        return fail(err, ERR_UNSUPPORTED,
+                    "param.bin has no place for the parameters of a Scale or a PReLU; 'tidlctl "
+                    "import' turns them into a BatchNorm, which has");
+    return true;
+}
+
+static bool check_edge_counts(const struct layer *layer, struct error *err)
+{
+    enum layer_type type = layer->type;
+    if (type == LAYER_DATA)
+        return (layer->input_count > 0) != (layer->output_count > 0) ||
+               invalid(err, "it has %d inputs and %d outputs, and must have only one of the two",
+                       layer->input_count, layer->output_count);
+    bool two =
+        type == LAYER_DETECTION_OUTPUT || (type == LAYER_ELTWISE && layer->op == ELTWISE_PRODUCT);
+    bool many = type == LAYER_ELTWISE || type == LAYER_CONCAT;
+    int most_inputs = two || type == LAYER_CROP ? 2 : many ? LAYER_MAX_TENSORS : 1;
+    int most_outputs = type == LAYER_SLICE || type == LAYER_SPLIT ? LAYER_MAX_TENSORS : 1;
+    return check_range("the number of inputs", layer->input_count, two ? 2 : 1, most_inputs, err) &&
+           check_range("the number of outputs", layer->output_count, 1, most_outputs, err);
+}
+
+static bool check_edges(const struct net *net, int index, struct error *err)
+{
+    const struct layer *layer = &net->layers[index];
+    for (int i = 0; i < layer->input_count; i++) {
+        if (!check_range("an input's index", layer->inputs[i], 0, net->tensor_count - 1, err))
+            return false;
+        const struct tensor *input = layer_input(net, layer, i);
+        if (input->producer >= index)
+            return invalid(err, "input %d comes from layer %d, which has not run yet", i,
+                           input->producer);
+        if (input->dtype == DTYPE_F32 && layer->type != LAYER_DATA)
+            return invalid(err, "input %d is the boxes of layer %d, which no layer can read", i,
+                           input->producer);
+    }
+    for (int i = 0; i < layer->output_count; i++) {
+        const struct tensor *output = layer_output(net, layer, i);
+        if ((output->dtype == DTYPE_F32) != (layer->type == LAYER_DETECTION_OUTPUT))
+            return invalid(err, "its output cannot be %s", dtype_name(output->dtype));
+        if (!check_shape("its output", output->shape, err))
+            return false;
+    }
+    return true;
+}
+
+static bool add_ports(int *ports, int *count, const int *tensors, int more, struct error *err)
+{
+    if (*count + more > NET_MAX_PORTS)
+        return fail(err, ERR_TOO_LARGE,
+                    "a network has at most %d inputs and as many outputs; import fewer",
+                    NET_MAX_PORTS);
+    memcpy(ports + *count, tensors, (size_t)more * sizeof *ports);
+    *count += more;
+    return true;
+}
+
+static bool take_data_layer(struct net *net, const struct layer *layer, struct error *err)
+{
+    for (int i = 0; i < layer->output_count; i++) {
+        const struct tensor *input = layer_output(net, layer, i);
+        if (!check_range("dataQ", input->q, 1, NET_MAX_Q, err))
+            return false;
+        if (net_frame_bytes(net) + tensor_bytes(input) > MAX_ELEMENTS)
+            return fail(err, ERR_TOO_LARGE,
+                        "a frame holds at most %d bytes; import the model for a smaller picture",
+                        MAX_ELEMENTS);
+        if (!add_ports(net->inputs, &net->input_count, &layer->outputs[i], 1, err))
+            return false;
+    }
+    return add_ports(net->outputs, &net->output_count, layer->inputs, layer->input_count, err);
+}
+
+static bool validate_layer(struct net *net, int index, struct error *err)
+{
+    const struct layer *layer = &net->layers[index];
+    if (!check_type(layer, err) || !check_edge_counts(layer, err) || !check_edges(net, index, err))
+        return false;
+    if (layer->type == LAYER_DATA)
+        return take_data_layer(net, layer, err);
+    return validate_shapes(net, layer, err) && validate_params(net, layer, err);
+}
+
+bool net_validate(struct net *net, struct error *err)
+{
+    net->input_count = net->output_count = 0;
+    bool computes = false;
+    for (int i = 0; i < net->layer_count; i++) {
+        if (!validate_layer(net, i, err))
+            return fail_in_layer(err, net, i);
+        computes |= net->layers[i].type != LAYER_DATA;
+    }
+    if (net->output_count == 0)
+        return invalid(err, "none of the %d layers is a Data layer that names an output; %s",
+                       net->layer_count, import_again);
+    return computes || invalid(err, "the network has only Data layers; %s", import_again);
+}

@@ -1,0 +1,57 @@
+/* Choosing each layer's kernel. */
+#include <string.h>
+
+#include "engine/run/steps.h"
+
+const char *range_mode_name(enum range_mode mode)
+{
+    return mode == RANGE_FRAME ? "frame" : "stored";
+}
+
+bool range_mode_named(const char *name, enum range_mode *mode, struct error *err)
+{
+    *mode = strcmp(name, range_mode_name(RANGE_FRAME)) == 0 ? RANGE_FRAME : RANGE_STORED;
+    return strcmp(name, range_mode_name(*mode)) == 0 ||
+           fail(err, ERR_INVALID_ARGUMENT, "'%.40s' is no range mode; use stored or frame", name);
+}
+
+static bool add_step(struct pool *pool, struct plan *plan, int index, const struct isa *isa,
+                     struct error *err)
+{
+    const struct layer *layer = &plan->net->layers[index];
+    if (layer->type == LAYER_DATA)
+        return true;
+    const struct tensor *output = layer_output(plan->net, layer, 0);
+    struct step *step = &plan->steps[plan->step_count++];
+    step->layer = index;
+    step->can_measure = plan->range == RANGE_FRAME || output->min > output->max;
+    step->kernel = reference_kernel(plan->net, layer);
+    struct kernel_request request = {pool, plan->net, layer, step->can_measure, isa->micro};
+    return !isa->choose_kernel || isa->choose_kernel(&request, &step->kernel, err) ||
+           fail_within(err, "layer %d (%s)", index, layer_type_name(layer->type));
+}
+
+struct plan *plan_create(struct pool *pool, const struct net *net, struct plan_options options,
+                         struct error *err)
+{
+    if (!net->has_params) {
+        error_set(err, ERR_INVALID_MODEL, "a net.bin cannot run alone; give its param.bin too");
+        return NULL;
+    }
+    struct layer_set layers = options.layers ? *options.layers : net_all_layers(net);
+    struct plan *plan = POOL_NEW(pool, struct plan, 1, err);
+    struct step *steps = POOL_NEW(pool, struct step, net->layer_count, err);
+    size_t *offsets = POOL_NEW(pool, size_t, net->tensor_count, err);
+    if (!plan || !steps || !offsets)
+        return NULL;
+    *plan = (struct plan){net, options.range, steps, .offsets = offsets};
+    FOR_EACH_LAYER (index, &layers)
+        if (!add_step(pool, plan, index, options.isa, err))
+            return NULL;
+    return plan_lay_out_arena(plan, &layers, err) ? plan : NULL;
+}
+
+size_t plan_arena_bytes(const struct plan *plan)
+{
+    return plan->arena_bytes;
+}

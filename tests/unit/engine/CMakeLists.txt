@@ -1,0 +1,2 @@
+find_package(ZLIB REQUIRED)
+tidld_unit_tests(ZLIB::ZLIB)

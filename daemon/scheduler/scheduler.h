@@ -77,6 +77,9 @@ struct frame {
     /* If not 0, this frame replaces any with the same key that has not started: that one fails with
      * ERR_BUSY. The key stands for one camera and one model name. */
     uint64_t live_key;
+    /* If `pinned`, groups of this core's kind run on it alone, and fail if it is down. */
+    bool pinned;
+    int core;
     /* Called once, with no lock held, on a scheduler thread or within a call to frame_submit or
      * frame_cancel. It must not block. */
     void (*done)(struct frame *frame);
@@ -84,25 +87,26 @@ struct frame {
     /* Results, valid from `done` until frame_release. */
     enum frame_outcome outcome;
     struct error error; /* unless FRAME_DONE; the rest only with it */
-    /* Indexed like net.tensors, with data for the inputs, the outputs and the traced layers'. */
+    /* Indexed like net.tensors, for the outputs and the trace. Inputs point into `input`. */
     const struct tensor_slot *tensors;
     const struct group_timing *groups; /* one for each of the placement's */
     uint64_t queue_ns, run_ns;         /* their sums */
 
     /* The scheduler's own. */
-    struct {
+    struct frame_state {
         struct pipeline *pipeline;
         struct workspace *workspace;
         struct frame *next;
         uint64_t number, submitted_ns, queued_ns;
         int stage, retries, failed_core;
-        bool queued, cancelled, warm_up;
+        bool queued, started, cancelled, warm_up;
     } own;
 };
 
 /*
  * Fails at once, and never calls `done`, with ERR_BUSY if the queue is full, ERR_DEADLINE_EXCEEDED,
- * ERR_UNSUPPORTED for a trace that the cores cannot give, or ERR_UNAVAILABLE when draining.
+ * ERR_UNSUPPORTED for a trace that the cores cannot give, ERR_INVALID_ARGUMENT for a pin to a core
+ * that runs none of the groups, or ERR_UNAVAILABLE when draining.
  */
 bool frame_submit(struct pipeline *pipeline, struct frame *frame, struct error *err);
 

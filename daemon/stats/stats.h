@@ -76,14 +76,20 @@ void stats_destroy(struct stats *stats);
 struct stats_snapshot *stats_snapshot(struct pool *pool, struct stats *stats, bool reset,
                                       struct error *err);
 
+/* Whether the group's run that starts now should count saturation, which is too dear for all. */
+bool stats_sample_is_due(struct stats *stats, int group, uint64_t now_ns);
+
 /* One group's run on one frame. */
 struct group_record {
+    uint64_t frame;
     int group, core;
+    uint64_t start_ns;
     uint64_t queue_ns;
     uint64_t run_ns;  /* as the backend measured it */
     uint64_t busy_ns; /* for which the core was taken, transfers included */
     const struct tensor_slot *tensors;
     const struct layer_sample *samples; /* NULL if the backend has none */
+    bool counted_saturation;
 };
 
 struct frame_record {
@@ -108,8 +114,6 @@ struct timeline {
     struct timeline_event *events; /* in the order that they ended */
     int count;
 };
-
-void stats_record_event(struct stats *stats, struct timeline_event event);
 
 /* A reset empties it, so read this before a snapshot that resets. */
 bool stats_timeline(struct pool *pool, struct stats *stats, struct timeline *timeline,

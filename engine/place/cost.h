@@ -12,3 +12,25 @@ uint64_t cost_of_layer(const struct place_target *target, enum core_kind kind,
 
 /* Handing a tensor from one group to another. */
 uint64_t cost_of_handover(const struct tensor *tensor);
+
+/* Under TI's library a layer's time is a sum: so much of each term, at a price for each kind. */
+enum cost_term {
+    COST_POINT_MAC,  /* non-zero, in a 1x1 convolution or an inner product */
+    COST_WINDOW_MAC, /* non-zero, in a larger kernel */
+    COST_WEIGHT,     /* non-zero, of a convolution */
+    COST_POOLED,     /* input element of a Pooling layer */
+    COST_CLASS,      /* of a SoftMax */
+    COST_SCORE,      /* input element of a DetectionOutput */
+    COST_ELEMENT,    /* read or written by any other layer without weights */
+    COST_LAYER,
+    COST_TERM_COUNT
+};
+
+struct cost_terms {
+    double of[COST_TERM_COUNT];
+};
+
+struct cost_terms cost_terms_of_layer(const struct net *net, int layer);
+
+/* Nanoseconds for one of each term, on an EVE or a DSP. */
+struct cost_terms cost_prices(enum core_kind kind);

@@ -3,6 +3,8 @@
 
 #include "engine/model/net.h"
 
+enum { DENSE_FLOW_LEAST_OUTPUTS = 48 }; /* with fewer, it has been seen to fail */
+
 /* "sparse" or "dense". */
 const char *conv_flow_name(enum conv_flow flow);
 
@@ -19,7 +21,10 @@ static inline bool layer_has_flow(const struct layer *layer)
 /* As many groups as outputs, and more than one. */
 bool layer_is_depthwise(const struct net *net, const struct layer *layer);
 
-struct flow_choice flow_of_layer(const struct net *net, const struct layer *layer);
+/* Why the dense flow cannot take the layer, or NULL if it can. */
+const char *flow_obstacle_to_dense(const struct layer *layer);
+
+struct flow_choice flow_of_layer(const struct layer *layer);
 
 /* The flow that an importer should ask for: one known to work, and of those the faster. */
 enum conv_flow flow_advised(const struct net *net, const struct layer *layer);

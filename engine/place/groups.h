@@ -33,12 +33,27 @@ bool groups_parse(struct pool *pool, const char *spec, const char *const *names,
 /* Appends the SPEC that groups_parse reads back. */
 void groups_format(struct buffer *out, const struct layer_range *ranges, int count);
 
+/*
+ * Turns each layer's group number and kind into ranges, of which there are at most as many as
+ * layers, and counts them.
+ */
+int groups_list_ranges(const struct net *net, const int *numbers, const enum core_kind *kinds,
+                       struct layer_range *ranges);
+
+/* TI's convention for a layersGroupId. Other numbers are groups of their own, on EVEs. */
+enum { FILE_GROUP_EVE = 1, FILE_GROUP_DSP = 2 };
+
+static inline enum core_kind file_group_kind(int32_t group)
+{
+    return group == FILE_GROUP_DSP ? CORE_DSP : CORE_EVE;
+}
+
 /* An entry of layerIndex2LayerGroupId in TI's inference config. */
 struct group_override {
     int layer, group;
 };
 
-/* The file's groups with these changes, as ranges. Group 2 is a DSP's and any other an EVE's. */
+/* The file's groups with these changes, as ranges. */
 bool groups_from_overrides(struct pool *pool, const struct net *net,
                            const struct group_override *overrides, int count,
                            struct group_request *request, struct error *err);

@@ -1,0 +1,152 @@
+/*
+ * Which waiting frame runs next. Models share each kind of core by time (start-time fair queueing),
+ * so a slow model cannot crowd out a fast one. Within a model, frames nearest the end go first.
+ */
+#include "daemon/scheduler/internal.h"
+
+/* How soon to look again when a frame waits beside an idle core that cannot take it yet. */
+static const uint64_t RECHECK_NS = 5 * NS_PER_MS;
+
+/* Masks of a crew's cores. */
+struct roll_call {
+    uint32_t idle, ready;
+};
+
+struct choice {
+    struct frame *frame;
+    struct core *core;
+    bool passed_over; /* a frame could have run but for the want of the right core */
+};
+
+static struct roll_call call_roll(const struct crew *crew)
+{
+    struct roll_call roll = {0};
+    for (int i = 0; i < crew->count; i++)
+        roll.idle |= (uint32_t)!crew->cores[i]->frame << i;
+    for (int i = 0; roll.idle && i < crew->count; i++)
+        roll.ready |= (uint32_t)(core_status(crew->cores[i]).state == CORE_READY) << i;
+    return roll;
+}
+
+static uint32_t mask_of(const struct crew *crew, int id)
+{
+    uint32_t mask = 0;
+    for (int i = 0; i < crew->count; i++)
+        mask |= (uint32_t)(crew->cores[i]->id == id) << i;
+    return mask;
+}
+
+/* A second try keeps off the core that failed, unless no other is ready. */
+static uint32_t cores_open_to(const struct crew *crew, struct roll_call roll,
+                              const struct frame *frame)
+{
+    if (frame_pinned_core(frame))
+        return roll.idle & roll.ready & mask_of(crew, frame->core);
+    uint32_t others = roll.ready & ~mask_of(crew, frame->own.failed_core);
+    return roll.idle & (others ? others : roll.ready);
+}
+
+static bool choose_in_stage(const struct crew *crew, struct roll_call roll,
+                            const struct stage *stage, uint64_t now_ns, struct choice *choice)
+{
+    const struct pipeline *pipeline = stage->pipeline;
+    for (struct frame *frame = stage->queue.first; frame; frame = frame->own.next) {
+        if (!frame->own.started && pipeline->started >= pipeline->most_started)
+            return false;
+        struct core *core = choose_core(crew, cores_open_to(crew, roll, frame), frame, now_ns);
+        if (core) {
+            choice->frame = frame;
+            choice->core = core;
+            return true;
+        }
+        choice->passed_over = true;
+        if (frame->own.failed_core == NO_CORE && !frame->pinned)
+            return false; /* those behind it would fare no better */
+    }
+    return false;
+}
+
+static struct choice choose(const struct scheduler *scheduler, enum core_kind kind, uint64_t now_ns)
+{
+    const struct crew *crew = &scheduler->crews[kind];
+    struct roll_call roll = call_roll(crew);
+    struct choice choice = {0};
+    uint64_t least_served = NEVER_NS;
+    for (struct pipeline *each = scheduler->pipelines; roll.idle && each; each = each->next) {
+        if (each->waiting[kind] == 0 || each->served_ns[kind] >= least_served)
+            continue;
+        for (int i = each->stage_count - 1; i >= 0; i--) {
+            if (each->stages[i].kind == kind &&
+                choose_in_stage(crew, roll, &each->stages[i], now_ns, &choice)) {
+                least_served = each->served_ns[kind];
+                break;
+            }
+        }
+    }
+    return choice;
+}
+
+/* If there is no spare workspace, the core makes one, outside the lock. */
+static void start(struct frame *frame)
+{
+    struct pipeline *pipeline = frame->own.pipeline;
+    frame->own.started = true;
+    pipeline->started++;
+    frame->own.workspace = pipeline->spare_workspaces;
+    if (frame->own.workspace) {
+        pipeline->spare_workspaces = frame->own.workspace->next;
+        pipeline->spare_count--;
+    }
+}
+
+static void assign(struct frame *frame, struct core *core, uint64_t now_ns)
+{
+    struct scheduler *scheduler = core->scheduler;
+    struct stage *stage = frame_stage(frame);
+    if (!frame->own.started)
+        start(frame);
+
+    /* Charged in advance, or one model would take every idle core; corrected after the run. */
+    uint64_t *served_ns = &stage->pipeline->served_ns[stage->kind];
+    struct crew *crew = &scheduler->crews[stage->kind];
+    crew->served_ns = MAX(crew->served_ns, *served_ns);
+    core->charged_ns = stage->usual_ns;
+    *served_ns += core->charged_ns;
+
+    core->must_install = core->backend->capabilities.one_group_per_core && core->held != stage;
+    scheduler->installing |= core->must_install;
+    core->held = stage;
+    core->frame = frame;
+    core->taken_ns = now_ns;
+    sem_post(&core->wake);
+}
+
+/* False if no frame can move. */
+static bool dispatch_one(struct scheduler *scheduler, enum core_kind kind, uint64_t now_ns,
+                         struct frame_list *ended)
+{
+    if (scheduler->crews[kind].waiting == 0)
+        return false;
+    struct choice choice = choose(scheduler, kind, now_ns);
+    if (!choice.frame) {
+        if (choice.passed_over)
+            warden_wake_by(scheduler, now_ns + RECHECK_NS);
+        return false;
+    }
+    queue_remove(choice.frame);
+    if (frame_is_late(choice.frame, now_ns))
+        frame_end_expired(choice.frame, now_ns, ended);
+    else
+        assign(choice.frame, choice.core, now_ns);
+    return true;
+}
+
+void dispatch(struct scheduler *scheduler, uint64_t now_ns, struct frame_list *ended)
+{
+    /* A frame that expires on one kind of core can make room for a new one on another. */
+    for (bool moved = true; moved;) {
+        moved = false;
+        for (enum core_kind kind = 0; kind < CORE_KIND_COUNT; kind++)
+            moved |= dispatch_one(scheduler, kind, now_ns, ended);
+    }
+}

@@ -1,0 +1,174 @@
+/* What callers do with frames. */
+#include "daemon/scheduler/internal.h"
+
+/* Any backend can show the tensors at a group's edge. */
+static bool check_trace(const struct pipeline *pipeline, const struct frame *frame,
+                        struct error *err)
+{
+    const struct net *net = pipeline->spec.net;
+    for (int tensor = 0; tensor < net->tensor_count; tensor++) {
+        int layer = net->tensors[tensor].producer;
+        int group = pipeline->spec.placement->group_of[layer];
+        if (!layer_set_has(&frame->trace, layer) || group == NO_GROUP ||
+            pipeline->workspace_plan.kept[tensor])
+            continue;
+        const struct backend *backend =
+            pipeline->scheduler->crews[pipeline->stages[group].kind].backend;
+        if (!backend->capabilities.trace)
+            return fail(err, ERR_UNSUPPORTED,
+                        "the %s backend cannot trace %s, which is inside a group; load the model "
+                        "with a cut after that layer",
+                        backend->name, layer_label(net, NULL, layer).text);
+    }
+    return true;
+}
+
+static bool check_pin(const struct pipeline *pipeline, const struct frame *frame, struct error *err)
+{
+    const struct scheduler *scheduler = pipeline->scheduler;
+    if (!frame->pinned)
+        return true;
+    if (frame->core < 0 || frame->core >= scheduler->core_count)
+        return fail(err, ERR_INVALID_ARGUMENT, "there is no core %d; the ids are 0 to %d",
+                    frame->core, scheduler->core_count - 1);
+    enum core_kind kind = scheduler->cores[frame->core].kind;
+    for (int i = 0; i < pipeline->stage_count; i++) {
+        if (pipeline->stages[i].kind == kind)
+            return true;
+    }
+    return fail(err, ERR_INVALID_ARGUMENT,
+                "the model has no group for core %d (%s); choose another core or other groups",
+                frame->core, core_kind_name(kind));
+}
+
+/* It may wait in another pipeline, if the camera's model has just been swapped. */
+static struct frame *find_older_frame(const struct scheduler *scheduler, uint64_t live_key)
+{
+    for (struct pipeline *each = scheduler->pipelines; live_key && each; each = each->next) {
+        for (struct frame *frame = each->stages[0].queue.first; frame; frame = frame->own.next) {
+            if (frame->live_key == live_key && !frame->own.started)
+                return frame;
+        }
+    }
+    return NULL;
+}
+
+/* FRAME_DONE if the frame may be queued. */
+static enum frame_outcome admit(const struct frame *frame, const struct frame *older,
+                                struct error *err)
+{
+    const struct pipeline *pipeline = frame->own.pipeline;
+    const struct scheduler *scheduler = pipeline->scheduler;
+    if (scheduler->draining) {
+        error_set(err, ERR_UNAVAILABLE, "the daemon is stopping; try again once it is back");
+        return FRAME_REFUSED;
+    }
+    if (frame_is_late(frame, frame->own.submitted_ns)) {
+        error_set(err, ERR_DEADLINE_EXCEEDED,
+                  "the deadline passed before the frame was ready to run; raise deadline_ms");
+        return FRAME_EXPIRED;
+    }
+    if (!older && pipeline->unstarted >= scheduler->options.queue_limit) {
+        error_set(err, ERR_BUSY,
+                  "the model's queue is at its limit of %d frames; send fewer at once, or raise "
+                  "--max-queue",
+                  scheduler->options.queue_limit);
+        return FRAME_REFUSED;
+    }
+    return FRAME_DONE;
+}
+
+static void enqueue(struct frame *frame, struct frame *older, struct frame_list *ended)
+{
+    struct pipeline *pipeline = frame->own.pipeline;
+    struct frame *before = pipeline->stages[0].queue.last;
+    if (older) {
+        /* At the back of the queue each time, a fast camera would never reach the front. */
+        struct frame *before_older = queue_remove(older);
+        before = older->own.pipeline == pipeline ? before_older : before;
+        error_set(&older->error, ERR_BUSY, "a newer frame from the same camera took its place");
+        frame_end(older, FRAME_REPLACED, ended);
+    }
+    frame->own.number = ++pipeline->scheduler->frames_accepted;
+    pipeline->scheduler->unfinished++;
+    queue_insert(frame, before, frame->own.submitted_ns);
+}
+
+static bool submit(struct pipeline *pipeline, struct frame *frame, bool warm_up, struct error *err)
+{
+    struct scheduler *scheduler = pipeline->scheduler;
+    frame->tensors = NULL;
+    frame->groups = NULL;
+    frame->queue_ns = frame->run_ns = 0;
+    struct frame_list ended = {0};
+
+    pthread_mutex_lock(&scheduler->lock);
+    uint64_t now_ns = clock_ns();
+    frame->own = (struct frame_state){
+        .pipeline = pipeline, .submitted_ns = now_ns, .failed_core = NO_CORE, .warm_up = warm_up};
+    struct frame *older = find_older_frame(scheduler, frame->live_key);
+    enum frame_outcome verdict = admit(frame, older, err);
+    if (verdict == FRAME_DONE) {
+        enqueue(frame, older, &ended);
+        dispatch(scheduler, now_ns, &ended);
+    } else {
+        frame->own.pipeline = NULL;
+    }
+    pthread_mutex_unlock(&scheduler->lock);
+
+    if (verdict != FRAME_DONE)
+        stats_record_frame(pipeline->stats, &(struct frame_record){.outcome = verdict});
+    frames_deliver(scheduler, &ended);
+    return verdict == FRAME_DONE;
+}
+
+bool frame_submit(struct pipeline *pipeline, struct frame *frame, struct error *err)
+{
+    return check_pin(pipeline, frame, err) && check_trace(pipeline, frame, err) &&
+           submit(pipeline, frame, false, err);
+}
+
+bool frame_submit_warm_up(struct pipeline *pipeline, struct frame *frame, struct error *err)
+{
+    return submit(pipeline, frame, true, err);
+}
+
+void frame_cancel(struct frame *frame)
+{
+    if (!frame->own.pipeline)
+        return;
+    struct scheduler *scheduler = frame->own.pipeline->scheduler;
+    struct frame_list ended = {0};
+    pthread_mutex_lock(&scheduler->lock);
+    frame->own.cancelled = true;
+    if (frame->own.queued) {
+        queue_remove(frame);
+        frame_end_cancelled(frame, &ended);
+        dispatch(scheduler, clock_ns(), &ended);
+    }
+    pthread_mutex_unlock(&scheduler->lock);
+    frames_deliver(scheduler, &ended);
+}
+
+void frame_release(struct frame *frame)
+{
+    struct pipeline *pipeline = frame->own.pipeline;
+    struct workspace *workspace = frame->own.workspace;
+    frame->own.pipeline = NULL;
+    frame->own.workspace = NULL;
+    frame->tensors = NULL;
+    frame->groups = NULL;
+    if (!workspace)
+        return;
+    workspace_end(workspace);
+    pthread_mutex_lock(&pipeline->scheduler->lock);
+    bool keep = pipeline->spare_count < pipeline->most_started;
+    if (keep) {
+        workspace->next = pipeline->spare_workspaces;
+        pipeline->spare_workspaces = workspace;
+        pipeline->spare_count++;
+    }
+    pthread_mutex_unlock(&pipeline->scheduler->lock);
+    if (!keep)
+        workspace_destroy(workspace);
+}

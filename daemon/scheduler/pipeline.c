@@ -1,0 +1,206 @@
+/* Making a model version ready on its cores, and taking it off them. */
+#include "base/text.h"
+#include "daemon/scheduler/internal.h"
+
+static struct backend *backend_of(const struct stage *stage)
+{
+    return stage->pipeline->scheduler->crews[stage->kind].backend;
+}
+
+static bool check_stage(const struct stage *stage, struct error *err)
+{
+    const struct backend *backend = backend_of(stage);
+    if (!backend)
+        return fail(err, ERR_UNSUPPORTED, "there is no %s core; choose other groups",
+                    core_kind_name(stage->kind));
+    if (stage->pipeline->spec.range == RANGE_FRAME && !backend->capabilities.frame_range)
+        return fail(err, ERR_UNSUPPORTED,
+                    "the %s backend has no range mode 'frame'; use 'stored', or put every layer "
+                    "on the cpu core",
+                    backend->name);
+    return true;
+}
+
+static bool lay_stages(struct pipeline *pipeline, struct error *err)
+{
+    const struct placement *placement = pipeline->spec.placement;
+    if (placement->group_count == 0)
+        return fail(err, ERR_INVALID_MODEL, "the network has only Data layers, so nothing to run");
+    pipeline->stages = POOL_NEW(&pipeline->pool, struct stage, placement->group_count, err);
+    if (!pipeline->stages)
+        return false;
+    pipeline->stage_count = placement->group_count;
+    unsigned kinds = 0;
+    for (int i = 0; i < pipeline->stage_count; i++) {
+        enum core_kind kind = placement->groups[i].kind;
+        pipeline->stages[i] = (struct stage){.pipeline = pipeline, .kind = kind};
+        if (!check_stage(&pipeline->stages[i], err))
+            return false;
+        if (!(kinds & KIND_BIT(kind)))
+            pipeline->most_started += pipeline->scheduler->crews[kind].count;
+        kinds |= KIND_BIT(kind);
+    }
+    pipeline->most_started += pipeline->stage_count > 1;
+    return true;
+}
+
+static bool take_memory(struct pipeline *pipeline, uint64_t bytes, struct error *err)
+{
+    size_t limit = pipeline->spec.memory_limit ? pipeline->spec.memory_limit : SIZE_MAX;
+    uint64_t total = pipeline->host_bytes + bytes;
+    if (total >= limit)
+        return fail(err, ERR_TOO_LARGE,
+                    "running the model takes at least %s of memory, where %s is allowed",
+                    text_of_size(total).text, text_of_size(limit).text);
+    pipeline->host_bytes = (size_t)total;
+    return true;
+}
+
+static bool prepare_stage(struct pipeline *pipeline, int index, struct error *err)
+{
+    const struct pipeline_spec *spec = &pipeline->spec;
+    const struct placed_group *group = &spec->placement->groups[index];
+    struct group_spec group_spec = {
+        .net = spec->net,
+        .files = spec->files,
+        .layers = group->layers,
+        .kind = group->kind,
+        .range = spec->range,
+        .estimated_ns = group->estimated_ns,
+        .memory_limit = spec->memory_limit ? spec->memory_limit - pipeline->host_bytes : 0,
+    };
+    struct stage *stage = &pipeline->stages[index];
+    struct backend *backend = backend_of(stage);
+    stage->prepared = backend->ops->prepare(backend, &group_spec, err);
+    if (!stage->prepared)
+        return fail_within(err, "group %d (%s)", index + 1, core_kind_name(group->kind));
+    return take_memory(pipeline, stage->prepared->host_bytes, err);
+}
+
+static bool prepare(struct pipeline *pipeline, struct error *err)
+{
+    const struct pipeline_spec *spec = &pipeline->spec;
+    if (!lay_stages(pipeline, err))
+        return false;
+    pipeline->stats = stats_create(&pipeline->pool, spec->net, spec->placement,
+                                   pipeline->scheduler->core_count, err);
+    if (!pipeline->stats)
+        return false;
+    workspace_plan(&pipeline->workspace_plan, spec->net, spec->placement);
+    uint64_t frames_bytes = pipeline->workspace_plan.bytes * (unsigned)pipeline->most_started;
+    if (!take_memory(pipeline, pipeline->pool.size + frames_bytes, err))
+        return false;
+    for (int i = 0; i < pipeline->stage_count; i++) {
+        if (!prepare_stage(pipeline, i, err))
+            return false;
+    }
+    return true;
+}
+
+struct trial {
+    struct frame frame;
+    sem_t over;
+};
+
+static void end_trial(struct frame *frame)
+{
+    sem_post(&CONTAINER_OF(frame, struct trial, frame)->over);
+}
+
+static bool run_trial(struct pipeline *pipeline, struct trial *trial, struct error *err)
+{
+    if (!frame_submit_warm_up(pipeline, &trial->frame, err))
+        return false;
+    while (sem_wait(&trial->over) != 0)
+        continue;
+    frame_release(&trial->frame);
+    if (trial->frame.outcome == FRAME_DONE)
+        return true;
+    *err = trial->frame.error;
+    return fail_within(err, "the model's trial run failed");
+}
+
+/* Runs a black frame, which proves the groups and pages their memory in. */
+static bool warm_up(struct pipeline *pipeline, struct error *err)
+{
+    struct pool pool = {0};
+    struct trial trial = {.frame.done = end_trial};
+    trial.frame.input = POOL_NEW(&pool, uint8_t, net_frame_bytes(pipeline->spec.net), err);
+    sem_init(&trial.over, 0, 0);
+    bool ran = trial.frame.input && run_trial(pipeline, &trial, err);
+    sem_destroy(&trial.over);
+    pool_free(&pool);
+    return ran;
+}
+
+static void join_scheduler(struct pipeline *pipeline)
+{
+    struct scheduler *scheduler = pipeline->scheduler;
+    pthread_mutex_lock(&scheduler->lock);
+    pipeline->next = scheduler->pipelines;
+    scheduler->pipelines = pipeline;
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+static void leave_scheduler(struct pipeline *pipeline)
+{
+    struct scheduler *scheduler = pipeline->scheduler;
+    pthread_mutex_lock(&scheduler->lock);
+    struct pipeline **link = &scheduler->pipelines;
+    while (*link && *link != pipeline)
+        link = &(*link)->next;
+    if (*link)
+        *link = pipeline->next;
+    for (int i = 0; i < scheduler->core_count; i++) {
+        struct core *core = &scheduler->cores[i];
+        if (core->held && core->held->pipeline == pipeline)
+            core->held = NULL;
+    }
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+struct pipeline *pipeline_create(struct scheduler *scheduler, const struct pipeline_spec *spec,
+                                 struct error *err)
+{
+    struct pool pool = {0};
+    struct pipeline *pipeline = POOL_NEW(&pool, struct pipeline, 1, err);
+    if (!pipeline)
+        return NULL;
+    *pipeline = (struct pipeline){.pool = pool, .scheduler = scheduler, .spec = *spec};
+    if (prepare(pipeline, err)) {
+        join_scheduler(pipeline);
+        if (warm_up(pipeline, err))
+            return pipeline;
+    }
+    pipeline_destroy(pipeline);
+    return NULL;
+}
+
+void pipeline_destroy(struct pipeline *pipeline)
+{
+    if (!pipeline)
+        return;
+    leave_scheduler(pipeline);
+    for (int i = 0; i < pipeline->stage_count && pipeline->stages[i].prepared; i++) {
+        struct backend *backend = backend_of(&pipeline->stages[i]);
+        backend->ops->release(backend, pipeline->stages[i].prepared);
+    }
+    for (struct workspace *spare = pipeline->spare_workspaces, *next; spare; spare = next) {
+        next = spare->next;
+        workspace_destroy(spare);
+    }
+    if (pipeline->stats)
+        stats_destroy(pipeline->stats);
+    struct pool pool = pipeline->pool;
+    pool_free(&pool);
+}
+
+size_t pipeline_host_bytes(const struct pipeline *pipeline)
+{
+    return pipeline->host_bytes;
+}
+
+struct stats *pipeline_stats(struct pipeline *pipeline)
+{
+    return pipeline->stats;
+}

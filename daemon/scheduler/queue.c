@@ -1,0 +1,109 @@
+/* Where frames wait, and how they end. */
+#include "daemon/scheduler/internal.h"
+
+static void list_insert(struct frame_list *list, struct frame *frame, struct frame *before)
+{
+    struct frame **link = before ? &before->own.next : &list->first;
+    frame->own.next = *link;
+    *link = frame;
+    if (list->last == before)
+        list->last = frame;
+}
+
+struct core *frame_pinned_core(const struct frame *frame)
+{
+    struct core *core = frame->pinned ? &frame->own.pipeline->scheduler->cores[frame->core] : NULL;
+    return core && core->kind == frame_stage(frame)->kind ? core : NULL;
+}
+
+static void count_waiting(const struct frame *frame, int change)
+{
+    struct pipeline *pipeline = frame->own.pipeline;
+    enum core_kind kind = frame_stage(frame)->kind;
+    pipeline->waiting[kind] += change;
+    pipeline->scheduler->crews[kind].waiting += change;
+    pipeline->unstarted += frame->own.started ? 0 : change;
+}
+
+void queue_insert(struct frame *frame, struct frame *before, uint64_t now_ns)
+{
+    struct stage *stage = frame_stage(frame);
+    struct pipeline *pipeline = stage->pipeline;
+    struct crew *crew = &pipeline->scheduler->crews[stage->kind];
+    /* Time spent with nothing to run earns no credit. */
+    if (pipeline->waiting[stage->kind] == 0)
+        pipeline->served_ns[stage->kind] = MAX(pipeline->served_ns[stage->kind], crew->served_ns);
+    list_insert(&stage->queue, frame, before);
+    count_waiting(frame, 1);
+    frame->own.queued = true;
+    frame->own.queued_ns = now_ns;
+    if (frame->deadline_ns)
+        warden_wake_by(pipeline->scheduler, frame->deadline_ns);
+}
+
+struct frame *queue_remove(struct frame *frame)
+{
+    struct frame_list *queue = &frame_stage(frame)->queue;
+    struct frame *before = NULL;
+    for (struct frame *each = queue->first; each != frame; each = each->own.next)
+        before = each;
+    *(before ? &before->own.next : &queue->first) = frame->own.next;
+    if (queue->last == frame)
+        queue->last = before;
+    count_waiting(frame, -1);
+    frame->own.queued = false;
+    return before;
+}
+
+void frame_end(struct frame *frame, enum frame_outcome outcome, struct frame_list *ended)
+{
+    frame->outcome = outcome;
+    frame->own.pipeline->started -= frame->own.started;
+    list_insert(ended, frame, ended->last);
+}
+
+void frame_end_expired(struct frame *frame, uint64_t now_ns, struct frame_list *ended)
+{
+    error_set(&frame->error, ERR_DEADLINE_EXCEEDED,
+              "the deadline passed after %.1f ms, with group %d still to run on %s; raise "
+              "deadline_ms or send fewer frames at once",
+              (double)(now_ns - frame->own.submitted_ns) / NS_PER_MS, frame->own.stage + 1,
+              core_kind_name(frame_stage(frame)->kind));
+    frame_end(frame, FRAME_EXPIRED, ended);
+}
+
+void frame_end_cancelled(struct frame *frame, struct frame_list *ended)
+{
+    error_set(&frame->error, ERR_UNAVAILABLE, "the frame was cancelled");
+    frame_end(frame, FRAME_CANCELLED, ended);
+}
+
+static void deliver(struct frame *frame)
+{
+    if (frame->outcome == FRAME_DONE) {
+        frame->error.code = ERR_NONE;
+        frame->tensors = frame->own.workspace->slots;
+        frame->groups = frame->own.workspace->timings;
+    }
+    struct frame_record record = {frame->outcome, frame->own.retries, frame->queue_ns,
+                                  frame->run_ns, clock_ns() - frame->own.submitted_ns};
+    if (!frame->own.warm_up)
+        stats_record_frame(frame->own.pipeline->stats, &record);
+    frame->done(frame); /* after which the frame and its pipeline may be gone */
+}
+
+void frames_deliver(struct scheduler *scheduler, struct frame_list *ended)
+{
+    int count = 0;
+    for (struct frame *frame = ended->first, *next; frame; frame = next, count++) {
+        next = frame->own.next;
+        deliver(frame);
+    }
+    if (count == 0)
+        return;
+    pthread_mutex_lock(&scheduler->lock);
+    scheduler->unfinished -= count;
+    if (scheduler->unfinished == 0)
+        pthread_cond_broadcast(&scheduler->all_finished);
+    pthread_mutex_unlock(&scheduler->lock);
+}

@@ -1,0 +1,173 @@
+/* Starting and stopping the threads, and what they report. */
+#include <stdio.h>
+
+#include "daemon/scheduler/internal.h"
+
+enum { USUAL_QUEUE_LIMIT = 64, USUAL_RESTART_WAIT_MS = 10000, STACK_BYTES = 1 << 20 };
+
+static bool enrol_backend(struct scheduler *scheduler, struct backend *backend, struct error *err)
+{
+    place_target_add_backend(&scheduler->target, backend);
+    for (int i = 0; i < backend->core_count; i++) {
+        struct crew *crew = &scheduler->crews[backend->core_kinds[i]];
+        if (crew->backend && crew->backend != backend)
+            return fail(err, ERR_INVALID_ARGUMENT, "both the %s and the %s backend have %s cores",
+                        crew->backend->name, backend->name, core_kind_name(backend->core_kinds[i]));
+        struct core *core = &scheduler->cores[scheduler->core_count];
+        core->scheduler = scheduler;
+        core->backend = backend;
+        core->id = scheduler->core_count++;
+        core->index_in_backend = i;
+        core->kind = backend->core_kinds[i];
+        sem_init(&core->wake, 0, 0);
+        crew->backend = backend;
+        crew->cores[crew->count++] = core;
+    }
+    return true;
+}
+
+static bool enrol_cores(struct scheduler *scheduler, struct error *err)
+{
+    struct backend *const *backends = scheduler->options.backends;
+    int count = 0;
+    for (int i = 0; i < SCHEDULER_MAX_BACKENDS; i++)
+        count += backends[i] ? backends[i]->core_count : 0;
+    if (count == 0)
+        return fail(err, ERR_INVALID_ARGUMENT, "there are no cores to run on; see --cores");
+    scheduler->cores = POOL_NEW(&scheduler->pool, struct core, count, err);
+    if (!scheduler->cores)
+        return false;
+    for (int i = 0; i < SCHEDULER_MAX_BACKENDS; i++) {
+        if (backends[i] && !enrol_backend(scheduler, backends[i], err))
+            return false;
+    }
+    return true;
+}
+
+/* With a small stack, since address space is short on the board. */
+static bool start_thread(pthread_t *thread, void *(*body)(void *), void *argument, const char *name,
+                         struct error *err)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    int failure = pthread_create(thread, &attributes, body, argument);
+    pthread_attr_destroy(&attributes);
+    if (failure)
+        return fail_errno(err, failure, "cannot start the thread %s", name);
+    pthread_setname_np(*thread, name);
+    return true;
+}
+
+static bool start_threads(struct scheduler *scheduler, struct error *err)
+{
+    for (; scheduler->threads_started < scheduler->core_count; scheduler->threads_started++) {
+        struct core *core = &scheduler->cores[scheduler->threads_started];
+        char name[16];
+        snprintf(name, sizeof name, "core%d-%s", core->id, core_kind_name(core->kind));
+        if (!start_thread(&core->thread, core_thread, core, name, err))
+            return false;
+    }
+    scheduler->warden_started =
+        start_thread(&scheduler->warden, warden_thread, scheduler, "warden", err);
+    return scheduler->warden_started;
+}
+
+struct scheduler *scheduler_open(const struct scheduler_options *options, struct error *err)
+{
+    struct pool pool = {0};
+    struct scheduler *scheduler = POOL_NEW(&pool, struct scheduler, 1, err);
+    if (!scheduler)
+        return NULL;
+    *scheduler = (struct scheduler){.pool = pool, .options = *options, .warden_due_ns = NEVER_NS};
+    if (options->queue_limit <= 0)
+        scheduler->options.queue_limit = USUAL_QUEUE_LIMIT;
+    if (options->restart_wait_ms <= 0)
+        scheduler->options.restart_wait_ms = USUAL_RESTART_WAIT_MS;
+
+    pthread_mutex_init(&scheduler->lock, NULL);
+    pthread_cond_init(&scheduler->all_finished, NULL);
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&scheduler->warden_wake, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+
+    if (enrol_cores(scheduler, err) && start_threads(scheduler, err))
+        return scheduler;
+    scheduler_close(scheduler);
+    return NULL;
+}
+
+void scheduler_drain(struct scheduler *scheduler)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    scheduler->draining = true;
+    while (scheduler->unfinished > 0)
+        pthread_cond_wait(&scheduler->all_finished, &scheduler->lock);
+    pthread_mutex_unlock(&scheduler->lock);
+}
+
+void scheduler_close(struct scheduler *scheduler)
+{
+    if (!scheduler)
+        return;
+    scheduler_drain(scheduler);
+    pthread_mutex_lock(&scheduler->lock);
+    scheduler->closing = true;
+    pthread_cond_signal(&scheduler->warden_wake);
+    pthread_mutex_unlock(&scheduler->lock);
+    if (scheduler->warden_started)
+        pthread_join(scheduler->warden, NULL);
+    for (int i = 0; i < scheduler->core_count; i++) {
+        struct core *core = &scheduler->cores[i];
+        sem_post(&core->wake);
+        if (i < scheduler->threads_started)
+            pthread_join(core->thread, NULL);
+        sem_destroy(&core->wake);
+    }
+    pthread_cond_destroy(&scheduler->warden_wake);
+    pthread_cond_destroy(&scheduler->all_finished);
+    pthread_mutex_destroy(&scheduler->lock);
+    struct pool pool = scheduler->pool;
+    pool_free(&pool);
+}
+
+const struct place_target *scheduler_target(const struct scheduler *scheduler)
+{
+    return &scheduler->target;
+}
+
+int scheduler_core_count(const struct scheduler *scheduler)
+{
+    return scheduler->core_count;
+}
+
+struct core_report scheduler_core_report(struct scheduler *scheduler, int id)
+{
+    const struct core *core = &scheduler->cores[id];
+    pthread_mutex_lock(&scheduler->lock);
+    struct core_report report = {
+        .kind = core->kind,
+        .status = core_status(core),
+        .running = core->frame != NULL,
+        .runs = core->runs,
+        .failures = core->failures,
+        .busy_ns = core->busy_ns + (core->frame ? clock_ns() - core->taken_ns : 0),
+        .waiting = scheduler->crews[core->kind].waiting,
+    };
+    pthread_mutex_unlock(&scheduler->lock);
+    return report;
+}
+
+uint64_t scheduler_stalled_ns(struct scheduler *scheduler)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    uint64_t now_ns = clock_ns(), oldest_ns = now_ns;
+    for (int i = 0; i < scheduler->core_count; i++) {
+        if (scheduler->cores[i].frame)
+            oldest_ns = MIN(oldest_ns, scheduler->cores[i].taken_ns);
+    }
+    pthread_mutex_unlock(&scheduler->lock);
+    return now_ns - oldest_ns;
+}

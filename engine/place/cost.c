@@ -1,0 +1,86 @@
+#include "engine/place/cost.h"
+
+struct cost_terms cost_prices(enum core_kind kind)
+{
+    static const struct cost_terms eve = {{0.56, 0.124, 61, 1, 46000, 2000, 1, 20000}};
+    static const struct cost_terms dsp = {{0.76, 0.336, 107, 271, 500, 50, 1, 20000}};
+    return kind == CORE_EVE ? eve : dsp;
+}
+
+static double input_elements(const struct net *net, const struct layer *layer)
+{
+    double elements = 0;
+    for (int i = 0; i < layer->input_count; i++)
+        elements += (double)shape_count(layer_input(net, layer, i)->shape);
+    return elements;
+}
+
+struct cost_terms cost_terms_of_layer(const struct net *net, int index)
+{
+    const struct layer *layer = &net->layers[index];
+    struct layer_work work = layer_work(net, layer);
+    double inputs = input_elements(net, layer);
+    struct cost_terms terms = {.of[COST_LAYER] = 1};
+    bool window = layer->window.kw * layer->window.kh > 1;
+    switch (layer->type) {
+    case LAYER_CONVOLUTION:
+    case LAYER_DECONVOLUTION:
+        terms.of[window ? COST_WINDOW_MAC : COST_POINT_MAC] = (double)work.nonzero_macs;
+        terms.of[COST_WEIGHT] = (double)work.nonzero_weights;
+        break;
+    case LAYER_INNER_PRODUCT:
+        terms.of[COST_POINT_MAC] = (double)work.nonzero_macs;
+        break;
+    case LAYER_POOLING:
+        terms.of[COST_POOLED] = inputs;
+        break;
+    case LAYER_SOFTMAX:
+        terms.of[COST_CLASS] = inputs;
+        break;
+    case LAYER_DETECTION_OUTPUT:
+        terms.of[COST_SCORE] = inputs;
+        break;
+    default:
+        terms.of[COST_ELEMENT] = inputs;
+    }
+    return terms;
+}
+
+/* A guess for the engine's NEON kernels at 1 GHz: a quarter of the 8 MACs a cycle at the peak. */
+static const double A15_NS_PER_MAC = 0.5;
+
+/* What else the engine's kernels do, in multiply-accumulates of the same time. */
+enum { MACS_PER_ELEMENT = 4, MACS_PER_EXPONENTIAL = 200, MACS_PER_LAYER = 4000 };
+
+/* The engine's own kernels are not taken to gain from zero weights. */
+static double engine_macs(const struct net *net, const struct layer *layer)
+{
+    bool exponential = layer->type == LAYER_SOFTMAX || layer->type == LAYER_DETECTION_OUTPUT;
+    double per_input = exponential ? MACS_PER_EXPONENTIAL : MACS_PER_ELEMENT;
+    return (double)layer_work(net, layer).macs + per_input * input_elements(net, layer) +
+           MACS_PER_ELEMENT * (double)shape_count(layer_output(net, layer, 0)->shape) +
+           MACS_PER_LAYER;
+}
+
+uint64_t cost_of_layer(const struct place_target *target, enum core_kind kind,
+                       const struct net *net, int layer)
+{
+    const struct core_class *cores = &target->classes[kind];
+    double ns = 0;
+    if (cores->ti_library) {
+        struct cost_terms terms = cost_terms_of_layer(net, layer), prices = cost_prices(kind);
+        for (enum cost_term term = 0; term < COST_TERM_COUNT; term++)
+            ns += terms.of[term] * prices.of[term];
+    } else {
+        double ns_per_mac = cores->ns_per_mac > 0 ? cores->ns_per_mac : A15_NS_PER_MAC;
+        ns = engine_macs(net, &net->layers[layer]) * ns_per_mac;
+    }
+    /* Sums of all layers stay far inside 64 bits, whatever speed a firmware claims. */
+    return (uint64_t)CLAMP(ns, 1, 1e15);
+}
+
+/* Two copies by the host, at 2 GB/s each, and a message. */
+uint64_t cost_of_handover(const struct tensor *tensor)
+{
+    return tensor_bytes(tensor) + UINT64_C(50000);
+}

@@ -1,0 +1,55 @@
+#include "engine/place/findings.h"
+
+#include <string.h>
+
+const char *severity_name(enum severity severity)
+{
+    static const char *const names[] = {"note", "warning", "error"};
+    return names[severity];
+}
+
+static bool make_room(struct pool *pool, struct findings *findings, struct error *err)
+{
+    if (findings->count < findings->capacity)
+        return true;
+    int capacity = MAX(8, 2 * findings->capacity);
+    struct finding *items = POOL_NEW(pool, struct finding, capacity, err);
+    if (!items)
+        return false;
+    for (int i = 0; i < findings->count; i++)
+        items[i] = findings->items[i];
+    findings->items = items;
+    findings->capacity = capacity;
+    return true;
+}
+
+bool findings_add(struct pool *pool, struct findings *findings, struct finding finding,
+                  struct error *err)
+{
+    finding.reason = pool_copy(pool, finding.reason, strlen(finding.reason), err);
+    finding.way_out = pool_copy(pool, finding.way_out, strlen(finding.way_out), err);
+    if (!finding.reason || !finding.way_out || !make_room(pool, findings, err))
+        return false;
+    int at = findings->count++;
+    for (; at > 0 && findings->items[at - 1].layer > finding.layer; at--)
+        findings->items[at] = findings->items[at - 1];
+    findings->items[at] = finding;
+    return true;
+}
+
+int findings_count(const struct findings *findings, enum severity severity)
+{
+    int count = 0;
+    for (int i = 0; i < findings->count; i++)
+        count += findings->items[i].severity == severity;
+    return count;
+}
+
+char *finding_text(struct pool *pool, const struct finding *finding, const struct net *net,
+                   const char *const *names, struct error *err)
+{
+    if (finding->layer == WHOLE_NETWORK)
+        return pool_printf(pool, err, "%s; %s", finding->reason, finding->way_out);
+    return pool_printf(pool, err, "%s: %s; %s", layer_label(net, names, finding->layer).text,
+                       finding->reason, finding->way_out);
+}

@@ -1,0 +1,48 @@
+#include "engine/place/flow.h"
+
+const char *conv_flow_name(enum conv_flow flow)
+{
+    return flow == FLOW_DENSE ? "dense" : "sparse";
+}
+
+bool layer_is_depthwise(const struct net *net, const struct layer *layer)
+{
+    return layer->type == LAYER_CONVOLUTION && layer->channel_groups > 1 &&
+           layer->channel_groups == layer_output(net, layer, 0)->shape.c;
+}
+
+const char *flow_obstacle_to_dense(const struct layer *layer)
+{
+    const struct window *window = &layer->window;
+    if (layer->type != LAYER_CONVOLUTION)
+        return "the dense flow has no deconvolution";
+    if (window->kw != window->kh || (window->kw != 1 && window->kw != 3))
+        return "the dense flow takes only 1x1 and 3x3 kernels";
+    if (window->sw != 1 || window->sh != 1)
+        return "the dense flow takes only stride 1";
+    if (window->dw != 1 || window->dh != 1)
+        return "the dense flow takes only dilation 1";
+    return NULL;
+}
+
+struct flow_choice flow_of_layer(const struct layer *layer)
+{
+    const char *reason = layer->flow == FLOW_DENSE ? flow_obstacle_to_dense(layer) : NULL;
+    return (struct flow_choice){layer->flow, reason ? FLOW_SPARSE : layer->flow, reason};
+}
+
+enum conv_flow flow_advised(const struct net *net, const struct layer *layer)
+{
+    if (flow_obstacle_to_dense(layer))
+        return FLOW_SPARSE;
+    if (layer_is_depthwise(net, layer))
+        return FLOW_DENSE;
+    if (layer_output(net, layer, 0)->shape.c < DENSE_FLOW_LEAST_OUTPUTS)
+        return FLOW_SPARSE;
+    /* The sparse flow pays for each weight in its list, which takes zeros or a large map to repay.
+     */
+    struct layer_work work = layer_work(net, layer);
+    bool few_zeros = work.nonzero_weights * 4 > work.weights * 3;
+    bool small_map = shape_area(convolution_shape(net, layer)) < 32 * 32;
+    return few_zeros && small_map ? FLOW_DENSE : FLOW_SPARSE;
+}

@@ -1,0 +1,283 @@
+#include "engine/place/place.h"
+
+#include <stdio.h>
+
+#include "engine/place/layout.h"
+#include "engine/place/limits.h"
+#include "engine/place/ranges.h"
+
+struct placer {
+    struct pool *pool;
+    struct place_options options;
+    struct survey survey;
+    struct wish wish;
+    struct layout layout;
+    struct findings findings;
+};
+
+/* Adds a finding whose reason is a format. */
+static PRINTF_LIKE(4, 5) bool report(struct placer *placer, struct finding finding,
+                                     struct error *err, const char *format, ...)
+{
+    char reason[512];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(reason, sizeof reason, format, args);
+    va_end(args);
+    finding.reason = reason;
+    return findings_add(placer->pool, &placer->findings, finding, err);
+}
+
+static int cores_of(const struct placer *placer, enum core_kind kind)
+{
+    return placer->options.target->classes[kind].count;
+}
+
+/* The first error of a layer that is not allowed on a kind of core that the target has. */
+static bool find_error(struct placer *placer, int layer, enum core_kind kind, struct finding *found,
+                       struct error *err)
+{
+    struct findings all = {0};
+    if (!limits_check(placer->pool, placer->options.target, kind, placer->survey.net, layer, &all,
+                      err))
+        return false;
+    int first = 0;
+    while (all.items[first].severity != SEVERITY_ERROR)
+        first++;
+    *found = all.items[first];
+    return true;
+}
+
+/* Where a group goes if the target lacks its kind: the other TI core before the host. */
+static enum core_kind stand_in_for(const struct placer *placer, enum core_kind wanted)
+{
+    enum core_kind kind = 0;
+    while (kind < CORE_CPU && cores_of(placer, kind) == 0)
+        kind++;
+    return cores_of(placer, wanted) ? wanted : kind;
+}
+
+static bool move_wrong_layer(struct placer *placer, int layer, struct error *err)
+{
+    enum core_kind from = placer->wish.kinds[layer];
+    enum core_kind to = survey_kind_for(&placer->survey, layer, from);
+    struct finding cause;
+    if (to == from)
+        return true;
+    if (!find_error(placer, layer, from, &cause, err))
+        return false;
+    wish_for_kind(&placer->wish, layer, to);
+    struct finding finding = {layer, SEVERITY_WARNING, "moved",
+                              .way_out = "load with --groups auto to balance the cores around it"};
+    return report(placer, finding, err, "moved from %s to %s: %s", core_kind_name(from),
+                  core_kind_name(to), cause.reason);
+}
+
+static bool wish_from_file(struct placer *placer, struct error *err)
+{
+    const struct layer *layers = placer->survey.net->layers;
+    FOR_EACH_LAYER (layer, &placer->survey.layers) {
+        int leader = layer_set_next(&placer->survey.layers, 0);
+        while (layers[leader].group != layers[layer].group)
+            leader = layer_set_next(&placer->survey.layers, leader + 1);
+        enum core_kind wanted = file_group_kind(layers[layer].group);
+        enum core_kind kind = stand_in_for(placer, wanted);
+        placer->wish.labels[layer] = leader;
+        placer->wish.kinds[layer] = kind;
+        struct finding finding = {WHOLE_NETWORK, SEVERITY_WARNING, "missing-cores",
+                                  .way_out = "choose the cores yourself with --groups"};
+        if (leader == layer && kind != wanted &&
+            !report(placer, finding, err, "the file's group %d runs on %s, as there is no %s core",
+                    (int)layers[layer].group, core_kind_name(kind), core_kind_name(wanted)))
+            return false;
+        if (!placer->options.inspect && !move_wrong_layer(placer, layer, err))
+            return false;
+    }
+    return true;
+}
+
+static bool check_cores_exist(struct placer *placer, struct error *err)
+{
+    FOR_EACH_LAYER (layer, &placer->survey.layers) {
+        enum core_kind kind = placer->wish.kinds[layer];
+        if (cores_of(placer, kind) == 0)
+            return fail(err, ERR_UNSUPPORTED,
+                        "%s is placed on %s, but the cores are eve=%d,dsp=%d,cpu=%d; use one of "
+                        "those, or --groups auto",
+                        layer_label(placer->survey.net, placer->options.names, layer).text,
+                        core_kind_name(kind), cores_of(placer, CORE_EVE),
+                        cores_of(placer, CORE_DSP), cores_of(placer, CORE_CPU));
+    }
+    return true;
+}
+
+/* Says so once for each wished group that had to be split to run at all. */
+static bool report_splits(struct placer *placer, struct error *err)
+{
+    int parts[MAX_LABELS] = {0};
+    for (int group = 0; group < placer->layout.group_count; group++) {
+        int layer = placer->layout.groups[group].first_layer;
+        int label = placer->wish.labels[layer];
+        struct finding finding = {layer, SEVERITY_NOTE, "split-group",
+                                  .way_out = "nothing is needed, as the result is the same"};
+        if (label < NET_MAX_LAYERS && ++parts[label] == 2 &&
+            !report(placer, finding, err,
+                    "its group both feeds another and waits for it, so it is split here"))
+            return false;
+    }
+    return true;
+}
+
+/* Groups that may not be changed get an error where the file's get mended, with a warning. */
+static bool settle_crowding(struct placer *placer, bool may_change, struct error *err)
+{
+    int index = layout_crowded_group(&placer->survey, &placer->layout);
+    if (index == NO_GROUP)
+        return true;
+    struct layout_group group = placer->layout.groups[index];
+    if (may_change)
+        layout_split_crowded(&placer->survey, &placer->layout);
+    struct finding finding = {group.first_layer, may_change ? SEVERITY_WARNING : SEVERITY_ERROR,
+                              "group-tensors",
+                              .way_out = "cut where fewer tensors cross, as --groups auto does"};
+    return report(placer, finding, err,
+                  "its group takes %d tensors and gives %d, where TI's library allows %d of each%s",
+                  group.takes, group.gives, GROUP_MAX_TENSORS,
+                  may_change ? ", so it is split" : "");
+}
+
+static bool settle_excess(struct placer *placer, enum core_kind kind, struct error *err)
+{
+    enum groups_source source = placer->options.request.source;
+    if (!layout_excess_groups(&placer->survey, &placer->layout, kind))
+        return true;
+    int groups = layout_groups_on(&placer->layout, kind);
+    const char *outcome = source == GROUPS_AUTO ? ", so they reload groups all the time" : "";
+    if (source == GROUPS_FILE) {
+        layout_search(&placer->survey, &placer->layout);
+        outcome = ", so the groups are chosen as by auto";
+    }
+    struct finding finding = {WHOLE_NETWORK,
+                              source == GROUPS_RANGES ? SEVERITY_ERROR : SEVERITY_WARNING,
+                              "groups-per-core", .way_out = "use fewer groups or more cores"};
+    return report(placer, finding, err,
+                  "%d groups need %s cores, which hold one each and number %d%s", groups,
+                  core_kind_name(kind), cores_of(placer, kind), outcome);
+}
+
+static bool lay_out(struct placer *placer, struct error *err)
+{
+    enum groups_source source = placer->options.request.source;
+    if (source == GROUPS_AUTO) {
+        layout_search(&placer->survey, &placer->layout);
+    } else {
+        bool wished = source == GROUPS_FILE
+                          ? wish_from_file(placer, err)
+                          : wish_from_ranges(&placer->survey, &placer->options, &placer->wish, err);
+        if (!wished || !check_cores_exist(placer, err))
+            return false;
+        layout_arrange(&placer->survey, &placer->wish, &placer->layout);
+        bool may_change = source == GROUPS_FILE && !placer->options.inspect;
+        if (!report_splits(placer, err) || !settle_crowding(placer, may_change, err))
+            return false;
+    }
+    for (enum core_kind kind = 0; kind < CORE_KIND_COUNT; kind++) {
+        if (!settle_excess(placer, kind, err))
+            return false;
+    }
+    return true;
+}
+
+static enum core_kind kind_of_layer(const struct layout *layout, int layer)
+{
+    return layout->groups[layout->group_of[layer]].kind;
+}
+
+static bool check_layers(struct placer *placer, struct error *err)
+{
+    FOR_EACH_LAYER (layer, &placer->survey.layers) {
+        if (!limits_check(placer->pool, placer->options.target,
+                          kind_of_layer(&placer->layout, layer), placer->survey.net, layer,
+                          &placer->findings, err))
+            return false;
+    }
+    return true;
+}
+
+static bool refuse_errors(struct placer *placer, struct error *err)
+{
+    int errors = findings_count(&placer->findings, SEVERITY_ERROR);
+    if (errors == 0 || placer->options.inspect)
+        return true;
+    const struct finding *first = placer->findings.items;
+    while (first->severity != SEVERITY_ERROR)
+        first++;
+    if (first->layer == WHOLE_NETWORK)
+        return fail(err, ERR_UNSUPPORTED, "%s; %s", first->reason, first->way_out);
+    char others[64] = "";
+    if (errors > 1)
+        snprintf(others, sizeof others, " (`tidlctl check` lists all %d errors)", errors);
+    bool homeless = !placer->survey.allowed[first->layer] && !cores_of(placer, CORE_CPU);
+    return fail(err, ERR_UNSUPPORTED, "%s cannot run on %s: %s; %s%s%s",
+                layer_label(placer->survey.net, placer->options.names, first->layer).text,
+                core_kind_name(kind_of_layer(&placer->layout, first->layer)), first->reason,
+                first->way_out, homeless ? ", once --cores includes cpu=1" : "", others);
+}
+
+static struct placement *publish(const struct placer *placer, struct error *err)
+{
+    const struct survey *survey = &placer->survey;
+    const struct layout *layout = &placer->layout;
+    struct placement *placement = POOL_NEW(placer->pool, struct placement, 1, err);
+    if (!placement)
+        return NULL;
+    placement->groups = POOL_NEW(placer->pool, struct placed_group, layout->group_count, err);
+    placement->ranges = POOL_NEW(placer->pool, struct layer_range, survey->net->layer_count, err);
+    if (!placement->groups || !placement->ranges)
+        return NULL;
+    int numbers[NET_MAX_LAYERS] = {0};
+    enum core_kind kinds[NET_MAX_LAYERS] = {0};
+    for (int layer = 0; layer < NET_MAX_LAYERS; layer++)
+        placement->group_of[layer] = layout->group_of[layer];
+    FOR_EACH_LAYER (layer, &survey->layers) {
+        struct placed_group *group = &placement->groups[layout->group_of[layer]];
+        numbers[layer] = layout->group_of[layer] + 1;
+        kinds[layer] = group->kind = kind_of_layer(layout, layer);
+        layer_set_add(&group->layers, layer);
+        placement->layer_estimated_ns[layer] = survey->cost_ns[layer][group->kind];
+        group->estimated_ns += placement->layer_estimated_ns[layer];
+    }
+    placement->group_count = layout->group_count;
+    placement->range_count = groups_list_ranges(survey->net, numbers, kinds, placement->ranges);
+    placement->estimated_latency_ns = layout_latency_ns(layout);
+    placement->estimated_period_ns = layout_period_ns(survey, layout);
+    placement->findings = placer->findings;
+    return placement;
+}
+
+struct placement *place(struct pool *pool, const struct net *net, struct place_options options,
+                        struct error *err)
+{
+    struct placer placer = {.pool = pool, .options = options};
+    survey_network(&placer.survey, net, options.target);
+    if (!lay_out(&placer, err) || !check_layers(&placer, err) || !refuse_errors(&placer, err))
+        return NULL;
+    return publish(&placer, err);
+}
+
+bool place_in_file_groups(struct net *net, struct error *err)
+{
+    (void)err;
+    /* A file can name two groups, and TI's firmware runs each on a core of its own. */
+    struct place_target target = place_target_of_board((int[CORE_KIND_COUNT]){1, 1, 0});
+    target.one_group_per_core[CORE_EVE] = target.one_group_per_core[CORE_DSP] = true;
+    struct survey survey;
+    struct layout layout;
+    survey_network(&survey, net, &target);
+    layout_search(&survey, &layout);
+    FOR_EACH_LAYER (layer, &survey.layers) {
+        bool on_dsp = kind_of_layer(&layout, layer) == CORE_DSP;
+        net->layers[layer].group = on_dsp ? FILE_GROUP_DSP : FILE_GROUP_EVE;
+    }
+    return true;
+}

@@ -1,0 +1,21 @@
+pkg_check_modules(NANOMSG REQUIRED IMPORTED_TARGET nanomsg)
+
+# tidlctl and the tests link this one.
+tidld_library(tidld_client FOLDERS . results transport USES tidld_proto_json PkgConfig::NANOMSG)
+
+# libtidld.so, from the same objects. SOVERSION changes only if the ABI breaks.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libtidld.map)
+add_library(libtidld SHARED $<TARGET_OBJECTS:tidld_client>)
+target_link_libraries(libtidld PRIVATE tidld_proto_json PkgConfig::NANOMSG)
+target_link_options(libtidld PRIVATE LINKER:--version-script=${exports})
+target_include_directories(libtidld INTERFACE
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(libtidld PROPERTIES
+    OUTPUT_NAME tidld
+    SOVERSION 1
+    VERSION 1.0.0
+    LINKER_LANGUAGE C
+    LINK_DEPENDS ${exports}
+    PUBLIC_HEADER include/tidld.h)
+install(TARGETS libtidld)

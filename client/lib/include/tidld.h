@@ -1,0 +1,450 @@
+/*
+ * libtidld: the C client of tidld, the inference daemon for TI's TDA2 and AM57x.
+ *
+ *     struct tidld_error error;
+ *     struct tidld *client = tidld_open("tcp://board:5729", NULL, &error);
+ *     struct tidld_frame frame = {.model = "classifier", .path = "cat.jpg"};
+ *     const struct tidld_result *result = client ? tidld_infer(client, &frame, &error) : NULL;
+ *
+ * Errors     A call that fails returns NULL or false and fills in `error`, which may be NULL.
+ * Results    They belong to the caller until tidld_free, outlive the client, and have been checked:
+ *            a tensor's size fits its shape, and text is UTF-8. Text comes from the daemon's users,
+ *            so escape it for a terminal. Only fields that say so can be NULL. A figure that was
+ *            not measured is NAN.
+ * Threads    A client serves one thread at a time and does not survive fork. It works only while
+ *            one of its functions runs. The library installs no signal handler and prints nothing.
+ * Releases   Structs only grow at the end, and zero always stands for a field's default, so start
+ *            from a zeroed struct. The inline functions tell the library how large the caller's
+ *            struct is; a binding for another language calls their _sized forms. Lists in results
+ *            are lists of pointers for the same reason. Expect values that an enum lacks today.
+ */
+#ifndef TIDLD_H
+#define TIDLD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TIDLD_API __attribute__((visibility("default")))
+
+/* The library's release, such as "0.1.0". */
+TIDLD_API const char *tidld_version(void);
+
+/* ---- Errors ---- */
+
+enum tidld_code {
+    TIDLD_OK = 0,
+    TIDLD_INVALID_ARGUMENT = 1,
+    TIDLD_NOT_FOUND = 2,
+    TIDLD_INVALID_MODEL = 3,
+    TIDLD_UNSUPPORTED = 4,
+    TIDLD_TOO_LARGE = 5,
+    TIDLD_BUSY = 6,
+    TIDLD_DEADLINE_EXCEEDED = 7, /* also: no answer came within timeout_ms */
+    TIDLD_UNAUTHORIZED = 8,
+    TIDLD_UNAVAILABLE = 9, /* also: no daemon could be reached */
+    TIDLD_INTERNAL = 10    /* also: the answer made no sense */
+};
+
+/* This struct never changes. */
+struct tidld_error {
+    enum tidld_code code;
+    bool from_daemon; /* false if the library found the fault */
+    char message[1024];
+};
+
+/* The name on the wire, such as "not_found". */
+TIDLD_API const char *tidld_code_name(enum tidld_code code);
+
+/* ---- Clients ---- */
+
+struct tidld;
+
+struct tidld_options {
+    const char *token;        /* default: $TIDLD_TOKEN */
+    uint32_t timeout_ms;      /* for each answer; default 60000 */
+    uint32_t connect_ms;      /* until a call fails because nothing listens; default 1200 */
+    uint32_t reconnect_ms;    /* for which calls wait when the daemon goes away under them; 5000 */
+    uint32_t max_reply_bytes; /* default 256 MB */
+};
+
+TIDLD_API struct tidld *tidld_open_sized(const char *servers, const struct tidld_options *options,
+                                         size_t size, struct tidld_error *error);
+
+/*
+ * `servers` is a URL (tcp://HOST:PORT or ipc://PATH) or several between commas. NULL stands for
+ * $TIDLD_SERVER, or else tcp://127.0.0.1:5729. `options` may be NULL. The first call connects, and
+ * a lost connection is made again and its calls are repeated.
+ *
+ * With several servers, frames take turns over them, and those on a daemon that dies or hangs are
+ * sent to the others. Any one of the daemons answers a question. A change is made on each in turn
+ * and stops at the first failure; its result is the last daemon's.
+ */
+static inline struct tidld *tidld_open(const char *servers, const struct tidld_options *options,
+                                       struct tidld_error *error)
+{
+    return tidld_open_sized(servers, options, sizeof *options, error);
+}
+
+/* Drops any frames in flight. Takes NULL. */
+TIDLD_API void tidld_close(struct tidld *client);
+
+/* Frees a result that a call returned, with all that it points to. Takes NULL. */
+TIDLD_API void tidld_free(const void *result);
+
+/*
+ * All that the daemon sent for a result, as JSON with bytes in base64, including fields newer than
+ * this library. It lives as long as the result.
+ */
+TIDLD_API const char *tidld_json(const void *result, struct tidld_error *error);
+
+/* ---- The daemon ---- */
+
+struct tidld_core {
+    int id;
+    const char *kind;                 /* "eve", "dsp" or "cpu" */
+    const char *state;                /* "ready", "restarting" or "offline" */
+    int64_t restarts, runs, failures; /* since the daemon started, like busy_us */
+    double busy_us;
+    int waiting; /* frames in its queue */
+};
+
+struct tidld_info {
+    const char *version;
+    int protocol;
+    const char *backend; /* "sim", "remoteproc" or "ti-opencl" */
+    const char *isa;
+    const struct tidld_core *const *cores;
+    size_t core_count;
+    bool simulated; /* times are then the host's, not a board's */
+    double uptime_us;
+    int64_t connections, resident_bytes;
+    const char *role; /* this client's, "infer" or "admin"; may be NULL */
+};
+
+TIDLD_API const struct tidld_info *tidld_get_info(struct tidld *client, struct tidld_error *error);
+
+/* One of the daemon's limits by its name in the protocol, or -1 if it states none. */
+TIDLD_API int64_t tidld_limit(const struct tidld_info *info, const char *name);
+
+/* ---- Tensors ---- */
+
+enum tidld_dtype { TIDLD_U8 = 0, TIDLD_S8 = 1, TIDLD_F32 = 2 };
+
+/* Planes of rows, without padding. The real value of an element is element * scale. */
+struct tidld_tensor {
+    const char *name; /* may be NULL */
+    int layer;        /* the index in net.bin of the layer that gives it */
+    int id;           /* TI's dataId, or -1 */
+    int channels, height, width;
+    enum tidld_dtype dtype;
+    int32_t q;        /* 0 in a description if it depends on the frame */
+    double scale;     /* NAN likewise */
+    size_t count;     /* channels * height * width */
+    const void *data; /* NULL in a model's description */
+    size_t size;      /* bytes */
+};
+
+/* The real value of element `index`; NAN past the end. */
+TIDLD_API double tidld_value(const struct tidld_tensor *tensor, size_t index);
+
+/* Finds the largest elements, best first and the lower index on a tie. Returns how many. */
+TIDLD_API size_t tidld_top(const struct tidld_tensor *tensor, size_t *indexes, size_t capacity);
+
+/* This struct never changes. Edges are fractions of the network's input, and are not clipped. */
+struct tidld_box {
+    int label;
+    float score;
+    float left, top, right, bottom;
+};
+
+/* Reads box `index` of a DetectionOutput's tensor, best first. False after the last. */
+TIDLD_API bool tidld_get_box(const struct tidld_tensor *tensor, size_t index,
+                             struct tidld_box *box);
+
+/* ---- Models ---- */
+
+struct tidld_range {
+    int first, last;  /* layer indexes */
+    const char *core; /* "eve", "dsp" or "cpu" */
+    int group;        /* given if some group has several ranges; else 0 */
+};
+
+struct tidld_layer {
+    int index;
+    const char *name;
+    const char *type; /* TI's name, such as "Convolution" */
+    int group;        /* from 1, in running order */
+    const char *core;
+    int channels, height, width; /* of its first output */
+    int64_t macs, nonzero_macs;
+    double estimated_board_us;
+};
+
+struct tidld_model {
+    const char *name;
+    int version;
+    const char *digest;
+    int active;        /* the name's active version; 0 for none */
+    const char *range; /* "stored" or "frame" */
+    const char *meta;  /* the JSON of model.json; may be NULL */
+    const struct tidld_tensor *const *inputs;
+    size_t input_count;
+    const struct tidld_tensor *const *outputs;
+    size_t output_count;
+    const struct tidld_layer *const *layers; /* all but the Data layers */
+    size_t layer_count;
+    const struct tidld_range *const *groups;
+    size_t group_count;
+    const char *const *warnings;
+    size_t warning_count;
+    const char *const *labels; /* see tidld_label */
+    size_t label_count;
+    const char *preprocessing; /* in words; may be NULL */
+    int64_t memory_bytes;
+    double estimated_board_us, estimated_board_period_us; /* for one frame, and between frames */
+};
+
+/* `version` is 0 for the active one, or the newest if none is active. */
+TIDLD_API const struct tidld_model *tidld_get_model(struct tidld *client, const char *name,
+                                                    int version, struct tidld_error *error);
+
+/* The name of a class. It is "" if the model gives none. */
+TIDLD_API const char *tidld_label(const struct tidld_model *model, size_t index);
+
+/* Give either `package`, or `net` and `param`. */
+struct tidld_source {
+    const char *name;
+    const char *package; /* a folder with net.bin, param.bin and perhaps model.json */
+    const void *net;
+    size_t net_size;
+    const void *param;
+    size_t param_size;
+    const char *meta;  /* the JSON of model.json; it replaces the package's */
+    const char *range; /* "stored", the default, or "frame" */
+    bool no_activate;
+    const char *groups; /* "auto" or such as "1-11:eve,12-14:dsp"; default: those in net.bin */
+};
+
+TIDLD_API const struct tidld_model *tidld_load_sized(struct tidld *client,
+                                                     const struct tidld_source *source, size_t size,
+                                                     struct tidld_error *error);
+
+/* Adds a version to a name. The same content and options give the same version again. */
+static inline const struct tidld_model *
+tidld_load(struct tidld *client, const struct tidld_source *source, struct tidld_error *error)
+{
+    return tidld_load_sized(client, source, sizeof *source, error);
+}
+
+struct tidld_name {
+    const char *name;
+    int active;   /* 0 for none */
+    int previous; /* what a rollback would activate; 0 for none */
+    const int *versions;
+    size_t version_count;
+};
+
+struct tidld_list {
+    const struct tidld_name *const *models;
+    size_t model_count;
+};
+
+TIDLD_API const struct tidld_list *tidld_list_models(struct tidld *client,
+                                                     struct tidld_error *error);
+
+/* Where a name stands after a change. */
+struct tidld_change {
+    const char *name;
+    int active, previous; /* 0 for none */
+};
+
+TIDLD_API const struct tidld_change *tidld_activate(struct tidld *client, const char *name,
+                                                    int version, struct tidld_error *error);
+
+/* Activates the version that was active before the present one. */
+TIDLD_API const struct tidld_change *tidld_rollback(struct tidld *client, const char *name,
+                                                    struct tidld_error *error);
+
+/* Leaves the name without an active version. Its versions stay until they are deleted. */
+TIDLD_API const struct tidld_change *tidld_unload(struct tidld *client, const char *name,
+                                                  struct tidld_error *error);
+
+TIDLD_API const struct tidld_change *tidld_delete(struct tidld *client, const char *name,
+                                                  int version, struct tidld_error *error);
+
+/* ---- Frames ---- */
+
+/* Give either `path` or `data`. */
+struct tidld_frame {
+    const char *model;
+    const char *path; /* a file that the library reads */
+    const void *data;
+    size_t size;
+    /*
+     * "raw" (the network's own input), "jpeg", "png", "pnm", or with a width and a height "nv12",
+     * "yuyv", "bgr", "rgb" or "gray". By default a JPEG or a PNG is recognised and all else is raw.
+     */
+    const char *format;
+    int width, height;
+    int version;          /* default: the active one */
+    uint32_t deadline_ms; /* the daemon drops the frame if it cannot start by then */
+    bool latest;   /* for a camera: while it waits, the next such frame fails it with TIDLD_BUSY */
+    bool no_retry; /* report TIDLD_BUSY, instead of trying again until the timeout */
+    bool trace;    /* return the output of every layer, or of `trace_layers` */
+    const int *trace_layers;
+    size_t trace_layer_count;
+    const int *core; /* the id of the one core of its kind that may run the frame */
+};
+
+struct tidld_run {
+    const char *core; /* its kind */
+    int core_id;      /* or -1 */
+    double queue_us, run_us;
+};
+
+/*
+ * The part of the upright picture that the network saw, in pixels. A result at (u, v), in fractions
+ * of the input, lies at (x + u * width, y + v * height). This struct never changes.
+ */
+struct tidld_region {
+    double x, y, width, height;
+};
+
+struct tidld_result {
+    const char *model;
+    int version;
+    const struct tidld_tensor *const *outputs; /* at least one */
+    size_t output_count;
+    const struct tidld_tensor *const *trace;
+    size_t trace_count;
+    double queue_us, decode_us, run_us, total_us; /* in the daemon */
+    double round_trip_us;                         /* from the call until its answer was read */
+    const struct tidld_run *const *groups;
+    size_t group_count;
+    int picture_width, picture_height; /* 0 for a raw frame */
+    struct tidld_region region;
+};
+
+TIDLD_API const struct tidld_result *tidld_infer_sized(struct tidld *client,
+                                                       const struct tidld_frame *frame, size_t size,
+                                                       struct tidld_error *error);
+
+/* Runs one frame and waits for it. Frames in flight are not disturbed. */
+static inline const struct tidld_result *
+tidld_infer(struct tidld *client, const struct tidld_frame *frame, struct tidld_error *error)
+{
+    return tidld_infer_sized(client, frame, sizeof *frame, error);
+}
+
+TIDLD_API bool tidld_submit_sized(struct tidld *client, const struct tidld_frame *frame,
+                                  size_t size, void *tag, struct tidld_error *error);
+
+/*
+ * Copies a frame and sends it on its way without waiting. About two frames in flight for each core
+ * keep all of them busy. At most 4096 can be; past that the error is TIDLD_BUSY.
+ */
+static inline bool tidld_submit(struct tidld *client, const struct tidld_frame *frame, void *tag,
+                                struct tidld_error *error)
+{
+    return tidld_submit_sized(client, frame, sizeof *frame, tag, error);
+}
+
+/* How many frames were submitted and not yet taken with tidld_next. */
+TIDLD_API size_t tidld_in_flight(const struct tidld *client);
+
+/*
+ * Waits for the oldest frame in flight, so results come in the order of submission. Whether the
+ * frame succeeded or failed, it is no longer in flight and `*tag` is its tag. `tag` may be NULL.
+ */
+TIDLD_API const struct tidld_result *tidld_next(struct tidld *client, void **tag,
+                                                struct tidld_error *error);
+
+/*
+ * Works until tidld_next would not block, and then returns true. Returns false sooner once
+ * `descriptor` (a camera's, say, or -1) is readable, after `timeout_ms` (-1 for no limit), when a
+ * signal arrives, or if there is nothing to wait for.
+ */
+TIDLD_API bool tidld_wait(struct tidld *client, int descriptor, int timeout_ms);
+
+/* ---- Statistics ---- */
+
+/* Microseconds. This struct never changes. */
+struct tidld_times {
+    double mean, p50, p99, max;
+};
+
+struct tidld_layer_stats {
+    int index;
+    const char *name;
+    const char *type;
+    int group;
+    const char *core;
+    int64_t macs, nonzero_macs;
+    int32_t q;        /* 0 if unknown */
+    double saturated; /* the share of outputs that were clipped, from 0 to 1 */
+    struct tidld_times time_us;
+    double estimated_board_us;
+};
+
+struct tidld_group_stats {
+    int group;
+    const char *core;
+    int64_t runs;
+    struct tidld_times time_us, queue_us;
+    double estimated_board_us;
+};
+
+struct tidld_core_stats {
+    int id;
+    const char *kind;
+    int64_t runs;
+    double utilisation; /* by this model, from 0 to 1 */
+    struct tidld_times time_us, queue_us;
+};
+
+/* One group's run on one frame. */
+struct tidld_span {
+    int64_t frame;
+    int group;
+    const char *core;
+    int core_id;
+    double start_us, run_us; /* the start counts from the daemon's */
+};
+
+struct tidld_stats {
+    int version;
+    bool simulated; /* times are the host's, not a board's */
+    int64_t frames; /* done since the load or the last reset */
+    int64_t failed, refused, expired, replaced, cancelled;
+    double elapsed_us;
+    struct tidld_times queue_us, run_us, total_us; /* of whole frames */
+    const struct tidld_layer_stats *const *layers;
+    size_t layer_count;
+    const struct tidld_group_stats *const *groups;
+    size_t group_count;
+    const struct tidld_core_stats *const *cores;
+    size_t core_count;
+    const struct tidld_span *const *timeline;
+    size_t span_count;
+};
+
+enum {
+    TIDLD_STATS_RESET = 1,   /* start counting again after this reading */
+    TIDLD_STATS_TIMELINE = 2 /* include the latest runs */
+};
+
+/* `version` is 0 for the active one. `flags` is 0 or a sum of the values above. */
+TIDLD_API const struct tidld_stats *tidld_get_stats(struct tidld *client, const char *model,
+                                                    int version, unsigned flags,
+                                                    struct tidld_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,150 @@
+#include "client/lib/results/record.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/lib/errors.h"
+#include "proto/json/json.h"
+
+/* What lies before a result in memory. */
+struct holder {
+    struct reply *reply;
+    const char *json;
+    uint64_t result[];
+};
+
+/* How every list lies in the public structs. */
+struct list {
+    void *items;
+    size_t count;
+};
+
+static bool read_record(struct pool *pool, const msgpack_object *map, const struct record *record,
+                        void *object, struct error *err);
+
+static bool read_item(struct pool *pool, const msgpack_object *value, const struct field *field,
+                      void *items, size_t index, struct error *err)
+{
+    if (field->type == FIELD_INTS)
+        return read_int32(value, NULL, 0, INT32_MAX, &((int32_t *)items)[index], err);
+    const void **slot = &((const void **)items)[index];
+    if (field->type == FIELD_TEXTS)
+        return (*slot = read_text(pool, value, NULL, err));
+    void *item = pool_alloc(pool, 1, field->record->size, err);
+    *slot = item;
+    return item && read_map(value, NULL, err) && read_record(pool, value, field->record, item, err);
+}
+
+static bool read_list(struct pool *pool, const msgpack_object *map, const struct field *field,
+                      void *place, struct error *err)
+{
+    const msgpack_object_array *array = read_array(map, field->key, err);
+    if (!array)
+        return false;
+    size_t item_size = field->type == FIELD_INTS ? sizeof(int) : sizeof(void *);
+    struct list list = {pool_alloc(pool, array->size, item_size, err), array->size};
+    if (!list.items)
+        return false;
+    for (size_t i = 0; i < list.count; i++)
+        if (!read_item(pool, &array->ptr[i], field, list.items, i, err))
+            return fail_within(err, "%s[%zu]", field->key, i);
+    memcpy(place, &list, sizeof list);
+    return true;
+}
+
+static bool read_field(struct pool *pool, const msgpack_object *map, const struct field *field,
+                       void *place, struct error *err)
+{
+    switch (field->type) {
+    case FIELD_BOOL:
+        return read_bool(map, field->key, place, err);
+    case FIELD_INT:
+    case FIELD_INDEX:
+        return read_int32(map, field->key, 0, INT32_MAX, place, err);
+    case FIELD_COUNT:
+        return read_int(map, field->key, 0, INT64_MAX, place, err);
+    case FIELD_REAL:
+        return read_real(map, field->key, place, err);
+    case FIELD_TEXT:
+        return (*(const char **)place = read_text(pool, map, field->key, err));
+    case FIELD_MAP:
+        map = read_map(map, field->key, err);
+        return map && read_record(pool, map, field->record, place, err);
+    default:
+        return read_list(pool, map, field, place, err);
+    }
+}
+
+static void mark_absent(const struct field *field, void *place)
+{
+    if (field->type == FIELD_INDEX)
+        *(int *)place = -1;
+    if (field->type == FIELD_REAL)
+        *(double *)place = NAN;
+    if (field->type == FIELD_MAP)
+        for (const struct field *inner = field->record->fields; inner->key; inner++)
+            mark_absent(inner, (char *)place + inner->offset);
+}
+
+static bool read_record(struct pool *pool, const msgpack_object *map, const struct record *record,
+                        void *object, struct error *err)
+{
+    for (const struct field *field = record->fields; field->key; field++) {
+        void *place = (char *)object + field->offset;
+        if (field->need == OPTIONAL && !map_find(map, field->key))
+            mark_absent(field, place);
+        else if (!read_field(pool, map, field, place, err))
+            return false;
+    }
+    return !record->finish || record->finish(pool, map, object, err);
+}
+
+void *result_make(struct reply *reply, const struct record *record, struct error *err)
+{
+    struct holder *holder = pool_alloc(&reply->pool, 1, sizeof *holder + record->size, err);
+    if (!holder || !read_record(&reply->pool, reply->result, record, holder->result, err)) {
+        reply_blame(err);
+        return NULL;
+    }
+    holder->reply = reply;
+    return holder->result;
+}
+
+struct reply *result_reply(const void *result)
+{
+    return CONTAINER_OF(result, struct holder, result)->reply;
+}
+
+void tidld_free(const void *result)
+{
+    if (result)
+        reply_free(result_reply(result));
+}
+
+const char *record_json(struct pool *pool, const msgpack_object *value, struct error *err)
+{
+    json_t *json = json_from_msgpack(value, JSON_BINS_BASE64, err);
+    if (!json)
+        return NULL;
+    size_t flags = JSON_COMPACT | JSON_ENCODE_ANY;
+    size_t size = json_dumpb(json, NULL, 0, flags);
+    char *text = pool_alloc(pool, (uint64_t)size + 1, 1, err);
+    if (text && (size == 0 || json_dumpb(json, text, size, flags) != size)) {
+        error_no_memory(err, size);
+        text = NULL;
+    }
+    json_decref(json);
+    return text;
+}
+
+const char *tidld_json(const void *result, struct tidld_error *error)
+{
+    struct holder *holder = CONTAINER_OF(result, struct holder, result);
+    struct error err;
+    if (!holder->json) {
+        holder->reply->pool.limit = 0; /* the text is in proportion to the message */
+        holder->json = record_json(&holder->reply->pool, holder->reply->result, &err);
+    }
+    return holder->json ? holder->json : export_error(&err, error);
+}

@@ -1,0 +1,52 @@
+/* Turning an answer's maps into the public structs, as tables of fields describe them. */
+#pragma once
+
+#include "client/lib/transport/reply.h"
+
+enum field_type {
+    FIELD_BOOL,
+    FIELD_INT,   /* int, never negative; 0 if absent */
+    FIELD_INDEX, /* the same, but -1 if absent */
+    FIELD_COUNT, /* int64_t, never negative; 0 if absent */
+    FIELD_REAL,  /* double; NAN if absent */
+    FIELD_TEXT,
+    FIELD_MAP,   /* `record`'s fields, whose offsets count from this field's */
+    FIELD_LIST,  /* pointers to `record`s */
+    FIELD_TEXTS, /* const char *const * */
+    FIELD_INTS,  /* const int * */
+};
+
+/* A table ends with a zeroed row. In a struct, a list is followed by its size_t count. */
+struct field {
+    const char *key;
+    enum field_type type;
+    size_t offset;
+    enum { OPTIONAL, REQUIRED } need;
+    const struct record *record;
+};
+
+struct record {
+    size_t size;
+    const struct field *fields;
+    /* Reads and checks what a table cannot express. May be NULL. */
+    bool (*finish)(struct pool *pool, const msgpack_object *map, void *object, struct error *err);
+};
+
+/* On success the result owns the reply, and tidld_free frees both. */
+void *result_make(struct reply *reply, const struct record *record, struct error *err);
+
+/* The reply behind what result_make returned. */
+struct reply *result_reply(const void *result);
+
+/* A value as JSON text in the pool. */
+const char *record_json(struct pool *pool, const msgpack_object *value, struct error *err);
+
+extern const struct record info_record, model_record, list_record, change_record, result_record,
+    stats_record;
+
+/* With its elements, and as a model describes it. */
+extern const struct record tensor_record, port_record;
+
+/* Reads `shape`, which is [channels, height, width]. */
+bool record_read_shape(const msgpack_object *map, int *channels, int *height, int *width,
+                       struct error *err);

@@ -1,0 +1,99 @@
+/* The result of stats. */
+#include "client/lib/include/tidld.h"
+#include "client/lib/results/record.h"
+
+#define AT(field) offsetof(struct tidld_times, field)
+static const struct field times_fields[] = {
+    {"mean", FIELD_REAL, AT(mean)},
+    {"p50", FIELD_REAL, AT(p50)},
+    {"p99", FIELD_REAL, AT(p99)},
+    {"max", FIELD_REAL, AT(max)},
+    {0},
+};
+#undef AT
+
+static const struct record times_record = {.fields = times_fields};
+
+#define AT(field) offsetof(struct tidld_layer_stats, field)
+static const struct field layer_fields[] = {
+    {"index", FIELD_INT, AT(index), REQUIRED},
+    {"name", FIELD_TEXT, AT(name), REQUIRED},
+    {"type", FIELD_TEXT, AT(type), REQUIRED},
+    {"group", FIELD_INT, AT(group)},
+    {"core", FIELD_TEXT, AT(core), REQUIRED},
+    {"macs", FIELD_COUNT, AT(macs)},
+    {"nonzero_macs", FIELD_COUNT, AT(nonzero_macs)},
+    {"q", FIELD_INT, AT(q)},
+    {"saturated", FIELD_REAL, AT(saturated)},
+    {"time_us", FIELD_MAP, AT(time_us), OPTIONAL, &times_record},
+    {"estimated_board_us", FIELD_REAL, AT(estimated_board_us)},
+    {0},
+};
+#undef AT
+
+#define AT(field) offsetof(struct tidld_group_stats, field)
+static const struct field group_fields[] = {
+    {"group", FIELD_INT, AT(group), REQUIRED},
+    {"core", FIELD_TEXT, AT(core), REQUIRED},
+    {"runs", FIELD_COUNT, AT(runs)},
+    {"time_us", FIELD_MAP, AT(time_us), OPTIONAL, &times_record},
+    {"queue_us", FIELD_MAP, AT(queue_us), OPTIONAL, &times_record},
+    {"estimated_board_us", FIELD_REAL, AT(estimated_board_us)},
+    {0},
+};
+#undef AT
+
+#define AT(field) offsetof(struct tidld_core_stats, field)
+static const struct field core_fields[] = {
+    {"id", FIELD_INT, AT(id), REQUIRED},
+    {"kind", FIELD_TEXT, AT(kind), REQUIRED},
+    {"runs", FIELD_COUNT, AT(runs)},
+    {"utilisation", FIELD_REAL, AT(utilisation)},
+    {"time_us", FIELD_MAP, AT(time_us), OPTIONAL, &times_record},
+    {"queue_us", FIELD_MAP, AT(queue_us), OPTIONAL, &times_record},
+    {0},
+};
+#undef AT
+
+#define AT(field) offsetof(struct tidld_span, field)
+static const struct field span_fields[] = {
+    {"frame", FIELD_COUNT, AT(frame), REQUIRED},
+    {"group", FIELD_INT, AT(group), REQUIRED},
+    {"core", FIELD_TEXT, AT(core), REQUIRED},
+    {"core_id", FIELD_INT, AT(core_id), REQUIRED},
+    {"start_us", FIELD_REAL, AT(start_us), REQUIRED},
+    {"run_us", FIELD_REAL, AT(run_us), REQUIRED},
+    {0},
+};
+#undef AT
+
+static const struct record layer_record = {sizeof(struct tidld_layer_stats), layer_fields};
+static const struct record group_record = {sizeof(struct tidld_group_stats), group_fields};
+static const struct record core_record = {sizeof(struct tidld_core_stats), core_fields};
+static const struct record span_record = {sizeof(struct tidld_span), span_fields};
+
+#define AT(field) offsetof(struct tidld_stats, field)
+static const struct field dropped_fields[] = {
+    {"failed", FIELD_COUNT, AT(failed)},       {"refused", FIELD_COUNT, AT(refused)},
+    {"expired", FIELD_COUNT, AT(expired)},     {"replaced", FIELD_COUNT, AT(replaced)},
+    {"cancelled", FIELD_COUNT, AT(cancelled)}, {0},
+};
+
+static const struct field stats_fields[] = {
+    {"version", FIELD_INT, AT(version)},
+    {"simulated", FIELD_BOOL, AT(simulated)},
+    {"frames", FIELD_COUNT, AT(frames), REQUIRED},
+    {"dropped", FIELD_MAP, 0, OPTIONAL, &(const struct record){.fields = dropped_fields}},
+    {"elapsed_us", FIELD_REAL, AT(elapsed_us)},
+    {"queue_us", FIELD_MAP, AT(queue_us), OPTIONAL, &times_record},
+    {"run_us", FIELD_MAP, AT(run_us), OPTIONAL, &times_record},
+    {"total_us", FIELD_MAP, AT(total_us), OPTIONAL, &times_record},
+    {"layers", FIELD_LIST, AT(layers), REQUIRED, &layer_record},
+    {"groups", FIELD_LIST, AT(groups), REQUIRED, &group_record},
+    {"cores", FIELD_LIST, AT(cores), REQUIRED, &core_record},
+    {"timeline", FIELD_LIST, AT(timeline), OPTIONAL, &span_record},
+    {0},
+};
+#undef AT
+
+const struct record stats_record = {sizeof(struct tidld_stats), stats_fields};

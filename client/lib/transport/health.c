@@ -1,0 +1,90 @@
+#include "client/lib/transport/health.h"
+
+#include "base/clock.h"
+
+#define LATE_NS (400 * NS_PER_MS)
+#define PROBE_NS (1000 * NS_PER_MS) /* as long as nanomsg itself waits for a greeting */
+#define PAUSE_NS (500 * NS_PER_MS)
+
+enum { MAX_PROBE_REPLY = 1 << 20 };
+
+static int probe_count(const struct health *health)
+{
+    return health->probes ? health->watched->url_count : 0;
+}
+
+bool health_init(struct pool *pool, struct health *health, struct channel *watched,
+                 struct error *err)
+{
+    *health = (struct health){watched, .patience = {PROBE_NS, PROBE_NS, PROBE_NS, MAX_PROBE_REPLY}};
+    if (watched->url_count == 1)
+        return true;
+    health->probes = POOL_NEW(pool, struct probe, watched->url_count, err);
+    for (int i = 0; i < probe_count(health); i++)
+        health->probes[i].channel = channel_make(&health->patience, &watched->urls[i], 1);
+    return health->probes;
+}
+
+void health_close(struct health *health)
+{
+    for (int i = 0; i < probe_count(health); i++) {
+        channel_close(&health->probes[i].channel);
+        call_clear(&health->probes[i].call);
+    }
+    health->probing = false;
+}
+
+static bool has_cause_to_ask(const struct health *health, uint64_t now)
+{
+    const struct channel *watched = health->watched;
+    bool doubt = watched->breaks != health->breaks_seen;
+    for (int i = 0; i < watched->url_count; i++)
+        doubt |= watched->excluded[i];
+    return watched->calls && (doubt || now - watched->calls->started >= LATE_NS);
+}
+
+static void start_probes(struct health *health, uint64_t now)
+{
+    health->breaks_seen = health->watched->breaks;
+    health->probing = true;
+    for (int i = 0; i < probe_count(health); i++) {
+        struct probe *probe = &health->probes[i];
+        probe->call = (struct call){.id = 1};
+        request_begin(&probe->call.request, probe->call.id, "ping");
+        request_end(&probe->call.request);
+        health->probing &= !probe->call.request.out.failed;
+        channel_add(&probe->channel, &probe->call, now);
+    }
+    if (!health->probing)
+        health_close(health);
+}
+
+static bool answered(const struct probe *probe)
+{
+    return probe->call.state == CALL_DONE && (probe->call.reply || probe->call.from_daemon);
+}
+
+void health_work(struct health *health, uint64_t now)
+{
+    if (health->probes && !health->probing && now >= health->quiet_until &&
+        has_cause_to_ask(health, now))
+        start_probes(health, now);
+    if (!health->probing)
+        return;
+
+    int waiting = 0, alive = 0;
+    for (int i = 0; i < probe_count(health); i++) {
+        struct probe *probe = &health->probes[i];
+        channel_work(&probe->channel, now);
+        waiting += probe->call.state != CALL_DONE;
+        alive += answered(probe);
+        if (answered(probe))
+            channel_exclude(health->watched, i, false);
+    }
+    if (waiting)
+        return;
+    for (int i = 0; alive && i < probe_count(health); i++)
+        channel_exclude(health->watched, i, !answered(&health->probes[i]));
+    health_close(health);
+    health->quiet_until = now + PAUSE_NS;
+}

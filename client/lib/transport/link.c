@@ -1,0 +1,149 @@
+#include "client/lib/transport/link.h"
+
+#include <limits.h>
+#include <nanomsg/nn.h>
+#include <nanomsg/reqrep.h>
+#include <nanomsg/tcp.h>
+#include <string.h>
+
+#include "proto/sp.h"
+#include "proto/url.h"
+
+enum { RECONNECT_MS = 50, MAX_PIECES = 8 };
+
+const char *link_check_url(struct pool *pool, const char *text, struct error *err)
+{
+    struct url url;
+    if (!url_parse(text, &url, err))
+        return NULL;
+    struct url_text full = url_format(&url);
+    if (url.scheme == URL_TCP && (url.port == 0 || strcmp(url.host, "*") == 0))
+        error_set(err, ERR_INVALID_ARGUMENT,
+                  "%s is an address to listen on; give the daemon's host and port", full.text);
+    else if (strlen(full.text) >= NN_SOCKADDR_MAX)
+        error_set(err, ERR_INVALID_ARGUMENT,
+                  "%s is longer than nanomsg's %d characters; give the host's address", full.text,
+                  NN_SOCKADDR_MAX - 1);
+    else
+        return pool_copy(pool, full.text, strlen(full.text), err);
+    return NULL;
+}
+
+static bool set_option(const struct link *link, int level, int option, int value)
+{
+    return nn_setsockopt(link->socket, level, option, &value, sizeof value) == 0;
+}
+
+static bool get_descriptor(const struct link *link, int option, int *descriptor)
+{
+    size_t size = sizeof *descriptor;
+    return nn_getsockopt(link->socket, NN_SOL_SOCKET, option, descriptor, &size) == 0;
+}
+
+bool link_open(struct link *link, uint32_t max_reply_bytes, struct error *err)
+{
+    link->socket = nn_socket(AF_SP_RAW, NN_REQ);
+    if (link->socket >= 0 &&
+        set_option(link, NN_SOL_SOCKET, NN_RCVMAXSIZE, (int)MIN(max_reply_bytes, INT_MAX)) &&
+        set_option(link, NN_SOL_SOCKET, NN_RECONNECT_IVL, RECONNECT_MS) &&
+        set_option(link, NN_TCP, NN_TCP_NODELAY, 1) &&
+        get_descriptor(link, NN_RCVFD, &link->readable) &&
+        get_descriptor(link, NN_SNDFD, &link->writable))
+        return true;
+    error_set(err, ERR_UNAVAILABLE, "cannot make a socket: %s", nn_strerror(nn_errno()));
+    link_close(link);
+    return false;
+}
+
+void link_close(struct link *link)
+{
+    while (link->socket >= 0 && nn_close(link->socket) != 0 && nn_errno() == EINTR)
+        continue;
+    link->socket = -1;
+}
+
+int link_connect(struct link *link, const char *url, struct error *err)
+{
+    /* Names stay with IPv4: nanomsg tries one address only, and daemons listen on 127.0.0.1. */
+    bool is_ipv6 = strncmp(url, "tcp://[", strlen("tcp://[")) == 0;
+    int endpoint =
+        set_option(link, NN_SOL_SOCKET, NN_IPV4ONLY, !is_ipv6) ? nn_connect(link->socket, url) : -1;
+    if (endpoint < 0)
+        error_set(err, ERR_INVALID_ARGUMENT,
+                  "nanomsg does not take the address %s (%s); give the host's IP address", url,
+                  nn_strerror(nn_errno()));
+    return endpoint;
+}
+
+void link_disconnect(struct link *link, int endpoint)
+{
+    nn_shutdown(link->socket, endpoint);
+}
+
+struct link_state link_state(const struct link *link)
+{
+    return (struct link_state){
+        .accepted = nn_get_statistic(link->socket, NN_STAT_ESTABLISHED_CONNECTIONS),
+        .broken = nn_get_statistic(link->socket, NN_STAT_BROKEN_CONNECTIONS),
+        .current = nn_get_statistic(link->socket, NN_STAT_CURRENT_CONNECTIONS),
+    };
+}
+
+static bool is_ready(int descriptor)
+{
+    return poll(&(struct pollfd){descriptor, POLLIN}, 1, 0) > 0;
+}
+
+bool link_send(struct link *link, uint32_t id, const struct writer *request)
+{
+    size_t count = writer_piece_count(request);
+    /* nanomsg copies a message before it looks for a connection, so ask first. */
+    if (count > MAX_PIECES || !is_ready(link->writable))
+        return false;
+    uint8_t backtrace[SP_ID_SIZE];
+    sp_write_request_id(backtrace, id);
+    struct nn_iovec pieces[1 + MAX_PIECES] = {{backtrace, sizeof backtrace}};
+    for (size_t i = 0; i < count; i++) {
+        struct bytes piece = writer_piece(request, i);
+        pieces[1 + i] = (struct nn_iovec){(void *)piece.data, piece.size};
+    }
+    return nn_sendmsg(link->socket, &(struct nn_msghdr){pieces, 1 + (int)count}, NN_DONTWAIT) >= 0;
+}
+
+/* The backtrace tells whose answer this is even when the body is rubbish. */
+static bool find_request_id(const struct nn_msghdr *header, uint32_t *id)
+{
+    const struct nn_cmsghdr *control = NN_CMSG_FIRSTHDR(header);
+    if (!control || control->cmsg_level != PROTO_SP || control->cmsg_type != SP_HDR)
+        return false;
+    size_t size;
+    memcpy(&size, NN_CMSG_DATA(control), sizeof size);
+    if (size != SP_ID_SIZE)
+        return false;
+    const uint8_t *at = NN_CMSG_DATA(control) + sizeof size;
+    *id = (uint32_t)(at[0] & 0x7f) << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3];
+    return true;
+}
+
+bool link_receive(struct link *link, struct link_message *message)
+{
+    *message = (struct link_message){0};
+    size_t control[8] = {0};
+    struct nn_msghdr header = {&(struct nn_iovec){&message->data, NN_MSG}, 1, control,
+                               sizeof control};
+    int size = nn_recvmsg(link->socket, &header, NN_DONTWAIT);
+    if (size < 0)
+        return false;
+    message->size = (size_t)size;
+    if (find_request_id(&header, &message->id))
+        return true;
+    link_message_free(message);
+    return false;
+}
+
+void link_message_free(struct link_message *message)
+{
+    if (message->data)
+        nn_freemsg(message->data);
+    *message = (struct link_message){0};
+}

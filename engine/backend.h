@@ -53,6 +53,11 @@ struct core_status {
     uint32_t restarts;
 };
 
+/* Bytes of the memory that a backend shares with its cores. */
+struct shared_memory {
+    uint64_t size, used;
+};
+
 /* What `net` and `files` point to outlives the prepared group. */
 struct group_spec {
     const struct net *net;
@@ -110,6 +115,9 @@ struct backend_ops {
 
     /* Never blocks. */
     struct core_status (*status)(struct backend *backend, int core);
+
+    /* Never blocks. NULL in a backend that shares none. */
+    struct shared_memory (*shared_memory)(struct backend *backend);
 
     /* Called after every group is released. */
     void (*close)(struct backend *backend);

@@ -1,0 +1,1 @@
+tidld_library(tidld_remoteproc FOLDERS . USES tidld_engine)

@@ -1,0 +1,163 @@
+#include "board/remoteproc/rproc.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "board/remoteproc/sysfs.h"
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(((const struct rproc *)a)->name, ((const struct rproc *)b)->name);
+}
+
+bool rproc_list(struct pool *pool, const char *root, struct rproc_list *list, struct error *err)
+{
+    *list = (struct rproc_list){0};
+    root = root ? root : "";
+    struct sysfs_path folder = sysfs_path("%s/sys/class/remoteproc", root);
+    if (!file_is_folder(folder.text))
+        return true;
+    struct file_list entries;
+    if (!file_list_folder(pool, folder.text, &entries, err) ||
+        !(list->items = POOL_NEW(pool, struct rproc, entries.count, err)))
+        return false;
+    for (size_t i = 0; i < entries.count; i++) {
+        struct rproc *rproc = &list->items[list->count];
+        *rproc = (struct rproc){root, entries.paths[i]};
+        /* Older kernels have no `name`, but link to the device that bears it. */
+        char device[PATH_MAX];
+        struct sysfs_path link = sysfs_path("%s/device", rproc->path);
+        if (!sysfs_read(rproc->path, "name", rproc->name, sizeof rproc->name) &&
+            realpath(link.text, device))
+            strncat(rproc->name, file_name(device), sizeof rproc->name - 1);
+        list->count += rproc->name[0] != '\0';
+    }
+    qsort(list->items, list->count, sizeof *list->items, by_name);
+    return true;
+}
+
+static bool read_state(const struct rproc *rproc, enum rproc_state *state)
+{
+    static const char *const names[RPROC_UNKNOWN] = {"offline", "running", "crashed", "suspended"};
+    char text[32];
+    bool readable = sysfs_read(rproc->path, "state", text, sizeof text);
+    for (*state = 0; *state < RPROC_UNKNOWN && strcmp(text, names[*state]) != 0;)
+        ++*state;
+    return readable;
+}
+
+enum rproc_state rproc_state(const struct rproc *rproc)
+{
+    enum rproc_state state;
+    read_state(rproc, &state);
+    return state;
+}
+
+/* A kernel has acted by the time a write returns. The emulator takes a moment longer. */
+static bool settled_state(const struct rproc *rproc, uint64_t deadline_ns, enum rproc_state *state,
+                          struct error *err)
+{
+    for (;;) {
+        if (!read_state(rproc, state))
+            return fail_errno(err, errno, "cannot read %s/state", rproc->path);
+        if (*state != RPROC_UNKNOWN)
+            return true;
+        if (clock_ns() > deadline_ns)
+            return fail(err, ERR_UNAVAILABLE, "%s/state names no known state%s", rproc->path,
+                        rproc->root[0] ? "; check that tidld-emu is running" : "");
+        clock_sleep_until(clock_ns() + NS_PER_MS);
+    }
+}
+
+static bool fail_to_write(const struct rproc *rproc, const char *attribute, struct error *err)
+{
+    if (errno == EACCES || errno == EPERM || errno == EROFS)
+        return fail(err, ERR_UNAVAILABLE,
+                    "no permission to write %s/%s; tidld --doctor says how to grant it",
+                    rproc->path, attribute);
+    return fail_errno(err, errno, "cannot write %s/%s", rproc->path, attribute);
+}
+
+bool rproc_stop(const struct rproc *rproc, uint64_t deadline_ns, struct error *err)
+{
+    for (bool first = true;; first = false) {
+        enum rproc_state state;
+        if (!settled_state(rproc, deadline_ns, &state, err))
+            return false;
+        if (state == RPROC_OFFLINE)
+            return true;
+        if (!first && clock_ns() > deadline_ns)
+            return fail(err, ERR_UNAVAILABLE, "it %s; close the programs that use it, or reboot",
+                        state == RPROC_SUSPENDED ? "is suspended and cannot be stopped"
+                                                 : "does not stop");
+        if (sysfs_write(rproc->path, "state", "stop"))
+            continue;
+        /* It is refused while the processor is suspended, and once it is offline. */
+        if (errno != EINVAL && errno != EBUSY)
+            return fail_to_write(rproc, "state", err);
+        clock_sleep_until(clock_ns() + 10 * NS_PER_MS);
+    }
+}
+
+bool rproc_start(const struct rproc *rproc, const char *firmware, uint64_t deadline_ns,
+                 struct error *err)
+{
+    if (!sysfs_write(rproc->path, "firmware", firmware))
+        return fail_to_write(rproc, "firmware", err);
+    enum rproc_state state = RPROC_OFFLINE;
+    if (sysfs_write(rproc->path, "state", "start")) {
+        if (!settled_state(rproc, deadline_ns, &state, err))
+            return false;
+    } else if (errno == EINVAL) {
+        return fail(err, ERR_UNAVAILABLE,
+                    "the kernel refuses %s as firmware; dmesg says why, and docs/firmware.md how "
+                    "to build it",
+                    firmware);
+    } else if (errno != ENOENT) {
+        return fail_to_write(rproc, "state", err);
+    }
+    if (state != RPROC_OFFLINE)
+        return true;
+    struct sysfs_path file = sysfs_path("%s/lib/firmware/%s", rproc->root, firmware);
+    if (!file_exists(file.text))
+        return fail(err, ERR_NOT_FOUND, "%s is missing; install the firmware there", file.text);
+    return fail(err, ERR_UNAVAILABLE,
+                "it stays offline when started, as after a recovery without its firmware file; "
+                "reboot the board");
+}
+
+/* Before Linux 5.10 the recovery setting is only in debugfs. */
+static struct sysfs_path recovery_folder(const struct rproc *rproc)
+{
+    struct sysfs_path attribute = sysfs_path("%s/recovery", rproc->path);
+    if (file_exists(attribute.text))
+        return sysfs_path("%s", rproc->path);
+    return sysfs_path("%s/sys/kernel/debug/remoteproc/%s", rproc->root, file_name(rproc->path));
+}
+
+void rproc_take(const struct rproc *rproc, struct rproc_settings *before)
+{
+    struct sysfs_path recovery = recovery_folder(rproc);
+    sysfs_read(rproc->path, "firmware", before->firmware, sizeof before->firmware);
+    sysfs_read(recovery.text, "recovery", before->recovery, sizeof before->recovery);
+    sysfs_read(rproc->path, "device/power/control", before->power, sizeof before->power);
+    if (!sysfs_write(recovery.text, "recovery", "disabled"))
+        log_debug("%s: the kernel's own recovery stays on: %s", rproc->name, strerror(errno));
+    /* This also wakes a processor that other firmware let sleep, which could not be stopped. */
+    sysfs_write(rproc->path, "device/power/control", "on");
+}
+
+void rproc_give_back(const struct rproc *rproc, const struct rproc_settings *before)
+{
+    struct sysfs_path recovery = recovery_folder(rproc);
+    if (before->firmware[0])
+        sysfs_write(rproc->path, "firmware", before->firmware);
+    if (before->recovery[0])
+        sysfs_write(recovery.text, "recovery", before->recovery);
+    if (before->power[0])
+        sysfs_write(rproc->path, "device/power/control", before->power);
+}

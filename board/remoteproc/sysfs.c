@@ -1,0 +1,67 @@
+#include "board/remoteproc/sysfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+struct sysfs_path sysfs_path(const char *format, ...)
+{
+    struct sysfs_path path;
+    va_list args;
+    va_start(args, format);
+    if (vsnprintf(path.text, sizeof path.text, format, args) >= (int)sizeof path.text)
+        path.text[0] = '\0';
+    va_end(args);
+    return path;
+}
+
+static bool close_with(int fd, bool result)
+{
+    int number = errno;
+    close(fd);
+    errno = number;
+    return result;
+}
+
+bool sysfs_read(const char *folder, const char *attribute, char *value, size_t size)
+{
+    value[0] = '\0';
+    struct sysfs_path path = sysfs_path("%s/%s", folder, attribute);
+    int fd = open(path.text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t length = read(fd, value, size - 1);
+    value[MAX(length, 0)] = '\0';
+    value[strcspn(value, "\n")] = '\0';
+    return close_with(fd, length >= 0);
+}
+
+bool sysfs_write(const char *folder, const char *attribute, const char *value)
+{
+    struct sysfs_path path = sysfs_path("%s/%s", folder, attribute);
+    int fd = open(path.text, O_WRONLY | O_TRUNC | O_CLOEXEC);
+    return fd >= 0 && close_with(fd, write(fd, value, strlen(value)) == (ssize_t)strlen(value));
+}
+
+bool sysfs_find(const char *folder, const char *pattern, size_t index, struct sysfs_path *found)
+{
+    char escaped[PATH_MAX];
+    size_t length = 0;
+    for (; *folder && length + 2 < sizeof escaped; folder++) {
+        if (strchr("*?[\\", *folder))
+            escaped[length++] = '\\';
+        escaped[length++] = *folder;
+    }
+    struct sysfs_path whole = sysfs_path("%.*s/%s", (int)length, escaped, pattern);
+    glob_t matches = {0};
+    bool exists = glob(whole.text, 0, NULL, &matches) == 0 && index < matches.gl_pathc;
+    if (exists)
+        *found = sysfs_path("%s", matches.gl_pathv[index]);
+    globfree(&matches);
+    errno = ENOENT;
+    return exists;
+}

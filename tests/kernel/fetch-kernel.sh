@@ -1,0 +1,79 @@
+#!/usr/bin/env bash
+# Unpacks Debian's current armhf kernel into the cache and prints the folder, which holds:
+#   vmlinuz, busybox, modules/   what the guest boots
+#   build/                       the headers, for building modules
+#   omap_remoteproc/             the source of TI's driver, which Debian's kernel is built without
+set -euo pipefail
+# shellcheck source=deploy/cross/packages.sh
+source "$(dirname "$0")/../../deploy/cross/packages.sh"
+
+modules=(rpmsg_core rpmsg_ns rpmsg_char rpmsg_ctrl virtio_rpmsg_bus
+    virtio_mmio failover net_failover virtio_net)
+driver_files=(omap_remoteproc.c omap_remoteproc.h remoteproc_internal.h)
+kernel=$cache/kernel-armhf
+recipe="$(cat /etc/debian_version) ${modules[*]} ${driver_files[*]}"
+
+# dependency PACKAGE PATTERN: the one that matches, in the package's newest version.
+dependency() {
+    armhf_apt apt-cache depends "$1" | awk -v pattern="$2" '/Depends:/ && $2 ~ pattern {print $2}'
+}
+
+unpack_image() {
+    local patterns=("${modules[@]/#/*/}")
+    unpack_deb debs/linux-image-*.deb image --wildcards '*/vmlinuz-*' "${patterns[@]/%/.ko*}"
+    mkdir out/modules
+    find image -name 'vmlinuz-*' -exec mv {} out/vmlinuz \;
+    find image -name '*.ko*' -exec mv {} out/modules \;
+    unpack_deb debs/busybox-static_*.deb busybox
+    find busybox -type f -path '*/bin/busybox' -exec mv {} out/busybox \;
+}
+
+# The headers expect to be in /usr/src, beside the host's build tools.
+unpack_headers() {
+    unpack_deb debs/"$headers"_*.deb out
+    unpack_deb debs/"$common"_*.deb out
+    sed -i "s|/usr/src/|$kernel/usr/src/|" "out/usr/src/$headers/Makefile"
+    mkdir -p out/usr/lib
+    ln -s "/usr/lib/$kbuild" out/usr/lib/
+    ln -s "usr/src/$headers" out/build
+}
+
+# Stops reading the archive, which is 1.3 GB inside, after the last file wanted.
+unpack_driver() {
+    mkdir out/omap_remoteproc
+    tar -x -C out/omap_remoteproc --no-same-owner --strip-components=3 --occurrence \
+        "${driver_files[@]/#/$source/drivers/remoteproc/}" \
+        < <(dpkg-deb --fsys-tarfile debs/"$source"_*.deb |
+            tar -xO "./usr/src/$source.tar.xz" 2>/dev/null | xz -dc -T0 2>/dev/null)
+}
+
+fetch_kernel() (
+    armhf_update
+    image=$(dependency linux-image-armmp ^linux-image-)
+    headers=${image/image/headers}
+    common=$(dependency "$headers" -common$)
+    kbuild=$(dependency "$headers" ^linux-kbuild-)
+    source=$(dependency linux-source ^linux-source-)
+    if [[ ! -d /usr/lib/$kbuild ]]; then
+        echo "The kernel's build tools are missing; run: apt-get install $kbuild"
+        exit 1
+    fi
+    rm -rf "$kernel.new"
+    mkdir -p "$kernel.new/out"
+    cd "$kernel.new"
+    armhf_download debs "$image" "$headers" "$common" "$source" busybox-static
+    unpack_image
+    unpack_headers
+    unpack_driver
+    echo "$recipe" >out/.recipe
+    rm -rf "$kernel"
+    mv out "$kernel"
+    rm -rf "$kernel.new"
+)
+
+lock_cache
+if [[ ! -f $kernel/.recipe || $(<"$kernel/.recipe") != "$recipe" ]]; then
+    echo "Unpacking Debian's armhf kernel into $kernel" >&2
+    fetch_kernel >&2
+fi
+echo "$kernel"

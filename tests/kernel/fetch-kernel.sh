@@ -43,7 +43,7 @@ unpack_driver() {
     mkdir out/omap_remoteproc
     tar -x -C out/omap_remoteproc --no-same-owner --strip-components=3 --occurrence \
         "${driver_files[@]/#/$source/drivers/remoteproc/}" \
-        < <(dpkg-deb --fsys-tarfile debs/"$source"_*.deb |
+        < <(dpkg-deb --fsys-tarfile debs/"$source"_*.deb 2>/dev/null |
             tar -xO "./usr/src/$source.tar.xz" 2>/dev/null | xz -dc -T0 2>/dev/null)
 }
 

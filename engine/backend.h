@@ -91,6 +91,7 @@ struct backend {
     struct core_class classes[CORE_KIND_COUNT];
     int core_count;
     enum core_kind core_kinds[BACKEND_MAX_CORES];
+    char note[160]; /* how it is set up, for people to read; may be empty */
 };
 
 struct backend_ops {

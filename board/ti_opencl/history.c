@@ -1,0 +1,141 @@
+#include "board/ti_opencl/history.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/log.h"
+#include "base/rng.h"
+#include "base/text.h"
+#include "engine/run/runner.h"
+#include "engine/sample/sample_nets.h"
+
+/* The second weight takes over after ten frames. */
+enum { PROBE_SIDE = 32, DIM_FRAMES = 12 };
+
+static bool parse_weights(const char *text, struct ti_history *weights, struct error *err)
+{
+    char copy[32];
+    char *comma =
+        snprintf(copy, sizeof copy, "%s", text) < (int)sizeof copy ? strchr(copy, ',') : NULL;
+    if (!comma)
+        return false;
+    *comma = '\0';
+    int64_t early, late;
+    if (!text_to_int(text_trim(copy), 0, 100, &early, err) ||
+        !text_to_int(text_trim(comma + 1), 0, 100, &late, err))
+        return false;
+    weights->early = (int32_t)early;
+    weights->late = (int32_t)late;
+    return true;
+}
+
+bool history_parse(const struct ti_opencl_options *options, struct history_setting *setting,
+                   struct error *err)
+{
+    *setting = (struct history_setting){.weights = {20, 5, options->margin}};
+    if (strcasecmp(options->history, "auto") == 0) {
+        setting->mode = HISTORY_AUTO;
+    } else if (strcasecmp(options->history, "fresh") == 0) {
+        setting->mode = HISTORY_FRESH;
+        setting->frozen = true;
+    } else if (parse_weights(options->history, &setting->weights, err)) {
+        setting->mode = HISTORY_GIVEN;
+    } else {
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "--ti-history cannot be '%.40s'; use auto, fresh, or two numbers from 0 to 100 "
+                    "such as 20,5",
+                    options->history);
+    }
+    return true;
+}
+
+/* A sample network up to its first convolution, whose output shows any change of range. */
+struct probe {
+    struct ti_group *group;
+    struct group_job job;
+    struct tensor_slot *output;
+    size_t output_bytes;
+    uint8_t *bright, *dim, *first_output;
+};
+
+static bool make_probe(struct pool *pool, enum core_kind kind, struct probe *probe,
+                       struct error *err)
+{
+    struct group_spec spec = {.kind = kind};
+    const struct net *net = spec.net = sample_net(pool, SAMPLE_CLASSIFIER, PROBE_SIDE, 1, err);
+    if (!net || !net_write(pool, net, NET_LAYOUT_NEW, &spec.files, err))
+        return false;
+    int last = 0;
+    while (net->layers[last].type != LAYER_CONVOLUTION)
+        layer_set_add(&spec.layers, ++last);
+
+    size_t frame_bytes = net_frame_bytes(net);
+    probe->output_bytes = tensor_bytes(layer_output(net, &net->layers[last], 0));
+    probe->job.tensors = POOL_NEW(pool, struct tensor_slot, net->tensor_count, err);
+    probe->bright = pool_alloc(pool, 2, frame_bytes + probe->output_bytes, err);
+    if (!probe->job.tensors || !probe->bright)
+        return false;
+    probe->dim = probe->bright + frame_bytes;
+    probe->first_output = probe->dim + frame_bytes;
+    probe->output = &probe->job.tensors[net->layers[last].outputs[0]];
+    probe->output->data = probe->first_output + probe->output_bytes;
+
+    struct rng rng = {1};
+    for (size_t i = 0; i < frame_bytes; i++) {
+        probe->bright[i] = (uint8_t)rng_next(&rng);
+        probe->dim[i] = 112 + probe->bright[i] / 8;
+    }
+    probe->group = ti_group_create(&spec, err);
+    return probe->group != NULL;
+}
+
+static bool run_frame(struct probe *probe, struct ti_core *core, const uint8_t *frame,
+                      struct error *err)
+{
+    slots_bind_frame(probe->group->prepared.spec.net, probe->job.tensors, frame);
+    return ti_core_run(core, probe->group, &probe->job, err);
+}
+
+/* Frozen weights give a frame the same result at first and after each of many unlike it. */
+static bool try_weights(struct probe *probe, struct ti_core *core, struct ti_history weights,
+                        bool *frozen, struct error *err)
+{
+    if (!ti_core_load(core, probe->group, weights, false, err) ||
+        !run_frame(probe, core, probe->bright, err))
+        return false;
+    int32_t first_q = probe->output->q;
+    memcpy(probe->first_output, probe->output->data, probe->output_bytes);
+    for (int i = 0; i < DIM_FRAMES; i++) {
+        if (!run_frame(probe, core, probe->dim, err) || !run_frame(probe, core, probe->bright, err))
+            return false;
+        if (probe->output->q != first_q ||
+            memcmp(probe->output->data, probe->first_output, probe->output_bytes) != 0)
+            return true;
+    }
+    *frozen = true;
+    return true;
+}
+
+void history_settle(struct history_setting *setting, struct ti_core *core)
+{
+    if (setting->mode != HISTORY_AUTO)
+        return;
+    struct pool pool = {0};
+    struct probe probe = {0};
+    struct error err;
+    bool ran = make_probe(&pool, core->claim.kind, &probe, &err);
+    for (int weight = 100; ran && !setting->frozen && weight >= 0; weight -= 100) {
+        struct ti_history weights = {weight, weight, setting->weights.margin};
+        ran = try_weights(&probe, core, weights, &setting->frozen, &err);
+        if (setting->frozen)
+            setting->weights = weights;
+    }
+    if (!setting->frozen)
+        log_warning("found no setting that freezes the ranges%s%s, so results depend a little on "
+                    "earlier frames; --ti-history fresh avoids that, slowly",
+                    ran ? "" : ": ", ran ? "" : err.message);
+    if (probe.group)
+        ti_group_destroy(probe.group);
+    pool_free(&pool);
+}

@@ -1,0 +1,27 @@
+/*
+ * From its second frame on, TI's library blends each frame's ranges into a running average, so a
+ * result depends on the frames before it. One extreme of its two weights should stop that, but its
+ * manual does not say which. This tries them.
+ */
+#pragma once
+
+#include "board/ti_opencl/core.h"
+
+enum history_mode {
+    HISTORY_AUTO,  /* the weights are still to be found */
+    HISTORY_GIVEN, /* the user chose them */
+    HISTORY_FRESH, /* every frame is a first frame, at the price of a load */
+};
+
+struct history_setting {
+    enum history_mode mode;
+    struct ti_history weights;
+    bool frozen; /* no result depends on earlier frames */
+};
+
+bool history_parse(const struct ti_opencl_options *options, struct history_setting *setting,
+                   struct error *err);
+
+/* Settles HISTORY_AUTO by running a small network on the core. Keeps TI's weights if none freeze.
+ */
+void history_settle(struct history_setting *setting, struct ti_core *core);

@@ -1,0 +1,35 @@
+/* A worker process, as the daemon sees it. It belongs to one thread at a time. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "board/ti_opencl/channel.h"
+
+struct ti_process {
+    pid_t pid; /* 0 while there is none */
+    struct channel channel;
+};
+
+/* Starts a worker and has it load TI's runtime. */
+bool ti_process_start(struct ti_process *process, const struct ti_opencl_options *options,
+                      struct ti_inventory *inventory, struct error *err);
+
+/* Sends a request and sets the channel's deadline, which holds for what follows it too. */
+bool ti_process_ask(struct ti_process *process, struct ti_request request, uint64_t timeout_ns,
+                    struct error *err);
+
+/* False also if the reply is an error. */
+bool ti_process_reply(struct ti_process *process, struct ti_reply *reply, struct error *err);
+
+/*
+ * Lets the worker give back what it holds, or kills it if it takes over `grace_ns`. The CMEM of one
+ * that did not end cleanly is reclaimed. Returns its wait status; does nothing if there is none.
+ */
+int ti_process_stop(struct ti_process *process, const struct ti_opencl_options *options,
+                    uint64_t grace_ns);
+
+/* Frees the CMEM that dead processes hold. Does nothing where TI's tool for that is missing. */
+void ti_reclaim(const struct ti_opencl_options *options);
+
+/* The time allowed for all but frames: a start, a load, or giving everything back. */
+uint64_t ti_patience_ns(const struct ti_opencl_options *options);

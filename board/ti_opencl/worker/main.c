@@ -1,0 +1,113 @@
+/* tidld-ti-worker [LIBRARY]: drives one core through TI's runtime, for the daemon that started it.
+ */
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "board/ti_opencl/worker/tensors.h"
+
+enum { CLEANUP_TIMEOUT_S = 30 };
+
+static const struct channel daemon_channel = {STDIN_FILENO, UINT64_MAX};
+
+struct worker {
+    const char *library;
+    struct platform platform;
+    struct session session;
+    struct ti_reply reply;
+    struct buffer inputs, outputs; /* a frame's; they keep their memory */
+};
+
+/* Every failure is ERR_UNAVAILABLE, as the rest of the request then stays unread. */
+static bool receive(struct buffer *into, size_t size, struct error *err)
+{
+    into->size = 0;
+    if (!buffer_reserve(into, size))
+        return fail(err, ERR_UNAVAILABLE, "the worker has no memory for %zu bytes", size);
+    return channel_receive(daemon_channel, into->data, size, err);
+}
+
+static bool load(struct worker *worker, const struct ti_load *request, struct error *err)
+{
+    struct buffer both = {0};
+    bool ok = receive(&both, (size_t)NET_FILE_SIZE_NEW + request->param_bytes, err);
+    if (ok) {
+        struct net_files files = {{both.data, NET_FILE_SIZE_NEW},
+                                  {both.data + NET_FILE_SIZE_NEW, request->param_bytes}};
+        ok = session_load(&worker->session, request, files, err);
+    }
+    buffer_free(&both);
+    return ok;
+}
+
+static bool run(struct worker *worker, uint32_t port_count, struct error *err)
+{
+    static struct ti_port items[NET_MAX_TENSORS];
+    struct ports ports = {items, MIN(port_count, NET_MAX_TENSORS)};
+    if (!channel_receive(daemon_channel, items, ports.count * sizeof items[0], err))
+        return false;
+    size_t input_bytes = 0;
+    for (uint32_t i = 0; i < ports.count; i++)
+        input_bytes += items[i].role == TI_INPUT ? items[i].bytes : 0;
+    return receive(&worker->inputs, input_bytes, err) &&
+           tensors_put(&worker->session, ports, worker->inputs.data, err) &&
+           session_process(&worker->session, &worker->reply.run_ns, err) &&
+           tensors_get(&worker->session, ports, &worker->outputs, err);
+}
+
+static bool obey(struct worker *worker, const struct ti_request *request, struct error *err)
+{
+    switch (request->type) {
+    case TI_SURVEY:
+        if (!platform_survey(&worker->platform, worker->library, err))
+            return false;
+        worker->reply.inventory = worker->platform.inventory;
+        return true;
+    case TI_CLAIM:
+        return session_open(&worker->session, &worker->platform, request->claim, err);
+    case TI_LOAD:
+        return load(worker, &request->load, err);
+    case TI_RUN:
+        return run(worker, request->port_count, err);
+    }
+    return fail(err, ERR_UNAVAILABLE, "the worker is of another release than the daemon");
+}
+
+static bool serve_one(struct worker *worker)
+{
+    struct error err;
+    struct ti_request request;
+    if (!channel_receive(daemon_channel, &request, sizeof request, &err))
+        return false;
+    worker->reply = (struct ti_reply){0};
+    worker->outputs.size = 0;
+    alarm(request.timeout_s);
+    bool done = obey(worker, &request, &worker->reply.error);
+    alarm(0);
+    return channel_send(daemon_channel, &worker->reply, sizeof worker->reply, &err) &&
+           (!done ||
+            channel_send(daemon_channel, worker->outputs.data, worker->outputs.size, &err));
+}
+
+int main(int argc, char **argv)
+{
+    struct stat input;
+    if (fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode)) {
+        log_open("tidld-ti-worker", LOG_LEVEL_ERROR, false);
+        log_error("this is a part of tidld; run 'tidld --backend ti-opencl'");
+        return 2;
+    }
+    /* The end comes when the daemon closes the socket, after the frames in flight. */
+    signal(SIGTERM, SIG_IGN);
+
+    static struct worker worker;
+    worker.library = argc > 1 ? argv[1] : NULL;
+    while (serve_one(&worker))
+        continue;
+    alarm(CLEANUP_TIMEOUT_S);
+    session_close(&worker.session);
+    buffer_free(&worker.inputs);
+    buffer_free(&worker.outputs);
+    return 0;
+}

@@ -1,0 +1,37 @@
+/* One core running TI's TIDL kernels: the memory that it shares, and the group that it holds. */
+#pragma once
+
+#include "board/ti_opencl/channel.h"
+#include "board/ti_opencl/worker/abi.h"
+#include "board/ti_opencl/worker/device.h"
+
+/* A zeroed session is closed. */
+struct session {
+    struct device device;
+    struct ti_claim claim;
+
+    /* All in CMEM, and kept from one group to the next so that CMEM does not fragment. */
+    uint8_t *param_heap, *network_heap;
+    struct tidl_create *create;
+    struct tidl_setup *setup;
+    struct tidl_init *init;
+    struct tidl_process *process; /* one for each context, of which we use the first */
+    struct tidl_buf *trace;       /* TIDL_MAX_BUFS for each layer */
+
+    bool loaded;
+    struct cl_kernel process_kernel;
+    uint32_t frames;
+};
+
+/* ERR_TOO_LARGE means that CMEM is full. Call session_close even after a failure. */
+bool session_open(struct session *session, const struct platform *platform, struct ti_claim claim,
+                  struct error *err);
+
+void session_close(struct session *session);
+
+/* Replaces the group that the core holds. After a failure it holds none. */
+bool session_load(struct session *session, const struct ti_load *load, struct net_files files,
+                  struct error *err);
+
+/* Runs the frame that is in the network heap. */
+bool session_process(struct session *session, uint64_t *run_ns, struct error *err);

@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(ti-mock MODULE ${sources})
+target_link_libraries(ti-mock PRIVATE tidld_engine)
+set_target_properties(ti-mock PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+configure_file(reclaim.sh ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/ti-mock-reclaim COPYONLY)

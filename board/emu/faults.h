@@ -1,0 +1,16 @@
+/* A core misbehaves on its next frame when the name of a fault is in ROOT/cores/LABEL/fault. */
+#pragma once
+
+#include <stdio.h>
+
+#include "board/emu/processes.h"
+#include "board/firmware/service.h"
+
+/* Takes CORE=FAULT, for the emulator that runs under `root`. */
+bool faults_order(const char *root, const char *order, struct error *err);
+
+void faults_print_help(FILE *out);
+
+/* In a core's process: whose file to look at, and service_answer with the fault applied. */
+void faults_watch(const struct emulated *core);
+size_t faults_answer(struct service *service, struct bytes request, struct wire_reply *reply);

@@ -1,0 +1,7 @@
+/* The emulator's first process, which plays Linux: it obeys sysfs and carries the messages. */
+#pragma once
+
+#include "board/emu/machine.h"
+
+/* Runs until SIGINT, SIGTERM or SIGHUP, and leaves no process behind. */
+bool kernel_run(struct machine *machine, struct error *err);

@@ -1,0 +1,25 @@
+/* The board that tidld-emu stands in for. */
+#pragma once
+
+#include "board/protocol.h"
+#include "engine/backend.h"
+
+/* Above the firmware's other addresses, so that the region can be larger than on a board. */
+#define EMU_REGION_ADDRESS UINT32_C(0xa0000000)
+#define EMU_POOL_ADDRESS DSP1_POOL_ADDRESS
+
+struct machine {
+    const char *root;
+    int counts[CORE_KIND_COUNT];
+    struct wire_core announced[CORE_KIND_COUNT];
+    const struct isa *isa;
+    struct wire_span region;
+    uint8_t *shared; /* the region, mapped */
+};
+
+/* "dsp0", "eve1" or "ipu0", as under ROOT/cores. */
+struct core_label {
+    char text[16];
+};
+
+struct core_label core_label(const char *kind, int number);

@@ -28,8 +28,7 @@ unpack() {
         return 1
     fi
     mkdir -p "$work/$1-source" "$work/$1"
-    tar -xf "$2" -C "$work/$1-source" --strip-components=1 --exclude='*/gcc/testsuite/*' \
-        --exclude='*/libstdc++-v3/testsuite/*' --exclude='*/libgo/*' --exclude='*/libphobos/*'
+    tar -xf "$2" -C "$work/$1-source" --strip-components=1
 }
 
 # configure NAME OPTION...

@@ -18,11 +18,6 @@
 
 enum { PAGE_BYTES = 4096 };
 
-/* A range before it is known to fit 32 bits. */
-struct extent {
-    uint64_t address, size;
-};
-
 /* Hexadecimal as in a device tree, or a size such as 80M. */
 static bool parse_number(char *text, uint64_t *value, struct error *err)
 {
@@ -54,6 +49,21 @@ static uint64_t load_cells(const uint8_t *at, size_t bytes)
     return value;
 }
 
+bool region_read_node(struct pool *pool, const char *node, struct extent *extent, struct error *err)
+{
+    struct sysfs_path path = sysfs_path("%s/reg", node);
+    struct bytes reg;
+    if (!file_read(pool, path.text, &reg, err))
+        return false;
+    if (reg.size != 8 && reg.size != 12 && reg.size != 16)
+        return fail(err, ERR_INVALID_ARGUMENT, "%s has %zu bytes; give it one address and one size",
+                    path.text, reg.size);
+    size_t address_bytes = reg.size == 8 ? 4 : 8;
+    extent->address = load_cells(reg.data, address_bytes);
+    extent->size = load_cells(reg.data + address_bytes, reg.size - address_bytes);
+    return true;
+}
+
 static bool extent_from_tree(struct pool *pool, const char *root, struct extent *extent,
                              struct error *err)
 {
@@ -68,17 +78,7 @@ static bool extent_from_tree(struct pool *pool, const char *root, struct extent 
     if (!file_exists(no_map.text))
         return fail(err, ERR_INVALID_ARGUMENT,
                     "%s lacks no-map, so the kernel caches it; add that property", node.text);
-    struct sysfs_path path = sysfs_path("%s/reg", node.text);
-    struct bytes reg;
-    if (!file_read(pool, path.text, &reg, err))
-        return false;
-    if (reg.size != 8 && reg.size != 12 && reg.size != 16)
-        return fail(err, ERR_INVALID_ARGUMENT, "%s has %zu bytes; give it one address and one size",
-                    path.text, reg.size);
-    size_t address_bytes = reg.size == 8 ? 4 : 8;
-    extent->address = load_cells(reg.data, address_bytes);
-    extent->size = load_cells(reg.data + address_bytes, reg.size - address_bytes);
-    return true;
+    return region_read_node(pool, node.text, extent, err);
 }
 
 bool region_locate(const char *root, const char *setting, struct wire_span *span, struct error *err)

@@ -4,13 +4,22 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "base/pool.h"
 #include "board/protocol.h"
 
 struct region {
     struct wire_span span;
     uint8_t *mapping;
 };
+
+/* A range before it is known to fit 32 bits. */
+struct extent {
+    uint64_t address, size;
+};
+
+/* The range that a child of the device tree's reserved-memory has, given its folder in sysfs. */
+bool region_read_node(struct pool *pool, const char *node, struct extent *extent,
+                      struct error *err);
 
 /* From `setting`, which is ADDRESS:SIZE, or if that is NULL from the device tree under `root`. */
 bool region_locate(const char *root, const char *setting, struct wire_span *span,

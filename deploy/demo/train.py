@@ -24,7 +24,18 @@ if TYPE_CHECKING:
 
 HERE = Path(__file__).resolve().parent
 DATA = Path("/usr/share/datasets/fashion-mnist")
-LABELS = "t-shirt trouser pullover dress coat sandal shirt sneaker bag ankle-boot".split()
+LABELS = [
+    "t-shirt",
+    "trouser",
+    "pullover",
+    "dress",
+    "coat",
+    "sandal",
+    "shirt",
+    "sneaker",
+    "bag",
+    "ankle-boot",
+]
 SIDE = 28
 CALIBRATION_PICTURES = 40
 

@@ -57,11 +57,11 @@ struct import {
      * unless source.placeholder_weights. */
     struct net *net;
     const char *names[NET_MAX_LAYERS];
+    struct meta meta;          /* its layers and labels come with import_quantise */
     struct text_list warnings; /* the source's too; not yet made printable */
 
     /* After import_quantise. */
     struct net_files files;
-    struct meta meta;
     int weight_bits;
     size_t calibrated_on, measured_on; /* frames */
     bool held_out;                     /* those measured on were not calibrated on */
@@ -74,5 +74,9 @@ bool import_lower(struct import *import, const struct import_options *options, s
 /* Follows import_lower, with the same options. */
 bool import_quantise(struct import *import, const struct import_options *options,
                      struct error *err);
+
+/* Adds a line to import->warnings. */
+bool import_warn(struct import *import, struct error *err, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 
 void import_free(struct import *import);

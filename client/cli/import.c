@@ -1,0 +1,244 @@
+/* tidlctl import: a trained model to a package. */
+#include <math.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "client/cli/commands.h"
+#include "client/cli/frame/pictures.h"
+#include "client/cli/import_report.h"
+#include "client/cli/output/progress.h"
+#include "engine/package/package.h"
+
+enum { UNSET = -1 };
+
+static struct import_flags {
+    const char *output, *mean, *scale, *size, *labels, *groups;
+    struct text_list calibrate, outputs;
+    int order, fit, weight_bits, seed;
+    bool random_weights;
+} flags = {.order = UNSET};
+
+#define FLAG(field) offsetof(struct import_flags, field)
+
+static const char *const orders[] = {[ORDER_BGR] = "bgr", [ORDER_RGB] = "rgb", NULL};
+static const char *const fit_names[] = {"stretch", "cover", "letterbox", NULL};
+static const enum picture_fit fits[] = {FIT_STRETCH, FIT_COVER, FIT_LETTERBOX};
+
+static const struct option_spec specs[] = {
+    {"output", OPTION_TEXT, FLAG(output), "PACKAGE", "the folder to write", .letter = 'o'},
+    {"calibrate", OPTION_WORDS, FLAG(calibrate), "FILE_OR_DIR",
+     "typical pictures or raw frames; 20 to 200 do well"},
+    {"order", OPTION_CHOICE, FLAG(order), NULL,
+     "the order of the planes; bgr for Caffe and rgb for ONNX unless given", .choices = orders},
+    {"mean", OPTION_TEXT, FLAG(mean), "A[,B,C]", "taken from each pixel, in that order"},
+    {"scale", OPTION_TEXT, FLAG(scale), "A[,B,C]", "multiplies the rest; 1/255 may be written so"},
+    {"size", OPTION_TEXT, FLAG(size), "WxH", "the input's size, in place of the source's"},
+    {"fit", OPTION_CHOICE, FLAG(fit), NULL, "how a picture is brought to that size",
+     .choices = fit_names},
+    {"outputs", OPTION_LIST, FLAG(outputs), "TENSOR,...", "end the network at these tensors"},
+    {"labels", OPTION_TEXT, FLAG(labels), "FILE", "the names of the classes"},
+    {"groups", OPTION_TEXT, FLAG(groups), "SPEC",
+     "layer groups, such as conv1-pool5:eve,fc-prob:dsp"},
+    {"weight-bits", OPTION_INT, FLAG(weight_bits), "N",
+     "8 unless only 12, at half the speed, comes close to float", IMPORT_MIN_WEIGHT_BITS,
+     IMPORT_MAX_WEIGHT_BITS},
+    {"random-weights", OPTION_FLAG, FLAG(random_weights), NULL,
+     "make weights up, to try a network before training it"},
+    {"seed", OPTION_INT, FLAG(seed), "N", "of those weights", 0, INT32_MAX},
+    {0},
+};
+
+static bool parse_fraction(char *text, double *value, struct error *err)
+{
+    char *slash = strchr(text, '/');
+    double divisor = 1;
+    if (slash)
+        *slash = '\0';
+    if (!text_to_real(text_trim(text), value, err) ||
+        (slash && !text_to_real(text_trim(slash + 1), &divisor, err)))
+        return false;
+    *value /= divisor;
+    return fabs(*value) <= 1e6 ||
+           fail(err, ERR_INVALID_ARGUMENT, "%g is too large for pixels of 0 to 255", *value);
+}
+
+/* One value for all planes, or one for each. */
+static bool parse_planes(struct pool *pool, const char *text, double *values, struct error *err)
+{
+    char *rest = pool_copy(pool, text, strlen(text), err);
+    if (!rest)
+        return false;
+    int count = 0;
+    for (; rest && count < PREPROCESS_PLANES; count++)
+        if (!parse_fraction(strsep(&rest, ","), &values[count], err))
+            return false;
+    if (rest || count == 2)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "'%s' has neither one value nor three; give one for all planes, or one each",
+                    text);
+    if (count == 1)
+        values[1] = values[2] = values[0];
+    return true;
+}
+
+static bool parse_scale(struct pool *pool, const char *text, double *values, struct error *err)
+{
+    if (!parse_planes(pool, text, values, err))
+        return false;
+    for (int p = 0; p < PREPROCESS_PLANES; p++)
+        if (fabs(values[p]) < 1e-9)
+            return fail(err, ERR_INVALID_ARGUMENT,
+                        "a scale of %g leaves nothing of the picture; 1 leaves it as it is",
+                        values[p]);
+    return true;
+}
+
+static bool parse_size(struct pool *pool, const char *text, struct source_options *source,
+                       struct error *err)
+{
+    char *height = pool_copy(pool, text, strlen(text), err);
+    if (!height)
+        return false;
+    const char *width = strsep(&height, "xX");
+    int64_t w, h;
+    if (!height)
+        return fail(err, ERR_INVALID_ARGUMENT, "'%s' is no size; write it as 480x200, width first",
+                    text);
+    if (!text_to_int(width, 1, IMAGE_MAX_SIDE, &w, err) ||
+        !text_to_int(height, 1, IMAGE_MAX_SIDE, &h, err))
+        return false;
+    source->width = (int32_t)w;
+    source->height = (int32_t)h;
+    return true;
+}
+
+static bool read_flags(struct cli *cli, struct import_options *options, struct error *err)
+{
+    *options = (struct import_options){
+        .source = {.path = cli->operands.items[0],
+                   .weights_path = cli->operands.count > 1 ? cli->operands.items[1] : NULL,
+                   .weights = flags.random_weights ? WEIGHTS_RANDOM : WEIGHTS_REQUIRED,
+                   .outputs = flags.outputs,
+                   .seed = (uint64_t)flags.seed},
+        .has_order = flags.order != UNSET,
+        .has_mean = flags.mean,
+        .has_scale = flags.scale,
+        .order = flags.order == ORDER_RGB ? ORDER_RGB : ORDER_BGR,
+        .fit = fits[flags.fit],
+        .groups = flags.groups,
+        .labels_path = flags.labels,
+        .weight_bits = flags.weight_bits,
+    };
+    if (flags.mean && !parse_planes(cli->pool, flags.mean, options->normalisation.mean, err))
+        return fail_usage_within(cli, err, "--mean");
+    if (flags.scale && !parse_scale(cli->pool, flags.scale, options->normalisation.scale, err))
+        return fail_usage_within(cli, err, "--scale");
+    if (flags.size && !parse_size(cli->pool, flags.size, &options->source, err))
+        return fail_usage_within(cli, err, "--size");
+    return (!flags.output || package_check_destination(flags.output, err)) &&
+           pictures_expand(cli->pool, flags.calibrate, &options->pictures, err);
+}
+
+static void show_progress(void *context, const char *unit, size_t done, size_t total)
+{
+    struct progress *progress = context;
+    if (progress->unit != unit) {
+        progress_clear(progress);
+        *progress = progress_start(unit, total);
+    }
+    progress_update(progress, done);
+}
+
+/* An error's message has room for a few unsupported layers. The user gets to see them all. */
+static bool fail_with_all_layers(const struct cli *cli, const struct graph *graph,
+                                 struct error *err)
+{
+    struct buffer text = {0};
+    graph_describe_unsupported(graph, &text);
+    if (!text.failed && text.size >= sizeof err->message - 1) {
+        char *line;
+        for (struct text_lines lines = {(char *)text.data}; (line = text_next_line(&lines));)
+            log_error("%s", line);
+        if (!cli->json)
+            error_set(err, ERR_UNSUPPORTED, "nothing was written");
+    }
+    buffer_free(&text);
+    return false;
+}
+
+static bool write_with_folder(struct pool *pool, const char *path, struct bytes content,
+                              struct error *err)
+{
+    const char *folder = file_parent(pool, path, err);
+    return folder && file_make_folder(folder, err) && file_write(path, content, err);
+}
+
+/* Without -o, TI's import config says where the two files go. */
+static bool write_result(struct cli *cli, const struct import *import, struct error *err)
+{
+    const struct import_config *config = import->source.config;
+    if (flags.output)
+        return package_write(flags.output, import->files, &import->meta, err);
+    return write_with_folder(cli->pool, config->output_params_path, import->files.param, err) &&
+           write_with_folder(cli->pool, config->output_net_path, import->files.net, err);
+}
+
+static bool make_package(struct cli *cli, struct import *import,
+                         const struct import_options *options, struct error *err)
+{
+    if (!import_lower(import, options, err))
+        return err->code == ERR_UNSUPPORTED && graph_count_unsupported(&import->source.graph) > 0 &&
+               fail_with_all_layers(cli, &import->source.graph, err);
+    const struct import_config *config = import->source.config;
+    if (!flags.output && !(config && config->output_net_path && config->output_params_path))
+        return fail_usage(cli, err, "there is nowhere to write; name a folder with -o PACKAGE");
+    if (!config && options->pictures.count == 0 && !flags.random_weights)
+        return fail_usage(cli, err,
+                          "there are no pictures to calibrate on; give 20 to 200 typical ones with "
+                          "--calibrate FILE_OR_DIR...");
+    return import_quantise(import, options, err) && write_result(cli, import, err);
+}
+
+static bool run_import(struct cli *cli, struct error *err)
+{
+    struct import_options options;
+    struct import *import = POOL_NEW(cli->pool, struct import, 1, err);
+    if (!import || !read_flags(cli, &options, err))
+        return false;
+    struct progress progress = {0};
+    options.progress = (struct import_progress){show_progress, &progress};
+    bool ok = make_package(cli, import, &options, err);
+    progress_clear(&progress);
+    for (int i = 0; i < import->warnings.count; i++)
+        log_warning("%s", import->warnings.items[i]);
+    if (ok) {
+        const char *written = flags.output ? flags.output : import->source.config->output_net_path;
+        ok = (cli->json ? import_report_json : import_report_print)(import, written, err);
+    }
+    import_free(import);
+    return ok;
+}
+
+const struct command import_command = {
+    .name = "import",
+    .usage = "SOURCE [WEIGHTS] -o PACKAGE --calibrate FILE_OR_DIR...",
+    .summary = "make a package from a Caffe or ONNX model",
+    .description = "Quantises a trained model to TIDL's 8 bits and says how close it stays to "
+                   "float. SOURCE is a\n"
+                   "prototxt, an ONNX file or the config of TI's import tool. The float model is "
+                   "taken to see\n"
+                   "(pixel - mean) * scale, so give the values that it was trained with. No daemon "
+                   "is needed.\n",
+    .examples =
+        "tidlctl import net.prototxt net.caffemodel -o net --mean 104,117,123 --calibrate "
+        "pictures/\n"
+        "tidlctl import net.onnx -o net --scale 1/255 --labels labels.txt --calibrate pictures/\n"
+        "tidlctl import untrained.prototxt -o trial --random-weights --size 640x360\n",
+    .min_operands = 1,
+    .max_operands = 2,
+    .options = specs,
+    .values = &flags,
+    .run = run_import,
+};

@@ -1,0 +1,156 @@
+#include "engine/import/quantise/gains.h"
+
+#include "engine/kernels/arithmetic.h"
+
+#define MOST_GAIN 4096.0
+
+struct families {
+    const struct profile *profile;
+    struct kinship *kin;
+    double link_ratio; /* of the links being visited: the output's gain over the input's */
+};
+
+/* Points a channel straight at its family's head, and returns it. */
+static struct kinship *resolve(const struct families *families, const struct channel *channel)
+{
+    struct kinship *kin = families->kin, *own = &kin[channel - families->profile->channels];
+    while (kin[own->head].head != own->head) {
+        own->ratio *= kin[own->head].ratio;
+        own->head = kin[own->head].head;
+    }
+    return own;
+}
+
+static void join(void *context, struct channel *from, struct channel *to)
+{
+    const struct families *families = context;
+    const struct kinship *in = resolve(families, from), *out = resolve(families, to);
+    if (in->head != out->head) {
+        struct kinship *head = &families->kin[out->head];
+        head->ratio = families->link_ratio * in->ratio / out->ratio;
+        head->head = in->head;
+    }
+}
+
+/* TIDL's global average multiplies by a truncated 4096 / n, which is a gain like any other. */
+static double inherent_gain(const struct graph *graph, const struct node *node)
+{
+    if (!node_is_global_pooling(node) || node->pooling != POOLING_AVERAGE)
+        return 1;
+    size_t area = shape_area(node_input_shape(graph, node, 0));
+    return area > 1024 ? 1 : average_multiplier(area) * (double)area / 4096;
+}
+
+static void fix_scale(const struct families *families, int tensor)
+{
+    const struct channel *channels = families->profile->tensors[tensor].channels;
+    for (int c = 0; channels && c < families->profile->graph->tensors[tensor].shape.c; c++) {
+        const struct kinship *own = resolve(families, &channels[c]);
+        families->kin[own->head].low = families->kin[own->head].high = 1 / own->ratio;
+    }
+}
+
+/* ReLU6 cuts at 6 whatever the gain: a channel may grow until it gets there, and never shrink. */
+static void respect_relu6(const struct families *families, const struct node *node)
+{
+    const struct channel *channels = output_channels(families->profile, node);
+    for (int c = 0; c < node_output_shape(families->profile->graph, node, 0).c; c++) {
+        const struct kinship *own = resolve(families, &channels[c]);
+        struct kinship *head = &families->kin[own->head];
+        head->low = MAX(head->low, 1 / own->ratio);
+        head->high = MAX(MIN(head->high, 6 / channels[c].reach / own->ratio), head->low);
+    }
+}
+
+static void limit_families(const struct families *families)
+{
+    const struct graph *graph = families->profile->graph;
+    for (int i = 0; i < graph->node_count; i++)
+        if (graph->nodes[i].activation == ACT_RELU6)
+            respect_relu6(families, &graph->nodes[i]);
+    for (int i = 0; i < graph->tensor_count; i++)
+        if (families->profile->tensors[i].is_result)
+            fix_scale(families, i);
+    for (int i = 0; i < graph->node_count; i++) {
+        const struct node *node = &graph->nodes[i];
+        if (node->type == NODE_INPUT || node->type == NODE_SOFTMAX || node->type == NODE_ARGMAX)
+            fix_scale(families, node->outputs[0]);
+        if (node->type == NODE_ELTWISE && node->op == ELTWISE_PRODUCT)
+            fix_scale(families, node->inputs[1]);
+    }
+}
+
+struct kinship *find_families(struct pool *pool, const struct profile *profile, struct error *err)
+{
+    struct families families = {profile,
+                                POOL_NEW(pool, struct kinship, profile->channel_count, err)};
+    if (!families.kin)
+        return NULL;
+    for (size_t i = 0; i < profile->channel_count; i++)
+        families.kin[i] = (struct kinship){i, 1, 1 / MOST_GAIN, MOST_GAIN};
+    for (int i = 0; i < profile->graph->node_count; i++) {
+        const struct node *node = &profile->graph->nodes[i];
+        families.link_ratio = inherent_gain(profile->graph, node);
+        for_each_channel_link(profile, node, join, &families);
+    }
+    for (size_t i = 0; i < profile->channel_count; i++)
+        resolve(&families, &profile->channels[i]);
+    limit_families(&families);
+    return families.kin;
+}
+
+/* Tensors that layers without weights connect can only be scaled together. */
+struct cluster {
+    int parent;
+    bool fixed;
+    double reach;
+};
+
+static struct cluster *cluster_of(struct cluster *clusters, int tensor)
+{
+    while (clusters[tensor].parent != tensor)
+        tensor = clusters[tensor].parent;
+    return &clusters[tensor];
+}
+
+static void form_clusters(const struct graph *graph, struct cluster *clusters)
+{
+    for (int i = 0; i < graph->tensor_count; i++)
+        clusters[i].parent = i;
+    for (int i = 0; i < graph->node_count; i++) {
+        const struct node *node = &graph->nodes[i];
+        if (node_has_weights(node))
+            continue;
+        int head = cluster_of(clusters, node->outputs[0])->parent;
+        for (int j = 0; j < node->input_count; j++)
+            cluster_of(clusters, node->inputs[j])->parent = head;
+        for (int j = 1; j < node->output_count; j++)
+            cluster_of(clusters, node->outputs[j])->parent = head;
+    }
+}
+
+bool level_tensors(struct pool *pool, struct profile *profile, const struct kinship *kin,
+                   struct error *err)
+{
+    const struct graph *graph = profile->graph;
+    struct cluster *clusters = POOL_NEW(pool, struct cluster, (uint64_t)graph->tensor_count, err);
+    if (!clusters)
+        return false;
+    form_clusters(graph, clusters);
+    for (int i = 0; i < graph->tensor_count; i++) {
+        const struct channel *channels = profile->tensors[i].channels;
+        struct cluster *cluster = cluster_of(clusters, i);
+        for (int c = 0; channels && c < graph->tensors[i].shape.c; c++) {
+            const struct kinship *head = &kin[kin[&channels[c] - profile->channels].head];
+            cluster->fixed |= head->low > 1 / MOST_GAIN;
+            cluster->reach = MAX(cluster->reach, channels[c].reach * channels[c].gain);
+        }
+    }
+    for (int i = 0; i < graph->tensor_count; i++) {
+        struct channel *channels = profile->tensors[i].channels;
+        const struct cluster *cluster = cluster_of(clusters, i);
+        for (int c = 0; channels && !cluster->fixed && c < graph->tensors[i].shape.c; c++)
+            channels[c].gain *= CLAMP(cluster->reach, 1, 16) / MAX(cluster->reach, 1e-9);
+    }
+    return true;
+}

@@ -1,3 +1,25 @@
-tidld_library(tidld_import FOLDERS . graph float caffe onnx passes quantise
-              USES tidld_engine $<TARGET_NAME_IF_EXISTS:tidld_image>
-                   $<TARGET_NAME_IF_EXISTS:tidld_package> $<TARGET_NAME_IF_EXISTS:tidld_place> m)
+pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET GLOBAL libprotobuf-c)
+find_program(PROTOC_C protoc-c NO_CMAKE_FIND_ROOT_PATH) # the host's, also in a cross build
+if(NOT PROTOC_C)
+    message(FATAL_ERROR "protoc-c is missing; install protobuf-c-compiler")
+endif()
+
+# Readers for the binary formats, generated from FORMAT/FORMAT.proto.
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+file(GLOB schemas CONFIGURE_DEPENDS */*.proto)
+add_library(tidld_schemas STATIC)
+foreach(schema ${schemas})
+    get_filename_component(name ${schema} NAME_WE)
+    get_filename_component(folder ${schema} DIRECTORY)
+    add_custom_command(OUTPUT ${generated}/${name}.pb-c.c ${generated}/${name}.pb-c.h
+                       COMMAND ${PROTOC_C} --proto_path=${folder} --c_out=${generated} ${schema}
+                       DEPENDS ${schema} VERBATIM)
+    target_sources(tidld_schemas PRIVATE ${generated}/${name}.pb-c.c)
+endforeach()
+target_include_directories(tidld_schemas SYSTEM PUBLIC ${generated})
+target_link_libraries(tidld_schemas PUBLIC PkgConfig::PROTOBUF_C)
+
+tidld_library(tidld_import FOLDERS . graph float frontend caffe onnx passes quantise
+              USES tidld_engine tidld_image tidld_package tidld_place tidld_schemas m)
+set_source_files_properties(float/convolution.c float/nodes.c PROPERTIES COMPILE_OPTIONS -O3)

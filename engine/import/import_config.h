@@ -31,3 +31,10 @@ struct import_config {
 bool import_config_parse(struct pool *pool, const char *path, struct bytes content,
                          struct import_config *config, struct text_list *warnings,
                          struct error *err);
+
+/* Whether a file that starts so is such a config. */
+bool import_config_recognise(struct bytes start);
+
+/* Each replaces a path as written with where the file is, or fails with ERR_NOT_FOUND. */
+bool import_config_find_network(struct pool *pool, struct import_config *config, struct error *err);
+bool import_config_find_weights(struct pool *pool, struct import_config *config, struct error *err);

@@ -18,6 +18,7 @@ struct source_options {
     enum source_weights weights;
     int32_t width, height;    /* of the input; 0 for the source's own */
     struct text_list outputs; /* tensors or layers to cut at; an item may be a list with commas */
+    size_t memory_limit;      /* for the graph, and again for reading it; 0 for 1.5 GB */
 
     /* Random weights depend on these alone: they suit an input of (pixel - mean) * scale. */
     uint64_t seed;

@@ -23,6 +23,9 @@ float *float_runner_tensor(const struct float_runner *runner, int tensor);
 
 void float_runner_run(struct float_runner *runner);
 
+/* Runs one node on the runner's own tensors. A run is a step for each node, in order. */
+void float_runner_step(struct float_runner *runner, int index);
+
 /*
  * Runs one node of the runner's graph, or a changed copy of one with the same shapes, on the
  * caller's arrays: one for each of its inputs and outputs, not overlapping.

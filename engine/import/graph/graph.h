@@ -65,6 +65,7 @@ struct node {
 
     /* A node with weights always has a bias for each output channel, if only zeros. */
     struct floats weights, biases;
+    bool learned; /* its values come from training, not from the network's structure */
     /* Applied to the output of any node. Front ends set it in NODE_ACTIVATION alone. */
     enum activation activation;
     struct floats slopes; /* of ACT_PRELU, one for each channel */
@@ -78,7 +79,6 @@ struct node {
     enum eltwise_op op;
     int32_t crop_x, crop_y;
     struct detection detection; /* complete, with its table of priors, as a layer takes it */
-    uint32_t clipped_heads;     /* a bit for each head whose priors the source cuts to 0..1 */
     const char *reason;         /* NODE_UNSUPPORTED: why TIDL cannot do it */
 };
 

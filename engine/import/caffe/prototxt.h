@@ -1,0 +1,48 @@
+/* Protocol Buffers' text format, read without a schema into a tree of named fields. */
+#pragma once
+
+#include "base/pool.h"
+
+struct field {
+    const char *name;
+    const char *value; /* a word, a number or a string without its quotes; NULL in a block */
+    struct field *children;
+    struct field *next;
+    int line;
+    bool used; /* someone has looked it up */
+};
+
+/* Returns the block that is the whole text. `name: [1, 2]` becomes two fields. */
+struct field *prototxt_parse(struct pool *pool, const char *text, struct error *err);
+
+/* The next field of that name in a block, which may be NULL. Start with `after` NULL. */
+struct field *field_next(struct field *block, const char *name, struct field *after);
+
+int field_count(struct field *block, const char *name);
+
+/*
+ * Reads many settings and checks once. After a mistake `failed` stays set, `err` tells of the first
+ * one with its line, and values are their defaults.
+ */
+struct settings {
+    struct error *err;
+    bool failed;
+};
+
+/* A block that may appear once, or NULL. */
+struct field *get_block(struct settings *s, struct field *block, const char *name);
+
+const char *get_text(struct settings *s, struct field *block, const char *name);
+int32_t get_int(struct settings *s, struct field *block, const char *name, int32_t otherwise);
+float get_real(struct settings *s, struct field *block, const char *name, float otherwise);
+bool get_bool(struct settings *s, struct field *block, const char *name, bool otherwise);
+
+/* The index of a name in `choices`, which ends in NULL. It may be written as that number. */
+int get_choice(struct settings *s, struct field *block, const char *name,
+               const char *const *choices, int otherwise);
+
+/* Repeated fields. Each returns how many there are; more than `room` is a mistake. */
+int get_texts(struct settings *s, struct field *block, const char *name, const char **values,
+              int room);
+int get_ints(struct settings *s, struct field *block, const char *name, int64_t *values, int room);
+int get_reals(struct settings *s, struct field *block, const char *name, float *values, int room);

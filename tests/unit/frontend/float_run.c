@@ -1,0 +1,139 @@
+/*
+ * float-run SOURCE [WEIGHTS] [options]: prints a source's float graph as JSON and, given an input,
+ * runs it. System tests use it to compare the front ends with other frameworks.
+ */
+#include <jansson.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "engine/import/float/float_runner.h"
+#include "engine/import/source.h"
+
+struct arguments {
+    int width, height, weights, seed;
+    struct text_list outputs;
+    const char *input, *out;
+};
+
+static const char *const weight_modes[] = {"required", "optional", "random", NULL};
+
+static const struct option_spec specs[] = {
+    {"width", OPTION_INT, offsetof(struct arguments, width), "W", "of the input", 0, INT32_MAX},
+    {"height", OPTION_INT, offsetof(struct arguments, height), "H", "of the input", 0, INT32_MAX},
+    {"weights", OPTION_CHOICE, offsetof(struct arguments, weights), "MODE", "where from",
+     .choices = weight_modes},
+    {"seed", OPTION_INT, offsetof(struct arguments, seed), "N", "of random weights", 0, INT32_MAX},
+    {"outputs", OPTION_LIST, offsetof(struct arguments, outputs), "NAMES", "where to cut"},
+    {"input", OPTION_TEXT, offsetof(struct arguments, input), "FILE", "CHW floats, end to end"},
+    {"out", OPTION_TEXT, offsetof(struct arguments, out), "FILE", "gets the outputs likewise"},
+    {0},
+};
+
+static json_t *describe_tensors(const struct graph *graph, const int *tensors, int count)
+{
+    json_t *list = json_array();
+    for (int i = 0; i < count; i++) {
+        const struct graph_tensor *tensor = &graph->tensors[tensors[i]];
+        json_array_append_new(list, json_pack("{s:s, s:[iii]}", "name", tensor->name, "shape",
+                                              SHAPE_ARGS(tensor->shape)));
+    }
+    return list;
+}
+
+static json_t *describe(const struct source *source, struct pool *pool, struct error *err)
+{
+    const struct graph *graph = &source->graph;
+    json_t *nodes = json_array();
+    for (const struct node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        json_array_append_new(
+            nodes,
+            json_pack("{s:s, s:s, s:s, s:s?, s:I, s:[iiii], s:o}", "name", node->name, "type",
+                      node_type_name(node->type), "source_type", node->source_type, "reason",
+                      node->reason, "macs", (json_int_t)node_macs(graph, node), "window",
+                      node->window.kh, node->window.kw, node->window.sh, node->window.sw, "outputs",
+                      describe_tensors(graph, node->outputs, node->output_count)));
+    json_t *warnings = json_array();
+    for (int i = 0; i < source->warnings.count; i++)
+        json_array_append_new(warnings, json_string(source->warnings.items[i]));
+    int *cut = NULL;
+    int cut_count = graph_advise_cut(graph, pool, &cut, err);
+    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "nodes", nodes, "warnings", warnings, "inputs",
+                     describe_tensors(graph, graph->inputs, graph->input_count), "outputs",
+                     describe_tensors(graph, graph->outputs, graph->output_count), "advised_cut",
+                     describe_tensors(graph, cut, cut_count));
+}
+
+static bool fill_inputs(const struct graph *graph, struct float_runner *runner, struct bytes input,
+                        struct error *err)
+{
+    for (int i = 0; i < graph->input_count; i++) {
+        size_t size = shape_count(graph->tensors[graph->inputs[i]].shape) * sizeof(float);
+        if (size > input.size)
+            return fail(err, ERR_INVALID_ARGUMENT, "the input file is too short");
+        memcpy(float_runner_tensor(runner, graph->inputs[i]), input.data, size);
+        input = (struct bytes){input.data + size, input.size - size};
+    }
+    return true;
+}
+
+static bool run(const struct graph *graph, const struct arguments *args, struct pool *pool,
+                json_t *report, struct error *err)
+{
+    struct bytes input;
+    struct buffer outputs = {0};
+    struct float_runner *runner = float_runner_create(graph, FLOAT_KEEP_OUTPUTS, err);
+    bool ok = runner && file_read(pool, args->input, &input, err) &&
+              fill_inputs(graph, runner, input, err);
+    if (ok) {
+        uint64_t start = clock_ns();
+        float_runner_run(runner);
+        json_object_set_new(report, "run_ms", json_real((double)(clock_ns() - start) / NS_PER_MS));
+        for (int i = 0; i < graph->output_count; i++)
+            buffer_append(&outputs, float_runner_tensor(runner, graph->outputs[i]),
+                          shape_count(graph->tensors[graph->outputs[i]].shape) * sizeof(float));
+        ok = buffer_check(&outputs, err) &&
+             (!args->out || file_write(args->out, buffer_bytes(&outputs), err));
+    }
+    buffer_free(&outputs);
+    float_runner_destroy(runner);
+    return ok;
+}
+
+static bool open_and_run(struct pool *pool, struct command_line line, struct error *err)
+{
+    struct arguments args = {0};
+    struct text_list files = {0};
+    if (!options_parse(pool, (struct option_set[]){{specs, &args}, {0}}, line, &files, err))
+        return false;
+    if (files.count < 1 || files.count > 2)
+        return fail(err, ERR_INVALID_ARGUMENT, "give a source, and perhaps its weights");
+    struct source_options options = {files.items[0],
+                                     files.count == 2 ? files.items[1] : NULL,
+                                     (enum source_weights)args.weights,
+                                     args.width,
+                                     args.height,
+                                     args.outputs,
+                                     .seed = (uint64_t)args.seed};
+    struct source source;
+    json_t *report = source_open(&source, &options, err) ? describe(&source, pool, err) : NULL;
+    bool ok = report && (!args.input || run(&source.graph, &args, pool, report, err));
+    if (ok)
+        json_dumpf(report, stdout, 0);
+    json_decref(report);
+    source_close(&source);
+    return ok;
+}
+
+int main(int argc, char **argv)
+{
+    struct pool pool = {0};
+    struct error err = {0};
+    bool ok = open_and_run(&pool, (struct command_line){argv + 1, argc - 1}, &err);
+    if (!ok)
+        fprintf(stderr, "%s: %s\n", error_name(err.code), err.message);
+    pool_free(&pool);
+    return !ok;
+}

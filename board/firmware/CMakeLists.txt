@@ -1,2 +1,2 @@
 # The portable part. Whoever links it defines platform.h; build.sh does so for the C66x.
-tidld_library(tidld_firmware FOLDERS . USES tidld_engine)
+tidld_library(tidld_firmware FOLDERS . runtime USES tidld_engine)

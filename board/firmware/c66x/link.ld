@@ -1,0 +1,39 @@
+/* For both DSPs, each of which has its own MMU. build.sh passes this through the preprocessor. */
+#include "board/memory_map.h"
+
+#define STACK_SIZE 0x20000
+
+ENTRY(start)
+
+PHDRS
+{
+    table PT_LOAD;
+    code PT_LOAD;
+    data PT_LOAD;
+}
+
+SECTIONS
+{
+    /* Loaded, as the kernel writes its answers here. The trace buffer follows, in no segment. */
+    .resource_table RESOURCE_TABLE_ADDRESS : { KEEP(*(.resource_table)) } :table
+
+    .text ENTRY_ADDRESS : { KEEP(*(.start)) *(.text .text.*) . = ALIGN(32); } :code
+    .const : { *(.const .const.* .rodata .rodata.*) } :code
+
+    .data ALIGN(CACHE_LINE) : {
+        __c6xabi_DSBT_BASE = .;
+        *(.neardata .neardata.* .fardata .fardata.* .data .data.*)
+    } :data
+    .bss : { *(.bss .bss.* .far .far.* .scommon COMMON) } :data
+
+    /* The stack, and then the heap in all that is left. */
+    stack_top = ALIGN(CACHE_LINE) + STACK_SIZE;
+    heap_start = stack_top;
+    heap_end = IMAGE_ADDRESS + IMAGE_SIZE;
+
+    /DISCARD/ : { *(.c6xabi.exidx* .c6xabi.extab* .comment) }
+}
+
+ASSERT(SIZEOF(.resource_table) <= TRACE_ADDRESS - RESOURCE_TABLE_ADDRESS, "the table meets the log")
+ASSERT(start % 1024 == 0, "a DSP boots only from a 1 KB boundary")
+ASSERT(heap_start + 0x200000 <= heap_end, "less than 2 MB is left for the heap")

@@ -1,0 +1,134 @@
+/*
+ * TI's AF_RPMSG, against a mock: this program's own socket, connect and bind, which check the
+ * addresses and give out local socket pairs. It shows the calls made, not that a kernel takes them.
+ */
+#include "tests/support/test.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "board/memory_map.h"
+#include "board/remoteproc/channel.h"
+
+enum { FAMILY = 41, TAKEN_ADDRESS = 900 };
+
+static struct mock {
+    int count;
+    struct mock_socket {
+        int ours, theirs;
+        uint32_t connected_to, bound_to;
+    } sockets[2];
+} mock;
+
+static struct error err;
+
+int socket(int domain, int type, int protocol)
+{
+    errno = EAFNOSUPPORT;
+    if (domain != FAMILY)
+        return -1;
+    assert_int_equal(type & ~SOCK_CLOEXEC, SOCK_SEQPACKET);
+    assert_in_range(mock.count, 0, 1);
+    int pair[2];
+    assert_int_equal(socketpair(AF_UNIX, type, protocol, pair), 0);
+    mock.sockets[mock.count++] = (struct mock_socket){pair[0], pair[1]};
+    return pair[1];
+}
+
+/* Checks that it is 12 bytes that name our family and DSP2, and gives the rpmsg address. */
+static uint32_t address_in(const void *address, socklen_t size)
+{
+    const uint8_t *bytes = address;
+    assert_int_equal(size, 12);
+    assert_int_equal(load_le16(bytes), FAMILY);
+    assert_int_equal(load_le32(bytes + 4), 3);
+    return load_le32(bytes + 8);
+}
+
+static struct mock_socket *socket_of(int fd)
+{
+    return &mock.sockets[fd == mock.sockets[1].theirs];
+}
+
+int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
+{
+    socket_of(fd)->connected_to = address_in(addr.__sockaddr__, len);
+    return 0;
+}
+
+int bind(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
+{
+    errno = EADDRINUSE;
+    if (address_in(addr.__sockaddr__, len) == TAKEN_ADDRESS)
+        return -1;
+    socket_of(fd)->bound_to = address_in(addr.__sockaddr__, len);
+    return 0;
+}
+
+/* The folder's name must not be taken for a pattern. */
+static bool open_with(struct channel *channel, const char *below, enum rpmsg_interface interface,
+                      int family)
+{
+    struct test_path folder = test_scratch("[board]"), made = test_scratch("[board]/%s", below);
+    assert_ok(file_remove_tree(folder.text, &err) && file_make_folder(made.text, &err), &err);
+    mock = (struct mock){0};
+    return channel_open(channel, &(struct rproc){folder.text, folder.text, DSP2_NAME}, interface,
+                        family, &err);
+}
+
+static void one_socket_sends_and_another_receives(void **state)
+{
+    (void)state;
+    struct channel channel;
+    assert_ok(open_with(&channel, "virtio1/virtio1.rpmsg-proto.-1.61/driver", RPMSG_AUTO, FAMILY),
+              &err);
+    const struct mock_socket *sender = socket_of(channel.send_fd),
+                             *receiver = socket_of(channel.receive_fd);
+    assert_int_equal(sender->connected_to, 61);
+    assert_int_equal(sender->bound_to + receiver->connected_to, 0);
+    assert_in_range(receiver->bound_to, TAKEN_ADDRESS + 1, 1023);
+    assert_int_equal(channel.reply_to, receiver->bound_to);
+
+    char text[8];
+    assert_ok(channel_send(&channel, "ask", 4, &err), &err);
+    assert_int_equal(read(sender->ours, text, sizeof text), 4);
+    assert_int_equal(write(receiver->ours, "answer", 7), 7);
+    assert_int_equal(channel_receive(&channel, text, sizeof text), 7);
+    assert_string_equal(text, "answer");
+
+    close(sender->ours);
+    close(receiver->ours);
+    assert_fails(channel_send(&channel, "ask", 4, &err), &err, ERR_UNAVAILABLE, "cannot send");
+    assert_int_equal(channel_receive(&channel, text, sizeof text), -1);
+    channel_close(&channel);
+    assert_int_equal(close(sender->theirs) + close(receiver->theirs), -2);
+}
+
+static void the_family_is_tried_only_if_asked_for_or_bound(void **state)
+{
+    (void)state;
+    struct channel channel;
+    const char *unbound = "remoteproc3#vdev0buffer/virtio0/virtio0.rpmsg-proto.-1.77";
+    assert_fails(open_with(&channel, unbound, RPMSG_AUTO, FAMILY), &err, ERR_UNAVAILABLE,
+                 "no channel");
+    assert_fails(open_with(&channel, "virtio0/virtio0.rpmsg_chrdev.-1.61", RPMSG_AUTO, FAMILY),
+                 &err, ERR_UNAVAILABLE, "load rpmsg_char");
+    assert_int_equal(mock.count, 0);
+    assert_fails(open_with(&channel, unbound, RPMSG_SOCKET, 45), &err, ERR_UNAVAILABLE,
+                 "--rpmsg-family");
+    assert_ok(open_with(&channel, unbound, RPMSG_SOCKET, FAMILY), &err);
+    assert_int_equal(socket_of(channel.send_fd)->connected_to, 77);
+    channel_close(&channel);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_socket_sends_and_another_receives),
+        cmocka_unit_test(the_family_is_tried_only_if_asked_for_or_bound),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -145,26 +145,32 @@ static void a_damaged_model_is_written_again(void **state)
     backend->ops->release(backend, model.group);
 }
 
-/* With the emulated kernel frozen, a core neither answers nor can be stopped. */
-static void a_late_core_keeps_its_memory_until_it_is_stopped(void **state)
+/*
+ * With the emulated kernel frozen, a core neither answers nor can be stopped. False if a ping found
+ * that out before the frame did, so that nothing was lent.
+ */
+static bool lend_to_frozen(int core)
 {
-    (void)state;
-    struct model models[] = {load(1, EVE, RANGE_STORED), load(2, DSP, RANGE_STORED)};
+    struct model model = load(1, core, RANGE_STORED);
     uint64_t loaded = used();
     kill(emulator, SIGSTOP);
     waitpid(emulator, NULL, WUNTRACED);
-    int lent = 0;
-    for (int core = EVE; core <= DSP; core++) {
-        assert_false(run(&models[core], core));
-        assert_int_equal(err.code, ERR_UNAVAILABLE);
-        /* A ping may have found the core dead first, and then nothing was lent. */
-        lent += strstr(err.message, "no reply within") != NULL;
-        backend->ops->release(backend, models[core].group);
-    }
-    assert_true(lent == 2 ? used() > loaded : lent == 1 ? used() > 0 : true);
+    assert_false(run(&model, core));
+    assert_int_equal(err.code, ERR_UNAVAILABLE);
+    bool lent = strstr(err.message, "no reply within");
+    backend->ops->release(backend, model.group);
+    if (lent)
+        assert_true(used() > loaded); /* by the block for the trace */
     kill(emulator, SIGCONT);
-    wait_until(is_ready(EVE) && is_ready(DSP));
-    assert_int_equal(used(), 0);
+    wait_until(is_ready(EVE) && is_ready(DSP) && used() == 0);
+    return lent;
+}
+
+static void a_late_core_keeps_its_memory_until_it_is_stopped(void **state)
+{
+    (void)state;
+    wait_until(lend_to_frozen(EVE));
+    wait_until(lend_to_frozen(DSP));
 }
 
 int main(void)

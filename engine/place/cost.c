@@ -1,10 +1,33 @@
 #include "engine/place/cost.h"
 
+/* Those marked as guesses are too small a part of any published timing to be fitted. */
+static const struct {
+    double eve, dsp;
+} prices_ns[COST_TERM_COUNT] = {
+    [COST_POINT_MAC] = {0.347, 0.481},
+    [COST_WINDOW_MAC] = {0.107, 0.363},
+    [COST_DEPTHWISE_MAC] = {4.52, 1.65},
+    [COST_WEIGHT] = {71.4, 142},
+    [COST_POOLED] = {1 /* a guess */, 273},
+    [COST_CLASS] = {60200, 200 /* a guess */},
+    [COST_SCORE] = {5000, 100},    /* guesses; an EVE has only software floats */
+    [COST_ELEMENT] = {1, 1},       /* guesses */
+    [COST_LAYER] = {20000, 20000}, /* guesses */
+};
+
 struct cost_terms cost_prices(enum core_kind kind)
 {
-    static const struct cost_terms eve = {{0.56, 0.124, 61, 1, 46000, 2000, 1, 20000}};
-    static const struct cost_terms dsp = {{0.76, 0.336, 107, 271, 500, 50, 1, 20000}};
-    return kind == CORE_EVE ? eve : dsp;
+    struct cost_terms prices;
+    for (enum cost_term term = 0; term < COST_TERM_COUNT; term++)
+        prices.of[term] = kind == CORE_EVE ? prices_ns[term].eve : prices_ns[term].dsp;
+    return prices;
+}
+
+static enum cost_term mac_term(const struct net *net, const struct layer *layer)
+{
+    if (layer->channel_groups > 1 && layer->channel_groups == layer_input(net, layer, 0)->shape.c)
+        return COST_DEPTHWISE_MAC;
+    return layer->window.kw > 1 || layer->window.kh > 1 ? COST_WINDOW_MAC : COST_POINT_MAC;
 }
 
 static double input_elements(const struct net *net, const struct layer *layer)
@@ -21,11 +44,10 @@ struct cost_terms cost_terms_of_layer(const struct net *net, int index)
     struct layer_work work = layer_work(net, layer);
     double inputs = input_elements(net, layer);
     struct cost_terms terms = {.of[COST_LAYER] = 1};
-    bool window = layer->window.kw * layer->window.kh > 1;
     switch (layer->type) {
     case LAYER_CONVOLUTION:
     case LAYER_DECONVOLUTION:
-        terms.of[window ? COST_WINDOW_MAC : COST_POINT_MAC] = (double)work.nonzero_macs;
+        terms.of[mac_term(net, layer)] = (double)work.nonzero_macs;
         terms.of[COST_WEIGHT] = (double)work.nonzero_weights;
         break;
     case LAYER_INNER_PRODUCT:

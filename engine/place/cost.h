@@ -15,13 +15,14 @@ uint64_t cost_of_handover(const struct tensor *tensor);
 
 /* Under TI's library a layer's time is a sum: so much of each term, at a price for each kind. */
 enum cost_term {
-    COST_POINT_MAC,  /* non-zero, in a 1x1 convolution or an inner product */
-    COST_WINDOW_MAC, /* non-zero, in a larger kernel */
-    COST_WEIGHT,     /* non-zero, of a convolution */
-    COST_POOLED,     /* input element of a Pooling layer */
-    COST_CLASS,      /* of a SoftMax */
-    COST_SCORE,      /* input element of a DetectionOutput */
-    COST_ELEMENT,    /* read or written by any other layer without weights */
+    COST_POINT_MAC,     /* non-zero, in a 1x1 convolution or an inner product */
+    COST_WINDOW_MAC,    /* non-zero, in a larger kernel */
+    COST_DEPTHWISE_MAC, /* non-zero, where an output channel reads one input channel */
+    COST_WEIGHT,        /* non-zero, of a convolution */
+    COST_POOLED,        /* input element of a Pooling layer */
+    COST_CLASS,         /* of a SoftMax */
+    COST_SCORE,         /* input element of a DetectionOutput */
+    COST_ELEMENT,       /* read by any other layer */
     COST_LAYER,
     COST_TERM_COUNT
 };

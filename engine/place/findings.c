@@ -45,6 +45,17 @@ int findings_count(const struct findings *findings, enum severity severity)
     return count;
 }
 
+const struct finding *findings_worst_of_layer(const struct findings *findings, int layer)
+{
+    const struct finding *worst = NULL;
+    for (int i = 0; i < findings->count; i++) {
+        const struct finding *each = &findings->items[i];
+        if (each->layer == layer && (!worst || each->severity > worst->severity))
+            worst = each;
+    }
+    return worst;
+}
+
 char *finding_text(struct pool *pool, const struct finding *finding, const struct net *net,
                    const char *const *names, struct error *err)
 {

@@ -30,6 +30,9 @@ bool findings_add(struct pool *pool, struct findings *findings, struct finding f
 
 int findings_count(const struct findings *findings, enum severity severity);
 
+/* The first of the gravest about the layer, or NULL. */
+const struct finding *findings_worst_of_layer(const struct findings *findings, int layer);
+
 /* "layer 7 (conv3): reason; way out". */
 char *finding_text(struct pool *pool, const struct finding *finding, const struct net *net,
                    const char *const *names, struct error *err);

@@ -193,12 +193,27 @@ static enum core_kind kind_of_layer(const struct layout *layout, int layer)
     return layout->groups[layout->group_of[layer]].kind;
 }
 
+/* Tells why `auto` gave a layer to the host, if the TI cores were no choice. */
+static bool explain_cpu_layer(struct placer *placer, int layer, struct error *err)
+{
+    enum core_kind ti_kind = stand_in_for(placer, CORE_EVE);
+    if (placer->options.request.source != GROUPS_AUTO || ti_kind == CORE_CPU ||
+        placer->survey.allowed[layer] != KIND_BIT(CORE_CPU))
+        return true;
+    struct finding cause;
+    struct finding finding = {layer, SEVERITY_NOTE, "cpu-only",
+                              .way_out = "change the layer if it must run on a TI core"};
+    return find_error(placer, layer, ti_kind, &cause, err) &&
+           report(placer, finding, err, "only the cpu core can run it: %s", cause.reason);
+}
+
 static bool check_layers(struct placer *placer, struct error *err)
 {
     FOR_EACH_LAYER (layer, &placer->survey.layers) {
         if (!limits_check(placer->pool, placer->options.target,
                           kind_of_layer(&placer->layout, layer), placer->survey.net, layer,
-                          &placer->findings, err))
+                          &placer->findings, err) ||
+            !explain_cpu_layer(placer, layer, err))
             return false;
     }
     return true;

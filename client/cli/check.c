@@ -1,0 +1,259 @@
+/* tidlctl check: what TI's cores would make of a network, before anything runs. */
+#include "client/cli/check.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "client/cli/commands.h"
+#include "client/cli/frame/source.h"
+#include "engine/import/import.h"
+#include "engine/package/package.h"
+#include "engine/run/ranges.h"
+
+struct check_options {
+    const char *groups, *cores, *size;
+    struct text_list outputs;
+    bool dot;
+};
+
+static struct check_options options = {.cores = "eve=2,dsp=2,cpu=1"};
+
+static const struct option_spec specs[] = {
+    {"groups", OPTION_TEXT, offsetof(struct check_options, groups), "SPEC",
+     "check these groups, such as 1-11:eve,12-14:dsp or auto, instead of the file's"},
+    {"cores", OPTION_TEXT, offsetof(struct check_options, cores), "COUNTS", "the board's cores"},
+    {"dot", OPTION_FLAG, offsetof(struct check_options, dot), NULL,
+     "draw the graph for Graphviz, to a FILE.dot that follows or instead of the table"},
+    {"size", OPTION_TEXT, offsetof(struct check_options, size), "WxH",
+     "the input size of a source model"},
+    {"outputs", OPTION_LIST, offsetof(struct check_options, outputs), "TENSOR,...",
+     "cut a source model after these tensors"},
+    {0},
+};
+
+/* The command line, understood, and the model that it names. */
+struct check {
+    struct cli *cli;
+    const char *weights_path, *dot_path;
+    struct import import;
+    struct text_list warnings; /* from reading the files */
+    bool calibrated;
+    struct check_report report;
+};
+
+double check_sparsity(const struct check_report *report, struct layer_work work)
+{
+    if (!report->has_weights || work.weights == 0)
+        return NAN;
+    return (double)(work.weights - work.nonzero_weights) / (double)work.weights;
+}
+
+struct layer_work check_total_work(const struct net *net)
+{
+    struct layer_work total = {0};
+    for (int layer = 0; layer < net->layer_count; layer++) {
+        struct layer_work work = layer_work(net, &net->layers[layer]);
+        total.macs += work.macs;
+        total.nonzero_macs += work.nonzero_macs;
+        total.weights += work.weights;
+        total.nonzero_weights += work.nonzero_weights;
+    }
+    return total;
+}
+
+static bool read_operands(struct check *check, struct error *err)
+{
+    struct cli *cli = check->cli;
+    for (int i = 0; i < cli->operands.count; i++) {
+        const char *word = cli->operands.items[i];
+        bool picture = file_has_extension(word, ".svg") || file_has_extension(word, ".png") ||
+                       file_has_extension(word, ".pdf");
+        if (options.dot && picture)
+            return fail_usage(cli, err,
+                              "--dot writes text, which Graphviz turns into '%s': "
+                              "tidlctl check MODEL --dot | dot -Tsvg -o graph.svg",
+                              word);
+        if (options.dot && (file_has_extension(word, ".dot") || file_has_extension(word, ".gv")))
+            check->dot_path = word;
+        else if (options.dot && strcmp(word, "-") == 0)
+            check->dot_path = NULL;
+        else if (!check->report.path)
+            check->report.path = word;
+        else if (!check->weights_path)
+            check->weights_path = word;
+        else
+            return fail_usage(cli, err, "'%s' is one file too many; check one model at a time",
+                              word);
+    }
+    if (!check->report.path)
+        return fail_usage(cli, err, "name the model to check");
+    if (options.dot && !check->dot_path && cli->json)
+        return fail_usage(cli, err,
+                          "--json and --dot both want standard output; write --dot FILE.dot");
+    int counts[CORE_KIND_COUNT];
+    if (!core_counts_parse(options.cores, counts, err))
+        return fail_usage_within(cli, err, "--cores");
+    check->report.target = place_target_of_board(counts);
+    return true;
+}
+
+static bool open_package(struct check *check, struct error *err)
+{
+    struct check_report *report = &check->report;
+    struct package package;
+    if (!package_open(check->cli->pool, report->path, check->weights_path, PACKAGE_TO_INSPECT,
+                      &package, err))
+        return false;
+    if (options.size || options.outputs.count)
+        return fail_usage(check->cli, err,
+                          "%s is imported already; --size and --outputs are for "
+                          "source models",
+                          report->path);
+    net_derive_qs(package.net);
+    report->net = package.net;
+    report->has_weights = package.net->has_params;
+    for (int layer = 0; layer < package.net->layer_count; layer++)
+        report->names[layer] = meta_layer_name(&package.meta, layer);
+    check->warnings = package.warnings;
+    check->calibrated = true;
+    return true;
+}
+
+static bool open_source(struct check *check, struct error *err)
+{
+    struct import_options how = {
+        .source = {.path = check->report.path,
+                   .weights_path = check->weights_path,
+                   .weights = WEIGHTS_OPTIONAL,
+                   .outputs = options.outputs},
+        .as_asked = true,
+    };
+    if (options.size && !source_read_size(check->cli, options.size, &how.source, err))
+        return false;
+    struct import *import = &check->import;
+    if (!import_lower(import, &how, err))
+        return err->code == ERR_UNSUPPORTED &&
+               source_fail_with_all_layers(check->cli, &import->source.graph,
+                                           "these layers cannot run on TI's cores", err);
+    check->report.net = import->net;
+    check->report.has_weights = !import->source.placeholder_weights;
+    memcpy(check->report.names, import->names, sizeof import->names);
+    check->warnings = import->warnings;
+    return true;
+}
+
+static bool open_model(struct check *check, struct error *err)
+{
+    const char *path = check->report.path;
+    bool source = source_recognise(path) && !package_recognises(path);
+    return source ? open_source(check, err) : open_package(check, err);
+}
+
+/* Messages in this project are "reason; way out". */
+static bool add_warning(struct check *check, int layer, const char *rule, const char *message,
+                        struct error *err)
+{
+    struct pool *pool = check->cli->pool;
+    char *reason = pool_copy(pool, message, strlen(message), err);
+    if (!reason)
+        return false;
+    char *divider = strstr(reason, "; ");
+    if (divider)
+        *divider = '\0';
+    struct finding finding = {layer, SEVERITY_WARNING, rule, reason, divider ? divider + 2 : ""};
+    return findings_add(pool, &check->report.placement->findings, finding, err);
+}
+
+static bool add_file_findings(struct check *check, struct error *err)
+{
+    for (int i = 0; i < check->warnings.count; i++) {
+        if (!add_warning(check, WHOLE_NETWORK, "file", check->warnings.items[i], err))
+            return false;
+    }
+    for (int layer = 0; check->calibrated && layer < check->report.net->layer_count; layer++) {
+        struct error why;
+        if (layer_range_is_suspect(check->report.net, layer, &why) &&
+            !add_warning(check, layer, "stored-range", why.message, err))
+            return false;
+    }
+    return true;
+}
+
+static bool is_right(const struct placement *placement)
+{
+    return findings_count(&placement->findings, SEVERITY_ERROR) == 0;
+}
+
+static bool place_model(struct check *check, struct error *err)
+{
+    struct check_report *report = &check->report;
+    struct pool *pool = check->cli->pool;
+    struct place_options how = {&report->target, .names = report->names, .inspect = true};
+    if (options.groups && !groups_parse(pool, options.groups, report->names,
+                                        report->net->layer_count, &how.request, err))
+        return fail_usage_within(check->cli, err, "--groups");
+    report->placement = place(pool, report->net, how, err);
+    how.request = (struct group_request){GROUPS_AUTO};
+    struct placement *automatic = report->placement ? place(pool, report->net, how, err) : NULL;
+    if (!automatic)
+        return false;
+    /* A gain within the cost model's error is no reason to change anything. */
+    bool faster = automatic->estimated_period_ns * 5 < report->placement->estimated_period_ns * 4;
+    if (is_right(automatic) && (faster || !is_right(report->placement)))
+        report->advice = automatic;
+    return add_file_findings(check, err);
+}
+
+static bool draw(const struct check *check, struct error *err)
+{
+    struct buffer dot = {0};
+    check_format_dot(&check->report, &dot);
+    bool drawn = buffer_check(&dot, err);
+    if (drawn && check->dot_path)
+        drawn = file_write(check->dot_path, buffer_bytes(&dot), err);
+    else if (drawn)
+        fputs(buffer_text(&dot), stdout);
+    buffer_free(&dot);
+    return drawn;
+}
+
+static bool show(const struct check *check, struct error *err)
+{
+    if (!is_right(check->report.placement))
+        check->cli->status = EXIT_FAILED;
+    if (options.dot && !draw(check, err))
+        return false;
+    if (options.dot && !check->dot_path)
+        return true;
+    return (check->cli->json ? check_print_json : check_print_text)(&check->report, err);
+}
+
+static bool run(struct cli *cli, struct error *err)
+{
+    struct check check = {.cli = cli};
+    bool shown = read_operands(&check, err) && open_model(&check, err) &&
+                 place_model(&check, err) && show(&check, err);
+    import_free(&check.import);
+    return shown;
+}
+
+const struct command check_command = {
+    .name = "check",
+    .usage = "MODEL_OR_SOURCE [WEIGHTS]",
+    .summary = "hold a network against TI's limits, and estimate its speed",
+    .description =
+        "Lists each layer's shape, work, flow, core and estimated time on a board, and then what\n"
+        "TI's library would get wrong. The model is a package, a TI config, a net.bin, or a Caffe "
+        "or\n"
+        "ONNX source; weights are optional. Exits with 1 if a layer would be wrong or cannot run\n"
+        "on its TI core. No daemon is needed.\n",
+    .examples = "tidlctl check deploy.prototxt\n"
+                "tidlctl check net.bin --groups auto --cores eve=4,dsp=2\n"
+                "tidlctl check my-model --dot | dot -Tsvg -o graph.svg\n",
+    .min_operands = 1,
+    .max_operands = 3,
+    .options = specs,
+    .values = &options,
+    .run = run,
+};

@@ -1,3 +1,22 @@
-tidld_library(tidld_engine FOLDERS . model kernels kernels/reference kernels/vector run sample sim USES tidld_base)
+tidld_library(tidld_engine FOLDERS . model kernels kernels/reference run sample sim USES tidld_base)
+
+# Only the x86 microkernels get their instruction set's flags, so one binary runs on any x86-64.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+    set(microkernels kernels/micro/avx2.c kernels/micro/avx512.c)
+    set_source_files_properties(kernels/micro/avx2.c PROPERTIES COMPILE_FLAGS -mavx2)
+    set_source_files_properties(kernels/micro/avx512.c PROPERTIES
+                                COMPILE_FLAGS "-mavx512f -mavx512vnni")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)")
+    set(microkernels kernels/micro/neon.c)
+    if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+        target_compile_options(tidld_engine PRIVATE -mfpu=neon-vfpv4)
+    endif()
+endif()
+if(microkernels)
+    file(GLOB drivers CONFIGURE_DEPENDS kernels/vector/*.c)
+    target_sources(tidld_engine PRIVATE ${drivers} ${microkernels})
+    set_source_files_properties(${drivers} ${microkernels} PROPERTIES COMPILE_OPTIONS
+                                "-ftree-vectorize;-fno-stack-protector")
+endif()
 
 tidld_add_folders(place image package import compare)

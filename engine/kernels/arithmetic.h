@@ -9,6 +9,11 @@ struct range {
 
 #define EMPTY_RANGE ((struct range){UNCALIBRATED_MIN, UNCALIBRATED_MAX})
 
+static inline struct range range_joined(struct range a, struct range b)
+{
+    return (struct range){MIN(a.low, b.low), MAX(a.high, b.high)};
+}
+
 /* The way from a layer's accumulators back to 8 bits. */
 struct requant {
     struct range activation; /* accumulators are first clamped to this */

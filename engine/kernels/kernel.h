@@ -46,5 +46,13 @@ static inline const struct tensor *call_output(const struct layer_call *call, in
     return layer_output(call->net, call->layer, i);
 }
 
+/* The greatest output of a ReLU layer. */
+static inline int32_t relu_highest(const struct layer_call *call)
+{
+    int32_t highest = dtype_highest(call_output(call, 0)->dtype);
+    return call->layer->activation == ACT_RELU6 ? MIN(highest, 6 * call->input_qs[0] >> 8)
+                                                : highest;
+}
+
 /* The plain kernel of a validated layer. Every other kernel gives its bytes. */
 struct kernel reference_kernel(const struct net *net, const struct layer *layer);

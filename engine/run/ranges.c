@@ -95,8 +95,7 @@ static struct range run_on_every_frame(const struct calibration *calibration,
     for (size_t frame = 0; frame < calibration->count; frame++) {
         run.tensors = calibration->slots + frame * (size_t)calibration->net->tensor_count;
         plan_run(plan, &run);
-        seen.low = MIN(seen.low, run.samples[layer].low);
-        seen.high = MAX(seen.high, run.samples[layer].high);
+        seen = range_joined(seen, (struct range){run.samples[layer].low, run.samples[layer].high});
     }
     return seen;
 }

@@ -55,9 +55,7 @@ void run_concat(struct layer_call *call)
 void run_relu(struct layer_call *call)
 {
     const struct tensor input = *call_input(call, 0);
-    int32_t highest = dtype_highest(call_output(call, 0)->dtype);
-    if (call->layer->activation == ACT_RELU6)
-        highest = MIN(highest, 6 * call->input_qs[0] >> 8);
+    int32_t highest = relu_highest(call);
     for (size_t i = 0; i < shape_count(input.shape); i++) {
         int32_t value = element_value(input.dtype, call->in[0][i]);
         call->out[0][i] = (uint8_t)CLAMP(value, 0, highest);

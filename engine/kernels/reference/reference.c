@@ -27,10 +27,8 @@ static void measure_parts(struct layer_call *call, accumulate_fn *accumulate, si
     struct range seen = EMPTY_RANGE;
     for (size_t part = 0; part < parts; part++) {
         accumulate(call, part, accumulators);
-        for (size_t i = 0; i < length; i++) {
-            seen.low = MIN(seen.low, accumulators[i]);
-            seen.high = MAX(seen.high, accumulators[i]);
-        }
+        for (size_t i = 0; i < length; i++)
+            seen = range_joined(seen, (struct range){accumulators[i], accumulators[i]});
     }
     call_set_range(call, seen);
 }

@@ -8,14 +8,21 @@
 #include "engine/run/ranges.h"
 #include "engine/run/runner.h"
 #include "tests/support/test.h"
+#include "tests/support/test_isas.h"
 #include "tests/support/ti_models.h"
 
-/* Under emulation or a sanitizer the reference is held to the smaller models. */
+/* Slow kernels are held to the models that they get through in a second or two. */
+static uint64_t mac_limit(const struct isa *isa)
+{
 #if defined(__arm__) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-enum { REFERENCE_MMAC_LIMIT = 10 };
+    const uint64_t reference = 10000000, emulated = 10000000;
 #else
-enum { REFERENCE_MMAC_LIMIT = 10000 };
+    const uint64_t reference = UINT64_MAX, emulated = 500000000;
 #endif
+    if (isa == &isa_reference && test_isa(1))
+        return reference;
+    return test_isa_is_emulated(isa) && !getenv("TIDLD_TEST_ALL") ? emulated : UINT64_MAX;
+}
 
 static struct text_lines expected_rows(struct pool *pool, const char *name, enum range_mode range,
                                        const char *suffix)
@@ -95,11 +102,9 @@ static void every_layer_is_as_expected(void **state)
     uint64_t macs = 0;
     for (int i = 0; i < model.net->layer_count; i++)
         macs += layer_work(model.net, &model.net->layers[i]).macs;
-    int first = isa_available(1) && macs / 1000000 > REFERENCE_MMAC_LIMIT;
-    for (int i = first; isa_available(i); i++) {
-        check_run(&model, RANGE_STORED, isa_available(i));
-        check_run(&model, RANGE_FRAME, isa_available(i));
-    }
+    for (int i = 0; test_isa(i); i++)
+        for (int range = 0; range <= RANGE_FRAME && macs <= mac_limit(test_isa(i)); range++)
+            check_run(&model, range, test_isa(i));
     pool_free(&pool);
 }
 

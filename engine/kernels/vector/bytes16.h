@@ -1,0 +1,120 @@
+/* Sixteen unsigned bytes, in SSE2 or NEON, for the work that only moves and compares. */
+#pragma once
+
+#include <string.h>
+
+#include "engine/kernels/micro/micro.h"
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+typedef __m128i bytes16;
+#define SSE2_OR_NEON(sse2, neon) (sse2)
+#else
+#include <arm_neon.h>
+typedef uint8x16_t bytes16;
+#define SSE2_OR_NEON(sse2, neon) (neon)
+#endif
+
+static inline bytes16 bytes_load(const uint8_t *at)
+{
+    return SSE2_OR_NEON(_mm_loadu_si128((const void *)at), vld1q_u8(at));
+}
+
+static inline void bytes_store(uint8_t *at, bytes16 bytes)
+{
+    SSE2_OR_NEON(_mm_storeu_si128((void *)at, bytes), vst1q_u8(at, bytes));
+}
+
+static inline bytes16 bytes_all(uint8_t value)
+{
+    return SSE2_OR_NEON(_mm_set1_epi8((char)value), vdupq_n_u8(value));
+}
+
+static inline bytes16 bytes_min(bytes16 a, bytes16 b)
+{
+    return SSE2_OR_NEON(_mm_min_epu8(a, b), vminq_u8(a, b));
+}
+
+static inline bytes16 bytes_max(bytes16 a, bytes16 b)
+{
+    return SSE2_OR_NEON(_mm_max_epu8(a, b), vmaxq_u8(a, b));
+}
+
+/* All ones where they are equal. */
+static inline bytes16 bytes_equal(bytes16 a, bytes16 b)
+{
+    return SSE2_OR_NEON(_mm_cmpeq_epi8(a, b), vceqq_u8(a, b));
+}
+
+/* a0 b0 a1 b1 ... from the first halves, and from the second. */
+static inline bytes16 bytes_zip_first(bytes16 a, bytes16 b)
+{
+    return SSE2_OR_NEON(_mm_unpacklo_epi8(a, b), vzipq_u8(a, b).val[0]);
+}
+
+static inline bytes16 bytes_zip_second(bytes16 a, bytes16 b)
+{
+    return SSE2_OR_NEON(_mm_unpackhi_epi8(a, b), vzipq_u8(a, b).val[1]);
+}
+
+/* a0 a2 ... b0 b2 ..., and a1 a3 ... b1 b3 ... */
+static inline bytes16 bytes_even(bytes16 a, bytes16 b)
+{
+    return SSE2_OR_NEON(_mm_packus_epi16(a & _mm_set1_epi16(0xff), b & _mm_set1_epi16(0xff)),
+                        vuzpq_u8(a, b).val[0]);
+}
+
+static inline bytes16 bytes_odd(bytes16 a, bytes16 b)
+{
+    return SSE2_OR_NEON(_mm_packus_epi16(_mm_srli_epi16(a, 8), _mm_srli_epi16(b, 8)),
+                        vuzpq_u8(a, b).val[1]);
+}
+
+static inline uint32_t bytes_sum(bytes16 bytes)
+{
+    uint64_t halves[2];
+    bytes16 sums = SSE2_OR_NEON(_mm_sad_epu8(bytes, _mm_setzero_si128()),
+                                vreinterpretq_u8_u64(vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(bytes)))));
+    memcpy(halves, &sums, sizeof halves);
+    return (uint32_t)(halves[0] + halves[1]);
+}
+
+/* All ones in the first `count` bytes, from 0 to 16. */
+static inline bytes16 bytes_first(size_t count)
+{
+    static const uint64_t ones_then_zeros[4] = {UINT64_MAX, UINT64_MAX};
+    return bytes_load((const uint8_t *)ones_then_zeros + BLOCK - count);
+}
+
+/* What turns an element into an unsigned byte of the same order, and back. */
+static inline uint8_t unsigned_flip(enum dtype dtype)
+{
+    return dtype == DTYPE_S8 ? 0x80 : 0;
+}
+
+/*
+ * Tensors have no slack after them, so loads and stores on them name an end. Up to it they may run
+ * over into the next row: a load's extra bytes are ignored, a store's are overwritten later.
+ */
+static inline bytes16 bytes_load_before(const uint8_t *end, const uint8_t *from, size_t offset)
+{
+    ptrdiff_t left = end - from - (ptrdiff_t)offset;
+    if (__builtin_expect(left >= BLOCK, true))
+        return bytes_load(from + offset);
+    uint8_t tail[BLOCK] = {0};
+    for (ptrdiff_t i = 0; i < left; i++)
+        tail[i] = from[offset + (size_t)i];
+    return bytes_load(tail);
+}
+
+static inline void bytes_store_before(const uint8_t *end, uint8_t *to, size_t offset, bytes16 bytes)
+{
+    ptrdiff_t left = end - to - (ptrdiff_t)offset;
+    if (__builtin_expect(left >= BLOCK, true)) {
+        bytes_store(to + offset, bytes);
+    } else if (left > 0) {
+        uint8_t tail[BLOCK];
+        bytes_store(tail, bytes);
+        memcpy(to + offset, tail, (size_t)left);
+    }
+}

@@ -1,0 +1,33 @@
+#include "engine/kernels/vector/drivers.h"
+
+bool vector_choose_kernel(const struct kernel_request *request, struct kernel *kernel,
+                          struct error *err)
+{
+    kernel->micro = request->micro;
+    switch (request->layer->type) {
+    case LAYER_CONVOLUTION:
+    case LAYER_DECONVOLUTION:
+        return vector_convolution(request, kernel, err);
+    case LAYER_INNER_PRODUCT:
+        vector_inner_product(request, kernel);
+        break;
+    case LAYER_BATCH_NORM:
+    case LAYER_BIAS:
+    case LAYER_ELTWISE:
+    case LAYER_CONCAT:
+        vector_elementwise(request, kernel);
+        break;
+    case LAYER_POOLING:
+        vector_pooling(request, kernel);
+        break;
+    case LAYER_RELU:
+        kernel->run = vector_run_relu;
+        break;
+    case LAYER_ARGMAX:
+        kernel->run = vector_run_argmax;
+        break;
+    default:
+        break;
+    }
+    return true;
+}

@@ -1,0 +1,161 @@
+/* The geometry of a convolution's planes, and how it is cut to fit the caches. */
+#include "engine/kernels/vector/conv.h"
+
+enum {
+    CACHE_LINE = 64,
+    SLAB_BYTES = 22 << 10,    /* of a 32 KB first-level cache */
+    STAGED_BYTES = 224 << 10, /* of a second-level cache of 512 KB or more */
+    BAND_PIXELS = 4096,
+    MAX_POSITION = UINT16_MAX, /* in an entry */
+    MAX_BAND_BYTES = 1 << 26,
+};
+
+struct inside axis_inside(const struct conv_axis *axis, int32_t phase, int32_t from, int32_t count)
+{
+    int32_t start = from * axis->stride + axis->origin + phase * axis->dilation % axis->stride;
+    int32_t first = start < 0 ? DIVIDE_UP(-start, axis->stride) : 0;
+    int32_t end = start < axis->in ? DIVIDE_UP(axis->in - start, axis->stride) : 0;
+    end = MIN(end, count);
+    return (struct inside){MIN(first, end), end, start + first * axis->stride};
+}
+
+static struct conv_axis complete_axis(struct conv_axis axis, int32_t pad, bool transposed)
+{
+    axis.upsampling = 1;
+    if (transposed) {
+        /* Output phase p takes weight i from the input (p + pad - i) / stride positions away. */
+        int32_t before = (axis.kernel - 1 - pad + axis.stride * pad) / axis.stride - pad;
+        int32_t after = (axis.stride - 1 + pad) / axis.stride;
+        axis = (struct conv_axis){
+            axis.in, axis.out / axis.stride, before + after + 1, 1, 1, -before, axis.stride};
+    }
+    axis.phases = 1;
+    while (axis.phases < axis.kernel && axis.phases * axis.dilation % axis.stride != 0)
+        axis.phases++;
+    axis.halo = (axis.kernel - 1) * axis.dilation / axis.stride;
+    return axis;
+}
+
+/* One row's padding on the right can be the next row's on the left. */
+static int32_t least_pitch(const struct conv_axis *x)
+{
+    int32_t columns = x->out + x->halo, pitch = x->out;
+    for (int32_t phase = 0; phase < x->phases; phase++) {
+        struct inside inside = axis_inside(x, phase, 0, columns);
+        pitch = MAX(pitch, MAX(inside.end, columns - inside.first));
+    }
+    return pitch;
+}
+
+static void choose_band(struct conv_layout *layout, int lanes, bool pooled)
+{
+    int64_t row_bytes = (int64_t)layout->pitch * layout->bundles * lanes;
+    int64_t rows = MIN(STAGED_BYTES / row_bytes - layout->y.halo, BAND_PIXELS / layout->pitch);
+    /* The halo is staged again for every band, so a band is not thinner than that. */
+    rows = CLAMP(rows, MAX(2 * layout->y.halo, 1), BAND_PIXELS);
+    int32_t bands = DIVIDE_UP(layout->y.out, (int32_t)rows);
+    layout->band_rows = DIVIDE_UP(layout->y.out, bands);
+    if (pooled)
+        layout->band_rows = ROUND_UP(layout->band_rows, 2);
+}
+
+/* Bundles that lie a multiple of half a page apart would meet in the same sets of the cache. */
+static size_t unaliased(size_t bytes)
+{
+    size_t lines = DIVIDE_UP(bytes, CACHE_LINE);
+    if (lines >= 16)
+        for (lines |= 1; lines % 32 < 5 || lines % 32 > 27;)
+            lines += 2;
+    return lines * CACHE_LINE;
+}
+
+static void choose_slabs(struct conv_layout *layout, const struct microkernels *micro,
+                         int32_t reach)
+{
+    int32_t tile =
+        (int32_t)MIN(band_pixels(layout, layout->band_rows), (size_t)micro->tile_blocks * BLOCK);
+    int32_t tap_rows = DIVIDE_UP(layout->y.kernel, layout->y.phases);
+    int32_t line = CACHE_LINE / micro->lanes;
+    int32_t touched = MIN(tile + reach + line, tap_rows * (tile + layout->x.halo + line));
+    int32_t fitting = MAX(SLAB_BYTES / (touched * micro->lanes), 1);
+    fitting = MIN(fitting, (MAX_POSITION - reach) / layout->bundle_stride + 1);
+    layout->slabs = DIVIDE_UP(layout->bundles, fitting);
+    layout->slab_bundles = DIVIDE_UP(layout->bundles, layout->slabs);
+}
+
+static bool lay_out_scratch(struct conv_layout *layout, const struct microkernels *micro,
+                            bool measures, int32_t reach)
+{
+    uint64_t band = ROUND_UP((uint64_t)layout->band_rows * (uint64_t)layout->pitch, BLOCK);
+    uint64_t plane = ROUND_UP(band + (uint64_t)reach, BLOCK);
+    if (plane * (uint64_t)layout->bundles * (uint64_t)micro->lanes > MAX_BAND_BYTES ||
+        band * (uint64_t)layout->batch_rows > MAX_BAND_BYTES)
+        return false;
+    size_t lanes = (size_t)micro->lanes, bundle = unaliased((size_t)plane * lanes);
+    layout->bundle_stride = (int32_t)(bundle / lanes);
+    /* Both have room for what vector loads and stores run over. */
+    layout->plane_bytes =
+        ROUND_UP((size_t)plane + lanes * (size_t)layout->x.dilation + 2 * BLOCK, CACHE_LINE);
+    layout->band_bytes = unaliased((size_t)band + 2 * BLOCK);
+
+    size_t tile_bytes = (size_t)micro->tile_blocks * BLOCK * sizeof(int32_t);
+    layout->planes_at = bundle * (size_t)layout->bundles;
+    layout->band_at = layout->planes_at + lanes * layout->plane_bytes;
+    layout->tiles_at = layout->band_at + (size_t)layout->batch_rows * layout->band_bytes;
+    layout->store_at = layout->tiles_at + (size_t)layout->batch_rows * tile_bytes;
+    uint64_t stored = (uint64_t)layout->groups * (uint64_t)ROUND_UP(layout->rows, micro->rows) *
+                      (uint64_t)DIVIDE_UP(layout->y.out, layout->band_rows) * band;
+    layout->scratch_bytes = layout->store_at + (measures ? stored * sizeof(int32_t) : 0);
+    return true;
+}
+
+/* With a stride, packing looks at every distance up to the halo, whether a tap is there or not. */
+static bool is_scattered(const struct conv_axis *axis)
+{
+    return axis->stride > 1 && axis->halo > 8 * axis->kernel;
+}
+
+bool conv_lay_out(const struct kernel_request *request, struct conv_layout *layout)
+{
+    const struct layer *layer = request->layer;
+    const struct window *w = &layer->window;
+    struct shape in = layer_input(request->net, layer, 0)->shape;
+    struct shape out = convolution_shape(request->net, layer);
+    bool transposed = layer->type == LAYER_DECONVOLUTION;
+    if (transposed && (out.h % w->sh || out.w % w->sw || 2 * w->sh * w->sw > MAX_BATCH_ROWS))
+        return false;
+
+    struct origin origin = window_origin(w, in);
+    struct conv_axis y = {in.h, out.h, w->kh, w->sh, w->dh, origin.y};
+    struct conv_axis x = {in.w, out.w, w->kw, w->sw, w->dw, origin.x};
+    y = complete_axis(y, w->ph, transposed);
+    x = complete_axis(x, w->pw, transposed);
+    int32_t pitch = least_pitch(&x), channels = in.c / layer->channel_groups;
+    int64_t reach = (int64_t)y.halo * pitch + x.halo;
+    if (reach > MAX_POSITION || is_scattered(&y) || is_scattered(&x))
+        return false;
+
+    const struct microkernels *micro = request->micro;
+    int32_t planes = channels * y.phases * x.phases, phases = y.upsampling * x.upsampling;
+    int32_t spread = x.stride == 1 ? MAX(micro->lanes / planes, 1) : 1;
+    int32_t rows = out.c / layer->channel_groups * phases, unit = phases * micro->rows;
+    *layout = (struct conv_layout){
+        y,
+        x,
+        layer->channel_groups,
+        channels,
+        planes,
+        DIVIDE_UP(planes, micro->lanes),
+        rows,
+        spread,
+        .in_place = y.stride == 1 && x.stride == 1 && y.origin == 0 && x.origin == 0 &&
+                    y.out + y.halo == in.h && x.out + x.halo == in.w,
+        .pitch = pitch,
+        .batch_rows = MIN(ROUND_UP(rows, unit), MAX_BATCH_ROWS / unit * unit),
+    };
+    choose_band(layout, micro->lanes, layer->pooling != POOLING_NONE);
+    if (!lay_out_scratch(layout, micro, request->measures, (int32_t)reach))
+        return false;
+    choose_slabs(layout, micro, (int32_t)reach);
+    return true;
+}

@@ -1,0 +1,325 @@
+/* From a convolution's weights to the streams that micro.h describes. Runs once, at load. */
+#include <string.h>
+
+#include "base/buffer.h"
+#include "engine/kernels/vector/bytes16.h"
+#include "engine/kernels/vector/conv.h"
+
+enum {
+    NO_WEIGHT = -1,
+    MAX_CHUNK_ENTRIES = UINT16_MAX,
+    MAX_ENTRY_WORDS = ENTRY_WORDS(MAX_ENTRY_ROWS, MAX_LANES)
+};
+
+/*
+ * A slot is a place where an entry can be: a bundle and a distance within it. `sources` says, by
+ * output phase, slot and lane, which of an output channel's weights multiplies there.
+ */
+struct packer {
+    const struct layer *layer;
+    const struct microkernels *micro;
+    struct packed_conv *conv;
+    int32_t tap_columns, bundle_slots, slots, phases;
+    int32_t *sources;
+    uint16_t *positions; /* by slot, within its slab */
+    int32_t pixel_shift; /* a staged byte less the element that it stands for */
+
+    struct buffer streams; /* of the batch in hand */
+    size_t chunk_at;       /* in `streams` */
+    uint32_t chunk_entries;
+    int32_t positive, negative;     /* the chunk's sums of |weights|, where it has a limit */
+    uint32_t added[MAX_ENTRY_ROWS]; /* to the rows' accumulators, beyond their true sums */
+};
+
+struct entry {
+    int32_t weights[MAX_ENTRY_ROWS][MAX_LANES];
+};
+
+/* The stored tap that is tap `tap` of the convolution as run, for an output phase; or NO_WEIGHT. */
+static int32_t stored_tap(const struct layer *layer, const struct conv_axis *axis, int32_t kernel,
+                          int32_t pad, int32_t phase, int32_t tap)
+{
+    if (layer->type == LAYER_CONVOLUTION)
+        return tap;
+    int32_t stored = phase + pad - (tap + axis->origin) * axis->upsampling;
+    return stored >= 0 && stored < kernel ? stored : NO_WEIGHT;
+}
+
+/* Taps that share a slot are those at the same distance, whatever their phases. */
+static int32_t distance_rank(const struct conv_axis *axis, int32_t tap)
+{
+    return axis->stride == 1 ? tap : tap * axis->dilation / axis->stride;
+}
+
+static int32_t ranked_distance(const struct conv_axis *axis, int32_t rank)
+{
+    return axis->stride == 1 ? rank * axis->dilation : rank;
+}
+
+static void map_tap(struct packer *packer, int32_t phase, int32_t i, int32_t j)
+{
+    const struct conv_layout *layout = &packer->conv->layout;
+    const struct layer *layer = packer->layer;
+    const struct window *w = &layer->window;
+    int32_t ky = stored_tap(layer, &layout->y, w->kh, w->ph, phase / layout->x.upsampling, i);
+    int32_t kx = stored_tap(layer, &layout->x, w->kw, w->pw, phase % layout->x.upsampling, j);
+    if (ky == NO_WEIGHT || kx == NO_WEIGHT)
+        return;
+    int32_t lanes = packer->micro->lanes, column = distance_rank(&layout->x, j);
+    int32_t place = distance_rank(&layout->y, i) * packer->tap_columns + column / layout->spread;
+    int32_t input_phase = i % layout->y.phases * layout->x.phases + j % layout->x.phases;
+    for (int32_t c = 0; c < layout->channels; c++) {
+        int32_t lane =
+            (input_phase * layout->channels + c) * layout->spread + column % layout->spread;
+        int32_t slot = phase * packer->slots + lane / lanes * packer->bundle_slots + place;
+        packer->sources[slot * lanes + lane % lanes] = (c * w->kh + ky) * w->kw + kx;
+    }
+}
+
+static bool map_slots(struct packer *packer, struct pool *pool, struct error *err)
+{
+    const struct conv_layout *layout = &packer->conv->layout;
+    packer->tap_columns = distance_rank(&layout->x, layout->x.kernel - 1) / layout->spread + 1;
+    packer->bundle_slots =
+        (distance_rank(&layout->y, layout->y.kernel - 1) + 1) * packer->tap_columns;
+    packer->slots = layout->bundles * packer->bundle_slots;
+    packer->phases = layout->y.upsampling * layout->x.upsampling;
+    uint64_t count =
+        (uint64_t)packer->phases * (uint64_t)packer->slots * (uint64_t)packer->micro->lanes;
+    packer->sources = POOL_NEW(pool, int32_t, count, err);
+    packer->positions = POOL_NEW(pool, uint16_t, packer->slots, err);
+    if (!packer->sources || !packer->positions)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        packer->sources[i] = NO_WEIGHT;
+    for (int32_t phase = 0; phase < packer->phases; phase++)
+        for (int32_t i = 0; i < layout->y.kernel; i++)
+            for (int32_t j = 0; j < layout->x.kernel; j++)
+                map_tap(packer, phase, i, j);
+
+    for (int32_t slot = 0; slot < packer->slots; slot++) {
+        int32_t bundle = slot / packer->bundle_slots, place = slot % packer->bundle_slots;
+        packer->positions[slot] =
+            (uint16_t)(bundle % layout->slab_bundles * layout->bundle_stride +
+                       ranked_distance(&layout->y, place / packer->tap_columns) * layout->pitch +
+                       ranked_distance(&layout->x, place % packer->tap_columns * layout->spread));
+    }
+    return true;
+}
+
+static void put_words(struct packer *packer, const uint32_t *words, size_t count)
+{
+    struct buffer *streams = &packer->streams;
+    size_t size = count * sizeof *words;
+    if (streams->capacity - streams->size > size || buffer_reserve(streams, size)) {
+        memcpy(streams->data + streams->size, words, size);
+        streams->size += size;
+    }
+}
+
+static void close_chunk(struct packer *packer)
+{
+    if (packer->chunk_entries == 0 || packer->streams.failed)
+        return;
+    /* The least sum that the chunk can reach, turned round. */
+    int32_t below = packer->micro->signed_pixels ? 128 : 0;
+    uint32_t offset = (uint32_t)(packer->positive * below + packer->negative * (UINT8_MAX - below));
+    uint32_t header = packer->chunk_entries | offset << 16;
+    memcpy(packer->streams.data + packer->chunk_at, &header, sizeof header);
+    packer->added[0] += offset;
+    packer->chunk_entries = 0;
+    packer->positive = packer->negative = 0;
+}
+
+/* Writes as much of the weights as one entry can hold. Returns whether any is left. */
+ALWAYS_INLINE bool put_entry(struct packer *packer, struct entry *entry, uint32_t position,
+                             int rows, int lanes)
+{
+    const struct microkernels *micro = packer->micro;
+    uint32_t words[MAX_ENTRY_WORDS] = {0};
+    int32_t positive = 0, negative = 0, left = 0;
+    UNROLLED for (int row = 0; row < rows; row++)
+    {
+        positive = negative = 0;
+        UNROLLED for (int lane = 0; lane < lanes; lane++)
+        {
+            int32_t most = MIN(micro->entry_limit - positive, INT8_MAX);
+            int32_t least = MAX(negative - micro->entry_limit, INT8_MIN);
+            int32_t weight = MIN(MAX(entry->weights[row][lane], least), most),
+                    at = row * lanes + lane;
+            left |= entry->weights[row][lane] -= weight;
+            positive += MAX(weight, 0);
+            negative += MAX(-weight, 0);
+            words[at / 4] |= (uint32_t)(uint8_t)weight << 8 * (at % 4);
+        }
+        packer->added[row] += (uint32_t)((positive - negative) * packer->pixel_shift);
+    }
+    if (!micro->chunk_limit)
+        positive = negative = 0;
+    if (packer->positive + packer->negative + positive + negative > micro->chunk_limit ||
+        packer->chunk_entries == MAX_CHUNK_ENTRIES)
+        close_chunk(packer);
+    if (packer->chunk_entries++ == 0) {
+        packer->chunk_at = packer->streams.size;
+        put_words(packer, &(uint32_t){0}, 1);
+    }
+    packer->positive += positive;
+    packer->negative += negative;
+    words[ENTRY_WORDS(rows, lanes) - 1] |= position << 16;
+    put_words(packer, words, (size_t)ENTRY_WORDS(rows, lanes));
+    return left != 0;
+}
+
+/* One stream: a digit of one slab of one entry's rows. */
+struct stream_spec {
+    int32_t group, row, slab;
+    bool high_digit;
+};
+
+static int32_t digit_of(int32_t weight, int shift, bool high)
+{
+    int32_t upper = (weight + (1 << (shift - 1))) >> shift;
+    return high ? upper : weight - upper * (1 << shift);
+}
+
+ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec, int rows, int lanes)
+{
+    const struct conv_layout *layout = &packer->conv->layout;
+    const struct params weights = packer->layer->weights;
+    size_t each =
+        (size_t)layout->channels * (size_t)(packer->layer->window.kh * packer->layer->window.kw);
+    const int32_t *sources[MAX_ENTRY_ROWS] = {0};
+    size_t firsts[MAX_ENTRY_ROWS] = {0};
+    for (int row = 0; row < rows && spec.row + row < layout->rows; row++) {
+        firsts[row] =
+            (size_t)((spec.group * layout->rows + spec.row + row) / packer->phases) * each;
+        sources[row] = packer->sources + (spec.row + row) % packer->phases * packer->slots * lanes;
+    }
+    int shift = packer->conv->digit_shift;
+    int32_t span = layout->slab_bundles * packer->bundle_slots;
+    for (int32_t slot = spec.slab * span; slot < MIN((spec.slab + 1) * span, packer->slots);
+         slot++) {
+        struct entry entry;
+        int32_t any = 0;
+        UNROLLED for (int row = 0; row < rows; row++)
+        {
+            UNROLLED for (int lane = 0; lane < lanes; lane++)
+            {
+                int32_t source = sources[row] ? sources[row][slot * lanes + lane] : NO_WEIGHT;
+                int32_t weight =
+                    source == NO_WEIGHT ? 0 : params_weight(&weights, firsts[row] + (size_t)source);
+                any |= entry.weights[row][lane] =
+                    shift ? digit_of(weight, shift, spec.high_digit) : weight;
+            }
+        }
+        while (any)
+            any = put_entry(packer, &entry, packer->positions[slot], rows, lanes);
+    }
+    /* The stream that starts a tile needs a chunk to start it with. */
+    if (spec.slab == 0 && packer->chunk_entries == 0)
+        put_entry(packer, &(struct entry){0}, 0, rows, lanes);
+}
+
+static void put_stream(struct packer *packer, struct stream_spec spec)
+{
+    const struct microkernels *micro = packer->micro;
+    memset(packer->added, 0, sizeof packer->added);
+    /* With constant sizes the loops unroll, which halves the time that a model takes to load. */
+    if (micro->lanes == 4)
+        put_entries(packer, spec, 2, 4);
+    else if (micro->lanes == 2)
+        put_entries(packer, spec, 1, 2);
+    else
+        put_entries(packer, spec, 1, 1);
+    close_chunk(packer);
+    put_words(packer, &(uint32_t){0}, 1);
+
+    const struct conv_layout *layout = &packer->conv->layout;
+    for (int row = 0; row < micro->rows && spec.row + row < layout->rows; row++)
+        packer->conv->corrections[spec.group * layout->rows + spec.row + row] +=
+            packer->added[row] << (spec.high_digit ? packer->conv->digit_shift : 0);
+}
+
+static const uint32_t *pack_batch(struct packer *packer, struct pool *pool, int32_t group,
+                                  int32_t first, struct error *err)
+{
+    const struct conv_layout *layout = &packer->conv->layout;
+    int32_t end = MIN(first + layout->batch_rows, layout->rows);
+    packer->streams.size = 0;
+    for (int high = packer->conv->digit_shift > 0; high >= 0; high--)
+        for (int32_t slab = 0; slab < layout->slabs; slab++)
+            for (int32_t row = first; row < end; row += packer->micro->rows)
+                put_stream(packer, (struct stream_spec){group, row, slab, high});
+    if (!buffer_check(&packer->streams, err))
+        return NULL;
+    return pool_copy(pool, packer->streams.data, packer->streams.size, err);
+}
+
+/* A weight too large for an entry takes several. Where that is the rule, two digits are cheaper.
+ * Returns their shift, or 0. Validation bounds a row's sum, and so the entries either way. */
+static int choose_digit_shift(const struct params *weights)
+{
+    enum { SAMPLES = 4096, ONE_DIGIT_MEAN = 110, LONGEST_SHIFT = 8 };
+    uint64_t sum = 0, count = 0;
+    for (size_t i = 0; i < weights->count; i += weights->count / SAMPLES | 1) {
+        int32_t weight = params_weight(weights, i);
+        sum += (uint64_t)MAX(weight, -weight);
+        count += weight != 0;
+    }
+    if (sum <= count * ONE_DIGIT_MEAN)
+        return 0;
+    int shift = 1; /* at which the two digits are about equally large */
+    while (shift < LONGEST_SHIFT && sum > count << (2 * shift - 1))
+        shift++;
+    return shift;
+}
+
+static const int32_t *mark_outputs(const struct kernel_request *request,
+                                   const struct conv_layout *layout, int32_t rows,
+                                   struct error *err)
+{
+    size_t pixels = band_pixels(layout, rows), count = ROUND_UP(pixels, BLOCK);
+    int32_t *valid = POOL_NEW(request->pool, int32_t, count, err);
+    for (size_t i = 0; valid && i < count; i++) {
+        size_t pixel = i - i % BLOCK + request->micro->order[i % BLOCK];
+        valid[i] = -(pixel < pixels && pixel % (size_t)layout->pitch < (size_t)layout->x.out);
+    }
+    return valid;
+}
+
+static bool pack_batches(struct packer *packer, struct pool *pool, struct error *err)
+{
+    struct packed_conv *conv = packer->conv;
+    const struct conv_layout *layout = &conv->layout;
+    int32_t batches = DIVIDE_UP(layout->rows, layout->batch_rows);
+    conv->batches = POOL_NEW(pool, const uint32_t *, layout->groups *batches, err);
+    conv->corrections = POOL_NEW(pool, uint32_t, layout->groups * layout->rows, err);
+    if (!conv->batches || !conv->corrections)
+        return false;
+    for (int32_t i = 0; i < layout->groups * batches; i++) {
+        conv->batches[i] =
+            pack_batch(packer, pool, i / batches, i % batches * layout->batch_rows, err);
+        if (!conv->batches[i])
+            return false;
+    }
+    return true;
+}
+
+bool conv_pack(const struct kernel_request *request, struct packed_conv *conv, struct error *err)
+{
+    const struct conv_layout *layout = &conv->layout;
+    struct packer packer = {request->layer, request->micro, conv};
+    packer.pixel_shift = unsigned_flip(layer_input(request->net, request->layer, 0)->dtype) -
+                         (request->micro->signed_pixels ? 128 : 0);
+    conv->digit_shift = choose_digit_shift(&request->layer->weights);
+    struct pool maps = {.limit = request->pool->limit};
+    bool ok = map_slots(&packer, &maps, err) && pack_batches(&packer, request->pool, err);
+    pool_free(&maps);
+    buffer_free(&packer.streams);
+    if (!ok || !request->measures)
+        return ok;
+    conv->valid[0] = mark_outputs(request, layout, layout->band_rows, err);
+    conv->valid[1] =
+        mark_outputs(request, layout, (layout->y.out - 1) % layout->band_rows + 1, err);
+    return conv->valid[0] && conv->valid[1];
+}

@@ -1,0 +1,186 @@
+/* The loops of a convolution: groups, bands, batches of rows, tiles, slabs, rows. */
+#include "engine/kernels/vector/conv.h"
+
+/* To measure the range, a first pass keeps every accumulator and a second narrows them. */
+enum pass { PASS_WHOLE, PASS_MEASURE, PASS_NARROW };
+
+struct conv_run {
+    const struct layer_call *call;
+    const struct packed_conv *conv;
+    const struct microkernels *micro;
+    enum pass pass;
+    int32_t bias_ratio;
+    struct narrower narrower;
+    struct range seen;
+    int32_t *stored; /* the next tile's place among the kept accumulators */
+
+    /* The batch in hand. */
+    const uint32_t *streams;
+    int32_t rows;
+    int32_t starts[MAX_BATCH_ROWS];
+    const int32_t *valid;
+    uint8_t *bytes; /* where its first row's go */
+    size_t bytes_apart, pixels;
+};
+
+struct tile {
+    size_t first, blocks;
+    int32_t *accumulators;
+    size_t apart; /* from one row's accumulators to the next's */
+};
+
+static void finish_row(struct conv_run *run, const struct tile *tile, int32_t row,
+                       const int32_t *accumulators)
+{
+    if (run->pass == PASS_MEASURE)
+        run->micro->measure(accumulators, run->valid + tile->first, tile->blocks, &run->seen);
+    else
+        narrow_pixels(&run->narrower, accumulators,
+                      MIN(tile->blocks * BLOCK, run->pixels - tile->first),
+                      run->bytes + (size_t)row * run->bytes_apart + tile->first);
+}
+
+/* Runs one digit's streams. A row is finished as soon as it is complete, while it is still near. */
+static const uint32_t *accumulate_digit(struct conv_run *run, const struct tile *tile,
+                                        const uint32_t *stream, const int32_t *starts, bool finish)
+{
+    const struct conv_layout *layout = &run->conv->layout;
+    accumulate_tile_fn *accumulate = run->micro->accumulate[tile->blocks];
+    size_t lanes = (size_t)run->micro->lanes;
+    int32_t step = run->micro->rows;
+    const uint8_t *staged = (const uint8_t *)run->call->scratch + tile->first * lanes;
+    for (int32_t slab = 0; slab < layout->slabs; slab++) {
+        bool last = finish && slab == layout->slabs - 1;
+        for (int32_t row = 0; row < run->rows; row += step) {
+            int32_t *accumulators = tile->accumulators + (size_t)row * tile->apart;
+            stream = accumulate(stream, staged, accumulators, starts ? starts + row : NULL);
+            for (int32_t i = row; last && i < MIN(row + step, run->rows); i++)
+                finish_row(run, tile, i, accumulators + (size_t)(i - row) * tile->blocks * BLOCK);
+        }
+        starts = NULL;
+        staged += (size_t)layout->slab_bundles * (size_t)layout->bundle_stride * lanes;
+    }
+    return stream;
+}
+
+static void accumulate_two_digits(struct conv_run *run, const struct tile *tile)
+{
+    static const int32_t zeros[MAX_BATCH_ROWS];
+    const uint32_t *low_digits = accumulate_digit(run, tile, run->streams, zeros, false);
+    int shift = run->conv->digit_shift;
+    size_t length = tile->apart;
+    for (int32_t row = 0; row < run->rows; row++) {
+        uint32_t *sums = (uint32_t *)tile->accumulators + (size_t)row * length;
+        uint32_t start = (uint32_t)run->starts[row];
+        for (size_t i = 0; i < length; i++)
+            sums[i] = (sums[i] << shift) + start;
+    }
+    accumulate_digit(run, tile, low_digits, NULL, true);
+}
+
+static void run_tile(struct conv_run *run, size_t first, size_t blocks)
+{
+    const struct packed_conv *conv = run->conv;
+    struct tile tile = {first, blocks, run->stored, blocks * BLOCK};
+    if (run->pass != PASS_WHOLE)
+        run->stored +=
+            (size_t)((run->rows + run->micro->rows - 1) & -run->micro->rows) * tile.apart;
+    else if (conv->layout.slabs == 1 && !conv->digit_shift)
+        tile.apart = 0; /* each row is done before the next begins */
+
+    if (run->pass == PASS_NARROW)
+        for (int32_t row = 0; row < run->rows; row++)
+            finish_row(run, &tile, row, tile.accumulators + (size_t)row * tile.apart);
+    else if (conv->digit_shift)
+        accumulate_two_digits(run, &tile);
+    else
+        accumulate_digit(run, &tile, run->streams, run->starts, true);
+}
+
+static void load_starts(struct conv_run *run, int32_t first_row)
+{
+    const struct conv_layout *layout = &run->conv->layout;
+    int32_t phases = layout->y.upsampling * layout->x.upsampling;
+    for (int32_t i = 0; i < run->rows; i++) {
+        int32_t row = first_row + i, channel = phases == 1 ? row : row / phases;
+        uint32_t bias = (uint32_t)scaled_bias(run->call->layer, (size_t)channel, run->bias_ratio);
+        run->starts[i] = (int32_t)(bias - run->conv->corrections[row]);
+    }
+}
+
+static void run_batch(struct conv_run *run, struct band band, int32_t first_row)
+{
+    const struct layer_call *call = run->call;
+    const struct conv_layout *layout = &run->conv->layout;
+    int32_t row = band.group * layout->rows + first_row;
+    run->rows = MIN(layout->batch_rows, layout->rows - first_row);
+    if (run->pass != PASS_NARROW)
+        load_starts(run, row);
+
+    size_t blocks = DIVIDE_UP(band_pixels(layout, band.rows), BLOCK);
+    /* Where the band has no columns to drop, its bytes are the output's. */
+    bool direct = layout->pitch == layout->x.out && call->layer->type == LAYER_CONVOLUTION &&
+                  call->layer->pooling == POOLING_NONE;
+    run->bytes_apart = direct ? shape_area(call_output(call, 0)->shape) : layout->band_bytes;
+    run->pixels = direct ? band_pixels(layout, band.rows) : blocks * BLOCK;
+    run->bytes = direct ? call->out[0] + (size_t)row * run->bytes_apart + band.first * layout->pitch
+                        : (uint8_t *)call->scratch + layout->band_at;
+
+    /* Full tiles, but the last two share what is left, as a short tile is slow. */
+    size_t most = (size_t)run->micro->tile_blocks;
+    for (size_t done = 0, size; done < blocks; done += size) {
+        size_t left = blocks - done;
+        size = left <= most ? left : left < 2 * most ? left / 2 : most;
+        run_tile(run, done * BLOCK, size);
+    }
+    if (!direct && run->pass != PASS_MEASURE)
+        conv_emit(call, layout, band, first_row, run->rows);
+}
+
+static void run_pass(struct conv_run *run, enum pass pass)
+{
+    const struct conv_layout *layout = &run->conv->layout;
+    run->pass = pass;
+    run->stored = (void *)((uint8_t *)run->call->scratch +
+                           (pass == PASS_WHOLE ? layout->tiles_at : layout->store_at));
+    if (pass != PASS_MEASURE)
+        run->narrower = narrower_for(run->call);
+    int32_t batches = DIVIDE_UP(layout->rows, layout->batch_rows);
+    for (int32_t group = 0; group < layout->groups; group++) {
+        for (int32_t y = 0; y < layout->y.out; y += layout->band_rows) {
+            struct band band = {group, y, MIN(layout->band_rows, layout->y.out - y)};
+            run->valid = run->conv->valid[y + band.rows == layout->y.out];
+            if (pass != PASS_NARROW)
+                conv_stage(run->call, layout, band);
+            for (int32_t batch = 0; batch < batches; batch++) {
+                run->streams = run->conv->batches[group * batches + batch];
+                run_batch(run, band, batch * layout->batch_rows);
+            }
+        }
+    }
+}
+
+static void run_convolution(struct layer_call *call)
+{
+    struct conv_run run = {call, call->kernel->packed, call->kernel->micro, .seen = EMPTY_RANGE,
+                           .bias_ratio = bias_ratio(call->layer, call->acc_q)};
+    if (call->measure) {
+        run_pass(&run, PASS_MEASURE);
+        call_set_range(call, run.seen);
+    }
+    run_pass(&run, call->measure ? PASS_NARROW : PASS_WHOLE);
+}
+
+bool vector_convolution(const struct kernel_request *request, struct kernel *kernel,
+                        struct error *err)
+{
+    struct conv_layout layout;
+    if (!conv_lay_out(request, &layout))
+        return true;
+    struct packed_conv *conv = POOL_NEW(request->pool, struct packed_conv, 1, err);
+    if (!conv)
+        return false;
+    conv->layout = layout;
+    *kernel = (struct kernel){run_convolution, layout.scratch_bytes, request->micro, conv};
+    return conv_pack(request, conv, err);
+}

@@ -1,0 +1,33 @@
+/* The vector kernels: drivers shared by every instruction set, over its microkernels. */
+#pragma once
+
+#include "engine/kernels/isa.h"
+#include "engine/kernels/micro/micro.h"
+
+/* Each leaves the reference kernel in place where it cannot take the layer. */
+bool vector_choose_kernel(const struct kernel_request *request, struct kernel *kernel,
+                          struct error *err);
+bool vector_convolution(const struct kernel_request *request, struct kernel *kernel,
+                        struct error *err);
+void vector_inner_product(const struct kernel_request *request, struct kernel *kernel);
+void vector_elementwise(const struct kernel_request *request, struct kernel *kernel);
+void vector_pooling(const struct kernel_request *request, struct kernel *kernel);
+
+void vector_run_relu(struct layer_call *call);
+void vector_run_argmax(struct layer_call *call);
+
+/* A layer's way from accumulators to bytes. */
+struct narrower {
+    const struct microkernels *micro;
+    const struct requant *requant;
+    struct narrowing narrowing; /* with a factor of 0 where 32 bits will not do */
+};
+
+struct narrower narrower_for(const struct layer_call *call);
+
+/* Writes exactly `count` bytes, from accumulators that fill their last block. */
+void narrow_pixels(const struct narrower *narrower, const int32_t *accumulators, size_t count,
+                   uint8_t *bytes);
+
+/* Requantises a layer from all its accumulators, in their plain order. For short outputs. */
+void requantise_all(struct layer_call *call, const int32_t *accumulators);

@@ -1,0 +1,186 @@
+/* BatchNorm, Bias, EltWise and Concat, a stretch of pixels at a time, and ReLU and ArgMax. */
+#include "engine/kernels/vector/bytes16.h"
+#include "engine/kernels/vector/drivers.h"
+
+enum { STRETCH = 512 }; /* pixels; its accumulators stay in the nearest cache */
+
+/* A run of outputs that one formula covers: a channel, a Concat's input, or a whole EltWise. */
+struct span {
+    size_t length;
+    int terms;
+    const uint8_t *in[LAYER_MAX_TENSORS];
+    uint8_t flips[LAYER_MAX_TENSORS];
+    int32_t factors[LAYER_MAX_TENSORS];
+    int32_t bias, slope;
+    enum eltwise_op op;
+};
+
+struct sweep {
+    const struct layer_call *call;
+    struct span span;
+    struct range *seen; /* while measuring */
+    struct narrower narrower;
+    uint8_t *out;
+};
+
+/* Pixels past the end repeat the last, so that they cannot widen the range. */
+static void scale_pixels(const struct microkernels *micro, const uint8_t *in, uint8_t flip,
+                         int32_t factor, const int32_t *start, size_t count, int32_t *accumulators)
+{
+    size_t whole = count - count % BLOCK;
+    micro->scale(in, flip, factor, start, whole / BLOCK, accumulators);
+    if (whole < count) {
+        uint8_t tail[BLOCK];
+        memset(tail, in[count - 1], BLOCK);
+        memcpy(tail, in + whole, count - whole);
+        micro->scale(tail, flip, factor, start, 1, accumulators + whole);
+    }
+}
+
+/* What to start from, so that a flipped byte counts as its element. */
+static int32_t flip_correction(const struct span *span, int term)
+{
+    return -span->flips[term] * span->factors[term];
+}
+
+static void accumulate_stretch(const struct sweep *sweep, size_t at, size_t count,
+                               int32_t *restrict accumulators)
+{
+    const struct span *span = &sweep->span;
+    const struct microkernels *micro = sweep->call->kernel->micro;
+    size_t filled = ROUND_UP(count, BLOCK);
+    bool sum = span->op == ELTWISE_SUM;
+    int32_t start = span->bias;
+    for (int k = 0; k < (sum ? span->terms : 1); k++)
+        start += flip_correction(span, k);
+    for (int k = 0; k < span->terms; k++) {
+        bool apart = k > 0 && !sum;
+        int32_t *restrict other = accumulators + STRETCH, own = flip_correction(span, k);
+        const int32_t *from = apart ? &own : k == 0 ? &start : NULL;
+        scale_pixels(micro, span->in[k] + at, span->flips[k], span->factors[k], from, count,
+                     apart ? other : accumulators);
+        for (size_t i = 0; apart && i < filled; i++)
+            accumulators[i] = span->op == ELTWISE_MAX ? MAX(accumulators[i], other[i])
+                                                      : accumulators[i] * other[i];
+    }
+    if (sweep->call->layer->activation == ACT_PRELU)
+        for (size_t i = 0; i < filled; i++)
+            accumulators[i] = prelu(accumulators[i], span->slope);
+}
+
+static void sweep_span(struct sweep *sweep)
+{
+    int32_t *accumulators = sweep->call->scratch;
+    for (size_t at = 0; at < sweep->span.length; at += STRETCH) {
+        size_t count = MIN(sweep->span.length - at, STRETCH);
+        accumulate_stretch(sweep, at, count, accumulators);
+        if (sweep->seen)
+            sweep->call->kernel->micro->measure(accumulators, NULL, DIVIDE_UP(count, BLOCK),
+                                                sweep->seen);
+        else
+            narrow_pixels(&sweep->narrower, accumulators, count, sweep->out + at);
+    }
+    sweep->out += sweep->span.length;
+}
+
+static void sweep_channels(struct sweep *sweep)
+{
+    const struct layer_call *call = sweep->call;
+    const struct layer *layer = call->layer;
+    struct span *span = &sweep->span;
+    int32_t ratio = bias_ratio(layer, call->acc_q);
+    span->length = shape_count(call_input(call, 0)->shape) / layer->biases.count;
+    span->flips[0] = unsigned_flip(call_input(call, 0)->dtype);
+    for (size_t c = 0; c < layer->biases.count; c++) {
+        span->in[0] = call->in[0] + c * span->length;
+        span->factors[0] = channel_weight(layer, c);
+        span->bias = scaled_bias(layer, c, ratio);
+        span->slope = layer->activation == ACT_PRELU ? prelu_slope(layer, c) : 0;
+        sweep_span(sweep);
+    }
+}
+
+static void sweep_inputs(struct sweep *sweep)
+{
+    const struct layer_call *call = sweep->call;
+    const struct layer *layer = call->layer;
+    struct span *span = &sweep->span;
+    bool concat = layer->type == LAYER_CONCAT;
+    int32_t multipliers[LAYER_MAX_TENSORS] = {1, 1};
+    if (concat || layer->op != ELTWISE_PRODUCT)
+        input_multipliers(layer, call->input_qs, multipliers);
+    for (int k = 0; k < layer->input_count; k++) {
+        int term = concat ? 0 : k;
+        span->length = shape_count(call_input(call, k)->shape);
+        span->in[term] = call->in[k];
+        span->flips[term] = unsigned_flip(call_input(call, k)->dtype);
+        span->factors[term] = multipliers[k];
+        if (concat)
+            sweep_span(sweep);
+    }
+    if (!concat) {
+        span->terms = layer->input_count;
+        span->op = layer->op;
+        sweep_span(sweep);
+    }
+}
+
+static void sweep_layer(const struct layer_call *call, struct range *seen)
+{
+    struct sweep sweep = {call, {.terms = 1, .op = ELTWISE_SUM}, seen, .out = call->out[0]};
+    if (!seen)
+        sweep.narrower = narrower_for(call);
+    if (call->layer->biases.count)
+        sweep_channels(&sweep);
+    else
+        sweep_inputs(&sweep);
+}
+
+static void run_elementwise(struct layer_call *call)
+{
+    if (call->measure) {
+        struct range seen = EMPTY_RANGE;
+        sweep_layer(call, &seen);
+        call_set_range(call, seen);
+    }
+    sweep_layer(call, NULL);
+}
+
+void vector_elementwise(const struct kernel_request *request, struct kernel *kernel)
+{
+    size_t elements = shape_count(layer_output(request->net, request->layer, 0)->shape);
+    if (elements < BLOCK * request->layer->biases.count)
+        return; /* channels shorter than a block */
+    kernel->run = run_elementwise;
+    kernel->scratch_bytes = 2 * STRETCH * sizeof(int32_t);
+}
+
+void vector_run_relu(struct layer_call *call)
+{
+    size_t count = shape_count(call_input(call, 0)->shape);
+    uint8_t flip = unsigned_flip(call_input(call, 0)->dtype);
+    bytes16 flips = bytes_all(flip), highest = bytes_all((uint8_t)relu_highest(call));
+    for (size_t i = 0; i < count; i += BLOCK) {
+        bytes16 values = bytes_load_before(call->in[0] + count, call->in[0], i);
+        values = bytes_min(bytes_max(values ^ flips, flips) ^ flips, highest);
+        bytes_store_before(call->out[0] + count, call->out[0], i, values);
+    }
+}
+
+void vector_run_argmax(struct layer_call *call)
+{
+    struct shape shape = call_input(call, 0)->shape;
+    size_t area = shape_area(shape);
+    const uint8_t *in = call->in[0], *end = in + shape_count(shape);
+    uint8_t *out = call->out[0];
+    bytes16 flips = bytes_all(unsigned_flip(call_input(call, 0)->dtype));
+    for (size_t i = 0; i < area; i += BLOCK) {
+        bytes16 greatest = bytes_load_before(end, in, i) ^ flips, best = bytes_all(0);
+        for (size_t c = 1; c < (size_t)shape.c; c++) {
+            bytes16 raised = bytes_max(greatest, bytes_load_before(end, in, c * area + i) ^ flips);
+            best = bytes_max(best, ~bytes_equal(raised, greatest) & bytes_all((uint8_t)c));
+            greatest = raised;
+        }
+        bytes_store_before(out + area, out, i, best);
+    }
+}

@@ -1,0 +1,163 @@
+/* Pooling: first down the columns into a padded line, then along it. */
+#include "engine/kernels/vector/bytes16.h"
+#include "engine/kernels/vector/drivers.h"
+
+struct pool_lines {
+    struct window window;
+    struct origin origin;
+    struct shape in, out;
+    uint8_t flip;
+    size_t pitch;  /* of the lines, with their padding and room to run over */
+    size_t margin; /* of padding before a line's first input */
+    size_t skip;   /* from a line's start to its first window */
+};
+
+static struct pool_lines lines_of(const struct net *net, const struct layer *layer)
+{
+    const struct tensor *input = layer_input(net, layer, 0);
+    struct pool_lines lines = {layer->window, window_origin(&layer->window, input->shape),
+                               input->shape, layer_output(net, layer, 0)->shape,
+                               unsigned_flip(input->dtype)};
+    lines.margin = (size_t)layer->window.pw;
+    lines.skip = (size_t)(lines.origin.x + layer->window.pw);
+    size_t read = ROUND_UP((size_t)lines.out.w, BLOCK) * (size_t)layer->window.sw +
+                  (size_t)layer->window.kw + lines.skip;
+    lines.pitch = ROUND_UP(MAX(read, lines.margin + (size_t)lines.in.w + BLOCK), BLOCK);
+    return lines;
+}
+
+/* The input rows under the windows of one output row. */
+static struct range rows_under(const struct pool_lines *lines, int32_t y)
+{
+    int32_t top = lines->origin.y + y * lines->window.sh;
+    return (struct range){MAX(top, 0), MIN(top + lines->window.kh, lines->in.h)};
+}
+
+static void max_down(const struct pool_lines *lines, const uint8_t *plane, const uint8_t *end,
+                     uint8_t *scratch)
+{
+    size_t width = (size_t)lines->in.w;
+    bytes16 flips = bytes_all(lines->flip);
+    for (int32_t y = 0; y < lines->out.h; y++) {
+        struct range rows = rows_under(lines, y);
+        uint8_t *line = scratch + (size_t)y * lines->pitch + lines->margin;
+        for (size_t x = 0; x < width; x += BLOCK) {
+            bytes16 greatest = bytes_all(0);
+            for (int32_t row = rows.low; row < rows.high; row++)
+                greatest = bytes_max(
+                    greatest, bytes_load_before(end, plane, (size_t)row * width + x) ^ flips);
+            bytes_store(line + x, greatest & bytes_first(MIN(width - x, BLOCK)));
+        }
+    }
+}
+
+static bytes16 max_of_run(const uint8_t *at, int32_t length)
+{
+    bytes16 greatest = bytes_load(at);
+    for (int32_t j = 1; j < length; j++)
+        greatest = bytes_max(greatest, bytes_load(at + j));
+    return greatest;
+}
+
+static void max_along(const struct pool_lines *lines, const uint8_t *scratch, uint8_t *plane,
+                      const uint8_t *end)
+{
+    size_t width = (size_t)lines->out.w;
+    int32_t kernel = lines->window.kw;
+    bool halving = lines->window.sw == 2;
+    bytes16 flips = bytes_all(lines->flip);
+    for (size_t y = 0; y < (size_t)lines->out.h; y++) {
+        const uint8_t *line = scratch + y * lines->pitch + lines->skip;
+        for (size_t x = 0; x < width; x += BLOCK) {
+            bytes16 greatest = halving ? bytes_even(max_of_run(line + 2 * x, kernel),
+                                                    max_of_run(line + 2 * x + BLOCK, kernel))
+                                       : max_of_run(line + x, kernel);
+            bytes_store_before(end, plane, y * width + x, greatest ^ flips);
+        }
+    }
+}
+
+static void run_maximum(struct layer_call *call)
+{
+    const struct pool_lines lines = lines_of(call->net, call->layer);
+    memset(call->scratch, 0, lines.pitch * (size_t)lines.out.h);
+    for (size_t c = 0; c < (size_t)lines.in.c; c++) {
+        max_down(&lines, call->in[0] + c * shape_area(lines.in),
+                 call->in[0] + shape_count(lines.in), call->scratch);
+        max_along(&lines, call->scratch, call->out[0] + c * shape_area(lines.out),
+                  call->out[0] + shape_count(lines.out));
+    }
+}
+
+enum { MAX_AVERAGE_WINDOW = 256 }; /* up to here, a 24-bit reciprocal divides exactly */
+
+/* Plain loops that the compiler vectorises. Signed elements are averaged 128 higher. */
+static void average_row(const struct pool_lines *lines, const uint8_t *plane, int32_t y,
+                        uint32_t *restrict scratch, uint8_t *restrict out)
+{
+    const struct window w = lines->window;
+    size_t in_width = (size_t)lines->in.w, out_width = (size_t)lines->out.w;
+    uint32_t *restrict columns = scratch, *restrict sums = scratch + lines->pitch;
+    uint32_t count = (uint32_t)(w.kw * w.kh), flip = lines->flip;
+    memset(columns, 0, lines->pitch * sizeof *columns);
+    struct range rows = rows_under(lines, y);
+    for (int32_t row = rows.low; row < rows.high; row++)
+        for (size_t x = 0; x < in_width; x++)
+            columns[lines->margin + x] += (plane[(size_t)row * in_width + x] ^ flip) - flip;
+
+    for (size_t x = 0; x < out_width; x++)
+        sums[x] = count * flip + count / 2;
+    for (size_t j = 0; j < (size_t)w.kw; j++)
+        for (size_t x = 0; x < out_width; x++)
+            sums[x] += columns[lines->skip + x * (size_t)w.sw + j];
+    uint32_t reciprocal = DIVIDE_UP(UINT32_C(1) << 24, count);
+    for (size_t x = 0; x < out_width; x++)
+        out[x] = (uint8_t)((sums[x] * reciprocal >> 24) ^ flip);
+}
+
+static void run_average(struct layer_call *call)
+{
+    const struct pool_lines lines = lines_of(call->net, call->layer);
+    uint8_t *out = call->out[0];
+    for (size_t c = 0; c < (size_t)lines.in.c; c++)
+        for (int32_t y = 0; y < lines.out.h; y++, out += lines.out.w)
+            average_row(&lines, call->in[0] + c * shape_area(lines.in), y, call->scratch, out);
+}
+
+static void run_global_average(struct layer_call *call)
+{
+    struct shape shape = call_input(call, 0)->shape;
+    size_t area = shape_area(shape);
+    const uint8_t *in = call->in[0], *end = in + shape_count(shape);
+    uint8_t flip = unsigned_flip(call_input(call, 0)->dtype);
+    int32_t *accumulators = call->scratch, multiplier = average_multiplier(area);
+    for (size_t c = 0; c < (size_t)shape.c; c++) {
+        uint32_t sum = 0;
+        for (size_t i = 0; i < area; i += BLOCK)
+            sum += bytes_sum((bytes_load_before(end, in, c * area + i) ^ bytes_all(flip)) &
+                             bytes_first(MIN(area - i, BLOCK)));
+        accumulators[c] = ((int32_t)sum - flip * (int32_t)area) * multiplier;
+    }
+    requantise_all(call, accumulators);
+}
+
+void vector_pooling(const struct kernel_request *request, struct kernel *kernel)
+{
+    const struct layer *layer = request->layer;
+    const struct tensor *input = layer_input(request->net, layer, 0);
+    const struct window *w = &layer->window;
+    if (w->kw == 0 && layer->pooling == POOLING_AVERAGE) {
+        kernel->run = run_global_average;
+        kernel->scratch_bytes = (uint64_t)input->shape.c * sizeof(int32_t);
+    }
+    if (w->kw == 0 || input->dtype != layer_output(request->net, layer, 0)->dtype)
+        return;
+    struct pool_lines lines = lines_of(request->net, layer);
+    if (layer->pooling == POOLING_MAX && w->sw <= 2) {
+        kernel->run = run_maximum;
+        kernel->scratch_bytes = (uint64_t)lines.pitch * (uint64_t)lines.out.h;
+    } else if (layer->pooling == POOLING_AVERAGE && w->kw * w->kh <= MAX_AVERAGE_WINDOW) {
+        kernel->run = run_average;
+        kernel->scratch_bytes = 2 * (uint64_t)lines.pitch * sizeof(uint32_t);
+    }
+}

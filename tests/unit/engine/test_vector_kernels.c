@@ -1,0 +1,136 @@
+/* Every vector kernel against the reference, byte for byte, on seeded random networks. */
+#include <string.h>
+
+#include "engine/run/runner.h"
+#include "engine/sample/builder.h"
+#include "tests/support/random_net.h"
+#include "tests/support/test.h"
+#include "tests/support/test_isas.h"
+
+static const struct runner *run_once(struct pool *pool, const struct net *net, const uint8_t *frame,
+                                     enum range_mode range, const struct isa *isa)
+{
+    struct error err;
+    struct runner *runner =
+        runner_create(pool, net, (struct runner_options){range, isa, true}, &err);
+    assert_ok(runner, &err);
+    /* A run must not rely on what the arena held. */
+    memset(runner->run.arena, 0xa5, plan_arena_bytes(runner->plan));
+    runner_run(runner, frame);
+    return runner;
+}
+
+static void compare_runs(const struct runner *expected, const struct runner *got, const char *isa,
+                         int seed)
+{
+    const struct net *net = expected->net;
+    for (int i = 0; i < net->tensor_count; i++) {
+        const struct tensor *tensor = &net->tensors[i];
+        struct tensor_slot want = expected->run.tensors[i], have = got->run.tensors[i];
+        struct layer_sample range = expected->run.samples[tensor->producer];
+        struct layer_sample seen = got->run.samples[tensor->producer];
+        if (want.q == have.q && range.low == seen.low && range.high == seen.high &&
+            memcmp(want.data, have.data, tensor_bytes(tensor)) == 0)
+            continue;
+        const struct layer *layer = &net->layers[tensor->producer];
+        const struct window *w = &layer->window;
+        fail_test("%s, seed %d: layer %d (%s) differs: " SHAPE_FORMAT " to " SHAPE_FORMAT
+                  ", kernel %dx%d, stride %dx%d, dilation %dx%d, padding %dx%d, %d groups",
+                  isa, seed, tensor->producer, layer_type_name(layer->type),
+                  SHAPE_ARGS(layer_input(net, layer, 0)->shape), SHAPE_ARGS(tensor->shape), w->kh,
+                  w->kw, w->sh, w->sw, w->dh, w->dw, w->ph, w->pw, layer->channel_groups);
+    }
+}
+
+/* Noise; then only the extremes, where sums of 16 bits come nearest to overflowing. */
+static uint8_t *frame_for(struct pool *pool, const struct net *net, int seed)
+{
+    uint8_t *frame = random_frame(pool, net, (uint64_t)seed);
+    uint8_t flip = net->tensors[net->inputs[0]].dtype == DTYPE_S8 ? 0x80 : 0;
+    for (size_t i = 0; seed % 3 && i < net_frame_bytes(net); i++)
+        frame[i] = (frame[i] < (seed % 3 == 1 ? 128 : 8) ? 0 : 0xff) ^ flip;
+    return frame;
+}
+
+static void check_net(struct pool *pool, const struct net *net, int seed)
+{
+    const uint8_t *frame = frame_for(pool, net, seed);
+    for (enum range_mode range = RANGE_STORED; range <= RANGE_FRAME; range++) {
+        const struct runner *expected = run_once(pool, net, frame, range, &isa_reference);
+        for (int i = 1; test_isa(i); i++)
+            compare_runs(expected, run_once(pool, net, frame, range, test_isa(i)),
+                         test_isa(i)->name, seed);
+    }
+    pool_free(pool);
+}
+
+static void check_random_nets(struct random_net_options options, int usual_count)
+{
+    if (!test_isa(1))
+        skip();
+    const char *asked = getenv("TIDLD_TEST_SEEDS");
+    int count = asked ? (int)strtol(asked, NULL, 10) : usual_count;
+    for (int seed = 0; seed < count; seed++) {
+        struct pool pool = {0};
+        check_net(&pool, random_net(&pool, (uint64_t)seed, options), seed);
+    }
+}
+
+static void ordinary_networks(void **state)
+{
+    (void)state;
+    check_random_nets((struct random_net_options){.layers = 10}, 30);
+}
+
+static void odd_geometry_and_extreme_weights(void **state)
+{
+    (void)state;
+    check_random_nets((struct random_net_options){.layers = 5, .extreme = true}, 250);
+}
+
+/* Random networks are small. These need several bands, slabs and batches. */
+static void layers_larger_than_the_caches(void **state)
+{
+    (void)state;
+    const struct window plain = window_of(3, 1, 1);
+    const struct {
+        struct shape in;
+        struct conv_spec spec;
+        int weight_width;
+    } cases[] = {
+        {{3, 75, 301}, {5, 1, window_of(5, 2, 1), ACT_RELU, POOLING_MAX}, 1},
+        {{2, 37, 333}, {3, 1, plain, ACT_NONE, POOLING_AVERAGE}, 1},
+        {{2, 41, 257}, {2, 2, window_of(4, 2, 1), ACT_NONE, .transposed = true}, 1},
+        {{301, 9, 23}, {3, 1, plain, ACT_RELU}, 1},
+        {{150, 9, 23}, {5, 1, plain, ACT_NONE}, 2},
+        {{8, 7, 7}, {262, 2, plain, ACT_RELU6}, 1},
+        {{9, 67, 131}, {3, 1, window_of(1, 1, 1), ACT_RELU}, 1},
+        {{24, 21, 700}, {1, 1, window_of(3, 1, 4), ACT_NONE}, 1},
+        {{1, 3, 40000}, {1, 1, plain, ACT_NONE}, 1},
+    };
+    if (!test_isa(1))
+        skip();
+    for (int i = 0; i < (int)COUNT_OF(cases); i++) {
+        struct pool pool = {0};
+        struct error err;
+        struct builder builder;
+        builder_start(&builder, &pool, (uint64_t)i, &err);
+        if (cases[i].weight_width == 2)
+            builder.style = (struct weight_style){2, 900, 2000, 50};
+        int input = build_input(&builder, cases[i].in, i % 2 ? DTYPE_S8 : DTYPE_U8);
+        build_convolution(&builder, input, cases[i].spec);
+        const struct net *net = builder_finish(&builder);
+        assert_ok(net, &err);
+        check_net(&pool, net, i);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(ordinary_networks),
+        cmocka_unit_test(odd_geometry_and_extreme_weights),
+        cmocka_unit_test(layers_larger_than_the_caches),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -16,7 +16,7 @@ if(microkernels)
     file(GLOB drivers CONFIGURE_DEPENDS kernels/vector/*.c)
     target_sources(tidld_engine PRIVATE ${drivers} ${microkernels})
     set_source_files_properties(${drivers} ${microkernels} PROPERTIES COMPILE_OPTIONS
-                                "-ftree-vectorize;-fno-stack-protector")
+                                "-O3;-fno-stack-protector")
 endif()
 
 tidld_add_folders(place image package import compare)

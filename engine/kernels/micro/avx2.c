@@ -3,7 +3,6 @@
  * entries and chunks keep it exact.
  */
 #include <immintrin.h>
-#include <string.h>
 
 #include "engine/kernels/micro/micro.h"
 
@@ -28,19 +27,20 @@ static __m256i widen_second(__m256i words)
     return _mm256_unpackhi_epi16(words, _mm256_setzero_si256());
 }
 
-ALWAYS_INLINE const uint32_t *sum_chunk(const uint32_t *chunk, const uint8_t *staged, __m256i *sums,
+/* Held as __m256i, which has 64-bit lanes, each sum would cost GCC a register move per entry. */
+typedef uint16_t sums16 __attribute__((vector_size(32)));
+
+ALWAYS_INLINE const uint32_t *sum_chunk(const uint32_t *chunk, const uint8_t *staged, sums16 *sums,
                                         int blocks)
 {
-    const uint32_t *entry = chunk + 1, *end = entry + (uint16_t)*chunk;
-    UNROLLED for (int i = 0; i < blocks; i++) sums[i] = _mm256_set1_epi16((int16_t)(*chunk >> 16));
+    const uint32_t *entry = chunk + 1, *end = entry + lower_half(chunk);
+    sums16 offset = (sums16)_mm256_set1_epi16((int16_t)upper_half(chunk));
+    UNROLLED for (int i = 0; i < blocks; i++) sums[i] = offset;
     do {
-        uint16_t halves[2];
-        memcpy(&halves[0], entry, 2);
-        memcpy(&halves[1], (const char *)entry + 2, 2);
-        __m256i weights = _mm256_set1_epi16((int16_t)halves[0]);
-        const uint8_t *pixels = staged + 2 * (size_t)halves[1];
-        UNROLLED for (int i = 0; i < blocks; i++) sums[i] =
-            _mm256_add_epi16(sums[i], _mm256_maddubs_epi16(load(pixels + 32 * i), weights));
+        __m256i weights = _mm256_set1_epi16((int16_t)lower_half(entry));
+        const uint8_t *pixels = staged + 2 * (size_t)upper_half(entry);
+        UNROLLED for (int i = 0; i < blocks; i++) sums[i] +=
+            (sums16)_mm256_maddubs_epi16(load(pixels + 32 * i), weights);
     } while (++entry < end);
     return end;
 }
@@ -48,14 +48,14 @@ ALWAYS_INLINE const uint32_t *sum_chunk(const uint32_t *chunk, const uint8_t *st
 ALWAYS_INLINE const uint32_t *accumulate(const uint32_t *stream, const uint8_t *staged,
                                          int32_t *tile, const int32_t *start, int blocks)
 {
-    __m256i sums[MAX_TILE_BLOCKS];
+    sums16 sums[MAX_TILE_BLOCKS];
     if (start) {
         stream = sum_chunk(stream, staged, sums, blocks);
         __m256i first = _mm256_set1_epi32(*start);
         UNROLLED for (int i = 0; i < blocks; i++)
         {
-            store(tile + BLOCK * i, _mm256_add_epi32(widen_first(sums[i]), first));
-            store(tile + BLOCK * i + 8, _mm256_add_epi32(widen_second(sums[i]), first));
+            store(tile + BLOCK * i, _mm256_add_epi32(widen_first((__m256i)sums[i]), first));
+            store(tile + BLOCK * i + 8, _mm256_add_epi32(widen_second((__m256i)sums[i]), first));
         }
     }
     while (*stream) {
@@ -63,8 +63,8 @@ ALWAYS_INLINE const uint32_t *accumulate(const uint32_t *stream, const uint8_t *
         UNROLLED for (int i = 0; i < blocks; i++)
         {
             int32_t *at = tile + BLOCK * i;
-            store(at, _mm256_add_epi32(widen_first(sums[i]), load(at)));
-            store(at + 8, _mm256_add_epi32(widen_second(sums[i]), load(at + 8)));
+            store(at, _mm256_add_epi32(widen_first((__m256i)sums[i]), load(at)));
+            store(at + 8, _mm256_add_epi32(widen_second((__m256i)sums[i]), load(at + 8)));
         }
     }
     return stream + 1;

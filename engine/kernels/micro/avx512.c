@@ -8,35 +8,42 @@
 
 enum { LANES = 4, ROWS = 2 };
 
+/* Held as __m512i, which has 64-bit lanes, each sum would cost GCC a register move per entry. */
+typedef int32_t sums32 __attribute__((vector_size(64)));
+
+ALWAYS_INLINE sums32 begin(const int32_t *at, const int32_t *start, int row)
+{
+    return (sums32)(start ? _mm512_set1_epi32(start[row]) : _mm512_loadu_si512(at));
+}
+
 ALWAYS_INLINE const uint32_t *accumulate(const uint32_t *stream, const uint8_t *staged,
                                          int32_t *tile, const int32_t *start, int blocks)
 {
     int32_t *second_row = tile + BLOCK * blocks;
-    __m512i first[MAX_TILE_BLOCKS], second[MAX_TILE_BLOCKS];
+    sums32 first[MAX_TILE_BLOCKS], second[MAX_TILE_BLOCKS];
     UNROLLED for (int i = 0; i < blocks; i++)
     {
-        first[i] = start ? _mm512_set1_epi32(start[0]) : _mm512_loadu_si512(tile + BLOCK * i);
-        second[i] =
-            start ? _mm512_set1_epi32(start[1]) : _mm512_loadu_si512(second_row + BLOCK * i);
+        first[i] = begin(tile + BLOCK * i, start, 0);
+        second[i] = begin(second_row + BLOCK * i, start, 1);
     }
     for (uint32_t count; (count = *stream++);) {
         do {
             __m512i first_weights = _mm512_set1_epi32((int32_t)stream[0]);
             __m512i second_weights = _mm512_set1_epi32((int32_t)stream[1]);
-            const uint8_t *at = staged + LANES * (size_t)(stream[2] >> 16);
+            const uint8_t *at = staged + LANES * (size_t)upper_half(stream + 2);
             UNROLLED for (int i = 0; i < blocks; i++)
             {
                 __m512i pixels = _mm512_loadu_si512(at + LANES * BLOCK * i);
-                first[i] = _mm512_dpbusd_epi32(first[i], pixels, first_weights);
-                second[i] = _mm512_dpbusd_epi32(second[i], pixels, second_weights);
+                first[i] = (sums32)_mm512_dpbusd_epi32((__m512i)first[i], pixels, first_weights);
+                second[i] = (sums32)_mm512_dpbusd_epi32((__m512i)second[i], pixels, second_weights);
             }
             stream += ENTRY_WORDS(ROWS, LANES);
         } while (--count);
     }
     UNROLLED for (int i = 0; i < blocks; i++)
     {
-        _mm512_storeu_si512(tile + BLOCK * i, first[i]);
-        _mm512_storeu_si512(second_row + BLOCK * i, second[i]);
+        _mm512_storeu_si512(tile + BLOCK * i, (__m512i)first[i]);
+        _mm512_storeu_si512(second_row + BLOCK * i, (__m512i)second[i]);
     }
     return stream;
 }

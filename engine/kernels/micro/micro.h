@@ -32,6 +32,19 @@ struct narrowing {
  */
 #define ENTRY_WORDS(rows, lanes) (((rows) * (lanes) + 2 + 3) / 4)
 
+/* Loads of their own, which cost less than taking a word apart. */
+typedef uint16_t __attribute__((may_alias)) half_word;
+
+static inline uint16_t lower_half(const uint32_t *word)
+{
+    return ((const half_word *)word)[0];
+}
+
+static inline uint16_t upper_half(const uint32_t *word)
+{
+    return ((const half_word *)word)[1];
+}
+
 /*
  * Adds one stream's products to a tile, and returns what follows the stream. The tile is one run
  * of accumulators for each of `rows`. They begin as start[row], or as they are if `start` is NULL.

@@ -208,6 +208,11 @@ struct value *build_unsupported(struct builder *b, struct value_list inputs, str
 const struct value *build_unknown(struct builder *b, enum node_type type, struct value_list inputs)
 {
     struct node node = {type};
+    int computed = 0;
+    for (int i = 0; i < inputs.count; i++)
+        computed += inputs.items[i] && !inputs.items[i]->numbers;
+    if (type == NODE_IDENTITY && computed > 1) /* tidying would forget all inputs but the first */
+        node.type = NODE_FLATTEN;
     return build_opaque(b, &node, inputs, UNKNOWN_DIMS);
 }
 

@@ -74,6 +74,12 @@ static inline struct shape value_shape(const struct builder *b, const struct val
     return b->graph->tensors[x->tensor].shape;
 }
 
+/* Whether it is computed, and 1xCxHxW or 1xCxL. */
+static inline bool value_is_planes(const struct value *x)
+{
+    return !x->numbers && (x->dims.rank == 3 || x->dims.rank == 4) && x->dims.at[0] == 1;
+}
+
 /* builder.c: names, nodes and constants */
 
 /* Gives a value its name in the source, taking that from any earlier one. */

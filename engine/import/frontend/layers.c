@@ -7,7 +7,7 @@ enum { ARGMAX_MAX_CHANNELS = 256 }; /* its result is a byte */
 
 bool window_check(struct builder *b, const struct value *x, const struct node_window *w)
 {
-    if (x->numbers || x->dims.rank < 3 || x->dims.rank > 4 || x->dims.at[0] != 1)
+    if (!value_is_planes(x))
         return fail(b->err, ERR_INVALID_MODEL, "its input is %s%s, not planes of 1xCxHxW",
                     x->numbers ? "the constant " : "", dims_text(x->dims).text);
     const struct {
@@ -320,7 +320,10 @@ const struct value *build_argmax(struct builder *b, const struct value *x, int a
     if (shape.c > ARGMAX_MAX_CHANNELS)
         return build_unsupported(b, ONLY(x), dims, "TIDL's ArgMax tells %d channels apart, not %d",
                                  ARGMAX_MAX_CHANNELS, (int)shape.c);
-    return build_node(b, &node, dims, (struct shape){1, shape.h, shape.w});
+    struct value *indexes = build_node(b, &node, dims, (struct shape){1, shape.h, shape.w});
+    if (indexes)
+        indexes->integers = true;
+    return indexes;
 }
 
 /* A depthwise deconvolution whose kernel is a block of ones inside a rim of zeros. */

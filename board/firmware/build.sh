@@ -40,7 +40,7 @@ compile() {
 
 # The value of a macro of the memory map.
 mapped() {
-    echo "$1" | compile -E -P -include board/memory_map.h -x c - | tr -d '"\n'
+    echo "$1" | compile -E -P -include board/memory_map.h -x c - | tr -d '" \n'
 }
 
 # check FILE: class, machine, entry, table, and every segment inside the carveout.

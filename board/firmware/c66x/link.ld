@@ -23,14 +23,17 @@ SECTIONS
     .data ALIGN(CACHE_LINE) : {
         __c6xabi_DSBT_BASE = .;
         *(.neardata .neardata.* .fardata .fardata.* .data .data.*)
+        *(.bss .bss.* .far .far.* .scommon COMMON)
     } :data
-    .bss : { *(.bss .bss.* .far .far.* .scommon COMMON) } :data
 
     /* The stack, and then the heap in all that is left. */
     stack_top = ALIGN(CACHE_LINE) + STACK_SIZE;
     heap_start = stack_top;
     heap_end = IMAGE_ADDRESS + IMAGE_SIZE;
 
+    /* Nothing unwinds, but libgcc's divisions name the unwinder, and that names its table. */
+    __exidx_start = 0;
+    __exidx_end = 0;
     /DISCARD/ : { *(.c6xabi.exidx* .c6xabi.extab* .comment) }
 }
 

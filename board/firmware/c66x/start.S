@@ -1,6 +1,6 @@
 /*
- * The first instructions. The core leaves reset with interrupts off, and Linux has loaded the
- * segments and zeroed .bss, so C only lacks its stack pointer (B15) and data pointer (B14).
+ * The first instructions. The core leaves reset with interrupts off, and Linux has loaded
+ * every variable, so C only lacks its stack pointer (B15) and data pointer (B14).
  */
         .section .start, "ax"
         .global start

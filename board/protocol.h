@@ -32,7 +32,7 @@ enum wire_status {
     WIRE_REFUSED, /* the firmware cannot run this group */
     WIRE_NO_MEMORY,
     WIRE_DAMAGED,   /* what the core read does not match its checksum */
-    WIRE_CORE_LOST, /* from a relay: the core behind it has crashed */
+    WIRE_CORE_LOST, /* a core behind a relay has crashed; with sequence 0 if it was idle */
     WIRE_STATUS_COUNT
 };
 

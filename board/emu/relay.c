@@ -24,7 +24,6 @@ struct eve {
     int socket; /* -1 once it is stopped */
     bool busy;
     struct wire_header asked;
-    uint32_t reply_to;
 };
 
 struct relay {
@@ -32,6 +31,7 @@ struct relay {
     struct rpmsg_link link;
     struct eve eves[WIRE_MAX_CORES];
     int count;
+    uint32_t host; /* the address from which the last request came */
 };
 
 static void start_eve(struct relay *relay, int index)
@@ -57,17 +57,17 @@ static void stop_eve(struct relay *relay, int index)
     eve->socket = -1;
 }
 
-static void refuse(struct relay *relay, uint32_t reply_to, const struct wire_header *asked,
-                   enum wire_status status, const char *reason)
+static void refuse(struct relay *relay, const struct wire_header *asked, enum wire_status status,
+                   const char *reason)
 {
     struct wire_reply reply;
     service_begin_reply(asked, &reply);
     reply.header.status = status;
     snprintf(reply.reason, sizeof reply.reason, "%s", reason);
-    rpmsg_send(&relay->link, reply_to, &reply, sizeof reply);
+    rpmsg_send(&relay->link, relay->host, &reply, sizeof reply);
 }
 
-static void answer_itself(struct relay *relay, uint32_t reply_to, const struct wire_header *asked)
+static void answer_itself(struct relay *relay, const struct wire_header *asked)
 {
     const struct machine *machine = relay->ipu->machine;
     struct wire_reply reply;
@@ -81,7 +81,7 @@ static void answer_itself(struct relay *relay, uint32_t reply_to, const struct w
         while (reply.hello.core_count < (uint32_t)relay->count)
             reply.hello.cores[reply.hello.core_count++] = machine->announced[CORE_EVE];
     }
-    rpmsg_send(&relay->link, reply_to, &reply, wire_reply_size(&reply.header));
+    rpmsg_send(&relay->link, relay->host, &reply, wire_reply_size(&reply.header));
 }
 
 static void take_request(struct relay *relay, const struct rpmsg_request *request)
@@ -90,17 +90,18 @@ static void take_request(struct relay *relay, const struct rpmsg_request *reques
     memcpy(&asked, request->data, sizeof asked);
     if (asked.magic != WIRE_MAGIC)
         return;
+    relay->host = request->reply_to;
     if (asked.version != WIRE_VERSION || asked.core >= (uint32_t)relay->count) {
-        refuse(relay, request->reply_to, &asked, WIRE_BAD_REQUEST, "no such version or core");
+        refuse(relay, &asked, WIRE_BAD_REQUEST, "no such version or core");
     } else if (asked.type == WIRE_HELLO || asked.type == WIRE_RESET) {
-        answer_itself(relay, request->reply_to, &asked);
+        answer_itself(relay, &asked);
     } else {
         struct eve *eve = &relay->eves[asked.core];
-        *eve = (struct eve){eve->pid, eve->socket, .asked = asked, .reply_to = request->reply_to};
+        eve->asked = asked;
         eve->busy =
             send(eve->socket, request->data, request->size, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
         if (!eve->busy)
-            refuse(relay, request->reply_to, &asked, WIRE_CORE_LOST, "it crashed");
+            refuse(relay, &asked, WIRE_CORE_LOST, "it crashed");
     }
 }
 
@@ -112,13 +113,13 @@ static void take_reply(struct relay *relay, int index)
     ssize_t size = read(eve->socket, &reply, sizeof reply);
     if (size >= (ssize_t)sizeof reply.header && reply.header.magic == WIRE_MAGIC &&
         reply.header.version == WIRE_VERSION && reply.header.core == (uint32_t)index) {
-        rpmsg_send(&relay->link, eve->reply_to, &reply, (size_t)size);
+        rpmsg_send(&relay->link, relay->host, &reply, (size_t)size);
     } else {
         log_info("eve%d has crashed", index);
         stop_eve(relay, index);
-        if (eve->busy)
-            refuse(relay, eve->reply_to, &eve->asked, WIRE_CORE_LOST,
-                   size > 0 ? "it answered nonsense" : "it crashed");
+        struct wire_header unasked = {WIRE_MAGIC, WIRE_VERSION, WIRE_PING, (uint32_t)index};
+        refuse(relay, eve->busy ? &eve->asked : &unasked, WIRE_CORE_LOST,
+               size > 0 ? "it answered nonsense" : "it crashed");
     }
     eve->busy = false;
 }

@@ -176,7 +176,10 @@ static void deliver(struct processor *processor, struct bytes message)
     struct remote_core *core = processor->cores[header.core];
     if (core->failed || (core->abandoned && header.sequence == core->abandoned))
         return;
-    if (!core->asked.sequence || core->answered) {
+    if (header.sequence == 0 && header.status == WIRE_CORE_LOST) {
+        error_set(&err, ERR_UNAVAILABLE, "it crashed");
+        fail_one(core, &err);
+    } else if (!core->asked.sequence || core->answered) {
         error_set(&err, ERR_UNAVAILABLE, "a bad reply: nothing was asked");
         fail_one(core, &err);
     } else if (!reply_read(message, &core->asked, &core->reply, &err)) {

@@ -1,0 +1,102 @@
+"""What stands in for a board behind each backend."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+from harness import SANITIZER_REPORT, Daemon, environment, program, run, wait_until
+from rpc import PATIENCE
+
+
+class Emulator:
+    """A tidld-emu that is ready. It is a context manager, which checks for a clean exit."""
+
+    def __init__(self, root, *flags):
+        self.root = root
+        self.flags = ("--backend", "remoteproc", "--root", root)
+        self.log_path = root.with_suffix(".log")
+        with open(self.log_path, "wb") as log:
+            words = [program("tidld-emu"), "--root", root, *map(str, flags)]
+            self.process = subprocess.Popen(words, stdout=log, stderr=log, env=environment())
+        wait_until(lambda: "ready with" in self.log or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    @property
+    def log(self):
+        return self.log_path.read_text()
+
+    def attribute(self, processor, name):
+        """A file in sysfs, by the processor's name."""
+        folders = self.root.glob("sys/class/remoteproc/*")
+        return next(f / name for f in folders if (f / "name").read_text().strip() == processor)
+
+    def order(self, core, fault):
+        run("tidld-emu", "--root", self.root, "--fault", f"{core}={fault}")
+
+    def pids(self):
+        """The id of each live core's process, by labels such as dsp0 and ipu0."""
+        found = {}
+        for file in self.root.glob("cores/*/pid"):
+            with contextlib.suppress(FileNotFoundError):
+                found[file.parent.name] = int(file.read_text())
+        return found
+
+    def signal(self, core, number=signal.SIGKILL):
+        """False if the core has no process just now."""
+        pid = self.pids().get(core)
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if pid and os.fsencode(self.root) in Path(f"/proc/{pid}/cmdline").read_bytes():
+                os.kill(pid, number)
+                return True
+        return False
+
+    def stop(self):
+        if self.process.poll() is None:
+            self.process.terminate()
+            assert self.process.wait(PATIENCE) == 0, self.log
+        assert not SANITIZER_REPORT.search(self.log), self.log
+
+
+@contextlib.contextmanager
+def running(folder, *flags, **options):
+    daemon = Daemon(folder / "tidld.log", *flags, **options)
+    try:
+        yield daemon
+    finally:
+        daemon.stop()
+
+
+@contextlib.contextmanager
+def simulator(folder):
+    with running(folder, "--backend", "sim", "--cores", "eve=2,dsp=2,cpu=1") as daemon:
+        yield daemon
+
+
+@contextlib.contextmanager
+def emulated_cores(folder):
+    patience = ("--core-timeout-ms", PATIENCE * 1000, "--boot-timeout-ms", PATIENCE * 1000)
+    with Emulator(folder / "board") as emulator:  # noqa: SIM117
+        with running(folder, *emulator.flags, *patience) as daemon:
+            yield daemon
+
+
+@contextlib.contextmanager
+def mocked_ti_runtime(folder):
+    flags = ["--backend", "ti-opencl", "--ti-timeout-ms", PATIENCE * 1000]
+    flags += ["--ti-library", program("libti-mock.so"), "--ti-reclaim", program("ti-mock-reclaim")]
+    with running(folder, *flags, env={"TI_MOCK_DIR": str(folder)}) as daemon:
+        yield daemon
+    violations = folder / "violations"
+    assert not violations.exists(), violations.read_text()
+
+
+# Each gives a daemon with two EVEs and two DSPs, and keeps its files in the folder.
+BACKENDS = {"sim": simulator, "remoteproc": emulated_cores, "ti-opencl": mocked_ti_runtime}

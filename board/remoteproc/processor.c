@@ -60,6 +60,7 @@ bool processor_add_core(struct processor *processor, struct pool *pool, struct e
     snprintf(core->name, sizeof core->name, "%s", processor->rproc.name);
     init_condition(&core->changed);
     pthread_mutex_lock(&processor->lock);
+    core->failed = processor->failed;
     core->index = processor->core_count;
     processor->cores[processor->core_count++] = core;
     pthread_mutex_unlock(&processor->lock);
@@ -177,8 +178,10 @@ static void deliver(struct processor *processor, struct bytes message)
     if (core->failed || (core->abandoned && header.sequence == core->abandoned))
         return;
     if (header.sequence == 0 && header.status == WIRE_CORE_LOST) {
+        /* News that crosses a RESET is of the core that it replaces. */
         error_set(&err, ERR_UNAVAILABLE, "it crashed");
-        fail_one(core, &err);
+        if (!core->asked.sequence || core->asked.type != WIRE_RESET)
+            fail_one(core, &err);
     } else if (!core->asked.sequence || core->answered) {
         error_set(&err, ERR_UNAVAILABLE, "a bad reply: nothing was asked");
         fail_one(core, &err);

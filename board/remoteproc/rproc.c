@@ -67,7 +67,7 @@ static bool settled_state(const struct rproc *rproc, uint64_t deadline_ns, enum 
         if (*state != RPROC_UNKNOWN)
             return true;
         if (clock_ns() > deadline_ns)
-            return fail(err, ERR_UNAVAILABLE, "%s/state names no known state%s", rproc->path,
+            return fail(err, ERR_DEADLINE_EXCEEDED, "%s/state names no known state%s", rproc->path,
                         rproc->root[0] ? "; check that tidld-emu is running" : "");
         clock_sleep_until(clock_ns() + NS_PER_MS);
     }
@@ -91,9 +91,9 @@ bool rproc_stop(const struct rproc *rproc, uint64_t deadline_ns, struct error *e
         if (state == RPROC_OFFLINE)
             return true;
         if (!first && clock_ns() > deadline_ns)
-            return fail(err, ERR_UNAVAILABLE, "it %s; close the programs that use it, or reboot",
-                        state == RPROC_SUSPENDED ? "is suspended and cannot be stopped"
-                                                 : "does not stop");
+            return fail(
+                err, ERR_DEADLINE_EXCEEDED, "it %s; close the programs that use it, or reboot",
+                state == RPROC_SUSPENDED ? "is suspended and cannot be stopped" : "does not stop");
         if (sysfs_write(rproc->path, "state", "stop"))
             continue;
         /* It is refused while the processor is suspended, and once it is offline. */

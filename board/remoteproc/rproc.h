@@ -21,7 +21,7 @@ bool rproc_list(struct pool *pool, const char *root, struct rproc_list *list, st
 
 enum rproc_state rproc_state(const struct rproc *rproc);
 
-/* Offline when it returns true, however many starts were counted. */
+/* Undoes every counted start. After ERR_DEADLINE_EXCEEDED, trying for longer may help. */
 bool rproc_stop(const struct rproc *rproc, uint64_t deadline_ns, struct error *err);
 
 /* Boots an offline processor from a file in /lib/firmware. */

@@ -54,8 +54,12 @@ static bool stop(struct supervisor *supervisor, struct error *err)
 {
     struct processor *processor = &supervisor->processor;
     processor_disconnect(processor);
-    if (!rproc_stop(&processor->rproc, after_ms(processor->options->boot_timeout_ms), err))
-        return false;
+    /* In slices, so that closing need not wait for a processor that does not stop. */
+    uint64_t deadline = after_ms(processor->options->boot_timeout_ms);
+    while (!rproc_stop(&processor->rproc, after_ms(WATCH_MS), err))
+        if (err->code != ERR_DEADLINE_EXCEEDED || clock_ns() > deadline ||
+            !pause_until(processor, 0))
+            return false;
     end_loans(supervisor);
     return true;
 }
@@ -302,8 +306,9 @@ void supervisor_close(struct supervisor *supervisor)
 
     struct error err;
     processor_disconnect(processor);
-    if (!rproc_stop(&processor->rproc, after_ms(processor->options->core_timeout_ms), &err) &&
-        supervisor->watching)
+    bool unheeded = rproc_state(&processor->rproc) == RPROC_UNKNOWN;
+    uint64_t deadline = after_ms(unheeded ? WATCH_MS : processor->options->core_timeout_ms);
+    if (!rproc_stop(&processor->rproc, deadline, &err) && supervisor->watching)
         log_warning("%s is not stopped: %s", processor->rproc.name, err.message);
     rproc_give_back(&processor->rproc, &supervisor->before);
     end_loans(supervisor);

@@ -5,6 +5,7 @@
 
 #include "base/rng.h"
 #include "board/emu/processes.h"
+#include "board/firmware/runtime/heap.h"
 #include "board/firmware/service.h"
 #include "engine/sample/sample_nets.h"
 
@@ -23,6 +24,27 @@ static const struct net *net;
 static struct service service = {.plans.isa = &isa_reference};
 static struct wire_request sound;
 static struct wire_reply reply;
+
+/* While `heap_in_use`, the engine allocates as on a DSP: the linker sends its calls here. */
+static _Alignas(16) uint8_t heap_memory[1 << 20];
+static struct heap heap;
+static bool heap_in_use;
+
+void *__real_calloc(size_t count, size_t size), *__wrap_calloc(size_t count, size_t size);
+void __real_free(void *memory), __wrap_free(void *memory);
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    if (!heap_in_use)
+        return __real_calloc(count, size);
+    void *memory = heap_take(&heap, count * size);
+    return memory ? memset(memory, 0, count * size) : NULL;
+}
+
+void __wrap_free(void *memory)
+{
+    heap_in_use ? heap_give(&heap, memory) : __real_free(memory);
+}
 
 static struct wire_span span_at(uint32_t offset, size_t size)
 {
@@ -144,6 +166,22 @@ static void the_plan_unused_for_longest_makes_way(void **state)
         assert_int_equal(status_of(&request), request.group.id == 2 ? WIRE_DAMAGED : WIRE_OK);
 }
 
+static void plans_make_way_when_the_heap_is_full(void **state)
+{
+    (void)state;
+    plan_cache_clear(&service.plans);
+    heap_in_use = true;
+    heap_open(&heap, heap_memory, 4096);
+    assert_int_equal(status_of(&sound), WIRE_NO_MEMORY);
+    heap_open(&heap, heap_memory, sizeof heap_memory);
+    struct wire_request request = sound;
+    for (; request.group.id <= 2 * sizeof heap_memory / sizeof(struct net); request.group.id++)
+        assert_int_equal(status_of(&request), WIRE_OK);
+    plan_cache_clear(&service.plans);
+    assert_non_null(heap_take(&heap, sizeof heap_memory - 32));
+    heap_in_use = false;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -151,6 +189,7 @@ int main(void)
         cmocka_unit_test(another_version_is_told_ours),
         cmocka_unit_test(each_bad_field_is_refused),
         cmocka_unit_test(the_plan_unused_for_longest_makes_way),
+        cmocka_unit_test(plans_make_way_when_the_heap_is_full),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

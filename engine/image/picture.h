@@ -58,7 +58,7 @@ struct picture_size {
 bool picture_measure(const struct picture *picture, struct picture_limits limits,
                      struct picture_size *size, struct error *err);
 
-/* Turns it upright as its EXIF data says. Transparent pixels are laid over white. */
+/* Turns it upright as its EXIF data says. Transparency is ignored, as OpenCV does. */
 bool picture_decode(struct pool *pool, const struct picture *picture, struct picture_limits limits,
                     struct image *image, struct error *err);
 

@@ -25,7 +25,8 @@ struct normalisation {
 
 /*
  * An input of one or two planes gets grey in the first, and one of three or more gets colour in the
- * first three. Further planes are zero. Resizing is OpenCV's INTER_AREA.
+ * first three. Further planes are zero. Resizing is OpenCV's INTER_AREA. Elements are clamped to
+ * the input's type, but TI's types give TI's bytes: s8 if they have a mean and u8 if not.
  */
 struct preprocess {
     int ti_type; /* the preProcType that the fields below spell out, or -1 */
@@ -34,7 +35,7 @@ struct preprocess {
     int resize_width, resize_height; /* raised to the input's where they are less */
     double crop_fraction;
     uint8_t pad;
-    struct normalisation to_element; /* then rounded, and clamped to the input's type */
+    struct normalisation to_element; /* then rounded and clamped */
 };
 
 /* Stretches, and leaves the pixels' values alone. */
@@ -79,6 +80,10 @@ bool preprocess_image(struct pool *scratch, const struct preprocess *preprocess,
 bool preprocess_picture(struct pool *scratch, const struct preprocess *preprocess,
                         const struct picture *picture, struct picture_limits limits,
                         struct preprocess_target *target, struct error *err);
+
+/* The pixel value that an element of one of the first PREPROCESS_PLANES planes stands for. */
+double preprocess_pixel(const struct preprocess *preprocess, int plane, enum dtype dtype,
+                        uint8_t element);
 
 /* The picture that an input's elements stand for, as for drawing on a raw frame. */
 bool preprocess_undo(struct pool *pool, const struct preprocess *preprocess, struct shape shape,

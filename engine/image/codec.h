@@ -1,0 +1,38 @@
+/* What picture.c needs from each file format. */
+#pragma once
+
+#include "engine/image/raster.h"
+
+struct picture_header {
+    int64_t width, height; /* as stored, before any turn */
+    int orientation;       /* EXIF's, from 1 to 8 */
+    int bytes_per_pixel;   /* of memory while decoding */
+    int scans;
+    int components;
+    bool inverted;      /* JPEG: CMYK as Adobe stores it */
+    bool ascii;         /* PNM */
+    int64_t max_value;  /* PNM */
+    size_t pixels_from; /* PNM */
+};
+
+struct codec {
+    bool (*read_header)(struct bytes data, struct picture_header *header, struct error *err);
+    /* The header's size is within the limits. */
+    bool (*decode)(struct pool *pool, struct bytes data, const struct picture_header *header,
+                   struct raster *raster, struct error *err);
+};
+
+extern const struct codec codec_jpeg, codec_png, codec_pnm;
+
+/* The orientation in EXIF's TIFF structure; 1 if it has none or is damaged. */
+int exif_orientation(struct bytes tiff);
+
+static inline uint16_t load_be16(const uint8_t *at)
+{
+    return (uint16_t)(at[0] << 8 | at[1]);
+}
+
+static inline uint32_t load_be32(const uint8_t *at)
+{
+    return (uint32_t)load_be16(at) << 16 | load_be16(at + 2);
+}

@@ -1,0 +1,235 @@
+#include "engine/image/picture.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/file.h"
+#include "engine/image/codec.h"
+
+static const struct {
+    const char *name, *other_name;
+    const struct codec *codec; /* NULL for a bare frame */
+} formats[PICTURE_FORMAT_COUNT] = {
+    [PICTURE_JPEG] = {"jpeg", "jpg", &codec_jpeg},
+    [PICTURE_PNG] = {"png", "png", &codec_png},
+    [PICTURE_PNM] = {"pnm", "ppm", &codec_pnm},
+    [PICTURE_NV12] = {"nv12", "nv12"},
+    [PICTURE_YUYV] = {"yuyv", "yuyv422"},
+    [PICTURE_BGR] = {"bgr", "bgr24"},
+    [PICTURE_RGB] = {"rgb", "rgb24"},
+    [PICTURE_GRAY] = {"gray", "grey"},
+};
+
+const char *picture_format_name(enum picture_format format)
+{
+    return formats[format].name;
+}
+
+bool picture_format_named(const char *name, enum picture_format *format, struct error *err)
+{
+    for (*format = 0; *format < PICTURE_FORMAT_COUNT; ++*format)
+        if (strcasecmp(name, formats[*format].name) == 0 ||
+            strcasecmp(name, formats[*format].other_name) == 0)
+            return true;
+    return fail(err, ERR_INVALID_ARGUMENT,
+                "unknown format '%.40s'; pictures are jpeg, png, pnm, nv12, yuyv, bgr, rgb or gray",
+                name);
+}
+
+uint64_t picture_frame_bytes(enum picture_format format, int width, int height)
+{
+    uint64_t w = (uint64_t)width, h = (uint64_t)height;
+    if (format == PICTURE_NV12)
+        return w * h + ROUND_UP(w, 2) * DIVIDE_UP(h, 2);
+    if (format == PICTURE_YUYV)
+        return 2 * ROUND_UP(w, 2) * h;
+    return w * h * (format == PICTURE_GRAY ? 1 : 3);
+}
+
+static bool has_magic(struct bytes data, size_t at, const char *magic)
+{
+    return data.size >= at + strlen(magic) && memcmp(data.data + at, magic, strlen(magic)) == 0;
+}
+
+static const char *foreign_format(struct bytes data)
+{
+    static const struct {
+        size_t at;
+        const char *magic, *name;
+    } known[] = {
+        {0, "GIF8", "a GIF"},
+        {0, "BM", "a BMP"},
+        {8, "WEBP", "a WebP picture"},
+        {0, "II*", "a TIFF"},
+        {4, "ftyphei", "a HEIC picture"},
+        {4, "ftypavif", "an AVIF picture"},
+        {4, "ftyp", "a video"},
+        {8, "AVI ", "a video"},
+        {0, "%PDF", "a PDF"},
+        {0, "<", "a web page or SVG"},
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (has_magic(data, known[i].at, known[i].magic))
+            return known[i].name;
+    return NULL;
+}
+
+bool picture_identify(struct bytes data, struct picture *picture, struct error *err)
+{
+    static const struct {
+        const char *magic;
+        enum picture_format format;
+    } known[] = {{"\xff\xd8", PICTURE_JPEG}, {"\x89PNG", PICTURE_PNG}, {"P2", PICTURE_PNM},
+                 {"P3", PICTURE_PNM},        {"P5", PICTURE_PNM},      {"P6", PICTURE_PNM}};
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (has_magic(data, 0, known[i].magic)) {
+            *picture = (struct picture){known[i].format, data};
+            return true;
+        }
+    }
+    const char *foreign = foreign_format(data);
+    if (foreign)
+        return fail(err, ERR_INVALID_ARGUMENT, "this is %s; convert it to JPEG or PNG", foreign);
+    if (data.size == 0)
+        return fail(err, ERR_INVALID_ARGUMENT, "the picture is empty");
+    return fail(err, ERR_INVALID_ARGUMENT,
+                "these %zu bytes are not a JPEG, PNG, PPM or PGM picture", data.size);
+}
+
+bool picture_has_extension(const char *path)
+{
+    static const char *const extensions[] = {".jpg", ".jpeg", ".jpe", ".jfif",
+                                             ".png", ".ppm",  ".pgm", ".pnm"};
+    for (size_t i = 0; i < COUNT_OF(extensions); i++)
+        if (file_has_extension(path, extensions[i]))
+            return true;
+    return false;
+}
+
+static bool check_limits(const struct picture_header *header, struct picture_limits limits,
+                         struct error *err)
+{
+    int64_t width = header->width, height = header->height;
+    uint64_t max_pixels = limits.max_pixels ? limits.max_pixels : PICTURE_DEFAULT_MAX_PIXELS;
+    int max_scans = limits.max_scans ? limits.max_scans : PICTURE_DEFAULT_MAX_SCANS;
+    if (width < 1 || height < 1)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "the picture is %" PRId64 "x%" PRId64
+                    "; its width and height must be at least 1",
+                    width, height);
+    if (width > IMAGE_MAX_SIDE || height > IMAGE_MAX_SIDE)
+        return fail(err, ERR_TOO_LARGE,
+                    "the picture is %" PRId64 "x%" PRId64
+                    " and the limit is %d pixels a side; make it smaller",
+                    width, height, IMAGE_MAX_SIDE);
+    if ((uint64_t)(width * height) > max_pixels)
+        return fail(err, ERR_TOO_LARGE,
+                    "the picture is %" PRId64 "x%" PRId64 " and the limit is %" PRIu64
+                    " pixels; make it smaller%s%s",
+                    width, height, max_pixels, limits.pixels_option ? " or raise " : "",
+                    limits.pixels_option ? limits.pixels_option : "");
+    if (header->scans > max_scans)
+        return fail(err, ERR_TOO_LARGE,
+                    "the JPEG has %d scans and the limit is %d; save it as a baseline JPEG%s%s",
+                    header->scans, max_scans, limits.scans_option ? " or raise " : "",
+                    limits.scans_option ? limits.scans_option : "");
+    return true;
+}
+
+static bool check_frame_size(const struct picture *frame, struct error *err)
+{
+    int width = (int)frame->width, height = (int)frame->height;
+    uint64_t needed = picture_frame_bytes(frame->format, width, height);
+    if (frame->data.size == needed)
+        return true;
+    return fail(err, ERR_INVALID_ARGUMENT,
+                "a %dx%d %s frame has %" PRIu64 " bytes and this one has %zu; check the format and "
+                "the size, and leave out any padding of the rows",
+                width, height, picture_format_name(frame->format), needed, frame->data.size);
+}
+
+/* Files are often misnamed, so their content decides which codec reads them. */
+static bool read_header(const struct picture *picture, struct picture_limits limits,
+                        struct picture_header *header, const struct codec **codec,
+                        struct error *err)
+{
+    *header = (struct picture_header){picture->width, picture->height, .orientation = 1};
+    *codec = NULL;
+    if (picture_format_is_frame(picture->format))
+        return check_limits(header, limits, err) && check_frame_size(picture, err);
+    struct picture found;
+    if (!picture_identify(picture->data, &found, err))
+        return false;
+    *codec = formats[found.format].codec;
+    return (*codec)->read_header(picture->data, header, err) && check_limits(header, limits, err);
+}
+
+bool picture_measure(const struct picture *picture, struct picture_limits limits,
+                     struct picture_size *size, struct error *err)
+{
+    struct picture_header header;
+    const struct codec *codec;
+    if (!read_header(picture, limits, &header, &codec, err))
+        return false;
+    bool sideways = header.orientation >= 5;
+    size->width = (int)(sideways ? header.height : header.width);
+    size->height = (int)(sideways ? header.width : header.height);
+    size->decode_bytes = (uint64_t)(header.width * header.height * header.bytes_per_pixel);
+    return true;
+}
+
+bool picture_raster(struct pool *pool, const struct picture *picture, struct picture_limits limits,
+                    struct raster *raster, struct error *err)
+{
+    struct picture_header header;
+    const struct codec *codec;
+    if (!read_header(picture, limits, &header, &codec, err))
+        return false;
+    if (!codec)
+        *raster = raster_of_frame(picture->format, picture->data.data, (int)header.width,
+                                  (int)header.height);
+    else if (!codec->decode(pool, picture->data, &header, raster, err))
+        return false;
+    raster_turn_upright(raster, header.orientation);
+    return true;
+}
+
+static void copy_raster(const struct raster *raster, const struct image *image)
+{
+    for (int y = 0; y < image->height; y++) {
+        uint8_t *row = image_pixel(image, 0, y);
+        memmove(row, raster_row(raster, 0, y, image->width, row), image_row_bytes(image));
+        for (int x = 0; raster->blue_first && x < image->width; x++, row += 3) {
+            uint8_t blue = row[0];
+            row[0] = row[2];
+            row[2] = blue;
+        }
+    }
+}
+
+bool picture_decode(struct pool *pool, const struct picture *picture, struct picture_limits limits,
+                    struct image *image, struct error *err)
+{
+    struct pool scratch = {.limit = pool->limit};
+    struct raster raster;
+    bool ok = picture_raster(&scratch, picture, limits, &raster, err) &&
+              image_create(pool, raster.width, raster.height, raster.channels, image, err);
+    if (ok)
+        copy_raster(&raster, image);
+    pool_free(&scratch);
+    return ok;
+}
+
+bool picture_read(struct pool *pool, const char *path, struct image *image, struct error *err)
+{
+    struct pool scratch = {0};
+    struct bytes data;
+    struct picture picture;
+    bool ok = file_read(&scratch, path, &data, err);
+    if (ok && !(picture_identify(data, &picture, err) &&
+                picture_decode(pool, &picture, (struct picture_limits){0}, image, err)))
+        ok = fail_within(err, "%s", path);
+    pool_free(&scratch);
+    return ok;
+}

@@ -63,12 +63,14 @@ struct core *choose_core(const struct crew *crew, uint32_t idle, const struct fr
                          uint64_t now_ns)
 {
     const struct stage *stage = frame_stage(frame);
-    struct core *best = NULL;
+    if (!idle)
+        return NULL;
+    struct core *best = crew->cores[__builtin_ctz(idle)];
     for (int i = 0; i < crew->count; i++) {
-        if (idle >> i & 1 && (!best || is_better(crew->cores[i], best, stage)))
+        if (idle >> i & 1 && is_better(crew->cores[i], best, stage))
             best = crew->cores[i];
     }
-    if (!best || best->held == stage || !crew->backend->capabilities.one_group_per_core)
+    if (best->held == stage || !crew->backend->capabilities.one_group_per_core)
         return best;
     if (best->scheduler->installing)
         return NULL;

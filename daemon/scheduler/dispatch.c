@@ -36,14 +36,22 @@ static uint32_t mask_of(const struct crew *crew, int id)
     return mask;
 }
 
-/* A second try keeps off the core that failed, unless no other is ready. */
+/*
+ * A second try keeps off the core that failed, unless no other is ready, or the group has since
+ * been installed there again and so may have no claim to another.
+ */
 static uint32_t cores_open_to(const struct crew *crew, struct roll_call roll,
                               const struct frame *frame)
 {
     if (frame_pinned_core(frame))
         return roll.idle & roll.ready & mask_of(crew, frame->core);
-    uint32_t others = roll.ready & ~mask_of(crew, frame->own.failed_core);
-    return roll.idle & (others ? others : roll.ready);
+    if (frame->own.failed_core == NO_CORE)
+        return roll.idle & roll.ready;
+    const struct core *failed = &frame->own.pipeline->scheduler->cores[frame->own.failed_core];
+    bool reinstalled =
+        crew->backend->capabilities.one_group_per_core && failed->held == frame_stage(frame);
+    uint32_t others = roll.ready & ~mask_of(crew, failed->id);
+    return roll.idle & (others && !reinstalled ? others : roll.ready);
 }
 
 static bool choose_in_stage(const struct crew *crew, struct roll_call roll,
@@ -113,6 +121,7 @@ static void assign(struct frame *frame, struct core *core, uint64_t now_ns)
     core->charged_ns = stage->usual_ns;
     *served_ns += core->charged_ns;
 
+    crew->dark_since_ns = 0;
     core->must_install = core->backend->capabilities.one_group_per_core && core->held != stage;
     scheduler->installing |= core->must_install;
     core->held = stage;

@@ -81,7 +81,7 @@ struct crew {
     int count;
     int waiting;
     uint64_t served_ns;     /* of the pipeline served last, which newcomers start from */
-    uint64_t dark_since_ns; /* since when frames have waited with no core ready, or 0 */
+    uint64_t dark_since_ns; /* since when no core has been seen ready, or 0 */
 };
 
 struct scheduler {
@@ -154,8 +154,8 @@ static inline struct core_status core_status(const struct core *core)
 }
 
 /* core.c */
-void *core_thread(void *core);
+void *core_thread(void *argument); /* the core */
 
 /* warden.c */
-void *warden_thread(void *scheduler);
+void *warden_thread(void *argument); /* the scheduler */
 void warden_wake_by(struct scheduler *scheduler, uint64_t due_ns);

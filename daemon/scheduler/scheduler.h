@@ -37,7 +37,7 @@ struct core_report {
     int waiting;                      /* frames that wait for a core of this kind */
 };
 
-struct core_report scheduler_core_report(struct scheduler *scheduler, int core);
+struct core_report scheduler_core_report(struct scheduler *scheduler, int id);
 
 /* For a watchdog: how long the oldest unfinished call into a backend has taken; 0 if idle. */
 uint64_t scheduler_stalled_ns(struct scheduler *scheduler);

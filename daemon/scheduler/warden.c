@@ -13,7 +13,7 @@ void warden_wake_by(struct scheduler *scheduler, uint64_t due_ns)
 
 static void watch_crew(struct crew *crew, uint64_t now_ns)
 {
-    bool dark = crew->waiting > 0;
+    bool dark = true;
     for (int i = 0; dark && i < crew->count; i++)
         dark = core_status(crew->cores[i]).state != CORE_READY;
     if (!dark)
@@ -28,7 +28,8 @@ static void sweep_frame(struct scheduler *scheduler, struct frame *frame, uint64
     enum core_kind kind = frame_stage(frame)->kind;
     uint64_t dark_since_ns = scheduler->crews[kind].dark_since_ns;
     int wait_ms = scheduler->options.restart_wait_ms;
-    uint64_t give_up_ns = MAX(dark_since_ns, frame->own.queued_ns) + (unsigned)wait_ms * NS_PER_MS;
+    uint64_t give_up_ns =
+        MAX(dark_since_ns, frame->own.submitted_ns) + (unsigned)wait_ms * NS_PER_MS;
     const struct core *pinned = frame_pinned_core(frame);
     if (frame_is_late(frame, now_ns)) {
         queue_remove(frame);

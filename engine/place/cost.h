@@ -31,7 +31,7 @@ struct cost_terms {
     double of[COST_TERM_COUNT];
 };
 
-struct cost_terms cost_terms_of_layer(const struct net *net, int layer);
+struct cost_terms cost_terms_of_layer(const struct net *net, int index);
 
 /* Nanoseconds for one of each term, on an EVE or a DSP. */
 struct cost_terms cost_prices(enum core_kind kind);

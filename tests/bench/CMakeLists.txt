@@ -1,1 +1,6 @@
 add_subdirectory(peers)
+
+if(TARGET tidld_scheduler)
+    add_executable(bench_scheduler bench_scheduler.c)
+    target_link_libraries(bench_scheduler PRIVATE tidld_scheduler)
+endif()

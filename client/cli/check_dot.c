@@ -45,6 +45,8 @@ static void draw_layer(const struct check_report *report, int index, struct buff
         buffer_printf(out, " %dx%d", (int)layer->window.kh, (int)layer->window.kw);
     if (layer->window.kw && layer->window.sw > 1)
         buffer_printf(out, "/%d", (int)layer->window.sw);
+    if (layer->type == LAYER_CONVOLUTION && layer->pooling != POOLING_NONE)
+        buffer_printf(out, " + pooling");
     buffer_printf(out, "\\n%s", check_time(report->placement->layer_estimated_ns[index]).text);
     if (worst && worst->severity > SEVERITY_NOTE)
         buffer_printf(out, "\\n%s: %s", severity_name(worst->severity), worst->rule);

@@ -29,7 +29,9 @@ static void add_layer_row(struct table *table, const struct check_report *report
         worst && worst->severity > SEVERITY_NOTE ? severity_styles[worst->severity] : STYLE_PLAIN;
     table_styled(table, style, "%d", index);
     table_styled(table, style, "%s", report->names[index] ? report->names[index] : "");
-    table_cell(table, "%s", group == NO_GROUP ? "input" : layer_type_name(layer->type));
+    bool fused = layer->type == LAYER_CONVOLUTION && layer->pooling != POOLING_NONE;
+    table_cell(table, "%s%s", group == NO_GROUP ? "input" : layer_type_name(layer->type),
+               fused ? "+pool" : "");
     table_cell(table, SHAPE_FORMAT, SHAPE_ARGS(layer_output(report->net, layer, 0)->shape));
     table_cell(table, "%s", work.macs ? figure_of_count((double)work.macs).text : "");
     table_cell(table, "%s", isnan(sparsity) ? "" : figure_of_share(sparsity).text);

@@ -37,12 +37,7 @@ enum conv_flow flow_advised(const struct net *net, const struct layer *layer)
         return FLOW_SPARSE;
     if (layer_is_depthwise(net, layer))
         return FLOW_DENSE;
-    if (layer_output(net, layer, 0)->shape.c < DENSE_FLOW_LEAST_OUTPUTS)
-        return FLOW_SPARSE;
-    /* The sparse flow pays for each weight in its list, which takes zeros or a large map to repay.
-     */
-    struct layer_work work = layer_work(net, layer);
-    bool few_zeros = work.nonzero_weights * 4 > work.weights * 3;
-    bool small_map = shape_area(convolution_shape(net, layer)) < 32 * 32;
-    return few_zeros && small_map ? FLOW_DENSE : FLOW_SPARSE;
+    /* TI's own models all take the dense flow for 1x1, and its Jacinto family for nothing else. */
+    bool wide = layer_output(net, layer, 0)->shape.c >= DENSE_FLOW_LEAST_OUTPUTS;
+    return layer->window.kw == 1 && wide ? FLOW_DENSE : FLOW_SPARSE;
 }

@@ -26,5 +26,5 @@ const char *flow_obstacle_to_dense(const struct layer *layer);
 
 struct flow_choice flow_of_layer(const struct layer *layer);
 
-/* The flow that an importer should ask for: one known to work, and of those the faster. */
+/* The flow that an importer should ask for: one that is known to work. */
 enum conv_flow flow_advised(const struct net *net, const struct layer *layer);

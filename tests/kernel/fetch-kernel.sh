@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Unpacks Debian's current armhf kernel into the cache and prints the folder, which holds:
-#   vmlinuz, busybox, modules/   what the guest boots
+#   vmlinuz, modules/            what the guest boots
+#   userland/                    busybox, systemd, udev and their libraries
 #   build/                       the headers, for building modules
 #   omap_remoteproc/             the source of TI's driver, which Debian's kernel is built without
 set -euo pipefail
@@ -8,10 +9,11 @@ set -euo pipefail
 source "$(dirname "$0")/../../deploy/cross/packages.sh"
 
 modules=(rpmsg_core rpmsg_ns rpmsg_char rpmsg_ctrl virtio_rpmsg_bus
-    virtio_mmio failover net_failover virtio_net)
+    virtio_mmio virtio_console failover net_failover virtio_net)
+programs=(busybox-static systemd udev)
 driver_files=(omap_remoteproc.c omap_remoteproc.h remoteproc_internal.h)
 kernel=$cache/kernel-armhf
-recipe="$(cat /etc/debian_version) ${modules[*]} ${driver_files[*]}"
+recipe="$(cat /etc/debian_version) ${modules[*]} ${programs[*]} ${driver_files[*]}"
 
 # dependency PACKAGE PATTERN: the one that matches, in the package's newest version.
 dependency() {
@@ -24,8 +26,16 @@ unpack_image() {
     mkdir out/modules
     find image -name 'vmlinuz-*' -exec mv {} out/vmlinuz \;
     find image -name '*.ko*' -exec mv {} out/modules \;
-    unpack_deb debs/busybox-static_*.deb busybox
-    find busybox -type f -path '*/bin/busybox' -exec mv {} out/busybox \;
+}
+
+unpack_userland() {
+    local libraries deb
+    libraries=$(armhf_closure "${programs[@]}" | grep ^lib)
+    # shellcheck disable=SC2086 # one argument for each package
+    armhf_download userland "${programs[@]}" $libraries
+    for deb in userland/*.deb; do
+        unpack_deb "$deb" out/userland --exclude=./usr/share --exclude=gconv
+    done
 }
 
 # The headers expect to be in /usr/src, beside the host's build tools.
@@ -61,8 +71,9 @@ fetch_kernel() (
     rm -rf "$kernel.new"
     mkdir -p "$kernel.new/out"
     cd "$kernel.new"
-    armhf_download debs "$image" "$headers" "$common" "$source" busybox-static
+    armhf_download debs "$image" "$headers" "$common" "$source"
     unpack_image
+    unpack_userland
     unpack_headers
     unpack_driver
     echo "$recipe" >out/.recipe

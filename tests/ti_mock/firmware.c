@@ -1,4 +1,5 @@
 /* The four TIDL kernels, which read their arguments by offset. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "engine/model/net_file.h"
@@ -120,6 +121,21 @@ static void read_group(const uint8_t *create, uint8_t *heap)
     REQUIRE(group.layer_count > 0, "no layer has the group's id");
 }
 
+/* False if the firmware refuses the group. */
+static bool apply_defects(void)
+{
+    FOR_EACH_LAYER (i, &group.layers) {
+        const struct layer *layer = &group.net->layers[i];
+        if ((int)layer->type == setting("TI_MOCK_MISCOMPUTES", -1))
+            group.net->tensors[layer->outputs[0]].max *= 2;
+        if ((int)layer->type == setting("TI_MOCK_DIES_OF", -1))
+            abort();
+        if ((int)layer->type == setting("TI_MOCK_REFUSES", -1))
+            return false;
+    }
+    return true;
+}
+
 static void initialize(const struct call *call)
 {
     require_argument_count(call, 5);
@@ -137,7 +153,7 @@ static void initialize(const struct call *call)
     REQUIRE_WORD(init, 28, 2);
 
     read_group(create, buffer(call, 2, 0));
-    int32_t status = has_fault(call, "error")                       ? -6
+    int32_t status = has_fault(call, "error") || !apply_defects()   ? -6
                      : group_place(&group, call->arguments[2].size) ? 0
                                                                     : -3;
     store_le32(init + 12, (uint32_t)status);

@@ -13,6 +13,7 @@
  * The board, with the defaults: TI_MOCK_EVES=2, TI_MOCK_DSPS=2, TI_MOCK_CMEM_MB=384,
  * TI_MOCK_VERSION=01.01.19.00, and TI_MOCK_FREEZE=100, the history weight that freezes the ranges
  * (0, 100, or -1 for neither). With TI_MOCK_NO_CMEM=1 the runtime exits at its first call.
+ * TI_MOCK_MISCOMPUTES, TI_MOCK_REFUSES and TI_MOCK_DIES_OF each name a layer type by its number.
  * A layer takes one millisecond of cycles.
  */
 #pragma once

@@ -54,13 +54,17 @@ ssize_t standin_mailbox_read(struct file *file, char __user *to, size_t size, lo
 
     if (size != sizeof(word))
         return -EINVAL;
-    while (!kfifo_out_spinlocked(&core->to_core, &word, 1, &core->fifo_lock)) {
-        if (file->f_flags & O_NONBLOCK)
-            return -EAGAIN;
-        if (wait_event_interruptible(core->changed, !kfifo_is_empty(&core->to_core)))
-            return -ERESTARTSYS;
-    }
+    if (!kfifo_out_spinlocked(&core->to_core, &word, 1, &core->fifo_lock))
+        return -EAGAIN;
     return copy_to_user(to, &word, sizeof(word)) ? -EFAULT : sizeof(word);
+}
+
+__poll_t standin_mailbox_poll(struct file *file, poll_table *table)
+{
+    struct core *core = core_of(file);
+
+    poll_wait(file, &core->changed, table);
+    return kfifo_is_empty(&core->to_core) ? 0 : EPOLLIN;
 }
 
 ssize_t standin_mailbox_write(struct file *file, const char __user *from, size_t size, loff_t *at)

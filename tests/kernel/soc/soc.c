@@ -67,6 +67,7 @@ static long core_ioctl(struct file *file, unsigned int request, unsigned long ar
 static const struct file_operations core_operations = {
     .owner = THIS_MODULE,
     .read = standin_mailbox_read,
+    .poll = standin_mailbox_poll,
     .write = standin_mailbox_write,
     .mmap = standin_mmu_mmap,
     .unlocked_ioctl = core_ioctl,

@@ -5,6 +5,7 @@
 #include <linux/kfifo.h>
 #include <linux/mailbox_controller.h>
 #include <linux/miscdevice.h>
+#include <linux/poll.h>
 
 enum { CORE_COUNT = 2, MAILBOX_WORDS = 4 };
 
@@ -37,6 +38,7 @@ static inline struct core *core_of(struct file *file)
 
 int standin_mailbox_register(struct device *dev);
 ssize_t standin_mailbox_read(struct file *file, char __user *to, size_t size, loff_t *at);
+__poll_t standin_mailbox_poll(struct file *file, poll_table *table);
 ssize_t standin_mailbox_write(struct file *file, const char __user *from, size_t size, loff_t *at);
 
 int standin_mmu_register(struct device *dev);

@@ -2,7 +2,7 @@
 /*
  * /dev/standin-dspN, through which a process plays a DSP.
  *
- *   read   waits for a 32-bit mailbox word from the host
+ *   read   takes a 32-bit mailbox word from the host, or fails with EAGAIN; poll waits for one
  *   write  mails one to the host
  *   mmap   the offset is a device address; touching one that the MMU does not map is an MMU fault
  */

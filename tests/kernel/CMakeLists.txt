@@ -1,0 +1,7 @@
+# What the guest of the kernel test runs besides the product.
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^arm")
+    return()
+endif()
+
+add_executable(standin-dsp guest/dsp.c)
+target_link_libraries(standin-dsp PRIVATE tidld_firmware)

@@ -1,0 +1,137 @@
+"""Builds what the guest boots: modules, firmware files, a device tree and an initramfs."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness import BUILD, ROOT, Model, program
+
+HERE = Path(__file__).parent
+CROSS = "arm-linux-gnueabihf-"
+# The kernel has no LPAE, and the DSPs' pools lie at the top of the 2 GB.
+MACHINE = ["qemu-system-arm", "-M", "virt,highmem=off", "-cpu", "cortex-a15", "-m", "2048"]
+MACHINE += ["-nodefaults", "-display", "none", "-no-reboot"]
+USERLAND = ["bin/busybox", "bin/systemctl", "bin/systemd-sysusers", "bin/journalctl"]
+USERLAND += ["bin/udevadm", "lib/systemd/systemd", "lib/systemd/systemd-journald"]
+UNITS = ["basic.target", "systemd-journald.service", "systemd-udevd.service"]
+UNITS += ["systemd-journald.socket", "systemd-journald-dev-log.socket"]
+
+
+def output_of(*words, **options):
+    return subprocess.check_output([str(word) for word in words], text=True, **options)
+
+
+def sysroot():
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    found = re.search(r"^TIDLD_SYSROOT:\w+=(.*)", cache, re.M)
+    assert found, f"{BUILD} is no armhf build; run tests/arm.sh"
+    return Path(found[1])
+
+
+def make_model(folder, seed):
+    maker = ["qemu-arm", "-cpu", "cortex-a15", "-L", sysroot(), program("make-model")]
+    output_of(*maker, "classifier", folder, "--seed", seed, "--side", 16)
+    return Model(folder, *((folder / f).read_bytes() for f in ("net.bin", "param.bin", "frame.y")))
+
+
+def preprocess(source):
+    command = [f"{CROSS}gcc", "-E", "-P", "-undef", "-x", "assembler-with-cpp", "-I", ROOT, "-"]
+    return output_of(*command, input=source)
+
+
+def build_modules(kernel, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for source in [*(HERE / "soc").iterdir(), *(kernel / "omap_remoteproc").iterdir()]:
+        shutil.copy2(source, folder)
+    variables = [f"M={folder}", "ARCH=arm", f"CROSS_COMPILE={CROSS}", "KCFLAGS=-g0"]
+    output_of("make", "-sj2", "-C", kernel / "build", *variables, "modules")
+    return [*folder.glob("*.ko"), *(kernel / "modules").iterdir()]
+
+
+def build_firmware(dsp, folder):
+    names = f"DSP{dsp}_NAME FIRMWARE_FILE_FORMAT RESOURCE_TABLE_ADDRESS"
+    name, pattern, address = preprocess(f'#include "board/memory_map.h"\n{names}').split()
+    pool = [f"-DPOOL_ADDRESS=DSP{dsp}_POOL_ADDRESS", f"-DPOOL_SIZE=DSP{dsp}_POOL_SIZE"]
+    layout = f"-Wl,-N,--build-id=none,-e,{address},--section-start=.resource_table={address}"
+    file = folder / (pattern.strip('"') % name.strip('"'))
+    source = HERE / "guest/image.c"
+    output_of(f"{CROSS}gcc", "-nostdlib", "-static", "-I", ROOT, *pool, layout, source, "-o", file)
+
+
+def build_device_tree(folder):
+    """QEMU's own tree, the stand-in board, and on top of both the overlay that users apply."""
+    virt, board, overlay, tree = (folder / f"{n}.dtb" for n in ("virt", "board", "tidld", "all"))
+    output_of(*MACHINE, "-M", f"dumpdtb={virt}", stderr=subprocess.DEVNULL)
+    source = output_of("dtc", "-q", "-I", "dtb", "-O", "dts", virt)
+    source += preprocess((HERE / "guest/machine.dtsi").read_text())
+    output_of("dtc", "-q", "-I", "dts", "-o", board, "-", input=source)
+    output_of("dtc", "-@", "-I", "dts", "-o", overlay, ROOT / "deploy/devicetree/tidld.dtso")
+    output_of("fdtoverlay", "-i", board, "-o", tree, overlay)
+    return tree
+
+
+def copy(source, target):
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(source, target)
+
+
+def add_libraries(root, trees):
+    """Copies what the programs under `root` link with from the first of `trees` that has it."""
+    folders = [t / usr / "lib/arm-linux-gnueabihf" for t in trees for usr in ("", "usr")]
+    folders += [folder / "systemd" for folder in folders]
+    fresh = [file for file in root.rglob("*") if file.is_file() and os.access(file, os.X_OK)]
+    fresh = [file for file in fresh if file.read_bytes()[:4] == b"\x7fELF"]
+    known = set()
+    while fresh:
+        dynamic = output_of(f"{CROSS}readelf", "-d", *fresh)
+        # glibc loads libgcc_s by name when a thread ends.
+        needed = {*re.findall(r"NEEDED.*\[(.*)\]", dynamic), "libgcc_s.so.1"} - known
+        known |= needed
+        fresh = [next(f / name for f in folders if (f / name).exists()) for name in needed]
+        for library in fresh:
+            copy(library, root / "lib" / library.name)
+
+
+def add_system(root, userland):
+    for folder in ("proc", "sys", "dev", "run", "tmp", "var/lib", "var/tmp", "etc", "usr", "bin"):
+        (root / folder).mkdir(parents=True)
+    for folder in ("bin", "lib"):
+        (root / "usr" / folder).symlink_to(f"../{folder}")
+    for file in [*USERLAND, *(f"lib/systemd/system/{unit}" for unit in UNITS)]:
+        copy(userland / file, root / file)
+    (root / "bin/sh").symlink_to("busybox")
+    (root / "lib/systemd/systemd-udevd").symlink_to("../../bin/udevadm")
+    shutil.copytree(HERE / "guest/units", root / "lib/systemd/system", dirs_exist_ok=True)
+    copy(HERE / "guest/init", root / "init")
+    (root / "etc/passwd").write_text("root:x:0:0::/:/bin/sh\n")
+    (root / "etc/group").write_text("root:x:0:\n")
+    (root / "etc/machine-id").write_text("1" * 32 + "\n")
+
+
+def build_initramfs(kernel, folder, settings):
+    """The product gets there as it does on a board, by `cmake --install`."""
+    root = folder / "root"
+    add_system(root, kernel / "userland")
+    output_of("cmake", "--install", BUILD, env=os.environ | {"DESTDIR": str(root)})
+    (config,) = root.glob("**/tidld/tidld.conf")
+    config.write_text(config.read_text() + settings)
+    copy(program("standin-dsp"), root / "bin/standin-dsp")
+    for module in build_modules(kernel, BUILD / "tests/kernel/modules"):
+        copy(module, root / "modules" / module.name)
+    (root / "lib/firmware").mkdir(exist_ok=True)
+    for dsp in (1, 2):
+        build_firmware(dsp, root / "lib/firmware")
+    add_libraries(root, [kernel / "userland", sysroot()])
+    archive = folder / "initramfs.cpio"
+    names = output_of("find", ".", cwd=root)
+    output_of("cpio", "--quiet", "-oH", "newc", "-R", "0:0", "-O", archive, input=names, cwd=root)
+    return archive
+
+
+def build_guest(folder, settings):
+    """Returns the start of QEMU's command line. `settings` are added to the daemon's config."""
+    kernel = Path(output_of(HERE / "fetch-kernel.sh").strip())
+    boot = ["-kernel", kernel / "vmlinuz", "-dtb", build_device_tree(folder)]
+    return [*MACHINE, *boot, "-initrd", build_initramfs(kernel, folder, settings)]

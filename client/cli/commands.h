@@ -5,15 +5,23 @@
 
 /* clang-format off */
 #define MODEL_COMMANDS(X) \
+    X(list) \
+    X(show) \
+    X(activate) \
+    X(rollback) \
+    X(unload) \
+    X(delete) \
     /* end of models */
 
 #define FRAME_COMMANDS(X) \
+    X(stats) \
     /* end of frames */
 
 #define NETWORK_COMMANDS(X) \
     /* end of networks */
 
 #define DAEMON_COMMANDS(X) \
+    X(info) \
     /* end of daemon */
 /* clang-format on */
 

@@ -8,8 +8,7 @@
 #include "client/cli/frame/catalogue.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/terminal.h"
-
-#define DEFAULT_URL "tcp://127.0.0.1:5729"
+#include "proto/url.h"
 
 struct arguments {
     struct cli cli;
@@ -53,20 +52,33 @@ static void print_help(const struct command *command)
     catalogue_print_help(command, sets + !command->options);
 }
 
-static bool read_environment(struct cli *cli, struct error *err)
+static bool split_servers(struct cli *cli, const char *urls, struct error *err)
 {
-    const char *token = getenv("TIDLD_TOKEN");
+    char *rest = pool_copy(cli->pool, urls, strlen(urls), err);
+    if (!rest)
+        return false;
+    for (char *url; (url = strsep(&rest, ","));) {
+        url = text_trim(url);
+        if (*url && !text_list_add(cli->pool, &cli->servers, url, err))
+            return false;
+    }
+    return true;
+}
+
+static bool settle_servers_and_token(struct cli *cli, struct error *err)
+{
+    const char *token = getenv("TIDLD_TOKEN"), *servers = getenv("TIDLD_SERVER");
     if (!cli->token && token && *token)
         cli->token = token;
-    const char *servers = getenv("TIDLD_SERVER");
-    if (!cli->servers.count && servers) {
-        char *rest = pool_copy(cli->pool, servers, strlen(servers), err);
-        if (!rest)
+    struct text_list given = cli->servers;
+    cli->servers = (struct text_list){0};
+    for (int i = 0; i < given.count; i++)
+        if (!split_servers(cli, given.items[i], err))
             return false;
-        for (char *url; (url = strsep(&rest, ","));)
-            if (*(url = text_trim(url)) && !text_list_add(cli->pool, &cli->servers, url, err))
-                return false;
-    }
+    if (given.count) /* an unset shell variable must not send a change to the default daemon */
+        return cli->servers.count || fail_usage(cli, err, "--server is empty; give it a URL");
+    if (servers && !split_servers(cli, servers, err))
+        return false;
     return cli->servers.count || text_list_add(cli->pool, &cli->servers, DEFAULT_URL, err);
 }
 
@@ -135,7 +147,7 @@ static bool run(struct arguments *arguments, struct command_line line, struct er
         cli->status = arguments->help ? EXIT_DONE : EXIT_USAGE;
         return true;
     }
-    return read_environment(cli, err) && command->run(cli, err);
+    return settle_servers_and_token(cli, err) && command->run(cli, err);
 }
 
 static bool flush_output(struct error *err)

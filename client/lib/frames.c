@@ -11,7 +11,7 @@ enum { MAX_FLIGHTS = 4096 };
 
 struct flight {
     struct call call;
-    struct pool pool;        /* holds a file's bytes, which the request borrows */
+    struct pool pool;         /* holds a file's bytes, which the request borrows */
     const char *latest_model; /* of a camera's frame; else NULL */
     uint64_t started_ns;
     void *tag;

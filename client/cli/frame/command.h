@@ -39,4 +39,5 @@ struct command {
     ((cli)->status = EXIT_USAGE, fail(err, ERR_INVALID_ARGUMENT, __VA_ARGS__))
 
 /* The same for an error that is already filled in, such as one from reading an option's value. */
+#define fail_usage_as_is(cli) ((cli)->status = EXIT_USAGE, false)
 #define fail_usage_within(cli, err, ...) ((cli)->status = EXIT_USAGE, fail_within(err, __VA_ARGS__))

@@ -1,18 +1,9 @@
 #include "client/cli/frame/pictures.h"
 
 #include "base/file.h"
+#include "engine/image/picture.h"
 
 enum { MAX_DEPTH = 4 }; /* also ends a loop of symbolic links */
-
-bool pictures_has_picture_name(const char *path)
-{
-    static const char *const extensions[] = {".jpg", ".jpeg", ".jpe", ".jfif", ".png",
-                                             ".ppm", ".pgm",  ".pnm", ".y"};
-    for (size_t i = 0; i < COUNT_OF(extensions); i++)
-        if (file_has_extension(path, extensions[i]))
-            return true;
-    return false;
-}
 
 static bool add_folder(struct pool *pool, const char *folder, int depth, struct text_list *paths,
                        struct error *err)
@@ -23,8 +14,8 @@ static bool add_folder(struct pool *pool, const char *folder, int depth, struct 
     int before = paths->count;
     for (size_t i = 0; i < entries.count; i++) {
         const char *path = entries.paths[i];
-        if (pictures_has_picture_name(path) && !file_is_folder(path) &&
-            !text_list_add(pool, paths, path, err))
+        if ((picture_has_extension(path) || file_has_extension(path, ".y")) &&
+            !file_is_folder(path) && !text_list_add(pool, paths, path, err))
             return false;
     }
     if (paths->count > before || depth == MAX_DEPTH)

@@ -3,9 +3,6 @@
 
 #include "base/options.h"
 
-/* Whether the name ends as that of a JPEG, PNG, PPM, PGM or .y file does. */
-bool pictures_has_picture_name(const char *path);
-
 /*
  * Replaces each folder by the pictures in it, in natural order, or if it has none by those in its
  * subfolders. A folder without any is an error. Other operands stay, whether or not they exist.

@@ -52,8 +52,8 @@ void json_put(json_t **object, const char *key, json_t *item)
 
 bool json_print(json_t *value, struct error *err)
 {
-    /* Nine digits tell any two floats apart. Escaping keeps C1 controls from a terminal. */
-    size_t flags = JSON_REAL_PRECISION(9) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
+    /* With more digits, 0.1 would not print as such. Escaping keeps C1 controls from a terminal. */
+    size_t flags = JSON_REAL_PRECISION(15) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
                    (isatty(STDOUT_FILENO) ? JSON_INDENT(2) : 0);
     char *text = value ? json_dumps(value, flags) : NULL;
     json_decref(value);

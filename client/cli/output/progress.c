@@ -43,6 +43,12 @@ void progress_update(struct progress *progress, uint64_t done)
     progress->visible = progress->columns > 0;
 }
 
+void progress_yield(struct progress *progress)
+{
+    if (progress->visible && isatty(STDOUT_FILENO))
+        progress_clear(progress);
+}
+
 void progress_clear(struct progress *progress)
 {
     if (progress->visible)

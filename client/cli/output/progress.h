@@ -19,5 +19,8 @@ struct progress progress_start(const char *unit, uint64_t total);
 /* Cheap enough to call for every item. */
 void progress_update(struct progress *progress, uint64_t done);
 
-/* Erases the line. Call it before printing anything else, and at the end. */
+/* Erases the line if standard output, which is about to be written, is a terminal too. */
+void progress_yield(struct progress *progress);
+
+/* Erases the line. Call it before logging, and at the end. */
 void progress_clear(struct progress *progress);

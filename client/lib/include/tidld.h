@@ -328,6 +328,7 @@ struct tidld_result {
     size_t group_count;
     int picture_width, picture_height; /* 0 for a raw frame */
     struct tidld_region region;
+    const char *digest; /* of the version that ran; unlike its number, the same on every daemon */
 };
 
 TIDLD_API const struct tidld_result *tidld_infer_sized(struct tidld *client,

@@ -122,6 +122,7 @@ static const struct field picture_fields[] = {
 static const struct field result_fields[] = {
     {"model", FIELD_TEXT, AT(model), REQUIRED},
     {"version", FIELD_INT, AT(version), REQUIRED},
+    {"digest", FIELD_TEXT, AT(digest), REQUIRED},
     {"outputs", FIELD_LIST, AT(outputs), REQUIRED, &tensor_record},
     {"trace", FIELD_LIST, AT(trace), OPTIONAL, &tensor_record},
     {"timing", FIELD_MAP, 0, OPTIONAL, &(const struct record){.fields = timing_fields}},

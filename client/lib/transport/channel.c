@@ -52,11 +52,7 @@ void channel_add(struct channel *channel, struct call *call, uint64_t now)
     while (*end)
         end = &(*end)->next;
     *end = call;
-    call->next = NULL;
-    call->state = CALL_UNSENT;
     call->started = now;
-    call->losses = call->refusals = 0;
-    call->from_daemon = false;
 }
 
 void call_clear(struct call *call)
@@ -138,13 +134,6 @@ void channel_exclude(struct channel *channel, int server, bool excluded)
 
 /* ---- Answers ---- */
 
-static void slow_down(struct channel *channel, const struct call *call, uint64_t now)
-{
-    uint64_t backoff = MIN(FIRST_BACKOFF_NS << MIN(call->refusals - 1, 8), MAX_BACKOFF_NS);
-    int accepted = count_sent(channel);
-    channel->throttle = (struct throttle){MAX(accepted, 1), .resume = now + backoff};
-}
-
 static void speed_up(struct throttle *throttle)
 {
     throttle->resume = 0;
@@ -152,19 +141,36 @@ static void speed_up(struct throttle *throttle)
         *throttle = (struct throttle){throttle->window + 1};
 }
 
+/*
+ * Whether another server may have the model or the core that one lacked. While an earlier call is
+ * unanswered, those servers may just be too full to take their turn, so the try does not count.
+ */
+static bool may_redirect(const struct channel *channel, struct call *call)
+{
+    enum error_code code = call->error.code;
+    if (channel->url_count == 1 || (code != ERR_NOT_FOUND && code != ERR_UNAVAILABLE))
+        return false;
+    for (const struct call *other = channel->calls; other; other = other->next)
+        if (other->state == CALL_SENT && other->sent < call->sent)
+            return true;
+    return ++call->redirects < MAX_REDIRECTS * channel->url_count;
+}
+
 /* Whether a call that a daemon refused is worth sending again. */
 static bool retry(struct channel *channel, struct call *call, uint64_t now)
 {
-    enum error_code code = call->error.code;
-    bool is_busy = code == ERR_BUSY && now - call->started < call->retry_ns;
-    bool other_may_do = (code == ERR_NOT_FOUND || code == ERR_UNAVAILABLE) &&
-                        channel->url_count > 1 &&
-                        call->refusals < MAX_REDIRECTS * channel->url_count;
-    if (!is_busy && !other_may_do)
+    bool is_busy = call->error.code == ERR_BUSY && now - call->started < call->retry_ns;
+    if (!is_busy && !may_redirect(channel, call))
         return false;
     call->state = CALL_UNSENT;
-    if (++call->refusals >= channel->url_count && is_busy)
-        slow_down(channel, call, now);
+    int rounds = ++call->refusals / channel->url_count;
+    if (rounds == 0)
+        return true;
+    if (is_busy) {
+        int accepted = count_sent(channel);
+        channel->throttle = (struct throttle){MAX(accepted, 1)};
+    }
+    channel->throttle.resume = now + MIN(FIRST_BACKOFF_NS << MIN(rounds - 1, 8), MAX_BACKOFF_NS);
     return true;
 }
 

@@ -25,7 +25,7 @@ struct call {
     uint64_t started, sent;
     uint64_t answered_ns; /* of clock_ns() */
     int losses;           /* connections that broke under it */
-    int refusals;
+    int refusals, redirects;
 
     /* Once it is done: a reply, or else an error. */
     struct reply *reply;
@@ -65,7 +65,7 @@ struct channel channel_make(const struct patience *patience, const char *const *
 /* Forgets its calls. The channel can be used again. */
 void channel_close(struct channel *channel);
 
-/* The call must stay in place until it is done or the channel is closed. */
+/* Takes a fresh call, which must stay in place until it is done or the channel is closed. */
 void channel_add(struct channel *channel, struct call *call, uint64_t now);
 
 /* Ends a call that is not done. An answer that still comes is dropped. */

@@ -1,0 +1,97 @@
+/* A frame's results on its picture. */
+#include "client/cli/infer/outcome.h"
+#include "engine/image/draw.h"
+
+enum { MAX_CAPTIONS = 8 };
+
+#define LEGEND_SHARE 0.001 /* of a mask, for a class to be named */
+
+struct canvas {
+    const struct described *described;
+    struct image *image;
+    struct picture_region region;
+    int captions;
+};
+
+static bool recover_picture(struct pool *pool, const struct outcome *outcome, struct image *image,
+                            struct error *err)
+{
+    const struct picture *picture = &outcome->input.picture;
+    if (!outcome->input.is_raw)
+        return picture_decode(pool, picture, (struct picture_limits){0}, image, err);
+    const struct tidld_tensor *port = outcome->described->model->inputs[0];
+    if (port->count > picture->data.size)
+        return fail(err, ERR_INVALID_ARGUMENT, "the frame is smaller than the model's input");
+    struct tensor input = tensor_of(port);
+    struct preprocess preprocess = meta_preprocess(&outcome->described->meta, &input);
+    return preprocess_undo(pool, &preprocess, input.shape, input.dtype, picture->data.data, image,
+                           err);
+}
+
+static struct class_name caption_of(const struct canvas *canvas, size_t index, double score,
+                                    bool is_probability)
+{
+    struct class_name name = class_name(canvas->described, index), caption;
+    if (!is_probability)
+        return name;
+    snprintf(caption.text, sizeof caption.text, score < 0.0995 ? "%.100s %.1f%%" : "%.100s %.0f%%",
+             name.text, 100 * score);
+    return caption;
+}
+
+static void draw_classes(struct canvas *canvas, const struct reading *reading)
+{
+    for (size_t i = 0; i < reading->class_count && canvas->captions < MAX_CAPTIONS; i++) {
+        const struct ranked_class *class = &reading->classes[i];
+        if (i > 0 && reading->is_probability && class->score < LEGEND_SHARE)
+            break;
+        draw_caption(canvas->image, canvas->captions++,
+                     caption_of(canvas, class->index, class->score, reading->is_probability).text,
+                     labels_colour(&canvas->described->meta.labels, class->index));
+    }
+}
+
+/* The weakest first, so that the best lie on top. */
+static void draw_boxes(struct canvas *canvas, const struct reading *reading)
+{
+    for (size_t i = reading->box_count; i-- > 0;) {
+        const struct tidld_box *box = &reading->boxes[i];
+        struct class_name caption = caption_of(canvas, (size_t)box->label, box->score, true);
+        struct colour colour = labels_colour(&canvas->described->meta.labels, (size_t)box->label);
+        draw_box(canvas->image, &canvas->region,
+                 &(struct drawn_box){box->left, box->top, box->right, box->bottom, colour,
+                                     caption.text});
+    }
+}
+
+static void draw_classes_of_cells(struct canvas *canvas, const struct reading *reading)
+{
+    struct colour colours[UINT8_MAX + 1];
+    for (size_t i = 0; i < COUNT_OF(colours); i++)
+        colours[i] = labels_colour(&canvas->described->meta.labels, i);
+    struct drawn_mask mask = {reading->mask, reading->tensor->width, reading->tensor->height,
+                              colours};
+    draw_mask(canvas->image, &canvas->region, &mask);
+}
+
+bool outcome_draw(struct pool *pool, const struct outcome *outcome, struct image *image,
+                  struct error *err)
+{
+    if (!recover_picture(pool, outcome, image, err) || !image_make_colour(pool, image, err))
+        return false;
+    struct canvas canvas = {outcome->described, image, outcome_region(outcome)};
+    if (canvas.region.picture_width != image->width ||
+        canvas.region.picture_height != image->height)
+        return fail(err, ERR_INTERNAL, "the daemon saw a picture of %dx%d, but it is %dx%d",
+                    canvas.region.picture_width, canvas.region.picture_height, image->width,
+                    image->height);
+    const struct reading *end = outcome->readings + outcome->result->output_count;
+    for (const struct reading *reading = outcome->readings; reading < end; reading++)
+        if (reading->kind == READING_MASK)
+            draw_classes_of_cells(&canvas, reading);
+    for (const struct reading *reading = outcome->readings; reading < end; reading++) {
+        draw_boxes(&canvas, reading);
+        draw_classes(&canvas, reading);
+    }
+    return true;
+}

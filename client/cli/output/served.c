@@ -1,0 +1,88 @@
+#include "client/cli/output/served.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+
+enum style style_of_core(const char *kind)
+{
+    if (strcmp(kind, "eve") == 0)
+        return STYLE_CYAN;
+    return strcmp(kind, "dsp") == 0 ? STYLE_MAGENTA : STYLE_BLUE;
+}
+
+const char *served_dtype_name(enum tidld_dtype dtype)
+{
+    return dtype == TIDLD_F32 ? "f32" : dtype == TIDLD_S8 ? "s8" : "u8";
+}
+
+void served_add_work(struct table *table, int64_t macs, int64_t nonzero_macs)
+{
+    table_cell(table, "%s", macs ? figure_of_count((double)macs).text : "-");
+    table_cell(table, macs ? "%.0f%%" : "-",
+               macs ? 100.0 * (double)nonzero_macs / (double)macs : 0);
+}
+
+static void add_ports(struct table *table, const char *title,
+                      const struct tidld_tensor *const *ports, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct tidld_tensor *port = ports[i];
+        table_styled(table, STYLE_DIM, "%s", title);
+        table_cell(table, "%dx%dx%d %s  %s", port->channels, port->height, port->width,
+                   served_dtype_name(port->dtype), port->name ? port->name : "");
+    }
+}
+
+static void add_groups(struct table *table, const struct tidld_model *model)
+{
+    struct buffer text = {0};
+    for (size_t i = 0; i < model->group_count; i++) {
+        const struct tidld_range *range = model->groups[i];
+        bool joins_next = range->group && i + 1 < model->group_count &&
+                          model->groups[i + 1]->group == range->group;
+        buffer_printf(&text, range->last > range->first ? "%d-%d" : "%d", range->first,
+                      range->last);
+        if (joins_next)
+            buffer_printf(&text, "+");
+        else
+            buffer_printf(&text, ":%s%s", range->core, i + 1 < model->group_count ? "," : "");
+    }
+    table_styled(table, STYLE_DIM, "Groups");
+    table_cell(table, "%s", buffer_text(&text));
+    table->cells.failed |= text.failed;
+    buffer_free(&text);
+}
+
+bool served_print_outline(const struct tidld_model *model, struct error *err)
+{
+    struct table table = {(const struct column[]){{""}, {""}, {0}}, .indent = 2};
+    add_ports(&table, "Input", model->inputs, model->input_count);
+    add_ports(&table, "Output", model->outputs, model->output_count);
+    if (model->preprocessing) {
+        table_styled(&table, STYLE_DIM, "Pictures");
+        table_cell(&table, "%s", model->preprocessing);
+    }
+    if (model->label_count) {
+        table_styled(&table, STYLE_DIM, "Labels");
+        table_cell(&table, "%zu", model->label_count);
+    }
+    table_styled(&table, STYLE_DIM, "Ranges");
+    table_cell(&table, "%s", model->range);
+    add_groups(&table, model);
+    if (model->estimated_board_period_us > 0) {
+        table_styled(&table, STYLE_DIM, "Estimate");
+        table_cell(&table, "%s a frame on a board, and %.1f frames a second with all cores fed",
+                   figure_of_time(model->estimated_board_us).text,
+                   1e6 / model->estimated_board_period_us);
+    }
+    return table_print(&table, err);
+}
+
+void served_print_warnings(const struct tidld_model *model)
+{
+    fflush(stdout);
+    for (size_t i = 0; i < model->warning_count; i++)
+        log_warning("%s", model->warnings[i]);
+}

@@ -1,0 +1,19 @@
+/* How the parts of a served model are shown. */
+#pragma once
+
+#include "client/cli/output/table.h"
+#include "client/lib/include/tidld.h"
+
+/* Each kind of core has its colour. */
+enum style style_of_core(const char *kind);
+
+const char *served_dtype_name(enum tidld_dtype dtype);
+
+/* Two cells: the multiply-accumulates, and the share of them that is not zero. */
+void served_add_work(struct table *table, int64_t macs, int64_t nonzero_macs);
+
+/* Prints its inputs, outputs, preprocessing and groups, a line each. */
+bool served_print_outline(const struct tidld_model *model, struct error *err);
+
+/* On standard error. */
+void served_print_warnings(const struct tidld_model *model);

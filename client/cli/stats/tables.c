@@ -1,0 +1,224 @@
+/* Statistics for people: the slow layer and the clipping layer must catch the eye. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "client/cli/output/served.h"
+#include "client/cli/stats/views.h"
+
+enum { BAR_WIDTH = 16, CLIP_BAR_WIDTH = 6 };
+
+/* A calibrated layer clips a few outliers. From here on it costs accuracy. */
+#define CLIPPING_SHARE 0.01
+
+struct highlights {
+    const struct tidld_layer_stats *slowest, *most_clipped; /* NULL where nothing was measured */
+    double total_us;
+};
+
+static struct highlights find_highlights(const struct tidld_stats *stats)
+{
+    struct highlights found = {0};
+    for (size_t i = 0; i < stats->layer_count; i++) {
+        const struct tidld_layer_stats *layer = stats->layers[i];
+        if (layer->time_us.mean > (found.slowest ? found.slowest->time_us.mean : 0))
+            found.slowest = layer;
+        if (layer->saturated > (found.most_clipped ? found.most_clipped->saturated : -1))
+            found.most_clipped = layer;
+        if (layer->time_us.mean > 0)
+            found.total_us += layer->time_us.mean;
+    }
+    return found;
+}
+
+static void add_time(struct table *table, double microseconds)
+{
+    table_cell(table, "%s", figure_of_time(microseconds).text);
+}
+
+static void add_layer(struct table *table, const struct tidld_layer_stats *layer,
+                      const struct highlights *highlights)
+{
+    bool is_slowest = layer == highlights->slowest, clips = layer->saturated >= CLIPPING_SHARE;
+    enum style mark = clips ? STYLE_RED : is_slowest ? STYLE_YELLOW : STYLE_PLAIN;
+    table_styled(table, mark, "%d", layer->index);
+    table_styled(table, mark, "%s", layer->name);
+    table_cell(table, "%s", layer->type);
+    table_styled(table, style_of_core(layer->core), "%s", layer->core);
+    served_add_work(table, layer->macs, layer->nonzero_macs);
+    table_cell(table, layer->q ? "%" PRId32 : "-", layer->q);
+    add_time(table, layer->estimated_board_us);
+    add_time(table, layer->time_us.p99);
+    add_time(table, layer->time_us.mean);
+    table_bar(table, is_slowest ? STYLE_YELLOW : style_of_core(layer->core),
+              highlights->slowest ? layer->time_us.mean / highlights->slowest->time_us.mean : 0,
+              BAR_WIDTH);
+    table_styled(table, clips ? STYLE_RED : STYLE_DIM, "%s",
+                 figure_of_share(layer->saturated).text);
+    table_bar(table, STYLE_RED, clips ? layer->saturated / highlights->most_clipped->saturated : 0,
+              CLIP_BAR_WIDTH);
+    table_styled(table, mark, "%s%s%s", is_slowest ? "slowest" : "",
+                 is_slowest && clips ? ", " : "", clips ? "clips" : "");
+}
+
+static bool print_layers(const struct tidld_stats *stats, const struct highlights *highlights,
+                         struct error *err)
+{
+    static const struct column columns[] = {{"#", ALIGN_RIGHT},
+                                            {"Layer"},
+                                            {"Type"},
+                                            {"Core"},
+                                            {"MACs", ALIGN_RIGHT},
+                                            {"Non-zero", ALIGN_RIGHT},
+                                            {"Q", ALIGN_RIGHT},
+                                            {"Board est.", ALIGN_RIGHT},
+                                            {"p99", ALIGN_RIGHT},
+                                            {"Mean", ALIGN_RIGHT},
+                                            {""},
+                                            {"Clipped", ALIGN_RIGHT},
+                                            {""},
+                                            {""},
+                                            {0}};
+    struct table table = {columns};
+    for (size_t i = 0; i < stats->layer_count; i++)
+        add_layer(&table, stats->layers[i], highlights);
+    return table_print(&table, err);
+}
+
+/* As in a SPEC: "1-11", or "1-20+24" where another group's layers lie between. */
+static void add_layer_spans(struct table *table, const struct tidld_stats *stats, int group)
+{
+    struct buffer text = {0};
+    for (size_t i = 0; i < stats->layer_count; i++) {
+        if (stats->layers[i]->group != group)
+            continue;
+        size_t first = i;
+        while (i + 1 < stats->layer_count && stats->layers[i + 1]->group == group)
+            i++;
+        buffer_printf(&text, i > first ? "%s%d-%d" : "%s%d", text.size ? "+" : "",
+                      stats->layers[first]->index, stats->layers[i]->index);
+    }
+    table_cell(table, "%s", buffer_text(&text));
+    table->cells.failed |= text.failed;
+    buffer_free(&text);
+}
+
+static bool print_groups(const struct tidld_stats *stats, struct error *err)
+{
+    static const struct column columns[] = {{"Group", ALIGN_RIGHT},
+                                            {"Core"},
+                                            {"Layers"},
+                                            {"Board est.", ALIGN_RIGHT},
+                                            {"Queued", ALIGN_RIGHT},
+                                            {"p99", ALIGN_RIGHT},
+                                            {"Mean", ALIGN_RIGHT},
+                                            {""},
+                                            {0}};
+    double slowest = 0;
+    for (size_t i = 0; i < stats->group_count; i++)
+        slowest = fmax(slowest, stats->groups[i]->time_us.mean);
+    struct table table = {columns};
+    for (size_t i = 0; i < stats->group_count; i++) {
+        const struct tidld_group_stats *group = stats->groups[i];
+        table_cell(&table, "%d", group->group);
+        table_styled(&table, style_of_core(group->core), "%s", group->core);
+        add_layer_spans(&table, stats, group->group);
+        add_time(&table, group->estimated_board_us);
+        add_time(&table, group->queue_us.mean);
+        add_time(&table, group->time_us.p99);
+        add_time(&table, group->time_us.mean);
+        table_bar(&table, style_of_core(group->core), group->time_us.mean / slowest, BAR_WIDTH);
+    }
+    return table_print(&table, err);
+}
+
+static bool print_cores(const struct tidld_stats *stats, struct error *err)
+{
+    static const struct column columns[] = {{"Core", ALIGN_RIGHT},
+                                            {"Kind"},
+                                            {"Runs", ALIGN_RIGHT},
+                                            {"Queued", ALIGN_RIGHT},
+                                            {"Mean", ALIGN_RIGHT},
+                                            {"Busy", ALIGN_RIGHT},
+                                            {""},
+                                            {0}};
+    struct table table = {columns};
+    for (size_t i = 0; i < stats->core_count; i++) {
+        const struct tidld_core_stats *core = stats->cores[i];
+        table_cell(&table, "%d", core->id);
+        table_styled(&table, style_of_core(core->kind), "%s", core->kind);
+        table_cell(&table, "%" PRId64, core->runs);
+        add_time(&table, core->queue_us.mean);
+        add_time(&table, core->time_us.mean);
+        table_cell(&table, "%s", figure_of_share(core->utilisation).text);
+        table_bar(&table, style_of_core(core->kind), core->utilisation, BAR_WIDTH);
+    }
+    return table_print(&table, err);
+}
+
+static void print_heading(const char *model, const struct tidld_stats *stats)
+{
+    terminal_print(STYLE_BOLD, "%s version %d", model, stats->version);
+    terminal_print(STYLE_PLAIN, ": %" PRId64 " %s in %s", stats->frames,
+                   stats->frames == 1 ? "frame" : "frames", figure_of_time(stats->elapsed_us).text);
+    const struct {
+        int64_t count;
+        const char *fate;
+    } drops[] = {{stats->failed, "failed"},
+                 {stats->refused, "refused as busy"},
+                 {stats->expired, "past their deadline"},
+                 {stats->replaced, "replaced by newer ones"},
+                 {stats->cancelled, "cancelled"}};
+    for (size_t i = 0; i < COUNT_OF(drops); i++)
+        if (drops[i].count)
+            terminal_print(STYLE_YELLOW, ", %" PRId64 " %s", drops[i].count, drops[i].fate);
+    putchar('\n');
+    if (stats->frames)
+        terminal_print(
+            STYLE_PLAIN, "A frame waits %s and runs %s; in all p50 %s, p99 %s, max %s\n",
+            figure_of_time(stats->queue_us.mean).text, figure_of_time(stats->run_us.mean).text,
+            figure_of_time(stats->total_us.p50).text, figure_of_time(stats->total_us.p99).text,
+            figure_of_time(stats->total_us.max).text);
+    if (stats->simulated)
+        terminal_print(STYLE_DIM,
+                       "The cores are simulated, so measured times are not a board's.\n");
+}
+
+static void print_verdict(const char *model, const struct tidld_stats *stats,
+                          const struct highlights *highlights)
+{
+    const struct tidld_layer_stats *slowest = highlights->slowest;
+    const struct tidld_layer_stats *clipped = highlights->most_clipped;
+    if (!stats->frames)
+        terminal_print(STYLE_PLAIN, "No frame has run yet; try: tidlctl bench %s\n", model);
+    else if (!slowest)
+        terminal_print(STYLE_PLAIN, "This backend times whole groups, not layers.\n");
+    else
+        terminal_print(STYLE_YELLOW, "Slowest: layer %d (%s), with %s of the time\n",
+                       slowest->index, slowest->name,
+                       figure_of_share(slowest->time_us.mean / highlights->total_us).text);
+    if (clipped && clipped->saturated >= CLIPPING_SHARE)
+        terminal_print(STYLE_RED,
+                       "Clips most: layer %d (%s), %s of its outputs; calibrate on pictures like "
+                       "these, or load with --range frame\n",
+                       clipped->index, clipped->name, figure_of_share(clipped->saturated).text);
+    else if (clipped)
+        terminal_print(STYLE_GREEN, "No layer clips %.0f%% of its outputs\n", 100 * CLIPPING_SHARE);
+}
+
+bool stats_print_tables(const char *model, const struct tidld_stats *stats, struct error *err)
+{
+    struct highlights highlights = find_highlights(stats);
+    print_heading(model, stats);
+    putchar('\n');
+    if (!print_layers(stats, &highlights, err))
+        return false;
+    putchar('\n');
+    if (!print_groups(stats, err))
+        return false;
+    putchar('\n');
+    if (!print_cores(stats, err))
+        return false;
+    putchar('\n');
+    print_verdict(model, stats, &highlights);
+    return true;
+}

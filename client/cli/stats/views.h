@@ -1,0 +1,14 @@
+/* The forms that `tidlctl stats` gives its figures. */
+#pragma once
+
+#include "client/cli/output/json.h"
+#include "client/lib/include/tidld.h"
+
+bool stats_print_tables(const char *model, const struct tidld_stats *stats, struct error *err);
+
+void stats_print_csv_header(void);
+bool stats_print_csv(const char *url, const struct tidld_stats *stats, struct error *err);
+
+/* Appends the timeline to `events` in Chrome's trace format, as process number `process`. */
+void stats_add_trace_events(json_t **events, int process, const char *url,
+                            const struct tidld_stats *stats);

@@ -1,0 +1,40 @@
+"""Several daemons at once, with or without HAProxy before them."""
+
+import contextlib
+import re
+import shutil
+import socket
+import subprocess
+
+from harness import ROOT
+
+HAPROXY = shutil.which("haproxy") or shutil.which("haproxy", path="/usr/sbin")
+
+
+def server_options(servers):
+    """--server for each daemon or URL."""
+    return [word for server in servers for word in ("--server", getattr(server, "url", server))]
+
+
+@contextlib.contextmanager
+def haproxy(folder, daemons):
+    """Runs deploy/haproxy.cfg with these daemons as its boards, and gives its URL."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        addresses = iter(daemon.url.removeprefix("tcp://") for daemon in daemons)
+        config = (ROOT / "deploy" / "haproxy.cfg").read_text()
+        config, boards = re.subn(r"192\.0\.2\.\d:5729", lambda _: next(addresses), config)
+        config, binds = re.subn(r"bind \S+", f"bind fd@{listener.fileno()}", config)
+        assert (boards, binds) == (len(daemons), 1)
+        (folder / "haproxy.cfg").write_text(config)
+        with open(folder / "haproxy.log", "wb") as log:
+            process = subprocess.Popen(
+                [HAPROXY, "-db", "-f", folder / "haproxy.cfg"],
+                pass_fds=[listener.fileno()],
+                stdout=log,
+                stderr=log,
+            )
+        try:
+            yield f"tcp://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            process.kill()
+            process.wait()

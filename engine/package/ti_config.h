@@ -2,7 +2,20 @@
 #pragma once
 
 #include "base/options.h"
+#include "base/text.h"
 #include "engine/model/net.h"
+
+/* A `key = value` line of any of TI's configs. */
+struct ti_config_entry {
+    char *key;   /* NULL after the last line */
+    char *value; /* without its quotes or a comment after it */
+    int line;
+    bool missing_quote;
+};
+
+/* Cuts the next entry out of the text in place. Fails on a line that is none. */
+bool ti_config_next_entry(struct text_lines *lines, struct ti_config_entry *entry,
+                          struct error *err);
 
 struct ti_config {
     const char *net_file, *param_file, *input_file; /* as written; the last may be NULL */

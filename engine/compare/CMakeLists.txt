@@ -1,0 +1,1 @@
+tidld_library(tidld_compare FOLDERS . USES tidld_package tidld_place tidld_import)

@@ -9,5 +9,10 @@
 
 uint64_t clock_ns(void);
 
+static inline double us_of_ns(uint64_t ns)
+{
+    return (double)ns / NS_PER_US;
+}
+
 /* Sleeps until clock_ns() reaches `deadline_ns`, whatever signals arrive. */
 void clock_sleep_until(uint64_t deadline_ns);

@@ -4,6 +4,19 @@
 
 enum message_type { TYPE_REQUEST, TYPE_ANSWER, TYPE_NOTIFICATION };
 
+/* First bytes of msgpack values, for reading a call that msgpack-c cannot decode yet. */
+enum {
+    FIXED_MAP = 0x80,
+    FIXED_ARRAY = 0x90,
+    FIXED_STR = 0xa0,
+    UINT_8 = 0xcc,
+    INT_64 = 0xd3,
+    STR_8 = 0xd9,
+    STR_32 = 0xdb,
+    ARRAY_16 = 0xdc,
+    MAP_16 = 0xde,
+};
+
 #define REQUEST_FORM "a call is [0, id, method, [{named arguments}]]"
 
 /* The items of an array that has this length and opens with this type, or NULL. */
@@ -71,9 +84,9 @@ static bool take_unsigned(struct bytes *rest, uint64_t *value)
     if (rest->size == 0)
         return false;
     uint8_t first = rest->data[0];
-    if (first >= 0x80 && (first < 0xcc || first > 0xd3))
+    if (first >= FIXED_MAP && (first < UINT_8 || first > INT_64))
         return false;
-    size_t width = first < 0x80 ? 0 : (size_t)1 << (first & 3);
+    size_t width = first < FIXED_MAP ? 0 : (size_t)1 << (first & 3);
     if (rest->size <= width)
         return false;
     *value = width ? 0 : first;
@@ -83,23 +96,62 @@ static bool take_unsigned(struct bytes *rest, uint64_t *value)
     return true;
 }
 
-bool request_peek(struct bytes start, struct request *request)
+/* Takes the header of an array or a map off the front, given its shortest and 16-bit forms. */
+static bool take_header(struct bytes *rest, uint8_t fixed, uint8_t wide)
 {
-    *request = (struct request){0};
-    uint8_t first = start.size ? start.data[0] : 0;
-    size_t header = (first & 0xf0) == 0x90 ? 1 : first == 0xdc ? 3 : first == 0xdd ? 5 : 0;
-    if (header == 0 || start.size < header)
+    uint8_t first = rest->size ? rest->data[0] : 0;
+    size_t size = (first & 0xf0) == fixed ? 1 : first == wide ? 3 : first == wide + 1 ? 5 : 0;
+    if (size == 0 || rest->size < size)
         return false;
-    struct bytes rest = {start.data + header, start.size - header};
-    uint64_t type, id;
-    if (!take_unsigned(&rest, &type))
+    *rest = (struct bytes){rest->data + size, rest->size - size};
+    return true;
+}
+
+/* Takes a whole value off the front. `text` gets a str's bytes, and is empty for anything else. */
+static bool take_value(struct bytes *rest, struct bytes *text)
+{
+    struct scan scan = {0};
+    struct error err;
+    if (scan_value(&scan, *rest, (struct scan_limits){SIZE_MAX, UINT32_MAX}, &err) != SCAN_DONE)
         return false;
-    request->is_notification = type == TYPE_NOTIFICATION;
-    if (request->is_notification)
-        return true;
-    if (type != TYPE_REQUEST || !take_unsigned(&rest, &id) || id > UINT32_MAX)
+    size_t size = (size_t)scan.end;
+    uint8_t first = rest->data[0];
+    size_t header = size;
+    if ((first & 0xe0) == FIXED_STR)
+        header = 1;
+    else if (first >= STR_8 && first <= STR_32)
+        header = 1 + ((size_t)1 << (first - STR_8));
+    *text = (struct bytes){rest->data + header, size - header};
+    *rest = (struct bytes){rest->data + size, rest->size - size};
+    return true;
+}
+
+static struct bytes find_token(struct bytes rest)
+{
+    struct bytes key, value;
+    if (take_value(&rest, &value) && take_header(&rest, FIXED_ARRAY, ARRAY_16) &&
+        take_header(&rest, FIXED_MAP, MAP_16))
+        while (take_value(&rest, &key) && take_value(&rest, &value))
+            if (key.size == strlen("token") && memcmp(key.data, "token", key.size) == 0)
+                return value;
+    return (struct bytes){0};
+}
+
+bool request_may_begin_with(uint8_t first)
+{
+    return (first & 0xf0) == FIXED_ARRAY || first == ARRAY_16 || first == ARRAY_16 + 1;
+}
+
+bool request_peek(struct bytes bytes, struct request_start *start)
+{
+    *start = (struct request_start){0};
+    uint64_t type, id = 0;
+    if (!take_header(&bytes, FIXED_ARRAY, ARRAY_16) || !take_unsigned(&bytes, &type))
         return false;
-    request->id = (uint32_t)id;
+    if (type != TYPE_NOTIFICATION &&
+        (type != TYPE_REQUEST || !take_unsigned(&bytes, &id) || id > UINT32_MAX))
+        return false;
+    *start = (struct request_start){type == TYPE_NOTIFICATION, (uint32_t)id, find_token(bytes)};
     return true;
 }
 

@@ -16,8 +16,18 @@ struct request {
 /* After a failure `id` is the message's if it has one, so that the error can be sent back. */
 bool request_read(const msgpack_object *message, struct request *request, struct error *err);
 
-/* As much of request_read as the first bytes of an undecoded message tell: all but the pointers. */
-bool request_peek(struct bytes start, struct request *request);
+/* Whether a message with this first byte is an array, and so worth answering. */
+bool request_may_begin_with(uint8_t first);
+
+/* What the first bytes of a call tell, before the rest has arrived. */
+struct request_start {
+    bool is_notification;
+    uint32_t id;
+    struct bytes token; /* empty unless it is among those bytes */
+};
+
+/* False if the bytes do not reach a call's id. */
+bool request_peek(struct bytes bytes, struct request_start *start);
 
 /* Leaves the map of arguments open, until request_end. */
 void request_begin(struct writer *writer, uint32_t id, const char *method);

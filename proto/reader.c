@@ -8,13 +8,12 @@
 
 enum { ZONE_CHUNK = 960, SHOWN_KEY_BYTES = 64 };
 
-bool document_read(struct document *document, struct bytes input, uint32_t max_values,
-                   struct error *err)
+bool document_read_within(struct document *document, struct bytes input, struct scan_limits limits,
+                          struct error *err)
 {
     *document = (struct document){0};
     struct scan scan = {0};
-    enum scan_state state =
-        scan_value(&scan, input, (struct scan_limits){SIZE_MAX, max_values}, err);
+    enum scan_state state = scan_value(&scan, input, limits, err);
     if (state == SCAN_MORE || state == SCAN_TOO_LONG)
         return fail(err, ERR_INVALID_ARGUMENT, "the message ends inside a value, after %zu bytes",
                     input.size);
@@ -25,13 +24,20 @@ bool document_read(struct document *document, struct bytes input, uint32_t max_v
                     "the message has %" PRIu64 " bytes after its msgpack value",
                     input.size - scan.end);
 
+    document->bytes = ZONE_CHUNK + (size_t)scan.values * sizeof(msgpack_object);
     document->zone = msgpack_zone_new(ZONE_CHUNK);
     if (!document->zone || msgpack_unpack((const char *)input.data, input.size, NULL,
                                           document->zone, &document->root) <= 0) {
-        error_no_memory(err, scan.values * sizeof(msgpack_object));
+        error_no_memory(err, document->bytes);
         return false;
     }
     return true;
+}
+
+bool document_read(struct document *document, struct bytes input, uint32_t max_values,
+                   struct error *err)
+{
+    return document_read_within(document, input, (struct scan_limits){SIZE_MAX, max_values}, err);
 }
 
 void document_free(struct document *document)

@@ -13,11 +13,14 @@
 struct document {
     msgpack_object root;
     msgpack_zone *zone;
+    size_t bytes; /* about what the zone holds */
 };
 
 /* Decodes one value that fills `input` exactly. Free the document even after a failure. */
 bool document_read(struct document *document, struct bytes input, uint32_t max_values,
                    struct error *err);
+bool document_read_within(struct document *document, struct bytes input, struct scan_limits limits,
+                          struct error *err);
 void document_free(struct document *document);
 
 /* A map's value for a key. NULL if there is none, it is nil, or `map` is NULL or no map. */

@@ -45,14 +45,16 @@ static void count_finished_value(struct scan *scan)
         scan->depth--;
 }
 
-static bool open_container(struct scan *scan, uint64_t count, uint32_t limit, struct error *err)
+static bool open_container(struct scan *scan, uint64_t count, struct scan_limits limits,
+                           struct error *err)
 {
     scan->values += count;
-    if (scan->values > limit)
+    if (scan->values > limits.values)
         return fail(err, ERR_TOO_LARGE,
                     "the message has more than %" PRIu32 " values; send tensors and files as bin, "
-                    "not as arrays",
-                    limit);
+                    "not as arrays%s%s",
+                    limits.values, limits.values_option ? ", or raise " : "",
+                    limits.values_option ? limits.values_option : "");
     if (scan->depth == SCAN_MAX_DEPTH)
         return fail(err, ERR_TOO_LARGE, "arrays and maps nest more than %d deep", SCAN_MAX_DEPTH);
     if (count == 0)
@@ -88,8 +90,8 @@ enum scan_state scan_value_from(struct scan *scan, struct bytes input, uint64_t 
         if (header.form == FORM_BYTES) {
             scan->end += length;
             count_finished_value(scan);
-        } else if (!open_container(scan, header.form == FORM_MAP ? 2 * length : length,
-                                   limits.values, err)) {
+        } else if (!open_container(scan, header.form == FORM_MAP ? 2 * length : length, limits,
+                                   err)) {
             return SCAN_TOO_MANY;
         }
         if (scan->end > limits.bytes) {

@@ -11,7 +11,8 @@ enum { SCAN_MAX_DEPTH = 24 }; /* of arrays and maps; msgpack-c stops at 32 */
 
 struct scan_limits {
     size_t bytes;
-    uint32_t values; /* keys included; each takes 24 bytes once decoded */
+    uint32_t values;           /* keys included; each takes 24 bytes once decoded */
+    const char *values_option; /* what raises that, for the error; may be NULL */
 };
 
 /* A zeroed one is at the start of a value. */

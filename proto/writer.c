@@ -54,6 +54,14 @@ void write_int(struct writer *writer, const char *key, int64_t value)
     msgpack_pack_int64(&packer, value);
 }
 
+void write_int_or_nil(struct writer *writer, const char *key, int64_t value)
+{
+    if (value)
+        write_int(writer, key, value);
+    else
+        write_nil(writer, key);
+}
+
 void write_real(struct writer *writer, const char *key, double value)
 {
     msgpack_packer packer = begin_value(writer, key);
@@ -118,6 +126,13 @@ void write_encoded(struct writer *writer, const char *key, struct bytes encoded)
 {
     begin_value(writer, key);
     buffer_append(&writer->out, encoded.data, encoded.size);
+}
+
+void write_fields_of(struct writer *writer, const struct writer *fields)
+{
+    buffer_append(&writer->out, fields->out.data + 1, fields->out.size - 1);
+    if (!writer->out.failed)
+        writer->open[writer->depth - 1].count += fields->open[0].count;
 }
 
 /* Leaves one byte for the header, which is enough for up to 15 items. */

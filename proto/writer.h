@@ -33,6 +33,9 @@ void write_nil(struct writer *writer, const char *key);
 void write_bool(struct writer *writer, const char *key, bool value);
 void write_int(struct writer *writer, const char *key, int64_t value);
 
+/* Writes nil for 0. */
+void write_int_or_nil(struct writer *writer, const char *key, int64_t value);
+
 /* Writes nil for NaN and the infinities. */
 void write_real(struct writer *writer, const char *key, double value);
 
@@ -51,6 +54,9 @@ void write_value(struct writer *writer, const char *key, const msgpack_object *v
 
 /* One value that is msgpack already. */
 void write_encoded(struct writer *writer, const char *key, struct bytes encoded);
+
+/* Copies into the open map the fields of another writer, which holds one map that is still open. */
+void write_fields_of(struct writer *writer, const struct writer *fields);
 
 /* Each opens a container, until write_end. */
 void write_map(struct writer *writer, const char *key);

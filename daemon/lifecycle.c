@@ -1,0 +1,188 @@
+#include "daemon/lifecycle.h"
+
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "daemon/rpc/server.h"
+#include "daemon/runtime/systemd.h"
+#include "daemon/service/call.h"
+
+enum {
+    TICK_MS = 250,
+    DRAIN_TICK_MS = 5,
+    LAST_ANSWERS_MS = 2000, /* for clients to read, once the time to drain is over */
+    QUIET_TICKS = 4,        /* without a call, before free pages go back to the system */
+};
+
+static const int signal_numbers[] = {SIGTERM, SIGINT, SIGHUP};
+
+struct daemon {
+    uv_loop_t loop;
+    struct mailbox mailbox;
+    struct service service;
+    struct sockets *sockets;
+    struct rpc_server rpc;
+    uv_signal_t signals[COUNT_OF(signal_numbers)];
+    uv_timer_t tick, watchdog;
+    uint64_t drain_end_ms;
+    uint64_t calls_seen;
+    int quiet_ticks;
+};
+
+static void trim_when_quiet(struct daemon *daemon)
+{
+    if (daemon->calls_seen != daemon->service.calls_started ||
+        !list_is_empty(&daemon->service.calls))
+        daemon->quiet_ticks = 0;
+    else if (daemon->quiet_ticks < QUIET_TICKS && ++daemon->quiet_ticks == QUIET_TICKS)
+        memory_trim();
+    daemon->calls_seen = daemon->service.calls_started;
+}
+
+static void tick(uv_timer_t *timer)
+{
+    struct daemon *daemon = timer->loop->data;
+    rpc_tick(&daemon->rpc);
+    trim_when_quiet(daemon);
+}
+
+static void drain_tick(uv_timer_t *timer)
+{
+    struct daemon *daemon = timer->loop->data;
+    uint64_t now = uv_now(&daemon->loop);
+    if (now >= daemon->drain_end_ms)
+        calls_cancel(&daemon->service, NULL);
+    if (now >= daemon->drain_end_ms + LAST_ANSWERS_MS)
+        rpc_close_connections(&daemon->rpc);
+    rpc_tick(&daemon->rpc);
+    if (rpc_is_empty(&daemon->rpc))
+        uv_stop(&daemon->loop);
+}
+
+static void begin_stopping(struct daemon *daemon)
+{
+    uint64_t now = uv_now(&daemon->loop);
+    if (daemon->service.draining) {
+        daemon->drain_end_ms = MIN(daemon->drain_end_ms, now);
+        return;
+    }
+    systemd_notify("STOPPING=1");
+    daemon->service.draining = true;
+    daemon->drain_end_ms = now + (uint64_t)daemon->service.limits->drain_seconds * 1000;
+    sockets_close(daemon->sockets);
+    rpc_stop_listening(&daemon->rpc);
+    uv_timer_start(&daemon->tick, drain_tick, 0, DRAIN_TICK_MS);
+    log_info("stopping");
+}
+
+static void reload_tokens(struct service *service)
+{
+    struct error err;
+    if (!service->options.tokens_path)
+        log_info("SIGHUP reads --tokens again, and there is none");
+    else if (service_reload_tokens(service, &err))
+        log_info("tokens reloaded: there are %zu", service->tokens.count);
+    else
+        log_error("the old tokens stay: %s", err.message);
+}
+
+static void signalled(uv_signal_t *handle, int number)
+{
+    struct daemon *daemon = handle->loop->data;
+    if (number == SIGHUP)
+        reload_tokens(&daemon->service);
+    else
+        begin_stopping(daemon);
+}
+
+/* Says nothing while a core hangs, so that the service manager restarts the daemon. */
+static void feed_watchdog(uv_timer_t *timer)
+{
+    const struct daemon *daemon = timer->loop->data;
+    uint64_t stalled_ms = scheduler_stalled_ns(daemon->service.options.scheduler) / NS_PER_MS;
+    if (stalled_ms < systemd_watchdog_ms())
+        systemd_notify("WATCHDOG=1");
+    else
+        log_error("a core has made no progress for %llu ms; the watchdog is not fed",
+                  (unsigned long long)stalled_ms);
+}
+
+static bool catch_signals(struct daemon *daemon, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(signal_numbers); i++) {
+        int status = uv_signal_init(&daemon->loop, &daemon->signals[i]);
+        if (status == 0)
+            status = uv_signal_start(&daemon->signals[i], signalled, signal_numbers[i]);
+        if (status != 0)
+            return fail_errno(err, -status, "cannot catch signals");
+    }
+    return true;
+}
+
+static void announce_ready(const struct service *service)
+{
+    int active = 0;
+    for (const struct model *model = service->store->models; model; model = model->next)
+        active += model->active && model->active->instance;
+    log_info("tidld %s ready with %d active model%s: backend %s, %d cores, %s kernels",
+             TIDLD_VERSION, active, active == 1 ? "" : "s", service->options.backend->name,
+             scheduler_core_count(service->options.scheduler), service->options.isa->name);
+    systemd_notify("READY=1");
+}
+
+static bool run(struct daemon *daemon, struct error *err)
+{
+    if (!rpc_open(&daemon->rpc, &daemon->loop, &daemon->service, daemon->sockets, err))
+        return false;
+    uv_update_time(&daemon->loop);
+    uv_timer_init(&daemon->loop, &daemon->tick);
+    uv_timer_start(&daemon->tick, tick, TICK_MS, TICK_MS);
+    uint64_t watchdog_ms = systemd_watchdog_ms();
+    if (watchdog_ms) {
+        uv_timer_init(&daemon->loop, &daemon->watchdog);
+        uv_timer_start(&daemon->watchdog, feed_watchdog, 0, MAX(watchdog_ms / 2, 1));
+    }
+    announce_ready(&daemon->service);
+    uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    return true;
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+/* A late signal must not kill the daemon while it tidies up, once libuv's handlers are gone. */
+static void block_signals(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(signal_numbers); i++)
+        sigaddset(&set, signal_numbers[i]);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+}
+
+bool daemon_serve(struct service_options options, struct sockets *sockets, struct error *err)
+{
+    struct daemon daemon = {.sockets = sockets};
+    int status = uv_loop_init(&daemon.loop);
+    if (status != 0)
+        return fail_errno(err, -status, "cannot set up the event loop");
+    daemon.loop.data = &daemon;
+    options.mailbox = &daemon.mailbox;
+
+    bool ok = catch_signals(&daemon, err) && mailbox_open(&daemon.mailbox, &daemon.loop, err) &&
+              service_open(&daemon.service, &options, err) && run(&daemon, err);
+
+    scheduler_drain(options.scheduler);
+    service_close(&daemon.service);
+    block_signals();
+    uv_walk(&daemon.loop, close_handle, NULL);
+    uv_run(&daemon.loop, UV_RUN_DEFAULT);
+    if (uv_loop_close(&daemon.loop) != 0)
+        return fail(err, ERR_INTERNAL, "the event loop still had work at the end");
+    return ok;
+}

@@ -1,0 +1,12 @@
+/* The running daemon: its loop, its signals, and the way it stops. */
+#pragma once
+
+#include "daemon/runtime/sockets.h"
+#include "daemon/service/service.h"
+
+/*
+ * Opens the service and serves the sockets until SIGTERM or SIGINT. Then new calls are refused and
+ * accepted ones answered; frames that still wait after --drain-seconds, or at a second signal, get
+ * an error. Fails only in starting.
+ */
+bool daemon_serve(struct service_options options, struct sockets *sockets, struct error *err);

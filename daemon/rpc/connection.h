@@ -1,0 +1,47 @@
+/* One client of the RPC socket. */
+#pragma once
+
+#include "daemon/rpc/framer.h"
+
+enum connection_state {
+    CONNECTION_OPEN,
+    CONNECTION_ENDING,    /* takes no more calls, and waits for those it has to be answered */
+    CONNECTION_LINGERING, /* has said all, and lets the client read it before the socket closes */
+    CONNECTION_CLOSING,
+    CONNECTION_CLOSED, /* and freed once its last call is done */
+};
+
+union stream {
+    uv_handle_t handle;
+    uv_stream_t stream;
+    uv_tcp_t tcp;
+    uv_pipe_t pipe;
+};
+
+struct connection {
+    union stream socket;
+    struct link link;
+    struct peer peer;
+    struct framer framer;
+    enum connection_state state;
+    bool reading, input_ended, settling;
+    uv_shutdown_t shutdown;
+
+    /* Of uv_now(). */
+    uint64_t opened_ms, input_progress_ms, output_progress_ms, last_use_ms;
+    size_t bytes_since_progress;
+    uint64_t bytes_written, bytes_delivered;
+};
+
+/* Accepts a client into `connection`, which is zeroed memory from malloc and frees itself. */
+void connection_accept(struct connection *connection, uv_stream_t *listener,
+                       struct service *service, struct link *connections);
+
+/* Applies the time limits. Call it a few times a second. */
+void connection_tick(struct connection *connection);
+
+/* Drops its unsent answers, and the frames that still wait. It may be called again. */
+void connection_close(struct connection *connection, const char *why);
+
+/* For exchange.c: acts on whatever has changed. The connection may be gone afterwards. */
+void connection_settle(struct connection *connection);

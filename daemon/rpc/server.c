@@ -1,0 +1,103 @@
+#include "daemon/rpc/server.h"
+
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "base/log.h"
+
+/* A client has this long to show a token before a newer one may take its place. */
+enum { GRACE_MS = 1000 };
+
+static struct connection *connection_at(struct link *link)
+{
+    return CONTAINER_OF(link, struct connection, link);
+}
+
+/* So that strangers cannot keep those with tokens out by holding connections. */
+static void evict_a_stranger(struct rpc_server *server)
+{
+    for (struct link *at = server->connections.next; at != &server->connections; at = at->next) {
+        struct connection *oldest = connection_at(at);
+        if (uv_now(server->loop) - oldest->opened_ms < GRACE_MS)
+            return;
+        if (!oldest->peer.trusted && !oldest->peer.surplus && oldest->state < CONNECTION_CLOSING) {
+            connection_close(oldest, "it showed no token, and its place is needed");
+            return;
+        }
+    }
+}
+
+static void accept_client(uv_stream_t *stream, int status)
+{
+    struct rpc_server *server = stream->data;
+    struct service *service = server->service;
+    if (status != 0) {
+        log_debug("cannot accept a connection: %s", uv_strerror(status));
+        return;
+    }
+    /* Until its client is accepted, libuv leaves a listener alone. */
+    struct connection *connection = calloc(1, sizeof *connection);
+    CONTAINER_OF(stream, struct listener, socket.stream)->stalled = !connection;
+    if (!connection)
+        return;
+    if (service->peer_count >= service->limits->max_connections)
+        evict_a_stranger(server);
+    connection_accept(connection, stream, service, &server->connections);
+    if (service->surplus_count > SURPLUS_CONNECTIONS)
+        connection_close(connection, "it is far past --max-connections");
+}
+
+static int start_listener(struct rpc_server *server, struct listening_socket *socket)
+{
+    union stream *stream = &server->listeners[server->listener_count++].socket;
+    int status;
+    if (socket->url.scheme == URL_IPC) {
+        uv_pipe_init(server->loop, &stream->pipe, 0);
+        status = uv_pipe_open(&stream->pipe, socket->fd);
+    } else {
+        uv_tcp_init(server->loop, &stream->tcp);
+        status = uv_tcp_open(&stream->tcp, socket->fd);
+    }
+    stream->handle.data = server;
+    if (status != 0)
+        return status;
+    socket->fd = -1;
+    return uv_listen(&stream->stream, SOMAXCONN, accept_client);
+}
+
+bool rpc_open(struct rpc_server *server, uv_loop_t *loop, struct service *service,
+              struct sockets *sockets, struct error *err)
+{
+    *server = (struct rpc_server){service, loop};
+    list_init(&server->connections);
+    for (int i = 0; i < sockets->count; i++) {
+        struct url_text url = url_format(&sockets->items[i].url);
+        int status = start_listener(server, &sockets->items[i]);
+        if (status != 0)
+            return fail_errno(err, -status, "cannot listen on %s", url.text);
+        log_info("listening on %s", url.text);
+    }
+    return true;
+}
+
+void rpc_tick(struct rpc_server *server)
+{
+    /* A connection is freed only from the loop's own callbacks, never within these calls. */
+    for (struct link *at = server->connections.next; at != &server->connections; at = at->next)
+        connection_tick(connection_at(at));
+    for (int i = 0; i < server->listener_count; i++)
+        if (server->listeners[i].stalled)
+            accept_client(&server->listeners[i].socket.stream, 0);
+}
+
+void rpc_stop_listening(struct rpc_server *server)
+{
+    while (server->listener_count > 0)
+        uv_close(&server->listeners[--server->listener_count].socket.handle, NULL);
+}
+
+void rpc_close_connections(struct rpc_server *server)
+{
+    for (struct link *at = server->connections.next; at != &server->connections; at = at->next)
+        connection_close(connection_at(at), "the daemon is stopping");
+}

@@ -1,0 +1,31 @@
+/* The RPC listeners and their connections. */
+#pragma once
+
+#include "daemon/rpc/connection.h"
+#include "daemon/runtime/sockets.h"
+
+struct rpc_server {
+    struct service *service;
+    uv_loop_t *loop;
+    struct listener {
+        union stream socket;
+        bool stalled; /* a client waits, for which there was no memory */
+    } listeners[SOCKETS_MAX];
+    int listener_count;
+    struct link connections;
+};
+
+/* Takes over the sockets' descriptors. Call rpc_stop_listening even after a failure. */
+bool rpc_open(struct rpc_server *server, uv_loop_t *loop, struct service *service,
+              struct sockets *sockets, struct error *err);
+
+/* Applies the time limits, and while the service drains, closes connections that are answered. */
+void rpc_tick(struct rpc_server *server);
+
+void rpc_stop_listening(struct rpc_server *server);
+void rpc_close_connections(struct rpc_server *server);
+
+static inline bool rpc_is_empty(const struct rpc_server *server)
+{
+    return list_is_empty(&server->connections);
+}

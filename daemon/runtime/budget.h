@@ -1,0 +1,31 @@
+/* The daemon's memory budget, --max-memory. Any thread may call anything here. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/error.h"
+
+struct budget {
+    size_t limit;
+    atomic_size_t used;
+};
+
+/* Fails with ERR_TOO_LARGE if `what` would take over half, and so starve all else. */
+bool budget_could_fit(const struct budget *budget, uint64_t bytes, const char *what,
+                      struct error *err);
+
+/* As budget_could_fit, and fails with ERR_BUSY if it does not fit now. */
+bool budget_take(struct budget *budget, uint64_t bytes, const char *what, struct error *err);
+
+/* Counts memory that is held already, even past the limit. */
+void budget_add(struct budget *budget, size_t bytes);
+
+void budget_give(struct budget *budget, size_t bytes);
+
+size_t budget_left(const struct budget *budget);
+
+/* Sets the allocator up so that memory_trim can return what is freed. Call it before any thread. */
+void memory_tune(void);
+
+/* Gives free pages back to the system. Other threads' allocations wait meanwhile. */
+void memory_trim(void);

@@ -1,0 +1,97 @@
+/*
+ * What every transport serves: the methods, with their access rules and limits.
+ *
+ * A transport opens a `peer` for each connection, charges it for the bytes of each request as they
+ * arrive, and makes a `call` (call.h) of each whole one. All of it happens on the loop's thread.
+ */
+#pragma once
+
+#include "daemon/runtime/list.h"
+#include "daemon/service/tokens.h"
+#include "daemon/store/store.h"
+
+/* Everything here outlives the service. */
+struct service_options {
+    struct limits limits;
+    const char *store_folder; /* may be NULL */
+    const char *tokens_path;  /* NULL makes everyone an admin */
+    struct backend *backend;
+    const struct isa *isa;
+    struct scheduler *scheduler;
+    struct mailbox *mailbox;
+    const struct method *methods; /* ends with a zeroed row */
+};
+
+struct service {
+    struct service_options options;
+    const struct limits *limits;
+    struct budget budget;
+    struct tokens tokens;
+    struct worker decoders;
+    struct store *store;
+    uint64_t started_ns;
+    bool draining; /* new calls are refused */
+
+    struct link calls;    /* from call_init to call_release */
+    struct link decoding; /* frames that are with the decoders */
+    int decoding_count;
+    int preparing_count; /* calls that wait for a version to be prepared */
+    int peer_count, surplus_count;
+    uint64_t peers_opened, calls_started;
+    size_t anonymous_bytes;
+};
+
+/* Blocks while the stored models are prepared. Call service_close even after a failure. */
+bool service_open(struct service *service, const struct service_options *options,
+                  struct error *err);
+
+/* Blocks. Every call must have been released. */
+void service_close(struct service *service);
+
+/* Keeps the old tokens if the file is bad. */
+bool service_reload_tokens(struct service *service, struct error *err);
+
+enum role service_role(const struct service *service, struct bytes token);
+
+/* One connection. It must outlive its calls and charges. */
+struct peer {
+    struct service *service;
+    uint64_t id;
+    bool trusted; /* the last token that it showed was good, or none is needed */
+    bool surplus; /* past --max-connections, and kept only to be told so */
+    size_t held;  /* the sum of its charges */
+    int call_count;
+};
+
+/* Peers past --max-connections that may stay a moment, to be told why they are refused. */
+enum { SURPLUS_CONNECTIONS = 32 };
+
+void peer_open(struct peer *peer, struct service *service);
+
+/* The answer for a surplus peer. */
+void service_refuse_connection(const struct service *service, struct error *err);
+void peer_close(struct peer *peer);
+
+/* Memory that one request makes the daemon hold. A zeroed charge is none. */
+struct charge {
+    size_t bytes;
+    size_t anonymous; /* the part that also counts against --max-anonymous */
+};
+
+/*
+ * Asks for `bytes` more for `what`. One peer's requests may take a quarter of the budget, or one
+ * request up to half, so that a client that floods or never reads starves only itself.
+ */
+bool charge_take(struct peer *peer, struct charge *charge, uint64_t bytes, const char *what,
+                 struct error *err);
+
+/* Counts memory that is held already. */
+void charge_add(struct peer *peer, struct charge *charge, size_t bytes);
+
+/* Ends the part against --max-anonymous, once the request's token has been looked at. */
+void charge_identify(struct peer *peer, struct charge *charge);
+
+void charge_clear(struct peer *peer, struct charge *charge);
+
+/* Fails with ERR_TOO_LARGE past --max-request. */
+bool service_check_request_size(const struct service *service, uint64_t bytes, struct error *err);

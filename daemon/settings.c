@@ -1,0 +1,87 @@
+#include "daemon/settings.h"
+
+#include "base/log.h"
+#include "proto/url.h"
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct option_spec serving_options[] = {
+    {"listen", OPTION_LIST, FIELD(listen), "URL",
+     "tcp://HOST:PORT or ipc://PATH, and may be repeated; port 0 picks a free one; without "
+     "it, " DEFAULT_URL},
+    {"ipc-mode", OPTION_TEXT, FIELD(ipc_mode), "MODE", "permissions of ipc:// sockets, in octal"},
+    {"store", OPTION_TEXT, FIELD(store), "DIR", "keep models here, so that they survive a restart"},
+    {"tokens", OPTION_TEXT, FIELD(tokens), "FILE",
+     "admit only calls with a token from this file, whose lines are 'infer TOKEN' or 'admin "
+     "TOKEN'; SIGHUP reads it again"},
+    {"insecure", OPTION_FLAG, FIELD(insecure), NULL, "listen beyond loopback without --tokens"},
+    {"log-level", OPTION_CHOICE, FIELD(log_level), "LEVEL", "how much goes to standard error",
+     .choices = log_level_names},
+    {0},
+};
+
+static const struct option_spec program_options[] = {
+    {"config", OPTION_TEXT, FIELD(config), "FILE",
+     "read the options above from lines of 'name = value'"},
+    {"doctor", OPTION_FLAG, FIELD(doctor), NULL,
+     "check whether this board is set up, and say how to mend what is not"},
+    {"version", OPTION_FLAG, FIELD(version), NULL, "print the version"},
+    {"help", OPTION_FLAG, FIELD(help), NULL, "print this help", .letter = 'h'},
+    {0},
+};
+
+struct sets {
+    struct option_set items[BACKEND_OPTION_SETS + 4];
+};
+
+static struct sets sets_of(struct settings *settings, bool for_file)
+{
+    struct sets sets = {{{serving_options, settings, "Serving"}}};
+    backend_option_sets(&settings->backends, &sets.items[1]);
+    int count = 1 + BACKEND_OPTION_SETS;
+    sets.items[count++] = (struct option_set){limit_options, &settings->limits, "Limits"};
+    if (!for_file)
+        sets.items[count] = (struct option_set){program_options, settings, "General"};
+    return sets;
+}
+
+static struct settings settings_default(void)
+{
+    return (struct settings){
+        .ipc_mode = "660",
+        .log_level = LOG_LEVEL_INFO,
+        .backends = backend_settings_default(),
+        .limits = limits_default(),
+    };
+}
+
+bool settings_read(struct pool *pool, struct settings *settings, struct command_line line,
+                   struct error *err)
+{
+    *settings = settings_default();
+    struct sets all = sets_of(settings, false), in_file = sets_of(settings, true);
+    struct text_list operands = {0};
+    if (!options_parse(pool, all.items, line, &operands, err))
+        return false;
+    if (operands.count > 0)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "'%s' is not an option; models are loaded with tidlctl load",
+                    operands.items[0]);
+    const char *config = settings->config;
+    if (!config || settings->help)
+        return true;
+    *settings = settings_default();
+    return options_read_file(pool, in_file.items, config, err) &&
+           options_parse(pool, all.items, line, &operands, err);
+}
+
+void settings_print_help(FILE *out)
+{
+    struct settings defaults = settings_default();
+    struct sets sets = sets_of(&defaults, false);
+    fputs("Usage: tidld [OPTION]...\n\n"
+          "Serves TIDL networks over nanomsg and msgpack-rpc, until SIGTERM. Load models and send\n"
+          "frames with tidlctl.\n",
+          out);
+    options_print_help(out, sets.items);
+}

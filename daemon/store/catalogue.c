@@ -1,0 +1,187 @@
+#include "daemon/store/catalogue.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct model *model_create(const char *name, struct error *err)
+{
+    struct model *model = calloc(1, sizeof *model);
+    if (model)
+        snprintf(model->name, sizeof model->name, "%s", name);
+    else
+        error_no_memory(err, sizeof *model);
+    return model;
+}
+
+struct version *version_create(const char *name, int number, struct error *err)
+{
+    struct version *version = calloc(1, sizeof *version);
+    if (!version) {
+        error_no_memory(err, sizeof *version);
+        return NULL;
+    }
+    snprintf(version->name, sizeof version->name, "%s", name);
+    version->number = number;
+    version->references = 1;
+    return version;
+}
+
+void version_release(struct store *store, struct version *version)
+{
+    if (--version->references > 0)
+        return;
+    budget_give(store->options.budget, version->charged);
+    writer_free(&version->description);
+    pool_free(&version->pool);
+    free(version);
+}
+
+struct model *catalogue_find(const struct store *store, const char *name)
+{
+    struct model *model = store->models;
+    while (model && strcmp(model->name, name) != 0)
+        model = model->next;
+    return model;
+}
+
+struct model *store_find(const struct store *store, const char *name, struct error *err)
+{
+    struct model *found = catalogue_find(store, name);
+    if (found && found->versions)
+        return found;
+    struct buffer names = {0};
+    for (const struct model *model = store->models; model && names.size < 400; model = model->next)
+        if (model->versions)
+            buffer_printf(&names, "%s%s", names.size ? ", " : ", or use one of: ", model->name);
+    error_set(err, ERR_NOT_FOUND, "there is no model \"%.80s\"; load it%s", name,
+              buffer_text(&names));
+    buffer_free(&names);
+    return NULL;
+}
+
+struct version *model_version(const struct model *model, int number, struct error *err)
+{
+    struct version *found = number ? model->versions : model->active;
+    while (number && found && found->number != number)
+        found = found->next;
+    if (found)
+        return found;
+
+    struct buffer numbers = {0};
+    for (const struct version *version = model->versions; version; version = version->next)
+        buffer_printf(&numbers, "%s%d", numbers.size ? ", " : "", version->number);
+    const char *listed = numbers.size ? buffer_text(&numbers) : "none";
+    if (number)
+        error_set(err, ERR_NOT_FOUND, "model \"%s\" has no version %d; its versions: %s",
+                  model->name, number, listed);
+    else
+        error_set(err, ERR_NOT_FOUND, "model \"%s\" has no active version; activate one of: %s",
+                  model->name, listed);
+    buffer_free(&numbers);
+    return NULL;
+}
+
+struct instance *store_acquire(struct store *store, struct version *version)
+{
+    version->last_use = ++store->uses;
+    version->instance->references++;
+    return version->instance;
+}
+
+static void dispose(struct job *job)
+{
+    struct instance *instance = CONTAINER_OF(job, struct instance, disposal);
+    instance_clear(instance);
+    budget_give(instance->store->options.budget, instance->charged);
+    memory_trim();
+}
+
+static void disposed(struct job *job)
+{
+    struct instance *instance = CONTAINER_OF(job, struct instance, disposal);
+    version_release(instance->store, instance->version);
+    free(instance);
+}
+
+void store_release(struct instance *instance)
+{
+    if (--instance->references > 0)
+        return;
+    instance->disposal = (struct job){dispose, disposed};
+    worker_submit(&instance->store->loader, &instance->disposal);
+}
+
+void catalogue_add_model(struct store *store, struct model *model)
+{
+    struct model **place = &store->models;
+    while (*place && strcmp((*place)->name, model->name) < 0)
+        place = &(*place)->next;
+    model->next = *place;
+    *place = model;
+}
+
+void catalogue_add_version(struct store *store, struct model *model, struct version *version)
+{
+    struct version **end = &model->versions;
+    while (*end)
+        end = &(*end)->next;
+    *end = version;
+    model->last_number = MAX(model->last_number, version->number);
+    store->stored_bytes += version->record.bytes;
+}
+
+static void drop_instance(struct version *version)
+{
+    struct instance *instance = version->instance;
+    version->instance = NULL;
+    if (instance)
+        store_release(instance);
+}
+
+void catalogue_remove_version(struct store *store, struct model *model, struct version *version)
+{
+    struct version **place = &model->versions;
+    while (*place != version)
+        place = &(*place)->next;
+    *place = version->next;
+    if (model->active == version)
+        model->active = NULL;
+    if (model->previous == version)
+        model->previous = NULL;
+    store->stored_bytes -= version->record.bytes;
+    drop_instance(version);
+    version_release(store, version);
+}
+
+void catalogue_attach(struct store *store, struct version *version, struct instance *instance,
+                      struct writer *description)
+{
+    instance->store = store;
+    instance->version = version;
+    instance->references = 1;
+    version->references++;
+    version->instance = instance;
+    if (description->out.size) {
+        version->description = *description;
+        version->charged += description->out.capacity;
+        budget_add(store->options.budget, description->out.capacity);
+    }
+}
+
+bool catalogue_evict(struct model *model, int keep)
+{
+    for (bool evicted = false;; evicted = true) {
+        struct version *oldest = NULL;
+        int standby = 0;
+        for (struct version *version = model->versions; version; version = version->next) {
+            if (!version->instance || version == model->active)
+                continue;
+            standby++;
+            if (!oldest || version->last_use < oldest->last_use)
+                oldest = version;
+        }
+        if (!oldest || standby <= keep)
+            return evicted;
+        drop_instance(oldest);
+    }
+}

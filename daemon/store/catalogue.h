@@ -1,0 +1,30 @@
+/* What the store's files share. The rest of the daemon uses store.h. */
+#pragma once
+
+#include "daemon/store/store.h"
+
+/* These make records that are not in the catalogue yet, on any thread. */
+struct model *model_create(const char *name, struct error *err);
+struct version *version_create(const char *name, int number, struct error *err);
+void version_release(struct store *store, struct version *version);
+
+static inline struct version_id version_id(const struct version *version)
+{
+    return (struct version_id){version->name, version->number};
+}
+
+/* Even one without versions; NULL if there is none. */
+struct model *catalogue_find(const struct store *store, const char *name);
+
+/* The rest change the catalogue, on the loop and between the loader's turns. */
+void catalogue_add_model(struct store *store, struct model *model);
+void catalogue_add_version(struct store *store, struct model *model, struct version *version);
+void catalogue_remove_version(struct store *store, struct model *model, struct version *version);
+void catalogue_attach(struct store *store, struct version *version, struct instance *instance,
+                      struct writer *description);
+
+/* Drops the instances of a model's inactive versions, but for the `keep` used last. */
+bool catalogue_evict(struct model *model, int keep);
+
+/* The loader's part of a change, which fills in its results and `own`. */
+void change_work(struct change *change);

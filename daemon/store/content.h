@@ -1,0 +1,32 @@
+/* What a model version is made of, and how two are told apart. */
+#pragma once
+
+#include "engine/model/net_file.h"
+#include "engine/run/plan.h"
+
+enum { MODEL_NAME_MAX = 64, DIGEST_BYTES = 32 };
+
+/* Borrowed. */
+struct content {
+    struct net_files files;
+    struct bytes meta; /* the text of model.json */
+    enum range_mode range;
+    const char *groups; /* for groups_parse */
+};
+
+/* Both are in hex. */
+struct fingerprint {
+    char digest[2 * DIGEST_BYTES + 1];   /* of the three files */
+    char identity[2 * DIGEST_BYTES + 1]; /* of those and the options */
+};
+
+struct fingerprint content_fingerprint(const struct content *content);
+
+/* Of the three files. */
+size_t content_bytes(const struct content *content);
+
+bool content_copy(struct pool *pool, const struct content *content, struct content *copy,
+                  struct error *err);
+
+/* A name that passes is safe in a path, a URL, a log line and a metric's label. */
+bool model_name_check(const char *name, struct error *err);

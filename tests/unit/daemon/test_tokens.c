@@ -1,0 +1,57 @@
+#include <string.h>
+
+#include "tests/support/test.h"
+
+#include "daemon/service/tokens.h"
+
+static struct bytes bytes_of(const char *text)
+{
+    return (struct bytes){(const uint8_t *)text, strlen(text)};
+}
+
+static void a_file_reads_however_it_was_saved(void **state)
+{
+    (void)state;
+    static const char *const files[] = {
+        "admin a#1\ninfer b\n",
+        "\xef\xbb\xbf# roles\r\n\r\n  ADMIN\ta#1  # mine\r\nInfer   b",
+        "infer a#1\radmin a#1\rinfer b\rinfer b\r",
+        "admin\xc2\xa0\x61#1\ninfer\xc2\xa0\x62\xc2\xa0\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        struct tokens tokens = {0};
+        struct error err;
+        assert_ok(tokens_parse(&tokens, bytes_of(files[i]), &err), &err);
+        assert_int_equal(tokens_role(&tokens, bytes_of("a#1")), ROLE_ADMIN);
+        assert_int_equal(tokens_role(&tokens, bytes_of("b")), ROLE_INFER);
+        assert_int_equal(tokens_role(&tokens, bytes_of("a")), ROLE_NONE);
+        assert_int_equal(tokens_role(&tokens, bytes_of("")), ROLE_NONE);
+        tokens_free(&tokens);
+    }
+}
+
+static void a_mistake_names_its_line_and_not_the_token(void **state)
+{
+    (void)state;
+    static const char *const files[] = {"\nsecret admin", "\nsecret", "\nadmin my secret",
+                                        "\nadmin #secret", "\ninfer"};
+    struct tokens tokens = {0};
+    struct error err;
+    assert_ok(tokens_parse(&tokens, bytes_of("infer old"), &err), &err);
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        assert_fails(tokens_parse(&tokens, bytes_of(files[i]), &err), &err, ERR_INVALID_ARGUMENT,
+                     "line 2");
+        assert_null(strstr(err.message, "secret"));
+        assert_int_equal(tokens_role(&tokens, bytes_of("old")), ROLE_INFER);
+    }
+    tokens_free(&tokens);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_file_reads_however_it_was_saved),
+        cmocka_unit_test(a_mistake_names_its_line_and_not_the_token),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

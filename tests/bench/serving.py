@@ -1,0 +1,192 @@
+"""What the daemon adds around the engine: round trips, start-up, memory, and swapping under load.
+
+    tests/bench/serving.py [--pair NET PARAM --pair NET PARAM] [--seconds S] [PART...]
+
+Without --pair it uses two sample networks. The client is Python, on the same machine.
+"""
+
+import argparse
+import contextlib
+import itertools
+import multiprocessing
+import random
+import socket
+import statistics
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import msgpack
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
+from harness import Daemon, Model
+from rpc import open_socket, raw
+
+MB = 2**20
+
+
+@contextlib.contextmanager
+def serving(folder, *flags):
+    daemon = Daemon(folder / "tidld.log", *flags)
+    try:
+        yield daemon
+    finally:
+        daemon.stop()
+
+
+def frame_for(loaded):
+    return random.Random(1).randbytes(loaded["frame_bytes"])
+
+
+def p99(values):
+    return statistics.quantiles(values, n=100)[98]
+
+
+def sink(listener, size):
+    """The other end of a bare exchange: reads `size` bytes, answers 100."""
+    connection, buffer = listener.accept()[0], bytearray(size)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    while connection.recv_into(buffer, size, socket.MSG_WAITALL) == size:
+        connection.sendall(bytes(100))
+
+
+def exchange(connection, message):
+    """Microseconds until a small answer, and the answer."""
+    start = time.perf_counter()
+    connection.sendall(message)
+    answer = connection.recv(65536)
+    return (time.perf_counter() - start) * 1e6, answer
+
+
+def round_trip(folder, _models, options):
+    """A raw frame's round trip less its time on the cores, against a bare TCP exchange."""
+    with serving(folder) as daemon:
+        client = daemon.connect()
+        for side in (16, 224):
+            model = Model.make(folder / f"side{side}", side=side)
+            last = client.load("m", model)["layers"][-1]["index"]
+            client.load("m", model, groups=f"1-{last}:cpu")
+            call = msgpack.packb([0, 1, "infer", [{"model": "m", "input": raw(model.frame)}]])
+            with socket.create_server(("127.0.0.1", 0)) as listener:
+                peer = multiprocessing.Process(target=sink, args=(listener, len(call)), daemon=True)
+                peer.start()
+                bare = open_socket(f"tcp://127.0.0.1:{listener.getsockname()[1]}")
+            ours, theirs, end = [], [], time.monotonic() + options.seconds / 2
+            while time.monotonic() < end:
+                elapsed, answer = exchange(client.socket, call)
+                ours.append(elapsed - msgpack.unpackb(answer)[3]["timing"]["run_us"])
+                theirs.append(exchange(bare, call)[0])
+            bare.close()
+            peer.join()
+            ours, theirs = statistics.median(ours), statistics.median(theirs)
+            print(f"{len(call)} bytes: {ours:.0f} us around the run, bare TCP {theirs:.0f} us")
+
+
+def start_up(folder, models, _options):
+    """From starting the process to the first frame's answer, with a stored model."""
+    flags = ("--store", folder / "store")
+    with serving(folder, *flags) as daemon:
+        frame = frame_for(daemon.connect().load("m", models[0]))
+    times = []
+    for _ in range(5):
+        start = time.perf_counter()
+        with serving(folder, *flags) as daemon:
+            client = daemon.connect()
+            client.infer("m", frame)
+            times.append(time.perf_counter() - start)
+            for _ in range(20):
+                client.infer("m", frame)
+            resident = daemon.resident_bytes()
+    print(f"first answer after {statistics.median(times) * 1e3:.0f} ms")
+    print(f"resident {resident / MB:.1f} MB")
+
+
+@contextlib.contextmanager
+def streaming(daemon, models):
+    """Eight clients that check every answer. Gives the list that their latencies go to."""
+    admin, expected, latencies, stop = daemon.connect(), {}, [], threading.Event()
+    for model in models:
+        loaded = admin.load("m", model)
+        frame = frame_for(loaded)
+        expected[loaded["version"]] = admin.infer("m", frame)["outputs"]
+    assert expected[1] != expected[2]
+
+    def stream(client):
+        while not stop.is_set():
+            start = time.perf_counter()
+            answer = client.infer("m", frame)
+            latencies.append(time.perf_counter() - start)
+            assert answer["outputs"] == expected[answer["version"]]
+
+    with ThreadPoolExecutor(8) as pool:
+        streams = [pool.submit(stream, daemon.connect()) for _ in range(8)]
+        try:
+            yield latencies
+        finally:
+            stop.set()
+    for finished in streams:
+        finished.result()
+
+
+def swap_latency(folder, models, options):
+    """p99 with five loads a second, each prepared anew, over p99 without, in alternate seconds."""
+    with serving(folder, "--max-standby", 0) as daemon, streaming(daemon, models) as latencies:
+        admin, turns, samples, swaps = daemon.connect(), itertools.cycle(models), ([], []), 0
+        for second in range(2 * options.seconds):
+            first, start = len(latencies), time.monotonic()
+            for step in range(1, 6):
+                if second % 2 and time.monotonic() < start + 1:
+                    admin.load("m", next(turns))
+                    swaps += 1
+                time.sleep(max(0, start + step / 5 - time.monotonic()))
+            samples[second % 2].extend(latencies[first:])
+    calm, swapping = map(p99, samples)
+    print(f"p99 {calm * 1e3:.1f} ms calm, {swapping * 1e3:.1f} ms swapping: {swapping / calm:.2f}x")
+    print(f"{swaps} swaps in {options.seconds} s, {len(latencies)} frames, none failed or wrong")
+
+
+def swap_memory(folder, models, options):
+    """Resident memory after 50 swaps and at the end, with versions prepared anew or kept ready."""
+    for standby in (0, 2):
+        flags = ("--max-standby", standby)
+        with serving(folder, *flags) as daemon, streaming(daemon, models) as latencies:
+            admin, resident = daemon.connect(), []
+            for swap in range(options.swaps):
+                admin.load("m", models[swap % 2])
+                resident.append(daemon.resident_bytes() / MB)
+        # A version is freed just after its swap, so single readings catch one version or two.
+        early, late = statistics.median(resident[40:60]), statistics.median(resident[-20:])
+        print(
+            f"standby {standby}: {early:.1f} MB after 50 swaps, {late:.1f} MB after "
+            f"{options.swaps} ({late / early - 1:+.1%}); {len(latencies)} frames, all right"
+        )
+
+
+PARTS = {part.__name__: part for part in (round_trip, start_up, swap_latency, swap_memory)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--pair", nargs=2, action="append", type=Path, metavar=("NET", "PARAM"))
+    parser.add_argument("--seconds", type=int, default=5)
+    parser.add_argument("--swaps", type=int, default=1000)
+    options = parser.parse_args()
+    if set(options.parts) - set(PARTS) or len(options.pair or "..") != 2 or options.swaps < 60:
+        parser.error("name known parts, no or two pairs with the same input, and 60 swaps or more")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        models = [
+            Model(net.parent, net.read_bytes(), param.read_bytes(), b"")
+            for net, param in options.pair or []
+        ] or [Model.make(folder / f"seed{seed}", seed=seed, side=128) for seed in (1, 2)]
+        for name in options.parts or PARTS:
+            print(f"{name}: {PARTS[name].__doc__}")
+            PARTS[name](folder, models, options)
+
+
+if __name__ == "__main__":
+    main()

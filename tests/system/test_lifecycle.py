@@ -1,0 +1,135 @@
+"""Options, the config file, the service manager, and stopping."""
+
+import os
+import signal
+import socket
+
+import pytest
+from harness import run
+from rpc import PATIENCE, raw
+
+
+def test_help_and_version_need_nothing():
+    text = run("tidld", "--help").stdout
+    for option in [
+        "listen",
+        "store",
+        "backend",
+        "cores",
+        "isa",
+        "tokens",
+        "root",
+        "config",
+        "pace",
+        "max-memory",
+    ]:
+        assert f"--{option}" in text
+    assert run("tidld", "--version").stdout.startswith("tidld 0.")
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "expected"),
+    [
+        (["--lisen", "x"], 2, "--listen"),
+        (["model.bin"], 2, "tidlctl load"),
+        (["--listen", "udp://127.0.0.1:1"], 2, "tcp:// or ipc://"),
+        (["--listen", "tcp://127.0.0.1:65536"], 2, "port"),
+        (["--listen", "ipc:///" + "x" * 107], 2, "107"),
+        (["--cores", "gpu=1"], 2, "gpu"),
+        (["--backend", "cuda"], 2, "sim"),
+        (["--ipc-mode", "rw"], 2, "octal"),
+        (["--max-queue", "0"], 2, "--max-queue"),
+        (["--config", "missing.conf"], 2, "missing.conf"),
+        (["--tokens", "missing.txt"], 1, "missing.txt"),
+        (["--store", "/dev/null/store"], 1, "/dev/null"),
+    ],
+)
+def test_a_bad_option_is_explained(words, status, expected):
+    assert expected in run("tidld", "--listen", "127.0.0.1:0", *words, status=status).stderr
+
+
+def test_a_port_in_use_is_explained(daemon):
+    refused = run("tidld", "--listen", daemon.url, status=1).stderr
+    assert f"{daemon.url}: the port is in use" in refused
+
+
+def test_the_command_line_overrides_the_config_file(start_daemon, tmp_path, socket_folder):
+    config = tmp_path / "tidld.conf"
+    lines = ["# test", f"listen = ipc://{socket_folder}/s", "cores = dsp=1,cpu=2", "max-queue = 5"]
+    config.write_text("\r\n".join([*lines, "max-trace = 1M"]), encoding="utf-8-sig")
+    daemon = start_daemon("--max-queue", 6, "--config", config)
+    info = daemon.connect().call("info")
+    assert [core["kind"] for core in info["cores"]] == ["dsp", "cpu", "cpu"]
+    assert (info["limits"]["max_queue"], info["limits"]["max_trace_bytes"]) == (6, 1 << 20)
+    assert [url[:3] for url in daemon.urls] == ["tcp"]
+    assert start_daemon("--config", config, listen=False).urls == [f"ipc://{socket_folder}/s"]
+
+
+@pytest.mark.parametrize("abstract", [False, True])
+def test_the_service_manager_hears_of_each_stage(start_daemon, socket_folder, abstract):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.settimeout(PATIENCE)
+        manager.bind("\0" * abstract + f"{socket_folder}/notify")
+        name = "@" * abstract + f"{socket_folder}/notify"
+        daemon = start_daemon(env={"NOTIFY_SOCKET": name, "WATCHDOG_USEC": "400000"})
+        assert [manager.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+        daemon.process.terminate()
+        while (message := manager.recv(99)) != b"STOPPING=1":
+            assert message == b"WATCHDOG=1"
+
+
+@pytest.mark.heavy
+def test_the_watchdog_goes_hungry_while_a_core_is_stuck(start_daemon, make_model):
+    daemon = start_daemon("--pace", env={"WATCHDOG_USEC": "2000"})
+    daemon.connect().load("m", make_model("segmenter", side=384))
+    daemon.connect().infer("m", make_model("segmenter", side=384).frame)
+    daemon.wait_for_log("the watchdog is not fed")
+
+
+def test_an_inherited_socket_is_served_and_kept(start_daemon, socket_folder):
+    with socket.socket(socket.AF_UNIX) as inherited:
+        inherited.bind(f"{socket_folder}/s")
+        inherited.listen()
+        os.set_inheritable(inherited.fileno(), True)
+        script = f'LISTEN_PID=$$ LISTEN_FDS=1 exec "$@" 3<&{inherited.fileno()}'
+        daemon = start_daemon(
+            listen=False, wrapper=["bash", "-c", script, "-"], pass_fds=[inherited.fileno()]
+        )
+    assert daemon.urls == [f"ipc://{socket_folder}/s"]
+    assert daemon.connect().call("ping") == {}
+    daemon.stop()
+    assert (socket_folder / "s").exists()
+
+
+def stop_under_load(daemon, model, sp):
+    """The error of each of 40 frames that were accepted before SIGTERM."""
+    client, idle = daemon.connect(sp=sp), daemon.connect()
+    idle.load("m", model)
+    for _ in range(40):
+        client.send("infer", model="m", input=raw(model.frame), trace=True)
+    marker, answers = client.send("ping"), {}
+
+    def receive():
+        number, error, _ = client.receive()
+        answers[number] = error and error["code"]
+
+    while marker not in answers:
+        receive()
+    daemon.process.send_signal(signal.SIGTERM)
+    while len(answers) < 41:
+        receive()
+    assert daemon.process.wait(PATIENCE) == 0  # with both clients still connected
+    return [code for number, code in answers.items() if number != marker]
+
+
+@pytest.mark.concurrent
+@pytest.mark.parametrize("sp", [False, True], ids=["bare", "nanomsg"])
+def test_sigterm_answers_every_accepted_frame(start_daemon, make_model, sp):
+    daemon = start_daemon("--pace", "--cores", "eve=1,dsp=1", "--drain-seconds", PATIENCE)
+    assert stop_under_load(daemon, make_model(side=64), sp) == [None] * 40
+
+
+@pytest.mark.concurrent
+def test_frames_that_wait_too_long_at_a_stop_get_an_error(start_daemon, make_model):
+    daemon = start_daemon("--pace", "--cores", "eve=1,dsp=1", "--drain-seconds", 0)
+    assert set(stop_under_load(daemon, make_model(side=64), False)) <= {None, "unavailable"}

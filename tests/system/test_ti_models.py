@@ -1,0 +1,136 @@
+"""TI's trained models through the socket, against TI's references and the per-layer tables."""
+
+import csv
+import io
+import zlib
+
+import numpy as np
+import pytest
+from harness import Model, run
+from PIL import Image
+
+SMALL = ["j11_cifar", "j11_controlLayers", "mnist_lenet", "mnist_old_layout"]
+LARGE = ["j11_v2", "j11_v2_dense", "j11_prelu", "squeeze1_1", "jdetnet", "jseg21"]
+WITH_REFERENCE = {"j11_v2", "j11_prelu", "j11_cifar", "squeeze1_1"}
+DTYPES = {"u8": np.uint8, "s8": np.int8, "f32": "<f4"}
+
+
+def table(path):
+    with path.open() as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def ti_model(data, name):
+    folder = data / "tidl"
+    row = next(row for row in table(folder / "expected/index.tsv") if row["name"] == name)
+    return Model(folder, *((folder / row[key]).read_bytes() for key in ("net", "param", "input")))
+
+
+def elements(tensor):
+    return np.frombuffer(tensor["data"], DTYPES[tensor["dtype"]])
+
+
+def check_layer(row, tensors):
+    """A Slice's outputs are its input in pieces, and each of a Split's is its input."""
+    if row["type"] == "Split":
+        assert len({tensor["data"] for tensor in tensors}) == 1
+        tensors = tensors[:1]
+    shape = [sum(tensor["shape"][0] for tensor in tensors), *tensors[0]["shape"][1:]]
+    assert "x".join(map(str, shape)) == row["shape"], row
+    for tensor in tensors:
+        assert (tensor["dtype"], tensor["q"]) == (row["dtype"], int(row["q"])), row
+    if row["dtype"] != "f32":
+        assert f"{zlib.crc32(b''.join(t['data'] for t in tensors)):08x}" == row["crc32"], row
+        assert tensors[0]["scale"] == 256 / tensors[0]["q"]
+
+
+def check_boxes(tensor, rows):
+    found = elements(tensor).reshape(-1, 7)
+    expected = [[float(value) for value in row.values()] for row in rows]
+    np.testing.assert_allclose(found[found[:, 0] >= 0, 1:], expected, atol=1e-4)
+
+
+@pytest.fixture(params=["ref", "avx2", "avx512", "neon"])
+def isa(request):
+    """Each that this machine has. The second option is wrong, so the daemon never serves."""
+    probe = run(
+        "tidld", "--isa", request.param, "--cores", "?", "--listen", "127.0.0.1:0", status=None
+    )
+    if "--cores" not in probe.stderr:
+        pytest.skip(f"this processor has no {request.param}")
+    return request.param
+
+
+@pytest.mark.parametrize("mode", ["stored", "frame"])
+@pytest.mark.parametrize("name", SMALL + [pytest.param(n, marks=pytest.mark.heavy) for n in LARGE])
+def test_every_layer_matches(data, start_daemon, isa, name, mode):
+    client = start_daemon("--isa", isa).connect()
+    assert client.call("info")["isa"] == isa
+    model = ti_model(data, name)
+    loaded = client.load(name, model, range=mode)
+    answer = client.infer(name, model.frame[: loaded["frame_bytes"]], trace=True)
+
+    rows = table(data / f"tidl/expected/{name}.{mode}.tsv")
+    assert {tensor["layer"] for tensor in answer["trace"]} == {int(row["layer"]) for row in rows}
+    for row in rows:
+        check_layer(row, [t for t in answer["trace"] if t["layer"] == int(row["layer"])])
+    assert all(output in answer["trace"] for output in answer["outputs"])
+    if name == "jdetnet":
+        check_boxes(answer["outputs"][0], table(data / f"tidl/expected/{name}.{mode}.boxes.tsv"))
+    if name in WITH_REFERENCE and mode == "stored":
+        reference = data / f"tidl/test/testvecs/reference/{name}_ref.bin"
+        assert answer["outputs"][0]["data"] == reference.read_bytes()
+
+
+def infer_picture(client, data, name, ti_type, picture):
+    client.load(name, ti_model(data, name), meta={"preprocess": {"ti_type": ti_type}})
+    jpeg = (data / "tidl/test/testvecs/input" / picture).read_bytes()
+    answer = client.call("infer", model=name, input={"format": "jpeg", "data": jpeg})
+    size = answer["picture"]["width"], answer["picture"]["height"]
+    assert size == Image.open(io.BytesIO(jpeg)).size
+    return answer["outputs"][0]
+
+
+@pytest.mark.heavy
+def test_the_cat_gets_tis_documented_classes(data, client):
+    cat = "objects/cat-pet-animal-domestic-104827.jpeg"
+    scores = elements(infer_picture(client, data, "j11_v2", 0, cat))
+    best = np.argsort(scores)[::-1][:3]
+    assert list(best) == [281, 285, 282]
+    assert list(scores[best]) == [134, 54, 45]
+
+
+@pytest.mark.heavy
+def test_jsegnet_segments_a_street(data, client):
+    mask = elements(infer_picture(client, data, "jseg21", 4, "roads/pexels-photo-972355.jpeg"))
+    expected = client.infer("jseg21", ti_model(data, "jseg21").frame)["outputs"][0]
+    assert np.mean(mask == elements(expected)) > 0.995
+    road = mask.reshape(512, 1024) == 1
+    assert road[384:].mean() > 0.5 > 0.01 > road[:128].mean()
+
+
+def cuts(layers):
+    first, last = layers[0]["index"], layers[-1]["index"]
+    return [f"{first}-{cut}:cpu,{cut + 1}-{last}:cpu" for cut in range(first, last)]
+
+
+@pytest.mark.parametrize("name", [*SMALL[:3], pytest.param("j11_v2", marks=pytest.mark.heavy)])
+def test_every_cut_gives_the_uncut_bytes(data, client, name):
+    model = ti_model(data, name)
+    loaded = client.load(name, model)
+    frame = model.frame[: loaded["frame_bytes"]]
+    last_two = [layer["index"] for layer in loaded["layers"][-2:]]
+    expected = client.infer(name, frame, trace=last_two)
+    for spec in [*cuts(loaded["layers"]), "auto"]:
+        groups = client.load(name, model, groups=spec)["groups"]
+        assert spec == "auto" or len(groups) == 2
+        answer = client.infer(name, frame, trace=last_two)
+        assert (answer["outputs"], answer["trace"]) == (expected["outputs"], expected["trace"]), (
+            spec
+        )
+
+
+def test_a_suspect_stored_range_is_a_warning_only_where_it_is_used(data, client):
+    for mode in ("stored", "frame"):
+        warnings = client.load("m", ti_model(data, "j11_controlLayers"), range=mode)["warnings"]
+        assert any("layer 16" in w and "range mode" in w for w in warnings) == (mode == "stored")

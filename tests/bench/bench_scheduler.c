@@ -9,6 +9,7 @@
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -31,6 +32,13 @@ static void require(bool done)
         fprintf(stderr, "bench_scheduler: %s\n", err.message);
         exit(EXIT_FAILURE);
     }
+}
+
+static double processor_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+    return (double)now.tv_sec * NS_PER_S + (double)now.tv_nsec;
 }
 
 struct setup {
@@ -111,14 +119,16 @@ static double median(double *values, int count)
 static void compare(const char *title, struct setup base, struct setup rival, int rounds,
                     uint64_t duration_ns)
 {
-    double bases[ROUNDS], ratios[ROUNDS];
+    double bases[ROUNDS], ratios[ROUNDS], host_cores[ROUNDS];
     for (int round = 0; round < rounds; round++) {
         bases[round] = stream(&base, IN_FLIGHT, duration_ns);
+        double start = (double)clock_ns(), spent = processor_ns();
         ratios[round] = stream(&rival, IN_FLIGHT, duration_ns) / bases[round];
+        host_cores[round] = (processor_ns() - spent) / ((double)clock_ns() - start);
     }
     double ratio = median(ratios, rounds);
-    printf("%-44s %.2fx (%.2f to %.2f) of %.1f frames/s\n", title, ratio, ratios[0],
-           ratios[rounds - 1], median(bases, rounds));
+    printf("%-44s %.2fx (%.2f to %.2f) of %.1f frames/s, on %.2f host cores\n", title, ratio,
+           ratios[0], ratios[rounds - 1], median(bases, rounds), median(host_cores, rounds));
     tear_down(base);
     tear_down(rival);
 }
@@ -143,6 +153,7 @@ static double time_run(const struct setup *setup, struct prepared_group *group,
                        struct tensor_slot *tensors, struct stats *stats)
 {
     static struct layer_sample samples[NET_MAX_LAYERS];
+    double spent = processor_ns();
     uint64_t start = clock_ns();
     struct group_job job = {tensors, stats ? samples : NULL,
                             stats && stats_sample_is_due(stats, 0, start)};
@@ -156,7 +167,7 @@ static double time_run(const struct setup *setup, struct prepared_group *group,
                                                   .counted_saturation = job.count_saturation});
         stats_record_frame(stats, &(struct frame_record){FRAME_DONE, .run_ns = job.run_ns});
     }
-    return (double)(clock_ns() - start);
+    return processor_ns() - spent;
 }
 
 static void measure_cost_of_statistics(struct setup setup)
@@ -180,7 +191,7 @@ static void measure_cost_of_statistics(struct setup setup)
         ratios[pairs] = ns[1] / ns[0];
     }
     double ratio = median(ratios, pairs);
-    printf("%-44s %+.2f%% (quartiles %+.2f to %+.2f)\n", "time that statistics add",
+    printf("%-44s %+.2f%% (quartiles %+.2f to %+.2f)\n", "processor time that statistics add",
            100 * (ratio - 1), 100 * (ratios[pairs / 4] - 1), 100 * (ratios[pairs * 3 / 4] - 1));
     workspace_destroy(workspace);
     setup.backend->ops->release(setup.backend, group);
@@ -208,6 +219,8 @@ int main(int argc, char **argv)
     measure_cost_of_statistics(set_up(1, 0, false, whole));
     compare("two EVEs against one", set_up(1, 0, false, whole), set_up(2, 0, false, whole), ROUNDS,
             NS_PER_S / 4);
+    compare("paced: two EVEs against one", set_up(1, 0, true, whole), set_up(2, 0, true, whole), 1,
+            NS_PER_S);
     compare("paced: the split against one EVE", set_up(1, 0, true, whole),
             set_up(1, 1, true, split), 1, NS_PER_S);
     compare("paced: auto on EVE and DSP against one EVE", set_up(1, 0, true, whole),

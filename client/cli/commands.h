@@ -18,6 +18,7 @@
     /* end of frames */
 
 #define NETWORK_COMMANDS(X) \
+    X(import) \
     /* end of networks */
 
 #define DAEMON_COMMANDS(X) \

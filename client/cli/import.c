@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "client/cli/commands.h"
 #include "client/cli/frame/pictures.h"
+#include "client/cli/frame/source.h"
 #include "client/cli/import_report.h"
 #include "client/cli/output/progress.h"
 #include "engine/package/package.h"
@@ -15,7 +16,7 @@ enum { UNSET = -1 };
 
 static struct import_flags {
     const char *output, *mean, *scale, *size, *labels, *groups;
-    struct text_list calibrate, outputs;
+    struct text_list calibrate, validate, outputs;
     int order, fit, weight_bits, seed;
     bool random_weights;
 } flags = {.order = UNSET};
@@ -30,6 +31,8 @@ static const struct option_spec specs[] = {
     {"output", OPTION_TEXT, FLAG(output), "PACKAGE", "the folder to write", .letter = 'o'},
     {"calibrate", OPTION_WORDS, FLAG(calibrate), "FILE_OR_DIR",
      "typical pictures or raw frames; 20 to 200 do well"},
+    {"validate", OPTION_WORDS, FLAG(validate), "FILE_OR_DIR",
+     "other pictures, to compare with float on; else one in ten is held out"},
     {"order", OPTION_CHOICE, FLAG(order), NULL,
      "the order of the planes; bgr for Caffe and rgb for ONNX unless given", .choices = orders},
     {"mean", OPTION_TEXT, FLAG(mean), "A[,B,C]", "taken from each pixel, in that order"},
@@ -95,25 +98,6 @@ static bool parse_scale(struct pool *pool, const char *text, double *values, str
     return true;
 }
 
-static bool parse_size(struct pool *pool, const char *text, struct source_options *source,
-                       struct error *err)
-{
-    char *height = pool_copy(pool, text, strlen(text), err);
-    if (!height)
-        return false;
-    const char *width = strsep(&height, "xX");
-    int64_t w, h;
-    if (!height)
-        return fail(err, ERR_INVALID_ARGUMENT, "'%s' is no size; write it as 480x200, width first",
-                    text);
-    if (!text_to_int(width, 1, IMAGE_MAX_SIDE, &w, err) ||
-        !text_to_int(height, 1, IMAGE_MAX_SIDE, &h, err))
-        return false;
-    source->width = (int32_t)w;
-    source->height = (int32_t)h;
-    return true;
-}
-
 static bool read_flags(struct cli *cli, struct import_options *options, struct error *err)
 {
     *options = (struct import_options){
@@ -135,10 +119,11 @@ static bool read_flags(struct cli *cli, struct import_options *options, struct e
         return fail_usage_within(cli, err, "--mean");
     if (flags.scale && !parse_scale(cli->pool, flags.scale, options->normalisation.scale, err))
         return fail_usage_within(cli, err, "--scale");
-    if (flags.size && !parse_size(cli->pool, flags.size, &options->source, err))
-        return fail_usage_within(cli, err, "--size");
+    if (flags.size && !source_read_size(cli, flags.size, &options->source, err))
+        return false;
     return (!flags.output || package_check_destination(flags.output, err)) &&
-           pictures_expand(cli->pool, flags.calibrate, &options->pictures, err);
+           pictures_expand(cli->pool, flags.calibrate, &options->pictures, err) &&
+           pictures_expand(cli->pool, flags.validate, &options->validation, err);
 }
 
 static void show_progress(void *context, const char *unit, size_t done, size_t total)
@@ -149,23 +134,6 @@ static void show_progress(void *context, const char *unit, size_t done, size_t t
         *progress = progress_start(unit, total);
     }
     progress_update(progress, done);
-}
-
-/* An error's message has room for a few unsupported layers. The user gets to see them all. */
-static bool fail_with_all_layers(const struct cli *cli, const struct graph *graph,
-                                 struct error *err)
-{
-    struct buffer text = {0};
-    graph_describe_unsupported(graph, &text);
-    if (!text.failed && text.size >= sizeof err->message - 1) {
-        char *line;
-        for (struct text_lines lines = {(char *)text.data}; (line = text_next_line(&lines));)
-            log_error("%s", line);
-        if (!cli->json)
-            error_set(err, ERR_UNSUPPORTED, "nothing was written");
-    }
-    buffer_free(&text);
-    return false;
 }
 
 static bool write_with_folder(struct pool *pool, const char *path, struct bytes content,
@@ -190,7 +158,7 @@ static bool make_package(struct cli *cli, struct import *import,
 {
     if (!import_lower(import, options, err))
         return err->code == ERR_UNSUPPORTED && graph_count_unsupported(&import->source.graph) > 0 &&
-               fail_with_all_layers(cli, &import->source.graph, err);
+               source_fail_with_all_layers(cli, &import->source.graph, "nothing was written", err);
     const struct import_config *config = import->source.config;
     if (!flags.output && !(config && config->output_net_path && config->output_params_path))
         return fail_usage(cli, err, "there is nowhere to write; name a folder with -o PACKAGE");

@@ -49,10 +49,9 @@ static void print_basis(const struct import *import)
         terminal_print(STYLE_PLAIN,
                        "\nCalibrated on %zu frames of noise. Against float, on the same:\n", used);
     else if (import->held_out)
-        terminal_print(
-            STYLE_PLAIN,
-            "\nCalibrated on %zu pictures. Against float, on %zu others that were held out:\n",
-            used, measured);
+        terminal_print(STYLE_PLAIN,
+                       "\nCalibrated on %zu picture%s. Against float, on %zu held out:\n", used,
+                       plural(used), measured);
     else
         terminal_print(
             STYLE_PLAIN,

@@ -178,15 +178,14 @@ bool import_quantise(struct import *import, const struct import_options *options
                     import->source.path);
     struct pool *pool = &import->pool;
     struct floats *gains = POOL_NEW(pool, struct floats, (uint64_t)import->net->tensor_count, err);
-    struct frames frames = {0};
-    int bits;
-    bool ok = gains && choose_weight_bits(import, options, &bits, err) &&
-              (!options->labels_path ||
-               labels_read(pool, options->labels_path, &import->meta.labels, err)) &&
-              choose_frames(import, options, &frames, err) &&
-              quantise(import, &frames, bits, options->progress, gains, err);
-    frames_close(&frames);
-    return ok && assign_flows_and_groups(import, options, err) &&
+    struct quantise_options plan = {.validation = {import->net, &import->meta, options->validation},
+                                    .progress = options->progress};
+    return gains && choose_weight_bits(import, options, &plan.weight_bits, err) &&
+           (!options->labels_path ||
+            labels_read(pool, options->labels_path, &import->meta.labels, err)) &&
+           choose_frames(import, options, &plan.calibration, err) &&
+           (options->validation.count == 0 || frames_count(&plan.validation, err)) &&
+           quantise(import, &plan, gains, err) && assign_flows_and_groups(import, options, err) &&
            describe_layers(import, gains, err) && meta_check(&import->meta, import->net, err) &&
            warn_of_scaled_outputs(import, gains, err) && warn_of_assignment(import, err) &&
            net_write(pool, import->net, NET_LAYOUT_NEW, &import->files, err);

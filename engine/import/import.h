@@ -32,7 +32,8 @@ struct import_options {
     const char *groups; /* a SPEC, by layer index or name */
     bool as_asked;      /* for `check`: keep a config's kernel types even where they do not work */
 
-    struct text_list pictures; /* files to calibrate on: pictures, or .y files of raw frames */
+    struct text_list pictures;   /* files to calibrate on: pictures, or .y files of raw frames */
+    struct text_list validation; /* to measure on; if empty, some of the above are held out */
     const char *labels_path;
     int weight_bits;
     struct import_progress progress;

@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-enum { CANDIDATES = 32 };
+enum { CANDIDATES = 32, FEW_VALUES = 200 };
 
 /* Rounding errors cancel one another. Clipping errors do not, and they hit the strongest signals.
  */
-#define CLIPPING_PENALTY 8.0
+#define CLIPPING_PENALTY 6.0
 
 /* From 1 down to about a quarter. */
 static double candidate_fraction(int i)
@@ -38,10 +38,14 @@ double choose_output_range(const struct profile *profile, const struct node *nod
         widest = MAX(widest, MIN(channels[c].peak * margin, channels[c].reach) * channels[c].gain);
         possible = MAX(possible, channels[c].reach * channels[c].gain);
     }
-    widest = MAX(widest, possible / 4); /* for pictures so dull that they say nothing */
-    /* The largest scores are the answer. */
+    /* Dull pictures, or few values, say less than the weights do of what is possible. */
+    double values =
+        (double)profile->frames * (double)shape_count(node_output_shape(profile->graph, node, 0));
+    double least = possible * MAX(FEW_VALUES / (FEW_VALUES + values), 1 / 8.0);
+    widest = MAX(widest, least);
+    /* The largest scores are the answer, and another picture may give a clearer one. */
     if (profile->tensors[node->outputs[0]].is_result)
-        return widest;
+        return widest * margin;
 
     double limits[CANDIDATES], errors[CANDIDATES] = {0}, rounded = 0;
     for (int i = 0; i < CANDIDATES; i++)
@@ -51,14 +55,15 @@ double choose_output_range(const struct profile *profile, const struct node *nod
         for (int bin = 0; bin < HISTOGRAM_BINS; bin++) {
             if (channel->histogram[bin] == 0)
                 continue;
-            double value = MIN(histogram_bin_centre(bin) * margin, channel->reach) * channel->gain;
+            double value =
+                MIN(histogram_bin_centre(channel, bin) * margin, channel->reach) * channel->gain;
             add_clipping_errors(errors, limits, value, harm * channel->histogram[bin]);
             rounded += harm * channel->histogram[bin];
         }
     }
     for (int i = 0; i < CANDIDATES; i++)
         errors[i] += rounded * pow(limits[i] / levels, 2) / 12;
-    return limits[least_of(errors)];
+    return fmax(limits[least_of(errors)], least);
 }
 
 struct interval interval_of(const float *values, size_t count)

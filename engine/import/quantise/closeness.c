@@ -16,6 +16,7 @@ struct trial {
     const struct lowered *lowered;
     struct float_runner *reference;
     struct runner *runner;
+    size_t label_count;
 };
 
 static const float *reference_of(const struct trial *trial, int tensor)
@@ -118,8 +119,7 @@ static double judge(const struct trial *trial, struct closeness *closeness)
         count_pixels(trial, closeness);
         return cosine_of(trial, layer->inputs[0]);
     }
-    if (layer->type == LAYER_SOFTMAX ||
-        (layer->type == LAYER_INNER_PRODUCT && net->output_count == 1)) {
+    if (layer->type == LAYER_SOFTMAX || shape_count(tensor->shape) == trial->label_count) {
         closeness->answer_kind = "top-1";
         closeness->answers++;
         closeness->same_answers += same_top(trial, closeness->tensor);
@@ -136,6 +136,7 @@ bool measure_closeness(struct import *import, const uint8_t *frames, size_t coun
     struct trial trial = {import->lowered, float_runner_create(source, FLOAT_KEEP_ALL, err)};
     if (!trial.reference)
         return false;
+    trial.label_count = import->meta.labels.count;
     trial.runner = runner_create(&pool, net, (struct runner_options){.keep_all = true}, err);
     for (int i = 0; i < net->output_count; i++)
         import->closeness[i] = (struct closeness){net->outputs[i], .worst_cosine = 1};

@@ -12,7 +12,7 @@
 
 #include "engine/import/quantise/gains.h"
 
-enum { NORM = 16, ROUNDS = 80 };
+enum { NORM = 16, ROUNDS = 120 };
 
 /* The two sides of the noise's derivative by the logarithm of one gain. */
 struct balance {

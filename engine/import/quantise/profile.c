@@ -3,20 +3,22 @@
 #include <math.h>
 #include <string.h>
 
-/* A float's exponent and first three bits are its bin, counted from that of 2^-22. */
-enum { BIN_SHIFT = 20, FIRST_BIN = (127 - 22) * 8 };
+/* A float's exponent and first three bits number its bin. */
+enum { BIN_SHIFT = 20 };
 
 static int bin_of(float magnitude)
 {
     uint32_t bits;
     memcpy(&bits, &magnitude, sizeof bits);
-    int bin = (int)(bits >> BIN_SHIFT) - FIRST_BIN;
-    return CLAMP(bin, 0, HISTOGRAM_BINS - 1);
+    return (int)(bits >> BIN_SHIFT);
 }
 
-double histogram_bin_centre(int bin)
+double histogram_bin_centre(const struct channel *channel, int bin)
 {
-    uint32_t bits = (uint32_t)(bin + FIRST_BIN) << BIN_SHIFT | UINT32_C(1) << (BIN_SHIFT - 1);
+    if (bin == HISTOGRAM_BINS - 1)
+        return channel->peak;
+    uint32_t bits = (uint32_t)(channel->first_bin + bin) << BIN_SHIFT | UINT32_C(1)
+                                                                            << (BIN_SHIFT - 1);
     float centre;
     memcpy(&centre, &bits, sizeof centre);
     return centre;
@@ -97,6 +99,14 @@ bool profile_create(struct pool *pool, const struct graph *graph, struct profile
     return true;
 }
 
+static void add_to_histogram(uint32_t *histogram, int first_bin, const float *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        int bin = bin_of(fabsf(values[i])) - first_bin;
+        histogram[CLAMP(bin, 0, HISTOGRAM_BINS - 1)] += values[i] != 0;
+    }
+}
+
 static void add_plane(struct channel *channel, const float *values, size_t count)
 {
     double sum = 0, squares = 0;
@@ -109,13 +119,14 @@ static void add_plane(struct channel *channel, const float *values, size_t count
         peak = MAX(peak, magnitude);
         nonzero += magnitude > 0;
     }
+    if (channel->nonzero == 0)
+        channel->first_bin = MAX(bin_of(peak) - HISTOGRAM_BINS / 2, 0);
     channel->sum += sum;
     channel->squares += squares;
     channel->peak = peak;
     channel->nonzero += nonzero;
     if (channel->histogram && channel->nonzero <= UINT32_MAX)
-        for (size_t i = 0; i < count; i++)
-            channel->histogram[bin_of(fabsf(values[i]))] += values[i] != 0;
+        add_to_histogram(channel->histogram, channel->first_bin, values, count);
 }
 
 void profile_add(struct profile *profile, const struct float_runner *runner, bool sampled)
@@ -139,7 +150,7 @@ void profile_add(struct profile *profile, const struct float_runner *runner, boo
 
 double profile_margin(const struct profile *profile)
 {
-    return 1 + 0.6 / sqrt((double)profile->frames);
+    return 1 + 0.4 / sqrt((double)profile->frames);
 }
 
 static void summarise(const struct profile *profile, struct channel *channel, size_t area)
@@ -165,7 +176,7 @@ static void allow_for_waking(const struct profile *profile, const struct node *n
             for (size_t tap = 0; tap < layout.taps; tap++, weight++)
                 variance += (double)*weight * *weight * in[i].spread;
         struct channel *out = &output_channels(profile, node)[o];
-        double possible = MAX(2 * sqrt(variance), fabsf(node->biases.data[o]) / 16);
+        double possible = MAX(3 * sqrt(variance), fabsf(node->biases.data[o]) / 16);
         out->reach = (float)MAX(out->reach, possible);
     }
 }

@@ -7,15 +7,16 @@
 #include "engine/import/float/float_runner.h"
 #include "engine/import/passes/passes.h"
 
-/* Magnitudes from 2^-22 to 2^18, in eight bins for each power of two. */
-enum { HISTOGRAM_BINS = 320 };
+/* Magnitudes in eight bins for each power of two, around the first peak that a channel shows. */
+enum { HISTOGRAM_BINS = 192 };
 
 /* All in the source model's units. */
 struct channel {
     double sum, squares;
     uint64_t nonzero;
     uint32_t *histogram; /* of the values that are not zero; NULL unless the node rounds anew */
-    float peak;          /* the greatest magnitude */
+    int first_bin;
+    float peak; /* the greatest magnitude */
 
     /* From profile_finish. */
     float reach;        /* the magnitude to expect on other pictures */
@@ -55,7 +56,7 @@ bool profile_finish(struct profile *profile, struct error *err);
 /* How much further than the calibration pictures others are expected to reach. */
 double profile_margin(const struct profile *profile);
 
-double histogram_bin_centre(int bin);
+double histogram_bin_centre(const struct channel *channel, int bin);
 
 static inline struct channel *input_channels(const struct profile *profile, const struct node *node)
 {

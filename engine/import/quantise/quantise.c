@@ -27,6 +27,7 @@ struct calibration {
     struct pool pool;
     struct float_runner *runner;
     struct profile profile;
+    uint8_t *frame; /* the one being read */
     struct kept_frames sampled, held_out;
 };
 
@@ -49,25 +50,45 @@ static void keep(struct kept_frames *kept, const uint8_t *frame, size_t size)
     memcpy(kept->bytes + kept->count++ * size, frame, size);
 }
 
-static bool read_frames(struct calibration *c, struct frames *frames, struct error *err)
+static bool make_room(struct calibration *c, struct kept_frames *kept, size_t wanted,
+                      struct error *err)
+{
+    kept->wanted = MIN(wanted, affordable_frames(c->import->net));
+    kept->bytes = pool_alloc(&c->pool, kept->wanted, net_frame_bytes(c->import->net), err);
+    return kept->bytes;
+}
+
+static bool read_validation(struct calibration *c, struct frames *frames, struct error *err)
+{
+    size_t size = net_frame_bytes(c->import->net);
+    if (!make_room(c, &c->held_out, MIN(frames->count, MOST_MEASURED), err))
+        return false;
+    for (size_t i = 0; i < frames->count; i++) {
+        if (!frames_next(frames, c->frame, err))
+            return false;
+        if (is_picked(&c->held_out, i, frames->count))
+            keep(&c->held_out, c->frame, size);
+    }
+    return true;
+}
+
+static bool profile_frames(struct calibration *c, struct frames *frames, struct error *err)
 {
     const struct lowered *lowered = c->import->lowered;
     size_t size = net_frame_bytes(&lowered->net), total = frames->count;
-    size_t affordable = affordable_frames(&lowered->net);
-    size_t spare = total < HOLD_OUT_FROM ? 0 : MIN(total / HOLD_OUT_EVERY, MOST_MEASURED);
-    c->held_out.wanted = MIN(spare, affordable);
-    size_t profiled = total - c->held_out.wanted;
-    c->sampled.wanted = MIN(profiled, affordable);
-    uint8_t *frame = pool_alloc(&c->pool, 1, size, err);
-    if (!frame || !(c->sampled.bytes = pool_alloc(&c->pool, c->sampled.wanted, size, err)) ||
-        !(c->held_out.bytes = pool_alloc(&c->pool, c->held_out.wanted, size, err)))
+    uint8_t *frame = c->frame;
+    bool holds_out = c->held_out.count == 0 && total >= HOLD_OUT_FROM;
+    if (holds_out && !make_room(c, &c->held_out, MIN(total / HOLD_OUT_EVERY, MOST_MEASURED), err))
+        return false;
+    size_t profiled = total - (holds_out ? c->held_out.wanted : 0);
+    if (!make_room(c, &c->sampled, profiled, err))
         return false;
     for (size_t i = 0; i < total; i++) {
         if (c->progress.report)
             c->progress.report(c->progress.context, "pictures calibrated on", i, total);
         if (!frames_next(frames, frame, err))
             return false;
-        if (is_picked(&c->held_out, i, total)) {
+        if (holds_out && is_picked(&c->held_out, i, total)) {
             keep(&c->held_out, frame, size);
             continue;
         }
@@ -136,16 +157,22 @@ static bool export_gains(const struct calibration *c, struct floats *gains, stru
     return true;
 }
 
-bool quantise(struct import *import, struct frames *frames, int weight_bits,
-              struct import_progress progress, struct floats *gains, struct error *err)
+bool quantise(struct import *import, struct quantise_options *options, struct floats *gains,
+              struct error *err)
 {
     const struct graph *graph = &import->lowered->graph;
-    struct calibration c = {import, progress};
+    struct calibration c = {import, options->progress};
     if (!(c.runner = float_runner_create(graph, FLOAT_KEEP_ALL, err)))
         return false;
-    bool ok = profile_create(&c.pool, graph, &c.profile, err) && read_frames(&c, frames, err) &&
-              (weight_bits ? quantise_to(&c, weight_bits, err) : choose_bits(&c, err)) &&
+    c.frame = pool_alloc(&c.pool, 1, net_frame_bytes(import->net), err);
+    bool ok = c.frame && profile_create(&c.pool, graph, &c.profile, err) &&
+              read_validation(&c, &options->validation, err) &&
+              profile_frames(&c, &options->calibration, err) &&
+              (options->weight_bits ? quantise_to(&c, options->weight_bits, err)
+                                    : choose_bits(&c, err)) &&
               export_gains(&c, gains, err);
+    frames_close(&options->calibration);
+    frames_close(&options->validation);
     float_runner_destroy(c.runner);
     pool_free(&c.pool);
     return ok;

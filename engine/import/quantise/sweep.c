@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "engine/import/quantise/encode.h"
+#include "engine/import/quantise/rounding.h"
 #include "engine/run/plan.h"
 #include "engine/run/ranges.h"
 
@@ -133,8 +133,12 @@ static bool quantise_weighted(struct sweep *sweep, int layer, struct error *err)
         return false;
     struct interval kept = choose_weight_range(sweep->in->profile, node, weights, (1 << bits) - 1);
     encode_scales(&encoding, weights, kept, range_of(sweep, layer));
-    for (size_t i = 0; i < node->weights.count; i++)
-        weights[i] = encode_weight(&encoding, i, weights[i]);
+    int input = encoding.layer->inputs[0];
+    struct input_samples samples = {sweep->batches[input].elements,
+                                    sweep->net->tensors[input].dtype, sweep->frames};
+    if (!round_weights(&sweep->scratch, &encoding, &sweep->lowered->graph, node, samples, weights,
+                       err))
+        return false;
     double *biases =
         corrected_biases(sweep, layer, (struct floats){weights, node->weights.count}, err);
     if (biases)

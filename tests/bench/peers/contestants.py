@@ -33,7 +33,7 @@ def quantise_for_openvino(source, target, real_input):
     nncf.disable_logging()
     with open(os.devnull, "w") as nowhere:
         os.dup2(nowhere.fileno(), 1)  # its progress bars
-    model = openvino.Core().read_model(source)
+    model = openvino.convert_model(source)  # after read_model, grouped convolutions stay float
     quantised = nncf.quantize(model, nncf.Dataset([real_input]), subset_size=1)
     openvino.save_model(quantised, target, compress_to_fp16=False)
 

@@ -1,2 +1,3 @@
 find_package(ZLIB REQUIRED)
 tidld_unit_tests(ZLIB::ZLIB)
+target_link_options(test_engine_plan PRIVATE LINKER:--wrap=calloc,--wrap=malloc)

@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Installs the Debian 12 packages that are missing for each purpose named: build, test, lint, arm.
+set -euo pipefail
+
+packages_for() {
+    case $1 in
+    build)
+        echo gcc libc6-dev cmake ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev \
+            libuv1-dev libnanomsg-dev libmsgpack-dev libjansson-dev libsodium-dev \
+            libturbojpeg0-dev libpng-dev libmicrohttpd-dev zlib1g-dev
+        ;;
+    test)
+        echo libcmocka-dev libsimde-dev python3-venv ca-certificates git curl nanomsg-utils \
+            haproxy dataset-fashion-mnist device-tree-compiler systemd
+        ;;
+    lint) echo clang-format clang-tidy shellcheck ;;
+    arm)
+        echo gcc-arm-linux-gnueabihf libc6-dev-armhf-cross qemu-user qemu-system-arm \
+            device-tree-compiler cpio make xz-utils
+        ;;
+    *)
+        echo "usage: $0 build|test|lint|arm..." >&2
+        exit 2
+        ;;
+    esac
+}
+
+if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian. Install your system's equivalents of these, if they are missing:" >&2
+    for purpose in "$@"; do packages_for "$purpose" >&2; done
+    exit 0
+fi
+
+missing=()
+for purpose in "${@:-}"; do
+    wanted=$(packages_for "$purpose")
+    for package in $wanted; do
+        dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' ||
+            missing+=("$package")
+    done
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+as_root=()
+[ "$(id -u)" = 0 ] || as_root=(sudo)
+echo "Installing ${missing[*]}"
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null

@@ -5,6 +5,7 @@
 
 /* clang-format off */
 #define MODEL_COMMANDS(X) \
+    X(load) \
     X(list) \
     X(show) \
     X(activate) \
@@ -14,7 +15,9 @@
     /* end of models */
 
 #define FRAME_COMMANDS(X) \
+    X(infer) \
     X(stats) \
+    X(bench) \
     /* end of frames */
 
 #define NETWORK_COMMANDS(X) \

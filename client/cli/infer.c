@@ -52,17 +52,17 @@ static const struct option_spec option_specs[] = {
     {0},
 };
 
-static bool plan_source(struct cli *cli, struct source *source, struct error *err)
+static bool plan_intake(struct cli *cli, struct intake *intake, struct error *err)
 {
-    if (!framing_parse(options.format, options.size, &source->asked, err))
+    if (!framing_parse(options.format, options.size, &intake->asked, err))
         return fail_usage_as_is(cli);
     struct text_list files = {cli->operands.items + 1, cli->operands.count - 1};
     if (files.count > 0)
-        return pictures_expand(cli->pool, files, &source->paths, err);
+        return pictures_expand(cli->pool, files, &intake->paths, err);
     if (isatty(STDIN_FILENO))
         return fail_usage(cli, err,
                           "there is nothing to run; name a picture or a folder, or pipe frames in");
-    return text_list_add(cli->pool, &source->paths, STANDARD_INPUT, err);
+    return text_list_add(cli->pool, &intake->paths, STANDARD_INPUT, err);
 }
 
 static struct stream_settings choose_settings(const struct cli *cli, const struct saving *saving)
@@ -100,12 +100,12 @@ static void print_summary(const struct stream_totals *totals, uint64_t elapsed_n
     buffer_free(&extra);
 }
 
-static bool run_frames(struct cli *cli, struct target *target, struct source *source,
+static bool run_frames(struct cli *cli, struct target *target, struct intake *intake,
                        struct saving *saving, struct error *err)
 {
-    source->raw_bytes = target->raw_bytes;
-    source->short_raw_bytes = target->short_raw_bytes;
-    saving->expected = source_count(source);
+    intake->raw_bytes = target->raw_bytes;
+    intake->short_raw_bytes = target->short_raw_bytes;
+    saving->expected = intake_count(intake);
     if (options.frames == 1 || (options.frames && saving->expected > (uint64_t)options.frames))
         saving->expected = (uint64_t)options.frames;
     if (options.in_flight)
@@ -120,7 +120,7 @@ static bool run_frames(struct cli *cli, struct target *target, struct source *so
     uint64_t start_ns = clock_ns();
     if (saving->expected != 1)
         interrupt_catch();
-    bool ok = stream_run(target, source, saving, &settings, &totals, err);
+    bool ok = stream_run(target, intake, saving, &settings, &totals, err);
     if (totals.done + totals.failed + totals.skipped > 1)
         print_summary(&totals, clock_ns() - start_ns);
     if (totals.failed || totals.was_cut_short)
@@ -131,18 +131,18 @@ static bool run_frames(struct cli *cli, struct target *target, struct source *so
 
 static bool run_infer(struct cli *cli, struct error *err)
 {
-    struct source source = {0};
+    struct intake intake = {0};
     struct saving saving = {options.out, options.draw, options.trace};
-    if (!plan_source(cli, &source, err))
+    if (!plan_intake(cli, &intake, err))
         return false;
     if (cli->json && saving_takes_stdout(&saving))
         return fail_usage(cli, err, "--json needs standard output; give --out or --draw a file");
-    if (!saving_check(&saving, source.paths, err))
+    if (!saving_check(&saving, intake.paths, err))
         return fail_usage_as_is(cli);
     struct target target;
     bool ok = target_open(cli, options.version, &target, err) &&
-              run_frames(cli, &target, &source, &saving, err);
-    source_close(&source);
+              run_frames(cli, &target, &intake, &saving, err);
+    intake_close(&intake);
     target_close(&target);
     return ok;
 }

@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "client/cli/infer/source.h"
+#include "client/cli/infer/intake.h"
 
 /* The second name of each is ffmpeg's, and the third GStreamer's. */
 static const struct format_row {

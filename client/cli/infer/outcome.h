@@ -1,8 +1,8 @@
 /* A frame that has run, and the ways to show and keep it. */
 #pragma once
 
+#include "client/cli/infer/intake.h"
 #include "client/cli/infer/reading.h"
-#include "client/cli/infer/source.h"
 
 struct outcome {
     uint64_t number;    /* among all frames of this run, from 0 */

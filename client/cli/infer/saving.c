@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "client/cli/infer/trace_dump.h"
+#include "engine/compare/trace_folder.h"
 
 static bool is_stdout(const char *path)
 {
@@ -123,9 +123,11 @@ static bool save_trace(struct pool *pool, const struct saving *saving,
                                                              saving->trace, outcome->number);
     if (!folder || !file_make_folder(folder, err))
         return false;
-    for (size_t i = 0; i < outcome->result->trace_count; i++)
-        if (!trace_dump_write(pool, folder, outcome->result->trace[i], err))
+    for (size_t i = 0; i < outcome->result->trace_count; i++) {
+        struct tensor tensor = tensor_of(outcome->result->trace[i]);
+        if (!trace_folder_write(folder, &tensor, outcome->result->trace[i]->data, err))
             return false;
+    }
     return true;
 }
 

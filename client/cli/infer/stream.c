@@ -18,7 +18,7 @@ struct slot {
 
 struct stream {
     struct target *target;
-    struct source *source;
+    struct intake *intake;
     struct saving *saving;
     const struct stream_settings *settings;
     struct stream_totals *totals;
@@ -27,7 +27,7 @@ struct stream {
     struct slot *slots; /* a ring of target->window */
     uint64_t started, reported;
     uint64_t bytes_in_flight;
-    bool source_has_ended;
+    bool intake_has_ended;
 };
 
 static struct slot *slot_of(const struct stream *stream, uint64_t number)
@@ -53,7 +53,7 @@ static bool submit(const struct stream *stream, struct slot *slot)
 
 static bool wants_frames(const struct stream *stream)
 {
-    return !stream->source_has_ended && stream->started < stream->settings->most_frames &&
+    return !stream->intake_has_ended && stream->started < stream->settings->most_frames &&
            !interrupt_was_asked();
 }
 
@@ -70,13 +70,13 @@ static int start_frames(struct stream *stream)
 {
     while (wants_frames(stream) && has_room(stream)) {
         struct slot *slot = slot_of(stream, stream->started);
-        enum source_state state = source_next(stream->source, &slot->input, &slot->error);
-        if (state == SOURCE_WAIT)
-            return stream->source->file.descriptor;
-        stream->source_has_ended = state == SOURCE_END;
-        if (stream->source_has_ended)
+        enum intake_state state = intake_next(stream->intake, &slot->input, &slot->error);
+        if (state == INTAKE_WAIT)
+            return stream->intake->file.descriptor;
+        stream->intake_has_ended = state == INTAKE_END;
+        if (stream->intake_has_ended)
             break;
-        slot->is_in_flight = state == SOURCE_FRAME && submit(stream, slot);
+        slot->is_in_flight = state == INTAKE_FRAME && submit(stream, slot);
         stream->bytes_in_flight += slot->input.picture.data.size;
         stream->started++;
     }
@@ -163,13 +163,13 @@ static bool pump(struct stream *stream, struct error *err)
     }
 }
 
-bool stream_run(struct target *target, struct source *source, struct saving *saving,
+bool stream_run(struct target *target, struct intake *intake, struct saving *saving,
                 const struct stream_settings *settings, struct stream_totals *totals,
                 struct error *err)
 {
     struct pool pool = {0};
     struct stream stream = {target,
-                            source,
+                            intake,
                             saving,
                             settings,
                             totals,

@@ -1,4 +1,4 @@
-/* Feeding a source's frames to a model, several at a time, and taking the results in order. */
+/* Feeding an intake's frames to a model, several at a time, and taking the results in order. */
 #pragma once
 
 #include "client/cli/infer/saving.h"
@@ -18,6 +18,6 @@ struct stream_totals {
 };
 
 /* A frame that fails is reported and counted. The run fails only if no frame could succeed. */
-bool stream_run(struct target *target, struct source *source, struct saving *saving,
+bool stream_run(struct target *target, struct intake *intake, struct saving *saving,
                 const struct stream_settings *settings, struct stream_totals *totals,
                 struct error *err);

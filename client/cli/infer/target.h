@@ -12,7 +12,7 @@ struct target {
     int server_count;
     int window;             /* frames in flight */
     size_t raw_bytes;       /* of the network's input */
-    size_t short_raw_bytes; /* see struct source */
+    size_t short_raw_bytes; /* see struct intake */
 
     /* The model may be swapped at any moment, and each board numbers its versions itself. */
     struct known_version {

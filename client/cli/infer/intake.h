@@ -25,7 +25,7 @@ struct framing {
 bool framing_parse(const char *format, const char *size, struct framing *framing,
                    struct error *err);
 
-struct source {
+struct intake {
     struct text_list paths;
     struct framing asked;
     size_t raw_bytes;       /* of the network's input */
@@ -51,22 +51,22 @@ struct input {
     const char *path;
     int64_t index;          /* among the file's frames; -1 if it is the only one */
     bool is_raw;            /* then only the picture's data counts */
-    struct picture picture; /* its data is the source's, until the next call */
+    struct picture picture; /* its data is the intake's, until the next call */
 };
 
-enum source_state {
-    SOURCE_FRAME,
-    SOURCE_FAULT, /* with the input's path and the error; go on to get the files after it */
-    SOURCE_WAIT,  /* for file.descriptor to be readable */
-    SOURCE_END,
+enum intake_state {
+    INTAKE_FRAME,
+    INTAKE_FAULT, /* with the input's path and the error; go on to get the files after it */
+    INTAKE_WAIT,  /* for file.descriptor to be readable */
+    INTAKE_END,
 };
 
-enum source_state source_next(struct source *source, struct input *input, struct error *err);
+enum intake_state intake_next(struct intake *intake, struct input *input, struct error *err);
 
 /* How many frames there will be, or 0 if only reading can tell. */
-uint64_t source_count(const struct source *source);
+uint64_t intake_count(const struct intake *intake);
 
-void source_close(struct source *source);
+void intake_close(struct intake *intake);
 
 /* Fills in the frame's data, format and size. */
 void input_to_frame(const struct input *input, struct tidld_frame *frame);

@@ -22,6 +22,7 @@
 
 #define NETWORK_COMMANDS(X) \
     X(import) \
+    X(check) \
     /* end of networks */
 
 #define DAEMON_COMMANDS(X) \

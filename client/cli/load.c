@@ -54,8 +54,7 @@ static bool choose_groups(struct cli *cli, const struct package *package,
 {
     *request = (struct group_request){0};
     if (!options.groups)
-        return !package->regrouped ||
-               groups_from_overrides(cli->pool, package->net, NULL, 0, request, err);
+        return !package->regrouped || groups_of_net(cli->pool, package->net, request, err);
     const char *names[NET_MAX_LAYERS];
     int count = package->net->layer_count;
     for (int i = 0; i < count; i++)

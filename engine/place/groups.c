@@ -173,25 +173,15 @@ int groups_list_ranges(const struct net *net, const int *numbers, const enum cor
     return count;
 }
 
-bool groups_from_overrides(struct pool *pool, const struct net *net,
-                           const struct group_override *overrides, int count,
-                           struct group_request *request, struct error *err)
+bool groups_of_net(struct pool *pool, const struct net *net, struct group_request *request,
+                   struct error *err)
 {
     int numbers[NET_MAX_LAYERS] = {0};
-    for (int layer = 0; layer < net->layer_count; layer++)
-        numbers[layer] = MAX(net->layers[layer].group, 0);
-    for (int i = 0; i < count; i++) {
-        struct group_override change = overrides[i];
-        if (change.layer < 0 || change.layer >= net->layer_count || change.group < 0)
-            return fail(err, ERR_INVALID_ARGUMENT,
-                        "layerIndex2LayerGroupId has {%d, %d}; layers run from 0 to %d, and the "
-                        "group is 1 for an EVE or 2 for a DSP",
-                        change.layer, change.group, net->layer_count - 1);
-        numbers[change.layer] = change.group;
-    }
     enum core_kind kinds[NET_MAX_LAYERS] = {0};
-    for (int layer = 0; layer < net->layer_count; layer++)
+    for (int layer = 0; layer < net->layer_count; layer++) {
+        numbers[layer] = MAX(net->layers[layer].group, 0);
         kinds[layer] = file_group_kind(numbers[layer]);
+    }
     struct layer_range *ranges = POOL_NEW(pool, struct layer_range, net->layer_count, err);
     if (!ranges)
         return false;

@@ -48,12 +48,6 @@ static inline enum core_kind file_group_kind(int32_t group)
     return group == FILE_GROUP_DSP ? CORE_DSP : CORE_EVE;
 }
 
-/* An entry of layerIndex2LayerGroupId in TI's inference config. */
-struct group_override {
-    int layer, group;
-};
-
-/* The file's groups with these changes, as ranges. */
-bool groups_from_overrides(struct pool *pool, const struct net *net,
-                           const struct group_override *overrides, int count,
-                           struct group_request *request, struct error *err);
+/* The layers' `group` fields as ranges, for a network that a TI config has regrouped. */
+bool groups_of_net(struct pool *pool, const struct net *net, struct group_request *request,
+                   struct error *err);

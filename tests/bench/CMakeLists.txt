@@ -1,6 +1,4 @@
 add_subdirectory(peers)
 
-if(TARGET tidld_scheduler)
-    add_executable(bench_scheduler bench_scheduler.c)
-    target_link_libraries(bench_scheduler PRIVATE tidld_scheduler)
-endif()
+add_executable(bench_scheduler bench_scheduler.c)
+target_link_libraries(bench_scheduler PRIVATE tidld_scheduler)

@@ -65,8 +65,10 @@ def start_board(start_emulator, start_daemon, make_model):
     return start
 
 
-def refusal_to_start(emulator, *flags):
-    return run("tidld", *emulator.flags, "--listen", "tcp://127.0.0.1:0", *flags, status=1).stderr
+def refusal_to_start(emulator, *flags, status=1):
+    return run(
+        "tidld", *emulator.flags, "--listen", "tcp://127.0.0.1:0", *flags, status=status
+    ).stderr
 
 
 @pytest.mark.concurrent
@@ -229,7 +231,7 @@ def test_what_stops_the_start_is_named(start_emulator, start_daemon):
     assert f"choose from {DSP1}, {DSP2}, {IPU1}" in refusal_to_start(emulator, "--processor", "dsp")
     assert "none.elf is missing" in refusal_to_start(emulator, "--processor", f"{DSP1}=none.elf")
     assert "firmware maps 0xa0000000" in refusal_to_start(
-        emulator, "--shared-region", "0x90000000:1M"
+        emulator, "--shared-region", "0x90000000:1M", status=2
     )
     daemon = start_daemon(*emulator.flags)
     assert "another tidld" in refusal_to_start(emulator)
@@ -296,9 +298,9 @@ def test_killing_cores_at_random_harms_no_answer(start_board, start_daemon, make
             outcomes["refused" if error else "right"] += 1
         if rng.random() < 0.02:
             outcomes["kills"] += board.emulator.signal(rng.choice([*LABELS, *LABELS, "ipu0"]))
-        if sent % 200 == 0:
+        if sent % 200 == 0 and sent + 100 < total:
             admin.send("model.load", name="other", net=other.net, param=other.param)
-        elif sent % 200 == 100:
+        elif sent % 200 == 100 and sent < total:
             error = admin.receive()[1]
             assert not error or error["code"] == "unavailable"
             if not error:

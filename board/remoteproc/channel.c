@@ -75,7 +75,7 @@ static bool create_endpoint(const struct rproc *rproc, const struct sysfs_path *
     return created;
 }
 
-static bool open_char(struct channel *channel, const struct rproc *rproc,
+static bool open_char(struct rpmsg_channel *channel, const struct rproc *rproc,
                       const struct sysfs_path *control, struct error *err)
 {
     uint32_t address;
@@ -104,7 +104,7 @@ static bool find_alias(const struct rproc *rproc, uint32_t *alias, struct error 
     return fail(err, ERR_UNSUPPORTED, "TI's sockets have no number for it; use --rpmsg char");
 }
 
-static bool bind_reply_address(struct channel *channel, struct rpmsg_socket_address local,
+static bool bind_reply_address(struct rpmsg_channel *channel, struct rpmsg_socket_address local,
                                struct error *err)
 {
     for (local.address = FIRST_REPLY_ADDRESS; local.address <= LAST_REPLY_ADDRESS;
@@ -118,7 +118,7 @@ static bool bind_reply_address(struct channel *channel, struct rpmsg_socket_addr
 }
 
 /* A connected socket receives nothing, so there are two. */
-static bool open_sockets(struct channel *channel, const struct rproc *rproc, int family,
+static bool open_sockets(struct rpmsg_channel *channel, const struct rproc *rproc, int family,
                          struct error *err)
 {
     struct rpmsg_socket_address remote = {.family = (uint16_t)family};
@@ -136,7 +136,7 @@ static bool open_sockets(struct channel *channel, const struct rproc *rproc, int
     return bind_reply_address(channel, remote, err);
 }
 
-static bool open_either(struct channel *channel, const struct rproc *rproc,
+static bool open_either(struct rpmsg_channel *channel, const struct rproc *rproc,
                         enum rpmsg_interface interface, int family, struct error *err)
 {
     struct sysfs_path found;
@@ -155,18 +155,18 @@ static bool open_either(struct channel *channel, const struct rproc *rproc,
                 "TI's older kernels rpmsg_proto");
 }
 
-bool channel_open(struct channel *channel, const struct rproc *rproc,
-                  enum rpmsg_interface interface, int socket_family, struct error *err)
+bool rpmsg_channel_open(struct rpmsg_channel *channel, const struct rproc *rproc,
+                        enum rpmsg_interface interface, int socket_family, struct error *err)
 {
     *channel = CHANNEL_CLOSED;
     if (open_either(channel, rproc, interface, socket_family, err))
         return true;
-    channel_close(channel);
+    rpmsg_channel_close(channel);
     return false;
 }
 
-bool channel_send(const struct channel *channel, const void *message, size_t size,
-                  struct error *err)
+bool rpmsg_channel_send(const struct rpmsg_channel *channel, const void *message, size_t size,
+                        struct error *err)
 {
     ssize_t sent;
     do
@@ -177,7 +177,7 @@ bool channel_send(const struct channel *channel, const void *message, size_t siz
                                          strerror(sent < 0 ? errno : EMSGSIZE));
 }
 
-ssize_t channel_receive(const struct channel *channel, void *message, size_t capacity)
+ssize_t rpmsg_channel_receive(const struct rpmsg_channel *channel, void *message, size_t capacity)
 {
     ssize_t size = read(channel->receive_fd, message, capacity);
     if (size != 0)
@@ -186,7 +186,7 @@ ssize_t channel_receive(const struct channel *channel, void *message, size_t cap
     return -1;
 }
 
-void channel_close(struct channel *channel)
+void rpmsg_channel_close(struct rpmsg_channel *channel)
 {
     if (channel->receive_fd >= 0 && channel->receive_fd != channel->send_fd)
         close(channel->receive_fd);

@@ -203,7 +203,7 @@ static void *read_replies(void *argument)
 
     while (!processor->stop_reading) {
         uint8_t message[WIRE_MAX_BYTES];
-        ssize_t size = channel_receive(&processor->channel, message, sizeof message);
+        ssize_t size = rpmsg_channel_receive(&processor->channel, message, sizeof message);
         if (size >= 0) {
             pthread_mutex_lock(&processor->lock);
             deliver(processor, (struct bytes){message, (size_t)size});
@@ -221,8 +221,9 @@ static void *read_replies(void *argument)
 bool processor_connect(struct processor *processor, struct error *err)
 {
     const struct remoteproc_options *options = processor->options;
-    struct channel channel;
-    if (!channel_open(&channel, &processor->rproc, options->rpmsg, options->rpmsg_family, err))
+    struct rpmsg_channel channel;
+    if (!rpmsg_channel_open(&channel, &processor->rproc, options->rpmsg, options->rpmsg_family,
+                            err))
         return false;
     pthread_mutex_lock(&processor->channel_lock);
     processor->channel = channel;
@@ -246,7 +247,7 @@ void processor_disconnect(struct processor *processor)
         processor->has_reader = pthread_tryjoin_np(processor->reader, NULL) != 0;
     }
     pthread_mutex_lock(&processor->channel_lock);
-    channel_close(&processor->channel);
+    rpmsg_channel_close(&processor->channel);
     pthread_mutex_unlock(&processor->channel_lock);
 }
 
@@ -293,7 +294,7 @@ static void send_request(struct processor *processor, struct wire_request *reque
     struct error err;
     pthread_mutex_lock(&processor->channel_lock);
     request->header.reply_to = processor->channel.reply_to;
-    bool sent = channel_send(&processor->channel, request, sizeof *request, &err);
+    bool sent = rpmsg_channel_send(&processor->channel, request, sizeof *request, &err);
     pthread_mutex_unlock(&processor->channel_lock);
     if (!sent)
         processor_fail(processor, &err);

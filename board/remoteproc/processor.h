@@ -52,7 +52,7 @@ struct processor {
     uint32_t sequence;
 
     pthread_mutex_t channel_lock;
-    struct channel channel;
+    struct rpmsg_channel channel;
     pthread_t reader;
     bool has_reader;
     atomic_bool stop_reading;

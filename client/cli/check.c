@@ -146,8 +146,9 @@ static bool open_source(struct check *check, struct error *err)
 static bool open_model(struct check *check, struct error *err)
 {
     const char *path = check->report.path;
-    bool source = source_recognise(path) && !package_recognises(path);
-    return source ? open_source(check, err) : open_package(check, err);
+    /* A file of no known kind goes to the importer, which has advice for other frameworks'. */
+    bool package = package_recognises(path) || file_is_folder(path);
+    return package ? open_package(check, err) : open_source(check, err);
 }
 
 /* Messages in this project are "reason; way out". */
@@ -173,8 +174,13 @@ static bool add_file_findings(struct check *check, struct error *err)
     }
     for (int layer = 0; check->calibrated && layer < check->report.net->layer_count; layer++) {
         struct error why;
-        if (layer_range_is_suspect(check->report.net, layer, &why) &&
-            !add_warning(check, layer, "stored-range", why.message, err))
+        if (!layer_range_is_suspect(check->report.net, layer, &why))
+            continue;
+        /* A finding has its layer apart from its reason. */
+        struct layer_label label = layer_label(check->report.net, NULL, layer);
+        size_t length = strlen(label.text);
+        size_t skipped = strncmp(why.message, label.text, length) == 0 ? length + 1 : 0;
+        if (!add_warning(check, layer, "stored-range", why.message + skipped, err))
             return false;
     }
     return true;

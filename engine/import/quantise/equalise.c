@@ -12,7 +12,7 @@
 
 #include "engine/import/quantise/gains.h"
 
-enum { NORM = 16, ROUNDS = 120 };
+enum { NORM = 16, ROUNDS = 100 };
 
 /* The two sides of the noise's derivative by the logarithm of one gain. */
 struct balance {
@@ -22,9 +22,9 @@ struct balance {
 struct equaliser {
     struct profile *profile;
     const struct kinship *kin;
-    struct balance *balances; /* for each channel */
-    double *shares;           /* for each channel: scratch */
-    float **kernel_peaks;     /* for each node: the largest tap of each [output][input] */
+    struct balance *balances;  /* for each channel */
+    double *shares, *inverses; /* for each channel: scratch */
+    float **kernel_peaks;      /* for each node: the largest tap of each [output][input] */
     double weight_levels;
 };
 
@@ -79,13 +79,16 @@ static double sum_weight_powers(const struct equaliser *eq, const struct node *n
 {
     const struct channel *in = input_channels(eq->profile, node);
     const struct channel *out = output_channels(eq->profile, node);
+    double *inverses = &eq->inverses[index_of(eq, in)];
     double *in_shares = &eq->shares[index_of(eq, in)], total = 0;
-    for (int c = 0; c < node_input_shape(eq->profile->graph, node, 0).c; c++)
+    for (int c = 0; c < node_input_shape(eq->profile->graph, node, 0).c; c++) {
         in_shares[c] = 0;
+        inverses[c] = 1 / in[c].gain;
+    }
     for (size_t o = 0; o < layout->outputs; o++) {
-        double row = 0;
+        double row = 0, gain = out[o].gain;
         for (size_t i = 0, c = first_input_of(layout, o); i < layout->inputs; i++, c++) {
-            double power = to_norm_power(*peaks++ * out[o].gain / in[c].gain);
+            double power = to_norm_power(*peaks++ * gain * inverses[c]);
             row += power;
             in_shares[c] += power;
         }
@@ -166,6 +169,7 @@ static bool prepare(struct pool *pool, struct equaliser *eq, struct error *err)
     if (!(eq->kin = find_families(pool, eq->profile, err)) ||
         !(eq->balances = POOL_NEW(pool, struct balance, channels, err)) ||
         !(eq->shares = POOL_NEW(pool, double, channels, err)) ||
+        !(eq->inverses = POOL_NEW(pool, double, channels, err)) ||
         !(eq->kernel_peaks = POOL_NEW(pool, float *, (uint64_t)graph->node_count, err)))
         return false;
     for (int i = 0; i < graph->node_count; i++)

@@ -36,7 +36,7 @@ static void write_layers(const struct instance *instance, const struct stats_sna
     for (int i = 0; i < stats->layer_count; i++) {
         const struct layer_stats *layer = &stats->layers[i];
         write_map(out, NULL);
-        instance_describe_layer(instance, layer->index, layer->work, out);
+        instance_describe_layer(instance, layer->index, out);
         write_int_or_nil(out, "q", layer->q);
         write_real(out, "saturated", layer->has_saturation ? layer->saturated : NAN);
         if (layer->time.count == 0 && stats->groups[layer->group].time.count > 0)

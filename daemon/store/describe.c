@@ -31,8 +31,7 @@ void instance_describe_tensor(const struct instance *instance, int index, int32_
         write_nil(out, "scale");
 }
 
-void instance_describe_layer(const struct instance *instance, int layer, struct layer_work work,
-                             struct writer *out)
+void instance_describe_layer(const struct instance *instance, int layer, struct writer *out)
 {
     const struct placement *placement = instance->placement;
     int group = placement->group_of[layer];
@@ -41,8 +40,8 @@ void instance_describe_layer(const struct instance *instance, int layer, struct 
     write_text(out, "type", layer_type_name(instance->net->layers[layer].type));
     write_int(out, "group", group + 1);
     write_text(out, "core", core_kind_name(placement->groups[group].kind));
-    write_int(out, "macs", (int64_t)work.macs);
-    write_int(out, "nonzero_macs", (int64_t)work.nonzero_macs);
+    write_int(out, "macs", (int64_t)instance->work[layer].macs);
+    write_int(out, "nonzero_macs", (int64_t)instance->work[layer].nonzero_macs);
     write_real(out, "estimated_board_us", us_of_ns(placement->layer_estimated_ns[layer]));
 }
 
@@ -69,7 +68,7 @@ static void write_layers(const struct instance *instance, struct writer *out)
     FOR_EACH_LAYER (index, &all) {
         const struct layer *layer = &net->layers[index];
         write_map(out, NULL);
-        instance_describe_layer(instance, index, layer_work(net, layer), out);
+        instance_describe_layer(instance, index, out);
         write_shape_and_dtype(layer_output(net, layer, 0), out);
         write_array(out, "inputs");
         for (int i = 0; i < layer->input_count; i++)

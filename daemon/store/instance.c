@@ -13,11 +13,13 @@ struct instance *instance_create(struct error *err)
     return instance;
 }
 
-static bool check_work(const struct net *net, const struct limits *limits, struct error *err)
+static bool count_work(struct instance *instance, const struct limits *limits, struct error *err)
 {
     double gmacs = 0;
-    for (int i = 0; i < net->layer_count; i++)
-        gmacs += (double)layer_work(net, &net->layers[i]).macs / 1e9;
+    for (int i = 0; i < instance->net->layer_count; i++) {
+        instance->work[i] = layer_work(instance->net, &instance->net->layers[i]);
+        gmacs += (double)instance->work[i].macs / 1e9;
+    }
     if (gmacs > limits->max_model_gmacs)
         return fail(err, ERR_TOO_LARGE,
                     "a frame takes %.1f billion multiply-accumulates, and the limit is %d; raise "
@@ -67,7 +69,7 @@ static bool read_and_place(struct instance *instance, struct scheduler *schedule
     struct pool *pool = &instance->pool;
     const char *names[NET_MAX_LAYERS] = {0};
     struct net *net = instance->net = net_read(pool, instance->content.files, err);
-    if (!net || !check_work(net, limits, err) ||
+    if (!net || !count_work(instance, limits, err) ||
         !meta_parse(pool, instance->content.meta, &instance->meta, err) ||
         !meta_check(&instance->meta, net, err) || !name_parts(instance, names, err))
         return false;

@@ -15,6 +15,7 @@ struct instance {
     struct meta meta;
     const char *layer_names[NET_MAX_LAYERS];
     const char **tensor_names;
+    struct layer_work work[NET_MAX_LAYERS];
     const struct placement *placement;
     struct pipeline *pipeline;
     size_t output_bytes; /* of one frame */
@@ -51,5 +52,4 @@ void instance_describe_tensor(const struct instance *instance, int index, int32_
                               struct writer *out);
 
 /* The fields that a layer has in both model.get and stats. */
-void instance_describe_layer(const struct instance *instance, int layer, struct layer_work work,
-                             struct writer *out);
+void instance_describe_layer(const struct instance *instance, int layer, struct writer *out);

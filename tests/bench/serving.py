@@ -74,15 +74,20 @@ def round_trip(folder, _models, options):
                 peer = multiprocessing.Process(target=sink, args=(listener, len(call)), daemon=True)
                 peer.start()
                 bare = open_socket(f"tcp://127.0.0.1:{listener.getsockname()[1]}")
-            ours, theirs, end = [], [], time.monotonic() + options.seconds / 2
+            ours, waits, theirs, end = [], [], [], time.monotonic() + options.seconds / 2
             while time.monotonic() < end:
                 elapsed, answer = exchange(client.socket, call)
-                ours.append(elapsed - msgpack.unpackb(answer)[3]["timing"]["run_us"])
+                timing = msgpack.unpackb(answer)[3]["timing"]
+                ours.append(elapsed - timing["run_us"])
+                waits.append(timing["queue_us"])
                 theirs.append(exchange(bare, call)[0])
             bare.close()
             peer.join()
-            ours, theirs = statistics.median(ours), statistics.median(theirs)
-            print(f"{len(call)} bytes: {ours:.0f} us around the run, bare TCP {theirs:.0f} us")
+            ours, waits, theirs = map(statistics.median, (ours, waits, theirs))
+            print(
+                f"{len(call)} bytes: {ours:.0f} us around the run, of which {waits:.0f} us waiting "
+                f"for the core; bare TCP {theirs:.0f} us"
+            )
 
 
 def start_up(folder, models, _options):

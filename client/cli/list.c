@@ -23,9 +23,7 @@ static void add_versions(struct table *table, const struct tidld_name *model)
         if (last >= i + 2)
             buffer_printf(&text, "-%d", versions[i = last]);
     }
-    table_cell(table, "%s", buffer_text(&text));
-    table->cells.failed |= text.failed;
-    buffer_free(&text);
+    table_take(table, &text);
 }
 
 static bool print_list(const void *result, const struct board_task *task, struct error *err)

@@ -182,7 +182,7 @@ def test_a_swapped_pair_is_refused(ctl, make_model):
 
 
 def test_a_call_past_the_daemons_limit_gets_its_error(tidlctl, start_daemon, make_model):
-    daemon = start_daemon("--max-request-bytes", "128K")
+    daemon = start_daemon("--max-request", "128K")
     error = tidlctl.json("load", "m", make_model().folder, server=daemon, status=1)["error"]
     assert error["code"] == "too_large"
 

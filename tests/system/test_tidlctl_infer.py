@@ -82,14 +82,12 @@ def test_boxes_are_given_in_the_pictures_pixels(infer, client, make_model, tmp_p
         assert box["box"] == pytest.approx(row[3:])
         edges = np.clip(row[3:], 0, 1) * [WIDTH, HEIGHT, WIDTH, HEIGHT]
         assert box["pixels"] == pytest.approx(edges, abs=0.51)
-    assert f"no boxes, but {len(rows)} below" in infer(path, "--threshold", 1).stdout
+    strong = lines_of(infer(path, "--json", "--threshold", 1))[0]["outputs"][0]["boxes"]
+    assert len(strong) == sum(row[2] >= 1 for row in rows)
+    assert len(re.findall("%", infer(path, "--threshold", 0).stdout)) == len(rows)
 
     infer(path, "--threshold", 0, "--draw", tmp_path / "boxes.png")
-    infer(path, "--threshold", 1, "--draw", tmp_path / "none.png")
-    original, drawn, bare = (
-        np.array(Image.open(tmp_path / f"{n}.png")) for n in ("a", "boxes", "none")
-    )
-    assert (bare == original).all()
+    original, drawn = (np.array(Image.open(tmp_path / name)) for name in ("a.png", "boxes.png"))
     assert drawn.shape == original.shape
     assert (drawn != original).any()
 

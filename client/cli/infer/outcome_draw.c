@@ -2,7 +2,7 @@
 #include "client/cli/infer/outcome.h"
 #include "engine/image/draw.h"
 
-enum { MAX_CAPTIONS = 8 };
+enum { MAX_CAPTIONS = 8, CROWD = 6 /* boxes, whose names would hide each other */ };
 
 #define LEGEND_SHARE 0.001 /* of a mask, for a class to be named */
 
@@ -51,12 +51,40 @@ static void draw_classes(struct canvas *canvas, const struct reading *reading)
     }
 }
 
+/* Names each class in the corner, with its number of boxes. False if they are too many for that. */
+static bool draw_legend(struct canvas *canvas, const struct reading *reading)
+{
+    struct {
+        size_t label, boxes;
+    } classes[MAX_CAPTIONS] = {0};
+    for (size_t i = 0; i < reading->box_count; i++) {
+        size_t label = (size_t)reading->boxes[i].label, row = 0;
+        while (row < MAX_CAPTIONS && classes[row].boxes && classes[row].label != label)
+            row++;
+        if (row == MAX_CAPTIONS)
+            return false;
+        classes[row].label = label;
+        classes[row].boxes++;
+    }
+    for (size_t row = 0; row < MAX_CAPTIONS && classes[row].boxes; row++) {
+        struct class_name line;
+        snprintf(line.text, sizeof line.text, "%.100s: %zu",
+                 class_name(canvas->described, classes[row].label).text, classes[row].boxes);
+        draw_caption(canvas->image, canvas->captions++, line.text,
+                     labels_colour(&canvas->described->meta.labels, classes[row].label));
+    }
+    return true;
+}
+
 /* The weakest first, so that the best lie on top. */
 static void draw_boxes(struct canvas *canvas, const struct reading *reading)
 {
+    bool has_legend = reading->box_count >= CROWD && draw_legend(canvas, reading);
     for (size_t i = reading->box_count; i-- > 0;) {
         const struct tidld_box *box = &reading->boxes[i];
         struct class_name caption = caption_of(canvas, (size_t)box->label, box->score, true);
+        if (has_legend)
+            snprintf(caption.text, sizeof caption.text, "%.0f%%", 100 * box->score);
         struct colour colour = labels_colour(&canvas->described->meta.labels, (size_t)box->label);
         draw_box(canvas->image, &canvas->region,
                  &(struct drawn_box){box->left, box->top, box->right, box->bottom, colour,

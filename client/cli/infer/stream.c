@@ -107,7 +107,9 @@ static bool report_result(struct stream *stream, struct slot *slot,
 static bool report_failure(struct stream *stream, const struct slot *slot, struct error *err)
 {
     enum error_code code = slot->error.code;
-    if (stream->settings->frame.latest && (code == ERR_BUSY || code == ERR_DEADLINE_EXCEEDED)) {
+    const struct tidld_frame *frame = &stream->settings->frame;
+    if (frame->latest &&
+        (code == ERR_BUSY || (code == ERR_DEADLINE_EXCEEDED && frame->deadline_ms))) {
         stream->totals->skipped++;
         return true;
     }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "engine/place/groups.h"
 
 enum style style_of_core(const char *kind)
 {
@@ -35,24 +36,23 @@ static void add_ports(struct table *table, const char *title,
     }
 }
 
+/* As a SPEC that `load --groups` takes. */
 static void add_groups(struct table *table, const struct tidld_model *model)
 {
-    struct buffer text = {0};
-    for (size_t i = 0; i < model->group_count; i++) {
+    struct layer_range ranges[NET_MAX_LAYERS];
+    int count = 0;
+    for (size_t i = 0; i < MIN(model->group_count, COUNT_OF(ranges)); i++) {
         const struct tidld_range *range = model->groups[i];
-        bool joins_next = range->group && i + 1 < model->group_count &&
-                          model->groups[i + 1]->group == range->group;
-        buffer_printf(&text, range->last > range->first ? "%d-%d" : "%d", range->first,
-                      range->last);
-        if (joins_next)
-            buffer_printf(&text, "+");
-        else
-            buffer_printf(&text, ":%s%s", range->core, i + 1 < model->group_count ? "," : "");
+        enum core_kind kind;
+        struct error unknown_kind;
+        if (core_kind_named(range->core, strlen(range->core), &kind, &unknown_kind))
+            ranges[count++] = (struct layer_range){range->first, range->last, kind,
+                                                   range->group ? range->group : GROUP_UNNUMBERED};
     }
+    struct buffer text = {0};
+    groups_format(&text, ranges, count);
     table_styled(table, STYLE_DIM, "Groups");
-    table_cell(table, "%s", buffer_text(&text));
-    table->cells.failed |= text.failed;
-    buffer_free(&text);
+    table_take(table, &text);
 }
 
 bool served_print_outline(const struct tidld_model *model, struct error *err)

@@ -35,6 +35,13 @@ void table_styled(struct table *table, enum style style, const char *format, ...
     va_end(args);
 }
 
+void table_take(struct table *table, struct buffer *text)
+{
+    table_cell(table, "%s", buffer_text(text));
+    table->cells.failed |= text->failed;
+    buffer_free(text);
+}
+
 void table_bar(struct table *table, enum style style, double share, int width)
 {
     static const char *const blocks[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};

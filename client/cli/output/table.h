@@ -29,6 +29,9 @@ struct table {
 void table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2, 3);
 void table_styled(struct table *table, enum style style, const char *format, ...) PRINTF_LIKE(3, 4);
 
+/* A cell of the text in a buffer, which is freed. */
+void table_take(struct table *table, struct buffer *text);
+
 /* A bar that is `width` columns long when `share` is 1. */
 void table_bar(struct table *table, enum style style, double share, int width);
 

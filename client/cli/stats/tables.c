@@ -97,9 +97,7 @@ static void add_layer_spans(struct table *table, const struct tidld_stats *stats
         buffer_printf(&text, i > first ? "%s%d-%d" : "%s%d", text.size ? "+" : "",
                       stats->layers[first]->index, stats->layers[i]->index);
     }
-    table_cell(table, "%s", buffer_text(&text));
-    table->cells.failed |= text.failed;
-    buffer_free(&text);
+    table_take(table, &text);
 }
 
 static bool print_groups(const struct tidld_stats *stats, struct error *err)

@@ -16,7 +16,7 @@ from fleet import HAPROXY, haproxy, server_options
 from harness import Daemon, Model, run
 
 TARGET = 2.7
-SECONDS = 3
+SECONDS = 8  # long enough that filling and draining the pipeline count for little
 
 
 def frames_per_second(servers):

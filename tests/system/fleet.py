@@ -7,6 +7,7 @@ import socket
 import subprocess
 
 from harness import ROOT
+from rpc import Client
 
 HAPROXY = shutil.which("haproxy") or shutil.which("haproxy", path="/usr/sbin")
 
@@ -34,7 +35,10 @@ def haproxy(folder, daemons):
                 stderr=log,
             )
         try:
-            yield f"tcp://127.0.0.1:{listener.getsockname()[1]}"
+            url = f"tcp://127.0.0.1:{listener.getsockname()[1]}"
+            with Client(url) as client:
+                client.call("ping")  # waits until the proxy has started
+            yield url
         finally:
             process.kill()
             process.wait()

@@ -148,12 +148,12 @@ static const struct value *pooling(struct onnx_node *node)
 /* Whether `axes` of a rearrangement are its origin's whole planes: NHWC, or 1xCx(HW). */
 static bool reduces_origin(const struct builder *b, const struct value *x, unsigned axes)
 {
-    if (!x->stand_in || x->dims.at[0] != 1)
+    if (x->numbers || x->dims.at[0] != 1)
         return false;
     int32_t channels = b->graph->tensors[x->origin].shape.c;
     if (x->dims.rank == 3)
         return axes == 1U << 2 && !x->order && x->dims.at[1] == channels;
-    return x->dims.rank == 4 && axes == (1U << 1 | 1U << 2) && x->dims.at[3] == channels &&
+    return x->stand_in && x->dims.rank == 4 && axes == (1U << 1 | 1U << 2) && x->dims.at[3] == channels &&
            value_is_channels_last(b, x);
 }
 

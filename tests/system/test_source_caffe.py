@@ -1,0 +1,315 @@
+"""Caffe's layers and dialects, in files made here, against OpenCV."""
+
+import numpy as np
+import pytest
+from float_graph import Graph, assert_agrees, assert_agrees_with_opencv, refusal
+
+INPUT = 'input: "data" input_shape { dim: 1 dim: 4 dim: 11 dim: 14 }\n'
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def field(number, value):
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    return varint(number << 3 | 2) + varint(len(value)) + value
+
+
+def blob(array, form):
+    shape = field(7, field(1, b"".join(map(varint, array.shape))))
+    if form == "v1":
+        sizes = (1,) * (4 - array.ndim) + array.shape
+        shape = b"".join(field(i + 1, size) for i, size in enumerate(sizes))
+    if form == "unpacked":
+        return shape + b"".join(varint(5 << 3 | 5) + x.tobytes() for x in array.ravel())
+    if form == "double":
+        return shape + field(8, array.astype("<f8").tobytes())
+    if form.startswith("raw"):
+        code, dtype = {"raw64": (0, "<f8"), "raw32": (1, "<f4"), "raw16": (2, "<f2")}[form]
+        return shape + field(10, code) + field(12, array.astype(dtype).tobytes())
+    return shape + field(5, array.tobytes())
+
+
+def caffemodel(layers, form="float"):
+    layer_number, name_number, blob_number = (2, 4, 6) if form == "v1" else (100, 1, 7)
+    return b"".join(
+        field(
+            layer_number,
+            field(name_number, name.encode())
+            + b"".join(field(blob_number, blob(np.asarray(a, np.float32), form)) for a in arrays),
+        )
+        for name, arrays in layers.items()
+    )
+
+
+def random(*shape):
+    """Values that float16 holds exactly."""
+    return np.random.default_rng(shape).normal(size=shape).astype(np.float16).astype(np.float32)
+
+
+def layer(name, kind, bottoms="data", settings="", tops=None):
+    wires = [f'bottom: "{b}"' for b in bottoms.split()] + [f'top: "{t}"' for t in (tops or name).split()]
+    return f'layer {{ name: "{name}" type: "{kind}" {" ".join(wires)} {settings} }}\n'
+
+
+def conv(name="conv", bottom="data", settings="num_output: 4 kernel_size: 3", kind="Convolution"):
+    return layer(name, kind, bottom, f"convolution_param {{ {settings} }}")
+
+
+def pool(settings):
+    return layer("pool", "Pooling", "data", f"pooling_param {{ {settings} }}")
+
+
+CONV = {"conv": [random(4, 4, 3, 3), random(4)]}
+
+
+@pytest.fixture
+def files(tmp_path):
+    def write(text, weights=None, form="float"):
+        path = tmp_path / "net.prototxt"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        if weights is not None:
+            path.with_suffix(".caffemodel").write_bytes(caffemodel(weights, form))
+        return path
+
+    return write
+
+
+def result(path):
+    graph = Graph(path)
+    (out,) = graph.run(graph.noise()).values()
+    return out
+
+
+LAYERS = {
+    "convolution": (
+        conv(settings="num_output: 6 group: 2 kernel_h: 3 kernel_w: 2 stride: 2 stride: 1 pad_h: 2 pad_w: 1 dilation: 2"),
+        {"conv": [random(6, 2, 3, 2), random(6)]},
+    ),
+    "deconvolution": (
+        conv(settings="num_output: 6 group: 2 kernel_size: 4 stride: 2 pad: 1", kind="Deconvolution"),
+        {"conv": [random(4, 3, 4, 4), random(6)]},
+    ),
+    "pooling rounds up": (pool("kernel_size: 3 stride: 2"), {}),
+    "pooling starts inside": (pool("kernel_size: 2 stride: 2 pad: 1"), {}),
+    "pooling rounds down": (pool("kernel_size: 3 stride: 2 ceil_mode: false"), {}),
+    "average": (pool("pool: AVE kernel_size: 3 stride: 2 pad: 1"), {}),
+    "global": (pool("pool: AVE global_pooling: true"), {}),
+    "inner product": (
+        layer("fc", "InnerProduct", "data", "inner_product_param { num_output: 5 }") + layer("prob", "Softmax", "fc"),
+        {"fc": [random(5, 616) / 16, random(5)]},
+    ),
+    "in place": (
+        conv()
+        + layer("bn", "BatchNorm", "conv", tops="conv")
+        + layer("scale", "Scale", "conv", "scale_param { bias_term: true }", "conv")
+        + layer("prelu", "PReLU", "conv", tops="conv"),
+        {**CONV, "bn": [random(4) * 900, random(4) ** 2 * 900, [999.98]], "scale": random(2, 4), "prelu": [random(4)]},
+    ),
+    "eltwise": (
+        layer("a", "ReLU", "data", "relu_param { negative_slope: 0.1 }")
+        + layer("b", "Power", "data", "power_param { scale: 2 shift: -1 }")
+        + layer("c", "Eltwise", "a b", "eltwise_param { coeff: 0.5 coeff: -1 }")
+        + layer("d", "Eltwise", "a b c", "eltwise_param { operation: PROD }")
+        + layer("e", "Eltwise", "c d", "eltwise_param { operation: MAX }"),
+        {},
+    ),
+    "slice and concat": (
+        layer("cut", "Slice", "data", "slice_param { slice_point: 1 }", "a b") + layer("join", "Concat", "b a b"),
+        {},
+    ),
+    "crop": (conv() + layer("crop", "Crop", "data conv", "crop_param { offset: 2 offset: 1 }"), CONV),
+}
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_layer_agrees_with_opencv(files, name):
+    text, weights = LAYERS[name]
+    graph = Graph(files(INPUT + text, weights or None))
+    assert graph.warnings == []
+    assert_agrees_with_opencv(graph, INPUT + text, caffemodel(weights), graph.noise())
+
+
+def ssd(priors="flip: true", scores="Softmax", detection="code_type: CENTER_SIZE"):
+    text = INPUT + pool("kernel_size: 4 stride: 4")
+    weights = {}
+    for i, source in enumerate(("data", "pool")):
+        for kind, each in (("loc", 4), ("conf", 3)):
+            name = f"{kind}{i}"
+            weights[name] = [random(8 * each, 4, 1, 1) / (2 + i), random(8 * each)]
+            text += conv(name, source, f"num_output: {8 * each} kernel_size: 1")
+            text += layer(f"{name}p", "Permute", name, "permute_param { order: 0 order: 2 order: 3 order: 1 }")
+            text += layer(f"{name}f", "Flatten", f"{name}p")
+        sizes = "min_size: 2 min_size: 4 max_size: 5 max_size: 7 aspect_ratio: 2"
+        variances = "variance: 0.1 variance: 0.1 variance: 0.2 variance: 0.2"
+        text += layer(f"prior{i}", "PriorBox", f"{source} data", f"prior_box_param {{ {sizes} {variances} {priors} }}")
+    text += layer("loc", "Concat", "loc0f loc1f") + layer("conf", "Concat", "conf0f conf1f")
+    text += layer("prior", "Concat", "prior0 prior1", "concat_param { axis: 2 }")
+    text += layer("rows", "Reshape", "conf", "reshape_param { shape { dim: 0 dim: -1 dim: 3 } }")
+    text += layer("soft", scores, "rows", "softmax_param { axis: 2 }") + layer("flat", "Flatten", "soft")
+    settings = f"""num_classes: 3 share_location: true background_label_id: 0 keep_top_k: 30
+        confidence_threshold: 0.3 nms_param {{ nms_threshold: 0.4 top_k: 50 }} {detection}"""
+    return text + layer("out", "DetectionOutput", "loc flat prior", f"detection_output_param {{ {settings} }}"), weights
+
+
+def test_ssd_finds_the_boxes_that_opencv_finds(files):
+    text, weights = ssd("flip: true clip: false")
+    graph = Graph(files(text, weights))
+    assert graph.types[-7:] == ["Flatten", "Flatten", "Concat"] * 2 + ["Detection"]
+    assert_agrees_with_opencv(graph, text, caffemodel(weights), graph.noise())
+
+
+def test_ssd_that_tidl_cannot_do(files):
+    assert "out" in Graph(files(*ssd(scores="Sigmoid"))).unsupported
+    corners = Graph(files(*ssd(detection="code_type: CORNER")))
+    assert "CENTER_SIZE" in corners.nodes[-1]["reason"]
+    assert {"loc0", "conf1"} < set(corners.advised_cut)
+    assert "does not clip" in Graph(files(*ssd("clip: true"))).warnings[0]
+    assert "the 6 priors of 'prior0' need 24x11x14" in refusal(files(*ssd("flip: false")))
+
+
+@pytest.mark.parametrize("form", ["v1", "unpacked", "double", "raw64", "raw32", "raw16"])
+def test_blob_encodings(files, form):
+    expected = result(files(INPUT + conv(), CONV))
+    assert np.array_equal(result(files(INPUT + conv(), CONV, form)), expected)
+
+
+@pytest.mark.parametrize("dialect", ["bvlc", "jacinto16", "nvcaffe", "jacinto15"])
+def test_batch_norm_layouts(files, dialect):
+    mean, deviation, gamma, beta = random(4, 4)
+    variance = deviation**2
+    blobs = {
+        "bvlc": [mean * 4, variance * 4, [4]],
+        "jacinto16": [mean, variance, [0]],
+        "nvcaffe": [mean, variance, [7], gamma, beta],
+        "jacinto15": [gamma, beta, mean, variance, [7]],
+    }[dialect]
+    graph = Graph(files(INPUT + layer("bn", "BatchNorm", "data", "batch_norm_param { eps: 1e-3 }"), {"bn": blobs}))
+    expected = (graph.noise()[0].T - mean) / np.sqrt(variance + 1e-3)
+    expected = expected * gamma + beta if len(blobs) == 5 else expected
+    assert_agrees(graph.run(graph.noise())["bn"], expected.T)
+
+
+PLAIN = INPUT + conv(settings="num_output: 4 kernel_size: 3 pad: 1") + layer("relu", "ReLU", "conv", tops="conv")
+BODY = PLAIN[len(INPUT) :]
+SPELLINGS = {
+    "input_dim": 'input: "data" input_dim: 10 input_dim: 4 input_dim: 11 input_dim: 14\n' + BODY,
+    "input layer": layer("in", "Input", "", "input_param { shape: { dim: [1, 4, 11, 14] } }", "data") + BODY,
+    "windows": ("\ufeff# caf\u00e9\n" + PLAIN).replace("\n", "\r\n").encode(),
+    "utf-16": PLAIN.encode("utf-16"),
+    "no-break spaces": PLAIN.replace(" ", "\u00a0"),
+    "punctuation": INPUT
+    + """layer: < type: 'Conv' "olution"; name: '\\143on\\x76', bottom: ['data'] top: "conv" # }
+        param { lr_mult: 1e-05 decay_mult: .5f } convolution_param: { kernel_size: [03, 3] pad: 0x1
+        num_output: 4 bias_term: t engine: CUDNN weight_filler { type: "xavier" } } >
+        layer{name:"relu"type:"ReLU"bottom:"conv"top:"conv"relu_param{negative_slope:0.f}}""",
+    "v1": PLAIN.replace("layer", "layers").replace('"Convolution"', "CONVOLUTION").replace('"ReLU"', "18"),
+    "phases": PLAIN
+    + layer("noise", "Sigmoid", "conv", "include { phase: TRAIN }", "conv")
+    + layer("more", "Sigmoid", "conv", "exclude { phase: TEST }", "conv")
+    + layer("staged", "Sigmoid", "conv", 'include { stage: "val" }', "conv")
+    + layer("drop", "Dropout", "conv", "include { phase: TEST }", "conv"),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_other_ways_to_write_one_network(files, name):
+    expected = result(files(PLAIN, CONV))
+    path = files(SPELLINGS[name])
+    assert Graph(path).warnings == []
+    assert np.array_equal(result(path), expected)
+
+
+def test_training_prototxt(files):
+    data = layer("feed", "Data", "", "transform_param { crop_size: 9 }", "data label")
+    scoring = layer("loss", "SoftmaxWithLoss", "conv label") + layer("top1", "Accuracy", "conv label")
+    graph = Graph(files(data + conv() + scoring, CONV))
+    assert (graph.inputs, graph.outputs) == ({"data": (4, 9, 9)}, {"conv": (4, 7, 7)})
+    assert len(graph.warnings) == 3
+
+
+def test_reader_before_an_in_place_layer_keeps_the_old_value(files):
+    text = INPUT + layer("a", "Power") + layer("early", "Power", "a") + layer("relu", "ReLU", "a", tops="a")
+    graph = Graph(files(text))
+    outputs = graph.run(graph.noise())
+    assert outputs["early"].min() < 0
+    assert np.array_equal(outputs["a"], np.maximum(outputs["early"], 0))
+
+
+def test_layers_that_opencv_lacks(files):
+    noise = Graph(files(INPUT + layer("a", "ReLU"))).noise()[0]
+    shuffle = layer("a", "ShuffleChannel", "data", "shuffle_channel_param { group: 2 }")
+    assert np.array_equal(result(files(INPUT + shuffle)), noise[[0, 2, 1, 3]])
+    argmax = layer("a", "ArgMax", "data", "argmax_param { axis: 1 }")
+    assert np.array_equal(result(files(INPUT + argmax))[0], noise.argmax(0))
+    bias = layer("a", "Bias", "data", 'bias_param { filler { type: "constant" value: -128 } }')
+    assert np.array_equal(result(files(INPUT + bias)), noise - 128)
+    dense = layer("a", "InnerProduct", "data", "inner_product_param { num_output: 3 transpose: true bias_term: false }")
+    assert_agrees(result(files(INPUT + dense, {"a": [random(616, 3)]})), noise.ravel() @ random(616, 3))
+
+
+def test_bilinear_filler_interpolates(files):
+    settings = 'num_output: 4 group: 4 kernel_size: 4 stride: 2 pad: 1 bias_term: false weight_filler { type: "bilinear" }'
+    graph = Graph(files(INPUT + conv(settings=settings, kind="Deconvolution")), "--weights", "random")
+    ramp = np.broadcast_to(np.arange(14.0), (1, 4, 11, 14))
+    assert np.array_equal(graph.run(ramp)["conv"][0, 5, 1:5], [0.25, 0.75, 1.25, 1.75])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (conv("conv_new"), ["line 2", "'conv_new'", "nearest name there is 'conv'"]),
+        (conv(settings="num_output: 5 kernel_size: 3"), ["5x4x3x3", "4x4x3x3"]),
+        (conv(settings="num_output: 4 kernel_size: 3 bias_term: false"), ["takes 1 blob", "has 2"]),
+        (conv(bottom="dta"), ["'dta'", "nearest name is 'data'"]),
+        (conv(settings="num_output: 4 kernel_size: 3 group: 3"), ["do not divide into 3 groups"]),
+        (conv(settings="num_output: 4 kernel_size: 3 stride: 0"), ["stride is 0x0"]),
+        (conv(settings="\nnum_output: four"), ["'num_output: four' on line 3", "whole number"]),
+        (conv(settings="num_output: 4\nnum_output: 4"), ["line 3 is the second"]),
+        (pool("kernel_size: 20"), ["20x20 window does not fit", "4x11x14"]),
+        (pool("pool: AVG"), ["one of MAX AVE"]),
+        (conv() + layer("sum", "Eltwise", "conv data"), ["line 3", "1x4x9x12 and 1x4x11x14"]),
+        (conv()[:-3], ["line 2", "'layer' is never closed"]),
+        (conv() + "}", ["line 3", "not '}'"]),
+        (conv().replace('"conv"', '"conv', 1), ["line 2"]),
+        (conv().replace('"data"', "\u201cdata\u201d"), ["line 2", "straight quotes"]),
+        ("layer { " * 100, ["nested more than"]),
+    ],
+)
+def test_mistake_is_named(files, text, words):
+    message = refusal(files(INPUT + text, CONV))
+    assert all(word in message for word in ["net.prototxt", *words]), message
+
+
+def test_misspelt_setting_is_a_warning(files):
+    (warning,) = Graph(files(INPUT + pool("kernel_size: 2 strid: 2"))).warnings
+    assert "'strid' on line 2" in warning
+
+
+def test_where_weights_come_from(files, tmp_path):
+    path = files(PLAIN)
+    assert "--random-weights" in refusal(path)
+    weights = files(PLAIN, CONV).with_suffix(".caffemodel")
+    assert np.array_equal(result(weights), result(path))
+    other = weights.rename(tmp_path / "iter_1000.caffemodel")
+    assert Graph(other, path).types == Graph(path, other).types
+    assert ".prototxt" in refusal(other)
+    other.write_bytes(other.read_bytes()[:-5])
+    assert "iter_1000.caffemodel: cannot be read as Caffe weights" in refusal(path, other)
+
+
+@pytest.mark.parametrize("group", [1, 16])
+def test_random_weights_stay_healthy_through_150_layers(files, group):
+    text = INPUT + conv("c0", "data", "num_output: 16 kernel_size: 1")
+    for i in range(1, 150):
+        shape = f"kernel_size: 3 pad: 1 group: {group}" if i % 2 else "kernel_size: 1"
+        text += conv(f"c{i}", f"c{i - 1}", f"num_output: 16 {shape}") + layer(f"r{i}", "ReLU", f"c{i}", tops=f"c{i}")
+    graphs = [Graph(files(text), "--weights", "random", "--seed", seed) for seed in (1, 1, 2)]
+    picture = graphs[0].noise() * 50 + 128
+    first, again, other = (graph.run(picture)["c149"] for graph in graphs)
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+    assert 0.1 < first.std() < 10
+    assert (first.max(axis=(1, 2)) > 0).mean() > 0.7

@@ -10,7 +10,7 @@ struct layer_list {
     int line;
 };
 
-/* Paths have forward slashes, and those of inputs are resolved. An absent one is NULL. */
+/* Paths have forward slashes. An absent one is NULL. */
 struct import_config {
     const char *path;
     const char *network_path, *weights_path;          /* inputNetFile, inputParamsFile */
@@ -27,7 +27,7 @@ struct import_config {
     struct layer_list kernel_types;                   /* conv2dKernelType */
 };
 
-/* `path` names the file in messages and anchors relative paths. */
+/* Reads no file. `path` names the config in messages, and anchors relative paths later. */
 bool import_config_parse(struct pool *pool, const char *path, struct bytes content,
                          struct import_config *config, struct text_list *warnings,
                          struct error *err);
@@ -35,6 +35,7 @@ bool import_config_parse(struct pool *pool, const char *path, struct bytes conte
 /* Whether a file that starts so is such a config. */
 bool import_config_recognise(struct bytes start);
 
-/* Each replaces a path as written with where the file is, or fails with ERR_NOT_FOUND. */
-bool import_config_find_network(struct pool *pool, struct import_config *config, struct error *err);
-bool import_config_find_weights(struct pool *pool, struct import_config *config, struct error *err);
+/* Replaces the paths of inputs with where the files are. Missing weights that are not needed
+ * become NULL, and a missing sample stays as written. */
+bool import_config_find_files(struct pool *pool, struct import_config *config, bool needs_weights,
+                              struct error *err);

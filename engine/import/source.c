@@ -47,7 +47,8 @@ bool source_recognise(const char *path)
         return false;
     struct bytes content = {start, fread(start, 1, sizeof start, file)};
     fclose(file);
-    return find_frontend(path, content) || find_owner_of_weights(path);
+    return find_frontend(path, content) || find_owner_of_weights(path) ||
+           import_config_recognise(content);
 }
 
 static bool refuse_format(const char *path, struct bytes content, struct error *err)
@@ -161,6 +162,31 @@ static bool put_network_first(struct source *source, struct source_options *opti
     return true;
 }
 
+/* Fills in what the options leave open from a config, and points them at its network. */
+static bool follow_config(struct source *source, struct source_options *options,
+                          struct bytes content, struct error *err)
+{
+    struct pool *pool = &source->graph.pool;
+    struct import_config *config = POOL_NEW(pool, struct import_config, 1, err);
+    if (!config ||
+        !import_config_parse(pool, source->path, content, config, &source->warnings, err))
+        return false;
+    source->config = config;
+    if (!options->width && config->width && config->height) {
+        options->width = config->width;
+        options->height = config->height;
+    }
+    if (config->random_weights && !options->weights_path)
+        options->weights = WEIGHTS_RANDOM;
+    bool needs_weights = !options->weights_path && options->weights == WEIGHTS_REQUIRED;
+    if (!import_config_find_files(pool, config, needs_weights, err))
+        return false;
+    options->path = config->network_path;
+    if (!options->weights_path)
+        options->weights_path = config->weights_path;
+    return true;
+}
+
 static bool read_weights(struct source *source, const struct source_options *options,
                          const struct frontend *frontend, struct pool *files,
                          struct frontend_input *input, struct error *err)
@@ -186,6 +212,10 @@ static bool open_files(struct source *source, struct source_options options, str
     struct frontend_input input = {.may_read_files = true};
     if (!put_network_first(source, &options, err) ||
         !file_read(files, options.path, &input.network, err))
+        return false;
+    if (import_config_recognise(start_of(input.network)) &&
+        !(follow_config(source, &options, input.network, err) &&
+          file_read(files, options.path, &input.network, err)))
         return false;
     const struct frontend *frontend = find_frontend(options.path, input.network);
     if (!frontend)

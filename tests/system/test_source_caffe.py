@@ -50,7 +50,9 @@ def random(*shape):
 
 
 def layer(name, kind, bottoms="data", settings="", tops=None):
-    wires = [f'bottom: "{b}"' for b in bottoms.split()] + [f'top: "{t}"' for t in (tops or name).split()]
+    wires = [f'bottom: "{b}"' for b in bottoms.split()] + [
+        f'top: "{t}"' for t in (tops or name).split()
+    ]
     return f'layer {{ name: "{name}" type: "{kind}" {" ".join(wires)} {settings} }}\n'
 
 
@@ -85,11 +87,15 @@ def result(path):
 
 LAYERS = {
     "convolution": (
-        conv(settings="num_output: 6 group: 2 kernel_h: 3 kernel_w: 2 stride: 2 stride: 1 pad_h: 2 pad_w: 1 dilation: 2"),
+        conv(
+            settings="num_output: 6 group: 2 kernel_h: 3 kernel_w: 2 stride: 2 stride: 1 pad_h: 2 pad_w: 1 dilation: 2"
+        ),
         {"conv": [random(6, 2, 3, 2), random(6)]},
     ),
     "deconvolution": (
-        conv(settings="num_output: 6 group: 2 kernel_size: 4 stride: 2 pad: 1", kind="Deconvolution"),
+        conv(
+            settings="num_output: 6 group: 2 kernel_size: 4 stride: 2 pad: 1", kind="Deconvolution"
+        ),
         {"conv": [random(4, 3, 4, 4), random(6)]},
     ),
     "pooling rounds up": (pool("kernel_size: 3 stride: 2"), {}),
@@ -98,7 +104,8 @@ LAYERS = {
     "average": (pool("pool: AVE kernel_size: 3 stride: 2 pad: 1"), {}),
     "global": (pool("pool: AVE global_pooling: true"), {}),
     "inner product": (
-        layer("fc", "InnerProduct", "data", "inner_product_param { num_output: 5 }") + layer("prob", "Softmax", "fc"),
+        layer("fc", "InnerProduct", "data", "inner_product_param { num_output: 5 }")
+        + layer("prob", "Softmax", "fc"),
         {"fc": [random(5, 616) / 16, random(5)]},
     ),
     "in place": (
@@ -106,7 +113,12 @@ LAYERS = {
         + layer("bn", "BatchNorm", "conv", tops="conv")
         + layer("scale", "Scale", "conv", "scale_param { bias_term: true }", "conv")
         + layer("prelu", "PReLU", "conv", tops="conv"),
-        {**CONV, "bn": [random(4) * 900, random(4) ** 2 * 900, [999.98]], "scale": random(2, 4), "prelu": [random(4)]},
+        {
+            **CONV,
+            "bn": [random(4) * 900, random(4) ** 2 * 900, [999.98]],
+            "scale": random(2, 4),
+            "prelu": [random(4)],
+        },
     ),
     "eltwise": (
         layer("a", "ReLU", "data", "relu_param { negative_slope: 0.1 }")
@@ -117,10 +129,14 @@ LAYERS = {
         {},
     ),
     "slice and concat": (
-        layer("cut", "Slice", "data", "slice_param { slice_point: 1 }", "a b") + layer("join", "Concat", "b a b"),
+        layer("cut", "Slice", "data", "slice_param { slice_point: 1 }", "a b")
+        + layer("join", "Concat", "b a b"),
         {},
     ),
-    "crop": (conv() + layer("crop", "Crop", "data conv", "crop_param { offset: 2 offset: 1 }"), CONV),
+    "crop": (
+        conv() + layer("crop", "Crop", "data conv", "crop_param { offset: 2 offset: 1 }"),
+        CONV,
+    ),
 }
 
 
@@ -140,18 +156,29 @@ def ssd(priors="flip: true", scores="Softmax", detection="code_type: CENTER_SIZE
             name = f"{kind}{i}"
             weights[name] = [random(8 * each, 4, 1, 1) / (2 + i), random(8 * each)]
             text += conv(name, source, f"num_output: {8 * each} kernel_size: 1")
-            text += layer(f"{name}p", "Permute", name, "permute_param { order: 0 order: 2 order: 3 order: 1 }")
+            text += layer(
+                f"{name}p", "Permute", name, "permute_param { order: 0 order: 2 order: 3 order: 1 }"
+            )
             text += layer(f"{name}f", "Flatten", f"{name}p")
         sizes = "min_size: 2 min_size: 4 max_size: 5 max_size: 7 aspect_ratio: 2"
         variances = "variance: 0.1 variance: 0.1 variance: 0.2 variance: 0.2"
-        text += layer(f"prior{i}", "PriorBox", f"{source} data", f"prior_box_param {{ {sizes} {variances} {priors} }}")
+        text += layer(
+            f"prior{i}",
+            "PriorBox",
+            f"{source} data",
+            f"prior_box_param {{ {sizes} {variances} {priors} }}",
+        )
     text += layer("loc", "Concat", "loc0f loc1f") + layer("conf", "Concat", "conf0f conf1f")
     text += layer("prior", "Concat", "prior0 prior1", "concat_param { axis: 2 }")
     text += layer("rows", "Reshape", "conf", "reshape_param { shape { dim: 0 dim: -1 dim: 3 } }")
-    text += layer("soft", scores, "rows", "softmax_param { axis: 2 }") + layer("flat", "Flatten", "soft")
+    text += layer("soft", scores, "rows", "softmax_param { axis: 2 }") + layer(
+        "flat", "Flatten", "soft"
+    )
     settings = f"""num_classes: 3 share_location: true background_label_id: 0 keep_top_k: 30
         confidence_threshold: 0.3 nms_param {{ nms_threshold: 0.4 top_k: 50 }} {detection}"""
-    return text + layer("out", "DetectionOutput", "loc flat prior", f"detection_output_param {{ {settings} }}"), weights
+    return text + layer(
+        "out", "DetectionOutput", "loc flat prior", f"detection_output_param {{ {settings} }}"
+    ), weights
 
 
 def test_ssd_finds_the_boxes_that_opencv_finds(files):
@@ -186,17 +213,29 @@ def test_batch_norm_layouts(files, dialect):
         "nvcaffe": [mean, variance, [7], gamma, beta],
         "jacinto15": [gamma, beta, mean, variance, [7]],
     }[dialect]
-    graph = Graph(files(INPUT + layer("bn", "BatchNorm", "data", "batch_norm_param { eps: 1e-3 }"), {"bn": blobs}))
+    graph = Graph(
+        files(
+            INPUT + layer("bn", "BatchNorm", "data", "batch_norm_param { eps: 1e-3 }"),
+            {"bn": blobs},
+        )
+    )
     expected = (graph.noise()[0].T - mean) / np.sqrt(variance + 1e-3)
     expected = expected * gamma + beta if len(blobs) == 5 else expected
     assert_agrees(graph.run(graph.noise())["bn"], expected.T)
 
 
-PLAIN = INPUT + conv(settings="num_output: 4 kernel_size: 3 pad: 1") + layer("relu", "ReLU", "conv", tops="conv")
+PLAIN = (
+    INPUT
+    + conv(settings="num_output: 4 kernel_size: 3 pad: 1")
+    + layer("relu", "ReLU", "conv", tops="conv")
+)
 BODY = PLAIN[len(INPUT) :]
 SPELLINGS = {
     "input_dim": 'input: "data" input_dim: 10 input_dim: 4 input_dim: 11 input_dim: 14\n' + BODY,
-    "input layer": layer("in", "Input", "", "input_param { shape: { dim: [1, 4, 11, 14] } }", "data") + BODY,
+    "input layer": layer(
+        "in", "Input", "", "input_param { shape: { dim: [1, 4, 11, 14] } }", "data"
+    )
+    + BODY,
     "windows": ("\ufeff# caf\u00e9\n" + PLAIN).replace("\n", "\r\n").encode(),
     "utf-16": PLAIN.encode("utf-16"),
     "no-break spaces": PLAIN.replace(" ", "\u00a0"),
@@ -205,7 +244,9 @@ SPELLINGS = {
         param { lr_mult: 1e-05 decay_mult: .5f } convolution_param: { kernel_size: [03, 3] pad: 0x1
         num_output: 4 bias_term: t engine: CUDNN weight_filler { type: "xavier" } } >
         layer{name:"relu"type:"ReLU"bottom:"conv"top:"conv"relu_param{negative_slope:0.f}}""",
-    "v1": PLAIN.replace("layer", "layers").replace('"Convolution"', "CONVOLUTION").replace('"ReLU"', "18"),
+    "v1": PLAIN.replace("layer", "layers")
+    .replace('"Convolution"', "CONVOLUTION")
+    .replace('"ReLU"', "18"),
     "phases": PLAIN
     + layer("noise", "Sigmoid", "conv", "include { phase: TRAIN }", "conv")
     + layer("more", "Sigmoid", "conv", "exclude { phase: TEST }", "conv")
@@ -224,14 +265,21 @@ def test_other_ways_to_write_one_network(files, name):
 
 def test_training_prototxt(files):
     data = layer("feed", "Data", "", "transform_param { crop_size: 9 }", "data label")
-    scoring = layer("loss", "SoftmaxWithLoss", "conv label") + layer("top1", "Accuracy", "conv label")
+    scoring = layer("loss", "SoftmaxWithLoss", "conv label") + layer(
+        "top1", "Accuracy", "conv label"
+    )
     graph = Graph(files(data + conv() + scoring, CONV))
     assert (graph.inputs, graph.outputs) == ({"data": (4, 9, 9)}, {"conv": (4, 7, 7)})
     assert len(graph.warnings) == 3
 
 
 def test_reader_before_an_in_place_layer_keeps_the_old_value(files):
-    text = INPUT + layer("a", "Power") + layer("early", "Power", "a") + layer("relu", "ReLU", "a", tops="a")
+    text = (
+        INPUT
+        + layer("a", "Power")
+        + layer("early", "Power", "a")
+        + layer("relu", "ReLU", "a", tops="a")
+    )
     graph = Graph(files(text))
     outputs = graph.run(graph.noise())
     assert outputs["early"].min() < 0
@@ -246,13 +294,22 @@ def test_layers_that_opencv_lacks(files):
     assert np.array_equal(result(files(INPUT + argmax))[0], noise.argmax(0))
     bias = layer("a", "Bias", "data", 'bias_param { filler { type: "constant" value: -128 } }')
     assert np.array_equal(result(files(INPUT + bias)), noise - 128)
-    dense = layer("a", "InnerProduct", "data", "inner_product_param { num_output: 3 transpose: true bias_term: false }")
-    assert_agrees(result(files(INPUT + dense, {"a": [random(616, 3)]})), noise.ravel() @ random(616, 3))
+    dense = layer(
+        "a",
+        "InnerProduct",
+        "data",
+        "inner_product_param { num_output: 3 transpose: true bias_term: false }",
+    )
+    assert_agrees(
+        result(files(INPUT + dense, {"a": [random(616, 3)]})), noise.ravel() @ random(616, 3)
+    )
 
 
 def test_bilinear_filler_interpolates(files):
     settings = 'num_output: 4 group: 4 kernel_size: 4 stride: 2 pad: 1 bias_term: false weight_filler { type: "bilinear" }'
-    graph = Graph(files(INPUT + conv(settings=settings, kind="Deconvolution")), "--weights", "random")
+    graph = Graph(
+        files(INPUT + conv(settings=settings, kind="Deconvolution")), "--weights", "random"
+    )
     ramp = np.broadcast_to(np.arange(14.0), (1, 4, 11, 14))
     assert np.array_equal(graph.run(ramp)["conv"][0, 5, 1:5], [0.25, 0.75, 1.25, 1.75])
 
@@ -305,7 +362,9 @@ def test_random_weights_stay_healthy_through_150_layers(files, group):
     text = INPUT + conv("c0", "data", "num_output: 16 kernel_size: 1")
     for i in range(1, 150):
         shape = f"kernel_size: 3 pad: 1 group: {group}" if i % 2 else "kernel_size: 1"
-        text += conv(f"c{i}", f"c{i - 1}", f"num_output: 16 {shape}") + layer(f"r{i}", "ReLU", f"c{i}", tops=f"c{i}")
+        text += conv(f"c{i}", f"c{i - 1}", f"num_output: 16 {shape}") + layer(
+            f"r{i}", "ReLU", f"c{i}", tops=f"c{i}"
+        )
     graphs = [Graph(files(text), "--weights", "random", "--seed", seed) for seed in (1, 1, 2)]
     picture = graphs[0].noise() * 50 + 128
     first, again, other = (graph.run(picture)["c149"] for graph in graphs)

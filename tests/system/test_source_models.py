@@ -87,7 +87,11 @@ if "TIDLD_TORCH_EXPORTS" in os.environ:  # a folder written by tests/torch/expor
 
 @pytest.mark.parametrize(
     ("name", "count", "macs"),
-    [("2-residual", 44, 56_467_456), ("3-mobilenet", 35, 1_116_818_368), ("5-ssd-480x200", 25, 881_974_272)],
+    [
+        ("2-residual", 44, 56_467_456),
+        ("3-mobilenet", 35, 1_116_818_368),
+        ("5-ssd-480x200", 25, 881_974_272),
+    ],
 )
 def test_convolutions_of_a_case_add_up(data, name, count, macs):
     graph = Graph(data / f"cases/{name}.prototxt", "--weights", "optional")
@@ -135,6 +139,8 @@ def test_ssd_is_found_by_wiring_not_by_name(data, tmp_path):
         original.read_text(),
     )
     (tmp_path / "net.prototxt").write_text(renamed)
-    graphs = [Graph(path, "--weights", "optional") for path in (original, tmp_path / "net.prototxt")]
+    graphs = [
+        Graph(path, "--weights", "optional") for path in (original, tmp_path / "net.prototxt")
+    ]
     assert graphs[0].types == graphs[1].types
     assert graphs[1].types[-1] == "Detection"

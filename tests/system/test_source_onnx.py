@@ -72,7 +72,9 @@ class Net:
             [helper.make_empty_tensor_value_info(name) for name in outputs],
             self.constants,
         )
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=8)
+        return helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=8
+        )
 
 
 @pytest.fixture
@@ -111,59 +113,169 @@ PADDED = {**WINDOW, "pads": [1, 1, 1, 1]}
 # name: (what to build on the input, the nodes that it must become, its first opset)
 OPERATORS = {
     "conv": (lambda n, x: n.conv(x, pads=[0, 1, 2, 3], strides=[2, 3]), "Convolution"),
-    "conv dilated": (lambda n, x: n.conv(x, kernel=(3, 2), dilations=[2, 3], strides=[2, 2]), "Convolution"),
+    "conv dilated": (
+        lambda n, x: n.conv(x, kernel=(3, 2), dilations=[2, 3], strides=[2, 2]),
+        "Convolution",
+    ),
     "conv depthwise": (lambda n, x: n.conv(x, outputs=12, group=6, pads=[1] * 4), "Convolution"),
-    "conv upper": (lambda n, x: n.conv(x, kernel=(4, 3), auto_pad="SAME_UPPER", strides=[2, 2]), "Convolution"),
-    "conv lower": (lambda n, x: n.conv(x, kernel=(4, 3), auto_pad="SAME_LOWER", strides=[2, 2]), "Convolution"),
+    "conv upper": (
+        lambda n, x: n.conv(x, kernel=(4, 3), auto_pad="SAME_UPPER", strides=[2, 2]),
+        "Convolution",
+    ),
+    "conv lower": (
+        lambda n, x: n.conv(x, kernel=(4, 3), auto_pad="SAME_LOWER", strides=[2, 2]),
+        "Convolution",
+    ),
     "deconv": (
-        lambda n, x: n.ConvTranspose(x, n.random(6, 4, 3, 4), n.random(8), group=2, strides=[2, 3], pads=[1, 0, 0, 2], output_padding=[1, 2]),
+        lambda n, x: n.ConvTranspose(
+            x,
+            n.random(6, 4, 3, 4),
+            n.random(8),
+            group=2,
+            strides=[2, 3],
+            pads=[1, 0, 0, 2],
+            output_padding=[1, 2],
+        ),
         "Deconvolution",
     ),
-    "deconv same": (lambda n, x: n.ConvTranspose(x, n.random(6, 2, 3, 3), strides=[2, 2], auto_pad="SAME_UPPER"), "Deconvolution", 11),
-    "deconv to shape": (lambda n, x: n.ConvTranspose(x, n.random(6, 2, 3, 3), strides=[2, 2], output_shape=[22, 28]), "Deconvolution", 11),
+    "deconv same": (
+        lambda n, x: n.ConvTranspose(
+            x, n.random(6, 2, 3, 3), strides=[2, 2], auto_pad="SAME_UPPER"
+        ),
+        "Deconvolution",
+        11,
+    ),
+    "deconv to shape": (
+        lambda n, x: n.ConvTranspose(
+            x, n.random(6, 2, 3, 3), strides=[2, 2], output_shape=[22, 28]
+        ),
+        "Deconvolution",
+        11,
+    ),
     "max pool": (lambda n, x: n.MaxPool(x, **PADDED), "Pooling"),
     "max pool same": (lambda n, x: n.MaxPool(x, **WINDOW, auto_pad="SAME_UPPER"), "Pooling"),
     "max pool ceil": (lambda n, x: n.MaxPool(x, **PADDED, ceil_mode=1), "Pooling", 10),
     "average": (lambda n, x: n.AveragePool(x, **PADDED), "Pooling"),
-    "average with padding": (lambda n, x: n.AveragePool(x, **PADDED, count_include_pad=1), "Pooling"),
+    "average with padding": (
+        lambda n, x: n.AveragePool(x, **PADDED, count_include_pad=1),
+        "Pooling",
+    ),
     "average ceil": (lambda n, x: n.AveragePool(x, **PADDED, ceil_mode=1), "Pooling", 10),
     "global": (lambda n, x: [n.GlobalAveragePool(x), n.GlobalMaxPool(x)], "Pooling Pooling"),
     "mean": (lambda n, x: n.moved("ReduceMean", 18, x, {"keepdims": 0}, axes=[2, 3]), "Pooling"),
     "mean of rows": (lambda n, x: n.moved("ReduceMean", 18, x, axes=[2]), "Pooling"),
-    "mean twice": (lambda n, x: n.moved("ReduceMean", 18, n.moved("ReduceMean", 18, x, {"keepdims": 0}, axes=[3]), {"keepdims": 0}, axes=[2]), "Pooling Pooling"),
-    "mean of nhwc": (lambda n, x: n.moved("ReduceMean", 18, nhwc(n, x), {"keepdims": 0}, axes=[1, 2]), "Pooling"),
-    "mean of flat planes": (lambda n, x: n.moved("ReduceMean", 18, n.Reshape(x, [1, 6, -1]), axes=[2]), "Pooling"),
-    "gemm": (lambda n, x: n.Gemm(n.Flatten(x), n.random(924, 4), n.random(1, 4), alpha=0.5, beta=2.0), "Flatten InnerProduct"),
-    "matmul": (lambda n, x: n.Add(n.MatMul(n.Flatten(x), n.Transpose(n.random(4, 924))), n.random(4)), "Flatten InnerProduct Affine"),
-    "shape arithmetic": (lambda n, x: n.Softmax(n.dense(flatten_by_shape(n, x), 924)), "Flatten InnerProduct Softmax"),
+    "mean twice": (
+        lambda n, x: n.moved(
+            "ReduceMean",
+            18,
+            n.moved("ReduceMean", 18, x, {"keepdims": 0}, axes=[3]),
+            {"keepdims": 0},
+            axes=[2],
+        ),
+        "Pooling Pooling",
+    ),
+    "mean of nhwc": (
+        lambda n, x: n.moved("ReduceMean", 18, nhwc(n, x), {"keepdims": 0}, axes=[1, 2]),
+        "Pooling",
+    ),
+    "mean of flat planes": (
+        lambda n, x: n.moved("ReduceMean", 18, n.Reshape(x, [1, 6, -1]), axes=[2]),
+        "Pooling",
+    ),
+    "gemm": (
+        lambda n, x: n.Gemm(n.Flatten(x), n.random(924, 4), n.random(1, 4), alpha=0.5, beta=2.0),
+        "Flatten InnerProduct",
+    ),
+    "matmul": (
+        lambda n, x: n.Add(n.MatMul(n.Flatten(x), n.Transpose(n.random(4, 924))), n.random(4)),
+        "Flatten InnerProduct Affine",
+    ),
+    "shape arithmetic": (
+        lambda n, x: n.Softmax(n.dense(flatten_by_shape(n, x), 924)),
+        "Flatten InnerProduct Softmax",
+    ),
     "dense on nhwc": (lambda n, x: n.dense(n.Flatten(nhwc(n, x)), 924), "InnerProduct"),
-    "squeeze": (lambda n, x: n.dense(n.moved("Squeeze", 13, n.GlobalAveragePool(x), axes=[2, 3]), 6), "Pooling InnerProduct"),
-    "batch norm": (lambda n, x: n.BatchNormalization(x, *n.random(3, 6), n.random(6) ** 2, epsilon=0.01), "Affine"),
-    "constants": (lambda n, x: n.Div(n.Sub(0.5, n.Mul(n.Sub(x, n.random(6, 1, 1)), 3.0)), n.random(1, 6, 1, 1)), "Affine " * 4),
-    "relu": (lambda n, x: [n.Relu(x), n.LeakyRelu(x, alpha=0.2), n.PRelu(x, n.random(6, 1, 1)), n.Abs(x)], "Activation " * 4),
-    "relu6": (lambda n, x: n.moved("Clip", 11, n.Mul(x, 5.0), min=0.0, max=6.0), "Affine Activation"),
+    "squeeze": (
+        lambda n, x: n.dense(n.moved("Squeeze", 13, n.GlobalAveragePool(x), axes=[2, 3]), 6),
+        "Pooling InnerProduct",
+    ),
+    "batch norm": (
+        lambda n, x: n.BatchNormalization(x, *n.random(3, 6), n.random(6) ** 2, epsilon=0.01),
+        "Affine",
+    ),
+    "constants": (
+        lambda n, x: n.Div(
+            n.Sub(0.5, n.Mul(n.Sub(x, n.random(6, 1, 1)), 3.0)), n.random(1, 6, 1, 1)
+        ),
+        "Affine " * 4,
+    ),
+    "relu": (
+        lambda n, x: [
+            n.Relu(x),
+            n.LeakyRelu(x, alpha=0.2),
+            n.PRelu(x, n.random(6, 1, 1)),
+            n.Abs(x),
+        ],
+        "Activation " * 4,
+    ),
+    "relu6": (
+        lambda n, x: n.moved("Clip", 11, n.Mul(x, 5.0), min=0.0, max=6.0),
+        "Affine Activation",
+    ),
     "clip": (lambda n, x: n.moved("Clip", 11, x, min=-0.5, max=1.0), "Affine Activation Affine"),
-    "min and max": (lambda n, x: n.Min(n.Max(x, 0.0), 1.0), "Activation Affine Activation Affine", 9),
+    "min and max": (
+        lambda n, x: n.Min(n.Max(x, 0.0), 1.0),
+        "Activation Affine Activation Affine",
+        9,
+    ),
     "hard sigmoid": (lambda n, x: n.HardSigmoid(x, alpha=0.7), "Affine Activation Affine"),
     "hard swish": (lambda n, x: n.HardSwish(x), "Affine Activation Affine Eltwise", 14),
-    "eltwise": (lambda n, x: n.Max(n.Sum(x, x, n.Mul(x, x)), n.Sub(x, n.Relu(x))), "Eltwise Eltwise Activation Affine Eltwise Eltwise"),
+    "eltwise": (
+        lambda n, x: n.Max(n.Sum(x, x, n.Mul(x, x)), n.Sub(x, n.Relu(x))),
+        "Eltwise Eltwise Activation Affine Eltwise Eltwise",
+    ),
     "many summands": (lambda n, x: n.Mean(*[x] * 20), "Eltwise Eltwise Affine"),
     "many parts": (lambda n, x: n.Concat(*[x, n.Neg(x)] * 10, axis=1), "Affine Concat Concat"),
-    "pointwise on nhwc": (lambda n, x: nchw(n, n.Add(n.Relu(n.Add(nhwc(n, x), n.random(6))), nhwc(n, x))), "Affine Activation Eltwise"),
-    "pad and conv": (lambda n, x: n.conv(pad(n, x, 0, 1, 2, 1), pads=[1, 0, 0, 0], strides=[2, 2]), "Convolution"),
+    "pointwise on nhwc": (
+        lambda n, x: nchw(n, n.Add(n.Relu(n.Add(nhwc(n, x), n.random(6))), nhwc(n, x))),
+        "Affine Activation Eltwise",
+    ),
+    "pad and conv": (
+        lambda n, x: n.conv(pad(n, x, 0, 1, 2, 1), pads=[1, 0, 0, 0], strides=[2, 2]),
+        "Convolution",
+    ),
     "pad and average": (lambda n, x: n.AveragePool(pad(n, x, 1, 1, 1, 1), **WINDOW), "Pooling"),
-    "pad and max": (lambda n, x: n.MaxPool(pad(n, n.Relu(x), 0, 0, 1, 1), **WINDOW), "Activation Pooling"),
+    "pad and max": (
+        lambda n, x: n.MaxPool(pad(n, n.Relu(x), 0, 0, 1, 1), **WINDOW),
+        "Activation Pooling",
+    ),
     "negative pad": (lambda n, x: pad(n, x, -1, -2, 0, -3), "Crop"),
     "split": (lambda n, x: n.moved("Split", 13, x, {"count": 2, "axis": 1}, split=[2, 4]), "Slice"),
-    "split rows": (lambda n, x: n.moved("Split", 13, x, {"count": 2, "axis": 2}, split=[5, 6]), "Crop Crop"),
+    "split rows": (
+        lambda n, x: n.moved("Split", 13, x, {"count": 2, "axis": 2}, split=[5, 6]),
+        "Crop Crop",
+    ),
     "slice": (lambda n, x: cut(n, x, [-4], [END], [1]), "Slice"),
     "slice a box": (lambda n, x: cut(n, x, [1, 2, 3], [4, -1, 9], [1, 2, 3]), "Slice Crop"),
-    "reversed channels": (lambda n, x: n.conv(n.Slice(x, [-1], [-END], [1], [-1])), "Convolution", 10),
+    "reversed channels": (
+        lambda n, x: n.conv(n.Slice(x, [-1], [-END], [1], [-1])),
+        "Convolution",
+        10,
+    ),
     "gather": (lambda n, x: n.Gather(x, [4, 0, 0], axis=1), "Convolution"),
     "shuffle and conv": (lambda n, x: n.conv(n.shuffle(x)), "Convolution"),
-    "shuffle and depthwise": (lambda n, x: n.conv(n.shuffle(x), outputs=6, group=6), "Convolution Convolution"),
-    "nothing": (lambda n, x: n.Relu(n.Cast(n.Dropout(n.Identity(x), count=2)[0], to=TensorProto.FLOAT)), "Activation"),
-    "argmax": (lambda n, x: n.Cast(n.ArgMax(x, axis=1, keepdims=0), to=TensorProto.INT32), "ArgMax"),
+    "shuffle and depthwise": (
+        lambda n, x: n.conv(n.shuffle(x), outputs=6, group=6),
+        "Convolution Convolution",
+    ),
+    "nothing": (
+        lambda n, x: n.Relu(n.Cast(n.Dropout(n.Identity(x), count=2)[0], to=TensorProto.FLOAT)),
+        "Activation",
+    ),
+    "argmax": (
+        lambda n, x: n.Cast(n.ArgMax(x, axis=1, keepdims=0), to=TensorProto.INT32),
+        "ArgMax",
+    ),
     "argmax of softmax": (lambda n, x: n.ArgMax(n.Softmax(x, axis=1), axis=1), "ArgMax", 13),
     "argmax of nhwc": (lambda n, x: n.ArgMax(nhwc(n, x), axis=3, keepdims=0), "ArgMax"),
     "enlarge": (lambda n, x: [n.enlarge(x, 4, 4), n.enlarge(x, 3, 2)], "Deconvolution " * 3),
@@ -206,7 +318,9 @@ def test_doubling_is_the_deconvolution_that_ti_cores_have(save):
 
 def test_one_axis_convolution(save):
     net = Net(shape=(1, 6, 20))
-    model = net.model(net.MaxPool(net.conv("x", kernel=(3,), pads=[2, 1]), kernel_shape=[2], strides=[2]))
+    model = net.model(
+        net.MaxPool(net.conv("x", kernel=(3,), pads=[2, 1]), kernel_shape=[2], strides=[2])
+    )
     graph = Graph(save(model))
     assert_agrees_with_onnxruntime(graph, model, graph.noise())
 
@@ -222,7 +336,10 @@ def test_channels_last_input_becomes_planes(save):
 OUTSIDE = {
     "bilinear": (lambda n, x: n.enlarge(x, 2, 2, "linear"), (6, 22, 28)),
     "uneven": (lambda n, x: n.enlarge(x, 1.5, 1.5), (6, 16, 21)),
-    "shifted nearest": (lambda n, x: n.Resize(x, "", [1.0, 1, 3, 3], nearest_mode="floor"), (6, 33, 42)),
+    "shifted nearest": (
+        lambda n, x: n.Resize(x, "", [1.0, 1, 3, 3], nearest_mode="floor"),
+        (6, 33, 42),
+    ),
     "broadcast": (lambda n, x: n.Mul(x, n.GlobalAveragePool(x)), (6, 11, 14)),
     "a constant for each column": (lambda n, x: n.Add(x, n.random(14)), (6, 11, 14)),
     "softmax of each pixel": (lambda n, x: n.Softmax(x, axis=1), (6, 11, 14)),
@@ -230,7 +347,10 @@ OUTSIDE = {
     "transposed": (lambda n, x: n.Transpose(x, perm=[0, 1, 3, 2]), (6, 14, 11)),
     "mirrored border": (lambda n, x: n.Pad(x, [0, 0, 1, 1] * 2, mode="reflect"), (6, 13, 16)),
     "zeros that could win": (lambda n, x: pad(n, x, 1, 1, 1, 1), (6, 13, 16)),
-    "dilated pooling": (lambda n, x: n.MaxPool(x, kernel_shape=[2, 2], dilations=[2, 2]), (6, 9, 12)),
+    "dilated pooling": (
+        lambda n, x: n.MaxPool(x, kernel_shape=[2, 2], dilations=[2, 2]),
+        (6, 9, 12),
+    ),
     "rounding": (lambda n, x: n.Cast(x, to=TensorProto.INT32), (6, 11, 14)),
 }
 
@@ -280,9 +400,13 @@ def test_batch_written_into_a_reshape_becomes_one(save):
 @pytest.mark.parametrize("raw", [False, True])
 def test_number_formats(save, kind, raw):
     code = getattr(TensorProto, kind)
-    values = np.array([-100, 6e-8, 3.25, -0.1, 0, 127]).astype(helper.tensor_dtype_to_np_dtype(code))
+    values = np.array([-100, 6e-8, 3.25, -0.1, 0, 127]).astype(
+        helper.tensor_dtype_to_np_dtype(code)
+    )
     net = Net()
-    net.constants.append(helper.make_tensor("k", code, [6, 1, 1], values.tobytes() if raw else values, raw))
+    net.constants.append(
+        helper.make_tensor("k", code, [6, 1, 1], values.tobytes() if raw else values, raw)
+    )
     graph = Graph(save(net.model(net.Mul("x", net.Cast("k", to=TensorProto.FLOAT)))))
     (out,) = graph.run(np.ones((1, 6, 11, 14))).values()
     assert np.array_equal(out[:, 0, 0], values.astype(np.float32))
@@ -293,7 +417,9 @@ def test_external_data(save, tmp_path):
     output = net.conv("x")
     inside = Graph(save(net.model(output)))
     expected = inside.run(inside.noise())[output]
-    path = save(net.model(output), save_as_external_data=True, location="net.data", size_threshold=0)
+    path = save(
+        net.model(output), save_as_external_data=True, location="net.data", size_threshold=0
+    )
     assert_agrees(Graph(path).run(inside.noise())[output], expected, 0)
 
     data = tmp_path / "net.data"
@@ -324,4 +450,6 @@ def test_files_that_are_no_model_say_what_they_are(save, tmp_path):
 
 def test_content_decides_over_the_name(save, tmp_path):
     net = Net()
-    assert Graph(save(net.model(net.Relu("x"))).rename(tmp_path / "net.prototxt")).types == ["Activation"]
+    assert Graph(save(net.model(net.Relu("x"))).rename(tmp_path / "net.prototxt")).types == [
+        "Activation"
+    ]

@@ -36,7 +36,9 @@ class UNet(nn.Module):
         half = self.down[1](nn.functional.max_pool2d(full, 2))
         x = self.enlarge(self.down[2](nn.functional.avg_pool2d(half, 2)))
         rows, columns = half.size(2) - x.size(2), half.size(3) - x.size(3)
-        x = nn.functional.pad(x, [columns // 2, columns - columns // 2, rows // 2, rows - rows // 2])
+        x = nn.functional.pad(
+            x, [columns // 2, columns - columns // 2, rows // 2, rows - rows // 2]
+        )
         x = self.up[0](torch.cat([half, x], 1))
         x = nn.functional.interpolate(x, size=full.shape[2:], mode="nearest")
         return self.head(self.up[1](torch.cat([full, x], 1)))
@@ -70,7 +72,13 @@ def export(network, side, path, opset):
     names = {"input_names": ["input"], "output_names": ["output"]}
     open_batch = {"input": {0: "batch"}} if opset % 2 else None
     torch.onnx.export(
-        network.eval(), (picture,), path, opset_version=opset, dynamo=False, dynamic_axes=open_batch, **names
+        network.eval(),
+        (picture,),
+        path,
+        opset_version=opset,
+        dynamo=False,
+        dynamic_axes=open_batch,
+        **names,
     )
 
 

@@ -153,8 +153,8 @@ static bool reduces_origin(const struct builder *b, const struct value *x, unsig
     int32_t channels = b->graph->tensors[x->origin].shape.c;
     if (x->dims.rank == 3)
         return axes == 1U << 2 && !x->order && x->dims.at[1] == channels;
-    return x->stand_in && x->dims.rank == 4 && axes == (1U << 1 | 1U << 2) && x->dims.at[3] == channels &&
-           value_is_channels_last(b, x);
+    return x->stand_in && x->dims.rank == 4 && axes == (1U << 1 | 1U << 2) &&
+           x->dims.at[3] == channels && value_is_channels_last(b, x);
 }
 
 /* ReduceMean and ReduceMax over rows, columns or both are poolings. */

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/file.h"
 #include "base/rng.h"
 #include "engine/import/float/float_runner.h"
@@ -20,23 +21,30 @@ static const char network[] =
     "  pool: AVE kernel_size: 3 stride: 2 pad: 1 } }\n"
     "layer { name: 'd' type: 'Deconvolution' bottom: 'p' top: 'd' convolution_param {\n"
     "  num_output: 8 kernel_size: 4 stride: 2 pad: 0 } }\n"
-    "layer { name: 'k' type: 'Crop' bottom: ['d', 'c'] top: 'k' crop_param { axis: 2 offset: 1 } }\n"
+    "layer { name: 'k' type: 'Crop' bottom: ['d', 'c'] top: 'k' crop_param { axis: 2 offset: 1 } "
+    "}\n"
     "layer { name: 'e' type: 'Eltwise' bottom: ['k', 'c'] top: 'e' }\n"
     "layer { name: 'v' type: 'Slice' bottom: 'e' top: ['o', 'w'] slice_param { slice_point: 4 } }\n"
-    "layer { name: 'l' type: 'Permute' bottom: 'o' top: 'l' permute_param { order: [0, 2, 3, 1] } }\n"
-    "layer { name: 'm' type: 'Permute' bottom: 'w' top: 'm' permute_param { order: [0, 2, 3, 1] } }\n"
-    "layer { name: 'r' type: 'Reshape' bottom: 'm' top: 'r' reshape_param { shape { dim: [0, -1, 4] } } }\n"
+    "layer { name: 'l' type: 'Permute' bottom: 'o' top: 'l' permute_param { order: [0, 2, 3, 1] } "
+    "}\n"
+    "layer { name: 'm' type: 'Permute' bottom: 'w' top: 'm' permute_param { order: [0, 2, 3, 1] } "
+    "}\n"
+    "layer { name: 'r' type: 'Reshape' bottom: 'm' top: 'r' reshape_param { shape { dim: [0, -1, "
+    "4] } } }\n"
     "layer { name: 't' type: 'Softmax' bottom: 'r' top: 't' softmax_param { axis: 2 } }\n"
-    "layer { name: 'b' type: 'PriorBox' bottom: ['e', 'x'] top: 'b' prior_box_param { min_size: 2 } }\n"
+    "layer { name: 'b' type: 'PriorBox' bottom: ['e', 'x'] top: 'b' prior_box_param { min_size: 2 "
+    "} }\n"
     "layer { name: 'y' type: 'DetectionOutput' bottom: ['l', 't', 'b'] top: 'y'\n"
     "  detection_output_param { num_classes: 4 code_type: 2 keep_top_k: 5 } }\n"
-    "layer { name: 'f' type: 'InnerProduct' bottom: 'p' top: 'f' inner_product_param { num_output: 3 } }\n"
+    "layer { name: 'f' type: 'InnerProduct' bottom: 'p' top: 'f' inner_product_param { num_output: "
+    "3 } }\n"
     "layer { name: 'a' type: 'ArgMax' bottom: 'f' top: 'a' }\n";
 
 /* Returns whether the source opened. */
 static bool open_and_run(const char *name, struct bytes text, struct bytes weights)
 {
-    struct source_options options = {name, .weights = WEIGHTS_OPTIONAL, .memory_limit = MEMORY_LIMIT};
+    struct source_options options = {name, .weights = WEIGHTS_OPTIONAL,
+                                     .memory_limit = MEMORY_LIMIT};
     struct source source;
     struct error err = {0};
     bool opened = source_parse(&source, &options, text, weights, &err);
@@ -45,7 +53,9 @@ static bool open_and_run(const char *name, struct bytes text, struct bytes weigh
     uint64_t macs = 0;
     for (int i = 0; opened && i < source.graph.node_count; i++)
         macs += node_macs(&source.graph, &source.graph.nodes[i]);
-    struct float_runner *runner = opened && macs < MOST_MACS ? float_runner_create(&source.graph, FLOAT_KEEP_OUTPUTS, &err) : NULL;
+    struct float_runner *runner = opened && macs < MOST_MACS
+                                      ? float_runner_create(&source.graph, FLOAT_KEEP_OUTPUTS, &err)
+                                      : NULL;
     if (runner)
         float_runner_run(runner);
     float_runner_destroy(runner);
@@ -65,15 +75,17 @@ static void prototxt_cut_off_anywhere(void **state)
     (void)state;
     int opened = 0;
     for (size_t size = 0; size < sizeof network; size++)
-        opened += open_and_run("net.prototxt", (struct bytes){(const uint8_t *)network, size}, (struct bytes){0});
+        opened += open_and_run("net.prototxt", (struct bytes){(const uint8_t *)network, size},
+                               (struct bytes){0});
     assert_int_equal(opened, 2 * 16); /* after each layer, with and without its line end */
 }
 
 static void prototxt_with_wild_numbers(void **state)
 {
     (void)state;
-    static const char *const numbers[] = {"0",  "1",     "-1",    "2",          "3",           "5",  "-4",
-                                          "64", "16384", "65536", "2147483647", "-2147483648", "inf"};
+    static const char *const numbers[] = {"0",          "1",           "-1", "2",     "3",
+                                          "5",          "-4",          "64", "16384", "65536",
+                                          "2147483647", "-2147483648", "inf"};
     struct rng rng = {1};
     int opened = 0;
     for (int round = 0; round < rounds(2000); round++) {
@@ -114,7 +126,8 @@ static void damage_file(const char *path, const char *prototxt, int count)
         }
         if (rng_chance(&rng, 10))
             damaged.size = (size_t)rng_between(&rng, 0, (int32_t)whole.size - 1);
-        opened += prototxt ? open_and_run(prototxt, text, damaged) : open_and_run(path, damaged, (struct bytes){0});
+        opened += prototxt ? open_and_run(prototxt, text, damaged)
+                           : open_and_run(path, damaged, (struct bytes){0});
     }
     assert_in_range(opened, 1, rounds(count) - 1);
     pool_free(&pool);

@@ -88,7 +88,8 @@ def result(path):
 LAYERS = {
     "convolution": (
         conv(
-            settings="num_output: 6 group: 2 kernel_h: 3 kernel_w: 2 stride: 2 stride: 1 pad_h: 2 pad_w: 1 dilation: 2"
+            settings="num_output: 6 group: 2 kernel_h: 3 kernel_w: 2 stride: 2 stride: 1 "
+            "pad_h: 2 pad_w: 1 dilation: 2"
         ),
         {"conv": [random(6, 2, 3, 2), random(6)]},
     ),
@@ -306,7 +307,8 @@ def test_layers_that_opencv_lacks(files):
 
 
 def test_bilinear_filler_interpolates(files):
-    settings = 'num_output: 4 group: 4 kernel_size: 4 stride: 2 pad: 1 bias_term: false weight_filler { type: "bilinear" }'
+    settings = "num_output: 4 group: 4 kernel_size: 4 stride: 2 pad: 1 bias_term: false "
+    settings += 'weight_filler { type: "bilinear" }'
     graph = Graph(
         files(INPUT + conv(settings=settings, kind="Deconvolution")), "--weights", "random"
     )

@@ -30,7 +30,8 @@ def test_config_that_crashed_the_tool_of_ti(data):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
 def test_saved_on_windows(config, encoding):
-    text = "# caf\u00e9\r\n\r\nRANDPARAMS=1 # no weights\r\n inputnetfile\t= .\\Models\\Net.prototxt\r\n"
+    text = "# caf\u00e9\r\n\r\nRANDPARAMS=1 # no weights\r\n"
+    text += " inputnetfile\t= .\\Models\\Net.prototxt\r\n"
     graph = Graph(config(text + 'inputParamsFile = "NA"\r\nlayersGroupId = 0,\t1, 0', encoding))
     assert (graph.types, graph.warnings) == (["Convolution"], [])
 

@@ -16,17 +16,35 @@ fi
 cmake -B "$build" -G Ninja --toolchain deploy/cross/armhf.cmake --log-level=WARNING \
     -DCMAKE_INSTALL_PREFIX=/usr -DTIDLD_TESTS=ON -DTIDLD_WERROR=ON
 
-# The kernel is mostly a download, so it is fetched while the compiler works.
-[[ $stage == unit ]] || tests/kernel/fetch-kernel.sh >/dev/null &
-fetching=$!
-built=0
-ninja -C "$build" || built=$?
-wait "$fetching"
-((built == 0))
+# together COMMAND COMMAND: runs both to their ends, and fails if either does.
+together() {
+    local status=0
+    "$1" &
+    "$2" || status=1
+    wait $! && return $status
+}
 
-if [[ $stage != kernel ]]; then
-    ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error
-fi
-if [[ $stage != unit ]]; then
-    TIDLD_BUILD=$build "${PYTHON:-python3}" -m pytest tests/kernel
-fi
+compile() {
+    ninja -C "$build"
+}
+
+fetch_kernel() {
+    [[ $stage == unit ]] || tests/kernel/fetch-kernel.sh >/dev/null
+}
+
+unit_tests() {
+    [[ $stage == kernel ]] ||
+        ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error
+}
+
+# Its report comes in one piece, between those of the unit tests.
+kernel_test() {
+    [[ $stage != unit ]] || return 0
+    local report status=0
+    report=$(TIDLD_BUILD=$build "${PYTHON:-python3}" -m pytest tests/kernel 2>&1) || status=1
+    echo "$report"
+    return $status
+}
+
+together fetch_kernel compile
+together kernel_test unit_tests

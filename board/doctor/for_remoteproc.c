@@ -108,8 +108,8 @@ static void check_firmware(struct exam *exam, const char *name, struct wire_span
     struct wire_span pool = {file.table.pool.address, file.table.pool.size};
     if (region.size && !covers(shared, region))
         report(exam, VERDICT_PROBLEM,
-               "%s maps %#x:%#x, not the shared region; make board/memory_map.h and the device "
-               "tree agree",
+               "%s maps %#x:%#x, not the shared region; give board/firmware/build.sh the "
+               "region's address and size",
                name, file.table.shared.address, file.table.shared.size);
     else if (!find_reservation(exam, pool, &node, &reserved) ||
              !covers((struct extent){pool.address, pool.size},

@@ -25,6 +25,9 @@ uint64_t ti_patience_ns(const struct ti_opencl_options *options)
  */
 static int spawn(pid_t *pid, const char *program, const char *argument, int input)
 {
+    /* Not every posix_spawn reports a missing program. */
+    if (strchr(program, '/') && access(program, X_OK) != 0)
+        return errno;
     sigset_t no_signals;
     sigemptyset(&no_signals);
     posix_spawnattr_t attributes;

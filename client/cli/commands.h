@@ -27,6 +27,7 @@
 
 #define DAEMON_COMMANDS(X) \
     X(info) \
+    X(selftest) \
     /* end of daemon */
 /* clang-format on */
 

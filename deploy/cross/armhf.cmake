@@ -30,6 +30,8 @@ set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
 
 set(libraries ${TIDLD_SYSROOT}/usr/lib/arm-linux-gnueabihf)
+# Where the linker finds what the libraries themselves need.
+add_link_options(LINKER:-rpath-link,${libraries}:${TIDLD_SYSROOT}/lib/arm-linux-gnueabihf)
 set(ENV{PKG_CONFIG_SYSROOT_DIR} ${TIDLD_SYSROOT})
 set(ENV{PKG_CONFIG_PATH} "")
 set(ENV{PKG_CONFIG_LIBDIR}

@@ -76,7 +76,9 @@ def test_tis_model_gives_tis_bytes_on_each_dsp(client, data):
     for index in DSP_IDS:
         result = client.infer("cifar", frame, core=index, trace=True)
         assert {group["core_id"] for group in result["timing"]["groups"]} == {index}
-        assert result["outputs"][0]["data"] == (vectors / "reference/j11_cifar_ref.bin").read_bytes()
+        assert (
+            result["outputs"][0]["data"] == (vectors / "reference/j11_cifar_ref.bin").read_bytes()
+        )
         assert [(t["layer"], t["q"], zlib.crc32(t["data"])) for t in result["trace"]] == expected
     client.call("model.unload", name="cifar")
 
@@ -101,7 +103,9 @@ def test_a_swap_under_load_loses_no_frame(guest, client, samples):
     first = load_on(client, "dsp", "swapped", old)
 
     with Client(guest.url) as admin:
-        admin.send("model.load", name="swapped", net=new.net, param=new.param, groups=first["groups"])
+        admin.send(
+            "model.load", name="swapped", net=new.net, param=new.param, groups=first["groups"]
+        )
 
         def only_the_new_version_answers():
             results = infer_several(client, "swapped", old.frame)
@@ -127,7 +131,9 @@ def test_twenty_crashes_cost_no_frame(guest, client, samples):
         guest.run(f"ln -s {fault} /run/fault-dsp{index + 1}")
 
         def has_crashed():
-            assert all(r["outputs"] == expected for r in infer_several(client, "steady", model.frame))
+            assert all(
+                r["outputs"] == expected for r in infer_several(client, "steady", model.frame)
+            )
             return core(client, index)["restarts"] > restarts
 
         wait_until(has_crashed, f"the {fault}")

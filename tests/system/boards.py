@@ -65,6 +65,35 @@ class Emulator:
         assert not SANITIZER_REPORT.search(self.log), self.log
 
 
+class TiMock:
+    """A board with TI's firmware, played by tests/ti_mock. Give `flags` and `env` to the daemon.
+
+    A setting such as eves=1 becomes TI_MOCK_EVES=1.
+    """
+
+    def __init__(self, folder, **settings):
+        folder.mkdir(exist_ok=True)
+        self.folder = folder
+        self.flags = ["--backend", "ti-opencl", "--ti-library", program("libti-mock.so")]
+        self.flags += ["--ti-reclaim", program("ti-mock-reclaim")]
+        self.flags += ["--ti-timeout-ms", PATIENCE * 1000]
+        self.env = {f"TI_MOCK_{name.upper()}": str(value) for name, value in settings.items()}
+        self.env["TI_MOCK_DIR"] = str(folder)
+
+    def order_fault(self, core, fault):
+        """Such as ("eve1", "process:hang")."""
+        (self.folder / f"fault-{core}").symlink_to(fault)
+
+    def workers(self):
+        return [int(account.name.removeprefix("cmem-")) for account in self.folder.glob("cmem-*")]
+
+    def check(self):
+        """Once the daemon has stopped: every call was in order, and no CMEM is left taken."""
+        violations = self.folder / "violations"
+        assert not violations.exists(), violations.read_text()
+        assert self.workers() == []
+
+
 @contextlib.contextmanager
 def running(folder, *flags, **options):
     daemon = Daemon(folder / "tidld.log", *flags, **options)
@@ -90,12 +119,10 @@ def emulated_cores(folder):
 
 @contextlib.contextmanager
 def mocked_ti_runtime(folder):
-    flags = ["--backend", "ti-opencl", "--ti-timeout-ms", PATIENCE * 1000]
-    flags += ["--ti-library", program("libti-mock.so"), "--ti-reclaim", program("ti-mock-reclaim")]
-    with running(folder, *flags, env={"TI_MOCK_DIR": str(folder)}) as daemon:
+    mock = TiMock(folder / "board")
+    with running(folder, *mock.flags, env=mock.env) as daemon:
         yield daemon
-    violations = folder / "violations"
-    assert not violations.exists(), violations.read_text()
+    mock.check()
 
 
 # Each gives a daemon with two EVEs and two DSPs, and keeps its files in the folder.

@@ -87,7 +87,7 @@ struct loaded_group {
 bool group_place(struct loaded_group *group, size_t heap_size);
 
 /* Writes a tensor's 48-byte Buf. */
-void group_describe(const struct loaded_group *group, int tensor, uint8_t *buf);
+void group_describe(const struct loaded_group *group, int index, uint8_t *buf);
 
 /* `qs` are the 16 words that carry the inputs' Qs in and the outputs' back. */
 void group_compute(struct loaded_group *group, uint32_t context, uint8_t *qs);

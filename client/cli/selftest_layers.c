@@ -1,0 +1,179 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/rng.h"
+#include "client/cli/selftest.h"
+#include "engine/run/ranges.h"
+#include "engine/run/runner.h"
+#include "engine/sample/sample_nets.h"
+
+enum { SIDE = 32, SEED = 1 };
+
+static bool compute_expected(struct pool *pool, struct specimen *specimen, struct error *err)
+{
+    struct runner_options options = {.isa = &isa_reference, .keep_all = true};
+    struct runner *runner = runner_create(pool, specimen->net, options, err);
+    if (!runner)
+        return false;
+    runner_run(runner, specimen->frame);
+    specimen->expected = runner->run.tensors;
+    return true;
+}
+
+bool specimen_of_every_layer(struct pool *pool, struct specimen *specimen, struct error *err)
+{
+    specimen->net = sample_net(pool, SAMPLE_EVERY_LAYER, SIDE, SEED, err);
+    uint8_t *frame =
+        specimen->net ? pool_alloc(pool, net_frame_bytes(specimen->net), 1, err) : NULL;
+    if (!frame)
+        return false;
+    rng_fill(&(struct rng){SEED}, frame, net_frame_bytes(specimen->net));
+    specimen->frame = frame;
+    return compute_expected(pool, specimen, err);
+}
+
+/* Data layers for the inputs, the layer with its ranges, and a Data layer that takes its outputs.
+ */
+static bool isolate(const struct specimen *whole, const struct layer *original, struct net *net,
+                    struct error *err)
+{
+    struct layer copy = *original, closing = {LAYER_DATA, .input_count = copy.output_count};
+    for (int i = 0; i < copy.input_count; i++) {
+        struct tensor input = *layer_input(whole->net, original, i);
+        input.q = whole->expected[original->inputs[i]].q;
+        if (!net_add_layer(net, &(struct layer){LAYER_DATA, .output_count = 1}, &input, err))
+            return false;
+        copy.inputs[i] = i;
+    }
+    struct tensor outputs[LAYER_MAX_TENSORS];
+    for (int i = 0; i < copy.output_count; i++)
+        outputs[i] = *layer_output(whole->net, original, i);
+    const struct layer *added = net_add_layer(net, &copy, outputs, err);
+    for (int i = 0; added && i < copy.output_count; i++) {
+        closing.inputs[i] = added->outputs[i];
+        net->tensors[added->outputs[i]].min = outputs[i].min;
+        net->tensors[added->outputs[i]].max = outputs[i].max;
+    }
+    return added && net_add_layer(net, &closing, NULL, err) && net_validate(net, err);
+}
+
+bool specimen_of_one_layer(struct pool *pool, const struct specimen *whole, int layer,
+                           struct specimen *specimen, int *index, struct error *err)
+{
+    const struct layer *original = &whole->net->layers[layer];
+    struct net *net = specimen->net = POOL_NEW(pool, struct net, 1, err);
+    if (!net)
+        return false;
+    net->has_params = true;
+    if (!isolate(whole, original, net, err))
+        return false;
+    net_derive_qs(net);
+    *index = original->input_count;
+
+    uint8_t *frame = pool_alloc(pool, net_frame_bytes(net), 1, err);
+    if (!frame)
+        return false;
+    specimen->frame = frame;
+    for (int i = 0; i < original->input_count; i++) {
+        size_t size = tensor_bytes(&net->tensors[i]);
+        memcpy(frame, whole->expected[original->inputs[i]].data, size);
+        frame += size;
+    }
+    return compute_expected(pool, specimen, err);
+}
+
+static bool compare(const struct tensor *tensor, struct tensor_slot expected,
+                    const struct tidld_tensor *found, struct error *err)
+{
+    size_t size = tensor_bytes(tensor), differing = 0;
+    if (!found || found->size != size)
+        return fail(err, ERR_INTERNAL, "its output is missing or has another size");
+    const uint8_t *data = found->data;
+    int most = 0;
+    for (size_t i = 0; i < size; i++) {
+        int difference =
+            element_value(tensor->dtype, data[i]) - element_value(tensor->dtype, expected.data[i]);
+        differing += difference != 0;
+        most = MAX(most, abs(difference));
+    }
+    if (differing && tensor->dtype == DTYPE_F32)
+        return fail(err, ERR_INTERNAL, "its boxes differ in %zu of %zu bytes", differing, size);
+    if (differing)
+        return fail(err, ERR_INTERNAL, "%zu of %zu elements differ, by up to %d", differing, size,
+                    most);
+    return found->q == expected.q ||
+           fail(err, ERR_INTERNAL, "its Q is %d, not %d", (int)found->q, (int)expected.q);
+}
+
+/* A trace lists the outputs of each layer in order. */
+static const struct tidld_tensor *find_traced(const struct net *net, int tensor,
+                                              const struct tidld_result *traced)
+{
+    int producer = net->tensors[tensor].producer, output = 0;
+    for (size_t i = 0; i < traced->trace_count; i++) {
+        if (traced->trace[i]->layer == producer &&
+            net->layers[producer].outputs[output++] == tensor)
+            return traced->trace[i];
+        if (output == net->layers[producer].output_count)
+            break;
+    }
+    return NULL;
+}
+
+static bool recompute(struct pool *pool, const struct specimen *specimen, int index,
+                      const struct tidld_result *traced, struct tensor_slot *slots,
+                      struct error *err)
+{
+    const struct net *net = specimen->net;
+    const struct layer *layer = &net->layers[index];
+    for (int i = 0; i < layer->input_count; i++) {
+        const struct tidld_tensor *input = find_traced(net, layer->inputs[i], traced);
+        bool usable = input && input->size == tensor_bytes(layer_input(net, layer, i)) &&
+                      input->q >= 1 && input->q <= NET_MAX_Q;
+        slots[layer->inputs[i]] = usable ? (struct tensor_slot){(uint8_t *)input->data, input->q}
+                                         : specimen->expected[layer->inputs[i]];
+    }
+    for (int i = 0; i < layer->output_count; i++) {
+        size_t size = tensor_bytes(layer_output(net, layer, i));
+        if (!(slots[layer->outputs[i]].data = pool_alloc(pool, size, 1, err)))
+            return false;
+    }
+    struct layer_set alone = {0};
+    layer_set_add(&alone, index);
+    struct plan *plan =
+        plan_create(pool, net, (struct plan_options){&alone, .isa = &isa_reference}, err);
+    uint8_t *arena =
+        plan ? pool_alloc(pool, plan_arena_bytes(plan) + ARENA_ALIGNMENT, 1, err) : NULL;
+    if (arena)
+        plan_run(plan, &(struct run){slots, arena});
+    return arena != NULL;
+}
+
+bool specimen_check_layer(const struct specimen *specimen, int layer,
+                          const struct tidld_result *traced, struct error *err)
+{
+    const struct net *net = specimen->net;
+    struct pool pool = {0};
+    struct tensor_slot *slots = POOL_NEW(&pool, struct tensor_slot, net->tensor_count, err);
+    bool same = slots && recompute(&pool, specimen, layer, traced, slots, err);
+    for (int i = 0; same && i < net->layers[layer].output_count; i++) {
+        int tensor = net->layers[layer].outputs[i];
+        same = compare(&net->tensors[tensor], slots[tensor], find_traced(net, tensor, traced), err);
+    }
+    pool_free(&pool);
+    return same;
+}
+
+bool specimen_check_outputs(const struct specimen *specimen, const struct tidld_result *result,
+                            struct error *err)
+{
+    const struct net *net = specimen->net;
+    for (int i = 0; i < net->output_count; i++) {
+        const struct tensor *tensor = &net->tensors[net->outputs[i]];
+        const struct tidld_tensor *found =
+            (size_t)i < result->output_count ? result->outputs[i] : NULL;
+        if (!compare(tensor, specimen->expected[net->outputs[i]], found, err))
+            return fail_within(err, "layer %d", tensor->producer);
+    }
+    return true;
+}

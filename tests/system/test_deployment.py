@@ -1,0 +1,64 @@
+"""The files in deploy/, each read by the tool that it is for. tests/kernel runs them too."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import BUILD, ROOT, run
+
+
+def tool(*words, **options):
+    if not shutil.which(words[0]):
+        pytest.skip(f"{words[0]} is not installed")
+    done = subprocess.run(words, capture_output=True, text=True, check=False, **options)
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    return done.stdout
+
+
+@pytest.fixture
+def install(tmp_path):
+    def install_once():
+        tool("cmake", "--install", BUILD / "deploy", env=os.environ | {"DESTDIR": str(tmp_path)})
+        return {file.relative_to(file.parents[1]).as_posix(): file for file in tmp_path.rglob("*")}
+
+    return install_once
+
+
+def test_systemd_accepts_the_unit_and_rates_it_as_hardened(install):
+    unit = install()["system/tidld.service"]
+    # The program is not where the unit will find it.
+    unit.write_text(re.sub(r"ExecStart=\S+", "ExecStart=/bin/true", unit.read_text()))
+    tool("systemd-analyze", "security", "--offline=true", "--threshold=30", unit)
+    (unit.parent / "tidld.service.d").mkdir()
+    shutil.copy(ROOT / "deploy/systemd/ti-opencl.conf", unit.parent / "tidld.service.d")
+    tool("systemd-analyze", "verify", "--man=no", "--recursive-errors=no", unit)
+
+
+def test_installing_again_keeps_the_users_settings(install):
+    install()["tidld/tidld.conf"].write_text("backend = remoteproc\n")
+    assert install()["tidld/tidld.conf"].read_text() == "backend = remoteproc\n"
+
+
+def test_every_commented_setting_is_one_that_the_daemon_takes(tmp_path):
+    text, count = re.subn(r"(?m)^#(?=\w)", "", (ROOT / "deploy/tidld.conf").read_text())
+    assert count > 5
+    (tmp_path / "all.conf").write_text(text)
+    run("tidld", "--config", tmp_path / "all.conf", "--version")
+
+
+def test_the_overlay_reserves_what_the_firmware_maps(tmp_path):
+    board = "/dts-v1/; / { reserved-memory { #address-cells = <2>; #size-cells = <2>; ranges; }; };"
+    tool("dtc", "-q", "-I", "dts", "-o", "board.dtb", "-", input=board, cwd=tmp_path)
+    overlay = ROOT / "deploy/devicetree/tidld.dtso"
+    tool("dtc", "-@", "-I", "dts", "-O", "dtb", "-o", "tidld.dtbo", overlay, cwd=tmp_path)
+    tool("fdtoverlay", "-i", "board.dtb", "-o", "all.dtb", "tidld.dtbo", cwd=tmp_path)
+
+    header = (ROOT / "board/memory_map.h").read_text()
+    address, size = (int(n, 16) for n in re.findall(r"#define SHARED_REGION_\w+ (0x\w+)", header))
+    node = ["all.dtb", f"/reserved-memory/tidld@{address:x}"]
+    assert (
+        tool("fdtget", "-tu", *node, "reg", cwd=tmp_path).split() == f"0 {address} 0 {size}".split()
+    )
+    assert "no-map" in tool("fdtget", "-p", *node, cwd=tmp_path)

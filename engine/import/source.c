@@ -102,7 +102,7 @@ static bool build_graph(struct source *source, const struct source_options *opti
         options->weights == WEIGHTS_OPTIONAL && frontend->weights_extension && !input.weights.data;
     input.may_lack_weights = options->weights != WEIGHTS_REQUIRED;
     bool ok = frontend->read(&b, &input) &&
-              (builder_finish(&b, options->outputs) || fail_within(err, "%s", input.path));
+              (builder_close(&b, options->outputs) || fail_within(err, "%s", input.path));
     pool_free(&b.scratch);
     return ok && invent_weights(source, options, err);
 }

@@ -45,7 +45,7 @@ static bool add_input(struct reader *r, const char *name, struct dims dims)
     if (r->layer.s.failed)
         return false;
     b->output = name;
-    return builder_bind(b, name, build_input(b, dims, false));
+    return builder_bind(b, name, emit_input(b, dims, false));
 }
 
 static struct dims read_shape(struct settings *s, struct field *shape)
@@ -214,7 +214,7 @@ static bool build_layer(struct caffe_layer *layer, const struct caffe_type *type
     layer->param = type->param ? get_block(&layer->s, layer->block, type->param) : NULL;
     b->output = layer->tops[0];
     const struct value *made =
-        known ? type->build(layer) : build_unknown(b, type->nominal, layer->bottoms);
+        known ? type->build(layer) : emit_unknown(b, type->nominal, layer->bottoms);
     if (!made || layer->s.failed || (known && !warn_of_unused(b, layer->param)))
         return false;
     if (made == &caffe_tops_bound)
@@ -223,8 +223,8 @@ static bool build_layer(struct caffe_layer *layer, const struct caffe_type *type
         b->output = layer->tops[i];
         const struct value *more =
             known && type->nominal != NODE_UNSUPPORTED
-                ? build_unsupported(b, layer->bottoms, UNKNOWN_DIMS, "TIDL's has only one top")
-                : build_unknown(b, NODE_IDENTITY, ONLY(made));
+                ? emit_unsupported(b, layer->bottoms, UNKNOWN_DIMS, "TIDL's has only one top")
+                : emit_unknown(b, NODE_IDENTITY, ONLY(made));
         if (!builder_bind(b, layer->tops[i], more))
             return false;
     }

@@ -31,34 +31,34 @@ static const struct value *pooling(struct caffe_layer *layer)
     else if (!window_check(layer->b, layer->x, &spec.window))
         return NULL;
     if (method == 2 || (!global && layer->x->dims.rank != 4))
-        return build_unsupported(layer->b, layer->bottoms, UNKNOWN_DIMS,
-                                 "TIDL pools planes, by maximum or average");
+        return emit_unsupported(layer->b, layer->bottoms, UNKNOWN_DIMS,
+                                "TIDL pools planes, by maximum or average");
     bool padded = spec.window.top || spec.window.left;
     spec.rounding = down ? ROUND_DOWN : padded ? ROUND_UP_INSIDE : ROUND_UP_ALWAYS;
-    return build_pooling(layer->b, layer->x, &spec);
+    return emit_pooling(layer->b, layer->x, &spec);
 }
 
 static const struct value *relu(struct caffe_layer *layer)
 {
     float slope = get_real(&layer->s, layer->param, "negative_slope", 0);
-    return build_leaky_relu(layer->b, layer->x, slope);
+    return emit_leaky_relu(layer->b, layer->x, slope);
 }
 
 static const struct value *relu6(struct caffe_layer *layer)
 {
-    return build_clip(layer->b, layer->x, 0, 6);
+    return emit_clip(layer->b, layer->x, 0, 6);
 }
 
 static const struct value *absolute(struct caffe_layer *layer)
 {
-    return build_leaky_relu(layer->b, layer->x, -1);
+    return emit_leaky_relu(layer->b, layer->x, -1);
 }
 
 static const struct value *clip(struct caffe_layer *layer)
 {
     float low = get_real(&layer->s, layer->param, "min", -INFINITY);
     float high = get_real(&layer->s, layer->param, "max", INFINITY);
-    return build_clip(layer->b, layer->x, low, high);
+    return emit_clip(layer->b, layer->x, low, high);
 }
 
 static const struct value *power(struct caffe_layer *layer)
@@ -67,10 +67,10 @@ static const struct value *power(struct caffe_layer *layer)
     float scale = get_real(&layer->s, layer->param, "scale", 1);
     float shift = get_real(&layer->s, layer->param, "shift", 0);
     if (get_real(&layer->s, layer->param, "power", 1) != 1)
-        return build_unsupported(b, layer->bottoms, layer->x->dims, "TIDL has no power but 1");
-    const struct value *factor = build_scalar(b, scale);
-    const struct value *offset = factor ? build_scalar(b, shift) : NULL;
-    return offset ? build_affine(b, layer->x, factor, offset, false) : NULL;
+        return emit_unsupported(b, layer->bottoms, layer->x->dims, "TIDL has no power but 1");
+    const struct value *factor = emit_scalar(b, scale);
+    const struct value *offset = factor ? emit_scalar(b, shift) : NULL;
+    return offset ? emit_affine(b, layer->x, factor, offset, false) : NULL;
 }
 
 static const struct value *eltwise(struct caffe_layer *layer)
@@ -88,9 +88,9 @@ static const struct value *eltwise(struct caffe_layer *layer)
                        bottoms.count);
     for (int i = 0; i < count; i++)
         if (!(bottoms.items[i] =
-                  build_scaled(layer->b, bottoms.items[i], coefficients[i], 0, "coeff")))
+                  emit_scaled(layer->b, bottoms.items[i], coefficients[i], 0, "coeff")))
             return NULL;
-    return build_eltwise(layer->b, (enum eltwise_op)op, bottoms);
+    return emit_eltwise(layer->b, (enum eltwise_op)op, bottoms);
 }
 
 static const struct value *concat(struct caffe_layer *layer)
@@ -98,7 +98,7 @@ static const struct value *concat(struct caffe_layer *layer)
     int axis;
     if (!get_axis(layer, "axis", get_int(&layer->s, layer->param, "concat_dim", 1), &axis))
         return NULL;
-    return build_concat(layer->b, layer->bottoms, axis);
+    return emit_concat(layer->b, layer->bottoms, axis);
 }
 
 static const struct value *slice(struct caffe_layer *layer)
@@ -115,7 +115,7 @@ static const struct value *slice(struct caffe_layer *layer)
     sizes[points] = length;
     for (int i = layer->top_count - 1; i >= 0; i--)
         sizes[i] = points ? sizes[i] - (i ? sizes[i - 1] : 0) : length / layer->top_count;
-    return build_split(layer->b, layer->x, axis, sizes, layer->tops, layer->top_count)
+    return emit_split(layer->b, layer->x, axis, sizes, layer->tops, layer->top_count)
                ? &caffe_tops_bound
                : NULL;
 }
@@ -124,7 +124,7 @@ static const struct value *copy(struct caffe_layer *layer)
 {
     for (int i = 0; i < layer->top_count; i++) {
         layer->b->output = layer->tops[i];
-        if (!builder_bind(layer->b, layer->tops[i], build_identity(layer->b, layer->x)))
+        if (!builder_bind(layer->b, layer->tops[i], emit_identity(layer->b, layer->x)))
             return NULL;
     }
     return &caffe_tops_bound;
@@ -136,7 +136,7 @@ static const struct value *dropout(struct caffe_layer *layer)
     float ratio = get_real(&layer->s, layer->param, "dropout_ratio", 0.5F);
     if (get_bool(&layer->s, layer->param, "scale_train", true))
         return copy(layer);
-    return build_identity(layer->b, build_scaled(layer->b, layer->x, 1 - ratio, 0, "scaled"));
+    return emit_identity(layer->b, emit_scaled(layer->b, layer->x, 1 - ratio, 0, "scaled"));
 }
 
 static const struct value *crop(struct caffe_layer *layer)
@@ -160,7 +160,7 @@ static const struct value *crop(struct caffe_layer *layer)
         walk.dims.at[i] = like.at[i];
         walk.start += offset * walk.strides[i];
     }
-    return build_walk(layer->b, layer->x, &walk);
+    return emit_walk(layer->b, layer->x, &walk);
 }
 
 /* Reshapes axes `first` up to but not including `end` into `middle`. */
@@ -178,7 +178,7 @@ static const struct value *replace_axes(struct caffe_layer *layer, int64_t first
             middle.at[i] == 0 && dims.rank < in.rank ? in.at[dims.rank] : middle.at[i];
     for (int64_t i = end; i < in.rank; i++)
         dims.at[dims.rank++] = in.at[i];
-    return build_reshape(layer->b, layer->x, dims);
+    return emit_reshape(layer->b, layer->x, dims);
 }
 
 static const struct value *flatten(struct caffe_layer *layer)
@@ -213,7 +213,7 @@ static const struct value *permute(struct caffe_layer *layer)
         if (!listed)
             order.at[order.rank++] = axis;
     }
-    return layer->s.failed ? NULL : build_transpose(layer->b, layer->x, order);
+    return layer->s.failed ? NULL : emit_transpose(layer->b, layer->x, order);
 }
 
 static const struct value *shuffle_channel(struct caffe_layer *layer)
@@ -228,7 +228,7 @@ static const struct value *shuffle_channel(struct caffe_layer *layer)
     struct walk walk = {
         {4, {in.at[0], each, groups, area}}, 0, {in.at[1] * area, area, each * area, 1}};
     const int32_t *picks = walk_indexes(&b->scratch, &walk, b->err);
-    return picks ? build_pick(b, layer->x, in, picks) : NULL;
+    return picks ? emit_pick(b, layer->x, in, picks) : NULL;
 }
 
 static const struct value *upsample(struct caffe_layer *layer)
@@ -237,15 +237,15 @@ static const struct value *upsample(struct caffe_layer *layer)
     const char *mode = get_text(&layer->s, layer->param, "mode");
     if (layer->bottoms.count > 1 || layer->x->dims.rank != 4 || scale != floorf(scale) ||
         scale < 1 || scale > WINDOW_MAX || (mode && !caffe_same_type(mode, "nearest")))
-        return build_unsupported(layer->b, layer->bottoms, UNKNOWN_DIMS,
-                                 "TIDL enlarges only by repeating each pixel");
-    return build_repeat(layer->b, layer->x, (int32_t)scale, (int32_t)scale);
+        return emit_unsupported(layer->b, layer->bottoms, UNKNOWN_DIMS,
+                                "TIDL enlarges only by repeating each pixel");
+    return emit_repeat(layer->b, layer->x, (int32_t)scale, (int32_t)scale);
 }
 
 static const struct value *softmax(struct caffe_layer *layer)
 {
     int axis;
-    return get_axis(layer, "axis", 1, &axis) ? build_softmax(layer->b, layer->x, axis, axis + 1)
+    return get_axis(layer, "axis", 1, &axis) ? emit_softmax(layer->b, layer->x, axis, axis + 1)
                                              : NULL;
 }
 
@@ -258,17 +258,17 @@ static const struct value *argmax(struct caffe_layer *layer)
     if (!get_axis(layer, "axis", 1, &axis))
         return NULL;
     if (values || best != 1)
-        return build_unsupported(b, layer->bottoms, UNKNOWN_DIMS,
-                                 "TIDL's ArgMax gives the one best index and no value");
+        return emit_unsupported(b, layer->bottoms, UNKNOWN_DIMS,
+                                "TIDL's ArgMax gives the one best index and no value");
     const struct value *x = layer->x;
     if (!field_count(layer->param, "axis") && x->dims.at[1] != dims_count(x->dims)) {
         struct step step;
         if (!step_begin(b, "flat", &step))
             return NULL;
-        x = build_reshape(b, x, (struct dims){2, {x->dims.at[0], -1}});
+        x = emit_reshape(b, x, (struct dims){2, {x->dims.at[0], -1}});
         step_end(b, &step);
     }
-    return build_argmax(b, x, axis, true);
+    return emit_argmax(b, x, axis, true);
 }
 
 static const struct value *lacking(struct caffe_layer *layer)
@@ -280,7 +280,7 @@ static const struct value *lacking(struct caffe_layer *layer)
     for (size_t i = 0; layer->x && i < COUNT_OF(keep_shape); i++)
         if (caffe_same_type(layer->b->type, keep_shape[i]))
             dims = layer->x->dims;
-    return build_unsupported(layer->b, layer->bottoms, dims, "TIDL has no such layer");
+    return emit_unsupported(layer->b, layer->bottoms, dims, "TIDL has no such layer");
 }
 
 enum { MANY = CAFFE_MAX_BLOBS };

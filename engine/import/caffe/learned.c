@@ -54,7 +54,7 @@ static double bilinear_tap(int64_t i, int64_t size)
 static const struct value *bilinear_weights(struct builder *b, struct dims dims)
 {
     float *numbers;
-    const struct value *weights = build_constant(b, dims, &numbers);
+    const struct value *weights = emit_constant(b, dims, &numbers);
     int64_t rows = dims.at[2];
     int64_t columns = dims.at[3];
     for (int64_t i = 0; weights && i < dims_count(dims); i++)
@@ -78,7 +78,7 @@ static const struct value *convolve(struct caffe_layer *layer, bool transposed, 
         !convolution_weights(b, layer->x, &conv, &dims))
         return NULL;
     if (layer->x->dims.rank != 4 || (axis != 1 && axis != -3))
-        return build_unsupported(b, layer->bottoms, UNKNOWN_DIMS, "TIDL convolves over two axes");
+        return emit_unsupported(b, layer->bottoms, UNKNOWN_DIMS, "TIDL convolves over two axes");
     if (!(conv.learned ? caffe_expect_blobs(layer, 1 + has_bias) : warn_of_filler(layer)))
         return NULL;
     const struct value *weights =
@@ -92,7 +92,7 @@ static const struct value *convolve(struct caffe_layer *layer, bool transposed, 
             return NULL;
         conv.biases = biases->numbers;
     }
-    return build_convolution(b, layer->x, &conv);
+    return emit_convolution(b, layer->x, &conv);
 }
 
 const struct value *caffe_convolution(struct caffe_layer *layer)
@@ -127,8 +127,8 @@ const struct value *caffe_inner_product(struct caffe_layer *layer)
     product.dims.rank = axis + 1;
     product.dims.at[axis] = outputs;
     if (dims_span(in, 0, axis) != 1)
-        return build_unsupported(b, layer->bottoms, product.dims,
-                                 "TIDL's InnerProduct takes its whole input, not rows of it");
+        return emit_unsupported(b, layer->bottoms, product.dims,
+                                "TIDL's InnerProduct takes its whole input, not rows of it");
     struct dims dims = {2};
     dims.at[product.transposed] = outputs;
     dims.at[!product.transposed] = dims_count(in);
@@ -140,7 +140,7 @@ const struct value *caffe_inner_product(struct caffe_layer *layer)
         return NULL;
     product.weights = weights->numbers;
     product.biases = biases ? biases->numbers : NULL;
-    return build_inner_product(b, layer->x, &product);
+    return emit_inner_product(b, layer->x, &product);
 }
 
 /* Which blob is which, in the layouts that Caffe's forks write. -1 for none. */
@@ -202,7 +202,7 @@ const struct value *caffe_batch_norm(struct caffe_layer *layer)
     norm.divisor = factor && *factor != 0 ? *factor : 1;
     if (layout.gamma == 3)
         norm.epsilon = MAX(norm.epsilon, 1e-5F); /* as NVCaffe does, for cuDNN's sake */
-    return build_batch_norm(b, layer->x, &norm);
+    return emit_batch_norm(b, layer->x, &norm);
 }
 
 /* The shape of a Scale's or Bias's blob, with ones after it so that it broadcasts. */
@@ -226,9 +226,9 @@ static bool operand_dims(struct caffe_layer *layer, struct dims *dims)
 static const struct value *combine_bottoms(struct caffe_layer *layer, enum eltwise_op op)
 {
     if (!dims_equal(layer->x->dims, layer->bottoms.items[1]->dims))
-        return build_unsupported(layer->b, layer->bottoms, layer->x->dims,
-                                 "TIDL combines only tensors of one shape");
-    return build_eltwise(layer->b, op, layer->bottoms);
+        return emit_unsupported(layer->b, layer->bottoms, layer->x->dims,
+                                "TIDL combines only tensors of one shape");
+    return emit_eltwise(layer->b, op, layer->bottoms);
 }
 
 const struct value *caffe_scale(struct caffe_layer *layer)
@@ -247,7 +247,7 @@ const struct value *caffe_scale(struct caffe_layer *layer)
         (has_factor && !(factor = caffe_blob(layer, 0, dims))) ||
         (has_bias && !(offset = caffe_blob(layer, has_factor, dims))))
         return NULL;
-    return build_affine(layer->b, x, factor, offset, true);
+    return emit_affine(layer->b, x, factor, offset, true);
 }
 
 const struct value *caffe_bias(struct caffe_layer *layer)
@@ -261,9 +261,8 @@ const struct value *caffe_bias(struct caffe_layer *layer)
         return combine_bottoms(layer, ELTWISE_SUM);
     if (!(filler ? warn_of_filler(layer) : caffe_expect_blobs(layer, 1)))
         return NULL;
-    const struct value *offset =
-        filler ? build_scalar(layer->b, value) : caffe_blob(layer, 0, dims);
-    return offset ? build_affine(layer->b, layer->x, NULL, offset, !filler) : NULL;
+    const struct value *offset = filler ? emit_scalar(layer->b, value) : caffe_blob(layer, 0, dims);
+    return offset ? emit_affine(layer->b, layer->x, NULL, offset, !filler) : NULL;
 }
 
 const struct value *caffe_prelu(struct caffe_layer *layer)
@@ -273,5 +272,5 @@ const struct value *caffe_prelu(struct caffe_layer *layer)
     struct dims dims = {in.rank, {1, shared ? 1 : in.at[1], 1, 1, 1, 1, 1, 1}};
     if (layer->s.failed || !caffe_expect_blobs(layer, 1))
         return NULL;
-    return build_prelu(layer->b, layer->x, caffe_blob(layer, 0, dims), true);
+    return emit_prelu(layer->b, layer->x, caffe_blob(layer, 0, dims), true);
 }

@@ -124,7 +124,7 @@ const struct value *caffe_prior_box(struct caffe_layer *layer)
 
     struct dims dims = {3, {1, 2, INT64_C(4) * head->priors * map.w * map.h}};
     struct value *made =
-        build_unsupported(b, layer->bottoms, dims, "TIDL has priors only inside a DetectionOutput");
+        emit_unsupported(b, layer->bottoms, dims, "TIDL has priors only inside a DetectionOutput");
     if (made)
         made->priors = priors;
     return made;
@@ -215,7 +215,7 @@ static const struct value *join_heads(struct caffe_layer *layer, int which, int3
         b->layer = parts.items[count]->layer;
         b->output = parts.items[count]->name;
         flat[count] =
-            build_reshape(b, value_origin(b, parts.items[count]), (struct dims){2, {1, -1}});
+            emit_reshape(b, value_origin(b, parts.items[count]), (struct dims){2, {1, -1}});
         if (!flat[count])
             break;
     }
@@ -223,7 +223,7 @@ static const struct value *join_heads(struct caffe_layer *layer, int which, int3
         b->type = "Concat";
         b->layer = layer->bottoms.items[which]->join->layer;
         b->output = layer->bottoms.items[which]->join->name;
-        joined = build_concat(b, (struct value_list){flat, count}, 1);
+        joined = emit_concat(b, (struct value_list){flat, count}, 1);
     } else if (count == parts.count) {
         joined = flat[0];
     }
@@ -273,7 +273,7 @@ const struct value *caffe_detection_output(struct caffe_layer *layer)
                                ? judge_wiring(layer, detection->classes)
                                : "TIDL's needs code_type CENTER_SIZE and share_location";
     if (obstacle)
-        return build_unsupported(b, layer->bottoms, dims, "%s", obstacle);
+        return emit_unsupported(b, layer->bottoms, dims, "%s", obstacle);
 
     const struct value *offsets = join_heads(layer, 0, 4);
     const struct value *scores = offsets ? join_heads(layer, 1, detection->classes) : NULL;
@@ -281,5 +281,5 @@ const struct value *caffe_detection_output(struct caffe_layer *layer)
         return NULL;
     node.inputs[0] = offsets->tensor;
     node.inputs[1] = scores->tensor;
-    return build_node(b, &node, dims, dims_shape(dims));
+    return emit_node(b, &node, dims, dims_shape(dims));
 }

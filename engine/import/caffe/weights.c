@@ -126,7 +126,7 @@ const struct value *caffe_blob(struct caffe_layer *layer, int index, struct dims
                            dims_text(dims).text, index, path, dims_text(stored).text);
     }
     float *numbers;
-    const struct value *constant = build_constant(b, dims, &numbers);
+    const struct value *constant = emit_constant(b, dims, &numbers);
     if (!constant)
         return NULL;
     size_t count = (size_t)dims_count(dims);

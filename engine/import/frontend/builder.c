@@ -83,17 +83,17 @@ struct value *value_copy(struct builder *b, const struct value *x)
     return copy;
 }
 
-struct value *build_constant(struct builder *b, struct dims dims, float **numbers)
+struct value *emit_constant(struct builder *b, struct dims dims, float **numbers)
 {
     if (!dims_check(dims, b->err) || !(*numbers = SCRATCH(b, float, dims_count(dims))))
         return NULL;
     return value_copy(b, &(struct value){dims, .numbers = *numbers, .tensor = -1, .origin = -1});
 }
 
-struct value *build_scalar(struct builder *b, float number)
+struct value *emit_scalar(struct builder *b, float number)
 {
     float *numbers;
-    struct value *value = build_constant(b, (struct dims){0}, &numbers);
+    struct value *value = emit_constant(b, (struct dims){0}, &numbers);
     if (value)
         *numbers = number;
     return value;
@@ -123,7 +123,7 @@ bool builder_append(struct builder *b, struct node *node)
            graph_insert_node(b->graph, b->graph->node_count, node, b->err);
 }
 
-struct value *build_node(struct builder *b, struct node *node, struct dims dims, struct shape shape)
+struct value *emit_node(struct builder *b, struct node *node, struct dims dims, struct shape shape)
 {
     struct value *value = value_new(b, b->output, dims, shape);
     if (!value)
@@ -158,7 +158,7 @@ static bool size_input(struct builder *b, struct dims *dims, int row_axis)
     return dims_check(*dims, b->err);
 }
 
-const struct value *build_input(struct builder *b, struct dims dims, bool channels_last)
+const struct value *emit_input(struct builder *b, struct dims dims, bool channels_last)
 {
     if (dims.rank < 2 || dims.rank > 4) {
         error_set(b->err, ERR_UNSUPPORTED, "an input needs 2 to 4 axes, and this has %d",
@@ -172,7 +172,7 @@ const struct value *build_input(struct builder *b, struct dims dims, bool channe
         return NULL;
     if (channels_last)
         dims = (struct dims){4, {1, dims.at[3], dims.at[1], dims.at[2]}};
-    const struct value *x = build_node(b, &(struct node){NODE_INPUT}, dims, dims_shape(dims));
+    const struct value *x = emit_node(b, &(struct node){NODE_INPUT}, dims, dims_shape(dims));
     if (!x)
         return NULL;
     b->graph->inputs[b->graph->input_count++] = x->tensor;
@@ -181,7 +181,7 @@ const struct value *build_input(struct builder *b, struct dims dims, bool channe
     struct step step;
     if (!step_begin(b, "nhwc", &step))
         return NULL;
-    x = build_transpose(b, x, (struct dims){4, {0, 2, 3, 1}});
+    x = emit_transpose(b, x, (struct dims){4, {0, 2, 3, 1}});
     step_end(b, &step);
     return x;
 }
@@ -192,11 +192,11 @@ static struct value *build_opaque(struct builder *b, struct node *node, struct v
     for (int i = 0; i < inputs.count && node->input_count < NODE_MAX_TENSORS; i++)
         if (inputs.items[i] && !inputs.items[i]->numbers)
             node->inputs[node->input_count++] = inputs.items[i]->tensor;
-    return dims_check(dims, b->err) ? build_node(b, node, dims, dims_shape(dims)) : NULL;
+    return dims_check(dims, b->err) ? emit_node(b, node, dims, dims_shape(dims)) : NULL;
 }
 
-struct value *build_unsupported(struct builder *b, struct value_list inputs, struct dims dims,
-                                const char *format, ...)
+struct value *emit_unsupported(struct builder *b, struct value_list inputs, struct dims dims,
+                               const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -205,7 +205,7 @@ struct value *build_unsupported(struct builder *b, struct value_list inputs, str
     return node.reason ? build_opaque(b, &node, inputs, dims) : NULL;
 }
 
-const struct value *build_unknown(struct builder *b, enum node_type type, struct value_list inputs)
+const struct value *emit_unknown(struct builder *b, enum node_type type, struct value_list inputs)
 {
     struct node node = {type};
     int computed = 0;
@@ -297,7 +297,7 @@ static bool all_finite(struct floats floats)
     return true;
 }
 
-bool builder_finish(struct builder *b, struct text_list outputs)
+bool builder_close(struct builder *b, struct text_list outputs)
 {
     if (!name_tensors(b) || !cut_at(b, outputs) || !name_nodes(b))
         return false;

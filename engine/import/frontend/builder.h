@@ -95,7 +95,7 @@ bool builder_blame_layer(struct builder *b);
 bool builder_add_output(struct builder *b, const struct value *value);
 
 /* Makes names unique, cuts the graph at `outputs` if there are any, tidies it and checks it. */
-bool builder_finish(struct builder *b, struct text_list outputs);
+bool builder_close(struct builder *b, struct text_list outputs);
 
 /*
  * A source layer may need several nodes. Between these calls, nodes and tensors are named after the
@@ -108,8 +108,8 @@ bool step_begin(struct builder *b, const char *suffix, struct step *step);
 void step_end(struct builder *b, const struct step *step);
 
 /* A constant whose numbers the caller fills in. */
-struct value *build_constant(struct builder *b, struct dims dims, float **numbers);
-struct value *build_scalar(struct builder *b, float number);
+struct value *emit_constant(struct builder *b, struct dims dims, float **numbers);
+struct value *emit_scalar(struct builder *b, float number);
 
 struct value *value_copy(struct builder *b, const struct value *x);
 
@@ -120,30 +120,29 @@ struct value *value_new(struct builder *b, const char *name, struct dims dims, s
 bool builder_append(struct builder *b, struct node *node);
 
 /* Appends a node whose inputs are filled in, and gives it one output. */
-struct value *build_node(struct builder *b, struct node *node, struct dims dims,
-                         struct shape shape);
+struct value *emit_node(struct builder *b, struct node *node, struct dims dims, struct shape shape);
 
 /* A size of 0 or less is open: the batch becomes 1, and others need builder.width and height. */
-const struct value *build_input(struct builder *b, struct dims dims, bool channels_last);
+const struct value *emit_input(struct builder *b, struct dims dims, bool channels_last);
 
-struct value *build_unsupported(struct builder *b, struct value_list inputs, struct dims dims,
-                                const char *format, ...) PRINTF_LIKE(4, 5);
+struct value *emit_unsupported(struct builder *b, struct value_list inputs, struct dims dims,
+                               const char *format, ...) PRINTF_LIKE(4, 5);
 
 /* A layer that TIDL may well have, whose inputs' shapes an unsupported one has left unknown. */
-const struct value *build_unknown(struct builder *b, enum node_type type, struct value_list inputs);
+const struct value *emit_unknown(struct builder *b, enum node_type type, struct value_list inputs);
 
 bool values_known(struct value_list values);
 
 /* layout.c: operators that only move elements. They work on constants too. */
 
-const struct value *build_identity(struct builder *b, const struct value *x);
-const struct value *build_reshape(struct builder *b, const struct value *x, struct dims dims);
-const struct value *build_transpose(struct builder *b, const struct value *x, struct dims order);
+const struct value *emit_identity(struct builder *b, const struct value *x);
+const struct value *emit_reshape(struct builder *b, const struct value *x, struct dims dims);
+const struct value *emit_transpose(struct builder *b, const struct value *x, struct dims order);
 
 /* Element i of the result is element picks[i] of `x`. */
-const struct value *build_pick(struct builder *b, const struct value *x, struct dims dims,
-                               const int32_t *picks);
-const struct value *build_walk(struct builder *b, const struct value *x, const struct walk *walk);
+const struct value *emit_pick(struct builder *b, const struct value *x, struct dims dims,
+                              const int32_t *picks);
+const struct value *emit_walk(struct builder *b, const struct value *x, const struct walk *walk);
 
 /* Whether the elements are all of the origin's, in HWC order. */
 bool value_is_channels_last(const struct builder *b, const struct value *x);
@@ -156,30 +155,30 @@ const struct value *value_origin(struct builder *b, const struct value *x);
 
 /* joins.c */
 
-const struct value *build_concat(struct builder *b, struct value_list inputs, int64_t axis);
+const struct value *emit_concat(struct builder *b, struct value_list inputs, int64_t axis);
 
 /* Cuts `x` along an axis, and binds each piece to its name. */
-bool build_split(struct builder *b, const struct value *x, int axis, const int64_t *sizes,
-                 const char *const *names, int count);
+bool emit_split(struct builder *b, const struct value *x, int axis, const int64_t *sizes,
+                const char *const *names, int count);
 
 /* Adds to each axis `before` and `after` elements of `value`. Negative numbers remove some. */
-const struct value *build_pad(struct builder *b, const struct value *x, const int64_t *before,
-                              const int64_t *after, float value);
+const struct value *emit_pad(struct builder *b, const struct value *x, const int64_t *before,
+                             const int64_t *after, float value);
 
 /* pointwise.c. Constants are broadcast as in NumPy, and either may be NULL. */
 
-const struct value *build_affine(struct builder *b, const struct value *x,
-                                 const struct value *factor, const struct value *offset,
-                                 bool learned);
-const struct value *build_prelu(struct builder *b, const struct value *x,
-                                const struct value *slopes, bool learned);
-const struct value *build_leaky_relu(struct builder *b, const struct value *x, float slope);
-const struct value *build_clip(struct builder *b, const struct value *x, float low, float high);
-const struct value *build_eltwise(struct builder *b, enum eltwise_op op, struct value_list inputs);
+const struct value *emit_affine(struct builder *b, const struct value *x,
+                                const struct value *factor, const struct value *offset,
+                                bool learned);
+const struct value *emit_prelu(struct builder *b, const struct value *x, const struct value *slopes,
+                               bool learned);
+const struct value *emit_leaky_relu(struct builder *b, const struct value *x, float slope);
+const struct value *emit_clip(struct builder *b, const struct value *x, float low, float high);
+const struct value *emit_eltwise(struct builder *b, enum eltwise_op op, struct value_list inputs);
 
 /* factor * x + offset, as a step on the way to the layer's result. */
-const struct value *build_scaled(struct builder *b, const struct value *x, float factor,
-                                 float offset, const char *suffix);
+const struct value *emit_scaled(struct builder *b, const struct value *x, float factor,
+                                float offset, const char *suffix);
 
 /* Arrays of one number for each index of axis 1. Gamma and beta may be NULL. */
 struct batch_norm {
@@ -187,8 +186,8 @@ struct batch_norm {
     double divisor; /* of mean and variance */
     double epsilon;
 };
-const struct value *build_batch_norm(struct builder *b, const struct value *x,
-                                     const struct batch_norm *norm);
+const struct value *emit_batch_norm(struct builder *b, const struct value *x,
+                                    const struct batch_norm *norm);
 
 /* layers.c: operators over windows and channels. Their inputs are 1xCxHxW or 1xCxL. */
 
@@ -205,11 +204,11 @@ struct convolution {
     bool learned;
 };
 
-/* Checks the channels and groups, and counts the weights that build_convolution will read. */
+/* Checks the channels and groups, and counts the weights that emit_convolution will read. */
 bool convolution_weights(struct builder *b, const struct value *x, const struct convolution *conv,
                          struct dims *dims);
-const struct value *build_convolution(struct builder *b, const struct value *x,
-                                      const struct convolution *conv);
+const struct value *emit_convolution(struct builder *b, const struct value *x,
+                                     const struct convolution *conv);
 
 enum rounding {
     ROUND_DOWN,
@@ -223,8 +222,8 @@ struct pooling_spec {
     enum rounding rounding;
     bool counts_padding;
 };
-const struct value *build_pooling(struct builder *b, const struct value *x,
-                                  const struct pooling_spec *spec);
+const struct value *emit_pooling(struct builder *b, const struct value *x,
+                                 const struct pooling_spec *spec);
 
 struct inner_product {
     struct dims dims;              /* of the result, whose count is the number of outputs */
@@ -232,15 +231,14 @@ struct inner_product {
     bool transposed;               /* the weights are [in][out] */
     float gain;                    /* multiplies the weights */
 };
-const struct value *build_inner_product(struct builder *b, const struct value *x,
-                                        const struct inner_product *product);
+const struct value *emit_inner_product(struct builder *b, const struct value *x,
+                                       const struct inner_product *product);
 
 /* Over axes `first` up to but not including `end`, together. */
-struct value *build_softmax(struct builder *b, const struct value *x, int first, int end);
+struct value *emit_softmax(struct builder *b, const struct value *x, int first, int end);
 
-const struct value *build_argmax(struct builder *b, const struct value *x, int axis,
-                                 bool keep_axis);
+const struct value *emit_argmax(struct builder *b, const struct value *x, int axis, bool keep_axis);
 
 /* Repeats each element `rows` by `columns` times. */
-const struct value *build_repeat(struct builder *b, const struct value *x, int32_t rows,
-                                 int32_t columns);
+const struct value *emit_repeat(struct builder *b, const struct value *x, int32_t rows,
+                                int32_t columns);

@@ -9,7 +9,7 @@ static const struct value *join_numbers(struct builder *b, struct value_list inp
                                         struct dims dims)
 {
     float *numbers;
-    struct value *joined = build_constant(b, dims, &numbers);
+    struct value *joined = emit_constant(b, dims, &numbers);
     if (!joined)
         return NULL;
     int64_t rows = dims_count(dims) ? dims_span(dims, 0, axis) : 0;
@@ -36,7 +36,7 @@ static struct value *join_channels(struct builder *b, struct value_list inputs, 
             if (!step_begin(b, "part", &step))
                 return NULL;
             const struct value *so_far =
-                build_node(b, &node, (struct dims){4, {1, shape.c, shape.h, shape.w}}, shape);
+                emit_node(b, &node, (struct dims){4, {1, shape.c, shape.h, shape.w}}, shape);
             step_end(b, &step);
             if (!so_far)
                 return NULL;
@@ -45,7 +45,7 @@ static struct value *join_channels(struct builder *b, struct value_list inputs, 
         node.inputs[node.input_count++] = inputs.items[i]->tensor;
         shape.c += value_shape(b, inputs.items[i]).c;
     }
-    return build_node(b, &node, dims, shape);
+    return emit_node(b, &node, dims, shape);
 }
 
 static bool joins_channels(const struct builder *b, struct value_list inputs, int axis,
@@ -81,11 +81,11 @@ static bool remember_parts(struct builder *b, struct value_list inputs, struct v
     return true;
 }
 
-const struct value *build_concat(struct builder *b, struct value_list inputs, int64_t given_axis)
+const struct value *emit_concat(struct builder *b, struct value_list inputs, int64_t given_axis)
 {
     const struct value *first = inputs.items[0];
     if (inputs.count == 1)
-        return build_identity(b, first);
+        return emit_identity(b, first);
     int axis;
     if (!dims_axis(first->dims.rank, given_axis, &axis, b->err))
         return NULL;
@@ -109,13 +109,13 @@ const struct value *build_concat(struct builder *b, struct value_list inputs, in
     if (constants == inputs.count)
         return join_numbers(b, inputs, axis, dims);
     if (constants)
-        return build_unsupported(b, inputs, dims, "TIDL cannot join a constant to a tensor");
+        return emit_unsupported(b, inputs, dims, "TIDL cannot join a constant to a tensor");
 
     struct value *joined =
         joins_channels(b, inputs, axis, dims)
             ? join_channels(b, inputs, dims)
-            : build_unsupported(b, inputs, dims, "TIDL joins only channels, not axis %d of %s",
-                                axis, dims_text(dims).text);
+            : emit_unsupported(b, inputs, dims, "TIDL joins only channels, not axis %d of %s", axis,
+                               dims_text(dims).text);
     if (!joined)
         return NULL;
     joined->nonnegative = nonnegative;
@@ -140,8 +140,8 @@ static bool split_channels(struct builder *b, const struct value *x, const int64
     return builder_append(b, &node);
 }
 
-bool build_split(struct builder *b, const struct value *x, int axis, const int64_t *sizes,
-                 const char *const *names, int count)
+bool emit_split(struct builder *b, const struct value *x, int axis, const int64_t *sizes,
+                const char *const *names, int count)
 {
     int64_t left = x->dims.at[axis];
     for (int i = 0; i < count && left >= 0; i++)
@@ -158,15 +158,15 @@ bool build_split(struct builder *b, const struct value *x, int axis, const int64
     for (int i = 0; i < count; i++) {
         walk.dims.at[axis] = sizes[i];
         b->output = names[i];
-        if (!builder_bind(b, names[i], build_walk(b, x, &walk)))
+        if (!builder_bind(b, names[i], emit_walk(b, x, &walk)))
             return false;
         walk.start += sizes[i] * walk.strides[axis];
     }
     return true;
 }
 
-const struct value *build_pad(struct builder *b, const struct value *x, const int64_t *before,
-                              const int64_t *after, float value)
+const struct value *emit_pad(struct builder *b, const struct value *x, const int64_t *before,
+                             const int64_t *after, float value)
 {
     struct walk walk = walk_broadcast(x->dims, x->dims);
     bool adds = false;
@@ -182,8 +182,8 @@ const struct value *build_pad(struct builder *b, const struct value *x, const in
         planes_only &= i >= 2 || (before[i] == 0 && after[i] == 0);
     }
     if (!adds)
-        return removes ? build_walk(b, x, &walk) : build_identity(b, x);
-    struct value *padded = build_unsupported(
+        return removes ? emit_walk(b, x, &walk) : emit_identity(b, x);
+    struct value *padded = emit_unsupported(
         b, ONLY(x), walk.dims,
         "TIDL pads only rows and columns, with zeros, as part of a convolution or pooling");
     if (padded && planes_only && !removes && !x->numbers) {

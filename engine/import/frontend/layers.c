@@ -40,10 +40,10 @@ static struct value *build_windowed(struct builder *b, struct node *node, const 
     if (!dims_check(dims, b->err))
         return NULL;
     if (!shape_equal(value_shape(b, x), dims_shape(x->dims)))
-        return build_unsupported(b, ONLY(x), dims, "TIDL cannot take rows for channels");
+        return emit_unsupported(b, ONLY(x), dims, "TIDL cannot take rows for channels");
     node->input_count = 1;
     node->inputs[0] = x->tensor;
-    return build_node(b, node, dims, dims_shape(dims));
+    return emit_node(b, node, dims, dims_shape(dims));
 }
 
 /* Moves a border that a layer of its own has added into the window. */
@@ -119,7 +119,7 @@ static const struct value *deconvolve(struct builder *b, const struct value *x,
     int64_t width = (in.w - INT64_C(1)) * w->sw + (w->kw - 1) * w->dw + 1 - w->left - w->right;
     struct dims dims = planes_like(x, conv->channels, height, width);
     if (w->dh != 1 || w->dw != 1)
-        return build_unsupported(b, ONLY(x), dims, "TIDL's deconvolution has no dilation");
+        return emit_unsupported(b, ONLY(x), dims, "TIDL's deconvolution has no dilation");
 
     size_t taps = (size_t)w->kh * (size_t)w->kw;
     size_t inputs = (size_t)(in.c / conv->groups);
@@ -171,8 +171,8 @@ static bool is_shuffle(const struct builder *b, const struct value *x)
     return !consecutive && 2 * x->dims.at[1] >= from.c;
 }
 
-const struct value *build_convolution(struct builder *b, const struct value *x,
-                                      const struct convolution *conv)
+const struct value *emit_convolution(struct builder *b, const struct value *x,
+                                     const struct convolution *conv)
 {
     struct dims weights;
     struct dims dims;
@@ -211,8 +211,8 @@ static bool pooling_absorbs_border(const struct value *x, const struct pooling_s
            (x->border_value < -1e30F || (x->border_value <= 0 && x->unpadded->nonnegative));
 }
 
-const struct value *build_pooling(struct builder *b, const struct value *x,
-                                  const struct pooling_spec *spec)
+const struct value *emit_pooling(struct builder *b, const struct value *x,
+                                 const struct pooling_spec *spec)
 {
     static const struct node_window global = {.sh = 1, .sw = 1, .dh = 1, .dw = 1};
     static const struct node_window point = {1, 1, 1, 1, 1, 1};
@@ -226,7 +226,7 @@ const struct value *build_pooling(struct builder *b, const struct value *x,
     if (!is_global && !slide_window(b, x, &spec->window, spec->rounding, in.c, &dims))
         return NULL;
     if (!is_global && (spec->window.dh != 1 || spec->window.dw != 1))
-        return build_unsupported(b, ONLY(x), dims, "TIDL's pooling has no dilation");
+        return emit_unsupported(b, ONLY(x), dims, "TIDL's pooling has no dilation");
 
     /* TIDL averages a whole plane with more precision, and at any size, as a global pooling. */
     if (is_global || (spec->pooling == POOLING_AVERAGE && !x->unpadded && node.window.kh == in.h &&
@@ -242,11 +242,11 @@ const struct value *build_pooling(struct builder *b, const struct value *x,
     return pooled;
 }
 
-const struct value *build_inner_product(struct builder *b, const struct value *x,
-                                        const struct inner_product *product)
+const struct value *emit_inner_product(struct builder *b, const struct value *x,
+                                       const struct inner_product *product)
 {
     if (x->numbers)
-        return build_unsupported(b, ONLY(x), product->dims, "its input is a constant");
+        return emit_unsupported(b, ONLY(x), product->dims, "its input is a constant");
     /* Weights in another order make any rearrangement of the input needless. */
     const int32_t *order = x->stand_in ? x->order : NULL;
     struct node node = {NODE_INNER_PRODUCT, .input_count = 1,
@@ -262,20 +262,20 @@ const struct value *build_inner_product(struct builder *b, const struct value *x
             node.weights.data[o * width + (order ? (size_t)order[i] : i)] +=
                 product->gain *
                 product->weights[product->transposed ? i * outputs + o : o * inputs + i];
-    return build_node(b, &node, product->dims, (struct shape){(int32_t)outputs, 1, 1});
+    return emit_node(b, &node, product->dims, (struct shape){(int32_t)outputs, 1, 1});
 }
 
-struct value *build_softmax(struct builder *b, const struct value *x, int first, int end)
+struct value *emit_softmax(struct builder *b, const struct value *x, int first, int end)
 {
     int64_t width = dims_span(x->dims, first, end);
     struct value *made;
     if (!x->numbers && width == dims_count(x->dims) && shape_area(value_shape(b, x)) == 1) {
         struct node node = {NODE_SOFTMAX, .input_count = 1, .inputs = {x->tensor}};
-        made = build_node(b, &node, x->dims, value_shape(b, x));
+        made = emit_node(b, &node, x->dims, value_shape(b, x));
     } else {
-        made = build_unsupported(b, ONLY(x), x->dims,
-                                 "TIDL's SoftMax takes one vector, not axis %d of %s", first,
-                                 dims_text(x->dims).text);
+        made = emit_unsupported(b, ONLY(x), x->dims,
+                                "TIDL's SoftMax takes one vector, not axis %d of %s", first,
+                                dims_text(x->dims).text);
     }
     if (!made || x->numbers)
         return made;
@@ -297,7 +297,7 @@ struct value *build_softmax(struct builder *b, const struct value *x, int first,
     return made;
 }
 
-const struct value *build_argmax(struct builder *b, const struct value *x, int axis, bool keep_axis)
+const struct value *emit_argmax(struct builder *b, const struct value *x, int axis, bool keep_axis)
 {
     if (!x)
         return NULL;
@@ -308,19 +308,19 @@ const struct value *build_argmax(struct builder *b, const struct value *x, int a
         if (i != axis || keep_axis)
             dims.at[dims.rank++] = i == axis ? 1 : x->dims.at[i];
     if (x->numbers)
-        return build_unsupported(b, ONLY(x), dims, "its input is a constant");
+        return emit_unsupported(b, ONLY(x), dims, "its input is a constant");
 
     bool last = x->stand_in && axis == x->dims.rank - 1 && value_is_channels_last(b, x);
     struct node node = {NODE_ARGMAX, .input_count = 1, .inputs = {last ? x->origin : x->tensor}};
     struct shape shape = b->graph->tensors[node.inputs[0]].shape;
     if (shape.c != x->dims.at[axis] || (!last && dims_span(x->dims, 0, axis) != 1))
-        return build_unsupported(b, ONLY(x), dims,
-                                 "TIDL's ArgMax is over channels, not axis %d of %s", axis,
-                                 dims_text(x->dims).text);
+        return emit_unsupported(b, ONLY(x), dims,
+                                "TIDL's ArgMax is over channels, not axis %d of %s", axis,
+                                dims_text(x->dims).text);
     if (shape.c > ARGMAX_MAX_CHANNELS)
-        return build_unsupported(b, ONLY(x), dims, "TIDL's ArgMax tells %d channels apart, not %d",
-                                 ARGMAX_MAX_CHANNELS, (int)shape.c);
-    struct value *indexes = build_node(b, &node, dims, (struct shape){1, shape.h, shape.w});
+        return emit_unsupported(b, ONLY(x), dims, "TIDL's ArgMax tells %d channels apart, not %d",
+                                ARGMAX_MAX_CHANNELS, (int)shape.c);
+    struct value *indexes = emit_node(b, &node, dims, (struct shape){1, shape.h, shape.w});
     if (indexes)
         indexes->integers = true;
     return indexes;
@@ -347,15 +347,15 @@ static const struct value *repeat_once(struct builder *b, const struct value *x,
             for (int32_t j = rim; j < rim + columns; j++)
                 weights[(c * conv.window.kh + i) * conv.window.kw + j] = 1;
     conv.weights = weights;
-    return build_convolution(b, x, &conv);
+    return emit_convolution(b, x, &conv);
 }
 
 /* TI's cores have one deconvolution, 4x4 with stride 2, so as much as possible is doublings. */
-const struct value *build_repeat(struct builder *b, const struct value *x, int32_t rows,
-                                 int32_t columns)
+const struct value *emit_repeat(struct builder *b, const struct value *x, int32_t rows,
+                                int32_t columns)
 {
     if (rows == 1 && columns == 1)
-        return build_identity(b, x);
+        return emit_identity(b, x);
     for (; x && rows % 2 == 0 && columns % 2 == 0 && rows + columns > 4; rows /= 2, columns /= 2) {
         struct step step;
         if (!step_begin(b, "doubled", &step))

@@ -110,7 +110,7 @@ static const struct value *cut_box(struct builder *b, const struct value *x, str
             return NULL;
         node.inputs[0] = channels->tensor;
     }
-    return build_node(b, &node, x->dims, to);
+    return emit_node(b, &node, x->dims, to);
 }
 
 /* A channel shuffle is a 1x1 convolution with a single 1 in each row, which costs TIDL little. */
@@ -126,9 +126,9 @@ static const struct value *shuffle_channels(struct builder *b, const struct valu
     size_t area = shape_area(to);
     for (size_t c = 0; c < (size_t)to.c; c++)
         node.weights.data[c * from.c + x->order[c * area] / area] = 1;
-    const struct value *shuffled = build_node(b, &node, x->dims, to);
+    const struct value *shuffled = emit_node(b, &node, x->dims, to);
     /* A ReLU changes nothing here, but keeps the result unsigned, which is worth a bit. */
-    return x->nonnegative ? build_clip(b, shuffled, 0, INFINITY) : shuffled;
+    return x->nonnegative ? emit_clip(b, shuffled, 0, INFINITY) : shuffled;
 }
 
 /* Whether the dims are the shape's, give or take axes of size 1. */
@@ -158,20 +158,19 @@ static const struct value *realise(struct builder *b, const struct value *source
     x->stand_in = false;
     if (!x->order && vector && shape_area(from) > 1) {
         node.type = NODE_FLATTEN;
-        made = build_node(b, &node, x->dims, to);
+        made = emit_node(b, &node, x->dims, to);
     } else if (!x->order && differ_by_ones(x->dims, from) &&
                (x->dims.rank != 4 || shape_equal(from, to))) {
-        made = build_node(b, &node, x->dims, from);
+        made = emit_node(b, &node, x->dims, from);
     } else if (x->order && batch_of_one && is_box(b, x, &corner)) {
         made = cut_box(b, x, corner);
     } else if (batch_of_one && value_picks_channels(b, x)) {
         made = shuffle_channels(b, x);
     } else {
         x->stand_in = true;
-        made =
-            build_unsupported(b, ONLY(source), x->dims,
-                              "TIDL cannot rearrange %s into %s, and no later layer absorbs that",
-                              dims_text(source->dims).text, dims_text(x->dims).text);
+        made = emit_unsupported(b, ONLY(source), x->dims,
+                                "TIDL cannot rearrange %s into %s, and no later layer absorbs that",
+                                dims_text(source->dims).text, dims_text(x->dims).text);
     }
     if (!made)
         return NULL;
@@ -179,25 +178,25 @@ static const struct value *realise(struct builder *b, const struct value *source
     return x;
 }
 
-const struct value *build_identity(struct builder *b, const struct value *x)
+const struct value *emit_identity(struct builder *b, const struct value *x)
 {
     struct value *copy = x ? value_copy(b, x) : NULL;
     if (!copy || x->numbers)
         return copy;
     struct node node = {NODE_IDENTITY, .input_count = 1, .inputs = {x->tensor}};
-    const struct value *made = build_node(b, &node, x->dims, value_shape(b, x));
+    const struct value *made = emit_node(b, &node, x->dims, value_shape(b, x));
     if (!made)
         return NULL;
     copy->tensor = made->tensor;
     return copy;
 }
 
-const struct value *build_reshape(struct builder *b, const struct value *x, struct dims dims)
+const struct value *emit_reshape(struct builder *b, const struct value *x, struct dims dims)
 {
     if (!x || !dims_complete(&dims, dims_count(x->dims), b->err))
         return NULL;
     if (dims_equal(dims, x->dims))
-        return build_identity(b, x);
+        return emit_identity(b, x);
     struct value *reshaped = value_copy(b, x);
     if (!reshaped)
         return NULL;
@@ -218,7 +217,7 @@ static const struct value *pick_numbers(struct builder *b, const struct value *x
                                         const int32_t *picks)
 {
     float *numbers;
-    struct value *picked = build_constant(b, dims, &numbers);
+    struct value *picked = emit_constant(b, dims, &numbers);
     if (!picked)
         return NULL;
     for (int64_t i = 0, count = dims_count(dims); i < count; i++)
@@ -227,8 +226,8 @@ static const struct value *pick_numbers(struct builder *b, const struct value *x
     return picked;
 }
 
-const struct value *build_pick(struct builder *b, const struct value *x, struct dims dims,
-                               const int32_t *picks)
+const struct value *emit_pick(struct builder *b, const struct value *x, struct dims dims,
+                              const int32_t *picks)
 {
     if (x->numbers)
         return pick_numbers(b, x, dims, picks);
@@ -236,7 +235,7 @@ const struct value *build_pick(struct builder *b, const struct value *x, struct 
     if (count == 0)
         return invalid(b, "its output would be %s, which is empty", dims_text(dims).text);
     if (count == dims_count(x->dims) && in_order(picks, count))
-        return build_reshape(b, x, dims);
+        return emit_reshape(b, x, dims);
     if (x->order) {
         int32_t *composed = SCRATCH(b, int32_t, count);
         if (!composed)
@@ -252,15 +251,15 @@ const struct value *build_pick(struct builder *b, const struct value *x, struct 
     return picked ? realise(b, x, picked) : NULL;
 }
 
-const struct value *build_walk(struct builder *b, const struct value *x, const struct walk *walk)
+const struct value *emit_walk(struct builder *b, const struct value *x, const struct walk *walk)
 {
     if (!x || !dims_check(walk->dims, b->err))
         return NULL;
     const int32_t *picks = walk_indexes(&b->scratch, walk, b->err);
-    return picks ? build_pick(b, x, walk->dims, picks) : NULL;
+    return picks ? emit_pick(b, x, walk->dims, picks) : NULL;
 }
 
-const struct value *build_transpose(struct builder *b, const struct value *x, struct dims order)
+const struct value *emit_transpose(struct builder *b, const struct value *x, struct dims order)
 {
     if (!x)
         return NULL;
@@ -277,5 +276,5 @@ const struct value *build_transpose(struct builder *b, const struct value *x, st
     }
     if (order.rank != x->dims.rank || seen != (1U << order.rank) - 1)
         return invalid(b, "its order does not name each of the %d axes once", x->dims.rank);
-    return build_walk(b, x, &walk);
+    return emit_walk(b, x, &walk);
 }

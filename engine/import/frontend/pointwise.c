@@ -55,7 +55,7 @@ static struct value *build_on(struct builder *b, struct node *node, const struct
                               bool on_origin)
 {
     struct shape shape = b->graph->tensors[node->inputs[0]].shape;
-    struct value *made = build_node(b, node, x->dims, shape);
+    struct value *made = emit_node(b, node, x->dims, shape);
     if (made && on_origin) {
         made->order = x->order;
         made->tensor = x->tensor;
@@ -68,7 +68,7 @@ static struct value *build_per_channel(struct builder *b, struct node *node, con
                                        const struct operand *operands, int count)
 {
     if (x->numbers)
-        return build_unsupported(b, ONLY(x), x->dims, "its input is a constant");
+        return emit_unsupported(b, ONLY(x), x->dims, "its input is a constant");
     struct dims dims = x->dims;
     for (int i = 0; i < count; i++)
         if (operands[i].constant &&
@@ -89,12 +89,12 @@ static struct value *build_per_channel(struct builder *b, struct node *node, con
         if (fits)
             return build_on(b, node, x, on_origin);
     }
-    return build_unsupported(b, ONLY(x), dims, "TIDL takes one constant for each channel, no more");
+    return emit_unsupported(b, ONLY(x), dims, "TIDL takes one constant for each channel, no more");
 }
 
-const struct value *build_affine(struct builder *b, const struct value *x,
-                                 const struct value *factor, const struct value *offset,
-                                 bool learned)
+const struct value *emit_affine(struct builder *b, const struct value *x,
+                                const struct value *factor, const struct value *offset,
+                                bool learned)
 {
     struct node node = {NODE_AFFINE, .learned = learned};
     const struct operand operands[] = {{&node.weights, factor, 1}, {&node.biases, offset, 0}};
@@ -109,8 +109,8 @@ static const struct value *build_uniform(struct builder *b, const struct value *
     return x ? build_per_channel(b, &node, x, operands, 2) : NULL;
 }
 
-const struct value *build_scaled(struct builder *b, const struct value *x, float factor,
-                                 float offset, const char *suffix)
+const struct value *emit_scaled(struct builder *b, const struct value *x, float factor,
+                                float offset, const char *suffix)
 {
     struct step step;
     if (!x || (factor == 1 && offset == 0))
@@ -122,14 +122,14 @@ const struct value *build_scaled(struct builder *b, const struct value *x, float
     return x;
 }
 
-const struct value *build_batch_norm(struct builder *b, const struct value *x,
-                                     const struct batch_norm *norm)
+const struct value *emit_batch_norm(struct builder *b, const struct value *x,
+                                    const struct batch_norm *norm)
 {
     struct dims dims = {x->dims.rank, {1, x->dims.at[1], 1, 1, 1, 1, 1, 1}};
     float *factors;
     float *offsets;
-    const struct value *factor = build_constant(b, dims, &factors);
-    const struct value *offset = factor ? build_constant(b, dims, &offsets) : NULL;
+    const struct value *factor = emit_constant(b, dims, &factors);
+    const struct value *offset = factor ? emit_constant(b, dims, &offsets) : NULL;
     if (!offset)
         return NULL;
     for (int64_t c = 0; c < dims.at[1]; c++) {
@@ -139,11 +139,11 @@ const struct value *build_batch_norm(struct builder *b, const struct value *x,
         offsets[c] =
             (float)((norm->beta ? norm->beta[c] : 0) - gain * norm->mean[c] / norm->divisor);
     }
-    return build_affine(b, x, factor, offset, true);
+    return emit_affine(b, x, factor, offset, true);
 }
 
-const struct value *build_prelu(struct builder *b, const struct value *x,
-                                const struct value *slopes, bool learned)
+const struct value *emit_prelu(struct builder *b, const struct value *x, const struct value *slopes,
+                               bool learned)
 {
     struct node node = {NODE_ACTIVATION, .activation = ACT_PRELU, .learned = learned};
     if (!x || !slopes)
@@ -161,15 +161,15 @@ static const struct value *build_rectifier(struct builder *b, const struct value
     return made;
 }
 
-const struct value *build_leaky_relu(struct builder *b, const struct value *x, float slope)
+const struct value *emit_leaky_relu(struct builder *b, const struct value *x, float slope)
 {
     if (slope == 0)
         return build_rectifier(b, x, ACT_RELU);
-    return build_prelu(b, x, build_scalar(b, slope), false);
+    return emit_prelu(b, x, emit_scalar(b, slope), false);
 }
 
 /* Any other clip is a ReLU or ReLU6 between a scaling and its inverse. */
-const struct value *build_clip(struct builder *b, const struct value *x, float low, float high)
+const struct value *emit_clip(struct builder *b, const struct value *x, float low, float high)
 {
     const float unbounded = 1e30F; /* exporters write the greatest float for "no limit" */
     bool has_low = low > -unbounded;
@@ -177,7 +177,7 @@ const struct value *build_clip(struct builder *b, const struct value *x, float l
     if (!(low < high))
         return invalid(b, "its lower limit %g is not below its upper limit %g", low, high);
     if (!has_low && !has_high)
-        return build_identity(b, x);
+        return emit_identity(b, x);
     enum activation activation = has_low && has_high ? ACT_RELU6 : ACT_RELU;
     float zero = has_low ? low : high;
     float unit = activation == ACT_RELU6 ? (high - low) / 6 : has_low ? 1.0F : -1.0F;
@@ -185,7 +185,7 @@ const struct value *build_clip(struct builder *b, const struct value *x, float l
         return build_rectifier(b, x, activation);
 
     struct step step;
-    x = build_scaled(b, x, 1 / unit, -zero / unit, "scaled");
+    x = emit_scaled(b, x, 1 / unit, -zero / unit, "scaled");
     if (!x || !step_begin(b, "clipped", &step))
         return NULL;
     x = build_rectifier(b, x, activation);
@@ -219,7 +219,7 @@ static const struct value *combine(struct builder *b, enum eltwise_op op, struct
         on_origin = on_origin && alike && same_rearrangement(b, first, x);
     }
     if (!alike)
-        return build_unsupported(
+        return emit_unsupported(
             b, inputs, dims, "TIDL combines only computed tensors of one shape, not %s and %s",
             dims_text(first->dims).text, dims_text(inputs.items[inputs.count - 1]->dims).text);
     struct node node = {NODE_ELTWISE, .input_count = inputs.count, .op = op};
@@ -228,10 +228,10 @@ static const struct value *combine(struct builder *b, enum eltwise_op op, struct
     return build_on(b, &node, first, on_origin);
 }
 
-const struct value *build_eltwise(struct builder *b, enum eltwise_op op, struct value_list inputs)
+const struct value *emit_eltwise(struct builder *b, enum eltwise_op op, struct value_list inputs)
 {
     if (inputs.count == 1)
-        return build_identity(b, inputs.items[0]);
+        return emit_identity(b, inputs.items[0]);
     const struct value *items[NODE_MAX_TENSORS];
     struct value_list batch = {items};
     for (int i = 0; i < inputs.count; i++) {

@@ -73,7 +73,7 @@ static struct value *fold_constants(struct builder *b, enum fold fold, struct va
             return NULL;
     }
     float *numbers;
-    struct value *result = build_constant(b, dims, &numbers);
+    struct value *result = emit_constant(b, dims, &numbers);
     if (!result)
         return NULL;
     result->integers = inputs.items[inputs.count == 3]->integers && fold != FOLD_RECIPROCAL;
@@ -106,20 +106,20 @@ static const struct value *combine_with_constant(struct builder *b, enum fold fo
         *(fold == FOLD_ADD ? &offset : &factor) = constant;
     } else if (fold == FOLD_SUB && constant_first) {
         offset = constant;
-        if (!(factor = build_scalar(b, -1)))
+        if (!(factor = emit_scalar(b, -1)))
             return NULL;
     } else if (fold == FOLD_SUB) {
         offset = fold_constants(b, FOLD_NEG, ONLY(constant));
     } else if (fold == FOLD_DIV && !constant_first && !constant->integers) {
         factor = fold_constants(b, FOLD_RECIPROCAL, ONLY(constant));
     } else if (fold == FOLD_MAX && scalar) {
-        return build_clip(b, x, constant->numbers[0], INFINITY);
+        return emit_clip(b, x, constant->numbers[0], INFINITY);
     } else if (fold == FOLD_MIN && scalar) {
-        return build_clip(b, x, -INFINITY, constant->numbers[0]);
+        return emit_clip(b, x, -INFINITY, constant->numbers[0]);
     } else {
-        return build_unsupported(b, ONLY(x), x->dims, "TIDL has no such layer for this constant");
+        return emit_unsupported(b, ONLY(x), x->dims, "TIDL has no such layer for this constant");
     }
-    return factor || offset ? build_affine(b, x, factor, offset, false) : NULL;
+    return factor || offset ? emit_affine(b, x, factor, offset, false) : NULL;
 }
 
 static const struct value *combine(struct onnx_node *node, enum fold fold, const struct value *left,
@@ -136,12 +136,12 @@ static const struct value *combine(struct onnx_node *node, enum fold fold, const
     if (fold == FOLD_DIV || fold == FOLD_MIN)
         return onnx_lacking(node, UNKNOWN_DIMS);
     if (fold == FOLD_SUB)
-        items[1] = build_scaled(b, right, -1, 0, "negated");
-    return build_eltwise(b,
-                         fold == FOLD_MUL   ? ELTWISE_PRODUCT
-                         : fold == FOLD_MAX ? ELTWISE_MAX
-                                            : ELTWISE_SUM,
-                         both);
+        items[1] = emit_scaled(b, right, -1, 0, "negated");
+    return emit_eltwise(b,
+                        fold == FOLD_MUL   ? ELTWISE_PRODUCT
+                        : fold == FOLD_MAX ? ELTWISE_MAX
+                                           : ELTWISE_SUM,
+                        both);
 }
 
 static const struct value *binary(struct onnx_node *node)
@@ -160,13 +160,13 @@ static const struct value *variadic(struct onnx_node *node)
         none_constant &= !inputs.items[i]->numbers;
     const struct value *result = node->x;
     if (inputs.count == 1 || (none_constant && fold != FOLD_MIN))
-        result = build_eltwise(b, fold == FOLD_MAX ? ELTWISE_MAX : ELTWISE_SUM, inputs);
+        result = emit_eltwise(b, fold == FOLD_MAX ? ELTWISE_MAX : ELTWISE_SUM, inputs);
     else
         for (int i = 1; result && i < inputs.count; i++)
             result = combine(node, fold, result, inputs.items[i]);
     if (!result || strcmp(b->type, "Mean") != 0)
         return result;
-    const struct value *share = build_scalar(b, 1 / (float)inputs.count);
+    const struct value *share = emit_scalar(b, 1 / (float)inputs.count);
     return share ? combine(node, FOLD_MUL, result, share) : NULL;
 }
 
@@ -179,9 +179,9 @@ static const struct value *mostly_constant(struct onnx_node *node)
     if (all_constant(inputs))
         return fold_constants(b, fold, inputs);
     if (fold == FOLD_ABS)
-        return build_leaky_relu(b, node->x, -1);
+        return emit_leaky_relu(b, node->x, -1);
     if (fold == FOLD_NEG)
-        return build_identity(b, build_scaled(b, node->x, -1, 0, "negated"));
+        return emit_identity(b, emit_scaled(b, node->x, -1, 0, "negated"));
     return onnx_lacking(node, UNKNOWN_DIMS);
 }
 
@@ -192,9 +192,9 @@ static const struct value *cast(struct onnx_node *node)
     const struct value *like = onnx_input(node, 1);
     bool integers = like ? like->integers : onnx_type_is_integer(onnx_int(node, "to", 1));
     if (!x->numbers && integers && !x->integers)
-        return build_unsupported(b, node->inputs, x->dims, "TIDL cannot round to integers");
+        return emit_unsupported(b, node->inputs, x->dims, "TIDL cannot round to integers");
     if (!x->numbers)
-        return build_identity(b, x);
+        return emit_identity(b, x);
     struct value *result = integers ? fold_constants(b, FOLD_TRUNCATE, ONLY(x)) : value_copy(b, x);
     if (result)
         result->integers = integers;
@@ -203,17 +203,17 @@ static const struct value *cast(struct onnx_node *node)
 
 static const struct value *relu(struct onnx_node *node)
 {
-    return build_leaky_relu(node->b, node->x, 0);
+    return emit_leaky_relu(node->b, node->x, 0);
 }
 
 static const struct value *leaky_relu(struct onnx_node *node)
 {
-    return build_leaky_relu(node->b, node->x, onnx_real(node, "alpha", 0.01F));
+    return emit_leaky_relu(node->b, node->x, onnx_real(node, "alpha", 0.01F));
 }
 
 static const struct value *prelu(struct onnx_node *node)
 {
-    return build_prelu(node->b, node->x, onnx_input(node, 1), true);
+    return emit_prelu(node->b, node->x, onnx_input(node, 1), true);
 }
 
 static const struct value *clip(struct onnx_node *node)
@@ -221,9 +221,9 @@ static const struct value *clip(struct onnx_node *node)
     float low = onnx_number(node, "min", 1, -INFINITY);
     float high = onnx_number(node, "max", 2, INFINITY);
     if (!node->x->numbers)
-        return build_clip(node->b, node->x, low, high);
+        return emit_clip(node->b, node->x, low, high);
     float *numbers;
-    struct value *result = build_constant(node->b, node->x->dims, &numbers);
+    struct value *result = emit_constant(node->b, node->x->dims, &numbers);
     for (int64_t i = 0; result && i < dims_count(result->dims); i++)
         numbers[i] = CLAMP(node->x->numbers[i], low, high);
     if (result)
@@ -236,24 +236,24 @@ static const struct value *hard_gate(struct builder *b, const struct value *x, f
                                      float middle)
 {
     struct step step;
-    x = build_scaled(b, x, 6 * slope, 6 * middle, "scaled");
+    x = emit_scaled(b, x, 6 * slope, 6 * middle, "scaled");
     if (!x || !step_begin(b, "clipped", &step))
         return NULL;
-    x = build_clip(b, x, 0, 6);
+    x = emit_clip(b, x, 0, 6);
     step_end(b, &step);
-    return build_scaled(b, x, 1.0F / 6, 0, "gate");
+    return emit_scaled(b, x, 1.0F / 6, 0, "gate");
 }
 
 static const struct value *hard_sigmoid(struct onnx_node *node)
 {
-    return build_identity(node->b, hard_gate(node->b, node->x, onnx_real(node, "alpha", 0.2F),
-                                             onnx_real(node, "beta", 0.5F)));
+    return emit_identity(node->b, hard_gate(node->b, node->x, onnx_real(node, "alpha", 0.2F),
+                                            onnx_real(node, "beta", 0.5F)));
 }
 
 static const struct value *hard_swish(struct onnx_node *node)
 {
     const struct value *both[] = {node->x, hard_gate(node->b, node->x, 1.0F / 6, 0.5F)};
-    return build_eltwise(node->b, ELTWISE_PRODUCT, (struct value_list){both, 2});
+    return emit_eltwise(node->b, ELTWISE_PRODUCT, (struct value_list){both, 2});
 }
 
 static bool is_listed(const char *words, const char *word)
@@ -285,9 +285,9 @@ const struct value *onnx_lacking(struct onnx_node *node, struct dims dims)
                 return NULL;
     }
     bool quantised = strstr(b->type, "uantizeLinear") || strncmp(b->type, "QLinear", 7) == 0;
-    return build_unsupported(b, node->inputs, dims, "%s",
-                             quantised ? "the model is quantised already; import the float one"
-                                       : "TIDL has no such layer");
+    return emit_unsupported(b, node->inputs, dims, "%s",
+                            quantised ? "the model is quantised already; import the float one"
+                                      : "TIDL has no such layer");
 }
 
 const struct onnx_operator onnx_arithmetic[] = {

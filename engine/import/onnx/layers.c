@@ -12,8 +12,8 @@ enum {
 
 static const struct value *refuse_axes(struct onnx_node *node)
 {
-    return build_unsupported(node->b, node->inputs, UNKNOWN_DIMS,
-                             "TIDL takes planes of 1xCxHxW, not %s", dims_text(node->x->dims).text);
+    return emit_unsupported(node->b, node->inputs, UNKNOWN_DIMS,
+                            "TIDL takes planes of 1xCxHxW, not %s", dims_text(node->x->dims).text);
 }
 
 /* An attribute with `each` numbers for each spatial axis. One axis counts as the columns. */
@@ -125,7 +125,7 @@ static const struct value *convolution(struct onnx_node *node)
         apply_auto_pad(node, &conv.window);
     else if (!pad_deconvolution(node, &conv.window))
         return NULL;
-    return build_convolution(b, node->x, &conv);
+    return emit_convolution(b, node->x, &conv);
 }
 
 static const struct value *pooling(struct onnx_node *node)
@@ -142,7 +142,7 @@ static const struct value *pooling(struct onnx_node *node)
             return NULL;
         apply_auto_pad(node, &spec.window);
     }
-    return build_pooling(node->b, node->x, &spec);
+    return emit_pooling(node->b, node->x, &spec);
 }
 
 /* Whether `axes` of a rearrangement are its origin's whole planes: NHWC, or 1xCx(HW). */
@@ -166,7 +166,7 @@ static const struct value *reduce(struct onnx_node *node)
     if (!onnx_axes(node, x->dims.rank, &axes))
         return NULL;
     if (!axes && onnx_int(node, "noop_with_empty_axes", 0))
-        return build_identity(b, x);
+        return emit_identity(b, x);
     axes = axes ? axes : (1U << x->dims.rank) - 1;
     struct dims dims = {0};
     for (int i = 0; i < x->dims.rank; i++)
@@ -178,11 +178,11 @@ static const struct value *reduce(struct onnx_node *node)
     if (reduces_origin(b, x, axes))
         x = value_origin(b, x);
     else if (!value_is_planes(x) || axes & (BATCH_AXIS | CHANNEL_AXIS))
-        return build_unsupported(b, node->inputs, dims, "TIDL reduces only rows and columns");
+        return emit_unsupported(b, node->inputs, dims, "TIDL reduces only rows and columns");
     else if (x->dims.rank == 4 && axes != (ROW_AXIS | COLUMN_AXIS))
         spec.window = (struct node_window){
             axes & ROW_AXIS ? in.h : 1, axes & COLUMN_AXIS ? in.w : 1, 1, 1, 1, 1};
-    return build_reshape(b, build_pooling(b, x, &spec), dims);
+    return emit_reshape(b, emit_pooling(b, x, &spec), dims);
 }
 
 /* Gemm, and MatMul, which is Gemm with no attributes. */
@@ -193,8 +193,8 @@ static const struct value *matrix_product(struct onnx_node *node)
     const struct value *weights = onnx_input(node, 1);
     const struct value *offset = onnx_input(node, 2);
     if (weights->dims.rank != 2 || in.rank < 1)
-        return build_unsupported(b, node->inputs, UNKNOWN_DIMS,
-                                 "TIDL's InnerProduct takes one matrix");
+        return emit_unsupported(b, node->inputs, UNKNOWN_DIMS,
+                                "TIDL's InnerProduct takes one matrix");
     if (onnx_int(node, "transA", 0) && in.rank == 2)
         in = (struct dims){2, {in.at[1], in.at[0]}};
     struct inner_product product = {in, weights->numbers,
@@ -205,8 +205,8 @@ static const struct value *matrix_product(struct onnx_node *node)
         return invalid(b, "its input of %s does not fit its weights of %s", dims_text(in).text,
                        dims_text(weights->dims).text);
     if (dims_count(in) != in.at[in.rank - 1])
-        return build_unsupported(b, node->inputs, product.dims,
-                                 "TIDL's InnerProduct takes its whole input, not rows of it");
+        return emit_unsupported(b, node->inputs, product.dims,
+                                "TIDL's InnerProduct takes its whole input, not rows of it");
     if (offset) {
         int64_t count = dims_count(offset->dims);
         if (count != 1 && count != outputs)
@@ -219,15 +219,15 @@ static const struct value *matrix_product(struct onnx_node *node)
             biases[i] = onnx_real(node, "beta", 1) * offset->numbers[count == 1 ? 0 : i];
         product.biases = biases;
     }
-    return build_inner_product(b, node->x, &product);
+    return emit_inner_product(b, node->x, &product);
 }
 
 static const struct value *batch_norm(struct onnx_node *node)
 {
     const struct value *const *in = node->inputs.items;
     if (onnx_int(node, "training_mode", 0))
-        return build_unsupported(node->b, node->inputs, node->x->dims,
-                                 "it is in training mode; call model.eval() before exporting");
+        return emit_unsupported(node->b, node->inputs, node->x->dims,
+                                "it is in training mode; call model.eval() before exporting");
     for (int i = 1; i < 5; i++)
         if (node->x->dims.rank < 2 || dims_count(in[i]->dims) != node->x->dims.at[1])
             return invalid(node->b, "'%s' is %s, not one number for each channel of %s",
@@ -239,7 +239,7 @@ static const struct value *batch_norm(struct onnx_node *node)
                               in[2]->numbers,
                               1,
                               onnx_real(node, "epsilon", 1e-5F)};
-    return build_batch_norm(node->b, node->x, &norm);
+    return emit_batch_norm(node->b, node->x, &norm);
 }
 
 static const struct value *softmax(struct onnx_node *node)
@@ -249,7 +249,7 @@ static const struct value *softmax(struct onnx_node *node)
     if (!dims_axis(rank, onnx_int(node, "axis", node->opset < 13 ? MIN(rank - 1, 1) : -1), &axis,
                    node->b->err))
         return NULL;
-    return build_softmax(node->b, node->x, axis, node->opset < 13 ? rank : axis + 1);
+    return emit_softmax(node->b, node->x, axis, node->opset < 13 ? rank : axis + 1);
 }
 
 static const struct value *argmax(struct onnx_node *node)
@@ -257,7 +257,7 @@ static const struct value *argmax(struct onnx_node *node)
     int axis;
     if (!dims_axis(node->x->dims.rank, onnx_int(node, "axis", 0), &axis, node->b->err))
         return NULL;
-    return build_argmax(node->b, node->x, axis, onnx_int(node, "keepdims", 1));
+    return emit_argmax(node->b, node->x, axis, onnx_int(node, "keepdims", 1));
 }
 
 const struct onnx_operator onnx_layers[] = {

@@ -92,7 +92,7 @@ static bool read_input(struct reader *r, const Onnx__Port *port)
         return fail(b->err, ERR_UNSUPPORTED, "input '%s' has no shape; export the model with one",
                     name);
     r->node.batch = dims.at[0];
-    return builder_bind(b, name, build_input(b, dims, is_channels_last(r, name, dims))) ||
+    return builder_bind(b, name, emit_input(b, dims, is_channels_last(r, name, dims))) ||
            fail_within(b->err, "input '%s'", name);
 }
 
@@ -128,12 +128,12 @@ static const struct value *build_operator(struct reader *r, const struct onnx_op
             return invalid(b, "input %d is missing", i + 1);
     if (!values_known(node->inputs))
         return op->nominal == NODE_UNSUPPORTED ? onnx_lacking(node, UNKNOWN_DIMS)
-                                               : build_unknown(b, op->nominal, node->inputs);
+                                               : emit_unknown(b, op->nominal, node->inputs);
     for (int i = op->computed; op->computed != ALL_INPUTS && i < node->inputs.count; i++)
         if (node->inputs.items[i] && !node->inputs.items[i]->numbers)
-            return build_unsupported(b, node->inputs, declared_dims(r, b->output),
-                                     "TIDL needs its input '%s' to be a constant",
-                                     node->proto->input[i]);
+            return emit_unsupported(b, node->inputs, declared_dims(r, b->output),
+                                    "TIDL needs its input '%s' to be a constant",
+                                    node->proto->input[i]);
     return op->build(node);
 }
 
@@ -147,9 +147,9 @@ static bool bind_outputs(struct reader *r, const struct onnx_operator *op, const
     for (size_t i = 1; i < proto->n_output; i++) {
         b->output = proto->output[i];
         const struct value *more = made->numbers || (op && made->dims.rank != DIMS_UNKNOWN)
-                                       ? build_unsupported(b, r->node.inputs, UNKNOWN_DIMS,
-                                                           "TIDL gives only its first output")
-                                       : build_unknown(b, NODE_IDENTITY, ONLY(made));
+                                       ? emit_unsupported(b, r->node.inputs, UNKNOWN_DIMS,
+                                                          "TIDL gives only its first output")
+                                       : emit_unknown(b, NODE_IDENTITY, ONLY(made));
         if (!builder_bind(b, proto->output[i], more))
             return false;
     }

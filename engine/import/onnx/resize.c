@@ -82,15 +82,15 @@ const struct value *onnx_resize(struct onnx_node *node)
     if (!read_resizing(node, &dims, scales))
         return NULL;
     if (!onnx_text_is(node, "keep_aspect_ratio_policy", "stretch", "stretch"))
-        return build_unsupported(node->b, node->inputs, UNKNOWN_DIMS,
-                                 "TIDL has no keep_aspect_ratio_policy");
+        return emit_unsupported(node->b, node->inputs, UNKNOWN_DIMS,
+                                "TIDL has no keep_aspect_ratio_policy");
     if (value_is_planes(node->x) && in.rank == 4 && dims.at[1] == in.at[1] &&
         !onnx_text_is(node, "coordinate_transformation_mode", "", "tf_crop_and_resize") &&
         repeats(node, in.at[2], dims.at[2], scales[2]) &&
         repeats(node, in.at[3], dims.at[3], scales[3]))
-        return build_repeat(node->b, node->x, (int32_t)(dims.at[2] / in.at[2]),
-                            (int32_t)(dims.at[3] / in.at[3]));
-    return build_unsupported(
+        return emit_repeat(node->b, node->x, (int32_t)(dims.at[2] / in.at[2]),
+                           (int32_t)(dims.at[3] / in.at[3]));
+    return emit_unsupported(
         node->b, node->inputs, dims,
         "TIDL resizes only by repeating each pixel a whole number of times; use "
         "nearest-neighbour upsampling, or a ConvTranspose");

@@ -7,7 +7,7 @@ static const struct value *integer_list(struct builder *b, struct dims dims,
                                         const int64_t *integers)
 {
     float *numbers;
-    struct value *list = build_constant(b, dims, &numbers);
+    struct value *list = emit_constant(b, dims, &numbers);
     if (!list)
         return NULL;
     for (int64_t i = 0; i < dims_count(dims); i++)
@@ -27,12 +27,11 @@ static const struct value *constant(struct onnx_node *node)
     if ((a = onnx_attribute(node, "value_ints")))
         return integer_list(b, (struct dims){1, {(int64_t)a->n_ints}}, a->ints);
     if ((a = onnx_attribute(node, "value_float")))
-        return build_scalar(b, a->f);
+        return emit_scalar(b, a->f);
     if (!(a = onnx_attribute(node, "value_floats")))
         return onnx_lacking(node, UNKNOWN_DIMS);
     float *numbers;
-    const struct value *list =
-        build_constant(b, (struct dims){1, {(int64_t)a->n_floats}}, &numbers);
+    const struct value *list = emit_constant(b, (struct dims){1, {(int64_t)a->n_floats}}, &numbers);
     for (size_t i = 0; list && i < a->n_floats; i++)
         numbers[i] = a->floats[i];
     return list;
@@ -57,11 +56,11 @@ static const struct value *constant_of_shape(struct onnx_node *node)
 {
     const Onnx__Attribute *given = onnx_attribute(node, "value");
     const struct value *one =
-        given && given->t ? onnx_tensor(node, given->t) : build_scalar(node->b, 0);
+        given && given->t ? onnx_tensor(node, given->t) : emit_scalar(node->b, 0);
     struct walk walk = {0};
     if (!one || !get_dims(node, "shape", 0, &walk.dims))
         return NULL;
-    return dims_count(one->dims) ? build_walk(node->b, one, &walk)
+    return dims_count(one->dims) ? emit_walk(node->b, one, &walk)
                                  : invalid(node->b, "its value is empty");
 }
 
@@ -71,7 +70,7 @@ static const struct value *range(struct onnx_node *node)
     float step = onnx_number(node, NULL, 2, 1);
     int64_t count = onnx_whole(ceilf((onnx_number(node, NULL, 1, 0) - start) / step));
     float *numbers;
-    struct value *list = build_constant(node->b, (struct dims){1, {MAX(count, 0)}}, &numbers);
+    struct value *list = emit_constant(node->b, (struct dims){1, {MAX(count, 0)}}, &numbers);
     if (!list)
         return NULL;
     for (int64_t i = 0; i < count; i++)
@@ -107,7 +106,7 @@ static const struct value *reduce_product(struct onnx_node *node)
     double product = 1;
     for (int64_t i = 0; i < node->x->dims.at[0]; i++)
         product *= node->x->numbers[i];
-    struct value *result = build_scalar(node->b, (float)product);
+    struct value *result = emit_scalar(node->b, (float)product);
     if (result) {
         result->dims = (struct dims){onnx_int(node, "keepdims", 1) != 0, {1}};
         result->integers = node->x->integers;
@@ -117,7 +116,7 @@ static const struct value *reduce_product(struct onnx_node *node)
 
 static const struct value *identity(struct onnx_node *node)
 {
-    return build_identity(node->b, node->x);
+    return emit_identity(node->b, node->x);
 }
 
 static const struct value *reshape(struct onnx_node *node)
@@ -133,15 +132,15 @@ static const struct value *reshape(struct onnx_node *node)
     for (int i = 0; i < MIN(dims.rank, in.rank); i++)
         if (dims.at[i] == 0 && !onnx_int(node, "allowzero", 0))
             dims.at[i] = in.at[i];
-    return build_reshape(node->b, node->x, dims);
+    return emit_reshape(node->b, node->x, dims);
 }
 
 static const struct value *flatten(struct onnx_node *node)
 {
     struct dims in = node->x->dims;
     int axis = (int)position(onnx_int(node, "axis", 1), in.rank, 0, in.rank);
-    return build_reshape(node->b, node->x,
-                         (struct dims){2, {dims_span(in, 0, axis), dims_span(in, axis, in.rank)}});
+    return emit_reshape(node->b, node->x,
+                        (struct dims){2, {dims_span(in, 0, axis), dims_span(in, axis, in.rank)}});
 }
 
 static const struct value *squeeze(struct onnx_node *node)
@@ -154,7 +153,7 @@ static const struct value *squeeze(struct onnx_node *node)
     for (int i = 0; i < in.rank; i++)
         if (in.at[i] != 1 || (axes && !(axes >> i & 1)))
             dims.at[dims.rank++] = in.at[i];
-    return build_reshape(node->b, node->x, dims);
+    return emit_reshape(node->b, node->x, dims);
 }
 
 static const struct value *unsqueeze(struct onnx_node *node)
@@ -171,7 +170,7 @@ static const struct value *unsqueeze(struct onnx_node *node)
         return NULL;
     for (int i = 0, from = 0; i < dims.rank; i++)
         dims.at[i] = axes >> i & 1 || from == in.rank ? 1 : in.at[from++];
-    return build_reshape(node->b, node->x, dims);
+    return emit_reshape(node->b, node->x, dims);
 }
 
 static const struct value *transpose(struct onnx_node *node)
@@ -182,7 +181,7 @@ static const struct value *transpose(struct onnx_node *node)
     if (order.rank == 0)
         for (; order.rank < node->x->dims.rank; order.rank++)
             order.at[order.rank] = -1 - order.rank;
-    return build_transpose(node->b, node->x, order);
+    return emit_transpose(node->b, node->x, order);
 }
 
 static const struct value *expand(struct onnx_node *node)
@@ -192,7 +191,7 @@ static const struct value *expand(struct onnx_node *node)
         !dims_broadcast(node->x->dims, dims, &dims, node->b->err))
         return NULL;
     struct walk walk = walk_broadcast(node->x->dims, dims);
-    return build_walk(node->b, node->x, &walk);
+    return emit_walk(node->b, node->x, &walk);
 }
 
 static const struct value *slice(struct onnx_node *node)
@@ -222,7 +221,7 @@ static const struct value *slice(struct onnx_node *node)
         walk.start += start * walk.strides[axis];
         walk.strides[axis] *= count > 1 ? step : 0;
     }
-    return build_walk(node->b, node->x, &walk);
+    return emit_walk(node->b, node->x, &walk);
 }
 
 static const struct value *gather(struct onnx_node *node)
@@ -256,12 +255,12 @@ static const struct value *gather(struct onnx_node *node)
         for (int64_t i = 0; i < inner; i++)
             picks[run * inner + i] = (int32_t)(first + i);
     }
-    return build_pick(b, node->x, dims, picks);
+    return emit_pick(b, node->x, dims, picks);
 }
 
 static const struct value *concat(struct onnx_node *node)
 {
-    return build_concat(node->b, node->inputs, onnx_int(node, "axis", 1));
+    return emit_concat(node->b, node->inputs, onnx_int(node, "axis", 1));
 }
 
 static const struct value *split(struct onnx_node *node)
@@ -279,7 +278,7 @@ static const struct value *split(struct onnx_node *node)
     int64_t each = DIVIDE_UP(length, count);
     for (int i = 0; !sizes.count && i < count; i++)
         sizes.at[i] = MIN(each, length - i * each);
-    return build_split(b, node->x, axis, sizes.at, (const char *const *)node->proto->output, count)
+    return emit_split(b, node->x, axis, sizes.at, (const char *const *)node->proto->output, count)
                ? &onnx_outputs_bound
                : NULL;
 }
@@ -308,9 +307,9 @@ static const struct value *pad(struct onnx_node *node)
         adds |= before[axis] > 0 || after[axis] > 0;
     }
     if (adds && !onnx_text_is(node, "mode", "constant", "constant"))
-        return build_unsupported(b, node->inputs, dims, "TIDL pads only with zeros, not in mode %s",
-                                 onnx_text(node, "mode", ""));
-    return build_pad(b, node->x, before, after, onnx_number(node, "value", 2, 0));
+        return emit_unsupported(b, node->inputs, dims, "TIDL pads only with zeros, not in mode %s",
+                                onnx_text(node, "mode", ""));
+    return emit_pad(b, node->x, before, after, onnx_number(node, "value", 2, 0));
 }
 
 const struct onnx_operator onnx_shaping[] = {

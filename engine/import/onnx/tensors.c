@@ -124,7 +124,7 @@ const struct value *onnx_tensor(struct onnx_node *node, const Onnx__Tensor *tens
                        count, dims_text(dims).text);
 
     float *numbers;
-    struct value *constant = build_constant(b, dims, &numbers);
+    struct value *constant = emit_constant(b, dims, &numbers);
     if (!constant)
         return NULL;
     constant->integers = onnx_type_is_integer(tensor->data_type);

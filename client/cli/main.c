@@ -120,9 +120,9 @@ static bool parse(struct arguments *arguments, struct command_line line,
         return true;
     if (strcmp(rest.items[0], "help") == 0) {
         arguments->help = true;
-        return rest.count == 1 || (*command = catalogue_find(rest.items[1], err));
+        return rest.count == 1 || (*command = catalogue_find_command(rest.items[1], err));
     }
-    *command = catalogue_find(rest.items[0], err);
+    *command = catalogue_find_command(rest.items[0], err);
     return *command && parse_command(*command, arguments, line, err);
 }
 

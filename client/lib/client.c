@@ -64,7 +64,8 @@ static bool read_servers(struct tidld *client, const char *servers, struct error
     if (count == 0)
         urls[count++] = DEFAULT_URL;
     client->channel = channel_make(&client->patience, urls, count);
-    return health_init(&client->pool, &client->health, &client->channel, err);
+    return link_check_company(urls, count, err) &&
+           health_init(&client->pool, &client->health, &client->channel, err);
 }
 
 static uint32_t or_default(uint32_t value, uint32_t fallback)

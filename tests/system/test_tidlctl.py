@@ -57,6 +57,7 @@ def test_every_command_has_help_with_examples(tidlctl):
         ("infer m --format nv12", "--size WIDTHxHEIGHT"),
         ("infer m --format nv12 --size 640", "like 1280x720"),
         ("infer m x --draw x.gif", "--draw"),
+        ("-s 127.0.0.1:1 -s [::1]:1 bench m", "cannot mix"),
         ("--server= list", "--server is empty"),
         ("--server udp://127.0.0.1 info", "tcp:// or ipc://"),
         ("--server tcp://*:5729 info", "an address to listen on"),

@@ -18,7 +18,7 @@ static const struct section {
     {"Inspect a daemon", LIST(DAEMON_COMMANDS)},
 };
 
-const struct command *catalogue_find(const char *name, struct error *err)
+const struct command *catalogue_find_command(const char *name, struct error *err)
 {
     const char *nearest = NULL;
     int least_distance = 3;

@@ -29,6 +29,28 @@ const char *link_check_url(struct pool *pool, const char *text, struct error *er
     return NULL;
 }
 
+static bool is_ipv6(const char *url)
+{
+    return strncmp(url, "tcp://[", strlen("tcp://[")) == 0;
+}
+
+/* NN_IPV4ONLY holds for a whole socket, and without it nanomsg aborts on an IPv4 address. */
+bool link_check_company(const char *const *urls, int count, struct error *err)
+{
+    const char *ipv4 = NULL, *ipv6 = NULL;
+    for (int i = 0; i < count; i++) {
+        if (is_ipv6(urls[i]))
+            ipv6 = urls[i];
+        else if (strncmp(urls[i], "tcp://", strlen("tcp://")) == 0)
+            ipv4 = urls[i];
+    }
+    return !ipv4 || !ipv6 ||
+           fail(err, ERR_INVALID_ARGUMENT,
+                "nanomsg cannot mix %s with the IPv6 address %s; write an IPv4 address as "
+                "tcp://[::ffff:192.0.2.1]:5729",
+                ipv4, ipv6);
+}
+
 static bool set_option(const struct link *link, int level, int option, int value)
 {
     return nn_setsockopt(link->socket, level, option, &value, sizeof value) == 0;
@@ -65,9 +87,8 @@ void link_close(struct link *link)
 int link_connect(struct link *link, const char *url, struct error *err)
 {
     /* Names stay with IPv4: nanomsg tries one address only, and daemons listen on 127.0.0.1. */
-    bool is_ipv6 = strncmp(url, "tcp://[", strlen("tcp://[")) == 0;
-    int endpoint =
-        set_option(link, NN_SOL_SOCKET, NN_IPV4ONLY, !is_ipv6) ? nn_connect(link->socket, url) : -1;
+    bool allowed = !is_ipv6(url) || set_option(link, NN_SOL_SOCKET, NN_IPV4ONLY, 0);
+    int endpoint = allowed ? nn_connect(link->socket, url) : -1;
     if (endpoint < 0)
         error_set(err, ERR_INVALID_ARGUMENT,
                   "nanomsg does not take the address %s (%s); give the host's IP address", url,

@@ -28,6 +28,9 @@ struct link_state {
 /* The form that nanomsg takes. Refuses what would make it abort. */
 const char *link_check_url(struct pool *pool, const char *text, struct error *err);
 
+/* Whether one link can have all these checked URLs. */
+bool link_check_company(const char *const *urls, int count, struct error *err);
+
 bool link_open(struct link *link, uint32_t max_reply_bytes, struct error *err);
 void link_close(struct link *link);
 

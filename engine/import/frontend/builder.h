@@ -176,7 +176,7 @@ const struct value *emit_leaky_relu(struct builder *b, const struct value *x, fl
 const struct value *emit_clip(struct builder *b, const struct value *x, float low, float high);
 const struct value *emit_eltwise(struct builder *b, enum eltwise_op op, struct value_list inputs);
 
-/* factor * x + offset, as a step on the way to the layer's result. */
+/* factor * x + offset, as a step on the way to the layer's result, or with no suffix as that. */
 const struct value *emit_scaled(struct builder *b, const struct value *x, float factor,
                                 float offset, const char *suffix);
 

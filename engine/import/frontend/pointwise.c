@@ -115,6 +115,8 @@ const struct value *emit_scaled(struct builder *b, const struct value *x, float 
     struct step step;
     if (!x || (factor == 1 && offset == 0))
         return x;
+    if (!suffix)
+        return build_uniform(b, x, factor, offset);
     if (!step_begin(b, suffix, &step))
         return NULL;
     x = build_uniform(b, x, factor, offset);

@@ -181,7 +181,7 @@ static const struct value *mostly_constant(struct onnx_node *node)
     if (fold == FOLD_ABS)
         return emit_leaky_relu(b, node->x, -1);
     if (fold == FOLD_NEG)
-        return emit_identity(b, emit_scaled(b, node->x, -1, 0, "negated"));
+        return emit_scaled(b, node->x, -1, 0, NULL);
     return onnx_lacking(node, UNKNOWN_DIMS);
 }
 
@@ -233,7 +233,7 @@ static const struct value *clip(struct onnx_node *node)
 
 /* A ReLU6 between two scalings. */
 static const struct value *hard_gate(struct builder *b, const struct value *x, float slope,
-                                     float middle)
+                                     float middle, const char *suffix)
 {
     struct step step;
     x = emit_scaled(b, x, 6 * slope, 6 * middle, "scaled");
@@ -241,18 +241,18 @@ static const struct value *hard_gate(struct builder *b, const struct value *x, f
         return NULL;
     x = emit_clip(b, x, 0, 6);
     step_end(b, &step);
-    return emit_scaled(b, x, 1.0F / 6, 0, "gate");
+    return emit_scaled(b, x, 1.0F / 6, 0, suffix);
 }
 
 static const struct value *hard_sigmoid(struct onnx_node *node)
 {
-    return emit_identity(node->b, hard_gate(node->b, node->x, onnx_real(node, "alpha", 0.2F),
-                                            onnx_real(node, "beta", 0.5F)));
+    return hard_gate(node->b, node->x, onnx_real(node, "alpha", 0.2F),
+                     onnx_real(node, "beta", 0.5F), NULL);
 }
 
 static const struct value *hard_swish(struct onnx_node *node)
 {
-    const struct value *both[] = {node->x, hard_gate(node->b, node->x, 1.0F / 6, 0.5F)};
+    const struct value *both[] = {node->x, hard_gate(node->b, node->x, 1.0F / 6, 0.5F, "gate")};
     return emit_eltwise(node->b, ELTWISE_PRODUCT, (struct value_list){both, 2});
 }
 

@@ -102,7 +102,7 @@ static bool read_result(const struct trip *trip, const struct wire_ran *ran, uin
     struct report_context context = {trip->net, &trip->group->wire.layers,
                                      core->processor->hello.cores[core->index].clock_khz,
                                      elapsed_ns};
-    return reply_read_report(report, ran, &context, trip->job, err);
+    return reply_check_report(report, ran, &context, trip->job, err);
 }
 
 /* The announced speed bounds a group's first frame, and experience tightens that. */

@@ -165,7 +165,7 @@ static void deliver(struct processor *processor, struct bytes message)
 {
     struct error err;
     struct wire_header header;
-    if (!reply_read_header(message, &header, &err)) {
+    if (!reply_check_header(message, &header, &err)) {
         fail_whole(processor, &err);
         return;
     }
@@ -185,7 +185,7 @@ static void deliver(struct processor *processor, struct bytes message)
     } else if (!core->asked.sequence || core->answered) {
         error_set(&err, ERR_UNAVAILABLE, "a bad reply: nothing was asked");
         fail_one(core, &err);
-    } else if (!reply_read(message, &core->asked, &core->reply, &err)) {
+    } else if (!reply_check(message, &core->asked, &core->reply, &err)) {
         fail_one(core, &err);
     } else {
         core->answered = true;

@@ -14,7 +14,7 @@ enum {
 
 #define bad_reply(err, ...) fail(err, ERR_UNAVAILABLE, "a bad reply: " __VA_ARGS__)
 
-bool reply_read_header(struct bytes message, struct wire_header *header, struct error *err)
+bool reply_check_header(struct bytes message, struct wire_header *header, struct error *err)
 {
     if (message.size < sizeof *header)
         return bad_reply(err, "%zu bytes are too few for a header", message.size);
@@ -59,12 +59,12 @@ static bool check_hello(struct wire_hello *hello, struct error *err)
     return true;
 }
 
-bool reply_read(struct bytes message, const struct wire_header *request, struct wire_reply *reply,
-                struct error *err)
+bool reply_check(struct bytes message, const struct wire_header *request, struct wire_reply *reply,
+                 struct error *err)
 {
     memset(reply, 0, sizeof *reply);
     const struct wire_header *header = &reply->header;
-    if (!reply_read_header(message, &reply->header, err))
+    if (!reply_check_header(message, &reply->header, err))
         return false;
     if (header->type != request->type || header->core != request->core ||
         header->sequence != request->sequence)
@@ -123,9 +123,9 @@ static bool check_layer(struct bytes report, const struct net *net, int index,
     return true;
 }
 
-bool reply_read_report(struct bytes report, const struct wire_ran *ran,
-                       const struct report_context *context, struct group_job *job,
-                       struct error *err)
+bool reply_check_report(struct bytes report, const struct wire_ran *ran,
+                        const struct report_context *context, struct group_job *job,
+                        struct error *err)
 {
     const struct net *net = context->net;
     if (report.size != wire_report_size(net))

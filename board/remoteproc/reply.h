@@ -8,14 +8,14 @@
 #include "engine/backend.h"
 
 /* Enough to know whom a message is for. */
-bool reply_read_header(struct bytes message, struct wire_header *header, struct error *err);
+bool reply_check_header(struct bytes message, struct wire_header *header, struct error *err);
 
 /*
  * Accepts only a well-formed answer to this request. Its status may still be a refusal, whose
  * `reason` is then printable ASCII with a NUL.
  */
-bool reply_read(struct bytes message, const struct wire_header *request, struct wire_reply *reply,
-                struct error *err);
+bool reply_check(struct bytes message, const struct wire_header *request, struct wire_reply *reply,
+                 struct error *err);
 
 /* What the host knows about a frame that a core says it has run. */
 struct report_context {
@@ -29,6 +29,6 @@ struct report_context {
  * Checks the samples and Qs with which a result begins. Only then does it give `job` its time, its
  * samples and the Qs of the tensors produced.
  */
-bool reply_read_report(struct bytes report, const struct wire_ran *ran,
-                       const struct report_context *context, struct group_job *job,
-                       struct error *err);
+bool reply_check_report(struct bytes report, const struct wire_ran *ran,
+                        const struct report_context *context, struct group_job *job,
+                        struct error *err);

@@ -17,7 +17,7 @@ static struct error err;
 
 static bool accepts(const struct wire_reply *reply, size_t size)
 {
-    return reply_read((struct bytes){(const uint8_t *)reply, size}, &asked, &accepted, &err);
+    return reply_check((struct bytes){(const uint8_t *)reply, size}, &asked, &accepted, &err);
 }
 
 #define assert_rejected(change, words)                                                       \
@@ -101,9 +101,9 @@ static bool read_report(const struct net *net, struct report report, struct grou
     size_t qs_at = (size_t)net->layer_count * sizeof report.sample;
     store_le32(bytes + qs_at + 4 * (size_t)net->layers[1].outputs[0], (uint32_t)report.q);
     struct report_context context = {net, &(struct layer_set){{1 << 1}}, 500000, 1000000};
-    return reply_read_report((struct bytes){bytes, wire_report_size(net)},
-                             &(struct wire_ran){wire_cycles_of(report.cycles)}, &context, job,
-                             &err);
+    return reply_check_report((struct bytes){bytes, wire_report_size(net)},
+                              &(struct wire_ran){wire_cycles_of(report.cycles)}, &context, job,
+                              &err);
 }
 
 static void a_report_is_used_whole_or_not_at_all(void **state)

@@ -32,10 +32,11 @@ static const struct frontend *find_frontend(const char *path, struct bytes conte
 /* The front end whose weights have such a name. */
 static const struct frontend *find_owner_of_weights(const char *path)
 {
-    for (size_t i = 0; i < COUNT_OF(frontends); i++)
-        if (frontends[i]->weights_extension &&
-            file_has_extension(path, frontends[i]->weights_extension))
+    for (size_t i = 0; i < COUNT_OF(frontends); i++) {
+        const char *extension = frontends[i]->weights_extension;
+        if (extension && file_has_extension(path, extension))
             return frontends[i];
+    }
     return NULL;
 }
 
@@ -47,7 +48,7 @@ bool source_recognise(const char *path)
         return false;
     struct bytes content = {start, fread(start, 1, sizeof start, file)};
     fclose(file);
-    return find_frontend(path, content) || find_owner_of_weights(path) ||
+    return find_owner_of_weights(path) || find_frontend(path, content) ||
            import_config_recognise(content);
 }
 

@@ -84,7 +84,7 @@ float number_from_bits(enum number_format format, size_t size, uint64_t bits)
         uint64_t bits;
         double value;
     } twice = {bits};
-    size_t unused = 64 - 8 * size;
+    size_t unused = (64 - 8 * size) % 64;
     switch (format) {
     case NUMBER_HALF:
         return half_to_float((uint16_t)bits);

@@ -26,8 +26,11 @@ static bool get_spatial(struct onnx_node *node, const char *name, int each, int3
     if (given.count && given.count != each * axes)
         return fail(node->b->err, ERR_INVALID_MODEL, "its %s has %d numbers, not %d", name,
                     given.count, each * axes);
-    for (int i = 0; i < given.count; i++)
-        *fields[axes == 2 ? i : 2 * i + 1] = (int32_t)given.at[i];
+    for (int i = 0; given.count && i < each; i++) {
+        if (axes == 2)
+            *fields[2 * i] = (int32_t)given.at[2 * i];
+        *fields[2 * i + 1] = (int32_t)given.at[axes == 2 ? 2 * i + 1 : i];
+    }
     return true;
 }
 

@@ -24,7 +24,7 @@ make_sysroot() {
     rm -rf "$work"
     armhf_update
     # Programs that the libraries' packages depend on are of no use in a sysroot.
-    packages=$(armhf_closure "${wanted[@]}" | grep -E '^lib|-dev$')
+    packages=$(armhf_closure "${wanted[@]}" | grep -E '^z?lib|-dev$')
     # shellcheck disable=SC2086 # one argument for each package
     armhf_download "$work/debs" $packages
     for deb in "$work"/debs/*.deb; do

@@ -9,7 +9,7 @@
 
 enum { SNIFF_BYTES = 16384, DEFAULT_MEMORY_LIMIT = 1536 << 20 };
 
-static const struct frontend *const frontends[] = {&onnx_frontend, &caffe_frontend};
+static const struct frontend *frontends[] = {&onnx_frontend, &caffe_frontend};
 
 static struct bytes start_of(struct bytes content)
 {

@@ -1,1 +1,3 @@
-tidld_library(tidld_compare FOLDERS . USES tidld_package tidld_place tidld_import)
+pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET GLOBAL libsodium)
+
+tidld_library(tidld_compare FOLDERS . USES tidld_package tidld_place tidld_import PkgConfig::SODIUM)

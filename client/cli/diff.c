@@ -1,0 +1,258 @@
+/* tidlctl diff: two runs of a network, layer by layer. */
+#include <math.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/rng.h"
+#include "client/cli/commands.h"
+#include "client/cli/diff_report.h"
+#include "client/cli/frame/subject.h"
+#include "client/cli/infer/reading.h"
+
+static struct diff_flags {
+    struct subject_flags subject;
+    const char *input, *html;
+    bool strict;
+} flags = {.subject = {.order = SUBJECT_UNSET, .range = SUBJECT_UNSET}};
+
+static const struct option_spec specs[] = {
+    {"input", OPTION_TEXT, offsetof(struct diff_flags, input), "FILE",
+     "a picture or raw frame; by default the dumps' own input"},
+    {"html", OPTION_TEXT, offsetof(struct diff_flags, html), "FILE",
+     "write a page with the error curve and the feature maps"},
+    {"strict", OPTION_FLAG, offsetof(struct diff_flags, strict), NULL,
+     "exit with 1 if a layer is at fault"},
+    SUBJECT_OPTIONS,
+    {0},
+};
+
+enum { REFERENCE, TESTED, MODEL, SUBJECTS };
+
+struct diff {
+    struct cli *cli;
+    struct subject subjects[SUBJECTS]; /* MODEL has no operand without --model */
+    struct trace traces[SUBJECTS];
+    const uint8_t *frames[SUBJECTS];
+    int package, described; /* the best subject of each kind, or -1 */
+    bool warned;
+};
+
+static bool open_subjects(struct diff *diff, struct error *err)
+{
+    const char *const *operands = diff->cli->operands.items;
+    /* The more trusted kind is the reference, in whichever order they come. */
+    bool swapped = subject_kind_of(operands[1]) < subject_kind_of(operands[0]);
+    const char *names[] = {operands[swapped], operands[!swapped], flags.subject.model};
+    if (names[MODEL] && subject_kind_of(names[MODEL]) != SUBJECT_PACKAGE)
+        return fail_usage(diff->cli, err, "--model: %s is not a package, TI config or net.bin",
+                          names[MODEL]);
+    diff->package = diff->described = -1;
+    for (int i = SUBJECTS - 1; i >= 0; i--) { /* a source comes after what was imported from it */
+        struct subject *subject = &diff->subjects[i];
+        const struct subject *imported =
+            diff->described >= 0 ? &diff->subjects[diff->described] : NULL;
+        if (!names[i])
+            continue;
+        if (!subject_open(diff->cli, names[i], &flags.subject, imported, subject, err))
+            return false;
+        if (subject->kind == SUBJECT_PACKAGE)
+            diff->package = i;
+        if (subject->kind == SUBJECT_PACKAGE || subject->kind == SUBJECT_SERVED)
+            diff->described = i;
+    }
+    const struct subject *tested = &diff->subjects[TESTED];
+    if (diff->package >= 0 && tested->kind == SUBJECT_SERVED &&
+        flags.subject.range == SUBJECT_UNSET)
+        diff->subjects[diff->package].range = tested->range;
+    return true;
+}
+
+/* Soft waves with a little noise, which is nearer to a photograph than noise alone. */
+static uint8_t *make_up_frame(struct pool *pool, const struct subject *subject, struct error *err)
+{
+    uint8_t *frame = pool_alloc(pool, subject->frame_bytes, 1, err);
+    struct shape shape = subject->input.shape;
+    struct rng rng = {1};
+    for (size_t i = 0; frame && i < subject->frame_bytes; i++) {
+        size_t row = i / (size_t)shape.w, plane = row / (size_t)shape.h;
+        double x = (double)(i % (size_t)shape.w) / shape.w,
+               y = (double)(row % (size_t)shape.h) / shape.h;
+        int value = (int)(70 * sin(9 * x + (double)plane) * cos(7 * y)) + rng_between(&rng, -8, 8);
+        frame[i] = (uint8_t)(value + (subject->input.dtype == DTYPE_U8 ? 128 : 0));
+    }
+    return frame;
+}
+
+static const uint8_t *frame_for(struct diff *diff, const struct subject *subject, struct error *err)
+{
+    struct pool *pool = diff->cli->pool;
+    if (flags.input)
+        return subject_read_frame(pool, subject, flags.input, err);
+    for (int i = REFERENCE; i <= TESTED; i++) {
+        struct traced *first = diff->subjects[i].dumps.items;
+        if (first && first->tensor.id == subject->input.id &&
+            tensor_bytes(&first->tensor) == subject->frame_bytes) {
+            traced_set_type(first, subject->input.dtype);
+            return first->data;
+        }
+    }
+    if (diff->subjects[TESTED].kind == SUBJECT_DUMPS && subject != &diff->subjects[MODEL]) {
+        error_set(err, ERR_INVALID_ARGUMENT,
+                  "%s has no dump of the input; name the frame that it "
+                  "came from with --input",
+                  diff->subjects[TESTED].operand);
+        return NULL;
+    }
+    const struct subject *package = diff->package >= 0 ? &diff->subjects[diff->package] : NULL;
+    if (package && package->package.sample_input)
+        return subject_read_frame(pool, subject, package->package.sample_input, err);
+    if (!diff->warned && diff->subjects[TESTED].kind != SUBJECT_DUMPS)
+        log_warning("using a made-up frame, which may not suit the calibration; give --input FILE");
+    diff->warned = true;
+    return make_up_frame(pool, subject, err);
+}
+
+static bool describe_served(const struct subject *subject, const struct tidld_tensor *served,
+                            int output, struct traced *traced, struct error *err)
+{
+    const struct meta *meta = &subject->meta;
+    int index = served->layer;
+    if (index < 0)
+        return fail(err, ERR_INTERNAL, "the daemon traced a tensor of no layer");
+    traced->tensor = tensor_of(served);
+    traced->name = meta_layer_name(meta, index);
+    traced->type = layer_type_name(LAYER_DATA);
+    for (size_t i = 0; i < subject->served->layer_count; i++)
+        if (subject->served->layers[i]->index == index)
+            traced->type = subject->served->layers[i]->type;
+    const struct meta_tensor *described =
+        index < meta->layer_count && output < meta->layers[index].output_count
+            ? &meta->layers[index].outputs[output]
+            : NULL;
+    if (described && (!described->channels || served->count % described->channels == 0))
+        traced->described = *described;
+    return true;
+}
+
+static bool trace_served(struct pool *pool, const struct subject *subject, const uint8_t *frame,
+                         struct trace *trace, struct error *err)
+{
+    struct tidld_error error;
+    struct tidld_frame request = {subject->served->name,
+                                  .data = frame,
+                                  .size = subject->frame_bytes,
+                                  .format = "raw",
+                                  .version = subject->served->version,
+                                  .trace = true};
+    const struct tidld_result *result = tidld_infer(subject->client, &request, &error);
+    if (!result)
+        return import_error(&error, err), false;
+    *trace = (struct trace){POOL_NEW(pool, struct traced, result->trace_count, err),
+                            (int)result->trace_count};
+    bool ok = trace->items != NULL;
+    for (int i = 0, output = 0; ok && i < trace->count; i++) {
+        const struct tidld_tensor *served = result->trace[i];
+        output = i && served->layer == result->trace[i - 1]->layer ? output + 1 : 0;
+        trace->items[i].data = pool_copy(pool, served->data, served->size, err);
+        ok =
+            trace->items[i].data && describe_served(subject, served, output, &trace->items[i], err);
+    }
+    tidld_free(result);
+    return ok;
+}
+
+/* Runs all but the sources, and tells the dumps what they are. */
+static bool gather_traces(struct diff *diff, struct error *err)
+{
+    struct pool *pool = diff->cli->pool;
+    for (int i = 0; i < SUBJECTS; i++) {
+        const struct subject *subject = &diff->subjects[i];
+        diff->traces[i] = subject->dumps;
+        if (subject->kind != SUBJECT_PACKAGE && subject->kind != SUBJECT_SERVED)
+            continue;
+        const uint8_t *frame = diff->frames[i] = frame_for(diff, subject, err);
+        if (!frame || !(subject->served ? trace_served(pool, subject, frame, &diff->traces[i], err)
+                                        : trace_run(pool, subject->package.net, &subject->meta,
+                                                    subject->range, frame, &diff->traces[i], err)))
+            return false;
+    }
+    for (int i = REFERENCE; i <= TESTED && diff->described >= 0; i++)
+        if (diff->subjects[i].kind == SUBJECT_DUMPS &&
+            !trace_describe(&diff->traces[i], &diff->traces[diff->described], err))
+            return fail_within(err, "%s", diff->subjects[i].operand);
+    return true;
+}
+
+static const float *float_input(struct diff *diff, int source, struct error *err)
+{
+    const struct subject *owner = &diff->subjects[diff->described >= 0 ? diff->described : source];
+    const uint8_t *frame =
+        diff->described >= 0 ? diff->frames[diff->described] : frame_for(diff, owner, err);
+    return frame ? subject_float_input(diff->cli->pool, &diff->subjects[source], owner, frame, err)
+                 : NULL;
+}
+
+static bool compare(struct diff *diff, struct comparison *comparison, struct error *err)
+{
+    struct pool *pool = diff->cli->pool;
+    struct trace *traces = diff->traces,
+                 *model = diff->package >= 0 ? &traces[diff->package] : NULL;
+    if (diff->subjects[REFERENCE].kind != SUBJECT_SOURCE)
+        return compare_runs(pool, &traces[REFERENCE], &traces[TESTED], model,
+                            model ? diff->subjects[diff->package].range : RANGE_STORED, comparison,
+                            err);
+    if (diff->subjects[TESTED].kind == SUBJECT_SOURCE) {
+        const float *input = float_input(diff, TESTED, err);
+        if (!input || !trace_run_float(pool, &diff->subjects[TESTED].source.graph, input,
+                                       &traces[TESTED], err))
+            return false;
+    }
+    const float *input = float_input(diff, REFERENCE, err);
+    return input && compare_with_float(pool, &diff->subjects[REFERENCE].source.graph, input,
+                                       &traces[TESTED], model ? model->net : NULL, comparison, err);
+}
+
+static bool report(const struct diff *diff, const struct comparison *comparison, struct error *err)
+{
+    const char *names[] = {diff->subjects[REFERENCE].operand, diff->subjects[TESTED].operand};
+    struct buffer page = {0};
+    bool ok = !flags.html || (comparison_format_html(comparison, names, &page, err) &&
+                              file_write(flags.html, buffer_bytes(&page), err));
+    buffer_free(&page);
+    if (flags.strict && comparison->first_fault >= 0)
+        diff->cli->status = EXIT_FAILED;
+    return ok && (diff->cli->json ? diff_print_json : diff_print)(comparison, names, err);
+}
+
+static bool run_diff(struct cli *cli, struct error *err)
+{
+    struct diff diff = {cli};
+    struct comparison comparison;
+    bool ok = open_subjects(&diff, err) && gather_traces(&diff, err) &&
+              compare(&diff, &comparison, err) && report(&diff, &comparison, err);
+    for (int i = 0; i < SUBJECTS; i++)
+        subject_close(&diff.subjects[i]);
+    return ok;
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .usage = "A B [--input FILE]",
+    .summary = "find the first layer at which two runs of a network part",
+    .description =
+        "A and B are each a source model, a package, a served NAME or NAME@VERSION, or a folder "
+        "of\n"
+        "trace dumps. For every layer it shows the error inherited, the error added and the "
+        "saturation,\n"
+        "and it names the first layer at fault with the likely cause. A source takes its size and\n"
+        "preprocessing from the package that it is compared with.\n",
+    .examples = "tidlctl diff net.onnx net/ --input cat.jpg --html diff.html\n"
+                "tidlctl --server tcp://board:5729 diff net/ classifier --input cat.jpg\n"
+                "tidlctl diff pc-dumps/ board-dumps/ --model net/\n",
+    .min_operands = 2,
+    .max_operands = 2,
+    .options = specs,
+    .values = &flags,
+    .run = run_diff,
+};

@@ -1,0 +1,246 @@
+#include "client/cli/frame/subject.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "client/cli/frame/source.h"
+#include "client/cli/infer/reading.h"
+
+const char *const subject_orders[] = {[ORDER_BGR] = "bgr", [ORDER_RGB] = "rgb", NULL};
+const char *const subject_ranges[] = {[RANGE_STORED] = "stored", [RANGE_FRAME] = "frame", NULL};
+
+enum subject_kind subject_kind_of(const char *operand)
+{
+    static const char *const files[] = {".onnx", ".prototxt", ".caffemodel", ".bin", ".txt"};
+    if (package_recognises(operand))
+        return SUBJECT_PACKAGE;
+    if (file_is_folder(operand))
+        return SUBJECT_DUMPS;
+    bool is_path = file_exists(operand) || strchr(operand, '/');
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        is_path |= file_has_extension(operand, files[i]);
+    return is_path ? SUBJECT_SOURCE : SUBJECT_SERVED;
+}
+
+const char *subject_kind_name(enum subject_kind kind)
+{
+    static const char *const names[] = {"source", "package", "served", "dumps"};
+    return names[kind];
+}
+
+static bool open_package(struct cli *cli, struct subject *subject, struct error *err)
+{
+    struct package *package = &subject->package;
+    if (!package_open(cli->pool, subject->operand, NULL, PACKAGE_TO_RUN, package, err))
+        return false;
+    for (int i = 0; i < package->warnings.count; i++)
+        log_warning("%s", package->warnings.items[i]);
+    subject->meta = package->meta;
+    subject->input = package->net->tensors[package->net->inputs[0]];
+    subject->frame_bytes = net_frame_bytes(package->net);
+    return true;
+}
+
+/* NAME, or NAME@VERSION. */
+static bool open_served(struct cli *cli, struct subject *subject, struct error *err)
+{
+    char *version = pool_copy(cli->pool, subject->operand, strlen(subject->operand), err);
+    subject->client = version ? connect_all(cli, err) : NULL;
+    if (!subject->client)
+        return false;
+    const char *name = strsep(&version, "@");
+    struct tidld_error error;
+    const struct tidld_model *model = subject->served = tidld_get_model(
+        subject->client, name, version ? (int)strtol(version, NULL, 10) : 0, &error);
+    if (!model) {
+        import_error(&error, err);
+        return fail_within(err, "%s is no file or folder, so it was taken for a served model",
+                           subject->operand);
+    }
+    if (!model->input_count)
+        return fail(err, ERR_INTERNAL, "the daemon lists no input for %s", name);
+    subject->input = tensor_of(model->inputs[0]);
+    for (size_t i = 0; i < model->input_count; i++)
+        subject->frame_bytes += model->inputs[i]->count;
+    return range_mode_named(model->range, &subject->range, err) &&
+           (!model->meta ||
+            meta_parse(cli->pool, (struct bytes){(const uint8_t *)model->meta, strlen(model->meta)},
+                       &subject->meta, err));
+}
+
+/* A package that was cut short of the source's unsupported layers says where. */
+static bool cut_like(struct pool *pool, struct graph *graph, const struct meta *meta,
+                     struct error *err)
+{
+    struct text_list names = {0};
+    for (int i = 0; i < meta->layer_count; i++)
+        for (int o = 0; o < meta->layers[i].output_count; o++) {
+            const char *name = meta->layers[i].outputs[o].source;
+            int tensor = name ? graph_find_tensor(graph, name) : -1;
+            if (tensor >= 0 && !text_list_add(pool, &names, name, err))
+                return false;
+        }
+    /* Only the last tensors need naming: one that a named tensor depends on stays anyway. */
+    bool *needed = POOL_NEW(pool, bool, graph->tensor_count, err);
+    struct text_list ends = {0};
+    for (int i = names.count - 1; needed && i >= 0; i--) {
+        int tensor = graph_find_tensor(graph, names.items[i]);
+        if (needed[tensor])
+            continue;
+        if (!text_list_add(pool, &ends, names.items[i], err))
+            return false;
+        needed[tensor] = true;
+        for (int n = graph->node_count - 1; n >= 0; n--)
+            for (int o = 0; o < graph->nodes[n].output_count; o++)
+                for (int in = 0; in < graph->nodes[n].input_count; in++)
+                    needed[graph->nodes[n].inputs[in]] |= needed[graph->nodes[n].outputs[o]];
+    }
+    return needed && (!ends.count || graph_cut(graph, ends.items, ends.count, err));
+}
+
+static bool choose_source_input(struct cli *cli, const struct subject_flags *flags,
+                                const struct subject *imported, struct subject *subject,
+                                struct error *err)
+{
+    struct meta *meta = &subject->meta;
+    bool caffe = strcmp(subject->source.format, "Caffe") == 0;
+    meta->has_preprocess = true;
+    meta->preprocess = preprocess_plain(caffe ? ORDER_BGR : ORDER_RGB);
+    meta->source_input = NORMALISATION_NONE;
+    if (imported) {
+        meta->labels = imported->meta.labels;
+        meta->preprocess = meta_preprocess(&imported->meta, &imported->input);
+        /* Without a word on its source, a network is taken to start from its input's real value. */
+        meta->source_input =
+            imported->meta.has_source ? imported->meta.source_input : meta->preprocess.to_element;
+        for (int p = 0;
+             !imported->meta.has_source && imported->input.q > 256 && p < PREPROCESS_PLANES; p++)
+            meta->source_input.scale[p] *= q_scale(imported->input.q);
+        meta->preprocess.ti_type = -1;
+        meta->preprocess.to_element = NORMALISATION_NONE;
+    }
+    if (flags->order != SUBJECT_UNSET)
+        meta->preprocess.order = (enum channel_order)flags->order;
+    if (flags->mean &&
+        !normalisation_parse_mean(cli->pool, flags->mean, meta->source_input.mean, err))
+        return fail_usage_within(cli, err, "--mean");
+    if (flags->scale &&
+        !normalisation_parse_scale(cli->pool, flags->scale, meta->source_input.scale, err))
+        return fail_usage_within(cli, err, "--scale");
+    return true;
+}
+
+static bool open_source(struct cli *cli, const struct subject_flags *flags,
+                        const struct subject *imported, struct subject *subject, struct error *err)
+{
+    struct source_options options = {subject->operand, flags->weights, .outputs = flags->outputs};
+    if (imported) {
+        options.width = imported->input.shape.w;
+        options.height = imported->input.shape.h;
+    }
+    if (imported && imported->meta.random_weights && !flags->weights) {
+        options.weights = WEIGHTS_RANDOM;
+        options.seed = (uint64_t)imported->meta.random_seed;
+        options.mean = (float)imported->meta.source_input.mean[0];
+        options.scale = (float)imported->meta.source_input.scale[0];
+    }
+    struct graph *graph = &subject->source.graph;
+    if ((flags->size && !source_read_size(cli, flags->size, &options, err)) ||
+        !source_open(&subject->source, &options, err))
+        return false;
+    if (imported && graph_count_unsupported(graph) &&
+        !cut_like(cli->pool, graph, &imported->meta, err))
+        return false;
+    if (!graph_check_supported(graph, err))
+        return source_fail_with_all_layers(cli, graph, "the source cannot be run", err);
+    subject->input =
+        (struct tensor){.dtype = DTYPE_U8, .shape = graph->tensors[graph->inputs[0]].shape};
+    for (int i = 0; i < graph->input_count; i++)
+        subject->frame_bytes += shape_count(graph->tensors[graph->inputs[i]].shape);
+    return choose_source_input(cli, flags, imported, subject, err);
+}
+
+bool subject_open(struct cli *cli, const char *operand, const struct subject_flags *flags,
+                  const struct subject *imported, struct subject *subject, struct error *err)
+{
+    *subject = (struct subject){subject_kind_of(operand), operand,
+                                flags->range == RANGE_FRAME ? RANGE_FRAME : RANGE_STORED};
+    if (subject->kind == SUBJECT_PACKAGE)
+        return open_package(cli, subject, err);
+    if (subject->kind == SUBJECT_SERVED)
+        return open_served(cli, subject, err);
+    if (subject->kind == SUBJECT_DUMPS)
+        return trace_read_folder(cli->pool, operand, &subject->dumps, err);
+    return open_source(cli, flags, imported, subject, err);
+}
+
+void subject_close(struct subject *subject)
+{
+    tidld_free(subject->served);
+    tidld_close(subject->client);
+    source_close(&subject->source);
+}
+
+uint8_t *subject_read_frame(struct pool *pool, const struct subject *subject, const char *path,
+                            struct error *err)
+{
+    const struct tensor *input = &subject->input;
+    uint8_t *frame = pool_alloc(pool, subject->frame_bytes, 1, err);
+    struct bytes content;
+    if (!frame || !file_read(pool, path, &content, err))
+        return NULL;
+    struct picture picture;
+    bool raw = file_has_extension(path, ".y") ||
+               (!picture_identify(content, &picture, err) && content.size == subject->frame_bytes);
+    size_t stored =
+        subject->meta.raw_planes
+            ? MIN(shape_area(input->shape) * (size_t)subject->meta.raw_planes, subject->frame_bytes)
+            : subject->frame_bytes;
+    if (raw && content.size && content.size % stored == 0)
+        return memcpy(frame, content.data, stored);
+    struct preprocess preprocess = meta_preprocess(&subject->meta, input);
+    struct preprocess_target target = {input->shape, input->dtype, frame};
+    if (raw || subject->frame_bytes != shape_count(input->shape))
+        error_set(err, ERR_INVALID_ARGUMENT, "it has %zu bytes, and %s takes raw frames of %zu",
+                  content.size, subject->operand, stored);
+    else if (picture_identify(content, &picture, err) &&
+             preprocess_picture(pool, &preprocess, &picture, (struct picture_limits){0}, &target,
+                                err))
+        return frame;
+    error_prefix(err, "%s", path);
+    return NULL;
+}
+
+float *subject_float_input(struct pool *pool, const struct subject *source,
+                           const struct subject *owner, const uint8_t *frame, struct error *err)
+{
+    const struct graph *graph = &source->source.graph;
+    const struct normalisation *normalisation = &source->meta.source_input;
+    struct preprocess made = meta_preprocess(&owner->meta, &owner->input);
+    if (source->frame_bytes > owner->frame_bytes) {
+        error_set(err, ERR_INVALID_ARGUMENT,
+                  "%s takes " SHAPE_FORMAT " and %s takes " SHAPE_FORMAT
+                  "; compare the same network",
+                  source->operand, SHAPE_ARGS(source->input.shape), owner->operand,
+                  SHAPE_ARGS(owner->input.shape));
+        return NULL;
+    }
+    float *input = POOL_NEW(pool, float, source->frame_bytes, err), *out = input;
+    for (int i = 0; input && i < graph->input_count; i++) {
+        struct shape shape = graph->tensors[graph->inputs[i]].shape;
+        bool reversed = shape.c == PREPROCESS_PLANES && made.order != source->meta.preprocess.order;
+        for (int c = 0; c < shape.c; c++) {
+            int from = reversed ? shape.c - 1 - c : c, p = c < PREPROCESS_PLANES ? c : 0;
+            const uint8_t *plane = frame + (size_t)from * shape_area(shape);
+            for (size_t at = 0; at < shape_area(shape); at++) {
+                double pixel =
+                    preprocess_pixel(&made, reversed ? from : p, owner->input.dtype, plane[at]);
+                *out++ = (float)((pixel - normalisation->mean[p]) * normalisation->scale[p]);
+            }
+        }
+        frame += shape_count(shape);
+    }
+    return input;
+}

@@ -23,6 +23,8 @@
 #define NETWORK_COMMANDS(X) \
     X(import) \
     X(check) \
+    X(diff) \
+    X(eval) \
     /* end of networks */
 
 #define DAEMON_COMMANDS(X) \

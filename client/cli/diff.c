@@ -147,7 +147,7 @@ static bool trace_served(struct pool *pool, const struct subject *subject, const
                                   .trace = true};
     const struct tidld_result *result = tidld_infer(subject->client, &request, &error);
     if (!result)
-        return import_error(&error, err), false;
+        return import_error(&error, err);
     *trace = (struct trace){POOL_NEW(pool, struct traced, result->trace_count, err),
                             (int)result->trace_count};
     bool ok = trace->items != NULL;

@@ -96,7 +96,7 @@ static bool take_answers(struct eval *eval, size_t leave, struct error *err)
         void *sample;
         const struct tidld_result *result = tidld_next(eval->subject.client, &sample, &error);
         if (!result)
-            return import_error(&error, err), false;
+            return import_error(&error, err);
         for (size_t i = 0; i < eval->class_count; i++)
             eval->scores[i] = (float)tidld_value(result->outputs[0], i);
         tidld_free(result);
@@ -115,7 +115,7 @@ static bool score(struct eval *eval, struct pool *scratch, struct sample *sample
                                       .size = subject->frame_bytes, .format = "raw",
                                       .version = subject->served->version};
         if (!tidld_submit(subject->client, &request, sample, &error))
-            return import_error(&error, err), false;
+            return import_error(&error, err);
         return take_answers(eval, IN_FLIGHT * (size_t)eval->cli->servers.count, err);
     }
     if (eval->runner) {

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/file.h"
+#include "engine/image/picture.h"
 #include "engine/package/ti_config.h"
 
 struct reader {

@@ -44,6 +44,8 @@ struct meta {
     bool has_source;
     const char *source_file; /* its name without folders; may be NULL */
     struct normalisation source_input;
+    bool random_weights; /* its weights were made up, from this seed */
+    int random_seed;
 
     const char *other_keys; /* a JSON object of the keys that this release does not know, or NULL */
 };

@@ -276,11 +276,13 @@ bool meta_from_json(struct pool *pool, const json_t *json, struct meta *meta, st
     meta->has_preprocess =
         preprocess && !(json_is_object(preprocess) && !json_object_size(preprocess));
     meta->has_source = source != NULL;
+    meta->random_weights = member(source, "random_seed") != NULL;
     if (meta->has_preprocess && !read_preprocess(preprocess, &meta->preprocess, err))
         return fail_within(err, "preprocess");
     if (labels && !labels_from_json(pool, labels, &meta->labels, err))
         return fail_within(err, "labels");
     if (source && !(read_text(pool, source, "file", &meta->source_file, err) &&
+                    read_int(source, "random_seed", 0, INT32_MAX, &meta->random_seed, err) &&
                     read_normalisation(source, &meta->source_input, err)))
         return fail_within(err, "source");
     return read_text(pool, json, "name", &meta->name, err) &&

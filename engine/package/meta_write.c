@@ -133,6 +133,8 @@ json_t *meta_to_json(const struct meta *meta, struct error *err)
     if (meta->has_source) {
         json_t *source = json_object();
         put_text(&source, "file", meta->source_file);
+        if (meta->random_weights)
+            put(&source, "random_seed", json_integer(meta->random_seed));
         put_normalisation(&source, &meta->source_input);
         put(&json, "source", source);
     }

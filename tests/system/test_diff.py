@@ -1,0 +1,116 @@
+"""tidlctl diff and eval."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import ROOT
+
+DEMO = Path(ROOT, "deploy/demo")
+SOURCE = DEMO / "residual.onnx"
+PICTURE = DEMO / "samples/bag.png"
+
+
+@pytest.fixture(scope="module")
+def package(tidlctl, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("diff") / "residual"
+    pictures = sorted((DEMO / "samples").iterdir())
+    tidlctl(
+        *("import", SOURCE, "-o", folder, "--scale", "1/255", "--labels", DEMO / "labels.txt"),
+        *("--calibrate", *pictures),
+    )
+    return folder
+
+
+def as_import_tool_dumps(folder, copy):
+    """TI's import tool writes bare .y files, with 128 added to signed elements."""
+    copy.mkdir()
+    for path in folder.glob("*.npy"):
+        values = np.load(path)
+        stored = values.view(np.uint8) ^ (128 if values.dtype == np.int8 else 0)
+        (copy / f"{path.stem}.y").write_bytes(stored.tobytes())
+    return copy
+
+
+def test_a_healthy_import_has_no_fault_wherever_it_runs(tidlctl, daemon, package, tmp_path):
+    tidlctl("load", "m", package, server=daemon)
+    tidlctl("infer", "m", PICTURE, "--trace", tmp_path / "bin", server=daemon)
+    dumps = as_import_tool_dumps(tmp_path / "bin", tmp_path / "y")
+
+    def diff(*words):
+        return tidlctl.json("diff", *words, "--input", PICTURE, "--strict", server=daemon)["layers"]
+
+    local = diff(SOURCE, package)
+    assert any(layer["dtype"] == "s8" for layer in local)
+    assert all(layer["inherited"] > 0 and 0 < layer["added"] < 0.1 for layer in local[3:-2])
+    for words in (["m"], [dumps, "--model", package]):
+        assert [row["added"] for row in diff(SOURCE, *words)] == [row["added"] for row in local]
+    for pair in ((package, "m"), (dumps, package), (dumps, tmp_path / "bin")):
+        assert {layer["verdict"] for layer in diff(*pair)} == {"same"}
+    assert len(diff(SOURCE, dumps, "--scale", "1/255")) >= len(local) - 2
+
+
+def test_wrong_preprocessing_is_blamed_on_the_input(tidlctl, package):
+    found = tidlctl.json("diff", SOURCE, package, "--input", PICTURE, "--mean", "128")
+    assert found["first_fault"]["cause"] == "preprocessing"
+
+
+def test_spoilt_weights_are_found_and_names_stay_text(tidlctl, package, tmp_path):
+    spoilt = shutil.copytree(package, tmp_path / "spoilt")
+    weights = bytearray((spoilt / "param.bin").read_bytes())
+    middle = len(weights) // 2
+    weights[middle : middle + 600] = b"\xff" * 600
+    (spoilt / "param.bin").write_bytes(weights)
+    meta = json.loads((spoilt / "model.json").read_text())
+    meta["layers"][1]["name"] = "<script>"
+    (spoilt / "model.json").write_text(json.dumps(meta))
+
+    exact = tidlctl.json("diff", package, spoilt, "--input", PICTURE)["first_fault"]
+    page = tmp_path / "diff.html"
+    found = tidlctl.json("diff", spoilt, SOURCE, "--input", PICTURE, "--html", page)
+    assert exact["cause"] == "weights"
+    assert found["first_fault"]["layer"] == exact["layer"]
+    assert "<script>" not in page.read_text()
+    assert page.read_text().count("data:image/png") == 3 * len(found["layers"])
+
+
+def test_bare_dumps_of_a_decoder_part_at_the_dilated_layer(tidlctl, daemon, data, tmp_path):
+    model = tmp_path / "decoder"
+    source = data / "cases/4-decoder.prototxt"
+    tidlctl("import", source, "-o", model, "--random-weights", "--size", "128x64")
+    tidlctl("load", "m", model, "--groups", "auto", server=daemon)
+    tidlctl("infer", "m", PICTURE, "--trace", tmp_path / "board", server=daemon)
+    pc = as_import_tool_dumps(tmp_path / "board", tmp_path / "pc")
+    for path in [*tmp_path.glob("board/*.npy"), *tmp_path.glob("board/*.info")]:
+        path.unlink()
+    assert tidlctl.json("diff", pc, tmp_path / "board")["first_fault"] is None
+
+    layers = tidlctl.json("diff", pc, model)["layers"]
+    deconvolution = next(i for i, layer in enumerate(layers) if layer["type"] == "Deconv2D")
+    first = next(layer for layer in layers[deconvolution:] if layer["type"] == "Convolution")
+    for path in tmp_path.glob("board/*.bin"):
+        if int(path.name.split("_")[2]) >= first["id"]:
+            path.write_bytes(np.roll(np.fromfile(path, np.uint8), 1).tobytes())
+    found = tidlctl.json("diff", pc, tmp_path / "board")
+    assert found["first_fault"]["id"] == first["id"]
+    assert found["layers"][-1]["verdict"] == "inherits"
+
+
+def test_eval_takes_every_kind_of_model_and_of_labelling(tidlctl, daemon, package, tmp_path):
+    labels = (DEMO / "labels.txt").read_text().lower().splitlines()
+    for name, picture in [("Bag", "bag"), ("Bag", "coat"), (labels.index("coat"), "coat")]:
+        (tmp_path / f"set/{name}").mkdir(parents=True, exist_ok=True)
+        shutil.copy(DEMO / f"samples/{picture}.png", tmp_path / f"set/{name}")
+    (tmp_path / "set/Bag/broken.png").write_bytes(b"")
+    listing = tmp_path / "list.csv"
+    listing.write_text("file,class\r\nset\\Bag\\bag.png,bag\r\nset/Bag/coat.png,BAG\r\n")
+    tidlctl("load", "m", package, server=daemon)
+
+    for model in ([package], ["m"], [SOURCE, "--model", package]):
+        score = tidlctl.json("eval", *model, tmp_path / "set", server=daemon)
+        assert (score["pictures"], score["correct"], score["unreadable"]) == (3, 2, 1)
+        assert tidlctl.json("eval", *model, listing, server=daemon)["top1"] == 0.5
+    (tmp_path / "set/bog").mkdir()
+    assert "nearest label" in tidlctl("eval", package, tmp_path / "set", status=1).stderr

@@ -1,0 +1,136 @@
+#include "tests/support/test.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "engine/package/package.h"
+#include "tests/support/random_net.h"
+
+static struct pool pool;
+static struct error err;
+
+static struct bytes text(const char *content)
+{
+    return (struct bytes){(const uint8_t *)content, strlen(content)};
+}
+
+static void labels_read_in_every_form(void **state)
+{
+    (void)state;
+    static const char *const forms[] = {
+        "cat\n20 km/h\n",
+        "\xef\xbb\xbf"
+        "cat\r\n\r\n20 km/h \r\n\r\n",
+        "n01440764 cat\nn01443537 20 km/h",
+        "0: cat\n1: '20 km/h'\n",
+        "[\"cat\", \"20 km/h\"]",
+        "{\"1\": [\"n01443537\", \"20 km/h\"], \"0\": \"cat\"}",
+        "{\"objects\": [{\"label\": \"cat\"}, {\"label\": \"20 km/h\", \"color_bgr\": [1, 2, 3]}]}",
+        "item {\n name: \"x\"\n label: 1\n display_name: \"20 km/h\"\n}",
+    };
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        struct labels labels;
+        assert_ok(labels_parse(&pool, text(forms[i]), &labels, &err), &err);
+        assert_int_equal(labels.count, 2);
+        assert_string_equal(labels_name(&labels, 1), "20 km/h");
+        if (strstr(forms[i], "color_bgr"))
+            assert_int_equal(labels_colour(&labels, 1).red, 3);
+    }
+}
+
+static void meta_keeps_what_it_does_not_know_and_refuses_mistakes(void **state)
+{
+    (void)state;
+    struct meta meta;
+    struct buffer written = {0};
+    assert_ok(
+        meta_parse(&pool,
+                   text("{\"owner\": [1], \"preprocess\": {\"order\": \"RGB\", \"resize\": 9, "
+                        "\"mean\": 3}, \"layers\": [{\"outputs\": [{\"gains\": [0.1]}]}]}"),
+                   &meta, &err),
+        &err);
+    assert_ok(meta_format(&meta, &written, &err), &err);
+    assert_ok(meta_parse(&pool, buffer_bytes(&written), &meta, &err), &err);
+    buffer_free(&written);
+    assert_string_equal(meta.other_keys, "{\"owner\":[1]}");
+    assert_true(meta.preprocess.order == ORDER_RGB && meta.preprocess.fit == FIT_CROP);
+    assert_true(meta.preprocess.to_element.mean[2] == 3 &&
+                meta.layers[0].outputs[0].gains[0] == 0.1f);
+
+    assert_fails(meta_parse(&pool, text("{\"format\": 2}"), &meta, &err), &err, ERR_UNSUPPORTED,
+                 "format 2");
+    assert_fails(meta_parse(&pool, text("{\"preprocess\": {\"ti_type\": 5}}"), &meta, &err), &err,
+                 ERR_INVALID_MODEL, "0 to 4");
+    assert_fails(meta_parse(&pool, text("{\"preprocess\": {\"means\": 5}}"), &meta, &err), &err,
+                 ERR_INVALID_MODEL, "nearest is mean");
+}
+
+static void a_config_from_windows_finds_a_replaced_package(void **state)
+{
+    (void)state;
+    struct net_files files;
+    struct test_path folder = test_scratch("models/One"), config = test_scratch("models/One/a.txt");
+    for (uint64_t seed = 1; seed <= 2; seed++) {
+        const struct net *net = random_net(&pool, seed, (struct random_net_options){.layers = 5});
+        assert_ok(net_write(&pool, net, NET_LAYOUT_NEW, &files, &err), &err);
+        assert_ok(package_write(folder.text, files, &(struct meta){0}, &err), &err);
+    }
+    assert_ok(file_write(config.text,
+                         text("# mine\r\nNETBINFILE = \"models\\one\\NET.BIN\r\n"
+                              "paramsBinFile=C:\\ti\\param.bin # weights\r\ninData = gone.y\r\n"
+                              "layerIndex2LayerGroupId = {\r\n {3, 7} # last\r\n}\r\n"),
+                         &err),
+              &err);
+    struct package package;
+    assert_ok(package_open(&pool, config.text, NULL, PACKAGE_TO_RUN, &package, &err), &err);
+    assert_memory_equal(package.files.net.data, files.net.data, files.net.size);
+    assert_int_equal(package.net->layers[3].group, 7);
+    assert_non_null(strstr(package.warnings.items[0], "line 2: netBinFile lacks a quote"));
+
+    /* A folder in the way of the last file makes the write fail half way. */
+    assert_ok(file_make_folder(test_scratch("models/One/.model.json.old/x").text, &err), &err);
+    assert_false(package_write(folder.text, (struct net_files){text("a"), text("b")},
+                               &(struct meta){0}, &err));
+    assert_ok(package_open(&pool, folder.text, NULL, PACKAGE_TO_RUN, &package, &err), &err);
+    assert_memory_equal(package.files.param.data, files.param.data, files.param.size);
+}
+
+static bool open_ti(const char *name, struct package *package)
+{
+    return package_open(&pool,
+                        test_data("tidl/test/testvecs/config/infer/tidl_config_%s.txt", name).text,
+                        NULL, PACKAGE_TO_RUN, package, &err);
+}
+
+static void awkward_configs_of_ti_open_with_the_right_preprocessing(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *name;
+        int type, warnings, raw_planes;
+    } cases[] = {{"j11_v2_lg2", 0, 0}, {"squeeze1_1", 1, 0},      {"j11_cifar", 3, 1},
+                 {"jdetnet", 4, 0},    {"jseg21_tiscapes", 4, 1}, {"mnist_lenet", 4, 1, 1}};
+    struct package package;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_ok(open_ti(cases[i].name, &package), &err);
+        assert_int_equal(package.meta.preprocess.ti_type, cases[i].type);
+        assert_int_equal(package.warnings.count, cases[i].warnings);
+        assert_int_equal(package.meta.raw_planes, cases[i].raw_planes);
+    }
+    assert_ok(open_ti("smallRoi", &package), &err);
+    assert_non_null(strstr(package.warnings.items[0], "3x512x1024"));
+    assert_fails(open_ti("dense_1x1", &package), &err, ERR_INVALID_MODEL, "dense_1x1");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(labels_read_in_every_form),
+        cmocka_unit_test(meta_keeps_what_it_does_not_know_and_refuses_mistakes),
+        cmocka_unit_test(a_config_from_windows_finds_a_replaced_package),
+        cmocka_unit_test(awkward_configs_of_ti_open_with_the_right_preprocessing),
+    };
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    pool_free(&pool);
+    return failed;
+}

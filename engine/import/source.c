@@ -9,7 +9,7 @@
 
 enum { SNIFF_BYTES = 16384, DEFAULT_MEMORY_LIMIT = 1536 << 20 };
 
-static const struct frontend *frontends[] = {&onnx_frontend, &caffe_frontend};
+static const struct frontend *const frontends[] = {&onnx_frontend, &caffe_frontend, NULL};
 
 static struct bytes start_of(struct bytes content)
 {
@@ -20,10 +20,10 @@ static struct bytes start_of(struct bytes content)
  */
 static const struct frontend *find_frontend(const char *path, struct bytes content)
 {
-    for (size_t i = 0; i < COUNT_OF(frontends); i++)
+    for (size_t i = 0; frontends[i]; i++)
         if (frontends[i]->recognise(start_of(content)))
             return frontends[i];
-    for (size_t i = 0; i < COUNT_OF(frontends); i++)
+    for (size_t i = 0; frontends[i]; i++)
         if (file_has_extension(path, frontends[i]->extension))
             return frontends[i];
     return NULL;
@@ -32,7 +32,7 @@ static const struct frontend *find_frontend(const char *path, struct bytes conte
 /* The front end whose weights have such a name. */
 static const struct frontend *find_owner_of_weights(const char *path)
 {
-    for (size_t i = 0; i < COUNT_OF(frontends); i++) {
+    for (size_t i = 0; frontends[i]; i++) {
         const char *extension = frontends[i]->weights_extension;
         if (extension && file_has_extension(path, extension))
             return frontends[i];

@@ -8,7 +8,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
     target_include_directories(tidld_emulated_avx512 SYSTEM PRIVATE emulated_avx512)
     target_compile_definitions(tidld_emulated_avx512 PRIVATE micro_avx512=micro_avx512_emulated)
     # Wrapping sums are what the instructions do; sanitizers would report SIMDe's, and slowly.
-    target_compile_options(tidld_emulated_avx512 PRIVATE -Wno-psabi -fwrapv -fno-sanitize=all -O1)
+    target_compile_options(tidld_emulated_avx512 PRIVATE -Wno-psabi -fwrapv -fno-sanitize=all -Og)
     set_target_properties(tidld_emulated_avx512 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
     target_sources(tidld_test_support PRIVATE $<TARGET_OBJECTS:tidld_emulated_avx512>)
 endif()

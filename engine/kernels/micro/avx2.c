@@ -45,8 +45,8 @@ ALWAYS_INLINE const uint32_t *sum_chunk(const uint32_t *chunk, const uint8_t *st
     return end;
 }
 
-ALWAYS_INLINE const uint32_t *accumulate(const uint32_t *stream, const uint8_t *staged,
-                                         int32_t *tile, const int32_t *start, int blocks)
+ALWAYS_INLINE const uint32_t *sum_tile(const uint32_t *stream, const uint8_t *staged, int32_t *tile,
+                                       const int32_t *start, int blocks)
 {
     sums16 sums[MAX_TILE_BLOCKS];
     if (start) {
@@ -70,7 +70,54 @@ ALWAYS_INLINE const uint32_t *accumulate(const uint32_t *stream, const uint8_t *
     return stream + 1;
 }
 
-TILES_TO_12(DEFINE_ACCUMULATE)
+static const uint32_t *accumulate_sparse(const uint32_t *stream, const uint8_t *staged,
+                                         int32_t *tile, const int32_t *start, size_t blocks)
+{
+    switch (blocks) {
+        TILE_CASES_TO_12
+    default:
+        __builtin_unreachable();
+    }
+}
+
+/* vpmaddwd makes half as many products, but of any weights and with no chunks to end. */
+enum { DENSE_ROWS = 4 };
+typedef uint32_t sums32 __attribute__((vector_size(32)));
+
+ALWAYS_INLINE const uint32_t *sum_dense_block(const uint32_t *stream, const uint8_t *staged,
+                                              int32_t *tile, const int32_t *start, size_t row_apart)
+{
+    sums32 sums[2 * DENSE_ROWS];
+    UNROLLED for (int i = 0; i < 2 * DENSE_ROWS; i++) sums[i] =
+        (sums32)(start ? _mm256_set1_epi32(start[i / 2])
+                       : load(tile + i / 2 * row_apart + i % 2 * 8));
+    for (uint32_t count; (count = *stream++);) {
+        for (; count--; stream += ENTRY_WORDS(DENSE_ROWS, 2, 2)) {
+            __m256i pixels = load(staged + 2 * (size_t)upper_half(stream + DENSE_ROWS));
+            __m256i first = _mm256_unpacklo_epi8(pixels, _mm256_setzero_si256());
+            __m256i second = _mm256_unpackhi_epi8(pixels, _mm256_setzero_si256());
+            UNROLLED for (int row = 0; row < DENSE_ROWS; row++)
+            {
+                __m256i weights = _mm256_set1_epi32((int32_t)stream[row]);
+                sums[2 * row] += (sums32)_mm256_madd_epi16(first, weights);
+                sums[2 * row + 1] += (sums32)_mm256_madd_epi16(second, weights);
+            }
+        }
+    }
+    UNROLLED for (int i = 0; i < 2 * DENSE_ROWS; i++)
+        store(tile + i / 2 * row_apart + i % 2 * 8, (__m256i)sums[i]);
+    return stream;
+}
+
+static const uint32_t *accumulate_dense(const uint32_t *stream, const uint8_t *staged,
+                                        int32_t *tile, const int32_t *start, size_t blocks)
+{
+    const uint32_t *end = stream;
+    for (size_t i = 0; i < blocks; i++)
+        end = sum_dense_block(stream, staged + 2 * BLOCK * i, tile + BLOCK * i, start,
+                              BLOCK * blocks);
+    return end;
+}
 
 static void scale(const uint8_t *bytes, uint8_t flip, int32_t factor, const int32_t *start,
                   size_t blocks, int32_t *accumulators)
@@ -164,12 +211,22 @@ static uint32_t dot(const uint8_t *bytes, const int16_t *values, size_t blocks)
 
 const struct microkernels micro_avx2 = {
     .lanes = 2,
-    .rows = 1,
-    .entry_limit = INT16_MAX / UINT8_MAX,
-    .chunk_limit = UINT16_MAX / UINT8_MAX,
     .order = {0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15},
-    .tile_blocks = 12,
-    .accumulate = {TILES_TO_12(NAME_ACCUMULATE)},
+    /* The cycles are a Zen 2's. Most of a chunk's are the misprediction of its end. */
+    .sparse = {.rows = 1,
+               .width = 1,
+               .entry_limit = INT16_MAX / UINT8_MAX,
+               .chunk_limit = UINT16_MAX / UINT8_MAX,
+               .tile_blocks = 12,
+               .entry_cycles = {1, 1.05F},
+               .chunk_cycles = {22, 1.3F},
+               .accumulate = accumulate_sparse},
+    .dense = {.rows = DENSE_ROWS,
+              .width = 2,
+              .entry_limit = 2 * INT16_MAX,
+              .tile_blocks = 12,
+              .entry_cycles = {0, 8.6F},
+              .accumulate = accumulate_dense},
     .scale = scale,
     .measure = measure,
     .narrow = narrow,

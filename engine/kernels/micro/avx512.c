@@ -1,54 +1,86 @@
 /*
  * AVX-512 with VNNI. vpdpbusd makes 64 products and sums them in 32 bits. Most pixel loads straddle
- * two cache lines and take as long as two of those, so an entry uses each load for two channels.
+ * two cache lines and take as long as two of those, so even the sparse kernel has two rows.
  */
 #include <immintrin.h>
 
 #include "engine/kernels/micro/micro.h"
 
-enum { LANES = 4, ROWS = 2 };
+enum { LANES = 4, SPARSE_ROWS = 2, DENSE_ROWS = 8, SUM_REGISTERS = 24 };
 
 /* Held as __m512i, which has 64-bit lanes, each sum would cost GCC a register move per entry. */
 typedef int32_t sums32 __attribute__((vector_size(64)));
 
-ALWAYS_INLINE sums32 begin(const int32_t *at, const int32_t *start, int row)
+struct tile_part {
+    int32_t *accumulators;
+    size_t row_apart;
+    int rows, blocks; /* constants, once inlined */
+};
+
+ALWAYS_INLINE void add_entry(const uint32_t *entry, const uint8_t *staged, sums32 *sums, int rows,
+                             int blocks)
 {
-    return (sums32)(start ? _mm512_set1_epi32(start[row]) : _mm512_loadu_si512(at));
+    const uint8_t *at = staged + LANES * (size_t)upper_half(entry + rows);
+    UNROLLED for (int i = 0; i < blocks; i++)
+    {
+        __m512i pixels = _mm512_loadu_si512(at + LANES * BLOCK * i);
+        UNROLLED for (int row = 0; row < rows; row++) sums[row * blocks + i] =
+            (sums32)_mm512_dpbusd_epi32((__m512i)sums[row * blocks + i], pixels,
+                                        _mm512_set1_epi32((int32_t)entry[row]));
+    }
 }
 
-ALWAYS_INLINE const uint32_t *accumulate(const uint32_t *stream, const uint8_t *staged,
-                                         int32_t *tile, const int32_t *start, int blocks)
+ALWAYS_INLINE const uint32_t *sum_part(const uint32_t *stream, const uint8_t *staged,
+                                       struct tile_part part, const int32_t *start)
 {
-    int32_t *second_row = tile + BLOCK * blocks;
-    sums32 first[MAX_TILE_BLOCKS], second[MAX_TILE_BLOCKS];
-    UNROLLED for (int i = 0; i < blocks; i++)
+    sums32 sums[SUM_REGISTERS];
+    UNROLLED for (int row = 0; row < part.rows; row++)
     {
-        first[i] = begin(tile + BLOCK * i, start, 0);
-        second[i] = begin(second_row + BLOCK * i, start, 1);
+        const int32_t *at = part.accumulators + row * part.row_apart;
+        UNROLLED for (int i = 0; i < part.blocks; i++) sums[row * part.blocks + i] =
+            (sums32)(start ? _mm512_set1_epi32(start[row]) : _mm512_loadu_si512(at + BLOCK * i));
     }
-    for (uint32_t count; (count = *stream++);) {
-        do {
-            __m512i first_weights = _mm512_set1_epi32((int32_t)stream[0]);
-            __m512i second_weights = _mm512_set1_epi32((int32_t)stream[1]);
-            const uint8_t *at = staged + LANES * (size_t)upper_half(stream + 2);
-            UNROLLED for (int i = 0; i < blocks; i++)
-            {
-                __m512i pixels = _mm512_loadu_si512(at + LANES * BLOCK * i);
-                first[i] = (sums32)_mm512_dpbusd_epi32((__m512i)first[i], pixels, first_weights);
-                second[i] = (sums32)_mm512_dpbusd_epi32((__m512i)second[i], pixels, second_weights);
-            }
-            stream += ENTRY_WORDS(ROWS, LANES);
-        } while (--count);
-    }
-    UNROLLED for (int i = 0; i < blocks; i++)
+    for (uint32_t count; (count = *stream++);)
+        for (; count--; stream += ENTRY_WORDS(part.rows, LANES, 1))
+            add_entry(stream, staged, sums, part.rows, part.blocks);
+    UNROLLED for (int row = 0; row < part.rows; row++)
     {
-        _mm512_storeu_si512(tile + BLOCK * i, (__m512i)first[i]);
-        _mm512_storeu_si512(second_row + BLOCK * i, (__m512i)second[i]);
+        int32_t *at = part.accumulators + row * part.row_apart;
+        UNROLLED for (int i = 0; i < part.blocks; i++)
+            _mm512_storeu_si512(at + BLOCK * i, (__m512i)sums[row * part.blocks + i]);
     }
     return stream;
 }
 
-TILES_TO_12(DEFINE_ACCUMULATE)
+ALWAYS_INLINE const uint32_t *sum_tile(const uint32_t *stream, const uint8_t *staged, int32_t *tile,
+                                       const int32_t *start, int blocks)
+{
+    return sum_part(stream, staged, (struct tile_part){tile, BLOCK * blocks, SPARSE_ROWS, blocks},
+                    start);
+}
+
+static const uint32_t *accumulate_sparse(const uint32_t *stream, const uint8_t *staged,
+                                         int32_t *tile, const int32_t *start, size_t blocks)
+{
+    switch (blocks) {
+        TILE_CASES_TO_12
+    default:
+        __builtin_unreachable();
+    }
+}
+
+static const uint32_t *accumulate_dense(const uint32_t *stream, const uint8_t *staged,
+                                        int32_t *tile, const int32_t *start, size_t blocks)
+{
+    const uint32_t *end = stream;
+    size_t apart = BLOCK * blocks;
+    /* A third block's sums would leave no registers for the weights. */
+    for (; blocks >= 2; blocks -= 2, staged += 2 * LANES * BLOCK, tile += 2 * BLOCK)
+        end = sum_part(stream, staged, (struct tile_part){tile, apart, DENSE_ROWS, 2}, start);
+    if (blocks == 1)
+        end = sum_part(stream, staged, (struct tile_part){tile, apart, DENSE_ROWS, 1}, start);
+    return end;
+}
 
 static void scale(const uint8_t *bytes, uint8_t flip, int32_t factor, const int32_t *start,
                   size_t blocks, int32_t *accumulators)
@@ -90,19 +122,28 @@ static void narrow(const int32_t *accumulators, const struct narrowing *narrowin
     }
 }
 
+/* A block fills only 256 bits here, which the AVX2 version already uses. */
 static uint32_t dot(const uint8_t *bytes, const int16_t *values, size_t blocks)
 {
-    /* A block fills only 256 bits here, which the AVX2 version already uses. */
     return micro_avx2.dot(bytes, values, blocks);
 }
 
 const struct microkernels micro_avx512 = {
     .lanes = LANES,
-    .rows = ROWS,
-    .entry_limit = LANES * INT8_MAX,
     .order = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
-    .tile_blocks = 12,
-    .accumulate = {TILES_TO_12(NAME_ACCUMULATE)},
+    /* The cycles are estimates for a core that starts one vpdpbusd in each. */
+    .sparse = {.rows = SPARSE_ROWS,
+               .width = 1,
+               .entry_limit = LANES * INT8_MAX,
+               .tile_blocks = 12,
+               .entry_cycles = {2, 2.1F},
+               .accumulate = accumulate_sparse},
+    .dense = {.rows = DENSE_ROWS,
+              .width = 1,
+              .entry_limit = LANES * INT8_MAX,
+              .tile_blocks = 12,
+              .entry_cycles = {0, 8},
+              .accumulate = accumulate_dense},
     .scale = scale,
     .measure = measure,
     .narrow = narrow,

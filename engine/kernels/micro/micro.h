@@ -8,7 +8,7 @@
 
 #include "engine/kernels/arithmetic.h"
 
-enum { BLOCK = 16, MAX_TILE_BLOCKS = 12, MAX_LANES = 4, MAX_ENTRY_ROWS = 2 };
+enum { BLOCK = 16, MAX_TILE_BLOCKS = 12, MAX_LANES = 4, MAX_ENTRY_ROWS = 8 };
 
 /*
  * A requantisation that fits 32 bits: the output is the top byte of
@@ -23,14 +23,22 @@ struct narrowing {
  * Packed weights are a stream of 32-bit words: chunks, and a zero word after the last.
  *
  *   chunk   count | offset << 16, and `count` entries
- *   entry   `rows` x `lanes` signed weights, and in the last word's upper half a pixel position
+ *   entry   `rows` x `lanes` signed weights of `width` bytes, and in the last word's upper half a
+ * pixel position
  *
  * An entry multiplies its weights with the staged pixels from that position on, `lanes` bytes each.
  * Entries whose weights are all zero are left out, which is where sparse networks gain. An
  * instruction set that adds in 16 bits starts each chunk's sums at its `offset`; the chunk's
  * weights are few enough that they then stay within 0..65535. vector/conv_pack.c writes the stream.
  */
-#define ENTRY_WORDS(rows, lanes) (((rows) * (lanes) + 2 + 3) / 4)
+#define ENTRY_WORDS(rows, lanes, width) (((rows) * (lanes) * (width) + 2 + 3) / 4)
+
+/* X(rows, lanes, width) for each tile kernel of this build; the packer is specialised to them. */
+#ifdef __x86_64__
+#define ENTRY_SHAPES(X) X(1, 2, 1) X(4, 2, 2) X(2, 4, 1) X(8, 4, 1)
+#else
+#define ENTRY_SHAPES(X) X(1, 1, 1)
+#endif
 
 /* Loads of their own, which cost less than taking a word apart. */
 typedef uint16_t __attribute__((may_alias)) half_word;
@@ -45,23 +53,35 @@ static inline uint16_t upper_half(const uint32_t *word)
     return ((const half_word *)word)[1];
 }
 
-/*
- * Adds one stream's products to a tile, and returns what follows the stream. The tile is one run
- * of accumulators for each of `rows`. They begin as start[row], or as they are if `start` is NULL.
- */
-typedef const uint32_t *accumulate_tile_fn(const uint32_t *stream, const uint8_t *staged,
-                                           int32_t *tile, const int32_t *start);
+/* A way to multiply a tile of pixels with packed weights. Each layer takes the cheapest. */
+struct tile_kernel {
+    int rows;  /* output channels in an entry; a power of two */
+    int width; /* of a packed weight, in bytes */
+    int32_t
+        entry_limit; /* on a row's positive weights in an entry, summed; and its negative ones */
+    int32_t chunk_limit; /* on the sum of a chunk's |weights|; 0 where sums have 32 bits */
+    int tile_blocks;     /* at most */
+    struct {
+        float once, per_block;
+    } entry_cycles, chunk_cycles;
+
+    /*
+     * Adds one stream's products to a tile, and returns what follows the stream. The tile is
+     * `blocks` blocks of accumulators for each of `rows`. They begin as start[row], or as they are
+     * if `start` is NULL.
+     */
+    const uint32_t *(*accumulate)(const uint32_t *stream, const uint8_t *staged, int32_t *tile,
+                                  const int32_t *start, size_t blocks);
+};
 
 struct microkernels {
     int lanes;            /* staged bytes for each pixel, multiplied and summed at once */
-    int rows;             /* output channels in an entry */
     bool signed_pixels;   /* how staged bytes are read */
-    int32_t entry_limit;  /* on the sum of an entry's positive weights, and of its negative ones */
-    int32_t chunk_limit;  /* on the sum of a chunk's |weights|; 0 where sums have 32 bits */
     uint8_t order[BLOCK]; /* the pixel that each accumulator of a block belongs to */
 
-    int tile_blocks;                                     /* at most */
-    accumulate_tile_fn *accumulate[MAX_TILE_BLOCKS + 1]; /* by the tile's blocks */
+    /* `sparse` has few rows, so that many entries are empty. `dense`, if any, shares each load of
+     * pixels among more rows, which suits small maps and layers without zeros. */
+    struct tile_kernel sparse, dense;
 
     /* accumulators = factor * (byte ^ flip) + *start, or + themselves if `start` is NULL */
     void (*scale)(const uint8_t *bytes, uint8_t flip, int32_t factor, const int32_t *start,
@@ -80,17 +100,15 @@ struct microkernels {
 
 extern const struct microkernels micro_avx2, micro_avx512, micro_neon;
 
-/* Makes accumulate_N from an inline accumulate(stream, staged, tile, start, blocks), whose loops
- * over blocks then unroll and keep the tile in registers. */
-#define DEFINE_ACCUMULATE(blocks)                                                             \
-    static const uint32_t *accumulate_##blocks(const uint32_t *stream, const uint8_t *staged, \
-                                               int32_t *tile, const int32_t *start)           \
-    {                                                                                         \
-        return accumulate(stream, staged, tile, start, blocks);                               \
-    }
-#define NAME_ACCUMULATE(blocks) [blocks] = accumulate_##blocks,
-#define TILES_TO_6(X) X(1) X(2) X(3) X(4) X(5) X(6)
-#define TILES_TO_12(X) TILES_TO_6(X) X(7) X(8) X(9) X(10) X(11) X(12)
+/* The cases of a switch on `blocks` that hand it to sum_tile as a constant. The loops over blocks
+ * then unroll, and the tile stays in registers. */
+#define TILE_CASE(count) \
+    case count:          \
+        return sum_tile(stream, staged, tile, start, count);
+#define TILE_CASES_TO_6 \
+    TILE_CASE(1) TILE_CASE(2) TILE_CASE(3) TILE_CASE(4) TILE_CASE(5) TILE_CASE(6)
+#define TILE_CASES_TO_12 \
+    TILE_CASES_TO_6 TILE_CASE(7) TILE_CASE(8) TILE_CASE(9) TILE_CASE(10) TILE_CASE(11) TILE_CASE(12)
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 12")

@@ -15,7 +15,7 @@ ALWAYS_INLINE const uint32_t *sum_chunk(const uint32_t *chunk, const uint8_t *st
     UNROLLED for (int i = 0; i < 2 * blocks; i++) sums[i] = vdupq_n_s16((int16_t)(*chunk >> 16));
     do {
         int8x8_t weight = vld1_dup_s8((const int8_t *)entry);
-        const int8_t *at = (const int8_t *)staged + (*entry >> 16);
+        const int8_t *at = (const int8_t *)staged + upper_half(entry);
         UNROLLED for (int i = 0; i < blocks; i++)
         {
             int8x16_t pixels = vld1q_s8(at + BLOCK * i);
@@ -32,8 +32,8 @@ static void add_widened(int32_t *at, int32x4_t base, int16x4_t sums)
     vst1q_s32(at, vreinterpretq_s32_u32(total));
 }
 
-ALWAYS_INLINE const uint32_t *accumulate(const uint32_t *stream, const uint8_t *staged,
-                                         int32_t *tile, const int32_t *start, int blocks)
+ALWAYS_INLINE const uint32_t *sum_tile(const uint32_t *stream, const uint8_t *staged, int32_t *tile,
+                                       const int32_t *start, int blocks)
 {
     int16x8_t sums[2 * TILE_BLOCKS];
     if (start) {
@@ -56,7 +56,15 @@ ALWAYS_INLINE const uint32_t *accumulate(const uint32_t *stream, const uint8_t *
     return stream + 1;
 }
 
-TILES_TO_6(DEFINE_ACCUMULATE)
+static const uint32_t *accumulate_sparse(const uint32_t *stream, const uint8_t *staged,
+                                         int32_t *tile, const int32_t *start, size_t blocks)
+{
+    switch (blocks) {
+        TILE_CASES_TO_6
+    default:
+        __builtin_unreachable();
+    }
+}
 
 static void scale(const uint8_t *bytes, uint8_t flip, int32_t factor, const int32_t *start,
                   size_t blocks, int32_t *accumulators)
@@ -125,13 +133,14 @@ static uint32_t dot(const uint8_t *bytes, const int16_t *values, size_t blocks)
 
 const struct microkernels micro_neon = {
     .lanes = 1,
-    .rows = 1,
     .signed_pixels = true,
-    .entry_limit = INT8_MAX,
-    .chunk_limit = UINT16_MAX / UINT8_MAX,
     .order = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
-    .tile_blocks = TILE_BLOCKS,
-    .accumulate = {TILES_TO_6(NAME_ACCUMULATE)},
+    .sparse = {.rows = 1,
+               .width = 1,
+               .entry_limit = INT8_MAX,
+               .chunk_limit = UINT16_MAX / UINT8_MAX,
+               .tile_blocks = TILE_BLOCKS,
+               .accumulate = accumulate_sparse},
     .scale = scale,
     .measure = measure,
     .narrow = narrow,

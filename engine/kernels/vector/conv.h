@@ -41,6 +41,9 @@ struct inside axis_inside(const struct conv_axis *axis, int32_t phase, int32_t f
 
 struct conv_layout {
     struct conv_axis y, x;
+    const struct tile_kernel *tile_kernel;
+    /* Weights too wide for it are two digits, high << digit_shift + low; else this is 0. */
+    int digit_shift;
     int32_t groups;
     int32_t channels, planes, bundles, rows; /* of a group */
     int32_t spread;                          /* lanes for each plane */
@@ -60,6 +63,9 @@ struct conv_layout {
 /* False for the rare geometry that staging does not suit. */
 bool conv_lay_out(const struct kernel_request *request, struct conv_layout *layout);
 
+/* Sets the tile kernel and the digits, by the cycles that a sample of the weights predicts. */
+void conv_choose_kernel(const struct kernel_request *request, struct conv_layout *layout);
+
 /* The pixels from a band's first output to its last. */
 static inline size_t band_pixels(const struct conv_layout *layout, int32_t rows)
 {
@@ -68,8 +74,6 @@ static inline size_t band_pixels(const struct conv_layout *layout, int32_t rows)
 
 struct packed_conv {
     struct conv_layout layout;
-    /* Wide weights are two digits, high << digit_shift + low, each with streams of its own. */
-    int digit_shift;
     /* For each batch of each group: by digit, slab and then row, the streams of micro.h. */
     const uint32_t **batches;
     uint32_t *corrections;   /* by group and row: what staging and the chunks' offsets added */

@@ -72,8 +72,8 @@ static size_t unaliased(size_t bytes)
 static void choose_slabs(struct conv_layout *layout, const struct microkernels *micro,
                          int32_t reach)
 {
-    int32_t tile =
-        (int32_t)MIN(band_pixels(layout, layout->band_rows), (size_t)micro->tile_blocks * BLOCK);
+    int32_t tile = (int32_t)MIN(band_pixels(layout, layout->band_rows),
+                                (size_t)layout->tile_kernel->tile_blocks * BLOCK);
     int32_t tap_rows = DIVIDE_UP(layout->y.kernel, layout->y.phases);
     int32_t line = CACHE_LINE / micro->lanes;
     int32_t touched = MIN(tile + reach + line, tap_rows * (tile + layout->x.halo + line));
@@ -98,12 +98,13 @@ static bool lay_out_scratch(struct conv_layout *layout, const struct microkernel
         ROUND_UP((size_t)plane + lanes * (size_t)layout->x.dilation + 2 * BLOCK, CACHE_LINE);
     layout->band_bytes = unaliased((size_t)band + 2 * BLOCK);
 
-    size_t tile_bytes = (size_t)micro->tile_blocks * BLOCK * sizeof(int32_t);
+    size_t tile_bytes = (size_t)layout->tile_kernel->tile_blocks * BLOCK * sizeof(int32_t);
     layout->planes_at = bundle * (size_t)layout->bundles;
     layout->band_at = layout->planes_at + lanes * layout->plane_bytes;
     layout->tiles_at = layout->band_at + (size_t)layout->batch_rows * layout->band_bytes;
     layout->store_at = layout->tiles_at + (size_t)layout->batch_rows * tile_bytes;
-    uint64_t stored = (uint64_t)layout->groups * (uint64_t)ROUND_UP(layout->rows, micro->rows) *
+    uint64_t stored = (uint64_t)layout->groups *
+                      (uint64_t)ROUND_UP(layout->rows, layout->tile_kernel->rows) *
                       (uint64_t)DIVIDE_UP(layout->y.out, layout->band_rows) * band;
     layout->scratch_bytes = layout->store_at + (measures ? stored * sizeof(int32_t) : 0);
     return true;
@@ -115,6 +116,11 @@ static bool is_scattered(const struct conv_axis *axis)
     return axis->stride > 1 && axis->halo > 8 * axis->kernel;
 }
 
+static bool is_unpadded(const struct conv_axis *axis)
+{
+    return axis->stride == 1 && axis->origin == 0 && axis->out + axis->halo == axis->in;
+}
+
 bool conv_lay_out(const struct kernel_request *request, struct conv_layout *layout)
 {
     const struct layer *layer = request->layer;
@@ -122,7 +128,7 @@ bool conv_lay_out(const struct kernel_request *request, struct conv_layout *layo
     struct shape in = layer_input(request->net, layer, 0)->shape;
     struct shape out = convolution_shape(request->net, layer);
     bool transposed = layer->type == LAYER_DECONVOLUTION;
-    if (transposed && (out.h % w->sh || out.w % w->sw || 2 * w->sh * w->sw > MAX_BATCH_ROWS))
+    if (transposed && (out.h % w->sh || out.w % w->sw || w->sh * w->sw > MAX_BATCH_ROWS))
         return false;
 
     struct origin origin = window_origin(w, in);
@@ -137,23 +143,28 @@ bool conv_lay_out(const struct kernel_request *request, struct conv_layout *layo
 
     const struct microkernels *micro = request->micro;
     int32_t planes = channels * y.phases * x.phases, phases = y.upsampling * x.upsampling;
-    int32_t spread = x.stride == 1 ? MAX(micro->lanes / planes, 1) : 1;
-    int32_t rows = out.c / layer->channel_groups * phases, unit = phases * micro->rows;
     *layout = (struct conv_layout){
-        y,
-        x,
-        layer->channel_groups,
-        channels,
-        planes,
-        DIVIDE_UP(planes, micro->lanes),
-        rows,
-        spread,
-        .in_place = y.stride == 1 && x.stride == 1 && y.origin == 0 && x.origin == 0 &&
-                    y.out + y.halo == in.h && x.out + x.halo == in.w,
+        .y = y,
+        .x = x,
+        .groups = layer->channel_groups,
+        .channels = channels,
+        .planes = planes,
+        .bundles = DIVIDE_UP(planes, micro->lanes),
+        .rows = out.c / layer->channel_groups * phases,
+        .spread = x.stride == 1 ? MAX(micro->lanes / planes, 1) : 1,
+        .in_place = is_unpadded(&y) && is_unpadded(&x),
         .pitch = pitch,
-        .batch_rows = MIN(ROUND_UP(rows, unit), MAX_BATCH_ROWS / unit * unit),
     };
     choose_band(layout, micro->lanes, layer->pooling != POOLING_NONE);
+    conv_choose_kernel(request, layout);
+
+    /* A batch holds whole entries, and all the phases of its output channels. */
+    int32_t unit = phases;
+    while (unit % layout->tile_kernel->rows)
+        unit *= 2;
+    if (unit > MAX_BATCH_ROWS)
+        return false;
+    layout->batch_rows = MIN(ROUND_UP(layout->rows, unit), MAX_BATCH_ROWS / unit * unit);
     if (!lay_out_scratch(layout, micro, request->measures, (int32_t)reach))
         return false;
     choose_slabs(layout, micro, (int32_t)reach);

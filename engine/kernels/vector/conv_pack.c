@@ -8,7 +8,7 @@
 enum {
     NO_WEIGHT = -1,
     MAX_CHUNK_ENTRIES = UINT16_MAX,
-    MAX_ENTRY_WORDS = ENTRY_WORDS(MAX_ENTRY_ROWS, MAX_LANES)
+    MAX_ENTRY_WORDS = ENTRY_WORDS(MAX_ENTRY_ROWS, MAX_LANES, 2)
 };
 
 /*
@@ -18,6 +18,7 @@ enum {
 struct packer {
     const struct layer *layer;
     const struct microkernels *micro;
+    const struct tile_kernel *kernel;
     struct packed_conv *conv;
     int32_t tap_columns, bundle_slots, slots, phases;
     int32_t *sources;
@@ -131,32 +132,43 @@ static void close_chunk(struct packer *packer)
     packer->positive = packer->negative = 0;
 }
 
+/* The tile kernel's sizes. As constants they unroll the loops, which halves the time of a load. */
+struct entry_shape {
+    int rows, lanes, width;
+};
+
 /* Writes as much of the weights as one entry can hold. Returns whether any is left. */
 ALWAYS_INLINE bool put_entry(struct packer *packer, struct entry *entry, uint32_t position,
-                             int rows, int lanes)
+                             struct entry_shape shape)
 {
-    const struct microkernels *micro = packer->micro;
-    uint32_t words[MAX_ENTRY_WORDS] = {0};
+    const int32_t entry_limit = packer->kernel->entry_limit,
+                  chunk_limit = packer->kernel->chunk_limit;
+    const int32_t top = shape.width == 1 ? INT8_MAX : INT16_MAX;
+    const int count = ENTRY_WORDS(shape.rows, shape.lanes, shape.width);
+    uint32_t words[MAX_ENTRY_WORDS];
+    UNROLLED for (int i = 0; i < count; i++) words[i] = i == count - 1 ? position << 16 : 0;
+
     int32_t positive = 0, negative = 0, left = 0;
-    UNROLLED for (int row = 0; row < rows; row++)
+    UNROLLED for (int row = 0; row < shape.rows; row++)
     {
         positive = negative = 0;
-        UNROLLED for (int lane = 0; lane < lanes; lane++)
+        UNROLLED for (int lane = 0; lane < shape.lanes; lane++)
         {
-            int32_t most = MIN(micro->entry_limit - positive, INT8_MAX);
-            int32_t least = MAX(negative - micro->entry_limit, INT8_MIN);
-            int32_t weight = MIN(MAX(entry->weights[row][lane], least), most),
-                    at = row * lanes + lane;
+            int32_t most = MIN(entry_limit - positive, top),
+                    least = MAX(negative - entry_limit, -top);
+            int32_t weight = MAX(entry->weights[row][lane], least);
+            weight = MIN(weight, most);
             left |= entry->weights[row][lane] -= weight;
             positive += MAX(weight, 0);
-            negative += MAX(-weight, 0);
-            words[at / 4] |= (uint32_t)(uint8_t)weight << 8 * (at % 4);
+            negative += MAX(weight, 0) - weight;
+            int at = (row * shape.lanes + lane) * shape.width;
+            words[at / 4] |= (uint32_t)(weight & (2 * top + 1)) << 8 * (at % 4);
         }
         packer->added[row] += (uint32_t)((positive - negative) * packer->pixel_shift);
     }
-    if (!micro->chunk_limit)
+    if (!chunk_limit)
         positive = negative = 0;
-    if (packer->positive + packer->negative + positive + negative > micro->chunk_limit ||
+    if (packer->positive + packer->negative + positive + negative > chunk_limit ||
         packer->chunk_entries == MAX_CHUNK_ENTRIES)
         close_chunk(packer);
     if (packer->chunk_entries++ == 0) {
@@ -165,8 +177,7 @@ ALWAYS_INLINE bool put_entry(struct packer *packer, struct entry *entry, uint32_
     }
     packer->positive += positive;
     packer->negative += negative;
-    words[ENTRY_WORDS(rows, lanes) - 1] |= position << 16;
-    put_words(packer, words, (size_t)ENTRY_WORDS(rows, lanes));
+    put_words(packer, words, (size_t)count);
     return left != 0;
 }
 
@@ -182,8 +193,10 @@ static int32_t digit_of(int32_t weight, int shift, bool high)
     return high ? upper : weight - upper * (1 << shift);
 }
 
-ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec, int rows, int lanes)
+ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec,
+                               struct entry_shape shape)
 {
+    const int rows = shape.rows, lanes = shape.lanes;
     const struct conv_layout *layout = &packer->conv->layout;
     const struct params weights = packer->layer->weights;
     size_t each =
@@ -195,7 +208,7 @@ ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec, i
             (size_t)((spec.group * layout->rows + spec.row + row) / packer->phases) * each;
         sources[row] = packer->sources + (spec.row + row) % packer->phases * packer->slots * lanes;
     }
-    int shift = packer->conv->digit_shift;
+    int shift = packer->conv->layout.digit_shift;
     int32_t span = layout->slab_bundles * packer->bundle_slots;
     for (int32_t slot = spec.slab * span; slot < MIN((spec.slab + 1) * span, packer->slots);
          slot++) {
@@ -213,31 +226,28 @@ ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec, i
             }
         }
         while (any)
-            any = put_entry(packer, &entry, packer->positions[slot], rows, lanes);
+            any = put_entry(packer, &entry, packer->positions[slot], shape);
     }
     /* The stream that starts a tile needs a chunk to start it with. */
     if (spec.slab == 0 && packer->chunk_entries == 0)
-        put_entry(packer, &(struct entry){0}, 0, rows, lanes);
+        put_entry(packer, &(struct entry){0}, 0, shape);
 }
 
 static void put_stream(struct packer *packer, struct stream_spec spec)
 {
-    const struct microkernels *micro = packer->micro;
+    struct entry_shape shape = {packer->kernel->rows, packer->micro->lanes, packer->kernel->width};
     memset(packer->added, 0, sizeof packer->added);
-    /* With constant sizes the loops unroll, which halves the time that a model takes to load. */
-    if (micro->lanes == 4)
-        put_entries(packer, spec, 2, 4);
-    else if (micro->lanes == 2)
-        put_entries(packer, spec, 1, 2);
-    else
-        put_entries(packer, spec, 1, 1);
+#define PUT_IF_SHAPE(r, l, w)                                          \
+    if (shape.rows == (r) && shape.lanes == (l) && shape.width == (w)) \
+        put_entries(packer, spec, (struct entry_shape){r, l, w});
+    ENTRY_SHAPES(PUT_IF_SHAPE)
     close_chunk(packer);
     put_words(packer, &(uint32_t){0}, 1);
 
     const struct conv_layout *layout = &packer->conv->layout;
-    for (int row = 0; row < micro->rows && spec.row + row < layout->rows; row++)
+    for (int row = 0; row < shape.rows && spec.row + row < layout->rows; row++)
         packer->conv->corrections[spec.group * layout->rows + spec.row + row] +=
-            packer->added[row] << (spec.high_digit ? packer->conv->digit_shift : 0);
+            packer->added[row] << (spec.high_digit ? packer->conv->layout.digit_shift : 0);
 }
 
 static const uint32_t *pack_batch(struct packer *packer, struct pool *pool, int32_t group,
@@ -246,32 +256,13 @@ static const uint32_t *pack_batch(struct packer *packer, struct pool *pool, int3
     const struct conv_layout *layout = &packer->conv->layout;
     int32_t end = MIN(first + layout->batch_rows, layout->rows);
     packer->streams.size = 0;
-    for (int high = packer->conv->digit_shift > 0; high >= 0; high--)
+    for (int high = packer->conv->layout.digit_shift > 0; high >= 0; high--)
         for (int32_t slab = 0; slab < layout->slabs; slab++)
-            for (int32_t row = first; row < end; row += packer->micro->rows)
+            for (int32_t row = first; row < end; row += packer->kernel->rows)
                 put_stream(packer, (struct stream_spec){group, row, slab, high});
     if (!buffer_check(&packer->streams, err))
         return NULL;
     return pool_copy(pool, packer->streams.data, packer->streams.size, err);
-}
-
-/* A weight too large for an entry takes several. Where that is the rule, two digits are cheaper.
- * Returns their shift, or 0. Validation bounds a row's sum, and so the entries either way. */
-static int choose_digit_shift(const struct params *weights)
-{
-    enum { SAMPLES = 4096, ONE_DIGIT_MEAN = 110, LONGEST_SHIFT = 8 };
-    uint64_t sum = 0, count = 0;
-    for (size_t i = 0; i < weights->count; i += weights->count / SAMPLES | 1) {
-        int32_t weight = params_weight(weights, i);
-        sum += (uint64_t)MAX(weight, -weight);
-        count += weight != 0;
-    }
-    if (sum <= count * ONE_DIGIT_MEAN)
-        return 0;
-    int shift = 1; /* at which the two digits are about equally large */
-    while (shift < LONGEST_SHIFT && sum > count << (2 * shift - 1))
-        shift++;
-    return shift;
 }
 
 static const int32_t *mark_outputs(const struct kernel_request *request,
@@ -308,10 +299,10 @@ static bool pack_batches(struct packer *packer, struct pool *pool, struct error 
 bool conv_pack(const struct kernel_request *request, struct packed_conv *conv, struct error *err)
 {
     const struct conv_layout *layout = &conv->layout;
-    struct packer packer = {request->layer, request->micro, conv};
+    struct packer packer = {request->layer, request->micro, layout->tile_kernel, conv};
     packer.pixel_shift = unsigned_flip(layer_input(request->net, request->layer, 0)->dtype) -
                          (request->micro->signed_pixels ? 128 : 0);
-    conv->digit_shift = choose_digit_shift(&request->layer->weights);
+
     struct pool maps = {.limit = request->pool->limit};
     bool ok = map_slots(&packer, &maps, err) && pack_batches(&packer, request->pool, err);
     pool_free(&maps);

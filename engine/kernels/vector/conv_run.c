@@ -45,15 +45,16 @@ static const uint32_t *accumulate_digit(struct conv_run *run, const struct tile 
                                         const uint32_t *stream, const int32_t *starts, bool finish)
 {
     const struct conv_layout *layout = &run->conv->layout;
-    accumulate_tile_fn *accumulate = run->micro->accumulate[tile->blocks];
+    const struct tile_kernel kernel = *layout->tile_kernel;
     size_t lanes = (size_t)run->micro->lanes;
-    int32_t step = run->micro->rows;
+    int32_t step = kernel.rows;
     const uint8_t *staged = (const uint8_t *)run->call->scratch + tile->first * lanes;
     for (int32_t slab = 0; slab < layout->slabs; slab++) {
         bool last = finish && slab == layout->slabs - 1;
         for (int32_t row = 0; row < run->rows; row += step) {
             int32_t *accumulators = tile->accumulators + (size_t)row * tile->apart;
-            stream = accumulate(stream, staged, accumulators, starts ? starts + row : NULL);
+            stream = kernel.accumulate(stream, staged, accumulators, starts ? starts + row : NULL,
+                                       tile->blocks);
             for (int32_t i = row; last && i < MIN(row + step, run->rows); i++)
                 finish_row(run, tile, i, accumulators + (size_t)(i - row) * tile->blocks * BLOCK);
         }
@@ -67,7 +68,7 @@ static void accumulate_two_digits(struct conv_run *run, const struct tile *tile)
 {
     static const int32_t zeros[MAX_BATCH_ROWS];
     const uint32_t *low_digits = accumulate_digit(run, tile, run->streams, zeros, false);
-    int shift = run->conv->digit_shift;
+    int shift = run->conv->layout.digit_shift;
     size_t length = tile->apart;
     for (int32_t row = 0; row < run->rows; row++) {
         uint32_t *sums = (uint32_t *)tile->accumulators + (size_t)row * length;
@@ -83,15 +84,14 @@ static void run_tile(struct conv_run *run, size_t first, size_t blocks)
     const struct packed_conv *conv = run->conv;
     struct tile tile = {first, blocks, run->stored, blocks * BLOCK};
     if (run->pass != PASS_WHOLE)
-        run->stored +=
-            (size_t)((run->rows + run->micro->rows - 1) & -run->micro->rows) * tile.apart;
-    else if (conv->layout.slabs == 1 && !conv->digit_shift)
+        run->stored += (size_t)ROUND_UP(run->rows, conv->layout.tile_kernel->rows) * tile.apart;
+    else if (conv->layout.slabs == 1 && !conv->layout.digit_shift)
         tile.apart = 0; /* each row is done before the next begins */
 
     if (run->pass == PASS_NARROW)
         for (int32_t row = 0; row < run->rows; row++)
             finish_row(run, &tile, row, tile.accumulators + (size_t)row * tile.apart);
-    else if (conv->digit_shift)
+    else if (conv->layout.digit_shift)
         accumulate_two_digits(run, &tile);
     else
         accumulate_digit(run, &tile, run->streams, run->starts, true);
@@ -127,7 +127,7 @@ static void run_batch(struct conv_run *run, struct band band, int32_t first_row)
                         : (uint8_t *)call->scratch + layout->band_at;
 
     /* Full tiles, but the last two share what is left, as a short tile is slow. */
-    size_t most = (size_t)run->micro->tile_blocks;
+    size_t most = (size_t)layout->tile_kernel->tile_blocks;
     for (size_t done = 0, size; done < blocks; done += size) {
         size_t left = blocks - done;
         size = left <= most ? left : left < 2 * most ? left / 2 : most;

@@ -14,6 +14,14 @@
 #include <simde/x86/avx512/storeu.h>
 #include <simde/x86/avx512/test.h>
 
+/* Inlined into each unrolled loop, this one would take a quarter of a minute to compile. */
+static __attribute__((noinline)) __m512i dpbusd_call(__m512i sums, __m512i bytes, __m512i weights)
+{
+    return _mm512_dpbusd_epi32(sums, bytes, weights);
+}
+#undef _mm512_dpbusd_epi32
+#define _mm512_dpbusd_epi32 dpbusd_call
+
 /* What Debian 12's SIMDe lacks. */
 
 union lanes {

@@ -62,6 +62,11 @@ static bool open_subjects(struct diff *diff, struct error *err)
             diff->described = i;
     }
     const struct subject *tested = &diff->subjects[TESTED];
+    if (diff->subjects[REFERENCE].kind == SUBJECT_SOURCE && tested->kind == SUBJECT_DUMPS &&
+        diff->described < 0)
+        log_warning(
+            "dumps are paired with the source by their values; if tidlctl imported the model, "
+            "give --model PACKAGE, or its rescaled channels will look like faults");
     if (diff->package >= 0 && tested->kind == SUBJECT_SERVED &&
         flags.subject.range == SUBJECT_UNSET)
         diff->subjects[diff->package].range = tested->range;

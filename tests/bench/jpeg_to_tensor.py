@@ -39,7 +39,9 @@ def main() -> None:
                     assert decoded is not None
                     cv2.resize(decoded, (side, side), interpolation=cv2.INTER_AREA)
                 theirs.append(time.process_time() - start)
-            low, middle, high = statistics.quantiles(a / b for a, b in zip(ours, theirs, strict=True))
+            low, middle, high = statistics.quantiles(
+                a / b for a, b in zip(ours, theirs, strict=True)
+            )
             print(
                 f"type {ti_type}: tidld {1e3 * statistics.median(ours):.1f} ms, "
                 f"OpenCV {1e3 * statistics.median(theirs):.1f} ms, "

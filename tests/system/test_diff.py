@@ -49,7 +49,8 @@ def test_a_healthy_import_has_no_fault_wherever_it_runs(tidlctl, daemon, package
         assert [row["added"] for row in diff(SOURCE, *words)] == [row["added"] for row in local]
     for pair in ((package, "m"), (dumps, package), (dumps, tmp_path / "bin")):
         assert {layer["verdict"] for layer in diff(*pair)} == {"same"}
-    assert len(diff(SOURCE, dumps, "--scale", "1/255")) >= len(local) - 2
+    unaided = tidlctl.json("diff", SOURCE, dumps, "--scale", "1/255")["layers"]
+    assert [row["dtype"] for row in unaided] == [row["dtype"] for row in local]
 
 
 def test_wrong_preprocessing_is_blamed_on_the_input(tidlctl, package):

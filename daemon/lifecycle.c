@@ -120,6 +120,20 @@ static bool catch_signals(struct daemon *daemon, struct error *err)
     return true;
 }
 
+static void mask_signals(int how)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(signal_numbers); i++)
+        sigaddset(&set, signal_numbers[i]);
+    pthread_sigmask(how, &set, NULL);
+}
+
+void daemon_hold_signals(void)
+{
+    mask_signals(SIG_BLOCK);
+}
+
 static void announce_ready(const struct service *service)
 {
     int active = 0;
@@ -144,7 +158,9 @@ static bool run(struct daemon *daemon, struct error *err)
         uv_timer_start(&daemon->watchdog, feed_watchdog, 0, MAX(watchdog_ms / 2, 1));
     }
     announce_ready(&daemon->service);
+    mask_signals(SIG_UNBLOCK);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    mask_signals(SIG_BLOCK);
     return true;
 }
 
@@ -153,16 +169,6 @@ static void close_handle(uv_handle_t *handle, void *unused)
     (void)unused;
     if (!uv_is_closing(handle))
         uv_close(handle, NULL);
-}
-
-/* A late signal must not kill the daemon while it tidies up, once libuv's handlers are gone. */
-static void block_signals(void)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < COUNT_OF(signal_numbers); i++)
-        sigaddset(&set, signal_numbers[i]);
-    pthread_sigmask(SIG_BLOCK, &set, NULL);
 }
 
 bool daemon_serve(struct service_options options, struct sockets *sockets, struct error *err)
@@ -179,7 +185,6 @@ bool daemon_serve(struct service_options options, struct sockets *sockets, struc
 
     scheduler_drain(options.scheduler);
     service_close(&daemon.service);
-    block_signals();
     uv_walk(&daemon.loop, close_handle, NULL);
     uv_run(&daemon.loop, UV_RUN_DEFAULT);
     if (uv_loop_close(&daemon.loop) != 0)

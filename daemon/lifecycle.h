@@ -5,6 +5,12 @@
 #include "daemon/service/service.h"
 
 /*
+ * Call it before any thread starts. Signals then reach only the running loop, and none kills the
+ * daemon while it starts its cores or tidies up.
+ */
+void daemon_hold_signals(void);
+
+/*
  * Opens the service and serves the sockets until SIGTERM or SIGINT. Then new calls are refused and
  * accepted ones answered; frames that still wait after --drain-seconds, or at a second signal, get
  * an error. Fails only in starting.

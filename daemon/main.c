@@ -81,6 +81,7 @@ static bool serve(struct settings *settings, struct error *err)
     /* A client that leaves, or a file past RLIMIT_FSIZE, is an error to handle. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    daemon_hold_signals();
     memory_tune();
     fit_descriptors(&settings->limits);
     if (settings->insecure && !settings->tokens)

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import time
 
 import pytest
 from harness import run
@@ -99,6 +100,14 @@ def test_an_inherited_socket_is_served_and_kept(start_daemon, socket_folder):
     assert daemon.connect().call("ping") == {}
     daemon.stop()
     assert (socket_folder / "s").exists()
+
+
+def test_further_signals_do_not_spoil_a_clean_stop(daemon):
+    while daemon.process.poll() is None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            daemon.process.send_signal(number)
+        time.sleep(0.0001)
+    assert daemon.process.returncode == 0
 
 
 def stop_under_load(daemon, model, sp):

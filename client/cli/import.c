@@ -1,10 +1,6 @@
 /* tidlctl import: a trained model to a package. */
-#include <math.h>
-#include <string.h>
-
 #include "base/file.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "client/cli/commands.h"
 #include "client/cli/frame/pictures.h"
 #include "client/cli/frame/source.h"
@@ -53,51 +49,6 @@ static const struct option_spec specs[] = {
     {0},
 };
 
-static bool parse_fraction(char *text, double *value, struct error *err)
-{
-    char *slash = strchr(text, '/');
-    double divisor = 1;
-    if (slash)
-        *slash = '\0';
-    if (!text_to_real(text_trim(text), value, err) ||
-        (slash && !text_to_real(text_trim(slash + 1), &divisor, err)))
-        return false;
-    *value /= divisor;
-    return fabs(*value) <= 1e6 ||
-           fail(err, ERR_INVALID_ARGUMENT, "%g is too large for pixels of 0 to 255", *value);
-}
-
-/* One value for all planes, or one for each. */
-static bool parse_planes(struct pool *pool, const char *text, double *values, struct error *err)
-{
-    char *rest = pool_copy(pool, text, strlen(text), err);
-    if (!rest)
-        return false;
-    int count = 0;
-    for (; rest && count < PREPROCESS_PLANES; count++)
-        if (!parse_fraction(strsep(&rest, ","), &values[count], err))
-            return false;
-    if (rest || count == 2)
-        return fail(err, ERR_INVALID_ARGUMENT,
-                    "'%s' has neither one value nor three; give one for all planes, or one each",
-                    text);
-    if (count == 1)
-        values[1] = values[2] = values[0];
-    return true;
-}
-
-static bool parse_scale(struct pool *pool, const char *text, double *values, struct error *err)
-{
-    if (!parse_planes(pool, text, values, err))
-        return false;
-    for (int p = 0; p < PREPROCESS_PLANES; p++)
-        if (fabs(values[p]) < 1e-9)
-            return fail(err, ERR_INVALID_ARGUMENT,
-                        "a scale of %g leaves nothing of the picture; 1 leaves it as it is",
-                        values[p]);
-    return true;
-}
-
 static bool read_flags(struct cli *cli, struct import_options *options, struct error *err)
 {
     *options = (struct import_options){
@@ -115,9 +66,11 @@ static bool read_flags(struct cli *cli, struct import_options *options, struct e
         .labels_path = flags.labels,
         .weight_bits = flags.weight_bits,
     };
-    if (flags.mean && !parse_planes(cli->pool, flags.mean, options->normalisation.mean, err))
+    if (flags.mean &&
+        !normalisation_parse_mean(cli->pool, flags.mean, options->normalisation.mean, err))
         return fail_usage_within(cli, err, "--mean");
-    if (flags.scale && !parse_scale(cli->pool, flags.scale, options->normalisation.scale, err))
+    if (flags.scale &&
+        !normalisation_parse_scale(cli->pool, flags.scale, options->normalisation.scale, err))
         return fail_usage_within(cli, err, "--scale");
     if (flags.size && !source_read_size(cli, flags.size, &options->source, err))
         return false;

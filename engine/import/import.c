@@ -52,6 +52,8 @@ bool import_lower(struct import *import, const struct import_options *options, s
     if (!lower(lowered, &import->source.graph, err) || !pass_on(import, &lowered->notes, err))
         return false;
     import->net = &lowered->net;
+    import->meta.random_weights = import->source.random_weights;
+    import->meta.random_seed = (int)options->source.seed;
     memcpy(import->names, lowered->names, sizeof import->names);
     return (import->source.placeholder_weights || encode_plainly(&import->pool, lowered, err)) &&
            warn_of_unfit_lists(import, err) && assign_flows_and_groups(import, options, err);

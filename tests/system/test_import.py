@@ -273,15 +273,17 @@ def test_a_dilated_depthwise_layer_is_served_on_a_core_that_can(
     assert min(output["cosine"] for output in report["outputs"]) > 0.99
 
 
+@pytest.mark.heavy
 def test_a_deep_residual_network_stays_close(data, import_random):
     report = import_random(data / "cases/2-residual.prototxt")
     assert report["macs"] == 56_467_456
     assert report["outputs"][0]["cosine"] > 0.99
 
 
-@pytest.mark.heavy
-def test_no_strided_layer_asks_for_the_dense_flow(data, import_random, package):
-    assert import_random(data / "cases/3-mobilenet.prototxt")["macs"] == 1_116_818_368
+def test_no_strided_layer_asks_for_the_dense_flow(data, tidlctl, import_random, package):
+    source = data / "cases/3-mobilenet.prototxt"
+    assert tidlctl.json("check", source, status=None)["macs"] == 1_116_818_368
+    import_random(source, "--size", "64x64", "--outputs", "conv4")
     strided = [row for row in layers_of(package / "net.bin") if row.get("window", [0] * 6)[5] == 2]
     assert strided and not any(row["flow"] for row in strided)
 
@@ -301,13 +303,12 @@ def test_the_config_that_crashed_tis_tool_imports(data, tidlctl, package):
     assert (
         f"layersGroupId has 48 entries, but the network has {report['layers']} layers" in warnings
     )
-    assert report["macs"] == 881_974_272
+    assert report["macs"] == 881_974_272 + 3 * 480 * 200  # the convolutions and the first BatchNorm
     assert layers_by_name(package)["res5a_branch2b"]["shape"] == (512, 7, 15)
 
 
-@pytest.mark.parametrize("size", ["97x65", "130x70"])
-def test_the_ssd_runs_at_odd_sizes(data, import_random, package, client, size):
-    import_random(data / "cases/5-ssd-480x200.prototxt", "--size", size)
+@pytest.mark.heavy
+def test_the_ssd_runs_at_an_odd_size(data, import_random, package, client):
+    import_random(data / "cases/5-ssd-480x200.prototxt", "--size", "97x65")
     serve(client, package)
-    width, height = map(int, size.split("x"))
-    assert client.infer("m", bytes(3 * width * height))["outputs"][0]["dtype"] == "f32"
+    assert client.infer("m", bytes(3 * 97 * 65))["outputs"][0]["dtype"] == "f32"

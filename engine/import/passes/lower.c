@@ -42,8 +42,9 @@ bool lower(struct lowered *lowered, const struct graph *source, struct error *er
     return graph_check_supported(source, err) && check_finite(source, err) &&
            graph_copy(graph, source, err) && pass_normalise_inputs(graph, &lowered->input, err) &&
            pass_fold(graph, err) && pass_whole_averages(graph, &lowered->notes, err) &&
-           pass_fold(graph, err) && pass_even_padding(graph, err) && check_finite(graph, err) &&
-           check_outputs(graph, err) && lower_to_layers(lowered, err);
+           pass_fold(graph, err) && pass_merge_shuffles(graph, err) &&
+           pass_even_padding(graph, err) && check_finite(graph, err) && check_outputs(graph, err) &&
+           lower_to_layers(lowered, err);
 }
 
 int source_input_of(const struct lowered *lowered, const struct graph *source, int index)

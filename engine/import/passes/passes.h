@@ -31,6 +31,9 @@ bool pass_normalise_inputs(struct graph *graph, const struct input_format *forma
 /* Merges affine nodes and activations into their neighbours. What is left is NODE_AFFINE. */
 bool pass_fold(struct graph *graph, struct error *err);
 
+/* Lets a 1x1 convolution after a channel shuffle read the channels where they are. */
+bool pass_merge_shuffles(struct graph *graph, struct error *err);
+
 /* Makes every average divide by its whole window, and restores the source's edges after it. */
 bool pass_whole_averages(struct graph *graph, struct text_list *notes, struct error *err);
 

@@ -128,7 +128,7 @@ static bool choose_bits(struct calibration *c, struct error *err)
     if (!quantise_to(c, IMPORT_MAX_WEIGHT_BITS, err))
         return false;
     double wide = least_cosine(import);
-    if (1 - wide > 0.75 * (1 - narrow))
+    if (wide < IMPORT_TARGET_COSINE && 1 - wide > 0.75 * (1 - narrow))
         return quantise_to(c, 8, err);
     return import_warn(import, err,
                        "8-bit weights reach a cosine of only %.4f, so these have %d "

@@ -86,6 +86,25 @@ static void the_edges_of_an_average_cost_layers_only_without_an_inner_product(vo
     assert_layers(b, x, 0, "Pooling BatchNorm Convolution EltWise");
 }
 
+static void a_shuffle_joins_the_next_convolution_unless_its_relu_matters(void **state)
+{
+    (void)state;
+    for (int nonnegative = 0; nonnegative <= 1; nonnegative++) {
+        struct builder *b = start_graph(1, (struct shape){3, 4, 4});
+        int x = add_convolution(b, 0, 4, 1, square(3, 1, 0));
+        x = add_convolution(b, nonnegative ? add_activation(b, x, ACT_RELU) : x, 2, 1,
+                            square(1, 1, 0));
+        for (size_t i = 0; i < 8; i++) {
+            last_node(b)->weights.data[i] = i == 3 || i == 5;
+            last_node(b)->biases.data[i / 4] = 0;
+        }
+        x = add_convolution(b, add_activation(b, x, ACT_RELU), 5, 1, square(1, 1, 0));
+        assert_layers(b, x, 128,
+                      nonnegative ? "Convolution Convolution"
+                                  : "Convolution Convolution Convolution");
+    }
+}
+
 static void refusal_of(struct builder *b, int output, enum error_code code, const char *words)
 {
     b->graph->outputs[b->graph->output_count++] = output;
@@ -121,6 +140,7 @@ int main(void)
         cmocka_unit_test(same_padding_is_centred),
         cmocka_unit_test(only_planes_are_flattened),
         cmocka_unit_test(the_edges_of_an_average_cost_layers_only_without_an_inner_product),
+        cmocka_unit_test(a_shuffle_joins_the_next_convolution_unless_its_relu_matters),
         cmocka_unit_test(what_cannot_be_held_is_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,12 +7,18 @@
 
 static void add_share(struct table *table, double share)
 {
-    table_cell(table,
-               isnan(share)   ? ""
-               : share == 0   ? "0"
-               : share < 5e-5 ? "<0.01%%"
-                              : "%.2f%%",
-               100 * share);
+    if (share >= 5e-5)
+        table_cell(table, "%.2f%%", 100 * share);
+    else
+        table_cell(table, "%s", isnan(share) ? "" : share == 0 ? "0" : "<0.01%");
+}
+
+static void add_number(struct table *table, bool is_shown, int number)
+{
+    if (is_shown)
+        table_cell(table, "%d", number);
+    else
+        table_cell(table, "%s", "");
 }
 
 static void add_row(struct table *table, const struct compared_layer *layer, double most)
@@ -20,12 +26,12 @@ static void add_row(struct table *table, const struct compared_layer *layer, dou
     static const enum style styles[] = {STYLE_DIM, STYLE_GREEN, STYLE_YELLOW, STYLE_RED};
     const struct traced *traced = layer->traced;
     const struct tensor *tensor = &traced->tensor;
-    table_cell(table, tensor->producer >= 0 ? "%d" : "", tensor->producer);
-    table_cell(table, tensor->id != tensor->producer ? "%d" : "", (int)tensor->id);
+    add_number(table, tensor->producer >= 0, tensor->producer);
+    add_number(table, tensor->id != tensor->producer, (int)tensor->id);
     table_cell(table, "%.40s", layer->name ? layer->name : "");
     table_cell(table, "%s", traced->type ? traced->type : "");
     table_cell(table, SHAPE_FORMAT " %s", SHAPE_ARGS(tensor->shape), dtype_name(tensor->dtype));
-    table_cell(table, tensor->q ? "%d" : "", (int)tensor->q);
+    add_number(table, tensor->q, (int)tensor->q);
     add_share(table, layer->error);
     add_share(table, layer->inherited);
     add_share(table, layer->added);

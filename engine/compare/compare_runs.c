@@ -95,7 +95,7 @@ static bool bind_input(struct pool *scratch, const struct traced *given, const s
     const float *values = in_steps_of(scratch, given, own, err);
     *slot = (struct tensor_slot){pool_alloc(scratch, count, 1, err), own->tensor.q};
     for (size_t i = 0; values && slot->data && i < count; i++)
-        slot->data[i] = (uint8_t)(int)fmin(fmax(rint(values[i]), dtype_lowest(own->tensor.dtype)),
+        slot->data[i] = (uint8_t)(int)fmin(fmax(rintf(values[i]), dtype_lowest(own->tensor.dtype)),
                                            dtype_highest(own->tensor.dtype));
     return values && slot->data;
 }

@@ -115,3 +115,29 @@ def test_eval_takes_every_kind_of_model_and_of_labelling(tidlctl, daemon, packag
         assert tidlctl.json("eval", *model, listing, server=daemon)["top1"] == 0.5
     (tmp_path / "set/bog").mkdir()
     assert "nearest label" in tidlctl("eval", package, tmp_path / "set", status=1).stderr
+
+
+@pytest.mark.heavy
+def test_signed_layers_of_a_residual_network_match_float(tidlctl, data, tmp_path):
+    source, picture = data / "cases/2-residual.prototxt", data / "models/pictures/chelsea.ppm"
+    tidlctl("import", source, "-o", tmp_path, "--random-weights", "--calibrate", picture)
+    found = tidlctl.json("diff", source, tmp_path, "--input", picture)
+    signed = [layer for layer in found["layers"] if layer["dtype"] == "s8"]
+    assert found["first_fault"] is None
+    assert len(signed) >= 13
+    assert all(layer["added"] < 0.1 for layer in signed)
+
+
+@pytest.mark.heavy
+def test_a_wrong_dilated_depthwise_dump_is_put_down_to_tis_limit(tidlctl, daemon, data, tmp_path):
+    model, dumps = tmp_path / "model", tmp_path / "dumps"
+    source = data / "cases/1-dilated-depthwise.prototxt"
+    tidlctl("import", source, "-o", model, "--random-weights")
+    tidlctl("load", "m", model, "--groups", "auto", server=daemon)
+    tidlctl("infer", "m", PICTURE, "--trace", dumps, server=daemon)
+    layers = tidlctl.json("diff", model, dumps)["layers"]
+    dilated = next(layer for layer in layers if layer["name"] == "dense2_2/dw")
+    [path] = dumps.glob(f"trace_dump_{dilated['id']}_*.bin")
+    path.write_bytes(np.roll(np.fromfile(path, np.uint8), 1).tobytes())
+    fault = tidlctl.json("diff", model, dumps)["first_fault"]
+    assert (fault["name"], fault["cause"]) == ("dense2_2/dw", "ti-limit")

@@ -19,8 +19,7 @@ static void labels_read_in_every_form(void **state)
     (void)state;
     static const char *const forms[] = {
         "cat\n20 km/h\n",
-        "\xef\xbb\xbf"
-        "cat\r\n\r\n20 km/h \r\n\r\n",
+        "\357\273\277cat\r\n\r\n20 km/h \r\n\r\n",
         "n01440764 cat\nn01443537 20 km/h",
         "0: cat\n1: '20 km/h'\n",
         "[\"cat\", \"20 km/h\"]",

@@ -5,6 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+
+/* Each allocation gets a block, whose slack is off limits, so that any overrun is reported. */
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#define GUARD_ALLOCATIONS
+#include <sanitizer/asan_interface.h>
+#endif
+
 enum { SHARED_BLOCK_SIZE = 16384 };
 
 struct pool_block {
@@ -33,7 +43,12 @@ static uint8_t *add_block(struct pool *pool, size_t size, struct error *err)
     pool->blocks = block;
     pool->size += total;
     uint8_t *start = (uint8_t *)(block + 1);
-    return start + padding_to_align(start, POOL_ALIGNMENT);
+    size_t padding = padding_to_align(start, POOL_ALIGNMENT);
+#ifdef GUARD_ALLOCATIONS
+    ASAN_POISON_MEMORY_REGION(start, padding);
+    ASAN_POISON_MEMORY_REGION(start + padding + size, POOL_ALIGNMENT - padding);
+#endif
+    return start + padding;
 }
 
 void *pool_alloc(struct pool *pool, uint64_t count, size_t size, struct error *err)
@@ -44,8 +59,7 @@ void *pool_alloc(struct pool *pool, uint64_t count, size_t size, struct error *e
         return NULL;
     }
     size_t bytes = MAX((size_t)count * size, 1);
-#ifdef __SANITIZE_ADDRESS__
-    /* A block each, so that an overrun meets a red zone. */
+#ifdef GUARD_ALLOCATIONS
     return add_block(pool, bytes, err);
 #else
     if (bytes > SHARED_BLOCK_SIZE / 4)

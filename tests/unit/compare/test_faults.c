@@ -15,8 +15,10 @@ static void plant(struct pool *pool, struct net *net, struct layer *layer, enum 
     struct params *params = fault == WEIGHTS ? &layer->weights : &layer->biases;
     size_t size = params->count * (size_t)params->width;
     if (fault >= NARROW_RANGE) {
-        output->min = fault == NARROW_RANGE ? output->min / 4 : MAX(output->min, -(1 << 28)) * 4;
-        output->max = fault == NARROW_RANGE ? output->max / 4 : MIN(output->max, 1 << 28) * 4;
+        output->min =
+            fault == NARROW_RANGE ? output->min / 4 : CLAMP(output->min, -(1 << 28), 1 << 28) * 4;
+        output->max =
+            fault == NARROW_RANGE ? output->max / 4 : CLAMP(output->max, -(1 << 28), 1 << 28) * 4;
     } else if (size) {
         uint8_t *changed = pool_copy(pool, params->data, size, &err);
         assert_ok(changed, &err);

@@ -16,7 +16,7 @@ packages_for() {
     lint) echo clang-format clang-tidy shellcheck ;;
     arm)
         echo gcc-arm-linux-gnueabihf libc6-dev-armhf-cross qemu-user qemu-system-arm \
-            device-tree-compiler cpio make xz-utils
+            device-tree-compiler linux-kbuild-6.1 cpio make xz-utils
         ;;
     *)
         echo "usage: $0 build|test|lint|arm..." >&2

@@ -37,7 +37,9 @@ bool selftest_clean_up(struct tidld *client, struct error *err)
 {
     struct tidld_error error;
     const struct tidld_list *list = tidld_list_models(client, &error);
-    bool ok = list || import_error(&error, err);
+    if (!list)
+        return import_error(&error, err);
+    bool ok = true;
     for (size_t i = 0; ok && i < list->model_count; i++) {
         if (strcmp(list->models[i]->name, MODEL_NAME) == 0)
             ok = delete_versions(client, list->models[i], err);

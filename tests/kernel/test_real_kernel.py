@@ -80,7 +80,6 @@ def test_tis_model_gives_tis_bytes_on_each_dsp(client, data):
             result["outputs"][0]["data"] == (vectors / "reference/j11_cifar_ref.bin").read_bytes()
         )
         assert [(t["layer"], t["q"], zlib.crc32(t["data"])) for t in result["trace"]] == expected
-    client.call("model.unload", name="cifar")
 
 
 def test_layers_are_timed_on_the_dsp(client, samples):

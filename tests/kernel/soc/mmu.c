@@ -15,7 +15,7 @@
 
 struct page_table {
     struct iommu_domain domain;
-    struct xarray frames; /* by page of the device's address space */
+    struct xarray pages, sections; /* physical frames, by the device's 4 KB and by its 1 MB */
 };
 
 static struct iommu_device mmu;
@@ -49,13 +49,15 @@ static struct iommu_domain *create_table(unsigned int type)
     table = kzalloc(sizeof(*table), GFP_KERNEL);
     if (!table)
         return NULL;
-    xa_init(&table->frames);
+    xa_init(&table->pages);
+    xa_init(&table->sections);
     return &table->domain;
 }
 
 static void free_table(struct iommu_domain *domain)
 {
-    xa_destroy(&table_of(domain)->frames);
+    xa_destroy(&table_of(domain)->pages);
+    xa_destroy(&table_of(domain)->sections);
     kfree(table_of(domain));
 }
 
@@ -86,21 +88,28 @@ static void detach(struct iommu_domain *domain, struct device *dev)
 static int map_page(struct iommu_domain *domain, unsigned long address, phys_addr_t physical,
                     size_t size, int protection, gfp_t gfp)
 {
-    return xa_insert(&table_of(domain)->frames, PFN_DOWN(address), xa_mk_value(PFN_DOWN(physical)),
-                     gfp);
+    struct page_table *table = table_of(domain);
+
+    return xa_insert(size == SZ_1M ? &table->sections : &table->pages, address >> ilog2(size),
+                     xa_mk_value(PFN_DOWN(physical)), gfp);
 }
 
 static size_t unmap_page(struct iommu_domain *domain, unsigned long address, size_t size,
                          struct iommu_iotlb_gather *gather)
 {
-    return xa_erase(&table_of(domain)->frames, PFN_DOWN(address)) ? PAGE_SIZE : 0;
+    if (xa_erase(&table_of(domain)->sections, address / SZ_1M))
+        return SZ_1M;
+    return xa_erase(&table_of(domain)->pages, address / PAGE_SIZE) ? PAGE_SIZE : 0;
 }
 
 static phys_addr_t translate(struct iommu_domain *domain, dma_addr_t address)
 {
-    void *frame = xa_load(&table_of(domain)->frames, PFN_DOWN(address));
+    void *section = xa_load(&table_of(domain)->sections, address / SZ_1M);
+    void *page = xa_load(&table_of(domain)->pages, address / PAGE_SIZE);
 
-    return frame ? PFN_PHYS(xa_to_value(frame)) + offset_in_page(address) : 0;
+    if (section)
+        return PFN_PHYS(xa_to_value(section)) + address % SZ_1M;
+    return page ? PFN_PHYS(xa_to_value(page)) + address % PAGE_SIZE : 0;
 }
 
 static vm_fault_t resolve_fault(struct vm_fault *fault)
@@ -149,7 +158,7 @@ static const struct iommu_ops mmu_operations = {
     .probe_device = probe_device,
     .device_group = generic_device_group,
     .default_domain_ops = &table_operations,
-    .pgsize_bitmap = PAGE_SIZE,
+    .pgsize_bitmap = PAGE_SIZE | SZ_1M,
 };
 
 int standin_mmu_register(struct device *dev)

@@ -11,25 +11,37 @@ ROOT = Path(__file__).resolve().parents[1]
 COMMON = ["-std=c11", f"-I{ROOT}", "-D_GNU_SOURCE", '-DTIDLD_VERSION="0"', "-Wall", "-Wextra"]
 COMMON += ["-Wno-missing-field-initializers"]
 ARM = ["--target=arm-linux-gnueabihf", "-mcpu=cortex-a15", "-mfpu=neon-vfpv4"]
+# Clang has no C6000 target. This one has its word size, and accepts its assembly constraints.
+DSP = ["--target=i386-none-elf", "-ffreestanding", "-DDSP=1"]
+POOL = ["-DPOOL_ADDRESS=DSP1_POOL_ADDRESS", "-DPOOL_SIZE=DSP1_POOL_SIZE"]
 
 
 def flags_outside_the_build(path):
     """For the files that the host's build does not compile."""
     if path.startswith("tests/kernel/soc/"):
-        return kernel_flags()
-    if path.startswith(("engine/kernels/micro/neon", "tests/kernel/guest/", "board/firmware/")):
-        return [*COMMON, *ARM, "-DFIRMWARE_DSP=1"]
+        return [*ARM, *kernel_module_flags()]
+    if path.startswith("board/firmware/c66x/"):
+        return [*COMMON, *DSP]
+    if path.startswith(("engine/kernels/micro/neon", "tests/kernel/guest/")):
+        return [*COMMON, *ARM, *POOL]
     return COMMON
 
 
-def kernel_flags():
-    return []
+def kernel_module_flags():
+    fetch = ROOT / "tests" / "kernel" / "fetch-kernel.sh"
+    kernel = Path(subprocess.check_output(fetch, text=True).strip())
+    folders = ("arch/arm/include", "arch/arm/include/generated", "include", "include/generated")
+    trees = sorted(kernel.glob("usr/src/linux-headers-*"))
+    flags = ["-std=gnu11", "-nostdinc", "-D__KERNEL__", "-DMODULE", "-D__LINUX_ARM_ARCH__=7", "-w"]
+    flags += [f"-isystem{t}/{f}{u}" for u in ("", "/uapi") for f in folders for t in trees]
+    flags += ["-includelinux/kconfig.h", "-includelinux/compiler_types.h"]
+    return [*flags, '-DKBUILD_MODNAME="standin_soc"', "-O2"]
 
 
 def check(build, built, source):
     path = source.relative_to(ROOT).as_posix()
     flags = ["-p", build] if source in built else ["--", *flags_outside_the_build(path)]
-    command = ["clang-tidy", "--quiet", "--checks=clang-diagnostic-*", source, *flags]
+    command = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option", source, *flags]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     print(done.stdout if done.returncode else "", end="", flush=True)
     return done.returncode == 0

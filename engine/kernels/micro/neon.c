@@ -8,17 +8,26 @@
 
 enum { TILE_BLOCKS = 6 }; /* twelve of the sixteen registers */
 
+/* NEON's loads and stores can step their pointer but take no offset. Hiding what the pointer is
+ * keeps GCC from spending an instruction on each address. */
+#define STEP(pointer, by)            \
+    do {                             \
+        (pointer) += (by);           \
+        __asm__("" : "+r"(pointer)); \
+    } while (0)
+
 ALWAYS_INLINE const uint32_t *sum_chunk(const uint32_t *chunk, const uint8_t *staged,
                                         int16x8_t *sums, int blocks)
 {
-    const uint32_t *entry = chunk + 1, *end = entry + (uint16_t)*chunk;
-    UNROLLED for (int i = 0; i < 2 * blocks; i++) sums[i] = vdupq_n_s16((int16_t)(*chunk >> 16));
+    const uint32_t *entry = chunk + 1, *end = entry + lower_half(chunk);
+    UNROLLED for (int i = 0; i < 2 * blocks; i++) sums[i] = vdupq_n_s16((int16_t)upper_half(chunk));
     do {
         int8x8_t weight = vld1_dup_s8((const int8_t *)entry);
         const int8_t *at = (const int8_t *)staged + upper_half(entry);
         UNROLLED for (int i = 0; i < blocks; i++)
         {
-            int8x16_t pixels = vld1q_s8(at + BLOCK * i);
+            int8x16_t pixels = vld1q_s8(at);
+            STEP(at, BLOCK);
             sums[2 * i] = vmlal_s8(sums[2 * i], vget_low_s8(pixels), weight);
             sums[2 * i + 1] = vmlal_s8(sums[2 * i + 1], vget_high_s8(pixels), weight);
         }
@@ -26,10 +35,18 @@ ALWAYS_INLINE const uint32_t *sum_chunk(const uint32_t *chunk, const uint8_t *st
     return end;
 }
 
-static void add_widened(int32_t *at, int32x4_t base, int16x4_t sums)
+ALWAYS_INLINE void add_sums(int32_t *tile, const int32_t *start, const int16x8_t *sums, int blocks)
 {
-    uint32x4_t total = vaddw_u16(vreinterpretq_u32_s32(base), vreinterpret_u16_s16(sums));
-    vst1q_s32(at, vreinterpretq_s32_u32(total));
+    uint32_t *at = (uint32_t *)tile;
+    uint32x4_t first = vdupq_n_u32(start ? (uint32_t)*start : 0);
+    UNROLLED for (int i = 0; i < 2 * blocks; i++)
+    {
+        uint16x8_t words = vreinterpretq_u16_s16(sums[i]);
+        vst1q_u32(at, vaddw_u16(start ? first : vld1q_u32(at), vget_low_u16(words)));
+        STEP(at, 4);
+        vst1q_u32(at, vaddw_u16(start ? first : vld1q_u32(at), vget_high_u16(words)));
+        STEP(at, 4);
+    }
 }
 
 ALWAYS_INLINE const uint32_t *sum_tile(const uint32_t *stream, const uint8_t *staged, int32_t *tile,
@@ -38,20 +55,11 @@ ALWAYS_INLINE const uint32_t *sum_tile(const uint32_t *stream, const uint8_t *st
     int16x8_t sums[2 * TILE_BLOCKS];
     if (start) {
         stream = sum_chunk(stream, staged, sums, blocks);
-        int32x4_t first = vld1q_dup_s32(start);
-        UNROLLED for (int i = 0; i < 2 * blocks; i++)
-        {
-            add_widened(tile + 8 * i, first, vget_low_s16(sums[i]));
-            add_widened(tile + 8 * i + 4, first, vget_high_s16(sums[i]));
-        }
+        add_sums(tile, start, sums, blocks);
     }
     while (*stream) {
         stream = sum_chunk(stream, staged, sums, blocks);
-        UNROLLED for (int i = 0; i < 2 * blocks; i++)
-        {
-            add_widened(tile + 8 * i, vld1q_s32(tile + 8 * i), vget_low_s16(sums[i]));
-            add_widened(tile + 8 * i + 4, vld1q_s32(tile + 8 * i + 4), vget_high_s16(sums[i]));
-        }
+        add_sums(tile, NULL, sums, blocks);
     }
     return stream + 1;
 }

@@ -2,7 +2,7 @@
 #include "engine/kernels/vector/bytes16.h"
 #include "engine/kernels/vector/conv.h"
 
-/* One output channel's share of a band. Stores stay before `end`, as the next rows may be done. */
+/* One output channel's share of a band. Stores stay before `end`, where finished rows may begin. */
 struct outlet {
     const uint8_t *from;
     size_t pitch, from_width, from_rows;
@@ -88,13 +88,15 @@ void conv_emit(const struct layer_call *call, const struct conv_layout *layout, 
         .rows = (size_t)rows,
         .flip = unsigned_flip(output->dtype),
     };
-    size_t channel = (size_t)(band.group * layout->rows + first_row);
+    bool only_band = band.rows == layout->y.out;
+    size_t channel = (size_t)band.group * (size_t)layout->rows + (size_t)first_row;
     channel = phases == 1 ? channel : channel / (size_t)phases;
     for (int32_t row = 0; row < count; row += phases, channel++) {
         outlet.from = (uint8_t *)call->scratch + layout->band_at + (size_t)row * layout->band_bytes;
         outlet.to =
             call->out[0] + channel * shape_area(output->shape) + (size_t)first * outlet.width;
-        outlet.end = outlet.to + outlet.rows * outlet.width;
+        outlet.end = only_band ? call->out[0] + shape_count(output->shape)
+                               : outlet.to + outlet.rows * outlet.width;
         if (phases > 1)
             interleave_phases(outlet, layout);
         else if (pooling == POOLING_MAX)

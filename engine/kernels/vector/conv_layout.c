@@ -5,16 +5,27 @@ enum {
     CACHE_LINE = 64,
     SLAB_BYTES = 22 << 10,    /* of a 32 KB first-level cache */
     STAGED_BYTES = 224 << 10, /* of a second-level cache of 512 KB or more */
+    PADDED_BYTES = 4 << 10,
     BAND_PIXELS = 4096,
     MAX_POSITION = UINT16_MAX, /* in an entry */
     MAX_BAND_BYTES = 1 << 26,
 };
 
+/* This runs for every channel of a depthwise layer, where a division would show. */
+static int32_t strides_to_cover(int32_t distance, int32_t stride)
+{
+    if (distance <= 0)
+        return 0;
+    return stride <= 2 ? (distance + stride - 1) >> (stride - 1) : DIVIDE_UP(distance, stride);
+}
+
 struct inside axis_inside(const struct conv_axis *axis, int32_t phase, int32_t from, int32_t count)
 {
-    int32_t start = from * axis->stride + axis->origin + phase * axis->dilation % axis->stride;
-    int32_t first = start < 0 ? DIVIDE_UP(-start, axis->stride) : 0;
-    int32_t end = start < axis->in ? DIVIDE_UP(axis->in - start, axis->stride) : 0;
+    int32_t start = from * axis->stride + axis->origin;
+    if (phase)
+        start += phase * axis->dilation % axis->stride;
+    int32_t first = strides_to_cover(-start, axis->stride);
+    int32_t end = strides_to_cover(axis->in - start, axis->stride);
     end = MIN(end, count);
     return (struct inside){MIN(first, end), end, start + first * axis->stride};
 }
@@ -63,9 +74,10 @@ static void choose_band(struct conv_layout *layout, int lanes, bool pooled)
 static size_t unaliased(size_t bytes)
 {
     size_t lines = DIVIDE_UP(bytes, CACHE_LINE);
-    if (lines >= 16)
-        for (lines |= 1; lines % 32 < 5 || lines % 32 > 27;)
-            lines += 2;
+    if (lines < 16)
+        return bytes;
+    for (lines |= 1; lines % 32 < 5 || lines % 32 > 27;)
+        lines += 2;
     return lines * CACHE_LINE;
 }
 
@@ -91,17 +103,21 @@ static bool lay_out_scratch(struct conv_layout *layout, const struct microkernel
     if (plane * (uint64_t)layout->bundles * (uint64_t)micro->lanes > MAX_BAND_BYTES ||
         band * (uint64_t)layout->batch_rows > MAX_BAND_BYTES)
         return false;
-    size_t lanes = (size_t)micro->lanes, bundle = unaliased((size_t)plane * lanes);
+    size_t lanes = (size_t)micro->lanes,
+           bundle = unaliased(ROUND_UP((size_t)plane * lanes, CACHE_LINE));
     layout->bundle_stride = (int32_t)(bundle / lanes);
-    /* Both have room for what vector loads and stores run over. */
+    /* A plane has room for what stores run over. Loads from a row run on into the next, or the
+     * tiles. */
     layout->plane_bytes =
         ROUND_UP((size_t)plane + lanes * (size_t)layout->x.dilation + 2 * BLOCK, CACHE_LINE);
-    layout->band_bytes = unaliased((size_t)band + 2 * BLOCK);
+    layout->band_bytes = unaliased(ROUND_UP(band_pixels(layout, layout->band_rows), BLOCK));
 
     size_t tile_bytes = (size_t)layout->tile_kernel->tile_blocks * BLOCK * sizeof(int32_t);
     layout->planes_at = bundle * (size_t)layout->bundles;
-    layout->band_at = layout->planes_at + lanes * layout->plane_bytes;
-    layout->tiles_at = layout->band_at + (size_t)layout->batch_rows * layout->band_bytes;
+    layout->planes_at_once = (int32_t)(MAX(PADDED_BYTES / layout->plane_bytes / lanes, 1) * lanes);
+    layout->band_at = layout->planes_at + (size_t)layout->planes_at_once * layout->plane_bytes;
+    layout->tiles_at =
+        ROUND_UP(layout->band_at + (size_t)layout->batch_rows * layout->band_bytes, CACHE_LINE);
     layout->store_at = layout->tiles_at + (size_t)layout->batch_rows * tile_bytes;
     uint64_t stored = (uint64_t)layout->groups *
                       (uint64_t)ROUND_UP(layout->rows, layout->tile_kernel->rows) *

@@ -29,15 +29,23 @@ struct tile {
     size_t apart; /* from one row's accumulators to the next's */
 };
 
-static void finish_row(struct conv_run *run, const struct tile *tile, int32_t row,
-                       const int32_t *accumulators)
+static void finish_rows(struct conv_run *run, const struct tile *tile, int32_t first, int32_t count,
+                        const int32_t *accumulators)
 {
-    if (run->pass == PASS_MEASURE)
-        run->micro->measure(accumulators, run->valid + tile->first, tile->blocks, &run->seen);
-    else
-        narrow_pixels(&run->narrower, accumulators,
-                      MIN(tile->blocks * BLOCK, run->pixels - tile->first),
-                      run->bytes + (size_t)row * run->bytes_apart + tile->first);
+    size_t length = tile->blocks * BLOCK, pixels = MIN(length, run->pixels - tile->first);
+    uint8_t *bytes = run->bytes + (size_t)first * run->bytes_apart + tile->first;
+    if (run->pass != PASS_MEASURE && pixels == run->bytes_apart && pixels == length) {
+        /* The tile is a whole small map, so its rows are one run. */
+        narrow_pixels(&run->narrower, accumulators, (size_t)count * pixels, bytes);
+        return;
+    }
+    for (int32_t i = 0; i < count; i++, accumulators += length) {
+        if (run->pass == PASS_MEASURE)
+            run->micro->measure(accumulators, run->valid + tile->first, tile->blocks, &run->seen);
+        else
+            narrow_pixels(&run->narrower, accumulators, pixels,
+                          bytes + (size_t)i * run->bytes_apart);
+    }
 }
 
 /* Runs one digit's streams. A row is finished as soon as it is complete, while it is still near. */
@@ -55,8 +63,8 @@ static const uint32_t *accumulate_digit(struct conv_run *run, const struct tile 
             int32_t *accumulators = tile->accumulators + (size_t)row * tile->apart;
             stream = kernel.accumulate(stream, staged, accumulators, starts ? starts + row : NULL,
                                        tile->blocks);
-            for (int32_t i = row; last && i < MIN(row + step, run->rows); i++)
-                finish_row(run, tile, i, accumulators + (size_t)(i - row) * tile->blocks * BLOCK);
+            if (last)
+                finish_rows(run, tile, row, MIN(step, run->rows - row), accumulators);
         }
         starts = NULL;
         staged += (size_t)layout->slab_bundles * (size_t)layout->bundle_stride * lanes;
@@ -89,8 +97,7 @@ static void run_tile(struct conv_run *run, size_t first, size_t blocks)
         tile.apart = 0; /* each row is done before the next begins */
 
     if (run->pass == PASS_NARROW)
-        for (int32_t row = 0; row < run->rows; row++)
-            finish_row(run, &tile, row, tile.accumulators + (size_t)row * tile.apart);
+        finish_rows(run, &tile, 0, run->rows, tile.accumulators);
     else if (conv->layout.digit_shift)
         accumulate_two_digits(run, &tile);
     else

@@ -2,160 +2,185 @@
 #include "engine/kernels/vector/bytes16.h"
 #include "engine/kernels/vector/conv.h"
 
-/* The part of a plane that is not padding. */
-struct patch {
-    const uint8_t *from, *input_end;
-    size_t from_pitch, step;
-    uint8_t *to;
-    size_t to_pitch, width, rows;
+/* Planes at equal distances. Loads may run over the last, as far as `end`. */
+struct planes {
+    const uint8_t *first, *end;
+    size_t apart;
+    int32_t count;
 };
 
-ALWAYS_INLINE bytes16 gather(const struct patch *patch, size_t at, size_t step)
+/* Only loads near the end of a tensor need the `careful` copy of a loop. */
+ALWAYS_INLINE bytes16 load_from(const struct planes *planes, size_t at, bool careful)
 {
-    bytes16 first = bytes_load_before(patch->input_end, patch->from, at);
-    if (step == 1)
-        return first;
-    return bytes_even(first, bytes_load_before(patch->input_end, patch->from, at + BLOCK));
+    return careful ? bytes_load_before(planes->end, planes->first, at)
+                   : bytes_load(planes->first + at);
+}
+
+static bool reaches_end(const struct planes *planes, size_t bytes)
+{
+    return bytes > (size_t)(planes->end - planes->first);
+}
+
+/* The part of a plane that is not padding. */
+struct patch {
+    size_t from, from_pitch, step;
+    size_t to, to_pitch, width, rows;
+};
+
+ALWAYS_INLINE bytes16 gather(const struct planes *input, size_t at, size_t step, bool careful)
+{
+    bytes16 first = load_from(input, at, careful);
+    return step == 1 ? first : bytes_even(first, load_from(input, at + BLOCK, careful));
 }
 
 /* A row's last store runs over with zeros, into padding or into the row that comes next. */
-ALWAYS_INLINE void copy_patch(struct patch patch, size_t step)
+ALWAYS_INLINE void copy_patch(struct planes input, struct patch patch, uint8_t *plane, size_t step,
+                              bool careful)
 {
     size_t last = (patch.width - 1) / BLOCK * BLOCK;
     bytes16 kept = bytes_first(patch.width - last);
-    for (size_t at = 0; patch.rows--; at += patch.from_pitch, patch.to += patch.to_pitch) {
+    uint8_t *to = plane + patch.to;
+    for (size_t at = patch.from; patch.rows--; at += patch.from_pitch, to += patch.to_pitch) {
         for (size_t x = 0; x < last; x += BLOCK)
-            bytes_store(patch.to + x, gather(&patch, at + x * step, step));
-        bytes_store(patch.to + last, gather(&patch, at + last * step, step) & kept);
+            bytes_store(to + x, gather(&input, at + x * step, step, careful));
+        bytes_store(to + last, gather(&input, at + last * step, step, careful) & kept);
     }
 }
 
-static void copy_patch_plainly(struct patch patch)
+static void copy_patch_plainly(const uint8_t *input, struct patch patch, uint8_t *plane)
 {
     for (size_t y = 0; y < patch.rows; y++)
         for (size_t x = 0; x < patch.width; x++)
-            patch.to[y * patch.to_pitch + x] = patch.from[y * patch.from_pitch + x * patch.step];
+            plane[patch.to + y * patch.to_pitch + x] =
+                input[patch.from + y * patch.from_pitch + x * patch.step];
 }
 
-struct lane {
-    const uint8_t *from, *end;
-};
-
-struct stager {
-    const struct conv_layout *layout;
-    const uint8_t *input, *input_end; /* the group's first channel, and the tensor's end */
-    struct band band;
-    size_t pixels;                     /* of a plane, that the band's tiles read */
-    int32_t channel, phase_y, phase_x; /* of the next plane */
-    struct inside rows, columns;       /* of its phase */
-};
-
-static struct lane pad_plane(const struct stager *stager, const uint8_t *channel, uint8_t *plane)
+/* Copies one phase of consecutive channels into planes that hold zeros. */
+static void copy_phase(const struct conv_layout *layout, struct band band, int32_t phase,
+                       struct planes channels, uint8_t *plane)
 {
-    const struct conv_layout *layout = stager->layout;
-    struct inside rows = stager->rows, columns = stager->columns;
-    memset(plane, 0, MIN(stager->pixels + BLOCK, layout->plane_bytes));
-    if (rows.first < rows.end && columns.first < columns.end) {
-        struct patch patch = {
-            .from = channel + rows.source * layout->x.in + columns.source,
-            .input_end = stager->input_end,
-            .from_pitch = (size_t)layout->y.stride * (size_t)layout->x.in,
-            .step = (size_t)layout->x.stride,
-            .to = plane + rows.first * layout->pitch + columns.first,
-            .to_pitch = (size_t)layout->pitch,
-            .width = (size_t)(columns.end - columns.first),
-            .rows = (size_t)(rows.end - rows.first),
-        };
-        if (patch.step == 1)
-            copy_patch(patch, 1);
-        else if (patch.step == 2)
-            copy_patch(patch, 2);
+    const struct conv_axis *y = &layout->y, *x = &layout->x;
+    int32_t phase_y = phase ? phase / x->phases : 0;
+    struct inside rows = axis_inside(y, phase_y, band.first, band.rows + y->halo);
+    struct inside columns = axis_inside(x, phase - phase_y * x->phases, 0, x->out + x->halo);
+    if (rows.first == rows.end || columns.first == columns.end)
+        return;
+    struct patch patch = {
+        .from = (size_t)rows.source * (size_t)x->in + (size_t)columns.source,
+        .from_pitch = (size_t)y->stride * (size_t)x->in,
+        .step = (size_t)x->stride,
+        .to = (size_t)rows.first * (size_t)layout->pitch + (size_t)columns.first,
+        .to_pitch = (size_t)layout->pitch,
+        .width = (size_t)columns.end - (size_t)columns.first,
+        .rows = (size_t)rows.end - (size_t)rows.first,
+    };
+    size_t extent = (patch.rows - 1) * patch.from_pitch + ROUND_UP(patch.width, BLOCK) * patch.step;
+    for (int32_t c = 0; c < channels.count;
+         c++, patch.from += channels.apart, plane += layout->plane_bytes) {
+        if (patch.step > 2)
+            copy_patch_plainly(channels.first, patch, plane);
+        else if (reaches_end(&channels, patch.from + extent))
+            copy_patch(channels, patch, plane, patch.step, true);
+        else if (patch.step == 1)
+            copy_patch(channels, patch, plane, 1, false);
         else
-            copy_patch_plainly(patch);
+            copy_patch(channels, patch, plane, 2, false);
     }
-    return (struct lane){plane, plane + layout->plane_bytes};
 }
 
-/* Planes count by phase and then by channel. */
-static struct lane next_plane(struct stager *stager, uint8_t *scratch)
+/* Makes `count` planes from plane `first` on. They count by phase and then by channel. */
+static void pad_planes(const struct conv_layout *layout, struct band band, struct planes channels,
+                       int32_t first, int32_t count, uint8_t *planes)
 {
-    const struct conv_layout *layout = stager->layout;
-    const uint8_t *channel = stager->input + stager->channel * layout->y.in * layout->x.in;
-    if (stager->channel == 0 && !layout->in_place) {
-        stager->rows = axis_inside(&layout->y, stager->phase_y, stager->band.first,
-                                   stager->band.rows + layout->y.halo);
-        stager->columns =
-            axis_inside(&layout->x, stager->phase_x, 0, layout->x.out + layout->x.halo);
+    memset(planes, 0, (size_t)count * layout->plane_bytes);
+    int32_t phase = first ? first / layout->channels : 0,
+            channel = first - phase * layout->channels;
+    for (; count > 0; phase++, channel = 0) {
+        struct planes some = channels;
+        some.first += (size_t)channel * channels.apart;
+        some.count = MIN(count, layout->channels - channel);
+        copy_phase(layout, band, phase, some, planes);
+        planes += (size_t)some.count * layout->plane_bytes;
+        count -= some.count;
     }
-    if (++stager->channel == layout->channels) {
-        stager->channel = 0;
-        if (++stager->phase_x == layout->x.phases) {
-            stager->phase_x = 0;
-            stager->phase_y++;
-        }
-    }
-    if (layout->in_place)
-        return (struct lane){channel + stager->band.first * layout->pitch, stager->input_end};
-    return pad_plane(stager, channel, scratch);
 }
 
-ALWAYS_INLINE void interleave(const struct lane *given, const size_t *shifts, int count,
-                              uint8_t flip, size_t pixels, uint8_t *to)
+ALWAYS_INLINE void interleave(struct planes planes, const size_t *starts, int lanes, bytes16 flips,
+                              size_t pixels, uint8_t *to, bool careful)
 {
-    struct lane lanes[MAX_LANES];
-    size_t at[MAX_LANES];
-    UNROLLED for (int i = 0; i < count; i++)
-    {
-        lanes[i] = given[i];
-        at[i] = shifts[i];
-    }
-    for (size_t x = 0; x < pixels; x += BLOCK, to += BLOCK * count) {
+    for (size_t x = 0; x < pixels; x += BLOCK, to += BLOCK * lanes) {
         bytes16 v[MAX_LANES], zipped[MAX_LANES];
-        UNROLLED for (int i = 0; i < count; i++) v[i] =
-            bytes_load_before(lanes[i].end, lanes[i].from, at[i] + x) ^ bytes_all(flip);
+        UNROLLED for (int i = 0; i < lanes; i++) v[i] =
+            load_from(&planes, starts[i] + x, careful) ^ flips;
         /* Each round zips the first half of the vectors with the second. */
-        UNROLLED for (int round = 1; round < count; round *= 2)
+        UNROLLED for (int round = 1; round < lanes; round *= 2)
         {
-            UNROLLED for (int i = 0; i < count / 2; i++)
+            UNROLLED for (int i = 0; i < lanes / 2; i++)
             {
-                zipped[2 * i] = bytes_zip_first(v[i], v[i + count / 2]);
-                zipped[2 * i + 1] = bytes_zip_second(v[i], v[i + count / 2]);
+                zipped[2 * i] = bytes_zip_first(v[i], v[i + lanes / 2]);
+                zipped[2 * i + 1] = bytes_zip_second(v[i], v[i + lanes / 2]);
             }
-            UNROLLED for (int i = 0; i < count; i++) v[i] = zipped[i];
+            UNROLLED for (int i = 0; i < lanes; i++) v[i] = zipped[i];
         }
-        UNROLLED for (int i = 0; i < count; i++) bytes_store(to + BLOCK * i, v[i]);
+        UNROLLED for (int i = 0; i < lanes; i++) bytes_store(to + BLOCK * i, v[i]);
     }
+}
+
+/* Returns where the next bundle goes. */
+ALWAYS_INLINE uint8_t *bundle_planes(const struct conv_layout *layout, struct planes planes,
+                                     int lanes, uint8_t flip, size_t pixels, uint8_t *to)
+{
+    size_t bundle_bytes = (size_t)layout->bundle_stride * (size_t)lanes;
+    size_t last = (size_t)(planes.count - 1) * planes.apart, dilation = (size_t)layout->x.dilation;
+    size_t spread = (size_t)layout->spread,
+           extent = (spread - 1) * dilation + ROUND_UP(pixels, BLOCK);
+    for (size_t plane = 0; plane <= last; to += bundle_bytes) {
+        size_t starts[MAX_LANES], tap = 0;
+        UNROLLED for (int i = 0; i < lanes; i++)
+        {
+            /* Lanes past the last plane repeat it; their weights are zero. */
+            starts[i] = MIN(plane, last) + tap * dilation;
+            if (++tap == spread) {
+                tap = 0;
+                plane += planes.apart;
+            }
+        }
+        if (reaches_end(&planes, MIN(plane, last) + extent))
+            interleave(planes, starts, lanes, bytes_all(flip), pixels, to, true);
+        else
+            interleave(planes, starts, lanes, bytes_all(flip), pixels, to, false);
+    }
+    return to;
 }
 
 void conv_stage(const struct layer_call *call, const struct conv_layout *layout, struct band band)
 {
     const struct microkernels *micro = call->kernel->micro;
     const struct tensor *input = call_input(call, 0);
-    struct stager stager = {
-        layout,
-        call->in[0] + (size_t)(band.group * layout->channels) * shape_area(input->shape),
-        call->in[0] + shape_count(input->shape),
-        band,
-        band_pixels(layout, band.rows + layout->y.halo) + (size_t)layout->x.halo,
-    };
+    size_t area = shape_area(input->shape);
+    const struct planes channels = {
+        call->in[0] + (size_t)band.group * (size_t)layout->channels * area,
+        call->in[0] + shape_count(input->shape), area, layout->channels};
+    size_t pixels = band_pixels(layout, band.rows + layout->y.halo) + (size_t)layout->x.halo;
     uint8_t flip = unsigned_flip(input->dtype) ^ (micro->signed_pixels ? 0x80 : 0);
-    uint8_t *bundle = call->scratch, *planes = bundle + layout->planes_at;
-    for (int32_t left = layout->planes; left > 0; bundle += layout->bundle_stride * micro->lanes) {
-        struct lane lanes[MAX_LANES] = {0}, plane = {0};
-        size_t shifts[MAX_LANES] = {0};
-        for (int i = 0, tap = 0; i < micro->lanes;
-             i++, tap = tap + 1 == layout->spread ? 0 : tap + 1) {
-            /* Lanes past the last plane repeat it; their weights are zero. */
-            if (tap == 0 && left-- > 0)
-                plane = next_plane(&stager, planes + (size_t)i * layout->plane_bytes);
-            lanes[i] = plane;
-            shifts[i] = (size_t)(tap * layout->x.dilation);
+    uint8_t *bundle = call->scratch, *padded = bundle + layout->planes_at;
+
+    for (int32_t done = 0; done < layout->planes;) {
+        struct planes planes = channels;
+        if (layout->in_place) {
+            planes.first += band.first * layout->pitch;
+        } else {
+            int32_t count = MIN(layout->planes - done, layout->planes_at_once);
+            pad_planes(layout, band, channels, done, count, padded);
+            planes = (struct planes){padded, padded + (size_t)count * layout->plane_bytes,
+                                     layout->plane_bytes, count};
         }
         if (micro->lanes == 4)
-            interleave(lanes, shifts, 4, flip, stager.pixels, bundle);
+            bundle = bundle_planes(layout, planes, 4, flip, pixels, bundle);
         else if (micro->lanes == 2)
-            interleave(lanes, shifts, 2, flip, stager.pixels, bundle);
+            bundle = bundle_planes(layout, planes, 2, flip, pixels, bundle);
         else
-            interleave(lanes, shifts, 1, flip, stager.pixels, bundle);
+            bundle = bundle_planes(layout, planes, 1, flip, pixels, bundle);
+        done += planes.count;
     }
 }

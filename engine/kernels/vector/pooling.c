@@ -19,7 +19,7 @@ static struct pool_lines lines_of(const struct net *net, const struct layer *lay
                                input->shape, layer_output(net, layer, 0)->shape,
                                unsigned_flip(input->dtype)};
     lines.margin = (size_t)layer->window.pw;
-    lines.skip = (size_t)(lines.origin.x + layer->window.pw);
+    lines.skip = lines.origin.x > -layer->window.pw; /* a centred window starts one later */
     size_t read = ROUND_UP((size_t)lines.out.w, BLOCK) * (size_t)layer->window.sw +
                   (size_t)layer->window.kw + lines.skip;
     lines.pitch = ROUND_UP(MAX(read, lines.margin + (size_t)lines.in.w + BLOCK), BLOCK);

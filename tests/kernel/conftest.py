@@ -31,6 +31,7 @@ def booted_guest(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     with Guest(build_guest(folder, SETTINGS), folder / "console.log") as guest:
         guest.wait_for_boot()
+        guest.run("systemctl start tidld || ! journalctl -q | tail -40")
         yield guest
         guest.check_kernel()
 
@@ -38,7 +39,6 @@ def booted_guest(tmp_path_factory):
 @pytest.fixture
 def guest(booted_guest):
     """The guest with its service running. Any complaint of its kernel fails the test."""
-    booted_guest.run("systemctl start tidld || ! journalctl -q | tail -40")
     yield booted_guest
     booted_guest.check_kernel()
 

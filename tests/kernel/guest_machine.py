@@ -26,7 +26,8 @@ class Guest:
         self.unread = b""
         port = free_port()
         self.url = f"tcp://127.0.0.1:{port}"
-        words = ["timeout", LIFETIME_SECONDS, *command, "-serial", f"file:{console_path}"]
+        words = ["timeout", "--foreground", LIFETIME_SECONDS, *command]
+        words += ["-serial", f"file:{console_path}"]
         words += ["-append", f"{KERNEL_ARGUMENTS} {SYSTEMD_ARGUMENTS}"]
         words += ["-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:5729"]
         words += ["-device", "virtio-net-device,netdev=net", "-device", "virtio-serial-device"]

@@ -58,7 +58,7 @@ def test_the_service_starts_both_cores_and_gives_up_its_privilege(guest, client)
     assert set(re.findall(r"^Uid:\s+(\d+)", threads, re.M)) == {guest.run("id -u tidld").strip()}
     assert set(re.findall(r"^Cap(?:Prm|Eff|Amb):\s+(\w+)", threads, re.M)) == {"0" * 16}
     assert set(re.findall(r"^Seccomp:\s+(\d)", threads, re.M)) == {"2"}
-    assert guest.run("systemctl show -P WatchdogTimestampMonotonic tidld").strip() != "0"
+    assert int(guest.run("systemctl show -P WatchdogTimestampMonotonic tidld")) > 0
 
 
 def test_tis_model_gives_tis_bytes_on_each_dsp(client, data):

@@ -145,15 +145,15 @@ static void measure(const int32_t *accumulators, const int32_t *valid, size_t bl
                     struct range *range)
 {
     __m256i low = _mm256_set1_epi32(range->low), high = _mm256_set1_epi32(range->high);
-    __m256i no_low = low, no_high = high;
-    for (size_t i = 0; i < blocks * BLOCK; i += 8) {
-        __m256i values = load(accumulators + i), for_low = values, for_high = values;
+    __m256i stand_in = _mm256_set1_epi32(range->low);
+    for (size_t i = 0; i < blocks * BLOCK; i += BLOCK) {
+        __m256i first = load(accumulators + i), second = load(accumulators + i + 8);
         if (valid) {
-            for_low = _mm256_blendv_epi8(no_low, values, load(valid + i));
-            for_high = _mm256_blendv_epi8(no_high, values, load(valid + i));
+            first = _mm256_blendv_epi8(stand_in, first, load(valid + i));
+            second = _mm256_blendv_epi8(stand_in, second, load(valid + i + 8));
         }
-        low = _mm256_min_epi32(low, for_low);
-        high = _mm256_max_epi32(high, for_high);
+        low = _mm256_min_epi32(low, _mm256_min_epi32(first, second));
+        high = _mm256_max_epi32(high, _mm256_max_epi32(first, second));
     }
     range->low = least_lane(low);
     range->high = ~least_lane(_mm256_xor_si256(high, _mm256_set1_epi32(-1)));

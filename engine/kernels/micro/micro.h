@@ -87,7 +87,8 @@ struct microkernels {
     void (*scale)(const uint8_t *bytes, uint8_t flip, int32_t factor, const int32_t *start,
                   size_t blocks, int32_t *accumulators);
 
-    /* Widens the range by the accumulators whose `valid` is all ones, or by all if it is NULL. */
+    /* Widens the range by all accumulators if `valid` is NULL. Otherwise by those whose `valid` is
+     * all ones, and the range must not be empty. */
     void (*measure)(const int32_t *accumulators, const int32_t *valid, size_t blocks,
                     struct range *range);
 

@@ -49,15 +49,16 @@ struct conv_layout {
     int32_t spread;                          /* lanes for each plane */
     bool in_place;                           /* the input's planes need no step 1 or 2 */
     int32_t pitch;
-    int32_t planes_at_once; /* padded together, before they are bundled */
-    int32_t band_rows;      /* output rows staged at once */
-    int32_t bundle_stride;  /* in pixels */
-    int32_t slab_bundles;   /* a slab is the bundles whose tile fits the nearest cache */
-    int32_t slabs;
-    int32_t batch_rows; /* a batch is the rows that go through a slab together */
+    int32_t planes_at_once;      /* padded together, before they are bundled */
+    int32_t band_rows, bands;    /* a band is the output rows that are staged at once */
+    int32_t bundle_stride;       /* in pixels */
+    int32_t slab_bundles, slabs; /* a slab is the bundles whose tile fits the nearest cache */
+
+    int32_t batch_rows, batches; /* a batch is the rows that go through a slab together */
 
     size_t plane_bytes, band_bytes;                /* scratch for one plane, and one row's output */
     size_t planes_at, band_at, tiles_at, store_at; /* in the scratch, after the bundles */
+    size_t band_store_bytes; /* a band's accumulators, kept while the range is measured */
     uint64_t scratch_bytes;
 };
 

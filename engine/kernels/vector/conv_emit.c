@@ -88,7 +88,7 @@ void conv_emit(const struct layer_call *call, const struct conv_layout *layout, 
         .rows = (size_t)rows,
         .flip = unsigned_flip(output->dtype),
     };
-    bool only_band = band.rows == layout->y.out;
+    bool only_band = layout->bands == 1;
     size_t channel = (size_t)band.group * (size_t)layout->rows + (size_t)first_row;
     channel = phases == 1 ? channel : channel / (size_t)phases;
     for (int32_t row = 0; row < count; row += phases, channel++) {

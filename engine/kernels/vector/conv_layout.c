@@ -68,6 +68,7 @@ static void choose_band(struct conv_layout *layout, int lanes, bool pooled)
     layout->band_rows = DIVIDE_UP(layout->y.out, bands);
     if (pooled)
         layout->band_rows = ROUND_UP(layout->band_rows, 2);
+    layout->bands = DIVIDE_UP(layout->y.out, layout->band_rows);
 }
 
 /* Bundles that lie a multiple of half a page apart would meet in the same sets of the cache. */
@@ -119,10 +120,11 @@ static bool lay_out_scratch(struct conv_layout *layout, const struct microkernel
     layout->tiles_at =
         ROUND_UP(layout->band_at + (size_t)layout->batch_rows * layout->band_bytes, CACHE_LINE);
     layout->store_at = layout->tiles_at + (size_t)layout->batch_rows * tile_bytes;
-    uint64_t stored = (uint64_t)layout->groups *
-                      (uint64_t)ROUND_UP(layout->rows, layout->tile_kernel->rows) *
-                      (uint64_t)DIVIDE_UP(layout->y.out, layout->band_rows) * band;
-    layout->scratch_bytes = layout->store_at + (measures ? stored * sizeof(int32_t) : 0);
+    uint64_t store =
+        (uint64_t)ROUND_UP(layout->rows, layout->tile_kernel->rows) * band * sizeof(int32_t);
+    layout->band_store_bytes = (size_t)store;
+    store *= (uint64_t)layout->groups * (uint64_t)layout->bands;
+    layout->scratch_bytes = layout->store_at + (measures ? store : 0);
     return true;
 }
 
@@ -181,6 +183,7 @@ bool conv_lay_out(const struct kernel_request *request, struct conv_layout *layo
     if (unit > MAX_BATCH_ROWS)
         return false;
     layout->batch_rows = MIN(ROUND_UP(layout->rows, unit), MAX_BATCH_ROWS / unit * unit);
+    layout->batches = DIVIDE_UP(layout->rows, layout->batch_rows);
     if (!lay_out_scratch(layout, micro, request->measures, (int32_t)reach))
         return false;
     choose_slabs(layout, micro, (int32_t)reach);

@@ -145,8 +145,8 @@ ALWAYS_INLINE bool put_entry(struct packer *packer, struct entry *entry, uint32_
                   chunk_limit = packer->kernel->chunk_limit;
     const int32_t top = shape.width == 1 ? INT8_MAX : INT16_MAX;
     const int count = ENTRY_WORDS(shape.rows, shape.lanes, shape.width);
-    uint32_t words[MAX_ENTRY_WORDS];
-    UNROLLED for (int i = 0; i < count; i++) words[i] = i == count - 1 ? position << 16 : 0;
+    uint32_t words[MAX_ENTRY_WORDS] = {0};
+    words[count - 1] = position << 16;
 
     int32_t positive = 0, negative = 0, left = 0;
     UNROLLED for (int row = 0; row < shape.rows; row++)
@@ -282,7 +282,7 @@ static bool pack_batches(struct packer *packer, struct pool *pool, struct error 
 {
     struct packed_conv *conv = packer->conv;
     const struct conv_layout *layout = &conv->layout;
-    int32_t batches = DIVIDE_UP(layout->rows, layout->batch_rows);
+    int32_t batches = layout->batches;
     conv->batches = POOL_NEW(pool, const uint32_t *, layout->groups *batches, err);
     conv->corrections = POOL_NEW(pool, uint32_t, layout->groups * layout->rows, err);
     if (!conv->batches || !conv->corrections)

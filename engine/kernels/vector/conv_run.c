@@ -4,6 +4,8 @@
 /* To measure the range, a first pass keeps every accumulator and a second narrows them. */
 enum pass { PASS_WHOLE, PASS_MEASURE, PASS_NARROW };
 
+enum { PREFETCH_BYTES = 3072 };
+
 struct conv_run {
     const struct layer_call *call;
     const struct packed_conv *conv;
@@ -34,12 +36,19 @@ static void finish_rows(struct conv_run *run, const struct tile *tile, int32_t f
 {
     size_t length = tile->blocks * BLOCK, pixels = MIN(length, run->pixels - tile->first);
     uint8_t *bytes = run->bytes + (size_t)first * run->bytes_apart + tile->first;
+    /* The first accumulator of all is always an output's. */
+    if (run->pass == PASS_MEASURE && run->seen.low > run->seen.high)
+        run->seen = (struct range){accumulators[0], accumulators[0]};
     if (run->pass != PASS_MEASURE && pixels == run->bytes_apart && pixels == length) {
         /* The tile is a whole small map, so its rows are one run. */
         narrow_pixels(&run->narrower, accumulators, (size_t)count * pixels, bytes);
         return;
     }
     for (int32_t i = 0; i < count; i++, accumulators += length) {
+        /* Kept accumulators outgrow the caches. Fetched ahead, they arrive while others are
+         * computed. */
+        for (size_t k = 0; run->pass != PASS_WHOLE && k < length; k += BLOCK)
+            __builtin_prefetch((const void *)((uintptr_t)(accumulators + k) + PREFETCH_BYTES));
         if (run->pass == PASS_MEASURE)
             run->micro->measure(accumulators, run->valid + tile->first, tile->blocks, &run->seen);
         else
@@ -144,27 +153,38 @@ static void run_batch(struct conv_run *run, struct band band, int32_t first_row)
         conv_emit(call, layout, band, first_row, run->rows);
 }
 
+static void run_band(struct conv_run *run, int32_t group, int32_t index)
+{
+    const struct conv_layout *layout = &run->conv->layout;
+    int32_t y = index * layout->band_rows;
+    struct band band = {group, y, MIN(layout->band_rows, layout->y.out - y)};
+    size_t place = layout->tiles_at;
+    if (run->pass != PASS_WHOLE)
+        place = layout->store_at +
+                ((size_t)group * (size_t)layout->bands + (size_t)index) * layout->band_store_bytes;
+    run->stored = (void *)((uint8_t *)run->call->scratch + place);
+    run->valid = run->conv->valid[index == layout->bands - 1];
+    if (run->pass != PASS_NARROW)
+        conv_stage(run->call, layout, band);
+    for (int32_t batch = 0; batch < layout->batches; batch++) {
+        run->streams = run->conv->batches[group * layout->batches + batch];
+        run_batch(run, band, batch * layout->batch_rows);
+    }
+}
+
 static void run_pass(struct conv_run *run, enum pass pass)
 {
     const struct conv_layout *layout = &run->conv->layout;
     run->pass = pass;
-    run->stored = (void *)((uint8_t *)run->call->scratch +
-                           (pass == PASS_WHOLE ? layout->tiles_at : layout->store_at));
     if (pass != PASS_MEASURE)
         run->narrower = narrower_for(run->call);
-    int32_t batches = DIVIDE_UP(layout->rows, layout->batch_rows);
-    for (int32_t group = 0; group < layout->groups; group++) {
-        for (int32_t y = 0; y < layout->y.out; y += layout->band_rows) {
-            struct band band = {group, y, MIN(layout->band_rows, layout->y.out - y)};
-            run->valid = run->conv->valid[y + band.rows == layout->y.out];
-            if (pass != PASS_NARROW)
-                conv_stage(run->call, layout, band);
-            for (int32_t batch = 0; batch < batches; batch++) {
-                run->streams = run->conv->batches[group * batches + batch];
-                run_batch(run, band, batch * layout->batch_rows);
-            }
-        }
-    }
+    /* The accumulators kept last are the ones still in a cache. Small maps go forwards, as their
+     * stores run over into the next channel. */
+    bool backwards = pass == PASS_NARROW && layout->bands > 1;
+    for (int32_t group = 0; group < layout->groups; group++)
+        for (int32_t band = 0; band < layout->bands; band++)
+            run_band(run, backwards ? layout->groups - 1 - group : group,
+                     backwards ? layout->bands - 1 - band : band);
 }
 
 static void run_convolution(struct layer_call *call)

@@ -172,6 +172,16 @@ def test_the_doctor_knows_a_sound_board_from_a_broken_one(guest):
     assert "there is no /dev/cmem" in report
 
 
+def test_a_stopped_service_gives_the_cores_back(guest):
+    guest.run("systemctl stop tidld")
+    assert guest.run("systemctl show -P Result tidld").strip() == "success"
+    assert processors(guest) == [
+        ["40800000.dsp", "offline", "dra7-dsp1-fw.xe66"],
+        ["41000000.dsp", "offline", "dra7-dsp2-fw.xe66"],
+    ]
+    guest.run("systemctl start tidld")
+
+
 def test_a_killed_daemon_comes_back_and_takes_over_the_running_cores(guest, client, samples):
     expected = on_the_cpu(client, samples[1])
     load_on(client, "dsp", "stored", samples[1])
@@ -187,14 +197,8 @@ def test_a_hung_core_is_found_and_restarted(guest, client, samples):
     expected = on_the_cpu(client, model)
     load_on(client, "dsp", "steady", model)
 
-    guest.run("systemctl stop tidld")
-    assert guest.run("systemctl show -P Result tidld").strip() == "success"
-    assert processors(guest) == [
-        ["40800000.dsp", "offline", "dra7-dsp1-fw.xe66"],
-        ["41000000.dsp", "offline", "dra7-dsp2-fw.xe66"],
-    ]
     guest.run(f"sed -i 's/^core-timeout-ms.*/core-timeout-ms = 3000/' {CONFIG}")
-    guest.run("systemctl start tidld && ln -s hang /run/fault-dsp1")
+    guest.run("systemctl restart tidld && ln -s hang /run/fault-dsp1")
 
     # With so short a timeout, a busy host can make a sound core look hung too.
     def answers(again, index):

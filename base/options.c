@@ -167,7 +167,7 @@ static bool take_option(struct parser *parser, struct command_line line, int *ne
         value = line.words[(*next)++];
     else
         return fail(err, ERR_INVALID_ARGUMENT, "%s%s needs a value: %s", dashes, name,
-                    match.spec->value_name);
+                    match.spec->value_name ? match.spec->value_name : "see --help");
 
     bool ok = set_value(parser, match, value, err);
     while (ok && match.spec->type == OPTION_WORDS && *next < line.count &&

@@ -41,7 +41,9 @@ static void print_option(FILE *out, const struct option_spec *spec, const void *
 {
     int column = spec->letter ? fprintf(out, "  -%c, ", spec->letter) : fprintf(out, "  ");
     column += fprintf(out, "--%s", spec->name);
-    if (spec->value_name)
+    for (int i = 0; spec->type == OPTION_CHOICE && spec->choices[i]; i++)
+        column += fprintf(out, "%c%s", i ? '|' : ' ', spec->choices[i]);
+    if (spec->value_name && spec->type != OPTION_CHOICE)
         column += fprintf(out, " %s%s", spec->value_name, spec->type == OPTION_WORDS ? "..." : "");
 
     struct buffer help = {0};

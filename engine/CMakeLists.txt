@@ -1,5 +1,7 @@
 tidld_library(tidld_engine FOLDERS . model kernels kernels/reference run sample sim USES tidld_base)
 
+set_source_files_properties(kernels/reference/convolution.c PROPERTIES COMPILE_OPTIONS -O3)
+
 # Only the x86 microkernels get their instruction set's flags, so one binary runs on any x86-64.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
     set(microkernels kernels/micro/avx2.c kernels/micro/avx512.c)

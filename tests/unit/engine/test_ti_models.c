@@ -11,17 +11,18 @@
 #include "tests/support/test_isas.h"
 #include "tests/support/ti_models.h"
 
-/* Slow kernels are held to the models that they get through in a second or two. */
+/* Slow kernels are held to the smaller models, unless TIDLD_TEST_ALL is set. The system tests run
+ * all of them on the reference. */
 static uint64_t mac_limit(const struct isa *isa)
 {
+    bool slow = test_isa_is_emulated(isa) || (isa == &isa_reference && test_isa(1));
+    if (!slow || getenv("TIDLD_TEST_ALL"))
+        return UINT64_MAX;
 #if defined(__arm__) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    const uint64_t reference = 10000000, emulated = 10000000;
+    return 10000000;
 #else
-    const uint64_t reference = UINT64_MAX, emulated = 500000000;
+    return 400000000;
 #endif
-    if (isa == &isa_reference && test_isa(1))
-        return reference;
-    return test_isa_is_emulated(isa) && !getenv("TIDLD_TEST_ALL") ? emulated : UINT64_MAX;
 }
 
 static struct text_lines expected_rows(struct pool *pool, const char *name, enum range_mode range,

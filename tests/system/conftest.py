@@ -46,6 +46,15 @@ def make_model(tmp_path_factory):
     return make
 
 
+@pytest.fixture(scope="session")
+def demo_package(tmp_path_factory):
+    """The folder of the demo's residual network, imported once. Leave it as it is."""
+    folder = tmp_path_factory.mktemp("demo") / "residual"
+    flags = ("--scale", "1/255", "--calibrate", "calibration", "--labels", "labels.txt")
+    run("tidlctl", "import", "residual.onnx", "-o", folder, *flags, cwd=ROOT / "deploy/demo")
+    return folder
+
+
 @pytest.fixture
 def start_daemon(tmp_path_factory):
     """start_daemon(*flags) is a Daemon. Each must exit cleanly after the test, unless killed."""

@@ -1,0 +1,294 @@
+"""The Python package against real daemons."""
+
+import io
+import itertools
+import os
+import pickle
+import shutil
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import tidld
+from feed import noise_frames, outputs_of
+from harness import ROOT
+from PIL import Image
+
+SAMPLES = ROOT / "deploy/demo/samples"
+PIXELS = np.random.default_rng(1).integers(0, 256, (48, 80, 3), np.uint8)
+
+
+@pytest.fixture
+def python(daemon):
+    with tidld.Client(daemon.url, token="", timeout=None) as client:
+        yield client
+
+
+def encoded(pixels, format):
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, format)
+    return file.getvalue()
+
+
+def joined(results):
+    return b"".join(output.data.tobytes() for result in results for output in result.outputs)
+
+
+def test_every_method(python, make_model):
+    first, second = make_model(), make_model(seed=2)
+    python.ping()
+    assert [core.kind for core in python.info().cores].count("eve") == 2
+    model = python.load("m", first.folder, labels=["a", "b"])
+    assert (model.version, model.labels, model.label(5)) == (1, ("a", "b"), "class 5")
+    assert model == python.model("m")
+    assert python.load("m", first.net, first.param, labels=["a", "b"]).version == 1
+    everything = [tidld.LayerRange(1, model.layers[-1].index, "cpu")]
+    pair = (second.folder / "net.bin", str(second.folder / "param.bin"))
+    added = python.load("m", *pair, groups=everything, range="frame", activate=False)
+    assert (added.version, added.active, added.range) == (2, 1, "frame")
+    assert {layer.core for layer in added.layers} == {"cpu"}
+
+    assert python.activate("m", np.int64(2)) == tidld.Versions("m", 2, 1, (1, 2))
+    assert python.infer("m", first.frame, format="raw", version=1).version == 1
+    assert python.rollback("m").active == 1
+    stats = python.stats("m", reset=True, timeline=True)
+    assert (stats.frames, len(stats.timeline)) == (1, len(stats.groups))
+    assert stats.layers[0].time_us.mean > 0
+    assert python.stats("m").total_us.mean is None
+    assert python.unload("m").active is None
+    assert python.rollback("m").active == 1
+    python.delete("m", 2)
+    assert [(each.name, each.versions) for each in python.models()] == [("m", (1,))]
+
+
+def test_a_package_loads_as_it_does_with_tidlctl(python, daemon, tidlctl, demo_package, tmp_path):
+    tidlctl("load", "m", demo_package, server=daemon)
+    copy = shutil.copytree(demo_package, tmp_path / "copy")
+    text = (copy / "model.json").read_text()
+    for encoding in ("utf-8-sig", "utf-16"):
+        (copy / "model.json").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+        assert python.load("m", copy).version == 1
+    result = pickle.loads(pickle.dumps(python.infer("m", SAMPLES / "trouser.png")))
+    assert result.top(1)[0].label == "trouser"
+    assert result.outputs[0].values.sum() == pytest.approx(1, abs=0.05)
+
+    (copy / "model.json").write_text("{\n,")
+    with pytest.raises(tidld.InvalidModelError, match=r"model\.json.*line 2"):
+        python.load("m", copy)
+
+
+def test_every_form_of_a_picture_gives_the_same_input(python, make_model, tmp_path):
+    python.load("m", make_model().folder)
+
+    def seen(frame, **options):
+        return python.infer("m", frame, trace=[0], **options).trace[0].data
+
+    (tmp_path / "misnamed.jpg").write_bytes(encoded(PIXELS, "png"))
+    planes = seen(PIXELS)
+    planes.tofile(tmp_path / "frame.y")
+    for frame, options in [
+        (tmp_path / "misnamed.jpg", {}),
+        (bytearray(encoded(PIXELS, "ppm")), {}),
+        (PIXELS[:, :, ::-1], {"format": "bgr"}),
+        (np.asfortranarray(PIXELS), {}),
+        (PIXELS.tobytes(), {"format": "rgb", "size": (80, 48)}),
+        (planes, {}),
+        (planes.tobytes(), {"format": "raw"}),
+        (str(tmp_path / "frame.y"), {}),
+    ]:
+        assert np.array_equal(seen(frame, **options), planes)
+    grey = PIXELS[:, :, 0]
+    assert np.array_equal(seen(grey), seen(encoded(grey, "png")))
+    assert np.array_equal(
+        seen(grey, format="nv12"), seen(grey.ravel(), format="nv12", size=(80, 32))
+    )
+    assert python.infer("m", encoded(PIXELS, "jpeg")).picture.width == 80
+
+
+@pytest.mark.parametrize("kind", ["classifier", "detector", "segmenter"])
+def test_results_read_as_tidlctl_reads_them(python, daemon, tidlctl, make_model, tmp_path, kind):
+    python.load("m", make_model(kind).folder, labels=["zero", "one"])
+    picture = tmp_path / "a.png"
+    picture.write_bytes(encoded(PIXELS, "png"))
+    (theirs,) = tidlctl.json("infer", "m", picture, "--threshold", 0, server=daemon)["outputs"]
+    result = python.infer("m", picture)
+    if kind == "classifier":
+        ours = [(each.index, pytest.approx(each.score, abs=1e-4)) for each in result.top()]
+        assert [(each["index"], each["score"]) for each in theirs["classes"]] == ours
+    elif kind == "detector":
+        ours = [(box.index, list(box.pixels)) for box in result.boxes(0)]
+        assert ours == [(box["index"], box["pixels"]) for box in theirs["boxes"]] != []
+    else:
+        ours = {i: np.mean(result.mask() == i) for i in np.unique(result.mask()).tolist()}
+        assert {s["index"]: s["share"] for s in theirs["shares"]} == pytest.approx(ours, abs=1e-4)
+    with pytest.raises(tidld.InvalidArgumentError, match="there is no"):
+        result.top() if kind == "segmenter" else result.mask()
+
+
+def test_mistakes_name_their_cause_and_leave_the_client_usable(python, make_model, tmp_path):
+    model = make_model()
+    wanted = python.load("m", model.folder).inputs[0]
+    planes = np.zeros(wanted.shape, wanted.dtype)
+    (tmp_path / "cut.png").write_bytes(encoded(PIXELS, "png")[:100])
+    for frame, options, message in [
+        (PIXELS / 255, {}, "float64"),
+        (np.zeros((8, 8, 4), np.uint8), {}, "alpha"),
+        (Image.fromarray(PIXELS), {}, "asarray"),
+        (PIXELS, {"format": "gray"}, "shape"),
+        (planes.transpose(1, 2, 0), {"format": "raw"}, "channels, height, width"),
+        (model.frame, {}, "give a format"),
+        (model.frame, {"format": "nv12"}, "size="),
+        (None, {}, "NoneType"),
+        (tmp_path / "cut.png", {}, r"cut\.png"),
+        (PIXELS, {"version": object()}, "msgpack"),
+    ]:
+        with pytest.raises(tidld.InvalidArgumentError, match=message):
+            python.infer("m", frame, **options)
+    for kind, mistake in [
+        (tidld.NotFoundError, lambda: python.infer("other", PIXELS)),
+        (tidld.NotFoundError, lambda: python.rollback("other")),
+        (tidld.NotFoundError, lambda: python.load("m", tmp_path)),
+        (tidld.InvalidModelError, lambda: python.load("m", model.param, model.net)),
+        (tidld.InvalidArgumentError, lambda: python.load("m", model.net)),
+        (tidld.InvalidArgumentError, lambda: python.load("m", model.folder, labels="a.txt")),
+        (tidld.InvalidArgumentError, lambda: next(python.stream("m", "folder"))),
+        (tidld.UnsupportedError, lambda: python.call("dance")),
+    ]:
+        with pytest.raises(kind):
+            mistake()
+    assert python.infer("m", planes).version == 1
+
+
+def test_the_environment_gives_the_server_and_token(
+    start_daemon, make_model, socket_folder, monkeypatch
+):
+    (socket_folder / "tokens").write_text("admin a-secret-of-some-length\n")
+    flags = ("--tokens", socket_folder / "tokens", "--max-anonymous", "64K", "--max-request", "1M")
+    daemon = start_daemon("--listen", f"ipc://{socket_folder}/s", *flags)
+    monkeypatch.setenv("TIDLD_SERVER", daemon.url)
+    monkeypatch.setenv("TIDLD_TOKEN", "a-secret-of-some-length")
+    tidld.Client().load("m", make_model().folder)
+    with pytest.raises(tidld.UnauthorizedError):
+        tidld.Client(token="wrong").info()
+    with tidld.Client() as client:
+        with pytest.raises(tidld.TooLargeError, match="--max-request"):
+            client.infer("m", np.zeros((2000, 2000), np.uint8))
+        assert client.infer("m", PIXELS).version == 1
+
+
+def test_pictures_come_in_natural_order(tmp_path):
+    for name in ("f10.JPG", "f2.png", "notes.txt", "._f2.png", "1.pgm"):
+        (tmp_path / name).touch()
+    assert [path.name for path in tidld.pictures(tmp_path)] == ["1.pgm", "f2.png", "f10.JPG"]
+
+
+@pytest.mark.parametrize("limit", ["--max-queue", "--max-in-flight"])
+def test_a_stream_keeps_its_order_on_a_full_daemon(start_daemon, make_model, limit):
+    daemon, model = start_daemon(limit, 1, "--pace"), make_model("segmenter", side=16)
+    frames = noise_frames(model, 40)
+    with tidld.Client(daemon.url) as client:
+        client.load("m", model.folder)
+        results = list(client.stream("m", frames, format="raw", in_flight=32))
+        assert (client.stats("m").dropped["refused"] > 0) == (limit == "--max-queue")
+    assert [result.index for result in results] == list(range(40))
+    assert joined(results) == outputs_of(daemon.connect(), "m", frames)
+
+
+def test_large_frames_and_answers_do_not_deadlock(start_daemon, make_model, socket_folder):
+    flags = ("--max-unsent", "64K", "--max-in-flight", 2, "--listen", f"ipc://{socket_folder}/s")
+    model = make_model("segmenter", side=320)
+    with tidld.Client(start_daemon(*flags).url) as client:
+        client.load("m", model.folder)
+        results = client.stream("m", [model.frame] * 8, format="raw", trace=[0], in_flight=8)
+        assert [result.trace[0].data.tobytes() for result in results] == [model.frame] * 8
+
+
+def test_a_bad_frame_or_source_loses_no_other_frame(python, make_model):
+    python.load("m", make_model().folder)
+    frames = [PIXELS, "missing.jpg", b"\xff\xd8 damaged", PIXELS]
+    kinds = [type(item) for item in python.stream("m", frames, return_errors=True)]
+    assert kinds == [tidld.Result, tidld.NotFoundError, tidld.InvalidArgumentError, tidld.Result]
+    stream = python.stream("m", frames)
+    assert next(stream).index == 0
+    with pytest.raises(tidld.NotFoundError):
+        next(stream)
+
+    stream = python.stream("m", ([PIXELS, PIXELS][i] for i in range(3)))
+    assert [next(stream).index, next(stream).index] == [0, 1]
+    with pytest.raises(IndexError):
+        next(stream)
+
+
+def test_labels_follow_a_swap_made_inside_the_loop(python, make_model):
+    python.load("m", make_model().folder, labels=["old"])
+    for result in python.stream("m", itertools.repeat(PIXELS)):
+        assert result.label(0) == {1: "old", 2: "new"}[result.version]
+        if result.version == 2:
+            break
+        python.load("m", make_model().folder, labels=["new"])
+    assert python.infer("m", PIXELS).index == 0
+
+
+def test_a_live_stream_skips_frames_but_not_the_last(start_daemon, make_model):
+    model = make_model("segmenter", side=128)
+    with tidld.Client(start_daemon("--cores", "eve=1,dsp=1", "--isa", "ref").url) as client:
+        client.load("m", model.folder)
+        results = client.stream("m", [model.frame] * 50, format="raw", latest=True, in_flight=50)
+        indexes = [result.index for result in results]
+        assert indexes == sorted(indexes) and indexes[-1] == 49
+        assert len(indexes) + client.stats("m").dropped["replaced"] == 50
+
+
+@pytest.mark.parametrize("ending", ["kill", "stop"])
+def test_a_stream_outlasts_a_restart(start_daemon, make_model, socket_folder, ending):
+    flags = ("--listen", f"ipc://{socket_folder}/s", "--store", socket_folder / "store", "--pace")
+    daemon, model = start_daemon(*flags), make_model("segmenter", side=16)
+    frames = noise_frames(model, 30)
+    with tidld.Client(daemon.url, connect_timeout=60) as client, ThreadPoolExecutor() as pool:
+        client.load("m", model.folder)
+        stream = client.stream("m", frames, format="raw")
+        results = [next(stream)]
+        client.ping()  # leaves an idle connection to go stale
+        getattr(daemon, ending)()
+        rest = pool.submit(list, stream)
+        daemon = start_daemon(*flags)
+        assert joined(results + rest.result()) == outputs_of(daemon.connect(), "m", frames)
+        assert client.model("m").version == 1
+
+
+def test_a_frozen_daemon_times_out_and_its_late_answer_is_dropped(daemon):
+    client = tidld.Client(daemon.url, timeout=0.1)
+    daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
+        with pytest.raises(tidld.DeadlineExceededError, match="timeout"):
+            client.info()
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
+    while True:
+        try:
+            assert client.call("model.list") == {"models": []}
+            break
+        except tidld.DeadlineExceededError:  # a loaded machine
+            continue
+
+
+def test_threads_and_children_may_share_a_client(python, client, make_model):
+    model = make_model("segmenter", side=16)
+    python.load("m", model.folder)
+    frames = noise_frames(model, 24)
+    expected = outputs_of(client, "m", frames)
+
+    def infer(frame):
+        return python.infer("m", frame, format="raw")
+
+    child = os.fork()
+    if child == 0:
+        try:
+            os._exit(joined(map(infer, frames)) != expected)
+        finally:
+            os._exit(2)
+    with ThreadPoolExecutor(4) as pool:
+        assert joined(pool.map(infer, frames)) == expected
+    assert os.waitpid(child, 0)[1] == 0

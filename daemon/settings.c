@@ -78,6 +78,7 @@ bool settings_read(struct pool *pool, struct settings *settings, struct command_
 void settings_print_help(FILE *out)
 {
     struct settings defaults = settings_default();
+    defaults.limits.max_memory = 0; /* this machine's figure must not go into the man page */
     struct sets sets = sets_of(&defaults, false);
     fputs("Usage: tidld [OPTION]...\n\n"
           "Serves TIDL networks over nanomsg and msgpack-rpc, until SIGTERM. Load models and send\n"

@@ -11,7 +11,7 @@ packages_for() {
         ;;
     test)
         echo libcmocka-dev libsimde-dev python3-venv ca-certificates git curl nanomsg-utils \
-            haproxy graphviz dataset-fashion-mnist device-tree-compiler systemd
+            haproxy graphviz dataset-fashion-mnist device-tree-compiler systemd groff-base
         ;;
     lint) echo clang-format clang-tidy shellcheck ;;
     arm)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The ARM tests: the armhf build, its unit tests on an emulated Cortex-A15, and the daemon on
-# Debian's armhf kernel. Downloads are kept in ${XDG_CACHE_HOME:-~/.cache}/tidld.
+# The ARM tests: the armhf build and its .deb, its unit tests on an emulated Cortex-A15, and the
+# daemon on Debian's armhf kernel. Downloads are kept in ${XDG_CACHE_HOME:-~/.cache}/tidld.
 #
 #   tests/arm.sh [unit|kernel]    both, unless one is named
 set -euo pipefail
@@ -32,6 +32,12 @@ fetch_kernel() {
     [[ $stage == unit ]] || tests/kernel/fetch-kernel.sh >/dev/null
 }
 
+package() {
+    rm -f "$build"/tidld_*.deb
+    (cd "$build" && cpack >/dev/null)
+    tests/check-deb.sh "$build"/tidld_*.deb armhf qemu-arm -L "$(deploy/cross/sysroot.sh)"
+}
+
 unit_tests() {
     [[ $stage == kernel ]] ||
         ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error
@@ -47,4 +53,5 @@ kernel_test() {
 }
 
 together fetch_kernel compile
+package
 together kernel_test unit_tests

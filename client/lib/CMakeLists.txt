@@ -13,9 +13,21 @@ target_include_directories(libtidld INTERFACE
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 set_target_properties(libtidld PROPERTIES
     OUTPUT_NAME tidld
+    EXPORT_NAME tidld
     SOVERSION 1
     VERSION 1.0.0
     LINKER_LANGUAGE C
     LINK_DEPENDS ${exports}
     PUBLIC_HEADER include/tidld.h)
-install(TARGETS libtidld)
+install(TARGETS libtidld EXPORT tidld)
+
+# For pkg-config and find_package. Both find the prefix from where they lie, so it may move.
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tidld)
+install(EXPORT tidld NAMESPACE tidld:: FILE tidld-config.cmake DESTINATION ${package_folder})
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(tidld-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tidld-config-version.cmake DESTINATION ${package_folder})
+
+file(RELATIVE_PATH headers_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(tidld.pc.in tidld.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tidld.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

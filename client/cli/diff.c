@@ -8,7 +8,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/diff_report.h"
 #include "client/cli/frame/subject.h"
-#include "client/cli/infer/reading.h"
+#include "client/cli/infer/described.h"
 
 static struct diff_flags {
     struct subject_flags subject;

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "client/cli/commands.h"
 #include "client/cli/frame/subject.h"
-#include "client/cli/infer/reading.h"
+#include "client/cli/infer/described.h"
 #include "client/cli/output/progress.h"
 #include "client/cli/output/table.h"
 #include "engine/compare/compare.h"

@@ -18,7 +18,7 @@ static struct infer_options {
     const char *out, *draw, *trace, *format, *size;
     int frames, deadline_ms, in_flight, version;
     bool live, quiet;
-} options = {.threshold = 0.25};
+} options = {.threshold = READING_USUAL_THRESHOLD};
 
 #define AT(field) offsetof(struct infer_options, field)
 static const struct option_spec option_specs[] = {

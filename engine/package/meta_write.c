@@ -1,41 +1,12 @@
 #include <string.h>
 
-#include "base/text.h"
+#include "engine/package/json_values.h"
 #include "engine/package/meta_keys.h"
-
-/* These take over `item`. After a failed allocation the container is NULL, and stays so. */
-static void put(json_t **object, const char *key, json_t *item)
-{
-    if (json_object_set_new(*object, key, item) != 0) {
-        json_decref(*object);
-        *object = NULL;
-    }
-}
-
-static void append(json_t **array, json_t *item)
-{
-    if (json_array_append_new(*array, item) != 0) {
-        json_decref(*array);
-        *array = NULL;
-    }
-}
-
-/* Names from a source model can be any bytes, and JSON takes only UTF-8. */
-static json_t *string_of(const char *text)
-{
-    if (text_is_utf8((struct bytes){(const uint8_t *)text, strlen(text)}))
-        return json_string(text);
-    struct buffer spelled = {0};
-    text_append_printable(&spelled, text);
-    json_t *json = spelled.failed ? NULL : json_string(buffer_text(&spelled));
-    buffer_free(&spelled);
-    return json;
-}
 
 static void put_text(json_t **object, const char *key, const char *text)
 {
     if (text)
-        put(object, key, string_of(text));
+        json_put(object, key, json_of_text(text));
 }
 
 /* Nine digits give a float back exactly, and keep the file readable. */
@@ -47,15 +18,15 @@ static void put_floats(json_t **object, const char *key, const float *values, si
         return;
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++)
-        append(&list, json_real(values[i]));
-    put(object, key, list);
+        json_append(&list, json_real(values[i]));
+    json_put(object, key, list);
 }
 
 static void put_normalisation(json_t **object, const struct normalisation *normalisation)
 {
     const double *mean = normalisation->mean, *scale = normalisation->scale;
-    put(object, "mean", json_pack("[fff]", mean[0], mean[1], mean[2]));
-    put(object, "scale", json_pack("[fff]", scale[0], scale[1], scale[2]));
+    json_put(object, "mean", json_pack("[fff]", mean[0], mean[1], mean[2]));
+    json_put(object, "scale", json_pack("[fff]", scale[0], scale[1], scale[2]));
 }
 
 static json_t *preprocess_json(const struct preprocess *preprocess)
@@ -66,12 +37,12 @@ static json_t *preprocess_json(const struct preprocess *preprocess)
     json_t *json = json_pack("{ssss}", "order", meta_order_names[preprocess->order], "fit",
                              meta_fit_names[fit]);
     if ((fit == FIT_CROP || fit == FIT_COVER) && preprocess->resize_width)
-        put(&json, "resize",
-            json_pack("[ii]", preprocess->resize_width, preprocess->resize_height));
+        json_put(&json, "resize",
+                 json_pack("[ii]", preprocess->resize_width, preprocess->resize_height));
     if (fit == FIT_CENTRE)
-        put(&json, "crop_fraction", json_real(preprocess->crop_fraction));
+        json_put(&json, "crop_fraction", json_real(preprocess->crop_fraction));
     if (fit == FIT_LETTERBOX)
-        put(&json, "pad", json_integer(preprocess->pad));
+        json_put(&json, "pad", json_integer(preprocess->pad));
     put_normalisation(&json, &preprocess->to_element);
     return json;
 }
@@ -79,13 +50,13 @@ static json_t *preprocess_json(const struct preprocess *preprocess)
 static json_t *label_json(const struct label *label)
 {
     if (!label->id && !label->has_colour)
-        return label->name ? string_of(label->name) : json_null();
+        return label->name ? json_of_text(label->name) : json_null();
     json_t *json = json_object();
     put_text(&json, "label", label->name);
     put_text(&json, "id", label->id);
     struct colour colour = label->colour;
     if (label->has_colour)
-        put(&json, "color_bgr", json_pack("[iii]", colour.blue, colour.green, colour.red));
+        json_put(&json, "color_bgr", json_pack("[iii]", colour.blue, colour.green, colour.red));
     return json;
 }
 
@@ -100,9 +71,9 @@ static json_t *layer_json(const struct meta_layer *layer)
         put_text(&output, "source", tensor->source);
         put_floats(&output, "gains", tensor->gains, tensor->channels);
         put_floats(&output, "offsets", tensor->offsets, tensor->channels);
-        append(&outputs, output);
+        json_append(&outputs, output);
     }
-    put(&json, "outputs", outputs);
+    json_put(&json, "outputs", outputs);
     return json;
 }
 
@@ -111,14 +82,14 @@ static void put_lists(json_t **json, const struct meta *meta)
     if (meta->labels.count) {
         json_t *labels = json_array();
         for (size_t i = 0; i < meta->labels.count; i++)
-            append(&labels, label_json(&meta->labels.items[i]));
-        put(json, "labels", labels);
+            json_append(&labels, label_json(&meta->labels.items[i]));
+        json_put(json, "labels", labels);
     }
     if (meta->layer_count) {
         json_t *layers = json_array();
         for (int i = 0; i < meta->layer_count; i++)
-            append(&layers, layer_json(&meta->layers[i]));
-        put(json, "layers", layers);
+            json_append(&layers, layer_json(&meta->layers[i]));
+        json_put(json, "layers", layers);
     }
 }
 
@@ -127,16 +98,16 @@ json_t *meta_to_json(const struct meta *meta, struct error *err)
     json_t *json = json_pack("{si}", "format", META_FORMAT);
     put_text(&json, "name", meta->name);
     if (meta->has_preprocess)
-        put(&json, "preprocess", preprocess_json(&meta->preprocess));
+        json_put(&json, "preprocess", preprocess_json(&meta->preprocess));
     if (meta->raw_planes)
-        put(&json, "raw_planes", json_integer(meta->raw_planes));
+        json_put(&json, "raw_planes", json_integer(meta->raw_planes));
     if (meta->has_source) {
         json_t *source = json_object();
         put_text(&source, "file", meta->source_file);
         if (meta->random_weights)
-            put(&source, "random_seed", json_integer(meta->random_seed));
+            json_put(&source, "random_seed", json_integer(meta->random_seed));
         put_normalisation(&source, &meta->source_input);
-        put(&json, "source", source);
+        json_put(&json, "source", source);
     }
     put_lists(&json, meta);
     json_t *others = meta->other_keys ? json_loads(meta->other_keys, 0, NULL) : json_object();

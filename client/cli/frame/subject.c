@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "client/cli/frame/source.h"
-#include "client/cli/infer/reading.h"
+#include "client/cli/infer/described.h"
 
 const char *const subject_orders[] = {[ORDER_BGR] = "bgr", [ORDER_RGB] = "rgb", NULL};
 const char *const subject_ranges[] = {[RANGE_STORED] = "stored", [RANGE_FRAME] = "frame", NULL};

@@ -1,8 +1,8 @@
 /* A frame that has run, and the ways to show and keep it. */
 #pragma once
 
+#include "client/cli/infer/described.h"
 #include "client/cli/infer/intake.h"
-#include "client/cli/infer/reading.h"
 
 struct outcome {
     uint64_t number;    /* among all frames of this run, from 0 */
@@ -31,9 +31,3 @@ bool outcome_draw(struct pool *pool, const struct outcome *outcome, struct image
 
 /* The part of the picture that the network saw. A raw frame is its own picture. */
 struct picture_region outcome_region(const struct outcome *outcome);
-
-/* Left, top, right and bottom in that picture's pixels, cut to its edges. */
-struct pixel_box {
-    int edges[4];
-};
-struct pixel_box outcome_pixel_box(const struct outcome *outcome, const struct tidld_box *box);

@@ -58,7 +58,7 @@ static bool draw_legend(struct canvas *canvas, const struct reading *reading)
         size_t label, boxes;
     } classes[MAX_CAPTIONS] = {0};
     for (size_t i = 0; i < reading->box_count; i++) {
-        size_t label = (size_t)reading->boxes[i].label, row = 0;
+        size_t label = reading->boxes[i].label, row = 0;
         while (row < MAX_CAPTIONS && classes[row].boxes && classes[row].label != label)
             row++;
         if (row == MAX_CAPTIONS)
@@ -81,11 +81,11 @@ static void draw_boxes(struct canvas *canvas, const struct reading *reading)
 {
     bool has_legend = reading->box_count >= CROWD && draw_legend(canvas, reading);
     for (size_t i = reading->box_count; i-- > 0;) {
-        const struct tidld_box *box = &reading->boxes[i];
-        struct class_name caption = caption_of(canvas, (size_t)box->label, box->score, true);
+        const struct found_box *box = &reading->boxes[i];
+        struct class_name caption = caption_of(canvas, box->label, box->score, true);
         if (has_legend)
             snprintf(caption.text, sizeof caption.text, "%.0f%%", 100 * box->score);
-        struct colour colour = labels_colour(&canvas->described->meta.labels, (size_t)box->label);
+        struct colour colour = labels_colour(&canvas->described->meta.labels, box->label);
         draw_box(canvas->image, &canvas->region,
                  &(struct drawn_box){box->left, box->top, box->right, box->bottom, colour,
                                      caption.text});
@@ -97,8 +97,8 @@ static void draw_classes_of_cells(struct canvas *canvas, const struct reading *r
     struct colour colours[UINT8_MAX + 1];
     for (size_t i = 0; i < COUNT_OF(colours); i++)
         colours[i] = labels_colour(&canvas->described->meta.labels, i);
-    struct drawn_mask mask = {reading->mask, reading->tensor->width, reading->tensor->height,
-                              colours};
+    struct shape cells = reading->output.tensor.shape;
+    struct drawn_mask mask = {reading->mask, cells.w, cells.h, colours};
     draw_mask(canvas->image, &canvas->region, &mask);
 }
 

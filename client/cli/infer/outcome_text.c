@@ -47,12 +47,13 @@ static bool print_boxes(const struct outcome *outcome, const struct reading *rea
                                             {"Top", ALIGN_RIGHT},    {"Right", ALIGN_RIGHT},
                                             {"Bottom", ALIGN_RIGHT}, {0}};
     struct table table = {columns, INDENT};
+    struct picture_region region = outcome_region(outcome);
     for (size_t i = 0; i < reading->box_count; i++) {
-        const struct tidld_box *box = &reading->boxes[i];
-        table_cell(&table, "%d", box->label);
-        table_cell(&table, "%s", label_of(outcome, (size_t)box->label));
+        const struct found_box *box = &reading->boxes[i];
+        table_cell(&table, "%zu", box->label);
+        table_cell(&table, "%s", label_of(outcome, box->label));
         table_cell(&table, "%s", figure_of_share(box->score).text);
-        struct pixel_box pixels = outcome_pixel_box(outcome, box);
+        struct pixel_box pixels = box_in_pixels(box, &region);
         for (size_t edge = 0; edge < COUNT_OF(pixels.edges); edge++)
             table_cell(&table, "%d", pixels.edges[edge]);
     }
@@ -69,11 +70,11 @@ static bool print_boxes(const struct outcome *outcome, const struct reading *rea
 static bool print_reading(const struct outcome *outcome, const struct reading *reading,
                           struct error *err)
 {
-    const struct tidld_tensor *tensor = reading->tensor;
+    const struct frame_output *output = &reading->output;
     if (outcome->result->output_count > 1 || reading->kind == READING_FEATURES)
-        terminal_print(STYLE_DIM, "  %s, %dx%dx%d %s\n", tensor->name ? tensor->name : "output",
-                       tensor->channels, tensor->height, tensor->width,
-                       served_dtype_name(tensor->dtype));
+        terminal_print(STYLE_DIM, "  %s, " SHAPE_FORMAT " %s\n",
+                       output->name ? output->name : "output", SHAPE_ARGS(output->tensor.shape),
+                       dtype_name(output->tensor.dtype));
     if (reading->kind == READING_BOXES)
         return print_boxes(outcome, reading, err);
     if (reading->kind != READING_FEATURES)

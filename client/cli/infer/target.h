@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/cli/frame/connect.h"
-#include "client/cli/infer/reading.h"
+#include "client/cli/infer/described.h"
 
 enum { TARGET_VERSIONS = 8, MAX_IN_FLIGHT = 1024 };
 

@@ -298,7 +298,8 @@ static bool read_layer(const struct reader *reader, int index, struct error *err
     struct layer *layer = &reader->net->layers[index];
     layer->type = (enum layer_type)type;
     layer->group = word_at(record, RECORD_GROUP);
-    return (read_edges(reader->net, index, record, err) &&
+    /* The type comes first, as an unsupported one would make param.bin look like another's. */
+    return (check_layer_type(layer, err) && read_edges(reader->net, index, record, err) &&
             read_fields(reader, layer, record, err)) ||
            fail_in_layer(err, reader->net, index);
 }

@@ -43,7 +43,7 @@ bool check_tensor_room(const struct net *net, int more, struct error *err)
                 NET_MAX_TENSORS);
 }
 
-static bool check_type(const struct layer *layer, struct error *err)
+bool check_layer_type(const struct layer *layer, struct error *err)
 {
     if (layer->type == LAYER_SCALE || layer->type == LAYER_PRELU ||
         (layer->activation == ACT_PRELU && layer->type != LAYER_BATCH_NORM))
@@ -123,7 +123,8 @@ static bool take_data_layer(struct net *net, const struct layer *layer, struct e
 static bool validate_layer(struct net *net, int index, struct error *err)
 {
     const struct layer *layer = &net->layers[index];
-    if (!check_type(layer, err) || !check_edge_counts(layer, err) || !check_edges(net, index, err))
+    if (!check_layer_type(layer, err) || !check_edge_counts(layer, err) ||
+        !check_edges(net, index, err))
         return false;
     if (layer->type == LAYER_DATA)
         return take_data_layer(net, layer, err);

@@ -28,6 +28,7 @@ static inline bool check_range(const char *what, int64_t value, int64_t min, int
 }
 
 bool check_shape(const char *what, struct shape shape, struct error *err);
+bool check_layer_type(const struct layer *layer, struct error *err);
 bool check_tensor_room(const struct net *net, int more, struct error *err);
 
 /* How many weights the shapes of a Convolution, Deconv2D or InnerProduct call for. */

@@ -171,6 +171,7 @@ static void bad_fields_are_named_with_their_layer(void **state)
         {2, 196, 1, ERR_UNSUPPORTED, "PReLU"},
         {6, 36, 33, ERR_INVALID_MODEL, "inNodes is 33"},
         {7, RECORD_TYPE, LAYER_SCALE, ERR_UNSUPPORTED, "layer 7 (Scale)"},
+        {1, RECORD_TYPE, LAYER_PRELU, ERR_UNSUPPORTED, "layer 1 (PReLU)"},
     };
     struct net_files good = sample_files(SAMPLE_CLASSIFIER);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

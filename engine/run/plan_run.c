@@ -22,15 +22,25 @@ static void choose_range(const struct plan *plan, const struct step *step, struc
         call->requant = requant_for(call->net, call->layer, call->acc_q, range);
 }
 
-static void sample_saturation(const struct layer_call *call, struct layer_sample *sample)
+/*
+ * Outputs at the end of a range lose nothing if the range was taken from them, or if it reaches a
+ * ReLU6's cap.
+ */
+static bool can_clip(const struct step *step, const struct layer_call *call)
+{
+    return call->acc_q && !step->can_measure &&
+           call->requant.range.high < call->requant.activation.high;
+}
+
+static void sample_saturation(const struct layer_call *call, bool may_clip,
+                              struct layer_sample *sample)
 {
     const struct requant *requant = &call->requant;
     size_t count = shape_count(call_output(call, 0)->shape);
     /* An odd stride does not fall into step with the rows. */
     size_t stride = count / SATURATION_SAMPLES | 1;
     sample->sampled = (uint32_t)DIVIDE_UP(count, stride);
-    /* A range that reaches a ReLU6's cap clips nothing that the network does not. */
-    if (requant->range.high >= requant->activation.high)
+    if (!may_clip)
         return;
     uint8_t top = (uint8_t)requant->highest;
     uint8_t bottom = requant->lowest < 0 ? (uint8_t)requant->lowest : top;
@@ -62,8 +72,8 @@ static struct layer_sample run_step(const struct plan *plan, const struct step *
     for (int i = 0; i < layer->output_count; i++)
         run->tensors[layer->outputs[i]].q = q;
     struct layer_sample sample = {.low = call.requant.range.low, .high = call.requant.range.high};
-    if (call.acc_q && run->count_saturation)
-        sample_saturation(&call, &sample);
+    if (run->count_saturation)
+        sample_saturation(&call, can_clip(step, &call), &sample);
     return sample;
 }
 

@@ -103,6 +103,15 @@ static void saturation_shows_a_range_that_is_too_small(void **state)
     net->tensors[net->layers[2].outputs[0]].max /= 20;
     runner_run(runner, random_frame(&pool, net, 1));
     assert_in_range(sample->saturated, sample->sampled / 4, sample->sampled * 3 / 4);
+
+    /* Nothing clips in a range that is the frame's own, nor in a layer without a range. */
+    runner = runner_for(&pool, net, (struct runner_options){.range = RANGE_FRAME});
+    runner->run.count_saturation = true;
+    runner_run(runner, random_frame(&pool, net, 1));
+    for (int i = 0; i < net->layer_count; i++) {
+        sample = &runner->run.samples[i];
+        assert_true(net->layers[i].type == LAYER_DATA || (sample->sampled && !sample->saturated));
+    }
     pool_free(&pool);
 }
 

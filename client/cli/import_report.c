@@ -29,7 +29,7 @@ static bool print_input(const struct import *import, struct error *err)
 {
     const struct tensor *input = &import->net->tensors[import->net->inputs[0]];
     struct buffer text = {0};
-    preprocess_describe(&import->meta.preprocess, &text);
+    preprocess_describe(&import->meta.preprocess, input->shape, &text);
     buffer_printf(&text, "; the model sees (pixel - ");
     describe_planes(&text, import->meta.source_input.mean, input->shape.c);
     buffer_printf(&text, ") * ");

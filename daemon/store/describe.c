@@ -129,9 +129,10 @@ static bool write_meta(const struct instance *instance, struct writer *out, stru
     json_decref(json);
 
     const struct net *net = instance->net;
-    struct preprocess preprocess = meta_preprocess(&instance->meta, &net->tensors[net->inputs[0]]);
+    const struct tensor *input = &net->tensors[net->inputs[0]];
+    struct preprocess preprocess = meta_preprocess(&instance->meta, input);
     struct buffer words = {0};
-    preprocess_describe(&preprocess, &words);
+    preprocess_describe(&preprocess, input->shape, &words);
     write_text(out, "preprocessing", buffer_text(&words));
     bool ok = buffer_check(&words, err);
     buffer_free(&words);

@@ -4,6 +4,7 @@
  * that it can decode. Pictures are decoded at full size: scaling in the DCT would change a
  * network's answers.
  */
+#include <stdlib.h>
 #include <string.h>
 #include <turbojpeg.h>
 
@@ -12,12 +13,14 @@
 
 enum { MARKER_EXIF = 0xe1, MARKER_ADOBE = 0xee, WRITE_QUALITY = 92 };
 
+enum { MAX_STRAY_BYTES = 16, MAX_VIDEO_PIXELS = 4096 * 2160 };
+
 /* This flag came in release 2.0, along with an error text for each handle. */
 #ifdef TJFLAG_STOPONWARNING
-enum { DECODE_FLAGS = TJFLAG_ACCURATEDCT | TJFLAG_STOPONWARNING };
+enum { STOP_AT_WARNING = TJFLAG_STOPONWARNING };
 #define library_error(handle) tjGetErrorStr2(handle)
 #else
-enum { DECODE_FLAGS = TJFLAG_ACCURATEDCT };
+enum { STOP_AT_WARNING = 0 };
 #define library_error(handle) "its data is damaged" /* the library's text is shared by threads */
 #endif
 
@@ -84,6 +87,56 @@ static void cmyk_to_rgb_in_place(uint8_t *pixels, size_t count, bool inverted)
     }
 }
 
+/* Whether `count` bytes of one value stand anywhere before that marker. */
+static bool is_padded(struct bytes data, size_t count, unsigned long marker)
+{
+    size_t run = 1;
+    for (size_t i = 1; i + 1 < data.size; i++) {
+        if (run >= count && data.data[i] == 0xff && data.data[i + 1] == marker)
+            return true;
+        run = data.data[i] == data.data[i - 1] ? run + 1 : 1;
+    }
+    return false;
+}
+
+/*
+ * Webcams pad their data and some phones fill header fields wrongly, with no harm to the pixels.
+ * Many bytes left over that are not padding mean that damage made the decoder finish early.
+ */
+static bool is_harmless(const char *warning, struct bytes data)
+{
+    static const char corrupt[] = "Corrupt JPEG data: ",
+                      stray[] = " extraneous bytes before marker ";
+    if (strncmp(warning, corrupt, strlen(corrupt)) != 0)
+        return strstr(warning, "unknown JFIF revision") ||
+               strstr(warning, "Unknown Adobe color transform") ||
+               strstr(warning, "Invalid SOS parameters for sequential");
+    char *rest;
+    size_t count = strtoul(warning + strlen(corrupt), &rest, 10);
+    return strncmp(rest, stray, strlen(stray)) == 0 &&
+           (count <= MAX_STRAY_BYTES ||
+            is_padded(data, count, strtoul(rest + strlen(stray), NULL, 16)));
+}
+
+/*
+ * After a warning the library fails but finishes the picture, unless it is told to stop. A large
+ * picture is tried that way first, so that a few damaged bytes cannot cost seconds.
+ */
+static bool decompress(tjhandle handle, struct bytes data, const struct image *image)
+{
+    int format = image->channels == 1 ? TJPF_GRAY : image->channels == 3 ? TJPF_RGB : TJPF_CMYK;
+    int stop = (int64_t)image->width * image->height > MAX_VIDEO_PIXELS ? STOP_AT_WARNING : 0;
+    for (;; stop = 0) {
+        if (tjDecompress2(handle, data.data, data.size, image->pixels, image->width, 0,
+                          image->height, format, TJFLAG_ACCURATEDCT | stop) == 0)
+            return true;
+        if (!is_harmless(library_error(handle), data))
+            return false;
+        if (!stop)
+            return true;
+    }
+}
+
 static bool decode(struct pool *pool, struct bytes data, const struct picture_header *header,
                    struct raster *raster, struct error *err)
 {
@@ -95,9 +148,7 @@ static bool decode(struct pool *pool, struct bytes data, const struct picture_he
     tjhandle handle = tjInitDecompress();
     if (!handle)
         return error_no_memory(err, data.size), false;
-    int format = components == 1 ? TJPF_GRAY : components == 3 ? TJPF_RGB : TJPF_CMYK;
-    bool ok = tjDecompress2(handle, data.data, data.size, image.pixels, width, 0, height, format,
-                            DECODE_FLAGS) == 0;
+    bool ok = decompress(handle, data, &image);
     if (!ok && strstr(library_error(handle), "memory"))
         error_no_memory(err,
                         (uint64_t)width * (uint64_t)height * (uint64_t)header->bytes_per_pixel);

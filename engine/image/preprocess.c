@@ -41,15 +41,17 @@ struct preprocess preprocess_default(const struct tensor *input)
     return centred;
 }
 
-static void describe_planes(const char *verb, const double *values, double idle, struct buffer *out)
+static void describe_planes(const char *verb, const double *values, bool grey, double idle,
+                            struct buffer *out)
 {
-    if (values[0] != values[1] || values[0] != values[2])
+    if (!grey && (values[0] != values[1] || values[0] != values[2]))
         buffer_printf(out, ", %s %g,%g,%g", verb, values[0], values[1], values[2]);
     else if (values[0] != idle)
         buffer_printf(out, ", %s %g", verb, values[0]);
 }
 
-void preprocess_describe(const struct preprocess *preprocess, struct buffer *out)
+void preprocess_describe(const struct preprocess *preprocess, struct shape input,
+                         struct buffer *out)
 {
     int width = preprocess->resize_width, height = preprocess->resize_height;
     if (preprocess->fit == FIT_STRETCH)
@@ -63,9 +65,10 @@ void preprocess_describe(const struct preprocess *preprocess, struct buffer *out
     else
         buffer_printf(out, "resize to %s%dx%d, centre crop",
                       preprocess->fit == FIT_COVER ? "cover " : "", width, height);
-    buffer_printf(out, ", %s", preprocess->order == ORDER_BGR ? "BGR" : "RGB");
-    describe_planes("minus", preprocess->to_element.mean, 0, out);
-    describe_planes("times", preprocess->to_element.scale, 1, out);
+    bool grey = input.c < PREPROCESS_PLANES;
+    buffer_printf(out, ", %s", grey ? "grey" : preprocess->order == ORDER_BGR ? "BGR" : "RGB");
+    describe_planes("minus", preprocess->to_element.mean, grey, 0, out);
+    describe_planes("times", preprocess->to_element.scale, grey, 1, out);
     if (preprocess->ti_type >= 0)
         buffer_printf(out, " (TI's type %d)", preprocess->ti_type);
 }

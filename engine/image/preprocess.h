@@ -54,7 +54,8 @@ struct preprocess preprocess_ti(int type);
 struct preprocess preprocess_default(const struct tensor *input);
 
 /* One line for people, such as "resize to 256x256, centre crop, BGR". */
-void preprocess_describe(const struct preprocess *preprocess, struct buffer *out);
+void preprocess_describe(const struct preprocess *preprocess, struct shape input,
+                         struct buffer *out);
 
 /*
  * The part of the upright picture that the input shows, in the picture's pixels. It reaches outside

@@ -131,7 +131,7 @@ static bool choose_preprocess(const struct opening *opening, int type, struct er
     if (package->meta.preprocess.ti_type == type)
         return true;
     struct buffer steps = {0};
-    preprocess_describe(&package->meta.preprocess, &steps);
+    preprocess_describe(&package->meta.preprocess, input->shape, &steps);
     const char *text = pool_printf(
         opening->pool, err,
         "preProcType 0 does not suit this " SHAPE_FORMAT " %s input, so pictures get: %s",

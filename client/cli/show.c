@@ -25,13 +25,13 @@ static bool print_layers(const struct tidld_model *model, struct error *err)
 {
     static const struct column columns[] = {{"#", ALIGN_RIGHT},
                                             {"Layer"},
-                                            {"Type"},
+                                            {"Type", .spare = 1},
                                             {"Output", ALIGN_RIGHT},
-                                            {"Group", ALIGN_RIGHT},
+                                            {"Group", ALIGN_RIGHT, .spare = 3},
                                             {"Core"},
                                             {"MACs", ALIGN_RIGHT},
-                                            {"Non-zero", ALIGN_RIGHT},
-                                            {"Board est.", ALIGN_RIGHT},
+                                            {"Non-zero", ALIGN_RIGHT, .spare = 4},
+                                            {"Board est.", ALIGN_RIGHT, .spare = 2},
                                             {0}};
     struct table table = {columns};
     double macs = 0, nonzero_macs = 0;

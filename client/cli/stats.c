@@ -41,6 +41,11 @@ struct timeline {
     size_t spans;
 };
 
+struct reading {
+    struct timeline timeline;
+    int lines; /* of the screen for each server, or 0 for any number */
+};
+
 static const void *get_stats(struct tidld *client, const struct board_task *task,
                              struct tidld_error *error)
 {
@@ -49,7 +54,7 @@ static const void *get_stats(struct tidld *client, const struct board_task *task
     const struct tidld_stats *stats =
         tidld_get_stats(client, task->name, task->version, flags, error);
     if (stats && options.perfetto) {
-        struct timeline *timeline = task->context;
+        struct timeline *timeline = &((struct reading *)task->context)->timeline;
         stats_add_trace_events(&timeline->events, ++timeline->servers, task->url, stats);
         timeline->spans += stats->span_count;
     }
@@ -58,8 +63,9 @@ static const void *get_stats(struct tidld *client, const struct board_task *task
 
 static bool print_stats(const void *result, const struct board_task *task, struct error *err)
 {
+    const struct reading *reading = task->context;
     return options.csv ? stats_print_csv(task->url, result, err)
-                       : stats_print_tables(task->name, result, err);
+                       : stats_print_tables(task->name, result, reading->lines, err);
 }
 
 static bool write_timeline(const struct timeline *timeline, struct error *err)
@@ -78,16 +84,23 @@ static bool write_timeline(const struct timeline *timeline, struct error *err)
     return ok;
 }
 
-static bool read_once(struct cli *cli, struct error *err)
+static bool read_once(struct cli *cli, int lines, struct error *err)
 {
-    struct timeline timeline = {json_array()};
+    struct reading reading = {{json_array()}, lines};
     struct board_task task = {get_stats,       print_stats, cli->operands.items[0],
-                              options.version, &timeline,   .headless = options.csv};
+                              options.version, &reading,    .headless = options.csv};
     bool ok = boards_ask(cli, task, err);
-    if (timeline.servers)
-        ok = write_timeline(&timeline, err) && ok;
-    json_decref(timeline.events);
+    if (reading.timeline.servers)
+        ok = write_timeline(&reading.timeline, err) && ok;
+    json_decref(reading.timeline.events);
     return ok;
+}
+
+/* The cursor takes a line, and each of several servers two for its heading. */
+static int lines_for_each_server(const struct cli *cli)
+{
+    int rows = terminal_rows(), servers = cli->servers.count;
+    return rows ? MAX(servers > 1 ? rows / servers - 2 : rows - 1, 1) : 0;
 }
 
 /* Once it has begun, it outlasts a daemon's restart and a moment without an active version. */
@@ -101,7 +114,7 @@ static bool watch(struct cli *cli, struct error *err)
     for (int reading = 1; !interrupt_was_asked() && !ferror(stdout); reading++) {
         if (is_table)
             fputs(redraws ? "\033[H\033[J" : reading > 1 ? "\n" : "", stdout);
-        bool ok = read_once(cli, err);
+        bool ok = read_once(cli, redraws ? lines_for_each_server(cli) : 0, err);
         if (reading == options.count || (!ok && reading == 1))
             return ok;
         fflush(stdout);
@@ -120,7 +133,7 @@ static bool run_stats(struct cli *cli, struct error *err)
     if (options.csv)
         stats_print_csv_header();
     options.watch |= options.count > 0;
-    return options.watch ? watch(cli, err) : read_once(cli, err);
+    return options.watch ? watch(cli, err) : read_once(cli, 0, err);
 }
 
 const struct command stats_command = {

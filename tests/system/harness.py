@@ -1,9 +1,11 @@
 """The built programs, and a daemon as a child process. conftest.py makes fixtures of these."""
 
 import os
+import pty
 import re
 import signal
 import subprocess
+import termios
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,6 +81,23 @@ class Model:
         run("make-model", kind, folder, "--seed", seed, *(["--side", side] if side else []))
         files = (folder / name for name in ("net.bin", "param.bin", "frame.y"))
         return cls(folder, *(file.read_bytes() for file in files))
+
+
+def on_terminal(*words, env=None, size=(0, 0)):
+    """What tidlctl writes to a terminal of (rows, columns)."""
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, size)
+    settings = {"TERM": "xterm", "LC_ALL": "C.UTF-8", "NO_COLOR": ""} | (env or {})
+    with subprocess.Popen([program("tidlctl"), *words], stdout=theirs, env=environment(settings)):
+        os.close(theirs)
+        text = b""
+        try:
+            while chunk := os.read(ours, 4096):
+                text += chunk
+        except OSError:  # how a terminal ends
+            pass
+    os.close(ours)
+    return text.decode()
 
 
 class Daemon:

@@ -1,35 +1,18 @@
 """tidlctl's command line, and its commands for models."""
 
 import json
-import os
-import pty
 import re
 import socket
 import subprocess
 
 import pytest
-from harness import environment, program
+from harness import on_terminal, program
 
 
 @pytest.fixture
 def ctl(tidlctl, daemon):
     """tidlctl with the daemon as its server."""
     return lambda *words, **options: tidlctl(*words, server=daemon, **options)
-
-
-def on_terminal(*words, env=None):
-    ours, theirs = pty.openpty()
-    settings = {"TERM": "xterm", "LC_ALL": "C.UTF-8", "NO_COLOR": ""} | (env or {})
-    with subprocess.Popen([program("tidlctl"), *words], stdout=theirs, env=environment(settings)):
-        os.close(theirs)
-        text = b""
-        try:
-            while chunk := os.read(ours, 4096):
-                text += chunk
-        except OSError:  # how a terminal ends
-            pass
-    os.close(ours)
-    return text.decode()
 
 
 def test_every_command_has_help_with_examples(tidlctl):

@@ -6,6 +6,7 @@ import json
 import re
 
 import pytest
+from harness import on_terminal
 
 FRAMES = 20
 
@@ -40,6 +41,19 @@ def test_the_table_marks_the_slow_layer_and_those_that_clip(ctl, stats):
     assert [index for index, row in rows.items() if "clips" in row] == clipping
     assert "--range frame" in text
     assert ctl("stats", "m", env={"LC_ALL": "C"}).stdout.isascii()
+
+
+def test_watch_fits_a_small_terminal(daemon, stats):
+    words = ("-s", daemon.url, "stats", "m", "--watch", "--count", "1")
+    screen = on_terminal(*words, env={"NO_COLOR": "1"}, size=(19, 80)).removeprefix("\x1b[H\x1b[J")
+    lines = screen.splitlines()
+    assert len(lines) < 19
+    assert max(map(len, lines)) <= 80
+    assert all(word in screen for word in ("slowest", "clips", "taller window", "more columns"))
+
+    screen = on_terminal(*words, size=(60, 200))
+    assert "window" not in screen
+    assert all(layer["name"] in screen for layer in stats["layers"])
 
 
 def test_before_the_first_frame_nothing_is_made_up(ctl, client, make_model):

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
@@ -85,6 +86,35 @@ static void print_cell(struct layout *layout, int column, enum style style, cons
         putchar('\n');
 }
 
+static int layout_width(const struct layout *layout)
+{
+    int width = layout->table->indent - GAP;
+    for (int i = 0; i < layout->column_count; i++)
+        width += layout->widths[i] ? layout->widths[i] + GAP : 0;
+    return width;
+}
+
+/* Returns how many titled columns it left out. */
+static int fit_to_terminal(struct layout *layout)
+{
+    const struct column *columns = layout->table->columns;
+    int room = terminal_columns(STDOUT_FILENO), hidden = 0;
+    while (room && layout_width(layout) > room) {
+        int chosen = 0, highest = 0;
+        for (int i = 0; i < layout->column_count; i++) {
+            if (layout->widths[i] && columns[i].spare > highest) {
+                chosen = i;
+                highest = columns[i].spare;
+            }
+        }
+        if (!highest)
+            break;
+        layout->widths[chosen] = 0;
+        hidden += *columns[chosen].title != '\0';
+    }
+    return hidden;
+}
+
 static void print_rows(const struct table *table)
 {
     struct layout layout = {table, .column_count = 1};
@@ -104,6 +134,7 @@ static void print_rows(const struct table *table)
         layout.widths[i] = MAX(layout.widths[i], width);
         titled |= width > 0;
     }
+    int full_width = layout_width(&layout), hidden = fit_to_terminal(&layout);
 
     for (int i = 0; titled && i < layout.column_count; i++)
         print_cell(&layout, i, STYLE_BOLD, table->columns[i].title);
@@ -112,6 +143,9 @@ static void print_rows(const struct table *table)
         print_cell(&layout, column, (enum style)cell[0], cell + 1);
         column = (column + 1) % layout.column_count;
     }
+    if (hidden)
+        terminal_print(STYLE_DIM, "A window %d wide shows %d more %s\n", full_width, hidden,
+                       hidden == 1 ? "column" : "columns");
 }
 
 bool table_print(struct table *table, struct error *err)

@@ -18,6 +18,7 @@ enum { TABLE_MAX_COLUMNS = 20 };
 struct column {
     const char *title;
     enum { ALIGN_LEFT, ALIGN_RIGHT } align;
+    int spare; /* a terminal that is too narrow loses the columns with the highest first; 0 stays */
 };
 
 struct table {

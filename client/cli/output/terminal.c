@@ -42,6 +42,12 @@ int terminal_columns(int descriptor)
     return size.ws_col ? size.ws_col : 80; /* a serial console does not know its size */
 }
 
+int terminal_rows(void)
+{
+    struct winsize size;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_row : 0;
+}
+
 const char *terminal_style(enum style style)
 {
     static const char *const sequences[] = {

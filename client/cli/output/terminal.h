@@ -24,6 +24,9 @@ bool terminal_is_unicode(void);
 /* The width of the terminal on `descriptor`, or 0 if it is none or cannot move its cursor. */
 int terminal_columns(int descriptor);
 
+/* The height of the terminal on standard output, or 0 if it has none or does not know. */
+int terminal_rows(void);
+
 /* The escape sequence that starts a style; STYLE_PLAIN ends it. Empty when there is no colour. */
 const char *terminal_style(enum style style);
 

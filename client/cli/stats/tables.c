@@ -1,11 +1,16 @@
 /* Statistics for people: the slow layer and the clipping layer must catch the eye. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "client/cli/output/served.h"
 #include "client/cli/stats/views.h"
 
 enum { BAR_WIDTH = 16, CLIP_BAR_WIDTH = 6 };
+
+/* At most: the heading, titles, notes and gaps; and the verdict with its gap. */
+enum { FRAME_LINES = 12, VERDICT_LINES = 4, LEAST_LAYERS = 3 };
 
 /* A calibrated layer clips a few outliers. From here on it costs accuracy. */
 #define CLIPPING_SHARE 0.01
@@ -28,6 +33,19 @@ static struct highlights find_highlights(const struct tidld_stats *stats)
             found.total_us += layer->time_us.mean;
     }
     return found;
+}
+
+/* The daemon calls a layer without a name after its index, which tells nothing. */
+static bool has_own_name(const struct tidld_layer_stats *layer)
+{
+    char usual[24];
+    snprintf(usual, sizeof usual, "layer%d", layer->index);
+    return strcmp(layer->name, usual) != 0;
+}
+
+static const char *name_or_type(const struct tidld_layer_stats *layer)
+{
+    return has_own_name(layer) ? layer->name : layer->type;
 }
 
 static void add_time(struct table *table, double microseconds)
@@ -60,28 +78,57 @@ static void add_layer(struct table *table, const struct tidld_layer_stats *layer
                  is_slowest && clips ? ", " : "", clips ? "clips" : "");
 }
 
-static bool print_layers(const struct tidld_stats *stats, const struct highlights *highlights,
-                         struct error *err)
+/* The layer that clips most, then the others by their time. */
+static double weight_of(const struct tidld_layer_stats *layer, const struct highlights *highlights)
 {
-    static const struct column columns[] = {{"#", ALIGN_RIGHT},
-                                            {"Layer"},
-                                            {"Type"},
-                                            {"Core"},
-                                            {"MACs", ALIGN_RIGHT},
-                                            {"Non-zero", ALIGN_RIGHT},
-                                            {"Q", ALIGN_RIGHT},
-                                            {"Board est.", ALIGN_RIGHT},
-                                            {"p99", ALIGN_RIGHT},
-                                            {"Mean", ALIGN_RIGHT},
-                                            {""},
-                                            {"Clipped", ALIGN_RIGHT},
-                                            {""},
-                                            {""},
-                                            {0}};
+    if (layer == highlights->most_clipped && layer->saturated >= CLIPPING_SHARE)
+        return INFINITY;
+    return fmax(layer->time_us.mean, 0);
+}
+
+static size_t rank_of(const struct tidld_stats *stats, const struct highlights *highlights,
+                      size_t index)
+{
+    double own = weight_of(stats->layers[index], highlights);
+    size_t rank = 0;
+    for (size_t i = 0; i < stats->layer_count; i++) {
+        double other = weight_of(stats->layers[i], highlights);
+        rank += other > own || (other == own && i < index);
+    }
+    return rank;
+}
+
+static bool print_layers(const struct tidld_stats *stats, const struct highlights *highlights,
+                         size_t most, struct error *err)
+{
+    bool named = false;
+    for (size_t i = 0; i < stats->layer_count; i++)
+        named |= has_own_name(stats->layers[i]);
+    const struct column columns[] = {{"#", ALIGN_RIGHT},
+                                     {"Layer", .spare = named ? 1 : 9},
+                                     {"Type", .spare = 2},
+                                     {"Core"},
+                                     {"MACs", ALIGN_RIGHT, .spare = 3},
+                                     {"Non-zero", ALIGN_RIGHT, .spare = 7},
+                                     {"Q", ALIGN_RIGHT, .spare = 6},
+                                     {"Board est.", ALIGN_RIGHT, .spare = 5},
+                                     {"p99", ALIGN_RIGHT, .spare = 4},
+                                     {"Mean", ALIGN_RIGHT},
+                                     {""},
+                                     {"Clipped", ALIGN_RIGHT},
+                                     {"", .spare = 8},
+                                     {""},
+                                     {0}};
     struct table table = {columns};
     for (size_t i = 0; i < stats->layer_count; i++)
-        add_layer(&table, stats->layers[i], highlights);
-    return table_print(&table, err);
+        if (rank_of(stats, highlights, i) < most)
+            add_layer(&table, stats->layers[i], highlights);
+    if (!table_print(&table, err))
+        return false;
+    if (most < stats->layer_count)
+        terminal_print(STYLE_DIM, "A taller window shows the %zu faster layers too\n",
+                       stats->layer_count - most);
+    return true;
 }
 
 /* As in a SPEC: "1-11", or "1-20+24" where another group's layers lie between. */
@@ -104,12 +151,12 @@ static bool print_groups(const struct tidld_stats *stats, struct error *err)
 {
     static const struct column columns[] = {{"Group", ALIGN_RIGHT},
                                             {"Core"},
-                                            {"Layers"},
-                                            {"Board est.", ALIGN_RIGHT},
+                                            {"Layers", .spare = 1},
+                                            {"Board est.", ALIGN_RIGHT, .spare = 2},
                                             {"Queued", ALIGN_RIGHT},
-                                            {"p99", ALIGN_RIGHT},
+                                            {"p99", ALIGN_RIGHT, .spare = 3},
                                             {"Mean", ALIGN_RIGHT},
-                                            {""},
+                                            {"", .spare = 4},
                                             {0}};
     double slowest = 0;
     for (size_t i = 0; i < stats->group_count; i++)
@@ -129,7 +176,7 @@ static bool print_groups(const struct tidld_stats *stats, struct error *err)
     return table_print(&table, err);
 }
 
-static bool print_cores(const struct tidld_stats *stats, struct error *err)
+static bool print_cores(const struct tidld_stats *stats, bool only_busy, struct error *err)
 {
     static const struct column columns[] = {{"Core", ALIGN_RIGHT},
                                             {"Kind"},
@@ -142,6 +189,8 @@ static bool print_cores(const struct tidld_stats *stats, struct error *err)
     struct table table = {columns};
     for (size_t i = 0; i < stats->core_count; i++) {
         const struct tidld_core_stats *core = stats->cores[i];
+        if (only_busy && !core->runs)
+            continue;
         table_cell(&table, "%d", core->id);
         table_styled(&table, style_of_core(core->kind), "%s", core->kind);
         table_cell(&table, "%" PRId64, core->runs);
@@ -192,31 +241,46 @@ static void print_verdict(const char *model, const struct tidld_stats *stats,
         terminal_print(STYLE_PLAIN, "This backend times whole groups, not layers.\n");
     else
         terminal_print(STYLE_YELLOW, "Slowest: layer %d (%s), with %s of the time\n",
-                       slowest->index, slowest->name,
+                       slowest->index, name_or_type(slowest),
                        figure_of_share(slowest->time_us.mean / highlights->total_us).text);
     if (clipped && clipped->saturated >= CLIPPING_SHARE)
         terminal_print(STYLE_RED,
                        "Clips most: layer %d (%s), %s of its outputs; calibrate on pictures like "
                        "these, or load with --range frame\n",
-                       clipped->index, clipped->name, figure_of_share(clipped->saturated).text);
+                       clipped->index, name_or_type(clipped),
+                       figure_of_share(clipped->saturated).text);
     else if (clipped)
         terminal_print(STYLE_GREEN, "No layer clips %.0f%% of its outputs\n", 100 * CLIPPING_SHARE);
 }
 
-bool stats_print_tables(const char *model, const struct tidld_stats *stats, struct error *err)
+static int count_busy_cores(const struct tidld_stats *stats)
+{
+    int count = 0;
+    for (size_t i = 0; i < stats->core_count; i++)
+        count += stats->cores[i]->runs > 0;
+    return count;
+}
+
+bool stats_print_tables(const char *model, const struct tidld_stats *stats, int lines,
+                        struct error *err)
 {
     struct highlights highlights = find_highlights(stats);
+    int rest = lines - FRAME_LINES - (int)stats->group_count;
+    bool brief = lines && rest < VERDICT_LINES + (int)(stats->layer_count + stats->core_count);
+    size_t layers = brief ? (size_t)MAX(rest - count_busy_cores(stats), LEAST_LAYERS) : SIZE_MAX;
     print_heading(model, stats);
     putchar('\n');
-    if (!print_layers(stats, &highlights, err))
+    if (!print_layers(stats, &highlights, layers, err))
         return false;
     putchar('\n');
     if (!print_groups(stats, err))
         return false;
     putchar('\n');
-    if (!print_cores(stats, err))
+    if (!print_cores(stats, brief, err))
         return false;
-    putchar('\n');
-    print_verdict(model, stats, &highlights);
+    if (!brief) {
+        putchar('\n');
+        print_verdict(model, stats, &highlights);
+    }
     return true;
 }

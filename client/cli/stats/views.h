@@ -4,7 +4,9 @@
 #include "client/cli/output/json.h"
 #include "client/lib/include/tidld.h"
 
-bool stats_print_tables(const char *model, const struct tidld_stats *stats, struct error *err);
+/* If `lines` is not 0 and too few for everything, it keeps to the layers and cores that matter. */
+bool stats_print_tables(const char *model, const struct tidld_stats *stats, int lines,
+                        struct error *err);
 
 void stats_print_csv_header(void);
 bool stats_print_csv(const char *url, const struct tidld_stats *stats, struct error *err);

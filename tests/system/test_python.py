@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import tidld
+from boards import BACKENDS
 from feed import noise_frames, outputs_of
 from harness import ROOT
 from PIL import Image
@@ -60,6 +61,16 @@ def test_every_method(python, make_model):
     assert python.rollback("m").active == 1
     python.delete("m", 2)
     assert [(each.name, each.versions) for each in python.models()] == [("m", (1,))]
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_what_a_backend_cannot_measure_is_none(backend, make_model, tmp_path):
+    model = make_model()
+    with BACKENDS[backend](tmp_path) as daemon, tidld.Client(daemon.url) as client:
+        client.load("m", model.folder, groups="auto")
+        assert len(client.infer("m", PIXELS).top(2)) == 2
+        first = client.stats("m", timeline=True).layers[0]
+        assert (first.time_us is not None) == client.info().capabilities["layer_samples"]
 
 
 def test_a_package_loads_as_it_does_with_tidlctl(python, daemon, tidlctl, demo_package, tmp_path):

@@ -4,6 +4,7 @@ import contextlib
 import re
 import socket
 import threading
+import time
 
 import msgpack
 import pytest
@@ -91,6 +92,19 @@ def test_a_call_that_breaks_the_connection_is_not_sent_for_ever(impostor):
     with pytest.raises(tidld.UnavailableError, match="4 times"):
         impostor(lambda number, _: calls.append(number)).ping()
     assert len(calls) == 4
+
+
+def test_a_proxy_that_hangs_up_gets_the_connect_timeout_to_recover():
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        hang_up = threading.Thread(
+            target=lambda: [proxy.accept()[0].close() for _ in range(4)], daemon=True
+        )
+        hang_up.start()
+        started = time.monotonic()
+        with pytest.raises(tidld.UnavailableError):
+            tidld.Client(f"127.0.0.1:{proxy.getsockname()[1]}", connect_timeout=0.3).ping()
+        assert time.monotonic() - started >= 0.29
+        hang_up.join()
 
 
 def test_a_daemon_that_is_stopping_or_busy_is_asked_again(impostor):

@@ -106,14 +106,17 @@ class Channel:
         )
 
     def _step(self, give_up_at: float, patience: float) -> None:
+        pause = self._resume_at - time.monotonic()
+        if pause > 0:
+            patience = min(patience, pause)
         if self._connection is None:
+            if pause > 0:
+                time.sleep(patience)
+                return
             self._connection = self._connect(give_up_at)
             patience = 0  # some of it is spent
-        pause = self._resume_at - time.monotonic()
         if pause <= 0:
             self._send(self._connection)
-        else:
-            patience = min(patience, pause)
         self._interrupted = True
         try:
             self._take_answers(self._connection, patience)
@@ -177,7 +180,8 @@ class Channel:
                 f"({fault.strerror or fault}); look at the daemon's log"
             ) from None
         # A proxy accepts connections even while its daemon restarts.
-        self._resume_at = time.monotonic() + (self._breaks - 1) * self._settings.connect_timeout / 3
+        pause = (self._breaks - 1) * self._settings.connect_timeout / 3
+        self._resume_at = max(self._resume_at, time.monotonic() + pause)
 
 
 def _passes(outcome: object, call: Call) -> bool:

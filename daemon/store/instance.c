@@ -15,15 +15,13 @@ struct instance *instance_create(struct error *err)
 
 static bool count_work(struct instance *instance, const struct limits *limits, struct error *err)
 {
-    double gmacs = 0;
-    for (int i = 0; i < instance->net->layer_count; i++) {
+    for (int i = 0; i < instance->net->layer_count; i++)
         instance->work[i] = layer_work(instance->net, &instance->net->layers[i]);
-        gmacs += (double)instance->work[i].macs / 1e9;
-    }
+    double gmacs = net_frame_steps(instance->net) / 1e9;
     if (gmacs > limits->max_model_gmacs)
         return fail(err, ERR_TOO_LARGE,
-                    "a frame takes %.1f billion multiply-accumulates, and the limit is %d; raise "
-                    "--max-model-gmacs",
+                    "a frame takes %.1f billion multiply-accumulates or steps like them, and the "
+                    "limit is %d; raise --max-model-gmacs",
                     gmacs, limits->max_model_gmacs);
     return true;
 }

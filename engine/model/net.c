@@ -1,5 +1,6 @@
 #include "engine/model/net.h"
 
+#include "engine/model/priors.h"
 #include "engine/model/validate.h"
 
 const char *dtype_name(enum dtype dtype)
@@ -81,6 +82,33 @@ struct layer_work layer_work(const struct net *net, const struct layer *layer)
     uint64_t nonzero = net->has_params ? count_nonzero(&layer->weights) : weights;
     uint64_t uses = weight_uses(net, layer);
     return (struct layer_work){weights * uses, nonzero * uses, weights, nonzero};
+}
+
+static double layer_steps(const struct net *net, const struct layer *layer)
+{
+    if (layer->weights.count > 0)
+        return (double)layer->weights.count * (double)weight_uses(net, layer);
+    if (layer->type == LAYER_POOLING) {
+        struct shape in = layer_input(net, layer, 0)->shape;
+        return (double)shape_count(layer_output(net, layer, 0)->shape) *
+               MIN(layer->window.kh, in.h) * MIN(layer->window.kw, in.w);
+    }
+    if (layer->type != LAYER_DETECTION_OUTPUT)
+        return 0;
+    /* Each box that is tried is looked up among the heads, and held against those kept. */
+    const struct detection *detection = &layer->detection;
+    size_t boxes = shape_count(layer_input(net, layer, 0)->shape) / 4;
+    size_t tried = detection->top_k > 0 ? MIN(boxes, (size_t)detection->top_k) : boxes;
+    size_t each = detection->priors.count / PRIOR_HEAD_FIELDS + (size_t)detection->keep_top_k;
+    return (double)detection->classes * (double)tried * (double)each;
+}
+
+double net_frame_steps(const struct net *net)
+{
+    double steps = 0;
+    for (int i = 0; i < net->layer_count; i++)
+        steps += layer_steps(net, &net->layers[i]);
+    return steps;
 }
 
 struct layer *net_add_layer(struct net *net, const struct layer *layer,

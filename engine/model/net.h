@@ -143,6 +143,12 @@ struct layer_work {
 struct layer_work layer_work(const struct net *net, const struct layer *layer);
 
 /*
+ * A bound on the work of one frame: its multiply-accumulates, and the steps of pooling and of
+ * comparing boxes, which have no weights and yet can far outnumber the elements.
+ */
+double net_frame_steps(const struct net *net);
+
+/*
  * Appends a copy of `layer` to a network under construction, which starts zeroed with has_params
  * set. `outputs` describes its output_count new tensors by dtype and shape, and by q for an input;
  * they start uncalibrated. Returns the copy, whose `outputs` are filled in. Name the network's

@@ -79,7 +79,8 @@ static struct value *build_per_channel(struct builder *b, struct node *node, con
         node->inputs[0] = on_origin ? x->origin : x->tensor;
         struct shape shape = b->graph->tensors[node->inputs[0]].shape;
         bool fits = true;
-        for (const struct operand *operand = operands; operand < operands + count; operand++) {
+        for (int i = 0; i < count; i++) {
+            const struct operand *operand = &operands[i];
             if (!graph_new_floats(b->graph, (uint64_t)shape.c, operand->otherwise, operand->floats,
                                   b->err))
                 return NULL;

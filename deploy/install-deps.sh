@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the Debian 12 packages that are missing for each purpose named: build, test, lint, arm.
+# Installs the Debian 12 packages that are missing for each purpose: build, test, fuzz, lint, arm.
 set -euo pipefail
 
 packages_for() {
@@ -13,13 +13,14 @@ packages_for() {
         echo libcmocka-dev libsimde-dev python3-venv ca-certificates git curl nanomsg-utils \
             haproxy graphviz dataset-fashion-mnist device-tree-compiler systemd groff-base
         ;;
+    fuzz) echo clang libclang-rt-dev llvm libcmocka-dev libsimde-dev ;;
     lint) echo clang-format clang-tidy shellcheck ;;
     arm)
         echo gcc-arm-linux-gnueabihf libc6-dev-armhf-cross qemu-user qemu-system-arm \
             device-tree-compiler linux-kbuild-6.1 cpio make xz-utils
         ;;
     *)
-        echo "usage: $0 build|test|lint|arm..." >&2
+        echo "usage: $0 build|test|fuzz|lint|arm..." >&2
         exit 2
         ;;
     esac

@@ -20,5 +20,11 @@ if(microkernels)
     set_source_files_properties(${drivers} ${microkernels} PROPERTIES COMPILE_OPTIONS
                                 "-O3;-fno-stack-protector")
 endif()
+if(microkernels AND TIDLD_SANITIZE MATCHES fuzzer)
+    # Unrolled code with every check takes clang minutes. Microkernels keep AddressSanitizer.
+    set_source_files_properties(${drivers} PROPERTIES COMPILE_OPTIONS -O1)
+    set_source_files_properties(${microkernels} PROPERTIES COMPILE_OPTIONS
+                                -fno-sanitize=undefined,fuzzer-no-link)
+endif()
 
 tidld_add_folders(place image package import compare)

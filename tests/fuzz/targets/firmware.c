@@ -3,20 +3,10 @@
 
 #include "base/clock.h"
 #include "board/remoteproc/reply.h"
-#include "engine/sample/sample_nets.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/rigs/networks.h"
 
 enum { SEQUENCE = 7, REPORT = 0, CLOCK_KHZ = 600000 };
-
-static const struct net *network(void)
-{
-    static struct pool pool;
-    static const struct net *net;
-    struct error err;
-    if (!net)
-        REQUIRE_OK(net = sample_net(&pool, SAMPLE_CLASSIFIER, 16, 1, &err), &err);
-    return net;
-}
 
 static void require_printable(const char *text, size_t size)
 {
@@ -43,7 +33,7 @@ static void read_reply(enum wire_type type, struct bytes message)
 
 static void read_report(struct pool *pool, struct bytes input)
 {
-    const struct net *net = network();
+    const struct net *net = small_classifier();
     struct layer_set layers = net_all_layers(net);
     struct wire_ran ran = {0};
     ran.cycles.low = take_word(&input);
@@ -76,7 +66,7 @@ static void run(struct pool *pool, struct bytes input)
 
 static void add_report(struct seeds *seeds)
 {
-    const struct net *net = network();
+    const struct net *net = small_classifier();
     struct wire_cycles total = {100000};
     struct wire_sample sample = {{1000}, -5, 5, 1, 2};
     int32_t q = 256;

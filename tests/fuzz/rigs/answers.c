@@ -1,0 +1,102 @@
+#include "tests/fuzz/rigs/answers.h"
+
+#include <nanomsg/nn.h>
+
+#include "client/lib/include/tidld.h"
+#include "client/lib/results/record.h"
+
+static const struct {
+    const char *method;
+    const struct record *record;
+} kinds[] = {
+    {"info", &info_record},
+    {"model.list", &list_record},
+    {"model.get", &model_record},
+    {"model.load", &model_record},
+    {"infer", &result_record},
+    {"stats", &stats_record},
+    {"model.activate", &change_record},
+    {"model.rollback", &change_record},
+    {"model.unload", &change_record},
+    {"model.delete", &change_record},
+};
+
+int answer_kind(const char *method)
+{
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (strcmp(kinds[i].method, method) == 0)
+            return (int)i;
+    return -1;
+}
+
+static void use_tensor(const struct tidld_tensor *tensor)
+{
+    size_t best[5];
+    struct tidld_box box;
+    if (tensor->data)
+        touch((struct bytes){tensor->data, tensor->size});
+    for (size_t i = tidld_top(tensor, best, COUNT_OF(best)); i > 0; i--)
+        REQUIRE(best[i - 1] < tensor->count);
+    tidld_value(tensor, tensor->count - 1);
+    for (size_t i = 0; tidld_get_box(tensor, i, &box); i++)
+        REQUIRE(box.label >= 0);
+}
+
+static void use_record(const struct record *record, const char *object);
+
+/* As it lies in the public structs. */
+struct list {
+    const void *items;
+    size_t count;
+};
+
+static void use_list(const struct field *field, const struct list *list)
+{
+    const char *const *pointers = list->items;
+    if (field->type == FIELD_INTS)
+        touch((struct bytes){list->items, list->count * sizeof(int)});
+    for (size_t i = 0; field->type == FIELD_TEXTS && i < list->count; i++)
+        touch(bytes_of_text(pointers[i]));
+    for (size_t i = 0; field->type == FIELD_LIST && i < list->count; i++)
+        use_record(field->record, pointers[i]);
+}
+
+static void use_record(const struct record *record, const char *object)
+{
+    for (const struct field *field = record->fields; field->key; field++) {
+        const void *value = object + field->offset;
+        if (field->type == FIELD_TEXT)
+            touch_text(*(const char *const *)value);
+        else if (field->type == FIELD_MAP)
+            use_record(field->record, value);
+        else if (field->type >= FIELD_LIST)
+            use_list(field, value);
+    }
+    const void *whole = object;
+    if (record == &tensor_record || record == &port_record)
+        use_tensor(whole);
+    if (record == &info_record)
+        tidld_limit(whole, "max_request");
+    for (size_t i = 0; record == &model_record && i < 4; i++)
+        touch_text(tidld_label(whole, i));
+}
+
+bool answer_use(int kind, struct bytes answer, struct error *err)
+{
+    const struct record *record = kinds[(size_t)kind % COUNT_OF(kinds)].record;
+    struct link_message message = {.data = nn_allocmsg(answer.size, 0), .size = answer.size};
+    REQUIRE(message.data);
+    if (answer.size)
+        memcpy(message.data, answer.data, answer.size);
+    bool from_daemon;
+    struct reply *reply = reply_read(&message, &from_daemon, err);
+    const void *result = reply ? result_make(reply, record, err) : NULL;
+    if (!result) {
+        reply_free(reply);
+        return false;
+    }
+    use_record(record, result);
+    touch_text(tidld_json(result, NULL));
+    tidld_free(result);
+    return true;
+}

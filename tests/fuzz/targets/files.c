@@ -1,0 +1,122 @@
+/* Small files that are read by their path. The first byte says which the input is. */
+#include <string.h>
+
+#include "base/file.h"
+#include "daemon/settings.h"
+#include "daemon/store/disk.h"
+#include "engine/compare/dataset.h"
+#include "engine/compare/trace.h"
+#include "tests/fuzz/rigs/mutate.h"
+#include "tests/support/test.h"
+
+#define DIGEST "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+
+/* Writes a file in the scratch folder, and returns its path. */
+static struct test_path put(const char *name, struct bytes content)
+{
+    struct error err;
+    struct pool pool = {0};
+    struct test_path path = test_scratch("%s", name);
+    const char *folder = file_parent(&pool, path.text, &err);
+    REQUIRE_OK(folder && file_make_folder(folder, &err) && file_write(path.text, content, &err),
+               &err);
+    pool_free(&pool);
+    return path;
+}
+
+static bool read_daemon_config(struct pool *pool, struct bytes input, struct error *err)
+{
+    struct test_path path = put("tidld.conf", input);
+    char *words[] = {"--config", path.text};
+    struct settings settings;
+    return settings_read(pool, &settings, (struct command_line){words, COUNT_OF(words)}, err);
+}
+
+static bool read_store_state(struct pool *pool, struct bytes input, struct error *err)
+{
+    (void)pool;
+    put("store/models/m/state", input);
+    struct test_path root = test_scratch("store");
+    struct disk disk = {root.text};
+    struct disk_state state;
+    /* Damage is set aside, and is no error. */
+    REQUIRE_OK(disk_read_state(&disk, "m", &state, err), err);
+    REQUIRE(state.active >= 0 && state.previous >= 0);
+    return !disk.damaged || file_remove_tree(test_scratch("store/damaged").text, err);
+}
+
+static bool read_store_record(struct pool *pool, struct bytes input, struct error *err)
+{
+    (void)pool;
+    put("store/models/m/1/record", input);
+    struct test_path root = test_scratch("store");
+    struct disk_record record;
+    if (!disk_read_record(&(struct disk){root.text}, (struct version_id){"m", 1}, &record, err)) {
+        REQUIRE_OK(err->code == ERR_INVALID_MODEL, err);
+        return false;
+    }
+    REQUIRE(strlen(record.print.digest) == strlen(DIGEST));
+    REQUIRE(strlen(record.print.identity) == strlen(DIGEST));
+    return true;
+}
+
+/* The input is both the .info and the .npy of a dump. */
+static bool read_trace(struct pool *pool, struct bytes input, struct error *err)
+{
+    static const uint8_t elements[2 * 3 * sizeof(float)];
+    put("trace/trace_dump_1_3x2.bin", (struct bytes){elements, sizeof elements});
+    put("trace/trace_dump_1_3x2.info", input);
+    put("trace/trace_dump_1_3x2.npy", input);
+    struct trace trace;
+    if (!trace_read_folder(pool, test_scratch("trace").text, &trace, err))
+        return false;
+    REQUIRE(trace.count == 1 && tensor_bytes(&trace.items[0].tensor) == sizeof elements);
+    return true;
+}
+
+static bool read_picture_list(struct pool *pool, struct bytes input, struct error *err)
+{
+    struct label names[] = {{"cat", "n01"}, {"dog, hound"}};
+    struct dataset dataset;
+    put("list/a.png", (struct bytes){0});
+    if (!dataset_read(pool, put("list/list.txt", input).text, &(struct labels){names, 2}, 3,
+                      &dataset, err))
+        return false;
+    for (size_t i = 0; i < dataset.count; i++)
+        REQUIRE(dataset.samples[i].class_index < 3);
+    return true;
+}
+
+static const struct {
+    bool (*read)(struct pool *pool, struct bytes input, struct error *err);
+    const char *sample;
+} kinds[] = {
+    {read_daemon_config, "# tidld\nlisten = tcp://127.0.0.1:1\nlisten = \"ipc://a b\"\r\n"
+                         "insecure = yes\nlog-level = debug\nmax-memory = 64M\nmax_queue=8\n"
+                         "backend = sim\ncores = eve=1\npace\n"},
+    {read_store_state, "active = 2\nprevious = 1\n"},
+    {read_store_record,
+     "range = stored\ngroups = file\nbytes = 500000\ndigest = " DIGEST "\nidentity = " DIGEST "\n"},
+    {read_trace, "dataQ: 255\nminValue: 0\ndtype: f32\n{'descr': '<f4', 'shape': (1, 2, 3), }\n"},
+    {read_picture_list, "file,label\na.png 2\n\"a.png\",hound\na.png\tn01\n"},
+};
+
+static void run(struct pool *pool, struct bytes input)
+{
+    struct error err = {0};
+    size_t kind = take_byte(&input) % COUNT_OF(kinds);
+    accepted(kinds[kind].read(pool, input, &err), &err);
+}
+
+static void make_seeds(struct seeds *seeds)
+{
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
+        seeds_add(seeds, (uint8_t)kind, bytes_of_text(kinds[kind].sample));
+}
+
+static bool mutate(struct bytes input, struct rng *rng, struct buffer *out)
+{
+    return mutate_text(keep_choice(input, out), rng, out);
+}
+
+const struct fuzz_target files_target = {"files", 512, run, make_seeds, mutate};

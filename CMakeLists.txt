@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.16)
 project(tidld VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Inference daemon for TIDL networks on TI's TDA2 and AM57x")
 
+option(TIDLD_HTTP "Build the daemon's HTTP server and dashboard" ON)
 option(TIDLD_TESTS "Build the tests and benchmarks" OFF)
 option(TIDLD_WERROR "Treat compiler warnings as errors" OFF)
 set(TIDLD_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")

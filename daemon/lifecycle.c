@@ -23,6 +23,8 @@ struct daemon {
     struct service service;
     struct sockets *sockets;
     struct rpc_server rpc;
+    struct http_options *http_options;
+    struct http_server *http;
     uv_signal_t signals[COUNT_OF(signal_numbers)];
     uv_timer_t tick, watchdog;
     uint64_t drain_end_ms;
@@ -44,6 +46,7 @@ static void tick(uv_timer_t *timer)
 {
     struct daemon *daemon = timer->loop->data;
     rpc_tick(&daemon->rpc);
+    http_tick(daemon->http);
     trim_when_quiet(daemon);
 }
 
@@ -53,10 +56,13 @@ static void drain_tick(uv_timer_t *timer)
     uint64_t now = uv_now(&daemon->loop);
     if (now >= daemon->drain_end_ms)
         calls_cancel(&daemon->service, NULL);
-    if (now >= daemon->drain_end_ms + LAST_ANSWERS_MS)
+    if (now >= daemon->drain_end_ms + LAST_ANSWERS_MS) {
         rpc_close_connections(&daemon->rpc);
+        http_close_connections(daemon->http);
+    }
     rpc_tick(&daemon->rpc);
-    if (rpc_is_empty(&daemon->rpc))
+    http_tick(daemon->http);
+    if (rpc_is_empty(&daemon->rpc) && http_is_empty(daemon->http))
         uv_stop(&daemon->loop);
 }
 
@@ -72,6 +78,7 @@ static void begin_stopping(struct daemon *daemon)
     daemon->drain_end_ms = now + (uint64_t)daemon->service.limits->drain_seconds * 1000;
     sockets_close(daemon->sockets);
     rpc_stop_listening(&daemon->rpc);
+    http_stop_listening(daemon->http);
     uv_timer_start(&daemon->tick, drain_tick, 0, DRAIN_TICK_MS);
     log_info("stopping");
 }
@@ -147,7 +154,8 @@ static void announce_ready(const struct service *service)
 
 static bool run(struct daemon *daemon, struct error *err)
 {
-    if (!rpc_open(&daemon->rpc, &daemon->loop, &daemon->service, daemon->sockets, err))
+    if (!rpc_open(&daemon->rpc, &daemon->loop, &daemon->service, daemon->sockets, err) ||
+        !http_open(&daemon->http, &daemon->loop, &daemon->service, daemon->http_options, err))
         return false;
     uv_update_time(&daemon->loop);
     uv_timer_init(&daemon->loop, &daemon->tick);
@@ -171,9 +179,10 @@ static void close_handle(uv_handle_t *handle, void *unused)
         uv_close(handle, NULL);
 }
 
-bool daemon_serve(struct service_options options, struct sockets *sockets, struct error *err)
+bool daemon_serve(struct service_options options, struct sockets *sockets,
+                  struct http_options *http, struct error *err)
 {
-    struct daemon daemon = {.sockets = sockets};
+    struct daemon daemon = {.sockets = sockets, .http_options = http};
     int status = uv_loop_init(&daemon.loop);
     if (status != 0)
         return fail_errno(err, -status, "cannot set up the event loop");
@@ -183,6 +192,7 @@ bool daemon_serve(struct service_options options, struct sockets *sockets, struc
     bool ok = catch_signals(&daemon, err) && mailbox_open(&daemon.mailbox, &daemon.loop, err) &&
               service_open(&daemon.service, &options, err) && run(&daemon, err);
 
+    http_close(daemon.http);
     scheduler_drain(options.scheduler);
     service_close(&daemon.service);
     uv_walk(&daemon.loop, close_handle, NULL);

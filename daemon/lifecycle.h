@@ -1,8 +1,7 @@
 /* The running daemon: its loop, its signals, and the way it stops. */
 #pragma once
 
-#include "daemon/runtime/sockets.h"
-#include "daemon/service/service.h"
+#include "daemon/http/server.h"
 
 /*
  * Call it before any thread starts. Signals then reach only the running loop, and none kills the
@@ -15,4 +14,5 @@ void daemon_hold_signals(void);
  * accepted ones answered; frames that still wait after --drain-seconds, or at a second signal, get
  * an error. Fails only in starting.
  */
-bool daemon_serve(struct service_options options, struct sockets *sockets, struct error *err);
+bool daemon_serve(struct service_options options, struct sockets *sockets,
+                  struct http_options *http, struct error *err);

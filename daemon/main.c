@@ -37,7 +37,6 @@ static bool open_sockets(const struct settings *settings, struct sockets *socket
         return fail(err, ERR_INVALID_ARGUMENT, "--ipc-mode: '%s' is no octal mode, such as 660",
                     settings->ipc_mode);
     sockets->ipc_mode = (mode_t)mode;
-    sockets->allow_remote = settings->tokens || settings->insecure;
 
     for (int i = 0; i < systemd_socket_count(); i++)
         if (!sockets_adopt(sockets, SYSTEMD_FIRST_SOCKET + i, err))
@@ -55,7 +54,7 @@ static bool open_sockets(const struct settings *settings, struct sockets *socket
 }
 
 static bool serve_on_cores(const struct settings *settings, const struct backends *backends,
-                           struct sockets *sockets, struct error *err)
+                           struct sockets *sockets, struct http_options *http, struct error *err)
 {
     struct scheduler_options cores = {{backends->chosen, backends->host},
                                       .queue_limit = settings->limits.max_queue};
@@ -70,12 +69,12 @@ static bool serve_on_cores(const struct settings *settings, const struct backend
     };
     if (!options.scheduler)
         return false;
-    bool ok = daemon_serve(options, sockets, err);
+    bool ok = daemon_serve(options, sockets, http, err);
     scheduler_close(options.scheduler);
     return ok;
 }
 
-static bool serve(struct settings *settings, struct error *err)
+static bool serve(struct pool *pool, struct settings *settings, struct error *err)
 {
     log_open("tidld", (enum log_level)settings->log_level, true);
     /* A client that leaves, or a file past RLIMIT_FSIZE, is an error to handle. */
@@ -87,12 +86,15 @@ static bool serve(struct settings *settings, struct error *err)
     if (settings->insecure && !settings->tokens)
         log_warning("--insecure: whoever reaches this daemon may load, replace and delete models");
 
-    struct sockets sockets = {0};
+    struct sockets sockets = {.allow_remote = settings->tokens || settings->insecure};
+    struct http_options http = {{sockets.allow_remote}, settings->http_names};
     struct backends backends = {0};
     bool ok = open_sockets(settings, &sockets, err) &&
+              http_listen(pool, &http, settings->http, err) &&
               backends_open(&backends, &settings->backends, err) &&
-              serve_on_cores(settings, &backends, &sockets, err);
+              serve_on_cores(settings, &backends, &sockets, &http, err);
     sockets_close(&sockets);
+    sockets_close(&http.sockets);
     backends_close(&backends);
     return ok;
 }
@@ -115,7 +117,7 @@ static int run(struct pool *pool, struct command_line line)
         puts("tidld " TIDLD_VERSION);
     else if (settings.doctor)
         return backends_examine(&settings.backends, stdout) ? EXIT_SUCCESS : EXIT_FAILURE;
-    else if (!serve(&settings, &err))
+    else if (!serve(pool, &settings, &err))
         return report(&err, err.code == ERR_INVALID_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE);
     return EXIT_SUCCESS;
 }

@@ -9,6 +9,10 @@ static const struct option_spec serving_options[] = {
     {"listen", OPTION_LIST, FIELD(listen), "URL",
      "tcp://HOST:PORT or ipc://PATH, and may be repeated; port 0 picks a free one; without "
      "it, " DEFAULT_URL},
+    {"http", OPTION_LIST, FIELD(http), "HOST:PORT",
+     "also serve the dashboard, KServe v2 and /metrics over HTTP; may be repeated"},
+    {"http-name", OPTION_LIST, FIELD(http_names), "NAME",
+     "without --tokens, a further host name that HTTP clients may use for this machine"},
     {"ipc-mode", OPTION_TEXT, FIELD(ipc_mode), "MODE", "permissions of ipc:// sockets, in octal"},
     {"store", OPTION_TEXT, FIELD(store), "DIR", "keep models here, so that they survive a restart"},
     {"tokens", OPTION_TEXT, FIELD(tokens), "FILE",

@@ -5,7 +5,7 @@
 #include "daemon/runtime/limits.h"
 
 struct settings {
-    struct text_list listen;
+    struct text_list listen, http, http_names;
     const char *ipc_mode;
     const char *store, *tokens, *config;
     bool insecure;

@@ -184,7 +184,7 @@ static bool start_frame(struct call *call)
            (inference->is_picture ? start_decoding(inference) : submit(inference));
 }
 
-static void start_on_instance(struct call *call)
+void inference_start(struct call *call)
 {
     if (!start_frame(call))
         call_finish(call, false);
@@ -201,5 +201,5 @@ void method_infer(struct call *call)
     if (wants_trace(call) && !call_require(call, ROLE_ADMIN, "a trace"))
         call_finish(call, false);
     else
-        with_instance(call, named_version(call, "model"), start_on_instance);
+        with_instance(call, named_version(call, "model"), inference_start);
 }

@@ -19,6 +19,9 @@ struct inference {
     bool decoded;
 };
 
+/* Runs an `infer` call on call->instance. */
+void inference_start(struct call *call);
+
 /* Reads the arguments, given call->instance, and charges for the memory that the frame needs. */
 bool inference_read(struct inference *inference, struct error *err);
 

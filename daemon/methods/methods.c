@@ -15,3 +15,5 @@ const struct method methods[] = {
     {"model.delete", ROLE_ADMIN, "name version token", method_model_delete},
     {0},
 };
+
+_Static_assert(COUNT_OF(methods) <= SERVICE_MAX_METHODS + 1, "each method has its counters");

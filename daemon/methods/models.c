@@ -47,21 +47,13 @@ static void describe_prepared(struct call *call)
     call_finish(call, model);
 }
 
-static int newest_number(const struct model *model)
-{
-    const struct version *version = model->versions;
-    while (version->next)
-        version = version->next;
-    return version->number;
-}
-
 void method_model_get(struct call *call)
 {
     int number;
     const struct model *model =
         optional_version(call, "version", &number) ? named_model(call, "name") : NULL;
     if (model && !number && !model->active)
-        number = newest_number(model);
+        number = model_newest_number(model);
     struct version *version = model ? model_version(model, number, &call->error) : NULL;
     if (version && version->description.out.size) {
         write_version(model, version, &call->result);

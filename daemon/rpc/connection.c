@@ -12,12 +12,6 @@
 #include "daemon/rpc/exchange.h"
 #include "daemon/service/call.h"
 
-enum {
-    PROGRESS_BYTES = 16384, /* a message that brings less within --slow-seconds has stalled */
-    LINGER_MS = 2000,
-    KEEPALIVE_SECONDS = 60,
-};
-
 static uint64_t now_ms(const struct connection *connection)
 {
     return uv_now(connection->socket.handle.loop);
@@ -69,7 +63,7 @@ static void received(uv_stream_t *stream, ssize_t size, const uv_buf_t *space)
     struct connection *connection = stream->data;
     if (size > 0) {
         if (!framer_is_midway(&connection->framer) ||
-            (connection->bytes_since_progress += (size_t)size) >= PROGRESS_BYTES) {
+            (connection->bytes_since_progress += (size_t)size) >= PEER_PROGRESS_BYTES) {
             connection->bytes_since_progress = 0;
             connection->input_progress_ms = now_ms(connection);
         }
@@ -203,15 +197,20 @@ void connection_tick(struct connection *connection)
     const char *limit = overdue(connection);
     if (limit) {
         connection_close(connection, limit);
-    } else if (connection->peer.surplus && now - connection->opened_ms > LINGER_MS) {
+    } else if (connection->peer.surplus && now - connection->opened_ms > PEER_LINGER_MS) {
         connection_close(connection, "it is past --max-connections");
     } else if (connection->state == CONNECTION_LINGERING &&
-               (now - connection->last_use_ms > LINGER_MS ||
+               (now - connection->last_use_ms > PEER_LINGER_MS ||
                 (connection->peer.service->draining && undelivered_bytes(connection) == 0))) {
         connection_close(connection, "it has ended");
     } else if (connection->peer.service->draining || !connection->reading) {
         connection_settle(connection);
     }
+}
+
+static void evict(struct peer *peer, const char *why)
+{
+    connection_close(CONTAINER_OF(peer, struct connection, peer), why);
 }
 
 void connection_accept(struct connection *connection, uv_stream_t *listener,
@@ -225,6 +224,7 @@ void connection_accept(struct connection *connection, uv_stream_t *listener,
     connection->socket.handle.data = connection;
     list_append(connections, &connection->link);
     peer_open(&connection->peer, service);
+    peer_allow_eviction(&connection->peer, evict);
     connection->framer = (struct framer){&connection->peer, ipc};
     connection->opened_ms = connection->last_use_ms = connection->output_progress_ms =
         now_ms(connection);
@@ -233,7 +233,7 @@ void connection_accept(struct connection *connection, uv_stream_t *listener,
         connection_close(connection, "cannot accept");
     } else if (!ipc) {
         uv_tcp_nodelay(&connection->socket.tcp, 1);
-        uv_tcp_keepalive(&connection->socket.tcp, 1, KEEPALIVE_SECONDS);
+        uv_tcp_keepalive(&connection->socket.tcp, 1, PEER_KEEPALIVE_SECONDS);
     }
     connection_settle(connection);
 }

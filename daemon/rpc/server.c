@@ -5,26 +5,9 @@
 
 #include "base/log.h"
 
-/* A client has this long to show a token before a newer one may take its place. */
-enum { GRACE_MS = 1000 };
-
 static struct connection *connection_at(struct link *link)
 {
     return CONTAINER_OF(link, struct connection, link);
-}
-
-/* So that strangers cannot keep those with tokens out by holding connections. */
-static void evict_a_stranger(struct rpc_server *server)
-{
-    for (struct link *at = server->connections.next; at != &server->connections; at = at->next) {
-        struct connection *oldest = connection_at(at);
-        if (uv_now(server->loop) - oldest->opened_ms < GRACE_MS)
-            return;
-        if (!oldest->peer.trusted && !oldest->peer.surplus && oldest->state < CONNECTION_CLOSING) {
-            connection_close(oldest, "it showed no token, and its place is needed");
-            return;
-        }
-    }
 }
 
 static void accept_client(uv_stream_t *stream, int status)
@@ -40,8 +23,7 @@ static void accept_client(uv_stream_t *stream, int status)
     CONTAINER_OF(stream, struct listener, socket.stream)->stalled = !connection;
     if (!connection)
         return;
-    if (service->peer_count >= service->limits->max_connections)
-        evict_a_stranger(server);
+    service_make_room(service);
     connection_accept(connection, stream, service, &server->connections);
     if (service->surplus_count > SURPLUS_CONNECTIONS)
         connection_close(connection, "it is far past --max-connections");

@@ -71,19 +71,24 @@ static bool charge_overhead(struct call *call)
     return true;
 }
 
-static bool admit(struct call *call, struct bytes name, struct bytes token)
+bool call_authorise(struct call *call, struct bytes method, struct bytes token)
 {
-    charge_identify(call->peer, &call->charge);
-    call->method = find_method(call->service->options.methods, name);
+    call->method = find_method(call->service->options.methods, method);
     if (!authenticate(call, token))
         return false;
     if (!call->method)
-        return fail_unknown_method(call, name);
+        return fail_unknown_method(call, method);
     if (!call_require(call, call->method->role, call->method->name))
         return false;
-    if (call->service->draining)
-        return fail(&call->error, ERR_UNAVAILABLE, "the daemon is stopping; try again later");
-    return map_check_keys(call->arguments, call->method->arguments, &call->error) &&
+    return !call->service->draining ||
+           fail(&call->error, ERR_UNAVAILABLE, "the daemon is stopping; try again later");
+}
+
+static bool admit(struct call *call, struct bytes method, struct bytes token)
+{
+    charge_identify(call->peer, &call->charge);
+    return call_authorise(call, method, token) &&
+           map_check_keys(call->arguments, call->method->arguments, &call->error) &&
            charge_overhead(call);
 }
 
@@ -96,7 +101,7 @@ void call_start(struct call *call, struct bytes method, const msgpack_object *ar
         return;
     }
     write_map(&call->result, NULL);
-    call->method->start(call);
+    (call->start_instead ? call->start_instead : call->method->start)(call);
 }
 
 /* Frees all but the outcome. */
@@ -129,7 +134,10 @@ void call_finish(struct call *call, bool ok)
         log_debug("connection %llu: %s: %s", (unsigned long long)call->peer->id,
                   call->method ? call->method->name : "call", error_name(call->error.code));
     }
-    if (call->result.lent_bytes == 0)
+    struct service *service = call->service;
+    ptrdiff_t row = call->method ? call->method - service->options.methods : SERVICE_MAX_METHODS;
+    service->calls_ended.counts[row][call->error.code]++;
+    if (call->result.lent_bytes == 0 && !call->keeps_inputs)
         drop_inputs(call);
     charge_add(call->peer, &call->charge, sizeof *call + call->result.out.capacity);
     call->done(call);

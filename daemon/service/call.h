@@ -22,6 +22,10 @@ struct call {
     struct document document;
     struct charge charge;
 
+    /* For a transport that translates. */
+    void (*start_instead)(struct call *call); /* runs under the method's name and role */
+    bool keeps_inputs; /* `pool`, `state` and `instance` last until call_release */
+
     /* For the method. */
     const struct method *method; /* NULL if the call was refused before one was found */
     const msgpack_object *arguments;
@@ -48,6 +52,9 @@ struct method {
 };
 
 void call_init(struct call *call, struct peer *peer, void (*done)(struct call *call));
+
+/* Checks the token and the role, so that a transport can refuse a call before its body comes. */
+bool call_authorise(struct call *call, struct bytes method, struct bytes token);
 
 /* Checks the token, the role and the arguments' names, and starts the method. */
 void call_start(struct call *call, struct bytes method, const msgpack_object *arguments,

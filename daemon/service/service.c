@@ -8,6 +8,9 @@
 
 enum { PEER_SHARE_DIVISOR = 4 };
 
+/* A client has this long to show a token before a newer one may take its place. */
+#define GRACE_NS NS_PER_S
+
 bool service_reload_tokens(struct service *service, struct error *err)
 {
     const char *path = service->options.tokens_path;
@@ -24,6 +27,7 @@ bool service_open(struct service *service, const struct service_options *options
     };
     list_init(&service->calls);
     list_init(&service->decoding);
+    list_init(&service->evictable);
     if (sodium_init() < 0)
         return fail(err, ERR_UNAVAILABLE, "cannot start libsodium");
     if (!service_reload_tokens(service, err))
@@ -67,6 +71,29 @@ static int *count_of(const struct peer *peer)
     return peer->surplus ? &peer->service->surplus_count : &peer->service->peer_count;
 }
 
+void service_make_room(struct service *service)
+{
+    if (service->peer_count < service->limits->max_connections)
+        return;
+    uint64_t now = clock_ns();
+    for (struct link *at = service->evictable.next; at != &service->evictable; at = at->next) {
+        struct peer *oldest = CONTAINER_OF(at, struct peer, link);
+        if (now - oldest->opened_ns < GRACE_NS)
+            return;
+        if (!oldest->trusted && !oldest->surplus) {
+            oldest->evict(oldest, "it showed no token, and its place is needed");
+            return;
+        }
+    }
+}
+
+void peer_allow_eviction(struct peer *peer, void (*evict)(struct peer *peer, const char *why))
+{
+    peer->evict = evict;
+    peer->opened_ns = clock_ns();
+    list_append(&peer->service->evictable, &peer->link);
+}
+
 void peer_open(struct peer *peer, struct service *service)
 {
     *peer = (struct peer){service, ++service->peers_opened, !service->options.tokens_path};
@@ -84,6 +111,8 @@ void service_refuse_connection(const struct service *service, struct error *err)
 void peer_close(struct peer *peer)
 {
     --*count_of(peer);
+    if (peer->evict)
+        list_remove(&peer->link);
 }
 
 static bool check_anonymous(const struct service *service, uint64_t bytes, struct error *err)

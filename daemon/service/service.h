@@ -22,6 +22,13 @@ struct service_options {
     const struct method *methods; /* ends with a zeroed row */
 };
 
+enum { SERVICE_MAX_METHODS = 15 };
+
+/* By a method's row and the outcome. The last row is for calls that named no known method. */
+struct call_counts {
+    uint64_t counts[SERVICE_MAX_METHODS + 1][ERROR_CODE_COUNT];
+};
+
 struct service {
     struct service_options options;
     const struct limits *limits;
@@ -37,7 +44,9 @@ struct service {
     int decoding_count;
     int preparing_count; /* calls that wait for a version to be prepared */
     int peer_count, surplus_count;
+    struct link evictable; /* peers, oldest first */
     uint64_t peers_opened, calls_started;
+    struct call_counts calls_ended;
     size_t anonymous_bytes;
 };
 
@@ -61,12 +70,29 @@ struct peer {
     bool surplus; /* past --max-connections, and kept only to be told so */
     size_t held;  /* the sum of its charges */
     int call_count;
+
+    void (*evict)(struct peer *peer, const char *why); /* may be NULL; runs peer_close */
+    struct link link;
+    uint64_t opened_ns;
+};
+
+enum {
+    PEER_PROGRESS_BYTES = 16384, /* a request that brings less within --slow-seconds has stalled */
+    PEER_LINGER_MS = 2000,       /* for a client to read its last answer */
+    PEER_KEEPALIVE_SECONDS = 60,
 };
 
 /* Peers past --max-connections that may stay a moment, to be told why they are refused. */
 enum { SURPLUS_CONNECTIONS = 32 };
 
+/*
+ * Call it before peer_open. At --max-connections it evicts the oldest peer of any transport that
+ * has had time to show a token and has not, so that strangers cannot keep those with tokens out.
+ */
+void service_make_room(struct service *service);
+
 void peer_open(struct peer *peer, struct service *service);
+void peer_allow_eviction(struct peer *peer, void (*evict)(struct peer *peer, const char *why));
 
 /* The answer for a surplus peer. */
 void service_refuse_connection(const struct service *service, struct error *err);

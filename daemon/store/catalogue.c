@@ -81,6 +81,14 @@ struct version *model_version(const struct model *model, int number, struct erro
     return NULL;
 }
 
+int model_newest_number(const struct model *model)
+{
+    const struct version *version = model->versions;
+    while (version->next)
+        version = version->next;
+    return version->number;
+}
+
 struct instance *store_acquire(struct store *store, struct version *version)
 {
     version->last_use = ++store->uses;

@@ -70,6 +70,9 @@ struct model *store_find(const struct store *store, const char *name, struct err
 /* The version with this number, or the active one for 0. Fails with ERR_NOT_FOUND. */
 struct version *model_version(const struct model *model, int number, struct error *err);
 
+/* The model must have a version. */
+int model_newest_number(const struct model *model);
+
 static inline int version_number(const struct version *version)
 {
     return version ? version->number : 0;

@@ -1,0 +1,77 @@
+/* What the server, its connections and their exchanges know of each other. */
+#pragma once
+
+#include <microhttpd.h>
+
+#include "daemon/http/server.h"
+
+struct http_server {
+    struct service *service;
+    struct text_list names;
+    uv_loop_t *loop;
+    struct MHD_Daemon *library;
+    uv_poll_t events; /* of the library's epoll descriptor */
+    uv_idle_t soon;   /* runs the library again, once the loop has served the others */
+    struct worker translators;
+    struct http_listener {
+        uv_poll_t poll;
+        int fd;
+    } listeners[SOCKETS_MAX];
+    int listener_count;
+    int open_handles;
+    struct link connections, lingering;
+    struct http_connection *accepted; /* within MHD_add_connection, until the library takes it */
+};
+
+/* Has the library run soon, as it must after a connection is resumed. */
+void http_wake(struct http_server *server);
+
+enum http_phase {
+    HTTP_WAITING, /* for a request's headers */
+    HTTP_RECEIVING,
+    HTTP_WORKING, /* the library has suspended the connection */
+    HTTP_SENDING,
+};
+
+struct http_connection {
+    struct http_server *server;
+    struct MHD_Connection *library;
+    int fd;
+    struct link link;
+    struct peer peer;
+    enum http_phase phase;
+    bool has_asked;     /* its first request's headers have come */
+    bool closing;       /* the peer is closed, and the library is about to notice */
+    bool left_unread;   /* a request was refused before its body */
+    uint64_t since_ms;  /* of uv_now(): when the phase began, or a body last made progress */
+    size_t since_bytes; /* of body since then */
+};
+
+/* Takes the descriptor over. */
+void http_connection_accept(struct http_server *server, int fd, const struct sockaddr *address,
+                            socklen_t size);
+
+/* The library's MHD_NotifyConnectionCallback. */
+void http_connection_notify(void *server, struct MHD_Connection *library, void **context,
+                            enum MHD_ConnectionNotificationCode event);
+
+void http_connection_enter(struct http_connection *connection, enum http_phase phase);
+void http_connection_received(struct http_connection *connection, size_t size);
+void http_connection_tick(struct http_connection *connection);
+
+/* Drops its unsent reply, and a frame that still waits. It may be called again. */
+void http_connection_close(struct http_connection *connection, const char *why);
+
+/*
+ * Closing a socket with unread input resets it, and the client would lose the reply that says why.
+ * So a copy of the descriptor stays a while, and what arrives is thrown away.
+ */
+void linger_start(struct http_server *server, int fd);
+void linger_tick(struct http_server *server);
+
+/* The library's MHD_AccessHandlerCallback and MHD_RequestCompletedCallback. */
+enum MHD_Result http_exchange_handle(void *server, struct MHD_Connection *library, const char *path,
+                                     const char *verb, const char *version, const char *data,
+                                     size_t *size, void **context);
+void http_exchange_end(void *server, struct MHD_Connection *library, void **context,
+                       enum MHD_RequestTerminationCode reason);

@@ -1,0 +1,317 @@
+#include "daemon/http/json_body.h"
+
+#include <ctype.h>
+#include <sodium.h>
+#include <string.h>
+
+#include "proto/json/json.h"
+
+enum {
+    TREE_BYTES_PER_VALUE = 256, /* jansson's node, and later msgpack's */
+    TREE_COPIES = 5,            /* of each string, on its way through both */
+};
+
+static bool is_blank(uint8_t byte)
+{
+    return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r';
+}
+
+static uint8_t *skip_blanks(uint8_t *at, const uint8_t *end)
+{
+    while (at < end && is_blank(*at))
+        at++;
+    return at;
+}
+
+/* Without a byte-order mark and leading blanks. */
+static struct span trimmed(struct span text)
+{
+    if (text.size == 0)
+        return text;
+    const uint8_t *end = text.data + text.size;
+    bool marked = text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0;
+    uint8_t *start = skip_blanks(text.data + (marked ? 3 : 0), end);
+    return (struct span){start, (size_t)(end - start)};
+}
+
+bool json_body_is_object(struct span text)
+{
+    text = trimmed(text);
+    return text.size > 0 && text.data[0] == '{';
+}
+
+/* From an opening quote to just after its closing one; NULL if there is none. */
+static uint8_t *string_end(uint8_t *at, const uint8_t *end)
+{
+    for (at++; at < end; at++) {
+        if (*at == '"')
+            return at + 1;
+        if (*at == '\\' && ++at == end)
+            break;
+    }
+    return NULL;
+}
+
+/* The same for a string or an array. */
+static uint8_t *value_end(uint8_t *at, const uint8_t *end)
+{
+    size_t depth = 0;
+    do {
+        depth += *at == '[';
+        depth -= *at == ']';
+        at = *at == '"' ? string_end(at, end) : at + 1;
+    } while (at && at < end && depth > 0);
+    return depth == 0 ? at : NULL;
+}
+
+/* A walk that only finds keys and counts. jansson judges the syntax of what it leaves. */
+struct lifting {
+    const char *const *bulky;
+    struct json_body *body;
+    struct bytes keys[SCAN_MAX_DEPTH + 1]; /* the latest at each depth; empty in an array */
+    int depth;
+    uint64_t values;
+};
+
+static bool keys_match(const struct lifting *lifting, const char *pattern)
+{
+    for (int depth = 1; depth <= lifting->depth; depth++) {
+        struct bytes key = lifting->keys[depth];
+        if (key.size == 0)
+            continue;
+        size_t length = strcspn(pattern, "/*");
+        bool fits = pattern[length] == '*' ? key.size >= length : key.size == length;
+        if (!fits || memcmp(key.data, pattern, length) != 0)
+            return false;
+        pattern += length + (pattern[length] != '\0');
+    }
+    return *pattern == '\0';
+}
+
+static bool is_bulky(const struct lifting *lifting)
+{
+    for (const char *const *pattern = lifting->bulky; *pattern; pattern++)
+        if (keys_match(lifting, *pattern))
+            return true;
+    return false;
+}
+
+/* Takes the value after a colon if it is bulky, and moves past it. */
+static bool lift(struct lifting *lifting, uint8_t **at, const uint8_t *end, struct error *err)
+{
+    uint8_t *start = skip_blanks(*at, end);
+    if (start == end || *start == 'n' || !is_bulky(lifting))
+        return true;
+    struct json_body *body = lifting->body;
+    struct bytes key = lifting->keys[lifting->depth];
+    uint8_t *stop = *start == '"' || *start == '[' ? value_end(start, end) : NULL;
+    if (!stop)
+        return fail(err, ERR_INVALID_ARGUMENT, "\"%.*s\" must be a whole array or string",
+                    (int)MIN(key.size, 64), key.size ? (const char *)key.data : "");
+    if (body->lifted_count == COUNT_OF(body->lifted))
+        return fail(err, ERR_TOO_LARGE, "the body has more than %zu tensors or files",
+                    COUNT_OF(body->lifted));
+    body->lifted[body->lifted_count++] = (struct span){start, (size_t)(stop - start)};
+    *at = stop;
+    return true;
+}
+
+static bool find_bulky(struct lifting *lifting, struct span text, struct error *err)
+{
+    const uint8_t *end = text.data + text.size;
+    struct bytes string = {0};
+    for (uint8_t *at = text.data; at < end;) {
+        uint8_t *start = at++;
+        if (*start == '"') {
+            at = string_end(start, end);
+            if (!at)
+                break;
+            string = (struct bytes){start + 1, (size_t)(at - start) - 2};
+        } else if (*start == '{' || *start == '[') {
+            if (lifting->depth == SCAN_MAX_DEPTH)
+                return fail(err, ERR_TOO_LARGE, "the JSON nests more than %d deep", SCAN_MAX_DEPTH);
+            lifting->keys[++lifting->depth] = (struct bytes){0};
+        } else if (*start == '}' || *start == ']') {
+            lifting->depth -= lifting->depth > 0;
+        } else if (*start == ':') {
+            lifting->keys[lifting->depth] = string;
+            if (!lift(lifting, &at, end, err))
+                return false;
+        }
+        lifting->values += *start == ',' || *start == ':' || *start == '{' || *start == '[';
+    }
+    return true;
+}
+
+/* The text with each lifted value's number in its place. */
+static void write_skeleton(const struct json_body *body, struct span text, struct buffer *out)
+{
+    const uint8_t *at = text.data;
+    for (size_t i = 0; i < body->lifted_count; i++) {
+        buffer_append(out, at, (size_t)(body->lifted[i].data - at));
+        buffer_printf(out, "%zu ", i);
+        at = body->lifted[i].data + body->lifted[i].size;
+    }
+    buffer_append(out, at, (size_t)(text.data + text.size - at));
+}
+
+static json_t *parse_skeleton(const struct json_body *body, struct span text, struct error *err)
+{
+    struct buffer skeleton = {0};
+    write_skeleton(body, text, &skeleton);
+    json_error_t problem = {0};
+    json_t *json = skeleton.failed ? NULL
+                                   : json_loadb(buffer_text(&skeleton), skeleton.size,
+                                                JSON_REJECT_DUPLICATES, &problem);
+    if (!json && problem.text[0] && json_error_code(&problem) != json_error_out_of_memory)
+        error_set(err, ERR_INVALID_ARGUMENT, "the body is not valid JSON: %s", problem.text);
+    else if (!json)
+        error_no_memory(err, skeleton.size);
+    buffer_free(&skeleton);
+    return json;
+}
+
+bool json_body_keep(struct call *call, json_t *json, struct document *document, struct error *err)
+{
+    struct writer writer = {0};
+    write_json(&writer, NULL, json, false);
+    json_decref(json);
+    struct bytes encoded = {NULL, writer.out.size};
+    if (writer_check(&writer, err))
+        encoded.data = pool_copy(&call->pool, writer.out.data, writer.out.size, err);
+    writer_free(&writer);
+    return encoded.data &&
+           document_read_within(document, encoded, limits_for_scan(call->service->limits), err);
+}
+
+bool json_body_read(struct http_request *request, struct span text, const char *const *bulky,
+                    struct json_body *body, struct error *err)
+{
+    static const msgpack_object empty = {MSGPACK_OBJECT_MAP};
+    *body = (struct json_body){&empty};
+    text = trimmed(text);
+    if (text.size == 0)
+        return true;
+    if (!json_body_is_object(text))
+        return fail(err, ERR_INVALID_ARGUMENT, "the body must be a JSON object");
+
+    struct lifting lifting = {bulky, body};
+    if (!find_bulky(&lifting, text, err))
+        return false;
+    int most = request->call.service->limits->max_values;
+    if (lifting.values > (uint64_t)most)
+        return fail(err, ERR_TOO_LARGE,
+                    "the JSON has more than %d values besides its tensors; raise --max-values",
+                    most);
+    uint64_t rest = text.size;
+    for (size_t i = 0; i < body->lifted_count; i++)
+        rest -= body->lifted[i].size;
+    if (!request_reserve(request, lifting.values * TREE_BYTES_PER_VALUE + rest * TREE_COPIES,
+                         "parsing the JSON", err))
+        return false;
+
+    json_t *json = parse_skeleton(body, text, err);
+    body->root = &request->call.document.root;
+    return json && json_body_keep(&request->call, json, &request->call.document, err);
+}
+
+static bool take_lifted(struct json_body *body, const msgpack_object *value, struct span *text,
+                        struct error *err)
+{
+    if (!value)
+        return fail(err, ERR_INVALID_ARGUMENT, "it is missing");
+    if (value->type != MSGPACK_OBJECT_POSITIVE_INTEGER || value->via.u64 >= body->lifted_count ||
+        body->lifted[value->via.u64].size == 0)
+        return fail(err, ERR_INVALID_ARGUMENT, "its key must be written without escapes");
+    *text = body->lifted[value->via.u64];
+    body->lifted[value->via.u64].size = 0;
+    return true;
+}
+
+/* Some encoders escape the slash, break lines, leave the padding out or use the URL alphabet. */
+static size_t make_plain_base64(struct span text)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        if (byte == '\\' && i + 1 < text.size && strchr("/nr", text.data[i + 1])) {
+            byte = text.data[++i];
+            if (byte == 'n' || byte == 'r')
+                continue;
+        }
+        text.data[size++] = byte == '-' ? '+' : byte == '_' ? '/' : byte;
+    }
+    while (size > 0 && text.data[size - 1] == '=')
+        size--;
+    return size;
+}
+
+bool json_body_base64(struct json_body *body, const msgpack_object *value, struct bytes *bytes,
+                      struct error *err)
+{
+    struct span text;
+    if (!take_lifted(body, value, &text, err))
+        return false;
+    const uint8_t *end = text.data + text.size - (text.data[0] == '[');
+    uint8_t *start = skip_blanks(text.data + (text.data[0] == '['), end);
+    uint8_t *stop = start < end && *start == '"' ? string_end(start, end) : NULL;
+    if (!stop || skip_blanks(stop, end) != end)
+        return fail(err, ERR_INVALID_ARGUMENT, "it must be one base64 string");
+
+    struct span digits = {start + 1, (size_t)(stop - start) - 2};
+    digits.size = make_plain_base64(digits);
+    bytes->data = digits.data;
+    return sodium_base642bin(digits.data, digits.size, (const char *)digits.data, digits.size, NULL,
+                             &bytes->size, NULL, sodium_base64_VARIANT_ORIGINAL_NO_PADDING) == 0 ||
+           fail(err, ERR_INVALID_ARGUMENT, "it is not valid base64");
+}
+
+/* A whole number, which may be written as 12.0. A lifted array ends in ']', which stops the loops.
+ */
+static bool read_element(const uint8_t **text, int *value)
+{
+    const uint8_t *at = *text + (**text == '-');
+    if (!isdigit(*at))
+        return false;
+    int size = 0;
+    for (; isdigit(*at); at++)
+        size = MIN(size * 10 + (*at - '0'), UINT16_MAX);
+    if (at[0] == '.' && at[1] == '0')
+        for (at++; *at == '0';)
+            at++;
+    *value = **text == '-' ? -size : size;
+    *text = at;
+    return *at == ',' || *at == ']' || is_blank(*at);
+}
+
+bool json_body_elements(struct json_body *body, const msgpack_object *value, enum dtype dtype,
+                        struct bytes *bytes, struct error *err)
+{
+    struct span text;
+    if (!take_lifted(body, value, &text, err))
+        return false;
+    if (text.data[0] != '[')
+        return fail(err, ERR_INVALID_ARGUMENT, "it must be an array of numbers");
+
+    size_t count = 0;
+    bool after_value = false;
+    for (const uint8_t *at = text.data; at < text.data + text.size;) {
+        int element;
+        if (is_blank(*at) || *at == (after_value ? ']' : '[')) {
+            at++;
+        } else if (after_value && *at == ',') {
+            after_value = false;
+            at++;
+        } else if (!after_value && read_element(&at, &element) && element >= dtype_lowest(dtype) &&
+                   element <= dtype_highest(dtype)) {
+            text.data[count++] = (uint8_t)element;
+            after_value = true;
+        } else {
+            return fail(err, ERR_INVALID_ARGUMENT,
+                        "element %zu is not a whole number from %d to %d", count,
+                        dtype_lowest(dtype), dtype_highest(dtype));
+        }
+    }
+    *bytes = (struct bytes){text.data, count};
+    return true;
+}

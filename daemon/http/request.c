@@ -1,0 +1,191 @@
+#include "daemon/http/request.h"
+
+#include <assert.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+enum {
+    ALWAYS_GRANTED = 1 << 15, /* so that an admin can act on a daemon whose memory is full */
+    FIRST_INFLATED_BYTES = 1 << 16,
+    GZIP_OR_ZLIB = 32,
+};
+
+void fields_put(struct fields *fields, const char *key, msgpack_object value)
+{
+    assert(fields->count < COUNT_OF(fields->items));
+    fields->items[fields->count++] = (msgpack_object_kv){value_of_text(key), value};
+    fields_map(fields);
+}
+
+const msgpack_object *fields_map(struct fields *fields)
+{
+    fields->map = (msgpack_object){MSGPACK_OBJECT_MAP, .via.map = {fields->count, fields->items}};
+    return &fields->map;
+}
+
+msgpack_object value_of_text(const char *text)
+{
+    return (msgpack_object){MSGPACK_OBJECT_STR, .via.str = {(uint32_t)strlen(text), text}};
+}
+
+msgpack_object value_of_bytes(struct bytes bytes)
+{
+    return (msgpack_object){MSGPACK_OBJECT_BIN,
+                            .via.bin = {(uint32_t)bytes.size, (const char *)bytes.data}};
+}
+
+msgpack_object value_of_int(uint64_t number)
+{
+    return (msgpack_object){MSGPACK_OBJECT_POSITIVE_INTEGER, .via.u64 = number};
+}
+
+msgpack_object value_of_real(double number)
+{
+    return (msgpack_object){MSGPACK_OBJECT_FLOAT64, .via.f64 = number};
+}
+
+static int find_option(const struct http_request *request, const char *name)
+{
+    int index = 0;
+    while (index < request->option_count && strcmp(request->options[index].name, name) != 0)
+        index++;
+    return index;
+}
+
+bool request_add_option(struct http_request *request, const char *name, const char *value)
+{
+    int index = find_option(request, name);
+    if (index == REQUEST_MAX_OPTIONS)
+        return fail(&request->call.error, ERR_INVALID_ARGUMENT, "the URL has more than %d options",
+                    REQUEST_MAX_OPTIONS);
+    request->options[index] = (struct request_option){name, value};
+    request->option_count = MAX(request->option_count, index + 1);
+    return true;
+}
+
+const char *request_option(const struct http_request *request, const char *name)
+{
+    int index = find_option(request, name);
+    return index < request->option_count ? request->options[index].value : NULL;
+}
+
+const msgpack_object *request_arguments(struct http_request *request)
+{
+    return request->whole_arguments ? request->whole_arguments : fields_map(&request->arguments);
+}
+
+bool request_reserve(struct http_request *request, uint64_t bytes, const char *what,
+                     struct error *err)
+{
+    struct budget *budget = &request->call.service->budget;
+    if (request->reserved + bytes <= ALWAYS_GRANTED)
+        budget_add(budget, (size_t)bytes);
+    else if (!budget_could_fit(budget, request->reserved + bytes, what, err) ||
+             !budget_take(budget, bytes, what, err))
+        return false;
+    request->reserved += (size_t)bytes;
+    return true;
+}
+
+void request_clear(struct http_request *request)
+{
+    document_free(&request->result_document);
+    document_free(&request->meta_document);
+    document_free(&request->config_document);
+    budget_give(&request->call.service->budget, request->reserved);
+    request->reserved = 0;
+}
+
+/* Makes room for up to one byte past the limit, which shows that the limit is passed. */
+static bool grow_inflated(struct http_request *request, struct span *plain, struct error *err)
+{
+    const struct service *service = request->call.service;
+    uint64_t size = MAX((uint64_t)plain->size * 3 / 2, FIRST_INFLATED_BYTES);
+    size = MIN(size, (uint64_t)service->limits->max_request + 1);
+    if (!request_reserve(request, size - plain->size, "the inflated body", err))
+        return false;
+    uint8_t *data = realloc(plain->data, (size_t)size);
+    if (!data) {
+        error_no_memory(err, size);
+        return false;
+    }
+    *plain = (struct span){data, (size_t)size};
+    return true;
+}
+
+static bool inflate_all(struct http_request *request, z_stream *stream, struct span *plain,
+                        struct error *err)
+{
+    int status = Z_OK;
+    while (status == Z_OK) {
+        if (stream->total_out == plain->size && !grow_inflated(request, plain, err))
+            return false;
+        stream->next_out = plain->data + stream->total_out;
+        stream->avail_out = (uInt)MIN(plain->size - stream->total_out, UINT_MAX);
+        status = inflate(stream, Z_NO_FLUSH);
+        if (!service_check_request_size(request->call.service, stream->total_out, err))
+            return false;
+    }
+    plain->size = stream->total_out;
+    if (status == Z_MEM_ERROR)
+        return fail(err, ERR_UNAVAILABLE, "there is no memory to inflate the body");
+    return (status == Z_STREAM_END && stream->avail_in == 0) ||
+           fail(err, ERR_INVALID_ARGUMENT,
+                "the body is not one whole gzip or deflate stream, as its Content-Encoding says");
+}
+
+bool request_inflate(struct http_request *request, struct error *err)
+{
+    z_stream stream = {.next_in = request->body.data, .avail_in = (uInt)request->body.size};
+    if (inflateInit2(&stream, MAX_WBITS + GZIP_OR_ZLIB) != Z_OK)
+        return fail(err, ERR_UNAVAILABLE, "there is no memory to inflate the body");
+    struct span plain = {0};
+    bool ok = inflate_all(request, &stream, &plain, err);
+    inflateEnd(&stream);
+    free(request->call.request);
+    request->call.request = plain.data;
+    request->body = plain;
+    return ok;
+}
+
+void request_name_model(struct http_request *request, const char *key)
+{
+    fields_put(&request->arguments, key, value_of_text(request->name));
+    if (request->version)
+        fields_put(&request->arguments, "version", value_of_int((uint64_t)request->version));
+}
+
+bool request_decode_result(struct http_request *request, struct error *err)
+{
+    struct writer *result = &request->call.result;
+    request->result = &request->result_document.root;
+    return request_reserve(request, result->lent_bytes, "the answer", err) &&
+           writer_flatten(result, err) &&
+           document_read(&request->result_document, buffer_bytes(&result->out), UINT32_MAX, err);
+}
+
+static int append_text(const char *text, size_t size, void *buffer)
+{
+    buffer_append(buffer, text, size);
+    return 0;
+}
+
+void reply_json(struct http_request *request, json_t *value)
+{
+    /* With more digits, 0.1 would not print as such. Escaping keeps C1 controls from a terminal. */
+    size_t flags = JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15);
+    if (!value || json_dump_callback(value, append_text, &request->reply, flags) != 0)
+        request->reply.failed = true;
+    json_decref(value);
+}
+
+void reply_error(struct http_request *request, const struct error *error)
+{
+    buffer_free(&request->reply);
+    request->content_type = NULL;
+    request->reply_json_size = 0;
+    reply_json(request, json_pack("{so ss}", "error", json_of_text(error->message), "code",
+                                  error_name(error->code)));
+}

@@ -1,0 +1,109 @@
+/*
+ * One HTTP request on its way to a method, and the reply on its way back. Nothing here or in
+ * routes/ knows of sockets. The request belongs to one thread at a time.
+ */
+#pragma once
+
+#include "daemon/service/call.h"
+#include "engine/package/json_values.h"
+
+/* A msgpack map that is built in place. Keys and values are borrowed. A zeroed one is empty. */
+struct fields {
+    msgpack_object_kv items[8];
+    uint32_t count;
+    msgpack_object map;
+};
+
+void fields_put(struct fields *fields, const char *key, msgpack_object value);
+
+/* It follows later puts. */
+const msgpack_object *fields_map(struct fields *fields);
+
+msgpack_object value_of_text(const char *text);
+msgpack_object value_of_bytes(struct bytes bytes);
+msgpack_object value_of_int(uint64_t number);
+msgpack_object value_of_real(double number);
+
+/* Bytes of the body, which may be decoded in place. */
+struct span {
+    uint8_t *data;
+    size_t size;
+};
+
+static inline struct bytes span_bytes(struct span span)
+{
+    return (struct bytes){span.data, span.size};
+}
+
+struct request_option {
+    const char *name, *value;
+};
+
+enum { REQUEST_MAX_OPTIONS = 8 };
+
+struct http_request {
+    struct call call; /* its pool, document and error serve the request too */
+
+    /* From the path, the query and the headers. */
+    const char *name; /* of a model or a method; may be NULL */
+    int version;      /* 0 for the active one */
+    struct request_option options[REQUEST_MAX_OPTIONS];
+    int option_count;
+    bool compressed;
+    bool has_json_size;
+    size_t json_size; /* Inference-Header-Content-Length */
+
+    struct span body; /* in call.request */
+    size_t reserved;  /* of the budget */
+
+    /* What the route makes of it. */
+    struct fields arguments, input;
+    const msgpack_object *whole_arguments; /* if not NULL, in place of `arguments` */
+    void *state;
+    const msgpack_object *result; /* the method's, decoded */
+    struct document result_document, meta_document, config_document;
+
+    /* The reply. Without a content type it is JSON. */
+    const char *content_type;
+    struct buffer reply;
+    size_t reply_json_size; /* if binary tensors follow; else 0 */
+};
+
+static inline struct http_request *request_of(struct call *call)
+{
+    return CONTAINER_OF(call, struct http_request, call);
+}
+
+/* Zeroed memory as `state`. */
+#define REQUEST_STATE(request, type) \
+    ((type *)((request)->state = POOL_NEW(&(request)->call.pool, type, 1, &(request)->call.error)))
+
+/* Keeps a query option, which is borrowed. A later one replaces an earlier one of its name. */
+bool request_add_option(struct http_request *request, const char *name, const char *value);
+
+/* NULL if it is not given. */
+const char *request_option(const struct http_request *request, const char *name);
+
+const msgpack_object *request_arguments(struct http_request *request);
+
+/* Takes memory from the budget until request_clear. Any thread may call it. */
+bool request_reserve(struct http_request *request, uint64_t bytes, const char *what,
+                     struct error *err);
+
+/* Frees what routes have added, but for the reply. Releasing the call frees the rest. */
+void request_clear(struct http_request *request);
+
+/* Replaces a gzip or deflate body with what it holds, within --max-request. */
+bool request_inflate(struct http_request *request, struct error *err);
+
+/* Puts the path's model under `key` in the arguments, with its version if it has one. */
+void request_name_model(struct http_request *request, const char *key);
+
+/* Sets `result` from the call's. */
+bool request_decode_result(struct http_request *request, struct error *err);
+
+/* Appends a value to the reply and releases it. NULL stands for a failed allocation. */
+void reply_json(struct http_request *request, json_t *value);
+
+/* Replaces the reply with {error, code}. */
+void reply_error(struct http_request *request, const struct error *error);

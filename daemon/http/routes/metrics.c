@@ -1,0 +1,278 @@
+/* /metrics, in Prometheus's text format. Counters are untouched by a reset of `stats`. */
+#include <math.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "daemon/http/routes/routes.h"
+#include "daemon/http/routes/survey.h"
+
+enum { LABEL_MAX_BYTES = 128, BYTES_PER_LAYER = 2048, BYTES_PER_VERSION = 16384 };
+
+/* A series is `begin`, any `label`s and `end`, after its `family`. */
+struct page {
+    struct buffer *out;
+    const struct service *service;
+    const struct survey *survey;
+    const char *family;
+    bool has_labels;
+};
+
+static void family(struct page *page, const char *name, const char *type, const char *help)
+{
+    page->family = name;
+    buffer_printf(page->out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+static void begin(struct page *page, const char *suffix)
+{
+    buffer_printf(page->out, "%s%s", page->family, suffix);
+    page->has_labels = false;
+}
+
+/* The value is UTF-8. A long one is cut between characters. */
+static void label(struct page *page, const char *name, const char *value)
+{
+    buffer_printf(page->out, "%c%s=\"", page->has_labels ? ',' : '{', name);
+    page->has_labels = true;
+    for (size_t i = 0; value[i] && (i < LABEL_MAX_BYTES || (value[i] & 0xc0) == 0x80); i++) {
+        if (value[i] == '"' || value[i] == '\\')
+            buffer_printf(page->out, "\\%c", value[i]);
+        else if (value[i] == '\n')
+            buffer_printf(page->out, "\\n");
+        else
+            buffer_append(page->out, (uint8_t)value[i] < ' ' ? " " : &value[i], 1);
+    }
+    buffer_printf(page->out, "\"");
+}
+
+static void number_label(struct page *page, const char *name, double value)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%.10g", value);
+    label(page, name, isinf(value) ? "+Inf" : text);
+}
+
+static void end(struct page *page, double value)
+{
+    buffer_printf(page->out, "%s %.15g\n", page->has_labels ? "}" : "", value);
+}
+
+static double seconds(uint64_t ns)
+{
+    return (double)ns / NS_PER_S;
+}
+
+static void gauge(struct page *page, const char *name, const char *help, double value)
+{
+    family(page, name, "gauge", help);
+    begin(page, "");
+    end(page, value);
+}
+
+static void write_daemon(struct page *page)
+{
+    const struct service *service = page->service;
+    struct backend *backend = service->options.backend;
+    family(page, "tidld_build_info", "gauge", "The release, backend and kernels, as labels.");
+    begin(page, "");
+    label(page, "version", TIDLD_VERSION);
+    label(page, "backend", backend->name);
+    label(page, "isa", service->options.isa->name);
+    end(page, 1);
+    gauge(page, "tidld_simulated", "1 if times are the host's and not a board's.",
+          backend->capabilities.simulated);
+    gauge(page, "tidld_uptime_seconds", "Time since the start.",
+          seconds(clock_ns() - service->started_ns));
+    gauge(page, "tidld_connections", "Open RPC and HTTP connections.", page->survey->connections);
+    gauge(page, "tidld_memory_used_bytes", "Memory that counts against --max-memory.",
+          (double)service->budget.used);
+    gauge(page, "tidld_memory_limit_bytes", "The value of --max-memory.",
+          (double)service->budget.limit);
+    size_t resident;
+    if (uv_resident_set_memory(&resident) == 0)
+        gauge(page, "process_resident_memory_bytes", "Resident memory.", (double)resident);
+    gauge(page, "tidld_store_used_bytes", "The files of all versions.",
+          (double)page->survey->stored_bytes);
+    gauge(page, "tidld_store_damaged", "Files and versions that were set aside as damaged.",
+          page->survey->damaged);
+}
+
+static void write_calls(struct page *page)
+{
+    const struct method *methods = page->service->options.methods;
+    family(page, "tidld_requests_total", "counter",
+           "RPC and HTTP requests, by method and outcome.");
+    for (int row = 0; row <= SERVICE_MAX_METHODS; row++) {
+        for (int code = ERR_NONE; code < ERROR_CODE_COUNT; code++) {
+            uint64_t count = page->survey->calls.counts[row][code];
+            if (count == 0)
+                continue;
+            begin(page, "");
+            label(page, "method", row < SERVICE_MAX_METHODS ? methods[row].name : "unknown");
+            label(page, "code", code == ERR_NONE ? "ok" : error_name(code));
+            end(page, (double)count);
+        }
+    }
+}
+
+static void write_cores(struct page *page)
+{
+    static const char *const families[][3] = {
+        {"tidld_core_up", "gauge", "1 if the core is ready."},
+        {"tidld_core_waiting_frames", "gauge", "Frames that wait for a core of this kind."},
+        {"tidld_core_busy_seconds_total", "counter", "Time for which the core was taken."},
+        {"tidld_core_runs_total", "counter", "Layer groups that the core has run."},
+        {"tidld_core_failures_total", "counter", "Runs that failed."},
+        {"tidld_core_restarts_total", "counter", "Times that the core was restarted."},
+    };
+    struct scheduler *scheduler = page->service->options.scheduler;
+    for (size_t i = 0; i < COUNT_OF(families); i++) {
+        family(page, families[i][0], families[i][1], families[i][2]);
+        for (int id = 0; id < scheduler_core_count(scheduler); id++) {
+            struct core_report core = scheduler_core_report(scheduler, id);
+            const double values[COUNT_OF(families)] = {
+                core.status.state == CORE_READY, core.waiting,
+                seconds(core.busy_ns),           (double)core.runs,
+                (double)core.failures,           core.status.restarts};
+            begin(page, "");
+            number_label(page, "core", id);
+            label(page, "kind", core_kind_name(core.kind));
+            end(page, values[i]);
+        }
+    }
+}
+
+static void begin_version(struct page *page, const char *suffix,
+                          const struct surveyed_version *version)
+{
+    begin(page, suffix);
+    label(page, "model", version->name);
+    number_label(page, "version", version->number);
+}
+
+static void write_active(struct page *page, const struct surveyed_version *version)
+{
+    begin_version(page, "", version);
+    end(page, version->active);
+}
+
+static void write_frames(struct page *page, const struct surveyed_version *version)
+{
+    for (int outcome = 0; outcome < FRAME_OUTCOME_COUNT; outcome++) {
+        begin_version(page, "", version);
+        label(page, "outcome", frame_outcome_name(outcome));
+        end(page, (double)version->stats->lifetime_frames.outcomes[outcome]);
+    }
+}
+
+static void write_histogram(struct page *page, const struct surveyed_version *version,
+                            const struct coarse_histogram *histogram)
+{
+    for (int i = 0; i <= COARSE_BOUNDS; i++) {
+        begin_version(page, "_bucket", version);
+        number_label(page, "le", i < COARSE_BOUNDS ? seconds(coarse_bounds_ns[i]) : INFINITY);
+        end(page, (double)(i < COARSE_BOUNDS ? histogram->at_most[i] : histogram->count));
+    }
+    begin_version(page, "_sum", version);
+    end(page, seconds(histogram->sum_ns));
+    begin_version(page, "_count", version);
+    end(page, (double)histogram->count);
+}
+
+static void write_durations(struct page *page, const struct surveyed_version *version)
+{
+    write_histogram(page, version, &version->stats->lifetime_total);
+}
+
+static void write_waits(struct page *page, const struct surveyed_version *version)
+{
+    write_histogram(page, version, &version->stats->lifetime_queue);
+}
+
+static void write_groups(struct page *page, const struct surveyed_version *version)
+{
+    for (int i = 0; i < version->stats->group_count; i++) {
+        begin_version(page, "", version);
+        number_label(page, "group", i + 1);
+        label(page, "kind", core_kind_name(version->stats->groups[i].core));
+        end(page, seconds(version->stats->groups[i].lifetime_ns));
+    }
+}
+
+/* Layers are the bulk of the series, so standby versions leave them out, as does what is NAN. */
+static void write_layers(struct page *page, const struct surveyed_version *version,
+                         double (*measure)(const struct layer_stats *layer))
+{
+    for (int i = 0; version->active && i < version->stats->layer_count; i++) {
+        const struct layer_stats *layer = &version->stats->layers[i];
+        if (isnan(measure(layer)))
+            continue;
+        begin_version(page, "", version);
+        number_label(page, "layer", layer->index);
+        label(page, "name", version->instance->layer_names[layer->index]);
+        label(page, "kind", core_kind_name(layer->core));
+        end(page, measure(layer));
+    }
+}
+
+static double layer_seconds(const struct layer_stats *layer)
+{
+    return layer->lifetime_runs ? seconds(layer->lifetime_ns) : NAN;
+}
+
+static double layer_saturation(const struct layer_stats *layer)
+{
+    return layer->has_saturation ? layer->saturated : NAN;
+}
+
+static void write_layer_times(struct page *page, const struct surveyed_version *version)
+{
+    write_layers(page, version, layer_seconds);
+}
+
+static void write_saturation(struct page *page, const struct surveyed_version *version)
+{
+    write_layers(page, version, layer_saturation);
+}
+
+static const struct {
+    const char *name, *type, *help;
+    void (*write)(struct page *page, const struct surveyed_version *version);
+} version_families[] = {
+    {"tidld_model_active", "gauge", "1 for an active version, and 0 for one on standby.",
+     write_active},
+    {"tidld_frames_total", "counter", "Frames, by how they ended.", write_frames},
+    {"tidld_frame_duration_seconds", "histogram",
+     "From a frame's submission to its result, without decoding.", write_durations},
+    {"tidld_frame_queue_seconds", "histogram", "A frame's wait for cores.", write_waits},
+    {"tidld_group_run_seconds_total", "counter", "Time spent in a layer group.", write_groups},
+    {"tidld_layer_run_seconds_total", "counter", "Time spent in a layer.", write_layer_times},
+    {"tidld_layer_saturated_ratio", "gauge", "The share of a layer's sampled outputs that clip.",
+     write_saturation},
+};
+
+bool metrics_write(struct http_request *request, struct error *err)
+{
+    const struct survey *survey = request->call.state;
+    if (!survey_read_stats(request, err))
+        return false;
+    uint64_t bytes = 0;
+    for (int i = 0; i < survey->version_count; i++)
+        if (survey->versions[i].stats)
+            bytes += BYTES_PER_VERSION + survey->versions[i].stats->layer_count * BYTES_PER_LAYER;
+    if (!request_reserve(request, bytes, "the metrics", err))
+        return false;
+
+    struct page page = {&request->reply, request->call.service, survey};
+    request->content_type = "text/plain; version=0.0.4; charset=utf-8";
+    write_daemon(&page);
+    write_calls(&page);
+    write_cores(&page);
+    for (size_t i = 0; i < COUNT_OF(version_families); i++) {
+        family(&page, version_families[i].name, version_families[i].type, version_families[i].help);
+        for (int j = 0; j < survey->version_count; j++)
+            if (survey->versions[j].stats)
+                version_families[i].write(&page, &survey->versions[j]);
+    }
+    return true;
+}

@@ -11,7 +11,8 @@ packages_for() {
         ;;
     test)
         echo libcmocka-dev libsimde-dev python3-venv ca-certificates git curl nanomsg-utils \
-            haproxy graphviz dataset-fashion-mnist device-tree-compiler systemd groff-base
+            haproxy graphviz dataset-fashion-mnist device-tree-compiler systemd groff-base \
+            prometheus chromium
         ;;
     fuzz) echo clang libclang-rt-dev llvm libcmocka-dev libsimde-dev ;;
     lint) echo clang-format clang-tidy shellcheck ;;
@@ -48,3 +49,10 @@ echo "Installing ${missing[*]}"
 "${as_root[@]}" apt-get update -qq
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+
+# Debian starts what it installs, and Prometheus would listen on every interface. Tests run their own.
+for package in "${missing[@]}"; do
+    if [[ $package =~ ^(prometheus|haproxy)$ && -d /run/systemd/system ]]; then
+        "${as_root[@]}" systemctl disable --now --quiet "$package"
+    fi
+done

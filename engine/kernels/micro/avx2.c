@@ -212,14 +212,15 @@ static uint32_t dot(const uint8_t *bytes, const int16_t *values, size_t blocks)
 const struct microkernels micro_avx2 = {
     .lanes = 2,
     .order = {0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15},
-    /* The cycles are a Zen 2's. Most of a chunk's are the misprediction of its end. */
+    /* The cycles are fitted to layer times on a Zen 2. */
     .sparse = {.rows = 1,
                .width = 1,
                .entry_limit = INT16_MAX / UINT8_MAX,
                .chunk_limit = UINT16_MAX / UINT8_MAX,
                .tile_blocks = 12,
                .entry_cycles = {1, 1.05F},
-               .chunk_cycles = {22, 1.3F},
+               .chunk_cycles = {7, 1.3F},
+               .stream_cycles = {30, 7},
                .accumulate = accumulate_sparse},
     .dense = {.rows = DENSE_ROWS,
               .width = 2,

@@ -29,7 +29,8 @@ struct narrowing {
  * An entry multiplies its weights with the staged pixels from that position on, `lanes` bytes each.
  * Entries whose weights are all zero are left out, which is where sparse networks gain. An
  * instruction set that adds in 16 bits starts each chunk's sums at its `offset`; the chunk's
- * weights are few enough that they then stay within 0..65535. vector/conv_pack.c writes the stream.
+ * weights are few enough that they then stay within 0..65535. vector/conv_pack.c and conv_chunks.c
+ * write the stream.
  */
 #define ENTRY_WORDS(rows, lanes, width) (((rows) * (lanes) * (width) + 2 + 3) / 4)
 
@@ -53,6 +54,10 @@ static inline uint16_t upper_half(const uint32_t *word)
     return ((const half_word *)word)[1];
 }
 
+struct cycles {
+    float once, per_block;
+};
+
 /* A way to multiply a tile of pixels with packed weights. Each layer takes the cheapest. */
 struct tile_kernel {
     int rows;  /* output channels in an entry; a power of two */
@@ -61,9 +66,7 @@ struct tile_kernel {
         entry_limit; /* on a row's positive weights in an entry, summed; and its negative ones */
     int32_t chunk_limit; /* on the sum of a chunk's |weights|; 0 where sums have 32 bits */
     int tile_blocks;     /* at most */
-    struct {
-        float once, per_block;
-    } entry_cycles, chunk_cycles;
+    struct cycles entry_cycles, chunk_cycles, stream_cycles; /* on one tile */
 
     /*
      * Adds one stream's products to a tile, and returns what follows the stream. The tile is

@@ -34,11 +34,17 @@ static int digit_shift_for(const struct tile_kernel *kernel, struct weight_sampl
     return shift;
 }
 
+static double per_block(struct cycles cycles, double blocks)
+{
+    return cycles.once / blocks + cycles.per_block;
+}
+
 /* For one slot of every row of a group, on one block. */
 static double predicted_cycles(const struct tile_kernel *kernel, int lanes,
                                const struct conv_layout *layout, struct weight_sample sample)
 {
-    const double chunk_fill = 0.87;
+    enum { USUAL_SLAB_SLOTS = 50 };
+    const double chunk_fill = 0.92;
     int shift = digit_shift_for(kernel, sample), digits = shift ? 2 : 1;
     double magnitude = shift ? sample.mean / (1 << shift) + (1 << shift) / 4.0 : sample.mean;
     double empty = 1;
@@ -51,10 +57,11 @@ static double predicted_cycles(const struct tile_kernel *kernel, int lanes,
     size_t band_blocks = DIVIDE_UP(band_pixels(layout, layout->band_rows), BLOCK);
     double blocks = (double)MIN(band_blocks, (size_t)kernel->tile_blocks);
     int32_t streams = DIVIDE_UP(layout->rows, kernel->rows);
-    return streams / blocks *
-           (digits * (1 - empty) *
-                (kernel->entry_cycles.once + kernel->entry_cycles.per_block * blocks) +
-            chunks * (kernel->chunk_cycles.once + kernel->chunk_cycles.per_block * blocks));
+    double slots =
+        MIN((double)layout->bundles * layout->y.kernel * layout->x.kernel, USUAL_SLAB_SLOTS);
+    return streams * (digits * (1 - empty) * per_block(kernel->entry_cycles, blocks) +
+                      chunks * per_block(kernel->chunk_cycles, blocks) +
+                      per_block(kernel->stream_cycles, blocks) / slots);
 }
 
 void conv_choose_kernel(const struct kernel_request *request, struct conv_layout *layout)

@@ -1,13 +1,13 @@
 /* From a convolution's weights to the streams that micro.h describes. Runs once, at load. */
 #include <string.h>
 
-#include "base/buffer.h"
 #include "engine/kernels/vector/bytes16.h"
 #include "engine/kernels/vector/conv.h"
+#include "engine/kernels/vector/conv_chunks.h"
 
 enum {
     NO_WEIGHT = -1,
-    MAX_CHUNK_ENTRIES = UINT16_MAX,
+
     MAX_ENTRY_WORDS = ENTRY_WORDS(MAX_ENTRY_ROWS, MAX_LANES, 2)
 };
 
@@ -25,10 +25,7 @@ struct packer {
     uint16_t *positions; /* by slot, within its slab */
     int32_t pixel_shift; /* a staged byte less the element that it stands for */
 
-    struct buffer streams; /* of the batch in hand */
-    size_t chunk_at;       /* in `streams` */
-    uint32_t chunk_entries;
-    int32_t positive, negative;     /* the chunk's sums of |weights|, where it has a limit */
+    struct chunker chunker;
     uint32_t added[MAX_ENTRY_ROWS]; /* to the rows' accumulators, beyond their true sums */
 };
 
@@ -108,30 +105,6 @@ static bool map_slots(struct packer *packer, struct pool *pool, struct error *er
     return true;
 }
 
-static void put_words(struct packer *packer, const uint32_t *words, size_t count)
-{
-    struct buffer *streams = &packer->streams;
-    size_t size = count * sizeof *words;
-    if (streams->capacity - streams->size > size || buffer_reserve(streams, size)) {
-        memcpy(streams->data + streams->size, words, size);
-        streams->size += size;
-    }
-}
-
-static void close_chunk(struct packer *packer)
-{
-    if (packer->chunk_entries == 0 || packer->streams.failed)
-        return;
-    /* The least sum that the chunk can reach, turned round. */
-    int32_t below = packer->micro->signed_pixels ? 128 : 0;
-    uint32_t offset = (uint32_t)(packer->positive * below + packer->negative * (UINT8_MAX - below));
-    uint32_t header = packer->chunk_entries | offset << 16;
-    memcpy(packer->streams.data + packer->chunk_at, &header, sizeof header);
-    packer->added[0] += offset;
-    packer->chunk_entries = 0;
-    packer->positive = packer->negative = 0;
-}
-
 /* The tile kernel's sizes. As constants they unroll the loops, which halves the time of a load. */
 struct entry_shape {
     int rows, lanes, width;
@@ -141,17 +114,16 @@ struct entry_shape {
 ALWAYS_INLINE bool put_entry(struct packer *packer, struct entry *entry, uint32_t position,
                              struct entry_shape shape)
 {
-    const int32_t entry_limit = packer->kernel->entry_limit,
-                  chunk_limit = packer->kernel->chunk_limit;
+    const int32_t entry_limit = packer->kernel->entry_limit;
     const int32_t top = shape.width == 1 ? INT8_MAX : INT16_MAX;
     const int count = ENTRY_WORDS(shape.rows, shape.lanes, shape.width);
     uint32_t words[MAX_ENTRY_WORDS] = {0};
     words[count - 1] = position << 16;
 
-    int32_t positive = 0, negative = 0, left = 0;
+    int32_t left = 0;
     UNROLLED for (int row = 0; row < shape.rows; row++)
     {
-        positive = negative = 0;
+        int32_t positive = 0, negative = 0;
         UNROLLED for (int lane = 0; lane < shape.lanes; lane++)
         {
             int32_t most = MIN(entry_limit - positive, top),
@@ -166,18 +138,12 @@ ALWAYS_INLINE bool put_entry(struct packer *packer, struct entry *entry, uint32_
         }
         packer->added[row] += (uint32_t)((positive - negative) * packer->pixel_shift);
     }
-    if (!chunk_limit)
-        positive = negative = 0;
-    if (packer->positive + packer->negative + positive + negative > chunk_limit ||
-        packer->chunk_entries == MAX_CHUNK_ENTRIES)
-        close_chunk(packer);
-    if (packer->chunk_entries++ == 0) {
-        packer->chunk_at = packer->streams.size;
-        put_words(packer, &(uint32_t){0}, 1);
+    struct buffer *entries = &packer->chunker.entries;
+    size_t size = (size_t)count * sizeof *words;
+    if (entries->capacity - entries->size > size || buffer_reserve(entries, size)) {
+        memcpy(entries->data + entries->size, words, size);
+        entries->size += size;
     }
-    packer->positive += positive;
-    packer->negative += negative;
-    put_words(packer, words, (size_t)count);
     return left != 0;
 }
 
@@ -229,7 +195,7 @@ ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec,
             any = put_entry(packer, &entry, packer->positions[slot], shape);
     }
     /* The stream that starts a tile needs a chunk to start it with. */
-    if (spec.slab == 0 && packer->chunk_entries == 0)
+    if (spec.slab == 0 && packer->chunker.entries.size == 0)
         put_entry(packer, &(struct entry){0}, 0, shape);
 }
 
@@ -241,8 +207,7 @@ static void put_stream(struct packer *packer, struct stream_spec spec)
     if (shape.rows == (r) && shape.lanes == (l) && shape.width == (w)) \
         put_entries(packer, spec, (struct entry_shape){r, l, w});
     ENTRY_SHAPES(PUT_IF_SHAPE)
-    close_chunk(packer);
-    put_words(packer, &(uint32_t){0}, 1);
+    packer->added[0] += chunker_finish_stream(&packer->chunker);
 
     const struct conv_layout *layout = &packer->conv->layout;
     for (int row = 0; row < shape.rows && spec.row + row < layout->rows; row++)
@@ -255,14 +220,14 @@ static const uint32_t *pack_batch(struct packer *packer, struct pool *pool, int3
 {
     const struct conv_layout *layout = &packer->conv->layout;
     int32_t end = MIN(first + layout->batch_rows, layout->rows);
-    packer->streams.size = 0;
+    packer->chunker.streams.size = 0;
     for (int high = packer->conv->layout.digit_shift > 0; high >= 0; high--)
         for (int32_t slab = 0; slab < layout->slabs; slab++)
             for (int32_t row = first; row < end; row += packer->kernel->rows)
                 put_stream(packer, (struct stream_spec){group, row, slab, high});
-    if (!buffer_check(&packer->streams, err))
+    if (!buffer_check(&packer->chunker.streams, err))
         return NULL;
-    return pool_copy(pool, packer->streams.data, packer->streams.size, err);
+    return pool_copy(pool, packer->chunker.streams.data, packer->chunker.streams.size, err);
 }
 
 static const int32_t *mark_outputs(const struct kernel_request *request,
@@ -299,14 +264,15 @@ static bool pack_batches(struct packer *packer, struct pool *pool, struct error 
 bool conv_pack(const struct kernel_request *request, struct packed_conv *conv, struct error *err)
 {
     const struct conv_layout *layout = &conv->layout;
-    struct packer packer = {request->layer, request->micro, layout->tile_kernel, conv};
+    struct packer packer = {request->layer, request->micro, layout->tile_kernel, conv,
+                            .chunker = {request->micro, layout->tile_kernel}};
     packer.pixel_shift = unsigned_flip(layer_input(request->net, request->layer, 0)->dtype) -
                          (request->micro->signed_pixels ? 128 : 0);
 
     struct pool maps = {.limit = request->pool->limit};
     bool ok = map_slots(&packer, &maps, err) && pack_batches(&packer, request->pool, err);
     pool_free(&maps);
-    buffer_free(&packer.streams);
+    chunker_free(&packer.chunker);
     if (!ok || !request->measures)
         return ok;
     conv->valid[0] = mark_outputs(request, layout, layout->band_rows, err);

@@ -65,8 +65,9 @@ struct group_spec {
     struct layer_set layers;
     enum core_kind kind;
     enum range_mode range;
-    uint64_t estimated_ns; /* on a board, from the cost model */
-    size_t memory_limit;   /* on the host, for this group on all its cores; 0 for none */
+    uint64_t estimated_ns;              /* on a board, from the cost model */
+    const uint64_t *layer_estimated_ns; /* its parts, by layer; needed only for pacing */
+    size_t memory_limit; /* on the host, for this group on all its cores; 0 for none */
 };
 
 /* A group made ready for every core of its kind. Backends embed it in a struct of their own. */

@@ -67,6 +67,7 @@ static bool prepare_stage(struct pipeline *pipeline, int index, struct error *er
         .kind = group->kind,
         .range = spec->range,
         .estimated_ns = group->estimated_ns,
+        .layer_estimated_ns = spec->placement->layer_estimated_ns,
         .memory_limit = spec->memory_limit ? spec->memory_limit - pipeline->host_bytes : 0,
     };
     struct stage *stage = &pipeline->stages[index];

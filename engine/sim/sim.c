@@ -57,16 +57,26 @@ static struct prepared_group *sim_prepare(struct backend *backend, const struct 
     return &group->prepared;
 }
 
-/* Waits out the estimate, and stretches the layers' times alike so that they still add up. */
+/* By how much a layer was faster than its estimate; at least 1, so that a sum is never 0. */
+static double lead_ns(const struct group_spec *spec, const struct group_job *job, int layer)
+{
+    return MAX((double)spec->layer_estimated_ns[layer] - (double)job->samples[layer].ticks, 1);
+}
+
+/* Waits out the estimate, and books the wait to the layers that it was for. */
 static void pace(const struct group_spec *spec, uint64_t start, struct group_job *job)
 {
-    uint64_t computed = MAX(job->run_ns, 1);
     clock_sleep_until(start + spec->estimated_ns);
-    job->run_ns = clock_ns() - start;
-    double stretch = (double)job->run_ns / (double)computed;
+    uint64_t waited_ns = clock_ns() - start - job->run_ns;
+    job->run_ns += waited_ns;
+    if (!job->samples)
+        return;
+    double all_leads = 0;
     FOR_EACH_LAYER (layer, &spec->layers)
-        if (job->samples)
-            job->samples[layer].ticks = (uint64_t)((double)job->samples[layer].ticks * stretch);
+        all_leads += lead_ns(spec, job, layer);
+    FOR_EACH_LAYER (layer, &spec->layers)
+        job->samples[layer].ticks +=
+            (uint64_t)((double)waited_ns * lead_ns(spec, job, layer) / all_leads);
 }
 
 static bool sim_run(struct backend *backend, int core, struct prepared_group *prepared,

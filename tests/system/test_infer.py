@@ -138,6 +138,21 @@ def slow(start_daemon, make_model):
     return client, model.frame
 
 
+def test_a_paced_layer_takes_its_own_estimate(start_daemon, make_model):
+    client = start_daemon("--pace", "--cores", "dsp=1").connect()
+    model = make_model(side=128)
+    client.load("m", model)
+
+    def is_on_time():
+        client.infer("m", model.frame)
+        layers = client.call("stats", model="m", reset=True)["layers"]
+        # A DSP is slow at pooling, which takes the host next to no time.
+        pooling = next(layer for layer in layers if layer["type"] == "Pooling")
+        return pooling["time_us"]["mean"] == pytest.approx(pooling["estimated_board_us"], rel=0.1)
+
+    assert any(is_on_time() for _ in range(50))
+
+
 def outcomes(client, count):
     answers = sorted(client.receive() for _ in range(count))
     return [error and error["code"] for _, error, _ in answers]

@@ -52,7 +52,7 @@ static bool has_magic(struct bytes data, size_t at, const char *magic)
     return data.size >= at + strlen(magic) && memcmp(data.data + at, magic, strlen(magic)) == 0;
 }
 
-static const char *foreign_format(struct bytes data)
+const char *picture_foreign_format(struct bytes data)
 {
     static const struct {
         size_t at;
@@ -88,7 +88,7 @@ bool picture_identify(struct bytes data, struct picture *picture, struct error *
             return true;
         }
     }
-    const char *foreign = foreign_format(data);
+    const char *foreign = picture_foreign_format(data);
     if (foreign)
         return fail(err, ERR_INVALID_ARGUMENT, "this is %s; convert it to JPEG or PNG", foreign);
     if (data.size == 0)

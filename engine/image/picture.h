@@ -46,6 +46,9 @@ uint64_t picture_frame_bytes(enum picture_format format, int width, int height);
 /* Tells JPEG, PNG and PNM by their first bytes. The error names what else the data looks like. */
 bool picture_identify(struct bytes data, struct picture *picture, struct error *err);
 
+/* What kind of file that we do not read the data starts like, such as "a GIF"; or NULL. */
+const char *picture_foreign_format(struct bytes data);
+
 /* Whether a file's name marks it as a picture that we read, as when listing a folder. */
 bool picture_has_extension(const char *path);
 

@@ -289,3 +289,6 @@ def test_mnists_frames_may_be_short_or_padded(tidlctl, daemon, infer, data, tmp_
     for path in (short, padded):
         results = lines_of(infer(path, "--json"))
         assert [result["outputs"][0]["classes"][0]["index"] for result in results] == truth
+    for path in (short, padded):
+        done = infer("--format", "raw", "--frames", 1, input=path.read_bytes(), text=False)
+        assert (b"ignores all but the first 784" in done.stderr) == (path == short)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "engine/image/mjpeg.h"
 
@@ -111,10 +112,10 @@ static bool recognise(struct intake *intake, struct error *err)
     if (file->size > 0 && (uint64_t)file->size % intake->raw_bytes == 0 &&
         !picture_has_extension(file->path))
         return set_framing(intake, (struct framing){FRAMING_RAW}, err);
-    if (start.size > 0 && !picture_has_extension(file->path)) {
-        struct error cause = *err;
-        error_set(err, cause.code, "%s; for bare frames, give --format and --size", cause.message);
-    }
+    if (start.size > 0 && !picture_has_extension(file->path) && !picture_foreign_format(start))
+        error_set(err, ERR_INVALID_ARGUMENT,
+                  "it is not a JPEG, PNG, PPM or PGM picture; for a camera's bare frames give "
+                  "--format and --size, and for the network's own planes --format raw");
     return false;
 }
 
@@ -254,6 +255,18 @@ static bool pad_raw_frame(struct intake *intake, struct bytes *frame, struct err
     return true;
 }
 
+/* Frames that leave the unused plane out would else be taken in pairs, and every second lost. */
+static void warn_of_unused_plane(const struct intake *intake, struct bytes frame)
+{
+    size_t at = intake->short_raw_bytes;
+    while (at && at < frame.size && frame.data[at] == 0)
+        at++;
+    if (at && at < frame.size)
+        log_warning("the network ignores all but the first %zu of a raw frame's %zu bytes, and the "
+                    "rest is not zero; give frames of %zu bytes as a .y file, without --format",
+                    intake->short_raw_bytes, frame.size, intake->short_raw_bytes);
+}
+
 static enum intake_state cut_fixed(struct intake *intake, struct input *input, struct error *err)
 {
     const struct open_file *file = &intake->file;
@@ -273,6 +286,8 @@ static enum intake_state cut_fixed(struct intake *intake, struct input *input, s
     }
     frame.size = file->frame_bytes;
     intake->used += frame.size;
+    if (input->is_raw && file->frames == 0)
+        warn_of_unused_plane(intake, frame);
     if (input->is_raw && frame.size < intake->raw_bytes && !pad_raw_frame(intake, &frame, err))
         return INTAKE_FAULT;
     if (file->size != (int64_t)file->frame_bytes)

@@ -1,5 +1,6 @@
 #include "daemon/backends.h"
 
+#include "base/privilege.h"
 #include "board/doctor/doctor.h"
 #include "engine/sim/sim.h"
 
@@ -15,7 +16,8 @@ static struct backend *open_sim(const struct request *request, struct error *err
 {
     struct sim_options options = {.isa = request->isa, .pace = request->settings->pace};
     const char *cores = request->settings->cores;
-    return core_counts_parse(cores ? cores : SIM_CORES, options.cores, err)
+    return core_counts_parse(cores ? cores : SIM_CORES, options.cores, err) &&
+                   privilege_drop_raw_io(err)
                ? sim_open(&options, err)
                : NULL;
 }

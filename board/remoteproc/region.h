@@ -30,9 +30,6 @@ bool region_map(struct region *region, const char *root, struct wire_span span, 
 
 void region_unmap(struct region *region);
 
-/* For good, in the calling thread and those that it starts. */
-bool region_drop_privilege(struct error *err);
-
 /* `address` is on a cache line, and the rest of the last line is the caller's too. */
 void region_write(const struct region *region, uint32_t address, const void *data, size_t size);
 void region_read(const struct region *region, uint32_t address, void *data, size_t size);

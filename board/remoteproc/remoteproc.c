@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/privilege.h"
 #include "board/remoteproc/choose.h"
 #include "board/remoteproc/job.h"
 #include "board/remoteproc/supervisor.h"
@@ -190,7 +191,7 @@ static bool start(struct remoteproc *self, struct error *err)
     return choose_processors(&self->pool, options, &choice, err) &&
            region_locate(options->root, options->shared_region, span, err) &&
            region_map(&self->store.region, options->root, *span, err) &&
-           region_drop_privilege(err) && boot_processors(self, &choice, err) &&
+           privilege_drop_raw_io(err) && boot_processors(self, &choice, err) &&
            adopt_cores(self, options->cores, err);
 }
 

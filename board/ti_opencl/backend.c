@@ -1,7 +1,9 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/privilege.h"
 #include "base/text.h"
+#include "board/ti_opencl/child.h"
 #include "board/ti_opencl/history.h"
 
 enum { TI_NETWORK_HEAP = 64 << 20, LEAST_NETWORK_HEAP = 8 << 20, NETWORK_HEAP_STEP = 8 << 20 };
@@ -11,7 +13,8 @@ struct ti_backend {
     struct ti_opencl_options options;
     struct history_setting history;
     struct ti_core cores[BACKEND_MAX_CORES];
-    int open_cores;
+    struct ti_launcher launchers[BACKEND_MAX_CORES];
+    int open_cores, open_launchers;
 };
 
 static struct ti_backend *ti_of(struct backend *backend)
@@ -84,8 +87,11 @@ static void close_cores(struct ti_backend *ti)
 
 static void close_backend(struct backend *backend)
 {
-    close_cores(ti_of(backend));
-    free(ti_of(backend));
+    struct ti_backend *ti = ti_of(backend);
+    close_cores(ti);
+    while (ti->open_launchers > 0)
+        ti_launcher_close(&ti->launchers[--ti->open_launchers]);
+    free(ti);
 }
 
 static const struct backend_ops ops = {
@@ -120,6 +126,15 @@ static bool choose_cores(struct ti_backend *ti, const struct ti_inventory *inven
                (int)inventory->cores[CORE_EVE], (int)inventory->cores[CORE_DSP]);
 }
 
+static bool open_launchers(struct ti_backend *ti, struct error *err)
+{
+    for (; ti->open_launchers < ti->backend.core_count; ti->open_launchers++) {
+        if (!ti_launcher_open(&ti->launchers[ti->open_launchers], &ti->options, err))
+            return false;
+    }
+    return true;
+}
+
 static bool open_cores_with(struct ti_backend *ti, size_t network_heap, struct error *err)
 {
     int counts[CORE_KIND_COUNT] = {0};
@@ -127,14 +142,14 @@ static bool open_cores_with(struct ti_backend *ti, size_t network_heap, struct e
         enum core_kind kind = ti->backend.core_kinds[ti->open_cores];
         struct ti_claim claim = {kind, counts[kind]++, (uint32_t)ti->options.param_heap,
                                  (uint32_t)network_heap};
-        if (!ti_core_open(&ti->cores[ti->open_cores], &ti->options, claim, err))
+        if (!ti_core_open(&ti->cores[ti->open_cores], &ti->options, &ti->launchers[ti->open_cores],
+                          claim, err))
             return false;
     }
     return true;
 }
 
-/* TI's default heaps do not fit three times into TI's default CMEM, so they shrink until they do.
- */
+/* TI's default heaps do not fit three times into its default CMEM, so they shrink to fit. */
 static bool open_cores(struct ti_backend *ti, struct error *err)
 {
     size_t heap = ti->options.network_heap ? ti->options.network_heap : TI_NETWORK_HEAP;
@@ -181,11 +196,12 @@ struct backend *ti_opencl_open(const struct ti_opencl_options *options, struct e
     ti->backend = (struct backend){.name = "ti-opencl", .ops = &ops};
 
     /* An earlier daemon may have been killed with its workers. */
-    ti_reclaim(options);
+    ti_reclaim(options->reclaim);
     struct ti_inventory inventory;
     if (!history_parse(options, &ti->history, err) || !ti_opencl_survey(options, &inventory, err) ||
-        !choose_cores(ti, &inventory, err) || !open_cores(ti, err)) {
-        free(ti);
+        !choose_cores(ti, &inventory, err) || !open_launchers(ti, err) ||
+        !privilege_drop_raw_io(err) || !open_cores(ti, err)) {
+        close_backend(&ti->backend);
         return NULL;
     }
     history_settle(&ti->history, &ti->cores[0]);

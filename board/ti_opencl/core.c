@@ -25,7 +25,7 @@ static bool start_worker(struct ti_core *core, struct error *err)
     if (ti_process_ask(&core->process, request, ti_patience_ns(core->options), err) &&
         ti_process_reply(&core->process, &reply, err))
         return true;
-    ti_process_stop(&core->process, core->options, NS_PER_S);
+    ti_process_stop(&core->process, NS_PER_S);
     return false;
 }
 
@@ -45,7 +45,7 @@ static bool wait_for_work(struct ti_core *core, uint64_t not_before_ns)
 
 static void remove_worker(struct ti_core *core)
 {
-    int status = ti_process_stop(&core->process, core->options, 200 * NS_PER_MS);
+    int status = ti_process_stop(&core->process, 200 * NS_PER_MS);
     if (WIFSIGNALED(status))
         log_info("the worker of " CORE_FORMAT " ended by signal %d", CORE_ARGS(core),
                  WTERMSIG(status));
@@ -77,9 +77,10 @@ static void *keep(void *argument)
 }
 
 bool ti_core_open(struct ti_core *core, const struct ti_opencl_options *options,
-                  struct ti_claim claim, struct error *err)
+                  const struct ti_launcher *launcher, struct ti_claim claim, struct error *err)
 {
-    *core = (struct ti_core){.options = options, .claim = claim, .state = CORE_READY};
+    *core = (struct ti_core){
+        .options = options, .claim = claim, .process = {launcher}, .state = CORE_READY};
     if (!start_worker(core, err))
         return fail_within(err, CORE_FORMAT, CORE_ARGS(core));
 
@@ -92,7 +93,7 @@ bool ti_core_open(struct ti_core *core, const struct ti_opencl_options *options,
     int failure = pthread_create(&core->keeper, NULL, keep, core);
     if (!failure)
         return true;
-    ti_process_stop(&core->process, options, ti_patience_ns(options));
+    ti_process_stop(&core->process, ti_patience_ns(options));
     return fail(err, ERR_UNAVAILABLE, "cannot start a thread: %s", strerror(failure));
 }
 
@@ -104,7 +105,7 @@ void ti_core_close(struct ti_core *core)
     pthread_mutex_unlock(&core->lock);
     pthread_join(core->keeper, NULL);
     if (core->state == CORE_READY)
-        ti_process_stop(&core->process, core->options, ti_patience_ns(core->options));
+        ti_process_stop(&core->process, ti_patience_ns(core->options));
     else
         remove_worker(core);
     pthread_cond_destroy(&core->changed);

@@ -28,7 +28,7 @@ struct ti_core {
 
 /* ERR_TOO_LARGE means that CMEM has no room for the heaps. */
 bool ti_core_open(struct ti_core *core, const struct ti_opencl_options *options,
-                  struct ti_claim claim, struct error *err);
+                  const struct ti_launcher *launcher, struct ti_claim claim, struct error *err);
 
 void ti_core_close(struct ti_core *core);
 

@@ -1,12 +1,12 @@
 /* A worker process, as the daemon sees it. It belongs to one thread at a time. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "board/ti_opencl/channel.h"
+#include "board/ti_opencl/launcher.h"
 
 struct ti_process {
-    pid_t pid; /* 0 while there is none */
+    const struct ti_launcher *launcher;
+    bool started; /* and not yet stopped */
     struct channel channel;
 };
 
@@ -21,15 +21,14 @@ bool ti_process_ask(struct ti_process *process, struct ti_request request, uint6
 /* False also if the reply is an error. */
 bool ti_process_reply(struct ti_process *process, struct ti_reply *reply, struct error *err);
 
+/* Between requests. Does not block. */
+bool ti_process_has_ended(const struct ti_process *process);
+
 /*
  * Lets the worker give back what it holds, or kills it if it takes over `grace_ns`. The CMEM of one
  * that did not end cleanly is reclaimed. Returns its wait status; does nothing if there is none.
  */
-int ti_process_stop(struct ti_process *process, const struct ti_opencl_options *options,
-                    uint64_t grace_ns);
-
-/* Frees the CMEM that dead processes hold. Does nothing where TI's tool for that is missing. */
-void ti_reclaim(const struct ti_opencl_options *options);
+int ti_process_stop(struct ti_process *process, uint64_t grace_ns);
 
 /* The time allowed for all but frames: a start, a load, or giving everything back. */
 uint64_t ti_patience_ns(const struct ti_opencl_options *options);

@@ -31,7 +31,10 @@ struct ti_opencl_options {
 
 struct option_set ti_opencl_option_set(struct ti_opencl_options *options);
 
-/* The options' texts must outlive the backend. */
+/*
+ * Gives up CAP_SYS_RAWIO, so call it before starting any thread. The options' texts must outlive
+ * the backend.
+ */
 struct backend *ti_opencl_open(const struct ti_opencl_options *options, struct error *err);
 
 /* What TI's runtime reports. */

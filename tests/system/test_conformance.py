@@ -2,7 +2,9 @@
 
 import csv
 import random
+import re
 import zlib
+from pathlib import Path
 
 import pytest
 from boards import BACKENDS, running
@@ -10,6 +12,7 @@ from harness import wait_until
 from rpc import raw
 
 KINDS = ["classifier", "segmenter", "detector", "every-layer"]
+CAP_SYS_RAWIO = 1 << 17
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +83,15 @@ def test_info_describes_the_cores(client, can):
     assert len({core["id"] for core in cores}) == len(cores)
     names = "simulated frame_range layer_samples trace independent_frames one_group_per_core"
     assert all(isinstance(can[name], bool) for name in names.split())
+
+
+def test_no_thread_keeps_the_right_to_map_memory(served):
+    """It says most when run as root; tests/kernel checks the service's user."""
+    process = Path(f"/proc/{served.process.pid}")
+    for status in process.glob("task/*/status"):
+        for mask in re.findall(r"Cap(?:Prm|Eff|Inh|Amb):\s*(\w+)", status.read_text()):
+            assert not int(mask, 16) & CAP_SYS_RAWIO
+    assert not any(file.resolve().name == "mem" for file in process.glob("fd/*"))
 
 
 @pytest.mark.parametrize("groups", [{}, {"groups": "auto"}], ids=["own groups", "auto"])

@@ -15,7 +15,6 @@ from rpc import PATIENCE, raw
 
 DSP1, DSP2, IPU1 = "40800000.dsp", "41000000.dsp", "58820000.ipu"
 LABELS = ["eve0", "eve1", "dsp0", "dsp1"]
-CAP_SYS_RAWIO = 1 << 17
 
 
 class Board:
@@ -175,15 +174,6 @@ def test_processors_are_left_as_they_were_found(start_board):
     board.daemon.stop()
     assert settings() == ["offline", "stock-firmware", "enabled"]
     assert board.emulator.pids() == {}
-
-
-def test_no_thread_keeps_the_right_to_map_memory(start_board):
-    board = start_board()
-    for status in Path(f"/proc/{board.daemon.process.pid}/task").glob("*/status"):
-        for mask in re.findall(r"Cap(?:Prm|Eff|Inh|Amb):\s*(\w+)", status.read_text()):
-            assert not int(mask, 16) & CAP_SYS_RAWIO
-    files = Path(f"/proc/{board.daemon.process.pid}/fd").iterdir()
-    assert not any(file.resolve().name == "mem" for file in files)
 
 
 def test_processors_and_counts_can_be_chosen(start_emulator, start_daemon):

@@ -1,10 +1,13 @@
-/* tidld-ti-worker [LIBRARY]: drives one core through TI's runtime, for the daemon that started it.
+/*
+ * tidld-ti-worker LIBRARY [RECLAIM]: a launcher for the daemon that started it, and in each of its
+ * children a worker, which drives one core through TI's runtime. LIBRARY is empty for the usual.
  */
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "board/ti_opencl/launcher.h"
 #include "board/ti_opencl/worker/tensors.h"
 
 enum { CLEANUP_TIMEOUT_S = 30 };
@@ -93,16 +96,18 @@ static bool serve_one(struct worker *worker)
 int main(int argc, char **argv)
 {
     struct stat input;
-    if (fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode)) {
-        log_open("tidld-ti-worker", LOG_LEVEL_ERROR, false);
+    log_open("tidld-ti-worker", LOG_LEVEL_WARNING, false);
+    if (argc < 2 || fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode)) {
         log_error("this is a part of tidld; run 'tidld --backend ti-opencl'");
         return 2;
     }
     /* The end comes when the daemon closes the socket, after the frames in flight. */
     signal(SIGTERM, SIG_IGN);
+    if (!ti_launcher_serve(argv[2]))
+        return 0;
 
     static struct worker worker;
-    worker.library = argc > 1 ? argv[1] : NULL;
+    worker.library = argv[1][0] ? argv[1] : NULL;
     while (serve_one(&worker))
         continue;
     alarm(CLEANUP_TIMEOUT_S);

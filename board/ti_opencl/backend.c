@@ -50,25 +50,18 @@ static bool install(struct backend *backend, int core, struct prepared_group *gr
                     struct error *err)
 {
     struct ti_backend *ti = ti_of(backend);
-    return ti_core_load(&ti->cores[core], group_of(group), ti->history.weights, false, err);
+    return ti_core_load(&ti->cores[core], group_of(group), ti->history.weights, err);
 }
 
-/* A trace needs the group loaded in another way, and it stays so until the next install. */
 static bool run(struct backend *backend, int index, struct prepared_group *prepared,
                 struct group_job *job, struct error *err)
 {
     struct ti_backend *ti = ti_of(backend);
     struct ti_core *core = &ti->cores[index];
-    struct ti_group *group = group_of(prepared);
-    bool trace = ti_group_is_traced(group, job);
-    if (!ti_core_holds(core, group, trace) &&
-        !ti_core_load(core, group, ti->history.weights, trace, err))
-        return false;
-    if (!ti_core_run(core, group, job, err))
-        return false;
+    bool ran = ti_core_run(core, group_of(prepared), ti->history.weights, job, err);
     if (ti->history.mode == HISTORY_FRESH)
-        core->held = 0;
-    return true;
+        ti_core_forget(core);
+    return ran;
 }
 
 static struct core_status status(struct backend *backend, int index)

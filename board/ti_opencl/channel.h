@@ -18,6 +18,8 @@ struct ti_history {
     int32_t early, late, margin;
 };
 
+#define TI_USUAL_HISTORY ((struct ti_history){20, 5, 0})
+
 struct ti_claim {
     enum core_kind kind;
     int index; /* among the cores of that kind */

@@ -10,10 +10,11 @@ struct ti_core {
     const struct ti_opencl_options *options;
     struct ti_claim claim;
 
+    /* A caller holds the lock throughout a load or a run. */
     uint64_t held; /* the serial of the loaded group; 0 for none */
     bool held_with_trace;
 
-    /* These belong to the core's caller while it is ready, and to its keeper otherwise. */
+    /* These are guarded by the lock while the core is ready, and are its keeper's otherwise. */
     struct ti_process process;
     int failures; /* since the last good frame */
 
@@ -32,11 +33,14 @@ bool ti_core_open(struct ti_core *core, const struct ti_opencl_options *options,
 
 void ti_core_close(struct ti_core *core);
 
-/* Whether the group is loaded, and so that it can be traced if `trace` is set. */
-bool ti_core_holds(const struct ti_core *core, const struct ti_group *group, bool trace);
-
-/* Both fail with ERR_UNAVAILABLE if the core is down, or goes down and is being restarted. */
+/*
+ * Both fail with ERR_UNAVAILABLE if the core is down, or goes down and is being restarted. A run
+ * loads the group first if need be.
+ */
 bool ti_core_load(struct ti_core *core, const struct ti_group *group, struct ti_history history,
-                  bool trace, struct error *err);
-bool ti_core_run(struct ti_core *core, const struct ti_group *group, struct group_job *job,
-                 struct error *err);
+                  struct error *err);
+bool ti_core_run(struct ti_core *core, const struct ti_group *group, struct ti_history history,
+                 struct group_job *job, struct error *err);
+
+/* Has the next run load its group anew. */
+void ti_core_forget(struct ti_core *core);

@@ -5,6 +5,9 @@
 
 #include "board/ti_opencl/worker/abi.h"
 #include "engine/kernels/arithmetic.h"
+#include "engine/sample/sample_nets.h"
+
+enum { SAMPLE_SIDE = 32 };
 
 /* TI's convention. The firmware runs the layers that have the id which it is given. */
 static int32_t group_id(enum core_kind kind)
@@ -82,6 +85,17 @@ struct ti_group *ti_group_create(const struct group_spec *spec, struct error *er
     }
     group->prepared.host_bytes = group->pool.size;
     return group;
+}
+
+struct ti_group *ti_group_create_sample(struct pool *pool, enum core_kind kind, struct error *err)
+{
+    struct group_spec spec = {sample_net(pool, SAMPLE_CLASSIFIER, SAMPLE_SIDE, 1, err),
+                              .kind = kind};
+    if (!spec.net || !net_write(pool, spec.net, NET_LAYOUT_NEW, &spec.files, err))
+        return NULL;
+    for (int last = 0; spec.net->layers[last].type != LAYER_CONVOLUTION;)
+        layer_set_add(&spec.layers, ++last);
+    return ti_group_create(&spec, err);
 }
 
 void ti_group_destroy(struct ti_group *group)

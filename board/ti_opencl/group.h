@@ -13,6 +13,9 @@ struct ti_group {
 
 struct ti_group *ti_group_create(const struct group_spec *spec, struct error *err);
 
+/* A small network up to its first convolution. The pool must outlive the group. */
+struct ti_group *ti_group_create_sample(struct pool *pool, enum core_kind kind, struct error *err);
+
 void ti_group_destroy(struct ti_group *group);
 
 /* Whether the job asks for a tensor from inside the group. */

@@ -8,10 +8,9 @@
 #include "base/rng.h"
 #include "base/text.h"
 #include "engine/run/runner.h"
-#include "engine/sample/sample_nets.h"
 
 /* The second weight takes over after ten frames. */
-enum { PROBE_SIDE = 32, DIM_FRAMES = 12 };
+enum { DIM_FRAMES = 12 };
 
 static bool parse_weights(const char *text, struct ti_history *weights, struct error *err)
 {
@@ -33,7 +32,8 @@ static bool parse_weights(const char *text, struct ti_history *weights, struct e
 bool history_parse(const struct ti_opencl_options *options, struct history_setting *setting,
                    struct error *err)
 {
-    *setting = (struct history_setting){.weights = {20, 5, options->margin}};
+    *setting = (struct history_setting){.weights = TI_USUAL_HISTORY};
+    setting->weights.margin = options->margin;
     if (strcasecmp(options->history, "auto") == 0) {
         setting->mode = HISTORY_AUTO;
     } else if (strcasecmp(options->history, "fresh") == 0) {
@@ -50,9 +50,10 @@ bool history_parse(const struct ti_opencl_options *options, struct history_setti
     return true;
 }
 
-/* A sample network up to its first convolution, whose output shows any change of range. */
+/* The sample group, whose output shows any change of range. */
 struct probe {
     struct ti_group *group;
+    struct ti_history weights;
     struct group_job job;
     struct tensor_slot *output;
     size_t output_bytes;
@@ -62,13 +63,13 @@ struct probe {
 static bool make_probe(struct pool *pool, enum core_kind kind, struct probe *probe,
                        struct error *err)
 {
-    struct group_spec spec = {.kind = kind};
-    const struct net *net = spec.net = sample_net(pool, SAMPLE_CLASSIFIER, PROBE_SIDE, 1, err);
-    if (!net || !net_write(pool, net, NET_LAYOUT_NEW, &spec.files, err))
+    probe->group = ti_group_create_sample(pool, kind, err);
+    if (!probe->group)
         return false;
+    const struct net *net = probe->group->prepared.spec.net;
     int last = 0;
-    while (net->layers[last].type != LAYER_CONVOLUTION)
-        layer_set_add(&spec.layers, ++last);
+    FOR_EACH_LAYER (layer, &probe->group->prepared.spec.layers)
+        last = layer;
 
     size_t frame_bytes = net_frame_bytes(net);
     probe->output_bytes = tensor_bytes(layer_output(net, &net->layers[last], 0));
@@ -86,22 +87,22 @@ static bool make_probe(struct pool *pool, enum core_kind kind, struct probe *pro
         probe->bright[i] = (uint8_t)rng_next(&rng);
         probe->dim[i] = 112 + probe->bright[i] / 8;
     }
-    probe->group = ti_group_create(&spec, err);
-    return probe->group != NULL;
+    return true;
 }
 
 static bool run_frame(struct probe *probe, struct ti_core *core, const uint8_t *frame,
                       struct error *err)
 {
     slots_bind_frame(probe->group->prepared.spec.net, probe->job.tensors, frame);
-    return ti_core_run(core, probe->group, &probe->job, err);
+    return ti_core_run(core, probe->group, probe->weights, &probe->job, err);
 }
 
 /* Frozen weights give a frame the same result at first and after each of many unlike it. */
 static bool try_weights(struct probe *probe, struct ti_core *core, struct ti_history weights,
                         bool *frozen, struct error *err)
 {
-    if (!ti_core_load(core, probe->group, weights, false, err) ||
+    probe->weights = weights;
+    if (!ti_core_load(core, probe->group, weights, err) ||
         !run_frame(probe, core, probe->bright, err))
         return false;
     int32_t first_q = probe->output->q;

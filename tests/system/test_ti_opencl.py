@@ -1,11 +1,14 @@
 """The daemon on the mock of TI's runtime, and what tidlctl selftest makes of its defects."""
 
 import os
+import re
 import signal
+import time
 
 import pytest
 from boards import TiMock
 from harness import wait_until
+from rpc import PATIENCE, raw
 
 ELTWISE, SPLIT = 5, 13
 
@@ -42,6 +45,46 @@ def test_a_killed_worker_costs_no_frame(start, make_model):
         os.kill(*daemon.mock.workers(), signal.SIGKILL)
         assert client.infer("m", model.frame)["outputs"] == expected
         assert client.call("info")["cores"][0]["restarts"] == restarts
+
+
+def test_an_idle_core_is_restarted_and_is_ready_only_once_it_answers(start):
+    daemon = start("--cores", "eve=1")
+    client = daemon.connect()
+    daemon.mock.order_fault("eve1", "setup:crash")
+    os.kill(*daemon.mock.workers(), signal.SIGKILL)
+    wait_until(lambda: client.call("info")["cores"][0]["restarts"] == 1)
+    assert re.search("ended while idle.*eve0 did not restart.*new worker", daemon.log, re.S)
+
+
+@pytest.mark.concurrent
+def test_a_swap_under_load_pauses_one_core_at_a_time(start, make_model):
+    daemon = start("--cores", "eve=2")
+    client, admin = daemon.connect(), daemon.connect()
+    old, new = make_model(seed=1), make_model(seed=2)
+    admin.load("m", old, groups="auto")
+    calls = daemon.mock.folder / "calls"
+    calls.write_text("")
+
+    def send():
+        client.send("infer", model="m", input=raw(old.frame))
+
+    for _ in range(8):
+        send()
+    admin.send("model.load", name="m", net=new.net, param=new.param, groups="auto")
+    cores_of_new, deadline = set(), time.monotonic() + PATIENCE
+    while len(cores_of_new) < 2:
+        _, error, result = client.receive()
+        assert error is None and time.monotonic() < deadline
+        if result["version"] == 2:
+            cores_of_new.add(result["timing"]["groups"][0]["core_id"])
+        send()
+    assert [client.receive()[1] for _ in range(8)] == [None] * 8
+
+    loading = None
+    for core, kernel in map(str.split, calls.read_text().splitlines()):
+        if kernel != "process":
+            assert loading in (None, core)
+            loading = None if kernel == "initialize" else core
 
 
 def test_workers_give_everything_back_when_the_daemon_is_killed(start, make_model):

@@ -282,7 +282,7 @@ static void a_failing_core_is_replaced_while_the_other_runs(void **state)
     struct model model = sample(SAMPLE_CLASSIFIER, 16);
     for (uint32_t i = 0; i < COUNT_OF(faults); i++) {
         order_fault("eve1", faults[i]);
-        assert_fails(try_whole(&model, EVE, false), &err, ERR_UNAVAILABLE, "eve 1");
+        assert_fails(try_whole(&model, EVE, false), &err, ERR_UNAVAILABLE, "eve0");
         assert_ok(try_whole(&model, DSP, false), &err);
         wait_for_restart(EVE, i + 1);
         assert_ok(try_whole(&model, EVE, false), &err);

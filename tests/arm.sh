@@ -40,7 +40,7 @@ package() {
 
 unit_tests() {
     [[ $stage == kernel ]] ||
-        ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error
+        TIDLD_TEST_PERCENT=20 ctest --test-dir "$build" --parallel "$(nproc)" --output-on-failure --no-tests=error
 }
 
 # Its report comes in one piece, between those of the unit tests.

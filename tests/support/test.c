@@ -27,6 +27,12 @@ void test_check_failure(const char *file, int line, bool failed, const struct er
                      err->message, error_name(code), words);
 }
 
+int test_trials(int usual)
+{
+    const char *percent = getenv("TIDLD_TEST_PERCENT");
+    return percent ? (int)DIVIDE_UP(usual * strtoll(percent, NULL, 10), 100) : usual;
+}
+
 static struct test_path path_under(const char *root, const char *format, va_list args)
 {
     struct test_path path;

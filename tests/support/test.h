@@ -26,6 +26,9 @@ _Noreturn void test_fail_at(const char *file, int line, const char *format, ...)
 void test_check_failure(const char *file, int line, bool failed, const struct error *err,
                         enum error_code code, const char *words);
 
+/* How often a property test tries: `usual`, scaled by $TIDLD_TEST_PERCENT if that is set. */
+int test_trials(int usual);
+
 struct test_path {
     char text[1024];
 };

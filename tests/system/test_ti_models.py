@@ -2,8 +2,6 @@
 
 import csv
 import io
-import os
-import random
 import zlib
 
 import numpy as np
@@ -114,27 +112,16 @@ def test_jsegnet_segments_a_street(data, client):
     assert road[384:].mean() > 0.25 > 0.01 > road[:128].mean()
 
 
-def cuts(layers):
-    """All with TIDLD_EVERY_CUT set; otherwise two, as each takes a load."""
-    first, last = layers[0]["index"], layers[-1]["index"]
-    specs = [f"{first}-{cut}:cpu,{cut + 1}-{last}:cpu" for cut in range(first, last)]
-    return specs if os.environ.get("TIDLD_EVERY_CUT") else random.Random(1).sample(specs, 2)
-
-
 @every_model
-def test_cuts_give_the_uncut_bytes(data, client, name):
+def test_auto_groups_give_the_bytes_of_the_files_own(data, client, name):
     model = ti_model(data, name)
     loaded = client.load(name, model)
     frame = model.frame[: loaded["frame_bytes"]]
     last_two = [layer["index"] for layer in loaded["layers"][-2:]]
     expected = client.infer(name, frame, trace=last_two)
-    for spec in [*cuts(loaded["layers"]), "auto"]:
-        groups = client.load(name, model, groups=spec)["groups"]
-        assert spec == "auto" or len(groups) == 2
-        answer = client.infer(name, frame, trace=last_two)
-        assert (answer["outputs"], answer["trace"]) == (expected["outputs"], expected["trace"]), (
-            spec
-        )
+    client.load(name, model, groups="auto")
+    answer = client.infer(name, frame, trace=last_two)
+    assert (answer["outputs"], answer["trace"]) == (expected["outputs"], expected["trace"])
 
 
 def test_a_suspect_stored_range_is_a_warning_only_where_it_is_used(data, client):

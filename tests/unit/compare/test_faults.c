@@ -64,7 +64,7 @@ static int spoil(struct pool *pool, const struct trace *good, struct trace *bad,
 static void a_planted_fault_is_named_and_no_other(void **state)
 {
     (void)state;
-    for (uint64_t seed = 1; seed <= 100; seed++) {
+    for (uint64_t seed = 1; seed <= (uint64_t)test_trials(100); seed++) {
         struct pool pool = {0};
         struct error err;
         struct rng rng = {seed};

@@ -68,8 +68,8 @@ static void check_random_nets(struct random_net_options options, int usual_count
 {
     if (!test_isa(1))
         skip();
-    const char *asked = getenv("TIDLD_TEST_SEEDS");
-    int count = asked ? (int)strtol(asked, NULL, 10) : usual_count;
+    /* Never fewer: for NEON, emulation is the only test there is. */
+    int count = MAX(usual_count, test_trials(usual_count));
     for (int seed = 0; seed < count; seed++) {
         struct pool pool = {0};
         check_net(&pool, random_net(&pool, (uint64_t)seed, options), seed);

@@ -63,13 +63,6 @@ static bool open_and_run(const char *name, struct bytes text, struct bytes weigh
     return opened;
 }
 
-/* TIDLD_DAMAGE_ROUNDS multiplies the work, for a long run. */
-static int rounds(int usual)
-{
-    const char *factor = getenv("TIDLD_DAMAGE_ROUNDS");
-    return usual * (factor ? (int)strtol(factor, NULL, 10) : 1);
-}
-
 static void prototxt_cut_off_anywhere(void **state)
 {
     (void)state;
@@ -88,7 +81,7 @@ static void prototxt_with_wild_numbers(void **state)
                                           "2147483647", "-2147483648", "inf"};
     struct rng rng = {1};
     int opened = 0;
-    for (int round = 0; round < rounds(2000); round++) {
+    for (int round = 0; round < test_trials(2000); round++) {
         struct buffer text = {0};
         for (const char *at = network; *at; at++) {
             if (*at >= '0' && *at <= '9' && rng_chance(&rng, 4))
@@ -99,7 +92,7 @@ static void prototxt_with_wild_numbers(void **state)
         opened += open_and_run("net.prototxt", buffer_bytes(&text), (struct bytes){0});
         buffer_free(&text);
     }
-    assert_in_range(opened, rounds(100), rounds(1500));
+    assert_in_range(opened, test_trials(100), test_trials(1500));
 }
 
 /* Changes small bytes only: in these formats those are sizes, types and lengths. */
@@ -115,7 +108,7 @@ static void damage_file(const char *path, const char *prototxt, int count)
     assert_ok(copy, &err);
     struct rng rng = {2};
     int opened = 0;
-    for (int round = 0; round < rounds(count); round++) {
+    for (int round = 0; round < test_trials(count); round++) {
         struct bytes damaged = {memcpy(copy, whole.data, whole.size), whole.size};
         for (int changes = rng_between(&rng, 1, 2); changes > 0;) {
             size_t at = (size_t)rng_between(&rng, 1, (int32_t)whole.size - 1);
@@ -129,7 +122,7 @@ static void damage_file(const char *path, const char *prototxt, int count)
         opened += prototxt ? open_and_run(prototxt, text, damaged)
                            : open_and_run(path, damaged, (struct bytes){0});
     }
-    assert_in_range(opened, 1, rounds(count) - 1);
+    assert_in_range(opened, 1, test_trials(count) - 1);
     pool_free(&pool);
 }
 

@@ -1,7 +1,8 @@
 /* Random graphs with every awkward window: lowering is exact, and 8 bits stay near float. */
 #include "tests/unit/quantise/graphs.h"
 
-enum { TRIALS = 400, STEPS = 5 };
+enum { STEPS = 5 };
+#define TRIALS ((uint64_t)test_trials(400))
 
 static int pick(struct builder *b, int low, int high)
 {

@@ -1,1 +1,5 @@
-tidld_add_folders(firmware remoteproc emu ti_opencl doctor)
+add_subdirectory(firmware)
+add_subdirectory(remoteproc)
+add_subdirectory(emu)
+add_subdirectory(ti_opencl)
+add_subdirectory(doctor)

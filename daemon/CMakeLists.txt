@@ -1,7 +1,7 @@
 pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
 
-tidld_add_folders(scheduler)
+add_subdirectory(scheduler)
 if(TIDLD_HTTP)
     set(http_folders http http/routes)
 else()

@@ -225,6 +225,9 @@ bool labels_parse(struct pool *pool, struct bytes content, struct labels *labels
     } else {
         ok = parse_lines(pool, text, labels, err);
     }
+    for (size_t i = 0; ok && i < labels->count; i++)
+        if (labels->items[i].name && !*labels->items[i].name)
+            labels->items[i].name = NULL; /* as in JSON, so that the class is shown by number */
     return ok && (labels->count ||
                   fail(err, ERR_INVALID_MODEL, "it names no class; write a name on each line"));
 }

@@ -62,7 +62,8 @@ static void change(msgpack_object *root, uint8_t text[MAX_TEXT], struct rng *rng
         via->array.size--;
     } else if (in_kind && value->type == MSGPACK_OBJECT_STR && via->str.size <= MAX_TEXT &&
                LLVMFuzzerMutate) {
-        memcpy(text, via->str.ptr, via->str.size);
+        if (via->str.size)
+            memcpy(text, via->str.ptr, via->str.size);
         via->str.size = (uint32_t)LLVMFuzzerMutate(text, via->str.size, MAX_TEXT);
         via->str.ptr = (const char *)text;
     } else if (!in_kind && other->type != MSGPACK_OBJECT_MAP &&

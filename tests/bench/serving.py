@@ -86,7 +86,7 @@ def round_trip(folder, _models, options):
             ours, waits, theirs = map(statistics.median, (ours, waits, theirs))
             print(
                 f"{len(call)} bytes: {ours:.0f} us around the run, of which {waits:.0f} us waiting "
-                f"for the core; bare TCP {theirs:.0f} us"
+                f"for the core; bare TCP {theirs:.0f} us: {ours / theirs:.2f}x"
             )
 
 

@@ -105,9 +105,10 @@ static void measure(const int32_t *accumulators, const int32_t *valid, size_t bl
                             vget_lane_s32(vpmax_s32(highs, highs), 0)};
 }
 
-ALWAYS_INLINE uint16x4_t narrow_quarter(const int32_t *at, struct narrowing with)
+ALWAYS_INLINE uint16x4_t narrow_quarter(const int32_t **at, struct narrowing with)
 {
-    int32x4_t values = vmaxq_s32(vld1q_s32(at), vdupq_n_s32(with.low));
+    int32x4_t values = vmaxq_s32(vld1q_s32(*at), vdupq_n_s32(with.low));
+    STEP(*at, 4);
     values = vminq_s32(values, vdupq_n_s32(with.high));
     return vaddhn_u32(vmulq_u32(vreinterpretq_u32_s32(values), vdupq_n_u32(with.factor)),
                       vdupq_n_u32(with.rounding));
@@ -117,22 +118,28 @@ static void narrow(const int32_t *accumulators, const struct narrowing *narrowin
                    uint8_t *bytes)
 {
     const struct narrowing with = *narrowing;
-    for (const int32_t *at = accumulators; blocks--; at += BLOCK, bytes += BLOCK) {
-        uint16x8_t first = vcombine_u16(narrow_quarter(at, with), narrow_quarter(at + 4, with));
-        uint16x8_t second =
-            vcombine_u16(narrow_quarter(at + 8, with), narrow_quarter(at + 12, with));
-        vst1q_u8(bytes, vcombine_u8(vshrn_n_u16(first, 8), vshrn_n_u16(second, 8)));
+    for (; blocks--; bytes += BLOCK) {
+        uint16x4_t quarters[4];
+        UNROLLED for (int i = 0; i < 4; i++) quarters[i] = narrow_quarter(&accumulators, with);
+        vst1q_u8(bytes, vcombine_u8(vshrn_n_u16(vcombine_u16(quarters[0], quarters[1]), 8),
+                                    vshrn_n_u16(vcombine_u16(quarters[2], quarters[3]), 8)));
     }
 }
 
 static uint32_t dot(const uint8_t *bytes, const int16_t *values, size_t blocks)
 {
     int32x4_t low = vdupq_n_s32(0), high = low;
-    for (size_t i = 0; i < blocks * BLOCK; i += 8) {
-        int16x8_t words = vreinterpretq_s16_u16(vmovl_u8(vld1_u8(bytes + i)));
-        int16x8_t factors = vld1q_s16(values + i);
-        low = vmlal_s16(low, vget_low_s16(words), vget_low_s16(factors));
-        high = vmlal_s16(high, vget_high_s16(words), vget_high_s16(factors));
+    while (blocks--) {
+        uint8x16_t block = vld1q_u8(bytes);
+        STEP(bytes, BLOCK);
+        UNROLLED for (int half = 0; half < 2; half++)
+        {
+            uint16x8_t words = vmovl_u8(half ? vget_high_u8(block) : vget_low_u8(block));
+            int16x8_t signed_words = vreinterpretq_s16_u16(words), factors = vld1q_s16(values);
+            STEP(values, 8);
+            low = vmlal_s16(low, vget_low_s16(signed_words), vget_low_s16(factors));
+            high = vmlal_s16(high, vget_high_s16(signed_words), vget_high_s16(factors));
+        }
     }
     uint32x4_t sums = vaddq_u32(vreinterpretq_u32_s32(low), vreinterpretq_u32_s32(high));
     uint32x2_t pair = vadd_u32(vget_low_u32(sums), vget_high_u32(sums));

@@ -1,5 +1,9 @@
 # Each targets/NAME.c defines NAME_target. All of them go into one program, to be linked once.
 file(GLOB targets CONFIGURE_DEPENDS targets/*.c)
+if(NOT TIDLD_HTTP)
+    list(FILTER targets EXCLUDE REGEX "/http\\.c$")
+    set_source_files_properties(targets/http.c PROPERTIES HEADER_FILE_ONLY ON)
+endif()
 list(TRANSFORM targets REPLACE ".*/(.*)\\.c$" "X(\\1)")
 list(JOIN targets " " targets)
 set_source_files_properties(registry.c PROPERTIES COMPILE_DEFINITIONS "FUZZ_TARGETS=${targets}")

@@ -8,6 +8,7 @@ import socket
 
 import pytest
 from harness import ROOT, run, wait_until
+from rpc import PATIENCE
 from web import Web, encoded, head, picture, read_reply, start_web
 
 ADMIN, USER = "s3cret-of-the-admin", "s3cret-of-a-camera"
@@ -217,33 +218,24 @@ def test_connections_share_one_limit_and_strangers_make_way(start_daemon, tokens
     web.get("/v2")
 
 
-def test_slow_and_idle_clients_are_closed(start_daemon, make_model):
-    flags = ("--slow-seconds", 1, "--idle-seconds", 2, "--log-level", "debug")
-    web = start_web(start_daemon, *flags)
-    model = make_model("segmenter", side=256)
-    web.daemon.connect().load("m", model)
+def test_slow_and_idle_clients_are_closed(start_daemon):
+    web = start_web(start_daemon, "--slow-seconds", 1, "--idle-seconds", 2, "--log-level", "debug")
     silent, halfway = web.socket(), web.socket(b"GET / HTTP/1.1\r\nHo")
     idle = web.socket(head("/rpc/ping", 0))
     assert read_reply(idle).status == 200
-    frame = encoded(model.frame)
-    traced = f'{{"model": "m", "trace": true, "input": {{"format": "raw", "data": "{frame}"}}}}'
-    deaf = web.socket()
-    deaf.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-    deaf.setblocking(False)
-    pending = (head("/rpc/infer", len(traced)) + traced.encode()) * 20
-    trickling = web.socket(head(INFER, 1000))
+    trickling = web.socket(head(INFER, 16000))
     while not select.select([trickling], [], [], 0.05)[0]:
         trickling.send(b"x")
-        if pending and select.select([], [deaf], [], 0)[1]:
-            pending = pending[deaf.send(pending[: 1 << 20]) :] if len(pending) > 1 else b""
     assert all(is_closed(bare) for bare in (trickling, silent, halfway, idle))
     assert "--idle-seconds" in web.daemon.log
-    wait_until(
-        lambda: (
-            web.daemon.connect().call("info")["connections"] == 1
-            or web.daemon.clients.pop().close()
-        )
-    )
+
+
+def test_a_client_that_never_reads_is_closed(start_daemon):
+    web = start_web(start_daemon, "--slow-seconds", 2)
+    descriptors = web.daemon.descriptors()
+    deaf = web.socket(b"GET /dashboard/style.css HTTP/1.1\r\nHost: localhost\r\n\r\n" * 2000)
+    assert select.select([deaf], [], [], PATIENCE)[0]
+    wait_until(lambda: web.daemon.descriptors() == descriptors, "the connection to be closed")
 
 
 def queue_frames(start_daemon, make_model, count):
@@ -268,7 +260,7 @@ def test_sigterm_answers_every_request(start_daemon, make_model):
     web.daemon.process.send_signal(signal.SIGTERM)
     statuses = sorted(read_reply(bare).status for bare in waiting)
     assert statuses[:-1] == [200] * (len(waiting) - 1)
-    assert web.daemon.process.wait(60) == 0
+    assert web.daemon.process.wait(PATIENCE) == 0
 
 
 @pytest.mark.concurrent

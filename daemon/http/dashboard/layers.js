@@ -44,7 +44,7 @@ function showFigures(stats) {
         ["Frames", stats.frames.toLocaleString("en")],
         ["Per second", frameRate?.toFixed(frameRate < 10 ? 1 : 0) ?? "–"],
         ["Median", duration(stats.total_us.p50)],
-        ["99th percentile", duration(stats.total_us.p99)],
+        ["99% within", duration(stats.total_us.p99)],
         ["Dropped", Object.values(stats.dropped).reduce((a, b) => a + b).toLocaleString("en")],
       ]
     : [];
@@ -75,10 +75,12 @@ function chooseRows(stats) {
   if (stats.layers.some((layer) => layer.time_us === null)) {
     return [groupRows(stats), "This backend times whole groups, and not their layers."];
   }
-  const frames = recent ? `the latest ${counted(recent.frames, "frame")}` : counted(stats.frames, "frame");
+  const count = recent?.frames ?? stats.frames;
+  const mean = `Mean of ${recent ? "the latest " : ""}${counted(count, "frame")}`;
+  const frames = count === 1 ? "The latest frame" : mean;
   return [
     timed((layer, i) => (recent ? recent.times[i] : layer.time_us.mean)),
-    `Mean of ${frames}${stats.simulated ? ", simulated on this host" : ""}.`,
+    `${frames}${stats.simulated ? ", simulated on this host" : ""}.`,
   ];
 }
 
@@ -89,7 +91,7 @@ function makeRow() {
 
 function updateRow(row, layer, longest) {
   const [index, name, bar, time, mark] = row.children;
-  const saturates = layer.saturated > SATURATION_TO_MARK;
+  const saturates = layer.saturated >= SATURATION_TO_MARK;
   const sampled = layer.saturated == null ? "" : `, ${percent(layer.saturated)} saturated`;
   row.className = `layer ${layer.core}`;
   row.title = `${layer.name}: ${layer.type} on ${layer.core.toUpperCase()}${sampled}`;
@@ -97,6 +99,7 @@ function updateRow(row, layer, longest) {
   setText(name.firstChild, layer.name);
   setText(name.lastChild, layer.type);
   setShare(bar, layer.time / longest);
+  bar.firstChild.classList.toggle("none", !layer.time);
   setText(time, duration(layer.time));
   mark.className = saturates ? "saturated" : "";
   setText(mark, saturates ? `▲ ${percent(layer.saturated)}` : "");

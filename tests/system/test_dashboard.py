@@ -19,8 +19,9 @@ pytestmark = pytest.mark.heavy
 
 DROP = """(target, files) => {
     const dataTransfer = new DataTransfer();
+    const bytesOf = (text) => Uint8Array.from(atob(text), (c) => c.charCodeAt(0));
     for (const [name, text] of Object.entries(files))
-        dataTransfer.items.add(new File([Uint8Array.from(atob(text), (c) => c.charCodeAt(0))], name));
+        dataTransfer.items.add(new File([bytesOf(text)], name));
     target.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true}));
 }"""
 
@@ -68,7 +69,7 @@ def test_a_picture_its_layers_and_a_rollback(page, start_daemon, make_model):
         "m",
         model,
         meta=labelled(HTML_LABELS) | {"layers": layers},
-        groups="1-2:eve,3-%d:dsp" % (count - 2),
+        groups=f"1-2:eve,3-{count - 2}:dsp",
     )
     asked = []
     page.on("request", lambda request: asked.append(request.url))
@@ -82,7 +83,7 @@ def test_a_picture_its_layers_and_a_rollback(page, start_daemon, make_model):
     slowest = max(layer["time_us"]["mean"] for layer in stats)
     expect(page.locator(".layer bdi")).to_have_text([layer["name"] for layer in stats])
     bars = page.locator(".layer .bar").evaluate_all(
-        "bars => bars.map((bar) => [parseFloat(bar.style.width), getComputedStyle(bar).backgroundColor])"
+        "all => all.map((b) => [parseFloat(b.style.width), getComputedStyle(b).backgroundColor])"
     )
     widths = [100 * layer["time_us"]["mean"] / slowest for layer in stats]
     assert [width for width, _ in bars] == pytest.approx(widths, abs=0.01)

@@ -116,12 +116,14 @@ bool tree_add_processor(const struct machine *machine, int number, const char *n
 {
     struct sysfs_path folder =
         sysfs_path("%s/" HIDDEN_CLASS "/remoteproc%d", machine->root, number);
+    struct sysfs_path node = sysfs_path("%s/device/of_node", folder.text);
     struct sysfs_path library = sysfs_path("%s/lib/firmware", machine->root);
     struct sysfs_path firmware = sysfs_path(FIRMWARE_FILE_FORMAT, name);
     return tree_put(folder.text, "name", name, err) &&
            tree_put(folder.text, "state", "offline", err) &&
            tree_put(folder.text, "recovery", "enabled", err) &&
            tree_put(folder.text, "firmware", "stock-firmware", err) &&
+           tree_put(node.text, "firmware-name", "stock-firmware", err) &&
            tree_put(library.text, firmware.text, "The code is in tidld-emu itself.", err);
 }
 

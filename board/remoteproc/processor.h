@@ -100,8 +100,7 @@ bool core_call(struct remote_core *core, struct wire_request *request, uint64_t 
 /* It has done real work, so its next failure is the first in a row. */
 void core_proved_sound(struct remote_core *core);
 
-/* With the turn: the core has failed as `err` says, which then names the core too. Returns false.
- */
+/* With the turn: the core has failed as `err` says, which gains its name. Returns false. */
 bool core_fail(struct remote_core *core, struct error *err);
 
 /* The same for a refusal that a sound core would not give. */

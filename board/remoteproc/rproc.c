@@ -139,12 +139,21 @@ static struct sysfs_path recovery_folder(const struct rproc *rproc)
     return sysfs_path("%s/sys/kernel/debug/remoteproc/%s", rproc->root, file_name(rproc->path));
 }
 
-void rproc_take(const struct rproc *rproc, struct rproc_settings *before)
+struct rproc_settings rproc_usual_settings(const struct rproc *rproc, const char *our_firmware)
+{
+    struct rproc_settings now, at_boot = {.recovery = "enabled", .power = "auto"};
+    struct sysfs_path recovery = recovery_folder(rproc);
+    sysfs_read(rproc->path, "firmware", now.firmware, sizeof now.firmware);
+    sysfs_read(recovery.text, "recovery", now.recovery, sizeof now.recovery);
+    sysfs_read(rproc->path, "device/power/control", now.power, sizeof now.power);
+    sysfs_read(rproc->path, "device/of_node/firmware-name", at_boot.firmware,
+               sizeof at_boot.firmware);
+    return strcmp(now.firmware, our_firmware) == 0 ? at_boot : now;
+}
+
+void rproc_take(const struct rproc *rproc)
 {
     struct sysfs_path recovery = recovery_folder(rproc);
-    sysfs_read(rproc->path, "firmware", before->firmware, sizeof before->firmware);
-    sysfs_read(recovery.text, "recovery", before->recovery, sizeof before->recovery);
-    sysfs_read(rproc->path, "device/power/control", before->power, sizeof before->power);
     if (!sysfs_write(recovery.text, "recovery", "disabled"))
         log_debug("%s: the kernel's own recovery stays on: %s", rproc->name, strerror(errno));
     /* This also wakes a processor that other firmware let sleep, which could not be stopped. */

@@ -28,13 +28,16 @@ bool rproc_stop(const struct rproc *rproc, uint64_t deadline_ns, struct error *e
 bool rproc_start(const struct rproc *rproc, const char *firmware, uint64_t deadline_ns,
                  struct error *err);
 
-/* What rproc_take changes. A text is empty where the kernel lacks the setting. */
+/* What tidld changes. A text is empty where the kernel lacks the setting. */
 struct rproc_settings {
     char firmware[256], recovery[16], power[16];
 };
 
+/* Those that it has; or if a killed tidld has left its own behind, those that a boot gives it. */
+struct rproc_settings rproc_usual_settings(const struct rproc *rproc, const char *our_firmware);
+
 /* Keeps the processor awake and turns off the kernel's own recovery, which has no back-off. */
-void rproc_take(const struct rproc *rproc, struct rproc_settings *before);
+void rproc_take(const struct rproc *rproc);
 
 /* Puts back the settings of a processor that is offline. */
 void rproc_give_back(const struct rproc *rproc, const struct rproc_settings *before);

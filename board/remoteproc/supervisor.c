@@ -172,8 +172,7 @@ static void restart_processor(struct supervisor *supervisor, int failures)
     stop(supervisor, &err);
     if (!pause_until(processor, clock_ns() + backoff_ns(failures)))
         return;
-    struct rproc_settings ours;
-    rproc_take(&processor->rproc, &ours);
+    rproc_take(&processor->rproc);
     struct wire_hello hello;
     if (!boot(supervisor, &hello, &err) ||
         (memcmp(&hello, &processor->hello, sizeof hello) != 0 &&
@@ -194,8 +193,7 @@ static void restart_processor(struct supervisor *supervisor, int failures)
     }
 }
 
-/* A relay answers RESET once it has stopped the core. If it does not, the relay itself is at fault.
- */
+/* A relay answers RESET once it has stopped the core. One that does not is itself at fault. */
 static void restart_core(struct supervisor *supervisor, struct remote_core *core)
 {
     struct processor *processor = core->processor;
@@ -277,7 +275,8 @@ bool supervisor_open(struct supervisor *supervisor, struct pool *pool, struct er
 {
     struct processor *processor = &supervisor->processor;
     processor_init(processor);
-    rproc_take(&processor->rproc, &supervisor->before);
+    supervisor->before = rproc_usual_settings(&processor->rproc, processor->firmware);
+    rproc_take(&processor->rproc);
     if (processor_add_core(processor, pool, err) && boot_first(supervisor, pool, err))
         return true;
     supervisor_close(supervisor);

@@ -163,8 +163,12 @@ def test_cores_are_taken_over_however_often_they_were_started(start_board, start
     assert not set(before.values()) & set(board.emulator.pids().values())
 
 
-def test_processors_are_left_as_they_were_found(start_board):
+@pytest.mark.parametrize("killed_first", [False, True])
+def test_processors_are_left_as_they_were_found(start_board, start_daemon, killed_first):
     board = start_board()
+    if killed_first:
+        board.daemon.kill()
+        board.daemon = start_daemon(*board.emulator.flags)
 
     def settings():
         names = ("state", "firmware", "recovery")

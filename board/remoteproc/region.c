@@ -106,8 +106,8 @@ static bool map_from(int fd, const char *path, struct region *region, struct err
         return fail(err, ERR_UNAVAILABLE, "another tidld has %s and the cores; stop that one first",
                     path);
     struct stat file;
-    if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) &&
-        file.st_size < (off_t)span.address + span.size)
+    region->emulated = fstat(fd, &file) == 0 && S_ISREG(file.st_mode);
+    if (region->emulated && file.st_size < (off_t)span.address + span.size)
         return fail(err, ERR_INVALID_ARGUMENT,
                     "%s ends before the shared region does; leave out --shared-region", path);
     void *mapping = mmap(NULL, span.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, span.address);

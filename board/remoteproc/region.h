@@ -10,6 +10,7 @@
 struct region {
     struct wire_span span;
     uint8_t *mapping;
+    bool emulated; /* a plain file stands in for /dev/mem */
 };
 
 /* A range before it is known to fit 32 bits. */

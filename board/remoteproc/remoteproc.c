@@ -212,8 +212,10 @@ struct backend *remoteproc_open(const struct remoteproc_options *options, struct
                          .independent_frames = true},
     };
     pthread_mutex_init(&self->store.lock, NULL);
-    if (start(self, err))
-        return &self->backend;
-    close_backend(&self->backend);
-    return NULL;
+    if (!start(self, err)) {
+        close_backend(&self->backend);
+        return NULL;
+    }
+    self->backend.capabilities.simulated = self->store.region.emulated;
+    return &self->backend;
 }

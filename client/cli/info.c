@@ -76,11 +76,41 @@ static bool print_limits(json_t *limits, struct error *err)
     return table_print(&table, err);
 }
 
+static void print_capabilities(const json_t *capabilities)
+{
+    static const struct {
+        const char *name, *label, *with, *without;
+    } rows[] = {
+        {"layer_samples", "Timings", "per layer", "per group"},
+        {"frame_range", "Range modes", "stored and frame", "stored"},
+        {"independent_frames", "Earlier frames", "do not matter", "change the ranges"},
+        {"trace", "Traces", "of any layer", "at the edges of groups"},
+        {"one_group_per_core", "A core holds", "one group of one model", "any number of groups"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const json_t *value = json_object_get(capabilities, rows[i].name);
+        if (json_is_boolean(value))
+            terminal_print(STYLE_PLAIN, "  %-16s%s\n", rows[i].label,
+                           json_is_true(value) ? rows[i].with : rows[i].without);
+    }
+}
+
+static void print_shared_memory(const json_t *memory)
+{
+    json_int_t size = json_integer_value(json_object_get(memory, "size"));
+    json_int_t used = json_integer_value(json_object_get(memory, "used"));
+    if (size > 0 && used >= 0)
+        terminal_print(STYLE_PLAIN, "  %-16s%s of %s in use\n", "Shared memory",
+                       text_of_size((uint64_t)used).text, text_of_size((uint64_t)size).text);
+}
+
 static void print_extras(const json_t *all)
 {
     const char *note = json_string_value(json_object_get(all, "backend_note"));
     if (note && *note)
         terminal_print(STYLE_PLAIN, "%s\n", note);
+    print_capabilities(json_object_get(all, "capabilities"));
+    print_shared_memory(json_object_get(all, "shared_memory"));
     json_int_t damaged =
         json_integer_value(json_object_get(json_object_get(all, "store"), "damaged"));
     if (damaged > 0)
@@ -98,11 +128,11 @@ static bool print_info(const void *result, const struct board_task *task, struct
         return fail(err, ERR_INTERNAL, "cannot show the daemon's answer");
     terminal_print(STYLE_BOLD, "tidld %s", info->version);
     terminal_print(STYLE_PLAIN, " at %s, protocol %d\n", task->url, info->protocol);
-    terminal_print(STYLE_PLAIN, "Backend %s with %s kernels%s\n", info->backend, info->isa,
-                   info->simulated ? "; times are this host's, not a board's" : "");
     terminal_print(STYLE_PLAIN, "Up %s, %s resident, %" PRId64 " connected\n",
                    figure_of_uptime(info->uptime_us).text,
                    text_of_size((uint64_t)info->resident_bytes).text, info->connections);
+    terminal_print(STYLE_PLAIN, "Backend %s with %s kernels%s\n", info->backend, info->isa,
+                   info->simulated ? "; times are this host's, not a board's" : "");
     print_extras(all);
     putchar('\n');
     bool ok = print_cores(info, err);
@@ -121,7 +151,8 @@ const struct command info_command = {
     .name = "info",
     .usage = "",
     .summary = "show the daemon's backend, cores and limits",
-    .description = "Shows the daemon's release and backend, the state and load of each core, and "
+    .description = "Shows the daemon's release, what its backend can do, the state and load of "
+                   "each core, and\n"
                    "its limits.\n",
     .examples = "tidlctl info\n"
                 "tidlctl --server tcp://board:5729 --json info\n",

@@ -94,6 +94,16 @@ def test_no_thread_keeps_the_right_to_map_memory(served):
     assert not any(file.resolve().name == "mem" for file in process.glob("fd/*"))
 
 
+def test_tidlctl_shows_the_capabilities(served, client, can, tidlctl):
+    text = tidlctl("info", server=served).stdout
+    assert ("per layer" in text) == can["layer_samples"]
+    assert ("stored and frame" in text) == can["frame_range"]
+    assert ("one group of one model" in text) == can["one_group_per_core"]
+    assert ("Shared memory" in text) == bool(client.call("info")["shared_memory"])
+    # TI's mock is the only one that the daemon cannot tell from a board.
+    assert ("not a board's" in text) == ("ti-opencl" not in text)
+
+
 @pytest.mark.parametrize("groups", [{}, {"groups": "auto"}], ids=["own groups", "auto"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_frame_gives_the_reference_bytes(client, oracle, make_model, kind, groups):

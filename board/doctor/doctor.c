@@ -61,16 +61,23 @@ static bool is_emulated(const struct exam *exam)
 bool doctor_run(const struct doctor_options *options, FILE *out)
 {
     struct exam exam = {.options = options, .root = options->root ? options->root : "", .out = out};
+    if (exam.root[0] && !file_is_folder(exam.root)) {
+        report(&exam, VERDICT_PROBLEM,
+               "there is no folder %s; give --root a board's mounted root or tidld-emu's, or leave "
+               "it out",
+               exam.root);
+        return false;
+    }
     exam.emulated = is_emulated(&exam);
     examine_system(&exam);
 
-    const char *only = NULL, *usable = NULL;
+    const char *only = exam.emulated ? "remoteproc" : NULL, *usable = NULL;
     for (size_t i = 0; i < COUNT_OF(backends); i++) {
         if (options->backend && strcmp(options->backend, backends[i].name) == 0)
             only = backends[i].name;
     }
     for (size_t i = 0; i < COUNT_OF(backends); i++) {
-        if (only && only != backends[i].name)
+        if (only && strcmp(only, backends[i].name) != 0)
             continue;
         fprintf(out, "\nBackend %s\n", backends[i].name);
         exam.problems = 0;

@@ -79,7 +79,7 @@ static void check_runtime(struct exam *exam)
     /* The runtime opens the real devices, whatever the root, and exits if it cannot. */
     if (exam->problems || (exam->root[0] && !options->library)) {
         report(exam, VERDICT_WARNING, "TI's runtime was not tried; %s",
-               exam->problems ? "fix the above first" : "leave out --root");
+               exam->problems ? "mend the problems above first" : "leave out --root");
         return;
     }
     struct ti_inventory inventory;

@@ -6,7 +6,7 @@ import shutil
 import struct
 
 import pytest
-from boards import TiMock
+from boards import Emulator, TiMock
 from harness import run
 
 TREE = "sys/firmware/devicetree/base"
@@ -135,3 +135,9 @@ def test_an_old_kernel_with_tis_sockets_is_told_about_the_family(doctor):
 
 def test_what_the_board_calls_itself_stays_text(doctor):
     assert r"\x1b[2J" in doctor("remoteproc", {f"{TREE}/model": b"\x1b[2J\0"})
+
+
+def test_the_emulator_is_examined_for_its_own_backend(tmp_path):
+    assert "no folder" in run("tidld", "--doctor", "--root", tmp_path / "board", status=1).stdout
+    with Emulator(tmp_path / "board") as emulator:
+        assert "PROBLEM" not in run("tidld", "--doctor", "--root", emulator.root).stdout

@@ -1,4 +1,5 @@
 /* Loading a model. */
+#include <errno.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -41,7 +42,12 @@ static bool gather(struct pool *pool, struct load *load, struct error *err)
     if (!source->meta)
         return true;
     json_error_t fault;
+    errno = 0;
     load->meta = json_loads(source->meta, 0, &fault);
+    if (errno == ENOMEM) { /* which jansson takes for bad syntax, or overlooks */
+        error_no_memory(err, strlen(source->meta));
+        return false;
+    }
     return load->meta ||
            fail(err, ERR_INVALID_MODEL, "model.json, line %d: %s", fault.line, fault.text);
 }

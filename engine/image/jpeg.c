@@ -149,7 +149,7 @@ static bool decode(struct pool *pool, struct bytes data, const struct picture_he
     if (!handle)
         return error_no_memory(err, data.size), false;
     bool ok = decompress(handle, data, &image);
-    if (!ok && strstr(library_error(handle), "memory"))
+    if (!ok && strcasestr(library_error(handle), "memory"))
         error_no_memory(err,
                         (uint64_t)width * (uint64_t)height * (uint64_t)header->bytes_per_pixel);
     else if (!ok)

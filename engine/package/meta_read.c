@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "engine/package/json_text.h"
 #include "engine/package/meta_keys.h"
 
 const char *const meta_order_names[] = {"bgr", "rgb", NULL};
@@ -15,13 +16,7 @@ json_t *meta_load_json(struct bytes content, struct error *err)
 {
     struct pool scratch = {0};
     const char *text = text_decode(&scratch, content, err);
-    json_error_t problem = {0};
-    json_t *json = text ? json_loads(text, 0, &problem) : NULL;
-    if (text && !json && problem.text[0])
-        error_set(err, ERR_INVALID_MODEL, "line %d, column %d is not valid JSON: %s", problem.line,
-                  problem.column, problem.text);
-    else if (text && !json)
-        error_no_memory(err, content.size);
+    json_t *json = text ? json_text_parse(text, err) : NULL;
     pool_free(&scratch);
     return json;
 }

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "engine/package/json_text.h"
 #include "engine/package/json_values.h"
 #include "engine/package/meta_keys.h"
 
@@ -110,7 +111,7 @@ json_t *meta_to_json(const struct meta *meta, struct error *err)
         json_put(&json, "source", source);
     }
     put_lists(&json, meta);
-    json_t *others = meta->other_keys ? json_loads(meta->other_keys, 0, NULL) : json_object();
+    json_t *others = meta->other_keys ? json_text_parse(meta->other_keys, err) : json_object();
     bool ok = json && others && json_object_update(json, others) == 0;
     json_decref(others);
     if (ok)

@@ -61,10 +61,24 @@ static void set_aside(struct disk *disk, const char *path, const char *owner, co
         log_error("%s is damaged and is not used: %s (%s)", path, why, err.message);
 }
 
-/* Makes ERR_INVALID_MODEL of a failure to read, unless the machine is to blame. Returns false. */
-static bool blame_the_file(struct error *err)
+/* Whether the file lies on a bad block, or fails the file system's own checks. */
+static bool is_unreadable(const char *path)
 {
-    if (err->code != ERR_UNAVAILABLE)
+    char block[4096];
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? -1 : 1;
+    while (got > 0)
+        got = read(fd, block, sizeof block);
+    bool unreadable = got < 0 && (errno == EIO || errno == EBADMSG || errno == EUCLEAN);
+    if (fd >= 0)
+        close(fd);
+    return unreadable;
+}
+
+/* Makes ERR_INVALID_MODEL of a failure to read, unless the machine is to blame. Returns false. */
+static bool blame_the_file(const char *path, struct error *err)
+{
+    if (err->code != ERR_UNAVAILABLE || is_unreadable(path))
         err->code = ERR_INVALID_MODEL;
     return false;
 }
@@ -74,7 +88,7 @@ static bool read_fields(struct pool *pool, const char *path, const struct option
                         void *values, struct error *err)
 {
     return options_read_file(pool, (struct option_set[]){{specs, values}, {0}}, path, err) ||
-           blame_the_file(err);
+           blame_the_file(path, err);
 }
 
 PRINTF_LIKE(3, 4)
@@ -96,8 +110,8 @@ static bool read_numbers(struct disk *disk, const char *path, const char *owner,
                          struct error *err)
 {
     *found = false;
-    if (access(path, F_OK) != 0)
-        return errno == ENOENT || fail_errno(err, errno, "cannot read %s", path);
+    if (access(path, F_OK) != 0 && errno == ENOENT)
+        return true;
     struct pool pool = {0};
     *found = read_fields(&pool, path, specs, values, err);
     pool_free(&pool);
@@ -263,6 +277,13 @@ bool disk_write_state(struct disk *disk, const char *name, struct disk_state sta
                         "active = %d\nprevious = %d\n", state.active, state.previous);
 }
 
+int disk_active_number(struct disk *disk, const char *name)
+{
+    struct disk_state state;
+    struct error err;
+    return disk_read_state(disk, name, &state, &err) ? state.active : UNREAD;
+}
+
 struct record_fields {
     const char *range, *groups, *digest, *identity;
     size_t bytes;
@@ -304,16 +325,22 @@ bool disk_read_record(struct disk *disk, struct version_id id, struct disk_recor
     return ok;
 }
 
+static bool read_part(struct pool *pool, const char *path, struct bytes *part, struct error *err)
+{
+    return file_read(pool, path, part, err) || blame_the_file(path, err);
+}
+
 bool disk_read_version(struct disk *disk, struct pool *pool, struct version_id id,
                        struct content *content, struct error *err)
 {
     struct record_fields fields;
     if (!read_record(disk, pool, id, &fields, err) ||
-        !range_mode_named(fields.range, &content->range, err) ||
-        !file_read(pool, version_path(disk, id, "/net.bin").text, &content->files.net, err) ||
-        !file_read(pool, version_path(disk, id, "/param.bin").text, &content->files.param, err) ||
-        !file_read(pool, version_path(disk, id, "/model.json").text, &content->meta, err))
-        return blame_the_file(err);
+        !read_part(pool, version_path(disk, id, "/net.bin").text, &content->files.net, err) ||
+        !read_part(pool, version_path(disk, id, "/param.bin").text, &content->files.param, err) ||
+        !read_part(pool, version_path(disk, id, "/model.json").text, &content->meta, err))
+        return false;
+    if (!range_mode_named(fields.range, &content->range, err))
+        return fail(err, ERR_INVALID_MODEL, "its record names no range mode");
     content->groups = fields.groups;
     struct fingerprint print = content_fingerprint(content);
     if (strcmp(print.digest, fields.digest) != 0 || strcmp(print.identity, fields.identity) != 0)
@@ -352,6 +379,13 @@ bool disk_write_version(struct disk *disk, struct version_id id, const struct co
     return false;
 }
 
+int disk_unused_number(const struct disk *disk, struct version_id first)
+{
+    while (first.number < INT_MAX && file_exists(version_path(disk, first, "").text))
+        first.number++;
+    return first.number;
+}
+
 void disk_withdraw_version(struct disk *disk, struct version_id id)
 {
     struct path draft = path_in(disk, "models/%s/.draft.tmp", id.name);
@@ -367,6 +401,16 @@ static bool mark_gone(struct disk *disk, struct version_id id, struct error *err
         return true;
     unlink(mark.text);
     return false;
+}
+
+bool disk_keep_version(struct disk *disk, struct version_id id, struct error *err)
+{
+    struct path mark = version_path(disk, id, ".gone");
+    if (!file_exists(mark.text))
+        return true;
+    if (unlink(mark.text) != 0)
+        return fail_errno(err, errno, "cannot remove %s", mark.text);
+    return file_sync_folder(path_in(disk, "models/%s", id.name).text, err);
 }
 
 bool disk_delete_version(struct disk *disk, struct version_id id, struct error *err)

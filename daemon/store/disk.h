@@ -58,6 +58,12 @@ bool disk_read_state(struct disk *disk, const char *name, struct disk_state *sta
 bool disk_write_state(struct disk *disk, const char *name, struct disk_state state,
                       struct error *err);
 
+/*
+ * The active version in the state file, or -1 if it cannot be read. It differs from the daemon's
+ * when a write failed past its rename, and the disk then refused to take the change back.
+ */
+int disk_active_number(struct disk *disk, const char *name);
+
 struct disk_record {
     struct fingerprint print;
     size_t bytes;
@@ -75,10 +81,16 @@ bool disk_read_version(struct disk *disk, struct pool *pool, struct version_id i
 bool disk_write_version(struct disk *disk, struct version_id id, const struct content *content,
                         const struct fingerprint *print, struct error *err);
 
+/* The first number from this one on that no refused load has left a folder under. */
+int disk_unused_number(const struct disk *disk, struct version_id first);
+
 /* Takes back a version whose number no client has heard of. */
 void disk_withdraw_version(struct disk *disk, struct version_id id);
 
 bool disk_delete_version(struct disk *disk, struct version_id id, struct error *err);
+
+/* Removes the mark that a refused delete may have left. */
+bool disk_keep_version(struct disk *disk, struct version_id id, struct error *err);
 
 /* Moves a damaged version to damaged/, and logs why. */
 void disk_retire_version(struct disk *disk, struct version_id id, const struct error *why);

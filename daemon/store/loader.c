@@ -106,14 +106,19 @@ static struct disk_state state_of(const struct version *active, const struct ver
 static bool switch_to(struct change *change, struct version *version, struct error *err)
 {
     const struct model *model = change->model;
-    if (version == model->active)
-        return true;
-    change->own.active = version;
-    change->own.previous = model->active                ? model->active
-                           : model->previous == version ? NULL
-                                                        : model->previous;
+    bool same = version == model->active;
+    if (!same) {
+        change->own.active = version;
+        change->own.previous = model->active                ? model->active
+                               : model->previous == version ? NULL
+                                                            : model->previous;
+    }
     struct disk *disk = disk_of(change);
-    if (!disk || disk_write_state(disk, model->name, state_of(version, change->own.previous), err))
+    if (!disk || (same && disk_active_number(disk, model->name) == version_number(version)))
+        return true;
+    if (version && !disk_keep_version(disk, version_id(version), err))
+        return false;
+    if (disk_write_state(disk, model->name, state_of(version, change->own.previous), err))
         return true;
     /* It may have failed after the rename. */
     struct error ignored;
@@ -146,9 +151,12 @@ static bool load_new(struct change *change, const struct content *content,
     struct store *store = change->own.store;
     struct disk *disk = disk_of(change);
     size_t bytes = content_bytes(content);
-    if (change->model->last_number >= INT_MAX - 1)
+    int number = MIN(change->model->last_number, INT_MAX - 1) + 1;
+    if (disk)
+        number = disk_unused_number(disk, (struct version_id){change->name, number});
+    if (number == INT_MAX)
         return fail(err, ERR_TOO_LARGE, "the name has used up its version numbers; choose another");
-    struct version *version = version_create(change->name, change->model->last_number + 1, err);
+    struct version *version = version_create(change->name, number, err);
     change->version = change->own.new_version = version;
     if (!version || !check_store_size(store, bytes, err))
         return false;
@@ -164,7 +172,7 @@ static bool load_new(struct change *change, const struct content *content,
     if ((!disk || disk_write_version(disk, version_id(version), content, print, err)) &&
         (!change->activate || switch_to(change, version, err)))
         return true;
-    if (disk)
+    if (disk && disk_active_number(disk, version->name) != number)
         disk_withdraw_version(disk, version_id(version));
     return false;
 }
@@ -173,6 +181,8 @@ static bool load_new(struct change *change, const struct content *content,
 static bool mend(struct change *change, const struct content *content, struct error *err)
 {
     const struct version *version = change->version;
+    if (!disk_keep_version(disk_of(change), version_id(version), err))
+        return false;
     struct pool pool = {0};
     struct content stored;
     bool intact = disk_read_version(disk_of(change), &pool, version_id(version), &stored, err);
@@ -234,7 +244,11 @@ static bool delete_version(struct change *change, struct error *err)
         return fail(err, ERR_INVALID_ARGUMENT,
                     "version %d of \"%s\" is active; activate another or unload the model first",
                     version->number, version->name);
-    if (disk_of(change) && !disk_delete_version(disk_of(change), version_id(version), err))
+    struct disk *disk = disk_of(change);
+    if (disk && disk_active_number(disk, version->name) == version->number &&
+        !switch_to(change, change->model->active, err))
+        return false;
+    if (disk && !disk_delete_version(disk, version_id(version), err))
         return false;
     change->own.dropped = version;
     return true;

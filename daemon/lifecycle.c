@@ -1,6 +1,9 @@
 #include "daemon/lifecycle.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -27,6 +30,7 @@ struct daemon {
     struct http_server *http;
     uv_signal_t signals[COUNT_OF(signal_numbers)];
     uv_timer_t tick, watchdog;
+    uv_poll_t last_descriptor;
     uint64_t drain_end_ms;
     uint64_t calls_seen;
     int quiet_ticks;
@@ -152,11 +156,28 @@ static void announce_ready(const struct service *service)
     systemd_notify("READY=1");
 }
 
+/* libuv aborts if it cannot grow its table of descriptors. Watching a high one grows it now. */
+static void reserve_descriptor_table(struct daemon *daemon)
+{
+    int wanted = daemon->service.limits->max_connections + SURPLUS_CONNECTIONS + OTHER_DESCRIPTORS;
+    int low = eventfd(0, EFD_CLOEXEC);
+    int high = fcntl(low, F_DUPFD_CLOEXEC, (int)MIN(wanted, sysconf(_SC_OPEN_MAX)) - 1);
+    if (high >= 0 && uv_poll_init(&daemon->loop, &daemon->last_descriptor, high) == 0) {
+        uv_poll_start(&daemon->last_descriptor, UV_READABLE, NULL);
+        uv_close((uv_handle_t *)&daemon->last_descriptor, NULL);
+    }
+    if (high >= 0)
+        close(high);
+    if (low >= 0)
+        close(low);
+}
+
 static bool run(struct daemon *daemon, struct error *err)
 {
     if (!rpc_open(&daemon->rpc, &daemon->loop, &daemon->service, daemon->sockets, err) ||
         !http_open(&daemon->http, &daemon->loop, &daemon->service, daemon->http_options, err))
         return false;
+    reserve_descriptor_table(daemon);
     uv_update_time(&daemon->loop);
     uv_timer_init(&daemon->loop, &daemon->tick);
     uv_timer_start(&daemon->tick, tick, TICK_MS, TICK_MS);

@@ -3,6 +3,9 @@
 
 #include "daemon/http/server.h"
 
+/* Besides connections: listeners, the store, cores and the loop. */
+enum { OTHER_DESCRIPTORS = 64 };
+
 /*
  * Call it before any thread starts. Signals then reach only the running loop, and none kills the
  * daemon while it starts its cores or tidies up.

@@ -9,7 +9,7 @@
 #include "daemon/runtime/systemd.h"
 #include "daemon/settings.h"
 
-enum { EXIT_USAGE = 2, OTHER_DESCRIPTORS = 64 /* listeners, the store, cores and the loop */ };
+enum { EXIT_USAGE = 2 };
 
 /* Out of descriptors, libuv drops clients without a word. The daemon's own limit comes first. */
 static void fit_descriptors(struct limits *limits)
@@ -110,7 +110,7 @@ static int run(struct pool *pool, struct command_line line)
     struct settings settings;
     struct error err;
     if (!settings_read(pool, &settings, line, &err))
-        return report(&err, EXIT_USAGE);
+        return report(&err, err.code == ERR_UNAVAILABLE ? EXIT_FAILURE : EXIT_USAGE);
     if (settings.help)
         settings_print_help(stdout);
     else if (settings.version)

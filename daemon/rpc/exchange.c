@@ -5,14 +5,19 @@
 
 #include "daemon/service/call.h"
 
-enum { FEW_PIECES = 8 };
+enum {
+    FEW_PIECES = 8,
+    /* With more libuv allocates, and if that fails (1.44) its loop can never end. */
+    PIECES_PER_WRITE = 4,
+};
 
 struct exchange {
     struct call call;
     struct connection *connection;
     struct reply_route route;
     uint8_t head[SP_PREFIX_MAX + SP_BACKTRACE_MAX + ANSWER_HEAD_MAX];
-    uv_write_t write;
+    uv_write_t *writes; /* for what the socket did not take at once */
+    size_t unfinished_writes;
 };
 
 static uv_buf_t piece_of(struct bytes bytes)
@@ -32,16 +37,18 @@ static void end(struct exchange *exchange)
 {
     struct connection *connection = exchange->connection;
     call_release(&exchange->call);
+    free(exchange->writes);
     free(exchange);
     connection_settle(connection);
 }
 
 static void written(uv_write_t *write, int status)
 {
-    struct exchange *exchange = CONTAINER_OF(write, struct exchange, write);
+    struct exchange *exchange = write->data;
     if (status != 0)
         connection_close(exchange->connection, uv_strerror(status));
-    end(exchange);
+    if (--exchange->unfinished_writes == 0)
+        end(exchange);
 }
 
 /* What goes before the call's `result`, which for an error is the whole answer. */
@@ -60,6 +67,20 @@ static struct bytes make_head(struct exchange *exchange)
     return (struct bytes){exchange->head, size};
 }
 
+static int queue_pieces(struct exchange *exchange, const uv_buf_t *pieces, size_t count)
+{
+    exchange->writes = calloc(count / PIECES_PER_WRITE + 1, sizeof *exchange->writes);
+    int status = exchange->writes ? 0 : UV_ENOMEM;
+    for (size_t first = 0; status == 0 && first < count; first += PIECES_PER_WRITE) {
+        uv_write_t *write = &exchange->writes[exchange->unfinished_writes];
+        write->data = exchange;
+        status = uv_write(write, &exchange->connection->socket.stream, pieces + first,
+                          (unsigned)MIN(count - first, PIECES_PER_WRITE), written);
+        exchange->unfinished_writes += status == 0;
+    }
+    return status;
+}
+
 /* Writes what the socket takes now and queues the rest. True if `written` is to come. */
 static bool write_pieces(struct exchange *exchange, uv_buf_t *pieces, size_t count)
 {
@@ -75,11 +96,11 @@ static bool write_pieces(struct exchange *exchange, uv_buf_t *pieces, size_t cou
         return false;
     if (status >= 0 || status == UV_EAGAIN) {
         *pieces = (uv_buf_t){pieces->base + taken, pieces->len - taken};
-        status = uv_write(&exchange->write, stream, pieces, (unsigned)count, written);
+        status = queue_pieces(exchange, pieces, count);
     }
     if (status != 0)
         connection_close(connection, uv_strerror(status));
-    return status == 0;
+    return exchange->unfinished_writes > 0;
 }
 
 static bool send_answer(struct exchange *exchange)

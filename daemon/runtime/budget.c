@@ -4,6 +4,9 @@
 
 #include "base/text.h"
 
+/* The last 32nd is kept for those who hold at most a 128th, so that greed starves only itself. */
+enum { RESERVE_DIVISOR = 32, MODEST_DIVISOR = 128 };
+
 bool budget_could_fit(const struct budget *budget, uint64_t bytes, const char *what,
                       struct error *err)
 {
@@ -15,11 +18,19 @@ bool budget_could_fit(const struct budget *budget, uint64_t bytes, const char *w
 
 bool budget_take(struct budget *budget, uint64_t bytes, const char *what, struct error *err)
 {
+    return budget_take_more(budget, 0, bytes, what, err);
+}
+
+bool budget_take_more(struct budget *budget, size_t held, uint64_t bytes, const char *what,
+                      struct error *err)
+{
     if (!budget_could_fit(budget, bytes, what, err))
         return false;
+    bool modest = held + bytes <= budget->limit / MODEST_DIVISOR;
+    size_t ceiling = budget->limit - (modest ? 0 : budget->limit / RESERVE_DIVISOR);
     size_t used = atomic_load(&budget->used);
     do {
-        if (used > budget->limit - bytes)
+        if (used > ceiling - bytes)
             return fail(err, ERR_BUSY,
                         "%s needs %s of memory, and %s of %s are in use; try again, unload a "
                         "model or raise --max-memory",

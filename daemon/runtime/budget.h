@@ -17,6 +17,10 @@ bool budget_could_fit(const struct budget *budget, uint64_t bytes, const char *w
 /* As budget_could_fit, and fails with ERR_BUSY if it does not fit now. */
 bool budget_take(struct budget *budget, uint64_t bytes, const char *what, struct error *err);
 
+/* The same for one who has `held` bytes already, and is refused sooner if that is much. */
+bool budget_take_more(struct budget *budget, size_t held, uint64_t bytes, const char *what,
+                      struct error *err);
+
 /* Counts memory that is held already, even past the limit. */
 void budget_add(struct budget *budget, size_t bytes);
 

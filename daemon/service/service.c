@@ -143,7 +143,8 @@ bool charge_take(struct peer *peer, struct charge *charge, uint64_t bytes, const
     struct service *service = peer->service;
     if ((!peer->trusted && !check_anonymous(service, bytes, err)) ||
         !budget_could_fit(&service->budget, charge->bytes + bytes, what, err) ||
-        !check_share(peer, charge, bytes, err) || !budget_take(&service->budget, bytes, what, err))
+        !check_share(peer, charge, bytes, err) ||
+        !budget_take_more(&service->budget, peer->held, bytes, what, err))
         return false;
     charge->bytes += (size_t)bytes;
     peer->held += (size_t)bytes;

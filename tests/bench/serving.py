@@ -1,4 +1,4 @@
-"""What the daemon adds around the engine: round trips, start-up, memory, and swapping under load.
+"""What the daemon adds around the engine: round trips, start-up, memory, swaps and many clients.
 
     tests/bench/serving.py [--pair NET PARAM --pair NET PARAM] [--seconds S] [PART...]
 
@@ -10,6 +10,7 @@ import contextlib
 import itertools
 import multiprocessing
 import random
+import selectors
 import socket
 import statistics
 import sys
@@ -22,8 +23,8 @@ from pathlib import Path
 import msgpack
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
-from harness import Daemon, Model
-from rpc import open_socket, raw
+from harness import Daemon, Model, allow_many_files, wait_until
+from rpc import Client, open_socket, raw
 
 MB = 2**20
 
@@ -170,7 +171,112 @@ def swap_memory(folder, models, options):
         )
 
 
-PARTS = {part.__name__: part for part in (round_trip, start_up, swap_latency, swap_memory)}
+def loiter(url, idle, gathered):
+    """Holds idle connections, and a twentieth as many that each send ten bytes a second."""
+    clients = [Client(url) for _ in range(idle + max(idle // 20, 1))]
+    for client in clients:
+        client.call("ping")
+    tricklers = clients[idle:]
+    for client in tricklers:
+        client.send_body(msgpack.packb([0, 1, "infer", [{"input": raw(bytes(MB))}]])[:100])
+    gathered.set()
+    for client in itertools.cycle(tricklers):
+        client.send_body(b"\0")
+        time.sleep(0.1 / len(tricklers))
+
+
+@contextlib.contextmanager
+def crowded(daemon, client, idle):
+    gathered = multiprocessing.Event()
+    process = multiprocessing.Process(target=loiter, args=(daemon.url, idle, gathered))
+    process.start()
+    try:
+        wait_until(lambda: gathered.is_set() or not process.is_alive())
+        yield
+        assert client.call("info")["connections"] > idle + 1
+    finally:
+        process.terminate()
+        process.join()
+    wait_until(lambda: client.call("info")["connections"] == 1)
+
+
+def crowd(folder, _models, options):
+    """One client's p99 beside idle and trickling connections, over its p99 alone, by turns."""
+    with serving(folder) as daemon:
+        client, calls = daemon.connect(), {}
+        for side in (16, 224):
+            model = Model.make(folder / f"side{side}", side=side)
+            client.load(f"side{side}", model)
+            arguments = {"model": f"side{side}", "input": raw(model.frame)}
+            calls[side] = msgpack.packb([0, 1, "infer", [arguments]])
+
+        def measure(call):
+            times, end = [], time.monotonic() + 0.25
+            while time.monotonic() < end or len(times) < 2:
+                elapsed, answer = exchange(client.socket, call)
+                assert msgpack.unpackb(answer)[2] is None
+                times.append(elapsed)
+            return times
+
+        alone, beside = ({side: [] for side in calls} for _ in range(2))
+        for _ in range(options.seconds):
+            for side, call in calls.items():
+                alone[side] += measure(call)
+            with crowded(daemon, client, options.connections):
+                for side, call in calls.items():
+                    beside[side] += measure(call)
+    for side in calls:
+        calm, busy = p99(alone[side]), p99(beside[side])
+        print(
+            f"{side}x{side}: p99 {calm:.0f} us alone, {busy:.0f} us in the crowd: "
+            f"{busy / calm:.2f}x of {len(beside[side])} frames"
+        )
+
+
+def frames_a_second(daemon, count, call):
+    """With one frame in flight on each of `count` connections."""
+    with contextlib.ExitStack() as stack:
+        selector = stack.enter_context(selectors.DefaultSelector())
+        for _ in range(count):
+            client = stack.enter_context(Client(daemon.url))
+            client.call("ping")
+            selector.register(client.socket, selectors.EVENT_READ, client)
+        start, frames = time.monotonic(), 0
+        for key in selector.get_map().values():
+            key.data.send_body(call)
+        while selector.get_map():
+            for key, _ in selector.select():
+                assert key.data.receive()[1] is None
+                frames += 1
+                if time.monotonic() < start + 0.5:
+                    key.data.send_body(call)
+                else:
+                    selector.unregister(key.fileobj)
+        return frames / (time.monotonic() - start)
+
+
+def connections(folder, models, options):
+    """Throughput with a frame in flight on each of many connections, over that on 8, by turns."""
+    many = options.connections
+    with serving(folder, "--max-queue", max(many, 8)) as daemon:
+        frame = frame_for(daemon.connect().load("m", models[0]))
+        call = msgpack.packb([0, 1, "infer", [{"model": "m", "input": raw(frame)}]])
+        rounds = [
+            [frames_a_second(daemon, count, call) for count in (8, many)]
+            for _ in range(options.seconds)
+        ]
+    few_rate, many_rate = map(statistics.median, zip(*rounds))
+    ratios = sorted(after / before for before, after in rounds)
+    print(
+        f"{few_rate:.0f} frames/s on 8, {many_rate:.0f} on {many}: "
+        f"{statistics.median(ratios):.2f}x ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+    )
+
+
+PARTS = {
+    part.__name__: part
+    for part in (round_trip, start_up, swap_latency, swap_memory, crowd, connections)
+}
 
 
 def main():
@@ -179,7 +285,9 @@ def main():
     parser.add_argument("--pair", nargs=2, action="append", type=Path, metavar=("NET", "PARAM"))
     parser.add_argument("--seconds", type=int, default=5)
     parser.add_argument("--swaps", type=int, default=1000)
+    parser.add_argument("--connections", type=int, default=1000)
     options = parser.parse_args()
+    allow_many_files()
     if set(options.parts) - set(PARTS) or len(options.pair or "..") != 2 or options.swaps < 60:
         parser.error("name known parts, no or two pairs with the same input, and 60 swaps or more")
     with tempfile.TemporaryDirectory() as scratch:

@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import resource
 import signal
 import subprocess
 import termios
@@ -53,6 +54,11 @@ def run(name, *words, status=0, env=None, text=True, **options):
     assert not SANITIZER_REPORT.search(errors), errors
     assert status in (None, done.returncode), f"{name} exited with {done.returncode}:\n{errors}"
     return done
+
+
+def allow_many_files():
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def wait_until(condition, what="the condition"):

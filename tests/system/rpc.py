@@ -57,8 +57,11 @@ class Client:
     def close(self):
         self.socket.close()
 
+    def framed(self, body):
+        return body
+
     def send_body(self, body):
-        self.socket.sendall(body)
+        self.socket.sendall(self.framed(body))
 
     def send(self, method, /, **arguments):
         """Returns the call's id."""
@@ -122,9 +125,9 @@ class SpClient(Client):
             data += self.read_some(min(size - len(data), 1 << 20))
         return bytes(data)
 
-    def send_body(self, body):
+    def framed(self, body):
         length = struct.pack(">Q", len(self.backtrace) + len(body))
-        self.socket.sendall(self.kind + length + self.backtrace + body)
+        return self.kind + length + self.backtrace + body
 
     def receive(self):
         assert self.read_exactly(len(self.kind)) == self.kind

@@ -1,0 +1,74 @@
+"""Steers tests/reliability/inject.c, which fails a running program's allocations and disk calls."""
+
+import contextlib
+import ctypes
+import mmap
+import os
+
+from harness import program
+
+ALLOCATE, CREATE, WRITE, SYNC, RENAME, REMOVE, READ = (1 << bit for bit in range(7))
+CHANGES = CREATE | WRITE | SYNC | RENAME | REMOVE
+KILL = 0  # in place of an errno
+
+
+class Plan(ctypes.Structure):
+    """struct fault_plan, whose header explains the fields."""
+
+    _fields_ = (
+        *(
+            (n, ctypes.c_int32)
+            for n in ("calls", "passes", "lasting", "error", "strikes", "blocks")
+        ),
+        *((n, ctypes.c_char * 256) for n in ("culprit", "spared")),
+        *((n, ctypes.c_char * 1024) for n in ("prefix", "journal")),
+    )
+
+
+class Faults:
+    """Start a program with `env`. Its disk calls count if their path begins with `prefix`."""
+
+    def __init__(self, folder, prefix=""):
+        path = folder / "faults"
+        path.write_bytes(bytes(ctypes.sizeof(Plan)))
+        with open(path, "r+b") as file:
+            self.plan = Plan.from_buffer(mmap.mmap(file.fileno(), 0))
+        self.plan.prefix = bytes(prefix) if prefix else b""
+        self.env = {
+            "LD_PRELOAD": str(program("libinject.so")),
+            "TIDLD_FAULTS": str(path),
+            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+        }
+
+    @contextlib.contextmanager
+    def failing(self, calls, error, passes=0, lasting=True):
+        """Within it, `passes` calls of these kinds succeed, and then one fails, or all do."""
+        plan = self.plan
+        plan.passes, plan.error, plan.lasting, plan.strikes = passes, error, lasting, 0
+        plan.calls = calls
+        try:
+            yield
+        finally:
+            plan.calls = 0
+
+    @property
+    def struck(self):
+        return self.plan.strikes > 0
+
+    @property
+    def culprit(self):
+        return os.path.basename(self.plan.culprit.decode())
+
+
+def listed(client):
+    """{name: (active version, all versions)}"""
+    return {m["name"]: (m["active"], m["versions"]) for m in client.call("model.list")["models"]}
+
+
+def attempt(client, method, /, **arguments):
+    """A call's (error, result), or None if the connection was closed instead."""
+    try:
+        client.send(method, **arguments)
+        return client.receive()[1:]
+    except ConnectionError:
+        return None

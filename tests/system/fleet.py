@@ -18,6 +18,24 @@ def server_options(servers):
 
 
 @contextlib.contextmanager
+def running_haproxy(folder, config, listeners):
+    """The configuration may bind to these sockets as fd@N."""
+    (folder / "haproxy.cfg").write_text(config)
+    with open(folder / "haproxy.log", "wb") as log:
+        process = subprocess.Popen(
+            [HAPROXY, "-db", "-f", folder / "haproxy.cfg"],
+            pass_fds=[listener.fileno() for listener in listeners],
+            stdout=log,
+            stderr=log,
+        )
+    try:
+        yield
+    finally:
+        process.kill()
+        process.wait()
+
+
+@contextlib.contextmanager
 def haproxy(folder, daemons):
     """Runs deploy/haproxy.cfg with these daemons as its boards, and gives its URL."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -26,19 +44,8 @@ def haproxy(folder, daemons):
         config, boards = re.subn(r"192\.0\.2\.\d:5729", lambda _: next(addresses), config)
         config, binds = re.subn(r"bind \S+", f"bind fd@{listener.fileno()}", config)
         assert (boards, binds) == (len(daemons), 1)
-        (folder / "haproxy.cfg").write_text(config)
-        with open(folder / "haproxy.log", "wb") as log:
-            process = subprocess.Popen(
-                [HAPROXY, "-db", "-f", folder / "haproxy.cfg"],
-                pass_fds=[listener.fileno()],
-                stdout=log,
-                stderr=log,
-            )
-        try:
+        with running_haproxy(folder, config, [listener]):
             url = f"tcp://127.0.0.1:{listener.getsockname()[1]}"
             with Client(url) as client:
                 client.call("ping")  # waits until the proxy has started
             yield url
-        finally:
-            process.kill()
-            process.wait()

@@ -1,0 +1,118 @@
+"""No descriptors left, clients that vanish at any byte, and SIGTERM at awkward moments."""
+
+import contextlib
+import os
+import resource
+import signal
+import socket
+import struct
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import msgpack
+import pytest
+from faults import attempt, listed
+from harness import wait_until
+from rpc import PATIENCE, raw
+
+
+@contextlib.contextmanager
+def no_descriptors_left(daemon):
+    pid = daemon.process.pid
+    taken = set(map(int, os.listdir(f"/proc/{pid}/fd")))
+    lowest_free = min(set(range(len(taken) + 1)) - taken)
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (lowest_free, limits[1]))
+    yield
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+
+
+def test_without_descriptors_frames_flow_and_nothing_is_lost(start_daemon, make_model, tmp_path):
+    (tmp_path / "tokens").write_text("admin secret\n")
+    flags = ("--store", tmp_path / "store", "--tokens", tmp_path / "tokens", "--max-standby", 0)
+    daemon = start_daemon(*flags)
+    client, models = daemon.connect("secret"), [make_model(seed=n, side=16) for n in (1, 2, 3)]
+    for model in models[:2]:
+        client.load("m", model)
+    client.call("model.activate", name="m", version=2)  # waits for the loader to be idle
+
+    with no_descriptors_left(daemon):
+        for method, arguments in [
+            ("model.load", {"net": models[2].net, "param": models[2].param}),
+            ("model.activate", {"version": 1}),
+            ("model.delete", {"version": 1}),
+        ]:
+            error = client.refusal(method, name="m", **arguments)
+            assert (error.code, "Too many open files" in error.message) == ("unavailable", True)
+        daemon.process.send_signal(signal.SIGHUP)
+        daemon.wait_for_log("the old tokens stay")
+        for _ in range(3):
+            assert attempt(daemon.connect(), "ping") is None  # turned away, not left waiting
+        assert client.infer("m", models[0].frame)["version"] == 2
+        assert client.call("info")["store"]["damaged"] == 0
+
+    client = daemon.connect("secret")
+    assert listed(client) == {"m": (2, [1, 2])}
+    assert client.call("model.rollback", name="m")["active"] == 1
+
+
+@pytest.mark.concurrent
+@pytest.mark.parametrize("sp", [False, True], ids=["bare", "nanomsg"])
+def test_a_client_may_vanish_at_any_byte(daemon, client, make_model, sp):
+    model = make_model(side=64)
+    client.load("m", model)
+    before = client.call("info")["memory"]["used_bytes"], daemon.descriptors()
+    call = msgpack.packb([0, 1, "infer", [{"model": "m", "input": raw(model.frame)}]])
+    for cut in [*range(64), 8191, 8192, 8193, len(call) - 1]:
+        with daemon.connect(sp=sp) as leaver:
+            leaver.socket.sendall(leaver.framed(call) + leaver.framed(call)[:cut])
+            if cut % 2:
+                reset = struct.pack("ii", 1, 0)
+                leaver.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, reset)
+    assert daemon.connect().infer("m", model.frame)["version"] == 1
+    daemon.clients[-1].close()
+    wait_until(
+        lambda: (client.call("info")["memory"]["used_bytes"], daemon.descriptors()) == before
+    )
+
+
+@pytest.mark.concurrent
+def test_sigterm_amid_streams_and_swaps_and_a_deaf_client(start_daemon, make_model, tmp_path):
+    """Each stream ends in a refusal or a closed connection, with no gap and no wrong answer."""
+    flags = ("--store", tmp_path, "--max-standby", 0)
+    daemon = start_daemon(*flags, "--drain-seconds", 0)
+    admin, mask = daemon.connect(), make_model("segmenter", side=128)
+    models, expected = [make_model(seed=n, side=16) for n in (1, 2)], {}
+    for version, model in enumerate(models, 1):
+        admin.load("m", model)
+        expected[version] = admin.infer("m", models[0].frame)["outputs"]
+    admin.load("mask", mask)
+    deaf = daemon.connect()
+    for _ in range(20):
+        deaf.send("infer", model="mask", input=raw(mask.frame), trace=True)
+    under_way = threading.Semaphore(0)
+
+    def until_stopped(client, next_call):
+        results = []
+        while (answer := next_call(client, len(results))) and not answer[0]:
+            results.append(answer[1])
+            if len(results) == 3:
+                under_way.release()
+        assert not answer or answer[0]["code"] == "unavailable"
+        return results
+
+    def frame(client, _):
+        return attempt(client, "infer", model="m", input=raw(models[0].frame))
+
+    def swap(client, count):
+        return attempt(client, "model.activate", name="m", version=count % 2 + 1)
+
+    with ThreadPoolExecutor(5) as pool:
+        streams = [pool.submit(until_stopped, daemon.connect(sp=n % 2), frame) for n in range(4)]
+        swaps = pool.submit(until_stopped, admin, swap)
+        ready = all(under_way.acquire(timeout=PATIENCE) for _ in range(5))
+        daemon.process.terminate()
+    assert (ready, daemon.process.wait(PATIENCE)) == (True, 0)
+    for result in (result for stream in streams for result in stream.result()):
+        assert result["outputs"] == expected[result["version"]]
+    assert listed(start_daemon(*flags).connect())["m"][0] == swaps.result()[-1]["active"]

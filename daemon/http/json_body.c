@@ -4,6 +4,7 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "engine/package/json_text.h"
 #include "proto/json/json.h"
 
 enum {
@@ -161,9 +162,9 @@ static json_t *parse_skeleton(const struct json_body *body, struct span text, st
     write_skeleton(body, text, &skeleton);
     json_error_t problem = {0};
     json_t *json = skeleton.failed ? NULL
-                                   : json_loadb(buffer_text(&skeleton), skeleton.size,
-                                                JSON_REJECT_DUPLICATES, &problem);
-    if (!json && problem.text[0] && json_error_code(&problem) != json_error_out_of_memory)
+                                   : json_text_parse(buffer_text(&skeleton), skeleton.size,
+                                                     JSON_REJECT_DUPLICATES, &problem);
+    if (!json && problem.text[0])
         error_set(err, ERR_INVALID_ARGUMENT, "the body is not valid JSON: %s", problem.text);
     else if (!json)
         error_no_memory(err, skeleton.size);

@@ -13,7 +13,7 @@
 
 struct parse {
     struct pool pool;
-    struct error *err;
+    struct error err;
     jmp_buf no_memory;
 };
 
@@ -23,7 +23,7 @@ static void *allocate(size_t size)
 {
     if (!current)
         return malloc(size);
-    void *block = pool_alloc(&current->pool, size, 1, current->err);
+    void *block = pool_alloc(&current->pool, size, 1, &current->err);
     if (!block)
         longjmp(current->no_memory, 1);
     return block;
@@ -40,30 +40,23 @@ static void take_over_allocation(void)
     json_set_alloc_funcs(allocate, release);
 }
 
-static json_t *parse_into_pool(struct parse *parse, const char *text)
+static json_t *parse_into_pool(const char *text, size_t size, size_t flags, json_error_t *problem)
 {
-    if (setjmp(parse->no_memory))
+    if (setjmp(current->no_memory))
         return NULL;
-    json_error_t problem;
-    json_t *json = json_loads(text, 0, &problem);
-    if (!json)
-        error_set(parse->err, ERR_INVALID_MODEL, "line %d, column %d is not valid JSON: %s",
-                  problem.line, problem.column, problem.text);
-    return json;
+    return json_loadb(text, size, flags, problem);
 }
 
-json_t *json_text_parse(const char *text, struct error *err)
+json_t *json_text_parse(const char *text, size_t size, size_t flags, json_error_t *problem)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, take_over_allocation);
 
-    struct parse parse = {.err = err};
+    struct parse parse = {0};
     current = &parse;
-    json_t *pooled = parse_into_pool(&parse, text);
+    json_t *pooled = parse_into_pool(text, size, flags, problem);
     current = NULL;
-    json_t *json = pooled ? json_deep_copy(pooled) : NULL;
-    if (pooled && !json)
-        error_no_memory(err, parse.pool.size);
+    json_t *json = json_deep_copy(pooled);
     pool_free(&parse.pool);
     return json;
 }

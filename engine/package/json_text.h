@@ -3,7 +3,5 @@
 
 #include <jansson.h>
 
-#include "base/error.h"
-
-/* A new reference. Fails with ERR_INVALID_MODEL, naming the place, or for want of memory. */
-json_t *json_text_parse(const char *text, struct error *err);
+/* Use it in place of json_loadb. If memory runs out, the problem's text is empty. */
+json_t *json_text_parse(const char *text, size_t size, size_t flags, json_error_t *problem);

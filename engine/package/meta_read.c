@@ -16,7 +16,13 @@ json_t *meta_load_json(struct bytes content, struct error *err)
 {
     struct pool scratch = {0};
     const char *text = text_decode(&scratch, content, err);
-    json_t *json = text ? json_text_parse(text, err) : NULL;
+    json_error_t problem = {0};
+    json_t *json = text ? json_text_parse(text, strlen(text), 0, &problem) : NULL;
+    if (text && !json && problem.text[0])
+        error_set(err, ERR_INVALID_MODEL, "line %d, column %d is not valid JSON: %s", problem.line,
+                  problem.column, problem.text);
+    else if (text && !json)
+        error_no_memory(err, content.size);
     pool_free(&scratch);
     return json;
 }

@@ -111,7 +111,8 @@ json_t *meta_to_json(const struct meta *meta, struct error *err)
         json_put(&json, "source", source);
     }
     put_lists(&json, meta);
-    json_t *others = meta->other_keys ? json_text_parse(meta->other_keys, err) : json_object();
+    const char *text = meta->other_keys ? meta->other_keys : "{}";
+    json_t *others = json_text_parse(text, strlen(text), 0, NULL);
     bool ok = json && others && json_object_update(json, others) == 0;
     json_decref(others);
     if (ok)

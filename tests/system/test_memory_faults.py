@@ -163,7 +163,7 @@ def test_an_answer_that_has_to_wait_for_the_socket(start_daemon, make_model, fau
 
 
 @pytest.mark.heavy
-def test_start_up(start_daemon, make_model, faults, tmp_path):
+def test_starting_and_stopping(start_daemon, make_model, faults, tmp_path):
     """It starts or says why not. Either way, no stored version is taken for damaged."""
     store, tokens = tmp_path / "store", tmp_path / "tokens"
     daemon = start_daemon("--store", store, env=faults.env)
@@ -179,9 +179,10 @@ def test_start_up(start_daemon, make_model, faults, tmp_path):
             process = subprocess.Popen(
                 command, stderr=subprocess.PIPE, text=True, env=environment(faults.env)
             )
-            lines = list(itertools.takewhile(lambda line: "ready with" not in line, process.stderr))
-        process.terminate()
-        log = "".join(lines) + process.communicate(timeout=PATIENCE)[1]
+            log = process.stderr.readline()
+            if not log.startswith("tidld: error"):  # the signal now waits until it is ready
+                process.terminate()
+            log += process.communicate(timeout=PATIENCE)[1]
         where = f"allocation {passes}, in {faults.culprit}:\n{log}"
         if process.returncode == -signal.SIGABRT and faults.culprit.startswith("libuv"):
             aborts.append(passes)

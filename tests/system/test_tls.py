@@ -67,7 +67,8 @@ def test_tidlctl_works_through_the_tunnel(guarded, keys, tidlctl, make_model):
 def test_the_boards_port_speaks_only_tls(guarded, keys):
     with tunnel(guarded, keys, keys) as (url, _):
         with Client(url) as plain:
-            plain.send("ping", padding=bytes(100))
+            plain.send("ping")
+            plain.socket.shutdown(socket.SHUT_WR)
             with contextlib.suppress(ConnectionError):
                 assert plain.socket.recv(1) in (b"", b"\x15")  # the end, or a TLS alert
         with Client(url, "secret") as client:

@@ -52,7 +52,7 @@ void http_connection_accept(struct http_server *server, int fd, const struct soc
                             socklen_t size);
 
 /* The library's MHD_NotifyConnectionCallback. */
-void http_connection_notify(void *server, struct MHD_Connection *library, void **context,
+void http_connection_notify(void *context, struct MHD_Connection *library, void **own,
                             enum MHD_ConnectionNotificationCode event);
 
 void http_connection_enter(struct http_connection *connection, enum http_phase phase);

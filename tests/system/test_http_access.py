@@ -253,10 +253,10 @@ def test_sigterm_answers_every_request(start_daemon, make_model):
     web.get("/v2/health/ready")
 
     def accepted():
-        queued = rpc.call("info")["cores"][0]["waiting"]
-        return queued and queued + rpc.call("stats", model="m")["frames"] >= len(waiting) - 1
+        done = rpc.call("stats", model="m")["frames"]
+        return done + rpc.call("info")["cores"][0]["waiting"] >= len(waiting) - 1  # one runs
 
-    wait_until(lambda: accepted() or rpc.call("stats", model="m")["frames"] == len(waiting))
+    wait_until(accepted)
     web.daemon.process.send_signal(signal.SIGTERM)
     statuses = sorted(read_reply(bare).status for bare in waiting)
     assert statuses[:-1] == [200] * (len(waiting) - 1)

@@ -103,7 +103,7 @@ static bool write_tensor(struct answering *answering, const struct wanted_output
     buffer_printf(json, "%d,%d,%d],\"parameters\":{\"scale\":%.17g", SHAPE_ARGS(tensor->shape),
                   as_reals ? 1 : output->scale);
     if (wanted->binary) {
-        buffer_printf(json, ",\"binary_data_size\":%llu}}", (unsigned long long)(count * width));
+        buffer_printf(json, ",\"binary_data_size\":%llu}}", (unsigned long long)count * width);
         append_binary(&answering->binary, output, as_reals);
     } else {
         buffer_printf(json, "},\"data\":[");

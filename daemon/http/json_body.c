@@ -8,8 +8,8 @@
 #include "proto/json/json.h"
 
 enum {
-    TREE_BYTES_PER_VALUE = 256, /* jansson's node, and later msgpack's */
-    TREE_COPIES = 5,            /* of each string, on its way through both */
+    TREE_BYTES_PER_VALUE = 512, /* jansson's node and its copy, and later msgpack's */
+    TREE_COPIES = 8,            /* of each string, on its way through both */
 };
 
 static bool is_blank(uint8_t byte)

@@ -198,7 +198,7 @@ bool equalise(struct profile *profile, int weight_bits, struct error *err)
         }
         move_gains(&eq);
     }
-    ok = ok && level_tensors(&pool, profile, eq.kin, err);
+    ok = ok && level_tensors(&pool, profile, err);
     pool_free(&pool);
     return ok;
 }

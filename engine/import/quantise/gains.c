@@ -4,6 +4,10 @@
 
 #define MOST_GAIN 4096.0
 
+/* Beyond these no Q gives an output enough levels. */
+#define LEAST_OUTPUT_REACH 0.001
+#define MOST_OUTPUT_REACH 32000.0
+
 struct families {
     const struct profile *profile;
     struct kinship *kin;
@@ -102,7 +106,7 @@ struct kinship *find_families(struct pool *pool, const struct profile *profile, 
 /* Tensors that layers without weights connect can only be scaled together. */
 struct cluster {
     int parent;
-    bool fixed;
+    bool fixed, has_output, has_relu6;
     double reach;
 };
 
@@ -129,28 +133,55 @@ static void form_clusters(const struct graph *graph, struct cluster *clusters)
     }
 }
 
-bool level_tensors(struct pool *pool, struct profile *profile, const struct kinship *kin,
-                   struct error *err)
+static bool needs_real_values(const struct node *node)
+{
+    return node->type == NODE_INPUT || node->type == NODE_SOFTMAX || node->type == NODE_ARGMAX ||
+           node->type == NODE_DETECTION ||
+           (node->type == NODE_ELTWISE && node->op == ELTWISE_PRODUCT);
+}
+
+static void survey_clusters(const struct profile *profile, struct cluster *clusters)
+{
+    const struct graph *graph = profile->graph;
+    for (int i = 0; i < graph->node_count; i++) {
+        struct cluster *cluster = cluster_of(clusters, graph->nodes[i].outputs[0]);
+        cluster->fixed |= needs_real_values(&graph->nodes[i]);
+        cluster->has_relu6 |= graph->nodes[i].activation == ACT_RELU6;
+    }
+    for (int i = 0; i < graph->output_count; i++) {
+        struct cluster *cluster = cluster_of(clusters, graph->outputs[i]);
+        cluster->has_output = true;
+        cluster->fixed |= !profile->tensors[graph->outputs[i]].channels; /* to record a gain in */
+    }
+    for (int i = 0; i < graph->tensor_count; i++) {
+        const struct channel *channels = profile->tensors[i].channels;
+        struct cluster *cluster = cluster_of(clusters, i);
+        for (int c = 0; channels && c < graph->tensors[i].shape.c; c++)
+            cluster->reach = MAX(cluster->reach, channels[c].reach * channels[c].gain);
+    }
+}
+
+static double levelling_gain(const struct cluster *cluster)
+{
+    bool fits_a_q = cluster->reach > LEAST_OUTPUT_REACH && cluster->reach < MOST_OUTPUT_REACH;
+    if (cluster->fixed || cluster->reach <= 0 || (cluster->has_output && fits_a_q))
+        return 1;
+    double gain = CLAMP(cluster->reach, 1, 16) / cluster->reach;
+    return cluster->has_relu6 ? MAX(gain, 1) : gain;
+}
+
+bool level_tensors(struct pool *pool, struct profile *profile, struct error *err)
 {
     const struct graph *graph = profile->graph;
     struct cluster *clusters = POOL_NEW(pool, struct cluster, (uint64_t)graph->tensor_count, err);
     if (!clusters)
         return false;
     form_clusters(graph, clusters);
-    for (int i = 0; i < graph->tensor_count; i++) {
-        const struct channel *channels = profile->tensors[i].channels;
-        struct cluster *cluster = cluster_of(clusters, i);
-        for (int c = 0; channels && c < graph->tensors[i].shape.c; c++) {
-            const struct kinship *head = &kin[kin[&channels[c] - profile->channels].head];
-            cluster->fixed |= head->low > 1 / MOST_GAIN;
-            cluster->reach = MAX(cluster->reach, channels[c].reach * channels[c].gain);
-        }
-    }
+    survey_clusters(profile, clusters);
     for (int i = 0; i < graph->tensor_count; i++) {
         struct channel *channels = profile->tensors[i].channels;
-        const struct cluster *cluster = cluster_of(clusters, i);
-        for (int c = 0; channels && !cluster->fixed && c < graph->tensors[i].shape.c; c++)
-            channels[c].gain *= CLAMP(cluster->reach, 1, 16) / MAX(cluster->reach, 1e-9);
+        for (int c = 0; channels && c < graph->tensors[i].shape.c; c++)
+            channels[c].gain *= levelling_gain(cluster_of(clusters, i));
     }
     return true;
 }

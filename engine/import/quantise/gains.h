@@ -18,10 +18,9 @@ struct kinship *find_families(struct pool *pool, const struct profile *profile, 
 
 /*
  * Scales whole tensors, where nothing fixes their scale, so that their Qs are neither so low that
- * rounding them matters nor beyond the format.
+ * rounding them matters nor beyond the format. An output keeps its scale if any Q can hold it.
  */
-bool level_tensors(struct pool *pool, struct profile *profile, const struct kinship *kin,
-                   struct error *err);
+bool level_tensors(struct pool *pool, struct profile *profile, struct error *err);
 
 /* Sets every channel's gain so that the rounding noise expected at the outputs is least. */
 bool equalise(struct profile *profile, int weight_bits, struct error *err);

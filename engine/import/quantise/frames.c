@@ -1,6 +1,7 @@
 #include "engine/import/quantise/frames.h"
 
 #include <errno.h>
+#include <math.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -104,6 +105,29 @@ void frames_close(struct frames *frames)
     if (frames->raw)
         fclose(frames->raw);
     frames->raw = NULL;
+}
+
+bool raise_contrast(const struct net *net, uint8_t *frame)
+{
+    const double vivid_deviation = 70, most_gain = 3;
+    const struct tensor *input = &net->tensors[net->inputs[0]];
+    size_t count = shape_count(input->shape);
+    double sum = 0, squares = 0;
+    for (size_t i = 0; i < count; i++) {
+        double value = element_value(input->dtype, frame[i]);
+        sum += value;
+        squares += value * value;
+    }
+    double mean = sum / (double)count, variance = squares / (double)count - mean * mean;
+    double gain = MIN(vivid_deviation / sqrt(MAX(variance, 1)), most_gain);
+    if (gain < 1.1)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        double value = mean + gain * (element_value(input->dtype, frame[i]) - mean);
+        frame[i] =
+            (uint8_t)lround(CLAMP(value, dtype_lowest(input->dtype), dtype_highest(input->dtype)));
+    }
+    return true;
 }
 
 static const uint8_t *feed_input(const struct tensor *input, const struct input_format *format,

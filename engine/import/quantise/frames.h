@@ -27,6 +27,9 @@ bool frames_next(struct frames *frames, uint8_t *frame, struct error *err);
 
 void frames_close(struct frames *frames);
 
+/* Gives a frame the contrast of a vivid photograph. Returns false if it has that already. */
+bool raise_contrast(const struct net *net, uint8_t *frame);
+
 /* Gives a frame to a runner of the lowered graph, or normalised to one of the `source` graph. */
 void feed_lowered(const struct lowered *lowered, struct float_runner *runner, const uint8_t *frame);
 void feed_source(const struct lowered *lowered, const struct graph *source,

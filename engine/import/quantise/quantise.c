@@ -12,6 +12,7 @@ enum {
     SAMPLE_BYTES = 256 << 20, /* for all their tensors, of which few are alive at once */
     HOLD_OUT_FROM = 20,       /* with fewer pictures, none can be spared */
     HOLD_OUT_EVERY = 10,
+    FEW_PICTURES = 8, /* with fewer, all may happen to be dull */
     MOST_MEASURED = 32,
 };
 
@@ -72,10 +73,27 @@ static bool read_validation(struct calibration *c, struct frames *frames, struct
     return true;
 }
 
+static void profile_frame(struct calibration *c, bool sampled)
+{
+    feed_lowered(c->import->lowered, c->runner, c->frame);
+    float_runner_run(c->runner);
+    profile_add(&c->profile, c->runner, sampled);
+}
+
+/* Ranges from a few dull pictures would clip ordinary ones, so vivid copies count as well. */
+static void profile_vivid_copies(struct calibration *c)
+{
+    size_t size = net_frame_bytes(c->import->net);
+    for (size_t i = 0; i < c->sampled.count; i++) {
+        memcpy(c->frame, c->sampled.bytes + i * size, size);
+        if (raise_contrast(c->import->net, c->frame))
+            profile_frame(c, false);
+    }
+}
+
 static bool profile_frames(struct calibration *c, struct frames *frames, struct error *err)
 {
-    const struct lowered *lowered = c->import->lowered;
-    size_t size = net_frame_bytes(&lowered->net), total = frames->count;
+    size_t size = net_frame_bytes(c->import->net), total = frames->count;
     uint8_t *frame = c->frame;
     bool holds_out = c->held_out.count == 0 && total >= HOLD_OUT_FROM;
     if (holds_out && !make_room(c, &c->held_out, MIN(total / HOLD_OUT_EVERY, MOST_MEASURED), err))
@@ -95,10 +113,11 @@ static bool profile_frames(struct calibration *c, struct frames *frames, struct 
         bool sampled = is_picked(&c->sampled, c->profile.frames, profiled);
         if (sampled)
             keep(&c->sampled, frame, size);
-        feed_lowered(lowered, c->runner, frame);
-        float_runner_run(c->runner);
-        profile_add(&c->profile, c->runner, sampled);
+        profile_frame(c, sampled);
     }
+    c->import->calibrated_on = c->profile.frames;
+    if (total < FEW_PICTURES)
+        profile_vivid_copies(c);
     return profile_finish(&c->profile, err);
 }
 
@@ -108,7 +127,6 @@ static bool quantise_to(struct calibration *c, int bits, struct error *err)
     struct sweep_inputs inputs = {&c->profile, c->runner, c->sampled.bytes, bits, c->progress};
     const struct kept_frames *measured = c->held_out.count ? &c->held_out : &c->sampled;
     import->weight_bits = bits;
-    import->calibrated_on = c->profile.frames;
     import->held_out = c->held_out.count > 0;
     import->measured_on = MIN(measured->count, MOST_MEASURED);
     return equalise(&c->profile, bits, err) &&

@@ -21,10 +21,22 @@ static bool only_picks(const struct node *node)
     return ones == node->biases.count;
 }
 
+/* A deconvolution that only repeats or blends pixels. */
+static bool only_enlarges(const struct node *node)
+{
+    bool enlarges = node->type == NODE_DECONVOLUTION && !node->learned;
+    for (size_t i = 0; enlarges && i < node->weights.count; i++)
+        enlarges = node->weights.data[i] >= 0;
+    for (size_t i = 0; enlarges && i < node->biases.count; i++)
+        enlarges = node->biases.data[i] >= 0;
+    return enlarges;
+}
+
 static bool keeps_sign(const struct node *node)
 {
     return node->type == NODE_POOLING || node->type == NODE_CONCAT || node->type == NODE_SLICE ||
-           node->type == NODE_CROP || node->type == NODE_ELTWISE || only_picks(node);
+           node->type == NODE_CROP || node->type == NODE_ELTWISE || only_picks(node) ||
+           only_enlarges(node);
 }
 
 static bool merge_pick(struct graph *graph, const struct node *pick, struct node *reader,
@@ -48,13 +60,16 @@ bool pass_merge_shuffles(struct graph *graph, struct error *err)
     if (!nonnegative)
         return false;
     for (int i = 0; i < graph->node_count; i++) {
-        const struct node *node = &graph->nodes[i];
+        struct node *node = &graph->nodes[i];
         bool passes_sign_on = keeps_sign(node);
         for (int j = 0; j < node->input_count; j++)
             passes_sign_on &= nonnegative[node->inputs[j]];
         for (int j = 0; j < node->output_count; j++)
             nonnegative[node->outputs[j]] =
                 passes_sign_on || node->activation == ACT_RELU || node->activation == ACT_RELU6;
+        /* A ReLU changes nothing here but the type, and u8 has twice the levels. */
+        if (passes_sign_on && node->type == NODE_DECONVOLUTION && node->activation == ACT_NONE)
+            node->activation = ACT_RELU;
 
         bool linear =
             node->activation == ACT_NONE || (node->activation == ACT_RELU && passes_sign_on);

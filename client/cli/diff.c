@@ -61,7 +61,11 @@ static bool open_subjects(struct diff *diff, struct error *err)
         if (subject->kind == SUBJECT_PACKAGE || subject->kind == SUBJECT_SERVED)
             diff->described = i;
     }
-    const struct subject *tested = &diff->subjects[TESTED];
+    struct subject *tested = &diff->subjects[TESTED];
+    if (tested->kind == SUBJECT_SOURCE) { /* two sources get one input, whatever their formats */
+        tested->meta = diff->subjects[REFERENCE].meta;
+        tested->input.dtype = diff->subjects[REFERENCE].input.dtype;
+    }
     if (diff->subjects[REFERENCE].kind == SUBJECT_SOURCE && tested->kind == SUBJECT_DUMPS &&
         diff->described < 0)
         log_warning(

@@ -25,6 +25,7 @@ struct evidence {
     bool constant;   /* the output has one value throughout */
     bool reversed;   /* the first three planes match in the opposite order */
     double farthest; /* in steps */
+    int32_t other_q; /* an 8-bit reference's, if it differs; else 0 */
 };
 
 struct compared_layer {

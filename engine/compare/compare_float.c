@@ -42,13 +42,18 @@ bool trace_run_float(struct pool *pool, const struct graph *graph, const float *
     for (int n = 0; ok && n < graph->node_count; n++) {
         const struct node *node = &graph->nodes[n];
         for (int o = 0; ok && o < node->output_count; o++) {
-            int t = node->outputs[o];
+            int t = node->outputs[o], reader = graph_sole_reader(graph, t);
             struct tensor tensor = {t, n, DTYPE_F32, graph->tensors[t].shape};
             uint8_t *data =
                 pool_copy(pool, float_runner_tensor(runner, t), tensor_bytes(&tensor), err);
-            trace->items[trace->count++] = (struct traced){
-                tensor, data, .name = node->name, .type = node_type_name(node->type),
-                .described.source = graph->tensors[t].name};
+            trace->items[trace->count++] =
+                (struct traced){tensor,
+                                data,
+                                .name = node->name,
+                                .type = node_type_name(node->type),
+                                .described.source = graph->tensors[t].name,
+                                .partial = node->input_count && reader >= 0 &&
+                                           graph->nodes[reader].type == NODE_AFFINE};
             ok = data != NULL;
         }
     }
@@ -72,8 +77,9 @@ static struct likeness likeness_of(const struct traced *traced, enum dtype dtype
         own += element * element;
         other += (double)values[i] * values[i];
     }
-    return own * other > 0 ? (struct likeness){both / sqrt(own * other), both / other}
-                           : (struct likeness){0};
+    /* Real values must agree in size as well as in direction. */
+    double norm = dtype == DTYPE_F32 ? (own + other) / 2 : sqrt(own * other);
+    return own * other > 0 ? (struct likeness){both / norm, both / other} : (struct likeness){0};
 }
 
 /* Pairs a tensor with the most alike of its size. That also tells a dump's type and Q. */
@@ -125,7 +131,7 @@ static int *pair_tensors(struct pool *pool, const struct graph *graph,
         named += fits;
     }
     for (int i = 0; named <= graph->input_count && i < tested->count; i++) {
-        if (pairs[i] < 0)
+        if (pairs[i] < 0 && !tested->items[i].partial)
             pairs[i] = pair_by_values(graph, runner, taken, &tested->items[i]);
         if (pairs[i] >= 0)
             taken[pairs[i]] = true;
@@ -133,9 +139,22 @@ static int *pair_tensors(struct pool *pool, const struct graph *graph,
     return pairs;
 }
 
+/* A ReLU after a max pooling may as well come before it, as part of the convolution. */
+static bool is_rectified_early(const struct graph *graph, const struct node *node,
+                               const struct traced *traced)
+{
+    int reader = graph_sole_reader(graph, node->outputs[0]);
+    if (reader < 0 || traced->tensor.dtype != DTYPE_U8 || node->type == NODE_INPUT ||
+        !node_is_max_pooling(&graph->nodes[reader]))
+        return false;
+    reader = graph_sole_reader(graph, graph->nodes[reader].outputs[0]);
+    return reader >= 0 && graph->nodes[reader].activation == ACT_RELU;
+}
+
 /* Measures one tensor, and puts the tested run's values in its place in `disturbed`. */
-static bool compare_tensor(struct pool *pool, const struct node *node, const float *reference,
-                           float *disturbed, struct compared_layer *layer, struct error *err)
+static bool compare_tensor(struct pool *pool, const struct graph *graph, const struct node *node,
+                           const float *reference, float *disturbed, struct compared_layer *layer,
+                           struct error *err)
 {
     const struct traced *traced = layer->traced;
     size_t count = shape_count(traced->tensor.shape);
@@ -143,9 +162,10 @@ static bool compare_tensor(struct pool *pool, const struct node *node, const flo
     float *steps = POOL_NEW(&scratch, float, 3 * (uint64_t)count, err);
     if (!steps)
         return false;
+    float least = is_rectified_early(graph, node, traced) ? 0 : -INFINITY;
     for (size_t i = 0; i < count; i++) {
-        steps[i] = (float)traced_from_source(traced, i, reference[i]);
-        steps[count + i] = (float)traced_from_source(traced, i, disturbed[i]);
+        steps[i] = (float)traced_from_source(traced, i, MAX(least, reference[i]));
+        steps[count + i] = (float)traced_from_source(traced, i, MAX(least, disturbed[i]));
         steps[2 * count + i] = traced_element(traced, i);
         disturbed[i] = (float)traced_to_source(traced, i, steps[2 * count + i]);
     }
@@ -204,7 +224,7 @@ static bool compare_nodes(struct pool *pool, const struct graph *graph,
                 if (pairs[i] != t)
                     continue;
                 layers[i].traced = &tested->items[i];
-                if (!compare_tensor(pool, node, float_runner_tensor(reference, t),
+                if (!compare_tensor(pool, graph, node, float_runner_tensor(reference, t),
                                     float_runner_tensor(disturbed, t), &layers[i], err))
                     return false;
             }

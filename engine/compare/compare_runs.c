@@ -186,6 +186,7 @@ static bool compare_layer(const struct pairing *pairing, const struct traced *re
     bool ok = versions.reference && versions.tested &&
               expect(&scratch, pairing, layer, &versions, err) &&
               measure_layer(pairing->pool, layer, versions, err);
+    layer->evidence.other_q = reference->tensor.q == tested->tensor.q ? 0 : reference->tensor.q;
     pool_free(&scratch);
     return ok;
 }

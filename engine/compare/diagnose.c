@@ -137,6 +137,16 @@ static bool is_pattern(const struct inquiry *inquiry)
 
 static bool is_anything_else(const struct inquiry *inquiry)
 {
+    if (inquiry->suspects.against_float && inquiry->layer->traced->tensor.dtype == DTYPE_F32)
+        return conclude(inquiry, "weights", "export both from the same snapshot",
+                        "the two sources have different weights or settings here");
+    if (inquiry->layer->evidence.other_q && inquiry->layer->error < FLOAT_TOLERANCE)
+        return conclude(inquiry, "range",
+                        "compare one import's first frames in one range mode, or compare each "
+                        "with the float model",
+                        "the two have different ranges here, with Qs of %d and %d",
+                        (int)inquiry->layer->evidence.other_q,
+                        (int)inquiry->layer->traced->tensor.q);
     if (inquiry->suspects.against_float && (!inquiry->stored || inquiry->stored->weights.count))
         return conclude(inquiry, "weights",
                         "import again from this source, with --weight-bits 12 if the error stays",
@@ -177,7 +187,10 @@ bool diagnose(struct pool *pool, struct comparison *comparison, struct suspects 
     for (int i = 0; i < comparison->count; i++) {
         struct compared_layer *layer = &comparison->layers[i];
         bool after_fault = comparison->first_fault >= 0;
-        if (layer->verdict == VERDICT_FAULT) {
+        /* No range was made for what an earlier fault sends. */
+        bool overrun = after_fault && suspects.against_float && layer->evidence.clipping > 0.5 &&
+                       layer->inherited > layer->added;
+        if (layer->verdict == VERDICT_FAULT && !overrun) {
             comparison->first_fault = after_fault ? comparison->first_fault : i;
             if (!explain(pool, layer, suspects, err))
                 return false;

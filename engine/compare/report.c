@@ -19,6 +19,19 @@ struct compared_label compared_label(const struct compared_layer *layer)
     return label;
 }
 
+static void name_greatest_loss(const struct comparison *comparison, struct buffer *out)
+{
+    const struct compared_layer *worst = NULL;
+    for (int i = 0; i < comparison->count; i++) {
+        const struct compared_layer *layer = &comparison->layers[i];
+        if (!layer->is_softmax && layer->added > (worst ? worst->added : 1e-4))
+            worst = layer;
+    }
+    if (worst)
+        buffer_printf(out, " The most that one adds is %.2f%%, in %s.", 100 * worst->added,
+                      compared_label(worst).text);
+}
+
 void comparison_summarise(const struct comparison *comparison, struct buffer *out)
 {
     int counts[VERDICT_FAULT + 1] = {0};
@@ -28,8 +41,9 @@ void comparison_summarise(const struct comparison *comparison, struct buffer *ou
     if (counts[VERDICT_SAME] == comparison->count) {
         buffer_printf(out, "No layer differs: all %d are identical.", comparison->count);
     } else if (comparison->first_fault < 0) {
-        buffer_printf(out, "No layer is at fault. The last has an error of %.2g%%, cosine %.4f.",
+        buffer_printf(out, "No layer is at fault. The last has an error of %.2f%%, cosine %.4f.",
                       100 * last->error, last->cosine);
+        name_greatest_loss(comparison, out);
     } else {
         const struct compared_layer *first = &comparison->layers[comparison->first_fault];
         buffer_printf(out, "First at fault: %s: %s.", compared_label(first).text, first->reason);
@@ -37,6 +51,8 @@ void comparison_summarise(const struct comparison *comparison, struct buffer *ou
             buffer_printf(out, " Later layers that %s inherit error: %d.",
                           comparison->wired ? "only" : "may only", counts[VERDICT_INHERITS]);
     }
+    if (comparison->unmatched > 2 * comparison->count)
+        buffer_printf(out, " Few layers could be paired, so these may be different networks.");
 }
 
 static void append_escaped(struct buffer *out, const char *text)

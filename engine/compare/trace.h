@@ -9,6 +9,7 @@ struct traced {
     uint8_t *data;
     bool untyped;  /* a dump that does not say whether it is signed; it is held as u8 */
     bool plus_128; /* an untyped dump of TI's import tool, which adds 128 if it is signed */
+    bool partial;  /* only a bias or scale reads it, which another source may have merged in */
     const char *name, *type;      /* of the layer; may be NULL */
     struct meta_tensor described; /* zeroed if no meta describes it */
 };

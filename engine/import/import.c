@@ -31,24 +31,33 @@ static bool pass_on(struct import *import, const struct text_list *lines, struct
 }
 
 static bool open_source(struct import *import, const struct import_options *options,
-                        struct error *err)
+                        struct input_format *format, struct error *err)
 {
     struct source_options source = options->source;
-    if (options->has_mean)
-        source.mean = (float)options->normalisation.mean[0];
-    if (options->has_scale)
-        source.scale = (float)options->normalisation.scale[0];
-    return source_open(&import->source, &source, err) &&
-           pass_on(import, &import->source.warnings, err);
+    source.mean = options->has_mean ? (float)options->normalisation.mean[0] : 0;
+    source.scale = options->has_scale ? (float)options->normalisation.scale[0] : 1;
+    if (!source_open(&import->source, &source, err))
+        return false;
+    choose_input_format(&import->source, options, &import->meta, format);
+
+    /* Random weights must follow from model.json, and a config's mean is known only now. */
+    float mean = (float)import->meta.source_input.mean[0];
+    float scale = (float)import->meta.source_input.scale[0];
+    if (import->source.random_weights && (mean != source.mean || scale != source.scale)) {
+        source.mean = mean;
+        source.scale = scale;
+        source_close(&import->source);
+        if (!source_open(&import->source, &source, err))
+            return false;
+    }
+    return pass_on(import, &import->source.warnings, err);
 }
 
 bool import_lower(struct import *import, const struct import_options *options, struct error *err)
 {
-    if (!open_source(import, options, err) ||
-        !(import->lowered = POOL_NEW(&import->pool, struct lowered, 1, err)))
+    struct lowered *lowered = import->lowered = POOL_NEW(&import->pool, struct lowered, 1, err);
+    if (!lowered || !open_source(import, options, &lowered->input, err))
         return false;
-    struct lowered *lowered = import->lowered;
-    choose_input_format(import, options, &lowered->input);
     if (!lower(lowered, &import->source.graph, err) || !pass_on(import, &lowered->notes, err))
         return false;
     import->net = &lowered->net;
@@ -80,6 +89,29 @@ static bool describe_input(struct import *import, int index, struct meta_tensor 
     return true;
 }
 
+/*
+ * The source's tensor that a lowered one holds, or -1. Where a ReLU has moved ahead of a max
+ * pooling, that is the pooling's input, less its negative values.
+ */
+static int source_tensor_of(const struct import *import, int tensor)
+{
+    const struct graph *graph = &import->lowered->graph, *source = &import->source.graph;
+    if (tensor < source->tensor_count)
+        return tensor;
+    int reader = graph_sole_reader(graph, tensor);
+    if (reader < 0 || !node_is_max_pooling(&graph->nodes[reader]))
+        return -1;
+    int after = graph_producer(source, graph->nodes[reader].outputs[0]);
+    if (after < 0 || source->nodes[after].activation != ACT_RELU)
+        return -1;
+    const struct node *pooling =
+        &source->nodes[graph_producer(source, source->nodes[after].inputs[0])];
+    return node_is_max_pooling(pooling) &&
+                   shape_equal(node_input_shape(source, pooling, 0), graph->tensors[tensor].shape)
+               ? pooling->inputs[0]
+               : -1;
+}
+
 static struct meta_tensor describe_tensor(const struct import *import, int tensor,
                                           const struct floats *gains)
 {
@@ -87,8 +119,9 @@ static struct meta_tensor describe_tensor(const struct import *import, int tenso
     int origin = lowered->graph_tensors[tensor], layer = lowered->net.tensors[tensor].producer;
     struct meta_tensor described = {lowered->nodes[layer] ? lowered->graph.tensors[origin].name
                                                           : lowered->names[layer]};
-    if (origin < lowered->source_tensor_count) {
-        described.source = import->source.graph.tensors[origin].name;
+    int source = source_tensor_of(import, origin);
+    if (source >= 0) {
+        described.source = import->source.graph.tensors[source].name;
         described.channels = gains[tensor].count;
         described.gains = gains[tensor].data;
     }
@@ -123,18 +156,25 @@ static bool describe_layers(struct import *import, const struct floats *gains, s
     return true;
 }
 
-/* An output before a global average and one after it cannot both keep their scale. */
+/*
+ * An output before a global average and one after it cannot both keep their scale. Nor can one
+ * whose values have faded away or exploded.
+ */
 static bool warn_of_scaled_outputs(struct import *import, const struct floats *gains,
                                    struct error *err)
 {
     for (int i = 0; i < import->net->output_count; i++) {
         int tensor = import->net->outputs[i];
         const float *gain = gains[tensor].data;
-        if (gain && fabsf(gain[0] - 1) > 0.005f &&
-            !import_warn(import, err,
-                         "output %s is %.3f times the float model's, as TIDL's global average "
-                         "truncates its divisor; divide by that, or import the outputs apart",
-                         meta_tensor_name(&import->meta, import->net, tensor), gain[0]))
+        if (!gain || fabsf(gain[0] - 1) <= 0.005f)
+            continue;
+        bool slight = gain[0] > 0.5f && gain[0] < 2;
+        if (!import_warn(import, err, "output %s is %.4g times the float model's, as %s",
+                         meta_tensor_name(&import->meta, import->net, tensor), gain[0],
+                         slight ? "TIDL's global average truncates its divisor; divide by that, "
+                                  "or import the outputs apart"
+                                : "no Q can hold values of its size; see that the model is "
+                                  "trained, and check --mean and --scale"))
             return false;
     }
     return true;

@@ -39,11 +39,11 @@ static enum dtype fit_elements(const struct import_config *config, struct prepro
     return is_signed ? DTYPE_S8 : DTYPE_U8;
 }
 
-void choose_input_format(struct import *import, const struct import_options *options,
-                         struct input_format *format)
+void choose_input_format(const struct source *source, const struct import_options *options,
+                         struct meta *meta, struct input_format *format)
 {
-    const struct import_config *config = import->source.config;
-    struct preprocess preprocess = chosen_preprocess(&import->source, options);
+    const struct import_config *config = source->config;
+    struct preprocess preprocess = chosen_preprocess(source, options);
     struct normalisation seen = preprocess.to_element;
     format->dtype = fit_elements(config, &preprocess);
     /* TI's default of 255 stands for "as they are". */
@@ -66,7 +66,7 @@ void choose_input_format(struct import *import, const struct import_options *opt
         format->gain[p] = seen.scale[p] / q_scale(format->q);
         format->offset[p] = (preprocess.to_element.mean[p] - seen.mean[p]) * seen.scale[p];
     }
-    import->meta.has_preprocess = import->meta.has_source = true;
-    import->meta.preprocess = preprocess;
-    import->meta.source_input = seen;
+    meta->has_preprocess = meta->has_source = true;
+    meta->preprocess = preprocess;
+    meta->source_input = seen;
 }

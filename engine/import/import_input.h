@@ -4,6 +4,6 @@
 #include "engine/import/import.h"
 #include "engine/import/passes/passes.h"
 
-/* Settles the options against the config, if any, and records the outcome in import->meta. */
-void choose_input_format(struct import *import, const struct import_options *options,
-                         struct input_format *format);
+/* Settles the options against the config, if any, and records the outcome in `meta`. */
+void choose_input_format(const struct source *source, const struct import_options *options,
+                         struct meta *meta, struct input_format *format);

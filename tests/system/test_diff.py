@@ -58,6 +58,71 @@ def test_wrong_preprocessing_is_blamed_on_the_input(tidlctl, package):
     assert found["first_fault"]["cause"] == "preprocessing"
 
 
+def test_without_a_fault_the_greatest_loss_is_named(tidlctl, package):
+    words = ["diff", SOURCE, package, "--input", PICTURE]
+    worst = max(tidlctl.json(*words)["layers"][:-1], key=lambda layer: layer["added"])
+    assert f"in layer {worst['layer']} ({worst['name']})" in tidlctl(*words).stdout
+
+
+def test_each_pattern_of_error_gets_its_cause(tidlctl, daemon, package, tmp_path):
+    tidlctl("load", "m", package, server=daemon)
+    tidlctl("infer", "m", PICTURE, "--trace", tmp_path / "dumps", server=daemon)
+    path = tmp_path / "dumps/trace_dump_3_14x14.bin"
+    good = np.fromfile(path, np.int8).reshape(16, 14, 14).astype(int)
+    sign = np.random.default_rng(1).choice([-1, 1], good.shape)
+    inner = np.pad(np.ones((12, 12), int), 1)
+    spoilt = {
+        "bias": good + np.arange(-8, 8)[:, None, None],
+        "constant": good * 0,
+        "scale": good // 2,
+        "padding": good + 9 * sign * (1 - inner),
+        "channel": good + 9 * sign * (np.arange(16) == 5)[:, None, None],
+        "rounding": good + sign,
+        "arithmetic": good + 9 * sign,
+    }
+    for cause, values in spoilt.items():
+        values.clip(-128, 127).astype(np.int8).tofile(path)
+        fault = tidlctl.json("diff", package, tmp_path / "dumps")["first_fault"]
+        assert (fault["layer"], fault["cause"]) == (3, cause)
+
+
+def test_two_served_versions_differ_in_their_ranges(tidlctl, daemon, package, tmp_path):
+    tidlctl("import", SOURCE, "-o", tmp_path / "new", "--scale", "1/255", "--calibrate", PICTURE)
+    for version in (package, tmp_path / "new"):
+        tidlctl("load", "m", version, server=daemon)
+    assert tidlctl.json("diff", "m@1", package, server=daemon)["first_fault"] is None
+    assert tidlctl.json("diff", "m@1", "m@2", server=daemon)["first_fault"]["cause"] == "range"
+
+
+def test_one_model_in_two_formats_has_no_fault(tidlctl, data):
+    sources = [data / "models/caffe/mtcnn_rnet.prototxt", data / "models/onnx/mtcnn_rnet.onnx"]
+    for pair in (sources, sources[::-1]):
+        found = tidlctl.json("diff", *pair, "--input", data / "models/pictures/face_112.ppm")
+        assert found["first_fault"] is None and len(found["layers"]) >= 14
+
+
+def test_an_import_config_is_compared_as_it_was_imported(tidlctl, daemon, tmp_path):
+    (tmp_path / "net.prototxt").write_text(
+        """input: "data" input_shape { dim: 1 dim: 3 dim: 16 dim: 16 }
+        layer { name: "conv" type: "Convolution" bottom: "data" top: "conv"
+                convolution_param { num_output: 8 kernel_size: 3 } }
+        layer { name: "pool" type: "Pooling" bottom: "conv" top: "pool"
+                pooling_param { pool: MAX kernel_size: 3 stride: 2 } }
+        layer { name: "relu" type: "ReLU" bottom: "pool" top: "pool" }"""
+    )
+    config, model, dumps = tmp_path / "import.txt", tmp_path / "model", tmp_path / "dumps"
+    config.write_text("randParams = 1\ninputNetFile = net.prototxt\npreProcType = 2\n")
+    tidlctl("import", config, "-o", model)
+    found = tidlctl.json("diff", config, model)
+    assert found["first_fault"] is None
+    assert [layer["name"] for layer in found["layers"]] == ["data", "conv", "pool"]
+
+    tidlctl("load", "m", model, server=daemon)
+    tidlctl("infer", "m", PICTURE, "--trace", dumps, server=daemon)
+    given = tidlctl.json("diff", config, dumps, "--input", PICTURE)["layers"][0]
+    assert (given["dtype"], given["error"]) == ("s8", 0)
+
+
 def test_spoilt_weights_are_found_and_names_stay_text(tidlctl, package, tmp_path):
     spoilt = shutil.copytree(package, tmp_path / "spoilt")
     weights = bytearray((spoilt / "param.bin").read_bytes())

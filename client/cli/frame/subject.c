@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "client/cli/frame/source.h"
 #include "client/cli/infer/described.h"
+#include "engine/import/import_input.h"
 
 const char *const subject_orders[] = {[ORDER_BGR] = "bgr", [ORDER_RGB] = "rgb", NULL};
 const char *const subject_ranges[] = {[RANGE_STORED] = "stored", [RANGE_FRAME] = "frame", NULL};
@@ -105,11 +106,11 @@ static bool choose_source_input(struct cli *cli, const struct subject_flags *fla
                                 struct error *err)
 {
     struct meta *meta = &subject->meta;
-    bool caffe = strcmp(subject->source.format, "Caffe") == 0;
-    meta->has_preprocess = true;
-    meta->preprocess = preprocess_plain(caffe ? ORDER_BGR : ORDER_RGB);
-    meta->source_input = NORMALISATION_NONE;
-    if (imported) {
+    struct input_format format;
+    choose_input_format(&subject->source, &(struct import_options){0}, meta, &format);
+    if (!imported) {
+        subject->input.dtype = format.dtype;
+    } else {
         meta->labels = imported->meta.labels;
         meta->preprocess = meta_preprocess(&imported->meta, &imported->input);
         /* Without a word on its source, a network is taken to start from its input's real value. */
@@ -121,8 +122,10 @@ static bool choose_source_input(struct cli *cli, const struct subject_flags *fla
         meta->preprocess.ti_type = -1;
         meta->preprocess.to_element = NORMALISATION_NONE;
     }
-    if (flags->order != SUBJECT_UNSET)
+    if (flags->order != SUBJECT_UNSET) {
         meta->preprocess.order = (enum channel_order)flags->order;
+        meta->preprocess.ti_type = -1;
+    }
     if (flags->mean &&
         !normalisation_parse_mean(cli->pool, flags->mean, meta->source_input.mean, err))
         return fail_usage_within(cli, err, "--mean");

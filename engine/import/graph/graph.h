@@ -119,6 +119,11 @@ static inline struct shape node_output_shape(const struct graph *graph, const st
     return graph->tensors[node->outputs[i]].shape;
 }
 
+static inline bool node_is_max_pooling(const struct node *node)
+{
+    return node->type == NODE_POOLING && node->pooling == POOLING_MAX;
+}
+
 /* Multiply-accumulates of a convolution, deconvolution or inner product; 0 for the others. */
 uint64_t node_macs(const struct graph *graph, const struct node *node);
 

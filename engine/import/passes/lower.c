@@ -37,7 +37,6 @@ static bool check_outputs(const struct graph *graph, struct error *err)
 bool lower(struct lowered *lowered, const struct graph *source, struct error *err)
 {
     struct graph *graph = &lowered->graph;
-    lowered->source_tensor_count = source->tensor_count;
     /* Folding comes first to find inner products, and again for what the averages add. */
     return graph_check_supported(source, err) && check_finite(source, err) &&
            graph_copy(graph, source, err) && pass_normalise_inputs(graph, &lowered->input, err) &&

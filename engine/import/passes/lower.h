@@ -4,8 +4,7 @@
 #include "engine/import/passes/passes.h"
 
 struct lowered {
-    struct graph graph;      /* after all passes */
-    int source_tensor_count; /* the graph's tensors below this index are the source's */
+    struct graph graph; /* after all passes */
     struct input_format input;
 
     /* Valid but for its parameters: they have their counts, and no data. */

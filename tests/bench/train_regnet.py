@@ -1,7 +1,12 @@
 #!/usr/bin/env python3
 """Trains the test data's RegNetX-200MF briefly on Fashion-MNIST, and writes it as ONNX.
 
-A deep residual network with real weights, for docs/importing.md. Needs torch. Usage: OUT.onnx
+A deep residual network with real weights, for docs/importing.md. Needs torch.
+
+    python train_regnet.py OUT        writes OUT/regnet.onnx, and the test pictures by class
+    tidlctl import OUT/regnet.onnx -o OUT/package --scale 1/255 --calibrate deploy/demo/calibration
+    tidlctl eval OUT/regnet.onnx OUT/test --model OUT/package
+    tidlctl eval OUT/package OUT/test
 """
 
 from __future__ import annotations
@@ -58,7 +63,16 @@ class Network(nn.Module):
         return self.head(x)
 
 
+def write_test_pictures(folder: Path) -> None:
+    for i, (picture, label) in enumerate(zip(*read_split("t10k"))):
+        path = folder / f"{label}/{i}.pgm"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"P5 28 28 255\n" + picture.tobytes())
+
+
 def main() -> None:
+    out = Path(sys.argv[1])
+    write_test_pictures(out / "test")
     data = Path(os.environ.get("TIDLD_TEST_DATA", ROOT.parent / "shared"))
     torch.manual_seed(1)
     torch.set_num_threads(1)
@@ -74,7 +88,7 @@ def main() -> None:
         optimiser.step()
         schedule.step()
     example = (torch.zeros(1, 3, 32, 32),)
-    torch.onnx.export(network.eval(), example, sys.argv[1], opset_version=13, dynamo=False)
+    torch.onnx.export(network.eval(), example, out / "regnet.onnx", opset_version=13, dynamo=False)
 
 
 if __name__ == "__main__":

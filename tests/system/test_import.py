@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from PIL import Image
@@ -59,11 +60,6 @@ def serve(client, package, **arguments):
     return client.call("model.load", name="m", meta=meta, **files, **arguments)
 
 
-def real_values(tensor):
-    dtype = {"u8": np.uint8, "s8": np.int8}[tensor["dtype"]]
-    return np.frombuffer(tensor["data"], dtype) * tensor["scale"]
-
-
 @pytest.fixture
 def package(tmp_path):
     return tmp_path / "package"
@@ -108,6 +104,60 @@ def test_few_bits_show_as_a_miss(import_demo):
     better = json.loads(import_demo("depthwise", "--json").stdout)
     assert report["outputs"][0]["cosine"] < better["outputs"][0]["cosine"]
     assert (report["weight_bits"], better["weight_bits"]) == (4, 8)
+
+
+def write_chain(path, *layers):
+    """An ONNX model of 1x1 convolutions, each given as its weights, with ReLU6 between them."""
+    constants = {"low": np.float32(0), "high": np.float32(6)}
+    nodes = []
+    for i, weights in enumerate(layers):
+        constants[f"w{i}"] = weights.astype(np.float32)[..., None, None]
+        nodes.append(onnx.helper.make_node("Conv", [f"x{i}", f"w{i}"], [f"y{i}"]))
+        nodes.append(onnx.helper.make_node("Clip", [f"y{i}", "low", "high"], [f"x{i + 1}"]))
+    graph = onnx.helper.make_graph(
+        nodes[:-1],
+        "chain",
+        [onnx.helper.make_tensor_value_info("x0", onnx.TensorProto.FLOAT, (1, 3, 8, 8))],
+        [onnx.helper.make_empty_tensor_value_info(nodes[-2].output[0])],
+        [onnx.numpy_helper.from_array(value, name) for name, value in constants.items()],
+    )
+    onnx.save(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 13)]), path)
+    return path
+
+
+def test_weights_are_widened_where_8_bits_fall_short(tidlctl, package, tmp_path):
+    rng = np.random.default_rng(1)
+    large = rng.uniform(-1, 1, 16)  # on grey pictures only the small difference is left
+    weights = np.stack([large, rng.uniform(-0.02, 0.02, 16) - large, np.zeros(16)], axis=1)
+    words = ["import", write_chain(tmp_path / "net.onnx", weights), "-o", package]
+    words += ["--calibrate", DEMO / "samples"]
+    assert tidlctl.json(*words, "--weight-bits", 8)["outputs"][0]["cosine"] < 0.99
+    report = tidlctl.json(*words)
+    assert report["weight_bits"] == 12 and report["outputs"][0]["cosine"] > 0.99
+    assert "--weight-bits 8 keeps the speed" in report["warnings"][0]
+
+
+def test_values_that_fade_below_any_q_are_scaled_up(tidlctl, package, tmp_path):
+    rng = np.random.default_rng(1)
+    layers = [rng.normal(0, 0.001, (16, inputs)) for inputs in (3, 16, 16, 16, 16)]
+    source = write_chain(tmp_path / "net.onnx", *layers)
+    report = tidlctl.json("import", source, "-o", package, "--calibrate", DEMO / "samples")
+    assert report["outputs"][0]["cosine"] > 0.99
+    assert "no Q can hold" in report["warnings"][0]
+    found = tidlctl.json("diff", source, package, "--input", DEMO / "samples/bag.png")
+    assert found["layers"][-1]["error"] < 0.1
+
+
+def test_one_dull_picture_leaves_room_for_vivid_ones(data, tidlctl, package, tmp_path):
+    pictures = data / "models/pictures"
+    photos = [pictures / name for name in import_accuracy.PHOTOS]
+    report = tidlctl.json(
+        *("import", data / "models/caffe/cifar10_m7.prototxt", "-o", package, "--order", "rgb"),
+        *("--mean", "125.3,122.9,113.8", "--calibrate", pictures / "rocket.ppm"),
+        *("--validate", import_accuracy.write_crops(photos, tmp_path / "crops", 6, True)),
+    )
+    assert report["calibrated_on"] == 1
+    assert report["outputs"][0]["cosine"] > 0.95  # 0.82 from the picture as it is
 
 
 def test_the_same_import_gives_the_same_files(import_demo, package):
@@ -195,27 +245,27 @@ def test_a_config_is_obeyed_where_that_works(tidlctl, small, tmp_path):
 @pytest.mark.heavy
 @pytest.mark.skipif(not FASHION.exists(), reason="needs Debian's dataset-fashion-mnist")
 @pytest.mark.parametrize("name", ["residual", "depthwise"])
-def test_the_demo_networks_lose_at_most_half_a_point(import_demo, package, client, name):
+def test_the_demo_networks_lose_at_most_half_a_point(
+    tidlctl, daemon, import_demo, package, tmp_path, name
+):
     def read(kind, header):
         content = gzip.decompress((FASHION / f"t10k-{kind}-ubyte.gz").read_bytes())
         return np.frombuffer(content, np.uint8, offset=header)
 
-    assert "8-bit" in import_demo(name).stdout
-    serve(client, package)
+    pictures, labels = read("images-idx3", 16).reshape(-1, 1, 1, 28, 28), read("labels-idx1", 8)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(str(DEMO / f"{name}.onnx"), options)
-    right_in_float = right_in_8_bits = 0
-    for picture, label in zip(
-        read("images-idx3", 16).reshape(-1, 1, 1, 28, 28), read("labels-idx1", 8)
-    ):
-        scores = session.run(None, {"picture": picture / np.float32(255)})[0]
-        right_in_float += scores.argmax() == label
-        right_in_8_bits += (
-            real_values(client.infer("m", picture.tobytes())["outputs"][0]).argmax() == label
-        )
+    answers = [session.run(None, {"picture": x})[0].argmax() for x in pictures / np.float32(255)]
+    right_in_float = (answers == labels).sum()
+
+    assert "8-bit" in import_demo(name).stdout
+    pictures.tofile(tmp_path / "all.y")
+    tidlctl("load", "m", package, server=daemon)
+    tidlctl("infer", "m", tmp_path / "all.y", "--out", tmp_path / "scores", server=daemon)
+    scores = np.fromfile(tmp_path / "scores", np.uint8).reshape(10_000, 10)
     assert right_in_float >= 9000
-    assert right_in_8_bits >= right_in_float - 50
+    assert (scores.argmax(axis=1) == labels).sum() >= right_in_float - 50
 
 
 @pytest.mark.parametrize(

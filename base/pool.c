@@ -19,6 +19,7 @@ enum { SHARED_BLOCK_SIZE = 16384 };
 
 struct pool_block {
     struct pool_block *next;
+    size_t size;
 };
 
 static size_t padding_to_align(const uint8_t *at, size_t alignment)
@@ -39,7 +40,7 @@ static uint8_t *add_block(struct pool *pool, size_t size, struct error *err)
         error_no_memory(err, total);
         return NULL;
     }
-    block->next = pool->blocks;
+    *block = (struct pool_block){pool->blocks, total};
     pool->blocks = block;
     pool->size += total;
     uint8_t *start = (uint8_t *)(block + 1);
@@ -110,6 +111,9 @@ void pool_free(struct pool *pool)
     while (pool->blocks) {
         struct pool_block *block = pool->blocks;
         pool->blocks = block->next;
+#ifdef GUARD_ALLOCATIONS
+        ASAN_UNPOISON_MEMORY_REGION(block, block->size); /* the firmware's heap would not */
+#endif
         free(block);
     }
     *pool = (struct pool){.limit = pool->limit};

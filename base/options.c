@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "base/wording.h"
 
 enum { MAX_LIST_OPTIONS = 16 };
 
@@ -38,24 +39,19 @@ bool text_list_add(struct pool *pool, struct text_list *list, const char *item, 
 static bool find_option(const struct parser *parser, const char *name, const char *dashes,
                         struct match *match, struct error *err)
 {
-    const char *nearest = NULL;
-    int least_distance = 3;
+    struct nearest nearest = {name};
     for (const struct option_set *set = parser->sets; set->specs; set++) {
         for (const struct option_spec *spec = set->specs; spec->name; spec++) {
             if (strcmp(spec->name, name) == 0 || (name[0] && !name[1] && spec->letter == name[0])) {
                 *match = (struct match){spec, (char *)set->values + spec->offset};
                 return true;
             }
-            int distance = text_distance(spec->name, name);
-            if (distance < least_distance) {
-                least_distance = distance;
-                nearest = spec->name;
-            }
+            nearest_offer(&nearest, spec->name);
         }
     }
-    if (nearest)
+    if (nearest_is_typo(&nearest))
         return fail(err, ERR_INVALID_ARGUMENT, "there is no option %s%s; did you mean %s%s?",
-                    dashes, name, *dashes ? "--" : "", nearest);
+                    dashes, name, *dashes ? "--" : "", nearest.name);
     return fail(err, ERR_INVALID_ARGUMENT, "there is no option %s%s; --help lists them", dashes,
                 name);
 }

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/wording.h"
 #include "daemon/rpc/server.h"
 #include "daemon/runtime/systemd.h"
 #include "daemon/service/call.h"
@@ -151,7 +152,7 @@ static void announce_ready(const struct service *service)
     for (const struct model *model = service->store->models; model; model = model->next)
         active += model->active && model->active->instance;
     log_info("tidld %s ready with %d active model%s: backend %s, %d cores, %s kernels",
-             TIDLD_VERSION, active, active == 1 ? "" : "s", service->options.backend->name,
+             TIDLD_VERSION, active, plural(active), service->options.backend->name,
              scheduler_core_count(service->options.scheduler), service->options.isa->name);
     systemd_notify("READY=1");
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/text.h"
 
 enum { SMALLEST_LOAN = 4096 }; /* below this, a copy costs less than another piece */
@@ -84,7 +85,7 @@ void write_text(struct writer *writer, const char *key, const char *text)
         write_nil(writer, key);
         return;
     }
-    struct bytes bytes = {(const uint8_t *)text, strlen(text)};
+    struct bytes bytes = bytes_of_text(text);
     if (text_is_utf8(bytes)) {
         write_string(writer, key, bytes);
         return;
@@ -120,12 +121,6 @@ void write_value(struct writer *writer, const char *key, const msgpack_object *v
 {
     msgpack_packer packer = begin_value(writer, key);
     msgpack_pack_object(&packer, *value);
-}
-
-void write_encoded(struct writer *writer, const char *key, struct bytes encoded)
-{
-    begin_value(writer, key);
-    buffer_append(&writer->out, encoded.data, encoded.size);
 }
 
 void write_fields_of(struct writer *writer, const struct writer *fields)

@@ -52,9 +52,6 @@ void write_bin_lent(struct writer *writer, const char *key, struct bytes bytes);
 
 void write_value(struct writer *writer, const char *key, const msgpack_object *value);
 
-/* One value that is msgpack already. */
-void write_encoded(struct writer *writer, const char *key, struct bytes encoded);
-
 /* Copies into the open map the fields of another writer, which holds one map that is still open. */
 void write_fields_of(struct writer *writer, const struct writer *fields);
 

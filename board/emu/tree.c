@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/bytes.h"
 #include "base/file.h"
 
 #define MARKER "tidld-emu.lock"
@@ -29,8 +30,7 @@ static bool put_bytes(const char *folder, const char *name, struct bytes content
 bool tree_put(const char *folder, const char *name, const char *line, struct error *err)
 {
     struct sysfs_path text = sysfs_path("%s\n", line);
-    return put_bytes(folder, name, (struct bytes){(const uint8_t *)text.text, strlen(text.text)},
-                     err);
+    return put_bytes(folder, name, bytes_of_text(text.text), err);
 }
 
 /* The emulator deletes what it finds in these, so they must be its own. */

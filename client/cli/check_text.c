@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/wording.h"
 #include "client/cli/check.h"
 #include "client/cli/output/table.h"
 #include "engine/place/flow.h"
@@ -131,11 +132,6 @@ static void print_alike(const struct check_report *report, int first)
     }
     if (leader->way_out[0])
         terminal_print(STYLE_PLAIN, "  way out: %s\n", leader->way_out);
-}
-
-static const char *plural(int count)
-{
-    return count == 1 ? "" : "s";
 }
 
 /* The gravest come last, where the eye lands. */

@@ -1,13 +1,9 @@
 #include "client/cli/import_report.h"
 
 #include "base/text.h"
+#include "base/wording.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/table.h"
-
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
 
 static uint64_t total_macs(const struct net *net)
 {

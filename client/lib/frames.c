@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "client/lib/client.h"
@@ -18,16 +19,11 @@ struct flight {
     struct flight *next;
 };
 
-static bool starts_with(struct bytes data, const char *magic)
-{
-    return data.size >= strlen(magic) && memcmp(data.data, magic, strlen(magic)) == 0;
-}
-
 static const char *guess_format(struct bytes data)
 {
-    if (starts_with(data, "\xff\xd8\xff"))
+    if (bytes_start_with(data, "\xff\xd8\xff"))
         return "jpeg";
-    return starts_with(data, "\x89PNG\r\n\x1a\n") ? "png" : "raw";
+    return bytes_start_with(data, "\x89PNG\r\n\x1a\n") ? "png" : "raw";
 }
 
 static void write_options(struct writer *request, const struct tidld_frame *frame)

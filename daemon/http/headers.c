@@ -2,6 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "daemon/http/exchange.h"
 #include "daemon/http/guard.h"
@@ -28,18 +29,13 @@ static bool check_provenance(struct http_exchange *exchange, const char *path, s
     return ok;
 }
 
-static struct bytes bytes_of(const char *text)
-{
-    return (struct bytes){(const uint8_t *)text, strlen(text)};
-}
-
 static struct bytes bearer_token(const char *authorization)
 {
     static const char scheme[] = "Bearer ";
     if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0)
         return (struct bytes){0};
     const char *rest = authorization + strlen(scheme);
-    struct bytes token = bytes_of(rest + strspn(rest, " \t"));
+    struct bytes token = bytes_of_text(rest + strspn(rest, " \t"));
     while (token.size > 0 && strchr(" \t", token.data[token.size - 1]))
         token.size--;
     return token;
@@ -49,7 +45,7 @@ static bool authorise(struct http_exchange *exchange, struct error *err)
 {
     struct call *call = &exchange->request.call;
     const char *method = exchange->route->method;
-    exchange->method = bytes_of(method ? method : exchange->request.name);
+    exchange->method = bytes_of_text(method ? method : exchange->request.name);
     exchange->token = bearer_token(header(exchange, "Authorization"));
     if (call_authorise(call, exchange->method, exchange->token))
         return true;

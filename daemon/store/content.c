@@ -3,6 +3,8 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "base/bytes.h"
+
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
 /* Each part goes in after its length, so that no two lists of parts give the same stream. */
@@ -21,18 +23,14 @@ static void hash_parts(const struct bytes parts[3], char hex[2 * DIGEST_BYTES + 
     sodium_bin2hex(hex, 2 * DIGEST_BYTES + 1, hash, sizeof hash);
 }
 
-static struct bytes bytes_of(const char *text)
-{
-    return (struct bytes){(const uint8_t *)text, strlen(text)};
-}
-
 struct fingerprint content_fingerprint(const struct content *content)
 {
     struct fingerprint print;
     hash_parts((struct bytes[]){content->files.net, content->files.param, content->meta},
                print.digest);
-    hash_parts((struct bytes[]){bytes_of(print.digest), bytes_of(range_mode_name(content->range)),
-                                bytes_of(content->groups)},
+    hash_parts((struct bytes[]){bytes_of_text(print.digest),
+                                bytes_of_text(range_mode_name(content->range)),
+                                bytes_of_text(content->groups)},
                print.identity);
     return print;
 }

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/file.h"
+#include "base/wording.h"
 #include "engine/image/picture.h"
 #include "engine/package/ti_config.h"
 
@@ -71,21 +72,14 @@ static bool find_class(const struct reader *reader, const char *name, size_t *in
     *index = strtoul(name, &end, 10);
     if (isdigit((unsigned char)*name) && strchr("_-. ", *end) && *index < reader->class_count)
         return true;
-    const char *nearest = NULL;
+    struct nearest nearest = {name};
     for (size_t i = 0; i < count; i++)
-        if (labels[i].name &&
-            (!nearest || text_distance(name, labels[i].name) < text_distance(name, nearest)))
-            nearest = labels[i].name;
+        nearest_offer(&nearest, labels[i].name);
     return fail(err, ERR_INVALID_ARGUMENT,
                 "'%.80s' is neither a label of the model nor an index below %zu; %s%.80s", name,
                 reader->class_count,
-                nearest ? "the nearest label is " : "give the labels with --labels FILE",
-                nearest ? nearest : "");
-}
-
-static bool is_frame(const char *path)
-{
-    return picture_has_extension(path) || file_has_extension(path, ".y");
+                nearest.name ? "the nearest label is " : "give the labels with --labels FILE",
+                nearest.name ? nearest.name : "");
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by `depth` */
@@ -95,7 +89,7 @@ static bool add_folder(const struct reader *reader, const char *folder, size_t c
     struct file_list files;
     bool ok = file_list_folder(reader->pool, folder, &files, err);
     for (size_t i = 0; ok && i < files.count; i++) {
-        if (is_frame(files.paths[i]))
+        if (is_frame_file(files.paths[i]))
             ok = add(reader, files.paths[i], class_index, err);
         else if (depth > 0 && file_is_folder(files.paths[i]))
             ok = add_folder(reader, files.paths[i], class_index, depth - 1, err);
@@ -145,7 +139,7 @@ static bool read_folder(const struct reader *reader, const char *folder, struct 
         !named && !reader->labels->count && folders == reader->class_count;
     for (size_t i = 0; i < files.count; i++) {
         const char *path = files.paths[i];
-        if (!folders && is_frame(path) && !add_named_picture(reader, path, err))
+        if (!folders && is_frame_file(path) && !add_named_picture(reader, path, err))
             return false;
         if (!is_class_folder(path))
             continue;
@@ -175,7 +169,7 @@ static char *cut_after_path(char *line)
     for (char *at = line; (at = strpbrk(at, " \t,;\"")); at++) {
         char separator = *at;
         *at = '\0';
-        if (is_frame(line))
+        if (is_frame_file(line))
             return at + 1;
         *at = separator;
     }
@@ -192,7 +186,7 @@ static bool read_list(const struct reader *reader, const char *path, struct erro
         if (!*line || *line == '#')
             continue;
         char *class_name = cut_after_path(line);
-        if (!class_name && !reader->dataset->count && !is_frame(line))
+        if (!class_name && !reader->dataset->count && !is_frame_file(line))
             continue; /* a title, or the names of the columns */
         size_t index;
         const char *picture =

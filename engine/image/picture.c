@@ -107,6 +107,11 @@ bool picture_has_extension(const char *path)
     return false;
 }
 
+bool is_frame_file(const char *path)
+{
+    return picture_has_extension(path) || file_has_extension(path, ".y");
+}
+
 static bool check_limits(const struct picture_header *header, struct picture_limits limits,
                          struct error *err)
 {
@@ -217,19 +222,6 @@ bool picture_decode(struct pool *pool, const struct picture *picture, struct pic
               image_create(pool, raster.width, raster.height, raster.channels, image, err);
     if (ok)
         copy_raster(&raster, image);
-    pool_free(&scratch);
-    return ok;
-}
-
-bool picture_read(struct pool *pool, const char *path, struct image *image, struct error *err)
-{
-    struct pool scratch = {0};
-    struct bytes data;
-    struct picture picture;
-    bool ok = file_read(&scratch, path, &data, err);
-    if (ok && !(picture_identify(data, &picture, err) &&
-                picture_decode(pool, &picture, (struct picture_limits){0}, image, err)))
-        ok = fail_within(err, "%s", path);
     pool_free(&scratch);
     return ok;
 }

@@ -52,6 +52,9 @@ const char *picture_foreign_format(struct bytes data);
 /* Whether a file's name marks it as a picture that we read, as when listing a folder. */
 bool picture_has_extension(const char *path);
 
+/* The same, or as one of TI's `.y` files of raw frames. */
+bool is_frame_file(const char *path);
+
 struct picture_size {
     int width, height;     /* upright */
     uint64_t decode_bytes; /* about the most memory that decoding holds, libraries included */
@@ -64,6 +67,3 @@ bool picture_measure(const struct picture *picture, struct picture_limits limits
 /* Turns it upright as its EXIF data says. Transparency is ignored, as OpenCV does. */
 bool picture_decode(struct pool *pool, const struct picture *picture, struct picture_limits limits,
                     struct image *image, struct error *err);
-
-/* file_read, picture_identify and picture_decode with the default limits. */
-bool picture_read(struct pool *pool, const char *path, struct image *image, struct error *err);

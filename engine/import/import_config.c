@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "base/wording.h"
 #include "engine/model/net.h"
 #include "engine/package/ti_config.h"
 
@@ -63,11 +64,12 @@ static bool warn(struct reader *r, const struct ti_config_entry *entry, const ch
 
 static const struct key *nearest_key(const char *name)
 {
-    const struct key *nearest = keys;
+    struct nearest nearest = {name};
+    const struct key *found = keys;
     for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++)
-        if (text_distance(name, key->name) < text_distance(name, nearest->name))
-            nearest = key;
-    return nearest;
+        if (nearest_offer(&nearest, key->name))
+            found = key;
+    return found;
 }
 
 static bool read_list(struct reader *r, const struct key *key, const struct ti_config_entry *entry,

@@ -1,6 +1,5 @@
 #include "engine/import/source.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -38,18 +37,6 @@ static const struct frontend *find_owner_of_weights(const char *path)
             return frontends[i];
     }
     return NULL;
-}
-
-bool source_recognise(const char *path)
-{
-    uint8_t start[SNIFF_BYTES];
-    FILE *file = file_is_folder(path) ? NULL : fopen(path, "rbe");
-    if (!file)
-        return false;
-    struct bytes content = {start, fread(start, 1, sizeof start, file)};
-    fclose(file);
-    return find_owner_of_weights(path) || find_frontend(path, content) ||
-           import_config_recognise(content);
 }
 
 static bool refuse_format(const char *path, struct bytes content, struct error *err)

@@ -36,9 +36,6 @@ struct source {
     struct text_list warnings;          /* not yet made printable */
 };
 
-/* Whether the file is one that source_open would try, going by its name and first bytes. */
-bool source_recognise(const char *path);
-
 /* Call source_close whatever the result. All that `source` points to is in its graph's pool. */
 bool source_open(struct source *source, const struct source_options *options, struct error *err);
 

@@ -3,13 +3,14 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/text.h"
 
 json_t *json_of_text(const char *text)
 {
     if (!text)
         return json_null();
-    if (text_is_utf8((struct bytes){(const uint8_t *)text, strlen(text)}))
+    if (text_is_utf8(bytes_of_text(text)))
         return json_string(text);
     struct buffer spelled = {0};
     text_append_printable(&spelled, text);

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "base/wording.h"
 #include "engine/package/json_text.h"
 #include "engine/package/meta_keys.h"
 
@@ -134,13 +135,12 @@ static bool check_preprocess_keys(const json_t *json, struct error *err)
     json_t *value;
     json_object_foreach((json_t *)json, key, value)
     {
-        size_t nearest = 0;
-        for (size_t i = 1; i < COUNT_OF(keys); i++)
-            if (text_distance(key, keys[i]) < text_distance(key, keys[nearest]))
-                nearest = i;
-        if (strcmp(key, keys[nearest]) != 0)
-            return invalid(err, "unknown key '%.60s'; the nearest is %s", key, keys[nearest]);
-        if (nearest != 0 && !json_is_null(value) && member(json, "ti_type"))
+        struct nearest nearest = {key};
+        for (size_t i = 0; i < COUNT_OF(keys); i++)
+            nearest_offer(&nearest, keys[i]);
+        if (strcmp(key, nearest.name) != 0)
+            return invalid(err, "unknown key '%.60s'; the nearest is %s", key, nearest.name);
+        if (strcmp(key, "ti_type") != 0 && !json_is_null(value) && member(json, "ti_type"))
             return invalid(err, "ti_type settles everything; leave out either it or %s", key);
     }
     return true;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/wording.h"
 #include "engine/image/preprocess.h"
 
 /* Outside quotes, a `#` after a blank starts a comment. */
@@ -129,11 +130,12 @@ static const struct key {
 
 static const struct key *nearest_key(const char *name)
 {
-    const struct key *nearest = keys;
+    struct nearest nearest = {name};
+    const struct key *found = keys;
     for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++)
-        if (text_distance(name, key->name) < text_distance(name, nearest->name))
-            nearest = key;
-    return nearest;
+        if (nearest_offer(&nearest, key->name))
+            found = key;
+    return found;
 }
 
 static bool store(const struct key *key, const char *value, struct ti_config *config,

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "base/wording.h"
 #include "engine/model/layer_set.h"
 
 #define SPEC_EXAMPLE "write groups as 1-11:eve,12-14:dsp, or auto"
@@ -51,18 +52,15 @@ static const char *trimmed(struct word *word, const char *text, size_t length)
 static bool fail_unknown_layer(const struct spec_reader *reader, const char *word,
                                struct error *err)
 {
-    const char *nearest = NULL;
-    for (int i = 0; i < reader->name_count; i++) {
-        const char *name = reader->names[i];
-        if (name && (!nearest || text_distance(word, name) < text_distance(word, nearest)))
-            nearest = name;
-    }
+    struct nearest nearest = {word};
+    for (int i = 0; i < reader->name_count; i++)
+        nearest_offer(&nearest, reader->names[i]);
     if (!word[0] || is_number(word))
         return fail(err, ERR_INVALID_ARGUMENT, "a range needs layers from 0 to %d; " SPEC_EXAMPLE,
                     NET_MAX_LAYERS - 1);
-    if (nearest)
+    if (nearest.name)
         return fail(err, ERR_INVALID_ARGUMENT, "no layer is named '%s'; the nearest name is '%s'",
-                    word, nearest);
+                    word, nearest.name);
     return fail(err, ERR_INVALID_ARGUMENT,
                 "'%s' is no layer index, and this model has no layer names; " SPEC_EXAMPLE, word);
 }

@@ -4,7 +4,6 @@
 #include "engine/backend.h"
 
 #define KIND_BIT(kind) (1u << (kind))
-#define TI_KINDS (KIND_BIT(CORE_EVE) | KIND_BIT(CORE_DSP))
 
 struct place_target {
     struct core_class classes[CORE_KIND_COUNT];

@@ -78,11 +78,6 @@ bool bytes_equal(struct bytes a, struct bytes b)
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
-struct bytes bytes_of_text(const char *text)
-{
-    return (struct bytes){(const uint8_t *)text, strlen(text)};
-}
-
 void seeds_add(struct seeds *seeds, uint8_t choice, struct bytes body)
 {
     struct buffer input = {0};

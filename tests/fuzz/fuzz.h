@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/bytes.h"
 #include "base/pool.h"
 #include "base/rng.h"
 
@@ -49,7 +50,6 @@ void touch(struct bytes bytes);
 void touch_text(const char *text); /* may be NULL */
 
 bool bytes_equal(struct bytes a, struct bytes b);
-struct bytes bytes_of_text(const char *text);
 
 /* Adds the seed that is one byte, which picks what the target does, and then `body`. */
 void seeds_add(struct seeds *seeds, uint8_t choice, struct bytes body);

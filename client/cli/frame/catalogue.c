@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/wording.h"
 #include "client/cli/commands.h"
 
 #define ADDRESS(name) &name##_command,
@@ -20,22 +21,17 @@ static const struct section {
 
 const struct command *catalogue_find_command(const char *name, struct error *err)
 {
-    const char *nearest = NULL;
-    int least_distance = 3;
+    struct nearest nearest = {name};
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
         for (const struct command *const *command = sections[i].commands; *command; command++) {
             if (strcmp((*command)->name, name) == 0)
                 return *command;
-            int distance = text_distance((*command)->name, name);
-            if (distance < least_distance) {
-                least_distance = distance;
-                nearest = (*command)->name;
-            }
+            nearest_offer(&nearest, (*command)->name);
         }
     }
-    if (nearest)
+    if (nearest_is_typo(&nearest))
         error_set(err, ERR_INVALID_ARGUMENT, "there is no command '%s'; did you mean %s?", name,
-                  nearest);
+                  nearest.name);
     else
         error_set(err, ERR_INVALID_ARGUMENT,
                   "there is no command '%.60s'; tidlctl --help lists them", name);

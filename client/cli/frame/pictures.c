@@ -14,8 +14,7 @@ static bool add_folder(struct pool *pool, const char *folder, int depth, struct 
     int before = paths->count;
     for (size_t i = 0; i < entries.count; i++) {
         const char *path = entries.paths[i];
-        if ((picture_has_extension(path) || file_has_extension(path, ".y")) &&
-            !file_is_folder(path) && !text_list_add(pool, paths, path, err))
+        if (is_frame_file(path) && !file_is_folder(path) && !text_list_add(pool, paths, path, err))
             return false;
     }
     if (paths->count > before || depth == MAX_DEPTH)

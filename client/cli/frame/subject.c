@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "client/cli/frame/source.h"
@@ -66,9 +67,7 @@ static bool open_served(struct cli *cli, struct subject *subject, struct error *
     for (size_t i = 0; i < model->input_count; i++)
         subject->frame_bytes += model->inputs[i]->count;
     return range_mode_named(model->range, &subject->range, err) &&
-           (!model->meta ||
-            meta_parse(cli->pool, (struct bytes){(const uint8_t *)model->meta, strlen(model->meta)},
-                       &subject->meta, err));
+           (!model->meta || meta_parse(cli->pool, bytes_of_text(model->meta), &subject->meta, err));
 }
 
 /* A package that was cut short of the source's unsupported layers says where. */

@@ -1,6 +1,7 @@
 /* The blobs of a .caffemodel, by the name of their layer. */
 #include "engine/import/caffe/caffe.h"
 
+#include "base/wording.h"
 #include "caffe.pb-c.h"
 #include "engine/import/frontend/message.h"
 
@@ -76,7 +77,7 @@ bool caffe_expect_blobs(struct caffe_layer *layer, int count)
         return fail(b->err, ERR_INVALID_MODEL,
                     "it takes %d blob%s of weights, and %s has %d for it; check its bias_term, and "
                     "that the two files belong together",
-                    count, count == 1 ? "" : "s", path, found);
+                    count, plural(count), path, found);
     const char *nearest = names_nearest(layer->weights, b->layer);
     if (!nearest)
         return fail(b->err, ERR_INVALID_MODEL, "it needs weights, and %s holds none at all", path);

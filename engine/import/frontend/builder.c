@@ -1,6 +1,5 @@
 #include "engine/import/frontend/builder.h"
 
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -289,14 +288,6 @@ static bool cut_at(struct builder *b, struct text_list outputs)
            fail_within(b->err, "--outputs");
 }
 
-static bool all_finite(struct floats floats)
-{
-    for (size_t i = 0; i < floats.count; i++)
-        if (!isfinite(floats.data[i]))
-            return false;
-    return true;
-}
-
 bool builder_close(struct builder *b, struct text_list outputs)
 {
     if (!name_tensors(b) || !cut_at(b, outputs) || !name_nodes(b))
@@ -305,7 +296,7 @@ bool builder_close(struct builder *b, struct text_list outputs)
         return fail(b->err, ERR_INVALID_MODEL, "there is no layer between its inputs and outputs");
     for (int i = 0; i < b->graph->node_count; i++) {
         const struct node *node = &b->graph->nodes[i];
-        if (!all_finite(node->weights) || !all_finite(node->biases) || !all_finite(node->slopes))
+        if (!node_is_finite(node))
             return fail(b->err, ERR_INVALID_MODEL,
                         "layer '%s' (%s) has weights that are infinite or not numbers; the file is "
                         "damaged, or training diverged",

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/bytes.h"
+
 /* The dearest honest encoding is unpacked numbers: protobuf-c keeps a record of each. */
 enum { BYTES_PER_BYTE = 48, BYTES_BESIDES = 1 << 20 };
 
@@ -30,21 +32,16 @@ static void arena_keep(void *data, void *pointer)
     (void)pointer;
 }
 
-static bool starts_with(struct bytes content, const char *text)
-{
-    return content.size >= strlen(text) && memcmp(content.data, text, strlen(text)) == 0;
-}
-
 /* What people have in place of a model, and the way out of each. */
 static const char *diagnose(struct bytes content)
 {
     if (content.size == 0)
         return "it is empty";
-    if (starts_with(content, "version https://git-lfs"))
+    if (bytes_start_with(content, "version https://git-lfs"))
         return "it is a Git LFS pointer; fetch the file with git lfs pull";
-    if (starts_with(content, "<!") || starts_with(content, "<html"))
+    if (bytes_start_with(content, "<!") || bytes_start_with(content, "<html"))
         return "it is a web page; download the raw file";
-    if (starts_with(content, "PK\3\4"))
+    if (bytes_start_with(content, "PK\3\4"))
         return "it is a zip archive or a PyTorch checkpoint; unpack it, or export it to ONNX";
     return NULL;
 }

@@ -1,9 +1,9 @@
 #include "engine/import/frontend/names.h"
 
-#include <limits.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "base/wording.h"
 
 struct name_entry {
     const char *name;
@@ -52,15 +52,8 @@ const void *names_get(const struct name_table *table, const char *name)
 
 const char *names_nearest(const struct name_table *table, const char *name)
 {
-    const char *nearest = NULL;
-    int least = INT_MAX;
-    for (size_t i = 0; i < table->capacity; i++) {
-        const char *other = table->entries[i].name;
-        int distance = other ? text_distance(name, other) : INT_MAX;
-        if (distance < least) {
-            least = distance;
-            nearest = other;
-        }
-    }
-    return nearest;
+    struct nearest nearest = {name};
+    for (size_t i = 0; i < table->capacity; i++)
+        nearest_offer(&nearest, table->entries[i].name);
+    return nearest.name;
 }

@@ -1,10 +1,10 @@
 /* Which part of a graph is kept: tidying, cutting at named tensors, and advice on where to cut. */
 #include "engine/import/graph/graph.h"
 
-#include <limits.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "base/wording.h"
 
 static void remove_identity(struct graph *graph, const struct node *node)
 {
@@ -72,16 +72,10 @@ bool graph_tidy(struct graph *graph, struct error *err)
 
 static const char *nearest_tensor(const struct graph *graph, const char *name)
 {
-    const char *nearest = "";
-    int least = INT_MAX;
-    for (int i = 0; i < graph->tensor_count; i++) {
-        int distance = text_distance(name, graph->tensors[i].name);
-        if (distance < least) {
-            least = distance;
-            nearest = graph->tensors[i].name;
-        }
-    }
-    return nearest;
+    struct nearest nearest = {name};
+    for (int i = 0; i < graph->tensor_count; i++)
+        nearest_offer(&nearest, graph->tensors[i].name);
+    return nearest.name ? nearest.name : "";
 }
 
 bool graph_cut(struct graph *graph, const char *const *names, int count, struct error *err)
@@ -215,8 +209,8 @@ bool graph_check_supported(const struct graph *graph, struct error *err)
     if (named < count)
         buffer_printf(&names, " and %d more", count - named);
     if (buffer_check(&advice, err) && buffer_check(&names, err))
-        error_set(err, ERR_UNSUPPORTED, "TIDL cannot run %d layer%s: %s; %s", count,
-                  count == 1 ? "" : "s", buffer_text(&names), buffer_text(&advice));
+        error_set(err, ERR_UNSUPPORTED, "TIDL cannot run %d layer%s: %s; %s", count, plural(count),
+                  buffer_text(&names), buffer_text(&advice));
     buffer_free(&advice);
     buffer_free(&names);
     return false;

@@ -1,5 +1,6 @@
 #include "engine/import/graph/graph.h"
 
+#include <math.h>
 #include <string.h>
 
 const char *node_type_name(enum node_type type)
@@ -24,6 +25,19 @@ const char *node_type_name(enum node_type type)
         [NODE_UNSUPPORTED] = "Unsupported",
     };
     return names[type];
+}
+
+static bool all_finite(struct floats floats)
+{
+    for (size_t i = 0; i < floats.count; i++)
+        if (!isfinite(floats.data[i]))
+            return false;
+    return true;
+}
+
+bool node_is_finite(const struct node *node)
+{
+    return all_finite(node->weights) && all_finite(node->biases) && all_finite(node->slopes);
 }
 
 uint64_t node_macs(const struct graph *graph, const struct node *node)

@@ -127,6 +127,9 @@ static inline bool node_is_max_pooling(const struct node *node)
 /* Multiply-accumulates of a convolution, deconvolution or inner product; 0 for the others. */
 uint64_t node_macs(const struct graph *graph, const struct node *node);
 
+/* Whether its weights, biases and slopes hold no infinity and no NaN. */
+bool node_is_finite(const struct node *node);
+
 /* The node that writes a tensor, or -1. */
 int graph_producer(const struct graph *graph, int tensor);
 

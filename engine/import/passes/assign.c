@@ -1,5 +1,6 @@
 #include "engine/import/passes/assign.h"
 
+#include "base/wording.h"
 #include "engine/place/flow.h"
 #include "engine/place/place.h"
 
@@ -143,5 +144,5 @@ bool warn_of_assignment(struct import *import, struct error *err)
             import_warn(
                 import, err,
                 "`tidlctl check` lists all that concern TI's cores: %d error%s and %d warning%s",
-                errors, errors == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s"));
+                errors, plural(errors), warnings, plural(warnings)));
 }

@@ -1,21 +1,12 @@
 #include "engine/import/passes/lower.h"
 
-#include <math.h>
 #include <string.h>
-
-static bool all_finite(const struct floats *values)
-{
-    for (size_t i = 0; i < values->count; i++)
-        if (!isfinite(values->data[i]))
-            return false;
-    return true;
-}
 
 static bool check_finite(const struct graph *graph, struct error *err)
 {
     for (int i = 0; i < graph->node_count; i++) {
         const struct node *node = &graph->nodes[i];
-        if (!all_finite(&node->weights) || !all_finite(&node->biases) || !all_finite(&node->slopes))
+        if (!node_is_finite(node))
             return fail(err, ERR_INVALID_MODEL,
                         "layer %s has weights that are infinite or not a number; use a snapshot "
                         "from before the training diverged",

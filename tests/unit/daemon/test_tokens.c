@@ -2,12 +2,8 @@
 
 #include "tests/support/test.h"
 
+#include "base/bytes.h"
 #include "daemon/service/tokens.h"
-
-static struct bytes bytes_of(const char *text)
-{
-    return (struct bytes){(const uint8_t *)text, strlen(text)};
-}
 
 static void a_file_reads_however_it_was_saved(void **state)
 {
@@ -21,11 +17,11 @@ static void a_file_reads_however_it_was_saved(void **state)
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         struct tokens tokens = {0};
         struct error err;
-        assert_ok(tokens_parse(&tokens, bytes_of(files[i]), &err), &err);
-        assert_int_equal(tokens_role(&tokens, bytes_of("a#1")), ROLE_ADMIN);
-        assert_int_equal(tokens_role(&tokens, bytes_of("b")), ROLE_INFER);
-        assert_int_equal(tokens_role(&tokens, bytes_of("a")), ROLE_NONE);
-        assert_int_equal(tokens_role(&tokens, bytes_of("")), ROLE_NONE);
+        assert_ok(tokens_parse(&tokens, bytes_of_text(files[i]), &err), &err);
+        assert_int_equal(tokens_role(&tokens, bytes_of_text("a#1")), ROLE_ADMIN);
+        assert_int_equal(tokens_role(&tokens, bytes_of_text("b")), ROLE_INFER);
+        assert_int_equal(tokens_role(&tokens, bytes_of_text("a")), ROLE_NONE);
+        assert_int_equal(tokens_role(&tokens, bytes_of_text("")), ROLE_NONE);
         tokens_free(&tokens);
     }
 }
@@ -37,12 +33,12 @@ static void a_mistake_names_its_line_and_not_the_token(void **state)
                                         "\nadmin #secret", "\ninfer"};
     struct tokens tokens = {0};
     struct error err;
-    assert_ok(tokens_parse(&tokens, bytes_of("infer old"), &err), &err);
+    assert_ok(tokens_parse(&tokens, bytes_of_text("infer old"), &err), &err);
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-        assert_fails(tokens_parse(&tokens, bytes_of(files[i]), &err), &err, ERR_INVALID_ARGUMENT,
-                     "line 2");
+        assert_fails(tokens_parse(&tokens, bytes_of_text(files[i]), &err), &err,
+                     ERR_INVALID_ARGUMENT, "line 2");
         assert_null(strstr(err.message, "secret"));
-        assert_int_equal(tokens_role(&tokens, bytes_of("old")), ROLE_INFER);
+        assert_int_equal(tokens_role(&tokens, bytes_of_text("old")), ROLE_INFER);
     }
     tokens_free(&tokens);
 }

@@ -2,17 +2,13 @@
 
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/file.h"
 #include "engine/package/package.h"
 #include "tests/support/random_net.h"
 
 static struct pool pool;
 static struct error err;
-
-static struct bytes text(const char *content)
-{
-    return (struct bytes){(const uint8_t *)content, strlen(content)};
-}
 
 static void labels_read_in_every_form(void **state)
 {
@@ -29,7 +25,7 @@ static void labels_read_in_every_form(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         struct labels labels;
-        assert_ok(labels_parse(&pool, text(forms[i]), &labels, &err), &err);
+        assert_ok(labels_parse(&pool, bytes_of_text(forms[i]), &labels, &err), &err);
         assert_int_equal(labels.count, 2);
         assert_string_equal(labels_name(&labels, 1), "20 km/h");
         if (strstr(forms[i], "color_bgr"))
@@ -42,12 +38,12 @@ static void meta_keeps_what_it_does_not_know_and_refuses_mistakes(void **state)
     (void)state;
     struct meta meta;
     struct buffer written = {0};
-    assert_ok(
-        meta_parse(&pool,
-                   text("{\"owner\": [1], \"preprocess\": {\"order\": \"RGB\", \"resize\": 9, "
-                        "\"mean\": 3}, \"layers\": [{\"outputs\": [{\"gains\": [0.1]}]}]}"),
-                   &meta, &err),
-        &err);
+    assert_ok(meta_parse(&pool,
+                         bytes_of_text(
+                             "{\"owner\": [1], \"preprocess\": {\"order\": \"RGB\", \"resize\": 9, "
+                             "\"mean\": 3}, \"layers\": [{\"outputs\": [{\"gains\": [0.1]}]}]}"),
+                         &meta, &err),
+              &err);
     assert_ok(meta_format(&meta, &written, &err), &err);
     assert_ok(meta_parse(&pool, buffer_bytes(&written), &meta, &err), &err);
     buffer_free(&written);
@@ -56,12 +52,13 @@ static void meta_keeps_what_it_does_not_know_and_refuses_mistakes(void **state)
     assert_true(meta.preprocess.to_element.mean[2] == 3 &&
                 meta.layers[0].outputs[0].gains[0] == 0.1f);
 
-    assert_fails(meta_parse(&pool, text("{\"format\": 2}"), &meta, &err), &err, ERR_UNSUPPORTED,
-                 "format 2");
-    assert_fails(meta_parse(&pool, text("{\"preprocess\": {\"ti_type\": 5}}"), &meta, &err), &err,
-                 ERR_INVALID_MODEL, "0 to 4");
-    assert_fails(meta_parse(&pool, text("{\"preprocess\": {\"means\": 5}}"), &meta, &err), &err,
-                 ERR_INVALID_MODEL, "nearest is mean");
+    assert_fails(meta_parse(&pool, bytes_of_text("{\"format\": 2}"), &meta, &err), &err,
+                 ERR_UNSUPPORTED, "format 2");
+    assert_fails(
+        meta_parse(&pool, bytes_of_text("{\"preprocess\": {\"ti_type\": 5}}"), &meta, &err), &err,
+        ERR_INVALID_MODEL, "0 to 4");
+    assert_fails(meta_parse(&pool, bytes_of_text("{\"preprocess\": {\"means\": 5}}"), &meta, &err),
+                 &err, ERR_INVALID_MODEL, "nearest is mean");
 }
 
 static void a_config_from_windows_finds_a_replaced_package(void **state)
@@ -74,12 +71,13 @@ static void a_config_from_windows_finds_a_replaced_package(void **state)
         assert_ok(net_write(&pool, net, NET_LAYOUT_NEW, &files, &err), &err);
         assert_ok(package_write(folder.text, files, &(struct meta){0}, &err), &err);
     }
-    assert_ok(file_write(config.text,
-                         text("# mine\r\nNETBINFILE = \"models\\one\\NET.BIN\r\n"
-                              "paramsBinFile=C:\\ti\\param.bin # weights\r\ninData = gone.y\r\n"
-                              "layerIndex2LayerGroupId = {\r\n {3, 7} # last\r\n}\r\n"),
-                         &err),
-              &err);
+    assert_ok(
+        file_write(config.text,
+                   bytes_of_text("# mine\r\nNETBINFILE = \"models\\one\\NET.BIN\r\n"
+                                 "paramsBinFile=C:\\ti\\param.bin # weights\r\ninData = gone.y\r\n"
+                                 "layerIndex2LayerGroupId = {\r\n {3, 7} # last\r\n}\r\n"),
+                   &err),
+        &err);
     struct package package;
     assert_ok(package_open(&pool, config.text, NULL, PACKAGE_TO_RUN, &package, &err), &err);
     assert_memory_equal(package.files.net.data, files.net.data, files.net.size);
@@ -88,7 +86,8 @@ static void a_config_from_windows_finds_a_replaced_package(void **state)
 
     /* A folder in the way of the last file makes the write fail half way. */
     assert_ok(file_make_folder(test_scratch("models/One/.model.json.old/x").text, &err), &err);
-    assert_false(package_write(folder.text, (struct net_files){text("a"), text("b")},
+    assert_false(package_write(folder.text,
+                               (struct net_files){bytes_of_text("a"), bytes_of_text("b")},
                                &(struct meta){0}, &err));
     assert_ok(package_open(&pool, folder.text, NULL, PACKAGE_TO_RUN, &package, &err), &err);
     assert_memory_equal(package.files.param.data, files.param.data, files.param.size);

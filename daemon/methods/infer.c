@@ -6,12 +6,13 @@
 #include "daemon/methods/arguments.h"
 #include "daemon/methods/inference.h"
 #include "daemon/methods/methods.h"
+#include "daemon/stopping.h"
 
 static bool fail_cancelled(struct call *call)
 {
     return fail(&call->error, ERR_UNAVAILABLE,
-                "the daemon is stopping, and the frame still waited after --drain-seconds; send it "
-                "again later");
+                STOPPING ", and the frame still waited after --drain-seconds; send it "
+                         "again later");
 }
 
 static void release_frame(struct call *call)

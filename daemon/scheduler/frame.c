@@ -1,5 +1,6 @@
 /* What callers do with frames. */
 #include "daemon/scheduler/internal.h"
+#include "daemon/stopping.h"
 
 /* Any backend can show the tensors at a group's edge. */
 static bool check_trace(const struct pipeline *pipeline, const struct frame *frame,
@@ -60,7 +61,7 @@ static enum frame_outcome admit(const struct frame *frame, const struct frame *o
     const struct pipeline *pipeline = frame->own.pipeline;
     const struct scheduler *scheduler = pipeline->scheduler;
     if (scheduler->draining) {
-        error_set(err, ERR_UNAVAILABLE, "the daemon is stopping; try again once it is back");
+        error_set(err, ERR_UNAVAILABLE, STOPPING "; try again once it is back");
         return FRAME_REFUSED;
     }
     if (frame_is_late(frame, frame->own.submitted_ns)) {

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "daemon/stopping.h"
 
 /* About what a call holds besides its request and result: itself, and its pool's first block. */
 enum { CALL_OVERHEAD = 20 * 1024 };
@@ -81,7 +82,7 @@ bool call_authorise(struct call *call, struct bytes method, struct bytes token)
     if (!call_require(call, call->method->role, call->method->name))
         return false;
     return !call->service->draining ||
-           fail(&call->error, ERR_UNAVAILABLE, "the daemon is stopping; try again later");
+           fail(&call->error, ERR_UNAVAILABLE, STOPPING "; try again later");
 }
 
 static bool admit(struct call *call, struct bytes method, struct bytes token)

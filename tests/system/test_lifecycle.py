@@ -121,6 +121,7 @@ def stop_under_load(daemon, model, sp):
     def receive():
         number, error, _ = client.receive()
         answers[number] = error and error["code"]
+        assert not error or error["message"].startswith("the daemon is stopping"), error
 
     while marker not in answers:
         receive()

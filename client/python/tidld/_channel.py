@@ -13,6 +13,7 @@ from ._connection import Connection, pack_call
 from ._errors import BusyError, DeadlineExceededError, Error, UnavailableError, malformed
 
 _MAX_BREAKS = 4  # so that a call that kills the daemon is not sent for ever
+_STOPPING = "the daemon is stopping"  # the one wording that the protocol fixes
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.002, 0.1
 
 
@@ -187,5 +188,5 @@ class Channel:
 def _passes(outcome: object, call: Call) -> bool:
     """Whether a refusal is worth another try."""
     if isinstance(outcome, UnavailableError):
-        return "is stopping" in str(outcome)
+        return str(outcome).startswith(_STOPPING)
     return isinstance(outcome, BusyError) and time.monotonic() < call.retry_until

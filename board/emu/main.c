@@ -1,4 +1,4 @@
-/* tidld-emu: emulated remote cores for `tidld --backend remoteproc --root DIR`. */
+/* tidld-emu: stands in for a board's cores, in the folder that the daemon's --root names. */
 #include <string.h>
 #include <strings.h>
 

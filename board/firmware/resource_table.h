@@ -51,8 +51,8 @@ struct resource_table {
 #define RESOURCE_AT(member) offsetof(struct resource_table, member)
 
 /*
- * The table of the processor with this pool. Rings and message buffers come from the pool with
- * physical addresses, so all of it is mapped one to one.
+ * The table of the processor with this pool. Linux hands the firmware physical addresses for the
+ * rings and buffers that it takes from the pool, which is why the mapping is one to one.
  */
 #define RESOURCE_TABLE(pool_address, pool_size)                                                   \
     {                                                                                             \

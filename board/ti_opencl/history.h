@@ -1,7 +1,7 @@
 /*
- * From its second frame on, TI's library blends each frame's ranges into a running average, so a
- * result depends on the frames before it. One extreme of its two weights should stop that, but its
- * manual does not say which. This tries them.
+ * TI's library keeps a running average of the ranges, so every result but the first depends on the
+ * frames before it. One extreme of its two weights should stop that, but its manual does not say
+ * which. This tries them.
  */
 #pragma once
 

@@ -249,11 +249,10 @@ const struct command check_command = {
     .usage = "MODEL_OR_SOURCE [WEIGHTS]",
     .summary = "hold a network against TI's limits, and estimate its speed",
     .description =
-        "Lists each layer's shape, work, flow, core and estimated time on a board, and then what\n"
-        "TI's library would get wrong. The model is a package, a TI config, a net.bin, or a Caffe "
-        "or\n"
-        "ONNX source; weights are optional. Exits with 1 if a layer would be wrong or cannot run\n"
-        "on its TI core. No daemon is needed.\n",
+        "Lists each layer's shape, work, flow, core and estimated time on a board, and then\n"
+        "what TI's library would get wrong. The model is a package, a TI config, a net.bin, or\n"
+        "a Caffe or ONNX source; weights are optional. The exit status is 1 when a TI core\n"
+        "cannot run one of its layers, or would miscompute it. No daemon is needed.\n",
     .examples = "tidlctl check deploy.prototxt\n"
                 "tidlctl check net.bin --groups auto --cores eve=4,dsp=2\n"
                 "tidlctl check my-model --dot | dot -Tsvg -o graph.svg\n",

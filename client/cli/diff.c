@@ -20,7 +20,7 @@ static const struct option_spec specs[] = {
     {"input", OPTION_TEXT, offsetof(struct diff_flags, input), "FILE",
      "a picture or raw frame; by default the dumps' own input"},
     {"html", OPTION_TEXT, offsetof(struct diff_flags, html), "FILE",
-     "write a page with the error curve and the feature maps"},
+     "write a web page that plots the error and shows feature maps"},
     {"strict", OPTION_FLAG, offsetof(struct diff_flags, strict), NULL,
      "exit with 1 if a layer is at fault"},
     SUBJECT_OPTIONS,
@@ -250,12 +250,11 @@ const struct command diff_command = {
     .usage = "A B [--input FILE]",
     .summary = "find the first layer at which two runs of a network part",
     .description =
-        "A and B are each a source model, a package, a served NAME or NAME@VERSION, or a folder "
-        "of\n"
-        "trace dumps. For every layer it shows the error inherited, the error added and the "
-        "saturation,\n"
-        "and it names the first layer at fault with the likely cause. A source takes its size and\n"
-        "preprocessing from the package that it is compared with.\n",
+        "Compares any two of: a Caffe or ONNX source, a package, a NAME or NAME@VERSION on the\n"
+        "daemon, and a folder of trace dumps. Each layer's row has the error that came in, the\n"
+        "error that it added and how much it clipped. The verdict says where the fault starts,\n"
+        "and probably why. A source takes its size and preprocessing from the package that it\n"
+        "is compared with.\n",
     .examples = "tidlctl diff net.onnx net/ --input cat.jpg --html diff.html\n"
                 "tidlctl --server tcp://board:5729 diff net/ classifier --input cat.jpg\n"
                 "tidlctl diff pc-dumps/ board-dumps/ --model net/\n",

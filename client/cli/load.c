@@ -18,7 +18,8 @@ static struct load_options {
 #define AT(field) offsetof(struct load_options, field)
 static const struct option_spec option_specs[] = {
     {"range", OPTION_CHOICE, AT(range), "stored|frame",
-     "'stored' uses the ranges in the file and equals TI's result bit for bit; 'frame' takes them "
+     "'stored' keeps the calibrated ranges, which gives TI's result bit for bit; 'frame' takes "
+     "them "
      "from each frame and never clips",
      .choices = range_modes},
     {"groups", OPTION_TEXT, AT(groups), "SPEC",
@@ -128,13 +129,12 @@ const struct command load_command = {
     .name = "load",
     .usage = "NAME MODEL [PARAM]",
     .summary = "send a model to the daemon and serve it under a name",
-    .description = "Adds a version to NAME and switches to it without losing a frame. MODEL is a "
-                   "package's folder,\n"
-                   "one of TI's inference configs, or a net.bin followed by its param.bin. A load "
-                   "that fails changes\n"
-                   "nothing, and loading the same again gives the same version. With several "
-                   "--server, it goes\n"
-                   "from board to board and stops at the first that fails.\n",
+    .description =
+        "Adds a version to NAME and switches to it without losing a frame. MODEL is a package's\n"
+        "folder, one of TI's inference configs, or the two files net.bin and param.bin, in that\n"
+        "order. A load that fails changes nothing, and loading the same again gives the same\n"
+        "version. With several --server, it goes from board to board and stops at the first\n"
+        "that fails.\n",
     .examples = "tidlctl load classifier my-package/\n"
                 "tidlctl load j11 tidl_config_j11_v2.txt --labels imagenet.txt\n"
                 "tidlctl load roads net.bin param.bin --preproc 4 --range frame --groups auto\n"

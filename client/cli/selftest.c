@@ -217,15 +217,12 @@ const struct command selftest_command = {
     .name = "selftest",
     .usage = "",
     .summary = "check every layer type on every core against the reference",
-    .description = "Runs a built-in network with every layer type on each core in turn, and "
-                   "compares each layer\n"
-                   "with the reference kernels. If the network fails as a whole, its layers are "
-                   "tried one by one.\n"
-                   "It also finds out whether results depend on earlier frames. Layers that are "
-                   "beyond a core's\n"
-                   "limits count as not run. It needs the admin role, leaves no model behind, and "
-                   "exits with 1\n"
-                   "if a core fails.\n",
+    .description =
+        "Gives one core after another a small network that has all the layer types, and\n"
+        "compares each layer with the reference kernels. If the network fails as a whole, its\n"
+        "layers are tried one by one. It also finds out whether results depend on earlier\n"
+        "frames. Layers that are beyond a core's limits count as not run. It needs the admin\n"
+        "role, leaves no model behind, and exits with 1 if a core fails.\n",
     .examples = "tidlctl selftest\n"
                 "tidlctl --server tcp://board:5729 --json selftest\n",
     .run = run_selftest,

@@ -81,9 +81,8 @@ const struct command activate_command = {
     .usage = "NAME VERSION",
     .summary = "switch a model to one of its versions",
     .description =
-        "Makes VERSION the one that serves NAME. Frames in flight finish on the version they began "
-        "with,\n"
-        "and none is lost. Each daemon numbers its own versions; 'tidlctl list' shows them.\n",
+        "Makes VERSION the one that serves NAME. No frame is lost: those already accepted keep\n"
+        "the old version. Each daemon numbers its own versions; 'tidlctl list' shows them.\n",
     .examples = "tidlctl activate classifier 2\n",
     .min_operands = 2,
     .max_operands = 2,
@@ -108,9 +107,9 @@ const struct command unload_command = {
     .name = "unload",
     .usage = "NAME",
     .summary = "stop serving a model and free its memory",
-    .description = "Leaves NAME without an active version and frees its memory. Its versions stay "
-                   "listed, and\n"
-                   "'activate' or 'rollback' brings one back.\n",
+    .description =
+        "Stops serving NAME, which releases its memory. No version is deleted, so 'activate' or\n"
+        "'rollback' brings one back.\n",
     .examples = "tidlctl unload classifier\n",
     .min_operands = 1,
     .max_operands = 1,

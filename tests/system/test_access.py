@@ -164,7 +164,7 @@ def test_an_ipc_socket_has_its_mode_and_is_removed(start_daemon, socket_folder):
         assert not path.exists()
 
 
-def test_a_live_ipc_socket_is_not_stolen_and_a_stale_one_is_replaced(start_daemon, socket_folder):
+def test_an_ipc_path_is_taken_over_only_from_a_dead_daemon(start_daemon, socket_folder):
     url = f"ipc://{socket_folder}/s"
     first = start_daemon("--listen", url)
     assert "in use" in run("tidld", "--listen", url, status=1).stderr

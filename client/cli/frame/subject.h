@@ -1,4 +1,4 @@
-/* What diff and eval run: a source model, a package, a served name, or a folder of dumps. */
+/* One operand of diff or eval, whether it is a float source, a package, served, or only dumps. */
 #pragma once
 
 #include "client/cli/frame/connect.h"

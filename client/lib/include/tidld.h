@@ -234,7 +234,7 @@ TIDLD_API const struct tidld_model *tidld_load_sized(struct tidld *client,
                                                      const struct tidld_source *source, size_t size,
                                                      struct tidld_error *error);
 
-/* Adds a version to a name. The same content and options give the same version again. */
+/* Adds a version to a name. Repeating a load returns the version that it made before. */
 static inline const struct tidld_model *
 tidld_load(struct tidld *client, const struct tidld_source *source, struct tidld_error *error)
 {

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Daemon, Model, run, sanitizers
+from harness import ADMIN, ROOT, USER, Daemon, Model, run, sanitizers
 
 SHARED = ROOT.parent / "shared"
 
@@ -101,3 +101,18 @@ class Tidlctl:
 @pytest.fixture(scope="session")
 def tidlctl():
     return Tidlctl()
+
+
+@pytest.fixture
+def ctl(tidlctl, daemon):
+    """tidlctl with the daemon as its server."""
+    return functools.partial(tidlctl, server=daemon)
+
+
+@pytest.fixture
+def tokens(tmp_path):
+    """A file for --tokens, in which ADMIN may do everything and USER may infer."""
+    path = tmp_path / "tokens"
+    path.write_text(f"# who may call\nadmin {ADMIN}\n\ninfer {USER}  # the front camera\n")
+    path.chmod(0o600)
+    return path

@@ -1,5 +1,6 @@
 """The built programs, and a daemon as a child process. conftest.py makes fixtures of these."""
 
+import io
 import os
 import pty
 import re
@@ -16,6 +17,7 @@ from rpc import PATIENCE, Client, SpClient
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TIDLD_BUILD", ROOT / "build")).resolve()
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|runtime error:")
+ADMIN, USER = "s3cret-of-the-admin", "s3cret-of-a-camera"  # in the `tokens` fixture
 
 
 def program(name):
@@ -37,6 +39,13 @@ def environment(extra=None):
     """Ours, without the settings of whoever runs the tests."""
     private = ("TIDLD_SERVER", "TIDLD_TOKEN", "NOTIFY_SOCKET", "WATCHDOG_USEC", "LISTEN_FDS")
     return {k: v for k, v in os.environ.items() if k not in private} | (extra or {})
+
+
+def file_of(image, kind, **options):
+    """The bytes of a Pillow image, saved as a JPEG, a PNG or the like."""
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
 
 
 def run(name, *words, status=0, env=None, text=True, **options):

@@ -6,18 +6,8 @@ import stat
 
 import msgpack
 import pytest
-from harness import run, wait_until
+from harness import ADMIN, USER, run, wait_until
 from rpc import RpcError, raw
-
-ADMIN, USER = "s3cret-of-the-admin", "s3cret-of-a-camera"
-
-
-@pytest.fixture
-def tokens(tmp_path):
-    path = tmp_path / "tokens"
-    path.write_text(f"# who may call\nadmin {ADMIN}\n\ninfer {USER}  # the front camera\n")
-    path.chmod(0o600)
-    return path
 
 
 @pytest.fixture

@@ -7,20 +7,11 @@ import signal
 import socket
 
 import pytest
-from harness import ROOT, run, wait_until
+from harness import ADMIN, ROOT, USER, run, wait_until
 from rpc import PATIENCE
 from web import Web, encoded, head, picture, read_reply, start_web
 
-ADMIN, USER = "s3cret-of-the-admin", "s3cret-of-a-camera"
 INFER = "/v2/models/m/infer"
-
-
-@pytest.fixture
-def tokens(tmp_path):
-    path = tmp_path / "tokens"
-    path.write_text(f"admin {ADMIN}\ninfer {USER}\n")
-    path.chmod(0o600)
-    return path
 
 
 def is_closed(bare):

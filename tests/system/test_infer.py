@@ -1,21 +1,15 @@
 """infer and stats: inputs, traces, groups, and what happens when frames have to wait."""
 
-import io
 import math
 import random
 
 import numpy as np
 import pytest
+from harness import file_of
 from PIL import Image
 from rpc import raw
 
 PLAIN = {"preprocess": {"ti_type": 4}}
-
-
-def encoded(picture, kind):
-    file = io.BytesIO()
-    picture.save(file, kind)
-    return file.getvalue()
 
 
 def noise(width, height):
@@ -43,14 +37,14 @@ def test_every_picture_format_reaches_the_networks_input(client, make_model):
     planes = np.asarray(picture)[:, :, ::-1].transpose(2, 0, 1).tobytes()
     size, grey = {"width": 32, "height": 32}, bytes([130]) * 3072
     for given, expected in [
-        ({"format": "png", "data": encoded(picture, "PNG")}, planes),
-        ({"format": "pnm", "data": encoded(picture, "PPM")}, planes),
+        ({"format": "png", "data": file_of(picture, "PNG")}, planes),
+        ({"format": "pnm", "data": file_of(picture, "PPM")}, planes),
         ({"format": "rgb", "data": picture.tobytes(), **size}, planes),
         ({"format": "bgr", "data": picture.tobytes("raw", "BGR"), **size}, planes),
         ({"format": "gray", "data": planes[:1024], **size}, planes[:1024] * 3),
         ({"format": "nv12", "data": b"\x80" * 1536, **size}, grey),
         ({"format": "yuyv", "data": b"\x80" * 2048, **size}, grey),
-        ({"format": "jpeg", "data": encoded(Image.new("L", (32, 32), 130), "JPEG")}, grey),
+        ({"format": "jpeg", "data": file_of(Image.new("L", (32, 32), 130), "JPEG")}, grey),
     ]:
         answer = client.call("infer", model="m", input=given, trace=[0])
         assert answer["trace"][0]["data"] == expected, given["format"]
@@ -62,7 +56,7 @@ def test_every_picture_format_reaches_the_networks_input(client, make_model):
 def test_bad_frames_get_clear_errors_and_the_next_works(client, make_model):
     model = make_model(side=32)
     client.load("m", model)
-    jpeg = encoded(noise(64, 64), "JPEG")
+    jpeg = file_of(noise(64, 64), "JPEG")
     for arguments, code, words in [
         ({"input": raw(model.frame[1:])}, "invalid_argument", "3071 bytes"),
         ({"input": raw(b"")}, "invalid_argument", "3072 (3x32x32)"),
@@ -174,7 +168,7 @@ def test_overload_is_refused_and_counted(slow):
 
 def test_a_frame_past_its_deadline_does_not_run(slow):
     client, frame = slow
-    for given in (raw(frame), {"format": "png", "data": encoded(noise(8, 8), "PNG")}):
+    for given in (raw(frame), {"format": "png", "data": file_of(noise(8, 8), "PNG")}):
         error = client.refusal("infer", model="m", input=given, deadline_ms=0)
         assert error.code == "deadline_exceeded"
     stats = client.call("stats", model="m")

@@ -6,6 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
+from harness import file_of
 from PIL import Image, ImageOps
 from rpc import RpcError
 
@@ -28,12 +29,6 @@ def seen(client, make_model):
 
 def noise(*shape):
     return RANDOM.integers(0, 256, shape, np.uint8)
-
-
-def saved(image, kind, **options):
-    file = io.BytesIO()
-    image.save(file, kind, **options)
-    return file.getvalue()
 
 
 def test_resizing_gives_opencvs_bytes(seen):
@@ -59,20 +54,20 @@ def test_camera_frames_give_opencvs_bytes(seen):
 
 def test_every_kind_of_file_decodes_as_in_pillow(seen):
     image = Image.fromarray(noise(SIDE, SIDE, 3))
-    files = [("jpeg", saved(image.convert(mode), "jpeg")) for mode in ("L", "RGB", "CMYK")]
-    files += [("jpeg", saved(image, "jpeg", progressive=True))]
-    files += [("png", saved(image.convert(m), "png")) for m in ("1", "L", "LA", "P", "RGBA")]
+    files = [("jpeg", file_of(image.convert(mode), "jpeg")) for mode in ("L", "RGB", "CMYK")]
+    files += [("jpeg", file_of(image, "jpeg", progressive=True))]
+    files += [("png", file_of(image.convert(m), "png")) for m in ("1", "L", "LA", "P", "RGBA")]
     for orientation in range(1, 9):
         exif = Image.Exif()
         exif[0x0112] = orientation
-        files += [(kind, saved(image, kind, exif=exif)) for kind in ("jpeg", "png")]
+        files += [(kind, file_of(image, kind, exif=exif)) for kind in ("jpeg", "png")]
     for number, (kind, data) in enumerate(files):
         wanted = ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB")
         assert np.abs(seen(kind, data).astype(int) - np.asarray(wanted)).max() <= 1, number
 
     grey = noise(SIDE, SIDE)
     deep = Image.fromarray(grey.astype(np.uint16) * 257)
-    assert (seen("png", saved(deep, "png"))[..., 0] == grey).all()
+    assert (seen("png", file_of(deep, "png"))[..., 0] == grey).all()
 
 
 def without_segments(jpeg, marker):
@@ -87,7 +82,7 @@ def with_byte(data, at, value):
 
 def test_cameras_quirks_are_accepted_and_damage_is_not(seen):
     image = Image.fromarray(noise(SIDE, SIDE, 3))
-    clean = saved(image, "jpeg", restart_marker_blocks=1)
+    clean = file_of(image, "jpeg", restart_marker_blocks=1)
     body, end, scan = clean[:-2], clean[-2:], clean.index(b"\xff\xda")
     wanted = seen("jpeg", clean)
     quirks = {
@@ -105,7 +100,7 @@ def test_cameras_quirks_are_accepted_and_damage_is_not(seen):
         assert (seen("jpeg", data) == wanted).all(), name
 
     half = (scan + len(clean)) // 2
-    progressive = saved(image, "jpeg", progressive=True)
+    progressive = file_of(image, "jpeg", progressive=True)
     last_scan = progressive[progressive.rindex(b"\xff\xda") : -2]
     for data, complaint in [
         (clean[:half], "cut short"),
@@ -119,7 +114,7 @@ def test_cameras_quirks_are_accepted_and_damage_is_not(seen):
 
 
 def test_ycck_decodes_as_in_pillow(seen):
-    cmyk = saved(Image.frombytes("CMYK", (SIDE, SIDE), noise(SIDE, SIDE, 4).tobytes()), "jpeg")
+    cmyk = file_of(Image.frombytes("CMYK", (SIDE, SIDE), noise(SIDE, SIDE, 4).tobytes()), "jpeg")
     ycck = with_byte(cmyk, cmyk.index(b"Adobe") + 11, 2)
     wanted = np.asarray(Image.open(io.BytesIO(ycck)).convert("RGB"))
     assert np.abs(seen("jpeg", ycck).astype(int) - wanted).max() <= 1

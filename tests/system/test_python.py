@@ -1,6 +1,5 @@
 """The Python package against real daemons."""
 
-import io
 import itertools
 import os
 import pickle
@@ -13,7 +12,7 @@ import pytest
 import tidld
 from boards import BACKENDS
 from feed import noise_frames, outputs_of
-from harness import ROOT
+from harness import ROOT, file_of
 from PIL import Image
 
 SAMPLES = ROOT / "deploy/demo/samples"
@@ -27,9 +26,7 @@ def python(daemon):
 
 
 def encoded(pixels, format):
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, format)
-    return file.getvalue()
+    return file_of(Image.fromarray(pixels), format)
 
 
 def joined(results):

@@ -9,12 +9,6 @@ import pytest
 from harness import on_terminal, program
 
 
-@pytest.fixture
-def ctl(tidlctl, daemon):
-    """tidlctl with the daemon as its server."""
-    return lambda *words, **options: tidlctl(*words, server=daemon, **options)
-
-
 def test_every_command_has_help_with_examples(tidlctl):
     commands = re.findall(r"^  ([a-z]+)  ", tidlctl("--help").stdout, re.M)
     assert {"info", "list", "show", "load", "infer", "stats", "bench", "rollback"} <= set(commands)

@@ -1,6 +1,5 @@
 """tidlctl infer."""
 
-import io
 import json
 import random
 import re
@@ -10,6 +9,7 @@ import struct
 import numpy as np
 import pytest
 from feed import Feed, noise_frames, outputs_of
+from harness import file_of
 from PIL import Image
 
 WIDTH, HEIGHT = 96, 64
@@ -29,9 +29,7 @@ def segmenter(client, make_model):
 
 def picture(seed, kind="JPEG", mode="RGB"):
     blocks = Image.frombytes("RGB", (12, 8), random.Random(seed).randbytes(12 * 8 * 3))
-    file = io.BytesIO()
-    blocks.resize((WIDTH, HEIGHT)).convert(mode).save(file, kind)
-    return file.getvalue()
+    return file_of(blocks.resize((WIDTH, HEIGHT)).convert(mode), kind)
 
 
 def saved(path, content):

@@ -12,11 +12,6 @@ FRAMES = 20
 
 
 @pytest.fixture
-def ctl(tidlctl, daemon):
-    return lambda *words, **options: tidlctl(*words, server=daemon, **options)
-
-
-@pytest.fixture
 def stats(client, make_model):
     """The daemon's figures after some frames of full contrast, which make layers clip."""
     model = make_model()

@@ -2,13 +2,13 @@
 
 import base64
 import http.client
-import io
 import json
 import re
 import socket
 from dataclasses import dataclass
 
 import numpy as np
+from harness import file_of
 from PIL import Image
 from rpc import PATIENCE
 
@@ -90,9 +90,7 @@ def encoded(data):
 def picture(kind="PNG", size=(96, 64), seed=1):
     """The file of a picture of coloured blocks."""
     blocks = np.random.default_rng(seed).integers(0, 256, (4, 6, 3), np.uint8)
-    file = io.BytesIO()
-    Image.fromarray(blocks).resize(size, Image.Resampling.NEAREST).save(file, kind)
-    return file.getvalue()
+    return file_of(Image.fromarray(blocks).resize(size, Image.Resampling.NEAREST), kind)
 
 
 def labelled(labels=None):

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "engine/package/json_text.h"
+
 enum {
     ALWAYS_GRANTED = 1 << 15, /* so that an admin can act on a daemon whose memory is full */
     FIRST_INFLATED_BYTES = 1 << 16,
@@ -166,18 +168,11 @@ bool request_decode_result(struct http_request *request, struct error *err)
            document_read(&request->result_document, buffer_bytes(&result->out), UINT32_MAX, err);
 }
 
-static int append_text(const char *text, size_t size, void *buffer)
-{
-    buffer_append(buffer, text, size);
-    return 0;
-}
-
 void reply_json(struct http_request *request, json_t *value)
 {
     /* With more digits, 0.1 would not print as such. Escaping keeps C1 controls from a terminal. */
     size_t flags = JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15);
-    if (!value || json_dump_callback(value, append_text, &request->reply, flags) != 0)
-        request->reply.failed = true;
+    json_text_append(&request->reply, value, flags);
     json_decref(value);
 }
 

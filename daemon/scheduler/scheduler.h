@@ -6,7 +6,7 @@
 
 #include "daemon/stats/stats.h"
 
-enum { SCHEDULER_MAX_BACKENDS = 2, SCHEDULER_MAX_CORES = 2 * BACKEND_MAX_CORES };
+enum { SCHEDULER_MAX_BACKENDS = 2 };
 
 struct scheduler_options {
     /* Borrowed until scheduler_close. The second may be NULL, and has other kinds of core. */

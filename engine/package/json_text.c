@@ -60,3 +60,15 @@ json_t *json_text_parse(const char *text, size_t size, size_t flags, json_error_
     pool_free(&parse.pool);
     return json;
 }
+
+static int append_piece(const char *text, size_t size, void *out)
+{
+    buffer_append(out, text, size);
+    return 0;
+}
+
+void json_text_append(struct buffer *out, const json_t *value, size_t flags)
+{
+    if (!value || json_dump_callback(value, append_piece, out, flags) != 0)
+        out->failed = true;
+}

@@ -122,19 +122,12 @@ json_t *meta_to_json(const struct meta *meta, struct error *err)
     return NULL;
 }
 
-static int append_text(const char *text, size_t size, void *out)
-{
-    buffer_append(out, text, size);
-    return 0;
-}
-
 bool meta_format(const struct meta *meta, struct buffer *out, struct error *err)
 {
     json_t *json = meta_to_json(meta, err);
     if (!json)
         return false;
-    if (json_dump_callback(json, append_text, out, JSON_INDENT(2) | JSON_REAL_PRECISION(DIGITS)))
-        out->failed = true;
+    json_text_append(out, json, JSON_INDENT(2) | JSON_REAL_PRECISION(DIGITS));
     json_decref(json);
     buffer_printf(out, "\n");
     return buffer_check(out, err);

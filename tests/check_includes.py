@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parents[1]
 def allowed_includes():
     page = (ROOT / "docs" / "architecture.md").read_text()
     rows = re.findall(r"^\| `([\w/]+/)` \|[^|]*\|([^|]*)\|$", page, re.M)
-    return {folder: {folder, *re.findall(r"`([\w/]+/)`", cell)} for folder, cell in rows}
+    return {folder: {folder, "base/", *re.findall(r"`([\w/]+/)`", cell)} for folder, cell in rows}
 
 
 def home(path, folders):
@@ -29,7 +29,7 @@ def main():
             problems.append(f"{path}: its folder is not in the table")
             continue
         for header in re.findall(r'^#include "(\w+/[^"]+)"', source.read_text(), re.M):
-            if (ROOT / header).exists() and home(header, allowed) not in allowed[folder] | {"base/"}:
+            if (ROOT / header).exists() and home(header, allowed) not in allowed[folder]:
                 problems.append(f"{path}: {folder} may not include {header}")
     return "\n".join(problems) or None
 

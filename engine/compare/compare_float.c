@@ -183,6 +183,12 @@ static double beyond_rounding(const struct compared_layer *layer)
     return layer->added * sqrt(fmax(1 - layer->evidence.rounding, 0));
 }
 
+/* Corrected biases undo error that came in, and what does that is no harm. */
+static double growth_of_error(const struct compared_layer *layer)
+{
+    return sqrt(fmax(layer->error * layer->error - layer->inherited * layer->inherited, 0));
+}
+
 /* A fault adds much more than rounding does, and either stands out or is large in itself. */
 static void find_faults(struct comparison *comparison)
 {
@@ -190,7 +196,7 @@ static void find_faults(struct comparison *comparison)
     for (int i = 0; i < comparison->count; i++) {
         struct compared_layer *layer = &comparison->layers[i];
         bool exact = layer->traced->tensor.dtype == DTYPE_F32;
-        double added = beyond_rounding(layer);
+        double added = exact ? layer->added : MIN(beyond_rounding(layer), growth_of_error(layer));
         int much_less = 0;
         for (int other = 0; other < comparison->count; other++)
             much_less += comparison->layers[other].added * STANDS_OUT < added;

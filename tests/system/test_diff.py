@@ -85,6 +85,12 @@ def test_each_pattern_of_error_gets_its_cause(tidlctl, daemon, package, tmp_path
         fault = tidlctl.json("diff", package, tmp_path / "dumps")["first_fault"]
         assert (fault["layer"], fault["cause"]) == (3, cause)
 
+    # The next dump is right all the same, so its layer has undone an error and made none.
+    np.rint(good * 0.72).astype(np.int8).tofile(path)
+    layers = tidlctl.json("diff", SOURCE, tmp_path / "dumps", "--model", package)["layers"]
+    assert layers[4]["added"] > 0.15
+    assert [layer["layer"] for layer in layers if layer["verdict"] == "fault"] == [3]
+
 
 def test_two_served_versions_differ_in_their_ranges(tidlctl, daemon, package, tmp_path):
     tidlctl("import", SOURCE, "-o", tmp_path / "new", "--scale", "1/255", "--calibrate", PICTURE)

@@ -115,6 +115,18 @@ static void saturation_shows_a_range_that_is_too_small(void **state)
     pool_free(&pool);
 }
 
+static void a_pooling_counts_as_work_though_it_has_no_weights(void **state)
+{
+    (void)state;
+    struct pool pool = {0};
+    struct builder builder;
+    builder_start(&builder, &pool, 1, &err);
+    int input = build_input(&builder, (struct shape){2, 4096, 4096}, DTYPE_U8);
+    build_pooling(&builder, input, POOLING_MAX, window_of(1025, 1, 1));
+    assert_true(net_frame_steps(builder.net) == 2.0 * 4096 * 4096 * 1025 * 1025);
+    pool_free(&pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -122,6 +134,7 @@ int main(void)
         cmocka_unit_test(a_chain_needs_room_for_two_tensors),
         cmocka_unit_test(a_frame_allocates_nothing),
         cmocka_unit_test(saturation_shows_a_range_that_is_too_small),
+        cmocka_unit_test(a_pooling_counts_as_work_though_it_has_no_weights),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

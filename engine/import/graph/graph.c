@@ -213,6 +213,7 @@ static bool own_node(struct pool *pool, struct node *node, struct error *err)
 bool graph_copy(struct graph *copy, const struct graph *graph, struct error *err)
 {
     *copy = (struct graph){.input_count = graph->input_count, .output_count = graph->output_count};
+    copy->pool.limit = graph->pool.limit;
     memcpy(copy->inputs, graph->inputs, sizeof copy->inputs);
     memcpy(copy->outputs, graph->outputs, sizeof copy->outputs);
     bool ok = true;

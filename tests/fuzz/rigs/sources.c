@@ -39,6 +39,7 @@ static void lower_and_round(const struct graph *graph)
     lowered->input = (struct input_format){DTYPE_U8, 256, {0.5, 0.5, 0.25}, {-1, -2, 0}};
     bool ok = lower(lowered, graph, &err) && encode_plainly(&pool, lowered, &err);
     REQUIRE_OK(ok || err.code != ERR_INTERNAL, &err);
+    REQUIRE(lowered->graph.pool.size <= MEMORY_LIMIT);
     accepted(ok, &err);
     graph_free(&lowered->graph);
     pool_free(&pool);

@@ -5,7 +5,7 @@
 # them. Exits with 1 if a target found something.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-build=build-fuzz
+build='build-fuzz'
 program=$build/tests/bin/fuzz
 
 seconds=600

@@ -221,7 +221,7 @@ static void print_heading(const char *model, const struct tidld_stats *stats)
     putchar('\n');
     if (stats->frames)
         terminal_print(
-            STYLE_PLAIN, "A frame waits %s and runs %s; in all p50 %s, p99 %s, max %s\n",
+            STYLE_PLAIN, "Mean wait %s, run %s; in all p50 %s, p99 %s, max %s\n",
             figure_of_time(stats->queue_us.mean).text, figure_of_time(stats->run_us.mean).text,
             figure_of_time(stats->total_us.p50).text, figure_of_time(stats->total_us.p99).text,
             figure_of_time(stats->total_us.max).text);

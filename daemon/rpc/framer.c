@@ -12,8 +12,10 @@ enum {
 
 static struct bytes pending(const struct framer *framer)
 {
-    return (struct bytes){framer->block ? framer->block + framer->start : NULL,
-                          framer->end - framer->start};
+    static const uint8_t nothing[1];
+    if (!framer->block)
+        return (struct bytes){nothing, 0};
+    return (struct bytes){framer->block + framer->start, framer->end - framer->start};
 }
 
 void framer_clear(struct framer *framer)
@@ -33,7 +35,7 @@ static void consume(struct framer *framer, size_t size)
 
 static void move_to_front(struct framer *framer)
 {
-    if (framer->start == 0)
+    if (!framer->block || framer->start == 0)
         return;
     memmove(framer->block, framer->block + framer->start, framer->end - framer->start);
     framer->end -= framer->start;

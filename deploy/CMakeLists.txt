@@ -3,7 +3,7 @@ configure_file(install-service.cmake.in install-service.cmake @ONLY)
 install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/install-service.cmake)
 install(FILES systemd/tidld.sysusers DESTINATION lib/sysusers.d RENAME tidld.conf)
 install(FILES udev/70-tidld.rules DESTINATION lib/udev/rules.d)
-install(FILES systemd/ti-opencl.conf devicetree/tidld.dtso haproxy.cfg
+install(FILES systemd/ti-opencl.conf devicetree/tidld.dtso haproxy.cfg haproxy-tls.cfg
         DESTINATION ${CMAKE_INSTALL_DATADIR}/tidld)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
 

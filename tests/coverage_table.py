@@ -23,11 +23,12 @@ def read_lines(reports, build):
 
 def main():
     folders = collections.defaultdict(list)
-    for (path, _), ran in sorted(read_lines(sys.stdin, Path(sys.argv[1])).items()):
-        folders["`" + "/".join(path.parent.parts[:2]) + "/`"].append(ran)
-    folders["All"] = [ran for lines in folders.values() for ran in lines]
+    for (path, _), ran in read_lines(sys.stdin, Path(sys.argv[1])).items():
+        folders[path.parent.parts[:2]].append(ran)
+    rows = {f"`{'/'.join(parts)}/`": folders[parts] for parts in sorted(folders)}
+    rows["All"] = [ran for lines in folders.values() for ran in lines]
     print("| Folder | Lines | Run |\n|---|--:|--:|")
-    for name, lines in folders.items():
+    for name, lines in rows.items():
         print(f"| {name} | {len(lines)} | {sum(lines) / len(lines):.1%} |")
 
 

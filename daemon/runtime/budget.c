@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 
-/* The last 32nd is kept for those who hold at most a 128th, so that greed starves only itself. */
-enum { RESERVE_DIVISOR = 32, MODEST_DIVISOR = 128 };
+/* The last 32nd is kept for those who hold at most a 256th, so that greed starves only itself. */
+enum { RESERVE_DIVISOR = 32, MODEST_DIVISOR = 256 };
 
 bool budget_could_fit(const struct budget *budget, uint64_t bytes, const char *what,
                       struct error *err)

@@ -75,8 +75,13 @@ static bool strike(void)
 
 /* ---- Memory ---- */
 
+/* Looked up before any block exists: dlsym frees, so free itself cannot call it. */
+static void (*next_free)(void *block);
+
 static bool allocation_fails(const void *caller)
 {
+    if (!next_free)
+        *(void **)&next_free = dlsym(RTLD_NEXT, "free");
     Dl_info place;
     if (!(plan->calls & FAULT_ALLOCATE) || !dladdr(caller, &place) ||
         (plan->spared[0] && strstr(place.dli_fname, plan->spared)) || !is_due(FAULT_ALLOCATE))
@@ -117,9 +122,9 @@ void inject_free(void *block)
 {
     if (!block)
         return;
-    NEXT(free, free);
     plan->blocks--;
-    next(block);
+    if (next_free)
+        next_free(block);
 }
 
 /* ---- The disk ---- */

@@ -115,7 +115,7 @@ static void every_call_survives_and_leaks_nothing(void **state)
     /* The first round has no faults, and lets the libraries allocate what they keep. */
     for (int round = 0; round < 3; round++) {
         client = tidld_open(url, NULL, &error);
-        assert_ok(client, &error);
+        assert_ok(client && describe(), &error); /* which starts nanomsg's thread */
         for (size_t i = 0; i < COUNT_OF(calls); i++) {
             if (round > 0)
                 starve(calls[i], round == 2);

@@ -34,10 +34,12 @@ class Faults:
         with open(path, "r+b") as file:
             self.plan = Plan.from_buffer(mmap.mmap(file.fileno(), 0))
         self.plan.prefix = bytes(prefix) if prefix else b""
+        (folder / "known-leaks").write_text("leak:libturbojpeg\n")  # when its own allocation fails
         self.env = {
             "LD_PRELOAD": str(program("libinject.so")),
             "TIDLD_FAULTS": str(path),
             "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+            "LSAN_OPTIONS": f"suppressions={folder}/known-leaks",
         }
 
     @contextlib.contextmanager

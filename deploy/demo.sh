@@ -25,7 +25,8 @@ work=$(mktemp -d)
 daemon=
 clean_up() {
     if [ -n "$daemon" ]; then
-        kill "$daemon" 2>/dev/null && wait "$daemon" || true
+        kill "$daemon" 2>/dev/null || true
+        wait "$daemon" || true
     fi
     rm -rf "$work"
 }

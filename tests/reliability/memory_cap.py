@@ -8,7 +8,6 @@ The cap is on address space, which is stricter than one on resident memory. The 
 
 import argparse
 import contextlib
-import io
 import re
 import resource
 import sys
@@ -23,7 +22,7 @@ from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 from faults import attempt
-from harness import Daemon, Model, allow_many_files, wait_until
+from harness import Daemon, Model, allow_many_files, file_of, wait_until
 from rpc import Client, raw
 
 MB = 2**20
@@ -32,9 +31,8 @@ LOWERED = "--max-model-gmacs 1 --max-model-memory 8M --max-trace 1M --max-store 
 
 
 def jpeg(side=77, claimed=77, extra_scans=0):
-    file = io.BytesIO()
-    Image.new("RGB", (side, side)).save(file, "JPEG", progressive=True)
-    data = file.getvalue().replace(side.to_bytes(2, "big") * 2, claimed.to_bytes(2, "big") * 2, 1)
+    data = file_of(Image.new("RGB", (side, side)), "JPEG", progressive=True)
+    data = data.replace(side.to_bytes(2, "big") * 2, claimed.to_bytes(2, "big") * 2, 1)
     last_scan = data[data.rindex(b"\xff\xda") : -2]
     return {"format": "jpeg", "data": data[:-2] + last_scan * extra_scans + data[-2:]}
 
@@ -147,9 +145,8 @@ class Siege:
 
     def everything_at_once(self):
         """Each within the limits: uploads, pictures to decode, and clients that never read."""
-        side, file = int((self.budget / 3 / 3) ** 0.5), io.BytesIO()
-        Image.new("RGB", (side, side)).save(file, "JPEG")
-        picture = {"format": "jpeg", "data": file.getvalue()}
+        side = int((self.budget / 3 / 3) ** 0.5)
+        picture = {"format": "jpeg", "data": file_of(Image.new("RGB", (side, side)), "JPEG")}
         upload = start_of_call(self.budget // 3) + bytes(self.budget // 3)
         traced = {"token": TOKEN, "model": "mask", "input": raw(self.mask.frame), "trace": True}
 

@@ -9,7 +9,6 @@ are read ten times, and the last reading must not be above the second.
 import argparse
 import collections
 import contextlib
-import io
 import itertools
 import random
 import socket
@@ -23,7 +22,7 @@ import msgpack
 from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
-from harness import Daemon, Model, sanitizers, wait_until
+from harness import Daemon, Model, file_of, sanitizers, wait_until
 from rpc import Client, SpClient, raw
 
 MB = 2**20
@@ -36,9 +35,8 @@ RESIDENT_SLACK = 2 * MB  # for the allocator's free lists
 def make_inputs(rng, size):
     inputs = [raw(rng.randbytes(size)) for _ in range(62)]
     for kind in ("jpeg", "png"):
-        file = io.BytesIO()
-        Image.frombytes("RGB", (24, 20), rng.randbytes(24 * 20 * 3)).save(file, kind)
-        inputs.append({"format": kind, "data": file.getvalue()})
+        image = Image.frombytes("RGB", (24, 20), rng.randbytes(24 * 20 * 3))
+        inputs.append({"format": kind, "data": file_of(image, kind)})
     return inputs
 
 

@@ -1,7 +1,6 @@
 """A failed allocation at each allocation in turn, in the daemon and in libtidld."""
 
 import errno
-import io
 import itertools
 import re
 import signal
@@ -9,7 +8,7 @@ import subprocess
 
 import pytest
 from faults import ALLOCATE, Faults, attempt, listed
-from harness import environment, program, run, wait_until
+from harness import environment, file_of, program, run, wait_until
 from PIL import Image
 from rpc import PATIENCE, raw
 
@@ -24,9 +23,8 @@ def faults(tmp_path):
 
 
 def picture(kind, **options):
-    file = io.BytesIO()
-    Image.radial_gradient("L").resize((40, 30)).convert("RGB").save(file, kind, **options)
-    return {"format": kind, "data": file.getvalue()}
+    image = Image.radial_gradient("L").resize((40, 30)).convert("RGB")
+    return {"format": kind, "data": file_of(image, kind, **options)}
 
 
 class Starver:
@@ -163,13 +161,12 @@ def test_an_answer_that_has_to_wait_for_the_socket(start_daemon, make_model, fau
 
 
 @pytest.mark.heavy
-def test_starting_and_stopping(start_daemon, make_model, faults, tmp_path):
+def test_starting_and_stopping(start_daemon, make_model, faults, tmp_path, tokens):
     """It starts or says why not. Either way, no stored version is taken for damaged."""
-    store, tokens = tmp_path / "store", tmp_path / "tokens"
+    store = tmp_path / "store"
     daemon = start_daemon("--store", store, env=faults.env)
     daemon.connect().load("m", make_model(side=16), meta=META)
     daemon.stop()
-    tokens.write_text("admin secret\n")
     (tmp_path / "config").write_text(f"store = {store}\ntokens = {tokens}\n")
     files, aborts = sorted(store.rglob("*")), []
     command = [program("tidld"), "--config", tmp_path / "config", "--listen", "tcp://127.0.0.1:0"]

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import msgpack
 import pytest
 from faults import attempt, listed
-from harness import wait_until
+from harness import ADMIN, wait_until
 from rpc import PATIENCE, raw
 
 
@@ -27,11 +27,12 @@ def no_descriptors_left(daemon):
     resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
 
 
-def test_without_descriptors_frames_flow_and_nothing_is_lost(start_daemon, make_model, tmp_path):
-    (tmp_path / "tokens").write_text("admin secret\n")
-    flags = ("--store", tmp_path / "store", "--tokens", tmp_path / "tokens", "--max-standby", 0)
+def test_without_descriptors_frames_flow_and_nothing_is_lost(
+    start_daemon, make_model, tmp_path, tokens
+):
+    flags = ("--store", tmp_path / "store", "--tokens", tokens, "--max-standby", 0)
     daemon = start_daemon(*flags)
-    client, models = daemon.connect("secret"), [make_model(seed=n, side=16) for n in (1, 2, 3)]
+    client, models = daemon.connect(ADMIN), [make_model(seed=n, side=16) for n in (1, 2, 3)]
     for model in models[:2]:
         client.load("m", model)
     client.call("model.activate", name="m", version=2)  # waits for the loader to be idle
@@ -51,7 +52,7 @@ def test_without_descriptors_frames_flow_and_nothing_is_lost(start_daemon, make_
         assert client.infer("m", models[0].frame)["version"] == 2
         assert client.call("info")["store"]["damaged"] == 0
 
-    client = daemon.connect("secret")
+    client = daemon.connect(ADMIN)
     assert listed(client) == {"m": (2, [1, 2])}
     assert client.call("model.rollback", name="m")["active"] == 1
 

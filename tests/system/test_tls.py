@@ -10,7 +10,7 @@ import textwrap
 import pytest
 from faults import attempt
 from fleet import HAPROXY, running_haproxy
-from harness import ROOT
+from harness import ADMIN, ROOT
 from rpc import Client
 
 pytestmark = pytest.mark.skipif(not HAPROXY, reason="needs haproxy")
@@ -50,18 +50,17 @@ def keys(tmp_path):
 
 
 @pytest.fixture
-def guarded(start_daemon, tmp_path):
-    (tmp_path / "tokens").write_text("admin secret\n")
-    return start_daemon("--tokens", tmp_path / "tokens")
+def guarded(start_daemon, tokens):
+    return start_daemon("--tokens", tokens)
 
 
 def test_tidlctl_works_through_the_tunnel(guarded, keys, tidlctl, make_model):
-    folder, token = make_model(side=16).folder, {"TIDLD_TOKEN": "secret"}
+    folder, token = make_model(side=16).folder, {"TIDLD_TOKEN": ADMIN}
     with tunnel(guarded, keys, keys) as (_, url):
         assert tidlctl.json("list", server=url, status=1)["error"]["code"] == "unauthorized"
         tidlctl("load", "m", folder, server=url, env=token)
         tidlctl("infer", "m", folder / "frame.y", server=url, env=token)
-    assert guarded.connect("secret").call("stats", model="m")["frames"] == 1
+    assert guarded.connect(ADMIN).call("stats", model="m")["frames"] == 1
 
 
 def test_the_boards_port_speaks_only_tls(guarded, keys):
@@ -71,7 +70,7 @@ def test_the_boards_port_speaks_only_tls(guarded, keys):
             plain.socket.shutdown(socket.SHUT_WR)
             with contextlib.suppress(ConnectionError):
                 assert plain.socket.recv(1) in (b"", b"\x15")  # the end, or a TLS alert
-        with Client(url, "secret") as client:
+        with Client(url, ADMIN) as client:
             context = ssl.create_default_context(cafile=keys / "board.crt")
             client.socket = context.wrap_socket(client.socket, server_hostname="board")
             assert client.call("info")["role"] == "admin"
@@ -80,5 +79,5 @@ def test_the_boards_port_speaks_only_tls(guarded, keys):
 
 def test_a_board_with_another_certificate_gets_no_call(guarded, keys, tmp_path):
     other = make_certificate(tmp_path / "other")
-    with tunnel(guarded, keys, other) as (_, url), Client(url, "secret") as client:
+    with tunnel(guarded, keys, other) as (_, url), Client(url, ADMIN) as client:
         assert attempt(client, "info") is None

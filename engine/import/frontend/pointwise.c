@@ -17,6 +17,20 @@ static int varying_axis(const struct value *x, const struct value *constant)
     return found;
 }
 
+static bool all_equal(const float *numbers, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (numbers[i] != numbers[0])
+            return false;
+    return true;
+}
+
+/* The next element that may have another channel or another number of the constant. */
+static size_t next_change(size_t i, const int32_t *order, size_t run, size_t area)
+{
+    return order ? i + 1 : i + MIN(run - i % run, area - i % area);
+}
+
 /*
  * Spreads a constant over the channels of a tensor that holds the elements of `x` in `order`.
  * False if it varies within a channel.
@@ -30,17 +44,22 @@ static bool spread(const struct value *x, const struct value *constant, const in
     size_t size = axis < 0 ? 1 : (size_t)x->dims.at[axis];
     size_t run = axis < 0 ? 1 : (size_t)dims_span(x->dims, axis + 1, x->dims.rank);
     size_t area = shape_area(shape);
-    if (axis < 0 || (!order && run == area)) {
+    if ((!order && run == area) || all_equal(constant->numbers, size)) {
         for (size_t c = 0; c < (size_t)shape.c; c++)
             channels[c] = constant->numbers[c % size];
         return true;
     }
     size_t count = (size_t)dims_count(x->dims);
-    for (size_t i = 0; i < count; i++)
-        channels[(order ? (size_t)order[i] : i) / area] = constant->numbers[i / run % size];
-    for (size_t i = 0; i < count; i++)
-        if (channels[(order ? (size_t)order[i] : i) / area] != constant->numbers[i / run % size])
+    /* In an order of their own, all channels are filled before any is checked. */
+    for (size_t i = 0; order && i < count; i++)
+        channels[(size_t)order[i] / area] = constant->numbers[i / run % size];
+    for (size_t i = 0; i < count; i = next_change(i, order, run, area)) {
+        float *channel = &channels[(order ? (size_t)order[i] : i) / area];
+        if (!order && i % area == 0)
+            *channel = constant->numbers[i / run % size];
+        if (*channel != constant->numbers[i / run % size])
             return false;
+    }
     return true;
 }
 

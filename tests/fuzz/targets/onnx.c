@@ -68,6 +68,7 @@ static void put_initialiser(struct buffer *graph, char **words)
     struct buffer tensor = {0};
     bool whole = words[0][0] == 'i';
     size_t count;
+    REQUIRE(words[1] && words[2]);
     put_text(&tensor, 8, words[1]);
     put_int(&tensor, 2, whole ? INT64 : FLOAT);
     if (strcmp(words[0], "weights") == 0) {

@@ -18,7 +18,7 @@
 #include "daemon/scheduler/workspace.h"
 #include "engine/sim/sim.h"
 
-enum { ROUNDS = 7, IN_FLIGHT = 6, PAIRS = 401 };
+enum { ROUNDS = 41, IN_FLIGHT = 6, PAIRS = 401 };
 
 static struct pool pool;
 static struct error err;

@@ -93,6 +93,7 @@ ALWAYS_INLINE const uint32_t *sum_dense_block(const uint32_t *stream, const uint
                        : load(tile + i / 2 * row_apart + i % 2 * 8));
     for (uint32_t count; (count = *stream++);) {
         for (; count--; stream += ENTRY_WORDS(DENSE_ROWS, 2, 2)) {
+            prefetch_stream(stream);
             __m256i pixels = load(staged + 2 * (size_t)upper_half(stream + DENSE_ROWS));
             __m256i first = _mm256_unpacklo_epi8(pixels, _mm256_setzero_si256());
             __m256i second = _mm256_unpackhi_epi8(pixels, _mm256_setzero_si256());

@@ -20,6 +20,7 @@ struct tile_part {
 ALWAYS_INLINE void add_entry(const uint32_t *entry, const uint8_t *staged, sums32 *sums, int rows,
                              int blocks)
 {
+    prefetch_stream(entry);
     const uint8_t *at = staged + LANES * (size_t)upper_half(entry + rows);
     UNROLLED for (int i = 0; i < blocks; i++)
     {

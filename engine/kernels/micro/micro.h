@@ -54,6 +54,12 @@ static inline uint16_t upper_half(const uint32_t *word)
     return ((const half_word *)word)[1];
 }
 
+/* On a small map each weight is used once or twice, and comes from a far cache. */
+static inline void prefetch_stream(const uint32_t *stream)
+{
+    __builtin_prefetch((const void *)((uintptr_t)stream + 1024));
+}
+
 struct cycles {
     float once, per_block;
 };

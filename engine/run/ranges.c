@@ -2,12 +2,6 @@
 
 #include "engine/run/runner.h"
 
-int64_t layer_accumulator_q(const struct net *net, const struct layer *layer,
-                            const int32_t *input_qs)
-{
-    return accumulator_q(net, layer, input_qs);
-}
-
 /* False if any depends on the frame. */
 static bool known_input_qs(const struct net *net, const struct layer *layer, int32_t *qs)
 {

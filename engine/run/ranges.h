@@ -4,13 +4,6 @@
 #include "engine/model/net.h"
 
 /*
- * The Q of a layer's accumulators, given its inputs' Qs: an accumulator stands for
- * acc * 65536 / accQ. It is 0 for a layer that does not requantise, whose range is then unused.
- */
-int64_t layer_accumulator_q(const struct net *net, const struct layer *layer,
-                            const int32_t *input_qs);
-
-/*
  * Sets the `q` of every tensor to what range mode `stored` gives, or to 0 from an uncalibrated
  * layer on, where it depends on the frame. Needs no parameters.
  */

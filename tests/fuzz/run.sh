@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # usage: tests/fuzz/run.sh [SECONDS] [TARGET...]
 # Installs what is missing, builds with clang, and fuzzes the targets side by side: all of them,
-# for 600 seconds, unless told otherwise. Corpora stay in build-fuzz/, and a later run goes on from
-# them. Exits with 1 if a target found something.
+# each for 600 seconds of processor time, unless told otherwise. Corpora stay in build-fuzz/, and a
+# later run goes on from them. Exits with 1 if a target found something.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 build='build-fuzz'
@@ -23,16 +23,28 @@ for target in "$@"; do
     } >&2
 done
 
+# libFuzzer's own limit is on wall time, of which a target that shares its core gets little.
+stop_when_spent() {
+    local allowed=$((seconds * $(getconf CLK_TCK))) stat
+    while sleep 1 && read -ra stat 2>/dev/null <"/proc/$1/stat"; do
+        ((stat[13] + stat[14] < allowed)) || kill -USR1 "$1" 2>/dev/null || true
+    done
+}
+
 fuzz() {
-    local folder=$build/runs/$1 kept=()
+    local folder=$build/runs/$1 kept=() fuzzer
     mkdir -p "$folder/corpus"
     [ ! -d "tests/fuzz/regressions/$1" ] || kept=("tests/fuzz/regressions/$1")
-    # The targets' own log lines are dropped; libFuzzer and the sanitizers still report.
     TIMEFORMAT='seconds %0R %0U %0S'
-    { time "$program" --target="$1" --seeds="$folder/corpus" "$folder/corpus" "${kept[@]}" \
-        -max_total_time="$seconds" -timeout=30 -malloc_limit_mb=128 -rss_limit_mb=1024 \
-        -max_len=8192 -print_funcs=0 -print_final_stats=1 -close_fd_mask=3 \
-        -artifact_prefix="$folder/"; } >"$folder/log" 2>&1
+    { time {
+        # The targets' own log lines are dropped; libFuzzer and the sanitizers still report.
+        "$program" --target="$1" --seeds="$folder/corpus" "$folder/corpus" "${kept[@]}" \
+            -timeout=30 -malloc_limit_mb=128 -rss_limit_mb=1024 -max_len=8192 -print_funcs=0 \
+            -print_final_stats=1 -close_fd_mask=3 -artifact_prefix="$folder/" &
+        fuzzer=$!
+        stop_when_spent $fuzzer &
+        wait $fuzzer
+    }; } >"$folder/log" 2>&1
 }
 
 summarise() {
@@ -58,7 +70,7 @@ for target in "$@"; do
     jobs[$target]=$!
 done
 
-echo "Fuzzing for $seconds s; the logs are $build/runs/TARGET/log"
+echo "Fuzzing each for $seconds s of processor time; the logs are $build/runs/TARGET/log"
 printf '%-11s %7s %7s %11s %7s\n' target 'wall s' 'CPU s' executions edges
 status=0
 for target in "$@"; do

@@ -1,15 +1,27 @@
 /* One HTTP client as a peer of the service, and its time limits. */
 #include "daemon/http/connection.h"
 
+#include <limits.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "daemon/service/call.h"
+#include "daemon/stopping.h"
+
+enum { DEPARTURES_AT_ONCE = 64 };
+
+/* SIOCINQ for input that the library has not read, SIOCOUTQ for output that has not arrived. */
+static bool is_queued(const struct http_connection *connection, unsigned long queue)
+{
+    int bytes;
+    return ioctl(connection->fd, queue, &bytes) == 0 && bytes > 0;
+}
 
 static void end_peer(struct http_connection *connection, const char *why)
 {
@@ -50,6 +62,9 @@ void http_connection_accept(struct http_server *server, int fd, const struct soc
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){PEER_KEEPALIVE_SECONDS}, sizeof(int));
+    /* Or the kernel would take megabytes for a client that never reads, and hide a slow one's gain.
+     */
+    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){PEER_PROGRESS_BYTES}, sizeof(int));
     MHD_add_connection(server->library, fd, address, size); /* closes it if it fails */
     free(server->accepted);
     server->accepted = NULL;
@@ -68,9 +83,14 @@ void http_connection_notify(void *context, struct MHD_Connection *library, void 
         peer_open(&connection->peer, server->service);
         peer_allow_eviction(&connection->peer, evict);
         http_connection_enter(connection, HTTP_WAITING);
+        struct epoll_event departure = {EPOLLRDHUP | EPOLLONESHOT, {connection}};
+        if (epoll_ctl(server->departures, EPOLL_CTL_ADD, connection->fd, &departure) != 0)
+            http_connection_close(connection, "it cannot be watched");
         return;
     }
-    bool lingers = connection->left_unread && !connection->closing;
+    epoll_ctl(server->departures, EPOLL_CTL_DEL, connection->fd, NULL);
+    bool lingers =
+        !connection->closing && (connection->left_unread || is_queued(connection, SIOCINQ));
     end_peer(connection, "it has ended");
     if (lingers)
         linger_start(server, connection->fd);
@@ -80,13 +100,15 @@ void http_connection_notify(void *context, struct MHD_Connection *library, void 
 
 void http_connection_enter(struct http_connection *connection, enum http_phase phase)
 {
-    /* Only the library sees whether a reply is being taken. */
+    if (connection->phase == HTTP_INTERRUPTED)
+        return;
+    /* Only the library sees whether a reply is being taken. It counts milliseconds in 32 bits. */
+    unsigned seconds =
+        MIN((unsigned)connection->peer.service->limits->slow_seconds, UINT_MAX / 1000);
     if (phase == HTTP_SENDING || connection->phase == HTTP_SENDING)
-        MHD_set_connection_option(
-            connection->library, MHD_CONNECTION_OPTION_TIMEOUT,
-            (unsigned)(phase == HTTP_SENDING ? connection->peer.service->limits->slow_seconds : 0));
+        MHD_set_connection_option(connection->library, MHD_CONNECTION_OPTION_TIMEOUT,
+                                  phase == HTTP_SENDING ? seconds : 0);
     connection->phase = phase;
-    connection->has_asked |= phase != HTTP_WAITING;
     connection->since_ms = uv_now(connection->server->loop);
     connection->since_bytes = 0;
 }
@@ -98,43 +120,76 @@ void http_connection_received(struct http_connection *connection, size_t size)
         http_connection_enter(connection, HTTP_RECEIVING);
 }
 
-/* The library does not watch a suspended connection, and can miss an end that came with data. */
-static bool has_left(const struct http_connection *connection)
+/* The library does not watch a suspended connection, and misses an end that comes with data. */
+static void note_departures(struct http_server *server)
 {
-    struct pollfd socket = {connection->fd, POLLRDHUP};
-    int unread = 0;
-    return poll(&socket, 1, 0) == 1 && (connection->phase == HTTP_WORKING ||
-                                        ioctl(socket.fd, FIONREAD, &unread) != 0 || unread == 0);
+    struct epoll_event events[DEPARTURES_AT_ONCE];
+    for (int count; (count = epoll_wait(server->departures, events, COUNT_OF(events), 0)) > 0;)
+        for (int i = 0; i < count; i++)
+            ((struct http_connection *)events[i].data.ptr)->input_ended = true;
+}
+
+static bool is_quiet_for(const struct http_connection *connection, uint64_t ms)
+{
+    return uv_now(connection->server->loop) - connection->since_ms > ms;
+}
+
+static bool is_slow(const struct http_connection *connection)
+{
+    return is_quiet_for(connection,
+                        (uint64_t)connection->peer.service->limits->slow_seconds * 1000);
 }
 
 static const char *reason_to_close(const struct http_connection *connection)
 {
     const struct service *service = connection->peer.service;
-    const struct limits *limits = service->limits;
-    uint64_t quiet_ms = uv_now(connection->server->loop) - connection->since_ms;
-    bool slow = quiet_ms > (uint64_t)limits->slow_seconds * 1000;
-    if (connection->phase == HTTP_SENDING)
+    enum http_phase phase = connection->phase;
+    if (phase == HTTP_SENDING)
         return NULL;
-    if (connection->phase != HTTP_WAITING && has_left(connection))
+    if (connection->input_ended && (phase == HTTP_WORKING || !is_queued(connection, SIOCINQ)))
         return "the client left";
-    if (connection->phase == HTTP_WORKING)
+    if (phase == HTTP_WORKING || phase == HTTP_RECEIVING)
         return NULL;
-    if (connection->peer.surplus && quiet_ms > PEER_LINGER_MS)
+    if (phase == HTTP_INTERRUPTED)
+        return is_quiet_for(connection, PEER_LINGER_MS) ? "its request was refused" : NULL;
+    if (connection->peer.surplus && is_quiet_for(connection, PEER_LINGER_MS))
         return "it is past --max-connections";
-    if (connection->phase == HTTP_RECEIVING)
-        return slow ? "it stalled in a body for --slow-seconds" : NULL;
-    if (service->draining)
-        return "the daemon is stopping";
-    if (slow && !(connection->has_asked && connection->peer.trusted))
-        return "it made no request, or none with a token, for --slow-seconds";
-    if (limits->idle_seconds && quiet_ms > (uint64_t)limits->idle_seconds * 1000)
-        return "it was unused for --idle-seconds";
-    return NULL;
+    if (service->draining && !is_queued(connection, SIOCOUTQ))
+        return STOPPING;
+    if (is_slow(connection) && !(phase == HTTP_IDLE && connection->peer.trusted))
+        return "it made no whole request, or none with a token, for --slow-seconds";
+    uint64_t idle_ms = (uint64_t)service->limits->idle_seconds * 1000;
+    return idle_ms && is_quiet_for(connection, idle_ms) ? "it was unused for --idle-seconds" : NULL;
 }
 
-void http_connection_tick(struct http_connection *connection)
+static void check_body(struct http_connection *connection)
 {
-    const char *reason = connection->closing ? NULL : reason_to_close(connection);
-    if (reason)
-        http_connection_close(connection, reason);
+    const struct service *service = connection->peer.service;
+    struct error error;
+    if (service->draining) {
+        error_set(&error, ERR_UNAVAILABLE, STOPPING "; try again later");
+        http_connection_interrupt(connection, MHD_HTTP_SERVICE_UNAVAILABLE, &error);
+    } else if (is_slow(connection)) {
+        error_set(
+            &error, ERR_DEADLINE_EXCEEDED,
+            "the body brought less than %d KB in %d s; send it faster, or raise --slow-seconds",
+            PEER_PROGRESS_BYTES / 1024, service->limits->slow_seconds);
+        http_connection_interrupt(connection, MHD_HTTP_REQUEST_TIMEOUT, &error);
+    }
+}
+
+/* A connection is freed only while the library runs, never within these calls. */
+void http_connections_tick(struct http_server *server)
+{
+    note_departures(server);
+    for (struct link *at = server->connections.next; at != &server->connections; at = at->next) {
+        struct http_connection *connection = CONTAINER_OF(at, struct http_connection, link);
+        if (connection->closing)
+            continue;
+        const char *reason = reason_to_close(connection);
+        if (reason)
+            http_connection_close(connection, reason);
+        else if (connection->phase == HTTP_RECEIVING)
+            check_body(connection);
+    }
 }

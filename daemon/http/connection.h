@@ -12,7 +12,11 @@ struct http_server {
     struct MHD_Daemon *library;
     uv_poll_t events; /* of the library's epoll descriptor */
     uv_idle_t soon;   /* runs the library again, once the loop has served the others */
-    struct worker translators;
+    int departures;   /* an epoll descriptor that tells whose client has stopped sending */
+    int spare;        /* a descriptor to give up when there is none for turning a client away */
+    /* Apart, so that no reply waits behind other clients' large bodies. */
+    struct worker readers, writers;
+    int reading_count;
     struct http_listener {
         uv_poll_t poll;
         int fd;
@@ -31,6 +35,8 @@ enum http_phase {
     HTTP_RECEIVING,
     HTTP_WORKING, /* the library has suspended the connection */
     HTTP_SENDING,
+    HTTP_IDLE,
+    HTTP_INTERRUPTED, /* the last phase: see http_connection_interrupt */
 };
 
 struct http_connection {
@@ -40,9 +46,9 @@ struct http_connection {
     struct link link;
     struct peer peer;
     enum http_phase phase;
-    bool has_asked;     /* its first request's headers have come */
+    bool input_ended;   /* though some of it may still be unread */
     bool closing;       /* the peer is closed, and the library is about to notice */
-    bool left_unread;   /* a request was refused before its body */
+    bool left_unread;   /* a request was refused before its end */
     uint64_t since_ms;  /* of uv_now(): when the phase began, or a body last made progress */
     size_t since_bytes; /* of body since then */
 };
@@ -57,10 +63,17 @@ void http_connection_notify(void *context, struct MHD_Connection *library, void 
 
 void http_connection_enter(struct http_connection *connection, enum http_phase phase);
 void http_connection_received(struct http_connection *connection, size_t size);
-void http_connection_tick(struct http_connection *connection);
+void http_connections_tick(struct http_server *server);
 
 /* Drops its unsent reply, and a frame that still waits. It may be called again. */
 void http_connection_close(struct http_connection *connection, const char *why);
+
+/*
+ * The library can reply only before a body or after it, and only if the request's headers have left
+ * it room. This writes a refusal straight to the socket, which ends the connection.
+ */
+void http_connection_interrupt(struct http_connection *connection, unsigned status,
+                               const struct error *error);
 
 /*
  * Closing a socket with unread input resets it, and the client would lose the reply that says why.
@@ -69,7 +82,8 @@ void http_connection_close(struct http_connection *connection, const char *why);
 void linger_start(struct http_server *server, int fd);
 void linger_tick(struct http_server *server);
 
-/* The library's MHD_AccessHandlerCallback and MHD_RequestCompletedCallback. */
+/* The library's callbacks: for a request's first line, for its other parts, and for its end. */
+void *http_exchange_announce(void *server, const char *url, struct MHD_Connection *library);
 enum MHD_Result http_exchange_handle(void *server, struct MHD_Connection *library, const char *path,
                                      const char *verb, const char *version, const char *data,
                                      size_t *size, void **context);

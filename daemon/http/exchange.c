@@ -1,6 +1,6 @@
 /*
- * A request's way: its headers are checked, its body is gathered, a translator thread reads it, the
- * method runs, and a translator writes the reply. A failure at any step goes to `conclude`.
+ * A request's way: its headers are checked, its body is gathered, a reader's thread parses it, the
+ * method runs, and a writer's makes the reply. A failure at any step goes to `conclude`.
  */
 #include "daemon/http/exchange.h"
 
@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "daemon/stopping.h"
 
 enum {
     SMALL_BODY = 8192,   /* is let in even when the memory is full, as on the RPC socket */
@@ -69,19 +70,26 @@ static void call_done(struct call *call)
         return;
     }
     exchange->job = (struct job){write_reply, reply_written};
-    worker_submit(&exchange->connection->server->translators, &exchange->job);
+    if (call->method->role == ROLE_NONE) { /* tiny, and a stranger's work must not queue up */
+        write_reply(&exchange->job);
+        reply_written(&exchange->job);
+        return;
+    }
+    worker_submit(&exchange->connection->server->writers, &exchange->job);
 }
 
 static void read_body(struct job *job)
 {
     struct http_exchange *exchange = exchange_of_job(job);
     struct http_request *request = &exchange->request;
-    exchange->step_ok = route_read(exchange->route, request, &request->call.error);
+    struct error *err = &request->call.error;
+    exchange->step_ok = exchange->unwanted
+                            ? fail(err, ERR_UNAVAILABLE, STOPPING "; try again later")
+                            : route_read(exchange->route, request, err);
 }
 
-static void body_read(struct job *job)
+static void start_call(struct http_exchange *exchange)
 {
-    struct http_exchange *exchange = exchange_of_job(job);
     struct http_request *request = &exchange->request;
     request->call.start_instead = exchange->route->start;
     if (exchange->step_ok)
@@ -90,19 +98,38 @@ static void body_read(struct job *job)
         call_finish(&request->call, false);
 }
 
+static void body_read(struct job *job)
+{
+    struct http_exchange *exchange = exchange_of_job(job);
+    exchange->connection->server->reading_count--;
+    exchange->request.call.cancel = NULL;
+    start_call(exchange);
+}
+
+static void cancel_reading(struct call *call)
+{
+    CONTAINER_OF(call, struct http_exchange, request.call)->unwanted = true;
+}
+
 static void start_work(struct http_exchange *exchange)
 {
-    struct http_request *request = &exchange->request;
-    request->call.arrived_ns = clock_ns();
+    struct http_server *server = exchange->connection->server;
+    struct call *call = &exchange->request.call;
+    int most = call->service->limits->max_queue;
+    call->arrived_ns = clock_ns();
     exchange->job = (struct job){read_body, body_read};
-    bool is_split = request->has_json_size && exchange->route->read == infer_read;
-    if (request->compressed ||
-        (is_split ? request->json_size : request->body.size) > READ_ON_LOOP) {
-        worker_submit(&exchange->connection->server->translators, &exchange->job);
-        return;
+    if (route_parsed_bytes(exchange->route, &exchange->request) <= READ_ON_LOOP) {
+        read_body(&exchange->job);
+        start_call(exchange);
+    } else if (server->reading_count < most + server->readers.thread_count) {
+        server->reading_count++;
+        call->cancel = cancel_reading;
+        worker_submit(&server->readers, &exchange->job);
+    } else {
+        error_set(&call->error, ERR_BUSY,
+                  "%d bodies wait to be parsed; try again, or raise --max-queue", most);
+        call_finish(call, false);
     }
-    read_body(&exchange->job);
-    body_read(&exchange->job);
 }
 
 /* Memory follows the bytes that have come, and not the length that the client claims. */
@@ -130,20 +157,19 @@ static bool grow_body(struct http_exchange *exchange, size_t needed, struct erro
     return true;
 }
 
-/* The library cannot reply in the middle of a body, so after a refusal the rest is skipped. */
-static void receive(struct http_exchange *exchange, const char *data, size_t size)
+static enum MHD_Result receive(struct http_exchange *exchange, const char *data, size_t size)
 {
     struct http_request *request = &exchange->request;
     http_connection_received(exchange->connection, size);
-    if (exchange->status)
-        return;
     size_t needed = request->body.size + size;
     if (needed > exchange->capacity && !grow_body(exchange, needed, &request->call.error)) {
         call_finish(&request->call, false);
-        return;
+        http_connection_interrupt(exchange->connection, exchange->status, &request->call.error);
+        return MHD_NO;
     }
     memcpy(request->body.data + request->body.size, data, size);
     request->body.size = needed;
+    return MHD_YES;
 }
 
 static enum MHD_Result send_reply(struct http_exchange *exchange)
@@ -163,6 +189,12 @@ static enum MHD_Result begin(struct http_connection *connection, const char *ver
     struct call *call = &exchange->request.call;
     call_init(call, &connection->peer, call_done);
     call->keeps_inputs = true;
+    if (!headers_check_size(exchange, &call->error)) {
+        call_finish(call, false);
+        http_connection_interrupt(connection, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,
+                                  &call->error);
+        return MHD_NO;
+    }
     if (headers_read(exchange, verb, path, &call->error))
         return MHD_YES;
     call_finish(call, false);
@@ -171,22 +203,40 @@ static enum MHD_Result begin(struct http_connection *connection, const char *ver
     return exchange->has_body ? send_reply(exchange) : MHD_YES;
 }
 
+static struct http_connection *connection_of(struct MHD_Connection *library)
+{
+    return MHD_get_connection_info(library, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+void *http_exchange_announce(void *server, const char *url, struct MHD_Connection *library)
+{
+    (void)server;
+    struct http_connection *connection = connection_of(library);
+    struct error error;
+    if (url && !headers_check_url(url, &error))
+        http_connection_interrupt(connection, MHD_HTTP_URI_TOO_LONG, &error);
+    else if (connection->phase == HTTP_IDLE)
+        http_connection_enter(connection, HTTP_WAITING);
+    return NULL;
+}
+
 enum MHD_Result http_exchange_handle(void *server, struct MHD_Connection *library, const char *path,
                                      const char *verb, const char *version, const char *data,
                                      size_t *size, void **context)
 {
     (void)server, (void)version;
-    struct http_connection *connection =
-        MHD_get_connection_info(library, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    struct http_connection *connection = connection_of(library);
     struct http_exchange *exchange = *context;
-    if (connection->closing)
+    if (connection->closing || connection->phase == HTTP_INTERRUPTED)
         return MHD_NO;
     if (!exchange)
         return begin(connection, verb, path, context);
+    if (*size > 0 && exchange->status)
+        return MHD_NO; /* a body that its headers did not announce */
     if (*size > 0) {
-        receive(exchange, data, *size);
+        size_t taken = *size;
         *size = 0;
-        return MHD_YES;
+        return receive(exchange, data, taken);
     }
     if (!exchange->status)
         start_work(exchange);
@@ -197,19 +247,27 @@ enum MHD_Result http_exchange_handle(void *server, struct MHD_Connection *librar
     return MHD_YES;
 }
 
-/* Never while the connection is suspended, so no method or translator has the request. */
-void http_exchange_end(void *server, struct MHD_Connection *library, void **context,
-                       enum MHD_RequestTerminationCode reason)
+static void free_exchange(struct http_exchange *exchange)
 {
-    (void)server, (void)library, (void)reason;
-    struct http_exchange *exchange = *context;
-    if (!exchange)
-        return;
-    *context = NULL;
     if (!exchange->status)
         call_release(&exchange->request.call);
     charge_clear(&exchange->connection->peer, &exchange->charge);
     buffer_free(&exchange->request.reply);
-    http_connection_enter(exchange->connection, HTTP_WAITING);
     free(exchange);
+}
+
+/* Never while the connection is suspended, so no method, reader or writer has the request. */
+void http_exchange_end(void *server, struct MHD_Connection *library, void **context,
+                       enum MHD_RequestTerminationCode reason)
+{
+    (void)server;
+    struct http_connection *connection = connection_of(library);
+    if (*context)
+        free_exchange(*context);
+    *context = NULL;
+    http_connection_enter(connection, HTTP_IDLE);
+    /* Left alone, the library keeps a connection that has timed out until all older ones are gone.
+     */
+    if (reason == MHD_REQUEST_TERMINATED_TIMEOUT_REACHED)
+        http_connection_close(connection, "it read no answer for --slow-seconds");
 }

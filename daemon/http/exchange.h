@@ -17,11 +17,17 @@ struct http_exchange {
     size_t capacity;      /* of its block */
 
     struct job job;
-    bool step_ok; /* what the job came to */
+    bool step_ok;         /* what the job came to */
+    atomic_bool unwanted; /* the call was cancelled, so a reader may pass it over */
 
     unsigned status;      /* 0 until the reply is made and the call released */
     struct charge charge; /* for the reply */
 };
+
+/* Fail if the library's block for the connection might not hold the request's head and a reply's.
+ */
+bool headers_check_url(const char *url, struct error *err);
+bool headers_check_size(const struct http_exchange *exchange, struct error *err);
 
 /* Routes the request and checks all that its headers tell, before any of the body is kept. */
 bool headers_read(struct http_exchange *exchange, const char *verb, const char *path,

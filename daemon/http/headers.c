@@ -9,11 +9,44 @@
 
 #define JSON_SIZE_HEADER "Inference-Header-Content-Length"
 
-enum { STRANGER_BODY_BYTES = 256 }; /* for /rpc/ping */
+enum {
+    STRANGER_BODY_BYTES = 256, /* for /rpc/ping */
+    HEAD_BYTES = 14 * 1024,    /* of the connection's block; the rest is for the reply's headers */
+    ENTRY_BYTES = 64,          /* that the library adds for each header, cookie and query option */
+    URL_PARTS = 64,
+};
 
 static const char *header(const struct http_exchange *exchange, const char *name)
 {
     return MHD_lookup_connection_value(exchange->connection->library, MHD_HEADER_KIND, name);
+}
+
+/* The library hangs up without a word if it has no room for the options. */
+bool headers_check_url(const char *url, struct error *err)
+{
+    int parts = 1;
+    for (const char *at = url; (at = strchr(at, '&')); at++)
+        parts++;
+    return parts <= URL_PARTS ||
+           fail(err, ERR_TOO_LARGE, "the URL has %d options, and no route takes more than %d",
+                parts, REQUEST_MAX_OPTIONS);
+}
+
+bool headers_check_size(const struct http_exchange *exchange, struct error *err)
+{
+    struct MHD_Connection *library = exchange->connection->library;
+    const char *cookies = header(exchange, "Cookie"); /* which the library copies */
+    int entries = MHD_get_connection_values(library, MHD_HEADER_KIND, NULL, NULL) +
+                  MHD_get_connection_values(library, MHD_COOKIE_KIND, NULL, NULL) +
+                  MHD_get_connection_values(library, MHD_GET_ARGUMENT_KIND, NULL, NULL);
+    size_t bytes =
+        MHD_get_connection_info(library, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size +
+        (size_t)entries * ENTRY_BYTES + (cookies ? strlen(cookies) : 0);
+    return bytes <= HEAD_BYTES ||
+           fail(err, ERR_TOO_LARGE,
+                "the headers take %s, and the limit is %s, which is fixed; send fewer, or clear "
+                "this host's cookies",
+                text_of_size(bytes).text, text_of_size(HEAD_BYTES).text);
 }
 
 /* A page that has no token can do nothing, so with --tokens any Host will do. */
@@ -85,7 +118,11 @@ static bool check_body(struct http_exchange *exchange, struct error *err)
                           err) ||
         !read_encoding(exchange, err))
         return false;
-    bool chunked = header(exchange, "Transfer-Encoding");
+    const char *chunked = header(exchange, "Transfer-Encoding");
+    if (chunked && strcasecmp(chunked, "chunked") != 0)
+        return fail(err, ERR_UNSUPPORTED,
+                    "Transfer-Encoding is \"%.40s\"; use chunked, and Content-Encoding to compress",
+                    chunked);
     if (chunked && header(exchange, "Content-Length"))
         return fail(err, ERR_INVALID_ARGUMENT,
                     "the request has both Content-Length and Transfer-Encoding; send one");
@@ -153,11 +190,13 @@ static bool add_headers(const struct http_exchange *exchange, struct MHD_Respons
 
 enum MHD_Result headers_send_reply(struct http_exchange *exchange)
 {
-    const struct buffer *reply = &exchange->request.reply;
+    const struct http_request *request = &exchange->request;
+    struct bytes body =
+        request->constant_reply.data ? request->constant_reply : buffer_bytes(&request->reply);
     struct MHD_Response *response =
-        reply->failed
+        request->reply.failed
             ? NULL
-            : MHD_create_response_from_buffer(reply->size, reply->data, MHD_RESPMEM_PERSISTENT);
+            : MHD_create_response_from_buffer(body.size, (void *)body.data, MHD_RESPMEM_PERSISTENT);
     if (!response)
         return MHD_NO;
     enum MHD_Result queued =

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "engine/package/json_text.h"
+#include "engine/package/meta_keys.h"
 #include "proto/json/json.h"
 
 enum {
@@ -15,6 +16,11 @@ enum {
 static bool is_blank(uint8_t byte)
 {
     return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r';
+}
+
+static bool precedes_value(uint8_t byte)
+{
+    return byte == ',' || byte == ':' || byte == '{' || byte == '[';
 }
 
 static uint8_t *skip_blanks(uint8_t *at, const uint8_t *end)
@@ -39,6 +45,16 @@ bool json_body_is_object(struct span text)
 {
     text = trimmed(text);
     return text.size > 0 && text.data[0] == '{';
+}
+
+bool json_body_may_be_object(struct span text)
+{
+    return text.size > 0 && (text.data[0] == '{' || text.data[0] == 0xef || is_blank(text.data[0]));
+}
+
+static bool fail_too_deep(struct error *err)
+{
+    return fail(err, ERR_TOO_LARGE, "the JSON nests more than %d deep", SCAN_MAX_DEPTH);
 }
 
 /* From an opening quote to just after its closing one; NULL if there is none. */
@@ -130,7 +146,7 @@ static bool find_bulky(struct lifting *lifting, struct span text, struct error *
             string = (struct bytes){start + 1, (size_t)(at - start) - 2};
         } else if (*start == '{' || *start == '[') {
             if (lifting->depth == SCAN_MAX_DEPTH)
-                return fail(err, ERR_TOO_LARGE, "the JSON nests more than %d deep", SCAN_MAX_DEPTH);
+                return fail_too_deep(err);
             lifting->keys[++lifting->depth] = (struct bytes){0};
         } else if (*start == '}' || *start == ']') {
             lifting->depth -= lifting->depth > 0;
@@ -139,7 +155,7 @@ static bool find_bulky(struct lifting *lifting, struct span text, struct error *
             if (!lift(lifting, &at, end, err))
                 return false;
         }
-        lifting->values += *start == ',' || *start == ':' || *start == '{' || *start == '[';
+        lifting->values += precedes_value(*start);
     }
     return true;
 }
@@ -172,8 +188,23 @@ static json_t *parse_skeleton(const struct json_body *body, struct span text, st
     return json;
 }
 
-bool json_body_keep(struct call *call, json_t *json, struct document *document, struct error *err)
+static bool nests_within(json_t *json, int depth)
 {
+    bool within = depth > 0 || !(json_is_object(json) || json_is_array(json));
+    for (size_t i = 0; within && i < json_array_size(json); i++)
+        within = nests_within(json_array_get(json, i), depth - 1);
+    for (void *at = json_object_iter(json); within && at; at = json_object_iter_next(json, at))
+        within = nests_within(json_object_iter_value(at), depth - 1);
+    return within;
+}
+
+/* Releases a tree and keeps it as msgpack, to be read with the same functions as an RPC call. */
+static bool keep_tree(struct call *call, json_t *json, struct document *document, struct error *err)
+{
+    if (!nests_within(json, SCAN_MAX_DEPTH)) {
+        json_decref(json);
+        return fail_too_deep(err);
+    }
     struct writer writer = {0};
     write_json(&writer, NULL, json, false);
     json_decref(json);
@@ -183,6 +214,23 @@ bool json_body_keep(struct call *call, json_t *json, struct document *document, 
     writer_free(&writer);
     return encoded.data &&
            document_read_within(document, encoded, limits_for_scan(call->service->limits), err);
+}
+
+static bool reserve_tree(struct http_request *request, uint64_t values, uint64_t text_bytes,
+                         struct error *err)
+{
+    return request_reserve(request, values * TREE_BYTES_PER_VALUE + text_bytes * TREE_COPIES,
+                           "parsing the JSON", err);
+}
+
+bool json_body_embedded(struct http_request *request, struct bytes text, struct document *document,
+                        struct error *err)
+{
+    uint64_t values = 0; /* at most, in any of the encodings that a file may have */
+    for (size_t i = 0; i < text.size; i++)
+        values += precedes_value(text.data[i]);
+    json_t *json = reserve_tree(request, values, text.size, err) ? meta_load_json(text, err) : NULL;
+    return json && keep_tree(&request->call, json, document, err);
 }
 
 bool json_body_read(struct http_request *request, struct span text, const char *const *bulky,
@@ -207,13 +255,12 @@ bool json_body_read(struct http_request *request, struct span text, const char *
     uint64_t rest = text.size;
     for (size_t i = 0; i < body->lifted_count; i++)
         rest -= body->lifted[i].size;
-    if (!request_reserve(request, lifting.values * TREE_BYTES_PER_VALUE + rest * TREE_COPIES,
-                         "parsing the JSON", err))
+    if (!reserve_tree(request, lifting.values, rest, err))
         return false;
 
     json_t *json = parse_skeleton(body, text, err);
     body->root = &request->call.document.root;
-    return json && json_body_keep(&request->call, json, &request->call.document, err);
+    return json && keep_tree(&request->call, json, &request->call.document, err);
 }
 
 static bool take_lifted(struct json_body *body, const msgpack_object *value, struct span *text,

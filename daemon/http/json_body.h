@@ -20,8 +20,9 @@ struct json_body {
 bool json_body_read(struct http_request *request, struct span text, const char *const *bulky,
                     struct json_body *body, struct error *err);
 
-/* Releases a tree and keeps it as msgpack, to be read with the same functions as an RPC call. */
-bool json_body_keep(struct call *call, json_t *json, struct document *document, struct error *err);
+/* JSON text within a body, such as a model.json, as a value that lives in the call's pool. */
+bool json_body_embedded(struct http_request *request, struct bytes text, struct document *document,
+                        struct error *err);
 
 /* Each decodes a lifted value in place, and so may be called once for it. */
 
@@ -35,3 +36,6 @@ bool json_body_elements(struct json_body *body, const msgpack_object *value, enu
 
 /* Whether the text starts as a JSON object does. */
 bool json_body_is_object(struct span text);
+
+/* The same from its first byte alone, which cannot always tell. */
+bool json_body_may_be_object(struct span text);

@@ -85,7 +85,7 @@ bool request_reserve(struct http_request *request, uint64_t bytes, const char *w
     if (request->reserved + bytes <= ALWAYS_GRANTED)
         budget_add(budget, (size_t)bytes);
     else if (!budget_could_fit(budget, request->reserved + bytes, what, err) ||
-             !budget_take(budget, bytes, what, err))
+             !budget_take_more(budget, request->reserved, bytes, what, err))
         return false;
     request->reserved += (size_t)bytes;
     return true;
@@ -168,12 +168,23 @@ bool request_decode_result(struct http_request *request, struct error *err)
            document_read(&request->result_document, buffer_bytes(&result->out), UINT32_MAX, err);
 }
 
-void reply_json(struct http_request *request, json_t *value)
+static void append_json(struct buffer *out, json_t *value)
 {
     /* With more digits, 0.1 would not print as such. Escaping keeps C1 controls from a terminal. */
     size_t flags = JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15);
-    json_text_append(&request->reply, value, flags);
+    json_text_append(out, value, flags);
     json_decref(value);
+}
+
+void reply_json(struct http_request *request, json_t *value)
+{
+    append_json(&request->reply, value);
+}
+
+void append_error(struct buffer *out, const struct error *error)
+{
+    append_json(out, json_pack("{so ss}", "error", json_of_text(error->message), "code",
+                               error_name(error->code)));
 }
 
 void reply_error(struct http_request *request, const struct error *error)
@@ -181,6 +192,5 @@ void reply_error(struct http_request *request, const struct error *error)
     buffer_free(&request->reply);
     request->content_type = NULL;
     request->reply_json_size = 0;
-    reply_json(request, json_pack("{so ss}", "error", json_of_text(error->message), "code",
-                                  error_name(error->code)));
+    append_error(&request->reply, error);
 }

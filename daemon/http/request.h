@@ -46,7 +46,8 @@ struct http_request {
 
     /* From the path, the query and the headers. */
     const char *name; /* of a model or a method; may be NULL */
-    int version;      /* 0 for the active one */
+    char name_text[MODEL_NAME_MAX + 1];
+    int version; /* 0 for the active one */
     struct request_option options[REQUEST_MAX_OPTIONS];
     int option_count;
     bool compressed;
@@ -66,7 +67,8 @@ struct http_request {
     /* The reply. Without a content type it is JSON. */
     const char *content_type;
     struct buffer reply;
-    size_t reply_json_size; /* if binary tensors follow; else 0 */
+    struct bytes constant_reply; /* in place of `reply`, and shared by all who ask for it */
+    size_t reply_json_size;      /* if binary tensors follow; else 0 */
 };
 
 static inline struct http_request *request_of(struct call *call)
@@ -105,5 +107,8 @@ bool request_decode_result(struct http_request *request, struct error *err);
 /* Appends a value to the reply and releases it. NULL stands for a failed allocation. */
 void reply_json(struct http_request *request, json_t *value);
 
-/* Replaces the reply with {error, code}. */
+/* Appends {error, code} as JSON. */
+void append_error(struct buffer *out, const struct error *error);
+
+/* Replaces the reply with the error. */
 void reply_error(struct http_request *request, const struct error *error);

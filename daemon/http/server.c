@@ -4,13 +4,16 @@
  * descriptor has events, and at each tick.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "daemon/http/connection.h"
+#include "daemon/stopping.h"
 
 enum {
     CONNECTION_BYTES = 16384, /* hold a request's headers, and each piece of its body in turn */
@@ -45,22 +48,49 @@ void http_wake(struct http_server *server)
     uv_idle_start(&server->soon, run_soon);
 }
 
+static void keep_spare(struct http_server *server)
+{
+    if (server->spare < 0)
+        server->spare = fcntl(server->departures, F_DUPFD_CLOEXEC, 0);
+}
+
+/* So that a client who cannot be served is not left waiting. False if there was none. */
+static bool turn_away(struct http_server *server, int listener)
+{
+    if (server->spare < 0)
+        return false;
+    close(server->spare);
+    server->spare = -1;
+    int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC), problem = errno;
+    if (fd >= 0)
+        close(fd);
+    keep_spare(server);
+    errno = problem;
+    return fd >= 0;
+}
+
+/* False, with errno, if no client was taken from the queue. */
+static bool accept_client(struct http_server *server, int listener)
+{
+    struct sockaddr_storage address;
+    socklen_t size = sizeof address;
+    int fd = accept4(listener, (struct sockaddr *)&address, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0)
+        return errno == EMFILE || errno == ENFILE ? turn_away(server, listener)
+                                                  : errno == ECONNABORTED;
+    http_connection_accept(server, fd, (struct sockaddr *)&address, size);
+    return true;
+}
+
 static void accept_clients(uv_poll_t *poll, int status, int which)
 {
     (void)status, (void)which;
-    int listener = CONTAINER_OF(poll, struct http_listener, poll)->fd;
-    for (int i = 0; i < ACCEPTS_AT_ONCE; i++) {
-        struct sockaddr_storage address;
-        socklen_t size = sizeof address;
-        int fd =
-            accept4(listener, (struct sockaddr *)&address, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (fd < 0 && errno != EAGAIN) {
-            log_debug("cannot accept a connection: %s", strerror(errno));
-            uv_poll_stop(poll); /* until the next tick, or it would spin without descriptors */
-        }
-        if (fd < 0)
-            return;
-        http_connection_accept(poll->data, fd, (struct sockaddr *)&address, size);
+    int listener = CONTAINER_OF(poll, struct http_listener, poll)->fd, count = 0;
+    while (count < ACCEPTS_AT_ONCE && accept_client(poll->data, listener))
+        count++;
+    if (count < ACCEPTS_AT_ONCE && errno != EAGAIN) {
+        log_debug("cannot accept a connection: %s", strerror(errno));
+        uv_poll_stop(poll); /* until the next tick, or it would spin */
     }
 }
 
@@ -90,7 +120,7 @@ static bool start_library(struct http_server *server, struct error *err)
         http_exchange_handle, server, MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT_MAX,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES, MHD_OPTION_NOTIFY_CONNECTION,
         http_connection_notify, server, MHD_OPTION_NOTIFY_COMPLETED, http_exchange_end, server,
-        MHD_OPTION_END);
+        MHD_OPTION_URI_LOG_CALLBACK, http_exchange_announce, server, MHD_OPTION_END);
     if (!server->library)
         return fail(err, ERR_UNAVAILABLE, "cannot start libmicrohttpd");
     int events = MHD_get_daemon_info(server->library, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
@@ -121,14 +151,21 @@ bool http_open(struct http_server **opened, uv_loop_t *loop, struct service *ser
         error_no_memory(err, sizeof *server);
         return false;
     }
-    *server = (struct http_server){service, options->names, loop, .open_handles = 1};
+    *server = (struct http_server){service, options->names, loop, .spare = -1, .open_handles = 1};
     list_init(&server->connections);
     list_init(&server->lingering);
     uv_idle_init(loop, &server->soon);
     server->soon.data = server;
+    server->departures = epoll_create1(EPOLL_CLOEXEC);
+    if (server->departures < 0)
+        return fail_errno(err, errno, "cannot watch HTTP clients");
+    keep_spare(server);
+    struct mailbox *mailbox = service->options.mailbox;
     if (!start_library(server, err) ||
-        !worker_start(&server->translators, service->options.mailbox,
-                      (struct worker_options){"http", TRANSLATOR_THREADS}, err))
+        !worker_start(&server->readers, mailbox,
+                      (struct worker_options){"http-reader", TRANSLATOR_THREADS}, err) ||
+        !worker_start(&server->writers, mailbox,
+                      (struct worker_options){"http-writer", TRANSLATOR_THREADS}, err))
         return false;
     for (int i = 0; i < options->sockets.count; i++)
         if (!start_listener(server, &options->sockets.items[i], err))
@@ -140,9 +177,8 @@ void http_tick(struct http_server *server)
 {
     if (!server)
         return;
-    /* A connection is freed only while the library runs, never within these calls. */
-    for (struct link *at = server->connections.next; at != &server->connections; at = at->next)
-        http_connection_tick(CONTAINER_OF(at, struct http_connection, link));
+    http_connections_tick(server);
+    keep_spare(server);
     linger_tick(server);
     for (int i = 0; i < server->listener_count; i++)
         if (!uv_is_active((uv_handle_t *)&server->listeners[i].poll))
@@ -164,8 +200,7 @@ void http_close_connections(struct http_server *server)
     if (!server)
         return;
     for (struct link *at = server->connections.next; at != &server->connections; at = at->next)
-        http_connection_close(CONTAINER_OF(at, struct http_connection, link),
-                              "the daemon is stopping");
+        http_connection_close(CONTAINER_OF(at, struct http_connection, link), STOPPING);
 }
 
 bool http_is_empty(const struct http_server *server)
@@ -177,11 +212,16 @@ void http_close(struct http_server *server)
 {
     if (!server)
         return;
-    worker_stop(&server->translators);
+    worker_stop(&server->readers);
+    worker_stop(&server->writers);
     http_stop_listening(server);
     if (server->events.data)
         uv_close((uv_handle_t *)&server->events, handle_closed);
     if (server->library)
         MHD_stop_daemon(server->library);
+    if (server->departures >= 0)
+        close(server->departures);
+    if (server->spare >= 0)
+        close(server->spare);
     uv_close((uv_handle_t *)&server->soon, handle_closed);
 }

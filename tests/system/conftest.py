@@ -9,16 +9,19 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import ADMIN, ROOT, USER, Daemon, Model, run, sanitizers
+from harness import ADMIN, ROOT, USER, Daemon, Model, has_http, run, sanitizers
 
 SHARED = ROOT.parent / "shared"
 
 
 def pytest_collection_modifyitems(items):
-    if sanitizers():
+    for marker, is_skipped, reason in [
+        ("heavy", sanitizers(), "too slow with sanitizers"),
+        ("http", not has_http(), "built with TIDLD_HTTP=OFF"),
+    ]:
         for item in items:
-            if item.get_closest_marker("heavy"):
-                item.add_marker(pytest.mark.skip(reason="too slow with sanitizers"))
+            if is_skipped and item.get_closest_marker(marker):
+                item.add_marker(pytest.mark.skip(reason=reason))
 
 
 @pytest.fixture(scope="session")

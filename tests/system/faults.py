@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import mmap
 import os
+import resource
 
 from harness import program
 
@@ -60,6 +61,17 @@ class Faults:
     @property
     def culprit(self):
         return os.path.basename(self.plan.culprit.decode())
+
+
+@contextlib.contextmanager
+def no_descriptors_left(daemon):
+    pid = daemon.process.pid
+    taken = set(map(int, os.listdir(f"/proc/{pid}/fd")))
+    lowest_free = min(set(range(len(taken) + 1)) - taken)
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (lowest_free, limits[1]))
+    yield
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
 
 
 def listed(client):

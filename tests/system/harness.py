@@ -28,11 +28,20 @@ def program(name):
     raise FileNotFoundError(f"{name} is not in {BUILD}; build it, or set TIDLD_BUILD")
 
 
+def build_option(name):
+    """Its value in the build's CMake cache; empty if it has none."""
+    cache = BUILD / "CMakeCache.txt"
+    found = cache.exists() and re.search(rf"^{name}:\w+=(.*)$", cache.read_text(), re.M)
+    return found[1] if found else ""
+
+
 def sanitizers():
     """The build's TIDLD_SANITIZE, such as "address,undefined"; empty for none."""
-    cache = BUILD / "CMakeCache.txt"
-    found = cache.exists() and re.search(r"^TIDLD_SANITIZE:\w+=(.*)$", cache.read_text(), re.M)
-    return found[1] if found else ""
+    return build_option("TIDLD_SANITIZE")
+
+
+def has_http():
+    return build_option("TIDLD_HTTP").upper() not in ("OFF", "0", "NO", "N", "FALSE")
 
 
 def environment(extra=None):

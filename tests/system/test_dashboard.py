@@ -15,7 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 from rpc import PATIENCE
 from web import HTML_LABELS, encoded, labelled, picture, start_web
 
-pytestmark = pytest.mark.heavy
+pytestmark = [pytest.mark.heavy, pytest.mark.http]
 
 DROP = """(target, files) => {
     const dataTransfer = new DataTransfer();

@@ -1,24 +1,19 @@
 """Who may use each HTTP route, and what no client may make the daemon hold."""
 
 import gzip
+import os
 import re
-import select
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 from harness import ADMIN, ROOT, USER, run, wait_until
-from rpc import PATIENCE
-from web import Web, encoded, head, picture, read_reply, start_web
+from web import Web, chunk, encoded, head, is_closed, picture, read_reply, start_web
+
+pytestmark = pytest.mark.http
 
 INFER = "/v2/models/m/infer"
-
-
-def is_closed(bare):
-    try:
-        return bare.recv(1) == b""
-    except ConnectionError:
-        return True
 
 
 def requests(model):
@@ -209,56 +204,81 @@ def test_connections_share_one_limit_and_strangers_make_way(start_daemon, tokens
     web.get("/v2")
 
 
-def test_slow_and_idle_clients_are_closed(start_daemon):
-    web = start_web(start_daemon, "--slow-seconds", 1, "--idle-seconds", 2, "--log-level", "debug")
-    silent, halfway = web.socket(), web.socket(b"GET / HTTP/1.1\r\nHo")
-    idle = web.socket(head("/rpc/ping", 0))
-    assert read_reply(idle).status == 200
-    trickling = web.socket(head(INFER, 16000))
-    while not select.select([trickling], [], [], 0.05)[0]:
-        trickling.send(b"x")
-    assert all(is_closed(bare) for bare in (trickling, silent, halfway, idle))
-    assert "--idle-seconds" in web.daemon.log
+def test_a_refusal_does_not_wait_for_the_end_of_a_body(start_daemon):
+    web = start_web(start_daemon, "--max-request", "3M", "--max-memory", "8M")
+    endless = web.socket(head(INFER, None) + chunk(bytes(1 << 20)) * 12)
+    assert "--max-request" in read_reply(endless).error
+    assert is_closed(endless)
+
+    rpc = web.daemon.connect()
+    for _ in range(2):
+        web.socket(head(INFER, 3 << 20) + bytes(2 << 20))
+    wait_until(lambda: rpc.call("info")["memory"]["used_bytes"] >= 6 << 20)
+    refusal = read_reply(web.socket(head(INFER, 3 << 20) + bytes(2 << 20)))
+    assert (refusal.status, refusal.json["code"]) == (503, "busy")
+    assert "--max-memory" in refusal.error
 
 
-def test_a_client_that_never_reads_is_closed(start_daemon):
-    web = start_web(start_daemon, "--slow-seconds", 2)
-    descriptors = web.daemon.descriptors()
-    deaf = web.socket(b"GET /dashboard/style.css HTTP/1.1\r\nHost: localhost\r\n\r\n" * 2000)
-    assert select.select([deaf], [], [], PATIENCE)[0]
-    wait_until(lambda: web.daemon.descriptors() == descriptors, "the connection to be closed")
+def test_headers_of_any_size_get_an_answer(start_daemon):
+    """Just short of its own limit, the library takes a request and has no room for the reply."""
+    web = start_web(start_daemon)
+    for sizes, lines in [
+        (range(13_000, 17_000, 50), lambda n: [f"X: {'a' * n}"]),
+        (range(150, 260, 2), lambda n: ["X: a"] * n),
+        (range(150, 260, 2), lambda n: ["Cookie: " + "a=b;" * n]),
+        (range(6000, 9000, 50), lambda n: [f"Cookie: a={'b' * n}"]),
+    ]:
+        replies = []
+        for size in sizes:
+            with web.socket(head("/rpc/ping", 0, *lines(size))) as bare:
+                replies.append(read_reply(bare))
+        assert {reply.status for reply in replies} == {200, 431}
+        assert "the limit is 14" in next(reply for reply in replies if reply.status != 200).error
+    assert "options" in web.get("/v2?" + "a&" * 1000, status=414).error
 
 
-def queue_frames(start_daemon, make_model, count):
-    """Connections whose frames wait for one core that takes its time."""
-    web = start_web(start_daemon, "--pace", "--cores", "dsp=1")
-    rpc, model = web.daemon.connect(), make_model(side=256)
-    rpc.load("m", model, groups="auto")
-    request = head(f"{INFER}?format=raw", len(model.frame)) + model.frame
-    return web, rpc, [web.socket(request) for _ in range(count)]
+def test_bodies_wait_to_be_parsed_within_the_queue_and_frames_pass_them(start_daemon, make_model):
+    web = start_web(start_daemon, "--max-queue", 2, "--max-request", "32M")
+    model, bomb = make_model(), gzip.compress(bytes(40 << 20), 1)
+    web.daemon.connect().load("m", model)
+    request = head(INFER, len(bomb), "Content-Encoding: gzip") + bomb
+
+    def one_is_refused():
+        waiting = [web.socket(request[:-1]) for _ in range(8)]
+        for bare in waiting:
+            bare.sendall(request[-1:])
+        web.post(f"{INFER}?format=raw", model.frame)
+        web.post(INFER, picture("JPEG", (640, 480)))
+        return any("--max-queue" in error for error in [read_reply(b).error for b in waiting])
+
+    wait_until(one_is_refused)
 
 
-@pytest.mark.concurrent
-def test_sigterm_answers_every_request(start_daemon, make_model):
-    web, rpc, waiting = queue_frames(start_daemon, make_model, 12)
-    web.get("/v2/health/ready")
+@pytest.mark.heavy
+def test_a_stranger_holds_a_connection_and_no_more(start_daemon, tokens):
+    web = start_web(start_daemon, "--tokens", tokens)
+    admin, count = web.daemon.connect(ADMIN), 300
 
-    def accepted():
-        done = rpc.call("stats", model="m")["frames"]
-        return done + rpc.call("info")["cores"][0]["waiting"] >= len(waiting) - 1  # one runs
+    def mapped():
+        pages = Path(f"/proc/{web.daemon.process.pid}/statm").read_text().split()[0]
+        return int(pages) * os.sysconf("SC_PAGE_SIZE")
 
-    wait_until(accepted)
-    web.daemon.process.send_signal(signal.SIGTERM)
-    statuses = sorted(read_reply(bare).status for bare in waiting)
-    assert statuses[:-1] == [200] * (len(waiting) - 1)
-    assert web.daemon.process.wait(PATIENCE) == 0
+    before = mapped()
+    for _ in range(count):
+        assert web.socket(head("/rpc/ping", 256, "Expect: 100-continue")).recv(100)
+    assert mapped() - before < count * 22 * 1024
 
+    deaf = [web.socket(b"GET /dashboard/picture.js HTTP/1.1\r\n\r\n" * 1000) for _ in range(20)]
+    ports = {bare.getsockname()[1] for bare in deaf}
 
-@pytest.mark.concurrent
-def test_frames_of_clients_that_left_are_dropped(start_daemon, make_model):
-    web, rpc, waiting = queue_frames(start_daemon, make_model, 100)
-    for bare in waiting:
-        bare.close()
-    wait_until(lambda: rpc.call("info")["connections"] == 1)
-    web.post(INFER, picture())
-    assert rpc.call("stats", model="m")["frames"] < len(waiting)
+    def unsent():
+        """What the kernel holds for each deaf client, once their windows are full."""
+        rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
+        sizes = [int(row[4][:8], 16) for row in rows if int(row[2][-4:], 16) in ports]
+        return len(sizes) == len(deaf) and all(sizes) and sizes
+
+    wait_until(unsent)
+    for _ in range(2000):  # each turn of the loop lets the library send once more
+        used = admin.call("info")["memory"]["used_bytes"]
+    assert max(wait_until(unsent)) < 256 * 1024
+    assert used < 32 * 1024  # the call that asks

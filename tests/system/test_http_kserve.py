@@ -12,6 +12,8 @@ from rpc import PATIENCE
 from tritonclient.utils import InferenceServerException, triton_to_np_dtype
 from web import encoded, labelled, picture, start_web
 
+pytestmark = pytest.mark.http
+
 KINDS = ["classifier", "detector", "segmenter"]
 
 
@@ -297,6 +299,12 @@ def test_a_bad_request_says_what_is_wrong(web, rpc, make_model):
     assert "Inference-Header" in refusal("{}", Inference_Header_Content_Length=-1)
     assert "gzip" in refusal(gzip.compress(picture())[:-9], Content_Encoding="gzip")
     assert "gzip" in refusal(picture(), Content_Encoding="br")
+
+    files = {"file:1/net.bin": "AA", "file:1/param.bin": "AA"}
+    deep = {"parameters": files | {"config": "[" * 2000 + "]" * 2000}}
+    assert "deep" in refusal(deep, "/v2/repository/models/m/load", 413)
+    assert "64" in refusal(picture(), f"/v2/models/{'m' * 65}/infer")
+    assert "chunked" in refusal(None, Transfer_Encoding="gzip")
 
     assert "empty" in refusal(b"")
     assert "GIF" in refusal(picture("GIF"))

@@ -11,8 +11,11 @@ import pytest
 from harness import wait_until
 from web import picture, start_web
 
+pytestmark = pytest.mark.http
+
 TOKEN = "s3cret"
 AWKWARD = 'a "b" \\n\\ {c},é'
+CONTROLS = "\n\x1b[2J\x7f\x9b"
 
 
 @pytest.fixture
@@ -22,7 +25,9 @@ def web(start_daemon, make_model, tmp_path):
     web = start_web(start_daemon, "--tokens", tmp_path / "tokens", token=TOKEN)
     rpc, model = web.daemon.connect(TOKEN), make_model()
     count = rpc.load("m", model)["layers"][-1]["index"] + 2
-    layers = [{"name": f"{AWKWARD}{i}" + "é" * 100 * (i == 2)} for i in range(count)]
+    layers = [
+        {"name": f"{AWKWARD}{i}" + {2: "é" * 100, 3: CONTROLS}.get(i, "")} for i in range(count)
+    ]
     rpc.load("m", model, meta={"layers": layers})
     rpc.infer("m", model.frame)
     rpc.call("stats", model="m", reset=True)
@@ -49,6 +54,8 @@ def test_counts_cover_both_transports_and_no_client_chooses_a_label(web):
     assert series['tidld_requests_total{method="infer",code="ok"}'] == 3
     assert series['tidld_requests_total{method="infer",code="not_found"}'] == 1
     assert series['tidld_requests_total{method="unknown",code="unsupported"}'] == 1
+    assert any(r"3\\x0a\\x1b[2J" in name for name in series)
+    assert all(name.isprintable() for name in series)
     assert not any("no-such" in name for name in series)
     assert sum(value for name, value in series.items() if "core_busy" in name) > 0
 

@@ -1,8 +1,5 @@
 """No descriptors left, clients that vanish at any byte, and SIGTERM at awkward moments."""
 
-import contextlib
-import os
-import resource
 import signal
 import socket
 import struct
@@ -11,20 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import msgpack
 import pytest
-from faults import attempt, listed
+from faults import attempt, listed, no_descriptors_left
 from harness import ADMIN, wait_until
 from rpc import PATIENCE, raw
-
-
-@contextlib.contextmanager
-def no_descriptors_left(daemon):
-    pid = daemon.process.pid
-    taken = set(map(int, os.listdir(f"/proc/{pid}/fd")))
-    lowest_free = min(set(range(len(taken) + 1)) - taken)
-    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, (lowest_free, limits[1]))
-    yield
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
 
 
 def test_without_descriptors_frames_flow_and_nothing_is_lost(

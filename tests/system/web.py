@@ -5,6 +5,7 @@ import http.client
 import json
 import re
 import socket
+import struct
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,15 +73,33 @@ def start_web(start_daemon, *flags, token=None):
 
 
 def head(path, length, *headers):
-    """The bytes of a POST, up to its body."""
-    lines = [f"POST {path} HTTP/1.1", "Host: localhost", f"Content-Length: {length}", *headers]
+    """The bytes of a POST, up to its body. Without a length the body is chunked."""
+    framing = "Transfer-Encoding: chunked" if length is None else f"Content-Length: {length}"
+    lines = [f"POST {path} HTTP/1.1", "Host: localhost", framing, *headers]
     return "\r\n".join([*lines, "", ""]).encode()
+
+
+def chunk(data):
+    return b"%x\r\n%b\r\n" % (len(data), data)
 
 
 def read_reply(bare):
     response = http.client.HTTPResponse(bare)
     response.begin()
     return Reply.of(response)
+
+
+def is_closed(bare):
+    try:
+        return bare.recv(1) == b""
+    except ConnectionError:
+        return True
+
+
+def reset(bare):
+    """Closes a socket as a crash or a lost link would."""
+    bare.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    bare.close()
 
 
 def encoded(data):

@@ -1,6 +1,7 @@
 /* The files of daemon/http/dashboard/, built into the program. */
 #include <string.h>
 
+#include "base/bytes.h"
 #include "daemon/http/routes/routes.h"
 
 #define SCRIPT "text/javascript; charset=utf-8"
@@ -40,7 +41,7 @@ bool dashboard_write(struct http_request *request, struct error *err)
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         if (strcmp(files[i].name, name) == 0) {
             request->content_type = files[i].content_type;
-            buffer_append(&request->reply, files[i].text, strlen(files[i].text));
+            request->constant_reply = bytes_of_text(files[i].text);
             return true;
         }
     }

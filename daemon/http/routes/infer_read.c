@@ -223,6 +223,15 @@ static bool read_tensors(struct http_request *request, struct error *err)
            read_outputs(&parsing, err);
 }
 
+/* At most. A picture or a frame has none, and so need not wait for a reader. */
+size_t infer_json_bytes(const struct http_request *request)
+{
+    if (request->has_json_size)
+        return request->json_size;
+    bool is_bare = request_option(request, "format") || !json_body_may_be_object(request->body);
+    return is_bare ? 0 : request->body.size;
+}
+
 /* Content types are no guide: curl calls a picture a form, and tritonclient sends none. */
 bool infer_read(struct http_request *request, struct error *err)
 {
@@ -237,7 +246,7 @@ bool infer_read(struct http_request *request, struct error *err)
         return true;
     }
     if (request->has_json_size ||
-        (json_body_is_object(request->body) && !request_option(request, "format")))
+        (!request_option(request, "format") && json_body_is_object(request->body)))
         return read_tensors(request, err);
     return labelled_read(request, err);
 }

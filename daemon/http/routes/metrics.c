@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "daemon/http/routes/routes.h"
 #include "daemon/http/routes/survey.h"
 
@@ -29,20 +30,26 @@ static void begin(struct page *page, const char *suffix)
     page->has_labels = false;
 }
 
-/* The value is UTF-8. A long one is cut between characters. */
+/* The value is printable UTF-8. A long one is cut between characters. */
 static void label(struct page *page, const char *name, const char *value)
 {
     buffer_printf(page->out, "%c%s=\"", page->has_labels ? ',' : '{', name);
     page->has_labels = true;
     for (size_t i = 0; value[i] && (i < LABEL_MAX_BYTES || (value[i] & 0xc0) == 0x80); i++) {
-        if (value[i] == '"' || value[i] == '\\')
-            buffer_printf(page->out, "\\%c", value[i]);
-        else if (value[i] == '\n')
-            buffer_printf(page->out, "\\n");
-        else
-            buffer_append(page->out, (uint8_t)value[i] < ' ' ? " " : &value[i], 1);
+        buffer_append(page->out, "\\", value[i] == '"' || value[i] == '\\');
+        buffer_append(page->out, &value[i], 1);
     }
     buffer_printf(page->out, "\"");
+}
+
+/* For text that a model's author chose. Its controls are spelled out, as in the log. */
+static void foreign_label(struct page *page, const char *name, const char *value)
+{
+    struct buffer printable = {0};
+    text_append_printable(&printable, value);
+    page->out->failed |= printable.failed;
+    label(page, name, buffer_text(&printable));
+    buffer_free(&printable);
 }
 
 static void number_label(struct page *page, const char *name, double value)
@@ -209,7 +216,7 @@ static void write_layers(struct page *page, const struct surveyed_version *versi
             continue;
         begin_version(page, "", version);
         number_label(page, "layer", layer->index);
-        label(page, "name", version->instance->layer_names[layer->index]);
+        foreign_label(page, "name", version->instance->layer_names[layer->index]);
         label(page, "kind", core_kind_name(layer->core));
         end(page, measure(layer));
     }

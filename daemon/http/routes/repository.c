@@ -7,12 +7,11 @@
 #include "daemon/http/routes/survey.h"
 #include "daemon/methods/arguments.h"
 #include "daemon/methods/methods.h"
-#include "engine/package/meta_keys.h"
 #include "engine/package/package.h"
 
 #define FILE_PREFIX "file:"
 
-enum { META_BYTES_PER_TEXT_BYTE = 64 /* as a JSON tree, at worst */ };
+enum { INDEX_BYTES_PER_VERSION = 1024 };
 
 void repository_start_ready(struct call *call)
 {
@@ -35,9 +34,11 @@ bool repository_read_index(struct http_request *request, struct error *err)
 
 bool repository_write_index(struct http_request *request, struct error *err)
 {
-    (void)err;
     const struct survey *survey = request->call.state;
     const bool *only_ready = request->state;
+    if (!request_reserve(request, (uint64_t)survey->version_count * INDEX_BYTES_PER_VERSION,
+                         "the index", err))
+        return false;
     json_t *index = json_array();
     for (int i = 0; i < survey->version_count; i++) {
         const struct surveyed_version *version = &survey->versions[i];
@@ -98,17 +99,6 @@ static bool read_files(struct pool *pool, struct json_body *body, const msgpack_
     return true;
 }
 
-/* JSON text as a value that lives in the call's pool. */
-static bool read_embedded(struct http_request *request, struct bytes text,
-                          struct document *document, struct error *err)
-{
-    json_t *json = request_reserve(request, (uint64_t)text.size * META_BYTES_PER_TEXT_BYTE,
-                                   "parsing the JSON", err)
-                       ? meta_load_json(text, err)
-                       : NULL;
-    return json && json_body_keep(&request->call, json, document, err);
-}
-
 /* An option of model.load may be a parameter of the request, or a key of its `config`. */
 static void pass_options(struct http_request *request, const msgpack_object *parameters,
                          const msgpack_object *config)
@@ -136,14 +126,14 @@ static bool pass_package(struct http_request *request, const msgpack_object *par
 
     struct document *meta = &request->meta_document;
     if (files[FILE_META].data) {
-        if (!read_embedded(request, files[FILE_META], meta, err))
+        if (!json_body_embedded(request, files[FILE_META], meta, err))
             return fail_within(err, PACKAGE_META_FILE);
         fields_put(&request->arguments, "meta", meta->root);
     }
     struct document *config = &request->config_document;
     struct bytes text = {0};
     if ((map_find(parameters, "config") && !read_bytes(parameters, "config", &text, err)) ||
-        (text.size > 0 && !read_embedded(request, text, config, err)))
+        (text.size > 0 && !json_body_embedded(request, text, config, err)))
         return fail_within(err, "\"config\"");
     pass_options(request, parameters, &config->root);
     return true;

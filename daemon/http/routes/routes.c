@@ -69,18 +69,32 @@ static bool matches(const char *pattern, const char *path, struct captures *capt
     return *path == '\0' || strcmp(path, "/") == 0;
 }
 
+static bool copy_segment(char text[MODEL_NAME_MAX + 1], struct bytes segment, struct error *err)
+{
+    if (segment.size > MODEL_NAME_MAX)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "a part of the path has %zu bytes, and no name has more than %d", segment.size,
+                    MODEL_NAME_MAX);
+    memcpy(text, segment.data, segment.size);
+    text[segment.size] = '\0';
+    return true;
+}
+
+/* It allocates nothing, as the token has not been looked at yet. */
 static bool keep_captures(struct http_request *request, const struct captures *captures,
                           struct error *err)
 {
-    struct pool *pool = &request->call.pool;
     if (captures->name.size == 0)
         return true;
-    request->name = pool_copy(pool, captures->name.data, captures->name.size, err);
-    if (!request->name || captures->version.size == 0)
-        return request->name;
-    const char *text = pool_copy(pool, captures->version.data, captures->version.size, err);
+    if (!copy_segment(request->name_text, captures->name, err))
+        return false;
+    request->name = request->name_text;
+    if (captures->version.size == 0)
+        return true;
+    char text[MODEL_NAME_MAX + 1];
     int64_t version;
-    if (!text || !text_to_int(text, 1, INT32_MAX, &version, err))
+    if (!copy_segment(text, captures->version, err) ||
+        !text_to_int(text, 1, INT32_MAX, &version, err))
         return fail_within(err, "the version");
     request->version = (int)version;
     return true;
@@ -105,6 +119,15 @@ const struct route *route_find(struct http_request *request, const char *verb, c
               "/v2/models/NAME/infer",
               path);
     return NULL;
+}
+
+size_t route_parsed_bytes(const struct route *route, const struct http_request *request)
+{
+    if (!route->read)
+        return 0;
+    if (request->compressed)
+        return SIZE_MAX;
+    return route->read == infer_read ? infer_json_bytes(request) : request->body.size;
 }
 
 bool route_read(const struct route *route, struct http_request *request, struct error *err)

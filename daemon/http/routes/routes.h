@@ -25,6 +25,9 @@ extern const struct route routes[];
 const struct route *route_find(struct http_request *request, const char *verb, const char *path,
                                const char **other_verb, struct error *err);
 
+/* How much route_read has to go through; SIZE_MAX if that is not known. */
+size_t route_parsed_bytes(const struct route *route, const struct http_request *request);
+
 /* Inflates the body if need be, and runs the route's `read`. */
 bool route_read(const struct route *route, struct http_request *request, struct error *err);
 
@@ -35,6 +38,7 @@ bool route_write(const struct route *route, struct http_request *request, struct
 
 bool dashboard_write(struct http_request *request, struct error *err);
 
+size_t infer_json_bytes(const struct http_request *request);
 bool infer_read(struct http_request *request, struct error *err);
 void infer_start(struct call *call);
 bool infer_write(struct http_request *request, struct error *err);

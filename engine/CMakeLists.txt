@@ -2,10 +2,11 @@ tidld_library(tidld_engine FOLDERS . model kernels kernels/reference run sample 
 
 set_source_files_properties(kernels/reference/convolution.c PROPERTIES COMPILE_OPTIONS -O3)
 
-# Only the x86 microkernels get their instruction set's flags, so one binary runs on any x86-64.
+# Only the vector kernels get their instruction set's flags, so one binary runs on any x86-64.
+file(GLOB drivers CONFIGURE_DEPENDS kernels/vector/*.c)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
     set(microkernels kernels/micro/avx2.c kernels/micro/avx512.c)
-    set_source_files_properties(kernels/micro/avx2.c PROPERTIES COMPILE_FLAGS -mavx2)
+    set_source_files_properties(${drivers} kernels/micro/avx2.c PROPERTIES COMPILE_FLAGS -mavx2)
     set_source_files_properties(kernels/micro/avx512.c PROPERTIES
                                 COMPILE_FLAGS "-mavx512f -mavx512vnni")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)")
@@ -15,7 +16,6 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)")
     endif()
 endif()
 if(microkernels)
-    file(GLOB drivers CONFIGURE_DEPENDS kernels/vector/*.c)
     target_sources(tidld_engine PRIVATE ${drivers} ${microkernels})
     set_source_files_properties(${drivers} ${microkernels} PROPERTIES COMPILE_OPTIONS
                                 "-O3;-fno-stack-protector")

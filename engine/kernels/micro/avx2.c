@@ -74,50 +74,103 @@ static const uint32_t *accumulate_sparse(const uint32_t *stream, const uint8_t *
                                          int32_t *tile, const int32_t *start, size_t blocks)
 {
     switch (blocks) {
-        TILE_CASES_TO_12
+        TILE_CASES_TO_12(sum_tile)
     default:
         __builtin_unreachable();
     }
 }
 
-/* vpmaddwd makes half as many products, but of any weights and with no chunks to end. */
-enum { DENSE_ROWS = 4 };
+/*
+ * The dense kernel takes any weights and has no chunks to end, but vpmaddwd makes half as many
+ * products. Winograd's inner product wins them back: for pixels a, b and their weights u, v,
+ *
+ *     a u + b v = (a + v) (b + u) - a b - u v.
+ *
+ * The packer takes off u v, and a b is the same for every row. A block's panel holds the sum of
+ * a b, and then each entry's pixels as 16-bit words.
+ */
+enum { DENSE_ROWS = 4, DENSE_WORDS = ENTRY_WORDS(DENSE_ROWS, 2, 2), HALF_CELL = PANEL_CELL / 2 };
 typedef uint32_t sums32 __attribute__((vector_size(32)));
 
-ALWAYS_INLINE const uint32_t *sum_dense_block(const uint32_t *stream, const uint8_t *staged,
-                                              int32_t *tile, const int32_t *start, size_t row_apart)
+static void fill_panel(const uint32_t *stream, const uint8_t *staged, size_t blocks, uint8_t *panel)
 {
-    sums32 sums[2 * DENSE_ROWS];
-    UNROLLED for (int i = 0; i < 2 * DENSE_ROWS; i++) sums[i] =
-        (sums32)(start ? _mm256_set1_epi32(start[i / 2])
-                       : load(tile + i / 2 * row_apart + i % 2 * 8));
-    for (uint32_t count; (count = *stream++);) {
-        for (; count--; stream += ENTRY_WORDS(DENSE_ROWS, 2, 2)) {
-            prefetch_stream(stream);
-            __m256i pixels = load(staged + 2 * (size_t)upper_half(stream + DENSE_ROWS));
-            __m256i first = _mm256_unpacklo_epi8(pixels, _mm256_setzero_si256());
-            __m256i second = _mm256_unpackhi_epi8(pixels, _mm256_setzero_si256());
-            UNROLLED for (int row = 0; row < DENSE_ROWS; row++)
+    const __m256i zero = _mm256_setzero_si256();
+    const uint32_t *end = stream + 1 + DENSE_WORDS * (size_t)lower_half(stream);
+    for (; blocks--; staged += 2 * BLOCK) {
+        sums32 first = {0}, second = {0};
+        uint8_t *shared = panel;
+        panel += PANEL_CELL;
+        for (const uint32_t *entry = stream + 1; entry < end; entry += 2 * DENSE_WORDS) {
+            __m256i words[4];
+            UNROLLED for (int i = 0; i < 2; i++)
             {
-                __m256i weights = _mm256_set1_epi32((int32_t)stream[row]);
-                sums[2 * row] += (sums32)_mm256_madd_epi16(first, weights);
-                sums[2 * row + 1] += (sums32)_mm256_madd_epi16(second, weights);
+                size_t position = upper_half(entry + i * DENSE_WORDS + DENSE_ROWS);
+                __m256i pixels = load(staged + 2 * position);
+                store(panel, words[2 * i] = _mm256_unpacklo_epi8(pixels, zero));
+                store(panel + HALF_CELL, words[2 * i + 1] = _mm256_unpackhi_epi8(pixels, zero));
+                panel += PANEL_CELL;
             }
+            first += (sums32)_mm256_madd_epi16(words[0], words[2]);
+            second += (sums32)_mm256_madd_epi16(words[1], words[3]);
         }
+        store(shared, (__m256i)first);
+        store(shared + HALF_CELL, (__m256i)second);
     }
-    UNROLLED for (int i = 0; i < 2 * DENSE_ROWS; i++)
-        store(tile + i / 2 * row_apart + i % 2 * 8, (__m256i)sums[i]);
-    return stream;
 }
 
-static const uint32_t *accumulate_dense(const uint32_t *stream, const uint8_t *staged,
-                                        int32_t *tile, const int32_t *start, size_t blocks)
+/* Eight registers of sums: some of an entry's rows, on some of a tile's blocks. */
+struct dense_part {
+    const uint32_t *weights; /* of its first row, in the first entry */
+    const uint8_t *panel;
+    int32_t *tile;
+    const int32_t *start;
+    size_t entries, row_apart;
+};
+
+ALWAYS_INLINE void sum_dense_part(struct dense_part part, int rows, int blocks)
 {
-    const uint32_t *end = stream;
-    for (size_t i = 0; i < blocks; i++)
-        end = sum_dense_block(stream, staged + 2 * BLOCK * i, tile + BLOCK * i, start,
-                              BLOCK * blocks);
-    return end;
+    const int halves = 2 * blocks;
+    const size_t block_apart = (part.entries + 1) * PANEL_CELL;
+    sums32 sums[2 * DENSE_ROWS];
+    UNROLLED for (int i = 0; i < rows * halves; i++)
+    {
+        int row = i / halves, half = i % halves;
+        __m256i from = part.start ? _mm256_set1_epi32(part.start[row])
+                                  : load(part.tile + row * part.row_apart + 8 * half);
+        sums[i] =
+            (sums32)from - (sums32)load(part.panel + half / 2 * block_apart + half % 2 * HALF_CELL);
+    }
+    const uint32_t *weights = part.weights, *end = weights + part.entries * DENSE_WORDS;
+    for (const uint8_t *cell = part.panel + PANEL_CELL; weights < end;
+         weights += 2 * DENSE_WORDS, cell += 2 * PANEL_CELL) {
+        prefetch_stream(weights);
+        UNROLLED for (int i = 0; i < rows * halves; i++)
+        {
+            int row = i / halves, half = i % halves;
+            const uint8_t *a = cell + half / 2 * block_apart + half % 2 * HALF_CELL;
+            __m256i u = _mm256_set1_epi32((int32_t)weights[row]);
+            __m256i v = _mm256_set1_epi32((int32_t)weights[DENSE_WORDS + row]);
+            sums[i] += (sums32)_mm256_madd_epi16(_mm256_add_epi16(load(a), v),
+                                                 _mm256_add_epi16(load(a + PANEL_CELL), u));
+        }
+    }
+    UNROLLED for (int i = 0; i < rows * halves; i++)
+        store(part.tile + i / halves * part.row_apart + 8 * (i % halves), (__m256i)sums[i]);
+}
+
+static const uint32_t *accumulate_dense(const uint32_t *stream, const uint8_t *panel, int32_t *tile,
+                                        const int32_t *start, size_t blocks)
+{
+    size_t entries = lower_half(stream), row_apart = BLOCK * blocks;
+    for (; blocks >= 2; blocks -= 2, panel += 2 * (entries + 1) * PANEL_CELL, tile += 2 * BLOCK)
+        for (size_t row = 0; row < DENSE_ROWS; row += 2)
+            sum_dense_part((struct dense_part){stream + 1 + row, panel, tile + row * row_apart,
+                                               start ? start + row : NULL, entries, row_apart},
+                           2, 2);
+    if (blocks)
+        sum_dense_part((struct dense_part){stream + 1, panel, tile, start, entries, row_apart},
+                       DENSE_ROWS, 1);
+    return stream + 1 + entries * DENSE_WORDS + 1;
 }
 
 static void scale(const uint8_t *bytes, uint8_t flip, int32_t factor, const int32_t *start,
@@ -213,22 +266,25 @@ static uint32_t dot(const uint8_t *bytes, const int16_t *values, size_t blocks)
 const struct microkernels micro_avx2 = {
     .lanes = 2,
     .order = {0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15},
-    /* The cycles are fitted to layer times on a Zen 2. */
-    .sparse = {.rows = 1,
-               .width = 1,
-               .entry_limit = INT16_MAX / UINT8_MAX,
-               .chunk_limit = UINT16_MAX / UINT8_MAX,
-               .tile_blocks = 12,
-               .entry_cycles = {1, 1.05F},
-               .chunk_cycles = {7, 1.3F},
-               .stream_cycles = {30, 7},
-               .accumulate = accumulate_sparse},
-    .dense = {.rows = DENSE_ROWS,
-              .width = 2,
-              .entry_limit = 2 * INT16_MAX,
-              .tile_blocks = 12,
-              .entry_cycles = {0, 8.6F},
-              .accumulate = accumulate_dense},
+    /* Fitted to layer times on Zen and Zen 2, in the time of one vpmaddubsw. */
+    .tile_kernels = {{.rows = 1,
+                      .width = 1,
+                      .entry_limit = INT16_MAX / UINT8_MAX,
+                      .chunk_limit = UINT16_MAX / UINT8_MAX,
+                      .tile_blocks = 12,
+                      .entry_cycles = {1, 1.05F},
+                      .chunk_cycles = {7, 1.3F},
+                      .stream_cycles = {30, 7},
+                      .accumulate = accumulate_sparse},
+                     {.rows = DENSE_ROWS,
+                      .width = 2,
+                      .entry_limit = 2 * INT16_MAX,
+                      .tile_blocks = 12,
+                      .entry_cycles = {0, 6.4F},
+                      .stream_cycles = {30, 28},
+                      .panel_cycles = {0, 3},
+                      .fill_panel = fill_panel,
+                      .accumulate = accumulate_dense}},
     .scale = scale,
     .measure = measure,
     .narrow = narrow,

@@ -1,12 +1,13 @@
 /*
  * AVX-512 with VNNI. vpdpbusd makes 64 products and sums them in 32 bits. Most pixel loads straddle
- * two cache lines and take as long as two of those, so even the sparse kernel has two rows.
+ * two cache lines and take longer than that, so even the sparse kernel shares them among four rows.
+ * It has a loop for each set of the four, and multiplies no row whose weights are zero.
  */
 #include <immintrin.h>
 
 #include "engine/kernels/micro/micro.h"
 
-enum { LANES = 4, SPARSE_ROWS = 2, DENSE_ROWS = 8, SUM_REGISTERS = 24 };
+enum { LANES = 4, SPARSE_ROWS = 4, DENSE_ROWS = 8, SUM_REGISTERS = 24 };
 
 /* Held as __m512i, which has 64-bit lanes, each sum would cost GCC a register move per entry. */
 typedef int32_t sums32 __attribute__((vector_size(64)));
@@ -17,18 +18,26 @@ struct tile_part {
     int rows, blocks; /* constants, once inlined */
 };
 
-ALWAYS_INLINE void add_entry(const uint32_t *entry, const uint8_t *staged, sums32 *sums, int rows,
-                             int blocks)
+/* Returns the next entry. */
+ALWAYS_INLINE const uint32_t *add_entry(const uint32_t *entry, const uint8_t *staged, sums32 *sums,
+                                        struct tile_part part, unsigned tag)
 {
     prefetch_stream(entry);
-    const uint8_t *at = staged + LANES * (size_t)upper_half(entry + rows);
-    UNROLLED for (int i = 0; i < blocks; i++)
+    const uint32_t *last = entry + __builtin_popcount(tag);
+    const uint8_t *at = staged + LANES * (size_t)upper_half(last);
+    UNROLLED for (int i = 0; i < part.blocks; i++)
     {
         __m512i pixels = _mm512_loadu_si512(at + LANES * BLOCK * i);
-        UNROLLED for (int row = 0; row < rows; row++) sums[row * blocks + i] =
-            (sums32)_mm512_dpbusd_epi32((__m512i)sums[row * blocks + i], pixels,
-                                        _mm512_set1_epi32((int32_t)entry[row]));
+        const uint32_t *weights = entry;
+        UNROLLED for (int row = 0; row < part.rows; row++)
+        {
+            sums32 *sum = &sums[row * part.blocks + i];
+            if (tag >> row & 1)
+                *sum = (sums32)_mm512_dpbusd_epi32((__m512i)*sum, pixels,
+                                                   _mm512_set1_epi32((int32_t)*weights++));
+        }
     }
+    return last + 1;
 }
 
 ALWAYS_INLINE const uint32_t *sum_part(const uint32_t *stream, const uint8_t *staged,
@@ -41,20 +50,43 @@ ALWAYS_INLINE const uint32_t *sum_part(const uint32_t *stream, const uint8_t *st
         UNROLLED for (int i = 0; i < part.blocks; i++) sums[row * part.blocks + i] =
             (sums32)(start ? _mm512_set1_epi32(start[row]) : _mm512_loadu_si512(at + BLOCK * i));
     }
-    for (uint32_t count; (count = *stream++);)
-        for (; count--; stream += ENTRY_WORDS(part.rows, LANES, 1))
-            add_entry(stream, staged, sums, part.rows, part.blocks);
+    const unsigned all_rows = (1U << part.rows) - 1;
+    UNROLLED for (unsigned tag = part.rows == SPARSE_ROWS ? 1 : all_rows; tag <= all_rows; tag++)
+    {
+        while (upper_half(stream) == tag) {
+            unsigned count = lower_half(stream++);
+            do
+                stream = add_entry(stream, staged, sums, part, tag);
+            while (--count);
+        }
+    }
     UNROLLED for (int row = 0; row < part.rows; row++)
     {
         int32_t *at = part.accumulators + row * part.row_apart;
         UNROLLED for (int i = 0; i < part.blocks; i++)
             _mm512_storeu_si512(at + BLOCK * i, (__m512i)sums[row * part.blocks + i]);
     }
-    return stream;
+    return stream + 1;
 }
 
-ALWAYS_INLINE const uint32_t *sum_tile(const uint32_t *stream, const uint8_t *staged, int32_t *tile,
-                                       const int32_t *start, int blocks)
+ALWAYS_INLINE const uint32_t *sum_single(const uint32_t *stream, const uint8_t *staged,
+                                         int32_t *tile, const int32_t *start, int blocks)
+{
+    return sum_part(stream, staged, (struct tile_part){tile, 0, 1, blocks}, start);
+}
+
+static const uint32_t *accumulate_single(const uint32_t *stream, const uint8_t *staged,
+                                         int32_t *tile, const int32_t *start, size_t blocks)
+{
+    switch (blocks) {
+        TILE_CASES_TO_12(sum_single)
+    default:
+        __builtin_unreachable();
+    }
+}
+
+ALWAYS_INLINE const uint32_t *sum_sparse(const uint32_t *stream, const uint8_t *staged,
+                                         int32_t *tile, const int32_t *start, int blocks)
 {
     return sum_part(stream, staged, (struct tile_part){tile, BLOCK * blocks, SPARSE_ROWS, blocks},
                     start);
@@ -64,7 +96,7 @@ static const uint32_t *accumulate_sparse(const uint32_t *stream, const uint8_t *
                                          int32_t *tile, const int32_t *start, size_t blocks)
 {
     switch (blocks) {
-        TILE_CASES_TO_12
+        TILE_CASES_TO_6(sum_sparse)
     default:
         __builtin_unreachable();
     }
@@ -132,19 +164,30 @@ static uint32_t dot(const uint8_t *bytes, const int16_t *values, size_t blocks)
 const struct microkernels micro_avx512 = {
     .lanes = LANES,
     .order = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
-    /* The cycles are estimates for a core that starts one vpdpbusd in each. */
-    .sparse = {.rows = SPARSE_ROWS,
-               .width = 1,
-               .entry_limit = LANES * INT8_MAX,
-               .tile_blocks = 12,
-               .entry_cycles = {2, 2.1F},
-               .accumulate = accumulate_sparse},
-    .dense = {.rows = DENSE_ROWS,
-              .width = 1,
-              .entry_limit = LANES * INT8_MAX,
-              .tile_blocks = 12,
-              .entry_cycles = {0, 8},
-              .accumulate = accumulate_dense},
+    /* Estimates, for a core that starts one vpdpbusd in each cycle. */
+    .tile_kernels = {{.rows = 1,
+                      .width = 1,
+                      .entry_limit = LANES * INT8_MAX,
+                      .tile_blocks = 12,
+                      .entry_cycles = {1.5F, 1.75F},
+                      .stream_cycles = {20, 3},
+                      .accumulate = accumulate_single},
+                     {.rows = SPARSE_ROWS,
+                      .skips_rows = true,
+                      .width = 1,
+                      .entry_limit = LANES * INT8_MAX,
+                      .tile_blocks = SUM_REGISTERS / SPARSE_ROWS,
+                      .entry_cycles = {0, 1.1F},
+                      .row_cycles = {0.25F, 0.72F},
+                      .stream_cycles = {50, 12},
+                      .accumulate = accumulate_sparse},
+                     {.rows = DENSE_ROWS,
+                      .width = 1,
+                      .entry_limit = LANES * INT8_MAX,
+                      .tile_blocks = 12,
+                      .entry_cycles = {0, 8},
+                      .stream_cycles = {20, 24},
+                      .accumulate = accumulate_dense}},
     .scale = scale,
     .measure = measure,
     .narrow = narrow,

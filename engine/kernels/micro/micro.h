@@ -8,7 +8,7 @@
 
 #include "engine/kernels/arithmetic.h"
 
-enum { BLOCK = 16, MAX_TILE_BLOCKS = 12, MAX_LANES = 4, MAX_ENTRY_ROWS = 8 };
+enum { BLOCK = 16, MAX_TILE_BLOCKS = 12, MAX_LANES = 4, MAX_ENTRY_ROWS = 8, MAX_TILE_KERNELS = 3 };
 
 /*
  * A requantisation that fits 32 bits: the output is the top byte of
@@ -22,21 +22,24 @@ struct narrowing {
 /*
  * Packed weights are a stream of 32-bit words: chunks, and a zero word after the last.
  *
- *   chunk   count | offset << 16, and `count` entries
- *   entry   `rows` x `lanes` signed weights of `width` bytes, and in the last word's upper half a
- * pixel position
+ *   chunk   count | tag << 16, and `count` entries
+ *   entry   `rows` x `lanes` signed weights of `width` bytes; the last word's upper half is a
+ *           pixel position
  *
  * An entry multiplies its weights with the staged pixels from that position on, `lanes` bytes each.
- * Entries whose weights are all zero are left out, which is where sparse networks gain. An
- * instruction set that adds in 16 bits starts each chunk's sums at its `offset`; the chunk's
- * weights are few enough that they then stay within 0..65535. vector/conv_pack.c and conv_chunks.c
- * write the stream.
+ * Entries whose weights are all zero are left out, which is where sparse networks gain.
+ *
+ * A kernel that adds in 16 bits starts each chunk's sums at the tag; the chunk's weights are few
+ * enough that they then stay within 0..65535. For any other, the tag has a bit for each row that
+ * the chunk's entries hold, and chunks come in the order of their tags.
+ *
+ * vector/conv_pack.c and conv_chunks.c write the stream.
  */
 #define ENTRY_WORDS(rows, lanes, width) (((rows) * (lanes) * (width) + 2 + 3) / 4)
 
 /* X(rows, lanes, width) for each tile kernel of this build; the packer is specialised to them. */
 #ifdef __x86_64__
-#define ENTRY_SHAPES(X) X(1, 2, 1) X(4, 2, 2) X(2, 4, 1) X(8, 4, 1)
+#define ENTRY_SHAPES(X) X(1, 2, 1) X(4, 2, 2) X(1, 4, 1) X(4, 4, 1) X(8, 4, 1)
 #else
 #define ENTRY_SHAPES(X) X(1, 1, 1)
 #endif
@@ -64,15 +67,28 @@ struct cycles {
     float once, per_block;
 };
 
+/* A panel takes this much for each entry and block, and once more for each block. */
+enum { PANEL_CELL = 64 };
+
 /* A way to multiply a tile of pixels with packed weights. Each layer takes the cheapest. */
 struct tile_kernel {
-    int rows;  /* output channels in an entry; a power of two */
-    int width; /* of a packed weight, in bytes */
-    int32_t
-        entry_limit; /* on a row's positive weights in an entry, summed; and its negative ones */
+    int rows;        /* output channels in an entry; a power of two */
+    bool skips_rows; /* an entry leaves out the rows whose weights are all zero; each is a word */
+    int width;       /* of a packed weight, in bytes */
+    int32_t entry_limit; /* on the sum of a row's positive weights in an entry, or its negative */
     int32_t chunk_limit; /* on the sum of a chunk's |weights|; 0 where sums have 32 bits */
     int tile_blocks;     /* at most */
-    struct cycles entry_cycles, chunk_cycles, stream_cycles; /* on one tile */
+
+    /* On one tile. A row's cycles are for each that an entry holds, a panel's for each entry. */
+    struct cycles entry_cycles, row_cycles, chunk_cycles, stream_cycles, panel_cycles;
+
+    /*
+     * If set, `accumulate` reads a panel in place of the staged pixels. One panel serves many
+     * streams, so they are one chunk each, with the same positions: none is left out. Their entries
+     * come in pairs, and each pair adds the dot product of its two entries' weights to a row.
+     */
+    void (*fill_panel)(const uint32_t *stream, const uint8_t *staged, size_t blocks,
+                       uint8_t *panel);
 
     /*
      * Adds one stream's products to a tile, and returns what follows the stream. The tile is
@@ -88,9 +104,8 @@ struct microkernels {
     bool signed_pixels;   /* how staged bytes are read */
     uint8_t order[BLOCK]; /* the pixel that each accumulator of a block belongs to */
 
-    /* `sparse` has few rows, so that many entries are empty. `dense`, if any, shares each load of
-     * pixels among more rows, which suits small maps and layers without zeros. */
-    struct tile_kernel sparse, dense;
+    /* The first has one row. More rows share each load of pixels, but leave fewer entries empty. */
+    struct tile_kernel tile_kernels[MAX_TILE_KERNELS];
 
     /* accumulators = factor * (byte ^ flip) + *start, or + themselves if `start` is NULL */
     void (*scale)(const uint8_t *bytes, uint8_t flip, int32_t factor, const int32_t *start,
@@ -110,15 +125,15 @@ struct microkernels {
 
 extern const struct microkernels micro_avx2, micro_avx512, micro_neon;
 
-/* The cases of a switch on `blocks` that hand it to sum_tile as a constant. The loops over blocks
- * then unroll, and the tile stays in registers. */
-#define TILE_CASE(count) \
-    case count:          \
-        return sum_tile(stream, staged, tile, start, count);
-#define TILE_CASES_TO_6 \
-    TILE_CASE(1) TILE_CASE(2) TILE_CASE(3) TILE_CASE(4) TILE_CASE(5) TILE_CASE(6)
-#define TILE_CASES_TO_12 \
-    TILE_CASES_TO_6 TILE_CASE(7) TILE_CASE(8) TILE_CASE(9) TILE_CASE(10) TILE_CASE(11) TILE_CASE(12)
+/* The cases of a switch on `blocks` that hand it to `sum` as a constant. The loops over blocks then
+ * unroll, and the tile stays in registers. */
+#define TILE_CASE(sum, count) \
+    case count:               \
+        return sum(stream, staged, tile, start, count);
+#define TILE_CASES_3(sum, first) \
+    TILE_CASE(sum, first) TILE_CASE(sum, (first) + 1) TILE_CASE(sum, (first) + 2)
+#define TILE_CASES_TO_6(sum) TILE_CASES_3(sum, 1) TILE_CASES_3(sum, 4)
+#define TILE_CASES_TO_12(sum) TILE_CASES_TO_6(sum) TILE_CASES_3(sum, 7) TILE_CASES_3(sum, 10)
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 12")
+#define UNROLLED _Pragma("GCC unroll 16")

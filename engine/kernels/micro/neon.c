@@ -68,7 +68,7 @@ static const uint32_t *accumulate_sparse(const uint32_t *stream, const uint8_t *
                                          int32_t *tile, const int32_t *start, size_t blocks)
 {
     switch (blocks) {
-        TILE_CASES_TO_6
+        TILE_CASES_TO_6(sum_tile)
     default:
         __builtin_unreachable();
     }
@@ -150,12 +150,12 @@ const struct microkernels micro_neon = {
     .lanes = 1,
     .signed_pixels = true,
     .order = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
-    .sparse = {.rows = 1,
-               .width = 1,
-               .entry_limit = INT8_MAX,
-               .chunk_limit = UINT16_MAX / UINT8_MAX,
-               .tile_blocks = TILE_BLOCKS,
-               .accumulate = accumulate_sparse},
+    .tile_kernels = {{.rows = 1,
+                      .width = 1,
+                      .entry_limit = INT8_MAX,
+                      .chunk_limit = UINT16_MAX / UINT8_MAX,
+                      .tile_blocks = TILE_BLOCKS,
+                      .accumulate = accumulate_sparse}},
     .scale = scale,
     .measure = measure,
     .narrow = narrow,

@@ -1,4 +1,4 @@
-/* Sixteen unsigned bytes, in SSE2 or NEON, for the work that only moves and compares. */
+/* Sixteen unsigned bytes, in SSE or NEON, for the work that only moves and compares. */
 #pragma once
 
 #include <string.h>
@@ -6,75 +6,88 @@
 #include "engine/kernels/micro/micro.h"
 
 #ifdef __SSE2__
-#include <emmintrin.h>
+#include <tmmintrin.h>
 typedef __m128i bytes16;
-#define SSE2_OR_NEON(sse2, neon) (sse2)
+#define SSE_OR_NEON(sse, neon) (sse)
 #else
 #include <arm_neon.h>
 typedef uint8x16_t bytes16;
-#define SSE2_OR_NEON(sse2, neon) (neon)
+#define SSE_OR_NEON(sse, neon) (neon)
 #endif
 
 static inline bytes16 bytes_load(const uint8_t *at)
 {
-    return SSE2_OR_NEON(_mm_loadu_si128((const void *)at), vld1q_u8(at));
+    return SSE_OR_NEON(_mm_loadu_si128((const void *)at), vld1q_u8(at));
 }
 
 static inline void bytes_store(uint8_t *at, bytes16 bytes)
 {
-    SSE2_OR_NEON(_mm_storeu_si128((void *)at, bytes), vst1q_u8(at, bytes));
+    SSE_OR_NEON(_mm_storeu_si128((void *)at, bytes), vst1q_u8(at, bytes));
 }
 
 static inline bytes16 bytes_all(uint8_t value)
 {
-    return SSE2_OR_NEON(_mm_set1_epi8((char)value), vdupq_n_u8(value));
+    return SSE_OR_NEON(_mm_set1_epi8((char)value), vdupq_n_u8(value));
 }
 
 static inline bytes16 bytes_min(bytes16 a, bytes16 b)
 {
-    return SSE2_OR_NEON(_mm_min_epu8(a, b), vminq_u8(a, b));
+    return SSE_OR_NEON(_mm_min_epu8(a, b), vminq_u8(a, b));
 }
 
 static inline bytes16 bytes_max(bytes16 a, bytes16 b)
 {
-    return SSE2_OR_NEON(_mm_max_epu8(a, b), vmaxq_u8(a, b));
+    return SSE_OR_NEON(_mm_max_epu8(a, b), vmaxq_u8(a, b));
 }
 
 /* All ones where they are equal. */
 static inline bytes16 bytes_equal(bytes16 a, bytes16 b)
 {
-    return SSE2_OR_NEON(_mm_cmpeq_epi8(a, b), vceqq_u8(a, b));
+    return SSE_OR_NEON(_mm_cmpeq_epi8(a, b), vceqq_u8(a, b));
 }
 
 /* a0 b0 a1 b1 ... from the first halves, and from the second. */
 static inline bytes16 bytes_zip_first(bytes16 a, bytes16 b)
 {
-    return SSE2_OR_NEON(_mm_unpacklo_epi8(a, b), vzipq_u8(a, b).val[0]);
+    return SSE_OR_NEON(_mm_unpacklo_epi8(a, b), vzipq_u8(a, b).val[0]);
 }
 
 static inline bytes16 bytes_zip_second(bytes16 a, bytes16 b)
 {
-    return SSE2_OR_NEON(_mm_unpackhi_epi8(a, b), vzipq_u8(a, b).val[1]);
+    return SSE_OR_NEON(_mm_unpackhi_epi8(a, b), vzipq_u8(a, b).val[1]);
 }
 
 /* a0 a2 ... b0 b2 ..., and a1 a3 ... b1 b3 ... */
 static inline bytes16 bytes_even(bytes16 a, bytes16 b)
 {
-    return SSE2_OR_NEON(_mm_packus_epi16(a & _mm_set1_epi16(0xff), b & _mm_set1_epi16(0xff)),
-                        vuzpq_u8(a, b).val[0]);
+    return SSE_OR_NEON(_mm_packus_epi16(a & _mm_set1_epi16(0xff), b & _mm_set1_epi16(0xff)),
+                       vuzpq_u8(a, b).val[0]);
 }
 
 static inline bytes16 bytes_odd(bytes16 a, bytes16 b)
 {
-    return SSE2_OR_NEON(_mm_packus_epi16(_mm_srli_epi16(a, 8), _mm_srli_epi16(b, 8)),
-                        vuzpq_u8(a, b).val[1]);
+    return SSE_OR_NEON(_mm_packus_epi16(_mm_srli_epi16(a, 8), _mm_srli_epi16(b, 8)),
+                       vuzpq_u8(a, b).val[1]);
+}
+
+enum { PICK_ZERO = 0x80 };
+
+/* Each byte of `picks` is an index into `bytes`, or PICK_ZERO. */
+static inline bytes16 bytes_pick(bytes16 bytes, bytes16 picks)
+{
+#ifdef __SSE2__
+    return _mm_shuffle_epi8(bytes, picks);
+#else
+    uint8x8x2_t table = {{vget_low_u8(bytes), vget_high_u8(bytes)}};
+    return vcombine_u8(vtbl2_u8(table, vget_low_u8(picks)), vtbl2_u8(table, vget_high_u8(picks)));
+#endif
 }
 
 static inline uint32_t bytes_sum(bytes16 bytes)
 {
     uint64_t halves[2];
-    bytes16 sums = SSE2_OR_NEON(_mm_sad_epu8(bytes, _mm_setzero_si128()),
-                                vreinterpretq_u8_u64(vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(bytes)))));
+    bytes16 sums = SSE_OR_NEON(_mm_sad_epu8(bytes, _mm_setzero_si128()),
+                               vreinterpretq_u8_u64(vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(bytes)))));
     memcpy(halves, &sums, sizeof halves);
     return (uint32_t)(halves[0] + halves[1]);
 }

@@ -12,6 +12,9 @@
  *  3. `lanes` planes are interleaved into a *bundle*, as the multiply instruction wants them. With
  *     too few planes, as in a depthwise layer, the lanes hold one plane at neighbouring taps.
  *
+ * On a small map those outputs would be many. There the x axis is *unfolded*: each of its taps is a
+ * phase, with a plane that is exactly as wide as the output. conv_gather.c stages such layers.
+ *
  * A *row* is one output channel's weights. A deconvolution is run as a convolution with a row for
  * each phase of each output channel, and the phases are interleaved on the way out.
  */
@@ -19,7 +22,7 @@
 
 #include "engine/kernels/vector/drivers.h"
 
-enum { MAX_BATCH_ROWS = 64 };
+enum { MAX_BATCH_ROWS = 64, MAX_PANEL_SLOTS = 128 };
 
 /* One axis of the convolution as it is run. */
 struct conv_axis {
@@ -28,10 +31,25 @@ struct conv_axis {
     int32_t upsampling; /* a deconvolution's stride; 1 otherwise */
     int32_t phases;     /* tap i is in phase i % phases ... */
     int32_t halo;       /* ... at distance i * dilation / stride, which is at most this */
+    bool unfolded;      /* then every distance is 0 */
 };
 
-/* The positions of a phase's plane that lie inside the input, and the input position of the first.
- */
+/* The input position of the first element of a phase's plane. */
+static inline int32_t phase_origin(const struct conv_axis *axis, int32_t phase)
+{
+    int32_t offset = phase * axis->dilation;
+    return axis->origin + (axis->unfolded || !phase ? offset : offset % axis->stride);
+}
+
+/* Counts the distances that taps are at. With a stride, it counts those between them too. */
+static inline int32_t distance_rank(const struct conv_axis *axis, int32_t tap)
+{
+    if (axis->unfolded)
+        return 0;
+    return axis->stride == 1 ? tap : tap * axis->dilation / axis->stride;
+}
+
+/* The positions of a phase's plane that are inside the input, and where the first comes from. */
 struct inside {
     int32_t first, end, source;
 };
@@ -42,12 +60,15 @@ struct inside axis_inside(const struct conv_axis *axis, int32_t phase, int32_t f
 struct conv_layout {
     struct conv_axis y, x;
     const struct tile_kernel *tile_kernel;
+    int32_t tile_blocks; /* at most */
     /* Weights too wide for it are two digits, high << digit_shift + low; else this is 0. */
     int digit_shift;
     int32_t groups;
     int32_t channels, planes, bundles, rows; /* of a group */
     int32_t spread;                          /* lanes for each plane */
     bool in_place;                           /* the input's planes need no step 1 or 2 */
+    bool direct;  /* nor its output any dropping, pooling or interleaving */
+    uint8_t flip; /* turns an input element into a staged byte */
     int32_t pitch;
     int32_t planes_at_once;      /* padded together, before they are bundled */
     int32_t band_rows, bands;    /* a band is the output rows that are staged at once */
@@ -56,11 +77,43 @@ struct conv_layout {
 
     int32_t batch_rows, batches; /* a batch is the rows that go through a slab together */
 
-    size_t plane_bytes, band_bytes;                /* scratch for one plane, and one row's output */
-    size_t planes_at, band_at, tiles_at, store_at; /* in the scratch, after the bundles */
+    size_t plane_bytes, band_bytes; /* scratch for one plane, and one row's output */
+    size_t planes_at, band_at, starts_at, panel_at, tiles_at, store_at; /* in the scratch */
     size_t band_store_bytes; /* a band's accumulators, kept while the range is measured */
     uint64_t scratch_bytes;
 };
+
+/* Rows for each output channel. */
+static inline int32_t output_phases(const struct conv_layout *layout)
+{
+    return layout->y.upsampling * layout->x.upsampling;
+}
+
+/* A batch holds whole entries, and all the phases of its output channels. */
+static inline int32_t batch_unit(const struct conv_layout *layout, const struct tile_kernel *kernel)
+{
+    int32_t unit = output_phases(layout);
+    while (unit % kernel->rows)
+        unit *= 2;
+    return unit;
+}
+
+/* A slot is a place where an entry can be: a bundle, and a distance within it that a tap is at. */
+static inline int32_t slot_columns(const struct conv_layout *layout)
+{
+    return distance_rank(&layout->x, layout->x.kernel - 1) / layout->spread + 1;
+}
+
+static inline int32_t bundle_slots(const struct conv_layout *layout)
+{
+    return (distance_rank(&layout->y, layout->y.kernel - 1) + 1) * slot_columns(layout);
+}
+
+/* The fewest channels whose planes fill whole bundles, or all of a group's. */
+static inline int32_t gather_unit(const struct conv_layout *layout, int lanes)
+{
+    return layout->channels % lanes ? layout->channels : lanes;
+}
 
 /* False for the rare geometry that staging does not suit. */
 bool conv_lay_out(const struct kernel_request *request, struct conv_layout *layout);
@@ -74,23 +127,35 @@ static inline size_t band_pixels(const struct conv_layout *layout, int32_t rows)
     return (size_t)(rows - 1) * (size_t)layout->pitch + (size_t)layout->x.out;
 }
 
-struct packed_conv {
-    struct conv_layout layout;
-    /* For each batch of each group: by digit, slab and then row, the streams of micro.h. */
-    const uint32_t **batches;
-    uint32_t *corrections;   /* by group and row: what staging and the chunks' offsets added */
-    const int32_t *valid[2]; /* for measuring: the outputs in a band, and in the last band */
-};
-
-bool conv_pack(const struct kernel_request *request, struct packed_conv *conv, struct error *err);
-
 /* Rows of outputs of one group. */
 struct band {
     int32_t group, first, rows;
 };
 
-/* Fills the bundles, at the start of the scratch. */
+static inline struct band band_at(const struct conv_layout *layout, int32_t group, int32_t index)
+{
+    int32_t first = index * layout->band_rows;
+    return (struct band){group, first, MIN(layout->band_rows, layout->y.out - first)};
+}
+
+struct packed_conv {
+    struct conv_layout layout;
+    /* For each batch of each group: by digit, slab and then row, the streams of micro.h. */
+    const uint32_t **batches;
+    uint32_t *corrections; /* by group and row: what staging and the chunks' offsets added */
+    const struct gather_table *gather_table; /* if x is unfolded */
+    /* For measuring: which accumulators are outputs, by phase; in any band, and in the last. */
+    const int32_t *valid[2];
+};
+
+bool conv_pack(const struct kernel_request *request, struct packed_conv *conv, struct error *err);
+
+/* Either fills the bundles, at the start of the scratch. */
 void conv_stage(const struct layer_call *call, const struct conv_layout *layout, struct band band);
+void conv_gather(const struct layer_call *call, const struct packed_conv *conv, int32_t group);
+
+const struct gather_table *gather_table_create(const struct kernel_request *request,
+                                               const struct conv_layout *layout, struct error *err);
 
 /* Moves `count` rows' bytes from the scratch to the output: compacted, pooled or interleaved. */
 void conv_emit(const struct layer_call *call, const struct conv_layout *layout, struct band band,

@@ -1,4 +1,6 @@
 /* Which tile kernel a convolution gets. */
+#include <stdlib.h>
+
 #include "engine/kernels/vector/conv.h"
 
 struct weight_sample {
@@ -39,39 +41,73 @@ static double per_block(struct cycles cycles, double blocks)
     return cycles.once / blocks + cycles.per_block;
 }
 
+static double chance_of_any(double chance, int tries)
+{
+    double none = 1;
+    while (tries--)
+        none *= 1 - chance;
+    return 1 - none;
+}
+
 /* For one slot of every row of a group, on one block. */
 static double predicted_cycles(const struct tile_kernel *kernel, int lanes,
                                const struct conv_layout *layout, struct weight_sample sample)
 {
-    enum { USUAL_SLAB_SLOTS = 50 };
+    enum { USUAL_SLAB_SLOTS = 100 };
     const double chunk_fill = 0.92;
     int shift = digit_shift_for(kernel, sample), digits = shift ? 2 : 1;
     double magnitude = shift ? sample.mean / (1 << shift) + (1 << shift) / 4.0 : sample.mean;
-    double empty = 1;
-    for (int i = 0; i < MIN(kernel->rows, layout->rows) * lanes; i++)
-        empty *= 1 - sample.density;
+    int rows = MIN(kernel->rows, layout->rows);
+    double entries = kernel->fill_panel ? 1 : digits * chance_of_any(sample.density, rows * lanes);
+    double entry_rows = digits * rows * chance_of_any(sample.density, lanes);
     double chunks = kernel->chunk_limit
                         ? lanes * sample.density * magnitude / (chunk_fill * kernel->chunk_limit)
                         : 0;
 
     size_t band_blocks = DIVIDE_UP(band_pixels(layout, layout->band_rows), BLOCK);
-    double blocks = (double)MIN(band_blocks, (size_t)kernel->tile_blocks);
+    size_t tiles = DIVIDE_UP(band_blocks, (size_t)kernel->tile_blocks);
+    double blocks = (double)band_blocks / (double)tiles;
     int32_t streams = DIVIDE_UP(layout->rows, kernel->rows);
-    double slots =
-        MIN((double)layout->bundles * layout->y.kernel * layout->x.kernel, USUAL_SLAB_SLOTS);
-    return streams * (digits * (1 - empty) * per_block(kernel->entry_cycles, blocks) +
+    int32_t batches = DIVIDE_UP(layout->rows, MAX_BATCH_ROWS);
+    double slots = MIN((double)layout->bundles * bundle_slots(layout), USUAL_SLAB_SLOTS);
+    return streams * (entries * per_block(kernel->entry_cycles, blocks) +
+                      entry_rows * per_block(kernel->row_cycles, blocks) +
                       chunks * per_block(kernel->chunk_cycles, blocks) +
-                      per_block(kernel->stream_cycles, blocks) / slots);
+                      per_block(kernel->stream_cycles, blocks) / slots) +
+           batches * per_block(kernel->panel_cycles, blocks);
+}
+
+/* With a panel, a weight cannot be split over entries, and a pixel is added to it in 16 bits. */
+static bool fits_panel(const struct params *weights, const struct conv_layout *layout)
+{
+    int32_t greatest = 0;
+    for (size_t i = 0; i < weights->count; i++)
+        greatest = MAX(greatest, abs(params_weight(weights, i)));
+    return greatest <= INT16_MAX - UINT8_MAX && bundle_slots(layout) <= MAX_PANEL_SLOTS;
+}
+
+static bool suits(const struct tile_kernel *kernel, const struct layer *layer,
+                  const struct conv_layout *layout)
+{
+    /* A deconvolution's rows use different slots, which would leave entries mostly zeros. */
+    if (layer->type == LAYER_DECONVOLUTION)
+        return kernel->skips_rows && batch_unit(layout, kernel) <= MAX_BATCH_ROWS;
+    return !kernel->fill_panel || fits_panel(&layer->weights, layout);
 }
 
 void conv_choose_kernel(const struct kernel_request *request, struct conv_layout *layout)
 {
     const struct microkernels *micro = request->micro;
     struct weight_sample sample = sample_weights(&request->layer->weights);
-    /* A deconvolution's phases use different slots, which leaves dense entries mostly zeros. */
-    bool dense = micro->dense.accumulate && request->layer->type == LAYER_CONVOLUTION &&
-                 predicted_cycles(&micro->dense, micro->lanes, layout, sample) <
-                     predicted_cycles(&micro->sparse, micro->lanes, layout, sample);
-    layout->tile_kernel = dense ? &micro->dense : &micro->sparse;
-    layout->digit_shift = digit_shift_for(layout->tile_kernel, sample);
+    const struct tile_kernel *best = micro->tile_kernels;
+    for (int i = 1; i < MAX_TILE_KERNELS; i++) {
+        const struct tile_kernel *kernel = &micro->tile_kernels[i];
+        if (kernel->accumulate &&
+            predicted_cycles(kernel, micro->lanes, layout, sample) <
+                predicted_cycles(best, micro->lanes, layout, sample) &&
+            suits(kernel, request->layer, layout))
+            best = kernel;
+    }
+    layout->tile_kernel = best;
+    layout->digit_shift = digit_shift_for(best, sample);
 }

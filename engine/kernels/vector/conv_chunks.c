@@ -1,6 +1,7 @@
 #include "engine/kernels/vector/conv_chunks.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { MAX_CHUNK_ENTRIES = UINT16_MAX };
 
@@ -9,17 +10,44 @@ static void append_word(struct buffer *buffer, uint32_t word)
     buffer_append(buffer, &word, sizeof word);
 }
 
-/* Sums of 32 bits can take every entry, as far as a chunk can count. */
+static unsigned rows_held(const struct tile_kernel *kernel, const uint32_t *entry)
+{
+    unsigned tag = 0;
+    for (int row = 0; row < kernel->rows; row++)
+        tag |= (unsigned)(!kernel->skips_rows || entry[row]) << row;
+    return tag;
+}
+
+/* Sums of 32 bits can take every entry with the same rows, as far as a chunk can count. */
 static void write_long_chunks(struct chunker *chunker)
 {
     const struct tile_kernel *kernel = chunker->kernel;
-    size_t each =
-        sizeof(uint32_t) * ENTRY_WORDS(kernel->rows, chunker->micro->lanes, kernel->width);
-    for (size_t at = 0; at < chunker->entries.size; at += MAX_CHUNK_ENTRIES * each) {
-        size_t size = MIN(chunker->entries.size - at, MAX_CHUNK_ENTRIES * each);
-        append_word(&chunker->streams, (uint32_t)(size / each));
-        buffer_append(&chunker->streams, chunker->entries.data + at, size);
+    const size_t words = ENTRY_WORDS(kernel->rows, chunker->micro->lanes, kernel->width);
+    const uint32_t *first = (const void *)chunker->entries.data;
+    size_t count = chunker->entries.size / sizeof *first / words;
+    uint8_t *tags = buffer_reserve(&chunker->sorted, count);
+    uint32_t *out = (void *)buffer_reserve(&chunker->streams, count * (words + 1) * sizeof *out);
+    if (!tags || !out)
+        return;
+    for (size_t i = 0; i < count; i++)
+        tags[i] = (uint8_t)rows_held(kernel, first + i * words);
+
+    const unsigned all_rows = (1U << kernel->rows) - 1;
+    for (unsigned tag = kernel->skips_rows ? 1 : all_rows; tag <= all_rows; tag++) {
+        uint32_t *header = NULL;
+        for (const uint8_t *at = tags; (at = memchr(at, (int)tag, (size_t)(tags + count - at)));
+             at++) {
+            if (!header || (uint16_t)*header == MAX_CHUNK_ENTRIES)
+                *(header = out++) = tag << 16;
+            ++*header;
+            const uint32_t *entry = first + (size_t)(at - tags) * words;
+            for (size_t i = 0; i < words; i++) {
+                *out = entry[i];
+                out += entry[i] || !kernel->skips_rows || i == words - 1;
+            }
+        }
     }
+    chunker->streams.size = (size_t)((uint8_t *)out - chunker->streams.data);
 }
 
 /* With sums of 16 bits an entry is one word, with one or two weights in its lower half. */
@@ -89,7 +117,7 @@ uint32_t chunker_finish_stream(struct chunker *chunker)
 {
     size_t size = chunker->entries.size;
     uint32_t offsets = 0;
-    if (!chunker->kernel->chunk_limit) {
+    if (size && !chunker->kernel->chunk_limit) {
         write_long_chunks(chunker);
     } else if (size) {
         void *sorted = buffer_reserve(&chunker->sorted, size);

@@ -54,17 +54,20 @@ static void pool_average(struct outlet o)
 static void interleave_phases(struct outlet o, const struct conv_layout *layout)
 {
     size_t down = (size_t)layout->y.upsampling, across = (size_t)layout->x.upsampling;
-    size_t apart = layout->band_bytes, at = 0;
-    for (size_t y = 0; y < o.from_rows; y++) {
-        for (size_t phase = 0; phase < down; phase++, at += o.width) {
-            const uint8_t *from = o.from + phase * across * apart + y * o.pitch;
-            for (size_t x = 0; across == 2 && x < o.from_width; x += BLOCK) {
-                bytes16 even = bytes_load(from + x), odd = bytes_load(from + apart + x);
-                bytes_store_before(o.end, o.to, at + 2 * x, bytes_zip_first(even, odd));
-                bytes_store_before(o.end, o.to, at + 2 * x + BLOCK, bytes_zip_second(even, odd));
-            }
-            for (size_t x = 0; across != 2 && x < o.width; x++)
-                o.to[at + x] = from[x % across * apart + x / across];
+    size_t apart = layout->band_bytes;
+    for (size_t y = 0, phase = 0, at = 0; at < o.rows * o.width; at += o.width) {
+        const uint8_t *from = o.from + phase * across * apart + y * o.pitch;
+        for (size_t x = 0; across == 2 && x < o.from_width; x += BLOCK) {
+            bytes16 even = bytes_load(from + x), odd = bytes_load(from + apart + x);
+            bytes_store_before(o.end, o.to, at + 2 * x, bytes_zip_first(even, odd));
+            bytes_store_before(o.end, o.to, at + 2 * x + BLOCK, bytes_zip_second(even, odd));
+        }
+        for (size_t first = 0; across != 2 && first < across; first++, from += apart)
+            for (size_t x = first, i = 0; x < o.width; x += across)
+                o.to[at + x] = from[i++];
+        if (++phase == down) {
+            phase = 0;
+            y++;
         }
     }
 }
@@ -74,12 +77,13 @@ void conv_emit(const struct layer_call *call, const struct conv_layout *layout, 
 {
     const struct tensor *output = call_output(call, 0);
     enum pooling pooling = call->layer->pooling;
-    int32_t phases = layout->y.upsampling * layout->x.upsampling;
+    int32_t phases = output_phases(layout);
     int32_t first = band.first * layout->y.upsampling, rows = band.rows * layout->y.upsampling;
     if (pooling != POOLING_NONE) {
         first /= 2;
-        rows = MIN(DIVIDE_UP(rows, 2), output->shape.h - first);
+        rows = DIVIDE_UP(rows, 2);
     }
+    rows = MIN(rows, output->shape.h - first);
     struct outlet outlet = {
         .pitch = (size_t)layout->pitch,
         .from_width = (size_t)layout->x.out,

@@ -5,16 +5,9 @@
 #include "engine/kernels/vector/conv.h"
 #include "engine/kernels/vector/conv_chunks.h"
 
-enum {
-    NO_WEIGHT = -1,
+enum { NO_WEIGHT = -1, MAX_ENTRY_WORDS = ENTRY_WORDS(MAX_ENTRY_ROWS, MAX_LANES, 2) };
 
-    MAX_ENTRY_WORDS = ENTRY_WORDS(MAX_ENTRY_ROWS, MAX_LANES, 2)
-};
-
-/*
- * A slot is a place where an entry can be: a bundle and a distance within it. `sources` says, by
- * output phase, slot and lane, which of an output channel's weights multiplies there.
- */
+/* `sources` says, by output phase, slot and lane, which of a channel's weights multiplies there. */
 struct packer {
     const struct layer *layer;
     const struct microkernels *micro;
@@ -41,12 +34,6 @@ static int32_t stored_tap(const struct layer *layer, const struct conv_axis *axi
         return tap;
     int32_t stored = phase + pad - (tap + axis->origin) * axis->upsampling;
     return stored >= 0 && stored < kernel ? stored : NO_WEIGHT;
-}
-
-/* Taps that share a slot are those at the same distance, whatever their phases. */
-static int32_t distance_rank(const struct conv_axis *axis, int32_t tap)
-{
-    return axis->stride == 1 ? tap : tap * axis->dilation / axis->stride;
 }
 
 static int32_t ranked_distance(const struct conv_axis *axis, int32_t rank)
@@ -77,11 +64,10 @@ static void map_tap(struct packer *packer, int32_t phase, int32_t i, int32_t j)
 static bool map_slots(struct packer *packer, struct pool *pool, struct error *err)
 {
     const struct conv_layout *layout = &packer->conv->layout;
-    packer->tap_columns = distance_rank(&layout->x, layout->x.kernel - 1) / layout->spread + 1;
-    packer->bundle_slots =
-        (distance_rank(&layout->y, layout->y.kernel - 1) + 1) * packer->tap_columns;
+    packer->tap_columns = slot_columns(layout);
+    packer->bundle_slots = bundle_slots(layout);
     packer->slots = layout->bundles * packer->bundle_slots;
-    packer->phases = layout->y.upsampling * layout->x.upsampling;
+    packer->phases = output_phases(layout);
     uint64_t count =
         (uint64_t)packer->phases * (uint64_t)packer->slots * (uint64_t)packer->micro->lanes;
     packer->sources = POOL_NEW(pool, int32_t, count, err);
@@ -174,7 +160,8 @@ ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec,
             (size_t)((spec.group * layout->rows + spec.row + row) / packer->phases) * each;
         sources[row] = packer->sources + (spec.row + row) % packer->phases * packer->slots * lanes;
     }
-    int shift = packer->conv->layout.digit_shift;
+    int shift = layout->digit_shift;
+    bool every_slot = packer->kernel->fill_panel;
     int32_t span = layout->slab_bundles * packer->bundle_slots;
     for (int32_t slot = spec.slab * span; slot < MIN((spec.slab + 1) * span, packer->slots);
          slot++) {
@@ -187,6 +174,7 @@ ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec,
                 int32_t source = sources[row] ? sources[row][slot * lanes + lane] : NO_WEIGHT;
                 int32_t weight =
                     source == NO_WEIGHT ? 0 : params_weight(&weights, firsts[row] + (size_t)source);
+                any |= every_slot && source != NO_WEIGHT;
                 any |= entry.weights[row][lane] =
                     shift ? digit_of(weight, shift, spec.high_digit) : weight;
             }
@@ -197,6 +185,21 @@ ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec,
     /* The stream that starts a tile needs a chunk to start it with. */
     if (spec.slab == 0 && packer->chunker.entries.size == 0)
         put_entry(packer, &(struct entry){0}, 0, shape);
+    if (every_slot &&
+        packer->chunker.entries.size / sizeof(uint32_t) / ENTRY_WORDS(rows, lanes, shape.width) % 2)
+        put_entry(packer, &(struct entry){0}, 0, shape);
+}
+
+/* What a kernel with a panel adds for each pair of entries. Its weights have 16 bits. */
+static void count_pair_products(struct packer *packer)
+{
+    const int rows = packer->kernel->rows, lanes = packer->micro->lanes;
+    const size_t each = 2 * ENTRY_WORDS(rows, lanes, 2);
+    const half_word *halves = (const void *)packer->chunker.entries.data;
+    for (size_t at = 0; at + 2 * each <= packer->chunker.entries.size / 2; at += 2 * each)
+        for (int row = 0; row < rows; row++)
+            for (size_t i = at + row * lanes; i < at + (row + 1) * lanes; i++)
+                packer->added[row] += (uint32_t)((int16_t)halves[i] * (int16_t)halves[i + each]);
 }
 
 static void put_stream(struct packer *packer, struct stream_spec spec)
@@ -207,6 +210,8 @@ static void put_stream(struct packer *packer, struct stream_spec spec)
     if (shape.rows == (r) && shape.lanes == (l) && shape.width == (w)) \
         put_entries(packer, spec, (struct entry_shape){r, l, w});
     ENTRY_SHAPES(PUT_IF_SHAPE)
+    if (packer->kernel->fill_panel)
+        count_pair_products(packer);
     packer->added[0] += chunker_finish_stream(&packer->chunker);
 
     const struct conv_layout *layout = &packer->conv->layout;
@@ -231,14 +236,21 @@ static const uint32_t *pack_batch(struct packer *packer, struct pool *pool, int3
 }
 
 static const int32_t *mark_outputs(const struct kernel_request *request,
-                                   const struct conv_layout *layout, int32_t rows,
+                                   const struct conv_layout *layout, struct band band,
                                    struct error *err)
 {
-    size_t pixels = band_pixels(layout, rows), count = ROUND_UP(pixels, BLOCK);
-    int32_t *valid = POOL_NEW(request->pool, int32_t, count, err);
-    for (size_t i = 0; valid && i < count; i++) {
-        size_t pixel = i - i % BLOCK + request->micro->order[i % BLOCK];
-        valid[i] = -(pixel < pixels && pixel % (size_t)layout->pitch < (size_t)layout->x.out);
+    struct shape out = convolution_shape(request->net, request->layer);
+    int32_t down = layout->y.upsampling, across = layout->x.upsampling;
+    int32_t count = (int32_t)ROUND_UP(band_pixels(layout, band.rows), BLOCK);
+    int32_t *valid = POOL_NEW(request->pool, int32_t, (uint64_t)count * output_phases(layout), err);
+    int32_t *at = valid;
+    for (int32_t phase = 0; valid && phase < output_phases(layout); phase++) {
+        for (int32_t i = 0; i < count; i++) {
+            int32_t pixel = i - i % BLOCK + request->micro->order[i % BLOCK];
+            int32_t y = pixel / layout->pitch, x = pixel % layout->pitch;
+            *at++ = -(y < band.rows && (band.first + y) * down + phase / across < out.h &&
+                      x * across + phase % across < out.w);
+        }
     }
     return valid;
 }
@@ -273,10 +285,11 @@ bool conv_pack(const struct kernel_request *request, struct packed_conv *conv, s
     bool ok = map_slots(&packer, &maps, err) && pack_batches(&packer, request->pool, err);
     pool_free(&maps);
     chunker_free(&packer.chunker);
+    if (ok && layout->x.unfolded)
+        ok = (conv->gather_table = gather_table_create(request, layout, err));
     if (!ok || !request->measures)
         return ok;
-    conv->valid[0] = mark_outputs(request, layout, layout->band_rows, err);
-    conv->valid[1] =
-        mark_outputs(request, layout, (layout->y.out - 1) % layout->band_rows + 1, err);
+    conv->valid[0] = mark_outputs(request, layout, band_at(layout, 0, 0), err);
+    conv->valid[1] = mark_outputs(request, layout, band_at(layout, 0, layout->bands - 1), err);
     return conv->valid[0] && conv->valid[1];
 }

@@ -11,7 +11,7 @@ struct conv_run {
     const struct packed_conv *conv;
     const struct microkernels *micro;
     enum pass pass;
-    int32_t bias_ratio;
+
     struct narrower narrower;
     struct range seen;
     int32_t *stored; /* the next tile's place among the kept accumulators */
@@ -19,7 +19,7 @@ struct conv_run {
     /* The batch in hand. */
     const uint32_t *streams;
     int32_t rows;
-    int32_t starts[MAX_BATCH_ROWS];
+    const int32_t *starts;
     const int32_t *valid;
     uint8_t *bytes; /* where its first row's go */
     size_t bytes_apart, pixels;
@@ -31,8 +31,14 @@ struct tile {
     size_t apart; /* from one row's accumulators to the next's */
 };
 
-static void finish_rows(struct conv_run *run, const struct tile *tile, int32_t first, int32_t count,
-                        const int32_t *accumulators)
+static const int32_t *valid_for(const struct conv_run *run, int32_t row)
+{
+    int32_t phases = output_phases(&run->conv->layout);
+    return phases == 1 ? run->valid : run->valid + (size_t)(row % phases) * run->pixels;
+}
+
+ALWAYS_INLINE void finish_rows(struct conv_run *run, const struct tile *tile, int32_t first,
+                               int32_t count, const int32_t *accumulators)
 {
     size_t length = tile->blocks * BLOCK, pixels = MIN(length, run->pixels - tile->first);
     uint8_t *bytes = run->bytes + (size_t)first * run->bytes_apart + tile->first;
@@ -50,7 +56,8 @@ static void finish_rows(struct conv_run *run, const struct tile *tile, int32_t f
         for (size_t k = 0; run->pass != PASS_WHOLE && k < length; k += BLOCK)
             __builtin_prefetch((const void *)((uintptr_t)(accumulators + k) + PREFETCH_BYTES));
         if (run->pass == PASS_MEASURE)
-            run->micro->measure(accumulators, run->valid + tile->first, tile->blocks, &run->seen);
+            run->micro->measure(accumulators, valid_for(run, first + i) + tile->first, tile->blocks,
+                                &run->seen);
         else
             narrow_pixels(&run->narrower, accumulators, pixels,
                           bytes + (size_t)i * run->bytes_apart);
@@ -58,20 +65,25 @@ static void finish_rows(struct conv_run *run, const struct tile *tile, int32_t f
 }
 
 /* Runs one digit's streams. A row is finished as soon as it is complete, while it is still near. */
-static const uint32_t *accumulate_digit(struct conv_run *run, const struct tile *tile,
-                                        const uint32_t *stream, const int32_t *starts, bool finish)
+ALWAYS_INLINE const uint32_t *accumulate_digit(struct conv_run *run, const struct tile *tile,
+                                               const uint32_t *stream, const int32_t *starts,
+                                               bool finish)
 {
     const struct conv_layout *layout = &run->conv->layout;
-    const struct tile_kernel kernel = *layout->tile_kernel;
+    const struct tile_kernel *kernel = layout->tile_kernel;
     size_t lanes = (size_t)run->micro->lanes;
-    int32_t step = kernel.rows;
+    int32_t step = kernel->rows;
     const uint8_t *staged = (const uint8_t *)run->call->scratch + tile->first * lanes;
+    uint8_t *panel = (uint8_t *)run->call->scratch + layout->panel_at;
     for (int32_t slab = 0; slab < layout->slabs; slab++) {
         bool last = finish && slab == layout->slabs - 1;
+        if (kernel->fill_panel)
+            kernel->fill_panel(stream, staged, tile->blocks, panel);
+        const uint8_t *pixels = kernel->fill_panel ? panel : staged;
         for (int32_t row = 0; row < run->rows; row += step) {
             int32_t *accumulators = tile->accumulators + (size_t)row * tile->apart;
-            stream = kernel.accumulate(stream, staged, accumulators, starts ? starts + row : NULL,
-                                       tile->blocks);
+            stream = kernel->accumulate(stream, pixels, accumulators, starts ? starts + row : NULL,
+                                        tile->blocks);
             if (last)
                 finish_rows(run, tile, row, MIN(step, run->rows - row), accumulators);
         }
@@ -113,15 +125,25 @@ static void run_tile(struct conv_run *run, size_t first, size_t blocks)
         accumulate_digit(run, &tile, run->streams, run->starts, true);
 }
 
-static void load_starts(struct conv_run *run, int32_t first_row)
+static int32_t *starts_of(const struct layer_call *call, const struct conv_layout *layout)
 {
-    const struct conv_layout *layout = &run->conv->layout;
-    int32_t phases = layout->y.upsampling * layout->x.upsampling;
-    for (int32_t i = 0; i < run->rows; i++) {
-        int32_t row = first_row + i, channel = phases == 1 ? row : row / phases;
-        uint32_t bias = (uint32_t)scaled_bias(run->call->layer, (size_t)channel, run->bias_ratio);
-        run->starts[i] = (int32_t)(bias - run->conv->corrections[row]);
-    }
+    return (void *)((uint8_t *)call->scratch + layout->starts_at);
+}
+
+/* What each row's accumulators begin as. The biases depend on the frame, through the input's Q. */
+static void load_starts(const struct layer_call *call, const struct packed_conv *conv)
+{
+    const struct conv_layout *layout = &conv->layout;
+    const struct layer *layer = call->layer;
+    int32_t *restrict starts = starts_of(call, layout), ratio = bias_ratio(layer, call->acc_q);
+    size_t phases = (size_t)output_phases(layout);
+    size_t rows = (size_t)layout->groups * (size_t)layout->rows, channels = rows / phases;
+    for (size_t channel = 0; channel < channels; channel++)
+        starts[channel] = scaled_bias(layer, channel, ratio);
+    for (size_t row = rows; phases > 1 && row--;)
+        starts[row] = starts[row / phases];
+    for (size_t row = 0; row < rows; row++)
+        starts[row] = (int32_t)((uint32_t)starts[row] - conv->corrections[row]);
 }
 
 static void run_batch(struct conv_run *run, struct band band, int32_t first_row)
@@ -130,23 +152,19 @@ static void run_batch(struct conv_run *run, struct band band, int32_t first_row)
     const struct conv_layout *layout = &run->conv->layout;
     int32_t row = band.group * layout->rows + first_row;
     run->rows = MIN(layout->batch_rows, layout->rows - first_row);
-    if (run->pass != PASS_NARROW)
-        load_starts(run, row);
+    run->starts = starts_of(call, layout) + row;
 
     size_t blocks = DIVIDE_UP(band_pixels(layout, band.rows), BLOCK);
-    /* Where the band has no columns to drop, its bytes are the output's. */
-    bool direct = layout->pitch == layout->x.out && call->layer->type == LAYER_CONVOLUTION &&
-                  call->layer->pooling == POOLING_NONE;
-    run->bytes_apart = direct ? shape_area(call_output(call, 0)->shape) : layout->band_bytes;
+    bool direct = layout->direct;
     run->pixels = direct ? band_pixels(layout, band.rows) : blocks * BLOCK;
     run->bytes = direct ? call->out[0] + (size_t)row * run->bytes_apart + band.first * layout->pitch
                         : (uint8_t *)call->scratch + layout->band_at;
 
     /* Full tiles, but the last two share what is left, as a short tile is slow. */
-    size_t most = (size_t)layout->tile_kernel->tile_blocks;
+    size_t most = (size_t)layout->tile_blocks;
     for (size_t done = 0, size; done < blocks; done += size) {
         size_t left = blocks - done;
-        size = left <= most ? left : left < 2 * most ? left / 2 : most;
+        size = left <= most ? left : left < 2 * most ? ROUND_UP(left / 2, 2) : most;
         run_tile(run, done * BLOCK, size);
     }
     if (!direct && run->pass != PASS_MEASURE)
@@ -156,15 +174,16 @@ static void run_batch(struct conv_run *run, struct band band, int32_t first_row)
 static void run_band(struct conv_run *run, int32_t group, int32_t index)
 {
     const struct conv_layout *layout = &run->conv->layout;
-    int32_t y = index * layout->band_rows;
-    struct band band = {group, y, MIN(layout->band_rows, layout->y.out - y)};
+    struct band band = band_at(layout, group, index);
     size_t place = layout->tiles_at;
     if (run->pass != PASS_WHOLE)
         place = layout->store_at +
                 ((size_t)group * (size_t)layout->bands + (size_t)index) * layout->band_store_bytes;
     run->stored = (void *)((uint8_t *)run->call->scratch + place);
     run->valid = run->conv->valid[index == layout->bands - 1];
-    if (run->pass != PASS_NARROW)
+    if (run->pass != PASS_NARROW && layout->x.unfolded)
+        conv_gather(run->call, run->conv, group);
+    else if (run->pass != PASS_NARROW)
         conv_stage(run->call, layout, band);
     for (int32_t batch = 0; batch < layout->batches; batch++) {
         run->streams = run->conv->batches[group * layout->batches + batch];
@@ -189,8 +208,12 @@ static void run_pass(struct conv_run *run, enum pass pass)
 
 static void run_convolution(struct layer_call *call)
 {
-    struct conv_run run = {call, call->kernel->packed, call->kernel->micro, .seen = EMPTY_RANGE,
-                           .bias_ratio = bias_ratio(call->layer, call->acc_q)};
+    const struct packed_conv *conv = call->kernel->packed;
+    struct conv_run run = {call, conv, call->kernel->micro, .seen = EMPTY_RANGE,
+                           .bytes_apart = conv->layout.direct
+                                              ? shape_area(call_output(call, 0)->shape)
+                                              : conv->layout.band_bytes};
+    load_starts(call, conv);
     if (call->measure) {
         run_pass(&run, PASS_MEASURE);
         call_set_range(call, run.seen);

@@ -128,8 +128,9 @@ ALWAYS_INLINE void interleave(struct planes planes, const size_t *starts, int la
 
 /* Returns where the next bundle goes. */
 ALWAYS_INLINE uint8_t *bundle_planes(const struct conv_layout *layout, struct planes planes,
-                                     int lanes, uint8_t flip, size_t pixels, uint8_t *to)
+                                     int lanes, size_t pixels, uint8_t *to)
 {
+    bytes16 flips = bytes_all(layout->flip);
     size_t bundle_bytes = (size_t)layout->bundle_stride * (size_t)lanes;
     size_t last = (size_t)(planes.count - 1) * planes.apart, dilation = (size_t)layout->x.dilation;
     size_t spread = (size_t)layout->spread,
@@ -146,9 +147,9 @@ ALWAYS_INLINE uint8_t *bundle_planes(const struct conv_layout *layout, struct pl
             }
         }
         if (reaches_end(&planes, MIN(plane, last) + extent))
-            interleave(planes, starts, lanes, bytes_all(flip), pixels, to, true);
+            interleave(planes, starts, lanes, flips, pixels, to, true);
         else
-            interleave(planes, starts, lanes, bytes_all(flip), pixels, to, false);
+            interleave(planes, starts, lanes, flips, pixels, to, false);
     }
     return to;
 }
@@ -162,7 +163,7 @@ void conv_stage(const struct layer_call *call, const struct conv_layout *layout,
         call->in[0] + (size_t)band.group * (size_t)layout->channels * area,
         call->in[0] + shape_count(input->shape), area, layout->channels};
     size_t pixels = band_pixels(layout, band.rows + layout->y.halo) + (size_t)layout->x.halo;
-    uint8_t flip = unsigned_flip(input->dtype) ^ (micro->signed_pixels ? 0x80 : 0);
+
     uint8_t *bundle = call->scratch, *padded = bundle + layout->planes_at;
 
     for (int32_t done = 0; done < layout->planes;) {
@@ -176,11 +177,11 @@ void conv_stage(const struct layer_call *call, const struct conv_layout *layout,
                                      layout->plane_bytes, count};
         }
         if (micro->lanes == 4)
-            bundle = bundle_planes(layout, planes, 4, flip, pixels, bundle);
+            bundle = bundle_planes(layout, planes, 4, pixels, bundle);
         else if (micro->lanes == 2)
-            bundle = bundle_planes(layout, planes, 2, flip, pixels, bundle);
+            bundle = bundle_planes(layout, planes, 2, pixels, bundle);
         else
-            bundle = bundle_planes(layout, planes, 1, flip, pixels, bundle);
+            bundle = bundle_planes(layout, planes, 1, pixels, bundle);
         done += planes.count;
     }
 }

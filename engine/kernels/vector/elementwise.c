@@ -4,6 +4,8 @@
 
 enum { STRETCH = 512 }; /* pixels; its accumulators stay in the nearest cache */
 
+enum { WORTH_A_TRIAL = 4096 }; /* pixels */
+
 /* A run of outputs that one formula covers: a channel, a Concat's input, or a whole EltWise. */
 struct span {
     size_t length;
@@ -68,7 +70,7 @@ static void accumulate_stretch(const struct sweep *sweep, size_t at, size_t coun
             accumulators[i] = prelu(accumulators[i], span->slope);
 }
 
-static void sweep_span(struct sweep *sweep)
+static void sweep_stretches(struct sweep *sweep)
 {
     int32_t *accumulators = sweep->call->scratch;
     for (size_t at = 0; at < sweep->span.length; at += STRETCH) {
@@ -80,7 +82,30 @@ static void sweep_span(struct sweep *sweep)
         else
             narrow_pixels(&sweep->narrower, accumulators, count, sweep->out + at);
     }
-    sweep->out += sweep->span.length;
+}
+
+/* Tries a span of one term on every byte. A Concat usually passes on one input as it is. */
+static bool changes_nothing(const struct sweep *sweep)
+{
+    uint8_t bytes[UINT8_MAX + 1], results[sizeof bytes];
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (uint8_t)i;
+    struct sweep trial = *sweep;
+    trial.span.in[0] = bytes;
+    trial.span.length = sizeof bytes;
+    trial.out = results;
+    sweep_stretches(&trial);
+    return memcmp(bytes, results, sizeof bytes) == 0;
+}
+
+static void sweep_span(struct sweep *sweep)
+{
+    const struct span *span = &sweep->span;
+    if (!sweep->seen && span->terms == 1 && span->length >= WORTH_A_TRIAL && changes_nothing(sweep))
+        memcpy(sweep->out, span->in[0], span->length);
+    else
+        sweep_stretches(sweep);
+    sweep->out += span->length;
 }
 
 static void sweep_channels(struct sweep *sweep)

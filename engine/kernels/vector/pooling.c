@@ -33,25 +33,45 @@ static struct range rows_under(const struct pool_lines *lines, int32_t y)
     return (struct range){MAX(top, 0), MIN(top + lines->window.kh, lines->in.h)};
 }
 
-static void max_down(const struct pool_lines *lines, const uint8_t *plane, const uint8_t *end,
-                     uint8_t *scratch)
+/* Only loads near the end of a tensor need the `careful` copy of the loop. */
+ALWAYS_INLINE void max_down(const struct pool_lines *lines, const uint8_t *top, size_t rows,
+                            const uint8_t *end, uint8_t *line, bool careful)
 {
     size_t width = (size_t)lines->in.w;
     bytes16 flips = bytes_all(lines->flip);
-    for (int32_t y = 0; y < lines->out.h; y++) {
-        struct range rows = rows_under(lines, y);
-        uint8_t *line = scratch + (size_t)y * lines->pitch + lines->margin;
-        for (size_t x = 0; x < width; x += BLOCK) {
-            bytes16 greatest = bytes_all(0);
-            for (int32_t row = rows.low; row < rows.high; row++)
-                greatest = bytes_max(
-                    greatest, bytes_load_before(end, plane, (size_t)row * width + x) ^ flips);
-            bytes_store(line + x, greatest & bytes_first(MIN(width - x, BLOCK)));
-        }
+    for (size_t x = 0; x < width; x += BLOCK) {
+        bytes16 greatest = bytes_all(0);
+        for (size_t row = 0, at = x; row < rows; row++, at += width)
+            greatest = bytes_max(
+                greatest,
+                (careful ? bytes_load_before(end, top, at) : bytes_load(top + at)) ^ flips);
+        bytes_store(line + x, greatest);
+    }
+    bytes_store(line + width, bytes_all(0));
+}
+
+static void max_down_plane(struct pool_lines lines, const uint8_t *plane, const uint8_t *end,
+                           uint8_t *scratch)
+{
+    uint8_t *line = scratch + lines.margin;
+    for (int32_t y = 0; y < lines.out.h; y++, line += lines.pitch) {
+        struct range under = rows_under(&lines, y);
+        if (under.low >= under.high)
+            continue;
+        size_t rows = (size_t)under.high - (size_t)under.low;
+        const uint8_t *top = plane + (size_t)under.low * (size_t)lines.in.w;
+        if (rows * (size_t)lines.in.w + BLOCK > (size_t)(end - top))
+            max_down(&lines, top, rows, end, line, true);
+        else if (rows == 2)
+            max_down(&lines, top, 2, end, line, false);
+        else if (rows == 3)
+            max_down(&lines, top, 3, end, line, false);
+        else
+            max_down(&lines, top, rows, end, line, false);
     }
 }
 
-static bytes16 max_of_run(const uint8_t *at, int32_t length)
+ALWAYS_INLINE bytes16 max_of_run(const uint8_t *at, int32_t length)
 {
     bytes16 greatest = bytes_load(at);
     for (int32_t j = 1; j < length; j++)
@@ -59,33 +79,61 @@ static bytes16 max_of_run(const uint8_t *at, int32_t length)
     return greatest;
 }
 
-static void max_along(const struct pool_lines *lines, const uint8_t *scratch, uint8_t *plane,
-                      const uint8_t *end)
+ALWAYS_INLINE bytes16 max_of_windows(const uint8_t *at, int32_t kernel, size_t stride)
 {
-    size_t width = (size_t)lines->out.w;
-    int32_t kernel = lines->window.kw;
-    bool halving = lines->window.sw == 2;
-    bytes16 flips = bytes_all(lines->flip);
-    for (size_t y = 0; y < (size_t)lines->out.h; y++) {
-        const uint8_t *line = scratch + y * lines->pitch + lines->skip;
-        for (size_t x = 0; x < width; x += BLOCK) {
-            bytes16 greatest = halving ? bytes_even(max_of_run(line + 2 * x, kernel),
-                                                    max_of_run(line + 2 * x + BLOCK, kernel))
-                                       : max_of_run(line + x, kernel);
-            bytes_store_before(end, plane, y * width + x, greatest ^ flips);
-        }
+    if (stride == 1)
+        return max_of_run(at, kernel);
+    if (stride == 2)
+        return bytes_even(max_of_run(at, kernel), max_of_run(at + BLOCK, kernel));
+    uint8_t greatest[BLOCK] = {0};
+    for (int32_t j = 0; j < kernel; j++)
+        for (size_t i = 0; i < BLOCK; i++)
+            greatest[i] = MAX(greatest[i], at[i * stride + j]);
+    return bytes_load(greatest);
+}
+
+ALWAYS_INLINE void max_along(struct pool_lines lines, int32_t kernel, size_t stride,
+                             const uint8_t *scratch, uint8_t *plane, const uint8_t *end)
+{
+    size_t width = (size_t)lines.out.w;
+    bytes16 flips = bytes_all(lines.flip);
+    for (size_t y = 0; y < (size_t)lines.out.h; y++) {
+        const uint8_t *line = scratch + y * lines.pitch + lines.skip;
+        for (size_t x = 0; x < width; x += BLOCK)
+            bytes_store_before(end, plane, y * width + x,
+                               max_of_windows(line + x * stride, kernel, stride) ^ flips);
     }
 }
 
 static void run_maximum(struct layer_call *call)
 {
     const struct pool_lines lines = lines_of(call->net, call->layer);
-    memset(call->scratch, 0, lines.pitch * (size_t)lines.out.h);
+    const struct window w = lines.window;
+    uint8_t *scratch = call->scratch, *end = call->out[0] + shape_count(lines.out);
+    memset(scratch, 0, lines.pitch * (size_t)lines.out.h);
     for (size_t c = 0; c < (size_t)lines.in.c; c++) {
-        max_down(&lines, call->in[0] + c * shape_area(lines.in),
-                 call->in[0] + shape_count(lines.in), call->scratch);
-        max_along(&lines, call->scratch, call->out[0] + c * shape_area(lines.out),
-                  call->out[0] + shape_count(lines.out));
+        max_down_plane(lines, call->in[0] + c * shape_area(lines.in),
+                       call->in[0] + shape_count(lines.in), scratch);
+        uint8_t *plane = call->out[0] + c * shape_area(lines.out);
+        if (w.kw == 2 && w.sw == 2)
+            max_along(lines, 2, 2, scratch, plane, end);
+        else if (w.kw == 3 && w.sw == 2)
+            max_along(lines, 3, 2, scratch, plane, end);
+        else
+            max_along(lines, w.kw, (size_t)w.sw, scratch, plane, end);
+    }
+}
+
+static void run_global_maximum(struct layer_call *call)
+{
+    struct shape shape = call_input(call, 0)->shape;
+    size_t area = shape_area(shape);
+    const uint8_t *in = call->in[0], flip = unsigned_flip(call_input(call, 0)->dtype);
+    for (size_t c = 0; c < (size_t)shape.c; c++, in += area) {
+        uint8_t greatest = 0;
+        for (size_t i = 0; i < area; i++)
+            greatest = MAX(greatest, (uint8_t)(in[i] ^ flip));
+        call->out[0][c] = greatest ^ flip;
     }
 }
 
@@ -150,10 +198,14 @@ void vector_pooling(const struct kernel_request *request, struct kernel *kernel)
         kernel->run = run_global_average;
         kernel->scratch_bytes = (uint64_t)input->shape.c * sizeof(int32_t);
     }
-    if (w->kw == 0 || input->dtype != layer_output(request->net, layer, 0)->dtype)
+    if (input->dtype != layer_output(request->net, layer, 0)->dtype)
+        return;
+    if (w->kw == 0 && layer->pooling == POOLING_MAX)
+        kernel->run = run_global_maximum;
+    if (w->kw == 0)
         return;
     struct pool_lines lines = lines_of(request->net, layer);
-    if (layer->pooling == POOLING_MAX && w->sw <= 2) {
+    if (layer->pooling == POOLING_MAX && w->sw <= BLOCK) {
         kernel->run = run_maximum;
         kernel->scratch_bytes = (uint64_t)lines.pitch * (uint64_t)lines.out.h;
     } else if (layer->pooling == POOLING_AVERAGE && w->kw * w->kh <= MAX_AVERAGE_WINDOW) {

@@ -1,6 +1,7 @@
 /* Every vector kernel against the reference, byte for byte, on seeded random networks. */
 #include <string.h>
 
+#include "engine/kernels/micro/micro.h"
 #include "engine/run/runner.h"
 #include "engine/sample/builder.h"
 #include "tests/support/random_net.h"
@@ -52,16 +53,31 @@ static uint8_t *frame_for(struct pool *pool, const struct net *net, int seed)
     return frame;
 }
 
-static void check_net(struct pool *pool, const struct net *net, int seed)
+/* The instruction set, but taking one tile kernel wherever that can run the layer. */
+static const struct isa *preferring(struct pool *pool, const struct isa *isa, int kernel)
+{
+    struct error err;
+    struct microkernels *micro = pool_copy(pool, isa->micro, sizeof *micro, &err);
+    struct isa *copy = pool_copy(pool, isa, sizeof *isa, &err);
+    assert_ok(micro && copy, &err);
+    for (int i = 0; i < MAX_TILE_KERNELS; i++)
+        micro->tile_kernels[i].stream_cycles.per_block = i == kernel ? 0 : 1e9F;
+    copy->micro = micro;
+    return copy;
+}
+
+/* The tile kernels take turns, as the cost model would leave some nearly untried. */
+static void check_net(struct pool *pool, const struct net *net, int seed, int turn)
 {
     const uint8_t *frame = frame_for(pool, net, seed);
     for (enum range_mode range = RANGE_STORED; range <= RANGE_FRAME; range++) {
         const struct runner *expected = run_once(pool, net, frame, range, &isa_reference);
-        for (int i = 1; test_isa(i); i++)
-            compare_runs(expected, run_once(pool, net, frame, range, test_isa(i)),
-                         test_isa(i)->name, seed);
+        int kernel = (turn + (int)range) % MAX_TILE_KERNELS;
+        for (int i = 1; test_isa(i); i++) {
+            const struct isa *isa = preferring(pool, test_isa(i), kernel);
+            compare_runs(expected, run_once(pool, net, frame, range, isa), isa->name, seed);
+        }
     }
-    pool_free(pool);
 }
 
 static void check_random_nets(struct random_net_options options, int usual_count)
@@ -72,7 +88,8 @@ static void check_random_nets(struct random_net_options options, int usual_count
     int count = MAX(usual_count, test_trials(usual_count));
     for (int seed = 0; seed < count; seed++) {
         struct pool pool = {0};
-        check_net(&pool, random_net(&pool, (uint64_t)seed, options), seed);
+        check_net(&pool, random_net(&pool, (uint64_t)seed, options), seed, seed / 3);
+        pool_free(&pool);
     }
 }
 
@@ -88,6 +105,15 @@ static void odd_geometry_and_extreme_weights(void **state)
     check_random_nets((struct random_net_options){.layers = 5, .extreme = true}, 250);
 }
 
+static void check_on_every_kernel(struct builder *builder, int seed)
+{
+    const struct net *net = builder_finish(builder);
+    assert_ok(net, builder->err);
+    for (int turn = 0; turn < MAX_TILE_KERNELS; turn++)
+        check_net(builder->pool, net, seed, turn);
+    pool_free(builder->pool);
+}
+
 /* Random networks are small. These need several bands, slabs and batches. */
 static void layers_larger_than_the_caches(void **state)
 {
@@ -101,6 +127,8 @@ static void layers_larger_than_the_caches(void **state)
         {{3, 75, 301}, {5, 1, window_of(5, 2, 1), ACT_RELU, POOLING_MAX}, 1},
         {{2, 37, 333}, {3, 1, plain, ACT_NONE, POOLING_AVERAGE}, 1},
         {{2, 41, 257}, {2, 2, window_of(4, 2, 1), ACT_NONE, .transposed = true}, 1},
+        {{2, 41, 257}, {3, 1, window_of(3, 2, 1), ACT_NONE, .transposed = true}, 1},
+        {{300, 5, 6}, {7, 1, window_of(3, 2, 1), ACT_NONE}, 1},
         {{301, 9, 23}, {3, 1, plain, ACT_RELU}, 1},
         {{150, 9, 23}, {5, 1, plain, ACT_NONE}, 2},
         {{8, 7, 7}, {262, 2, plain, ACT_RELU6}, 1},
@@ -119,9 +147,44 @@ static void layers_larger_than_the_caches(void **state)
             builder.style = (struct weight_style){2, 900, 2000, 50};
         int input = build_input(&builder, cases[i].in, i % 2 ? DTYPE_S8 : DTYPE_U8);
         build_convolution(&builder, input, cases[i].spec);
-        const struct net *net = builder_finish(&builder);
-        assert_ok(net, &err);
-        check_net(&pool, net, i);
+        check_on_every_kernel(&builder, i);
+    }
+}
+
+/* The dense AVX2 kernel adds a pixel to a weight, in 16 bits. */
+static void weights_at_the_ends_of_16_bits(void **state)
+{
+    (void)state;
+    const int32_t extremes[] = {32512, 32513, 32767, -32512, -32768};
+    for (int i = 0; i < (int)COUNT_OF(extremes); i++) {
+        struct pool pool = {0};
+        struct error err;
+        struct builder builder;
+        builder_start(&builder, &pool, (uint64_t)i, &err);
+        builder.style = (struct weight_style){2, 3000, 32768};
+        int input = build_input(&builder, (struct shape){6, 7, 7}, DTYPE_U8);
+        build_convolution(&builder, input, (struct conv_spec){8, 1, window_of(1, 1, 1)});
+        const struct params *weights = &builder.net->layers[1].weights;
+        for (size_t k = 0; k < weights->count; k += 5)
+            store_le16((uint8_t *)weights->data + 2 * k, (uint16_t)(extremes[i] + weights->zero));
+        check_on_every_kernel(&builder, 1);
+    }
+}
+
+static void maximum_pooling_of_any_window(void **state)
+{
+    (void)state;
+    const struct window windows[] = {
+        {0}, {4, 4, 4, 4, 1, 1}, {5, 2, 16, 1, 1, 1, 2, 1}, {2, 2, 17, 3, 1, 1}};
+    for (int i = 0; i < 2 * (int)COUNT_OF(windows); i++) {
+        struct pool pool = {0};
+        struct error err;
+        struct builder builder;
+        builder_start(&builder, &pool, (uint64_t)i, &err);
+        struct shape in = windows[i / 2].kw ? (struct shape){3, 9, 301} : (struct shape){9, 5, 7};
+        int input = build_input(&builder, in, i % 2 ? DTYPE_S8 : DTYPE_U8);
+        build_pooling(&builder, input, POOLING_MAX, windows[i / 2]);
+        check_on_every_kernel(&builder, 0);
     }
 }
 
@@ -131,6 +194,8 @@ int main(void)
         cmocka_unit_test(ordinary_networks),
         cmocka_unit_test(odd_geometry_and_extreme_weights),
         cmocka_unit_test(layers_larger_than_the_caches),
+        cmocka_unit_test(weights_at_the_ends_of_16_bits),
+        cmocka_unit_test(maximum_pooling_of_any_window),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,10 +10,12 @@ struct http_server {
     struct text_list names;
     uv_loop_t *loop;
     struct MHD_Daemon *library;
-    uv_poll_t events; /* of the library's epoll descriptor */
-    uv_idle_t soon;   /* runs the library again, once the loop has served the others */
-    int departures;   /* an epoll descriptor that tells whose client has stopped sending */
-    int spare;        /* a descriptor to give up when there is none for turning a client away */
+    uv_poll_t events;   /* of the library's epoll descriptor */
+    uv_idle_t soon;     /* runs the library again, once the loop has served the others */
+    uv_timer_t later;   /* in its place, if the library has kept asking to run and done nothing */
+    int fruitless_runs; /* since a request last advanced */
+    int departures;     /* an epoll descriptor that tells whose client has stopped sending */
+    int spare;          /* a descriptor to give up when there is none for turning a client away */
     /* Apart, so that no reply waits behind other clients' large bodies. */
     struct worker readers, writers;
     int reading_count;

@@ -227,6 +227,7 @@ enum MHD_Result http_exchange_handle(void *server, struct MHD_Connection *librar
     (void)server, (void)version;
     struct http_connection *connection = connection_of(library);
     struct http_exchange *exchange = *context;
+    connection->server->fruitless_runs = 0;
     if (connection->closing || connection->phase == HTTP_INTERRUPTED)
         return MHD_NO;
     if (!exchange)

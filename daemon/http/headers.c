@@ -13,6 +13,7 @@ enum {
     STRANGER_BODY_BYTES = 256, /* for /rpc/ping */
     HEAD_BYTES = 14 * 1024,    /* of the connection's block; the rest is for the reply's headers */
     ENTRY_BYTES = 64,          /* that the library adds for each header, cookie and query option */
+    URL_BYTES = 4096,
     URL_PARTS = 64,
 };
 
@@ -24,6 +25,10 @@ static const char *header(const struct http_exchange *exchange, const char *name
 /* The library hangs up without a word if it has no room for the options. */
 bool headers_check_url(const char *url, struct error *err)
 {
+    if (strlen(url) > URL_BYTES)
+        return fail(err, ERR_TOO_LARGE,
+                    "the URL has %zu bytes, and the limit is %d, which is fixed", strlen(url),
+                    URL_BYTES);
     int parts = 1;
     for (const char *at = url; (at = strchr(at, '&')); at++)
         parts++;

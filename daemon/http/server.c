@@ -19,17 +19,34 @@ enum {
     CONNECTION_BYTES = 16384, /* hold a request's headers, and each piece of its body in turn */
     TRANSLATOR_THREADS = 2,   /* so that one large body does not hold up the others */
     ACCEPTS_AT_ONCE = 32,
+    FRUITLESS_RUNS = 16,
+    LATER_MS = 2,
 };
 
-static void run_soon(uv_idle_t *soon);
+static void run_later(uv_timer_t *later);
 
+/*
+ * A request that overflows its connection's block, say in a chunk's size line, can leave the
+ * library asking to run without end. It must not take a processor until --slow-seconds are over.
+ */
 static void run_library(struct http_server *server)
 {
     uv_idle_stop(&server->soon);
     MHD_run(server->library);
     MHD_UNSIGNED_LONG_LONG wait_ms;
-    if (MHD_get_timeout(server->library, &wait_ms) == MHD_YES && wait_ms == 0)
+    if (MHD_get_timeout(server->library, &wait_ms) != MHD_YES || wait_ms > 0) {
+        server->fruitless_runs = 0;
+    } else if (server->fruitless_runs < FRUITLESS_RUNS) {
+        server->fruitless_runs++;
         http_wake(server);
+    } else {
+        uv_timer_start(&server->later, run_later, LATER_MS, 0);
+    }
+}
+
+static void run_later(uv_timer_t *later)
+{
+    run_library(later->data);
 }
 
 static void run_soon(uv_idle_t *soon)
@@ -151,11 +168,12 @@ bool http_open(struct http_server **opened, uv_loop_t *loop, struct service *ser
         error_no_memory(err, sizeof *server);
         return false;
     }
-    *server = (struct http_server){service, options->names, loop, .spare = -1, .open_handles = 1};
+    *server = (struct http_server){service, options->names, loop, .spare = -1, .open_handles = 2};
     list_init(&server->connections);
     list_init(&server->lingering);
     uv_idle_init(loop, &server->soon);
-    server->soon.data = server;
+    uv_timer_init(loop, &server->later);
+    server->soon.data = server->later.data = server;
     server->departures = epoll_create1(EPOLL_CLOEXEC);
     if (server->departures < 0)
         return fail_errno(err, errno, "cannot watch HTTP clients");
@@ -223,5 +241,6 @@ void http_close(struct http_server *server)
         close(server->departures);
     if (server->spare >= 0)
         close(server->spare);
+    uv_close((uv_handle_t *)&server->later, handle_closed);
     uv_close((uv_handle_t *)&server->soon, handle_closed);
 }

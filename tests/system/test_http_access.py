@@ -235,6 +235,7 @@ def test_headers_of_any_size_get_an_answer(start_daemon):
         assert {reply.status for reply in replies} == {200, 431}
         assert "the limit is 14" in next(reply for reply in replies if reply.status != 200).error
     assert "options" in web.get("/v2?" + "a&" * 1000, status=414).error
+    assert "4096" in web.get("/v2?" + "a&" * 60 + "b" * 12000, status=414).error
 
 
 def test_bodies_wait_to_be_parsed_within_the_queue_and_frames_pass_them(start_daemon, make_model):

@@ -1,9 +1,11 @@
 """HTTP clients that stall, vanish or never read, no descriptors left, and SIGTERM."""
 
+import re
 import select
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from faults import no_descriptors_left
@@ -44,6 +46,21 @@ def test_a_client_that_never_reads_or_stalls_in_later_headers_is_closed(start_da
     assert all(select.select([bare], [], [], PATIENCE)[0] for bare in (stalled, deaf))
     wait_until(lambda: web.daemon.descriptors() == descriptors, "the connections to be closed")
     web.get("/v2")
+
+
+def test_a_request_that_jams_the_library_lets_the_loop_sleep(start_daemon):
+    web = start_web(start_daemon, *NO_TIME_LIMITS)
+    jammed = web.socket(head("/rpc/info", None) + b"2;" + b"a" * 20000)
+    for _ in range(100):  # each turn of the loop lets the library read once more
+        web.get("/v2/health/live")
+
+    def sleeps():
+        status = Path(f"/proc/{web.daemon.process.pid}/status").read_text()
+        return int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", status, re.M)[1])
+
+    before = sleeps()
+    wait_until(lambda: sleeps() > before + 20, "the loop to sleep")
+    reset(jammed)
 
 
 @pytest.mark.concurrent

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the Debian 12 packages that are missing for each purpose: build, test, fuzz, lint, arm.
+# Installs the Debian 12 packages that are missing for each purpose: build, test, fuzz, lint, arm,
+# avx512.
 set -euo pipefail
 
 packages_for() {
@@ -20,8 +21,9 @@ packages_for() {
         echo gcc-arm-linux-gnueabihf libc6-dev-armhf-cross qemu-user qemu-system-arm \
             device-tree-compiler linux-kbuild-6.1 cpio make xz-utils
         ;;
+    avx512) echo bochs bochs-term bochsbios vgabios libcmocka-dev libsimde-dev ;;
     *)
-        echo "usage: $0 build|test|fuzz|lint|arm..." >&2
+        echo "usage: $0 build|test|fuzz|lint|arm|avx512..." >&2
         exit 2
         ;;
     esac

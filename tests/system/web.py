@@ -60,9 +60,13 @@ class Web:
     def post(self, path, body=None, **options):
         return self.request("POST", path, body, **options)
 
+    def connect(self):
+        """A bare connection, for the caller to close."""
+        return socket.create_connection((self.connection.host, self.connection.port), PATIENCE)
+
     def socket(self, first_bytes=b""):
         """A bare connection, which is closed with the daemon."""
-        bare = socket.create_connection((self.connection.host, self.connection.port), PATIENCE)
+        bare = self.connect()
         self.daemon.clients.append(bare)
         bare.sendall(first_bytes)
         return bare
@@ -77,6 +81,12 @@ def head(path, length, *headers):
     framing = "Transfer-Encoding: chunked" if length is None else f"Content-Length: {length}"
     lines = [f"POST {path} HTTP/1.1", "Host: localhost", framing, *headers]
     return "\r\n".join([*lines, "", ""]).encode()
+
+
+def post_bytes(path, body=b"", *headers):
+    """A whole POST. A dict as the body is sent as JSON."""
+    body = json.dumps(body).encode() if isinstance(body, dict) else body
+    return head(path, len(body), *headers) + body
 
 
 def chunk(data):

@@ -8,6 +8,7 @@ Without --pair it uses two sample networks. The client is Python, on the same ma
 import argparse
 import contextlib
 import itertools
+import json
 import multiprocessing
 import random
 import selectors
@@ -23,8 +24,9 @@ from pathlib import Path
 import msgpack
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
-from harness import Daemon, Model, allow_many_files, wait_until
+from harness import Daemon, Model, allow_many_files, has_http, wait_until
 from rpc import Client, open_socket, raw
+from web import Web, head, post_bytes
 
 MB = 2**20
 
@@ -171,65 +173,77 @@ def swap_memory(folder, models, options):
         )
 
 
-def loiter(url, idle, gathered):
+def loiter(url, web, idle, gathered):
     """Holds idle connections, and a twentieth as many that each send ten bytes a second."""
-    clients = [Client(url) for _ in range(idle + max(idle // 20, 1))]
-    for client in clients:
-        client.call("ping")
-    tricklers = clients[idle:]
-    for client in tricklers:
-        client.send_body(msgpack.packb([0, 1, "infer", [{"input": raw(bytes(MB))}]])[:100])
+    call = msgpack.packb([0, 1, "infer", [{"input": raw(bytes(MB))}]])[:100]
+    sockets, tricklers = [], []
+    for number in range(idle + max(idle // 20, 1)):
+        by_http = web and number % 2
+        sockets.append(web.connect() if by_http else open_socket(url))
+        exchange(
+            sockets[-1], head("/rpc/ping", 0) if by_http else msgpack.packb([0, 1, "ping", []])
+        )
+        if number >= idle:
+            sockets[-1].sendall(head("/rpc/infer", MB) if by_http else call)
+            tricklers.append(sockets[-1])
     gathered.set()
-    for client in itertools.cycle(tricklers):
-        client.send_body(b"\0")
+    for trickler in itertools.cycle(tricklers):
+        trickler.sendall(b"\0")
         time.sleep(0.1 / len(tricklers))
 
 
 @contextlib.contextmanager
-def crowded(daemon, client, idle):
-    gathered = multiprocessing.Event()
-    process = multiprocessing.Process(target=loiter, args=(daemon.url, idle, gathered))
+def crowded(daemon, client, web, idle):
+    gathered, regulars = multiprocessing.Event(), client.call("info")["connections"]
+    process = multiprocessing.Process(target=loiter, args=(daemon.url, web, idle, gathered))
     process.start()
     try:
         wait_until(lambda: gathered.is_set() or not process.is_alive())
         yield
-        assert client.call("info")["connections"] > idle + 1
+        assert client.call("info")["connections"] > idle + regulars
     finally:
         process.terminate()
         process.join()
-    wait_until(lambda: client.call("info")["connections"] == 1)
+    wait_until(lambda: client.call("info")["connections"] == regulars)
 
 
 def crowd(folder, _models, options):
-    """One client's p99 beside idle and trickling connections, over its p99 alone, by turns."""
-    with serving(folder) as daemon:
-        client, calls = daemon.connect(), {}
+    """A client's p99 amid idle and trickling RPC and HTTP connections, over its p99 alone."""
+    with serving(folder, *["--http", "127.0.0.1:0"] * has_http()) as daemon:
+        client, web, calls = daemon.connect(), has_http() and Web(daemon), {}
+        browser = web and web.socket()
         for side in (16, 224):
-            model = Model.make(folder / f"side{side}", side=side)
-            client.load(f"side{side}", model)
-            arguments = {"model": f"side{side}", "input": raw(model.frame)}
-            calls[side] = msgpack.packb([0, 1, "infer", [arguments]])
+            name, model = f"side{side}", Model.make(folder / f"side{side}", side=side)
+            client.load(name, model)
+            call = msgpack.packb([0, 1, "infer", [{"model": name, "input": raw(model.frame)}]])
+            calls[f"{side}x{side} by RPC"] = client.socket, call
+            if web:
+                request = post_bytes(f"/v2/models/{name}/infer?format=raw", model.frame)
+                calls[f"{side}x{side} by HTTP"] = browser, request
 
-        def measure(call):
+        def measure(connection, call):
             times, end = [], time.monotonic() + 0.25
             while time.monotonic() < end or len(times) < 2:
-                elapsed, answer = exchange(client.socket, call)
-                assert msgpack.unpackb(answer)[2] is None
+                elapsed, answer = exchange(connection, call)
+                if connection is browser:
+                    assert json.loads(answer.partition(b"\r\n\r\n")[2])["outputs"]
+                else:
+                    assert msgpack.unpackb(answer)[2] is None
                 times.append(elapsed)
             return times
 
-        alone, beside = ({side: [] for side in calls} for _ in range(2))
+        alone, beside = ({kind: [] for kind in calls} for _ in range(2))
         for _ in range(options.seconds):
-            for side, call in calls.items():
-                alone[side] += measure(call)
-            with crowded(daemon, client, options.connections):
-                for side, call in calls.items():
-                    beside[side] += measure(call)
-    for side in calls:
-        calm, busy = p99(alone[side]), p99(beside[side])
+            for kind, call in calls.items():
+                alone[kind] += measure(*call)
+            with crowded(daemon, client, web, options.connections):
+                for kind, call in calls.items():
+                    beside[kind] += measure(*call)
+    for kind in calls:
+        calm, busy = p99(alone[kind]), p99(beside[kind])
         print(
-            f"{side}x{side}: p99 {calm:.0f} us alone, {busy:.0f} us in the crowd: "
-            f"{busy / calm:.2f}x of {len(beside[side])} frames"
+            f"{kind}: p99 {calm:.0f} us alone, {busy:.0f} us in the crowd: "
+            f"{busy / calm:.2f}x of {len(beside[kind])} frames"
         )
 
 

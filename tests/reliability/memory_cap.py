@@ -1,15 +1,20 @@
-"""Sends input past each limit to a daemon whose memory is capped, beside a good client.
+"""Sends input past each limit to a daemon whose memory is capped, beside good clients.
 
-    tests/reliability/memory_cap.py [MEGABYTES] [--within SECONDS]
+    tests/reliability/memory_cap.py [MEGABYTES] [--within SECONDS] [--max-store SIZE]
 
 The cap is on address space, which is stricter than one on resident memory. The daemon sizes
---max-memory from it. Four limits that the budget would hide are lowered; the rest are defaults.
+--max-memory from it, and every limit is at its default. Filling the store writes a gigabyte,
+unless --max-store lowers it. HTTP is besieged too, if the build has it.
 """
 
 import argparse
 import contextlib
+import gzip
+import json
 import re
 import resource
+import selectors
+import struct
 import sys
 import tempfile
 import threading
@@ -22,12 +27,15 @@ from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 from faults import attempt
-from harness import Daemon, Model, allow_many_files, file_of, wait_until
+from harness import Daemon, Model, allow_many_files, file_of, has_http, run, wait_until
 from rpc import Client, raw
+from web import Web, chunk, encoded, head, post_bytes, read_reply
 
 MB = 2**20
 TOKEN = "secret"
-LOWERED = "--max-model-gmacs 1 --max-model-memory 8M --max-trace 1M --max-store {}M"
+BEARER = f"Authorization: Bearer {TOKEN}"
+INFER = "/v2/models/good/infer"
+SPARE_CONNECTIONS = 64  # that the crowd leaves for the last assault
 
 
 def jpeg(side=77, claimed=77, extra_scans=0):
@@ -43,6 +51,34 @@ def start_of_call(size, token=TOKEN):
     return call[:-2] + b"\xc6" + size.to_bytes(4, "big")
 
 
+def chain(folder, layers, channels, kernel, side):
+    """Convolutions on a picture far too large to calibrate on: made small, and then enlarged."""
+    small, package = 37, folder / f"chain{layers}x{side}"
+    text = f'input: "t0" input_dim: 1 input_dim: 3 input_dim: {small} input_dim: {small}\n'
+    for n in range(1, layers + 1):
+        shape = f"num_output: {channels} kernel_size: {kernel} pad: {kernel // 2}"
+        text += f'layer {{ name: "t{n}" type: "Convolution" bottom: "t{n - 1}" top: "t{n}"\n'
+        text += f"  convolution_param {{ {shape} }} }}\n"
+    (folder / "chain.prototxt").write_text(text)
+    Image.radial_gradient("L").convert("RGB").save(folder / "chain.png")
+    flags = ("--random-weights", "--calibrate", folder / "chain.png")
+    run("tidlctl", "import", folder / "chain.prototxt", "-o", package, *flags)
+    sides = (struct.pack("<ii", each, each) for each in (small, side))
+    net = (package / "net.bin").read_bytes().replace(*sides)
+    return Model(package, net, (package / "param.bin").read_bytes(), b"")
+
+
+def readable(sockets, timeout=None):
+    with selectors.PollSelector() as selector:
+        for each in sockets:
+            selector.register(each, selectors.EVENT_READ)
+        return [key.fileobj for key, _ in selector.select(timeout)]
+
+
+def as_json(value):
+    return json.dumps(value, default=encoded).encode()
+
+
 class Siege:
     def __init__(self, daemon, folder, within):
         self.daemon, self.folder, self.within = daemon, folder, within
@@ -52,6 +88,8 @@ class Siege:
         self.small, self.mask = self.model("classifier", 16), self.model("segmenter", 64)
         self.admin.load("good", self.small)
         self.admin.load("mask", self.mask)
+        self.web = Web(daemon) if has_http() else None
+        self.regulars = 3 if self.web else 2  # the admin and the good clients
 
     def model(self, kind, side):
         return Model.make(self.folder / f"{kind}{side}", kind, side=side)
@@ -61,13 +99,28 @@ class Siege:
 
     def report(self, what, error, words, start):
         seconds = time.monotonic() - start
-        print(f"{what:44}{error['code']:14}{words:20}{seconds * 1e3:6.0f} ms", flush=True)
+        print(f"{what:50}{error['code']:14}{words:20}{seconds * 1e3:6.0f} ms", flush=True)
         assert words in error["message"], error
         assert seconds < self.within, "the refusal came late"
 
     def refused(self, what, words, method, **arguments):
         call = msgpack.packb([0, 1, method, [{"token": TOKEN, **arguments}]])
         self.refused_bytes(what, words, call)
+        self.refused_http(what, words, post_bytes(f"/rpc/{method}", as_json(arguments), BEARER))
+
+    def refused_http(self, what, words, *pieces):
+        """It stops sending once there is a reply."""
+        if not self.web:
+            return
+        with self.web.connect() as bare:
+            start = time.monotonic()
+            for piece in pieces:
+                if not readable([bare], 0):
+                    bare.sendall(piece)
+            self.report_http(what, read_reply(bare), words, start)
+
+    def report_http(self, what, reply, words, start):
+        self.report(f"HTTP: {what}", reply.json | {"message": reply.error}, words, start)
 
     def refused_bytes(self, what, words, data):
         with self.client() as client:
@@ -81,12 +134,34 @@ class Siege:
             ("a call as large as the budget", "--max-memory", min(self.budget, 255 * MB)),
         ]:
             self.refused_bytes(what, words, start_of_call(size) + bytes(4 * MB))
+            self.refused_http(what, words, head(INFER, size, BEARER) + bytes(4 * MB))
         size = self.limits["max_anonymous_bytes"] + MB
         if size < self.budget // 2:
             data = start_of_call(size, "wrong") + bytes(size)
             self.refused_bytes("a stranger's large call", "--max-anonymous", data)
         self.refused("a million values", "--max-values", "model.load", meta=[0] * 1_000_000)
         self.refused_bytes("arrays 100,000 deep", "24 deep", b"\x94\0\1\xa0" + b"\x91" * 100_000)
+
+    def bodies(self):
+        endless = [chunk(bytes(MB))] * 1024
+        self.refused_http(
+            "a chunked body of 1 GB", "--max-memory", head(INFER, None, BEARER), *endless
+        )
+        bomb = post_bytes(
+            INFER, gzip.compress(bytes(300 * MB), 1), BEARER, "Content-Encoding: gzip"
+        )
+        for what, words, request in [
+            ("gzip that holds 300 MB", "--max-memory", bomb),
+            ("a stranger's large body", "needs a token", post_bytes(INFER, bytes(20 * MB))),
+            ("200,000 maps", "--max-memory", post_bytes(INFER, {"a": [{}] * 200_000}, BEARER)),
+            (
+                "arrays 100,000 deep",
+                "24 deep",
+                post_bytes(INFER, b'{"a":' + b"[" * 100_000, BEARER),
+            ),
+            ("15 KB of headers", "14 KB", post_bytes(INFER, b"", BEARER, f"X: {'a' * 15000}")),
+        ]:
+            self.refused_http(what, words, request)
 
     def frames(self):
         for what, words, given in [
@@ -95,13 +170,16 @@ class Siege:
             ("a JPEG of 10,000 scans", "--max-scans", jpeg(extra_scans=10_000)),
         ]:
             self.refused(what, words, "infer", model="good", input=given)
-        wide = self.model("segmenter", 192)
-        self.admin.load("wide", wide)
+        side = 768
+        self.admin.load("deep", chain(self.folder, 30, 16, 1, side), groups="1-30:cpu")
+        arguments = {"model": "deep", "input": raw(bytes(3 * side * side))}
+        self.refused("a trace of 270 MB", "--max-trace", "infer", **arguments, trace=True)
         self.refused(
-            "a trace", "--max-trace", "infer", model="wide", input=raw(wide.frame), trace=True
+            "a trace of 180 MB", "--max-memory", "infer", **arguments, trace=[*range(1, 21)]
         )
-        self.admin.call("model.unload", name="wide")
+        self.admin.call("model.unload", name="deep")
 
+    def queue(self):
         with self.client() as client:
             arguments = {"token": TOKEN, "model": "mask", "input": raw(self.mask.frame), "core": 0}
             count, start = self.limits["max_in_flight"], time.monotonic()
@@ -109,15 +187,33 @@ class Siege:
             error = next(filter(None, (client.receive()[1] for _ in range(count))))
             self.report(f"{count} frames at once", error, "--max-queue", start)
 
-    def load_until_refused(self, what, words, model, **arguments):
+        if not self.web:
+            return
+        slow = self.model("classifier", 256)
+        self.admin.load("slow", slow, groups="1-7:dsp")
+        request = post_bytes("/v2/models/slow/infer", jpeg()["data"], BEARER)
+        with contextlib.ExitStack() as stack:
+            crowd = [stack.enter_context(self.web.connect()) for _ in range(2 * count)]
+            for bare in crowd:
+                bare.sendall(request[:-1])
+            start = time.monotonic()
+            for bare in crowd:
+                bare.sendall(request[-1:])
+            while (reply := read_reply(ready := readable(crowd)[0])).status == 200:
+                crowd.remove(ready)
+                assert crowd, "no frame was refused"
+            self.report_http(f"{2 * count} frames at once", reply, "--max-queue", start)
+        self.admin.call("model.unload", name="slow")
+
+    def load_until_refused(self, what, words, model, padding=0, **arguments):
         for number in range(1000):
-            start, meta = time.monotonic(), {"name": str(number)}
+            meta = {"name": str(number) + " " * padding}
             name = f"extra{number}" if arguments.get("activate", True) else "extra"
             files = {"name": name, "net": model.net, "param": model.param, "meta": meta}
             error, _ = attempt(self.admin, "model.load", **files, **arguments)
             if error:
                 break
-        self.report(what, error, words, start)
+        self.refused(what, words, "model.load", **files, **arguments)
         for each in self.admin.call("model.list")["models"]:
             if each["name"].startswith("extra"):
                 self.admin.call("model.unload", name=each["name"])
@@ -125,69 +221,138 @@ class Siege:
                     self.admin.call("model.delete", name=each["name"], version=version)
 
     def models(self):
-        for what, words, side in [
-            ("a model of too much work", "--max-model-gmacs", 1280),
-            ("a model of too much memory", "--max-model-memory", 768),
-            ("one model more than fits", "--max-memory", 320),
+        for what, words, model in [
+            ("a model of 660 GMAC", "--max-model-gmacs", chain(self.folder, 20, 64, 3, 970)),
+            ("a model of over 1 GB", "--max-memory", chain(self.folder, 3, 64, 1, 2040)),
+            ("one model more than fits", "--max-memory", self.model("segmenter", 320)),
         ]:
-            self.load_until_refused(what, words, self.model("segmenter", side))
-        self.load_until_refused("one version more", "--max-store", self.small, activate=False)
+            self.load_until_refused(what, words, model)
+        self.load_until_refused("one version more", "--max-store", self.small, MB, activate=False)
+
+    def wait_for_connections(self, count):
+        wait_until(lambda: self.admin.call("info")["connections"] == count)
+
+    @contextlib.contextmanager
+    def crowd(self, by_http, spare=0):
+        """Takes the connections, each in mid-call and with its buffers full."""
+        self.wait_for_connections(self.regulars)
+        start = head(INFER, MB, BEARER, f"X: {'a' * 12000}", "Expect: 100-continue")
+        with contextlib.ExitStack() as stack:
+            for _ in range(self.limits["max_connections"] - self.regulars - spare):
+                if by_http:
+                    bare = stack.enter_context(self.web.connect())
+                    bare.sendall(start)
+                    assert bare.recv(100).startswith(b"HTTP/1.1 100")
+                    bare.sendall(bytes(4000))
+                else:
+                    client = stack.enter_context(self.client())
+                    client.call("model.list")
+                    client.socket.sendall(start_of_call(MB) + bytes(4000))
+            yield
+        self.wait_for_connections(self.regulars)
 
     def connections(self):
-        with contextlib.ExitStack() as stack:
-            wait_until(lambda: self.admin.call("info")["connections"] == 2)
-            for _ in range(self.limits["max_connections"] - 2):
-                client = stack.enter_context(self.client())
-                client.call("model.list")
-                client.socket.sendall(start_of_call(MB) + bytes(4000))
-            self.refused("one connection more, all in mid-call", "--max-connections", "info")
-        wait_until(lambda: self.admin.call("info")["connections"] == 2)
+        for by_http in {False, bool(self.web)}:
+            with self.crowd(by_http):
+                kind = "HTTP" if by_http else "RPC"
+                self.refused(
+                    f"one connection more, {kind} in mid-call", "--max-connections", "info"
+                )
 
     def everything_at_once(self):
         """Each within the limits: uploads, pictures to decode, and clients that never read."""
-        side = int((self.budget / 3 / 3) ** 0.5)
+        third, side = self.budget // 3, int((self.budget / 3 / 3) ** 0.5)
         picture = {"format": "jpeg", "data": file_of(Image.new("RGB", (side, side)), "JPEG")}
-        upload = start_of_call(self.budget // 3) + bytes(self.budget // 3)
-        traced = {"token": TOKEN, "model": "mask", "input": raw(self.mask.frame), "trace": True}
+        given = {"token": TOKEN, "model": "good", "input": picture}
+        traced = {"model": "mask", "input": raw(self.mask.frame), "trace": True}
+        calls = [start_of_call(third) + bytes(third), msgpack.packb([0, 1, "infer", [given]])] * 3
+        requests = [
+            post_bytes(f"{INFER}?format=raw", bytes(third), BEARER),
+            post_bytes(INFER, gzip.compress(bytes(third), 1), BEARER, "Content-Encoding: gzip"),
+            post_bytes(INFER, {"a": [{}] * (third // 1100)}, BEARER),
+            post_bytes(INFER, picture["data"], BEARER),
+        ] * 2
 
-        def press(kind):
+        def press(call):
             with self.client() as client:
                 for _ in range(3):
-                    if kind == "upload":
-                        client.socket.sendall(upload)
-                    else:
-                        client.send("infer", model="good", input=picture)
+                    client.socket.sendall(call)
                     error = client.receive()[1]
                     assert not error or error["code"] in ("busy", "invalid_argument"), error
 
-        with contextlib.ExitStack() as stack, ThreadPoolExecutor(6) as pool:
-            pressing = [pool.submit(press, kind) for kind in ("upload", "picture") * 3]
-            for _ in range(6):
-                deaf = stack.enter_context(self.client())
-                deaf.socket.settimeout(0.2)
+        def press_http(request):
+            for _ in range(3):
+                with self.web.connect() as bare:
+                    bare.sendall(request)
+                    answer = read_reply(bare).json
+                assert answer.get("code") in (None, "busy", "invalid_argument"), answer
+
+        jobs = [(press, call) for call in calls]
+        deaf = [
+            (
+                lambda: self.client().socket,
+                msgpack.packb([0, 1, "infer", [{"token": TOKEN, **traced}]]),
+            )
+        ]
+        if self.web:
+            jobs += [(press_http, request) for request in requests]
+            deaf += [(self.web.connect, post_bytes("/rpc/infer", as_json(traced), BEARER))]
+        with (
+            self.crowd(bool(self.web), SPARE_CONNECTIONS),
+            contextlib.ExitStack() as stack,
+            ThreadPoolExecutor(len(jobs)) as pool,
+        ):
+            pressing = [pool.submit(*job) for job in jobs]
+            for connect, request in deaf * 6:
+                bare = stack.enter_context(connect())
+                bare.settimeout(0.2)
                 with contextlib.suppress(TimeoutError):
-                    deaf.socket.sendall(msgpack.packb([0, 1, "infer", [traced]]) * 600)
+                    bare.sendall(request * 600)
             for each in pressing:
                 each.result()
-        print("3 uploads, 3 large pictures and 6 deaf clients at once: no allocation failed")
+        print(
+            f"{len(jobs)} clients with large uploads and pictures and {6 * len(deaf)} deaf ones, "
+            "amid a full house of stalled calls: no allocation failed"
+        )
 
 
-def stream(client, frame, stop):
-    """The good client: a hundred frames a second, each of which must be right."""
-    expected, times = client.infer("good", frame)["outputs"], []
+def stream(infer, stop):
+    """A good client: a hundred frames a second, each of which must be right."""
+    expected, times = infer()["outputs"], []
     while not stop.wait(0.01):
         start = time.monotonic()
-        assert client.infer("good", frame)["outputs"] == expected
+        assert infer()["outputs"] == expected
         times.append(time.monotonic() - start)
     return times
+
+
+def besiege(siege):
+    """Returns how long each of the good clients' frames took."""
+    stop, frame, client = threading.Event(), siege.small.frame, siege.daemon.connect(TOKEN)
+    ways = [lambda: client.infer("good", frame)]
+    if siege.web:
+        web = Web(siege.daemon, TOKEN)
+        ways.append(lambda: web.post(f"{INFER}?format=raw", frame).json)
+    parts = (siege.calls, siege.bodies, siege.frames, siege.queue, siege.models, siege.connections)
+    with ThreadPoolExecutor(len(ways)) as pool:
+        streams = [pool.submit(stream, way, stop) for way in ways]
+        try:
+            for part in (*parts, siege.everything_at_once):
+                part()
+                for each in streams:
+                    assert not each.done(), each.result()
+        finally:
+            stop.set()
+    return [seconds for each in streams for seconds in each.result()]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("megabytes", nargs="?", type=int, default=256)
     parser.add_argument("--within", type=float, default=1, help="seconds for each refusal")
+    parser.add_argument("--max-store", metavar="SIZE")
     options = parser.parse_args()
-    cap, stop = options.megabytes * MB, threading.Event()
+    cap = options.megabytes * MB
     allow_many_files()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -195,26 +360,17 @@ def main():
         daemon = Daemon(
             folder / "tidld.log",
             *("--tokens", folder / "tokens", "--store", folder / "store", "--pace"),
-            *LOWERED.format(options.megabytes // 8).split(),
+            *(("--http", "127.0.0.1:0") if has_http() else ()),
+            *(("--max-store", options.max_store) if options.max_store else ()),
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (cap, cap)),
         )
         try:
-            siege = Siege(daemon, folder, options.within)
-            with ThreadPoolExecutor(1) as pool:
-                good = pool.submit(stream, daemon.connect(TOKEN), siege.small.frame, stop)
-                try:
-                    for part in (Siege.calls, Siege.frames, Siege.models, Siege.connections):
-                        part(siege)
-                        assert not good.done(), good.result()
-                    siege.everything_at_once()
-                finally:
-                    stop.set()
+            times = besiege(Siege(daemon, folder, options.within))
             status = Path(f"/proc/{daemon.process.pid}/status").read_text()
         finally:
             daemon.stop()
-    times = good.result()
     size, resident = (int(re.search(rf"{key}:\s*(\d+)", status)[1]) for key in ("VmPeak", "VmHWM"))
-    print(f"the good client: {len(times)} frames, all right, the slowest {max(times) * 1e3:.0f} ms")
+    print(f"good clients: {len(times)} frames, all right, the slowest {max(times) * 1e3:.0f} ms")
     print(f"peak: {size >> 10} MB of address space, {resident >> 10} MB resident")
 
 

@@ -26,7 +26,7 @@ def test_kills():
 
 @pytest.mark.heavy
 def test_memory_cap():
-    printed = output_of("reliability/memory_cap.py", 96, "--within", PATIENCE)
+    printed = output_of("reliability/memory_cap.py", "--max-store", "16M", "--within", PATIENCE)
     assert "no allocation failed" in printed
 
 

@@ -44,6 +44,12 @@ static char *utf8_write(char *out, uint32_t point)
     return out;
 }
 
+void text_append_point(struct buffer *out, uint32_t point)
+{
+    char bytes[4];
+    buffer_append(out, bytes, (size_t)(utf8_write(bytes, point) - bytes));
+}
+
 bool text_is_utf8(struct bytes text)
 {
     uint32_t point = 0;

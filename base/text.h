@@ -34,6 +34,9 @@ bool text_to_bool(const char *text, bool *value, struct error *err);     /* true
 /* Valid UTF-8 without a NUL. */
 bool text_is_utf8(struct bytes text);
 
+/* Appends a character as UTF-8. */
+void text_append_point(struct buffer *out, uint32_t point);
+
 /* Appends text for a terminal or a log, with controls and invalid UTF-8 spelled as \xNN. */
 void text_append_printable(struct buffer *out, const char *text);
 

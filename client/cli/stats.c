@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/json/text.h"
 #include "base/log.h"
 #include "client/cli/commands.h"
 #include "client/cli/frame/boards.h"
@@ -71,12 +72,11 @@ static bool print_stats(const void *result, const struct board_task *task, struc
 static bool write_timeline(const struct timeline *timeline, struct error *err)
 {
     json_t *trace = json_pack("{sO ss}", "traceEvents", timeline->events, "displayTimeUnit", "ms");
-    char *text = json_dumps(trace, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    struct buffer text = {0};
+    json_text_append(&text, trace, JSON_COMPACT | JSON_REAL_PRECISION(15));
     json_decref(trace);
-    if (!text)
-        return fail(err, ERR_INTERNAL, "out of memory for the timeline");
-    bool ok = file_write(options.perfetto, (struct bytes){(uint8_t *)text, strlen(text)}, err);
-    free(text);
+    bool ok = buffer_check(&text, err) && file_write(options.perfetto, buffer_bytes(&text), err);
+    buffer_free(&text);
     fflush(stdout);
     if (ok && !options.watch)
         log_info("wrote %zu runs to %s; open it at ui.perfetto.dev", timeline->spans,

@@ -1,8 +1,8 @@
 /* Loading a model. */
-#include <errno.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/json/text.h"
 #include "base/text.h"
 #include "client/lib/client.h"
 #include "client/lib/errors.h"
@@ -42,9 +42,8 @@ static bool gather(struct pool *pool, struct load *load, struct error *err)
     if (!source->meta)
         return true;
     json_error_t fault;
-    errno = 0;
-    load->meta = json_loads(source->meta, 0, &fault);
-    if (errno == ENOMEM) { /* which jansson takes for bad syntax, or overlooks */
+    load->meta = json_text_parse(source->meta, strlen(source->meta), 0, &fault);
+    if (!load->meta && !fault.text[0]) {
         error_no_memory(err, strlen(source->meta));
         return false;
     }

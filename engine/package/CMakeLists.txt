@@ -1,3 +1,1 @@
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
-
-tidld_library(tidld_package FOLDERS . USES tidld_engine tidld_image PkgConfig::JANSSON)
+tidld_library(tidld_package FOLDERS . USES tidld_engine tidld_image tidld_json)

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/json/text.h"
 #include "base/text.h"
 #include "base/wording.h"
-#include "engine/package/json_text.h"
 #include "engine/package/meta_keys.h"
 
 const char *const meta_order_names[] = {"bgr", "rgb", NULL};

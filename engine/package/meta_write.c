@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "engine/package/json_text.h"
+#include "base/json/text.h"
 #include "engine/package/json_values.h"
 #include "engine/package/meta_keys.h"
 

@@ -9,6 +9,9 @@
 #include "tests/reliability/inject.h"
 #include "tests/support/test.h"
 
+/* jansson's own parser loses a byte of this, and the quote after a label of fourteen. */
+#define LONG_LABEL "a label that outgrows a parser's first buffer"
+
 static const char *url, *package, *picture;
 static struct tidld *client;
 static struct tidld_error error;
@@ -31,11 +34,13 @@ static bool load(void)
 {
     struct tidld_source source = {.name = "m",
                                   .package = package,
-                                  .meta = "{\"labels\": [\"sky\", \"road\"]}",
+                                  .meta = "{\"labels\": [\"fourteen bytes\", \"" LONG_LABEL "\"]}",
                                   .groups = "auto"};
     const struct tidld_model *model = tidld_load(client, &source, &error);
-    if (model)
-        assert_string_equal(tidld_label(model, 1), "road");
+    if (model) {
+        assert_string_equal(tidld_label(model, 0), "fourteen bytes");
+        assert_string_equal(tidld_label(model, 1), LONG_LABEL);
+    }
     tidld_free(model);
     return model;
 }

@@ -1,1 +1,1 @@
-tidld_unit_tests()
+tidld_unit_tests(tidld_json)

@@ -8,6 +8,8 @@
 
 #include "base/text.h"
 
+enum { LONGEST_PREFIX = 128 };
+
 const char *const log_level_names[] = {"error", "warning", "info", "debug", NULL};
 
 static struct {
@@ -51,7 +53,7 @@ static void append_prefix(struct buffer *line, enum log_level level)
         if (gmtime_r(&now, &fields) && strftime(stamp, sizeof stamp, "%FT%TZ", &fields))
             buffer_printf(line, "%s ", stamp);
     }
-    buffer_printf(line, "%s: ", settings.program);
+    buffer_printf(line, "%.64s: ", settings.program);
     if (level != LOG_LEVEL_INFO)
         buffer_printf(line, "%s: ", log_level_names[level]);
 }
@@ -66,9 +68,10 @@ void log_line(enum log_level level, const char *format, ...)
     vsnprintf(message, sizeof message, format, args);
     va_end(args);
 
-    struct buffer line = {0};
+    /* It never has to grow, so a lack of memory can be logged too. */
+    uint8_t room[LONGEST_PREFIX + sizeof message * sizeof "\\xNN"];
+    struct buffer line = {room, .capacity = sizeof room};
     append_prefix(&line, level);
     text_append_printable(&line, message);
-    fprintf(stderr, "%s\n", line.failed ? "out of memory for a log line" : buffer_text(&line));
-    buffer_free(&line);
+    fprintf(stderr, "%s\n", buffer_text(&line));
 }

@@ -232,9 +232,12 @@ bool processor_connect(struct processor *processor, struct error *err)
     processor->stop_reading = false;
     int number = pthread_create(&processor->reader, NULL, read_replies, processor);
     processor->has_reader = number == 0;
-    if (number)
-        processor_disconnect(processor);
-    return number == 0 || fail_errno(err, number, "cannot start a thread");
+    if (number == 0)
+        return true;
+    processor_disconnect(processor);
+    error_set_errno(err, number, "cannot start a thread");
+    err->shortage = number;
+    return false;
 }
 
 void processor_disconnect(struct processor *processor)

@@ -104,7 +104,10 @@ static const struct backend_ops ops = {
     .close = close_backend,
 };
 
-/* One dead processor should not take a board out of service, unless it was asked for by name. */
+/*
+ * One dead processor should not take a board out of service, unless it was asked for by name. A
+ * sound one must not be left out for good because the host ran short just now.
+ */
 static bool boot_processors(struct remoteproc *self, const struct choice *choice, struct error *err)
 {
     self->supervisors = POOL_NEW(&self->pool, struct supervisor, choice->count, err);
@@ -118,7 +121,7 @@ static bool boot_processors(struct remoteproc *self, const struct choice *choice
         };
         if (supervisor_open(supervisor, &self->pool, err))
             self->supervisor_count++;
-        else if (self->options.processors.count ||
+        else if (self->options.processors.count || err->shortage ||
                  (i + 1 == choice->count && !self->supervisor_count))
             return false;
         else

@@ -55,7 +55,9 @@ struct ti_port {
 
 /* A run's reply is followed by a Q and the elements of each port that is not an input. */
 struct ti_reply {
-    struct error error; /* ERR_NONE on success; after ERR_UNAVAILABLE the worker must be replaced */
+    /* ERR_NONE on success. After ERR_UNAVAILABLE the worker must be replaced, but for a shortage.
+     */
+    struct error error;
     union {
         struct ti_inventory inventory;
         uint64_t run_ns;

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 
 #define KILL_PATIENCE_NS (5 * NS_PER_S)
 #define RECLAIM_PATIENCE_NS (30 * NS_PER_S)
@@ -20,5 +21,5 @@ int child_spawn(pid_t *pid, const char *const words[], int input);
  */
 int child_finish(pid_t pid, uint64_t grace_ns);
 
-/* Has TI's tool free the CMEM that dead processes hold. Does nothing if it is NULL or missing. */
-void ti_reclaim(const char *program);
+/* Has TI's tool free the CMEM that dead processes hold. It succeeds if that is NULL or missing. */
+bool ti_reclaim(const char *program, struct error *err);

@@ -95,6 +95,8 @@ bool ti_launcher_open(struct ti_launcher *launcher, const struct ti_opencl_optio
     if (!failure)
         return true;
     close(ends[0]);
+    if (errno_is_shortage(failure))
+        return fail_errno(err, failure, "cannot start %s", words[0]);
     return fail(err, ERR_UNAVAILABLE,
                 "cannot start %s: %s; install it beside tidld, or name it with --ti-worker",
                 words[0], strerror(failure));
@@ -111,19 +113,22 @@ int ti_launcher_start(const struct ti_launcher *launcher, struct error *err)
     int ends[2];
     if (!make_sockets(ends, err))
         return -1;
-    bool sent = send_socket(launcher->socket, ends[1]);
+    int failure = send_socket(launcher->socket, ends[1]) ? 0 : errno;
     close(ends[1]);
-    if (sent)
+    if (!failure)
         return ends[0];
     close(ends[0]);
-    error_set(err, ERR_UNAVAILABLE, "its " WORKER_NAME " (process %d) has ended; restart tidld",
-              (int)launcher->pid);
+    if (errno_is_shortage(failure))
+        error_set_errno(err, failure, "cannot ask for a worker");
+    else
+        error_set(err, ERR_UNAVAILABLE, "its " WORKER_NAME " (process %d) has ended; restart tidld",
+                  (int)launcher->pid);
     return -1;
 }
 
 int ti_launcher_finish(const struct ti_launcher *launcher, uint64_t grace_ns)
 {
-    uint64_t longest_ns = grace_ns + RECLAIM_PATIENCE_NS + 3 * KILL_PATIENCE_NS;
+    uint64_t longest_ns = grace_ns + 2 * RECLAIM_PATIENCE_NS + 4 * KILL_PATIENCE_NS;
     struct channel channel = {launcher->socket, clock_ns() + longest_ns};
     struct error ignored;
     int status;
@@ -137,7 +142,31 @@ int ti_launcher_finish(const struct ti_launcher *launcher, uint64_t grace_ns)
 
 /* The launcher's side */
 
-static bool see_worker_out(pid_t worker, const char *reclaim)
+/* Answers the first request in place of a worker that could not be made. */
+static void apologise(int socket, int number)
+{
+    struct channel daemon = {socket, UINT64_MAX};
+    struct error ignored;
+    struct ti_request request;
+    struct ti_reply reply = {0};
+    error_set_errno(&reply.error, number, "cannot start a worker");
+    if (channel_receive(daemon, &request, sizeof request, &ignored))
+        channel_send(daemon, &reply, sizeof reply, &ignored);
+}
+
+/* The CMEM of a worker that died. If it cannot be freed at once, it is before the next starts. */
+struct debt {
+    const char *reclaim;
+    bool owed;
+};
+
+static void settle(struct debt *debt)
+{
+    struct error logged;
+    debt->owed = debt->owed && !ti_reclaim(debt->reclaim, &logged);
+}
+
+static bool see_worker_out(pid_t worker, struct debt *debt)
 {
     struct channel daemon = {STDIN_FILENO, UINT64_MAX};
     struct error ignored;
@@ -145,21 +174,26 @@ static bool see_worker_out(pid_t worker, const char *reclaim)
     if (!channel_receive(daemon, &grace_ns, sizeof grace_ns, &ignored))
         grace_ns = ORPHAN_GRACE_NS;
     int status = worker < 0 ? W_EXITCODE(1, 0) : child_finish(worker, grace_ns);
-    if (status != 0)
-        ti_reclaim(reclaim);
+    debt->owed |= worker > 0 && status != 0;
+    settle(debt);
     return channel_send(daemon, &status, sizeof status, &ignored);
 }
 
 bool ti_launcher_serve(const char *reclaim)
 {
+    struct debt debt = {reclaim};
     for (int socket; (socket = receive_socket(STDIN_FILENO)) >= 0;) {
+        settle(&debt);
         pid_t worker = fork();
+        if (worker < 0)
+            apologise(socket, errno);
         bool is_worker = worker == 0 && dup2(socket, STDIN_FILENO) == STDIN_FILENO;
         close(socket);
         if (worker == 0)
             return is_worker;
-        if (!see_worker_out(worker, reclaim))
+        if (!see_worker_out(worker, &debt))
             break;
     }
+    settle(&debt);
     return false;
 }

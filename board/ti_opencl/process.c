@@ -51,8 +51,9 @@ bool ti_process_reply(struct ti_process *process, struct ti_reply *reply, struct
         return true;
     if ((unsigned)reply->error.code >= ERROR_CODE_COUNT)
         return fail(err, ERR_UNAVAILABLE, "the worker sent nonsense");
-    return fail(err, reply->error.code, "%.*s", (int)sizeof reply->error.message - 1,
-                reply->error.message);
+    *err = reply->error;
+    err->message[sizeof err->message - 1] = '\0';
+    return false;
 }
 
 /* An idle worker says nothing, so anything to read is its end. */

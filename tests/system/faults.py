@@ -8,7 +8,7 @@ import resource
 
 from harness import program
 
-ALLOCATE, CREATE, WRITE, SYNC, RENAME, REMOVE, READ = (1 << bit for bit in range(7))
+ALLOCATE, CREATE, WRITE, SYNC, RENAME, REMOVE, READ, DESCRIPTOR = (1 << bit for bit in range(8))
 CHANGES = CREATE | WRITE | SYNC | RENAME | REMOVE
 KILL = 0  # in place of an errno
 
@@ -23,6 +23,8 @@ class Plan(ctypes.Structure):
         ),
         *((n, ctypes.c_char * 256) for n in ("culprit", "spared")),
         *((n, ctypes.c_char * 1024) for n in ("prefix", "journal")),
+        ("programs", ctypes.c_char * 64),
+        ("counted_pid", ctypes.c_int32),
     )
 
 

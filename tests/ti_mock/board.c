@@ -1,9 +1,11 @@
 /* What the mock's processes share: settings, logs and CMEM. */
-#include <glob.h>
+#include <dirent.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "tests/ti_mock/mock.h"
@@ -38,10 +40,12 @@ struct shared_path shared_path(const char *format, ...)
     return path;
 }
 
+/* Without stdio, whose allocations a test may be failing. */
 void append_line(const char *file, const char *line)
 {
-    FILE *out = fopen(shared_path("%s", file).text, "a");
-    if (!out || fprintf(out, "%s\n", line) < 0 || fclose(out) != 0)
+    int fd = open(shared_path("%s", file).text, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    struct iovec pieces[] = {{(void *)line, strlen(line)}, {"\n", 1}};
+    if (fd < 0 || writev(fd, pieces, COUNT_OF(pieces)) < 0 || close(fd) != 0)
         abort();
 }
 
@@ -57,18 +61,20 @@ void violation(const char *format, ...)
     abort();
 }
 
+/* Zero if a test has left no memory to find out. */
 static uint64_t cmem_used(void)
 {
-    glob_t accounts;
-    uint64_t used = 0;
-    if (glob(shared_path("cmem-*").text, 0, NULL, &accounts) != 0)
+    DIR *folder = opendir(shared_path(".").text);
+    if (!folder)
         return 0;
-    for (size_t i = 0; i < accounts.gl_pathc; i++) {
+    uint64_t used = 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
         char number[32] = "";
-        if (readlink(accounts.gl_pathv[i], number, sizeof number - 1) > 0)
+        if (strncmp(entry->d_name, "cmem-", strlen("cmem-")) == 0 &&
+            readlinkat(dirfd(folder), entry->d_name, number, sizeof number - 1) > 0)
             used += strtoull(number, NULL, 10);
     }
-    globfree(&accounts);
+    closedir(folder);
     return used;
 }
 

@@ -9,6 +9,7 @@
 
 /* There is no errno, but base/error.c names these. */
 enum { ENOENT = 2, ENOTDIR = 20, EISDIR = 21, ENAMETOOLONG = 36 };
+enum { ENOMEM = 12, ENFILE = 23, EMFILE = 24, ENOBUFS = 105 };
 
 void *memcpy(void *restrict to, const void *restrict from, size_t size);
 void *memmove(void *to, const void *from, size_t size);

@@ -1,6 +1,7 @@
 #include "board/ti_opencl/worker/library.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <string.h>
 
 struct opencl cl;
@@ -26,29 +27,43 @@ static bool find_functions(void *library, const char *file, struct error *err)
     return true;
 }
 
+/* On failure the error holds the loader's own words. */
+static void *open_library(const char *name, struct error *err)
+{
+    errno = 0;
+    void *library = dlopen(name, RTLD_NOW);
+    if (library)
+        return library;
+    int number = errno;
+    const char *reason = dlerror(); /* which may set errno too */
+    number = errno_is_shortage(number) ? number : errno;
+    if (errno_is_shortage(number))
+        error_set_errno(err, number, "cannot load %s", name);
+    else
+        error_set(err, ERR_NOT_FOUND, "%s", reason);
+    return NULL;
+}
+
 const char *opencl_load(const char *file, struct error *err)
 {
     /* Where the first exists, the second is Debian's loader of other vendors' drivers. */
     const char *name = file ? file : "libTIOpenCL.so.1";
-    void *library = dlopen(name, RTLD_NOW);
-    if (!library && !file) {
-        const char *reason = dlerror();
-        if (strncmp(reason, name, strlen(name)) != 0) {
+    void *library = open_library(name, err);
+    if (!library && !file && !err->shortage) {
+        if (strncmp(err->message, name, strlen(name)) != 0) {
             error_set(err, ERR_NOT_FOUND, "cannot load %s: %s; install what it needs", name,
-                      reason);
+                      err->message);
             return NULL;
         }
         name = "libOpenCL.so.1";
-        library = dlopen(name, RTLD_NOW);
+        library = open_library(name, err);
     }
-    if (!library) {
+    if (!library && !err->shortage)
         error_set(err, ERR_NOT_FOUND,
                   "cannot load TI's OpenCL runtime: %s; use an image that has it, such as "
                   "Processor SDK 6.3, or name the file with --ti-library",
-                  dlerror());
-        return NULL;
-    }
-    return find_functions(library, name, err) ? name : NULL;
+                  err->message);
+    return library && find_functions(library, name, err) ? name : NULL;
 }
 
 bool opencl_check(int32_t status, const char *call, struct error *err)

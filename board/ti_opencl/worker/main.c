@@ -22,13 +22,25 @@ struct worker {
     struct buffer inputs, outputs; /* a frame's; they keep their memory */
 };
 
-/* Every failure is ERR_UNAVAILABLE, as the rest of the request then stays unread. */
+static void empty(struct buffer *buffer)
+{
+    buffer->size = 0;
+    buffer->failed = false;
+}
+
+/* Bytes that find no room are read all the same, or they would be taken for the next request. */
 static bool receive(struct buffer *into, size_t size, struct error *err)
 {
-    into->size = 0;
-    if (!buffer_reserve(into, size))
-        return fail(err, ERR_UNAVAILABLE, "the worker has no memory for %zu bytes", size);
-    return channel_receive(daemon_channel, into->data, size, err);
+    empty(into);
+    if (buffer_reserve(into, size))
+        return channel_receive(daemon_channel, into->data, size, err);
+    uint8_t dropped[4096];
+    for (size_t done = 0; done < size; done += sizeof dropped) {
+        if (!channel_receive(daemon_channel, dropped, MIN(size - done, sizeof dropped), err))
+            return false;
+    }
+    error_no_memory(err, size);
+    return false;
 }
 
 static bool load(struct worker *worker, const struct ti_load *request, struct error *err)
@@ -65,6 +77,7 @@ static bool obey(struct worker *worker, const struct ti_request *request, struct
     case TI_SURVEY:
         if (!platform_survey(&worker->platform, worker->library, err))
             return false;
+        worker->reply.error = (struct error){0}; /* the first library tried may be missing */
         worker->reply.inventory = worker->platform.inventory;
         return true;
     case TI_CLAIM:
@@ -84,7 +97,7 @@ static bool serve_one(struct worker *worker)
     if (!channel_receive(daemon_channel, &request, sizeof request, &err))
         return false;
     worker->reply = (struct ti_reply){0};
-    worker->outputs.size = 0;
+    empty(&worker->outputs);
     alarm(request.timeout_s);
     bool done = obey(worker, &request, &worker->reply.error);
     alarm(0);

@@ -35,7 +35,8 @@ void channel_close(struct channel *channel)
 
 static bool open_link(struct channel *channel, struct error *err)
 {
-    if (!link_open(&channel->link, channel->patience->max_reply_bytes, err))
+    if (!link_open(&channel->link, channel->urls, channel->url_count,
+                   channel->patience->max_reply_bytes, err))
         return false;
     for (int i = 0; i < channel->url_count; i++) {
         channel->excluded[i] = false;
@@ -196,6 +197,7 @@ static void take_answer(struct channel *channel, struct link_message *message, u
 
 static void note_break(struct channel *channel)
 {
+    const struct link *link = &channel->link;
     channel->breaks++;
     for (struct call *call = channel->calls, *next; call; call = next) {
         next = call->next;
@@ -207,9 +209,9 @@ static void note_break(struct channel *channel)
         struct error err;
         error_set(&err, ERR_UNAVAILABLE,
                   "the connection to %s broke each of the %d times that the call was sent; see "
-                  "the daemon's log, and whether the answer can be over the client's limit of %s",
-                  server_names(channel).text, call->losses,
-                  text_of_size(channel->patience->max_reply_bytes).text);
+                  "the daemon's log, and whether the answer can be over the client's limit of %s%s",
+                  server_names(channel).text, call->losses, text_of_size(link->limit.bytes).text,
+                  link->limit.bytes < link->max_reply_bytes ? ", lowered for lack of memory" : "");
         channel_give_up(channel, call, &err);
     }
     resend_all(channel);
@@ -293,10 +295,19 @@ static void send_calls(struct channel *channel, uint64_t now)
 {
     if (now < channel->throttle.resume)
         return;
-    struct call *call;
-    while ((call = next_to_send(channel)) && link_send(&channel->link, call->id, &call->request)) {
-        call->state = CALL_SENT;
-        call->sent = now;
+    for (struct call *call; (call = next_to_send(channel));) {
+        struct error err;
+        switch (link_send(&channel->link, call->id, &call->request, &err)) {
+        case LINK_SENT:
+            call->state = CALL_SENT;
+            call->sent = now;
+            break;
+        case LINK_FAILED:
+            channel_give_up(channel, call, &err);
+            break;
+        case LINK_FULL:
+            return;
+        }
     }
 }
 

@@ -14,6 +14,14 @@ enum { LINK_MAX_SERVERS = 64 };
 struct link {
     int socket; /* -1 when closed */
     int readable, writable;
+    int servers;
+    uint32_t max_reply_bytes; /* as asked for */
+
+    /* What nanomsg is told, which is less while memory is short. */
+    struct reply_limit {
+        uint32_t bytes;
+        uint64_t set_ns, moved; /* bytes sent and received since */
+    } limit;
 };
 
 #define LINK_CLOSED ((struct link){.socket = -1})
@@ -31,7 +39,9 @@ const char *link_check_url(struct pool *pool, const char *text, struct error *er
 /* Whether one link can have all these checked URLs. */
 bool link_check_company(const char *const *urls, int count, struct error *err);
 
-bool link_open(struct link *link, uint32_t max_reply_bytes, struct error *err);
+/* Makes a socket with room for these servers, and connects to none. */
+bool link_open(struct link *link, const char *const *urls, int count, uint32_t max_reply_bytes,
+               struct error *err);
 void link_close(struct link *link);
 
 /* Returns an endpoint, or -1. It succeeds with nobody listening, and keeps trying. */
@@ -40,8 +50,11 @@ void link_disconnect(struct link *link, int endpoint);
 
 struct link_state link_state(const struct link *link);
 
-/* Gives a request to the next connection in turn. False if none can take one now. */
-bool link_send(struct link *link, uint32_t id, const struct writer *request);
+enum link_sending { LINK_SENT, LINK_FULL, LINK_FAILED };
+
+/* Gives a request to the next connection in turn, if any can take one now. */
+enum link_sending link_send(struct link *link, uint32_t id, const struct writer *request,
+                            struct error *err);
 
 struct link_message {
     uint32_t id; /* of the request */

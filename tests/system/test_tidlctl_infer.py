@@ -1,5 +1,6 @@
 """tidlctl infer."""
 
+import io
 import json
 import random
 import re
@@ -154,6 +155,30 @@ def test_mjpeg_on_standard_input(infer, client, segmenter, between):
     assert done.stdout == b"".join(output_for(client, "jpeg", jpeg) for jpeg in jpegs)
     cut = infer("-", "--json", input=stream + jpegs[0][:700], text=False, status=1)
     assert ["error" in result for result in lines_of(cut)] == [False] * 12 + [True]
+
+
+def test_a_photo_on_standard_input_is_one_frame_whatever_it_carries(infer, client, segmenter):
+    def with_segment(jpeg, body):
+        return jpeg[:2] + b"\xff\xe1" + struct.pack(">H", len(body) + 2) + body + jpeg[2:]
+
+    def box(name, body):
+        return struct.pack(">I", len(body) + 8) + name + body
+
+    images = [Image.open(io.BytesIO(picture(seed))) for seed in (1, 2)]
+    extra = file_of(images[1].resize((24, 16)), "JPEG")
+    with_gain_map = file_of(images[0], "MPO", save_all=True, append_images=[images[1]])
+    directory = b'http://ns.adobe.com/xap/1.0/\0<Container:Item Item:Length="%d"/>' % len(extra)
+    photos = [
+        with_segment(picture(3), b"Exif\0\0" + extra),
+        with_gain_map,
+        with_gain_map[: with_gain_map.rindex(b"\xff\xd8\xff")],  # as an editor may leave it
+        with_segment(picture(4, mode="L"), directory) + extra,
+        picture(5) + box(b"ftyp", b"mp42") + box(b"mdat", bytes(99) + extra[:300]),
+        picture(6),
+    ]
+    for some in (*([photo] for photo in photos), photos):
+        done = infer("--out", "-", input=b"".join(some), text=False)
+        assert done.stdout == b"".join(output_for(client, "jpeg", photo) for photo in some)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "engine/image/mjpeg.h"
 
 enum {
     MAX_FRAME_BYTES = 256 << 20,
@@ -229,7 +228,7 @@ static enum intake_state cut_whole(struct intake *intake, struct input *input, s
 static enum intake_state cut_jpeg(struct intake *intake, struct input *input)
 {
     struct bytes jpeg = {0};
-    intake->used += mjpeg_next(unused_bytes(intake), &jpeg);
+    intake->used += mjpeg_next(&intake->file.splitter, unused_bytes(intake), &jpeg);
     if (jpeg.size == 0) {
         if (!intake->file.at_end)
             return INTAKE_WAIT;

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/options.h"
 #include "client/lib/include/tidld.h"
+#include "engine/image/mjpeg.h"
 #include "engine/image/picture.h"
 
 #define STANDARD_INPUT "-"
@@ -39,6 +40,7 @@ struct intake {
         int64_t size; /* -1 for a pipe or a device */
         struct framing framing;
         size_t frame_bytes; /* where all have the same size */
+        struct mjpeg_splitter splitter;
         uint64_t frames;
         bool at_end;
     } file;

@@ -53,9 +53,10 @@ static void decode(struct pool *pool, const struct picture *picture,
 
 static void split(struct bytes stream)
 {
+    struct mjpeg_splitter splitter = {0};
     struct bytes picture;
     do {
-        size_t used = mjpeg_next(stream, &picture);
+        size_t used = mjpeg_next(&splitter, stream, &picture);
         REQUIRE(used <= stream.size && picture.size <= used);
         REQUIRE(!picture.size ||
                 (picture.data >= stream.data && picture.data + picture.size <= stream.data + used));

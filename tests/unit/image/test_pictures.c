@@ -80,21 +80,53 @@ static void odd_frames_round_their_chroma_up(void **state)
                  ERR_INVALID_ARGUMENT, "17 bytes");
 }
 
+/* The sizes end with 0. */
+static void check_split(struct bytes stream, const size_t *sizes)
+{
+    for (size_t read = 1; read <= stream.size; read++) {
+        struct mjpeg_splitter splitter = {0};
+        const size_t *size = sizes;
+        for (size_t used = 0, end = 0; end < stream.size;) {
+            end = MIN(end + read, stream.size);
+            struct bytes picture;
+            do {
+                used +=
+                    mjpeg_next(&splitter, (struct bytes){stream.data + used, end - used}, &picture);
+                if (picture.size)
+                    assert_int_equal(picture.size, *size++);
+            } while (picture.size);
+        }
+        assert_int_equal(*size, 0);
+    }
+}
+
 static void a_stream_splits_wherever_its_reads_end(void **state)
 {
     (void)state;
     static const uint8_t stream[] = {'x',  0xff, 0xd8, 0xff, 0xe1, 0,    4,    0xff,
                                      0xd9, 0xff, 0,    0xff, 0xd9, '\n', 0xff, 0xd8,
                                      0xff, 0xd0, 0xff, 0xd8, 0xff, 0xd9};
-    static const size_t sizes[] = {12, 4, 4};
-    size_t used = 0, found = 0;
-    for (size_t end = 0; end <= sizeof stream; end++) {
-        struct bytes picture;
-        used += mjpeg_next((struct bytes){stream + used, end - used}, &picture);
-        if (picture.size)
-            assert_int_equal(picture.size, sizes[found++ % COUNT_OF(sizes)]);
-    }
-    assert_int_equal(found, COUNT_OF(sizes));
+    check_split((struct bytes){stream, sizeof stream}, (size_t[]){12, 4, 4, 0});
+}
+
+#define JPEG(segments) "\xff\xd8" segments "\xff\xd9"
+#define COMMENT(four_letters) "\xff\xfe\0\6" four_letters
+
+static void what_is_attached_to_a_photo_is_no_frame(void **state)
+{
+    (void)state;
+    static const char stream[] =
+        /* A big-endian MPF list of itself and of 16 bytes; 12 of those, and padding. */
+        JPEG("\xff\xe2\0\x3cMPF\0MM\0*\0\0\0\x08\0\1\xb0\2\0\7\0\0\0\x20\0\0\0\x16"
+             "itself itself it\0\0\0\0\0\0\0\x10 at any ") JPEG(COMMENT("gain")) "\0\0\0\0"
+        /* The list is used up, so one of the same size is a frame. */
+        JPEG(COMMENT("next"))
+        /* An XMP directory, a picture that it lists and one that is marked, and a video. */
+        JPEG("\xff\xe1\0\x21Item:Length=\"4\" Item:Length>999") JPEG("")
+            JPEG("\xff\xe2\0\6MPF\0") "\0\0\0\10ftyp\0\0\0\1mdat\0\0\0\0\0\0\0\x14" JPEG(
+                "") "\0\0\0\14moov" JPEG("") JPEG(COMMENT("last") COMMENT("last"));
+    check_split((struct bytes){(const uint8_t *)stream, sizeof stream - 1},
+                (size_t[]){66, 12, 39, 20, 0});
 }
 
 static void boxes_land_on_the_part_that_the_network_saw(void **state)
@@ -122,6 +154,7 @@ int main(void)
         cmocka_unit_test(lossless_files_come_back_and_cut_ones_are_refused),
         cmocka_unit_test(odd_frames_round_their_chroma_up),
         cmocka_unit_test(a_stream_splits_wherever_its_reads_end),
+        cmocka_unit_test(what_is_attached_to_a_photo_is_no_frame),
         cmocka_unit_test(boxes_land_on_the_part_that_the_network_saw),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);

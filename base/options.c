@@ -49,6 +49,9 @@ static bool find_option(const struct parser *parser, const char *name, const cha
             nearest_offer(&nearest, spec->name);
         }
     }
+    if (!*dashes &&
+        !parser->sets->specs->help) /* a file that a program wrote, and no help describes */
+        return fail(err, ERR_INVALID_ARGUMENT, "there is no field '%.60s'", name);
     if (nearest_is_typo(&nearest))
         return fail(err, ERR_INVALID_ARGUMENT, "there is no option %s%s; did you mean %s%s?",
                     dashes, name, *dashes ? "--" : "", nearest.name);
@@ -112,6 +115,9 @@ static bool add_item(struct parser *parser, struct text_list *list, const char *
 static bool set_value(struct parser *parser, struct match match, const char *value,
                       struct error *err)
 {
+    if (match.spec->type >= OPTION_TEXT && match.spec->min > 0 && !*value)
+        return fail(err, ERR_INVALID_ARGUMENT, "it is empty; give it a value (%s), or leave it out",
+                    match.spec->value_name);
     int64_t number;
     switch (match.spec->type) {
     case OPTION_FLAG:
@@ -214,7 +220,7 @@ static bool take_line(struct parser *parser, char *line, struct error *err)
 {
     char *equals = strchr(line, '=');
     if (!equals)
-        return fail(err, ERR_INVALID_ARGUMENT, "'%.60s' has no '='; write name = value", line);
+        return fail(err, ERR_INVALID_ARGUMENT, "'%.60s' is not of the form name = value", line);
     *equals = '\0';
     char *name = text_trim(line + strspn(line, "-"));
     for (char *at = name; *at; at++)

@@ -14,7 +14,7 @@ enum option_type {
     OPTION_SIZE,   /* size_t, written as 4096, 64K or 16M; from min to max */
     OPTION_REAL,   /* double, from min to max */
     OPTION_CHOICE, /* int or an enum: the index into choices */
-    OPTION_TEXT,   /* const char * */
+    OPTION_TEXT,   /* const char *. This and the lists take an empty text unless min is 1 */
     OPTION_LIST,   /* struct text_list; the option may be repeated */
     OPTION_WORDS,  /* as OPTION_LIST, and it takes every word up to the next option */
 };

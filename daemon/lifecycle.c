@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/spare.h"
 #include "base/wording.h"
 #include "daemon/rpc/server.h"
 #include "daemon/runtime/systemd.h"
@@ -16,6 +17,7 @@ enum {
     TICK_MS = 250,
     DRAIN_TICK_MS = 5,
     LAST_ANSWERS_MS = 2000, /* for clients to read, once the time to drain is over */
+    LOOP_DESCRIPTORS = 6,   /* libuv aborts if it cannot make some of these */
     QUIET_TICKS = 4,        /* without a call, before free pages go back to the system */
 };
 
@@ -35,6 +37,7 @@ struct daemon {
     uint64_t drain_end_ms;
     uint64_t calls_seen;
     int quiet_ticks;
+    bool loader_stuck;
 };
 
 static void trim_when_quiet(struct daemon *daemon)
@@ -90,13 +93,10 @@ static void begin_stopping(struct daemon *daemon)
 
 static void reload_tokens(struct service *service)
 {
-    struct error err;
-    if (!service->options.tokens_path)
-        log_info("SIGHUP reads --tokens again, and there is none");
-    else if (service_reload_tokens(service, &err))
-        log_info("tokens reloaded: there are %zu", service->tokens.count);
+    if (service->options.tokens_path)
+        token_reload_start(&service->reload);
     else
-        log_error("the old tokens stay: %s", err.message);
+        log_info("SIGHUP reads --tokens again, and there is none");
 }
 
 static void signalled(uv_signal_t *handle, int number)
@@ -108,10 +108,31 @@ static void signalled(uv_signal_t *handle, int number)
         begin_stopping(daemon);
 }
 
+/*
+ * A stuck loader is reported and no more. Frames still flow, and the likely cause is the disk, from
+ * which a restarted daemon could not read its models either.
+ */
+static void report_on_loader(struct daemon *daemon)
+{
+    uint64_t busy_ms = worker_busy_ns(&daemon->service.store->loader) / NS_PER_MS;
+    bool stuck = busy_ms >= systemd_watchdog_ms();
+    if (stuck == daemon->loader_stuck)
+        return;
+    daemon->loader_stuck = stuck;
+    systemd_notify(stuck ? "STATUS=Serving frames, but changes to models are stuck" : "STATUS=");
+    if (stuck)
+        log_error("a change to a model has not ended in %llu ms, and others wait for it; frames "
+                  "are still served, so check the store's disk before a restart",
+                  (unsigned long long)busy_ms);
+    else
+        log_info("changes to models are moving again");
+}
+
 /* Says nothing while a core hangs, so that the service manager restarts the daemon. */
 static void feed_watchdog(uv_timer_t *timer)
 {
-    const struct daemon *daemon = timer->loop->data;
+    struct daemon *daemon = timer->loop->data;
+    report_on_loader(daemon);
     uint64_t stalled_ms = scheduler_stalled_ns(daemon->service.options.scheduler) / NS_PER_MS;
     if (stalled_ms < systemd_watchdog_ms())
         systemd_notify("WATCHDOG=1");
@@ -205,6 +226,8 @@ bool daemon_serve(struct service_options options, struct sockets *sockets,
                   struct http_options *http, struct error *err)
 {
     struct daemon daemon = {.sockets = sockets, .http_options = http};
+    if (!spare_descriptors(LOOP_DESCRIPTORS, err))
+        return fail_within(err, "cannot set up the event loop");
     int status = uv_loop_init(&daemon.loop);
     if (status != 0)
         return fail_errno(err, -status, "cannot set up the event loop");

@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 enum {
     STACK_BYTES = 1 << 20,
     /* About a quarter of a busy processor: a load still ends soon when every core is full. */
@@ -63,9 +65,11 @@ static void move_to_background(void)
 static struct job *wait_for_job(struct worker *worker)
 {
     pthread_mutex_lock(&worker->lock);
+    worker->taken_ns = 0;
     while (!worker->jobs.first && !worker->stopping)
         pthread_cond_wait(&worker->wake, &worker->lock);
     struct job *job = job_queue_pop(&worker->jobs);
+    worker->taken_ns = job ? clock_ns() : 0;
     pthread_mutex_unlock(&worker->lock);
     return job;
 }
@@ -113,6 +117,14 @@ void worker_submit(struct worker *worker, struct job *job)
     job_queue_push(&worker->jobs, job);
     pthread_mutex_unlock(&worker->lock);
     pthread_cond_signal(&worker->wake);
+}
+
+uint64_t worker_busy_ns(struct worker *worker)
+{
+    pthread_mutex_lock(&worker->lock);
+    uint64_t busy_ns = worker->taken_ns ? clock_ns() - worker->taken_ns : 0;
+    pthread_mutex_unlock(&worker->lock);
+    return busy_ns;
 }
 
 void worker_stop(struct worker *worker)

@@ -48,6 +48,7 @@ struct worker {
     pthread_cond_t wake;
     struct job_queue jobs;
     bool stopping;
+    uint64_t taken_ns; /* when the latest job began; 0 once any has ended */
     int thread_count;
     pthread_t threads[WORKER_MAX_THREADS];
 };
@@ -56,6 +57,9 @@ bool worker_start(struct worker *worker, struct mailbox *mailbox, struct worker_
                   struct error *err);
 
 void worker_submit(struct worker *worker, struct job *job);
+
+/* For a worker with one thread: how long its present job has taken, or 0 if it is idle. */
+uint64_t worker_busy_ns(struct worker *worker);
 
 /* On the loop's thread. Blocks until every job is done; the worker is then as if zeroed. */
 void worker_stop(struct worker *worker);

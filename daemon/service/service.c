@@ -11,12 +11,6 @@ enum { PEER_SHARE_DIVISOR = 4 };
 /* A client has this long to show a token before a newer one may take its place. */
 #define GRACE_NS NS_PER_S
 
-bool service_reload_tokens(struct service *service, struct error *err)
-{
-    const char *path = service->options.tokens_path;
-    return !path || tokens_read_file(&service->tokens, path, err);
-}
-
 bool service_open(struct service *service, const struct service_options *options, struct error *err)
 {
     *service = (struct service){
@@ -30,7 +24,10 @@ bool service_open(struct service *service, const struct service_options *options
     list_init(&service->evictable);
     if (sodium_init() < 0)
         return fail(err, ERR_UNAVAILABLE, "cannot start libsodium");
-    if (!service_reload_tokens(service, err))
+    const char *path = options->tokens_path;
+    if (path &&
+        !(tokens_read_file(&service->tokens, path, err) &&
+          token_reload_open(&service->reload, &service->tokens, path, options->mailbox, err)))
         return false;
 
     /* At least two, so that one huge picture does not hold up the others. */
@@ -46,6 +43,7 @@ bool service_open(struct service *service, const struct service_options *options
 
 void service_close(struct service *service)
 {
+    token_reload_close(&service->reload);
     worker_stop(&service->decoders);
     if (service->store)
         store_close(service->store);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "daemon/runtime/list.h"
-#include "daemon/service/tokens.h"
+#include "daemon/service/token_reload.h"
 #include "daemon/store/store.h"
 
 /* Everything here outlives the service. */
@@ -34,6 +34,7 @@ struct service {
     const struct limits *limits;
     struct budget budget;
     struct tokens tokens;
+    struct token_reload reload;
     struct worker decoders;
     struct store *store;
     uint64_t started_ns;
@@ -56,9 +57,6 @@ bool service_open(struct service *service, const struct service_options *options
 
 /* Blocks. Every call must have been released. */
 void service_close(struct service *service);
-
-/* Keeps the old tokens if the file is bad. */
-bool service_reload_tokens(struct service *service, struct error *err);
 
 enum role service_role(const struct service *service, struct bytes token);
 

@@ -1,5 +1,6 @@
 """Who may do what: tokens, roles, and where the daemon agrees to listen."""
 
+import os
 import signal
 import socket
 import stat
@@ -87,6 +88,24 @@ def test_sighup_reloads_tokens_and_a_bad_file_keeps_the_old(guarded, tokens):
     tokens.write_text(f"infer {USER}\ns3cret-backwards admin\n")
     guarded.process.send_signal(signal.SIGHUP)
     guarded.wait_for_log("the old tokens stay: .*line 2")
+    assert (role_of(user), role_of(newcomer)) == ("unauthorized", "admin")
+
+
+@pytest.mark.concurrent
+def test_calls_are_served_while_the_tokens_file_is_slow(guarded, tokens, tmp_path):
+    """A second SIGHUP, which comes while the first is still being read, is not lost."""
+    user, newcomer = guarded.connect(USER), guarded.connect("s3cret-new")
+    tokens.unlink()
+    os.mkfifo(tokens, 0o600)
+    guarded.process.send_signal(signal.SIGHUP)
+    with open(tokens, "w") as slow:  # which returns once the daemon is reading
+        assert role_of(user) == "infer"
+        (tmp_path / "newer").write_text("admin s3cret-new\n")
+        (tmp_path / "newer").replace(tokens)
+        guarded.process.send_signal(signal.SIGHUP)
+        assert (role_of(user), role_of(newcomer)) == ("infer", "unauthorized")
+        slow.write(f"infer {USER}\ninfer s3cret-new\n")
+    guarded.wait_for_log("(?s)tokens reloaded: there are 2.*tokens reloaded: there are 1")
     assert (role_of(user), role_of(newcomer)) == ("unauthorized", "admin")
 
 

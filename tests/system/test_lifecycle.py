@@ -6,7 +6,7 @@ import socket
 import time
 
 import pytest
-from harness import run
+from harness import run, wait_until
 from rpc import PATIENCE, raw
 
 
@@ -49,6 +49,13 @@ def test_a_bad_option_is_explained(words, status, expected):
     assert expected in run("tidld", "--listen", "127.0.0.1:0", *words, status=status).stderr
 
 
+@pytest.mark.parametrize("name", ["store", "tokens", "listen", "http", "ipc-mode", "cores", "isa"])
+def test_an_empty_value_is_refused_with_its_line(name, tmp_path):
+    (tmp_path / "conf").write_text(f"listen = 127.0.0.1:0\n\n{name} =  # to be decided\n")
+    refusal = run("tidld", "--config", tmp_path / "conf", status=2).stderr
+    assert f"conf:3: {name}: it is empty" in refusal
+
+
 def test_a_port_in_use_is_explained(daemon):
     refused = run("tidld", "--listen", daemon.url, status=1).stderr
     assert f"{daemon.url}: the port is in use" in refused
@@ -85,6 +92,36 @@ def test_the_watchdog_goes_hungry_while_a_core_is_stuck(start_daemon, make_model
     daemon.connect().load("m", make_model("segmenter", side=384))
     daemon.connect().infer("m", make_model("segmenter", side=384).frame)
     daemon.wait_for_log("the watchdog is not fed")
+
+
+@pytest.mark.concurrent
+def test_a_stuck_loader_is_reported_and_frames_go_on(start_daemon, make_model, socket_folder):
+    def hear(wanted):
+        wait_until(lambda: manager.recv(99) == wanted, wanted)
+
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        env = {"NOTIFY_SOCKET": f"{socket_folder}/notify", "WATCHDOG_USEC": "200000"}
+        daemon = start_daemon("--store", socket_folder / "store", "--max-standby", 0, env=env)
+        admin, models = daemon.connect(), [make_model(seed=n, side=16) for n in (1, 2)]
+        for model in models:
+            admin.load("m", model)
+        admin.call("model.activate", name="m", version=2)
+        wait_until(lambda: daemon.log.count("has not ended") == daemon.log.count("moving again"))
+        manager.settimeout(PATIENCE)
+        manager.bind(env["NOTIFY_SOCKET"])
+
+        slow = socket_folder / "store/models/m/1/net.bin"
+        slow.unlink()
+        os.mkfifo(slow)
+        admin.send("model.activate", name="m", version=1)
+        with open(slow, "wb") as disk:
+            hear(b"STATUS=Serving frames, but changes to models are stuck")
+            hear(b"WATCHDOG=1")
+            assert daemon.connect().infer("m", models[0].frame)["version"] == 2
+            daemon.wait_for_log("check the store's disk")
+            disk.write(models[0].net)
+        hear(b"STATUS=")
+        assert admin.receive()[2]["active"] == 1
 
 
 def test_an_inherited_socket_is_served_and_kept(start_daemon, socket_folder):

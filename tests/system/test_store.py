@@ -110,12 +110,14 @@ def test_loading_a_version_again_mends_it(start_daemon, make_model, filled):
     assert (filled / "models/m/1/param.bin").read_bytes() == make_model(seed=1).param
 
 
-@pytest.mark.parametrize("content", [b"", b"active = 1", b"\xff\0\0\0"])
+@pytest.mark.parametrize("content", [b"", b"active = 1", b"\xff\0\0\0", b"x = 1", b"activ = 1"])
 def test_damaged_bookkeeping_loses_no_version(start_daemon, filled, content):
     (filled / "format").write_bytes(content)
     (filled / "models/m/state").write_bytes(content)
     (filled / "models/notes.txt").write_text("not a model")
-    client = start_daemon("--store", filled).connect()
+    daemon = start_daemon("--store", filled)
+    assert "--help" not in daemon.log and "did you mean" not in daemon.log
+    client = daemon.connect()
     assert listed(client) == {"m": (None, [1, 2]), "other": (1, [1])}
     assert client.call("info")["store"]["damaged"] == 2
 

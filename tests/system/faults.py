@@ -66,12 +66,12 @@ class Faults:
 
 
 @contextlib.contextmanager
-def no_descriptors_left(daemon):
+def no_descriptors_left(daemon, but=0):
     pid = daemon.process.pid
     taken = set(map(int, os.listdir(f"/proc/{pid}/fd")))
-    lowest_free = min(set(range(len(taken) + 1)) - taken)
+    free = sorted(set(range(len(taken) + but + 1)) - taken)
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, (lowest_free, limits[1]))
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (free[but], limits[1]))
     yield
     resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
 

@@ -9,13 +9,12 @@ import errno
 import itertools
 import os
 import re
-import resource
 import signal
 import subprocess
 
 import pytest
 from boards import Emulator, TiMock
-from faults import ALLOCATE, DESCRIPTOR, Faults, attempt, listed
+from faults import ALLOCATE, DESCRIPTOR, Faults, attempt, listed, no_descriptors_left
 from harness import SANITIZER_REPORT, environment, program, wait_until
 from rpc import PATIENCE, raw
 
@@ -227,17 +226,6 @@ def test_a_crashed_core_comes_back(served, lack, lasting):
         print(f"{part}: {passes} calls")
 
 
-@contextlib.contextmanager
-def descriptors_left(daemon, count):
-    pid = daemon.process.pid
-    taken = set(map(int, os.listdir(f"/proc/{pid}/fd")))
-    free = sorted(set(range(len(taken) + count + 1)) - taken)
-    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, (free[count], limits[1]))
-    yield
-    resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
-
-
 @pytest.mark.heavy
 @pytest.mark.parametrize("count", range(3))
 def test_a_core_crashes_at_the_limit_of_descriptors(serve, count):
@@ -247,7 +235,7 @@ def test_a_core_crashes_at_the_limit_of_descriptors(serve, count):
     with served.leaking_nothing():
         for part in served.board.parts:
             restarts, logged = served.restarts(), len(served.daemon.log)
-            with descriptors_left(served.daemon, count):
+            with no_descriptors_left(served.daemon, but=count):
                 served.board.crash(part)
                 error, result = attempt(served.admin, "infer", **served.frame, deadline_ms=300)
                 assert error or result["outputs"] == served.outputs

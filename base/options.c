@@ -40,6 +40,7 @@ static bool find_option(const struct parser *parser, const char *name, const cha
                         struct match *match, struct error *err)
 {
     struct nearest nearest = {name};
+    bool has_help = false;
     for (const struct option_set *set = parser->sets; set->specs; set++) {
         for (const struct option_spec *spec = set->specs; spec->name; spec++) {
             if (strcmp(spec->name, name) == 0 || (name[0] && !name[1] && spec->letter == name[0])) {
@@ -47,10 +48,10 @@ static bool find_option(const struct parser *parser, const char *name, const cha
                 return true;
             }
             nearest_offer(&nearest, spec->name);
+            has_help |= spec->help != NULL;
         }
     }
-    if (!*dashes &&
-        !parser->sets->specs->help) /* a file that a program wrote, and no help describes */
+    if (!*dashes && !has_help) /* a file that a program wrote */
         return fail(err, ERR_INVALID_ARGUMENT, "there is no field '%.60s'", name);
     if (nearest_is_typo(&nearest))
         return fail(err, ERR_INVALID_ARGUMENT, "there is no option %s%s; did you mean %s%s?",

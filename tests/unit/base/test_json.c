@@ -7,8 +7,8 @@
 #include "tests/support/test.h"
 
 static const char *const samples[] = {
-    "{\"labels\": [\"a label that outgrows a first buffer\", \"caf\xc3\xa9 \xf0\x9f\x90\x88\"],\n"
-    " \"\": {\"a\": {}, \"b\": [[], null]}, \"a\": true, \"b\": false}",
+    ("{\"labels\": [\"a label that outgrows a first buffer\", \"caf\xc3\xa9 \xf0\x9f\x90\x88\"],\n"
+     " \"\": {\"a\": {}, \"b\": [[], null]}, \"a\": true, \"b\": false}"),
     "[0, -0, 12, -9223372036854775808, 9223372036854775807, 0.5, -1e308, 2E+3, 1.25e-400]",
     "[\"\\\"\\\\\\/\\b\\f\\n\\r\\t\", \"\\u00e9\\u20AC\\ud83d\\udc08\", \"\\u0000\"]",
     "\t{\"a\":1,\"a\":2,\"\\u0100\":\"\"}\r\n",

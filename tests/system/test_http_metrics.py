@@ -54,6 +54,7 @@ def test_counts_cover_both_transports_and_no_client_chooses_a_label(web):
     assert series['tidld_requests_total{method="infer",code="ok"}'] == 3
     assert series['tidld_requests_total{method="infer",code="not_found"}'] == 1
     assert series['tidld_requests_total{method="unknown",code="unsupported"}'] == 1
+    assert series["process_resident_memory_bytes"] > 1 << 20
     assert any(r"3\\x0a\\x1b[2J" in name for name in series)
     assert all(name.isprintable() for name in series)
     assert not any("no-such" in name for name in series)

@@ -95,8 +95,8 @@ static void write_daemon(struct page *page)
           (double)service->budget.used);
     gauge(page, "tidld_memory_limit_bytes", "The value of --max-memory.",
           (double)service->budget.limit);
-    size_t resident;
-    if (uv_resident_set_memory(&resident) == 0)
+    size_t resident = page->survey->resident_bytes;
+    if (resident > 0)
         gauge(page, "process_resident_memory_bytes", "Resident memory.", (double)resident);
     gauge(page, "tidld_store_used_bytes", "The files of all versions.",
           (double)page->survey->stored_bytes);

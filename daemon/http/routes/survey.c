@@ -55,6 +55,8 @@ void survey_start(struct call *call)
                                   .damaged = service->store->disk.damaged,
                                   .stored_bytes = service->store->stored_bytes,
                                   .calls = service->calls_ended};
+    if (survey && uv_resident_set_memory(&survey->resident_bytes) != 0)
+        survey->resident_bytes = 0;
     call_finish(call, survey && survey_versions(call, survey));
 }
 

@@ -17,6 +17,7 @@ struct survey {
     int version_count;
     int connections, damaged;
     uint64_t stored_bytes;
+    size_t resident_bytes; /* 0 if it cannot be read */
     struct call_counts calls;
 };
 

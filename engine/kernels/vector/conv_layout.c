@@ -228,7 +228,8 @@ bool conv_lay_out(const struct kernel_request *request, struct conv_layout *layo
     struct shape in = layer_input(request->net, layer, 0)->shape;
     struct shape out = convolution_shape(request->net, layer);
     bool transposed = layer->type == LAYER_DECONVOLUTION;
-    if (transposed && w->sh * w->sw > MAX_BATCH_ROWS)
+    /* If every phase has an output, there are no more rows than a tensor has elements. */
+    if (transposed && (w->sh * w->sw > MAX_BATCH_ROWS || out.h < w->sh || out.w < w->sw))
         return false;
 
     struct origin origin = window_origin(w, in);

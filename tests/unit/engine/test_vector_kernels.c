@@ -188,6 +188,30 @@ static void maximum_pooling_of_any_window(void **state)
     }
 }
 
+/* Each of its channels would be 64 rows, which is more in all than 32 bits can count. */
+static void deconvolution_with_fewer_outputs_than_phases(void **state)
+{
+    (void)state;
+    enum { CHANNELS = 1 << 26 };
+    struct pool pool = {0};
+    struct error err;
+    struct builder builder;
+    builder_start(&builder, &pool, 0, &err);
+    int input = build_input(&builder, (struct shape){1, 1, 1}, DTYPE_U8);
+    int output = build_convolution(
+        &builder, input,
+        (struct conv_spec){1, 1, window_of(1, 8, 1), .transposed = true, .without_bias = true});
+    struct net *net = builder_finish(&builder);
+    assert_ok(net, &err);
+    net->tensors[output].shape.c = CHANNELS;
+    net->layers[1].weights = (struct params){pool_alloc(&pool, CHANNELS, 1, &err), CHANNELS, 1, 1};
+    assert_ok(net->layers[1].weights.data && net_validate(net, &err), &err);
+    pool.limit = pool.size + (1 << 20);
+    for (int i = 0; test_isa(i); i++)
+        assert_ok(plan_create(&pool, net, (struct plan_options){.isa = test_isa(i)}, &err), &err);
+    pool_free(&pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -196,6 +220,7 @@ int main(void)
         cmocka_unit_test(layers_larger_than_the_caches),
         cmocka_unit_test(weights_at_the_ends_of_16_bits),
         cmocka_unit_test(maximum_pooling_of_any_window),
+        cmocka_unit_test(deconvolution_with_fewer_outputs_than_phases),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

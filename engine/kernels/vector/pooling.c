@@ -47,7 +47,7 @@ ALWAYS_INLINE void max_down(const struct pool_lines *lines, const uint8_t *top, 
                 (careful ? bytes_load_before(end, top, at) : bytes_load(top + at)) ^ flips);
         bytes_store(line + x, greatest);
     }
-    bytes_store(line + width, bytes_all(0));
+    bytes_store(line + width, bytes_all(0)); /* the last store ran over into the padding */
 }
 
 static void max_down_plane(struct pool_lines lines, const uint8_t *plane, const uint8_t *end,
@@ -110,6 +110,7 @@ static void run_maximum(struct layer_call *call)
     const struct pool_lines lines = lines_of(call->net, call->layer);
     const struct window w = lines.window;
     uint8_t *scratch = call->scratch, *end = call->out[0] + shape_count(lines.out);
+    /* Flipped, zero is the least element, so it serves as padding. */
     memset(scratch, 0, lines.pitch * (size_t)lines.out.h);
     for (size_t c = 0; c < (size_t)lines.in.c; c++) {
         max_down_plane(lines, call->in[0] + c * shape_area(lines.in),
@@ -119,6 +120,10 @@ static void run_maximum(struct layer_call *call)
             max_along(lines, 2, 2, scratch, plane, end);
         else if (w.kw == 3 && w.sw == 2)
             max_along(lines, 3, 2, scratch, plane, end);
+        else if (w.kw == 3 && w.sw == 1)
+            max_along(lines, 3, 1, scratch, plane, end);
+        else if (w.sw == 1)
+            max_along(lines, w.kw, 1, scratch, plane, end);
         else
             max_along(lines, w.kw, (size_t)w.sw, scratch, plane, end);
     }
@@ -194,16 +199,19 @@ void vector_pooling(const struct kernel_request *request, struct kernel *kernel)
     const struct layer *layer = request->layer;
     const struct tensor *input = layer_input(request->net, layer, 0);
     const struct window *w = &layer->window;
-    if (w->kw == 0 && layer->pooling == POOLING_AVERAGE) {
+    bool global = w->kw == 0;
+    if (global && layer->pooling == POOLING_AVERAGE) {
         kernel->run = run_global_average;
         kernel->scratch_bytes = (uint64_t)input->shape.c * sizeof(int32_t);
+        return;
     }
+    /* The others do not requantise, and so do not clamp to another type. */
     if (input->dtype != layer_output(request->net, layer, 0)->dtype)
         return;
-    if (w->kw == 0 && layer->pooling == POOLING_MAX)
+    if (global) {
         kernel->run = run_global_maximum;
-    if (w->kw == 0)
         return;
+    }
     struct pool_lines lines = lines_of(request->net, layer);
     if (layer->pooling == POOLING_MAX && w->sw <= BLOCK) {
         kernel->run = run_maximum;

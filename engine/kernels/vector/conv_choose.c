@@ -12,10 +12,11 @@ static struct weight_sample sample_weights(const struct params *weights)
 {
     enum { SAMPLES = 4096 };
     double sum = 0, nonzero = 0, count = 0;
-    /* A stride that is odd and no multiple of 3 or 5 visits every tap of the usual kernels. */
-    for (size_t i = 0, stride = weights->count / SAMPLES / 30 * 30 +
-                                (weights->count > 7 * SAMPLES ? 7 : 1);
-         i < weights->count; i += stride) {
+    /* A stride that shares no factor with the usual kernels' sides visits all their taps. */
+    size_t stride = MAX(weights->count / SAMPLES, 1);
+    while (stride % 2 == 0 || stride % 3 == 0 || stride % 5 == 0 || stride % 7 == 0)
+        stride--;
+    for (size_t i = 0; i < weights->count; i += stride) {
         int32_t weight = params_weight(weights, i);
         sum += MAX(weight, -weight);
         nonzero += weight != 0;

@@ -1,6 +1,8 @@
 /*
  * InnerProduct, straight from the stored weights: each is used once, so packing would gain nothing.
- * The zero point comes off afterwards, as zero * sum(x). Sums wrap on the way and end up right.
+ * A convolution whose one window is its whole input is the same sum, over weights in the same
+ * order. The zero point comes off afterwards, as zero * sum(x). Sums wrap on the way and end up
+ * right.
  */
 #include <string.h>
 
@@ -20,11 +22,12 @@ static void run_inner_product(struct layer_call *call)
     const struct layer *layer = call->layer;
     const struct tensor *input = call_input(call, 0);
     size_t width = (size_t)layer->weights.width, row = shape_count(input->shape) * width;
+    size_t outputs = shape_count(call_output(call, 0)->shape);
     int32_t *accumulators = call->scratch;
 
     /* For wide weights the inputs have zeros between them. From values + 1 they meet the weights'
      * low bytes, and from values the high ones. */
-    int16_t *values = (int16_t *)(accumulators + layer->biases.count);
+    int16_t *values = (int16_t *)(accumulators + outputs);
     memset(values, 0, (row + 1) * sizeof *values);
     uint32_t input_sum = 0;
     for (size_t i = 0; i < shape_count(input->shape); i++) {
@@ -33,7 +36,7 @@ static void run_inner_product(struct layer_call *call)
     }
 
     int32_t ratio = bias_ratio(layer, call->acc_q);
-    for (size_t output = 0; output < layer->biases.count; output++) {
+    for (size_t output = 0; output < outputs; output++) {
         const uint8_t *stored = layer->weights.data + output * row;
         uint32_t sum = dot(call->kernel->micro, stored, values + 1, row);
         if (width == 2)
@@ -49,7 +52,7 @@ void vector_inner_product(const struct kernel_request *request, struct kernel *k
     const struct layer *layer = request->layer;
     uint64_t row = shape_count(layer_input(request->net, layer, 0)->shape);
     row *= (uint64_t)layer->weights.width;
+    uint64_t outputs = shape_count(layer_output(request->net, layer, 0)->shape);
     kernel->run = run_inner_product;
-    kernel->scratch_bytes =
-        (uint64_t)layer->biases.count * sizeof(int32_t) + (row + 1) * sizeof(int16_t);
+    kernel->scratch_bytes = outputs * sizeof(int32_t) + (row + 1) * sizeof(int16_t);
 }

@@ -174,8 +174,12 @@ static void weights_at_the_ends_of_16_bits(void **state)
 static void maximum_pooling_of_any_window(void **state)
 {
     (void)state;
-    const struct window windows[] = {
-        {0}, {4, 4, 4, 4, 1, 1}, {5, 2, 16, 1, 1, 1, 2, 1}, {2, 2, 17, 3, 1, 1}};
+    const struct window windows[] = {{0},
+                                     window_of(3, 1, 1),
+                                     window_of(5, 1, 1),
+                                     {4, 4, 4, 4, 1, 1},
+                                     {5, 2, 16, 1, 1, 1, 2, 1},
+                                     {2, 2, 17, 3, 1, 1}};
     for (int i = 0; i < 2 * (int)COUNT_OF(windows); i++) {
         struct pool pool = {0};
         struct error err;
@@ -184,6 +188,40 @@ static void maximum_pooling_of_any_window(void **state)
         struct shape in = windows[i / 2].kw ? (struct shape){3, 9, 301} : (struct shape){9, 5, 7};
         int input = build_input(&builder, in, i % 2 ? DTYPE_S8 : DTYPE_U8);
         build_pooling(&builder, input, POOLING_MAX, windows[i / 2]);
+        check_on_every_kernel(&builder, 0);
+    }
+}
+
+/* The first three run as an inner product. Each of the rest differs in one thing, and must not. */
+static void convolutions_with_one_window(void **state)
+{
+    (void)state;
+    const struct window whole = {3, 2, 1, 1, 1, 1};
+    const struct {
+        struct conv_spec spec;
+        struct shape out; /* if not the usual one */
+    } cases[] = {
+        {{10, 1, whole, ACT_RELU}},
+        {{10, 1, whole, .without_bias = true}},
+        {{10, 1, {3, 2, 3, 2, 1, 1, .centred = true}, ACT_RELU6}},
+        {{10, 2, whole}},
+        {{10, 1, whole, .pooling = POOLING_AVERAGE}},
+        {{10, 1, {2, 2, 2, 1, 1, 1}}},
+        {{10, 1, {3, 2, 3, 1, 1, 1, .pw = 1}}},
+        {{10, 1, {3, 2, 1, 1, 1, 1, .centred = true}}, {10, 2, 3}},
+        {{10, 1, {3, 2, 3, 2, 1, 2, .centred = true}}, {10, 1, 1}},
+    };
+    for (int i = 0; i < (int)COUNT_OF(cases); i++) {
+        struct pool pool = {0};
+        struct error err;
+        struct builder builder;
+        builder_start(&builder, &pool, (uint64_t)i, &err);
+        if (i == 1)
+            builder.style = (struct weight_style){2, 900, 2000};
+        int input = build_input(&builder, (struct shape){14, 2, 3}, i % 2 ? DTYPE_S8 : DTYPE_U8);
+        int output = build_convolution(&builder, input, cases[i].spec);
+        if (cases[i].out.c)
+            builder.net->tensors[output].shape = cases[i].out;
         check_on_every_kernel(&builder, 0);
     }
 }
@@ -220,6 +258,7 @@ int main(void)
         cmocka_unit_test(layers_larger_than_the_caches),
         cmocka_unit_test(weights_at_the_ends_of_16_bits),
         cmocka_unit_test(maximum_pooling_of_any_window),
+        cmocka_unit_test(convolutions_with_one_window),
         cmocka_unit_test(deconvolution_with_fewer_outputs_than_phases),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

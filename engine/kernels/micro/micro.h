@@ -31,7 +31,8 @@ struct narrowing {
  *
  * A kernel that adds in 16 bits starts each chunk's sums at the tag; the chunk's weights are few
  * enough that they then stay within 0..65535. For any other, the tag has a bit for each row that
- * the chunk's entries hold, and chunks come in the order of their tags.
+ * the chunk's entries hold, and chunks come in the order of their tags. Only a kernel that
+ * `skips_rows` meets entries that hold fewer than all rows, and those are shorter.
  *
  * vector/conv_pack.c and conv_chunks.c write the stream.
  */

@@ -17,12 +17,18 @@
  *
  * A *row* is one output channel's weights. A deconvolution is run as a convolution with a row for
  * each phase of each output channel, and the phases are interleaved on the way out.
+ *
+ * conv_prepare.c leads to all that happens at load, and conv_run.c to all that happens in a frame.
  */
 #pragma once
 
 #include "engine/kernels/vector/drivers.h"
 
-enum { MAX_BATCH_ROWS = 64, MAX_PANEL_SLOTS = 128 };
+enum {
+    MAX_BATCH_ROWS = 64,
+    MAX_PANEL_SLOTS = 128,
+    MAX_POSITION = UINT16_MAX, /* in an entry */
+};
 
 /* One axis of the convolution as it is run. */
 struct conv_axis {
@@ -49,6 +55,13 @@ static inline int32_t distance_rank(const struct conv_axis *axis, int32_t tap)
     return axis->stride == 1 ? tap : tap * axis->dilation / axis->stride;
 }
 
+/* From a window's first tap to its last, in staged pixels. */
+static inline int64_t window_reach(const struct conv_axis *y, const struct conv_axis *x,
+                                   int32_t pitch)
+{
+    return (int64_t)y->halo * pitch + x->halo;
+}
+
 /* The positions of a phase's plane that are inside the input, and where the first comes from. */
 struct inside {
     int32_t first, end, source;
@@ -65,9 +78,9 @@ struct conv_layout {
     int digit_shift;
     int32_t groups;
     int32_t channels, planes, bundles, rows; /* of a group */
-    int32_t spread;                          /* lanes for each plane */
+    int32_t spread;                          /* lanes for each plane; see step 3 */
     bool in_place;                           /* the input's planes need no step 1 or 2 */
-    bool direct;  /* nor its output any dropping, pooling or interleaving */
+    bool direct;  /* the output needs no dropping, pooling or interleaving */
     uint8_t flip; /* turns an input element into a staged byte */
     int32_t pitch;
     int32_t planes_at_once;      /* padded together, before they are bundled */
@@ -115,11 +128,13 @@ static inline int32_t gather_unit(const struct conv_layout *layout, int lanes)
     return layout->channels % lanes ? layout->channels : lanes;
 }
 
-/* False for the rare geometry that staging does not suit. */
-bool conv_lay_out(const struct kernel_request *request, struct conv_layout *layout);
-
-/* Sets the tile kernel and the digits, by the cycles that a sample of the weights predicts. */
+/*
+ * These fill in a layout, in this order. They return false for the rare geometry that staging does
+ * not suit. The kernel and the digits go by the cycles that a sample of the weights predicts.
+ */
+bool conv_lay_out_planes(const struct kernel_request *request, struct conv_layout *layout);
 void conv_choose_kernel(const struct kernel_request *request, struct conv_layout *layout);
+bool conv_lay_out_scratch(const struct kernel_request *request, struct conv_layout *layout);
 
 /* The pixels from a band's first output to its last. */
 static inline size_t band_pixels(const struct conv_layout *layout, int32_t rows)
@@ -148,7 +163,10 @@ struct packed_conv {
     const int32_t *valid[2];
 };
 
+/* Sets the batches and the corrections. */
 bool conv_pack(const struct kernel_request *request, struct packed_conv *conv, struct error *err);
+
+void conv_run(struct layer_call *call);
 
 /* Either fills the bundles, at the start of the scratch. */
 void conv_stage(const struct layer_call *call, const struct conv_layout *layout, struct band band);

@@ -55,7 +55,7 @@ static double predicted_cycles(const struct tile_kernel *kernel, int lanes,
                                const struct conv_layout *layout, struct weight_sample sample)
 {
     enum { USUAL_SLAB_SLOTS = 100 };
-    const double chunk_fill = 0.92;
+    const double chunk_fill = 0.92; /* the share of its limit that a chunk's weights reach */
     int shift = digit_shift_for(kernel, sample), digits = shift ? 2 : 1;
     double magnitude = shift ? sample.mean / (1 << shift) + (1 << shift) / 4.0 : sample.mean;
     int rows = MIN(kernel->rows, layout->rows);
@@ -90,7 +90,7 @@ static bool fits_panel(const struct params *weights, const struct conv_layout *l
 static bool suits(const struct tile_kernel *kernel, const struct layer *layer,
                   const struct conv_layout *layout)
 {
-    /* A deconvolution's rows use different slots, which would leave entries mostly zeros. */
+    /* A deconvolution's rows use different slots, so entries of all rows would be mostly zeros. */
     if (layer->type == LAYER_DECONVOLUTION)
         return kernel->skips_rows && batch_unit(layout, kernel) <= MAX_BATCH_ROWS;
     return !kernel->fill_panel || fits_panel(&layer->weights, layout);

@@ -56,7 +56,7 @@ static int32_t magnitude(uint32_t entry)
     return abs((int8_t)entry) + abs((int8_t)(entry >> 8));
 }
 
-/* Roughly, from the lightest to the heaviest. Returns their total. */
+/* Roughly, from the lightest to the heaviest. Returns their total magnitude. */
 static uint64_t sort_by_magnitude(const uint32_t *entries, size_t count, uint32_t *sorted)
 {
     enum { CLASS_WIDTH = 8, CLASSES = 2 * INT8_MAX / CLASS_WIDTH + 1 };

@@ -12,7 +12,10 @@ struct chunker {
     struct buffer streams;
 };
 
-/* Moves the entries to the end of `streams`, as one stream. Returns the sum of its offsets. */
+/*
+ * Moves the entries to the end of `streams`, as one stream. Returns the sum of the tags
+ * that 16-bit sums start at.
+ */
 uint32_t chunker_finish_stream(struct chunker *chunker);
 
 void chunker_free(struct chunker *chunker);

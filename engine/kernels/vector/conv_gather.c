@@ -11,6 +11,7 @@ enum { PADDING = -1 };
 struct gather_table {
     int32_t units, unit_bundles, bundle_vectors, vector_pieces;
     size_t unit_bytes; /* of the input */
+    /* Every vector has the same number of pieces. Those that it does not need pick nothing. */
     uint32_t *offsets; /* by piece */
     uint8_t *picks;    /* by piece, BLOCK each */
 };

@@ -1,18 +1,11 @@
-/* The geometry of a convolution's planes, and how it is cut to fit the caches. */
-
+/* The geometry of a convolution's planes and bands. */
 #include "engine/kernels/vector/bytes16.h"
 #include "engine/kernels/vector/conv.h"
 
 enum {
-    CACHE_LINE = 64,
-    SLAB_BYTES = 22 << 10,    /* of a 32 KB first-level cache */
-    STAGED_BYTES = 224 << 10, /* of a second-level cache of 512 KB or more */
-    PANEL_BYTES = 2 * (MAX_PANEL_SLOTS + 1) * PANEL_CELL,
-    PADDED_BYTES = 4 << 10,
+    STAGED_BYTES = 224 << 10,  /* of a second-level cache of 512 KB or more */
     GATHERED_BYTES = 14 << 10, /* of a unit; its table is larger still */
     BAND_PIXELS = 4096,
-    MAX_POSITION = UINT16_MAX, /* in an entry */
-    MAX_BAND_BYTES = 1 << 26,
 };
 
 /* This runs for every channel of a depthwise layer, where a division would show. */
@@ -32,6 +25,7 @@ struct inside axis_inside(const struct conv_axis *axis, int32_t phase, int32_t f
     return (struct inside){MIN(first, end), end, start + first * axis->stride};
 }
 
+/* Fills in what follows from the window. A deconvolution's axis becomes a convolution's. */
 static struct conv_axis complete_axis(struct conv_axis axis, int32_t pad, bool transposed)
 {
     axis.upsampling = 1;
@@ -61,12 +55,6 @@ static int32_t least_pitch(const struct conv_axis *x)
     return pitch;
 }
 
-/* From a window's first tap to its last, in staged pixels. */
-static int64_t window_reach(const struct conv_axis *y, const struct conv_axis *x, int32_t pitch)
-{
-    return (int64_t)y->halo * pitch + x->halo;
-}
-
 static void choose_band(struct conv_layout *layout, int lanes, bool pooled)
 {
     int64_t row_bytes = (int64_t)layout->pitch * layout->bundles * lanes;
@@ -80,81 +68,6 @@ static void choose_band(struct conv_layout *layout, int lanes, bool pooled)
     layout->bands = DIVIDE_UP(layout->y.out, layout->band_rows);
 }
 
-/* Bundles that lie a multiple of half a page apart would meet in the same sets of the cache. */
-static size_t unaliased(size_t bytes)
-{
-    size_t lines = DIVIDE_UP(bytes, CACHE_LINE);
-    if (lines < 16)
-        return bytes;
-    for (lines |= 1; lines % 32 < 5 || lines % 32 > 27;)
-        lines += 2;
-    return lines * CACHE_LINE;
-}
-
-static int32_t bundles_in_cache(const struct conv_layout *layout, int lanes, int32_t reach)
-{
-    if (layout->tile_kernel->fill_panel)
-        return MAX_PANEL_SLOTS / bundle_slots(layout);
-    int32_t tile = (int32_t)MIN(band_pixels(layout, layout->band_rows),
-                                (size_t)layout->tile_kernel->tile_blocks * BLOCK);
-    int32_t tap_rows = DIVIDE_UP(layout->y.kernel, layout->y.phases);
-    int32_t line = CACHE_LINE / lanes;
-    int32_t touched = MIN(tile + reach + line, tap_rows * (tile + layout->x.halo + line));
-    return MAX(SLAB_BYTES / (touched * lanes), 1);
-}
-
-/* Also sizes the tile, and returns the bytes of its panel. */
-static size_t choose_slabs(struct conv_layout *layout, int lanes, int32_t reach)
-{
-    int32_t fitting = bundles_in_cache(layout, lanes, reach);
-    fitting = MIN(fitting, (MAX_POSITION - reach) / layout->bundle_stride + 1);
-    layout->slabs = DIVIDE_UP(layout->bundles, fitting);
-    layout->slab_bundles = DIVIDE_UP(layout->bundles, layout->slabs);
-    layout->tile_blocks = layout->tile_kernel->tile_blocks;
-    if (!layout->tile_kernel->fill_panel)
-        return 0;
-    int32_t block = (ROUND_UP(layout->slab_bundles * bundle_slots(layout), 2) + 1) * PANEL_CELL;
-    layout->tile_blocks = MIN(layout->tile_blocks, PANEL_BYTES / block / 2 * 2);
-    return (size_t)layout->tile_blocks * (size_t)block;
-}
-
-static bool lay_out_scratch(struct conv_layout *layout, const struct microkernels *micro,
-                            bool measures)
-{
-    int32_t reach = (int32_t)window_reach(&layout->y, &layout->x, layout->pitch);
-    uint64_t band = ROUND_UP((uint64_t)layout->band_rows * (uint64_t)layout->pitch, BLOCK);
-    uint64_t plane = ROUND_UP(band + (uint64_t)reach, BLOCK);
-    if (plane * (uint64_t)layout->bundles * (uint64_t)micro->lanes > MAX_BAND_BYTES ||
-        band * (uint64_t)layout->batch_rows > MAX_BAND_BYTES)
-        return false;
-    size_t lanes = (size_t)micro->lanes,
-           bundle = unaliased(ROUND_UP((size_t)plane * lanes, CACHE_LINE));
-    layout->bundle_stride = (int32_t)(bundle / lanes);
-    /* A plane has room for what stores run over. Loads from a row run on into the next, or the
-     * tiles. */
-    layout->plane_bytes =
-        ROUND_UP((size_t)plane + lanes * (size_t)layout->x.dilation + 2 * BLOCK, CACHE_LINE);
-    layout->band_bytes = unaliased(ROUND_UP(band_pixels(layout, layout->band_rows), BLOCK));
-
-    size_t panel_bytes = choose_slabs(layout, micro->lanes, reach);
-    size_t tile_bytes = (size_t)layout->tile_blocks * BLOCK * sizeof(int32_t);
-    layout->planes_at = bundle * (size_t)layout->bundles;
-    layout->planes_at_once = (int32_t)(MAX(PADDED_BYTES / layout->plane_bytes / lanes, 1) * lanes);
-    layout->band_at = layout->planes_at + (size_t)layout->planes_at_once * layout->plane_bytes;
-    layout->starts_at =
-        ROUND_UP(layout->band_at + (size_t)layout->batch_rows * layout->band_bytes, CACHE_LINE);
-    size_t starts = (size_t)layout->groups * (size_t)layout->rows + MAX_ENTRY_ROWS;
-    layout->panel_at = layout->starts_at + ROUND_UP(starts * sizeof(int32_t), CACHE_LINE);
-    layout->tiles_at = layout->panel_at + panel_bytes;
-    layout->store_at = layout->tiles_at + (size_t)layout->batch_rows * tile_bytes;
-    uint64_t store =
-        (uint64_t)ROUND_UP(layout->rows, layout->tile_kernel->rows) * band * sizeof(int32_t);
-    layout->band_store_bytes = (size_t)store;
-    store *= (uint64_t)layout->groups * (uint64_t)layout->bands;
-    layout->scratch_bytes = layout->store_at + (measures ? store : 0);
-    return true;
-}
-
 /* With a stride, packing looks at every distance up to the halo, whether a tap is there or not. */
 static bool is_scattered(const struct conv_axis *axis)
 {
@@ -166,8 +79,8 @@ static bool is_unpadded(const struct conv_axis *axis)
     return axis->stride == 1 && axis->origin == 0 && axis->out + axis->halo == axis->in;
 }
 
-static struct conv_layout lay_out_planes(const struct kernel_request *request, struct conv_axis y,
-                                         struct conv_axis x)
+static struct conv_layout planes_for(const struct kernel_request *request, struct conv_axis y,
+                                     struct conv_axis x)
 {
     const struct layer *layer = request->layer;
     int lanes = request->micro->lanes;
@@ -210,6 +123,7 @@ static bool gains_by_unfolding(const struct conv_layout *plain, const struct con
     int64_t unit = gather_unit(open, lanes);
     int64_t staged =
         unit * open->y.phases * open->x.phases * (open->y.out + open->y.halo) * open->pitch;
+    /* A table covers one band, and each of its loads takes a whole vector from the unit's input. */
     if (open->bands > 1 || unit * open->y.in * open->x.in < BLOCK || staged > GATHERED_BYTES)
         return false;
     if (open->channels == 1 || open->x.out <= BLOCK / 2)
@@ -221,7 +135,7 @@ static bool gains_by_unfolding(const struct conv_layout *plain, const struct con
     return saved * open->rows >= STAGING_COST_IN_ROWS * blocks;
 }
 
-bool conv_lay_out(const struct kernel_request *request, struct conv_layout *layout)
+bool conv_lay_out_planes(const struct kernel_request *request, struct conv_layout *layout)
 {
     const struct layer *layer = request->layer;
     const struct window *w = &layer->window;
@@ -242,17 +156,12 @@ bool conv_lay_out(const struct kernel_request *request, struct conv_layout *layo
         return false;
 
     const struct microkernels *micro = request->micro;
-    *layout = lay_out_planes(request, y, x);
+    *layout = planes_for(request, y, x);
     if (!transposed && !layout->in_place && x.kernel <= BLOCK) {
         struct conv_layout open =
-            lay_out_planes(request, y, unfolded(x, layout->channels, micro->lanes));
+            planes_for(request, y, unfolded(x, layout->channels, micro->lanes));
         if (gains_by_unfolding(layout, &open, micro->lanes))
             *layout = open;
     }
-    conv_choose_kernel(request, layout);
-
-    int32_t unit = batch_unit(layout, layout->tile_kernel);
-    layout->batch_rows = MIN(ROUND_UP(layout->rows, unit), MAX_BATCH_ROWS / unit * unit);
-    layout->batches = DIVIDE_UP(layout->rows, layout->batch_rows);
-    return lay_out_scratch(layout, micro, request->measures);
+    return true;
 }

@@ -2,20 +2,17 @@
 #include <string.h>
 
 #include "engine/kernels/vector/bytes16.h"
-#include "engine/kernels/vector/conv.h"
 #include "engine/kernels/vector/conv_chunks.h"
+#include "engine/kernels/vector/conv_slots.h"
 
-enum { NO_WEIGHT = -1, MAX_ENTRY_WORDS = ENTRY_WORDS(MAX_ENTRY_ROWS, MAX_LANES, 2) };
+enum { MAX_ENTRY_WORDS = ENTRY_WORDS(MAX_ENTRY_ROWS, MAX_LANES, 2) };
 
-/* `sources` says, by output phase, slot and lane, which of a channel's weights multiplies there. */
 struct packer {
     const struct layer *layer;
     const struct microkernels *micro;
     const struct tile_kernel *kernel;
     struct packed_conv *conv;
-    int32_t tap_columns, bundle_slots, slots, phases;
-    int32_t *sources;
-    uint16_t *positions; /* by slot, within its slab */
+    struct slot_map map;
     int32_t pixel_shift; /* a staged byte less the element that it stands for */
 
     struct chunker chunker;
@@ -25,71 +22,6 @@ struct packer {
 struct entry {
     int32_t weights[MAX_ENTRY_ROWS][MAX_LANES];
 };
-
-/* The stored tap that is tap `tap` of the convolution as run, for an output phase; or NO_WEIGHT. */
-static int32_t stored_tap(const struct layer *layer, const struct conv_axis *axis, int32_t kernel,
-                          int32_t pad, int32_t phase, int32_t tap)
-{
-    if (layer->type == LAYER_CONVOLUTION)
-        return tap;
-    int32_t stored = phase + pad - (tap + axis->origin) * axis->upsampling;
-    return stored >= 0 && stored < kernel ? stored : NO_WEIGHT;
-}
-
-static int32_t ranked_distance(const struct conv_axis *axis, int32_t rank)
-{
-    return axis->stride == 1 ? rank * axis->dilation : rank;
-}
-
-static void map_tap(struct packer *packer, int32_t phase, int32_t i, int32_t j)
-{
-    const struct conv_layout *layout = &packer->conv->layout;
-    const struct layer *layer = packer->layer;
-    const struct window *w = &layer->window;
-    int32_t ky = stored_tap(layer, &layout->y, w->kh, w->ph, phase / layout->x.upsampling, i);
-    int32_t kx = stored_tap(layer, &layout->x, w->kw, w->pw, phase % layout->x.upsampling, j);
-    if (ky == NO_WEIGHT || kx == NO_WEIGHT)
-        return;
-    int32_t lanes = packer->micro->lanes, column = distance_rank(&layout->x, j);
-    int32_t place = distance_rank(&layout->y, i) * packer->tap_columns + column / layout->spread;
-    int32_t input_phase = i % layout->y.phases * layout->x.phases + j % layout->x.phases;
-    for (int32_t c = 0; c < layout->channels; c++) {
-        int32_t lane =
-            (input_phase * layout->channels + c) * layout->spread + column % layout->spread;
-        int32_t slot = phase * packer->slots + lane / lanes * packer->bundle_slots + place;
-        packer->sources[slot * lanes + lane % lanes] = (c * w->kh + ky) * w->kw + kx;
-    }
-}
-
-static bool map_slots(struct packer *packer, struct pool *pool, struct error *err)
-{
-    const struct conv_layout *layout = &packer->conv->layout;
-    packer->tap_columns = slot_columns(layout);
-    packer->bundle_slots = bundle_slots(layout);
-    packer->slots = layout->bundles * packer->bundle_slots;
-    packer->phases = output_phases(layout);
-    uint64_t count =
-        (uint64_t)packer->phases * (uint64_t)packer->slots * (uint64_t)packer->micro->lanes;
-    packer->sources = POOL_NEW(pool, int32_t, count, err);
-    packer->positions = POOL_NEW(pool, uint16_t, packer->slots, err);
-    if (!packer->sources || !packer->positions)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        packer->sources[i] = NO_WEIGHT;
-    for (int32_t phase = 0; phase < packer->phases; phase++)
-        for (int32_t i = 0; i < layout->y.kernel; i++)
-            for (int32_t j = 0; j < layout->x.kernel; j++)
-                map_tap(packer, phase, i, j);
-
-    for (int32_t slot = 0; slot < packer->slots; slot++) {
-        int32_t bundle = slot / packer->bundle_slots, place = slot % packer->bundle_slots;
-        packer->positions[slot] =
-            (uint16_t)(bundle % layout->slab_bundles * layout->bundle_stride +
-                       ranked_distance(&layout->y, place / packer->tap_columns) * layout->pitch +
-                       ranked_distance(&layout->x, place % packer->tap_columns * layout->spread));
-    }
-    return true;
-}
 
 /* The tile kernel's sizes. As constants they unroll the loops, which halves the time of a load. */
 struct entry_shape {
@@ -149,22 +81,22 @@ ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec,
                                struct entry_shape shape)
 {
     const int rows = shape.rows, lanes = shape.lanes;
+    const struct slot_map map = packer->map;
     const struct conv_layout *layout = &packer->conv->layout;
     const struct params weights = packer->layer->weights;
+    int32_t phases = output_phases(layout);
     size_t each =
         (size_t)layout->channels * (size_t)(packer->layer->window.kh * packer->layer->window.kw);
     const int32_t *sources[MAX_ENTRY_ROWS] = {0};
     size_t firsts[MAX_ENTRY_ROWS] = {0};
     for (int row = 0; row < rows && spec.row + row < layout->rows; row++) {
-        firsts[row] =
-            (size_t)((spec.group * layout->rows + spec.row + row) / packer->phases) * each;
-        sources[row] = packer->sources + (spec.row + row) % packer->phases * packer->slots * lanes;
+        firsts[row] = (size_t)((spec.group * layout->rows + spec.row + row) / phases) * each;
+        sources[row] = map.sources + (spec.row + row) % phases * map.slots * lanes;
     }
     int shift = layout->digit_shift;
     bool every_slot = packer->kernel->fill_panel;
-    int32_t span = layout->slab_bundles * packer->bundle_slots;
-    for (int32_t slot = spec.slab * span; slot < MIN((spec.slab + 1) * span, packer->slots);
-         slot++) {
+    int32_t span = layout->slab_bundles * bundle_slots(layout);
+    for (int32_t slot = spec.slab * span; slot < MIN((spec.slab + 1) * span, map.slots); slot++) {
         struct entry entry;
         int32_t any = 0;
         UNROLLED for (int row = 0; row < rows; row++)
@@ -180,13 +112,14 @@ ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec,
             }
         }
         while (any)
-            any = put_entry(packer, &entry, packer->positions[slot], shape);
+            any = put_entry(packer, &entry, map.positions[slot], shape);
     }
     /* The stream that starts a tile needs a chunk to start it with. */
     if (spec.slab == 0 && packer->chunker.entries.size == 0)
         put_entry(packer, &(struct entry){0}, 0, shape);
-    if (every_slot &&
-        packer->chunker.entries.size / sizeof(uint32_t) / ENTRY_WORDS(rows, lanes, shape.width) % 2)
+    /* A kernel with a panel takes entries in pairs. */
+    size_t entry_bytes = ENTRY_WORDS(rows, lanes, shape.width) * sizeof(uint32_t);
+    if (every_slot && packer->chunker.entries.size / entry_bytes % 2)
         put_entry(packer, &(struct entry){0}, 0, shape);
 }
 
@@ -217,7 +150,7 @@ static void put_stream(struct packer *packer, struct stream_spec spec)
     const struct conv_layout *layout = &packer->conv->layout;
     for (int row = 0; row < shape.rows && spec.row + row < layout->rows; row++)
         packer->conv->corrections[spec.group * layout->rows + spec.row + row] +=
-            packer->added[row] << (spec.high_digit ? packer->conv->layout.digit_shift : 0);
+            packer->added[row] << (spec.high_digit ? layout->digit_shift : 0);
 }
 
 static const uint32_t *pack_batch(struct packer *packer, struct pool *pool, int32_t group,
@@ -226,7 +159,7 @@ static const uint32_t *pack_batch(struct packer *packer, struct pool *pool, int3
     const struct conv_layout *layout = &packer->conv->layout;
     int32_t end = MIN(first + layout->batch_rows, layout->rows);
     packer->chunker.streams.size = 0;
-    for (int high = packer->conv->layout.digit_shift > 0; high >= 0; high--)
+    for (int high = layout->digit_shift > 0; high >= 0; high--)
         for (int32_t slab = 0; slab < layout->slabs; slab++)
             for (int32_t row = first; row < end; row += packer->kernel->rows)
                 put_stream(packer, (struct stream_spec){group, row, slab, high});
@@ -235,36 +168,16 @@ static const uint32_t *pack_batch(struct packer *packer, struct pool *pool, int3
     return pool_copy(pool, packer->chunker.streams.data, packer->chunker.streams.size, err);
 }
 
-static const int32_t *mark_outputs(const struct kernel_request *request,
-                                   const struct conv_layout *layout, struct band band,
-                                   struct error *err)
-{
-    struct shape out = convolution_shape(request->net, request->layer);
-    int32_t down = layout->y.upsampling, across = layout->x.upsampling;
-    int32_t count = (int32_t)ROUND_UP(band_pixels(layout, band.rows), BLOCK);
-    int32_t *valid = POOL_NEW(request->pool, int32_t, (uint64_t)count * output_phases(layout), err);
-    int32_t *at = valid;
-    for (int32_t phase = 0; valid && phase < output_phases(layout); phase++) {
-        for (int32_t i = 0; i < count; i++) {
-            int32_t pixel = i - i % BLOCK + request->micro->order[i % BLOCK];
-            int32_t y = pixel / layout->pitch, x = pixel % layout->pitch;
-            *at++ = -(y < band.rows && (band.first + y) * down + phase / across < out.h &&
-                      x * across + phase % across < out.w);
-        }
-    }
-    return valid;
-}
-
 static bool pack_batches(struct packer *packer, struct pool *pool, struct error *err)
 {
     struct packed_conv *conv = packer->conv;
     const struct conv_layout *layout = &conv->layout;
-    int32_t batches = layout->batches;
-    conv->batches = POOL_NEW(pool, const uint32_t *, layout->groups *batches, err);
+    int32_t batches = layout->batches, count = layout->groups * batches;
+    conv->batches = POOL_NEW(pool, const uint32_t *, count, err);
     conv->corrections = POOL_NEW(pool, uint32_t, layout->groups * layout->rows, err);
     if (!conv->batches || !conv->corrections)
         return false;
-    for (int32_t i = 0; i < layout->groups * batches; i++) {
+    for (int32_t i = 0; i < count; i++) {
         conv->batches[i] =
             pack_batch(packer, pool, i / batches, i % batches * layout->batch_rows, err);
         if (!conv->batches[i])
@@ -282,14 +195,9 @@ bool conv_pack(const struct kernel_request *request, struct packed_conv *conv, s
                          (request->micro->signed_pixels ? 128 : 0);
 
     struct pool maps = {.limit = request->pool->limit};
-    bool ok = map_slots(&packer, &maps, err) && pack_batches(&packer, request->pool, err);
+    bool ok = slot_map_create(&maps, request, layout, &packer.map, err) &&
+              pack_batches(&packer, request->pool, err);
     pool_free(&maps);
     chunker_free(&packer.chunker);
-    if (ok && layout->x.unfolded)
-        ok = (conv->gather_table = gather_table_create(request, layout, err));
-    if (!ok || !request->measures)
-        return ok;
-    conv->valid[0] = mark_outputs(request, layout, band_at(layout, 0, 0), err);
-    conv->valid[1] = mark_outputs(request, layout, band_at(layout, 0, layout->bands - 1), err);
-    return conv->valid[0] && conv->valid[1];
+    return ok;
 }

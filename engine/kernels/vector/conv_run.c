@@ -6,7 +6,7 @@ enum pass { PASS_WHOLE, PASS_MEASURE, PASS_NARROW };
 
 enum { PREFETCH_BYTES = 3072 };
 
-struct conv_run {
+struct run_state {
     const struct layer_call *call;
     const struct packed_conv *conv;
     const struct microkernels *micro;
@@ -31,13 +31,13 @@ struct tile {
     size_t apart; /* from one row's accumulators to the next's */
 };
 
-static const int32_t *valid_for(const struct conv_run *run, int32_t row)
+static const int32_t *valid_for(const struct run_state *run, int32_t row)
 {
     int32_t phases = output_phases(&run->conv->layout);
     return phases == 1 ? run->valid : run->valid + (size_t)(row % phases) * run->pixels;
 }
 
-ALWAYS_INLINE void finish_rows(struct conv_run *run, const struct tile *tile, int32_t first,
+ALWAYS_INLINE void finish_rows(struct run_state *run, const struct tile *tile, int32_t first,
                                int32_t count, const int32_t *accumulators)
 {
     size_t length = tile->blocks * BLOCK, pixels = MIN(length, run->pixels - tile->first);
@@ -51,8 +51,7 @@ ALWAYS_INLINE void finish_rows(struct conv_run *run, const struct tile *tile, in
         return;
     }
     for (int32_t i = 0; i < count; i++, accumulators += length) {
-        /* Kept accumulators outgrow the caches. Fetched ahead, they arrive while others are
-         * computed. */
+        /* Kept accumulators outgrow the caches, so they are fetched ahead. */
         for (size_t k = 0; run->pass != PASS_WHOLE && k < length; k += BLOCK)
             __builtin_prefetch((const void *)((uintptr_t)(accumulators + k) + PREFETCH_BYTES));
         if (run->pass == PASS_MEASURE)
@@ -65,7 +64,7 @@ ALWAYS_INLINE void finish_rows(struct conv_run *run, const struct tile *tile, in
 }
 
 /* Runs one digit's streams. A row is finished as soon as it is complete, while it is still near. */
-ALWAYS_INLINE const uint32_t *accumulate_digit(struct conv_run *run, const struct tile *tile,
+ALWAYS_INLINE const uint32_t *accumulate_digit(struct run_state *run, const struct tile *tile,
                                                const uint32_t *stream, const int32_t *starts,
                                                bool finish)
 {
@@ -93,7 +92,7 @@ ALWAYS_INLINE const uint32_t *accumulate_digit(struct conv_run *run, const struc
     return stream;
 }
 
-static void accumulate_two_digits(struct conv_run *run, const struct tile *tile)
+static void accumulate_two_digits(struct run_state *run, const struct tile *tile)
 {
     static const int32_t zeros[MAX_BATCH_ROWS];
     const uint32_t *low_digits = accumulate_digit(run, tile, run->streams, zeros, false);
@@ -108,7 +107,7 @@ static void accumulate_two_digits(struct conv_run *run, const struct tile *tile)
     accumulate_digit(run, tile, low_digits, NULL, true);
 }
 
-static void run_tile(struct conv_run *run, size_t first, size_t blocks)
+static void run_tile(struct run_state *run, size_t first, size_t blocks)
 {
     const struct packed_conv *conv = run->conv;
     struct tile tile = {first, blocks, run->stored, blocks * BLOCK};
@@ -146,7 +145,7 @@ static void load_starts(const struct layer_call *call, const struct packed_conv 
         starts[row] = (int32_t)((uint32_t)starts[row] - conv->corrections[row]);
 }
 
-static void run_batch(struct conv_run *run, struct band band, int32_t first_row)
+static void run_batch(struct run_state *run, struct band band, int32_t first_row)
 {
     const struct layer_call *call = run->call;
     const struct conv_layout *layout = &run->conv->layout;
@@ -171,7 +170,7 @@ static void run_batch(struct conv_run *run, struct band band, int32_t first_row)
         conv_emit(call, layout, band, first_row, run->rows);
 }
 
-static void run_band(struct conv_run *run, int32_t group, int32_t index)
+static void run_band(struct run_state *run, int32_t group, int32_t index)
 {
     const struct conv_layout *layout = &run->conv->layout;
     struct band band = band_at(layout, group, index);
@@ -191,7 +190,7 @@ static void run_band(struct conv_run *run, int32_t group, int32_t index)
     }
 }
 
-static void run_pass(struct conv_run *run, enum pass pass)
+static void run_pass(struct run_state *run, enum pass pass)
 {
     const struct conv_layout *layout = &run->conv->layout;
     run->pass = pass;
@@ -206,31 +205,17 @@ static void run_pass(struct conv_run *run, enum pass pass)
                      backwards ? layout->bands - 1 - band : band);
 }
 
-static void run_convolution(struct layer_call *call)
+void conv_run(struct layer_call *call)
 {
     const struct packed_conv *conv = call->kernel->packed;
-    struct conv_run run = {call, conv, call->kernel->micro, .seen = EMPTY_RANGE,
-                           .bytes_apart = conv->layout.direct
-                                              ? shape_area(call_output(call, 0)->shape)
-                                              : conv->layout.band_bytes};
+    struct run_state run = {call, conv, call->kernel->micro, .seen = EMPTY_RANGE,
+                            .bytes_apart = conv->layout.direct
+                                               ? shape_area(call_output(call, 0)->shape)
+                                               : conv->layout.band_bytes};
     load_starts(call, conv);
     if (call->measure) {
         run_pass(&run, PASS_MEASURE);
         call_set_range(call, run.seen);
     }
     run_pass(&run, call->measure ? PASS_NARROW : PASS_WHOLE);
-}
-
-bool vector_convolution(const struct kernel_request *request, struct kernel *kernel,
-                        struct error *err)
-{
-    struct conv_layout layout;
-    if (!conv_lay_out(request, &layout))
-        return true;
-    struct packed_conv *conv = POOL_NEW(request->pool, struct packed_conv, 1, err);
-    if (!conv)
-        return false;
-    conv->layout = layout;
-    *kernel = (struct kernel){run_convolution, layout.scratch_bytes, request->micro, conv};
-    return conv_pack(request, conv, err);
 }

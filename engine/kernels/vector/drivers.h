@@ -1,4 +1,7 @@
-/* The vector kernels: drivers shared by every instruction set, over its microkernels. */
+/*
+ * The vector kernels: drivers shared by every instruction set, over its microkernels. On x86 all of
+ * this folder is compiled for AVX2, so the only way in is through a set that isa_available gave.
+ */
 #pragma once
 
 #include "engine/kernels/isa.h"

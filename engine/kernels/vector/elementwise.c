@@ -4,7 +4,7 @@
 
 enum { STRETCH = 512 }; /* pixels; its accumulators stay in the nearest cache */
 
-enum { WORTH_A_TRIAL = 4096 }; /* pixels */
+enum { WORTH_A_TRIAL = 4096 }; /* pixels; changes_nothing costs as much as 256 */
 
 /* A run of outputs that one formula covers: a channel, a Concat's input, or a whole EltWise. */
 struct span {

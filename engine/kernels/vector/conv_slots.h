@@ -1,0 +1,15 @@
+/* Which of an output channel's weights belongs in which slot. */
+#pragma once
+
+#include "engine/kernels/vector/conv.h"
+
+enum { NO_WEIGHT = -1 };
+
+struct slot_map {
+    int32_t slots;       /* of a group's bundles */
+    int32_t *sources;    /* by output phase, slot and lane: the weight's index, or NO_WEIGHT */
+    uint16_t *positions; /* by slot, within its slab */
+};
+
+bool slot_map_create(struct pool *pool, const struct kernel_request *request,
+                     const struct conv_layout *layout, struct slot_map *map, struct error *err);

@@ -114,41 +114,87 @@ static void check_on_every_kernel(struct builder *builder, int seed)
     pool_free(builder->pool);
 }
 
+struct conv_case {
+    struct shape in;
+    struct conv_spec spec;
+    struct weight_style style; /* if not the builder's */
+    struct shape out;          /* likewise; validation allows more than one */
+};
+
+static void check_convolution(const struct conv_case *layer, enum dtype dtype, int seed)
+{
+    struct pool pool = {0};
+    struct error err;
+    struct builder builder;
+    builder_start(&builder, &pool, (uint64_t)seed, &err);
+    if (layer->style.width)
+        builder.style = layer->style;
+    int output = build_convolution(&builder, build_input(&builder, layer->in, dtype), layer->spec);
+    if (layer->out.c)
+        builder.net->tensors[output].shape = layer->out;
+    check_on_every_kernel(&builder, seed);
+}
+
+static void check_convolutions(const struct conv_case *cases, int count)
+{
+    if (!test_isa(1))
+        skip();
+    for (int i = 0; i < count; i++)
+        check_convolution(&cases[i], i % 2 ? DTYPE_S8 : DTYPE_U8, i);
+}
+
 /* Random networks are small. These need several bands, slabs and batches. */
 static void layers_larger_than_the_caches(void **state)
 {
     (void)state;
     const struct window plain = window_of(3, 1, 1);
-    const struct {
-        struct shape in;
-        struct conv_spec spec;
-        int weight_width;
-    } cases[] = {
-        {{3, 75, 301}, {5, 1, window_of(5, 2, 1), ACT_RELU, POOLING_MAX}, 1},
-        {{2, 37, 333}, {3, 1, plain, ACT_NONE, POOLING_AVERAGE}, 1},
-        {{2, 41, 257}, {2, 2, window_of(4, 2, 1), ACT_NONE, .transposed = true}, 1},
-        {{2, 41, 257}, {3, 1, window_of(3, 2, 1), ACT_NONE, .transposed = true}, 1},
-        {{300, 5, 6}, {7, 1, window_of(3, 2, 1), ACT_NONE}, 1},
-        {{301, 9, 23}, {3, 1, plain, ACT_RELU}, 1},
-        {{150, 9, 23}, {5, 1, plain, ACT_NONE}, 2},
-        {{8, 7, 7}, {262, 2, plain, ACT_RELU6}, 1},
-        {{9, 67, 131}, {3, 1, window_of(1, 1, 1), ACT_RELU}, 1},
-        {{24, 21, 700}, {1, 1, window_of(3, 1, 4), ACT_NONE}, 1},
-        {{1, 3, 40000}, {1, 1, plain, ACT_NONE}, 1},
+    const struct conv_case cases[] = {
+        {{3, 75, 301}, {5, 1, window_of(5, 2, 1), ACT_RELU, POOLING_MAX}},
+        {{2, 37, 333}, {3, 1, plain, ACT_NONE, POOLING_AVERAGE}},
+        {{2, 41, 257}, {2, 2, window_of(4, 2, 1), ACT_NONE, .transposed = true}},
+        {{2, 41, 257}, {3, 1, window_of(3, 2, 1), ACT_NONE, .transposed = true}},
+        {{300, 5, 6}, {7, 1, window_of(3, 2, 1), ACT_NONE}},
+        {{301, 9, 23}, {3, 1, plain, ACT_RELU}},
+        {{150, 9, 23}, {5, 1, plain, ACT_NONE}, {2, 900, 2000, 50}},
+        {{8, 7, 7}, {262, 2, plain, ACT_RELU6}},
+        {{9, 67, 131}, {3, 1, window_of(1, 1, 1), ACT_RELU}},
+        {{24, 21, 700}, {1, 1, window_of(3, 1, 4), ACT_NONE}},
+        {{1, 3, 40000}, {1, 1, plain, ACT_NONE}},
     };
-    if (!test_isa(1))
-        skip();
-    for (int i = 0; i < (int)COUNT_OF(cases); i++) {
-        struct pool pool = {0};
-        struct error err;
-        struct builder builder;
-        builder_start(&builder, &pool, (uint64_t)i, &err);
-        if (cases[i].weight_width == 2)
-            builder.style = (struct weight_style){2, 900, 2000, 50};
-        int input = build_input(&builder, cases[i].in, i % 2 ? DTYPE_S8 : DTYPE_U8);
-        build_convolution(&builder, input, cases[i].spec);
-        check_on_every_kernel(&builder, i);
-    }
+    check_convolutions(cases, COUNT_OF(cases));
+}
+
+/* The first has more slots than a panel holds, the second more entries than a chunk can count. */
+static void very_large_windows(void **state)
+{
+    (void)state;
+    const struct conv_case cases[] = {
+        {{2, 14, 20}, {4, 1, window_of(13, 1, 1)}},
+        /* Pooled, so that it is no inner product. */
+        {{4, 256, 256}, {1, 1, {256, 256, 1, 1, 1, 1}, .pooling = POOLING_MAX}, {1, 1, -2}},
+    };
+    check_convolutions(cases, COUNT_OF(cases));
+}
+
+/*
+ * Sums are also computed just past the output's edges, and must not count for its range. With equal
+ * weights on a bright frame they would be the least, as they have the fewest terms.
+ */
+static void sums_past_the_edges(void **state)
+{
+    (void)state;
+    enum { BRIGHT_SEED = 2 };
+    const struct weight_style equal = {1, 1, -50};
+    const struct conv_spec doubling = {1, 1, window_of(5, 2, 1), .transposed = true};
+    const struct conv_case cases[] = {
+        {{8, 5, 7}, doubling, equal},
+        {{8, 41, 103}, doubling, equal},
+        {{8, 5, 7}, doubling, equal, {1, 10, 14}},
+        {{8, 5, 7}, {1, 1, window_of(7, 3, 1), .transposed = true}, equal, {1, 14, 20}},
+        {{8, 41, 103}, {1, 1, window_of(3, 1, 1)}, equal},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        check_convolution(&cases[i], DTYPE_U8, BRIGHT_SEED);
 }
 
 /* The dense AVX2 kernel adds a pixel to a weight, in 16 bits. */
@@ -196,34 +242,39 @@ static void maximum_pooling_of_any_window(void **state)
 static void convolutions_with_one_window(void **state)
 {
     (void)state;
+    const struct shape in = {14, 2, 3};
     const struct window whole = {3, 2, 1, 1, 1, 1};
-    const struct {
-        struct conv_spec spec;
-        struct shape out; /* if not the usual one */
-    } cases[] = {
-        {{10, 1, whole, ACT_RELU}},
-        {{10, 1, whole, .without_bias = true}},
-        {{10, 1, {3, 2, 3, 2, 1, 1, .centred = true}, ACT_RELU6}},
-        {{10, 2, whole}},
-        {{10, 1, whole, .pooling = POOLING_AVERAGE}},
-        {{10, 1, {2, 2, 2, 1, 1, 1}}},
-        {{10, 1, {3, 2, 3, 1, 1, 1, .pw = 1}}},
-        {{10, 1, {3, 2, 1, 1, 1, 1, .centred = true}}, {10, 2, 3}},
-        {{10, 1, {3, 2, 3, 2, 1, 2, .centred = true}}, {10, 1, 1}},
+    const struct conv_case cases[] = {
+        {in, {10, 1, whole, ACT_RELU}},
+        {in, {10, 1, whole, .without_bias = true}, {2, 900, 2000}},
+        {in, {10, 1, {3, 2, 3, 2, 1, 1, .centred = true}, ACT_RELU6}},
+        {in, {10, 2, whole}},
+        {in, {10, 1, whole, .pooling = POOLING_AVERAGE}},
+        {in, {10, 1, {2, 2, 2, 1, 1, 1}}},
+        {in, {10, 1, {3, 2, 3, 1, 1, 1, .pw = 1}}},
+        {in, {10, 1, {3, 2, 1, 1, 1, 1, .centred = true}}, .out = {10, 2, 3}},
+        {in, {10, 1, {3, 2, 3, 2, 1, 2, .centred = true}}, .out = {10, 1, 1}},
     };
-    for (int i = 0; i < (int)COUNT_OF(cases); i++) {
-        struct pool pool = {0};
-        struct error err;
-        struct builder builder;
-        builder_start(&builder, &pool, (uint64_t)i, &err);
-        if (i == 1)
-            builder.style = (struct weight_style){2, 900, 2000};
-        int input = build_input(&builder, (struct shape){14, 2, 3}, i % 2 ? DTYPE_S8 : DTYPE_U8);
-        int output = build_convolution(&builder, input, cases[i].spec);
-        if (cases[i].out.c)
-            builder.net->tensors[output].shape = cases[i].out;
-        check_on_every_kernel(&builder, 0);
-    }
+    check_convolutions(cases, COUNT_OF(cases));
+}
+
+/* Negative elements become 0. The Concat passes all others on as they are, yet it is no copy. */
+static void signed_inputs_to_unsigned_outputs(void **state)
+{
+    (void)state;
+    struct pool pool = {0};
+    struct error err;
+    struct builder builder;
+    builder_start(&builder, &pool, 0, &err);
+    const struct shape shape = {1, 65, 65};
+    int inputs[2] = {build_input(&builder, shape, DTYPE_S8)};
+    inputs[1] = build_input(&builder, shape, DTYPE_U8);
+    int first = build_concat(&builder, inputs, 2, false);
+    build_pooling(&builder, inputs[0], POOLING_MAX, window_of(2, 2, 1));
+    int last = build_pooling(&builder, inputs[0], POOLING_AVERAGE, window_of(2, 2, 1));
+    for (int i = first; i <= last; i++)
+        builder.net->tensors[i].dtype = DTYPE_U8;
+    check_on_every_kernel(&builder, 0);
 }
 
 /* Each of its channels would be 64 rows, which is more in all than 32 bits can count. */
@@ -256,9 +307,12 @@ int main(void)
         cmocka_unit_test(ordinary_networks),
         cmocka_unit_test(odd_geometry_and_extreme_weights),
         cmocka_unit_test(layers_larger_than_the_caches),
+        cmocka_unit_test(very_large_windows),
+        cmocka_unit_test(sums_past_the_edges),
         cmocka_unit_test(weights_at_the_ends_of_16_bits),
         cmocka_unit_test(maximum_pooling_of_any_window),
         cmocka_unit_test(convolutions_with_one_window),
+        cmocka_unit_test(signed_inputs_to_unsigned_outputs),
         cmocka_unit_test(deconvolution_with_fewer_outputs_than_phases),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -47,12 +47,13 @@ static struct conv_axis complete_axis(struct conv_axis axis, int32_t pad, bool t
 /* One row's padding on the right can be the next row's on the left. */
 static int32_t least_pitch(const struct conv_axis *x)
 {
-    int32_t columns = x->out + x->halo, pitch = x->out;
+    int32_t columns = x->out + x->halo, padding = 0;
     for (int32_t phase = 0; phase < x->phases; phase++) {
         struct inside inside = axis_inside(x, phase, 0, columns);
-        pitch = MAX(pitch, MAX(inside.end, columns - inside.first));
+        int32_t needed = MAX(inside.end, columns - inside.first);
+        padding = MAX(padding, needed - x->out);
     }
-    return pitch;
+    return x->out + padding;
 }
 
 static void choose_band(struct conv_layout *layout, int lanes, bool pooled)

@@ -270,13 +270,14 @@ def test_a_stranger_holds_a_connection_and_no_more(start_daemon, tokens):
     assert mapped() - before < count * 22 * 1024
 
     deaf = [web.socket(b"GET /dashboard/picture.js HTTP/1.1\r\n\r\n" * 1000) for _ in range(20)]
-    ports = {bare.getsockname()[1] for bare in deaf}
+    ends = {(web.connection.port, bare.getsockname()[1]) for bare in deaf}
 
     def unsent():
         """What the kernel holds for each deaf client, once their windows are full."""
         rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
-        sizes = [int(row[4][:8], 16) for row in rows if int(row[2][-4:], 16) in ports]
-        return len(sizes) == len(deaf) and all(sizes) and sizes
+        queues = {(int(row[1][-4:], 16), int(row[2][-4:], 16)): row[4][:8] for row in rows}
+        sizes = [int(queues.get(pair, "0"), 16) for pair in ends]
+        return all(sizes) and sizes
 
     wait_until(unsent)
     for _ in range(2000):  # each turn of the loop lets the library send once more

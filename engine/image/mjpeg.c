@@ -49,7 +49,8 @@ static bool pass_video(struct mjpeg_splitter *splitter, struct bytes stream, siz
 /* Its first box is small, and is named ftyp. */
 static bool opens_video(const uint8_t *at, size_t left)
 {
-    return left >= BOX_HEAD && load_be32(at) < 256 && memcmp(at + 4, "ftyp", 4) == 0;
+    return left >= BOX_HEAD && load_be32(at) >= BOX_HEAD && load_be32(at) < 256 &&
+           memcmp(at + 4, "ftyp", 4) == 0;
 }
 
 /* Segments are stepped over by their lengths, as a thumbnail inside has an end of its own. */

@@ -129,6 +129,13 @@ static void what_is_attached_to_a_photo_is_no_frame(void **state)
                 (size_t[]){66, 12, 39, 20, 0});
 }
 
+static void a_box_smaller_than_its_head_opens_no_video(void **state)
+{
+    (void)state;
+    static const char stream[] = JPEG("") "\0\0\0\7ftyp and more" JPEG("");
+    check_split((struct bytes){(const uint8_t *)stream, sizeof stream - 1}, (size_t[]){4, 4, 0});
+}
+
 static void boxes_land_on_the_part_that_the_network_saw(void **state)
 {
     (void)state;
@@ -155,6 +162,7 @@ int main(void)
         cmocka_unit_test(odd_frames_round_their_chroma_up),
         cmocka_unit_test(a_stream_splits_wherever_its_reads_end),
         cmocka_unit_test(what_is_attached_to_a_photo_is_no_frame),
+        cmocka_unit_test(a_box_smaller_than_its_head_opens_no_video),
         cmocka_unit_test(boxes_land_on_the_part_that_the_network_saw),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);

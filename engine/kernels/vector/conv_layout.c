@@ -6,6 +6,7 @@ enum {
     STAGED_BYTES = 224 << 10,  /* of a second-level cache of 512 KB or more */
     GATHERED_BYTES = 14 << 10, /* of a unit; its table is larger still */
     BAND_PIXELS = 4096,
+    MAX_MAPPED_LANES = 1 << 24, /* conv_slots.c takes four bytes for each */
 };
 
 /* This runs for every channel of a depthwise layer, where a division would show. */
@@ -164,5 +165,6 @@ bool conv_lay_out_planes(const struct kernel_request *request, struct conv_layou
         if (gains_by_unfolding(layout, &open, micro->lanes))
             *layout = open;
     }
-    return true;
+    int64_t slots = (int64_t)layout->bundles * bundle_slots(layout) * output_phases(layout);
+    return slots * micro->lanes <= MAX_MAPPED_LANES;
 }

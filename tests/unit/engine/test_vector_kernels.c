@@ -277,28 +277,36 @@ static void signed_inputs_to_unsigned_outputs(void **state)
     check_on_every_kernel(&builder, 0);
 }
 
-/* Each of its channels would be 64 rows, which is more in all than 32 bits can count. */
-static void deconvolution_with_fewer_outputs_than_phases(void **state)
+/* Only planned, and with weights that are all zero, as a run would take too long. */
+static void plan_deconvolution(struct shape in, int32_t outputs, struct window window)
 {
-    (void)state;
-    enum { CHANNELS = 1 << 26 };
     struct pool pool = {0};
     struct error err;
     struct builder builder;
     builder_start(&builder, &pool, 0, &err);
-    int input = build_input(&builder, (struct shape){1, 1, 1}, DTYPE_U8);
+    int input = build_input(&builder, (struct shape){1, in.h, in.w}, DTYPE_U8);
     int output = build_convolution(
         &builder, input,
-        (struct conv_spec){1, 1, window_of(1, 8, 1), .transposed = true, .without_bias = true});
+        (struct conv_spec){1, 1, window, .transposed = true, .without_bias = true});
     struct net *net = builder_finish(&builder);
     assert_ok(net, &err);
-    net->tensors[output].shape.c = CHANNELS;
-    net->layers[1].weights = (struct params){pool_alloc(&pool, CHANNELS, 1, &err), CHANNELS, 1, 1};
+    net->tensors[input].shape.c = in.c;
+    net->tensors[output].shape.c = outputs;
+    size_t count = net->layers[1].weights.count * (size_t)in.c * (size_t)outputs;
+    net->layers[1].weights = (struct params){pool_alloc(&pool, count, 1, &err), count, 1, 1};
     assert_ok(net->layers[1].weights.data && net_validate(net, &err), &err);
     pool.limit = pool.size + (1 << 20);
     for (int i = 0; test_isa(i); i++)
         assert_ok(plan_create(&pool, net, (struct plan_options){.isa = test_isa(i)}, &err), &err);
     pool_free(&pool);
+}
+
+/* With 64 phases, the first would have 2^32 rows and the second a gigabyte's map of slots. */
+static void deconvolutions_with_very_many_channels(void **state)
+{
+    (void)state;
+    plan_deconvolution((struct shape){1, 1, 1}, 1 << 26, window_of(1, 8, 1));
+    plan_deconvolution((struct shape){1 << 20, 2, 2}, 1, (struct window){2, 2, 8, 8, 1, 1, 1, 1});
 }
 
 int main(void)
@@ -313,7 +321,7 @@ int main(void)
         cmocka_unit_test(maximum_pooling_of_any_window),
         cmocka_unit_test(convolutions_with_one_window),
         cmocka_unit_test(signed_inputs_to_unsigned_outputs),
-        cmocka_unit_test(deconvolution_with_fewer_outputs_than_phases),
+        cmocka_unit_test(deconvolutions_with_very_many_channels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

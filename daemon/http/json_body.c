@@ -4,7 +4,7 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "engine/package/json_text.h"
+#include "base/json/text.h"
 #include "engine/package/meta_keys.h"
 #include "proto/json/json.h"
 

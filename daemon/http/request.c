@@ -6,7 +6,7 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "engine/package/json_text.h"
+#include "base/json/text.h"
 
 enum {
     ALWAYS_GRANTED = 1 << 15, /* so that an admin can act on a daemon whose memory is full */

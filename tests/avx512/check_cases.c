@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "engine/model/net_file.h"
 #include "tests/avx512/cases.h"
+#include "tests/support/test_isas.h"
 
 static bool get(struct pool *pool, struct bytes *field, struct error *err)
 {
@@ -28,10 +29,10 @@ static bool holds(struct bytes field, const void *data, size_t size)
 }
 
 static bool check_run(struct pool *pool, const struct net *net, const uint8_t *frame,
-                      enum range_mode range, struct error *err)
+                      enum range_mode range, const struct isa *isa, struct error *err)
 {
     struct runner *runner =
-        runner_create(pool, net, (struct runner_options){range, isa_best(), true}, err);
+        runner_create(pool, net, (struct runner_options){range, isa, true}, err);
     if (!runner)
         return false;
     /* A run must not rely on what the arena held. */
@@ -52,15 +53,18 @@ static bool check_run(struct pool *pool, const struct net *net, const uint8_t *f
     return true;
 }
 
-static bool check_case(struct pool *pool, struct error *err)
+/* One run has the tile kernels that the engine chooses; in the other they take turns. */
+static bool check_case(struct pool *pool, int turn, struct error *err)
 {
     struct net_files files;
     struct bytes frame;
     if (!get(pool, &files.net, err) || !get(pool, &files.param, err) || !get(pool, &frame, err))
         return false;
     const struct net *net = net_read(pool, files, err);
-    return net && check_run(pool, net, frame.data, RANGE_STORED, err) &&
-           check_run(pool, net, frame.data, RANGE_FRAME, err);
+    struct biased_isa room;
+    const struct isa *biased = isa_preferring(isa_best(), turn, &room);
+    return net && check_run(pool, net, frame.data, RANGE_STORED, isa_best(), err) &&
+           check_run(pool, net, frame.data, RANGE_FRAME, biased, err);
 }
 
 int main(void)
@@ -73,7 +77,7 @@ int main(void)
         struct pool pool = {0};
         struct error err;
         struct bytes name = bytes_of_text("the next name");
-        bool ok = get(&pool, &name, &err) && (name.size == 0 || check_case(&pool, &err));
+        bool ok = get(&pool, &name, &err) && (name.size == 0 || check_case(&pool, count, &err));
         if (!ok)
             fprintf(stderr, "check-cases: %.*s: %s\n", (int)name.size, (const char *)name.data,
                     err.message);

@@ -110,14 +110,20 @@ static void add(struct seeds *seeds, int kind, int fit, struct bytes first, stru
 
 static void add_jpegs(struct seeds *seeds, struct bytes jpeg)
 {
-    /* The start of a picture and its EXIF data, in each byte order. The orientation goes at the ?.
-     */
+    /* A picture's start and its EXIF data, in each byte order. The orientation goes at the ?. */
     static const char turned[][39] = {
         "\xff\xd8\xff\xe1\0\x22"
         "Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0?",
         "\xff\xd8\xff\xe1\0\x22"
         "Exif\0\0II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0?",
     };
+    /* A photo that lists its attachments in MPF and in XMP, one of them, and a video. */
+    static const char photo[] =
+        "\xff\xd8\xff\xe2\0\x3cMPF\0II*\0\x08\0\0\0\1\0\2\xb0\7\0\x20\0\0\0\x16\0\0\0"
+        "................\0\0\0\0\4\0\0\0........"
+        "\xff\xe1\0\x11Item:Length=\"9\"\xff\xd9\xff\xd8\xff\xd9"
+        "\0\0\0\10ftyp\0\0\0\1mdat\0\0\0\0\0\0\0\x10";
+    add(seeds, KIND_MJPEG, 0, (struct bytes){(const uint8_t *)photo, sizeof photo - 1}, jpeg);
     add(seeds, KIND_MJPEG, 0, jpeg, jpeg);
     take_bytes(&jpeg, 2);
     for (int orientation = 1; orientation <= 8; orientation++) {

@@ -1,7 +1,6 @@
 /* Every vector kernel against the reference, byte for byte, on seeded random networks. */
 #include <string.h>
 
-#include "engine/kernels/micro/micro.h"
 #include "engine/run/runner.h"
 #include "engine/sample/builder.h"
 #include "tests/support/random_net.h"
@@ -53,28 +52,16 @@ static uint8_t *frame_for(struct pool *pool, const struct net *net, int seed)
     return frame;
 }
 
-/* The instruction set, but taking one tile kernel wherever that can run the layer. */
-static const struct isa *preferring(struct pool *pool, const struct isa *isa, int kernel)
-{
-    struct error err;
-    struct microkernels *micro = pool_copy(pool, isa->micro, sizeof *micro, &err);
-    struct isa *copy = pool_copy(pool, isa, sizeof *isa, &err);
-    assert_ok(micro && copy, &err);
-    for (int i = 0; i < MAX_TILE_KERNELS; i++)
-        micro->tile_kernels[i].stream_cycles.per_block = i == kernel ? 0 : 1e9F;
-    copy->micro = micro;
-    return copy;
-}
-
-/* The tile kernels take turns, as the cost model would leave some nearly untried. */
+/* The tile kernels take turns. */
 static void check_net(struct pool *pool, const struct net *net, int seed, int turn)
 {
     const uint8_t *frame = frame_for(pool, net, seed);
     for (enum range_mode range = RANGE_STORED; range <= RANGE_FRAME; range++) {
         const struct runner *expected = run_once(pool, net, frame, range, &isa_reference);
-        int kernel = (turn + (int)range) % MAX_TILE_KERNELS;
+
         for (int i = 1; test_isa(i); i++) {
-            const struct isa *isa = preferring(pool, test_isa(i), kernel);
+            struct biased_isa room;
+            const struct isa *isa = isa_preferring(test_isa(i), turn + (int)range, &room);
             compare_runs(expected, run_once(pool, net, frame, range, isa), isa->name, seed);
         }
     }

@@ -237,6 +237,8 @@ def crowd(folder, _models, options):
             for kind, call in calls.items():
                 alone[kind] += measure(*call)
             with crowded(daemon, client, web, options.connections):
+                # On a busy processor the scheduler first takes back what the connecting cost.
+                measure(*calls["16x16 by RPC"])
                 for kind, call in calls.items():
                     beside[kind] += measure(*call)
     for kind in calls:

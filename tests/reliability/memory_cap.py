@@ -205,9 +205,9 @@ class Siege:
             self.report_http(f"{2 * count} frames at once", reply, "--max-queue", start)
         self.admin.call("model.unload", name="slow")
 
-    def load_until_refused(self, what, words, model, padding=0, **arguments):
-        for number in range(1000):
-            meta = {"name": str(number) + " " * padding}
+    def load_until_refused(self, what, words, model, **arguments):
+        for number in range(10_000):
+            meta = {"name": str(number)}
             name = f"extra{number}" if arguments.get("activate", True) else "extra"
             files = {"name": name, "net": model.net, "param": model.param, "meta": meta}
             error, _ = attempt(self.admin, "model.load", **files, **arguments)
@@ -227,7 +227,7 @@ class Siege:
             ("one model more than fits", "--max-memory", self.model("segmenter", 320)),
         ]:
             self.load_until_refused(what, words, model)
-        self.load_until_refused("one version more", "--max-store", self.small, MB, activate=False)
+        self.load_until_refused("one version more", "--max-store", self.small, activate=False)
 
     def wait_for_connections(self, count):
         wait_until(lambda: self.admin.call("info")["connections"] == count)

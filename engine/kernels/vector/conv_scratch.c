@@ -1,5 +1,4 @@
-/* How a convolution's band is cut to fit the nearest cache, and where its parts lie in the scratch.
- */
+/* How a convolution's band is cut to fit the nearest cache, and its places in the scratch. */
 #include "engine/kernels/vector/conv.h"
 
 enum {
@@ -55,6 +54,15 @@ static void choose_batches(struct conv_layout *layout)
     layout->batches = DIVIDE_UP(layout->rows, layout->batch_rows);
 }
 
+/* Padding is staged like any pixel, and a small map can have thousands of columns of it. */
+static bool is_in_proportion(const struct kernel_request *request, uint64_t scratch_bytes)
+{
+    enum { ANY_LAYER = 2 << 20, EACH_ELEMENT = 64 };
+    uint64_t elements = (uint64_t)shape_count(layer_input(request->net, request->layer, 0)->shape) +
+                        shape_count(layer_output(request->net, request->layer, 0)->shape);
+    return scratch_bytes <= ANY_LAYER + EACH_ELEMENT * elements;
+}
+
 bool conv_lay_out_scratch(const struct kernel_request *request, struct conv_layout *layout)
 {
     const struct microkernels *micro = request->micro;
@@ -89,5 +97,5 @@ bool conv_lay_out_scratch(const struct kernel_request *request, struct conv_layo
     layout->band_store_bytes = (size_t)store;
     store *= (uint64_t)layout->groups * (uint64_t)layout->bands;
     layout->scratch_bytes = layout->store_at + (request->measures ? store : 0);
-    return true;
+    return is_in_proportion(request, layout->scratch_bytes);
 }

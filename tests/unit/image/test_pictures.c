@@ -93,7 +93,7 @@ static void check_split(struct bytes stream, const size_t *sizes)
                 used +=
                     mjpeg_next(&splitter, (struct bytes){stream.data + used, end - used}, &picture);
                 if (picture.size)
-                    assert_int_equal(picture.size, *size++);
+                    assert_int_equal(picture.size, *size ? *size++ : 0);
             } while (picture.size);
         }
         assert_int_equal(*size, 0);

@@ -23,6 +23,15 @@ enum {
     LATER_MS = 2,
 };
 
+/*
+ * Without this flag, libmicrohttpd 1.0 takes a connection up only at its next run, and not within
+ * MHD_add_connection. Older releases ignore it, and an upgrade may put 1.0 under a program built
+ * for them.
+ */
+#if MHD_VERSION < 0x00097707
+#define MHD_USE_NO_THREAD_SAFETY (1U << 19)
+#endif
+
 static void run_later(uv_timer_t *later);
 
 /*
@@ -132,12 +141,14 @@ static bool watch(struct http_server *server, uv_poll_t *poll, int fd, uv_poll_c
 
 static bool start_library(struct http_server *server, struct error *err)
 {
+    unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET |
+                     MHD_USE_NO_THREAD_SAFETY;
     server->library = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL,
-        http_exchange_handle, server, MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT_MAX,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES, MHD_OPTION_NOTIFY_CONNECTION,
-        http_connection_notify, server, MHD_OPTION_NOTIFY_COMPLETED, http_exchange_end, server,
-        MHD_OPTION_URI_LOG_CALLBACK, http_exchange_announce, server, MHD_OPTION_END);
+        flags, 0, NULL, NULL, http_exchange_handle, server, MHD_OPTION_CONNECTION_LIMIT,
+        (unsigned)INT_MAX, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
+        MHD_OPTION_NOTIFY_CONNECTION, http_connection_notify, server, MHD_OPTION_NOTIFY_COMPLETED,
+        http_exchange_end, server, MHD_OPTION_URI_LOG_CALLBACK, http_exchange_announce, server,
+        MHD_OPTION_END);
     if (!server->library)
         return fail(err, ERR_UNAVAILABLE, "cannot start libmicrohttpd");
     int events = MHD_get_daemon_info(server->library, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;

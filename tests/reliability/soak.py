@@ -214,7 +214,8 @@ class Soak:
     def scrape(self):
         self.counts["pages"] += 1
         path = self.rng.choice(["/metrics", "/v2/models/stats", "/v2/models/m", "/"])
-        assert self.http_reply(f"GET {path} HTTP/1.1\r\n\r\n".encode()).status == 200
+        request = f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+        assert self.http_reply(request.encode()).status == 200
 
     def garbage(self):
         self.counts["bad requests"] += 1

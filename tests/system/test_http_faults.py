@@ -139,7 +139,7 @@ def test_sigterm_amid_streams_and_a_deaf_client(start_daemon, make_model):
     web, model = start_web(start_daemon, "--drain-seconds", 0), make_model(side=32)
     web.daemon.connect().load("m", model)
     tensor = web.get("/v2/models/m").json["inputs"][0] | {"data": [1] * len(model.frame)}
-    web.socket(b"GET /metrics HTTP/1.1\r\n\r\n" * 500)
+    web.socket(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n" * 500)
     under_way = threading.Semaphore(0)
 
     def stream(client, body):

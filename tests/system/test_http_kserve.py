@@ -304,7 +304,8 @@ def test_a_bad_request_says_what_is_wrong(web, rpc, make_model):
     deep = {"parameters": files | {"config": "[" * 2000 + "]" * 2000}}
     assert "deep" in refusal(deep, "/v2/repository/models/m/load", 413)
     assert "64" in refusal(picture(), f"/v2/models/{'m' * 65}/infer")
-    assert "chunked" in refusal(None, Transfer_Encoding="gzip")
+    odd = web.post("/rpc/info", headers={"Transfer-Encoding": "gzip"}, status=None)
+    assert odd.status == 501 or "chunked" in odd.error  # libmicrohttpd 1.0 refuses it first
 
     assert "empty" in refusal(b"")
     assert "GIF" in refusal(picture("GIF"))

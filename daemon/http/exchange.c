@@ -267,8 +267,7 @@ void http_exchange_end(void *server, struct MHD_Connection *library, void **cont
         free_exchange(*context);
     *context = NULL;
     http_connection_enter(connection, HTTP_IDLE);
-    /* Left alone, the library keeps a connection that has timed out until all older ones are gone.
-     */
+    /* Left alone, the library would keep it until all older connections are gone. */
     if (reason == MHD_REQUEST_TERMINATED_TIMEOUT_REACHED)
         http_connection_close(connection, "it read no answer for --slow-seconds");
 }

@@ -24,8 +24,7 @@ struct http_exchange {
     struct charge charge; /* for the reply */
 };
 
-/* Fail if the library's block for the connection might not hold the request's head and a reply's.
- */
+/* Fail if the connection's block might not hold the request's head and a reply's. */
 bool headers_check_url(const char *url, struct error *err);
 bool headers_check_size(const struct http_exchange *exchange, struct error *err);
 

@@ -21,8 +21,9 @@
 const struct option_spec limit_options[] = {
     SIZE("max-request", max_request, "bytes in one call", KB, 1024 * MB),
     COUNT("max-values", max_values, "msgpack values in one call", 64, 1 << 24),
-    SIZE("max-anonymous", max_anonymous, "memory for all calls whose token is not known yet", 0,
-         ANY_SIZE),
+    SIZE("max-anonymous", max_anonymous,
+         "memory for all calls whose token is not known yet, and as much for such HTTP connections",
+         0, ANY_SIZE),
     COUNT("max-pixels", max_pixels, "pixels in one picture", 1, INT_MAX),
     COUNT("max-scans", max_scans, "scans in a progressive JPEG", 1, 100000),
     COUNT("max-connections", max_connections, "open connections", 1, 1 << 20),

@@ -204,6 +204,21 @@ def test_connections_share_one_limit_and_strangers_make_way(start_daemon, tokens
     web.get("/v2")
 
 
+@pytest.mark.parametrize(("allowance", "most"), [("0", 128), ("4000K", 200)])
+def test_strangers_connections_fit_in_their_allowance(start_daemon, tokens, allowance, most):
+    web = start_web(start_daemon, "--tokens", tokens, "--max-anonymous", allowance, token=USER)
+    web.get("/v2")
+    admin, ping = web.daemon.connect(ADMIN), head("/rpc/ping", 0)
+    strangers = [web.socket() for _ in range(most + 50)]
+    assert all(is_closed(bare) for bare in strangers[:50])
+    for bare in strangers[50:]:
+        bare.sendall(ping)
+        assert read_reply(bare).status == 200
+    assert admin.call("info")["connections"] == most + 2
+    web.get("/v2")
+    Web(web.daemon, USER).get("/v2")
+
+
 def test_a_refusal_does_not_wait_for_the_end_of_a_body(start_daemon):
     web = start_web(start_daemon, "--max-request", "3M", "--max-memory", "8M")
     endless = web.socket(head(INFER, None) + chunk(bytes(1 << 20)) * 12)
@@ -269,7 +284,8 @@ def test_a_stranger_holds_a_connection_and_no_more(start_daemon, tokens):
         assert web.socket(head("/rpc/ping", 256, "Expect: 100-continue")).recv(100)
     assert mapped() - before < count * 22 * 1024
 
-    deaf = [web.socket(b"GET /dashboard/picture.js HTTP/1.1\r\n\r\n" * 1000) for _ in range(20)]
+    request = b"GET /dashboard/picture.js HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    deaf = [web.socket(request * 1000) for _ in range(20)]
     ends = {(web.connection.port, bare.getsockname()[1]) for bare in deaf}
 
     def unsent():

@@ -119,6 +119,8 @@ static bool set_value(struct parser *parser, struct match match, const char *val
     if (match.spec->type >= OPTION_TEXT && match.spec->min > 0 && !*value)
         return fail(err, ERR_INVALID_ARGUMENT, "it is empty; give it a value (%s), or leave it out",
                     match.spec->value_name);
+    if (match.spec->check && !match.spec->check(value, err))
+        return false;
     int64_t number;
     switch (match.spec->type) {
     case OPTION_FLAG:
@@ -220,10 +222,14 @@ static char *bare_value(char *value)
 static bool take_line(struct parser *parser, char *line, struct error *err)
 {
     char *equals = strchr(line, '=');
-    if (!equals)
-        return fail(err, ERR_INVALID_ARGUMENT, "'%.60s' is not of the form name = value", line);
-    *equals = '\0';
+    if (equals)
+        *equals = '\0';
     char *name = text_trim(line + strspn(line, "-"));
+    /* Only the first word is quoted, as this may be the tokens file, given by mistake. */
+    size_t word = strcspn(name, " \t");
+    if (!equals || name[word])
+        return fail(err, ERR_INVALID_ARGUMENT, "'%.*s%s' is not of the form name = value",
+                    (int)MIN(word, 60), name, name[word] ? " ..." : "");
     for (char *at = name; *at; at++)
         *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
     struct match match;

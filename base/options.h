@@ -34,6 +34,9 @@ struct option_spec {
     int64_t min, max;
     const char *const *choices; /* ends in NULL */
     char letter;                /* 'o' for -o */
+
+    /* Judges a text's form as it is read, so that a mistake in a file is told with its line. */
+    bool (*check)(const char *text, struct error *err);
 };
 
 /* A table and the struct that it fills. A list of sets ends with a zeroed one. */

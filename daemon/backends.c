@@ -51,6 +51,14 @@ static const struct {
     bool is_board;
 } rows[] = {BACKENDS(ROW)};
 
+/* Those of any processor, as one file may serve several machines. */
+static const char *const isa_names[] = {"auto", "ref", "avx2", "avx512", "neon", NULL};
+
+static bool check_cores(const char *text, struct error *err)
+{
+    return core_counts_parse(text, (int[CORE_KIND_COUNT]){0}, err);
+}
+
 #define FIELD(name) offsetof(struct backend_settings, name)
 
 static const struct option_spec core_options[] = {
@@ -58,9 +66,8 @@ static const struct option_spec core_options[] = {
      .choices = backend_names},
     {"cores", OPTION_TEXT, FIELD(cores), "COUNTS",
      "how many of each kind; the simulator has " SIM_CORES " and a board all its own and cpu=1",
-     .min = 1},
-    {"isa", OPTION_TEXT, FIELD(isa), "NAME", "the host's kernels: auto, ref, avx2, avx512 or neon",
-     .min = 1},
+     .min = 1, .check = check_cores},
+    {"isa", OPTION_CHOICE, FIELD(isa), "NAME", "the host's kernels", .choices = isa_names},
     {"pace", OPTION_FLAG, FIELD(pace), NULL,
      "make simulated EVEs and DSPs take their estimated time on a board"},
     {"root", OPTION_TEXT, FIELD(root), "DIR",
@@ -70,8 +77,8 @@ static const struct option_spec core_options[] = {
 
 struct backend_settings backend_settings_default(void)
 {
-    return (struct backend_settings){
-        .isa = "auto", .remoteproc = REMOTEPROC_DEFAULTS, .ti_opencl = TI_OPENCL_DEFAULTS};
+    return (struct backend_settings){.remoteproc = REMOTEPROC_DEFAULTS,
+                                     .ti_opencl = TI_OPENCL_DEFAULTS};
 }
 
 void backend_option_sets(struct backend_settings *settings,
@@ -93,7 +100,7 @@ bool backends_examine(const struct backend_settings *settings, FILE *out)
 bool backends_open(struct backends *backends, const struct backend_settings *settings,
                    struct error *err)
 {
-    *backends = (struct backends){.isa = isa_named(settings->isa, err)};
+    *backends = (struct backends){.isa = isa_named(isa_names[settings->isa], err)};
     if (!backends->isa)
         return fail_within(err, "--isa");
     int cores[CORE_KIND_COUNT] = {[CORE_CPU] = 1};

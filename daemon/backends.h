@@ -8,7 +8,8 @@ enum { BACKEND_OPTION_SETS = 3 };
 
 struct backend_settings {
     int backend; /* a row of the table in backends.c */
-    const char *cores, *isa, *root;
+    int isa;     /* among the names there */
+    const char *cores, *root;
     bool pace;
     struct remoteproc_options remoteproc;
     struct ti_opencl_options ti_opencl;

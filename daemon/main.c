@@ -31,13 +31,7 @@ static void fit_descriptors(struct limits *limits)
 static bool open_sockets(const struct settings *settings, struct sockets *sockets,
                          struct error *err)
 {
-    char *end;
-    long mode = strtol(settings->ipc_mode, &end, 8);
-    if (end == settings->ipc_mode || *end || mode < 0 || mode > 0777)
-        return fail(err, ERR_INVALID_ARGUMENT, "--ipc-mode: '%s' is no octal mode, such as 660",
-                    settings->ipc_mode);
-    sockets->ipc_mode = (mode_t)mode;
-
+    sockets->ipc_mode = (mode_t)strtol(settings->ipc_mode, NULL, 8);
     for (int i = 0; i < systemd_socket_count(); i++)
         if (!sockets_adopt(sockets, SYSTEMD_FIRST_SOCKET + i, err))
             return false;

@@ -1,21 +1,38 @@
 #include "daemon/settings.h"
 
+#include <stdlib.h>
+
 #include "base/log.h"
+#include "daemon/http/server.h"
 #include "proto/url.h"
 
 #define FIELD(name) offsetof(struct settings, name)
+
+static bool check_url(const char *text, struct error *err)
+{
+    return url_parse(text, &(struct url){0}, err);
+}
+
+static bool check_mode(const char *text, struct error *err)
+{
+    char *end;
+    long mode = strtol(text, &end, 8);
+    return (end > text && !*end && mode >= 0 && mode <= 0777) ||
+           fail(err, ERR_INVALID_ARGUMENT, "'%.60s' is no octal mode, such as 660", text);
+}
 
 static const struct option_spec serving_options[] = {
     {"listen", OPTION_LIST, FIELD(listen), "URL",
      "tcp://HOST:PORT or ipc://PATH, and may be repeated; port 0 picks a free one; without "
      "it, " DEFAULT_URL,
-     .min = 1},
+     .min = 1, .check = check_url},
     {"http", OPTION_LIST, FIELD(http), "HOST:PORT",
-     "also serve the dashboard, KServe v2 and /metrics over HTTP; may be repeated", .min = 1},
+     "also serve the dashboard, KServe v2 and /metrics over HTTP; may be repeated", .min = 1,
+     .check = http_check_address},
     {"http-name", OPTION_LIST, FIELD(http_names), "NAME",
      "without --tokens, a further host name that HTTP clients may use for this machine"},
     {"ipc-mode", OPTION_TEXT, FIELD(ipc_mode), "MODE", "permissions of ipc:// sockets, in octal",
-     .min = 1},
+     .min = 1, .check = check_mode},
     {"store", OPTION_TEXT, FIELD(store), "DIR", "keep models here, so that they survive a restart",
      .min = 1},
     {"tokens", OPTION_TEXT, FIELD(tokens), "FILE",

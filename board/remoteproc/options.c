@@ -1,3 +1,4 @@
+#include "board/remoteproc/region.h"
 #include "board/remoteproc/remoteproc.h"
 
 #define FIELD(name) offsetof(struct remoteproc_options, name)
@@ -10,7 +11,8 @@ struct option_set remoteproc_option_set(struct remoteproc_options *options)
          "a processor to use, by its name in sysfs, and its firmware; without this, each that has "
          "a /lib/firmware/tidld-NAME.elf"},
         {"shared-region", OPTION_TEXT, FIELD(shared_region), "ADDRESS:SIZE",
-         "reserved memory for models and frames, in place of the device tree's"},
+         "reserved memory for models and frames, in place of the device tree's",
+         .check = region_check_setting},
         {"rpmsg", OPTION_CHOICE, FIELD(rpmsg), "INTERFACE", "rpmsg_char or TI's socket family",
          .choices = interfaces},
         {"rpmsg-family", OPTION_INT, FIELD(rpmsg_family), "N", "this kernel's number for AF_RPMSG",

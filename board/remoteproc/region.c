@@ -38,6 +38,11 @@ static bool extent_from_setting(const char *setting, struct extent *extent, stru
                 "the shared region '%s' is not ADDRESS:SIZE; write it as 0x90000000:80M", setting);
 }
 
+bool region_check_setting(const char *setting, struct error *err)
+{
+    return extent_from_setting(setting, &(struct extent){0}, err);
+}
+
 static uint64_t load_cells(const uint8_t *at, size_t bytes)
 {
     uint64_t value = 0;

@@ -22,6 +22,9 @@ struct extent {
 bool region_read_node(struct pool *pool, const char *node, struct extent *extent,
                       struct error *err);
 
+/* Whether it has the form ADDRESS:SIZE. */
+bool region_check_setting(const char *setting, struct error *err);
+
 /* From `setting`, which is ADDRESS:SIZE, or if that is NULL from the device tree under `root`. */
 bool region_locate(const char *root, const char *setting, struct wire_span *span,
                    struct error *err);

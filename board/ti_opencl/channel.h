@@ -55,8 +55,7 @@ struct ti_port {
 
 /* A run's reply is followed by a Q and the elements of each port that is not an input. */
 struct ti_reply {
-    /* ERR_NONE on success. After ERR_UNAVAILABLE the worker must be replaced, but for a shortage.
-     */
+    /* ERR_NONE on success. ERR_UNAVAILABLE calls for a new worker, unless it is a shortage. */
     struct error error;
     union {
         struct ti_inventory inventory;

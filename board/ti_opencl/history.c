@@ -43,7 +43,7 @@ bool history_parse(const struct ti_opencl_options *options, struct history_setti
         setting->mode = HISTORY_GIVEN;
     } else {
         return fail(err, ERR_INVALID_ARGUMENT,
-                    "--ti-history cannot be '%.40s'; use auto, fresh, or two numbers from 0 to 100 "
+                    "'%.40s' is no history; use auto, fresh, or two numbers from 0 to 100 "
                     "such as 20,5",
                     options->history);
     }

@@ -1,6 +1,13 @@
+#include "board/ti_opencl/history.h"
 #include "board/ti_opencl/ti_opencl.h"
 
 #define FIELD(name) offsetof(struct ti_opencl_options, name)
+
+static bool check_history(const char *text, struct error *err)
+{
+    struct history_setting unused;
+    return history_parse(&(struct ti_opencl_options){.history = text}, &unused, err);
+}
 
 static const struct option_spec specs[] = {
     {"ti-param-heap", OPTION_SIZE, FIELD(param_heap), "SIZE", "CMEM for each core's weights",
@@ -9,7 +16,8 @@ static const struct option_spec specs[] = {
      "CMEM for each core's tensors; left out, 64M or as much of that as fits", 64 << 10, 1 << 30},
     {"ti-history", OPTION_TEXT, FIELD(history), "MODE",
      "how ranges follow earlier frames: auto finds the setting that freezes them, fresh loads the "
-     "model anew for each frame, and 20,5 is TI's own running average"},
+     "model anew for each frame, and 20,5 is TI's own running average",
+     .check = check_history},
     {"ti-margin", OPTION_INT, FIELD(margin), "PERCENT", "widens the ranges after the first frame",
      0, 100},
     {"ti-timeout-ms", OPTION_INT, FIELD(timeout_ms), "MS",

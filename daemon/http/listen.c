@@ -22,6 +22,11 @@ static bool parse_address(const char *given, struct url *url, struct error *err)
     return url_parse(full.text, url, err);
 }
 
+bool http_check_address(const char *text, struct error *err)
+{
+    return parse_address(text, &(struct url){0}, err);
+}
+
 static bool add_name(struct pool *pool, struct http_options *options, const char *name,
                      const char *ending, struct error *err)
 {

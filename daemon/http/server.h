@@ -11,6 +11,9 @@ struct http_options {
     struct text_list names; /* that requests may give as their Host */
 };
 
+/* Whether the text has the form of a value of --http. */
+bool http_check_address(const char *text, struct error *err);
+
 /* Listens on each HOST:PORT, and adds its host and this machine's name to `names`. */
 bool http_listen(struct pool *pool, struct http_options *options, struct text_list addresses,
                  struct error *err);

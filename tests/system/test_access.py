@@ -70,6 +70,14 @@ def test_a_notification_needs_the_token_too(guarded, make_model):
     assert "unloaded" not in guarded.log
 
 
+@pytest.mark.parametrize("token", ["s3cret", "s3cret=="])
+def test_a_tokens_file_given_as_the_config_shows_no_token(tmp_path, token):
+    (tmp_path / "tokens").write_text(f"admin {token}\n")
+    refusal = run("tidld", "--config", tmp_path / "tokens", status=2).stderr
+    assert "tokens:1: 'admin ...' is not of the form" in refusal
+    assert "s3cret" not in refusal
+
+
 def role_of(client):
     try:
         return client.call("info")["role"]

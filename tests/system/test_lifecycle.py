@@ -49,11 +49,31 @@ def test_a_bad_option_is_explained(words, status, expected):
     assert expected in run("tidld", "--listen", "127.0.0.1:0", *words, status=status).stderr
 
 
-@pytest.mark.parametrize("name", ["store", "tokens", "listen", "http", "ipc-mode", "cores", "isa"])
+@pytest.mark.parametrize("name", ["store", "tokens", "listen", "http", "ipc-mode", "cores"])
 def test_an_empty_value_is_refused_with_its_line(name, tmp_path):
     (tmp_path / "conf").write_text(f"listen = 127.0.0.1:0\n\n{name} =  # to be decided\n")
     refusal = run("tidld", "--config", tmp_path / "conf", status=2).stderr
     assert f"conf:3: {name}: it is empty" in refusal
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "way_out"),
+    [
+        ("listen", "udp://127.0.0.1:1", "tcp:// or ipc://"),
+        pytest.param("http", "localhost", "HOST:PORT", marks=pytest.mark.http),
+        ("ipc-mode", "rw", "660"),
+        ("cores", "gpu=1", "eve"),
+        ("isa", "sse", "avx2"),
+        ("isa", "", "avx2"),
+        ("shared-region", "80M", "ADDRESS:SIZE"),
+        ("ti-history", "20", "fresh"),
+        ("max-queue", "many", "number"),
+    ],
+)
+def test_a_malformed_value_is_refused_with_its_line(name, value, way_out, tmp_path):
+    (tmp_path / "conf").write_text(f"listen = 127.0.0.1:0\n{name} = {value}\n")
+    refusal = run("tidld", "--config", tmp_path / "conf", status=2).stderr
+    assert way_out in refusal.partition(f"conf:2: {name}: ")[2], refusal
 
 
 def test_a_port_in_use_is_explained(daemon):

@@ -55,8 +55,8 @@ def check_boxes(tensor, rows):
 
 def has_isa(isa):
     """A later option is wrong, so the daemon stops at one or the other and never serves."""
-    probe = run("tidld", "--isa", isa, "--cores", "?", "--listen", "127.0.0.1:0", status=None)
-    return "--cores" in probe.stderr
+    words = ("--isa", isa, "--tokens", "/dev/null/tokens", "--listen", "127.0.0.1:0")
+    return "/dev/null/tokens" in run("tidld", *words, status=None).stderr
 
 
 def pytest_generate_tests(metafunc):

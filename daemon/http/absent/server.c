@@ -1,6 +1,13 @@
 /* The server of a build with TIDLD_HTTP=OFF. */
 #include "daemon/http/server.h"
 
+/* http_listen refuses them all. */
+bool http_check_address(const char *text, struct error *err)
+{
+    (void)text, (void)err;
+    return true;
+}
+
 bool http_listen(struct pool *pool, struct http_options *options, struct text_list addresses,
                  struct error *err)
 {

@@ -29,6 +29,7 @@ void *inject_malloc(size_t size) REPLACES(malloc);
 void *inject_calloc(size_t count, size_t size) REPLACES(calloc);
 void *inject_realloc(void *old, size_t size) REPLACES(realloc);
 void inject_free(void *block) REPLACES(free);
+void inject_abort(void) REPLACES(abort);
 pid_t inject_fork(void) REPLACES(fork);
 int inject_socket(int family, int type, int protocol) REPLACES(socket);
 int inject_socketpair(int family, int type, int protocol, int ends[2]) REPLACES(socketpair);
@@ -93,6 +94,17 @@ static bool runs_short(enum fault_call call, const void *caller)
     if (plan->strikes == 0)
         snprintf(plan->culprit, sizeof plan->culprit, "%s", place.dli_fname);
     return strike();
+}
+
+/* In a lasting shortage the call that failed first may be another thread's, and harmless. */
+void inject_abort(void)
+{
+    Dl_info place;
+    if (dladdr(__builtin_return_address(0), &place))
+        snprintf(plan->culprit, sizeof plan->culprit, "%s", place.dli_fname);
+    signal(SIGABRT, SIG_DFL);
+    raise(SIGABRT);
+    _exit(128 + SIGABRT); /* in a thread that blocks the signal */
 }
 
 /* ---- Memory ---- */

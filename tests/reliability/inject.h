@@ -30,7 +30,7 @@ struct fault_plan {
     /* From the program. */
     _Atomic int32_t strikes; /* calls that were made to fail */
     _Atomic int32_t blocks;  /* allocated and not yet freed */
-    char culprit[256];       /* the program or library whose call failed first */
+    char culprit[256];       /* the program or library whose call failed first, or that aborted */
 
     /* From the test. */
     char spared[256];            /* a library with this in its name lacks no memory or descriptor */

@@ -71,7 +71,7 @@ static inline int32_t prelu(int32_t accumulator, int32_t slope)
 void input_multipliers(const struct layer *layer, const int32_t *input_qs,
                        int32_t multipliers[LAYER_MAX_TENSORS]);
 
-/* A Concat's range is computed from its inputs' types, never measured. */
+/* A Concat's range is computed from its inputs' types, never measured or read from the file. */
 struct range concat_range(const struct net *net, const struct layer *layer,
                           const int32_t *input_qs);
 

@@ -84,7 +84,7 @@ static const uint8_t *best_planes(struct pool *pool, const struct frame_output *
     enum dtype dtype = output->tensor.dtype;
     for (size_t plane = 1; best && plane < (size_t)output->tensor.shape.c; plane++)
         for (size_t i = 0; i < area; i++)
-            if (element_value(dtype, output->data[plane * area + i]) >
+            if (element_value(dtype, output->data[plane * area + i]) >=
                 element_value(dtype, output->data[best[i] * area + i]))
                 best[i] = (uint8_t)plane;
     return best;

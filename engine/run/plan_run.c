@@ -13,22 +13,21 @@ static void choose_range(const struct plan *plan, const struct step *step, struc
 {
     const struct tensor *output = call_output(call, 0);
     struct range range = {output->min, output->max};
-    call->measure = step->can_measure && (plan->range == RANGE_FRAME || range.low > range.high);
-    if (call->measure && call->layer->type == LAYER_CONCAT) {
-        call->measure = false;
+    if (call->layer->type == LAYER_CONCAT)
         range = concat_range(call->net, call->layer, call->input_qs);
-    }
+    else
+        call->measure = step->can_measure && (plan->range == RANGE_FRAME || range.low > range.high);
     if (!call->measure)
         call->requant = requant_for(call->net, call->layer, call->acc_q, range);
 }
 
 /*
- * Outputs at the end of a range lose nothing if the range was taken from them, or if it reaches a
- * ReLU6's cap.
+ * Outputs at the end of a range lose nothing if the range was taken from them, if it is a Concat's,
+ * which holds all that its inputs can, or if it reaches a ReLU6's cap.
  */
 static bool can_clip(const struct step *step, const struct layer_call *call)
 {
-    return call->acc_q && !step->can_measure &&
+    return call->acc_q && !step->can_measure && call->layer->type != LAYER_CONCAT &&
            call->requant.range.high < call->requant.activation.high;
 }
 

@@ -21,11 +21,11 @@ static int32_t derive_q(const struct net *net, const struct layer *layer)
     int64_t acc_q = accumulator_q(net, layer, qs);
     if (acc_q == 0)
         return passed_q(layer, qs[0]);
+    if (layer->type == LAYER_CONCAT)
+        return requant_for(net, layer, acc_q, concat_range(net, layer, qs)).q;
     const struct tensor *output = layer_output(net, layer, 0);
     if (output->min <= output->max)
         return requant_for(net, layer, acc_q, (struct range){output->min, output->max}).q;
-    if (layer->type == LAYER_CONCAT)
-        return requant_for(net, layer, acc_q, concat_range(net, layer, qs)).q;
     return 0;
 }
 
@@ -48,9 +48,9 @@ bool layer_range_is_suspect(const struct net *net, int index, struct error *why)
     if (output->min > output->max || stored <= 4 * possible)
         return false;
     error_set(why, ERR_INVALID_MODEL,
-              "layer %d (Concat) stores a range of %lld, but its inputs reach only %lld, so range "
-              "mode stored loses the signal from there on; use range mode frame, or import the "
-              "model again",
+              "layer %d (Concat) stores a range of %lld, but its inputs reach only %lld, so the "
+              "ranges stored after it are wrong too; use range mode frame, or import the model "
+              "again",
               index, (long long)stored, (long long)possible);
     return true;
 }

@@ -86,7 +86,9 @@ def test_every_layer_matches(data, start_daemon, isa, name, mode):
 
 
 def infer_picture(client, data, name, ti_type, picture):
-    client.load(name, ti_model(data, name), meta={"preprocess": {"ti_type": ti_type}})
+    client.load(
+        name, ti_model(data, name), range="stored", meta={"preprocess": {"ti_type": ti_type}}
+    )
     jpeg = (data / "tidl/test/testvecs/input" / picture).read_bytes()
     answer = client.call("infer", model=name, input={"format": "jpeg", "data": jpeg})
     size = answer["picture"]["width"], answer["picture"]["height"]
@@ -101,6 +103,15 @@ def test_the_cat_gets_tis_documented_classes(data, client):
     best = np.argsort(scores)[::-1][:3]
     assert list(best) == [281, 285, 282]
     assert list(scores[best]) == [134, 54, 45]
+
+
+@pytest.mark.heavy
+def test_jdetnet_finds_the_boxes_in_tis_manual_to_the_pixel(data, client):
+    street = "roads/pexels-photo-378570.jpeg"
+    rows = elements(infer_picture(client, data, "jdetnet", 4, street)).reshape(-1, 7)
+    found = [[int(row[1]), *map(int, row[3:] * np.float32([768, 320, 768, 320]))] for row in rows]
+    manual = table(data / "tidl/expected/jdetnet.manual.tsv")
+    assert found == [[int(value) for value in row.values()] for row in manual]
 
 
 @pytest.mark.heavy

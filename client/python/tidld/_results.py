@@ -134,7 +134,9 @@ class Result:
         data = self._choose(output, "mask", self._is_mask).data
         if len(data) == 1:
             return np.array(data[0], np.uint8)
-        return np.array(data.argmax(axis=0), np.min_scalar_type(len(data) - 1))
+        return np.array(
+            len(data) - 1 - data[::-1].argmax(axis=0), np.min_scalar_type(len(data) - 1)
+        )
 
     def label(self, index: int) -> str:
         """A class's name in the version that ran, or "class N" if it has none."""

@@ -30,7 +30,7 @@ void run_argmax(struct layer_call *call)
         const uint8_t *pixel = call->in[0] + i;
         size_t best = 0;
         for (size_t c = 1; c < (size_t)input.shape.c; c++)
-            if (element_value(input.dtype, pixel[c * area]) >
+            if (element_value(input.dtype, pixel[c * area]) >=
                 element_value(input.dtype, pixel[best * area]))
                 best = c;
         call->out[0][i] = (uint8_t)best;

@@ -44,9 +44,10 @@ static double raw_value(const struct detection_input *input, size_t i)
     return element_value(input->dtype, ((const uint8_t *)input->data)[i]);
 }
 
+/* TI takes a step for 255 / q here, as in SoftMax, and not for 256 / q. */
 static double real_value(const struct detection_input *input, size_t i)
 {
-    return input->dtype == DTYPE_F32 ? raw_value(input, i) : raw_value(input, i) * 256 / input->q;
+    return input->dtype == DTYPE_F32 ? raw_value(input, i) : raw_value(input, i) * 255 / input->q;
 }
 
 static double class_power(const struct search *search, const struct prior_scores *prior, int32_t c)
@@ -59,7 +60,7 @@ static double class_power(const struct search *search, const struct prior_scores
 static void prepare_scores(struct search *search)
 {
     for (int steps = 0; steps < 256 && search->scores.dtype != DTYPE_F32; steps++)
-        search->powers[steps] = portable_exp(-steps * 256.0 / search->scores.q);
+        search->powers[steps] = portable_exp(-steps * 255.0 / search->scores.q);
 
     uint32_t classes = (uint32_t)search->detection->classes;
     struct prior_scores *prior = search->priors;

@@ -202,9 +202,9 @@ void vector_run_argmax(struct layer_call *call)
     for (size_t i = 0; i < area; i += BLOCK) {
         bytes16 greatest = bytes_load_before(end, in, i) ^ flips, best = bytes_all(0);
         for (size_t c = 1; c < (size_t)shape.c; c++) {
-            bytes16 raised = bytes_max(greatest, bytes_load_before(end, in, c * area + i) ^ flips);
-            best = bytes_max(best, ~bytes_equal(raised, greatest) & bytes_all((uint8_t)c));
-            greatest = raised;
+            bytes16 values = bytes_load_before(end, in, c * area + i) ^ flips;
+            greatest = bytes_max(greatest, values);
+            best = bytes_max(best, bytes_equal(values, greatest) & bytes_all((uint8_t)c));
         }
         bytes_store_before(out + area, out, i, best);
     }

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
-project(tidld VERSION 0.1.0 LANGUAGES C
+project(tidld VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Inference daemon for TIDL networks on TI's TDA2 and AM57x")
 
 option(TIDLD_HTTP "Build the daemon's HTTP server and dashboard" ON)

@@ -1,3 +1,5 @@
+tidld_library(tidld_board FOLDERS . USES tidld_engine)
+
 add_subdirectory(firmware)
 add_subdirectory(remoteproc)
 add_subdirectory(emu)

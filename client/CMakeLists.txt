@@ -1,7 +1,11 @@
 add_subdirectory(lib)
+add_subdirectory(package)
+add_subdirectory(draw)
+add_subdirectory(import)
+add_subdirectory(compare)
 
-tidld_library(tidld_cli FOLDERS cli cli/frame cli/infer cli/stats cli/output
-              USES tidld_client tidld_import tidld_compare tidld_package tidld_image tidld_place
+tidld_library(tidld_cli FOLDERS cli cli/command cli/infer cli/input cli/output cli/remote cli/stats
+              USES tidld_client tidld_import tidld_compare tidld_package tidld_draw tidld_place
                    tidld_engine tidld_json)
 
 add_executable(tidlctl cli/main.c)

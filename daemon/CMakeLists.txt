@@ -7,8 +7,8 @@ if(TIDLD_HTTP)
 else()
     set(http_folders http/absent)
 endif()
-tidld_library(tidld_daemon FOLDERS . methods rpc runtime service store ${http_folders}
-              USES tidld_scheduler tidld_package tidld_proto_json tidld_remoteproc tidld_ti_opencl
+tidld_library(tidld_daemon FOLDERS . limits loop methods rpc service store system ${http_folders}
+              USES tidld_scheduler tidld_postprocess tidld_proto_json tidld_remoteproc tidld_ti_opencl
                    tidld_doctor PkgConfig::LIBUV PkgConfig::SODIUM)
 
 if(TIDLD_HTTP)

@@ -1,7 +1,7 @@
 #include "daemon/backends.h"
 
-#include "base/privilege.h"
 #include "board/doctor/doctor.h"
+#include "board/privilege.h"
 #include "engine/sim/sim.h"
 
 #define SIM_CORES "eve=2,dsp=2,cpu=1"

@@ -10,8 +10,8 @@
 #include "base/spare.h"
 #include "base/wording.h"
 #include "daemon/rpc/server.h"
-#include "daemon/runtime/systemd.h"
 #include "daemon/service/call.h"
+#include "daemon/system/systemd.h"
 
 enum {
     TICK_MS = 250,

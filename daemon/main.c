@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "daemon/lifecycle.h"
 #include "daemon/methods/methods.h"
-#include "daemon/runtime/systemd.h"
 #include "daemon/settings.h"
+#include "daemon/system/systemd.h"
 
 enum { EXIT_USAGE = 2 };
 

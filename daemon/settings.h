@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/backends.h"
-#include "daemon/runtime/limits.h"
+#include "daemon/limits/limits.h"
 
 struct settings {
     struct text_list listen, http, http_names;

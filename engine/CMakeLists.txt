@@ -29,6 +29,5 @@ endif()
 
 add_subdirectory(place)
 add_subdirectory(image)
-add_subdirectory(package)
-add_subdirectory(import)
-add_subdirectory(compare)
+add_subdirectory(meta)
+add_subdirectory(postprocess)

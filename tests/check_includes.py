@@ -1,5 +1,6 @@
 """Holds every #include against the table of folders in docs/architecture.md."""
 
+import fnmatch
 import re
 import sys
 from pathlib import Path
@@ -10,7 +11,15 @@ ROOT = Path(__file__).resolve().parents[1]
 def allowed_includes():
     page = (ROOT / "docs" / "architecture.md").read_text()
     rows = re.findall(r"^\| `([\w/]+/)` \|[^|]*\|([^|]*)\|$", page, re.M)
-    return {folder: {folder, "base/", *re.findall(r"`([\w/]+/)`", cell)} for folder, cell in rows}
+    patterns = {folder: re.findall(r"`([\w/*]+)`", cell) for folder, cell in rows}
+    return {
+        folder: {
+            folder,
+            "base/",
+            *(name for own in listed for name in fnmatch.filter(patterns, own)),
+        }
+        for folder, listed in patterns.items()
+    }
 
 
 def home(path, folders):

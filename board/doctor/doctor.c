@@ -2,76 +2,79 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "board/doctor/exam.h"
+#include "board/doctor/checks.h"
 
 static const struct {
     const char *name;
-    void (*examine)(struct exam *exam);
+    void (*examine)(struct doctor *doctor);
 } backends[] = {
-    {"ti-opencl", examine_for_ti_opencl},
-    {"remoteproc", examine_for_remoteproc},
+    {"ti-opencl", doctor_check_ti_opencl},
+    {"remoteproc", doctor_check_remoteproc},
 };
 
-static void examine_chip(struct exam *exam)
+static void examine_chip(struct doctor *doctor)
 {
     static const char family[] = "ti,dra7"; /* TDA2 and AM57x alike */
-    struct sysfs_path tree = board_path(exam, "/sys/firmware/devicetree/base");
+    struct sysfs_path tree = doctor_board_path(doctor, "/sys/firmware/devicetree/base");
     char model[128];
     sysfs_read(tree.text, "model", model, sizeof model);
     struct bytes compatible;
     struct error ignored;
-    if (file_read(&exam->pool, sysfs_path("%s/compatible", tree.text).text, &compatible,
+    if (file_read(&doctor->pool, sysfs_path("%s/compatible", tree.text).text, &compatible,
                   &ignored) &&
         memmem(compatible.data, compatible.size, family, strlen(family)))
-        report(exam, VERDICT_OK, "%s, Linux %s", model, exam->release);
+        doctor_report(doctor, VERDICT_OK, "%s, Linux %s", model, doctor->release);
     else
-        report(exam, VERDICT_WARNING,
-               "%s, Linux %s, is no TDA2 or AM57x; without a board, use --backend sim",
-               model[0] ? model : "this machine", exam->release);
+        doctor_report(doctor, VERDICT_WARNING,
+                      "%s, Linux %s, is no TDA2 or AM57x; without a board, use --backend sim",
+                      model[0] ? model : "this machine", doctor->release);
 }
 
-static void examine_system(struct exam *exam)
+static void examine_system(struct doctor *doctor)
 {
-    fprintf(exam->out, "tidld " TIDLD_VERSION "\n");
-    if (exam->emulated) {
-        report(exam, VERDICT_OK, "%s is the root of tidld-emu", exam->root);
+    fprintf(doctor->out, "tidld " TIDLD_VERSION "\n");
+    if (doctor->emulated) {
+        doctor_report(doctor, VERDICT_OK, "%s is the root of tidld-emu", doctor->root);
         return;
     }
-    if (!sysfs_read(board_path(exam, "/proc/sys/kernel").text, "osrelease", exam->release,
-                    sizeof exam->release))
-        strcpy(exam->release, "unknown");
-    examine_chip(exam);
-    find_identity(exam);
-    if (exam->identity.is_service)
-        report(exam, VERDICT_OK, "permissions are checked for the service's user, tidld");
+    if (!sysfs_read(doctor_board_path(doctor, "/proc/sys/kernel").text, "osrelease",
+                    doctor->release, sizeof doctor->release))
+        strcpy(doctor->release, "unknown");
+    examine_chip(doctor);
+    doctor_find_identity(doctor);
+    if (doctor->identity.is_service)
+        doctor_report(doctor, VERDICT_OK, "permissions are checked for the service's user, tidld");
     else
-        report(exam, VERDICT_WARNING,
-               "there is no user tidld, so permissions are checked for you; to run the service, "
-               "install it and run 'systemd-sysusers'");
+        doctor_report(
+            doctor, VERDICT_WARNING,
+            "there is no user tidld, so permissions are checked for you; to run the service, "
+            "install it and run 'systemd-sysusers'");
 }
 
 /* Only the emulator has a plain file for /dev/mem and no /proc. */
-static bool is_emulated(const struct exam *exam)
+static bool is_emulated(const struct doctor *doctor)
 {
     struct stat memory;
-    return stat(board_path(exam, "/dev/mem").text, &memory) == 0 && S_ISREG(memory.st_mode) &&
-           !file_exists(board_path(exam, "/proc").text);
+    return stat(doctor_board_path(doctor, "/dev/mem").text, &memory) == 0 &&
+           S_ISREG(memory.st_mode) && !file_exists(doctor_board_path(doctor, "/proc").text);
 }
 
 bool doctor_run(const struct doctor_options *options, FILE *out)
 {
-    struct exam exam = {.options = options, .root = options->root ? options->root : "", .out = out};
-    if (exam.root[0] && !file_is_folder(exam.root)) {
-        report(&exam, VERDICT_PROBLEM,
-               "there is no folder %s; give --root a board's mounted root or tidld-emu's, or leave "
-               "it out",
-               exam.root);
+    struct doctor doctor = {
+        .options = options, .root = options->root ? options->root : "", .out = out};
+    if (doctor.root[0] && !file_is_folder(doctor.root)) {
+        doctor_report(
+            &doctor, VERDICT_PROBLEM,
+            "there is no folder %s; give --root a board's mounted root or tidld-emu's, or leave "
+            "it out",
+            doctor.root);
         return false;
     }
-    exam.emulated = is_emulated(&exam);
-    examine_system(&exam);
+    doctor.emulated = is_emulated(&doctor);
+    examine_system(&doctor);
 
-    const char *only = exam.emulated ? "remoteproc" : NULL, *usable = NULL;
+    const char *only = doctor.emulated ? "remoteproc" : NULL, *usable = NULL;
     for (size_t i = 0; i < COUNT_OF(backends); i++) {
         if (options->backend && strcmp(options->backend, backends[i].name) == 0)
             only = backends[i].name;
@@ -80,9 +83,9 @@ bool doctor_run(const struct doctor_options *options, FILE *out)
         if (only && strcmp(only, backends[i].name) != 0)
             continue;
         fprintf(out, "\nBackend %s\n", backends[i].name);
-        exam.problems = 0;
-        backends[i].examine(&exam);
-        if (exam.problems == 0 && !usable)
+        doctor.problems = 0;
+        backends[i].examine(&doctor);
+        if (doctor.problems == 0 && !usable)
             usable = backends[i].name;
     }
     if (usable)
@@ -90,6 +93,6 @@ bool doctor_run(const struct doctor_options *options, FILE *out)
     else
         fprintf(out, "\nNot ready for %s%s. Fix the problems from the top down.\n",
                 only ? "--backend " : "either backend", only ? only : "");
-    pool_free(&exam.pool);
+    pool_free(&doctor.pool);
     return usable != NULL;
 }

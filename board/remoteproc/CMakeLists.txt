@@ -1,1 +1,1 @@
-tidld_library(tidld_remoteproc FOLDERS . USES tidld_engine)
+tidld_library(tidld_remoteproc FOLDERS . USES tidld_board)

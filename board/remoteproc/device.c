@@ -20,8 +20,8 @@ static int connect_at(int folder_fd, const char *name)
     struct sockaddr_un address = device_socket_address(folder_fd, name);
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     /* The same bound as a kernel puts on a write to a hung core. It covers `connect` too. */
-    struct timeval patience = {.tv_sec = 15};
-    if (fd < 0 || (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) == 0 &&
+    struct timeval timeout = {.tv_sec = 15};
+    if (fd < 0 || (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0 &&
                    connect(fd, (const void *)&address, sizeof address) == 0))
         return fd;
     close(fd);
@@ -44,10 +44,10 @@ bool device_create_endpoint(int control_fd, bool is_socket, const struct rpmsg_e
 {
     if (!is_socket)
         return ioctl(control_fd, RPMSG_CREATE_EPT_IOCTL, info) == 0;
-    struct timeval patience = {.tv_sec = 2};
+    struct timeval timeout = {.tv_sec = 2};
     char done;
     errno = EPIPE;
-    return setsockopt(control_fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 &&
+    return setsockopt(control_fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0 &&
            send(control_fd, info, sizeof *info, MSG_NOSIGNAL) > 0 &&
            read(control_fd, &done, 1) == 1;
 }

@@ -9,7 +9,7 @@
 #include <pthread.h>
 
 #include "board/remoteproc/allocator.h"
-#include "board/remoteproc/channel.h"
+#include "board/remoteproc/endpoint.h"
 
 struct remote_core {
     struct processor *processor;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "base/privilege.h"
+#include "board/privilege.h"
 #include "board/remoteproc/choose.h"
 #include "board/remoteproc/job.h"
 #include "board/remoteproc/supervisor.h"

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "base/privilege.h"
 #include "base/text.h"
+#include "board/privilege.h"
 #include "board/ti_opencl/child.h"
 #include "board/ti_opencl/history.h"
 

@@ -50,7 +50,7 @@ int child_finish(pid_t pid, uint64_t grace_ns)
     int status = SIGKILL;
     if (!has_ended(pid, grace_ns, &status)) {
         kill(pid, SIGKILL);
-        if (!has_ended(pid, KILL_PATIENCE_NS, &status))
+        if (!has_ended(pid, KILL_TIMEOUT_NS, &status))
             log_warning("process %d is stuck in the kernel; reboot the board", (int)pid);
     }
     return status;
@@ -64,7 +64,7 @@ bool ti_reclaim(const char *program, struct error *err)
     int failure = child_spawn(&pid, (const char *[]){program, "-c", NULL}, -1);
     if (errno_is_shortage(failure))
         error_set_errno(err, failure, "cannot run '%s -c'", program);
-    else if (!failure && child_finish(pid, RECLAIM_PATIENCE_NS) != 0)
+    else if (!failure && child_finish(pid, RECLAIM_TIMEOUT_NS) != 0)
         error_set(err, ERR_UNAVAILABLE, "'%s -c' failed", program);
     else
         return true;

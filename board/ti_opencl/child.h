@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-#define KILL_PATIENCE_NS (5 * NS_PER_S)
-#define RECLAIM_PATIENCE_NS (30 * NS_PER_S)
+#define KILL_TIMEOUT_NS (5 * NS_PER_S)
+#define RECLAIM_TIMEOUT_NS (30 * NS_PER_S)
 
 /*
  * Returns 0 or an errno. `input` becomes the child's standard input unless it is -1. The child

@@ -29,7 +29,7 @@ static bool start_worker(struct ti_core *core, struct error *err)
         return false;
     struct ti_request request = {TI_CLAIM, .claim = core->claim};
     struct ti_reply reply;
-    if (ti_process_ask(&core->process, request, ti_patience_ns(core->options), err) &&
+    if (ti_process_ask(&core->process, request, ti_timeout_ns(core->options), err) &&
         ti_process_reply(&core->process, &reply, err))
         return true;
     ti_process_stop(&core->process, NS_PER_S);
@@ -45,7 +45,7 @@ static bool core_answers(struct ti_core *core, struct error *err)
     struct pool pool = {0};
     struct ti_group *group = ti_group_create_sample(&pool, core->claim.kind, err);
     bool answers = group && (ti_group_load(group, &core->process, TI_USUAL_HISTORY, false,
-                                           ti_patience_ns(core->options), err) ||
+                                           ti_timeout_ns(core->options), err) ||
                              (!spoils_worker(err) && !err->shortage));
     if (group)
         ti_group_destroy(group);
@@ -135,7 +135,7 @@ bool ti_core_open(struct ti_core *core, const struct ti_opencl_options *options,
     int failure = pthread_create(&core->keeper, NULL, keep, core);
     if (!failure)
         return true;
-    ti_process_stop(&core->process, ti_patience_ns(options));
+    ti_process_stop(&core->process, ti_timeout_ns(options));
     return fail(err, ERR_UNAVAILABLE, "cannot start a thread: %s", strerror(failure));
 }
 
@@ -147,7 +147,7 @@ void ti_core_close(struct ti_core *core)
     pthread_mutex_unlock(&core->lock);
     pthread_join(core->keeper, NULL);
     if (core->state == CORE_READY)
-        ti_process_stop(&core->process, ti_patience_ns(core->options));
+        ti_process_stop(&core->process, ti_timeout_ns(core->options));
     else
         remove_worker(core);
     pthread_cond_destroy(&core->changed);
@@ -175,7 +175,7 @@ static bool note_failure(struct ti_core *core, struct error *err)
 static bool load(struct ti_core *core, const struct ti_group *group, struct ti_history history,
                  bool trace, struct error *err)
 {
-    if (!ti_group_load(group, &core->process, history, trace, ti_patience_ns(core->options), err))
+    if (!ti_group_load(group, &core->process, history, trace, ti_timeout_ns(core->options), err))
         return note_failure(core, err);
     core->held = group->serial;
     core->held_with_trace = trace;

@@ -146,8 +146,8 @@ bool ti_group_load(const struct ti_group *group, struct ti_process *process,
                                           }};
     struct ti_reply reply;
     return ti_process_ask(process, request, timeout_ns, err) &&
-           channel_send(process->channel, files->net.data, files->net.size, err) &&
-           channel_send(process->channel, files->param.data, files->param.size, err) &&
+           worker_socket_send(process->channel, files->net.data, files->net.size, err) &&
+           worker_socket_send(process->channel, files->param.data, files->param.size, err) &&
            ti_process_reply(process, &reply, err);
 }
 
@@ -165,13 +165,13 @@ static void clear_unused_detections(uint8_t *rows, size_t size)
     }
 }
 
-static bool receive_tensor(const struct net *net, int index, struct channel channel,
+static bool receive_tensor(const struct net *net, int index, struct worker_socket channel,
                            struct tensor_slot *slot, struct error *err)
 {
     const struct tensor *tensor = &net->tensors[index];
     int32_t q;
-    if (!channel_receive(channel, &q, sizeof q, err) ||
-        !channel_receive(channel, slot->data, tensor_bytes(tensor), err))
+    if (!worker_socket_receive(channel, &q, sizeof q, err) ||
+        !worker_socket_receive(channel, slot->data, tensor_bytes(tensor), err))
         return false;
 
     /* Probabilities, indexes and boxes have a scale of their own, whatever Q comes with them. */
@@ -199,11 +199,12 @@ bool ti_group_run(const struct ti_group *group, struct ti_process *process, stru
 
     struct ti_request request = {TI_RUN, .port_count = count};
     if (!ti_process_ask(process, request, timeout_ns, err) ||
-        !channel_send(process->channel, ports, count * sizeof ports[0], err))
+        !worker_socket_send(process->channel, ports, count * sizeof ports[0], err))
         return false;
     for (uint32_t i = 0; i < count; i++) {
         if (ports[i].role == TI_INPUT &&
-            !channel_send(process->channel, job->tensors[tensors[i]].data, ports[i].bytes, err))
+            !worker_socket_send(process->channel, job->tensors[tensors[i]].data, ports[i].bytes,
+                                err))
             return false;
     }
 

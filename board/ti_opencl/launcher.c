@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "board/ti_opencl/channel.h"
 #include "board/ti_opencl/child.h"
+#include "board/ti_opencl/worker_socket.h"
 
 #define WORKER_NAME "tidld-ti-worker"
 
@@ -105,7 +105,7 @@ bool ti_launcher_open(struct ti_launcher *launcher, const struct ti_opencl_optio
 void ti_launcher_close(struct ti_launcher *launcher)
 {
     close(launcher->socket);
-    child_finish(launcher->pid, KILL_PATIENCE_NS);
+    child_finish(launcher->pid, KILL_TIMEOUT_NS);
 }
 
 int ti_launcher_start(const struct ti_launcher *launcher, struct error *err)
@@ -128,12 +128,12 @@ int ti_launcher_start(const struct ti_launcher *launcher, struct error *err)
 
 int ti_launcher_finish(const struct ti_launcher *launcher, uint64_t grace_ns)
 {
-    uint64_t longest_ns = grace_ns + 2 * RECLAIM_PATIENCE_NS + 4 * KILL_PATIENCE_NS;
-    struct channel channel = {launcher->socket, clock_ns() + longest_ns};
+    uint64_t longest_ns = grace_ns + 2 * RECLAIM_TIMEOUT_NS + 4 * KILL_TIMEOUT_NS;
+    struct worker_socket channel = {launcher->socket, clock_ns() + longest_ns};
     struct error ignored;
     int status;
-    if (channel_send(channel, &grace_ns, sizeof grace_ns, &ignored) &&
-        channel_receive(channel, &status, sizeof status, &ignored))
+    if (worker_socket_send(channel, &grace_ns, sizeof grace_ns, &ignored) &&
+        worker_socket_receive(channel, &status, sizeof status, &ignored))
         return status;
     /* A late answer must not be taken for the next one. */
     shutdown(launcher->socket, SHUT_RDWR);
@@ -143,57 +143,57 @@ int ti_launcher_finish(const struct ti_launcher *launcher, uint64_t grace_ns)
 /* The launcher's side */
 
 /* Answers the first request in place of a worker that could not be made. */
-static void apologise(int socket, int number)
+static void reply_with_errno(int socket, int number)
 {
-    struct channel daemon = {socket, UINT64_MAX};
+    struct worker_socket daemon = {socket, UINT64_MAX};
     struct error ignored;
     struct ti_request request;
     struct ti_reply reply = {0};
     error_set_errno(&reply.error, number, "cannot start a worker");
-    if (channel_receive(daemon, &request, sizeof request, &ignored))
-        channel_send(daemon, &reply, sizeof reply, &ignored);
+    if (worker_socket_receive(daemon, &request, sizeof request, &ignored))
+        worker_socket_send(daemon, &reply, sizeof reply, &ignored);
 }
 
 /* The CMEM of a worker that died. If it cannot be freed at once, it is before the next starts. */
-struct debt {
+struct heap_cleanup {
     const char *reclaim;
-    bool owed;
+    bool pending;
 };
 
-static void settle(struct debt *debt)
+static void run_cleanup(struct heap_cleanup *cleanup)
 {
     struct error logged;
-    debt->owed = debt->owed && !ti_reclaim(debt->reclaim, &logged);
+    cleanup->pending = cleanup->pending && !ti_reclaim(cleanup->reclaim, &logged);
 }
 
-static bool see_worker_out(pid_t worker, struct debt *debt)
+static bool wait_for_worker(pid_t worker, struct heap_cleanup *cleanup)
 {
-    struct channel daemon = {STDIN_FILENO, UINT64_MAX};
+    struct worker_socket daemon = {STDIN_FILENO, UINT64_MAX};
     struct error ignored;
     uint64_t grace_ns;
-    if (!channel_receive(daemon, &grace_ns, sizeof grace_ns, &ignored))
+    if (!worker_socket_receive(daemon, &grace_ns, sizeof grace_ns, &ignored))
         grace_ns = ORPHAN_GRACE_NS;
     int status = worker < 0 ? W_EXITCODE(1, 0) : child_finish(worker, grace_ns);
-    debt->owed |= worker > 0 && status != 0;
-    settle(debt);
-    return channel_send(daemon, &status, sizeof status, &ignored);
+    cleanup->pending |= worker > 0 && status != 0;
+    run_cleanup(cleanup);
+    return worker_socket_send(daemon, &status, sizeof status, &ignored);
 }
 
 bool ti_launcher_serve(const char *reclaim)
 {
-    struct debt debt = {reclaim};
+    struct heap_cleanup cleanup = {reclaim};
     for (int socket; (socket = receive_socket(STDIN_FILENO)) >= 0;) {
-        settle(&debt);
+        run_cleanup(&cleanup);
         pid_t worker = fork();
         if (worker < 0)
-            apologise(socket, errno);
+            reply_with_errno(socket, errno);
         bool is_worker = worker == 0 && dup2(socket, STDIN_FILENO) == STDIN_FILENO;
         close(socket);
         if (worker == 0)
             return is_worker;
-        if (!see_worker_out(worker, &debt))
+        if (!wait_for_worker(worker, &cleanup))
             break;
     }
-    settle(&debt);
+    run_cleanup(&cleanup);
     return false;
 }

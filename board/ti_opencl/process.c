@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 
-uint64_t ti_patience_ns(const struct ti_opencl_options *options)
+uint64_t ti_timeout_ns(const struct ti_opencl_options *options)
 {
     return MAX((uint64_t)options->timeout_ms * NS_PER_MS, 30 * NS_PER_S);
 }
@@ -18,7 +18,7 @@ bool ti_process_start(struct ti_process *process, const struct ti_opencl_options
     if (!process->started)
         return false;
     struct ti_reply reply = {0};
-    uint64_t timeout_ns = ti_patience_ns(options);
+    uint64_t timeout_ns = ti_timeout_ns(options);
     if (!ti_process_ask(process, (struct ti_request){TI_SURVEY}, timeout_ns, err) ||
         !ti_process_reply(process, &reply, err)) {
         ti_process_stop(process, NS_PER_S);
@@ -40,12 +40,12 @@ bool ti_process_ask(struct ti_process *process, struct ti_request request, uint6
 {
     process->channel.deadline_ns = clock_ns() + timeout_ns;
     request.timeout_s = (uint32_t)(timeout_ns / NS_PER_S) + 10;
-    return channel_send(process->channel, &request, sizeof request, err);
+    return worker_socket_send(process->channel, &request, sizeof request, err);
 }
 
 bool ti_process_reply(struct ti_process *process, struct ti_reply *reply, struct error *err)
 {
-    if (!channel_receive(process->channel, reply, sizeof *reply, err))
+    if (!worker_socket_receive(process->channel, reply, sizeof *reply, err))
         return false;
     if (reply->error.code == ERR_NONE)
         return true;
@@ -79,7 +79,7 @@ bool ti_opencl_survey(const struct ti_opencl_options *options, struct ti_invento
         return false;
     struct ti_process process = {&launcher};
     bool surveyed = ti_process_start(&process, options, inventory, err);
-    ti_process_stop(&process, ti_patience_ns(options));
+    ti_process_stop(&process, ti_timeout_ns(options));
     ti_launcher_close(&launcher);
     return surveyed;
 }

@@ -1,13 +1,13 @@
 /* A worker process, as the daemon sees it. It belongs to one thread at a time. */
 #pragma once
 
-#include "board/ti_opencl/channel.h"
 #include "board/ti_opencl/launcher.h"
+#include "board/ti_opencl/worker_socket.h"
 
 struct ti_process {
     const struct ti_launcher *launcher;
     bool started; /* and not yet stopped */
-    struct channel channel;
+    struct worker_socket channel;
 };
 
 /* Starts a worker and has it load TI's runtime. */
@@ -31,4 +31,4 @@ bool ti_process_has_ended(const struct ti_process *process);
 int ti_process_stop(struct ti_process *process, uint64_t grace_ns);
 
 /* The time allowed for all but frames: a start, a load, or giving everything back. */
-uint64_t ti_patience_ns(const struct ti_opencl_options *options);
+uint64_t ti_timeout_ns(const struct ti_opencl_options *options);

@@ -5,10 +5,10 @@
 
 #include "base/clock.h"
 #include "base/rng.h"
+#include "client/cli/command/interrupt.h"
 #include "client/cli/commands.h"
-#include "client/cli/frame/interrupt.h"
-#include "client/cli/infer/intake.h"
 #include "client/cli/infer/target.h"
+#include "client/cli/input/input_reader.h"
 #include "client/cli/output/progress.h"
 #include "client/cli/output/table.h"
 
@@ -78,20 +78,20 @@ static bool make_noise(struct pool *pool, size_t size, struct tidld_frame *frame
 static bool read_input(struct cli *cli, const struct target *target, struct tidld_frame *frame,
                        struct error *err)
 {
-    struct intake intake = {{&options.input, 1},
-                            .raw_bytes = target->raw_bytes,
-                            .short_raw_bytes = target->short_raw_bytes};
-    if (!framing_parse(options.format, options.size, &intake.asked, err))
+    struct input_reader reader = {{&options.input, 1},
+                                  .raw_bytes = target->raw_bytes,
+                                  .short_raw_bytes = target->short_raw_bytes};
+    if (!framing_parse(options.format, options.size, &reader.asked, err))
         return fail_usage_as_is(cli);
     struct input input;
-    enum intake_state state;
-    while ((state = intake_next(&intake, &input, err)) == INTAKE_WAIT)
-        tidld_wait(target->client, intake.file.descriptor, -1);
-    if (state == INTAKE_FRAME) {
+    enum input_reader_state state;
+    while ((state = input_reader_next(&reader, &input, err)) == INPUT_WAIT)
+        tidld_wait(target->client, reader.file.descriptor, -1);
+    if (state == INPUT_FRAME) {
         input_to_frame(&input, frame);
         frame->data = pool_copy(cli->pool, frame->data, frame->size, err);
     }
-    intake_close(&intake);
+    input_reader_close(&reader);
     return frame->data || fail_within(err, "%s", options.input);
 }
 

@@ -6,9 +6,9 @@
 
 #include "base/file.h"
 #include "client/cli/commands.h"
-#include "client/cli/frame/source.h"
-#include "engine/import/import.h"
-#include "engine/package/package.h"
+#include "client/cli/input/source.h"
+#include "client/import/import.h"
+#include "client/package/package.h"
 #include "engine/run/ranges.h"
 
 struct check_options {
@@ -199,9 +199,10 @@ static bool place_model(struct check *check, struct error *err)
     if (options.groups && !groups_parse(pool, options.groups, report->names,
                                         report->net->layer_count, &how.request, err))
         return fail_usage_within(check->cli, err, "--groups");
-    report->placement = place(pool, report->net, how, err);
+    report->placement = placement_create(pool, report->net, how, err);
     how.request = (struct group_request){GROUPS_AUTO};
-    struct placement *automatic = report->placement ? place(pool, report->net, how, err) : NULL;
+    struct placement *automatic =
+        report->placement ? placement_create(pool, report->net, how, err) : NULL;
     if (!automatic)
         return false;
     /* A gain within the cost model's error is no reason to change anything. */

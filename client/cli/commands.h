@@ -1,7 +1,7 @@
 /* Every command, in the order of --help. X(name) stands for `const struct command name_command`. */
 #pragma once
 
-#include "client/cli/frame/command.h"
+#include "client/cli/command/command.h"
 
 /* clang-format off */
 #define MODEL_COMMANDS(X) \

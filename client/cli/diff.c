@@ -7,14 +7,14 @@
 #include "base/rng.h"
 #include "client/cli/commands.h"
 #include "client/cli/diff_report.h"
-#include "client/cli/frame/subject.h"
-#include "client/cli/infer/described.h"
+#include "client/cli/infer/served_model.h"
+#include "client/cli/input/model_ref.h"
 
 static struct diff_flags {
-    struct subject_flags subject;
+    struct model_ref_flags ref;
     const char *input, *html;
     bool strict;
-} flags = {.subject = {.order = SUBJECT_UNSET, .range = SUBJECT_UNSET}};
+} flags = {.ref = {.order = MODEL_REF_UNSET, .range = MODEL_REF_UNSET}};
 
 static const struct option_spec specs[] = {
     {"input", OPTION_TEXT, offsetof(struct diff_flags, input), "FILE",
@@ -23,7 +23,7 @@ static const struct option_spec specs[] = {
      "write a web page that plots the error and shows feature maps"},
     {"strict", OPTION_FLAG, offsetof(struct diff_flags, strict), NULL,
      "exit with 1 if a layer is at fault"},
-    SUBJECT_OPTIONS,
+    MODEL_REF_OPTIONS,
     {0},
 };
 
@@ -31,110 +31,110 @@ enum { REFERENCE, TESTED, MODEL, SUBJECTS };
 
 struct diff {
     struct cli *cli;
-    struct subject subjects[SUBJECTS]; /* MODEL has no operand without --model */
+    struct model_ref refs[SUBJECTS]; /* MODEL has no operand without --model */
     struct trace traces[SUBJECTS];
     const uint8_t *frames[SUBJECTS];
-    int package, described; /* the best subject of each kind, or -1 */
+    int package, with_meta; /* the best operand of each kind, or -1 */
     bool warned;
 };
 
-static bool open_subjects(struct diff *diff, struct error *err)
+static bool open_models(struct diff *diff, struct error *err)
 {
     const char *const *operands = diff->cli->operands.items;
     /* The more trusted kind is the reference, in whichever order they come. */
-    bool swapped = subject_kind_of(operands[1]) < subject_kind_of(operands[0]);
-    const char *names[] = {operands[swapped], operands[!swapped], flags.subject.model};
-    if (names[MODEL] && subject_kind_of(names[MODEL]) != SUBJECT_PACKAGE)
+    bool swapped = model_ref_kind_of(operands[1]) < model_ref_kind_of(operands[0]);
+    const char *names[] = {operands[swapped], operands[!swapped], flags.ref.model};
+    if (names[MODEL] && model_ref_kind_of(names[MODEL]) != MODEL_REF_PACKAGE)
         return fail_usage(diff->cli, err, "--model: %s is not a package, TI config or net.bin",
                           names[MODEL]);
-    diff->package = diff->described = -1;
+    diff->package = diff->with_meta = -1;
     for (int i = SUBJECTS - 1; i >= 0; i--) { /* a source comes after what was imported from it */
-        struct subject *subject = &diff->subjects[i];
-        const struct subject *imported =
-            diff->described >= 0 ? &diff->subjects[diff->described] : NULL;
+        struct model_ref *ref = &diff->refs[i];
+        const struct model_ref *imported =
+            diff->with_meta >= 0 ? &diff->refs[diff->with_meta] : NULL;
         if (!names[i])
             continue;
-        if (!subject_open(diff->cli, names[i], &flags.subject, imported, subject, err))
+        if (!model_ref_open(diff->cli, names[i], &flags.ref, imported, ref, err))
             return false;
-        if (subject->kind == SUBJECT_PACKAGE)
+        if (ref->kind == MODEL_REF_PACKAGE)
             diff->package = i;
-        if (subject->kind == SUBJECT_PACKAGE || subject->kind == SUBJECT_SERVED)
-            diff->described = i;
+        if (ref->kind == MODEL_REF_PACKAGE || ref->kind == MODEL_REF_SERVED)
+            diff->with_meta = i;
     }
-    struct subject *tested = &diff->subjects[TESTED];
-    if (tested->kind == SUBJECT_SOURCE) { /* two sources get one input, whatever their formats */
-        tested->meta = diff->subjects[REFERENCE].meta;
-        tested->input.dtype = diff->subjects[REFERENCE].input.dtype;
+    struct model_ref *tested = &diff->refs[TESTED];
+    if (tested->kind == MODEL_REF_SOURCE) { /* two sources get one input, whatever their formats */
+        tested->meta = diff->refs[REFERENCE].meta;
+        tested->input.dtype = diff->refs[REFERENCE].input.dtype;
     }
-    if (diff->subjects[REFERENCE].kind == SUBJECT_SOURCE && tested->kind == SUBJECT_DUMPS &&
-        diff->described < 0)
+    if (diff->refs[REFERENCE].kind == MODEL_REF_SOURCE && tested->kind == MODEL_REF_DUMPS &&
+        diff->with_meta < 0)
         log_warning(
             "dumps are paired with the source by their values; if tidlctl imported the model, "
             "give --model PACKAGE, or its rescaled channels will look like faults");
-    if (diff->package >= 0 && tested->kind == SUBJECT_SERVED &&
-        flags.subject.range == SUBJECT_UNSET)
-        diff->subjects[diff->package].range = tested->range;
+    if (diff->package >= 0 && tested->kind == MODEL_REF_SERVED &&
+        flags.ref.range == MODEL_REF_UNSET)
+        diff->refs[diff->package].range = tested->range;
     return true;
 }
 
 /* Soft waves with a little noise, which is nearer to a photograph than noise alone. */
-static uint8_t *make_up_frame(struct pool *pool, const struct subject *subject, struct error *err)
+static uint8_t *make_up_frame(struct pool *pool, const struct model_ref *ref, struct error *err)
 {
-    uint8_t *frame = pool_alloc(pool, subject->frame_bytes, 1, err);
-    struct shape shape = subject->input.shape;
+    uint8_t *frame = pool_alloc(pool, ref->frame_bytes, 1, err);
+    struct shape shape = ref->input.shape;
     struct rng rng = {1};
-    for (size_t i = 0; frame && i < subject->frame_bytes; i++) {
+    for (size_t i = 0; frame && i < ref->frame_bytes; i++) {
         size_t row = i / (size_t)shape.w, plane = row / (size_t)shape.h;
         double x = (double)(i % (size_t)shape.w) / shape.w,
                y = (double)(row % (size_t)shape.h) / shape.h;
         int value = (int)(70 * sin(9 * x + (double)plane) * cos(7 * y)) + rng_between(&rng, -8, 8);
-        frame[i] = (uint8_t)(value + (subject->input.dtype == DTYPE_U8 ? 128 : 0));
+        frame[i] = (uint8_t)(value + (ref->input.dtype == DTYPE_U8 ? 128 : 0));
     }
     return frame;
 }
 
-static const uint8_t *frame_for(struct diff *diff, const struct subject *subject, struct error *err)
+static const uint8_t *frame_for(struct diff *diff, const struct model_ref *ref, struct error *err)
 {
     struct pool *pool = diff->cli->pool;
     if (flags.input)
-        return subject_read_frame(pool, subject, flags.input, err);
+        return model_ref_read_frame(pool, ref, flags.input, err);
     for (int i = REFERENCE; i <= TESTED; i++) {
-        struct traced *first = diff->subjects[i].dumps.items;
-        if (first && first->tensor.id == subject->input.id &&
-            tensor_bytes(&first->tensor) == subject->frame_bytes) {
-            traced_set_type(first, subject->input.dtype);
+        struct traced *first = diff->refs[i].dumps.items;
+        if (first && first->tensor.id == ref->input.id &&
+            tensor_bytes(&first->tensor) == ref->frame_bytes) {
+            traced_set_type(first, ref->input.dtype);
             return first->data;
         }
     }
-    if (diff->subjects[TESTED].kind == SUBJECT_DUMPS && subject != &diff->subjects[MODEL]) {
+    if (diff->refs[TESTED].kind == MODEL_REF_DUMPS && ref != &diff->refs[MODEL]) {
         error_set(err, ERR_INVALID_ARGUMENT,
                   "%s has no dump of the input; name the frame that it "
                   "came from with --input",
-                  diff->subjects[TESTED].operand);
+                  diff->refs[TESTED].operand);
         return NULL;
     }
-    const struct subject *package = diff->package >= 0 ? &diff->subjects[diff->package] : NULL;
+    const struct model_ref *package = diff->package >= 0 ? &diff->refs[diff->package] : NULL;
     if (package && package->package.sample_input)
-        return subject_read_frame(pool, subject, package->package.sample_input, err);
-    if (!diff->warned && diff->subjects[TESTED].kind != SUBJECT_DUMPS)
+        return model_ref_read_frame(pool, ref, package->package.sample_input, err);
+    if (!diff->warned && diff->refs[TESTED].kind != MODEL_REF_DUMPS)
         log_warning("using a made-up frame, which may not suit the calibration; give --input FILE");
     diff->warned = true;
-    return make_up_frame(pool, subject, err);
+    return make_up_frame(pool, ref, err);
 }
 
-static bool describe_served(const struct subject *subject, const struct tidld_tensor *served,
+static bool describe_served(const struct model_ref *ref, const struct tidld_tensor *served,
                             int output, struct traced *traced, struct error *err)
 {
-    const struct meta *meta = &subject->meta;
+    const struct meta *meta = &ref->meta;
     int index = served->layer;
     if (index < 0)
         return fail(err, ERR_INTERNAL, "the daemon traced a tensor of no layer");
     traced->tensor = tensor_of(served);
     traced->name = meta_layer_name(meta, index);
     traced->type = layer_type_name(LAYER_DATA);
-    for (size_t i = 0; i < subject->served->layer_count; i++)
-        if (subject->served->layers[i]->index == index)
-            traced->type = subject->served->layers[i]->type;
+    for (size_t i = 0; i < ref->served->layer_count; i++)
+        if (ref->served->layers[i]->index == index)
+            traced->type = ref->served->layers[i]->type;
     const struct meta_tensor *described =
         index < meta->layer_count && output < meta->layers[index].output_count
             ? &meta->layers[index].outputs[output]
@@ -144,17 +144,17 @@ static bool describe_served(const struct subject *subject, const struct tidld_te
     return true;
 }
 
-static bool trace_served(struct pool *pool, const struct subject *subject, const uint8_t *frame,
+static bool trace_served(struct pool *pool, const struct model_ref *ref, const uint8_t *frame,
                          struct trace *trace, struct error *err)
 {
     struct tidld_error error;
-    struct tidld_frame request = {subject->served->name,
+    struct tidld_frame request = {ref->served->name,
                                   .data = frame,
-                                  .size = subject->frame_bytes,
+                                  .size = ref->frame_bytes,
                                   .format = "raw",
-                                  .version = subject->served->version,
+                                  .version = ref->served->version,
                                   .trace = true};
-    const struct tidld_result *result = tidld_infer(subject->client, &request, &error);
+    const struct tidld_result *result = tidld_infer(ref->client, &request, &error);
     if (!result)
         return import_error(&error, err);
     *trace = (struct trace){POOL_NEW(pool, struct traced, result->trace_count, err),
@@ -164,8 +164,7 @@ static bool trace_served(struct pool *pool, const struct subject *subject, const
         const struct tidld_tensor *served = result->trace[i];
         output = i && served->layer == result->trace[i - 1]->layer ? output + 1 : 0;
         trace->items[i].data = pool_copy(pool, served->data, served->size, err);
-        ok =
-            trace->items[i].data && describe_served(subject, served, output, &trace->items[i], err);
+        ok = trace->items[i].data && describe_served(ref, served, output, &trace->items[i], err);
     }
     tidld_free(result);
     return ok;
@@ -176,29 +175,29 @@ static bool gather_traces(struct diff *diff, struct error *err)
 {
     struct pool *pool = diff->cli->pool;
     for (int i = 0; i < SUBJECTS; i++) {
-        const struct subject *subject = &diff->subjects[i];
-        diff->traces[i] = subject->dumps;
-        if (subject->kind != SUBJECT_PACKAGE && subject->kind != SUBJECT_SERVED)
+        const struct model_ref *ref = &diff->refs[i];
+        diff->traces[i] = ref->dumps;
+        if (ref->kind != MODEL_REF_PACKAGE && ref->kind != MODEL_REF_SERVED)
             continue;
-        const uint8_t *frame = diff->frames[i] = frame_for(diff, subject, err);
-        if (!frame || !(subject->served ? trace_served(pool, subject, frame, &diff->traces[i], err)
-                                        : trace_run(pool, subject->package.net, &subject->meta,
-                                                    subject->range, frame, &diff->traces[i], err)))
+        const uint8_t *frame = diff->frames[i] = frame_for(diff, ref, err);
+        if (!frame || !(ref->served ? trace_served(pool, ref, frame, &diff->traces[i], err)
+                                    : trace_run(pool, ref->package.net, &ref->meta, ref->range,
+                                                frame, &diff->traces[i], err)))
             return false;
     }
-    for (int i = REFERENCE; i <= TESTED && diff->described >= 0; i++)
-        if (diff->subjects[i].kind == SUBJECT_DUMPS &&
-            !trace_describe(&diff->traces[i], &diff->traces[diff->described], err))
-            return fail_within(err, "%s", diff->subjects[i].operand);
+    for (int i = REFERENCE; i <= TESTED && diff->with_meta >= 0; i++)
+        if (diff->refs[i].kind == MODEL_REF_DUMPS &&
+            !trace_describe(&diff->traces[i], &diff->traces[diff->with_meta], err))
+            return fail_within(err, "%s", diff->refs[i].operand);
     return true;
 }
 
 static const float *float_input(struct diff *diff, int source, struct error *err)
 {
-    const struct subject *owner = &diff->subjects[diff->described >= 0 ? diff->described : source];
+    const struct model_ref *owner = &diff->refs[diff->with_meta >= 0 ? diff->with_meta : source];
     const uint8_t *frame =
-        diff->described >= 0 ? diff->frames[diff->described] : frame_for(diff, owner, err);
-    return frame ? subject_float_input(diff->cli->pool, &diff->subjects[source], owner, frame, err)
+        diff->with_meta >= 0 ? diff->frames[diff->with_meta] : frame_for(diff, owner, err);
+    return frame ? model_ref_float_input(diff->cli->pool, &diff->refs[source], owner, frame, err)
                  : NULL;
 }
 
@@ -207,24 +206,24 @@ static bool compare(struct diff *diff, struct comparison *comparison, struct err
     struct pool *pool = diff->cli->pool;
     struct trace *traces = diff->traces,
                  *model = diff->package >= 0 ? &traces[diff->package] : NULL;
-    if (diff->subjects[REFERENCE].kind != SUBJECT_SOURCE)
+    if (diff->refs[REFERENCE].kind != MODEL_REF_SOURCE)
         return compare_runs(pool, &traces[REFERENCE], &traces[TESTED], model,
-                            model ? diff->subjects[diff->package].range : RANGE_STORED, comparison,
+                            model ? diff->refs[diff->package].range : RANGE_STORED, comparison,
                             err);
-    if (diff->subjects[TESTED].kind == SUBJECT_SOURCE) {
+    if (diff->refs[TESTED].kind == MODEL_REF_SOURCE) {
         const float *input = float_input(diff, TESTED, err);
-        if (!input || !trace_run_float(pool, &diff->subjects[TESTED].source.graph, input,
-                                       &traces[TESTED], err))
+        if (!input ||
+            !trace_run_float(pool, &diff->refs[TESTED].source.graph, input, &traces[TESTED], err))
             return false;
     }
     const float *input = float_input(diff, REFERENCE, err);
-    return input && compare_with_float(pool, &diff->subjects[REFERENCE].source.graph, input,
+    return input && compare_with_float(pool, &diff->refs[REFERENCE].source.graph, input,
                                        &traces[TESTED], model ? model->net : NULL, comparison, err);
 }
 
 static bool report(const struct diff *diff, const struct comparison *comparison, struct error *err)
 {
-    const char *names[] = {diff->subjects[REFERENCE].operand, diff->subjects[TESTED].operand};
+    const char *names[] = {diff->refs[REFERENCE].operand, diff->refs[TESTED].operand};
     struct buffer page = {0};
     bool ok = !flags.html || (comparison_format_html(comparison, names, &page, err) &&
                               file_write(flags.html, buffer_bytes(&page), err));
@@ -238,10 +237,10 @@ static bool run_diff(struct cli *cli, struct error *err)
 {
     struct diff diff = {cli};
     struct comparison comparison;
-    bool ok = open_subjects(&diff, err) && gather_traces(&diff, err) &&
+    bool ok = open_models(&diff, err) && gather_traces(&diff, err) &&
               compare(&diff, &comparison, err) && report(&diff, &comparison, err);
     for (int i = 0; i < SUBJECTS; i++)
-        subject_close(&diff.subjects[i]);
+        model_ref_close(&diff.refs[i]);
     return ok;
 }
 

@@ -1,7 +1,7 @@
 /* How diff shows a comparison. */
 #pragma once
 
-#include "engine/compare/report.h"
+#include "client/compare/report.h"
 
 /* `names` are the reference's and the tested run's. */
 bool diff_print(const struct comparison *comparison, const char *const names[2], struct error *err);

@@ -3,24 +3,24 @@
 
 #include "base/log.h"
 #include "client/cli/commands.h"
-#include "client/cli/frame/subject.h"
-#include "client/cli/infer/described.h"
+#include "client/cli/infer/served_model.h"
+#include "client/cli/input/model_ref.h"
 #include "client/cli/output/progress.h"
 #include "client/cli/output/table.h"
-#include "engine/compare/compare.h"
-#include "engine/compare/dataset.h"
-#include "engine/import/float/float_runner.h"
+#include "client/compare/compare.h"
+#include "client/compare/dataset.h"
+#include "client/import/float/float_runner.h"
 #include "engine/run/runner.h"
 
 static struct eval_flags {
-    struct subject_flags subject;
+    struct model_ref_flags ref;
     const char *labels;
-} flags = {.subject = {.order = SUBJECT_UNSET, .range = SUBJECT_UNSET}};
+} flags = {.ref = {.order = MODEL_REF_UNSET, .range = MODEL_REF_UNSET}};
 
 static const struct option_spec specs[] = {
     {"labels", OPTION_TEXT, offsetof(struct eval_flags, labels), "FILE",
      "the names of the classes, in place of the model's"},
-    SUBJECT_OPTIONS,
+    MODEL_REF_OPTIONS,
     {0},
 };
 
@@ -32,7 +32,7 @@ struct tally {
 
 struct eval {
     struct cli *cli;
-    struct subject subject, model;
+    struct model_ref ref, model;
     struct runner *runner;
     struct float_runner *float_runner;
     size_t class_count;
@@ -44,33 +44,33 @@ struct eval {
 static bool prepare(struct eval *eval, struct error *err)
 {
     struct pool *pool = eval->cli->pool;
-    struct subject *subject = &eval->subject;
+    struct model_ref *ref = &eval->ref;
     struct shape output;
-    if (subject->kind == SUBJECT_SOURCE) {
-        const struct graph *graph = &subject->source.graph;
+    if (ref->kind == MODEL_REF_SOURCE) {
+        const struct graph *graph = &ref->source.graph;
         output = graph->tensors[graph->outputs[0]].shape;
         eval->float_runner = float_runner_create(graph, FLOAT_KEEP_OUTPUTS, err);
-    } else if (subject->kind == SUBJECT_PACKAGE) {
-        const struct net *net = subject->package.net;
+    } else if (ref->kind == MODEL_REF_PACKAGE) {
+        const struct net *net = ref->package.net;
         output = net->tensors[net->outputs[0]].shape;
-        eval->runner = runner_create(pool, net, (struct runner_options){subject->range}, err);
-    } else if (subject->served && subject->served->output_count) {
-        output = tensor_of(subject->served->outputs[0]).shape;
+        eval->runner = runner_create(pool, net, (struct runner_options){ref->range}, err);
+    } else if (ref->served && ref->served->output_count) {
+        output = tensor_of(ref->served->outputs[0]).shape;
     } else {
-        return fail_usage(eval->cli, err, "%s cannot be run; give a model", subject->operand);
+        return fail_usage(eval->cli, err, "%s cannot be run; give a model", ref->operand);
     }
-    if (!eval->runner && !eval->float_runner && !subject->served)
+    if (!eval->runner && !eval->float_runner && !ref->served)
         return false;
     eval->class_count = shape_count(output);
     if (output.h != 1 || MIN(output.c, output.w) != 1 || eval->class_count < 2)
         return fail(err, ERR_UNSUPPORTED,
                     "eval scores classifiers, and the first output of %s is " SHAPE_FORMAT
                     ", not a score for each class",
-                    subject->operand, SHAPE_ARGS(output));
+                    ref->operand, SHAPE_ARGS(output));
     eval->scores = POOL_NEW(pool, float, eval->class_count, err);
     eval->classes = POOL_NEW(pool, struct tally, eval->class_count, err);
     return eval->scores && eval->classes &&
-           (!flags.labels || labels_read(pool, flags.labels, &subject->meta.labels, err));
+           (!flags.labels || labels_read(pool, flags.labels, &ref->meta.labels, err));
 }
 
 /* A tie goes to the lower index, as in the classes that infer shows. */
@@ -91,10 +91,10 @@ static void count(struct eval *eval, size_t truth)
 
 static bool take_answers(struct eval *eval, size_t leave, struct error *err)
 {
-    while (tidld_in_flight(eval->subject.client) > leave) {
+    while (tidld_in_flight(eval->ref.client) > leave) {
         struct tidld_error error;
         void *sample;
-        const struct tidld_result *result = tidld_next(eval->subject.client, &sample, &error);
+        const struct tidld_result *result = tidld_next(eval->ref.client, &sample, &error);
         if (!result)
             return import_error(&error, err);
         for (size_t i = 0; i < eval->class_count; i++)
@@ -108,13 +108,12 @@ static bool take_answers(struct eval *eval, size_t leave, struct error *err)
 static bool score(struct eval *eval, struct pool *scratch, struct sample *sample,
                   const uint8_t *frame, struct error *err)
 {
-    const struct subject *subject = &eval->subject;
-    if (subject->served) {
+    const struct model_ref *ref = &eval->ref;
+    if (ref->served) {
         struct tidld_error error;
-        struct tidld_frame request = {subject->served->name, .data = frame,
-                                      .size = subject->frame_bytes, .format = "raw",
-                                      .version = subject->served->version};
-        if (!tidld_submit(subject->client, &request, sample, &error))
+        struct tidld_frame request = {ref->served->name, .data = frame, .size = ref->frame_bytes,
+                                      .format = "raw", .version = ref->served->version};
+        if (!tidld_submit(ref->client, &request, sample, &error))
             return import_error(&error, err);
         return take_answers(eval, IN_FLIGHT * (size_t)eval->cli->servers.count, err);
     }
@@ -126,8 +125,8 @@ static bool score(struct eval *eval, struct pool *scratch, struct sample *sample
         for (size_t i = 0; i < eval->class_count; i++)
             eval->scores[i] = traced_element(&result, i);
     } else {
-        const struct graph *graph = &subject->source.graph;
-        const float *input = subject_float_input(scratch, subject, subject, frame, err);
+        const struct graph *graph = &ref->source.graph;
+        const float *input = model_ref_float_input(scratch, ref, ref, frame, err);
         if (!input)
             return false;
         float_feed(eval->float_runner, graph, input);
@@ -146,7 +145,7 @@ static bool score_all(struct eval *eval, const struct dataset *dataset, struct e
     for (size_t i = 0; ok && i < dataset->count; i++) {
         struct pool scratch = {0};
         const uint8_t *frame =
-            subject_read_frame(&scratch, &eval->subject, dataset->samples[i].path, err);
+            model_ref_read_frame(&scratch, &eval->ref, dataset->samples[i].path, err);
         if (frame) {
             ok = score(eval, &scratch, &dataset->samples[i], frame, err);
         } else {
@@ -161,7 +160,7 @@ static bool score_all(struct eval *eval, const struct dataset *dataset, struct e
     if (ok && eval->unreadable == dataset->count)
         return fail(err, ERR_INVALID_ARGUMENT, "none of the %zu pictures could be read",
                     dataset->count);
-    return ok && (!eval->subject.served || take_answers(eval, 0, err));
+    return ok && (!eval->ref.served || take_answers(eval, 0, err));
 }
 
 static double share(uint64_t hits, const struct tally *tally)
@@ -180,8 +179,8 @@ static void put_tally(json_t **json, const struct tally *tally)
 static bool print_json(const struct eval *eval, struct error *err)
 {
     json_t *json = json_object(), *classes = json_array();
-    json_put(&json, "model", json_of_text(eval->subject.operand));
-    json_put(&json, "kind", json_string(subject_kind_name(eval->subject.kind)));
+    json_put(&json, "model", json_of_text(eval->ref.operand));
+    json_put(&json, "kind", json_string(model_ref_kind_name(eval->ref.kind)));
     put_tally(&json, &eval->total);
     json_put(&json, "unreadable", json_integer((json_int_t)eval->unreadable));
     for (size_t i = 0; i < eval->class_count; i++) {
@@ -189,7 +188,7 @@ static bool print_json(const struct eval *eval, struct error *err)
             continue;
         json_t *item = json_object();
         json_put(&item, "index", json_integer((json_int_t)i));
-        json_put(&item, "label", json_of_text(labels_name(&eval->subject.meta.labels, i)));
+        json_put(&item, "label", json_of_text(labels_name(&eval->ref.meta.labels, i)));
         put_tally(&item, &eval->classes[i]);
         json_append(&classes, item);
     }
@@ -221,7 +220,7 @@ static bool print_table(const struct eval *eval, struct error *err)
     bool some_left_out = false;
     for (size_t i = 0; i < eval->class_count; i++) {
         const struct tally *tally = &eval->classes[i];
-        const char *label = labels_name(&eval->subject.meta.labels, i);
+        const char *label = labels_name(&eval->ref.meta.labels, i);
         if (!tally->pictures || !is_among_worst(eval, i)) {
             some_left_out |= tally->pictures > 0;
             continue;
@@ -251,14 +250,14 @@ static bool print_table(const struct eval *eval, struct error *err)
 static bool evaluate(struct eval *eval, struct error *err)
 {
     struct cli *cli = eval->cli;
-    const struct subject_flags *given = &flags.subject;
+    const struct model_ref_flags *given = &flags.ref;
     struct dataset dataset;
-    if ((given->model && !subject_open(cli, given->model, given, NULL, &eval->model, err)) ||
-        !subject_open(cli, cli->operands.items[0], given, given->model ? &eval->model : NULL,
-                      &eval->subject, err) ||
+    if ((given->model && !model_ref_open(cli, given->model, given, NULL, &eval->model, err)) ||
+        !model_ref_open(cli, cli->operands.items[0], given, given->model ? &eval->model : NULL,
+                        &eval->ref, err) ||
         !prepare(eval, err) ||
-        !dataset_read(cli->pool, cli->operands.items[1], &eval->subject.meta.labels,
-                      eval->class_count, &dataset, err))
+        !dataset_read(cli->pool, cli->operands.items[1], &eval->ref.meta.labels, eval->class_count,
+                      &dataset, err))
         return false;
     if (eval->float_runner && !given->model && !given->mean && !given->scale)
         log_warning(
@@ -275,8 +274,8 @@ static bool run_eval(struct cli *cli, struct error *err)
     bool ok = evaluate(&eval, err);
     if (eval.float_runner)
         float_runner_destroy(eval.float_runner);
-    subject_close(&eval.subject);
-    subject_close(&eval.model);
+    model_ref_close(&eval.ref);
+    model_ref_close(&eval.model);
     return ok;
 }
 

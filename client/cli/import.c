@@ -2,11 +2,11 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "client/cli/commands.h"
-#include "client/cli/frame/pictures.h"
-#include "client/cli/frame/source.h"
 #include "client/cli/import_report.h"
+#include "client/cli/input/pictures.h"
+#include "client/cli/input/source.h"
 #include "client/cli/output/progress.h"
-#include "engine/package/package.h"
+#include "client/package/package.h"
 
 enum { UNSET = -1 };
 

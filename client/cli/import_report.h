@@ -1,7 +1,7 @@
 /* What `tidlctl import` prints when it has finished. */
 #pragma once
 
-#include "engine/import/import.h"
+#include "client/import/import.h"
 
 bool import_report_print(const struct import *import, const char *written, struct error *err);
 bool import_report_json(const struct import *import, const char *written, struct error *err);

@@ -4,10 +4,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "client/cli/command/interrupt.h"
 #include "client/cli/commands.h"
-#include "client/cli/frame/interrupt.h"
-#include "client/cli/frame/pictures.h"
 #include "client/cli/infer/stream.h"
+#include "client/cli/input/pictures.h"
 #include "client/cli/output/terminal.h"
 
 enum { TOP_IN_TABLE = 5, TOP_IN_LINE = 1, LIVE_WINDOW = 256 };
@@ -18,7 +18,7 @@ static struct infer_options {
     const char *out, *draw, *trace, *format, *size;
     int frames, deadline_ms, in_flight, version;
     bool live, quiet;
-} options = {.threshold = READING_USUAL_THRESHOLD};
+} options = {.threshold = PREDICTION_USUAL_THRESHOLD};
 
 #define AT(field) offsetof(struct infer_options, field)
 static const struct option_spec option_specs[] = {
@@ -52,17 +52,17 @@ static const struct option_spec option_specs[] = {
     {0},
 };
 
-static bool plan_intake(struct cli *cli, struct intake *intake, struct error *err)
+static bool plan_intake(struct cli *cli, struct input_reader *reader, struct error *err)
 {
-    if (!framing_parse(options.format, options.size, &intake->asked, err))
+    if (!framing_parse(options.format, options.size, &reader->asked, err))
         return fail_usage_as_is(cli);
     struct text_list files = {cli->operands.items + 1, cli->operands.count - 1};
     if (files.count > 0)
-        return pictures_expand(cli->pool, files, &intake->paths, err);
+        return pictures_expand(cli->pool, files, &reader->paths, err);
     if (isatty(STDIN_FILENO))
         return fail_usage(cli, err,
                           "there is nothing to run; name a picture or a folder, or pipe frames in");
-    return text_list_add(cli->pool, &intake->paths, STANDARD_INPUT, err);
+    return text_list_add(cli->pool, &reader->paths, STANDARD_INPUT, err);
 }
 
 static struct stream_settings choose_settings(const struct cli *cli, const struct saving *saving)
@@ -80,8 +80,8 @@ static struct stream_settings choose_settings(const struct cli *cli, const struc
                                                                : REPORT_LINES,
     };
     int usual_top = settings.report == REPORT_LINES ? TOP_IN_LINE : TOP_IN_TABLE;
-    settings.reading = (struct reading_options){(size_t)(options.top ? options.top : usual_top),
-                                                options.threshold};
+    settings.prediction = (struct postprocess_options){
+        (size_t)(options.top ? options.top : usual_top), options.threshold};
     return settings;
 }
 
@@ -100,12 +100,12 @@ static void print_summary(const struct stream_totals *totals, uint64_t elapsed_n
     buffer_free(&extra);
 }
 
-static bool run_frames(struct cli *cli, struct target *target, struct intake *intake,
+static bool run_frames(struct cli *cli, struct target *target, struct input_reader *reader,
                        struct saving *saving, struct error *err)
 {
-    intake->raw_bytes = target->raw_bytes;
-    intake->short_raw_bytes = target->short_raw_bytes;
-    saving->expected = intake_count(intake);
+    reader->raw_bytes = target->raw_bytes;
+    reader->short_raw_bytes = target->short_raw_bytes;
+    saving->expected = input_reader_count(reader);
     if (options.frames == 1 || (options.frames && saving->expected > (uint64_t)options.frames))
         saving->expected = (uint64_t)options.frames;
     if (options.in_flight)
@@ -120,7 +120,7 @@ static bool run_frames(struct cli *cli, struct target *target, struct intake *in
     uint64_t start_ns = clock_ns();
     if (saving->expected != 1)
         interrupt_catch();
-    bool ok = stream_run(target, intake, saving, &settings, &totals, err);
+    bool ok = stream_run(target, reader, saving, &settings, &totals, err);
     if (totals.done + totals.failed + totals.skipped > 1)
         print_summary(&totals, clock_ns() - start_ns);
     if (totals.failed || totals.was_cut_short)
@@ -131,18 +131,18 @@ static bool run_frames(struct cli *cli, struct target *target, struct intake *in
 
 static bool run_infer(struct cli *cli, struct error *err)
 {
-    struct intake intake = {0};
+    struct input_reader reader = {0};
     struct saving saving = {options.out, options.draw, options.trace};
-    if (!plan_intake(cli, &intake, err))
+    if (!plan_intake(cli, &reader, err))
         return false;
     if (cli->json && saving_takes_stdout(&saving))
         return fail_usage(cli, err, "--json needs standard output; give --out or --draw a file");
-    if (!saving_check(&saving, intake.paths, err))
+    if (!saving_check(&saving, reader.paths, err))
         return fail_usage_as_is(cli);
     struct target target;
     bool ok = target_open(cli, options.version, &target, err) &&
-              run_frames(cli, &target, &intake, &saving, err);
-    intake_close(&intake);
+              run_frames(cli, &target, &reader, &saving, err);
+    input_reader_close(&reader);
     target_close(&target);
     return ok;
 }

@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "client/cli/commands.h"
-#include "client/cli/frame/boards.h"
 #include "client/cli/output/served.h"
 #include "client/cli/output/table.h"
+#include "client/cli/remote/boards.h"
 
 static const void *get_info(struct tidld *client, const struct board_task *task,
                             struct tidld_error *error)

@@ -1,7 +1,7 @@
 /* tidlctl list */
 #include "client/cli/commands.h"
-#include "client/cli/frame/boards.h"
 #include "client/cli/output/table.h"
+#include "client/cli/remote/boards.h"
 
 static const void *get_list(struct tidld *client, const struct board_task *task,
                             struct tidld_error *error)

@@ -1,9 +1,9 @@
 /* tidlctl load */
 #include "base/log.h"
 #include "client/cli/commands.h"
-#include "client/cli/frame/boards.h"
 #include "client/cli/output/served.h"
-#include "engine/package/package.h"
+#include "client/cli/remote/boards.h"
+#include "client/package/package.h"
 #include "engine/place/groups.h"
 
 static const char *const range_modes[] = {"stored", "frame", NULL};

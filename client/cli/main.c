@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "client/cli/frame/catalogue.h"
+#include "client/cli/command/help.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/terminal.h"
 #include "proto/url.h"
@@ -44,12 +44,12 @@ static void print_help(const struct command *command)
     struct arguments shown = defaults;
     struct option_set common = {common_options, &shown, "Options of every command"};
     if (!command) {
-        catalogue_print_overview(
+        help_print_overview(
             (struct option_set[]){common, {program_options, &shown, "Other options"}, {0}});
         return;
     }
     struct option_set sets[] = {{command->options, command->values}, common, {0}};
-    catalogue_print_help(command, sets + !command->options);
+    help_print_command(command, sets + !command->options);
 }
 
 static bool split_servers(struct cli *cli, const char *urls, struct error *err)
@@ -120,9 +120,9 @@ static bool parse(struct arguments *arguments, struct command_line line,
         return true;
     if (strcmp(rest.items[0], "help") == 0) {
         arguments->help = true;
-        return rest.count == 1 || (*command = catalogue_find_command(rest.items[1], err));
+        return rest.count == 1 || (*command = command_find(rest.items[1], err));
     }
-    *command = catalogue_find_command(rest.items[0], err);
+    *command = command_find(rest.items[0], err);
     return *command && parse_command(*command, arguments, line, err);
 }
 

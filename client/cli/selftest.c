@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "client/cli/commands.h"
-#include "client/cli/frame/connect.h"
 #include "client/cli/output/served.h"
+#include "client/cli/remote/connect.h"
 #include "client/cli/selftest.h"
 
 static const char *const outcome_names[] = {"elsewhere", "exact", "refused", "wrong", "failed"};

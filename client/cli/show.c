@@ -1,9 +1,9 @@
 /* tidlctl show */
 #include "base/text.h"
 #include "client/cli/commands.h"
-#include "client/cli/frame/boards.h"
 #include "client/cli/output/served.h"
 #include "client/cli/output/table.h"
+#include "client/cli/remote/boards.h"
 
 static struct show_options {
     int version;

@@ -7,10 +7,10 @@
 #include "base/file.h"
 #include "base/json/text.h"
 #include "base/log.h"
+#include "client/cli/command/interrupt.h"
 #include "client/cli/commands.h"
-#include "client/cli/frame/boards.h"
-#include "client/cli/frame/interrupt.h"
 #include "client/cli/output/terminal.h"
+#include "client/cli/remote/boards.h"
 #include "client/cli/stats/views.h"
 
 static struct stats_options {
@@ -42,7 +42,7 @@ struct timeline {
     size_t spans;
 };
 
-struct reading {
+struct report {
     struct timeline timeline;
     int lines; /* of the screen for each server, or 0 for any number */
 };
@@ -55,7 +55,7 @@ static const void *get_stats(struct tidld *client, const struct board_task *task
     const struct tidld_stats *stats =
         tidld_get_stats(client, task->name, task->version, flags, error);
     if (stats && options.perfetto) {
-        struct timeline *timeline = &((struct reading *)task->context)->timeline;
+        struct timeline *timeline = &((struct report *)task->context)->timeline;
         stats_add_trace_events(&timeline->events, ++timeline->servers, task->url, stats);
         timeline->spans += stats->span_count;
     }
@@ -64,9 +64,9 @@ static const void *get_stats(struct tidld *client, const struct board_task *task
 
 static bool print_stats(const void *result, const struct board_task *task, struct error *err)
 {
-    const struct reading *reading = task->context;
+    const struct report *report = task->context;
     return options.csv ? stats_print_csv(task->url, result, err)
-                       : stats_print_tables(task->name, result, reading->lines, err);
+                       : stats_print_tables(task->name, result, report->lines, err);
 }
 
 static bool write_timeline(const struct timeline *timeline, struct error *err)
@@ -86,13 +86,13 @@ static bool write_timeline(const struct timeline *timeline, struct error *err)
 
 static bool read_once(struct cli *cli, int lines, struct error *err)
 {
-    struct reading reading = {{json_array()}, lines};
+    struct report report = {{json_array()}, lines};
     struct board_task task = {get_stats,       print_stats, cli->operands.items[0],
-                              options.version, &reading,    .headless = options.csv};
+                              options.version, &report,     .headless = options.csv};
     bool ok = boards_ask(cli, task, err);
-    if (reading.timeline.servers)
-        ok = write_timeline(&reading.timeline, err) && ok;
-    json_decref(reading.timeline.events);
+    if (report.timeline.servers)
+        ok = write_timeline(&report.timeline, err) && ok;
+    json_decref(report.timeline.events);
     return ok;
 }
 
@@ -111,11 +111,11 @@ static bool watch(struct cli *cli, struct error *err)
     if (redraws)
         setvbuf(stdout, NULL, _IOFBF, 1 << 16); /* so that the screen is not blank while asking */
     interrupt_catch();
-    for (int reading = 1; !interrupt_was_asked() && !ferror(stdout); reading++) {
+    for (int report = 1; !interrupt_was_asked() && !ferror(stdout); report++) {
         if (is_table)
-            fputs(redraws ? "\033[H\033[J" : reading > 1 ? "\n" : "", stdout);
+            fputs(redraws ? "\033[H\033[J" : report > 1 ? "\n" : "", stdout);
         bool ok = read_once(cli, redraws ? lines_for_each_server(cli) : 0, err);
-        if (reading == options.count || (!ok && reading == 1))
+        if (report == options.count || (!ok && report == 1))
             return ok;
         fflush(stdout);
         if (!ok)

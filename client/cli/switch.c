@@ -1,8 +1,8 @@
 /* tidlctl activate, rollback, unload and delete: changing which versions a name has. */
 #include "base/text.h"
 #include "client/cli/commands.h"
-#include "client/cli/frame/boards.h"
 #include "client/cli/output/terminal.h"
+#include "client/cli/remote/boards.h"
 
 static const void *activate(struct tidld *client, const struct board_task *task,
                             struct tidld_error *error)

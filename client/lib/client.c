@@ -63,7 +63,7 @@ static bool read_servers(struct tidld *client, const char *servers, struct error
     }
     if (count == 0)
         urls[count++] = DEFAULT_URL;
-    client->channel = channel_make(&client->patience, urls, count);
+    client->channel = channel_make(&client->timeout, urls, count);
     return link_check_company(urls, count, err) &&
            health_init(&client->pool, &client->health, &client->channel, err);
 }
@@ -76,7 +76,7 @@ static uint32_t or_default(uint32_t value, uint32_t fallback)
 static bool read_options(struct tidld *client, const struct tidld_options *options,
                          struct error *err)
 {
-    client->patience = (struct patience){
+    client->timeout = (struct timeout){
         .answer_ns = or_default(options->timeout_ms, DEFAULT_TIMEOUT_MS) * NS_PER_MS,
         .connect_ns = or_default(options->connect_ms, DEFAULT_CONNECT_MS) * NS_PER_MS,
         .reconnect_ns = or_default(options->reconnect_ms, DEFAULT_RECONNECT_MS) * NS_PER_MS,
@@ -159,7 +159,7 @@ bool client_wait(struct tidld *client, const struct call *call, int descriptor, 
 void client_begin(struct tidld *client, struct call *call, const char *method)
 {
     client->last_id = client->last_id % INT32_MAX + 1; /* a request id has 31 bits */
-    *call = (struct call){.id = client->last_id, .retry_ns = client->patience.answer_ns};
+    *call = (struct call){.id = client->last_id, .retry_ns = client->timeout.answer_ns};
     request_begin(&call->request, call->id, method);
     if (*client->options.token) /* first, so that the daemon sees it before a large frame */
         write_text(&call->request, "token", client->options.token);

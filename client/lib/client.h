@@ -8,7 +8,7 @@
 struct tidld {
     struct pool pool;
     struct tidld_options options; /* with its own copy of the token */
-    struct patience patience;
+    struct timeout timeout;
     struct channel channel; /* to all servers */
     struct health health;
     uint32_t last_id;
@@ -19,7 +19,7 @@ struct tidld {
      */
     uint64_t now, real_ns;
 
-    struct flight *oldest, *newest; /* frames in flight */
+    struct pending_request *oldest, *newest; /* frames in flight */
     size_t flight_count;
 };
 

@@ -10,13 +10,13 @@
 
 enum { MAX_FLIGHTS = 4096 };
 
-struct flight {
+struct pending_request {
     struct call call;
     struct pool pool;         /* holds a file's bytes, which the request borrows */
     const char *latest_model; /* of a camera's frame; else NULL */
     uint64_t started_ns;
     void *tag;
-    struct flight *next;
+    struct pending_request *next;
 };
 
 static const char *guess_format(struct bytes data)
@@ -61,13 +61,13 @@ static void write_input(struct writer *request, const struct tidld_frame *frame,
 }
 
 /* The daemon does this for frames that wait there. On a slow link they wait here. */
-static bool replace_unsent(struct tidld *client, struct flight *flight, const char *model,
+static bool replace_unsent(struct tidld *client, struct pending_request *flight, const char *model,
                            struct error *err)
 {
     flight->latest_model = pool_copy(&flight->pool, model, strlen(model), err);
     if (!flight->latest_model)
         return false;
-    for (struct flight *older = client->oldest; older; older = older->next) {
+    for (struct pending_request *older = client->oldest; older; older = older->next) {
         if (older->call.state != CALL_UNSENT || !older->latest_model ||
             strcmp(older->latest_model, model) != 0)
             continue;
@@ -78,10 +78,11 @@ static bool replace_unsent(struct tidld *client, struct flight *flight, const ch
     return true;
 }
 
-static bool take_off(struct tidld *client, struct flight *flight, const struct tidld_frame *given,
-                     size_t size, bool may_borrow, struct error *err)
+static bool request_send(struct tidld *client, struct pending_request *flight,
+                         const struct tidld_frame *given, size_t size, bool may_borrow,
+                         struct error *err)
 {
-    *flight = (struct flight){.started_ns = clock_ns()};
+    *flight = (struct pending_request){.started_ns = clock_ns()};
     struct tidld_frame frame;
     if (!client_adopt(&frame, sizeof frame, given, size, err))
         return false;
@@ -104,7 +105,7 @@ static bool take_off(struct tidld *client, struct flight *flight, const struct t
     return client_start(client, call, err);
 }
 
-static const struct tidld_result *land(struct tidld *client, struct flight *flight,
+static const struct tidld_result *land(struct tidld *client, struct pending_request *flight,
                                        struct tidld_error *error)
 {
     struct tidld_result *result = client_finish(client, &flight->call, &result_record, error);
@@ -117,22 +118,22 @@ static const struct tidld_result *land(struct tidld *client, struct flight *flig
 const struct tidld_result *tidld_infer_sized(struct tidld *client, const struct tidld_frame *frame,
                                              size_t size, struct tidld_error *error)
 {
-    struct flight flight;
+    struct pending_request flight;
     struct error err;
-    if (take_off(client, &flight, frame, size, true, &err))
+    if (request_send(client, &flight, frame, size, true, &err))
         return land(client, &flight, error);
     pool_free(&flight.pool);
     return export_error(&err, error);
 }
 
-static struct flight *new_flight(const struct tidld *client, struct error *err)
+static struct pending_request *new_flight(const struct tidld *client, struct error *err)
 {
     if (client->flight_count == MAX_FLIGHTS) {
         error_set(err, ERR_BUSY, "%d frames are in flight; take some results with tidld_next",
                   MAX_FLIGHTS);
         return NULL;
     }
-    struct flight *flight = malloc(sizeof *flight);
+    struct pending_request *flight = malloc(sizeof *flight);
     if (!flight)
         error_no_memory(err, sizeof *flight);
     return flight;
@@ -142,10 +143,10 @@ bool tidld_submit_sized(struct tidld *client, const struct tidld_frame *frame, s
                         void *tag, struct tidld_error *error)
 {
     struct error err;
-    struct flight *flight = new_flight(client, &err);
+    struct pending_request *flight = new_flight(client, &err);
     if (!flight)
         return export_error(&err, error);
-    if (!take_off(client, flight, frame, size, false, &err)) {
+    if (!request_send(client, flight, frame, size, false, &err)) {
         pool_free(&flight->pool);
         free(flight);
         return export_error(&err, error);
@@ -162,9 +163,9 @@ size_t tidld_in_flight(const struct tidld *client)
     return client->flight_count;
 }
 
-static struct flight *take_oldest(struct tidld *client)
+static struct pending_request *take_oldest(struct tidld *client)
 {
-    struct flight *flight = client->oldest;
+    struct pending_request *flight = client->oldest;
     client->oldest = flight->next;
     client->flight_count--;
     return flight;
@@ -179,7 +180,7 @@ const struct tidld_result *tidld_next(struct tidld *client, void **tag, struct t
         error_set(&err, ERR_INVALID_ARGUMENT, "no frame is in flight; call tidld_submit first");
         return export_error(&err, error);
     }
-    struct flight *flight = take_oldest(client);
+    struct pending_request *flight = take_oldest(client);
     const struct tidld_result *result = land(client, flight, error);
     free(flight);
     return result;
@@ -196,7 +197,7 @@ bool tidld_wait(struct tidld *client, int descriptor, int timeout_ms)
 void flights_drop(struct tidld *client)
 {
     while (client->oldest) {
-        struct flight *flight = take_oldest(client);
+        struct pending_request *flight = take_oldest(client);
         call_clear(&flight->call);
         pool_free(&flight->pool);
         free(flight);

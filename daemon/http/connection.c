@@ -62,7 +62,7 @@ static void make_room_for_stranger(struct http_server *server)
         (size_t)service->peer_count + (size_t)service->surplus_count < most)
         return;
     size_t count = 0;
-    for (struct link *at = server->connections.previous; at != &server->connections;
+    for (struct list_node *at = server->connections.previous; at != &server->connections;
          at = at->previous) {
         struct http_connection *connection = CONTAINER_OF(at, struct http_connection, link);
         if (!connection->closing && !connection->peer.trusted && ++count >= most)
@@ -206,7 +206,8 @@ static void check_body(struct http_connection *connection)
 void http_connections_tick(struct http_server *server)
 {
     note_departures(server);
-    for (struct link *at = server->connections.next; at != &server->connections; at = at->next) {
+    for (struct list_node *at = server->connections.next; at != &server->connections;
+         at = at->next) {
         struct http_connection *connection = CONTAINER_OF(at, struct http_connection, link);
         if (connection->closing)
             continue;

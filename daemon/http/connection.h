@@ -25,7 +25,7 @@ struct http_server {
     } listeners[SOCKETS_MAX];
     int listener_count;
     int open_handles;
-    struct link connections, lingering;
+    struct list_node connections, lingering;
     struct http_connection *accepted; /* within MHD_add_connection, until the library takes it */
 };
 
@@ -45,7 +45,7 @@ struct http_connection {
     struct http_server *server;
     struct MHD_Connection *library;
     int fd;
-    struct link link;
+    struct list_node link;
     struct peer peer;
     enum http_phase phase;
     bool input_ended;   /* though some of it may still be unread */

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/json/text.h"
-#include "engine/package/meta_keys.h"
+#include "engine/meta/meta_keys.h"
 #include "proto/json/json.h"
 
 enum {

@@ -11,7 +11,7 @@ enum { DISCARD_BYTES = 16384, DISCARDS_AT_ONCE = 64 };
 struct lingering {
     uv_poll_t poll;
     int fd;
-    struct link link;
+    struct list_node link;
     struct peer peer; /* so that it counts against --max-connections */
     uint64_t started_ms, heard_ms;
 };
@@ -70,7 +70,7 @@ void linger_start(struct http_server *server, int fd)
 void linger_tick(struct http_server *server)
 {
     uint64_t now = uv_now(server->loop);
-    for (struct link *at = server->lingering.next; at != &server->lingering;) {
+    for (struct list_node *at = server->lingering.next; at != &server->lingering;) {
         struct lingering *lingering = CONTAINER_OF(at, struct lingering, link);
         at = at->next;
         bool hurried = server->service->draining || lingering->peer.surplus;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "daemon/service/call.h"
-#include "engine/package/json_values.h"
+#include "engine/meta/json_values.h"
 
 /* A msgpack map that is built in place. Keys and values are borrowed. A zeroed one is empty. */
 struct fields {

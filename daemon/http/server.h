@@ -1,8 +1,8 @@
 /* The HTTP listeners: libmicrohttpd, driven from the daemon's loop. */
 #pragma once
 
-#include "daemon/runtime/sockets.h"
 #include "daemon/service/service.h"
+#include "daemon/system/sockets.h"
 
 struct http_server;
 

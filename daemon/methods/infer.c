@@ -51,8 +51,9 @@ static void cancel_frame(struct call *call)
 static bool replace_older(const struct inference *newer, bool overtaken)
 {
     bool found = false;
-    struct link *head = &newer->call->service->decoding;
-    for (struct link *link = head->next; newer->frame.live_key && link != head; link = link->next) {
+    struct list_node *head = &newer->call->service->decoding;
+    for (struct list_node *link = head->next; newer->frame.live_key && link != head;
+         link = link->next) {
         struct inference *older = CONTAINER_OF(link, struct inference, decoding);
         if (older->frame.live_key == newer->frame.live_key &&
             older->call->arrived_ns <= newer->call->arrived_ns) {

@@ -13,9 +13,9 @@ struct inference {
     struct picture picture;
     struct picture_region region;
     uint64_t decode_ns;
-    struct link decoding; /* in the service's list */
-    atomic_bool unwanted; /* cancelled or replaced, so the decoder need not begin */
-    bool overtaken;       /* a newer frame from its camera has gone to the cores */
+    struct list_node decoding; /* in the service's list */
+    atomic_bool unwanted;      /* cancelled or replaced, so the decoder need not begin */
+    bool overtaken;            /* a newer frame from its camera has gone to the cores */
     bool decoded;
 };
 

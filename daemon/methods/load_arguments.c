@@ -1,6 +1,6 @@
 #include "daemon/methods/load_arguments.h"
 
-#include "engine/package/meta.h"
+#include "engine/meta/meta.h"
 #include "engine/place/groups.h"
 #include "proto/json/json.h"
 

@@ -214,7 +214,7 @@ static void evict(struct peer *peer, const char *why)
 }
 
 void connection_accept(struct connection *connection, uv_stream_t *listener,
-                       struct service *service, struct link *connections)
+                       struct service *service, struct list_node *connections)
 {
     bool ipc = listener->type == UV_NAMED_PIPE;
     if (ipc)

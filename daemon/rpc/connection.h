@@ -20,7 +20,7 @@ union stream {
 
 struct connection {
     union stream socket;
-    struct link link;
+    struct list_node link;
     struct peer peer;
     struct framer framer;
     enum connection_state state;
@@ -35,7 +35,7 @@ struct connection {
 
 /* Accepts a client into `connection`, which is zeroed memory from malloc and frees itself. */
 void connection_accept(struct connection *connection, uv_stream_t *listener,
-                       struct service *service, struct link *connections);
+                       struct service *service, struct list_node *connections);
 
 /* Applies the time limits. Call it a few times a second. */
 void connection_tick(struct connection *connection);

@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 
-static struct connection *connection_at(struct link *link)
+static struct connection *connection_at(struct list_node *link)
 {
     return CONTAINER_OF(link, struct connection, link);
 }
@@ -65,7 +65,7 @@ bool rpc_open(struct rpc_server *server, uv_loop_t *loop, struct service *servic
 void rpc_tick(struct rpc_server *server)
 {
     /* A connection is freed only from the loop's own callbacks, never within these calls. */
-    for (struct link *at = server->connections.next; at != &server->connections; at = at->next)
+    for (struct list_node *at = server->connections.next; at != &server->connections; at = at->next)
         connection_tick(connection_at(at));
     for (int i = 0; i < server->listener_count; i++)
         if (server->listeners[i].stalled)
@@ -80,6 +80,6 @@ void rpc_stop_listening(struct rpc_server *server)
 
 void rpc_close_connections(struct rpc_server *server)
 {
-    for (struct link *at = server->connections.next; at != &server->connections; at = at->next)
+    for (struct list_node *at = server->connections.next; at != &server->connections; at = at->next)
         connection_close(connection_at(at), "the daemon is stopping");
 }

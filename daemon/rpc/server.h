@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/rpc/connection.h"
-#include "daemon/runtime/sockets.h"
+#include "daemon/system/sockets.h"
 
 struct rpc_server {
     struct service *service;
@@ -12,7 +12,7 @@ struct rpc_server {
         bool stalled; /* a client waits, for which there was no memory */
     } listeners[SOCKETS_MAX];
     int listener_count;
-    struct link connections;
+    struct list_node connections;
 };
 
 /* Takes over the sockets' descriptors. Call rpc_stop_listening even after a failure. */

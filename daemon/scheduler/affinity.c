@@ -10,23 +10,23 @@ static const uint64_t DISUSE_NS = 250 * NS_PER_MS;
 /* Reasons to install over what a core holds, from none to the best. */
 enum claim { NO_CLAIM, TAKING_TURNS, EVENING_OUT, DISUSED, EMPTY };
 
-static int holders_of(const struct crew *crew, const struct stage *stage)
+static int holders_of(const struct core_set *set, const struct stage *stage)
 {
     int count = 0;
-    for (int i = 0; i < crew->count; i++)
-        count += crew->cores[i]->held == stage && core_status(crew->cores[i]).state == CORE_READY;
+    for (int i = 0; i < set->count; i++)
+        count += set->cores[i]->held == stage && core_status(set->cores[i]).state == CORE_READY;
     return count;
 }
 
-static enum claim claim_on(const struct crew *crew, const struct core *core,
+static enum claim claim_on(const struct core_set *set, const struct core *core,
                            const struct stage *stage, uint64_t now_ns)
 {
     if (!core->held)
         return EMPTY;
     if (now_ns >= core->idle_since_ns + DISUSE_NS && !core->held->queue.first)
         return DISUSED;
-    int ours = holders_of(crew, stage);
-    if (holders_of(crew, core->held) > ours + 1)
+    int ours = holders_of(set, stage);
+    if (holders_of(set, core->held) > ours + 1)
         return EVENING_OUT;
     /* With more groups than cores, each keeps a core long enough to repay its installation. */
     if (ours == 0 && (!core->held->queue.first || now_ns >= core->keep_until_ns))
@@ -34,15 +34,15 @@ static enum claim claim_on(const struct crew *crew, const struct core *core,
     return NO_CLAIM;
 }
 
-static struct core *core_to_install_on(const struct crew *crew, uint32_t idle,
+static struct core *core_to_install_on(const struct core_set *set, uint32_t idle,
                                        const struct stage *stage, uint64_t now_ns)
 {
     struct core *best = NULL;
     enum claim best_claim = NO_CLAIM;
-    for (int i = 0; i < crew->count; i++) {
-        enum claim claim = idle >> i & 1 ? claim_on(crew, crew->cores[i], stage, now_ns) : NO_CLAIM;
+    for (int i = 0; i < set->count; i++) {
+        enum claim claim = idle >> i & 1 ? claim_on(set, set->cores[i], stage, now_ns) : NO_CLAIM;
         if (claim > best_claim) {
-            best = crew->cores[i];
+            best = set->cores[i];
             best_claim = claim;
         }
     }
@@ -59,20 +59,20 @@ static bool is_better(const struct core *core, const struct core *than, const st
                 : core->idle_since_ns < than->idle_since_ns;
 }
 
-struct core *choose_core(const struct crew *crew, uint32_t idle, const struct frame *frame,
+struct core *choose_core(const struct core_set *set, uint32_t idle, const struct frame *frame,
                          uint64_t now_ns)
 {
     const struct stage *stage = frame_stage(frame);
     if (!idle)
         return NULL;
-    struct core *best = crew->cores[__builtin_ctz(idle)];
-    for (int i = 0; i < crew->count; i++) {
-        if (idle >> i & 1 && is_better(crew->cores[i], best, stage))
-            best = crew->cores[i];
+    struct core *best = set->cores[__builtin_ctz(idle)];
+    for (int i = 0; i < set->count; i++) {
+        if (idle >> i & 1 && is_better(set->cores[i], best, stage))
+            best = set->cores[i];
     }
-    if (best->held == stage || !crew->backend->capabilities.one_group_per_core)
+    if (best->held == stage || !set->backend->capabilities.one_group_per_core)
         return best;
     if (best->scheduler->installing)
         return NULL;
-    return frame_pinned_core(frame) ? best : core_to_install_on(crew, idle, stage, now_ns);
+    return frame_pinned_core(frame) ? best : core_to_install_on(set, idle, stage, now_ns);
 }

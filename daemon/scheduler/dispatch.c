@@ -7,8 +7,8 @@
 /* How soon to look again when a frame waits beside an idle core that cannot take it yet. */
 static const uint64_t RECHECK_NS = 5 * NS_PER_MS;
 
-/* Masks of a crew's cores. */
-struct roll_call {
+/* Masks of the cores of one kind. */
+struct core_masks {
     uint32_t idle, ready;
 };
 
@@ -18,21 +18,21 @@ struct choice {
     bool passed_over; /* a frame could have run but for the want of the right core */
 };
 
-static struct roll_call call_roll(const struct crew *crew)
+static struct core_masks core_masks_of(const struct core_set *set)
 {
-    struct roll_call roll = {0};
-    for (int i = 0; i < crew->count; i++)
-        roll.idle |= (uint32_t)!crew->cores[i]->frame << i;
-    for (int i = 0; roll.idle && i < crew->count; i++)
-        roll.ready |= (uint32_t)(core_status(crew->cores[i]).state == CORE_READY) << i;
-    return roll;
+    struct core_masks masks = {0};
+    for (int i = 0; i < set->count; i++)
+        masks.idle |= (uint32_t)!set->cores[i]->frame << i;
+    for (int i = 0; masks.idle && i < set->count; i++)
+        masks.ready |= (uint32_t)(core_status(set->cores[i]).state == CORE_READY) << i;
+    return masks;
 }
 
-static uint32_t mask_of(const struct crew *crew, int id)
+static uint32_t mask_of(const struct core_set *set, int id)
 {
     uint32_t mask = 0;
-    for (int i = 0; i < crew->count; i++)
-        mask |= (uint32_t)(crew->cores[i]->id == id) << i;
+    for (int i = 0; i < set->count; i++)
+        mask |= (uint32_t)(set->cores[i]->id == id) << i;
     return mask;
 }
 
@@ -40,28 +40,28 @@ static uint32_t mask_of(const struct crew *crew, int id)
  * A second try keeps off the core that failed, unless no other is ready, or the group has since
  * been installed there again and so may have no claim to another.
  */
-static uint32_t cores_open_to(const struct crew *crew, struct roll_call roll,
+static uint32_t cores_open_to(const struct core_set *set, struct core_masks masks,
                               const struct frame *frame)
 {
     if (frame_pinned_core(frame))
-        return roll.idle & roll.ready & mask_of(crew, frame->core);
+        return masks.idle & masks.ready & mask_of(set, frame->core);
     if (frame->own.failed_core == NO_CORE)
-        return roll.idle & roll.ready;
+        return masks.idle & masks.ready;
     const struct core *failed = &frame->own.pipeline->scheduler->cores[frame->own.failed_core];
     bool reinstalled =
-        crew->backend->capabilities.one_group_per_core && failed->held == frame_stage(frame);
-    uint32_t others = roll.ready & ~mask_of(crew, failed->id);
-    return roll.idle & (others && !reinstalled ? others : roll.ready);
+        set->backend->capabilities.one_group_per_core && failed->held == frame_stage(frame);
+    uint32_t others = masks.ready & ~mask_of(set, failed->id);
+    return masks.idle & (others && !reinstalled ? others : masks.ready);
 }
 
-static bool choose_in_stage(const struct crew *crew, struct roll_call roll,
+static bool choose_in_stage(const struct core_set *set, struct core_masks masks,
                             const struct stage *stage, uint64_t now_ns, struct choice *choice)
 {
     const struct pipeline *pipeline = stage->pipeline;
     for (struct frame *frame = stage->queue.first; frame; frame = frame->own.next) {
         if (!frame->own.started && pipeline->started >= pipeline->most_started)
             return false;
-        struct core *core = choose_core(crew, cores_open_to(crew, roll, frame), frame, now_ns);
+        struct core *core = choose_core(set, cores_open_to(set, masks, frame), frame, now_ns);
         if (core) {
             choice->frame = frame;
             choice->core = core;
@@ -76,16 +76,16 @@ static bool choose_in_stage(const struct crew *crew, struct roll_call roll,
 
 static struct choice choose(const struct scheduler *scheduler, enum core_kind kind, uint64_t now_ns)
 {
-    const struct crew *crew = &scheduler->crews[kind];
-    struct roll_call roll = call_roll(crew);
+    const struct core_set *set = &scheduler->core_sets[kind];
+    struct core_masks masks = core_masks_of(set);
     struct choice choice = {0};
     uint64_t least_served = NEVER_NS;
-    for (struct pipeline *each = scheduler->pipelines; roll.idle && each; each = each->next) {
+    for (struct pipeline *each = scheduler->pipelines; masks.idle && each; each = each->next) {
         if (each->waiting[kind] == 0 || each->served_ns[kind] >= least_served)
             continue;
         for (int i = each->stage_count - 1; i >= 0; i--) {
             if (each->stages[i].kind == kind &&
-                choose_in_stage(crew, roll, &each->stages[i], now_ns, &choice)) {
+                choose_in_stage(set, masks, &each->stages[i], now_ns, &choice)) {
                 least_served = each->served_ns[kind];
                 break;
             }
@@ -116,12 +116,12 @@ static void assign(struct frame *frame, struct core *core, uint64_t now_ns)
 
     /* Charged in advance, or one model would take every idle core; corrected after the run. */
     uint64_t *served_ns = &stage->pipeline->served_ns[stage->kind];
-    struct crew *crew = &scheduler->crews[stage->kind];
-    crew->served_ns = MAX(crew->served_ns, *served_ns);
+    struct core_set *set = &scheduler->core_sets[stage->kind];
+    set->served_ns = MAX(set->served_ns, *served_ns);
     core->charged_ns = stage->usual_ns;
     *served_ns += core->charged_ns;
 
-    crew->dark_since_ns = 0;
+    set->all_down_since_ns = 0;
     core->must_install = core->backend->capabilities.one_group_per_core && core->held != stage;
     scheduler->installing |= core->must_install;
     core->held = stage;
@@ -134,12 +134,12 @@ static void assign(struct frame *frame, struct core *core, uint64_t now_ns)
 static bool dispatch_one(struct scheduler *scheduler, enum core_kind kind, uint64_t now_ns,
                          struct frame_list *ended)
 {
-    if (scheduler->crews[kind].waiting == 0)
+    if (scheduler->core_sets[kind].waiting == 0)
         return false;
     struct choice choice = choose(scheduler, kind, now_ns);
     if (!choice.frame) {
         if (choice.passed_over)
-            warden_wake_by(scheduler, now_ns + RECHECK_NS);
+            scheduler_wake_by(scheduler, now_ns + RECHECK_NS);
         return false;
     }
     queue_remove(choice.frame);

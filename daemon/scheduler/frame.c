@@ -14,7 +14,7 @@ static bool check_trace(const struct pipeline *pipeline, const struct frame *fra
             pipeline->workspace_plan.kept[tensor])
             continue;
         const struct backend *backend =
-            pipeline->scheduler->crews[pipeline->stages[group].kind].backend;
+            pipeline->scheduler->core_sets[pipeline->stages[group].kind].backend;
         if (!backend->capabilities.trace)
             return fail(err, ERR_UNSUPPORTED,
                         "the %s backend cannot trace %s, which is inside a group; load the model "

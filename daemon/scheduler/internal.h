@@ -4,7 +4,7 @@
  * A pipeline has a stage for each layer group, and a frame waits in one stage's queue at a time.
  * Whoever changes anything (a caller that submits, a core that finishes) then calls `dispatch`,
  * which hands waiting frames straight to idle cores. So a frame costs one wake-up at most, and none
- * when a core goes on to its next. A warden thread covers what only the passing of time changes:
+ * when a core goes on to its next. A timer thread covers what only the passing of time changes:
  * deadlines, and cores that come back.
  *
  * One lock guards all of it. It is never held across a run, an allocation or a callback: frames
@@ -75,13 +75,13 @@ struct core {
 };
 
 /* The cores of one kind. */
-struct crew {
+struct core_set {
     struct backend *backend;
     struct core *cores[BACKEND_MAX_CORES];
     int count;
     int waiting;
-    uint64_t served_ns;     /* of the pipeline served last, which newcomers start from */
-    uint64_t dark_since_ns; /* since when no core has been seen ready, or 0 */
+    uint64_t served_ns;         /* of the pipeline served last, which newcomers start from */
+    uint64_t all_down_since_ns; /* since when no core has been seen ready, or 0 */
 };
 
 struct scheduler {
@@ -90,7 +90,7 @@ struct scheduler {
     struct place_target target;
     struct core *cores;
     int core_count, threads_started;
-    struct crew crews[CORE_KIND_COUNT];
+    struct core_set core_sets[CORE_KIND_COUNT];
 
     pthread_mutex_t lock;
     struct pipeline *pipelines;
@@ -100,10 +100,10 @@ struct scheduler {
     bool installing; /* one core at a time pauses for it */
     bool draining, closing;
 
-    pthread_t warden;
-    bool warden_started;
-    pthread_cond_t warden_wake;
-    uint64_t warden_due_ns;
+    pthread_t timer;
+    bool timer_started;
+    pthread_cond_t timer_wake;
+    uint64_t timer_due_ns;
 };
 
 /* All below but frames_deliver and the threads need the lock. */
@@ -144,8 +144,8 @@ bool frame_submit_warm_up(struct pipeline *pipeline, struct frame *frame, struct
 /* dispatch.c */
 void dispatch(struct scheduler *scheduler, uint64_t now_ns, struct frame_list *ended);
 
-/* affinity.c: which of the `idle` cores, a mask of the crew's, should run the frame; or NULL. */
-struct core *choose_core(const struct crew *crew, uint32_t idle, const struct frame *frame,
+/* affinity.c: which of the `idle` cores, a mask of the set's, should run the frame; or NULL. */
+struct core *choose_core(const struct core_set *set, uint32_t idle, const struct frame *frame,
                          uint64_t now_ns);
 
 static inline struct core_status core_status(const struct core *core)
@@ -156,6 +156,6 @@ static inline struct core_status core_status(const struct core *core)
 /* core.c */
 void *core_thread(void *argument); /* the core */
 
-/* warden.c */
-void *warden_thread(void *argument); /* the scheduler */
-void warden_wake_by(struct scheduler *scheduler, uint64_t due_ns);
+/* timer.c */
+void *scheduler_timer_thread(void *argument); /* the scheduler */
+void scheduler_wake_by(struct scheduler *scheduler, uint64_t due_ns);

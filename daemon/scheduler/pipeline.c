@@ -4,7 +4,7 @@
 
 static struct backend *backend_of(const struct stage *stage)
 {
-    return stage->pipeline->scheduler->crews[stage->kind].backend;
+    return stage->pipeline->scheduler->core_sets[stage->kind].backend;
 }
 
 static bool check_stage(const struct stage *stage, struct error *err)
@@ -37,7 +37,7 @@ static bool lay_stages(struct pipeline *pipeline, struct error *err)
         if (!check_stage(&pipeline->stages[i], err))
             return false;
         if (!(kinds & KIND_BIT(kind)))
-            pipeline->most_started += pipeline->scheduler->crews[kind].count;
+            pipeline->most_started += pipeline->scheduler->core_sets[kind].count;
         kinds |= KIND_BIT(kind);
     }
     pipeline->most_started += pipeline->stage_count > 1;

@@ -21,7 +21,7 @@ static void count_waiting(const struct frame *frame, int change)
     struct pipeline *pipeline = frame->own.pipeline;
     enum core_kind kind = frame_stage(frame)->kind;
     pipeline->waiting[kind] += change;
-    pipeline->scheduler->crews[kind].waiting += change;
+    pipeline->scheduler->core_sets[kind].waiting += change;
     pipeline->unstarted += frame->own.started ? 0 : change;
 }
 
@@ -29,16 +29,16 @@ void queue_insert(struct frame *frame, struct frame *before, uint64_t now_ns)
 {
     struct stage *stage = frame_stage(frame);
     struct pipeline *pipeline = stage->pipeline;
-    struct crew *crew = &pipeline->scheduler->crews[stage->kind];
+    struct core_set *set = &pipeline->scheduler->core_sets[stage->kind];
     /* Time spent with nothing to run earns no credit. */
     if (pipeline->waiting[stage->kind] == 0)
-        pipeline->served_ns[stage->kind] = MAX(pipeline->served_ns[stage->kind], crew->served_ns);
+        pipeline->served_ns[stage->kind] = MAX(pipeline->served_ns[stage->kind], set->served_ns);
     list_insert(&stage->queue, frame, before);
     count_waiting(frame, 1);
     frame->own.queued = true;
     frame->own.queued_ns = now_ns;
     if (frame->deadline_ns)
-        warden_wake_by(pipeline->scheduler, frame->deadline_ns);
+        scheduler_wake_by(pipeline->scheduler, frame->deadline_ns);
 }
 
 struct frame *queue_remove(struct frame *frame)

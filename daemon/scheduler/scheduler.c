@@ -9,10 +9,10 @@ static bool enrol_backend(struct scheduler *scheduler, struct backend *backend, 
 {
     place_target_add_backend(&scheduler->target, backend);
     for (int i = 0; i < backend->core_count; i++) {
-        struct crew *crew = &scheduler->crews[backend->core_kinds[i]];
-        if (crew->backend && crew->backend != backend)
+        struct core_set *set = &scheduler->core_sets[backend->core_kinds[i]];
+        if (set->backend && set->backend != backend)
             return fail(err, ERR_INVALID_ARGUMENT, "both the %s and the %s backend have %s cores",
-                        crew->backend->name, backend->name, core_kind_name(backend->core_kinds[i]));
+                        set->backend->name, backend->name, core_kind_name(backend->core_kinds[i]));
         struct core *core = &scheduler->cores[scheduler->core_count];
         core->scheduler = scheduler;
         core->backend = backend;
@@ -20,8 +20,8 @@ static bool enrol_backend(struct scheduler *scheduler, struct backend *backend, 
         core->index_in_backend = i;
         core->kind = backend->core_kinds[i];
         sem_init(&core->wake, 0, 0);
-        crew->backend = backend;
-        crew->cores[crew->count++] = core;
+        set->backend = backend;
+        set->cores[set->count++] = core;
     }
     return true;
 }
@@ -68,9 +68,9 @@ static bool start_threads(struct scheduler *scheduler, struct error *err)
         if (!start_thread(&core->thread, core_thread, core, name, err))
             return false;
     }
-    scheduler->warden_started =
-        start_thread(&scheduler->warden, warden_thread, scheduler, "warden", err);
-    return scheduler->warden_started;
+    scheduler->timer_started =
+        start_thread(&scheduler->timer, scheduler_timer_thread, scheduler, "timer", err);
+    return scheduler->timer_started;
 }
 
 struct scheduler *scheduler_open(const struct scheduler_options *options, struct error *err)
@@ -79,7 +79,7 @@ struct scheduler *scheduler_open(const struct scheduler_options *options, struct
     struct scheduler *scheduler = POOL_NEW(&pool, struct scheduler, 1, err);
     if (!scheduler)
         return NULL;
-    *scheduler = (struct scheduler){.pool = pool, .options = *options, .warden_due_ns = NEVER_NS};
+    *scheduler = (struct scheduler){.pool = pool, .options = *options, .timer_due_ns = NEVER_NS};
     if (options->queue_limit <= 0)
         scheduler->options.queue_limit = USUAL_QUEUE_LIMIT;
     if (options->restart_wait_ms <= 0)
@@ -90,7 +90,7 @@ struct scheduler *scheduler_open(const struct scheduler_options *options, struct
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&scheduler->warden_wake, &monotonic);
+    pthread_cond_init(&scheduler->timer_wake, &monotonic);
     pthread_condattr_destroy(&monotonic);
 
     if (enrol_cores(scheduler, err) && start_threads(scheduler, err))
@@ -115,10 +115,10 @@ void scheduler_close(struct scheduler *scheduler)
     scheduler_drain(scheduler);
     pthread_mutex_lock(&scheduler->lock);
     scheduler->closing = true;
-    pthread_cond_signal(&scheduler->warden_wake);
+    pthread_cond_signal(&scheduler->timer_wake);
     pthread_mutex_unlock(&scheduler->lock);
-    if (scheduler->warden_started)
-        pthread_join(scheduler->warden, NULL);
+    if (scheduler->timer_started)
+        pthread_join(scheduler->timer, NULL);
     for (int i = 0; i < scheduler->core_count; i++) {
         struct core *core = &scheduler->cores[i];
         sem_post(&core->wake);
@@ -126,7 +126,7 @@ void scheduler_close(struct scheduler *scheduler)
             pthread_join(core->thread, NULL);
         sem_destroy(&core->wake);
     }
-    pthread_cond_destroy(&scheduler->warden_wake);
+    pthread_cond_destroy(&scheduler->timer_wake);
     pthread_cond_destroy(&scheduler->all_finished);
     pthread_mutex_destroy(&scheduler->lock);
     struct pool pool = scheduler->pool;
@@ -154,7 +154,7 @@ struct core_report scheduler_core_report(struct scheduler *scheduler, int id)
         .runs = core->runs,
         .failures = core->failures,
         .busy_ns = core->busy_ns + (core->frame ? clock_ns() - core->taken_ns : 0),
-        .waiting = scheduler->crews[core->kind].waiting,
+        .waiting = scheduler->core_sets[core->kind].waiting,
     };
     pthread_mutex_unlock(&scheduler->lock);
     return report;

@@ -154,7 +154,7 @@ void call_release(struct call *call)
 
 void calls_cancel(struct service *service, const struct peer *peer)
 {
-    for (struct link *link = service->calls.next; link != &service->calls; link = link->next) {
+    for (struct list_node *link = service->calls.next; link != &service->calls; link = link->next) {
         struct call *call = CONTAINER_OF(link, struct call, link);
         if ((peer && call->peer != peer) || call->cancelled)
             continue;

@@ -15,7 +15,7 @@ struct call {
     struct peer *peer;
     void (*done)(struct call *call);
     uint64_t arrived_ns;
-    struct link link;
+    struct list_node link;
 
     /* The transport may hand these over before call_start, to be freed with the call. */
     void *request; /* from malloc: the bytes that the arguments point into */

@@ -74,7 +74,7 @@ void service_make_room(struct service *service)
     if (service->peer_count < service->limits->max_connections)
         return;
     uint64_t now = clock_ns();
-    for (struct link *at = service->evictable.next; at != &service->evictable; at = at->next) {
+    for (struct list_node *at = service->evictable.next; at != &service->evictable; at = at->next) {
         struct peer *oldest = CONTAINER_OF(at, struct peer, link);
         if (now - oldest->opened_ns < GRACE_NS)
             return;

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "daemon/runtime/list.h"
+#include "daemon/loop/list.h"
 #include "daemon/service/token_reload.h"
 #include "daemon/store/store.h"
 
@@ -40,12 +40,12 @@ struct service {
     uint64_t started_ns;
     bool draining; /* new calls are refused */
 
-    struct link calls;    /* from call_init to call_release */
-    struct link decoding; /* frames that are with the decoders */
+    struct list_node calls;    /* from call_init to call_release */
+    struct list_node decoding; /* frames that are with the decoders */
     int decoding_count;
     int preparing_count; /* calls that wait for a version to be prepared */
     int peer_count, surplus_count;
-    struct link evictable; /* peers, oldest first */
+    struct list_node evictable; /* peers, oldest first */
     uint64_t peers_opened, calls_started;
     struct call_counts calls_ended;
     size_t anonymous_bytes;
@@ -70,7 +70,7 @@ struct peer {
     int call_count;
 
     void (*evict)(struct peer *peer, const char *why); /* may be NULL; runs peer_close */
-    struct link link;
+    struct list_node link;
     uint64_t opened_ns;
 };
 

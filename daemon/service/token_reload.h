@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/runtime/worker.h"
+#include "daemon/loop/worker.h"
 #include "daemon/service/tokens.h"
 
 struct token_reload {

@@ -79,7 +79,7 @@ static bool read_and_place(struct instance *instance, struct scheduler *schedule
     if (!groups_parse(pool, instance->content.groups, instance->layer_names, net->layer_count,
                       &options.request, err))
         return false;
-    instance->placement = place(pool, net, options, err);
+    instance->placement = placement_create(pool, net, options, err);
     return instance->placement;
 }
 

@@ -1,11 +1,11 @@
 /* A model version made ready to run. It is immutable, but for the fields marked as the loop's. */
 #pragma once
 
-#include "daemon/runtime/limits.h"
-#include "daemon/runtime/worker.h"
+#include "daemon/limits/limits.h"
+#include "daemon/loop/worker.h"
 #include "daemon/scheduler/scheduler.h"
 #include "daemon/store/content.h"
-#include "engine/package/meta.h"
+#include "engine/meta/meta.h"
 #include "proto/writer.h"
 
 struct instance {

@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "daemon/runtime/budget.h"
+#include "daemon/limits/budget.h"
 #include "daemon/store/disk.h"
 #include "daemon/store/instance.h"
 

@@ -174,7 +174,7 @@ static bool preprocess_raster(struct pool *scratch, const struct preprocess *pre
     struct placement x, y;
     struct image resized;
     place_picture(preprocess, shape, raster->width, raster->height, &x, &y);
-    if (!resize(scratch, raster, x.axis, y.axis, &resized, err))
+    if (!raster_resize(scratch, raster, x.axis, y.axis, &resized, err))
         return false;
     int planes = shape.c < PREPROCESS_PLANES ? 1 : PREPROCESS_PLANES;
     if (planes < resized.channels)

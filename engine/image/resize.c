@@ -260,8 +260,8 @@ static bool interpolate(const struct job *job, struct error *err)
     return true;
 }
 
-bool resize(struct pool *pool, const struct raster *raster, struct resize_axis x,
-            struct resize_axis y, struct image *out, struct error *err)
+bool raster_resize(struct pool *pool, const struct raster *raster, struct resize_axis x,
+                   struct resize_axis y, struct image *out, struct error *err)
 {
     uint8_t *line = pool_alloc(pool, (uint64_t)x.from_size, (size_t)raster->channels, err);
     if (!line || !image_create(pool, x.count, y.count, raster->channels, out, err))

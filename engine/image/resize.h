@@ -11,5 +11,5 @@ struct resize_axis {
 };
 
 /* Makes an image of x.count by y.count pixels, with the raster's channels in the raster's order. */
-bool resize(struct pool *pool, const struct raster *raster, struct resize_axis x,
-            struct resize_axis y, struct image *out, struct error *err);
+bool raster_resize(struct pool *pool, const struct raster *raster, struct resize_axis x,
+                   struct resize_axis y, struct image *out, struct error *err);

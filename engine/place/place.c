@@ -270,8 +270,8 @@ static struct placement *publish(const struct placer *placer, struct error *err)
     return placement;
 }
 
-struct placement *place(struct pool *pool, const struct net *net, struct place_options options,
-                        struct error *err)
+struct placement *placement_create(struct pool *pool, const struct net *net,
+                                   struct place_options options, struct error *err)
 {
     struct placer placer = {.pool = pool, .options = options};
     survey_network(&placer.survey, net, options.target);

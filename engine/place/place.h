@@ -38,8 +38,8 @@ struct place_options {
  * ERR_INVALID_ARGUMENT unless they name every layer once. Groups that wait for each other are
  * split.
  */
-struct placement *place(struct pool *pool, const struct net *net, struct place_options options,
-                        struct error *err);
+struct placement *placement_create(struct pool *pool, const struct net *net,
+                                   struct place_options options, struct error *err);
 
 /*
  * For an importer: sets every layer's `group` to 1 (EVE) or 2 (DSP), within the limits where a

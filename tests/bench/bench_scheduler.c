@@ -56,7 +56,7 @@ static struct setup set_up(int eves, int dsps, bool pace, const char *groups)
     require(setup.scheduler);
     struct place_options options = {scheduler_target(setup.scheduler)};
     require(groups_parse(&pool, groups, NULL, 0, &options.request, &err));
-    setup.placement = place(&pool, net, options, &err);
+    setup.placement = placement_create(&pool, net, options, &err);
     require(setup.placement);
     struct pipeline_spec spec = {net, files, setup.placement};
     setup.pipeline = pipeline_create(setup.scheduler, &spec, &err);

@@ -12,7 +12,7 @@
 
 enum { CLEANUP_TIMEOUT_S = 30 };
 
-static const struct channel daemon_channel = {STDIN_FILENO, UINT64_MAX};
+static const struct worker_socket daemon_channel = {STDIN_FILENO, UINT64_MAX};
 
 struct worker {
     const char *library;
@@ -33,10 +33,10 @@ static bool receive(struct buffer *into, size_t size, struct error *err)
 {
     empty(into);
     if (buffer_reserve(into, size))
-        return channel_receive(daemon_channel, into->data, size, err);
+        return worker_socket_receive(daemon_channel, into->data, size, err);
     uint8_t dropped[4096];
     for (size_t done = 0; done < size; done += sizeof dropped) {
-        if (!channel_receive(daemon_channel, dropped, MIN(size - done, sizeof dropped), err))
+        if (!worker_socket_receive(daemon_channel, dropped, MIN(size - done, sizeof dropped), err))
             return false;
     }
     error_no_memory(err, size);
@@ -60,7 +60,7 @@ static bool run(struct worker *worker, uint32_t port_count, struct error *err)
 {
     static struct ti_port items[NET_MAX_TENSORS];
     struct ports ports = {items, MIN(port_count, NET_MAX_TENSORS)};
-    if (!channel_receive(daemon_channel, items, ports.count * sizeof items[0], err))
+    if (!worker_socket_receive(daemon_channel, items, ports.count * sizeof items[0], err))
         return false;
     size_t input_bytes = 0;
     for (uint32_t i = 0; i < ports.count; i++)
@@ -94,16 +94,16 @@ static bool serve_one(struct worker *worker)
 {
     struct error err;
     struct ti_request request;
-    if (!channel_receive(daemon_channel, &request, sizeof request, &err))
+    if (!worker_socket_receive(daemon_channel, &request, sizeof request, &err))
         return false;
     worker->reply = (struct ti_reply){0};
     empty(&worker->outputs);
     alarm(request.timeout_s);
     bool done = obey(worker, &request, &worker->reply.error);
     alarm(0);
-    return channel_send(daemon_channel, &worker->reply, sizeof worker->reply, &err) &&
+    return worker_socket_send(daemon_channel, &worker->reply, sizeof worker->reply, &err) &&
            (!done ||
-            channel_send(daemon_channel, worker->outputs.data, worker->outputs.size, &err));
+            worker_socket_send(daemon_channel, worker->outputs.data, worker->outputs.size, &err));
 }
 
 int main(int argc, char **argv)

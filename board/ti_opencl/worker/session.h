@@ -1,9 +1,9 @@
 /* One core running TI's TIDL kernels: the memory that it shares, and the group that it holds. */
 #pragma once
 
-#include "board/ti_opencl/channel.h"
 #include "board/ti_opencl/worker/abi.h"
 #include "board/ti_opencl/worker/device.h"
+#include "board/ti_opencl/worker_socket.h"
 
 /* A zeroed session is closed. */
 struct session {

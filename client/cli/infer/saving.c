@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "engine/compare/trace_folder.h"
+#include "client/compare/trace_folder.h"
 
 static bool is_stdout(const char *path)
 {
@@ -77,16 +77,15 @@ static const char *numbered_path(struct pool *pool, const char *path, uint64_t n
 
 /* The number keeps the order, and keeps pictures of one name from different folders apart. */
 static const char *path_in_folder(struct pool *pool, const char *folder,
-                                  const struct outcome *outcome, struct error *err)
+                                  const struct frame_result *done, struct error *err)
 {
     const char *name =
-        strcmp(outcome->input.path, STANDARD_INPUT) == 0 ? "stdin" : file_name(outcome->input.path);
+        strcmp(done->input.path, STANDARD_INPUT) == 0 ? "stdin" : file_name(done->input.path);
     const char *extension = strrchr(name, '.');
     int length = (int)MIN(extension ? (size_t)(extension - name) : strlen(name), 200);
     if (!file_make_folder(folder, err))
         return NULL;
-    return pool_printf(pool, err, "%s/%06" PRIu64 "-%.*s.jpg", folder, outcome->number, length,
-                       name);
+    return pool_printf(pool, err, "%s/%06" PRIu64 "-%.*s.jpg", folder, done->number, length, name);
 }
 
 static bool stream_drawing(const struct image *image, struct error *err)
@@ -100,44 +99,44 @@ static bool stream_drawing(const struct image *image, struct error *err)
 }
 
 static bool save_drawing(struct pool *pool, const struct saving *saving,
-                         const struct outcome *outcome, struct error *err)
+                         const struct frame_result *done, struct error *err)
 {
     struct image image;
-    if (!outcome_draw(pool, outcome, &image, err))
-        return fail_within(err, "cannot draw on %s", input_name(&outcome->input).text);
+    if (!frame_result_draw(pool, done, &image, err))
+        return fail_within(err, "cannot draw on %s", input_name(&done->input).text);
     if (is_stdout(saving->draw))
         return stream_drawing(&image, err);
     const char *path = saving->draw;
     if (names_folder(path))
-        path = path_in_folder(pool, path, outcome, err);
+        path = path_in_folder(pool, path, done, err);
     else if (saving->expected != 1)
-        path = numbered_path(pool, path, outcome->number, err);
+        path = numbered_path(pool, path, done->number, err);
     return path && image_write(path, &image, err);
 }
 
 static bool save_trace(struct pool *pool, const struct saving *saving,
-                       const struct outcome *outcome, struct error *err)
+                       const struct frame_result *done, struct error *err)
 {
-    const char *folder = saving->expected == 1 ? saving->trace
-                                               : pool_printf(pool, err, "%s/%06" PRIu64,
-                                                             saving->trace, outcome->number);
+    const char *folder = saving->expected == 1
+                             ? saving->trace
+                             : pool_printf(pool, err, "%s/%06" PRIu64, saving->trace, done->number);
     if (!folder || !file_make_folder(folder, err))
         return false;
-    for (size_t i = 0; i < outcome->result->trace_count; i++) {
-        struct tensor tensor = tensor_of(outcome->result->trace[i]);
-        if (!trace_folder_write(folder, &tensor, outcome->result->trace[i]->data, err))
+    for (size_t i = 0; i < done->result->trace_count; i++) {
+        struct tensor tensor = tensor_of(done->result->trace[i]);
+        if (!trace_folder_write(folder, &tensor, done->result->trace[i]->data, err))
             return false;
     }
     return true;
 }
 
-bool saving_add(struct pool *scratch, struct saving *saving, const struct outcome *outcome,
+bool saving_add(struct pool *scratch, struct saving *saving, const struct frame_result *done,
                 struct error *err)
 {
-    saving->frames = outcome->number + 1;
-    return (!saving->out || save_outputs(saving, outcome->result, err)) &&
-           (!saving->draw || save_drawing(scratch, saving, outcome, err)) &&
-           (!saving->trace || save_trace(scratch, saving, outcome, err));
+    saving->frames = done->number + 1;
+    return (!saving->out || save_outputs(saving, done->result, err)) &&
+           (!saving->draw || save_drawing(scratch, saving, done, err)) &&
+           (!saving->trace || save_trace(scratch, saving, done, err));
 }
 
 bool saving_finish(struct pool *scratch, struct saving *saving, struct error *err)

@@ -1,7 +1,7 @@
 /* The files that `infer` writes: --out, --draw and --trace. */
 #pragma once
 
-#include "client/cli/infer/outcome.h"
+#include "client/cli/infer/frame_result.h"
 
 struct saving {
     const char *out, *draw, *trace; /* any may be NULL */
@@ -17,7 +17,7 @@ bool saving_takes_stdout(const struct saving *saving);
 /* Refuses what would fail later or destroy an input. */
 bool saving_check(const struct saving *saving, struct text_list inputs, struct error *err);
 
-bool saving_add(struct pool *scratch, struct saving *saving, const struct outcome *outcome,
+bool saving_add(struct pool *scratch, struct saving *saving, const struct frame_result *done,
                 struct error *err);
 
 bool saving_finish(struct pool *scratch, struct saving *saving, struct error *err);

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/log.h"
-#include "client/cli/frame/interrupt.h"
+#include "client/cli/command/interrupt.h"
 #include "client/cli/output/progress.h"
 
 enum { MAX_BYTES_IN_FLIGHT = 64 << 20 /* for each server */, WAKE_MS = 200 };
@@ -18,7 +18,7 @@ struct slot {
 
 struct stream {
     struct target *target;
-    struct intake *intake;
+    struct input_reader *reader;
     struct saving *saving;
     const struct stream_settings *settings;
     struct stream_totals *totals;
@@ -27,7 +27,7 @@ struct stream {
     struct slot *slots; /* a ring of target->window */
     uint64_t started, reported;
     uint64_t bytes_in_flight;
-    bool intake_has_ended;
+    bool input_reader_has_ended;
 };
 
 static struct slot *slot_of(const struct stream *stream, uint64_t number)
@@ -53,7 +53,7 @@ static bool submit(const struct stream *stream, struct slot *slot)
 
 static bool wants_frames(const struct stream *stream)
 {
-    return !stream->intake_has_ended && stream->started < stream->settings->most_frames &&
+    return !stream->input_reader_has_ended && stream->started < stream->settings->most_frames &&
            !interrupt_was_asked();
 }
 
@@ -70,13 +70,14 @@ static int start_frames(struct stream *stream)
 {
     while (wants_frames(stream) && has_room(stream)) {
         struct slot *slot = slot_of(stream, stream->started);
-        enum intake_state state = intake_next(stream->intake, &slot->input, &slot->error);
-        if (state == INTAKE_WAIT)
-            return stream->intake->file.descriptor;
-        stream->intake_has_ended = state == INTAKE_END;
-        if (stream->intake_has_ended)
+        enum input_reader_state state =
+            input_reader_next(stream->reader, &slot->input, &slot->error);
+        if (state == INPUT_WAIT)
+            return stream->reader->file.descriptor;
+        stream->input_reader_has_ended = state == INPUT_END;
+        if (stream->input_reader_has_ended)
             break;
-        slot->is_in_flight = state == INTAKE_FRAME && submit(stream, slot);
+        slot->is_in_flight = state == INPUT_FRAME && submit(stream, slot);
         stream->bytes_in_flight += slot->input.picture.data.size;
         stream->started++;
     }
@@ -87,21 +88,21 @@ static bool report_result(struct stream *stream, struct slot *slot,
                           const struct tidld_result *result, struct error *err)
 {
     const struct stream_settings *settings = stream->settings;
-    struct outcome outcome = {stream->reported, slot->input,
-                              target_describe(stream->target, result, err), result};
-    if (!outcome.described)
+    struct frame_result done = {stream->reported, slot->input,
+                                target_describe(stream->target, result, err), result};
+    if (!done.served)
         return false;
-    outcome.readings =
-        readings_make(&slot->pool, outcome.described, result, settings->reading, err);
-    if (!outcome.readings || !saving_add(&slot->pool, stream->saving, &outcome, err))
+    done.predictions =
+        predictions_make(&slot->pool, done.served, result, settings->prediction, err);
+    if (!done.predictions || !saving_add(&slot->pool, stream->saving, &done, err))
         return false;
     stream->totals->done++;
     if (settings->report == REPORT_NOTHING)
         return true;
     progress_yield(&stream->progress);
     return settings->report == REPORT_JSON
-               ? outcome_print_json(&outcome, err)
-               : outcome_print(&outcome, settings->report == REPORT_LINES, err);
+               ? frame_result_print_json(&done, err)
+               : frame_result_print(&done, settings->report == REPORT_LINES, err);
 }
 
 static bool report_failure(struct stream *stream, const struct slot *slot, struct error *err)
@@ -118,7 +119,7 @@ static bool report_failure(struct stream *stream, const struct slot *slot, struc
     fflush(stdout);
     log_error("%s: %s", input_name(&slot->input).text, slot->error.message);
     return stream->settings->report != REPORT_JSON ||
-           outcome_print_failure_json(stream->reported, &slot->input, &slot->error, err);
+           frame_result_print_failure_json(stream->reported, &slot->input, &slot->error, err);
 }
 
 /* Whether every later frame would fail too. A camera goes on, since the daemon may come back. */
@@ -165,13 +166,13 @@ static bool pump(struct stream *stream, struct error *err)
     }
 }
 
-bool stream_run(struct target *target, struct intake *intake, struct saving *saving,
+bool stream_run(struct target *target, struct input_reader *reader, struct saving *saving,
                 const struct stream_settings *settings, struct stream_totals *totals,
                 struct error *err)
 {
     struct pool pool = {0};
     struct stream stream = {target,
-                            intake,
+                            reader,
                             saving,
                             settings,
                             totals,

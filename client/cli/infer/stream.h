@@ -1,4 +1,4 @@
-/* Feeding an intake's frames to a model, several at a time, and taking the results in order. */
+/* Feeding a reader's frames to a model, several at a time, and taking the results in order. */
 #pragma once
 
 #include "client/cli/infer/saving.h"
@@ -7,7 +7,7 @@
 struct stream_settings {
     struct tidld_frame frame; /* what all frames share */
     uint64_t most_frames;
-    struct reading_options reading;
+    struct postprocess_options prediction;
     enum { REPORT_TABLES, REPORT_LINES, REPORT_JSON, REPORT_NOTHING } report;
 };
 
@@ -18,6 +18,6 @@ struct stream_totals {
 };
 
 /* A frame that fails is reported and counted. The run fails only if no frame could succeed. */
-bool stream_run(struct target *target, struct intake *intake, struct saving *saving,
+bool stream_run(struct target *target, struct input_reader *reader, struct saving *saving,
                 const struct stream_settings *settings, struct stream_totals *totals,
                 struct error *err);

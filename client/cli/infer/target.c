@@ -23,7 +23,7 @@ static bool choose_window(struct target *target, struct error *err)
 
 static void forget(struct known_version *known)
 {
-    tidld_free(known->described.model);
+    tidld_free(known->served.model);
     pool_free(&known->pool);
     *known = (struct known_version){0};
 }
@@ -37,9 +37,9 @@ static struct known_version *learn(struct target *target, int version, struct er
         import_error(&error, err);
         return NULL;
     }
-    struct known_version fresh = {model->digest, .described.model = model};
+    struct known_version fresh = {model->digest, .served.model = model};
     struct bytes meta = {(const uint8_t *)model->meta, model->meta ? strlen(model->meta) : 0};
-    if (meta.size && !meta_parse(&fresh.pool, meta, &fresh.described.meta, err)) {
+    if (meta.size && !meta_parse(&fresh.pool, meta, &fresh.served.meta, err)) {
         forget(&fresh);
         return NULL;
     }
@@ -49,12 +49,12 @@ static struct known_version *learn(struct target *target, int version, struct er
     return known;
 }
 
-const struct described *target_describe(struct target *target, const struct tidld_result *result,
-                                        struct error *err)
+const struct served_model *target_describe(struct target *target, const struct tidld_result *result,
+                                           struct error *err)
 {
     for (size_t i = 0; i < TARGET_VERSIONS; i++)
         if (target->known[i].digest && strcmp(target->known[i].digest, result->digest) == 0)
-            return &target->known[i].described;
+            return &target->known[i].served;
 
     /* Servers answer in turn, and on the others the number may stand for other content. */
     struct known_version *known = NULL;
@@ -63,7 +63,7 @@ const struct described *target_describe(struct target *target, const struct tidl
         if (!known)
             break;
         if (strcmp(known->digest, result->digest) == 0)
-            return &known->described;
+            return &known->served;
     }
     /* It is deleted by now. Its layers are probably like the active version's, but not its labels.
      */
@@ -71,15 +71,15 @@ const struct described *target_describe(struct target *target, const struct tidl
     if (!known)
         return NULL;
     if (strcmp(known->digest, result->digest) != 0)
-        known->described.meta.labels = (struct labels){0};
+        known->served.meta.labels = (struct labels){0};
     known->digest = pool_copy(&known->pool, result->digest, strlen(result->digest), err);
-    return known->digest ? &known->described : NULL;
+    return known->digest ? &known->served : NULL;
 }
 
-static bool measure_raw_frame(struct target *target, const struct described *described,
+static bool measure_raw_frame(struct target *target, const struct served_model *served,
                               struct error *err)
 {
-    const struct tidld_model *model = described->model;
+    const struct tidld_model *model = served->model;
     uint64_t bytes = 0;
     for (size_t i = 0; i < model->input_count; i++)
         bytes += model->inputs[i]->size;
@@ -87,9 +87,9 @@ static bool measure_raw_frame(struct target *target, const struct described *des
         return fail(err, ERR_TOO_LARGE, "the model's inputs have over 2 GB");
     target->raw_bytes = (size_t)bytes;
     const struct tidld_tensor *first = model->inputs[0];
-    if (described->meta.raw_planes < first->channels)
+    if (served->meta.raw_planes < first->channels)
         target->short_raw_bytes =
-            first->size / (size_t)first->channels * (size_t)described->meta.raw_planes;
+            first->size / (size_t)first->channels * (size_t)served->meta.raw_planes;
     return true;
 }
 
@@ -99,7 +99,7 @@ bool target_open(struct cli *cli, int version, struct target *target, struct err
     if (!target->client || !choose_window(target, err))
         return false;
     const struct known_version *known = learn(target, version, err);
-    return known && measure_raw_frame(target, &known->described, err);
+    return known && measure_raw_frame(target, &known->served, err);
 }
 
 void target_close(struct target *target)

@@ -1,8 +1,8 @@
 /* The served model that frames go to, and how many of them keep its cores fed. */
 #pragma once
 
-#include "client/cli/frame/connect.h"
-#include "client/cli/infer/described.h"
+#include "client/cli/infer/served_model.h"
+#include "client/cli/remote/connect.h"
 
 enum { TARGET_VERSIONS = 8, MAX_IN_FLIGHT = 1024 };
 
@@ -12,13 +12,13 @@ struct target {
     int server_count;
     int window;             /* frames in flight */
     size_t raw_bytes;       /* of the network's input */
-    size_t short_raw_bytes; /* see struct intake */
+    size_t short_raw_bytes; /* see struct input_reader */
 
     /* The model may be swapped at any moment, and each board numbers its versions itself. */
     struct known_version {
         const char *digest; /* of the results that it describes */
         struct pool pool;
-        struct described described;
+        struct served_model served;
     } known[TARGET_VERSIONS];
     unsigned known_count; /* the oldest is replaced */
 };
@@ -28,5 +28,5 @@ bool target_open(struct cli *cli, int version, struct target *target, struct err
 void target_close(struct target *target);
 
 /* The version that gave a result. Valid until the next call. */
-const struct described *target_describe(struct target *target, const struct tidld_result *result,
-                                        struct error *err);
+const struct served_model *target_describe(struct target *target, const struct tidld_result *result,
+                                           struct error *err);

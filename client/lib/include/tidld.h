@@ -31,7 +31,7 @@ extern "C" {
 
 #define TIDLD_API __attribute__((visibility("default")))
 
-/* The library's release, such as "0.1.0". */
+/* The library's release, such as "0.2.0". */
 TIDLD_API const char *tidld_version(void);
 
 /* ---- Errors ---- */

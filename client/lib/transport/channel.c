@@ -13,9 +13,9 @@ enum {
 #define FIRST_BACKOFF_NS (2 * NS_PER_MS)
 #define MAX_BACKOFF_NS (50 * NS_PER_MS)
 
-struct channel channel_make(const struct patience *patience, const char *const *urls, int count)
+struct channel channel_make(const struct timeout *timeout, const char *const *urls, int count)
 {
-    return (struct channel){patience, urls, count, .link = LINK_CLOSED};
+    return (struct channel){timeout, urls, count, .link = LINK_CLOSED};
 }
 
 static void close_link(struct channel *channel)
@@ -36,7 +36,7 @@ void channel_close(struct channel *channel)
 static bool open_link(struct channel *channel, struct error *err)
 {
     if (!link_open(&channel->link, channel->urls, channel->url_count,
-                   channel->patience->max_reply_bytes, err))
+                   channel->timeout->max_reply_bytes, err))
         return false;
     for (int i = 0; i < channel->url_count; i++) {
         channel->excluded[i] = false;
@@ -229,11 +229,11 @@ static void check_outage(struct channel *channel, struct link_state state, uint6
         *outage = (struct outage){true, now, channel->link_accepts};
 
     bool listens = state.accepted > outage->accepts_before && !channel->interrupted;
-    const struct patience *patience = channel->patience;
+    const struct timeout *timeout = channel->timeout;
     uint64_t limit = listens || channel->interrupted
-                         ? MAX(patience->reconnect_ns, patience->connect_ns)
-                         : patience->connect_ns;
-    if (now - outage->since < MIN(limit, patience->answer_ns))
+                         ? MAX(timeout->reconnect_ns, timeout->connect_ns)
+                         : timeout->connect_ns;
+    if (now - outage->since < MIN(limit, timeout->answer_ns))
         return;
 
     struct error err;
@@ -251,13 +251,13 @@ static void check_outage(struct channel *channel, struct link_state state, uint6
 static void resend_overdue(struct channel *channel, uint64_t now)
 {
     for (struct call *call = channel->calls; call; call = call->next)
-        if (call->state == CALL_SENT && now - call->sent >= channel->patience->answer_ns / 3)
+        if (call->state == CALL_SENT && now - call->sent >= channel->timeout->answer_ns / 3)
             call->state = CALL_UNSENT;
 }
 
 static void check_timeouts(struct channel *channel, uint64_t now)
 {
-    uint64_t limit = channel->patience->answer_ns;
+    uint64_t limit = channel->timeout->answer_ns;
     bool is_dead = false;
     while (channel->calls && !channel->outage.ongoing && now - channel->calls->started >= limit) {
         struct call *call = channel->calls;

@@ -8,7 +8,7 @@
 
 #include "client/lib/transport/reply.h"
 
-struct patience {
+struct timeout {
     uint64_t answer_ns, connect_ns, reconnect_ns;
     uint32_t max_reply_bytes;
 };
@@ -34,7 +34,7 @@ struct call {
 };
 
 struct channel {
-    const struct patience *patience;
+    const struct timeout *timeout;
     const char *const *urls;
     int url_count;
     bool excluded[LINK_MAX_SERVERS];
@@ -60,7 +60,7 @@ struct channel {
     } throttle;
 };
 
-struct channel channel_make(const struct patience *patience, const char *const *urls, int count);
+struct channel channel_make(const struct timeout *timeout, const char *const *urls, int count);
 
 /* Forgets its calls. The channel can be used again. */
 void channel_close(struct channel *channel);

@@ -16,12 +16,12 @@ static int probe_count(const struct health *health)
 bool health_init(struct pool *pool, struct health *health, struct channel *watched,
                  struct error *err)
 {
-    *health = (struct health){watched, .patience = {PROBE_NS, PROBE_NS, PROBE_NS, MAX_PROBE_REPLY}};
+    *health = (struct health){watched, .timeout = {PROBE_NS, PROBE_NS, PROBE_NS, MAX_PROBE_REPLY}};
     if (watched->url_count == 1)
         return true;
     health->probes = POOL_NEW(pool, struct probe, watched->url_count, err);
     for (int i = 0; i < probe_count(health); i++)
-        health->probes[i].channel = channel_make(&health->patience, &watched->urls[i], 1);
+        health->probes[i].channel = channel_make(&health->timeout, &watched->urls[i], 1);
     return health->probes;
 }
 

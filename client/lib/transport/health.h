@@ -16,7 +16,7 @@ struct probe {
 struct health {
     struct channel *watched;
     struct probe *probes; /* one for each of its servers */
-    struct patience patience;
+    struct timeout timeout;
     bool probing;
     uint64_t quiet_until;
     uint64_t breaks_seen;

@@ -43,7 +43,7 @@ from ._records import (
 )
 from ._results import Box, Prediction, Result, Tensor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Box",

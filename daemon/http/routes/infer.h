@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/http/request.h"
-#include "engine/package/reading.h"
+#include "engine/postprocess/prediction.h"
 
 struct given_input {
     const char *name;
@@ -23,7 +23,7 @@ struct wanted_output {
 struct infer_request {
     /* A bare picture or frame, whose answer is classes, boxes or shares rather than tensors. */
     bool labelled;
-    struct reading_options reading;
+    struct postprocess_options prediction;
     bool draw;
 
     const char *id; /* may be NULL */

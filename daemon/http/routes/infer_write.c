@@ -138,20 +138,21 @@ static bool write_classes(struct answering *answering, const struct wanted_outpu
     struct call *call = &answering->request->call;
     struct shape shape = output->tensor.shape;
     size_t top = MIN((size_t)wanted->classes, shape_count(shape));
-    struct reading reading;
+    struct prediction prediction;
     if (!request_reserve(answering->request, (uint64_t)top * CLASS_AS_TEXT + shape_area(shape),
                          "the answer", err) ||
-        !reading_make(&call->pool, output, &call->instance->meta.labels,
-                      (struct reading_options){top}, &reading, err) ||
-        (reading.kind == READING_FEATURES && !reading_rank(&call->pool, &reading, top, err)))
+        !prediction_make(&call->pool, output, &call->instance->meta.labels,
+                         (struct postprocess_options){top}, &prediction, err) ||
+        (prediction.kind == PREDICTION_FEATURES &&
+         !prediction_rank(&call->pool, &prediction, top, err)))
         return false;
 
-    size_t count = MIN(top, reading.class_count), before = answering->binary.size;
+    size_t count = MIN(top, prediction.class_count), before = answering->binary.size;
     begin_output(answering, output->name, "BYTES");
     buffer_printf(answering->json, "%zu],%s", count, wanted->binary ? "" : "\"data\":[");
     for (size_t i = 0; i < count; i++) {
         buffer_append(answering->json, ",", i > 0 && !wanted->binary);
-        write_class(answering, reading.classes[i], wanted->binary);
+        write_class(answering, prediction.classes[i], wanted->binary);
     }
     if (wanted->binary)
         buffer_printf(answering->json, "\"parameters\":{\"binary_data_size\":%zu}}",

@@ -25,12 +25,12 @@ static bool read_option(struct http_request *request, struct request_option opti
     if (strcmp(name, "top") == 0) {
         int64_t top = 0;
         bool ok = text_to_int(option.value, 1, INT32_MAX, &top, err);
-        infer->reading.top = (size_t)top;
+        infer->prediction.top = (size_t)top;
         return ok;
     }
     if (strcmp(name, "threshold") == 0)
-        return text_to_real(option.value, &infer->reading.threshold, err) &&
-               ((infer->reading.threshold >= 0 && infer->reading.threshold <= 1) ||
+        return text_to_real(option.value, &infer->prediction.threshold, err) &&
+               ((infer->prediction.threshold >= 0 && infer->prediction.threshold <= 1) ||
                 fail(err, ERR_INVALID_ARGUMENT, "it must be from 0 to 1"));
     if (strcmp(name, "draw") == 0)
         return text_to_bool(*option.value ? option.value : "true", &infer->draw, err);
@@ -52,7 +52,7 @@ bool labelled_read(struct http_request *request, struct error *err)
     struct infer_request *infer = request->state;
     struct bytes body = span_bytes(request->body);
     infer->labelled = true;
-    infer->reading = (struct reading_options){USUAL_TOP, READING_USUAL_THRESHOLD};
+    infer->prediction = (struct postprocess_options){USUAL_TOP, PREDICTION_USUAL_THRESHOLD};
     for (int i = 0; i < request->option_count; i++)
         if (!read_option(request, request->options[i], err))
             return fail_within(err, "?%.40s", request->options[i].name);
@@ -93,21 +93,21 @@ static void put_colour(json_t **colours, const struct labels *labels, size_t ind
     json_put(colours, key, json_pack("[iii]", colour.red, colour.green, colour.blue));
 }
 
-/* What a client needs to draw the reading: colours, the kind of its scores, a mask's cells. */
-static void add_drawing(json_t **json, const struct reading *reading, const struct labels *labels,
-                        struct error *err)
+/* What a client needs to draw the prediction: colours, the kind of its scores, a mask's cells. */
+static void add_drawing(json_t **json, const struct prediction *prediction,
+                        const struct labels *labels, struct error *err)
 {
     json_t *colours = json_object();
-    for (size_t i = 0; i < reading->class_count; i++)
-        put_colour(&colours, labels, reading->classes[i].index);
-    for (size_t i = 0; i < reading->box_count; i++)
-        put_colour(&colours, labels, reading->boxes[i].label);
+    for (size_t i = 0; i < prediction->class_count; i++)
+        put_colour(&colours, labels, prediction->classes[i].index);
+    for (size_t i = 0; i < prediction->box_count; i++)
+        put_colour(&colours, labels, prediction->boxes[i].label);
     json_put(json, "colours", colours);
-    json_put(json, "probabilities", json_boolean(reading->is_probability));
-    if (reading->kind != READING_MASK)
+    json_put(json, "probabilities", json_boolean(prediction->is_probability));
+    if (prediction->kind != PREDICTION_MASK)
         return;
-    msgpack_object mask =
-        value_of_bytes((struct bytes){reading->mask, shape_area(reading->output.tensor.shape)});
+    msgpack_object mask = value_of_bytes(
+        (struct bytes){prediction->mask, shape_area(prediction->output.tensor.shape)});
     json_put(json, "mask", json_from_msgpack(&mask, JSON_BINS_BASE64, err));
 }
 
@@ -117,19 +117,19 @@ static bool add_output(struct http_request *request, int index, json_t **outputs
     const struct labels *labels = &request->call.instance->meta.labels;
     struct picture_region region;
     struct frame_output output;
-    struct reading reading;
+    struct prediction prediction;
     if (!read_region(request, &region, err) || !infer_output(request, index, &output, err) ||
-        !reading_make(&request->call.pool, &output, labels, infer->reading, &reading, err))
+        !prediction_make(&request->call.pool, &output, labels, infer->prediction, &prediction, err))
         return false;
-    uint64_t bytes = (uint64_t)(reading.class_count + reading.box_count) * JSON_BYTES_PER_ROW;
-    if (infer->draw && reading.kind == READING_MASK)
+    uint64_t bytes = (uint64_t)(prediction.class_count + prediction.box_count) * JSON_BYTES_PER_ROW;
+    if (infer->draw && prediction.kind == PREDICTION_MASK)
         bytes += (uint64_t)shape_area(output.tensor.shape) * COPIES_AS_BASE64;
     if (!request_reserve(request, bytes, "the answer", err))
         return false;
 
-    json_t *json = reading_to_json(&reading, labels, &region);
+    json_t *json = prediction_to_json(&prediction, labels, &region);
     if (infer->draw)
-        add_drawing(&json, &reading, labels, err);
+        add_drawing(&json, &prediction, labels, err);
     json_append(outputs, json);
     return true;
 }

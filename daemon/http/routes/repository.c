@@ -7,7 +7,7 @@
 #include "daemon/http/routes/survey.h"
 #include "daemon/methods/arguments.h"
 #include "daemon/methods/methods.h"
-#include "engine/package/package.h"
+#include "engine/meta/meta.h"
 
 #define FILE_PREFIX "file:"
 

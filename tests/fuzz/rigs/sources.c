@@ -1,8 +1,8 @@
 #include "tests/fuzz/rigs/sources.h"
 
-#include "engine/import/float/float_runner.h"
-#include "engine/import/quantise/encode.h"
-#include "engine/import/source.h"
+#include "client/import/float/float_runner.h"
+#include "client/import/quantise/encode.h"
+#include "client/import/source.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MEMORY_LIMIT = 1 << 20, LOWERED_LIMIT = 4 << 20, MAX_STEPS = 100000 };

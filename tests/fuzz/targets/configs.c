@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "client/import/import_config.h"
+#include "client/package/ti_config.h"
 #include "daemon/service/tokens.h"
-#include "engine/import/import_config.h"
-#include "engine/package/meta.h"
-#include "engine/package/ti_config.h"
+#include "engine/meta/meta.h"
 #include "engine/place/place.h"
 #include "proto/url.h"
 #include "tests/fuzz/rigs/mutate.h"
@@ -92,7 +92,7 @@ static bool read_groups(struct pool *pool, struct bytes input, struct error *err
     struct place_options options = {&target, .names = names};
     const char *spec = pool_copy(pool, input.data, input.size, err);
     return spec && groups_parse(pool, spec, names, NET_MAX_LAYERS, &options.request, err) &&
-           place(pool, small_classifier(), options, err);
+           placement_create(pool, small_classifier(), options, err);
 }
 
 static bool read_url(struct pool *pool, struct bytes input, struct error *err)

@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "client/compare/dataset.h"
+#include "client/compare/trace.h"
 #include "daemon/settings.h"
 #include "daemon/store/disk.h"
-#include "engine/compare/dataset.h"
-#include "engine/compare/trace.h"
 #include "tests/fuzz/rigs/mutate.h"
 #include "tests/support/test.h"
 

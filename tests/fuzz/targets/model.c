@@ -61,7 +61,7 @@ static void use(struct pool *pool, const struct net *net, int switches)
     struct error err = {0};
     struct place_target target = place_target_of_board(NULL);
     struct place_options options = {&target, {switches & AUTO_GROUPS ? GROUPS_AUTO : GROUPS_FILE}};
-    accepted(place(pool, net, options, &err), &err);
+    accepted(placement_create(pool, net, options, &err), &err);
     if (switches & REWRITE)
         network_rewrite(pool, net);
     network_run(pool, net, (uint64_t)switches);

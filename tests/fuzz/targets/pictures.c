@@ -4,7 +4,7 @@
  */
 #include <string.h>
 
-#include "engine/image/mjpeg.h"
+#include "client/cli/input/mjpeg.h"
 #include "engine/image/preprocess.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "engine/compare/compare.h"
+#include "client/compare/compare.h"
 #include "tests/support/random_net.h"
 
 enum fault { WEIGHTS, BIAS, NARROW_RANGE, WIDE_RANGE, FAULT_KINDS };

@@ -1,4 +1,4 @@
-#include "daemon/runtime/budget.h"
+#include "daemon/limits/budget.h"
 #include "tests/support/test.h"
 
 enum { KB = 1024, MB = 1024 * KB };

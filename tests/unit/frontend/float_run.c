@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "engine/import/float/float_runner.h"
-#include "engine/import/source.h"
+#include "client/import/float/float_runner.h"
+#include "client/import/source.h"
 
 struct arguments {
     int width, height, weights, seed;

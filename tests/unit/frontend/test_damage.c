@@ -6,8 +6,8 @@
 #include "base/buffer.h"
 #include "base/file.h"
 #include "base/rng.h"
-#include "engine/import/float/float_runner.h"
-#include "engine/import/source.h"
+#include "client/import/float/float_runner.h"
+#include "client/import/source.h"
 
 enum { MEMORY_LIMIT = 24 << 20, MOST_MACS = 4000000 };
 

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/buffer.h"
-#include "engine/import/float/float_runner.h"
-#include "engine/import/source.h"
+#include "client/import/float/float_runner.h"
+#include "client/import/source.h"
 
 #define INPUT "input: 'x' input_shape { dim: [1, 3, 8, 8] }\n"
 

@@ -1,1 +1,1 @@
-tidld_unit_tests(tidld_image)
+tidld_unit_tests(tidld_cli)

@@ -4,8 +4,8 @@
 
 #include "base/file.h"
 #include "base/rng.h"
-#include "engine/image/draw.h"
-#include "engine/image/mjpeg.h"
+#include "client/cli/input/mjpeg.h"
+#include "client/draw/draw.h"
 
 static struct pool pool;
 static struct error err;

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/file.h"
-#include "engine/package/package.h"
+#include "client/package/package.h"
 #include "tests/support/random_net.h"
 
 static struct pool pool;

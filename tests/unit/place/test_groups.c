@@ -29,7 +29,7 @@ static struct placement *try_place(const struct net *net, struct place_target ta
 {
     struct place_options options = {&target};
     assert_ok(groups_parse(&pool, spec, NULL, 0, &options.request, &err), &err);
-    return place(&pool, net, options, &err);
+    return placement_create(&pool, net, options, &err);
 }
 
 /* What must hold of any placement that is given out. */
@@ -117,7 +117,7 @@ static void ranges_must_name_every_layer_once(void **state)
     struct place_target target = board(2, 2, 1);
     struct layer_range mixed[] = {{1, 2, CORE_EVE, 7}, {3, 4, CORE_DSP, 7}};
     struct place_options options = {&target, {GROUPS_RANGES, mixed, 2}};
-    assert_fails(place(&pool, net, options, &err), &err, ERR_INVALID_ARGUMENT,
+    assert_fails(placement_create(&pool, net, options, &err), &err, ERR_INVALID_ARGUMENT,
                  "group 7 is on both");
 }
 
@@ -145,7 +145,7 @@ static void a_layer_never_reaches_a_core_that_would_get_it_wrong(void **state)
 
     struct place_target target = board(2, 2, 1);
     struct placement *seen =
-        place(&pool, net, (struct place_options){&target, .inspect = true}, &err);
+        placement_create(&pool, net, (struct place_options){&target, .inspect = true}, &err);
     assert_ok(seen, &err);
     assert_string_equal(spec_of(seen), "1-4:eve");
     assert_int_equal(findings_worst_of_layer(&seen->findings, 3)->severity, SEVERITY_ERROR);

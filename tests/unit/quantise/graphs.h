@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "base/rng.h"
-#include "engine/import/quantise/encode.h"
-#include "engine/import/quantise/quantise.h"
+#include "client/import/quantise/encode.h"
+#include "client/import/quantise/quantise.h"
 #include "engine/run/runner.h"
 #include "tests/support/test.h"
 

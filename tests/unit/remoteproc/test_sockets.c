@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "board/memory_map.h"
-#include "board/remoteproc/channel.h"
+#include "board/remoteproc/endpoint.h"
 
 enum { FAMILY = 41, TAKEN_ADDRESS = 900 };
 

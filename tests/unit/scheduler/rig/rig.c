@@ -235,7 +235,7 @@ struct model *rig_try_load(const struct net *net, struct group_request groups,
     struct place_options options = {scheduler_target(rig.scheduler), groups, .inspect = true};
     spec.net = model->net = net;
     model->range = spec.range;
-    spec.placement = model->placement = place(&rig.pool, net, options, err);
+    spec.placement = model->placement = placement_create(&rig.pool, net, options, err);
     assert_ok(model->placement, err);
     model->pipeline = pipeline_create(rig.scheduler, &spec, err);
     if (!model->pipeline)

@@ -1,0 +1,207 @@
+#include "board/remoteproc/endpoint.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/rpmsg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "board/protocol.h"
+#include "board/remoteproc/device.h"
+#include "board/remoteproc/sysfs.h"
+
+/* The kernel lets sockets bind below 1024. These are far from the addresses that TI's IPC uses. */
+enum { FIRST_REPLY_ADDRESS = 900, LAST_REPLY_ADDRESS = 915 };
+
+/* The virtio device is the processor's grandchild, or in older kernels its child. */
+static bool find_on_bus(const struct rproc *rproc, const char *pattern, struct sysfs_path *found)
+{
+    struct sysfs_path deep = sysfs_path("*/virtio*/%s", pattern);
+    struct sysfs_path shallow = sysfs_path("virtio*/%s", pattern);
+    return sysfs_find(rproc->path, deep.text, 0, found) ||
+           (!errno_is_shortage(errno) && sysfs_find(rproc->path, shallow.text, 0, found));
+}
+
+static bool find_announced(const struct rproc *rproc, const char *name, uint32_t *address,
+                           struct error *err)
+{
+    struct sysfs_path found, pattern = sysfs_path("virtio*.%s.-1.*", name);
+    if (!find_on_bus(rproc, pattern.text, &found))
+        return sysfs_merely_lacks(rproc->path, err) &&
+               fail(err, ERR_UNAVAILABLE,
+                    "no channel %s was announced; check that virtio_rpmsg_bus is loaded and that "
+                    "the firmware is tidld's, and read its trace0 in debugfs",
+                    name);
+    *address = (uint32_t)strtoul(strrchr(found.text, '.') + 1, NULL, 10);
+    return true;
+}
+
+static int open_node(const struct rproc *rproc, const struct sysfs_path *device, bool *is_socket,
+                     struct error *err)
+{
+    struct sysfs_path folder = sysfs_path("%s/dev", rproc->root);
+    const char *name = file_name(device->text);
+    int fd = device_open(folder.text, name, is_socket);
+    if (fd < 0 && errno_is_shortage(errno))
+        error_set_errno(err, errno, "cannot open %s/%s", folder.text, name);
+    else if (fd < 0)
+        error_set(err, ERR_UNAVAILABLE, "cannot open %s/%s: %s; see tidld --doctor", folder.text,
+                  name, strerror(errno));
+    return fd;
+}
+
+static bool find_endpoint(const struct sysfs_path *control, struct sysfs_path *endpoint)
+{
+    char name[sizeof ENDPOINT_NAME + 1];
+    for (size_t i = 0; sysfs_find(control->text, "rpmsg[0-9]*", i, endpoint); i++) {
+        if (!sysfs_read(endpoint->text, "name", name, sizeof name) && errno_is_shortage(errno))
+            return false;
+        if (strcmp(name, ENDPOINT_NAME) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool create_endpoint(const struct rproc *rproc, const struct sysfs_path *control,
+                            uint32_t address, struct error *err)
+{
+    bool is_socket;
+    int fd = open_node(rproc, control, &is_socket, err);
+    if (fd < 0)
+        return false;
+    struct rpmsg_endpoint_info info = {ENDPOINT_NAME, .src = UINT32_MAX, .dst = address};
+    bool created = device_create_endpoint(fd, is_socket, &info) ||
+                   fail_errno(err, errno, "%s makes no endpoint", file_name(control->text));
+    close(fd);
+    return created;
+}
+
+static bool open_char(struct rpmsg_channel *channel, const struct rproc *rproc,
+                      const struct sysfs_path *control, struct error *err)
+{
+    uint32_t address;
+    if (!find_announced(rproc, CHANNEL_FOR_CHAR, &address, err))
+        return false;
+    /* An earlier attempt may have left one, as a node outlives its file. */
+    struct sysfs_path endpoint;
+    if (!find_endpoint(control, &endpoint)) {
+        if (!sysfs_merely_lacks(control->text, err) ||
+            !create_endpoint(rproc, control, address, err))
+            return false;
+        if (!find_endpoint(control, &endpoint))
+            return sysfs_merely_lacks(control->text, err) &&
+                   fail(err, ERR_UNAVAILABLE, "no endpoint appears below %s; load rpmsg_char",
+                        control->text);
+    }
+    channel->send_fd = channel->receive_fd = open_node(rproc, &endpoint, &channel->is_socket, err);
+    return channel->send_fd >= 0;
+}
+
+/* TI's sockets know a processor by its alias in the device tree. */
+static bool find_alias(const struct rproc *rproc, uint32_t *alias, struct error *err)
+{
+    static const char *const names[] = {IPU1_NAME, IPU2_NAME, DSP1_NAME, DSP2_NAME};
+    for (*alias = 0; *alias < COUNT_OF(names); ++*alias)
+        if (strcmp(rproc->name, names[*alias]) == 0)
+            return true;
+    return fail(err, ERR_UNSUPPORTED, "TI's sockets have no number for it; use --rpmsg char");
+}
+
+static bool bind_reply_address(struct rpmsg_channel *channel, struct rpmsg_socket_address local,
+                               struct error *err)
+{
+    for (local.address = FIRST_REPLY_ADDRESS; local.address <= LAST_REPLY_ADDRESS;
+         local.address++) {
+        if (bind(channel->receive_fd, (const void *)&local, sizeof local) == 0) {
+            channel->reply_to = local.address;
+            return true;
+        }
+    }
+    return fail_errno(err, errno, "cannot bind an rpmsg socket");
+}
+
+/* A connected socket receives nothing, so there are two. */
+static bool open_sockets(struct rpmsg_channel *channel, const struct rproc *rproc, int family,
+                         struct error *err)
+{
+    struct rpmsg_socket_address remote = {.family = (uint16_t)family};
+    if (!find_announced(rproc, CHANNEL_FOR_SOCKET, &remote.address, err) ||
+        !find_alias(rproc, &remote.processor, err))
+        return false;
+    channel->is_socket = true;
+    if ((channel->send_fd = socket(family, SOCK_SEQPACKET | SOCK_CLOEXEC, 0)) < 0 ||
+        (channel->receive_fd = socket(family, SOCK_SEQPACKET | SOCK_CLOEXEC, 0)) < 0 ||
+        connect(channel->send_fd, (const void *)&remote, sizeof remote) != 0)
+        return errno_is_shortage(errno)
+                   ? fail_errno(err, errno, "cannot make an rpmsg socket")
+                   : fail(err, ERR_UNAVAILABLE,
+                          "cannot connect a socket of family %d: %s; load rpmsg_proto, and set "
+                          "--rpmsg-family to this kernel's AF_RPMSG",
+                          family, strerror(errno));
+    return bind_reply_address(channel, remote, err);
+}
+
+static bool open_either(struct rpmsg_channel *channel, const struct rproc *rproc,
+                        enum rpmsg_interface interface, int family, struct error *err)
+{
+    struct sysfs_path found;
+    if (interface == RPMSG_SOCKET)
+        return open_sockets(channel, rproc, family, err);
+    if (find_on_bus(rproc, "virtio*/rpmsg/rpmsg_ctrl*", &found))
+        return open_char(channel, rproc, &found, err);
+    /* Unasked, the family is tried only where TI's driver has taken our channel: in another kernel
+     * its number means something else. */
+    if (interface == RPMSG_AUTO && !errno_is_shortage(errno) &&
+        find_on_bus(rproc, "virtio*." CHANNEL_FOR_SOCKET ".*/driver", &found))
+        return open_sockets(channel, rproc, family, err);
+    uint32_t address;
+    return sysfs_merely_lacks(rproc->path, err) &&
+           find_announced(rproc, CHANNEL_FOR_CHAR, &address, err) &&
+           fail(err, ERR_UNAVAILABLE,
+                "the kernel offers no way to its channel; load rpmsg_char and rpmsg_ctrl, or on "
+                "TI's older kernels rpmsg_proto");
+}
+
+bool rpmsg_channel_open(struct rpmsg_channel *channel, const struct rproc *rproc,
+                        enum rpmsg_interface interface, int socket_family, struct error *err)
+{
+    *channel = CHANNEL_CLOSED;
+    if (open_either(channel, rproc, interface, socket_family, err))
+        return true;
+    rpmsg_channel_close(channel);
+    return false;
+}
+
+bool rpmsg_channel_send(const struct rpmsg_channel *channel, const void *message, size_t size,
+                        struct error *err)
+{
+    ssize_t sent;
+    do
+        sent = channel->is_socket ? send(channel->send_fd, message, size, MSG_NOSIGNAL)
+                                  : write(channel->send_fd, message, size);
+    while (sent < 0 && errno == EINTR);
+    return sent == (ssize_t)size || fail(err, ERR_UNAVAILABLE, "cannot send to it: %s",
+                                         strerror(sent < 0 ? errno : EMSGSIZE));
+}
+
+ssize_t rpmsg_channel_receive(const struct rpmsg_channel *channel, void *message, size_t capacity)
+{
+    ssize_t size = read(channel->receive_fd, message, capacity);
+    if (size != 0)
+        return size;
+    errno = EPIPE;
+    return -1;
+}
+
+void rpmsg_channel_close(struct rpmsg_channel *channel)
+{
+    if (channel->receive_fd >= 0 && channel->receive_fd != channel->send_fd)
+        close(channel->receive_fd);
+    if (channel->send_fd >= 0)
+        close(channel->send_fd);
+    *channel = CHANNEL_CLOSED;
+}

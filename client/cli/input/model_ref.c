@@ -1,0 +1,248 @@
+#include "client/cli/input/model_ref.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/bytes.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "client/cli/infer/served_model.h"
+#include "client/cli/input/source.h"
+#include "client/import/import_input.h"
+
+const char *const model_ref_orders[] = {[ORDER_BGR] = "bgr", [ORDER_RGB] = "rgb", NULL};
+const char *const model_ref_ranges[] = {[RANGE_STORED] = "stored", [RANGE_FRAME] = "frame", NULL};
+
+enum model_ref_kind model_ref_kind_of(const char *operand)
+{
+    static const char *const files[] = {".onnx", ".prototxt", ".caffemodel", ".bin", ".txt"};
+    if (package_recognises(operand))
+        return MODEL_REF_PACKAGE;
+    if (file_is_folder(operand))
+        return MODEL_REF_DUMPS;
+    bool is_path = file_exists(operand) || strchr(operand, '/');
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        is_path |= file_has_extension(operand, files[i]);
+    return is_path ? MODEL_REF_SOURCE : MODEL_REF_SERVED;
+}
+
+const char *model_ref_kind_name(enum model_ref_kind kind)
+{
+    static const char *const names[] = {"source", "package", "served", "dumps"};
+    return names[kind];
+}
+
+static bool open_package(struct cli *cli, struct model_ref *ref, struct error *err)
+{
+    struct package *package = &ref->package;
+    if (!package_open(cli->pool, ref->operand, NULL, PACKAGE_TO_RUN, package, err))
+        return false;
+    for (int i = 0; i < package->warnings.count; i++)
+        log_warning("%s", package->warnings.items[i]);
+    ref->meta = package->meta;
+    ref->input = package->net->tensors[package->net->inputs[0]];
+    ref->frame_bytes = net_frame_bytes(package->net);
+    return true;
+}
+
+/* NAME, or NAME@VERSION. */
+static bool open_served(struct cli *cli, struct model_ref *ref, struct error *err)
+{
+    char *version = pool_copy(cli->pool, ref->operand, strlen(ref->operand), err);
+    ref->client = version ? connect_all(cli, err) : NULL;
+    if (!ref->client)
+        return false;
+    const char *name = strsep(&version, "@");
+    struct tidld_error error;
+    const struct tidld_model *model = ref->served =
+        tidld_get_model(ref->client, name, version ? (int)strtol(version, NULL, 10) : 0, &error);
+    if (!model) {
+        import_error(&error, err);
+        return fail_within(err, "%s is no file or folder, so it was taken for a served model",
+                           ref->operand);
+    }
+    if (!model->input_count)
+        return fail(err, ERR_INTERNAL, "the daemon lists no input for %s", name);
+    ref->input = tensor_of(model->inputs[0]);
+    for (size_t i = 0; i < model->input_count; i++)
+        ref->frame_bytes += model->inputs[i]->count;
+    return range_mode_named(model->range, &ref->range, err) &&
+           (!model->meta || meta_parse(cli->pool, bytes_of_text(model->meta), &ref->meta, err));
+}
+
+/* A package that was cut short of the source's unsupported layers says where. */
+static bool cut_like(struct pool *pool, struct graph *graph, const struct meta *meta,
+                     struct error *err)
+{
+    struct text_list names = {0};
+    for (int i = 0; i < meta->layer_count; i++)
+        for (int o = 0; o < meta->layers[i].output_count; o++) {
+            const char *name = meta->layers[i].outputs[o].source;
+            int tensor = name ? graph_find_tensor(graph, name) : -1;
+            if (tensor >= 0 && !text_list_add(pool, &names, name, err))
+                return false;
+        }
+    /* Only the last tensors need naming: one that a named tensor depends on stays anyway. */
+    bool *needed = POOL_NEW(pool, bool, graph->tensor_count, err);
+    struct text_list ends = {0};
+    for (int i = names.count - 1; needed && i >= 0; i--) {
+        int tensor = graph_find_tensor(graph, names.items[i]);
+        if (needed[tensor])
+            continue;
+        if (!text_list_add(pool, &ends, names.items[i], err))
+            return false;
+        needed[tensor] = true;
+        for (int n = graph->node_count - 1; n >= 0; n--)
+            for (int o = 0; o < graph->nodes[n].output_count; o++)
+                for (int in = 0; in < graph->nodes[n].input_count; in++)
+                    needed[graph->nodes[n].inputs[in]] |= needed[graph->nodes[n].outputs[o]];
+    }
+    return needed && (!ends.count || graph_cut(graph, ends.items, ends.count, err));
+}
+
+static bool choose_source_input(struct cli *cli, const struct model_ref_flags *flags,
+                                const struct model_ref *imported, struct model_ref *ref,
+                                struct error *err)
+{
+    struct meta *meta = &ref->meta;
+    struct input_format format;
+    choose_input_format(&ref->source, &(struct import_options){0}, meta, &format);
+    if (!imported) {
+        ref->input.dtype = format.dtype;
+    } else {
+        meta->labels = imported->meta.labels;
+        meta->preprocess = meta_preprocess(&imported->meta, &imported->input);
+        /* Without a word on its source, a network is taken to start from its input's real value. */
+        meta->source_input =
+            imported->meta.has_source ? imported->meta.source_input : meta->preprocess.to_element;
+        for (int p = 0;
+             !imported->meta.has_source && imported->input.q > 256 && p < PREPROCESS_PLANES; p++)
+            meta->source_input.scale[p] *= q_scale(imported->input.q);
+        meta->preprocess.ti_type = -1;
+        meta->preprocess.to_element = NORMALISATION_NONE;
+    }
+    if (flags->order != MODEL_REF_UNSET) {
+        meta->preprocess.order = (enum channel_order)flags->order;
+        meta->preprocess.ti_type = -1;
+    }
+    if (flags->mean &&
+        !normalisation_parse_mean(cli->pool, flags->mean, meta->source_input.mean, err))
+        return fail_usage_within(cli, err, "--mean");
+    if (flags->scale &&
+        !normalisation_parse_scale(cli->pool, flags->scale, meta->source_input.scale, err))
+        return fail_usage_within(cli, err, "--scale");
+    return true;
+}
+
+static bool open_source(struct cli *cli, const struct model_ref_flags *flags,
+                        const struct model_ref *imported, struct model_ref *ref, struct error *err)
+{
+    struct source_options options = {ref->operand, flags->weights, .outputs = flags->outputs};
+    if (imported) {
+        options.width = imported->input.shape.w;
+        options.height = imported->input.shape.h;
+    }
+    if (imported && imported->meta.random_weights && !flags->weights) {
+        options.weights = WEIGHTS_RANDOM;
+        options.seed = (uint64_t)imported->meta.random_seed;
+        options.mean = (float)imported->meta.source_input.mean[0];
+        options.scale = (float)imported->meta.source_input.scale[0];
+    }
+    struct graph *graph = &ref->source.graph;
+    if ((flags->size && !source_read_size(cli, flags->size, &options, err)) ||
+        !source_open(&ref->source, &options, err))
+        return false;
+    if (imported && graph_count_unsupported(graph) &&
+        !cut_like(cli->pool, graph, &imported->meta, err))
+        return false;
+    if (!graph_check_supported(graph, err))
+        return source_fail_with_all_layers(cli, graph, "the source cannot be run", err);
+    ref->input =
+        (struct tensor){.dtype = DTYPE_U8, .shape = graph->tensors[graph->inputs[0]].shape};
+    for (int i = 0; i < graph->input_count; i++)
+        ref->frame_bytes += shape_count(graph->tensors[graph->inputs[i]].shape);
+    return choose_source_input(cli, flags, imported, ref, err);
+}
+
+bool model_ref_open(struct cli *cli, const char *operand, const struct model_ref_flags *flags,
+                    const struct model_ref *imported, struct model_ref *ref, struct error *err)
+{
+    *ref = (struct model_ref){model_ref_kind_of(operand), operand,
+                              flags->range == RANGE_FRAME ? RANGE_FRAME : RANGE_STORED};
+    if (ref->kind == MODEL_REF_PACKAGE)
+        return open_package(cli, ref, err);
+    if (ref->kind == MODEL_REF_SERVED)
+        return open_served(cli, ref, err);
+    if (ref->kind == MODEL_REF_DUMPS)
+        return trace_read_folder(cli->pool, operand, &ref->dumps, err);
+    return open_source(cli, flags, imported, ref, err);
+}
+
+void model_ref_close(struct model_ref *ref)
+{
+    tidld_free(ref->served);
+    tidld_close(ref->client);
+    source_close(&ref->source);
+}
+
+uint8_t *model_ref_read_frame(struct pool *pool, const struct model_ref *ref, const char *path,
+                              struct error *err)
+{
+    const struct tensor *input = &ref->input;
+    uint8_t *frame = pool_alloc(pool, ref->frame_bytes, 1, err);
+    struct bytes content;
+    if (!frame || !file_read(pool, path, &content, err))
+        return NULL;
+    struct picture picture;
+    bool raw = file_has_extension(path, ".y") ||
+               (!picture_identify(content, &picture, err) && content.size == ref->frame_bytes);
+    size_t stored =
+        ref->meta.raw_planes
+            ? MIN(shape_area(input->shape) * (size_t)ref->meta.raw_planes, ref->frame_bytes)
+            : ref->frame_bytes;
+    if (raw && content.size && content.size % stored == 0)
+        return memcpy(frame, content.data, stored);
+    struct preprocess preprocess = meta_preprocess(&ref->meta, input);
+    struct preprocess_target target = {input->shape, input->dtype, frame};
+    if (raw || ref->frame_bytes != shape_count(input->shape))
+        error_set(err, ERR_INVALID_ARGUMENT, "it has %zu bytes, and %s takes raw frames of %zu",
+                  content.size, ref->operand, stored);
+    else if (picture_identify(content, &picture, err) &&
+             preprocess_picture(pool, &preprocess, &picture, (struct picture_limits){0}, &target,
+                                err))
+        return frame;
+    error_prefix(err, "%s", path);
+    return NULL;
+}
+
+float *model_ref_float_input(struct pool *pool, const struct model_ref *source,
+                             const struct model_ref *owner, const uint8_t *frame, struct error *err)
+{
+    const struct graph *graph = &source->source.graph;
+    const struct normalisation *normalisation = &source->meta.source_input;
+    struct preprocess made = meta_preprocess(&owner->meta, &owner->input);
+    if (source->frame_bytes > owner->frame_bytes) {
+        error_set(err, ERR_INVALID_ARGUMENT,
+                  "%s takes " SHAPE_FORMAT " and %s takes " SHAPE_FORMAT
+                  "; compare the same network",
+                  source->operand, SHAPE_ARGS(source->input.shape), owner->operand,
+                  SHAPE_ARGS(owner->input.shape));
+        return NULL;
+    }
+    float *input = POOL_NEW(pool, float, source->frame_bytes, err), *out = input;
+    for (int i = 0; input && i < graph->input_count; i++) {
+        struct shape shape = graph->tensors[graph->inputs[i]].shape;
+        bool reversed = shape.c == PREPROCESS_PLANES && made.order != source->meta.preprocess.order;
+        for (int c = 0; c < shape.c; c++) {
+            int from = reversed ? shape.c - 1 - c : c, p = c < PREPROCESS_PLANES ? c : 0;
+            const uint8_t *plane = frame + (size_t)from * shape_area(shape);
+            for (size_t at = 0; at < shape_area(shape); at++) {
+                double pixel =
+                    preprocess_pixel(&made, reversed ? from : p, owner->input.dtype, plane[at]);
+                *out++ = (float)((pixel - normalisation->mean[p]) * normalisation->scale[p]);
+            }
+        }
+        frame += shape_count(shape);
+    }
+    return input;
+}

@@ -1,0 +1,204 @@
+/* Why a layer is at fault. The first explanation that fits is given, the surest first. */
+#include <string.h>
+
+#include "client/compare/measure.h"
+#include "engine/kernels/arithmetic.h"
+#include "engine/place/groups.h"
+#include "engine/place/limits.h"
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[] = {"same", "close", "inherits", "fault"};
+    return names[verdict];
+}
+
+struct inquiry {
+    struct pool *pool;
+    struct compared_layer *layer;
+    struct suspects suspects;
+    const struct layer *stored; /* the layer in suspects.net, or NULL */
+    struct error *err;
+};
+
+/* Each explanation returns whether it fits. It leaves `reason` NULL if memory ran out. */
+#define conclude(inquiry, name, way_out, ...)                                \
+    ((inquiry)->layer->cause = (name), (inquiry)->layer->remedy = (way_out), \
+     (inquiry)->layer->reason = pool_printf((inquiry)->pool, (inquiry)->err, __VA_ARGS__), true)
+
+static bool is_preprocessing(const struct inquiry *inquiry)
+{
+    if (!inquiry->layer->is_input)
+        return false;
+    if (inquiry->layer->evidence.reversed)
+        return conclude(inquiry, "channel-order",
+                        "feed both the order that the model was trained with, or import with the "
+                        "other --order",
+                        "one side has RGB where the other has BGR");
+    return conclude(inquiry, "preprocessing",
+                    "give both the same picture, and check its resizing, --mean and --scale",
+                    "the inputs differ before any layer has run");
+}
+
+static bool params_differ(const struct params *a, const struct params *b)
+{
+    return a->count != b->count || a->width != b->width ||
+           (a->count && (a->q != b->q || a->zero != b->zero ||
+                         memcmp(a->data, b->data, a->count * (size_t)a->width) != 0));
+}
+
+static bool is_other_file(const struct inquiry *inquiry)
+{
+    static const char remedy[] = "use the same net.bin and param.bin on both sides, or compare "
+                                 "each with the float model to see which is right";
+    const struct net *net = inquiry->suspects.net, *other = inquiry->suspects.other_net;
+    const struct layer *a = inquiry->stored;
+    if (!a || !other || other == net || other->layer_count != net->layer_count)
+        return false;
+    const struct layer *b = &other->layers[a - net->layers];
+    if (params_differ(&a->weights, &b->weights) || params_differ(&a->slopes, &b->slopes))
+        return conclude(inquiry, "weights", remedy, "the two models have different weights here");
+    if (params_differ(&a->biases, &b->biases))
+        return conclude(inquiry, "bias", remedy, "the two models have different biases here");
+    const struct tensor *x = layer_output(net, a, 0), *y = layer_output(other, b, 0);
+    return (x->min != y->min || x->max != y->max) && inquiry->layer->evidence.clipping <= 0.5 &&
+           conclude(inquiry, "range", remedy,
+                    "the two models were calibrated differently here, to %d..%d and %d..%d",
+                    (int)x->min, (int)x->max, (int)y->min, (int)y->max);
+}
+
+/* Only a run that we did not compute ourselves can have met TI's library. */
+static bool is_ti_limit(const struct inquiry *inquiry)
+{
+    if (!inquiry->stored || !inquiry->suspects.maybe_on_board)
+        return false;
+    const struct net *net = inquiry->suspects.net;
+    int index = (int)(inquiry->stored - net->layers);
+    struct findings findings = {0};
+    struct place_target board = place_target_of_board(NULL);
+    if (!limits_check(inquiry->pool, &board, file_group_kind(inquiry->stored->group), net, index,
+                      &findings, inquiry->err))
+        return true;
+    const struct finding *worst = findings_worst_of_layer(&findings, index);
+    return worst && worst->severity >= SEVERITY_WARNING &&
+           conclude(inquiry, "ti-limit", worst->way_out, "%s", worst->reason);
+}
+
+static bool is_range(const struct inquiry *inquiry)
+{
+    const struct compared_layer *layer = inquiry->layer;
+    if (layer->evidence.clipping > 0.5)
+        return conclude(inquiry, "clipping",
+                        "calibrate on more pictures like this one, or load with --range frame",
+                        "%.1f%% of its outputs are saturated: the calibrated range is too narrow",
+                        100 * layer->saturated);
+    return layer->evidence.rounding > 0.5 &&
+           conclude(inquiry, "low-q",
+                    "calibrate on typical pictures, without outliers, or load with --range frame",
+                    "its Q is %d, and a step of %.3g is too coarse for its values",
+                    (int)layer->traced->tensor.q, traced_step(layer->traced));
+}
+
+static bool is_bias(const struct inquiry *inquiry)
+{
+    const struct layer *stored = inquiry->stored;
+    if (inquiry->layer->evidence.offsets <= 0.7)
+        return false;
+    if (stored && stored->biases.count && inquiry->suspects.against_float) {
+        int32_t q = layer_input(inquiry->suspects.net, stored, 0)->q;
+        int32_t ratio = bias_ratio(stored, accumulator_q(inquiry->suspects.net, stored, &q));
+        if (q > 0 && ratio < 8)
+            return conclude(inquiry, "bias",
+                            "import it with tidlctl, which picks a biasQ that fits",
+                            "its biases are dropped or shrunk: TI's arithmetic truncates their "
+                            "ratio to %d",
+                            (int)ratio);
+    }
+    return conclude(inquiry, "bias",
+                    "check that both sides have the same weights file, mean and BatchNorm layers",
+                    "each channel is off by a constant, as when a bias is wrong or missing");
+}
+
+static bool is_pattern(const struct inquiry *inquiry)
+{
+    const struct evidence *evidence = &inquiry->layer->evidence;
+    if (evidence->constant)
+        return conclude(inquiry, "constant", "check its weights and range, and that its core ran",
+                        "its output has one value throughout");
+    if (evidence->gain > 0.8)
+        return conclude(inquiry, "scale", "check --scale, and the Qs of this layer and its weights",
+                        "its output is %.3g times what it should be", evidence->gain_factor);
+    if (evidence->border > 0.9)
+        return conclude(inquiry, "padding", "check its padding and how its size is rounded",
+                        "only the edges of its maps differ");
+    return evidence->one_channel > 0.9 && inquiry->layer->traced->tensor.shape.c > 2 &&
+           conclude(inquiry, "channel", "check that channel's weights and bias",
+                    "nearly all of the error is in channel %d", evidence->channel);
+}
+
+static bool is_anything_else(const struct inquiry *inquiry)
+{
+    if (inquiry->suspects.against_float && inquiry->layer->traced->tensor.dtype == DTYPE_F32)
+        return conclude(inquiry, "weights", "export both from the same snapshot",
+                        "the two sources have different weights or settings here");
+    if (inquiry->layer->evidence.other_q && inquiry->layer->error < FLOAT_TOLERANCE)
+        return conclude(inquiry, "range",
+                        "compare one import's first frames in one range mode, or compare each "
+                        "with the float model",
+                        "the two have different ranges here, with Qs of %d and %d",
+                        (int)inquiry->layer->evidence.other_q,
+                        (int)inquiry->layer->traced->tensor.q);
+    if (inquiry->suspects.against_float && (!inquiry->stored || inquiry->stored->weights.count))
+        return conclude(inquiry, "weights",
+                        "import again from this source, with --weight-bits 12 if the error stays",
+                        "its weights are too coarse for their spread, or are not the source's");
+    if (!inquiry->suspects.against_float && inquiry->layer->evidence.farthest <= 1.01)
+        return conclude(inquiry, "rounding",
+                        "compare first frames in the same range mode; TI's ranges drift after one",
+                        "no value is off by more than one step");
+    return conclude(
+        inquiry, "arithmetic",
+        "run tidlctl check on the model, and try this layer on another core with --groups",
+        "it computes other values, which are off by up to %.0f steps",
+        inquiry->layer->evidence.farthest);
+}
+
+static bool explain(struct pool *pool, struct compared_layer *layer, struct suspects suspects,
+                    struct error *err)
+{
+    struct inquiry inquiry = {pool, layer, suspects, .err = err};
+    for (int t = 0; suspects.net && t < suspects.net->tensor_count; t++)
+        if (suspects.net->tensors[t].id == layer->traced->tensor.id)
+            inquiry.stored = &suspects.net->layers[suspects.net->tensors[t].producer];
+    static bool (*const explanations[])(const struct inquiry *) = {
+        is_preprocessing, is_other_file, is_range,        is_ti_limit,
+        is_bias,          is_pattern,    is_anything_else};
+    for (size_t i = 0; !explanations[i](&inquiry);)
+        i++;
+    return layer->reason != NULL;
+}
+
+bool diagnose(struct pool *pool, struct comparison *comparison, struct suspects suspects,
+              struct error *err)
+{
+    if (comparison->count == 0)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "the two have no layer in common; compare runs of the same network");
+    comparison->first_fault = -1;
+    for (int i = 0; i < comparison->count; i++) {
+        struct compared_layer *layer = &comparison->layers[i];
+        bool after_fault = comparison->first_fault >= 0;
+        /* No range was made for what an earlier fault sends. */
+        bool overrun = after_fault && suspects.against_float && layer->evidence.clipping > 0.5 &&
+                       layer->inherited > layer->added;
+        if (layer->verdict == VERDICT_FAULT && !overrun) {
+            comparison->first_fault = after_fault ? comparison->first_fault : i;
+            if (!explain(pool, layer, suspects, err))
+                return false;
+        } else if (layer->error != 0) {
+            bool slight = suspects.against_float && layer->error < FLOAT_TOLERANCE;
+            layer->verdict =
+                after_fault && !slight && layer->inherited != 0 ? VERDICT_INHERITS : VERDICT_CLOSE;
+        }
+    }
+    return true;
+}

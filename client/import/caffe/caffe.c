@@ -1,0 +1,361 @@
+/* A Caffe network as a whole: its inputs, which layers count, and its outputs. */
+#include "client/import/caffe/caffe.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+/* A name that layers write to. It is an output unless something reads it after the last write. */
+struct top {
+    const char *name;
+    bool read;
+    struct top *next;
+};
+
+struct reader {
+    struct caffe_layer layer;
+    struct field *net;
+    const char *layer_key; /* "layer", or V1's "layers" */
+    struct name_table tops;
+    struct top *first_top, **last_top;
+    struct name_table labels; /* blobs that only training has */
+};
+
+static bool note_top(struct reader *r, const char *name, bool read)
+{
+    struct builder *b = r->layer.b;
+    struct top *top = (struct top *)names_get(&r->tops, name);
+    if (!top) {
+        if (!(top = SCRATCH(b, struct top, 1)) ||
+            !names_put(&b->scratch, &r->tops, name, top, b->err))
+            return false;
+        top->name = name;
+        *r->last_top = top;
+        r->last_top = &top->next;
+    }
+    top->read = read;
+    return true;
+}
+
+static bool add_input(struct reader *r, const char *name, struct dims dims)
+{
+    struct builder *b = r->layer.b;
+    if (r->layer.s.failed)
+        return false;
+    b->output = name;
+    return builder_bind(b, name, emit_input(b, dims, false));
+}
+
+static struct dims read_shape(struct settings *s, struct field *shape)
+{
+    struct dims dims;
+    dims.rank = get_ints(s, shape, "dim", dims.at, DIMS_MAX_RANK);
+    return dims;
+}
+
+/* Inputs declared at the top of the file, with input_shape or with four input_dim each. */
+static bool read_declared_inputs(struct reader *r)
+{
+    struct builder *b = r->layer.b;
+    struct settings *s = &r->layer.s;
+    const char *names[NET_MAX_PORTS];
+    int64_t sizes[4 * NET_MAX_PORTS];
+    int count = get_texts(s, r->net, "input", names, NET_MAX_PORTS);
+    int size_count = get_ints(s, r->net, "input_dim", sizes, COUNT_OF(sizes));
+    if (!s->failed && size_count != 4 * count && field_count(r->net, "input_shape") != count)
+        return fail(b->err, ERR_INVALID_MODEL,
+                    "each input needs an input_shape or four input_dim, and '%s' lacks them",
+                    count ? names[MIN(size_count / 4, count - 1)] : "");
+    struct field *shape = NULL;
+    b->type = "Input";
+    for (int i = 0; i < count; i++) {
+        struct dims dims = {4};
+        if (size_count == 4 * count)
+            memcpy(dims.at, sizes + 4 * i, 4 * sizeof *sizes);
+        else
+            dims = read_shape(s, shape = field_next(r->net, "input_shape", shape));
+        b->layer = names[i];
+        if (!add_input(r, names[i], dims))
+            return fail_within(b->err, "input '%s'", names[i]);
+    }
+    return !s->failed;
+}
+
+static bool read_input_layer(struct reader *r)
+{
+    struct caffe_layer *layer = &r->layer;
+    struct field *param = get_block(&layer->s, layer->block, "input_param");
+    struct field *shape = NULL;
+    for (int i = 0; i < layer->top_count; i++) {
+        struct field *next = field_next(param, "shape", shape);
+        shape = next ? next : shape; /* one shape may serve all tops */
+        if (!add_input(r, layer->tops[i], read_shape(&layer->s, shape)))
+            return false;
+    }
+    return true;
+}
+
+/* A data layer does not say how many channels it gives, but the first convolution's weights do. */
+static int64_t guess_channels(struct reader *r)
+{
+    struct caffe_layer *layer = &r->layer;
+    for (struct field *next = layer->block; (next = field_next(r->net, r->layer_key, next));) {
+        struct field *param = get_block(&layer->s, next, "convolution_param");
+        const char *name = get_text(&layer->s, next, "name");
+        if (!param)
+            continue;
+        if (!name || !caffe_blob_count(layer->weights, name))
+            break;
+        int64_t each = caffe_blob_dims(layer->weights, name, 0).at[1];
+        return CLAMP(each, 1, WINDOW_MAX) * get_int(&layer->s, param, "group", 1);
+    }
+    return 3;
+}
+
+/* The first top of a training file's data layer stands for the picture, and the rest are labels. */
+static bool read_data_layer(struct reader *r)
+{
+    struct caffe_layer *layer = &r->layer;
+    struct builder *b = layer->b;
+    struct field *transform = get_block(&layer->s, layer->block, "transform_param");
+    int32_t side = get_int(&layer->s, transform, "crop_size", 0);
+    struct dims dims = {4, {1, guess_channels(r), side, side}};
+    struct field *memory = get_block(&layer->s, layer->block, "memory_data_param");
+    static const char *const memory_keys[] = {"channels", "height", "width"};
+    for (int i = 0; memory && i < 3; i++)
+        dims.at[i + 1] = get_int(&layer->s, memory, memory_keys[i], 0);
+    for (int i = 1; i < layer->top_count; i++)
+        if (!names_put(&b->scratch, &r->labels, layer->tops[i], layer, b->err))
+            return false;
+    return add_input(r, layer->tops[0], dims) &&
+           builder_warn(b,
+                        "layer '%s' reads training data and is taken as the input; give the mean "
+                        "and scale of its transform_param with --mean and --scale",
+                        b->layer);
+}
+
+/* The state is that of deployment: phase TEST, level 0, and the stage that DIGITS calls "deploy".
+ */
+static bool rule_holds(struct settings *s, struct field *rule)
+{
+    static const char *const phases[] = {"TRAIN", "TEST", NULL};
+    bool holds = get_choice(s, rule, "phase", phases, 1) == 1 &&
+                 get_int(s, rule, "min_level", 0) <= 0 && get_int(s, rule, "max_level", 0) >= 0;
+    for (struct field *field = rule->children; field; field = field->next) {
+        bool deploy = field->value && strcmp(field->value, "deploy") == 0;
+        holds &= strcmp(field->name, deploy ? "not_stage" : "stage") != 0;
+    }
+    return holds;
+}
+
+static bool layer_counts(struct settings *s, struct field *block)
+{
+    bool included = field_count(block, "include") == 0;
+    for (struct field *rule = NULL; (rule = field_next(block, "include", rule));)
+        included |= rule_holds(s, rule);
+    for (struct field *rule = NULL; (rule = field_next(block, "exclude", rule));)
+        included &= !rule_holds(s, rule);
+    return included;
+}
+
+/* V1's types are an enum, which may be written as numbers. */
+static const char *spell_type(const char *type)
+{
+    static const char *const numbered[] = {
+        [1] = "Accuracy",      [3] = "Concat",   [4] = "Convolution",   [5] = "Data",
+        [6] = "Dropout",       [8] = "Flatten",  [14] = "InnerProduct", [15] = "LRN",
+        [17] = "Pooling",      [18] = "ReLU",    [20] = "Softmax",      [21] = "SoftmaxLoss",
+        [22] = "Split",        [25] = "Eltwise", [30] = "ArgMax",       [33] = "Slice",
+        [39] = "Deconvolution"};
+    char *end;
+    unsigned long number = strtoul(type, &end, 10);
+    return !*end && number < COUNT_OF(numbered) && numbered[number] ? numbered[number] : type;
+}
+
+static bool ends_with(const char *text, const char *end)
+{
+    return strlen(text) >= strlen(end) && strcasecmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+static bool is_training_setting(const char *name)
+{
+    static const char *const prefixes[] = {
+        "engine",      "cudnn_",   "conv_algos",    "moving_average", "scale_bias",
+        "stable_prod", "force_nd", "torch_pooling", "save_",          "visualize"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return ends_with(name, "filler");
+}
+
+/* A misspelt setting, or one from an unknown fork, would otherwise change the network unseen. */
+static bool warn_of_unused(struct builder *b, const struct field *param)
+{
+    for (const struct field *field = param ? param->children : NULL; field; field = field->next)
+        if (!field->used && !is_training_setting(field->name) &&
+            !builder_warn(b, "layer '%s': '%s' on line %d is not a known setting, and is ignored",
+                          b->layer, field->name, field->line))
+            return false;
+    return true;
+}
+
+static bool build_layer(struct caffe_layer *layer, const struct caffe_type *type)
+{
+    struct builder *b = layer->b;
+    int count = layer->bottoms.count;
+    if (count < type->least_bottoms || count > type->most_bottoms)
+        return fail(b->err, ERR_INVALID_MODEL, "it has %d bottoms, and takes at %s %d", count,
+                    count < type->least_bottoms ? "least" : "most",
+                    count < type->least_bottoms ? type->least_bottoms : type->most_bottoms);
+    bool known = values_known(layer->bottoms) || type->nominal == NODE_UNSUPPORTED;
+    layer->x = count ? layer->bottoms.items[0] : NULL;
+    layer->param = type->param ? get_block(&layer->s, layer->block, type->param) : NULL;
+    b->output = layer->tops[0];
+    const struct value *made =
+        known ? type->build(layer) : emit_unknown(b, type->nominal, layer->bottoms);
+    if (!made || layer->s.failed || (known && !warn_of_unused(b, layer->param)))
+        return false;
+    if (made == &caffe_tops_bound)
+        return true;
+    for (int i = 1; i < layer->top_count; i++) {
+        b->output = layer->tops[i];
+        const struct value *more =
+            known && type->nominal != NODE_UNSUPPORTED
+                ? emit_unsupported(b, layer->bottoms, UNKNOWN_DIMS, "TIDL's has only one top")
+                : emit_unknown(b, NODE_IDENTITY, ONLY(made));
+        if (!builder_bind(b, layer->tops[i], more))
+            return false;
+    }
+    return builder_bind(b, layer->tops[0], made);
+}
+
+/* Leaves out a layer that only training needs; what it writes is then only for training too. */
+static bool leave_out(struct reader *r)
+{
+    struct caffe_layer *layer = &r->layer;
+    struct builder *b = layer->b;
+    for (int i = 0; i < layer->top_count; i++)
+        if (!names_put(&b->scratch, &r->labels, layer->tops[i], layer, b->err))
+            return false;
+    return builder_warn(b, "layer '%s' (%s) serves training, and is left out", b->layer, b->type);
+}
+
+static bool read_computing_layer(struct reader *r)
+{
+    struct caffe_layer *layer = &r->layer;
+    struct builder *b = layer->b;
+    const char *names[CAFFE_MAX_BLOBS];
+    int count = get_texts(&layer->s, layer->block, "bottom", names, CAFFE_MAX_BLOBS);
+    if (layer->s.failed)
+        return false;
+    bool training = ends_with(b->type, "Loss") || ends_with(b->type, "Accuracy");
+    bool silence = caffe_same_type(b->type, "Silence");
+    for (int i = 0; i < count; i++)
+        training |= !silence && names_get(&r->labels, names[i]);
+    if (training)
+        return leave_out(r);
+    if (!(layer->bottoms.items = SCRATCH(b, const struct value *, count)))
+        return false;
+    layer->bottoms.count = count;
+    for (int i = 0; i < count; i++)
+        if ((!silence && !(layer->bottoms.items[i] = builder_find(b, names[i]))) ||
+            !note_top(r, names[i], true))
+            return false;
+    if (silence)
+        return true;
+    if (layer->top_count == 0)
+        return fail(b->err, ERR_INVALID_MODEL, "it has no top");
+    for (int i = 0; i < layer->top_count; i++)
+        if (!note_top(r, layer->tops[i], false))
+            return false;
+    return build_layer(layer, caffe_find_type(b->type));
+}
+
+static bool read_layer(struct reader *r, struct field *block)
+{
+    struct caffe_layer *layer = &r->layer;
+    struct builder *b = layer->b;
+    layer->block = block;
+    layer->top_count = get_texts(&layer->s, block, "top", layer->tops, CAFFE_MAX_BLOBS);
+    const char *name = get_text(&layer->s, block, "name");
+    const char *type = get_text(&layer->s, block, "type");
+    bool counts = layer_counts(&layer->s, block);
+    if (layer->s.failed || !counts)
+        return !layer->s.failed;
+    if (!type)
+        return fail(b->err, ERR_INVALID_MODEL, "line %d: the layer has no type%s", block->line,
+                    field_count(block, "layer")
+                        ? "; convert this file of 2013 with Caffe's upgrade_net_proto_text"
+                        : "");
+    b->layer = name && *name ? name : layer->top_count ? layer->tops[0] : "";
+    b->type = spell_type(type);
+    bool ok =
+        caffe_same_type(b->type, "Input") ? read_input_layer(r)
+        : ends_with(b->type, "Data") && layer->top_count && !caffe_same_type(b->type, "DummyData")
+            ? read_data_layer(r)
+            : read_computing_layer(r);
+    if (ok)
+        return true;
+    builder_blame_layer(b);
+    return fail_within(b->err, "line %d", block->line);
+}
+
+static bool read_network(struct reader *r)
+{
+    struct builder *b = r->layer.b;
+    const char *text = text_decode(&b->scratch, r->layer.input->network, b->err);
+    if (!text || !(r->net = prototxt_parse(&b->scratch, text, b->err)) ||
+        !(r->layer.tops = SCRATCH(b, const char *, CAFFE_MAX_BLOBS)))
+        return false;
+    r->layer_key = field_count(r->net, "layer") ? "layer" : "layers";
+    if (field_count(r->net, "layer") && field_count(r->net, "layers"))
+        return fail(b->err, ERR_INVALID_MODEL,
+                    "line %d: 'layers' is mixed with 'layer'; use one form",
+                    field_next(r->net, "layers", NULL)->line);
+    if (!field_count(r->net, r->layer_key))
+        return fail(b->err, ERR_INVALID_MODEL, "there are no layers%s",
+                    field_count(r->net, "base_lr")
+                        ? "; this is a solver, so give the deploy prototxt"
+                        : "");
+    if (!read_declared_inputs(r))
+        return false;
+    for (struct field *block = NULL; (block = field_next(r->net, r->layer_key, block));)
+        if (!read_layer(r, block))
+            return false;
+    for (const struct top *top = r->first_top; top; top = top->next)
+        if (!top->read && !builder_add_output(b, names_get(&b->values, top->name)))
+            return false;
+    return true;
+}
+
+static bool caffe_read(struct builder *b, const struct frontend_input *input)
+{
+    struct name_table weights = {0};
+    if (input->weights.data && !caffe_index_weights(b, input->weights, &weights))
+        return fail_within(b->err, "%s", input->weights_path);
+    struct reader reader = {{b, input, input->weights.data ? &weights : NULL, {b->err}}};
+    reader.last_top = &reader.first_top;
+    return read_network(&reader) || fail_within(b->err, "%s", input->path);
+}
+
+/* Looks for a line that starts a layer. */
+static bool caffe_recognise(struct bytes start)
+{
+    struct pool pool = {0};
+    struct error ignored;
+    struct text_lines lines = {text_decode(&pool, start, &ignored)};
+    bool found = false;
+    for (const char *line; !found && lines.rest && (line = text_next_line(&lines));) {
+        if (strncmp(line, "layer", 5) != 0)
+            continue;
+        line += 5 + (line[5] == 's');
+        found = strchr("{<", line[strspn(line, " \t:")]) != NULL;
+    }
+    pool_free(&pool);
+    return found;
+}
+
+const struct frontend caffe_frontend = {"Caffe", ".prototxt", ".caffemodel", caffe_recognise,
+                                        caffe_read};

@@ -1,0 +1,71 @@
+/* Inside the Caffe front end. */
+#pragma once
+
+#include "client/import/caffe/prototxt.h"
+#include "client/import/frontend/frontend.h"
+
+enum { CAFFE_MAX_BLOBS = 256 }; /* bottoms, and tops, of one layer */
+
+/* The layer being read. */
+struct caffe_layer {
+    struct builder *b;
+    const struct frontend_input *input;
+    const struct name_table *weights; /* by layer name; NULL without a weights file */
+    struct settings s;
+    struct field *block;
+    struct field *param; /* the block of its type's settings, or NULL */
+    struct value_list bottoms;
+    const struct value *x; /* the first of them */
+    const char **tops;
+    int top_count;
+};
+
+/* What a type's function returns when it has bound several tops itself. */
+extern const struct value caffe_tops_bound;
+
+struct caffe_type {
+    const char *name;
+    const char *param;
+    enum node_type nominal; /* what it would be, were the shapes of its bottoms known */
+    int least_bottoms, most_bottoms;
+    const struct value *(*build)(struct caffe_layer *layer);
+};
+
+/* layers.c. Takes V1's spelling too. A type that TIDL lacks has a row as well. */
+const struct caffe_type *caffe_find_type(const char *name);
+
+/* Whether two types are the same but for letter case and underscores. */
+bool caffe_same_type(const char *a, const char *b);
+
+/* learned.c: the types that have weights */
+const struct value *caffe_convolution(struct caffe_layer *layer);
+const struct value *caffe_depthwise(struct caffe_layer *layer);
+const struct value *caffe_deconvolution(struct caffe_layer *layer);
+const struct value *caffe_inner_product(struct caffe_layer *layer);
+const struct value *caffe_batch_norm(struct caffe_layer *layer);
+const struct value *caffe_scale(struct caffe_layer *layer);
+const struct value *caffe_bias(struct caffe_layer *layer);
+const struct value *caffe_prelu(struct caffe_layer *layer);
+
+/* The kernel, stride, padding and dilation of a convolution or pooling. */
+struct node_window caffe_window(struct caffe_layer *layer);
+
+/* ssd.c */
+const struct value *caffe_prior_box(struct caffe_layer *layer);
+const struct value *caffe_detection_output(struct caffe_layer *layer);
+
+/* weights.c */
+
+bool caffe_index_weights(struct builder *b, struct bytes content, struct name_table *weights);
+
+/* How many blobs the weights file has for a layer. */
+int caffe_blob_count(const struct name_table *weights, const char *layer);
+
+/* The shape of one of them as stored; old files make every shape four axes with leading ones. */
+struct dims caffe_blob_dims(const struct name_table *weights, const char *layer, int index);
+
+/* Checks that the layer has `count` blobs, or may go without. */
+bool caffe_expect_blobs(struct caffe_layer *layer, int count);
+
+/* A blob as a constant of that shape; ones if the layer goes without. */
+const struct value *caffe_blob(struct caffe_layer *layer, int index, struct dims dims);

@@ -1,0 +1,338 @@
+/* Caffe's layer types, and the meaning of those without weights. */
+#include "client/import/caffe/caffe.h"
+
+#include <ctype.h>
+#include <math.h>
+
+const struct value caffe_tops_bound;
+
+/* Also checks every setting that was read before. */
+static bool get_axis(struct caffe_layer *layer, const char *name, int32_t otherwise, int *axis)
+{
+    int32_t given = get_int(&layer->s, layer->param, name, otherwise);
+    return !layer->s.failed && dims_axis(layer->x->dims.rank, given, axis, layer->b->err);
+}
+
+static const struct value *pooling(struct caffe_layer *layer)
+{
+    static const char *const methods[] = {"MAX", "AVE", "STOCHASTIC", NULL};
+    static const char *const round_modes[] = {"CEIL", "FLOOR", NULL};
+    struct settings *s = &layer->s;
+    int method = get_choice(s, layer->param, "pool", methods, 0);
+    struct pooling_spec spec = {method ? POOLING_AVERAGE : POOLING_MAX, caffe_window(layer),
+                                .counts_padding = true};
+    bool global = get_bool(s, layer->param, "global_pooling", false);
+    bool down = get_choice(s, layer->param, "round_mode", round_modes, 0) == 1;
+    down |= !get_bool(s, layer->param, "ceil_mode", true);
+    if (s->failed)
+        return NULL;
+    if (global)
+        spec.window.kh = spec.window.kw = 0;
+    else if (!window_check(layer->b, layer->x, &spec.window))
+        return NULL;
+    if (method == 2 || (!global && layer->x->dims.rank != 4))
+        return emit_unsupported(layer->b, layer->bottoms, UNKNOWN_DIMS,
+                                "TIDL pools planes, by maximum or average");
+    bool padded = spec.window.top || spec.window.left;
+    spec.rounding = down ? ROUND_DOWN : padded ? ROUND_UP_INSIDE : ROUND_UP_ALWAYS;
+    return emit_pooling(layer->b, layer->x, &spec);
+}
+
+static const struct value *relu(struct caffe_layer *layer)
+{
+    float slope = get_real(&layer->s, layer->param, "negative_slope", 0);
+    return emit_leaky_relu(layer->b, layer->x, slope);
+}
+
+static const struct value *relu6(struct caffe_layer *layer)
+{
+    return emit_clip(layer->b, layer->x, 0, 6);
+}
+
+static const struct value *absolute(struct caffe_layer *layer)
+{
+    return emit_leaky_relu(layer->b, layer->x, -1);
+}
+
+static const struct value *clip(struct caffe_layer *layer)
+{
+    float low = get_real(&layer->s, layer->param, "min", -INFINITY);
+    float high = get_real(&layer->s, layer->param, "max", INFINITY);
+    return emit_clip(layer->b, layer->x, low, high);
+}
+
+static const struct value *power(struct caffe_layer *layer)
+{
+    struct builder *b = layer->b;
+    float scale = get_real(&layer->s, layer->param, "scale", 1);
+    float shift = get_real(&layer->s, layer->param, "shift", 0);
+    if (get_real(&layer->s, layer->param, "power", 1) != 1)
+        return emit_unsupported(b, layer->bottoms, layer->x->dims, "TIDL has no power but 1");
+    const struct value *factor = emit_scalar(b, scale);
+    const struct value *offset = factor ? emit_scalar(b, shift) : NULL;
+    return offset ? emit_affine(b, layer->x, factor, offset, false) : NULL;
+}
+
+static const struct value *eltwise(struct caffe_layer *layer)
+{
+    static const char *const operations[] = {"PROD", "SUM", "MAX", NULL};
+    struct value_list bottoms = layer->bottoms;
+    float coefficients[CAFFE_MAX_BLOBS];
+    int op = get_choice(&layer->s, layer->param, "operation", operations, ELTWISE_SUM);
+    int count = get_reals(&layer->s, layer->param, "coeff", coefficients, CAFFE_MAX_BLOBS);
+    if (layer->s.failed)
+        return NULL;
+    if (count && (count != bottoms.count || op != ELTWISE_SUM))
+        return invalid(layer->b,
+                       "it has %d coeff for %d bottoms; a SUM takes one for each, or none", count,
+                       bottoms.count);
+    for (int i = 0; i < count; i++)
+        if (!(bottoms.items[i] =
+                  emit_scaled(layer->b, bottoms.items[i], coefficients[i], 0, "coeff")))
+            return NULL;
+    return emit_eltwise(layer->b, (enum eltwise_op)op, bottoms);
+}
+
+static const struct value *concat(struct caffe_layer *layer)
+{
+    int axis;
+    if (!get_axis(layer, "axis", get_int(&layer->s, layer->param, "concat_dim", 1), &axis))
+        return NULL;
+    return emit_concat(layer->b, layer->bottoms, axis);
+}
+
+static const struct value *slice(struct caffe_layer *layer)
+{
+    int64_t sizes[CAFFE_MAX_BLOBS + 1];
+    int points = get_ints(&layer->s, layer->param, "slice_point", sizes, CAFFE_MAX_BLOBS);
+    int axis;
+    if (!get_axis(layer, "axis", get_int(&layer->s, layer->param, "slice_dim", 1), &axis))
+        return NULL;
+    if (points && points != layer->top_count - 1)
+        return invalid(layer->b, "it has %d slice_point for %d tops; give one fewer than tops",
+                       points, layer->top_count);
+    int64_t length = layer->x->dims.at[axis];
+    sizes[points] = length;
+    for (int i = layer->top_count - 1; i >= 0; i--)
+        sizes[i] = points ? sizes[i] - (i ? sizes[i - 1] : 0) : length / layer->top_count;
+    return emit_split(layer->b, layer->x, axis, sizes, layer->tops, layer->top_count)
+               ? &caffe_tops_bound
+               : NULL;
+}
+
+static const struct value *copy(struct caffe_layer *layer)
+{
+    for (int i = 0; i < layer->top_count; i++) {
+        layer->b->output = layer->tops[i];
+        if (!builder_bind(layer->b, layer->tops[i], emit_identity(layer->b, layer->x)))
+            return NULL;
+    }
+    return &caffe_tops_bound;
+}
+
+static const struct value *dropout(struct caffe_layer *layer)
+{
+    /* Faster R-CNN's fork can leave the scaling to inference. */
+    float ratio = get_real(&layer->s, layer->param, "dropout_ratio", 0.5F);
+    if (get_bool(&layer->s, layer->param, "scale_train", true))
+        return copy(layer);
+    return emit_identity(layer->b, emit_scaled(layer->b, layer->x, 1 - ratio, 0, "scaled"));
+}
+
+static const struct value *crop(struct caffe_layer *layer)
+{
+    struct dims in = layer->x->dims;
+    struct dims like = layer->bottoms.items[1]->dims;
+    int64_t offsets[DIMS_MAX_RANK] = {0};
+    int count = get_ints(&layer->s, layer->param, "offset", offsets, DIMS_MAX_RANK);
+    int axis;
+    if (!get_axis(layer, "axis", 2, &axis))
+        return NULL;
+    if (like.rank != in.rank || (count > 1 && count != in.rank - axis))
+        return invalid(layer->b, "%d offsets from axis %d do not suit %s and %s", count, axis,
+                       dims_text(in).text, dims_text(like).text);
+    struct walk walk = walk_broadcast(in, in);
+    for (int i = axis; i < in.rank; i++) {
+        int64_t offset = offsets[count > 1 ? i - axis : 0];
+        if (offset < 0 || offset + like.at[i] > in.at[i])
+            return invalid(layer->b, "%s at offset %d does not lie within %s", dims_text(like).text,
+                           (int)offset, dims_text(in).text);
+        walk.dims.at[i] = like.at[i];
+        walk.start += offset * walk.strides[i];
+    }
+    return emit_walk(layer->b, layer->x, &walk);
+}
+
+/* Reshapes axes `first` up to but not including `end` into `middle`. */
+static const struct value *replace_axes(struct caffe_layer *layer, int64_t first, int64_t end,
+                                        struct dims middle)
+{
+    struct dims in = layer->x->dims;
+    if (first < 0 || end < first || end > in.rank ||
+        in.rank - (end - first) + middle.rank > DIMS_MAX_RANK)
+        return invalid(layer->b, "its axes do not suit its input of %s", dims_text(in).text);
+    struct dims dims = in;
+    dims.rank = (int)first;
+    for (int i = 0; i < middle.rank; i++, dims.rank++)
+        dims.at[dims.rank] =
+            middle.at[i] == 0 && dims.rank < in.rank ? in.at[dims.rank] : middle.at[i];
+    for (int64_t i = end; i < in.rank; i++)
+        dims.at[dims.rank++] = in.at[i];
+    return emit_reshape(layer->b, layer->x, dims);
+}
+
+static const struct value *flatten(struct caffe_layer *layer)
+{
+    int first;
+    int last;
+    if (!get_axis(layer, "axis", 1, &first) || !get_axis(layer, "end_axis", -1, &last))
+        return NULL;
+    return replace_axes(layer, first, last + 1, (struct dims){1, {-1}});
+}
+
+static const struct value *reshape(struct caffe_layer *layer)
+{
+    struct settings *s = &layer->s;
+    struct dims middle;
+    middle.rank = get_ints(s, get_block(s, layer->param, "shape"), "dim", middle.at, DIMS_MAX_RANK);
+    int64_t first = get_int(s, layer->param, "axis", 0);
+    int64_t axes = get_int(s, layer->param, "num_axes", -1);
+    int rank = layer->x->dims.rank;
+    first += first < 0 ? rank + 1 : 0;
+    return s->failed ? NULL : replace_axes(layer, first, axes == -1 ? rank : first + axes, middle);
+}
+
+static const struct value *permute(struct caffe_layer *layer)
+{
+    struct dims order;
+    order.rank = get_ints(&layer->s, layer->param, "order", order.at, DIMS_MAX_RANK);
+    for (int axis = 0; axis < layer->x->dims.rank && order.rank < DIMS_MAX_RANK; axis++) {
+        bool listed = false;
+        for (int i = 0; i < order.rank; i++)
+            listed |= order.at[i] == axis;
+        if (!listed)
+            order.at[order.rank++] = axis;
+    }
+    return layer->s.failed ? NULL : emit_transpose(layer->b, layer->x, order);
+}
+
+static const struct value *shuffle_channel(struct caffe_layer *layer)
+{
+    struct builder *b = layer->b;
+    struct dims in = layer->x->dims;
+    int64_t groups = get_int(&layer->s, layer->param, "group", 1);
+    if (in.rank < 2 || groups < 1 || in.at[1] % groups)
+        return invalid(b, "%s does not divide into %d groups", dims_text(in).text, (int)groups);
+    int64_t area = dims_span(in, 2, in.rank);
+    int64_t each = in.at[1] / groups;
+    struct walk walk = {
+        {4, {in.at[0], each, groups, area}}, 0, {in.at[1] * area, area, each * area, 1}};
+    const int32_t *picks = walk_indexes(&b->scratch, &walk, b->err);
+    return picks ? emit_pick(b, layer->x, in, picks) : NULL;
+}
+
+static const struct value *upsample(struct caffe_layer *layer)
+{
+    float scale = get_real(&layer->s, layer->param, "scale", 2);
+    const char *mode = get_text(&layer->s, layer->param, "mode");
+    if (layer->bottoms.count > 1 || layer->x->dims.rank != 4 || scale != floorf(scale) ||
+        scale < 1 || scale > WINDOW_MAX || (mode && !caffe_same_type(mode, "nearest")))
+        return emit_unsupported(layer->b, layer->bottoms, UNKNOWN_DIMS,
+                                "TIDL enlarges only by repeating each pixel");
+    return emit_repeat(layer->b, layer->x, (int32_t)scale, (int32_t)scale);
+}
+
+static const struct value *softmax(struct caffe_layer *layer)
+{
+    int axis;
+    return get_axis(layer, "axis", 1, &axis) ? emit_softmax(layer->b, layer->x, axis, axis + 1)
+                                             : NULL;
+}
+
+static const struct value *argmax(struct caffe_layer *layer)
+{
+    struct builder *b = layer->b;
+    bool values = get_bool(&layer->s, layer->param, "out_max_val", false);
+    int32_t best = get_int(&layer->s, layer->param, "top_k", 1);
+    int axis;
+    if (!get_axis(layer, "axis", 1, &axis))
+        return NULL;
+    if (values || best != 1)
+        return emit_unsupported(b, layer->bottoms, UNKNOWN_DIMS,
+                                "TIDL's ArgMax gives the one best index and no value");
+    const struct value *x = layer->x;
+    if (!field_count(layer->param, "axis") && x->dims.at[1] != dims_count(x->dims)) {
+        struct step step;
+        if (!step_begin(b, "flat", &step))
+            return NULL;
+        x = emit_reshape(b, x, (struct dims){2, {x->dims.at[0], -1}});
+        step_end(b, &step);
+    }
+    return emit_argmax(b, x, axis, true);
+}
+
+static const struct value *lacking(struct caffe_layer *layer)
+{
+    static const char *const keep_shape[] = {"Sigmoid",   "TanH", "LRN",   "Normalize",
+                                             "ELU",       "Exp",  "Log",   "BNLL",
+                                             "Threshold", "MVN",  "Swish", "Mish"};
+    struct dims dims = UNKNOWN_DIMS;
+    for (size_t i = 0; layer->x && i < COUNT_OF(keep_shape); i++)
+        if (caffe_same_type(layer->b->type, keep_shape[i]))
+            dims = layer->x->dims;
+    return emit_unsupported(layer->b, layer->bottoms, dims, "TIDL has no such layer");
+}
+
+enum { MANY = CAFFE_MAX_BLOBS };
+
+static const struct caffe_type types[] = {
+    {"AbsVal", NULL, NODE_ACTIVATION, 1, 1, absolute},
+    {"ArgMax", "argmax_param", NODE_ARGMAX, 1, 1, argmax},
+    {"BatchNorm", "batch_norm_param", NODE_AFFINE, 1, 1, caffe_batch_norm},
+    {"Bias", "bias_param", NODE_AFFINE, 1, 2, caffe_bias},
+    {"Clip", "clip_param", NODE_ACTIVATION, 1, 1, clip},
+    {"Concat", "concat_param", NODE_CONCAT, 1, MANY, concat},
+    {"Convolution", "convolution_param", NODE_CONVOLUTION, 1, 1, caffe_convolution},
+    {"ConvolutionDepthwise", "convolution_param", NODE_CONVOLUTION, 1, 1, caffe_depthwise},
+    {"Crop", "crop_param", NODE_CROP, 2, 2, crop},
+    {"Deconvolution", "convolution_param", NODE_DECONVOLUTION, 1, 1, caffe_deconvolution},
+    {"DepthwiseConvolution", "convolution_param", NODE_CONVOLUTION, 1, 1, caffe_depthwise},
+    {"DetectionOutput", "detection_output_param", NODE_DETECTION, 3, MANY, caffe_detection_output},
+    {"Dropout", "dropout_param", NODE_IDENTITY, 1, 1, dropout},
+    {"Eltwise", "eltwise_param", NODE_ELTWISE, 2, MANY, eltwise},
+    {"Flatten", "flatten_param", NODE_FLATTEN, 1, 1, flatten},
+    {"InnerProduct", "inner_product_param", NODE_INNER_PRODUCT, 1, 1, caffe_inner_product},
+    {"Permute", "permute_param", NODE_IDENTITY, 1, 1, permute},
+    {"Pooling", "pooling_param", NODE_POOLING, 1, 1, pooling},
+    {"Power", "power_param", NODE_AFFINE, 1, 1, power},
+    {"PReLU", "prelu_param", NODE_ACTIVATION, 1, 1, caffe_prelu},
+    {"PriorBox", "prior_box_param", NODE_IDENTITY, 1, 2, caffe_prior_box},
+    {"ReLU", "relu_param", NODE_ACTIVATION, 1, 1, relu},
+    {"ReLU6", "relu6_param", NODE_ACTIVATION, 1, 1, relu6},
+    {"Reshape", "reshape_param", NODE_IDENTITY, 1, 1, reshape},
+    {"Scale", "scale_param", NODE_AFFINE, 1, 2, caffe_scale},
+    {"ShuffleChannel", "shuffle_channel_param", NODE_CONVOLUTION, 1, 1, shuffle_channel},
+    {"Slice", "slice_param", NODE_SLICE, 1, 1, slice},
+    {"Softmax", "softmax_param", NODE_SOFTMAX, 1, 1, softmax},
+    {"Split", NULL, NODE_IDENTITY, 1, 1, copy},
+    {"Upsample", "upsample_param", NODE_DECONVOLUTION, 1, 2, upsample},
+};
+
+bool caffe_same_type(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += *a == '_';
+        b += *b == '_';
+        if (tolower((unsigned char)*a) != tolower((unsigned char)*b) || !*a)
+            return !*a && !*b;
+    }
+}
+
+const struct caffe_type *caffe_find_type(const char *name)
+{
+    static const struct caffe_type other = {"", NULL, NODE_UNSUPPORTED, 0, MANY, lacking};
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (caffe_same_type(name, types[i].name))
+            return &types[i];
+    return &other;
+}

@@ -1,0 +1,141 @@
+/* The blobs of a .caffemodel, by the name of their layer. */
+#include "client/import/caffe/caffe.h"
+
+#include "base/wording.h"
+#include "caffe.pb-c.h"
+#include "client/import/frontend/message.h"
+
+struct blob_list {
+    Caffe__Blob **blobs;
+    size_t count;
+};
+
+static bool index_layer(struct builder *b, struct name_table *weights, const char *name,
+                        struct blob_list blobs)
+{
+    if (!name || blobs.count == 0)
+        return true;
+    const void *copy = pool_copy(&b->scratch, &blobs, sizeof blobs, b->err);
+    return copy && names_put(&b->scratch, weights, name, copy, b->err);
+}
+
+bool caffe_index_weights(struct builder *b, struct bytes content, struct name_table *weights)
+{
+    const Caffe__Net *net =
+        message_unpack(&b->scratch, &caffe__net__descriptor, content, "Caffe weights", b->err);
+    bool ok = net != NULL;
+    for (size_t i = 0; ok && i < net->n_layer; i++) {
+        const Caffe__Layer *layer = net->layer[i];
+        ok = index_layer(b, weights, layer->name, (struct blob_list){layer->blobs, layer->n_blobs});
+    }
+    for (size_t i = 0; ok && i < net->n_layers; i++) {
+        const Caffe__OldLayer *old = net->layers[i];
+        const Caffe__OldestLayer *oldest = old->layer;
+        ok = oldest
+                 ? index_layer(b, weights, oldest->name,
+                               (struct blob_list){oldest->blobs, oldest->n_blobs})
+                 : index_layer(b, weights, old->name, (struct blob_list){old->blobs, old->n_blobs});
+    }
+    return ok;
+}
+
+int caffe_blob_count(const struct name_table *weights, const char *layer)
+{
+    const struct blob_list *list = weights ? names_get(weights, layer) : NULL;
+    return list ? (int)MIN(list->count, CAFFE_MAX_BLOBS) : 0;
+}
+
+static const Caffe__Blob *find_blob(const struct name_table *weights, const char *layer, int index)
+{
+    const struct blob_list *list = names_get(weights, layer);
+    return list->blobs[index];
+}
+
+struct dims caffe_blob_dims(const struct name_table *weights, const char *layer, int index)
+{
+    const Caffe__Blob *blob = find_blob(weights, layer, index);
+    if (blob->has_num || blob->has_channels || blob->has_height || blob->has_width)
+        return (struct dims){4, {blob->num, blob->channels, blob->height, blob->width}};
+    struct dims dims = {blob->shape ? (int)MIN(blob->shape->n_dim, DIMS_MAX_RANK) : 0};
+    for (int i = 0; i < dims.rank; i++)
+        dims.at[i] = blob->shape->dim[i];
+    return dims;
+}
+
+bool caffe_expect_blobs(struct caffe_layer *layer, int count)
+{
+    struct builder *b = layer->b;
+    const char *path = layer->input->weights_path;
+    int found = caffe_blob_count(layer->weights, b->layer);
+    if (found == count || (!layer->weights && layer->input->may_lack_weights))
+        return true;
+    if (!layer->weights)
+        return fail(b->err, ERR_NOT_FOUND,
+                    "it needs weights; name the .caffemodel after the prototxt, or use "
+                    "--random-weights");
+    if (found)
+        return fail(b->err, ERR_INVALID_MODEL,
+                    "it takes %d blob%s of weights, and %s has %d for it; check its bias_term, and "
+                    "that the two files belong together",
+                    count, plural(count), path, found);
+    const char *nearest = names_nearest(layer->weights, b->layer);
+    if (!nearest)
+        return fail(b->err, ERR_INVALID_MODEL, "it needs weights, and %s holds none at all", path);
+    return fail(b->err, ERR_INVALID_MODEL,
+                "it needs weights, and %s has none under its name; the nearest name there is '%s'",
+                path, nearest);
+}
+
+static struct dims without_ones(struct dims dims)
+{
+    struct dims kept = {0};
+    for (int i = 0; i < dims.rank; i++)
+        if (dims.at[i] != 1)
+            kept.at[kept.rank++] = dims.at[i];
+    return kept;
+}
+
+static bool read_numbers(const Caffe__Blob *blob, size_t count, float *numbers)
+{
+    static const struct {
+        enum number_format format;
+        size_t size;
+    } raw_types[] = {{NUMBER_DOUBLE, 8}, {NUMBER_FLOAT, 4}, {NUMBER_HALF, 2}};
+    if (blob->n_double_data == count || blob->n_data == count) {
+        for (size_t i = 0; i < count; i++)
+            numbers[i] = blob->n_double_data == count ? (float)blob->double_data[i] : blob->data[i];
+        return true;
+    }
+    size_t type = (size_t)blob->raw_data_type;
+    if (type >= COUNT_OF(raw_types) || blob->raw_data.len != count * raw_types[type].size)
+        return false;
+    numbers_from_bytes(raw_types[type].format, raw_types[type].size, blob->raw_data.data, count,
+                       numbers);
+    return true;
+}
+
+const struct value *caffe_blob(struct caffe_layer *layer, int index, struct dims dims)
+{
+    struct builder *b = layer->b;
+    const char *path = layer->input->weights_path;
+    if (layer->weights) {
+        struct dims stored = caffe_blob_dims(layer->weights, b->layer, index);
+        if (!dims_equal(without_ones(stored), without_ones(dims)))
+            return invalid(b,
+                           "it needs weights of %s, and blob %d in %s is %s; check that the two "
+                           "files belong together",
+                           dims_text(dims).text, index, path, dims_text(stored).text);
+    }
+    float *numbers;
+    const struct value *constant = emit_constant(b, dims, &numbers);
+    if (!constant)
+        return NULL;
+    size_t count = (size_t)dims_count(dims);
+    for (size_t i = 0; !layer->weights && i < count; i++)
+        numbers[i] = 1;
+    if (layer->weights && !read_numbers(find_blob(layer->weights, b->layer, index), count, numbers))
+        return invalid(
+            b, "blob %d in %s does not hold the %zu numbers of its shape; the file is damaged",
+            index, path, count);
+    return constant;
+}

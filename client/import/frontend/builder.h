@@ -1,0 +1,244 @@
+/*
+ * What every front end shares: it reads a source's layers in order and describes each to a builder,
+ * in the terms that frameworks have in common. The builder turns them into nodes that TIDL has.
+ *
+ * Layout operators are the hard part, as whether one can be imported depends on what reads it. Each
+ * leaves an unsupported node as a stand-in, and its result remembers where every element came from.
+ * A reader that can do without the operator (an inner product, the transpose that undoes it) goes
+ * back to that origin. Stand-ins that nothing reads fall away when the graph is tidied, and the
+ * others are exactly the layers to report. Padding and the parts of an SSD head work the same way.
+ *
+ * Functions that return a pointer return NULL once they have set `err`, and pass on a NULL `x`.
+ */
+#pragma once
+
+#include "base/options.h"
+#include "client/import/frontend/dims.h"
+#include "client/import/frontend/names.h"
+
+struct value_list {
+    const struct value **items;
+    int count;
+};
+
+/* A tensor as the source sees it. */
+struct value {
+    struct dims dims;
+    const char *name, *layer; /* its own, and that of the layer that made it */
+
+    const float *numbers; /* a constant's; NULL for what depends on the input */
+    bool integers;
+
+    int tensor;           /* holds the elements in order */
+    bool stand_in;        /* `tensor` comes from a layout operator that TIDL lacks */
+    int origin;           /* the tensor that this is a rearrangement of; often `tensor` */
+    const int32_t *order; /* each element's index in `origin`; NULL if it is its own */
+    bool nonnegative;
+
+    const struct value *unpadded; /* set if this is another value with a constant border */
+    struct node_window border;
+    float border_value;
+
+    const struct value *before_softmax; /* set if this is another's softmax over `softmax_axis` */
+    int softmax_axis;
+
+    /* For finding SSD heads. These survive reshaping. */
+    struct value_list parts;  /* set if this is other values end to end, or the softmax of that */
+    const struct value *join; /* the result of the layer that joined them */
+    int64_t softmax_width;    /* the length of the rows that a softmax has gone over, or 0 */
+    const struct prior_box *priors;
+};
+
+struct builder {
+    struct graph *graph;
+    struct pool scratch; /* values, and whatever else is of no use once the graph stands */
+    struct name_table values;
+    struct text_list *warnings;
+    struct error *err;
+    int32_t width, height; /* of the input, if the user gave them */
+    bool size_changed;     /* and the source has others */
+
+    /* The source layer being built, and the name for what it makes. */
+    const char *layer, *type, *output;
+};
+
+#define SCRATCH(b, type, count) POOL_NEW(&(b)->scratch, type, (uint64_t)(count), (b)->err)
+
+/* An expression that is NULL, for `return invalid(b, ...)`. */
+#define invalid(b, ...) (error_set((b)->err, ERR_INVALID_MODEL, __VA_ARGS__), NULL)
+
+#define ONLY(value) ((struct value_list){&(value), 1})
+
+static inline struct shape value_shape(const struct builder *b, const struct value *x)
+{
+    return b->graph->tensors[x->tensor].shape;
+}
+
+/* Whether it is computed, and 1xCxHxW or 1xCxL. */
+static inline bool value_is_planes(const struct value *x)
+{
+    return !x->numbers && (x->dims.rank == 3 || x->dims.rank == 4) && x->dims.at[0] == 1;
+}
+
+/* builder.c: names, nodes and constants */
+
+/* Gives a value its name in the source, taking that from any earlier one. */
+bool builder_bind(struct builder *b, const char *name, const struct value *value);
+
+const struct value *builder_find(struct builder *b, const char *name);
+
+bool builder_warn(struct builder *b, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Adds the layer and its type to the error. Returns false. */
+bool builder_blame_layer(struct builder *b);
+
+bool builder_add_output(struct builder *b, const struct value *value);
+
+/* Makes names unique, cuts the graph at `outputs` if there are any, tidies it and checks it. */
+bool builder_close(struct builder *b, struct text_list outputs);
+
+/*
+ * A source layer may need several nodes. Between these calls, nodes and tensors are named after the
+ * layer's with "/suffix" added.
+ */
+struct step {
+    const char *layer, *output;
+};
+bool step_begin(struct builder *b, const char *suffix, struct step *step);
+void step_end(struct builder *b, const struct step *step);
+
+/* A constant whose numbers the caller fills in. */
+struct value *emit_constant(struct builder *b, struct dims dims, float **numbers);
+struct value *emit_scalar(struct builder *b, float number);
+
+struct value *value_copy(struct builder *b, const struct value *x);
+
+/* A value in a new tensor that no node writes yet. */
+struct value *value_new(struct builder *b, const char *name, struct dims dims, struct shape shape);
+
+/* Appends a node under the layer's name. */
+bool builder_append(struct builder *b, struct node *node);
+
+/* Appends a node whose inputs are filled in, and gives it one output. */
+struct value *emit_node(struct builder *b, struct node *node, struct dims dims, struct shape shape);
+
+/* A size of 0 or less is open: the batch becomes 1, and others need builder.width and height. */
+const struct value *emit_input(struct builder *b, struct dims dims, bool channels_last);
+
+struct value *emit_unsupported(struct builder *b, struct value_list inputs, struct dims dims,
+                               const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* A layer that TIDL may well have, whose inputs' shapes an unsupported one has left unknown. */
+const struct value *emit_unknown(struct builder *b, enum node_type type, struct value_list inputs);
+
+bool values_known(struct value_list values);
+
+/* layout.c: operators that only move elements. They work on constants too. */
+
+const struct value *emit_identity(struct builder *b, const struct value *x);
+const struct value *emit_reshape(struct builder *b, const struct value *x, struct dims dims);
+const struct value *emit_transpose(struct builder *b, const struct value *x, struct dims order);
+
+/* Element i of the result is element picks[i] of `x`. */
+const struct value *emit_pick(struct builder *b, const struct value *x, struct dims dims,
+                              const int32_t *picks);
+const struct value *emit_walk(struct builder *b, const struct value *x, const struct walk *walk);
+
+/* Whether the elements are all of the origin's, in HWC order. */
+bool value_is_channels_last(const struct builder *b, const struct value *x);
+
+/* Whether `x` is whole planes of its origin. Channel c is then plane order[c * area] / area. */
+bool value_picks_channels(const struct builder *b, const struct value *x);
+
+/* The origin of `x` as a value of its own, 1xCxHxW. */
+const struct value *value_origin(struct builder *b, const struct value *x);
+
+/* joins.c */
+
+const struct value *emit_concat(struct builder *b, struct value_list inputs, int64_t axis);
+
+/* Cuts `x` along an axis, and binds each piece to its name. */
+bool emit_split(struct builder *b, const struct value *x, int axis, const int64_t *sizes,
+                const char *const *names, int count);
+
+/* Adds to each axis `before` and `after` elements of `value`. Negative numbers remove some. */
+const struct value *emit_pad(struct builder *b, const struct value *x, const int64_t *before,
+                             const int64_t *after, float value);
+
+/* pointwise.c. Constants are broadcast as in NumPy, and either may be NULL. */
+
+const struct value *emit_affine(struct builder *b, const struct value *x,
+                                const struct value *factor, const struct value *offset,
+                                bool learned);
+const struct value *emit_prelu(struct builder *b, const struct value *x, const struct value *slopes,
+                               bool learned);
+const struct value *emit_leaky_relu(struct builder *b, const struct value *x, float slope);
+const struct value *emit_clip(struct builder *b, const struct value *x, float low, float high);
+const struct value *emit_eltwise(struct builder *b, enum eltwise_op op, struct value_list inputs);
+
+/* factor * x + offset, as a step on the way to the layer's result, or with no suffix as that. */
+const struct value *emit_scaled(struct builder *b, const struct value *x, float factor,
+                                float offset, const char *suffix);
+
+/* Arrays of one number for each index of axis 1. Gamma and beta may be NULL. */
+struct batch_norm {
+    const float *mean, *variance, *gamma, *beta;
+    double divisor; /* of mean and variance */
+    double epsilon;
+};
+const struct value *emit_batch_norm(struct builder *b, const struct value *x,
+                                    const struct batch_norm *norm);
+
+/* layers.c: operators over windows and channels. Their inputs are 1xCxHxW or 1xCxL. */
+
+enum { WINDOW_MAX = 1 << 14 }; /* of every number in a window */
+
+/* Checks the input's rank and the window's numbers. Call it before computing with them. */
+bool window_check(struct builder *b, const struct value *x, const struct node_window *window);
+
+struct convolution {
+    bool transposed; /* a deconvolution, with weights [in][out / groups][kh][kw] */
+    int32_t channels, groups;
+    struct node_window window;
+    const float *weights, *biases; /* the second may be NULL */
+    bool learned;
+};
+
+/* Checks the channels and groups, and counts the weights that emit_convolution will read. */
+bool convolution_weights(struct builder *b, const struct value *x, const struct convolution *conv,
+                         struct dims *dims);
+const struct value *emit_convolution(struct builder *b, const struct value *x,
+                                     const struct convolution *conv);
+
+enum rounding {
+    ROUND_DOWN,
+    ROUND_UP_INSIDE, /* up, unless the last window would then start beyond the input */
+    ROUND_UP_ALWAYS,
+};
+
+struct pooling_spec {
+    enum pooling pooling;
+    struct node_window window; /* a kernel of 0 for a global one */
+    enum rounding rounding;
+    bool counts_padding;
+};
+const struct value *emit_pooling(struct builder *b, const struct value *x,
+                                 const struct pooling_spec *spec);
+
+struct inner_product {
+    struct dims dims;              /* of the result, whose count is the number of outputs */
+    const float *weights, *biases; /* the second may be NULL */
+    bool transposed;               /* the weights are [in][out] */
+    float gain;                    /* multiplies the weights */
+};
+const struct value *emit_inner_product(struct builder *b, const struct value *x,
+                                       const struct inner_product *product);
+
+/* Over axes `first` up to but not including `end`, together. */
+struct value *emit_softmax(struct builder *b, const struct value *x, int first, int end);
+
+const struct value *emit_argmax(struct builder *b, const struct value *x, int axis, bool keep_axis);
+
+/* Repeats each element `rows` by `columns` times. */
+const struct value *emit_repeat(struct builder *b, const struct value *x, int32_t rows,
+                                int32_t columns);

@@ -1,0 +1,367 @@
+/* Operators over windows and over channels. */
+#include "client/import/frontend/builder.h"
+
+#include <string.h>
+
+enum { ARGMAX_MAX_CHANNELS = 256 }; /* its result is a byte */
+
+bool window_check(struct builder *b, const struct value *x, const struct node_window *w)
+{
+    if (!value_is_planes(x))
+        return fail(b->err, ERR_INVALID_MODEL, "its input is %s%s, not planes of 1xCxHxW",
+                    x->numbers ? "the constant " : "", dims_text(x->dims).text);
+    const struct {
+        const char *name;
+        int32_t rows, columns, least;
+    } pairs[] = {{"kernel", w->kh, w->kw, 1},
+                 {"stride", w->sh, w->sw, 1},
+                 {"dilation", w->dh, w->dw, 1},
+                 {"padding", w->top, w->left, 0},
+                 {"padding", w->bottom, w->right, 0}};
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        if (MIN(pairs[i].rows, pairs[i].columns) < pairs[i].least ||
+            MAX(pairs[i].rows, pairs[i].columns) > WINDOW_MAX)
+            return fail(b->err, ERR_INVALID_MODEL, "its %s is %dx%d, outside %d to %d",
+                        pairs[i].name, (int)pairs[i].rows, (int)pairs[i].columns,
+                        (int)pairs[i].least, WINDOW_MAX);
+    return true;
+}
+
+/* The dims of `x` with other sizes. */
+static struct dims planes_like(const struct value *x, int64_t c, int64_t h, int64_t w)
+{
+    return x->dims.rank == 3 ? (struct dims){3, {1, c, w}} : (struct dims){4, {1, c, h, w}};
+}
+
+/* Appends a node that reads `x` as planes. */
+static struct value *build_windowed(struct builder *b, struct node *node, const struct value *x,
+                                    struct dims dims)
+{
+    if (!dims_check(dims, b->err))
+        return NULL;
+    if (!shape_equal(value_shape(b, x), dims_shape(x->dims)))
+        return emit_unsupported(b, ONLY(x), dims, "TIDL cannot take rows for channels");
+    node->input_count = 1;
+    node->inputs[0] = x->tensor;
+    return emit_node(b, node, dims, dims_shape(dims));
+}
+
+/* Moves a border that a layer of its own has added into the window. */
+static const struct value *absorb_border(const struct value *x, struct node_window *window)
+{
+    window->top += x->border.top;
+    window->left += x->border.left;
+    window->bottom += x->border.bottom;
+    window->right += x->border.right;
+    return x->unpadded;
+}
+
+/* How many windows fit along an axis; 0 or less if none does. */
+static int64_t count_windows(int64_t size, int64_t extent, int64_t stride, int64_t before,
+                             int64_t after, enum rounding rounding)
+{
+    int64_t room = size + before + after - extent + (rounding == ROUND_DOWN ? 0 : stride - 1);
+    if (room < 0)
+        return 0;
+    int64_t count = room / stride + 1;
+    return count - (rounding == ROUND_UP_INSIDE && (count - 1) * stride >= size + before);
+}
+
+static bool slide_window(struct builder *b, const struct value *x, const struct node_window *w,
+                         enum rounding rounding, int32_t channels, struct dims *dims)
+{
+    struct shape in = dims_shape(x->dims);
+    int32_t rows = (w->kh - 1) * w->dh + 1;
+    int32_t columns = (w->kw - 1) * w->dw + 1;
+    int64_t height = count_windows(in.h, rows, w->sh, w->top, w->bottom, rounding);
+    int64_t width = count_windows(in.w, columns, w->sw, w->left, w->right, rounding);
+    if (height < 1 || width < 1)
+        return fail(b->err, ERR_INVALID_MODEL,
+                    "its %dx%d window does not fit its input of " SHAPE_FORMAT
+                    "; use a larger --size",
+                    (int)rows, (int)columns, SHAPE_ARGS(in));
+    *dims = planes_like(x, channels, height, width);
+    return true;
+}
+
+bool convolution_weights(struct builder *b, const struct value *x, const struct convolution *conv,
+                         struct dims *dims)
+{
+    int64_t in = x->dims.at[1];
+    if (conv->channels < 1 || conv->groups < 1 || in % conv->groups ||
+        conv->channels % conv->groups)
+        return fail(b->err, ERR_INVALID_MODEL,
+                    "%lld input and %d output channels do not divide into %d groups", (long long)in,
+                    (int)conv->channels, (int)conv->groups);
+    int64_t first = conv->transposed ? in : conv->channels;
+    int64_t second = (conv->transposed ? conv->channels : in) / conv->groups;
+    *dims = (struct dims){4, {first, second, conv->window.kh, conv->window.kw}};
+    return dims_check(*dims, b->err);
+}
+
+static bool give_parameters(struct builder *b, struct node *node, int64_t weights,
+                            const float *biases, int64_t channels)
+{
+    if (!graph_new_floats(b->graph, (uint64_t)weights, 0, &node->weights, b->err) ||
+        !graph_new_floats(b->graph, (uint64_t)channels, 0, &node->biases, b->err))
+        return false;
+    if (biases)
+        memcpy(node->biases.data, biases, node->biases.count * sizeof *biases);
+    return true;
+}
+
+static const struct value *deconvolve(struct builder *b, const struct value *x,
+                                      const struct convolution *conv, struct node *node)
+{
+    const struct node_window *w = &conv->window;
+    struct shape in = dims_shape(x->dims);
+    int64_t height = (in.h - INT64_C(1)) * w->sh + (w->kh - 1) * w->dh + 1 - w->top - w->bottom;
+    int64_t width = (in.w - INT64_C(1)) * w->sw + (w->kw - 1) * w->dw + 1 - w->left - w->right;
+    struct dims dims = planes_like(x, conv->channels, height, width);
+    if (w->dh != 1 || w->dw != 1)
+        return emit_unsupported(b, ONLY(x), dims, "TIDL's deconvolution has no dilation");
+
+    size_t taps = (size_t)w->kh * (size_t)w->kw;
+    size_t inputs = (size_t)(in.c / conv->groups);
+    size_t outputs = (size_t)(conv->channels / conv->groups);
+    if (!give_parameters(b, node, (int64_t)(taps * inputs) * conv->channels, conv->biases,
+                         conv->channels))
+        return NULL;
+    for (size_t o = 0; o < (size_t)conv->channels; o++)
+        for (size_t c = 0; c < inputs; c++)
+            memcpy(node->weights.data + (o * inputs + c) * taps,
+                   conv->weights + ((o / outputs * inputs + c) * outputs + o % outputs) * taps,
+                   taps * sizeof(float));
+    return build_windowed(b, node, x, dims);
+}
+
+/* A convolution over all channels of a shuffle can read the shuffle's input instead. */
+static const struct value *convolve_unshuffled(struct builder *b, const struct value *x,
+                                               const struct convolution *conv, struct node *node,
+                                               struct dims dims)
+{
+    const struct value *origin = value_origin(b, x);
+    if (!origin)
+        return NULL;
+    struct shape from = value_shape(b, origin);
+    size_t taps = (size_t)conv->window.kh * (size_t)conv->window.kw;
+    size_t area = shape_area(from);
+    if (!give_parameters(b, node, (int64_t)taps * from.c * conv->channels, conv->biases,
+                         conv->channels))
+        return NULL;
+    const float *weight = conv->weights;
+    for (size_t o = 0; o < (size_t)conv->channels; o++)
+        for (size_t c = 0; c < (size_t)x->dims.at[1]; c++)
+            for (size_t tap = 0; tap < taps; tap++)
+                node->weights.data[(o * from.c + x->order[c * area] / area) * taps + tap] +=
+                    *weight++;
+    return build_windowed(b, node, origin, dims);
+}
+
+/* Whether `x` is channels of its origin that a Slice cannot give, and enough of them. */
+static bool is_shuffle(const struct builder *b, const struct value *x)
+{
+    if (!value_picks_channels(b, x))
+        return false;
+    struct shape from = b->graph->tensors[x->origin].shape;
+    size_t area = shape_area(from);
+    bool consecutive = true;
+    for (size_t c = 0; c < (size_t)x->dims.at[1]; c++)
+        consecutive &= (size_t)x->order[c * area] == x->order[0] + c * area;
+    return !consecutive && 2 * x->dims.at[1] >= from.c;
+}
+
+const struct value *emit_convolution(struct builder *b, const struct value *x,
+                                     const struct convolution *conv)
+{
+    struct dims weights;
+    struct dims dims;
+    if (!x || !convolution_weights(b, x, conv, &weights))
+        return NULL;
+    struct node node = {conv->transposed ? NODE_DECONVOLUTION : NODE_CONVOLUTION,
+                        .window = conv->window, .groups = conv->groups, .learned = conv->learned};
+    if (conv->transposed)
+        return deconvolve(b, x, conv, &node);
+    if (!slide_window(b, x, &conv->window, ROUND_DOWN, conv->channels, &dims))
+        return NULL;
+    if (x->unpadded && x->border_value == 0)
+        x = absorb_border(x, &node.window);
+    if (conv->groups == 1 && is_shuffle(b, x))
+        return convolve_unshuffled(b, x, conv, &node, dims);
+    if (!give_parameters(b, &node, dims_count(weights), conv->biases, conv->channels))
+        return NULL;
+    memcpy(node.weights.data, conv->weights, node.weights.count * sizeof(float));
+    return build_windowed(b, &node, x, dims);
+}
+
+static bool is_padded(const struct node_window *w)
+{
+    return w->top || w->left || w->bottom || w->right;
+}
+
+static bool pooling_absorbs_border(const struct value *x, const struct pooling_spec *spec)
+{
+    if (spec->pooling == POOLING_AVERAGE)
+        return x->border_value == 0 && (spec->counts_padding || !is_padded(&spec->window));
+    /* A maximum skips its padding, which is the same if the border can never win. */
+    struct node_window w = spec->window;
+    absorb_border(x, &w);
+    return MAX(w.top, w.bottom) < w.kh && MAX(w.left, w.right) < w.kw &&
+           (spec->rounding == ROUND_DOWN || (w.bottom + w.sh <= w.kh && w.right + w.sw <= w.kw)) &&
+           (x->border_value < -1e30F || (x->border_value <= 0 && x->unpadded->nonnegative));
+}
+
+const struct value *emit_pooling(struct builder *b, const struct value *x,
+                                 const struct pooling_spec *spec)
+{
+    static const struct node_window global = {.sh = 1, .sw = 1, .dh = 1, .dw = 1};
+    static const struct node_window point = {1, 1, 1, 1, 1, 1};
+    bool is_global = spec->window.kh == 0 && spec->window.kw == 0;
+    if (!x || !window_check(b, x, is_global ? &point : &spec->window))
+        return NULL;
+    struct node node = {NODE_POOLING, .window = spec->window, .pooling = spec->pooling,
+                        .counts_padding = spec->counts_padding};
+    struct shape in = dims_shape(x->dims);
+    struct dims dims = planes_like(x, in.c, 1, 1);
+    if (!is_global && !slide_window(b, x, &spec->window, spec->rounding, in.c, &dims))
+        return NULL;
+    if (!is_global && (spec->window.dh != 1 || spec->window.dw != 1))
+        return emit_unsupported(b, ONLY(x), dims, "TIDL's pooling has no dilation");
+
+    /* TIDL averages a whole plane with more precision, and at any size, as a global pooling. */
+    if (is_global || (spec->pooling == POOLING_AVERAGE && !x->unpadded && node.window.kh == in.h &&
+                      node.window.kw == in.w && !is_padded(&node.window))) {
+        node.window = global;
+    } else if (x->unpadded && pooling_absorbs_border(x, spec)) {
+        x = absorb_border(x, &node.window);
+        node.counts_padding = true;
+    }
+    struct value *pooled = build_windowed(b, &node, x, dims);
+    if (pooled)
+        pooled->nonnegative = x->nonnegative;
+    return pooled;
+}
+
+const struct value *emit_inner_product(struct builder *b, const struct value *x,
+                                       const struct inner_product *product)
+{
+    if (x->numbers)
+        return emit_unsupported(b, ONLY(x), product->dims, "its input is a constant");
+    /* Weights in another order make any rearrangement of the input needless. */
+    const int32_t *order = x->stand_in ? x->order : NULL;
+    struct node node = {NODE_INNER_PRODUCT, .input_count = 1,
+                        .inputs = {x->stand_in ? x->origin : x->tensor}, .learned = true};
+    size_t width = shape_count(b->graph->tensors[node.inputs[0]].shape);
+    size_t inputs = (size_t)dims_count(x->dims);
+    size_t outputs = (size_t)dims_count(product->dims);
+    if (!give_parameters(b, &node, (int64_t)width * (int64_t)outputs, product->biases,
+                         (int64_t)outputs))
+        return NULL;
+    for (size_t o = 0; o < outputs; o++)
+        for (size_t i = 0; i < inputs; i++)
+            node.weights.data[o * width + (order ? (size_t)order[i] : i)] +=
+                product->gain *
+                product->weights[product->transposed ? i * outputs + o : o * inputs + i];
+    return emit_node(b, &node, product->dims, (struct shape){(int32_t)outputs, 1, 1});
+}
+
+struct value *emit_softmax(struct builder *b, const struct value *x, int first, int end)
+{
+    int64_t width = dims_span(x->dims, first, end);
+    struct value *made;
+    if (!x->numbers && width == dims_count(x->dims) && shape_area(value_shape(b, x)) == 1) {
+        struct node node = {NODE_SOFTMAX, .input_count = 1, .inputs = {x->tensor}};
+        made = emit_node(b, &node, x->dims, value_shape(b, x));
+    } else {
+        made = emit_unsupported(b, ONLY(x), x->dims,
+                                "TIDL's SoftMax takes one vector, not axis %d of %s", first,
+                                dims_text(x->dims).text);
+    }
+    if (!made || x->numbers)
+        return made;
+    if (end == first + 1) {
+        made->before_softmax = x;
+        made->softmax_axis = first;
+    }
+    if (dims_span(x->dims, end, x->dims.rank) == 1 && !x->softmax_width) {
+        made->softmax_width = width;
+        made->parts = x->parts;
+        made->join = x->join;
+        if (!x->parts.count) {
+            made->parts = (struct value_list){SCRATCH(b, const struct value *, 1), 1};
+            if (!made->parts.items)
+                return NULL;
+            made->parts.items[0] = x;
+        }
+    }
+    return made;
+}
+
+const struct value *emit_argmax(struct builder *b, const struct value *x, int axis, bool keep_axis)
+{
+    if (!x)
+        return NULL;
+    if (x->before_softmax && x->softmax_axis == axis)
+        x = x->before_softmax; /* which has the same winner */
+    struct dims dims = {0};
+    for (int i = 0; i < x->dims.rank; i++)
+        if (i != axis || keep_axis)
+            dims.at[dims.rank++] = i == axis ? 1 : x->dims.at[i];
+    if (x->numbers)
+        return emit_unsupported(b, ONLY(x), dims, "its input is a constant");
+
+    bool last = x->stand_in && axis == x->dims.rank - 1 && value_is_channels_last(b, x);
+    struct node node = {NODE_ARGMAX, .input_count = 1, .inputs = {last ? x->origin : x->tensor}};
+    struct shape shape = b->graph->tensors[node.inputs[0]].shape;
+    if (shape.c != x->dims.at[axis] || (!last && dims_span(x->dims, 0, axis) != 1))
+        return emit_unsupported(b, ONLY(x), dims,
+                                "TIDL's ArgMax is over channels, not axis %d of %s", axis,
+                                dims_text(x->dims).text);
+    if (shape.c > ARGMAX_MAX_CHANNELS)
+        return emit_unsupported(b, ONLY(x), dims, "TIDL's ArgMax tells %d channels apart, not %d",
+                                ARGMAX_MAX_CHANNELS, (int)shape.c);
+    struct value *indexes = emit_node(b, &node, dims, (struct shape){1, shape.h, shape.w});
+    if (indexes)
+        indexes->integers = true;
+    return indexes;
+}
+
+/* A depthwise deconvolution whose kernel is a block of ones inside a rim of zeros. */
+static const struct value *repeat_once(struct builder *b, const struct value *x, int32_t rows,
+                                       int32_t columns, int32_t rim)
+{
+    struct convolution conv = {
+        .transposed = true,
+        .channels = (int32_t)x->dims.at[1],
+        .groups = (int32_t)x->dims.at[1],
+        .window = {rows + 2 * rim, columns + 2 * rim, rows, columns, 1, 1, rim, rim, rim, rim},
+    };
+    struct dims dims;
+    if (!window_check(b, x, &conv.window) || !convolution_weights(b, x, &conv, &dims))
+        return NULL;
+    float *weights = SCRATCH(b, float, dims_count(dims));
+    if (!weights)
+        return NULL;
+    for (int32_t c = 0; c < conv.channels; c++)
+        for (int32_t i = rim; i < rim + rows; i++)
+            for (int32_t j = rim; j < rim + columns; j++)
+                weights[(c * conv.window.kh + i) * conv.window.kw + j] = 1;
+    conv.weights = weights;
+    return emit_convolution(b, x, &conv);
+}
+
+/* TI's cores have one deconvolution, 4x4 with stride 2, so as much as possible is doublings. */
+const struct value *emit_repeat(struct builder *b, const struct value *x, int32_t rows,
+                                int32_t columns)
+{
+    if (rows == 1 && columns == 1)
+        return emit_identity(b, x);
+    for (; x && rows % 2 == 0 && columns % 2 == 0 && rows + columns > 4; rows /= 2, columns /= 2) {
+        struct step step;
+        if (!step_begin(b, "doubled", &step))
+            return NULL;
+        x = repeat_once(b, x, 2, 2, 1);
+        step_end(b, &step);
+    }
+    return x ? repeat_once(b, x, rows, columns, rows == 2 && columns == 2) : NULL;
+}

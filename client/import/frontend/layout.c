@@ -1,0 +1,280 @@
+/* Rearrangements of elements, and the nodes for those few that TIDL can do. */
+#include "client/import/frontend/builder.h"
+
+#include <math.h>
+
+static int64_t origin_index(const struct value *x, int64_t i)
+{
+    return x->order ? x->order[i] : i;
+}
+
+static struct shape origin_shape(const struct builder *b, const struct value *x)
+{
+    return b->graph->tensors[x->origin].shape;
+}
+
+bool value_is_channels_last(const struct builder *b, const struct value *x)
+{
+    if (x->numbers || x->dims.rank == DIMS_UNKNOWN)
+        return false;
+    struct shape shape = origin_shape(b, x);
+    int64_t area = (int64_t)shape_area(shape);
+    if (dims_count(x->dims) != shape.c * area)
+        return false;
+    for (int64_t pixel = 0; pixel < area; pixel++)
+        for (int64_t c = 0; c < shape.c; c++)
+            if (origin_index(x, pixel * shape.c + c) != c * area + pixel)
+                return false;
+    return true;
+}
+
+bool value_picks_channels(const struct builder *b, const struct value *x)
+{
+    struct shape from = origin_shape(b, x);
+    struct shape to = dims_shape(x->dims);
+    if (!x->order || from.h != to.h || from.w != to.w)
+        return false;
+    size_t area = shape_area(to);
+    for (size_t first = 0; first < shape_count(to); first += area)
+        for (size_t i = 0; i < area; i++)
+            if ((size_t)x->order[first + i] != x->order[first] / area * area + i)
+                return false;
+    return true;
+}
+
+const struct value *value_origin(struct builder *b, const struct value *x)
+{
+    struct shape shape = origin_shape(b, x);
+    return value_copy(b, &(struct value){{4, {1, shape.c, shape.h, shape.w}},
+                                         .tensor = x->origin,
+                                         .origin = x->origin,
+                                         .nonnegative = x->nonnegative});
+}
+
+/* Whether `x` is a box within its origin, and where that starts. */
+static bool is_box(const struct builder *b, const struct value *x, struct shape *corner)
+{
+    struct shape from = origin_shape(b, x);
+    struct shape to = dims_shape(x->dims);
+    int32_t first = x->order[0];
+    *corner = (struct shape){first / from.w / from.h, first / from.w % from.h, first % from.w};
+    if (corner->h + to.h > from.h || corner->w + to.w > from.w)
+        return false;
+    const int32_t *index = x->order;
+    for (int64_t c = 0; c < to.c; c++)
+        for (int64_t y = 0; y < to.h; y++)
+            for (int64_t column = 0; column < to.w; column++)
+                if (*index++ != first + (c * from.h + y) * from.w + column)
+                    return false;
+    return true;
+}
+
+/* Channels `first` to `first + count` of a tensor, as the middle output of a Slice. */
+static struct value *slice_channels(struct builder *b, int tensor, int32_t first, int32_t count,
+                                    const char *name)
+{
+    struct shape shape = b->graph->tensors[tensor].shape;
+    const int32_t sizes[] = {first, count, shape.c - first - count};
+    static const char *const suffixes[] = {"/before", "", "/after"};
+    struct node node = {NODE_SLICE, .input_count = 1, .inputs = {tensor}};
+    struct value *wanted = NULL;
+    for (int i = 0; i < 3; i++) {
+        if (sizes[i] == 0)
+            continue;
+        struct dims dims = {4, {1, sizes[i], shape.h, shape.w}};
+        const char *label = pool_printf(&b->scratch, b->err, "%s%s", name, suffixes[i]);
+        struct value *piece = label ? value_new(b, label, dims, dims_shape(dims)) : NULL;
+        if (!piece)
+            return NULL;
+        node.outputs[node.output_count++] = piece->tensor;
+        wanted = i == 1 ? piece : wanted;
+    }
+    return builder_append(b, &node) ? wanted : NULL;
+}
+
+static const struct value *cut_box(struct builder *b, const struct value *x, struct shape corner)
+{
+    struct shape from = origin_shape(b, x);
+    struct shape to = dims_shape(x->dims);
+    if (to.h == from.h && to.w == from.w)
+        return slice_channels(b, x->origin, corner.c, to.c, b->output);
+    struct node node = {NODE_CROP, .input_count = 1, .inputs = {x->origin}, .crop_x = corner.w,
+                        .crop_y = corner.h};
+    if (to.c != from.c) {
+        struct step step;
+        if (!step_begin(b, "channels", &step))
+            return NULL;
+        const struct value *channels = slice_channels(b, x->origin, corner.c, to.c, b->output);
+        step_end(b, &step);
+        if (!channels)
+            return NULL;
+        node.inputs[0] = channels->tensor;
+    }
+    return emit_node(b, &node, x->dims, to);
+}
+
+/* A channel shuffle is a 1x1 convolution with a single 1 in each row, which costs TIDL little. */
+static const struct value *shuffle_channels(struct builder *b, const struct value *x)
+{
+    struct shape from = origin_shape(b, x);
+    struct shape to = dims_shape(x->dims);
+    struct node node = {NODE_CONVOLUTION, .input_count = 1, .inputs = {x->origin},
+                        .window = {1, 1, 1, 1, 1, 1}, .groups = 1};
+    if (!graph_new_floats(b->graph, (uint64_t)to.c * (uint64_t)from.c, 0, &node.weights, b->err) ||
+        !graph_new_floats(b->graph, (uint64_t)to.c, 0, &node.biases, b->err))
+        return NULL;
+    size_t area = shape_area(to);
+    for (size_t c = 0; c < (size_t)to.c; c++)
+        node.weights.data[c * from.c + x->order[c * area] / area] = 1;
+    const struct value *shuffled = emit_node(b, &node, x->dims, to);
+    /* A ReLU changes nothing here, but keeps the result unsigned, which is worth a bit. */
+    return x->nonnegative ? emit_clip(b, shuffled, 0, INFINITY) : shuffled;
+}
+
+/* Whether the dims are the shape's, give or take axes of size 1. */
+static bool differ_by_ones(struct dims dims, struct shape shape)
+{
+    const int32_t sizes[] = {shape.c, shape.h, shape.w};
+    int i = 0;
+    for (int j = 0; j < 3; j++) {
+        while (i < dims.rank && dims.at[i] == 1)
+            i++;
+        if (sizes[j] != 1 && (i == dims.rank || dims.at[i++] != sizes[j]))
+            return false;
+    }
+    return true;
+}
+
+/* Gives a rearrangement of `source` its tensor: a real one if TIDL has a way, else a stand-in. */
+static const struct value *realise(struct builder *b, const struct value *source, struct value *x)
+{
+    struct shape from = origin_shape(b, x);
+    struct shape to = dims_shape(x->dims);
+    struct node node = {NODE_IDENTITY, .input_count = 1, .inputs = {x->origin}};
+    bool batch_of_one = x->dims.rank < 2 || (x->dims.rank <= 4 && x->dims.at[0] == 1);
+    bool vector = batch_of_one && shape_area(to) == 1;
+    struct shape corner;
+    const struct value *made;
+    x->stand_in = false;
+    if (!x->order && vector && shape_area(from) > 1) {
+        node.type = NODE_FLATTEN;
+        made = emit_node(b, &node, x->dims, to);
+    } else if (!x->order && differ_by_ones(x->dims, from) &&
+               (x->dims.rank != 4 || shape_equal(from, to))) {
+        made = emit_node(b, &node, x->dims, from);
+    } else if (x->order && batch_of_one && is_box(b, x, &corner)) {
+        made = cut_box(b, x, corner);
+    } else if (batch_of_one && value_picks_channels(b, x)) {
+        made = shuffle_channels(b, x);
+    } else {
+        x->stand_in = true;
+        made = emit_unsupported(b, ONLY(source), x->dims,
+                                "TIDL cannot rearrange %s into %s, and no later layer absorbs that",
+                                dims_text(source->dims).text, dims_text(x->dims).text);
+    }
+    if (!made)
+        return NULL;
+    x->tensor = made->tensor;
+    return x;
+}
+
+const struct value *emit_identity(struct builder *b, const struct value *x)
+{
+    struct value *copy = x ? value_copy(b, x) : NULL;
+    if (!copy || x->numbers)
+        return copy;
+    struct node node = {NODE_IDENTITY, .input_count = 1, .inputs = {x->tensor}};
+    const struct value *made = emit_node(b, &node, x->dims, value_shape(b, x));
+    if (!made)
+        return NULL;
+    copy->tensor = made->tensor;
+    return copy;
+}
+
+const struct value *emit_reshape(struct builder *b, const struct value *x, struct dims dims)
+{
+    if (!x || !dims_complete(&dims, dims_count(x->dims), b->err))
+        return NULL;
+    if (dims_equal(dims, x->dims))
+        return emit_identity(b, x);
+    struct value *reshaped = value_copy(b, x);
+    if (!reshaped)
+        return NULL;
+    reshaped->dims = dims;
+    reshaped->unpadded = reshaped->before_softmax = NULL;
+    return x->numbers ? reshaped : realise(b, x, reshaped);
+}
+
+static bool in_order(const int32_t *indexes, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        if (indexes[i] != i)
+            return false;
+    return true;
+}
+
+static const struct value *pick_numbers(struct builder *b, const struct value *x, struct dims dims,
+                                        const int32_t *picks)
+{
+    float *numbers;
+    struct value *picked = emit_constant(b, dims, &numbers);
+    if (!picked)
+        return NULL;
+    for (int64_t i = 0, count = dims_count(dims); i < count; i++)
+        numbers[i] = x->numbers[picks[i]];
+    picked->integers = x->integers;
+    return picked;
+}
+
+const struct value *emit_pick(struct builder *b, const struct value *x, struct dims dims,
+                              const int32_t *picks)
+{
+    if (x->numbers)
+        return pick_numbers(b, x, dims, picks);
+    int64_t count = dims_count(dims);
+    if (count == 0)
+        return invalid(b, "its output would be %s, which is empty", dims_text(dims).text);
+    if (count == dims_count(x->dims) && in_order(picks, count))
+        return emit_reshape(b, x, dims);
+    if (x->order) {
+        int32_t *composed = SCRATCH(b, int32_t, count);
+        if (!composed)
+            return NULL;
+        for (int64_t i = 0; i < count; i++)
+            composed[i] = x->order[picks[i]];
+        picks = composed;
+    }
+    bool undone = count == (int64_t)shape_count(origin_shape(b, x)) && in_order(picks, count);
+    struct value *picked =
+        value_copy(b, &(struct value){dims, .origin = x->origin, .order = undone ? NULL : picks,
+                                      .nonnegative = x->nonnegative});
+    return picked ? realise(b, x, picked) : NULL;
+}
+
+const struct value *emit_walk(struct builder *b, const struct value *x, const struct walk *walk)
+{
+    if (!x || !dims_check(walk->dims, b->err))
+        return NULL;
+    const int32_t *picks = walk_indexes(&b->scratch, walk, b->err);
+    return picks ? emit_pick(b, x, walk->dims, picks) : NULL;
+}
+
+const struct value *emit_transpose(struct builder *b, const struct value *x, struct dims order)
+{
+    if (!x)
+        return NULL;
+    struct walk whole = walk_broadcast(x->dims, x->dims);
+    struct walk walk = whole;
+    unsigned seen = 0;
+    for (int i = 0; i < order.rank; i++) {
+        int axis;
+        if (!dims_axis(x->dims.rank, order.at[i], &axis, b->err))
+            return NULL;
+        seen |= 1U << axis;
+        walk.dims.at[i] = whole.dims.at[axis];
+        walk.strides[i] = whole.strides[axis];
+    }
+    if (order.rank != x->dims.rank || seen != (1U << order.rank) - 1)
+        return invalid(b, "its order does not name each of the %d axes once", x->dims.rank);
+    return emit_walk(b, x, &walk);
+}

@@ -1,0 +1,79 @@
+/* Inside the ONNX front end. */
+#pragma once
+
+#include "client/import/frontend/frontend.h"
+#include "onnx.pb-c.h"
+
+/* The node being read. */
+struct onnx_node {
+    struct builder *b;
+    const struct frontend_input *file;
+    int64_t opset;
+    int64_t batch; /* that the model was saved with; 0 if open */
+    struct name_table external_files;
+    const Onnx__Node *proto;
+    struct value_list inputs; /* NULL where an optional one is left out */
+    const struct value *x;    /* the first */
+};
+
+/* What an operator's function returns when it has bound several outputs itself. */
+extern const struct value onnx_outputs_bound;
+
+enum { ALL_INPUTS = -1 };
+
+struct onnx_operator {
+    const char *name;
+    const struct value *(*build)(struct onnx_node *node);
+    enum node_type nominal; /* what it would be, were the shapes of its inputs known */
+    int required;           /* inputs; ALL_INPUTS for one or more, with none left out */
+    int computed;           /* inputs after this many must be constants */
+};
+
+/* Each table ends with a zeroed row. */
+extern const struct onnx_operator onnx_layers[], onnx_arithmetic[], onnx_shaping[];
+
+/* An operator that TIDL lacks. Its result is of `dims`, unless its type tells better. */
+const struct value *onnx_lacking(struct onnx_node *node, struct dims dims);
+
+/* resize.c */
+const struct value *onnx_resize(struct onnx_node *node);
+
+/* attributes.c */
+
+static inline const struct value *onnx_input(const struct onnx_node *node, int index)
+{
+    return index < node->inputs.count ? node->inputs.items[index] : NULL;
+}
+
+const Onnx__Attribute *onnx_attribute(const struct onnx_node *node, const char *name);
+int64_t onnx_int(const struct onnx_node *node, const char *name, int64_t otherwise);
+float onnx_real(const struct onnx_node *node, const char *name, float otherwise);
+const char *onnx_text(const struct onnx_node *node, const char *name, const char *otherwise);
+
+/* Whether a text attribute, or its default, is `wanted`. */
+bool onnx_text_is(const struct onnx_node *node, const char *name, const char *otherwise,
+                  const char *wanted);
+
+/* A constant's number as an integer. Like every integer read here, it is held to 31 bits. */
+int64_t onnx_whole(float number);
+
+enum { ONNX_MAX_INTS = 64, NO_INPUT = -1 };
+
+struct ints {
+    int count; /* 0 if absent */
+    int64_t at[ONNX_MAX_INTS];
+};
+
+/* A list that early opsets have as an attribute and later ones as a constant input. */
+bool onnx_ints(struct onnx_node *node, const char *attribute, int input, struct ints *ints);
+
+/* The same for a number. */
+float onnx_number(const struct onnx_node *node, const char *attribute, int input, float otherwise);
+
+/* A list of axes, as a bit for each. */
+bool onnx_axes(struct onnx_node *node, int rank, unsigned *axes);
+
+/* tensors.c */
+
+const struct value *onnx_tensor(struct onnx_node *node, const Onnx__Tensor *tensor);
+bool onnx_type_is_integer(int64_t type);

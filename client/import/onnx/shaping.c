@@ -1,0 +1,336 @@
+/* ONNX operators that make constants, ask for shapes or move elements. */
+#include "client/import/onnx/onnx.h"
+
+#include <math.h>
+
+static const struct value *integer_list(struct builder *b, struct dims dims,
+                                        const int64_t *integers)
+{
+    float *numbers;
+    struct value *list = emit_constant(b, dims, &numbers);
+    if (!list)
+        return NULL;
+    for (int64_t i = 0; i < dims_count(dims); i++)
+        numbers[i] = (float)integers[i];
+    list->integers = true;
+    return list;
+}
+
+static const struct value *constant(struct onnx_node *node)
+{
+    struct builder *b = node->b;
+    const Onnx__Attribute *a = onnx_attribute(node, "value");
+    if (a && a->t)
+        return onnx_tensor(node, a->t);
+    if ((a = onnx_attribute(node, "value_int")))
+        return integer_list(b, (struct dims){0}, &a->i);
+    if ((a = onnx_attribute(node, "value_ints")))
+        return integer_list(b, (struct dims){1, {(int64_t)a->n_ints}}, a->ints);
+    if ((a = onnx_attribute(node, "value_float")))
+        return emit_scalar(b, a->f);
+    if (!(a = onnx_attribute(node, "value_floats")))
+        return onnx_lacking(node, UNKNOWN_DIMS);
+    float *numbers;
+    const struct value *list = emit_constant(b, (struct dims){1, {(int64_t)a->n_floats}}, &numbers);
+    for (size_t i = 0; list && i < a->n_floats; i++)
+        numbers[i] = a->floats[i];
+    return list;
+}
+
+/* A list with a number for each axis. */
+static bool get_dims(struct onnx_node *node, const char *name, int input, struct dims *dims)
+{
+    struct ints given;
+    if (!onnx_ints(node, name, input, &given))
+        return false;
+    if (given.count > DIMS_MAX_RANK)
+        return fail(node->b->err, ERR_UNSUPPORTED, "its %s has %d axes, and the limit is %d", name,
+                    given.count, DIMS_MAX_RANK);
+    *dims = (struct dims){given.count};
+    for (int i = 0; i < given.count; i++)
+        dims->at[i] = given.at[i];
+    return true;
+}
+
+static const struct value *constant_of_shape(struct onnx_node *node)
+{
+    const Onnx__Attribute *given = onnx_attribute(node, "value");
+    const struct value *one =
+        given && given->t ? onnx_tensor(node, given->t) : emit_scalar(node->b, 0);
+    struct walk walk = {0};
+    if (!one || !get_dims(node, "shape", 0, &walk.dims))
+        return NULL;
+    return dims_count(one->dims) ? emit_walk(node->b, one, &walk)
+                                 : invalid(node->b, "its value is empty");
+}
+
+static const struct value *range(struct onnx_node *node)
+{
+    float start = onnx_number(node, NULL, 0, 0);
+    float step = onnx_number(node, NULL, 2, 1);
+    int64_t count = onnx_whole(ceilf((onnx_number(node, NULL, 1, 0) - start) / step));
+    float *numbers;
+    struct value *list = emit_constant(node->b, (struct dims){1, {MAX(count, 0)}}, &numbers);
+    if (!list)
+        return NULL;
+    for (int64_t i = 0; i < count; i++)
+        numbers[i] = start + (float)i * step;
+    list->integers = node->x->integers;
+    return list;
+}
+
+/* A position counted from the end if negative, then held between two bounds. */
+static int64_t position(int64_t given, int64_t size, int64_t low, int64_t high)
+{
+    given += given < 0 ? size : 0;
+    return CLAMP(given, low, high);
+}
+
+static const struct value *shape(struct onnx_node *node)
+{
+    int rank = node->x->dims.rank;
+    int64_t start = position(onnx_int(node, "start", 0), rank, 0, rank);
+    int64_t end = position(onnx_int(node, "end", rank), rank, start, rank);
+    return integer_list(node->b, (struct dims){1, {end - start}}, node->x->dims.at + start);
+}
+
+static const struct value *size(struct onnx_node *node)
+{
+    return integer_list(node->b, (struct dims){0}, &(int64_t){dims_count(node->x->dims)});
+}
+
+static const struct value *reduce_product(struct onnx_node *node)
+{
+    if (!node->x->numbers || node->x->dims.rank != 1)
+        return onnx_lacking(node, UNKNOWN_DIMS);
+    double product = 1;
+    for (int64_t i = 0; i < node->x->dims.at[0]; i++)
+        product *= node->x->numbers[i];
+    struct value *result = emit_scalar(node->b, (float)product);
+    if (result) {
+        result->dims = (struct dims){onnx_int(node, "keepdims", 1) != 0, {1}};
+        result->integers = node->x->integers;
+    }
+    return result;
+}
+
+static const struct value *identity(struct onnx_node *node)
+{
+    return emit_identity(node->b, node->x);
+}
+
+static const struct value *reshape(struct onnx_node *node)
+{
+    struct dims in = node->x->dims;
+    struct dims dims;
+    if (!get_dims(node, "shape", 1, &dims))
+        return NULL;
+    /* The batch that the model was traced with is written into its shapes. */
+    if (!node->x->numbers && node->batch > 1 && dims.rank && dims.at[0] > 0 &&
+        dims.at[0] % node->batch == 0)
+        dims.at[0] /= node->batch;
+    for (int i = 0; i < MIN(dims.rank, in.rank); i++)
+        if (dims.at[i] == 0 && !onnx_int(node, "allowzero", 0))
+            dims.at[i] = in.at[i];
+    return emit_reshape(node->b, node->x, dims);
+}
+
+static const struct value *flatten(struct onnx_node *node)
+{
+    struct dims in = node->x->dims;
+    int axis = (int)position(onnx_int(node, "axis", 1), in.rank, 0, in.rank);
+    return emit_reshape(node->b, node->x,
+                        (struct dims){2, {dims_span(in, 0, axis), dims_span(in, axis, in.rank)}});
+}
+
+static const struct value *squeeze(struct onnx_node *node)
+{
+    struct dims in = node->x->dims;
+    struct dims dims = {0};
+    unsigned axes;
+    if (!onnx_axes(node, in.rank, &axes))
+        return NULL;
+    for (int i = 0; i < in.rank; i++)
+        if (in.at[i] != 1 || (axes && !(axes >> i & 1)))
+            dims.at[dims.rank++] = in.at[i];
+    return emit_reshape(node->b, node->x, dims);
+}
+
+static const struct value *unsqueeze(struct onnx_node *node)
+{
+    struct dims in = node->x->dims;
+    struct dims dims;
+    unsigned axes;
+    if (!get_dims(node, "axes", 1, &dims))
+        return NULL;
+    dims.rank += in.rank;
+    if (dims.rank > DIMS_MAX_RANK)
+        return invalid(node->b, "its output would have more than %d axes", DIMS_MAX_RANK);
+    if (!onnx_axes(node, dims.rank, &axes))
+        return NULL;
+    for (int i = 0, from = 0; i < dims.rank; i++)
+        dims.at[i] = axes >> i & 1 || from == in.rank ? 1 : in.at[from++];
+    return emit_reshape(node->b, node->x, dims);
+}
+
+static const struct value *transpose(struct onnx_node *node)
+{
+    struct dims order;
+    if (!get_dims(node, "perm", NO_INPUT, &order))
+        return NULL;
+    if (order.rank == 0)
+        for (; order.rank < node->x->dims.rank; order.rank++)
+            order.at[order.rank] = -1 - order.rank;
+    return emit_transpose(node->b, node->x, order);
+}
+
+static const struct value *expand(struct onnx_node *node)
+{
+    struct dims dims;
+    if (!get_dims(node, "shape", 1, &dims) ||
+        !dims_broadcast(node->x->dims, dims, &dims, node->b->err))
+        return NULL;
+    struct walk walk = walk_broadcast(node->x->dims, dims);
+    return emit_walk(node->b, node->x, &walk);
+}
+
+static const struct value *slice(struct onnx_node *node)
+{
+    struct ints starts;
+    struct ints ends;
+    struct ints axes;
+    struct ints steps;
+    if (!onnx_ints(node, "starts", 1, &starts) || !onnx_ints(node, "ends", 2, &ends) ||
+        !onnx_ints(node, "axes", 3, &axes) || !onnx_ints(node, "steps", 4, &steps))
+        return NULL;
+    if (ends.count != starts.count)
+        return invalid(node->b, "it has %d starts and %d ends", starts.count, ends.count);
+    struct walk walk = walk_broadcast(node->x->dims, node->x->dims);
+    for (int i = 0; i < starts.count; i++) {
+        int axis;
+        if (!dims_axis(walk.dims.rank, i < axes.count ? axes.at[i] : i, &axis, node->b->err))
+            return NULL;
+        int64_t length = walk.dims.at[axis];
+        int64_t step = i < steps.count ? steps.at[i] : 1;
+        if (step == 0)
+            return invalid(node->b, "it has a step of 0");
+        int64_t start = position(starts.at[i], length, 0, length - (step < 0));
+        int64_t end = position(ends.at[i], length, -(step < 0), length - (step < 0));
+        int64_t count = step > 0 ? DIVIDE_UP(end - start, step) : DIVIDE_UP(start - end, -step);
+        walk.dims.at[axis] = CLAMP(count, 0, length);
+        walk.start += start * walk.strides[axis];
+        walk.strides[axis] *= count > 1 ? step : 0;
+    }
+    return emit_walk(node->b, node->x, &walk);
+}
+
+static const struct value *gather(struct onnx_node *node)
+{
+    struct builder *b = node->b;
+    struct dims in = node->x->dims;
+    const struct value *indexes = onnx_input(node, 1);
+    int axis;
+    if (!dims_axis(in.rank, onnx_int(node, "axis", 0), &axis, b->err))
+        return NULL;
+    int added = indexes->dims.rank;
+    struct dims dims = {in.rank - 1 + added};
+    if (dims.rank > DIMS_MAX_RANK)
+        return invalid(b, "its output would have more than %d axes", DIMS_MAX_RANK);
+    for (int i = 0; i < dims.rank; i++)
+        dims.at[i] = i < axis           ? in.at[i]
+                     : i < axis + added ? indexes->dims.at[i - axis]
+                                        : in.at[i - added + 1];
+    int32_t *picks = dims_check(dims, b->err) ? SCRATCH(b, int32_t, dims_count(dims)) : NULL;
+    if (!picks)
+        return NULL;
+    int64_t inner = dims_span(in, axis + 1, in.rank);
+    int64_t each = dims_count(indexes->dims);
+    for (int64_t run = 0; run * inner < dims_count(dims); run++) {
+        int64_t index = onnx_whole(indexes->numbers[run % each]);
+        if (index < -in.at[axis] || index >= in.at[axis])
+            return invalid(b, "axis %d of %s has no index %lld", axis, dims_text(in).text,
+                           (long long)index);
+        int64_t first =
+            (run / each * in.at[axis] + (index < 0 ? index + in.at[axis] : index)) * inner;
+        for (int64_t i = 0; i < inner; i++)
+            picks[run * inner + i] = (int32_t)(first + i);
+    }
+    return emit_pick(b, node->x, dims, picks);
+}
+
+static const struct value *concat(struct onnx_node *node)
+{
+    return emit_concat(node->b, node->inputs, onnx_int(node, "axis", 1));
+}
+
+static const struct value *split(struct onnx_node *node)
+{
+    struct builder *b = node->b;
+    int count = (int)node->proto->n_output;
+    struct ints sizes;
+    int axis;
+    if (!onnx_ints(node, "split", 1, &sizes) ||
+        !dims_axis(node->x->dims.rank, onnx_int(node, "axis", 0), &axis, b->err))
+        return NULL;
+    if (count > ONNX_MAX_INTS || (sizes.count && sizes.count != count))
+        return invalid(b, "it has %d sizes for %d outputs", sizes.count, count);
+    int64_t length = node->x->dims.at[axis];
+    int64_t each = DIVIDE_UP(length, count);
+    for (int i = 0; !sizes.count && i < count; i++)
+        sizes.at[i] = MIN(each, length - i * each);
+    return emit_split(b, node->x, axis, sizes.at, (const char *const *)node->proto->output, count)
+               ? &onnx_outputs_bound
+               : NULL;
+}
+
+static const struct value *pad(struct onnx_node *node)
+{
+    struct builder *b = node->b;
+    struct dims dims = node->x->dims;
+    struct ints pads;
+    struct ints axes;
+    if (!onnx_ints(node, "pads", 1, &pads) || !onnx_ints(node, "axes", 3, &axes))
+        return NULL;
+    int count = axes.count ? axes.count : dims.rank;
+    if (pads.count != 2 * count)
+        return invalid(b, "it has %d pads for %d axes", pads.count, count);
+    int64_t before[DIMS_MAX_RANK] = {0};
+    int64_t after[DIMS_MAX_RANK] = {0};
+    bool adds = false;
+    for (int i = 0; i < count; i++) {
+        int axis;
+        if (!dims_axis(dims.rank, axes.count ? axes.at[i] : i, &axis, b->err))
+            return NULL;
+        before[axis] = pads.at[i];
+        after[axis] = pads.at[count + i];
+        dims.at[axis] += before[axis] + after[axis];
+        adds |= before[axis] > 0 || after[axis] > 0;
+    }
+    if (adds && !onnx_text_is(node, "mode", "constant", "constant"))
+        return emit_unsupported(b, node->inputs, dims, "TIDL pads only with zeros, not in mode %s",
+                                onnx_text(node, "mode", ""));
+    return emit_pad(b, node->x, before, after, onnx_number(node, "value", 2, 0));
+}
+
+const struct onnx_operator onnx_shaping[] = {
+    {"Concat", concat, NODE_CONCAT, ALL_INPUTS, ALL_INPUTS},
+    {"Constant", constant, NODE_IDENTITY, 0, 0},
+    {"ConstantOfShape", constant_of_shape, NODE_IDENTITY, 1, 0},
+    {"Dropout", identity, NODE_IDENTITY, 1, 1},
+    {"Expand", expand, NODE_IDENTITY, 2, 1},
+    {"Flatten", flatten, NODE_FLATTEN, 1, 1},
+    {"Gather", gather, NODE_SLICE, 2, 1},
+    {"Identity", identity, NODE_IDENTITY, 1, 1},
+    {"Pad", pad, NODE_IDENTITY, 1, 1},
+    {"Range", range, NODE_IDENTITY, 3, 0},
+    {"ReduceProd", reduce_product, NODE_UNSUPPORTED, 1, 1},
+    {"Reshape", reshape, NODE_IDENTITY, 2, 1},
+    {"Shape", shape, NODE_IDENTITY, 1, 1},
+    {"Size", size, NODE_IDENTITY, 1, 1},
+    {"Slice", slice, NODE_SLICE, 1, 1},
+    {"Split", split, NODE_SLICE, 1, 1},
+    {"Squeeze", squeeze, NODE_IDENTITY, 1, 1},
+    {"Transpose", transpose, NODE_IDENTITY, 1, 1},
+    {"Unsqueeze", unsqueeze, NODE_IDENTITY, 1, 1},
+    {0},
+};

@@ -1,0 +1,82 @@
+/* A channel shuffle arrives as a 1x1 convolution that picks channels. The next one can pick too. */
+#include "client/import/passes/passes.h"
+
+static bool is_plain_1x1(const struct node *node)
+{
+    const struct node_window *w = &node->window;
+    return node->type == NODE_CONVOLUTION && node->groups == 1 && w->kh == 1 && w->kw == 1 &&
+           w->sh == 1 && w->sw == 1 && !w->top && !w->left && !w->bottom && !w->right;
+}
+
+static bool only_picks(const struct node *node)
+{
+    if (!is_plain_1x1(node) || node->learned)
+        return false;
+    size_t ones = 0, each = node->weights.count / node->biases.count;
+    for (size_t i = 0; i < node->weights.count; i++) {
+        float weight = node->weights.data[i];
+        if (weight != 0 && (weight != 1 || ones++ != i / each || node->biases.data[i / each] != 0))
+            return false;
+    }
+    return ones == node->biases.count;
+}
+
+/* A deconvolution that only repeats or blends pixels. */
+static bool only_enlarges(const struct node *node)
+{
+    bool enlarges = node->type == NODE_DECONVOLUTION && !node->learned;
+    for (size_t i = 0; enlarges && i < node->weights.count; i++)
+        enlarges = node->weights.data[i] >= 0;
+    for (size_t i = 0; enlarges && i < node->biases.count; i++)
+        enlarges = node->biases.data[i] >= 0;
+    return enlarges;
+}
+
+static bool keeps_sign(const struct node *node)
+{
+    return node->type == NODE_POOLING || node->type == NODE_CONCAT || node->type == NODE_SLICE ||
+           node->type == NODE_CROP || node->type == NODE_ELTWISE || only_picks(node) ||
+           only_enlarges(node);
+}
+
+static bool merge_pick(struct graph *graph, const struct node *pick, struct node *reader,
+                       struct error *err)
+{
+    size_t picked = pick->biases.count, all = pick->weights.count / picked;
+    struct floats merged;
+    if (!graph_new_floats(graph, (uint64_t)reader->biases.count * all, 0, &merged, err))
+        return false;
+    for (size_t i = 0; i < pick->weights.count; i++)
+        for (size_t o = 0; pick->weights.data[i] != 0 && o < reader->biases.count; o++)
+            merged.data[o * all + i % all] += reader->weights.data[o * picked + i / all];
+    reader->weights = merged;
+    reader->inputs[0] = pick->inputs[0];
+    return true;
+}
+
+bool pass_merge_shuffles(struct graph *graph, struct error *err)
+{
+    bool *nonnegative = POOL_NEW(&graph->pool, bool, (uint64_t)graph->tensor_count, err);
+    if (!nonnegative)
+        return false;
+    for (int i = 0; i < graph->node_count; i++) {
+        struct node *node = &graph->nodes[i];
+        bool passes_sign_on = keeps_sign(node);
+        for (int j = 0; j < node->input_count; j++)
+            passes_sign_on &= nonnegative[node->inputs[j]];
+        for (int j = 0; j < node->output_count; j++)
+            nonnegative[node->outputs[j]] =
+                passes_sign_on || node->activation == ACT_RELU || node->activation == ACT_RELU6;
+        /* A ReLU changes nothing here but the type, and u8 has twice the levels. */
+        if (passes_sign_on && node->type == NODE_DECONVOLUTION && node->activation == ACT_NONE)
+            node->activation = ACT_RELU;
+
+        bool linear =
+            node->activation == ACT_NONE || (node->activation == ACT_RELU && passes_sign_on);
+        int reader = linear && only_picks(node) ? graph_sole_reader(graph, node->outputs[0]) : -1;
+        if (reader >= 0 && is_plain_1x1(&graph->nodes[reader]) &&
+            !merge_pick(graph, node, &graph->nodes[reader], err))
+            return false;
+    }
+    return graph_tidy(graph, err);
+}

@@ -1,0 +1,230 @@
+#include "client/import/source.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "client/import/float/random_weights.h"
+#include "client/import/frontend/frontend.h"
+
+enum { SNIFF_BYTES = 16384, DEFAULT_MEMORY_LIMIT = 1536 << 20 };
+
+static const struct frontend *const frontends[] = {&onnx_frontend, &caffe_frontend, NULL};
+
+static struct bytes start_of(struct bytes content)
+{
+    return (struct bytes){content.data, MIN(content.size, SNIFF_BYTES)};
+}
+
+/* Content decides, for files get renamed. The name serves to give a damaged file a fitting error.
+ */
+static const struct frontend *find_frontend(const char *path, struct bytes content)
+{
+    for (size_t i = 0; frontends[i]; i++)
+        if (frontends[i]->recognise(start_of(content)))
+            return frontends[i];
+    for (size_t i = 0; frontends[i]; i++)
+        if (file_has_extension(path, frontends[i]->extension))
+            return frontends[i];
+    return NULL;
+}
+
+/* The front end whose weights have such a name. */
+static const struct frontend *find_owner_of_weights(const char *path)
+{
+    for (size_t i = 0; frontends[i]; i++) {
+        const char *extension = frontends[i]->weights_extension;
+        if (extension && file_has_extension(path, extension))
+            return frontends[i];
+    }
+    return NULL;
+}
+
+static bool refuse_format(const char *path, struct bytes content, struct error *err)
+{
+    static const struct {
+        const char *extension, *advice;
+    } others[] = {
+        {".tflite", "convert it with tf2onnx"},       {".pb", "convert it with tf2onnx"},
+        {".h5", "convert it with tf2onnx"},           {".pt", "export it with torch.onnx.export"},
+        {".pth", "export it with torch.onnx.export"},
+    };
+    const char *advice = content.size ? "give one of those" : "it is empty";
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (file_has_extension(path, others[i].extension))
+            advice = others[i].advice;
+    return fail(err, ERR_UNSUPPORTED,
+                "%s is not a Caffe prototxt, an ONNX model or a config of TI's import tool; %s",
+                path, advice);
+}
+
+static bool invent_weights(struct source *source, const struct source_options *options,
+                           struct error *err)
+{
+    if (source->random_weights || source->placeholder_weights)
+        random_weights_fill(&source->graph, options->seed);
+    if (!source->random_weights || graph_count_unsupported(&source->graph))
+        return true;
+    return random_weights_balance(&source->graph, options->seed, options->mean,
+                                  options->scale != 0 ? options->scale : 1, err);
+}
+
+static bool build_graph(struct source *source, const struct source_options *options,
+                        const struct frontend *frontend, struct frontend_input input,
+                        struct error *err)
+{
+    struct builder b = {&source->graph,
+                        {.limit = source->graph.pool.limit},
+                        .warnings = &source->warnings,
+                        .err = err,
+                        .width = options->width,
+                        .height = options->height,
+                        .layer = "",
+                        .type = "",
+                        .output = ""};
+    if ((options->width || options->height) && (options->width < 1 || options->height < 1))
+        return fail(err, ERR_INVALID_ARGUMENT, "the size %dx%d is not positive",
+                    (int)options->width, (int)options->height);
+    source->format = frontend->format;
+    source->random_weights = options->weights == WEIGHTS_RANDOM;
+    source->placeholder_weights =
+        options->weights == WEIGHTS_OPTIONAL && frontend->weights_extension && !input.weights.data;
+    input.may_lack_weights = options->weights != WEIGHTS_REQUIRED;
+    bool ok = frontend->read(&b, &input) &&
+              (builder_close(&b, options->outputs) || fail_within(err, "%s", input.path));
+    pool_free(&b.scratch);
+    return ok && invent_weights(source, options, err);
+}
+
+static bool start_source(struct source *source, const struct source_options *options,
+                         struct error *err)
+{
+    *source = (struct source){.graph.pool.limit = options->memory_limit ? options->memory_limit
+                                                                        : DEFAULT_MEMORY_LIMIT};
+    return (source->path = pool_printf(&source->graph.pool, err, "%s", options->path)) != NULL;
+}
+
+bool source_parse(struct source *source, const struct source_options *options, struct bytes network,
+                  struct bytes weights, struct error *err)
+{
+    if (!start_source(source, options, err))
+        return false;
+    const struct frontend *frontend = find_frontend(options->path, network);
+    if (!frontend)
+        return refuse_format(options->path, network, err);
+    struct frontend_input input = {
+        options->path, options->weights_path ? options->weights_path : "the weights", network};
+    if (options->weights != WEIGHTS_RANDOM)
+        input.weights = weights;
+    return build_graph(source, options, frontend, input, err);
+}
+
+/* Sets `*sibling` to the file of the same name with another extension, or NULL if there is none. */
+static bool find_sibling(struct pool *pool, const char *path, const char *extension,
+                         const char **sibling, struct error *err)
+{
+    const char *dot = strrchr(file_name(path), '.');
+    int length = (int)(dot ? (size_t)(dot - path) : strlen(path));
+    if (!(*sibling = pool_printf(pool, err, "%.*s%s", length, path, extension)))
+        return false;
+    if (!file_exists(*sibling))
+        *sibling = NULL;
+    return true;
+}
+
+/* The weights may be given first, or alone. */
+static bool put_network_first(struct source *source, struct source_options *options,
+                              struct error *err)
+{
+    const struct frontend *owner = find_owner_of_weights(options->path);
+    if (!owner || !file_exists(options->path))
+        return true;
+    const char *network = options->weights_path;
+    options->weights_path = options->path;
+    if (!network &&
+        !find_sibling(&source->graph.pool, options->path, owner->extension, &network, err))
+        return false;
+    if (!network)
+        return fail(err, ERR_INVALID_ARGUMENT, "%s holds weights; give the network's %s before it",
+                    options->path, owner->extension);
+    options->path = network;
+    return true;
+}
+
+/* Fills in what the options leave open from a config, and points them at its network. */
+static bool follow_config(struct source *source, struct source_options *options,
+                          struct bytes content, struct error *err)
+{
+    struct pool *pool = &source->graph.pool;
+    struct import_config *config = POOL_NEW(pool, struct import_config, 1, err);
+    if (!config ||
+        !import_config_parse(pool, source->path, content, config, &source->warnings, err))
+        return false;
+    source->config = config;
+    if (!options->width && config->width && config->height) {
+        options->width = config->width;
+        options->height = config->height;
+    }
+    if (config->random_weights && !options->weights_path)
+        options->weights = WEIGHTS_RANDOM;
+    bool needs_weights = !options->weights_path && options->weights == WEIGHTS_REQUIRED;
+    if (!import_config_find_files(pool, config, needs_weights, err))
+        return false;
+    options->path = config->network_path;
+    if (!options->weights_path)
+        options->weights_path = config->weights_path;
+    return true;
+}
+
+static bool read_weights(struct source *source, const struct source_options *options,
+                         const struct frontend *frontend, struct pool *files,
+                         struct frontend_input *input, struct error *err)
+{
+    struct pool *pool = &source->graph.pool;
+    const char *path = options->weights_path;
+    if (path && !frontend->weights_extension && !source->config)
+        return fail(err, ERR_INVALID_ARGUMENT, "%s holds its own weights; leave out %s",
+                    options->path, path);
+    if (!frontend->weights_extension || options->weights == WEIGHTS_RANDOM)
+        return true;
+    if (!path && !find_sibling(pool, options->path, frontend->weights_extension, &path, err))
+        return false;
+    if (!path)
+        return true;
+    input->weights_path = source->weights_path = pool_printf(pool, err, "%s", path);
+    return source->weights_path && file_read(files, path, &input->weights, err);
+}
+
+static bool open_files(struct source *source, struct source_options options, struct pool *files,
+                       struct error *err)
+{
+    struct frontend_input input = {.may_read_files = true};
+    if (!put_network_first(source, &options, err) ||
+        !file_read(files, options.path, &input.network, err))
+        return false;
+    if (import_config_recognise(start_of(input.network)) &&
+        !(follow_config(source, &options, input.network, err) &&
+          file_read(files, options.path, &input.network, err)))
+        return false;
+    const struct frontend *frontend = find_frontend(options.path, input.network);
+    if (!frontend)
+        return refuse_format(options.path, input.network, err);
+    input.path = source->path = pool_printf(&source->graph.pool, err, "%s", options.path);
+    return source->path && read_weights(source, &options, frontend, files, &input, err) &&
+           build_graph(source, &options, frontend, input, err);
+}
+
+bool source_open(struct source *source, const struct source_options *options, struct error *err)
+{
+    if (!start_source(source, options, err))
+        return false;
+    struct pool files = {.limit = source->graph.pool.limit};
+    bool ok = open_files(source, *options, &files, err);
+    pool_free(&files);
+    return ok;
+}
+
+void source_close(struct source *source)
+{
+    graph_free(&source->graph);
+    *source = (struct source){0};
+}

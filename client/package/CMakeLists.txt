@@ -1,0 +1,1 @@
+tidld_library(tidld_package FOLDERS . USES tidld_meta)

@@ -1,0 +1,75 @@
+#include "daemon/limits/budget.h"
+
+#include <malloc.h>
+
+#include "base/text.h"
+
+/* The last 32nd is kept for those who hold at most a 256th, so that greed starves only itself. */
+enum { RESERVE_DIVISOR = 32, MODEST_DIVISOR = 256 };
+
+bool budget_could_fit(const struct budget *budget, uint64_t bytes, const char *what,
+                      struct error *err)
+{
+    return bytes <= budget->limit / 2 ||
+           fail(err, ERR_TOO_LARGE,
+                "%s needs %s of memory, and may have half of the daemon's %s; raise --max-memory",
+                what, text_of_size(bytes).text, text_of_size(budget->limit).text);
+}
+
+bool budget_take(struct budget *budget, uint64_t bytes, const char *what, struct error *err)
+{
+    return budget_take_more(budget, 0, bytes, what, err);
+}
+
+bool budget_take_more(struct budget *budget, size_t held, uint64_t bytes, const char *what,
+                      struct error *err)
+{
+    if (!budget_could_fit(budget, bytes, what, err))
+        return false;
+    bool modest = held + bytes <= budget->limit / MODEST_DIVISOR;
+    size_t ceiling = budget->limit - (modest ? 0 : budget->limit / RESERVE_DIVISOR);
+    size_t used = atomic_load(&budget->used);
+    do {
+        if (used > ceiling - bytes)
+            return fail(err, ERR_BUSY,
+                        "%s needs %s of memory, and %s of %s are in use; try again, unload a "
+                        "model or raise --max-memory",
+                        what, text_of_size(bytes).text, text_of_size(used).text,
+                        text_of_size(budget->limit).text);
+    } while (!atomic_compare_exchange_weak(&budget->used, &used, used + (size_t)bytes));
+    return true;
+}
+
+void budget_add(struct budget *budget, size_t bytes)
+{
+    atomic_fetch_add(&budget->used, bytes);
+}
+
+void budget_give(struct budget *budget, size_t bytes)
+{
+    atomic_fetch_sub(&budget->used, bytes);
+}
+
+size_t budget_left(const struct budget *budget)
+{
+    size_t used = atomic_load(&budget->used);
+    return budget->limit - MIN(used, budget->limit);
+}
+
+void memory_tune(void)
+{
+#ifdef __GLIBC__
+    /* One arena: glibc trims the others only in part, and each reserves 64 MB of addresses. */
+    mallopt(M_ARENA_MAX, 1);
+    /* Frames and pictures reuse the heap's pages. Mapping fresh ones costs more than receiving. */
+    mallopt(M_MMAP_THRESHOLD, 8 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
+#endif
+}
+
+void memory_trim(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}

@@ -1,0 +1,264 @@
+#include "engine/meta/labels.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "engine/meta/meta_keys.h"
+
+enum { MAX_CLASSES = 100000, SYNSET_LENGTH = 9 };
+
+static const char digits[] = "0123456789";
+
+static bool create(struct pool *pool, size_t count, struct labels *labels, struct error *err)
+{
+    if (count > MAX_CLASSES)
+        return fail(err, ERR_INVALID_MODEL, "there are %zu classes and the limit is %d", count,
+                    MAX_CLASSES);
+    *labels = (struct labels){POOL_NEW(pool, struct label, count, err), count};
+    return labels->items != NULL;
+}
+
+static bool read_colour(const json_t *json, struct label *label, struct error *err)
+{
+    const json_t *bgr = json_object_get(json, "color_bgr");
+    if (!bgr)
+        return true;
+    uint8_t parts[3];
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        const json_t *part = json_array_get(bgr, i);
+        if (!json_is_number(part) || json_number_value(part) < 0 || json_number_value(part) > 255)
+            return fail(err, ERR_INVALID_MODEL, "color_bgr must be three numbers from 0 to 255");
+        parts[i] = (uint8_t)json_number_value(part);
+    }
+    label->has_colour = true;
+    label->colour = (struct colour){parts[2], parts[1], parts[0]};
+    return true;
+}
+
+static bool read_label(struct pool *pool, const json_t *json, struct label *label,
+                       struct error *err)
+{
+    const json_t *name = json, *id = NULL;
+    if (json_is_object(json)) {
+        name = json_object_get(json, json_object_get(json, "label") ? "label" : "name");
+        id = json_object_get(json, "id");
+    } else if (json_array_size(json) == 2) { /* Keras's [synset, name] */
+        id = json_array_get(json, 0);
+        name = json_array_get(json, 1);
+    }
+    if (name && !json_is_string(name) && !json_is_null(name))
+        return fail(err, ERR_INVALID_MODEL, "its name must be text");
+    const json_t *texts[] = {name, id};
+    const char **fields[] = {&label->name, &label->id};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        if (!json_string_length(texts[i]))
+            continue;
+        *fields[i] =
+            pool_copy(pool, json_string_value(texts[i]), json_string_length(texts[i]), err);
+        if (!*fields[i])
+            return false;
+    }
+    return read_colour(json, label, err);
+}
+
+static bool read_index_map(struct pool *pool, json_t *json, struct labels *labels,
+                           struct error *err)
+{
+    const char *key;
+    json_t *value;
+    int64_t index, count = 0;
+    json_object_foreach(json, key, value)
+    {
+        if (!text_to_int(key, 0, MAX_CLASSES - 1, &index, err))
+            return fail(err, ERR_INVALID_MODEL, "'%.60s' is not the index of a class", key);
+        count = MAX(count, index + 1);
+    }
+    if (!create(pool, (size_t)count, labels, err))
+        return false;
+    json_object_foreach(json, key, value)
+    {
+        if (!read_label(pool, value, &labels->items[strtol(key, NULL, 10)], err))
+            return fail_within(err, "class %s", key);
+    }
+    return true;
+}
+
+bool labels_from_json(struct pool *pool, const json_t *json, struct labels *labels,
+                      struct error *err)
+{
+    static const char *const wrappers[] = {"objects", "labels", "id2label"};
+    for (size_t i = 0; i < COUNT_OF(wrappers); i++)
+        if (json_object_get(json, wrappers[i]))
+            json = json_object_get(json, wrappers[i]);
+    if (json_is_object(json))
+        return read_index_map(pool, (json_t *)json, labels, err);
+    if (!json_is_array(json))
+        return fail(err, ERR_INVALID_MODEL, "the classes must be a list of names");
+    if (!create(pool, json_array_size(json), labels, err))
+        return false;
+    for (size_t i = 0; i < labels->count; i++)
+        if (!read_label(pool, json_array_get(json, i), &labels->items[i], err))
+            return fail_within(err, "class %zu", i);
+    return true;
+}
+
+static char *unquote(char *text)
+{
+    size_t length = strlen(text);
+    if (length < 2 || (*text != '"' && *text != '\'') || text[length - 1] != *text)
+        return text;
+    text[length - 1] = '\0';
+    return text + 1;
+}
+
+/* The length of a leading "7 ", "7: " or "7,", or 0. */
+static size_t index_prefix(const char *line)
+{
+    size_t number = strspn(line, digits), gap = strspn(line + number, " \t:,;");
+    return number && number <= 5 && gap && line[number + gap] ? number + gap : 0;
+}
+
+/* Lines are numbered only if all are, in rising order from 0 or 1: "20 km/h" is a name. */
+static size_t count_numbered(const struct labels *lines)
+{
+    long last = -1;
+    for (size_t i = 0; i < lines->count; i++) {
+        const char *line = lines->items[i].name;
+        long index = strtol(line, NULL, 10);
+        if (!index_prefix(line) || index <= last || (i == 0 && index > 1))
+            return 0;
+        last = index;
+    }
+    return (size_t)(last + 1);
+}
+
+static struct label label_of_line(char *line)
+{
+    line = unquote(line);
+    bool synset = line[0] == 'n' && strspn(line + 1, digits) == SYNSET_LENGTH - 1 &&
+                  line[SYNSET_LENGTH] && strchr(" \t,:", line[SYNSET_LENGTH]);
+    if (!synset)
+        return (struct label){line};
+    line[SYNSET_LENGTH] = '\0';
+    return (struct label){unquote(text_trim(line + SYNSET_LENGTH + 1)), line};
+}
+
+static bool parse_lines(struct pool *pool, char *text, struct labels *labels, struct error *err)
+{
+    size_t most = 1;
+    for (const char *at = text; *at; at++)
+        most += *at == '\n';
+    struct labels lines;
+    if (!create(pool, most, &lines, err))
+        return false;
+    lines.count = 0;
+    char *line;
+    for (struct text_lines rest = {text}; (line = text_next_line(&rest));)
+        if (*line && !(line[0] == '#' && (line[1] == ' ' || !line[1])))
+            lines.items[lines.count++].name = line;
+
+    size_t numbered = count_numbered(&lines);
+    if (!create(pool, numbered ? numbered : lines.count, labels, err))
+        return false;
+    for (size_t i = 0; i < lines.count; i++) {
+        line = (char *)lines.items[i].name;
+        size_t index = numbered ? strtoul(line, NULL, 10) : i;
+        labels->items[index] = label_of_line(line + (numbered ? index_prefix(line) : 0));
+    }
+    return true;
+}
+
+/* What follows `key:` in an item of a label map, or NULL. */
+static const char *item_field(const char *item, const char *key)
+{
+    for (const char *at = item; (at = strstr(at, key)); at++) {
+        const char *after = at + strlen(key) + strspn(at + strlen(key), " \t");
+        if (*after == ':' && (at == item || isspace((unsigned char)at[-1]) || at[-1] == '{'))
+            return after + 1 + strspn(after + 1, " \t");
+    }
+    return NULL;
+}
+
+/* item { name: "dog" label: 12 display_name: "dog" }, where TensorFlow writes `id` for `label`. */
+static bool parse_label_map(struct pool *pool, char *text, struct labels *labels, struct error *err)
+{
+    if (!create(pool, MAX_CLASSES, labels, err))
+        return false;
+    labels->count = 0;
+    for (char *item = text, *end; (end = strchr(item, '}')); item = end + 1) {
+        *end = '\0';
+        const char *number = item_field(item, "label"), *name = item_field(item, "display_name");
+        number = number ? number : item_field(item, "id");
+        name = name ? name : item_field(item, "name");
+        const char *quote =
+            name && (*name == '"' || *name == '\'') ? strchr(name + 1, *name) : NULL;
+        unsigned long index = number ? strtoul(number, NULL, 10) : MAX_CLASSES;
+        if (!quote || index >= MAX_CLASSES)
+            return fail(err, ERR_INVALID_MODEL,
+                        "each item of a label map needs a quoted name and a number below %d",
+                        MAX_CLASSES);
+        labels->items[index].name = pool_copy(pool, name + 1, (size_t)(quote - name - 1), err);
+        if (!labels->items[index].name)
+            return false;
+        labels->count = MAX(labels->count, index + 1);
+    }
+    return true;
+}
+
+bool labels_parse(struct pool *pool, struct bytes content, struct labels *labels, struct error *err)
+{
+    char *text = text_decode(pool, content, err);
+    if (!text)
+        return false;
+    text = text_trim(text);
+    bool ok;
+    if (text[0] == '{' || (text[0] == '[' && !isalpha((unsigned char)text[1]))) {
+        json_t *json = meta_load_json(content, err);
+        ok = json && labels_from_json(pool, json, labels, err);
+        json_decref(json);
+    } else if (strstr(text, "item {") || strstr(text, "item{")) {
+        ok = parse_label_map(pool, text, labels, err);
+    } else {
+        ok = parse_lines(pool, text, labels, err);
+    }
+    for (size_t i = 0; ok && i < labels->count; i++)
+        if (labels->items[i].name && !*labels->items[i].name)
+            labels->items[i].name = NULL; /* as in JSON, so that the class is shown by number */
+    return ok && (labels->count ||
+                  fail(err, ERR_INVALID_MODEL, "it names no class; write a name on each line"));
+}
+
+bool labels_read(struct pool *pool, const char *path, struct labels *labels, struct error *err)
+{
+    struct bytes content;
+    return file_read(pool, path, &content, err) &&
+           (labels_parse(pool, content, labels, err) || fail_within(err, "%s", path));
+}
+
+const char *labels_name(const struct labels *labels, size_t index)
+{
+    return index < labels->count ? labels->items[index].name : NULL;
+}
+
+static struct colour palette_colour(size_t index)
+{
+    if (index == 0) /* usually the background */
+        return (struct colour){96, 96, 96};
+    /* Steps of the golden angle keep hues apart, however many there are. */
+    double hue = 2 * M_PI * fmod(0.381966 * (double)(index - 1), 1);
+    double middle = (index - 1) / 8 % 2 ? 100 : 140;
+    uint8_t parts[3];
+    for (int c = 0; c < 3; c++)
+        parts[c] = (uint8_t)fmin(fmax(middle + 150 * cos(hue - c * 2 * M_PI / 3), 0), 255);
+    return (struct colour){parts[0], parts[1], parts[2]};
+}
+
+struct colour labels_colour(const struct labels *labels, size_t index)
+{
+    bool own = index < labels->count && labels->items[index].has_colour;
+    return own ? labels->items[index].colour : palette_colour(index);
+}

@@ -1,0 +1,89 @@
+#include "engine/meta/meta.h"
+
+static bool check_tensor(const struct meta_tensor *described, const struct tensor *tensor,
+                         struct error *err)
+{
+    if (described->channels && shape_count(tensor->shape) % described->channels != 0)
+        return fail(err, ERR_INVALID_MODEL,
+                    "%zu gains or offsets do not fit a " SHAPE_FORMAT " tensor",
+                    described->channels, SHAPE_ARGS(tensor->shape));
+    return true;
+}
+
+static bool check_layers(const struct meta *meta, const struct net *net, struct error *err)
+{
+    if (meta->layer_count && meta->layer_count != net->layer_count)
+        return fail(err, ERR_INVALID_MODEL,
+                    "it lists %d layers and net.bin has %d, Data layers included",
+                    meta->layer_count, net->layer_count);
+    for (int i = 0; i < meta->layer_count; i++) {
+        const struct meta_layer *described = &meta->layers[i];
+        const struct layer *layer = &net->layers[i];
+        if (described->output_count && described->output_count != layer->output_count)
+            return fail(err, ERR_INVALID_MODEL, "it gives layer %d %d outputs and net.bin gives %d",
+                        i, described->output_count, layer->output_count);
+        for (int o = 0; o < described->output_count; o++)
+            if (!check_tensor(&described->outputs[o], layer_output(net, layer, o), err))
+                return fail_within(err, "layer %d", i);
+    }
+    return true;
+}
+
+bool meta_check(const struct meta *meta, const struct net *net, struct error *err)
+{
+    if (!check_layers(meta, net, err))
+        return fail_within(err, "model.json belongs to another network");
+    int planes = net->tensors[net->inputs[0]].shape.c;
+    if (meta->raw_planes > planes)
+        return fail(err, ERR_INVALID_MODEL, "model.json: raw_planes is %d and the input has %d",
+                    meta->raw_planes, planes);
+    return true;
+}
+
+const char *meta_layer_name(const struct meta *meta, int layer)
+{
+    return layer < meta->layer_count ? meta->layers[layer].name : NULL;
+}
+
+const struct meta_tensor *meta_tensor(const struct meta *meta, const struct net *net, int tensor)
+{
+    int producer = net->tensors[tensor].producer;
+    if (producer >= meta->layer_count)
+        return NULL;
+    for (int i = 0; i < meta->layers[producer].output_count; i++)
+        if (net->layers[producer].outputs[i] == tensor)
+            return &meta->layers[producer].outputs[i];
+    return NULL;
+}
+
+const char *meta_tensor_name(const struct meta *meta, const struct net *net, int tensor)
+{
+    const struct meta_tensor *described = meta_tensor(meta, net, tensor);
+    if (described && described->name)
+        return described->name;
+    return meta_layer_name(meta, net->tensors[tensor].producer);
+}
+
+struct preprocess meta_preprocess(const struct meta *meta, const struct tensor *input)
+{
+    return meta->has_preprocess ? meta->preprocess : preprocess_default(input);
+}
+
+bool meta_make_frame(struct pool *scratch, const struct meta *meta, const struct net *net,
+                     const struct picture *picture, struct picture_limits limits, uint8_t *frame,
+                     struct picture_region *region, struct error *err)
+{
+    if (net->input_count != 1)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "the network has %d inputs and a picture fills one; send a raw frame of %zu "
+                    "bytes, with the inputs end to end",
+                    net->input_count, net_frame_bytes(net));
+    const struct tensor *input = &net->tensors[net->inputs[0]];
+    struct preprocess preprocess = meta_preprocess(meta, input);
+    struct preprocess_target target = {input->shape, input->dtype, frame};
+    if (!preprocess_picture(scratch, &preprocess, picture, limits, &target, err))
+        return false;
+    if (region)
+        *region = target.region;
+    return true;
+}

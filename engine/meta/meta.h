@@ -1,0 +1,83 @@
+/* model.json: what net.bin and param.bin cannot hold. docs/packages.md describes the format. */
+#pragma once
+
+#include <jansson.h>
+
+#include "engine/image/preprocess.h"
+#include "engine/meta/labels.h"
+#include "engine/model/net.h"
+
+#define PACKAGE_NET_FILE "net.bin"
+#define PACKAGE_PARAM_FILE "param.bin"
+#define PACKAGE_META_FILE "model.json"
+
+enum { META_FORMAT = 1 };
+
+/* One output of a layer. */
+struct meta_tensor {
+    const char *name; /* may be NULL */
+    /*
+     * The tensor of the source model that this one stands for, with the same elements in the same
+     * order; NULL if there is none. Where the importer rescaled channels, the real value here is
+     * source * gains[c] + offsets[c]. Each list is NULL or has `channels` entries, which divide the
+     * elements into equal runs.
+     */
+    const char *source;
+    size_t channels;
+    const float *gains, *offsets;
+};
+
+struct meta_layer {
+    const char *name; /* may be NULL */
+    int output_count; /* 0, or as many as the layer has */
+    struct meta_tensor *outputs;
+};
+
+/* Every part is optional, and a zeroed meta is that of a bare pair. */
+struct meta {
+    const char *name;
+    bool has_preprocess;
+    struct preprocess preprocess;
+    /* Planes in each frame of a .y file, where the network ignores the rest (MNIST's 1); else 0. */
+    int raw_planes;
+    struct labels labels;
+    int layer_count; /* 0, or as many as net.bin has, Data layers included */
+    struct meta_layer *layers;
+
+    /* The float model that it was imported from sees the same pixels, normalised thus. */
+    bool has_source;
+    const char *source_file; /* its name without folders; may be NULL */
+    struct normalisation source_input;
+    bool random_weights; /* its weights were made up, from this seed */
+    int random_seed;
+
+    const char *other_keys; /* a JSON object of the keys that this release does not know, or NULL */
+};
+
+/* Both copy what they keep into the pool, and fail with ERR_INVALID_MODEL or ERR_UNSUPPORTED. */
+bool meta_parse(struct pool *pool, struct bytes text, struct meta *meta, struct error *err);
+bool meta_from_json(struct pool *pool, const json_t *json, struct meta *meta, struct error *err);
+
+/* The caller owns the reference. The same meta always gives the same JSON. */
+json_t *meta_to_json(const struct meta *meta, struct error *err);
+
+/* Appends the text of model.json. */
+bool meta_format(const struct meta *meta, struct buffer *out, struct error *err);
+
+/* Whether it can describe this network. The functions below need that. */
+bool meta_check(const struct meta *meta, const struct net *net, struct error *err);
+
+/* NULL where the meta does not say. `tensor` is an index into net.tensors. */
+const char *meta_layer_name(const struct meta *meta, int layer);
+const struct meta_tensor *meta_tensor(const struct meta *meta, const struct net *net, int tensor);
+
+/* The tensor's own name, else its layer's, else NULL. */
+const char *meta_tensor_name(const struct meta *meta, const struct net *net, int tensor);
+
+/* The stated preprocessing, or the default for this input. */
+struct preprocess meta_preprocess(const struct meta *meta, const struct tensor *input);
+
+/* Makes a raw frame of net_frame_bytes() from a picture. `region` may be NULL. */
+bool meta_make_frame(struct pool *scratch, const struct meta *meta, const struct net *net,
+                     const struct picture *picture, struct picture_limits limits, uint8_t *frame,
+                     struct picture_region *region, struct error *err);

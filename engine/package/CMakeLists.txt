@@ -1,1 +1,0 @@
-tidld_library(tidld_package FOLDERS . USES tidld_engine tidld_image tidld_json)

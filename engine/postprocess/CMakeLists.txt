@@ -1,0 +1,1 @@
+tidld_library(tidld_postprocess FOLDERS . USES tidld_meta)

@@ -45,35 +45,26 @@ static enum error_code code_of_errno(int number)
     }
 }
 
-bool errno_is_shortage(int number)
-{
-    return number == ENOMEM || number == ENOBUFS || number == EMFILE || number == ENFILE;
-}
-
 void error_set_errno(struct error *err, int number, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     compose(err, code_of_errno(number), strerror(number), format, args);
     va_end(args);
-    err->shortage = errno_is_shortage(number) ? number : 0;
 }
 
 void error_prefix(struct error *err, const char *format, ...)
 {
-    int shortage = err->shortage;
     va_list args;
     va_start(args, format);
     compose(err, err->code, err->message, format, args);
     va_end(args);
-    err->shortage = shortage;
 }
 
 void error_no_memory(struct error *err, uint64_t bytes)
 {
     error_set(err, ERR_UNAVAILABLE, "out of memory for %llu more bytes; free some and try again",
               (unsigned long long)bytes);
-    err->shortage = ENOMEM;
 }
 
 const char *error_name(enum error_code code)

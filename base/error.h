@@ -27,7 +27,6 @@ enum error_code { ERR_NONE, ERROR_CODES(ERROR_CONSTANT) ERROR_CODE_COUNT };
 struct error {
     enum error_code code;
     char message[1024];
-    int shortage; /* an errno if this machine ran out of memory or descriptors, else 0 */
 };
 
 void error_set(struct error *err, enum error_code code, const char *format, ...) PRINTF_LIKE(3, 4);
@@ -39,9 +38,6 @@ void error_set_errno(struct error *err, int number, const char *format, ...) PRI
 void error_prefix(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 
 void error_no_memory(struct error *err, uint64_t bytes);
-
-/* Such a failure says nothing about the file or device that was wanted. */
-bool errno_is_shortage(int number);
 
 /* The same as expressions that are false, for `return fail(...)`. */
 #define fail(...) (error_set(__VA_ARGS__), false)

@@ -23,7 +23,7 @@ static bool find_on_bus(const struct rproc *rproc, const char *pattern, struct s
     struct sysfs_path deep = sysfs_path("*/virtio*/%s", pattern);
     struct sysfs_path shallow = sysfs_path("virtio*/%s", pattern);
     return sysfs_find(rproc->path, deep.text, 0, found) ||
-           (!errno_is_shortage(errno) && sysfs_find(rproc->path, shallow.text, 0, found));
+           sysfs_find(rproc->path, shallow.text, 0, found);
 }
 
 static bool find_announced(const struct rproc *rproc, const char *name, uint32_t *address,
@@ -31,8 +31,7 @@ static bool find_announced(const struct rproc *rproc, const char *name, uint32_t
 {
     struct sysfs_path found, pattern = sysfs_path("virtio*.%s.-1.*", name);
     if (!find_on_bus(rproc, pattern.text, &found))
-        return sysfs_merely_lacks(rproc->path, err) &&
-               fail(err, ERR_UNAVAILABLE,
+        return fail(err, ERR_UNAVAILABLE,
                     "no channel %s was announced; check that virtio_rpmsg_bus is loaded and that "
                     "the firmware is tidld's, and read its trace0 in debugfs",
                     name);
@@ -46,9 +45,7 @@ static int open_node(const struct rproc *rproc, const struct sysfs_path *device,
     struct sysfs_path folder = sysfs_path("%s/dev", rproc->root);
     const char *name = file_name(device->text);
     int fd = device_open(folder.text, name, is_socket);
-    if (fd < 0 && errno_is_shortage(errno))
-        error_set_errno(err, errno, "cannot open %s/%s", folder.text, name);
-    else if (fd < 0)
+    if (fd < 0)
         error_set(err, ERR_UNAVAILABLE, "cannot open %s/%s: %s; see tidld --doctor", folder.text,
                   name, strerror(errno));
     return fd;
@@ -58,8 +55,7 @@ static bool find_endpoint(const struct sysfs_path *control, struct sysfs_path *e
 {
     char name[sizeof ENDPOINT_NAME + 1];
     for (size_t i = 0; sysfs_find(control->text, "rpmsg[0-9]*", i, endpoint); i++) {
-        if (!sysfs_read(endpoint->text, "name", name, sizeof name) && errno_is_shortage(errno))
-            return false;
+        sysfs_read(endpoint->text, "name", name, sizeof name);
         if (strcmp(name, ENDPOINT_NAME) == 0)
             return true;
     }
@@ -89,12 +85,10 @@ static bool open_char(struct rpmsg_channel *channel, const struct rproc *rproc,
     /* An earlier attempt may have left one, as a node outlives its file. */
     struct sysfs_path endpoint;
     if (!find_endpoint(control, &endpoint)) {
-        if (!sysfs_merely_lacks(control->text, err) ||
-            !create_endpoint(rproc, control, address, err))
+        if (!create_endpoint(rproc, control, address, err))
             return false;
         if (!find_endpoint(control, &endpoint))
-            return sysfs_merely_lacks(control->text, err) &&
-                   fail(err, ERR_UNAVAILABLE, "no endpoint appears below %s; load rpmsg_char",
+            return fail(err, ERR_UNAVAILABLE, "no endpoint appears below %s; load rpmsg_char",
                         control->text);
     }
     channel->send_fd = channel->receive_fd = open_node(rproc, &endpoint, &channel->is_socket, err);
@@ -136,12 +130,10 @@ static bool open_sockets(struct rpmsg_channel *channel, const struct rproc *rpro
     if ((channel->send_fd = socket(family, SOCK_SEQPACKET | SOCK_CLOEXEC, 0)) < 0 ||
         (channel->receive_fd = socket(family, SOCK_SEQPACKET | SOCK_CLOEXEC, 0)) < 0 ||
         connect(channel->send_fd, (const void *)&remote, sizeof remote) != 0)
-        return errno_is_shortage(errno)
-                   ? fail_errno(err, errno, "cannot make an rpmsg socket")
-                   : fail(err, ERR_UNAVAILABLE,
-                          "cannot connect a socket of family %d: %s; load rpmsg_proto, and set "
-                          "--rpmsg-family to this kernel's AF_RPMSG",
-                          family, strerror(errno));
+        return fail(err, ERR_UNAVAILABLE,
+                    "cannot connect a socket of family %d: %s; load rpmsg_proto, and set "
+                    "--rpmsg-family to this kernel's AF_RPMSG",
+                    family, strerror(errno));
     return bind_reply_address(channel, remote, err);
 }
 
@@ -155,12 +147,11 @@ static bool open_either(struct rpmsg_channel *channel, const struct rproc *rproc
         return open_char(channel, rproc, &found, err);
     /* Unasked, the family is tried only where TI's driver has taken our channel: in another kernel
      * its number means something else. */
-    if (interface == RPMSG_AUTO && !errno_is_shortage(errno) &&
+    if (interface == RPMSG_AUTO &&
         find_on_bus(rproc, "virtio*." CHANNEL_FOR_SOCKET ".*/driver", &found))
         return open_sockets(channel, rproc, family, err);
     uint32_t address;
-    return sysfs_merely_lacks(rproc->path, err) &&
-           find_announced(rproc, CHANNEL_FOR_CHAR, &address, err) &&
+    return find_announced(rproc, CHANNEL_FOR_CHAR, &address, err) &&
            fail(err, ERR_UNAVAILABLE,
                 "the kernel offers no way to its channel; load rpmsg_char and rpmsg_ctrl, or on "
                 "TI's older kernels rpmsg_proto");

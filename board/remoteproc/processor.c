@@ -235,9 +235,7 @@ bool processor_connect(struct processor *processor, struct error *err)
     if (number == 0)
         return true;
     processor_disconnect(processor);
-    error_set_errno(err, number, "cannot start a thread");
-    err->shortage = number;
-    return false;
+    return fail_errno(err, number, "cannot start a thread");
 }
 
 void processor_disconnect(struct processor *processor)

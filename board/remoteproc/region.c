@@ -72,8 +72,7 @@ static bool extent_from_tree(struct pool *pool, const char *root, struct extent 
     struct sysfs_path node,
         parent = sysfs_path("%s/sys/firmware/devicetree/base/reserved-memory", root);
     if (!sysfs_find(parent.text, SHARED_REGION_NODE "@*", 0, &node))
-        return sysfs_merely_lacks(parent.text, err) &&
-               fail(err, ERR_NOT_FOUND,
+        return fail(err, ERR_NOT_FOUND,
                     "%s has no node " SHARED_REGION_NODE "@ADDRESS; reserve the shared region as "
                     "docs/board.md shows, or name one with --shared-region",
                     parent.text);
@@ -117,8 +116,6 @@ static bool map_from(int fd, const char *path, struct region *region, struct err
         return fail(err, ERR_INVALID_ARGUMENT,
                     "%s ends before the shared region does; leave out --shared-region", path);
     void *mapping = mmap(NULL, span.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, span.address);
-    if (mapping == MAP_FAILED && errno_is_shortage(errno))
-        return fail_errno(err, errno, "cannot map %s from %s", text_of_size(span.size).text, path);
     if (mapping == MAP_FAILED)
         return fail(err, ERR_UNAVAILABLE,
                     "cannot map %s at %#lx from %s: %s; check that it is reserved with no-map",
@@ -133,8 +130,6 @@ bool region_map(struct region *region, const char *root, struct wire_span span, 
     *region = (struct region){span};
     struct sysfs_path path = sysfs_path("%s/dev/mem", root ? root : "");
     int fd = open(path.text, O_RDWR | O_SYNC | O_CLOEXEC);
-    if (fd < 0 && errno_is_shortage(errno))
-        return fail_errno(err, errno, "cannot open %s", path.text);
     if (fd < 0)
         return fail(
             err, ERR_UNAVAILABLE,

@@ -104,10 +104,7 @@ static const struct backend_ops ops = {
     .close = close_backend,
 };
 
-/*
- * One dead processor should not take a board out of service, unless it was asked for by name. A
- * sound one must not be left out for good because the host ran short just now.
- */
+/* One dead processor should not take a board out of service, unless it was asked for by name. */
 static bool boot_processors(struct remoteproc *self, const struct choice *choice, struct error *err)
 {
     self->supervisors = POOL_NEW(&self->pool, struct supervisor, choice->count, err);
@@ -121,7 +118,7 @@ static bool boot_processors(struct remoteproc *self, const struct choice *choice
         };
         if (supervisor_open(supervisor, &self->pool, err))
             self->supervisor_count++;
-        else if (self->options.processors.count || err->shortage ||
+        else if (self->options.processors.count ||
                  (i + 1 == choice->count && !self->supervisor_count))
             return false;
         else

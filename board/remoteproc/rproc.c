@@ -14,12 +14,6 @@ static int by_name(const void *a, const void *b)
     return strcmp(((const struct rproc *)a)->name, ((const struct rproc *)b)->name);
 }
 
-static bool read_if_present(const char *folder, const char *attribute, char *value, size_t size,
-                            struct error *err)
-{
-    return sysfs_read(folder, attribute, value, size) || sysfs_merely_lacks(folder, err);
-}
-
 bool rproc_list(struct pool *pool, const char *root, struct rproc_list *list, struct error *err)
 {
     *list = (struct rproc_list){0};
@@ -34,8 +28,7 @@ bool rproc_list(struct pool *pool, const char *root, struct rproc_list *list, st
     for (size_t i = 0; i < entries.count; i++) {
         struct rproc *rproc = &list->items[list->count];
         *rproc = (struct rproc){root, entries.paths[i]};
-        if (!read_if_present(rproc->path, "name", rproc->name, sizeof rproc->name, err))
-            return false;
+        sysfs_read(rproc->path, "name", rproc->name, sizeof rproc->name);
         /* Older kernels have no `name`, but link to the device that bears it. */
         char device[PATH_MAX];
         struct sysfs_path link = sysfs_path("%s/device", rproc->path);
@@ -146,32 +139,23 @@ static struct sysfs_path recovery_folder(const struct rproc *rproc)
     return sysfs_path("%s/sys/kernel/debug/remoteproc/%s", rproc->root, file_name(rproc->path));
 }
 
-bool rproc_usual_settings(const struct rproc *rproc, const char *our_firmware,
-                          struct rproc_settings *usual, struct error *err)
+struct rproc_settings rproc_usual_settings(const struct rproc *rproc, const char *our_firmware)
 {
     struct rproc_settings now, at_boot = {.recovery = "enabled", .power = "auto"};
-    struct sysfs_path recovery = recovery_folder(rproc);
-    if (!read_if_present(rproc->path, "firmware", now.firmware, sizeof now.firmware, err) ||
-        !read_if_present(recovery.text, "recovery", now.recovery, sizeof now.recovery, err) ||
-        !read_if_present(rproc->path, "device/power/control", now.power, sizeof now.power, err) ||
-        !read_if_present(rproc->path, "device/of_node/firmware-name", at_boot.firmware,
-                         sizeof at_boot.firmware, err))
-        return false;
-    *usual = strcmp(now.firmware, our_firmware) == 0 ? at_boot : now;
-    return true;
+    sysfs_read(rproc->path, "firmware", now.firmware, sizeof now.firmware);
+    sysfs_read(recovery_folder(rproc).text, "recovery", now.recovery, sizeof now.recovery);
+    sysfs_read(rproc->path, "device/power/control", now.power, sizeof now.power);
+    sysfs_read(rproc->path, "device/of_node/firmware-name", at_boot.firmware,
+               sizeof at_boot.firmware);
+    return strcmp(now.firmware, our_firmware) == 0 ? at_boot : now;
 }
 
-bool rproc_take(const struct rproc *rproc, struct error *err)
+void rproc_take(const struct rproc *rproc)
 {
-    struct sysfs_path recovery = recovery_folder(rproc);
-    if (!sysfs_write(recovery.text, "recovery", "disabled")) {
-        if (!sysfs_merely_lacks(recovery.text, err))
-            return false;
+    if (!sysfs_write(recovery_folder(rproc).text, "recovery", "disabled"))
         log_debug("%s: the kernel's own recovery stays on: %s", rproc->name, strerror(errno));
-    }
     /* This also wakes a processor that other firmware let sleep, which could not be stopped. */
-    return sysfs_write(rproc->path, "device/power/control", "on") ||
-           sysfs_merely_lacks(rproc->path, err);
+    sysfs_write(rproc->path, "device/power/control", "on");
 }
 
 void rproc_give_back(const struct rproc *rproc, const struct rproc_settings *before)

@@ -34,11 +34,10 @@ struct rproc_settings {
 };
 
 /* Those that it has; or if a killed tidld has left its own behind, those that a boot gives it. */
-bool rproc_usual_settings(const struct rproc *rproc, const char *our_firmware,
-                          struct rproc_settings *usual, struct error *err);
+struct rproc_settings rproc_usual_settings(const struct rproc *rproc, const char *our_firmware);
 
 /* Keeps the processor awake and turns off the kernel's own recovery, which has no back-off. */
-bool rproc_take(const struct rproc *rproc, struct error *err);
+void rproc_take(const struct rproc *rproc);
 
 /* Puts back the settings of a processor that is offline. */
 void rproc_give_back(const struct rproc *rproc, const struct rproc_settings *before);

@@ -81,7 +81,7 @@ static bool connect_in_time(struct processor *processor, uint64_t deadline_ns, s
             return fail(err, ERR_UNAVAILABLE,
                         "%s crashed as it booted; read its trace0 in debugfs, and dmesg",
                         processor->firmware);
-        if (err->code != ERR_UNAVAILABLE || err->shortage || clock_ns() > deadline_ns ||
+        if (err->code != ERR_UNAVAILABLE || clock_ns() > deadline_ns ||
             !pause_until(processor, after_ms(CONNECT_RETRY_MS)))
             return false;
     }
@@ -92,7 +92,8 @@ static bool connect_in_time(struct processor *processor, uint64_t deadline_ns, s
 static bool boot(struct supervisor *supervisor, struct wire_hello *hello, struct error *err)
 {
     struct processor *processor = &supervisor->processor;
-    bool stopped = rproc_take(&processor->rproc, err) && stop(supervisor, err);
+    rproc_take(&processor->rproc);
+    bool stopped = stop(supervisor, err);
     /* Callers have left by the time their turns were taken, so no old failure can follow this. */
     forget_failure(processor);
     uint64_t deadline = after_ms(processor->options->boot_timeout_ms);
@@ -273,8 +274,7 @@ static void *watch(void *argument)
 bool supervisor_open(struct supervisor *supervisor, struct pool *pool, struct error *err)
 {
     struct processor *processor = &supervisor->processor;
-    if (!rproc_usual_settings(&processor->rproc, processor->firmware, &supervisor->before, err))
-        return fail_within(err, "%s", processor->rproc.name);
+    supervisor->before = rproc_usual_settings(&processor->rproc, processor->firmware);
     processor_init(processor);
     if (processor_add_core(processor, pool, err) && boot_first(supervisor, pool, err))
         return true;

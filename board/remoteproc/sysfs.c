@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
+#include <glob.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "base/file.h"
 
 struct sysfs_path sysfs_path(const char *format, ...)
 {
@@ -49,47 +47,21 @@ bool sysfs_write(const char *folder, const char *attribute, const char *value)
     return fd >= 0 && close_with(fd, write(fd, value, strlen(value)) == (ssize_t)strlen(value));
 }
 
-/* glob takes a folder that it cannot open for empty, and may free twice when memory runs out. */
-struct search {
-    struct pool pool;
-    size_t skip; /* matches still to pass over */
-    const char *match;
-    struct error err;
-};
-
-/* False once the search is over. */
-static bool search_below(struct search *search, const char *folder, const char *pattern)
-{
-    size_t length = strcspn(pattern, "/");
-    const char *part = pool_copy(&search->pool, pattern, length, &search->err);
-    struct file_list entries;
-    if (!part || !file_list_folder(&search->pool, folder, &entries, &search->err))
-        return !search->err.shortage;
-    for (size_t i = 0; i < entries.count && !search->match; i++) {
-        const char *path = entries.paths[i];
-        if (fnmatch(part, file_name(path), 0) != 0)
-            continue;
-        if (pattern[length] && !search_below(search, path, pattern + length + 1))
-            return false;
-        if (!pattern[length] && search->skip-- == 0)
-            search->match = path;
-    }
-    return !search->match;
-}
-
 bool sysfs_find(const char *folder, const char *pattern, size_t index, struct sysfs_path *found)
 {
-    struct search search = {.skip = index};
-    search_below(&search, folder[0] ? folder : "/", pattern);
-    bool exists = search.match;
+    struct sysfs_path escaped;
+    size_t used = 0;
+    for (; *folder && used < sizeof escaped.text - 2; folder++) {
+        if (strchr("*?[\\", *folder))
+            escaped.text[used++] = '\\';
+        escaped.text[used++] = *folder;
+    }
+    escaped.text[used] = '\0';
+    glob_t matches = {0};
+    bool exists = glob(sysfs_path("%s/%s", escaped.text, pattern).text, 0, NULL, &matches) == 0 &&
+                  index < matches.gl_pathc;
     if (exists)
-        *found = sysfs_path("%s", search.match);
-    pool_free(&search.pool);
-    errno = search.err.shortage ? search.err.shortage : ENOENT;
+        *found = sysfs_path("%s", matches.gl_pathv[index]);
+    globfree(&matches);
     return exists;
-}
-
-bool sysfs_merely_lacks(const char *folder, struct error *err)
-{
-    return !errno_is_shortage(errno) || fail_errno(err, errno, "cannot look into %s", folder);
 }

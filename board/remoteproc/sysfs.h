@@ -19,9 +19,3 @@ bool sysfs_write(const char *folder, const char *attribute, const char *value);
 
 /* The match at `index`, in order, of a shell pattern below a folder that is taken literally. */
 bool sysfs_find(const char *folder, const char *pattern, size_t index, struct sysfs_path *found);
-
-/*
- * After one of these calls has failed, or found nothing: true if that tells something about the
- * board. False, with the error set, if it was for want of memory or descriptors.
- */
-bool sysfs_merely_lacks(const char *folder, struct error *err);

@@ -189,15 +189,15 @@ struct backend *ti_opencl_open(const struct ti_opencl_options *options, struct e
     ti->backend = (struct backend){.name = "ti-opencl", .ops = &ops};
 
     /* An earlier daemon may have been killed with its workers. */
-    bool reclaimed = ti_reclaim(options->reclaim, err);
+    ti_reclaim(options->reclaim);
     struct ti_inventory inventory;
-    if ((!reclaimed && err->shortage) || !history_parse(options, &ti->history, err) ||
-        !ti_opencl_survey(options, &inventory, err) || !choose_cores(ti, &inventory, err) ||
-        !open_launchers(ti, err) || !privilege_drop_raw_io(err) || !open_cores(ti, err) ||
-        !history_settle(&ti->history, &ti->cores[0], err)) {
+    if (!history_parse(options, &ti->history, err) || !ti_opencl_survey(options, &inventory, err) ||
+        !choose_cores(ti, &inventory, err) || !open_launchers(ti, err) ||
+        !privilege_drop_raw_io(err) || !open_cores(ti, err)) {
         close_backend(&ti->backend);
         return NULL;
     }
+    history_settle(&ti->history, &ti->cores[0]);
     ti->backend.capabilities = (struct backend_capabilities){
         .trace = true,
         .independent_frames = ti->history.frozen,

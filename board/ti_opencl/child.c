@@ -31,7 +31,7 @@ int child_spawn(pid_t *pid, const char *const words[], int input)
         failure = posix_spawnp(pid, program, &files, &attributes, (char *const *)words, environ);
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
-    return failure == EAGAIN ? ENOMEM : failure; /* no room for another process */
+    return failure;
 }
 
 static bool has_ended(pid_t pid, uint64_t within_ns, int *status)
@@ -56,18 +56,10 @@ int child_finish(pid_t pid, uint64_t grace_ns)
     return status;
 }
 
-bool ti_reclaim(const char *program, struct error *err)
+void ti_reclaim(const char *program)
 {
-    if (!program)
-        return true;
     pid_t pid = 0;
-    int failure = child_spawn(&pid, (const char *[]){program, "-c", NULL}, -1);
-    if (errno_is_shortage(failure))
-        error_set_errno(err, failure, "cannot run '%s -c'", program);
-    else if (!failure && child_finish(pid, RECLAIM_TIMEOUT_NS) != 0)
-        error_set(err, ERR_UNAVAILABLE, "'%s -c' failed", program);
-    else
-        return true;
-    log_warning("%s, so dead processes may still hold CMEM", err->message);
-    return false;
+    if (program && child_spawn(&pid, (const char *[]){program, "-c", NULL}, -1) == 0 &&
+        child_finish(pid, RECLAIM_TIMEOUT_NS) != 0)
+        log_warning("'%s -c' failed, so dead processes may still hold CMEM", program);
 }

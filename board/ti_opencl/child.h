@@ -21,5 +21,5 @@ int child_spawn(pid_t *pid, const char *const words[], int input);
  */
 int child_finish(pid_t pid, uint64_t grace_ns);
 
-/* Has TI's tool free the CMEM that dead processes hold. It succeeds if that is NULL or missing. */
-bool ti_reclaim(const char *program, struct error *err);
+/* Has TI's tool free the CMEM that dead processes hold. The tool may be NULL or missing. */
+void ti_reclaim(const char *program);

@@ -16,10 +16,9 @@ enum { FAILURES_UNTIL_OFFLINE = 6 };
 #define CORE_FORMAT "%s%d"
 #define CORE_ARGS(core) core_kind_name((core)->claim.kind), (core)->claim.index
 
-/* A worker that lacked memory is sound, and a new one would need more. */
 static bool spoils_worker(const struct error *err)
 {
-    return (err->code == ERR_UNAVAILABLE && !err->shortage) || err->code == ERR_DEADLINE_EXCEEDED;
+    return err->code == ERR_UNAVAILABLE || err->code == ERR_DEADLINE_EXCEEDED;
 }
 
 static bool start_worker(struct ti_core *core, struct error *err)
@@ -46,7 +45,7 @@ static bool core_answers(struct ti_core *core, struct error *err)
     struct ti_group *group = ti_group_create_sample(&pool, core->claim.kind, err);
     bool answers = group && (ti_group_load(group, &core->process, TI_USUAL_HISTORY, false,
                                            ti_timeout_ns(core->options), err) ||
-                             (!spoils_worker(err) && !err->shortage));
+                             !spoils_worker(err));
     if (group)
         ti_group_destroy(group);
     pool_free(&pool);

@@ -118,27 +118,25 @@ static bool try_weights(struct probe *probe, struct ti_core *core, struct ti_his
     return true;
 }
 
-bool history_settle(struct history_setting *setting, struct ti_core *core, struct error *err)
+void history_settle(struct history_setting *setting, struct ti_core *core)
 {
     if (setting->mode != HISTORY_AUTO)
-        return true;
+        return;
+    struct error err;
     struct pool pool = {0};
     struct probe probe = {0};
-    bool ran = make_probe(&pool, core->claim.kind, &probe, err);
+    bool ran = make_probe(&pool, core->claim.kind, &probe, &err);
     for (int weight = 100; ran && !setting->frozen && weight >= 0; weight -= 100) {
         struct ti_history weights = {weight, weight, setting->weights.margin};
-        ran = try_weights(&probe, core, weights, &setting->frozen, err);
+        ran = try_weights(&probe, core, weights, &setting->frozen, &err);
         if (setting->frozen)
             setting->weights = weights;
     }
-    /* Results must not drift for months because the host ran short just now. */
-    bool settled = ran || !err->shortage;
-    if (settled && !setting->frozen)
+    if (!setting->frozen)
         log_warning("found no setting that freezes the ranges%s%s, so results depend a little on "
                     "earlier frames; --ti-history fresh avoids that, slowly",
-                    ran ? "" : ": ", ran ? "" : err->message);
+                    ran ? "" : ": ", ran ? "" : err.message);
     if (probe.group)
         ti_group_destroy(probe.group);
     pool_free(&pool);
-    return settled || fail_within(err, "cannot try the settings of --ti-history");
 }

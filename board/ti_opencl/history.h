@@ -22,8 +22,5 @@ struct history_setting {
 bool history_parse(const struct ti_opencl_options *options, struct history_setting *setting,
                    struct error *err);
 
-/*
- * Settles HISTORY_AUTO by running a small network on the core. Failing that, TI's weights stay. It
- * fails only if the host runs short.
- */
-bool history_settle(struct history_setting *setting, struct ti_core *core, struct error *err);
+/* Settles HISTORY_AUTO by running a small network on the core. Failing that, TI's weights stay. */
+void history_settle(struct history_setting *setting, struct ti_core *core);

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "board/ti_opencl/child.h"
 #include "board/ti_opencl/worker_socket.h"
 
@@ -95,8 +96,6 @@ bool ti_launcher_open(struct ti_launcher *launcher, const struct ti_opencl_optio
     if (!failure)
         return true;
     close(ends[0]);
-    if (errno_is_shortage(failure))
-        return fail_errno(err, failure, "cannot start %s", words[0]);
     return fail(err, ERR_UNAVAILABLE,
                 "cannot start %s: %s; install it beside tidld, or name it with --ti-worker",
                 words[0], strerror(failure));
@@ -113,16 +112,13 @@ int ti_launcher_start(const struct ti_launcher *launcher, struct error *err)
     int ends[2];
     if (!make_sockets(ends, err))
         return -1;
-    int failure = send_socket(launcher->socket, ends[1]) ? 0 : errno;
+    bool sent = send_socket(launcher->socket, ends[1]);
     close(ends[1]);
-    if (!failure)
+    if (sent)
         return ends[0];
     close(ends[0]);
-    if (errno_is_shortage(failure))
-        error_set_errno(err, failure, "cannot ask for a worker");
-    else
-        error_set(err, ERR_UNAVAILABLE, "its " WORKER_NAME " (process %d) has ended; restart tidld",
-                  (int)launcher->pid);
+    error_set(err, ERR_UNAVAILABLE, "its " WORKER_NAME " (process %d) has ended; restart tidld",
+              (int)launcher->pid);
     return -1;
 }
 
@@ -142,31 +138,7 @@ int ti_launcher_finish(const struct ti_launcher *launcher, uint64_t grace_ns)
 
 /* The launcher's side */
 
-/* Answers the first request in place of a worker that could not be made. */
-static void reply_with_errno(int socket, int number)
-{
-    struct worker_socket daemon = {socket, UINT64_MAX};
-    struct error ignored;
-    struct ti_request request;
-    struct ti_reply reply = {0};
-    error_set_errno(&reply.error, number, "cannot start a worker");
-    if (worker_socket_receive(daemon, &request, sizeof request, &ignored))
-        worker_socket_send(daemon, &reply, sizeof reply, &ignored);
-}
-
-/* The CMEM of a worker that died. If it cannot be freed at once, it is before the next starts. */
-struct heap_cleanup {
-    const char *reclaim;
-    bool pending;
-};
-
-static void run_cleanup(struct heap_cleanup *cleanup)
-{
-    struct error logged;
-    cleanup->pending = cleanup->pending && !ti_reclaim(cleanup->reclaim, &logged);
-}
-
-static bool wait_for_worker(pid_t worker, struct heap_cleanup *cleanup)
+static bool wait_for_worker(pid_t worker, const char *reclaim)
 {
     struct worker_socket daemon = {STDIN_FILENO, UINT64_MAX};
     struct error ignored;
@@ -174,26 +146,23 @@ static bool wait_for_worker(pid_t worker, struct heap_cleanup *cleanup)
     if (!worker_socket_receive(daemon, &grace_ns, sizeof grace_ns, &ignored))
         grace_ns = ORPHAN_GRACE_NS;
     int status = worker < 0 ? W_EXITCODE(1, 0) : child_finish(worker, grace_ns);
-    cleanup->pending |= worker > 0 && status != 0;
-    run_cleanup(cleanup);
+    if (worker > 0 && status != 0)
+        ti_reclaim(reclaim);
     return worker_socket_send(daemon, &status, sizeof status, &ignored);
 }
 
 bool ti_launcher_serve(const char *reclaim)
 {
-    struct heap_cleanup cleanup = {reclaim};
     for (int socket; (socket = receive_socket(STDIN_FILENO)) >= 0;) {
-        run_cleanup(&cleanup);
         pid_t worker = fork();
         if (worker < 0)
-            reply_with_errno(socket, errno);
+            log_error("cannot start a worker: %s", strerror(errno));
         bool is_worker = worker == 0 && dup2(socket, STDIN_FILENO) == STDIN_FILENO;
         close(socket);
         if (worker == 0)
             return is_worker;
-        if (!wait_for_worker(worker, &cleanup))
+        if (!wait_for_worker(worker, reclaim))
             break;
     }
-    run_cleanup(&cleanup);
     return false;
 }

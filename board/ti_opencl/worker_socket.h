@@ -55,7 +55,7 @@ struct ti_port {
 
 /* A run's reply is followed by a Q and the elements of each port that is not an input. */
 struct ti_reply {
-    /* ERR_NONE on success. ERR_UNAVAILABLE calls for a new worker, unless it is a shortage. */
+    /* ERR_NONE on success. ERR_UNAVAILABLE calls for a new worker. */
     struct error error;
     union {
         struct ti_inventory inventory;

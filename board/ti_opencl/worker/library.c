@@ -1,7 +1,6 @@
 #include "board/ti_opencl/worker/library.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <string.h>
 
 struct opencl cl;
@@ -27,42 +26,28 @@ static bool find_functions(void *library, const char *file, struct error *err)
     return true;
 }
 
-/* On failure the error holds the loader's own words. */
-static void *open_library(const char *name, struct error *err)
-{
-    errno = 0;
-    void *library = dlopen(name, RTLD_NOW);
-    if (library)
-        return library;
-    int number = errno;
-    const char *reason = dlerror(); /* which may set errno too */
-    number = errno_is_shortage(number) ? number : errno;
-    if (errno_is_shortage(number))
-        error_set_errno(err, number, "cannot load %s", name);
-    else
-        error_set(err, ERR_NOT_FOUND, "%s", reason);
-    return NULL;
-}
-
 const char *opencl_load(const char *file, struct error *err)
 {
     /* Where the first exists, the second is Debian's loader of other vendors' drivers. */
     const char *name = file ? file : "libTIOpenCL.so.1";
-    void *library = open_library(name, err);
-    if (!library && !file && !err->shortage) {
-        if (strncmp(err->message, name, strlen(name)) != 0) {
+    void *library = dlopen(name, RTLD_NOW);
+    const char *reason = dlerror();
+    if (!library && !file) {
+        /* The loader names the file that it lacks: the library, or one that the library needs. */
+        if (strncmp(reason, name, strlen(name)) != 0) {
             error_set(err, ERR_NOT_FOUND, "cannot load %s: %s; install what it needs", name,
-                      err->message);
+                      reason);
             return NULL;
         }
         name = "libOpenCL.so.1";
-        library = open_library(name, err);
+        library = dlopen(name, RTLD_NOW);
+        reason = dlerror();
     }
-    if (!library && !err->shortage)
+    if (!library)
         error_set(err, ERR_NOT_FOUND,
                   "cannot load TI's OpenCL runtime: %s; use an image that has it, such as "
                   "Processor SDK 6.3, or name the file with --ti-library",
-                  err->message);
+                  reason);
     return library && find_functions(library, name, err) ? name : NULL;
 }
 

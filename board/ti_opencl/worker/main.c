@@ -28,17 +28,11 @@ static void empty(struct buffer *buffer)
     buffer->failed = false;
 }
 
-/* Bytes that find no room are read all the same, or they would be taken for the next request. */
 static bool receive(struct buffer *into, size_t size, struct error *err)
 {
     empty(into);
     if (buffer_reserve(into, size))
         return worker_socket_receive(daemon_channel, into->data, size, err);
-    uint8_t dropped[4096];
-    for (size_t done = 0; done < size; done += sizeof dropped) {
-        if (!worker_socket_receive(daemon_channel, dropped, MIN(size - done, sizeof dropped), err))
-            return false;
-    }
     error_no_memory(err, size);
     return false;
 }
@@ -77,7 +71,6 @@ static bool obey(struct worker *worker, const struct ti_request *request, struct
     case TI_SURVEY:
         if (!platform_survey(&worker->platform, worker->library, err))
             return false;
-        worker->reply.error = (struct error){0}; /* the first library tried may be missing */
         worker->reply.inventory = worker->platform.inventory;
         return true;
     case TI_CLAIM:
@@ -102,8 +95,9 @@ static bool serve_one(struct worker *worker)
     bool done = obey(worker, &request, &worker->reply.error);
     alarm(0);
     return worker_socket_send(daemon_channel, &worker->reply, sizeof worker->reply, &err) &&
-           (!done ||
-            worker_socket_send(daemon_channel, worker->outputs.data, worker->outputs.size, &err));
+           (!done ? worker->reply.error.code != ERR_UNAVAILABLE
+                  : worker_socket_send(daemon_channel, worker->outputs.data, worker->outputs.size,
+                                       &err));
 }
 
 int main(int argc, char **argv)

@@ -7,115 +7,51 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistr.h>
 
+#include "base/bytes.h"
 #include "base/file.h"
 
-enum { BYTE_ORDER_MARK = 0xfeff, REPLACEMENT = 0xfffd, DOS_END_OF_FILE = 0x1a };
-enum encoding { UTF8, LATIN1, UTF16_LE, UTF16_BE };
+enum { DOS_END_OF_FILE = 0x1a };
 
-static bool is_surrogate(uint32_t point)
-{
-    return point >= 0xd800 && point < 0xe000;
-}
+static const char byte_order_mark[] = "\xef\xbb\xbf";
 
-/* The length of the valid sequence at `at`, or 0. */
-static size_t utf8_read(const uint8_t *at, size_t left, uint32_t *point)
+/* The first byte that is a NUL or no part of valid UTF-8, or NULL. */
+static const uint8_t *first_bad_byte(struct bytes text)
 {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    size_t length = at[0] < 0x80 ? 1 : at[0] < 0xc0 ? 0 : at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : 4;
-    if (length == 0 || length > left || at[0] > 0xf4)
-        return 0;
-    *point = length == 1 ? at[0] : at[0] & (0xffU >> (length + 1));
-    for (size_t i = 1; i < length; i++) {
-        if ((at[i] & 0xc0) != 0x80)
-            return 0;
-        *point = *point << 6 | (at[i] & 0x3f);
-    }
-    return *point < least[length] || *point > 0x10ffff || is_surrogate(*point) ? 0 : length;
-}
-
-static char *utf8_write(char *out, uint32_t point)
-{
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-    *out++ = (char)(leads[more] | point >> 6 * more);
-    while (more--)
-        *out++ = (char)(0x80 | (point >> 6 * more & 0x3f));
-    return out;
-}
-
-void text_append_point(struct buffer *out, uint32_t point)
-{
-    char bytes[4];
-    buffer_append(out, bytes, (size_t)(utf8_write(bytes, point) - bytes));
+    if (!text.size)
+        return NULL;
+    const uint8_t *nul = memchr(text.data, 0, text.size);
+    const uint8_t *invalid = u8_check(text.data, nul ? (size_t)(nul - text.data) : text.size);
+    return invalid ? invalid : nul;
 }
 
 bool text_is_utf8(struct bytes text)
 {
-    uint32_t point = 0;
-    for (size_t at = 0, length; at < text.size; at += length) {
-        length = utf8_read(text.data + at, text.size - at, &point);
-        if (length == 0 || point == 0)
-            return false;
-    }
-    return true;
+    return !first_bad_byte(text);
 }
 
-static enum encoding detect_encoding(struct bytes content)
+char *text_normalise(struct pool *pool, struct bytes content, struct error *err)
 {
-    const uint8_t *start = content.data;
-    if (content.size >= 2 && content.size % 2 == 0) {
-        if (load_le16(start) == BYTE_ORDER_MARK || (isprint(start[0]) && !start[1]))
-            return UTF16_LE;
-        if (load_le16(start) == 0xfffe || (!start[0] && isprint(start[1])))
-            return UTF16_BE;
-    }
-    return text_is_utf8(content) ? UTF8 : LATIN1;
-}
-
-static uint32_t utf16_unit(const uint8_t *at, enum encoding encoding)
-{
-    return encoding == UTF16_LE ? load_le16(at) : (uint32_t)(at[0] << 8 | at[1]);
-}
-
-static size_t read_point(const uint8_t *at, size_t left, enum encoding encoding, uint32_t *point)
-{
-    if (encoding == UTF8)
-        return utf8_read(at, left, point);
-    if (encoding == LATIN1) {
-        *point = *at;
-        return 1;
-    }
-    uint32_t first = utf16_unit(at, encoding);
-    uint32_t second = left >= 4 ? utf16_unit(at + 2, encoding) : 0;
-    bool pair = (first & 0xfc00) == 0xd800 && (second & 0xfc00) == 0xdc00;
-    if (pair)
-        *point = 0x10000 + ((first & 0x3ff) << 10 | (second & 0x3ff));
-    else
-        *point = is_surrogate(first) ? REPLACEMENT : first;
-    return pair ? 4 : 2;
+    size_t at = bytes_start_with(content, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    size_t end = content.size - (content.size && content.data[content.size - 1] == DOS_END_OF_FILE);
+    char *text = pool_alloc(pool, (uint64_t)content.size + 1, 1, err), *out = text;
+    for (; text && at < end; at++)
+        if (content.data[at] != '\r' || at + 1 == end || content.data[at + 1] != '\n')
+            *out++ = (char)(content.data[at] == '\r' ? '\n' : content.data[at]);
+    return text;
 }
 
 char *text_decode(struct pool *pool, struct bytes content, struct error *err)
 {
-    enum encoding encoding = detect_encoding(content);
-    char *text = pool_alloc(pool, (uint64_t)content.size + 1, encoding == UTF8 ? 1 : 2, err);
-    if (!text)
-        return NULL;
-    char *out = text;
-    uint32_t point = 0, previous = 0;
-    for (size_t at = 0, length; at < content.size; at += length, previous = point) {
-        length = read_point(content.data + at, content.size - at, encoding, &point);
-        if (point == 0) {
-            error_set(err, ERR_INVALID_ARGUMENT, "byte %zu is NUL, so this is not a text file", at);
-            return NULL;
-        }
-        bool dropped = point == BYTE_ORDER_MARK || (point == '\n' && previous == '\r') ||
-                       (point == DOS_END_OF_FILE && at + length == content.size);
-        if (!dropped)
-            out = utf8_write(out, point == '\r' ? '\n' : point);
-    }
-    return text;
+    const uint8_t *bad = first_bad_byte(content);
+    if (!bad)
+        return text_normalise(pool, content, err);
+    int line = 1;
+    for (const uint8_t *at = content.data; at < bad; at++)
+        line += *at == '\n' || (*at == '\r' && at[1] != '\n');
+    error_set(err, ERR_INVALID_ARGUMENT, "line %d is not UTF-8 text; save it as UTF-8", line);
+    return NULL;
 }
 
 char *text_read_file(struct pool *pool, const char *path, struct error *err)
@@ -227,9 +163,10 @@ void text_append_printable(struct buffer *out, const char *text)
 {
     const uint8_t *at = (const uint8_t *)text;
     for (size_t left = strlen(text), length; left; at += length, left -= length) {
-        uint32_t point = 0;
-        length = utf8_read(at, left, &point);
-        if (length && !is_unprintable(point)) {
+        ucs4_t point = 0;
+        int valid = u8_mbtoucr(&point, at, left);
+        length = (size_t)valid;
+        if (valid > 0 && !is_unprintable(point)) {
             buffer_append(out, at, length);
         } else {
             buffer_printf(out, "\\x%02x", *at);

@@ -4,10 +4,10 @@
 #include "base/buffer.h"
 #include "base/pool.h"
 
-/*
- * A text file as editors save it, made plain: UTF-8 without a byte-order mark, with "\n" line ends
- * and a NUL after it. Takes UTF-8, UTF-16 and Latin-1. Fails on what is not text.
- */
+/* A copy without a byte-order mark, with "\n" line ends and a NUL after it. Nothing is checked. */
+char *text_normalise(struct pool *pool, struct bytes content, struct error *err);
+
+/* The same for a file that must be UTF-8. The error gives the first line that is not. */
 char *text_decode(struct pool *pool, struct bytes content, struct error *err);
 
 /* file_read and text_decode. */
@@ -33,9 +33,6 @@ bool text_to_bool(const char *text, bool *value, struct error *err);     /* true
 
 /* Valid UTF-8 without a NUL. */
 bool text_is_utf8(struct bytes text);
-
-/* Appends a character as UTF-8. */
-void text_append_point(struct buffer *out, uint32_t point);
 
 /* Appends text for a terminal or a log, with controls and invalid UTF-8 spelled as \xNN. */
 void text_append_printable(struct buffer *out, const char *text);

@@ -6,7 +6,7 @@ add_subdirectory(compare)
 
 tidld_library(tidld_cli FOLDERS cli cli/command cli/infer cli/input cli/output cli/remote cli/stats
               USES tidld_client tidld_import tidld_compare tidld_package tidld_draw tidld_place
-                   tidld_engine tidld_json)
+                   tidld_engine)
 
 add_executable(tidlctl cli/main.c)
 target_link_libraries(tidlctl PRIVATE tidld_cli)

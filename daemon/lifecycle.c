@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/spare.h"
 #include "base/wording.h"
 #include "daemon/rpc/server.h"
 #include "daemon/service/call.h"
@@ -17,7 +16,6 @@ enum {
     TICK_MS = 250,
     DRAIN_TICK_MS = 5,
     LAST_ANSWERS_MS = 2000, /* for clients to read, once the time to drain is over */
-    LOOP_DESCRIPTORS = 6,   /* libuv aborts if it cannot make some of these */
     QUIET_TICKS = 4,        /* without a call, before free pages go back to the system */
 };
 
@@ -226,8 +224,6 @@ bool daemon_serve(struct service_options options, struct sockets *sockets,
                   struct http_options *http, struct error *err)
 {
     struct daemon daemon = {.sockets = sockets, .http_options = http};
-    if (!spare_descriptors(LOOP_DESCRIPTORS, err))
-        return fail_within(err, "cannot set up the event loop");
     int status = uv_loop_init(&daemon.loop);
     if (status != 0)
         return fail_errno(err, -status, "cannot set up the event loop");

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/json/text.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "client/cli/command/interrupt.h"
 #include "client/cli/commands.h"
@@ -73,7 +73,7 @@ static bool write_timeline(const struct timeline *timeline, struct error *err)
 {
     json_t *trace = json_pack("{sO ss}", "traceEvents", timeline->events, "displayTimeUnit", "ms");
     struct buffer text = {0};
-    json_text_append(&text, trace, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    json_write(&text, trace, JSON_COMPACT | JSON_REAL_PRECISION(15));
     json_decref(trace);
     bool ok = buffer_check(&text, err) && file_write(options.perfetto, buffer_bytes(&text), err);
     buffer_free(&text);

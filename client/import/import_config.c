@@ -191,7 +191,7 @@ bool import_config_recognise(struct bytes start)
 {
     struct pool pool = {0};
     struct error ignored;
-    struct text_lines lines = {text_decode(&pool, start, &ignored)};
+    struct text_lines lines = {text_normalise(&pool, start, &ignored)};
     bool found = false;
     for (const char *line; !found && lines.rest && (line = text_next_line(&lines));)
         for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++)

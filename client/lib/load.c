@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/json/text.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "client/lib/client.h"
 #include "client/lib/errors.h"
@@ -42,11 +42,7 @@ static bool gather(struct pool *pool, struct load *load, struct error *err)
     if (!source->meta)
         return true;
     json_error_t fault;
-    load->meta = json_text_parse(source->meta, strlen(source->meta), 0, &fault);
-    if (!load->meta && !fault.text[0]) {
-        error_no_memory(err, strlen(source->meta));
-        return false;
-    }
+    load->meta = json_loads(source->meta, 0, &fault);
     return load->meta ||
            fail(err, ERR_INVALID_MODEL, "model.json, line %d: %s", fault.line, fault.text);
 }

@@ -4,7 +4,7 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "base/json/text.h"
+#include "base/json.h"
 #include "engine/meta/meta_keys.h"
 #include "proto/json/json.h"
 
@@ -176,14 +176,11 @@ static json_t *parse_skeleton(const struct json_body *body, struct span text, st
 {
     struct buffer skeleton = {0};
     write_skeleton(body, text, &skeleton);
-    json_error_t problem = {0};
-    json_t *json = skeleton.failed ? NULL
-                                   : json_text_parse(buffer_text(&skeleton), skeleton.size,
-                                                     JSON_REJECT_DUPLICATES, &problem);
-    if (!json && problem.text[0])
+    json_error_t problem;
+    json_t *json = NULL;
+    if (buffer_check(&skeleton, err) && !(json = json_loadb(buffer_text(&skeleton), skeleton.size,
+                                                            JSON_REJECT_DUPLICATES, &problem)))
         error_set(err, ERR_INVALID_ARGUMENT, "the body is not valid JSON: %s", problem.text);
-    else if (!json)
-        error_no_memory(err, skeleton.size);
     buffer_free(&skeleton);
     return json;
 }
@@ -229,7 +226,8 @@ bool json_body_embedded(struct http_request *request, struct bytes text, struct 
     uint64_t values = 0; /* at most, in any of the encodings that a file may have */
     for (size_t i = 0; i < text.size; i++)
         values += precedes_value(text.data[i]);
-    json_t *json = reserve_tree(request, values, text.size, err) ? meta_load_json(text, err) : NULL;
+    json_t *json =
+        reserve_tree(request, values, text.size, err) ? json_parse_file(text, err) : NULL;
     return json && keep_tree(&request->call, json, document, err);
 }
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "base/json/text.h"
+#include "base/json.h"
 
 enum {
     ALWAYS_GRANTED = 1 << 15, /* so that an admin can act on a daemon whose memory is full */
@@ -172,7 +172,7 @@ static void append_json(struct buffer *out, json_t *value)
 {
     /* With more digits, 0.1 would not print as such. Escaping keeps C1 controls from a terminal. */
     size_t flags = JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15);
-    json_text_append(out, value, flags);
+    json_write(out, value, flags);
     json_decref(value);
 }
 

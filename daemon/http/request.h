@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "base/json.h"
 #include "daemon/service/call.h"
-#include "engine/meta/json_values.h"
 
 /* A msgpack map that is built in place. Keys and values are borrowed. A zeroed one is empty. */
 struct fields {

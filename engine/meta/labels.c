@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "engine/meta/meta_keys.h"
 
@@ -217,7 +218,7 @@ bool labels_parse(struct pool *pool, struct bytes content, struct labels *labels
     text = text_trim(text);
     bool ok;
     if (text[0] == '{' || (text[0] == '[' && !isalpha((unsigned char)text[1]))) {
-        json_t *json = meta_load_json(content, err);
+        json_t *json = json_parse_file(content, err);
         ok = json && labels_from_json(pool, json, labels, err);
         json_decref(json);
     } else if (strstr(text, "item {") || strstr(text, "item{")) {

@@ -7,9 +7,6 @@
 extern const char *const meta_order_names[];
 extern const char *const meta_fit_names[];
 
-/* Parses JSON as editors save it. The caller owns the reference. */
-json_t *meta_load_json(struct bytes content, struct error *err);
-
 /* Reads a list of names or of {label, id, color_bgr}, or a map from index to name. */
 bool labels_from_json(struct pool *pool, const json_t *json, struct labels *labels,
                       struct error *err);

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/json/text.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/wording.h"
 #include "engine/meta/meta_keys.h"
@@ -12,21 +12,6 @@ const char *const meta_order_names[] = {"bgr", "rgb", NULL};
 const char *const meta_fit_names[] = {"stretch", "crop", "cover", "centre", "letterbox", NULL};
 
 #define invalid(err, ...) fail(err, ERR_INVALID_MODEL, __VA_ARGS__)
-
-json_t *meta_load_json(struct bytes content, struct error *err)
-{
-    struct pool scratch = {0};
-    const char *text = text_decode(&scratch, content, err);
-    json_error_t problem = {0};
-    json_t *json = text ? json_text_parse(text, strlen(text), 0, &problem) : NULL;
-    if (text && !json && problem.text[0])
-        error_set(err, ERR_INVALID_MODEL, "line %d, column %d is not valid JSON: %s", problem.line,
-                  problem.column, problem.text);
-    else if (text && !json)
-        error_no_memory(err, content.size);
-    pool_free(&scratch);
-    return json;
-}
 
 /* A null counts as left out. The readers below keep the default then. */
 static json_t *member(const json_t *object, const char *key)
@@ -294,7 +279,9 @@ bool meta_from_json(struct pool *pool, const json_t *json, struct meta *meta, st
 
 bool meta_parse(struct pool *pool, struct bytes text, struct meta *meta, struct error *err)
 {
-    json_t *json = meta_load_json(text, err);
+    json_t *json = json_parse_file(text, err);
+    if (!json)
+        err->code = ERR_INVALID_MODEL;
     bool ok = json && meta_from_json(pool, json, meta, err);
     json_decref(json);
     return ok;

@@ -1,7 +1,6 @@
 #include <string.h>
 
-#include "base/json/text.h"
-#include "engine/meta/json_values.h"
+#include "base/json.h"
 #include "engine/meta/meta_keys.h"
 
 static void put_text(json_t **object, const char *key, const char *text)
@@ -112,7 +111,7 @@ json_t *meta_to_json(const struct meta *meta, struct error *err)
     }
     put_lists(&json, meta);
     const char *text = meta->other_keys ? meta->other_keys : "{}";
-    json_t *others = json_text_parse(text, strlen(text), 0, NULL);
+    json_t *others = json_loads(text, 0, NULL);
     bool ok = json && others && json_object_update(json, others) == 0;
     json_decref(others);
     if (ok)
@@ -127,7 +126,7 @@ bool meta_format(const struct meta *meta, struct buffer *out, struct error *err)
     json_t *json = meta_to_json(meta, err);
     if (!json)
         return false;
-    json_text_append(out, json, JSON_INDENT(2) | JSON_REAL_PRECISION(DIGITS));
+    json_write(out, json, JSON_INDENT(2) | JSON_REAL_PRECISION(DIGITS));
     json_decref(json);
     buffer_printf(out, "\n");
     return buffer_check(out, err);

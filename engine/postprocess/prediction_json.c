@@ -1,5 +1,5 @@
 /* A prediction for programs, as both `tidlctl --json infer` and the HTTP server give it. */
-#include "engine/meta/json_values.h"
+#include "base/json.h"
 #include "engine/postprocess/prediction.h"
 
 static json_t *json_of_class(const struct labels *labels, size_t index, const char *measure,

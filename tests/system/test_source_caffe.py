@@ -238,7 +238,6 @@ SPELLINGS = {
     )
     + BODY,
     "windows": ("\ufeff# caf\u00e9\n" + PLAIN).replace("\n", "\r\n").encode(),
-    "utf-16": PLAIN.encode("utf-16"),
     "no-break spaces": PLAIN.replace(" ", "\u00a0"),
     "punctuation": INPUT
     + """layer: < type: 'Conv' "olution"; name: '\\143on\\x76', bottom: ['data'] top: "conv" # }

@@ -28,7 +28,7 @@ def test_config_that_crashed_the_tool_of_ti(data):
     assert graph.shapes["res5a_branch2b"] == (512, 7, 15)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-8"])
 def test_saved_on_windows(config, encoding):
     text = "# caf\u00e9\r\n\r\nRANDPARAMS=1 # no weights\r\n"
     text += " inputnetfile\t= .\\Models\\Net.prototxt\r\n"

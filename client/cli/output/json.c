@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "base/json/text.h"
+#include "base/json.h"
 
 json_t *json_of_error(const struct error *err)
 {
@@ -16,7 +16,7 @@ bool json_print(json_t *value, struct error *err)
     size_t flags = JSON_REAL_PRECISION(15) | JSON_ENSURE_ASCII | JSON_ENCODE_ANY |
                    (isatty(STDOUT_FILENO) ? JSON_INDENT(2) : 0);
     struct buffer text = {0};
-    json_text_append(&text, value, flags);
+    json_write(&text, value, flags);
     json_decref(value);
     bool ok = buffer_check(&text, err);
     if (ok)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "engine/meta/json_values.h"
+#include "base/json.h"
 
 json_t *json_of_error(const struct error *err); /* {code, message} */
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/json/text.h"
+#include "base/json.h"
 
 struct tidld *connect_one(struct cli *cli, const char *url, struct error *err)
 {
@@ -35,5 +35,5 @@ struct tidld *connect_all(struct cli *cli, struct error *err)
 json_t *json_of_result(const void *result)
 {
     const char *text = tidld_json(result, NULL);
-    return text ? json_text_parse(text, strlen(text), JSON_ALLOW_NUL, NULL) : NULL;
+    return text ? json_loads(text, JSON_ALLOW_NUL, NULL) : NULL;
 }

@@ -35,8 +35,7 @@ void channel_close(struct channel *channel)
 
 static bool open_link(struct channel *channel, struct error *err)
 {
-    if (!link_open(&channel->link, channel->urls, channel->url_count,
-                   channel->timeout->max_reply_bytes, err))
+    if (!link_open(&channel->link, channel->url_count, channel->timeout->max_reply_bytes, err))
         return false;
     for (int i = 0; i < channel->url_count; i++) {
         channel->excluded[i] = false;
@@ -209,9 +208,9 @@ static void note_break(struct channel *channel)
         struct error err;
         error_set(&err, ERR_UNAVAILABLE,
                   "the connection to %s broke each of the %d times that the call was sent; see "
-                  "the daemon's log, and whether the answer can be over the client's limit of %s%s",
-                  server_names(channel).text, call->losses, text_of_size(link->limit.bytes).text,
-                  link->limit.bytes < link->max_reply_bytes ? ", lowered for lack of memory" : "");
+                  "the daemon's log, and whether the answer can be over the client's limit of %s",
+                  server_names(channel).text, call->losses,
+                  text_of_size(link->max_reply_bytes).text);
         channel_give_up(channel, call, &err);
     }
     resend_all(channel);

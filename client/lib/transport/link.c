@@ -1,32 +1,15 @@
-/*
- * nanomsg aborts when it cannot get memory, a thread or some descriptors. So we allocate requests
- * for it, keep its limit on answers within the memory that is left, and look before it starts.
- */
 #include "client/lib/transport/link.h"
 
 #include <limits.h>
 #include <nanomsg/nn.h>
 #include <nanomsg/reqrep.h>
 #include <nanomsg/tcp.h>
-#include <stdatomic.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/spare.h"
 #include "proto/sp.h"
 #include "proto/url.h"
 
-enum {
-    RECONNECT_MS = 50,
-    LEAST_REPLY_LIMIT = 16 << 10,
-    OPENING_BYTES = 1 << 20, /* for nanomsg's small blocks, and the allocator's steps */
-    THREAD_DESCRIPTORS = 2,
-    SOCKET_DESCRIPTORS = 2, /* and one for each server */
-};
-
-#define LIMIT_LIFE_NS (20 * NS_PER_MS)
-
-static atomic_int open_links;
+enum { RECONNECT_MS = 50 };
 
 const char *link_check_url(struct pool *pool, const char *text, struct error *err)
 {
@@ -79,60 +62,13 @@ static bool get_descriptor(const struct link *link, int option, int *descriptor)
     return nn_getsockopt(link->socket, NN_SOL_SOCKET, option, descriptor, &size) == 0;
 }
 
-/*
- * nanomsg's thread allocates what an answer claims as soon as its length arrives, for one answer
- * on each connection. One more share is for what this process takes until the next look.
- */
-static bool set_reply_limit(struct link *link)
+bool link_open(struct link *link, int count, uint32_t max_reply_bytes, struct error *err)
 {
-    uint32_t bytes = link->max_reply_bytes;
-    while (bytes > LEAST_REPLY_LIMIT && !spare_memory((size_t)link->servers + 1, bytes))
-        bytes -= bytes / 4;
-    link->limit = (struct reply_limit){bytes, clock_ns()};
-    return set_option(link, NN_SOL_SOCKET, NN_RCVMAXSIZE, (int)bytes);
-}
-
-/* Looking takes several system calls, which a stream of small frames should not pay for each. */
-static void review_reply_limit(struct link *link)
-{
-    if (link->limit.moved > link->limit.bytes / 4 ||
-        clock_ns() > link->limit.set_ns + LIMIT_LIFE_NS)
-        set_reply_limit(link);
-}
-
-static bool names_a_host(const char *text)
-{
-    struct url url;
-    struct error ignored;
-    return !is_ipv6(text) && url_parse(text, &url, &ignored) && url.scheme == URL_TCP &&
-           url.host[strspn(url.host, "0123456789.")];
-}
-
-/* nanomsg has a thread while any socket is open, and the answer to a look-up comes on another. */
-static bool check_room(const char *const *urls, int count, struct error *err)
-{
-    bool first = open_links == 0, looks_up = false;
-    for (int i = 0; i < count; i++)
-        looks_up |= names_a_host(urls[i]);
-    if (!spare_descriptors(first * THREAD_DESCRIPTORS + SOCKET_DESCRIPTORS + count, err) ||
-        !spare_threads(first + looks_up, err))
-        return false;
-    if (spare_memory(1, OPENING_BYTES))
-        return true;
-    error_no_memory(err, OPENING_BYTES);
-    return false;
-}
-
-bool link_open(struct link *link, const char *const *urls, int count, uint32_t max_reply_bytes,
-               struct error *err)
-{
-    if (!check_room(urls, count, err))
-        return fail_within(err, "cannot make a socket");
     *link = (struct link){.socket = nn_socket(AF_SP_RAW, NN_REQ),
                           .servers = count,
                           .max_reply_bytes = MIN(max_reply_bytes, INT_MAX)};
-    open_links += link->socket >= 0;
-    if (link->socket >= 0 && set_reply_limit(link) &&
+    if (link->socket >= 0 &&
+        set_option(link, NN_SOL_SOCKET, NN_RCVMAXSIZE, (int)link->max_reply_bytes) &&
         set_option(link, NN_SOL_SOCKET, NN_RECONNECT_IVL, RECONNECT_MS) &&
         set_option(link, NN_TCP, NN_TCP_NODELAY, 1) &&
         get_descriptor(link, NN_RCVFD, &link->readable) &&
@@ -147,7 +83,6 @@ void link_close(struct link *link)
 {
     while (link->socket >= 0 && nn_close(link->socket) != 0 && nn_errno() == EINTR)
         continue;
-    open_links -= link->socket >= 0;
     link->socket = -1;
 }
 
@@ -208,8 +143,6 @@ enum link_sending link_send(struct link *link, uint32_t id, const struct writer 
         error_no_memory(err, size);
         return LINK_FAILED;
     }
-    link->limit.moved += size;
-    review_reply_limit(link);
     if (nn_send(link->socket, &message, NN_MSG, NN_DONTWAIT) >= 0)
         return LINK_SENT;
     nn_freemsg(message);
@@ -233,7 +166,6 @@ static bool find_request_id(const struct nn_msghdr *header, uint32_t *id)
 
 bool link_receive(struct link *link, struct link_message *message)
 {
-    review_reply_limit(link); /* taking one answer lets nanomsg begin on the next */
     *message = (struct link_message){0};
     size_t control[8] = {0};
     struct nn_msghdr header = {&(struct nn_iovec){&message->data, NN_MSG}, 1, control,
@@ -242,7 +174,6 @@ bool link_receive(struct link *link, struct link_message *message)
     if (size < 0)
         return false;
     message->size = (size_t)size;
-    link->limit.moved += message->size;
     if (find_request_id(&header, &message->id))
         return true;
     link_message_free(message);

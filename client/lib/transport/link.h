@@ -16,12 +16,6 @@ struct link {
     int readable, writable;
     int servers;
     uint32_t max_reply_bytes; /* as asked for */
-
-    /* What nanomsg is told, which is less while memory is short. */
-    struct reply_limit {
-        uint32_t bytes;
-        uint64_t set_ns, moved; /* bytes sent and received since */
-    } limit;
 };
 
 #define LINK_CLOSED ((struct link){.socket = -1})
@@ -40,8 +34,7 @@ const char *link_check_url(struct pool *pool, const char *text, struct error *er
 bool link_check_company(const char *const *urls, int count, struct error *err);
 
 /* Makes a socket with room for these servers, and connects to none. */
-bool link_open(struct link *link, const char *const *urls, int count, uint32_t max_reply_bytes,
-               struct error *err);
+bool link_open(struct link *link, int count, uint32_t max_reply_bytes, struct error *err);
 void link_close(struct link *link);
 
 /* Returns an endpoint, or -1. It succeeds with nobody listening, and keeps trying. */

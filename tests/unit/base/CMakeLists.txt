@@ -1,1 +1,1 @@
-tidld_unit_tests(tidld_json)
+tidld_unit_tests(tidld_base)

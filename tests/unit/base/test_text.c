@@ -13,10 +13,7 @@ static void files_read_alike_however_they_were_saved(void **state)
         BYTES("a\ncaf\xc3\xa9\n"),
         BYTES("\xef\xbb\xbf"
               "a\r\ncaf\xc3\xa9\r\n\x1a"),
-        BYTES("a\rcaf\xe9\r"),
-        BYTES("\xff\xfe"
-              "a\0\r\0\n\0c\0a\0f\0\xe9\0\n\0"),
-        BYTES("\0a\0\n\0c\0a\0f\0\xe9\0\n"),
+        BYTES("a\rcaf\xc3\xa9\r"),
     };
     struct pool pool = {0};
     struct error err;
@@ -25,8 +22,10 @@ static void files_read_alike_however_they_were_saved(void **state)
         assert_ok(text, &err);
         assert_string_equal(text, "a\ncaf\xc3\xa9\n");
     }
-    assert_fails(text_decode(&pool, (struct bytes)BYTES("\1\2\0"), &err), &err,
-                 ERR_INVALID_ARGUMENT, "not a text file");
+    assert_fails(text_decode(&pool, (struct bytes)BYTES("caf\xc3\xa9\r\n\rcaf\xe9"), &err), &err,
+                 ERR_INVALID_ARGUMENT, "line 3 is not UTF-8 text; save it as UTF-8");
+    assert_fails(text_decode(&pool, (struct bytes)BYTES("a\0\n\0"), &err), &err,
+                 ERR_INVALID_ARGUMENT, "line 1 is not UTF-8");
     pool_free(&pool);
 }
 

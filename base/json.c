@@ -1,4 +1,4 @@
-#include "engine/meta/json_values.h"
+#include "base/json.h"
 
 #include <math.h>
 #include <string.h>
@@ -41,4 +41,29 @@ void json_put(json_t **object, const char *key, json_t *item)
         json_decref(*object);
         *object = NULL;
     }
+}
+
+static int append_piece(const char *text, size_t size, void *out)
+{
+    buffer_append(out, text, size);
+    return 0;
+}
+
+void json_write(struct buffer *out, const json_t *value, size_t flags)
+{
+    if (!value || json_dump_callback(value, append_piece, out, flags) != 0)
+        out->failed = true;
+}
+
+json_t *json_parse_file(struct bytes content, struct error *err)
+{
+    struct pool scratch = {0};
+    const char *text = text_decode(&scratch, content, err);
+    json_error_t problem;
+    json_t *json = text ? json_loads(text, JSON_REJECT_DUPLICATES, &problem) : NULL;
+    if (text && !json)
+        error_set(err, ERR_INVALID_ARGUMENT, "line %d, column %d is not valid JSON: %s",
+                  problem.line, problem.column, problem.text);
+    pool_free(&scratch);
+    return json;
 }

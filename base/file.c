@@ -110,6 +110,15 @@ bool file_sync_folder(const char *path, struct error *err)
     return !problem || fail_errno(err, problem, "cannot sync %s", path);
 }
 
+struct bytes file_read_start(const char *path, uint8_t *room, size_t capacity)
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    ssize_t count = fd < 0 ? 0 : pread(fd, room, capacity, 0); /* fails on a pipe */
+    if (fd >= 0)
+        close(fd);
+    return (struct bytes){room, (size_t)MAX(count, 0)};
+}
+
 bool file_exists(const char *path)
 {
     return access(path, F_OK) == 0;
@@ -151,8 +160,26 @@ bool file_remove_tree(const char *path, struct error *err)
     return true;
 }
 
+/* Besides dot files, leaves out what macOS, Windows and NAS boxes put into people's folders. */
 static int is_visible(const struct dirent *entry)
 {
+    static const char *const litter[] = {"__MACOSX",
+                                         "Icon\r",
+                                         "@eaDir",
+                                         "@Recycle",
+                                         "@Recently-Snapshot",
+                                         "@SynoResource",
+                                         "#recycle",
+                                         "#snapshot",
+                                         "$RECYCLE.BIN",
+                                         "Thumbs.db",
+                                         "Network Trash Folder",
+                                         "desktop.ini",
+                                         "lost+found",
+                                         "System Volume Information"};
+    for (size_t i = 0; i < COUNT_OF(litter); i++)
+        if (strcasecmp(entry->d_name, litter[i]) == 0)
+            return false;
     return entry->d_name[0] != '.';
 }
 

@@ -6,6 +6,9 @@
 /* Reads a file, or a pipe to its end, into the pool. A NUL follows the bytes. */
 bool file_read(struct pool *pool, const char *path, struct bytes *content, struct error *err);
 
+/* Reads up to `capacity` bytes from a regular file's start. Empty if it cannot. */
+struct bytes file_read_start(const char *path, uint8_t *room, size_t capacity);
+
 /*
  * Writes beside the file and renames, so that a failure leaves what was there. A device or a pipe,
  * such as /dev/stdout, is written directly.
@@ -32,7 +35,7 @@ struct file_list {
     size_t count;
 };
 
-/* A folder's entries without the hidden ones, ordered so that frame2 comes before frame10. */
+/* A folder's entries without hidden and system files, with frame2 before frame10. */
 bool file_list_folder(struct pool *pool, const char *folder, struct file_list *list,
                       struct error *err);
 

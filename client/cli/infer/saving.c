@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "client/cli/output/overwrite.h"
 #include "client/compare/trace_folder.h"
 
 static bool is_stdout(const char *path)
@@ -24,22 +24,6 @@ bool saving_takes_stdout(const struct saving *saving)
     return is_stdout(saving->out) || is_stdout(saving->draw);
 }
 
-static bool check_is_no_input(const char *option, const char *path, struct text_list inputs,
-                              struct error *err)
-{
-    struct stat target, input;
-    if (!path || is_stdout(path) || stat(path, &target) != 0 || !S_ISREG(target.st_mode))
-        return true;
-    for (int i = 0; i < inputs.count; i++) {
-        bool is_stdin = strcmp(inputs.items[i], STANDARD_INPUT) == 0;
-        if ((is_stdin ? fstat(STDIN_FILENO, &input) : stat(inputs.items[i], &input)) == 0 &&
-            input.st_dev == target.st_dev && input.st_ino == target.st_ino)
-            return fail(err, ERR_INVALID_ARGUMENT,
-                        "%s %s would overwrite an input; choose another name", option, path);
-    }
-    return true;
-}
-
 bool saving_check(const struct saving *saving, struct text_list inputs, struct error *err)
 {
     if (is_stdout(saving->out) && is_stdout(saving->draw))
@@ -50,8 +34,8 @@ bool saving_check(const struct saving *saving, struct text_list inputs, struct e
     if (saving->draw && !is_stdout(saving->draw) && !names_folder(saving->draw) &&
         !image_check_file_name(saving->draw, err))
         return fail_within(err, "--draw");
-    return check_is_no_input("--out", saving->out, inputs, err) &&
-           check_is_no_input("--draw", saving->draw, inputs, err);
+    return (is_stdout(saving->out) || overwrite_check("--out", saving->out, NULL, inputs, err)) &&
+           (is_stdout(saving->draw) || overwrite_check("--draw", saving->draw, "", inputs, err));
 }
 
 static bool save_outputs(struct saving *saving, const struct tidld_result *result,

@@ -18,7 +18,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 
 enum {
     WIRE_MAGIC = 0x444c4454, /* "TDLD" */
-    WIRE_VERSION = 1,
+    WIRE_VERSION = 2,
     WIRE_SERVICE_ADDRESS = 61,
     WIRE_MAX_BYTES = 496,
     WIRE_MAX_CORES = 16, /* behind one processor */
@@ -127,7 +127,7 @@ struct wire_reply {
     };
 };
 
-_Static_assert(sizeof(struct wire_request) == 116 && sizeof(struct wire_reply) == 424,
+_Static_assert(sizeof(struct wire_request) == 148 && sizeof(struct wire_reply) == 424,
                "a change of layout needs a new WIRE_VERSION");
 
 /* How much of a reply with this header is sent. */

@@ -78,9 +78,28 @@ int64_t accumulator_q(const struct net *net, const struct layer *layer, const in
                                             : common_q(layer, input_qs) * 65536;
     case LAYER_CONCAT:
         return common_q(layer, input_qs) * 255 * 256;
-    default:
-        return 0;
+    case LAYER_CHANNEL_PRODUCT:
+        return (int64_t)input_qs[0] * input_qs[1];
+    case LAYER_TABLE:
+    case LAYER_NORMALIZE:
+        return (int64_t)layer->factors.q * 256;
+    case LAYER_DATA:
+    case LAYER_RELU:
+    case LAYER_PRELU:
+    case LAYER_SOFTMAX:
+    case LAYER_SCALE:
+    case LAYER_SPLIT:
+    case LAYER_SLICE:
+    case LAYER_CROP:
+    case LAYER_FLATTEN:
+    case LAYER_DROPOUT:
+    case LAYER_ARGMAX:
+    case LAYER_DETECTION_OUTPUT:
+    case LAYER_RESIZE:
+    case LAYER_STRIDED_SLICE:
+        break;
     }
+    return 0;
 }
 
 int32_t passed_q(const struct layer *layer, int32_t input_q)
@@ -141,6 +160,17 @@ struct origin window_origin(const struct window *window, struct shape in)
 {
     return (struct origin){axis_origin(window->centred, window->ph, window->sh, in.h),
                            axis_origin(window->centred, window->pw, window->sw, in.w)};
+}
+
+struct resize_tap resize_tap(const struct layer *layer, int axis, int32_t size, int32_t output)
+{
+    const struct axis_map *map = &layer->axes[axis];
+    int64_t position = map->start + (int64_t)output * map->step;
+    position = CLAMP(position, 0, (int64_t)(size - 1) * map->divisor);
+    int32_t first = (int32_t)(position / map->divisor);
+    int64_t rest = layer->bilinear ? position - (int64_t)first * map->divisor : 0;
+    return (struct resize_tap){first, MIN(first + 1, size - 1),
+                               (int32_t)((rest * RESIZE_ONE + map->divisor / 2) / map->divisor)};
 }
 
 double portable_exp(double x)

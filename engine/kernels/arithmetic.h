@@ -14,6 +14,11 @@ static inline struct range range_joined(struct range a, struct range b)
     return (struct range){MIN(a.low, b.low), MAX(a.high, b.high)};
 }
 
+static inline struct range range_with(struct range range, int32_t value)
+{
+    return range_joined(range, (struct range){value, value});
+}
+
 /* The way from a layer's accumulators back to 8 bits. */
 struct requant {
     struct range activation; /* accumulators are first clamped to this */
@@ -83,6 +88,36 @@ struct origin {
     int32_t y, x;
 };
 struct origin window_origin(const struct window *window, struct shape in);
+
+/* The accumulator of a Table or a Normalize: within 2^22, and rounded with ties to even. */
+#define FLOAT_ACCUMULATOR_LIMIT 0x1p22F
+static inline int32_t rounded_accumulator(float value)
+{
+    /* Floats of this size are whole numbers, so the sum does the rounding. */
+    const float whole = 3 * FLOAT_ACCUMULATOR_LIMIT;
+    float sum = CLAMP(value, -FLOAT_ACCUMULATOR_LIMIT, FLOAT_ACCUMULATOR_LIMIT) + whole;
+    return (int32_t)sum - (int32_t)whole;
+}
+
+enum { RESIZE_BITS = 7, RESIZE_ONE = 1 << RESIZE_BITS };
+
+/* The two inputs of one output along an axis of a Resize. */
+struct resize_tap {
+    int32_t first, second;
+    int32_t weight; /* of the second, from 0 to RESIZE_ONE */
+};
+struct resize_tap resize_tap(const struct layer *layer, int axis, int32_t size, int32_t output);
+
+static inline int32_t resize_blend(const struct resize_tap *tap, int32_t first, int32_t second)
+{
+    return first * RESIZE_ONE + (second - first) * tap->weight;
+}
+
+/* An element from its blend along both axes. */
+static inline uint8_t resize_rounded(int32_t blend)
+{
+    return (uint8_t)((blend + RESIZE_ONE * RESIZE_ONE / 2) >> 2 * RESIZE_BITS);
+}
 
 /* e to the x within an ulp or two, and the same bits on every core, with or without a libm. */
 double portable_exp(double x);

@@ -9,15 +9,15 @@ const char *dtype_name(enum dtype dtype)
     return names[dtype];
 }
 
-const char *layer_type_name(enum layer_type type)
+#define LAYER_INFO(id, ...) {__VA_ARGS__},
+const struct layer_type_info layer_type_info[LAYER_TYPE_COUNT] = {LAYER_TYPES(LAYER_INFO)};
+
+bool net_is_extended(const struct net *net)
 {
-    static const char *const names[LAYER_TYPE_COUNT] = {
-        "Data",    "Convolution",  "Pooling", "ReLU",      "PReLU",
-        "EltWise", "InnerProduct", "SoftMax", "BatchNorm", "Bias",
-        "Scale",   "Deconv2D",     "Concat",  "Split",     "Slice",
-        "Crop",    "Flatten",      "DropOut", "ArgMax",    "DetectionOutput",
-    };
-    return names[type];
+    bool extended = net->layer_count > NET_MAX_TI_LAYERS;
+    for (int i = 0; i < net->layer_count; i++)
+        extended |= layer_type_is_extended(net->layers[i].type);
+    return extended;
 }
 
 struct shape convolution_shape(const struct net *net, const struct layer *layer)

@@ -2,40 +2,16 @@
 #pragma once
 
 #include "base/pool.h"
+#include "engine/model/layer_type.h"
 #include "engine/model/tensor.h"
 
 enum {
-    NET_MAX_LAYERS = 256,
-    LAYER_MAX_TENSORS = 16, /* inputs, and outputs */
+    NET_MAX_LAYERS = 512,
+    NET_MAX_TI_LAYERS = 256, /* in a file that TI's tools can read */
     NET_MAX_TENSORS = 1024,
     NET_MAX_PORTS = 64, /* network inputs, and outputs */
     NET_MAX_Q = 1 << 24,
     DETECTION_ROW = 7, /* image, label, score, xmin, ymin, xmax, ymax */
-};
-
-/* The values are those in net.bin. */
-enum layer_type {
-    LAYER_DATA,
-    LAYER_CONVOLUTION,
-    LAYER_POOLING,
-    LAYER_RELU,
-    LAYER_PRELU,
-    LAYER_ELTWISE,
-    LAYER_INNER_PRODUCT,
-    LAYER_SOFTMAX,
-    LAYER_BATCH_NORM,
-    LAYER_BIAS,
-    LAYER_SCALE,
-    LAYER_DECONVOLUTION,
-    LAYER_CONCAT,
-    LAYER_SPLIT,
-    LAYER_SLICE,
-    LAYER_CROP,
-    LAYER_FLATTEN,
-    LAYER_DROPOUT,
-    LAYER_ARGMAX,
-    LAYER_DETECTION_OUTPUT,
-    LAYER_TYPE_COUNT
 };
 
 enum activation { ACT_NONE, ACT_RELU, ACT_PRELU /* only in BatchNorm */, ACT_RELU6 };
@@ -57,7 +33,7 @@ struct window {
 struct params {
     const uint8_t *data; /* NULL in a network read without its param.bin */
     size_t count;        /* 0 if the layer has none */
-    int width;           /* bytes each: 1 or 2 for weights and slopes, 2 for biases, 4 for priors */
+    int width;           /* bytes each: 1 or 2 for weights and slopes, 2 for biases, 4 for floats */
     int32_t q;
     int32_t zero; /* of weights and slopes, which are stored unsigned */
 };
@@ -68,6 +44,14 @@ struct detection {
     float confidence_threshold, nms_threshold, eta;
     bool variance_encoded;
     struct params priors; /* floats; see priors.h */
+};
+
+enum { AXIS_C, AXIS_Y, AXIS_X, AXIS_COUNT };
+
+/* Output o of an axis reads input position (start + o * step) / divisor. */
+struct axis_map {
+    int32_t start, step;
+    int32_t divisor; /* of a Resize; a StridedSlice has none */
 };
 
 /* Fields that a type does not use are zero. */
@@ -87,6 +71,14 @@ struct layer {
     bool flat_concat; /* TI's axis 1: flattened inputs end to end */
     int32_t crop_x, crop_y;
     struct detection detection;
+
+    /* Floats: a Table's mappings or a Normalize's scales, with the Q of a step of the accumulators;
+     * and a Table's functions. table.h sets and reads them. */
+    struct params factors, knots;
+    int32_t knot_count;               /* of each function */
+    struct axis_map axes[AXIS_COUNT]; /* StridedSlice; Resize, without AXIS_C (see resize.h) */
+    bool bilinear;                    /* Resize; otherwise it takes the input at or before */
+    bool across_pixels;               /* Normalize: one length for the whole tensor */
 };
 
 struct net {
@@ -100,8 +92,8 @@ struct net {
     int inputs[NET_MAX_PORTS], outputs[NET_MAX_PORTS];
 };
 
-/* TI's name for a type, such as "Deconv2D". */
-const char *layer_type_name(enum layer_type type);
+/* Whether it has a layer type, or more layers, than TI's tools know. */
+bool net_is_extended(const struct net *net);
 
 static inline const struct tensor *layer_input(const struct net *net, const struct layer *layer,
                                                int i)
@@ -125,6 +117,11 @@ static inline int32_t params_weight(const struct params *params, size_t i)
 static inline int32_t params_bias(const struct params *params, size_t i)
 {
     return params->count ? (int16_t)load_le16(params->data + 2 * i) : 0;
+}
+
+static inline float params_float(const struct params *params, size_t i)
+{
+    return load_le_float(params->data + i * sizeof(float));
 }
 
 /* A Convolution's output before its fused pooling, if any. */

@@ -7,6 +7,9 @@ enum net_layout { NET_LAYOUT_NEW /* TIDL API 1.3 and later */, NET_LAYOUT_OLD };
 
 enum { NET_FILE_SIZE_NEW = 484384, NET_FILE_SIZE_OLD = 483364 };
 
+/* Also that of a longer network, whose file has the new layout with a record for each layer. */
+bool net_file_size_is_known(size_t size);
+
 struct net_files {
     struct bytes net, param;
 };

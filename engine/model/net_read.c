@@ -1,10 +1,14 @@
 /* From the two files to a struct net. What can be checked on the struct is left to net_validate. */
+#include <string.h>
+
 #include "engine/model/record.h"
+#include "engine/model/table.h"
 #include "engine/model/validate.h"
 
 struct reader {
     struct net *net;
     const uint8_t *file;
+    size_t size;
     enum net_layout layout;
     int weight_width, slope_width;
 };
@@ -12,11 +16,6 @@ struct reader {
 static int32_t word_at(const uint8_t *base, size_t offset)
 {
     return (int32_t)load_le32(base + offset);
-}
-
-static bool is_net_file_size(size_t size)
-{
-    return size == NET_FILE_SIZE_NEW || size == NET_FILE_SIZE_OLD;
 }
 
 /* TIDL 2.x opens its files with a date spelled in hex digits, such as 0x20240401. */
@@ -33,7 +32,7 @@ static bool is_tidl2(struct bytes file)
 
 static bool recognise(struct net_files files, struct error *err)
 {
-    if (!is_net_file_size(files.net.size) && is_net_file_size(files.param.size))
+    if (!net_file_size_is_known(files.net.size) && net_file_size_is_known(files.param.size))
         return fail(
             err, ERR_INVALID_MODEL,
             "net.bin has %zu bytes and param.bin has %zu, the size of a net.bin, so the two "
@@ -44,7 +43,7 @@ static bool recognise(struct net_files files, struct error *err)
                     "this is a TIDL 2.x model for TDA4 (format 0x%08x), and TDA2 and AM57x run "
                     "TIDL 1.x; import it again from its source with 'tidlctl import'",
                     (unsigned)load_le32(files.net.data));
-    if (!is_net_file_size(files.net.size))
+    if (!net_file_size_is_known(files.net.size))
         return fail(err, ERR_INVALID_MODEL,
                     "net.bin has %zu bytes, and a TIDL 1.x net.bin has %d (or %d before TIDL API "
                     "1.3); it is truncated or another kind of file, so copy or import it again",
@@ -58,7 +57,11 @@ static bool read_header(struct reader *reader, struct error *err)
     int32_t layers = word_at(header, HEADER_LAYERS);
     int32_t weights = word_at(header, HEADER_WEIGHT_WIDTH);
     int32_t slopes = word_at(header, HEADER_SLOPE_WIDTH);
-    if (!check_range("numLayers", layers, 1, NET_MAX_LAYERS, err) ||
+    int records = NET_MAX_TI_LAYERS;
+    while (record_offset(reader->layout, records) < reader->size)
+        records++;
+    if (!check_range("numLayers", layers, records > NET_MAX_TI_LAYERS ? records : 1, records,
+                     err) ||
         !check_range("weightsElementSize", weights, 1, 2, err) ||
         !check_range("slopeElementSize", slopes, 1, 2, err) ||
         !check_range("biasElementSize", word_at(header, HEADER_BIAS_WIDTH), 2, 2, err) ||
@@ -243,6 +246,25 @@ static bool read_detection(struct net *net, struct layer *layer, const struct re
     return true;
 }
 
+static bool read_factors(struct layer *layer, const struct record_fields *fields, struct error *err)
+{
+    layer->factors =
+        (struct params){NULL, (size_t)fields->factor_count, sizeof(float), fields->factor_q};
+    return check_range("the number of factors", fields->factor_count, 1, MAX_ELEMENTS, err);
+}
+
+static bool read_table(struct layer *layer, const struct record_fields *fields, struct error *err)
+{
+    if (!check_range("the number of knots", fields->knot_count, 2, TABLE_MAX_KNOTS, err) ||
+        !check_range("the number of functions", fields->function_count, 1,
+                     MAX_ELEMENTS / fields->knot_count, err))
+        return false;
+    layer->knot_count = fields->knot_count;
+    layer->knots = (struct params){
+        NULL, (size_t)fields->function_count * (size_t)fields->knot_count, sizeof(float)};
+    return read_factors(layer, fields, err);
+}
+
 static bool read_fields(const struct reader *reader, struct layer *layer, const uint8_t *record,
                         struct error *err)
 {
@@ -277,23 +299,50 @@ static bool read_fields(const struct reader *reader, struct layer *layer, const 
         return true;
     case LAYER_DETECTION_OUTPUT:
         return read_detection(reader->net, layer, &f, err);
-    default:
+    case LAYER_TABLE:
+        return read_table(layer, &f, err);
+    case LAYER_NORMALIZE:
+        layer->across_pixels = f.across_pixels != 0;
+        return read_factors(layer, &f, err);
+    case LAYER_RESIZE:
+    case LAYER_STRIDED_SLICE:
+        layer->bilinear = f.bilinear != 0;
+        memcpy(layer->axes, f.axes, sizeof layer->axes);
         return true;
+    case LAYER_DATA:
+    case LAYER_RELU:
+    case LAYER_PRELU:
+    case LAYER_SOFTMAX:
+    case LAYER_SCALE:
+    case LAYER_SPLIT:
+    case LAYER_SLICE:
+    case LAYER_FLATTEN:
+    case LAYER_DROPOUT:
+    case LAYER_ARGMAX:
+    case LAYER_CHANNEL_PRODUCT:
+        break;
     }
+    return true;
 }
 
 static bool read_layer(const struct reader *reader, int index, struct error *err)
 {
     enum { TYPE_UNSUPPORTED = 255 };
     const uint8_t *record = reader->file + record_offset(reader->layout, index);
-    int32_t type = word_at(record, RECORD_TYPE);
-    if (type == TYPE_UNSUPPORTED)
+    int32_t code = word_at(record, RECORD_TYPE);
+    if (code == TYPE_UNSUPPORTED)
         return fail(err, ERR_UNSUPPORTED,
                     "layer %d is one that TI's import tool could not convert; 'tidlctl check' on "
                     "the source model names it",
                     index);
-    if (!check_range("layerType", type, 0, LAYER_TYPE_COUNT - 1, err))
-        return fail_within(err, "layer %d", index);
+    int type = 0;
+    while (type < LAYER_TYPE_COUNT && layer_type_info[type].code != code)
+        type++;
+    if (type == LAYER_TYPE_COUNT)
+        return invalid(err,
+                       "layer %d: layerType is %d, which is no known type; the model is damaged or "
+                       "from a later release, so import it again",
+                       index, (int)code);
 
     struct layer *layer = &reader->net->layers[index];
     layer->type = (enum layer_type)type;
@@ -344,7 +393,8 @@ static struct net *read_records(struct pool *pool, struct net_files files, struc
     struct reader reader = {
         .net = POOL_NEW(pool, struct net, 1, err),
         .file = files.net.data,
-        .layout = files.net.size == NET_FILE_SIZE_NEW ? NET_LAYOUT_NEW : NET_LAYOUT_OLD,
+        .size = files.net.size,
+        .layout = files.net.size == NET_FILE_SIZE_OLD ? NET_LAYOUT_OLD : NET_LAYOUT_NEW,
     };
     if (!reader.net || !read_header(&reader, err))
         return NULL;

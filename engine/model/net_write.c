@@ -67,6 +67,11 @@ static struct record_fields fields_of(const struct net *net, const struct layer 
         .variance_encoded = detection->variance_encoded,
         .confidence_threshold = detection->confidence_threshold,
         .nms_threshold = detection->nms_threshold, .eta = detection->eta,
+        .factor_count = (int32_t)layer->factors.count, .factor_q = layer->factors.q,
+        .knot_count = layer->knot_count,
+        .function_count = (int32_t)layer->knots.count / MAX(layer->knot_count, 1),
+        .bilinear = layer->bilinear, .across_pixels = layer->across_pixels,
+        .axes = {layer->axes[AXIS_C], layer->axes[AXIS_Y], layer->axes[AXIS_X]},
     };
     /* clang-format on */
 }
@@ -78,7 +83,7 @@ static void write_record(uint8_t *record, const struct net *net, const struct la
         struct record_fields fields = fields_of(net, layer);
         record_store_fields(record, layer->type, &fields);
     }
-    put(record, RECORD_TYPE, layer->type);
+    put(record, RECORD_TYPE, layer_type_info[layer->type].code);
     put(record, RECORD_INPUT_COUNT, layer->input_count ? layer->input_count : -1);
     put(record, RECORD_OUTPUT_COUNT, layer->output_count ? layer->output_count : -1);
     for (int i = 0; i < layer->input_count; i++)
@@ -112,7 +117,11 @@ static bool write_old_centring(uint8_t *file, const struct net *net, struct erro
 static bool write_net_file(struct pool *pool, const struct net *net, enum net_layout layout,
                            struct widths widths, struct bytes *content, struct error *err)
 {
-    size_t size = record_offset(layout, NET_MAX_LAYERS);
+    if (layout == NET_LAYOUT_OLD && net->layer_count > NET_MAX_TI_LAYERS)
+        return fail(err, ERR_TOO_LARGE,
+                    "the network has %d layers and the old layout holds %d; write the new layout",
+                    net->layer_count, NET_MAX_TI_LAYERS);
+    size_t size = record_offset(layout, MAX(net->layer_count, NET_MAX_TI_LAYERS));
     uint8_t *file = pool_alloc(pool, size, 1, err);
     if (!file)
         return false;
@@ -139,7 +148,8 @@ static uint64_t lay_out_params(uint8_t *file, const struct net *net, struct widt
     uint64_t size = 0;
     for (int i = 0; i < net->layer_count; i++) {
         const struct params *blocks[] = LAYER_PARAM_BLOCKS(&net->layers[i]);
-        const int file_widths[] = {widths.weights, 2, widths.slopes, sizeof(float)};
+        const int file_widths[] = {widths.weights, 2, widths.slopes, sizeof(float), sizeof(float),
+                                   sizeof(float)};
         for (size_t b = 0; b < COUNT_OF(blocks); b++) {
             size_t from = (size_t)blocks[b]->width, to = (size_t)file_widths[b];
             for (size_t k = 0; file && k < blocks[b]->count; k++)

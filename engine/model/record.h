@@ -53,6 +53,8 @@ struct record_fields {
     int32_t prior_size, classes, background, code_type, top_k, keep_top_k;
     int32_t share_location, variance_encoded;
     float confidence_threshold, nms_threshold, eta;
+    int32_t factor_count, factor_q, knot_count, function_count, bilinear, across_pixels;
+    struct axis_map axes[AXIS_COUNT];
 };
 
 /* Fields that the type lacks come out zero, and are not written. */
@@ -60,7 +62,8 @@ struct record_fields record_load_fields(const uint8_t *record, enum layer_type t
 void record_store_fields(uint8_t *record, enum layer_type type, const struct record_fields *fields);
 
 /* A layer's arrays in the order of param.bin. */
-#define LAYER_PARAM_BLOCKS(layer)                                                         \
-    {                                                                                     \
-        &(layer)->weights, &(layer)->biases, &(layer)->slopes, &(layer)->detection.priors \
+#define LAYER_PARAM_BLOCKS(layer)                                                          \
+    {                                                                                      \
+        &(layer)->weights, &(layer)->biases, &(layer)->slopes, &(layer)->detection.priors, \
+            &(layer)->factors, &(layer)->knots                                             \
     }

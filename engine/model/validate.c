@@ -60,13 +60,11 @@ static bool check_edge_counts(const struct layer *layer, struct error *err)
         return (layer->input_count > 0) != (layer->output_count > 0) ||
                invalid(err, "it has %d inputs and %d outputs, and must have only one of the two",
                        layer->input_count, layer->output_count);
-    bool two =
-        type == LAYER_DETECTION_OUTPUT || (type == LAYER_ELTWISE && layer->op == ELTWISE_PRODUCT);
-    bool many = type == LAYER_ELTWISE || type == LAYER_CONCAT;
-    int most_inputs = two || type == LAYER_CROP ? 2 : many ? LAYER_MAX_TENSORS : 1;
-    int most_outputs = type == LAYER_SLICE || type == LAYER_SPLIT ? LAYER_MAX_TENSORS : 1;
-    return check_range("the number of inputs", layer->input_count, two ? 2 : 1, most_inputs, err) &&
-           check_range("the number of outputs", layer->output_count, 1, most_outputs, err);
+    const struct layer_type_info *info = &layer_type_info[type];
+    bool product = type == LAYER_ELTWISE && layer->op == ELTWISE_PRODUCT;
+    return check_range("the number of inputs", layer->input_count, product ? 2 : info->least_inputs,
+                       product ? 2 : info->most_inputs, err) &&
+           check_range("the number of outputs", layer->output_count, 1, info->most_outputs, err);
 }
 
 static bool check_edges(const struct net *net, int index, struct error *err)

@@ -1,5 +1,6 @@
 /* A layer's weights, biases, slopes and priors: their counts, their Qs and their sizes. */
 #include "engine/model/priors.h"
+#include "engine/model/table.h"
 #include "engine/model/validate.h"
 
 enum { MAX_ZERO_POINT = 1 << 30, ACCUMULATOR_ROOM = 1 << 30 };
@@ -93,6 +94,42 @@ static bool check_detection(const struct net *net, const struct layer *layer, st
     return true;
 }
 
+/* Within this bound no product in a Table or a Normalize overflows a float. */
+static bool check_floats(const struct net *net, const char *what, const struct params *params,
+                         struct error *err)
+{
+    const float largest = 0x1p24F;
+    for (size_t i = 0; net->has_params && i < params->count; i++) {
+        float value = params_float(params, i);
+        if (!(value >= -largest && value <= largest))
+            return invalid(err, "%s %zu is not a number from -2^24 to 2^24", what, i);
+    }
+    return true;
+}
+
+static bool check_factors(const struct net *net, const struct layer *layer, struct error *err)
+{
+    return check_range("the accumulators' Q", layer->factors.q, 1, INT32_MAX, err) &&
+           check_floats(net, "factor", &layer->factors, err);
+}
+
+static bool check_table(const struct net *net, const struct layer *layer, struct error *err)
+{
+    if (!check_range("the number of knots", layer->knot_count, 2, TABLE_MAX_KNOTS, err))
+        return false;
+    struct shape in = layer_input(net, layer, 0)->shape;
+    size_t channels = table_channels(layer), knots = (size_t)layer->knot_count;
+    if (channels != 1 && channels != (size_t)in.c && channels != shape_count(in))
+        return invalid(err, "it has parameters for %zu channels, but its input is " SHAPE_FORMAT,
+                       channels, SHAPE_ARGS(in));
+    if ((layer->factors.count != TABLE_MAPPING_FIELDS &&
+         layer->factors.count != (uint64_t)channels * TABLE_MAPPING_FIELDS) ||
+        (layer->knots.count != knots && layer->knots.count != (uint64_t)channels * knots))
+        return invalid(err, "its %zu factors and %zu knots are not those of 1 or %zu channels",
+                       layer->factors.count, layer->knots.count, channels);
+    return check_factors(net, layer, err) && check_floats(net, "knot", &layer->knots, err);
+}
+
 bool validate_params(const struct net *net, const struct layer *layer, struct error *err)
 {
     struct shape out = layer_output(net, layer, 0)->shape;
@@ -110,8 +147,31 @@ bool validate_params(const struct net *net, const struct layer *layer, struct er
         return check_per_channel(net, layer, err);
     case LAYER_DETECTION_OUTPUT:
         return check_detection(net, layer, err);
-    default:
-        return check_count("weights", &layer->weights, 0, err) &&
-               check_count("biases", &layer->biases, 0, err);
+    case LAYER_TABLE:
+        return check_table(net, layer, err);
+    case LAYER_NORMALIZE:
+        return (layer->factors.count == 1 ||
+                check_count("scales", &layer->factors, (size_t)out.c, err)) &&
+               check_factors(net, layer, err);
+    case LAYER_DATA:
+    case LAYER_POOLING:
+    case LAYER_RELU:
+    case LAYER_PRELU:
+    case LAYER_ELTWISE:
+    case LAYER_SOFTMAX:
+    case LAYER_SCALE:
+    case LAYER_CONCAT:
+    case LAYER_SPLIT:
+    case LAYER_SLICE:
+    case LAYER_CROP:
+    case LAYER_FLATTEN:
+    case LAYER_DROPOUT:
+    case LAYER_ARGMAX:
+    case LAYER_CHANNEL_PRODUCT:
+    case LAYER_RESIZE:
+    case LAYER_STRIDED_SLICE:
+        break;
     }
+    return check_count("weights", &layer->weights, 0, err) &&
+           check_count("biases", &layer->biases, 0, err);
 }

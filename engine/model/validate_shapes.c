@@ -196,6 +196,41 @@ static bool check_same_count(const struct net *net, const struct layer *layer, s
     return true;
 }
 
+static bool check_channel_product(const struct net *net, const struct layer *layer, struct shape in,
+                                  struct shape out, struct error *err)
+{
+    struct shape factors = layer_input(net, layer, 1)->shape;
+    if (shape_count(factors) != (size_t)in.c)
+        return invalid(err,
+                       "input 1 is " SHAPE_FORMAT ", and must hold a value for each of %d channels",
+                       SHAPE_ARGS(factors), (int)in.c);
+    return shape_equal(in, out) || mismatch(in, out, err);
+}
+
+static bool check_resize(const struct layer *layer, struct shape in, struct shape out,
+                         struct error *err)
+{
+    for (int axis = AXIS_Y; axis <= AXIS_X; axis++)
+        if (!check_range("an axis's step", layer->axes[axis].step, 0, INT32_MAX, err) ||
+            !check_range("an axis's divisor", layer->axes[axis].divisor, 1, INT32_MAX, err))
+            return false;
+    return in.c == out.c || mismatch(in, out, err);
+}
+
+/* Positions may lie outside the input, but they must stay within 32 bits. */
+static bool check_strided_slice(const struct layer *layer, struct shape out, struct error *err)
+{
+    const int32_t sizes[AXIS_COUNT] = {out.c, out.h, out.w};
+    for (int axis = 0; axis < AXIS_COUNT; axis++) {
+        int32_t longest = 2 * MAX_ELEMENTS / sizes[axis];
+        if (!check_range("an axis's start", layer->axes[axis].start, -MAX_ELEMENTS, MAX_ELEMENTS,
+                         err) ||
+            !check_range("an axis's step", layer->axes[axis].step, -longest, longest, err))
+            return false;
+    }
+    return true;
+}
+
 bool validate_shapes(const struct net *net, const struct layer *layer, struct error *err)
 {
     const struct tensor *input = layer_input(net, layer, 0);
@@ -233,7 +268,24 @@ bool validate_shapes(const struct net *net, const struct layer *layer, struct er
         return check_range("keepTopK", layer->detection.keep_top_k, 1, MAX_DETECTIONS, err) &&
                (shape_equal(out, (struct shape){1, layer->detection.keep_top_k, DETECTION_ROW}) ||
                 mismatch(in, out, err));
-    default:
-        return check_same_count(net, layer, in, err);
+    case LAYER_CHANNEL_PRODUCT:
+        return check_channel_product(net, layer, in, out, err);
+    case LAYER_RESIZE:
+        return check_resize(layer, in, out, err) &&
+               check_output_type(net, layer, input->dtype, err);
+    case LAYER_STRIDED_SLICE:
+        return check_strided_slice(layer, out, err) &&
+               check_output_type(net, layer, input->dtype, err);
+    case LAYER_NORMALIZE:
+        return shape_equal(in, out) || mismatch(in, out, err);
+    case LAYER_DATA:
+    case LAYER_RELU:
+    case LAYER_PRELU:
+    case LAYER_BATCH_NORM:
+    case LAYER_BIAS:
+    case LAYER_SCALE:
+    case LAYER_TABLE:
+        break;
     }
+    return check_same_count(net, layer, in, err);
 }

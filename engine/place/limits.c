@@ -30,6 +30,11 @@ struct limit {
 /* Of rows in a run with one name, only the first that is broken is reported. */
 /* clang-format off */
 static const struct limit limits[] = {
+    {"extended-layer", TYPE(TABLE) | TYPE(CHANNEL_PRODUCT) | TYPE(RESIZE) | TYPE(STRIDED_SLICE) |
+     TYPE(NORMALIZE), EVE | DSP, SEVERITY_ERROR,
+     is_any_layer, NEVER, 0,
+     "TI's library has no such layer",
+     "run it on the cpu core or on a DSP with tidld's firmware, as --groups auto does"},
     {"convolution-stride", TYPE(CONVOLUTION), EVE | DSP, SEVERITY_ERROR,
      measure_stride, AT_MOST, 2,
      "stride %d, where TI's library convolves at stride 1 or 2",

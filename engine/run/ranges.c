@@ -16,7 +16,9 @@ static bool known_input_qs(const struct net *net, const struct layer *layer, int
 static int32_t derive_q(const struct net *net, const struct layer *layer)
 {
     int32_t qs[LAYER_MAX_TENSORS] = {0};
-    if (!known_input_qs(net, layer, qs))
+    /* These have accumulators of a fixed Q, whatever their input's. */
+    bool fixed = layer->type == LAYER_TABLE || layer->type == LAYER_NORMALIZE;
+    if (!known_input_qs(net, layer, qs) && !fixed)
         return layer->type == LAYER_CROP ? qs[0] : passed_q(layer, 0);
     int64_t acc_q = accumulator_q(net, layer, qs);
     if (acc_q == 0)

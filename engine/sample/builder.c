@@ -1,6 +1,7 @@
 #include "engine/sample/builder.h"
 
 #include "engine/model/priors.h"
+#include "engine/model/table.h"
 #include "engine/run/ranges.h"
 
 enum { CALIBRATION_FRAMES = 2, INPUT_Q = 255 * 32, BIAS_Q = 1 << 18 };
@@ -24,9 +25,9 @@ struct shape builder_shape(const struct builder *builder, int tensor)
     return tensor_at(builder, tensor).shape;
 }
 
-static uint8_t *allocate(struct builder *builder, size_t count, size_t size)
+static void *allocate(struct builder *builder, size_t count, size_t size)
 {
-    uint8_t *memory = builder->failed ? NULL : pool_alloc(builder->pool, count, size, builder->err);
+    void *memory = builder->failed ? NULL : pool_alloc(builder->pool, count, size, builder->err);
     builder->failed |= !memory;
     return memory;
 }
@@ -232,6 +233,74 @@ int build_crop(struct builder *builder, int input, struct shape shape, int32_t y
 {
     return add(builder, (struct layer){LAYER_CROP, .crop_x = x, .crop_y = y}, input, shape,
                tensor_at(builder, input).dtype);
+}
+
+static float random_near(struct builder *builder, double centre, double spread)
+{
+    return (float)(centre + spread * (2 * rng_unit(&builder->rng) - 1));
+}
+
+int build_table(struct builder *builder, int input, bool mapping_each, bool function_each,
+                enum dtype dtype)
+{
+    enum { KNOTS = 129, EDGE = 16 };
+    struct shape shape = builder_shape(builder, input);
+    size_t functions = function_each ? channels_of(shape) : 1;
+    size_t count = mapping_each ? channels_of(shape) : 1;
+    float *knots = allocate(builder, functions * KNOTS, sizeof *knots);
+    struct table_mapping *mappings = allocate(builder, count, sizeof *mappings);
+    if (!knots || !mappings)
+        return 0;
+    for (size_t i = 0; i < functions * KNOTS; i++) {
+        size_t function = i / KNOTS;
+        double x = (double)(i % KNOTS) * 2 * EDGE / (KNOTS - 1) - EDGE;
+        knots[i] = (float)(x * CLAMP(x * (double)(1 + function % 3) + 3, 0, 6) / 6);
+    }
+    for (size_t c = 0; c < count; c++) {
+        mappings[c].in_scale = random_near(builder, 1, 0.5);
+        mappings[c].in_offset = random_near(builder, 0, 1);
+        mappings[c].out_scale = random_near(builder, 1, 0.5);
+        mappings[c].out_offset = dtype == DTYPE_U8 ? 0.375F * mappings[c].out_scale : 0;
+    }
+    struct layer layer = {LAYER_TABLE};
+    struct table_spec spec = {-EDGE, EDGE, KNOTS, functions, knots, count, mappings, .reach = 8};
+    builder->failed |= !table_encode(builder->pool, &layer, &spec, builder->err);
+    return add(builder, layer, input, shape, dtype);
+}
+
+int build_channel_product(struct builder *builder, int input, int factors)
+{
+    return add_join(builder, (struct layer){LAYER_CHANNEL_PRODUCT}, (int[]){input, factors}, 2,
+                    builder_shape(builder, input));
+}
+
+int build_resize(struct builder *builder, int input, int32_t h, int32_t w, bool bilinear,
+                 enum resize_coordinates coordinates)
+{
+    struct tensor in = tensor_at(builder, input);
+    struct layer layer = {LAYER_RESIZE, .bilinear = bilinear};
+    layer.axes[AXIS_Y] = resize_axis(coordinates, RESIZE_FLOOR, in.shape.h, h);
+    layer.axes[AXIS_X] = resize_axis(coordinates, RESIZE_FLOOR, in.shape.w, w);
+    return add(builder, layer, input, (struct shape){in.shape.c, h, w}, in.dtype);
+}
+
+int build_strided_slice(struct builder *builder, int input, struct shape shape,
+                        const struct axis_map axes[AXIS_COUNT])
+{
+    struct layer layer = {LAYER_STRIDED_SLICE, .axes = {axes[AXIS_C], axes[AXIS_Y], axes[AXIS_X]}};
+    return add(builder, layer, input, shape, tensor_at(builder, input).dtype);
+}
+
+int build_normalize(struct builder *builder, int input, bool scale_each, bool across_pixels)
+{
+    struct tensor in = tensor_at(builder, input);
+    size_t count = scale_each ? (size_t)in.shape.c : 1;
+    float *scales = allocate(builder, count, sizeof *scales);
+    for (size_t c = 0; scales && c < count; c++)
+        scales[c] = random_near(builder, 10, 5);
+    struct layer layer = {LAYER_NORMALIZE, .across_pixels = across_pixels};
+    builder->failed |= !normalize_encode(builder->pool, &layer, scales, count, builder->err);
+    return add(builder, layer, input, in.shape, in.dtype);
 }
 
 static int add_fork(struct builder *builder, enum layer_type type, int input,

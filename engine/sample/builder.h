@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/rng.h"
-#include "engine/model/net.h"
+#include "engine/model/resize.h"
 
 struct weight_style {
     int width;        /* bytes each */
@@ -56,6 +56,16 @@ int build_eltwise(struct builder *builder, const int *inputs, int count, enum el
                   enum activation activation);
 int build_concat(struct builder *builder, const int *inputs, int count, bool flat);
 int build_crop(struct builder *builder, int input, struct shape shape, int32_t y, int32_t x);
+
+/* A hard-swish, with a mapping and a function of its own for each channel if so asked. */
+int build_table(struct builder *builder, int input, bool mapping_each, bool function_each,
+                enum dtype dtype);
+int build_channel_product(struct builder *builder, int input, int factors);
+int build_resize(struct builder *builder, int input, int32_t h, int32_t w, bool bilinear,
+                 enum resize_coordinates coordinates);
+int build_strided_slice(struct builder *builder, int input, struct shape shape,
+                        const struct axis_map axes[AXIS_COUNT]);
+int build_normalize(struct builder *builder, int input, bool scale_each, bool across_pixels);
 
 /* These two have a second output, which follows the one returned. */
 int build_slice(struct builder *builder, int input, int32_t first_channels);

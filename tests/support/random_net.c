@@ -184,6 +184,56 @@ static int grow_move(struct grower *grower, int input)
     return first + 1;
 }
 
+static int grow_resize(struct grower *grower, int input)
+{
+    struct shape in = shape_of(grower, input);
+    int32_t factor = shape_area(in) > MAX_AREA / 4 ? 1
+                     : shape_area(in) > 50         ? 2
+                                                   : 1 << pick(grower, 1, 3);
+    int32_t h = in.h * factor, w = in.w * factor;
+    if (factor == 1 || chance(grower, 50)) {
+        h = pick(grower, 1, 40);
+        w = pick(grower, 1, 140);
+    }
+    bool bilinear = chance(grower, 65);
+    return build_resize(&grower->builder, input, h, w, bilinear,
+                        (enum resize_coordinates)pick(grower, 0, RESIZE_TF_HALF_PIXEL));
+}
+
+static int grow_strided_slice(struct grower *grower, int input)
+{
+    struct shape in = shape_of(grower, input);
+    int32_t sizes[AXIS_COUNT] = {in.c, in.h, in.w};
+    struct axis_map axes[AXIS_COUNT];
+    for (int axis = 0; axis < AXIS_COUNT; axis++) {
+        int32_t step = chance(grower, 50) ? 1 : pick(grower, 2, 3), start = pick(grower, -1, 1);
+        bool backwards = chance(grower, 15);
+        axes[axis] = backwards ? (struct axis_map){sizes[axis] - 1 - start, -step}
+                               : (struct axis_map){start, step};
+        sizes[axis] = DIVIDE_UP(sizes[axis], step) + pick(grower, 0, 1);
+    }
+    return build_strided_slice(&grower->builder, input,
+                               (struct shape){sizes[AXIS_C], sizes[AXIS_Y], sizes[AXIS_X]}, axes);
+}
+
+static int grow_extended(struct grower *grower, int input)
+{
+    struct builder *builder = &grower->builder;
+    int32_t kind = pick(grower, 0, 9);
+    bool first = chance(grower, 60), second = chance(grower, 25);
+    enum dtype dtype = chance(grower, 50) ? DTYPE_U8 : DTYPE_S8;
+    if (kind < 4)
+        return build_table(builder, input, first, second, dtype);
+    if (kind < 6)
+        return grow_resize(grower, input);
+    if (kind < 7)
+        return grow_strided_slice(grower, input);
+    if (kind < 8)
+        return build_normalize(builder, input, first, second);
+    int means = build_pooling(builder, input, POOLING_AVERAGE, (struct window){0});
+    return build_channel_product(builder, input, build_table(builder, means, first, second, dtype));
+}
+
 static void grow_ending(struct grower *grower, int input)
 {
     struct builder *builder = &grower->builder;
@@ -252,8 +302,11 @@ struct net *random_net(struct pool *pool, uint64_t seed, struct random_net_optio
         grower.maps[grower.map_count++] = last;
         int back = chance(&grower, 75) ? 0 : pick(&grower, 0, MIN(grower.map_count - 1, 3));
         pick_weight_style(&grower);
-        last = growers[pick(&grower, 0, COUNT_OF(growers) - 1)](
-            &grower, grower.maps[grower.map_count - 1 - back]);
+        int input = grower.maps[grower.map_count - 1 - back];
+        if (options.extended && chance(&grower, 40))
+            last = grow_extended(&grower, input);
+        else
+            last = growers[pick(&grower, 0, COUNT_OF(growers) - 1)](&grower, input);
     } while (!grower.builder.failed && grower.builder.net->layer_count < options.layers);
     grow_ending(&grower, last);
 

@@ -8,6 +8,7 @@ struct random_net_options {
     int layers;            /* about this many that compute */
     bool extreme;          /* odd geometry, extreme weights and ranges that clip */
     bool within_ti_limits; /* every layer can run on an EVE and on a DSP */
+    bool extended;         /* with the layer types that TI's library lacks */
 };
 
 /* A branching network of every layer type. Fails the calling test if it cannot be built. */

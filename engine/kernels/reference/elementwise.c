@@ -38,6 +38,15 @@ void accumulate_eltwise(const struct layer_call *call, size_t part, int32_t *acc
     }
 }
 
+void accumulate_channel_product(const struct layer_call *call, size_t part, int32_t *accumulators)
+{
+    const struct tensor *input = call_input(call, 0);
+    size_t area = shape_area(input->shape);
+    int32_t factor = element_value(call_input(call, 1)->dtype, call->in[1][part]);
+    for (size_t i = 0; i < area; i++)
+        accumulators[i] = factor * element_value(input->dtype, call->in[0][part * area + i]);
+}
+
 void run_concat(struct layer_call *call)
 {
     int32_t multipliers[LAYER_MAX_TENSORS];

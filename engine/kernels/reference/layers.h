@@ -9,6 +9,8 @@ typedef void accumulate_fn(const struct layer_call *call, size_t part, int32_t *
 struct kernel reference_convolution(const struct net *net, const struct layer *layer);
 struct kernel reference_pooling(const struct net *net, const struct layer *layer);
 struct kernel reference_detection(const struct net *net, const struct layer *layer);
+struct kernel reference_resize(const struct net *net, const struct layer *layer);
+struct kernel reference_normalize(const struct net *net, const struct layer *layer);
 
 /*
  * Runs a layer that requantises, as `parts` equal parts of its output. To measure the range it
@@ -30,6 +32,7 @@ void pool_plane(const struct plane_pooling *pooling, const uint8_t *in, uint8_t 
 struct plane_pooling fused_pooling(const struct net *net, const struct layer *layer);
 
 accumulate_fn accumulate_inner_product, accumulate_per_channel, accumulate_eltwise;
+accumulate_fn accumulate_channel_product;
 
 void run_concat(struct layer_call *call);
 void run_relu(struct layer_call *call);
@@ -37,3 +40,5 @@ void run_softmax(struct layer_call *call);
 void run_argmax(struct layer_call *call);
 void run_copy(struct layer_call *call);
 void run_crop(struct layer_call *call);
+void run_strided_slice(struct layer_call *call);
+void run_table(struct layer_call *call);

@@ -28,7 +28,7 @@ static void measure_parts(struct layer_call *call, accumulate_fn *accumulate, si
     for (size_t part = 0; part < parts; part++) {
         accumulate(call, part, accumulators);
         for (size_t i = 0; i < length; i++)
-            seen = range_joined(seen, (struct range){accumulators[i], accumulators[i]});
+            seen = range_with(seen, accumulators[i]);
     }
     call_set_range(call, seen);
 }
@@ -68,6 +68,11 @@ static void run_eltwise(struct layer_call *call)
     run_in_parts(call, accumulate_eltwise, (size_t)call_output(call, 0)->shape.c);
 }
 
+static void run_channel_product(struct layer_call *call)
+{
+    run_in_parts(call, accumulate_channel_product, (size_t)call_output(call, 0)->shape.c);
+}
+
 struct kernel reference_kernel(const struct net *net, const struct layer *layer)
 {
     size_t channels = (size_t)layer_output(net, layer, 0)->shape.c;
@@ -96,9 +101,26 @@ struct kernel reference_kernel(const struct net *net, const struct layer *layer)
         return (struct kernel){run_argmax};
     case LAYER_CROP:
         return (struct kernel){run_crop};
-    default:
-        return (struct kernel){run_copy};
+    case LAYER_TABLE:
+        return (struct kernel){run_table};
+    case LAYER_CHANNEL_PRODUCT:
+        return (struct kernel){run_channel_product, scratch_for_parts(net, layer, channels)};
+    case LAYER_RESIZE:
+        return reference_resize(net, layer);
+    case LAYER_STRIDED_SLICE:
+        return (struct kernel){run_strided_slice};
+    case LAYER_NORMALIZE:
+        return reference_normalize(net, layer);
+    case LAYER_DATA:
+    case LAYER_PRELU:
+    case LAYER_SCALE:
+    case LAYER_SPLIT:
+    case LAYER_SLICE:
+    case LAYER_FLATTEN:
+    case LAYER_DROPOUT:
+        break;
     }
+    return (struct kernel){run_copy};
 }
 
 const struct isa isa_reference = {"ref"};

@@ -137,8 +137,8 @@ static void make_seeds(struct seeds *seeds)
         REQUIRE_OK(net, &err);
         add_net(seeds, net, kind == SAMPLE_CLASSIFIER ? EXACT_PARAMS | OLD_LAYOUT : REWRITE);
     }
-    for (int seed = 0; seed < 40; seed++) {
-        struct random_net_options options = {1 + seed % 4, true};
+    for (int seed = 0; seed < 64; seed++) {
+        struct random_net_options options = {1 + seed % 4, true, .extended = seed >= 40};
         add_net(seeds, random_net(&seeds->pool, (uint64_t)seed, options), 4 * seed);
     }
 }

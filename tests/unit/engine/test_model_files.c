@@ -58,8 +58,9 @@ static void networks_survive_both_layouts(void **state)
 {
     for (uint64_t seed = 0; seed < 40; seed++) {
         enum net_layout layout = seed % 2 ? NET_LAYOUT_OLD : NET_LAYOUT_NEW;
-        const struct net *net =
-            random_net(&pool, seed, (struct random_net_options){8, .extreme = seed % 2 == 0});
+        const struct net *net = random_net(
+            &pool, seed,
+            (struct random_net_options){8, .extreme = seed % 2 == 0, .extended = seed % 3 == 0});
         struct net_files files = written(net, layout);
         assert_int_equal(files.net.size, seed % 2 ? NET_FILE_SIZE_OLD : NET_FILE_SIZE_NEW);
         const struct net *read = net_read(&pool, files, &err);

@@ -40,7 +40,8 @@ static void results_depend_on_neither_the_arena_nor_earlier_frames(void **state)
     (void)state;
     for (uint64_t seed = 0; seed < 40; seed++) {
         struct pool pool = {0};
-        const struct net *net = random_net(&pool, seed, (struct random_net_options){20});
+        const struct net *net =
+            random_net(&pool, seed, (struct random_net_options){20, .extended = seed % 2});
         struct runner *apart =
             runner_for(&pool, net, (struct runner_options){seed % 2, .keep_all = true});
         struct runner *shared = runner_for(&pool, net, (struct runner_options){seed % 2});

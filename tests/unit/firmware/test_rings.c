@@ -121,7 +121,7 @@ static void announces_both_names_once_the_driver_is_ready(void **state)
         assert_string_equal((char *)message.data, names[i]);
         assert_int_equal(load_le32(message.data + 32), 61);
     }
-    assert_non_null(strstr(board.trace, "protocol 1\nserving at address 61\n"));
+    assert_non_null(strstr(board.trace, "protocol 2\nserving at address 61\n"));
 }
 
 static void a_silent_host_gets_the_long_announcement_once(void **state)

@@ -30,6 +30,11 @@ struct example {
 
 /* clang-format off */
 static const struct example examples[] = {
+    {{LAYER_TABLE}, MAP, MAP, "error:extended-layer"},
+    {{LAYER_CHANNEL_PRODUCT}, MAP, MAP, "error:extended-layer"},
+    {{LAYER_RESIZE}, MAP, MAP, "error:extended-layer"},
+    {{LAYER_STRIDED_SLICE}, MAP, MAP, "error:extended-layer"},
+    {{LAYER_NORMALIZE}, MAP, MAP, "error:extended-layer"},
     {CONV(1, WINDOW(7, 2, 1, 3)), MAP, MAP, ""},
     {CONV(1, WINDOW(3, 1, 4, 4)), MAP, MAP, ""},
     {CONV(1, WINDOW(3, 3, 1, 1)), MAP, MAP, "error:convolution-stride"},

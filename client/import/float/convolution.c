@@ -11,15 +11,11 @@
 
 #include <string.h>
 
-typedef float lanes __attribute__((vector_size(32), aligned(4), may_alias));
-
 enum {
-    LANES = 8,
-    TILE_ROWS = 6,  /* output channels at a time: with two vectors each, 12 of the 16 registers */
-    TILE_WIDTH = 2, /* vectors of positions */
-    LONE_WIDTH = 8, /* the same for a single channel */
-    BAND = 192,     /* positions that all channels go over before the next, to stay in cache */
-    SLACK = LONE_WIDTH * LANES, /* floats that a tile may read past its last position */
+    TILE_ROWS = 6, /* output channels at a time */
+    SPAN = 64,     /* the most positions in a tile, which may read as far past the last one */
+    BAND = 192,    /* positions that all channels go over before the next, to stay in cache */
+    PARTIAL_SUMS = 16,
 };
 
 /* out[row] += sum over k of weights[row][k] * input[offsets[k] + position], for every position. */
@@ -39,6 +35,7 @@ struct product {
 };
 
 #define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 24")
 
 /* Adds a tile of `rows` by `count` sums to the output. */
 INLINE void scatter(const struct product *p, size_t row, size_t rows, size_t position,
@@ -69,62 +66,72 @@ INLINE void scatter(const struct product *p, size_t row, size_t rows, size_t pos
     }
 }
 
-/* `tile_rows` and `width` are constants, so that the sums stay in registers. */
-INLINE void multiply_tile(const struct product *p, size_t row, size_t position, size_t tile_rows,
-                          size_t width)
-{
-    size_t rows = MIN(tile_rows, p->rows - row);
-    const float *weights[TILE_ROWS];
-    for (size_t r = 0; r < tile_rows; r++)
-        weights[r] = p->weights + (row + MIN(r, rows - 1)) * p->depth * p->weight_step;
-    lanes sums[TILE_ROWS * TILE_WIDTH] = {0};
-    const float *input = p->input + position;
-    for (size_t k = 0, at = 0; k < p->depth; k++, at += p->weight_step) {
-        const lanes *x = (const lanes *)(input + p->offsets[k]);
-#pragma GCC unroll 8
-        for (size_t r = 0; r < tile_rows; r++)
-#pragma GCC unroll 8
-            for (size_t v = 0; v < width; v++)
-                sums[r * width + v] += weights[r][at] * x[v];
+/*
+ * Defines the product for vectors of `lanes` floats. A tile of several channels is `across` vectors
+ * wide, which fills three quarters of the registers. The sizes of a tile are constants, so that its
+ * sums stay there.
+ */
+#define DEFINE_MULTIPLY(name, lanes, across)                                                      \
+    INLINE void name##_tile(const struct product *p, size_t row, size_t position,                 \
+                            size_t tile_rows, size_t vectors)                                     \
+    {                                                                                             \
+        typedef float vector __attribute__((vector_size(4 * (lanes)), aligned(4), may_alias));    \
+        size_t rows = MIN(tile_rows, p->rows - row);                                              \
+        const float *weights[TILE_ROWS];                                                          \
+        for (size_t r = 0; r < tile_rows; r++)                                                    \
+            weights[r] = p->weights + (row + MIN(r, rows - 1)) * p->depth * p->weight_step;       \
+        vector sums[TILE_ROWS * (across)] = {0};                                                  \
+        for (size_t k = 0, at = 0; k < p->depth; k++, at += p->weight_step) {                     \
+            const vector *x = (const vector *)(p->input + position + p->offsets[k]);              \
+            UNROLLED for (size_t r = 0; r < tile_rows; r++)                                       \
+                UNROLLED for (size_t v = 0; v < vectors; v++) sums[r * vectors + v] +=            \
+                weights[r][at] * x[v];                                                            \
+        }                                                                                         \
+        float stored[TILE_ROWS * (across) * (lanes)];                                             \
+        UNROLLED for (size_t i = 0; i < tile_rows * vectors; i++)((vector *)stored)[i] = sums[i]; \
+        scatter(p, row, rows, position, stored, vectors *(lanes));                                \
+    }                                                                                             \
+                                                                                                  \
+    INLINE void name(const struct product *p)                                                     \
+    {                                                                                             \
+        size_t positions = (p->height - 1) * p->pitch + p->width;                                 \
+        for (size_t band = 0; band < positions; band += BAND) {                                   \
+            size_t end = MIN(band + BAND, positions), row = 0;                                    \
+            for (; row + 2 < p->rows; row += TILE_ROWS)                                           \
+                for (size_t at = band; at < end; at += (size_t)(across) * (lanes))                \
+                    name##_tile(p, row, at, TILE_ROWS, across);                                   \
+            for (; row < p->rows; row++)                                                          \
+                for (size_t at = band; at < end; at += SPAN)                                      \
+                    name##_tile(p, row, at, 1, SPAN / (lanes));                                   \
+        }                                                                                         \
     }
-    float stored[TILE_ROWS * TILE_WIDTH * LANES];
-#pragma GCC unroll 12
-    for (size_t i = 0; i < tile_rows * width; i++)
-        ((lanes *)stored)[i] = sums[i];
-    scatter(p, row, rows, position, stored, width * LANES);
-}
 
-INLINE void multiply_bands(const struct product *p)
-{
-    size_t positions = (p->height - 1) * p->pitch + p->width;
-    for (size_t band = 0; band < positions; band += BAND) {
-        size_t end = MIN(band + BAND, positions);
-        size_t row = 0;
-        for (; row + 2 < p->rows; row += TILE_ROWS)
-            for (size_t at = band; at < end; at += (size_t)TILE_WIDTH * LANES)
-                multiply_tile(p, row, at, TILE_ROWS, TILE_WIDTH);
-        for (; row < p->rows; row++)
-            for (size_t at = band; at < end; at += (size_t)LONE_WIDTH * LANES)
-                multiply_tile(p, row, at, 1, LONE_WIDTH);
-    }
-}
+DEFINE_MULTIPLY(multiply_by_8, 8, 2)
 
 #ifdef __x86_64__
+DEFINE_MULTIPLY(multiply_by_16, 16, 4)
+
+__attribute__((target("avx512f"))) static void multiply_avx512(const struct product *p)
+{
+    multiply_by_16(p);
+}
+
 __attribute__((target("avx2"))) static void multiply_avx2(const struct product *p)
 {
-    multiply_bands(p);
+    multiply_by_8(p);
 }
 #endif
 
 static void multiply(const struct product *p)
 {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2")) {
+    if (__builtin_cpu_supports("avx512f"))
+        multiply_avx512(p);
+    else if (__builtin_cpu_supports("avx2"))
         multiply_avx2(p);
-        return;
-    }
+    else
 #endif
-    multiply_bands(p);
+        multiply_by_8(p);
 }
 
 /* The copy of one group's input: for each channel, a plane for each phase. */
@@ -160,7 +167,7 @@ uint64_t float_convolution_scratch(const struct node *node, struct shape in, str
     struct staging s = plan_staging(node, in, out);
     double floats = (double)s.channels * (double)(s.phases_y * s.phases_x) * (double)s.plane;
     return ROUND_UP(s.channels * s.taps * sizeof(size_t), POOL_ALIGNMENT) +
-           ((uint64_t)MIN(floats, 0x1p50) + SLACK) * sizeof(float);
+           ((uint64_t)MIN(floats, 0x1p50) + SPAN) * sizeof(float);
 }
 
 static void stage_phase(const struct staging *s, const float *from, struct shape in,
@@ -272,7 +279,7 @@ void float_inner_product(const struct float_job *job)
     const float *x = job->inputs[0];
     for (size_t o = 0; o < job->node->biases.count; o++) {
         const float *weights = job->node->weights.data + o * count;
-        float sums[2 * LANES] = {0};
+        float sums[PARTIAL_SUMS] = {0};
         size_t i = 0;
         for (; i + COUNT_OF(sums) <= count; i += COUNT_OF(sums))
             for (size_t lane = 0; lane < COUNT_OF(sums); lane++)

@@ -32,3 +32,6 @@ void float_runner_step(struct float_runner *runner, int index);
  */
 void float_runner_run_node(struct float_runner *runner, const struct node *node,
                            const float *const *inputs, float *const *outputs);
+
+/* Applies a node's `activation`, which is not ACT_NONE, in place. */
+void float_activate(const struct node *node, struct shape shape, float *values);

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "client/import/float/float_runner.h"
 #include "engine/kernels/reference/detection.h"
 
 static void affine(const struct float_job *job)
@@ -19,7 +20,7 @@ static void affine(const struct float_job *job)
     }
 }
 
-static void activate(const struct node *node, struct shape shape, float *values)
+void float_activate(const struct node *node, struct shape shape, float *values)
 {
     size_t area = shape_area(shape);
     float ceiling = node->activation == ACT_RELU6 ? 6 : INFINITY;
@@ -194,5 +195,5 @@ void float_run_job(const struct float_job *job)
         return;
     kernels[job->node->type](job);
     if (job->node->activation != ACT_NONE)
-        activate(job->node, job->out, job->outputs[0]);
+        float_activate(job->node, job->out, job->outputs[0]);
 }

@@ -36,6 +36,7 @@ struct core_class {
 
 struct backend_capabilities {
     bool frame_range;        /* has range mode `frame` */
+    bool range_history;      /* can let ranges follow earlier frames, as TI's library does */
     bool layer_samples;      /* times each layer and counts saturation; else times only the group */
     bool trace;              /* can return tensors from inside a group */
     bool independent_frames; /* a result never depends on earlier frames */
@@ -65,7 +66,8 @@ struct group_spec {
     struct layer_set layers;
     enum core_kind kind;
     enum range_mode range;
-    uint64_t estimated_ns;              /* on a board, from the cost model */
+    bool range_history;    /* with RANGE_STORED: those are only where the ranges start */
+    uint64_t estimated_ns; /* on a board, from the cost model */
     const uint64_t *layer_estimated_ns; /* its parts, by layer; needed only for pacing */
     size_t memory_limit; /* on the host, for this group on all its cores; 0 for none */
 };

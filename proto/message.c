@@ -172,8 +172,19 @@ void request_end(struct writer *writer)
     write_end(writer);
 }
 
-static bool read_error(const msgpack_object *map, struct error *error, struct error *err)
+const char *error_reason_name(enum error_reason reason)
 {
+#define REASON_NAME(constant, name) name,
+    static const char *const names[] = {NULL, ERROR_REASONS(REASON_NAME)};
+    return names[reason];
+}
+
+bool answer_read_error(const msgpack_object *map, struct error *error, enum error_reason *reason,
+                       struct error *err)
+{
+    *reason = REASON_COUNT - 1;
+    while (*reason && !value_is_text(map_find(map, "reason"), error_reason_name(*reason)))
+        --*reason;
     struct bytes code, message;
     if (!read_bytes(map, "code", &code, err) || !read_bytes(map, "message", &message, err))
         return fail_within(err, "the answer's error");
@@ -192,7 +203,7 @@ bool answer_read(const msgpack_object *message, struct answer *answer, struct er
     if (!read_id(&items[1], &answer->id, err))
         return false;
     if (items[2].type != MSGPACK_OBJECT_NIL)
-        return read_error(&items[2], &answer->error, err);
+        return answer_read_error(&items[2], &answer->error, &answer->reason, err);
     if (items[3].type != MSGPACK_OBJECT_MAP)
         return fail(err, ERR_INVALID_ARGUMENT, "the answer's result is %s, not a map",
                     value_type_name(&items[3]));
@@ -219,7 +230,8 @@ size_t answer_head(uint32_t id, uint8_t head[ANSWER_HEAD_MAX])
     return (size_t)(at - head);
 }
 
-void answer_write_error(struct writer *writer, uint32_t id, const struct error *error)
+void answer_write_error(struct writer *writer, uint32_t id, const struct error *error,
+                        enum error_reason reason)
 {
     write_array(writer, NULL);
     write_int(writer, NULL, TYPE_ANSWER);
@@ -227,6 +239,8 @@ void answer_write_error(struct writer *writer, uint32_t id, const struct error *
     write_map(writer, NULL);
     write_text(writer, "code", error_name(error->code));
     write_text(writer, "message", error->message);
+    if (reason != REASON_NONE)
+        write_text(writer, "reason", error_reason_name(reason));
     write_end(writer);
     write_nil(writer, NULL);
     write_end(writer);

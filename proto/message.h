@@ -33,8 +33,27 @@ bool request_peek(struct bytes bytes, struct request_start *start);
 void request_begin(struct writer *writer, uint32_t id, const char *method);
 void request_end(struct writer *writer);
 
+/* What a program may need to know of an error, beyond its code. X(constant, name on the wire) */
+#define ERROR_REASONS(X)                       \
+    X(REASON_STOPPING, "stopping")             \
+    X(REASON_REPLACED, "replaced")             \
+    X(REASON_UNKNOWN_MEMORY, "unknown_memory") \
+    X(REASON_RESULT_KIND, "result_kind")
+
+#define REASON_CONSTANT(constant, name) constant,
+enum error_reason { REASON_NONE, ERROR_REASONS(REASON_CONSTANT) REASON_COUNT };
+#undef REASON_CONSTANT
+
+/* NULL for REASON_NONE. */
+const char *error_reason_name(enum error_reason reason);
+
+/* Reads {code, message, reason}. A reason that this release does not know is REASON_NONE. */
+bool answer_read_error(const msgpack_object *map, struct error *error, enum error_reason *reason,
+                       struct error *err);
+
 struct answer {
     uint32_t id;
+    enum error_reason reason;
     const msgpack_object *result; /* a map; NULL if the call failed */
     struct error error;           /* the peer's, if the call failed; its text is not trusted */
 };
@@ -48,4 +67,5 @@ enum { ANSWER_HEAD_MAX = 8 };
 size_t answer_head(uint32_t id, uint8_t head[ANSWER_HEAD_MAX]);
 
 /* A whole answer that reports an error. */
-void answer_write_error(struct writer *writer, uint32_t id, const struct error *error);
+void answer_write_error(struct writer *writer, uint32_t id, const struct error *error,
+                        enum error_reason reason);

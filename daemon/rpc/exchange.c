@@ -107,7 +107,10 @@ static bool send_answer(struct exchange *exchange)
 {
     struct call *call = &exchange->call;
     if (call->error.code != ERR_NONE)
-        answer_write_error(&call->result, exchange->route.id, &call->error);
+        answer_write_error(&call->result, exchange->route.id, &call->error,
+                           call->service->draining && call->error.code == ERR_UNAVAILABLE
+                               ? REASON_STOPPING
+                               : REASON_NONE);
     size_t count = 1 + writer_piece_count(&call->result);
     uv_buf_t few[FEW_PIECES];
     uv_buf_t *pieces = count <= FEW_PIECES ? few : calloc(count, sizeof *pieces);

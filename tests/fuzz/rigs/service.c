@@ -132,7 +132,7 @@ static void write_answer(struct call *call, uint32_t id, struct writer *answer)
 {
     if (call->error.code != ERR_NONE) {
         REQUIRE_OK(call->error.code != ERR_INTERNAL, &call->error);
-        answer_write_error(answer, id, &call->error);
+        answer_write_error(answer, id, &call->error, REASON_NONE);
         return;
     }
     uint8_t head[ANSWER_HEAD_MAX];

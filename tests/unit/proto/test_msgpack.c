@@ -175,7 +175,7 @@ static void an_error_comes_back_as_utf8(void **state)
     struct document document;
     struct answer answer;
     struct error err;
-    answer_write_error(&writer, UINT32_MAX, &(struct error){ERR_BUSY, "cut \xc3"});
+    answer_write_error(&writer, UINT32_MAX, &(struct error){ERR_BUSY, "cut \xc3"}, REASON_NONE);
     assert_ok(document_read(&document, buffer_bytes(&writer.out), 99, &err), &err);
     assert_ok(answer_read(&document.root, &answer, &err), &err);
     assert_int_equal(answer.id, UINT32_MAX);

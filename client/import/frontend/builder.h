@@ -13,7 +13,8 @@
 #pragma once
 
 #include "base/options.h"
-#include "client/import/frontend/dims.h"
+#include "client/import/graph/graph.h"
+#include "engine/tail/dims.h"
 #include "client/import/frontend/names.h"
 
 struct value_list {

@@ -1,9 +1,10 @@
 /* Shapes as frameworks have them: any number of axes, the first of which is usually the batch. */
 #pragma once
 
-#include "client/import/graph/graph.h"
+#include "base/pool.h"
+#include "engine/model/tensor.h"
 
-enum { DIMS_MAX_RANK = 8, DIMS_UNKNOWN = -1 };
+enum { DIMS_MAX_RANK = 8, DIMS_MAX_ELEMENTS = 1 << 28, DIMS_UNKNOWN = -1 };
 
 struct dims {
     int rank; /* or DIMS_UNKNOWN */
@@ -12,7 +13,7 @@ struct dims {
 
 #define UNKNOWN_DIMS ((struct dims){.rank = DIMS_UNKNOWN})
 
-/* Sizes are not negative, and even without those that are 0 stay within GRAPH_MAX_ELEMENTS. */
+/* Sizes are not negative, and even without those that are 0 stay within DIMS_MAX_ELEMENTS. */
 bool dims_check(struct dims dims, struct error *err);
 
 /* The product of axes `first` up to but not including `end`, of checked dims. */
@@ -54,3 +55,9 @@ struct walk walk_broadcast(struct dims from, struct dims to);
 
 /* The index of each element visited. */
 int32_t *walk_indexes(struct pool *pool, const struct walk *walk, struct error *err);
+
+/* Drops axes of size 1, and joins neighbours that all `count` walks take as one. Leaves one or more. */
+void walks_simplify(struct walk *walks, int count);
+
+/* Where the walk is at the start of a row, which runs along the last axis. */
+int64_t walk_row_start(const struct walk *walk, int64_t row);

@@ -1,4 +1,4 @@
-#include "client/import/frontend/dims.h"
+#include "engine/tail/dims.h"
 
 #include <stdio.h>
 
@@ -9,9 +9,9 @@ bool dims_check(struct dims dims, struct error *err)
         if (dims.at[i] < 0)
             return fail(err, ERR_INVALID_MODEL, "the shape %s has a negative size",
                         dims_text(dims).text);
-        if (dims.at[i] > GRAPH_MAX_ELEMENTS || (count *= MAX(dims.at[i], 1)) > GRAPH_MAX_ELEMENTS)
+        if (dims.at[i] > DIMS_MAX_ELEMENTS || (count *= MAX(dims.at[i], 1)) > DIMS_MAX_ELEMENTS)
             return fail(err, ERR_TOO_LARGE, "the shape %s has more than %d elements",
-                        dims_text(dims).text, GRAPH_MAX_ELEMENTS);
+                        dims_text(dims).text, DIMS_MAX_ELEMENTS);
     }
     return true;
 }
@@ -121,4 +121,34 @@ int32_t *walk_indexes(struct pool *pool, const struct walk *walk, struct error *
         }
     }
     return indexes;
+}
+
+void walks_simplify(struct walk *walks, int count)
+{
+    struct dims from = walks[0].dims, to = {0};
+    for (int axis = 0; axis < from.rank; axis++) {
+        if (from.at[axis] == 1)
+            continue;
+        bool joins = to.rank > 0;
+        for (int i = 0; joins && i < count; i++)
+            joins = walks[i].strides[to.rank - 1] == walks[i].strides[axis] * from.at[axis];
+        if (!joins)
+            to.at[to.rank++] = 1;
+        to.at[to.rank - 1] *= from.at[axis];
+        for (int i = 0; i < count; i++)
+            walks[i].strides[to.rank - 1] = walks[i].strides[axis];
+    }
+    for (int i = 0; i < count; i++)
+        walks[i].dims = to.rank ? to : (struct dims){1, {1}};
+}
+
+int64_t walk_row_start(const struct walk *walk, int64_t row)
+{
+    int64_t index = walk->start;
+    uint32_t rest = (uint32_t)row; /* 64-bit division is a library call on the board */
+    for (int axis = walk->dims.rank - 2; axis >= 0; axis--) {
+        index += rest % (uint32_t)walk->dims.at[axis] * walk->strides[axis];
+        rest /= (uint32_t)walk->dims.at[axis];
+    }
+    return index;
 }

@@ -1,0 +1,84 @@
+#include <string.h>
+#include <tgmath.h>
+
+#include "engine/tail/kernels.h"
+
+enum { BLOCK = 256 };
+
+static inline float power_of_two(int32_t exponent)
+{
+    uint32_t bits = (uint32_t)(exponent + 127) << 23;
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/*
+ * expf to 2 units in the last place, without calls or branches, so that loops over it become vector
+ * code. The argument is split as n ln 2 + r, and e^r is its Taylor series.
+ */
+static inline float vector_exp(float x)
+{
+    const float rounder = 0x1.8p23F; /* adding it leaves the nearest integer in the low bits */
+    x = x < -104 ? -104 : x;
+    x = x > 89 ? 89 : x;
+    float shifted = x * 1.44269504F + rounder, n = shifted - rounder;
+    float r = x - n * 0x1.62e4p-1F - n * 0x1.7f7d1cp-20F;
+    float series = 1.0F / 720 + r * (1.0F / 5040);
+    series = 1.0F / 6 + r * (1.0F / 24 + r * (1.0F / 120 + r * series));
+    series = 1 + r * (1 + r * (0.5F + r * series));
+    uint32_t bits;
+    memcpy(&bits, &shifted, sizeof bits);
+    int32_t exponent = (int32_t)(bits & 1023) - (int32_t)(bits & 512) * 2;
+    return series * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2);
+}
+
+#define EXP vector_exp
+#define DEFINE_LOOP(constant, name, operands, formula)                                    \
+    static void loop_##constant(const float *const in[3], float *out, size_t count)       \
+    {                                                                                     \
+        const float *as = in[0], *bs = in[(operands) > 1], *cs = in[(operands)-1];        \
+        for (size_t i = 0; i < count; i++) {                                              \
+            float a = as[i], b = bs[i], c = cs[i];                                        \
+            (void)b, (void)c;                                                             \
+            out[i] = (float)(formula);                                                    \
+        }                                                                                 \
+    }
+TAIL_ELEMENTWISE(DEFINE_LOOP)
+
+void tail_map(enum tail_op op, const float *const operands[3], float *out, size_t count)
+{
+#define LIST_LOOP(constant, ...) loop_##constant,
+    static void (*const loops[])(const float *const[3], float *,
+                                 size_t) = {TAIL_ELEMENTWISE(LIST_LOOP)};
+    loops[op](operands, out, count);
+}
+
+void tail_elementwise(const struct tail_job *job)
+{
+    struct walk walks[3] = {0};
+    for (int i = 0; i < job->count; i++)
+        walks[i] = walk_broadcast(job->operands[i].dims, job->operation->dims);
+    walks_simplify(walks, job->count);
+    int last = walks[0].dims.rank - 1;
+    size_t width = (size_t)walks[0].dims.at[last];
+    float *out = job->out;
+    for (int64_t row = 0, rows = dims_span(walks[0].dims, 0, last); row < rows; row++) {
+        float repeated[3][BLOCK];
+        const float *in[3] = {0};
+        for (int i = 0; i < job->count; i++) {
+            in[i] = job->operands[i].values + walk_row_start(&walks[i], row);
+            if (walks[i].strides[last] != 0)
+                continue;
+            for (size_t j = 0; j < MIN(width, BLOCK); j++)
+                repeated[i][j] = *in[i];
+            in[i] = repeated[i];
+        }
+        for (size_t left = width, run; left > 0; left -= run, out += run) {
+            run = MIN(left, BLOCK);
+            tail_map(job->operation->op, in, out, run);
+            for (int i = 0; i < job->count; i++)
+                in[i] += in[i] == repeated[i] ? 0 : run;
+        }
+    }
+}

@@ -29,5 +29,6 @@ endif()
 
 add_subdirectory(place)
 add_subdirectory(image)
+add_subdirectory(tail)
 add_subdirectory(meta)
 add_subdirectory(postprocess)

@@ -31,7 +31,7 @@ static bool check_layers(const struct meta *meta, const struct net *net, struct 
 
 bool meta_check(const struct meta *meta, const struct net *net, struct error *err)
 {
-    if (!check_layers(meta, net, err))
+    if (!check_layers(meta, net, err) || !tail_check_net(&meta->tail, net, err))
         return fail_within(err, "model.json belongs to another network");
     int planes = net->tensors[net->inputs[0]].shape.c;
     if (meta->raw_planes > planes)
@@ -62,6 +62,20 @@ const char *meta_tensor_name(const struct meta *meta, const struct net *net, int
     if (described && described->name)
         return described->name;
     return meta_layer_name(meta, net->tensors[tensor].producer);
+}
+
+struct tail_input meta_tail_input(const struct meta *meta, const struct net *net, int port,
+                                  const void *data, int32_t q)
+{
+    const struct meta_tensor *described = meta_tensor(meta, net, net->outputs[port]);
+    struct tail_input input = {data, net->tensors[net->outputs[port]].dtype,
+                               q ? (float)q_scale(q) : 0};
+    if (described) {
+        input.channels = described->channels;
+        input.gains = described->gains;
+        input.offsets = described->offsets;
+    }
+    return input;
 }
 
 struct preprocess meta_preprocess(const struct meta *meta, const struct tensor *input)

@@ -6,12 +6,14 @@
 #include "engine/image/preprocess.h"
 #include "engine/meta/labels.h"
 #include "engine/model/net.h"
+#include "engine/tail/tail.h"
 
 #define PACKAGE_NET_FILE "net.bin"
 #define PACKAGE_PARAM_FILE "param.bin"
 #define PACKAGE_META_FILE "model.json"
 
-enum { META_FORMAT = 1 };
+/* The newest. A package says 1 unless a release that reads only 1 would misread it. */
+enum { META_FORMAT = 2 };
 
 /* One output of a layer. */
 struct meta_tensor {
@@ -43,6 +45,7 @@ struct meta {
     struct labels labels;
     int layer_count; /* 0, or as many as net.bin has, Data layers included */
     struct meta_layer *layers;
+    struct tail tail;
 
     /* The float model that it was imported from sees the same pixels, normalised thus. */
     bool has_source;
@@ -73,6 +76,10 @@ const struct meta_tensor *meta_tensor(const struct meta *meta, const struct net 
 
 /* The tensor's own name, else its layer's, else NULL. */
 const char *meta_tensor_name(const struct meta *meta, const struct net *net, int tensor);
+
+/* Output `port` of the network as the tail takes it, given its bytes and this frame's Q. */
+struct tail_input meta_tail_input(const struct meta *meta, const struct net *net, int port,
+                                  const void *data, int32_t q);
 
 /* The stated preprocessing, or the default for this input. */
 struct preprocess meta_preprocess(const struct meta *meta, const struct tensor *input);

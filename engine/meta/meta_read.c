@@ -227,7 +227,7 @@ static bool keep_other_keys(struct pool *pool, const json_t *json, struct meta *
                             struct error *err)
 {
     static const char *const known[] = {"format", "name",   "preprocess", "raw_planes",
-                                        "labels", "layers", "source"};
+                                        "labels", "layers", "source",     "tail"};
     json_t *others = json_object();
     bool ok = others && json_object_update(others, (json_t *)json) == 0;
     for (size_t i = 0; ok && i < COUNT_OF(known); i++)
@@ -267,6 +267,8 @@ bool meta_from_json(struct pool *pool, const json_t *json, struct meta *meta, st
         return fail_within(err, "preprocess");
     if (labels && !labels_from_json(pool, labels, &meta->labels, err))
         return fail_within(err, "labels");
+    if (member(json, "tail") && !tail_from_json(pool, member(json, "tail"), &meta->tail, err))
+        return fail_within(err, "tail");
     if (source && !(read_text(pool, source, "file", &meta->source_file, err) &&
                     read_int(source, "random_seed", 0, INT32_MAX, &meta->random_seed, err) &&
                     read_normalisation(source, &meta->source_input, err)))

@@ -95,7 +95,7 @@ static void put_lists(json_t **json, const struct meta *meta)
 
 json_t *meta_to_json(const struct meta *meta, struct error *err)
 {
-    json_t *json = json_pack("{si}", "format", META_FORMAT);
+    json_t *json = json_pack("{si}", "format", tail_exists(&meta->tail) ? 2 : 1);
     put_text(&json, "name", meta->name);
     if (meta->has_preprocess)
         json_put(&json, "preprocess", preprocess_json(&meta->preprocess));
@@ -110,6 +110,8 @@ json_t *meta_to_json(const struct meta *meta, struct error *err)
         json_put(&json, "source", source);
     }
     put_lists(&json, meta);
+    if (tail_exists(&meta->tail))
+        json_put(&json, "tail", tail_to_json(&meta->tail));
     const char *text = meta->other_keys ? meta->other_keys : "{}";
     json_t *others = json_loads(text, 0, NULL);
     bool ok = json && others && json_object_update(json, others) == 0;

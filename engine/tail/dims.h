@@ -56,7 +56,8 @@ struct walk walk_broadcast(struct dims from, struct dims to);
 /* The index of each element visited. */
 int32_t *walk_indexes(struct pool *pool, const struct walk *walk, struct error *err);
 
-/* Drops axes of size 1, and joins neighbours that all `count` walks take as one. Leaves one or more. */
+/* Drops axes of size 1, and joins neighbours that all `count` walks take as one. Leaves one or
+ * more. */
 void walks_simplify(struct walk *walks, int count);
 
 /* Where the walk is at the start of a row, which runs along the last axis. */

@@ -34,15 +34,15 @@ static inline float vector_exp(float x)
 }
 
 #define EXP vector_exp
-#define DEFINE_LOOP(constant, name, operands, formula)                                    \
-    static void loop_##constant(const float *const in[3], float *out, size_t count)       \
-    {                                                                                     \
-        const float *as = in[0], *bs = in[(operands) > 1], *cs = in[(operands)-1];        \
-        for (size_t i = 0; i < count; i++) {                                              \
-            float a = as[i], b = bs[i], c = cs[i];                                        \
-            (void)b, (void)c;                                                             \
-            out[i] = (float)(formula);                                                    \
-        }                                                                                 \
+#define DEFINE_LOOP(constant, name, operands, formula)                              \
+    static void loop_##constant(const float *const in[3], float *out, size_t count) \
+    {                                                                               \
+        const float *as = in[0], *bs = in[(operands) > 1], *cs = in[(operands)-1];  \
+        for (size_t i = 0; i < count; i++) {                                        \
+            float a = as[i], b = bs[i], c = cs[i];                                  \
+            (void)b, (void)c;                                                       \
+            out[i] = (float)(formula);                                              \
+        }                                                                           \
     }
 TAIL_ELEMENTWISE(DEFINE_LOOP)
 

@@ -63,7 +63,8 @@ static bool read_step(struct pool *pool, const json_t *json, struct tail_step *s
     double sizes[DIMS_MAX_RANK], operands[TAIL_MAX_OPERANDS];
     if (!read_op(json_object_get(json, "op"), &operation->op, err) ||
         (operation->dims.rank = read_numbers(json, "shape", true, sizes, DIMS_MAX_RANK, err)) < 0 ||
-        (step->operand_count = read_numbers(json, "of", true, operands, TAIL_MAX_OPERANDS, err)) < 0)
+        (step->operand_count = read_numbers(json, "of", true, operands, TAIL_MAX_OPERANDS, err)) <
+            0)
         return false;
     for (int i = 0; i < operation->dims.rank; i++)
         operation->dims.at[i] = (int64_t)sizes[i];

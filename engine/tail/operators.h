@@ -10,49 +10,49 @@
  * X(constant, name, operands, the result for operands a, b and c), broadcast as in NumPy. The
  * formulas suit any real type, given <tgmath.h> and a definition of EXP.
  */
-#define TAIL_ELEMENTWISE(X)                                             \
-    X(TAIL_ADD, "add", 2, a + b)                                        \
-    X(TAIL_SUB, "sub", 2, a - b)                                        \
-    X(TAIL_MUL, "mul", 2, (a) * (b))                                    \
-    X(TAIL_DIV, "div", 2, a / b)                                        \
-    X(TAIL_MOD, "mod", 2, fmod(a, b) + (fmod(a, b) * b < 0 ? b : 0))    \
-    X(TAIL_FMOD, "fmod", 2, fmod(a, b))                                 \
-    X(TAIL_POW, "pow", 2, pow(a, b))                                    \
-    X(TAIL_MAX, "max", 2, MAX(a, b))                                    \
-    X(TAIL_MIN, "min", 2, MIN(a, b))                                    \
-    X(TAIL_PRELU, "prelu", 2, a < 0 ? (a) * (b) : a)                    \
-    X(TAIL_ELU, "elu", 2, a < 0 ? b * expm1(a) : a)                     \
-    X(TAIL_EQUAL, "equal", 2, a == b)                                   \
-    X(TAIL_LESS, "less", 2, a < b)                                      \
-    X(TAIL_LESS_EQUAL, "less_equal", 2, a <= b)                         \
-    X(TAIL_GREATER, "greater", 2, a > b)                                \
-    X(TAIL_GREATER_EQUAL, "greater_equal", 2, a >= b)                   \
-    X(TAIL_AND, "and", 2, a != 0 && b != 0)                             \
-    X(TAIL_OR, "or", 2, a != 0 || b != 0)                               \
-    X(TAIL_XOR, "xor", 2, (a != 0) != (b != 0))                         \
-    X(TAIL_WHERE, "where", 3, a != 0 ? b : c)                           \
-    X(TAIL_NOT, "not", 1, a == 0)                                       \
-    X(TAIL_NEG, "neg", 1, -a)                                           \
-    X(TAIL_ABS, "abs", 1, fabs(a))                                      \
-    X(TAIL_SIGN, "sign", 1, (a > 0) - (a < 0))                          \
-    X(TAIL_FLOOR, "floor", 1, floor(a))                                 \
-    X(TAIL_CEIL, "ceil", 1, ceil(a))                                    \
-    X(TAIL_ROUND, "round", 1, nearbyint(a))                             \
-    X(TAIL_TRUNCATE, "truncate", 1, trunc(a))                           \
-    X(TAIL_RECIPROCAL, "reciprocal", 1, 1 / a)                          \
-    X(TAIL_SQRT, "sqrt", 1, sqrt(a))                                    \
-    X(TAIL_EXP, "exp", 1, EXP(a))                                       \
-    X(TAIL_LOG, "log", 1, log(a))                                       \
-    X(TAIL_SIGMOID, "sigmoid", 1, 1 / (1 + EXP(-a)))                    \
-    X(TAIL_SOFTPLUS, "softplus", 1, MAX(a, 0) + log1p(EXP(-fabs(a))))   \
-    X(TAIL_TANH, "tanh", 1, tanh(a))                                    \
-    X(TAIL_ERF, "erf", 1, erf(a))                                       \
-    X(TAIL_SIN, "sin", 1, sin(a))                                       \
+#define TAIL_ELEMENTWISE(X)                                           \
+    X(TAIL_ADD, "add", 2, a + b)                                      \
+    X(TAIL_SUB, "sub", 2, a - b)                                      \
+    X(TAIL_MUL, "mul", 2, (a) * (b))                                  \
+    X(TAIL_DIV, "div", 2, a / b)                                      \
+    X(TAIL_MOD, "mod", 2, fmod(a, b) + (fmod(a, b) * b < 0 ? b : 0))  \
+    X(TAIL_FMOD, "fmod", 2, fmod(a, b))                               \
+    X(TAIL_POW, "pow", 2, pow(a, b))                                  \
+    X(TAIL_MAX, "max", 2, MAX(a, b))                                  \
+    X(TAIL_MIN, "min", 2, MIN(a, b))                                  \
+    X(TAIL_PRELU, "prelu", 2, a < 0 ? (a) * (b) : a)                  \
+    X(TAIL_ELU, "elu", 2, a < 0 ? b * expm1(a) : a)                   \
+    X(TAIL_EQUAL, "equal", 2, a == b)                                 \
+    X(TAIL_LESS, "less", 2, a < b)                                    \
+    X(TAIL_LESS_EQUAL, "less_equal", 2, a <= b)                       \
+    X(TAIL_GREATER, "greater", 2, a > b)                              \
+    X(TAIL_GREATER_EQUAL, "greater_equal", 2, a >= b)                 \
+    X(TAIL_AND, "and", 2, a != 0 && b != 0)                           \
+    X(TAIL_OR, "or", 2, a != 0 || b != 0)                             \
+    X(TAIL_XOR, "xor", 2, (a != 0) != (b != 0))                       \
+    X(TAIL_WHERE, "where", 3, a != 0 ? b : c)                         \
+    X(TAIL_NOT, "not", 1, a == 0)                                     \
+    X(TAIL_NEG, "neg", 1, -a)                                         \
+    X(TAIL_ABS, "abs", 1, fabs(a))                                    \
+    X(TAIL_SIGN, "sign", 1, (a > 0) - (a < 0))                        \
+    X(TAIL_FLOOR, "floor", 1, floor(a))                               \
+    X(TAIL_CEIL, "ceil", 1, ceil(a))                                  \
+    X(TAIL_ROUND, "round", 1, nearbyint(a))                           \
+    X(TAIL_TRUNCATE, "truncate", 1, trunc(a))                         \
+    X(TAIL_RECIPROCAL, "reciprocal", 1, 1 / a)                        \
+    X(TAIL_SQRT, "sqrt", 1, sqrt(a))                                  \
+    X(TAIL_EXP, "exp", 1, EXP(a))                                     \
+    X(TAIL_LOG, "log", 1, log(a))                                     \
+    X(TAIL_SIGMOID, "sigmoid", 1, 1 / (1 + EXP(-a)))                  \
+    X(TAIL_SOFTPLUS, "softplus", 1, MAX(a, 0) + log1p(EXP(-fabs(a)))) \
+    X(TAIL_TANH, "tanh", 1, tanh(a))                                  \
+    X(TAIL_ERF, "erf", 1, erf(a))                                     \
+    X(TAIL_SIN, "sin", 1, sin(a))                                     \
     X(TAIL_COS, "cos", 1, cos(a))
 
 /* X(constant, name, operands, or -1 for one or more). docs/operators.md gives their arguments. */
 #define TAIL_OTHERS(X)                                                                      \
-    X(TAIL_INPUT, "input", 0)           /* an output of the network */                      \
+    X(TAIL_INPUT, "input", 0) /* an output of the network */                                \
     X(TAIL_CONSTANT, "constant", 0)                                                         \
     X(TAIL_RESHAPE, "reshape", 1)                                                           \
     X(TAIL_VIEW, "view", 1)             /* start, a stride for each axis of the result */   \
@@ -117,5 +117,6 @@ double tail_operation_work(const struct tail_operation *operation,
 void tail_operation_run(const struct tail_operation *operation, const struct tail_operand *operands,
                         int count, float *out);
 
-/* An elementwise operator over `count` elements of each of its operands. `out` may be one of them. */
+/* An elementwise operator over `count` elements of each of its operands. `out` may be one of them.
+ */
 void tail_map(enum tail_op op, const float *const operands[3], float *out, size_t count);

@@ -1,4 +1,5 @@
-/* Bilinear resizing of the last two axes. Result i lies at i * scale + offset, held to the edges. */
+/* Bilinear resizing of the last two axes. Result i lies at i * scale + offset, held to the edges.
+ */
 #include "engine/tail/kernels.h"
 
 enum { BLOCK = 256 };

@@ -66,9 +66,9 @@ json_t *tail_to_json(const struct tail *tail);
  */
 struct tail_input {
     const void *data;
-    enum dtype dtype; /* floats need not be aligned */
-    float scale;      /* q_scale of this frame's Q; not used for floats */
-    size_t channels;  /* 0 without gains and offsets */
+    enum dtype dtype;             /* floats need not be aligned */
+    float scale;                  /* q_scale of this frame's Q; not used for floats */
+    size_t channels;              /* 0 without gains and offsets */
     const float *gains, *offsets; /* either may be NULL */
 };
 

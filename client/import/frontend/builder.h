@@ -13,9 +13,9 @@
 #pragma once
 
 #include "base/options.h"
+#include "client/import/frontend/names.h"
 #include "client/import/graph/graph.h"
 #include "engine/tail/dims.h"
-#include "client/import/frontend/names.h"
 
 struct value_list {
     const struct value **items;

@@ -52,8 +52,8 @@ static void meta_keeps_what_it_does_not_know_and_refuses_mistakes(void **state)
     assert_true(meta.preprocess.to_element.mean[2] == 3 &&
                 meta.layers[0].outputs[0].gains[0] == 0.1f);
 
-    assert_fails(meta_parse(&pool, bytes_of_text("{\"format\": 2}"), &meta, &err), &err,
-                 ERR_UNSUPPORTED, "format 2");
+    assert_fails(meta_parse(&pool, bytes_of_text("{\"format\": 3}"), &meta, &err), &err,
+                 ERR_UNSUPPORTED, "format 3");
     assert_fails(
         meta_parse(&pool, bytes_of_text("{\"preprocess\": {\"ti_type\": 5}}"), &meta, &err), &err,
         ERR_INVALID_MODEL, "0 to 4");

@@ -1,9 +1,8 @@
 #!/usr/bin/env bash
-# Unpacks Debian's current armhf kernel into the cache and prints the folder, which holds:
-#   vmlinuz, modules/            what the guest boots
-#   userland/                    busybox, systemd, udev and their libraries
-#   build/                       the headers, for building modules
-#   omap_remoteproc/             the source of TI's driver, which Debian's kernel is built without
+# Unpacks the oldest and the newest of Debian's armhf kernels into the cache, and prints the folder:
+#   oldest/, newest/     vmlinuz and modules/ for the guest, and build/ for compiling modules
+#   userland/            busybox, systemd, udev and their libraries
+#   omap_remoteproc/     the source of TI's driver, which Debian's kernels are built without
 set -euo pipefail
 # shellcheck source=deploy/cross/packages.sh
 source "$(dirname "$0")/../../deploy/cross/packages.sh"
@@ -13,19 +12,34 @@ modules=(rpmsg_core rpmsg_ns rpmsg_char rpmsg_ctrl virtio_rpmsg_bus
 programs=(busybox-static systemd udev)
 driver_files=(omap_remoteproc.c omap_remoteproc.h remoteproc_internal.h)
 kernel=$cache/kernel-armhf
-recipe="$(cat /etc/debian_version) ${modules[*]} ${programs[*]} ${driver_files[*]}"
+recipe="two $(cat /etc/debian_version) ${modules[*]} ${programs[*]} ${driver_files[*]}"
 
 # dependency PACKAGE PATTERN: the one that matches, in the package's newest version.
 dependency() {
     armhf_apt apt-cache depends "$1" | awk -v pattern="$2" '/Depends:/ && $2 ~ pattern {print $2}'
 }
 
-unpack_image() {
-    local patterns=("${modules[@]/#/*/}")
-    unpack_deb debs/linux-image-*.deb image --wildcards '*/vmlinuz-*' "${patterns[@]/%/.ko*}"
-    mkdir out/modules
-    find image -name 'vmlinuz-*' -exec mv {} out/vmlinuz \;
-    find image -name '*.ko*' -exec mv {} out/modules \;
+# unpack_kernel NAME IMAGE-PACKAGE
+unpack_kernel() {
+    local out=out/$1 image=$2 headers=${2/image/headers} patterns=("${modules[@]/#/*/}") common kbuild
+    common=$(dependency "$headers" -common$)
+    kbuild=$(dependency "$headers" ^linux-kbuild-)
+    if [[ ! -d /usr/lib/$kbuild ]]; then
+        echo "The kernel's build tools are missing; run: apt-get install $kbuild"
+        exit 1
+    fi
+    armhf_download debs "$image" "$headers" "$common"
+    unpack_deb debs/"$image"_*.deb "$image" --wildcards '*/vmlinuz-*' "${patterns[@]/%/.ko*}"
+    mkdir -p "$out/modules" "$out/usr/lib"
+    find "$image" -name 'vmlinuz-*' -exec mv {} "$out/vmlinuz" \;
+    find "$image" -name '*.ko*' -exec mv {} "$out/modules" \;
+
+    # The headers expect to be in /usr/src, beside the host's build tools.
+    unpack_deb debs/"$headers"_*.deb "$out"
+    unpack_deb debs/"$common"_*.deb "$out"
+    sed -i "s|/usr/src/|$kernel/$1/usr/src/|" "$out/usr/src/$headers/Makefile"
+    ln -s "/usr/lib/$kbuild" "$out/usr/lib/"
+    ln -s "usr/src/$headers" "$out/build"
 }
 
 unpack_userland() {
@@ -36,16 +50,6 @@ unpack_userland() {
     for deb in userland/*.deb; do
         unpack_deb "$deb" out/userland --exclude=./usr/share --exclude=gconv
     done
-}
-
-# The headers expect to be in /usr/src, beside the host's build tools.
-unpack_headers() {
-    unpack_deb debs/"$headers"_*.deb out
-    unpack_deb debs/"$common"_*.deb out
-    sed -i "s|/usr/src/|$kernel/usr/src/|" "out/usr/src/$headers/Makefile"
-    mkdir -p out/usr/lib
-    ln -s "/usr/lib/$kbuild" out/usr/lib/
-    ln -s "usr/src/$headers" out/build
 }
 
 # Stops reading the archive, which is 1.3 GB inside, after the last file wanted.
@@ -59,22 +63,17 @@ unpack_driver() {
 
 fetch_kernel() (
     armhf_update
-    image=$(dependency linux-image-armmp ^linux-image-)
-    headers=${image/image/headers}
-    common=$(dependency "$headers" -common$)
-    kbuild=$(dependency "$headers" ^linux-kbuild-)
+    newest=$(dependency linux-image-armmp ^linux-image-)
+    oldest=$(armhf_apt apt-cache pkgnames "${newest%-*-armmp}-" | grep -E -- '-[0-9]+-armmp$' |
+        sort -V | sed -n 1p)
     source=$(dependency linux-source ^linux-source-)
-    if [[ ! -d /usr/lib/$kbuild ]]; then
-        echo "The kernel's build tools are missing; run: apt-get install $kbuild"
-        exit 1
-    fi
     rm -rf "$kernel.new"
     mkdir -p "$kernel.new/out"
     cd "$kernel.new"
-    armhf_download debs "$image" "$headers" "$common" "$source"
-    unpack_image
+    unpack_kernel oldest "$oldest"
+    unpack_kernel newest "$newest"
     unpack_userland
-    unpack_headers
+    armhf_download debs "$source"
     unpack_driver
     echo "$recipe" >out/.recipe
     rm -rf "$kernel"
@@ -84,7 +83,7 @@ fetch_kernel() (
 
 lock_cache
 if [[ ! -f $kernel/.recipe || $(<"$kernel/.recipe") != "$recipe" ]]; then
-    echo "Unpacking Debian's armhf kernel into $kernel" >&2
+    echo "Unpacking Debian's armhf kernels into $kernel" >&2
     fetch_kernel >&2
 fi
 echo "$kernel"

@@ -7,6 +7,7 @@
 #include "board/doctor/checks.h"
 #include "board/doctor/firmware_file.h"
 #include "board/remoteproc/choose.h"
+#include "board/remoteproc/endpoint.h"
 
 static bool kernel_is_at_least(const struct doctor *doctor, long major, long minor)
 {
@@ -32,7 +33,7 @@ static void check_rpmsg(struct doctor *doctor)
             doctor, VERDICT_WARNING,
             "messages go through TI's sockets, taken to be family %d; if tidld cannot connect, "
             "set --rpmsg-family to this kernel's AF_RPMSG",
-            options->rpmsg_family);
+            rpmsg_socket_family(doctor->root, options->rpmsg_family));
     else if (by_char)
         doctor_report(
             doctor, VERDICT_WARNING,

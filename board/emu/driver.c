@@ -136,7 +136,32 @@ static void boot(struct driver *driver)
     }
 }
 
-void driver_obey_sysfs(struct driver *driver)
+/* If this fails, the start stays counted, so that no later one has any effect. */
+static void reboot_after_crash(struct driver *driver)
+{
+    int starts = driver->starts;
+    driver_power_off(driver);
+    boot(driver);
+    driver->starts = starts;
+}
+
+/* The word `recover` reboots a crashed processor and leaves the setting as it was. */
+static void obey_recovery(struct driver *driver)
+{
+    struct error err;
+    char word[16];
+    sysfs_read(driver->folder.text, "recovery", word, sizeof word);
+    if (strcmp(word, "recover") != 0)
+        return;
+    if (!tree_put(driver->folder.text, "recovery", "disabled", &err))
+        log_error("%s", err.message);
+    if (driver->crashed) {
+        reboot_after_crash(driver);
+        show_state(driver);
+    }
+}
+
+static void obey_state(struct driver *driver)
 {
     static const char *const states[] = {"", "offline", "running", "crashed"};
     char word[16];
@@ -147,9 +172,17 @@ void driver_obey_sysfs(struct driver *driver)
     log_debug("%s: %s", driver->processor.label.text, word);
     if (strcmp(word, "start") == 0 && driver->starts++ == 0)
         boot(driver);
-    else if (strcmp(word, "stop") == 0 && driver->starts > 0 && --driver->starts == 0)
+    /* Like all but the latest kernels, it does not stop a processor that has crashed. */
+    else if (strcmp(word, "stop") == 0 && driver->powered && !driver->crashed &&
+             --driver->starts == 0)
         driver_power_off(driver);
     show_state(driver);
+}
+
+void driver_obey_sysfs(struct driver *driver)
+{
+    obey_state(driver);
+    obey_recovery(driver);
 }
 
 /* Without recovery the nodes stay, so that readers go on waiting and writes succeed. */
@@ -162,8 +195,7 @@ static void crash(struct driver *driver)
         end_processes(driver);
         driver->crashed = true;
     } else {
-        driver_power_off(driver);
-        boot(driver);
+        reboot_after_crash(driver);
     }
     show_state(driver);
 }

@@ -24,7 +24,7 @@ struct driver {
 void driver_init(struct driver *driver, const struct machine *machine, int number,
                  enum core_kind kind, int index);
 
-/* Carries out what has been written to `state`, if anything. */
+/* Carries out what has been written to `state` and `recovery`, if anything. */
 void driver_obey_sysfs(struct driver *driver);
 
 /* What to poll, and acting on what poll found. */

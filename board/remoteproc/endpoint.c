@@ -118,6 +118,17 @@ static bool bind_reply_address(struct rpmsg_channel *channel, struct rpmsg_socke
     return fail_errno(err, errno, "cannot bind an rpmsg socket");
 }
 
+int rpmsg_socket_family(const char *root, int setting)
+{
+    /* TI gives it the first number that Linux has not used, which grows with each new family. */
+    static const int added_in[] = {LINUX_RELEASE(4, 6), LINUX_RELEASE(4, 7), LINUX_RELEASE(4, 11),
+                                   LINUX_RELEASE(4, 18), LINUX_RELEASE(5, 15)};
+    int release = sysfs_linux_release(root), family = 41;
+    for (size_t i = 0; i < COUNT_OF(added_in); i++)
+        family += release >= added_in[i];
+    return setting ? setting : family;
+}
+
 /* A connected socket receives nothing, so there are two. */
 static bool open_sockets(struct rpmsg_channel *channel, const struct rproc *rproc, int family,
                          struct error *err)
@@ -161,7 +172,8 @@ bool rpmsg_channel_open(struct rpmsg_channel *channel, const struct rproc *rproc
                         enum rpmsg_interface interface, int socket_family, struct error *err)
 {
     *channel = CHANNEL_CLOSED;
-    if (open_either(channel, rproc, interface, socket_family, err))
+    if (open_either(channel, rproc, interface, rpmsg_socket_family(rproc->root, socket_family),
+                    err))
         return true;
     rpmsg_channel_close(channel);
     return false;

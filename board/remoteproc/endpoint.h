@@ -16,8 +16,10 @@ struct rpmsg_channel {
 
 #define CHANNEL_CLOSED ((struct rpmsg_channel){-1, -1})
 
-/* One attempt. Nodes appear and vanish a moment after a start or stop, so the caller tries again.
- */
+/* The number of TI's AF_RPMSG: `setting`, or if that is 0 the one of the kernel's release. */
+int rpmsg_socket_family(const char *root, int setting);
+
+/* One attempt. Nodes appear and vanish a moment after a start or stop, so callers try again. */
 bool rpmsg_channel_open(struct rpmsg_channel *channel, const struct rproc *rproc,
                         enum rpmsg_interface interface, int socket_family, struct error *err);
 

@@ -15,14 +15,14 @@ struct remoteproc_options {
     struct text_list processors;
     const char *shared_region; /* ADDRESS:SIZE; NULL to ask the device tree */
     int rpmsg;                 /* enum rpmsg_interface */
-    int rpmsg_family;
+    int rpmsg_family;          /* 0 to go by the kernel's release */
     int core_timeout_ms; /* allowed to any request, on top of the time that its work should take */
     int boot_timeout_ms;
 };
 
-#define REMOTEPROC_DEFAULTS                                                   \
-    {                                                                         \
-        .rpmsg_family = 45, .core_timeout_ms = 2000, .boot_timeout_ms = 10000 \
+#define REMOTEPROC_DEFAULTS                               \
+    {                                                     \
+        .core_timeout_ms = 2000, .boot_timeout_ms = 10000 \
     }
 
 struct option_set remoteproc_option_set(struct remoteproc_options *options);

@@ -82,24 +82,57 @@ static bool fail_to_write(const struct rproc *rproc, const char *attribute, stru
     return fail_errno(err, errno, "cannot write %s/%s", rproc->path, attribute);
 }
 
+/* Before Linux 5.10 the recovery setting is only in debugfs. */
+static struct sysfs_path recovery_folder(const struct rproc *rproc)
+{
+    struct sysfs_path attribute = sysfs_path("%s/recovery", rproc->path);
+    if (file_exists(attribute.text))
+        return sysfs_path("%s", rproc->path);
+    return sysfs_path("%s/sys/kernel/debug/remoteproc/%s", rproc->root, file_name(rproc->path));
+}
+
+static bool check_firmware_exists(const struct rproc *rproc, const char *firmware,
+                                  struct error *err)
+{
+    struct sysfs_path file = sysfs_path("%s/lib/firmware/%s", rproc->root, firmware);
+    return file_exists(file.text) ||
+           fail(err, ERR_NOT_FOUND, "%s is missing; install the firmware there", file.text);
+}
+
+/*
+ * Most kernels refuse to stop a crashed processor, so it is rebooted first. A recovery that finds
+ * no firmware file would leave it unusable until the board reboots. Where we may not write the
+ * setting, it was never turned off, and the kernel is about to recover by itself.
+ */
+static bool recover(const struct rproc *rproc, struct error *err)
+{
+    char firmware[256];
+    sysfs_read(rproc->path, "firmware", firmware, sizeof firmware);
+    if (!check_firmware_exists(rproc, firmware, err))
+        return false;
+    sysfs_write(recovery_folder(rproc).text, "recovery", "recover");
+    return true;
+}
+
 bool rproc_stop(const struct rproc *rproc, uint64_t deadline_ns, struct error *err)
 {
-    for (bool first = true;; first = false) {
+    for (int attempt = 0;; attempt++) {
         enum rproc_state state;
         if (!settled_state(rproc, deadline_ns, &state, err))
             return false;
         if (state == RPROC_OFFLINE)
             return true;
-        if (!first && clock_ns() > deadline_ns)
+        if (attempt > 1 && clock_ns() > deadline_ns)
             return fail(
                 err, ERR_DEADLINE_EXCEEDED, "it %s; close the programs that use it, or reboot",
                 state == RPROC_SUSPENDED ? "is suspended and cannot be stopped" : "does not stop");
-        if (sysfs_write(rproc->path, "state", "stop"))
-            continue;
-        /* It is refused while the processor is suspended, and once it is offline. */
-        if (errno != EINVAL && errno != EBUSY)
+        if (attempt > 0)
+            clock_sleep_until(clock_ns() + 5 * NS_PER_MS);
+        if (attempt > 0 && state == RPROC_CRASHED && !recover(rproc, err))
+            return false;
+        /* It is refused while the processor is suspended or crashed, and once it is offline. */
+        if (!sysfs_write(rproc->path, "state", "stop") && errno != EINVAL && errno != EBUSY)
             return fail_to_write(rproc, "state", err);
-        clock_sleep_until(clock_ns() + 10 * NS_PER_MS);
     }
 }
 
@@ -114,29 +147,16 @@ bool rproc_start(const struct rproc *rproc, const char *firmware, uint64_t deadl
             return false;
     } else if (errno == EINVAL) {
         return fail(err, ERR_UNAVAILABLE,
-                    "the kernel refuses %s as firmware; dmesg says why, and docs/firmware.md how "
-                    "to build it",
-                    firmware);
+                    "the kernel refuses %s as firmware; see dmesg, and tidld --doctor", firmware);
     } else if (errno != ENOENT) {
         return fail_to_write(rproc, "state", err);
     }
     if (state != RPROC_OFFLINE)
         return true;
-    struct sysfs_path file = sysfs_path("%s/lib/firmware/%s", rproc->root, firmware);
-    if (!file_exists(file.text))
-        return fail(err, ERR_NOT_FOUND, "%s is missing; install the firmware there", file.text);
-    return fail(err, ERR_UNAVAILABLE,
+    return check_firmware_exists(rproc, firmware, err) &&
+           fail(err, ERR_UNAVAILABLE,
                 "it stays offline when started, as after a recovery without its firmware file; "
                 "reboot the board");
-}
-
-/* Before Linux 5.10 the recovery setting is only in debugfs. */
-static struct sysfs_path recovery_folder(const struct rproc *rproc)
-{
-    struct sysfs_path attribute = sysfs_path("%s/recovery", rproc->path);
-    if (file_exists(attribute.text))
-        return sysfs_path("%s", rproc->path);
-    return sysfs_path("%s/sys/kernel/debug/remoteproc/%s", rproc->root, file_name(rproc->path));
 }
 
 struct rproc_settings rproc_usual_settings(const struct rproc *rproc, const char *our_firmware)
@@ -150,12 +170,16 @@ struct rproc_settings rproc_usual_settings(const struct rproc *rproc, const char
     return strcmp(now.firmware, our_firmware) == 0 ? at_boot : now;
 }
 
+bool rproc_keep_awake(const struct rproc *rproc)
+{
+    return sysfs_write(rproc->path, "device/power/control", "on");
+}
+
 void rproc_take(const struct rproc *rproc)
 {
     if (!sysfs_write(recovery_folder(rproc).text, "recovery", "disabled"))
         log_debug("%s: the kernel's own recovery stays on: %s", rproc->name, strerror(errno));
-    /* This also wakes a processor that other firmware let sleep, which could not be stopped. */
-    sysfs_write(rproc->path, "device/power/control", "on");
+    rproc_keep_awake(rproc);
 }
 
 void rproc_give_back(const struct rproc *rproc, const struct rproc_settings *before)
@@ -163,7 +187,8 @@ void rproc_give_back(const struct rproc *rproc, const struct rproc_settings *bef
     struct sysfs_path recovery = recovery_folder(rproc);
     if (before->firmware[0])
         sysfs_write(rproc->path, "firmware", before->firmware);
-    if (before->recovery[0])
+    /* Turning it on would reboot one that could not be stopped, perhaps without its file. */
+    if (before->recovery[0] && rproc_state(rproc) != RPROC_CRASHED)
         sysfs_write(recovery.text, "recovery", before->recovery);
     if (before->power[0])
         sysfs_write(rproc->path, "device/power/control", before->power);

@@ -21,7 +21,8 @@ bool rproc_list(struct pool *pool, const char *root, struct rproc_list *list, st
 
 enum rproc_state rproc_state(const struct rproc *rproc);
 
-/* Undoes every counted start. After ERR_DEADLINE_EXCEEDED, trying for longer may help. */
+/* Crashed or not, and however often it was started. After ERR_DEADLINE_EXCEEDED, trying for longer
+ * may help. */
 bool rproc_stop(const struct rproc *rproc, uint64_t deadline_ns, struct error *err);
 
 /* Boots an offline processor from a file in /lib/firmware. */
@@ -35,6 +36,9 @@ struct rproc_settings {
 
 /* Those that it has; or if a killed tidld has left its own behind, those that a boot gives it. */
 struct rproc_settings rproc_usual_settings(const struct rproc *rproc, const char *our_firmware);
+
+/* Also wakes one that is suspended, which could not be stopped. A failure leaves errno set. */
+bool rproc_keep_awake(const struct rproc *rproc);
 
 /* Keeps the processor awake and turns off the kernel's own recovery, which has no back-off. */
 void rproc_take(const struct rproc *rproc);

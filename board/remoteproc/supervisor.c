@@ -78,9 +78,10 @@ static bool connect_in_time(struct processor *processor, uint64_t deadline_ns, s
 {
     while (!processor_connect(processor, err)) {
         if (rproc_state(&processor->rproc) == RPROC_CRASHED)
-            return fail(err, ERR_UNAVAILABLE,
-                        "%s crashed as it booted; read its trace0 in debugfs, and dmesg",
-                        processor->firmware);
+            return fail(
+                err, ERR_UNAVAILABLE,
+                "%s crashed as it booted; see tidld --doctor, dmesg and its trace0 in debugfs",
+                processor->firmware);
         if (err->code != ERR_UNAVAILABLE || clock_ns() > deadline_ns ||
             !pause_until(processor, after_ms(CONNECT_RETRY_MS)))
             return false;

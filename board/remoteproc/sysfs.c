@@ -5,6 +5,7 @@
 #include <glob.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -45,6 +46,14 @@ bool sysfs_write(const char *folder, const char *attribute, const char *value)
     struct sysfs_path path = sysfs_path("%s/%s", folder, attribute);
     int fd = open(path.text, O_WRONLY | O_TRUNC | O_CLOEXEC);
     return fd >= 0 && close_with(fd, write(fd, value, strlen(value)) == (ssize_t)strlen(value));
+}
+
+int sysfs_linux_release(const char *root)
+{
+    char text[64], *rest;
+    sysfs_read(sysfs_path("%s/proc/sys/kernel", root).text, "osrelease", text, sizeof text);
+    long major = strtol(text, &rest, 10), minor = *rest ? strtol(rest + 1, NULL, 10) : 0;
+    return (int)LINUX_RELEASE(CLAMP(major, 0, 999), CLAMP(minor, 0, 999));
 }
 
 bool sysfs_find(const char *folder, const char *pattern, size_t index, struct sysfs_path *found)

@@ -17,5 +17,10 @@ bool sysfs_read(const char *folder, const char *attribute, char *value, size_t s
 
 bool sysfs_write(const char *folder, const char *attribute, const char *value);
 
+#define LINUX_RELEASE(major, minor) ((major)*1000 + (minor))
+
+/* That of the kernel whose /proc is under `root`, or 0. */
+int sysfs_linux_release(const char *root);
+
 /* The match at `index`, in order, of a shell pattern below a folder that is taken literally. */
 bool sysfs_find(const char *folder, const char *pattern, size_t index, struct sysfs_path *found);

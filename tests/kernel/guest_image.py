@@ -43,7 +43,7 @@ def preprocess(source):
 
 def build_modules(kernel, folder):
     folder.mkdir(parents=True, exist_ok=True)
-    for source in [*(HERE / "soc").iterdir(), *(kernel / "omap_remoteproc").iterdir()]:
+    for source in [*(HERE / "soc").iterdir(), *(kernel.parent / "omap_remoteproc").iterdir()]:
         shutil.copy2(source, folder)
     variables = [f"M={folder}", "ARCH=arm", f"CROSS_COMPILE={CROSS}", "KCFLAGS=-g0"]
     output_of("make", "-sj2", "-C", kernel / "build", *variables, "modules")
@@ -113,7 +113,7 @@ def add_system(root, userland):
 def build_initramfs(kernel, folder, settings):
     """The product gets there as it does on a board, by `cmake --install`."""
     root = folder / "root"
-    add_system(root, kernel / "userland")
+    add_system(root, kernel.parent / "userland")
     output_of("cmake", "--install", BUILD, env=os.environ | {"DESTDIR": str(root)})
     (config,) = root.glob("**/tidld/tidld.conf")
     config.write_text(config.read_text() + settings)
@@ -123,7 +123,7 @@ def build_initramfs(kernel, folder, settings):
     (root / "lib/firmware").mkdir(exist_ok=True)
     for dsp in (1, 2):
         build_firmware(dsp, root / "lib/firmware")
-    add_libraries(root, [kernel / "userland", sysroot()])
+    add_libraries(root, [kernel.parent / "userland", sysroot()])
     archive = folder / "initramfs.cpio"
     names = output_of("find", ".", cwd=root)
     output_of("cpio", "--quiet", "-oH", "newc", "-R", "0:0", "-O", archive, input=names, cwd=root)
@@ -132,6 +132,6 @@ def build_initramfs(kernel, folder, settings):
 
 def build_guest(folder, settings):
     """Returns the start of QEMU's command line. `settings` are added to the daemon's config."""
-    kernel = Path(output_of(HERE / "fetch-kernel.sh").strip())
+    kernel = Path(output_of(HERE / "fetch-kernel.sh").strip()) / "newest"
     boot = ["-kernel", kernel / "vmlinuz", "-dtb", build_device_tree(folder)]
     return [*MACHINE, *boot, "-initrd", build_initramfs(kernel, folder, settings)]

@@ -134,7 +134,7 @@ def test_a_core_that_cannot_boot_backs_off_and_returns(start_board):
     firmware.unlink()
     board.emulator.signal("dsp1")
     wait_until(lambda: board.cores()["dsp1"]["state"] == "offline")
-    assert board.emulator.log.count("dsp1 does not start") < 20
+    assert "dsp1 does not start" not in board.emulator.log
     assert f"tidld-{DSP2}.elf is missing" in board.daemon.log
     assert board.infer()["outputs"] == board.expected
     board.client.load("later", board.model, range="frame")

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/bytes.h"
 #include "base/file.h"
 #include "board/memory_map.h"
 #include "board/remoteproc/endpoint.h"
@@ -125,11 +126,32 @@ static void the_family_is_tried_only_if_asked_for_or_bound(void **state)
     rpmsg_channel_close(&channel);
 }
 
+/* The numbers are those of net/rpmsg.h in TI's IPC. */
+static void the_family_follows_the_kernels_release(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *release;
+        int family;
+    } kernels[] = {{"4.4.84", 41},   {"4.9.69", 43}, {"4.14.108-ti-r131", 44}, {"4.19.94", 45},
+                   {"5.10.168", 45}, {"5.15.0", 46}, {"6.1.80-ti", 46}};
+    struct test_path root = test_scratch("root");
+    assert_ok(file_make_folder(test_scratch("root/proc/sys/kernel").text, &err), &err);
+    for (size_t i = 0; i < COUNT_OF(kernels); i++) {
+        assert_ok(file_write(test_scratch("root/proc/sys/kernel/osrelease").text,
+                             bytes_of_text(kernels[i].release), &err),
+                  &err);
+        assert_int_equal(rpmsg_socket_family(root.text, 0), kernels[i].family);
+    }
+    assert_int_equal(rpmsg_socket_family(root.text, 50), 50);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_socket_sends_and_another_receives),
         cmocka_unit_test(the_family_is_tried_only_if_asked_for_or_bound),
+        cmocka_unit_test(the_family_follows_the_kernels_release),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -20,7 +20,7 @@ packages_for() {
     lint) echo clang-format clang-tidy shellcheck ;;
     arm)
         echo gcc-arm-linux-gnueabihf libc6-dev-armhf-cross qemu-user qemu-system-arm \
-            device-tree-compiler linux-kbuild-6.1 cpio make xz-utils
+            device-tree-compiler linux-kbuild-6.1 cpio make xz-utils dpkg-dev python3-venv
         ;;
     avx512) echo bochs bochs-term bochsbios vgabios libcmocka-dev libsimde-dev ;;
     *)

@@ -5,6 +5,11 @@ install(FILES systemd/tidld.sysusers DESTINATION lib/sysusers.d RENAME tidld.con
 install(FILES udev/70-tidld.rules DESTINATION lib/udev/rules.d)
 install(FILES systemd/ti-opencl.conf devicetree/tidld.dtso haproxy.cfg haproxy-tls.cfg
         DESTINATION ${CMAKE_INSTALL_DATADIR}/tidld)
+install(DIRECTORY demo DESTINATION ${CMAKE_INSTALL_DATADIR}/tidld PATTERN *.py EXCLUDE
+        PATTERN __pycache__ EXCLUDE)
+# The firmware is there once the target `firmware` has been built.
+install(DIRECTORY ${PROJECT_BINARY_DIR}/firmware/ DESTINATION lib/firmware OPTIONAL
+        FILES_MATCHING PATTERN tidld-*.elf)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
 
 add_subdirectory(packaging)

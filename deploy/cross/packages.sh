@@ -51,3 +51,23 @@ unpack_deb() {
     mkdir -p "$folder"
     dpkg-deb --fsys-tarfile "$file" | tar -x -C "$folder" --no-same-owner "$@"
 }
+
+# The host's Debian archives, as sources of source packages.
+source_apt() {
+    armhf_apt apt-get -o Dir::Etc::SourceList="$cache/apt/sources.list" -o Dir::Etc::SourceParts=- \
+        -o Dir::State::Lists="$cache/apt/source-lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= "$@"
+}
+
+# After armhf_update.
+debian_update_sources() {
+    mkdir -p "$cache/apt/source-lists/partial"
+    # shellcheck disable=SC2016 # apt expands these
+    armhf_apt apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Origin: Debian' |
+        sort -u >"$cache/apt/sources.list"
+    source_apt update
+}
+
+# debian_source NAME: unpacks a source package, with Debian's patches, into a new folder here.
+debian_source() {
+    source_apt source --only-source "$1"
+}

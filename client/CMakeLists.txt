@@ -1,4 +1,5 @@
 add_subdirectory(lib)
+add_subdirectory(pictures)
 add_subdirectory(package)
 add_subdirectory(draw)
 add_subdirectory(import)

@@ -116,7 +116,7 @@ static bool run_load(struct cli *cli, struct error *err)
 {
     const char *param = cli->operands.count > 2 ? cli->operands.items[2] : NULL;
     struct package package;
-    if (!package_open(cli->pool, cli->operands.items[1], param, PACKAGE_TO_RUN, &package, err))
+    if (!package_open(cli->pool, cli->operands.items[1], param, PACKAGE_TO_SERVE, &package, err))
         return false;
     for (int i = 0; i < package.warnings.count; i++)
         log_warning("%s", package.warnings.items[i]);

@@ -1,1 +1,1 @@
-tidld_library(tidld_package FOLDERS . USES tidld_meta)
+tidld_library(tidld_package FOLDERS . USES tidld_verify tidld_pictures)

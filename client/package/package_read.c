@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "client/package/package.h"
 #include "client/package/ti_config.h"
+#include "engine/verify/verify.h"
 
 enum { MAX_CONFIG_BYTES = 1 << 16 };
 
@@ -27,11 +28,15 @@ static bool read_pair(const struct opening *opening, const char *net_path, const
     if (!file_read(pool, net_path, &package->files.net, err) ||
         (param_path && !file_read(pool, param_path, &package->files.param, err)))
         return false;
+    package->paths.count = 0;
+    if (!text_list_add(pool, &package->paths, net_path, err) ||
+        (param_path && !text_list_add(pool, &package->paths, param_path, err)))
+        return false;
     package->net = param_path ? net_read(pool, package->files, err)
                               : net_read_graph(pool, package->files.net, err);
     if (!package->net)
         return fail_within(err, "%s", net_path);
-    if (!param_path && opening->need == PACKAGE_TO_RUN)
+    if (!param_path && opening->need != PACKAGE_TO_INSPECT)
         return fail(err, ERR_NOT_FOUND, "%s has no weights beside it; name its param.bin after it",
                     net_path);
     return true;
@@ -65,19 +70,29 @@ static bool read_meta(const struct opening *opening, const char *path, struct er
 {
     struct package *package = opening->package;
     struct bytes text;
-    if (!file_read(opening->pool, path, &text, err))
+    if (!file_read(opening->pool, path, &text, err) ||
+        !text_list_add(opening->pool, &package->paths, path, err))
         return false;
     return (meta_parse(opening->pool, text, &package->meta, err) &&
             meta_check(&package->meta, package->net, err)) ||
            fail_within(err, "%s", path);
 }
 
+/* A package's net.bin is that package's, however it was named. */
+static bool read_meta_beside(const struct opening *opening, const char *net_path, struct error *err)
+{
+    if (strcmp(file_name(net_path), PACKAGE_NET_FILE) != 0)
+        return true;
+    const char *path = pool_printf(opening->pool, err, "%.*s" PACKAGE_META_FILE,
+                                   (int)(file_name(net_path) - net_path), net_path);
+    return path && (!file_exists(path) || read_meta(opening, path, err));
+}
+
 static bool open_folder(const struct opening *opening, const char *folder, struct error *err)
 {
     const char *net = pool_printf(opening->pool, err, "%s/" PACKAGE_NET_FILE, folder);
     const char *param = pool_printf(opening->pool, err, "%s/" PACKAGE_PARAM_FILE, folder);
-    const char *meta = pool_printf(opening->pool, err, "%s/" PACKAGE_META_FILE, folder);
-    if (!net || !param || !meta)
+    if (!net || !param)
         return false;
     if (!file_exists(net))
         return fail(err, ERR_NOT_FOUND,
@@ -86,7 +101,7 @@ static bool open_folder(const struct opening *opening, const char *folder, struc
                     folder);
     bool graph_only = opening->need == PACKAGE_TO_INSPECT && !file_exists(param);
     return read_pair(opening, net, graph_only ? NULL : param, err) &&
-           (!file_exists(meta) || read_meta(opening, meta, err));
+           read_meta_beside(opening, net, err);
 }
 
 /* net.bin goes with param.bin, tidl_net_x.bin with tidl_param_x.bin and NET.BIN with PRM.BIN. */
@@ -114,7 +129,7 @@ static bool open_net_file(const struct opening *opening, const char *path, struc
         return false;
     if (read_pair(opening, path, param, err))
         return true;
-    if (!param || opening->need == PACKAGE_TO_RUN || err->code != ERR_INVALID_MODEL)
+    if (!param || opening->need != PACKAGE_TO_INSPECT || err->code != ERR_INVALID_MODEL)
         return false;
     const char *why = pool_printf(opening->pool, err, "left out %s: %s", param, err->message);
     opening->package->files.param = (struct bytes){0};
@@ -126,6 +141,8 @@ static bool choose_preprocess(const struct opening *opening, int type, struct er
 {
     struct package *package = opening->package;
     const struct tensor *input = &package->net->tensors[package->net->inputs[0]];
+    if (!type && package->meta.has_preprocess)
+        return true;
     package->meta.has_preprocess = true;
     package->meta.preprocess = type ? preprocess_ti(type) : preprocess_default(input);
     if (package->meta.preprocess.ti_type == type)
@@ -187,15 +204,15 @@ static bool open_config(const struct opening *opening, const char *path, struct 
     if (!net)
         return fail_within(err, "netBinFile");
     const char *param = ti_config_find_file(pool, path, config.param_file, err);
-    if (!param && (opening->need == PACKAGE_TO_RUN || err->code != ERR_NOT_FOUND))
+    if (!param && (opening->need != PACKAGE_TO_INSPECT || err->code != ERR_NOT_FOUND))
         return fail_within(err, "paramsBinFile");
     if (config.input_file) {
         package->sample_input = ti_config_find_file(pool, path, config.input_file, err);
         if (!package->sample_input && err->code != ERR_NOT_FOUND)
             return false;
     }
-    return read_pair(opening, net, param, err) && regroup(package, config.groups, err) &&
-           check_size(opening, &config, err) &&
+    return read_pair(opening, net, param, err) && read_meta_beside(opening, net, err) &&
+           regroup(package, config.groups, err) && check_size(opening, &config, err) &&
            choose_preprocess(opening, config.preprocess_type, err);
 }
 
@@ -213,8 +230,13 @@ static bool is_inference_config(const char *path)
         return false;
     struct pool scratch = {0};
     struct error ignored;
-    const char *text = text_read_file(&scratch, path, &ignored);
-    bool is = text && (strcasestr(text, "netBinFile") || strcasestr(text, "paramsBinFile"));
+    struct bytes content;
+    bool is = file_read(&scratch, path, &content, &ignored);
+    const char *text = (const char *)content.data;
+    /* A text file in another encoding is taken too, so that reading it tells the user what to do.
+     */
+    is = is && (strcasestr(text, "netBinFile") || strcasestr(text, "paramsBinFile") ||
+                (file_has_extension(path, ".txt") && !text_is_utf8(content)));
     pool_free(&scratch);
     return is;
 }
@@ -232,19 +254,19 @@ static bool open_any(const struct opening *opening, const char *path, const char
         return fail(err, ERR_INVALID_ARGUMENT, "%s brings its own weights; leave out %s", path,
                     param_path);
     if (param_path)
-        return read_pair(opening, path, param_path, err);
+        return read_pair(opening, path, param_path, err) && read_meta_beside(opening, path, err);
     if (config)
         return open_config(opening, path, err) || fail_within(err, "%s", path);
     if (folder || is_meta_file(path)) {
         const char *parent = folder ? path : file_parent(opening->pool, path, err);
         return parent && open_folder(opening, parent, err);
     }
-    static const char *const sources[] = {".prototxt", ".caffemodel", ".onnx"};
+    static const char *const sources[] = {".prototxt", ".caffemodel", ".onnx", ".tflite"};
     for (size_t i = 0; i < COUNT_OF(sources); i++)
         if (file_has_extension(path, sources[i]) && file_exists(path))
             return fail(err, ERR_INVALID_MODEL,
                         "%s is a float model; make a package of it with tidlctl import", path);
-    return open_net_file(opening, path, err);
+    return open_net_file(opening, path, err) && read_meta_beside(opening, path, err);
 }
 
 bool package_open(struct pool *pool, const char *path, const char *param_path,
@@ -255,7 +277,10 @@ bool package_open(struct pool *pool, const char *path, const char *param_path,
         return false;
     if (!package->meta.has_source && has_idle_second_plane(package->net))
         package->meta.raw_planes = 1;
-    return true;
+    return (need == PACKAGE_TO_SERVE
+                ? verify_pair(package->files, package->net, &package->meta, err)
+                : verify_model(pool, package->files, package->net, &package->meta, err)) ||
+           fail_within(err, "%s", path);
 }
 
 bool package_recognises(const char *path)

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "client/package/package.h"
+#include "engine/verify/verify.h"
 
 enum { PACKAGE_FILES = 3 };
 
@@ -101,9 +102,11 @@ bool package_write(const char *folder, struct net_files files, const struct meta
     struct pool scratch = {0};
     struct buffer text = {0};
     struct slot slots[PACKAGE_FILES] = {0};
+    struct meta recorded = *meta;
+    verify_record_digests(files, &recorded);
     bool existed = file_exists(folder);
     bool ok =
-        check_destination(&scratch, folder, err) && meta_format(meta, &text, err) &&
+        check_destination(&scratch, folder, err) && meta_format(&recorded, &text, err) &&
         file_make_folder(folder, err) &&
         write_fresh(&scratch, folder, (struct bytes[]){files.net, files.param, buffer_bytes(&text)},
                     slots, err) &&

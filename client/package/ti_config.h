@@ -29,9 +29,9 @@ bool ti_config_parse(struct pool *pool, struct bytes content, struct ti_config *
                      struct error *err);
 
 /*
- * Finds a file that one of TI's configs names, in the working directory, then in the config's
- * folder and each of its parents. Backslashes and another letter case are no obstacle. Fails with
- * ERR_NOT_FOUND.
+ * Finds a file that one of TI's configs names: from the config's folder, then from the working
+ * directory and the folders above the config, and last by its bare name beside the config.
+ * Backslashes and another letter case are no obstacle. Fails with ERR_NOT_FOUND if there is none.
  */
 char *ti_config_find_file(struct pool *pool, const char *config_path, const char *written,
                           struct error *err);

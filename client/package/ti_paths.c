@@ -61,6 +61,18 @@ static bool try_in_parents(const char *folder, const char *relative, char path[P
     return true;
 }
 
+static bool have_same_content(const char *first, const char *second)
+{
+    struct pool scratch = {0};
+    struct error ignored;
+    struct bytes a, b;
+    bool same = file_read(&scratch, first, &a, &ignored) &&
+                file_read(&scratch, second, &b, &ignored) && a.size == b.size &&
+                memcmp(a.data, b.data, a.size) == 0;
+    pool_free(&scratch);
+    return same;
+}
+
 char *ti_config_find_file(struct pool *pool, const char *config_path, const char *written,
                           struct error *err)
 {
@@ -70,17 +82,24 @@ char *ti_config_find_file(struct pool *pool, const char *config_path, const char
         return NULL;
     for (char *at = wanted; (at = strchr(at, '\\'));)
         *at = '/';
-    char path[PATH_MAX];
-    bool found = snprintf(path, sizeof path, "%s", wanted) < PATH_MAX && match_path(path);
-    if (!found && wanted[0] != '/')
-        found = try_in_parents(folder, wanted, path);
-    /* A config that was copied from another machine, with its files beside it. */
-    if (!found && *file_name(wanted))
-        found = try_in(folder, file_name(wanted), path);
-    if (found)
+    char path[PATH_MAX], beside[PATH_MAX];
+    bool is_relative = wanted[0] != '/';
+    if (is_relative && try_in(folder, wanted, path))
         return pool_copy(pool, path, strlen(path), err);
+    bool found = snprintf(path, sizeof path, "%s", wanted) < PATH_MAX && match_path(path);
+    found = found || (is_relative && try_in_parents(folder, wanted, path));
+    /* A config that was copied from another machine, with its files beside it. */
+    bool is_beside = *file_name(wanted) && try_in(folder, file_name(wanted), beside);
+    if (found && is_beside && is_relative && !have_same_content(path, beside)) {
+        error_set(err, ERR_INVALID_ARGUMENT,
+                  "%s could be %s or %s, which differ; give its path from the config's folder",
+                  written, beside, path);
+        return NULL;
+    }
+    if (found || is_beside)
+        return pool_printf(pool, err, "%s", found ? path : beside);
     error_set(err, ERR_NOT_FOUND,
-              "cannot find %s from the working directory, from %s or from a folder above it; "
+              "cannot find %s from %s, from a folder above it or from the working directory; "
               "correct the path",
               written, folder);
     return NULL;

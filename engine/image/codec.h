@@ -9,10 +9,11 @@ struct picture_header {
     int bytes_per_pixel;   /* of memory while decoding */
     int scans;
     int components;
-    bool inverted;      /* JPEG: CMYK as Adobe stores it */
-    bool ascii;         /* PNM */
-    int64_t max_value;  /* PNM */
-    size_t pixels_from; /* PNM */
+    bool inverted;              /* JPEG: CMYK as Adobe stores it */
+    bool ascii;                 /* PNM */
+    int64_t max_value;          /* PNM */
+    size_t pixels_from;         /* PNM */
+    struct frame_layout layout; /* a bare frame */
 };
 
 struct codec {
@@ -23,6 +24,10 @@ struct codec {
 };
 
 extern const struct codec codec_jpeg, codec_png, codec_pnm;
+
+/* As picture_decode, for a format that the daemon does not take. */
+bool codec_decode_image(struct pool *pool, const struct codec *codec, struct bytes data,
+                        struct image *image, struct error *err);
 
 /* The orientation in EXIF's TIFF structure; 1 if it has none or is damaged. */
 int exif_orientation(struct bytes tiff);

@@ -34,6 +34,9 @@ bool image_create(struct pool *pool, int width, int height, int channels, struct
 /* Gives a grey image three channels; a colour one stays as it is. */
 bool image_make_colour(struct pool *pool, struct image *image, struct error *err);
 
+/* In the first kilobyte of every file that we write, so that it can be told from a photograph. */
+#define IMAGE_MARK "written by tidld"
+
 /* Each appends a whole file. PNM is PPM for colour and PGM for grey. */
 bool image_encode_png(const struct image *image, struct buffer *out, struct error *err);
 bool image_encode_jpeg(const struct image *image, struct buffer *out, struct error *err);

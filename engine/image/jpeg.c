@@ -1,28 +1,21 @@
 /*
- * JPEG through TurboJPEG, from release 1.5 on. The header is read here, because the library's
- * header call gives neither the orientation nor the number of scans, and refuses rare subsamplings
- * that it can decode. Pictures are decoded at full size: scaling in the DCT would change a
- * network's answers.
+ * JPEG through libjpeg-turbo. The header is read here, because the library gives neither the
+ * orientation nor the number of scans. Pictures are decoded at full size: scaling in the DCT would
+ * change a network's answers.
  */
+#include <setjmp.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <turbojpeg.h>
+
+#include <jpeglib.h>
+/* This one needs the types of the other. */
+#include <jerror.h>
 
 #include "engine/image/codec.h"
 #include "engine/image/jpeg_markers.h"
 
-enum { MARKER_EXIF = 0xe1, MARKER_ADOBE = 0xee, WRITE_QUALITY = 92 };
-
-enum { MAX_STRAY_BYTES = 16, MAX_VIDEO_PIXELS = 4096 * 2160 };
-
-/* This flag came in release 2.0, along with an error text for each handle. */
-#ifdef TJFLAG_STOPONWARNING
-enum { STOP_AT_WARNING = TJFLAG_STOPONWARNING };
-#define library_error(handle) tjGetErrorStr2(handle)
-#else
-enum { STOP_AT_WARNING = 0 };
-#define library_error(handle) "its data is damaged" /* the library's text is shared by threads */
-#endif
+enum { MARKER_EXIF = 0xe1, MARKER_ADOBE = 0xee, WRITE_QUALITY = 92, MAX_STRAY_BYTES = 16 };
 
 static bool is_frame_header(int marker)
 {
@@ -87,54 +80,84 @@ static void cmyk_to_rgb_in_place(uint8_t *pixels, size_t count, bool inverted)
     }
 }
 
-/* Whether `count` bytes of one value stand anywhere before that marker. */
-static bool is_padded(struct bytes data, size_t count, unsigned long marker)
+struct errors {
+    struct jpeg_error_mgr manager;
+    jmp_buf exit;
+    struct error *err;
+    struct bytes data;
+};
+
+static void on_error(j_common_ptr codec)
 {
-    size_t run = 1;
-    for (size_t i = 1; i + 1 < data.size; i++) {
-        if (run >= count && data.data[i] == 0xff && data.data[i + 1] == marker)
-            return true;
-        run = data.data[i] == data.data[i - 1] ? run + 1 : 1;
-    }
-    return false;
+    struct errors *errors = CONTAINER_OF(codec->err, struct errors, manager);
+    char text[JMSG_LENGTH_MAX];
+    codec->err->format_message(codec, text);
+    if (codec->err->msg_code == JERR_OUT_OF_MEMORY)
+        error_no_memory(errors->err, errors->data.size);
+    else
+        error_set(errors->err, ERR_INVALID_ARGUMENT, "cannot %s the JPEG: %s",
+                  codec->is_decompressor ? "decode" : "encode", text);
+    longjmp(errors->exit, 1);
+}
+
+/* Whether `count` bytes of one value end at the marker that the decoder has just read. */
+static bool is_padding(struct bytes data, const uint8_t *after_marker, size_t count)
+{
+    size_t read = (size_t)(after_marker - data.data);
+    if (read > data.size || read < count + 2)
+        return false;
+    const uint8_t *first = after_marker - 2 - count;
+    return memcmp(first + MAX_STRAY_BYTES, first + MAX_STRAY_BYTES - 1, count - MAX_STRAY_BYTES) ==
+           0;
 }
 
 /*
  * Webcams pad their data and some phones fill header fields wrongly, with no harm to the pixels.
  * Many bytes left over that are not padding mean that damage made the decoder finish early.
  */
-static bool is_harmless(const char *warning, struct bytes data)
+static void on_message(j_common_ptr codec, int level)
 {
-    static const char corrupt[] = "Corrupt JPEG data: ",
-                      stray[] = " extraneous bytes before marker ";
-    if (strncmp(warning, corrupt, strlen(corrupt)) != 0)
-        return strstr(warning, "unknown JFIF revision") ||
-               strstr(warning, "Unknown Adobe color transform") ||
-               strstr(warning, "Invalid SOS parameters for sequential");
-    char *rest;
-    size_t count = strtoul(warning + strlen(corrupt), &rest, 10);
-    return strncmp(rest, stray, strlen(stray)) == 0 &&
-           (count <= MAX_STRAY_BYTES ||
-            is_padded(data, count, strtoul(rest + strlen(stray), NULL, 16)));
+    const struct errors *errors = CONTAINER_OF(codec->err, struct errors, manager);
+    int code = codec->err->msg_code;
+    if (level >= 0 || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
+        code == JWRN_NOT_SEQUENTIAL)
+        return;
+    size_t count = (unsigned)codec->err->msg_parm.i[0];
+    if (code != JWRN_EXTRANEOUS_DATA ||
+        (count > MAX_STRAY_BYTES &&
+         !is_padding(errors->data, ((j_decompress_ptr)codec)->src->next_input_byte, count)))
+        on_error(codec);
 }
 
-/*
- * After a warning the library fails but finishes the picture, unless it is told to stop. A large
- * picture is tried that way first, so that a few damaged bytes cannot cost seconds.
- */
-static bool decompress(tjhandle handle, struct bytes data, const struct image *image)
+static struct jpeg_error_mgr *catch_errors(struct errors *errors)
 {
-    int format = image->channels == 1 ? TJPF_GRAY : image->channels == 3 ? TJPF_RGB : TJPF_CMYK;
-    int stop = (int64_t)image->width * image->height > MAX_VIDEO_PIXELS ? STOP_AT_WARNING : 0;
-    for (;; stop = 0) {
-        if (tjDecompress2(handle, data.data, data.size, image->pixels, image->width, 0,
-                          image->height, format, TJFLAG_ACCURATEDCT | stop) == 0)
-            return true;
-        if (!is_harmless(library_error(handle), data))
-            return false;
-        if (!stop)
-            return true;
+    jpeg_std_error(&errors->manager);
+    errors->manager.error_exit = on_error;
+    errors->manager.emit_message = on_message;
+    return &errors->manager;
+}
+
+static bool decompress(struct jpeg_decompress_struct *jpeg, struct errors *errors,
+                       const struct image *image)
+{
+    if (setjmp(errors->exit))
+        return false;
+    jpeg_create_decompress(jpeg);
+    jpeg_mem_src(jpeg, errors->data.data, errors->data.size);
+    jpeg_read_header(jpeg, TRUE);
+    jpeg_start_decompress(jpeg);
+    if ((int)jpeg->output_width != image->width || (int)jpeg->output_height != image->height ||
+        jpeg->output_components != image->channels)
+        return fail(errors->err, ERR_INVALID_ARGUMENT, "the JPEG's header contradicts itself");
+    while (jpeg->output_scanline < jpeg->output_height) {
+        JSAMPROW rows[16];
+        JDIMENSION count = MIN(COUNT_OF(rows), jpeg->output_height - jpeg->output_scanline);
+        for (JDIMENSION i = 0; i < count; i++)
+            rows[i] = image_pixel(image, 0, (int)(jpeg->output_scanline + i));
+        jpeg_read_scanlines(jpeg, rows, count);
     }
+    jpeg_finish_decompress(jpeg);
+    return true;
 }
 
 static bool decode(struct pool *pool, struct bytes data, const struct picture_header *header,
@@ -144,17 +167,10 @@ static bool decode(struct pool *pool, struct bytes data, const struct picture_he
     struct image image;
     if (!image_create(pool, width, height, components, &image, err))
         return false;
-    /* A handle that has seen a bad file may refuse good ones, so each picture gets a new one. */
-    tjhandle handle = tjInitDecompress();
-    if (!handle)
-        return error_no_memory(err, data.size), false;
-    bool ok = decompress(handle, data, &image);
-    if (!ok && strcasestr(library_error(handle), "memory"))
-        error_no_memory(err,
-                        (uint64_t)width * (uint64_t)height * (uint64_t)header->bytes_per_pixel);
-    else if (!ok)
-        error_set(err, ERR_INVALID_ARGUMENT, "cannot decode the JPEG: %s", library_error(handle));
-    tjDestroy(handle);
+    struct errors errors = {.err = err, .data = data};
+    struct jpeg_decompress_struct jpeg = {.err = catch_errors(&errors)};
+    bool ok = decompress(&jpeg, &errors, &image);
+    jpeg_destroy_decompress(&jpeg);
     if (ok && components == 4)
         cmyk_to_rgb_in_place(image.pixels, (size_t)width * (size_t)height, header->inverted);
     *raster = raster_of_pixels(image.pixels, width, height, MIN(components, 3));
@@ -163,23 +179,42 @@ static bool decode(struct pool *pool, struct bytes data, const struct picture_he
 
 const struct codec codec_jpeg = {read_header, decode};
 
+static bool compress(struct jpeg_compress_struct *jpeg, struct errors *errors,
+                     const struct image *image, FILE *file)
+{
+    if (setjmp(errors->exit))
+        return false;
+    jpeg_create_compress(jpeg);
+    jpeg_stdio_dest(jpeg, file);
+    jpeg->image_width = (JDIMENSION)image->width;
+    jpeg->image_height = (JDIMENSION)image->height;
+    jpeg->input_components = image->channels;
+    jpeg->in_color_space = image->channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_set_defaults(jpeg);
+    jpeg_set_quality(jpeg, WRITE_QUALITY, TRUE);
+    /* Full chroma keeps thin coloured lines and letters sharp. */
+    jpeg->comp_info[0].h_samp_factor = jpeg->comp_info[0].v_samp_factor = 1;
+    jpeg_start_compress(jpeg, TRUE);
+    jpeg_write_marker(jpeg, JPEG_COM, (const JOCTET *)IMAGE_MARK, sizeof IMAGE_MARK - 1);
+    for (int y = 0; y < image->height; y++)
+        jpeg_write_scanlines(jpeg, &(JSAMPROW){image_pixel(image, 0, y)}, 1);
+    jpeg_finish_compress(jpeg);
+    return true;
+}
+
 bool image_encode_jpeg(const struct image *image, struct buffer *out, struct error *err)
 {
-    tjhandle handle = tjInitCompress();
-    if (!handle)
+    char *bytes = NULL;
+    size_t size = 0;
+    FILE *file = open_memstream(&bytes, &size);
+    if (!file)
         return error_no_memory(err, image_row_bytes(image)), false;
-    bool grey = image->channels == 1;
-    unsigned char *file = NULL;
-    unsigned long size = 0;
-    /* Full chroma keeps thin coloured lines and letters sharp. */
-    bool ok = tjCompress2(handle, image->pixels, image->width, 0, image->height,
-                          grey ? TJPF_GRAY : TJPF_RGB, &file, &size,
-                          grey ? TJSAMP_GRAY : TJSAMP_444, WRITE_QUALITY, 0) == 0;
-    if (ok)
-        buffer_append(out, file, size);
-    else
-        error_set(err, ERR_INTERNAL, "cannot encode a JPEG: %s", library_error(handle));
-    tjFree(file);
-    tjDestroy(handle);
+    struct errors errors = {.err = err};
+    struct jpeg_compress_struct jpeg = {.err = catch_errors(&errors)};
+    bool ok = compress(&jpeg, &errors, image, file);
+    jpeg_destroy_compress(&jpeg);
+    out->failed |= fclose(file) != 0;
+    buffer_append(out, bytes, size);
+    free(bytes);
     return ok && buffer_check(out, err);
 }

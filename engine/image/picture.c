@@ -6,6 +6,8 @@
 
 #include "base/file.h"
 #include "engine/image/codec.h"
+#include "engine/image/frame_layout.h"
+#include "engine/image/yuv.h"
 
 static const struct {
     const char *name, *other_name;
@@ -15,7 +17,10 @@ static const struct {
     [PICTURE_PNG] = {"png", "png", &codec_png},
     [PICTURE_PNM] = {"pnm", "ppm", &codec_pnm},
     [PICTURE_NV12] = {"nv12", "nv12"},
+    [PICTURE_NV21] = {"nv21", "nv21"},
+    [PICTURE_I420] = {"i420", "yuv420p"},
     [PICTURE_YUYV] = {"yuyv", "yuyv422"},
+    [PICTURE_UYVY] = {"uyvy", "uyvy422"},
     [PICTURE_BGR] = {"bgr", "bgr24"},
     [PICTURE_RGB] = {"rgb", "rgb24"},
     [PICTURE_GRAY] = {"gray", "grey"},
@@ -33,18 +38,22 @@ bool picture_format_named(const char *name, enum picture_format *format, struct 
             strcasecmp(name, formats[*format].other_name) == 0)
             return true;
     return fail(err, ERR_INVALID_ARGUMENT,
-                "unknown format '%.40s'; pictures are jpeg, png, pnm, nv12, yuyv, bgr, rgb or gray",
+                "unknown format '%.40s'; pictures are jpeg, png, pnm, nv12, nv21, i420, yuyv, "
+                "uyvy, bgr, rgb or gray",
                 name);
 }
 
-uint64_t picture_frame_bytes(enum picture_format format, int width, int height)
+bool yuv_colour_named(const char *matrix, const char *range, struct yuv_colour *colour,
+                      struct error *err)
 {
-    uint64_t w = (uint64_t)width, h = (uint64_t)height;
-    if (format == PICTURE_NV12)
-        return w * h + ROUND_UP(w, 2) * DIVIDE_UP(h, 2);
-    if (format == PICTURE_YUYV)
-        return 2 * ROUND_UP(w, 2) * h;
-    return w * h * (format == PICTURE_GRAY ? 1 : 3);
+    colour->matrix = matrix && strcasecmp(matrix, "bt709") == 0 ? YUV_BT709 : YUV_BT601;
+    colour->full_range = range && strcasecmp(range, "full") == 0;
+    if (matrix && colour->matrix == YUV_BT601 && strcasecmp(matrix, "bt601") != 0)
+        return fail(err, ERR_INVALID_ARGUMENT, "unknown matrix '%.40s'; use bt601 or bt709",
+                    matrix);
+    if (range && !colour->full_range && strcasecmp(range, "limited") != 0)
+        return fail(err, ERR_INVALID_ARGUMENT, "unknown range '%.40s'; use limited or full", range);
+    return true;
 }
 
 static bool has_magic(struct bytes data, size_t at, const char *magic)
@@ -99,8 +108,9 @@ bool picture_identify(struct bytes data, struct picture *picture, struct error *
 
 bool picture_has_extension(const char *path)
 {
-    static const char *const extensions[] = {".jpg", ".jpeg", ".jpe", ".jfif",
-                                             ".png", ".ppm",  ".pgm", ".pnm"};
+    static const char *const extensions[] = {".jpg", ".jpeg", ".jpe", ".jfif", ".png",
+                                             ".ppm", ".pgm",  ".pnm", ".bmp",  ".dib",
+                                             ".tif", ".tiff", ".webp"};
     for (size_t i = 0; i < COUNT_OF(extensions); i++)
         if (file_has_extension(path, extensions[i]))
             return true;
@@ -142,18 +152,6 @@ static bool check_limits(const struct picture_header *header, struct picture_lim
     return true;
 }
 
-static bool check_frame_size(const struct picture *frame, struct error *err)
-{
-    int width = (int)frame->width, height = (int)frame->height;
-    uint64_t needed = picture_frame_bytes(frame->format, width, height);
-    if (frame->data.size == needed)
-        return true;
-    return fail(err, ERR_INVALID_ARGUMENT,
-                "a %dx%d %s frame has %" PRIu64 " bytes and this one has %zu; check the format and "
-                "the size, and leave out any padding of the rows",
-                width, height, picture_format_name(frame->format), needed, frame->data.size);
-}
-
 /* Files are often misnamed, so their content decides which codec reads them. */
 static bool read_header(const struct picture *picture, struct picture_limits limits,
                         struct picture_header *header, const struct codec **codec,
@@ -161,8 +159,11 @@ static bool read_header(const struct picture *picture, struct picture_limits lim
 {
     *header = (struct picture_header){picture->width, picture->height, .orientation = 1};
     *codec = NULL;
+    /* Scaling a YUV frame keeps its planes apart, and halves of them. */
+    header->bytes_per_pixel = picture_format_is_yuv(picture->format) ? 3 : 0;
     if (picture_format_is_frame(picture->format))
-        return check_limits(header, limits, err) && check_frame_size(picture, err);
+        return check_limits(header, limits, err) &&
+               frame_layout_resolve(picture, &header->layout, err);
     struct picture found;
     if (!picture_identify(picture->data, &found, err))
         return false;
@@ -192,8 +193,7 @@ bool picture_raster(struct pool *pool, const struct picture *picture, struct pic
     if (!read_header(picture, limits, &header, &codec, err))
         return false;
     if (!codec)
-        *raster = raster_of_frame(picture->format, picture->data.data, (int)header.width,
-                                  (int)header.height);
+        *raster = raster_of_frame(picture, &header.layout);
     else if (!codec->decode(pool, picture->data, &header, raster, err))
         return false;
     raster_turn_upright(raster, header.orientation);
@@ -213,15 +213,40 @@ static void copy_raster(const struct raster *raster, const struct image *image)
     }
 }
 
+static bool image_of_raster(struct pool *pool, const struct raster *raster, struct image *image,
+                            struct error *err)
+{
+    if (raster_is_yuv(raster))
+        return yuv_to_image(pool, raster, raster_whole(raster), image, err);
+    if (!image_create(pool, raster->width, raster->height, raster->channels, image, err))
+        return false;
+    copy_raster(raster, image);
+    return true;
+}
+
 bool picture_decode(struct pool *pool, const struct picture *picture, struct picture_limits limits,
                     struct image *image, struct error *err)
 {
     struct pool scratch = {.limit = pool->limit};
     struct raster raster;
     bool ok = picture_raster(&scratch, picture, limits, &raster, err) &&
-              image_create(pool, raster.width, raster.height, raster.channels, image, err);
+              image_of_raster(pool, &raster, image, err);
+    pool_free(&scratch);
+    return ok;
+}
+
+bool codec_decode_image(struct pool *pool, const struct codec *codec, struct bytes data,
+                        struct image *image, struct error *err)
+{
+    struct pool scratch = {.limit = pool->limit};
+    struct picture_header header = {.orientation = 1};
+    struct raster raster;
+    bool ok = codec->read_header(data, &header, err) &&
+              check_limits(&header, (struct picture_limits){0}, err) &&
+              codec->decode(&scratch, data, &header, &raster, err);
     if (ok)
-        copy_raster(&raster, image);
+        raster_turn_upright(&raster, header.orientation);
+    ok = ok && image_of_raster(pool, &raster, image, err);
     pool_free(&scratch);
     return ok;
 }

@@ -7,19 +7,48 @@ enum picture_format {
     PICTURE_JPEG,
     PICTURE_PNG,
     PICTURE_PNM, /* PPM or PGM */
-    /* The rest are bare frames, whose size the caller gives. Their rows are not padded. */
-    PICTURE_NV12, /* BT.601 with limited range, like YUYV; chroma sizes round up */
+    /* The rest are bare frames, whose size the caller gives. With an odd side, chroma rounds up. */
+    PICTURE_NV12,
+    PICTURE_NV21,
+    PICTURE_I420,
     PICTURE_YUYV,
+    PICTURE_UYVY,
     PICTURE_BGR,
     PICTURE_RGB,
     PICTURE_GRAY,
     PICTURE_FORMAT_COUNT
 };
 
+enum { PICTURE_MAX_PLANES = 3 };
+
+/*
+ * In bytes, for each plane. Zeros are worked out as in V4L2: chroma rows are padded like the first
+ * plane's, or not at all, and each plane follows the one before.
+ */
+struct frame_layout {
+    int64_t strides[PICTURE_MAX_PLANES], offsets[PICTURE_MAX_PLANES];
+};
+
+enum yuv_matrix { YUV_BT601, YUV_BT709 };
+
+/* Zeroed, it is BT.601 with limited range. */
+struct yuv_colour {
+    enum yuv_matrix matrix;
+    bool full_range;
+};
+
 struct picture {
     enum picture_format format;
     struct bytes data;
-    int64_t width, height; /* of a bare frame; checked when it is used */
+    /* Of a bare frame; checked when it is used. */
+    int64_t width, height;
+    struct frame_layout layout;
+    struct yuv_colour colour;
+};
+
+/* A part of an upright picture, in pixels. */
+struct picture_rect {
+    int64_t x, y, width, height;
 };
 
 enum { PICTURE_DEFAULT_MAX_PIXELS = 200 * 1000 * 1000, PICTURE_DEFAULT_MAX_SCANS = 100 };
@@ -31,7 +60,7 @@ struct picture_limits {
     const char *pixels_option, *scans_option; /* what raises them, for the error; may be NULL */
 };
 
-/* "jpeg", "png", "pnm", "nv12", "yuyv", "bgr", "rgb" or "gray". */
+/* "jpeg", "png", "pnm", "nv12", "nv21", "i420", "yuyv", "uyvy", "bgr", "rgb" or "gray". */
 const char *picture_format_name(enum picture_format format);
 bool picture_format_named(const char *name, enum picture_format *format, struct error *err);
 
@@ -40,7 +69,16 @@ static inline bool picture_format_is_frame(enum picture_format format)
     return format >= PICTURE_NV12;
 }
 
-/* Bytes in one bare frame with sides from 1 to IMAGE_MAX_SIDE. */
+static inline bool picture_format_is_yuv(enum picture_format format)
+{
+    return format >= PICTURE_NV12 && format <= PICTURE_UYVY;
+}
+
+/* Reads "bt601" or "bt709", and "limited" or "full". Either may be NULL, for the first. */
+bool yuv_colour_named(const char *matrix, const char *range, struct yuv_colour *colour,
+                      struct error *err);
+
+/* Bytes in one bare frame without padding, with sides from 1 to IMAGE_MAX_SIDE. */
 uint64_t picture_frame_bytes(enum picture_format format, int width, int height);
 
 /* Tells JPEG, PNG and PNM by their first bytes. The error names what else the data looks like. */

@@ -1,6 +1,7 @@
 /* PNG through libpng, which reports errors by longjmp. */
 #include <png.h>
 #include <string.h>
+#include <zlib.h>
 
 #include "engine/image/codec.h"
 
@@ -27,11 +28,7 @@ static bool read_header(struct bytes data, struct picture_header *header, struct
 
 static void on_error(png_structp png, png_const_charp message)
 {
-    bool memory = strstr(message, "memory") || strstr(message, "Memory");
-    if (memory)
-        error_no_memory(png_get_error_ptr(png), PNG_ZBUF_SIZE);
-    else
-        error_set(png_get_error_ptr(png), ERR_INVALID_ARGUMENT, "bad PNG: %s", message);
+    error_set(png_get_error_ptr(png), ERR_INVALID_ARGUMENT, "bad PNG: %s", message);
     png_longjmp(png, 1);
 }
 
@@ -90,18 +87,43 @@ static bool decode(struct pool *pool, struct bytes data, const struct picture_he
 
 const struct codec codec_png = {read_header, decode};
 
+static void write_bytes(png_structp png, png_bytep bytes, size_t size)
+{
+    buffer_append(png_get_io_ptr(png), bytes, size);
+}
+
+static void flush_nothing(png_structp png)
+{
+    (void)png;
+}
+
+static bool write_rows(png_structp png, png_infop info, const struct image *image)
+{
+    if (setjmp(png_jmpbuf(png)))
+        return false;
+    png_set_IHDR(png, info, (png_uint_32)image->width, (png_uint_32)image->height, 8,
+                 image->channels == 1 ? PNG_COLOR_TYPE_GRAY : PNG_COLOR_TYPE_RGB,
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    png_set_text(png, info, &(png_text){PNG_TEXT_COMPRESSION_NONE, "Software", IMAGE_MARK}, 1);
+    /* Searching for matches takes most of the time, and finds few in a photograph. */
+    png_set_filter(png, 0, PNG_FILTER_SUB);
+    png_set_compression_strategy(png, Z_RLE);
+    png_write_info(png, info);
+    for (int y = 0; y < image->height; y++)
+        png_write_row(png, image_pixel(image, 0, y));
+    png_write_end(png, NULL);
+    return true;
+}
+
 bool image_encode_png(const struct image *image, struct buffer *out, struct error *err)
 {
-    png_image png = {.version = PNG_IMAGE_VERSION,
-                     .width = (png_uint_32)image->width,
-                     .height = (png_uint_32)image->height,
-                     .format = image->channels == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB};
-    png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
-    uint8_t *file = buffer_reserve(out, size);
-    if (!file)
-        return buffer_check(out, err);
-    if (!png_image_write_to_memory(&png, file, &size, 0, image->pixels, 0, NULL))
-        return fail(err, ERR_INTERNAL, "cannot encode a PNG: %s", png.message);
-    out->size += size;
-    return true;
+    png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, err, on_error, on_warning);
+    png_infop info = png_create_info_struct(png);
+    if (info)
+        png_set_write_fn(png, out, write_bytes, flush_nothing);
+    else
+        error_no_memory(err, PNG_ZBUF_SIZE);
+    bool ok = info && write_rows(png, info, image);
+    png_destroy_write_struct(&png, &info);
+    return ok && buffer_check(out, err);
 }

@@ -78,8 +78,8 @@ const struct codec codec_pnm = {read_header, decode};
 
 bool image_encode_pnm(const struct image *image, struct buffer *out, struct error *err)
 {
-    buffer_printf(out, "P%d\n%d %d\n255\n", image->channels == 1 ? 5 : 6, image->width,
-                  image->height);
+    buffer_printf(out, "P%d\n# " IMAGE_MARK "\n%d %d\n255\n", image->channels == 1 ? 5 : 6,
+                  image->width, image->height);
     buffer_append(out, image->pixels, image_row_bytes(image) * (size_t)image->height);
     return buffer_check(out, err);
 }

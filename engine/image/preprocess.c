@@ -1,9 +1,6 @@
 #include "engine/image/preprocess.h"
 
 #include <math.h>
-#include <string.h>
-
-#include "engine/image/resize.h"
 
 enum { TI_RESIZE = 256, TI_SMALL_RESIZE = 32, Q_OF_UNIT_RANGE = 32640 /* s8 for -1 to 1 */ };
 
@@ -59,7 +56,8 @@ void preprocess_describe(const struct preprocess *preprocess, struct shape input
     else if (preprocess->fit == FIT_CENTRE)
         buffer_printf(out, "centre crop to %g%%, resize", 100 * preprocess->crop_fraction);
     else if (preprocess->fit == FIT_LETTERBOX)
-        buffer_printf(out, "letterbox on %d", preprocess->pad);
+        buffer_printf(out, "letterbox%s on %d", preprocess->top_left ? " at the top left" : "",
+                      preprocess->pad);
     else if (!width)
         buffer_printf(out, "resize in proportion, centre crop");
     else
@@ -73,57 +71,6 @@ void preprocess_describe(const struct preprocess *preprocess, struct shape input
         buffer_printf(out, " (TI's type %d)", preprocess->ti_type);
 }
 
-/* One direction of the way from picture to input. */
-struct placement {
-    struct resize_axis axis;
-    int margin; /* of padding before the picture */
-};
-
-static struct placement place(const struct preprocess *preprocess, int picture, double resized,
-                              int input)
-{
-    struct resize_axis axis = {.from_size = picture, .size = (int)CLAMP(resized, 1, 1 << 30)};
-    if (preprocess->fit == FIT_CENTRE) {
-        axis.from_size = MAX((int)(picture * preprocess->crop_fraction), 1);
-        axis.from = picture / 2 - axis.from_size / 2;
-    }
-    axis.count = MIN(axis.size, input);
-    axis.first = axis.size / 2 - axis.count / 2;
-    return (struct placement){axis, (input - axis.count) / 2};
-}
-
-static void place_picture(const struct preprocess *preprocess, struct shape input, int width,
-                          int height, struct placement *x, struct placement *y)
-{
-    enum picture_fit fit = preprocess->fit;
-    bool crops = fit == FIT_CROP || fit == FIT_COVER;
-    double to_width = crops ? MAX(preprocess->resize_width, input.w) : input.w;
-    double to_height = crops ? MAX(preprocess->resize_height, input.h) : input.h;
-    if (fit == FIT_COVER || fit == FIT_LETTERBOX) {
-        double (*pick)(double, double) = fit == FIT_COVER ? fmax : fmin;
-        double zoom = pick(to_width / width, to_height / height);
-        to_width = round(width * zoom);
-        to_height = round(height * zoom);
-    }
-    *x = place(preprocess, width, to_width, input.w);
-    *y = place(preprocess, height, to_height, input.h);
-}
-
-struct picture_region preprocess_region(const struct preprocess *preprocess, struct shape input,
-                                        int picture_width, int picture_height)
-{
-    struct placement x, y;
-    place_picture(preprocess, input, picture_width, picture_height, &x, &y);
-    double x_step = (double)x.axis.from_size / x.axis.size;
-    double y_step = (double)y.axis.from_size / y.axis.size;
-    return (struct picture_region){picture_width,
-                                   picture_height,
-                                   x.axis.from + (x.axis.first - x.margin) * x_step,
-                                   y.axis.from + (y.axis.first - y.margin) * y_step,
-                                   input.w * x_step,
-                                   input.h * y_step};
-}
-
 static enum dtype element_type(const struct preprocess *preprocess, enum dtype input)
 {
     if (preprocess->ti_type < 0)
@@ -131,8 +78,8 @@ static enum dtype element_type(const struct preprocess *preprocess, enum dtype i
     return preprocess->to_element.mean[0] != 0 ? DTYPE_S8 : DTYPE_U8;
 }
 
-static void tabulate_elements(const struct preprocess *preprocess, int plane, enum dtype input,
-                              uint8_t table[256])
+void preprocess_tabulate(const struct preprocess *preprocess, int plane, enum dtype input,
+                         uint8_t table[256])
 {
     enum dtype dtype = element_type(preprocess, input);
     const struct normalisation *to_element = &preprocess->to_element;
@@ -142,75 +89,37 @@ static void tabulate_elements(const struct preprocess *preprocess, int plane, en
     }
 }
 
-/* BT.601's weights, rounded as OpenCV rounds them. */
-static void make_grey_in_place(struct image *image, bool blue_first)
-{
-    size_t red = blue_first ? 2 : 0, count = (size_t)image->width * (size_t)image->height;
-    for (size_t i = 0; i < count; i++) {
-        const uint8_t *pixel = image->pixels + 3 * i;
-        image->pixels[i] =
-            (uint8_t)((pixel[red] * 9798 + pixel[1] * 19235 + pixel[2 - red] * 3735 + 16384) >> 15);
-    }
-    image->channels = 1;
-}
-
-static void fill_plane(const struct image *image, int channel, const uint8_t table[256],
-                       uint8_t *corner, size_t pitch)
-{
-    int width = image->width, channels = image->channels;
-    for (int y = 0; y < image->height; y++) {
-        const uint8_t *from = image_pixel(image, 0, y) + channel;
-        uint8_t *to = corner + (size_t)y * pitch;
-        for (int x = 0; x < width; x++)
-            to[x] = table[from[x * channels]];
-    }
-}
-
-static bool preprocess_raster(struct pool *scratch, const struct preprocess *preprocess,
-                              const struct raster *raster, struct preprocess_target *target,
-                              struct error *err)
-{
-    struct shape shape = target->shape;
-    struct placement x, y;
-    struct image resized;
-    place_picture(preprocess, shape, raster->width, raster->height, &x, &y);
-    if (!raster_resize(scratch, raster, x.axis, y.axis, &resized, err))
-        return false;
-    int planes = shape.c < PREPROCESS_PLANES ? 1 : PREPROCESS_PLANES;
-    if (planes < resized.channels)
-        make_grey_in_place(&resized, raster->blue_first);
-
-    bool reversed = raster->blue_first != (preprocess->order == ORDER_BGR);
-    size_t area = shape_area(shape), pitch = (size_t)shape.w;
-    for (int p = 0; p < planes; p++) {
-        uint8_t table[256], *plane = target->elements + (size_t)p * area;
-        tabulate_elements(preprocess, p, target->dtype, table);
-        if (preprocess->fit == FIT_LETTERBOX)
-            memset(plane, table[preprocess->pad], area);
-        int channel = resized.channels == 1 ? 0 : reversed ? 2 - p : p;
-        fill_plane(&resized, channel, table, plane + (size_t)y.margin * pitch + x.margin, pitch);
-    }
-    memset(target->elements + (size_t)planes * area, 0, (size_t)(shape.c - planes) * area);
-    target->region = preprocess_region(preprocess, shape, raster->width, raster->height);
-    return true;
-}
-
-bool preprocess_image(struct pool *scratch, const struct preprocess *preprocess,
-                      const struct image *image, struct preprocess_target *target,
+bool preprocess_check(const struct preprocess *preprocess, const struct tensor *input,
                       struct error *err)
 {
-    struct raster raster =
-        raster_of_pixels(image->pixels, image->width, image->height, image->channels);
-    return preprocess_raster(scratch, preprocess, &raster, target, err);
-}
-
-bool preprocess_picture(struct pool *scratch, const struct preprocess *preprocess,
-                        const struct picture *picture, struct picture_limits limits,
-                        struct preprocess_target *target, struct error *err)
-{
-    struct raster raster;
-    return picture_raster(scratch, picture, limits, &raster, err) &&
-           preprocess_raster(scratch, preprocess, &raster, target, err);
+    /* TI's own type 1 clips 24 levels of blue. */
+    enum { MOST_CLIPPED = 32, FEWEST_LEVELS = 16 };
+    const struct normalisation *to_element = &preprocess->to_element;
+    int planes = input->shape.c < PREPROCESS_PLANES ? 1 : PREPROCESS_PLANES;
+    for (int p = 0; p < planes; p++) {
+        double mean = to_element->mean[p], scale = to_element->scale[p];
+        int clipped = 0;
+        for (int pixel = 0; pixel < 256; pixel++) {
+            double value = round((pixel - mean) * scale);
+            clipped += value < dtype_lowest(input->dtype) || value > dtype_highest(input->dtype);
+        }
+        if (clipped > MOST_CLIPPED)
+            return fail(
+                err, ERR_INVALID_MODEL,
+                "with the mean %g and the scale %g, %d of a picture's 256 levels fall outside "
+                "the input's %s; %s",
+                mean, scale, clipped, dtype_name(input->dtype),
+                input->dtype == DTYPE_U8
+                    ? "such a network takes plain pixels and subtracts its mean itself"
+                    : "such a network takes pixels less a mean near 128");
+        if (fabs(scale) * 255 < FEWEST_LEVELS - 1)
+            return fail(
+                err, ERR_INVALID_MODEL,
+                "the scale %g leaves at most %d of a picture's 256 levels in the 8-bit input; "
+                "the float model's scale is already in the network, so leave it out",
+                scale, (int)ceil(fabs(scale) * 255) + 1);
+    }
+    return true;
 }
 
 double preprocess_pixel(const struct preprocess *preprocess, int plane, enum dtype dtype,

@@ -1,7 +1,7 @@
 /* From a picture to a network's input, and from the network's results back onto the picture. */
 #pragma once
 
-#include "engine/image/picture.h"
+#include "engine/image/raster.h"
 #include "engine/model/tensor.h"
 
 enum { PREPROCESS_PLANES = 3, TI_PREPROCESS_TYPES = 5 };
@@ -31,8 +31,9 @@ bool normalisation_parse_scale(struct pool *pool, const char *text, double *valu
 
 /*
  * An input of one or two planes gets grey in the first, and one of three or more gets colour in the
- * first three. Further planes are zero. Resizing is OpenCV's INTER_AREA. Elements are clamped to
- * the input's type, but TI's types give TI's bytes: s8 if they have a mean and u8 if not.
+ * first three. Further planes are zero. Shrinking averages areas, and enlarging is bilinear except
+ * in TI's types. Elements are clamped to the input's type, but TI's types give TI's bytes: s8 if
+ * they have a mean and u8 if not.
  */
 struct preprocess {
     int ti_type; /* the preProcType that the fields below spell out, or -1 */
@@ -42,6 +43,7 @@ struct preprocess {
     double crop_fraction;
     uint8_t pad;
     struct normalisation to_element; /* then rounded and clamped */
+    bool top_left;                   /* a letterbox has all its padding on the right and below */
 };
 
 /* Stretches, and leaves the pixels' values alone. */
@@ -65,6 +67,9 @@ void preprocess_describe(const struct preprocess *preprocess, struct shape input
 struct picture_region {
     int picture_width, picture_height;
     double x, y, width, height;
+    struct picture_padding {
+        double left, top, right, bottom; /* in fractions of the input */
+    } padding;
 };
 
 struct picture_region preprocess_region(const struct preprocess *preprocess, struct shape input,
@@ -78,15 +83,30 @@ struct preprocess_target {
     struct picture_region region; /* result */
 };
 
-/* `scratch` holds nothing that is needed afterwards. */
+/*
+ * Fills the target from a part of a decoded picture, or from all of it if `part` is NULL. A part is
+ * cut to the picture's edges, and refused if nothing is left. The region is in the whole picture's
+ * pixels. `scratch` holds nothing that is needed afterwards.
+ */
+bool preprocess_raster(struct pool *scratch, const struct preprocess *preprocess,
+                       const struct raster *raster, const struct picture_rect *part,
+                       struct preprocess_target *target, struct error *err);
+
+/* The same for all of an image, and of a picture that is still to be decoded. */
 bool preprocess_image(struct pool *scratch, const struct preprocess *preprocess,
                       const struct image *image, struct preprocess_target *target,
                       struct error *err);
-
-/* The same bytes as picture_decode and preprocess_image give, in less time and memory. */
 bool preprocess_picture(struct pool *scratch, const struct preprocess *preprocess,
                         const struct picture *picture, struct picture_limits limits,
                         struct preprocess_target *target, struct error *err);
+
+/* Refuses a mean or a scale that clips much of a picture for this input, or leaves few levels. */
+bool preprocess_check(const struct preprocess *preprocess, const struct tensor *input,
+                      struct error *err);
+
+/* The element for each pixel value in one of the first PREPROCESS_PLANES planes. */
+void preprocess_tabulate(const struct preprocess *preprocess, int plane, enum dtype input,
+                         uint8_t table[256]);
 
 /* The pixel value that an element of one of the first PREPROCESS_PLANES planes stands for. */
 double preprocess_pixel(const struct preprocess *preprocess, int plane, enum dtype dtype,

@@ -10,28 +10,21 @@ struct raster raster_of_pixels(const uint8_t *pixels, int width, int height, int
                            .y_step = (ptrdiff_t)width * channels};
 }
 
-struct raster raster_of_frame(enum picture_format format, const uint8_t *data, int width,
-                              int height)
+struct raster raster_of_frame(const struct picture *frame, const struct frame_layout *layout)
 {
-    struct raster raster = raster_of_pixels(data, width, height, format == PICTURE_GRAY ? 1 : 3);
-    size_t pairs = DIVIDE_UP((size_t)width, 2);
-    raster.blue_first = format == PICTURE_BGR;
-    if (format == PICTURE_NV12) {
-        raster.x_step = 1;
-        raster.y_step = width;
-        raster.u = data + (size_t)width * (size_t)height;
-        raster.v = raster.u + 1;
-        raster.chroma_x_step = 2;
-        raster.chroma_y_step = 2 * pairs;
-        raster.rows_per_chroma = 2;
-    } else if (format == PICTURE_YUYV) {
-        raster.x_step = 2;
-        raster.y_step = (ptrdiff_t)(4 * pairs);
-        raster.u = data + 1;
-        raster.v = data + 3;
-        raster.chroma_x_step = 4;
-        raster.chroma_y_step = 4 * pairs;
-        raster.rows_per_chroma = 1;
+    struct raster raster =
+        raster_of_pixels(frame->data.data + layout->offsets[0], (int)frame->width,
+                         (int)frame->height, frame->format == PICTURE_GRAY ? 1 : 3);
+    raster.blue_first = frame->format == PICTURE_BGR;
+    raster.y_step = (ptrdiff_t)layout->strides[0];
+    if (!picture_format_is_yuv(frame->format))
+        return raster;
+    raster.origin = NULL;
+    raster.yuv.format = frame->format;
+    raster.yuv.colour = frame->colour;
+    for (int p = 0; p < PICTURE_MAX_PLANES; p++) {
+        raster.yuv.planes[p] = frame->data.data + layout->offsets[p];
+        raster.yuv.strides[p] = (int)layout->strides[p];
     }
     return raster;
 }
@@ -56,43 +49,8 @@ void raster_turn_upright(struct raster *raster, int orientation)
     }
 }
 
-/* BT.601 in fixed point, with the precision that gives OpenCV's bytes. */
-enum {
-    YUV_SHIFT = 20,
-    Y_GAIN = 1220542,
-    V_TO_RED = 1673527,
-    V_TO_GREEN = -852492,
-    U_TO_GREEN = -409993,
-    U_TO_BLUE = 2116026,
-};
-
-static uint8_t yuv_byte(int32_t sum)
-{
-    int32_t value = sum >> YUV_SHIFT;
-    return (uint8_t)CLAMP(value, 0, 255);
-}
-
-static void convert_yuv_row(const struct raster *stored, int x, int y, int count, uint8_t *line)
-{
-    const struct raster raster = *stored; /* a copy, which writes to `line` cannot change */
-    const uint8_t *luma = raster.origin + y * raster.y_step;
-    size_t chroma_row = (size_t)(y / raster.rows_per_chroma) * raster.chroma_y_step;
-    for (int end = x + count; x < end; x++, line += 3) {
-        size_t chroma = chroma_row + (size_t)x / 2 * raster.chroma_x_step;
-        int32_t u = raster.u[chroma] - 128, v = raster.v[chroma] - 128;
-        int32_t grey = MAX(luma[x * raster.x_step] - 16, 0) * Y_GAIN + (1 << (YUV_SHIFT - 1));
-        line[0] = yuv_byte(grey + V_TO_RED * v);
-        line[1] = yuv_byte(grey + V_TO_GREEN * v + U_TO_GREEN * u);
-        line[2] = yuv_byte(grey + U_TO_BLUE * u);
-    }
-}
-
 const uint8_t *raster_row(const struct raster *raster, int x, int y, int count, uint8_t *line)
 {
-    if (raster->u) {
-        convert_yuv_row(raster, x, y, count, line);
-        return line;
-    }
     ptrdiff_t step = raster->x_step;
     int channels = raster->channels;
     const uint8_t *first = raster->origin + y * raster->y_step + x * step;

@@ -22,12 +22,6 @@ struct job {
     size_t values; /* in a row of the result */
 };
 
-/* Source pixels for each resized one. The double division is part of the method. */
-static double step_of(struct resize_axis axis)
-{
-    return 1 / ((double)axis.size / axis.from_size);
-}
-
 static bool is_whole(double step)
 {
     return fabs(step - rint(step)) < DBL_EPSILON;
@@ -118,7 +112,7 @@ static void cover_pixel(double from, double step, int size, int *start, float *w
 static bool cover_axis(struct pool *pool, struct resize_axis axis, struct coverage *coverage,
                        struct error *err)
 {
-    double step = step_of(axis);
+    double step = resize_step(axis);
     int taps = coverage->taps = (int)ceil(step) + 1;
     coverage->starts = POOL_NEW(pool, int, axis.count, err);
     coverage->weights = POOL_NEW(pool, float, (uint64_t)axis.count *(uint64_t)taps, err);
@@ -210,9 +204,14 @@ struct blend {
 static struct blend blend_for(struct resize_axis axis, int i)
 {
     int position = axis.first + i, last = axis.from_size - 1;
-    int first = (int)floor(position * step_of(axis));
+    int first = (int)floor(position * resize_step(axis));
     float part = (float)(position + 1 - (first + 1) * ((double)axis.size / axis.from_size));
     part = part <= 0 ? 0 : part - floorf(part);
+    if (axis.bilinear) {
+        float centre = fmaxf((float)((position + 0.5) * resize_step(axis) - 0.5), 0);
+        first = (int)centre;
+        part = centre - (float)first;
+    }
     return (struct blend){
         {MIN(first, last), MIN(first + 1, last)},
         {(int32_t)lrintf((1 - part) * BLEND_ONE), (int32_t)lrintf(part * BLEND_ONE)}};
@@ -273,7 +272,7 @@ bool raster_resize(struct pool *pool, const struct raster *raster, struct resize
     }
     if (x.size > x.from_size || y.size > y.from_size)
         return interpolate(&job, err);
-    if (is_whole(step_of(x)) && is_whole(step_of(y)))
+    if (is_whole(resize_step(x)) && is_whole(resize_step(y)))
         return average_blocks(&job, err);
     return average_areas(&job, err);
 }

@@ -1,4 +1,4 @@
-/* Resizing that gives the bytes of OpenCV's INTER_AREA, which TI's preprocessing uses. */
+/* Resizing that gives OpenCV's bytes: those of INTER_AREA, or when enlarging of INTER_LINEAR. */
 #pragma once
 
 #include "engine/image/raster.h"
@@ -8,7 +8,14 @@ struct resize_axis {
     int from, from_size;
     int size;
     int first, count;
+    bool bilinear; /* enlarges as INTER_LINEAR does. INTER_AREA is close to repeating pixels */
 };
+
+/* Source pixels for each resized one. The double division is part of OpenCV's method. */
+static inline double resize_step(struct resize_axis axis)
+{
+    return 1 / ((double)axis.size / axis.from_size);
+}
 
 /* Makes an image of x.count by y.count pixels, with the raster's channels in the raster's order. */
 bool raster_resize(struct pool *pool, const struct raster *raster, struct resize_axis x,

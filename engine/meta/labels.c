@@ -10,15 +10,11 @@
 #include "base/text.h"
 #include "engine/meta/meta_keys.h"
 
-enum { MAX_CLASSES = 100000, SYNSET_LENGTH = 9 };
-
-static const char digits[] = "0123456789";
-
-static bool create(struct pool *pool, size_t count, struct labels *labels, struct error *err)
+bool labels_create(struct pool *pool, size_t count, struct labels *labels, struct error *err)
 {
-    if (count > MAX_CLASSES)
+    if (count > LABELS_MAX)
         return fail(err, ERR_INVALID_MODEL, "there are %zu classes and the limit is %d", count,
-                    MAX_CLASSES);
+                    LABELS_MAX);
     *labels = (struct labels){POOL_NEW(pool, struct label, count, err), count};
     return labels->items != NULL;
 }
@@ -74,11 +70,11 @@ static bool read_index_map(struct pool *pool, json_t *json, struct labels *label
     int64_t index, count = 0;
     json_object_foreach(json, key, value)
     {
-        if (!text_to_int(key, 0, MAX_CLASSES - 1, &index, err))
+        if (!text_to_int(key, 0, LABELS_MAX - 1, &index, err))
             return fail(err, ERR_INVALID_MODEL, "'%.60s' is not the index of a class", key);
         count = MAX(count, index + 1);
     }
-    if (!create(pool, (size_t)count, labels, err))
+    if (!labels_create(pool, (size_t)count, labels, err))
         return false;
     json_object_foreach(json, key, value)
     {
@@ -99,114 +95,11 @@ bool labels_from_json(struct pool *pool, const json_t *json, struct labels *labe
         return read_index_map(pool, (json_t *)json, labels, err);
     if (!json_is_array(json))
         return fail(err, ERR_INVALID_MODEL, "the classes must be a list of names");
-    if (!create(pool, json_array_size(json), labels, err))
+    if (!labels_create(pool, json_array_size(json), labels, err))
         return false;
     for (size_t i = 0; i < labels->count; i++)
         if (!read_label(pool, json_array_get(json, i), &labels->items[i], err))
             return fail_within(err, "class %zu", i);
-    return true;
-}
-
-static char *unquote(char *text)
-{
-    size_t length = strlen(text);
-    if (length < 2 || (*text != '"' && *text != '\'') || text[length - 1] != *text)
-        return text;
-    text[length - 1] = '\0';
-    return text + 1;
-}
-
-/* The length of a leading "7 ", "7: " or "7,", or 0. */
-static size_t index_prefix(const char *line)
-{
-    size_t number = strspn(line, digits), gap = strspn(line + number, " \t:,;");
-    return number && number <= 5 && gap && line[number + gap] ? number + gap : 0;
-}
-
-/* Lines are numbered only if all are, in rising order from 0 or 1: "20 km/h" is a name. */
-static size_t count_numbered(const struct labels *lines)
-{
-    long last = -1;
-    for (size_t i = 0; i < lines->count; i++) {
-        const char *line = lines->items[i].name;
-        long index = strtol(line, NULL, 10);
-        if (!index_prefix(line) || index <= last || (i == 0 && index > 1))
-            return 0;
-        last = index;
-    }
-    return (size_t)(last + 1);
-}
-
-static struct label label_of_line(char *line)
-{
-    line = unquote(line);
-    bool synset = line[0] == 'n' && strspn(line + 1, digits) == SYNSET_LENGTH - 1 &&
-                  line[SYNSET_LENGTH] && strchr(" \t,:", line[SYNSET_LENGTH]);
-    if (!synset)
-        return (struct label){line};
-    line[SYNSET_LENGTH] = '\0';
-    return (struct label){unquote(text_trim(line + SYNSET_LENGTH + 1)), line};
-}
-
-static bool parse_lines(struct pool *pool, char *text, struct labels *labels, struct error *err)
-{
-    size_t most = 1;
-    for (const char *at = text; *at; at++)
-        most += *at == '\n';
-    struct labels lines;
-    if (!create(pool, most, &lines, err))
-        return false;
-    lines.count = 0;
-    char *line;
-    for (struct text_lines rest = {text}; (line = text_next_line(&rest));)
-        if (*line && !(line[0] == '#' && (line[1] == ' ' || !line[1])))
-            lines.items[lines.count++].name = line;
-
-    size_t numbered = count_numbered(&lines);
-    if (!create(pool, numbered ? numbered : lines.count, labels, err))
-        return false;
-    for (size_t i = 0; i < lines.count; i++) {
-        line = (char *)lines.items[i].name;
-        size_t index = numbered ? strtoul(line, NULL, 10) : i;
-        labels->items[index] = label_of_line(line + (numbered ? index_prefix(line) : 0));
-    }
-    return true;
-}
-
-/* What follows `key:` in an item of a label map, or NULL. */
-static const char *item_field(const char *item, const char *key)
-{
-    for (const char *at = item; (at = strstr(at, key)); at++) {
-        const char *after = at + strlen(key) + strspn(at + strlen(key), " \t");
-        if (*after == ':' && (at == item || isspace((unsigned char)at[-1]) || at[-1] == '{'))
-            return after + 1 + strspn(after + 1, " \t");
-    }
-    return NULL;
-}
-
-/* item { name: "dog" label: 12 display_name: "dog" }, where TensorFlow writes `id` for `label`. */
-static bool parse_label_map(struct pool *pool, char *text, struct labels *labels, struct error *err)
-{
-    if (!create(pool, MAX_CLASSES, labels, err))
-        return false;
-    labels->count = 0;
-    for (char *item = text, *end; (end = strchr(item, '}')); item = end + 1) {
-        *end = '\0';
-        const char *number = item_field(item, "label"), *name = item_field(item, "display_name");
-        number = number ? number : item_field(item, "id");
-        name = name ? name : item_field(item, "name");
-        const char *quote =
-            name && (*name == '"' || *name == '\'') ? strchr(name + 1, *name) : NULL;
-        unsigned long index = number ? strtoul(number, NULL, 10) : MAX_CLASSES;
-        if (!quote || index >= MAX_CLASSES)
-            return fail(err, ERR_INVALID_MODEL,
-                        "each item of a label map needs a quoted name and a number below %d",
-                        MAX_CLASSES);
-        labels->items[index].name = pool_copy(pool, name + 1, (size_t)(quote - name - 1), err);
-        if (!labels->items[index].name)
-            return false;
-        labels->count = MAX(labels->count, index + 1);
-    }
     return true;
 }
 
@@ -222,9 +115,9 @@ bool labels_parse(struct pool *pool, struct bytes content, struct labels *labels
         ok = json && labels_from_json(pool, json, labels, err);
         json_decref(json);
     } else if (strstr(text, "item {") || strstr(text, "item{")) {
-        ok = parse_label_map(pool, text, labels, err);
+        ok = labels_from_label_map(pool, text, labels, err);
     } else {
-        ok = parse_lines(pool, text, labels, err);
+        ok = labels_from_lines(pool, text, labels, err);
     }
     for (size_t i = 0; ok && i < labels->count; i++)
         if (labels->items[i].name && !*labels->items[i].name)

@@ -33,6 +33,10 @@ bool meta_check(const struct meta *meta, const struct net *net, struct error *er
 {
     if (!check_layers(meta, net, err) || !tail_check_net(&meta->tail, net, err))
         return fail_within(err, "model.json belongs to another network");
+    if (meta->further_input_count && meta->further_input_count + 1 != net->input_count)
+        return fail(err, ERR_INVALID_MODEL,
+                    "model.json: preprocess lists %d inputs and the network has %d",
+                    meta->further_input_count + 1, net->input_count);
     int planes = net->tensors[net->inputs[0]].shape.c;
     if (meta->raw_planes > planes)
         return fail(err, ERR_INVALID_MODEL, "model.json: raw_planes is %d and the input has %d",
@@ -83,21 +87,39 @@ struct preprocess meta_preprocess(const struct meta *meta, const struct tensor *
     return meta->has_preprocess ? meta->preprocess : preprocess_default(input);
 }
 
+struct preprocess meta_input_preprocess(const struct meta *meta, const struct net *net, int input)
+{
+    const struct tensor *tensor = &net->tensors[net->inputs[input]];
+    if (input == 0)
+        return meta_preprocess(meta, tensor);
+    return meta->further_input_count ? meta->further_inputs[input - 1] : preprocess_default(tensor);
+}
+
+bool meta_make_input(struct pool *scratch, const struct meta *meta, const struct net *net,
+                     int input, const struct raster *raster, const struct picture_rect *part,
+                     uint8_t *elements, struct picture_region *region, struct error *err)
+{
+    const struct tensor *tensor = &net->tensors[net->inputs[input]];
+    struct preprocess preprocess = meta_input_preprocess(meta, net, input);
+    struct preprocess_target target = {tensor->shape, tensor->dtype, elements};
+    if (!preprocess_raster(scratch, &preprocess, raster, part, &target, err))
+        return false;
+    if (region)
+        *region = target.region;
+    return true;
+}
+
 bool meta_make_frame(struct pool *scratch, const struct meta *meta, const struct net *net,
                      const struct picture *picture, struct picture_limits limits, uint8_t *frame,
                      struct picture_region *region, struct error *err)
 {
     if (net->input_count != 1)
         return fail(err, ERR_INVALID_ARGUMENT,
-                    "the network has %d inputs and a picture fills one; send a raw frame of %zu "
-                    "bytes, with the inputs end to end",
+                    "the network has %d inputs and a picture fills one; give each by its name, or "
+                    "a raw frame of %zu "
+                    "bytes with the inputs end to end",
                     net->input_count, net_frame_bytes(net));
-    const struct tensor *input = &net->tensors[net->inputs[0]];
-    struct preprocess preprocess = meta_preprocess(meta, input);
-    struct preprocess_target target = {input->shape, input->dtype, frame};
-    if (!preprocess_picture(scratch, &preprocess, picture, limits, &target, err))
-        return false;
-    if (region)
-        *region = target.region;
-    return true;
+    struct raster raster;
+    return picture_raster(scratch, picture, limits, &raster, err) &&
+           meta_make_input(scratch, meta, net, 0, &raster, NULL, frame, region, err);
 }

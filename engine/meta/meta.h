@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "engine/image/preprocess.h"
+#include "engine/meta/decode.h"
 #include "engine/meta/labels.h"
 #include "engine/model/net.h"
 #include "engine/tail/tail.h"
@@ -35,14 +36,24 @@ struct meta_layer {
     struct meta_tensor *outputs;
 };
 
+/* A SHA-256 in hexadecimal, or empty. */
+struct file_digest {
+    char hex[65];
+};
+
 /* Every part is optional, and a zeroed meta is that of a bare pair. */
 struct meta {
     const char *name;
     bool has_preprocess;
-    struct preprocess preprocess;
+    struct preprocess preprocess; /* of the first input */
+    /* Of the inputs after the first: none, or one for each, and then has_preprocess is set. */
+    int further_input_count;
+    struct preprocess *further_inputs;
     /* Planes in each frame of a .y file, where the network ignores the rest (MNIST's 1); else 0. */
     int raw_planes;
     struct labels labels;
+    struct decode decode;
+    struct file_digest net_digest, param_digest; /* of the files that it was written with */
     int layer_count; /* 0, or as many as net.bin has, Data layers included */
     struct meta_layer *layers;
     struct tail tail;
@@ -67,6 +78,15 @@ json_t *meta_to_json(const struct meta *meta, struct error *err);
 /* Appends the text of model.json. */
 bool meta_format(const struct meta *meta, struct buffer *out, struct error *err);
 
+/* Refuses an unknown key that is surely meant as a known one, and so would be ignored. */
+bool meta_check_spelling(const struct meta *meta, struct error *err);
+
+/* Whether our importer chose the network's ranges, on several pictures. TI's tool takes one. */
+static inline bool meta_is_calibrated(const struct meta *meta)
+{
+    return meta->has_source;
+}
+
 /* Whether it can describe this network. The functions below need that. */
 bool meta_check(const struct meta *meta, const struct net *net, struct error *err);
 
@@ -81,8 +101,19 @@ const char *meta_tensor_name(const struct meta *meta, const struct net *net, int
 struct tail_input meta_tail_input(const struct meta *meta, const struct net *net, int port,
                                   const void *data, int32_t q);
 
-/* The stated preprocessing, or the default for this input. */
+/* The stated preprocessing of the first input, or the default for it. */
 struct preprocess meta_preprocess(const struct meta *meta, const struct tensor *input);
+
+/* The same for any of net.inputs. */
+struct preprocess meta_input_preprocess(const struct meta *meta, const struct net *net, int input);
+
+/*
+ * Fills one input from a decoded picture, or from a part of it, as preprocess_raster does.
+ * `elements` is that input's place in a raw frame. `region` may be NULL.
+ */
+bool meta_make_input(struct pool *scratch, const struct meta *meta, const struct net *net,
+                     int input, const struct raster *raster, const struct picture_rect *part,
+                     uint8_t *elements, struct picture_region *region, struct error *err);
 
 /* Makes a raw frame of net_frame_bytes() from a picture. `region` may be NULL. */
 bool meta_make_frame(struct pool *scratch, const struct meta *meta, const struct net *net,

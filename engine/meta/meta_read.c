@@ -5,77 +5,24 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "base/wording.h"
+#include "engine/meta/fields.h"
 #include "engine/meta/meta_keys.h"
 
 const char *const meta_order_names[] = {"bgr", "rgb", NULL};
 const char *const meta_fit_names[] = {"stretch", "crop", "cover", "centre", "letterbox", NULL};
 
+static const char *const top_keys[] = {"format", "name",   "preprocess", "raw_planes",
+                                       "labels", "decode", "digests",    "layers",
+                                       "source", "tail",   NULL};
+static const char *const preprocess_keys[] = {
+    "ti_type", "order", "fit", "resize", "crop_fraction", "pad", "top_left", "mean", "scale", NULL};
+
 #define invalid(err, ...) fail(err, ERR_INVALID_MODEL, __VA_ARGS__)
-
-/* A null counts as left out. The readers below keep the default then. */
-static json_t *member(const json_t *object, const char *key)
-{
-    json_t *value = json_object_get(object, key);
-    return json_is_null(value) ? NULL : value;
-}
-
-static bool copy_text(struct pool *pool, const json_t *value, const char **text, struct error *err)
-{
-    *text = pool_copy(pool, json_string_value(value), json_string_length(value), err);
-    return *text != NULL;
-}
-
-static bool read_text(struct pool *pool, const json_t *object, const char *key, const char **text,
-                      struct error *err)
-{
-    const json_t *value = member(object, key);
-    if (value && !json_is_string(value))
-        return invalid(err, "%s must be text", key);
-    return !value || copy_text(pool, value, text, err);
-}
-
-static bool to_int(const json_t *value, const char *key, int min, int max, int *number,
-                   struct error *err)
-{
-    if (!value)
-        return true;
-    double real = json_number_value(value);
-    if (!json_is_number(value) || real != floor(real) || real < min || real > max)
-        return invalid(err, "%s must be a whole number from %d to %d", key, min, max);
-    *number = (int)real;
-    return true;
-}
-
-static bool read_int(const json_t *object, const char *key, int min, int max, int *number,
-                     struct error *err)
-{
-    return to_int(member(object, key), key, min, max, number, err);
-}
-
-static bool read_choice(const json_t *object, const char *key, const char *const *names,
-                        int *choice, struct error *err)
-{
-    const json_t *value = member(object, key);
-    if (!value)
-        return true;
-    struct buffer all = {0};
-    bool found = false;
-    for (int i = 0; names[i] && !found; i++) {
-        buffer_printf(&all, "%s%s", !i ? "" : names[i + 1] ? ", " : " or ", names[i]);
-        found = json_is_string(value) && strcasecmp(json_string_value(value), names[i]) == 0;
-        *choice = i;
-    }
-    if (!found)
-        error_set(err, ERR_INVALID_MODEL, "%s must be %s", key, buffer_text(&all));
-    buffer_free(&all);
-    return found;
-}
 
 /* One number stands for every plane. */
 static bool read_planes(const json_t *object, const char *key, double *planes, struct error *err)
 {
-    const json_t *value = member(object, key);
+    const json_t *value = field_get(object, key);
     bool each = json_array_size(value) == PREPROCESS_PLANES;
     if (json_array_size(value) == 1)
         value = json_array_get(value, 0);
@@ -104,30 +51,20 @@ static bool read_normalisation(const json_t *object, struct normalisation *norma
 static bool read_resize(const json_t *value, struct preprocess *preprocess, struct error *err)
 {
     bool pair = json_array_size(value) == 2;
-    return (to_int(pair ? json_array_get(value, 0) : value, "a side", 1, IMAGE_MAX_SIDE,
-                   &preprocess->resize_width, err) &&
-            to_int(pair ? json_array_get(value, 1) : value, "a side", 1, IMAGE_MAX_SIDE,
-                   &preprocess->resize_height, err)) ||
+    return (field_to_int(pair ? json_array_get(value, 0) : value, "a side", 1, IMAGE_MAX_SIDE,
+                         &preprocess->resize_width, err) &&
+            field_to_int(pair ? json_array_get(value, 1) : value, "a side", 1, IMAGE_MAX_SIDE,
+                         &preprocess->resize_height, err)) ||
            fail_within(err, "resize is [width, height]");
 }
 
-/* A key that changes the pixels must not be misspelt in silence, so unknown ones are refused. */
 static bool check_preprocess_keys(const json_t *json, struct error *err)
 {
-    static const char *const keys[] = {"ti_type",       "order", "fit",  "resize",
-                                       "crop_fraction", "pad",   "mean", "scale"};
-    const char *key;
-    json_t *value;
-    json_object_foreach((json_t *)json, key, value)
-    {
-        struct nearest nearest = {key};
-        for (size_t i = 0; i < COUNT_OF(keys); i++)
-            nearest_offer(&nearest, keys[i]);
-        if (strcmp(key, nearest.name) != 0)
-            return invalid(err, "unknown key '%.60s'; the nearest is %s", key, nearest.name);
-        if (strcmp(key, "ti_type") != 0 && !json_is_null(value) && member(json, "ti_type"))
-            return invalid(err, "ti_type settles everything; leave out either it or %s", key);
-    }
+    if (!field_check_keys(json, preprocess_keys, err))
+        return false;
+    for (const char *const *key = preprocess_keys + 1; *key; key++)
+        if (field_get(json, *key) && field_get(json, "ti_type"))
+            return invalid(err, "ti_type settles everything; leave out either it or %s", *key);
     return true;
 }
 
@@ -137,17 +74,18 @@ static bool read_preprocess(const json_t *json, struct preprocess *preprocess, s
         return invalid(err, "it must be a map, such as {\"ti_type\": 0}");
     int type = -1;
     if (!check_preprocess_keys(json, err) ||
-        !read_int(json, "ti_type", 0, TI_PREPROCESS_TYPES - 1, &type, err))
+        !field_int(json, "ti_type", 0, TI_PREPROCESS_TYPES - 1, &type, err))
         return false;
     *preprocess = type >= 0 ? preprocess_ti(type) : preprocess_plain(ORDER_BGR);
     if (type >= 0)
         return true;
 
-    const json_t *resize = member(json, "resize"), *fraction = member(json, "crop_fraction");
+    const json_t *resize = field_get(json, "resize"), *fraction = field_get(json, "crop_fraction");
     int order = ORDER_BGR, pad = 0, fit = resize ? FIT_CROP : fraction ? FIT_CENTRE : FIT_STRETCH;
-    if (!read_choice(json, "order", meta_order_names, &order, err) ||
-        !read_choice(json, "fit", meta_fit_names, &fit, err) ||
-        !read_int(json, "pad", 0, 255, &pad, err) || !read_resize(resize, preprocess, err) ||
+    if (!field_to_choice(field_get(json, "order"), "order", meta_order_names, &order, err) ||
+        !field_to_choice(field_get(json, "fit"), "fit", meta_fit_names, &fit, err) ||
+        !field_int(json, "pad", 0, 255, &pad, err) || !read_resize(resize, preprocess, err) ||
+        !field_bool(json, "top_left", &preprocess->top_left, err) ||
         !read_normalisation(json, &preprocess->to_element, err))
         return false;
     preprocess->order = (enum channel_order)order;
@@ -158,13 +96,45 @@ static bool read_preprocess(const json_t *json, struct preprocess *preprocess, s
         return invalid(err, "crop_fraction must be above 0 and at most 1");
     if ((resize && fit != FIT_CROP && fit != FIT_COVER) || (fraction && fit != FIT_CENTRE))
         return invalid(err, "resize goes with fit crop or cover, and crop_fraction with centre");
+    return fit == FIT_LETTERBOX || !preprocess->top_left ||
+           invalid(err, "top_left goes with fit letterbox");
+}
+
+/* A network with several inputs has a list. */
+static bool read_inputs(struct pool *pool, const json_t *json, struct meta *meta, struct error *err)
+{
+    size_t count = json_array_size(json);
+    if (!count)
+        return read_preprocess(json, &meta->preprocess, err);
+    if (count > NET_MAX_PORTS)
+        return invalid(err, "it lists %zu inputs and the limit is %d", count, NET_MAX_PORTS);
+    struct preprocess *inputs = POOL_NEW(pool, struct preprocess, count, err);
+    if (!inputs)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (!read_preprocess(json_array_get(json, i), &inputs[i], err))
+            return fail_within(err, "input %zu", i);
+    meta->preprocess = inputs[0];
+    meta->further_inputs = inputs + 1;
+    meta->further_input_count = (int)count - 1;
+    return true;
+}
+
+static bool read_digest(const json_t *digests, const char *file, struct file_digest *digest,
+                        struct error *err)
+{
+    const json_t *value = field_get(digests, file);
+    if (value && json_string_length(value) != sizeof digest->hex - 1)
+        return invalid(err, "%s must be a SHA-256 in hexadecimal", file);
+    if (value)
+        memcpy(digest->hex, json_string_value(value), sizeof digest->hex);
     return true;
 }
 
 static bool read_channels(struct pool *pool, const json_t *object, const char *key,
                           const float **list, size_t *channels, struct error *err)
 {
-    const json_t *json = member(object, key);
+    const json_t *json = field_get(object, key);
     size_t count = json_array_size(json);
     if (!json)
         return true;
@@ -186,9 +156,9 @@ static bool read_tensor(struct pool *pool, const json_t *json, struct meta_tenso
                         struct error *err)
 {
     if (json_is_string(json))
-        return copy_text(pool, json, &tensor->name, err);
-    return read_text(pool, json, "name", &tensor->name, err) &&
-           read_text(pool, json, "source", &tensor->source, err) &&
+        return field_to_text(pool, json, "a name", &tensor->name, err);
+    return field_text(pool, json, "name", &tensor->name, err) &&
+           field_text(pool, json, "source", &tensor->source, err) &&
            read_channels(pool, json, "gains", &tensor->gains, &tensor->channels, err) &&
            read_channels(pool, json, "offsets", &tensor->offsets, &tensor->channels, err);
 }
@@ -197,15 +167,15 @@ static bool read_layer(struct pool *pool, const json_t *json, struct meta_layer 
                        struct error *err)
 {
     if (json_is_string(json))
-        return copy_text(pool, json, &layer->name, err);
+        return field_to_text(pool, json, "a name", &layer->name, err);
     if (!json_is_object(json) && !json_is_null(json))
         return invalid(err, "it must be a name or a map");
-    const json_t *outputs = member(json, "outputs");
+    const json_t *outputs = field_get(json, "outputs");
     if (outputs && (!json_is_array(outputs) || json_array_size(outputs) > LAYER_MAX_TENSORS))
         return invalid(err, "outputs must be a list of at most %d", LAYER_MAX_TENSORS);
     layer->output_count = (int)json_array_size(outputs);
     layer->outputs = POOL_NEW(pool, struct meta_tensor, layer->output_count, err);
-    bool ok = layer->outputs && read_text(pool, json, "name", &layer->name, err);
+    bool ok = layer->outputs && field_text(pool, json, "name", &layer->name, err);
     for (int i = 0; ok && i < layer->output_count; i++)
         ok = read_tensor(pool, json_array_get(outputs, i), &layer->outputs[i], err);
     return ok;
@@ -226,12 +196,10 @@ static bool read_layers(struct pool *pool, const json_t *json, struct meta *meta
 static bool keep_other_keys(struct pool *pool, const json_t *json, struct meta *meta,
                             struct error *err)
 {
-    static const char *const known[] = {"format", "name",   "preprocess", "raw_planes",
-                                        "labels", "layers", "source",     "tail"};
     json_t *others = json_object();
     bool ok = others && json_object_update(others, (json_t *)json) == 0;
-    for (size_t i = 0; ok && i < COUNT_OF(known); i++)
-        json_object_del(others, known[i]);
+    for (const char *const *key = top_keys; ok && *key; key++)
+        json_object_del(others, *key);
     if (ok && json_object_size(others)) {
         const size_t flags = JSON_COMPACT | JSON_SORT_KEYS;
         size_t size = json_dumpb(others, NULL, 0, flags);
@@ -245,36 +213,79 @@ static bool keep_other_keys(struct pool *pool, const json_t *json, struct meta *
     return ok;
 }
 
+/* Users may add keys of their own, such as "date", so a short key must be nearer than a long one.
+ */
+static bool check_other_key(const char *key, struct error *err)
+{
+    static const char *const synonyms[][2] = {
+        {"classes", "labels"},          {"class_names", "labels"}, {"names", "labels"},
+        {"id2label", "labels"},         {"preproc", "preprocess"}, {"preProcType", "preprocess"},
+        {"preprocessing", "preprocess"}};
+    const char *meant = NULL;
+    for (const char *const *known = top_keys; *known; known++)
+        if (text_distance(key, *known) <= (strlen(*known) > 4 ? 2 : 1))
+            meant = *known;
+    for (size_t i = 0; i < COUNT_OF(synonyms); i++)
+        if (strcasecmp(key, synonyms[i][0]) == 0)
+            meant = synonyms[i][1];
+    for (const char *const *inner = preprocess_keys; *inner; inner++)
+        if (strcasecmp(key, *inner) == 0 || strcasecmp(key, "std") == 0)
+            return invalid(err, "the key '%s' would be ignored here; say it within \"preprocess\"",
+                           key);
+    return !meant ||
+           invalid(err, "the key '%.60s' would be ignored; if it is not meant as \"%s\", rename it",
+                   key, meant);
+}
+
+bool meta_check_spelling(const struct meta *meta, struct error *err)
+{
+    json_t *others = meta->other_keys ? json_loads(meta->other_keys, 0, NULL) : NULL, *value;
+    const char *key;
+    bool ok = true;
+    json_object_foreach(others, key, value)
+    {
+        ok = ok && check_other_key(key, err);
+    }
+    json_decref(others);
+    return ok;
+}
+
 bool meta_from_json(struct pool *pool, const json_t *json, struct meta *meta, struct error *err)
 {
     *meta = (struct meta){0};
     if (!json_is_object(json))
         return invalid(err, "it must be a map, such as {\"preprocess\": {\"ti_type\": 0}}");
     int format = META_FORMAT;
-    if (!read_int(json, "format", 1, INT32_MAX, &format, err))
+    if (!field_int(json, "format", 1, INT32_MAX, &format, err))
         return false;
     if (format > META_FORMAT)
         return fail(err, ERR_UNSUPPORTED,
                     "it has format %d and this release reads up to %d; upgrade tidld", format,
                     META_FORMAT);
-    const json_t *preprocess = member(json, "preprocess"), *labels = member(json, "labels");
-    const json_t *layers = member(json, "layers"), *source = member(json, "source");
+    const json_t *preprocess = field_get(json, "preprocess"), *labels = field_get(json, "labels");
+    const json_t *layers = field_get(json, "layers"), *source = field_get(json, "source");
     meta->has_preprocess =
         preprocess && !(json_is_object(preprocess) && !json_object_size(preprocess));
     meta->has_source = source != NULL;
-    meta->random_weights = member(source, "random_seed") != NULL;
-    if (meta->has_preprocess && !read_preprocess(preprocess, &meta->preprocess, err))
+    meta->random_weights = field_get(source, "random_seed") != NULL;
+    if (meta->has_preprocess && !read_inputs(pool, preprocess, meta, err))
         return fail_within(err, "preprocess");
+    const json_t *decode = field_get(json, "decode"), *digests = field_get(json, "digests");
+    if (decode && !decode_from_json(decode, &meta->decode, err))
+        return fail_within(err, "decode");
+    if (!read_digest(digests, PACKAGE_NET_FILE, &meta->net_digest, err) ||
+        !read_digest(digests, PACKAGE_PARAM_FILE, &meta->param_digest, err))
+        return fail_within(err, "digests");
     if (labels && !labels_from_json(pool, labels, &meta->labels, err))
         return fail_within(err, "labels");
-    if (member(json, "tail") && !tail_from_json(pool, member(json, "tail"), &meta->tail, err))
+    if (field_get(json, "tail") && !tail_from_json(pool, field_get(json, "tail"), &meta->tail, err))
         return fail_within(err, "tail");
-    if (source && !(read_text(pool, source, "file", &meta->source_file, err) &&
-                    read_int(source, "random_seed", 0, INT32_MAX, &meta->random_seed, err) &&
+    if (source && !(field_text(pool, source, "file", &meta->source_file, err) &&
+                    field_int(source, "random_seed", 0, INT32_MAX, &meta->random_seed, err) &&
                     read_normalisation(source, &meta->source_input, err)))
         return fail_within(err, "source");
-    return read_text(pool, json, "name", &meta->name, err) &&
-           read_int(json, "raw_planes", 0, INT32_MAX, &meta->raw_planes, err) &&
+    return field_text(pool, json, "name", &meta->name, err) &&
+           field_int(json, "raw_planes", 0, INT32_MAX, &meta->raw_planes, err) &&
            (!layers || read_layers(pool, layers, meta, err)) &&
            keep_other_keys(pool, json, meta, err);
 }

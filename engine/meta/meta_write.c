@@ -43,8 +43,21 @@ static json_t *preprocess_json(const struct preprocess *preprocess)
         json_put(&json, "crop_fraction", json_real(preprocess->crop_fraction));
     if (fit == FIT_LETTERBOX)
         json_put(&json, "pad", json_integer(preprocess->pad));
+    if (preprocess->top_left)
+        json_put(&json, "top_left", json_true());
     put_normalisation(&json, &preprocess->to_element);
     return json;
+}
+
+static json_t *inputs_json(const struct meta *meta)
+{
+    json_t *first = preprocess_json(&meta->preprocess);
+    if (!meta->further_input_count)
+        return first;
+    json_t *list = json_pack("[o]", first);
+    for (int i = 0; i < meta->further_input_count; i++)
+        json_append(&list, preprocess_json(&meta->further_inputs[i]));
+    return list;
 }
 
 static json_t *label_json(const struct label *label)
@@ -95,10 +108,20 @@ static void put_lists(json_t **json, const struct meta *meta)
 
 json_t *meta_to_json(const struct meta *meta, struct error *err)
 {
-    json_t *json = json_pack("{si}", "format", tail_exists(&meta->tail) ? 2 : 1);
+    bool is_new = tail_exists(&meta->tail) || meta->decode.decoder != DECODE_AUTO ||
+                  meta->further_input_count;
+    json_t *json = json_pack("{si}", "format", is_new ? 2 : 1);
     put_text(&json, "name", meta->name);
     if (meta->has_preprocess)
-        json_put(&json, "preprocess", preprocess_json(&meta->preprocess));
+        json_put(&json, "preprocess", inputs_json(meta));
+    if (meta->decode.decoder != DECODE_AUTO)
+        json_put(&json, "decode", decode_to_json(&meta->decode));
+    if (meta->net_digest.hex[0] || meta->param_digest.hex[0])
+        json_put(&json, "digests",
+                 json_pack("{ss* ss*}", PACKAGE_NET_FILE,
+                           meta->net_digest.hex[0] ? meta->net_digest.hex : NULL,
+                           PACKAGE_PARAM_FILE,
+                           meta->param_digest.hex[0] ? meta->param_digest.hex : NULL));
     if (meta->raw_planes)
         json_put(&json, "raw_planes", json_integer(meta->raw_planes));
     if (meta->has_source) {

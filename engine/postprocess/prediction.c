@@ -2,157 +2,218 @@
 
 #include <math.h>
 
-enum { BYTE_VALUES = 256, MASK_CLASSES = 256 };
+#include "engine/postprocess/detectors.h"
+#include "engine/postprocess/mask.h"
+#include "engine/postprocess/points.h"
 
-static double real_value(const struct frame_output *output, size_t index)
+const char *prediction_kind_name(enum prediction_kind kind)
 {
-    return element_value(output->tensor.dtype, output->data[index]) * output->scale;
+    static const char *const names[PREDICTION_KIND_COUNT] = {"classes", "boxes", "mask", "points",
+                                                             "values"};
+    return names[kind];
 }
 
-/* A counting sort, so that equal scores keep their order and a large `top` costs no more. */
-bool prediction_rank(struct pool *pool, struct prediction *prediction, size_t top,
-                     struct error *err)
+/* A class list has one dimension that matters. In CHW that is the channels or the width. */
+static bool is_list(const struct frame_output *output)
 {
-    const struct frame_output *output = &prediction->output;
-    size_t count = shape_count(output->tensor.shape);
-    prediction->class_count = MIN(top, count);
-    prediction->classes = POOL_NEW(pool, struct ranked_class, prediction->class_count, err);
-    if (!prediction->classes)
-        return false;
+    size_t count = output_count(output);
+    int32_t dims[3];
+    if (output->layer < 0)
+        return output_dims(output, 1, dims) ||
+               (output_dims(output, 3, dims) && count == (size_t)dims[0]);
+    return count == (size_t)output->dims[0] || count == (size_t)output->dims[output->rank - 1];
+}
 
-    enum dtype dtype = output->tensor.dtype;
-    size_t places[BYTE_VALUES] = {0}, taken = 0;
-    for (size_t i = 0; i < count; i++)
-        places[output->data[i]]++;
-    for (int value = dtype_highest(dtype); value >= dtype_lowest(dtype); value--) {
-        size_t equals = places[(uint8_t)value];
-        places[(uint8_t)value] = taken;
-        taken += equals;
+static struct prediction_form form_by_shape(const struct frame_output *output, struct shape input,
+                                            const struct meta *meta)
+{
+    size_t count = output_count(output);
+    bool is_number = output->meaning == OUTPUT_CLASS_NUMBERS;
+    if (output->meaning == OUTPUT_DETECTIONS)
+        return (struct prediction_form){PREDICTION_BOXES};
+    if (is_number ? count == 1 : is_list(output))
+        return (struct prediction_form){PREDICTION_CLASSES, is_number ? 0 : count};
+    struct planes planes;
+    if (!planes_of(output, &meta->decode, input, &planes) || !mask_can_be_made(output, planes))
+        return (struct prediction_form){PREDICTION_VALUES};
+    /* Only in the tail can a table of boxes or scores have the shape of a small mask. */
+    bool is_map = output->layer >= 0 || planes_cover(planes, input);
+    if (is_map && (is_number || output->meaning == OUTPUT_PROBABILITIES ||
+                   (planes.count > 1 && (size_t)planes.count == meta->labels.count)))
+        return (struct prediction_form){PREDICTION_MASK, mask_class_count(output, planes)};
+    return (struct prediction_form){PREDICTION_VALUES};
+}
+
+/* The form that the decoder asks for, if this output can have it. */
+static bool form_by_decoder(const struct frame_output *output, struct shape input,
+                            const struct decode *decode, struct prediction_form *form)
+{
+    struct planes planes;
+    switch (decode->decoder) {
+    case DECODE_CLASSES:
+        *form = (struct prediction_form){PREDICTION_CLASSES, output_count(output)};
+        if (output->meaning == OUTPUT_CLASS_NUMBERS)
+            form->label_count = 0;
+        return output->meaning != OUTPUT_DETECTIONS;
+    case DECODE_MASK:
+        if (!planes_of(output, decode, input, &planes) || !mask_can_be_made(output, planes))
+            return false;
+        *form = (struct prediction_form){PREDICTION_MASK, mask_class_count(output, planes)};
+        return true;
+    default:
+        *form = (struct prediction_form){PREDICTION_POINTS, points_count(output, decode, input)};
+        return form->label_count > 0;
     }
-    for (size_t i = 0; i < count; i++) {
-        size_t place = places[output->data[i]]++;
-        if (place < prediction->class_count)
-            prediction->classes[place] = (struct ranked_class){i, real_value(output, i)};
+}
+
+static bool refuse_decoder(struct frame_outputs outputs, enum decoder decoder, const char *wanted,
+                           struct error *err)
+{
+    struct buffer shapes = {0};
+    for (int i = 0; i < outputs.count; i++)
+        buffer_printf(&shapes, "%s%s", i ? ", " : "", output_shape_text(&outputs.items[i]).text);
+    error_set(err, ERR_INVALID_MODEL,
+              "the decoder %s needs %s, which the outputs (%.300s) are not; choose another, or "
+              "'values' to get them as they are",
+              decoder_name(decoder), wanted, buffer_text(&shapes));
+    buffer_free(&shapes);
+    return false;
+}
+
+static bool find_forms(struct frame_outputs outputs, const struct meta *meta,
+                       struct prediction_form *forms, struct error *err)
+{
+    enum decoder decoder = meta->decode.decoder;
+    for (int i = 0; i < outputs.count; i++)
+        forms[i] = decoder == DECODE_AUTO ? form_by_shape(&outputs.items[i], outputs.input, meta)
+                                          : (struct prediction_form){PREDICTION_VALUES};
+    if (decoder == DECODE_AUTO || decoder == DECODE_VALUES)
+        return true;
+    const struct detector *detector = detector_of(decoder);
+    if (detector) {
+        forms[0].kind = PREDICTION_BOXES;
+        return detector->fits(outputs, &meta->decode, &forms[0].label_count) ||
+               refuse_decoder(outputs, decoder, detector->needs, err);
     }
+    for (int i = 0; i < outputs.count; i++) {
+        struct prediction_form form;
+        if (form_by_decoder(&outputs.items[i], outputs.input, &meta->decode, &form)) {
+            forms[i] = form;
+            return true;
+        }
+    }
+    const char *wanted = decoder == DECODE_CLASSES    ? "a list of scores"
+                         : decoder == DECODE_MASK     ? "a plane for each of up to 256 classes"
+                         : decoder == DECODE_HEATMAPS ? "a plane for each point"
+                         : decoder == DECODE_MOVENET  ? "y, x and a score for each point"
+                                                      : "the same number of values for each point";
+    return refuse_decoder(outputs, decoder, wanted, err);
+}
+
+static struct prediction_form *forms_of_shapes(struct pool *pool, struct frame_outputs outputs,
+                                               const struct meta *meta, struct error *err)
+{
+    struct prediction_form *forms = POOL_NEW(pool, struct prediction_form, outputs.count, err);
+    return forms && find_forms(outputs, meta, forms, err) ? forms : NULL;
+}
+
+struct prediction_form *prediction_forms(struct pool *pool, struct frame_outputs outputs,
+                                         const struct meta *meta, struct error *err)
+{
+    struct prediction_form *forms = forms_of_shapes(pool, outputs, meta, err);
+    const struct detector *detector = detector_of(meta->decode.decoder);
+    if (forms && detector && outputs.items[0].data && !detector->is_plausible(outputs)) {
+        refuse_decoder(outputs, meta->decode.decoder, detector->needs, err);
+        return NULL;
+    }
+    return forms;
+}
+
+struct decode prediction_recognise(struct frame_outputs outputs)
+{
+    struct decode decode = {0};
+    for (decode.decoder = 0; decode.decoder < DECODER_COUNT; decode.decoder++) {
+        const struct detector *detector = detector_of(decode.decoder);
+        size_t classes;
+        if (detector && detector->fits(outputs, &decode, &classes) &&
+            detector->is_plausible(outputs) &&
+            (!detector->is_typical || detector->is_typical(outputs)))
+            return decode;
+    }
+    /* Logits for each cell of the input, as a segmenter gives without its ArgMax. */
+    decode.decoder = DECODE_AUTO;
+    const struct frame_output *first = &outputs.items[0];
+    struct planes planes;
+    if (planes_of(first, &decode, outputs.input, &planes) && mask_can_be_made(first, planes) &&
+        first->meaning == OUTPUT_PLAIN && planes.width == outputs.input.w &&
+        planes.height == outputs.input.h && planes.count > 1 && planes.count != outputs.input.c)
+        decode.decoder = DECODE_MASK;
+    return decode;
+}
+
+static bool summarise_values(struct prediction *prediction)
+{
+    enum { CHUNK = 256 };
+    size_t count = output_count(&prediction->output);
+    prediction->min = INFINITY;
+    prediction->max = -INFINITY;
+    for (size_t first = 0; first < count; first += CHUNK) {
+        float values[CHUNK];
+        size_t length = MIN(CHUNK, count - first);
+        output_read(&prediction->output, first, 1, length, values);
+        for (size_t i = 0; i < length; i++) {
+            prediction->min = MIN(prediction->min, values[i]);
+            prediction->max = MAX(prediction->max, values[i]);
+            prediction->mean += values[i];
+        }
+    }
+    prediction->mean /= (double)count;
     return true;
 }
 
-static bool read_chosen_class(struct pool *pool, struct prediction *prediction, struct error *err)
+static bool read_class_number(struct pool *pool, struct prediction *prediction, struct error *err)
 {
-    struct ranked_class chosen = {prediction->output.data[0], NAN};
+    float number = output_at(&prediction->output, 0);
+    struct ranked_class chosen = {number >= 0 && number < 0x1p31f ? (size_t)number : 0, NAN};
     prediction->classes = pool_copy(pool, &chosen, sizeof chosen, err);
     prediction->class_count = 1;
     return prediction->classes;
 }
 
-/* False for the row that ends the list. */
-static bool read_box(const uint8_t *bytes, struct found_box *box)
+static bool predict(struct pool *pool, struct frame_outputs outputs, const struct decode *decode,
+                    struct postprocess_options options, struct prediction *prediction,
+                    struct error *err)
 {
-    float row[DETECTION_ROW];
-    for (size_t i = 0; i < DETECTION_ROW; i++)
-        row[i] = load_le_float(bytes + i * sizeof(float));
-    if (!(row[0] >= 0 && row[1] >= 0 && row[1] < 0x1p31f))
-        return false;
-    *box = (struct found_box){(size_t)row[1], row[2], row[3], row[4], row[5], row[6]};
-    return true;
-}
-
-static bool read_boxes(struct pool *pool, struct prediction *prediction, double threshold,
-                       struct error *err)
-{
-    struct shape shape = prediction->output.tensor.shape;
-    size_t rows = shape.w == DETECTION_ROW ? shape_count(shape) / DETECTION_ROW : 0;
-    prediction->kind = PREDICTION_BOXES;
-    prediction->boxes = POOL_NEW(pool, struct found_box, rows, err);
-    for (size_t i = 0; prediction->boxes && i < rows; i++) {
-        struct found_box box;
-        if (!read_box(prediction->output.data + i * DETECTION_ROW * sizeof(float), &box))
-            break;
-        if (box.score >= threshold)
-            prediction->boxes[prediction->box_count++] = box;
-        else
-            prediction->weak_box_count++;
+    enum output_meaning meaning = prediction->output.meaning;
+    switch (prediction->kind) {
+    case PREDICTION_CLASSES:
+        prediction->is_probability = meaning == OUTPUT_PROBABILITIES;
+        return meaning == OUTPUT_CLASS_NUMBERS
+                   ? read_class_number(pool, prediction, err)
+                   : prediction_rank(pool, prediction, options.top, err);
+    case PREDICTION_BOXES:
+        return detector_find_boxes(pool, outputs, decode, options, prediction, err);
+    case PREDICTION_MASK:
+        return mask_make(pool, decode, outputs.input, options.region, prediction, err);
+    case PREDICTION_POINTS:
+        return points_find(pool, decode, outputs.input, prediction, err);
+    default:
+        return summarise_values(prediction);
     }
-    return prediction->boxes;
 }
 
-/* For a segmenter that leaves the ArgMax to its user. */
-static const uint8_t *best_planes(struct pool *pool, const struct frame_output *output,
-                                  struct error *err)
+struct prediction *predictions_make(struct pool *pool, struct frame_outputs outputs,
+                                    const struct meta *meta, struct postprocess_options options,
+                                    struct error *err)
 {
-    size_t area = shape_area(output->tensor.shape);
-    uint8_t *best = pool_alloc(pool, area, 1, err);
-    enum dtype dtype = output->tensor.dtype;
-    for (size_t plane = 1; best && plane < (size_t)output->tensor.shape.c; plane++)
-        for (size_t i = 0; i < area; i++)
-            if (element_value(dtype, output->data[plane * area + i]) >=
-                element_value(dtype, output->data[best[i] * area + i]))
-                best[i] = (uint8_t)plane;
-    return best;
-}
-
-static bool read_mask(struct pool *pool, struct prediction *prediction, struct error *err)
-{
-    const struct frame_output *output = &prediction->output;
-    size_t area = shape_area(output->tensor.shape);
-    prediction->kind = PREDICTION_MASK;
-    prediction->is_probability = true;
-    prediction->mask = output->tensor.shape.c == 1 ? output->data : best_planes(pool, output, err);
-    prediction->classes = POOL_NEW(pool, struct ranked_class, MASK_CLASSES, err);
-    if (!prediction->mask || !prediction->classes)
-        return false;
-
-    size_t cells[MASK_CLASSES] = {0};
-    for (size_t i = 0; i < area; i++)
-        cells[prediction->mask[i]]++;
-    for (size_t index = 0; index < MASK_CLASSES; index++) {
-        if (!cells[index])
-            continue;
-        struct ranked_class class = {index, (double)cells[index] / (double)area};
-        size_t place = prediction->class_count++;
-        for (; place > 0 && prediction->classes[place - 1].score < class.score; place--)
-            prediction->classes[place] = prediction->classes[place - 1];
-        prediction->classes[place] = class;
+    const struct prediction_form *forms = forms_of_shapes(pool, outputs, meta, err);
+    struct prediction *all = forms ? POOL_NEW(pool, struct prediction, outputs.count, err) : NULL;
+    for (int i = 0; all && i < outputs.count; i++) {
+        all[i] = (struct prediction){outputs.items[i], forms[i].kind};
+        if (!predict(pool, outputs, &meta->decode, options, &all[i], err))
+            return NULL;
     }
-    return true;
-}
-
-static void read_features(struct prediction *prediction)
-{
-    size_t count = shape_count(prediction->output.tensor.shape);
-    prediction->kind = PREDICTION_FEATURES;
-    prediction->min = INFINITY;
-    prediction->max = -INFINITY;
-    for (size_t i = 0; i < count; i++) {
-        double value = real_value(&prediction->output, i);
-        prediction->min = MIN(prediction->min, value);
-        prediction->max = MAX(prediction->max, value);
-        prediction->mean += value;
-    }
-    prediction->mean /= (double)count;
-}
-
-bool prediction_make(struct pool *pool, const struct frame_output *output,
-                     const struct labels *labels, struct postprocess_options options,
-                     struct prediction *prediction, struct error *err)
-{
-    *prediction = (struct prediction){*output};
-    struct shape shape = output->tensor.shape;
-    size_t channels = (size_t)shape.c, count = shape_count(shape);
-    if (output->tensor.dtype == DTYPE_F32)
-        return read_boxes(pool, prediction, options.threshold, err);
-    if (output->made_by == LAYER_ARGMAX && channels == 1)
-        return count == 1 ? read_chosen_class(pool, prediction, err)
-                          : read_mask(pool, prediction, err);
-
-    prediction->is_probability = output->made_by == LAYER_SOFTMAX;
-    if (count == channels || count == (size_t)shape.w)
-        return prediction_rank(pool, prediction, options.top, err);
-    if (channels > 1 && channels <= MASK_CLASSES &&
-        (prediction->is_probability || channels == labels->count))
-        return read_mask(pool, prediction, err);
-    read_features(prediction);
-    return true;
+    return all;
 }
 
 static int pixel_within(double position, int size)
@@ -168,4 +229,10 @@ struct pixel_box box_in_pixels(const struct found_box *box, const struct picture
         pixel_within(region->x + box->right * region->width, region->picture_width),
         pixel_within(region->y + box->bottom * region->height, region->picture_height),
     }};
+}
+
+struct found_point point_in_pixels(struct found_point point, const struct picture_region *region)
+{
+    return (struct found_point){(float)(region->x + point.x * region->width),
+                                (float)(region->y + point.y * region->height), point.score};
 }

@@ -37,17 +37,37 @@ static json_t *json_of_boxes(const struct prediction *prediction, const struct l
     return boxes;
 }
 
+static json_t *json_of_points(const struct prediction *prediction, const struct labels *labels,
+                              const struct picture_region *region)
+{
+    json_t *points = json_array();
+    for (size_t i = 0; i < prediction->point_count; i++) {
+        struct found_point point = prediction->points[i], pixels = point_in_pixels(point, region);
+        json_t *item = json_of_class(labels, i, "score", point.score);
+        json_put(&item, "point",
+                 json_pack("[oo]", json_of_number(point.x), json_of_number(point.y)));
+        json_put(&item, "pixels",
+                 json_pack("[oo]", json_of_number(pixels.x), json_of_number(pixels.y)));
+        json_append(&points, item);
+    }
+    return points;
+}
+
 json_t *prediction_to_json(const struct prediction *prediction, const struct labels *labels,
                            const struct picture_region *region)
 {
-    const struct tensor *tensor = &prediction->output.tensor;
-    json_t *json = json_pack(
-        "{so si s[iii] ss si so}", "name", json_of_text(prediction->output.name), "layer",
-        tensor->producer, "shape", SHAPE_ARGS(tensor->shape), "dtype", dtype_name(tensor->dtype),
-        "q", (int)tensor->q, "scale", json_of_number(prediction->output.scale));
+    const struct frame_output *output = &prediction->output;
+    json_t *shape = json_array();
+    for (int i = 0; i < output->rank; i++)
+        json_append(&shape, json_integer(output->dims[i]));
+    json_t *json = json_pack("{so si so ss si so}", "name", json_of_text(output->name), "layer",
+                             output->layer, "shape", shape, "dtype", dtype_name(output->dtype), "q",
+                             (int)output->q, "scale", json_of_number(output->scale));
     if (prediction->kind == PREDICTION_BOXES)
         json_put(&json, "boxes", json_of_boxes(prediction, labels, region));
-    else if (prediction->kind == PREDICTION_FEATURES)
+    else if (prediction->kind == PREDICTION_POINTS)
+        json_put(&json, "points", json_of_points(prediction, labels, region));
+    else if (prediction->kind == PREDICTION_VALUES)
         json_put(&json, "values",
                  json_pack("{so so so}", "min", json_of_number(prediction->min), "mean",
                            json_of_number(prediction->mean), "max",

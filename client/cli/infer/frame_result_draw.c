@@ -98,8 +98,8 @@ static void draw_classes_of_cells(struct canvas *canvas, const struct prediction
     struct colour colours[UINT8_MAX + 1];
     for (size_t i = 0; i < COUNT_OF(colours); i++)
         colours[i] = labels_colour(&canvas->served->meta.labels, i);
-    struct shape cells = prediction->output.tensor.shape;
-    struct drawn_mask mask = {prediction->mask, cells.w, cells.h, colours};
+    struct drawn_mask mask = {prediction->mask, prediction->mask_width, prediction->mask_height,
+                              colours};
     draw_mask(canvas->image, &canvas->region, &mask);
 }
 

@@ -71,13 +71,12 @@ static bool print_reading(const struct frame_result *done, const struct predicti
                           struct error *err)
 {
     const struct frame_output *output = &prediction->output;
-    if (done->result->output_count > 1 || prediction->kind == PREDICTION_FEATURES)
-        terminal_print(STYLE_DIM, "  %s, " SHAPE_FORMAT " %s\n",
-                       output->name ? output->name : "output", SHAPE_ARGS(output->tensor.shape),
-                       dtype_name(output->tensor.dtype));
+    if (done->result->output_count > 1 || prediction->kind == PREDICTION_VALUES)
+        terminal_print(STYLE_DIM, "  %s, %s %s\n", output->name ? output->name : "output",
+                       output_shape_text(output).text, dtype_name(output->dtype));
     if (prediction->kind == PREDICTION_BOXES)
         return print_boxes(done, prediction, err);
-    if (prediction->kind != PREDICTION_FEATURES)
+    if (prediction->kind != PREDICTION_VALUES)
         return print_classes(done, prediction, err);
     terminal_print(STYLE_PLAIN, "  values from %.4g to %.4g, mean %.4g; --out saves them\n",
                    prediction->min, prediction->max, prediction->mean);

@@ -32,21 +32,22 @@ static bool comes_from(const struct tidld_model *model, const struct tidld_tenso
     return false;
 }
 
-struct prediction *predictions_make(struct pool *pool, const struct served_model *served,
-                                    const struct tidld_result *result,
-                                    struct postprocess_options options, struct error *err)
+struct prediction *served_predictions(struct pool *pool, const struct served_model *served,
+                                      const struct tidld_result *result,
+                                      struct postprocess_options options, struct error *err)
 {
-    struct prediction *predictions = POOL_NEW(pool, struct prediction, result->output_count, err);
-    for (size_t i = 0; predictions && i < result->output_count; i++) {
-        const struct tidld_tensor *tensor = result->outputs[i];
-        struct frame_output output = {tensor->name, tensor_of(tensor), LAYER_DATA, tensor->scale,
-                                      tensor->data};
-        if (comes_from(served->model, tensor, LAYER_ARGMAX))
-            output.made_by = LAYER_ARGMAX;
-        if (comes_from(served->model, tensor, LAYER_SOFTMAX))
-            output.made_by = LAYER_SOFTMAX;
-        if (!prediction_make(pool, &output, &served->meta.labels, options, &predictions[i], err))
-            return NULL;
+    struct frame_output *outputs = POOL_NEW(pool, struct frame_output, result->output_count, err);
+    for (size_t i = 0; outputs && i < result->output_count; i++) {
+        const struct tidld_tensor *served_tensor = result->outputs[i];
+        struct tensor tensor = tensor_of(served_tensor);
+        enum layer_type made_by = LAYER_DATA;
+        if (comes_from(served->model, served_tensor, LAYER_ARGMAX))
+            made_by = LAYER_ARGMAX;
+        if (comes_from(served->model, served_tensor, LAYER_SOFTMAX))
+            made_by = LAYER_SOFTMAX;
+        outputs[i] = output_of_tensor(served_tensor->name, &tensor, made_by, served_tensor->data);
     }
-    return predictions;
+    struct frame_outputs all = {outputs, (int)result->output_count,
+                                tensor_of(served->model->inputs[0]).shape};
+    return outputs ? predictions_make(pool, all, &served->meta, options, err) : NULL;
 }

@@ -11,9 +11,9 @@ struct served_model {
 };
 
 /* One for each of the result's outputs. */
-struct prediction *predictions_make(struct pool *pool, const struct served_model *served,
-                                    const struct tidld_result *result,
-                                    struct postprocess_options options, struct error *err);
+struct prediction *served_predictions(struct pool *pool, const struct served_model *served,
+                                      const struct tidld_result *result,
+                                      struct postprocess_options options, struct error *err);
 
 struct tensor tensor_of(const struct tidld_tensor *served);
 

@@ -93,7 +93,7 @@ static bool report_result(struct stream *stream, struct slot *slot,
     if (!done.served)
         return false;
     done.predictions =
-        predictions_make(&slot->pool, done.served, result, settings->prediction, err);
+        served_predictions(&slot->pool, done.served, result, settings->prediction, err);
     if (!done.predictions || !saving_add(&slot->pool, stream->saving, &done, err))
         return false;
     stream->totals->done++;

@@ -23,13 +23,12 @@ bool infer_output(const struct http_request *request, int index, struct frame_ou
     const msgpack_object *served = &map_find(request->result, "outputs")->via.array.ptr[index];
     const struct tensor *tensor = &net->tensors[net->outputs[index]];
     struct bytes data;
-    *output = (struct frame_output){instance->tensor_names[net->outputs[index]], *tensor,
-                                    net->layers[tensor->producer].type};
+    *output = output_of_tensor(instance->tensor_names[net->outputs[index]], tensor,
+                               net->layers[tensor->producer].type, NULL);
     if (!read_bytes(served, "data", &data, err) || !read_real(served, "scale", &output->scale, err))
         return false;
     output->data = data.data;
-    return !map_find(served, "q") ||
-           read_int32(served, "q", INT32_MIN, INT32_MAX, &output->tensor.q, err);
+    return !map_find(served, "q") || read_int32(served, "q", INT32_MIN, INT32_MAX, &output->q, err);
 }
 
 static void begin_output(struct answering *answering, const char *name, const char *datatype)
@@ -42,14 +41,12 @@ static void begin_output(struct answering *answering, const char *name, const ch
 
 static float real_at(const struct frame_output *output, size_t index)
 {
-    if (output->tensor.dtype == DTYPE_F32)
-        return load_le_float(output->data + index * sizeof(float));
-    return (float)(element_value(output->tensor.dtype, output->data[index]) * output->scale);
+    return output_at(output, index);
 }
 
 static void append_binary(struct buffer *out, const struct frame_output *output, bool as_reals)
 {
-    size_t count = shape_count(output->tensor.shape);
+    size_t count = output_count(output);
     if (!as_reals) {
         buffer_append(out, output->data, count);
         return;
@@ -72,18 +69,19 @@ static void append_number(struct buffer *out, double value)
 /* An 8-bit tensor has 256 values to print, however large it is. */
 static void append_as_text(struct buffer *out, const struct frame_output *output, bool as_reals)
 {
-    enum dtype dtype = output->tensor.dtype;
+    enum dtype dtype = output->dtype;
     char texts[UINT8_MAX + 1][REAL_AS_TEXT] = {{0}};
-    for (size_t i = 0; i < shape_count(output->tensor.shape); i++) {
+    for (size_t i = 0; i < output_count(output); i++) {
         buffer_append(out, ",", i > 0);
         if (dtype == DTYPE_F32) {
             append_number(out, real_at(output, i));
             continue;
         }
-        char *text = texts[output->data[i]];
+        char *text = texts[((const uint8_t *)output->data)[i]];
         if (!*text)
             snprintf(text, REAL_AS_TEXT, "%.9g",
-                     as_reals ? real_at(output, i) : (float)element_value(dtype, output->data[i]));
+                     as_reals ? real_at(output, i)
+                              : (float)element_value(dtype, ((const uint8_t *)output->data)[i]));
         buffer_append(out, text, strlen(text));
     }
 }
@@ -92,7 +90,8 @@ static bool write_tensor(struct answering *answering, const struct wanted_output
                          const struct frame_output *output, struct error *err)
 {
     struct buffer *json = answering->json;
-    const struct tensor *tensor = &output->tensor;
+    const struct tensor *tensor = &(struct tensor){
+        .dtype = output->dtype, .shape = {output->dims[0], output->dims[1], output->dims[2]}};
     bool as_reals = wanted->dequantize || tensor->dtype == DTYPE_F32;
     uint64_t count = shape_count(tensor->shape), width = as_reals ? sizeof(float) : 1;
     uint64_t each = wanted->binary ? 3 * width : as_reals ? REAL_AS_TEXT : BYTE_AS_TEXT;
@@ -136,15 +135,18 @@ static bool write_classes(struct answering *answering, const struct wanted_outpu
                           const struct frame_output *output, struct error *err)
 {
     struct call *call = &answering->request->call;
-    struct shape shape = output->tensor.shape;
+    struct shape shape = {output->dims[0], output->dims[1], output->dims[2]};
     size_t top = MIN((size_t)wanted->classes, shape_count(shape));
-    struct prediction prediction;
     if (!request_reserve(answering->request, (uint64_t)top * CLASS_AS_TEXT + shape_area(shape),
-                         "the answer", err) ||
-        !prediction_make(&call->pool, output, &call->instance->meta.labels,
-                         (struct postprocess_options){top}, &prediction, err) ||
-        (prediction.kind == PREDICTION_FEATURES &&
-         !prediction_rank(&call->pool, &prediction, top, err)))
+                         "the answer", err))
+        return false;
+    const struct prediction *made =
+        predictions_make(&call->pool, (struct frame_outputs){output, 1},
+                         &(struct meta){.labels = call->instance->meta.labels},
+                         (struct postprocess_options){top}, err);
+    struct prediction prediction = made ? *made : (struct prediction){0};
+    if (!made || (prediction.kind == PREDICTION_VALUES &&
+                  !prediction_rank(&call->pool, &prediction, top, err)))
         return false;
 
     size_t count = MIN(top, prediction.class_count), before = answering->binary.size;

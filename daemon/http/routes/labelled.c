@@ -5,7 +5,7 @@
 #include "daemon/http/routes/infer.h"
 #include "proto/json/json.h"
 
-enum { USUAL_TOP = 5, JSON_BYTES_PER_ROW = 2048, COPIES_AS_BASE64 = 6 };
+enum { JSON_BYTES_PER_ROW = 2048, COPIES_AS_BASE64 = 6 };
 
 /* Options that are arguments of `infer`, or fields of its input. The method judges their values. */
 static bool pass_number(struct fields *fields, struct request_option option, struct error *err)
@@ -52,7 +52,8 @@ bool labelled_read(struct http_request *request, struct error *err)
     struct infer_request *infer = request->state;
     struct bytes body = span_bytes(request->body);
     infer->labelled = true;
-    infer->prediction = (struct postprocess_options){USUAL_TOP, PREDICTION_USUAL_THRESHOLD};
+    infer->prediction =
+        (struct postprocess_options){PREDICTION_USUAL_TOP, PREDICTION_USUAL_THRESHOLD};
     for (int i = 0; i < request->option_count; i++)
         if (!read_option(request, request->options[i], err))
             return fail_within(err, "?%.40s", request->options[i].name);
@@ -106,8 +107,8 @@ static void add_drawing(json_t **json, const struct prediction *prediction,
     json_put(json, "probabilities", json_boolean(prediction->is_probability));
     if (prediction->kind != PREDICTION_MASK)
         return;
-    msgpack_object mask = value_of_bytes(
-        (struct bytes){prediction->mask, shape_area(prediction->output.tensor.shape)});
+    msgpack_object mask = value_of_bytes((struct bytes){
+        prediction->mask, (size_t)prediction->mask_width * (size_t)prediction->mask_height});
     json_put(json, "mask", json_from_msgpack(&mask, JSON_BINS_BASE64, err));
 }
 
@@ -117,13 +118,18 @@ static bool add_output(struct http_request *request, int index, json_t **outputs
     const struct labels *labels = &request->call.instance->meta.labels;
     struct picture_region region;
     struct frame_output output;
-    struct prediction prediction;
-    if (!read_region(request, &region, err) || !infer_output(request, index, &output, err) ||
-        !prediction_make(&request->call.pool, &output, labels, infer->prediction, &prediction, err))
+    if (!read_region(request, &region, err) || !infer_output(request, index, &output, err))
         return false;
+    const struct prediction *made =
+        predictions_make(&request->call.pool, (struct frame_outputs){&output, 1},
+                         &(struct meta){.labels = *labels}, infer->prediction, err);
+    if (!made)
+        return false;
+    struct prediction prediction = *made;
     uint64_t bytes = (uint64_t)(prediction.class_count + prediction.box_count) * JSON_BYTES_PER_ROW;
     if (infer->draw && prediction.kind == PREDICTION_MASK)
-        bytes += (uint64_t)shape_area(output.tensor.shape) * COPIES_AS_BASE64;
+        bytes +=
+            (uint64_t)prediction.mask_width * (uint64_t)prediction.mask_height * COPIES_AS_BASE64;
     if (!request_reserve(request, bytes, "the answer", err))
         return false;
 

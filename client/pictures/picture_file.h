@@ -1,0 +1,13 @@
+/* Picture files as people have them. What the daemon does not take is decoded here. */
+#pragma once
+
+#include "engine/image/codec.h"
+
+/* As picture_identify. A BMP, a TIFF or a WebP picture becomes a bare frame in the pool. */
+bool picture_file_identify(struct pool *pool, struct bytes content, struct picture *picture,
+                           struct error *err);
+
+/* Whether the first bytes are those of a picture that picture_file_identify takes. */
+bool picture_file_is_known(struct bytes start);
+
+extern const struct codec codec_bmp, codec_tiff, codec_webp;

@@ -1,0 +1,3 @@
+pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET GLOBAL libsodium)
+
+tidld_library(tidld_verify FOLDERS . USES tidld_postprocess PkgConfig::SODIUM)

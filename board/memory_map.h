@@ -7,13 +7,11 @@
 /*
  * Models and frames. The device address equals the physical one. It lies below TI's pools and CMEM,
  * within the first 512 MB, and on 16 MB boundaries, which is how finely a C66x chooses to cache.
+ * This and the pools are only what the resource table says at first: the firmware goes by the
+ * table.
  */
-#ifndef SHARED_REGION_ADDRESS
 #define SHARED_REGION_ADDRESS 0x90000000
-#endif
-#ifndef SHARED_REGION_SIZE
 #define SHARED_REGION_SIZE 0x05000000
-#endif
 
 /* The region's node under /reserved-memory is tidld@ADDRESS. */
 #define SHARED_REGION_NODE "tidld"
@@ -23,11 +21,17 @@
 
 /* The firmware's own memory, which the kernel carves out of a pool. DSP2's has only 8 MB. */
 #define IMAGE_ADDRESS 0x95000000
-#define IMAGE_SIZE 0x00400000
+#define IMAGE_SIZE 0x00600000
 #define RESOURCE_TABLE_ADDRESS IMAGE_ADDRESS
 #define TRACE_ADDRESS (IMAGE_ADDRESS + 0x1000)
 #define TRACE_SIZE 0x7000
 #define ENTRY_ADDRESS (IMAGE_ADDRESS + 0x8000)
+
+/* The kernels' working memory. The rest of L1D's 32 KB and of L2's 288 KB is cache. */
+#define L1D_SRAM_ADDRESS 0x00f00000
+#define L1D_SRAM_SIZE 0x6000
+#define L2_SRAM_ADDRESS 0x00800000
+#define L2_SRAM_SIZE 0x28000
 
 /* The kernel's pools, which also hold the rings and message buffers. */
 #define DSP1_POOL_ADDRESS 0x99000000
@@ -39,6 +43,8 @@
 #define PERIPHERALS_SIZE 0x00800000
 #define DSP1_MAILBOX_ADDRESS 0x48840000
 #define DSP2_MAILBOX_ADDRESS 0x48842000
+#define CLOCKS_ADDRESS 0x4a005000
+#define CLOCKS_SIZE 0x1000
 
 /* What each processor's `name` reads in sysfs. */
 #define IPU1_NAME "58820000.ipu"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian 12 packages that are missing for each purpose: build, test, fuzz, lint, arm,
-# avx512.
+# avx512, firmware.
 set -euo pipefail
 
 packages_for() {
@@ -23,8 +23,12 @@ packages_for() {
             device-tree-compiler linux-kbuild-6.1 cpio make xz-utils dpkg-dev python3-venv
         ;;
     avx512) echo bochs bochs-term bochsbios vgabios libcmocka-dev libsimde-dev ;;
+    firmware)
+        echo binutils-source gcc-12-source libgmp-dev libmpfr-dev libmpc-dev flex bison g++ make \
+            xz-utils
+        ;;
     *)
-        echo "usage: $0 build|test|fuzz|lint|arm|avx512..." >&2
+        echo "usage: $0 build|test|fuzz|lint|arm|avx512|firmware..." >&2
         exit 2
         ;;
     esac

@@ -1,3 +1,5 @@
+add_subdirectory(c66x)
+
 tidld_library(tidld_emu FOLDERS . USES tidld_firmware tidld_remoteproc)
 
 add_executable(tidld-emu main.c)

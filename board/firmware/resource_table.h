@@ -7,7 +7,7 @@
 enum resource_type { RESOURCE_CARVEOUT, RESOURCE_DEVMEM, RESOURCE_TRACE, RESOURCE_VDEV };
 
 enum {
-    RESOURCE_COUNT = 6,
+    RESOURCE_COUNT = 7,
     VIRTIO_RPMSG = 7,
     VIRTIO_NAME_SERVICE = 1, /* a feature */
     VIRTIO_DRIVER_READY = 4, /* a status bit */
@@ -44,9 +44,16 @@ struct resource_table {
     uint32_t version, count, reserved[2];
     uint32_t offsets[RESOURCE_COUNT];
     struct resource_vdev vdev;
-    struct resource_memory image, pool, shared, peripherals;
+    struct resource_memory image, pool, shared, peripherals, clocks;
     struct resource_trace trace;
 };
+
+static inline bool resource_holds(const volatile struct resource_memory *memory, uint32_t address,
+                                  uint32_t size)
+{
+    uint32_t offset = address - memory->address;
+    return offset <= memory->size && size <= memory->size - offset;
+}
 
 #define RESOURCE_AT(member) offsetof(struct resource_table, member)
 
@@ -58,7 +65,8 @@ struct resource_table {
     {                                                                                             \
         .version = 1, .count = RESOURCE_COUNT,                                                    \
         .offsets = {RESOURCE_AT(vdev),   RESOURCE_AT(image),       RESOURCE_AT(pool),             \
-                    RESOURCE_AT(shared), RESOURCE_AT(peripherals), RESOURCE_AT(trace)},           \
+                    RESOURCE_AT(shared), RESOURCE_AT(peripherals), RESOURCE_AT(clocks),           \
+                    RESOURCE_AT(trace)},                                                          \
         .vdev = {.type = RESOURCE_VDEV,                                                           \
                  .id = VIRTIO_RPMSG,                                                              \
                  .features = VIRTIO_NAME_SERVICE,                                                 \
@@ -69,6 +77,7 @@ struct resource_table {
         .pool = RESOURCE_ONE_TO_ONE(pool_address, pool_size, "pool"),                             \
         .shared = RESOURCE_ONE_TO_ONE(SHARED_REGION_ADDRESS, SHARED_REGION_SIZE, "shared"),       \
         .peripherals = RESOURCE_ONE_TO_ONE(PERIPHERALS_ADDRESS, PERIPHERALS_SIZE, "peripherals"), \
+        .clocks = RESOURCE_ONE_TO_ONE(CLOCKS_ADDRESS, CLOCKS_SIZE, "clocks"),                     \
         .trace = {RESOURCE_TRACE, TRACE_ADDRESS, TRACE_SIZE, 0, "trace"},                         \
     }
 

@@ -37,7 +37,7 @@ static struct vring open_ring(const volatile struct resource_ring *resource)
     uint32_t alignment = resource->alignment;
     uint8_t *memory = platform_address(resource->address, vring_bytes(entries, alignment));
     if (!memory)
-        firmware_crash("a ring lies outside the pool; match memory_map.h to the device tree");
+        firmware_crash("a ring lies outside the pool; run tidld --doctor");
     return vring_at(memory, entries, alignment);
 }
 

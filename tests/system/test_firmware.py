@@ -1,4 +1,4 @@
-"""The C6000 toolchain takes too long to build here, so this checks what a link with it needs."""
+"""What a link of the firmware needs, checked without the C6000 toolchain, which tests/c66x uses."""
 
 import re
 import subprocess
@@ -31,7 +31,8 @@ def test_the_firmware_calls_nothing_that_a_dsp_lacks(tmp_path):
     called = set(re.findall(r"undefined reference to .(\w+)", done.stderr))
     assert {"platform_cycles", "calloc"} <= called, done.stderr
 
-    sources = "".join(file.read_text() for file in (ROOT / "board/firmware/c66x").glob("*.c"))
+    sources = "".join(file.read_text() for file in (ROOT / "board/firmware/c66x").glob("*.[cS]"))
     defined = set(re.findall(r"^\w.*?(\w+)\(.*\)\n\{", sources, re.M))
+    defined |= set(re.findall(r"^(\w+):$", sources, re.M))
     from_the_compiler = {name for name in called if name.startswith("__")}
     assert called - defined - from_the_compiler == set()

@@ -8,14 +8,6 @@ extern uint8_t heap_start[], heap_end[]; /* from link.ld */
 
 static struct heap heap;
 
-void *memcpy(void *restrict to, const void *restrict from, size_t size)
-{
-    uint8_t *out = to;
-    for (const uint8_t *in = from; size; size--)
-        *out++ = *in++;
-    return to;
-}
-
 void *memmove(void *to, const void *from, size_t size)
 {
     uint8_t *out = to;
@@ -27,13 +19,6 @@ void *memmove(void *to, const void *from, size_t size)
         while (size--)
             out[size] = in[size];
     }
-    return to;
-}
-
-void *memset(void *to, int byte, size_t size)
-{
-    for (uint8_t *out = to; size; size--)
-        *out++ = (uint8_t)byte;
     return to;
 }
 

@@ -1,5 +1,5 @@
 /*
- * The part of the C library that the engine uses. The toolchain has none, so build.sh makes
+ * The part of the C library that the engine uses. The toolchain has none, so the Makefile makes
  * <string.h> and the other standard names lead here.
  */
 #pragma once

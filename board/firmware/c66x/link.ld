@@ -1,7 +1,10 @@
-/* For both DSPs, each of which has its own MMU. build.sh passes this through the preprocessor. */
+/* For both DSPs, each of which has its own MMU. The Makefile passes this through the preprocessor. */
 #include "board/memory_map.h"
 
 #define STACK_SIZE 0x20000
+
+/* The prefetcher reads ahead, and must not reach an address that the MMU refuses. */
+#define PREFETCH_MARGIN 0x1000
 
 ENTRY(start)
 
@@ -22,6 +25,7 @@ SECTIONS
 
     .data ALIGN(CACHE_LINE) : {
         __c6xabi_DSBT_BASE = .;
+        LONG(0) /* so that the file holds the zeroed variables too, whatever comes first */
         *(.neardata .neardata.* .fardata .fardata.* .data .data.*)
         *(.bss .bss.* .far .far.* .scommon COMMON)
     } :data
@@ -29,7 +33,7 @@ SECTIONS
     /* The stack, and then the heap in all that is left. */
     stack_top = ALIGN(CACHE_LINE) + STACK_SIZE;
     heap_start = stack_top;
-    heap_end = IMAGE_ADDRESS + IMAGE_SIZE;
+    heap_end = IMAGE_ADDRESS + IMAGE_SIZE - PREFETCH_MARGIN;
 
     /* Nothing unwinds, but libgcc's divisions name the unwinder, and that names its table. */
     __exidx_start = 0;

@@ -1,20 +1,26 @@
+/* All that differs between the two DSPs. The Makefile sets DSP to 1 or 2. */
 #include "board/firmware/c66x/dsp.h"
 #include "board/firmware/firmware.h"
 #include "engine/backend.h"
 
+#if DSP == 1
+#define OWN(name) DSP1_##name
+#else
+#define OWN(name) DSP2_##name
+#endif
+
 /* The speed is an estimate: about 9 cycles for each MAC, from reading the compiled loop. */
-enum { CLOCK_KHZ = 750000, PS_PER_MAC = 12000 };
+enum { PS_PER_MAC = 12000 };
 
 __attribute__((section(".resource_table"), used)) static volatile struct resource_table table =
-    RESOURCE_TABLE(POOL_ADDRESS, POOL_SIZE);
+    RESOURCE_TABLE(OWN(POOL_ADDRESS), OWN(POOL_SIZE));
 
 void dsp_main(void)
 {
-    static const struct firmware firmware = {
+    platform_start(&table, OWN(MAILBOX_ADDRESS));
+    firmware_main(&(struct firmware){
         .table = &table,
-        .core = {CORE_DSP, ALL_LAYER_TYPES, CLOCK_KHZ, PS_PER_MAC},
+        .core = {CORE_DSP, ALL_LAYER_TYPES, platform_clock_khz(), PS_PER_MAC},
         .isa = &isa_reference,
-    };
-    platform_start();
-    firmware_main(&firmware);
+    });
 }

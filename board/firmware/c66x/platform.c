@@ -1,13 +1,13 @@
-/* The C66x's mailbox, caches and cycle counter. This code has been compiled but has never run. */
+/* The C66x's mailbox, caches and clock. */
 #include "board/firmware/platform.h"
 
 #include "board/firmware/c66x/dsp.h"
 
 #define REGISTER(address) (*(volatile uint32_t *)(address))
 
-#define MAILBOX_MESSAGE(fifo) REGISTER(MAILBOX_ADDRESS + 0x40 + 4 * (fifo))
-#define MAILBOX_FULL(fifo) REGISTER(MAILBOX_ADDRESS + 0x80 + 4 * (fifo))
-#define MAILBOX_COUNT(fifo) REGISTER(MAILBOX_ADDRESS + 0xc0 + 4 * (fifo))
+#define MAILBOX_MESSAGE(fifo) REGISTER(mailbox + 0x40 + 4 * (fifo))
+#define MAILBOX_FULL(fifo) REGISTER(mailbox + 0x80 + 4 * (fifo))
+#define MAILBOX_COUNT(fifo) REGISTER(mailbox + 0xc0 + 4 * (fifo))
 
 enum {
     FIFO_TO_HOST = 1,
@@ -16,37 +16,61 @@ enum {
     L2_CONFIG = 0x01840000,
     L1P_CONFIG = 0x01840020,
     L1D_CONFIG = 0x01840040,
-    L1_32_KB = 4,
-    L2_256_KB = 4,
+    L1_BYTES = 32 * 1024,
+    L2_BYTES = 288 * 1024,
+    L1_LEAST_CACHE = 4 * 1024,
+    L2_LEAST_CACHE = 32 * 1024,
 
     /* Each takes an address, and in the next register a count of words. They reach L1D too. */
     L2_WRITE_BACK = 0x01844000,
     L2_INVALIDATE = 0x01844018,
     MOST_WORDS = 0xff00,
+    PREFETCH_COMMAND = 0x08000300,
+    PREFETCH_INVALIDATE = 1,
 
     ATTRIBUTES = 0x01848000, /* a word for each span of the address space */
-    ATTRIBUTE_SPAN = 1 << 24,
-    CACHEABLE = 1,
+    SPAN_BYTES = 1 << 24,
+    FIRST_OUTER_SPAN = 16,
+    SPANS = 256,
+    CACHED = 1,
+    PREFETCHED = 8,
+
+    PLL_RATIO = CLOCKS_ADDRESS + 0x240,
+    PLL_DIVIDER = CLOCKS_ADDRESS + 0x244,
+    PLL_INPUT_KHZ = 20000,
 
     IDLE_CYCLES = 1500, /* between looks at the mailbox, which cross a bus that others need */
 };
 
-#define FIRST_SPAN(address) ((uint32_t)(address) / ATTRIBUTE_SPAN)
-#define LAST_SPAN(address, size) FIRST_SPAN((address) + (size)-1)
-#define SPANS_APART(a, a_size, b, b_size) \
-    (LAST_SPAN(a, a_size) < FIRST_SPAN(b) || LAST_SPAN(b, b_size) < FIRST_SPAN(a))
+/* Mode 1 is the least cache, and each further one doubles it. */
+#define CACHE_MODE(bytes, least) __builtin_ffs((bytes) / (least))
+#define IS_CACHE_SIZE(bytes, least) ((bytes) % (least) == 0 && ((bytes) & ((bytes)-1)) == 0)
 
-_Static_assert(SPANS_APART(POOL_ADDRESS, POOL_SIZE, IMAGE_ADDRESS, IMAGE_SIZE) &&
-                   SPANS_APART(POOL_ADDRESS, POOL_SIZE, SHARED_REGION_ADDRESS, SHARED_REGION_SIZE),
-               "the rings must stay uncached, so the pool cannot share 16 MB with the region");
-_Static_assert(SHARED_REGION_ADDRESS + SHARED_REGION_SIZE <= IMAGE_ADDRESS ||
-                   SHARED_REGION_ADDRESS >= IMAGE_ADDRESS + IMAGE_SIZE,
-               "the shared region overlaps the firmware's own addresses");
+_Static_assert(IS_CACHE_SIZE(L1_BYTES - L1D_SRAM_SIZE, L1_LEAST_CACHE) &&
+                   IS_CACHE_SIZE(L2_BYTES - L2_SRAM_SIZE, L2_LEAST_CACHE),
+               "what memory_map.h leaves for a cache must be a power of two");
 
-static void make_cacheable(uint32_t address, uint32_t size)
+static const volatile struct resource_table *resources;
+static uint32_t mailbox;
+
+/* In fence.S. */
+void cache_operate(uint32_t operation, uint32_t address, uint32_t words);
+
+static bool touches_span(const volatile struct resource_memory *memory, uint32_t span)
 {
-    for (uint32_t span = FIRST_SPAN(address); span <= LAST_SPAN(address, size); span++)
-        REGISTER(ATTRIBUTES + 4 * span) = CACHEABLE;
+    return span >= memory->address / SPAN_BYTES &&
+           span <= (memory->address + memory->size - 1) / SPAN_BYTES;
+}
+
+/* The pool holds the rings, which must stay uncached even at the cost of a slow neighbour. */
+static void choose_what_is_cached(void)
+{
+    for (uint32_t span = FIRST_OUTER_SPAN; span < SPANS; span++) {
+        bool cached =
+            (touches_span(&resources->image, span) || touches_span(&resources->shared, span)) &&
+            !touches_span(&resources->pool, span);
+        REGISTER(ATTRIBUTES + 4 * span) = cached ? CACHED | PREFETCHED : 0;
+    }
 }
 
 /* Reading the register back stalls until the cache has changed its size. */
@@ -56,14 +80,23 @@ static void set_cache_size(uint32_t config, uint32_t mode)
     (void)REGISTER(config);
 }
 
-void platform_start(void)
+void platform_start(const volatile struct resource_table *table, uint32_t mailbox_address)
 {
-    set_cache_size(L1P_CONFIG, L1_32_KB);
-    set_cache_size(L1D_CONFIG, L1_32_KB);
-    set_cache_size(L2_CONFIG, L2_256_KB);
-    make_cacheable(IMAGE_ADDRESS, IMAGE_SIZE);
-    make_cacheable(SHARED_REGION_ADDRESS, SHARED_REGION_SIZE);
+    resources = table;
+    mailbox = mailbox_address;
+    set_cache_size(L2_CONFIG, CACHE_MODE(L2_BYTES - L2_SRAM_SIZE, L2_LEAST_CACHE));
+    set_cache_size(L1D_CONFIG, CACHE_MODE(L1_BYTES - L1D_SRAM_SIZE, L1_LEAST_CACHE));
+    set_cache_size(L1P_CONFIG, CACHE_MODE(L1_BYTES, L1_LEAST_CACHE));
+    choose_what_is_cached();
+    platform_fence();
     __asm__ volatile("mvc .s2 %0, tscl" : : "b"(0));
+}
+
+/* Boards set the DSPs to 600, 700 or 750 MHz. */
+uint32_t platform_clock_khz(void)
+{
+    uint32_t ratio = REGISTER(PLL_RATIO), divider = REGISTER(PLL_DIVIDER) & 0x1f;
+    return PLL_INPUT_KHZ * (ratio >> 8 & 0x7ff) / ((ratio & 0x7f) + 1) / MAX(divider, 1);
 }
 
 bool platform_mailbox_read(uint32_t *word)
@@ -88,16 +121,11 @@ void platform_idle(void)
         continue;
 }
 
-static bool lies_in(uint32_t start, uint32_t length, uint32_t address, uint32_t size)
-{
-    return address - start <= length && size <= length - (address - start);
-}
-
 void *platform_address(uint32_t address, uint32_t size)
 {
-    bool mapped = lies_in(SHARED_REGION_ADDRESS, SHARED_REGION_SIZE, address, size) ||
-                  lies_in(POOL_ADDRESS, POOL_SIZE, address, size) ||
-                  lies_in(TRACE_ADDRESS, TRACE_SIZE, address, size);
+    bool mapped = resource_holds(&resources->shared, address, size) ||
+                  resource_holds(&resources->pool, address, size) ||
+                  (address == TRACE_ADDRESS && size <= TRACE_SIZE);
     return mapped ? (void *)address : NULL;
 }
 
@@ -105,35 +133,25 @@ static void operate_on_lines(uint32_t operation, const volatile void *start, siz
 {
     uint32_t address = (uint32_t)start / CACHE_LINE * CACHE_LINE;
     uint32_t words = ROUND_UP((uint32_t)start + size - address, CACHE_LINE) / 4;
-    __asm__ volatile("" ::: "memory");
     while (words) {
         uint32_t now = MIN(words, MOST_WORDS);
-        REGISTER(operation) = address;
-        REGISTER(operation + 4) = now;
-        while (REGISTER(operation + 4))
-            continue;
+        cache_operate(operation, address, now);
         address += 4 * now;
         words -= now;
     }
-    platform_fence();
 }
 
+/* The prefetcher is a cache too, and no operation on L2 reaches it. */
 void platform_cache_invalidate(const volatile void *start, size_t size)
 {
     operate_on_lines(L2_INVALIDATE, start, size);
+    REGISTER(PREFETCH_COMMAND) = PREFETCH_INVALIDATE;
+    platform_fence();
 }
 
 void platform_cache_write_back(const volatile void *start, size_t size)
 {
     operate_on_lines(L2_WRITE_BACK, start, size);
-}
-
-/* The assembler has no MFENCE. An uncached load waits behind earlier stores to the same memory. */
-void platform_fence(void)
-{
-    __asm__ volatile("" ::: "memory");
-    (void)REGISTER(POOL_ADDRESS);
-    __asm__ volatile("" ::: "memory");
 }
 
 /* Reading the low half latches the high one. */

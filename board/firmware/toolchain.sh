@@ -1,19 +1,22 @@
 #!/bin/sh
-# Builds binutils and GCC for the C6000 family from Debian's source packages.
-#
-#     board/firmware/build-toolchain.sh PREFIX
+# Prints the folder of binutils and GCC for the C6000 family. They live in the user's cache, and are
+# built from Debian's source packages when first needed.
 #
 # JOBS sets the number of parallel jobs. A run that was interrupted carries on where it stopped.
 set -eu
 
-PACKAGES="binutils-source gcc-12-source libgmp-dev libmpfr-dev libmpc-dev flex bison g++ make xz-utils"
+prefix=${XDG_CACHE_HOME:-$HOME/.cache}/tidld/c6000-gcc12
+mkdir -p "$prefix"
+echo "$prefix"
+exec >&2 9>"$prefix/lock"
+flock 9
+[ ! -e "$prefix/complete" ] || exit 0
 
-if [ $# -ne 1 ] || [ "${1#-}" != "$1" ]; then
-    echo "usage: $0 PREFIX    (the folder to install tic6x-elf-gcc into)" >&2
-    exit 2
-fi
-mkdir -p "$1/work"
-prefix=$(cd "$1" && pwd)
+echo "Building the C6000 toolchain into $prefix, which takes about ten minutes"
+"$(dirname "$0")/../../deploy/install-deps.sh" firmware
+# A make that called this must not pass its options on.
+unset MAKEFLAGS MAKELEVEL MFLAGS
+mkdir -p "$prefix/work"
 work=$prefix/work
 jobs=${JOBS:-$(nproc)}
 PATH=$prefix/bin:$PATH
@@ -24,7 +27,7 @@ export CFLAGS=-O0 CXXFLAGS=-O0 CFLAGS_FOR_TARGET="-O2 -march=c674x -msdata=none"
 # unpack NAME TARBALL
 unpack() {
     if [ ! -f "$2" ]; then
-        echo "$2 is missing; run: apt-get install $PACKAGES" >&2
+        echo "$2 is missing; it comes with Debian's binutils-source or gcc-12-source"
         return 1
     fi
     mkdir -p "$work/$1-source" "$work/$1"
@@ -69,8 +72,8 @@ step() {
     status=$?
     set -e
     if [ $status -ne 0 ]; then
-        tail -n 20 "$log" >&2
-        echo "failed; the whole log is $log" >&2
+        tail -n 20 "$log"
+        echo "failed; the whole log is $log"
         exit 1
     fi
     touch "$stamp"
@@ -91,4 +94,4 @@ step build-libgcc build gcc all-target-libgcc
 step install-gcc install_gcc
 
 rm -rf "$work"
-echo "$(date +%T) installed $prefix/bin/tic6x-elf-gcc"
+touch "$prefix/complete"

@@ -1,0 +1,1 @@
+tidld_library(tidld_c66x FOLDERS . isa memory USES tidld_base)

@@ -17,7 +17,7 @@ static struct backend *open_sim(const struct request *request, struct error *err
     struct sim_options options = {.isa = request->isa, .pace = request->settings->pace};
     const char *cores = request->settings->cores;
     return core_counts_parse(cores ? cores : SIM_CORES, options.cores, err) &&
-                   privilege_drop_raw_io(err)
+                   privilege_drop_all(err)
                ? sim_open(&options, err)
                : NULL;
 }
@@ -33,6 +33,7 @@ static struct backend *open_remoteproc(const struct request *request, struct err
 static struct backend *open_ti_opencl(const struct request *request, struct error *err)
 {
     struct ti_opencl_options options = request->settings->ti_opencl;
+    options.root = request->settings->root;
     options.cores = request->cores;
     return ti_opencl_open(&options, err);
 }

@@ -88,7 +88,7 @@ static void check_runtime(struct doctor *doctor)
     }
     struct ti_inventory inventory;
     struct error err;
-    if (!ti_opencl_survey(options, &inventory, &err)) {
+    if (!ti_opencl_query(options, &inventory, &err)) {
         doctor_report(doctor, VERDICT_PROBLEM, "%s", err.message);
         return;
     }

@@ -9,21 +9,10 @@
 #include "board/remoteproc/reply.h"
 
 enum {
-    FIRST_BACKOFF_MS = 10,
-    LONGEST_BACKOFF_MS = 5000,
     FAILURES_UNTIL_OFFLINE = 8,
     STATE_CHECK_MS = 20, /* while a reply is awaited */
     WAKE_SIGNAL = SIGURG,
 };
-
-static void init_condition(pthread_cond_t *condition)
-{
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(condition, &attributes);
-    pthread_condattr_destroy(&attributes);
-}
 
 static void ignore_signal(int number)
 {
@@ -36,7 +25,7 @@ void processor_init(struct processor *processor)
     sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = ignore_signal}, NULL);
     pthread_mutex_init(&processor->lock, NULL);
     pthread_mutex_init(&processor->channel_lock, NULL);
-    init_condition(&processor->alarm);
+    retry_init_condition(&processor->alarm);
     processor->channel = CHANNEL_CLOSED;
 }
 
@@ -58,25 +47,13 @@ bool processor_add_core(struct processor *processor, struct pool *pool, struct e
     core->id = -1;
     core->status.state = CORE_RESTARTING;
     snprintf(core->name, sizeof core->name, "%s", processor->rproc.name);
-    init_condition(&core->changed);
+    retry_init_condition(&core->changed);
     pthread_mutex_lock(&processor->lock);
     core->failed = processor->failed;
     core->index = processor->core_count;
     processor->cores[processor->core_count++] = core;
     pthread_mutex_unlock(&processor->lock);
     return true;
-}
-
-void processor_wait(struct processor *processor, pthread_cond_t *condition, uint64_t until_ns)
-{
-    struct timespec until = {(time_t)(until_ns / NS_PER_S), (long)(until_ns % NS_PER_S)};
-    pthread_cond_timedwait(condition, &processor->lock, &until);
-}
-
-uint64_t backoff_ns(int failures)
-{
-    int doublings = CLAMP(failures - 1, 0, 16);
-    return (uint64_t)MIN(FIRST_BACKOFF_MS << doublings, LONGEST_BACKOFF_MS) * NS_PER_MS;
 }
 
 /* Failures. These have the lock held. */
@@ -111,7 +88,7 @@ static void fail_one(struct remote_core *core, const struct error *why)
     if (!core->processor->hello.relay) {
         fail_whole(core->processor, why);
     } else if (!core->failed && !core->processor->closing) {
-        core->retry_at_ns = clock_ns() + backoff_ns(++core->failures);
+        core->retry_at_ns = clock_ns() + retry_pause_ns(++core->failures, LONGEST_BACKOFF_NS);
         mark_failed(core, core->failures, why);
     }
 }
@@ -315,7 +292,7 @@ static bool await_reply(struct remote_core *core, uint64_t allowed_ns, struct er
         if (clock_ns() >= deadline)
             return fail(err, ERR_UNAVAILABLE, "no reply within %llu ms",
                         (unsigned long long)(allowed_ns / NS_PER_MS));
-        processor_wait(processor, &core->changed, clock_ns() + STATE_CHECK_MS * NS_PER_MS);
+        retry_wait(&core->changed, &processor->lock, clock_ns() + STATE_CHECK_MS * NS_PER_MS);
         if (is_waiting(core)) {
             pthread_mutex_unlock(&processor->lock);
             processor_check_state(processor);

@@ -10,6 +10,9 @@
 
 #include "board/remoteproc/allocator.h"
 #include "board/remoteproc/endpoint.h"
+#include "board/retry.h"
+
+#define LONGEST_BACKOFF_NS (5 * NS_PER_S)
 
 struct remote_core {
     struct processor *processor;
@@ -73,12 +76,6 @@ void processor_fail(struct processor *processor, const struct error *why);
 
 /* Fails the processor unless the kernel says that it runs. A crash does not end a read. */
 void processor_check_state(struct processor *processor);
-
-/* With the lock held: waits for a condition of the processor until clock_ns() reaches the time. */
-void processor_wait(struct processor *processor, pthread_cond_t *condition, uint64_t until_ns);
-
-/* How long to wait before the restart that follows this many failures in a row. */
-uint64_t backoff_ns(int failures);
 
 struct core_status core_status(struct remote_core *core);
 

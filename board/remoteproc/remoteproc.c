@@ -190,9 +190,8 @@ static bool start(struct remoteproc *self, struct error *err)
     struct wire_span *span = &self->store.allocator.span;
     return choose_processors(&self->pool, options, &choice, err) &&
            region_locate(options->root, options->shared_region, span, err) &&
-           region_map(&self->store.region, options->root, *span, err) &&
-           privilege_drop_raw_io(err) && boot_processors(self, &choice, err) &&
-           adopt_cores(self, options->cores, err);
+           region_map(&self->store.region, options->root, *span, err) && privilege_drop_all(err) &&
+           boot_processors(self, &choice, err) && adopt_cores(self, options->cores, err);
 }
 
 struct backend *remoteproc_open(const struct remoteproc_options *options, struct error *err)

@@ -23,7 +23,7 @@ static bool pause_until(struct processor *processor, uint64_t until_ns)
 {
     pthread_mutex_lock(&processor->lock);
     while (!processor->closing && clock_ns() < until_ns)
-        processor_wait(processor, &processor->alarm, until_ns);
+        retry_wait(&processor->alarm, &processor->lock, until_ns);
     bool open = !processor->closing;
     pthread_mutex_unlock(&processor->lock);
     return open;
@@ -172,7 +172,7 @@ static void restart_processor(struct supervisor *supervisor, int failures)
     struct error err;
     /* A core gone astray is stopped at once. Only starting it waits. */
     stop(supervisor, &err);
-    if (!pause_until(processor, clock_ns() + backoff_ns(failures)))
+    if (!pause_until(processor, clock_ns() + retry_pause_ns(failures, LONGEST_BACKOFF_NS)))
         return;
     struct wire_hello hello;
     if (!boot(supervisor, &hello, &err) ||
@@ -256,7 +256,7 @@ static void *watch(void *argument)
         struct remote_core *core = failures ? NULL : core_in_need(processor, &next);
         bool core_failed = core && core->failed;
         if (!failures && !core)
-            processor_wait(processor, &processor->alarm, next);
+            retry_wait(&processor->alarm, &processor->lock, next);
         pthread_mutex_unlock(&processor->lock);
         if (failures)
             restart_processor(supervisor, failures);

@@ -1,4 +1,4 @@
-tidld_library(tidld_ti_opencl FOLDERS . USES tidld_board)
+tidld_library(tidld_ti_opencl FOLDERS . USES tidld_remoteproc)
 
 file(GLOB worker_sources CONFIGURE_DEPENDS worker/*.c)
 add_executable(tidld-ti-worker ${worker_sources})

@@ -5,8 +5,13 @@
 #include "board/privilege.h"
 #include "board/ti_opencl/child.h"
 #include "board/ti_opencl/history.h"
+#include "board/ti_opencl/processors.h"
+#include "board/ti_opencl/supervisor.h"
 
 enum { TI_NETWORK_HEAP = 64 << 20, LEAST_NETWORK_HEAP = 8 << 20, NETWORK_HEAP_STEP = 8 << 20 };
+
+/* What TI's runtime allows its firmware after a reset. */
+#define BOOT_NS (2 * NS_PER_S)
 
 struct ti_backend {
     struct backend backend;
@@ -15,6 +20,9 @@ struct ti_backend {
     struct ti_core cores[BACKEND_MAX_CORES];
     struct ti_launcher launchers[BACKEND_MAX_CORES];
     int open_cores, open_launchers;
+    unsigned awake_kinds;
+    struct ti_supervisor supervisor;
+    bool supervised;
 };
 
 static struct ti_backend *ti_of(struct backend *backend)
@@ -46,22 +54,34 @@ static void release(struct backend *backend, struct prepared_group *group)
     ti_group_destroy(group_of(group));
 }
 
-static bool install(struct backend *backend, int core, struct prepared_group *group,
+static struct ti_history history_of(const struct ti_backend *ti, const struct prepared_group *group)
+{
+    return group->spec.range_history ? ti->history.following : ti->history.weights;
+}
+
+static bool install(struct backend *backend, int index, struct prepared_group *group,
                     struct error *err)
 {
     struct ti_backend *ti = ti_of(backend);
-    return ti_core_load(&ti->cores[core], group_of(group), ti->history.weights, err);
+    if (ti_core_load(&ti->cores[index], group_of(group), history_of(ti, group), err))
+        return true;
+    ti_supervisor_note_failure(&ti->supervisor, &ti->cores[index]);
+    return false;
 }
 
-static bool run(struct backend *backend, int index, struct prepared_group *prepared,
+static bool run(struct backend *backend, int index, struct prepared_group *group,
                 struct group_job *job, struct error *err)
 {
     struct ti_backend *ti = ti_of(backend);
     struct ti_core *core = &ti->cores[index];
-    bool ran = ti_core_run(core, group_of(prepared), ti->history.weights, job, err);
-    if (ti->history.mode == HISTORY_FRESH)
+    if (!ti_core_run(core, group_of(group), history_of(ti, group), job, err)) {
+        ti_supervisor_note_failure(&ti->supervisor, core);
+        return false;
+    }
+    ti->supervisor.failures = 0;
+    if (ti->history.mode == HISTORY_FRESH && !group->spec.range_history)
         ti_core_forget(core);
-    return ran;
+    return true;
 }
 
 static struct core_status status(struct backend *backend, int index)
@@ -81,9 +101,12 @@ static void close_cores(struct ti_backend *ti)
 static void close_backend(struct backend *backend)
 {
     struct ti_backend *ti = ti_of(backend);
+    if (ti->supervised)
+        ti_supervisor_stop(&ti->supervisor);
     close_cores(ti);
     while (ti->open_launchers > 0)
         ti_launcher_close(&ti->launchers[--ti->open_launchers]);
+    ti_processors_let_sleep(ti->options.root, ti->awake_kinds);
     free(ti);
 }
 
@@ -108,6 +131,7 @@ static bool choose_cores(struct ti_backend *ti, const struct ti_inventory *inven
         if (ti->options.cores)
             count = MIN(count, ti->options.cores[kind]);
         backend->classes[kind] = (struct core_class){count, ALL_LAYER_TYPES, .ti_library = true};
+        ti->awake_kinds |= count ? TI_KIND_BIT(kind) : 0;
         for (int i = 0; i < count; i++)
             backend->core_kinds[backend->core_count++] = kind;
     }
@@ -178,6 +202,37 @@ static void describe(struct ti_backend *ti, const struct ti_inventory *inventory
     log_info("%s", ti->backend.note);
 }
 
+/* A core that an earlier program left hanging blocks every user of the runtime. */
+static bool query(const struct ti_opencl_options *options, struct ti_inventory *inventory,
+                  struct error *err)
+{
+    if (ti_opencl_query(options, inventory, err))
+        return true;
+    if (err->code != ERR_DEADLINE_EXCEEDED)
+        return false;
+    log_warning("TI's runtime does not start, so a core has hung; resetting them all");
+    if (!ti_processors_reset(options->root, TI_ALL_KINDS, err))
+        return fail_within(err, "a core has hung, and cannot be reset");
+    clock_sleep_until(clock_ns() + BOOT_NS);
+    return ti_opencl_query(options, inventory, err);
+}
+
+static bool start(struct ti_backend *ti, struct ti_inventory *inventory, struct error *err)
+{
+    const struct ti_opencl_options *options = &ti->options;
+    if (!history_parse(options, &ti->history, err) || !query(options, inventory, err) ||
+        !choose_cores(ti, inventory, err))
+        return false;
+    /* An earlier daemon may have been killed with its workers. */
+    ti_reclaim(options->reclaim);
+    if (!ti_processors_keep_awake(options->root, ti->awake_kinds, err) ||
+        !open_launchers(ti, err) || !privilege_drop_all(err) || !open_cores(ti, err))
+        return false;
+    history_settle(&ti->history, &ti->cores[0]);
+    ti->supervised = ti_supervisor_start(&ti->supervisor, ti->cores, ti->open_cores, err);
+    return ti->supervised;
+}
+
 struct backend *ti_opencl_open(const struct ti_opencl_options *options, struct error *err)
 {
     struct ti_backend *ti = calloc(1, sizeof *ti);
@@ -188,17 +243,13 @@ struct backend *ti_opencl_open(const struct ti_opencl_options *options, struct e
     ti->options = *options;
     ti->backend = (struct backend){.name = "ti-opencl", .ops = &ops};
 
-    /* An earlier daemon may have been killed with its workers. */
-    ti_reclaim(options->reclaim);
     struct ti_inventory inventory;
-    if (!history_parse(options, &ti->history, err) || !ti_opencl_survey(options, &inventory, err) ||
-        !choose_cores(ti, &inventory, err) || !open_launchers(ti, err) ||
-        !privilege_drop_raw_io(err) || !open_cores(ti, err)) {
+    if (!start(ti, &inventory, err)) {
         close_backend(&ti->backend);
         return NULL;
     }
-    history_settle(&ti->history, &ti->cores[0]);
     ti->backend.capabilities = (struct backend_capabilities){
+        .range_history = true,
         .trace = true,
         .independent_frames = ti->history.frozen,
         .one_group_per_core = true,

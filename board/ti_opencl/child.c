@@ -8,6 +8,9 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "board/privilege.h"
+
+#define TI_RECLAIM_PROGRAM "ti-mct-heap-check"
 
 int child_spawn(pid_t *pid, const char *const words[], int input)
 {
@@ -58,8 +61,14 @@ int child_finish(pid_t pid, uint64_t grace_ns)
 
 void ti_reclaim(const char *program)
 {
+    if (!program && !privilege_is_held(CAP_KILL)) {
+        log_warning("without CAP_KILL, " TI_RECLAIM_PROGRAM
+                    " would free the memory of other users' "
+                    "programs, so dead processes keep their CMEM; run tidld as its service");
+        return;
+    }
+    const char *words[] = {program ? program : TI_RECLAIM_PROGRAM, "-c", NULL};
     pid_t pid = 0;
-    if (program && child_spawn(&pid, (const char *[]){program, "-c", NULL}, -1) == 0 &&
-        child_finish(pid, RECLAIM_TIMEOUT_NS) != 0)
-        log_warning("'%s -c' failed, so dead processes may still hold CMEM", program);
+    if (child_spawn(&pid, words, -1) == 0 && child_finish(pid, RECLAIM_TIMEOUT_NS) != 0)
+        log_warning("'%s -c' failed, so dead processes may still hold CMEM", words[0]);
 }

@@ -21,5 +21,9 @@ int child_spawn(pid_t *pid, const char *const words[], int input);
  */
 int child_finish(pid_t pid, uint64_t grace_ns);
 
-/* Has TI's tool free the CMEM that dead processes hold. The tool may be NULL or missing. */
+/*
+ * Frees the CMEM that dead processes hold, with the program or if that is NULL with TI's. TI's
+ * takes any process that it may not signal for dead, so it is run only with the right to signal
+ * all.
+ */
 void ti_reclaim(const char *program);

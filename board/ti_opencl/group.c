@@ -34,8 +34,26 @@ static bool find_crossings(struct ti_group *group, struct error *err)
     return true;
 }
 
+static void write_group_ids(struct ti_group *group, const struct net *net,
+                            const struct layer_set *layers)
+{
+    uint8_t *file = (uint8_t *)group->files.net.data;
+    enum core_kind kind = group->prepared.spec.kind;
+    uint32_t ours = group_id(kind), theirs = group_id(kind == CORE_EVE ? CORE_DSP : CORE_EVE);
+    group->layer_count = net->layer_count;
+    for (int layer = 0; layer < net->layer_count; layer++) {
+        if (net->layers[layer].type == LAYER_DATA) {
+            store_le32(file + net_file_group_offset(layer), 0);
+            continue;
+        }
+        uint32_t id = layer_set_has(layers, layer) ? ours : theirs;
+        store_le32(file + net_file_group_offset(layer), id);
+        store_le32(file + net_file_core_offset(layer), id);
+    }
+}
+
 /* A file of the new layout goes to the firmware as it came, but for the group ids. */
-static bool regroup(struct ti_group *group, struct error *err)
+static bool take_whole_network(struct ti_group *group, struct error *err)
 {
     const struct group_spec *spec = &group->prepared.spec;
     group->files = spec->files;
@@ -44,22 +62,25 @@ static bool regroup(struct ti_group *group, struct error *err)
             pool_copy(&group->pool, spec->files.net.data, NET_FILE_SIZE_NEW, err);
     else if (!net_write(&group->pool, spec->net, NET_LAYOUT_NEW, &group->files, err))
         return false;
-    uint8_t *file = (uint8_t *)group->files.net.data;
-    if (!file)
+    if (!group->files.net.data)
         return false;
-
-    uint32_t ours = group_id(spec->kind);
-    uint32_t theirs = group_id(spec->kind == CORE_EVE ? CORE_DSP : CORE_EVE);
-    for (int layer = 0; layer < spec->net->layer_count; layer++) {
-        if (spec->net->layers[layer].type == LAYER_DATA) {
-            store_le32(file + net_file_group_offset(layer), 0);
-            continue;
-        }
-        uint32_t id = layer_set_has(&spec->layers, layer) ? ours : theirs;
-        store_le32(file + net_file_group_offset(layer), id);
-        store_le32(file + net_file_core_offset(layer), id);
-    }
+    for (int i = 0; i < spec->net->tensor_count; i++)
+        group->names[i] =
+            (struct ti_tensor_name){spec->net->tensors[i].id, spec->net->tensors[i].producer};
+    write_group_ids(group, spec->net, &spec->layers);
     return true;
+}
+
+static bool take_excerpt(struct ti_group *group, struct error *err)
+{
+    struct pool scratch = {0};
+    struct ti_excerpt excerpt;
+    bool taken = ti_excerpt_make(&scratch, &group->prepared.spec, &excerpt, group->names, err) &&
+                 net_write(&group->pool, excerpt.net, NET_LAYOUT_NEW, &group->files, err);
+    if (taken)
+        write_group_ids(group, excerpt.net, &excerpt.layers);
+    pool_free(&scratch);
+    return taken;
 }
 
 struct ti_group *ti_group_create(const struct group_spec *spec, struct error *err)
@@ -68,7 +89,7 @@ struct ti_group *ti_group_create(const struct group_spec *spec, struct error *er
 
     if (spec->range != RANGE_STORED) {
         error_set(err, ERR_UNSUPPORTED,
-                  "TI's firmware has no range mode 'frame'; load the model with range 'stored', or "
+                  "TI's firmware has no range mode 'frame'; load the model with range 'auto', or "
                   "run it on cpu cores");
         return NULL;
     }
@@ -79,7 +100,8 @@ struct ti_group *ti_group_create(const struct group_spec *spec, struct error *er
     group->pool = pool;
     group->prepared.spec = *spec;
     group->serial = ++last_serial;
-    if (!find_crossings(group, err) || !regroup(group, err)) {
+    if (!find_crossings(group, err) ||
+        !(net_is_extended(spec->net) ? take_excerpt : take_whole_network)(group, err)) {
         ti_group_destroy(group);
         return NULL;
     }
@@ -115,7 +137,8 @@ static bool port_of(const struct ti_group *group, const struct group_job *job, i
         .role = !produced               ? TI_INPUT
                 : group->crosses[index] ? TI_OUTPUT
                                         : TI_TRACED,
-        .id = tensor->id,
+        .id = group->names[index].id,
+        .file_layer = group->names[index].layer,
         .layer = tensor->producer,
         .bytes = (uint32_t)tensor_bytes(tensor),
         .q = produced ? 0 : job->tensors[index].q,
@@ -139,15 +162,15 @@ bool ti_group_load(const struct ti_group *group, struct ti_process *process,
     const struct net_files *files = &group->files;
     struct ti_request request = {TI_LOAD, .load = {
                                               .group_id = group_id(group->prepared.spec.kind),
-                                              .layer_count = group->prepared.spec.net->layer_count,
+                                              .layer_count = group->layer_count,
                                               .param_bytes = (uint32_t)files->param.size,
                                               .history = history,
                                               .trace = trace,
                                           }};
     struct ti_reply reply;
     return ti_process_ask(process, request, timeout_ns, err) &&
-           worker_socket_send(process->channel, files->net.data, files->net.size, err) &&
-           worker_socket_send(process->channel, files->param.data, files->param.size, err) &&
+           worker_socket_send(process->connection, files->net.data, files->net.size, err) &&
+           worker_socket_send(process->connection, files->param.data, files->param.size, err) &&
            ti_process_reply(process, &reply, err);
 }
 
@@ -165,13 +188,13 @@ static void clear_unused_detections(uint8_t *rows, size_t size)
     }
 }
 
-static bool receive_tensor(const struct net *net, int index, struct worker_socket channel,
+static bool receive_tensor(const struct net *net, int index, struct worker_socket connection,
                            struct tensor_slot *slot, struct error *err)
 {
     const struct tensor *tensor = &net->tensors[index];
     int32_t q;
-    if (!worker_socket_receive(channel, &q, sizeof q, err) ||
-        !worker_socket_receive(channel, slot->data, tensor_bytes(tensor), err))
+    if (!worker_socket_receive(connection, &q, sizeof q, err) ||
+        !worker_socket_receive(connection, slot->data, tensor_bytes(tensor), err))
         return false;
 
     /* Probabilities, indexes and boxes have a scale of their own, whatever Q comes with them. */
@@ -199,11 +222,11 @@ bool ti_group_run(const struct ti_group *group, struct ti_process *process, stru
 
     struct ti_request request = {TI_RUN, .port_count = count};
     if (!ti_process_ask(process, request, timeout_ns, err) ||
-        !worker_socket_send(process->channel, ports, count * sizeof ports[0], err))
+        !worker_socket_send(process->connection, ports, count * sizeof ports[0], err))
         return false;
     for (uint32_t i = 0; i < count; i++) {
         if (ports[i].role == TI_INPUT &&
-            !worker_socket_send(process->channel, job->tensors[tensors[i]].data, ports[i].bytes,
+            !worker_socket_send(process->connection, job->tensors[tensors[i]].data, ports[i].bytes,
                                 err))
             return false;
     }
@@ -215,7 +238,7 @@ bool ti_group_run(const struct ti_group *group, struct ti_process *process, stru
     job->run_ns = MIN(reply.run_ns, timeout_ns);
     for (uint32_t i = 0; i < count; i++) {
         if (ports[i].role != TI_INPUT &&
-            !receive_tensor(net, tensors[i], process->channel, &job->tensors[tensors[i]], err))
+            !receive_tensor(net, tensors[i], process->connection, &job->tensors[tensors[i]], err))
             return false;
     }
     return true;

@@ -1,6 +1,7 @@
 /* A layer group in the form that TI's firmware takes, and its exchanges with a worker. */
 #pragma once
 
+#include "board/ti_opencl/excerpt.h"
 #include "board/ti_opencl/process.h"
 
 struct ti_group {
@@ -8,6 +9,8 @@ struct ti_group {
     struct pool pool;
     uint64_t serial;        /* never 0, and never used for another group */
     struct net_files files; /* in the new layout, with just this group's layers under its id */
+    int layer_count;        /* in those files */
+    struct ti_tensor_name names[NET_MAX_TENSORS];
     bool crosses[NET_MAX_TENSORS]; /* whether the group takes or gives the tensor */
 };
 

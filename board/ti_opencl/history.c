@@ -34,6 +34,7 @@ bool history_parse(const struct ti_opencl_options *options, struct history_setti
 {
     *setting = (struct history_setting){.weights = TI_USUAL_HISTORY};
     setting->weights.margin = options->margin;
+    setting->following = setting->weights;
     if (strcasecmp(options->history, "auto") == 0) {
         setting->mode = HISTORY_AUTO;
     } else if (strcasecmp(options->history, "fresh") == 0) {
@@ -41,6 +42,7 @@ bool history_parse(const struct ti_opencl_options *options, struct history_setti
         setting->frozen = true;
     } else if (parse_weights(options->history, &setting->weights, err)) {
         setting->mode = HISTORY_GIVEN;
+        setting->following = setting->weights;
     } else {
         return fail(err, ERR_INVALID_ARGUMENT,
                     "'%.40s' is no history; use auto, fresh, or two numbers from 0 to 100 "

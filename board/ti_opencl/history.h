@@ -15,8 +15,9 @@ enum history_mode {
 
 struct history_setting {
     enum history_mode mode;
-    struct ti_history weights;
-    bool frozen; /* no result depends on earlier frames */
+    struct ti_history weights;   /* for groups whose ranges were calibrated well */
+    struct ti_history following; /* for those whose ranges should follow the frames */
+    bool frozen;                 /* no result depends on earlier frames */
 };
 
 bool history_parse(const struct ti_opencl_options *options, struct history_setting *setting,

@@ -18,29 +18,29 @@
 #define ORPHAN_GRACE_NS (60 * NS_PER_S)
 
 /* One byte that carries a socket from one process to another. */
-struct envelope {
+struct fd_message {
     char byte;
     struct iovec data;
     struct msghdr message;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
-static struct msghdr *open_envelope(struct envelope *envelope)
+static struct msghdr *prepare_message(struct fd_message *storage)
 {
-    *envelope = (struct envelope){
-        .data = {&envelope->byte, 1},
-        .message = {.msg_iov = &envelope->data,
+    *storage = (struct fd_message){
+        .data = {&storage->byte, 1},
+        .message = {.msg_iov = &storage->data,
                     .msg_iovlen = 1,
-                    .msg_control = envelope->control,
-                    .msg_controllen = sizeof envelope->control},
+                    .msg_control = storage->control,
+                    .msg_controllen = sizeof storage->control},
     };
-    return &envelope->message;
+    return &storage->message;
 }
 
 static bool send_socket(int through, int socket)
 {
-    struct envelope envelope;
-    struct msghdr *message = open_envelope(&envelope);
+    struct fd_message storage;
+    struct msghdr *message = prepare_message(&storage);
     struct cmsghdr *header = CMSG_FIRSTHDR(message);
     header->cmsg_len = CMSG_LEN(sizeof socket);
     header->cmsg_level = SOL_SOCKET;
@@ -51,8 +51,8 @@ static bool send_socket(int through, int socket)
 
 static int receive_socket(int through)
 {
-    struct envelope envelope;
-    struct msghdr *message = open_envelope(&envelope);
+    struct fd_message storage;
+    struct msghdr *message = prepare_message(&storage);
     const struct cmsghdr *header =
         TEMP_FAILURE_RETRY(recvmsg(through, message, 0)) == 1 ? CMSG_FIRSTHDR(message) : NULL;
     int socket = -1;
@@ -125,11 +125,11 @@ int ti_launcher_start(const struct ti_launcher *launcher, struct error *err)
 int ti_launcher_finish(const struct ti_launcher *launcher, uint64_t grace_ns)
 {
     uint64_t longest_ns = grace_ns + 2 * RECLAIM_TIMEOUT_NS + 4 * KILL_TIMEOUT_NS;
-    struct worker_socket channel = {launcher->socket, clock_ns() + longest_ns};
+    struct worker_socket connection = {launcher->socket, clock_ns() + longest_ns};
     struct error ignored;
     int status;
-    if (worker_socket_send(channel, &grace_ns, sizeof grace_ns, &ignored) &&
-        worker_socket_receive(channel, &status, sizeof status, &ignored))
+    if (worker_socket_send(connection, &grace_ns, sizeof grace_ns, &ignored) &&
+        worker_socket_receive(connection, &status, sizeof status, &ignored))
         return status;
     /* A late answer must not be taken for the next one. */
     shutdown(launcher->socket, SHUT_RDWR);

@@ -15,8 +15,8 @@ static const struct option_spec specs[] = {
     {"ti-network-heap", OPTION_SIZE, FIELD(network_heap), "SIZE",
      "CMEM for each core's tensors; left out, 64M or as much of that as fits", 64 << 10, 1 << 30},
     {"ti-history", OPTION_TEXT, FIELD(history), "MODE",
-     "how ranges follow earlier frames: auto finds the setting that freezes them, fresh loads the "
-     "model anew for each frame, and 20,5 is TI's own running average",
+     "how stored ranges are kept from following earlier frames: auto finds the setting that "
+     "freezes them, fresh loads the model anew for each frame, and 20,5 is TI's running average",
      .check = check_history},
     {"ti-margin", OPTION_INT, FIELD(margin), "PERCENT", "widens the ranges after the first frame",
      0, 100},
@@ -27,7 +27,7 @@ static const struct option_spec specs[] = {
     {"ti-worker", OPTION_TEXT, FIELD(worker), "PROGRAM",
      "the program that loads it; left out, the tidld-ti-worker beside tidld"},
     {"ti-reclaim", OPTION_TEXT, FIELD(reclaim), "PROGRAM",
-     "run with -c to free the CMEM of a worker that died"},
+     "run with -c to free the CMEM of a worker that died; left out, ti-mct-heap-check"},
     {0},
 };
 

@@ -7,27 +7,31 @@
 
 uint64_t ti_timeout_ns(const struct ti_opencl_options *options)
 {
-    return MAX((uint64_t)options->timeout_ms * NS_PER_MS, 30 * NS_PER_S);
+    return MAX((uint64_t)options->timeout_ms * NS_PER_MS, 15 * NS_PER_S);
 }
 
 bool ti_process_start(struct ti_process *process, const struct ti_opencl_options *options,
                       struct ti_inventory *inventory, struct error *err)
 {
-    process->channel.socket = ti_launcher_start(process->launcher, err);
-    process->started = process->channel.socket >= 0;
+    process->connection.socket = ti_launcher_start(process->launcher, err);
+    process->started = process->connection.socket >= 0;
     if (!process->started)
         return false;
     struct ti_reply reply = {0};
     uint64_t timeout_ns = ti_timeout_ns(options);
-    if (!ti_process_ask(process, (struct ti_request){TI_SURVEY}, timeout_ns, err) ||
+    if (!ti_process_ask(process, (struct ti_request){TI_QUERY}, timeout_ns, err) ||
         !ti_process_reply(process, &reply, err)) {
         ti_process_stop(process, NS_PER_S);
         if (reply.error.code != ERR_NONE)
             return false;
+        if (err->code == ERR_DEADLINE_EXCEEDED)
+            return fail(err, ERR_DEADLINE_EXCEEDED,
+                        "TI's OpenCL runtime does not start, as it waits for every core and a core "
+                        "has hung; start tidld's service, which resets them, or reboot");
         return fail(err, ERR_UNAVAILABLE,
-                    "TI's OpenCL runtime %s while starting; it needs the cmemk module, the ti-mctd "
-                    "service and the right to open /dev/mem, which 'tidld --doctor' checks",
-                    err->code == ERR_DEADLINE_EXCEEDED ? "hung" : "gave up");
+                    "TI's OpenCL runtime gave up while starting; it needs its firmware on the "
+                    "cores, the daemons lad_dra7xx and ti-mctd, the cmemk module and /dev/mem, "
+                    "which 'tidld --doctor' checks");
     }
     *inventory = reply.inventory;
     inventory->library[sizeof inventory->library - 1] = '\0';
@@ -38,15 +42,17 @@ bool ti_process_start(struct ti_process *process, const struct ti_opencl_options
 bool ti_process_ask(struct ti_process *process, struct ti_request request, uint64_t timeout_ns,
                     struct error *err)
 {
-    process->channel.deadline_ns = clock_ns() + timeout_ns;
+    process->connection.deadline_ns = clock_ns() + timeout_ns;
+    process->replied = false;
     request.timeout_s = (uint32_t)(timeout_ns / NS_PER_S) + 10;
-    return worker_socket_send(process->channel, &request, sizeof request, err);
+    return worker_socket_send(process->connection, &request, sizeof request, err);
 }
 
 bool ti_process_reply(struct ti_process *process, struct ti_reply *reply, struct error *err)
 {
-    if (!worker_socket_receive(process->channel, reply, sizeof *reply, err))
+    if (!worker_socket_receive(process->connection, reply, sizeof *reply, err))
         return false;
+    process->replied = true;
     if (reply->error.code == ERR_NONE)
         return true;
     if ((unsigned)reply->error.code >= ERROR_CODE_COUNT)
@@ -59,7 +65,7 @@ bool ti_process_reply(struct ti_process *process, struct ti_reply *reply, struct
 /* An idle worker says nothing, so anything to read is its end. */
 bool ti_process_has_ended(const struct ti_process *process)
 {
-    return poll(&(struct pollfd){.fd = process->channel.socket, .events = POLLIN}, 1, 0) > 0;
+    return poll(&(struct pollfd){.fd = process->connection.socket, .events = POLLIN}, 1, 0) > 0;
 }
 
 int ti_process_stop(struct ti_process *process, uint64_t grace_ns)
@@ -67,19 +73,19 @@ int ti_process_stop(struct ti_process *process, uint64_t grace_ns)
     if (!process->started)
         return 0;
     process->started = false;
-    close(process->channel.socket);
+    close(process->connection.socket);
     return ti_launcher_finish(process->launcher, grace_ns);
 }
 
-bool ti_opencl_survey(const struct ti_opencl_options *options, struct ti_inventory *inventory,
-                      struct error *err)
+bool ti_opencl_query(const struct ti_opencl_options *options, struct ti_inventory *inventory,
+                     struct error *err)
 {
     struct ti_launcher launcher;
     if (!ti_launcher_open(&launcher, options, err))
         return false;
     struct ti_process process = {&launcher};
-    bool surveyed = ti_process_start(&process, options, inventory, err);
+    bool answered = ti_process_start(&process, options, inventory, err);
     ti_process_stop(&process, ti_timeout_ns(options));
     ti_launcher_close(&launcher);
-    return surveyed;
+    return answered;
 }

@@ -7,14 +7,15 @@
 struct ti_process {
     const struct ti_launcher *launcher;
     bool started; /* and not yet stopped */
-    struct worker_socket channel;
+    bool replied; /* to the last request, so its core is idle */
+    struct worker_socket connection;
 };
 
-/* Starts a worker and has it load TI's runtime. */
+/* Starts a worker and has it load TI's runtime. ERR_DEADLINE_EXCEEDED means that a core hangs. */
 bool ti_process_start(struct ti_process *process, const struct ti_opencl_options *options,
                       struct ti_inventory *inventory, struct error *err);
 
-/* Sends a request and sets the channel's deadline, which holds for what follows it too. */
+/* Sends a request and sets the connection's deadline, which holds for what follows it too. */
 bool ti_process_ask(struct ti_process *process, struct ti_request request, uint64_t timeout_ns,
                     struct error *err);
 

@@ -7,10 +7,10 @@
 #include "board/ti_opencl/ti_opencl.h"
 
 enum ti_request_type {
-    TI_SURVEY, /* loads the runtime; always the first */
-    TI_CLAIM,  /* takes a core and allocates its heaps */
-    TI_LOAD,   /* followed by net.bin in the new layout and by param.bin */
-    TI_RUN,    /* followed by the ports, then the inputs' elements */
+    TI_QUERY, /* loads the runtime; always the first */
+    TI_CLAIM, /* takes a core and allocates its heaps */
+    TI_LOAD,  /* followed by net.bin in the new layout and by param.bin */
+    TI_RUN,   /* followed by the ports, then the inputs' elements */
 };
 
 /* TI's quantHistoryParam1 and 2 and quantMargin, in percent. */
@@ -48,7 +48,8 @@ enum ti_port_role { TI_INPUT, TI_OUTPUT, TI_TRACED };
 /* A tensor that goes to the core or comes from it. */
 struct ti_port {
     enum ti_port_role role;
-    int32_t id, layer; /* its dataId and its producer */
+    int32_t id, file_layer; /* its dataId and its producer in the file that the core has */
+    int32_t layer;          /* its producer in the user's network */
     uint32_t bytes;
     int32_t q; /* of an input */
 };
@@ -69,7 +70,7 @@ struct worker_socket {
 };
 
 /* Both fail with ERR_DEADLINE_EXCEEDED, or with ERR_UNAVAILABLE once the other side has gone. */
-bool worker_socket_send(struct worker_socket channel, const void *data, size_t size,
+bool worker_socket_send(struct worker_socket connection, const void *data, size_t size,
                         struct error *err);
-bool worker_socket_receive(struct worker_socket channel, void *data, size_t size,
+bool worker_socket_receive(struct worker_socket connection, void *data, size_t size,
                            struct error *err);

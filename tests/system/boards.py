@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import threading
 from pathlib import Path
 
 from harness import SANITIZER_REPORT, Daemon, environment, program, run, wait_until
@@ -65,6 +66,49 @@ class Emulator:
         assert not SANITIZER_REPORT.search(self.log), self.log
 
 
+class TiKernel(threading.Thread):
+    """Linux's side of TI's processors: it obeys `stop` and `start` for the mock in the folder."""
+
+    NAMES = ("40800000.dsp", "41000000.dsp", "58820000.ipu")
+
+    def __init__(self, folder):
+        super().__init__(daemon=True)
+        self.folder, self.done, self.started = folder, threading.Event(), []
+        self.processors = {name: folder / f"sys/class/remoteproc/{name}" for name in self.NAMES}
+        (folder / "lib/firmware").mkdir(parents=True)
+        (folder / "lib/firmware/ti").touch()
+        for name, path in self.processors.items():
+            (folder / f"sys/devices/{name}/power").mkdir(parents=True)
+            path.mkdir(parents=True)
+            (path / "device").symlink_to(folder / f"sys/devices/{name}")
+            values = {"state": "running", "firmware": "ti", "device/power/control": "auto"}
+            for attribute, value in values.items():
+                (path / attribute).write_text(value)
+        self.start()
+
+    def values(self, attribute):
+        return [(path / attribute).read_text() for path in self.processors.values()]
+
+    def obey(self, name, word):
+        if word == "stop":
+            with open(self.folder / "boots", "a") as boots:
+                boots.write("\n")
+        else:
+            self.started.append(name)
+            # A DSP that boots alone waits for the other at a barrier.
+            other_is_off = "offline" in self.values("state")[:2]
+            cores = "eve*" if "ipu" in name else "dsp*" if other_is_off else "none"
+            for mark in self.folder.glob(f"hung-{cores}"):
+                mark.unlink()
+        (self.processors[name] / "state").write_text("offline" if word == "stop" else "running")
+
+    def run(self):
+        while not self.done.wait(0.005):
+            for name, word in zip(self.NAMES, self.values("state")):
+                if word in ("stop", "start"):
+                    self.obey(name, word)
+
+
 class TiMock:
     """A board with TI's firmware, played by tests/ti_mock. Give `flags` and `env` to the daemon.
 
@@ -75,7 +119,7 @@ class TiMock:
         folder.mkdir(exist_ok=True)
         self.folder = folder
         self.flags = ["--backend", "ti-opencl", "--ti-library", program("libti-mock.so")]
-        self.flags += ["--ti-reclaim", program("ti-mock-reclaim")]
+        self.flags += ["--root", folder, "--ti-reclaim", program("ti-mock-reclaim")]
         self.flags += ["--ti-timeout-ms", PATIENCE * 1000]
         self.env = {f"TI_MOCK_{name.upper()}": str(value) for name, value in settings.items()}
         self.env["TI_MOCK_DIR"] = str(folder)

@@ -3,11 +3,12 @@
 import os
 import re
 import signal
+import subprocess
 import time
 
 import pytest
-from boards import TiMock
-from harness import wait_until
+from boards import TiKernel, TiMock
+from harness import program, wait_until
 from rpc import PATIENCE, raw
 
 ELTWISE, SPLIT = 5, 13
@@ -15,19 +16,25 @@ ELTWISE, SPLIT = 5, 13
 
 @pytest.fixture
 def start(start_daemon, tmp_path):
-    """start(*flags, **settings) is a daemon, with its board as `mock`."""
+    """start(*flags, **settings) is a daemon, with its board as `mock` and `kernel`."""
     started = []
+    kernel = TiKernel(tmp_path / "board")
 
     def start_on_mock(*flags, **settings):
         mock = TiMock(tmp_path / "board", **settings)
         started.append(start_daemon(*mock.flags, *flags, env=mock.env))
-        started[-1].mock = mock
+        started[-1].mock, started[-1].kernel = mock, kernel
         return started[-1]
 
     yield start_on_mock
     for daemon in started:
         daemon.stop()
+    kernel.done.set()
     started[-1].mock.check()
+
+
+def wait_for_cores(client):
+    wait_until(lambda: all(core["state"] == "ready" for core in client.call("info")["cores"]))
 
 
 def layers_with(report, kind, outcome):
@@ -54,6 +61,79 @@ def test_an_idle_core_is_restarted_and_is_ready_only_once_it_answers(start):
     os.kill(*daemon.mock.workers(), signal.SIGKILL)
     wait_until(lambda: client.call("info")["cores"][0]["restarts"] == 1)
     assert re.search("ended while idle.*eve0 did not restart.*new worker", daemon.log, re.S)
+
+
+def test_a_worker_that_dies_while_idle_disturbs_no_other_core(start):
+    daemon = start("--cores", "eve=1,dsp=2")
+    client, workers = daemon.connect(), daemon.mock.workers()
+    os.kill(workers[0], signal.SIGKILL)
+    os.kill(workers[1], signal.SIGTERM)
+    wait_until(lambda: any(core["restarts"] for core in client.call("info")["cores"]))
+    assert set(workers) - set(daemon.mock.workers()) == {workers[0]}
+    assert daemon.kernel.started == []
+
+
+@pytest.mark.concurrent
+@pytest.mark.parametrize(
+    ("core", "fault", "reset"),
+    [("eve1", "hang", ["ipu"]), ("dsp1", "hang", ["dsp", "dsp"]), ("dsp2", "lost", ["dsp", "dsp"])],
+)
+def test_a_core_that_hangs_or_crashes_is_reset_and_costs_no_frame(
+    start, make_model, core, fault, reset
+):
+    daemon = start("--cores", "eve=2,dsp=2", "--ti-timeout-ms", 2000)
+    client, model = daemon.connect(), make_model(side=16)
+    last = client.load("m", model)["layers"][-1]["index"]
+    client.load("m", model, groups=f"1-2:eve,3-{last}:dsp")
+    expected = client.infer("m", model.frame)["outputs"]
+    daemon.mock.order_fault(core, f"process:{fault}")
+    while not daemon.kernel.started:
+        for _ in range(4):
+            client.send("infer", model="m", input=raw(model.frame))
+        for _, error, result in [client.receive() for _ in range(4)]:
+            assert error is None and result["outputs"] == expected
+    wait_for_cores(client)
+    for index in range(4):
+        assert client.infer("m", model.frame, core=index)["outputs"] == expected
+    assert [name[-3:] for name in daemon.kernel.started] == reset
+
+
+@pytest.mark.heavy
+def test_a_core_that_was_left_hanging_is_reset_at_the_start(start, tmp_path):
+    (tmp_path / "board/hung-eve2").touch()
+    daemon = start("--cores", "dsp=1", "--ti-timeout-ms", 1000)
+    assert "a core has hung" in daemon.log
+    assert "58820000.ipu" in daemon.kernel.started
+
+
+def test_the_cores_stay_awake_until_the_daemon_stops(start):
+    daemon = start("--cores", "dsp=1")
+    assert daemon.kernel.values("device/power/control") == ["on", "on", "auto"]
+    daemon.stop()
+    assert daemon.kernel.values("device/power/control") == ["auto"] * 3
+
+
+def test_the_memory_of_another_users_program_is_never_freed(tmp_path):
+    """TI's tool would take that program for dead, unless it may signal any process."""
+    mock, root = TiMock(tmp_path / "board"), os.getuid() == 0
+    (tmp_path / "ti-mct-heap-check").symlink_to(program("ti-mock-reclaim"))
+    env = os.environ | mock.env | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+
+    def is_kept(pid, *wrapper):
+        account = mock.folder / f"cmem-{pid}"
+        account.symlink_to("1000")
+        words = [*wrapper, program("tidld"), *mock.flags[:6], "--listen", "tcp://127.0.0.1:0"]
+        with subprocess.Popen(words, env=env, stderr=subprocess.PIPE, text=True) as daemon:
+            assert any("ready with" in line for line in daemon.stderr)
+            daemon.terminate()
+        return account.is_symlink()
+
+    if not root:
+        assert is_kept(1)
+        return
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, user=65534) as other:
+        assert is_kept(other.pid, "setpriv", "--bounding-set=-kill")
+    assert not is_kept(2**31 - 1)
 
 
 @pytest.mark.concurrent

@@ -40,7 +40,6 @@ struct shared_path shared_path(const char *format, ...)
     return path;
 }
 
-/* Without stdio, whose allocations a test may be failing. */
 void append_line(const char *file, const char *line)
 {
     int fd = open(shared_path("%s", file).text, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
@@ -61,12 +60,10 @@ void violation(const char *format, ...)
     abort();
 }
 
-/* Zero if a test has left no memory to find out. */
 static uint64_t cmem_used(void)
 {
     DIR *folder = opendir(shared_path(".").text);
-    if (!folder)
-        return 0;
+    REQUIRE(folder, "cannot list $TI_MOCK_DIR");
     uint64_t used = 0;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         char number[32] = "";

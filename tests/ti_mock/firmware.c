@@ -111,6 +111,7 @@ static void read_group(const uint8_t *create, uint8_t *heap)
     struct error err;
     group.net = net_read(&group.pool, files, &err);
     REQUIRE(group.net, "the network is damaged: %s", err.message);
+    REQUIRE(!net_is_extended(group.net), "the network has layers that TI does not know");
     for (int i = 0; i < group.net->layer_count; i++) {
         if (word(create, NET_AT + 32 + 1892 * i + 1880) != word(create, AFTER_NET + 4))
             continue;
@@ -144,8 +145,9 @@ static void initialize(const struct call *call)
     uint8_t *create = buffer(call, 0, CREATE_SIZE), *init = buffer(call, 3, 1584);
     REQUIRE(memcmp(create, last_setup.create, CREATE_SIZE) == 0, "Create is not as setup left it");
     REQUIRE(buffer(call, 1, last_setup.heap_size) == last_setup.heap, "another parameter heap");
-    REQUIRE(call->arguments[4].form == LOCAL && call->arguments[4].size == 4,
-            "initialize's last argument is not 4 local bytes");
+    size_t local_bytes = call->core[0] == 'd' ? 131072 : 4;
+    REQUIRE(call->arguments[4].form == LOCAL && call->arguments[4].size == local_bytes,
+            "initialize's last argument is not %zu local bytes", local_bytes);
     REQUIRE_WORD(init, 0, call->arguments[2].size);
     REQUIRE_WORD(init, 4, 131072);
     REQUIRE_WORD(init, 8, 8192);

@@ -165,7 +165,10 @@ void group_compute(struct loaded_group *group, uint32_t context, uint8_t *qs)
     if (group->frames > 0)
         follow_last_frame(group);
     for (int i = 0; i < group->input_count; i++) {
-        int32_t q = (int32_t)load_le32(qs + 4 * i);
+        /* TI's API leaves the Q of a network's input unset, so the firmware takes the file's. */
+        const struct tensor *input = &group->net->tensors[group->inputs[i]];
+        bool from_file = group->net->layers[input->producer].type == LAYER_DATA;
+        int32_t q = from_file ? input->q : (int32_t)load_le32(qs + 4 * i);
         REQUIRE(q >= 1 && q <= 1 << 24, "input %d has a Q of %d", i, (int)q);
         group->slots[group->inputs[i]].q = q;
         take_input(group, group->inputs[i], context);

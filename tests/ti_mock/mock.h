@@ -7,12 +7,17 @@
  *   violations   a line for each abort; a test passes only if this file does not exist
  *   calls        a line for each kernel run, such as "eve1 setup"
  *   cmem-PID     a link to the number of bytes that the process holds, or held when it died
- *   fault-CORE   a link to KERNEL:FAULT, obeyed once. The faults are hang, crash, exit, error,
- *                and for initialize `outside` and `shape`, which describe an output wrongly
+ *   fault-CORE   a link to KERNEL:FAULT, obeyed once. The process may `crash` or `exit`, and the
+ *                core may `hang`, give an `error` or, if it is a DSP, be `lost` to an MMU fault.
+ * For initialize, `outside` and `shape` describe an output wrongly hung-CORE    the core answers
+ * nobody. Whoever plays the kernel removes it at a reset boots        grows with each reboot of a
+ * core, which cuts off every process that was connected sys/         if it exists, the kernel's
+ * processors, which must not be left to fall asleep
  *
  * The board, with the defaults: TI_MOCK_EVES=2, TI_MOCK_DSPS=2, TI_MOCK_CMEM_MB=384,
  * TI_MOCK_VERSION=01.01.19.00, and TI_MOCK_FREEZE=100, the history weight that freezes the ranges
- * (0, 100, or -1 for neither). With TI_MOCK_NO_CMEM=1 the runtime exits at its first call.
+ * (0, 100, or -1 for neither). With TI_MOCK_NO_CMEM=1 the runtime exits at its first call,
+ * and it aborts there if TI_MOCK_LAD names a pipe that it may not write.
  * TI_MOCK_MISCOMPUTES, TI_MOCK_REFUSES and TI_MOCK_DIES_OF each name a layer type by its number.
  * A layer takes one millisecond of cycles.
  */

@@ -1,9 +1,11 @@
 /* The OpenCL calls. A process may use one core, which is all that the backend needs. */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tests/ti_mock/mock.h"
@@ -26,6 +28,7 @@ struct object {
 static struct object objects[64];
 static bool version_asked, queue_finished, leaving_abruptly;
 static int core_lock = -1;
+static off_t boots_at_start;
 
 static struct object *create(enum type type, int32_t *status)
 {
@@ -66,12 +69,48 @@ static int32_t give(const void *value, size_t size, void *to, size_t room, size_
     return 0;
 }
 
+static off_t count_boots(void)
+{
+    struct stat file;
+    return stat(shared_path("boots").text, &file) == 0 ? file.st_size : 0;
+}
+
+static _Noreturn void give_up(void)
+{
+    leaving_abruptly = true;
+    exit(1);
+}
+
+/* TI's runtime waits for an answer without a limit, and ends if any core has rebooted. */
+static void ask_core(const char *core)
+{
+    while (access(shared_path("hung-%s", core).text, F_OK) == 0 && count_boots() == boots_at_start)
+        usleep(10000);
+    if (count_boots() != boots_at_start)
+        give_up();
+}
+
+/* The first call connects to LAD, asks the first DSP and each EVE for its clock, and takes signals.
+ */
+static void start_runtime(void)
+{
+    const char *lad = getenv("TI_MOCK_LAD");
+    if (lad && access(lad, W_OK) != 0)
+        abort();
+    boots_at_start = count_boots();
+    ask_core("dsp1");
+    for (char eve[] = "eve1"; eve[3] - '0' <= setting("TI_MOCK_EVES", 2); eve[3]++)
+        ask_core(eve);
+    signal(SIGINT, exit);
+    signal(SIGABRT, exit);
+    signal(SIGTERM, exit);
+}
+
 EXPORTED int32_t clGetPlatformIDs(uint32_t room, struct object **platforms, uint32_t *count)
 {
-    if (setting("TI_MOCK_NO_CMEM", 0)) {
-        leaving_abruptly = true;
-        exit(255);
-    }
+    if (setting("TI_MOCK_NO_CMEM", 0))
+        give_up();
+    start_runtime();
     REQUIRE(room >= 1 && platforms, "clGetPlatformIDs without room");
     platforms[0] = create(PLATFORM, NULL);
     if (count)
@@ -87,7 +126,7 @@ EXPORTED int32_t clGetPlatformInfo(struct object *platform, uint32_t what, size_
     char text[128] = "TI AM57x";
     const char *version = getenv("TI_MOCK_VERSION");
     if (what == 0x901)
-        snprintf(text, sizeof text, "OpenCL 1.2 TI product version %s (mock)",
+        snprintf(text, sizeof text, "OpenCL 1.1 TI product version %s (mock)",
                  version ? version : "01.01.19.00");
     version_asked |= what == 0x901;
     return give(text, strlen(text) + 1, to, room, size);
@@ -265,14 +304,33 @@ static void take_fault(struct call *call)
         return;
     unlink(path.text);
     snprintf(call->fault, sizeof call->fault, "%s", order + length + 1);
-    while (strcmp(call->fault, "hang") == 0)
-        pause();
+    /* The kernel reboots a lost DSP, which then waits at a barrier for the other to boot too. */
+    if (strcmp(call->fault, "hang") == 0 || strcmp(call->fault, "lost") == 0) {
+        char mark[64];
+        snprintf(mark, sizeof mark, "hung-%s", call->core);
+        append_line(mark, "");
+    }
+    if (strcmp(call->fault, "lost") == 0)
+        append_line("boots", "");
     if (strcmp(call->fault, "crash") == 0)
         abort();
-    if (strcmp(call->fault, "exit") == 0) {
-        leaving_abruptly = true;
-        exit(1);
-    }
+    if (strcmp(call->fault, "exit") == 0)
+        give_up();
+}
+
+/* Linux suspends a processor after ten idle seconds. What that does to a loaded group is unknown.
+ */
+static void require_awake(const char *core)
+{
+    const char *name = core[0] == 'e'   ? "58820000.ipu"
+                       : core[3] == '1' ? "40800000.dsp"
+                                        : "41000000.dsp";
+    FILE *control = fopen(shared_path("sys/devices/%s/power/control", name).text, "r");
+    char word[8] = "";
+    REQUIRE(!control || (fgets(word, sizeof word, control) && strncmp(word, "on", 2) == 0),
+            "%s may be suspended with a group in it", name);
+    if (control)
+        fclose(control);
 }
 
 /* The task runs only now, so results that are read before the wait are wrong. */
@@ -284,6 +342,8 @@ EXPORTED int32_t clWaitForEvents(uint32_t count, struct object **events)
     snprintf(line, sizeof line, "%s %s", call->core, call->kernel);
     append_line("calls", line);
     take_fault(call);
+    ask_core(call->core);
+    require_awake(call->core);
     firmware_execute(call);
     events[0]->waited = true;
     return 0;

@@ -53,7 +53,7 @@ static bool add_device(struct platform *platform, cl_object device, struct error
     return true;
 }
 
-bool platform_survey(struct platform *platform, const char *library, struct error *err)
+bool platform_open(struct platform *platform, const char *library, struct error *err)
 {
     *platform = (struct platform){0};
     const char *name = opencl_load(library, err);

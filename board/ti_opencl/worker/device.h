@@ -13,7 +13,7 @@ struct platform {
 };
 
 /* Loads the runtime, as opencl_load does, and checks that it is one whose layouts we know. */
-bool platform_survey(struct platform *platform, const char *library, struct error *err);
+bool platform_open(struct platform *platform, const char *library, struct error *err);
 
 struct device {
     cl_object context, queue, program;

@@ -7,12 +7,13 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "board/privilege.h"
 #include "board/ti_opencl/launcher.h"
 #include "board/ti_opencl/worker/tensors.h"
 
 enum { CLEANUP_TIMEOUT_S = 30 };
 
-static const struct worker_socket daemon_channel = {STDIN_FILENO, UINT64_MAX};
+static const struct worker_socket to_daemon = {STDIN_FILENO, UINT64_MAX};
 
 struct worker {
     const char *library;
@@ -21,6 +22,17 @@ struct worker {
     struct ti_reply reply;
     struct buffer inputs, outputs; /* a frame's; they keep their memory */
 };
+
+/*
+ * The end comes when the daemon closes the socket, after the frames in flight. TI's runtime puts
+ * handlers in place of these, which exit in mid-frame and wait for the cores on the way.
+ */
+static void set_signals(void)
+{
+    signal(SIGTERM, SIG_IGN);
+    signal(SIGINT, SIG_IGN);
+    signal(SIGABRT, SIG_DFL);
+}
 
 static void empty(struct buffer *buffer)
 {
@@ -32,7 +44,7 @@ static bool receive(struct buffer *into, size_t size, struct error *err)
 {
     empty(into);
     if (buffer_reserve(into, size))
-        return worker_socket_receive(daemon_channel, into->data, size, err);
+        return worker_socket_receive(to_daemon, into->data, size, err);
     error_no_memory(err, size);
     return false;
 }
@@ -54,7 +66,7 @@ static bool run(struct worker *worker, uint32_t port_count, struct error *err)
 {
     static struct ti_port items[NET_MAX_TENSORS];
     struct ports ports = {items, MIN(port_count, NET_MAX_TENSORS)};
-    if (!worker_socket_receive(daemon_channel, items, ports.count * sizeof items[0], err))
+    if (!worker_socket_receive(to_daemon, items, ports.count * sizeof items[0], err))
         return false;
     size_t input_bytes = 0;
     for (uint32_t i = 0; i < ports.count; i++)
@@ -68,9 +80,10 @@ static bool run(struct worker *worker, uint32_t port_count, struct error *err)
 static bool obey(struct worker *worker, const struct ti_request *request, struct error *err)
 {
     switch (request->type) {
-    case TI_SURVEY:
-        if (!platform_survey(&worker->platform, worker->library, err))
+    case TI_QUERY:
+        if (!platform_open(&worker->platform, worker->library, err))
             return false;
+        set_signals();
         worker->reply.inventory = worker->platform.inventory;
         return true;
     case TI_CLAIM:
@@ -87,17 +100,17 @@ static bool serve_one(struct worker *worker)
 {
     struct error err;
     struct ti_request request;
-    if (!worker_socket_receive(daemon_channel, &request, sizeof request, &err))
+    if (!worker_socket_receive(to_daemon, &request, sizeof request, &err))
         return false;
     worker->reply = (struct ti_reply){0};
     empty(&worker->outputs);
     alarm(request.timeout_s);
     bool done = obey(worker, &request, &worker->reply.error);
     alarm(0);
-    return worker_socket_send(daemon_channel, &worker->reply, sizeof worker->reply, &err) &&
-           (!done ? worker->reply.error.code != ERR_UNAVAILABLE
-                  : worker_socket_send(daemon_channel, worker->outputs.data, worker->outputs.size,
-                                       &err));
+    return worker_socket_send(to_daemon, &worker->reply, sizeof worker->reply, &err) &&
+           (!done
+                ? worker->reply.error.code != ERR_UNAVAILABLE
+                : worker_socket_send(to_daemon, worker->outputs.data, worker->outputs.size, &err));
 }
 
 int main(int argc, char **argv)
@@ -108,10 +121,14 @@ int main(int argc, char **argv)
         log_error("this is a part of tidld; run 'tidld --backend ti-opencl'");
         return 2;
     }
-    /* The end comes when the daemon closes the socket, after the frames in flight. */
-    signal(SIGTERM, SIG_IGN);
+    set_signals();
     if (!ti_launcher_serve(argv[2]))
         return 0;
+    struct error err;
+    if (!privilege_drop(CAP_KILL, &err)) {
+        log_error("%s", err.message);
+        return 1;
+    }
 
     static struct worker worker;
     worker.library = argv[1][0] ? argv[1] : NULL;

@@ -24,7 +24,7 @@ bool session_open(struct session *session, const struct platform *platform, stru
     session->setup = allocate(sizeof *session->setup, &ok);
     session->init = allocate(sizeof *session->init, &ok);
     session->process = allocate(TIDL_CONTEXTS * sizeof *session->process, &ok);
-    session->trace = allocate(NET_MAX_LAYERS * TIDL_MAX_BUFS * sizeof *session->trace, &ok);
+    session->trace = allocate(NET_MAX_TI_LAYERS * TIDL_MAX_BUFS * sizeof *session->trace, &ok);
     return ok || fail(err, ERR_TOO_LARGE, "CMEM has no room for this core's heaps");
 }
 
@@ -136,7 +136,8 @@ static bool initialize(struct session *session, bool trace, struct error *err)
         {session->param_heap, session->claim.param_heap},
         {session->network_heap, session->claim.network_heap},
         {init, sizeof *init},
-        {NULL, 4, ARGUMENT_LOCAL},
+        /* A DSP's L2 heap. An EVE has its own, and takes a token. */
+        {NULL, session->claim.kind == CORE_DSP ? TIDL_L2_BYTES : 4, ARGUMENT_LOCAL},
     };
     if (!run_once(session, "ocl_tidl_initialize", arguments, COUNT_OF(arguments), err))
         return false;

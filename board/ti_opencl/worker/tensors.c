@@ -96,7 +96,7 @@ static bool get_output(const struct session *session, const struct ti_port *port
 {
     bool traced = port->role == TI_TRACED;
     const struct tidl_buf *bufs =
-        traced ? session->trace + port->layer * TIDL_MAX_BUFS : session->init->outputs;
+        traced ? session->trace + port->file_layer * TIDL_MAX_BUFS : session->init->outputs;
     int i = find_buf(bufs, traced ? TIDL_MAX_BUFS : session->init->output_count, port, 0);
     if (i < 0)
         return fail_missing(port, err);

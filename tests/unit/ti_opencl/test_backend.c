@@ -40,6 +40,7 @@ static int set_up(void **state)
     assert_ok(file_remove_tree(board.text, &err) && file_make_folder(board.text, &err), &err);
     setenv("TI_MOCK_DIR", board.text, 1);
     options = (struct ti_opencl_options)TI_OPENCL_DEFAULTS;
+    options.root = getenv("TI_MOCK_DIR");
     options.cores = one_of_each;
     options.library = TEST_PROGRAMS "/libti-mock.so";
     options.worker = TEST_PROGRAMS "/ti-mock-worker";
@@ -193,7 +194,7 @@ static void a_board_with_one_dsp_and_no_eve_works(void **state)
     assert_fails(backend->ops->prepare(backend, &spec, &err), &err, ERR_UNSUPPORTED, "no eve");
     spec.kind = CORE_DSP;
     spec.range = RANGE_FRAME;
-    assert_fails(backend->ops->prepare(backend, &spec, &err), &err, ERR_UNSUPPORTED, "'stored'");
+    assert_fails(backend->ops->prepare(backend, &spec, &err), &err, ERR_UNSUPPORTED, "'auto'");
 }
 
 static void any_split_gives_the_same_bytes_and_the_cores_own_times(void **state)
@@ -232,11 +233,12 @@ static void tis_models_run_in_both_layouts(void **state)
     }
 }
 
-static bool second_frame_is_exact(void)
+static bool second_frame_is_exact(bool range_history)
 {
     struct model model = sample(SAMPLE_SEGMENTER, 16), dark = model;
     dark.frame = pool_alloc(&pool, net_frame_bytes(model.net), 1, &err);
     struct prepared_group *group = prepare(&model, net_all_layers(model.net), EVE);
+    group->spec.range_history = range_history;
     struct group_job first = {slots_for(&dark, NULL, 0)}, second = {slots_for(&model, NULL, 0)};
     assert_ok(backend->ops->install(backend, EVE, group, &err) &&
                   backend->ops->run(backend, EVE, group, &first, &err) &&
@@ -266,48 +268,74 @@ static void the_history_that_freezes_ranges_is_found(void **state)
         open_backend();
         assert_non_null(strstr(backend->note, cases[i].note));
         assert_int_equal(backend->capabilities.independent_frames, cases[i].independent);
-        assert_int_equal(second_frame_is_exact(), cases[i].independent);
+        assert_int_equal(second_frame_is_exact(false), cases[i].independent);
     }
+}
+
+static void ranges_follow_the_frames_only_in_groups_that_ask_for_it(void **state)
+{
+    (void)state;
+    static const char *const histories[] = {"auto", "fresh"};
+    for (size_t i = 0; i < COUNT_OF(histories); i++) {
+        options.history = histories[i];
+        open_backend();
+        assert_true(backend->capabilities.range_history);
+        assert_true(second_frame_is_exact(false));
+        assert_false(second_frame_is_exact(true));
+    }
+}
+
+/* The tensors of the other layers come from the engine, as they would from a cpu core. */
+static void groups_run_between_layers_that_ti_does_not_know(void **state)
+{
+    (void)state;
+    open_backend();
+    int extended = 0;
+    for (int seed = 1; seed <= 12; seed++) {
+        struct random_net_options shape = {.layers = 10, .extended = true};
+        struct model model = model_of(random_net(&pool, seed, shape), NET_LAYOUT_NEW);
+        const struct net *net = model.net;
+        struct runner *runner =
+            runner_create(&pool, net, (struct runner_options){.keep_all = true}, &err);
+        runner_run(runner, model.frame);
+        struct layer_set all = net_all_layers(net), known = {0};
+        FOR_EACH_LAYER (layer, &all)
+            if (!layer_type_is_extended(net->layers[layer].type))
+                layer_set_add(&known, layer);
+        struct group_job job = {slots_for(&model, &known, seed % 2)};
+        for (int tensor = 0; tensor < net->tensor_count; tensor++)
+            if (!layer_set_has(&known, net->tensors[tensor].producer))
+                job.tensors[tensor] = runner->run.tensors[tensor];
+        assert_ok(try_group(&model, known, seed % 3 ? EVE : DSP, &job), &err);
+        assert_true(equals_the_engine(&model, job.tensors));
+        if (net_is_extended(net)) {
+            struct group_spec spec = {net, model.files, all, CORE_EVE};
+            assert_fails(backend->ops->prepare(backend, &spec, &err), &err, ERR_UNSUPPORTED,
+                         "place it on the cpu");
+            extended++;
+        }
+    }
+    assert_true(extended > 6);
 }
 
 /* CMEM has no room for a third core, so a restart also shows that a dead worker's is reclaimed. */
-static void a_failing_core_is_replaced_while_the_other_runs(void **state)
+static void only_a_core_that_gives_no_reply_takes_the_others_down(void **state)
 {
     (void)state;
-    static const char *const faults[] = {"process:crash",   "process:exit", "process:error",
-                                         "setup:crash",     "cleanup:exit", "initialize:outside",
-                                         "initialize:shape"};
+    static const char *const faults[] = {"process:error", "initialize:outside", "initialize:shape",
+                                         "process:crash", "process:exit",       "setup:crash",
+                                         "cleanup:exit"};
+    enum { WITH_A_REPLY = 3 };
     setenv("TI_MOCK_CMEM_MB", "150", 1);
     open_backend();
     struct model model = sample(SAMPLE_CLASSIFIER, 16);
-    for (uint32_t i = 0; i < COUNT_OF(faults); i++) {
+    for (int i = 0; i < (int)COUNT_OF(faults); i++) {
         order_fault("eve1", faults[i]);
         assert_fails(try_whole(&model, EVE, false), &err, ERR_UNAVAILABLE, "eve0");
-        assert_ok(try_whole(&model, DSP, false), &err);
         wait_for_restart(EVE, i + 1);
-        assert_ok(try_whole(&model, EVE, false), &err);
+        wait_for_restart(DSP, MAX(i + 1 - WITH_A_REPLY, 0));
+        assert_ok(try_whole(&model, EVE, false) && try_whole(&model, DSP, false), &err);
     }
-    wait_for_restart(DSP, 0);
-}
-
-/* Only the frame that hangs is short of time: the estimate gives the others all they need. */
-static void a_hang_ends_at_the_deadline(void **state)
-{
-    (void)state;
-    options.timeout_ms = 50;
-    open_backend();
-    struct model model = sample(SAMPLE_CLASSIFIER, 16);
-    struct prepared_group *group = prepare(&model, net_all_layers(model.net), DSP);
-    struct group_job job = {slots_for(&model, NULL, 0)};
-    order_fault("dsp1", "process:hang");
-    assert_fails(backend->ops->run(backend, DSP, group, &job, &err), &err, ERR_UNAVAILABLE,
-                 "did not answer in time");
-    wait_for_restart(DSP, 1);
-    unlink(test_scratch("board/fault-dsp1").text);
-    group->spec.estimated_ns = 60 * NS_PER_S;
-    assert_ok(backend->ops->run(backend, DSP, group, &job, &err), &err);
-    backend->ops->release(backend, group);
-    assert_true(equals_the_engine(&model, job.tensors));
 }
 
 static void a_refused_load_names_the_way_out_and_costs_no_restart(void **state)
@@ -375,8 +403,9 @@ int main(void)
         TEST(any_split_gives_the_same_bytes_and_the_cores_own_times),
         TEST(tis_models_run_in_both_layouts),
         TEST(the_history_that_freezes_ranges_is_found),
-        TEST(a_failing_core_is_replaced_while_the_other_runs),
-        TEST(a_hang_ends_at_the_deadline),
+        TEST(only_a_core_that_gives_no_reply_takes_the_others_down),
+        TEST(ranges_follow_the_frames_only_in_groups_that_ask_for_it),
+        TEST(groups_run_between_layers_that_ti_does_not_know),
         TEST(a_refused_load_names_the_way_out_and_costs_no_restart),
         TEST(heaps_shrink_to_fit_cmem_unless_they_were_given),
         TEST(a_board_that_cannot_work_says_why),

@@ -1,0 +1,22 @@
+/* Whether two models say the same of a frame. */
+#pragma once
+
+#include "engine/postprocess/prediction.h"
+
+/* A box counts from this score. Make predictions with a threshold of at most the usual one. */
+#define AGREEMENT_CLEAR_SCORE 0.45
+
+/* Sums over frames. Plain values give no answers. */
+struct agreement {
+    uint64_t answers, same;
+};
+
+/*
+ * The answers are the top class; each cell of a mask; each point, to within 2% of the input; and
+ * each clear box of either side, which the other must have with an overlap of a half.
+ */
+void agreement_add(struct agreement *agreement, const struct prediction *a,
+                   const struct prediction *b);
+
+/* "top-1", "objects", "pixels" or "points"; NULL for values. */
+const char *agreement_unit(enum prediction_kind kind);

@@ -159,8 +159,6 @@ static bool read_header(const struct picture *picture, struct picture_limits lim
 {
     *header = (struct picture_header){picture->width, picture->height, .orientation = 1};
     *codec = NULL;
-    /* Scaling a YUV frame keeps its planes apart, and halves of them. */
-    header->bytes_per_pixel = picture_format_is_yuv(picture->format) ? 3 : 0;
     if (picture_format_is_frame(picture->format))
         return check_limits(header, limits, err) &&
                frame_layout_resolve(picture, &header->layout, err);

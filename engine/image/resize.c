@@ -208,12 +208,12 @@ static struct blend blend_for(struct resize_axis axis, int i)
     float part = (float)(position + 1 - (first + 1) * ((double)axis.size / axis.from_size));
     part = part <= 0 ? 0 : part - floorf(part);
     if (axis.bilinear) {
-        float centre = fmaxf((float)((position + 0.5) * resize_step(axis) - 0.5), 0);
-        first = (int)centre;
+        float centre = (float)((position + 0.5) * resize_step(axis) - 0.5);
+        first = (int)floorf(centre);
         part = centre - (float)first;
     }
     return (struct blend){
-        {MIN(first, last), MIN(first + 1, last)},
+        {CLAMP(first, 0, last), MIN(first + 1, last)},
         {(int32_t)lrintf((1 - part) * BLEND_ONE), (int32_t)lrintf(part * BLEND_ONE)}};
 }
 

@@ -1,93 +1,144 @@
+/*
+ * A strip of rows at a time, so that little memory is touched: source rows are averaged as they
+ * lie, whatever their format; the few that result are split into planes, scaled sideways and
+ * converted.
+ */
 #include "engine/image/yuv.h"
 
 #include <libyuv/convert.h>
 #include <libyuv/planar_functions.h>
 #include <libyuv/scale.h>
 #include <math.h>
+#include <string.h>
 
-struct plane {
-    const uint8_t *data;
-    int stride, width, height;
+enum {
+    STRIP = 8,
+    WHOLE = 256,         /* the weights of the rows that are averaged */
+    SCALE_LIMIT = 32768, /* from here on libyuv's 16.16 positions overflow */
 };
 
-static uint8_t *plane_create(struct pool *pool, int width, int height, struct plane *plane,
-                             struct error *err)
-{
-    uint8_t *data = pool_alloc(pool, (uint64_t)width * (uint64_t)height, 1, err);
-    *plane = (struct plane){data, width, width, height};
-    return data;
-}
+/* The part's bytes in one of the frame's planes. */
+struct source {
+    const uint8_t *first_column;
+    size_t stride, bytes;
+    double top, height; /* in this plane's rows */
+};
 
-static const uint8_t *plane_start(const struct raster *raster, int plane, int64_t x, int64_t y)
-{
-    return raster->yuv.planes[plane] + (size_t)y * (size_t)raster->yuv.strides[plane] + x;
-}
+struct strip {
+    uint8_t *data;
+    int stride, width;
+};
 
-/* Luma and both chromas of the part, each as a plane of its own. */
-static bool separate(struct pool *pool, const struct raster *raster, struct picture_rect part,
-                     struct plane yuv[3], struct error *err)
+struct job {
+    enum picture_format format;
+    int source_count;
+    struct source sources[PICTURE_MAX_PLANES];
+    int pairs, width, skipped; /* pixels that share a chroma; the part's; and those before it */
+    int pitch;                 /* of every strip below */
+    uint8_t *averaged[PICTURE_MAX_PLANES], *split[3], *halved[2];
+    uint16_t *sums;
+};
+
+static bool job_start(struct pool *pool, const struct raster *raster, struct picture_rect part,
+                      struct job *job, struct error *err)
 {
     enum picture_format format = raster->yuv.format;
-    const int *strides = raster->yuv.strides;
-    bool packed = format == PICTURE_YUYV || format == PICTURE_UYVY;
+    bool packed = format == PICTURE_YUYV || format == PICTURE_UYVY, planar = format == PICTURE_I420;
     int left = (int)part.x / 2, pairs = DIVIDE_UP((int)(part.x + part.width), 2) - left;
-    int top = (int)(packed ? part.y : part.y / 2);
-    int rows = (int)(packed ? part.height : DIVIDE_UP(part.y + part.height, 2) - top);
-    yuv[0] = (struct plane){NULL, strides[0], (int)part.width, (int)part.height};
-    if (!packed)
-        yuv[0].data = plane_start(raster, 0, part.x, part.y);
-    if (format == PICTURE_I420) {
-        for (int p = 1; p < 3; p++)
-            yuv[p] = (struct plane){plane_start(raster, p, left, top), strides[p], pairs, rows};
-        return true;
+    *job = (struct job){format,
+                        packed   ? 1
+                        : planar ? 3
+                                 : 2,
+                        .pairs = pairs,
+                        .width = (int)part.width,
+                        .skipped = packed ? (int)part.x % 2 : 0,
+                        .pitch = (packed ? 4 : 2) * pairs};
+    for (int p = 0; p < job->source_count; p++) {
+        size_t pair_bytes = packed ? 4 : planar ? 1 : 2;
+        bool is_luma = p == 0 && !packed;
+        double rows = p == 0 ? 1 : 0.5;
+        job->sources[p] = (struct source){
+            raster->yuv.planes[p] + (is_luma ? (size_t)part.x : (size_t)left * pair_bytes),
+            (size_t)raster->yuv.strides[p],
+            is_luma ? (size_t)part.width : (size_t)pairs * pair_bytes, (double)part.y * rows,
+            (double)part.height * rows};
     }
-    uint8_t *u = plane_create(pool, pairs, rows, &yuv[1], err);
-    uint8_t *v = u ? plane_create(pool, pairs, rows, &yuv[2], err) : NULL;
-    if (!v)
-        return false;
-    if (!packed) {
-        bool swapped = format == PICTURE_NV21;
-        SplitUVPlane(plane_start(raster, 1, 2 * left, top), strides[1], swapped ? v : u, pairs,
-                     swapped ? u : v, pairs, pairs, rows);
-        return true;
-    }
-    uint8_t *luma = plane_create(pool, 2 * pairs, rows, &yuv[0], err);
-    if (!luma)
-        return false;
-    (format == PICTURE_YUYV ? YUY2ToI422 : UYVYToI422)(plane_start(raster, 0, 4 * left, top),
-                                                       strides[0], luma, 2 * pairs, u, pairs, v,
-                                                       pairs, 2 * pairs, rows);
-    yuv[0].data += part.x % 2;
-    yuv[0].width = (int)part.width;
-    return true;
+    size_t size = (size_t)STRIP * (size_t)job->pitch;
+    uint8_t *memory = pool_alloc(pool, 8, size, err);
+    for (size_t i = 0; memory && i < 8; i++)
+        *(i < 3   ? &job->averaged[i]
+          : i < 6 ? &job->split[i - 3]
+                  : &job->halved[i - 6]) = memory + i * size;
+    return memory && (job->sums = POOL_NEW(pool, uint16_t, job->pitch, err));
 }
 
-/* libyuv's 16.16 positions overflow on sides from here on. */
-enum { SCALE_LIMIT = 32768 };
-
-/*
- * Halving first lets every source pixel count, as in an average over areas, while each step stays
- * on one of libyuv's vector paths.
- */
-static bool scale(struct pool *pool, struct plane from, int width, int height, uint8_t *to,
-                  int pitch, struct error *err)
+static void add_row(uint16_t *restrict sums, const uint8_t *restrict row, uint16_t weight,
+                    bool first, size_t count)
 {
-    for (;;) {
-        bool across = from.width >= 2 * width, down = from.height >= 2 * height;
-        int half_width = from.width >> across, half_height = from.height >> down;
-        if ((!across && !down) || (half_width == width && half_height == height))
-            break;
-        struct plane half;
-        uint8_t *data = plane_create(pool, half_width, half_height, &half, err);
-        if (!data)
-            return false;
-        ScalePlane(from.data, from.stride, half_width << across, half_height << down, data,
-                   half.stride, half_width, half_height, kFilterBilinear);
-        from = half;
+    for (size_t i = 0; i < count; i++)
+        sums[i] = (uint16_t)((first ? WHOLE / 2 : sums[i]) + row[i] * weight);
+}
+
+/* Row `y` of `height`. It covers at least one source row, which makes enlarging bilinear. */
+static void average_row(const struct source *source, int y, int height, uint16_t *restrict sums,
+                        uint8_t *restrict out)
+{
+    double step = source->height / height, reach = fmax(step, 1) / 2;
+    double centre = source->top + (y + 0.5) * step;
+    double from = fmax(centre - reach, floor(source->top));
+    double to = fmin(centre + reach, ceil(source->top + source->height));
+    size_t count = source->bytes;
+    for (int row = (int)from, given = 0; given < WHOLE; row++) {
+        int upto = (int)(WHOLE * (MIN(row + 1, to) - from) / (to - from) + 0.5);
+        if (upto > given)
+            add_row(sums, source->first_column + (size_t)row * source->stride,
+                    (uint16_t)(upto - given), given == 0, count);
+        given = upto;
     }
-    ScalePlane(from.data, from.stride, from.width, from.height, to, pitch, width, height,
-               kFilterBilinear);
-    return true;
+    for (size_t i = 0; i < count; i++)
+        out[i] = (uint8_t)(sums[i] / WHOLE);
+}
+
+static void split_strip(const struct job *job, int rows, struct strip yuv[3])
+{
+    int pitch = job->pitch;
+    uint8_t *const *split = job->split;
+    bool swapped = job->format == PICTURE_NV21;
+    if (job->source_count == 1)
+        (job->format == PICTURE_YUYV ? YUY2ToI422 : UYVYToI422)(job->averaged[0], pitch, split[0],
+                                                                pitch, split[1], pitch, split[2],
+                                                                pitch, 2 * job->pairs, rows);
+    if (job->source_count == 2)
+        SplitUVPlane(job->averaged[1], pitch, split[1 + swapped], pitch, split[2 - swapped], pitch,
+                     job->pairs, rows);
+    yuv[0] = (struct strip){(job->source_count == 1 ? split : job->averaged)[0] + job->skipped,
+                            pitch, job->width};
+    for (int p = 1; p < 3; p++)
+        yuv[p] =
+            (struct strip){(job->source_count == 3 ? job->averaged : split)[p], pitch, job->pairs};
+}
+
+static void halve_row(const uint8_t *restrict row, uint8_t *restrict half, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        half[i] = (uint8_t)((row[2 * i] + row[2 * i + 1] + 1) >> 1);
+}
+
+/* Halving first lets every source pixel count, which interpolating between two would not. */
+static void scale_strip(const struct job *job, struct strip from, int rows, struct strip to)
+{
+    for (int turn = 0; from.width != to.width; turn ^= 1) {
+        struct strip next = {job->halved[turn], job->pitch, DIVIDE_UP(from.width, 2)};
+        next = next.width > to.width ? next : to;
+        if (from.width != 2 * next.width)
+            ScalePlane(from.data, from.stride, from.width, rows, next.data, next.stride, next.width,
+                       rows, kFilterLinear);
+        for (int y = 0; from.width == 2 * next.width && y < rows; y++)
+            halve_row(from.data + y * from.stride, next.data + y * next.stride, (size_t)next.width);
+        from = next;
+    }
+    if (from.data != to.data)
+        CopyPlane(from.data, from.stride, to.data, to.stride, to.width, rows);
 }
 
 /*
@@ -146,16 +197,25 @@ bool yuv_to_planes(struct pool *scratch, const struct raster *raster, struct pic
         return fail(err, ERR_TOO_LARGE,
                     "YUV frames must have fewer than %d pixels a side; make it smaller",
                     SCALE_LIMIT);
-    struct plane yuv[3];
-    if (!separate(scratch, raster, part, yuv, err))
+    struct job job;
+    if (!job_start(scratch, raster, part, &job, err))
         return false;
-    for (int p = 0; p < 3; p++)
-        if (!scale(scratch, yuv[p], width, height, red_green_blue[p], pitch, err))
-            return false;
     struct matrix matrix = matrix_of(raster->yuv.colour);
-    for (size_t row = 0; row < (size_t)height * (size_t)pitch; row += (size_t)pitch)
-        convert_in_place(matrix, red_green_blue[0] + row, red_green_blue[1] + row,
-                         red_green_blue[2] + row, width);
+    for (int top = 0; top < height; top += STRIP) {
+        int rows = MIN(STRIP, height - top);
+        for (int p = 0; p < job.source_count; p++)
+            for (int y = 0; y < rows; y++)
+                average_row(&job.sources[p], top + y, height, job.sums,
+                            job.averaged[p] + y * job.pitch);
+        struct strip yuv[3];
+        split_strip(&job, rows, yuv);
+        size_t at = (size_t)top * (size_t)pitch;
+        for (int p = 0; p < 3; p++)
+            scale_strip(&job, yuv[p], rows, (struct strip){red_green_blue[p] + at, pitch, width});
+        for (int y = 0; y < rows; y++, at += (size_t)pitch)
+            convert_in_place(matrix, red_green_blue[0] + at, red_green_blue[1] + at,
+                             red_green_blue[2] + at, width);
+    }
     return true;
 }
 
@@ -167,7 +227,7 @@ bool yuv_to_image(struct pool *pool, const struct raster *raster, struct picture
     uint8_t *planes[3];
     bool ok = image_create(pool, width, height, 3, image, err);
     for (int p = 0; ok && p < 3; p++)
-        ok = (planes[p] = plane_create(&scratch, width, height, &(struct plane){0}, err));
+        ok = (planes[p] = pool_alloc(&scratch, (uint64_t)width, (size_t)height, err));
     ok = ok && yuv_to_planes(&scratch, raster, part, width, height, planes, width, err);
     if (ok)
         MergeRGBPlane(planes[0], width, planes[1], width, planes[2], width, image->pixels,

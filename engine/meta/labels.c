@@ -110,7 +110,8 @@ bool labels_parse(struct pool *pool, struct bytes content, struct labels *labels
         return false;
     text = text_trim(text);
     bool ok;
-    if (text[0] == '{' || (text[0] == '[' && !isalpha((unsigned char)text[1]))) {
+    bool is_python = text[0] == '{' && isdigit((unsigned char)text[1]);
+    if ((text[0] == '{' && !is_python) || (text[0] == '[' && !isalpha((unsigned char)text[1]))) {
         json_t *json = json_parse_file(content, err);
         ok = json && labels_from_json(pool, json, labels, err);
         json_decref(json);

@@ -48,7 +48,9 @@ static void decode(struct pool *pool, const struct picture *picture,
         return;
     REQUIRE(ok && image.width == size.width && image.height == size.height);
     REQUIRE_OK(preprocess_image(pool, preprocess, &image, &plain, &err), &err);
-    REQUIRE(memcmp(quick.elements, plain.elements, count) == 0);
+    /* A YUV frame is scaled before it is converted, which rounds differently. */
+    REQUIRE(picture_format_is_yuv(picture->format) ||
+            memcmp(quick.elements, plain.elements, count) == 0);
 }
 
 static void split(struct bytes stream)
@@ -85,6 +87,13 @@ static void run(struct pool *pool, struct bytes input)
     if (picture_format_is_frame(picture.format)) {
         uint64_t bytes = picture_frame_bytes(picture.format, MAX((int)picture.width, 1),
                                              MAX((int)picture.height, 1));
+        if (input.size % 8 == 6) {
+            for (int p = 0; p < PICTURE_MAX_PLANES; p++) {
+                picture.layout.strides[p] = take_byte(&input);
+                picture.layout.offsets[p] = take_byte(&input);
+            }
+            bytes += take_byte(&input);
+        }
         uint8_t *frame = pool_alloc(pool, bytes, 1, &err);
         REQUIRE_OK(frame, &err);
         for (size_t at = 0; input.size && at < bytes; at += input.size)

@@ -30,15 +30,21 @@ struct late_read {
     uint32_t a[2], b[2];
 };
 
+/* The cycles of a loop's body that its newest and oldest running iterations have reached. */
+struct iterations {
+    int newest, oldest;
+};
+
 /* The loop buffer. Its times are cycles since the first of the loop's body. */
 struct loop_state {
     struct loop *loop; /* NULL while it is idle */
     int64_t time;
-    int64_t resume_at;  /* when the code after the loop starts */
-    int newest, oldest; /* the cycles of the body that those iterations have reached */
-    int phase;          /* within the iteration interval */
-    bool draining;
-    uint8_t conditions; /* SPLOOPW's, a bit for each of the last cycles */
+    int64_t hold_at, resume_at; /* no code is fetched between these */
+    struct iterations running;
+    struct iterations previous; /* of the run before a reload */
+    int phase;                  /* within the iteration interval */
+    bool draining, will_reload, reloaded;
+    uint8_t conditions; /* the SPLOOP's, a bit for each of the last cycles */
 };
 
 struct c66x {

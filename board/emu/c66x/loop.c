@@ -2,7 +2,7 @@
 
 #include "board/emu/c66x/isa/control.h"
 
-/* SPLOOPD and SPLOOPW cannot end in their first cycles, and SPLOOPW's condition is that old. */
+/* SPLOOPD and SPLOOPW cannot end in their first cycles, and a loop's condition is that old. */
 enum { TEST_DELAY = 3 };
 
 /* Masked instructions and branches run once, where they stand. */
@@ -29,8 +29,8 @@ static struct loop *read_loop(struct c66x *core, const struct packet *start)
     struct loop *loop = c66x_allocate(core, sizeof *loop);
     loop->sploop = start->sploop;
     loop->interval = (int)start->sploop->constant[0];
-    if (!start->sploop->predicate != (start->sploop->role != ROLE_SPLOOPW))
-        c66x_stop(core, start->address, "`%s` is not simulated", start->sploop->text);
+    if (start->sploop->role == ROLE_SPLOOPW && !start->sploop->predicate)
+        c66x_stop(core, start->address, "SPLOOPW needs a condition");
 
     const struct packet *packet = start;
     do {
@@ -43,6 +43,7 @@ static struct loop *read_loop(struct c66x *core, const struct packet *start)
         loop->length += 1 + packet->nops;
     } while (!packet->spkernel);
     loop->next_address = packet->next_address;
+    loop->reloads_at_once = packet->reloads;
     loop->fetch_delay = fetch_delay(loop, packet->spkernel->constant[0]);
     return loop;
 }
@@ -67,75 +68,99 @@ static void start_draining(struct loop_state *buffer)
         buffer->resume_at += buffer->loop->interval;
 }
 
+static void count_first_iteration(struct c66x *core)
+{
+    if (!count_iteration(core, core->buffer.loop)) {
+        core->buffer.running = NO_ITERATIONS;
+        start_draining(&core->buffer);
+    }
+}
+
 void c66x_loop_start(struct c66x *core, struct packet *packet)
 {
-    struct loop_state *buffer = &core->buffer;
-    if (buffer->loop)
+    if (core->buffer.loop)
         c66x_stop(core, packet->address, "a loop starts while the last is still in the buffer");
     if (!packet->loop)
         packet->loop = read_loop(core, packet);
-    *buffer = (struct loop_state){.loop = packet->loop, .resume_at = INT64_MAX};
-    if (packet->sploop->role == ROLE_SPLOOP && !count_iteration(core, packet->loop)) {
-        buffer->newest = LOOP_CYCLES;
-        start_draining(buffer);
-    }
+    core->buffer = (struct loop_state){.loop = packet->loop,
+                                       .hold_at = packet->loop->length,
+                                       .resume_at = INT64_MAX,
+                                       .previous = NO_ITERATIONS};
+    if (packet->sploop->role == ROLE_SPLOOP)
+        count_first_iteration(core);
+}
+
+void c66x_loop_reload(struct c66x *core)
+{
+    struct loop_state *buffer = &core->buffer;
+    struct loop *loop = buffer->loop;
+    if (buffer->previous.newest != LOOP_CYCLES)
+        c66x_stop(core, loop->sploop->address, "the loop is reloaded twice in one epilogue");
+    *buffer = (struct loop_state){.loop = loop,
+                                  .hold_at = ROUND_UP(loop->length, loop->interval),
+                                  .resume_at = INT64_MAX,
+                                  .previous = buffer->running,
+                                  .reloaded = true,
+                                  .conditions = buffer->conditions};
+    core->control[CONTROL_ILC] = core->control[CONTROL_RILC];
+    count_first_iteration(core);
 }
 
 void c66x_loop_boundary(struct c66x *core)
 {
     struct loop_state *buffer = &core->buffer;
     const struct loop *loop = buffer->loop;
-    enum op_role role = loop->sploop->role;
+    enum op_role role = buffer->reloaded ? ROLE_SPLOOP : loop->sploop->role;
+    bool condition = buffer->conditions >> TEST_DELAY & 1;
     buffer->phase = 0;
     if ((role != ROLE_SPLOOP && buffer->time <= TEST_DELAY) ||
-        (role == ROLE_SPLOOPW ? buffer->conditions >> TEST_DELAY & 1
-                              : count_iteration(core, loop))) {
-        buffer->newest = 0;
+        (role == ROLE_SPLOOPW ? condition : count_iteration(core, loop))) {
+        buffer->running.newest = 0;
     } else if (role == ROLE_SPLOOPW) { /* it has no epilogue */
         buffer->loop = NULL;
         core->pc = loop->next_address;
         core->nops = 0;
+    } else if (condition && loop->reloads_at_once) {
+        c66x_loop_reload(core);
     } else {
+        buffer->will_reload = condition;
         start_draining(buffer);
     }
 }
 
-static void merge(struct c66x *core, const struct packet *fetched, struct schedule *schedule)
+/* During a reload it is the outer loop's, whose code waits there. Any other ends the loop. */
+void c66x_loop_branch(struct loop_state *buffer)
 {
-    const struct loop_state *buffer = &core->buffer;
-    const struct loop *loop = buffer->loop;
-    struct op_list list = {0};
-    for (int i = 0; fetched && i < fetched->list.count; i++)
-        if (buffer->time >= loop->length || !enters_buffer(fetched, fetched->list.ops[i]))
-            c66x_list_add(core, &list, fetched->list.ops[i]);
-    for (int cycle = buffer->newest; cycle <= buffer->oldest; cycle += loop->interval)
-        for (int i = 0; i < loop->body[cycle].count; i++) {
-            const struct op *op = loop->body[cycle].ops[i];
-            if (!fetched || !(fetched->masked_units >> op->unit & 1))
-                c66x_list_add(core, &list, op);
-        }
-    c66x_schedule(core, &list, schedule);
+    if (buffer->reloaded && buffer->time <= buffer->hold_at)
+        buffer->hold_at = buffer->time;
+    else if (!buffer->will_reload)
+        buffer->loop = NULL;
 }
 
-const struct schedule *c66x_loop_merge(struct c66x *core, struct packet *fetched)
+static void add_iterations(struct c66x *core, struct iterations iterations, uint8_t masked_units,
+                           struct op_list *list)
+{
+    const struct loop *loop = core->buffer.loop;
+    for (int cycle = iterations.newest; cycle <= iterations.oldest; cycle += loop->interval)
+        for (int i = 0; i < loop->body[cycle].count; i++)
+            if (!(masked_units >> loop->body[cycle].ops[i]->unit & 1))
+                c66x_list_add(core, list, loop->body[cycle].ops[i]);
+}
+
+struct merged *c66x_loop_merge(struct c66x *core, const struct packet *fetched)
 {
     const struct loop_state *buffer = &core->buffer;
-    struct loop *loop = buffer->loop;
-    if (!fetched) {
-        if (buffer->newest > buffer->oldest)
-            return NULL;
-        struct schedule *schedule = c66x_allocate(core, sizeof *schedule);
-        merge(core, NULL, schedule);
-        return loop->schedules[buffer->newest][buffer->oldest] = schedule;
-    }
-    if (!fetched->merged)
-        fetched->merged = c66x_allocate(core, sizeof *fetched->merged);
-    if (fetched->merged_loop != loop || fetched->merged_newest != buffer->newest ||
-        fetched->merged_oldest != buffer->oldest) {
-        merge(core, fetched, fetched->merged);
-        fetched->merged_loop = loop;
-        fetched->merged_newest = buffer->newest;
-        fetched->merged_oldest = buffer->oldest;
-    }
-    return fetched->merged;
+    bool loading = !buffer->reloaded && buffer->time < buffer->loop->length;
+    struct op_list list = {0};
+    for (int i = 0; fetched && i < fetched->list.count; i++)
+        if (!loading || !enters_buffer(fetched, fetched->list.ops[i]))
+            c66x_list_add(core, &list, fetched->list.ops[i]);
+    add_iterations(core, buffer->running, fetched ? fetched->masked_units : 0, &list);
+    add_iterations(core, buffer->previous, fetched ? fetched->masked_units : 0, &list);
+
+    struct merged *merged = c66x_allocate(core, sizeof *merged);
+    struct merged **first = &buffer->loop->merged[buffer->running.newest][buffer->running.oldest];
+    *merged = (struct merged){fetched, buffer->previous, *first};
+    c66x_schedule(core, &list, &merged->schedule);
+    return *first = merged;
 }

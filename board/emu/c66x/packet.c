@@ -160,6 +160,7 @@ static void add_instruction(struct c66x *core, struct packet *packet,
     packet->nops = MAX(packet->nops, op->nops);
     if (op->role == ROLE_SPLOOP || op->role == ROLE_SPLOOPD || op->role == ROLE_SPLOOPW)
         packet->sploop = op;
+    packet->reloads |= op->reloads;
     if (op->role == ROLE_SPKERNEL)
         packet->spkernel = op;
     if (op->role == ROLE_SPMASK)

@@ -45,6 +45,7 @@ struct packet {
     uint32_t address, last_address, next_address;
     uint8_t nops;
     uint8_t masked_units;
+    bool reloads; /* it has SPMASKR or SPKERNELR */
     const struct op *sploop, *spkernel;
     struct c66x_counts *account;
     struct packet *successor; /* the one that came next the last time */
@@ -53,11 +54,6 @@ struct packet {
     struct packet *same_bucket;
     struct op_list list;
     struct loop *loop; /* that it starts, once it has */
-
-    /* It with the loop buffer's instructions, as they were when it last ran beside them. */
-    struct schedule *merged;
-    const struct loop *merged_loop;
-    int merged_newest, merged_oldest;
 };
 
 /* `from` is the code that wants it. Stops the core unless a legal packet starts there. */

@@ -176,26 +176,24 @@ static inline void run_cycle(struct c66x *core)
 
     if (UNLIKELY(core->late_count))
         continue_late_reads(core);
-    const struct schedule *schedule = buffer->loop ? c66x_loop_schedule(core, packet)
-                                      : packet     ? &packet->schedule
-                                                   : NULL;
-    if (schedule)
-        issue(core, schedule);
+    if (buffer->loop || packet)
+        issue(core, buffer->loop ? c66x_loop_schedule(core, packet) : &packet->schedule);
     else
         core->written = 0;
 
     if (buffer->loop)
-        c66x_loop_advance(core);
+        c66x_loop_advance(core, packet);
     if (packet && UNLIKELY(packet->sploop))
         c66x_loop_start(core, packet);
 
     struct slot *slot = c66x_slot(core, 0);
     if (slot->landing)
         land_results(core, slot->landing);
-    if (slot->branches) { /* it cuts NOPs and a loop short */
+    if (slot->branches) {
         core->pc = slot->target;
         core->nops = 0;
-        buffer->loop = NULL;
+        if (buffer->loop)
+            c66x_loop_branch(buffer);
     }
     *slot = (struct slot){0};
     core->issued++;

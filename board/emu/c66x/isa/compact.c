@@ -264,8 +264,8 @@ static uint32_t expand_loop_buffer(const struct compact *c)
     uint32_t interval = (field(c, 14, 1) << 3 | field(c, 7, 3)) << 23;
     if (field(c, 13, 1))
         return six_bits << 18 | 0x30000 | field(c, 12, 1) << 13;
-    if (field(c, 12, 1))
-        return six_bits << 22 | 0x34000;
+    if (field(c, 12, 1)) /* binutils has SPMASK's order here too, on which TI's loops collide */
+        return (field(c, 0, 1) << 5 | six_bits >> 1) << 22 | 0x34000;
     if (field(c, 15, 1))
         return condition(field(c, 0, 1), 0) | interval | 0x3a000;
     return interval | 0x38000 | field(c, 0, 1) << 13;

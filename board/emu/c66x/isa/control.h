@@ -11,6 +11,7 @@ enum control_register {
     CONTROL_TSCL = 0x0a,
     CONTROL_TSCH = 0x0b,
     CONTROL_ILC = 0x0d,
+    CONTROL_RILC = 0x0e,
     CONTROL_PCE1 = 0x10,
     CONTROL_SSR = 0x15,
     CONTROL_GPLYA = 0x16, /* side B's follows */

@@ -375,19 +375,15 @@ static void decode_sploop(struct decoder *d)
 /* Its operands cannot be told apart without the loop's interval, so they are not printed. */
 static void decode_spkernel(struct decoder *d)
 {
-    if (field(d, 13, 1))
-        begin(d, field(d, 22, 6) ? NULL : "spkernelr", UNIT_NONE, ROLE_COMPUTE, c66x_not_simulated);
-    else
-        begin(d, "spkernel", UNIT_NONE, ROLE_SPKERNEL, NULL);
-    unnamed_constant(d, field(d, 22, 6));
+    d->op->reloads = field(d, 13, 1);
+    begin(d, d->op->reloads ? "spkernelr" : "spkernel", UNIT_NONE, ROLE_SPKERNEL, NULL);
+    d->invalid |= *unnamed_constant(d, field(d, 22, 6)) && d->op->reloads;
 }
 
 static void decode_spmask(struct decoder *d)
 {
-    if (field(d, 13, 1))
-        begin(d, "spmaskr", UNIT_NONE, ROLE_COMPUTE, c66x_not_simulated);
-    else
-        begin(d, "spmask", UNIT_NONE, ROLE_SPMASK, NULL);
+    d->op->reloads = field(d, 13, 1);
+    begin(d, d->op->reloads ? "spmaskr" : "spmask", UNIT_NONE, ROLE_SPMASK, NULL);
     uint32_t units = *unnamed_constant(d, field(d, 18, 8));
     for (int unit = 0; unit < UNIT_NONE; unit++)
         if (units >> unit & 1)

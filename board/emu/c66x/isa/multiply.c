@@ -47,6 +47,21 @@ static OPERATION(dsmpy2)
     }
 }
 
+/* A row of two complex numbers times a matrix of four. Each has its real part in the high half. */
+static OPERATION(cmatmpy)
+{
+    for (int column = 0; column < 2; column++) {
+        int64_t real = 0, imaginary = 0;
+        for (int row = 0; row < 2; row++) {
+            uint32_t a = op->a[row], b = op->b[2 * row + column];
+            real += hi(a) * hi(b) - lo(a) * lo(b);
+            imaginary += hi(a) * lo(b) + lo(a) * hi(b);
+        }
+        out[2 * column] = (uint32_t)SAT32(imaginary);
+        out[2 * column + 1] = (uint32_t)SAT32(real);
+    }
+}
+
 #define BYTE_PRODUCT(first, i) (first(A, i) * ubyte(B, i))
 #define BYTE_PRODUCTS(first)                                     \
     join(halves(BYTE_PRODUCT(first, 3), BYTE_PRODUCT(first, 2)), \
@@ -194,6 +209,7 @@ const struct opcode c66x_multiply_opcodes[] = {
     {"dotp4h", dotp4h, {3}, {MXN(0x06, "pXr")}},
     {"dotp4h", dotp4h_wide, {3}, {MXN(0x07, "pXp")}},
     {"ddotp4h", ddotp4h, {3}, {MN(0x08, "qqp")}},
+    {"cmatmpy", cmatmpy, {3}, {MN(0x04, "~Xqq")}},
     {0},
 };
 /* clang-format on */

@@ -55,6 +55,7 @@ struct op {
     uint8_t nops;   /* empty cycles that follow its packet */
     uint8_t data_side;
     bool unaligned;
+    bool reloads;   /* SPMASKR and SPKERNELR */
     bool is_update; /* the second half of an access that moves its pointer */
     uint32_t address;
     char text[64]; /* as objdump has it */

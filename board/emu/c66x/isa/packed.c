@@ -110,6 +110,8 @@ PAIR(shfl3, spread(uhi(A), 3) << 2 | spread(ulo(A), 3) << 1 | spread(ulo(B), 3))
 WORD(xpnd2, halves(FILL(1, 0xffff), FILL(0, 0xffff)))
 WORD(xpnd4, bytes(FILL(3, 0xff), FILL(2, 0xff), FILL(1, 0xff), FILL(0, 0xff)))
 
+WORD(crot270, halves(lo(A), clamp_signed(-hi(A), 16)))
+TWICE(dcrot270, crot270)
 TWICE(dadd2, add2)
 TWICE(dmax2, max2)
 TWICE(dpackl2, pack2)
@@ -174,6 +176,7 @@ const struct opcode c66x_packed_opcodes[] = {
     {"dpackl2", dpackl2, {0}, {LN(0x00, "pXp"), SXN(0xf, "pXp")}},
     {"dpackh2", dpackh2, {0}, {SN(0x09, "pXp")}},
     {"dpacklh2", dpacklh2, {0}, {LN(0x1b, "pXp"), SN(0x10, "pXp")}},
+    {"dcrot270", dcrot270, {0}, {L1(0x1a, "Xp")}},
     {0},
 };
 /* clang-format on */

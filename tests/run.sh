@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs what is missing, builds, and runs every test. Name stages to run only those:
+# Installs what is missing, builds, and runs the stages named, or `all` of them:
+#   quick      the default: unit tests, and the system tests that are not heavy
 #   release    unit and system tests on the optimised build
 #   lint       formatting and static checks
 #   sanitize   the tests under AddressSanitizer and UBSan
@@ -23,6 +24,12 @@ unit_tests() {
 
 system_tests() {
     TIDLD_BUILD=$1 pytest tests/system -q -rs -n "$((jobs + 1))" "${@:2}"
+}
+
+stage_quick() {
+    build build
+    unit_tests build
+    system_tests build -m 'not heavy'
 }
 
 stage_release() {
@@ -54,7 +61,8 @@ stage_arm() {
     tests/arm.sh
 }
 
-[ $# -gt 0 ] || set -- release lint sanitize threads arm
+[ $# -gt 0 ] || set -- quick
+[ "$*" != all ] || set -- release lint sanitize threads arm
 for stage in "$@"; do
     declare -F "stage_$stage" >/dev/null || {
         sed -n '2,/^set /s/^# \?//p' "$0" >&2

@@ -1,4 +1,4 @@
-/* What a fuzz target is made of. targets/NAME.c defines NAME_target; docs/fuzzing.md tells more. */
+/* What a fuzz target is made of. targets/NAME.c defines NAME_target; docs/testing.md tells more. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,4 @@
-"""The programs behind docs/reliability.md, at small sizes. Each checks its own results."""
+"""The programs of tests/reliability, at small sizes. Each checks its own results."""
 
 import subprocess
 import sys

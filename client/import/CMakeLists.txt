@@ -20,6 +20,6 @@ endforeach()
 target_include_directories(tidld_schemas SYSTEM PUBLIC ${generated})
 target_link_libraries(tidld_schemas PUBLIC PkgConfig::PROTOBUF_C)
 
-tidld_library(tidld_import FOLDERS . graph float frontend caffe onnx passes quantise
+tidld_library(tidld_import FOLDERS . graph float frontend caffe onnx tail passes quantise
               USES tidld_engine tidld_image tidld_tail tidld_package tidld_place tidld_schemas m)
 set_source_files_properties(float/convolution.c float/nodes.c PROPERTIES COMPILE_OPTIONS -O3)

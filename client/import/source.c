@@ -5,6 +5,8 @@
 #include "base/file.h"
 #include "client/import/float/random_weights.h"
 #include "client/import/frontend/frontend.h"
+#include "client/import/graph/fuse.h"
+#include "client/import/tail/split.h"
 
 enum { SNIFF_BYTES = 16384, DEFAULT_MEMORY_LIMIT = 1536 << 20 };
 
@@ -92,7 +94,16 @@ static bool build_graph(struct source *source, const struct source_options *opti
     bool ok = frontend->read(&b, &input) &&
               (builder_close(&b, options->outputs) || fail_within(err, "%s", input.path));
     pool_free(&b.scratch);
-    return ok && invent_weights(source, options, err);
+    struct graph *graph = &source->graph;
+    return ok && graph_fuse_tables(graph, false, err) && tail_accept_nodes(graph, err) &&
+           invent_weights(source, options, err) &&
+           (graph_count_unsupported(graph) || tail_split(graph, false, &source->tail, err));
+}
+
+bool source_require_tail(struct source *source, struct error *err)
+{
+    return tail_exists(&source->tail) || (graph_check_supported(&source->graph, err) &&
+                                          tail_split(&source->graph, true, &source->tail, err));
 }
 
 static bool start_source(struct source *source, const struct source_options *options,

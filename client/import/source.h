@@ -4,6 +4,7 @@
 #include "base/options.h"
 #include "client/import/graph/graph.h"
 #include "client/import/import_config.h"
+#include "engine/tail/tail.h"
 
 enum source_weights {
     WEIGHTS_REQUIRED,
@@ -27,6 +28,7 @@ struct source_options {
 
 struct source {
     struct graph graph;                 /* tidy, and possibly with unsupported nodes */
+    struct tail tail;                   /* what follows the graph in float; often none */
     const char *format;                 /* "Caffe" or "ONNX" */
     const char *path;                   /* of the network, which a config only points to */
     const char *weights_path;           /* NULL if there is no such file */
@@ -42,5 +44,11 @@ bool source_open(struct source *source, const struct source_options *options, st
 /* The same from memory, reading no file. `options->path` only serves as a name. */
 bool source_parse(struct source *source, const struct source_options *options, struct bytes network,
                   struct bytes weights, struct error *err);
+
+/*
+ * Gives a source that has no tail one that takes its last softmax or concatenation, or only passes
+ * its outputs on. The graph's outputs may change, so lower it afterwards.
+ */
+bool source_require_tail(struct source *source, struct error *err);
 
 void source_close(struct source *source);

@@ -15,6 +15,7 @@ class Graph:
         self.words = words
         report = json.loads(run("float-run", *words).stdout)
         self.nodes, self.warnings = report["nodes"], report["warnings"]
+        self.tail = report["tail"]
         self.inputs, self.outputs, self.advised_cut = (
             {tensor["name"]: tuple(tensor["shape"]) for tensor in report[key]}
             for key in ("inputs", "outputs", "advised_cut")
@@ -39,7 +40,7 @@ class Graph:
             picture.astype(np.float32).tofile(given)
             run("float-run", *self.words, "--input", given, "--out", made)
             values = np.fromfile(made, np.float32)
-        ends = np.cumsum([np.prod(shape) for shape in self.outputs.values()])
+        ends = np.cumsum([np.prod(shape, dtype=int) for shape in self.outputs.values()])
         pieces = np.split(values, ends[:-1])
         return {n: v.reshape(shape) for (n, shape), v in zip(self.outputs.items(), pieces)}
 

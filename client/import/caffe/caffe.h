@@ -46,6 +46,7 @@ const struct value *caffe_batch_norm(struct caffe_layer *layer);
 const struct value *caffe_scale(struct caffe_layer *layer);
 const struct value *caffe_bias(struct caffe_layer *layer);
 const struct value *caffe_prelu(struct caffe_layer *layer);
+const struct value *caffe_normalize(struct caffe_layer *layer);
 
 /* The kernel, stride, padding and dilation of a convolution or pooling. */
 struct node_window caffe_window(struct caffe_layer *layer);

@@ -66,11 +66,48 @@ static const struct value *power(struct caffe_layer *layer)
     struct builder *b = layer->b;
     float scale = get_real(&layer->s, layer->param, "scale", 1);
     float shift = get_real(&layer->s, layer->param, "shift", 0);
-    if (get_real(&layer->s, layer->param, "power", 1) != 1)
-        return emit_unsupported(b, layer->bottoms, layer->x->dims, "TIDL has no power but 1");
+    float exponent = get_real(&layer->s, layer->param, "power", 1);
+    if (exponent != 1)
+        return emit_function(b, emit_scaled(b, layer->x, scale, shift, "scaled"), "x $0 pow",
+                             exponent, 0);
     const struct value *factor = emit_scalar(b, scale);
     const struct value *offset = factor ? emit_scalar(b, shift) : NULL;
     return offset ? emit_affine(b, layer->x, factor, offset, false) : NULL;
+}
+
+static const struct value *function(struct caffe_layer *layer)
+{
+    static const struct {
+        const char *type, *postfix, *setting;
+        float otherwise;
+    } functions[] = {
+        {"BNLL", "x softplus"},
+        {"ELU", "x $0 elu", "alpha", 1},
+        {"Mish", "x x softplus tanh mul"},
+        {"Sigmoid", "x sigmoid"},
+        {"Swish", "x x $0 mul sigmoid mul", "beta", 1},
+        {"TanH", "x tanh"},
+        {"Threshold", "x $0 greater", "threshold", 0},
+    };
+    size_t i = 0;
+    while (i + 1 < COUNT_OF(functions) && !caffe_same_type(layer->b->type, functions[i].type))
+        i++;
+    const char *setting = functions[i].setting;
+    return emit_function(
+        layer->b, layer->x, functions[i].postfix,
+        setting ? get_real(&layer->s, layer->param, setting, functions[i].otherwise) : 0, 0);
+}
+
+/* Exp and Log, of scale * x + shift, to a base that is e unless given. */
+static const struct value *exponential(struct caffe_layer *layer)
+{
+    float base = get_real(&layer->s, layer->param, "base", -1);
+    const struct value *x =
+        emit_scaled(layer->b, layer->x, get_real(&layer->s, layer->param, "scale", 1),
+                    get_real(&layer->s, layer->param, "shift", 0), "scaled");
+    return emit_function(layer->b, x,
+                         caffe_same_type(layer->b->type, "Exp") ? "x $0 mul exp" : "x log $0 div",
+                         base == -1 ? 1 : logf(base), 0);
 }
 
 static const struct value *eltwise(struct caffe_layer *layer)
@@ -227,8 +264,7 @@ static const struct value *shuffle_channel(struct caffe_layer *layer)
     int64_t each = in.at[1] / groups;
     struct walk walk = {
         {4, {in.at[0], each, groups, area}}, 0, {in.at[1] * area, area, each * area, 1}};
-    const int32_t *picks = walk_indexes(&b->scratch, &walk, b->err);
-    return picks ? emit_pick(b, layer->x, in, picks) : NULL;
+    return emit_walk_as(b, layer->x, &walk, in);
 }
 
 static const struct value *upsample(struct caffe_layer *layer)
@@ -239,7 +275,28 @@ static const struct value *upsample(struct caffe_layer *layer)
         scale < 1 || scale > WINDOW_MAX || (mode && !caffe_same_type(mode, "nearest")))
         return emit_unsupported(layer->b, layer->bottoms, UNKNOWN_DIMS,
                                 "TIDL enlarges only by repeating each pixel");
-    return emit_repeat(layer->b, layer->x, (int32_t)scale, (int32_t)scale);
+    return emit_resize_to(layer->b, layer->x, layer->x->dims.at[2] * (int64_t)scale,
+                          layer->x->dims.at[3] * (int64_t)scale, RESIZE_ASYMMETRIC, RESIZE_FLOOR,
+                          false);
+}
+
+/* DeepLab's and PSPNet's bilinear resizing, which aligns the corners. */
+static const struct value *interpolate(struct caffe_layer *layer)
+{
+    struct settings *s = &layer->s;
+    struct dims in = layer->x->dims, like = layer->bottoms.items[layer->bottoms.count - 1]->dims;
+    int64_t shrink = get_int(s, layer->param, "shrink_factor", 1);
+    int64_t zoom = get_int(s, layer->param, "zoom_factor", 1);
+    int64_t size[] = {get_int(s, layer->param, "height", 0), get_int(s, layer->param, "width", 0)};
+    if (get_int(s, layer->param, "pad_beg", 0) || get_int(s, layer->param, "pad_end", 0) ||
+        in.rank != 4 || like.rank != 4 || shrink < 1)
+        return emit_unsupported(layer->b, layer->bottoms, UNKNOWN_DIMS,
+                                "only whole planes can be resized");
+    for (int i = 0; i < 2; i++)
+        if (size[i] == 0)
+            size[i] = (like.at[2 + i] - 1) / shrink * zoom + 1;
+    return emit_resize_to(layer->b, layer->x, size[0], size[1], RESIZE_ALIGN_CORNERS, RESIZE_FLOOR,
+                          true);
 }
 
 static const struct value *softmax(struct caffe_layer *layer)
@@ -268,19 +325,17 @@ static const struct value *argmax(struct caffe_layer *layer)
         x = emit_reshape(b, x, (struct dims){2, {x->dims.at[0], -1}});
         step_end(b, &step);
     }
-    return emit_argmax(b, x, axis, true);
+    return emit_argmax(b, x, axis, true, true);
 }
 
 static const struct value *lacking(struct caffe_layer *layer)
 {
-    static const char *const keep_shape[] = {"Sigmoid",   "TanH", "LRN",   "Normalize",
-                                             "ELU",       "Exp",  "Log",   "BNLL",
-                                             "Threshold", "MVN",  "Swish", "Mish"};
+    static const char *const keep_shape[] = {"LRN", "MVN"};
     struct dims dims = UNKNOWN_DIMS;
     for (size_t i = 0; layer->x && i < COUNT_OF(keep_shape); i++)
         if (caffe_same_type(layer->b->type, keep_shape[i]))
             dims = layer->x->dims;
-    return emit_unsupported(layer->b, layer->bottoms, dims, "TIDL has no such layer");
+    return emit_unsupported(layer->b, layer->bottoms, dims, "there is no such layer");
 }
 
 enum { MANY = CAFFE_MAX_BLOBS };
@@ -290,6 +345,7 @@ static const struct caffe_type types[] = {
     {"ArgMax", "argmax_param", NODE_ARGMAX, 1, 1, argmax},
     {"BatchNorm", "batch_norm_param", NODE_AFFINE, 1, 1, caffe_batch_norm},
     {"Bias", "bias_param", NODE_AFFINE, 1, 2, caffe_bias},
+    {"BNLL", NULL, NODE_TABLE, 1, 1, function},
     {"Clip", "clip_param", NODE_ACTIVATION, 1, 1, clip},
     {"Concat", "concat_param", NODE_CONCAT, 1, MANY, concat},
     {"Convolution", "convolution_param", NODE_CONVOLUTION, 1, 1, caffe_convolution},
@@ -300,8 +356,14 @@ static const struct caffe_type types[] = {
     {"DetectionOutput", "detection_output_param", NODE_DETECTION, 3, MANY, caffe_detection_output},
     {"Dropout", "dropout_param", NODE_IDENTITY, 1, 1, dropout},
     {"Eltwise", "eltwise_param", NODE_ELTWISE, 2, MANY, eltwise},
+    {"ELU", "elu_param", NODE_TABLE, 1, 1, function},
+    {"Exp", "exp_param", NODE_TABLE, 1, 1, exponential},
     {"Flatten", "flatten_param", NODE_FLATTEN, 1, 1, flatten},
     {"InnerProduct", "inner_product_param", NODE_INNER_PRODUCT, 1, 1, caffe_inner_product},
+    {"Interp", "interp_param", NODE_RESIZE, 1, 2, interpolate},
+    {"Log", "log_param", NODE_TABLE, 1, 1, exponential},
+    {"Mish", NULL, NODE_TABLE, 1, 1, function},
+    {"Normalize", "norm_param", NODE_NORMALIZE, 1, 1, caffe_normalize},
     {"Permute", "permute_param", NODE_IDENTITY, 1, 1, permute},
     {"Pooling", "pooling_param", NODE_POOLING, 1, 1, pooling},
     {"Power", "power_param", NODE_AFFINE, 1, 1, power},
@@ -312,9 +374,13 @@ static const struct caffe_type types[] = {
     {"Reshape", "reshape_param", NODE_IDENTITY, 1, 1, reshape},
     {"Scale", "scale_param", NODE_AFFINE, 1, 2, caffe_scale},
     {"ShuffleChannel", "shuffle_channel_param", NODE_CONVOLUTION, 1, 1, shuffle_channel},
+    {"Sigmoid", "sigmoid_param", NODE_TABLE, 1, 1, function},
     {"Slice", "slice_param", NODE_SLICE, 1, 1, slice},
     {"Softmax", "softmax_param", NODE_SOFTMAX, 1, 1, softmax},
     {"Split", NULL, NODE_IDENTITY, 1, 1, copy},
+    {"Swish", "swish_param", NODE_TABLE, 1, 1, function},
+    {"TanH", "tanh_param", NODE_TABLE, 1, 1, function},
+    {"Threshold", "threshold_param", NODE_TABLE, 1, 1, function},
     {"Upsample", "upsample_param", NODE_DECONVOLUTION, 1, 2, upsample},
 };
 

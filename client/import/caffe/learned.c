@@ -223,12 +223,11 @@ static bool operand_dims(struct caffe_layer *layer, struct dims *dims)
 }
 
 /* Scale and Bias with a second bottom in place of their first blob. */
-static const struct value *combine_bottoms(struct caffe_layer *layer, enum eltwise_op op)
+static const struct value *combine_bottoms(struct caffe_layer *layer, enum eltwise_op op,
+                                           struct dims dims)
 {
-    if (!dims_equal(layer->x->dims, layer->bottoms.items[1]->dims))
-        return emit_unsupported(layer->b, layer->bottoms, layer->x->dims,
-                                "TIDL combines only tensors of one shape");
-    return emit_eltwise(layer->b, op, layer->bottoms);
+    const struct value *both[] = {layer->x, emit_reshape(layer->b, layer->bottoms.items[1], dims)};
+    return emit_eltwise(layer->b, op, (struct value_list){both, 2});
 }
 
 const struct value *caffe_scale(struct caffe_layer *layer)
@@ -238,7 +237,7 @@ const struct value *caffe_scale(struct caffe_layer *layer)
     struct dims dims;
     if (!operand_dims(layer, &dims))
         return NULL;
-    const struct value *x = has_factor ? layer->x : combine_bottoms(layer, ELTWISE_PRODUCT);
+    const struct value *x = has_factor ? layer->x : combine_bottoms(layer, ELTWISE_PRODUCT, dims);
     if (!x || (!has_factor && !has_bias))
         return x;
     const struct value *factor = NULL;
@@ -258,7 +257,7 @@ const struct value *caffe_bias(struct caffe_layer *layer)
     if (!operand_dims(layer, &dims))
         return NULL;
     if (layer->bottoms.count == 2)
-        return combine_bottoms(layer, ELTWISE_SUM);
+        return combine_bottoms(layer, ELTWISE_SUM, dims);
     if (!(filler ? warn_of_filler(layer) : caffe_expect_blobs(layer, 1)))
         return NULL;
     const struct value *offset = filler ? emit_scalar(layer->b, value) : caffe_blob(layer, 0, dims);
@@ -273,4 +272,18 @@ const struct value *caffe_prelu(struct caffe_layer *layer)
     if (layer->s.failed || !caffe_expect_blobs(layer, 1))
         return NULL;
     return emit_prelu(layer->b, layer->x, caffe_blob(layer, 0, dims), true);
+}
+
+const struct value *caffe_normalize(struct caffe_layer *layer)
+{
+    struct dims in = layer->x->dims;
+    bool across_pixels = get_bool(&layer->s, layer->param, "across_spatial", true);
+    bool shared = get_bool(&layer->s, layer->param, "channel_shared", true);
+    float epsilon = get_real(&layer->s, layer->param, "eps", 1e-10F);
+    if (in.rank < 2 || in.rank > 4 || in.at[0] != 1)
+        return invalid(layer->b, "its input of %s has no axis of channels", dims_text(in).text);
+    if (layer->s.failed || !caffe_expect_blobs(layer, 1))
+        return NULL;
+    const struct value *scales = caffe_blob(layer, 0, (struct dims){1, {shared ? 1 : in.at[1]}});
+    return scales ? emit_normalize(layer->b, layer->x, scales, epsilon, across_pixels) : NULL;
 }

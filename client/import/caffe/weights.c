@@ -97,10 +97,8 @@ static struct dims without_ones(struct dims dims)
 
 static bool read_numbers(const Caffe__Blob *blob, size_t count, float *numbers)
 {
-    static const struct {
-        enum number_format format;
-        size_t size;
-    } raw_types[] = {{NUMBER_DOUBLE, 8}, {NUMBER_FLOAT, 4}, {NUMBER_HALF, 2}};
+    static const struct number_type raw_types[] = {
+        {NUMBER_DOUBLE, 8}, {NUMBER_FLOAT, 4}, {NUMBER_HALF, 2}};
     if (blob->n_double_data == count || blob->n_data == count) {
         for (size_t i = 0; i < count; i++)
             numbers[i] = blob->n_double_data == count ? (float)blob->double_data[i] : blob->data[i];
@@ -109,8 +107,8 @@ static bool read_numbers(const Caffe__Blob *blob, size_t count, float *numbers)
     size_t type = (size_t)blob->raw_data_type;
     if (type >= COUNT_OF(raw_types) || blob->raw_data.len != count * raw_types[type].size)
         return false;
-    numbers_from_bytes(raw_types[type].format, raw_types[type].size, blob->raw_data.data, count,
-                       numbers);
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = (float)number_from_bytes(raw_types[type], blob->raw_data.data, i);
     return true;
 }
 

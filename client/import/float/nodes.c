@@ -137,30 +137,92 @@ static void crop(const struct float_job *job)
                    (size_t)job->out.w * sizeof *out);
 }
 
-static void softmax(const struct float_job *job)
+static void operate(const struct float_job *job)
 {
-    size_t count = shape_count(job->out);
-    const float *in = job->inputs[0];
-    float *out = job->outputs[0];
-    float most = -INFINITY;
-    for (size_t i = 0; i < count; i++)
-        most = MAX(most, in[i]);
-    double sum = 0;
-    for (size_t i = 0; i < count; i++)
-        sum += out[i] = expf(in[i] - most);
-    for (size_t i = 0; i < count; i++)
-        out[i] = (float)(out[i] / sum);
+    struct host_operation host;
+    node_as_operation(job->graph, job->node, &host);
+    for (int i = 0, input = 0; i < host.count; i++)
+        if (!host.operands[i].values)
+            host.operands[i].values = job->inputs[input++];
+    tail_operation_run(&host.operation, host.operands, host.count, job->outputs[0]);
 }
 
-static void argmax(const struct float_job *job)
+static void table(const struct float_job *job)
 {
-    size_t area = shape_area(job->in);
-    for (size_t i = 0; i < area; i++) {
-        const float *in = job->inputs[0] + i;
-        size_t best = 0;
-        for (size_t c = 1; c < (size_t)job->in.c; c++)
-            best = in[c * area] > in[best * area] ? c : best;
-        job->outputs[0][i] = (float)best;
+    bool differs = formula_differs_by_channel(job->node->formula);
+    size_t run = differs ? shape_area(job->out) : shape_count(job->out);
+    for (size_t c = 0; c * run < shape_count(job->out); c++)
+        formula_run(job->node->formula, c, job->inputs[0] + c * run, job->outputs[0] + c * run,
+                    run);
+}
+
+static void channel_product(const struct float_job *job)
+{
+    struct dims dims = {2, {job->out.c, (int64_t)shape_area(job->out)}};
+    const struct tail_operand operands[] = {{dims, job->inputs[0]},
+                                            {{2, {job->out.c, 1}}, job->inputs[1]}};
+    tail_operation_run(&(struct tail_operation){TAIL_MUL, dims}, operands, 2, job->outputs[0]);
+}
+
+static void resize(const struct float_job *job)
+{
+    const struct axis_map *axes = job->node->axes;
+    struct shape in = job->in, out = job->out;
+    float *to = job->outputs[0];
+    if (job->node->bilinear) {
+        struct tail_operation operation =
+            bilinear_operation(job->node, (struct dims){3, {out.c, out.h, out.w}});
+        tail_operation_run(&operation,
+                           &(struct tail_operand){{3, {in.c, in.h, in.w}}, job->inputs[0]}, 1, to);
+        return;
+    }
+    for (int64_t x = 0; x < out.w; x++) {
+        const float *column = job->inputs[0] + nearest_position(axes[AXIS_X], x, in.w);
+        for (int64_t y = 0; y < out.h; y++) {
+            const float *from = column + nearest_position(axes[AXIS_Y], y, in.h) * in.w;
+            for (size_t c = 0; c < (size_t)out.c; c++)
+                to[c * shape_area(out) + (size_t)(y * out.w + x)] = from[c * shape_area(in)];
+        }
+    }
+}
+
+/* -1 outside the input. */
+static int64_t strided_position(struct axis_map map, int64_t output, int32_t size)
+{
+    int64_t position = map.start + output * map.step;
+    return position >= 0 && position < size ? position : -1;
+}
+
+static void strided_slice(const struct float_job *job)
+{
+    const struct axis_map *axes = job->node->axes;
+    float *out = job->outputs[0];
+    for (int32_t c = 0; c < job->out.c; c++) {
+        int64_t plane = strided_position(axes[AXIS_C], c, job->in.c);
+        for (int32_t y = 0; y < job->out.h; y++) {
+            int64_t row = strided_position(axes[AXIS_Y], y, job->in.h);
+            for (int32_t x = 0; x < job->out.w; x++) {
+                int64_t column = strided_position(axes[AXIS_X], x, job->in.w);
+                *out++ = plane < 0 || row < 0 || column < 0
+                             ? 0
+                             : job->inputs[0][(plane * job->in.h + row) * job->in.w + column];
+            }
+        }
+    }
+}
+
+static void normalize(const struct float_job *job)
+{
+    const struct node *node = job->node;
+    size_t count = shape_count(job->in), area = shape_area(job->in);
+    size_t vectors = node->across_pixels ? 1 : area;
+    for (size_t first = 0; first < vectors; first++) {
+        double squares = node->epsilon;
+        for (size_t i = first; i < count; i += vectors)
+            squares += (double)job->inputs[0][i] * job->inputs[0][i];
+        float factor = squares > 0 ? (float)(1 / sqrt(squares)) : 0;
+        for (size_t i = first; i < count; i += vectors)
+            job->outputs[0][i] = job->inputs[0][i] * factor * node->scales.data[i / area];
     }
 }
 
@@ -186,9 +248,15 @@ void float_run_job(const struct float_job *job)
         [NODE_SLICE] = slice,
         [NODE_CROP] = crop,
         [NODE_FLATTEN] = copy,
-        [NODE_SOFTMAX] = softmax,
-        [NODE_ARGMAX] = argmax,
+        [NODE_SOFTMAX] = operate,
+        [NODE_ARGMAX] = operate,
         [NODE_DETECTION] = detect,
+        [NODE_TABLE] = table,
+        [NODE_CHANNEL_PRODUCT] = channel_product,
+        [NODE_RESIZE] = resize,
+        [NODE_STRIDED_SLICE] = strided_slice,
+        [NODE_NORMALIZE] = normalize,
+        [NODE_HOST] = operate,
         [NODE_IDENTITY] = copy,
     };
     if (!kernels[job->node->type])

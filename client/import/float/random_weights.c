@@ -27,6 +27,7 @@ void random_weights_fill(struct graph *graph, uint64_t seed)
             fill(&rng, node->weights, -reach, reach);
         fill(&rng, node->biases, -0.1, 0.1);
         fill(&rng, node->slopes, 0.05, 0.3);
+        fill(&rng, node->scales, 5, 10);
     }
 }
 

@@ -82,20 +82,15 @@ struct value *value_copy(struct builder *b, const struct value *x)
     return copy;
 }
 
-struct value *emit_constant(struct builder *b, struct dims dims, float **numbers)
+const struct value *value_with_sign_of(struct builder *b, const struct value *made,
+                                       const struct value *x)
 {
-    if (!dims_check(dims, b->err) || !(*numbers = SCRATCH(b, float, dims_count(dims))))
-        return NULL;
-    return value_copy(b, &(struct value){dims, .numbers = *numbers, .tensor = -1, .origin = -1});
-}
-
-struct value *emit_scalar(struct builder *b, float number)
-{
-    float *numbers;
-    struct value *value = emit_constant(b, (struct dims){0}, &numbers);
-    if (value)
-        *numbers = number;
-    return value;
+    struct value *copy = made ? value_copy(b, made) : NULL;
+    if (copy) {
+        copy->nonnegative = x->nonnegative;
+        copy->type = x->type;
+    }
+    return copy;
 }
 
 struct value *value_new(struct builder *b, const char *name, struct dims dims, struct shape shape)
@@ -107,6 +102,7 @@ struct value *value_new(struct builder *b, const char *name, struct dims dims, s
     int tensor = graph_add_tensor(b->graph, name, shape, b->err);
     if (tensor < 0)
         return NULL;
+    b->graph->tensors[tensor].dims = dims;
     return value_copy(b, &(struct value){dims, .tensor = tensor, .origin = tensor});
 }
 
@@ -180,7 +176,7 @@ const struct value *emit_input(struct builder *b, struct dims dims, bool channel
     struct step step;
     if (!step_begin(b, "nhwc", &step))
         return NULL;
-    x = emit_transpose(b, x, (struct dims){4, {0, 2, 3, 1}});
+    x = emit_transpose(b, x, TO_CHANNELS_LAST);
     step_end(b, &step);
     return x;
 }

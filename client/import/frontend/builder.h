@@ -3,10 +3,10 @@
  * in the terms that frameworks have in common. The builder turns them into nodes that TIDL has.
  *
  * Layout operators are the hard part, as whether one can be imported depends on what reads it. Each
- * leaves an unsupported node as a stand-in, and its result remembers where every element came from.
- * A reader that can do without the operator (an inner product, the transpose that undoes it) goes
- * back to that origin. Stand-ins that nothing reads fall away when the graph is tidied, and the
- * others are exactly the layers to report. Padding and the parts of an SSD head work the same way.
+ * leaves a stand-in, and its result remembers where every element came from. A reader that can do
+ * without the operator (an inner product, the transpose that undoes it) goes back to that origin.
+ * Stand-ins that nothing reads fall away when the graph is tidied. The others go to the float tail,
+ * or are exactly the layers to report. Padding and the parts of an SSD head work the same way.
  *
  * Functions that return a pointer return NULL once they have set `err`, and pass on a NULL `x`.
  */
@@ -14,7 +14,9 @@
 
 #include "base/options.h"
 #include "client/import/frontend/names.h"
+#include "client/import/frontend/numbers.h"
 #include "client/import/graph/graph.h"
+#include "engine/model/resize.h"
 #include "engine/tail/dims.h"
 
 struct value_list {
@@ -22,19 +24,28 @@ struct value_list {
     int count;
 };
 
+/* The real value behind a source's integers, and how it made them. */
+struct quantised {
+    const struct value *real, *scale, *zero;
+};
+
 /* A tensor as the source sees it. */
 struct value {
     struct dims dims;
     const char *name, *layer; /* its own, and that of the layer that made it */
 
-    const float *numbers; /* a constant's; NULL for what depends on the input */
-    bool integers;
+    struct number_type type;
+    float *numbers;         /* a constant's; NULL for what depends on the input */
+    long double *exact;     /* the same, where floats would round them; else NULL */
+    int32_t greatest_index; /* of an ArgMax's result */
 
     int tensor;           /* holds the elements in order */
-    bool stand_in;        /* `tensor` comes from a layout operator that TIDL lacks */
+    bool stand_in;        /* `tensor` comes from a layout operator that TI's layers lack */
     int origin;           /* the tensor that this is a rearrangement of; often `tensor` */
     const int32_t *order; /* each element's index in `origin`; NULL if it is its own */
     bool nonnegative;
+
+    const struct quantised *quantised;
 
     const struct value *unpadded; /* set if this is another value with a constant border */
     struct node_window border;
@@ -68,6 +79,9 @@ struct builder {
 /* An expression that is NULL, for `return invalid(b, ...)`. */
 #define invalid(b, ...) (error_set((b)->err, ERR_INVALID_MODEL, __VA_ARGS__), NULL)
 
+#define TO_PLANES ((struct dims){4, {0, 3, 1, 2}})
+#define TO_CHANNELS_LAST ((struct dims){4, {0, 2, 3, 1}})
+
 #define ONLY(value) ((struct value_list){&(value), 1})
 
 static inline struct shape value_shape(const struct builder *b, const struct value *x)
@@ -81,7 +95,7 @@ static inline bool value_is_planes(const struct value *x)
     return !x->numbers && (x->dims.rank == 3 || x->dims.rank == 4) && x->dims.at[0] == 1;
 }
 
-/* builder.c: names, nodes and constants */
+/* builder.c: names and nodes */
 
 /* Gives a value its name in the source, taking that from any earlier one. */
 bool builder_bind(struct builder *b, const char *name, const struct value *value);
@@ -108,11 +122,11 @@ struct step {
 bool step_begin(struct builder *b, const char *suffix, struct step *step);
 void step_end(struct builder *b, const struct step *step);
 
-/* A constant whose numbers the caller fills in. */
-struct value *emit_constant(struct builder *b, struct dims dims, float **numbers);
-struct value *emit_scalar(struct builder *b, float number);
-
 struct value *value_copy(struct builder *b, const struct value *x);
+
+/* The result of an operator that keeps the sign and the type of its input `x`. */
+const struct value *value_with_sign_of(struct builder *b, const struct value *made,
+                                       const struct value *x);
 
 /* A value in a new tensor that no node writes yet. */
 struct value *value_new(struct builder *b, const char *name, struct dims dims, struct shape shape);
@@ -134,6 +148,58 @@ const struct value *emit_unknown(struct builder *b, enum node_type type, struct 
 
 bool values_known(struct value_list values);
 
+/* constants.c */
+
+/* A constant of zeros, which the caller fills in with constant_set, or through `numbers`. */
+struct value *emit_typed(struct builder *b, struct dims dims, struct number_type type);
+struct value *emit_constant(struct builder *b, struct dims dims, float **numbers);
+void constant_set(struct value *constant, int64_t index, long double number);
+
+struct value *emit_scalar(struct builder *b, float number);
+struct value *emit_integers(struct builder *b, struct dims dims, const int64_t *integers);
+
+/* From as many little-endian numbers as the dims have. */
+struct value *emit_stored(struct builder *b, struct dims dims, struct number_type type,
+                          const uint8_t *bytes);
+
+static inline long double constant_number(const struct value *constant, int64_t index)
+{
+    return constant->exact ? constant->exact[index] : constant->numbers[index];
+}
+
+/* A size, an axis or an index, held to 31 bits. */
+int64_t constant_whole(const struct value *constant, int64_t index);
+
+const struct value *constant_cast(struct builder *b, const struct value *x,
+                                  struct number_type type);
+struct value *constant_fold(struct builder *b, const struct tail_operation *operation,
+                            struct value_list operands, struct dims dims, struct number_type type);
+
+/* host.c: the tail's operators, which are computed at once if all operands are constants */
+
+/* `x` with other dims of as many elements, only to be an operand. */
+const struct value *value_as(struct builder *b, const struct value *x, struct dims dims);
+
+bool values_constant(struct value_list values);
+
+/* The result takes `dims`. `reason` is reported if a layer that the tail cannot take follows. */
+struct value *emit_operation(struct builder *b, struct tail_operation operation,
+                             struct value_list operands, struct dims dims, const char *reason);
+
+/* Drops the repeats of a constant that broadcasting against `other` brings back. */
+const struct value *constant_shrink(struct builder *b, const struct value *constant,
+                                    struct dims other);
+
+/* `axes` has a bit for each. */
+const struct value *emit_reduction(struct builder *b, enum tail_op op, const struct value *x,
+                                   unsigned axes, struct dims dims);
+
+/* As NumPy's matmul. */
+const struct value *emit_matmul(struct builder *b, const struct value *left,
+                                const struct value *right);
+const struct value *emit_gather(struct builder *b, const struct value *x, int axis,
+                                const struct value *indexes, struct dims dims);
+
 /* layout.c: operators that only move elements. They work on constants too. */
 
 const struct value *emit_identity(struct builder *b, const struct value *x);
@@ -145,6 +211,18 @@ const struct value *emit_pick(struct builder *b, const struct value *x, struct d
                               const int32_t *picks);
 const struct value *emit_walk(struct builder *b, const struct value *x, const struct walk *walk);
 
+/* The elements of a walk, in other dims. */
+const struct value *emit_walk_as(struct builder *b, const struct value *x, const struct walk *walk,
+                                 struct dims dims);
+
+/* The same rearrangement as the stand-in `like`, of a tensor in the shape of its origin. */
+const struct value *emit_rearranged(struct builder *b, const struct value *origin,
+                                    const struct value *like);
+
+/* views.c. The tensor for `x`, which is `picks` of `source`, or its reshape if they are NULL. */
+const struct value *emit_stand_in(struct builder *b, const struct value *source,
+                                  const int32_t *picks, const struct value *x);
+
 /* Whether the elements are all of the origin's, in HWC order. */
 bool value_is_channels_last(const struct builder *b, const struct value *x);
 
@@ -153,6 +231,21 @@ bool value_picks_channels(const struct builder *b, const struct value *x);
 
 /* The origin of `x` as a value of its own, 1xCxHxW. */
 const struct value *value_origin(struct builder *b, const struct value *x);
+
+/* picks.c: more rearrangements */
+
+/* Constant indexes along an axis; negative ones count from its end. */
+const struct value *emit_take(struct builder *b, const struct value *x, int axis,
+                              const struct value *indexes, struct dims dims);
+
+/* Moves square blocks between channels and pixels. `block_first`: a channel is (row, column, c). */
+const struct value *emit_blocks(struct builder *b, const struct value *x, int64_t side,
+                                bool to_pixels, bool block_first);
+
+enum pad_mode { PAD_EDGE, PAD_REFLECT, PAD_WRAP, PAD_SYMMETRIC };
+const struct value *emit_pad_from_inside(struct builder *b, const struct value *x,
+                                         const int64_t *before, const int64_t *after,
+                                         enum pad_mode mode);
 
 /* joins.c */
 
@@ -177,6 +270,13 @@ const struct value *emit_leaky_relu(struct builder *b, const struct value *x, fl
 const struct value *emit_clip(struct builder *b, const struct value *x, float low, float high);
 const struct value *emit_eltwise(struct builder *b, enum eltwise_op op, struct value_list inputs);
 
+/* A table of a formula without constants for each channel. */
+const struct value *emit_formula(struct builder *b, const struct value *x, struct formula formula);
+
+/* A table for an operator whose operands are `x` and constants, if those go by channel. */
+const struct value *emit_table(struct builder *b, enum tail_op op, const struct value *x,
+                               struct value_list operands);
+
 /* factor * x + offset, as a step on the way to the layer's result, or with no suffix as that. */
 const struct value *emit_scaled(struct builder *b, const struct value *x, float factor,
                                 float offset, const char *suffix);
@@ -190,12 +290,57 @@ struct batch_norm {
 const struct value *emit_batch_norm(struct builder *b, const struct value *x,
                                     const struct batch_norm *norm);
 
+/* arithmetic.c: elementwise operators of any operands */
+
+const struct value *emit_elementwise(struct builder *b, enum tail_op op,
+                                     struct value_list operands);
+const struct value *emit_binary(struct builder *b, enum tail_op op, const struct value *left,
+                                const struct value *right);
+
+/* The same, without looking for an 8-bit layer. */
+const struct value *emit_on_host(struct builder *b, enum tail_op op, struct value_list operands);
+
+/* `y` is not used by an operator of one operand. */
+const struct value *emit_host_pair(struct builder *b, enum tail_op op, const struct value *x,
+                                   const struct value *y);
+
+const struct value *emit_cast(struct builder *b, const struct value *x, struct number_type type);
+
+/* Whole numbers as an integer type holds them. */
+const struct value *emit_wrapped(struct builder *b, const struct value *x, struct number_type type);
+
+/* A function in formula_add_postfix's notation, with its two parameters. */
+const struct value *emit_function(struct builder *b, const struct value *x, const char *postfix,
+                                  float first, float second);
+const struct value *emit_hard_sigmoid(struct builder *b, const struct value *x, float slope,
+                                      float middle);
+const struct value *emit_hard_swish(struct builder *b, const struct value *x);
+const struct value *emit_gelu(struct builder *b, const struct value *x, bool by_tanh);
+
+/* (x - zero) * scale. `zero` may be NULL. */
+const struct value *emit_dequantised(struct builder *b, const struct value *x,
+                                     const struct value *scale, const struct value *zero);
+
+/*
+ * Notes the range that a quantised source stores for a value, which stays real. A range from 0
+ * after a linear layer is that layer's ReLU or ReLU6, which quantisers remove.
+ */
+const struct value *emit_stored_range(struct builder *b, const struct value *x, float low,
+                                      float high);
+
 /* layers.c: operators over windows and channels. Their inputs are 1xCxHxW or 1xCxL. */
 
 enum { WINDOW_MAX = 1 << 14 }; /* of every number in a window */
 
 /* Checks the input's rank and the window's numbers. Call it before computing with them. */
 bool window_check(struct builder *b, const struct value *x, const struct node_window *window);
+
+/* How much padding in all gives an axis one output for each stride, as TensorFlow's SAME does. */
+int64_t same_padding(int64_t size, int64_t kernel, int64_t stride, int64_t dilation);
+
+/* Appends a node that reads `x` as planes. */
+struct value *emit_on_planes(struct builder *b, struct node *node, const struct value *x,
+                             struct dims dims);
 
 struct convolution {
     bool transposed; /* a deconvolution, with weights [in][out / groups][kh][kw] */
@@ -235,11 +380,42 @@ struct inner_product {
 const struct value *emit_inner_product(struct builder *b, const struct value *x,
                                        const struct inner_product *product);
 
+/* Multiplies the last axis by a matrix, which the product's `dims` and `transposed` describe. */
+const struct value *emit_dense(struct builder *b, const struct value *x,
+                               const struct inner_product *product);
+
+/* reductions.c */
+
+/* The mean or the maximum over axes, each a bit. Over rows and columns that is a pooling. */
+const struct value *emit_pooled(struct builder *b, enum pooling pooling, const struct value *x,
+                                unsigned axes, struct dims dims);
+
+/* Divides by the length along an axis. */
+const struct value *emit_unit_length(struct builder *b, const struct value *x, int axis);
+
 /* Over axes `first` up to but not including `end`, together. */
 struct value *emit_softmax(struct builder *b, const struct value *x, int first, int end);
+const struct value *emit_log_softmax(struct builder *b, const struct value *x, int first, int end);
 
-const struct value *emit_argmax(struct builder *b, const struct value *x, int axis, bool keep_axis);
+/* `last` says which of equals wins. */
+const struct value *emit_argmax(struct builder *b, const struct value *x, int axis, bool keep_axis,
+                                bool last);
 
-/* Repeats each element `rows` by `columns` times. */
-const struct value *emit_repeat(struct builder *b, const struct value *x, int32_t rows,
-                                int32_t columns);
+/* Each pixel's channels, or the whole tensor, to a length of 1. `scales` may be NULL, or one. */
+const struct value *emit_normalize(struct builder *b, const struct value *x,
+                                   const struct value *scales, float epsilon, bool across_pixels);
+
+/* resize.c, of four axes */
+
+struct resize_spec {
+    int64_t height, width;
+    struct axis_map rows, columns;
+    bool bilinear;
+};
+const struct value *emit_resize(struct builder *b, const struct value *x,
+                                const struct resize_spec *spec);
+
+/* Where the scale is the ratio of the sizes. */
+const struct value *emit_resize_to(struct builder *b, const struct value *x, int64_t height,
+                                   int64_t width, enum resize_coordinates coordinates,
+                                   enum resize_rounding rounding, bool bilinear);

@@ -1,27 +1,45 @@
 /* Joining, splitting and padding. */
 #include "client/import/frontend/builder.h"
 
-#include <string.h>
+#include <float.h>
 
 enum { MAX_PARTS = 64 };
 
 static const struct value *join_numbers(struct builder *b, struct value_list inputs, int axis,
                                         struct dims dims)
 {
-    float *numbers;
-    struct value *joined = emit_constant(b, dims, &numbers);
-    if (!joined)
-        return NULL;
-    int64_t rows = dims_count(dims) ? dims_span(dims, 0, axis) : 0;
-    for (int64_t row = 0; row < rows; row++) {
+    struct value *joined = emit_typed(b, dims, inputs.items[0]->type);
+    int64_t rows = joined && dims_count(dims) ? dims_span(dims, 0, axis) : 0;
+    for (int64_t row = 0, at = 0; row < rows; row++) {
         for (int i = 0; i < inputs.count; i++) {
-            size_t length = (size_t)dims_span(inputs.items[i]->dims, axis, dims.rank);
-            memcpy(numbers, inputs.items[i]->numbers + row * length, length * sizeof *numbers);
-            numbers += length;
+            int64_t length = dims_span(inputs.items[i]->dims, axis, dims.rank);
+            for (int64_t j = 0; j < length; j++)
+                constant_set(joined, at++, constant_number(inputs.items[i], row * length + j));
         }
     }
-    joined->integers = inputs.items[0]->integers;
     return joined;
+}
+
+static struct value *join_on_host(struct builder *b, struct value_list inputs, int axis,
+                                  struct dims dims)
+{
+    const char *reason = pool_printf(&b->scratch, b->err,
+                                     "an 8-bit Concat joins computed channels, not axis %d of %s",
+                                     axis, dims_text(dims).text);
+    const struct value *items[TAIL_MAX_OPERANDS];
+    struct value_list batch = {items};
+    struct tail_operation operation = {TAIL_CONCAT, dims, {axis}};
+    operation.dims.at[axis] = 0;
+    for (int i = 0; reason && i < inputs.count; i++) {
+        if (batch.count == TAIL_MAX_OPERANDS) {
+            items[0] = emit_operation(b, operation, batch, operation.dims, reason);
+            batch.count = 1;
+        }
+        if (inputs.items[i]->dims.at[axis] > 0)
+            items[batch.count++] = inputs.items[i];
+        operation.dims.at[axis] += inputs.items[i]->dims.at[axis];
+    }
+    return reason ? emit_operation(b, operation, batch, dims, reason) : NULL;
 }
 
 /* Joins tensors whose planes are of one size, in several steps if one node cannot take all. */
@@ -108,17 +126,13 @@ const struct value *emit_concat(struct builder *b, struct value_list inputs, int
         return NULL;
     if (constants == inputs.count)
         return join_numbers(b, inputs, axis, dims);
-    if (constants)
-        return emit_unsupported(b, inputs, dims, "TIDL cannot join a constant to a tensor");
-
-    struct value *joined =
-        joins_channels(b, inputs, axis, dims)
-            ? join_channels(b, inputs, dims)
-            : emit_unsupported(b, inputs, dims, "TIDL joins only channels, not axis %d of %s", axis,
-                               dims_text(dims).text);
+    struct value *joined = !constants && joins_channels(b, inputs, axis, dims)
+                               ? join_channels(b, inputs, dims)
+                               : join_on_host(b, inputs, axis, dims);
     if (!joined)
         return NULL;
     joined->nonnegative = nonnegative;
+    joined->type = first->type;
     bool end_to_end = dims_span(dims, 0, axis) == 1;
     bool priors = first->priors || (first->parts.count && first->parts.items[0]->priors);
     return !(end_to_end || priors) || remember_parts(b, inputs, joined) ? joined : NULL;
@@ -135,6 +149,7 @@ static bool split_channels(struct builder *b, const struct value *x, const int64
         if (!builder_bind(b, names[i], piece))
             return false;
         piece->nonnegative = x->nonnegative;
+        piece->type = x->type;
         node.outputs[i] = piece->tensor;
     }
     return builder_append(b, &node);
@@ -165,33 +180,50 @@ bool emit_split(struct builder *b, const struct value *x, int axis, const int64_
     return true;
 }
 
+static struct value *add_border(struct builder *b, const struct value *x,
+                                const struct tail_operation *pad)
+{
+    struct dims dims = pad->dims;
+    const double *before = pad->arguments + 1;
+    if (x->numbers || x->stand_in || pad->arguments[0] != 0 || dims.rank != 4 || dims.at[0] != 1)
+        return emit_operation(b, *pad, ONLY(x), dims, "8-bit layers pad only planes, with zeros");
+    struct node node = {NODE_STRIDED_SLICE};
+    for (int i = 0; i < AXIS_COUNT; i++)
+        node.axes[i] = (struct axis_map){-(int32_t)before[1 + i], 1};
+    return emit_on_planes(b, &node, x, dims);
+}
+
 const struct value *emit_pad(struct builder *b, const struct value *x, const int64_t *before,
                              const int64_t *after, float value)
 {
-    struct walk walk = walk_broadcast(x->dims, x->dims);
-    bool adds = false;
-    bool removes = false;
+    if (!x)
+        return NULL;
+    struct walk kept = walk_broadcast(x->dims, x->dims);
+    struct tail_operation pad = {TAIL_PAD, x->dims, {CLAMP(value, -FLT_MAX, FLT_MAX)}};
     bool planes_only = x->dims.rank == 4;
     for (int i = 0; i < x->dims.rank; i++) {
         if (MIN(before[i], after[i]) < -WINDOW_MAX || MAX(before[i], after[i]) > WINDOW_MAX)
             return invalid(b, "a padding is beyond %d", WINDOW_MAX);
-        walk.dims.at[i] += before[i] + after[i];
-        walk.start -= before[i] * walk.strides[i];
-        adds |= before[i] > 0 || after[i] > 0;
-        removes |= before[i] < 0 || after[i] < 0;
-        planes_only &= i >= 2 || (before[i] == 0 && after[i] == 0);
+        kept.dims.at[i] += MIN(before[i], 0) + MIN(after[i], 0);
+        kept.start -= MIN(before[i], 0) * kept.strides[i];
+        pad.dims.at[i] += before[i] + after[i];
+        pad.arguments[1 + i] = (double)MAX(before[i], 0);
+        planes_only &= i >= 2 || (before[i] <= 0 && after[i] <= 0);
     }
-    if (!adds)
-        return removes ? emit_walk(b, x, &walk) : emit_identity(b, x);
-    struct value *padded = emit_unsupported(
-        b, ONLY(x), walk.dims,
-        "TIDL pads only rows and columns, with zeros, as part of a convolution or pooling");
-    if (padded && planes_only && !removes && !x->numbers) {
+    if (!dims_equal(kept.dims, x->dims))
+        x = emit_walk(b, x, &kept);
+    if (!x || dims_equal(pad.dims, x->dims))
+        return emit_identity(b, x);
+    struct value *padded = add_border(b, x, &pad);
+    if (!padded)
+        return NULL;
+    padded->nonnegative = x->nonnegative && value >= 0;
+    if (planes_only && !x->numbers) {
         padded->unpadded = x;
-        padded->border = (struct node_window){.top = (int32_t)before[2],
-                                              .left = (int32_t)before[3],
-                                              .bottom = (int32_t)after[2],
-                                              .right = (int32_t)after[3]};
+        padded->border = (struct node_window){.top = (int32_t)MAX(before[2], 0),
+                                              .left = (int32_t)MAX(before[3], 0),
+                                              .bottom = (int32_t)MAX(after[2], 0),
+                                              .right = (int32_t)MAX(after[3], 0)};
         padded->border_value = value;
     }
     return padded;

@@ -1,9 +1,7 @@
-/* Operators over windows and over channels. */
+/* Operators over windows, and inner products. */
 #include "client/import/frontend/builder.h"
 
 #include <string.h>
-
-enum { ARGMAX_MAX_CHANNELS = 256 }; /* its result is a byte */
 
 bool window_check(struct builder *b, const struct value *x, const struct node_window *w)
 {
@@ -27,20 +25,26 @@ bool window_check(struct builder *b, const struct value *x, const struct node_wi
     return true;
 }
 
+int64_t same_padding(int64_t size, int64_t kernel, int64_t stride, int64_t dilation)
+{
+    return MAX((DIVIDE_UP(size, stride) - 1) * stride + (kernel - 1) * dilation + 1 - size, 0);
+}
+
 /* The dims of `x` with other sizes. */
 static struct dims planes_like(const struct value *x, int64_t c, int64_t h, int64_t w)
 {
     return x->dims.rank == 3 ? (struct dims){3, {1, c, w}} : (struct dims){4, {1, c, h, w}};
 }
 
-/* Appends a node that reads `x` as planes. */
-static struct value *build_windowed(struct builder *b, struct node *node, const struct value *x,
-                                    struct dims dims)
+struct value *emit_on_planes(struct builder *b, struct node *node, const struct value *x,
+                             struct dims dims)
 {
     if (!dims_check(dims, b->err))
         return NULL;
-    if (!shape_equal(value_shape(b, x), dims_shape(x->dims)))
-        return emit_unsupported(b, ONLY(x), dims, "TIDL cannot take rows for channels");
+    if (!shape_equal(value_shape(b, x), dims_shape(x->dims)) &&
+        !(x = emit_operation(b, (struct tail_operation){TAIL_RESHAPE, x->dims}, ONLY(x), x->dims,
+                             "no 8-bit layer takes rows for channels")))
+        return NULL;
     node->input_count = 1;
     node->inputs[0] = x->tensor;
     return emit_node(b, node, dims, dims_shape(dims));
@@ -132,7 +136,7 @@ static const struct value *deconvolve(struct builder *b, const struct value *x,
             memcpy(node->weights.data + (o * inputs + c) * taps,
                    conv->weights + ((o / outputs * inputs + c) * outputs + o % outputs) * taps,
                    taps * sizeof(float));
-    return build_windowed(b, node, x, dims);
+    return emit_on_planes(b, node, x, dims);
 }
 
 /* A convolution over all channels of a shuffle can read the shuffle's input instead. */
@@ -155,7 +159,7 @@ static const struct value *convolve_unshuffled(struct builder *b, const struct v
             for (size_t tap = 0; tap < taps; tap++)
                 node->weights.data[(o * from.c + x->order[c * area] / area) * taps + tap] +=
                     *weight++;
-    return build_windowed(b, node, origin, dims);
+    return emit_on_planes(b, node, origin, dims);
 }
 
 /* Whether `x` is channels of its origin that a Slice cannot give, and enough of them. */
@@ -191,7 +195,7 @@ const struct value *emit_convolution(struct builder *b, const struct value *x,
     if (!give_parameters(b, &node, dims_count(weights), conv->biases, conv->channels))
         return NULL;
     memcpy(node.weights.data, conv->weights, node.weights.count * sizeof(float));
-    return build_windowed(b, &node, x, dims);
+    return emit_on_planes(b, &node, x, dims);
 }
 
 static bool is_padded(const struct node_window *w)
@@ -236,7 +240,7 @@ const struct value *emit_pooling(struct builder *b, const struct value *x,
         x = absorb_border(x, &node.window);
         node.counts_padding = true;
     }
-    struct value *pooled = build_windowed(b, &node, x, dims);
+    struct value *pooled = emit_on_planes(b, &node, x, dims);
     if (pooled)
         pooled->nonnegative = x->nonnegative;
     return pooled;
@@ -245,8 +249,8 @@ const struct value *emit_pooling(struct builder *b, const struct value *x,
 const struct value *emit_inner_product(struct builder *b, const struct value *x,
                                        const struct inner_product *product)
 {
-    if (x->numbers)
-        return emit_unsupported(b, ONLY(x), product->dims, "its input is a constant");
+    if (!x)
+        return NULL;
     /* Weights in another order make any rearrangement of the input needless. */
     const int32_t *order = x->stand_in ? x->order : NULL;
     struct node node = {NODE_INNER_PRODUCT, .input_count = 1,
@@ -265,103 +269,45 @@ const struct value *emit_inner_product(struct builder *b, const struct value *x,
     return emit_node(b, &node, product->dims, (struct shape){(int32_t)outputs, 1, 1});
 }
 
-struct value *emit_softmax(struct builder *b, const struct value *x, int first, int end)
+/* A 1x1 convolution, for each pixel of a picture that has its channels last. */
+static const struct value *dense_of_pixels(struct builder *b, const struct value *x,
+                                           const struct value *matrix, const float *biases)
 {
-    int64_t width = dims_span(x->dims, first, end);
-    struct value *made;
-    if (!x->numbers && width == dims_count(x->dims) && shape_area(value_shape(b, x)) == 1) {
-        struct node node = {NODE_SOFTMAX, .input_count = 1, .inputs = {x->tensor}};
-        made = emit_node(b, &node, x->dims, value_shape(b, x));
-    } else {
-        made = emit_unsupported(b, ONLY(x), x->dims,
-                                "TIDL's SoftMax takes one vector, not axis %d of %s", first,
-                                dims_text(x->dims).text);
-    }
-    if (!made || x->numbers)
-        return made;
-    if (end == first + 1) {
-        made->before_softmax = x;
-        made->softmax_axis = first;
-    }
-    if (dims_span(x->dims, end, x->dims.rank) == 1 && !x->softmax_width) {
-        made->softmax_width = width;
-        made->parts = x->parts;
-        made->join = x->join;
-        if (!x->parts.count) {
-            made->parts = (struct value_list){SCRATCH(b, const struct value *, 1), 1};
-            if (!made->parts.items)
-                return NULL;
-            made->parts.items[0] = x;
-        }
-    }
-    return made;
-}
-
-const struct value *emit_argmax(struct builder *b, const struct value *x, int axis, bool keep_axis)
-{
-    if (!x)
-        return NULL;
-    if (x->before_softmax && x->softmax_axis == axis)
-        x = x->before_softmax; /* which has the same winner */
-    struct dims dims = {0};
-    for (int i = 0; i < x->dims.rank; i++)
-        if (i != axis || keep_axis)
-            dims.at[dims.rank++] = i == axis ? 1 : x->dims.at[i];
-    if (x->numbers)
-        return emit_unsupported(b, ONLY(x), dims, "its input is a constant");
-
-    bool last = x->stand_in && axis == x->dims.rank - 1 && value_is_channels_last(b, x);
-    struct node node = {NODE_ARGMAX, .input_count = 1, .inputs = {last ? x->origin : x->tensor}};
-    struct shape shape = b->graph->tensors[node.inputs[0]].shape;
-    if (shape.c != x->dims.at[axis] || (!last && dims_span(x->dims, 0, axis) != 1))
-        return emit_unsupported(b, ONLY(x), dims,
-                                "TIDL's ArgMax is over channels, not axis %d of %s", axis,
-                                dims_text(x->dims).text);
-    if (shape.c > ARGMAX_MAX_CHANNELS)
-        return emit_unsupported(b, ONLY(x), dims, "TIDL's ArgMax tells %d channels apart, not %d",
-                                ARGMAX_MAX_CHANNELS, (int)shape.c);
-    struct value *indexes = emit_node(b, &node, dims, (struct shape){1, shape.h, shape.w});
-    if (indexes)
-        indexes->integers = true;
-    return indexes;
-}
-
-/* A depthwise deconvolution whose kernel is a block of ones inside a rim of zeros. */
-static const struct value *repeat_once(struct builder *b, const struct value *x, int32_t rows,
-                                       int32_t columns, int32_t rim)
-{
-    struct convolution conv = {
-        .transposed = true,
-        .channels = (int32_t)x->dims.at[1],
-        .groups = (int32_t)x->dims.at[1],
-        .window = {rows + 2 * rim, columns + 2 * rim, rows, columns, 1, 1, rim, rim, rim, rim},
-    };
-    struct dims dims;
-    if (!window_check(b, x, &conv.window) || !convolution_weights(b, x, &conv, &dims))
-        return NULL;
-    float *weights = SCRATCH(b, float, dims_count(dims));
+    const struct value *weights = emit_transpose(b, matrix, (struct dims){2, {1, 0}});
     if (!weights)
         return NULL;
-    for (int32_t c = 0; c < conv.channels; c++)
-        for (int32_t i = rim; i < rim + rows; i++)
-            for (int32_t j = rim; j < rim + columns; j++)
-                weights[(c * conv.window.kh + i) * conv.window.kw + j] = 1;
-    conv.weights = weights;
-    return emit_convolution(b, x, &conv);
+    struct convolution conv = {false,
+                               (int32_t)weights->dims.at[0],
+                               1,
+                               {1, 1, 1, 1, 1, 1},
+                               weights->numbers,
+                               biases,
+                               .learned = true};
+    return emit_transpose(b, emit_convolution(b, value_origin(b, x), &conv), TO_CHANNELS_LAST);
 }
 
-/* TI's cores have one deconvolution, 4x4 with stride 2, so as much as possible is doublings. */
-const struct value *emit_repeat(struct builder *b, const struct value *x, int32_t rows,
-                                int32_t columns)
+const struct value *emit_dense(struct builder *b, const struct value *x,
+                               const struct inner_product *product)
 {
-    if (rows == 1 && columns == 1)
-        return emit_identity(b, x);
-    for (; x && rows % 2 == 0 && columns % 2 == 0 && rows + columns > 4; rows /= 2, columns /= 2) {
-        struct step step;
-        if (!step_begin(b, "doubled", &step))
-            return NULL;
-        x = repeat_once(b, x, 2, 2, 1);
-        step_end(b, &step);
+    int64_t inputs = x->dims.at[x->dims.rank - 1],
+            outputs = product->dims.at[product->dims.rank - 1];
+    if (!x->numbers && dims_count(x->dims) == inputs)
+        return emit_inner_product(b, x, product);
+    struct value *matrix = emit_typed(b, (struct dims){2, {inputs, outputs}}, NUMBERS_FLOAT);
+    struct value *biases =
+        matrix ? emit_typed(b, (struct dims){1, {outputs}}, NUMBERS_FLOAT) : NULL;
+    if (!biases)
+        return NULL;
+    for (int64_t o = 0; o < outputs; o++) {
+        biases->numbers[o] = product->biases ? product->biases[o] : 0;
+        for (int64_t i = 0; i < inputs; i++)
+            matrix->numbers[i * outputs + o] =
+                product->gain *
+                product->weights[product->transposed ? i * outputs + o : o * inputs + i];
     }
-    return x ? repeat_once(b, x, rows, columns, rows == 2 && columns == 2) : NULL;
+    if (x->stand_in && value_is_channels_last(b, x) &&
+        b->graph->tensors[x->origin].shape.c == inputs)
+        return emit_reshape(b, dense_of_pixels(b, x, matrix, biases->numbers), product->dims);
+    x = emit_matmul(b, x, matrix);
+    return product->biases ? emit_binary(b, TAIL_ADD, x, biases) : x;
 }

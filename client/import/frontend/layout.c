@@ -131,6 +131,14 @@ static const struct value *shuffle_channels(struct builder *b, const struct valu
     return x->nonnegative ? emit_clip(b, shuffled, 0, INFINITY) : shuffled;
 }
 
+/* Rows of boxes or scores count as channels too, and a matrix over thousands of those is no gain.
+ */
+static bool shuffle_is_cheap(struct dims dims, struct shape from)
+{
+    int64_t weights = (int64_t)dims_shape(dims).c * from.c;
+    return weights <= (dims.rank == 4 && shape_area(from) > 1 ? 1 << 24 : 1 << 16);
+}
+
 /* Whether the dims are the shape's, give or take axes of size 1. */
 static bool differ_by_ones(struct dims dims, struct shape shape)
 {
@@ -146,7 +154,8 @@ static bool differ_by_ones(struct dims dims, struct shape shape)
 }
 
 /* Gives a rearrangement of `source` its tensor: a real one if TIDL has a way, else a stand-in. */
-static const struct value *realise(struct builder *b, const struct value *source, struct value *x)
+static const struct value *realise(struct builder *b, const struct value *source,
+                                   const int32_t *picks, struct value *x)
 {
     struct shape from = origin_shape(b, x);
     struct shape to = dims_shape(x->dims);
@@ -164,13 +173,11 @@ static const struct value *realise(struct builder *b, const struct value *source
         made = emit_node(b, &node, x->dims, from);
     } else if (x->order && batch_of_one && is_box(b, x, &corner)) {
         made = cut_box(b, x, corner);
-    } else if (batch_of_one && value_picks_channels(b, x)) {
+    } else if (batch_of_one && shuffle_is_cheap(x->dims, from) && value_picks_channels(b, x)) {
         made = shuffle_channels(b, x);
     } else {
         x->stand_in = true;
-        made = emit_unsupported(b, ONLY(source), x->dims,
-                                "TIDL cannot rearrange %s into %s, and no later layer absorbs that",
-                                dims_text(source->dims).text, dims_text(x->dims).text);
+        made = emit_stand_in(b, source, picks, x);
     }
     if (!made)
         return NULL;
@@ -202,7 +209,7 @@ const struct value *emit_reshape(struct builder *b, const struct value *x, struc
         return NULL;
     reshaped->dims = dims;
     reshaped->unpadded = reshaped->before_softmax = NULL;
-    return x->numbers ? reshaped : realise(b, x, reshaped);
+    return x->numbers ? reshaped : realise(b, x, NULL, reshaped);
 }
 
 static bool in_order(const int32_t *indexes, int64_t count)
@@ -216,13 +223,9 @@ static bool in_order(const int32_t *indexes, int64_t count)
 static const struct value *pick_numbers(struct builder *b, const struct value *x, struct dims dims,
                                         const int32_t *picks)
 {
-    float *numbers;
-    struct value *picked = emit_constant(b, dims, &numbers);
-    if (!picked)
-        return NULL;
-    for (int64_t i = 0, count = dims_count(dims); i < count; i++)
-        numbers[i] = x->numbers[picks[i]];
-    picked->integers = x->integers;
+    struct value *picked = emit_typed(b, dims, x->type);
+    for (int64_t i = 0, count = picked ? dims_count(dims) : 0; i < count; i++)
+        constant_set(picked, i, constant_number(x, picks[i]));
     return picked;
 }
 
@@ -236,27 +239,53 @@ const struct value *emit_pick(struct builder *b, const struct value *x, struct d
         return invalid(b, "its output would be %s, which is empty", dims_text(dims).text);
     if (count == dims_count(x->dims) && in_order(picks, count))
         return emit_reshape(b, x, dims);
+    const int32_t *order = picks;
     if (x->order) {
         int32_t *composed = SCRATCH(b, int32_t, count);
         if (!composed)
             return NULL;
         for (int64_t i = 0; i < count; i++)
             composed[i] = x->order[picks[i]];
-        picks = composed;
+        order = composed;
     }
-    bool undone = count == (int64_t)shape_count(origin_shape(b, x)) && in_order(picks, count);
-    struct value *picked =
-        value_copy(b, &(struct value){dims, .origin = x->origin, .order = undone ? NULL : picks,
-                                      .nonnegative = x->nonnegative});
-    return picked ? realise(b, x, picked) : NULL;
+    bool undone = count == (int64_t)shape_count(origin_shape(b, x)) && in_order(order, count);
+    struct value *picked = value_copy(b, &(struct value){dims, .type = x->type, .origin = x->origin,
+                                                         .order = undone ? NULL : order,
+                                                         .nonnegative = x->nonnegative});
+    return picked ? realise(b, x, picks, picked) : NULL;
+}
+
+const struct value *emit_rearranged(struct builder *b, const struct value *origin,
+                                    const struct value *like)
+{
+    struct value *x = origin ? value_copy(b, origin) : NULL;
+    if (!x)
+        return NULL;
+    x->dims = like->dims;
+    x->order = like->order;
+    /* If it has to be reported, the layer to name is the one that rearranges. */
+    const char *layer = b->layer, *type = b->type;
+    const struct node *cause = &b->graph->nodes[graph_producer(b->graph, like->tensor)];
+    b->layer = cause->name;
+    b->type = cause->source_type;
+    const struct value *made = realise(b, origin, like->order, x);
+    b->layer = layer;
+    b->type = type;
+    return made;
+}
+
+const struct value *emit_walk_as(struct builder *b, const struct value *x, const struct walk *walk,
+                                 struct dims dims)
+{
+    if (!x || !dims_check(walk->dims, b->err) || !dims_check(dims, b->err))
+        return NULL;
+    const int32_t *picks = walk_indexes(&b->scratch, walk, b->err);
+    return picks ? emit_pick(b, x, dims, picks) : NULL;
 }
 
 const struct value *emit_walk(struct builder *b, const struct value *x, const struct walk *walk)
 {
-    if (!x || !dims_check(walk->dims, b->err))
-        return NULL;
-    const int32_t *picks = walk_indexes(&b->scratch, walk, b->err);
-    return picks ? emit_pick(b, x, walk->dims, picks) : NULL;
+    return emit_walk_as(b, x, walk, walk->dims);
 }
 
 const struct value *emit_transpose(struct builder *b, const struct value *x, struct dims order)

@@ -1,6 +1,5 @@
 #include "client/import/frontend/message.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/bytes.h"
@@ -59,50 +58,4 @@ void *message_unpack(struct pool *pool, const ProtobufCMessageDescriptor *descri
         error_set(err, ERR_INVALID_MODEL, "cannot be read as %s: %s", what,
                   cause ? cause : "it is cut short, damaged or something else; copy it again");
     return arena.failed ? NULL : message;
-}
-
-static float half_to_float(uint16_t bits)
-{
-    int exponent = bits >> 10 & 31;
-    int fraction = bits & 1023;
-    float magnitude = exponent == 31  ? (fraction ? NAN : INFINITY)
-                      : exponent == 0 ? ldexpf((float)fraction, -24)
-                                      : ldexpf((float)(fraction + 1024), exponent - 25);
-    return bits >> 15 ? -magnitude : magnitude;
-}
-
-float number_from_bits(enum number_format format, size_t size, uint64_t bits)
-{
-    union {
-        uint32_t bits;
-        float value;
-    } single = {(uint32_t)(format == NUMBER_BFLOAT ? bits << 16 : bits)};
-    union {
-        uint64_t bits;
-        double value;
-    } twice = {bits};
-    size_t unused = (64 - 8 * size) % 64;
-    switch (format) {
-    case NUMBER_HALF:
-        return half_to_float((uint16_t)bits);
-    case NUMBER_DOUBLE:
-        return (float)twice.value;
-    case NUMBER_SIGNED:
-        return (float)((int64_t)(bits << unused) >> unused);
-    case NUMBER_UNSIGNED:
-        return (float)bits;
-    default:
-        return single.value;
-    }
-}
-
-void numbers_from_bytes(enum number_format format, size_t size, const uint8_t *bytes, size_t count,
-                        float *numbers)
-{
-    for (size_t i = 0; i < count; i++, bytes += size) {
-        uint64_t bits = 0;
-        for (size_t j = 0; j < size; j++)
-            bits |= (uint64_t)bytes[j] << 8 * j;
-        numbers[i] = number_from_bits(format, size, bits);
-    }
 }

@@ -10,12 +10,18 @@ static void remove_identity(struct graph *graph, const struct node *node)
 {
     int from = node->outputs[0];
     int to = node->inputs[0];
-    if (graph_is_output(graph, from) && !graph_is_output(graph, to))
+    if (graph_is_output(graph, from) && !graph_is_output(graph, to)) {
         graph->tensors[to].name = graph->tensors[from].name;
+        graph->tensors[to].dims = graph->tensors[from].dims;
+    }
+    if (graph->tensors[to].low == graph->tensors[to].high) {
+        graph->tensors[to].low = graph->tensors[from].low;
+        graph->tensors[to].high = graph->tensors[from].high;
+    }
     graph_redirect(graph, from, to);
 }
 
-static bool any_marked(const bool *marks, const int *tensors, int count)
+bool tensors_any_marked(const bool *marks, const int *tensors, int count)
 {
     for (int i = 0; i < count; i++)
         if (marks[tensors[i]])
@@ -23,7 +29,7 @@ static bool any_marked(const bool *marks, const int *tensors, int count)
     return false;
 }
 
-static void mark(bool *marks, const int *tensors, int count)
+void tensors_mark(bool *marks, const int *tensors, int count)
 {
     for (int i = 0; i < count; i++)
         marks[tensors[i]] = true;
@@ -51,21 +57,23 @@ bool graph_tidy(struct graph *graph, struct error *err)
         if (graph->nodes[i].type == NODE_IDENTITY)
             remove_identity(graph, &graph->nodes[i]);
 
-    mark(needed, graph->outputs, graph->output_count);
+    tensors_mark(needed, graph->outputs, graph->output_count);
     for (int i = graph->node_count - 1; i >= 0; i--) {
         const struct node *node = &graph->nodes[i];
-        if (node->type != NODE_IDENTITY && any_marked(needed, node->outputs, node->output_count))
-            mark(needed, node->inputs, node->input_count);
+        if (node->type != NODE_IDENTITY &&
+            tensors_any_marked(needed, node->outputs, node->output_count))
+            tensors_mark(needed, node->inputs, node->input_count);
     }
     int kept = 0;
     for (int i = 0; i < graph->node_count; i++) {
         const struct node *node = &graph->nodes[i];
-        if (node->type != NODE_IDENTITY && any_marked(needed, node->outputs, node->output_count))
+        if (node->type != NODE_IDENTITY &&
+            tensors_any_marked(needed, node->outputs, node->output_count))
             graph->nodes[kept++] = *node;
     }
     graph->node_count = kept;
     graph->input_count = keep_marked(needed, graph->inputs, graph->input_count);
-    mark(needed, graph->outputs, graph->output_count);
+    tensors_mark(needed, graph->outputs, graph->output_count);
     graph->output_count = keep_marked(needed, graph->outputs, graph->output_count);
     return true;
 }
@@ -109,12 +117,13 @@ int graph_advise_cut(const struct graph *graph, struct pool *pool, int **tensors
     bool *wanted = lost ? POOL_NEW(pool, bool, size, err) : NULL;
     if (!wanted || !(*tensors = POOL_NEW(pool, int, size, err)))
         return -1;
-    mark(wanted, graph->outputs, graph->output_count);
+    tensors_mark(wanted, graph->outputs, graph->output_count);
     for (int i = 0; i < graph->node_count; i++) {
         const struct node *node = &graph->nodes[i];
-        if (node->type == NODE_UNSUPPORTED || any_marked(lost, node->inputs, node->input_count)) {
-            mark(lost, node->outputs, node->output_count);
-            mark(wanted, node->inputs, node->input_count);
+        if (node->type == NODE_UNSUPPORTED ||
+            tensors_any_marked(lost, node->inputs, node->input_count)) {
+            tensors_mark(lost, node->outputs, node->output_count);
+            tensors_mark(wanted, node->inputs, node->input_count);
         }
     }
     int count = 0;

@@ -21,6 +21,12 @@ const char *node_type_name(enum node_type type)
         [NODE_SOFTMAX] = "Softmax",
         [NODE_ARGMAX] = "ArgMax",
         [NODE_DETECTION] = "Detection",
+        [NODE_TABLE] = "Table",
+        [NODE_CHANNEL_PRODUCT] = "ChannelProduct",
+        [NODE_RESIZE] = "Resize",
+        [NODE_STRIDED_SLICE] = "StridedSlice",
+        [NODE_NORMALIZE] = "Normalize",
+        [NODE_HOST] = "Host",
         [NODE_IDENTITY] = "Identity",
         [NODE_UNSUPPORTED] = "Unsupported",
     };
@@ -37,7 +43,8 @@ static bool all_finite(struct floats floats)
 
 bool node_is_finite(const struct node *node)
 {
-    return all_finite(node->weights) && all_finite(node->biases) && all_finite(node->slopes);
+    return all_finite(node->weights) && all_finite(node->biases) && all_finite(node->slopes) &&
+           all_finite(node->scales);
 }
 
 uint64_t node_macs(const struct graph *graph, const struct node *node)
@@ -207,7 +214,8 @@ static bool own_node(struct pool *pool, struct node *node, struct error *err)
         return false;
     return own_text(pool, &node->name, err) && own_text(pool, &node->source_type, err) &&
            own_text(pool, &node->reason, err) && own_floats(pool, &node->weights, err) &&
-           own_floats(pool, &node->biases, err) && own_floats(pool, &node->slopes, err);
+           own_floats(pool, &node->biases, err) && own_floats(pool, &node->slopes, err) &&
+           own_floats(pool, &node->scales, err);
 }
 
 bool graph_copy(struct graph *copy, const struct graph *graph, struct error *err)
@@ -217,11 +225,18 @@ bool graph_copy(struct graph *copy, const struct graph *graph, struct error *err
     memcpy(copy->inputs, graph->inputs, sizeof copy->inputs);
     memcpy(copy->outputs, graph->outputs, sizeof copy->outputs);
     bool ok = true;
-    for (int i = 0; ok && i < graph->tensor_count; i++)
-        ok = graph_add_tensor(copy, graph->tensors[i].name, graph->tensors[i].shape, err) >= 0;
+    for (int i = 0; ok && i < graph->tensor_count; i++) {
+        struct graph_tensor tensor = graph->tensors[i];
+        if ((ok = graph_add_tensor(copy, tensor.name, tensor.shape, err) >= 0)) {
+            tensor.name = copy->tensors[i].name;
+            copy->tensors[i] = tensor;
+        }
+    }
     for (int i = 0; ok && i < graph->node_count; i++) {
         struct node *node = graph_insert_node(copy, i, &graph->nodes[i], err);
-        ok = node && own_node(&copy->pool, node, err);
+        ok = node && own_node(&copy->pool, node, err) &&
+             formula_keep(&copy->pool, &node->formula, (size_t)node_output_shape(graph, node, 0).c,
+                          err);
     }
     if (!ok)
         graph_free(copy);

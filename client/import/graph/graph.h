@@ -1,18 +1,19 @@
 /*
- * The float network between the front ends and the quantiser. Its nodes are TIDL's layers with
- * real weights; whatever a source says that they cannot is a NODE_UNSUPPORTED. Front ends have
- * already absorbed padding layers, layout changes and shape arithmetic.
+ * The float network between the front ends and the quantiser. Its nodes are the engine's layers
+ * with real weights; whatever else a source says is a NODE_UNSUPPORTED, unless the float tail can
+ * take it. Front ends have already absorbed padding layers, layout changes and shape arithmetic.
  *
  * Tensors are planar CHW with a batch of one. A vector is Nx1x1, so that "per channel" means the
  * same everywhere. Each tensor has one producer, and nodes are in the order in which they run.
  */
 #pragma once
 
+#include "client/import/graph/formula.h"
 #include "engine/model/net.h"
 
 enum {
     GRAPH_MAX_NODES = 16384,
-    GRAPH_MAX_ELEMENTS = 1 << 28, /* of a tensor, or of one node's weights */
+    GRAPH_MAX_ELEMENTS = DIMS_MAX_ELEMENTS, /* of a tensor, or of one node's weights */
     NODE_MAX_TENSORS = LAYER_MAX_TENSORS,
 };
 
@@ -30,9 +31,18 @@ enum node_type {
     NODE_CROP,      /* the output's shape, from channel 0, row crop_y and column crop_x */
     NODE_FLATTEN,   /* to Nx1x1 */
     NODE_SOFTMAX,   /* over a vector */
-    NODE_ARGMAX,    /* over channels, the lowest on a tie; 1xHxW */
+    NODE_ARGMAX,    /* over channels; 1xHxW */
     NODE_DETECTION, /* offsets and raw scores in TIDL's order, to 1 x keep_top_k x 7 */
-    NODE_IDENTITY,  /* only between an edit and graph_tidy */
+
+    /* Layers that TI's library lacks. */
+    NODE_TABLE,           /* `formula` of each element */
+    NODE_CHANNEL_PRODUCT, /* CxHxW times Cx1x1 */
+    NODE_RESIZE,          /* by `axes` */
+    NODE_STRIDED_SLICE,   /* by `axes`; zero outside the input */
+    NODE_NORMALIZE,       /* each pixel's channels to a length of 1, then times `scales` */
+
+    NODE_HOST,     /* for the tail, until that is split off */
+    NODE_IDENTITY, /* only between an edit and graph_tidy */
     NODE_UNSUPPORTED,
     NODE_TYPE_COUNT
 };
@@ -53,6 +63,13 @@ struct node_window {
 struct floats {
     float *data;
     size_t count;
+};
+
+/* A node as one operator of the tail. Operands without values are its inputs, in order. */
+struct host_operation {
+    struct tail_operation operation;
+    int count;
+    struct tail_operand operands[TAIL_MAX_OPERANDS];
 };
 
 /* Fields that a type does not use are zero. */
@@ -79,12 +96,22 @@ struct node {
     enum eltwise_op op;
     int32_t crop_x, crop_y;
     struct detection detection; /* complete, with its table of priors, as a layer takes it */
-    const char *reason;         /* NODE_UNSUPPORTED: why TIDL cannot do it */
+    bool last_wins;             /* among equals in an ArgMax, as always in TIDL's */
+    struct formula formula;
+    struct axis_map axes[AXIS_COUNT]; /* also of a deconvolution that only repeats pixels */
+    bool bilinear;
+    struct floats scales;              /* one for each channel */
+    float epsilon;                     /* added to the square of the length */
+    bool across_pixels;                /* one length for the whole tensor */
+    const struct host_operation *host; /* NODE_HOST; NODE_UNSUPPORTED if it could be one */
+    const char *reason;                /* NODE_UNSUPPORTED: why TIDL cannot do it */
 };
 
 struct graph_tensor {
     const char *name;   /* made unique: of a blob rewritten in place, the last keeps the name */
     struct shape shape; /* all zero if unknown, which happens only after an unsupported node */
+    struct dims dims;   /* the same elements as the source has them; not set in added tensors */
+    float low, high;    /* the range that a quantised source stores, to be checked; else both 0 */
 };
 
 /* A zeroed graph is empty. Names, weights and the arrays themselves live in its pool. */
@@ -100,7 +127,8 @@ struct graph {
 
 void graph_free(struct graph *graph);
 
-/* A copy that shares nothing. Nodes and tensors keep their indexes. */
+/* A copy that shares nothing, of a graph whose tail is split off. Nodes and tensors keep their
+ * indexes. */
 bool graph_copy(struct graph *copy, const struct graph *graph, struct error *err);
 
 /* Looking */
@@ -124,6 +152,16 @@ static inline bool node_is_max_pooling(const struct node *node)
     return node->type == NODE_POOLING && node->pooling == POOLING_MAX;
 }
 
+static inline bool node_is_extended(const struct node *node)
+{
+    return node->type >= NODE_TABLE && node->type <= NODE_NORMALIZE;
+}
+
+static inline bool node_repeats_pixels(const struct node *node)
+{
+    return node->type == NODE_DECONVOLUTION && node->axes[AXIS_Y].divisor > 0;
+}
+
 /* Multiply-accumulates of a convolution, deconvolution or inner product; 0 for the others. */
 uint64_t node_macs(const struct graph *graph, const struct node *node);
 
@@ -143,6 +181,26 @@ bool graph_is_output(const struct graph *graph, int tensor);
 
 /* The tensor of that name, else the first output of the node of that name, else -1. */
 int graph_find_tensor(const struct graph *graph, const char *name);
+
+/* A set of tensors is a mark for each of the graph's. */
+bool tensors_any_marked(const bool *marks, const int *tensors, int count);
+void tensors_mark(bool *marks, const int *tensors, int count);
+
+/* operations.c: nodes in the tail's terms */
+
+enum tail_op eltwise_tail_op(enum eltwise_op op);
+struct tail_operation view_operation(const struct walk *walk);
+struct tail_operation bilinear_operation(const struct node *node, struct dims dims);
+
+/* The input, of `size`, that a resize which is not bilinear takes for an output. */
+int64_t nearest_position(struct axis_map map, int64_t output, int64_t size);
+
+/* Of a host node, a softmax or an ArgMax. */
+void node_as_operation(const struct graph *graph, const struct node *node,
+                       struct host_operation *host);
+
+/* A table's value. For many at once, formula_run is faster. */
+float node_function(const struct node *node, int channel, float x);
 
 /* Editing. Tensor indexes never change. Node indexes and pointers into the graph may. */
 

@@ -1,16 +1,44 @@
 #include "client/import/onnx/onnx.h"
 
-#include <math.h>
 #include <string.h>
 
-const Onnx__Attribute *onnx_attribute(const struct onnx_node *node, const char *name)
+enum { MAX_ATTRIBUTES = 64 };
+
+const Onnx__Attribute *onnx_attribute(struct onnx_node *node, const char *name,
+                                      enum attribute_type type)
 {
-    for (size_t i = 0; name && i < node->proto->n_attribute; i++) {
+    for (size_t i = 0; name && i < MIN(node->proto->n_attribute, MAX_ATTRIBUTES); i++) {
         const Onnx__Attribute *attribute = node->proto->attribute[i];
-        if (attribute->name && strcmp(attribute->name, name) == 0)
+        if (attribute->name && strcmp(attribute->name, name) == 0 &&
+            (attribute->type == 0 || attribute->type == (int)type)) {
+            node->attributes_read |= UINT64_C(1) << i;
             return attribute;
+        }
     }
     return NULL;
+}
+
+bool onnx_is_listed(const char *words, const char *word)
+{
+    size_t length = strlen(word);
+    for (const char *at = words; words && length && (at = strstr(at, word)); at += length)
+        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
+            return true;
+    return false;
+}
+
+bool onnx_check_attributes(const struct onnx_node *node)
+{
+    for (size_t i = 0; i < node->proto->n_attribute; i++) {
+        const char *name = node->proto->attribute[i]->name ? node->proto->attribute[i]->name : "";
+        if ((i >= MAX_ATTRIBUTES || !(node->attributes_read >> i & 1)) &&
+            !onnx_is_listed(node->op->without_effect, name))
+            return fail(node->b->err, ERR_UNSUPPORTED,
+                        "its attribute '%s' is not read, or not in that form, and may change the "
+                        "result; export the model without it",
+                        name);
+    }
+    return true;
 }
 
 static int64_t bounded(int64_t value)
@@ -18,33 +46,30 @@ static int64_t bounded(int64_t value)
     return CLAMP(value, -INT32_MAX, INT32_MAX);
 }
 
-int64_t onnx_whole(float number)
+int64_t onnx_int(struct onnx_node *node, const char *name, int64_t otherwise)
 {
-    return isnan(number) ? 0 : (int64_t)CLAMP((double)number, -INT32_MAX, INT32_MAX);
-}
-
-int64_t onnx_int(const struct onnx_node *node, const char *name, int64_t otherwise)
-{
-    const Onnx__Attribute *attribute = onnx_attribute(node, name);
+    const Onnx__Attribute *attribute = onnx_attribute(node, name, ATTRIBUTE_INT);
     return attribute ? bounded(attribute->i) : otherwise;
 }
 
-float onnx_real(const struct onnx_node *node, const char *name, float otherwise)
+float onnx_real(struct onnx_node *node, const char *name, float otherwise)
 {
-    const Onnx__Attribute *attribute = onnx_attribute(node, name);
+    const Onnx__Attribute *attribute = onnx_attribute(node, name, ATTRIBUTE_FLOAT);
     return attribute ? attribute->f : otherwise;
 }
 
-const char *onnx_text(const struct onnx_node *node, const char *name, const char *otherwise)
+int onnx_choice(struct onnx_node *node, const char *name, const char *const *choices)
 {
-    const Onnx__Attribute *attribute = onnx_attribute(node, name);
-    return attribute && attribute->s && *attribute->s ? attribute->s : otherwise;
-}
-
-bool onnx_text_is(const struct onnx_node *node, const char *name, const char *otherwise,
-                  const char *wanted)
-{
-    return strcmp(onnx_text(node, name, otherwise), wanted) == 0;
+    const Onnx__Attribute *attribute = onnx_attribute(node, name, ATTRIBUTE_TEXT);
+    if (!attribute || !attribute->s || !*attribute->s)
+        return 0;
+    for (int i = 0; choices[i]; i++)
+        if (strcmp(attribute->s, choices[i]) == 0)
+            return i;
+    error_set(node->b->err, ERR_UNSUPPORTED,
+              "its %s '%s' is not known; export it with another, such as '%s'", name, attribute->s,
+              choices[0]);
+    return -1;
 }
 
 static const struct value *constant_input(const struct onnx_node *node, int index)
@@ -55,7 +80,7 @@ static const struct value *constant_input(const struct onnx_node *node, int inde
 
 bool onnx_ints(struct onnx_node *node, const char *attribute, int input, struct ints *ints)
 {
-    const Onnx__Attribute *list = onnx_attribute(node, attribute);
+    const Onnx__Attribute *list = onnx_attribute(node, attribute, ATTRIBUTE_INTS);
     const struct value *constant = constant_input(node, input);
     uint64_t count = constant ? (uint64_t)dims_count(constant->dims) : list ? list->n_ints : 0;
     *ints = (struct ints){0};
@@ -64,11 +89,11 @@ bool onnx_ints(struct onnx_node *node, const char *attribute, int input, struct 
                     attribute, (unsigned long long)count, ONNX_MAX_INTS);
     for (size_t i = 0; i < count; i++)
         ints->at[ints->count++] =
-            constant ? onnx_whole(constant->numbers[i]) : bounded(list->ints[i]);
+            constant ? constant_whole(constant, (int64_t)i) : bounded(list->ints[i]);
     return true;
 }
 
-float onnx_number(const struct onnx_node *node, const char *attribute, int input, float otherwise)
+float onnx_number(struct onnx_node *node, const char *attribute, int input, float otherwise)
 {
     const struct value *constant = constant_input(node, input);
     return constant && dims_count(constant->dims) ? constant->numbers[0]

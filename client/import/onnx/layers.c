@@ -3,17 +3,13 @@
 
 #include <string.h>
 
-enum {
-    BATCH_AXIS = 1,
-    CHANNEL_AXIS = 2,
-    ROW_AXIS = 4,
-    COLUMN_AXIS = 8
-}; /* as onnx_axes has them */
+enum auto_pad { PAD_AS_GIVEN, PAD_NONE, PAD_SAME_UPPER, PAD_SAME_LOWER };
 
 static const struct value *refuse_axes(struct onnx_node *node)
 {
     return emit_unsupported(node->b, node->inputs, UNKNOWN_DIMS,
-                            "TIDL takes planes of 1xCxHxW, not %s", dims_text(node->x->dims).text);
+                            "an 8-bit layer takes computed planes of 1xCxHxW, not %s",
+                            dims_text(node->x->dims).text);
 }
 
 /* An attribute with `each` numbers for each spatial axis. One axis counts as the columns. */
@@ -34,6 +30,13 @@ static bool get_spatial(struct onnx_node *node, const char *name, int each, int3
     return true;
 }
 
+/* -1 on failure. */
+static int auto_pad(struct onnx_node *node)
+{
+    static const char *const ways[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", NULL};
+    return onnx_choice(node, "auto_pad", ways);
+}
+
 static bool read_window(struct onnx_node *node, int64_t rows, int64_t columns,
                         struct node_window *w)
 {
@@ -42,34 +45,28 @@ static bool read_window(struct onnx_node *node, int64_t rows, int64_t columns,
            get_spatial(node, "strides", 1, (int32_t *[]){&w->sh, &w->sw}) &&
            get_spatial(node, "dilations", 1, (int32_t *[]){&w->dh, &w->dw}) &&
            get_spatial(node, "pads", 2, (int32_t *[]){&w->top, &w->left, &w->bottom, &w->right}) &&
-           window_check(node->b, node->x, w);
+           window_check(node->b, node->x, w) && auto_pad(node) >= 0;
 }
 
-static bool pads_same(const struct onnx_node *node)
+static bool pads_same(struct onnx_node *node)
 {
-    return strncmp(onnx_text(node, "auto_pad", ""), "SAME", 4) == 0;
+    return auto_pad(node) >= PAD_SAME_UPPER;
 }
 
 /* The odd one goes to the end with SAME_UPPER. */
-static void share_padding(const struct onnx_node *node, int64_t total, int32_t *before,
-                          int32_t *after)
+static void share_padding(struct onnx_node *node, int64_t total, int32_t *before, int32_t *after)
 {
     total = CLAMP(total, -WINDOW_MAX, 4 * WINDOW_MAX);
     int64_t half = MAX(total, 0) / 2;
-    *before =
-        (int32_t)(total < 0 || onnx_text_is(node, "auto_pad", "", "SAME_UPPER") ? half
-                                                                                : total - half);
+    *before = (int32_t)(total < 0 || auto_pad(node) == PAD_SAME_UPPER ? half : total - half);
     *after = (int32_t)(total - *before);
 }
 
-static int64_t same_padding(int64_t size, int64_t kernel, int64_t stride, int64_t dilation)
-{
-    return MAX((DIVIDE_UP(size, stride) - 1) * stride + (kernel - 1) * dilation + 1 - size, 0);
-}
-
-static void apply_auto_pad(const struct onnx_node *node, struct node_window *w)
+static void apply_auto_pad(struct onnx_node *node, struct node_window *w)
 {
     struct shape in = dims_shape(node->x->dims);
+    if (auto_pad(node) == PAD_NONE)
+        w->top = w->left = w->bottom = w->right = 0;
     if (!pads_same(node))
         return;
     share_padding(node, same_padding(in.h, w->kh, w->sh, w->dh), &w->top, &w->bottom);
@@ -148,87 +145,40 @@ static const struct value *pooling(struct onnx_node *node)
     return emit_pooling(node->b, node->x, &spec);
 }
 
-/* Whether `axes` of a rearrangement are its origin's whole planes: NHWC, or 1xCx(HW). */
-static bool reduces_origin(const struct builder *b, const struct value *x, unsigned axes)
-{
-    if (x->numbers || x->dims.at[0] != 1)
-        return false;
-    int32_t channels = b->graph->tensors[x->origin].shape.c;
-    if (x->dims.rank == 3)
-        return axes == 1U << 2 && !x->order && x->dims.at[1] == channels;
-    return x->stand_in && x->dims.rank == 4 && axes == (1U << 1 | 1U << 2) &&
-           x->dims.at[3] == channels && value_is_channels_last(b, x);
-}
-
-/* ReduceMean and ReduceMax over rows, columns or both are poolings. */
-static const struct value *reduce(struct onnx_node *node)
-{
-    struct builder *b = node->b;
-    const struct value *x = node->x;
-    unsigned axes;
-    if (!onnx_axes(node, x->dims.rank, &axes))
-        return NULL;
-    if (!axes && onnx_int(node, "noop_with_empty_axes", 0))
-        return emit_identity(b, x);
-    axes = axes ? axes : (1U << x->dims.rank) - 1;
-    struct dims dims = {0};
-    for (int i = 0; i < x->dims.rank; i++)
-        if (!(axes >> i & 1) || onnx_int(node, "keepdims", 1))
-            dims.at[dims.rank++] = axes >> i & 1 ? 1 : x->dims.at[i];
-
-    struct pooling_spec spec = {strstr(b->type, "Max") ? POOLING_MAX : POOLING_AVERAGE};
-    struct shape in = dims_shape(x->dims);
-    if (reduces_origin(b, x, axes))
-        x = value_origin(b, x);
-    else if (!value_is_planes(x) || axes & (BATCH_AXIS | CHANNEL_AXIS))
-        return emit_unsupported(b, node->inputs, dims, "TIDL reduces only rows and columns");
-    else if (x->dims.rank == 4 && axes != (ROW_AXIS | COLUMN_AXIS))
-        spec.window = (struct node_window){
-            axes & ROW_AXIS ? in.h : 1, axes & COLUMN_AXIS ? in.w : 1, 1, 1, 1, 1};
-    return emit_reshape(b, emit_pooling(b, x, &spec), dims);
-}
-
 /* Gemm, and MatMul, which is Gemm with no attributes. */
 static const struct value *matrix_product(struct onnx_node *node)
 {
     struct builder *b = node->b;
-    struct dims in = node->x->dims;
-    const struct value *weights = onnx_input(node, 1);
-    const struct value *offset = onnx_input(node, 2);
-    if (weights->dims.rank != 2 || in.rank < 1)
-        return emit_unsupported(b, node->inputs, UNKNOWN_DIMS,
-                                "TIDL's InnerProduct takes one matrix");
-    if (onnx_int(node, "transA", 0) && in.rank == 2)
-        in = (struct dims){2, {in.at[1], in.at[0]}};
-    struct inner_product product = {in, weights->numbers,
-                                    .transposed = !onnx_int(node, "transB", 0),
-                                    .gain = onnx_real(node, "alpha", 1)};
-    int64_t outputs = product.dims.at[in.rank - 1] = weights->dims.at[product.transposed];
-    if (weights->dims.at[!product.transposed] != in.at[in.rank - 1])
-        return invalid(b, "its input of %s does not fit its weights of %s", dims_text(in).text,
-                       dims_text(weights->dims).text);
-    if (dims_count(in) != in.at[in.rank - 1])
-        return emit_unsupported(b, node->inputs, product.dims,
-                                "TIDL's InnerProduct takes its whole input, not rows of it");
-    if (offset) {
-        int64_t count = dims_count(offset->dims);
-        if (count != 1 && count != outputs)
-            return invalid(b, "it has %lld biases for %lld outputs", (long long)count,
-                           (long long)outputs);
-        float *biases = SCRATCH(b, float, outputs);
-        if (!biases)
-            return NULL;
-        for (int64_t i = 0; i < outputs; i++)
-            biases[i] = onnx_real(node, "beta", 1) * offset->numbers[count == 1 ? 0 : i];
-        product.biases = biases;
+    const struct dims swapped = {2, {1, 0}};
+    const struct value *x = node->x, *weights = onnx_input(node, 1), *offset = onnx_input(node, 2);
+    bool rows_are_outputs = onnx_int(node, "transB", 0);
+    float alpha = onnx_real(node, "alpha", 1), beta = onnx_real(node, "beta", 1);
+    if (onnx_int(node, "transA", 0) && !(x = emit_transpose(b, x, swapped)))
+        return NULL;
+    if (offset && !(offset = emit_scaled(b, offset, beta, 0, "beta")))
+        return NULL;
+    if (x->numbers || x->dims.rank < 1 || !weights->numbers || weights->dims.rank != 2) {
+        x = emit_matmul(b, x, rows_are_outputs ? emit_transpose(b, weights, swapped) : weights);
+        x = emit_scaled(b, x, alpha, 0, NULL);
+        return offset ? emit_binary(b, TAIL_ADD, x, offset) : x;
     }
-    return emit_inner_product(b, node->x, &product);
+    struct inner_product product = {x->dims, weights->numbers, .transposed = !rows_are_outputs,
+                                    .gain = alpha};
+    int64_t outputs = product.dims.at[x->dims.rank - 1] = weights->dims.at[product.transposed];
+    if (weights->dims.at[!product.transposed] != x->dims.at[x->dims.rank - 1])
+        return invalid(b, "its input of %s does not fit its weights of %s", dims_text(x->dims).text,
+                       dims_text(weights->dims).text);
+    if (offset && offset->numbers && offset->dims.rank > 0 && dims_count(offset->dims) == outputs &&
+        offset->dims.at[offset->dims.rank - 1] == outputs)
+        product.biases = offset->numbers;
+    x = emit_dense(b, x, &product);
+    return offset && !product.biases ? emit_binary(b, TAIL_ADD, x, offset) : x;
 }
 
 static const struct value *batch_norm(struct onnx_node *node)
 {
     const struct value *const *in = node->inputs.items;
-    if (onnx_int(node, "training_mode", 0))
+    if (onnx_int(node, "training_mode", 0) || (node->opset < 14 && node->proto->n_output > 1))
         return emit_unsupported(node->b, node->inputs, node->x->dims,
                                 "it is in training mode; call model.eval() before exporting");
     for (int i = 1; i < 5; i++)
@@ -245,39 +195,19 @@ static const struct value *batch_norm(struct onnx_node *node)
     return emit_batch_norm(node->b, node->x, &norm);
 }
 
-static const struct value *softmax(struct onnx_node *node)
-{
-    int rank = node->x->dims.rank;
-    int axis;
-    if (!dims_axis(rank, onnx_int(node, "axis", node->opset < 13 ? MIN(rank - 1, 1) : -1), &axis,
-                   node->b->err))
-        return NULL;
-    return emit_softmax(node->b, node->x, axis, node->opset < 13 ? rank : axis + 1);
-}
-
-static const struct value *argmax(struct onnx_node *node)
-{
-    int axis;
-    if (!dims_axis(node->x->dims.rank, onnx_int(node, "axis", 0), &axis, node->b->err))
-        return NULL;
-    return emit_argmax(node->b, node->x, axis, onnx_int(node, "keepdims", 1));
-}
+#define RESIZE_UNUSED "cubic_coeff_a exclude_outside extrapolation_value"
 
 const struct onnx_operator onnx_layers[] = {
-    {"ArgMax", argmax, NODE_ARGMAX, 1, 1},
     {"AveragePool", pooling, NODE_POOLING, 1, 1},
-    {"BatchNormalization", batch_norm, NODE_AFFINE, 5, 1},
+    {"BatchNormalization", batch_norm, NODE_AFFINE, 5, 1, "momentum spatial"},
     {"Conv", convolution, NODE_CONVOLUTION, 2, 1},
     {"ConvTranspose", convolution, NODE_DECONVOLUTION, 2, 1},
-    {"Gemm", matrix_product, NODE_INNER_PRODUCT, 2, 1},
+    {"Gemm", matrix_product, NODE_INNER_PRODUCT, 2, 3},
     {"GlobalAveragePool", pooling, NODE_POOLING, 1, 1},
     {"GlobalMaxPool", pooling, NODE_POOLING, 1, 1},
-    {"MatMul", matrix_product, NODE_INNER_PRODUCT, 2, 1},
-    {"MaxPool", pooling, NODE_POOLING, 1, 1},
-    {"ReduceMax", reduce, NODE_POOLING, 1, 1},
-    {"ReduceMean", reduce, NODE_POOLING, 1, 1},
-    {"Resize", onnx_resize, NODE_DECONVOLUTION, 1, 1},
-    {"Softmax", softmax, NODE_SOFTMAX, 1, 1},
-    {"Upsample", onnx_resize, NODE_DECONVOLUTION, 1, 1},
+    {"MatMul", matrix_product, NODE_INNER_PRODUCT, 2, 2},
+    {"MaxPool", pooling, NODE_POOLING, 1, 1, "storage_order"},
+    {"Resize", onnx_resize, NODE_RESIZE, 1, 1, RESIZE_UNUSED},
+    {"Upsample", onnx_resize, NODE_RESIZE, 1, 1},
     {0},
 };

@@ -5,7 +5,7 @@
 
 #include "client/import/frontend/message.h"
 
-enum { FIRST_OPSET = 7, LAST_OPSET = 21, MAX_NODE_PORTS = 1024 };
+enum { FIRST_OPSET = 7, LAST_OPSET = 25, MAX_NODE_PORTS = 1024 };
 
 const struct value onnx_outputs_bound;
 
@@ -67,16 +67,68 @@ static bool is_channels_last(const struct reader *r, const char *name, struct di
         struct onnx_node reader = {.proto = r->graph->node[i]};
         if (reader.proto->n_input == 0 || strcmp(reader.proto->input[0], name) != 0)
             continue;
-        const Onnx__Attribute *order = onnx_attribute(&reader, "perm");
+        const Onnx__Attribute *order = onnx_attribute(&reader, "perm", ATTRIBUTE_INTS);
         if (order && order->n_ints == 4 && memcmp(order->ints, to_planes, sizeof to_planes) == 0)
             return true;
-        if (onnx_attribute(&reader, "kernel_shape") ||
+        if (onnx_attribute(&reader, "kernel_shape", ATTRIBUTE_INTS) ||
             strstr(or_empty(reader.proto->op_type), "Conv"))
             return false;
     }
     /* Going by sizes alone: few channels last, and rows and columns that are many, or open. */
     return dims.at[3] <= 4 && (dims.at[1] > 4 || dims.at[1] == 0) &&
            (dims.at[2] > 4 || dims.at[2] == 0);
+}
+
+/* Whether an Unsqueeze or a Reshape is known to leave the first axis a batch. */
+static bool adds_later_axis(const struct reader *r, const Onnx__Node *proto)
+{
+    struct onnx_node reader = {.proto = proto};
+    const Onnx__Attribute *axes = onnx_attribute(&reader, "axes", ATTRIBUTE_INTS);
+    const struct value *given =
+        proto->n_input > 1 ? names_get(&r->node.b->values, proto->input[1]) : NULL;
+    if (axes && axes->n_ints > 0)
+        return axes->ints[0] != 0;
+    if (!given || !given->numbers || dims_count(given->dims) == 0)
+        return false;
+    return strcmp(proto->op_type, "Unsqueeze") == 0 ? given->numbers[0] != 0
+                                                    : dims_count(given->dims) != 4;
+}
+
+/* Whether the graph itself gives an input of three axes a fourth, before any layer reads it. */
+static bool lacks_batch(const struct reader *r, const char *name)
+{
+    for (size_t i = 0; i < r->graph->n_node; i++) {
+        const Onnx__Node *reader = r->graph->node[i];
+        const char *type = or_empty(reader->op_type);
+        bool reads = false;
+        for (size_t j = 0; j < reader->n_input; j++)
+            reads |= strcmp(reader->input[j], name) == 0;
+        if (!reads || reader->n_output == 0 || strcmp(type, "Shape") == 0)
+            continue;
+        if (!onnx_is_listed("Add Sub Mul Div Cast Identity Transpose", type))
+            return onnx_is_listed("Unsqueeze Reshape Expand", type) && !adds_later_axis(r, reader);
+        name = reader->output[0];
+    }
+    return false;
+}
+
+static const struct value *emit_onnx_input(struct reader *r, const char *name, struct dims dims)
+{
+    struct builder *b = r->node.b;
+    bool last = dims.at[2] > 0 && dims.at[2] <= 4 && (dims.at[0] == 0 || dims.at[0] > 4);
+    bool first = dims.at[0] > 0 && dims.at[0] <= 4;
+    if (dims.rank != 3 || !(first || last) || !lacks_batch(r, name)) {
+        r->node.batch = dims.at[0];
+        return emit_input(b, dims, is_channels_last(r, name, dims));
+    }
+    const struct value *x =
+        emit_input(b, (struct dims){4, {1, dims.at[0], dims.at[1], dims.at[2]}}, last);
+    struct step step;
+    if (!x || !step_begin(b, "unbatched", &step))
+        return NULL;
+    x = emit_reshape(b, x, (struct dims){3, {x->dims.at[1], x->dims.at[2], x->dims.at[3]}});
+    step_end(b, &step);
+    return x;
 }
 
 static bool read_input(struct reader *r, const Onnx__Port *port)
@@ -91,18 +143,23 @@ static bool read_input(struct reader *r, const Onnx__Port *port)
     if (dims.rank == DIMS_UNKNOWN)
         return fail(b->err, ERR_UNSUPPORTED, "input '%s' has no shape; export the model with one",
                     name);
-    r->node.batch = dims.at[0];
-    return builder_bind(b, name, emit_input(b, dims, is_channels_last(r, name, dims))) ||
-           fail_within(b->err, "input '%s'", name);
+    const struct value *x = emit_onnx_input(r, name, dims);
+    struct value *typed = x ? value_copy(b, x) : NULL;
+    if (typed)
+        typed->type = onnx_number_type(port->type->tensor->elem_type);
+    return builder_bind(b, name, typed) || fail_within(b->err, "input '%s'", name);
 }
 
 static const struct onnx_operator *find_operator(const Onnx__Node *proto)
 {
-    static const struct onnx_operator *const tables[] = {onnx_layers, onnx_arithmetic,
-                                                         onnx_shaping};
-    for (size_t i = 0; is_standard(proto->domain) && i < COUNT_OF(tables); i++)
+    static const struct onnx_operator *const tables[] = {onnx_layers, onnx_arithmetic, onnx_shaping,
+                                                         onnx_reductions, onnx_quantised};
+    bool standard = is_standard(proto->domain);
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const struct onnx_operator *row = tables[i]; row->name; row++)
-            if (strcmp(row->name, or_empty(proto->op_type)) == 0)
+            if (strcmp(row->name, or_empty(proto->op_type)) == 0 &&
+                (standard ||
+                 (tables[i] == onnx_quantised && strcmp(proto->domain, "com.microsoft") == 0)))
                 return row;
     return NULL;
 }
@@ -127,14 +184,19 @@ static const struct value *build_operator(struct reader *r, const struct onnx_op
         if (!onnx_input(node, i))
             return invalid(b, "input %d is missing", i + 1);
     if (!values_known(node->inputs))
-        return op->nominal == NODE_UNSUPPORTED ? onnx_lacking(node, UNKNOWN_DIMS)
-                                               : emit_unknown(b, op->nominal, node->inputs);
+        return emit_unknown(b, op->nominal, node->inputs);
     for (int i = op->computed; op->computed != ALL_INPUTS && i < node->inputs.count; i++)
         if (node->inputs.items[i] && !node->inputs.items[i]->numbers)
             return emit_unsupported(b, node->inputs, declared_dims(r, b->output),
-                                    "TIDL needs its input '%s' to be a constant",
-                                    node->proto->input[i]);
-    return op->build(node);
+                                    "its input '%s' must be a constant", node->proto->input[i]);
+    node->op = op;
+    node->attributes_read = 0;
+    int before = b->graph->node_count;
+    const struct value *made = op->build(node);
+    bool refused = false;
+    for (int i = before; i < b->graph->node_count; i++)
+        refused |= b->graph->nodes[i].type == NODE_UNSUPPORTED && !b->graph->nodes[i].host;
+    return made && (refused || onnx_check_attributes(node)) ? made : NULL;
 }
 
 static bool bind_outputs(struct reader *r, const struct onnx_operator *op, const struct value *made)
@@ -148,7 +210,7 @@ static bool bind_outputs(struct reader *r, const struct onnx_operator *op, const
         b->output = proto->output[i];
         const struct value *more = made->numbers || (op && made->dims.rank != DIMS_UNKNOWN)
                                        ? emit_unsupported(b, r->node.inputs, UNKNOWN_DIMS,
-                                                          "TIDL gives only its first output")
+                                                          "only its first output is computed")
                                        : emit_unknown(b, NODE_IDENTITY, ONLY(made));
         if (!builder_bind(b, proto->output[i], more))
             return false;

@@ -14,6 +14,8 @@ struct onnx_node {
     const Onnx__Node *proto;
     struct value_list inputs; /* NULL where an optional one is left out */
     const struct value *x;    /* the first */
+    const struct onnx_operator *op;
+    uint64_t attributes_read; /* a bit for each */
 };
 
 /* What an operator's function returns when it has bound several outputs itself. */
@@ -24,15 +26,18 @@ enum { ALL_INPUTS = -1 };
 struct onnx_operator {
     const char *name;
     const struct value *(*build)(struct onnx_node *node);
-    enum node_type nominal; /* what it would be, were the shapes of its inputs known */
-    int required;           /* inputs; ALL_INPUTS for one or more, with none left out */
-    int computed;           /* inputs after this many must be constants */
+    enum node_type nominal;     /* what it would be, were the shapes of its inputs known */
+    int required;               /* inputs; ALL_INPUTS for one or more, with none left out */
+    int computed;               /* inputs after this many must be constants */
+    const char *without_effect; /* attributes that cannot change what it is accepted with */
+    enum tail_op tail_op;       /* for a function that serves several */
 };
 
 /* Each table ends with a zeroed row. */
-extern const struct onnx_operator onnx_layers[], onnx_arithmetic[], onnx_shaping[];
+extern const struct onnx_operator onnx_layers[], onnx_arithmetic[], onnx_shaping[],
+    onnx_reductions[], onnx_quantised[];
 
-/* An operator that TIDL lacks. Its result is of `dims`, unless its type tells better. */
+/* An operator that is not read. Its result is of `dims`, unless its type tells better. */
 const struct value *onnx_lacking(struct onnx_node *node, struct dims dims);
 
 /* resize.c */
@@ -45,17 +50,31 @@ static inline const struct value *onnx_input(const struct onnx_node *node, int i
     return index < node->inputs.count ? node->inputs.items[index] : NULL;
 }
 
-const Onnx__Attribute *onnx_attribute(const struct onnx_node *node, const char *name);
-int64_t onnx_int(const struct onnx_node *node, const char *name, int64_t otherwise);
-float onnx_real(const struct onnx_node *node, const char *name, float otherwise);
-const char *onnx_text(const struct onnx_node *node, const char *name, const char *otherwise);
+/* AttributeProto's types. */
+enum attribute_type {
+    ATTRIBUTE_FLOAT = 1,
+    ATTRIBUTE_INT,
+    ATTRIBUTE_TEXT,
+    ATTRIBUTE_TENSOR,
+    ATTRIBUTE_FLOATS = 6,
+    ATTRIBUTE_INTS,
+};
 
-/* Whether a text attribute, or its default, is `wanted`. */
-bool onnx_text_is(const struct onnx_node *node, const char *name, const char *otherwise,
-                  const char *wanted);
+/* These note the attribute as read. Integers are held to 31 bits. */
+const Onnx__Attribute *onnx_attribute(struct onnx_node *node, const char *name,
+                                      enum attribute_type type);
+int64_t onnx_int(struct onnx_node *node, const char *name, int64_t otherwise);
+float onnx_real(struct onnx_node *node, const char *name, float otherwise);
 
-/* A constant's number as an integer. Like every integer read here, it is held to 31 bits. */
-int64_t onnx_whole(float number);
+/* The index of a text among choices that start with the default and end with NULL; -1 on failure.
+ */
+int onnx_choice(struct onnx_node *node, const char *name, const char *const *choices);
+
+/* An attribute that was not read may change what the operator means, so it is an error. */
+bool onnx_check_attributes(const struct onnx_node *node);
+
+/* Whether a word is one of those that spaces separate. */
+bool onnx_is_listed(const char *words, const char *word);
 
 enum { ONNX_MAX_INTS = 64, NO_INPUT = -1 };
 
@@ -68,7 +87,7 @@ struct ints {
 bool onnx_ints(struct onnx_node *node, const char *attribute, int input, struct ints *ints);
 
 /* The same for a number. */
-float onnx_number(const struct onnx_node *node, const char *attribute, int input, float otherwise);
+float onnx_number(struct onnx_node *node, const char *attribute, int input, float otherwise);
 
 /* A list of axes, as a bit for each. */
 bool onnx_axes(struct onnx_node *node, int rank, unsigned *axes);
@@ -76,4 +95,6 @@ bool onnx_axes(struct onnx_node *node, int rank, unsigned *axes);
 /* tensors.c */
 
 const struct value *onnx_tensor(struct onnx_node *node, const Onnx__Tensor *tensor);
-bool onnx_type_is_integer(int64_t type);
+
+/* By TensorProto.DataType. Its size is 0 if it is not read. */
+struct number_type onnx_number_type(int64_t type);

@@ -3,32 +3,19 @@
 
 #include <math.h>
 
-static const struct value *integer_list(struct builder *b, struct dims dims,
-                                        const int64_t *integers)
-{
-    float *numbers;
-    struct value *list = emit_constant(b, dims, &numbers);
-    if (!list)
-        return NULL;
-    for (int64_t i = 0; i < dims_count(dims); i++)
-        numbers[i] = (float)integers[i];
-    list->integers = true;
-    return list;
-}
-
 static const struct value *constant(struct onnx_node *node)
 {
     struct builder *b = node->b;
-    const Onnx__Attribute *a = onnx_attribute(node, "value");
+    const Onnx__Attribute *a = onnx_attribute(node, "value", ATTRIBUTE_TENSOR);
     if (a && a->t)
         return onnx_tensor(node, a->t);
-    if ((a = onnx_attribute(node, "value_int")))
-        return integer_list(b, (struct dims){0}, &a->i);
-    if ((a = onnx_attribute(node, "value_ints")))
-        return integer_list(b, (struct dims){1, {(int64_t)a->n_ints}}, a->ints);
-    if ((a = onnx_attribute(node, "value_float")))
+    if ((a = onnx_attribute(node, "value_int", ATTRIBUTE_INT)))
+        return emit_integers(b, (struct dims){0}, &a->i);
+    if ((a = onnx_attribute(node, "value_ints", ATTRIBUTE_INTS)))
+        return emit_integers(b, (struct dims){1, {(int64_t)a->n_ints}}, a->ints);
+    if ((a = onnx_attribute(node, "value_float", ATTRIBUTE_FLOAT)))
         return emit_scalar(b, a->f);
-    if (!(a = onnx_attribute(node, "value_floats")))
+    if (!(a = onnx_attribute(node, "value_floats", ATTRIBUTE_FLOATS)))
         return onnx_lacking(node, UNKNOWN_DIMS);
     float *numbers;
     const struct value *list = emit_constant(b, (struct dims){1, {(int64_t)a->n_floats}}, &numbers);
@@ -54,7 +41,7 @@ static bool get_dims(struct onnx_node *node, const char *name, int input, struct
 
 static const struct value *constant_of_shape(struct onnx_node *node)
 {
-    const Onnx__Attribute *given = onnx_attribute(node, "value");
+    const Onnx__Attribute *given = onnx_attribute(node, "value", ATTRIBUTE_TENSOR);
     const struct value *one =
         given && given->t ? onnx_tensor(node, given->t) : emit_scalar(node->b, 0);
     struct walk walk = {0};
@@ -66,16 +53,20 @@ static const struct value *constant_of_shape(struct onnx_node *node)
 
 static const struct value *range(struct onnx_node *node)
 {
-    float start = onnx_number(node, NULL, 0, 0);
-    float step = onnx_number(node, NULL, 2, 1);
-    int64_t count = onnx_whole(ceilf((onnx_number(node, NULL, 1, 0) - start) / step));
-    float *numbers;
-    struct value *list = emit_constant(node->b, (struct dims){1, {MAX(count, 0)}}, &numbers);
-    if (!list)
-        return NULL;
-    for (int64_t i = 0; i < count; i++)
-        numbers[i] = start + (float)i * step;
-    list->integers = node->x->integers;
+    long double start_limit_step[3];
+    for (int i = 0; i < 3; i++) {
+        if (dims_count(node->inputs.items[i]->dims) != 1)
+            return invalid(node->b, "input %d is not one number", i + 1);
+        start_limit_step[i] = constant_number(node->inputs.items[i], 0);
+    }
+    long double start = start_limit_step[0], step = start_limit_step[2];
+    long double count = ceill((start_limit_step[1] - start) / step);
+    if (node->x->type.format == NUMBER_FLOAT) /* 0.3 / 0.1 is 3 in float, and above it exactly */
+        count = ceilf((float)(start_limit_step[1] - start) / (float)step);
+    struct dims dims = {1, {count > 0 ? (int64_t)MIN(count, INT32_MAX) : 0}};
+    struct value *list = emit_typed(node->b, dims, node->x->type);
+    for (int64_t i = 0; list && i < dims.at[0]; i++)
+        constant_set(list, i, number_as(list->type, start + (long double)i * step));
     return list;
 }
 
@@ -91,27 +82,20 @@ static const struct value *shape(struct onnx_node *node)
     int rank = node->x->dims.rank;
     int64_t start = position(onnx_int(node, "start", 0), rank, 0, rank);
     int64_t end = position(onnx_int(node, "end", rank), rank, start, rank);
-    return integer_list(node->b, (struct dims){1, {end - start}}, node->x->dims.at + start);
+    return emit_integers(node->b, (struct dims){1, {end - start}}, node->x->dims.at + start);
 }
 
 static const struct value *size(struct onnx_node *node)
 {
-    return integer_list(node->b, (struct dims){0}, &(int64_t){dims_count(node->x->dims)});
+    return emit_integers(node->b, (struct dims){0}, &(int64_t){dims_count(node->x->dims)});
 }
 
-static const struct value *reduce_product(struct onnx_node *node)
+static const struct value *dropout(struct onnx_node *node)
 {
-    if (!node->x->numbers || node->x->dims.rank != 1)
-        return onnx_lacking(node, UNKNOWN_DIMS);
-    double product = 1;
-    for (int64_t i = 0; i < node->x->dims.at[0]; i++)
-        product *= node->x->numbers[i];
-    struct value *result = emit_scalar(node->b, (float)product);
-    if (result) {
-        result->dims = (struct dims){onnx_int(node, "keepdims", 1) != 0, {1}};
-        result->integers = node->x->integers;
-    }
-    return result;
+    if (onnx_number(node, NULL, 2, 0) != 0 && onnx_number(node, NULL, 1, 0.5F) != 0)
+        return emit_unsupported(node->b, node->inputs, node->x->dims,
+                                "it is in training mode; call model.eval() before exporting");
+    return emit_identity(node->b, node->x);
 }
 
 static const struct value *identity(struct onnx_node *node)
@@ -129,8 +113,9 @@ static const struct value *reshape(struct onnx_node *node)
     if (!node->x->numbers && node->batch > 1 && dims.rank && dims.at[0] > 0 &&
         dims.at[0] % node->batch == 0)
         dims.at[0] /= node->batch;
+    bool zero_copies = !onnx_int(node, "allowzero", 0);
     for (int i = 0; i < MIN(dims.rank, in.rank); i++)
-        if (dims.at[i] == 0 && !onnx_int(node, "allowzero", 0))
+        if (dims.at[i] == 0 && zero_copies)
             dims.at[i] = in.at[i];
     return emit_reshape(node->b, node->x, dims);
 }
@@ -150,6 +135,9 @@ static const struct value *squeeze(struct onnx_node *node)
     unsigned axes;
     if (!onnx_axes(node, in.rank, &axes))
         return NULL;
+    for (int i = 0; i < in.rank; i++)
+        if (in.at[i] != 1 && axes >> i & 1)
+            return invalid(node->b, "axis %d of %s is not of size 1", i, dims_text(in).text);
     for (int i = 0; i < in.rank; i++)
         if (in.at[i] != 1 || (axes && !(axes >> i & 1)))
             dims.at[dims.rank++] = in.at[i];
@@ -240,22 +228,41 @@ static const struct value *gather(struct onnx_node *node)
         dims.at[i] = i < axis           ? in.at[i]
                      : i < axis + added ? indexes->dims.at[i - axis]
                                         : in.at[i - added + 1];
-    int32_t *picks = dims_check(dims, b->err) ? SCRATCH(b, int32_t, dims_count(dims)) : NULL;
-    if (!picks)
+    if (indexes->numbers)
+        return emit_take(b, node->x, axis, indexes, dims);
+    const struct value *length = emit_scalar(b, (float)in.at[axis]);
+    return emit_gather(b, node->x, axis, emit_host_pair(b, TAIL_MOD, indexes, length), dims);
+}
+
+/* Repeats each axis in turn, as a new axis before it. */
+static const struct value *tile(struct onnx_node *node)
+{
+    const struct value *x = node->x;
+    struct dims repeats;
+    if (!get_dims(node, "repeats", 1, &repeats))
         return NULL;
-    int64_t inner = dims_span(in, axis + 1, in.rank);
-    int64_t each = dims_count(indexes->dims);
-    for (int64_t run = 0; run * inner < dims_count(dims); run++) {
-        int64_t index = onnx_whole(indexes->numbers[run % each]);
-        if (index < -in.at[axis] || index >= in.at[axis])
-            return invalid(b, "axis %d of %s has no index %lld", axis, dims_text(in).text,
-                           (long long)index);
-        int64_t first =
-            (run / each * in.at[axis] + (index < 0 ? index + in.at[axis] : index)) * inner;
-        for (int64_t i = 0; i < inner; i++)
-            picks[run * inner + i] = (int32_t)(first + i);
+    if (repeats.rank != x->dims.rank)
+        return invalid(node->b, "it has %d repeats for %d axes", repeats.rank, x->dims.rank);
+    for (int axis = 0; x && axis < repeats.rank; axis++) {
+        struct dims dims = x->dims;
+        int64_t block = dims_span(dims, axis, dims.rank);
+        struct walk walk = {
+            {3, {dims_span(dims, 0, axis), repeats.at[axis], block}}, 0, {block, 0, 1}};
+        dims.at[axis] *= repeats.at[axis];
+        if (repeats.at[axis] != 1)
+            x = emit_walk_as(node->b, x, &walk, dims);
     }
-    return emit_pick(b, node->x, dims, picks);
+    return emit_identity(node->b, x);
+}
+
+/* DepthToSpace and SpaceToDepth. */
+static const struct value *move_blocks(struct onnx_node *node)
+{
+    static const char *const modes[] = {"DCR", "CRD", NULL};
+    int mode = onnx_choice(node, "mode", modes);
+    return mode < 0 ? NULL
+                    : emit_blocks(node->b, node->x, onnx_int(node, "blocksize", 0),
+                                  node->b->type[0] == 'D', mode == 0);
 }
 
 static const struct value *concat(struct onnx_node *node)
@@ -272,6 +279,8 @@ static const struct value *split(struct onnx_node *node)
     if (!onnx_ints(node, "split", 1, &sizes) ||
         !dims_axis(node->x->dims.rank, onnx_int(node, "axis", 0), &axis, b->err))
         return NULL;
+    if (onnx_int(node, "num_outputs", count) != count)
+        return invalid(b, "it has %d outputs, and num_outputs says otherwise", count);
     if (count > ONNX_MAX_INTS || (sizes.count && sizes.count != count))
         return invalid(b, "it has %d sizes for %d outputs", sizes.count, count);
     int64_t length = node->x->dims.at[axis];
@@ -296,40 +305,41 @@ static const struct value *pad(struct onnx_node *node)
         return invalid(b, "it has %d pads for %d axes", pads.count, count);
     int64_t before[DIMS_MAX_RANK] = {0};
     int64_t after[DIMS_MAX_RANK] = {0};
-    bool adds = false;
     for (int i = 0; i < count; i++) {
         int axis;
         if (!dims_axis(dims.rank, axes.count ? axes.at[i] : i, &axis, b->err))
             return NULL;
         before[axis] = pads.at[i];
         after[axis] = pads.at[count + i];
-        dims.at[axis] += before[axis] + after[axis];
-        adds |= before[axis] > 0 || after[axis] > 0;
     }
-    if (adds && !onnx_text_is(node, "mode", "constant", "constant"))
-        return emit_unsupported(b, node->inputs, dims, "TIDL pads only with zeros, not in mode %s",
-                                onnx_text(node, "mode", ""));
-    return emit_pad(b, node->x, before, after, onnx_number(node, "value", 2, 0));
+    static const char *const modes[] = {"constant", "edge", "reflect", "wrap", NULL};
+    int mode = onnx_choice(node, "mode", modes);
+    float value = onnx_number(node, "value", 2, 0);
+    if (mode <= 0)
+        return mode < 0 ? NULL : emit_pad(b, node->x, before, after, value);
+    return emit_pad_from_inside(b, node->x, before, after, (enum pad_mode)(mode - 1));
 }
 
 const struct onnx_operator onnx_shaping[] = {
     {"Concat", concat, NODE_CONCAT, ALL_INPUTS, ALL_INPUTS},
     {"Constant", constant, NODE_IDENTITY, 0, 0},
     {"ConstantOfShape", constant_of_shape, NODE_IDENTITY, 1, 0},
-    {"Dropout", identity, NODE_IDENTITY, 1, 1},
+    {"DepthToSpace", move_blocks, NODE_IDENTITY, 1, 1},
+    {"Dropout", dropout, NODE_IDENTITY, 1, 1, "ratio seed"},
     {"Expand", expand, NODE_IDENTITY, 2, 1},
     {"Flatten", flatten, NODE_FLATTEN, 1, 1},
-    {"Gather", gather, NODE_SLICE, 2, 1},
+    {"Gather", gather, NODE_SLICE, 2, 2},
     {"Identity", identity, NODE_IDENTITY, 1, 1},
     {"Pad", pad, NODE_IDENTITY, 1, 1},
     {"Range", range, NODE_IDENTITY, 3, 0},
-    {"ReduceProd", reduce_product, NODE_UNSUPPORTED, 1, 1},
     {"Reshape", reshape, NODE_IDENTITY, 2, 1},
     {"Shape", shape, NODE_IDENTITY, 1, 1},
     {"Size", size, NODE_IDENTITY, 1, 1},
     {"Slice", slice, NODE_SLICE, 1, 1},
+    {"SpaceToDepth", move_blocks, NODE_IDENTITY, 1, 1},
     {"Split", split, NODE_SLICE, 1, 1},
     {"Squeeze", squeeze, NODE_IDENTITY, 1, 1},
+    {"Tile", tile, NODE_IDENTITY, 2, 1},
     {"Transpose", transpose, NODE_IDENTITY, 1, 1},
     {"Unsqueeze", unsqueeze, NODE_IDENTITY, 1, 1},
     {0},

@@ -5,30 +5,17 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "client/import/frontend/message.h"
 
-/* By TensorProto.DataType. A size of 0 marks those that are not real numbers. */
-static const struct element_type {
-    enum number_format format;
-    size_t size;
-} element_types[] = {
-    [1] = {NUMBER_FLOAT, 4},    [2] = {NUMBER_UNSIGNED, 1},  [3] = {NUMBER_SIGNED, 1},
-    [4] = {NUMBER_UNSIGNED, 2}, [5] = {NUMBER_SIGNED, 2},    [6] = {NUMBER_SIGNED, 4},
-    [7] = {NUMBER_SIGNED, 8},   [9] = {NUMBER_UNSIGNED, 1},  [10] = {NUMBER_HALF, 2},
-    [11] = {NUMBER_DOUBLE, 8},  [12] = {NUMBER_UNSIGNED, 4}, [13] = {NUMBER_UNSIGNED, 8},
-    [16] = {NUMBER_BFLOAT, 2},
-};
-
-static struct element_type element_type(int64_t type)
+struct number_type onnx_number_type(int64_t type)
 {
-    return type > 0 && type < (int64_t)COUNT_OF(element_types) ? element_types[type]
-                                                               : element_types[0];
-}
-
-bool onnx_type_is_integer(int64_t type)
-{
-    enum number_format format = element_type(type).format;
-    return format == NUMBER_SIGNED || format == NUMBER_UNSIGNED;
+    static const struct number_type types[] = {
+        [1] = {NUMBER_FLOAT, 4},    [2] = {NUMBER_UNSIGNED, 1},  [3] = {NUMBER_SIGNED, 1},
+        [4] = {NUMBER_UNSIGNED, 2}, [5] = {NUMBER_SIGNED, 2},    [6] = {NUMBER_SIGNED, 4},
+        [7] = {NUMBER_SIGNED, 8},   [9] = {NUMBER_BOOL, 1},      [10] = {NUMBER_HALF, 2},
+        [11] = {NUMBER_DOUBLE, 8},  [12] = {NUMBER_UNSIGNED, 4}, [13] = {NUMBER_UNSIGNED, 8},
+        [16] = {NUMBER_BFLOAT, 2},
+    };
+    return types[type > 0 && type < (int64_t)COUNT_OF(types) ? type : 0];
 }
 
 static const char *external_entry(const Onnx__Tensor *tensor, const char *key,
@@ -84,23 +71,23 @@ static bool external_bytes(struct onnx_node *node, const Onnx__Tensor *tensor, u
     return true;
 }
 
-static float listed_number(const Onnx__Tensor *tensor, struct element_type type, size_t i)
+static long double listed_number(const Onnx__Tensor *tensor, struct number_type type, size_t i)
 {
     if (i < tensor->n_float_data)
         return tensor->float_data[i];
     if (i < tensor->n_double_data)
-        return (float)tensor->double_data[i];
+        return tensor->double_data[i];
     if (i < tensor->n_int64_data)
-        return (float)tensor->int64_data[i];
+        return (long double)tensor->int64_data[i];
     if (i < tensor->n_uint64_data)
-        return (float)tensor->uint64_data[i];
-    return number_from_bits(type.format, type.size, (uint32_t)tensor->int32_data[i]);
+        return (long double)tensor->uint64_data[i];
+    return number_from_bits(type, (uint32_t)tensor->int32_data[i]);
 }
 
 const struct value *onnx_tensor(struct onnx_node *node, const Onnx__Tensor *tensor)
 {
     struct builder *b = node->b;
-    struct element_type type = element_type(tensor->data_type);
+    struct number_type type = onnx_number_type(tensor->data_type);
     if (!type.size || tensor->n_dims > DIMS_MAX_RANK)
         return invalid(b, "a tensor of type %d with %zu axes cannot be read",
                        (int)tensor->data_type, tensor->n_dims);
@@ -123,14 +110,10 @@ const struct value *onnx_tensor(struct onnx_node *node, const Onnx__Tensor *tens
         return invalid(b, "it does not hold the %zu numbers of its shape %s; the file is damaged",
                        count, dims_text(dims).text);
 
-    float *numbers;
-    struct value *constant = emit_constant(b, dims, &numbers);
-    if (!constant)
-        return NULL;
-    constant->integers = onnx_type_is_integer(tensor->data_type);
     if (raw.size == size)
-        numbers_from_bytes(type.format, type.size, raw.data, count, numbers);
-    for (size_t i = 0; raw.size != size && i < count; i++)
-        numbers[i] = listed_number(tensor, type, i);
+        return emit_stored(b, dims, type, raw.data);
+    struct value *constant = emit_typed(b, dims, type);
+    for (size_t i = 0; constant && i < count; i++)
+        constant_set(constant, (int64_t)i, listed_number(tensor, type, i));
     return constant;
 }

@@ -4,6 +4,10 @@
  */
 #include "client/import/passes/lower.h"
 
+#include <string.h>
+
+#include "engine/model/table.h"
+
 enum { NO_TENSOR = -1 };
 
 /* What is known of a tensor of the graph. */
@@ -38,7 +42,12 @@ static bool reads_planes(const struct writer *writer, const struct node *node)
     case NODE_SLICE:
     case NODE_CROP:
     case NODE_ARGMAX:
+    case NODE_RESIZE:
+    case NODE_STRIDED_SLICE:
+    case NODE_NORMALIZE:
+    case NODE_CHANNEL_PRODUCT:
         return true;
+    case NODE_TABLE:
     case NODE_AFFINE:
     case NODE_ELTWISE:
     case NODE_CONCAT:
@@ -53,7 +62,8 @@ static void mark_planes(struct writer *writer)
 {
     for (int i = writer->graph->node_count - 1; i >= 0; i--) {
         const struct node *node = &writer->graph->nodes[i];
-        for (int j = 0; j < node->input_count; j++)
+        /* A channel product takes its factors in either form. */
+        for (int j = 0; j < (node->type == NODE_CHANNEL_PRODUCT ? 1 : node->input_count); j++)
             writer->wires[node->inputs[j]].wants_planes |= reads_planes(writer, node);
     }
 }
@@ -62,10 +72,11 @@ static struct layer *append(struct writer *writer, const struct layer *layer,
                             const struct tensor *outputs, const char *name, struct error *err)
 {
     if (writer->net->layer_count == NET_MAX_LAYERS) {
-        error_set(err, ERR_TOO_LARGE,
-                  "TIDL holds %d layers, and they are used up at %s; import the network in parts "
-                  "with --outputs",
-                  NET_MAX_LAYERS, name);
+        error_set(
+            err, ERR_TOO_LARGE,
+            "a network holds %d layers, and they are used up at %s; import the network in parts "
+            "with --outputs",
+            NET_MAX_LAYERS, name);
         return NULL;
     }
     writer->lowered->names[writer->net->layer_count] = name;
@@ -132,7 +143,9 @@ static enum dtype output_dtype(const struct writer *writer, const struct node *n
     if (node->activation == ACT_RELU || node->activation == ACT_RELU6 ||
         node->type == NODE_SOFTMAX || node->type == NODE_ARGMAX)
         return DTYPE_U8;
-    bool is_signed = node_has_weights(node);
+    bool is_signed = node_has_weights(node) || node->type == NODE_TABLE;
+    for (size_t c = 0; c < node->scales.count; c++)
+        is_signed |= node->scales.data[c] < 0;
     for (int i = 0; i < layer->input_count; i++)
         is_signed |= layer_input(writer->net, layer, i)->dtype == DTYPE_S8;
     return is_signed ? DTYPE_S8 : DTYPE_U8;
@@ -170,6 +183,11 @@ static struct layer layer_of_node(const struct writer *writer, const struct node
         [NODE_SOFTMAX] = LAYER_SOFTMAX,
         [NODE_ARGMAX] = LAYER_ARGMAX,
         [NODE_DETECTION] = LAYER_DETECTION_OUTPUT,
+        [NODE_TABLE] = LAYER_TABLE,
+        [NODE_CHANNEL_PRODUCT] = LAYER_CHANNEL_PRODUCT,
+        [NODE_RESIZE] = LAYER_RESIZE,
+        [NODE_STRIDED_SLICE] = LAYER_STRIDED_SLICE,
+        [NODE_NORMALIZE] = LAYER_NORMALIZE,
     };
     struct layer layer = {
         .type = types[node->type],
@@ -184,7 +202,11 @@ static struct layer layer_of_node(const struct writer *writer, const struct node
         .crop_x = node->crop_x,
         .crop_y = node->crop_y,
         .detection = node->detection,
+        .bilinear = node->bilinear,
+        .across_pixels = node->across_pixels,
     };
+    if (node->type == NODE_RESIZE || node->type == NODE_STRIDED_SLICE)
+        memcpy(layer.axes, node->axes, sizeof layer.axes);
     if (node_has_weights(node)) {
         layer.weights = (struct params){.count = node->weights.count, .width = 1, .q = 1};
         layer.biases = (struct params){.count = node->biases.count, .width = 2, .q = 1};
@@ -203,9 +225,24 @@ static struct layer layer_of_node(const struct writer *writer, const struct node
     return layer;
 }
 
+/* The quantiser chooses how many knots a table really gets. */
+static bool count_floats(const struct writer *writer, const struct node *node, struct layer *layer,
+                         struct error *err)
+{
+    struct pool *pool = &writer->lowered->graph.pool;
+    size_t channels = (size_t)node_output_shape(writer->graph, node, 0).c;
+    struct table_spec spec = {
+        0, 1, .knot_count = 2, .function_count = 1, .mapping_count = channels, .reach = 1};
+    if (node->type == NODE_NORMALIZE)
+        return normalize_encode(pool, layer, NULL, channels, err);
+    return node->type != NODE_TABLE || table_encode(pool, layer, &spec, err);
+}
+
 static bool write_node(struct writer *writer, const struct node *node, struct error *err)
 {
     struct layer layer = layer_of_node(writer, node);
+    if (!count_floats(writer, node, &layer, err))
+        return false;
     bool flat_inputs = reads_flat(writer, node);
     for (int i = 0; i < node->input_count; i++) {
         layer.inputs[i] = writer->wires[node->inputs[i]].tensor;

@@ -35,8 +35,9 @@ static bool only_enlarges(const struct node *node)
 static bool keeps_sign(const struct node *node)
 {
     return node->type == NODE_POOLING || node->type == NODE_CONCAT || node->type == NODE_SLICE ||
-           node->type == NODE_CROP || node->type == NODE_ELTWISE || only_picks(node) ||
-           only_enlarges(node);
+           node->type == NODE_CROP || node->type == NODE_RESIZE ||
+           node->type == NODE_STRIDED_SLICE || node->type == NODE_CHANNEL_PRODUCT ||
+           node->type == NODE_ELTWISE || only_picks(node) || only_enlarges(node);
 }
 
 static bool merge_pick(struct graph *graph, const struct node *pick, struct node *reader,

@@ -43,6 +43,31 @@ static json_t *describe_tensors(const struct graph *graph, const int *tensors, i
     return list;
 }
 
+static json_t *describe_outputs(const struct source *source)
+{
+    const struct tail *tail = &source->tail;
+    if (!tail_exists(tail))
+        return describe_tensors(&source->graph, source->graph.outputs, source->graph.output_count);
+    json_t *list = json_array();
+    for (int i = 0; i < tail->output_count; i++) {
+        struct dims dims = tail_output_dims(tail, i);
+        json_t *shape = json_array();
+        for (int axis = 0; axis < dims.rank; axis++)
+            json_array_append_new(shape, json_integer(dims.at[axis]));
+        json_array_append_new(
+            list, json_pack("{s:s, s:o}", "name", tail->outputs[i].name, "shape", shape));
+    }
+    return list;
+}
+
+static json_t *describe_tail(const struct tail *tail)
+{
+    json_t *list = json_array();
+    for (int i = 0; i < tail->step_count; i++)
+        json_array_append_new(list, json_string(tail_op_name(tail->steps[i].operation.op)));
+    return list;
+}
+
 static json_t *describe(const struct source *source, struct pool *pool, struct error *err)
 {
     const struct graph *graph = &source->graph;
@@ -60,9 +85,10 @@ static json_t *describe(const struct source *source, struct pool *pool, struct e
         json_array_append_new(warnings, json_string(source->warnings.items[i]));
     int *cut = NULL;
     int cut_count = graph_advise_cut(graph, pool, &cut, err);
-    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "nodes", nodes, "warnings", warnings, "inputs",
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "nodes", nodes, "tail",
+                     describe_tail(&source->tail), "warnings", warnings, "inputs",
                      describe_tensors(graph, graph->inputs, graph->input_count), "outputs",
-                     describe_tensors(graph, graph->outputs, graph->output_count), "advised_cut",
+                     describe_outputs(source), "advised_cut",
                      describe_tensors(graph, cut, cut_count));
 }
 
@@ -79,9 +105,41 @@ static bool fill_inputs(const struct graph *graph, struct float_runner *runner, 
     return true;
 }
 
-static bool run(const struct graph *graph, const struct arguments *args, struct pool *pool,
+/* By way of model.json, as a package holds it. */
+static bool run_tail(const struct source *source, struct float_runner *runner, struct pool *pool,
+                     json_t *report, struct buffer *outputs, struct error *err)
+{
+    json_t *written = tail_to_json(&source->tail);
+    char *text = json_dumps(written, JSON_REAL_PRECISION(9));
+    json_t *json = json_loads(text, 0, NULL);
+    struct tail tail;
+    void *memory =
+        tail_from_json(pool, json, &tail, err) ? pool_alloc(pool, tail.memory_size, 1, err) : NULL;
+    json_decref(written);
+    json_decref(json);
+    free(text);
+    if (!memory)
+        return false;
+    struct tail_input inputs[NET_MAX_PORTS];
+    for (int i = 0; i < source->graph.output_count; i++)
+        inputs[i] =
+            (struct tail_input){float_runner_tensor(runner, source->graph.outputs[i]), DTYPE_F32};
+    tail_run(&tail, inputs, memory); /* the first run also faults the memory in */
+    uint64_t start = clock_ns();
+    tail_run(&tail, inputs, memory);
+    json_object_set_new(report, "tail_ms", json_real((double)(clock_ns() - start) / NS_PER_MS));
+    json_object_set_new(report, "tail_bytes", json_integer((json_int_t)tail.memory_size));
+    for (int i = 0; i < tail.output_count; i++)
+        buffer_append(outputs, tail_output_values(&tail, memory, i),
+                      (size_t)dims_count(tail_output_dims(&tail, i)) * sizeof(float));
+    return true;
+}
+
+static bool run(const struct source *source, const struct arguments *args, struct pool *pool,
                 json_t *report, struct error *err)
 {
+    const struct graph *graph = &source->graph;
+    bool has_tail = tail_exists(&source->tail);
     struct bytes input;
     struct buffer outputs = {0};
     struct float_runner *runner = float_runner_create(graph, FLOAT_KEEP_OUTPUTS, err);
@@ -91,10 +149,11 @@ static bool run(const struct graph *graph, const struct arguments *args, struct 
         uint64_t start = clock_ns();
         float_runner_run(runner);
         json_object_set_new(report, "run_ms", json_real((double)(clock_ns() - start) / NS_PER_MS));
-        for (int i = 0; i < graph->output_count; i++)
+        for (int i = 0; !has_tail && i < graph->output_count; i++)
             buffer_append(&outputs, float_runner_tensor(runner, graph->outputs[i]),
                           shape_count(graph->tensors[graph->outputs[i]].shape) * sizeof(float));
-        ok = buffer_check(&outputs, err) &&
+        ok = (!has_tail || run_tail(source, runner, pool, report, &outputs, err)) &&
+             buffer_check(&outputs, err) &&
              (!args->out || file_write(args->out, buffer_bytes(&outputs), err));
     }
     buffer_free(&outputs);
@@ -119,7 +178,7 @@ static bool open_and_run(struct pool *pool, struct command_line line, struct err
                                      .seed = (uint64_t)args.seed};
     struct source source;
     json_t *report = source_open(&source, &options, err) ? describe(&source, pool, err) : NULL;
-    bool ok = report && (!args.input || run(&source.graph, &args, pool, report, err));
+    bool ok = report && (!args.input || run(&source, &args, pool, report, err));
     if (ok)
         json_dumpf(report, stdout, 0);
     json_decref(report);

@@ -1,0 +1,101 @@
+/* Rearrangements that more than one framework has. */
+#include "client/import/frontend/builder.h"
+
+const struct value *emit_take(struct builder *b, const struct value *x, int axis,
+                              const struct value *indexes, struct dims dims)
+{
+    int32_t *picks = x && dims_check(dims, b->err) ? SCRATCH(b, int32_t, dims_count(dims)) : NULL;
+    if (!picks)
+        return NULL;
+    int64_t length = x->dims.at[axis], inner = dims_span(x->dims, axis + 1, x->dims.rank);
+    int64_t each = dims_count(indexes->dims), count = dims_count(dims);
+    for (int64_t run = 0; run * inner < count; run++) {
+        int64_t index = constant_whole(indexes, run % each);
+        if (index < -length || index >= length)
+            return invalid(b, "axis %d of %s has no index %lld", axis, dims_text(x->dims).text,
+                           (long long)index);
+        int64_t first = (run / each * length + (index < 0 ? index + length : index)) * inner;
+        for (int64_t i = 0; i < inner; i++)
+            picks[run * inner + i] = (int32_t)(first + i);
+    }
+    return emit_pick(b, x, dims, picks);
+}
+
+/* Each position in the block is a strided slice, so an 8-bit network can do this anywhere. */
+static const struct value *blocks_to_channels(struct builder *b, const struct value *x,
+                                              int64_t side)
+{
+    struct value_list parts = {SCRATCH(b, const struct value *, side *side)};
+    for (int64_t i = 0; parts.items && i < side * side; i++) {
+        struct walk walk = walk_broadcast(x->dims, x->dims);
+        walk.start = i / side * x->dims.at[3] + i % side;
+        for (int axis = 2; axis < 4; axis++) {
+            walk.dims.at[axis] /= side;
+            walk.strides[axis] *= side;
+        }
+        if (!(parts.items[parts.count++] = emit_walk(b, x, &walk)))
+            return NULL;
+    }
+    return parts.items ? emit_concat(b, parts, 1) : NULL;
+}
+
+const struct value *emit_blocks(struct builder *b, const struct value *x, int64_t side,
+                                bool to_pixels, bool block_first)
+{
+    if (!x)
+        return NULL;
+    const int64_t *in = x->dims.at;
+    if (x->dims.rank != 4 || side < 1 || side > 64 ||
+        (to_pixels ? in[1] % (side * side) : in[2] % side + in[3] % side) != 0)
+        return invalid(b, "%s does not divide into blocks of %lld", dims_text(x->dims).text,
+                       (long long)side);
+    int64_t area = in[2] * in[3], channels = in[1] / (side * side);
+    if (!to_pixels && block_first)
+        return blocks_to_channels(b, x, side);
+    if (!to_pixels)
+        return emit_walk_as(
+            b, x,
+            &(struct walk){{5, {in[0] * in[1], side, side, in[2] / side, in[3] / side}},
+                           0,
+                           {area, in[3], 1, side * in[3], side}},
+            (struct dims){4, {in[0], in[1] * side * side, in[2] / side, in[3] / side}});
+    int64_t across = block_first ? channels * area : area;
+    struct walk walk = {
+        {6, {in[0], channels, in[2], side, in[3], side}},
+        0,
+        {in[1] * area, block_first ? area : side * side * area, in[3], side * across, 1, across}};
+    return emit_walk_as(b, x, &walk,
+                        (struct dims){4, {in[0], channels, in[2] * side, in[3] * side}});
+}
+
+static int64_t index_inside(int64_t index, int64_t length, enum pad_mode mode)
+{
+    if (mode == PAD_EDGE || length == 1)
+        return CLAMP(index, 0, length - 1);
+    int64_t period = mode == PAD_WRAP ? length : 2 * (length - (mode == PAD_REFLECT));
+    index = (index % period + period) % period;
+    return index < length ? index : period - index - (mode == PAD_SYMMETRIC);
+}
+
+const struct value *emit_pad_from_inside(struct builder *b, const struct value *x,
+                                         const int64_t *before, const int64_t *after,
+                                         enum pad_mode mode)
+{
+    for (int axis = 0; x && axis < x->dims.rank; axis++) {
+        if (before[axis] == 0 && after[axis] == 0)
+            continue;
+        struct dims dims = x->dims;
+        int64_t cut = MAX(-before[axis], 0), length = dims.at[axis] - cut + MIN(after[axis], 0);
+        dims.at[axis] += before[axis] + after[axis];
+        if (length < 1)
+            return invalid(b, "nothing is left of axis %d to pad with", axis);
+        struct value *indexes = emit_typed(b, (struct dims){1, {dims.at[axis]}}, NUMBERS_INT64);
+        if (!indexes)
+            return NULL;
+        for (int64_t i = 0; i < dims.at[axis]; i++)
+            constant_set(indexes, i,
+                         (long double)(cut + index_inside(i - MAX(before[axis], 0), length, mode)));
+        x = emit_take(b, x, axis, indexes, dims);
+    }
+    return emit_identity(b, x);
+}

@@ -77,6 +77,7 @@ static bool build_graph(struct source *source, const struct source_options *opti
     struct builder b = {&source->graph,
                         {.limit = source->graph.pool.limit},
                         .warnings = &source->warnings,
+                        .description = &source->description,
                         .err = err,
                         .width = options->width,
                         .height = options->height,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/options.h"
+#include "client/import/frontend/description.h"
 #include "client/import/graph/graph.h"
 #include "client/import/import_config.h"
 #include "engine/tail/tail.h"
@@ -27,9 +28,10 @@ struct source_options {
 };
 
 struct source {
-    struct graph graph;                 /* tidy, and possibly with unsupported nodes */
-    struct tail tail;                   /* what follows the graph in float; often none */
-    const char *format;                 /* "Caffe" or "ONNX" */
+    struct graph graph; /* tidy, and possibly with unsupported nodes */
+    struct tail tail;   /* what follows the graph in float; often none */
+    struct source_description description;
+    const char *format;                 /* "Caffe", "ONNX" or "TFLite" */
     const char *path;                   /* of the network, which a config only points to */
     const char *weights_path;           /* NULL if there is no such file */
     bool placeholder_weights;           /* WEIGHTS_OPTIONAL found none: sparsity means nothing */

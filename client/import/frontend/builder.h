@@ -13,6 +13,7 @@
 #pragma once
 
 #include "base/options.h"
+#include "client/import/frontend/description.h"
 #include "client/import/frontend/names.h"
 #include "client/import/frontend/numbers.h"
 #include "client/import/graph/graph.h"
@@ -66,6 +67,7 @@ struct builder {
     struct pool scratch; /* values, and whatever else is of no use once the graph stands */
     struct name_table values;
     struct text_list *warnings;
+    struct source_description *description; /* what it points to goes in the graph's pool */
     struct error *err;
     int32_t width, height; /* of the input, if the user gave them */
     bool size_changed;     /* and the source has others */

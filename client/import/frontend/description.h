@@ -1,0 +1,13 @@
+/* What a source file says of itself besides its layers. Zeroed, it says nothing. */
+#pragma once
+
+#include "engine/image/preprocess.h"
+#include "engine/meta/decode.h"
+#include "engine/meta/labels.h"
+
+struct source_description {
+    bool has_normalisation; /* of RGB pixels, as the float graph takes them */
+    struct normalisation normalisation;
+    struct labels labels;
+    struct decode decode; /* the decoder is DECODE_AUTO unless the source shows it */
+};

@@ -98,6 +98,13 @@ bool backends_examine(const struct backend_settings *settings, FILE *out)
     return doctor_run(&options, out);
 }
 
+bool backends_fit_firmware(const struct backend_settings *settings, FILE *out, struct error *err)
+{
+    struct remoteproc_options options = settings->remoteproc;
+    options.root = settings->root;
+    return doctor_fit_firmware(&options, out, err);
+}
+
 bool backends_open(struct backends *backends, const struct backend_settings *settings,
                    struct error *err)
 {

@@ -23,6 +23,8 @@ void backend_option_sets(struct backend_settings *settings,
 /* Prints whether this board is ready for its backends. True if one can work. */
 bool backends_examine(const struct backend_settings *settings, FILE *out);
 
+bool backends_fit_firmware(const struct backend_settings *settings, FILE *out, struct error *err);
+
 struct backends {
     struct backend *chosen;
     struct backend *host; /* the `cpu` cores beside a board's; else NULL */

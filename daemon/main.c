@@ -111,6 +111,9 @@ static int run(struct pool *pool, struct command_line line)
         puts("tidld " TIDLD_VERSION);
     else if (settings.doctor)
         return backends_examine(&settings.backends, stdout) ? EXIT_SUCCESS : EXIT_FAILURE;
+    else if (settings.fit_firmware)
+        return backends_fit_firmware(&settings.backends, stdout, &err) ? EXIT_SUCCESS
+                                                                       : report(&err, EXIT_FAILURE);
     else if (!serve(pool, &settings, &err))
         return report(&err, err.code == ERR_INVALID_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE);
     return EXIT_SUCCESS;

@@ -50,6 +50,8 @@ static const struct option_spec program_options[] = {
      "read the options above from lines of 'name = value'"},
     {"doctor", OPTION_FLAG, FIELD(doctor), NULL,
      "check whether this board is set up, and say how to mend what is not"},
+    {"fit-firmware", OPTION_FLAG, FIELD(fit_firmware), NULL,
+     "give tidld's installed DSP firmware the addresses of this board's device tree"},
     {"version", OPTION_FLAG, FIELD(version), NULL, "print the version"},
     {"help", OPTION_FLAG, FIELD(help), NULL, "print this help", .letter = 'h'},
     {0},

@@ -10,7 +10,7 @@ struct settings {
     const char *store, *tokens, *config;
     bool insecure;
     int log_level;
-    bool doctor, help, version;
+    bool doctor, fit_firmware, help, version;
     struct backend_settings backends;
     struct limits limits;
 };

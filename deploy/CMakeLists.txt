@@ -9,7 +9,7 @@ install(DIRECTORY demo DESTINATION ${CMAKE_INSTALL_DATADIR}/tidld PATTERN *.py E
         PATTERN __pycache__ EXCLUDE)
 # The firmware is there once the target `firmware` has been built.
 install(DIRECTORY ${PROJECT_BINARY_DIR}/firmware/ DESTINATION lib/firmware OPTIONAL
-        FILES_MATCHING PATTERN tidld-*.elf)
+        FILES_MATCHING PATTERN tidld-*.elf PATTERN work EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
 
 add_subdirectory(packaging)

@@ -8,7 +8,7 @@ packages_for() {
     build)
         echo gcc libc6-dev cmake ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev \
             libuv1-dev libnanomsg-dev libmsgpack-dev libjansson-dev libsodium-dev \
-            libturbojpeg0-dev libpng-dev libmicrohttpd-dev zlib1g-dev libunistring-dev \
+            libjpeg62-turbo-dev libpng-dev libmicrohttpd-dev zlib1g-dev libunistring-dev \
             libyuv-dev libtiff-dev libwebp-dev libstb-dev
         ;;
     test)

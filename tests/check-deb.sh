@@ -12,7 +12,7 @@ dpkg-deb --raw-extract "$deb" "$root"
 
 [[ $(dpkg-deb --field "$deb" Architecture) == "$architecture" ]]
 depends=$(dpkg-deb --field "$deb" Depends)
-for library in libc6 libuv1 libnanomsg5 libturbojpeg0; do
+for library in libc6 libuv1 libnanomsg5 libjpeg62-turbo; do
     [[ ", $depends" =~ ", $library"[\ ,] ]]
 done
 

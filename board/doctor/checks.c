@@ -1,15 +1,16 @@
 #include "board/doctor/checks.h"
 
+#include <fcntl.h>
 #include <grp.h>
-#include <linux/capability.h>
 #include <pwd.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "board/doctor/service.h"
+#include "board/privilege.h"
 
 #define SERVICE_USER "tidld"
 #define MEMORY_GROUP "kmem" /* the service's SupplementaryGroups */
@@ -35,8 +36,9 @@ void doctor_report(struct doctor *doctor, enum verdict verdict, const char *form
     if (fix)
         *fix = '\0';
     print_line(doctor->out, labels[verdict], text);
-    if (fix)
-        print_line(doctor->out, "    fix:", fix + 2);
+    char *lines = fix ? fix + 2 : NULL;
+    for (const char *label = "    fix:"; lines; label = "")
+        print_line(doctor->out, label, strsep(&lines, "\n"));
     doctor->problems += verdict == VERDICT_PROBLEM;
 }
 
@@ -90,10 +92,14 @@ bool doctor_is_running(const struct doctor *doctor, const char *program)
 void doctor_find_identity(struct doctor *doctor)
 {
     struct identity *identity = &doctor->identity;
+    identity->judged = service_is_this_process() ? JUDGED_SERVICE : JUDGED_CALLER;
+    if (identity->judged == JUDGED_SERVICE || (!doctor->root[0] && geteuid() == 0))
+        return;
     FILE *users = fopen(doctor_board_path(doctor, "/etc/passwd").text, "re");
     for (const struct passwd *user; users && (user = fgetpwent(users));) {
         if (strcmp(user->pw_name, SERVICE_USER) == 0)
-            *identity = (struct identity){true, user->pw_uid, {user->pw_gid, user->pw_gid}};
+            *identity =
+                (struct identity){JUDGED_SERVICE_USER, user->pw_uid, {user->pw_gid, user->pw_gid}};
     }
     if (users)
         fclose(users);
@@ -106,10 +112,13 @@ void doctor_find_identity(struct doctor *doctor)
         fclose(groups);
 }
 
-static bool may_use(const struct identity *identity, const char *path)
+bool doctor_may_use(const struct doctor *doctor, const char *path)
 {
-    if (!identity->is_service)
-        return access(path, R_OK | W_OK) == 0;
+    const struct identity *identity = &doctor->identity;
+    if (identity->judged != JUDGED_SERVICE_USER) {
+        int fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+        return fd >= 0 && close(fd) == 0;
+    }
     struct stat file;
     if (stat(path, &file) != 0)
         return false;
@@ -120,21 +129,23 @@ static bool may_use(const struct identity *identity, const char *path)
 
 bool doctor_check_access(struct doctor *doctor, const char *path)
 {
-    if (may_use(&doctor->identity, path))
+    if (doctor_may_use(doctor, path))
         return true;
     doctor_report(doctor, VERDICT_PROBLEM, "%s may not write %s; " FIX_PERMISSIONS,
-                  doctor->identity.is_service ? "the user " SERVICE_USER : "this user", path);
+                  doctor->identity.judged == JUDGED_CALLER ? "this user" : "the service", path);
     return false;
 }
 
-/* The service gets it from its unit. */
-static bool lacks_raw_access(struct doctor *doctor)
+bool doctor_check_control(struct doctor *doctor, const struct rproc *rproc)
 {
-    static const char key[] = "CapEff:";
-    const char *line =
-        strstr(board_text(doctor, doctor_board_path(doctor, "/proc/self/status")), key);
-    return !doctor->identity.is_service && line &&
-           !(strtoull(line + strlen(key), NULL, 16) >> CAP_SYS_RAWIO & 1);
+    static const char *const attributes[] = {"state", "firmware", "recovery",
+                                             "device/power/control"};
+    for (size_t i = 0; i < COUNT_OF(attributes); i++) {
+        struct sysfs_path path = sysfs_path("%s/%s", rproc->path, attributes[i]);
+        if (file_exists(path.text) && !doctor_check_access(doctor, path.text))
+            return false;
+    }
+    return true;
 }
 
 void doctor_check_memory_device(struct doctor *doctor)
@@ -148,11 +159,11 @@ void doctor_check_memory_device(struct doctor *doctor)
     else if (lockdown[0] && !strstr(lockdown, "[none]"))
         doctor_report(doctor, VERDICT_PROBLEM,
                       "the kernel is locked down and refuses /dev/mem; boot it without lockdown=");
-    else if (lacks_raw_access(doctor))
-        doctor_report(
-            doctor, VERDICT_PROBLEM,
-            "this user lacks CAP_SYS_RAWIO, which /dev/mem takes; start tidld as its service, "
-            "or as root");
+    else if (!doctor->root[0] && doctor->identity.judged != JUDGED_SERVICE_USER &&
+             !privilege_is_held(CAP_SYS_RAWIO))
+        doctor_report(doctor, VERDICT_PROBLEM,
+                      "CAP_SYS_RAWIO, which /dev/mem takes, is missing; start tidld as root, or as "
+                      "its service with the unit's capabilities");
     else if (doctor_check_access(doctor, device.text))
         doctor_report(doctor, VERDICT_OK, "%s may be opened", device.text);
 }

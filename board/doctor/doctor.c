@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "board/doctor/checks.h"
+#include "board/doctor/service.h"
 
 static const struct {
     const char *name;
@@ -15,7 +16,7 @@ static const struct {
 static void examine_chip(struct doctor *doctor)
 {
     static const char family[] = "ti,dra7"; /* TDA2 and AM57x alike */
-    struct sysfs_path tree = doctor_board_path(doctor, "/sys/firmware/devicetree/base");
+    struct sysfs_path tree = doctor_board_path(doctor, DEVICE_TREE);
     char model[128];
     sysfs_read(tree.text, "model", model, sizeof model);
     struct bytes compatible;
@@ -40,15 +41,17 @@ static void examine_system(struct doctor *doctor)
     if (!sysfs_read(doctor_board_path(doctor, "/proc/sys/kernel").text, "osrelease",
                     doctor->release, sizeof doctor->release))
         strcpy(doctor->release, "unknown");
+    doctor->linux_release = sysfs_linux_release(doctor->root);
     examine_chip(doctor);
     doctor_find_identity(doctor);
-    if (doctor->identity.is_service)
-        doctor_report(doctor, VERDICT_OK, "permissions are checked for the service's user, tidld");
+    if (doctor->identity.judged == JUDGED_SERVICE)
+        doctor_report(doctor, VERDICT_OK, "this runs with the service's user, rights and sandbox");
+    else if (doctor->identity.judged == JUDGED_CALLER)
+        doctor_report(doctor, VERDICT_OK, "rights are tried for this user, not for a service");
     else
-        doctor_report(
-            doctor, VERDICT_WARNING,
-            "there is no user tidld, so permissions are checked for you; to run the service, "
-            "install it and run 'systemd-sysusers'");
+        doctor_report(doctor, VERDICT_WARNING,
+                      "the service's rights are only judged from the modes of files; run this as "
+                      "root on the board, to try them inside its sandbox");
 }
 
 /* Only the emulator has a plain file for /dev/mem and no /proc. */
@@ -61,6 +64,9 @@ static bool is_emulated(const struct doctor *doctor)
 
 bool doctor_run(const struct doctor_options *options, FILE *out)
 {
+    bool ready;
+    if (!options->root && service_run_doctor(out, &ready))
+        return ready;
     struct doctor doctor = {
         .options = options, .root = options->root ? options->root : "", .out = out};
     if (doctor.root[0] && !file_is_folder(doctor.root)) {

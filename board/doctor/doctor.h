@@ -11,5 +11,8 @@ struct doctor_options {
     struct ti_opencl_options ti_opencl;
 };
 
-/* Prints the findings and changes nothing. True if a backend that it checked can work. */
+/* Prints the findings. True if a backend that it checked can work. */
 bool doctor_run(const struct doctor_options *options, FILE *out);
+
+/* Rewrites the addresses in the installed firmware to those of the board's device tree. */
+bool doctor_fit_firmware(const struct remoteproc_options *options, FILE *out, struct error *err);

@@ -1,5 +1,4 @@
 /* What our own firmware needs. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -8,32 +7,39 @@
 #include "board/doctor/firmware_file.h"
 #include "board/remoteproc/choose.h"
 #include "board/remoteproc/endpoint.h"
+#include "board/remoteproc/region.h"
 
-static bool kernel_is_at_least(const struct doctor *doctor, long major, long minor)
+enum { SEARCH_STEP = 16 << 20 };
+
+static void check_kernel(struct doctor *doctor)
 {
-    char *rest;
-    long found = strtol(doctor->release, &rest, 10);
-    return found > major || (found == major && *rest && strtol(rest + 1, NULL, 10) >= minor);
+    int release = doctor->linux_release;
+    if (release && release < LINUX_RELEASE(4, 10))
+        doctor_report(doctor, VERDICT_PROBLEM,
+                      "before Linux 4.10, programs cannot start and stop processors; use TI's or "
+                      "BeagleBoard's 4.19, 5.10 or 6.1");
+    else if (release >= LINUX_RELEASE(6, 8) && release <= LINUX_RELEASE(6, 12))
+        doctor_report(doctor, VERDICT_WARNING,
+                      "omap-iommu is reported broken from Linux 6.8 into 6.12; if the DSPs do not "
+                      "boot, use TI's or BeagleBoard's 5.10 or 6.1");
 }
 
 static void check_rpmsg(struct doctor *doctor)
 {
     const struct remoteproc_options *options = &doctor->options->remoteproc;
     /* From 5.18 on, the control node has a driver of its own. */
-    bool by_char = options->rpmsg != RPMSG_SOCKET && doctor_has_module(doctor, "rpmsg_char") &&
-                   (!kernel_is_at_least(doctor, 5, 18) || doctor_has_module(doctor, "rpmsg_ctrl"));
+    bool by_char =
+        options->rpmsg != RPMSG_SOCKET && doctor_has_module(doctor, "rpmsg_char") &&
+        (doctor->linux_release < LINUX_RELEASE(5, 18) || doctor_has_module(doctor, "rpmsg_ctrl"));
     bool by_socket = options->rpmsg != RPMSG_CHAR && doctor_has_module(doctor, "rpmsg_proto");
     if (!doctor_has_module(doctor, "virtio_rpmsg_bus"))
         doctor_report(doctor, VERDICT_PROBLEM,
                       "the kernel has no virtio_rpmsg_bus; use one with CONFIG_RPMSG_VIRTIO");
-    else if (by_char && kernel_is_at_least(doctor, 5, 13))
+    else if (by_char && doctor->linux_release >= LINUX_RELEASE(5, 13))
         doctor_report(doctor, VERDICT_OK, "messages go through rpmsg_char");
     else if (by_socket)
-        doctor_report(
-            doctor, VERDICT_WARNING,
-            "messages go through TI's sockets, taken to be family %d; if tidld cannot connect, "
-            "set --rpmsg-family to this kernel's AF_RPMSG",
-            rpmsg_socket_family(doctor->root, options->rpmsg_family));
+        doctor_report(doctor, VERDICT_OK, "messages go through TI's sockets, of family %d",
+                      rpmsg_socket_family(doctor->root, options->rpmsg_family));
     else if (by_char)
         doctor_report(
             doctor, VERDICT_WARNING,
@@ -49,95 +55,113 @@ static void check_rpmsg(struct doctor *doctor)
         doctor_check_access(doctor, node.text);
 }
 
-/* The first node of reserved memory that overlaps the span, other than the shared region's own. */
-static bool find_reservation(struct doctor *doctor, struct wire_span span, struct sysfs_path *node,
-                             struct extent *extent)
+/* Above where U-Boot loads the kernel, and on a boundary by which a DSP caches. 0 if none. */
+static uint32_t find_free_address(const struct doctor *doctor)
 {
-    struct sysfs_path parent = doctor_board_path(doctor, RESERVED_MEMORY);
+    struct sysfs_path node;
     struct error ignored;
-    for (size_t i = 0; sysfs_find(parent.text, "*@*", i, node); i++) {
-        if (strncmp(file_name(node->text), SHARED_REGION_NODE "@", sizeof SHARED_REGION_NODE) !=
-                0 &&
-            region_read_node(&doctor->pool, node->text, extent, &ignored) &&
-            extent->address < (uint64_t)span.address + span.size &&
-            span.address < extent->address + extent->size)
-            return true;
+    for (struct extent extent = {SHARED_REGION_ADDRESS, SHARED_REGION_SIZE};
+         extent.address + extent.size < UINT32_MAX; extent.address += SEARCH_STEP) {
+        if (device_tree_is_ram(doctor->root, extent) &&
+            !device_tree_find_overlap(doctor->root, extent, &node) &&
+            firmware_check_layout(extent, (struct extent){0}, &ignored))
+            return (uint32_t)extent.address;
     }
-    return false;
+    return 0;
 }
 
-/* The span stays empty if there is none. */
-static void check_region(struct doctor *doctor, struct wire_span *span)
+/* `old` is the node to remove first, or NULL. */
+static void report_misplaced_region(struct doctor *doctor, const char *finding, const char *old)
+{
+    uint32_t address = find_free_address(doctor);
+    if (!address) {
+        doctor_report(
+            doctor, VERDICT_PROBLEM,
+            "%s, and no %s of RAM are free; shrink another reservation in the device tree", finding,
+            text_of_size(SHARED_REGION_SIZE).text);
+        return;
+    }
+    struct sysfs_path node = sysfs_path("/reserved-memory/" SHARED_REGION_NODE "@%x", address);
+    doctor_report(doctor, VERDICT_PROBLEM,
+                  "%s; set DTB to the device tree that the board boots, keep a copy, and run:\n"
+                  "%s"
+                  "fdtput -p -tx $DTB %s reg 0 %x 0 %x\n"
+                  "fdtput $DTB %s no-map\n"
+                  "Then reboot, and run 'tidld --fit-firmware' as root.",
+                  finding, old ? sysfs_path("fdtput -r $DTB /reserved-memory/%s\n", old).text : "",
+                  node.text, address, SHARED_REGION_SIZE, node.text);
+}
+
+/* False if there is none that can work. */
+static bool check_region(struct doctor *doctor, struct extent *region)
 {
     const char *setting = doctor->options->remoteproc.shared_region;
     struct error err;
-    struct sysfs_path node;
-    struct extent extent;
-    if (!region_locate(doctor->root, setting, span, &err)) {
-        doctor_report(doctor, VERDICT_PROBLEM, "%s", err.message);
-    } else if (find_reservation(doctor, *span, &node, &extent)) {
-        /* Naming another owner's memory may be meant, as when it replaces CMEM. */
-        doctor_report(
-            doctor, setting ? VERDICT_WARNING : VERDICT_PROBLEM,
-            "the shared region at %#x overlaps %s; make sure that nothing uses that, or move "
-            "either in the device tree",
-            span->address, file_name(node.text));
-    } else {
+    struct wire_span span;
+    if (!region_locate(doctor->root, setting, &span, &err)) {
+        if (err.code == ERR_NOT_FOUND)
+            report_misplaced_region(doctor, "the device tree reserves no shared region", NULL);
+        else
+            doctor_report(doctor, VERDICT_PROBLEM, "%s", err.message);
+        return false;
+    }
+    *region = (struct extent){span.address, span.size};
+    struct sysfs_path other, finding, own = {""};
+    bool overlaps = device_tree_find_overlap(doctor->root, *region, &other);
+    if (!overlaps && device_tree_is_ram(doctor->root, *region)) {
         doctor_report(doctor, VERDICT_OK, "the shared region is %s at %#x",
-                      text_of_size(span->size).text, span->address);
+                      text_of_size(span.size).text, span.address);
+        return true;
     }
+    finding = sysfs_path("the shared region at %#x %s%s", span.address,
+                         overlaps ? "overlaps " : "is not all in RAM",
+                         overlaps ? file_name(other.text) : "");
+    /* Naming another owner's memory may be meant, as when it replaces CMEM. */
+    if (setting && overlaps) {
+        doctor_report(doctor, VERDICT_WARNING, "%s; make sure that nothing uses that",
+                      finding.text);
+        return true;
+    }
+    bool has_node = sysfs_find(doctor_board_path(doctor, RESERVED_MEMORY).text,
+                               SHARED_REGION_NODE "@*", 0, &own);
+    report_misplaced_region(doctor, finding.text, has_node ? file_name(own.text) : NULL);
+    return false;
 }
 
-static bool covers(struct extent outer, struct wire_span inner)
+/* `region` is NULL if there is none to compare with. */
+static void check_firmware(struct doctor *doctor, const struct chosen_processor *chosen,
+                           const struct extent *region)
 {
-    return inner.address >= outer.address &&
-           (uint64_t)inner.address + inner.size <= outer.address + outer.size;
-}
-
-static void check_firmware(struct doctor *doctor, const char *name, struct wire_span region)
-{
-    struct sysfs_path path = doctor_board_path(doctor, "/lib/firmware/%s", name), node;
     struct error err;
-    struct bytes content;
     struct firmware_file file;
-    if (!file_read(&doctor->pool, path.text, &content, &err)) {
-        doctor_report(doctor, VERDICT_PROBLEM, "%s cannot be read; install the firmware there",
-                      path.text);
-        return;
-    }
-    if (!firmware_file_read(content, &file, &err)) {
-        doctor_report(doctor, VERDICT_PROBLEM, "%s: %s", path.text, err.message);
-        return;
-    }
-    struct extent shared = {file.table.shared.address, file.table.shared.size}, reserved;
-    struct wire_span pool = {file.table.pool.address, file.table.pool.size};
-    if (region.size && !covers(shared, region))
+    struct extent pool;
+    if (!firmware_file_read(&doctor->pool, chosen, &file, &err) ||
+        !device_tree_find_pool(&chosen->rproc, &pool, &err) ||
+        (region && !firmware_check_layout(*region, pool, &err)))
+        doctor_report(doctor, VERDICT_PROBLEM, "%s", err.message);
+    else if (region && !firmware_file_fits(&file, *region, pool))
         doctor_report(doctor, VERDICT_PROBLEM,
-                      "%s maps %#x:%#x, not the shared region; give board/firmware/build.sh the "
-                      "region's address and size",
-                      name, file.table.shared.address, file.table.shared.size);
-    else if (!find_reservation(doctor, pool, &node, &reserved) ||
-             !covers((struct extent){pool.address, pool.size},
-                     (struct wire_span){(uint32_t)reserved.address, (uint32_t)reserved.size}))
-        doctor_report(
-            doctor, VERDICT_PROBLEM,
-            "%s expects its pool at %#x:%#x, unlike the device tree; put the board's addresses "
-            "in board/memory_map.h and build it again",
-            name, pool.address, pool.size);
+                      "%s has the shared region at %#x and its pool at %#x, or their sizes, unlike "
+                      "this board; run 'tidld --fit-firmware' as root",
+                      chosen->firmware, file.table.shared.address, file.table.pool.address);
     else if (file.machine != ELF_MACHINE_C6000)
         doctor_report(doctor, VERDICT_WARNING,
-                      "%s is not C6000 code; for a real DSP, build it with board/firmware/build.sh",
-                      name);
-    else
-        doctor_report(doctor, VERDICT_OK, "%s fits this board's memory", name);
+                      "%s is not C6000 code; install tidld's firmware again", chosen->firmware);
+    else if (region)
+        doctor_report(doctor, VERDICT_OK, "%s fits this board's memory", chosen->firmware);
 }
 
 static void check_processor(struct doctor *doctor, const struct chosen_processor *chosen)
 {
     const struct rproc *rproc = &chosen->rproc;
-    if (!doctor_check_access(doctor, sysfs_path("%s/state", rproc->path).text) ||
-        !doctor_check_access(doctor, sysfs_path("%s/firmware", rproc->path).text))
+    if (!doctor_check_control(doctor, rproc))
         return;
+    if (file_exists(sysfs_path("%s/device/of_node/ti,late-attach", rproc->path).text))
+        doctor_report(
+            doctor, VERDICT_WARNING,
+            "%s is started by the boot loader, as for Vision SDK, whose programs need it; "
+            "keep those from starting, since tidld takes the core",
+            rproc->name);
     char state[32], firmware[256];
     sysfs_read(rproc->path, "state", state, sizeof state);
     sysfs_read(rproc->path, "firmware", firmware, sizeof firmware);
@@ -150,7 +174,7 @@ static void check_processor(struct doctor *doctor, const struct chosen_processor
                       state);
 }
 
-static void check_processors(struct doctor *doctor, struct wire_span region)
+static void check_processors(struct doctor *doctor, const struct extent *region)
 {
     struct remoteproc_options options = doctor->options->remoteproc;
     options.root = doctor->root;
@@ -169,19 +193,20 @@ static void check_processors(struct doctor *doctor, struct wire_span region)
         for (size_t i = 0; i < choice.count; i++) {
             check_processor(doctor, &choice.items[i]);
             if (!doctor->emulated)
-                check_firmware(doctor, choice.items[i].firmware, region);
+                check_firmware(doctor, &choice.items[i], region);
         }
     }
 }
 
 void doctor_check_remoteproc(struct doctor *doctor)
 {
-    struct wire_span region = {0};
+    check_kernel(doctor);
     if (!doctor->emulated)
         check_rpmsg(doctor);
-    check_region(doctor, &region);
+    struct extent region;
+    bool has_region = check_region(doctor, &region);
     doctor_check_memory_device(doctor);
-    check_processors(doctor, region);
+    check_processors(doctor, has_region ? &region : NULL);
     if (doctor_is_running(doctor, "ti-mctd"))
         doctor_report(
             doctor, VERDICT_WARNING,

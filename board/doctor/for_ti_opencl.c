@@ -1,13 +1,20 @@
 /* What TI's stock firmware needs. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "board/doctor/checks.h"
-#include "board/remoteproc/rproc.h"
+#include "board/memory_map.h"
+#include "board/privilege.h"
+#include "board/ti_opencl/processors.h"
 
 #define FIX_IMAGE "use Processor SDK 6.1 to 6.3, or a BeagleBone AI image with TIDL"
+
+#define DROP_IN "/etc/systemd/system/tidld.service.d/ti-opencl.conf"
+#define LAD_PIPE "/tmp/LAD/LADCMDS"
+
+/* At its start, for the EVEs' firmware and OpenMP. */
+enum { CMEM_KEPT_BY_TI = 32 << 20 };
 
 static void check_cmem(struct doctor *doctor)
 {
@@ -15,15 +22,14 @@ static void check_cmem(struct doctor *doctor)
     struct extent extent;
     struct error ignored;
     if (!file_exists(device.text))
-        doctor_report(doctor, VERDICT_PROBLEM, "there is no %s; %s", device.text,
-                      doctor_has_module(doctor, "cmemk") ? "run 'modprobe cmemk'" : FIX_IMAGE);
+        doctor_report(doctor, VERDICT_PROBLEM, "there is no %s; run 'modprobe cmemk'", device.text);
     else if (!doctor_check_access(doctor, device.text))
         return;
-    else if (sysfs_find(doctor_board_path(doctor, RESERVED_MEMORY).text, "cmem*@[89a-f]*", 0,
+    else if (sysfs_find(doctor_board_path(doctor, RESERVED_MEMORY).text, "cmem*@[89a-fA-F]*", 0,
                         &node) &&
-             region_read_node(&doctor->pool, node.text, &extent, &ignored))
+             device_tree_read_extent(node.text, &extent, &ignored) && extent.size > CMEM_KEPT_BY_TI)
         doctor_report(doctor, VERDICT_OK, "CMEM has %s for the cores' heaps",
-                      text_of_size(extent.size).text);
+                      text_of_size(extent.size - CMEM_KEPT_BY_TI).text);
     else
         doctor_report(
             doctor, VERDICT_WARNING,
@@ -31,59 +37,108 @@ static void check_cmem(struct doctor *doctor)
             "image");
 }
 
+/* Images give the file different names, but it always holds the name of its message queue. */
+static bool is_opencl_firmware(const struct rproc *rproc, const char *path)
+{
+    const char *queue = strcmp(rproc->name, IPU1_NAME) == 0 ? "OCL:EVEProxy" : "OCL:DSP";
+    struct pool pool = {0};
+    struct bytes content;
+    bool is = file_read(&pool, path, &content, &(struct error){0}) &&
+              memmem(content.data, content.size, queue, strlen(queue));
+    pool_free(&pool);
+    return is;
+}
+
 static void check_firmware(struct doctor *doctor, const struct rproc *rproc)
 {
-    char firmware[256], state[32], target[PATH_MAX];
+    char firmware[256], state[32];
     sysfs_read(rproc->path, "firmware", firmware, sizeof firmware);
     sysfs_read(rproc->path, "state", state, sizeof state);
+    struct sysfs_path file = doctor_board_path(doctor, "/lib/firmware/%s", firmware);
     enum rproc_state now = rproc_state(rproc);
     if (strncmp(firmware, "tidld-", strlen("tidld-")) == 0)
         doctor_report(
             doctor, VERDICT_PROBLEM,
             "%s has tidld's own firmware; stop the tidld that uses remoteproc, and reboot",
             rproc->name);
-    else if (!realpath(doctor_board_path(doctor, "/lib/firmware/%s", firmware).text, target))
+    else if (!file_exists(file.text))
         doctor_report(doctor, VERDICT_PROBLEM, "%s has no /lib/firmware/%s; " FIX_IMAGE,
                       rproc->name, firmware);
     else if (now != RPROC_RUNNING && now != RPROC_SUSPENDED)
         doctor_report(doctor, VERDICT_PROBLEM, "%s is %s; look for the reason in dmesg, and reboot",
                       rproc->name, state);
-    else if (!strstr(file_name(target), "opencl"))
-        doctor_report(
-            doctor, VERDICT_WARNING,
-            "%s runs %s, which may not be TI's OpenCL firmware; link /lib/firmware/%s to the "
-            "file with opencl in its name, and reboot",
-            rproc->name, file_name(target), firmware);
-    else
-        doctor_report(doctor, VERDICT_OK, "%s runs %s", rproc->name, file_name(target));
+    else if (!is_opencl_firmware(rproc, file.text))
+        doctor_report(doctor, VERDICT_WARNING,
+                      "%s runs %s, which is not TI's OpenCL firmware; put that back in "
+                      "/lib/firmware, and reboot",
+                      rproc->name, firmware);
+    else if (doctor_check_control(doctor, rproc))
+        doctor_report(doctor, VERDICT_OK, "%s runs TI's OpenCL firmware, and may be reset",
+                      rproc->name);
 }
 
-/* The DSPs compute, and IPU1 stands in front of the EVEs. */
 static void check_processors(struct doctor *doctor)
 {
     struct rproc_list list;
-    struct error err;
-    int found = 0;
-    if (!rproc_list(&doctor->pool, doctor->root, &list, &err))
-        list.count = 0;
-    for (size_t i = 0; i < list.count; i++) {
-        const char *name = list.items[i].name;
-        if (strstr(name, ".dsp") || strcmp(name, IPU1_NAME) == 0) {
-            check_firmware(doctor, &list.items[i]);
-            found++;
-        }
-    }
-    if (!found)
+    ti_processors_list(&doctor->pool, doctor->root, TI_ALL_KINDS, &list, &(struct error){0});
+    for (size_t i = 0; i < list.count; i++)
+        check_firmware(doctor, &list.items[i]);
+    if (!list.count)
         doctor_report(doctor, VERDICT_PROBLEM, "the kernel lists no DSP and no IPU; " FIX_IMAGE);
+}
+
+/* The service shows by its CAP_KILL that it has the settings, whatever file they came from. */
+static bool check_service_settings(struct doctor *doctor)
+{
+    enum judged judged = doctor->identity.judged;
+    if (judged == JUDGED_SERVICE_USER ? file_exists(doctor_board_path(doctor, DROP_IN).text)
+                                      : doctor->root[0] || privilege_is_held(CAP_KILL))
+        return true;
+    if (judged == JUDGED_CALLER)
+        doctor_report(doctor, VERDICT_WARNING,
+                      "without CAP_KILL, a dead worker's CMEM stays taken; start tidld as its "
+                      "service, or as root");
+    else
+        doctor_report(doctor, VERDICT_PROBLEM,
+                      "the service's sandbox shuts out TI's runtime; run the archive's 'install "
+                      "--backend ti-opencl', or copy share/tidld/ti-opencl.conf to " DROP_IN
+                      " and run 'systemctl daemon-reload'");
+    return judged == JUDGED_CALLER;
+}
+
+static void check_daemons(struct doctor *doctor, bool may_reach_them)
+{
+    if (doctor_is_running(doctor, "ti-mctd"))
+        doctor_report(doctor, VERDICT_OK, "ti-mctd runs");
+    else
+        doctor_report(doctor, VERDICT_PROBLEM,
+                      "ti-mctd does not run; run 'systemctl enable --now ti-mct-daemon'");
+
+    /* The service opens LAD's folder to its user as it starts, so its mode now tells nothing. */
+    bool can_try = may_reach_them && doctor->identity.judged != JUDGED_SERVICE_USER;
+    if (!doctor_is_running(doctor, "lad_dra7xx"))
+        doctor_report(doctor, VERDICT_PROBLEM,
+                      "TI's IPC daemon, lad_dra7xx, does not run; start ti-ipc-dra7xx, or in the "
+                      "Processor SDK tiipclad-daemon, with systemctl");
+    else if (can_try && !doctor_may_use(doctor, doctor_board_path(doctor, LAD_PIPE).text))
+        doctor_report(doctor, VERDICT_PROBLEM,
+                      "lad_dra7xx cannot be reached through " LAD_PIPE "; run 'chmod 755 /tmp/LAD' "
+                      "as root, or if the file is missing restart that daemon");
+    else
+        doctor_report(doctor, VERDICT_OK, "lad_dra7xx runs%s",
+                      can_try ? ", and can be reached" : "");
 }
 
 static void check_runtime(struct doctor *doctor)
 {
     const struct ti_opencl_options *options = &doctor->options->ti_opencl;
     /* The runtime opens the real devices, whatever the root, and exits if it cannot. */
-    if (doctor->problems || (doctor->root[0] && !options->library)) {
+    bool has_rights =
+        doctor->root[0] ? options->library != NULL : doctor->identity.judged != JUDGED_SERVICE_USER;
+    if (doctor->problems || !has_rights) {
         doctor_report(doctor, VERDICT_WARNING, "TI's runtime was not tried; %s",
-                      doctor->problems ? "mend the problems above first" : "leave out --root");
+                      doctor->problems ? "mend the problems above first"
+                                       : "run this as root on the board");
         return;
     }
     struct ti_inventory inventory;
@@ -107,13 +162,18 @@ static void check_runtime(struct doctor *doctor)
 
 void doctor_check_ti_opencl(struct doctor *doctor)
 {
-    check_processors(doctor);
-    check_cmem(doctor);
-    doctor_check_memory_device(doctor);
-    if (doctor_is_running(doctor, "ti-mctd"))
-        doctor_report(doctor, VERDICT_OK, "ti-mctd runs");
-    else
+    /* On an image without TI's runtime, each further finding would only say so again. */
+    if (!doctor_has_module(doctor, "cmemk") &&
+        !file_exists(doctor_board_path(doctor, "/dev/cmem").text)) {
         doctor_report(doctor, VERDICT_PROBLEM,
-                      "ti-mctd does not run; run 'systemctl enable --now ti-mct-daemon'");
+                      "this image lacks TI's cmemk, and so its runtime; " FIX_IMAGE);
+        return;
+    }
+    bool has_settings = check_service_settings(doctor);
+    check_processors(doctor);
+    if (has_settings)
+        check_cmem(doctor);
+    doctor_check_memory_device(doctor);
+    check_daemons(doctor, has_settings);
     check_runtime(doctor);
 }

@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "board/remoteproc/sysfs.h"
+#include "board/remoteproc/device_tree.h"
 
 enum { PAGE_BYTES = 4096 };
 
@@ -43,53 +43,26 @@ bool region_check_setting(const char *setting, struct error *err)
     return extent_from_setting(setting, &(struct extent){0}, err);
 }
 
-static uint64_t load_cells(const uint8_t *at, size_t bytes)
+static bool extent_from_tree(const char *root, struct extent *extent, struct error *err)
 {
-    uint64_t value = 0;
-    while (bytes--)
-        value = value << 8 | *at++;
-    return value;
-}
-
-bool region_read_node(struct pool *pool, const char *node, struct extent *extent, struct error *err)
-{
-    struct sysfs_path path = sysfs_path("%s/reg", node);
-    struct bytes reg;
-    if (!file_read(pool, path.text, &reg, err))
-        return false;
-    if (reg.size != 8 && reg.size != 12 && reg.size != 16)
-        return fail(err, ERR_INVALID_ARGUMENT, "%s has %zu bytes; give it one address and one size",
-                    path.text, reg.size);
-    size_t address_bytes = reg.size == 8 ? 4 : 8;
-    extent->address = load_cells(reg.data, address_bytes);
-    extent->size = load_cells(reg.data + address_bytes, reg.size - address_bytes);
-    return true;
-}
-
-static bool extent_from_tree(struct pool *pool, const char *root, struct extent *extent,
-                             struct error *err)
-{
-    struct sysfs_path node,
-        parent = sysfs_path("%s/sys/firmware/devicetree/base/reserved-memory", root);
+    struct sysfs_path node, parent = sysfs_path("%s" RESERVED_MEMORY, root);
     if (!sysfs_find(parent.text, SHARED_REGION_NODE "@*", 0, &node))
         return fail(err, ERR_NOT_FOUND,
-                    "%s has no node " SHARED_REGION_NODE "@ADDRESS; reserve the shared region as "
-                    "docs/board.md shows, or name one with --shared-region",
+                    "%s has no node " SHARED_REGION_NODE
+                    "@ADDRESS for the shared region; tidld --doctor says how to reserve it",
                     parent.text);
     struct sysfs_path no_map = sysfs_path("%s/no-map", node.text);
     if (!file_exists(no_map.text))
         return fail(err, ERR_INVALID_ARGUMENT,
                     "%s lacks no-map, so the kernel caches it; add that property", node.text);
-    return region_read_node(pool, node.text, extent, err);
+    return device_tree_read_extent(node.text, extent, err);
 }
 
 bool region_locate(const char *root, const char *setting, struct wire_span *span, struct error *err)
 {
-    struct pool pool = {0};
     struct extent extent;
     bool found = setting ? extent_from_setting(setting, &extent, err)
-                         : extent_from_tree(&pool, root ? root : "", &extent, err);
-    pool_free(&pool);
+                         : extent_from_tree(root ? root : "", &extent, err);
     if (!found)
         return false;
     if (!extent.address || !extent.size || (extent.address | extent.size) % PAGE_BYTES ||

@@ -13,15 +13,6 @@ struct region {
     bool emulated; /* a plain file stands in for /dev/mem */
 };
 
-/* A range before it is known to fit 32 bits. */
-struct extent {
-    uint64_t address, size;
-};
-
-/* The range that a child of the device tree's reserved-memory has, given its folder in sysfs. */
-bool region_read_node(struct pool *pool, const char *node, struct extent *extent,
-                      struct error *err);
-
 /* Whether it has the form ADDRESS:SIZE. */
 bool region_check_setting(const char *setting, struct error *err);
 

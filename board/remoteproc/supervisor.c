@@ -116,10 +116,10 @@ static bool check_window(const struct wire_hello *hello, struct wire_span region
     if (region.address >= window.address &&
         region.address + region.size <= window.address + window.size)
         return true;
-    return fail(err, ERR_INVALID_ARGUMENT,
-                "the shared region is %#x:%#x, but the firmware maps %#x:%#x; move the region, or "
-                "build the firmware for it",
-                region.address, region.size, window.address, window.size);
+    return fail(
+        err, ERR_INVALID_ARGUMENT,
+        "the shared region is %#x:%#x, but the firmware maps %#x:%#x; run tidld --fit-firmware",
+        region.address, region.size, window.address, window.size);
 }
 
 static bool boot_first(struct supervisor *supervisor, struct pool *pool, struct error *err)

@@ -5,7 +5,7 @@ set -euo pipefail
 # shellcheck source=deploy/cross/packages.sh
 source "$(dirname "$0")/packages.sh"
 
-wanted=(libc6-dev libgcc-s1 libuv1-dev libnanomsg-dev libmsgpack-dev libturbojpeg0-dev libjpeg-dev
+wanted=(libc6-dev libgcc-s1 libuv1-dev libnanomsg-dev libmsgpack-dev libjpeg-dev
     libcmocka-dev libjansson-dev libsodium-dev libpng-dev libspng-dev libprotobuf-c-dev
     libmicrohttpd-dev zlib1g-dev libunistring-dev libyuv-dev libtiff-dev libwebp-dev libstb-dev
     libmodpbase64-dev)

@@ -1,0 +1,17 @@
+/*
+ * Running the doctor as the service would run. No reading of a unit can tell what its user, its
+ * capabilities and its sandbox allow together, so systemd is asked to apply them.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* Whether this process is such a run. */
+bool service_is_this_process(void);
+
+/*
+ * Runs this command line again under a copy of tidld.service, and passes its report on. False if
+ * that cannot be: the caller is not root, or no such unit starts this program.
+ */
+bool service_run_doctor(FILE *out, bool *ready);

@@ -22,8 +22,8 @@ COMPILE := $(TOOLS)-gcc -march=c674x -msdata=none -std=c11 -O2 -ffreestanding -f
 LINK := -nostdlib -T $(WORK)/link.ld -Wl,--gc-sections -Wl,--strip-debug $(WORK)/libfirmware.a -lgcc
 
 SOURCES := base/error.c base/pool.c engine/kernels/arithmetic.c \
-	$(wildcard engine/model/*.c engine/kernels/reference/*.c engine/run/plan*.c) \
-	$(wildcard $(addprefix board/firmware/,*.c runtime/*.c kernels/*.[cS] c66x/*.[cS]))
+	$(wildcard engine/model/*.c engine/kernels/reference/*.c engine/run/plan*.c engine/dsp/*.c) \
+	$(wildcard $(addprefix board/firmware/,*.c runtime/*.c kernels/*.c kernels/loops/*.S c66x/*.[cS]))
 OBJECTS := $(patsubst %,$(WORK)/%.o,$(filter-out %/main.c,$(SOURCES)))
 HEADERS := $(patsubst %,$(WORK)/include/%.h,errno stdio stdlib string strings)
 

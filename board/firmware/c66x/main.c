@@ -1,6 +1,7 @@
 /* All that differs between the two DSPs. The Makefile sets DSP to 1 or 2. */
 #include "board/firmware/c66x/dsp.h"
 #include "board/firmware/firmware.h"
+#include "board/firmware/kernels/kernels.h"
 #include "engine/backend.h"
 
 #if DSP == 1
@@ -21,6 +22,6 @@ void dsp_main(void)
     firmware_main(&(struct firmware){
         .table = &table,
         .core = {CORE_DSP, ALL_LAYER_TYPES, platform_clock_khz(), PS_PER_MAC},
-        .isa = &isa_reference,
+        .isa = &isa_c66x,
     });
 }

@@ -1,0 +1,1 @@
+tidld_library(tidld_dsp FOLDERS . USES tidld_engine)

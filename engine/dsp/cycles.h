@@ -7,34 +7,34 @@
 #include "engine/model/net.h"
 
 /* Name, and cycles for each. */
-#define DSP_TERMS(X)                                                           \
-    X(LAYER, 3000)                                                             \
-    X(BAND, 500)         /* of each group */                                   \
-    X(STAGED_PLANE, 150) /* of each band */                                    \
-    X(STAGED_BYTE, 0.4)                                                        \
-    X(SLOW_BYTE, 6)   /* moved by plain C */                                   \
-    X(DDR_READ, 0.6)  /* byte */                                               \
-    X(DDR_WRITE, 1.2) /* byte */                                               \
-    X(DDR_JUMP, 150)  /* to a line that is not being prefetched */             \
-    X(EMITTED_PLANE, 100)                                                      \
-    X(ROW, 60) /* a bias */                                                    \
-    X(PIECE, 250)                                                              \
-    X(OUTPUT, 1)    /* narrowed and emitted */                                 \
-    X(CARRIED, 0.5) /* accumulator, from one slab to the next */               \
-    X(DENSE_QUAD, 4)                                                           \
-    X(DENSE_TILE, 24)                                                          \
-    X(GATHERED_QUAD, 60)                                                       \
-    X(GATHERED_PIXEL, 0.45)                                                    \
-    X(EXPANDED_WEIGHT, 0.5)                                                    \
-    X(SPARSE_ENTRY, 9)                                                         \
-    X(SPARSE_CHUNK, 41)                                                        \
-    X(SPARSE_FETCH, 0.8) /* entry that is not in L1 */                         \
-    X(SLAB_RUN, 10)                                                            \
-    X(SLAB_BYTE, 0.42)                                                         \
-    X(PAIR_STEP, 1) /* a cycle of the pair kernel's loop */                    \
-    X(PAIR_PASS, 60)                                                           \
-    X(PAIR_FETCH, 0.1) /* pixel that is not in L1 */                           \
-    X(MEASURED, 0.7)                                                           \
+#define DSP_TERMS(X)                                               \
+    X(LAYER, 3000)                                                 \
+    X(BAND, 500)         /* of each group */                       \
+    X(STAGED_PLANE, 150) /* of each band */                        \
+    X(STAGED_BYTE, 0.4)                                            \
+    X(SLOW_BYTE, 6)   /* moved by plain C */                       \
+    X(DDR_READ, 0.6)  /* byte */                                   \
+    X(DDR_WRITE, 1.2) /* byte */                                   \
+    X(DDR_JUMP, 150)  /* to a line that is not being prefetched */ \
+    X(EMITTED_PLANE, 100)                                          \
+    X(ROW, 60) /* a bias */                                        \
+    X(PIECE, 250)                                                  \
+    X(OUTPUT, 1)    /* narrowed and emitted */                     \
+    X(CARRIED, 0.5) /* accumulator, from one slab to the next */   \
+    X(DENSE_QUAD, 4)                                               \
+    X(DENSE_TILE, 24)                                              \
+    X(GATHERED_QUAD, 60)                                           \
+    X(GATHERED_PIXEL, 0.45)                                        \
+    X(EXPANDED_WEIGHT, 0.5)                                        \
+    X(SPARSE_ENTRY, 9)                                             \
+    X(SPARSE_CHUNK, 41)                                            \
+    X(SPARSE_FETCH, 0.8) /* entry that is not in L1 */             \
+    X(SLAB_RUN, 10)                                                \
+    X(SLAB_BYTE, 0.42)                                             \
+    X(PAIR_STEP, 1) /* a cycle of the pair kernel's loop */        \
+    X(PAIR_PASS, 60)                                               \
+    X(PAIR_FETCH, 0.1) /* pixel that is not in L1 */               \
+    X(MEASURED, 0.7)                                               \
     X(KEPT, 0.6)
 
 #define DSP_TERM_NAME(name, cycles) WORK_##name,

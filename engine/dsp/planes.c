@@ -77,8 +77,8 @@ bool dsp_planes_of(const struct net *net, const struct layer *layer, struct dsp_
     struct dsp_axis x = {in.w, out.w, w.kw, w.sw, pooling ? 1 : w.dw, origin.x};
     y = complete_axis(y, w.ph, transposed);
     x = complete_axis(x, w.pw, transposed);
-    if (!is_plain(&y) || !is_plain(&x) || y.kernel * x.kernel > MAX_TAPS ||
-        out.h < y.upsampling || out.w < x.upsampling)
+    if (!is_plain(&y) || !is_plain(&x) || y.kernel * x.kernel > MAX_TAPS || out.h < y.upsampling ||
+        out.w < x.upsampling)
         return false;
 
     int32_t groups = pooling ? in.c : layer->channel_groups, pitch = least_pitch(&x);

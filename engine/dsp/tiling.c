@@ -152,7 +152,9 @@ static void try_method(struct search *search, struct dsp_tiling t)
     int32_t tallest = MAX(MAX_BAND_PIXELS / p->pitch, step), tried = INT32_MAX;
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
         int32_t rows = MIN(dsp_rows_within(p, limits[i] / p->count, unit), tallest);
-        rows = search->may_spill ? step : rows == p->y.out ? ROUND_UP(rows, step) : rows / step * step;
+        rows = search->may_spill  ? step
+               : rows == p->y.out ? ROUND_UP(rows, step)
+                                  : rows / step * step;
         for (int k = 0; k < BAND_HEIGHTS && rows > 0; k++, rows -= step) {
             if (rows >= tried)
                 continue;

@@ -69,7 +69,8 @@ static void count_sparse(const struct dsp_tiling *t, struct totals totals, float
 {
     float rows = (float)t->rows, slabs = (float)t->slabs;
     float tiles = totals.pixels * (1.0F / DSP_SPARSE_TILE);
-    /* A chunk is not quite full when the next weight does not fit, and a row's last is half full. */
+    /* A chunk is not quite full when the next weight does not fit, and a row's last is half full.
+     */
     float entries = MAX(nonzero * weights.entries, slabs);
     float room = DSP_CHUNK_WEIGHT - 0.7F * MIN(weights.magnitude, DSP_ENTRY_WEIGHT);
     float chunks = MAX(nonzero * weights.magnitude / room + slabs / 2, slabs);
@@ -93,18 +94,20 @@ static void count_pairs(const struct dsp_tiling *t, struct totals totals, float 
 {
     float density = nonzero / (float)t->taps, rows = (float)t->rows;
     float places = (float)(t->planes.channels * dsp_window_pairs(&t->planes));
-    float pairs = dsp_output_phases(&t->planes) > 1 ? MIN(nonzero * 0.55F, places)
-                                                    : MIN(places * density * (2 - density), nonzero);
+    float pairs = dsp_output_phases(&t->planes) > 1
+                      ? MIN(nonzero * 0.55F, places)
+                      : MIN(places * density * (2 - density), nonzero);
     int32_t whole = MAX((int32_t)(pairs + 0.6F), 1), passes = DIVIDE_UP(whole, 3);
     work->of[WORK_PAIR_STEP] = rows * (float)(2 * whole + 4 * passes - 2) * totals.pixels / 8;
     work->of[WORK_PAIR_PASS] = rows * (float)passes * totals.blocks;
-    work->of[WORK_PAIR_FETCH] = t->resident ? 0 : rows * pairs * (totals.pixels + 64 * totals.blocks);
+    work->of[WORK_PAIR_FETCH] =
+        t->resident ? 0 : rows * pairs * (totals.pixels + 64 * totals.blocks);
     work->of[WORK_PIECE] = rows * totals.blocks;
 }
 
 /* Staging and multiplying, for all groups. */
-static void count_products(const struct layer *layer,
-                           struct dsp_weights weights, struct totals totals, struct dsp_tiling *t)
+static void count_products(const struct layer *layer, struct dsp_weights weights,
+                           struct totals totals, struct dsp_tiling *t)
 {
     int32_t batch_count = DIVIDE_UP(t->rows, t->batch_rows);
     float batches = (float)batch_count, groups = (float)t->planes.groups;
@@ -159,11 +162,13 @@ void dsp_tiling_count(const struct net *net, const struct layer *layer,
     work->of[WORK_LAYER] = 1;
     work->of[WORK_ROW] = rows;
     work->of[WORK_OUTPUT] = outputs;
-    work->of[WORK_EMITTED_PLANE] = whole ? 0 : totals.bands * (float)(out.c * t->planes.y.upsampling);
+    work->of[WORK_EMITTED_PLANE] =
+        whole ? 0 : totals.bands * (float)(out.c * t->planes.y.upsampling);
     if (layer->pooling == POOLING_AVERAGE || (layer->pooling == POOLING_MAX && out.w < 8))
         work->of[WORK_SLOW_BYTE] += 4 * bytes;
     else if (t->planes.x.upsampling > 2 || (!whole && out.w < 8 * t->planes.x.upsampling))
         work->of[WORK_SLOW_BYTE] += bytes;
     work->of[WORK_DDR_WRITE] += cold * bytes;
-    work->of[WORK_DDR_JUMP] += totals.bands > 1 && t->rows > 4 ? cold * totals.bands * (float)out.c : 0;
+    work->of[WORK_DDR_JUMP] +=
+        totals.bands > 1 && t->rows > 4 ? cold * totals.bands * (float)out.c : 0;
 }

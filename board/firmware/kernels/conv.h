@@ -13,8 +13,8 @@ struct dsp_conv {
     struct params weights; /* [group][row][tap] */
     uint32_t *corrections; /* by group and row: what flipping and the chunks' starts add; or NULL */
 
-    const int32_t *offsets; /* dense, which reads the weights where they are: of each tap */
-    const uint32_t **streams; /* sparse: by group, piece of rows and slab */
+    const int32_t *offsets;       /* dense, which reads the weights where they are: of each tap */
+    const uint32_t **streams;     /* sparse: by group, piece of rows and slab */
     const struct tap_pair *pairs; /* pairs: of all rows, and the first of each row */
     const int32_t *first_pairs;
 };

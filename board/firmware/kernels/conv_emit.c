@@ -1,8 +1,8 @@
 /* A convolution's bytes, from a band in L2 to the output. */
 #include "board/firmware/kernels/conv.h"
 
-/* Windows that the loop does not take: all of an average, of a narrow plane, or those that overhang.
- * The band is `height` by `width`, and holds elements ^ flip. */
+/* Windows that the loop does not take: all of an average, of a narrow plane, or those that
+ * overhang. The band is `height` by `width`, and holds elements ^ flip. */
 static void pool_windows(const struct dsp_rows *r, enum pooling kind, int first_x, int first_y,
                          struct shape band, uint8_t flip)
 {
@@ -31,8 +31,8 @@ static void emit_pooled(const struct dsp_conv_run *run, uint8_t *plane, const ui
     struct shape band = {1, run->at.band_rows, t->planes.x.out};
     enum pooling kind = run->call->layer->pooling;
     int first = run->at.band_first >> 1;
-    struct dsp_rows r = {plane + first * out.w, out.w, from, 2 * t->out_pitch, out.w,
-                         MIN((band.h + 1) >> 1, out.h - first)};
+    struct dsp_rows r = {plane + first * out.w, out.w, from,
+                         2 * t->out_pitch,      out.w, MIN((band.h + 1) >> 1, out.h - first)};
     int width = band.w >> 1, height = band.h >> 1;
     uint8_t flip = run->narrower.flip;
     if (kind != POOLING_MAX || width < 8 || height == 0) {
@@ -93,10 +93,8 @@ void dsp_conv_emit(const struct dsp_conv_run *run, int32_t first_row, int32_t ro
     uint8_t *plane = run->call->out[0] + (phases == 1 ? channel : channel / phases) * area;
     const uint8_t *from = run->work + t->out_at;
     bool pooled = run->call->layer->pooling != POOLING_NONE;
-    struct dsp_rows plain = {.to_pitch = out.w,
-                             .from_pitch = t->out_pitch,
-                             .width = out.w,
-                             .count = at->band_rows};
+    struct dsp_rows plain = {
+        .to_pitch = out.w, .from_pitch = t->out_pitch, .width = out.w, .count = at->band_rows};
     if (!pooled && phases == 1 && t->out_pitch == out.w) {
         dsp_move(&(struct dsp_rows){plane + at->band_first * out.w, area, from, t->out_bytes,
                                     at->band_rows * out.w, rows},

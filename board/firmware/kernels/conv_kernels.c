@@ -32,8 +32,8 @@ void dsp_conv_load_slab(const struct dsp_conv_run *run)
                       t->plane_bytes, width, planes, 0);
 }
 
-/* Lays the piece's weights out as a strip. The loops read whole rows and octets, so the layer's last
- * rows come from a copy with room after it. */
+/* Lays the piece's weights out as a strip. The loops read whole rows and octets, so the layer's
+ * last rows come from a copy with room after it. */
 static void expand_strip(const struct dsp_conv_run *run, int32_t taps)
 {
     const struct dsp_tiling *t = &run->conv->tiling;
@@ -91,8 +91,8 @@ void dsp_conv_multiply(const struct dsp_conv_run *run, int32_t *acc)
                       staged_pixel(run, at->pixel), at->pixels >> 3, *starts);
     } else if (t->method == DSP_SPARSE) {
         enum { ROWS = DSP_PIECE / DSP_SPARSE_TILE };
-        uint32_t piece = (uint32_t)at->group * DIVIDE_UP((uint32_t)t->rows, ROWS) +
-                         (uint32_t)at->row / ROWS;
+        uint32_t piece =
+            (uint32_t)at->group * DIVIDE_UP((uint32_t)t->rows, ROWS) + (uint32_t)at->row / ROWS;
         const uint8_t *pixels = t->resident ? staged_pixel(run, at->pixel)
                                             : dsp_l1()->pixels.bytes + at->pixel - at->block_first;
         dsp_sparse(acc, conv->streams[piece * (uint32_t)t->slabs + (uint32_t)at->slab], pixels,

@@ -75,7 +75,8 @@ static bool list_window(struct packer *packer)
         strides = (struct dsp_strides){t->runs * t->run_bytes, dsp_row_step(&p->y), t->run_bytes};
     packer->channel_bytes = strides.plane_bytes * p->y.phases * p->x.phases;
     packer->window_taps = p->y.kernel * p->x.kernel;
-    int32_t *to = packer->window = POOL_NEW(packer->pool, int32_t, packer->window_taps, packer->err);
+    int32_t *to = packer->window =
+        POOL_NEW(packer->pool, int32_t, packer->window_taps, packer->err);
     for (int32_t i = 0; to && i < p->y.kernel; i++)
         for (int32_t j = 0; j < p->x.kernel; j++)
             *to++ = dsp_tap_offset(p, strides, i, j);
@@ -135,7 +136,8 @@ static void close_chunk(struct stream *stream)
     uint32_t count = (uint32_t)(stream->length - stream->header - 1);
     stream->correction += (uint32_t)(start + (stream->positive - stream->negative) * stream->flip);
     if (stream->words)
-        stream->words[stream->header] = TWO_HALVES(count << CHUNK_COUNT_SHIFT | stream->flags, start);
+        stream->words[stream->header] =
+            TWO_HALVES(count << CHUNK_COUNT_SHIFT | stream->flags, start);
 }
 
 static void put_weight(struct stream *stream, int32_t weight, int32_t offset)
@@ -185,8 +187,8 @@ static size_t put_streams(const struct packer *packer, uint32_t *words)
                 packer->conv->streams[(group * pieces + first / t->piece_rows) * t->slabs + slab] =
                     words + stream.length;
             for (int32_t row = first; row < MIN(first + t->piece_rows, end); row++) {
-                open_chunk(&stream, (slab ? CHUNK_ADDS : CHUNK_STARTS) |
-                                        (row > first ? CHUNK_NEXT_ROW : 0));
+                open_chunk(&stream,
+                           (slab ? CHUNK_ADDS : CHUNK_STARTS) | (row > first ? CHUNK_NEXT_ROW : 0));
                 put_row(packer, &stream, group * t->rows + row, slab);
             }
             put_word(&stream, 0);
@@ -204,8 +206,8 @@ static bool pack_sparse(struct packer *packer)
     return packer->conv->streams && words && put_streams(packer, words);
 }
 
-/* Writes a row's pairs if `pairs` is set, and counts them. A weight's partner is the next tap of its
- * phase, where that is the next pixel. */
+/* Writes a row's pairs if `pairs` is set, and counts them. A weight's partner is the next tap of
+ * its phase, where that is the next pixel. */
 static int32_t put_pairs(const struct packer *packer, int32_t row, struct tap_pair *pairs)
 {
     const struct dsp_axis *x = &packer->tiling->planes.x;
@@ -213,7 +215,8 @@ static int32_t put_pairs(const struct packer *packer, int32_t row, struct tap_pa
     bool adjacent = x->dilation * x->phases == x->stride;
     int32_t count = 0, index = row * packer->tiling->taps, sum = 0;
     for (int32_t c = 0; c < packer->tiling->planes.channels; c++) {
-        for (int32_t first = 0; first < packer->window_taps; first += x->kernel, index += x->kernel) {
+        for (int32_t first = 0; first < packer->window_taps;
+             first += x->kernel, index += x->kernel) {
             for (int32_t phase = 0; phase < x->phases; phase++) {
                 for (int32_t j = phase; j < x->kernel; j += x->phases) {
                     int32_t low = params_weight(&weights, (size_t)(index + j)), high = 0;

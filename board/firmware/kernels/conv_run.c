@@ -71,7 +71,8 @@ static void run_band(struct dsp_conv_run *run, enum pass pass)
             for (int32_t pixel = 0; pixel < lines.pixels; pixel += t->block_pixels) {
                 at->block_first = pixel;
                 at->block_pixels = MIN(t->block_pixels, lines.pixels - pixel);
-                for (at->slab = pass == RECALL ? t->slabs - 1 : 0; at->slab < t->slabs; at->slab++) {
+                for (at->slab = pass == RECALL ? t->slabs - 1 : 0; at->slab < t->slabs;
+                     at->slab++) {
                     if (loads)
                         dsp_conv_load_slab(run);
                     run_pieces(run, pass, row, end_row);

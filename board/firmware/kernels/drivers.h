@@ -3,8 +3,8 @@
 
 #include "board/firmware/kernels/loops.h"
 #include "engine/dsp/layers.h"
-#include "engine/kernels/reference/layers.h"
 #include "engine/kernels/isa.h"
+#include "engine/kernels/reference/layers.h"
 
 /* The parts of L1 and L2 that are memory rather than cache. They hold nothing between layers. */
 struct dsp_l1 {
@@ -76,7 +76,8 @@ struct dsp_stage {
     int32_t plane_bytes;
     uint8_t flip, padding;
     struct dsp_span columns[DSP_MAX_PHASES];
-    int32_t filled[DSP_MAX_PHASES][2]; /* by y phase: the first row that is no padding, and the end */
+    int32_t filled[DSP_MAX_PHASES]
+                  [2]; /* by y phase: the first row that is no padding, and the end */
 };
 
 /* Takes the fields up to `padding`, and fills the planes with that. */

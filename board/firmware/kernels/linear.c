@@ -29,7 +29,8 @@ static bool has_slope(const struct sweep *sweep)
     return sweep->call->layer->activation == ACT_PRELU;
 }
 
-static int32_t *accumulate(const struct sweep *sweep, const uint8_t *const *in, size_t at, int count)
+static int32_t *accumulate(const struct sweep *sweep, const uint8_t *const *in, size_t at,
+                           int count)
 {
     const struct span *span = &sweep->span;
     struct dsp_l1 *l1 = dsp_l1();

@@ -46,7 +46,8 @@ void dsp_byte_extremes(int32_t *extremes, const uint8_t *bytes, int count, uint3
 
 /* The dense kernel multiplies 16-bit values in quads: 4 taps of one pixel, or of one row. */
 
-/* panel[x / 4][quad][x % 4][i] = pixels[offsets[4 * quad + i] + x]. Reads one quad of offsets more. */
+/* panel[x / 4][quad][x % 4][i] = pixels[offsets[4 * quad + i] + x]. Reads one quad of offsets more.
+ */
 void dsp_gather(int16_t *panel, const uint8_t *pixels, const int32_t *offsets, int quads,
                 int octets);
 /* strip[k / 4][row][k % 4] = stored[row][k] - zero, for 4 rows, of bytes or of 16 bits. */
@@ -61,7 +62,8 @@ void dsp_dense_add(int32_t *acc, const int16_t *panel, const int16_t *strip, int
 
 /*
  * The sparse kernel takes one non-zero weight at a time through a tile of 64 unsigned pixels, and
- * adds in 16 bits. Its stream is 32-bit words: chunks, a zero word, and two more that are only read.
+ * adds in 16 bits. Its stream is 32-bit words: chunks, a zero word, and two more that are only
+ * read.
  *
  *   chunk   start << 16 | count << CHUNK_COUNT_SHIFT | flags, and `count` entries
  *   entry   the signed weight in both upper bytes, and below them the offset of its pixels
@@ -79,7 +81,8 @@ void dsp_sparse(int32_t *acc, const uint32_t *stream, const uint8_t *pixels, con
 
 /*
  * The pair kernel takes two or three pairs of 16-bit weights through a run of signed pixels:
- * acc[x] = start, or itself, + the sum over the pairs of low * pixels[offset + x] + high * the next.
+ * acc[x] = start, or itself, + the sum over the pairs of low * pixels[offset + x] + high * the
+ * next.
  */
 struct tap_pair {
     _Alignas(8) uint32_t weights;

@@ -9,8 +9,8 @@ struct pooler {
     struct tap_pair *pairs;  /* an average's */
 };
 
-static void greatest_of(uint8_t *to, const uint8_t *from, const int32_t *offsets,
-                                  int32_t count, int32_t pixels)
+static void greatest_of(uint8_t *to, const uint8_t *from, const int32_t *offsets, int32_t count,
+                        int32_t pixels)
 {
     const uint8_t *so_far = from + offsets[0];
     for (int32_t i = 1; i < count || so_far != to; i++, so_far = to)
@@ -29,14 +29,15 @@ static void take_maxima(const struct pooler *pooler, uint8_t *memory, int32_t ro
     greatest_of(out, along, pooler->rows, p->y.kernel, dsp_run_pixels(p, rows));
 }
 
-/* The sums are of unsigned elements, and the reciprocal is close enough to round each of them right. */
+/* The sums are of unsigned elements, and the reciprocal is close enough to round each of them
+ * right. */
 static void take_averages(const struct pooler *pooler, const uint8_t *memory, int32_t rows,
                           uint8_t *out)
 {
     const struct dsp_planes *p = &pooler->tiling.planes;
     int32_t taps = p->y.kernel * p->x.kernel, pixels = dsp_run_pixels(p, rows);
-    struct narrowing_words words = {(int32_t)(UINT32_MAX / (uint32_t)taps + 1), TWO_HALVES(510, 510),
-                                    TWO_HALVES(1, 1)};
+    struct narrowing_words words = {(int32_t)(UINT32_MAX / (uint32_t)taps + 1),
+                                    TWO_HALVES(510, 510), TWO_HALVES(1, 1)};
     for (int32_t at = 0; at < pixels; at += DSP_PIECE) {
         int octets = (MIN(pixels - at, DSP_PIECE) + 7) >> 3;
         dsp_sum_pairs(dsp_l1()->acc, pooler->pairs, taps, memory + at, octets, 128 * taps);
@@ -76,7 +77,8 @@ static void run_global_maximum(struct layer_call *call)
     const struct tensor *input = call_input(call, 0);
     size_t area = shape_area(input->shape);
     for (size_t c = 0; c < (size_t)input->shape.c; c++)
-        call->out[0][c] = (uint8_t)dsp_element_range(call->in[0] + c * area, area, input->dtype).high;
+        call->out[0][c] =
+            (uint8_t)dsp_element_range(call->in[0] + c * area, area, input->dtype).high;
 }
 
 /* A sum is a dot product with ones, which serve as either operand. */
@@ -106,7 +108,8 @@ static void run_global_average(struct layer_call *call)
     dsp_run_in_parts(call, accumulate_average, 1);
 }
 
-static bool list_taps(struct pool *pool, enum pooling kind, struct pooler *pooler, struct error *err)
+static bool list_taps(struct pool *pool, enum pooling kind, struct pooler *pooler,
+                      struct error *err)
 {
     const struct dsp_planes *p = &pooler->tiling.planes;
     struct dsp_strides strides = {pooler->tiling.plane_bytes, 1, p->pitch};

@@ -41,8 +41,8 @@ static void run_bilinear(struct layer_call *call)
     const struct resizer *resizer = call->kernel->packed;
     struct shape in = call_input(call, 0)->shape, out = call_output(call, 0)->shape;
     uint8_t flip = dsp_unsigned_flip(call_input(call, 0)->dtype), *to = call->out[0];
-    const struct requant rounding = {{0, INT32_MAX}, .factor = 1, .shift = 2 * RESIZE_BITS,
-                                     .highest = UINT8_MAX};
+    const struct requant rounding = {
+        {0, INT32_MAX}, .factor = 1, .shift = 2 * RESIZE_BITS, .highest = UINT8_MAX};
     struct dsp_narrower narrower = dsp_narrower_for(&rounding, flip);
     int32_t *acc = dsp_l1()->acc;
     for (int32_t c = 0; c < out.c; c++) {

@@ -21,8 +21,8 @@ static void run_table_layer(struct layer_call *call)
         struct range seen = EMPTY_RANGE;
         for (size_t c = 0; c < channels; c++) {
             struct range range = dsp_element_range(call->in[0] + c * length, length, input->dtype);
-            seen = range_joined(seen, dsp_range_of(accumulate(call, c, range),
-                                                   range.high - range.low + 1));
+            seen = range_joined(
+                seen, dsp_range_of(accumulate(call, c, range), range.high - range.low + 1));
         }
         call_set_range(call, seen);
     }

@@ -5,15 +5,27 @@
 #include "tests/support/random_net.h"
 #include "tests/support/test.h"
 
-#define SQUARE(kernel, stride, dilation)                                                  \
-    {                                                                                     \
+#define SQUARE(kernel, stride, dilation)                                                   \
+    {                                                                                      \
         kernel, kernel, stride, stride, dilation, dilation, ((kernel)-1) * (dilation) / 2, \
-            ((kernel)-1) * (dilation) / 2                                                 \
+            ((kernel)-1) * (dilation) / 2                                                  \
     }
-#define DENSE {1, 48, 128}
-#define SPARSE {1, 30, 100, 88}
-#define WIDE {2, 900, 2000, 10}
-#define EQUAL {1, 1, -50} /* on a bright frame, sums in the padding would be the least */
+#define DENSE      \
+    {              \
+        1, 48, 128 \
+    }
+#define SPARSE         \
+    {                  \
+        1, 30, 100, 88 \
+    }
+#define WIDE             \
+    {                    \
+        2, 900, 2000, 10 \
+    }
+#define EQUAL     \
+    {             \
+        1, 1, -50 \
+    } /* on a bright frame, sums in the padding would be the least */
 
 /* Random networks are small. These need several bands, slabs and batches, or have awkward edges. */
 static const struct conv_case {
@@ -49,8 +61,8 @@ static const struct conv_case {
 
 static void add_poolings(struct builder *b, enum dtype dtype)
 {
-    const struct window windows[] = {{0}, SQUARE(3, 2, 1), SQUARE(13, 1, 1), {4, 4, 4, 4, 1, 1},
-                                     {5, 2, 16, 1, 1, 1, 2, 1}};
+    const struct window windows[] = {
+        {0}, SQUARE(3, 2, 1), SQUARE(13, 1, 1), {4, 4, 4, 4, 1, 1}, {5, 2, 16, 1, 1, 1, 2, 1}};
     int input = build_input(b, (struct shape){2, 61, 301}, dtype);
     for (size_t i = 0; i < COUNT_OF(windows); i++) {
         build_pooling(b, input, POOLING_MAX, windows[i]);
@@ -94,7 +106,8 @@ static const struct net *fixed_case(struct pool *pool, int index)
     if (row < COUNT_OF(convolutions)) {
         const struct conv_case *layer = &convolutions[row];
         builder.style = layer->style;
-        int output = build_convolution(&builder, build_input(&builder, layer->in, dtype), layer->spec);
+        int output =
+            build_convolution(&builder, build_input(&builder, layer->in, dtype), layer->spec);
         if (layer->out.c)
             builder.net->tensors[output].shape = layer->out;
     } else {
@@ -108,10 +121,12 @@ static const struct net *fixed_case(struct pool *pool, int index)
 struct trial case_at(struct pool *pool, int index)
 {
     struct error err;
-    struct random_net_options options = {index % 4 ? 5 : 10, index % 4 != 0, .extended = index % 5 < 2};
+    struct random_net_options options = {index % 4 ? 5 : 10, index % 4 != 0,
+                                         .extended = index % 5 < 2};
     struct trial trial = {
         pool_printf(pool, &err, "case %d", index),
-        index < fixed_case_count() ? fixed_case(pool, index) : random_net(pool, (uint64_t)index, options),
+        index < fixed_case_count() ? fixed_case(pool, index)
+                                   : random_net(pool, (uint64_t)index, options),
     };
     /* Noise; or only the extremes, where sums of 16 bits come nearest to overflowing. */
     uint8_t *frame = random_frame(pool, trial.net, (uint64_t)index);
@@ -126,9 +141,9 @@ struct trial case_at(struct pool *pool, int index)
 void check_case_coverage(void)
 {
     static const char *const names[] = {
-        "dense slabs",       "dense batches",  "sparse in L1",       "sparse in one run",
-        "sparse in runs",    "sparse slabs",   "sparse by line",     "pairs in L1",
-        "pairs in L2",       "several bands",  "work in the arena",  "kept accumulators",
+        "dense slabs",    "dense batches", "sparse in L1",      "sparse in one run",
+        "sparse in runs", "sparse slabs",  "sparse by line",    "pairs in L1",
+        "pairs in L2",    "several bands", "work in the arena", "kept accumulators",
         "computing twice"};
     bool seen[COUNT_OF(names)] = {false};
     for (int index = 0; index < 2 * (int)COUNT_OF(convolutions); index += 2) {
@@ -142,10 +157,12 @@ void check_case_coverage(void)
         bool dense = t.method == DSP_DENSE, sparse = t.method == DSP_SPARSE;
         bool pairs = t.method == DSP_PAIRS;
         const bool uses[COUNT_OF(names)] = {
-            dense && t.slabs > 1, dense && t.batch_rows < t.rows, sparse && t.resident,
-            t.runs == 1, t.runs > 1, sparse && t.slabs > 1, sparse && t.by_line,
-            pairs && t.resident, pairs && !t.resident, t.band_rows < t.planes.y.out,
-            t.work_bytes > DSP_L2_BYTES, t.kept_bytes > 0, t.kept_bytes == 0};
+            dense && t.slabs > 1, dense && t.batch_rows < t.rows,
+            sparse && t.resident, t.runs == 1,
+            t.runs > 1,           sparse && t.slabs > 1,
+            sparse && t.by_line,  pairs && t.resident,
+            pairs && !t.resident, t.band_rows<t.planes.y.out, t.work_bytes> DSP_L2_BYTES,
+            t.kept_bytes > 0,     t.kept_bytes == 0};
         for (size_t i = 0; i < COUNT_OF(names); i++)
             seen[i] |= uses[i];
         pool_free(&pool);

@@ -6,9 +6,9 @@
 /* "job" holds this, then net.bin, param.bin and the frame. */
 struct job {
     uint32_t net_bytes, param_bytes;
-    uint32_t range;          /* enum range_mode */
-    uint32_t keep_all;       /* give every tensor back, not only the network's outputs */
-    int32_t profiled_layer;  /* whose profile to print; 0 for the whole frame, -1 for none */
+    uint32_t range;         /* enum range_mode */
+    uint32_t keep_all;      /* give every tensor back, not only the network's outputs */
+    int32_t profiled_layer; /* whose profile to print; 0 for the whole frame, -1 for none */
 };
 
 /* "report" holds this, then each tensor that is given back, padded to a multiple of 8 bytes. */

@@ -48,10 +48,11 @@ struct total {
     double cycles, stalls, estimate;
 };
 
-static struct total layer_total(const struct trial *trial, const struct job_report *report, int index)
+static struct total layer_total(const struct trial *trial, const struct job_report *report,
+                                int index)
 {
-    struct dsp_work work = dsp_layer_work(trial->net, &trial->net->layers[index], NULL,
-                                          trial->range == RANGE_FRAME);
+    struct dsp_work work =
+        dsp_layer_work(trial->net, &trial->net->layers[index], NULL, trial->range == RANGE_FRAME);
     double cycles = report->layers[index].cycles;
     return (struct total){cycles, MAX(cycles - report->layers[index].issued, 0),
                           dsp_work_cycles(&work)};
@@ -79,8 +80,9 @@ static void print_layers(const char *name, struct total totals[2])
                                            simulate(&pool, &trials[1], false, -1)};
     const struct net *net = trials[0].net;
     printf("%s: planned in %.0f million cycles and %u KB\n%-20s%16s%9s%10s%9s%7s%9s%9s  %s\n", name,
-           reports[0]->plan_cycles / 1e6, reports[0]->plan_bytes >> 10, "layer", "output", "kcycles",
-           "MAC/cycle", "non-zero", "stalls", "estimate", "frame", "kernel, band batch block slabs");
+           reports[0]->plan_cycles / 1e6, reports[0]->plan_bytes >> 10, "layer", "output",
+           "kcycles", "MAC/cycle", "non-zero", "stalls", "estimate", "frame",
+           "kernel, band batch block slabs");
     for (int i = 0; i < net->layer_count; i++) {
         const struct layer *layer = &net->layers[i];
         if (layer->type == LAYER_DATA)
@@ -128,7 +130,8 @@ static void print_table(char **names, int count)
 static void print_work(char **names, int count)
 {
 #define TERM_NAME(name, price) ",", #name,
-    static const char *const heads[] = {"network,mode,layer,type,cycles", DSP_TERMS(TERM_NAME) "\n"};
+    static const char *const heads[] = {"network,mode,layer,type,cycles",
+                                        DSP_TERMS(TERM_NAME) "\n"};
     for (size_t i = 0; i < COUNT_OF(heads); i++)
         fputs(heads[i], stdout);
     for (int n = 0; n < count; n++) {
@@ -140,7 +143,8 @@ static void print_work(char **names, int count)
                 const struct layer *layer = &trial.net->layers[i];
                 if (layer->type == LAYER_DATA)
                     continue;
-                struct dsp_work work = dsp_layer_work(trial.net, layer, NULL, trial.range == RANGE_FRAME);
+                struct dsp_work work =
+                    dsp_layer_work(trial.net, layer, NULL, trial.range == RANGE_FRAME);
                 printf("%s,%s,%d,%s,%u", names[n], range_mode_name(trial.range), i,
                        layer_type_name(layer->type), report->layers[i].cycles);
                 for (int term = 0; term < DSP_TERM_COUNT; term++)

@@ -11,8 +11,8 @@
 static int conv(struct builder *b, int input, int32_t channels, int32_t kernel, int32_t stride,
                 enum activation activation)
 {
-    return build_convolution(b, input,
-                             (struct conv_spec){channels, 1, window_of(kernel, stride, 1), activation});
+    return build_convolution(
+        b, input, (struct conv_spec){channels, 1, window_of(kernel, stride, 1), activation});
 }
 
 static int depthwise(struct builder *b, int input, int32_t kernel, int32_t stride,
@@ -36,7 +36,8 @@ static void classify(struct builder *b, int x, int32_t classes)
 
 static void mobilenet_v1(struct builder *b)
 {
-    static const int32_t channels[] = {64, 128, 128, 256, 256, 512, 512, 512, 512, 512, 512, 1024, 1024};
+    static const int32_t channels[] = {64,  128, 128, 256, 256,  512, 512,
+                                       512, 512, 512, 512, 1024, 1024};
     int x = conv(b, picture(b, 224, 224), 32, 3, 2, ACT_RELU6);
     for (size_t i = 0; i < COUNT_OF(channels); i++) {
         x = depthwise(b, x, 3, i > 0 && channels[i] != channels[i - 1] ? 2 : 1, ACT_RELU6);
@@ -105,8 +106,9 @@ static void u_net(struct builder *b)
                           (struct window){2, 2, 2, 2, 1, 1});
     }
     for (int level = 2; level >= 0; level--) {
-        x = build_convolution(b, x, (struct conv_spec){12 << level, 1, {2, 2, 2, 2, 1, 1}, ACT_RELU,
-                                                       .transposed = true});
+        x = build_convolution(
+            b, x,
+            (struct conv_spec){12 << level, 1, {2, 2, 2, 2, 1, 1}, ACT_RELU, .transposed = true});
         x = build_concat(b, (int[]){x, skips[level]}, 2, false);
         x = conv(b, x, 12 << level, 3, 1, ACT_RELU);
     }

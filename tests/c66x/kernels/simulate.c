@@ -40,12 +40,13 @@ static void compare(const struct trial *trial, const struct run *expected, const
         while (want.data && at < tensor_bytes(tensor) && want.data[at] == have.data[at])
             at++;
         const struct window *w = &layer->window;
-        fail_test("%s, %s: layer %d (%s) differs at byte %zu, with range %d..%d for %d..%d: " SHAPE_FORMAT
-                  " to " SHAPE_FORMAT ", kernel %dx%d, stride %dx%d, dilation %dx%d, %d groups",
-                  trial->name, range_mode_name(trial->range), tensor->producer,
-                  layer_type_name(layer->type), at, seen.low, seen.high, range.low, range.high,
-                  SHAPE_ARGS(layer_input(net, layer, 0)->shape), SHAPE_ARGS(tensor->shape), w->kh,
-                  w->kw, w->sh, w->sw, w->dh, w->dw, layer->channel_groups);
+        fail_test(
+            "%s, %s: layer %d (%s) differs at byte %zu, with range %d..%d for %d..%d: " SHAPE_FORMAT
+            " to " SHAPE_FORMAT ", kernel %dx%d, stride %dx%d, dilation %dx%d, %d groups",
+            trial->name, range_mode_name(trial->range), tensor->producer,
+            layer_type_name(layer->type), at, seen.low, seen.high, range.low, range.high,
+            SHAPE_ARGS(layer_input(net, layer, 0)->shape), SHAPE_ARGS(tensor->shape), w->kh, w->kw,
+            w->sh, w->sw, w->dh, w->dw, layer->channel_groups);
     }
 }
 
@@ -62,7 +63,9 @@ static void write_job(struct pool *pool, const struct trial *trial, struct job j
     assert_ok(net_write(pool, trial->net, NET_LAYOUT_NEW, &files, &err), &err);
     job.net_bytes = (uint32_t)files.net.size;
     job.param_bytes = (uint32_t)files.param.size;
-    const struct bytes parts[] = {{(const uint8_t *)&job, sizeof job}, files.net, files.param,
+    const struct bytes parts[] = {{(const uint8_t *)&job, sizeof job},
+                                  files.net,
+                                  files.param,
                                   {trial->frame, net_frame_bytes(trial->net)}};
     FILE *file = fopen(test_scratch("job").text, "wb");
     for (size_t i = 0; file && i < COUNT_OF(parts); i++)
@@ -99,7 +102,8 @@ const struct job_report *simulate(struct pool *pool, const struct trial *trial, 
     assert_ok(file_read(pool, test_scratch("report").text, &file, &err), &err);
     const struct job_report *report = (const void *)file.data;
 
-    const struct run *expected = run_on_host(pool, trial, keep_all ? &isa_reference : NULL, keep_all);
+    const struct run *expected =
+        run_on_host(pool, trial, keep_all ? &isa_reference : NULL, keep_all);
     struct run got = {.tensors = POOL_NEW(pool, struct tensor_slot, net->tensor_count, &err),
                       .samples = POOL_NEW(pool, struct layer_sample, net->layer_count, &err)};
     assert_ok(got.tensors && got.samples, &err);

@@ -1,4 +1,5 @@
-/* Running a network on the C66x kernels. Each call ends the program if a result is not the engine's. */
+/* Running a network on the C66x kernels. Each call ends the program if a result is not the
+ * engine's. */
 #pragma once
 
 #include "engine/run/plan.h"

@@ -6,7 +6,7 @@ void dsp_copy_rows(uint8_t *to, int to_pitch, const uint8_t *from, int from_pitc
 {
     for (int y = 0; y < rows; y++, to += to_pitch, from += from_pitch)
         for (int x = 0; x < width; x++)
-    to[x] = (uint8_t)(from[x] ^ flips);
+            to[x] = (uint8_t)(from[x] ^ flips);
 }
 
 void dsp_even_rows(uint8_t *to, int to_pitch, const uint8_t *from, int from_pitch, int width,
@@ -14,29 +14,28 @@ void dsp_even_rows(uint8_t *to, int to_pitch, const uint8_t *from, int from_pitc
 {
     for (int y = 0; y < rows; y++, to += to_pitch, from += from_pitch)
         for (int x = 0; x < width; x++)
-    to[x] = (uint8_t)(from[2 * x] ^ flips);
+            to[x] = (uint8_t)(from[2 * x] ^ flips);
 }
 
 void dsp_pool_rows(uint8_t *to, int to_pitch, const uint8_t *from, int from_pitch, int width,
                    int rows, uint32_t flips, int below)
 {
     for (int y = 0; y < rows; y++, to += to_pitch, from += from_pitch)
-        for (int x = 0; x < width; x++)
-    {
-        const uint8_t *upper = from + 2 * x, *lower = upper + below;
-        to[x] = (uint8_t)((uint32_t)MAX(MAX(upper[0], upper[1]), MAX(lower[0], lower[1])) ^ flips);
-    }
+        for (int x = 0; x < width; x++) {
+            const uint8_t *upper = from + 2 * x, *lower = upper + below;
+            to[x] =
+                (uint8_t)((uint32_t)MAX(MAX(upper[0], upper[1]), MAX(lower[0], lower[1])) ^ flips);
+        }
 }
 
 void dsp_interleave_rows(uint8_t *to, int to_pitch, const uint8_t *from, int from_pitch, int width,
                          int rows, int odd)
 {
     for (int y = 0; y < rows; y++, to += to_pitch, from += from_pitch)
-        for (int x = 0; x < width; x++)
-    {
-        to[2 * x] = from[x];
-        to[2 * x + 1] = from[x + odd];
-    }
+        for (int x = 0; x < width; x++) {
+            to[2 * x] = from[x];
+            to[2 * x + 1] = from[x + odd];
+        }
 }
 
 void dsp_greater(uint8_t *to, const uint8_t *a, const uint8_t *b, int octets)

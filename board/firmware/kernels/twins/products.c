@@ -6,7 +6,8 @@ static int32_t plus(int32_t sum, int32_t term)
     return (int32_t)((uint32_t)sum + (uint32_t)term);
 }
 
-void dsp_gather(int16_t *panel, const uint8_t *pixels, const int32_t *offsets, int quads, int octets)
+void dsp_gather(int16_t *panel, const uint8_t *pixels, const int32_t *offsets, int quads,
+                int octets)
 {
     for (int x = 0; x < 8 * octets; x++)
         for (int tap = 0; tap < 4 * quads; tap++)
@@ -77,7 +78,8 @@ static void sum_pairs(int32_t *acc, const struct tap_pair *pairs, int count, con
         int32_t sum = start ? *start : acc[x];
         for (const struct tap_pair *pair = pairs; pair < pairs + count; pair++) {
             const int8_t *at = (const int8_t *)pixels + pair->offset + x;
-            sum = plus(sum, (int16_t)pair->weights * at[0] + (int16_t)(pair->weights >> 16) * at[1]);
+            sum =
+                plus(sum, (int16_t)pair->weights * at[0] + (int16_t)(pair->weights >> 16) * at[1]);
         }
         acc[x] = sum;
     }

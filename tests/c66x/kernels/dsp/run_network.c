@@ -65,10 +65,10 @@ int main(void)
     struct error err = {.message = "there is no job"};
     uint8_t *files = (uint8_t *)(job + 1);
     if (host_read_file("job", (void *)job, PART_BYTES) > 0)
-        net = net_read(&pool,
-                       (struct net_files){{files, job->net_bytes},
-                                          {files + job->net_bytes, job->param_bytes}},
-                       &err);
+        net = net_read(
+            &pool,
+            (struct net_files){{files, job->net_bytes}, {files + job->net_bytes, job->param_bytes}},
+            &err);
     uint64_t start = platform_cycles();
     struct plan_options options = {NULL, job->range, &isa_c66x};
     const struct plan *plan = net ? plan_create(&pool, net, options, &err) : NULL;

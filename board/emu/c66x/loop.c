@@ -5,6 +5,9 @@
 /* SPLOOPD and SPLOOPW cannot end in their first cycles, and a loop's condition is that old. */
 enum { TEST_DELAY = 3 };
 
+/* Nothing confirms in which of a run's last five cycles the condition to reload is read. */
+enum { UNSURE_CYCLES = 0x1f };
+
 /* Masked instructions and branches run once, where they stand. */
 static bool enters_buffer(const struct packet *packet, const struct op *op)
 {
@@ -120,6 +123,8 @@ void c66x_loop_boundary(struct c66x *core)
         buffer->loop = NULL;
         core->pc = loop->next_address;
         core->nops = 0;
+    } else if ((buffer->conditions & UNSURE_CYCLES) != (condition ? UNSURE_CYCLES : 0)) {
+        c66x_stop(core, loop->sploop->address, "the condition to reload changes as the loop ends");
     } else if (condition && loop->reloads_at_once) {
         c66x_loop_reload(core);
     } else {

@@ -86,6 +86,9 @@ WORD(sptrunc, to_integer(truncf(FA)))
 WORD(dpint, to_integer(rint(DA)))
 WORD(dptrunc, to_integer(trunc(DA)))
 
+TWICE(dintsp, intsp)
+TWICE(dmpysp, mpysp)
+
 #define TWO_CYCLES {0, .split = true}
 #define ADD_DOUBLES {5, .split = true, .busy = 1, .a_high = 1, .b_high = 1}
 #define COMPARE_DOUBLES {1, .busy = 1, .a_high = 1, .b_high = 1}
@@ -124,6 +127,10 @@ const struct opcode c66x_float_opcodes[] = {
     {"sptrunc", sptrunc, {3}, {L0(0x0b, "xr")}},
     {"dpint", dpint, {3}, {L(0x08, "hr")}},
     {"dptrunc", dptrunc, {3}, {L(0x01, "hr")}},
+
+    /* The C66x's own. */
+    {"dintsp", dintsp, {2}, {L1(0x17, "Xp")}},
+    {"dmpysp", dmpysp, {3}, {MN(0x1c, "pXp")}},
     {0},
 };
 /* clang-format on */

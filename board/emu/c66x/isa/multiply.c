@@ -62,6 +62,14 @@ static OPERATION(cmatmpy)
     }
 }
 
+/* Of complex Q31 numbers, with the real part in the odd register. */
+static OPERATION(cmpy32r1)
+{
+    int64_t a = (int32_t)op->a[1], b = (int32_t)op->b[1];
+    out[0] = (uint32_t)SAT32(((a * SB - (1 << 30) + SA * b) >> 31) + 1);
+    out[1] = (uint32_t)SAT32((a * b - SA * SB + (1 << 30)) >> 31);
+}
+
 #define BYTE_PRODUCT(first, i) (first(A, i) * ubyte(B, i))
 #define BYTE_PRODUCTS(first)                                     \
     join(halves(BYTE_PRODUCT(first, 3), BYTE_PRODUCT(first, 2)), \
@@ -209,6 +217,7 @@ const struct opcode c66x_multiply_opcodes[] = {
     {"dotp4h", dotp4h, {3}, {MXN(0x06, "pXr")}},
     {"dotp4h", dotp4h_wide, {3}, {MXN(0x07, "pXp")}},
     {"ddotp4h", ddotp4h, {3}, {MN(0x08, "qqp")}},
+    {"cmpy32r1", cmpy32r1, {3}, {MXN(0x08, "pXp")}},
     {"cmatmpy", cmatmpy, {3}, {MN(0x04, "~Xqq")}},
     {0},
 };

@@ -106,6 +106,7 @@ struct wire_hello {
     uint32_t relay;          /* 1 if the cores are other processors, which RESET restarts singly */
     uint32_t core_count;
     struct wire_core cores[WIRE_MAX_CORES];
+    uint32_t slowdown; /* 0, or how many times longer than its cycles a simulator may take */
 };
 
 struct wire_loaded {

@@ -49,6 +49,14 @@ bool bus_send(struct bus *bus, const struct bus_message *message)
     return true;
 }
 
+struct bus_message *bus_last_used(uint8_t *pool, int ring)
+{
+    const volatile struct vring_used *used =
+        vring_at(pool + ring * BUS_RING_BYTES, RING_ENTRIES, RING_ALIGNMENT).used;
+    uint32_t head = used->entries[(uint16_t)(used->index - 1) % RING_ENTRIES].head % RING_ENTRIES;
+    return (struct bus_message *)(void *)(pool + buffer_offset(ring, head));
+}
+
 bool bus_receive(struct bus *bus, struct bus_message *message)
 {
     struct vring *ring = &bus->rings[RING_TO_HOST];

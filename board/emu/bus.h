@@ -26,5 +26,8 @@ void bus_open(struct bus *bus, uint8_t *pool, struct resource_table *table);
 /* False if the firmware holds every buffer. */
 bool bus_send(struct bus *bus, const struct bus_message *message);
 
+/* The buffer that the firmware last gave back on a ring. */
+struct bus_message *bus_last_used(uint8_t *pool, int ring);
+
 /* False if there is no message. */
 bool bus_receive(struct bus *bus, struct bus_message *message);

@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "board/emu/simulated.h"
 #include "board/emu/tree.h"
 #include "board/firmware/platform.h"
 
@@ -20,7 +21,8 @@ void driver_init(struct driver *driver, const struct machine *machine, int numbe
                  enum core_kind kind, int index)
 {
     *driver = (struct driver){
-        .processor = {machine, kind, core_label(kind == CORE_EVE ? "ipu" : "dsp", index)},
+        .processor = {machine, kind, core_label(kind == CORE_EVE ? "ipu" : "dsp", index),
+                      .index = index},
         .number = number,
         .folder = sysfs_path("%s/sys/class/remoteproc/remoteproc%d", machine->root, number),
         .mailbox = -1,
@@ -72,6 +74,7 @@ void driver_power_off(struct driver *driver)
         nodes_close(&driver->nodes);
     unmap(&driver->processor.pool, BUS_POOL_BYTES);
     unmap(&driver->processor.trace, TRACE_SIZE);
+    pool_free(&driver->file);
     driver->powered = driver->crashed = false;
 }
 
@@ -101,6 +104,18 @@ static bool map_memories(struct driver *driver, struct error *err)
     return mapped;
 }
 
+static bool read_table(struct driver *driver, const char *path, struct error *err)
+{
+    struct emulated *processor = &driver->processor;
+    const struct machine *machine = processor->machine;
+    if (machine->firmware && processor->kind == CORE_DSP)
+        return simulated_read(&driver->file, path, &processor->program, &processor->table, err);
+    processor->table = (struct resource_table)RESOURCE_TABLE(EMU_POOL_ADDRESS, BUS_POOL_BYTES);
+    processor->table.shared.address = processor->table.shared.physical = machine->region.address;
+    processor->table.shared.size = machine->region.size;
+    return file_exists(path) || fail(err, ERR_NOT_FOUND, "there is no %s", path);
+}
+
 static bool power_on(struct driver *driver, struct error *err)
 {
     struct emulated *processor = &driver->processor;
@@ -108,16 +123,13 @@ static bool power_on(struct driver *driver, struct error *err)
     char firmware[256];
     sysfs_read(driver->folder.text, "firmware", firmware, sizeof firmware);
     struct sysfs_path path = sysfs_path("%s/lib/firmware/%s", machine->root, firmware);
-    if (!file_exists(path.text))
-        return fail(err, ERR_NOT_FOUND, "there is no %s", path.text);
+    if (!read_table(driver, path.text, err))
+        return false;
 
     driver->powered = true;
     if (!nodes_open(&driver->nodes, machine->root, driver->folder.text, driver->number, err) ||
         !map_memories(driver, err))
         return false;
-    processor->table = (struct resource_table)RESOURCE_TABLE(EMU_POOL_ADDRESS, BUS_POOL_BYTES);
-    processor->table.shared.address = processor->table.shared.physical = machine->region.address;
-    processor->table.shared.size = machine->region.size;
     bus_open(&driver->bus, processor->pool, &processor->table);
     driver->pid = process_start(processor, &driver->mailbox, err);
     if (driver->pid < 0)

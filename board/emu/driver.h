@@ -16,6 +16,7 @@ struct driver {
     bool powered, crashed;
     pid_t pid; /* and process group */
     int mailbox;
+    struct pool file; /* of a simulated DSP's firmware */
     struct bus bus;
     struct nodes nodes;
 };

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "board/emu/tree.h"
 #include "board/firmware/firmware.h"
-#include "board/firmware/platform.h"
 
 /* A frame that has been run properly, and is about to be answered. */
 struct answer {
@@ -41,15 +40,20 @@ static void hang(struct answer *answer)
         pause();
 }
 
+static uint8_t *shared_at(uint32_t address)
+{
+    return self->machine->shared + (address - self->machine->region.address);
+}
+
 static void flip_byte(uint32_t address)
 {
-    self->machine->shared[address - self->machine->region.address] ^= 0x10;
+    *shared_at(address) ^= 0x10;
 }
 
 static void wrong(struct answer *answer)
 {
     const struct wire_frame *frame = &answer->request.frame;
-    const struct wire_slot *slots = platform_address(frame->input.address, frame->input.size);
+    const struct wire_slot *slots = (void *)shared_at(frame->input.address);
     for (size_t t = 0; t < frame->input.size / sizeof *slots; t++) {
         if (slots[t].address - frame->result.address < frame->result.size) {
             flip_byte(slots[t].address);
@@ -154,9 +158,9 @@ static const struct fault *take_fault(void)
     return fault;
 }
 
-size_t faults_answer(struct service *service, struct bytes request, struct wire_reply *reply)
+size_t faults_apply(struct bytes request, struct wire_reply *reply, size_t size)
 {
-    struct answer answer = {.reply = reply, .size = service_answer(service, request, reply)};
+    struct answer answer = {.reply = reply, .size = size};
     if (!answer.size || reply->header.type != WIRE_RUN || reply->header.status != WIRE_OK)
         return answer.size;
     const struct fault *fault = take_fault();
@@ -165,4 +169,9 @@ size_t faults_answer(struct service *service, struct bytes request, struct wire_
         fault->apply(&answer);
     }
     return answer.size;
+}
+
+size_t faults_answer(struct service *service, struct bytes request, struct wire_reply *reply)
+{
+    return faults_apply(request, reply, service_answer(service, request, reply));
 }

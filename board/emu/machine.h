@@ -13,9 +13,19 @@ struct machine {
     int counts[CORE_KIND_COUNT];
     struct wire_core announced[CORE_KIND_COUNT];
     const struct isa *isa;
+    const char *firmware; /* the folder of the DSPs' files, or NULL to run the PC's own code */
+    bool profiles;
     struct wire_span region;
     uint8_t *shared; /* the region, mapped */
 };
+
+/* Where `size` bytes at a device address lie in the memory that holds `span`, or NULL. */
+static inline uint8_t *machine_within(uint8_t *memory, struct wire_span span, uint32_t address,
+                                      uint32_t size)
+{
+    uint32_t offset = address - span.address;
+    return memory && offset <= span.size && size <= span.size - offset ? memory + offset : NULL;
+}
 
 /* "dsp0", "eve1" or "ipu0", as under ROOT/cores. */
 struct core_label {

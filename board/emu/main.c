@@ -2,10 +2,13 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/options.h"
 #include "board/emu/faults.h"
 #include "board/emu/kernel.h"
+#include "board/emu/simulated.h"
+#include "board/remoteproc/sysfs.h"
 
 enum { EXIT_FAILED = 1, EXIT_USAGE = 2, EVE_KHZ = 650000, DSP_KHZ = 750000, MEGABYTE = 1 << 20 };
 
@@ -15,12 +18,12 @@ struct kind_settings {
 };
 
 struct settings {
-    const char *root, *cores, *isa;
+    const char *root, *cores, *isa, *firmware;
     size_t region_size;
     struct kind_settings eve, dsp;
     struct text_list faults;
     int log_level;
-    bool help, version;
+    bool profile, help, version;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -29,10 +32,13 @@ static const struct option_spec specs[] = {
     {"root", OPTION_TEXT, FIELD(root), "DIR",
      "a folder for the emulated /sys, /dev and /lib/firmware"},
     {"cores", OPTION_TEXT, FIELD(cores), "COUNTS", "how many EVEs and DSPs"},
+    {"firmware", OPTION_TEXT, FIELD(firmware), "FOLDER",
+     "run each DSP's real firmware from there on a C66x simulator, which counts its cycles", 1},
+    {"profile", OPTION_FLAG, FIELD(profile), NULL,
+     "with --firmware, write each frame's cycles and stalls to DIR/cores/CORE/profile"},
     {"region-size", OPTION_SIZE, FIELD(region_size), "BYTES",
      "of the shared region; a board has 80M", MEGABYTE, 1024 * MEGABYTE},
-    {"isa", OPTION_TEXT, FIELD(isa), "NAME",
-     "kernels that the cores compute with; a DSP's are ref"},
+    {"isa", OPTION_TEXT, FIELD(isa), "NAME", "the PC's kernels that the cores compute with"},
     {"eve-ns-per-mac", OPTION_REAL, FIELD(eve.ns_per_mac), "NS", "the speed that EVEs announce", 0,
      10000},
     {"dsp-ns-per-mac", OPTION_REAL, FIELD(dsp.ns_per_mac), "NS", "the speed that DSPs announce", 0,
@@ -60,7 +66,7 @@ static const struct settings defaults = {
 static void print_help(void)
 {
     struct settings shown = defaults;
-    printf("Usage: tidld-emu --root DIR [--cores eve=2,dsp=2]\n"
+    printf("Usage: tidld-emu --root DIR [--cores eve=2,dsp=2] [--firmware FOLDER]\n"
            "       tidld-emu --root DIR --fault CORE=FAULT\n\n"
            "Runs tidld's firmware in processes of its own, over real shared memory, for\n"
            "tidld --backend remoteproc --root DIR\n");
@@ -87,12 +93,42 @@ static bool describe_kind(enum core_kind kind, const struct kind_settings *setti
     return true;
 }
 
+/* The board reserves the region that the first DSP's firmware maps. */
+static bool check_firmware(struct pool *pool, const struct settings *settings,
+                           struct machine *machine, struct error *err)
+{
+    static const char *const names[] = {DSP1_NAME, DSP2_NAME};
+    if (machine->counts[CORE_DSP] < 1 || machine->counts[CORE_DSP] > (int)COUNT_OF(names))
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "--firmware is for one or two DSPs; give --cores dsp=2");
+    if (settings->region_size != defaults.region_size || settings->dsp.lacks.count ||
+        settings->dsp.ns_per_mac != defaults.dsp.ns_per_mac)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "real firmware has its own region, speed and layers; leave out --region-size "
+                    "and the --dsp- options");
+    for (int i = machine->counts[CORE_DSP] - 1; i >= 0; i--) {
+        struct sysfs_path path =
+            sysfs_path("%s/" FIRMWARE_FILE_FORMAT, settings->firmware, names[i]);
+        struct c66x_program program;
+        struct resource_table table;
+        if (!file_exists(path.text))
+            return fail(err, ERR_NOT_FOUND,
+                        "there is no %s; cmake --build build --target firmware puts it in "
+                        "build/firmware",
+                        path.text);
+        if (!simulated_read(pool, path.text, &program, &table, err))
+            return false;
+        machine->region = (struct wire_span){table.shared.address, table.shared.size};
+    }
+    return true;
+}
+
 /* A count of `cpu` cores is accepted, so that the daemon's --cores can be given here too. */
-static bool describe_machine(const struct settings *settings, struct machine *machine,
-                             struct error *err)
+static bool describe_machine(struct pool *pool, const struct settings *settings,
+                             struct machine *machine, struct error *err)
 {
     *machine = (struct machine){
-        settings->root,
+        settings->root, .firmware = settings->firmware, .profiles = settings->profile,
         .region = {EMU_REGION_ADDRESS, (uint32_t)ROUND_UP(settings->region_size, MEGABYTE)}};
     if (!core_counts_parse(settings->cores, machine->counts, err))
         return false;
@@ -101,7 +137,10 @@ static bool describe_machine(const struct settings *settings, struct machine *ma
         return fail(err, ERR_INVALID_ARGUMENT,
                     "--cores %s will not do; ask for an EVE or a DSP, and at most %d EVEs",
                     settings->cores, WIRE_MAX_CORES);
-    return (machine->isa = isa_named(settings->isa, err)) &&
+    if (settings->profile && !settings->firmware)
+        return fail(err, ERR_INVALID_ARGUMENT, "only the simulator profiles; give --firmware too");
+    return (!settings->firmware || check_firmware(pool, settings, machine, err)) &&
+           (machine->isa = isa_named(settings->isa, err)) &&
            describe_kind(CORE_EVE, &settings->eve, &machine->announced[CORE_EVE], err) &&
            describe_kind(CORE_DSP, &settings->dsp, &machine->announced[CORE_DSP], err);
 }
@@ -128,7 +167,7 @@ static int run(struct pool *pool, struct command_line line, struct error *err)
         return 0;
 
     struct machine machine;
-    if (!describe_machine(&settings, &machine, err))
+    if (!describe_machine(pool, &settings, &machine, err))
         return EXIT_USAGE;
     log_open("tidld-emu", settings.log_level, true);
     return kernel_run(&machine, err) ? 0 : EXIT_FAILED;

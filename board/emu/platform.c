@@ -51,20 +51,15 @@ void platform_idle(void)
     poll(&(struct pollfd){PARENT_FD, POLLIN}, 1, IDLE_MS);
 }
 
-static void *within(uint8_t *memory, struct wire_span span, uint32_t address, uint32_t size)
-{
-    uint32_t offset = address - span.address;
-    return memory && offset <= span.size && size <= span.size - offset ? memory + offset : NULL;
-}
-
 void *platform_address(uint32_t address, uint32_t size)
 {
-    void *found = within(cache, self->machine->region, address, size);
+    void *found = machine_within(cache, self->machine->region, address, size);
     if (!found)
-        found =
-            within(self->pool, (struct wire_span){EMU_POOL_ADDRESS, BUS_POOL_BYTES}, address, size);
+        found = machine_within(self->pool, (struct wire_span){EMU_POOL_ADDRESS, BUS_POOL_BYTES},
+                               address, size);
     if (!found)
-        found = within(self->trace, (struct wire_span){TRACE_ADDRESS, TRACE_SIZE}, address, size);
+        found = machine_within(self->trace, (struct wire_span){TRACE_ADDRESS, TRACE_SIZE}, address,
+                               size);
     return found;
 }
 

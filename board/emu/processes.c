@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "board/emu/faults.h"
+#include "board/emu/simulated.h"
 #include "board/emu/tree.h"
 #include "board/firmware/firmware.h"
 #include "board/firmware/trace.h"
@@ -57,6 +58,8 @@ static _Noreturn void become(const struct emulated *processor, pid_t parent, int
     setpgid(0, 0);
     if (processor->kind == CORE_EVE)
         relay_main(processor);
+    if (processor->machine->firmware)
+        simulated_main(processor);
     dsp_main(processor);
 }
 

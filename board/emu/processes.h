@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "board/emu/c66x/program.h"
 #include "board/emu/machine.h"
 #include "board/firmware/resource_table.h"
 
@@ -13,6 +14,9 @@ struct emulated {
     struct core_label label;
     struct resource_table table;
     uint8_t *pool, *trace; /* NULL in an EVE, which only its IPU talks to */
+
+    int index;                   /* among the DSPs */
+    struct c66x_program program; /* of a simulated one */
 };
 
 /* In a child, its socket to its parent: a processor's mailbox, or an EVE's requests. */

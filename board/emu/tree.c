@@ -111,20 +111,33 @@ bool tree_create(struct machine *machine, struct error *err)
     return map_memory(machine, err) && reserve_region(machine, err);
 }
 
+static bool install_firmware(const struct machine *machine, const char *name, struct error *err)
+{
+    struct sysfs_path library = sysfs_path("%s/lib/firmware", machine->root);
+    struct sysfs_path file = sysfs_path(FIRMWARE_FILE_FORMAT, name);
+    if (!machine->firmware || strcmp(name, IPU1_NAME) == 0)
+        return tree_put(library.text, file.text, "The code is in tidld-emu itself.", err);
+    struct pool pool = {0};
+    struct bytes content;
+    struct sysfs_path source = sysfs_path("%s/%s", machine->firmware, file.text);
+    bool copied = file_read(&pool, source.text, &content, err) &&
+                  put_bytes(library.text, file.text, content, err);
+    pool_free(&pool);
+    return copied;
+}
+
 bool tree_add_processor(const struct machine *machine, int number, const char *name,
                         struct error *err)
 {
     struct sysfs_path folder =
         sysfs_path("%s/" HIDDEN_CLASS "/remoteproc%d", machine->root, number);
     struct sysfs_path node = sysfs_path("%s/device/of_node", folder.text);
-    struct sysfs_path library = sysfs_path("%s/lib/firmware", machine->root);
-    struct sysfs_path firmware = sysfs_path(FIRMWARE_FILE_FORMAT, name);
     return tree_put(folder.text, "name", name, err) &&
            tree_put(folder.text, "state", "offline", err) &&
            tree_put(folder.text, "recovery", "enabled", err) &&
            tree_put(folder.text, "firmware", "stock-firmware", err) &&
            tree_put(node.text, "firmware-name", "stock-firmware", err) &&
-           tree_put(library.text, firmware.text, "The code is in tidld-emu itself.", err);
+           install_firmware(machine, name, err);
 }
 
 bool tree_show_processors(const struct machine *machine, struct error *err)

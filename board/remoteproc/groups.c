@@ -114,7 +114,9 @@ void groups_end_loans(struct group_store *store, struct remote_core *core)
 
 uint64_t group_allowance_ns(const struct remote_core *core, uint64_t work)
 {
-    double ns = (double)work * core->processor->hello.cores[core->index].ps_per_mac / 1000;
+    const struct wire_hello *hello = &core->processor->hello;
+    double ns =
+        (double)work * hello->cores[core->index].ps_per_mac / 1000 * MAX(hello->slowdown, 1);
     return (uint64_t)MIN(ns * ALLOWANCE_FACTOR, 3600.0 * NS_PER_S);
 }
 

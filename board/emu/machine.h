@@ -13,10 +13,10 @@ struct machine {
     int counts[CORE_KIND_COUNT];
     struct wire_core announced[CORE_KIND_COUNT];
     const struct isa *isa;
+    struct wire_span region;
+    uint8_t *shared;      /* the region, mapped */
     const char *firmware; /* the folder of the DSPs' files, or NULL to run the PC's own code */
     bool profiles;
-    struct wire_span region;
-    uint8_t *shared; /* the region, mapped */
 };
 
 /* Where `size` bytes at a device address lie in the memory that holds `span`, or NULL. */

@@ -10,7 +10,8 @@
 
 enum { SNIFF_BYTES = 16384, DEFAULT_MEMORY_LIMIT = 1536 << 20 };
 
-static const struct frontend *const frontends[] = {&onnx_frontend, &caffe_frontend, NULL};
+static const struct frontend *const frontends[] = {&tflite_frontend, &onnx_frontend,
+                                                   &caffe_frontend, NULL};
 
 static struct bytes start_of(struct bytes content)
 {
@@ -46,17 +47,19 @@ static bool refuse_format(const char *path, struct bytes content, struct error *
     static const struct {
         const char *extension, *advice;
     } others[] = {
-        {".tflite", "convert it with tf2onnx"},       {".pb", "convert it with tf2onnx"},
-        {".h5", "convert it with tf2onnx"},           {".pt", "export it with torch.onnx.export"},
+        {".pb", "convert it with tf2onnx"},
+        {".h5", "convert it with tf2onnx"},
+        {".pt", "export it with torch.onnx.export"},
         {".pth", "export it with torch.onnx.export"},
     };
     const char *advice = content.size ? "give one of those" : "it is empty";
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (file_has_extension(path, others[i].extension))
             advice = others[i].advice;
-    return fail(err, ERR_UNSUPPORTED,
-                "%s is not a Caffe prototxt, an ONNX model or a config of TI's import tool; %s",
-                path, advice);
+    return fail(
+        err, ERR_UNSUPPORTED,
+        "%s is not a Caffe prototxt, an ONNX or TFLite model, or a config of TI's import tool; %s",
+        path, advice);
 }
 
 static bool invent_weights(struct source *source, const struct source_options *options,

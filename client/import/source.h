@@ -14,7 +14,8 @@ enum source_weights {
 };
 
 struct source_options {
-    /* A prototxt, an ONNX file, TI's import config, or a caffemodel with its prototxt beside it. */
+    /* A prototxt, an ONNX or TFLite file, TI's import config, or a caffemodel with its prototxt
+     * beside it. */
     const char *path;
     const char *weights_path; /* NULL: NAME.caffemodel beside NAME.prototxt, or the config's */
     enum source_weights weights;

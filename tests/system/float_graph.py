@@ -15,7 +15,7 @@ class Graph:
         self.words = words
         report = json.loads(run("float-run", *words).stdout)
         self.nodes, self.warnings = report["nodes"], report["warnings"]
-        self.tail = report["tail"]
+        self.tail, self.description = report["tail"], report["description"]
         self.inputs, self.outputs, self.advised_cut = (
             {tensor["name"]: tuple(tensor["shape"]) for tensor in report[key]}
             for key in ("inputs", "outputs", "advised_cut")

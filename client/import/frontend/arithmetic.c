@@ -139,8 +139,7 @@ static const struct value *on_host_with(struct builder *b, enum tail_op op, cons
 const struct value *emit_wrapped(struct builder *b, const struct value *x, struct number_type type)
 {
     if (type.size < 4) {
-        float span = type.size == 1 ? 256 : 65536,
-              least = type.format == NUMBER_SIGNED ? -span / 2 : 0;
+        float least = number_least(type), span = number_greatest(type) - least + 1;
         x = on_host_with(b, TAIL_MOD, on_host_with(b, TAIL_SUB, x, least), span);
         x = on_host_with(b, TAIL_ADD, x, least);
     }
@@ -149,6 +148,8 @@ const struct value *emit_wrapped(struct builder *b, const struct value *x, struc
 
 const struct value *emit_cast(struct builder *b, const struct value *x, struct number_type type)
 {
+    if (!x)
+        return NULL;
     if (x->numbers)
         return constant_cast(b, x, type);
     if (!number_is_integer(type) || (type.format == x->type.format && type.size >= x->type.size))
@@ -159,9 +160,8 @@ const struct value *emit_cast(struct builder *b, const struct value *x, struct n
     }
     if (!number_is_integer(x->type))
         x = emit_on_host(b, TAIL_TRUNCATE, ONLY(x));
-    bool holds_all = x && x->greatest_index > 0 &&
-                     (type.size > 2 ||
-                      x->greatest_index < 1 << (8 * type.size - (type.format == NUMBER_SIGNED)));
+    bool holds_all =
+        x && x->greatest_index > 0 && (float)x->greatest_index <= number_greatest(type);
     return holds_all ? with_type(b, emit_identity(b, x), type)
                      : emit_wrapped(b, emit_identity(b, x), type);
 }
@@ -223,7 +223,7 @@ const struct value *emit_gelu(struct builder *b, const struct value *x, bool by_
 const struct value *emit_dequantised(struct builder *b, const struct value *x,
                                      const struct value *scale, const struct value *zero)
 {
-    x = x ? emit_cast(b, x, NUMBERS_FLOAT) : NULL;
+    x = emit_cast(b, x, NUMBERS_FLOAT);
     if (zero)
         x = emit_binary(b, TAIL_SUB, x, constant_cast(b, zero, NUMBERS_FLOAT));
     return emit_binary(b, TAIL_MUL, x, scale);

@@ -280,6 +280,9 @@ static bool cut_at(struct builder *b, struct text_list outputs)
     }
     if (names.count == 0)
         return graph_tidy(b->graph, b->err);
+    /* What the source says of its outputs does not hold for others. */
+    b->description->decode = (struct decode){0};
+    b->description->labels = (struct labels){0};
     return graph_cut(b->graph, names.items, names.count, b->err) ||
            fail_within(b->err, "--outputs");
 }

@@ -236,9 +236,21 @@ const struct value *value_origin(struct builder *b, const struct value *x);
 
 /* picks.c: more rearrangements */
 
-/* Constant indexes along an axis; negative ones count from its end. */
+/* Drops axes of size 1, each a bit; all of them if there is none. */
+const struct value *emit_squeeze(struct builder *b, const struct value *x, unsigned axes);
+
+/* Adds axes of size 1, each a bit by its place in the result. */
+const struct value *emit_unsqueeze(struct builder *b, const struct value *x, unsigned axes);
+
+const struct value *emit_expand(struct builder *b, const struct value *x, struct dims dims);
+const struct value *emit_tile(struct builder *b, const struct value *x, struct dims repeats);
+
+/* Narrows an axis of a walk as Python's start:end:step does. The step is not 0. */
+void walk_slice(struct walk *walk, int axis, int64_t start, int64_t end, int64_t step);
+
+/* Replaces an axis by those of the indexes into it. Negative ones count from its end. */
 const struct value *emit_take(struct builder *b, const struct value *x, int axis,
-                              const struct value *indexes, struct dims dims);
+                              const struct value *indexes);
 
 /* Moves square blocks between channels and pixels. `block_first`: a channel is (row, column, c). */
 const struct value *emit_blocks(struct builder *b, const struct value *x, int64_t side,
@@ -253,7 +265,11 @@ const struct value *emit_pad_from_inside(struct builder *b, const struct value *
 
 const struct value *emit_concat(struct builder *b, struct value_list inputs, int64_t axis);
 
-/* Cuts `x` along an axis, and binds each piece to its name. */
+/* Cuts `x` along an axis, and fills in the pieces. */
+bool emit_pieces(struct builder *b, const struct value *x, int axis, const int64_t *sizes,
+                 const char *const *names, struct value_list pieces);
+
+/* The same, and binds each piece to its name. */
 bool emit_split(struct builder *b, const struct value *x, int axis, const int64_t *sizes,
                 const char *const *names, int count);
 

@@ -23,4 +23,4 @@ struct frontend {
     bool (*read)(struct builder *b, const struct frontend_input *input);
 };
 
-extern const struct frontend caffe_frontend, onnx_frontend;
+extern const struct frontend caffe_frontend, onnx_frontend, tflite_frontend;

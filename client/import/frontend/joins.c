@@ -139,14 +139,15 @@ const struct value *emit_concat(struct builder *b, struct value_list inputs, int
 }
 
 static bool split_channels(struct builder *b, const struct value *x, const int64_t *sizes,
-                           const char *const *names, int count)
+                           const char *const *names, struct value_list pieces)
 {
+    int count = pieces.count;
     struct node node = {NODE_SLICE, .input_count = 1, .inputs = {x->tensor}, .output_count = count};
     for (int i = 0; i < count; i++) {
         struct dims dims = x->dims;
         dims.at[1] = sizes[i];
         struct value *piece = value_new(b, names[i], dims, dims_shape(dims));
-        if (!builder_bind(b, names[i], piece))
+        if (!(pieces.items[i] = piece))
             return false;
         piece->nonnegative = x->nonnegative;
         piece->type = x->type;
@@ -155,9 +156,10 @@ static bool split_channels(struct builder *b, const struct value *x, const int64
     return builder_append(b, &node);
 }
 
-bool emit_split(struct builder *b, const struct value *x, int axis, const int64_t *sizes,
-                const char *const *names, int count)
+bool emit_pieces(struct builder *b, const struct value *x, int axis, const int64_t *sizes,
+                 const char *const *names, struct value_list pieces)
 {
+    int count = pieces.count;
     int64_t left = x->dims.at[axis];
     for (int i = 0; i < count && left >= 0; i++)
         left = sizes[i] < 0 ? -1 : left - sizes[i];
@@ -167,17 +169,27 @@ bool emit_split(struct builder *b, const struct value *x, int axis, const int64_
     if (!x->numbers && !x->order && !x->stand_in && axis == 1 && x->dims.at[0] == 1 && count > 1 &&
         count <= NODE_MAX_TENSORS && x->dims.rank <= 4 &&
         shape_equal(value_shape(b, x), dims_shape(x->dims)))
-        return split_channels(b, x, sizes, names, count);
+        return split_channels(b, x, sizes, names, pieces);
 
     struct walk walk = walk_broadcast(x->dims, x->dims);
     for (int i = 0; i < count; i++) {
         walk.dims.at[axis] = sizes[i];
         b->output = names[i];
-        if (!builder_bind(b, names[i], emit_walk(b, x, &walk)))
+        if (!(pieces.items[i] = emit_walk(b, x, &walk)))
             return false;
         walk.start += sizes[i] * walk.strides[axis];
     }
     return true;
+}
+
+bool emit_split(struct builder *b, const struct value *x, int axis, const int64_t *sizes,
+                const char *const *names, int count)
+{
+    struct value_list pieces = {SCRATCH(b, const struct value *, count), count};
+    bool ok = pieces.items && emit_pieces(b, x, axis, sizes, names, pieces);
+    for (int i = 0; ok && i < count; i++)
+        ok = builder_bind(b, names[i], pieces.items[i]);
+    return ok;
 }
 
 static struct value *add_border(struct builder *b, const struct value *x,

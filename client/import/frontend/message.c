@@ -45,17 +45,22 @@ static const char *diagnose(struct bytes content)
     return NULL;
 }
 
+bool message_refuse(struct bytes content, const char *what, struct error *err)
+{
+    const char *cause = diagnose(content);
+    return fail(err, ERR_INVALID_MODEL, "cannot be read as %s: %s", what,
+                cause ? cause : "it is cut short, damaged or something else; copy it again");
+}
+
 void *message_unpack(struct pool *pool, const ProtobufCMessageDescriptor *descriptor,
                      struct bytes content, const char *what, struct error *err)
 {
     struct arena arena = {pool, (uint64_t)content.size * BYTES_PER_BYTE + BYTES_BESIDES, err};
     ProtobufCAllocator allocator = {arena_alloc, arena_keep, &arena};
-    const char *cause = diagnose(content);
-    void *message =
-        cause ? NULL
-              : protobuf_c_message_unpack(descriptor, &allocator, content.size, content.data);
+    void *message = diagnose(content) ? NULL
+                                      : protobuf_c_message_unpack(descriptor, &allocator,
+                                                                  content.size, content.data);
     if (!message && !arena.failed)
-        error_set(err, ERR_INVALID_MODEL, "cannot be read as %s: %s", what,
-                  cause ? cause : "it is cut short, damaged or something else; copy it again");
+        (void)message_refuse(content, what, err);
     return arena.failed ? NULL : message;
 }

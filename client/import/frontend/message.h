@@ -12,3 +12,6 @@
  */
 void *message_unpack(struct pool *pool, const ProtobufCMessageDescriptor *descriptor,
                      struct bytes content, const char *what, struct error *err);
+
+/* Fails with what the file seems to be, if it is not `what`. */
+bool message_refuse(struct bytes content, const char *what, struct error *err);

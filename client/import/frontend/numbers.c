@@ -13,6 +13,16 @@ static float half_to_float(uint16_t bits)
     return bits >> 15 ? -magnitude : magnitude;
 }
 
+float number_least(struct number_type type)
+{
+    return type.format == NUMBER_SIGNED ? -ldexpf(1, 8 * (int)type.size - 1) : 0;
+}
+
+float number_greatest(struct number_type type)
+{
+    return number_least(type) + ldexpf(1, 8 * (int)type.size) - 1;
+}
+
 long double number_from_bits(struct number_type type, uint64_t bits)
 {
     union {

@@ -34,6 +34,10 @@ static inline bool number_is_wide(struct number_type type)
     return type.format != NUMBER_FLOAT && type.size >= 4;
 }
 
+/* Of an integer type. */
+float number_least(struct number_type type);
+float number_greatest(struct number_type type);
+
 /* The number that the low bytes of `bits` encode. */
 long double number_from_bits(struct number_type type, uint64_t bits);
 

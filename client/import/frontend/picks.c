@@ -1,10 +1,86 @@
 /* Rearrangements that more than one framework has. */
 #include "client/import/frontend/builder.h"
 
-const struct value *emit_take(struct builder *b, const struct value *x, int axis,
-                              const struct value *indexes, struct dims dims)
+const struct value *emit_squeeze(struct builder *b, const struct value *x, unsigned axes)
 {
-    int32_t *picks = x && dims_check(dims, b->err) ? SCRATCH(b, int32_t, dims_count(dims)) : NULL;
+    struct dims dims = {0};
+    for (int i = 0; x && i < x->dims.rank; i++) {
+        if (x->dims.at[i] != 1 && axes >> i & 1)
+            return invalid(b, "axis %d of %s is not of size 1", i, dims_text(x->dims).text);
+        if (x->dims.at[i] != 1 || (axes && !(axes >> i & 1)))
+            dims.at[dims.rank++] = x->dims.at[i];
+    }
+    return emit_reshape(b, x, dims);
+}
+
+const struct value *emit_unsqueeze(struct builder *b, const struct value *x, unsigned axes)
+{
+    if (!x)
+        return NULL;
+    struct dims dims = {x->dims.rank + __builtin_popcount(axes)};
+    if (dims.rank > DIMS_MAX_RANK)
+        return invalid(b, "its output would have more than %d axes", DIMS_MAX_RANK);
+    for (int i = 0, from = 0; i < dims.rank; i++)
+        dims.at[i] = axes >> i & 1 || from == x->dims.rank ? 1 : x->dims.at[from++];
+    return emit_reshape(b, x, dims);
+}
+
+const struct value *emit_expand(struct builder *b, const struct value *x, struct dims dims)
+{
+    if (!x || !dims_broadcast(x->dims, dims, &dims, b->err))
+        return NULL;
+    struct walk walk = walk_broadcast(x->dims, dims);
+    return emit_walk(b, x, &walk);
+}
+
+/* Repeats each axis in turn, as a new axis before it. */
+const struct value *emit_tile(struct builder *b, const struct value *x, struct dims repeats)
+{
+    if (x && repeats.rank != x->dims.rank)
+        return invalid(b, "it has %d repeats for %d axes", repeats.rank, x->dims.rank);
+    for (int axis = 0; x && axis < repeats.rank; axis++) {
+        struct dims dims = x->dims;
+        int64_t block = dims_span(dims, axis, dims.rank);
+        struct walk walk = {
+            {3, {dims_span(dims, 0, axis), repeats.at[axis], block}}, 0, {block, 0, 1}};
+        dims.at[axis] *= repeats.at[axis];
+        if (repeats.at[axis] != 1)
+            x = emit_walk_as(b, x, &walk, dims);
+    }
+    return emit_identity(b, x);
+}
+
+void walk_slice(struct walk *walk, int axis, int64_t start, int64_t end, int64_t step)
+{
+    int64_t length = walk->dims.at[axis], backwards = step < 0;
+    start += start < 0 ? length : 0;
+    end += end < 0 ? length : 0;
+    start = CLAMP(start, 0, length - backwards);
+    end = CLAMP(end, -backwards, length - backwards);
+    int64_t count = step > 0 ? DIVIDE_UP(end - start, step) : DIVIDE_UP(start - end, -step);
+    walk->dims.at[axis] = CLAMP(count, 0, length);
+    walk->start += start * walk->strides[axis];
+    walk->strides[axis] *= count > 1 ? step : 0;
+}
+
+const struct value *emit_take(struct builder *b, const struct value *x, int axis,
+                              const struct value *indexes)
+{
+    if (!x || !indexes)
+        return NULL;
+    int added = indexes->dims.rank;
+    struct dims dims = {x->dims.rank - 1 + added};
+    if (dims.rank > DIMS_MAX_RANK)
+        return invalid(b, "its output would have more than %d axes", DIMS_MAX_RANK);
+    for (int i = 0; i < dims.rank; i++)
+        dims.at[i] = i < axis           ? x->dims.at[i]
+                     : i < axis + added ? indexes->dims.at[i - axis]
+                                        : x->dims.at[i - added + 1];
+    if (!indexes->numbers)
+        return emit_gather(
+            b, x, axis,
+            emit_host_pair(b, TAIL_MOD, indexes, emit_scalar(b, (float)x->dims.at[axis])), dims);
+    int32_t *picks = dims_check(dims, b->err) ? SCRATCH(b, int32_t, dims_count(dims)) : NULL;
     if (!picks)
         return NULL;
     int64_t length = x->dims.at[axis], inner = dims_span(x->dims, axis + 1, x->dims.rank);
@@ -95,7 +171,7 @@ const struct value *emit_pad_from_inside(struct builder *b, const struct value *
         for (int64_t i = 0; i < dims.at[axis]; i++)
             constant_set(indexes, i,
                          (long double)(cut + index_inside(i - MAX(before[axis], 0), length, mode)));
-        x = emit_take(b, x, axis, indexes, dims);
+        x = emit_take(b, x, axis, indexes);
     }
     return emit_identity(b, x);
 }

@@ -4,8 +4,6 @@
  */
 #include "client/import/onnx/onnx.h"
 
-#include <math.h>
-
 struct parameters {
     const struct value *scale, *zero; /* shaped to broadcast; `zero` may be NULL */
 };
@@ -31,17 +29,6 @@ static bool read_parameters(struct onnx_node *node, struct parameters *p)
            (!p->zero || (p->zero = emit_reshape(b, p->zero, dims)));
 }
 
-struct limits {
-    float least, most;
-};
-
-static struct limits limits_of(struct number_type type)
-{
-    float span = ldexpf(1, 8 * (int)type.size),
-          least = type.format == NUMBER_SIGNED ? -span / 2 : 0;
-    return (struct limits){least, least + span - 1};
-}
-
 static const struct value *quantise(struct onnx_node *node)
 {
     enum { UINT8 = 2 };
@@ -58,8 +45,8 @@ static const struct value *quantise(struct onnx_node *node)
     const struct value *x = emit_cast(b, node->x, NUMBERS_FLOAT);
     x = emit_host_pair(b, TAIL_ROUND, emit_host_pair(b, TAIL_DIV, x, p.scale), NULL);
     x = p.zero ? emit_host_pair(b, TAIL_ADD, x, p.zero) : x;
-    x = emit_host_pair(b, TAIL_MAX, x, emit_scalar(b, limits_of(type).least));
-    x = emit_host_pair(b, TAIL_MIN, x, emit_scalar(b, limits_of(type).most));
+    x = emit_host_pair(b, TAIL_MAX, x, emit_scalar(b, number_least(type)));
+    x = emit_host_pair(b, TAIL_MIN, x, emit_scalar(b, number_greatest(type)));
     if (!x || x->numbers)
         return x ? constant_cast(b, x, type) : NULL;
     struct value *integers = value_copy(b, x);
@@ -95,8 +82,8 @@ static const struct value *dequantise(struct onnx_node *node)
     if (p.scale->dims.rank > 0)
         return emit_identity(b, made->real);
     float scale = p.scale->numbers[0], zero = p.zero ? p.zero->numbers[0] : 0;
-    return emit_stored_range(b, made->real, (limits_of(x->type).least - zero) * scale,
-                             (limits_of(x->type).most - zero) * scale);
+    return emit_stored_range(b, made->real, (number_least(x->type) - zero) * scale,
+                             (number_greatest(x->type) - zero) * scale);
 }
 
 const struct onnx_operator onnx_quantised[] = {

@@ -130,35 +130,18 @@ static const struct value *flatten(struct onnx_node *node)
 
 static const struct value *squeeze(struct onnx_node *node)
 {
-    struct dims in = node->x->dims;
-    struct dims dims = {0};
     unsigned axes;
-    if (!onnx_axes(node, in.rank, &axes))
-        return NULL;
-    for (int i = 0; i < in.rank; i++)
-        if (in.at[i] != 1 && axes >> i & 1)
-            return invalid(node->b, "axis %d of %s is not of size 1", i, dims_text(in).text);
-    for (int i = 0; i < in.rank; i++)
-        if (in.at[i] != 1 || (axes && !(axes >> i & 1)))
-            dims.at[dims.rank++] = in.at[i];
-    return emit_reshape(node->b, node->x, dims);
+    return onnx_axes(node, node->x->dims.rank, &axes) ? emit_squeeze(node->b, node->x, axes) : NULL;
 }
 
 static const struct value *unsqueeze(struct onnx_node *node)
 {
-    struct dims in = node->x->dims;
-    struct dims dims;
+    struct dims given;
     unsigned axes;
-    if (!get_dims(node, "axes", 1, &dims))
+    if (!get_dims(node, "axes", 1, &given) ||
+        !onnx_axes(node, node->x->dims.rank + given.rank, &axes))
         return NULL;
-    dims.rank += in.rank;
-    if (dims.rank > DIMS_MAX_RANK)
-        return invalid(node->b, "its output would have more than %d axes", DIMS_MAX_RANK);
-    if (!onnx_axes(node, dims.rank, &axes))
-        return NULL;
-    for (int i = 0, from = 0; i < dims.rank; i++)
-        dims.at[i] = axes >> i & 1 || from == in.rank ? 1 : in.at[from++];
-    return emit_reshape(node->b, node->x, dims);
+    return emit_unsqueeze(node->b, node->x, axes);
 }
 
 static const struct value *transpose(struct onnx_node *node)
@@ -175,11 +158,7 @@ static const struct value *transpose(struct onnx_node *node)
 static const struct value *expand(struct onnx_node *node)
 {
     struct dims dims;
-    if (!get_dims(node, "shape", 1, &dims) ||
-        !dims_broadcast(node->x->dims, dims, &dims, node->b->err))
-        return NULL;
-    struct walk walk = walk_broadcast(node->x->dims, dims);
-    return emit_walk(node->b, node->x, &walk);
+    return get_dims(node, "shape", 1, &dims) ? emit_expand(node->b, node->x, dims) : NULL;
 }
 
 static const struct value *slice(struct onnx_node *node)
@@ -198,61 +177,26 @@ static const struct value *slice(struct onnx_node *node)
         int axis;
         if (!dims_axis(walk.dims.rank, i < axes.count ? axes.at[i] : i, &axis, node->b->err))
             return NULL;
-        int64_t length = walk.dims.at[axis];
         int64_t step = i < steps.count ? steps.at[i] : 1;
         if (step == 0)
             return invalid(node->b, "it has a step of 0");
-        int64_t start = position(starts.at[i], length, 0, length - (step < 0));
-        int64_t end = position(ends.at[i], length, -(step < 0), length - (step < 0));
-        int64_t count = step > 0 ? DIVIDE_UP(end - start, step) : DIVIDE_UP(start - end, -step);
-        walk.dims.at[axis] = CLAMP(count, 0, length);
-        walk.start += start * walk.strides[axis];
-        walk.strides[axis] *= count > 1 ? step : 0;
+        walk_slice(&walk, axis, starts.at[i], ends.at[i], step);
     }
     return emit_walk(node->b, node->x, &walk);
 }
 
 static const struct value *gather(struct onnx_node *node)
 {
-    struct builder *b = node->b;
-    struct dims in = node->x->dims;
-    const struct value *indexes = onnx_input(node, 1);
     int axis;
-    if (!dims_axis(in.rank, onnx_int(node, "axis", 0), &axis, b->err))
+    if (!dims_axis(node->x->dims.rank, onnx_int(node, "axis", 0), &axis, node->b->err))
         return NULL;
-    int added = indexes->dims.rank;
-    struct dims dims = {in.rank - 1 + added};
-    if (dims.rank > DIMS_MAX_RANK)
-        return invalid(b, "its output would have more than %d axes", DIMS_MAX_RANK);
-    for (int i = 0; i < dims.rank; i++)
-        dims.at[i] = i < axis           ? in.at[i]
-                     : i < axis + added ? indexes->dims.at[i - axis]
-                                        : in.at[i - added + 1];
-    if (indexes->numbers)
-        return emit_take(b, node->x, axis, indexes, dims);
-    const struct value *length = emit_scalar(b, (float)in.at[axis]);
-    return emit_gather(b, node->x, axis, emit_host_pair(b, TAIL_MOD, indexes, length), dims);
+    return emit_take(node->b, node->x, axis, onnx_input(node, 1));
 }
 
-/* Repeats each axis in turn, as a new axis before it. */
 static const struct value *tile(struct onnx_node *node)
 {
-    const struct value *x = node->x;
     struct dims repeats;
-    if (!get_dims(node, "repeats", 1, &repeats))
-        return NULL;
-    if (repeats.rank != x->dims.rank)
-        return invalid(node->b, "it has %d repeats for %d axes", repeats.rank, x->dims.rank);
-    for (int axis = 0; x && axis < repeats.rank; axis++) {
-        struct dims dims = x->dims;
-        int64_t block = dims_span(dims, axis, dims.rank);
-        struct walk walk = {
-            {3, {dims_span(dims, 0, axis), repeats.at[axis], block}}, 0, {block, 0, 1}};
-        dims.at[axis] *= repeats.at[axis];
-        if (repeats.at[axis] != 1)
-            x = emit_walk_as(node->b, x, &walk, dims);
-    }
-    return emit_identity(node->b, x);
+    return get_dims(node, "repeats", 1, &repeats) ? emit_tile(node->b, node->x, repeats) : NULL;
 }
 
 /* DepthToSpace and SpaceToDepth. */

@@ -37,7 +37,8 @@ static json_t *describe_tensors(const struct graph *graph, const int *tensors, i
     json_t *list = json_array();
     for (int i = 0; i < count; i++) {
         const struct graph_tensor *tensor = &graph->tensors[tensors[i]];
-        json_array_append_new(list, json_pack("{s:s, s:[iii]}", "name", tensor->name, "shape",
+        json_array_append_new(list, json_pack("{s:s, s:[ff], s:[iii]}", "name", tensor->name,
+                                              "range", tensor->low, tensor->high, "shape",
                                               SHAPE_ARGS(tensor->shape)));
     }
     return list;
@@ -68,6 +69,21 @@ static json_t *describe_tail(const struct tail *tail)
     return list;
 }
 
+static json_t *describe_description(const struct source_description *description)
+{
+    json_t *labels = json_array();
+    for (size_t i = 0; i < description->labels.count; i++)
+        json_array_append_new(labels, json_string(labels_name(&description->labels, i)));
+    json_t *json = json_pack("{s:o, s:s, s:b}", "labels", labels, "decoder",
+                             decoder_name(description->decode.decoder), "channels_last",
+                             description->decode.channels_last);
+    if (description->has_normalisation)
+        json_object_set_new(json, "normalisation",
+                            json_pack("[ff]", description->normalisation.mean[0],
+                                      description->normalisation.scale[0]));
+    return json;
+}
+
 static json_t *describe(const struct source *source, struct pool *pool, struct error *err)
 {
     const struct graph *graph = &source->graph;
@@ -85,7 +101,8 @@ static json_t *describe(const struct source *source, struct pool *pool, struct e
         json_array_append_new(warnings, json_string(source->warnings.items[i]));
     int *cut = NULL;
     int cut_count = graph_advise_cut(graph, pool, &cut, err);
-    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o}", "nodes", nodes, "tail",
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "description",
+                     describe_description(&source->description), "nodes", nodes, "tail",
                      describe_tail(&source->tail), "warnings", warnings, "inputs",
                      describe_tensors(graph, graph->inputs, graph->input_count), "outputs",
                      describe_outputs(source), "advised_cut",

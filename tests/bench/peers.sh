@@ -5,5 +5,5 @@ cd "$(dirname "$0")/../.."
 deploy/install-deps.sh build test
 python_env=$(tests/python-env.sh tests/bench/peers/requirements.txt)
 cmake -S . -B build -G Ninja -DTIDLD_TESTS=ON >/dev/null
-ninja -C build --quiet tidld_program tidlctl bench-describe bench-peak
+ninja -C build --quiet tidld_program tidlctl bench-layers bench-describe bench-peak
 exec "$python_env/bin/python" tests/bench/peers/compare.py "$@"

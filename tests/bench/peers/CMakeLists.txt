@@ -1,3 +1,6 @@
+add_executable(bench-layers layers.c)
+target_link_libraries(bench-layers PRIVATE tidld_engine)
+
 add_executable(bench-describe describe.c)
 target_link_libraries(bench-describe PRIVATE tidld_engine)
 

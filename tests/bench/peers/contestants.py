@@ -1,21 +1,30 @@
 """The other runtimes, each on one thread in a process of its own, so that its memory is its own."""
 
+import ctypes
+import functools
 import logging
 import multiprocessing
 import os
 import re
 import time
+from ctypes import byref
 from pathlib import Path
 
 # These keep OpenVINO's and NNCF's telemetry off.
 os.environ |= {"CI": "true", "NNCF_CI": "1"}
 
 
+def input_name(path):
+    import onnx
+
+    return onnx.load(path).graph.input[0].name
+
+
 def quantise_for_onnxruntime(source, target, real_input):
     from onnxruntime import quantization
 
     class Frames(quantization.CalibrationDataReader):
-        frames = iter([{"input": real_input}])
+        frames = iter([{input_name(source): real_input}])
 
         def get_next(self):
             return next(self.frames, None)
@@ -49,23 +58,40 @@ def open_onnxruntime(path, real_input):
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     kinds = [node.op_type for node in onnx.load(options.optimized_model_filepath).graph.node]
     in_int8 = [kind == "QLinearConv" for kind in kinds if kind.endswith("Conv")]
-    return lambda: session.run(None, {"input": real_input}), in_int8
+    return functools.partial(session.run, None, {input_name(path): real_input}), in_int8
 
 
 def open_openvino(path, real_input):
+    """Through its C interface, so that a call costs no more than in a C program."""
     import openvino
 
-    settings = {"INFERENCE_NUM_THREADS": 1, "NUM_STREAMS": 1, "INFERENCE_PRECISION_HINT": "f32"}
-    compiled = openvino.Core().compile_model(path, "CPU", settings | {"ENABLE_CPU_PINNING": False})
+    settings = {"INFERENCE_NUM_THREADS": "1", "NUM_STREAMS": "1", "INFERENCE_PRECISION_HINT": "f32"}
+    settings["ENABLE_CPU_PINNING"] = "NO"
+    compiled = openvino.Core().compile_model(path, "CPU", settings)
     facts = [op.get_rt_info() for op in compiled.get_runtime_model().get_ops()]
     in_int8 = [
         fact["runtimePrecision"].astype(str) in ("u8", "i8")
         for fact in facts
         if fact["layerType"].astype(str) == "Convolution"
     ]
-    request = compiled.create_infer_request()
-    request.set_input_tensor(openvino.Tensor(real_input))
-    return lambda: list(request.infer(share_outputs=True).values()), in_int8
+    del compiled
+
+    library = ctypes.CDLL(next((Path(openvino.__file__).parent / "libs").glob("libopenvino_c.*")))
+    core, model, request, tensor, data = (ctypes.c_void_p() for _ in range(5))
+    words = [word.encode() for pair in settings.items() for word in pair]
+
+    def call(name, *arguments):
+        assert getattr(library, name)(*arguments) == 0, f"{name} failed"
+
+    call("ov_core_create", byref(core))
+    source = (core, path.encode(), b"CPU", ctypes.c_size_t(len(words)))
+    call("ov_core_compile_model_from_file", *source, byref(model), *words)
+    call("ov_compiled_model_create_infer_request", model, byref(request))
+    call("ov_infer_request_get_input_tensor", request, byref(tensor))
+    call("ov_tensor_data", tensor, byref(data))
+    ctypes.memmove(data, real_input.tobytes(), real_input.nbytes)
+    call("ov_infer_request_infer", request)
+    return functools.partial(library.ov_infer_request_infer, request), in_int8
 
 
 def peak_megabytes(pid):
@@ -74,13 +100,13 @@ def peak_megabytes(pid):
 
 def serve(pipe, opener, path, real_input):
     infer, in_int8 = opener(path, real_input)
-    pipe.send((in_int8, [output.copy() for output in infer()]))
+    pipe.send(in_int8)
     while count := pipe.recv():
         times = []
         for _ in range(count):
-            start = time.perf_counter()
+            start = time.process_time()
             infer()
-            times.append((time.perf_counter() - start) * 1e3)
+            times.append((time.process_time() - start) * 1e3)
         pipe.send(times)
 
 
@@ -104,7 +130,7 @@ class Peer:
         self.pipe, theirs = multiprocessing.Pipe()
         self.process = start(serve, theirs, opener, str(path), real_input)
         theirs.close()
-        self.in_int8, self.outputs = self.pipe.recv()
+        self.in_int8 = self.pipe.recv()
 
     def times(self, count):
         self.pipe.send(count)

@@ -5,10 +5,11 @@ set_source_files_properties(kernels/reference/convolution.c PROPERTIES COMPILE_O
 # Only the vector kernels get their instruction set's flags, so one binary runs on any x86-64.
 file(GLOB drivers CONFIGURE_DEPENDS kernels/vector/*.c)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
-    set(microkernels kernels/micro/avx2.c kernels/micro/avx512.c)
+    file(GLOB avx512 CONFIGURE_DEPENDS kernels/avx512/*.c kernels/micro/avx512.c)
+    set(microkernels kernels/micro/avx2.c ${avx512})
     set_source_files_properties(${drivers} kernels/micro/avx2.c PROPERTIES COMPILE_FLAGS -mavx2)
-    set_source_files_properties(kernels/micro/avx512.c PROPERTIES
-                                COMPILE_FLAGS "-mavx512f -mavx512vnni")
+    set_source_files_properties(${avx512} PROPERTIES COMPILE_FLAGS
+                                "-mavx512bw -mavx512vl -mavx512vnni -mavx512vbmi -mavx512vbmi2 -mbmi2")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)")
     set(microkernels kernels/micro/neon.c)
     if(CMAKE_SIZEOF_VOID_P EQUAL 4)

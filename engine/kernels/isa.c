@@ -4,16 +4,17 @@
 #include <string.h>
 #include <strings.h>
 
+#include "engine/kernels/avx512/drivers.h"
 #include "engine/kernels/vector/drivers.h"
 
 const struct isa *isa_available(int index)
 {
 #if defined(__x86_64__)
     static const struct isa avx2 = {"avx2", vector_choose_kernel, &micro_avx2};
-    static const struct isa avx512 = {"avx512", vector_choose_kernel, &micro_avx512};
+    static const struct isa avx512 = {"avx512", avx512_choose_kernel, &micro_avx512};
     if (index == 1 && __builtin_cpu_supports("avx2"))
         return &avx2;
-    if (index == 2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vnni"))
+    if (index == 2 && __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi2"))
         return &avx512;
 #elif defined(__ARM_NEON)
     static const struct isa neon = {"neon", vector_choose_kernel, &micro_neon};

@@ -9,6 +9,7 @@ struct kernel_request {
     const struct layer *layer;
     bool measures; /* a run may have to measure the range */
     const struct microkernels *micro;
+    int variant; /* the instruction set's */
 };
 
 struct isa {
@@ -17,7 +18,12 @@ struct isa {
     bool (*choose_kernel)(const struct kernel_request *request, struct kernel *kernel,
                           struct error *err);
     const struct microkernels *micro;
+    /* With 0, each layer runs the way that is predicted fastest. Tests count up from 1 to force the
+     * others in turn, which the predictions would leave nearly untried. */
+    int variant;
 };
+
+enum { ISA_VARIANTS = 18 };
 
 extern const struct isa isa_reference;
 

@@ -26,7 +26,7 @@ static bool add_step(struct pool *pool, struct plan *plan, int index, const stru
     step->layer = index;
     step->can_measure = plan->range == RANGE_FRAME || output->min > output->max;
     step->kernel = reference_kernel(plan->net, layer);
-    struct kernel_request request = {pool, plan->net, layer, step->can_measure, isa->micro};
+    struct kernel_request request = {pool, plan->net, layer, step->can_measure, isa->micro, isa->variant};
     return !isa->choose_kernel || isa->choose_kernel(&request, &step->kernel, err) ||
            fail_within(err, "layer %d (%s)", index, layer_type_name(layer->type));
 }

@@ -8,7 +8,6 @@
 #include "base/bytes.h"
 #include "engine/model/net_file.h"
 #include "tests/avx512/cases.h"
-#include "tests/support/test_isas.h"
 
 static bool get(struct pool *pool, struct bytes *field, struct error *err)
 {
@@ -53,7 +52,7 @@ static bool check_run(struct pool *pool, const struct net *net, const uint8_t *f
     return true;
 }
 
-/* One run has the tile kernels that the engine chooses; in the other they take turns. */
+/* One run has the kernels that the engine chooses; in the other the variants take turns. */
 static bool check_case(struct pool *pool, int turn, struct error *err)
 {
     struct net_files files;
@@ -61,10 +60,10 @@ static bool check_case(struct pool *pool, int turn, struct error *err)
     if (!get(pool, &files.net, err) || !get(pool, &files.param, err) || !get(pool, &frame, err))
         return false;
     const struct net *net = net_read(pool, files, err);
-    struct biased_isa room;
-    const struct isa *biased = isa_preferring(isa_best(), turn, &room);
+    struct isa forced = *isa_best();
+    forced.variant = 1 + turn % ISA_VARIANTS;
     return net && check_run(pool, net, frame.data, RANGE_STORED, isa_best(), err) &&
-           check_run(pool, net, frame.data, RANGE_FRAME, biased, err);
+           check_run(pool, net, frame.data, RANGE_FRAME, &forced, err);
 }
 
 int main(void)

@@ -8,7 +8,7 @@
 
 #include "engine/kernels/arithmetic.h"
 
-enum { BLOCK = 16, MAX_TILE_BLOCKS = 12, MAX_LANES = 4, MAX_ENTRY_ROWS = 8, MAX_TILE_KERNELS = 3 };
+enum { BLOCK = 16, MAX_TILE_BLOCKS = 12, MAX_LANES = 2, MAX_ENTRY_ROWS = 4, MAX_TILE_KERNELS = 2 };
 
 /*
  * A requantisation that fits 32 bits: the output is the top byte of
@@ -30,9 +30,7 @@ struct narrowing {
  * Entries whose weights are all zero are left out, which is where sparse networks gain.
  *
  * A kernel that adds in 16 bits starts each chunk's sums at the tag; the chunk's weights are few
- * enough that they then stay within 0..65535. For any other, the tag has a bit for each row that
- * the chunk's entries hold, and chunks come in the order of their tags. Only a kernel that
- * `skips_rows` meets entries that hold fewer than all rows, and those are shorter.
+ * enough that they then stay within 0..65535.
  *
  * vector/conv_pack.c and conv_chunks.c write the stream.
  */
@@ -40,7 +38,7 @@ struct narrowing {
 
 /* X(rows, lanes, width) for each tile kernel of this build; the packer is specialised to them. */
 #ifdef __x86_64__
-#define ENTRY_SHAPES(X) X(1, 2, 1) X(4, 2, 2) X(1, 4, 1) X(4, 4, 1) X(8, 4, 1)
+#define ENTRY_SHAPES(X) X(1, 2, 1) X(4, 2, 2)
 #else
 #define ENTRY_SHAPES(X) X(1, 1, 1)
 #endif
@@ -74,14 +72,13 @@ enum { PANEL_CELL = 64 };
 /* A way to multiply a tile of pixels with packed weights. Each layer takes the cheapest. */
 struct tile_kernel {
     int rows;        /* output channels in an entry; a power of two */
-    bool skips_rows; /* an entry leaves out the rows whose weights are all zero; each is a word */
     int width;       /* of a packed weight, in bytes */
     int32_t entry_limit; /* on the sum of a row's positive weights in an entry, or its negative */
     int32_t chunk_limit; /* on the sum of a chunk's |weights|; 0 where sums have 32 bits */
     int tile_blocks;     /* at most */
 
-    /* On one tile. A row's cycles are for each that an entry holds, a panel's for each entry. */
-    struct cycles entry_cycles, row_cycles, chunk_cycles, stream_cycles, panel_cycles;
+    /* On one tile. A panel's cycles are for each entry. */
+    struct cycles entry_cycles, chunk_cycles, stream_cycles, panel_cycles;
 
     /*
      * If set, `accumulate` reads a panel in place of the staged pixels. One panel serves many

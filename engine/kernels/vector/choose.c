@@ -1,7 +1,6 @@
 #include "engine/kernels/vector/drivers.h"
 
-/* As a convolution, its one pixel would leave the rest of each block idle. */
-static bool is_inner_product(const struct net *net, const struct layer *layer)
+bool vector_is_inner_product(const struct net *net, const struct layer *layer)
 {
     const struct window *w = &layer->window;
     struct shape in = layer_input(net, layer, 0)->shape;
@@ -16,7 +15,7 @@ bool vector_choose_kernel(const struct kernel_request *request, struct kernel *k
     kernel->micro = request->micro;
     switch (request->layer->type) {
     case LAYER_CONVOLUTION:
-        if (!is_inner_product(request->net, request->layer))
+        if (!vector_is_inner_product(request->net, request->layer))
             return vector_convolution(request, kernel, err);
         vector_inner_product(request, kernel);
         break;

@@ -76,7 +76,7 @@ struct conv_layout {
     int32_t tile_blocks; /* at most */
     /* Weights too wide for it are two digits, high << digit_shift + low; else this is 0. */
     int digit_shift;
-    int32_t groups;
+    int32_t groups, lanes;
     int32_t channels, planes, bundles, rows; /* of a group */
     int32_t spread;                          /* lanes for each plane; see step 3 */
     bool in_place;                           /* the input's planes need no step 1 or 2 */
@@ -128,6 +128,46 @@ static inline int32_t gather_unit(const struct conv_layout *layout, int lanes)
     return layout->channels % lanes ? layout->channels : lanes;
 }
 
+/* A layer's axes, as a convolution's. False for the rare geometry that staging does not suit. */
+bool conv_axes(const struct kernel_request *request, struct conv_axis *y, struct conv_axis *x);
+
+static inline struct conv_axis conv_unfolded(struct conv_axis axis)
+{
+    axis.phases = axis.kernel;
+    axis.halo = 0;
+    axis.unfolded = true;
+    return axis;
+}
+
+static inline bool conv_axis_is_unpadded(const struct conv_axis *axis)
+{
+    return axis->stride == 1 && axis->origin == 0 && axis->out + axis->halo == axis->in;
+}
+
+/* A layout as far as its pitch. */
+struct conv_layout conv_planes(const struct kernel_request *request, struct conv_axis y,
+                               struct conv_axis x, int lanes);
+
+/* Whether the map of its slots, and its scratch, are of a size worth having. */
+bool conv_slots_fit(const struct conv_layout *layout);
+bool conv_scratch_in_proportion(const struct kernel_request *request, uint64_t scratch_bytes);
+
+struct weight_sample {
+    double density; /* the share that is not zero */
+    double wide;    /* the share that does not fit a signed byte */
+    double mean;    /* of the magnitudes that are not zero */
+};
+
+struct weight_sample conv_sample_weights(const struct params *weights);
+
+static inline double chance_of_any(double chance, int tries)
+{
+    double none = 1;
+    while (tries--)
+        none *= 1 - chance;
+    return 1 - none;
+}
+
 /*
  * These fill in a layout, in this order. They return false for the rare geometry that staging does
  * not suit. The kernel and the digits go by the cycles that a sample of the weights predicts.
@@ -165,6 +205,10 @@ struct packed_conv {
 
 /* Sets the batches and the corrections. */
 bool conv_pack(const struct kernel_request *request, struct packed_conv *conv, struct error *err);
+
+/* What each row's accumulators begin as. The biases depend on the frame, through the input's Q. */
+void conv_load_starts(const struct layer_call *call, const struct conv_layout *layout,
+                      const uint32_t *corrections, int32_t *restrict starts);
 
 void conv_run(struct layer_call *call);
 

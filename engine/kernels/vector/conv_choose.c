@@ -3,15 +3,10 @@
 
 #include "engine/kernels/vector/conv.h"
 
-struct weight_sample {
-    double density; /* the share that is not zero */
-    double mean;    /* of their magnitudes */
-};
-
-static struct weight_sample sample_weights(const struct params *weights)
+struct weight_sample conv_sample_weights(const struct params *weights)
 {
     enum { SAMPLES = 4096 };
-    double sum = 0, nonzero = 0, count = 0;
+    double sum = 0, nonzero = 0, wide = 0, count = 0;
     /* A stride that shares no factor with the usual kernels' sides visits all their taps. */
     size_t stride = MAX(weights->count / SAMPLES, 1);
     while (stride % 2 == 0 || stride % 3 == 0 || stride % 5 == 0 || stride % 7 == 0)
@@ -20,9 +15,10 @@ static struct weight_sample sample_weights(const struct params *weights)
         int32_t weight = params_weight(weights, i);
         sum += MAX(weight, -weight);
         nonzero += weight != 0;
+        wide += weight != (int8_t)weight;
         count++;
     }
-    return (struct weight_sample){nonzero / count, sum / MAX(nonzero, 1)};
+    return (struct weight_sample){nonzero / count, wide / count, sum / MAX(nonzero, 1)};
 }
 
 /* A weight too large for an entry takes several. Where that is the rule, two digits are cheaper. */
@@ -42,14 +38,6 @@ static double per_block(struct cycles cycles, double blocks)
     return cycles.once / blocks + cycles.per_block;
 }
 
-static double chance_of_any(double chance, int tries)
-{
-    double none = 1;
-    while (tries--)
-        none *= 1 - chance;
-    return 1 - none;
-}
-
 /* For one slot of every row of a group, on one block. */
 static double predicted_cycles(const struct tile_kernel *kernel, int lanes,
                                const struct conv_layout *layout, struct weight_sample sample)
@@ -60,7 +48,6 @@ static double predicted_cycles(const struct tile_kernel *kernel, int lanes,
     double magnitude = shift ? sample.mean / (1 << shift) + (1 << shift) / 4.0 : sample.mean;
     int rows = MIN(kernel->rows, layout->rows);
     double entries = kernel->fill_panel ? 1 : digits * chance_of_any(sample.density, rows * lanes);
-    double entry_rows = digits * rows * chance_of_any(sample.density, lanes);
     double chunks = kernel->chunk_limit
                         ? lanes * sample.density * magnitude / (chunk_fill * kernel->chunk_limit)
                         : 0;
@@ -72,7 +59,6 @@ static double predicted_cycles(const struct tile_kernel *kernel, int lanes,
     int32_t batches = DIVIDE_UP(layout->rows, MAX_BATCH_ROWS);
     double slots = MIN((double)layout->bundles * bundle_slots(layout), USUAL_SLAB_SLOTS);
     return streams * (entries * per_block(kernel->entry_cycles, blocks) +
-                      entry_rows * per_block(kernel->row_cycles, blocks) +
                       chunks * per_block(kernel->chunk_cycles, blocks) +
                       per_block(kernel->stream_cycles, blocks) / slots) +
            batches * per_block(kernel->panel_cycles, blocks);
@@ -92,21 +78,23 @@ static bool suits(const struct tile_kernel *kernel, const struct layer *layer,
 {
     /* A deconvolution's rows use different slots, so entries of all rows would be mostly zeros. */
     if (layer->type == LAYER_DECONVOLUTION)
-        return kernel->skips_rows && batch_unit(layout, kernel) <= MAX_BATCH_ROWS;
+        return false;
     return !kernel->fill_panel || fits_panel(&layer->weights, layout);
 }
 
 void conv_choose_kernel(const struct kernel_request *request, struct conv_layout *layout)
 {
     const struct microkernels *micro = request->micro;
-    struct weight_sample sample = sample_weights(&request->layer->weights);
+    struct weight_sample sample = conv_sample_weights(&request->layer->weights);
     const struct tile_kernel *best = micro->tile_kernels;
     for (int i = 1; i < MAX_TILE_KERNELS; i++) {
         const struct tile_kernel *kernel = &micro->tile_kernels[i];
-        if (kernel->accumulate &&
-            predicted_cycles(kernel, micro->lanes, layout, sample) <
-                predicted_cycles(best, micro->lanes, layout, sample) &&
-            suits(kernel, request->layer, layout))
+        if (!kernel->accumulate)
+            break;
+        bool wanted = request->variant ? i == request->variant % MAX_TILE_KERNELS
+                                       : predicted_cycles(kernel, micro->lanes, layout, sample) <
+                                             predicted_cycles(best, micro->lanes, layout, sample);
+        if (wanted && suits(kernel, request->layer, layout))
             best = kernel;
     }
     layout->tile_kernel = best;

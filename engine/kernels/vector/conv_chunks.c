@@ -1,53 +1,19 @@
 #include "engine/kernels/vector/conv_chunks.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-enum { MAX_CHUNK_ENTRIES = UINT16_MAX };
 
 static void append_word(struct buffer *buffer, uint32_t word)
 {
     buffer_append(buffer, &word, sizeof word);
 }
 
-static unsigned rows_held(const struct tile_kernel *kernel, const uint32_t *entry)
-{
-    unsigned tag = 0;
-    for (int row = 0; row < kernel->rows; row++)
-        tag |= (unsigned)(!kernel->skips_rows || entry[row]) << row;
-    return tag;
-}
-
-/* Sums of 32 bits can take every entry with the same rows, as far as a chunk can count. */
-static void write_long_chunks(struct chunker *chunker)
+/* Sums of 32 bits take a slab's entries as one chunk. */
+static void write_long_chunk(struct chunker *chunker)
 {
     const struct tile_kernel *kernel = chunker->kernel;
-    const size_t words = ENTRY_WORDS(kernel->rows, chunker->micro->lanes, kernel->width);
-    const uint32_t *first = (const void *)chunker->entries.data;
-    size_t count = chunker->entries.size / sizeof *first / words;
-    uint8_t *tags = buffer_reserve(&chunker->sorted, count);
-    uint32_t *out = (void *)buffer_reserve(&chunker->streams, count * (words + 1) * sizeof *out);
-    if (!tags || !out)
-        return;
-    for (size_t i = 0; i < count; i++)
-        tags[i] = (uint8_t)rows_held(kernel, first + i * words);
-
-    const unsigned all_rows = (1U << kernel->rows) - 1;
-    for (unsigned tag = kernel->skips_rows ? 1 : all_rows; tag <= all_rows; tag++) {
-        uint32_t *header = NULL;
-        for (const uint8_t *at = tags; (at = memchr(at, (int)tag, (size_t)(tags + count - at)));
-             at++) {
-            if (!header || (uint16_t)*header == MAX_CHUNK_ENTRIES)
-                *(header = out++) = tag << 16;
-            ++*header;
-            const uint32_t *entry = first + (size_t)(at - tags) * words;
-            for (size_t i = 0; i < words; i++) {
-                *out = entry[i];
-                out += entry[i] || !kernel->skips_rows || i == words - 1;
-            }
-        }
-    }
-    chunker->streams.size = (size_t)((uint8_t *)out - chunker->streams.data);
+    size_t words = ENTRY_WORDS(kernel->rows, chunker->micro->lanes, kernel->width);
+    append_word(&chunker->streams, (uint32_t)(chunker->entries.size / sizeof(uint32_t) / words));
+    buffer_append(&chunker->streams, chunker->entries.data, chunker->entries.size);
 }
 
 /* With sums of 16 bits an entry is one word, with one or two weights in its lower half. */
@@ -118,7 +84,7 @@ uint32_t chunker_finish_stream(struct chunker *chunker)
     size_t size = chunker->entries.size;
     uint32_t offsets = 0;
     if (size && !chunker->kernel->chunk_limit) {
-        write_long_chunks(chunker);
+        write_long_chunk(chunker);
     } else if (size) {
         void *sorted = buffer_reserve(&chunker->sorted, size);
         void *out = buffer_reserve(&chunker->streams, 2 * size); /* at worst, a chunk for each */

@@ -76,16 +76,10 @@ static bool is_scattered(const struct conv_axis *axis)
     return axis->stride > 1 && axis->halo > 8 * axis->kernel;
 }
 
-static bool is_unpadded(const struct conv_axis *axis)
-{
-    return axis->stride == 1 && axis->origin == 0 && axis->out + axis->halo == axis->in;
-}
-
-static struct conv_layout planes_for(const struct kernel_request *request, struct conv_axis y,
-                                     struct conv_axis x)
+struct conv_layout conv_planes(const struct kernel_request *request, struct conv_axis y,
+                               struct conv_axis x, int lanes)
 {
     const struct layer *layer = request->layer;
-    int lanes = request->micro->lanes;
     int32_t groups = layer->channel_groups;
     const struct tensor *input = layer_input(request->net, layer, 0);
     int32_t channels = input->shape.c / groups;
@@ -94,13 +88,14 @@ static struct conv_layout planes_for(const struct kernel_request *request, struc
         .y = y,
         .x = x,
         .groups = groups,
+        .lanes = lanes,
         .channels = channels,
         .planes = planes,
         .bundles = DIVIDE_UP(planes, lanes),
         .rows =
             layer_output(request->net, layer, 0)->shape.c / groups * y.upsampling * x.upsampling,
         .spread = x.stride == 1 && !x.unfolded ? MAX(lanes / planes, 1) : 1,
-        .in_place = is_unpadded(&y) && is_unpadded(&x),
+        .in_place = conv_axis_is_unpadded(&y) && conv_axis_is_unpadded(&x),
         .flip = unsigned_flip(input->dtype) ^ (request->micro->signed_pixels ? 0x80 : 0),
         .pitch = x.unfolded ? x.out : least_pitch(&x),
     };
@@ -113,9 +108,8 @@ static struct conv_layout planes_for(const struct kernel_request *request, struc
 static struct conv_axis unfolded(struct conv_axis x, int32_t channels, int lanes)
 {
     /* Spare phases keep a lone channel's bundles to one input row each, and so to few pieces. */
+    x = conv_unfolded(x);
     x.phases = channels == 1 ? ROUND_UP(x.kernel, lanes) : x.kernel;
-    x.halo = 0;
-    x.unfolded = true;
     return x;
 }
 
@@ -137,7 +131,7 @@ static bool gains_by_unfolding(const struct conv_layout *plain, const struct con
     return saved * open->rows >= STAGING_COST_IN_ROWS * blocks;
 }
 
-bool conv_lay_out_planes(const struct kernel_request *request, struct conv_layout *layout)
+bool conv_axes(const struct kernel_request *request, struct conv_axis *y, struct conv_axis *x)
 {
     const struct layer *layer = request->layer;
     const struct window *w = &layer->window;
@@ -149,22 +143,28 @@ bool conv_lay_out_planes(const struct kernel_request *request, struct conv_layou
         return false;
 
     struct origin origin = window_origin(w, in);
-    struct conv_axis y = {in.h, out.h, w->kh, w->sh, w->dh, origin.y};
-    struct conv_axis x = {in.w, out.w, w->kw, w->sw, w->dw, origin.x};
-    y = complete_axis(y, w->ph, transposed);
-    x = complete_axis(x, w->pw, transposed);
-    if (window_reach(&y, &x, least_pitch(&x)) > MAX_POSITION || is_scattered(&y) ||
-        is_scattered(&x))
-        return false;
+    *y = complete_axis((struct conv_axis){in.h, out.h, w->kh, w->sh, w->dh, origin.y}, w->ph, transposed);
+    *x = complete_axis((struct conv_axis){in.w, out.w, w->kw, w->sw, w->dw, origin.x}, w->pw, transposed);
+    return window_reach(y, x, least_pitch(x)) <= MAX_POSITION && !is_scattered(y) && !is_scattered(x);
+}
 
-    const struct microkernels *micro = request->micro;
-    *layout = planes_for(request, y, x);
-    if (!transposed && !layout->in_place && x.kernel <= BLOCK) {
-        struct conv_layout open =
-            planes_for(request, y, unfolded(x, layout->channels, micro->lanes));
-        if (gains_by_unfolding(layout, &open, micro->lanes))
+bool conv_slots_fit(const struct conv_layout *layout)
+{
+    int64_t slots = (int64_t)layout->bundles * bundle_slots(layout) * output_phases(layout);
+    return slots * layout->lanes <= MAX_MAPPED_LANES;
+}
+
+bool conv_lay_out_planes(const struct kernel_request *request, struct conv_layout *layout)
+{
+    struct conv_axis y, x;
+    if (!conv_axes(request, &y, &x))
+        return false;
+    int lanes = request->micro->lanes;
+    *layout = conv_planes(request, y, x, lanes);
+    if (request->layer->type == LAYER_CONVOLUTION && !layout->in_place && x.kernel <= BLOCK) {
+        struct conv_layout open = conv_planes(request, y, unfolded(x, layout->channels, lanes), lanes);
+        if (gains_by_unfolding(layout, &open, lanes))
             *layout = open;
     }
-    int64_t slots = (int64_t)layout->bundles * bundle_slots(layout) * output_phases(layout);
-    return slots * micro->lanes <= MAX_MAPPED_LANES;
+    return conv_slots_fit(layout);
 }

@@ -195,7 +195,7 @@ bool conv_pack(const struct kernel_request *request, struct packed_conv *conv, s
                          (request->micro->signed_pixels ? 128 : 0);
 
     struct pool maps = {.limit = request->pool->limit};
-    bool ok = slot_map_create(&maps, request, layout, &packer.map, err) &&
+    bool ok = slot_map_create(&maps, request->layer, layout, &packer.map, err) &&
               pack_batches(&packer, request->pool, err);
     pool_free(&maps);
     chunker_free(&packer.chunker);

@@ -129,12 +129,11 @@ static int32_t *starts_of(const struct layer_call *call, const struct conv_layou
     return (void *)((uint8_t *)call->scratch + layout->starts_at);
 }
 
-/* What each row's accumulators begin as. The biases depend on the frame, through the input's Q. */
-static void load_starts(const struct layer_call *call, const struct packed_conv *conv)
+void conv_load_starts(const struct layer_call *call, const struct conv_layout *layout,
+                      const uint32_t *corrections, int32_t *restrict starts)
 {
-    const struct conv_layout *layout = &conv->layout;
     const struct layer *layer = call->layer;
-    int32_t *restrict starts = starts_of(call, layout), ratio = bias_ratio(layer, call->acc_q);
+    int32_t ratio = bias_ratio(layer, call->acc_q);
     size_t phases = (size_t)output_phases(layout);
     size_t rows = (size_t)layout->groups * (size_t)layout->rows, channels = rows / phases;
     for (size_t channel = 0; channel < channels; channel++)
@@ -142,7 +141,7 @@ static void load_starts(const struct layer_call *call, const struct packed_conv 
     for (size_t row = rows; phases > 1 && row--;)
         starts[row] = starts[row / phases];
     for (size_t row = 0; row < rows; row++)
-        starts[row] = (int32_t)((uint32_t)starts[row] - conv->corrections[row]);
+        starts[row] = (int32_t)((uint32_t)starts[row] - corrections[row]);
 }
 
 static void run_batch(struct run_state *run, struct band band, int32_t first_row)
@@ -212,7 +211,7 @@ void conv_run(struct layer_call *call)
                             .bytes_apart = conv->layout.direct
                                                ? shape_area(call_output(call, 0)->shape)
                                                : conv->layout.band_bytes};
-    load_starts(call, conv);
+    conv_load_starts(call, &conv->layout, conv->corrections, starts_of(call, &conv->layout));
     if (call->measure) {
         run_pass(&run, PASS_MEASURE);
         call_set_range(call, run.seen);

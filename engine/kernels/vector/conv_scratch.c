@@ -55,7 +55,7 @@ static void choose_batches(struct conv_layout *layout)
 }
 
 /* Padding is staged like any pixel, and a small map can have thousands of columns of it. */
-static bool is_in_proportion(const struct kernel_request *request, uint64_t scratch_bytes)
+bool conv_scratch_in_proportion(const struct kernel_request *request, uint64_t scratch_bytes)
 {
     enum { ANY_LAYER = 2 << 20, EACH_ELEMENT = 64 };
     uint64_t elements = (uint64_t)shape_count(layer_input(request->net, request->layer, 0)->shape) +
@@ -97,5 +97,5 @@ bool conv_lay_out_scratch(const struct kernel_request *request, struct conv_layo
     layout->band_store_bytes = (size_t)store;
     store *= (uint64_t)layout->groups * (uint64_t)layout->bands;
     layout->scratch_bytes = layout->store_at + (request->measures ? store : 0);
-    return is_in_proportion(request, layout->scratch_bytes);
+    return conv_scratch_in_proportion(request, layout->scratch_bytes);
 }

@@ -8,8 +8,8 @@ enum { NO_WEIGHT = -1 };
 struct slot_map {
     int32_t slots;       /* of a group's bundles */
     int32_t *sources;    /* by output phase, slot and lane: the weight's index, or NO_WEIGHT */
-    uint16_t *positions; /* by slot, within its slab */
+    uint32_t *positions; /* by slot, within its slab */
 };
 
-bool slot_map_create(struct pool *pool, const struct kernel_request *request,
+bool slot_map_create(struct pool *pool, const struct layer *layer,
                      const struct conv_layout *layout, struct slot_map *map, struct error *err);

@@ -176,9 +176,7 @@ void conv_stage(const struct layer_call *call, const struct conv_layout *layout,
             planes = (struct planes){padded, padded + (size_t)count * layout->plane_bytes,
                                      layout->plane_bytes, count};
         }
-        if (micro->lanes == 4)
-            bundle = bundle_planes(layout, planes, 4, pixels, bundle);
-        else if (micro->lanes == 2)
+        if (micro->lanes == 2)
             bundle = bundle_planes(layout, planes, 2, pixels, bundle);
         else
             bundle = bundle_planes(layout, planes, 1, pixels, bundle);

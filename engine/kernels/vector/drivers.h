@@ -16,6 +16,9 @@ void vector_inner_product(const struct kernel_request *request, struct kernel *k
 void vector_elementwise(const struct kernel_request *request, struct kernel *kernel);
 void vector_pooling(const struct kernel_request *request, struct kernel *kernel);
 
+/* Whether a Convolution has one window. Its one pixel would leave the rest of each block idle. */
+bool vector_is_inner_product(const struct net *net, const struct layer *layer);
+
 void vector_run_relu(struct layer_call *call);
 void vector_run_argmax(struct layer_call *call);
 

@@ -6,7 +6,6 @@
 #include "engine/run/runner.h"
 #include "engine/sample/sample_nets.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/support/test_isas.h"
 
 enum { MAX_STEPS = 300000, MAX_BYTES = 30000, PLAN_MEMORY = 64 << 20 };
 
@@ -69,12 +68,10 @@ void network_run(struct pool *pool, const struct net *net, uint64_t seed)
                                      &isa_reference, true};
     const struct runner *reference = run_with(&plans, net, options, frame);
     options.keep_all = rng_chance(&rng, 50);
-    for (int i = 1; test_isa(i); i++) {
-        if (test_isa_is_emulated(test_isa(i)) && rng_chance(&rng, 75))
-            continue; /* it is slow */
-        struct biased_isa room;
-        options.isa =
-            isa_preferring(test_isa(i), rng_between(&rng, 0, MAX_TILE_KERNELS - 1), &room);
+    for (int i = 1; isa_available(i); i++) {
+        struct isa isa = *isa_available(i);
+        isa.variant = rng_chance(&rng, 30) ? 0 : rng_between(&rng, 1, ISA_VARIANTS);
+        options.isa = &isa;
         require_same(net, &run_with(&plans, net, options, frame)->run, &reference->run);
     }
     pool_free(&plans);

@@ -8,14 +8,13 @@
 #include "engine/run/ranges.h"
 #include "engine/run/runner.h"
 #include "tests/support/test.h"
-#include "tests/support/test_isas.h"
 #include "tests/support/ti_models.h"
 
 /* Slow kernels are held to the smaller models, unless TIDLD_TEST_ALL is set. The system tests run
  * all of them on the reference. */
 static uint64_t mac_limit(const struct isa *isa)
 {
-    bool slow = test_isa_is_emulated(isa) || (isa == &isa_reference && test_isa(1));
+    bool slow = isa == &isa_reference && isa_available(1);
     if (!slow || getenv("TIDLD_TEST_ALL"))
         return UINT64_MAX;
 #if defined(__arm__) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -103,9 +102,9 @@ static void every_layer_is_as_expected(void **state)
     uint64_t macs = 0;
     for (int i = 0; i < model.net->layer_count; i++)
         macs += layer_work(model.net, &model.net->layers[i]).macs;
-    for (int i = 0; test_isa(i); i++)
-        for (int range = 0; range <= RANGE_FRAME && macs <= mac_limit(test_isa(i)); range++)
-            check_run(&model, range, test_isa(i));
+    for (int i = 0; isa_available(i); i++)
+        for (int range = 0; range <= RANGE_FRAME && macs <= mac_limit(isa_available(i)); range++)
+            check_run(&model, range, isa_available(i));
     pool_free(&pool);
 }
 

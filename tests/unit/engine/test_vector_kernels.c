@@ -5,7 +5,6 @@
 #include "engine/sample/builder.h"
 #include "tests/support/random_net.h"
 #include "tests/support/test.h"
-#include "tests/support/test_isas.h"
 
 static const struct runner *run_once(struct pool *pool, const struct net *net, const uint8_t *frame,
                                      enum range_mode range, const struct isa *isa)
@@ -20,7 +19,7 @@ static const struct runner *run_once(struct pool *pool, const struct net *net, c
     return runner;
 }
 
-static void compare_runs(const struct runner *expected, const struct runner *got, const char *isa,
+static void compare_runs(const struct runner *expected, const struct runner *got, const struct isa *isa,
                          int seed)
 {
     const struct net *net = expected->net;
@@ -34,9 +33,9 @@ static void compare_runs(const struct runner *expected, const struct runner *got
             continue;
         const struct layer *layer = &net->layers[tensor->producer];
         const struct window *w = &layer->window;
-        fail_test("%s, seed %d: layer %d (%s) differs: " SHAPE_FORMAT " to " SHAPE_FORMAT
+        fail_test("%s, variant %d, seed %d: layer %d (%s) differs: " SHAPE_FORMAT " to " SHAPE_FORMAT
                   ", kernel %dx%d, stride %dx%d, dilation %dx%d, padding %dx%d, %d groups",
-                  isa, seed, tensor->producer, layer_type_name(layer->type),
+                  isa->name, isa->variant, seed, tensor->producer, layer_type_name(layer->type),
                   SHAPE_ARGS(layer_input(net, layer, 0)->shape), SHAPE_ARGS(tensor->shape), w->kh,
                   w->kw, w->sh, w->sw, w->dh, w->dw, w->ph, w->pw, layer->channel_groups);
     }
@@ -52,30 +51,34 @@ static uint8_t *frame_for(struct pool *pool, const struct net *net, int seed)
     return frame;
 }
 
-/* The tile kernels take turns. */
-static void check_net(struct pool *pool, const struct net *net, int seed, int turn)
+/* Each instruction set runs it in so many of its variants. */
+static void check_net(struct pool *pool, const struct net *net, int seed, int turns)
 {
     const uint8_t *frame = frame_for(pool, net, seed);
     for (enum range_mode range = RANGE_STORED; range <= RANGE_FRAME; range++) {
         const struct runner *expected = run_once(pool, net, frame, range, &isa_reference);
 
-        for (int i = 1; test_isa(i); i++) {
-            struct biased_isa room;
-            const struct isa *isa = isa_preferring(test_isa(i), turn + (int)range, &room);
-            compare_runs(expected, run_once(pool, net, frame, range, isa), isa->name, seed);
+        for (int i = 1; isa_available(i); i++) {
+            struct isa isa = *isa_available(i);
+            for (int k = 0; k < turns; k++) {
+                isa.variant = (seed / 3 + k + 5 * (int)range) % (ISA_VARIANTS + 1);
+                compare_runs(expected, run_once(pool, net, frame, range, &isa), &isa, seed);
+                if (k > 0 && strcmp(isa.name, "avx512") != 0)
+                    break; /* the others have two */
+            }
         }
     }
 }
 
 static void check_random_nets(struct random_net_options options, int usual_count)
 {
-    if (!test_isa(1))
+    if (!isa_available(1))
         skip();
     /* Never fewer: for NEON, emulation is the only test there is. */
     int count = MAX(usual_count, test_trials(usual_count));
     for (int seed = 0; seed < count; seed++) {
         struct pool pool = {0};
-        check_net(&pool, random_net(&pool, (uint64_t)seed, options), seed, seed / 3);
+        check_net(&pool, random_net(&pool, (uint64_t)seed, options), seed, 3);
         pool_free(&pool);
     }
 }
@@ -92,12 +95,17 @@ static void odd_geometry_and_extreme_weights(void **state)
     check_random_nets((struct random_net_options){.layers = 5, .extreme = true}, 250);
 }
 
+static void extended_layers(void **state)
+{
+    (void)state;
+    check_random_nets((struct random_net_options){.layers = 5, .extreme = true, .extended = true}, 100);
+}
+
 static void check_on_every_kernel(struct builder *builder, int seed)
 {
     const struct net *net = builder_finish(builder);
     assert_ok(net, builder->err);
-    for (int turn = 0; turn < MAX_TILE_KERNELS; turn++)
-        check_net(builder->pool, net, seed, turn);
+    check_net(builder->pool, net, seed, ISA_VARIANTS + 1);
     pool_free(builder->pool);
 }
 
@@ -124,7 +132,7 @@ static void check_convolution(const struct conv_case *layer, enum dtype dtype, i
 
 static void check_convolutions(const struct conv_case *cases, int count)
 {
-    if (!test_isa(1))
+    if (!isa_available(1))
         skip();
     for (int i = 0; i < count; i++)
         check_convolution(&cases[i], i % 2 ? DTYPE_S8 : DTYPE_U8, i);
@@ -283,8 +291,8 @@ static void plan_deconvolution(struct shape in, int32_t outputs, struct window w
     net->layers[1].weights = (struct params){pool_alloc(&pool, count, 1, &err), count, 1, 1};
     assert_ok(net->layers[1].weights.data && net_validate(net, &err), &err);
     pool.limit = pool.size + (1 << 20);
-    for (int i = 0; test_isa(i); i++)
-        assert_ok(plan_create(&pool, net, (struct plan_options){.isa = test_isa(i)}, &err), &err);
+    for (int i = 0; isa_available(i); i++)
+        assert_ok(plan_create(&pool, net, (struct plan_options){.isa = isa_available(i)}, &err), &err);
     pool_free(&pool);
 }
 
@@ -301,6 +309,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ordinary_networks),
         cmocka_unit_test(odd_geometry_and_extreme_weights),
+        cmocka_unit_test(extended_layers),
         cmocka_unit_test(layers_larger_than_the_caches),
         cmocka_unit_test(very_large_windows),
         cmocka_unit_test(sums_past_the_edges),

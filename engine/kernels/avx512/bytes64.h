@@ -1,0 +1,137 @@
+/* Vectors of 64 bytes, and the way to them from four vectors of accumulators. */
+#pragma once
+
+#include <immintrin.h>
+
+#include "engine/kernels/micro/micro.h"
+
+enum { VECTOR = 64, QUARTERS = VECTOR / BLOCK };
+
+/* All ones in the first `count` bits, for any count. */
+static inline uint64_t first_lanes(int64_t count)
+{
+    return count >= VECTOR ? UINT64_MAX : count <= 0 ? 0 : (UINT64_C(1) << count) - 1;
+}
+
+static inline uint64_t lanes_between(int64_t first, int64_t end)
+{
+    return first_lanes(end) & ~first_lanes(first);
+}
+
+/* Lanes that are masked off are not touched, so they may lie outside the tensor. */
+static inline __m512i load_lanes(uint64_t lanes, const uint8_t *base, int64_t offset)
+{
+    return _mm512_maskz_loadu_epi8(lanes, (const void *)((uintptr_t)base + (uintptr_t)offset));
+}
+
+/* The order that each way of multiplying leaves 64 pixels' accumulators in. */
+enum sum_order {
+    ORDER_PLAIN,
+    ORDER_UNPACKED, /* as unpacking bytes twice leaves them, within 128-bit lanes */
+    ORDER_STRIDED,  /* every fourth pixel to a vector */
+};
+
+static inline int accumulator_of_pixel(enum sum_order order, int pixel)
+{
+    if (order == ORDER_UNPACKED)
+        return pixel / 4 % 4 * BLOCK + pixel / BLOCK * 4 + pixel % 4;
+    return order == ORDER_STRIDED ? pixel % 4 * BLOCK + pixel / 4 : pixel;
+}
+
+/* A mask of pixels as a mask of their accumulators. */
+static inline uint64_t accumulator_lanes(enum sum_order order, uint64_t pixels)
+{
+    if (order == ORDER_PLAIN || pixels == 0 || pixels == UINT64_MAX)
+        return pixels;
+    uint64_t lanes = 0;
+    for (int pixel = 0; pixel < VECTOR; pixel++)
+        lanes |= (pixels >> pixel & 1) << accumulator_of_pixel(order, pixel);
+    return lanes;
+}
+
+/* GCC would copy each sum to another register and back. */
+static inline __m512i add_products(__m512i sums, __m512i unsigned_bytes, __m512i signed_bytes)
+{
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(unsigned_bytes), "v"(signed_bytes));
+    return sums;
+}
+
+/* Four planes' bytes side by side, in ORDER_UNPACKED. */
+ALWAYS_INLINE void interleave_planes(const __m512i planes[4], __m512i bundles[QUARTERS])
+{
+    __m512i first = _mm512_unpacklo_epi8(planes[0], planes[1]);
+    __m512i second = _mm512_unpacklo_epi8(planes[2], planes[3]);
+    bundles[0] = _mm512_unpacklo_epi16(first, second);
+    bundles[1] = _mm512_unpackhi_epi16(first, second);
+    first = _mm512_unpackhi_epi8(planes[0], planes[1]);
+    second = _mm512_unpackhi_epi8(planes[2], planes[3]);
+    bundles[2] = _mm512_unpacklo_epi16(first, second);
+    bundles[3] = _mm512_unpackhi_epi16(first, second);
+}
+
+struct narrowing64 {
+    __m512i low, high, factor, rounding, picks;
+    __mmask64 from_second_half;
+};
+
+ALWAYS_INLINE struct narrowing64 narrowing64_for(const struct narrowing *narrowing,
+                                                 enum sum_order order)
+{
+    /* The top byte of each pixel's accumulator, among the 256 bytes of all four vectors. */
+    uint8_t places[VECTOR];
+    _Pragma("GCC unroll 64") for (int pixel = 0; pixel < VECTOR; pixel++) places[pixel] =
+        (uint8_t)(4 * accumulator_of_pixel(order, pixel) + 3);
+    __m512i picks = _mm512_loadu_si512(places);
+    return (struct narrowing64){_mm512_set1_epi32(narrowing->low),
+                                _mm512_set1_epi32(narrowing->high),
+                                _mm512_set1_epi32((int32_t)narrowing->factor),
+                                _mm512_set1_epi32((int32_t)narrowing->rounding),
+                                picks,
+                                _mm512_movepi8_mask(picks)};
+}
+
+ALWAYS_INLINE __m512i narrow64(const struct narrowing64 *with, const __m512i sums[QUARTERS])
+{
+    __m512i scaled[QUARTERS];
+    UNROLLED for (int i = 0; i < QUARTERS; i++)
+    {
+        __m512i clamped = _mm512_min_epi32(_mm512_max_epi32(sums[i], with->low), with->high);
+        scaled[i] = _mm512_add_epi32(_mm512_mullo_epi32(clamped, with->factor), with->rounding);
+    }
+    return _mm512_mask_blend_epi8(with->from_second_half,
+                                  _mm512_permutex2var_epi8(scaled[0], with->picks, scaled[1]),
+                                  _mm512_permutex2var_epi8(scaled[2], with->picks, scaled[3]));
+}
+
+struct range64 {
+    __m512i low, high;
+};
+
+static inline struct range64 range64_of(struct range range)
+{
+    return (struct range64){_mm512_set1_epi32(range.low), _mm512_set1_epi32(range.high)};
+}
+
+static inline struct range range64_reduced(struct range64 range)
+{
+    return (struct range){_mm512_reduce_min_epi32(range.low), _mm512_reduce_max_epi32(range.high)};
+}
+
+/* The pairs keep the chain through `range` short. */
+ALWAYS_INLINE void measure64(struct range64 *range, const __m512i sums[QUARTERS], uint64_t counted)
+{
+    if (counted == UINT64_MAX) {
+        UNROLLED for (int i = 0; i < QUARTERS; i += 2)
+        {
+            range->low = _mm512_min_epi32(range->low, _mm512_min_epi32(sums[i], sums[i + 1]));
+            range->high = _mm512_max_epi32(range->high, _mm512_max_epi32(sums[i], sums[i + 1]));
+        }
+        return;
+    }
+    UNROLLED for (int i = 0; i < QUARTERS; i++)
+    {
+        __mmask16 lanes = (__mmask16)(counted >> BLOCK * i);
+        range->low = _mm512_mask_min_epi32(range->low, lanes, range->low, sums[i]);
+        range->high = _mm512_mask_max_epi32(range->high, lanes, range->high, sums[i]);
+    }
+}

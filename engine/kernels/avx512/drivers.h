@@ -1,0 +1,16 @@
+/*
+ * Kernels for AVX-512 with VNNI and VBMI2, where masks and byte shuffles call for another design
+ * than that of ../vector. Whatever they decline goes to those drivers.
+ */
+#pragma once
+
+#include "engine/kernels/isa.h"
+
+bool avx512_choose_kernel(const struct kernel_request *request, struct kernel *kernel,
+                          struct error *err);
+
+/* Each leaves `kernel` as it is where it cannot take the layer. */
+bool avx512_convolution(const struct kernel_request *request, struct kernel *kernel,
+                        struct error *err);
+bool avx512_max_pooling(const struct kernel_request *request, struct kernel *kernel,
+                        struct error *err);

@@ -19,7 +19,7 @@ endif()
 if(microkernels)
     target_sources(tidld_engine PRIVATE ${drivers} ${microkernels})
     set_source_files_properties(${drivers} ${microkernels} PROPERTIES COMPILE_OPTIONS
-                                "-O3;-fno-stack-protector")
+                                "-O3;-fno-stack-protector;-fno-trapping-math")
 endif()
 if(microkernels AND TIDLD_SANITIZE MATCHES fuzzer)
     # Unrolled code with every check takes clang minutes. Microkernels keep AddressSanitizer.

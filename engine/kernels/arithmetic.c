@@ -109,6 +109,23 @@ int32_t passed_q(const struct layer *layer, int32_t input_q)
     return layer->type == LAYER_ARGMAX || layer->type == LAYER_DETECTION_OUTPUT ? UNIT_Q : input_q;
 }
 
+int32_t stored_q(const struct net *net, const struct layer *layer, const int32_t *input_qs)
+{
+    /* These have accumulators of a fixed Q, whatever their input's. */
+    bool fixed = layer->type == LAYER_TABLE || layer->type == LAYER_NORMALIZE;
+    for (int i = 0; i < layer->input_count && !fixed; i++)
+        if (input_qs[i] < 1)
+            return layer->type == LAYER_CROP ? input_qs[0] : passed_q(layer, 0);
+    int64_t acc_q = accumulator_q(net, layer, input_qs);
+    if (acc_q == 0)
+        return passed_q(layer, input_qs[0]);
+    const struct tensor *output = layer_output(net, layer, 0);
+    struct range range = {output->min, output->max};
+    if (layer->type == LAYER_CONCAT)
+        range = concat_range(net, layer, input_qs);
+    return range.low <= range.high ? requant_for(net, layer, acc_q, range).q : 0;
+}
+
 int32_t bias_ratio(const struct layer *layer, int64_t acc_q)
 {
     /* Validation leaves a biasQ below 1 only where every bias is 0. */

@@ -48,6 +48,9 @@ int64_t accumulator_q(const struct net *net, const struct layer *layer, const in
 /* The output's Q in a layer that does not requantise. */
 int32_t passed_q(const struct layer *layer, int32_t input_q);
 
+/* The output's Q in range mode `stored`. A Q of 0 is one that depends on the frame. */
+int32_t stored_q(const struct net *net, const struct layer *layer, const int32_t *input_qs);
+
 /* What brings a layer's stored biases to accumulator units. TI truncates it, even to 0. */
 int32_t bias_ratio(const struct layer *layer, int64_t acc_q);
 

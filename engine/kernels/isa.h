@@ -10,6 +10,8 @@ struct kernel_request {
     bool measures; /* a run may have to measure the range */
     const struct microkernels *micro;
     int variant; /* the instruction set's */
+    /* The first input's Q, if the stored ranges fix it; else 0. They may change before a run. */
+    int32_t expected_q;
 };
 
 struct isa {

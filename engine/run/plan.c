@@ -15,8 +15,34 @@ bool range_mode_named(const char *name, enum range_mode *mode, struct error *err
            fail(err, ERR_INVALID_ARGUMENT, "'%.40s' is no range mode; use stored or frame", name);
 }
 
+/* Sets each tensor's Q as the stored ranges give it. */
+static void expect_qs(const struct net *net, int32_t *qs)
+{
+    for (const struct layer *layer = net->layers; layer < net->layers + net->layer_count; layer++) {
+        int32_t input_qs[LAYER_MAX_TENSORS] = {0};
+        for (int i = 0; i < layer->input_count; i++)
+            input_qs[i] = qs[layer->inputs[i]];
+        for (int i = 0; i < layer->output_count; i++)
+            qs[layer->outputs[i]] = layer->type == LAYER_DATA ? layer_output(net, layer, i)->q
+                                                              : stored_q(net, layer, input_qs);
+    }
+}
+
+/* Whether the network gives the tensor as it is, or through a SoftMax. */
+static bool holds_scores(const struct net *net, int tensor)
+{
+    for (int i = net->tensors[tensor].producer + 1; i < net->layer_count; i++) {
+        const struct layer *layer = &net->layers[i];
+        for (int k = 0; k < layer->input_count; k++)
+            if (layer->inputs[k] == tensor &&
+                (layer->type == LAYER_DATA || layer->type == LAYER_SOFTMAX))
+                return true;
+    }
+    return false;
+}
+
 static bool add_step(struct pool *pool, struct plan *plan, int index, const struct isa *isa,
-                     struct error *err)
+                     const int32_t *qs, struct error *err)
 {
     const struct layer *layer = &plan->net->layers[index];
     if (layer->type == LAYER_DATA)
@@ -25,8 +51,10 @@ static bool add_step(struct pool *pool, struct plan *plan, int index, const stru
     struct step *step = &plan->steps[plan->step_count++];
     step->layer = index;
     step->can_measure = plan->range == RANGE_FRAME || output->min > output->max;
+    step->holds_scores = holds_scores(plan->net, layer->outputs[0]);
     step->kernel = reference_kernel(plan->net, layer);
-    struct kernel_request request = {pool, plan->net, layer, step->can_measure, isa->micro, isa->variant};
+    struct kernel_request request = {
+        pool, plan->net, layer, step->can_measure, isa->micro, isa->variant, qs[layer->inputs[0]]};
     return !isa->choose_kernel || isa->choose_kernel(&request, &step->kernel, err) ||
            fail_within(err, "layer %d (%s)", index, layer_type_name(layer->type));
 }
@@ -42,11 +70,14 @@ struct plan *plan_create(struct pool *pool, const struct net *net, struct plan_o
     struct plan *plan = POOL_NEW(pool, struct plan, 1, err);
     struct step *steps = POOL_NEW(pool, struct step, net->layer_count, err);
     size_t *offsets = POOL_NEW(pool, size_t, net->tensor_count, err);
-    if (!plan || !steps || !offsets)
+    int32_t *qs = POOL_NEW(pool, int32_t, net->tensor_count, err);
+    if (!plan || !steps || !offsets || !qs)
         return NULL;
+    if (options.range == RANGE_STORED)
+        expect_qs(net, qs);
     *plan = (struct plan){net, options.range, steps, .offsets = offsets};
     FOR_EACH_LAYER (index, &layers)
-        if (!add_step(pool, plan, index, options.isa, err))
+        if (!add_step(pool, plan, index, options.isa, qs, err))
             return NULL;
     return plan_lay_out_arena(plan, &layers, err) ? plan : NULL;
 }

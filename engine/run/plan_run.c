@@ -1,7 +1,9 @@
 /* One frame through a plan. */
 #include "engine/run/steps.h"
 
-enum { SATURATION_SAMPLES = 2048 };
+/* Saturation is counted in stretches spread over a layer's output, and in all of a list of scores.
+ */
+enum { STRETCH = 32, STRETCHES = 64, MOST_SCORES = 1 << 15 };
 
 static uint8_t *tensor_memory(const struct plan *plan, const struct run *run, int tensor)
 {
@@ -31,22 +33,33 @@ static bool can_clip(const struct step *step, const struct layer_call *call)
            call->requant.range.high < call->requant.activation.high;
 }
 
-static void sample_saturation(const struct layer_call *call, bool may_clip,
+/* A fixed length and sums of a byte let the compiler use vectors. */
+static uint8_t count_in_stretch(const uint8_t *bytes, uint8_t top, uint8_t bottom)
+{
+    uint8_t count = 0;
+    for (int i = 0; i < STRETCH; i++)
+        count += (bytes[i] == top) | (bytes[i] == bottom);
+    return count;
+}
+
+static void sample_saturation(const struct step *step, const struct layer_call *call,
                               struct layer_sample *sample)
 {
     const struct requant *requant = &call->requant;
     size_t count = shape_count(call_output(call, 0)->shape);
-    /* An odd stride does not fall into step with the rows. */
-    size_t stride = count / SATURATION_SAMPLES | 1;
-    sample->sampled = (uint32_t)DIVIDE_UP(count, stride);
-    if (!may_clip)
+    bool whole = count <= (step->holds_scores ? MOST_SCORES : STRETCHES * STRETCH);
+    /* An odd distance does not fall into step with the rows. */
+    size_t apart = whole ? STRETCH : MAX(((count - STRETCH) / (STRETCHES - 1) - 1) | 1, STRETCH);
+    size_t stretches = whole ? count / STRETCH : STRETCHES;
+    sample->sampled = (uint32_t)(whole ? count : STRETCHES * STRETCH);
+    if (!can_clip(step, call))
         return;
     uint8_t top = (uint8_t)requant->highest;
     uint8_t bottom = requant->lowest < 0 ? (uint8_t)requant->lowest : top;
-    uint32_t saturated = 0;
-    for (size_t i = 0; i < count; i += stride)
-        saturated += call->out[0][i] == top || call->out[0][i] == bottom;
-    sample->saturated = saturated;
+    for (size_t i = 0; i < stretches; i++)
+        sample->saturated += count_in_stretch(call->out[0] + i * apart, top, bottom);
+    for (size_t i = stretches * STRETCH; whole && i < count; i++)
+        sample->saturated += call->out[0][i] == top || call->out[0][i] == bottom;
 }
 
 static struct layer_sample run_step(const struct plan *plan, const struct step *step,
@@ -72,7 +85,7 @@ static struct layer_sample run_step(const struct plan *plan, const struct step *
         run->tensors[layer->outputs[i]].q = q;
     struct layer_sample sample = {.low = call.requant.range.low, .high = call.requant.range.high};
     if (run->count_saturation)
-        sample_saturation(&call, can_clip(step, &call), &sample);
+        sample_saturation(step, &call, &sample);
     return sample;
 }
 

@@ -16,19 +16,8 @@ static bool known_input_qs(const struct net *net, const struct layer *layer, int
 static int32_t derive_q(const struct net *net, const struct layer *layer)
 {
     int32_t qs[LAYER_MAX_TENSORS] = {0};
-    /* These have accumulators of a fixed Q, whatever their input's. */
-    bool fixed = layer->type == LAYER_TABLE || layer->type == LAYER_NORMALIZE;
-    if (!known_input_qs(net, layer, qs) && !fixed)
-        return layer->type == LAYER_CROP ? qs[0] : passed_q(layer, 0);
-    int64_t acc_q = accumulator_q(net, layer, qs);
-    if (acc_q == 0)
-        return passed_q(layer, qs[0]);
-    if (layer->type == LAYER_CONCAT)
-        return requant_for(net, layer, acc_q, concat_range(net, layer, qs)).q;
-    const struct tensor *output = layer_output(net, layer, 0);
-    if (output->min <= output->max)
-        return requant_for(net, layer, acc_q, (struct range){output->min, output->max}).q;
-    return 0;
+    known_input_qs(net, layer, qs);
+    return stored_q(net, layer, qs);
 }
 
 void net_derive_qs(struct net *net)

@@ -6,6 +6,7 @@
 struct step {
     int layer;
     bool can_measure;
+    bool holds_scores; /* one of which may be all that clips, and the one that matters */
     struct kernel kernel;
     size_t scratch_offset;
 };

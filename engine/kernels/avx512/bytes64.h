@@ -24,6 +24,11 @@ static inline __m512i load_lanes(uint64_t lanes, const uint8_t *base, int64_t of
     return _mm512_maskz_loadu_epi8(lanes, (const void *)((uintptr_t)base + (uintptr_t)offset));
 }
 
+static inline void prefetch_at(const uint8_t *base, int64_t offset)
+{
+    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset));
+}
+
 /* The order that each way of multiplying leaves 64 pixels' accumulators in. */
 enum sum_order {
     ORDER_PLAIN,
@@ -44,13 +49,19 @@ static inline uint64_t accumulator_lanes(enum sum_order order, uint64_t pixels)
     if (order == ORDER_PLAIN || pixels == 0 || pixels == UINT64_MAX)
         return pixels;
     uint64_t lanes = 0;
-    for (int pixel = 0; pixel < VECTOR; pixel++)
-        lanes |= (pixels >> pixel & 1) << accumulator_of_pixel(order, pixel);
+    UNROLLED for (int i = 0; i < QUARTERS; i++)
+    {
+        uint64_t quarter = order == ORDER_UNPACKED ? UINT64_C(0x000f000f000f000f) << 4 * i
+                                                   : UINT64_C(0x1111111111111111) << i;
+        lanes |= _pext_u64(pixels, quarter) << BLOCK * i;
+    }
     return lanes;
 }
 
-/* GCC would copy each sum to another register and back. */
-static inline __m512i add_products(__m512i sums, __m512i unsigned_bytes, __m512i signed_bytes)
+/* With __m512i or the intrinsic, GCC would copy each sum to another register and back. */
+typedef uint32_t sums32 __attribute__((vector_size(VECTOR)));
+
+static inline sums32 add_products(sums32 sums, __m512i unsigned_bytes, __m512i signed_bytes)
 {
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(unsigned_bytes), "v"(signed_bytes));
     return sums;
@@ -90,12 +101,13 @@ ALWAYS_INLINE struct narrowing64 narrowing64_for(const struct narrowing *narrowi
                                 _mm512_movepi8_mask(picks)};
 }
 
-ALWAYS_INLINE __m512i narrow64(const struct narrowing64 *with, const __m512i sums[QUARTERS])
+ALWAYS_INLINE __m512i narrow64(const struct narrowing64 *with, const sums32 sums[QUARTERS])
 {
     __m512i scaled[QUARTERS];
     UNROLLED for (int i = 0; i < QUARTERS; i++)
     {
-        __m512i clamped = _mm512_min_epi32(_mm512_max_epi32(sums[i], with->low), with->high);
+        __m512i clamped =
+            _mm512_min_epi32(_mm512_max_epi32((__m512i)sums[i], with->low), with->high);
         scaled[i] = _mm512_add_epi32(_mm512_mullo_epi32(clamped, with->factor), with->rounding);
     }
     return _mm512_mask_blend_epi8(with->from_second_half,
@@ -118,20 +130,22 @@ static inline struct range range64_reduced(struct range64 range)
 }
 
 /* The pairs keep the chain through `range` short. */
-ALWAYS_INLINE void measure64(struct range64 *range, const __m512i sums[QUARTERS], uint64_t counted)
+ALWAYS_INLINE void measure64(struct range64 *range, const sums32 sums[QUARTERS], uint64_t counted)
 {
     if (counted == UINT64_MAX) {
         UNROLLED for (int i = 0; i < QUARTERS; i += 2)
         {
-            range->low = _mm512_min_epi32(range->low, _mm512_min_epi32(sums[i], sums[i + 1]));
-            range->high = _mm512_max_epi32(range->high, _mm512_max_epi32(sums[i], sums[i + 1]));
+            range->low = _mm512_min_epi32(range->low,
+                                          _mm512_min_epi32((__m512i)sums[i], (__m512i)sums[i + 1]));
+            range->high = _mm512_max_epi32(
+                range->high, _mm512_max_epi32((__m512i)sums[i], (__m512i)sums[i + 1]));
         }
         return;
     }
     UNROLLED for (int i = 0; i < QUARTERS; i++)
     {
         __mmask16 lanes = (__mmask16)(counted >> BLOCK * i);
-        range->low = _mm512_mask_min_epi32(range->low, lanes, range->low, sums[i]);
-        range->high = _mm512_mask_max_epi32(range->high, lanes, range->high, sums[i]);
+        range->low = _mm512_mask_min_epi32(range->low, lanes, range->low, (__m512i)sums[i]);
+        range->high = _mm512_mask_max_epi32(range->high, lanes, range->high, (__m512i)sums[i]);
     }
 }

@@ -4,10 +4,10 @@
  * by side for each pixel, and there are three ways to get them:
  *
  *   bundles  Staging interleaves four planes, and eight rows share each load. For dense layers.
- *   singles  The kernel interleaves any four taps as it goes. That runs at half the rate or a little
- *            more, but multiplies no zero at all, so it wins where most weights are zero.
- *   triples  Four neighbours in a plane are side by side already, and hold two outputs' three taps.
- *            For depthwise layers, where no load can be shared.
+ *   singles  The kernel interleaves any four taps as it goes. That runs at half the rate or a
+ * little more, but multiplies no zero at all, so it wins where most weights are zero. triples  Four
+ * neighbours in a plane are side by side already, and hold two outputs' three taps. For depthwise
+ * layers, where no load can be shared.
  *
  * Small groups are staged and run together, as a *section*. Since every row says where its pixels
  * are, the kernels need not know of groups.
@@ -32,7 +32,7 @@ enum method { METHOD_BUNDLES, METHOD_SINGLES, METHOD_TRIPLES, METHOD_COUNT };
 enum {
     DENSE_ROWS = 8,
     DENSE_WORDS = 1 + DENSE_ROWS,
-    ROW_WORDS = 3, /* of the other entries */
+    ROW_WORDS = 3,     /* of the other entries */
     DENSE_VECTORS = 3, /* in a tile, at most */
     ROW_VECTORS = 4,
     FEW_PIXELS = 4, /* so many past a whole block have a kernel of their own */
@@ -56,7 +56,9 @@ bool vnni_lay_out(const struct kernel_request *request, struct vnni_layout *layo
 
 static inline enum sum_order method_order(enum method method)
 {
-    return method == METHOD_BUNDLES ? ORDER_PLAIN : method == METHOD_SINGLES ? ORDER_UNPACKED : ORDER_STRIDED;
+    return method == METHOD_BUNDLES   ? ORDER_PLAIN
+           : method == METHOD_SINGLES ? ORDER_UNPACKED
+                                      : ORDER_STRIDED;
 }
 
 /* Staged bytes for each pixel of a bundle or a plane. */
@@ -77,7 +79,8 @@ static inline size_t staged_pixels(const struct conv_layout *planes, int32_t row
 
 static inline struct piecing staging_piecing(const struct conv_layout *planes)
 {
-    return piecing_for(planes->pitch, (int64_t)planes->y.stride * planes->x.in, planes->x.stride, 0);
+    return piecing_for(planes->pitch, (int64_t)planes->y.stride * planes->x.in, planes->x.stride,
+                       0);
 }
 
 /* Where a vector of a row's pixels goes. */
@@ -127,6 +130,7 @@ struct tile {
     bool compresses;
     uint8_t *out;
     size_t out_apart;
+    size_t out_ahead; /* to what a later tile writes, which is fetched meanwhile */
 };
 
 /* Each runs the rows' streams and finishes the sums, and returns what follows the streams. */

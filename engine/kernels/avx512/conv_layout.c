@@ -33,7 +33,8 @@ static size_t touched_bytes(const struct vnni_layout *layout)
     const struct conv_layout *planes = &layout->planes;
     size_t tile = MIN(band_pixels(planes, planes->band_rows), ROW_VECTORS * VECTOR) + VECTOR / 2;
     size_t tap_rows = (size_t)distance_rank(&planes->y, planes->y.kernel - 1) + 1;
-    return MIN(tile + (size_t)window_reach(&planes->y, &planes->x, planes->pitch), tap_rows * (tile + (size_t)planes->x.halo));
+    return MIN(tile + (size_t)window_reach(&planes->y, &planes->x, planes->pitch),
+               tap_rows * (tile + (size_t)planes->x.halo));
 }
 
 /* Sets the sections, slabs and batches for a height of band. */
@@ -44,13 +45,16 @@ static bool cut_band(struct vnni_layout *layout, int32_t band_rows)
     planes->band_rows = band_rows;
     planes->bands = DIVIDE_UP(planes->y.out, band_rows);
     /* Stores run up to a vector past the pixels, and loads a vector and two bytes. */
-    size_t bundle = odd_lines((staged_pixels(planes, band_rows) + VECTOR + 2) * (size_t)pixel_bytes(layout));
-    if ((uint64_t)bundle * (uint64_t)planes->bundles > MAX_STAGED_BYTES || (layout->method == METHOD_SINGLES && bundle > MAX_POSITION))
+    size_t bundle =
+        odd_lines((staged_pixels(planes, band_rows) + VECTOR + 2) * (size_t)pixel_bytes(layout));
+    if ((uint64_t)bundle * (uint64_t)planes->bundles > MAX_STAGED_BYTES ||
+        (layout->method == METHOD_SINGLES && bundle > MAX_POSITION))
         return false;
     planes->bundle_stride = (int32_t)bundle / pixel_bytes(layout);
     layout->group_bytes = bundle * (size_t)planes->bundles;
 
-    size_t fitting = dense ? (size_t)planes->bundles : MIN(NEAR_BYTES / touched_bytes(layout), MAX_POSITION / bundle);
+    size_t fitting = dense ? (size_t)planes->bundles
+                           : MIN(NEAR_BYTES / touched_bytes(layout), MAX_POSITION / bundle);
     planes->slabs = DIVIDE_UP(planes->bundles, (int32_t)MAX(fitting, 1));
     planes->slab_bundles = DIVIDE_UP(planes->bundles, planes->slabs);
     planes->slabs = DIVIDE_UP(planes->bundles, planes->slab_bundles);
@@ -65,7 +69,8 @@ static bool cut_band(struct vnni_layout *layout, int32_t band_rows)
     return true;
 }
 
-static double staging_cycles(const struct vnni_layout *layout, const struct piecing *piecing, int32_t rows)
+static double staging_cycles(const struct vnni_layout *layout, const struct piecing *piecing,
+                             int32_t rows)
 {
     const struct conv_layout *planes = &layout->planes;
     double each = (piecing->wide ? 3 : 2) + (layout->method == METHOD_BUNDLES);
@@ -73,27 +78,38 @@ static double staging_cycles(const struct vnni_layout *layout, const struct piec
     return planes->planes * (4 + each * piecing_count(piecing, staged_pixels(planes, rows)));
 }
 
-static double bundles_cycles(const struct search *search, const struct vnni_layout *layout, int32_t rows)
+static double bundles_cycles(const struct search *search, const struct vnni_layout *layout,
+                             int32_t rows)
 {
     const struct conv_layout *planes = &layout->planes;
     const struct weight_sample *weights = &search->weights;
     size_t pixels = band_pixels(planes, rows), rest = pixels % BLOCK, whole = pixels / BLOCK;
-    double blocks = (double)whole + (rest == 0 ? 0 : rest == 1 ? 0.3 : rest <= FEW_PIXELS ? 0.6 : 1);
+    double blocks = (double)whole + (rest == 0            ? 0
+                                     : rest == 1          ? 0.3
+                                     : rest <= FEW_PIXELS ? 0.6
+                                                          : 1);
     /* Phases with fewer taps than others leave some slots empty. */
     double taps = (double)planes->channels * planes->y.kernel * planes->x.kernel;
-    double slots = MIN((double)planes->bundles * bundle_slots(planes), taps / MIN(planes->planes, 4) + bundle_slots(planes) * (planes->planes % 4 != 0) / 2.0);
-    double entries = slots * (chance_of_any(weights->density, 4 * DENSE_ROWS) + chance_of_any(weights->wide, 4 * DENSE_ROWS));
+    double slots =
+        MIN((double)planes->bundles * bundle_slots(planes),
+            taps / MIN(planes->planes, 4) + bundle_slots(planes) * (planes->planes % 4 != 0) / 2.0);
+    double entries = slots * (chance_of_any(weights->density, 4 * DENSE_ROWS) +
+                              chance_of_any(weights->wide, 4 * DENSE_ROWS));
     double streams = DIVIDE_UP(planes->rows, DENSE_ROWS);
     double cycles = streams * (blocks * (4 * entries + 10) + 2 * entries + 60);
-    return cycles * (layout->group_bytes > FAR_BYTES ? 1.3 : layout->group_bytes > NEAR_BYTES ? 1.04 : 1);
+    return cycles * (layout->group_bytes > FAR_BYTES    ? 1.3
+                     : layout->group_bytes > NEAR_BYTES ? 1.04
+                                                        : 1);
 }
 
-static double row_cycles(const struct search *search, const struct vnni_layout *layout, int32_t rows)
+static double row_cycles(const struct search *search, const struct vnni_layout *layout,
+                         int32_t rows)
 {
     const struct conv_layout *planes = &layout->planes;
     const struct weight_sample *weights = &search->weights;
     const struct window *w = &search->request->layer->window;
-    size_t vectors = DIVIDE_UP(band_pixels(planes, rows), VECTOR), tiles = DIVIDE_UP(vectors, ROW_VECTORS);
+    size_t vectors = DIVIDE_UP(band_pixels(planes, rows), VECTOR),
+           tiles = DIVIDE_UP(vectors, ROW_VECTORS);
     double taps = (double)planes->channels * w->kh * w->kw / output_phases(planes), entries, each;
     if (layout->method == METHOD_SINGLES) {
         entries = taps * (weights->density + weights->wide) / 4 + 0.4 * planes->slabs;
@@ -103,43 +119,55 @@ static double row_cycles(const struct search *search, const struct vnni_layout *
         entries = slots * (chance_of_any(weights->density, 3) + chance_of_any(weights->wide, 3));
         each = 2;
     }
-    double cycles = planes->rows * ((double)vectors * (each * entries + 8 * (planes->slabs - 1)) + (double)tiles * (entries + 10 * planes->slabs));
+    double cycles = planes->rows * ((double)vectors * (each * entries + 8 * (planes->slabs - 1)) +
+                                    (double)tiles * (entries + 10 * planes->slabs));
     double calls = (double)tiles * 40 * planes->batches * planes->slabs / layout->section_groups;
     return (cycles + calls) * (layout->group_bytes > FAR_BYTES ? 1.1 : 1);
 }
 
 /* For one band of one group, up to its accumulators. */
-static double band_cycles(const struct search *search, const struct vnni_layout *layout, const struct piecing *piecing, int32_t rows)
+static double band_cycles(const struct search *search, const struct vnni_layout *layout,
+                          const struct piecing *piecing, int32_t rows)
 {
-    return staging_cycles(layout, piecing, rows) + (layout->method == METHOD_BUNDLES ? bundles_cycles(search, layout, rows) : row_cycles(search, layout, rows));
+    return staging_cycles(layout, piecing, rows) + (layout->method == METHOD_BUNDLES
+                                                        ? bundles_cycles(search, layout, rows)
+                                                        : row_cycles(search, layout, rows));
 }
 
-static void try_band(struct search *search, struct vnni_layout layout, const struct piecing *piecing, int32_t band_rows)
+static void try_band(struct search *search, struct vnni_layout layout,
+                     const struct piecing *piecing, int32_t band_rows)
 {
     if (!cut_band(&layout, band_rows))
         return;
     const struct conv_layout *planes = &layout.planes;
     int32_t full = planes->bands - 1, last = planes->y.out - full * band_rows;
-    double cycles = full * band_cycles(search, &layout, piecing, band_rows) + band_cycles(search, &layout, piecing, last);
-    size_t vectors = (size_t)full * DIVIDE_UP(band_pixels(planes, band_rows), VECTOR) + DIVIDE_UP(band_pixels(planes, last), VECTOR);
+    double cycles = full * band_cycles(search, &layout, piecing, band_rows) +
+                    band_cycles(search, &layout, piecing, last);
+    size_t vectors = (size_t)full * DIVIDE_UP(band_pixels(planes, band_rows), VECTOR) +
+                     DIVIDE_UP(band_pixels(planes, last), VECTOR);
     double outputs = (double)vectors * planes->rows;
 
     /* Keeping a vector of accumulators costs what the cache that they fit in does. */
     double kept_bytes = outputs * planes->groups * VECTOR * sizeof(int32_t);
-    layout.recomputes = cycles < outputs * (kept_bytes < 2 * FAR_BYTES ? 6 : kept_bytes < 32 * FAR_BYTES ? 14 : 24);
+    layout.recomputes = cycles < outputs * (kept_bytes < 2 * FAR_BYTES    ? 6
+                                            : kept_bytes < 32 * FAR_BYTES ? 14
+                                                                          : 24);
 
     cycles += outputs * (planes->pitch == planes->x.out ? 6 : 7);
     if (!search->best.cycles || cycles < search->best.cycles)
         search->best = (struct candidate){layout, cycles};
 }
 
-static void try_planes(struct search *search, enum method method, struct conv_axis y, struct conv_axis x)
+static void try_planes(struct search *search, enum method method, struct conv_axis y,
+                       struct conv_axis x)
 {
     const struct kernel_request *request = search->request;
     const int lanes[METHOD_COUNT] = {4, 1, 3};
-    if ((int64_t)y.phases * x.phases * layer_input(request->net, request->layer, 0)->shape.c > MAX_STAGED_BYTES / VECTOR)
+    if ((int64_t)y.phases * x.phases * layer_input(request->net, request->layer, 0)->shape.c >
+        MAX_STAGED_BYTES / VECTOR)
         return;
-    struct vnni_layout layout = {conv_planes(request, y, x, method == METHOD_BUNDLES ? 4 : 1), method};
+    struct vnni_layout layout = {conv_planes(request, y, x, method == METHOD_BUNDLES ? 4 : 1),
+                                 method};
     struct conv_layout *planes = &layout.planes;
     planes->lanes = lanes[method];
     planes->spread = method == METHOD_TRIPLES ? 3 : 1;
@@ -158,15 +186,18 @@ static void try_planes(struct search *search, enum method method, struct conv_ax
         try_band(search, layout, &piecing, rows);
 }
 
-static void try_method(struct search *search, enum method method, struct conv_axis y, struct conv_axis x)
+static void try_method(struct search *search, enum method method, struct conv_axis y,
+                       struct conv_axis x)
 {
     const struct kernel_request *request = search->request;
     if (method == METHOD_TRIPLES && x.stride == 1 && x.dilation > 1)
         return;
-    bool unfolds = method != METHOD_TRIPLES && request->layer->type == LAYER_CONVOLUTION && y.kernel * x.kernel <= VECTOR;
+    bool unfolds = method != METHOD_TRIPLES && request->layer->type == LAYER_CONVOLUTION &&
+                   y.kernel * x.kernel <= VECTOR;
     for (int axes = 0; axes <= (unfolds ? 2 : 0); axes++)
         if (!request->variant || !unfolds || axes == request->variant / METHOD_COUNT % 3)
-            try_planes(search, method, axes > 1 ? conv_unfolded(y) : y, axes > 0 ? conv_unfolded(x) : x);
+            try_planes(search, method, axes > 1 ? conv_unfolded(y) : y,
+                       axes > 0 ? conv_unfolded(x) : x);
 }
 
 static bool lay_out_scratch(const struct kernel_request *request, struct vnni_layout *layout)
@@ -179,10 +210,13 @@ static bool lay_out_scratch(const struct kernel_request *request, struct vnni_la
     layout->starts_at = layout->group_bytes * (size_t)layout->section_groups;
     layout->band_at = layout->starts_at + ROUND_UP(starts * sizeof(int32_t), VECTOR);
     layout->sums_at = layout->band_at + layout->band_bytes * (size_t)planes->batch_rows;
-    layout->kept_at = layout->sums_at + (size_t)planes->batch_rows * ROW_VECTORS * VECTOR * sizeof(int32_t);
+    layout->kept_at =
+        layout->sums_at + (size_t)planes->batch_rows * ROW_VECTORS * VECTOR * sizeof(int32_t);
     if (request->measures && !layout->recomputes)
-        layout->band_kept_bytes = (size_t)planes->batches * (size_t)planes->batch_rows * pixels * sizeof(int32_t);
-    layout->scratch_bytes = layout->kept_at + layout->band_kept_bytes * (size_t)layout->sections * (size_t)planes->bands;
+        layout->band_kept_bytes =
+            (size_t)planes->batches * (size_t)planes->batch_rows * pixels * sizeof(int32_t);
+    layout->scratch_bytes = layout->kept_at + layout->band_kept_bytes * (size_t)layout->sections *
+                                                  (size_t)planes->bands;
     return conv_scratch_in_proportion(request, layout->scratch_bytes);
 }
 
@@ -207,7 +241,8 @@ bool vnni_lay_out(const struct kernel_request *request, struct vnni_layout *layo
         !has_two_digits(&layer->weights))
         return false;
     /* Without windows, a plane is as well one column, and its bands can be whole vectors. */
-    if (y.kernel * x.kernel * y.upsampling == 1 && conv_axis_is_unpadded(&y) && conv_axis_is_unpadded(&x) && !layer->pooling) {
+    if (y.kernel * x.kernel * y.upsampling == 1 && conv_axis_is_unpadded(&y) &&
+        conv_axis_is_unpadded(&x) && !layer->pooling) {
         y.in = y.out = y.in * x.in;
         x.in = x.out = 1;
     }

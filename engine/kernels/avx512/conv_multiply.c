@@ -8,16 +8,18 @@ static inline const struct outlet *outlets_of(const struct tile *tile, int32_t r
     return tile->outlets + (size_t)(row & 3) * tile->phase_apart;
 }
 
-ALWAYS_INLINE void put_bytes(uint8_t *out, const struct outlet *outlet, bool compresses, __m512i bytes)
+ALWAYS_INLINE void put_bytes(const struct tile *tile, uint8_t *out, const struct outlet *outlet,
+                             __m512i bytes)
 {
-    if (compresses)
+    prefetch_at(out, (int64_t)(outlet->offset + tile->out_ahead));
+    if (tile->compresses)
         bytes = _mm512_mask_compress_epi8(bytes, outlet->outputs, bytes);
     _mm512_mask_storeu_epi8(out + outlet->offset, outlet->stored, bytes);
 }
 
-ALWAYS_INLINE void load_sums(const int32_t *from, __m512i *sums, int count)
+ALWAYS_INLINE void load_sums(const int32_t *from, sums32 *sums, int count)
 {
-    UNROLLED for (int i = 0; i < count; i++) sums[i] = _mm512_load_si512(from + BLOCK * i);
+    UNROLLED for (int i = 0; i < count; i++) sums[i] = (sums32)_mm512_load_si512(from + BLOCK * i);
 }
 
 static void narrow_kept(const struct tile *given)
@@ -28,9 +30,9 @@ static void narrow_kept(const struct tile *given)
     uint8_t *out = tile.out;
     for (int32_t row = 0; row < tile.rows; row++, out += tile.out_apart) {
         for (int32_t i = 0; i < tile.vectors; i++, from += VECTOR) {
-            __m512i sums[QUARTERS];
+            sums32 sums[QUARTERS];
             load_sums(from, sums, QUARTERS);
-            put_bytes(out, &tile.outlets[i], tile.compresses, narrow64(&with, sums));
+            put_bytes(&tile, out, &tile.outlets[i], narrow64(&with, sums));
         }
     }
 }
@@ -41,7 +43,7 @@ static void measure_kept(const struct tile *tile)
     const int32_t *from = tile->sums;
     for (int32_t row = 0; row < tile->rows; row++) {
         for (int32_t i = 0; i < tile->vectors; i++, from += VECTOR) {
-            __m512i sums[QUARTERS];
+            sums32 sums[QUARTERS];
             load_sums(from, sums, QUARTERS);
             measure64(&seen, sums, outlets_of(tile, row)[i].counted);
         }
@@ -65,48 +67,58 @@ void vnni_requantise(const struct tile *tile, enum sum_order order, const struct
             uint8_t bytes[VECTOR];
             for (int pixel = 0; pixel < VECTOR; pixel++)
                 bytes[pixel] = requantise(requant, sums[accumulator_of_pixel(order, pixel)]);
-            put_bytes(tile->out + (size_t)row * tile->out_apart, &tile->outlets[i], tile->compresses, _mm512_loadu_si512(bytes));
+            put_bytes(tile, tile->out + (size_t)row * tile->out_apart, &tile->outlets[i],
+                      _mm512_loadu_si512(bytes));
         }
     }
 }
 
 /* Eight rows on one, two or three blocks. */
-ALWAYS_INLINE const uint32_t *add_bundles(const uint32_t *entry, uint32_t count, const uint8_t *staged, __m512i *sums, int blocks)
+ALWAYS_INLINE const uint32_t *add_bundles(const uint32_t *entry, uint32_t count,
+                                          const uint8_t *staged, sums32 *sums, int blocks)
 {
-    for (const uint32_t *end = entry + (size_t)count * DENSE_WORDS; entry < end; entry += DENSE_WORDS) {
+    for (const uint32_t *end = entry + (size_t)count * DENSE_WORDS; entry < end;
+         entry += DENSE_WORDS) {
         prefetch_stream(entry);
         __m512i pixels[3];
-        UNROLLED for (int i = 0; i < blocks; i++) pixels[i] = _mm512_loadu_si512(staged + *entry + VECTOR * i);
+        UNROLLED for (int i = 0; i < blocks; i++) pixels[i] =
+            _mm512_loadu_si512(staged + *entry + VECTOR * i);
         UNROLLED for (int row = 0; row < DENSE_ROWS; row++)
         {
             __m512i weights = _mm512_set1_epi32((int32_t)entry[1 + row]);
-            UNROLLED for (int i = 0; i < blocks; i++) sums[row * blocks + i] = add_products(sums[row * blocks + i], pixels[i], weights);
+            UNROLLED for (int i = 0; i < blocks; i++) sums[row * blocks + i] =
+                add_products(sums[row * blocks + i], pixels[i], weights);
         }
     }
     return entry;
 }
 
-ALWAYS_INLINE void multiply_blocks(const uint32_t *stream, const uint8_t *staged, const int32_t *starts, int32_t *to, size_t apart, int blocks)
+ALWAYS_INLINE void multiply_blocks(const uint32_t *stream, const uint8_t *staged,
+                                   const int32_t *starts, int32_t *to, size_t apart, int blocks)
 {
-    __m512i sums[DENSE_ROWS * 3];
+    sums32 sums[DENSE_ROWS * 3];
     const uint32_t *entry = stream + 2;
     if (stream[0]) {
-        _Pragma("GCC unroll 24") for (int i = 0; i < DENSE_ROWS * blocks; i++) sums[i] = _mm512_setzero_si512();
+        _Pragma("GCC unroll 24") for (int i = 0; i < DENSE_ROWS * blocks; i++) sums[i] =
+            (sums32){0};
         entry = add_bundles(entry, stream[0], staged, sums, blocks);
-        _Pragma("GCC unroll 24") for (int i = 0; i < DENSE_ROWS * blocks; i++)
-            sums[i] = _mm512_add_epi32(_mm512_slli_epi32(sums[i], DIGIT_BITS), _mm512_set1_epi32(starts[i / blocks]));
+        _Pragma("GCC unroll 24") for (int i = 0; i < DENSE_ROWS * blocks; i++) sums[i] =
+            (sums[i] << DIGIT_BITS) + (sums32)(_mm512_set1_epi32(starts[i / blocks]));
     } else {
-        _Pragma("GCC unroll 24") for (int i = 0; i < DENSE_ROWS * blocks; i++) sums[i] = _mm512_set1_epi32(starts[i / blocks]);
+        _Pragma("GCC unroll 24") for (int i = 0; i < DENSE_ROWS * blocks; i++) sums[i] =
+            (sums32)_mm512_set1_epi32(starts[i / blocks]);
     }
     add_bundles(entry, stream[1], staged, sums, blocks);
     UNROLLED for (int row = 0; row < DENSE_ROWS; row++, to += apart)
     {
-        UNROLLED for (int i = 0; i < blocks; i++) _mm512_store_si512(to + BLOCK * i, sums[row * blocks + i]);
+        UNROLLED for (int i = 0; i < blocks; i++)
+            _mm512_store_si512(to + BLOCK * i, (__m512i)sums[row * blocks + i]);
     }
 }
 
 /* For a few pixels the vector runs along the rows instead. Several sums hide the latency. */
-ALWAYS_INLINE const uint32_t *add_few(const uint32_t *entry, uint32_t count, const uint8_t *staged, __m256i *totals, int pixels)
+ALWAYS_INLINE const uint32_t *add_few(const uint32_t *entry, uint32_t count, const uint8_t *staged,
+                                      __m256i *totals, int pixels)
 {
     const int chains = pixels == 1 ? 6 : 3;
     __m256i sums[3 * FEW_PIXELS] = {0};
@@ -118,29 +130,34 @@ ALWAYS_INLINE const uint32_t *add_few(const uint32_t *entry, uint32_t count, con
             {
                 int32_t bundle;
                 memcpy(&bundle, staged + *entry + 4 * i, sizeof bundle);
-                __asm__("vpdpbusd %2, %1, %0" : "+v"(sums[chain * pixels + i]) : "v"(_mm256_set1_epi32(bundle)), "v"(weights));
+                __asm__("vpdpbusd %2, %1, %0"
+                        : "+v"(sums[chain * pixels + i])
+                        : "v"(_mm256_set1_epi32(bundle)), "v"(weights));
             }
             entry += DENSE_WORDS;
             if (--count == 0)
                 break;
         }
     }
-    UNROLLED for (int i = 0; i < chains * pixels; i++) totals[i % pixels] = _mm256_add_epi32(totals[i % pixels], sums[i]);
+    UNROLLED for (int i = 0; i < chains * pixels; i++) totals[i % pixels] =
+        _mm256_add_epi32(totals[i % pixels], sums[i]);
     return entry;
 }
 
-ALWAYS_INLINE void multiply_few(const uint32_t *stream, const uint8_t *staged, const int32_t *starts, int32_t *to, size_t apart, int pixels)
+ALWAYS_INLINE void multiply_few(const uint32_t *stream, const uint8_t *staged,
+                                const int32_t *starts, int32_t *to, size_t apart, int pixels)
 {
     __m256i totals[FEW_PIXELS] = {0};
     const uint32_t *entry = add_few(stream + 2, stream[0], staged, totals, pixels);
-    UNROLLED for (int i = 0; i < pixels; i++)
-        totals[i] = _mm256_add_epi32(_mm256_slli_epi32(totals[i], DIGIT_BITS), _mm256_loadu_si256((const void *)starts));
+    UNROLLED for (int i = 0; i < pixels; i++) totals[i] = _mm256_add_epi32(
+        _mm256_slli_epi32(totals[i], DIGIT_BITS), _mm256_loadu_si256((const void *)starts));
     add_few(entry, stream[1], staged, totals, pixels);
     /* Whole vectors are stored, since the loads that follow would wait for smaller stores. */
     __m512i first = _mm512_inserti64x4(_mm512_castsi256_si512(totals[0]), totals[1], 1);
     __m512i second = _mm512_inserti64x4(_mm512_castsi256_si512(totals[2]), totals[3], 1);
-    UNROLLED for (int row = 0; row < DENSE_ROWS; row++, to += apart)
-        _mm512_store_si512(to, _mm512_permutex2var_epi32(first, _mm512_set4_epi32(24 + row, 16 + row, 8 + row, row), second));
+    UNROLLED for (int row = 0; row < DENSE_ROWS; row++, to += apart) _mm512_store_si512(
+        to, _mm512_permutex2var_epi32(first, _mm512_set4_epi32(24 + row, 16 + row, 8 + row, row),
+                                      second));
 }
 
 const uint32_t *vnni_multiply_bundles(const struct tile *tile, const uint32_t *stream)
@@ -175,21 +192,37 @@ static inline __m512i load_once(const uint8_t *at)
     return bytes;
 }
 
-ALWAYS_INLINE void add_singles(const uint32_t *entry, const uint8_t *staged, __m512i *sums, int vectors)
+static inline uint64_t offsets_of(const uint32_t *entry)
+{
+    uint64_t offsets;
+    memcpy(&offsets, entry + 1, sizeof offsets);
+    return offsets;
+}
+
+ALWAYS_INLINE void point_taps(const uint8_t *taps[4], const uint8_t *staged, uint64_t offsets)
+{
+    taps[0] = staged + (uint16_t)offsets;
+    taps[1] = staged + ((uint32_t)offsets >> 16);
+    taps[2] = staged + (uint16_t)(offsets >> 32);
+    taps[3] = staged + (offsets >> 48);
+}
+
+ALWAYS_INLINE void add_singles(const uint32_t *entry, const uint8_t *const taps[4], sums32 *sums,
+                               int vectors)
 {
     __m512i weights = _mm512_set1_epi32((int32_t)*entry);
-    const uint8_t *taps[4] = {staged + lower_half(entry + 1), staged + upper_half(entry + 1),
-                              staged + lower_half(entry + 2), staged + upper_half(entry + 2)};
     UNROLLED for (int v = 0; v < vectors; v++, sums += QUARTERS)
     {
         __m512i planes[4], bundles[QUARTERS];
         UNROLLED for (int i = 0; i < 4; i++) planes[i] = load_once(taps[i] + VECTOR * v);
         interleave_planes(planes, bundles);
-        UNROLLED for (int i = 0; i < QUARTERS; i++) sums[i] = add_products(sums[i], bundles[i], weights);
+        UNROLLED for (int i = 0; i < QUARTERS; i++) sums[i] =
+            add_products(sums[i], bundles[i], weights);
     }
 }
 
-ALWAYS_INLINE void add_triple(const uint32_t *entry, const uint8_t *staged, __m512i *sums, int vectors)
+ALWAYS_INLINE void add_triple(const uint32_t *entry, const uint8_t *staged, sums32 *sums,
+                              int vectors)
 {
     __m512i even = _mm512_set1_epi32((int32_t)entry[0]), odd = _mm512_set1_epi32((int32_t)entry[1]);
     UNROLLED for (int i = 0; i < 2 * vectors; i++)
@@ -200,56 +233,74 @@ ALWAYS_INLINE void add_triple(const uint32_t *entry, const uint8_t *staged, __m5
     }
 }
 
-ALWAYS_INLINE const uint32_t *add_entries(const uint32_t *entry, uint32_t count, const uint8_t *staged, __m512i *sums, int vectors, enum method method)
+ALWAYS_INLINE const uint32_t *add_entries(const uint32_t *entry, uint32_t count,
+                                          const uint8_t *staged, sums32 *sums, int vectors,
+                                          enum method method)
 {
-    for (; count > 0; count--, entry += ROW_WORDS) {
-        if (method == METHOD_SINGLES)
-            add_singles(entry, staged, sums, vectors);
-        else
+    if (method == METHOD_TRIPLES) {
+        for (; count > 0; count--, entry += ROW_WORDS)
             add_triple(entry, staged, sums, vectors);
+        return entry;
+    }
+    /* Loads that wait for their addresses fill the scheduler, so those are worked out ahead. */
+    const uint8_t *taps[4];
+    point_taps(taps, staged, offsets_of(entry));
+    uint64_t next = offsets_of(entry + ROW_WORDS);
+    for (; count > 0; count--, entry += ROW_WORDS) {
+        add_singles(entry, taps, sums, vectors);
+        point_taps(taps, staged, next);
+        next = offsets_of(entry + 2 * ROW_WORDS);
     }
     return entry;
 }
 
 /* A row at a time, finished straight from the registers. */
-ALWAYS_INLINE const uint32_t *multiply_rows(const struct tile *given, const uint32_t *stream, int vectors, enum method method)
+ALWAYS_INLINE const uint32_t *multiply_rows(const struct tile *given, const uint32_t *stream,
+                                            int vectors, enum method method)
 {
     const struct tile tile = *given;
     const int count = QUARTERS * vectors;
     int32_t *kept = tile.sums;
     uint8_t *out = tile.out;
     for (int32_t row = 0; row < tile.rows; row++, kept += VECTOR * vectors, out += tile.out_apart) {
-        __m512i sums[QUARTERS * ROW_VECTORS];
+        sums32 sums[QUARTERS * ROW_VECTORS];
         const uint32_t *entry = stream + 2;
         prefetch_stream(stream);
         if (__builtin_expect(stream[0], 0)) {
-            UNROLLED for (int i = 0; i < count; i++) sums[i] = _mm512_setzero_si512();
+            UNROLLED for (int i = 0; i < count; i++) sums[i] = (sums32){0};
             entry = add_entries(entry, stream[0], tile.staged, sums, vectors, method);
-            UNROLLED for (int i = 0; i < count; i++)
-                sums[i] = _mm512_add_epi32(_mm512_slli_epi32(sums[i], DIGIT_BITS), tile.starts ? _mm512_set1_epi32(tile.starts[row]) : _mm512_load_si512(kept + BLOCK * i));
+            UNROLLED for (int i = 0; i < count; i++) sums[i] =
+                (sums[i] << DIGIT_BITS) + (sums32)(tile.starts
+                                                       ? _mm512_set1_epi32(tile.starts[row])
+                                                       : _mm512_load_si512(kept + BLOCK * i));
         } else if (tile.starts) {
-            UNROLLED for (int i = 0; i < count; i++) sums[i] = _mm512_set1_epi32(tile.starts[row]);
+            UNROLLED for (int i = 0; i < count; i++) sums[i] =
+                (sums32)_mm512_set1_epi32(tile.starts[row]);
         } else {
             load_sums(kept, sums, count);
         }
         stream = add_entries(entry, stream[1], tile.staged, sums, vectors, method);
 
         if (tile.keeps) {
-            UNROLLED for (int i = 0; i < count; i++) _mm512_store_si512(kept + BLOCK * i, sums[i]);
+            UNROLLED for (int i = 0; i < count; i++)
+                _mm512_store_si512(kept + BLOCK * i, (__m512i)sums[i]);
         }
         if (tile.finish == FINISH_NARROW) {
             const struct narrowing64 with = *tile.narrowing;
-            UNROLLED for (int v = 0; v < vectors; v++) put_bytes(out, &tile.outlets[v], tile.compresses, narrow64(&with, sums + QUARTERS * v));
+            UNROLLED for (int v = 0; v < vectors; v++)
+                put_bytes(&tile, out, &tile.outlets[v], narrow64(&with, sums + QUARTERS * v));
         } else if (tile.finish == FINISH_MEASURE) {
             struct range64 seen = *tile.seen;
-            UNROLLED for (int v = 0; v < vectors; v++) measure64(&seen, sums + QUARTERS * v, outlets_of(&tile, row)[v].counted);
+            UNROLLED for (int v = 0; v < vectors; v++)
+                measure64(&seen, sums + QUARTERS * v, outlets_of(&tile, row)[v].counted);
             *tile.seen = seen;
         }
     }
     return stream;
 }
 
-ALWAYS_INLINE const uint32_t *multiply_any_rows(const struct tile *tile, const uint32_t *stream, enum method method)
+ALWAYS_INLINE const uint32_t *multiply_any_rows(const struct tile *tile, const uint32_t *stream,
+                                                enum method method)
 {
     switch (tile->vectors) {
     case 1:

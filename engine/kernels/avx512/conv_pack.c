@@ -36,8 +36,9 @@ static struct row_reader reader_for(const struct packer *packer, int32_t row)
     const struct conv_layout *planes = &packer->layout->planes;
     const struct window *w = &packer->layer->window;
     int32_t phases = output_phases(planes);
-    return (struct row_reader){packer->map.sources + row % phases * packer->map.slots * planes->lanes,
-                               (size_t)(row / phases) * (size_t)planes->channels * (size_t)(w->kh * w->kw)};
+    return (struct row_reader){
+        packer->map.sources + row % phases * packer->map.slots * planes->lanes,
+        (size_t)(row / phases) * (size_t)planes->channels * (size_t)(w->kh * w->kw)};
 }
 
 /* A slot's weights as bytes of a word, for the low digit and for the high one. */
@@ -48,7 +49,8 @@ ALWAYS_INLINE void read_slot(const struct params *weights, struct row_reader *re
     UNROLLED for (int lane = 0; lane < lanes; lane++)
     {
         int32_t source = reader->sources[slot * lanes + lane];
-        int32_t weight = source == NO_WEIGHT ? 0 : params_weight(weights, reader->first + (size_t)source);
+        int32_t weight =
+            source == NO_WEIGHT ? 0 : params_weight(weights, reader->first + (size_t)source);
         reader->sum += weight;
         lows |= (uint32_t)(uint8_t)weight << 8 * lane;
         highs |= (uint32_t)(uint8_t)((weight - INT8_MIN) >> DIGIT_BITS) << 8 * lane;
@@ -89,26 +91,32 @@ static void put_single(struct digit *digit, uint32_t weight, uint32_t offset)
     digit->filled = (digit->filled + 1) % 4;
 }
 
-ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec, struct digit digits[2], enum method method)
+ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec,
+                               struct digit digits[2], enum method method)
 {
     const struct conv_layout *planes = &packer->layout->planes;
     const struct params weights = packer->layer->weights;
-    int rows = method == METHOD_BUNDLES ? MIN(DENSE_ROWS, planes->rows - spec.row % planes->rows) : 1;
+    int rows =
+        method == METHOD_BUNDLES ? MIN(DENSE_ROWS, planes->rows - spec.row % planes->rows) : 1;
     struct row_reader readers[DENSE_ROWS];
     for (int row = 0; row < rows; row++)
         readers[row] = reader_for(packer, spec.row + row);
     int32_t span = planes->slab_bundles * bundle_slots(planes);
-    for (int32_t slot = spec.slab * span; slot < MIN((spec.slab + 1) * span, packer->map.slots); slot++) {
-        uint32_t offset = spec.offset + packer->map.positions[slot] * (method == METHOD_BUNDLES ? 4 : 1);
+    for (int32_t slot = spec.slab * span; slot < MIN((spec.slab + 1) * span, packer->map.slots);
+         slot++) {
+        uint32_t offset =
+            spec.offset + packer->map.positions[slot] * (method == METHOD_BUNDLES ? 4 : 1);
         uint32_t words[2];
         if (method == METHOD_BUNDLES) {
             for (int row = 0; row < DENSE_ROWS; row++) {
                 digits[0].next[1 + row] = digits[1].next[1 + row] = 0;
                 if (row < rows)
-                    read_slot(&weights, &readers[row], slot, 4, &digits[0].next[1 + row], &digits[1].next[1 + row]);
+                    read_slot(&weights, &readers[row], slot, 4, &digits[0].next[1 + row],
+                              &digits[1].next[1 + row]);
             }
         } else {
-            read_slot(&weights, readers, slot, method == METHOD_TRIPLES ? 3 : 1, &words[0], &words[1]);
+            read_slot(&weights, readers, slot, method == METHOD_TRIPLES ? 3 : 1, &words[0],
+                      &words[1]);
         }
         for (int i = 0; i < 2; i++) {
             if (method == METHOD_BUNDLES)
@@ -128,7 +136,8 @@ static void put_stream(struct packer *packer, struct stream_spec spec)
     const struct conv_layout *planes = &packer->layout->planes;
     enum method method = packer->layout->method;
     size_t words = method == METHOD_BUNDLES ? DENSE_WORDS : ROW_WORDS;
-    size_t room = ((size_t)planes->slab_bundles * (size_t)bundle_slots(planes) + 1) * words * sizeof(uint32_t);
+    size_t room = ((size_t)planes->slab_bundles * (size_t)bundle_slots(planes) + 1) * words *
+                  sizeof(uint32_t);
     uint32_t *header = (void *)buffer_reserve(&packer->streams, room);
     uint32_t *low = (void *)buffer_reserve(&packer->low, room);
     if (!header || !low)
@@ -140,7 +149,8 @@ static void put_stream(struct packer *packer, struct stream_spec spec)
         put_entries(packer, spec, digits, METHOD_TRIPLES);
     else
         put_entries(packer, spec, digits, METHOD_SINGLES);
-    size_t low_words = (size_t)(digits[0].next - low), high_words = (size_t)(digits[1].next - digits[1].first);
+    size_t low_words = (size_t)(digits[0].next - low),
+           high_words = (size_t)(digits[1].next - digits[1].first);
     header[0] = (uint32_t)(high_words / words);
     header[1] = (uint32_t)(low_words / words);
     packer->streams.size += (2 + high_words) * sizeof *header;
@@ -151,12 +161,18 @@ static void put_batch(struct packer *packer, int32_t section, int32_t batch)
 {
     const struct vnni_layout *layout = packer->layout;
     const struct conv_layout *planes = &layout->planes;
-    int32_t before = section * layout->section_groups * planes->rows, first = batch * planes->batch_rows;
+    int32_t before = section * layout->section_groups * planes->rows,
+            first = batch * planes->batch_rows;
     int32_t end = MIN(first + planes->batch_rows, section_groups(layout, section) * planes->rows);
     packer->streams.size = 0;
     for (int32_t slab = 0; slab < planes->slabs; slab++)
-        for (int32_t row = first; row < end; row += layout->method == METHOD_BUNDLES ? DENSE_ROWS : 1)
-            put_stream(packer, (struct stream_spec){before + row, slab, (uint32_t)((size_t)(row / planes->rows) * layout->group_bytes)});
+        for (int32_t row = first; row < end;
+             row += layout->method == METHOD_BUNDLES ? DENSE_ROWS : 1)
+            put_stream(packer, (struct stream_spec){
+                                   before + row, slab,
+                                   (uint32_t)((size_t)(row / planes->rows) * layout->group_bytes)});
+    const uint32_t read_ahead[2 * ROW_WORDS] = {0};
+    buffer_append(&packer->streams, read_ahead, sizeof read_ahead);
 }
 
 bool vnni_pack(const struct kernel_request *request, struct vnni_conv *conv, struct error *err)
@@ -167,11 +183,13 @@ bool vnni_pack(const struct kernel_request *request, struct vnni_conv *conv, str
     conv->corrections = POOL_NEW(request->pool, uint32_t, planes->groups * planes->rows, err);
     struct packer packer = {request->layer, &conv->layout, .corrections = conv->corrections};
     struct pool maps = {.limit = request->pool->limit};
-    bool ok = conv->batches && conv->corrections && slot_map_create(&maps, request->layer, planes, &packer.map, err);
+    bool ok = conv->batches && conv->corrections &&
+              slot_map_create(&maps, request->layer, planes, &packer.map, err);
     for (int32_t i = 0; ok && i < count; i++) {
         put_batch(&packer, i / planes->batches, i % planes->batches);
         ok = buffer_check(&packer.streams, err) && buffer_check(&packer.low, err);
-        conv->batches[i] = ok ? pool_copy(request->pool, packer.streams.data, packer.streams.size, err) : NULL;
+        conv->batches[i] =
+            ok ? pool_copy(request->pool, packer.streams.data, packer.streams.size, err) : NULL;
         ok = conv->batches[i] != NULL;
     }
     pool_free(&maps);

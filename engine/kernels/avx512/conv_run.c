@@ -18,7 +18,8 @@ static uint8_t *scratch_at(const struct pass *pass, size_t offset)
 
 static void multiply_tile(const struct pass *pass, struct tile tile, const uint32_t *stream)
 {
-    static multiply_fn *const multiply[METHOD_COUNT] = {vnni_multiply_bundles, vnni_multiply_singles, vnni_multiply_triples};
+    static multiply_fn *const multiply[METHOD_COUNT] = {
+        vnni_multiply_bundles, vnni_multiply_singles, vnni_multiply_triples};
     const struct vnni_layout *layout = &pass->conv->layout;
     for (int32_t slab = layout->planes.slabs; slab--;) {
         tile.finish = slab ? FINISH_NOTHING : pass->finish;
@@ -55,7 +56,8 @@ static void run_tiles(struct pass *pass, struct tile *tile, size_t pixels, const
 }
 
 /* The four phases of a deconvolution's output channel are consecutive rows of the batch. */
-static void interleave_phases(const struct pass *pass, struct band band, int32_t first_row, int32_t rows)
+static void interleave_phases(const struct pass *pass, struct band band, int32_t first_row,
+                              int32_t rows)
 {
     const struct vnni_layout *layout = &pass->conv->layout;
     const struct shape shape = call_output(pass->call, 0)->shape;
@@ -63,13 +65,17 @@ static void interleave_phases(const struct pass *pass, struct band band, int32_t
     const int32_t height = MIN(2 * band.rows, shape.h - 2 * band.first);
     for (int32_t row = 0; row < rows; row += 4) {
         const uint8_t *phases = scratch_at(pass, layout->band_at + (size_t)row * apart);
-        uint8_t *to = pass->call->out[0] + (size_t)(first_row + row) / 4 * shape_area(shape) + (size_t)(2 * band.first) * (size_t)shape.w;
+        uint8_t *to = pass->call->out[0] + (size_t)(first_row + row) / 4 * shape_area(shape) +
+                      (size_t)(2 * band.first) * (size_t)shape.w;
         for (int32_t y = 0; y < height; y++, to += shape.w) {
             const uint8_t *even = phases + (size_t)(y % 2 * 2) * apart + (size_t)(y / 2) * pitch;
             for (int32_t x = 0; x < shape.w; x += VECTOR, even += VECTOR / 2) {
+                prefetch_at(to, x + 1024);
                 __m512i low = _mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)even));
-                __m512i high = _mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)(even + apart)));
-                _mm512_mask_storeu_epi8(to + x, first_lanes(shape.w - x), low | _mm512_slli_epi16(high, 8));
+                __m512i high =
+                    _mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)(even + apart)));
+                _mm512_mask_storeu_epi8(to + x, first_lanes(shape.w - x),
+                                        low | _mm512_slli_epi16(high, 8));
             }
         }
     }
@@ -86,13 +92,16 @@ static void run_band(struct pass *pass, int32_t section, int32_t index)
     const size_t pixels = band_pixels(planes, band.rows), area = shape_area(shape);
     const bool last = index == planes->bands - 1, direct = !layout->band_bytes;
     if (call->measure && layout->band_kept_bytes)
-        pass->kept = (void *)scratch_at(pass, layout->kept_at + ((size_t)section * (size_t)planes->bands + (size_t)index) * layout->band_kept_bytes);
+        pass->kept = (void *)scratch_at(
+            pass, layout->kept_at + ((size_t)section * (size_t)planes->bands + (size_t)index) *
+                                        layout->band_kept_bytes);
     if (pass->multiplies)
         vnni_stage(call, conv, section, index);
 
     int32_t row = section * layout->section_groups * planes->rows;
     const int32_t end = row + section_groups(layout, section) * planes->rows;
-    for (const uint32_t **stream = conv->batches + section * planes->batches; row < end; row += planes->batch_rows) {
+    for (const uint32_t **stream = conv->batches + section * planes->batches; row < end;
+         row += planes->batch_rows) {
         struct tile tile = {
             .staged = call->scratch,
             .rows = MIN(planes->batch_rows, end - row),
@@ -104,14 +113,23 @@ static void run_band(struct pass *pass, int32_t section, int32_t index)
             .outlets = conv->outlets[last],
             .phase_apart = output_phases(planes) > 1 ? DIVIDE_UP(pixels, VECTOR) : 0,
             .compresses = direct && planes->pitch != planes->x.out,
-            .out = direct ? call->out[0] + (size_t)row * area + (size_t)band.first * (size_t)planes->x.out : scratch_at(pass, layout->band_at),
+            .out = direct ? call->out[0] + (size_t)row * area +
+                                (size_t)band.first * (size_t)planes->x.out
+                          : scratch_at(pass, layout->band_at),
             .out_apart = direct ? area : layout->band_bytes,
+            .out_ahead = !direct                            ? 0
+                         : layout->method == METHOD_BUNDLES ? DENSE_ROWS * area
+                                                            : 2 * ROW_VECTORS * VECTOR,
         };
         run_tiles(pass, &tile, pixels, *stream++);
         if (direct || pass->finish == FINISH_MEASURE)
             continue;
         if (conv->poolers[last])
-            pooler_run(conv->poolers[last], (struct pooled_planes){tile.out, call->out[0] + (size_t)row * area + (size_t)(band.first / 2) * (size_t)shape.w, tile.out_apart, area, tile.rows});
+            pooler_run(conv->poolers[last],
+                       (struct pooled_planes){tile.out,
+                                              call->out[0] + (size_t)row * area +
+                                                  (size_t)(band.first / 2) * (size_t)shape.w,
+                                              tile.out_apart, area, tile.rows});
         else
             interleave_phases(pass, band, row, tile.rows);
     }
@@ -122,7 +140,8 @@ static void run_pass(struct pass *pass, bool backwards)
     const struct vnni_layout *layout = &pass->conv->layout;
     for (int32_t section = 0; section < layout->sections; section++)
         for (int32_t band = 0; band < layout->planes.bands; band++)
-            run_band(pass, backwards ? layout->sections - 1 - section : section, backwards ? layout->planes.bands - 1 - band : band);
+            run_band(pass, backwards ? layout->sections - 1 - section : section,
+                     backwards ? layout->planes.bands - 1 - band : band);
 }
 
 void vnni_run(struct layer_call *call)
@@ -130,7 +149,8 @@ void vnni_run(struct layer_call *call)
     const struct vnni_conv *conv = call->kernel->packed;
     const struct vnni_layout *layout = &conv->layout;
     struct pass pass = {call, conv, FINISH_MEASURE, true, .seen = range64_of(EMPTY_RANGE)};
-    conv_load_starts(call, &layout->planes, conv->corrections, (void *)scratch_at(&pass, layout->starts_at));
+    conv_load_starts(call, &layout->planes, conv->corrections,
+                     (void *)scratch_at(&pass, layout->starts_at));
     if (call->measure) {
         run_pass(&pass, false);
         call_set_range(call, range64_reduced(pass.seen));

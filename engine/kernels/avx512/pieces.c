@@ -31,10 +31,12 @@ struct piece piecing_piece(const struct piecing *piecing, int32_t index)
     int64_t pitch = piecing->pitch, in_row = DIVIDE_UP(pitch, piecing->lanes);
     int64_t to = piecing->advance ? (int64_t)index * piecing->advance
                                   : index / in_row * pitch + index % in_row * piecing->lanes;
-    return (struct piece){to / pitch * piecing->row_apart + to % pitch * piecing->step, (int32_t)to};
+    return (struct piece){to / pitch * piecing->row_apart + to % pitch * piecing->step,
+                          (int32_t)to};
 }
 
-uint64_t piece_columns(const struct piecing *piecing, struct piece piece, int32_t first, int32_t end)
+uint64_t piece_columns(const struct piecing *piecing, struct piece piece, int32_t first,
+                       int32_t end)
 {
     uint64_t lanes = 0;
     for (int64_t start = -(piece.to % piecing->pitch); start < VECTOR; start += piecing->pitch) {

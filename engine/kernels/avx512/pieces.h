@@ -27,7 +27,8 @@ int32_t piecing_count(const struct piecing *piecing, size_t pixels);
 struct piece piecing_piece(const struct piecing *piecing, int32_t index);
 
 /* The piece's lanes that are in columns, or rows, from `first` to before `end`. */
-uint64_t piece_columns(const struct piecing *piecing, struct piece piece, int32_t first, int32_t end);
+uint64_t piece_columns(const struct piecing *piecing, struct piece piece, int32_t first,
+                       int32_t end);
 
 static inline uint64_t piece_rows(const struct piecing *piecing, struct piece piece, int32_t first,
                                   int32_t end)

@@ -9,7 +9,8 @@ struct pooler {
     struct piecing piecing;
     int32_t count;
     struct piece *pieces;
-    /* For each piece: the lanes to store, two loads' for each row of the window, and each column's. */
+    /* For each piece: the lanes to store, two loads' for each row of the window, and each column's.
+     */
     uint64_t *masks;
 };
 
@@ -18,7 +19,8 @@ static uint64_t *mask_piece(const struct pooler *pooler, struct piece piece, uin
     const struct pooler_spec *spec = &pooler->spec;
     const struct piecing *piecing = &pooler->piecing;
     const struct window *w = &spec->window;
-    *masks++ = piece_columns(piecing, piece, 0, spec->out.w) & piece_rows(piecing, piece, 0, spec->out.h);
+    *masks++ =
+        piece_columns(piecing, piece, 0, spec->out.w) & piece_rows(piecing, piece, 0, spec->out.h);
     int64_t size = (int64_t)(spec->in.h - 1) * spec->in_pitch + spec->in.w;
     for (int32_t i = 0; i < 2 * w->kh; i++) {
         int64_t at = piece.from + (int64_t)(i / 2) * spec->in_pitch + i % 2 * VECTOR;
@@ -35,7 +37,8 @@ static uint64_t *mask_piece(const struct pooler *pooler, struct piece piece, uin
 const struct pooler *pooler_create(struct pool *pool, struct pooler_spec spec, struct error *err)
 {
     const struct window *w = &spec.window;
-    struct pooler pooler = {spec, piecing_for(spec.out.w, (int64_t)w->sh * spec.in_pitch, w->sw, w->kw - 1)};
+    struct pooler pooler = {
+        spec, piecing_for(spec.out.w, (int64_t)w->sh * spec.in_pitch, w->sw, w->kw - 1)};
     pooler.count = piecing_count(&pooler.piecing, shape_area(spec.out));
     pooler.pieces = POOL_NEW(pool, struct piece, pooler.count, err);
     pooler.masks = POOL_NEW(pool, uint64_t, (uint64_t)pooler.count * (1 + 2 * w->kh + w->kw), err);
@@ -77,8 +80,10 @@ ALWAYS_INLINE void pool_planes(const struct pooler *pooler, struct pooled_planes
             }
             for (int32_t j = 0; j < kw; j++) {
                 __m512i column = _mm512_add_epi8(picks, _mm512_set1_epi8((char)j));
-                greatest = raised(greatest, *masks++, _mm512_permutex2var_epi8(left, column, right), is_signed);
+                greatest = raised(greatest, *masks++, _mm512_permutex2var_epi8(left, column, right),
+                                  is_signed);
             }
+            prefetch_at(out, piece->to + (int64_t)planes.out_apart);
             _mm512_mask_storeu_epi8(out + piece->to, stored, greatest);
         }
     }
@@ -100,7 +105,8 @@ void pooler_run(const struct pooler *pooler, struct pooled_planes planes)
 static void run_max_pooling(struct layer_call *call)
 {
     struct shape in = call_input(call, 0)->shape, out = call_output(call, 0)->shape;
-    pooler_run(call->kernel->packed, (struct pooled_planes){call->in[0], call->out[0], shape_area(in), shape_area(out), in.c});
+    pooler_run(call->kernel->packed, (struct pooled_planes){call->in[0], call->out[0],
+                                                            shape_area(in), shape_area(out), in.c});
 }
 
 bool avx512_max_pooling(const struct kernel_request *request, struct kernel *kernel,
@@ -114,7 +120,9 @@ bool avx512_max_pooling(const struct kernel_request *request, struct kernel *ker
     if (layer->pooling != POOLING_MAX || w->kw == 0 || MAX(w->kw, w->kh) > MAX_KERNEL ||
         MAX(w->pw, w->ph) > MAX_KERNEL || input->dtype != output->dtype)
         return true;
-    struct pooler_spec spec = {*w, window_origin(w, input->shape), input->shape, output->shape, input->shape.w, input->dtype};
+    struct pooler_spec spec = {
+        *w,          window_origin(w, input->shape), input->shape, output->shape, input->shape.w,
+        input->dtype};
     *kernel = (struct kernel){run_max_pooling, .packed = pooler_create(request->pool, spec, err)};
     return kernel->packed != NULL;
 }

@@ -195,6 +195,12 @@ static int32_t least_lane(__m256i lanes)
     return _mm_cvtsi128_si32(_mm_min_epi32(half, _mm_shuffle_epi32(half, 0xb1)));
 }
 
+static struct range reduced(__m256i low, __m256i high)
+{
+    return (struct range){least_lane(low),
+                          ~least_lane(_mm256_xor_si256(high, _mm256_set1_epi32(-1)))};
+}
+
 static void measure(const int32_t *accumulators, const int32_t *valid, size_t blocks,
                     struct range *range)
 {
@@ -209,24 +215,31 @@ static void measure(const int32_t *accumulators, const int32_t *valid, size_t bl
         low = _mm256_min_epi32(low, _mm256_min_epi32(first, second));
         high = _mm256_max_epi32(high, _mm256_max_epi32(first, second));
     }
-    range->low = least_lane(low);
-    range->high = ~least_lane(_mm256_xor_si256(high, _mm256_set1_epi32(-1)));
+    *range = reduced(low, high);
 }
 
 struct narrowing_lanes {
     __m256i low, high, factor, rounding;
 };
 
-static __m256i narrow_half(const int32_t *at, const struct narrowing_lanes *with)
+static struct narrowing_lanes lanes_of(const struct narrowing *narrowing)
 {
-    __m256i values = _mm256_min_epi32(_mm256_max_epi32(load(at), with->low), with->high);
+    return (struct narrowing_lanes){_mm256_set1_epi32(narrowing->low),
+                                    _mm256_set1_epi32(narrowing->high),
+                                    _mm256_set1_epi32((int32_t)narrowing->factor),
+                                    _mm256_set1_epi32((int32_t)narrowing->rounding)};
+}
+
+static __m256i narrow_half(__m256i values, const struct narrowing_lanes *with)
+{
+    values = _mm256_min_epi32(_mm256_max_epi32(values, with->low), with->high);
     values = _mm256_add_epi32(_mm256_mullo_epi32(values, with->factor), with->rounding);
     return _mm256_srli_epi32(values, 24);
 }
 
 ALWAYS_INLINE __m256i narrow_block(const int32_t *at, const struct narrowing_lanes *with)
 {
-    return _mm256_packus_epi32(narrow_half(at, with), narrow_half(at + 8, with));
+    return _mm256_packus_epi32(narrow_half(load(at), with), narrow_half(load(at + 8), with));
 }
 
 static __m256i pack_blocks(__m256i first, __m256i second)
@@ -237,10 +250,7 @@ static __m256i pack_blocks(__m256i first, __m256i second)
 static void narrow(const int32_t *accumulators, const struct narrowing *narrowing, size_t blocks,
                    uint8_t *bytes)
 {
-    const struct narrowing_lanes with = {_mm256_set1_epi32(narrowing->low),
-                                         _mm256_set1_epi32(narrowing->high),
-                                         _mm256_set1_epi32((int32_t)narrowing->factor),
-                                         _mm256_set1_epi32((int32_t)narrowing->rounding)};
+    const struct narrowing_lanes with = lanes_of(narrowing);
     const int32_t *at = accumulators;
     for (; blocks >= 2; blocks -= 2, at += 2 * BLOCK, bytes += 2 * BLOCK)
         store(bytes, pack_blocks(narrow_block(at, &with), narrow_block(at + BLOCK, &with)));
@@ -248,6 +258,69 @@ static void narrow(const int32_t *accumulators, const struct narrowing *narrowin
         __m256i last = narrow_block(at, &with);
         _mm_storeu_si128((void *)bytes, _mm256_castsi256_si128(pack_blocks(last, last)));
     }
+}
+
+/* A last block that would run over is moved back, and does some pixels again. */
+ALWAYS_INLINE size_t sum_pair(const struct pair_sum *sum, size_t at, __m256i sums[2])
+{
+    at = MIN(at, sum->count - BLOCK);
+    __m256i words[2];
+    UNROLLED for (int i = 0; i < 2; i++) words[i] = _mm256_cvtepu8_epi16(
+        _mm_loadu_si128((const void *)(sum->in[i] + at)) ^ _mm_set1_epi8((char)sum->flips[i]));
+    __m256i factors = _mm256_unpacklo_epi16(_mm256_set1_epi16(sum->factors[0]),
+                                            _mm256_set1_epi16(sum->factors[1]));
+    __m256i bias = _mm256_set1_epi32(sum->bias);
+    sums[0] = _mm256_add_epi32(
+        _mm256_madd_epi16(_mm256_unpacklo_epi16(words[0], words[1]), factors), bias);
+    sums[1] = _mm256_add_epi32(
+        _mm256_madd_epi16(_mm256_unpackhi_epi16(words[0], words[1]), factors), bias);
+    return at;
+}
+
+static void narrow_pair(const struct pair_sum *given, const struct narrowing *narrowing,
+                        uint8_t *bytes)
+{
+    const struct pair_sum sum = *given;
+    const struct narrowing_lanes with = lanes_of(narrowing);
+    for (size_t at = 0; at < sum.count; at += BLOCK) {
+        __m256i sums[2];
+        uint8_t *to = bytes + sum_pair(&sum, at, sums);
+        __m256i words =
+            _mm256_packus_epi32(narrow_half(sums[0], &with), narrow_half(sums[1], &with));
+        _mm_storeu_si128((void *)to, _mm256_castsi256_si128(pack_blocks(words, words)));
+    }
+}
+
+static void measure_pair(const struct pair_sum *given, struct range *range)
+{
+    const struct pair_sum sum = *given;
+    __m256i low = _mm256_set1_epi32(range->low), high = _mm256_set1_epi32(range->high);
+    for (size_t at = 0; at < sum.count; at += BLOCK) {
+        __m256i sums[2];
+        sum_pair(&sum, at, sums);
+        low = _mm256_min_epi32(low, _mm256_min_epi32(sums[0], sums[1]));
+        high = _mm256_max_epi32(high, _mm256_max_epi32(sums[0], sums[1]));
+    }
+    *range = reduced(low, high);
+}
+
+/* Sixteen entries at a time. The saturating sum sets the top bit, which gives 0, for all others. */
+static void look_up(const uint8_t table[256], const uint8_t *in, size_t count, uint8_t *out)
+{
+    size_t at = 0;
+    for (; at + 2 * BLOCK <= count; at += 2 * BLOCK) {
+        __m256i bytes = load(in + at), found = _mm256_setzero_si256();
+        UNROLLED for (int i = 0; i < 16; i++)
+        {
+            __m256i part =
+                _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + 16 * i)));
+            found |= _mm256_shuffle_epi8(part, _mm256_adds_epu8(bytes, _mm256_set1_epi8(0x70)));
+            bytes = _mm256_sub_epi8(bytes, _mm256_set1_epi8(16));
+        }
+        store(out + at, found);
+    }
+    for (; at < count; at++)
+        out[at] = table[in[at]];
 }
 
 static uint32_t dot(const uint8_t *bytes, const int16_t *values, size_t blocks)
@@ -288,5 +361,8 @@ const struct microkernels micro_avx2 = {
     .scale = scale,
     .measure = measure,
     .narrow = narrow,
+    .narrow_pair = narrow_pair,
+    .measure_pair = measure_pair,
+    .look_up = look_up,
     .dot = dot,
 };

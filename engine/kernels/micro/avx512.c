@@ -41,10 +41,76 @@ static void narrow(const int32_t *accumulators, const struct narrowing *narrowin
     }
 }
 
-/* A block fills only 256 bits here, which the AVX2 version already uses. */
+/* In ORDER_UNPACKED. */
+ALWAYS_INLINE void sum_pair(const struct pair_sum *sum, size_t at, uint64_t lanes,
+                            sums32 sums[QUARTERS])
+{
+    __m512i a = load_lanes(lanes, sum->in[0], (int64_t)at) ^ _mm512_set1_epi8((char)sum->flips[0]);
+    __m512i b = load_lanes(lanes, sum->in[1], (int64_t)at) ^ _mm512_set1_epi8((char)sum->flips[1]);
+    __m512i factors = _mm512_set1_epi32(
+        (int32_t)((uint16_t)sum->factors[0] | (uint32_t)(uint16_t)sum->factors[1] << 16));
+    __m512i pairs[2] = {_mm512_unpacklo_epi8(a, b), _mm512_unpackhi_epi8(a, b)};
+    UNROLLED for (int i = 0; i < QUARTERS; i++)
+    {
+        __m512i words = i % 2 ? _mm512_unpackhi_epi8(pairs[i / 2], _mm512_setzero_si512())
+                              : _mm512_unpacklo_epi8(pairs[i / 2], _mm512_setzero_si512());
+        sums[i] = (sums32)_mm512_dpwssd_epi32(_mm512_set1_epi32(sum->bias), words, factors);
+    }
+}
+
+static void narrow_pair(const struct pair_sum *given, const struct narrowing *narrowing,
+                        uint8_t *bytes)
+{
+    const struct pair_sum sum = *given;
+    const struct narrowing64 with = narrowing64_for(narrowing, ORDER_UNPACKED);
+    for (size_t at = 0; at < sum.count; at += VECTOR) {
+        uint64_t lanes = first_lanes((int64_t)(sum.count - at));
+        sums32 sums[QUARTERS];
+        sum_pair(&sum, at, lanes, sums);
+        _mm512_mask_storeu_epi8(bytes + at, lanes, narrow64(&with, sums));
+    }
+}
+
+static void measure_pair(const struct pair_sum *given, struct range *range)
+{
+    const struct pair_sum sum = *given;
+    struct range64 seen = range64_of(*range);
+    for (size_t at = 0; at < sum.count; at += VECTOR) {
+        uint64_t lanes = first_lanes((int64_t)(sum.count - at));
+        sums32 sums[QUARTERS];
+        sum_pair(&sum, at, lanes, sums);
+        measure64(&seen, sums, accumulator_lanes(ORDER_UNPACKED, lanes));
+    }
+    *range = range64_reduced(seen);
+}
+
+static void look_up(const uint8_t table[256], const uint8_t *in, size_t count, uint8_t *out)
+{
+    __m512i parts[4];
+    UNROLLED for (int i = 0; i < 4; i++) parts[i] = _mm512_loadu_si512(table + VECTOR * i);
+    for (size_t at = 0; at < count; at += VECTOR) {
+        uint64_t lanes = first_lanes((int64_t)(count - at));
+        __m512i bytes = load_lanes(lanes, in, (int64_t)at);
+        __m512i low = _mm512_permutex2var_epi8(parts[0], bytes, parts[1]);
+        __m512i high = _mm512_permutex2var_epi8(parts[2], bytes, parts[3]);
+        _mm512_mask_storeu_epi8(out + at, lanes,
+                                _mm512_mask_blend_epi8(_mm512_movepi8_mask(bytes), low, high));
+    }
+}
+
 static uint32_t dot(const uint8_t *bytes, const int16_t *values, size_t blocks)
 {
-    return micro_avx2.dot(bytes, values, blocks);
+    sums32 sums = {0};
+    size_t at = 0;
+    for (; blocks >= 2; blocks -= 2, at += 2 * BLOCK) {
+        prefetch_at(bytes, (int64_t)at + 2048);
+        __m512i words = _mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)(bytes + at)));
+        sums += (sums32)_mm512_madd_epi16(words, _mm512_loadu_si512(values + at));
+    }
+    uint32_t sum = blocks ? micro_avx2.dot(bytes + at, values + at, 1) : 0;
+    for (int i = 0; i < BLOCK; i++)
+        sum += sums[i];
+    return sum;
 }
 
 const struct microkernels micro_avx512 = {
@@ -52,5 +118,9 @@ const struct microkernels micro_avx512 = {
     .scale = scale,
     .measure = measure,
     .narrow = narrow,
+    .narrow_pair = narrow_pair,
+    .measure_pair = measure_pair,
+    .look_up = look_up,
+    .looks_up_fastest = true,
     .dot = dot,
 };

@@ -71,8 +71,8 @@ enum { PANEL_CELL = 64 };
 
 /* A way to multiply a tile of pixels with packed weights. Each layer takes the cheapest. */
 struct tile_kernel {
-    int rows;        /* output channels in an entry; a power of two */
-    int width;       /* of a packed weight, in bytes */
+    int rows;            /* output channels in an entry; a power of two */
+    int width;           /* of a packed weight, in bytes */
     int32_t entry_limit; /* on the sum of a row's positive weights in an entry, or its negative */
     int32_t chunk_limit; /* on the sum of a chunk's |weights|; 0 where sums have 32 bits */
     int tile_blocks;     /* at most */
@@ -97,6 +97,15 @@ struct tile_kernel {
                                   const int32_t *start, size_t blocks);
 };
 
+/* bias + factors[0] * (in[0][i] ^ flips[0]) + factors[1] * (in[1][i] ^ flips[1]) */
+struct pair_sum {
+    const uint8_t *in[2];
+    uint8_t flips[2];
+    int16_t factors[2];
+    int32_t bias;
+    size_t count; /* at least a block */
+};
+
 struct microkernels {
     int lanes;            /* staged bytes for each pixel, multiplied and summed at once */
     bool signed_pixels;   /* how staged bytes are read */
@@ -116,6 +125,14 @@ struct microkernels {
 
     void (*narrow)(const int32_t *accumulators, const struct narrowing *narrowing, size_t blocks,
                    uint8_t *bytes);
+
+    /* The commonest elementwise layers in one pass. These touch exactly `count` bytes. */
+    void (*narrow_pair)(const struct pair_sum *sum, const struct narrowing *narrowing,
+                        uint8_t *bytes);
+    void (*measure_pair)(const struct pair_sum *sum, struct range *range);
+
+    void (*look_up)(const uint8_t table[256], const uint8_t *in, size_t count, uint8_t *out);
+    bool looks_up_fastest; /* faster than narrow_pair */
 
     /* The sum of the products, modulo 2^32. */
     uint32_t (*dot)(const uint8_t *bytes, const int16_t *values, size_t blocks);

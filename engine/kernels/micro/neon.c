@@ -88,42 +88,167 @@ static void scale(const uint8_t *bytes, uint8_t flip, int32_t factor, const int3
     }
 }
 
+static struct range reduced(int32x4_t low, int32x4_t high)
+{
+    int32x2_t lows = vmin_s32(vget_low_s32(low), vget_high_s32(low));
+    int32x2_t highs = vmax_s32(vget_low_s32(high), vget_high_s32(high));
+    return (struct range){vget_lane_s32(vpmin_s32(lows, lows), 0),
+                          vget_lane_s32(vpmax_s32(highs, highs), 0)};
+}
+
+/* One instruction for two vectors, which GCC has no intrinsic for on 32-bit ARM. */
+ALWAYS_INLINE int32x4x2_t load_two(const int32_t **at)
+{
+#ifdef __arm__
+    int32x4x2_t two;
+    __asm__("vld1.32 %h0, [%1]!" : "=w"(two), "+r"(*at) : "m"(*(const int32_t(*)[8]) * at));
+    return two;
+#else
+    *at += 8;
+    return vld1q_s32_x2(*at - 8);
+#endif
+}
+
 static void measure(const int32_t *accumulators, const int32_t *valid, size_t blocks,
                     struct range *range)
 {
-    int32x4_t low = vdupq_n_s32(range->low), high = vdupq_n_s32(range->high);
-    for (size_t i = 0; i < blocks * BLOCK; i += 4) {
-        int32x4_t values = vld1q_s32(accumulators + i);
-        uint32x4_t counted =
-            valid ? vld1q_u32((const uint32_t *)valid + i) : vdupq_n_u32(UINT32_MAX);
-        low = vbslq_s32(counted, vminq_s32(low, values), low);
-        high = vbslq_s32(counted, vmaxq_s32(high, values), high);
+    const int32x4_t stand_in = vdupq_n_s32(range->low);
+    int32x4_t low = stand_in, high = vdupq_n_s32(range->high);
+    while (blocks--) {
+        UNROLLED for (int half = 0; half < 2; half++)
+        {
+            int32x4x2_t values = load_two(&accumulators);
+            if (valid) {
+                int32x4x2_t counted = load_two(&valid);
+                UNROLLED for (int i = 0; i < 2; i++) values.val[i] =
+                    vbslq_s32(vreinterpretq_u32_s32(counted.val[i]), values.val[i], stand_in);
+            }
+            low = vminq_s32(low, vminq_s32(values.val[0], values.val[1]));
+            high = vmaxq_s32(high, vmaxq_s32(values.val[0], values.val[1]));
+        }
     }
-    int32x2_t lows = vmin_s32(vget_low_s32(low), vget_high_s32(low));
-    int32x2_t highs = vmax_s32(vget_low_s32(high), vget_high_s32(high));
-    *range = (struct range){vget_lane_s32(vpmin_s32(lows, lows), 0),
-                            vget_lane_s32(vpmax_s32(highs, highs), 0)};
+    *range = reduced(low, high);
 }
 
-ALWAYS_INLINE uint16x4_t narrow_quarter(const int32_t **at, struct narrowing with)
+/*
+ * vqrdmulh is TI's product and rounding in one, and narrowing saturates, so nothing is clamped
+ * before. Only an unsigned output can have a lower top than its type's, by ReLU6 or as an s8's
+ * ReLU.
+ */
+struct narrowing_lanes {
+    int32x4_t factor;
+    uint8x16_t top;
+};
+
+static struct narrowing_lanes lanes_of(const struct narrowing *narrowing)
 {
-    int32x4_t values = vmaxq_s32(vld1q_s32(*at), vdupq_n_s32(with.low));
-    STEP(*at, 4);
-    values = vminq_s32(values, vdupq_n_s32(with.high));
-    return vaddhn_u32(vmulq_u32(vreinterpretq_u32_s32(values), vdupq_n_u32(with.factor)),
-                      vdupq_n_u32(with.rounding));
+    uint32_t top = ((uint32_t)narrowing->high * narrowing->factor + narrowing->rounding) >> 24;
+    return (struct narrowing_lanes){vdupq_n_s32((int32_t)(narrowing->factor << 7)),
+                                    vdupq_n_u8((uint8_t)top)};
+}
+
+ALWAYS_INLINE int16x8_t narrow_half(int32x4_t first, int32x4_t second, struct narrowing_lanes with)
+{
+    return vcombine_s16(vqmovn_s32(vqrdmulhq_s32(first, with.factor)),
+                        vqmovn_s32(vqrdmulhq_s32(second, with.factor)));
+}
+
+ALWAYS_INLINE uint8x16_t join_halves(int16x8_t first, int16x8_t second, struct narrowing_lanes with,
+                                     bool is_signed)
+{
+    if (is_signed)
+        return vreinterpretq_u8_s8(vcombine_s8(vqmovn_s16(first), vqmovn_s16(second)));
+    return vminq_u8(vcombine_u8(vqmovun_s16(first), vqmovun_s16(second)), with.top);
+}
+
+ALWAYS_INLINE void narrow_blocks(const int32_t *accumulators, struct narrowing_lanes with,
+                                 size_t blocks, uint8_t *bytes, bool is_signed)
+{
+    for (; blocks--; bytes += BLOCK) {
+        int32x4x2_t first = load_two(&accumulators), second = load_two(&accumulators);
+        vst1q_u8(bytes,
+                 join_halves(narrow_half(first.val[0], first.val[1], with),
+                             narrow_half(second.val[0], second.val[1], with), with, is_signed));
+    }
 }
 
 static void narrow(const int32_t *accumulators, const struct narrowing *narrowing, size_t blocks,
                    uint8_t *bytes)
 {
-    const struct narrowing with = *narrowing;
-    for (; blocks--; bytes += BLOCK) {
-        uint16x4_t quarters[4];
-        UNROLLED for (int i = 0; i < 4; i++) quarters[i] = narrow_quarter(&accumulators, with);
-        vst1q_u8(bytes, vcombine_u8(vshrn_n_u16(vcombine_u16(quarters[0], quarters[1]), 8),
-                                    vshrn_n_u16(vcombine_u16(quarters[2], quarters[3]), 8)));
+    if (narrowing->low < 0)
+        narrow_blocks(accumulators, lanes_of(narrowing), blocks, bytes, true);
+    else
+        narrow_blocks(accumulators, lanes_of(narrowing), blocks, bytes, false);
+}
+
+/* A last block that would run over is moved back, and does some pixels again. */
+ALWAYS_INLINE size_t sum_pair(const struct pair_sum *sum, int terms, size_t at, int32x4_t sums[4])
+{
+    at = MIN(at, sum->count - BLOCK);
+    UNROLLED for (int i = 0; i < 4; i++) sums[i] = vdupq_n_s32(sum->bias);
+    UNROLLED for (int k = 0; k < terms; k++)
+    {
+        uint8x16_t bytes = veorq_u8(vld1q_u8(sum->in[k] + at), vdupq_n_u8(sum->flips[k]));
+        int16x4_t factor = vdup_n_s16(sum->factors[k]);
+        UNROLLED for (int i = 0; i < 4; i += 2)
+        {
+            int16x8_t words =
+                vreinterpretq_s16_u16(vmovl_u8(i ? vget_high_u8(bytes) : vget_low_u8(bytes)));
+            sums[i] = vmlal_s16(sums[i], vget_low_s16(words), factor);
+            sums[i + 1] = vmlal_s16(sums[i + 1], vget_high_s16(words), factor);
+        }
     }
+    return at;
+}
+
+ALWAYS_INLINE void narrow_terms(struct pair_sum sum, int terms, struct narrowing_lanes with,
+                                uint8_t *bytes, bool is_signed)
+{
+    for (size_t at = 0; at < sum.count; at += BLOCK) {
+        int32x4_t sums[4];
+        uint8_t *to = bytes + sum_pair(&sum, terms, at, sums);
+        vst1q_u8(to, join_halves(narrow_half(sums[0], sums[1], with),
+                                 narrow_half(sums[2], sums[3], with), with, is_signed));
+    }
+}
+
+static void narrow_pair(const struct pair_sum *sum, const struct narrowing *narrowing,
+                        uint8_t *bytes)
+{
+    struct narrowing_lanes with = lanes_of(narrowing);
+    if (sum->factors[1] && narrowing->low < 0)
+        narrow_terms(*sum, 2, with, bytes, true);
+    else if (sum->factors[1])
+        narrow_terms(*sum, 2, with, bytes, false);
+    else if (narrowing->low < 0)
+        narrow_terms(*sum, 1, with, bytes, true);
+    else
+        narrow_terms(*sum, 1, with, bytes, false);
+}
+
+static void measure_pair(const struct pair_sum *given, struct range *range)
+{
+    const struct pair_sum sum = *given;
+    int32x4_t low = vdupq_n_s32(range->low), high = vdupq_n_s32(range->high);
+    for (size_t at = 0; at < sum.count; at += BLOCK) {
+        int32x4_t sums[4];
+        sum_pair(&sum, 2, at, sums);
+        UNROLLED for (int i = 0; i < 4; i++)
+        {
+            low = vminq_s32(low, sums[i]);
+            high = vmaxq_s32(high, sums[i]);
+        }
+    }
+    *range = reduced(low, high);
+}
+
+/* A table of 256 would take every register and eight slow vtbx, so this goes byte by byte. */
+static void look_up(const uint8_t table[256], const uint8_t *in, size_t count, uint8_t *out)
+{
+    for (; count >= BLOCK; count -= BLOCK, in += BLOCK, out += BLOCK)
+        UNROLLED for (int i = 0; i < BLOCK; i++) out[i] = table[in[i]];
+    while (count--)
+        *out++ = table[*in++];
 }
 
 static uint32_t dot(const uint8_t *bytes, const int16_t *values, size_t blocks)
@@ -159,5 +284,8 @@ const struct microkernels micro_neon = {
     .scale = scale,
     .measure = measure,
     .narrow = narrow,
+    .narrow_pair = narrow_pair,
+    .measure_pair = measure_pair,
+    .look_up = look_up,
     .dot = dot,
 };

@@ -15,14 +15,30 @@ struct table_line {
 
 struct table_line table_line(const struct layer *layer, int32_t input_q, size_t channel);
 
+static inline float table_position(const struct table_line *line, int element)
+{
+    return (float)element * line->step + line->start;
+}
+
+static inline int32_t table_segment(const struct table_line *line, float position)
+{
+    return (int32_t)CLAMP(position, 0.0F, line->last_segment);
+}
+
+/* From the knots at the ends of the position's segment. */
+static inline int32_t table_between(const struct table_line *line, float position, float left,
+                                    float right)
+{
+    float value = left + (position - (float)table_segment(line, position)) * (right - left);
+    return rounded_accumulator(value * line->scale + line->offset);
+}
+
 static inline int32_t table_accumulator(const struct table_line *line, int element)
 {
-    float position = (float)element * line->step + line->start;
-    int32_t segment = (int32_t)CLAMP(position, 0.0F, line->last_segment);
-    float left = params_float(line->knots, line->first_knot + (size_t)segment);
-    float right = params_float(line->knots, line->first_knot + (size_t)segment + 1);
-    float value = left + (position - (float)segment) * (right - left);
-    return rounded_accumulator(value * line->scale + line->offset);
+    float position = table_position(line, element);
+    size_t knot = line->first_knot + (size_t)table_segment(line, position);
+    return table_between(line, position, params_float(line->knots, knot),
+                         params_float(line->knots, knot + 1));
 }
 
 /* The output for each input byte. */

@@ -1,4 +1,4 @@
-/* Sixteen unsigned bytes, in SSE or NEON, for the work that only moves and compares. */
+/* Sixteen unsigned bytes, in SSE or NEON, for the work that moves, compares and adds. */
 #pragma once
 
 #include <string.h>
@@ -83,13 +83,56 @@ static inline bytes16 bytes_pick(bytes16 bytes, bytes16 picks)
 #endif
 }
 
-static inline uint32_t bytes_sum(bytes16 bytes)
+/* Eight unsigned 16-bit words. */
+typedef uint16_t words8 __attribute__((vector_size(BLOCK)));
+
+static inline words8 words_load(const uint16_t *at)
 {
-    uint64_t halves[2];
-    bytes16 sums = SSE_OR_NEON(_mm_sad_epu8(bytes, _mm_setzero_si128()),
-                               vreinterpretq_u8_u64(vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(bytes)))));
-    memcpy(halves, &sums, sizeof halves);
-    return (uint32_t)(halves[0] + halves[1]);
+    return (words8)bytes_load((const uint8_t *)at);
+}
+
+static inline void words_store(uint16_t *at, words8 words)
+{
+    bytes_store((uint8_t *)at, (bytes16)words);
+}
+
+/* The first or the second eight bytes. */
+static inline words8 words_of(bytes16 bytes, bool second)
+{
+    return (words8)SSE_OR_NEON(second ? bytes_zip_second(bytes, bytes_all(0))
+                                      : bytes_zip_first(bytes, bytes_all(0)),
+                               vmovl_u8(second ? vget_high_u8(bytes) : vget_low_u8(bytes)));
+}
+
+/* Of words below 256. */
+static inline bytes16 bytes_of(words8 first, words8 second)
+{
+    return SSE_OR_NEON(_mm_packus_epi16((bytes16)first, (bytes16)second),
+                       bytes_even((bytes16)first, (bytes16)second));
+}
+
+/* a0 a2 ... b0 b2 ... */
+static inline words8 words_even(words8 a, words8 b)
+{
+    return __builtin_shufflevector(a, b, 0, 2, 4, 6, 8, 10, 12, 14);
+}
+
+/* The upper half of each product. */
+static inline words8 words_scaled(words8 words, uint16_t factor)
+{
+    return (words8)SSE_OR_NEON(
+        _mm_mulhi_epu16((bytes16)words, _mm_set1_epi16((int16_t)factor)),
+        vcombine_u16(vshrn_n_u32(vmull_n_u16(vget_low_u16((uint16x8_t)words), factor), 16),
+                     vshrn_n_u32(vmull_n_u16(vget_high_u16((uint16x8_t)words), factor), 16)));
+}
+
+/* Four sums of 32 bits, among which bytes are shared out in any way. */
+typedef uint32_t totals4 __attribute__((vector_size(BLOCK)));
+
+static inline totals4 totals_add(totals4 totals, bytes16 bytes)
+{
+    return SSE_OR_NEON(totals + (totals4)_mm_sad_epu8(bytes, _mm_setzero_si128()),
+                       (totals4)vpadalq_u16((uint32x4_t)totals, vpaddlq_u8(bytes)));
 }
 
 /* All ones in the first `count` bytes, from 0 to 16. */

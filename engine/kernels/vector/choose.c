@@ -28,6 +28,7 @@ bool vector_choose_kernel(const struct kernel_request *request, struct kernel *k
     case LAYER_BIAS:
     case LAYER_ELTWISE:
     case LAYER_CONCAT:
+    case LAYER_CHANNEL_PRODUCT:
         vector_elementwise(request, kernel);
         break;
     case LAYER_POOLING:
@@ -39,7 +40,17 @@ bool vector_choose_kernel(const struct kernel_request *request, struct kernel *k
     case LAYER_ARGMAX:
         kernel->run = vector_run_argmax;
         break;
-    default:
+    case LAYER_TABLE:
+        return vector_table(request, kernel, err);
+    case LAYER_RESIZE:
+        return vector_resize(request, kernel, err);
+    case LAYER_STRIDED_SLICE:
+        vector_strided_slice(request, kernel);
+        break;
+    case LAYER_NORMALIZE:
+        kernel->run = vector_run_normalize;
+        break;
+    default: /* they only copy, or work in doubles */
         break;
     }
     return true;

@@ -143,9 +143,12 @@ bool conv_axes(const struct kernel_request *request, struct conv_axis *y, struct
         return false;
 
     struct origin origin = window_origin(w, in);
-    *y = complete_axis((struct conv_axis){in.h, out.h, w->kh, w->sh, w->dh, origin.y}, w->ph, transposed);
-    *x = complete_axis((struct conv_axis){in.w, out.w, w->kw, w->sw, w->dw, origin.x}, w->pw, transposed);
-    return window_reach(y, x, least_pitch(x)) <= MAX_POSITION && !is_scattered(y) && !is_scattered(x);
+    *y = complete_axis((struct conv_axis){in.h, out.h, w->kh, w->sh, w->dh, origin.y}, w->ph,
+                       transposed);
+    *x = complete_axis((struct conv_axis){in.w, out.w, w->kw, w->sw, w->dw, origin.x}, w->pw,
+                       transposed);
+    return window_reach(y, x, least_pitch(x)) <= MAX_POSITION && !is_scattered(y) &&
+           !is_scattered(x);
 }
 
 bool conv_slots_fit(const struct conv_layout *layout)
@@ -162,7 +165,8 @@ bool conv_lay_out_planes(const struct kernel_request *request, struct conv_layou
     int lanes = request->micro->lanes;
     *layout = conv_planes(request, y, x, lanes);
     if (request->layer->type == LAYER_CONVOLUTION && !layout->in_place && x.kernel <= BLOCK) {
-        struct conv_layout open = conv_planes(request, y, unfolded(x, layout->channels, lanes), lanes);
+        struct conv_layout open =
+            conv_planes(request, y, unfolded(x, layout->channels, lanes), lanes);
         if (gains_by_unfolding(layout, &open, lanes))
             *layout = open;
     }

@@ -47,8 +47,8 @@ static void map_positions(const struct conv_layout *layout, struct slot_map *map
     }
 }
 
-bool slot_map_create(struct pool *pool, const struct layer *layer,
-                     const struct conv_layout *layout, struct slot_map *map, struct error *err)
+bool slot_map_create(struct pool *pool, const struct layer *layer, const struct conv_layout *layout,
+                     struct slot_map *map, struct error *err)
 {
     int32_t phases = output_phases(layout);
     map->slots = layout->bundles * bundle_slots(layout);

@@ -11,5 +11,5 @@ struct slot_map {
     uint32_t *positions; /* by slot, within its slab */
 };
 
-bool slot_map_create(struct pool *pool, const struct layer *layer,
-                     const struct conv_layout *layout, struct slot_map *map, struct error *err);
+bool slot_map_create(struct pool *pool, const struct layer *layer, const struct conv_layout *layout,
+                     struct slot_map *map, struct error *err);

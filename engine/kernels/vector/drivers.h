@@ -15,10 +15,17 @@ bool vector_convolution(const struct kernel_request *request, struct kernel *ker
 void vector_inner_product(const struct kernel_request *request, struct kernel *kernel);
 void vector_elementwise(const struct kernel_request *request, struct kernel *kernel);
 void vector_pooling(const struct kernel_request *request, struct kernel *kernel);
+void vector_strided_slice(const struct kernel_request *request, struct kernel *kernel);
+bool vector_table(const struct kernel_request *request, struct kernel *kernel, struct error *err);
+bool vector_resize(const struct kernel_request *request, struct kernel *kernel, struct error *err);
+
+/* The least and greatest of some elements. */
+struct range range_of_elements(const uint8_t *bytes, size_t count, enum dtype dtype);
 
 /* Whether a Convolution has one window. Its one pixel would leave the rest of each block idle. */
 bool vector_is_inner_product(const struct net *net, const struct layer *layer);
 
+void vector_run_normalize(struct layer_call *call);
 void vector_run_relu(struct layer_call *call);
 void vector_run_argmax(struct layer_call *call);
 
@@ -35,5 +42,10 @@ struct narrower narrower_for(const struct layer_call *call);
 void narrow_pixels(const struct narrower *narrower, const int32_t *accumulators, size_t count,
                    uint8_t *bytes);
 
-/* Requantises a layer from all its accumulators, in their plain order. For short outputs. */
+/* These take accumulators in the order of their pixels, not in the microkernels'. */
+void narrow_in_order(const struct narrower *narrower, const int32_t *restrict accumulators,
+                     size_t count, uint8_t *restrict bytes);
+struct range range_of_accumulators(const int32_t *accumulators, size_t count);
+
+/* Requantises a layer from all its accumulators, in the order of their pixels. */
 void requantise_all(struct layer_call *call, const int32_t *accumulators);

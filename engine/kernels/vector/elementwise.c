@@ -1,10 +1,10 @@
-/* BatchNorm, Bias, EltWise and Concat, a stretch of pixels at a time, and ReLU and ArgMax. */
+/* BatchNorm, Bias, EltWise, Concat and ChannelProduct, a span at a time, and ReLU and ArgMax. */
 #include "engine/kernels/vector/bytes16.h"
 #include "engine/kernels/vector/drivers.h"
 
 enum { STRETCH = 512 }; /* pixels; its accumulators stay in the nearest cache */
 
-enum { WORTH_A_TRIAL = 4096 }; /* pixels; changes_nothing costs as much as 256 */
+enum { WORTH_A_TRIAL = 4096 }; /* pixels; trying every byte costs as much as 256 */
 
 /* A run of outputs that one formula covers: a channel, a Concat's input, or a whole EltWise. */
 struct span {
@@ -84,9 +84,43 @@ static void sweep_stretches(struct sweep *sweep)
     }
 }
 
-/* Tries a span of one term on every byte. A Concat usually passes on one input as it is. */
-static bool changes_nothing(const struct sweep *sweep)
+/* False for the rarer spans, which go through accumulators in memory. */
+static bool as_pair(const struct sweep *sweep, struct pair_sum *pair)
 {
+    const struct span *span = &sweep->span;
+    if (span->terms > 2 || span->op != ELTWISE_SUM || span->length < BLOCK ||
+        sweep->call->layer->activation == ACT_PRELU)
+        return false;
+    *pair =
+        (struct pair_sum){{span->in[0], span->in[0]}, .bias = span->bias, .count = span->length};
+    for (int k = 0; k < span->terms; k++) {
+        if (span->factors[k] != (int16_t)span->factors[k])
+            return false;
+        pair->in[k] = span->in[k];
+        pair->flips[k] = span->flips[k];
+        pair->factors[k] = (int16_t)span->factors[k];
+        pair->bias += flip_correction(span, k);
+    }
+    return true;
+}
+
+static void sweep_pixels(struct sweep *sweep)
+{
+    const struct microkernels *micro = sweep->call->kernel->micro;
+    struct pair_sum pair;
+    if (!(sweep->seen || sweep->narrower.narrowing.factor) || !as_pair(sweep, &pair))
+        sweep_stretches(sweep);
+    else if (sweep->seen)
+        micro->measure_pair(&pair, sweep->seen);
+    else
+        micro->narrow_pair(&pair, &sweep->narrower.narrowing, sweep->out);
+}
+
+/* Tries a long span of one term on every byte. A Concat usually passes on one input as it is. */
+static void sweep_by_table(struct sweep *sweep)
+{
+    const struct span *span = &sweep->span;
+    const struct microkernels *micro = sweep->call->kernel->micro;
     uint8_t bytes[UINT8_MAX + 1], results[sizeof bytes];
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (uint8_t)i;
@@ -94,18 +128,59 @@ static bool changes_nothing(const struct sweep *sweep)
     trial.span.in[0] = bytes;
     trial.span.length = sizeof bytes;
     trial.out = results;
-    sweep_stretches(&trial);
-    return memcmp(bytes, results, sizeof bytes) == 0;
+    sweep_pixels(&trial);
+    if (memcmp(bytes, results, sizeof bytes) == 0)
+        memcpy(sweep->out, span->in[0], span->length);
+    else if (micro->looks_up_fastest || sweep->call->layer->activation == ACT_PRELU)
+        micro->look_up(results, span->in[0], span->length, sweep->out);
+    else
+        sweep_pixels(sweep);
+}
+
+struct range range_of_elements(const uint8_t *bytes, size_t count, enum dtype dtype)
+{
+    uint8_t flip = unsigned_flip(dtype), low = UINT8_MAX, high = 0;
+    for (size_t i = 0; i < count; i++) {
+        low = MIN(low, (uint8_t)(bytes[i] ^ flip));
+        high = MAX(high, (uint8_t)(bytes[i] ^ flip));
+    }
+    return (struct range){low - flip, high - flip};
+}
+
+/* A straight line has its extremes where its input has. */
+static void measure_line(struct sweep *sweep)
+{
+    const struct span *span = &sweep->span;
+    struct range in =
+        range_of_elements(span->in[0], span->length, span->flips[0] ? DTYPE_S8 : DTYPE_U8);
+    *sweep->seen = range_with(*sweep->seen, span->factors[0] * in.low + span->bias);
+    *sweep->seen = range_with(*sweep->seen, span->factors[0] * in.high + span->bias);
 }
 
 static void sweep_span(struct sweep *sweep)
 {
     const struct span *span = &sweep->span;
-    if (!sweep->seen && span->terms == 1 && span->length >= WORTH_A_TRIAL && changes_nothing(sweep))
-        memcpy(sweep->out, span->in[0], span->length);
+    if (span->terms == 1 && sweep->seen && sweep->call->layer->activation != ACT_PRELU)
+        measure_line(sweep);
+    else if (span->terms == 1 && !sweep->seen && span->length >= WORTH_A_TRIAL)
+        sweep_by_table(sweep);
     else
-        sweep_stretches(sweep);
+        sweep_pixels(sweep);
     sweep->out += span->length;
+}
+
+static void sweep_products(struct sweep *sweep)
+{
+    const struct layer_call *call = sweep->call;
+    const struct tensor *input = call_input(call, 0);
+    struct span *span = &sweep->span;
+    span->length = shape_area(input->shape);
+    span->flips[0] = unsigned_flip(input->dtype);
+    for (size_t c = 0; c < (size_t)input->shape.c; c++) {
+        span->in[0] = call->in[0] + c * span->length;
+        span->factors[0] = element_value(call_input(call, 1)->dtype, call->in[1][c]);
+        sweep_span(sweep);
+    }
 }
 
 static void sweep_channels(struct sweep *sweep)
@@ -157,6 +232,8 @@ static void sweep_layer(const struct layer_call *call, struct range *seen)
         sweep.narrower = narrower_for(call);
     if (call->layer->biases.count)
         sweep_channels(&sweep);
+    else if (call->layer->type == LAYER_CHANNEL_PRODUCT)
+        sweep_products(&sweep);
     else
         sweep_inputs(&sweep);
 }

@@ -13,7 +13,7 @@ struct narrower narrower_for(const struct layer_call *call)
     const struct requant *requant = &call->requant;
     struct narrower narrower = {call->kernel->micro, requant};
     int64_t one = INT64_C(1) << requant->shift, factor = requant->factor;
-    if (requant->shift > 24 || factor > one)
+    if (requant->shift > 24 || factor >= one)
         return narrower;
     int64_t high = DIVIDE_UP(requant->highest * one - one / 2, factor);
     int64_t low = -DIVIDE_UP(-requant->lowest * one - one / 2 + 1, factor);
@@ -50,16 +50,34 @@ void narrow_pixels(const struct narrower *narrower, const int32_t *accumulators,
     }
 }
 
+void narrow_in_order(const struct narrower *narrower, const int32_t *restrict accumulators,
+                     size_t count, uint8_t *restrict bytes)
+{
+    const struct narrowing with = narrower->narrowing;
+    if (with.factor)
+        for (size_t i = 0; i < count; i++)
+            bytes[i] =
+                (uint8_t)(((uint32_t)MIN(MAX(accumulators[i], with.low), with.high) * with.factor +
+                           with.rounding) >>
+                          24);
+    else
+        for (size_t i = 0; i < count; i++)
+            bytes[i] = requantise(narrower->requant, accumulators[i]);
+}
+
+struct range range_of_accumulators(const int32_t *accumulators, size_t count)
+{
+    struct range seen = EMPTY_RANGE;
+    for (size_t i = 0; i < count; i++)
+        seen = range_with(seen, accumulators[i]);
+    return seen;
+}
+
 void requantise_all(struct layer_call *call, const int32_t *accumulators)
 {
     size_t count = shape_count(call_output(call, 0)->shape);
-    if (call->measure) {
-        struct range seen = EMPTY_RANGE;
-        for (size_t i = 0; i < count; i++)
-            seen = range_joined(seen, (struct range){accumulators[i], accumulators[i]});
-        call_set_range(call, seen);
-    }
-    const struct requant requant = call->requant;
-    for (size_t i = 0; i < count; i++)
-        call->out[0][i] = requantise(&requant, accumulators[i]);
+    if (call->measure)
+        call_set_range(call, range_of_accumulators(accumulators, count));
+    struct narrower narrower = narrower_for(call);
+    narrow_in_order(&narrower, accumulators, count, call->out[0]);
 }

@@ -142,39 +142,90 @@ static void run_global_maximum(struct layer_call *call)
     }
 }
 
-enum { MAX_AVERAGE_WINDOW = 256 }; /* up to here, a 24-bit reciprocal divides exactly */
+enum { MAX_AVERAGE_WINDOW = 256 }; /* its sum fits 16 bits */
 
-/* Plain loops that the compiler vectorises. Signed elements are averaged 128 higher. */
-static void average_row(const struct pool_lines *lines, const uint8_t *plane, int32_t y,
-                        uint32_t *restrict scratch, uint8_t *restrict out)
+/* Sums wrap, and come out right once a signed window's are lifted by 128 for each element. */
+static void sum_down_plane(struct pool_lines lines, const uint8_t *plane, const uint8_t *end,
+                           uint16_t *scratch)
 {
-    const struct window w = lines->window;
-    size_t in_width = (size_t)lines->in.w, out_width = (size_t)lines->out.w;
-    uint32_t *restrict columns = scratch, *restrict sums = scratch + lines->pitch;
-    uint32_t count = (uint32_t)(w.kw * w.kh), flip = lines->flip;
-    memset(columns, 0, lines->pitch * sizeof *columns);
-    struct range rows = rows_under(lines, y);
-    for (int32_t row = rows.low; row < rows.high; row++)
-        for (size_t x = 0; x < in_width; x++)
-            columns[lines->margin + x] += (plane[(size_t)row * in_width + x] ^ flip) - flip;
+    size_t width = (size_t)lines.in.w;
+    bytes16 flips = bytes_all(lines.flip);
+    uint16_t *line = scratch + lines.margin;
+    for (int32_t y = 0; y < lines.out.h; y++, line += lines.pitch) {
+        struct range under = rows_under(&lines, y);
+        const words8 start = (words8){0} - (uint16_t)(MAX(under.high - under.low, 0) * lines.flip);
+        for (size_t x = 0; x < width; x += BLOCK) {
+            words8 first = start, second = start;
+            for (int32_t row = under.low; row < under.high; row++) {
+                bytes16 bytes = bytes_load_before(end, plane, (size_t)row * width + x) ^ flips;
+                first += words_of(bytes, false);
+                second += words_of(bytes, true);
+            }
+            words_store(line + x, first);
+            words_store(line + x + BLOCK / 2, second);
+        }
+        memset(line + width, 0, BLOCK * sizeof *line); /* the last stores ran over */
+    }
+}
 
-    for (size_t x = 0; x < out_width; x++)
-        sums[x] = count * flip + count / 2;
-    for (size_t j = 0; j < (size_t)w.kw; j++)
-        for (size_t x = 0; x < out_width; x++)
-            sums[x] += columns[lines->skip + x * (size_t)w.sw + j];
-    uint32_t reciprocal = DIVIDE_UP(UINT32_C(1) << 24, count);
-    for (size_t x = 0; x < out_width; x++)
-        out[x] = (uint8_t)((sums[x] * reciprocal >> 24) ^ flip);
+ALWAYS_INLINE words8 sum_of_windows(const uint16_t *at, int32_t kernel, size_t stride)
+{
+    words8 first = {0}, second = {0};
+    for (int32_t j = 0; j < kernel; j++) {
+        if (stride <= 2)
+            first += words_load(at + j);
+        if (stride == 2)
+            second += words_load(at + j + BLOCK / 2);
+        for (size_t i = 0; stride > 2 && i < BLOCK / 2; i++)
+            first[i] += at[i * stride + (size_t)j];
+    }
+    return stride == 2 ? words_even(first, second) : first;
+}
+
+ALWAYS_INLINE void average_along(struct pool_lines lines, int32_t kernel, size_t stride,
+                                 const uint16_t *scratch, uint8_t *plane, const uint8_t *end)
+{
+    size_t width = (size_t)lines.out.w;
+    uint16_t count = (uint16_t)(kernel * lines.window.kh), reciprocal = UINT16_MAX / count;
+    uint16_t lift = (uint16_t)(count * lines.flip + count / 2);
+    for (size_t y = 0; y < (size_t)lines.out.h; y++) {
+        const uint16_t *line = scratch + y * lines.pitch + lines.skip;
+        for (size_t x = 0; x < width; x += BLOCK) {
+            words8 means[2];
+            UNROLLED for (size_t i = 0; i < 2; i++)
+            {
+                words8 sums =
+                    sum_of_windows(line + (x + i * BLOCK / 2) * stride, kernel, stride) + lift;
+                /* The quotient is one too low at most, and a true comparison is -1. */
+                means[i] = words_scaled(sums, reciprocal);
+                means[i] -= (words8)(sums - means[i] * count >= count);
+            }
+            bytes_store_before(end, plane, y * width + x,
+                               bytes_of(means[0], means[1]) ^ bytes_all(lines.flip));
+        }
+    }
 }
 
 static void run_average(struct layer_call *call)
 {
     const struct pool_lines lines = lines_of(call->net, call->layer);
-    uint8_t *out = call->out[0];
-    for (size_t c = 0; c < (size_t)lines.in.c; c++)
-        for (int32_t y = 0; y < lines.out.h; y++, out += lines.out.w)
-            average_row(&lines, call->in[0] + c * shape_area(lines.in), y, call->scratch, out);
+    const struct window w = lines.window;
+    uint16_t *scratch = call->scratch;
+    const uint8_t *end = call->out[0] + shape_count(lines.out);
+    memset(scratch, 0, lines.pitch * (size_t)lines.out.h * sizeof *scratch);
+    for (size_t c = 0; c < (size_t)lines.in.c; c++) {
+        sum_down_plane(lines, call->in[0] + c * shape_area(lines.in),
+                       call->in[0] + shape_count(lines.in), scratch);
+        uint8_t *plane = call->out[0] + c * shape_area(lines.out);
+        if (w.kw == 2 && w.sw == 2)
+            average_along(lines, 2, 2, scratch, plane, end);
+        else if (w.kw == 3 && w.sw == 1)
+            average_along(lines, 3, 1, scratch, plane, end);
+        else if (w.sw == 2)
+            average_along(lines, w.kw, 2, scratch, plane, end);
+        else
+            average_along(lines, w.kw, (size_t)w.sw, scratch, plane, end);
+    }
 }
 
 static void run_global_average(struct layer_call *call)
@@ -184,11 +235,14 @@ static void run_global_average(struct layer_call *call)
     const uint8_t *in = call->in[0], *end = in + shape_count(shape);
     uint8_t flip = unsigned_flip(call_input(call, 0)->dtype);
     int32_t *accumulators = call->scratch, multiplier = average_multiplier(area);
-    for (size_t c = 0; c < (size_t)shape.c; c++) {
-        uint32_t sum = 0;
-        for (size_t i = 0; i < area; i += BLOCK)
-            sum += bytes_sum((bytes_load_before(end, in, c * area + i) ^ bytes_all(flip)) &
-                             bytes_first(MIN(area - i, BLOCK)));
+    size_t last = (area - 1) / BLOCK * BLOCK;
+    const bytes16 flips = bytes_all(flip), kept = bytes_first(area - last);
+    for (size_t c = 0; c < (size_t)shape.c; c++, in += area) {
+        totals4 totals =
+            totals_add((totals4){0}, (bytes_load_before(end, in, last) ^ flips) & kept);
+        for (size_t i = 0; i < last; i += BLOCK)
+            totals = totals_add(totals, bytes_load(in + i) ^ flips);
+        uint32_t sum = totals[0] + totals[1] + totals[2] + totals[3];
         accumulators[c] = ((int32_t)sum - flip * (int32_t)area) * multiplier;
     }
     requantise_all(call, accumulators);
@@ -216,8 +270,9 @@ void vector_pooling(const struct kernel_request *request, struct kernel *kernel)
     if (layer->pooling == POOLING_MAX && w->sw <= BLOCK) {
         kernel->run = run_maximum;
         kernel->scratch_bytes = (uint64_t)lines.pitch * (uint64_t)lines.out.h;
-    } else if (layer->pooling == POOLING_AVERAGE && w->kw * w->kh <= MAX_AVERAGE_WINDOW) {
+    } else if (layer->pooling == POOLING_AVERAGE && w->kw * w->kh <= MAX_AVERAGE_WINDOW &&
+               w->sw <= BLOCK) {
         kernel->run = run_average;
-        kernel->scratch_bytes = 2 * (uint64_t)lines.pitch * sizeof(uint32_t);
+        kernel->scratch_bytes = (uint64_t)lines.pitch * (uint64_t)lines.out.h * sizeof(uint16_t);
     }
 }

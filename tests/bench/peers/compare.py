@@ -83,7 +83,9 @@ def open_field(name, arguments, stack):
     openers = {
         "tidld": lambda: Engine(files, arguments.isa, "stored"),
         "tidld frame": lambda: Engine(files, arguments.isa, "frame"),
-        OPENVINO: lambda: peer(contestants.open_openvino, contestants.quantise_for_openvino, ".xml"),
+        OPENVINO: lambda: peer(
+            contestants.open_openvino, contestants.quantise_for_openvino, ".xml"
+        ),
     }
     if arguments.onnxruntime:
         openers["ORT f32"] = lambda: peer(contestants.open_onnxruntime)

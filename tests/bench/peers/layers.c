@@ -77,7 +77,8 @@ static bool run(struct pool *pool, char **words, struct error *err)
     struct net_files files;
     struct runner_options options = {.isa = isa_named(words[2], err)};
     if (!options.isa || !range_mode_named(words[3], &options.range, err) ||
-        !file_read(pool, words[0], &files.net, err) || !file_read(pool, words[1], &files.param, err))
+        !file_read(pool, words[0], &files.net, err) ||
+        !file_read(pool, words[1], &files.param, err))
         return false;
     const struct net *net = net_read(pool, files, err);
     const uint8_t *frame = net ? frame_from(pool, net, words[4], err) : NULL;

@@ -19,8 +19,8 @@ static const struct runner *run_once(struct pool *pool, const struct net *net, c
     return runner;
 }
 
-static void compare_runs(const struct runner *expected, const struct runner *got, const struct isa *isa,
-                         int seed)
+static void compare_runs(const struct runner *expected, const struct runner *got,
+                         const struct isa *isa, int seed)
 {
     const struct net *net = expected->net;
     for (int i = 0; i < net->tensor_count; i++) {
@@ -33,7 +33,8 @@ static void compare_runs(const struct runner *expected, const struct runner *got
             continue;
         const struct layer *layer = &net->layers[tensor->producer];
         const struct window *w = &layer->window;
-        fail_test("%s, variant %d, seed %d: layer %d (%s) differs: " SHAPE_FORMAT " to " SHAPE_FORMAT
+        fail_test("%s, variant %d, seed %d: layer %d (%s) differs: " SHAPE_FORMAT
+                  " to " SHAPE_FORMAT
                   ", kernel %dx%d, stride %dx%d, dilation %dx%d, padding %dx%d, %d groups",
                   isa->name, isa->variant, seed, tensor->producer, layer_type_name(layer->type),
                   SHAPE_ARGS(layer_input(net, layer, 0)->shape), SHAPE_ARGS(tensor->shape), w->kh,
@@ -98,7 +99,8 @@ static void odd_geometry_and_extreme_weights(void **state)
 static void extended_layers(void **state)
 {
     (void)state;
-    check_random_nets((struct random_net_options){.layers = 5, .extreme = true, .extended = true}, 100);
+    check_random_nets((struct random_net_options){.layers = 5, .extreme = true, .extended = true},
+                      100);
 }
 
 static void check_on_every_kernel(struct builder *builder, int seed)
@@ -292,7 +294,8 @@ static void plan_deconvolution(struct shape in, int32_t outputs, struct window w
     assert_ok(net->layers[1].weights.data && net_validate(net, &err), &err);
     pool.limit = pool.size + (1 << 20);
     for (int i = 0; isa_available(i); i++)
-        assert_ok(plan_create(&pool, net, (struct plan_options){.isa = isa_available(i)}, &err), &err);
+        assert_ok(plan_create(&pool, net, (struct plan_options){.isa = isa_available(i)}, &err),
+                  &err);
     pool_free(&pool);
 }
 

@@ -1,4 +1,5 @@
 #include "engine/kernels/avx512/drivers.h"
+#include "engine/kernels/conv_axis.h"
 #include "engine/kernels/vector/drivers.h"
 
 bool avx512_choose_kernel(const struct kernel_request *request, struct kernel *kernel,
@@ -8,7 +9,7 @@ bool avx512_choose_kernel(const struct kernel_request *request, struct kernel *k
     struct kernel_request shared = *request;
     bool ok = true;
     if (layer->type == LAYER_DECONVOLUTION ||
-        (layer->type == LAYER_CONVOLUTION && !vector_is_inner_product(request->net, layer))) {
+        (layer->type == LAYER_CONVOLUTION && !conv_is_inner_product(request->net, layer))) {
         ok = avx512_convolution(request, kernel, err);
         shared.micro = &micro_avx2; /* for its tile kernels */
     } else if (layer->type == LAYER_POOLING) {

@@ -236,7 +236,7 @@ bool vnni_lay_out(const struct kernel_request *request, struct vnni_layout *layo
 {
     const struct layer *layer = request->layer;
     struct conv_axis y, x;
-    if (!conv_axes(request, &y, &x) || layer->pooling == POOLING_AVERAGE ||
+    if (!conv_stageable_axes(request, &y, &x) || layer->pooling == POOLING_AVERAGE ||
         (layer->type == LAYER_DECONVOLUTION && (y.upsampling != 2 || x.upsampling != 2)) ||
         !has_two_digits(&layer->weights))
         return false;

@@ -17,6 +17,13 @@ static inline uint64_t normalize_scratch_bytes(struct shape shape)
 /* The input's Q cancels out. A vector of zeros stays zeros. */
 float normalize_inverse_length(uint64_t squares);
 
+/* From an element over its length to its accumulator. */
+static inline float normalize_scale(const struct layer *layer, size_t channel)
+{
+    const struct params *scales = &layer->factors;
+    return params_float(scales, scales->count == 1 ? 0 : channel) * ((float)scales->q / 256);
+}
+
 static inline void normalize_find_lengths(const struct layer_call *call)
 {
     const struct tensor input = *call_input(call, 0);
@@ -41,12 +48,11 @@ static inline void normalize_find_lengths(const struct layer_call *call)
 static inline void normalize_accumulate(const struct layer_call *call, size_t channel,
                                         int32_t *restrict accumulators)
 {
-    const struct params *scales = &call->layer->factors;
     const struct tensor input = *call_input(call, 0);
     size_t area = shape_area(input.shape);
     const uint8_t *in = call->in[0] + channel * area;
     const float *inverses = (const float *)call->scratch + area;
-    float scale = params_float(scales, scales->count == 1 ? 0 : channel) * ((float)scales->q / 256);
+    float scale = normalize_scale(call->layer, channel);
     for (size_t i = 0; i < area; i++)
         accumulators[i] =
             rounded_accumulator((float)element_value(input.dtype, in[i]) * inverses[i] * scale);

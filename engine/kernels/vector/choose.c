@@ -1,13 +1,5 @@
+#include "engine/kernels/conv_axis.h"
 #include "engine/kernels/vector/drivers.h"
-
-bool vector_is_inner_product(const struct net *net, const struct layer *layer)
-{
-    const struct window *w = &layer->window;
-    struct shape in = layer_input(net, layer, 0)->shape;
-    bool covers = w->kh == in.h && w->kw == in.w && w->dh * w->dw == 1 && w->ph + w->pw == 0;
-    return covers && layer->channel_groups == 1 && layer->pooling == POOLING_NONE &&
-           shape_area(layer_output(net, layer, 0)->shape) == 1;
-}
 
 bool vector_choose_kernel(const struct kernel_request *request, struct kernel *kernel,
                           struct error *err)
@@ -15,7 +7,7 @@ bool vector_choose_kernel(const struct kernel_request *request, struct kernel *k
     kernel->micro = request->micro;
     switch (request->layer->type) {
     case LAYER_CONVOLUTION:
-        if (!vector_is_inner_product(request->net, request->layer))
+        if (!conv_is_inner_product(request->net, request->layer))
             return vector_convolution(request, kernel, err);
         vector_inner_product(request, kernel);
         break;

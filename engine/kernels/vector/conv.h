@@ -22,6 +22,7 @@
  */
 #pragma once
 
+#include "engine/kernels/conv_axis.h"
 #include "engine/kernels/vector/drivers.h"
 
 enum {
@@ -29,46 +30,6 @@ enum {
     MAX_PANEL_SLOTS = 128,
     MAX_POSITION = UINT16_MAX, /* in an entry */
 };
-
-/* One axis of the convolution as it is run. */
-struct conv_axis {
-    int32_t in, out; /* sizes; `out` before pooling or upsampling */
-    int32_t kernel, stride, dilation, origin;
-    int32_t upsampling; /* a deconvolution's stride; 1 otherwise */
-    int32_t phases;     /* tap i is in phase i % phases ... */
-    int32_t halo;       /* ... at distance i * dilation / stride, which is at most this */
-    bool unfolded;      /* then every distance is 0 */
-};
-
-/* The input position of the first element of a phase's plane. */
-static inline int32_t phase_origin(const struct conv_axis *axis, int32_t phase)
-{
-    int32_t offset = phase * axis->dilation;
-    return axis->origin + (axis->unfolded || !phase ? offset : offset % axis->stride);
-}
-
-/* Counts the distances that taps are at. With a stride, it counts those between them too. */
-static inline int32_t distance_rank(const struct conv_axis *axis, int32_t tap)
-{
-    if (axis->unfolded)
-        return 0;
-    return axis->stride == 1 ? tap : tap * axis->dilation / axis->stride;
-}
-
-/* From a window's first tap to its last, in staged pixels. */
-static inline int64_t window_reach(const struct conv_axis *y, const struct conv_axis *x,
-                                   int32_t pitch)
-{
-    return (int64_t)y->halo * pitch + x->halo;
-}
-
-/* The positions of a phase's plane that are inside the input, and where the first comes from. */
-struct inside {
-    int32_t first, end, source;
-};
-
-/* For the `count` positions from output position `from` on. */
-struct inside axis_inside(const struct conv_axis *axis, int32_t phase, int32_t from, int32_t count);
 
 struct conv_layout {
     struct conv_axis y, x;
@@ -128,21 +89,9 @@ static inline int32_t gather_unit(const struct conv_layout *layout, int lanes)
     return layout->channels % lanes ? layout->channels : lanes;
 }
 
-/* A layer's axes, as a convolution's. False for the rare geometry that staging does not suit. */
-bool conv_axes(const struct kernel_request *request, struct conv_axis *y, struct conv_axis *x);
-
-static inline struct conv_axis conv_unfolded(struct conv_axis axis)
-{
-    axis.phases = axis.kernel;
-    axis.halo = 0;
-    axis.unfolded = true;
-    return axis;
-}
-
-static inline bool conv_axis_is_unpadded(const struct conv_axis *axis)
-{
-    return axis->stride == 1 && axis->origin == 0 && axis->out + axis->halo == axis->in;
-}
+/* A layer's axes. False for the rare geometry that staging does not suit. */
+bool conv_stageable_axes(const struct kernel_request *request, struct conv_axis *y,
+                         struct conv_axis *x);
 
 /* A layout as far as its pitch. */
 struct conv_layout conv_planes(const struct kernel_request *request, struct conv_axis y,

@@ -9,54 +9,6 @@ enum {
     MAX_MAPPED_LANES = 1 << 24, /* conv_slots.c takes four bytes for each */
 };
 
-/* This runs for every channel of a depthwise layer, where a division would show. */
-static int32_t strides_to_cover(int32_t distance, int32_t stride)
-{
-    if (distance <= 0)
-        return 0;
-    return stride <= 2 ? (distance + stride - 1) >> (stride - 1) : DIVIDE_UP(distance, stride);
-}
-
-struct inside axis_inside(const struct conv_axis *axis, int32_t phase, int32_t from, int32_t count)
-{
-    int32_t start = from * axis->stride + phase_origin(axis, phase);
-    int32_t first = strides_to_cover(-start, axis->stride);
-    int32_t end = strides_to_cover(axis->in - start, axis->stride);
-    end = MIN(end, count);
-    return (struct inside){MIN(first, end), end, start + first * axis->stride};
-}
-
-/* Fills in what follows from the window. A deconvolution's axis becomes a convolution's. */
-static struct conv_axis complete_axis(struct conv_axis axis, int32_t pad, bool transposed)
-{
-    axis.upsampling = 1;
-    if (transposed) {
-        /* Output phase p takes weight i from the input (p + pad - i) / stride positions away. */
-        int32_t before = (axis.kernel - 1 - pad + axis.stride * pad) / axis.stride - pad;
-        int32_t after = (axis.stride - 1 + pad) / axis.stride;
-        axis = (struct conv_axis){
-            axis.in,    DIVIDE_UP(axis.out, axis.stride), before + after + 1, 1, 1, -before,
-            axis.stride};
-    }
-    axis.phases = 1;
-    while (axis.phases < axis.kernel && axis.phases * axis.dilation % axis.stride != 0)
-        axis.phases++;
-    axis.halo = (axis.kernel - 1) * axis.dilation / axis.stride;
-    return axis;
-}
-
-/* One row's padding on the right can be the next row's on the left. */
-static int32_t least_pitch(const struct conv_axis *x)
-{
-    int32_t columns = x->out + x->halo, padding = 0;
-    for (int32_t phase = 0; phase < x->phases; phase++) {
-        struct inside inside = axis_inside(x, phase, 0, columns);
-        int32_t needed = MAX(inside.end, columns - inside.first);
-        padding = MAX(padding, needed - x->out);
-    }
-    return x->out + padding;
-}
-
 static void choose_band(struct conv_layout *layout, int lanes, bool pooled)
 {
     int64_t row_bytes = (int64_t)layout->pitch * layout->bundles * lanes;
@@ -97,7 +49,7 @@ struct conv_layout conv_planes(const struct kernel_request *request, struct conv
         .spread = x.stride == 1 && !x.unfolded ? MAX(lanes / planes, 1) : 1,
         .in_place = conv_axis_is_unpadded(&y) && conv_axis_is_unpadded(&x),
         .flip = unsigned_flip(input->dtype) ^ (request->micro->signed_pixels ? 0x80 : 0),
-        .pitch = x.unfolded ? x.out : least_pitch(&x),
+        .pitch = x.unfolded ? x.out : conv_least_pitch(&x),
     };
     layout.direct =
         layout.pitch == x.out && layer->type == LAYER_CONVOLUTION && layer->pooling == POOLING_NONE;
@@ -131,23 +83,19 @@ static bool gains_by_unfolding(const struct conv_layout *plain, const struct con
     return saved * open->rows >= STAGING_COST_IN_ROWS * blocks;
 }
 
-bool conv_axes(const struct kernel_request *request, struct conv_axis *y, struct conv_axis *x)
+bool conv_stageable_axes(const struct kernel_request *request, struct conv_axis *y,
+                         struct conv_axis *x)
 {
     const struct layer *layer = request->layer;
     const struct window *w = &layer->window;
-    struct shape in = layer_input(request->net, layer, 0)->shape;
     struct shape out = convolution_shape(request->net, layer);
     bool transposed = layer->type == LAYER_DECONVOLUTION;
     /* If every phase has an output, there are no more rows than a tensor has elements. */
     if (transposed && (w->sh * w->sw > MAX_BATCH_ROWS || out.h < w->sh || out.w < w->sw))
         return false;
 
-    struct origin origin = window_origin(w, in);
-    *y = complete_axis((struct conv_axis){in.h, out.h, w->kh, w->sh, w->dh, origin.y}, w->ph,
-                       transposed);
-    *x = complete_axis((struct conv_axis){in.w, out.w, w->kw, w->sw, w->dw, origin.x}, w->pw,
-                       transposed);
-    return window_reach(y, x, least_pitch(x)) <= MAX_POSITION && !is_scattered(y) &&
+    conv_axes(request->net, layer, y, x);
+    return window_reach(y, x, conv_least_pitch(x)) <= MAX_POSITION && !is_scattered(y) &&
            !is_scattered(x);
 }
 
@@ -160,7 +108,7 @@ bool conv_slots_fit(const struct conv_layout *layout)
 bool conv_lay_out_planes(const struct kernel_request *request, struct conv_layout *layout)
 {
     struct conv_axis y, x;
-    if (!conv_axes(request, &y, &x))
+    if (!conv_stageable_axes(request, &y, &x))
         return false;
     int lanes = request->micro->lanes;
     *layout = conv_planes(request, y, x, lanes);

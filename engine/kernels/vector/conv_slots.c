@@ -1,15 +1,5 @@
 #include "engine/kernels/vector/conv_slots.h"
 
-/* The stored tap that is tap `tap` of the convolution as run, for an output phase; or NO_WEIGHT. */
-static int32_t stored_tap(const struct layer *layer, const struct conv_axis *axis, int32_t kernel,
-                          int32_t pad, int32_t phase, int32_t tap)
-{
-    if (layer->type == LAYER_CONVOLUTION)
-        return tap;
-    int32_t stored = phase + pad - (tap + axis->origin) * axis->upsampling;
-    return stored >= 0 && stored < kernel ? stored : NO_WEIGHT;
-}
-
 static int32_t ranked_distance(const struct conv_axis *axis, int32_t rank)
 {
     return axis->stride == 1 ? rank * axis->dilation : rank;
@@ -19,8 +9,8 @@ static void map_tap(const struct layer *layer, const struct conv_layout *layout,
                     struct slot_map *map, int32_t phase, int32_t i, int32_t j)
 {
     const struct window *w = &layer->window;
-    int32_t ky = stored_tap(layer, &layout->y, w->kh, w->ph, phase / layout->x.upsampling, i);
-    int32_t kx = stored_tap(layer, &layout->x, w->kw, w->pw, phase % layout->x.upsampling, j);
+    int32_t ky = conv_stored_tap(layer, &layout->y, w->kh, w->ph, phase / layout->x.upsampling, i);
+    int32_t kx = conv_stored_tap(layer, &layout->x, w->kw, w->pw, phase % layout->x.upsampling, j);
     if (ky == NO_WEIGHT || kx == NO_WEIGHT)
         return;
     int32_t lanes = layout->lanes, places = bundle_slots(layout);

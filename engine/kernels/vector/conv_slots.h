@@ -3,8 +3,6 @@
 
 #include "engine/kernels/vector/conv.h"
 
-enum { NO_WEIGHT = -1 };
-
 struct slot_map {
     int32_t slots;       /* of a group's bundles */
     int32_t *sources;    /* by output phase, slot and lane: the weight's index, or NO_WEIGHT */

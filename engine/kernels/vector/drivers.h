@@ -22,9 +22,6 @@ bool vector_resize(const struct kernel_request *request, struct kernel *kernel, 
 /* The least and greatest of some elements. */
 struct range range_of_elements(const uint8_t *bytes, size_t count, enum dtype dtype);
 
-/* Whether a Convolution has one window. Its one pixel would leave the rest of each block idle. */
-bool vector_is_inner_product(const struct net *net, const struct layer *layer);
-
 void vector_run_normalize(struct layer_call *call);
 void vector_run_relu(struct layer_call *call);
 void vector_run_argmax(struct layer_call *call);

@@ -2,6 +2,7 @@
 # Installs what is missing, builds, and runs the stages named, or `all` of them:
 #   quick      the default: unit tests, and the system tests that are not heavy
 #   release    unit and system tests on the optimised build
+#   firmware   the C66x simulator against GCC and binutils, and the real firmware on it
 #   lint       formatting and static checks
 #   sanitize   the tests under AddressSanitizer and UBSan
 #   threads    the concurrent tests under ThreadSanitizer
@@ -38,6 +39,12 @@ stage_release() {
     system_tests build
 }
 
+stage_firmware() {
+    deploy/install-deps.sh firmware
+    build build "" all firmware
+    TIDLD_BUILD=build pytest tests/c66x -q -rs -n "$jobs"
+}
+
 stage_lint() {
     deploy/install-deps.sh lint arm
     build build
@@ -62,7 +69,7 @@ stage_arm() {
 }
 
 [ $# -gt 0 ] || set -- quick
-[ "$*" != all ] || set -- release lint sanitize threads arm
+[ "$*" != all ] || set -- release firmware lint sanitize threads arm
 for stage in "$@"; do
     declare -F "stage_$stage" >/dev/null || {
         sed -n '2,/^set /s/^# \?//p' "$0" >&2

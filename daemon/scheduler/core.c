@@ -7,11 +7,15 @@ enum { TURN_PER_INSTALL = 8 };
 
 static bool ready_workspace(struct frame *frame, struct error *err)
 {
-    if (frame->own.stage > 0)
+    if (frame_group(frame) > 0)
         return true;
     if (!frame->own.workspace)
         frame->own.workspace = workspace_create(&frame->own.pipeline->workspace_plan, err);
-    return frame->own.workspace && workspace_begin(frame->own.workspace, frame, err);
+    if (!frame->own.workspace)
+        return false;
+    frame->tensors = frame->own.workspace->slots;
+    frame->groups = frame->own.workspace->timings;
+    return workspace_begin(frame->own.workspace, frame, err);
 }
 
 static bool install(struct core *core, struct stage *stage, struct error *err)
@@ -41,7 +45,7 @@ static bool run(struct core *core, struct frame *frame, struct error *err)
     struct group_job job = {
         .tensors = workspace->slots,
         .samples = sampled ? core->samples : NULL,
-        .count_saturation = sampled && stats_sample_is_due(stats, frame->own.stage, start_ns),
+        .count_saturation = sampled && stats_sample_is_due(stats, frame_group(frame), start_ns),
     };
     if (!core->backend->ops->run(core->backend, core->index_in_backend,
                                  frame_stage(frame)->prepared, &job, err))
@@ -49,7 +53,7 @@ static bool run(struct core *core, struct frame *frame, struct error *err)
 
     struct group_record record = {
         .frame = frame->own.number,
-        .group = frame->own.stage,
+        .group = frame_group(frame),
         .core = core->id,
         .start_ns = start_ns,
         .queue_ns = start_ns - frame->own.queued_ns,
@@ -60,11 +64,25 @@ static bool run(struct core *core, struct frame *frame, struct error *err)
         .counted_saturation = job.count_saturation,
     };
     workspace->timings[record.group] =
-        (struct group_timing){core->kind, core->id, record.queue_ns, record.run_ns};
+        (struct group_timing){core->set, core->id, record.queue_ns, record.run_ns};
     frame->queue_ns += record.queue_ns;
     frame->run_ns += record.run_ns;
     if (!frame->own.warm_up)
         stats_record_group(stats, &record);
+    return true;
+}
+
+static bool run_on_host(const struct core *core, struct frame *frame, struct error *err)
+{
+    uint64_t start_ns = clock_ns(), queue_ns = start_ns - frame->own.queued_ns;
+    bool decodes = core->set == SET_DECODE;
+    if (!(decodes ? frame->decode : frame->finish)(frame, err))
+        return false;
+    uint64_t run_ns = clock_ns() - start_ns;
+    frame->queue_ns += queue_ns;
+    if (decodes)
+        frame->decode_ns = run_ns;
+    stats_record_step(frame->own.pipeline->stats, decodes ? STEP_DECODE : STEP_FINISH, queue_ns, run_ns);
     return true;
 }
 
@@ -73,13 +91,15 @@ enum result { RAN, FRAME_FAULT, CORE_FAULT };
 static enum result work(struct core *core, struct frame *frame)
 {
     struct error *err = &frame->error;
+    if (!frame_stage(frame)->prepared)
+        return run_on_host(core, frame, err) ? RAN : FRAME_FAULT;
     bool ready = !core->must_install || install(core, frame_stage(frame), err);
     if (ready && !ready_workspace(frame, err))
         return FRAME_FAULT;
     if (ready && run(core, frame, err))
         return RAN;
-    error_prefix(err, "group %d on core %d (%s)", frame->own.stage + 1, core->id,
-                 core_kind_name(core->kind));
+    error_prefix(err, "group %d on core %d (%s)", frame_group(frame) + 1, core->id,
+                 core_kind_name(core->set));
     return err->code == ERR_UNAVAILABLE ? CORE_FAULT : FRAME_FAULT;
 }
 
@@ -87,14 +107,15 @@ static void free_core(struct core *core, enum result result, uint64_t now_ns)
 {
     struct stage *stage = frame_stage(core->frame);
     uint64_t spent_ns = now_ns - core->taken_ns;
-    stage->pipeline->served_ns[core->kind] += spent_ns - core->charged_ns;
+    stage->pipeline->served_ns[core->set] += spent_ns - core->charged_ns;
     if (result == RAN && !core->must_install)
         stage->usual_ns = spent_ns;
     core->busy_ns += spent_ns;
     core->runs += result == RAN;
     core->failures += result == CORE_FAULT;
     /* Where ranges follow earlier frames, a fresh installation forgets the made-up one. */
-    bool tainted = core->frame->own.warm_up && !core->backend->capabilities.independent_frames;
+    bool tainted = core->frame->own.warm_up && (!core->backend->capabilities.independent_frames || stage->prepared->spec.range_history);
+    stage->pipeline->decoding -= core->set == SET_DECODE;
     if (result == CORE_FAULT || tainted)
         core->held = NULL;
     core->frame = NULL;
@@ -104,19 +125,22 @@ static void free_core(struct core *core, enum result result, uint64_t now_ns)
 static void pass_on(struct frame *frame, const struct core *core, enum result result,
                     uint64_t now_ns, struct frame_list *ended)
 {
-    if (result == RAN && frame->own.stage + 1 == frame->own.pipeline->stage_count) {
+    struct pipeline *pipeline = frame->own.pipeline;
+    if (result == RAN && frame->own.stage + 1 == pipeline->stage_count - !frame->finish) {
         frame_end(frame, FRAME_DONE, ended);
     } else if (frame->own.cancelled) {
         frame_end_cancelled(frame, ended);
     } else if (result == RAN) {
         frame->own.stage++;
         frame->own.failed_core = NO_CORE;
-        queue_insert(frame, frame_stage(frame)->queue.last, now_ns);
+        pipeline->finishing += frame_is_finishing(frame);
+        queue_insert(frame, now_ns);
     } else if (result == CORE_FAULT && frame->own.retries == 0 && !frame_pinned_core(frame)) {
         /* Only once: it may be this frame that brings cores down. */
         frame->own.retries++;
         frame->own.failed_core = core->id;
-        queue_insert(frame, NULL, now_ns);
+        frame->own.turn = 0;
+        queue_insert(frame, now_ns);
     } else {
         frame_end(frame, FRAME_FAILED, ended);
     }

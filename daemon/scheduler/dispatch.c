@@ -1,6 +1,7 @@
 /*
- * Which waiting frame runs next. Models share each kind of core by time (start-time fair queueing),
- * so a slow model cannot crowd out a fast one. Within a model, frames nearest the end go first.
+ * Which waiting frame runs next. The highest priority goes first. At equal priority, models share
+ * each set of cores by time (start-time fair queueing), so a slow model cannot starve a fast one.
+ * Within a model, frames nearest the end go first.
  */
 #include "daemon/scheduler/internal.h"
 
@@ -54,44 +55,85 @@ static uint32_t cores_open_to(const struct core_set *set, struct core_masks mask
     return masks.idle & (others && !reinstalled ? others : masks.ready);
 }
 
-static bool choose_in_stage(const struct core_set *set, struct core_masks masks,
-                            const struct stage *stage, uint64_t now_ns, struct choice *choice)
+static bool has_idle_core(const struct core_set *set)
 {
-    const struct pipeline *pipeline = stage->pipeline;
-    for (struct frame *frame = stage->queue.first; frame; frame = frame->own.next) {
-        if (!frame->own.started && pipeline->started >= pipeline->most_started)
-            return false;
-        struct core *core = choose_core(set, cores_open_to(set, masks, frame), frame, now_ns);
-        if (core) {
-            choice->frame = frame;
-            choice->core = core;
-            return true;
-        }
-        choice->passed_over = true;
-        if (frame->own.failed_core == NO_CORE && !frame->pinned)
-            return false; /* those behind it would fare no better */
-    }
-    return false;
+    return core_masks_of(set).idle;
 }
 
-static struct choice choose(const struct scheduler *scheduler, enum core_kind kind, uint64_t now_ns)
+/*
+ * A picture is decoded only when it is next in line for a core, so that no conversion is spent on a
+ * frame that a newer one replaces.
+ */
+static bool is_time_to_decode(const struct frame *frame)
 {
-    const struct core_set *set = &scheduler->core_sets[kind];
-    struct core_masks masks = core_masks_of(set);
+    const struct pipeline *pipeline = frame->own.pipeline;
+    const struct stage *first = &pipeline->stages[FIRST_GROUP_STAGE];
+    for (const struct frame *each = first->queue.first; each; each = each->own.next) {
+        if (each->own.begun && each->priority >= frame->priority)
+            return false;
+    }
+    return pipeline->decoding == 0 || has_idle_core(&pipeline->scheduler->core_sets[first->set]);
+}
+
+/* One source's large pictures must leave a decoder to the others. */
+static bool would_take_every_decoder(const struct core_set *set, const struct frame *frame)
+{
+    int taken = 0;
+    for (int i = 0; i < set->count; i++)
+        taken += set->cores[i]->frame && set->cores[i]->frame->source == frame->source;
+    return taken + 1 >= set->count;
+}
+
+static bool may_start(const struct pipeline *pipeline)
+{
+    /* One frame may be finishing on the host without keeping a core idle. */
+    return pipeline->started - MIN(pipeline->finishing, 1) < pipeline->most_started;
+}
+
+/* The first frame of the stage that can run now, with its core; or a zeroed choice. */
+static struct choice choose_in_stage(const struct core_set *set, struct core_masks masks,
+                                     const struct stage *stage, uint64_t now_ns)
+{
     struct choice choice = {0};
-    uint64_t least_served = NEVER_NS;
-    for (struct pipeline *each = scheduler->pipelines; masks.idle && each; each = each->next) {
-        if (each->waiting[kind] == 0 || each->served_ns[kind] >= least_served)
+    for (struct frame *frame = stage->queue.first; frame; frame = frame->own.next) {
+        if (stage->set == SET_DECODE && !is_time_to_decode(frame))
+            break;
+        if (stage->set == SET_DECODE ? would_take_every_decoder(set, frame)
+                                     : !frame->own.started && !may_start(stage->pipeline))
             continue;
-        for (int i = each->stage_count - 1; i >= 0; i--) {
-            if (each->stages[i].kind == kind &&
-                choose_in_stage(set, masks, &each->stages[i], now_ns, &choice)) {
-                least_served = each->served_ns[kind];
-                break;
-            }
-        }
+        choice.core = choose_core(set, cores_open_to(set, masks, frame), frame, now_ns);
+        choice.frame = choice.core ? frame : NULL;
+        choice.passed_over |= !choice.core;
+        /* Those behind an ordinary frame would fare no better. */
+        if (choice.core || (frame->own.failed_core == NO_CORE && !frame->pinned))
+            break;
     }
     return choice;
+}
+
+static bool is_more_deserving(const struct frame *frame, const struct frame *than, int set)
+{
+    if (frame->priority != than->priority)
+        return frame->priority > than->priority;
+    return frame->own.pipeline->served_ns[set] < than->own.pipeline->served_ns[set];
+}
+
+static struct choice choose(const struct scheduler *scheduler, int index, uint64_t now_ns)
+{
+    const struct core_set *set = &scheduler->core_sets[index];
+    struct core_masks masks = core_masks_of(set);
+    struct choice best = {0};
+    for (struct pipeline *each = scheduler->pipelines; masks.idle && each; each = each->next) {
+        for (int i = each->stage_count - 1; i >= 0 && each->waiting[index] > 0; i--) {
+            if (each->stages[i].set != index)
+                continue;
+            struct choice choice = choose_in_stage(set, masks, &each->stages[i], now_ns);
+            if (choice.frame && (!best.frame || is_more_deserving(choice.frame, best.frame, index)))
+                best = choice;
+            best.passed_over |= choice.passed_over;
+        }
+    }
+    return best;
 }
 
 /* If there is no spare workspace, the core makes one, outside the lock. */
@@ -111,12 +153,17 @@ static void assign(struct frame *frame, struct core *core, uint64_t now_ns)
 {
     struct scheduler *scheduler = core->scheduler;
     struct stage *stage = frame_stage(frame);
-    if (!frame->own.started)
+    if (!frame->own.begun)
+        stage->pipeline->turn = MAX(stage->pipeline->turn, frame->own.turn);
+    frame->own.begun = true;
+    if (stage->set == SET_DECODE)
+        stage->pipeline->decoding++;
+    else if (!frame->own.started)
         start(frame);
 
     /* Charged in advance, or one model would take every idle core; corrected after the run. */
-    uint64_t *served_ns = &stage->pipeline->served_ns[stage->kind];
-    struct core_set *set = &scheduler->core_sets[stage->kind];
+    uint64_t *served_ns = &stage->pipeline->served_ns[stage->set];
+    struct core_set *set = &scheduler->core_sets[stage->set];
     set->served_ns = MAX(set->served_ns, *served_ns);
     core->charged_ns = stage->usual_ns;
     *served_ns += core->charged_ns;
@@ -131,12 +178,12 @@ static void assign(struct frame *frame, struct core *core, uint64_t now_ns)
 }
 
 /* False if no frame can move. */
-static bool dispatch_one(struct scheduler *scheduler, enum core_kind kind, uint64_t now_ns,
+static bool dispatch_one(struct scheduler *scheduler, int set, uint64_t now_ns,
                          struct frame_list *ended)
 {
-    if (scheduler->core_sets[kind].waiting == 0)
+    if (scheduler->core_sets[set].waiting == 0)
         return false;
-    struct choice choice = choose(scheduler, kind, now_ns);
+    struct choice choice = choose(scheduler, set, now_ns);
     if (!choice.frame) {
         if (choice.passed_over)
             scheduler_wake_by(scheduler, now_ns + RECHECK_NS);
@@ -155,7 +202,7 @@ void dispatch(struct scheduler *scheduler, uint64_t now_ns, struct frame_list *e
     /* A frame that expires on one kind of core can make room for a new one on another. */
     for (bool moved = true; moved;) {
         moved = false;
-        for (enum core_kind kind = 0; kind < CORE_KIND_COUNT; kind++)
-            moved |= dispatch_one(scheduler, kind, now_ns, ended);
+        for (int set = 0; set < SET_COUNT; set++)
+            moved |= dispatch_one(scheduler, set, now_ns, ended);
     }
 }

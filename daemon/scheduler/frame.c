@@ -14,7 +14,7 @@ static bool check_trace(const struct pipeline *pipeline, const struct frame *fra
             pipeline->workspace_plan.kept[tensor])
             continue;
         const struct backend *backend =
-            pipeline->scheduler->core_sets[pipeline->stages[group].kind].backend;
+            pipeline->scheduler->core_sets[pipeline->spec.placement->groups[group].kind].backend;
         if (!backend->capabilities.trace)
             return fail(err, ERR_UNSUPPORTED,
                         "the %s backend cannot trace %s, which is inside a group; load the model "
@@ -32,23 +32,25 @@ static bool check_pin(const struct pipeline *pipeline, const struct frame *frame
     if (frame->core < 0 || frame->core >= scheduler->core_count)
         return fail(err, ERR_INVALID_ARGUMENT, "there is no core %d; the ids are 0 to %d",
                     frame->core, scheduler->core_count - 1);
-    enum core_kind kind = scheduler->cores[frame->core].kind;
+    int set = scheduler->cores[frame->core].set;
     for (int i = 0; i < pipeline->stage_count; i++) {
-        if (pipeline->stages[i].kind == kind)
+        if (pipeline->stages[i].set == set)
             return true;
     }
     return fail(err, ERR_INVALID_ARGUMENT,
                 "the model has no group for core %d (%s); choose another core or other groups",
-                frame->core, core_kind_name(kind));
+                frame->core, core_kind_name(set));
 }
 
 /* It may wait in another pipeline, if the camera's model has just been swapped. */
 static struct frame *find_older_frame(const struct scheduler *scheduler, uint64_t live_key)
 {
     for (struct pipeline *each = scheduler->pipelines; live_key && each; each = each->next) {
-        for (struct frame *frame = each->stages[0].queue.first; frame; frame = frame->own.next) {
-            if (frame->live_key == live_key && !frame->own.started)
-                return frame;
+        for (int i = DECODE_STAGE; i <= FIRST_GROUP_STAGE; i++) {
+            for (struct frame *frame = each->stages[i].queue.first; frame; frame = frame->own.next) {
+                if (frame->live_key == live_key && !frame->own.begun)
+                    return frame;
+            }
         }
     }
     return NULL;
@@ -69,7 +71,9 @@ static enum frame_outcome admit(const struct frame *frame, const struct frame *o
                   "the deadline passed before the frame was ready to run; raise deadline_ms");
         return FRAME_EXPIRED;
     }
-    if (!older && pipeline->unstarted >= scheduler->options.queue_limit) {
+    /* A live camera has one frame waiting at most, and must get past another client's flood. */
+    int limit = scheduler->options.queue_limit * (frame->live_key ? 2 : 1);
+    if (!older && !frame->continues && pipeline->not_begun >= limit) {
         error_set(err, ERR_BUSY,
                   "the model's queue is at its limit of %d frames; send fewer at once, or raise "
                   "--max-queue",
@@ -79,20 +83,34 @@ static enum frame_outcome admit(const struct frame *frame, const struct frame *o
     return FRAME_DONE;
 }
 
+/* The turn after its source's last waiting frame, so that sources alternate. */
+static uint64_t next_turn(const struct frame *frame)
+{
+    const struct pipeline *pipeline = frame->own.pipeline;
+    uint64_t turn = pipeline->turn;
+    for (int i = DECODE_STAGE; i <= FIRST_GROUP_STAGE; i++) {
+        for (struct frame *each = pipeline->stages[i].queue.first; each; each = each->own.next) {
+            if (each->source == frame->source)
+                turn = MAX(turn, each->own.turn);
+        }
+    }
+    return turn + 1;
+}
+
 static void enqueue(struct frame *frame, struct frame *older, struct frame_list *ended)
 {
     struct pipeline *pipeline = frame->own.pipeline;
-    struct frame *before = pipeline->stages[0].queue.last;
     if (older) {
-        /* At the back of the queue each time, a fast camera would never reach the front. */
-        struct frame *before_older = queue_remove(older);
-        before = older->own.pipeline == pipeline ? before_older : before;
+        queue_remove(older);
         error_set(&older->error, ERR_BUSY, "a newer frame from the same camera took its place");
         frame_end(older, FRAME_REPLACED, ended);
     }
-    frame->own.number = ++pipeline->scheduler->frames_accepted;
+    /* At the back of the queue each time, a fast camera would never reach the front. */
+    bool inherits = older && older->own.pipeline == pipeline;
+    frame->own.turn = inherits ? older->own.turn : next_turn(frame);
+    frame->own.number = inherits ? older->own.number : ++pipeline->scheduler->frames_accepted;
     pipeline->scheduler->unfinished++;
-    queue_insert(frame, before, frame->own.submitted_ns);
+    queue_insert(frame, frame->own.submitted_ns);
 }
 
 static bool submit(struct pipeline *pipeline, struct frame *frame, bool warm_up, struct error *err)
@@ -100,13 +118,13 @@ static bool submit(struct pipeline *pipeline, struct frame *frame, bool warm_up,
     struct scheduler *scheduler = pipeline->scheduler;
     frame->tensors = NULL;
     frame->groups = NULL;
-    frame->queue_ns = frame->run_ns = 0;
+    frame->queue_ns = frame->run_ns = frame->decode_ns = 0;
     struct frame_list ended = {0};
 
     pthread_mutex_lock(&scheduler->lock);
     uint64_t now_ns = clock_ns();
     frame->own = (struct frame_state){
-        .pipeline = pipeline, .submitted_ns = now_ns, .failed_core = NO_CORE, .warm_up = warm_up};
+        .pipeline = pipeline, .submitted_ns = now_ns, .stage = frame->decode ? DECODE_STAGE : FIRST_GROUP_STAGE, .failed_core = NO_CORE, .warm_up = warm_up};
     struct frame *older = find_older_frame(scheduler, frame->live_key);
     enum frame_outcome verdict = admit(frame, older, err);
     if (verdict == FRAME_DONE) {
@@ -118,7 +136,7 @@ static bool submit(struct pipeline *pipeline, struct frame *frame, bool warm_up,
     pthread_mutex_unlock(&scheduler->lock);
 
     if (verdict != FRAME_DONE)
-        stats_record_frame(pipeline->stats, &(struct frame_record){.outcome = verdict});
+        stats_record_frame(pipeline->stats, &(struct frame_record){verdict, frame->camera, frame->priority});
     frames_deliver(scheduler, &ended);
     return verdict == FRAME_DONE;
 }

@@ -2,6 +2,8 @@
  * How the scheduler works.
  *
  * A pipeline has a stage for each layer group, and a frame waits in one stage's queue at a time.
+ * A stage before them decodes pictures and one after them finishes results. Those two run on host
+ * threads, which are scheduled like cores, so fairness, deadlines and replacement exist once.
  * Whoever changes anything (a caller that submits, a core that finishes) then calls `dispatch`,
  * which hands waiting frames straight to idle cores. So a frame costs one wake-up at most, and none
  * when a core goes on to its next. A timer thread covers what only the passing of time changes:
@@ -23,14 +25,20 @@
 
 enum { NO_CORE = -1 };
 
+/* Sets of cores: one for each core_kind, and these of host threads. */
+enum { SET_DECODE = CORE_KIND_COUNT, SET_FINISH, SET_COUNT };
+
+/* The groups' stages follow, and then the one that finishes. */
+enum { DECODE_STAGE, FIRST_GROUP_STAGE };
+
 struct frame_list {
     struct frame *first, *last;
 };
 
 struct stage {
     struct pipeline *pipeline;
-    enum core_kind kind;
-    struct prepared_group *prepared;
+    int set;
+    struct prepared_group *prepared; /* NULL on the host threads */
     struct frame_list queue;
     uint64_t usual_ns; /* how long it last kept a core */
 };
@@ -47,9 +55,10 @@ struct pipeline {
     size_t host_bytes;
 
     struct pipeline *next;
-    int unstarted, started;
-    int waiting[CORE_KIND_COUNT];
-    uint64_t served_ns[CORE_KIND_COUNT]; /* the pipeline with the least goes first */
+    int not_begun, decoding, started, finishing;
+    uint64_t turn; /* of the frame that began last */
+    int waiting[SET_COUNT];
+    uint64_t served_ns[SET_COUNT]; /* the pipeline with the least goes first */
     struct workspace *spare_workspaces;
     int spare_count;
 };
@@ -58,7 +67,7 @@ struct core {
     struct scheduler *scheduler;
     struct backend *backend;
     int id, index_in_backend;
-    enum core_kind kind;
+    int set;
     pthread_t thread;
     sem_t wake; /* posted once for each frame, and once without a frame to stop */
 
@@ -88,9 +97,9 @@ struct scheduler {
     struct pool pool; /* holds the scheduler itself */
     struct scheduler_options options;
     struct place_target target;
-    struct core *cores;
-    int core_count, threads_started;
-    struct core_set core_sets[CORE_KIND_COUNT];
+    struct core *cores; /* the backends', and then the host threads */
+    int core_count, thread_count, threads_started;
+    struct core_set core_sets[SET_COUNT];
 
     pthread_mutex_t lock;
     struct pipeline *pipelines;
@@ -114,14 +123,23 @@ static inline struct stage *frame_stage(const struct frame *frame)
     return &frame->own.pipeline->stages[frame->own.stage];
 }
 
+static inline bool frame_is_finishing(const struct frame *frame)
+{
+    return frame_stage(frame)->set == SET_FINISH;
+}
+
+/* The index of its present layer group, or of the first while it is being decoded. */
+static inline int frame_group(const struct frame *frame)
+{
+    return MAX(frame->own.stage - FIRST_GROUP_STAGE, 0);
+}
+
 /* The one core that may run the frame's present stage, or NULL if any of its kind may. */
 struct core *frame_pinned_core(const struct frame *frame);
 
-/* Puts the frame in its stage's queue, after `before`, or first if that is NULL. */
-void queue_insert(struct frame *frame, struct frame *before, uint64_t now_ns);
-
-/* Returns the frame that was before it. */
-struct frame *queue_remove(struct frame *frame);
+/* A queue is in order of priority, and then of turn. */
+void queue_insert(struct frame *frame, uint64_t now_ns);
+void queue_remove(struct frame *frame);
 
 /* Ends a frame that is in no queue and on no core. Its error is set already. */
 void frame_end(struct frame *frame, enum frame_outcome outcome, struct frame_list *ended);
@@ -132,7 +150,7 @@ void frame_end_cancelled(struct frame *frame, struct frame_list *ended);
 
 static inline bool frame_is_late(const struct frame *frame, uint64_t now_ns)
 {
-    return frame->deadline_ns && now_ns >= frame->deadline_ns;
+    return frame->deadline_ns && now_ns >= frame->deadline_ns && !frame_is_finishing(frame);
 }
 
 /* Without the lock: counts the frames and calls their `done`. */

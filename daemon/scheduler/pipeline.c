@@ -4,7 +4,13 @@
 
 static struct backend *backend_of(const struct stage *stage)
 {
-    return stage->pipeline->scheduler->core_sets[stage->kind].backend;
+    return stage->pipeline->scheduler->core_sets[stage->set].backend;
+}
+
+static bool uses_history(const struct stage *stage)
+{
+    const struct backend_capabilities *can = &backend_of(stage)->capabilities;
+    return stage->pipeline->spec.range_history && !can->frame_range && can->range_history;
 }
 
 static bool check_stage(const struct stage *stage, struct error *err)
@@ -12,10 +18,11 @@ static bool check_stage(const struct stage *stage, struct error *err)
     const struct backend *backend = backend_of(stage);
     if (!backend)
         return fail(err, ERR_UNSUPPORTED, "there is no %s core; choose other groups",
-                    core_kind_name(stage->kind));
-    if (stage->pipeline->spec.range == RANGE_FRAME && !backend->capabilities.frame_range)
+                    core_kind_name(stage->set));
+    if (stage->pipeline->spec.range == RANGE_FRAME && !backend->capabilities.frame_range &&
+        !uses_history(stage))
         return fail(err, ERR_UNSUPPORTED,
-                    "the %s backend has no range mode 'frame'; use 'stored', or put every layer "
+                    "the %s backend has no range mode 'frame'; use 'auto', or put every layer "
                     "on the cpu core",
                     backend->name);
     return true;
@@ -26,21 +33,24 @@ static bool lay_stages(struct pipeline *pipeline, struct error *err)
     const struct placement *placement = pipeline->spec.placement;
     if (placement->group_count == 0)
         return fail(err, ERR_INVALID_MODEL, "the network has only Data layers, so nothing to run");
-    pipeline->stages = POOL_NEW(&pipeline->pool, struct stage, placement->group_count, err);
+    int count = FIRST_GROUP_STAGE + placement->group_count + 1;
+    pipeline->stages = POOL_NEW(&pipeline->pool, struct stage, count, err);
     if (!pipeline->stages)
         return false;
-    pipeline->stage_count = placement->group_count;
+    pipeline->stage_count = count;
+    pipeline->stages[DECODE_STAGE] = (struct stage){pipeline, SET_DECODE};
+    pipeline->stages[count - 1] = (struct stage){pipeline, SET_FINISH};
     unsigned kinds = 0;
-    for (int i = 0; i < pipeline->stage_count; i++) {
+    for (int i = 0; i < placement->group_count; i++) {
         enum core_kind kind = placement->groups[i].kind;
-        pipeline->stages[i] = (struct stage){.pipeline = pipeline, .kind = kind};
-        if (!check_stage(&pipeline->stages[i], err))
+        pipeline->stages[FIRST_GROUP_STAGE + i] = (struct stage){pipeline, kind};
+        if (!check_stage(&pipeline->stages[FIRST_GROUP_STAGE + i], err))
             return false;
         if (!(kinds & KIND_BIT(kind)))
             pipeline->most_started += pipeline->scheduler->core_sets[kind].count;
         kinds |= KIND_BIT(kind);
     }
-    pipeline->most_started += pipeline->stage_count > 1;
+    pipeline->most_started += placement->group_count > 1;
     return true;
 }
 
@@ -60,17 +70,18 @@ static bool prepare_stage(struct pipeline *pipeline, int index, struct error *er
 {
     const struct pipeline_spec *spec = &pipeline->spec;
     const struct placed_group *group = &spec->placement->groups[index];
+    struct stage *stage = &pipeline->stages[FIRST_GROUP_STAGE + index];
     struct group_spec group_spec = {
         .net = spec->net,
         .files = spec->files,
         .layers = group->layers,
         .kind = group->kind,
-        .range = spec->range,
+        .range = uses_history(stage) ? RANGE_STORED : spec->range,
+.range_history = uses_history(stage),
         .estimated_ns = group->estimated_ns,
         .layer_estimated_ns = spec->placement->layer_estimated_ns,
         .memory_limit = spec->memory_limit ? spec->memory_limit - pipeline->host_bytes : 0,
     };
-    struct stage *stage = &pipeline->stages[index];
     struct backend *backend = backend_of(stage);
     stage->prepared = backend->ops->prepare(backend, &group_spec, err);
     if (!stage->prepared)
@@ -91,7 +102,7 @@ static bool prepare(struct pipeline *pipeline, struct error *err)
     uint64_t frames_bytes = pipeline->workspace_plan.bytes * (unsigned)pipeline->most_started;
     if (!take_memory(pipeline, pipeline->pool.size + frames_bytes, err))
         return false;
-    for (int i = 0; i < pipeline->stage_count; i++) {
+    for (int i = 0; i < spec->placement->group_count; i++) {
         if (!prepare_stage(pipeline, i, err))
             return false;
     }
@@ -152,7 +163,7 @@ static void leave_scheduler(struct pipeline *pipeline)
         link = &(*link)->next;
     if (*link)
         *link = pipeline->next;
-    for (int i = 0; i < scheduler->core_count; i++) {
+    for (int i = 0; i < scheduler->thread_count; i++) {
         struct core *core = &scheduler->cores[i];
         if (core->held && core->held->pipeline == pipeline)
             core->held = NULL;
@@ -182,7 +193,7 @@ void pipeline_destroy(struct pipeline *pipeline)
     if (!pipeline)
         return;
     leave_scheduler(pipeline);
-    for (int i = 0; i < pipeline->stage_count && pipeline->stages[i].prepared; i++) {
+    for (int i = FIRST_GROUP_STAGE; i < pipeline->stage_count && pipeline->stages[i].prepared; i++) {
         struct backend *backend = backend_of(&pipeline->stages[i]);
         backend->ops->release(backend, pipeline->stages[i].prepared);
     }
@@ -199,6 +210,24 @@ void pipeline_destroy(struct pipeline *pipeline)
 size_t pipeline_host_bytes(const struct pipeline *pipeline)
 {
     return pipeline->host_bytes;
+}
+
+bool pipeline_has_history(const struct pipeline *pipeline)
+{
+    for (int i = 0; i < pipeline->stage_count; i++) {
+        if (uses_history(&pipeline->stages[i]))
+            return true;
+    }
+    return false;
+}
+
+bool pipeline_traces_cheaply(const struct pipeline *pipeline, int layer)
+{
+    const struct pipeline_spec *spec = &pipeline->spec;
+    const struct backend_capabilities *can =
+        &backend_of(&pipeline->stages[FIRST_GROUP_STAGE + spec->placement->group_of[layer]])->capabilities;
+    return pipeline->workspace_plan.kept[spec->net->layers[layer].outputs[0]] ||
+           (can->trace && !can->one_group_per_core);
 }
 
 struct stats *pipeline_stats(struct pipeline *pipeline)

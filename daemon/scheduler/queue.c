@@ -13,35 +13,47 @@ static void list_insert(struct frame_list *list, struct frame *frame, struct fra
 struct core *frame_pinned_core(const struct frame *frame)
 {
     struct core *core = frame->pinned ? &frame->own.pipeline->scheduler->cores[frame->core] : NULL;
-    return core && core->kind == frame_stage(frame)->kind ? core : NULL;
+    return core && core->set == frame_stage(frame)->set ? core : NULL;
 }
 
 static void count_waiting(const struct frame *frame, int change)
 {
     struct pipeline *pipeline = frame->own.pipeline;
-    enum core_kind kind = frame_stage(frame)->kind;
-    pipeline->waiting[kind] += change;
-    pipeline->scheduler->core_sets[kind].waiting += change;
-    pipeline->unstarted += frame->own.started ? 0 : change;
+    int set = frame_stage(frame)->set;
+    pipeline->waiting[set] += change;
+    pipeline->scheduler->core_sets[set].waiting += change;
+    pipeline->not_begun += frame->own.begun ? 0 : change;
 }
 
-void queue_insert(struct frame *frame, struct frame *before, uint64_t now_ns)
+static bool goes_before(const struct frame *frame, const struct frame *other)
+{
+    if (frame->priority != other->priority)
+        return frame->priority > other->priority;
+    return frame->own.turn != other->own.turn ? frame->own.turn < other->own.turn
+                                              : frame->own.number < other->own.number;
+}
+
+void queue_insert(struct frame *frame, uint64_t now_ns)
 {
     struct stage *stage = frame_stage(frame);
     struct pipeline *pipeline = stage->pipeline;
-    struct core_set *set = &pipeline->scheduler->core_sets[stage->kind];
+    struct core_set *set = &pipeline->scheduler->core_sets[stage->set];
     /* Time spent with nothing to run earns no credit. */
-    if (pipeline->waiting[stage->kind] == 0)
-        pipeline->served_ns[stage->kind] = MAX(pipeline->served_ns[stage->kind], set->served_ns);
+    if (pipeline->waiting[stage->set] == 0)
+        pipeline->served_ns[stage->set] = MAX(pipeline->served_ns[stage->set], set->served_ns);
+    struct frame *before = NULL;
+    for (struct frame *each = stage->queue.first; each && goes_before(each, frame);
+         each = each->own.next)
+        before = each;
     list_insert(&stage->queue, frame, before);
     count_waiting(frame, 1);
     frame->own.queued = true;
     frame->own.queued_ns = now_ns;
-    if (frame->deadline_ns)
+    if (frame->deadline_ns && !frame_is_finishing(frame))
         scheduler_wake_by(pipeline->scheduler, frame->deadline_ns);
 }
 
-struct frame *queue_remove(struct frame *frame)
+void queue_remove(struct frame *frame)
 {
     struct frame_list *queue = &frame_stage(frame)->queue;
     struct frame *before = NULL;
@@ -52,23 +64,25 @@ struct frame *queue_remove(struct frame *frame)
         queue->last = before;
     count_waiting(frame, -1);
     frame->own.queued = false;
-    return before;
 }
 
 void frame_end(struct frame *frame, enum frame_outcome outcome, struct frame_list *ended)
 {
     frame->outcome = outcome;
     frame->own.pipeline->started -= frame->own.started;
+    frame->own.pipeline->finishing -= frame_is_finishing(frame);
     list_insert(ended, frame, ended->last);
 }
 
 void frame_end_expired(struct frame *frame, uint64_t now_ns, struct frame_list *ended)
 {
+    int group = frame_group(frame);
     error_set(&frame->error, ERR_DEADLINE_EXCEEDED,
-              "the deadline passed after %.1f ms, with group %d still to run on %s; raise "
+              "the deadline passed after %.1f ms, with %sgroup %d still to run on %s; raise "
               "deadline_ms or send fewer frames at once",
-              (double)(now_ns - frame->own.submitted_ns) / NS_PER_MS, frame->own.stage + 1,
-              core_kind_name(frame_stage(frame)->kind));
+              (double)(now_ns - frame->own.submitted_ns) / NS_PER_MS,
+              frame->own.stage == DECODE_STAGE ? "the picture not decoded and " : "", group + 1,
+              core_kind_name(frame->own.pipeline->spec.placement->groups[group].kind));
     frame_end(frame, FRAME_EXPIRED, ended);
 }
 
@@ -80,13 +94,18 @@ void frame_end_cancelled(struct frame *frame, struct frame_list *ended)
 
 static void deliver(struct frame *frame)
 {
-    if (frame->outcome == FRAME_DONE) {
+    if (frame->outcome == FRAME_DONE)
         frame->error.code = ERR_NONE;
-        frame->tensors = frame->own.workspace->slots;
-        frame->groups = frame->own.workspace->timings;
-    }
-    struct frame_record record = {frame->outcome, frame->own.retries, frame->queue_ns,
-                                  frame->run_ns, clock_ns() - frame->own.submitted_ns};
+    struct frame_record record = {
+        .outcome = frame->outcome,
+        .camera = frame->camera,
+        .priority = frame->priority,
+        .retries = frame->own.retries,
+        .queue_ns = frame->queue_ns,
+        .decode_ns = frame->decode_ns,
+        .run_ns = frame->run_ns,
+        .total_ns = clock_ns() - frame->own.submitted_ns,
+    };
     if (!frame->own.warm_up)
         stats_record_frame(frame->own.pipeline->stats, &record);
     frame->done(frame); /* after which the frame and its pipeline may be gone */

@@ -3,25 +3,40 @@
 
 #include "daemon/scheduler/internal.h"
 
-enum { USUAL_QUEUE_LIMIT = 64, USUAL_RESTART_WAIT_MS = 10000, STACK_BYTES = 1 << 20 };
+enum { USUAL_QUEUE_LIMIT = 64, USUAL_RESTART_WAIT_MS = 10000, MOST_HOST_THREADS = 4, STACK_BYTES = 1 << 20 };
+
+static struct core_status always_ready(struct backend *backend, int core)
+{
+    (void)backend, (void)core;
+    return (struct core_status){CORE_READY};
+}
+
+/* Stands behind the host threads, which run a frame's own functions and no layer group. */
+static struct backend host = {"host", &(const struct backend_ops){.status = always_ready}};
+
+static void add_core(struct scheduler *scheduler, struct backend *backend, int index, int set_index)
+{
+    struct core_set *set = &scheduler->core_sets[set_index];
+    struct core *core = &scheduler->cores[scheduler->thread_count];
+    core->scheduler = scheduler;
+    core->backend = backend;
+    core->id = scheduler->thread_count++;
+    core->index_in_backend = index;
+    core->set = set_index;
+    sem_init(&core->wake, 0, 0);
+    set->backend = backend;
+    set->cores[set->count++] = core;
+}
 
 static bool enrol_backend(struct scheduler *scheduler, struct backend *backend, struct error *err)
 {
     place_target_add_backend(&scheduler->target, backend);
     for (int i = 0; i < backend->core_count; i++) {
-        struct core_set *set = &scheduler->core_sets[backend->core_kinds[i]];
+        const struct core_set *set = &scheduler->core_sets[backend->core_kinds[i]];
         if (set->backend && set->backend != backend)
             return fail(err, ERR_INVALID_ARGUMENT, "both the %s and the %s backend have %s cores",
                         set->backend->name, backend->name, core_kind_name(backend->core_kinds[i]));
-        struct core *core = &scheduler->cores[scheduler->core_count];
-        core->scheduler = scheduler;
-        core->backend = backend;
-        core->id = scheduler->core_count++;
-        core->index_in_backend = i;
-        core->kind = backend->core_kinds[i];
-        sem_init(&core->wake, 0, 0);
-        set->backend = backend;
-        set->cores[set->count++] = core;
+        add_core(scheduler, backend, i, backend->core_kinds[i]);
     }
     return true;
 }
@@ -29,18 +44,23 @@ static bool enrol_backend(struct scheduler *scheduler, struct backend *backend, 
 static bool enrol_cores(struct scheduler *scheduler, struct error *err)
 {
     struct backend *const *backends = scheduler->options.backends;
-    int count = 0;
     for (int i = 0; i < SCHEDULER_MAX_BACKENDS; i++)
-        count += backends[i] ? backends[i]->core_count : 0;
-    if (count == 0)
+        scheduler->core_count += backends[i] ? backends[i]->core_count : 0;
+    if (scheduler->core_count == 0)
         return fail(err, ERR_INVALID_ARGUMENT, "there are no cores to run on; see --cores");
-    scheduler->cores = POOL_NEW(&scheduler->pool, struct core, count, err);
+    /* No source takes the last decoder, so there is one more of those. */
+    int finishers = CLAMP(scheduler->options.host_threads, 1, MOST_HOST_THREADS);
+    int decoders = finishers + 1;
+    scheduler->cores =
+        POOL_NEW(&scheduler->pool, struct core, scheduler->core_count + decoders + finishers, err);
     if (!scheduler->cores)
         return false;
     for (int i = 0; i < SCHEDULER_MAX_BACKENDS; i++) {
         if (backends[i] && !enrol_backend(scheduler, backends[i], err))
             return false;
     }
+    for (int i = 0; i < decoders + finishers; i++)
+        add_core(scheduler, &host, i, i < decoders ? SET_DECODE : SET_FINISH);
     return true;
 }
 
@@ -61,10 +81,13 @@ static bool start_thread(pthread_t *thread, void *(*body)(void *), void *argumen
 
 static bool start_threads(struct scheduler *scheduler, struct error *err)
 {
-    for (; scheduler->threads_started < scheduler->core_count; scheduler->threads_started++) {
+    for (; scheduler->threads_started < scheduler->thread_count; scheduler->threads_started++) {
         struct core *core = &scheduler->cores[scheduler->threads_started];
         char name[16];
-        snprintf(name, sizeof name, "core%d-%s", core->id, core_kind_name(core->kind));
+        if (core->set < CORE_KIND_COUNT)
+            snprintf(name, sizeof name, "core%d-%s", core->id, core_kind_name(core->set));
+        else
+            snprintf(name, sizeof name, "%s", core->set == SET_DECODE ? "decoder" : "finisher");
         if (!start_thread(&core->thread, core_thread, core, name, err))
             return false;
     }
@@ -119,7 +142,7 @@ void scheduler_close(struct scheduler *scheduler)
     pthread_mutex_unlock(&scheduler->lock);
     if (scheduler->timer_started)
         pthread_join(scheduler->timer, NULL);
-    for (int i = 0; i < scheduler->core_count; i++) {
+    for (int i = 0; i < scheduler->thread_count; i++) {
         struct core *core = &scheduler->cores[i];
         sem_post(&core->wake);
         if (i < scheduler->threads_started)
@@ -148,16 +171,30 @@ struct core_report scheduler_core_report(struct scheduler *scheduler, int id)
     const struct core *core = &scheduler->cores[id];
     pthread_mutex_lock(&scheduler->lock);
     struct core_report report = {
-        .kind = core->kind,
+        .kind = core->set,
         .status = core_status(core),
         .running = core->frame != NULL,
         .runs = core->runs,
         .failures = core->failures,
         .busy_ns = core->busy_ns + (core->frame ? clock_ns() - core->taken_ns : 0),
-        .waiting = scheduler->core_sets[core->kind].waiting,
+        .waiting = scheduler->core_sets[core->set].waiting,
     };
     pthread_mutex_unlock(&scheduler->lock);
     return report;
+}
+
+struct core_report scheduler_decoder_report(struct scheduler *scheduler, int *threads)
+{
+    const struct core_set *set = &scheduler->core_sets[SET_DECODE];
+    struct core_report sum = {0};
+    *threads = set->count;
+    for (int i = 0; i < set->count; i++) {
+        struct core_report report = scheduler_core_report(scheduler, set->cores[i]->id);
+        sum.runs += report.runs;
+        sum.busy_ns += report.busy_ns;
+        sum.waiting = report.waiting;
+    }
+    return sum;
 }
 
 uint64_t scheduler_stalled_ns(struct scheduler *scheduler)

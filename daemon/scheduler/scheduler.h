@@ -12,6 +12,7 @@ struct scheduler_options {
     /* Borrowed until scheduler_close. The second may be NULL, and has other kinds of core. */
     struct backend *backends[SCHEDULER_MAX_BACKENDS];
     int queue_limit;     /* frames of one pipeline that may wait to start; 0 for 64 */
+    int host_threads;    /* that decode at full speed; as many finish frames. 0 for 1 */
     int restart_wait_ms; /* how long frames wait while no core of a kind is ready; 0 for 10 s */
 };
 
@@ -39,6 +40,9 @@ struct core_report {
 
 struct core_report scheduler_core_report(struct scheduler *scheduler, int id);
 
+/* The decoders' threads together. Only `runs`, `busy_ns` and `waiting` are set. */
+struct core_report scheduler_decoder_report(struct scheduler *scheduler, int *threads);
+
 /* For a watchdog: how long the oldest unfinished call into a backend has taken; 0 if idle. */
 uint64_t scheduler_stalled_ns(struct scheduler *scheduler);
 
@@ -48,6 +52,7 @@ struct pipeline_spec {
     struct net_files files;
     const struct placement *placement;
     enum range_mode range;
+    bool range_history;  /* with RANGE_FRAME: a backend without that mode may use its history */
     size_t memory_limit; /* on the host, for the whole pipeline; 0 for none */
 };
 
@@ -60,6 +65,12 @@ void pipeline_destroy(struct pipeline *pipeline);
 
 /* Host memory that it holds, or will once all its cores are busy, traces apart. */
 size_t pipeline_host_bytes(const struct pipeline *pipeline);
+
+/* Whether some group's ranges follow earlier frames. */
+bool pipeline_has_history(const struct pipeline *pipeline);
+
+/* Whether a frame can trace this layer without slowing its core down much. */
+bool pipeline_traces_cheaply(const struct pipeline *pipeline, int layer);
 
 struct stats *pipeline_stats(struct pipeline *pipeline);
 
@@ -74,9 +85,17 @@ struct frame {
     const uint8_t *input;   /* net_frame_bytes(); never copied or changed */
     uint64_t deadline_ns;   /* of clock_ns(), after which no further group starts; 0 for none */
     struct layer_set trace; /* layers whose outputs are wanted too */
-    /* If not 0, this frame replaces any with the same key that has not started: that one fails with
-     * ERR_BUSY. The key stands for one camera and one model name. */
+    int priority;           /* higher goes first */
+    uint64_t source;        /* a camera or a connection. At equal priority, sources take turns */
+    const char *camera;     /* its name in the statistics; may be NULL */
+    /* If not 0, this frame replaces any with the same key that has not begun: that one fails with
+     * ERR_BUSY. The key stands for one camera, model name and choice of version. */
     uint64_t live_key;
+    bool continues; /* work that was accepted earlier, so a full queue does not refuse it */
+    /* Steps on the host, each of which may be NULL. `decode` sets `input`, once the frame is next in
+     * line for a core. `finish` sees `tensors`, after the last group. */
+    bool (*decode)(struct frame *frame, struct error *err);
+    bool (*finish)(struct frame *frame, struct error *err);
     /* If `pinned`, groups of this core's kind run on it alone, and fail if it is down. */
     bool pinned;
     int core;
@@ -90,16 +109,19 @@ struct frame {
     /* Indexed like net.tensors, for the outputs and the trace. Inputs point into `input`. */
     const struct tensor_slot *tensors;
     const struct group_timing *groups; /* one for each of the placement's */
-    uint64_t queue_ns, run_ns;         /* their sums */
+    uint64_t queue_ns, run_ns;         /* all its waiting, and the sum of the groups' runs */
+    uint64_t decode_ns;
 
     /* The scheduler's own. */
     struct frame_state {
         struct pipeline *pipeline;
         struct workspace *workspace;
         struct frame *next;
-        uint64_t number, submitted_ns, queued_ns;
+        uint64_t number, turn, submitted_ns, queued_ns;
         int stage, retries, failed_core;
-        bool queued, started, cancelled, warm_up;
+        bool begun;   /* a decoder or a core has taken it */
+        bool started; /* a core has, so it has a workspace */
+        bool queued, cancelled, warm_up;
     } own;
 };
 

@@ -25,7 +25,7 @@ static void note_if_all_down(struct core_set *set, uint64_t now_ns)
 static void sweep_frame(struct scheduler *scheduler, struct frame *frame, uint64_t now_ns,
                         struct frame_list *ended)
 {
-    enum core_kind kind = frame_stage(frame)->kind;
+    int kind = frame_stage(frame)->set;
     uint64_t all_down_since_ns = scheduler->core_sets[kind].all_down_since_ns;
     int wait_ms = scheduler->options.restart_wait_ms;
     uint64_t give_up_ns =
@@ -47,7 +47,7 @@ static void sweep_frame(struct scheduler *scheduler, struct frame *frame, uint64
                   "daemon's log the cause",
                   core_kind_name(kind), wait_ms);
         frame_end(frame, FRAME_FAILED, ended);
-    } else if (frame->deadline_ns) {
+    } else if (frame->deadline_ns && !frame_is_finishing(frame)) {
         scheduler_wake_by(scheduler, frame->deadline_ns);
     }
 }

@@ -1,9 +1,11 @@
 #include "daemon/stats/stats.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "daemon/stats/cameras.h"
 
 /* Saturation is counted on the first few frames, and then at intervals that keep it cheap. */
 enum { EAGER_SAMPLES = 16 };
@@ -48,10 +50,14 @@ struct stats {
     int layer_count, core_count;
     struct frame_totals lifetime_frames;
     struct coarse_histogram lifetime_queue, lifetime_total;
+    uint64_t lifetime_step_ns[HOST_STEP_COUNT];
+    struct camera_table cameras;
     uint64_t since_ns;
     struct {
         struct frame_totals frames;
         struct histogram queue, run, total;
+        struct run_times steps[HOST_STEP_COUNT];
+        uint64_t winners, saturated_winners;
         uint64_t events;
     } recent;
     struct timeline_event events[TIMELINE_EVENTS];
@@ -110,6 +116,7 @@ struct stats *stats_create(struct pool *pool, const struct net *net,
 
 void stats_destroy(struct stats *stats)
 {
+    camera_table_free(&stats->cameras);
     pthread_mutex_destroy(&stats->lock);
 }
 
@@ -185,16 +192,30 @@ void stats_record_frame(struct stats *stats, const struct frame_record *record)
     if (record->outcome == FRAME_DONE) {
         histogram_add(&stats->recent.queue, record->queue_ns);
         histogram_add(&stats->recent.run, record->run_ns);
-        histogram_add(&stats->recent.total, record->total_ns);
+        histogram_add(&stats->recent.total, record->total_ns - record->decode_ns);
         coarse_histogram_add(&stats->lifetime_queue, record->queue_ns);
-        coarse_histogram_add(&stats->lifetime_total, record->total_ns);
+        coarse_histogram_add(&stats->lifetime_total, record->total_ns - record->decode_ns);
     }
+    if (record->camera)
+        camera_table_record(&stats->cameras, record, clock_ns());
     pthread_mutex_unlock(&stats->lock);
 }
 
-static double microseconds(uint64_t ns)
+void stats_record_step(struct stats *stats, enum host_step step, uint64_t queue_ns, uint64_t run_ns)
 {
-    return (double)ns / NS_PER_US;
+    pthread_mutex_lock(&stats->lock);
+    histogram_add(&stats->recent.steps[step].queue, queue_ns);
+    histogram_add(&stats->recent.steps[step].time, run_ns);
+    stats->lifetime_step_ns[step] += run_ns;
+    pthread_mutex_unlock(&stats->lock);
+}
+
+void stats_record_winner(struct stats *stats, bool saturated)
+{
+    pthread_mutex_lock(&stats->lock);
+    stats->recent.winners++;
+    stats->recent.saturated_winners += saturated;
+    pthread_mutex_unlock(&stats->lock);
 }
 
 static struct layer_stats summarise_layer(const struct placement *placement,
@@ -211,7 +232,7 @@ static struct layer_stats summarise_layer(const struct placement *placement,
         .has_saturation = sampled > 0,
         .saturated = sampled ? (double)layer->recent.saturated / (double)sampled : 0,
         .time = histogram_summary(&layer->recent.time),
-        .estimated_board_us = microseconds(placement->layer_estimated_ns[layer->index]),
+        .estimated_board_us = us_of_ns(placement->layer_estimated_ns[layer->index]),
         .lifetime_runs = layer->lifetime.runs,
         .lifetime_ns = layer->lifetime.ns,
     };
@@ -224,7 +245,7 @@ static struct group_stats summarise_group(const struct placed_group *placed,
         .core = placed->kind,
         .time = histogram_summary(&group->recent.time),
         .queue = histogram_summary(&group->recent.queue),
-        .estimated_board_us = microseconds(placed->estimated_ns),
+        .estimated_board_us = us_of_ns(placed->estimated_ns),
         .lifetime_runs = group->lifetime.runs,
         .lifetime_ns = group->lifetime.ns,
     };
@@ -239,7 +260,7 @@ static struct core_stats summarise_core(const struct run_times *core, uint64_t e
 {
     return (struct core_stats){
         .runs = core->time.count,
-        .busy_us = microseconds(core->busy_ns),
+        .busy_us = us_of_ns(core->busy_ns),
         .utilisation = (double)MIN(core->busy_ns, elapsed_ns) / (double)MAX(elapsed_ns, 1),
         .time = histogram_summary(&core->time),
         .queue = histogram_summary(&core->queue),
@@ -248,7 +269,7 @@ static struct core_stats summarise_core(const struct run_times *core, uint64_t e
 
 static void summarise(const struct stats *stats, uint64_t now_ns, struct stats_snapshot *snapshot)
 {
-    snapshot->elapsed_us = microseconds(now_ns - stats->since_ns);
+    snapshot->elapsed_us = us_of_ns(now_ns - stats->since_ns);
     snapshot->frames = stats->recent.frames;
     snapshot->queue = histogram_summary(&stats->recent.queue);
     snapshot->run = histogram_summary(&stats->recent.run);
@@ -256,6 +277,12 @@ static void summarise(const struct stats *stats, uint64_t now_ns, struct stats_s
     snapshot->lifetime_frames = stats->lifetime_frames;
     snapshot->lifetime_queue = stats->lifetime_queue;
     snapshot->lifetime_total = stats->lifetime_total;
+    snapshot->camera_count = camera_table_summarise(&stats->cameras, now_ns, snapshot->cameras);
+    uint64_t winners = stats->recent.winners;
+    snapshot->winner_saturated = winners ? (double)stats->recent.saturated_winners / (double)winners : NAN;
+    for (int i = 0; i < HOST_STEP_COUNT; i++)
+        snapshot->steps[i] = (struct step_stats){histogram_summary(&stats->recent.steps[i].time),
+            histogram_summary(&stats->recent.steps[i].queue), stats->lifetime_step_ns[i]};
     for (int i = 0; i < snapshot->layer_count; i++)
         snapshot->layers[i] = summarise_layer(stats->placement, &stats->layers[i]);
     for (int i = 0; i < snapshot->group_count; i++)
@@ -267,6 +294,7 @@ static void summarise(const struct stats *stats, uint64_t now_ns, struct stats_s
 static void start_again(struct stats *stats, uint64_t now_ns)
 {
     stats->since_ns = now_ns;
+    camera_table_reset(&stats->cameras, now_ns);
     memset(&stats->recent, 0, sizeof stats->recent);
     for (int i = 0; i < stats->layer_count; i++)
         memset(&stats->layers[i].recent, 0, sizeof stats->layers[i].recent);
@@ -288,7 +316,8 @@ struct stats_snapshot *stats_snapshot(struct pool *pool, struct stats *stats, bo
     snapshot->layers = POOL_NEW(pool, struct layer_stats, snapshot->layer_count, err);
     snapshot->groups = POOL_NEW(pool, struct group_stats, snapshot->group_count, err);
     snapshot->cores = POOL_NEW(pool, struct core_stats, snapshot->core_count, err);
-    if (!snapshot->layers || !snapshot->groups || !snapshot->cores)
+    snapshot->cameras = POOL_NEW(pool, struct camera_stats, STATS_MAX_CAMERAS, err);
+    if (!snapshot->cameras || !snapshot->layers || !snapshot->groups || !snapshot->cores)
         return NULL;
     pthread_mutex_lock(&stats->lock);
     uint64_t now_ns = clock_ns();

@@ -54,6 +54,26 @@ struct frame_totals {
     uint64_t retries; /* groups run again after a core failed */
 };
 
+/* What happens to a frame on the host, before and after its groups. */
+enum host_step { STEP_DECODE, STEP_FINISH, STEP_TAIL /* a part of finishing */, HOST_STEP_COUNT };
+
+struct step_stats {
+    struct time_summary time, queue;
+    uint64_t lifetime_ns;
+};
+
+/* The camera seen longest ago makes way for one more. */
+enum { CAMERA_NAME_MAX = 64, STATS_MAX_CAMERAS = 32 };
+
+struct camera_stats {
+    char name[CAMERA_NAME_MAX + 1];
+    int priority; /* of its latest frame */
+    struct frame_totals frames, lifetime_frames;
+    double fps;                /* of results, since its first frame or the last reset */
+    struct time_summary total; /* with decoding */
+    struct coarse_histogram lifetime_total;
+};
+
 struct stats_snapshot {
     double elapsed_us; /* since the load or the last reset */
     struct frame_totals frames;
@@ -61,7 +81,10 @@ struct stats_snapshot {
     struct layer_stats *layers;            /* all but the Data layers, in order */
     struct group_stats *groups;
     struct core_stats *cores; /* by core id */
-    int layer_count, group_count, core_count;
+    struct camera_stats *cameras;
+    int layer_count, group_count, core_count, camera_count;
+    struct step_stats steps[HOST_STEP_COUNT];
+    double winner_saturated; /* the share of sampled frames; NAN without any */
     struct frame_totals lifetime_frames;
     struct coarse_histogram lifetime_queue, lifetime_total;
 };
@@ -76,7 +99,7 @@ void stats_destroy(struct stats *stats);
 struct stats_snapshot *stats_snapshot(struct pool *pool, struct stats *stats, bool reset,
                                       struct error *err);
 
-/* Whether the group's run that starts now should count saturation, which is too dear for all. */
+/* Whether the group's run that starts now should count saturation, which costs too much to do every time. */
 bool stats_sample_is_due(struct stats *stats, int group, uint64_t now_ns);
 
 /* One group's run on one frame. */
@@ -94,12 +117,17 @@ struct group_record {
 
 struct frame_record {
     enum frame_outcome outcome;
-    int retries;
-    uint64_t queue_ns, run_ns, total_ns; /* used with FRAME_DONE */
+    const char *camera; /* may be NULL */
+    int priority, retries;
+    uint64_t queue_ns, decode_ns, run_ns, total_ns; /* used with FRAME_DONE */
 };
 
 void stats_record_group(struct stats *stats, const struct group_record *record);
 void stats_record_frame(struct stats *stats, const struct frame_record *record);
+void stats_record_step(struct stats *stats, enum host_step step, uint64_t queue_ns, uint64_t run_ns);
+
+/* Whether the greatest logit of a classifier's frame was at the end of its range. */
+void stats_record_winner(struct stats *stats, bool saturated);
 
 /* The latest runs, from which a client draws a timeline of frames over cores. */
 enum { TIMELINE_EVENTS = 2048 };

@@ -4,16 +4,25 @@
 
 #include "base/text.h"
 
-/* The last 32nd is kept for those who hold at most a 256th, so that greed starves only itself. */
+/*
+ * A 32nd of the budget is reserved for connections that hold at most a 256th, so that large uploads
+ * cannot starve a camera.
+ */
 enum { RESERVE_DIVISOR = 32, MODEST_DIVISOR = 256 };
 
 bool budget_could_fit(const struct budget *budget, uint64_t bytes, const char *what,
                       struct error *err)
 {
-    return bytes <= budget->limit / 2 ||
-           fail(err, ERR_TOO_LARGE,
+    if (bytes > budget->limit / 2)
+        return fail(err, ERR_TOO_LARGE,
                 "%s needs %s of memory, and may have half of the daemon's %s; raise --max-memory",
                 what, text_of_size(bytes).text, text_of_size(budget->limit).text);
+    size_t reserve = budget->limit / RESERVE_DIVISOR, models = atomic_load(&budget->models);
+    size_t left = budget->limit - reserve - MIN(models, budget->limit - 2 * reserve);
+    return bytes <= left ||
+           fail(err, ERR_TOO_LARGE,
+                "%s needs %s of memory, and the models leave %s of the daemon's %s; unload a model or raise --max-memory",
+                what, text_of_size(bytes).text, text_of_size(left).text, text_of_size(budget->limit).text);
 }
 
 bool budget_take(struct budget *budget, uint64_t bytes, const char *what, struct error *err)
@@ -48,6 +57,18 @@ void budget_add(struct budget *budget, size_t bytes)
 void budget_give(struct budget *budget, size_t bytes)
 {
     atomic_fetch_sub(&budget->used, bytes);
+}
+
+void budget_add_model(struct budget *budget, size_t bytes)
+{
+    atomic_fetch_add(&budget->models, bytes);
+    budget_add(budget, bytes);
+}
+
+void budget_give_model(struct budget *budget, size_t bytes)
+{
+    atomic_fetch_sub(&budget->models, bytes);
+    budget_give(budget, bytes);
 }
 
 size_t budget_left(const struct budget *budget)

@@ -8,9 +8,10 @@
 struct budget {
     size_t limit;
     atomic_size_t used;
+    atomic_size_t models; /* the part of `used` that no amount of waiting frees */
 };
 
-/* Fails with ERR_TOO_LARGE if `what` would take over half, and so starve all else. */
+/* Fails with ERR_TOO_LARGE if `what` would take over half, or more than the models leave. */
 bool budget_could_fit(const struct budget *budget, uint64_t bytes, const char *what,
                       struct error *err);
 
@@ -25,6 +26,10 @@ bool budget_take_more(struct budget *budget, size_t held, uint64_t bytes, const 
 void budget_add(struct budget *budget, size_t bytes);
 
 void budget_give(struct budget *budget, size_t bytes);
+
+/* As budget_add and budget_give, for what a model holds. */
+void budget_add_model(struct budget *budget, size_t bytes);
+void budget_give_model(struct budget *budget, size_t bytes);
 
 size_t budget_left(const struct budget *budget);
 

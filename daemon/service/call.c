@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "daemon/stopping.h"
@@ -28,19 +29,20 @@ bool call_require(struct call *call, enum role role, const char *what)
                 what, role_name(role), role_name(call->role));
 }
 
-static const struct method *find_method(const struct method *methods, struct bytes name)
+/* The method's row, or the row past the last for an unknown name. */
+static int find_method(const struct method *const *methods, struct bytes name)
 {
-    for (const struct method *method = methods; method->name; method++)
-        if (strlen(method->name) == name.size && memcmp(method->name, name.data, name.size) == 0)
-            return method;
-    return NULL;
+    int row = 0;
+    while (methods[row] && (strlen(methods[row]->name) != name.size || memcmp(methods[row]->name, name.data, name.size) != 0))
+        row++;
+    return row;
 }
 
 static bool fail_unknown_method(struct call *call, struct bytes name)
 {
     struct buffer known = {0};
-    for (const struct method *method = call->service->options.methods; method->name; method++)
-        buffer_printf(&known, " %s", method->name);
+    for (const struct method *const *method = call->service->options.methods; *method; method++)
+        buffer_printf(&known, " %s", (*method)->name);
     error_set(&call->error, ERR_UNSUPPORTED, "unknown method \"%.*s\"; the methods are:%s",
               (int)MIN(name.size, 64), name.size ? (const char *)name.data : "",
               buffer_text(&known));
@@ -74,7 +76,9 @@ static bool charge_overhead(struct call *call)
 
 bool call_authorise(struct call *call, struct bytes method, struct bytes token)
 {
-    call->method = find_method(call->service->options.methods, method);
+    const struct method *const *methods = call->service->options.methods;
+    charge_identify(call->peer, &call->charge);
+    call->method = methods[find_method(methods, method)];
     if (!authenticate(call, token))
         return false;
     if (!call->method)
@@ -85,69 +89,68 @@ bool call_authorise(struct call *call, struct bytes method, struct bytes token)
            fail(&call->error, ERR_UNAVAILABLE, STOPPING "; try again later");
 }
 
-static bool admit(struct call *call, struct bytes method, struct bytes token)
+void *call_arguments(struct call *call)
 {
-    charge_identify(call->peer, &call->charge);
-    return call_authorise(call, method, token) &&
-           map_check_keys(call->arguments, call->method->arguments, &call->error) &&
-           charge_overhead(call);
+    if (!call->arguments)
+        call->arguments = pool_alloc(&call->pool, 1, MAX(call->method->arguments_size, 1), &call->error);
+    return call->arguments;
 }
 
-void call_start(struct call *call, struct bytes method, const msgpack_object *arguments,
-                struct bytes token)
+bool call_read_arguments(struct call *call, struct value map)
 {
-    call->arguments = arguments;
-    if (!admit(call, method, token)) {
+    static const struct field none[] = {{0}};
+    const struct field *fields = call->method->fields ? call->method->fields : none;
+    return call_arguments(call) && fields_read(fields, "token", map, &call->pool, call->arguments, &call->error);
+}
+
+void call_start(struct call *call)
+{
+    if (charge_overhead(call) && call_arguments(call))
+        call->result = pool_alloc(&call->pool, 1, MAX(call->method->result_size, 1), &call->error);
+    if (call->result)
+        call->method->start(call);
+    else
         call_finish(call, false);
-        return;
-    }
-    write_map(&call->result, NULL);
-    (call->start_instead ? call->start_instead : call->method->start)(call);
-}
-
-/* Frees all but the outcome. */
-static void drop_inputs(struct call *call)
-{
-    if (call->cleanup)
-        call->cleanup(call);
-    call->cleanup = NULL;
-    if (call->instance)
-        store_release(call->instance);
-    call->instance = NULL;
-    pool_free(&call->pool);
-    document_free(&call->document);
-    free(call->request);
-    call->request = NULL;
-    charge_clear(call->peer, &call->charge);
 }
 
 void call_finish(struct call *call, bool ok)
 {
-    call->cancel = NULL;
-    if (ok) {
-        write_end(&call->result);
-        ok = writer_check(&call->result, &call->error);
-    }
-    if (ok) {
-        call->error.code = ERR_NONE;
-    } else {
-        writer_free(&call->result);
-        log_debug("connection %llu: %s: %s", (unsigned long long)call->peer->id,
-                  call->method ? call->method->name : "call", error_name(call->error.code));
-    }
     struct service *service = call->service;
-    ptrdiff_t row = call->method ? call->method - service->options.methods : SERVICE_MAX_METHODS;
-    service->calls_ended.counts[row][call->error.code]++;
-    if (call->result.lent_bytes == 0 && !call->keeps_inputs)
-        drop_inputs(call);
-    charge_add(call->peer, &call->charge, sizeof *call + call->result.out.capacity);
+    const char *name = call->method ? call->method->name : "";
+    call->cancel = NULL;
+    if (ok)
+        call->error.code = ERR_NONE;
+    else
+        log_debug("connection %llu: %s: %s", (unsigned long long)call->peer->id, *name ? name : "call", error_name(call->error.code));
+    if (call->error.code == ERR_UNAVAILABLE && service->draining)
+        call->reason = REASON_STOPPING;
+    service->calls_ended.counts[find_method(service->options.methods, bytes_of_text(name))][call->error.code]++;
     call->done(call);
+}
+
+void call_encode(const struct call *call, struct encoder *out)
+{
+    encode_map(out, NULL);
+    if (call->method->encode)
+        call->method->encode(call->result, out);
+    encode_end(out);
+}
+
+void call_clear(struct call *call)
+{
+    if (call->cleanup)
+        call->cleanup(call);
+    call->cleanup = NULL;
+    pool_free(&call->pool);
+    document_free(&call->document);
+    free(call->request);
+    call->request = call->arguments = call->result = NULL;
+    charge_clear(call->peer, &call->charge);
 }
 
 void call_release(struct call *call)
 {
-    writer_free(&call->result);
-    drop_inputs(call);
+    call_clear(call);
     list_remove(&call->link);
     call->peer->call_count--;
 }

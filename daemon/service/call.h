@@ -1,14 +1,17 @@
 /*
- * One call of a method, whichever transport brought it.
+ * One call of a method, whichever transport brought it. A method takes a C struct and gives one.
  *
- * The transport embeds a zeroed call in a struct of its own and runs call_init, then call_start or
- * call_finish. `done` comes exactly once, perhaps before either returns. The transport sends
- * `error` or `result`, and runs call_release when those bytes are out.
+ * The transport embeds a zeroed call in a struct of its own, and runs call_init and call_authorise.
+ * It fills the arguments, with call_read_arguments or by hand, and runs call_start; or call_finish
+ * if any of that failed. `done` comes exactly once, perhaps before either returns. The transport
+ * then encodes `error` or `result`, and runs call_release.
  */
 #pragma once
 
+#include "daemon/codec/encoder.h"
+#include "daemon/codec/fields.h"
 #include "daemon/service/service.h"
-#include "proto/reader.h"
+#include "proto/message.h"
 
 struct call {
     struct service *service;
@@ -17,60 +20,64 @@ struct call {
     uint64_t arrived_ns;
     struct list_node link;
 
-    /* The transport may hand these over before call_start, to be freed with the call. */
+    /* The transport may hand these over, to be freed with the call. */
     void *request; /* from malloc: the bytes that the arguments point into */
     struct document document;
     struct charge charge;
 
-    /* For a transport that translates. */
-    void (*start_instead)(struct call *call); /* runs under the method's name and role */
-    bool keeps_inputs; /* `pool`, `state` and `instance` last until call_release */
-
     /* For the method. */
     const struct method *method; /* NULL if the call was refused before one was found */
-    const msgpack_object *arguments;
+    void *arguments;             /* the method's struct */
     enum role role;
     bool cancelled;
     struct pool pool;
-    struct instance *instance; /* a reference, released with the call */
-    void *state;
-    void (*cancel)(struct call *call); /* may be NULL; hurries call_finish along */
-    void (*cleanup)(
-        struct call *call); /* may be NULL; runs once the result needs `state` no more */
+    void (*cancel)(struct call *call);  /* may be NULL; makes call_finish come soon */
+    void (*cleanup)(struct call *call); /* may be NULL; drops the references that `result` holds */
 
-    /* The outcome. The result is a map, which may lend tensors: see writer_piece. */
+    /* From the method. */
     struct error error; /* ERR_NONE if it succeeded */
-    struct writer result;
+    enum error_reason reason;
+    void *result;          /* the method's struct, which any one thread may read until the release */
+    uint64_t result_bytes; /* of tensors and masks in it, for budgeting their copies */
+    int descriptor;        /* if above 0, it goes to the client with the answer */
 };
 
 struct method {
     const char *name;
     enum role role;
-    const char *arguments; /* their names, for map_check_keys */
-    /* Writes fields into `result` and runs call_finish, now or later. It must not block. */
+    const struct field *fields; /* of its arguments; may be NULL */
+    size_t arguments_size, result_size;
+    /* Fills `result` and runs call_finish, now or later. It must not block. */
     void (*start)(struct call *call);
+    /* Writes the result's fields into the open map, on any thread. May be NULL. */
+    void (*encode)(const void *result, struct encoder *out);
 };
 
 void call_init(struct call *call, struct peer *peer, void (*done)(struct call *call));
 
-/* Checks the token and the role, so that a transport can refuse a call before its body comes. */
+/* Finds the method, and checks the token and the role. It allocates nothing, and may be repeated. */
 bool call_authorise(struct call *call, struct bytes method, struct bytes token);
 
-/* Checks the token, the role and the arguments' names, and starts the method. */
-void call_start(struct call *call, struct bytes method, const msgpack_object *arguments,
-                struct bytes token);
+/* The method's arguments, zeroed at first. NULL without memory. Any thread may call these two. */
+void *call_arguments(struct call *call);
+bool call_read_arguments(struct call *call, struct value map);
+
+void call_start(struct call *call);
 
 /* Ends it with `result`, or with `error` if not `ok`. The call may be gone when this returns. */
 void call_finish(struct call *call, bool ok);
 
+/* Writes the result of a call that succeeded, as a map. */
+void call_encode(const struct call *call, struct encoder *out);
+
+/* Frees the request and the result early, once the answer borrows nothing from them. */
+void call_clear(struct call *call);
 void call_release(struct call *call);
 
-/* Hurries along the calls of a peer that left, or with NULL of every peer. `done` comes later. */
+/* Cancels the calls of a peer that left, or with NULL of every peer. `done` comes later. */
 void calls_cancel(struct service *service, const struct peer *peer);
 
 /* For a method: fails with ERR_UNAUTHORIZED unless the caller has the role that `what` needs. */
 bool call_require(struct call *call, enum role role, const char *what);
 
-/* For a method: zeroed memory as `state`. */
-#define CALL_STATE(call, type) \
-    ((type *)((call)->state = POOL_NEW(&(call)->pool, type, 1, &(call)->error)))
+#define CALL_NEW(call, type, count) POOL_NEW(&(call)->pool, type, count, &(call)->error)

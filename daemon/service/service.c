@@ -1,10 +1,10 @@
 #include "daemon/service/service.h"
 
 #include <sodium.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/service/shared_memory.h"
 
 enum { PEER_SHARE_DIVISOR = 4 };
 
@@ -20,31 +20,31 @@ bool service_open(struct service *service, const struct service_options *options
         .started_ns = clock_ns(),
     };
     list_init(&service->calls);
-    list_init(&service->decoding);
+    list_init(&service->watchers);
+    list_init(&service->memories);
     list_init(&service->evictable);
     if (sodium_init() < 0)
         return fail(err, ERR_UNAVAILABLE, "cannot start libsodium");
+    uint8_t id[SERVICE_ID_BYTES];
+    randombytes_buf(id, sizeof id);
+    sodium_bin2hex(service->id, sizeof service->id, id, sizeof id);
     const char *path = options->tokens_path;
     if (path &&
         !(tokens_read_file(&service->tokens, path, err) &&
           token_reload_open(&service->reload, &service->tokens, path, options->mailbox, err)))
         return false;
 
-    /* At least two, so that one huge picture does not hold up the others. */
-    int threads = (int)MAX(sysconf(_SC_NPROCESSORS_ONLN), 2);
-    if (!worker_start(&service->decoders, options->mailbox,
-                      (struct worker_options){"decoder", threads}, err))
-        return false;
     struct store_options store = {options->store_folder, service->limits, &service->budget,
-                                  options->scheduler, options->mailbox};
+                                  options->scheduler, options->mailbox, &options->backend->capabilities};
     service->store = store_open(&store, err);
     return service->store;
 }
 
 void service_close(struct service *service)
 {
+    while (service->shadow.running)
+        uv_run(service->options.mailbox->wake.loop, UV_RUN_ONCE);
     token_reload_close(&service->reload);
-    worker_stop(&service->decoders);
     if (service->store)
         store_close(service->store);
     tokens_free(&service->tokens);
@@ -109,6 +109,7 @@ void service_refuse_connection(const struct service *service, struct error *err)
 void peer_close(struct peer *peer)
 {
     --*count_of(peer);
+    memory_blocks_close(peer);
     if (peer->evict)
         list_remove(&peer->link);
 }

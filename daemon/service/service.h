@@ -19,12 +19,12 @@ struct service_options {
     const struct isa *isa;
     struct scheduler *scheduler;
     struct mailbox *mailbox;
-    const struct method *methods; /* ends with a zeroed row */
+    const struct method *const *methods; /* ends in NULL */
 };
 
-enum { SERVICE_MAX_METHODS = 15 };
+enum { SERVICE_MAX_METHODS = 20, SERVICE_ID_BYTES = 16 };
 
-/* By a method's row and the outcome. The last row is for calls that named no known method. */
+/* By a method's row and the error code. The row after the last method's is for calls that named no known method. */
 struct call_counts {
     uint64_t counts[SERVICE_MAX_METHODS + 1][ERROR_CODE_COUNT];
 };
@@ -35,14 +35,23 @@ struct service {
     struct budget budget;
     struct tokens tokens;
     struct token_reload reload;
-    struct worker decoders;
+    char id[2 * SERVICE_ID_BYTES + 1];
     struct store *store;
     uint64_t started_ns;
     bool draining; /* new calls are refused */
 
     struct list_node calls;    /* from call_init to call_release */
-    struct list_node decoding; /* frames that are with the decoders */
-    int decoding_count;
+    struct list_node watchers; /* calls of camera.watch that wait */
+    struct list_node memories; /* blocks shared with clients */
+    struct publisher *publisher; /* NULL without --publish */
+    struct {
+        uint64_t submitted;
+        int unfinished;
+    } live_frames;
+    struct {
+        bool running;
+        uint64_t rest_until_ns;
+    } shadow;
     int preparing_count; /* calls that wait for a version to be prepared */
     int peer_count, surplus_count;
     struct list_node evictable; /* peers, oldest first */
@@ -66,8 +75,9 @@ struct peer {
     uint64_t id;
     bool trusted; /* the last token that it showed was good, or none is needed */
     bool surplus; /* past --max-connections, and kept only to be told so */
+    bool is_local; /* on ipc://, so it may use shared memory */
     size_t held;  /* the sum of its charges */
-    int call_count;
+    int call_count, memory_count;
 
     void (*evict)(struct peer *peer, const char *why); /* may be NULL; runs peer_close */
     struct list_node link;
@@ -85,7 +95,7 @@ enum { SURPLUS_CONNECTIONS = 32 };
 
 /*
  * Call it before peer_open. At --max-connections it evicts the oldest peer of any transport that
- * has had time to show a token and has not, so that strangers cannot keep those with tokens out.
+ * has had time to show a token and has not, so that clients without a token cannot keep those with tokens out.
  */
 void service_make_room(struct service *service);
 
@@ -104,7 +114,7 @@ struct charge {
 
 /*
  * Asks for `bytes` more for `what`. One peer's requests may take a quarter of the budget, or one
- * request up to half, so that a client that floods or never reads starves only itself.
+ * request up to half, so that a client that floods or never reads cannot starve the others.
  */
 bool charge_take(struct peer *peer, struct charge *charge, uint64_t bytes, const char *what,
                  struct error *err);

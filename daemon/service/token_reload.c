@@ -33,7 +33,7 @@ bool token_reload_open(struct token_reload *reload, struct tokens *in_use, const
 
 void token_reload_start(struct token_reload *reload)
 {
-    /* A reading that is under way may have missed the latest edit. */
+    /* A read that is under way may have missed the latest edit. */
     reload->asked_again = reload->reading;
     if (!reload->reading) {
         reload->reading = true;

@@ -23,7 +23,7 @@ struct token_reload {
 bool token_reload_open(struct token_reload *reload, struct tokens *in_use, const char *path,
                        struct mailbox *mailbox, struct error *err);
 
-/* The outcome is logged. The old tokens hold until then, and stay if the file is bad. */
+/* The result is logged. The old tokens hold until then, and stay if the file is bad. */
 void token_reload_start(struct token_reload *reload);
 
 /* Blocks. A zeroed one may be closed too. */

@@ -1,6 +1,7 @@
 #include "daemon/service/tokens.h"
 
 #include <sodium.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -12,11 +13,12 @@
 #define BLANKS " \t"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-enum { TOKEN_MAX = 1024 };
+enum { TOKEN_MIN = 8, TOKEN_MAX = 1024 };
 
 struct token {
     uint8_t hash[crypto_generichash_BYTES];
     enum role role;
+    int line;
 };
 
 const char *role_name(enum role role)
@@ -61,8 +63,31 @@ static bool parse_line(char *line, struct token *token, struct error *err)
         return fail(err, ERR_INVALID_ARGUMENT,
                     "more words follow the token; a token has no blanks, and a comment begins "
                     "with '#'");
+    if (length < TOKEN_MIN)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "the token has fewer than %d bytes, and could be guessed; make one with `openssl rand -hex 16`", TOKEN_MIN);
     *token = hash_of((struct bytes){(const uint8_t *)text, length});
     token->role = admin ? ROLE_ADMIN : ROLE_INFER;
+    return true;
+}
+
+static int compare_tokens(const void *left, const void *right)
+{
+    const struct token *a = left, *b = right;
+    int order = memcmp(a->hash, b->hash, sizeof a->hash);
+    return order ? order : a->line - b->line;
+}
+
+static bool check_one_role_each(struct tokens *tokens, struct error *err)
+{
+    qsort(tokens->items, tokens->count, sizeof *tokens->items, compare_tokens);
+    for (size_t i = 1; i < tokens->count; i++) {
+        const struct token *earlier = &tokens->items[i - 1], *token = &tokens->items[i];
+        if (earlier->role != token->role && memcmp(earlier->hash, token->hash, sizeof token->hash) == 0)
+            return fail(err, ERR_INVALID_ARGUMENT,
+                        "line %d: its token has the role %s on line %d; give each role a token of its own",
+                        token->line, role_name(earlier->role), earlier->line);
+    }
     return true;
 }
 
@@ -75,10 +100,15 @@ static bool parse_lines(struct tokens *tokens, char *text, struct error *err)
     if (!tokens->items)
         return false;
     char *line;
-    for (struct text_lines lines = {text}; (line = text_next_line(&lines));)
-        if (line[0] && line[0] != '#' && !parse_line(line, &tokens->items[tokens->count++], err))
+    for (struct text_lines lines = {text}; (line = text_next_line(&lines));) {
+        if (!line[0] || line[0] == '#')
+            continue;
+        struct token *token = &tokens->items[tokens->count++];
+        if (!parse_line(line, token, err))
             return fail_within(err, "line %d", lines.number);
-    return true;
+        token->line = lines.number;
+    }
+    return check_one_role_each(tokens, err);
 }
 
 bool tokens_parse(struct tokens *tokens, struct bytes content, struct error *err)
@@ -127,7 +157,7 @@ enum role tokens_role(const struct tokens *tokens, struct bytes token)
             (unsigned)sodium_memcmp(given.hash, tokens->items[i].hash, sizeof given.hash);
         roles |= ~differs & tokens->items[i].role;
     }
-    return (enum role)MIN(roles, (unsigned)ROLE_ADMIN);
+    return (enum role)roles;
 }
 
 void tokens_free(struct tokens *tokens)

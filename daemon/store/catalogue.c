@@ -26,12 +26,13 @@ struct version *version_create(const char *name, int number, struct error *err)
     return version;
 }
 
-void version_release(struct store *store, struct version *version)
+void store_release_version(struct store *store, struct version *version)
 {
     if (--version->references > 0)
         return;
-    budget_give(store->options.budget, version->charged);
-    writer_free(&version->description);
+    budget_give_model(store->options.budget, version->charged);
+    description_free(version->description);
+    free(version->problem);
     pool_free(&version->pool);
     free(version);
 }
@@ -59,10 +60,16 @@ struct model *store_find(const struct store *store, const char *name, struct err
     return NULL;
 }
 
-struct version *model_version(const struct model *model, int number, struct error *err)
+static bool is_chosen(const struct version *version, struct version_choice choice)
 {
-    struct version *found = number ? model->versions : model->active;
-    while (number && found && found->number != number)
+    return choice.identity ? strncmp(version->record.print.identity, choice.identity, strlen(choice.identity)) == 0
+                           : version->number == choice.number;
+}
+
+struct version *model_version(const struct model *model, struct version_choice choice, struct error *err)
+{
+    struct version *found = version_is_chosen(choice) ? model->versions : model->active;
+    while (version_is_chosen(choice) && found && !is_chosen(found, choice))
         found = found->next;
     if (found)
         return found;
@@ -71,9 +78,12 @@ struct version *model_version(const struct model *model, int number, struct erro
     for (const struct version *version = model->versions; version; version = version->next)
         buffer_printf(&numbers, "%s%d", numbers.size ? ", " : "", version->number);
     const char *listed = numbers.size ? buffer_text(&numbers) : "none";
-    if (number)
+    if (choice.identity)
+        error_set(err, ERR_NOT_FOUND, "model \"%s\" has no version with the identity %.12s; load it first",
+                  model->name, choice.identity);
+    else if (choice.number)
         error_set(err, ERR_NOT_FOUND, "model \"%s\" has no version %d; its versions: %s",
-                  model->name, number, listed);
+                  model->name, choice.number, listed);
     else
         error_set(err, ERR_NOT_FOUND, "model \"%s\" has no active version; activate one of: %s",
                   model->name, listed);
@@ -81,12 +91,18 @@ struct version *model_version(const struct model *model, int number, struct erro
     return NULL;
 }
 
-int model_newest_number(const struct model *model)
+struct version *store_version(const struct store *store, const char *name, struct version_choice choice, struct error *err)
 {
-    const struct version *version = model->versions;
+    const struct model *model = store_find(store, name, err);
+    return model ? model_version(model, choice, err) : NULL;
+}
+
+struct version *model_newest(const struct model *model)
+{
+    struct version *version = model->versions;
     while (version->next)
         version = version->next;
-    return version->number;
+    return version;
 }
 
 struct instance *store_acquire(struct store *store, struct version *version)
@@ -100,14 +116,14 @@ static void dispose(struct job *job)
 {
     struct instance *instance = CONTAINER_OF(job, struct instance, disposal);
     instance_clear(instance);
-    budget_give(instance->store->options.budget, instance->charged);
+    budget_give_model(instance->store->options.budget, instance->charged);
     memory_trim();
 }
 
 static void disposed(struct job *job)
 {
     struct instance *instance = CONTAINER_OF(job, struct instance, disposal);
-    version_release(instance->store, instance->version);
+    store_release_version(instance->store, instance->version);
     free(instance);
 }
 
@@ -156,33 +172,37 @@ void catalogue_remove_version(struct store *store, struct model *model, struct v
         model->active = NULL;
     if (model->previous == version)
         model->previous = NULL;
+    if (model->shadow == version)
+        model->shadow = NULL;
     store->stored_bytes -= version->record.bytes;
     drop_instance(version);
-    version_release(store, version);
+    store_release_version(store, version);
 }
 
 void catalogue_attach(struct store *store, struct version *version, struct instance *instance,
-                      struct writer *description)
+                      struct description *description)
 {
     instance->store = store;
     instance->version = version;
     instance->references = 1;
     version->references++;
     version->instance = instance;
-    if (description->out.size) {
-        version->description = *description;
-        version->charged += description->out.capacity;
-        budget_add(store->options.budget, description->out.capacity);
+    free(version->problem);
+    version->problem = NULL;
+    if (description) {
+        version->description = description;
+        version->charged += description->bytes;
+        budget_add_model(store->options.budget, description->bytes);
     }
 }
 
-bool catalogue_evict(struct model *model, int keep)
+bool catalogue_evict(struct model *model, int keep, uint64_t busy_since_ns)
 {
     for (bool evicted = false;; evicted = true) {
         struct version *oldest = NULL;
         int standby = 0;
         for (struct version *version = model->versions; version; version = version->next) {
-            if (!version->instance || version == model->active)
+            if (!version->instance || version == model->active || version == model->shadow || version->last_frame_ns > busy_since_ns)
                 continue;
             standby++;
             if (!oldest || version->last_use < oldest->last_use)

@@ -6,7 +6,6 @@
 /* These make records that are not in the catalogue yet, on any thread. */
 struct model *model_create(const char *name, struct error *err);
 struct version *version_create(const char *name, int number, struct error *err);
-void version_release(struct store *store, struct version *version);
 
 static inline struct version_id version_id(const struct version *version)
 {
@@ -21,10 +20,19 @@ void catalogue_add_model(struct store *store, struct model *model);
 void catalogue_add_version(struct store *store, struct model *model, struct version *version);
 void catalogue_remove_version(struct store *store, struct model *model, struct version *version);
 void catalogue_attach(struct store *store, struct version *version, struct instance *instance,
-                      struct writer *description);
+                      struct description *description);
 
-/* Drops the instances of a model's inactive versions, but for the `keep` used last. */
-bool catalogue_evict(struct model *model, int keep);
+/*
+ * Drops the instances of a model's standby versions, but for the `keep` used last, and those that
+ * have had a frame since `busy_since_ns`.
+ */
+bool catalogue_evict(struct model *model, int keep, uint64_t busy_since_ns);
+
+/* Whether models have taken some of the memory that they should leave to frames. */
+bool store_is_overfull(const struct store *store);
+
+/* Makes a load's content, in `pool`. Its meta goes, parsed, into the change's new instance. */
+bool upload_read(struct change *change, struct pool *pool, struct content *content, struct error *err);
 
 /* The loader's part of a change, which fills in its results and `own`. */
 void change_work(struct change *change);

@@ -2,10 +2,25 @@
 
 #include <sodium.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/bytes.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+
+const char *content_range_name(enum content_range range)
+{
+    static const char *const names[CONTENT_RANGE_COUNT] = {"auto", "stored", "frame", "history"};
+    return names[range];
+}
+
+enum content_range content_range_named(const char *name)
+{
+    enum content_range range = 0;
+    while (range < CONTENT_RANGE_COUNT && strcasecmp(name, content_range_name(range)) != 0)
+        range++;
+    return range;
+}
 
 /* Each part goes in after its length, so that no two lists of parts give the same stream. */
 static void hash_parts(const struct bytes parts[3], char hex[2 * DIGEST_BYTES + 1])
@@ -29,7 +44,7 @@ struct fingerprint content_fingerprint(const struct content *content)
     hash_parts((struct bytes[]){content->files.net, content->files.param, content->meta},
                print.digest);
     hash_parts((struct bytes[]){bytes_of_text(print.digest),
-                                bytes_of_text(range_mode_name(content->range)),
+                                bytes_of_text(content_range_name(content->range)),
                                 bytes_of_text(content->groups)},
                print.identity);
     return print;

@@ -2,15 +2,22 @@
 #pragma once
 
 #include "engine/model/net_file.h"
-#include "engine/run/plan.h"
 
 enum { MODEL_NAME_MAX = 64, DIGEST_BYTES = 32 };
+
+/* A version's range mode. Only a load may ask for `auto`, which it then resolves. */
+enum content_range { CONTENT_AUTO, CONTENT_STORED, CONTENT_FRAME, CONTENT_HISTORY, CONTENT_RANGE_COUNT };
+
+const char *content_range_name(enum content_range range);
+
+/* CONTENT_RANGE_COUNT for an unknown name. It takes any letter case. */
+enum content_range content_range_named(const char *name);
 
 /* Borrowed. */
 struct content {
     struct net_files files;
     struct bytes meta; /* the text of model.json */
-    enum range_mode range;
+    enum content_range range;
     const char *groups; /* for groups_parse */
 };
 

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -104,19 +105,17 @@ static bool write_fields(const char *path, struct error *err, const char *format
     return ok;
 }
 
-/* Reads integers that all start as UNREAD. If one stays so, the file is set aside. */
-static bool read_numbers(struct disk *disk, const char *path, const char *owner,
+/* If an integer starts as UNREAD and stays so, the file is set aside. */
+static bool read_numbers(struct disk *disk, struct pool *pool, const char *path, const char *owner,
                          const struct option_spec *specs, void *values, bool *found,
                          struct error *err)
 {
     *found = false;
     if (access(path, F_OK) != 0 && errno == ENOENT)
         return true;
-    struct pool pool = {0};
-    *found = read_fields(&pool, path, specs, values, err);
-    pool_free(&pool);
+    *found = read_fields(pool, path, specs, values, err);
     for (const struct option_spec *spec = specs; *found && spec->name; spec++)
-        if (*(const int *)(const void *)((const char *)values + spec->offset) == UNREAD)
+        if (spec->type == OPTION_INT && *(const int *)(const void *)((const char *)values + spec->offset) == UNREAD)
             *found = fail(err, ERR_INVALID_MODEL, "it does not give \"%s\"", spec->name);
     if (!*found && err->code == ERR_INVALID_MODEL)
         set_aside(disk, path, owner, err->message);
@@ -130,15 +129,19 @@ static bool check_format(struct disk *disk, struct error *err)
     struct path path = path_in(disk, "format");
     int format = UNREAD;
     bool found;
-    if (!read_numbers(disk, path.text, "store", specs, &format, &found, err))
+    struct pool pool = {0};
+    bool ok = read_numbers(disk, &pool, path.text, "store", specs, &format, &found, err);
+    pool_free(&pool);
+    if (!ok)
         return false;
-    if (found && format != DISK_FORMAT)
+    disk->format = found ? format : 1;
+    if (disk->format > DISK_FORMAT)
         return fail(err, ERR_UNSUPPORTED,
                     "the store %s has format %d, and this release reads format %d; run a later "
                     "tidld or give another --store",
                     disk->root, format, DISK_FORMAT);
     return file_make_folder(path_in(disk, "models").text, err) &&
-           (found || (write_fields(path.text, err, "format = %d\n", DISK_FORMAT) &&
+           (found || (write_fields(path.text, err, "format = %d\n", disk->format) &&
                       file_sync_folder(path_in(disk, "..").text, err)));
 }
 
@@ -253,28 +256,59 @@ bool disk_scan(struct disk *disk, struct pool *pool, struct disk_model **models,
     return *models;
 }
 
+struct state_fields {
+    struct disk_state state;
+    struct text_list changes;
+};
+
 bool disk_read_state(struct disk *disk, const char *name, struct disk_state *state,
                      struct error *err)
 {
+#define FIELD(name) offsetof(struct state_fields, name)
     static const struct option_spec specs[] = {
-        {"active", OPTION_INT, offsetof(struct disk_state, active), .max = INT_MAX},
-        {"previous", OPTION_INT, offsetof(struct disk_state, previous), .max = INT_MAX},
+        {"active", OPTION_INT, FIELD(state.active), .max = INT_MAX},
+        {"previous", OPTION_INT, FIELD(state.previous), .max = INT_MAX},
+        {"shadow", OPTION_INT, FIELD(state.shadow), .max = INT_MAX},
+        {"share", OPTION_REAL, FIELD(state.shadow_share), .max = 1},
+        {"change", OPTION_LIST, FIELD(changes)},
         {0},
     };
-    *state = (struct disk_state){UNREAD, UNREAD};
+    struct state_fields fields = {{UNREAD, UNREAD}};
+    struct pool pool = {0};
     bool found;
-    bool ok = read_numbers(disk, path_in(disk, "models/%s/state", name).text, name, specs, state,
-                           &found, err);
-    if (!found)
-        *state = (struct disk_state){0};
+    bool ok = read_numbers(disk, &pool, path_in(disk, "models/%s/state", name).text, name, specs, &fields, &found, err);
+    *state = found ? fields.state : (struct disk_state){0};
+    for (int i = 0; found && i < fields.changes.count; i++) {
+        char *rest;
+        uint64_t id = strtoull(fields.changes.items[i], &rest, 16);
+        change_log_add(&state->changes, (struct logged_change){id, number_of(text_trim(rest), "")});
+    }
+    pool_free(&pool);
     return ok;
 }
 
-bool disk_write_state(struct disk *disk, const char *name, struct disk_state state,
+/* An older release would take the new lines of a state for damage. This makes it refuse instead. */
+static bool raise_format(struct disk *disk, struct error *err)
+{
+    if (disk->format < DISK_FORMAT && !write_fields(path_in(disk, "format").text, err, "format = %d\n", DISK_FORMAT))
+        return false;
+    disk->format = DISK_FORMAT;
+    return true;
+}
+
+bool disk_write_state(struct disk *disk, const char *name, const struct disk_state *state,
                       struct error *err)
 {
-    return write_fields(path_in(disk, "models/%s/state", name).text, err,
-                        "active = %d\nprevious = %d\n", state.active, state.previous);
+    struct buffer more = {0};
+    if (state->shadow)
+        buffer_printf(&more, "shadow = %d\nshare = %.9f\n", state->shadow, state->shadow_share);
+    for (int i = 0; i < state->changes.count; i++)
+        buffer_printf(&more, "change = %016" PRIx64 " %d\n", state->changes.items[i].id, state->changes.items[i].loaded);
+    bool ok = buffer_check(&more, err) && (more.size == 0 || raise_format(disk, err)) &&
+              write_fields(path_in(disk, "models/%s/state", name).text, err,
+                           "active = %d\nprevious = %d\n%s", state->active, state->previous, buffer_text(&more));
+    buffer_free(&more);
+    return ok;
 }
 
 int disk_active_number(struct disk *disk, const char *name)
@@ -339,7 +373,8 @@ bool disk_read_version(struct disk *disk, struct pool *pool, struct version_id i
         !read_part(pool, version_path(disk, id, "/param.bin").text, &content->files.param, err) ||
         !read_part(pool, version_path(disk, id, "/model.json").text, &content->meta, err))
         return false;
-    if (!range_mode_named(fields.range, &content->range, err))
+    content->range = content_range_named(fields.range);
+    if (content->range == CONTENT_AUTO || content->range == CONTENT_RANGE_COUNT)
         return fail(err, ERR_INVALID_MODEL, "its record names no range mode");
     content->groups = fields.groups;
     struct fingerprint print = content_fingerprint(content);
@@ -358,7 +393,7 @@ static bool fill_folder(const struct disk *disk, const char *folder, const struc
            file_write_durably(path_in(disk, "%s/model.json", folder).text, content->meta, err) &&
            write_fields(path_in(disk, "%s/record", folder).text, err,
                         "range = %s\ngroups = %s\nbytes = %zu\ndigest = %s\nidentity = %s\n",
-                        range_mode_name(content->range), content->groups, content_bytes(content),
+                        content_range_name(content->range), content->groups, content_bytes(content),
                         print->digest, print->identity);
 }
 

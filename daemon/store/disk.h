@@ -2,7 +2,7 @@
  * The store's folder:
  *
  *     format                  the number of this layout
- *     models/NAME/state       which version is active, and which was before
+ *     models/NAME/state       the active, previous and shadow versions, and the latest changes
  *     models/NAME/N/          version N: a package, and `record` with its options and fingerprint
  *     models/NAME/N.gone      version N was deleted, and its number stays taken
  *     damaged/                what failed its checks, for a person to look at
@@ -17,13 +17,15 @@
 
 #include <stdatomic.h>
 
+#include "daemon/store/change_log.h"
 #include "daemon/store/content.h"
 
-enum { DISK_FORMAT = 1 };
+/* Format 2 adds the shadow and the changes to a state. A store has it once a state needs it. */
+enum { DISK_FORMAT = 2 };
 
 struct disk {
     const char *root;
-    int lock;
+    int lock, format;
     atomic_int damaged; /* things in damaged/, or that could not be moved there */
 };
 
@@ -49,13 +51,15 @@ bool disk_scan(struct disk *disk, struct pool *pool, struct disk_model **models,
 
 /* Version numbers, or 0 for none. */
 struct disk_state {
-    int active, previous;
+    int active, previous, shadow;
+    double shadow_share;
+    struct change_log changes;
 };
 
 /* A damaged state is set aside, and reads as none. */
 bool disk_read_state(struct disk *disk, const char *name, struct disk_state *state,
                      struct error *err);
-bool disk_write_state(struct disk *disk, const char *name, struct disk_state state,
+bool disk_write_state(struct disk *disk, const char *name, const struct disk_state *state,
                       struct error *err);
 
 /*

@@ -13,11 +13,14 @@ struct instance *instance_create(struct error *err)
     return instance;
 }
 
-static bool count_work(struct instance *instance, const struct limits *limits, struct error *err)
+bool instance_read_meta(struct instance *instance, struct bytes text, struct error *err)
 {
-    for (int i = 0; i < instance->net->layer_count; i++)
-        instance->work[i] = layer_work(instance->net, &instance->net->layers[i]);
-    double gmacs = net_frame_steps(instance->net) / 1e9;
+    return meta_parse(&instance->pool, text, &instance->meta, err);
+}
+
+static bool check_work(struct instance *instance, const struct limits *limits, struct error *err)
+{
+    double gmacs = (net_frame_steps(instance->net) + instance->meta.tail.work) / 1e9;
     if (gmacs > limits->max_model_gmacs)
         return fail(err, ERR_TOO_LARGE,
                     "a frame takes %.1f billion multiply-accumulates or steps like them, and the "
@@ -61,19 +64,60 @@ static bool name_parts(struct instance *instance, const char **given, struct err
     return true;
 }
 
+struct frame_output instance_tensor(const struct instance *instance, int index, int32_t q, const void *data)
+{
+    struct tensor tensor = instance->net->tensors[index];
+    tensor.q = q;
+    return output_of_tensor(instance->tensor_names[index], &tensor, instance->net->layers[tensor.producer].type, data);
+}
+
+static bool list_outputs(struct instance *instance, struct error *err)
+{
+    const struct net *net = instance->net;
+    const struct tail *tail = &instance->meta.tail;
+    int count = tail_exists(tail) ? tail->output_count : net->output_count;
+    struct frame_output *items = POOL_NEW(&instance->pool, struct frame_output, count, err);
+    for (int i = 0; items && i < count; i++)
+        items[i] = tail_exists(tail) ? output_of_tail(tail, i, NULL)
+            : instance_tensor(instance, net->outputs[i], net->tensors[net->outputs[i]].q, NULL);
+    instance->outputs = (struct frame_outputs){items, count, net->tensors[net->inputs[0]].shape};
+    instance->output_bytes = tail->memory_size;
+    for (int i = 0; i < net->output_count; i++)
+        instance->output_bytes += tensor_bytes(&net->tensors[net->outputs[i]]);
+
+    const struct prediction_form *forms = items ? prediction_forms(&instance->pool, instance->outputs, &instance->meta, err) : NULL;
+    instance->kind = PREDICTION_VALUES;
+    for (int i = 0; forms && i < count && instance->kind == PREDICTION_VALUES; i++)
+        instance->kind = forms[i].kind;
+    return forms;
+}
+
+/* The last layer before any softmax or ArgMax. In range mode `frame` its range fits every frame. */
+static int find_logit_layer(const struct instance *instance)
+{
+    const struct net *net = instance->net;
+    if (instance->kind != PREDICTION_CLASSES || instance->content.range == CONTENT_FRAME)
+        return -1;
+    const struct tensor *tensor = &net->tensors[net->outputs[0]];
+    while (net->layers[tensor->producer].type == LAYER_SOFTMAX || net->layers[tensor->producer].type == LAYER_ARGMAX)
+        tensor = layer_input(net, &net->layers[tensor->producer], 0);
+    bool can_watch = tensor->dtype != DTYPE_F32 && net->layers[tensor->producer].type != LAYER_DATA &&
+                     pipeline_traces_cheaply(instance->pipeline, tensor->producer);
+    return can_watch ? tensor->producer : -1;
+}
+
 static bool read_and_place(struct instance *instance, struct scheduler *scheduler,
                            const struct limits *limits, struct error *err)
 {
     struct pool *pool = &instance->pool;
     const char *names[NET_MAX_LAYERS] = {0};
     struct net *net = instance->net = net_read(pool, instance->content.files, err);
-    if (!net || !count_work(instance, limits, err) ||
-        !meta_parse(pool, instance->content.meta, &instance->meta, err) ||
+    if (!net || !check_work(instance, limits, err) ||
         !meta_check(&instance->meta, net, err) || !name_parts(instance, names, err))
         return false;
     net_derive_qs(net);
-    for (int i = 0; i < net->output_count; i++)
-        instance->output_bytes += tensor_bytes(&net->tensors[net->outputs[i]]);
+    if (!list_outputs(instance, err))
+        return false;
 
     struct place_options options = {scheduler_target(scheduler), .names = names};
     if (!groups_parse(pool, instance->content.groups, instance->layer_names, net->layer_count,
@@ -102,11 +146,14 @@ bool instance_prepare(struct instance *instance, struct scheduler *scheduler,
         .net = instance->net,
         .files = instance->content.files,
         .placement = instance->placement,
-        .range = instance->content.range,
+        .range = instance->content.range == CONTENT_STORED ? RANGE_STORED : RANGE_FRAME,
+.range_history = instance->content.range == CONTENT_HISTORY,
         .memory_limit = memory - (size_t)held,
     };
     instance->pipeline = pipeline_create(scheduler, &spec, err);
     *out_of_room = !instance->pipeline && err->code == ERR_TOO_LARGE;
+    if (instance->pipeline)
+ instance->logit_layer = find_logit_layer(instance);
     return instance->pipeline;
 }
 

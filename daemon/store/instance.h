@@ -5,8 +5,7 @@
 #include "daemon/loop/worker.h"
 #include "daemon/scheduler/scheduler.h"
 #include "daemon/store/content.h"
-#include "engine/meta/meta.h"
-#include "proto/writer.h"
+#include "engine/postprocess/prediction.h"
 
 struct instance {
     struct pool pool;
@@ -15,13 +14,16 @@ struct instance {
     struct meta meta;
     const char *layer_names[NET_MAX_LAYERS];
     const char **tensor_names;
-    struct layer_work work[NET_MAX_LAYERS];
     const struct placement *placement;
     struct pipeline *pipeline;
-    size_t output_bytes; /* of one frame */
+    struct frame_outputs outputs; /* the tail's or else the network's, without data */
+    enum prediction_kind kind;    /* of its result */
+    int logit_layer;              /* of a classifier whose logits can be watched for clipping; or -1 */
+    size_t output_bytes;          /* of one frame, with the tail's memory */
 
     /* The loop's. */
     struct version *version;
+    uint64_t frames_submitted;
     int references;
     size_t charged; /* to the budget */
     struct job disposal;
@@ -31,8 +33,11 @@ struct instance {
 /* An instance with nothing in it, whose pool may be used for the content. */
 struct instance *instance_create(struct error *err);
 
+/* Parses a stored version's model.json into `meta`. */
+bool instance_read_meta(struct instance *instance, struct bytes text, struct error *err);
+
 /*
- * Blocks: validates and places `content`, prepares its groups and runs a frame through them.
+ * Blocks: validates and places `content` with `meta`, prepares its groups and runs a frame through them.
  * `memory` bounds instance_bytes; past it, `out_of_room` is set too.
  */
 bool instance_prepare(struct instance *instance, struct scheduler *scheduler,
@@ -44,12 +49,5 @@ size_t instance_bytes(const struct instance *instance);
 /* Blocks. Frees all but the struct itself. */
 void instance_clear(struct instance *instance);
 
-/* Writes the fields of model.get that never change into the open map. */
-bool instance_describe(const struct instance *instance, struct writer *out, struct error *err);
-
-/* Writes a tensor's fields, all but `data`, into the open map. A `q` of 0 is unknown. */
-void instance_describe_tensor(const struct instance *instance, int index, int32_t q,
-                              struct writer *out);
-
-/* The fields that a layer has in both model.get and stats. */
-void instance_describe_layer(const struct instance *instance, int layer, struct writer *out);
+/* Tensor `index` of the network, with the Q that it has in one frame; 0 if that is unknown. */
+struct frame_output instance_tensor(const struct instance *instance, int index, int32_t q, const void *data);

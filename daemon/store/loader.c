@@ -14,10 +14,31 @@ static struct disk *disk_of(const struct change *change)
     return change->own.store->options.folder ? &change->own.store->disk : NULL;
 }
 
-static size_t room_for_models(const struct budget *budget)
+bool store_is_overfull(const struct store *store)
 {
-    size_t left = budget_left(budget), reserve = budget->limit / FRAME_RESERVE_DIVISOR;
-    return left - MIN(left, reserve);
+    const struct budget *budget = store->options.budget;
+    return budget->models > budget->limit - budget->limit / FRAME_RESERVE_DIVISOR;
+}
+
+/*
+ * A version that was once loaded must run again after a restart, in whatever order models are
+ * prepared, and after a rollback. So it may use half of the frames' reserve, and the memory of the
+ * version whose place it takes.
+ */
+static size_t room_for_model(const struct change *change)
+{
+    const struct budget *budget = change->own.store->options.budget;
+    uint64_t reserve = budget->limit / FRAME_RESERVE_DIVISOR, most = budget->limit - reserve;
+    if (change->own.new_version)
+        return (size_t)(most - MIN(budget->used, most));
+    const struct version *active = change->model->active;
+    bool switches = change->kind == CHANGE_ROLLBACK || change->kind == CHANGE_ACTIVATE ||
+                    (change->kind == CHANGE_LOAD && !change->keeps_active);
+    if (switches || change->version == active)
+        most += reserve / 2;
+    if (switches && active && active->instance)
+        most += active->instance->charged;
+    return (size_t)MIN(most - MIN(budget->models, most), budget->limit);
 }
 
 /* Puts the limit that a model ran into after the cause, which is in `err`. */
@@ -40,7 +61,7 @@ static bool fail_for_memory(struct change *change, size_t room, struct error *er
 static bool check_room_for_files(struct change *change, size_t bytes, struct error *err)
 {
     const struct store_options *options = &change->own.store->options;
-    size_t room = room_for_models(options->budget);
+    size_t room = room_for_model(change);
     if (bytes < MIN(room, options->limits->max_model_memory))
         return true;
     error_set(err, ERR_TOO_LARGE, "its files alone take %s", text_of_size(bytes).text);
@@ -73,64 +94,139 @@ static bool fetch_content(struct change *change, const struct content *loaded, s
         version->number, version->name, err->message);
 }
 
-/* Makes an instance of change->version, unless it has one. `loaded` may be NULL. */
+/*
+ * Makes an instance of change->version, unless it has one. `loaded` may be NULL. A load has begun
+ * the instance already, to hold the meta that it parsed.
+ */
 static bool prepare(struct change *change, const struct content *loaded, struct error *err)
 {
     const struct store_options *options = &change->own.store->options;
     if (change->version->instance)
         return true;
-    struct instance *instance = change->own.instance = instance_create(err);
-    if (!instance || !fetch_content(change, loaded, err))
+    if (!change->own.instance)
+        change->own.instance = instance_create(err);
+    struct instance *instance = change->own.instance;
+    if (!instance || !fetch_content(change, loaded, err) || (!loaded && !instance_read_meta(instance, instance->content.meta, err)))
         return false;
 
-    size_t room = room_for_models(options->budget);
+    size_t room = room_for_model(change);
     bool out_of_room;
     if (!instance_prepare(instance, options->scheduler, options->limits,
                           MIN(room, options->limits->max_model_memory), &out_of_room, err))
         return out_of_room && fail_for_memory(change, room, err);
     instance->charged = instance_bytes(instance);
-    budget_add(options->budget, instance->charged);
+    budget_add_model(options->budget, instance->charged);
 
-    if (change->version->description.out.size)
-        return true;
-    write_map(&change->own.description, NULL);
-    return instance_describe(instance, &change->own.description, err);
+    if (!change->version->description)
+        change->own.description = description_create(instance, err);
+    return change->version->description || change->own.description;
 }
 
-static struct disk_state state_of(const struct version *active, const struct version *previous)
+static struct disk_state state_of(const struct model *model)
 {
-    return (struct disk_state){version_number(active), version_number(previous)};
+    return (struct disk_state){version_number(model->active), version_number(model->previous),
+                               version_number(model->shadow), model->shadow_share, model->changes};
+}
+
+/* Stores what `own` says of the model, with this change's id, in one step. */
+static bool store_state(struct change *change, struct error *err)
+{
+    const struct model *model = change->model;
+    struct version *active = change->own.active;
+    if (change->id)
+        change_log_add(&change->own.changes,
+            (struct logged_change){change_log_id(change->id, change->kind),
+                                   change->kind == CHANGE_LOAD ? change->version->number : 0});
+    struct disk *disk = disk_of(change);
+    if (!disk)
+        return true;
+    struct disk_state state = {version_number(active), version_number(change->own.previous),
+        version_number(change->own.shadow), change->own.shadow_share, change->own.changes};
+    struct error ignored;
+    if (active == model->active && change->own.shadow == model->shadow &&
+        change->own.shadow_share == model->shadow_share && disk_active_number(disk, model->name) == state.active) {
+        /* Only the id is new, which is no reason to fail on a full disk. */
+        if (change->id)
+            disk_write_state(disk, model->name, &state, &ignored);
+        return true;
+    }
+    if (active && !disk_keep_version(disk, version_id(active), err))
+        return false;
+    if (disk_write_state(disk, model->name, &state, err))
+        return true;
+    /* It may have failed after the rename. */
+    state = state_of(model);
+    disk_write_state(disk, model->name, &state, &ignored);
+    return false;
 }
 
 /* Makes `version` the active one, or none if it is NULL. */
 static bool switch_to(struct change *change, struct version *version, struct error *err)
 {
     const struct model *model = change->model;
-    bool same = version == model->active;
-    if (!same) {
+    if (version != model->active) {
         change->own.active = version;
         change->own.previous = model->active                ? model->active
                                : model->previous == version ? NULL
                                                             : model->previous;
     }
-    struct disk *disk = disk_of(change);
-    if (!disk || (same && disk_active_number(disk, model->name) == version_number(version)))
-        return true;
-    if (version && !disk_keep_version(disk, version_id(version), err))
-        return false;
-    if (disk_write_state(disk, model->name, state_of(version, change->own.previous), err))
-        return true;
-    /* It may have failed after the rename. */
-    struct error ignored;
-    disk_write_state(disk, model->name, state_of(model->active, model->previous), &ignored);
-    return false;
+    if (!version || version == model->shadow)
+        change->own.shadow = NULL;
+    return store_state(change, err);
 }
 
+/* A program written for boxes would take a classifier's answer for an empty road. */
+static bool check_kind(struct change *change, struct error *err)
+{
+    const struct version *active = change->model->active;
+    const struct description *new = change->own.description ? change->own.description : change->version->description;
+    bool serves = !change->keeps_active || change->shadow_share > 0;
+    if (change->force || !serves || !active || !active->description || active->description->kind == new->kind)
+        return true;
+    change->changes_kind = true;
+    return fail(err, ERR_INVALID_ARGUMENT,
+                "version %d of \"%s\" gives %s, and this one gives %s, which its clients may not expect; "
+                "use another name, or force the change (--force)",
+                active->number, active->name, prediction_kind_name(active->description->kind), prediction_kind_name(new->kind));
+}
+
+static bool start_shadow(struct change *change, struct error *err)
+{
+    const struct model *model = change->model;
+    if (!model->active)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "\"%s\" has no active version for a shadow to run beside; activate one first", model->name);
+    if (change->version == model->active)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "this is version %d of \"%s\", which is active, and cannot be its own shadow; give another",
+                    model->active->number, model->name);
+    change->own.shadow = change->version;
+    change->own.shadow_share = change->shadow_share;
+    return store_state(change, err);
+}
+
+/* Gives a prepared version the part that the change asks for. */
+static bool put_to_use(struct change *change, struct error *err)
+{
+    if (change->shadow_share > 0)
+        return start_shadow(change, err);
+    return change->keeps_active ? store_state(change, err) : switch_to(change, change->version, err);
+}
+
+/* Also finds out whether the change has been made before. */
 static void choose_model(struct change *change, struct model *model)
 {
     change->model = model;
-    change->own.active = model->active;
+    change->was_active = change->own.active = model->active;
     change->own.previous = model->previous;
+    change->own.shadow = model->shadow;
+    change->own.shadow_share = model->shadow_share;
+    change->own.changes = model->changes;
+    const struct logged_change *earlier =
+        change->id ? change_log_find(&model->changes, change_log_id(change->id, change->kind)) : NULL;
+    change->repeated = earlier;
+    if (earlier)
+        change->choice = (struct version_choice){earlier->loaded};
 }
 
 static bool check_store_size(const struct store *store, size_t bytes, struct error *err)
@@ -165,12 +261,12 @@ static bool load_new(struct change *change, const struct content *content,
                    content_copy(&version->pool, content, &version->content, err)))
         return false;
     version->charged = sizeof *version + version->pool.size;
-    budget_add(store->options.budget, version->charged);
-    if (!prepare(change, content, err))
+    budget_add_model(store->options.budget, version->charged);
+    if (!prepare(change, content, err) || !check_kind(change, err))
         return false;
 
     if ((!disk || disk_write_version(disk, version_id(version), content, print, err)) &&
-        (!change->activate || switch_to(change, version, err)))
+        put_to_use(change, err))
         return true;
     if (disk && disk_active_number(disk, version->name) != number)
         disk_withdraw_version(disk, version_id(version));
@@ -192,39 +288,67 @@ static bool mend(struct change *change, const struct content *content, struct er
                                          &version->record.print, err));
 }
 
+static void discard_instance(struct change *change)
+{
+    struct instance *instance = change->own.instance;
+    change->own.instance = NULL;
+    if (!instance)
+        return;
+    instance_clear(instance);
+    budget_give_model(change->own.store->options.budget, instance->charged);
+    free(instance);
+}
+
+static bool load_content(struct change *change, const struct content *content, struct error *err)
+{
+    struct fingerprint print = content_fingerprint(content);
+    struct version *same = change->model->versions;
+    while (same && strcmp(same->record.print.identity, print.identity) != 0)
+        same = same->next;
+    if (!same)
+        return load_new(change, content, &print, err);
+    change->version = same;
+    if (same->instance)
+        discard_instance(change);
+    return (!disk_of(change) || mend(change, content, err)) && prepare(change, content, err) &&
+           check_kind(change, err) && put_to_use(change, err);
+}
+
 static bool load(struct change *change, struct error *err)
 {
-    struct content content;
-    if (!model_name_check(change->name, err) || !change->read_content(change, &content, err))
+    struct store *store = change->own.store;
+    if (!model_name_check(change->name, err))
         return false;
-    struct model *model = catalogue_find(change->own.store, change->name);
+    struct model *model = catalogue_find(store, change->name);
     if (!model)
         model = change->own.new_model = model_create(change->name, err);
     if (!model)
         return false;
     choose_model(change, model);
-
-    struct fingerprint print = content_fingerprint(&content);
-    struct version *same = model->versions;
-    while (same && strcmp(same->record.print.identity, print.identity) != 0)
-        same = same->next;
-    if (!same)
-        return load_new(change, &content, &print, err);
-    change->version = same;
-    return (!disk_of(change) || mend(change, &content, err)) && prepare(change, &content, err) &&
-           (!change->activate || switch_to(change, same, err));
+    if (change->repeated) {
+        change->version = model_version(model, change->choice, err);
+        if (!change->version)
+            return fail_within(err, "this load was done before, and its version has been deleted since");
+        return change->version->description || prepare(change, NULL, err);
+    }
+    struct pool scratch = {0};
+    struct content content;
+    change->own.instance = instance_create(err);
+    bool ok = change->own.instance && upload_read(change, &scratch, &content, err) && load_content(change, &content, err);
+    pool_free(&scratch);
+    return ok;
 }
 
 static bool roll_back(struct change *change, struct error *err)
 {
     const struct model *model = change->model;
-    int from = change->number;
-    if (from && from != version_number(model->active)) {
-        if (model->active && from == version_number(model->previous))
-            return true; /* a resent call */
-        return fail(err, ERR_INVALID_ARGUMENT,
+    const struct version *from = model_version(model, change->choice, err);
+    if (version_is_chosen(change->choice) && (!from || from != model->active)) {
+        if (from && model->active && from == model->previous)
+            return store_state(change, err); /* it has happened already */
+        return from && fail(err, ERR_INVALID_ARGUMENT,
                     "version %d of \"%s\" is not the active one; list the models and try again",
-                    from, model->name);
+                    from->number, model->name);
     }
     change->version = model->previous;
     if (!change->version)
@@ -237,20 +361,22 @@ static bool roll_back(struct change *change, struct error *err)
 
 static bool delete_version(struct change *change, struct error *err)
 {
-    struct version *version = model_version(change->model, change->number, err);
-    if (!version)
-        return change->number <= change->model->last_number; /* a resent call */
+    struct version *version = model_version(change->model, change->choice, err);
+    if (!version) /* a number is never used again, so this is a resent call */
+        return change->choice.number && change->choice.number <= change->model->last_number;
     if (version == change->model->active)
         return fail(err, ERR_INVALID_ARGUMENT,
                     "version %d of \"%s\" is active; activate another or unload the model first",
                     version->number, version->name);
     struct disk *disk = disk_of(change);
-    if (disk && disk_active_number(disk, version->name) == version->number &&
-        !switch_to(change, change->model->active, err))
-        return false;
-    if (disk && !disk_delete_version(disk, version_id(version), err))
+    const char *id = change->id;
+    change->id = NULL; /* it is logged only once the version is gone */
+    if (disk && !((disk_active_number(disk, version->name) != version->number || store_state(change, err)) &&
+                  disk_delete_version(disk, version_id(version), err)))
         return false;
     change->own.dropped = version;
+    change->id = id;
+    store_state(change, err);
     return true;
 }
 
@@ -260,39 +386,39 @@ static bool work(struct change *change, struct error *err)
         return load(change, err);
     struct store *store = change->own.store;
     struct model *model = catalogue_find(store, change->name);
+    if (model)
+        choose_model(change, model);
+    if (change->repeated)
+        return true;
     if (!model || change->kind != CHANGE_DELETE)
         model = store_find(store, change->name, err);
     if (!model)
         return false;
-    choose_model(change, model);
 
-    switch (change->kind) {
-    case CHANGE_ROLLBACK:
+    if (change->kind == CHANGE_ROLLBACK)
         return roll_back(change, err);
-    case CHANGE_UNLOAD:
+    if (change->kind == CHANGE_UNLOAD)
         return switch_to(change, NULL, err);
-    case CHANGE_DELETE:
+    if (change->kind == CHANGE_DELETE)
         return delete_version(change, err);
-    default:
-        change->version = model_version(model, change->number, err);
-        return change->version && prepare(change, NULL, err) &&
-               (change->kind == CHANGE_PREPARE || switch_to(change, change->version, err));
+    if (change->kind == CHANGE_SHADOW && !version_is_chosen(change->choice)) {
+        change->own.shadow = NULL;
+        return store_state(change, err);
     }
+    change->version = model_version(model, change->choice, err);
+    return change->version && prepare(change, NULL, err) &&
+           (change->kind == CHANGE_PREPARE || (check_kind(change, err) && put_to_use(change, err)));
 }
 
 static void discard(struct change *change)
 {
     struct store *store = change->own.store;
-    writer_free(&change->own.description);
-    if (change->own.instance) {
-        instance_clear(change->own.instance);
-        budget_give(store->options.budget, change->own.instance->charged);
-        free(change->own.instance);
-    }
+    description_free(change->own.description);
+    discard_instance(change);
     if (change->own.new_version)
-        version_release(store, change->own.new_version);
+        store_release_version(store, change->own.new_version);
     free(change->own.new_model);
-    change->own.instance = NULL;
+    change->own.description = NULL;
     change->own.new_version = NULL;
     change->own.new_model = NULL;
 }

@@ -1,8 +1,25 @@
 /* The turns that changes take, and the store's start and end. */
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "daemon/store/catalogue.h"
+
+/* A version that has had a frame this recently stays prepared, whatever --max-standby says. */
+static const uint64_t IN_USE_NS = 5 * NS_PER_S;
+
+static void evict_unused(const struct store *store, struct model *model)
+{
+    uint64_t now_ns = clock_ns();
+    catalogue_evict(model, store->options.limits->max_standby, now_ns - MIN(now_ns, IN_USE_NS));
+}
+
+void store_tick(struct store *store)
+{
+    for (struct model *model = store->models; model && !store->changing; model = model->next)
+        evict_unused(store, model);
+}
 
 static struct change *change_of(struct job *job)
 {
@@ -20,6 +37,13 @@ static void start_next(struct store *store)
 static void apply_switch(struct store *store, struct change *change)
 {
     struct model *model = change->model;
+    if (model->active != change->own.active || model->shadow != change->own.shadow)
+        model->shadow_totals = (struct shadow_totals){0};
+    if (change->own.shadow && model->shadow != change->own.shadow)
+        log_info("model %s: version %d is the shadow", model->name, change->own.shadow->number);
+    model->shadow = change->own.shadow;
+    model->shadow_share = change->own.shadow_share;
+    model->changes = change->own.changes;
     if (model->active == change->own.active)
         return;
     if (model->active)
@@ -42,14 +66,14 @@ static void apply(struct store *store, struct change *change)
                  change->version->record.print.digest);
     }
     if (change->own.instance)
-        catalogue_attach(store, change->version, change->own.instance, &change->own.description);
+        catalogue_attach(store, change->version, change->own.instance, change->own.description);
     apply_switch(store, change);
     if (change->version)
         change->version->last_use = ++store->uses;
-    if (change->kind == CHANGE_UNLOAD)
-        catalogue_evict(change->model, 0);
+    if (change->kind == CHANGE_UNLOAD && !change->repeated)
+        catalogue_evict(change->model, 0, UINT64_MAX);
     if (change->own.dropped)
-        log_info("model %s: deleted version %d", change->name, change->number);
+        log_info("model %s: deleted version %d", change->name, change->own.dropped->number);
 }
 
 static void finish(struct job *job)
@@ -60,7 +84,10 @@ static void finish(struct job *job)
     change->done(change);
     /* Only now, so that the caller could take a reference to the version that it asked for. */
     if (model)
-        catalogue_evict(model, store->options.limits->max_standby);
+        evict_unused(store, model);
+    /* A switch may have counted on the memory of the version that it left. */
+    if (model && model->previous && store_is_overfull(store))
+        catalogue_evict(model, 0, UINT64_MAX);
     start_next(store);
 }
 
@@ -68,7 +95,7 @@ static bool make_room(struct store *store)
 {
     bool evicted = false;
     for (struct model *model = store->models; model; model = model->next)
-        evicted |= catalogue_evict(model, 0);
+        evicted |= catalogue_evict(model, 0, UINT64_MAX);
     return evicted;
 }
 
@@ -76,6 +103,12 @@ static void trim(struct job *job)
 {
     (void)job;
     memory_trim();
+}
+
+static void note_problem(struct version *version, const struct error *error)
+{
+    free(version->problem);
+    version->problem = strdup(error->message);
 }
 
 static void commit(struct job *job)
@@ -89,6 +122,8 @@ static void commit(struct job *job)
     }
     if (change->ok)
         apply(store, change);
+    else if (change->kind == CHANGE_PREPARE && change->version)
+        note_problem(change->version, &change->error);
     if (change->own.dropped)
         catalogue_remove_version(store, change->model, change->own.dropped);
     if (change->kind == CHANGE_UNLOAD || change->kind == CHANGE_DELETE) {
@@ -114,7 +149,7 @@ void store_submit(struct store *store, struct change *change)
 }
 
 static bool restore_version(struct store *store, struct model *model, int number,
-                            struct disk_state state, struct error *err)
+                            const struct disk_state *state, struct error *err)
 {
     struct version *version = version_create(model->name, number, err);
     if (!version)
@@ -122,24 +157,34 @@ static bool restore_version(struct store *store, struct model *model, int number
     if (!disk_read_record(&store->disk, version_id(version), &version->record, err)) {
         if (err->code == ERR_INVALID_MODEL)
             disk_retire_version(&store->disk, version_id(version), err);
-        version_release(store, version);
+        store_release_version(store, version);
         return err->code == ERR_INVALID_MODEL;
     }
     catalogue_add_version(store, model, version);
-    if (number == state.active)
+    if (number == state->active)
         model->active = version;
-    else if (number == state.previous)
+    else if (number == state->previous)
         model->previous = version;
+    if (number == state->shadow && number != state->active)
+        model->shadow = version;
     return true;
 }
 
 static void report_restored(struct change *change)
 {
-    if (change->ok)
-        log_info("model %s: version %d is active", change->name, change->number);
-    else
-        log_error("model %s: version %d cannot run: %s", change->name, change->number,
+    if (!change->ok)
+        log_error("model %s: version %d cannot run: %s", change->name, change->choice.number,
                   change->error.message);
+    else if (change->version == change->model->active)
+        log_info("model %s: version %d is active", change->name, change->choice.number);
+}
+
+/* The loader has no thread yet, so this is over when it returns. */
+static void prepare_restored(struct store *store, const struct model *model, int number)
+{
+    struct change change = {CHANGE_PREPARE, model->name, {number}, .done = report_restored};
+    if (number)
+        store_submit(store, &change);
 }
 
 static bool restore_model(struct store *store, const struct disk_model *found, struct error *err)
@@ -154,13 +199,11 @@ static bool restore_model(struct store *store, const struct disk_model *found, s
         return false;
     model->last_number = MAX(model->last_number, MAX(state.active, state.previous));
     for (int i = 0; i < found->count; i++)
-        if (!restore_version(store, model, found->numbers[i], state, err))
+        if (!restore_version(store, model, found->numbers[i], &state, err))
             return false;
-
-    /* The loader has no thread yet, so this is over when it returns. */
-    struct change change = {CHANGE_PREPARE, model->name, state.active, .done = report_restored};
-    if (state.active)
-        store_submit(store, &change);
+    model->shadow_share = state.shadow_share;
+    model->changes = state.changes;
+    prepare_restored(store, model, state.active);
     return true;
 }
 
@@ -172,6 +215,9 @@ static bool restore(struct store *store, struct error *err)
     bool ok = disk_scan(&store->disk, &pool, &models, &count, err);
     for (size_t i = 0; ok && i < count; i++)
         ok = restore_model(store, &models[i], err);
+    /* Last, so that no shadow takes the memory of an active version. */
+    for (const struct model *model = store->models; ok && model; model = model->next)
+        prepare_restored(store, model, version_number(model->shadow));
     pool_free(&pool);
     return ok;
 }

@@ -13,6 +13,7 @@
 #pragma once
 
 #include "daemon/limits/budget.h"
+#include "daemon/store/description.h"
 #include "daemon/store/disk.h"
 #include "daemon/store/instance.h"
 
@@ -24,18 +25,29 @@ struct version {
     struct pool pool; /* holds `content`, which is used only without a disk */
     struct content content;
     struct instance *instance; /* NULL unless it is prepared */
-    struct writer description; /* an open map from instance_describe; empty until first prepared */
-    uint64_t last_use;
+    struct description *description; /* NULL until it is first prepared, and then immutable */
+    char *problem;                   /* from malloc: why it could not be prepared; or NULL */
+    uint64_t last_use, last_frame_ns;
     int references;
     size_t charged; /* to the budget */
+};
+
+/* Sums over the frames that both the active version and the shadow have run. */
+struct shadow_totals {
+    uint64_t frames, failed, run_ns, active_run_ns;
+    double agreement;
+    double credit; /* frames that the shadow's share has earned and it has not run */
 };
 
 /* It stays when its last version is deleted, to remember the numbers given. */
 struct model {
     struct model *next; /* by name */
     char name[MODEL_NAME_MAX + 1];
-    struct version *versions, *active, *previous;
+    struct version *versions, *active, *previous, *shadow;
     int last_number;
+    double shadow_share;
+    struct shadow_totals shadow_totals; /* the loop's alone; zeroed when either version changes */
+    struct change_log changes;
 };
 
 /* Everything here outlives the store. */
@@ -45,6 +57,7 @@ struct store_options {
     struct budget *budget;
     struct scheduler *scheduler;
     struct mailbox *mailbox;
+    const struct backend_capabilities *capabilities;
 };
 
 struct store {
@@ -67,11 +80,28 @@ void store_close(struct store *store);
 /* Fails with ERR_NOT_FOUND unless the model has a version. */
 struct model *store_find(const struct store *store, const char *name, struct error *err);
 
-/* The version with this number, or the active one for 0. Fails with ERR_NOT_FOUND. */
-struct version *model_version(const struct model *model, int number, struct error *err);
+/* A version as a caller names it. With neither field it is the active one. */
+struct version_choice {
+    int number;
+    const char *identity; /* its first digits, in lower case */
+};
+
+static inline bool version_is_chosen(struct version_choice choice)
+{
+    return choice.number || choice.identity;
+}
+
+/* Fails with ERR_NOT_FOUND. */
+struct version *model_version(const struct model *model, struct version_choice choice, struct error *err);
+
+/* The same from a model's name. */
+struct version *store_version(const struct store *store, const char *name, struct version_choice choice, struct error *err);
 
 /* The model must have a version. */
-int model_newest_number(const struct model *model);
+struct version *model_newest(const struct model *model);
+
+/* Gives up a reference that was taken by counting `references` up. */
+void store_release_version(struct store *store, struct version *version);
 
 static inline int version_number(const struct version *version)
 {
@@ -82,23 +112,40 @@ static inline int version_number(const struct version *version)
 struct instance *store_acquire(struct store *store, struct version *version);
 void store_release(struct instance *instance);
 
+/* Frees the standby versions past --max-standby that frames have stopped coming for. */
+void store_tick(struct store *store);
+
+/* Stored change ids depend on these values. */
 enum change_kind {
     CHANGE_LOAD,
-    CHANGE_PREPARE, /* makes version `number` ready without activating it */
+    CHANGE_PREPARE, /* makes the version ready without activating it */
     CHANGE_ACTIVATE,
-    CHANGE_ROLLBACK, /* from version `number`, or from any for 0 */
+    CHANGE_ROLLBACK, /* from the version, or from any if none is chosen */
     CHANGE_UNLOAD,
     CHANGE_DELETE,
+    CHANGE_SHADOW, /* ends the shadow if no version is chosen */
+};
+
+/* What a load brings. Its functions run on the loader's thread, as they take time, and may run twice. */
+struct upload {
+    struct net_files files; /* without them, those of the version last active are loaded again */
+    enum content_range range;
+    bool has_range;
+    bool (*read_meta)(const struct upload *upload, struct pool *pool, struct meta *meta, struct error *err);
+    /* Gives the groups for groups_parse, spelled in one way; or NULL if the load names none. */
+    bool (*read_groups)(const struct upload *upload, struct pool *pool, const struct meta *meta, const char **groups, struct error *err);
 };
 
 /* The caller zeroes it, and lends it with all that it points to until `done`. */
 struct change {
     enum change_kind kind;
     const char *name;
-    int number;
-    bool activate; /* after a load */
-    /* Gives a load its content, on the loader's thread, as that can take time. It may run twice. */
-    bool (*read_content)(struct change *change, struct content *content, struct error *err);
+    struct version_choice choice;
+    const char *id; /* the client's, with which the change takes effect once; may be NULL */
+    const struct upload *upload;
+    bool keeps_active;   /* a load does not activate */
+    double shadow_share; /* above 0, the version becomes the shadow */
+    bool force;          /* the kind of result may change */
     void (*done)(struct change *change);
 
     /* Results, valid within `done`. A version that was loaded or activated is prepared. */
@@ -106,6 +153,8 @@ struct change {
     struct error error;
     struct model *model;
     struct version *version;
+    const struct version *was_active;
+    bool repeated, changes_kind;
 
     /* The store's own: what the loader hands to the loop. */
     struct {
@@ -114,8 +163,10 @@ struct change {
         struct model *new_model;
         struct version *new_version, *dropped;
         struct instance *instance;
-        struct writer description;
-        struct version *active, *previous;
+        struct description *description;
+        struct version *active, *previous, *shadow;
+        double shadow_share;
+        struct change_log changes;
         bool wants_room;
     } own;
 };

@@ -1,0 +1,45 @@
+/* One value of a request, whether it came as msgpack or as JSON. It borrows from the request. */
+#pragma once
+
+#include <jansson.h>
+
+#include "proto/reader.h"
+
+/* JSON's bytes are kept outside its tree, where a number stands for them. */
+struct blob_source {
+    bool (*read)(struct blob_source *source, const json_t *number, struct bytes *bytes, struct error *err);
+};
+
+/* A zeroed value is nil. */
+struct value {
+    msgpack_object shallow; /* the type, and a scalar's value or a container's size */
+    const json_t *json;     /* NULL for msgpack */
+    struct blob_source *blobs;
+};
+
+static inline struct value value_of_msgpack(const msgpack_object *object)
+{
+    return object ? (struct value){*object} : (struct value){0};
+}
+
+/* `json` and `blobs` may be NULL. */
+struct value value_of_json(const json_t *json, struct blob_source *blobs);
+
+static inline bool value_is(struct value value, msgpack_object_type type)
+{
+    return value.shallow.type == type;
+}
+
+struct value value_item(struct value array, uint32_t index);
+
+/* for (struct members at = {map}; members_next(&at);) */
+struct members {
+    struct value map, key, value;
+    uint32_t index;
+    void *iterator;
+};
+
+bool members_next(struct members *at);
+
+/* A new reference to it as JSON. */
+json_t *value_to_tree(struct value value, struct error *err);

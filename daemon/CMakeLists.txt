@@ -1,5 +1,6 @@
 pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
 pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(BASE64 REQUIRED IMPORTED_TARGET stringencoders)
 
 add_subdirectory(scheduler)
 if(TIDLD_HTTP)
@@ -7,9 +8,9 @@ if(TIDLD_HTTP)
 else()
     set(http_folders http/absent)
 endif()
-tidld_library(tidld_daemon FOLDERS . limits loop methods rpc service store system ${http_folders}
+tidld_library(tidld_daemon FOLDERS . codec infer limits loop methods publish rpc service store system ${http_folders}
               USES tidld_scheduler tidld_postprocess tidld_proto_json tidld_remoteproc tidld_ti_opencl
-                   tidld_doctor PkgConfig::LIBUV PkgConfig::SODIUM)
+                   tidld_doctor PkgConfig::LIBUV PkgConfig::SODIUM PkgConfig::BASE64)
 
 if(TIDLD_HTTP)
     pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)

@@ -1,15 +1,13 @@
 #include "daemon/lifecycle.h"
 
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "daemon/infer/listeners.h"
+#include "daemon/publish/publisher.h"
 #include "daemon/rpc/server.h"
-#include "daemon/service/call.h"
 #include "daemon/system/systemd.h"
 
 enum {
@@ -25,17 +23,17 @@ struct daemon {
     uv_loop_t loop;
     struct mailbox mailbox;
     struct service service;
-    struct sockets *sockets;
+    struct endpoints *endpoints;
     struct rpc_server rpc;
-    struct http_options *http_options;
+    struct publisher publisher;
     struct http_server *http;
     uv_signal_t signals[COUNT_OF(signal_numbers)];
     uv_timer_t tick, watchdog;
-    uv_poll_t last_descriptor;
     uint64_t drain_end_ms;
     uint64_t calls_seen;
     int quiet_ticks;
     bool loader_stuck;
+    bool announced; /* the service manager has taken READY=1, which a full queue delays */
 };
 
 static void trim_when_quiet(struct daemon *daemon)
@@ -53,13 +51,18 @@ static void tick(uv_timer_t *timer)
     struct daemon *daemon = timer->loop->data;
     rpc_tick(&daemon->rpc);
     http_tick(daemon->http);
+    listeners_tick(&daemon->service);
+    store_tick(daemon->service.store);
     trim_when_quiet(daemon);
+    if (!daemon->announced)
+        daemon->announced = systemd_notify("READY=1");
 }
 
 static void drain_tick(uv_timer_t *timer)
 {
     struct daemon *daemon = timer->loop->data;
     uint64_t now = uv_now(&daemon->loop);
+    listeners_tick(&daemon->service);
     if (now >= daemon->drain_end_ms)
         calls_cancel(&daemon->service, NULL);
     if (now >= daemon->drain_end_ms + LAST_ANSWERS_MS) {
@@ -82,7 +85,7 @@ static void begin_stopping(struct daemon *daemon)
     systemd_notify("STOPPING=1");
     daemon->service.draining = true;
     daemon->drain_end_ms = now + (uint64_t)daemon->service.limits->drain_seconds * 1000;
-    sockets_close(daemon->sockets);
+    sockets_close(&daemon->endpoints->rpc);
     rpc_stop_listening(&daemon->rpc);
     http_stop_listening(daemon->http);
     uv_timer_start(&daemon->tick, drain_tick, 0, DRAIN_TICK_MS);
@@ -165,39 +168,26 @@ void daemon_hold_signals(void)
     mask_signals(SIG_BLOCK);
 }
 
-static void announce_ready(const struct service *service)
+static void announce_ready(struct daemon *daemon)
 {
+    const struct service *service = &daemon->service;
     int active = 0;
     for (const struct model *model = service->store->models; model; model = model->next)
         active += model->active && model->active->instance;
     log_info("tidld %s ready with %d active model%s: backend %s, %d cores, %s kernels",
              TIDLD_VERSION, active, plural(active), service->options.backend->name,
              scheduler_core_count(service->options.scheduler), service->options.isa->name);
-    systemd_notify("READY=1");
-}
-
-/* libuv aborts if it cannot grow its table of descriptors. Watching a high one grows it now. */
-static void reserve_descriptor_table(struct daemon *daemon)
-{
-    int wanted = daemon->service.limits->max_connections + SURPLUS_CONNECTIONS + OTHER_DESCRIPTORS;
-    int low = eventfd(0, EFD_CLOEXEC);
-    int high = fcntl(low, F_DUPFD_CLOEXEC, (int)MIN(wanted, sysconf(_SC_OPEN_MAX)) - 1);
-    if (high >= 0 && uv_poll_init(&daemon->loop, &daemon->last_descriptor, high) == 0) {
-        uv_poll_start(&daemon->last_descriptor, UV_READABLE, NULL);
-        uv_close((uv_handle_t *)&daemon->last_descriptor, NULL);
-    }
-    if (high >= 0)
-        close(high);
-    if (low >= 0)
-        close(low);
+    daemon->announced = systemd_notify("READY=1");
 }
 
 static bool run(struct daemon *daemon, struct error *err)
 {
-    if (!rpc_open(&daemon->rpc, &daemon->loop, &daemon->service, daemon->sockets, err) ||
-        !http_open(&daemon->http, &daemon->loop, &daemon->service, daemon->http_options, err))
+    if (!rpc_open(&daemon->rpc, &daemon->loop, &daemon->service, &daemon->endpoints->rpc, err) ||
+ !publisher_open(&daemon->publisher, &daemon->loop, &daemon->service.budget, &daemon->endpoints->publish, err) ||
+        !http_open(&daemon->http, &daemon->loop, &daemon->service, &daemon->endpoints->http, err))
         return false;
-    reserve_descriptor_table(daemon);
+    if (daemon->publisher.listener_count > 0)
+        daemon->service.publisher = &daemon->publisher;
     uv_update_time(&daemon->loop);
     uv_timer_init(&daemon->loop, &daemon->tick);
     uv_timer_start(&daemon->tick, tick, TICK_MS, TICK_MS);
@@ -206,7 +196,7 @@ static bool run(struct daemon *daemon, struct error *err)
         uv_timer_init(&daemon->loop, &daemon->watchdog);
         uv_timer_start(&daemon->watchdog, feed_watchdog, 0, MAX(watchdog_ms / 2, 1));
     }
-    announce_ready(&daemon->service);
+    announce_ready(daemon);
     mask_signals(SIG_UNBLOCK);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     mask_signals(SIG_BLOCK);
@@ -220,10 +210,9 @@ static void close_handle(uv_handle_t *handle, void *unused)
         uv_close(handle, NULL);
 }
 
-bool daemon_serve(struct service_options options, struct sockets *sockets,
-                  struct http_options *http, struct error *err)
+bool daemon_serve(struct service_options options, struct endpoints *endpoints, struct error *err)
 {
-    struct daemon daemon = {.sockets = sockets, .http_options = http};
+    struct daemon daemon = {.endpoints = endpoints};
     int status = uv_loop_init(&daemon.loop);
     if (status != 0)
         return fail_errno(err, -status, "cannot set up the event loop");
@@ -234,6 +223,7 @@ bool daemon_serve(struct service_options options, struct sockets *sockets,
               service_open(&daemon.service, &options, err) && run(&daemon, err);
 
     http_close(daemon.http);
+    publisher_close(&daemon.publisher);
     scheduler_drain(options.scheduler);
     service_close(&daemon.service);
     uv_walk(&daemon.loop, close_handle, NULL);

@@ -3,8 +3,10 @@
 
 #include "daemon/http/server.h"
 
-/* Besides connections: listeners, the store, cores and the loop. */
-enum { OTHER_DESCRIPTORS = 64 };
+struct endpoints {
+    struct sockets rpc, publish;
+    struct http_options http;
+};
 
 /*
  * Call it before any thread starts. Signals then reach only the running loop, and none kills the
@@ -17,5 +19,4 @@ void daemon_hold_signals(void);
  * accepted ones answered; frames that still wait after --drain-seconds, or at a second signal, get
  * an error. Fails only in starting.
  */
-bool daemon_serve(struct service_options options, struct sockets *sockets,
-                  struct http_options *http, struct error *err);
+bool daemon_serve(struct service_options options, struct endpoints *endpoints, struct error *err);

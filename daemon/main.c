@@ -2,19 +2,25 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "daemon/lifecycle.h"
 #include "daemon/methods/methods.h"
+#include "daemon/publish/publisher.h"
 #include "daemon/settings.h"
+#include "daemon/store/location.h"
 #include "daemon/system/systemd.h"
 
-enum { EXIT_USAGE = 2 };
+enum {
+    EXIT_USAGE = 2,
+    OTHER_DESCRIPTORS = 64, /* besides connections: listeners, the store, cores and the loop */
+};
 
 /* Out of descriptors, libuv drops clients without a word. The daemon's own limit comes first. */
-static void fit_descriptors(struct limits *limits)
+static void fit_descriptors(struct limits *limits, bool publishes)
 {
-    const rlim_t others = OTHER_DESCRIPTORS + SURPLUS_CONNECTIONS;
+    const rlim_t others = OTHER_DESCRIPTORS + SURPLUS_CONNECTIONS + (publishes ? PUBLISHER_MAX_SUBSCRIBERS : 0);
     rlim_t wanted = (rlim_t)limits->max_connections + others;
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= wanted)
@@ -31,7 +37,6 @@ static void fit_descriptors(struct limits *limits)
 static bool open_sockets(const struct settings *settings, struct sockets *sockets,
                          struct error *err)
 {
-    sockets->ipc_mode = (mode_t)strtol(settings->ipc_mode, NULL, 8);
     for (int i = 0; i < systemd_socket_count(); i++)
         if (!sockets_adopt(sockets, SYSTEMD_FIRST_SOCKET + i, err))
             return false;
@@ -47,11 +52,27 @@ static bool open_sockets(const struct settings *settings, struct sockets *socket
     return true;
 }
 
+/* A subscriber cannot show a token, so where calls need one, only a file's mode can keep others out. */
+static bool open_publishing(const struct settings *settings, struct sockets *sockets, struct error *err)
+{
+    for (int i = 0; i < settings->publish.count; i++) {
+        struct url url;
+        if (!url_parse(settings->publish.items[i], &url, err))
+            return false;
+        if (settings->tokens && !settings->insecure && url.scheme != URL_IPC)
+            return fail(err, ERR_INVALID_ARGUMENT,
+                        "--publish: subscribers cannot show a token, so anyone could read the results; use an ipc:// address, or add --insecure");
+        if (!sockets_listen(sockets, &url, err))
+            return fail_within(err, "--publish");
+    }
+    return true;
+}
+
 static bool serve_on_cores(const struct settings *settings, const struct backends *backends,
-                           struct sockets *sockets, struct http_options *http, struct error *err)
+                           struct endpoints *endpoints, struct error *err)
 {
     struct scheduler_options cores = {{backends->chosen, backends->host},
-                                      .queue_limit = settings->limits.max_queue};
+                                      .queue_limit = settings->limits.max_queue, .host_threads = (int)sysconf(_SC_NPROCESSORS_ONLN)};
     struct service_options options = {
         .limits = settings->limits,
         .store_folder = settings->store,
@@ -63,7 +84,7 @@ static bool serve_on_cores(const struct settings *settings, const struct backend
     };
     if (!options.scheduler)
         return false;
-    bool ok = daemon_serve(options, sockets, http, err);
+    bool ok = daemon_serve(options, endpoints, err);
     scheduler_close(options.scheduler);
     return ok;
 }
@@ -76,19 +97,22 @@ static bool serve(struct pool *pool, struct settings *settings, struct error *er
     signal(SIGXFSZ, SIG_IGN);
     daemon_hold_signals();
     memory_tune();
-    fit_descriptors(&settings->limits);
+    fit_descriptors(&settings->limits, settings->publish.count > 0);
     if (settings->insecure && !settings->tokens)
         log_warning("--insecure: whoever reaches this daemon may load, replace and delete models");
 
-    struct sockets sockets = {.allow_remote = settings->tokens || settings->insecure};
-    struct http_options http = {{sockets.allow_remote}, settings->http_names};
+    mode_t ipc_mode = (mode_t)strtol(settings->ipc_mode, NULL, 8);
+    bool allow_remote = settings->tokens || settings->insecure;
+    struct endpoints endpoints = {{allow_remote, ipc_mode}, {settings->insecure, ipc_mode}, {{allow_remote}, settings->http_names}};
     struct backends backends = {0};
-    bool ok = open_sockets(settings, &sockets, err) &&
-              http_listen(pool, &http, settings->http, err) &&
+    bool ok = open_sockets(settings, &endpoints.rpc, err) && open_publishing(settings, &endpoints.publish, err) &&
+ store_locate(pool, &settings->store, &endpoints.rpc.items[0], err) &&
+              http_listen(pool, &endpoints.http, settings->http, err) &&
               backends_open(&backends, &settings->backends, err) &&
-              serve_on_cores(settings, &backends, &sockets, &http, err);
-    sockets_close(&sockets);
-    sockets_close(&http.sockets);
+              serve_on_cores(settings, &backends, &endpoints, err);
+    sockets_close(&endpoints.rpc);
+    sockets_close(&endpoints.publish);
+    sockets_close(&endpoints.http.sockets);
     backends_close(&backends);
     return ok;
 }

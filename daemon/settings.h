@@ -5,7 +5,7 @@
 #include "daemon/limits/limits.h"
 
 struct settings {
-    struct text_list listen, http, http_names;
+    struct text_list listen, publish, http, http_names;
     const char *ipc_mode;
     const char *store, *tokens, *config;
     bool insecure;

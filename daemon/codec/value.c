@@ -65,3 +65,12 @@ json_t *value_to_tree(struct value value, struct error *err)
     return value.json ? json_incref((json_t *)value.json)
                       : json_from_msgpack(&value.shallow, JSON_BINS_REFUSED, err);
 }
+
+bool value_count_json(struct bytes text, int max_values, uint64_t *values, struct error *err)
+{
+    *values = 0;
+    for (size_t i = 0; i < text.size; i++)
+        *values += json_byte_precedes_value(text.data[i]);
+    return *values <= (uint64_t)max_values ||
+           fail(err, ERR_TOO_LARGE, "the JSON has more than %d values; raise --max-values", max_values);
+}

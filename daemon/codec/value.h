@@ -43,3 +43,11 @@ bool members_next(struct members *at);
 
 /* A new reference to it as JSON. */
 json_t *value_to_tree(struct value value, struct error *err);
+
+/* Refuses JSON text that may hold more values than --max-values, before a tree is made of it. */
+bool value_count_json(struct bytes text, int max_values, uint64_t *values, struct error *err);
+
+static inline bool json_byte_precedes_value(uint8_t byte)
+{
+    return byte == ',' || byte == ':' || byte == '{' || byte == '[';
+}

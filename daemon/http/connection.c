@@ -86,7 +86,7 @@ void http_connection_accept(struct http_server *server, int fd, const struct soc
     *server->accepted = (struct http_connection){server, .fd = fd};
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){PEER_KEEPALIVE_SECONDS}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){SOCKET_KEEPALIVE_SECONDS}, sizeof(int));
     /* Or the kernel would hold megabytes for a deaf client, and hide a slow one's progress. */
     setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){PEER_PROGRESS_BYTES}, sizeof(int));
     MHD_add_connection(server->library, fd, address, size); /* closes it if it fails */

@@ -1,207 +1,129 @@
-/*
- * A frame's way: from the loop to a decoder and back if it is a picture, then to the cores and
- * back. A raw frame stays where the socket put it, and large results where the cores put them.
- */
-#include "base/clock.h"
-#include "daemon/methods/arguments.h"
-#include "daemon/methods/inference.h"
+/* infer: one frame for one model or several. daemon/infer/ does the work. */
+#include "daemon/methods/infer.h"
+
 #include "daemon/methods/methods.h"
-#include "daemon/stopping.h"
 
-static bool fail_cancelled(struct call *call)
+static struct result_style style_of(const struct task *task)
 {
-    return fail(&call->error, ERR_UNAVAILABLE,
-                STOPPING ", and the frame still waited after --drain-seconds; send it "
-                         "again later");
+    const struct infer_arguments *arguments = task->call->arguments;
+    return (struct result_style){task->labelled, arguments->draw, !arguments->omits_tensors, true};
 }
 
-static void release_frame(struct call *call)
+static bool has_several(const struct call *call)
 {
-    frame_release(&((struct inference *)call->state)->frame);
+    return ((const struct infer_arguments *)call->arguments)->models.items;
 }
 
-static void answer(struct job *job)
+static void count_down(struct call *call)
 {
-    struct inference *inference = CONTAINER_OF(job, struct inference, job);
-    struct call *call = inference->call;
-    enum frame_outcome outcome = inference->frame.outcome;
-    call->cleanup = release_frame;
-    if (outcome == FRAME_DONE)
-        inference_write(inference, &call->result);
-    else if (outcome == FRAME_CANCELLED)
-        fail_cancelled(call);
-    else
-        call->error = inference->frame.error;
-    call_finish(call, outcome == FRAME_DONE);
-}
-
-/* On a core's thread. */
-static void frame_done(struct frame *frame)
-{
-    struct inference *inference = CONTAINER_OF(frame, struct inference, frame);
-    mailbox_post(inference->call->service->options.mailbox, &inference->job);
-}
-
-static void cancel_frame(struct call *call)
-{
-    frame_cancel(&((struct inference *)call->state)->frame);
-}
-
-/* Marks the same camera's earlier frames that are with the decoders. True if there are any. */
-static bool replace_older(const struct inference *newer, bool overtaken)
-{
-    bool found = false;
-    struct list_node *head = &newer->call->service->decoding;
-    for (struct list_node *link = head->next; newer->frame.live_key && link != head;
-         link = link->next) {
-        struct inference *older = CONTAINER_OF(link, struct inference, decoding);
-        if (older->frame.live_key == newer->frame.live_key &&
-            older->call->arrived_ns <= newer->call->arrived_ns) {
-            older->unwanted = true;
-            older->overtaken |= overtaken;
-            found = true;
-        }
-    }
-    return found;
-}
-
-static bool submit(struct inference *inference)
-{
-    struct call *call = inference->call;
-    inference->job = (struct job){.done = answer};
-    inference->frame.done = frame_done;
-    call->cancel = cancel_frame;
-    if (!frame_submit(call->instance->pipeline, &inference->frame, &call->error))
-        return false;
-    replace_older(inference, true);
-    return true;
-}
-
-/* Counts a frame that the scheduler never saw. */
-static void record_drop(const struct call *call, enum frame_outcome outcome)
-{
-    stats_record_frame(pipeline_stats(call->instance->pipeline), &(struct frame_record){outcome});
-}
-
-static bool make_frame(struct inference *inference, struct error *err)
-{
-    struct call *call = inference->call;
-    const struct limits *limits = call->service->limits;
-    struct picture_limits allowed = {(uint64_t)limits->max_pixels, limits->max_scans,
-                                     "--max-pixels", "--max-scans"};
-    struct picture_size size;
-    if (!picture_measure(&inference->picture, allowed, &size, err) ||
-        !budget_take(&call->service->budget, size.decode_bytes, "decoding the picture", err))
-        return false;
-
-    const struct instance *instance = call->instance;
-    struct pool scratch = {0};
-    uint8_t *frame = pool_alloc(&call->pool, net_frame_bytes(instance->net), 1, err);
-    bool ok =
-        frame && meta_make_frame(&scratch, &instance->meta, instance->net, &inference->picture,
-                                 allowed, frame, &inference->region, err);
-    inference->frame.input = frame;
-    pool_free(&scratch);
-    budget_give(&call->service->budget, (size_t)size.decode_bytes);
-    return ok;
-}
-
-/* On a decoder's thread. It leaves the call's error alone if it skips the picture. */
-static void decode(struct job *job)
-{
-    struct inference *inference = CONTAINER_OF(job, struct inference, job);
-    uint64_t start = clock_ns();
-    if (inference->unwanted || start >= inference->frame.deadline_ns)
+    struct infer_result *result = call->result;
+    if (--result->unfinished > 0)
         return;
-    inference->decoded = make_frame(inference, &inference->call->error);
-    inference->decode_ns = clock_ns() - start;
+    /* A stop fails the whole call, so that the client sends it again. */
+    const struct task *failed = NULL;
+    for (const struct task *task = result->tasks; task < result->tasks + result->task_count; task++) {
+        if (task->result)
+            call->result_bytes += result_bulk_bytes(task->result, style_of(task));
+        else if (!has_several(call) || (call->service->draining && task->error.code == ERR_UNAVAILABLE))
+            failed = task;
+    }
+    if (failed) {
+        call->error = failed->error;
+        call->reason = failed->reason;
+    }
+    call_finish(call, !failed);
 }
 
-static bool check_decoded(struct inference *inference)
+static void task_done(struct task *task)
 {
-    struct call *call = inference->call;
-    if (call->cancelled) {
-        record_drop(call, FRAME_CANCELLED);
-        return fail_cancelled(call);
-    }
-    if (inference->decoded && !inference->overtaken)
+    count_down(task->call);
+}
+
+static void cancel(struct call *call)
+{
+    const struct infer_result *result = call->result;
+    for (int i = 0; i < result->task_count; i++)
+        task_cancel(&result->tasks[i]);
+}
+
+static void release(struct call *call)
+{
+    struct infer_result *result = call->result;
+    for (int i = 0; i < result->task_count; i++)
+        task_release(&result->tasks[i]);
+    input_set_close(&result->inputs);
+}
+
+static bool open_inputs(struct call *call)
+{
+    const struct infer_arguments *arguments = call->arguments;
+    const struct model_request *models = arguments->models.items;
+    struct input_set *inputs = &((struct infer_result *)call->result)->inputs;
+    const struct frame_input *items = arguments->inputs.items;
+    for (int i = 0; i < arguments->inputs.count; i++)
+        if (items[i].memory.id && !call->peer->is_local)
+            return fail(&call->error, ERR_UNSUPPORTED, "shared memory needs an ipc:// connection; send the frame as `data`");
+    *inputs = (struct input_set){
+        call->service, arguments->inputs.items, arguments->inputs.count,
+        .keeps_decoded = arguments->regions.count > 1 || arguments->only.then || arguments->models.count > 1 || (models && models->then),
+    };
+    call->cleanup = release;
+    if (input_set_open(inputs, &call->error))
         return true;
-    if (!inference->decoded && call->error.code != ERR_NONE) {
-        record_drop(call, FRAME_FAILED);
-        return false;
-    }
-    if (inference->unwanted) {
-        record_drop(call, FRAME_REPLACED);
-        return fail(&call->error, ERR_BUSY, "a newer frame from the same camera replaced this one");
-    }
-    record_drop(call, FRAME_EXPIRED);
-    return fail(&call->error, ERR_DEADLINE_EXCEEDED,
-                "the deadline passed while the picture waited to be decoded; send fewer, or raise "
-                "deadline_ms");
+    call->reason = call->error.code == ERR_NOT_FOUND ? REASON_UNKNOWN_MEMORY : REASON_NONE;
+    return false;
 }
 
-static void decoded(struct job *job)
+static void start(struct call *call)
 {
-    struct inference *inference = CONTAINER_OF(job, struct inference, job);
-    list_remove(&inference->decoding);
-    inference->call->service->decoding_count--;
-    if (!check_decoded(inference) || !submit(inference))
-        call_finish(inference->call, false);
-}
-
-static void cancel_decoding(struct call *call)
-{
-    ((struct inference *)call->state)->unwanted = true;
-}
-
-static bool start_decoding(struct inference *inference)
-{
-    struct call *call = inference->call;
-    struct service *service = call->service;
-    bool full =
-        service->decoding_count >= service->limits->max_queue + service->decoders.thread_count;
-    if (!replace_older(inference, false) && full) {
-        record_drop(call, FRAME_REFUSED);
-        return fail(&call->error, ERR_BUSY,
-                    "%d pictures wait to be decoded; try again, or raise --max-queue",
-                    service->limits->max_queue);
-    }
-    list_append(&service->decoding, &inference->decoding);
-    service->decoding_count++;
-    call->cancel = cancel_decoding;
-    inference->job = (struct job){decode, decoded};
-    worker_submit(&service->decoders, &inference->job);
-    return true;
-}
-
-static bool start_frame(struct call *call)
-{
-    if (call->cancelled)
-        return fail_cancelled(call);
-    struct inference *inference = CALL_STATE(call, struct inference);
-    if (!inference)
-        return false;
-    inference->call = call;
-    return inference_read(inference, &call->error) &&
-           (inference->is_picture ? start_decoding(inference) : submit(inference));
-}
-
-void inference_start(struct call *call)
-{
-    if (!start_frame(call))
+    const struct infer_arguments *arguments = call->arguments;
+    struct infer_result *result = call->result;
+    const struct model_request *requests = has_several(call) ? arguments->models.items : &arguments->only;
+    int count = MAX(arguments->models.count, 1);
+    if ((infer_wants_trace(arguments) && !call_require(call, ROLE_ADMIN, "a trace")) ||
+        !infer_arguments_check(arguments, &call->error) || !open_inputs(call) ||
+        !(result->tasks = CALL_NEW(call, struct task, count))) {
         call_finish(call, false);
+        return;
+    }
+    call->cancel = cancel;
+    result->unfinished = count + 1; /* so that the call outlives this loop */
+    while (result->task_count < count) {
+        struct task *task = &result->tasks[result->task_count];
+        *task = (struct task){call, &result->inputs, &requests[result->task_count++], task_done};
+        task_start(task);
+    }
+    count_down(call);
 }
 
-static bool wants_trace(const struct call *call)
+static void encode_failure(const struct task *task, struct encoder *out)
 {
-    const msgpack_object *trace = map_find(call->arguments, "trace");
-    return trace && (trace->type != MSGPACK_OBJECT_BOOLEAN || trace->via.boolean);
+    encode_text(out, "model", task->request->model);
+    encode_map(out, "error");
+    encode_text(out, "code", error_name(task->error.code));
+    encode_text(out, "message", task->error.message);
+    if (task->reason != REASON_NONE)
+        encode_text(out, "reason", error_reason_name(task->reason));
+    encode_end(out);
 }
 
-void method_infer(struct call *call)
+static void encode(const void *data, struct encoder *out)
 {
-    if (wants_trace(call) && !call_require(call, ROLE_ADMIN, "a trace"))
-        call_finish(call, false);
-    else
-        with_instance(call, named_version(call, "model"), inference_start);
+    const struct infer_result *result = data;
+    if (!has_several(result->tasks->call)) {
+        result_encode(result->tasks->result, style_of(result->tasks), out);
+        return;
+    }
+    encode_array(out, "results");
+    for (const struct task *task = result->tasks; task < result->tasks + result->task_count; task++) {
+        encode_map(out, NULL);
+        if (task->result)
+            result_encode(task->result, style_of(task), out);
+        else
+            encode_failure(task, out);
+        encode_end(out);
+    }
+    encode_end(out);
 }
+
+const struct method method_infer = {"infer", ROLE_INFER, infer_fields, sizeof(struct infer_arguments), sizeof(struct infer_result), start, encode};

@@ -1,134 +1,152 @@
-#include "daemon/methods/load_arguments.h"
-
-#include "engine/meta/meta.h"
+/* The arguments of model.load. */
+#include "daemon/methods/models.h"
 #include "engine/place/groups.h"
-#include "proto/json/json.h"
 
-/* Moves text that has been written into the pool. */
-static char *keep_text(struct pool *pool, struct buffer *text, struct error *err)
+static bool field_range(const struct field_input *in, struct error *err)
 {
-    char *kept = buffer_check(text, err) ? pool_copy(pool, text->data, text->size, err) : NULL;
-    buffer_free(text);
-    return kept;
+    struct upload *upload = in->target;
+    const char *name;
+    struct field_input as_text = field_into(in, &name);
+    if (!field_text(&as_text, err))
+        return false;
+    upload->has_range = true;
+    upload->range = content_range_named(name);
+    return upload->range <= CONTENT_HISTORY ||
+           fail(err, ERR_INVALID_ARGUMENT, "\"%.40s\" is no range mode; use auto, stored or frame", name);
 }
 
-static bool read_meta(struct pool *pool, const msgpack_object *arguments, struct meta *meta,
-                      struct error *err)
+static bool field_shadow(const struct field_input *in, struct error *err)
 {
-    *meta = (struct meta){0};
-    if (!map_find(arguments, "meta"))
+    if (!value_is(in->value, MSGPACK_OBJECT_BOOLEAN))
+        return field_optional_real(in, err);
+    *(struct optional_real *)in->target = (struct optional_real){in->value.shallow.via.boolean, 1};
+    return true;
+}
+
+#define AT(member) offsetof(struct model_arguments, member)
+#define OPTION_FIELDS                                  \
+    {"range", AT(upload), field_range},                \
+    {"groups", AT(groups), field_value},               \
+    {"activate", AT(keeps_active), field_negated},     \
+    {"shadow", AT(share), field_shadow, 0, 1},         \
+    {"force", AT(force), field_bool},                  \
+    {"change_id", AT(change_id), field_text}
+
+const struct field model_load_fields[] = {
+    {"name", AT(name), field_text, .required = true},
+    {"net", AT(upload.files.net), field_bytes, .required = true},
+    {"param", AT(upload.files.param), field_bytes, .required = true},
+    {"meta", AT(meta), field_value},
+    OPTION_FIELDS,
+    {0},
+};
+
+const struct field model_option_fields[] = {OPTION_FIELDS, FIELDS_IGNORE_OTHERS};
+
+static bool is_text(struct value value)
+{
+    return value_is(value, MSGPACK_OBJECT_STR) || value_is(value, MSGPACK_OBJECT_BIN);
+}
+
+static bool read_meta(const struct upload *upload, struct pool *pool, struct meta *meta, struct error *err)
+{
+    const struct model_arguments *arguments = CONTAINER_OF(upload, struct model_arguments, upload);
+    struct value given = arguments->meta;
+    struct bytes text;
+    uint64_t values;
+    if (value_is(given, MSGPACK_OBJECT_NIL))
         return true;
-    const msgpack_object *map = read_map(arguments, "meta", err);
-    if (!map)
-        return false;
-    json_t *json = json_from_msgpack(map, JSON_BINS_REFUSED, err);
+    if (is_text(given))
+        return read_bytes(&given.shallow, NULL, &text, err) &&
+               value_count_json(text, arguments->max_values, &values, err) && meta_parse(pool, text, meta, err);
+    if (!value_is(given, MSGPACK_OBJECT_MAP))
+        return fail(err, ERR_INVALID_ARGUMENT, "\"meta\" must be a map, or the bytes of model.json, not %s", value_type_name(&given.shallow));
+    json_t *json = value_to_tree(given, err);
     bool ok = json && meta_from_json(pool, json, meta, err);
     json_decref(json);
     return ok || fail_within(err, "\"meta\"");
 }
 
-static bool spell_meta(struct pool *pool, const struct meta *meta, struct bytes *spelled,
-                       struct error *err)
+static bool field_core(const struct field_input *in, struct error *err)
 {
-    struct buffer text = {0};
-    if (!meta_format(meta, &text, err)) {
-        buffer_free(&text);
-        return false;
-    }
-    spelled->size = text.size;
-    spelled->data = (const uint8_t *)keep_text(pool, &text, err);
-    return spelled->data;
+    struct bytes name;
+    struct field_input as_bytes = {in->field, {in->value.shallow}, in->pool, &name};
+    return field_bytes(&as_bytes, err) && core_kind_named((const char *)name.data, name.size, in->target, err);
 }
 
-static bool read_range(const msgpack_object *item, struct layer_range *range, struct error *err)
+static bool field_layer_range(const struct field_input *in, struct error *err)
 {
-    struct bytes core;
+    struct layer_range *range = in->target;
     range->group = GROUP_UNNUMBERED;
-    return read_map(item, NULL, err) && map_check_keys(item, "first last core group", err) &&
-           read_int32(item, "first", 0, NET_MAX_LAYERS - 1, &range->first, err) &&
-           read_int32(item, "last", range->first, NET_MAX_LAYERS - 1, &range->last, err) &&
-           read_bytes(item, "core", &core, err) &&
-           core_kind_named((const char *)core.data, core.size, &range->core, err) &&
-           (!map_find(item, "group") ||
-            read_int32(item, "group", 0, INT32_MAX, &range->group, err));
+    return field_map(in, err) &&
+           (range->first <= range->last ||
+            fail(err, ERR_INVALID_ARGUMENT, "\"last\" must be at least \"first\", %d, not %d", range->first, range->last));
 }
 
-static bool read_ranges(struct pool *pool, const msgpack_object_array *items,
-                        struct group_request *request, struct error *err)
+static bool read_ranges(struct pool *pool, struct value list, struct group_request *request, struct error *err)
 {
-    if (items->size == 0 || items->size > NET_MAX_LAYERS)
-        return fail(err, ERR_INVALID_ARGUMENT,
-                    "\"groups\" has %u ranges; give from 1 to %d, or leave it out", items->size,
-                    NET_MAX_LAYERS);
-    struct layer_range *ranges = POOL_NEW(pool, struct layer_range, items->size, err);
-    if (!ranges)
+    static const struct field members[] = {
+        {FIELD_OF(struct layer_range, first), field_int, 0, NET_MAX_LAYERS - 1, .required = true},
+        {FIELD_OF(struct layer_range, last), field_int, 0, NET_MAX_LAYERS - 1, .required = true},
+        {FIELD_OF(struct layer_range, core), field_core, .required = true},
+        {FIELD_OF(struct layer_range, group), field_int, 0, INT32_MAX},
+        {0},
+    };
+    static const struct field item = {.read = field_layer_range, .members = members};
+    static const struct field groups = {"groups", .max = NET_MAX_LAYERS, .members = &item, sizeof(struct layer_range)};
+    struct field_list items;
+    if (!field_list(&(struct field_input){&groups, list, pool, &items}, err))
         return false;
-    for (int i = 0; i < (int)items->size; i++) {
-        if (!read_range(&items->ptr[i], &ranges[i], err))
-            return fail_within(err, "groups[%d]", i);
+    if (items.count == 0)
+        return fail(err, ERR_INVALID_ARGUMENT, "\"groups\" has 0 ranges; give some, or leave it out");
+    struct layer_range *ranges = items.items;
+    for (int i = 0; i < items.count; i++)
         for (int j = 0; j < i && ranges[i].group != GROUP_UNNUMBERED; j++)
             if (ranges[j].group == ranges[i].group && ranges[j].core != ranges[i].core)
                 return fail(err, ERR_INVALID_ARGUMENT,
                             "group %d is on both %s and %s; give its ranges one kind of core",
                             ranges[i].group, core_kind_name(ranges[j].core),
                             core_kind_name(ranges[i].core));
-    }
-    *request = (struct group_request){GROUPS_RANGES, ranges, (int)items->size};
+    *request = (struct group_request){GROUPS_RANGES, ranges, items.count};
     return true;
 }
 
-static bool read_groups(struct pool *pool, const msgpack_object *arguments, const struct meta *meta,
-                        struct group_request *request, struct error *err)
+static bool read_request(struct pool *pool, struct value given, const struct meta *meta, struct group_request *request, struct error *err)
 {
-    *request = (struct group_request){GROUPS_FILE};
-    const msgpack_object *groups = map_find(arguments, "groups");
-    if (!groups)
-        return true;
-    if (groups->type == MSGPACK_OBJECT_ARRAY)
-        return read_ranges(pool, &groups->via.array, request, err);
-    if (groups->type != MSGPACK_OBJECT_STR && groups->type != MSGPACK_OBJECT_BIN)
+    if (value_is(given, MSGPACK_OBJECT_ARRAY))
+        return read_ranges(pool, given, request, err);
+    if (!is_text(given))
         return fail(err, ERR_INVALID_ARGUMENT,
                     "\"groups\" must be a list of {first, last, core} or \"auto\", not %s",
-                    value_type_name(groups));
-
+                    value_type_name(&given.shallow));
     const char *names[NET_MAX_LAYERS];
     for (int i = 0; i < NET_MAX_LAYERS; i++)
         names[i] = meta_layer_name(meta, i);
-    const char *spec = read_text(pool, arguments, "groups", err);
+    const char *spec = read_text(pool, &given.shallow, NULL, err);
     return spec && groups_parse(pool, spec, names, NET_MAX_LAYERS, request, err);
 }
 
-static const char *spell_groups(struct pool *pool, const struct group_request *request,
-                                struct error *err)
+static bool read_groups(const struct upload *upload, struct pool *pool, const struct meta *meta, const char **groups, struct error *err)
 {
-    if (request->source != GROUPS_RANGES)
-        return request->source == GROUPS_AUTO ? "auto" : "file";
-    struct buffer text = {0};
-    groups_format(&text, request->ranges, request->range_count);
-    return keep_text(pool, &text, err);
-}
-
-static bool read_range_mode(struct pool *pool, const msgpack_object *arguments,
-                            enum range_mode *mode, struct error *err)
-{
-    *mode = RANGE_STORED;
-    if (!map_find(arguments, "range"))
-        return true;
-    const char *name = read_text(pool, arguments, "range", err);
-    return name && range_mode_named(name, mode, err);
-}
-
-bool content_from_arguments(struct pool *pool, const msgpack_object *arguments,
-                            struct content *content, struct error *err)
-{
-    struct meta meta;
+    struct value given = CONTAINER_OF(upload, struct model_arguments, upload)->groups;
     struct group_request request;
-    if (!read_bytes(arguments, "net", &content->files.net, err) ||
-        !read_bytes(arguments, "param", &content->files.param, err) ||
-        !read_range_mode(pool, arguments, &content->range, err) ||
-        !read_meta(pool, arguments, &meta, err) || !spell_meta(pool, &meta, &content->meta, err) ||
-        !read_groups(pool, arguments, &meta, &request, err))
+    if (value_is(given, MSGPACK_OBJECT_NIL))
+        return true;
+    if (!read_request(pool, given, meta, &request, err))
         return false;
-    content->groups = spell_groups(pool, &request, err);
-    return content->groups;
+    struct buffer text = {0};
+    if (request.source == GROUPS_RANGES)
+        groups_format(&text, request.ranges, request.range_count);
+    else
+        buffer_printf(&text, request.source == GROUPS_AUTO ? "auto" : "file");
+    *groups = buffer_check(&text, err) ? pool_copy(pool, text.data, text.size, err) : NULL;
+    buffer_free(&text);
+    return *groups;
+}
+
+void load_arguments_complete(struct model_arguments *arguments, const struct limits *limits)
+{
+    arguments->upload.read_meta = read_meta;
+    arguments->upload.read_groups = read_groups;
+    arguments->max_values = limits->max_values;
 }

@@ -3,18 +3,14 @@
 
 #include "daemon/service/call.h"
 
-/* Drives dispatch and access. It ends with a zeroed row. */
-extern const struct method methods[];
+/* The row of each is defined in its own file. */
+#define METHODS(X) \
+    X(infer) X(ping) X(info) X(stats) X(model_list) X(model_get) X(model_load) X(model_activate) X(model_rollback) \
+    X(model_shadow) X(model_unload) X(model_delete) X(memory_open) X(camera_watch)
 
-/* The rows' `start` functions. */
-void method_ping(struct call *call);
-void method_info(struct call *call);
-void method_model_load(struct call *call);
-void method_model_get(struct call *call);
-void method_model_list(struct call *call);
-void method_model_activate(struct call *call);
-void method_model_rollback(struct call *call);
-void method_model_unload(struct call *call);
-void method_model_delete(struct call *call);
-void method_infer(struct call *call);
-void method_stats(struct call *call);
+#define METHOD_DECLARATION(name) extern const struct method method_##name;
+METHODS(METHOD_DECLARATION)
+#undef METHOD_DECLARATION
+
+/* Drives dispatch and access. It ends in NULL. */
+extern const struct method *const methods[];

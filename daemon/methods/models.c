@@ -1,65 +1,111 @@
 /* The model.* methods. */
-#include "daemon/methods/arguments.h"
-#include "daemon/methods/load_arguments.h"
+#include "daemon/methods/models.h"
+
+#include <string.h>
+
 #include "daemon/methods/methods.h"
+#include "daemon/service/versions.h"
 
-static void write_model(const struct model *model, struct writer *out)
+enum { CHANGE_ID_MAX = 64 };
+
+static bool summarise(struct call *call, const struct model *model, struct model_summary *summary)
 {
-    write_text(out, "name", model->name);
-    write_int_or_nil(out, "active", version_number(model->active));
-    write_int_or_nil(out, "previous", version_number(model->previous));
-    write_array(out, "versions");
+    int count = 0;
     for (const struct version *version = model->versions; version; version = version->next)
-        write_int(out, NULL, version->number);
-    write_end(out);
+        count++;
+    *summary = (struct model_summary){"", version_number(model->active), version_number(model->previous),
+        version_number(model->shadow), .versions = CALL_NEW(call, struct version_summary, count)};
+    if (!summary->versions)
+        return false;
+    memcpy(summary->name, model->name, sizeof summary->name);
+    for (const struct version *version = model->versions; version; version = version->next)
+        summary->versions[summary->version_count++] = (struct version_summary){version->number, version->record.print, version->instance};
+    const char *problem = model->active ? model->active->problem : NULL;
+    return !problem || (summary->problem = pool_printf(&call->pool, &call->error, "%s", problem));
 }
 
-static void write_version(const struct model *model, const struct version *version,
-                          struct writer *out)
+static void start_list(struct call *call)
 {
-    write_model(model, out);
-    write_int(out, "version", version->number);
-    write_text(out, "digest", version->record.print.digest);
-    write_fields_of(out, &version->description);
+    struct model_list_result *result = call->result;
+    const struct model *first = call->service->store->models;
+    int count = 0;
+    for (const struct model *model = first; model; model = model->next)
+        count++;
+    bool ok = (result->models = CALL_NEW(call, struct model_summary, count));
+    for (const struct model *model = first; ok && model; model = model->next)
+        ok = !model->versions || summarise(call, model, &result->models[result->count++]);
+    call_finish(call, ok);
 }
 
-void method_model_list(struct call *call)
+static struct version *hold(struct version *version)
 {
-    struct writer *out = &call->result;
-    write_array(out, "models");
-    for (const struct model *model = call->service->store->models; model; model = model->next) {
-        if (!model->versions)
-            continue;
-        write_map(out, NULL);
-        write_model(model, out);
-        write_end(out);
-    }
-    write_end(out);
-    call_finish(call, true);
+    if (version)
+        version->references++;
+    return version;
 }
 
-static void describe_prepared(struct call *call)
+static void release_versions(struct call *call)
 {
-    const struct version *version = call->instance->version;
-    const struct model *model = store_find(call->service->store, version->name, &call->error);
-    if (model)
-        write_version(model, version, &call->result);
-    call_finish(call, model);
+    const struct model_result *result = call->result;
+    if (result->version)
+        store_release_version(call->service->store, result->version);
+    if (result->was_active)
+        store_release_version(call->service->store, result->was_active);
 }
 
-void method_model_get(struct call *call)
+static void answer_get(struct call *call, struct version *version)
 {
-    int number;
-    const struct model *model =
-        optional_version(call, "version", &number) ? named_model(call, "name") : NULL;
-    if (model && !number && !model->active)
-        number = model_newest_number(model);
-    struct version *version = model ? model_version(model, number, &call->error) : NULL;
-    if (version && version->description.out.size) {
-        write_version(model, version, &call->result);
-        call_finish(call, true);
+    struct model_result *result = call->result;
+    result->version = hold(version);
+    call->cleanup = release_versions;
+    call->result_bytes = version->description->bytes;
+    call_finish(call, summarise(call, version->model, &result->model));
+}
+
+struct get_wait {
+    struct instance_wait wait;
+    struct call *call;
+};
+
+static void prepared_for_get(struct instance_wait *wait, struct instance *instance)
+{
+    struct call *call = CONTAINER_OF(wait, struct get_wait, wait)->call;
+    if (instance) {
+        answer_get(call, instance->version);
+        store_release(instance);
     } else {
-        with_instance(call, version, describe_prepared);
+        call->error = wait->change.error;
+        call_finish(call, false);
+    }
+}
+
+static struct version *version_to_get(struct call *call)
+{
+    const struct model_arguments *arguments = call->arguments;
+    const struct model *model = store_find(call->service->store, arguments->name, &call->error);
+    if (!model)
+        return NULL;
+    if (!version_is_chosen(arguments->version) && !model->active && !arguments->only_if_prepared)
+        return model_newest(model);
+    struct version *version = model_version(model, arguments->version, &call->error);
+    if (!version || version->instance || !arguments->only_if_prepared)
+        return version;
+    error_set(&call->error, ERR_UNAVAILABLE, "version %d of \"%s\" is not prepared; %s", version->number,
+              version->name, version->problem ? version->problem : "activate it, or send it a frame");
+    return NULL;
+}
+
+static void start_get(struct call *call)
+{
+    struct version *version = version_to_get(call);
+    struct get_wait *get = version ? CALL_NEW(call, struct get_wait, 1) : NULL;
+    if (!get) {
+        call_finish(call, false);
+    } else if (version->description) {
+        answer_get(call, version);
+    } else {
+        *get = (struct get_wait){{prepared_for_get}, call};
+        instance_wait_start(&get->wait, call->service, version->name, (struct version_choice){version->number});
     }
 }
 
@@ -68,80 +114,107 @@ struct change_call {
     struct call *call;
 };
 
-static struct call *call_of(struct change *change)
-{
-    return CONTAINER_OF(change, struct change_call, change)->call;
-}
-
-static bool read_content(struct change *change, struct content *content, struct error *err)
-{
-    return content_from_arguments(&call_of(change)->pool, call_of(change)->arguments, content, err);
-}
-
 static void changed(struct change *change)
 {
-    struct call *call = call_of(change);
-    if (!change->ok)
+    struct call *call = CONTAINER_OF(change, struct change_call, change)->call;
+    struct model_result *result = call->result;
+    if (!change->ok) {
         call->error = change->error;
-    else if (change->kind == CHANGE_LOAD)
-        write_version(change->model, change->version, &call->result);
-    else
-        write_model(change->model, &call->result);
-    call_finish(call, change->ok);
-}
-
-static bool read_change(struct call *call, struct change *change)
-{
-    change->name = read_text(&call->pool, call->arguments, "name", &call->error);
-    if (!change->name)
-        return false;
-    switch (change->kind) {
-    case CHANGE_LOAD:
-        change->activate = true;
-        change->read_content = read_content;
-        return optional_bool(call, "activate", &change->activate);
-    case CHANGE_ROLLBACK:
-        return optional_version(call, "from", &change->number);
-    case CHANGE_UNLOAD:
-        return true;
-    default:
-        return read_int32(call->arguments, "version", 1, INT32_MAX, &change->number, &call->error);
+        call->reason = change->changes_kind ? REASON_RESULT_KIND : REASON_NONE;
+        call_finish(call, false);
+        return;
     }
+    result->is_change = true;
+    result->repeated = change->repeated;
+    if (change->kind == CHANGE_LOAD) {
+        result->version = hold(change->version);
+        result->was_active = change->was_active && change->was_active->description ? hold(change->was_active) : NULL;
+        call->cleanup = release_versions;
+    }
+    call_finish(call, summarise(call, change->model, &result->model));
 }
 
-/* It goes on even if the client leaves, which can then ask what came of it. */
+static bool check_change(const struct model_arguments *arguments, struct error *err)
+{
+    if (arguments->change_id && (!*arguments->change_id || strlen(arguments->change_id) > CHANGE_ID_MAX))
+        return fail(err, ERR_INVALID_ARGUMENT, "\"change_id\" must have from 1 to %d bytes", CHANGE_ID_MAX);
+    return !arguments->share.given || arguments->share.value > 0 ||
+           fail(err, ERR_INVALID_ARGUMENT, "a shadow's share of the frames must be above 0");
+}
+
+/* It goes on even if the client leaves, which can then send it again to learn what came of it. */
 static void start_change(struct call *call, enum change_kind kind)
 {
-    struct change_call *state = CALL_STATE(call, struct change_call);
-    if (state)
-        *state = (struct change_call){{kind, .done = changed}, call};
-    if (state && read_change(call, &state->change))
-        store_submit(call->service->store, &state->change);
-    else
+    struct model_arguments *arguments = call->arguments;
+    struct change_call *state = check_change(arguments, &call->error) ? CALL_NEW(call, struct change_call, 1) : NULL;
+    if (!state) {
         call_finish(call, false);
+        return;
+    }
+    state->call = call;
+    state->change = (struct change){
+        .kind = kind,
+        .name = arguments->name,
+        .choice = arguments->version,
+        .id = arguments->change_id,
+        .upload = &arguments->upload,
+        .keeps_active = arguments->keeps_active || arguments->share.given || kind == CHANGE_SHADOW,
+        .shadow_share = arguments->share.given ? arguments->share.value : kind == CHANGE_SHADOW,
+        .force = arguments->force,
+        .done = changed,
+    };
+    store_submit(call->service->store, &state->change);
 }
 
-void method_model_load(struct call *call)
+static void start_load(struct call *call)
 {
+    load_arguments_complete(call->arguments, call->service->limits);
     start_change(call, CHANGE_LOAD);
 }
 
-void method_model_activate(struct call *call)
+static void start_activate(struct call *call)
 {
     start_change(call, CHANGE_ACTIVATE);
 }
 
-void method_model_rollback(struct call *call)
+static void start_rollback(struct call *call)
 {
     start_change(call, CHANGE_ROLLBACK);
 }
 
-void method_model_unload(struct call *call)
+static void start_shadow(struct call *call)
+{
+    start_change(call, CHANGE_SHADOW);
+}
+
+static void start_unload(struct call *call)
 {
     start_change(call, CHANGE_UNLOAD);
 }
 
-void method_model_delete(struct call *call)
+static void start_delete(struct call *call)
 {
     start_change(call, CHANGE_DELETE);
 }
+
+// clang-format off
+#define AT(member) offsetof(struct model_arguments, member)
+#define NAME {"name", AT(name), field_text, .required = true}
+#define VERSION(name, needed) {name, AT(version), field_version, .required = (needed)}
+#define CHANGE_ID {"change_id", AT(change_id), field_text}
+#define FORCE {"force", AT(force), field_bool}
+#define SHARE {"share", AT(share), field_optional_real, 0, 1}
+#define FIELDS(...) (const struct field[]){__VA_ARGS__, {0}}
+#define METHOD(name, role, fields, start) \
+    {name, role, fields, sizeof(struct model_arguments), sizeof(struct model_result), start, \
+     model_result_encode}
+// clang-format on
+
+const struct method method_model_list = {"model.list", ROLE_INFER, .result_size = sizeof(struct model_list_result), start_list, model_list_encode};
+const struct method method_model_get = METHOD("model.get", ROLE_INFER, FIELDS(NAME, VERSION("version", false)), start_get);
+const struct method method_model_load = METHOD("model.load", ROLE_ADMIN, model_load_fields, start_load);
+const struct method method_model_activate = METHOD("model.activate", ROLE_ADMIN, FIELDS(NAME, VERSION("version", true), FORCE, CHANGE_ID), start_activate);
+const struct method method_model_rollback = METHOD("model.rollback", ROLE_ADMIN, FIELDS(NAME, VERSION("from", false), CHANGE_ID), start_rollback);
+const struct method method_model_shadow = METHOD("model.shadow", ROLE_ADMIN, FIELDS(NAME, VERSION("version", false), SHARE, FORCE, CHANGE_ID), start_shadow);
+const struct method method_model_unload = METHOD("model.unload", ROLE_ADMIN, FIELDS(NAME, CHANGE_ID), start_unload);
+const struct method method_model_delete = METHOD("model.delete", ROLE_ADMIN, FIELDS(NAME, VERSION("version", true), CHANGE_ID), start_delete);

@@ -1,173 +1,134 @@
 /* The stats method. */
-#include <math.h>
+#include "daemon/methods/stats.h"
 
-#include "base/clock.h"
-#include "daemon/methods/arguments.h"
+#include <string.h>
+
 #include "daemon/methods/methods.h"
+#include "daemon/service/versions.h"
 
-static void write_time(const char *key, struct time_summary time, struct writer *out)
+static void release_instances(struct call *call)
 {
-    write_map(out, key);
-    write_real(out, "mean", time.count ? time.mean : NAN);
-    write_real(out, "p50", time.count ? time.p50 : NAN);
-    write_real(out, "p99", time.count ? time.p99 : NAN);
-    write_real(out, "max", time.count ? time.max : NAN);
-    write_end(out);
+    const struct stats_result *result = call->result;
+    for (int i = 0; i < result->version_count; i++)
+        if (result->versions[i].instance)
+            store_release(result->versions[i].instance);
 }
 
-static void write_frames(const struct stats_snapshot *stats, struct writer *out)
+static bool begin_result(struct call *call, int most_versions)
 {
-    write_real(out, "elapsed_us", stats->elapsed_us);
-    write_int(out, "frames", (int64_t)stats->frames.outcomes[FRAME_DONE]);
-    write_map(out, "dropped");
-    for (int outcome = FRAME_DONE + 1; outcome < FRAME_OUTCOME_COUNT; outcome++)
-        write_int(out, frame_outcome_name(outcome), (int64_t)stats->frames.outcomes[outcome]);
-    write_end(out);
-    write_int(out, "retries", (int64_t)stats->frames.retries);
-    write_time("queue_us", stats->queue, out);
-    write_time("run_us", stats->run, out);
-    write_time("total_us", stats->total, out);
+    struct stats_result *result = call->result;
+    result->daemon = info_gather(call);
+    result->calls = call->service->calls_ended;
+    result->versions = CALL_NEW(call, struct version_stats, most_versions);
+    call->cleanup = release_instances;
+    return result->versions;
 }
 
-static void write_layers(const struct instance *instance, const struct stats_snapshot *stats,
-                         struct writer *out)
+static const struct version_stats *add_version(struct stats_result *result, const struct version *version)
 {
-    write_array(out, "layers");
-    for (int i = 0; i < stats->layer_count; i++) {
-        const struct layer_stats *layer = &stats->layers[i];
-        write_map(out, NULL);
-        instance_describe_layer(instance, layer->index, out);
-        write_int_or_nil(out, "q", layer->q);
-        write_real(out, "saturated", layer->has_saturation ? layer->saturated : NAN);
-        if (layer->time.count == 0 && stats->groups[layer->group].time.count > 0)
-            write_nil(out, "time_us"); /* its group ran, so the backend cannot time layers */
-        else
-            write_time("time_us", layer->time, out);
-        write_end(out);
-    }
-    write_end(out);
+    const struct model *model = version->model;
+    struct version_stats *added = &result->versions[result->version_count++];
+    *added = (struct version_stats){"", version->number, version == model->active, version == model->shadow, model->shadow_totals, version->instance};
+    memcpy(added->name, version->name, sizeof added->name);
+    /* Not store_acquire, as being looked at must not keep a standby version prepared. */
+    if (added->instance)
+        added->instance->references++;
+    return added;
 }
 
-static void write_group_ranges(const struct placement *placement, int group, struct writer *out)
+bool stats_read(struct call *call)
 {
-    int first = NET_MAX_LAYERS, last = 0;
-    write_array(out, "ranges");
-    for (int i = 0; i < placement->range_count; i++) {
-        const struct layer_range *range = &placement->ranges[i];
-        if (range->group != group + 1)
+    const struct stats_arguments *arguments = call->arguments;
+    const struct stats_result *result = call->result;
+    for (int i = 0; i < result->version_count; i++) {
+        struct version_stats *version = &result->versions[i];
+        if (!version->instance)
             continue;
-        first = MIN(first, range->first);
-        last = MAX(last, range->last);
-        write_map(out, NULL);
-        write_int(out, "first", range->first);
-        write_int(out, "last", range->last);
-        write_end(out);
+        version->snapshot = stats_snapshot(&call->pool, pipeline_stats(version->instance->pipeline), arguments->reset && i == 0, &call->error);
+        if (!version->snapshot)
+            return false;
     }
-    write_end(out);
-    write_int(out, "first", first);
-    write_int(out, "last", last);
-}
-
-static void write_groups(const struct placement *placement, const struct stats_snapshot *stats,
-                         struct writer *out)
-{
-    write_array(out, "groups");
-    for (int i = 0; i < stats->group_count; i++) {
-        const struct group_stats *group = &stats->groups[i];
-        write_map(out, NULL);
-        write_int(out, "group", i + 1);
-        write_text(out, "core", core_kind_name(group->core));
-        write_group_ranges(placement, i, out);
-        write_int(out, "runs", (int64_t)group->time.count);
-        write_int(out, "macs", (int64_t)group->macs);
-        write_int(out, "nonzero_macs", (int64_t)group->nonzero_macs);
-        write_time("time_us", group->time, out);
-        write_time("queue_us", group->queue, out);
-        write_real(out, "estimated_board_us", group->estimated_board_us);
-        write_end(out);
-    }
-    write_end(out);
-}
-
-static void write_cores(struct scheduler *scheduler, const struct stats_snapshot *stats,
-                        struct writer *out)
-{
-    write_array(out, "cores");
-    for (int id = 0; id < stats->core_count; id++) {
-        const struct core_stats *core = &stats->cores[id];
-        struct core_report report = scheduler_core_report(scheduler, id);
-        write_map(out, NULL);
-        write_int(out, "id", id);
-        write_text(out, "kind", core_kind_name(report.kind));
-        write_text(out, "state", core_state_name(report.status.state));
-        write_int(out, "runs", (int64_t)core->runs);
-        write_real(out, "busy_us", core->busy_us);
-        write_real(out, "utilisation", core->utilisation);
-        write_time("time_us", core->time, out);
-        write_time("queue_us", core->queue, out);
-        write_end(out);
-    }
-    write_end(out);
-}
-
-static bool write_timeline(struct call *call, struct stats *stats)
-{
-    struct timeline timeline;
-    if (!stats_timeline(&call->pool, stats, &timeline, &call->error))
-        return false;
-    struct writer *out = &call->result;
-    write_array(out, "timeline");
-    for (int i = 0; i < timeline.count; i++) {
-        const struct timeline_event *event = &timeline.events[i];
-        write_map(out, NULL);
-        write_int(out, "frame", (int64_t)event->frame);
-        write_int(out, "group", event->group + 1);
-        write_text(out, "core",
-                   core_kind_name(call->instance->placement->groups[event->group].kind));
-        write_int(out, "core_id", event->core);
-        write_real(out, "start_us", us_of_ns(event->start_ns - call->service->started_ns));
-        write_real(out, "run_us", us_of_ns(event->end_ns - event->start_ns));
-        write_end(out);
-    }
-    write_end(out);
     return true;
 }
 
-static bool write_stats(struct call *call)
+static bool gather_overview(struct call *call)
 {
-    const struct instance *instance = call->instance;
-    const struct service_options *options = &call->service->options;
-    struct stats *stats = pipeline_stats(instance->pipeline);
-    bool reset = false, timeline = false;
-    if (!optional_bool(call, "reset", &reset) || !optional_bool(call, "timeline", &timeline) ||
-        (timeline && !write_timeline(call, stats)))
+    const struct stats_arguments *arguments = call->arguments;
+    const struct store *store = call->service->store;
+    const struct version *only = arguments->model ? store_version(store, arguments->model, arguments->version, &call->error) : NULL;
+    int count = 1;
+    for (const struct model *model = store->models; model; model = model->next)
+        for (const struct version *version = model->versions; version; version = version->next)
+            count += version->instance != NULL;
+    if ((arguments->model && !only) || !begin_result(call, count))
         return false;
-    const struct stats_snapshot *snapshot = stats_snapshot(&call->pool, stats, reset, &call->error);
-    if (!snapshot)
-        return false;
-
-    struct writer *out = &call->result;
-    write_text(out, "model", instance->version->name);
-    write_int(out, "version", instance->version->number);
-    write_bool(out, "simulated", options->backend->capabilities.simulated);
-    write_frames(snapshot, out);
-    write_layers(instance, snapshot, out);
-    write_groups(instance->placement, snapshot, out);
-    write_cores(options->scheduler, snapshot, out);
+    for (const struct model *model = store->models; model; model = model->next)
+        for (const struct version *version = model->versions; version; version = version->next)
+            if (only ? version == only : version->instance != NULL)
+                add_version(call->result, version);
     return true;
 }
 
-static void answer(struct call *call)
+static bool gather_one(struct call *call, const struct instance *instance)
 {
-    call_finish(call, write_stats(call));
+    const struct stats_arguments *arguments = call->arguments;
+    struct stats_result *result = call->result;
+    struct model *model = instance->version->model;
+    if (!begin_result(call, 2))
+        return false;
+    const struct version_stats *own = add_version(result, instance->version);
+    const struct version *other = own->active ? model->shadow : own->shadow ? model->active : NULL;
+    if (other && other->instance) {
+        const struct version_stats *added = add_version(result, other);
+        result->active = own->active ? own : added;
+        result->shadow = own->active ? added : own;
+        result->shadow_share = model->shadow_share;
+        if (arguments->reset)
+            model->shadow_totals = (struct shadow_totals){0};
+    }
+    return (!arguments->timeline || stats_timeline(&call->pool, pipeline_stats(instance->pipeline), &result->timeline, &call->error)) &&
+           stats_read(call);
 }
 
-void method_stats(struct call *call)
+struct stats_wait {
+    struct instance_wait wait;
+    struct call *call;
+};
+
+static void prepared(struct instance_wait *wait, struct instance *instance)
 {
-    bool reset = false;
-    if (!optional_bool(call, "reset", &reset) ||
-        (reset && !call_require(call, ROLE_ADMIN, "resetting statistics")))
+    struct call *call = CONTAINER_OF(wait, struct stats_wait, wait)->call;
+    if (!instance)
+        call->error = wait->change.error;
+    bool ok = instance && gather_one(call, instance);
+    if (instance)
+        store_release(instance);
+    call_finish(call, ok);
+}
+
+static void start(struct call *call)
+{
+    const struct stats_arguments *arguments = call->arguments;
+    if (arguments->overview) {
+        call_finish(call, gather_overview(call));
+        return;
+    }
+    bool allowed = !arguments->reset || call_require(call, ROLE_ADMIN, "resetting statistics");
+    struct stats_wait *state = allowed ? CALL_NEW(call, struct stats_wait, 1) : NULL;
+    if (!state) {
         call_finish(call, false);
-    else
-        with_instance(call, named_version(call, "model"), answer);
+        return;
+    }
+    *state = (struct stats_wait){{prepared}, call};
+    instance_wait_start(&state->wait, call->service, arguments->model, arguments->version);
 }
+
+static const struct field fields[] = {
+    {FIELD_OF(struct stats_arguments, model), field_text, .required = true},
+    {FIELD_OF(struct stats_arguments, version), field_version},
+    {FIELD_OF(struct stats_arguments, reset), field_bool},
+    {FIELD_OF(struct stats_arguments, timeline), field_bool},
+    {0},
+};
+
+const struct method method_stats = {"stats", ROLE_INFER, fields, sizeof(struct stats_arguments), sizeof(struct stats_result), start, stats_encode};

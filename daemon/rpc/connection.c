@@ -138,14 +138,14 @@ void connection_settle(struct connection *connection)
     if (connection->settling)
         return;
     connection->settling = true;
-    bool hungry = false;
-    while (!hungry && connection->state == CONNECTION_OPEN && has_room(connection))
-        hungry = !take_message(connection);
+    bool wants_bytes = false;
+    while (!wants_bytes && connection->state == CONNECTION_OPEN && has_room(connection))
+        wants_bytes = !take_message(connection);
     connection->settling = false;
 
     bool answered = connection->peer.call_count == 0;
     if (connection->state == CONNECTION_OPEN &&
-        ((hungry && connection->input_ended) || (answered && connection->peer.service->draining)))
+        ((wants_bytes && connection->input_ended) || (answered && connection->peer.service->draining)))
         connection->state = CONNECTION_ENDING;
     if (connection->state != CONNECTION_OPEN)
         framer_clear(&connection->framer);
@@ -156,7 +156,7 @@ void connection_settle(struct connection *connection)
 
     if (connection->state < CONNECTION_CLOSING) {
         set_reading(connection,
-                    !connection->input_ended && (hungry || connection->state != CONNECTION_OPEN));
+                    !connection->input_ended && (wants_bytes || connection->state != CONNECTION_OPEN));
     } else if (connection->state == CONNECTION_CLOSED && answered) {
         list_remove(&connection->link);
         free(connection);
@@ -175,7 +175,7 @@ static const char *overdue(struct connection *connection)
     if (unsent == 0 || delivered != connection->bytes_delivered)
         connection->output_progress_ms = now;
     connection->bytes_delivered = delivered;
-    if (connection->peer.call_count > 0)
+    if (connection->peer.call_count > 0 || connection->peer.memory_count > 0)
         connection->last_use_ms = now;
 
     if (now - connection->output_progress_ms > slow_ms)
@@ -216,11 +216,7 @@ static void evict(struct peer *peer, const char *why)
 void connection_accept(struct connection *connection, uv_stream_t *listener,
                        struct service *service, struct list_node *connections)
 {
-    bool ipc = listener->type == UV_NAMED_PIPE;
-    if (ipc)
-        uv_pipe_init(listener->loop, &connection->socket.pipe, 0);
-    else
-        uv_tcp_init(listener->loop, &connection->socket.tcp);
+    bool accepted = stream_accept(&connection->socket, listener), ipc = stream_is_ipc(&connection->socket);
     connection->socket.handle.data = connection;
     list_append(connections, &connection->link);
     peer_open(&connection->peer, service);
@@ -229,11 +225,8 @@ void connection_accept(struct connection *connection, uv_stream_t *listener,
     connection->opened_ms = connection->last_use_ms = connection->output_progress_ms =
         now_ms(connection);
 
-    if (uv_accept(listener, &connection->socket.stream) != 0) {
+    connection->peer.is_local = ipc;
+    if (!accepted)
         connection_close(connection, "cannot accept");
-    } else if (!ipc) {
-        uv_tcp_nodelay(&connection->socket.tcp, 1);
-        uv_tcp_keepalive(&connection->socket.tcp, 1, PEER_KEEPALIVE_SECONDS);
-    }
     connection_settle(connection);
 }

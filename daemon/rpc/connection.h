@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/rpc/framer.h"
+#include "daemon/system/stream.h"
 
 enum connection_state {
     CONNECTION_OPEN,
@@ -9,13 +10,6 @@ enum connection_state {
     CONNECTION_LINGERING, /* has said all, and lets the client read it before the socket closes */
     CONNECTION_CLOSING,
     CONNECTION_CLOSED, /* and freed once its last call is done */
-};
-
-union stream {
-    uv_handle_t handle;
-    uv_stream_t stream;
-    uv_tcp_t tcp;
-    uv_pipe_t pipe;
 };
 
 struct connection {

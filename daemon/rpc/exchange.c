@@ -2,22 +2,19 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "daemon/service/call.h"
 
-enum {
-    FEW_PIECES = 8,
-    /* With more libuv allocates, and if that fails (1.44) its loop can never end. */
-    PIECES_PER_WRITE = 4,
-};
+enum { FEW_PIECES = 8 };
 
 struct exchange {
     struct call call;
     struct connection *connection;
     struct reply_route route;
     uint8_t head[SP_PREFIX_MAX + SP_BACKTRACE_MAX + ANSWER_HEAD_MAX];
-    uv_write_t *writes; /* for what the socket did not take at once */
-    size_t unfinished_writes;
+    struct writer answer; /* what follows the head; it may borrow tensors from the result */
+    uv_write_t write;     /* for what the socket did not take at once */
 };
 
 static uv_buf_t piece_of(struct bytes bytes)
@@ -37,7 +34,7 @@ static void end(struct exchange *exchange)
 {
     struct connection *connection = exchange->connection;
     call_release(&exchange->call);
-    free(exchange->writes);
+    writer_free(&exchange->answer);
     free(exchange);
     connection_settle(connection);
 }
@@ -47,11 +44,10 @@ static void written(uv_write_t *write, int status)
     struct exchange *exchange = write->data;
     if (status != 0)
         connection_close(exchange->connection, uv_strerror(status));
-    if (--exchange->unfinished_writes == 0)
-        end(exchange);
+    end(exchange);
 }
 
-/* What goes before the call's `result`, which for an error is the whole answer. */
+/* What goes before the result. For an error or a notification it is only the framing. */
 static struct bytes make_head(struct exchange *exchange)
 {
     const struct framer *framer = &exchange->connection->framer;
@@ -59,26 +55,28 @@ static struct bytes make_head(struct exchange *exchange)
     size_t prefix = framer->wire == WIRE_SP ? sp_prefix_size(framer->ipc) : 0;
     memcpy(exchange->head + prefix, route->backtrace, route->backtrace_size);
     size_t size = prefix + route->backtrace_size;
-    if (exchange->call.error.code == ERR_NONE)
+    if (route->wanted && exchange->call.error.code == ERR_NONE)
         size += answer_head(route->id, exchange->head + size);
     if (prefix)
         sp_write_prefix(exchange->head, framer->ipc,
-                        size - prefix + writer_size(&exchange->call.result));
+                        size - prefix + writer_size(&exchange->answer));
     return (struct bytes){exchange->head, size};
 }
 
-static int queue_pieces(struct exchange *exchange, const uv_buf_t *pieces, size_t count)
+/* A descriptor travels with the first bytes of its answer. Returns what uv_try_write would. */
+static int send_with_descriptor(uv_stream_t *stream, uv_buf_t head, int descriptor)
 {
-    exchange->writes = calloc(count / PIECES_PER_WRITE + 1, sizeof *exchange->writes);
-    int status = exchange->writes ? 0 : UV_ENOMEM;
-    for (size_t first = 0; status == 0 && first < count; first += PIECES_PER_WRITE) {
-        uv_write_t *write = &exchange->writes[exchange->unfinished_writes];
-        write->data = exchange;
-        status = uv_write(write, &exchange->connection->socket.stream, pieces + first,
-                          (unsigned)MIN(count - first, PIECES_PER_WRITE), written);
-        exchange->unfinished_writes += status == 0;
-    }
-    return status;
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof descriptor)];
+    } control = {.space = {0}};
+    control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), &descriptor, sizeof descriptor);
+    struct msghdr message = {.msg_iov = &(struct iovec){head.base, head.len}, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+    int fd = -1;
+    uv_fileno((uv_handle_t *)stream, &fd);
+    ssize_t sent = sendmsg(fd, &message, MSG_DONTWAIT);
+    return sent > 0 ? (int)sent : UV_ENOBUFS;
 }
 
 /* Writes what the socket takes now and queues the rest. True if `written` is to come. */
@@ -88,7 +86,8 @@ static bool write_pieces(struct exchange *exchange, uv_buf_t *pieces, size_t cou
     uv_stream_t *stream = &connection->socket.stream;
     for (size_t i = 0; i < count; i++)
         connection->bytes_written += pieces[i].len;
-    int status = uv_try_write(stream, pieces, (unsigned)count);
+    int descriptor = exchange->route.wanted ? exchange->call.descriptor : 0;
+    int status = descriptor ? send_with_descriptor(stream, pieces[0], descriptor) : uv_try_write(stream, pieces, (unsigned)count);
     size_t taken = (size_t)MAX(status, 0);
     for (; count > 0 && taken >= pieces->len; pieces++, count--)
         taken -= pieces->len;
@@ -96,30 +95,40 @@ static bool write_pieces(struct exchange *exchange, uv_buf_t *pieces, size_t cou
         return false;
     if (status >= 0 || status == UV_EAGAIN) {
         *pieces = (uv_buf_t){pieces->base + taken, pieces->len - taken};
-        status = queue_pieces(exchange, pieces, count);
+        exchange->write.data = exchange;
+        status = uv_write(&exchange->write, stream, pieces, (unsigned)count, written);
     }
     if (status != 0)
         connection_close(connection, uv_strerror(status));
-    return exchange->unfinished_writes > 0;
+    return status == 0;
+}
+
+/* A client that reads slowly then holds no frame and no model, unless the answer borrows from them. */
+static void encode_answer(struct exchange *exchange)
+{
+    struct call *call = &exchange->call;
+    if (exchange->route.wanted && call->error.code != ERR_NONE)
+        answer_write_error(&exchange->answer, exchange->route.id, &call->error, call->reason);
+    else if (exchange->route.wanted)
+        call_encode(call, &(struct encoder){&exchange->answer});
+    if (exchange->answer.lent_bytes == 0 && !call->descriptor)
+        call_clear(call);
+    charge_add(call->peer, &call->charge, sizeof *exchange + exchange->answer.out.capacity);
 }
 
 static bool send_answer(struct exchange *exchange)
 {
     struct call *call = &exchange->call;
-    if (call->error.code != ERR_NONE)
-        answer_write_error(&call->result, exchange->route.id, &call->error,
-                           call->service->draining && call->error.code == ERR_UNAVAILABLE
-                               ? REASON_STOPPING
-                               : REASON_NONE);
-    size_t count = 1 + writer_piece_count(&call->result);
+    encode_answer(exchange);
+    size_t count = 1 + writer_piece_count(&exchange->answer);
     uv_buf_t few[FEW_PIECES];
     uv_buf_t *pieces = count <= FEW_PIECES ? few : calloc(count, sizeof *pieces);
 
     bool queued = false;
-    if (pieces && writer_check(&call->result, &call->error)) {
+    if (pieces && writer_check(&exchange->answer, &call->error)) {
         pieces[0] = piece_of(make_head(exchange));
         for (size_t i = 1; i < count; i++)
-            pieces[i] = piece_of(writer_piece(&call->result, i - 1));
+            pieces[i] = piece_of(writer_piece(&exchange->answer, i - 1));
         queued = write_pieces(exchange, pieces, count);
     } else {
         connection_close(exchange->connection, "there is no memory for an answer");
@@ -132,7 +141,9 @@ static bool send_answer(struct exchange *exchange)
 static void answer(struct call *call)
 {
     struct exchange *exchange = CONTAINER_OF(call, struct exchange, call);
-    if (exchange->route.wanted && exchange->connection->state < CONNECTION_CLOSING &&
+    /* A REQ socket sends its message again until something answers, even a notification. */
+    bool expected = exchange->route.wanted || exchange->route.backtrace_size > 0;
+    if (expected && exchange->connection->state < CONNECTION_CLOSING &&
         send_answer(exchange))
         connection_settle(exchange->connection);
     else
@@ -155,7 +166,9 @@ static bool start_call(struct exchange *exchange, struct bytes body)
         (map_find(request.arguments, "token") &&
          !read_bytes(request.arguments, "token", &token, err)))
         return false;
-    call_start(call, method, request.arguments, token);
+    if (!call_authorise(call, method, token) || !call_read_arguments(call, value_of_msgpack(request.arguments)))
+        return false;
+    call_start(call);
     return true;
 }
 

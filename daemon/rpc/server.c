@@ -1,7 +1,6 @@
 #include "daemon/rpc/server.h"
 
 #include <stdlib.h>
-#include <sys/socket.h>
 
 #include "base/log.h"
 
@@ -29,35 +28,17 @@ static void accept_client(uv_stream_t *stream, int status)
         connection_close(connection, "it is far past --max-connections");
 }
 
-static int start_listener(struct rpc_server *server, struct listening_socket *socket)
-{
-    union stream *stream = &server->listeners[server->listener_count++].socket;
-    int status;
-    if (socket->url.scheme == URL_IPC) {
-        uv_pipe_init(server->loop, &stream->pipe, 0);
-        status = uv_pipe_open(&stream->pipe, socket->fd);
-    } else {
-        uv_tcp_init(server->loop, &stream->tcp);
-        status = uv_tcp_open(&stream->tcp, socket->fd);
-    }
-    stream->handle.data = server;
-    if (status != 0)
-        return status;
-    socket->fd = -1;
-    return uv_listen(&stream->stream, SOMAXCONN, accept_client);
-}
-
 bool rpc_open(struct rpc_server *server, uv_loop_t *loop, struct service *service,
               struct sockets *sockets, struct error *err)
 {
     *server = (struct rpc_server){service, loop};
     list_init(&server->connections);
     for (int i = 0; i < sockets->count; i++) {
-        struct url_text url = url_format(&sockets->items[i].url);
-        int status = start_listener(server, &sockets->items[i]);
-        if (status != 0)
-            return fail_errno(err, -status, "cannot listen on %s", url.text);
-        log_info("listening on %s", url.text);
+        union stream *listener = &server->listeners[server->listener_count++].socket;
+        if (!stream_listen(listener, loop, &sockets->items[i], accept_client, err))
+            return false;
+        listener->handle.data = server;
+        log_info("listening on %s", url_format(&sockets->items[i].url).text);
     }
     return true;
 }

@@ -87,7 +87,6 @@ struct peer {
 enum {
     PEER_PROGRESS_BYTES = 16384, /* a request that brings less within --slow-seconds has stalled */
     PEER_LINGER_MS = 2000,       /* for a client to read its last answer */
-    PEER_KEEPALIVE_SECONDS = 60,
 };
 
 /* Peers past --max-connections that may stay a moment, to be told why they are refused. */

@@ -150,6 +150,7 @@ void catalogue_add_version(struct store *store, struct model *model, struct vers
     while (*end)
         end = &(*end)->next;
     *end = version;
+    version->model = model;
     model->last_number = MAX(model->last_number, version->number);
     store->stored_bytes += version->record.bytes;
 }

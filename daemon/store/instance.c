@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "engine/postprocess/model_outputs.h"
 #include "engine/run/ranges.h"
 
 struct instance *instance_create(struct error *err)
@@ -75,17 +76,16 @@ static bool list_outputs(struct instance *instance, struct error *err)
 {
     const struct net *net = instance->net;
     const struct tail *tail = &instance->meta.tail;
-    int count = tail_exists(tail) ? tail->output_count : net->output_count;
-    struct frame_output *items = POOL_NEW(&instance->pool, struct frame_output, count, err);
-    for (int i = 0; items && i < count; i++)
-        items[i] = tail_exists(tail) ? output_of_tail(tail, i, NULL)
-            : instance_tensor(instance, net->outputs[i], net->tensors[net->outputs[i]].q, NULL);
-    instance->outputs = (struct frame_outputs){items, count, net->tensors[net->inputs[0]].shape};
+    struct frame_output *items = instance->output_items;
+    instance->outputs = model_outputs_describe(net, &instance->meta, items);
+    int count = instance->outputs.count;
+    for (int i = 0; i < count && !tail_exists(tail); i++)
+        items[i].name = instance->tensor_names[net->outputs[i]];
     instance->output_bytes = tail->memory_size;
     for (int i = 0; i < net->output_count; i++)
         instance->output_bytes += tensor_bytes(&net->tensors[net->outputs[i]]);
 
-    const struct prediction_form *forms = items ? prediction_forms(&instance->pool, instance->outputs, &instance->meta, err) : NULL;
+    const struct prediction_form *forms = prediction_forms(&instance->pool, instance->outputs, &instance->meta, err);
     instance->kind = PREDICTION_VALUES;
     for (int i = 0; forms && i < count && instance->kind == PREDICTION_VALUES; i++)
         instance->kind = forms[i].kind;

@@ -17,6 +17,7 @@ struct instance {
     const struct placement *placement;
     struct pipeline *pipeline;
     struct frame_outputs outputs; /* the tail's or else the network's, without data */
+    struct frame_output output_items[NET_MAX_PORTS];
     enum prediction_kind kind;    /* of its result */
     int logit_layer;              /* of a classifier whose logits can be watched for clipping; or -1 */
     size_t output_bytes;          /* of one frame, with the tail's memory */

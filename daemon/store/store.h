@@ -20,6 +20,7 @@
 struct version {
     struct version *next; /* in ascending order */
     char name[MODEL_NAME_MAX + 1];
+    struct model *model; /* once it is in the catalogue */
     int number;
     struct disk_record record;
     struct pool pool; /* holds `content`, which is used only without a disk */
@@ -36,7 +37,7 @@ struct version {
 struct shadow_totals {
     uint64_t frames, failed, run_ns, active_run_ns;
     double agreement;
-    double credit; /* frames that the shadow's share has earned and it has not run */
+    double wait; /* falls by the share with each live frame, and the shadow runs one at 0 */
 };
 
 /* It stays when its last version is deleted, to remember the numbers given. */
@@ -153,7 +154,7 @@ struct change {
     struct error error;
     struct model *model;
     struct version *version;
-    const struct version *was_active;
+    struct version *was_active;
     bool repeated, changes_kind;
 
     /* The store's own: what the loader hands to the loop. */

@@ -4,7 +4,7 @@
 /* Ranges from TI's tool come from one picture, and cost points of accuracy. Ours are calibrated. */
 static enum content_range resolve_auto(const struct store *store, const struct meta *meta)
 {
-    if (meta->has_source)
+    if (meta_is_calibrated(meta))
         return CONTENT_STORED;
     const struct backend_capabilities *can = store->options.capabilities;
     return can->frame_range ? CONTENT_FRAME : can->range_history ? CONTENT_HISTORY : CONTENT_STORED;
@@ -15,7 +15,7 @@ static bool read_files(const struct upload *upload, struct instance *instance, s
 {
     *content = (struct content){upload->files, .groups = "file"};
     struct buffer text = {0};
-    if (upload->read_meta(upload, &instance->pool, &instance->meta, err) && meta_format(&instance->meta, &text, err))
+    if (upload->read_meta(upload, &instance->pool, &instance->meta, err) && meta_check_spelling(&instance->meta, err) && meta_format(&instance->meta, &text, err))
         content->meta = (struct bytes){pool_copy(pool, text.data, text.size, err), text.size};
     buffer_free(&text);
     return content->meta.data;

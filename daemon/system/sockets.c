@@ -136,7 +136,10 @@ static bool listen_tcp(struct sockets *sockets, const struct url *url, struct er
     if (status != 0)
         return fail(err, ERR_NOT_FOUND, "the host is unknown (%s); give an address of this machine",
                     gai_strerror(status));
+    int first = sockets->count;
     bool ok = listen_on_all(sockets, list, url->port, err);
+    for (int i = first; i < sockets->count; i++)
+        sockets->items[i].port_was_picked = url->port == 0;
     freeaddrinfo(list);
     return ok;
 }

@@ -5,11 +5,12 @@
 
 #include "proto/url.h"
 
-enum { SOCKETS_MAX = 16 };
+enum { SOCKETS_MAX = 16, SOCKET_KEEPALIVE_SECONDS = 60 };
 
 struct listening_socket {
     int fd;         /* -1 once a transport has taken it over */
     struct url url; /* as bound, with the port that was picked */
+    bool port_was_picked;
     ino_t inode;    /* of the socket file, if it is ours to remove; else 0 */
 };
 

@@ -1,5 +1,6 @@
 #include "daemon/system/systemd.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,22 +10,24 @@
 
 #include "base/text.h"
 
-void systemd_notify(const char *state)
+bool systemd_notify(const char *state)
 {
     const char *path = getenv("NOTIFY_SOCKET");
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     size_t length = path ? strlen(path) : 0;
     if (length == 0 || length > sizeof address.sun_path)
-        return;
+        return true;
     memcpy(address.sun_path, path, length);
     if (path[0] == '@')
         address.sun_path[0] = '\0'; /* an abstract name, whose length must be exact */
     int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0)
-        return;
-    sendto(fd, state, strlen(state), MSG_NOSIGNAL, (const struct sockaddr *)&address,
+        return false;
+    ssize_t sent = sendto(fd, state, strlen(state), MSG_NOSIGNAL, (const struct sockaddr *)&address,
            (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length));
+    bool later = sent < 0 && (errno == EAGAIN || errno == ENOBUFS);
     close(fd);
+    return !later;
 }
 
 /* 0 if the variable is unset or no number. */

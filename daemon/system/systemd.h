@@ -5,8 +5,8 @@
 
 enum { SYSTEMD_FIRST_SOCKET = 3 };
 
-/* Such as "READY=1". It never blocks. */
-void systemd_notify(const char *state);
+/* Such as "READY=1". It never blocks, and gives false if the message should be sent again later. */
+bool systemd_notify(const char *state);
 
 /* The time within which "WATCHDOG=1" is due, or 0. */
 uint64_t systemd_watchdog_ms(void);

@@ -1,0 +1,22 @@
+/* Those who get a camera's results besides its own client: subscribers, and calls of camera.watch. */
+#pragma once
+
+#include "daemon/infer/result.h"
+#include "daemon/service/call.h"
+
+struct watcher {
+    struct call *call;
+    const char *camera, *model;
+    struct result *result; /* a reference, once it has come */
+    uint64_t until_ns;
+    struct list_node link;
+};
+
+/* Finishes its call when a frame has come, or at a tick once none has for two seconds. */
+void listeners_add(struct watcher *watcher);
+
+/* Whether a watcher waits for a preview of this camera. */
+bool listeners_watch(const struct service *service, const char *camera, const char *model);
+
+void listeners_tell(struct service *service, struct result *result);
+void listeners_tick(struct service *service);

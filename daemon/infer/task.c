@@ -1,0 +1,380 @@
+#include "daemon/infer/task.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/rng.h"
+#include "base/text.h"
+#include "daemon/infer/listeners.h"
+#include "daemon/infer/shadow.h"
+#include "daemon/stopping.h"
+
+#define UNNAMED_CAMERA "unnamed"
+
+enum {
+    LONGEST_DEADLINE_MS = INT32_MAX,
+    RUNS_AT_ONCE = 8, /* of one task's regions, which is enough to feed every core */
+};
+
+struct task_run {
+    struct run run;
+    struct task *task;
+    int index;
+    char camera[CAMERA_NAME_MAX + 1];
+    struct list_node link;
+};
+
+static const struct infer_arguments *arguments_of(const struct task *task)
+{
+    return task->call->arguments;
+}
+
+static bool has_failed(const struct task *task)
+{
+    return task->error.code != ERR_NONE;
+}
+
+static void fail_cancelled(struct task *task)
+{
+    error_set(&task->error, ERR_UNAVAILABLE, STOPPING ", and the frame still waited after --drain-seconds; send it again later");
+}
+
+/* The name in statistics and topics, cut between characters if it is long; empty for no camera. */
+static void name_camera(const struct task *task, char name[CAMERA_NAME_MAX + 1])
+{
+    const struct infer_arguments *arguments = arguments_of(task);
+    bool is_named = arguments->camera && *arguments->camera;
+    const char *given = is_named ? arguments->camera : arguments->latest ? UNNAMED_CAMERA : "";
+    size_t size = strnlen(given, CAMERA_NAME_MAX);
+    while ((given[size] & 0xc0) == 0x80)
+        size--;
+    snprintf(name, CAMERA_NAME_MAX + 1, "%.*s", (int)size, given);
+}
+
+static uint64_t mix_in(uint64_t key, const char *text)
+{
+    do
+        key = rng_next(&(struct rng){key ^ (uint8_t)*text});
+    while (*text++);
+    return key;
+}
+
+static struct frame frame_settings(const struct task *task)
+{
+    const struct call *call = task->call;
+    const struct infer_arguments *arguments = arguments_of(task);
+    double ms = arguments->deadline_ms.given ? arguments->deadline_ms.value : call->service->limits->default_deadline_ms;
+    struct frame frame = {
+        .deadline_ns = call->arrived_ns + (uint64_t)(MIN(ms, LONGEST_DEADLINE_MS) * NS_PER_MS),
+        .priority = arguments->priority,
+        .source = arguments->camera ? mix_in(0, arguments->camera) : rng_next(&(struct rng){call->peer->id}),
+        .continues = task->parent || task->submitted > 0,
+        .pinned = arguments->core.given && !task->parent,
+        .core = (int)arguments->core.value,
+    };
+    /* A frame for the active version replaces one across a swap, and none for a named version. */
+    uint64_t version = version_is_chosen(task->request->version) ? (uint64_t)task->instance->version->number : 0;
+    if (arguments->latest && !frame.continues)
+        frame.live_key = mix_in(frame.source + version, task->instance->version->name) | 1;
+    return frame;
+}
+
+static struct postprocess_options options_of(const struct task *task)
+{
+    const struct model_request *own = task->request, *common = task->parent ? own : &arguments_of(task)->only;
+    int32_t top = own->top ? own->top : common->top;
+    struct optional_real threshold = own->threshold.given ? own->threshold : common->threshold;
+    return (struct postprocess_options){top ? (size_t)top : PREDICTION_USUAL_TOP, threshold.given ? threshold.value : PREDICTION_USUAL_THRESHOLD};
+}
+
+static void release_run(struct task_run *each)
+{
+    list_remove(&each->link);
+    run_release(&each->run);
+    free(each);
+}
+
+static void run_ended(struct run *run);
+
+static bool submit_run(struct task *task, struct error *err)
+{
+    struct service *service = task->call->service;
+    struct task_run *each = malloc(sizeof *each);
+    if (!each) {
+        error_no_memory(err, sizeof *each);
+        return false;
+    }
+    *each = (struct task_run){
+        .run = {task->instance, task->inputs, &task->order, task->parts ? &task->parts[task->submitted] : NULL, task->trace,
+                .options = options_of(task), .done = run_ended, .frame = frame_settings(task)},
+        .task = task,
+        .index = task->submitted,
+    };
+    list_append(&task->runs, &each->link);
+    struct run *run = &each->run;
+    name_camera(task, each->camera);
+    run->frame.camera = each->camera[0] ? each->camera : NULL;
+    run->previews = !task->parts && listeners_watch(service, each->camera, task->instance->version->name);
+    run->labelled = task->labelled || run->previews || (each->camera[0] && service->publisher);
+    run->copies_outputs = task->parts || run->previews;
+    shadow_consider(run);
+    if (!run_submit(run, err)) {
+        release_run(each);
+        return false;
+    }
+    task->submitted++;
+    task->unfinished++;
+    service->live_frames.submitted++;
+    service->live_frames.unfinished++;
+    return true;
+}
+
+static void end(struct task *task)
+{
+    struct task *root = task->parent ? task->parent : task;
+    if (task->parent && has_failed(task)) {
+        root->error = task->error;
+        error_prefix(&root->error, "then");
+    }
+    if (has_failed(root)) {
+        result_release(root->result);
+        root->result = NULL;
+    } else {
+        const struct infer_arguments *arguments = arguments_of(root);
+        struct result *result = root->result;
+        name_camera(root, result->camera);
+        result->has_frame_id = arguments->frame_id.given;
+        result->frame_id = arguments->frame_id.value;
+        result->timing.total_ns = clock_ns() - root->call->arrived_ns;
+        listeners_tell(root->call->service, result);
+    }
+    root->done(root);
+}
+
+static bool is_chosen(const struct task *then, const struct labels *labels, size_t index)
+{
+    const struct field_list *classes = &then->request->classes;
+    const char *label = labels_name(labels, index);
+    for (int i = 0; i < classes->count; i++) {
+        const struct class_choice *choice = (const struct class_choice *)classes->items + i;
+        if (choice->label ? label && strcmp(label, choice->label) == 0 : (size_t)choice->index == index)
+            return true;
+    }
+    return !classes->items;
+}
+
+static bool charge(struct task *task, uint64_t trace_bytes)
+{
+    uint64_t bytes = trace_bytes + (uint64_t)MIN(task->run_count, RUNS_AT_ONCE) * run_bytes(task->instance, &task->order, task->labelled);
+    if (task->parts)
+        bytes += (uint64_t)task->run_count * run_result_bytes(task->instance);
+    bool ok = charge_take(task->call->peer, &task->call->charge, bytes, "the frame with its results", &task->error);
+    task->inputs->held_bytes = task->call->charge.bytes;
+    return ok;
+}
+
+/* Makes the second model's regions of the boxes that the first has found. */
+static bool pass_boxes_on(struct task *task)
+{
+    struct task *then = task->then;
+    struct result *result = task->result;
+    const struct prediction *found = result_prediction(result);
+    struct picture_rect *parts = POOL_NEW(&result->pool, struct picture_rect, found->box_count, &then->error);
+    int *places = POOL_NEW(&result->pool, int, found->box_count, &then->error);
+    result->parts = POOL_NEW(&result->pool, struct result *, found->box_count, &then->error);
+    if (!parts || !places || !result->parts)
+        return false;
+    result->part_count = (int)found->box_count;
+    result->boxes_output = (int)(found - result->predictions);
+    result->then = then->instance;
+    then->instance->references++;
+    int most = then->request->max ? then->request->max : THEN_USUAL_MAX;
+    for (size_t i = 0; i < found->box_count && then->run_count < most; i++) {
+        struct pixel_box box = box_in_pixels(&found->boxes[i], &result->region);
+        struct picture_rect part = {box.edges[0], box.edges[1], box.edges[2] - box.edges[0], box.edges[3] - box.edges[1]};
+        if (part.width > 0 && part.height > 0 && is_chosen(then, &task->instance->meta.labels, found->boxes[i].label)) {
+            parts[then->run_count] = part;
+            places[then->run_count++] = (int)i;
+        }
+    }
+    then->parts = parts;
+    then->part_places = places;
+    return charge(then, 0);
+}
+
+/* Submits what it may, and moves on once every run has ended. */
+static void advance(struct task *task)
+{
+    /* A camera's regions wait until the first has run, since a newer frame replaces them all. */
+    bool may_be_replaced = arguments_of(task)->latest && !task->parent && task->submitted == task->unfinished;
+    if (task->call->cancelled && !has_failed(task) && task->submitted < task->run_count)
+        fail_cancelled(task);
+    while (!has_failed(task) && task->submitted < task->run_count && task->unfinished < (may_be_replaced ? 1 : RUNS_AT_ONCE)) {
+        struct error error;
+        if (!submit_run(task, &error))
+            task->error = error;
+    }
+    if (task->unfinished > 0)
+        return;
+    if (has_failed(task) || !task->then)
+        end(task);
+    else if (pass_boxes_on(task))
+        advance(task->then);
+    else
+        end(task->then);
+}
+
+static void note_failure(struct task *task, const struct task_run *each)
+{
+    const struct frame *frame = &each->run.frame;
+    if (has_failed(task))
+        return;
+    task->error = frame->error;
+    if (frame->status == FRAME_CANCELLED)
+        fail_cancelled(task);
+    else if (frame->status == FRAME_REPLACED)
+        task->reason = REASON_REPLACED;
+    else if (task->parts && !task->parent)
+        error_prefix(&task->error, "regions[%d]", each->index);
+    task_cancel(task);
+}
+
+static void add_part(struct task *task, int index, struct result *part)
+{
+    struct result *whole = task->parent ? task->parent->result : task->result;
+    whole->parts[task->part_places ? task->part_places[index] : index] = part;
+    if (task->parent)
+        return;
+    whole->timing.queue_ns += part->timing.queue_ns;
+    whole->timing.decode_ns += part->timing.decode_ns;
+    whole->timing.run_ns += part->timing.run_ns;
+    whole->timing.tail_ns += part->timing.tail_ns;
+}
+
+static void run_ended(struct run *run)
+{
+    struct task_run *each = CONTAINER_OF(run, struct task_run, run);
+    struct task *task = each->task;
+    task->unfinished--;
+    task->call->service->live_frames.unfinished--;
+    bool ok = run->frame.status == FRAME_DONE;
+    if (ok) {
+        shadow_follow(run);
+        run->result->references++;
+        if (task->parts)
+            add_part(task, each->index, run->result);
+        else
+            task->result = run->result;
+    } else {
+        note_failure(task, each);
+    }
+    if (!ok || task->parts)
+        release_run(each);
+    advance(task);
+}
+
+static bool check_trace(struct task *task, uint64_t *bytes)
+{
+    const struct net *net = task->instance->net;
+    size_t limit = task->call->service->limits->max_trace;
+    struct layer_set computed = {0};
+    if (!infer_arguments_trace(arguments_of(task), net, &task->trace, &task->error))
+        return false;
+    FOR_EACH_LAYER (layer, &task->trace)
+        if (net->layers[layer].type != LAYER_DATA)
+            layer_set_add(&computed, layer);
+    *bytes = infer_wants_trace(arguments_of(task)) ? frame_trace_bytes(net, &computed) : 0;
+    return *bytes <= limit ||
+           fail(&task->error, ERR_TOO_LARGE, "the trace would have %s, and the limit is %s; name fewer layers or raise --max-trace",
+                text_of_size(*bytes).text, text_of_size(limit).text);
+}
+
+static bool check_then(struct task *task)
+{
+    const struct instance *instance = task->instance;
+    const struct labels *labels = &instance->meta.labels;
+    if (instance->kind != PREDICTION_BOXES)
+        return fail(&task->error, ERR_INVALID_ARGUMENT, "\"then\" needs a detector, and \"%s\" gives %s; use \"regions\" or \"models\"",
+                    instance->version->name, prediction_kind_name(instance->kind));
+    const struct field_list *classes = &task->request->then->classes;
+    for (int i = 0; i < classes->count; i++) {
+        const char *label = ((const struct class_choice *)classes->items)[i].label;
+        bool known = !label;
+        for (size_t j = 0; !known && j < labels->count; j++)
+            known = labels_name(labels, j) && strcmp(labels_name(labels, j), label) == 0;
+        if (!known)
+            return fail(&task->error, ERR_INVALID_ARGUMENT, "then: \"%s\" has no class \"%.80s\"; `tidlctl show` lists its labels", instance->version->name, label);
+    }
+    return true;
+}
+
+static bool plan_runs(struct task *task)
+{
+    const struct field_list *regions = &arguments_of(task)->regions;
+    task->parts = regions->items;
+    task->run_count = task->parts ? regions->count : 1;
+    if (task->parts) {
+        struct result *result = task->result = result_create(task->instance, &task->error);
+        if (!result || !(result->parts = POOL_NEW(&result->pool, struct result *, regions->count, &task->error)))
+            return false;
+        result->part_count = regions->count;
+    }
+    uint64_t trace_bytes;
+    return (!task->request->then || check_then(task)) && check_trace(task, &trace_bytes) && charge(task, trace_bytes);
+}
+
+static void start_then(struct task *task)
+{
+    task->then = POOL_NEW(&task->call->pool, struct task, 1, &task->error);
+    if (!task->then) {
+        end(task);
+        return;
+    }
+    *task->then = (struct task){task->call, task->inputs, task->request->then, .parent = task};
+    task_start(task->then);
+}
+
+static void prepared(struct instance_wait *wait, struct instance *instance)
+{
+    struct task *task = CONTAINER_OF(wait, struct task, wait);
+    task->instance = instance;
+    if (!instance)
+        task->error = wait->change.error;
+    if (!instance || !input_set_order(task->inputs, instance, &task->order, &task->error) || (!task->parent && !plan_runs(task)))
+        end(task);
+    else if (task->request->then)
+        start_then(task);
+    else
+        advance(task->parent ? task->parent : task);
+}
+
+void task_start(struct task *task)
+{
+    const struct infer_arguments *arguments = arguments_of(task);
+    const struct model_request *request = task->request;
+    task->labelled = task->parent || arguments->labelled || arguments->draw || request->then || request->top ||
+                     request->threshold.given || arguments->only.top || arguments->only.threshold.given;
+    list_init(&task->runs);
+    task->wait.done = prepared;
+    instance_wait_start(&task->wait, task->call->service, request->model, request->version);
+}
+
+void task_cancel(struct task *task)
+{
+    for (struct list_node *at = task->runs.next; at != &task->runs; at = at->next)
+        frame_cancel(&CONTAINER_OF(at, struct task_run, link)->run.frame);
+    if (task->then)
+        task_cancel(task->then);
+}
+
+void task_release(struct task *task)
+{
+    while (!list_is_empty(&task->runs))
+        release_run(CONTAINER_OF(task->runs.next, struct task_run, link));
+    result_release(task->result);
+    if (task->instance)
+        store_release(task->instance);
+    if (task->then)
+        task_release(task->then);
+}

@@ -1,0 +1,19 @@
+/* The results of ping and info. */
+#pragma once
+
+#include "daemon/service/call.h"
+
+struct ping_result {
+    char broken_model[MODEL_NAME_MAX + 1]; /* one whose active version cannot run; or empty */
+};
+
+/* What the loop knows of the daemon at one moment. The rest is read from `service`, on any thread. */
+struct info_result {
+    const struct service *service;
+    enum role role;
+    int connections;
+    uint64_t stored_bytes;
+    size_t resident_bytes; /* 0 if it cannot be read */
+};
+
+struct info_result info_gather(const struct call *call);

@@ -9,7 +9,7 @@ else()
     set(http_folders http/absent)
 endif()
 tidld_library(tidld_daemon FOLDERS . codec infer limits loop methods publish rpc service store system ${http_folders}
-              USES tidld_scheduler tidld_postprocess tidld_proto_json tidld_remoteproc tidld_ti_opencl
+              USES tidld_scheduler tidld_verify tidld_proto_json tidld_remoteproc tidld_ti_opencl
                    tidld_doctor PkgConfig::LIBUV PkgConfig::SODIUM PkgConfig::BASE64)
 
 if(TIDLD_HTTP)

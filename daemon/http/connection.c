@@ -16,8 +16,8 @@
 
 enum {
     DEPARTURES_AT_ONCE = 64,
-    STRANGER_BYTES = 20 * 1024, /* the library's block, its record and ours, and an exchange */
-    FEWEST_STRANGERS = 128,     /* so that clients who come together can all show their tokens */
+    ANONYMOUS_BYTES = 20 * 1024, /* the library's block, its record and ours, and an exchange */
+    FEWEST_ANONYMOUS = 128,     /* so that clients who come together can all show their tokens */
 };
 
 /* SIOCINQ for input that the library has not read, SIOCOUTQ for output that has not arrived. */
@@ -52,12 +52,12 @@ static void evict(struct peer *peer, const char *why)
 
 /*
  * The library gives each connection its block at once, so those without a token are held to as many
- * as fit in --max-anonymous. The oldest goes, or strangers could keep those with tokens out.
+ * as fit in --max-anonymous. The oldest goes, or they could keep clients with tokens out.
  */
-static void make_room_for_stranger(struct http_server *server)
+static void limit_anonymous(struct http_server *server)
 {
     const struct service *service = server->service;
-    size_t most = MAX(service->limits->max_anonymous / STRANGER_BYTES, FEWEST_STRANGERS);
+    size_t most = MAX(service->limits->max_anonymous / ANONYMOUS_BYTES, FEWEST_ANONYMOUS);
     if (!service->options.tokens_path ||
         (size_t)service->peer_count + (size_t)service->surplus_count < most)
         return;
@@ -74,7 +74,7 @@ void http_connection_accept(struct http_server *server, int fd, const struct soc
                             socklen_t size)
 {
     struct service *service = server->service;
-    make_room_for_stranger(server);
+    limit_anonymous(server);
     service_make_room(service);
     bool far_past_limit = service->peer_count >= service->limits->max_connections &&
                           service->surplus_count >= SURPLUS_CONNECTIONS;
@@ -87,7 +87,7 @@ void http_connection_accept(struct http_server *server, int fd, const struct soc
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){SOCKET_KEEPALIVE_SECONDS}, sizeof(int));
-    /* Or the kernel would hold megabytes for a deaf client, and hide a slow one's progress. */
+    /* Or the kernel would hold megabytes for a client that does not read, and hide a slow one's progress. */
     setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){PEER_PROGRESS_BYTES}, sizeof(int));
     MHD_add_connection(server->library, fd, address, size); /* closes it if it fails */
     free(server->accepted);

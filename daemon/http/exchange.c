@@ -38,7 +38,7 @@ static void conclude(struct http_exchange *exchange, bool ok)
     struct http_request *request = &exchange->request;
     struct http_connection *connection = exchange->connection;
     if (!ok)
-        reply_error(request, &request->call.error);
+        reply_error(request);
     exchange->status = status_of(exchange, ok);
     request_clear(request);
     call_release(&request->call);
@@ -70,7 +70,7 @@ static void call_done(struct call *call)
         return;
     }
     exchange->job = (struct job){write_reply, reply_written};
-    if (call->method->role == ROLE_NONE) { /* tiny, and a stranger's work must not queue up */
+    if (call->method->role == ROLE_NONE) { /* tiny, and work without a token must not queue up */
         write_reply(&exchange->job);
         reply_written(&exchange->job);
         return;
@@ -91,9 +91,9 @@ static void read_body(struct job *job)
 static void start_call(struct http_exchange *exchange)
 {
     struct http_request *request = &exchange->request;
-    request->call.start_instead = exchange->route->start;
-    if (exchange->step_ok)
-        call_start(&request->call, exchange->method, request_arguments(request), exchange->token);
+    /* Again, as the token may have been revoked while the body came. */
+    if (exchange->step_ok && call_authorise(&request->call, exchange->method, exchange->token))
+        call_start(&request->call);
     else
         call_finish(&request->call, false);
 }
@@ -188,7 +188,6 @@ static enum MHD_Result begin(struct http_connection *connection, const char *ver
     http_connection_enter(connection, HTTP_RECEIVING);
     struct call *call = &exchange->request.call;
     call_init(call, &connection->peer, call_done);
-    call->keeps_inputs = true;
     if (!headers_check_size(exchange, &call->error)) {
         call_finish(call, false);
         http_connection_interrupt(connection, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,

@@ -9,14 +9,14 @@ static bool is(const char *header, const char *value)
     return header && strcasecmp(header, value) == 0;
 }
 
-static bool is_own_origin(const struct provenance *from)
+static bool is_own_origin(const struct origin_headers *from)
 {
     const char *authority = strstr(from->origin, "://");
     return authority && is(from->host, authority + strlen("://"));
 }
 
 /* Browsers send Sec-Fetch-Site only to localhost and over TLS, but Origin with every POST. */
-bool guard_origin(const struct provenance *from, bool may_link, struct error *err)
+bool guard_origin(const struct origin_headers *from, bool may_link, struct error *err)
 {
     if (may_link && is(from->fetch_destination, "document"))
         return true;
@@ -34,7 +34,7 @@ static bool is_address(const char *name)
     return inet_pton(AF_INET, name, &address) == 1;
 }
 
-bool guard_host(const struct provenance *from, struct text_list names, struct error *err)
+bool guard_host(const struct origin_headers *from, struct text_list names, struct error *err)
 {
     if (!from->host || from->host[0] == '[')
         return true;

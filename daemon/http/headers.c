@@ -10,7 +10,7 @@
 #define JSON_SIZE_HEADER "Inference-Header-Content-Length"
 
 enum {
-    STRANGER_BODY_BYTES = 256, /* for /rpc/ping */
+    ANONYMOUS_BODY_BYTES = 256, /* for /rpc/ping */
     HEAD_BYTES = 14 * 1024,    /* of the connection's block; the rest is for the reply's headers */
     ENTRY_BYTES = 64,          /* that the library adds for each header, cookie and query option */
     URL_BYTES = 4096,
@@ -55,10 +55,10 @@ bool headers_check_size(const struct http_exchange *exchange, struct error *err)
 }
 
 /* A page that has no token can do nothing, so with --tokens any Host will do. */
-static bool check_provenance(struct http_exchange *exchange, const char *path, struct error *err)
+static bool check_origin(struct http_exchange *exchange, const char *path, struct error *err)
 {
     const struct http_server *server = exchange->connection->server;
-    struct provenance from = {header(exchange, "Host"), header(exchange, "Origin"),
+    struct origin_headers from = {header(exchange, "Host"), header(exchange, "Origin"),
                               header(exchange, "Sec-Fetch-Site"),
                               header(exchange, "Sec-Fetch-Dest")};
     bool ok = guard_origin(&from, strcmp(path, "/") == 0, err) &&
@@ -132,7 +132,7 @@ static bool check_body(struct http_exchange *exchange, struct error *err)
         return fail(err, ERR_INVALID_ARGUMENT,
                     "the request has both Content-Length and Transfer-Encoding; send one");
     return request->call.role != ROLE_NONE ||
-           (!chunked && !request->compressed && exchange->declared_size <= STRANGER_BODY_BYTES) ||
+           (!chunked && !request->compressed && exchange->declared_size <= ANONYMOUS_BODY_BYTES) ||
            fail(err, ERR_UNAUTHORIZED, "a request with such a body needs a token");
 }
 
@@ -154,7 +154,7 @@ bool headers_read(struct http_exchange *exchange, const char *verb, const char *
         service_refuse_connection(request->call.service, err);
         return false;
     }
-    if (!check_provenance(exchange, path, err))
+    if (!check_origin(exchange, path, err))
         return false;
     exchange->route = route_find(request, verb, path, &exchange->other_verb, err);
     if (!exchange->route || !authorise(exchange, err) || !check_body(exchange, err))

@@ -6,7 +6,7 @@ void http_connection_interrupt(struct http_connection *connection, unsigned stat
                                const struct error *error)
 {
     struct buffer body = {0}, reply = {0};
-    append_error(&body, error);
+    reply_append_error(&body, error, error->code == ERR_UNAVAILABLE && connection->peer.service->draining ? REASON_STOPPING : REASON_NONE);
     buffer_printf(&reply,
                   "HTTP/1.1 %u %s\r\n"
                   "Content-Type: application/json\r\n"

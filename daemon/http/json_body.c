@@ -1,26 +1,17 @@
 #include "daemon/http/json_body.h"
 
 #include <ctype.h>
-#include <sodium.h>
+#include <modp_b64.h>
 #include <string.h>
 
-#include "base/json.h"
-#include "engine/meta/meta_keys.h"
-#include "proto/json/json.h"
-
 enum {
-    TREE_BYTES_PER_VALUE = 512, /* jansson's node and its copy, and later msgpack's */
-    TREE_COPIES = 8,            /* of each string, on its way through both */
+    TREE_BYTES_PER_VALUE = 256, /* jansson's node, and what is read from it */
+    TREE_COPIES = 4,            /* of each string */
 };
 
 static bool is_blank(uint8_t byte)
 {
     return byte == ' ' || byte == '\t' || byte == '\n' || byte == '\r';
-}
-
-static bool precedes_value(uint8_t byte)
-{
-    return byte == ',' || byte == ':' || byte == '{' || byte == '[';
 }
 
 static uint8_t *skip_blanks(uint8_t *at, const uint8_t *end)
@@ -60,11 +51,12 @@ static bool fail_too_deep(struct error *err)
 /* From an opening quote to just after its closing one; NULL if there is none. */
 static uint8_t *string_end(uint8_t *at, const uint8_t *end)
 {
-    for (at++; at < end; at++) {
-        if (*at == '"')
+    while ((at = memchr(at + 1, '"', (size_t)(end - at - 1)))) {
+        size_t backslashes = 0;
+        while (at[-1 - (ptrdiff_t)backslashes] == '\\')
+            backslashes++;
+        if (backslashes % 2 == 0)
             return at + 1;
-        if (*at == '\\' && ++at == end)
-            break;
     }
     return NULL;
 }
@@ -155,7 +147,7 @@ static bool find_bulky(struct lifting *lifting, struct span text, struct error *
             if (!lift(lifting, &at, end, err))
                 return false;
         }
-        lifting->values += precedes_value(*start);
+        lifting->values += json_byte_precedes_value(*start);
     }
     return true;
 }
@@ -185,34 +177,6 @@ static json_t *parse_skeleton(const struct json_body *body, struct span text, st
     return json;
 }
 
-static bool nests_within(json_t *json, int depth)
-{
-    bool within = depth > 0 || !(json_is_object(json) || json_is_array(json));
-    for (size_t i = 0; within && i < json_array_size(json); i++)
-        within = nests_within(json_array_get(json, i), depth - 1);
-    for (void *at = json_object_iter(json); within && at; at = json_object_iter_next(json, at))
-        within = nests_within(json_object_iter_value(at), depth - 1);
-    return within;
-}
-
-/* Releases a tree and keeps it as msgpack, to be read with the same functions as an RPC call. */
-static bool keep_tree(struct call *call, json_t *json, struct document *document, struct error *err)
-{
-    if (!nests_within(json, SCAN_MAX_DEPTH)) {
-        json_decref(json);
-        return fail_too_deep(err);
-    }
-    struct writer writer = {0};
-    write_json(&writer, NULL, json, false);
-    json_decref(json);
-    struct bytes encoded = {NULL, writer.out.size};
-    if (writer_check(&writer, err))
-        encoded.data = pool_copy(&call->pool, writer.out.data, writer.out.size, err);
-    writer_free(&writer);
-    return encoded.data &&
-           document_read_within(document, encoded, limits_for_scan(call->service->limits), err);
-}
-
 static bool reserve_tree(struct http_request *request, uint64_t values, uint64_t text_bytes,
                          struct error *err)
 {
@@ -220,28 +184,80 @@ static bool reserve_tree(struct http_request *request, uint64_t values, uint64_t
                            "parsing the JSON", err);
 }
 
-bool json_body_embedded(struct http_request *request, struct bytes text, struct document *document,
-                        struct error *err)
+json_t *json_body_embedded(struct http_request *request, struct bytes text, struct error *err)
 {
-    uint64_t values = 0; /* at most, in any of the encodings that a file may have */
-    for (size_t i = 0; i < text.size; i++)
-        values += precedes_value(text.data[i]);
-    json_t *json =
-        reserve_tree(request, values, text.size, err) ? json_parse_file(text, err) : NULL;
-    return json && keep_tree(&request->call, json, document, err);
+    uint64_t values;
+    return value_count_json(text, request->call.service->limits->max_values, &values, err) && reserve_tree(request, values, text.size, err)
+               ? json_parse_file(text, err) : NULL;
 }
 
-bool json_body_read(struct http_request *request, struct span text, const char *const *bulky,
-                    struct json_body *body, struct error *err)
+static bool take_lifted(struct json_body *body, const json_t *number, struct span *text, struct error *err)
 {
-    static const msgpack_object empty = {MSGPACK_OBJECT_MAP};
-    *body = (struct json_body){&empty};
-    text = trimmed(text);
-    if (text.size == 0)
-        return true;
+    uint64_t index = (uint64_t)json_integer_value(number);
+    if (!number)
+        return fail(err, ERR_INVALID_ARGUMENT, "it is missing");
+    if (!json_is_integer(number) || index >= body->lifted_count || body->lifted[index].size == 0)
+        return fail(err, ERR_INVALID_ARGUMENT, "its key must be written without escapes");
+    *text = body->lifted[index];
+    body->lifted[index].size = 0;
+    return true;
+}
+
+/* Some encoders escape the slash, break lines or use the URL alphabet. */
+static size_t make_plain_base64(struct span text)
+{
+    if (!memchr(text.data, '\\', text.size) && !memchr(text.data, '-', text.size) && !memchr(text.data, '_', text.size))
+        return text.size;
+    size_t size = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        if (byte == '\\' && i + 1 < text.size && strchr("/nr", text.data[i + 1])) {
+            byte = text.data[++i];
+            if (byte == 'n' || byte == 'r')
+                continue;
+        }
+        text.data[size++] = byte == '-' ? '+' : byte == '_' ? '/' : byte;
+    }
+    return size;
+}
+
+/* In place. The padding may be left out, so the last digits are padded apart. */
+static bool decode_base64(struct span digits, struct bytes *bytes)
+{
+    char *text = (char *)digits.data, last[] = "====", last_bytes[sizeof last];
+    while (digits.size > 0 && text[digits.size - 1] == '=')
+        digits.size--;
+    size_t rest = digits.size % 4, whole = digits.size - rest;
+    memcpy(last, text + whole, rest);
+    size_t size = modp_b64_decode(text, text, whole), more = modp_b64_decode(last_bytes, last, rest ? 4 : 0);
+    if (size != whole / 4 * 3 || more != rest * 3 / 4 || rest == 1)
+        return false;
+    memcpy(text + size, last_bytes, more);
+    *bytes = (struct bytes){digits.data, size + more};
+    return true;
+}
+
+/* A base64 string, alone or as the one item of an array. */
+static bool read_base64(struct blob_source *blobs, const json_t *number, struct bytes *bytes, struct error *err)
+{
+    struct span text;
+    if (!take_lifted(CONTAINER_OF(blobs, struct json_body, blobs), number, &text, err))
+        return false;
+    const uint8_t *end = text.data + text.size - (text.data[0] == '[');
+    uint8_t *start = skip_blanks(text.data + (text.data[0] == '['), end);
+    uint8_t *stop = start < end && *start == '"' ? string_end(start, end) : NULL;
+    if (!stop || skip_blanks(stop, end) != end)
+        return fail(err, ERR_INVALID_ARGUMENT, "it must be one base64 string");
+
+    struct span digits = {start + 1, (size_t)(stop - start) - 2};
+    digits.size = make_plain_base64(digits);
+    return decode_base64(digits, bytes) || fail(err, ERR_INVALID_ARGUMENT, "it is not valid base64");
+}
+
+static bool parse(struct http_request *request, struct span text, const char *const *bulky, struct json_body *body, struct error *err)
+{
     if (!json_body_is_object(text))
         return fail(err, ERR_INVALID_ARGUMENT, "the body must be a JSON object");
-
     struct lifting lifting = {bulky, body};
     if (!find_bulky(&lifting, text, err))
         return false;
@@ -255,61 +271,19 @@ bool json_body_read(struct http_request *request, struct span text, const char *
         rest -= body->lifted[i].size;
     if (!reserve_tree(request, lifting.values, rest, err))
         return false;
-
-    json_t *json = parse_skeleton(body, text, err);
-    body->root = &request->call.document.root;
-    return json && keep_tree(&request->call, json, &request->call.document, err);
+    request->tree = parse_skeleton(body, text, err);
+    body->root = value_of_json(request->tree, &body->blobs);
+    return request->tree;
 }
 
-static bool take_lifted(struct json_body *body, const msgpack_object *value, struct span *text,
-                        struct error *err)
+struct json_body *json_body_read(struct http_request *request, struct span text, const char *const *bulky, struct error *err)
 {
-    if (!value)
-        return fail(err, ERR_INVALID_ARGUMENT, "it is missing");
-    if (value->type != MSGPACK_OBJECT_POSITIVE_INTEGER || value->via.u64 >= body->lifted_count ||
-        body->lifted[value->via.u64].size == 0)
-        return fail(err, ERR_INVALID_ARGUMENT, "its key must be written without escapes");
-    *text = body->lifted[value->via.u64];
-    body->lifted[value->via.u64].size = 0;
-    return true;
-}
-
-/* Some encoders escape the slash, break lines, leave the padding out or use the URL alphabet. */
-static size_t make_plain_base64(struct span text)
-{
-    size_t size = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        uint8_t byte = text.data[i];
-        if (byte == '\\' && i + 1 < text.size && strchr("/nr", text.data[i + 1])) {
-            byte = text.data[++i];
-            if (byte == 'n' || byte == 'r')
-                continue;
-        }
-        text.data[size++] = byte == '-' ? '+' : byte == '_' ? '/' : byte;
-    }
-    while (size > 0 && text.data[size - 1] == '=')
-        size--;
-    return size;
-}
-
-bool json_body_base64(struct json_body *body, const msgpack_object *value, struct bytes *bytes,
-                      struct error *err)
-{
-    struct span text;
-    if (!take_lifted(body, value, &text, err))
-        return false;
-    const uint8_t *end = text.data + text.size - (text.data[0] == '[');
-    uint8_t *start = skip_blanks(text.data + (text.data[0] == '['), end);
-    uint8_t *stop = start < end && *start == '"' ? string_end(start, end) : NULL;
-    if (!stop || skip_blanks(stop, end) != end)
-        return fail(err, ERR_INVALID_ARGUMENT, "it must be one base64 string");
-
-    struct span digits = {start + 1, (size_t)(stop - start) - 2};
-    digits.size = make_plain_base64(digits);
-    bytes->data = digits.data;
-    return sodium_base642bin(digits.data, digits.size, (const char *)digits.data, digits.size, NULL,
-                             &bytes->size, NULL, sodium_base64_VARIANT_ORIGINAL_NO_PADDING) == 0 ||
-           fail(err, ERR_INVALID_ARGUMENT, "it is not valid base64");
+    struct json_body *body = POOL_NEW(&request->call.pool, struct json_body, 1, err);
+    if (!body)
+        return NULL;
+    *body = (struct json_body){{{MSGPACK_OBJECT_MAP}}, {read_base64}};
+    text = trimmed(text);
+    return text.size == 0 || parse(request, text, bulky, body, err) ? body : NULL;
 }
 
 /* A whole number, which may be written as 12.0. A lifted array ends in ']', which stops the loops.
@@ -330,11 +304,11 @@ static bool read_element(const uint8_t **text, int *value)
     return *at == ',' || *at == ']' || is_blank(*at);
 }
 
-bool json_body_elements(struct json_body *body, const msgpack_object *value, enum dtype dtype,
+bool json_body_elements(struct json_body *body, const json_t *number, enum dtype dtype,
                         struct bytes *bytes, struct error *err)
 {
     struct span text;
-    if (!take_lifted(body, value, &text, err))
+    if (!take_lifted(body, number, &text, err))
         return false;
     if (text.data[0] != '[')
         return fail(err, ERR_INVALID_ARGUMENT, "it must be an array of numbers");

@@ -7,7 +7,8 @@
 #include "daemon/http/request.h"
 
 struct json_body {
-    const msgpack_object *root; /* a map, in which a lifted value stands as a number */
+    struct value root;        /* a map, in which a lifted value stands as a number */
+    struct blob_source blobs; /* which reads such a value as base64, once */
     struct span lifted[NET_MAX_PORTS];
     size_t lifted_count;
 };
@@ -15,23 +16,15 @@ struct json_body {
 /*
  * An empty text is an empty map. `bulky` ends in NULL, and gives the keys that lead to each value
  * to lift, as "net" or "inputs/data"; arrays are passed through, and a last '*' matches any ending.
- * The tree goes into the call's document.
+ * The body lives in the call's pool, and its tree in the request.
  */
-bool json_body_read(struct http_request *request, struct span text, const char *const *bulky,
-                    struct json_body *body, struct error *err);
+struct json_body *json_body_read(struct http_request *request, struct span text, const char *const *bulky, struct error *err);
 
-/* JSON text within a body, such as a model.json, as a value that lives in the call's pool. */
-bool json_body_embedded(struct http_request *request, struct bytes text, struct document *document,
-                        struct error *err);
+/* JSON text within a body, such as Triton's `config`. The caller owns the reference. */
+json_t *json_body_embedded(struct http_request *request, struct bytes text, struct error *err);
 
-/* Each decodes a lifted value in place, and so may be called once for it. */
-
-/* A base64 string, alone or as the one item of an array. */
-bool json_body_base64(struct json_body *body, const msgpack_object *value, struct bytes *bytes,
-                      struct error *err);
-
-/* An array, flat or nested, of whole numbers that fit an 8-bit type. */
-bool json_body_elements(struct json_body *body, const msgpack_object *value, enum dtype dtype,
+/* Decodes in place a lifted array, flat or nested, of whole numbers that fit an 8-bit type. */
+bool json_body_elements(struct json_body *body, const json_t *number, enum dtype dtype,
                         struct bytes *bytes, struct error *err);
 
 /* Whether the text starts as a JSON object does. */

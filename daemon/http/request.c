@@ -1,6 +1,5 @@
 #include "daemon/http/request.h"
 
-#include <assert.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,40 +12,6 @@ enum {
     FIRST_INFLATED_BYTES = 1 << 16,
     GZIP_OR_ZLIB = 32,
 };
-
-void fields_put(struct fields *fields, const char *key, msgpack_object value)
-{
-    assert(fields->count < COUNT_OF(fields->items));
-    fields->items[fields->count++] = (msgpack_object_kv){value_of_text(key), value};
-    fields_map(fields);
-}
-
-const msgpack_object *fields_map(struct fields *fields)
-{
-    fields->map = (msgpack_object){MSGPACK_OBJECT_MAP, .via.map = {fields->count, fields->items}};
-    return &fields->map;
-}
-
-msgpack_object value_of_text(const char *text)
-{
-    return (msgpack_object){MSGPACK_OBJECT_STR, .via.str = {(uint32_t)strlen(text), text}};
-}
-
-msgpack_object value_of_bytes(struct bytes bytes)
-{
-    return (msgpack_object){MSGPACK_OBJECT_BIN,
-                            .via.bin = {(uint32_t)bytes.size, (const char *)bytes.data}};
-}
-
-msgpack_object value_of_int(uint64_t number)
-{
-    return (msgpack_object){MSGPACK_OBJECT_POSITIVE_INTEGER, .via.u64 = number};
-}
-
-msgpack_object value_of_real(double number)
-{
-    return (msgpack_object){MSGPACK_OBJECT_FLOAT64, .via.f64 = number};
-}
 
 static int find_option(const struct http_request *request, const char *name)
 {
@@ -73,11 +38,6 @@ const char *request_option(const struct http_request *request, const char *name)
     return index < request->option_count ? request->options[index].value : NULL;
 }
 
-const msgpack_object *request_arguments(struct http_request *request)
-{
-    return request->whole_arguments ? request->whole_arguments : fields_map(&request->arguments);
-}
-
 bool request_reserve(struct http_request *request, uint64_t bytes, const char *what,
                      struct error *err)
 {
@@ -93,9 +53,9 @@ bool request_reserve(struct http_request *request, uint64_t bytes, const char *w
 
 void request_clear(struct http_request *request)
 {
-    document_free(&request->result_document);
-    document_free(&request->meta_document);
-    document_free(&request->config_document);
+    json_decref(request->tree);
+    json_decref(request->config_tree);
+    request->tree = request->config_tree = NULL;
     budget_give(&request->call.service->budget, request->reserved);
     request->reserved = 0;
 }
@@ -131,8 +91,6 @@ static bool inflate_all(struct http_request *request, z_stream *stream, struct s
             return false;
     }
     plain->size = stream->total_out;
-    if (status == Z_MEM_ERROR)
-        return fail(err, ERR_UNAVAILABLE, "there is no memory to inflate the body");
     return (status == Z_STREAM_END && stream->avail_in == 0) ||
            fail(err, ERR_INVALID_ARGUMENT,
                 "the body is not one whole gzip or deflate stream, as its Content-Encoding says");
@@ -152,45 +110,28 @@ bool request_inflate(struct http_request *request, struct error *err)
     return ok;
 }
 
-void request_name_model(struct http_request *request, const char *key)
+void reply_json(struct http_request *request, json_t *value)
 {
-    fields_put(&request->arguments, key, value_of_text(request->name));
-    if (request->version)
-        fields_put(&request->arguments, "version", value_of_int((uint64_t)request->version));
-}
-
-bool request_decode_result(struct http_request *request, struct error *err)
-{
-    struct writer *result = &request->call.result;
-    request->result = &request->result_document.root;
-    return request_reserve(request, result->lent_bytes, "the answer", err) &&
-           writer_flatten(result, err) &&
-           document_read(&request->result_document, buffer_bytes(&result->out), UINT32_MAX, err);
-}
-
-static void append_json(struct buffer *out, json_t *value)
-{
-    /* With more digits, 0.1 would not print as such. Escaping keeps C1 controls from a terminal. */
-    size_t flags = JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15);
-    json_write(out, value, flags);
+    struct encoder out = reply_encoder(request);
+    encode_tree(&out, NULL, value);
     json_decref(value);
 }
 
-void reply_json(struct http_request *request, json_t *value)
+void reply_append_error(struct buffer *json, const struct error *error, enum error_reason reason)
 {
-    append_json(&request->reply, value);
+    struct encoder out = {.json = json};
+    encode_map(&out, NULL);
+    encode_text(&out, "error", error->message);
+    encode_text(&out, "code", error_name(error->code));
+    if (reason != REASON_NONE)
+        encode_text(&out, "reason", error_reason_name(reason));
+    encode_end(&out);
 }
 
-void append_error(struct buffer *out, const struct error *error)
-{
-    append_json(out, json_pack("{so ss}", "error", json_of_text(error->message), "code",
-                               error_name(error->code)));
-}
-
-void reply_error(struct http_request *request, const struct error *error)
+void reply_error(struct http_request *request)
 {
     buffer_free(&request->reply);
     request->content_type = NULL;
     request->reply_json_size = 0;
-    append_error(&request->reply, error);
+    reply_append_error(&request->reply, &request->call.error, request->call.reason);
 }

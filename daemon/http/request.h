@@ -7,23 +7,6 @@
 #include "base/json.h"
 #include "daemon/service/call.h"
 
-/* A msgpack map that is built in place. Keys and values are borrowed. A zeroed one is empty. */
-struct fields {
-    msgpack_object_kv items[8];
-    uint32_t count;
-    msgpack_object map;
-};
-
-void fields_put(struct fields *fields, const char *key, msgpack_object value);
-
-/* It follows later puts. */
-const msgpack_object *fields_map(struct fields *fields);
-
-msgpack_object value_of_text(const char *text);
-msgpack_object value_of_bytes(struct bytes bytes);
-msgpack_object value_of_int(uint64_t number);
-msgpack_object value_of_real(double number);
-
 /* Bytes of the body, which may be decoded in place. */
 struct span {
     uint8_t *data;
@@ -39,10 +22,10 @@ struct request_option {
     const char *name, *value;
 };
 
-enum { REQUEST_MAX_OPTIONS = 8 };
+enum { REQUEST_MAX_OPTIONS = 16 };
 
 struct http_request {
-    struct call call; /* its pool, document and error serve the request too */
+    struct call call; /* its pool and error serve the request too */
 
     /* From the path, the query and the headers. */
     const char *name; /* of a model or a method; may be NULL */
@@ -57,12 +40,9 @@ struct http_request {
     struct span body; /* in call.request */
     size_t reserved;  /* of the budget */
 
-    /* What the route makes of it. */
-    struct fields arguments, input;
-    const msgpack_object *whole_arguments; /* if not NULL, in place of `arguments` */
+    /* The route's. The arguments may borrow from the trees. */
     void *state;
-    const msgpack_object *result; /* the method's, decoded */
-    struct document result_document, meta_document, config_document;
+    json_t *tree, *config_tree;
 
     /* The reply. Without a content type it is JSON. */
     const char *content_type;
@@ -70,11 +50,6 @@ struct http_request {
     struct bytes constant_reply; /* in place of `reply`, and shared by all who ask for it */
     size_t reply_json_size;      /* if binary tensors follow; else 0 */
 };
-
-static inline struct http_request *request_of(struct call *call)
-{
-    return CONTAINER_OF(call, struct http_request, call);
-}
 
 /* Zeroed memory as `state`. */
 #define REQUEST_STATE(request, type) \
@@ -86,8 +61,6 @@ bool request_add_option(struct http_request *request, const char *name, const ch
 /* NULL if it is not given. */
 const char *request_option(const struct http_request *request, const char *name);
 
-const msgpack_object *request_arguments(struct http_request *request);
-
 /* Takes memory from the budget until request_clear. Any thread may call it. */
 bool request_reserve(struct http_request *request, uint64_t bytes, const char *what,
                      struct error *err);
@@ -98,17 +71,17 @@ void request_clear(struct http_request *request);
 /* Replaces a gzip or deflate body with what it holds, within --max-request. */
 bool request_inflate(struct http_request *request, struct error *err);
 
-/* Puts the path's model under `key` in the arguments, with its version if it has one. */
-void request_name_model(struct http_request *request, const char *key);
-
-/* Sets `result` from the call's. */
-bool request_decode_result(struct http_request *request, struct error *err);
+/* An encoder of JSON into the reply. */
+static inline struct encoder reply_encoder(struct http_request *request)
+{
+    return (struct encoder){.json = &request->reply};
+}
 
 /* Appends a value to the reply and releases it. NULL stands for a failed allocation. */
 void reply_json(struct http_request *request, json_t *value);
 
-/* Appends {error, code} as JSON. */
-void append_error(struct buffer *out, const struct error *error);
+/* Appends {error, code, reason} as JSON. */
+void reply_append_error(struct buffer *out, const struct error *error, enum error_reason reason);
 
-/* Replaces the reply with the error. */
-void reply_error(struct http_request *request, const struct error *error);
+/* Replaces the reply with the call's error. */
+void reply_error(struct http_request *request);

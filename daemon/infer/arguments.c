@@ -50,8 +50,11 @@ static bool choose_format(struct input_fields *given, struct error *err)
     if (!given->format && input->picture.width)
         return fail(err, ERR_INVALID_ARGUMENT, "\"format\" is missing; a camera's frame needs it");
     input->is_raw = given->format || input->shape.items || !picture_identify(input->picture.data, &identified, err);
-    if (!input->is_raw)
-        input->picture.format = identified.format;
+    if (input->is_raw)
+        return true;
+    input->picture.format = identified.format;
+    struct bytes data = input->picture.data;
+    input->may_be_raw = identified.format == PICTURE_PNM || (identified.format == PICTURE_JPEG && data.size > 2 && data.data[2] != 0xff);
     return true;
 }
 

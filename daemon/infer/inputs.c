@@ -44,7 +44,7 @@ bool input_set_copy(struct pool *pool, const struct input_set *set, struct input
     for (; copy->count < set->count; copy->count++) {
         const struct frame_input *from = &set->items[copy->count];
         struct frame_input *to = &copy->items[copy->count];
-        *to = (struct frame_input){NULL, from->is_raw, from->picture};
+        *to = (struct frame_input){NULL, from->is_raw, from->may_be_raw, from->picture};
         if (!budget_take(&set->service->budget, from->picture.data.size, "a copy of the frame", err))
             return false;
         copy->reserved += from->picture.data.size;
@@ -74,6 +74,9 @@ static bool check_raw(const struct frame_input *input, const struct instance *in
                     "input \"%s\" must be %s of shape [%d, %d, %d], channels first; or send a picture",
                     instance->tensor_names[net->inputs[port]], dtype_name(tensor->dtype), SHAPE_ARGS(tensor->shape));
     size_t size = is_whole ? net_frame_bytes(net) : tensor_bytes(tensor);
+    const char *foreign = input->picture.data.size == size ? NULL : picture_foreign_format(input->picture.data);
+    if (foreign)
+        return fail(err, ERR_INVALID_ARGUMENT, "this is %s; convert it to JPEG or PNG", foreign);
     return input->picture.data.size == size ||
            fail(err, ERR_INVALID_ARGUMENT,
                 "the raw frame has %zu bytes, and \"%s\" takes %zu (" SHAPE_FORMAT
@@ -100,13 +103,18 @@ static int port_named(const struct instance *instance, const char *name)
     return port;
 }
 
+static bool is_raw_for(const struct frame_input *input, size_t size)
+{
+    return input->is_raw || (input->may_be_raw && input->picture.data.size == size);
+}
+
 bool input_set_order(const struct input_set *set, const struct instance *instance, struct input_order *order, struct error *err)
 {
     const struct net *net = instance->net;
     struct frame_input *first = &set->items[0];
     *order = (struct input_order){0};
-    if (!first->name && first->is_raw) {
-        *order = (struct input_order){{first}, first->picture.data.data};
+    if (!first->name && is_raw_for(first, net_frame_bytes(net))) {
+        *order = (struct input_order){{first}, {true}, first->picture.data.data};
         return check_raw(first, instance, 0, true, err);
     }
     if (set->count != net->input_count) {
@@ -121,11 +129,12 @@ bool input_set_order(const struct input_set *set, const struct instance *instanc
         }
         if (order->items[port])
             return fail(err, ERR_INVALID_ARGUMENT, "input \"%s\" is given twice", input->name);
-        if (input->is_raw && !check_raw(input, instance, port, false, err))
+        order->is_raw[port] = is_raw_for(input, tensor_bytes(&net->tensors[net->inputs[port]]));
+        if (order->is_raw[port] && !check_raw(input, instance, port, false, err))
             return false;
         order->items[port] = input;
     }
-    if (set->count == 1 && first->is_raw)
+    if (set->count == 1 && order->is_raw[0])
         order->whole_frame = first->picture.data.data;
     return true;
 }
@@ -160,7 +169,7 @@ bool input_set_convert(struct input_set *set, const struct input_order *order, c
     bool ok = true;
     for (int port = 0; ok && port < net->input_count; frame += tensor_bytes(&net->tensors[net->inputs[port++]])) {
         struct frame_input *input = order->items[port];
-        if (input->is_raw) {
+        if (order->is_raw[port]) {
             memcpy(frame, input->picture.data.data, input->picture.data.size);
             continue;
         }

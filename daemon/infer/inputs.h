@@ -7,6 +7,7 @@
 struct frame_input {
     const char *name; /* of the network's input; may be NULL if it is the only one */
     bool is_raw;
+    bool may_be_raw; /* its first bytes are a file's, but too few to rule out noise */
     struct picture picture; /* only `data`, if it is raw */
 
     /* What the caller says that a raw tensor is. */
@@ -39,6 +40,7 @@ struct input_set {
 /* The set's inputs in the order of a network's. With one raw input, that is the whole frame. */
 struct input_order {
     struct frame_input *items[NET_MAX_PORTS];
+    bool is_raw[NET_MAX_PORTS];
     const uint8_t *whole_frame; /* if not NULL, nothing needs converting */
 };
 

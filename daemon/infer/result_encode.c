@@ -123,7 +123,6 @@ static void encode_drawing(const struct result *result, const struct prediction 
     for (size_t i = 0; prediction->kind == PREDICTION_POINTS && i < prediction->point_count; i++)
         encode_colour(result, i, out);
     encode_end(out);
-    encode_bool(out, "probabilities", prediction->is_probability);
     if (prediction->kind != PREDICTION_MASK)
         return;
     encode_ints(out, "mask_shape", (int32_t[]){prediction->mask_height, prediction->mask_width}, 2);
@@ -147,6 +146,7 @@ static void encode_prediction(const struct result *result, int output, struct re
     } else {
         encode_classes(result, prediction, out);
     }
+    encode_bool(out, "probabilities", prediction->is_probability);
     if (style.draw)
         encode_drawing(result, prediction, out);
 }

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "engine/postprocess/agreement.h"
 
 enum { REST_PER_RUN = 32 };
 
@@ -12,7 +11,7 @@ enum { REST_PER_RUN = 32 };
 static const uint64_t LONGEST_WAIT_NS = 10 * NS_PER_S;
 
 struct shadow_run {
-    struct run run;
+    struct inference run;
     struct pool pool;
     struct input_set inputs;
     struct input_order order;
@@ -26,7 +25,7 @@ struct shadow_run {
 };
 
 /* The model, if the run is of its active version and a shadow could start now. */
-static struct model *model_to_shadow(const struct run *live)
+static struct model *model_to_shadow(const struct inference *live)
 {
     const struct service *service = live->inputs->service;
     const struct version *version = live->instance->version;
@@ -36,7 +35,7 @@ static struct model *model_to_shadow(const struct run *live)
     return model->active == version && model->shadow && model->shadow->instance ? model : NULL;
 }
 
-void shadow_consider(struct run *live)
+void shadow_consider(struct inference *live)
 {
     const struct model *model = model_to_shadow(live);
     if (model && model->shadow_totals.wait <= model->shadow_share)
@@ -46,7 +45,7 @@ void shadow_consider(struct run *live)
 static void release(struct shadow_run *shadow)
 {
     struct service *service = shadow->run.inputs->service;
-    run_release(&shadow->run);
+    inference_release(&shadow->run);
     input_set_close(&shadow->inputs);
     pool_free(&shadow->pool);
     budget_give(&service->budget, shadow->reserved);
@@ -56,7 +55,24 @@ static void release(struct shadow_run *shadow)
     free(shadow);
 }
 
-static void compare(struct run *run)
+static void move_position(float *x, float *y, const struct picture_region *from, const struct picture_region *to)
+{
+    *x = (float)((from->x + *x * from->width - to->x) / to->width);
+    *y = (float)((from->y + *y * from->height - to->y) / to->height);
+}
+
+/* The two versions may crop or pad a picture differently. */
+static void move_positions(const struct prediction *prediction, const struct picture_region *from, const struct picture_region *to)
+{
+    for (size_t i = 0; i < prediction->box_count; i++) {
+        move_position(&prediction->boxes[i].left, &prediction->boxes[i].top, from, to);
+        move_position(&prediction->boxes[i].right, &prediction->boxes[i].bottom, from, to);
+    }
+    for (size_t i = 0; i < prediction->point_count; i++)
+        move_position(&prediction->points[i].x, &prediction->points[i].y, from, to);
+}
+
+static void compare(struct inference *run)
 {
     struct shadow_run *shadow = CONTAINER_OF(run, struct shadow_run, run);
     struct service *service = run->inputs->service;
@@ -71,7 +87,10 @@ static void compare(struct run *run)
     totals->failed += current && run->frame.status == FRAME_FAILED;
     if (current && run->frame.status == FRAME_DONE) {
         totals->frames++;
-        totals->agreement += prediction_agreement(result_prediction(live), &live->region, result_prediction(result), &result->region);
+        const struct prediction *ours = result_prediction(result), *theirs = result_prediction(live);
+        move_positions(ours, &result->region, &live->region);
+        if (ours->kind == theirs->kind)
+            agreement_add(&totals->agreement, theirs, ours);
         totals->run_ns += result->timing.run_ns + result->timing.tail_ns;
         totals->active_run_ns += live->timing.run_ns + live->timing.tail_ns;
     }
@@ -79,9 +98,9 @@ static void compare(struct run *run)
 }
 
 /* The client may reuse its bytes once it has the answer, so the shadow needs a copy. */
-static bool submit(struct shadow_run *shadow, const struct run *live, struct error *err)
+static bool submit(struct shadow_run *shadow, const struct inference *live, struct error *err)
 {
-    struct run *run = &shadow->run;
+    struct inference *run = &shadow->run;
     uint64_t start_ns = clock_ns();
     if (!input_set_copy(&shadow->pool, live->inputs, &shadow->inputs, err))
         return false;
@@ -90,7 +109,7 @@ static bool submit(struct shadow_run *shadow, const struct run *live, struct err
         shadow->model->shadow_totals.failed++;
         return false;
     }
-    uint64_t bytes = run_bytes(run->instance, &shadow->order, true) + run_result_bytes(live->instance);
+    uint64_t bytes = inference_bytes(run->instance, &shadow->order, true) + inference_result_bytes(live->instance);
     if (!budget_take(&shadow->inputs.service->budget, bytes, "a shadow's frame", err))
         return false;
     shadow->reserved = (size_t)bytes;
@@ -99,10 +118,10 @@ static bool submit(struct shadow_run *shadow, const struct run *live, struct err
         run->part = &shadow->part;
     }
     run->frame = (struct frame){.deadline_ns = start_ns + LONGEST_WAIT_NS, .priority = INT_MIN};
-    return run_submit(run, err);
+    return inference_submit(run, err);
 }
 
-void shadow_follow(struct run *live)
+void shadow_follow(struct inference *live)
 {
     struct service *service = live->inputs->service;
     struct model *model = live->instance->version->model;

@@ -7,10 +7,10 @@
  */
 #pragma once
 
-#include "daemon/infer/run.h"
+#include "daemon/infer/inference.h"
 
 /* Before a live run is submitted. If the shadow may follow it, makes it keep what the comparison needs. */
-void shadow_consider(struct run *live);
+void shadow_consider(struct inference *live);
 
 /* Once a live run is done. */
-void shadow_follow(struct run *live);
+void shadow_follow(struct inference *live);

@@ -18,7 +18,7 @@ enum {
 };
 
 struct task_run {
-    struct run run;
+    struct inference run;
     struct task *task;
     int index;
     char camera[CAMERA_NAME_MAX + 1];
@@ -91,11 +91,11 @@ static struct postprocess_options options_of(const struct task *task)
 static void release_run(struct task_run *each)
 {
     list_remove(&each->link);
-    run_release(&each->run);
+    inference_release(&each->run);
     free(each);
 }
 
-static void run_ended(struct run *run);
+static void run_ended(struct inference *run);
 
 static bool submit_run(struct task *task, struct error *err)
 {
@@ -112,14 +112,14 @@ static bool submit_run(struct task *task, struct error *err)
         .index = task->submitted,
     };
     list_append(&task->runs, &each->link);
-    struct run *run = &each->run;
+    struct inference *run = &each->run;
     name_camera(task, each->camera);
     run->frame.camera = each->camera[0] ? each->camera : NULL;
     run->previews = !task->parts && listeners_watch(service, each->camera, task->instance->version->name);
     run->labelled = task->labelled || run->previews || (each->camera[0] && service->publisher);
     run->copies_outputs = task->parts || run->previews;
     shadow_consider(run);
-    if (!run_submit(run, err)) {
+    if (!inference_submit(run, err)) {
         release_run(each);
         return false;
     }
@@ -166,9 +166,9 @@ static bool is_chosen(const struct task *then, const struct labels *labels, size
 
 static bool charge(struct task *task, uint64_t trace_bytes)
 {
-    uint64_t bytes = trace_bytes + (uint64_t)MIN(task->run_count, RUNS_AT_ONCE) * run_bytes(task->instance, &task->order, task->labelled);
+    uint64_t bytes = trace_bytes + (uint64_t)MIN(task->run_count, RUNS_AT_ONCE) * inference_bytes(task->instance, &task->order, task->labelled);
     if (task->parts)
-        bytes += (uint64_t)task->run_count * run_result_bytes(task->instance);
+        bytes += (uint64_t)task->run_count * inference_result_bytes(task->instance);
     bool ok = charge_take(task->call->peer, &task->call->charge, bytes, "the frame with its results", &task->error);
     task->inputs->held_bytes = task->call->charge.bytes;
     return ok;
@@ -252,7 +252,7 @@ static void add_part(struct task *task, int index, struct result *part)
     whole->timing.tail_ns += part->timing.tail_ns;
 }
 
-static void run_ended(struct run *run)
+static void run_ended(struct inference *run)
 {
     struct task_run *each = CONTAINER_OF(run, struct task_run, run);
     struct task *task = each->task;

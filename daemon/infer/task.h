@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/infer/arguments.h"
-#include "daemon/infer/run.h"
+#include "daemon/infer/inference.h"
 #include "daemon/service/versions.h"
 
 /* The caller zeroes it and fills the first part. */

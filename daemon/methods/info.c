@@ -9,8 +9,7 @@ static void start_ping(struct call *call)
 {
     struct ping_result *result = call->result;
     for (const struct model *model = call->service->store->models; model; model = model->next)
-        if (model->active && !model->active->instance)
-            memcpy(result->broken_model, model->name, sizeof model->name);
+        result->has_broken_model |= model->active && !model->active->instance;
     call_finish(call, true);
 }
 

@@ -4,7 +4,7 @@
 #include "daemon/service/call.h"
 
 struct ping_result {
-    char broken_model[MODEL_NAME_MAX + 1]; /* one whose active version cannot run; or empty */
+    bool has_broken_model; /* whose active version cannot run */
 };
 
 /* What the loop knows of the daemon at one moment. The rest is read from `service`, on any thread. */

@@ -1,6 +1,8 @@
 /* The arguments and result of the stats method. */
 #pragma once
 
+#include <math.h>
+
 #include "daemon/methods/info.h"
 
 struct stats_arguments {
@@ -31,6 +33,13 @@ struct stats_result {
     double shadow_share;
     struct timeline timeline;
 };
+
+/* From 0 to 1, or NAN before anything could be compared. */
+static inline double shadow_agreement(const struct shadow_totals *totals)
+{
+    struct agreement sums = totals->agreement;
+    return sums.answers ? (double)sums.same / (double)sums.answers : NAN;
+}
 
 /* Takes the snapshots, which an overview leaves to another thread as there may be many. */
 bool stats_read(struct call *call);

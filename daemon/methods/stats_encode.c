@@ -73,7 +73,7 @@ static void encode_shadow(const struct stats_result *result, struct encoder *out
     encode_real(out, "share", result->shadow_share);
     encode_int(out, "frames", (int64_t)totals->frames);
     encode_int(out, "failed", (int64_t)totals->failed);
-    encode_real(out, "agreement", totals->agreement / frames);
+    encode_real(out, "agreement", shadow_agreement(totals));
     encode_real(out, "run_us", us_of_ns(totals->run_ns) / frames);
     encode_real(out, "active_run_us", us_of_ns(totals->active_run_ns) / frames);
     encode_real(out, "saturated", worst_saturation(result->shadow->snapshot));

@@ -31,7 +31,8 @@ static void encode(const void *watcher, struct encoder *out)
     encode_map(out, "preview");
     encode_int(out, "width", preview->width);
     encode_int(out, "height", preview->height);
-    encode_bytes(out, "data", (struct bytes){preview->pixels, (size_t)preview->width * (size_t)preview->height * 3});
+    encode_int(out, "channels", preview->channels);
+    encode_bytes(out, "data", (struct bytes){preview->pixels, image_row_bytes(preview) * (size_t)preview->height});
     encode_end(out);
 }
 

@@ -57,7 +57,7 @@ static struct frame *find_older_frame(const struct scheduler *scheduler, uint64_
 }
 
 /* FRAME_DONE if the frame may be queued. */
-static enum frame_outcome admit(const struct frame *frame, const struct frame *older,
+static enum frame_status admit(const struct frame *frame, const struct frame *older,
                                 struct error *err)
 {
     const struct pipeline *pipeline = frame->own.pipeline;
@@ -126,7 +126,7 @@ static bool submit(struct pipeline *pipeline, struct frame *frame, bool warm_up,
     frame->own = (struct frame_state){
         .pipeline = pipeline, .submitted_ns = now_ns, .stage = frame->decode ? DECODE_STAGE : FIRST_GROUP_STAGE, .failed_core = NO_CORE, .warm_up = warm_up};
     struct frame *older = find_older_frame(scheduler, frame->live_key);
-    enum frame_outcome verdict = admit(frame, older, err);
+    enum frame_status verdict = admit(frame, older, err);
     if (verdict == FRAME_DONE) {
         enqueue(frame, older, &ended);
         dispatch(scheduler, now_ns, &ended);

@@ -142,7 +142,7 @@ void queue_insert(struct frame *frame, uint64_t now_ns);
 void queue_remove(struct frame *frame);
 
 /* Ends a frame that is in no queue and on no core. Its error is set already. */
-void frame_end(struct frame *frame, enum frame_outcome outcome, struct frame_list *ended);
+void frame_end(struct frame *frame, enum frame_status status, struct frame_list *ended);
 
 /* The same, with the error for a frame that is past its deadline, or cancelled. */
 void frame_end_expired(struct frame *frame, uint64_t now_ns, struct frame_list *ended);

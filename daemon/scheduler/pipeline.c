@@ -126,7 +126,7 @@ static bool run_trial(struct pipeline *pipeline, struct trial *trial, struct err
     while (sem_wait(&trial->over) != 0)
         continue;
     frame_release(&trial->frame);
-    if (trial->frame.outcome == FRAME_DONE)
+    if (trial->frame.status == FRAME_DONE)
         return true;
     *err = trial->frame.error;
     return fail_within(err, "the model's trial run failed");

@@ -66,9 +66,9 @@ void queue_remove(struct frame *frame)
     frame->own.queued = false;
 }
 
-void frame_end(struct frame *frame, enum frame_outcome outcome, struct frame_list *ended)
+void frame_end(struct frame *frame, enum frame_status status, struct frame_list *ended)
 {
-    frame->outcome = outcome;
+    frame->status = status;
     frame->own.pipeline->started -= frame->own.started;
     frame->own.pipeline->finishing -= frame_is_finishing(frame);
     list_insert(ended, frame, ended->last);
@@ -94,10 +94,10 @@ void frame_end_cancelled(struct frame *frame, struct frame_list *ended)
 
 static void deliver(struct frame *frame)
 {
-    if (frame->outcome == FRAME_DONE)
+    if (frame->status == FRAME_DONE)
         frame->error.code = ERR_NONE;
     struct frame_record record = {
-        .outcome = frame->outcome,
+        .status = frame->status,
         .camera = frame->camera,
         .priority = frame->priority,
         .retries = frame->own.retries,

@@ -104,7 +104,7 @@ struct frame {
     void (*done)(struct frame *frame);
 
     /* Results, valid from `done` until frame_release. */
-    enum frame_outcome outcome;
+    enum frame_status status;
     struct error error; /* unless FRAME_DONE; the rest only with it */
     /* Indexed like net.tensors, for the outputs and the trace. Inputs point into `input`. */
     const struct tensor_slot *tensors;

@@ -39,9 +39,9 @@ void camera_table_record(struct camera_table *table, const struct frame_record *
         return;
     camera->seen_ns = now_ns;
     camera->stats.priority = frame->priority;
-    camera->stats.frames.outcomes[frame->outcome]++;
-    camera->stats.lifetime_frames.outcomes[frame->outcome]++;
-    if (frame->outcome == FRAME_DONE) {
+    camera->stats.frames.ends[frame->status]++;
+    camera->stats.lifetime_frames.ends[frame->status]++;
+    if (frame->status == FRAME_DONE) {
         histogram_add(&camera->total, frame->total_ns);
         coarse_histogram_add(&camera->stats.lifetime_total, frame->total_ns);
     }

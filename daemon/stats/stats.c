@@ -63,11 +63,11 @@ struct stats {
     struct timeline_event events[TIMELINE_EVENTS];
 };
 
-const char *frame_outcome_name(enum frame_outcome outcome)
+const char *frame_status_name(enum frame_status status)
 {
-    static const char *const names[FRAME_OUTCOME_COUNT] = {"done",    "failed",   "refused",
+    static const char *const names[FRAME_STATUS_COUNT] = {"done",    "failed",   "refused",
                                                            "expired", "replaced", "cancelled"};
-    return names[outcome];
+    return names[status];
 }
 
 static bool list_layers(struct pool *pool, struct stats *stats, struct error *err)
@@ -180,7 +180,7 @@ void stats_record_group(struct stats *stats, const struct group_record *record)
 
 static void count_frame(struct frame_totals *totals, const struct frame_record *record)
 {
-    totals->outcomes[record->outcome]++;
+    totals->ends[record->status]++;
     totals->retries += (unsigned)record->retries;
 }
 
@@ -189,7 +189,7 @@ void stats_record_frame(struct stats *stats, const struct frame_record *record)
     pthread_mutex_lock(&stats->lock);
     count_frame(&stats->recent.frames, record);
     count_frame(&stats->lifetime_frames, record);
-    if (record->outcome == FRAME_DONE) {
+    if (record->status == FRAME_DONE) {
         histogram_add(&stats->recent.queue, record->queue_ns);
         histogram_add(&stats->recent.run, record->run_ns);
         histogram_add(&stats->recent.total, record->total_ns - record->decode_ns);

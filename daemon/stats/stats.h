@@ -4,18 +4,18 @@
 #include "daemon/stats/histogram.h"
 #include "engine/place/place.h"
 
-enum frame_outcome {
+enum frame_status {
     FRAME_DONE,
     FRAME_FAILED,
     FRAME_REFUSED,   /* the queue was full */
     FRAME_EXPIRED,   /* past its deadline */
     FRAME_REPLACED,  /* by a newer one from the same camera */
     FRAME_CANCELLED, /* its client left */
-    FRAME_OUTCOME_COUNT
+    FRAME_STATUS_COUNT
 };
 
 /* "done", "failed", "refused", "expired", "replaced" or "cancelled". */
-const char *frame_outcome_name(enum frame_outcome outcome);
+const char *frame_status_name(enum frame_status status);
 
 /* Fields named `lifetime` are never reset, and suit counters in a monitoring system. */
 
@@ -50,7 +50,7 @@ struct core_stats {
 
 /* A frame's way through the scheduler, or the sum of it. */
 struct frame_totals {
-    uint64_t outcomes[FRAME_OUTCOME_COUNT];
+    uint64_t ends[FRAME_STATUS_COUNT];
     uint64_t retries; /* groups run again after a core failed */
 };
 
@@ -116,7 +116,7 @@ struct group_record {
 };
 
 struct frame_record {
-    enum frame_outcome outcome;
+    enum frame_status status;
     const char *camera; /* may be NULL */
     int priority, retries;
     uint64_t queue_ns, decode_ns, run_ns, total_ns; /* used with FRAME_DONE */

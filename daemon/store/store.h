@@ -15,7 +15,7 @@
 #include "daemon/limits/budget.h"
 #include "daemon/store/description.h"
 #include "daemon/store/disk.h"
-#include "daemon/store/instance.h"
+#include "engine/postprocess/agreement.h"
 
 struct version {
     struct version *next; /* in ascending order */
@@ -36,7 +36,7 @@ struct version {
 /* Sums over the frames that both the active version and the shadow have run. */
 struct shadow_totals {
     uint64_t frames, failed, run_ns, active_run_ns;
-    double agreement;
+    struct agreement agreement;
     double wait; /* falls by the share with each live frame, and the shadow runs one at 0 */
 };
 

@@ -1,5 +1,6 @@
 /* From what a load brings to a version's content, so that equal requests give equal content. */
 #include "daemon/store/catalogue.h"
+#include "engine/verify/verify.h"
 
 /* Ranges from TI's tool come from one picture, and cost points of accuracy. Ours are calibrated. */
 static enum content_range resolve_auto(const struct store *store, const struct meta *meta)
@@ -10,12 +11,22 @@ static enum content_range resolve_auto(const struct store *store, const struct m
     return can->frame_range ? CONTENT_FRAME : can->range_history ? CONTENT_HISTORY : CONTENT_STORED;
 }
 
+/* This may correct the labels, so it comes before the meta is spelled out. */
+static bool verify(struct net_files files, struct instance *instance, struct error *err)
+{
+    struct pool scratch = {0};
+    const struct net *net = net_read(&scratch, files, err);
+    bool ok = net && meta_check(&instance->meta, net, err) && verify_model(&instance->pool, files, net, &instance->meta, err);
+    pool_free(&scratch);
+    return ok;
+}
+
 static bool read_files(const struct upload *upload, struct instance *instance, struct pool *pool,
                        struct content *content, struct error *err)
 {
     *content = (struct content){upload->files, .groups = "file"};
     struct buffer text = {0};
-    if (upload->read_meta(upload, &instance->pool, &instance->meta, err) && meta_check_spelling(&instance->meta, err) && meta_format(&instance->meta, &text, err))
+    if (upload->read_meta(upload, &instance->pool, &instance->meta, err) && verify(upload->files, instance, err) && meta_format(&instance->meta, &text, err))
         content->meta = (struct bytes){pool_copy(pool, text.data, text.size, err), text.size};
     buffer_free(&text);
     return content->meta.data;

@@ -98,7 +98,7 @@ static double stream(const struct setup *setup, int in_flight, uint64_t duration
         sem_wait(&oldest->done);
         sem_destroy(&oldest->done);
         err = oldest->frame.error;
-        require(oldest->frame.outcome == FRAME_DONE);
+        require(oldest->frame.status == FRAME_DONE);
         frame_release(&oldest->frame);
     }
     return sent * (double)NS_PER_S / (double)(clock_ns() - start);

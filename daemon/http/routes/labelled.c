@@ -1,168 +1,92 @@
-/* A picture or a frame as the whole body, answered with labelled classes, boxes or shares. */
+/* A picture or a frame as the whole body, answered with labelled results. */
 #include <string.h>
 
 #include "base/text.h"
 #include "daemon/http/routes/infer.h"
-#include "proto/json/json.h"
 
-enum { JSON_BYTES_PER_ROW = 2048, COPIES_AS_BASE64 = 6 };
+enum query_type { QUERY_TEXT, QUERY_NUMBER, QUERY_FLAG };
+enum query_place { IN_CALL, IN_THEN, IN_INPUT, IN_COLOUR, PLACE_COUNT };
 
-/* Options that are arguments of `infer`, or fields of its input. The method judges their values. */
-static bool pass_number(struct fields *fields, struct request_option option, struct error *err)
+/* Each is a field of `infer`, which judges its value. */
+static const struct query_option {
+    const char *name;
+    enum query_type type;
+    enum query_place place;
+    const char *field; /* if it has another name there */
+} options[] = {
+    {"top", QUERY_NUMBER},
+    {"threshold", QUERY_NUMBER},
+    {"draw", QUERY_FLAG},
+    {"then", QUERY_TEXT, IN_THEN, "model"},
+    {"format", QUERY_TEXT, IN_INPUT},
+    {"width", QUERY_NUMBER, IN_INPUT},
+    {"height", QUERY_NUMBER, IN_INPUT},
+    {"stride", QUERY_NUMBER, IN_INPUT},
+    {"matrix", QUERY_TEXT, IN_COLOUR},
+    {"range", QUERY_TEXT, IN_COLOUR},
+    {"deadline_ms", QUERY_NUMBER},
+    {"camera", QUERY_TEXT},
+    {"latest", QUERY_TEXT},
+    {"priority", QUERY_NUMBER},
+};
+
+static bool fail_unknown(struct error *err)
 {
-    int64_t number;
-    if (!text_to_int(option.value, 0, INT32_MAX, &number, err))
+    struct buffer known = {0};
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        buffer_printf(&known, "%s%s", i ? ", " : "", options[i].name);
+    error_set(err, ERR_INVALID_ARGUMENT, "it is no option; use %s", buffer_text(&known));
+    buffer_free(&known);
+    return false;
+}
+
+static bool add_option(json_t *maps[PLACE_COUNT], struct request_option given, struct error *err)
+{
+    const struct query_option *option = options;
+    while (strcmp(option->name, given.name) != 0)
+        if (++option == options + COUNT_OF(options))
+            return fail_unknown(err);
+    double number = 0;
+    bool flag = true;
+    if ((option->type == QUERY_NUMBER && !text_to_real(given.value, &number, err)) ||
+        (option->type == QUERY_FLAG && *given.value && !text_to_bool(given.value, &flag, err)))
         return false;
-    fields_put(fields, option.name, value_of_int((uint64_t)number));
+    if (!maps[option->place])
+        maps[option->place] = json_object();
+    json_put(&maps[option->place], option->field ? option->field : option->name,
+             option->type == QUERY_NUMBER ? json_real(number) : option->type == QUERY_FLAG ? json_boolean(flag) : json_of_text(given.value));
     return true;
 }
 
-static bool read_option(struct http_request *request, struct request_option option,
-                        struct error *err)
+static bool identify(struct bytes body, json_t **input, struct error *err)
 {
-    struct infer_request *infer = request->state;
-    const char *name = option.name;
-    if (strcmp(name, "top") == 0) {
-        int64_t top = 0;
-        bool ok = text_to_int(option.value, 1, INT32_MAX, &top, err);
-        infer->prediction.top = (size_t)top;
-        return ok;
-    }
-    if (strcmp(name, "threshold") == 0)
-        return text_to_real(option.value, &infer->prediction.threshold, err) &&
-               ((infer->prediction.threshold >= 0 && infer->prediction.threshold <= 1) ||
-                fail(err, ERR_INVALID_ARGUMENT, "it must be from 0 to 1"));
-    if (strcmp(name, "draw") == 0)
-        return text_to_bool(*option.value ? option.value : "true", &infer->draw, err);
-    if (strcmp(name, "width") == 0 || strcmp(name, "height") == 0)
-        return pass_number(&request->input, option, err);
-    if (strcmp(name, "deadline_ms") == 0)
-        return pass_number(&request->arguments, option, err);
-    if (strcmp(name, "format") != 0 && strcmp(name, "latest") != 0)
-        return fail(err, ERR_INVALID_ARGUMENT,
-                    "it is no option; use top, threshold, draw, format, width, height, "
-                    "deadline_ms or latest");
-    fields_put(strcmp(name, "format") == 0 ? &request->input : &request->arguments, name,
-               value_of_text(option.value));
+    struct picture picture;
+    if (body.size > 2 && memcmp(body.data, "--", 2) == 0)
+        return fail(err, ERR_INVALID_ARGUMENT, "the body is a form; send the file alone, as with curl --data-binary @FILE");
+    if (!picture_identify(body, &picture, err))
+        return fail_within(err, "the body is not a JSON request, and has no ?format=");
+    json_put(input, "format", json_string(picture_format_name(picture.format)));
     return true;
 }
 
 bool labelled_read(struct http_request *request, struct error *err)
 {
-    struct infer_request *infer = request->state;
-    struct bytes body = span_bytes(request->body);
-    infer->labelled = true;
-    infer->prediction =
-        (struct postprocess_options){PREDICTION_USUAL_TOP, PREDICTION_USUAL_THRESHOLD};
-    for (int i = 0; i < request->option_count; i++)
-        if (!read_option(request, request->options[i], err))
-            return fail_within(err, "?%.40s", request->options[i].name);
-
-    if (request_option(request, "format")) {
-        fields_put(&request->input, "data", value_of_bytes(body));
-        return true;
-    }
-    if (body.size > 2 && memcmp(body.data, "--", 2) == 0)
-        return fail(err, ERR_INVALID_ARGUMENT,
-                    "the body is a form; send the file alone, as with curl --data-binary @FILE");
-    return infer_give_picture(request, body, err) ||
-           fail_within(err, "the body is not a JSON request, and has no ?format=");
-}
-
-/* The part of the picture that the network saw. A raw frame is its own picture. */
-static bool read_region(const struct http_request *request, struct picture_region *region,
-                        struct error *err)
-{
-    const struct net *net = request->call.instance->net;
-    struct shape input = net->tensors[net->inputs[0]].shape;
-    const msgpack_object *picture = map_find(request->result, "picture");
-    const msgpack_object *seen = map_find(picture, "region");
-    *region = (struct picture_region){input.w, input.h, 0, 0, input.w, input.h};
-    return !picture ||
-           (read_int32(picture, "width", 1, INT32_MAX, &region->picture_width, err) &&
-            read_int32(picture, "height", 1, INT32_MAX, &region->picture_height, err) &&
-            read_real(seen, "x", &region->x, err) && read_real(seen, "y", &region->y, err) &&
-            read_real(seen, "width", &region->width, err) &&
-            read_real(seen, "height", &region->height, err));
-}
-
-static void put_colour(json_t **colours, const struct labels *labels, size_t index)
-{
-    char key[24];
-    snprintf(key, sizeof key, "%zu", index);
-    struct colour colour = labels_colour(labels, index);
-    json_put(colours, key, json_pack("[iii]", colour.red, colour.green, colour.blue));
-}
-
-/* What a client needs to draw the prediction: colours, the kind of its scores, a mask's cells. */
-static void add_drawing(json_t **json, const struct prediction *prediction,
-                        const struct labels *labels, struct error *err)
-{
-    json_t *colours = json_object();
-    for (size_t i = 0; i < prediction->class_count; i++)
-        put_colour(&colours, labels, prediction->classes[i].index);
-    for (size_t i = 0; i < prediction->box_count; i++)
-        put_colour(&colours, labels, prediction->boxes[i].label);
-    json_put(json, "colours", colours);
-    json_put(json, "probabilities", json_boolean(prediction->is_probability));
-    if (prediction->kind != PREDICTION_MASK)
-        return;
-    msgpack_object mask = value_of_bytes((struct bytes){
-        prediction->mask, (size_t)prediction->mask_width * (size_t)prediction->mask_height});
-    json_put(json, "mask", json_from_msgpack(&mask, JSON_BINS_BASE64, err));
-}
-
-static bool add_output(struct http_request *request, int index, json_t **outputs, struct error *err)
-{
-    const struct infer_request *infer = request->state;
-    const struct labels *labels = &request->call.instance->meta.labels;
-    struct picture_region region;
-    struct frame_output output;
-    if (!read_region(request, &region, err) || !infer_output(request, index, &output, err))
-        return false;
-    const struct prediction *made =
-        predictions_make(&request->call.pool, (struct frame_outputs){&output, 1},
-                         &(struct meta){.labels = *labels}, infer->prediction, err);
-    if (!made)
-        return false;
-    struct prediction prediction = *made;
-    uint64_t bytes = (uint64_t)(prediction.class_count + prediction.box_count) * JSON_BYTES_PER_ROW;
-    if (infer->draw && prediction.kind == PREDICTION_MASK)
-        bytes +=
-            (uint64_t)prediction.mask_width * (uint64_t)prediction.mask_height * COPIES_AS_BASE64;
-    if (!request_reserve(request, bytes, "the answer", err))
-        return false;
-
-    json_t *json = prediction_to_json(&prediction, labels, &region);
-    if (infer->draw)
-        add_drawing(&json, &prediction, labels, err);
-    json_append(outputs, json);
-    return true;
-}
-
-static void copy_field(const struct http_request *request, const char *key, json_t **json,
-                       struct error *err)
-{
-    const msgpack_object *value = map_find(request->result, key);
-    if (value)
-        json_put(json, key, json_from_msgpack(value, JSON_BINS_REFUSED, err));
-}
-
-bool labelled_write(struct http_request *request, struct error *err)
-{
-    json_t *outputs = json_array();
-    for (int i = 0; i < request->call.instance->net->output_count; i++) {
-        if (!add_output(request, i, &outputs, err)) {
-            json_decref(outputs);
-            return false;
-        }
-    }
-    json_t *json = json_object();
-    copy_field(request, "model", &json, err);
-    copy_field(request, "version", &json, err);
-    json_put(&json, "outputs", outputs);
-    copy_field(request, "picture", &json, err);
-    copy_field(request, "timing", &json, err);
-    reply_json(request, json);
-    return true;
+    struct call *call = &request->call;
+    struct infer_arguments *arguments = call->arguments;
+    struct bytes body = request->body.size ? span_bytes(request->body) : (struct bytes){(const uint8_t *)"", 0};
+    json_t *maps[PLACE_COUNT] = {[IN_CALL] = json_object(), [IN_INPUT] = json_object()};
+    bool ok = true;
+    for (int i = 0; ok && i < request->option_count; i++)
+        ok = add_option(maps, request->options[i], err) || fail_within(err, "?%.40s", request->options[i].name);
+    if (maps[IN_THEN])
+        json_put(&maps[IN_CALL], "then", maps[IN_THEN]);
+    if (maps[IN_COLOUR])
+        json_put(&maps[IN_INPUT], "color", maps[IN_COLOUR]);
+    ok = ok && (request_option(request, "format") || identify(body, &maps[IN_INPUT], err)) &&
+         call_read_arguments(call, value_of_json(maps[IN_CALL], NULL)) &&
+         infer_arguments_give(&call->pool, arguments, value_of_json(maps[IN_INPUT], NULL), body, err);
+    json_decref(maps[IN_CALL]);
+    json_decref(maps[IN_INPUT]);
+    arguments->labelled = arguments->omits_tensors = true;
+    return ok;
 }

@@ -1,10 +1,34 @@
 /* What KServe and Triton tell of the server and its models. */
 #include "daemon/http/routes/infer.h"
 #include "daemon/http/routes/routes.h"
-#include "daemon/http/routes/survey.h"
-#include "proto/json/json.h"
+#include "daemon/methods/models.h"
+#include "daemon/methods/stats.h"
 
 #define PLATFORM "tidl"
+
+/* Triton's clients go by the status, and KServe's own by the body. */
+bool metadata_write_live(struct http_request *request, struct error *err)
+{
+    (void)err;
+    reply_json(request, json_pack("{sb}", "live", true));
+    return true;
+}
+
+bool metadata_write_ready(struct http_request *request, struct error *err)
+{
+    const struct ping_result *result = request->call.result;
+    if (result->has_broken_model)
+        return fail(err, ERR_UNAVAILABLE, "a model's active version cannot run; `tidlctl list` says which and why");
+    reply_json(request, json_pack("{sb}", "ready", true));
+    return true;
+}
+
+bool metadata_write_model_ready(struct http_request *request, struct error *err)
+{
+    (void)err;
+    reply_json(request, json_pack("{ss sb}", "name", request->name, "ready", true));
+    return true;
+}
 
 bool metadata_write_server(struct http_request *request, struct error *err)
 {
@@ -16,74 +40,64 @@ bool metadata_write_server(struct http_request *request, struct error *err)
     return true;
 }
 
-static json_t *field(const msgpack_object *map, const char *key)
+static json_t *shape_of(const struct frame_output *tensor)
 {
-    struct error unused; /* of these fields only an allocation can fail, which NULL passes up */
-    return json_from_msgpack(map_find(map, key), JSON_BINS_REFUSED, &unused);
+    json_t *shape = json_array();
+    for (int i = 0; i < tensor->rank; i++)
+        json_append(&shape, json_integer(tensor->dims[i]));
+    return shape;
 }
 
-static const char *datatype_of(const msgpack_object *port)
+static json_t *describe_port(const struct frame_output *tensor)
 {
-    enum dtype dtype = DTYPE_U8;
-    while (dtype < DTYPE_F32 && !value_is_text(map_find(port, "dtype"), dtype_name(dtype)))
-        dtype++;
-    return datatype_name(dtype);
-}
-
-static json_t *describe_port(const msgpack_object *port)
-{
-    json_t *json = json_pack("{so ss so}", "name", field(port, "name"), "datatype",
-                             datatype_of(port), "shape", field(port, "shape"));
-    if (map_find(port, "scale"))
-        json_put(&json, "parameters", json_pack("{so}", "scale", field(port, "scale")));
+    json_t *json = json_pack("{so ss so}", "name", json_of_text(tensor->name), "datatype", kserve_datatype(tensor->dtype), "shape", shape_of(tensor));
+    if (tensor->q || tensor->dtype == DTYPE_F32)
+        json_put(&json, "parameters", json_pack("{sf}", "scale", tensor->dtype == DTYPE_F32 ? 1 : tensor->scale));
     return json;
 }
 
-static json_t *configure_output(const msgpack_object *port)
+static json_t *configure_output(const struct frame_output *tensor)
 {
-    return json_pack("{so ss+ so}", "name", field(port, "name"), "data_type", "TYPE_",
-                     datatype_of(port), "dims", field(port, "shape"));
+    return json_pack("{so ss+ so}", "name", json_of_text(tensor->name), "data_type", "TYPE_", kserve_datatype(tensor->dtype), "dims", shape_of(tensor));
 }
 
-static json_t *configure_input(const msgpack_object *port)
+static json_t *configure_input(const struct frame_output *tensor)
 {
-    json_t *json = configure_output(port);
+    json_t *json = configure_output(tensor);
     json_put(&json, "format", json_string("FORMAT_NCHW"));
     return json;
 }
 
-static json_t *version_as_text(const msgpack_object *number)
+static json_t *each(const struct port *ports, int count, json_t *(*convert)(const struct frame_output *tensor))
 {
-    return json_sprintf("%d", (int)number->via.u64);
-}
-
-static json_t *each(const struct http_request *request, const char *key,
-                    json_t *(*convert)(const msgpack_object *item))
-{
-    const msgpack_object_array *items = &map_find(request->result, key)->via.array;
     json_t *list = json_array();
-    for (uint32_t i = 0; i < items->size; i++)
-        json_append(&list, convert(&items->ptr[i]));
+    for (int i = 0; i < count; i++)
+        json_append(&list, convert(&ports[i].tensor));
     return list;
 }
 
 bool metadata_write_model(struct http_request *request, struct error *err)
 {
     (void)err;
-    reply_json(request, json_pack("{ss so ss so so}", "name", request->name, "versions",
-                                  each(request, "versions", version_as_text), "platform", PLATFORM,
-                                  "inputs", each(request, "inputs", describe_port), "outputs",
-                                  each(request, "outputs", describe_port)));
+    const struct model_result *result = request->call.result;
+    const struct description *model = result->version->description;
+    json_t *versions = json_array();
+    for (int i = 0; i < result->model.version_count; i++)
+        json_append(&versions, json_sprintf("%d", result->model.versions[i].number));
+    reply_json(request, json_pack("{ss so ss so so}", "name", request->name, "versions", versions, "platform", PLATFORM,
+                                  "inputs", each(model->inputs, model->input_count, describe_port), "outputs",
+                                  each(model->outputs, model->output_count, describe_port)));
     return true;
 }
 
 bool metadata_write_config(struct http_request *request, struct error *err)
 {
     (void)err;
+    const struct description *model = ((const struct model_result *)request->call.result)->version->description;
     reply_json(request,
                json_pack("{ss ss si so so}", "name", request->name, "platform", PLATFORM,
-                         "max_batch_size", 0, "input", each(request, "inputs", configure_input),
-                         "output", each(request, "outputs", configure_output)));
+                         "max_batch_size", 0, "input", each(model->inputs, model->input_count, configure_input),
+                         "output", each(model->outputs, model->output_count, configure_output)));
     return true;
 }
 
@@ -92,37 +106,35 @@ static json_t *duration(uint64_t count, uint64_t ns)
     return json_pack("{sI sI}", "count", (json_int_t)count, "ns", (json_int_t)ns);
 }
 
-/* Triton's stages that are not timed here have a count of 0. */
-static json_t *stats_to_json(const struct surveyed_version *version,
-                             const struct stats_snapshot *stats)
+/* perf_analyzer reads every one of these fields, and stops the process if one is missing. */
+static json_t *stats_to_json(const struct version_stats *version, const struct stats_snapshot *stats)
 {
-    uint64_t done = stats->lifetime_frames.outcomes[FRAME_DONE], failed = 0, run_ns = 0;
-    for (int outcome = FRAME_DONE + 1; outcome < FRAME_OUTCOME_COUNT; outcome++)
-        failed += stats->lifetime_frames.outcomes[outcome];
+    uint64_t done = stats->lifetime_frames.ends[FRAME_DONE], failed = 0, run_ns = 0;
+    for (int status = FRAME_DONE + 1; status < FRAME_STATUS_COUNT; status++)
+        failed += stats->lifetime_frames.ends[status];
     for (int i = 0; i < stats->group_count; i++)
         run_ns += stats->groups[i].lifetime_ns;
+    uint64_t decode_ns = stats->steps[STEP_DECODE].lifetime_ns;
     json_t *stages = json_pack(
-        "{so so so so so so}", "success", duration(done, stats->lifetime_total.sum_ns), "fail",
+        "{so so so so so so so so}", "success", duration(done, stats->lifetime_total.sum_ns + decode_ns), "fail",
         duration(failed, 0), "queue", duration(done, stats->lifetime_queue.sum_ns), "compute_input",
-        duration(0, 0), "compute_infer", duration(done, run_ns), "compute_output", duration(0, 0));
-    return json_pack("{ss so sI sI so}", "name", version->name, "version",
+        duration(done, decode_ns), "compute_infer", duration(done, run_ns), "compute_output",
+        duration(done, stats->steps[STEP_FINISH].lifetime_ns), "cache_hit", duration(0, 0), "cache_miss", duration(0, 0));
+    return json_pack("{ss so sI sI so s[] s[]}", "name", version->name, "version",
                      json_sprintf("%d", version->number), "inference_count", (json_int_t)done,
-                     "execution_count", (json_int_t)done, "inference_stats", stages);
+                     "execution_count", (json_int_t)done, "inference_stats", stages, "batch_stats", "memory_usage");
 }
 
 bool metadata_write_stats(struct http_request *request, struct error *err)
 {
-    const struct survey *survey = request->call.state;
-    if (!survey_read_stats(request, err))
+    (void)err;
+    static const struct stats_snapshot nothing_yet;
+    const struct stats_result *result = request->call.result;
+    if (!stats_read(&request->call))
         return false;
     json_t *list = json_array();
-    for (int i = 0; i < survey->version_count; i++) {
-        static const struct stats_snapshot nothing_yet;
-        const struct surveyed_version *version = &survey->versions[i];
-        if (version->stats || request->name)
-            json_append(&list,
-                        stats_to_json(version, version->stats ? version->stats : &nothing_yet));
-    }
+    for (const struct version_stats *version = result->versions; version < result->versions + result->version_count; version++)
+        json_append(&list, stats_to_json(version, version->snapshot ? version->snapshot : &nothing_yet));
     reply_json(request, json_pack("{so}", "model_stats", list));
     return true;
 }

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "daemon/http/routes/routes.h"
-#include "daemon/http/routes/survey.h"
+#include "daemon/methods/stats.h"
 
 enum { LABEL_MAX_BYTES = 128, BYTES_PER_LAYER = 2048, BYTES_PER_VERSION = 16384 };
 
@@ -13,7 +13,7 @@ enum { LABEL_MAX_BYTES = 128, BYTES_PER_LAYER = 2048, BYTES_PER_VERSION = 16384 
 struct page {
     struct buffer *out;
     const struct service *service;
-    const struct survey *survey;
+    const struct stats_result *result;
     const char *family;
     bool has_labels;
 };
@@ -43,7 +43,7 @@ static void label(struct page *page, const char *name, const char *value)
 }
 
 /* For text that a model's author chose. Its controls are spelled out, as in the log. */
-static void foreign_label(struct page *page, const char *name, const char *value)
+static void printable_label(struct page *page, const char *name, const char *value)
 {
     struct buffer printable = {0};
     text_append_printable(&printable, value);
@@ -90,32 +90,34 @@ static void write_daemon(struct page *page)
           backend->capabilities.simulated);
     gauge(page, "tidld_uptime_seconds", "Time since the start.",
           seconds(clock_ns() - service->started_ns));
-    gauge(page, "tidld_connections", "Open RPC and HTTP connections.", page->survey->connections);
+    gauge(page, "tidld_connections", "Open RPC and HTTP connections.", page->result->daemon.connections);
     gauge(page, "tidld_memory_used_bytes", "Memory that counts against --max-memory.",
           (double)service->budget.used);
     gauge(page, "tidld_memory_limit_bytes", "The value of --max-memory.",
           (double)service->budget.limit);
-    size_t resident = page->survey->resident_bytes;
+    size_t resident = page->result->daemon.resident_bytes;
     if (resident > 0)
         gauge(page, "process_resident_memory_bytes", "Resident memory.", (double)resident);
+    int decoders;
+    gauge(page, "tidld_decoder_waiting_frames", "Pictures that wait to be decoded.", scheduler_decoder_report(service->options.scheduler, &decoders).waiting);
     gauge(page, "tidld_store_used_bytes", "The files of all versions.",
-          (double)page->survey->stored_bytes);
+          (double)page->result->daemon.stored_bytes);
     gauge(page, "tidld_store_damaged", "Files and versions that were set aside as damaged.",
-          page->survey->damaged);
+          service->store->disk.damaged);
 }
 
 static void write_calls(struct page *page)
 {
-    const struct method *methods = page->service->options.methods;
+    const struct method *const *methods = page->service->options.methods;
     family(page, "tidld_requests_total", "counter",
-           "RPC and HTTP requests, by method and outcome.");
+           "RPC and HTTP requests, by method and result.");
     for (int row = 0; row <= SERVICE_MAX_METHODS; row++) {
         for (int code = ERR_NONE; code < ERROR_CODE_COUNT; code++) {
-            uint64_t count = page->survey->calls.counts[row][code];
+            uint64_t count = page->result->calls.counts[row][code];
             if (count == 0)
                 continue;
             begin(page, "");
-            label(page, "method", row < SERVICE_MAX_METHODS ? methods[row].name : "unknown");
+            label(page, "method", methods[row] ? methods[row]->name : "unknown");
             label(page, "code", code == ERR_NONE ? "ok" : error_name(code));
             end(page, (double)count);
         }
@@ -150,73 +152,131 @@ static void write_cores(struct page *page)
 }
 
 static void begin_version(struct page *page, const char *suffix,
-                          const struct surveyed_version *version)
+                          const struct version_stats *version)
 {
     begin(page, suffix);
     label(page, "model", version->name);
     number_label(page, "version", version->number);
 }
 
-static void write_active(struct page *page, const struct surveyed_version *version)
+static void write_active(struct page *page, const struct version_stats *version)
 {
     begin_version(page, "", version);
     end(page, version->active);
 }
 
-static void write_frames(struct page *page, const struct surveyed_version *version)
+/* `camera` is NULL for the version as a whole. */
+static void begin_series(struct page *page, const char *suffix, const struct version_stats *version, const char *camera)
 {
-    for (int outcome = 0; outcome < FRAME_OUTCOME_COUNT; outcome++) {
-        begin_version(page, "", version);
-        label(page, "outcome", frame_outcome_name(outcome));
-        end(page, (double)version->stats->lifetime_frames.outcomes[outcome]);
+    begin_version(page, suffix, version);
+    if (camera)
+        printable_label(page, "camera", camera);
+}
+
+static void write_ends(struct page *page, const struct version_stats *version, const char *camera, const struct frame_totals *frames)
+{
+    for (int status = 0; status < FRAME_STATUS_COUNT; status++) {
+        begin_series(page, "", version, camera);
+        label(page, "outcome", frame_status_name(status));
+        end(page, (double)frames->ends[status]);
     }
 }
 
-static void write_histogram(struct page *page, const struct surveyed_version *version,
+static void write_histogram(struct page *page, const struct version_stats *version, const char *camera,
                             const struct coarse_histogram *histogram)
 {
     for (int i = 0; i <= COARSE_BOUNDS; i++) {
-        begin_version(page, "_bucket", version);
+        begin_series(page, "_bucket", version, camera);
         number_label(page, "le", i < COARSE_BOUNDS ? seconds(coarse_bounds_ns[i]) : INFINITY);
         end(page, (double)(i < COARSE_BOUNDS ? histogram->at_most[i] : histogram->count));
     }
-    begin_version(page, "_sum", version);
+    begin_series(page, "_sum", version, camera);
     end(page, seconds(histogram->sum_ns));
-    begin_version(page, "_count", version);
+    begin_series(page, "_count", version, camera);
     end(page, (double)histogram->count);
 }
 
-static void write_durations(struct page *page, const struct surveyed_version *version)
+static void write_frames(struct page *page, const struct version_stats *version)
 {
-    write_histogram(page, version, &version->stats->lifetime_total);
+    write_ends(page, version, NULL, &version->snapshot->lifetime_frames);
 }
 
-static void write_waits(struct page *page, const struct surveyed_version *version)
+static void write_durations(struct page *page, const struct version_stats *version)
 {
-    write_histogram(page, version, &version->stats->lifetime_queue);
+    write_histogram(page, version, NULL, &version->snapshot->lifetime_total);
 }
 
-static void write_groups(struct page *page, const struct surveyed_version *version)
+static void write_waits(struct page *page, const struct version_stats *version)
 {
-    for (int i = 0; i < version->stats->group_count; i++) {
+    write_histogram(page, version, NULL, &version->snapshot->lifetime_queue);
+}
+
+static void write_camera_frames(struct page *page, const struct version_stats *version)
+{
+    const struct camera_stats *cameras = version->snapshot->cameras;
+    for (int i = 0; i < version->snapshot->camera_count; i++)
+        write_ends(page, version, cameras[i].name, &cameras[i].lifetime_frames);
+}
+
+static void write_camera_durations(struct page *page, const struct version_stats *version)
+{
+    const struct camera_stats *cameras = version->snapshot->cameras;
+    for (int i = 0; i < version->snapshot->camera_count; i++)
+        write_histogram(page, version, cameras[i].name, &cameras[i].lifetime_total);
+}
+
+static void write_steps(struct page *page, const struct version_stats *version)
+{
+    static const char *const names[HOST_STEP_COUNT] = {"decode", "postprocess", "tail"};
+    const struct step_stats *steps = version->snapshot->steps;
+    uint64_t tail_ns = steps[STEP_TAIL].lifetime_ns;
+    for (int step = 0; step < HOST_STEP_COUNT; step++) {
+        uint64_t ns = steps[step].lifetime_ns;
+        begin_version(page, "", version);
+        label(page, "step", names[step]);
+        end(page, seconds(step == STEP_FINISH ? steps[step].lifetime_ns - MIN(ns, tail_ns) : ns));
+    }
+}
+
+static void write_if_known(struct page *page, const struct version_stats *version, double value)
+{
+    if (isnan(value))
+        return;
+    begin_version(page, "", version);
+    end(page, value);
+}
+
+static void write_winners(struct page *page, const struct version_stats *version)
+{
+    write_if_known(page, version, version->snapshot->winner_saturated);
+}
+
+static void write_agreement(struct page *page, const struct version_stats *version)
+{
+    write_if_known(page, version, version->shadow ? shadow_agreement(&version->shadow_totals) : NAN);
+}
+
+static void write_groups(struct page *page, const struct version_stats *version)
+{
+    for (int i = 0; i < version->snapshot->group_count; i++) {
         begin_version(page, "", version);
         number_label(page, "group", i + 1);
-        label(page, "kind", core_kind_name(version->stats->groups[i].core));
-        end(page, seconds(version->stats->groups[i].lifetime_ns));
+        label(page, "kind", core_kind_name(version->snapshot->groups[i].core));
+        end(page, seconds(version->snapshot->groups[i].lifetime_ns));
     }
 }
 
 /* Layers are the bulk of the series, so standby versions leave them out, as does what is NAN. */
-static void write_layers(struct page *page, const struct surveyed_version *version,
+static void write_layers(struct page *page, const struct version_stats *version,
                          double (*measure)(const struct layer_stats *layer))
 {
-    for (int i = 0; version->active && i < version->stats->layer_count; i++) {
-        const struct layer_stats *layer = &version->stats->layers[i];
+    for (int i = 0; version->active && i < version->snapshot->layer_count; i++) {
+        const struct layer_stats *layer = &version->snapshot->layers[i];
         if (isnan(measure(layer)))
             continue;
         begin_version(page, "", version);
         number_label(page, "layer", layer->index);
-        foreign_label(page, "name", version->instance->layer_names[layer->index]);
+        printable_label(page, "name", version->instance->layer_names[layer->index]);
         label(page, "kind", core_kind_name(layer->core));
         end(page, measure(layer));
     }
@@ -232,19 +292,19 @@ static double layer_saturation(const struct layer_stats *layer)
     return layer->has_saturation ? layer->saturated : NAN;
 }
 
-static void write_layer_times(struct page *page, const struct surveyed_version *version)
+static void write_layer_times(struct page *page, const struct version_stats *version)
 {
     write_layers(page, version, layer_seconds);
 }
 
-static void write_saturation(struct page *page, const struct surveyed_version *version)
+static void write_saturation(struct page *page, const struct version_stats *version)
 {
     write_layers(page, version, layer_saturation);
 }
 
 static const struct {
     const char *name, *type, *help;
-    void (*write)(struct page *page, const struct surveyed_version *version);
+    void (*write)(struct page *page, const struct version_stats *version);
 } version_families[] = {
     {"tidld_model_active", "gauge", "1 for an active version, and 0 for one on standby.",
      write_active},
@@ -252,6 +312,11 @@ static const struct {
     {"tidld_frame_duration_seconds", "histogram",
      "From a frame's submission to its result, without decoding.", write_durations},
     {"tidld_frame_queue_seconds", "histogram", "A frame's wait for cores.", write_waits},
+    {"tidld_camera_frames_total", "counter", "A camera's frames, by how they ended.", write_camera_frames},
+    {"tidld_camera_frame_duration_seconds", "histogram", "From a camera's frame to its result, with decoding.", write_camera_durations},
+    {"tidld_host_run_seconds_total", "counter", "Time spent on the host before and after the layers.", write_steps},
+    {"tidld_winner_saturated_ratio", "gauge", "The share of sampled frames whose winning logit clips.", write_winners},
+    {"tidld_shadow_agreement_ratio", "gauge", "How often the shadow agrees with the active version.", write_agreement},
     {"tidld_group_run_seconds_total", "counter", "Time spent in a layer group.", write_groups},
     {"tidld_layer_run_seconds_total", "counter", "Time spent in a layer.", write_layer_times},
     {"tidld_layer_saturated_ratio", "gauge", "The share of a layer's sampled outputs that clip.",
@@ -260,26 +325,24 @@ static const struct {
 
 bool metrics_write(struct http_request *request, struct error *err)
 {
-    const struct survey *survey = request->call.state;
-    if (!survey_read_stats(request, err))
+    const struct stats_result *result = request->call.result;
+    if (!stats_read(&request->call))
         return false;
     uint64_t bytes = 0;
-    for (int i = 0; i < survey->version_count; i++)
-        if (survey->versions[i].stats)
-            bytes += BYTES_PER_VERSION + survey->versions[i].stats->layer_count * BYTES_PER_LAYER;
+    for (int i = 0; i < result->version_count; i++)
+        bytes += (uint64_t)BYTES_PER_VERSION * (1 + result->versions[i].snapshot->camera_count) + result->versions[i].snapshot->layer_count * BYTES_PER_LAYER;
     if (!request_reserve(request, bytes, "the metrics", err))
         return false;
 
-    struct page page = {&request->reply, request->call.service, survey};
+    struct page page = {&request->reply, request->call.service, result};
     request->content_type = "text/plain; version=0.0.4; charset=utf-8";
     write_daemon(&page);
     write_calls(&page);
     write_cores(&page);
     for (size_t i = 0; i < COUNT_OF(version_families); i++) {
         family(&page, version_families[i].name, version_families[i].type, version_families[i].help);
-        for (int j = 0; j < survey->version_count; j++)
-            if (survey->versions[j].stats)
-                version_families[i].write(&page, &survey->versions[j]);
+        for (int j = 0; j < result->version_count; j++)
+                version_families[i].write(&page, &result->versions[j]);
     }
     return true;
 }

@@ -4,63 +4,47 @@
 
 #include "daemon/http/json_body.h"
 #include "daemon/http/routes/routes.h"
-#include "daemon/http/routes/survey.h"
-#include "daemon/methods/arguments.h"
-#include "daemon/methods/methods.h"
-#include "engine/meta/meta.h"
+#include "daemon/methods/models.h"
 
 #define FILE_PREFIX "file:"
 
 enum { INDEX_BYTES_PER_VERSION = 1024 };
 
-void repository_start_ready(struct call *call)
-{
-    const struct version *version = named_version(call, "name");
-    if (version && !version->instance)
-        error_set(&call->error, ERR_UNAVAILABLE,
-                  "version %d of \"%s\" is not prepared; activate it, or send it a frame",
-                  version->number, version->name);
-    call_finish(call, version && version->instance);
-}
-
 bool repository_read_index(struct http_request *request, struct error *err)
 {
-    static const char *const bulky[] = {NULL};
-    struct json_body body;
-    bool *only_ready = REQUEST_STATE(request, bool);
-    return only_ready && json_body_read(request, request->body, bulky, &body, err) &&
-           (!map_find(body.root, "ready") || read_bool(body.root, "ready", only_ready, err));
+    static const struct field fields[] = {{"ready", 0, field_bool}, FIELDS_IGNORE_OTHERS};
+    const struct json_body *body = json_body_read(request, request->body, (const char *[]){NULL}, err);
+    return body && REQUEST_STATE(request, bool) && fields_read(fields, NULL, body->root, &request->call.pool, request->state, err);
+}
+
+static json_t *index_entry(const struct model_summary *model, const struct version_summary *version)
+{
+    bool active = version->number == model->active;
+    const char *reason = version->is_prepared ? active ? "" : version->number == model->shadow ? "shadow" : "standby"
+                         : active ? "it cannot run here" : "unloaded";
+    return json_pack("{ss so ss ss}", "name", model->name, "version", json_sprintf("%d", version->number), "state",
+                     version->is_prepared ? "READY" : "UNAVAILABLE", "reason", reason);
 }
 
 bool repository_write_index(struct http_request *request, struct error *err)
 {
-    const struct survey *survey = request->call.state;
+    const struct model_list_result *result = request->call.result;
     const bool *only_ready = request->state;
-    if (!request_reserve(request, (uint64_t)survey->version_count * INDEX_BYTES_PER_VERSION,
-                         "the index", err))
-        return false;
     json_t *index = json_array();
-    for (int i = 0; i < survey->version_count; i++) {
-        const struct surveyed_version *version = &survey->versions[i];
-        const char *reason = version->instance ? version->active ? "" : "standby"
-                             : version->active ? "it cannot run here"
-                                               : "unloaded";
-        if (version->instance || !*only_ready)
-            json_append(&index,
-                        json_pack("{ss so ss ss}", "name", version->name, "version",
-                                  json_sprintf("%d", version->number), "state",
-                                  version->instance ? "READY" : "UNAVAILABLE", "reason", reason));
+    for (const struct model_summary *model = result->models; model < result->models + result->count; model++) {
+        if (!request_reserve(request, (uint64_t)model->version_count * INDEX_BYTES_PER_VERSION, "the index", err)) {
+            json_decref(index);
+            return false;
+        }
+        for (int i = 0; i < model->version_count; i++)
+            if (model->versions[i].is_prepared || !*only_ready)
+                json_append(&index, index_entry(model, &model->versions[i]));
     }
     reply_json(request, index);
     return true;
 }
 
 enum { FILE_NET, FILE_PARAM, FILE_META, FILE_COUNT };
-
-struct upload {
-    struct bytes files[FILE_COUNT];
-    int file_count; /* of any name */
-};
 
 /* Of a key such as "file:1/net.bin", whose folder means nothing here; FILE_COUNT for others. */
 static int file_of(const char *key)
@@ -75,100 +59,74 @@ static int file_of(const char *key)
     return file;
 }
 
-static bool read_files(struct pool *pool, struct json_body *body, const msgpack_object *parameters,
-                       struct upload *upload, struct error *err)
+static bool read_files(struct json_body *body, struct value parameters, struct model_arguments *arguments, struct error *err)
 {
-    for (uint32_t i = 0; i < parameters->via.map.size; i++) {
-        const msgpack_object_kv *entry = &parameters->via.map.ptr[i];
-        const char *key = read_text(pool, &entry->key, NULL, err);
-        if (!key)
-            return false;
+    struct bytes files[FILE_COUNT] = {0};
+    bool any = false;
+    for (struct members at = {parameters}; members_next(&at);) {
+        const char *key = at.key.shallow.via.str.ptr;
         if (strncmp(key, FILE_PREFIX, strlen(FILE_PREFIX)) != 0)
             continue;
-        upload->file_count++;
+        any = true;
         int file = file_of(key);
         if (file == FILE_COUNT)
             continue;
-        if (upload->files[file].data)
-            return fail(err, ERR_INVALID_ARGUMENT,
-                        "\"%.100s\" is the second file of its name; load one version at a time",
-                        key);
-        if (!json_body_base64(body, &entry->val, &upload->files[file], err))
+        if (files[file].data)
+            return fail(err, ERR_INVALID_ARGUMENT, "\"%.100s\" is the second file of its name; load one version at a time", key);
+        if (!body->blobs.read(&body->blobs, at.value.json, &files[file], err))
             return fail_within(err, "\"%.100s\"", key);
     }
+    arguments->upload.files = (struct net_files){files[FILE_NET], files[FILE_PARAM]};
+    if (files[FILE_META].data)
+        arguments->meta.shallow = (msgpack_object){MSGPACK_OBJECT_BIN, .via.bin = {(uint32_t)files[FILE_META].size, (const char *)files[FILE_META].data}};
+    return !any || (files[FILE_NET].data && files[FILE_PARAM].data) ||
+           fail(err, ERR_INVALID_ARGUMENT,
+                "the files must include \"" FILE_PREFIX "1/" PACKAGE_NET_FILE "\" and \"" FILE_PREFIX "1/" PACKAGE_PARAM_FILE
+                "\"; tidlctl import makes them from a Caffe, ONNX or TFLite model");
+}
+
+/* Without files, the config is all that the caller asks for, so none of it may be passed over. */
+static bool check_config_applies(struct value config, struct error *err)
+{
+    for (struct members at = {config}; members_next(&at);) {
+        const char *key = at.key.shallow.via.str.ptr;
+        bool known = strcmp(key, "name") == 0 || strcmp(key, "platform") == 0 ||
+                     (strcmp(key, "max_batch_size") == 0 && json_integer_value(at.value.json) == 0);
+        for (const struct field *field = model_option_fields; field->name; field++)
+            known |= strcmp(key, field->name) == 0;
+        if (!known)
+            return fail(err, ERR_UNSUPPORTED, "\"%.60s\" cannot be changed here; a config may set range, groups, activate, shadow and force", key);
+    }
     return true;
 }
 
-/* An option of model.load may be a parameter of the request, or a key of its `config`. */
-static void pass_options(struct http_request *request, const msgpack_object *parameters,
-                         const msgpack_object *config)
+static bool read_config(struct http_request *request, const json_t *text, struct error *err)
 {
-    static const char *const keys[] = {"range", "groups", "activate"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        const msgpack_object *value = map_find(parameters, keys[i]);
-        value = value ? value : map_find(config, keys[i]);
-        if (value)
-            fields_put(&request->arguments, keys[i], *value);
-    }
+    struct model_arguments *arguments = request->call.arguments;
+    if (!text || json_is_null(text) || (json_is_string(text) && json_string_length(text) == 0))
+        return true;
+    if (!json_is_string(text))
+        return fail(err, ERR_INVALID_ARGUMENT, "it must be a string that holds JSON");
+    request->config_tree = json_body_embedded(request, (struct bytes){(const uint8_t *)json_string_value(text), json_string_length(text)}, err);
+    struct value config = value_of_json(request->config_tree, NULL);
+    return request->config_tree && read_map(&config.shallow, NULL, err) &&
+           (arguments->upload.files.net.data || check_config_applies(config, err)) &&
+           fields_read(model_option_fields, NULL, config, &request->call.pool, arguments, err);
 }
 
-static bool pass_package(struct http_request *request, const msgpack_object *parameters,
-                         const struct upload *upload, struct error *err)
-{
-    const struct bytes *files = upload->files;
-    if (!files[FILE_NET].data || !files[FILE_PARAM].data)
-        return fail(err, ERR_INVALID_ARGUMENT,
-                    "the files must include \"" FILE_PREFIX "1/" PACKAGE_NET_FILE
-                    "\" and \"" FILE_PREFIX "1/" PACKAGE_PARAM_FILE
-                    "\"; tidlctl import makes them from a Caffe or ONNX model");
-    fields_put(&request->arguments, "net", value_of_bytes(files[FILE_NET]));
-    fields_put(&request->arguments, "param", value_of_bytes(files[FILE_PARAM]));
-
-    struct document *meta = &request->meta_document;
-    if (files[FILE_META].data) {
-        if (!json_body_embedded(request, files[FILE_META], meta, err))
-            return fail_within(err, PACKAGE_META_FILE);
-        fields_put(&request->arguments, "meta", meta->root);
-    }
-    struct document *config = &request->config_document;
-    struct bytes text = {0};
-    if ((map_find(parameters, "config") && !read_bytes(parameters, "config", &text, err)) ||
-        (text.size > 0 && !json_body_embedded(request, text, config, err)))
-        return fail_within(err, "\"config\"");
-    pass_options(request, parameters, &config->root);
-    return true;
-}
-
+/* An option of model.load may be a key of the `config`, or a parameter, which wins. */
 bool repository_read_load(struct http_request *request, struct error *err)
 {
     static const char *const bulky[] = {"parameters/" FILE_PREFIX "*", NULL};
-    struct json_body body;
-    request_name_model(request, "name");
-    if (!json_body_read(request, request->body, bulky, &body, err))
+    struct model_arguments *arguments = request->call.arguments;
+    arguments->name = request->name;
+    struct json_body *body = json_body_read(request, request->body, bulky, err);
+    if (!body)
         return false;
-    if (!map_find(body.root, "parameters"))
-        return true;
-    const msgpack_object *parameters = read_map(body.root, "parameters", err);
-    struct upload upload = {0};
-    return parameters && read_files(&request->call.pool, &body, parameters, &upload, err) &&
-           (upload.file_count == 0 || pass_package(request, parameters, &upload, err));
-}
-
-/* Without files, a load brings back the version that was last active, or else the newest. */
-void repository_start_load(struct call *call)
-{
-    if (map_find(call->arguments, "net")) {
-        method_model_load(call);
-        return;
-    }
-    const struct model *model = named_model(call, "name");
-    if (!model) {
-        call_finish(call, false);
-        return;
-    }
-    int number = version_number(model->active ? model->active : model->previous);
-    struct http_request *request = request_of(call);
-    fields_put(&request->arguments, "version",
-               value_of_int((uint64_t)(number ? number : model_newest_number(model))));
-    method_model_activate(call);
+    struct value parameters = value_of_json(json_object_get(request->tree, "parameters"), NULL);
+    if (!value_is(parameters, MSGPACK_OBJECT_NIL) && !value_is(parameters, MSGPACK_OBJECT_MAP))
+        return fail(err, ERR_INVALID_ARGUMENT, "\"parameters\" must be a map, not %s", value_type_name(&parameters.shallow));
+    return read_files(body, parameters, arguments, err) &&
+           (read_config(request, json_object_get(parameters.json, "config"), err) || fail_within(err, "\"config\"")) &&
+           fields_read(model_option_fields, NULL, parameters, &request->call.pool, arguments, err);
 }

@@ -3,41 +3,47 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "daemon/methods/models.h"
+#include "daemon/methods/stats.h"
 
 static bool read_name(struct http_request *request, struct error *err)
 {
     (void)err;
-    request_name_model(request, "name");
+    *(struct model_arguments *)request->call.arguments = (struct model_arguments){request->name, {request->version}};
     return true;
 }
 
-static bool read_model(struct http_request *request, struct error *err)
+static bool read_name_if_ready(struct http_request *request, struct error *err)
+{
+    bool ok = read_name(request, err);
+    ((struct model_arguments *)request->call.arguments)->only_if_prepared = true;
+    return ok;
+}
+
+static bool read_overview(struct http_request *request, struct error *err)
 {
     (void)err;
-    request_name_model(request, "model");
+    *(struct stats_arguments *)request->call.arguments = (struct stats_arguments){request->name, {request->version}, .overview = true};
     return true;
 }
 
 const struct route routes[] = {
-    {"POST", "/v2/models/@/infer", "infer", infer_read, infer_start, infer_write},
-    {"GET", "/v2/health/live", "ping"},
-    {"GET", "/v2/health/ready", "ping"},
-    {"GET", "/v2", "info", .write = metadata_write_server},
-    {"GET", "/v2/models/stats", "stats", NULL, survey_start, metadata_write_stats},
-    {"GET", "/v2/models/@", "model.get", read_name, .write = metadata_write_model},
-    {"GET", "/v2/models/@/config", "model.get", read_name, .write = metadata_write_config},
-    {"GET", "/v2/models/@/ready", "model.get", read_name, repository_start_ready},
-    {"GET", "/v2/models/@/stats", "stats", read_model, survey_start, metadata_write_stats},
-    {"POST", "/v2/repository/index", "model.list", repository_read_index, survey_start,
-     repository_write_index},
-    {"POST", "/v2/repository/models/*/load", "model.load", repository_read_load,
-     repository_start_load, passthrough_write},
-    {"POST", "/v2/repository/models/*/unload", "model.unload", read_name,
-     .write = passthrough_write},
-    {"POST", "/rpc/*", NULL, passthrough_read, .write = passthrough_write},
-    {"GET", "/metrics", "stats", NULL, survey_start, metrics_write},
-    {"GET", "/", "ping", .write = dashboard_write},
-    {"GET", "/dashboard/*", "ping", .write = dashboard_write},
+    {"POST", "/v2/models/@/infer", "infer", infer_read, infer_write},
+    {"GET", "/v2/health/live", "ping", NULL, metadata_write_live},
+    {"GET", "/v2/health/ready", "ping", NULL, metadata_write_ready},
+    {"GET", "/v2", "info", NULL, metadata_write_server},
+    {"GET", "/v2/models/stats", "stats", read_overview, metadata_write_stats},
+    {"GET", "/v2/models/@", "model.get", read_name, metadata_write_model},
+    {"GET", "/v2/models/@/config", "model.get", read_name, metadata_write_config},
+    {"GET", "/v2/models/@/ready", "model.get", read_name_if_ready, metadata_write_model_ready},
+    {"GET", "/v2/models/@/stats", "stats", read_overview, metadata_write_stats},
+    {"POST", "/v2/repository/index", "model.list", repository_read_index, repository_write_index},
+    {"POST", "/v2/repository/models/*/load", "model.load", repository_read_load, passthrough_write},
+    {"POST", "/v2/repository/models/*/unload", "model.unload", read_name, passthrough_write},
+    {"POST", "/rpc/*", NULL, passthrough_read, passthrough_write},
+    {"GET", "/metrics", "stats", read_overview, metrics_write},
+    {"GET", "/", "ping", NULL, dashboard_write},
+    {"GET", "/dashboard/*", "ping", NULL, dashboard_write},
     {0},
 };
 
@@ -133,11 +139,11 @@ size_t route_parsed_bytes(const struct route *route, const struct http_request *
 bool route_read(const struct route *route, struct http_request *request, struct error *err)
 {
     return !route->read ||
-           ((!request->compressed || request_inflate(request, err)) && route->read(request, err));
+           ((!request->compressed || request_inflate(request, err)) && call_arguments(&request->call) && route->read(request, err));
 }
 
 bool route_write(const struct route *route, struct http_request *request, struct error *err)
 {
-    return request_decode_result(request, err) && route->write(request, err) &&
+    return route->write(request, err) &&
            buffer_check(&request->reply, err);
 }

@@ -9,10 +9,9 @@ struct route {
     const char *path;
     const char *method; /* whose role and arguments apply; NULL for the one that the path names */
 
-    /* The steps, any of which may be NULL. `read` and `write` may run on any thread. */
-    bool (*read)(struct http_request *request, struct error *err);  /* makes the arguments */
-    void (*start)(struct call *call);                               /* in place of the method's */
-    bool (*write)(struct http_request *request, struct error *err); /* makes the reply */
+    /* Either may be NULL, and may run on any thread. */
+    bool (*read)(struct http_request *request, struct error *err);  /* fills the method's arguments */
+    bool (*write)(struct http_request *request, struct error *err); /* makes the reply of its result */
 };
 
 /* Ends with a zeroed row. */
@@ -31,7 +30,7 @@ size_t route_parsed_bytes(const struct route *route, const struct http_request *
 /* Inflates the body if need be, and runs the route's `read`. */
 bool route_read(const struct route *route, struct http_request *request, struct error *err);
 
-/* Decodes the result, and runs the route's `write`. */
+/* Runs the route's `write`. */
 bool route_write(const struct route *route, struct http_request *request, struct error *err);
 
 /* The rows' steps, by file. */
@@ -40,9 +39,11 @@ bool dashboard_write(struct http_request *request, struct error *err);
 
 size_t infer_json_bytes(const struct http_request *request);
 bool infer_read(struct http_request *request, struct error *err);
-void infer_start(struct call *call);
 bool infer_write(struct http_request *request, struct error *err);
 
+bool metadata_write_live(struct http_request *request, struct error *err);
+bool metadata_write_ready(struct http_request *request, struct error *err);
+bool metadata_write_model_ready(struct http_request *request, struct error *err);
 bool metadata_write_server(struct http_request *request, struct error *err);
 bool metadata_write_model(struct http_request *request, struct error *err);
 bool metadata_write_config(struct http_request *request, struct error *err);
@@ -56,7 +57,3 @@ bool passthrough_write(struct http_request *request, struct error *err);
 bool repository_read_index(struct http_request *request, struct error *err);
 bool repository_write_index(struct http_request *request, struct error *err);
 bool repository_read_load(struct http_request *request, struct error *err);
-void repository_start_load(struct call *call);
-void repository_start_ready(struct call *call);
-
-void survey_start(struct call *call);

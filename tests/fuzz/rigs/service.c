@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "daemon/infer/listeners.h"
 #include "daemon/methods/methods.h"
 #include "engine/sample/sample_nets.h"
 #include "engine/sim/sim.h"
@@ -79,6 +80,10 @@ struct service *rig_service(void)
 
 void rig_wait(const bool *done)
 {
+    /* No frame will come for a camera.watch, so it ends as at a stop. */
+    rig.service.draining = !list_is_empty(&rig.service.watchers);
+    listeners_tick(&rig.service);
+    rig.service.draining = false;
     while (!*done)
         uv_run(&rig.loop, UV_RUN_ONCE);
 }
@@ -124,7 +129,9 @@ static bool start(struct call *call, struct bytes message, struct request *reque
         return false;
     expand_file(request->arguments, "net", true);
     expand_file(request->arguments, "param", false);
-    call_start(call, method, request->arguments, (struct bytes){0});
+    if (!call_authorise(call, method, (struct bytes){0}) || !call_read_arguments(call, value_of_msgpack(request->arguments)))
+ return false;
+    call_start(call);
     return true;
 }
 
@@ -132,15 +139,13 @@ static void write_answer(struct call *call, uint32_t id, struct writer *answer)
 {
     if (call->error.code != ERR_NONE) {
         REQUIRE_OK(call->error.code != ERR_INTERNAL, &call->error);
-        answer_write_error(answer, id, &call->error, REASON_NONE);
+        answer_write_error(answer, id, &call->error, call->reason);
         return;
     }
     uint8_t head[ANSWER_HEAD_MAX];
     buffer_append(&answer->out, head, answer_head(id, head));
-    for (size_t i = 0; i < writer_piece_count(&call->result); i++) {
-        struct bytes piece = writer_piece(&call->result, i);
-        buffer_append(&answer->out, piece.data, piece.size);
-    }
+    call_encode(call, &(struct encoder){answer});
+    REQUIRE_OK(writer_flatten(answer, &call->error), &call->error);
 }
 
 const struct method *rig_call(struct bytes message, struct writer *answer)

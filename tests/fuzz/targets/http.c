@@ -37,14 +37,12 @@ static const struct route *start(struct http_request *request, bool get, char *u
     struct error *err = &request->call.error;
     const char *other_verb, *path = strsep(&url, "?");
     const struct route *route = route_find(request, get ? "GET" : "POST", path, &other_verb, err);
-    if (!route || !read_query(request, url) || !route_read(route, request, err)) {
+    if (!route || !call_authorise(&request->call, bytes_of_text(route->method ? route->method : request->name), (struct bytes){0}) || !read_query(request, url) || !route_read(route, request, err)) {
         REQUIRE(err->code != ERR_NONE && err->message[0]);
         call_finish(&request->call, false);
         return NULL;
     }
-    request->call.start_instead = route->start;
-    call_start(&request->call, bytes_of_text(route->method ? route->method : request->name),
-               request_arguments(request), (struct bytes){0});
+    call_start(&request->call);
     return route;
 }
 
@@ -52,7 +50,7 @@ static void check_reply(const struct route *route, struct http_request *request)
 {
     struct error *err = &request->call.error;
     if (err->code != ERR_NONE || (route->write && !route_write(route, request, err)))
-        reply_error(request, err);
+        reply_error(request);
     REQUIRE(err->code != ERR_INTERNAL && !request->reply.failed);
     size_t size = request->content_type ? request->reply_json_size : request->reply.size;
     json_t *json = json_loadb(buffer_text(&request->reply), size, JSON_REJECT_DUPLICATES, NULL);
@@ -72,14 +70,13 @@ static void run(struct pool *pool, struct bytes input)
     take_byte(&input);
     char *url = pool_copy(pool, line.data, line.size, &err);
     REQUIRE_OK(url, &err);
-    accepted(guard_host(&(struct provenance){url}, (struct text_list){0}, &err), &err);
-    accepted(guard_origin(&(struct provenance){url, url}, false, &err), &err);
+    accepted(guard_host(&(struct origin_headers){url}, (struct text_list){0}, &err), &err);
+    accepted(guard_origin(&(struct origin_headers){url, url}, false, &err), &err);
 
     struct peer peer;
     peer_open(&peer, rig_service());
     struct http_request *request = &attempt.request;
     call_init(&request->call, &peer, note_done);
-    request->call.keeps_inputs = true;
     if (input.size > 0) {
         request->call.request = malloc(input.size);
         REQUIRE(request->call.request);

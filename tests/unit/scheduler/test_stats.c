@@ -67,12 +67,12 @@ static void every_layer_group_and_core_is_counted(void **state)
     rig_open((struct rig_options){{1, 1, 1}});
     struct model *model = rig_load(rig_net(1), "1-3:eve,4:dsp");
     struct stats_snapshot *before = snapshot_of(model, false);
-    assert_true(before->frames.outcomes[FRAME_DONE] == 0 && before->layers[0].time.count == 0);
+    assert_true(before->frames.ends[FRAME_DONE] == 0 && before->layers[0].time.count == 0);
     assert_false(before->layers[0].has_saturation);
 
     run_frames(model, 5);
     struct stats_snapshot *after = snapshot_of(model, false);
-    assert_int_equal(after->frames.outcomes[FRAME_DONE], 5);
+    assert_int_equal(after->frames.ends[FRAME_DONE], 5);
     assert_int_equal(after->layer_count, 4);
     double first_group_us = 0;
     for (int i = 0; i < 4; i++) {
@@ -95,12 +95,12 @@ static void a_reset_spares_the_lifetime_counters(void **state)
     rig_open((struct rig_options){{1}});
     struct model *model = rig_load(rig_net(1), "file");
     run_frames(model, 3);
-    assert_int_equal(snapshot_of(model, true)->frames.outcomes[FRAME_DONE], 3);
+    assert_int_equal(snapshot_of(model, true)->frames.ends[FRAME_DONE], 3);
     run_frames(model, 1);
     struct stats_snapshot *after = snapshot_of(model, false);
-    assert_true(after->frames.outcomes[FRAME_DONE] == 1 && after->cores[0].runs == 1);
+    assert_true(after->frames.ends[FRAME_DONE] == 1 && after->cores[0].runs == 1);
     assert_true(after->layers[0].time.count == 1 && after->layers[0].has_saturation);
-    assert_true(after->lifetime_frames.outcomes[FRAME_DONE] == 4);
+    assert_true(after->lifetime_frames.ends[FRAME_DONE] == 4);
     assert_true(after->layers[0].lifetime_runs == 4 && after->lifetime_total.count == 4);
 }
 

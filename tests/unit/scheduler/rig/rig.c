@@ -328,13 +328,13 @@ static void compare_with_uncut_run(const struct model *model, const struct frame
     pool_free(&pool);
 }
 
-void rig_expect(struct test_frame *frame, enum frame_outcome outcome)
+void rig_expect(struct test_frame *frame, enum frame_status status)
 {
     rig_wait(frame);
-    if (frame->frame.outcome != outcome)
-        fail_test("the frame is %s and not %s: %s", frame_outcome_name(frame->frame.outcome),
-                  frame_outcome_name(outcome), frame->frame.error.message);
-    if (outcome == FRAME_DONE)
+    if (frame->frame.status != status)
+        fail_test("the frame is %s and not %s: %s", frame_status_name(frame->frame.status),
+                  frame_status_name(status), frame->frame.error.message);
+    if (status == FRAME_DONE)
         compare_with_uncut_run(frame->model, &frame->frame);
     frame_release(&frame->frame);
 }

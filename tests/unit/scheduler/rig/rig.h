@@ -49,7 +49,7 @@ bool rig_try_send(struct test_frame *frame, struct error *err);
 struct test_frame *rig_send(struct test_frame *frame);
 
 /* Waits for `done`, compares a result with an uncut run, and releases it. */
-void rig_expect(struct test_frame *frame, enum frame_outcome outcome);
+void rig_expect(struct test_frame *frame, enum frame_status status);
 void rig_wait(struct test_frame *frame);
 bool rig_is_finished(const struct test_frame *frame);
 

@@ -8,7 +8,7 @@
 #include "daemon/infer/result.h"
 
 /* The caller zeroes it and fills the first part, with the frame's own settings such as its deadline. */
-struct run {
+struct inference {
     struct instance *instance;
     struct input_set *inputs;
     const struct input_order *order;
@@ -18,7 +18,7 @@ struct run {
     struct postprocess_options options;
     bool copies_outputs; /* so that the result may outlive the run */
     bool previews;
-    void (*done)(struct run *run);
+    void (*done)(struct inference *run);
     struct frame frame;
 
     struct result *result; /* a reference; complete if frame.status is FRAME_DONE */
@@ -30,12 +30,12 @@ struct run {
     bool watches_logits;
 };
 
-/* If it fails, `done` does not come. Call run_release either way. */
-bool run_submit(struct run *run, struct error *err);
+/* If it fails, `done` does not come. Call inference_release either way. */
+bool inference_submit(struct inference *run, struct error *err);
 
 /* Frees the tensors that a result borrows, and the reference to that. */
-void run_release(struct run *run);
+void inference_release(struct inference *run);
 
 /* About what a run holds, traces apart; and of that, what its result keeps with `copies_outputs`. */
-uint64_t run_bytes(const struct instance *instance, const struct input_order *order, bool labelled);
-uint64_t run_result_bytes(const struct instance *instance);
+uint64_t inference_bytes(const struct instance *instance, const struct input_order *order, bool labelled);
+uint64_t inference_result_bytes(const struct instance *instance);

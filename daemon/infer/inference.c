@@ -1,4 +1,4 @@
-#include "daemon/infer/run.h"
+#include "daemon/infer/inference.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,9 +13,9 @@ enum {
     LOGIT_SAMPLE_INTERVAL = 8,
 };
 
-static struct run *run_of(struct frame *frame)
+static struct inference *run_of(struct frame *frame)
 {
-    return CONTAINER_OF(frame, struct run, frame);
+    return CONTAINER_OF(frame, struct inference, frame);
 }
 
 /* Not from a pool, which would clear it first. */
@@ -29,12 +29,12 @@ static void *allocate(size_t size, struct error *err)
 
 static bool convert(struct frame *frame, struct error *err)
 {
-    struct run *run = run_of(frame);
+    struct inference *run = run_of(frame);
     frame->input = run->converted = allocate(net_frame_bytes(run->instance->net), err);
     return run->converted && input_set_convert(run->inputs, run->order, run->instance, run->part, run->converted, &run->result->region, err);
 }
 
-static bool gather_outputs(struct run *run, struct error *err)
+static bool gather_outputs(struct inference *run, struct error *err)
 {
     const struct instance *instance = run->instance;
     struct result *result = run->result;
@@ -57,7 +57,7 @@ static bool gather_outputs(struct run *run, struct error *err)
     return result->outputs.items;
 }
 
-static bool make_preview(const struct run *run, struct error *err)
+static bool make_preview(const struct inference *run, struct error *err)
 {
     const struct net *net = run->instance->net;
     const struct tensor *input = &net->tensors[net->inputs[0]];
@@ -67,7 +67,7 @@ static bool make_preview(const struct run *run, struct error *err)
 
 static bool finish(struct frame *frame, struct error *err)
 {
-    struct run *run = run_of(frame);
+    struct inference *run = run_of(frame);
     struct result *result = run->result;
     if (!gather_outputs(run, err) || (run->previews && !make_preview(run, err)))
         return false;
@@ -77,7 +77,7 @@ static bool finish(struct frame *frame, struct error *err)
     return !run->labelled || result->predictions;
 }
 
-static bool gather_trace(struct run *run, struct error *err)
+static bool gather_trace(struct inference *run, struct error *err)
 {
     const struct net *net = run->instance->net;
     struct result *result = run->result;
@@ -98,7 +98,7 @@ static bool gather_trace(struct run *run, struct error *err)
 }
 
 /* A clipped winner may tie with the runner-up, while too few outputs clip for a layer's share to show. */
-static void look_at_logits(const struct run *run)
+static void look_at_logits(const struct inference *run)
 {
     const struct net *net = run->instance->net;
     int index = net->layers[run->instance->logit_layer].outputs[0];
@@ -107,7 +107,7 @@ static void look_at_logits(const struct run *run)
                         memchr(run->frame.tensors[index].data, dtype_highest(logits->dtype), tensor_bytes(logits)));
 }
 
-static bool complete(struct run *run, struct error *err)
+static bool complete(struct inference *run, struct error *err)
 {
     const struct frame *frame = &run->frame;
     struct result_timing *timing = &run->result->timing;
@@ -122,7 +122,7 @@ static bool complete(struct run *run, struct error *err)
 
 static void ended(struct job *job)
 {
-    struct run *run = CONTAINER_OF(job, struct run, job);
+    struct inference *run = CONTAINER_OF(job, struct inference, job);
     if (run->frame.status == FRAME_DONE && !complete(run, &run->frame.error))
         run->frame.status = FRAME_FAILED;
     run->done(run);
@@ -134,16 +134,18 @@ static void frame_done(struct frame *frame)
     mailbox_post(run_of(frame)->inputs->service->options.mailbox, &run_of(frame)->job);
 }
 
-bool run_submit(struct run *run, struct error *err)
+bool inference_submit(struct inference *run, struct error *err)
 {
     struct instance *instance = run->instance;
     struct frame *frame = &run->frame;
     run->result = result_create(instance, err);
     if (!run->result)
         return false;
-    run->result->is_of_picture = !run->order->items[0]->is_raw;
+    run->result->is_of_picture = !run->order->is_raw[0];
     run->job = (struct job){.done = ended};
     frame->done = frame_done;
+    if (run->part && run->order->whole_frame)
+        return fail(err, ERR_INVALID_ARGUMENT, "regions are cut from a picture, and this has a raw frame's size; give its format");
     frame->input = run->order->whole_frame;
     frame->decode = frame->input ? NULL : convert;
     bool has_host_work = run->labelled || run->copies_outputs || tail_exists(&instance->meta.tail);
@@ -160,7 +162,7 @@ bool run_submit(struct run *run, struct error *err)
     return frame_submit(instance->pipeline, frame, err);
 }
 
-void run_release(struct run *run)
+void inference_release(struct inference *run)
 {
     frame_release(&run->frame);
     free(run->converted);
@@ -168,13 +170,13 @@ void run_release(struct run *run)
     result_release(run->result);
 }
 
-uint64_t run_bytes(const struct instance *instance, const struct input_order *order, bool labelled)
+uint64_t inference_bytes(const struct instance *instance, const struct input_order *order, bool labelled)
 {
     return RESULT_OVERHEAD + (uint64_t)instance->output_bytes * (labelled ? 2 : 1) +
            (order->whole_frame ? 0 : net_frame_bytes(instance->net));
 }
 
-uint64_t run_result_bytes(const struct instance *instance)
+uint64_t inference_result_bytes(const struct instance *instance)
 {
     uint64_t bytes = RESULT_OVERHEAD;
     for (int i = 0; i < instance->outputs.count; i++)

@@ -183,7 +183,8 @@ static void announce_ready(struct daemon *daemon)
 static bool run(struct daemon *daemon, struct error *err)
 {
     if (!rpc_open(&daemon->rpc, &daemon->loop, &daemon->service, &daemon->endpoints->rpc, err) ||
- !publisher_open(&daemon->publisher, &daemon->loop, &daemon->service.budget, &daemon->endpoints->publish, err) ||
+        !publisher_open(&daemon->publisher, &daemon->loop, &daemon->service.budget,
+                        &daemon->endpoints->publish, err) ||
         !http_open(&daemon->http, &daemon->loop, &daemon->service, &daemon->endpoints->http, err))
         return false;
     if (daemon->publisher.listener_count > 0)

@@ -20,7 +20,8 @@ enum {
 /* Out of descriptors, libuv drops clients without a word. The daemon's own limit comes first. */
 static void fit_descriptors(struct limits *limits, bool publishes)
 {
-    const rlim_t others = OTHER_DESCRIPTORS + SURPLUS_CONNECTIONS + (publishes ? PUBLISHER_MAX_SUBSCRIBERS : 0);
+    const rlim_t others =
+        OTHER_DESCRIPTORS + SURPLUS_CONNECTIONS + (publishes ? PUBLISHER_MAX_SUBSCRIBERS : 0);
     rlim_t wanted = (rlim_t)limits->max_connections + others;
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= wanted)
@@ -52,8 +53,10 @@ static bool open_sockets(const struct settings *settings, struct sockets *socket
     return true;
 }
 
-/* A subscriber cannot show a token, so where calls need one, only a file's mode can keep others out. */
-static bool open_publishing(const struct settings *settings, struct sockets *sockets, struct error *err)
+/* A subscriber cannot show a token, so where calls need one, only a file's mode can keep others
+ * out. */
+static bool open_publishing(const struct settings *settings, struct sockets *sockets,
+                            struct error *err)
 {
     for (int i = 0; i < settings->publish.count; i++) {
         struct url url;
@@ -61,7 +64,8 @@ static bool open_publishing(const struct settings *settings, struct sockets *soc
             return false;
         if (settings->tokens && !settings->insecure && url.scheme != URL_IPC)
             return fail(err, ERR_INVALID_ARGUMENT,
-                        "--publish: subscribers cannot show a token, so anyone could read the results; use an ipc:// address, or add --insecure");
+                        "--publish: subscribers cannot show a token, so anyone could read the "
+                        "results; use an ipc:// address, or add --insecure");
         if (!sockets_listen(sockets, &url, err))
             return fail_within(err, "--publish");
     }
@@ -72,7 +76,8 @@ static bool serve_on_cores(const struct settings *settings, const struct backend
                            struct endpoints *endpoints, struct error *err)
 {
     struct scheduler_options cores = {{backends->chosen, backends->host},
-                                      .queue_limit = settings->limits.max_queue, .host_threads = (int)sysconf(_SC_NPROCESSORS_ONLN)};
+                                      .queue_limit = settings->limits.max_queue,
+                                      .host_threads = (int)sysconf(_SC_NPROCESSORS_ONLN)};
     struct service_options options = {
         .limits = settings->limits,
         .store_folder = settings->store,
@@ -103,10 +108,13 @@ static bool serve(struct pool *pool, struct settings *settings, struct error *er
 
     mode_t ipc_mode = (mode_t)strtol(settings->ipc_mode, NULL, 8);
     bool allow_remote = settings->tokens || settings->insecure;
-    struct endpoints endpoints = {{allow_remote, ipc_mode}, {settings->insecure, ipc_mode}, {{allow_remote}, settings->http_names}};
+    struct endpoints endpoints = {{allow_remote, ipc_mode},
+                                  {settings->insecure, ipc_mode},
+                                  {{allow_remote}, settings->http_names}};
     struct backends backends = {0};
-    bool ok = open_sockets(settings, &endpoints.rpc, err) && open_publishing(settings, &endpoints.publish, err) &&
- store_locate(pool, &settings->store, &endpoints.rpc.items[0], err) &&
+    bool ok = open_sockets(settings, &endpoints.rpc, err) &&
+              open_publishing(settings, &endpoints.publish, err) &&
+              store_locate(pool, &settings->store, &endpoints.rpc.items[0], err) &&
               http_listen(pool, &endpoints.http, settings->http, err) &&
               backends_open(&backends, &settings->backends, err) &&
               serve_on_cores(settings, &backends, &endpoints, err);

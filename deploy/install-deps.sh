@@ -7,7 +7,7 @@ packages_for() {
     case $1 in
     build)
         echo gcc libc6-dev cmake ninja-build pkg-config protobuf-c-compiler libprotobuf-c-dev \
-            libuv1-dev libnanomsg-dev libmsgpack-dev libjansson-dev libsodium-dev \
+            libuv1-dev libnanomsg-dev libmsgpack-dev libjansson-dev libmodpbase64-dev libsodium-dev \
             libjpeg62-turbo-dev libpng-dev libmicrohttpd-dev zlib1g-dev libunistring-dev \
             libyuv-dev libtiff-dev libwebp-dev libstb-dev
         ;;

@@ -29,7 +29,10 @@ struct field {
 #define FIELD_OF(type, member) #member, offsetof(type, member)
 
 /* As a table's last row, it lets unknown fields pass. */
-#define FIELDS_IGNORE_OTHERS {.read = field_ignored}
+#define FIELDS_IGNORE_OTHERS  \
+    {                         \
+        .read = field_ignored \
+    }
 
 /* `also` names one more field to let pass, or is NULL. */
 bool fields_read(const struct field *fields, const char *also, struct value map, struct pool *pool,
@@ -51,18 +54,20 @@ struct field_list {
 };
 
 /* The rows' `read` functions, each with the type that it fills. */
-bool field_bool(const struct field_input *in, struct error *err);          /* bool */
-bool field_negated(const struct field_input *in, struct error *err);       /* bool, true for false */
-bool field_int(const struct field_input *in, struct error *err);           /* int32_t */
-bool field_int64(const struct field_input *in, struct error *err);         /* int64_t */
-bool field_optional_int(const struct field_input *in, struct error *err);  /* struct optional_int */
-bool field_real(const struct field_input *in, struct error *err);          /* double */
-bool field_optional_real(const struct field_input *in, struct error *err); /* struct optional_real */
-bool field_text(const struct field_input *in, struct error *err);          /* const char * */
-bool field_bytes(const struct field_input *in, struct error *err);         /* struct bytes */
-bool field_map(const struct field_input *in, struct error *err);           /* the members' struct */
-bool field_list(const struct field_input *in, struct error *err);          /* struct field_list */
-bool field_value(const struct field_input *in, struct error *err);         /* struct value */
+bool field_as_bool(const struct field_input *in, struct error *err);    /* bool */
+bool field_as_negated(const struct field_input *in, struct error *err); /* bool, true for false */
+bool field_as_int(const struct field_input *in, struct error *err);     /* int32_t */
+bool field_as_int64(const struct field_input *in, struct error *err);   /* int64_t */
+bool field_as_optional_int(const struct field_input *in,
+                           struct error *err);                       /* struct optional_int */
+bool field_as_real(const struct field_input *in, struct error *err); /* double */
+bool field_as_optional_real(const struct field_input *in,
+                            struct error *err);                       /* struct optional_real */
+bool field_as_text(const struct field_input *in, struct error *err);  /* const char * */
+bool field_as_bytes(const struct field_input *in, struct error *err); /* struct bytes */
+bool field_as_map(const struct field_input *in, struct error *err);   /* the members' struct */
+bool field_as_list(const struct field_input *in, struct error *err);  /* struct field_list */
+bool field_as_value(const struct field_input *in, struct error *err); /* struct value */
 bool field_ignored(const struct field_input *in, struct error *err);
 
 /* For a `read` function of one's own: the same value, to be read into something else. */

@@ -13,9 +13,11 @@ static msgpack_object shallow_of(const json_t *json)
 {
     switch (json ? json_typeof(json) : JSON_NULL) {
     case JSON_OBJECT:
-        return (msgpack_object){MSGPACK_OBJECT_MAP, .via.map.size = (uint32_t)json_object_size(json)};
+        return (msgpack_object){MSGPACK_OBJECT_MAP,
+                                .via.map.size = (uint32_t)json_object_size(json)};
     case JSON_ARRAY:
-        return (msgpack_object){MSGPACK_OBJECT_ARRAY, .via.array.size = (uint32_t)json_array_size(json)};
+        return (msgpack_object){MSGPACK_OBJECT_ARRAY,
+                                .via.array.size = (uint32_t)json_array_size(json)};
     case JSON_STRING:
         return string_object(json_string_value(json), json_string_length(json));
     case JSON_INTEGER:
@@ -48,7 +50,8 @@ bool members_next(struct members *at)
         return false;
     json_t *object = (json_t *)at->map.json; /* jansson's iterators lack const */
     if (object) {
-        at->iterator = at->index ? json_object_iter_next(object, at->iterator) : json_object_iter(object);
+        at->iterator =
+            at->index ? json_object_iter_next(object, at->iterator) : json_object_iter(object);
         const char *key = json_object_iter_key(at->iterator);
         at->key = (struct value){string_object(key, strlen(key))};
         at->value = value_of_json(json_object_iter_value(at->iterator), at->map.blobs);
@@ -72,5 +75,6 @@ bool value_count_json(struct bytes text, int max_values, uint64_t *values, struc
     for (size_t i = 0; i < text.size; i++)
         *values += json_byte_precedes_value(text.data[i]);
     return *values <= (uint64_t)max_values ||
-           fail(err, ERR_TOO_LARGE, "the JSON has more than %d values; raise --max-values", max_values);
+           fail(err, ERR_TOO_LARGE, "the JSON has more than %d values; raise --max-values",
+                max_values);
 }

@@ -7,7 +7,8 @@
 
 /* JSON's bytes are kept outside its tree, where a number stands for them. */
 struct blob_source {
-    bool (*read)(struct blob_source *source, const json_t *number, struct bytes *bytes, struct error *err);
+    bool (*read)(struct blob_source *source, const json_t *number, struct bytes *bytes,
+                 struct error *err);
 };
 
 /* A zeroed value is nil. */

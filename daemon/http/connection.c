@@ -17,7 +17,7 @@
 enum {
     DEPARTURES_AT_ONCE = 64,
     ANONYMOUS_BYTES = 20 * 1024, /* the library's block, its record and ours, and an exchange */
-    FEWEST_ANONYMOUS = 128,     /* so that clients who come together can all show their tokens */
+    FEWEST_ANONYMOUS = 128,      /* so that clients who come together can all show their tokens */
 };
 
 /* SIOCINQ for input that the library has not read, SIOCOUTQ for output that has not arrived. */
@@ -87,7 +87,8 @@ void http_connection_accept(struct http_server *server, int fd, const struct soc
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){SOCKET_KEEPALIVE_SECONDS}, sizeof(int));
-    /* Or the kernel would hold megabytes for a client that does not read, and hide a slow one's progress. */
+    /* Or the kernel would hold megabytes for a client that does not read, and hide a slow one's
+     * progress. */
     setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){PEER_PROGRESS_BYTES}, sizeof(int));
     MHD_add_connection(server->library, fd, address, size); /* closes it if it fails */
     free(server->accepted);

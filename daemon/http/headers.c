@@ -11,8 +11,8 @@
 
 enum {
     ANONYMOUS_BODY_BYTES = 256, /* for /rpc/ping */
-    HEAD_BYTES = 14 * 1024,    /* of the connection's block; the rest is for the reply's headers */
-    ENTRY_BYTES = 64,          /* that the library adds for each header, cookie and query option */
+    HEAD_BYTES = 14 * 1024,     /* of the connection's block; the rest is for the reply's headers */
+    ENTRY_BYTES = 64,           /* that the library adds for each header, cookie and query option */
     URL_BYTES = 4096,
     URL_PARTS = 64,
 };
@@ -59,8 +59,8 @@ static bool check_origin(struct http_exchange *exchange, const char *path, struc
 {
     const struct http_server *server = exchange->connection->server;
     struct origin_headers from = {header(exchange, "Host"), header(exchange, "Origin"),
-                              header(exchange, "Sec-Fetch-Site"),
-                              header(exchange, "Sec-Fetch-Dest")};
+                                  header(exchange, "Sec-Fetch-Site"),
+                                  header(exchange, "Sec-Fetch-Dest")};
     bool ok = guard_origin(&from, strcmp(path, "/") == 0, err) &&
               (server->service->options.tokens_path || guard_host(&from, server->names, err));
     exchange->is_foreign = !ok;

@@ -6,7 +6,10 @@ void http_connection_interrupt(struct http_connection *connection, unsigned stat
                                const struct error *error)
 {
     struct buffer body = {0}, reply = {0};
-    reply_append_error(&body, error, error->code == ERR_UNAVAILABLE && connection->peer.service->draining ? REASON_STOPPING : REASON_NONE);
+    reply_append_error(&body, error,
+                       error->code == ERR_UNAVAILABLE && connection->peer.service->draining
+                           ? REASON_STOPPING
+                           : REASON_NONE);
     buffer_printf(&reply,
                   "HTTP/1.1 %u %s\r\n"
                   "Content-Type: application/json\r\n"

@@ -187,11 +187,14 @@ static bool reserve_tree(struct http_request *request, uint64_t values, uint64_t
 json_t *json_body_embedded(struct http_request *request, struct bytes text, struct error *err)
 {
     uint64_t values;
-    return value_count_json(text, request->call.service->limits->max_values, &values, err) && reserve_tree(request, values, text.size, err)
-               ? json_parse_file(text, err) : NULL;
+    return value_count_json(text, request->call.service->limits->max_values, &values, err) &&
+                   reserve_tree(request, values, text.size, err)
+               ? json_parse_file(text, err)
+               : NULL;
 }
 
-static bool take_lifted(struct json_body *body, const json_t *number, struct span *text, struct error *err)
+static bool take_lifted(struct json_body *body, const json_t *number, struct span *text,
+                        struct error *err)
 {
     uint64_t index = (uint64_t)json_integer_value(number);
     if (!number)
@@ -206,7 +209,8 @@ static bool take_lifted(struct json_body *body, const json_t *number, struct spa
 /* Some encoders escape the slash, break lines or use the URL alphabet. */
 static size_t make_plain_base64(struct span text)
 {
-    if (!memchr(text.data, '\\', text.size) && !memchr(text.data, '-', text.size) && !memchr(text.data, '_', text.size))
+    if (!memchr(text.data, '\\', text.size) && !memchr(text.data, '-', text.size) &&
+        !memchr(text.data, '_', text.size))
         return text.size;
     size_t size = 0;
     for (size_t i = 0; i < text.size; i++) {
@@ -229,7 +233,8 @@ static bool decode_base64(struct span digits, struct bytes *bytes)
         digits.size--;
     size_t rest = digits.size % 4, whole = digits.size - rest;
     memcpy(last, text + whole, rest);
-    size_t size = modp_b64_decode(text, text, whole), more = modp_b64_decode(last_bytes, last, rest ? 4 : 0);
+    size_t size = modp_b64_decode(text, text, whole),
+           more = modp_b64_decode(last_bytes, last, rest ? 4 : 0);
     if (size != whole / 4 * 3 || more != rest * 3 / 4 || rest == 1)
         return false;
     memcpy(text + size, last_bytes, more);
@@ -238,7 +243,8 @@ static bool decode_base64(struct span digits, struct bytes *bytes)
 }
 
 /* A base64 string, alone or as the one item of an array. */
-static bool read_base64(struct blob_source *blobs, const json_t *number, struct bytes *bytes, struct error *err)
+static bool read_base64(struct blob_source *blobs, const json_t *number, struct bytes *bytes,
+                        struct error *err)
 {
     struct span text;
     if (!take_lifted(CONTAINER_OF(blobs, struct json_body, blobs), number, &text, err))
@@ -251,10 +257,12 @@ static bool read_base64(struct blob_source *blobs, const json_t *number, struct 
 
     struct span digits = {start + 1, (size_t)(stop - start) - 2};
     digits.size = make_plain_base64(digits);
-    return decode_base64(digits, bytes) || fail(err, ERR_INVALID_ARGUMENT, "it is not valid base64");
+    return decode_base64(digits, bytes) ||
+           fail(err, ERR_INVALID_ARGUMENT, "it is not valid base64");
 }
 
-static bool parse(struct http_request *request, struct span text, const char *const *bulky, struct json_body *body, struct error *err)
+static bool parse(struct http_request *request, struct span text, const char *const *bulky,
+                  struct json_body *body, struct error *err)
 {
     if (!json_body_is_object(text))
         return fail(err, ERR_INVALID_ARGUMENT, "the body must be a JSON object");
@@ -276,7 +284,8 @@ static bool parse(struct http_request *request, struct span text, const char *co
     return request->tree;
 }
 
-struct json_body *json_body_read(struct http_request *request, struct span text, const char *const *bulky, struct error *err)
+struct json_body *json_body_read(struct http_request *request, struct span text,
+                                 const char *const *bulky, struct error *err)
 {
     struct json_body *body = POOL_NEW(&request->call.pool, struct json_body, 1, err);
     if (!body)

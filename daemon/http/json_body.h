@@ -18,7 +18,8 @@ struct json_body {
  * to lift, as "net" or "inputs/data"; arrays are passed through, and a last '*' matches any ending.
  * The body lives in the call's pool, and its tree in the request.
  */
-struct json_body *json_body_read(struct http_request *request, struct span text, const char *const *bulky, struct error *err);
+struct json_body *json_body_read(struct http_request *request, struct span text,
+                                 const char *const *bulky, struct error *err);
 
 /* JSON text within a body, such as Triton's `config`. The caller owns the reference. */
 json_t *json_body_embedded(struct http_request *request, struct bytes text, struct error *err);

@@ -24,8 +24,8 @@ struct model_request {
 
 struct infer_arguments {
     struct model_request only;
-    struct field_list models; /* of struct model_request */
-    struct field_list inputs; /* of struct frame_input; `input` is a list of one */
+    struct field_list models;  /* of struct model_request */
+    struct field_list inputs;  /* of struct frame_input; `input` is a list of one */
     struct field_list regions; /* of struct picture_rect */
     bool labelled, draw, omits_tensors;
 
@@ -41,19 +41,23 @@ enum { INFER_MAX_MODELS = 16, INFER_MAX_REGIONS = 1024, THEN_USUAL_MAX = 32, PRI
 
 extern const struct field infer_fields[];
 
-/* Those that say which camera a frame is from, which KServe has as parameters. Others are ignored. */
+/* Those that say which camera a frame is from, which KServe has as parameters. Others are ignored.
+ */
 extern const struct field infer_camera_fields[];
 
 /* Reads a map like `input`, whose bytes are given apart, as the call's one input. */
-bool infer_arguments_give(struct pool *pool, struct infer_arguments *arguments, struct value map, struct bytes data, struct error *err);
+bool infer_arguments_give(struct pool *pool, struct infer_arguments *arguments, struct value map,
+                          struct bytes data, struct error *err);
 
 /* Refuses arguments that do not go together. */
 bool infer_arguments_check(const struct infer_arguments *arguments, struct error *err);
 
-bool infer_arguments_trace(const struct infer_arguments *arguments, const struct net *net, struct layer_set *layers, struct error *err);
+bool infer_arguments_trace(const struct infer_arguments *arguments, const struct net *net,
+                           struct layer_set *layers, struct error *err);
 
 static inline bool infer_wants_trace(const struct infer_arguments *arguments)
 {
     struct value trace = arguments->trace;
-    return value_is(trace, MSGPACK_OBJECT_BOOLEAN) ? trace.shallow.via.boolean : !value_is(trace, MSGPACK_OBJECT_NIL);
+    return value_is(trace, MSGPACK_OBJECT_BOOLEAN) ? trace.shallow.via.boolean
+                                                   : !value_is(trace, MSGPACK_OBJECT_NIL);
 }

@@ -31,7 +31,8 @@ static bool convert(struct frame *frame, struct error *err)
 {
     struct inference *run = run_of(frame);
     frame->input = run->converted = allocate(net_frame_bytes(run->instance->net), err);
-    return run->converted && input_set_convert(run->inputs, run->order, run->instance, run->part, run->converted, &run->result->region, err);
+    return run->converted && input_set_convert(run->inputs, run->order, run->instance, run->part,
+                                               run->converted, &run->result->region, err);
 }
 
 static bool gather_outputs(struct inference *run, struct error *err)
@@ -43,17 +44,20 @@ static bool gather_outputs(struct inference *run, struct error *err)
     if (has_tail && !(run->tail_memory = allocate(MAX(instance->meta.tail.memory_size, 1), err)))
         return false;
     uint64_t start_ns = clock_ns();
-    result->outputs = model_outputs_of_frame(instance->net, &instance->meta, run->frame.tensors, run->tail_memory, all);
+    result->outputs = model_outputs_of_frame(instance->net, &instance->meta, run->frame.tensors,
+                                             run->tail_memory, all);
     if (has_tail) {
         result->timing.tail_ns = clock_ns() - start_ns;
         stats_record_step(pipeline_stats(instance->pipeline), STEP_TAIL, 0, result->timing.tail_ns);
     }
     for (int i = 0; i < result->outputs.count; i++) {
         all[i].name = instance->outputs.items[i].name;
-        if (run->copies_outputs && !(all[i].data = pool_copy(&result->pool, all[i].data, output_bytes(&all[i]), err)))
+        if (run->copies_outputs &&
+            !(all[i].data = pool_copy(&result->pool, all[i].data, output_bytes(&all[i]), err)))
             return false;
     }
-    result->outputs.items = pool_copy(&result->pool, all, (size_t)result->outputs.count * sizeof *all, err);
+    result->outputs.items =
+        pool_copy(&result->pool, all, (size_t)result->outputs.count * sizeof *all, err);
     return result->outputs.items;
 }
 
@@ -62,7 +66,8 @@ static bool make_preview(const struct inference *run, struct error *err)
     const struct net *net = run->instance->net;
     const struct tensor *input = &net->tensors[net->inputs[0]];
     struct preprocess preprocess = meta_preprocess(&run->instance->meta, input);
-    return preprocess_undo(&run->result->pool, &preprocess, input->shape, input->dtype, run->frame.input, &run->result->preview, err);
+    return preprocess_undo(&run->result->pool, &preprocess, input->shape, input->dtype,
+                           run->frame.input, &run->result->preview, err);
 }
 
 static bool finish(struct frame *frame, struct error *err)
@@ -73,7 +78,8 @@ static bool finish(struct frame *frame, struct error *err)
         return false;
     run->options.region = &result->region;
     if (run->labelled)
-        result->predictions = predictions_make(&result->pool, result->outputs, &run->instance->meta, run->options, err);
+        result->predictions = predictions_make(&result->pool, result->outputs, &run->instance->meta,
+                                               run->options, err);
     return !run->labelled || result->predictions;
 }
 
@@ -91,20 +97,23 @@ static bool gather_trace(struct inference *run, struct error *err)
         for (int i = 0; i < net->layers[layer].output_count; i++) {
             int index = net->layers[layer].outputs[i];
             const struct tensor_slot *slot = &run->frame.tensors[index];
-            result->trace[result->trace_count++] = (struct port){instance_tensor(run->instance, index, slot->q, slot->data), net->tensors[index].id};
+            result->trace[result->trace_count++] = (struct port){
+                instance_tensor(run->instance, index, slot->q, slot->data), net->tensors[index].id};
         }
     }
     return true;
 }
 
-/* A clipped winner may tie with the runner-up, while too few outputs clip for a layer's share to show. */
+/* A clipped winner may tie with the runner-up, while too few outputs clip for a layer's share to
+ * show. */
 static void look_at_logits(const struct inference *run)
 {
     const struct net *net = run->instance->net;
     int index = net->layers[run->instance->logit_layer].outputs[0];
     const struct tensor *logits = &net->tensors[index];
-    stats_record_winner(pipeline_stats(run->instance->pipeline),
-                        memchr(run->frame.tensors[index].data, dtype_highest(logits->dtype), tensor_bytes(logits)));
+    stats_record_winner(
+        pipeline_stats(run->instance->pipeline),
+        memchr(run->frame.tensors[index].data, dtype_highest(logits->dtype), tensor_bytes(logits)));
 }
 
 static bool complete(struct inference *run, struct error *err)
@@ -116,7 +125,9 @@ static bool complete(struct inference *run, struct error *err)
     timing->queue_ns = frame->queue_ns;
     timing->decode_ns = frame->decode_ns;
     timing->run_ns = frame->run_ns;
-    timing->groups = pool_copy(&run->result->pool, frame->groups, (size_t)run->instance->placement->group_count * sizeof *frame->groups, err);
+    timing->groups =
+        pool_copy(&run->result->pool, frame->groups,
+                  (size_t)run->instance->placement->group_count * sizeof *frame->groups, err);
     return timing->groups && (frame->finish || gather_outputs(run, err)) && gather_trace(run, err);
 }
 
@@ -145,7 +156,9 @@ bool inference_submit(struct inference *run, struct error *err)
     run->job = (struct job){.done = ended};
     frame->done = frame_done;
     if (run->part && run->order->whole_frame)
-        return fail(err, ERR_INVALID_ARGUMENT, "regions are cut from a picture, and this has a raw frame's size; give its format");
+        return fail(
+            err, ERR_INVALID_ARGUMENT,
+            "regions are cut from a picture, and this has a raw frame's size; give its format");
     frame->input = run->order->whole_frame;
     frame->decode = frame->input ? NULL : convert;
     bool has_host_work = run->labelled || run->copies_outputs || tail_exists(&instance->meta.tail);
@@ -155,7 +168,8 @@ bool inference_submit(struct inference *run, struct error *err)
         if (instance->net->layers[layer].type != LAYER_DATA)
             layer_set_add(&frame->trace, layer);
     uint64_t number = instance->frames_submitted++;
-    run->watches_logits = instance->logit_layer >= 0 && (number < EAGER_LOGIT_SAMPLES || number % LOGIT_SAMPLE_INTERVAL == 0);
+    run->watches_logits = instance->logit_layer >= 0 &&
+                          (number < EAGER_LOGIT_SAMPLES || number % LOGIT_SAMPLE_INTERVAL == 0);
     if (run->watches_logits)
         layer_set_add(&frame->trace, instance->logit_layer);
     instance->version->last_frame_ns = clock_ns();
@@ -170,7 +184,8 @@ void inference_release(struct inference *run)
     result_release(run->result);
 }
 
-uint64_t inference_bytes(const struct instance *instance, const struct input_order *order, bool labelled)
+uint64_t inference_bytes(const struct instance *instance, const struct input_order *order,
+                         bool labelled)
 {
     return RESULT_OVERHEAD + (uint64_t)instance->output_bytes * (labelled ? 2 : 1) +
            (order->whole_frame ? 0 : net_frame_bytes(instance->net));

@@ -7,7 +7,8 @@
 #include "daemon/infer/inputs.h"
 #include "daemon/infer/result.h"
 
-/* The caller zeroes it and fills the first part, with the frame's own settings such as its deadline. */
+/* The caller zeroes it and fills the first part, with the frame's own settings such as its
+ * deadline. */
 struct inference {
     struct instance *instance;
     struct input_set *inputs;
@@ -36,6 +37,8 @@ bool inference_submit(struct inference *run, struct error *err);
 /* Frees the tensors that a result borrows, and the reference to that. */
 void inference_release(struct inference *run);
 
-/* About what a run holds, traces apart; and of that, what its result keeps with `copies_outputs`. */
-uint64_t inference_bytes(const struct instance *instance, const struct input_order *order, bool labelled);
+/* About what a run holds, traces apart; and of that, what its result keeps with `copies_outputs`.
+ */
+uint64_t inference_bytes(const struct instance *instance, const struct input_order *order,
+                         bool labelled);
 uint64_t inference_result_bytes(const struct instance *instance);

@@ -6,11 +6,15 @@ static bool map_memory(struct service *service, struct frame_input *input, struc
 {
     input->block = memory_block_find(service, input->memory.id);
     if (!input->block)
-        return fail(err, ERR_NOT_FOUND, "the shared memory is not known, or its connection has closed; call memory.open again");
+        return fail(
+            err, ERR_NOT_FOUND,
+            "the shared memory is not known, or its connection has closed; call memory.open again");
     struct bytes all = input->block->bytes;
     size_t offset = (size_t)input->memory.offset, size = (size_t)input->memory.size;
     if (offset > all.size || size > all.size - offset)
-        return fail(err, ERR_INVALID_ARGUMENT, "%zu bytes from offset %zu do not lie within the %zu of the shared memory", size, offset, all.size);
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "%zu bytes from offset %zu do not lie within the %zu of the shared memory",
+                    size, offset, all.size);
     input->picture.data = (struct bytes){all.data + offset, size};
     return true;
 }
@@ -36,7 +40,8 @@ void input_set_close(struct input_set *set)
     pthread_mutex_destroy(&set->lock);
 }
 
-bool input_set_copy(struct pool *pool, const struct input_set *set, struct input_set *copy, struct error *err)
+bool input_set_copy(struct pool *pool, const struct input_set *set, struct input_set *copy,
+                    struct error *err)
 {
     *copy = (struct input_set){set->service, POOL_NEW(pool, struct frame_input, set->count, err)};
     if (!input_set_open(copy, err) || !copy->items)
@@ -45,11 +50,14 @@ bool input_set_copy(struct pool *pool, const struct input_set *set, struct input
         const struct frame_input *from = &set->items[copy->count];
         struct frame_input *to = &copy->items[copy->count];
         *to = (struct frame_input){NULL, from->is_raw, from->may_be_raw, from->picture};
-        if (!budget_take(&set->service->budget, from->picture.data.size, "a copy of the frame", err))
+        if (!budget_take(&set->service->budget, from->picture.data.size, "a copy of the frame",
+                         err))
             return false;
         copy->reserved += from->picture.data.size;
-        to->picture.data.data = pool_copy(pool, from->picture.data.data, from->picture.data.size, err);
-        if (!to->picture.data.data || (from->name && !(to->name = pool_printf(pool, err, "%s", from->name))))
+        to->picture.data.data =
+            pool_copy(pool, from->picture.data.data, from->picture.data.size, err);
+        if (!to->picture.data.data ||
+            (from->name && !(to->name = pool_printf(pool, err, "%s", from->name))))
             return false;
     }
     return true;
@@ -62,19 +70,24 @@ static bool is_as_stated(const struct frame_input *input, const struct tensor *t
     if (input->dtype && strcmp(input->dtype, dtype_name(tensor->dtype)) != 0)
         return false;
     return !sides || ((rank == 3 || (rank == 4 && sides[0] == 1)) &&
-                      shape_equal((struct shape){sides[rank - 3], sides[rank - 2], sides[rank - 1]}, tensor->shape));
+                      shape_equal((struct shape){sides[rank - 3], sides[rank - 2], sides[rank - 1]},
+                                  tensor->shape));
 }
 
-static bool check_raw(const struct frame_input *input, const struct instance *instance, int port, bool is_whole, struct error *err)
+static bool check_raw(const struct frame_input *input, const struct instance *instance, int port,
+                      bool is_whole, struct error *err)
 {
     const struct net *net = instance->net;
     const struct tensor *tensor = &net->tensors[net->inputs[port]];
     if (!is_as_stated(input, tensor))
-        return fail(err, ERR_INVALID_ARGUMENT,
-                    "input \"%s\" must be %s of shape [%d, %d, %d], channels first; or send a picture",
-                    instance->tensor_names[net->inputs[port]], dtype_name(tensor->dtype), SHAPE_ARGS(tensor->shape));
+        return fail(
+            err, ERR_INVALID_ARGUMENT,
+            "input \"%s\" must be %s of shape [%d, %d, %d], channels first; or send a picture",
+            instance->tensor_names[net->inputs[port]], dtype_name(tensor->dtype),
+            SHAPE_ARGS(tensor->shape));
     size_t size = is_whole ? net_frame_bytes(net) : tensor_bytes(tensor);
-    const char *foreign = input->picture.data.size == size ? NULL : picture_foreign_format(input->picture.data);
+    const char *foreign =
+        input->picture.data.size == size ? NULL : picture_foreign_format(input->picture.data);
     if (foreign)
         return fail(err, ERR_INVALID_ARGUMENT, "this is %s; convert it to JPEG or PNG", foreign);
     return input->picture.data.size == size ||
@@ -89,7 +102,8 @@ static bool fail_naming_inputs(const struct instance *instance, struct error *er
 {
     struct buffer known = {0};
     for (int i = 0; i < instance->net->input_count; i++)
-        buffer_printf(&known, "%s\"%s\"", i ? ", " : "", instance->tensor_names[instance->net->inputs[i]]);
+        buffer_printf(&known, "%s\"%s\"", i ? ", " : "",
+                      instance->tensor_names[instance->net->inputs[i]]);
     error_set(err, ERR_INVALID_ARGUMENT, "%s; it has %s", err->message, buffer_text(&known));
     buffer_free(&known);
     return false;
@@ -108,7 +122,8 @@ static bool is_raw_for(const struct frame_input *input, size_t size)
     return input->is_raw || (input->may_be_raw && input->picture.data.size == size);
 }
 
-bool input_set_order(const struct input_set *set, const struct instance *instance, struct input_order *order, struct error *err)
+bool input_set_order(const struct input_set *set, const struct instance *instance,
+                     struct input_order *order, struct error *err)
 {
     const struct net *net = instance->net;
     struct frame_input *first = &set->items[0];
@@ -118,7 +133,9 @@ bool input_set_order(const struct input_set *set, const struct instance *instanc
         return check_raw(first, instance, 0, true, err);
     }
     if (set->count != net->input_count) {
-        error_set(err, ERR_INVALID_ARGUMENT, "the request has %d inputs, and the model takes %d, each by its name", set->count, net->input_count);
+        error_set(err, ERR_INVALID_ARGUMENT,
+                  "the request has %d inputs, and the model takes %d, each by its name", set->count,
+                  net->input_count);
         return fail_naming_inputs(instance, err);
     }
     for (struct frame_input *input = first; input < first + set->count; input++) {
@@ -139,35 +156,42 @@ bool input_set_order(const struct input_set *set, const struct instance *instanc
     return true;
 }
 
-static bool decode(const struct input_set *set, const struct picture *picture, struct pool *pool, size_t *reserved, struct raster *raster, struct error *err)
+static bool decode(const struct input_set *set, const struct picture *picture, struct pool *pool,
+                   size_t *reserved, struct raster *raster, struct error *err)
 {
     struct budget *budget = &set->service->budget;
     const struct limits *limits = set->service->limits;
-    struct picture_limits allowed = {(uint64_t)limits->max_pixels, limits->max_scans, "--max-pixels", "--max-scans"};
+    struct picture_limits allowed = {(uint64_t)limits->max_pixels, limits->max_scans,
+                                     "--max-pixels", "--max-scans"};
     struct picture_size size;
     if (!picture_measure(picture, allowed, &size, err) ||
-        !budget_fits_beside_models(budget, set->held_bytes + size.decode_bytes, "decoding the picture", err) ||
+        !budget_fits_beside_models(budget, set->held_bytes + size.decode_bytes,
+                                   "decoding the picture", err) ||
         !budget_take(budget, size.decode_bytes, "decoding the picture", err))
         return false;
     *reserved += (size_t)size.decode_bytes;
     return picture_raster(pool, picture, allowed, raster, err);
 }
 
-static bool decode_once(struct input_set *set, struct frame_input *input, struct raster *raster, struct error *err)
+static bool decode_once(struct input_set *set, struct frame_input *input, struct raster *raster,
+                        struct error *err)
 {
     pthread_mutex_lock(&set->lock);
-    bool ok = input->decoded = input->decoded || decode(set, &input->picture, &set->pool, &set->reserved, &input->raster, err);
+    bool ok = input->decoded = input->decoded || decode(set, &input->picture, &set->pool,
+                                                        &set->reserved, &input->raster, err);
     *raster = input->raster;
     pthread_mutex_unlock(&set->lock);
     return ok;
 }
 
-bool input_set_convert(struct input_set *set, const struct input_order *order, const struct instance *instance,
-                       const struct picture_rect *part, uint8_t *frame, struct picture_region *region, struct error *err)
+bool input_set_convert(struct input_set *set, const struct input_order *order,
+                       const struct instance *instance, const struct picture_rect *part,
+                       uint8_t *frame, struct picture_region *region, struct error *err)
 {
     const struct net *net = instance->net;
     bool ok = true;
-    for (int port = 0; ok && port < net->input_count; frame += tensor_bytes(&net->tensors[net->inputs[port++]])) {
+    for (int port = 0; ok && port < net->input_count;
+         frame += tensor_bytes(&net->tensors[net->inputs[port++]])) {
         struct frame_input *input = order->items[port];
         if (order->is_raw[port]) {
             memcpy(frame, input->picture.data.data, input->picture.data.size);
@@ -176,8 +200,11 @@ bool input_set_convert(struct input_set *set, const struct input_order *order, c
         struct pool scratch = {0};
         size_t reserved = 0;
         struct raster raster;
-        ok = (set->keeps_decoded ? decode_once(set, input, &raster, err) : decode(set, &input->picture, &scratch, &reserved, &raster, err)) &&
-             meta_make_input(&scratch, &instance->meta, net, port, &raster, part, frame, port ? NULL : region, err);
+        ok = (set->keeps_decoded
+                  ? decode_once(set, input, &raster, err)
+                  : decode(set, &input->picture, &scratch, &reserved, &raster, err)) &&
+             meta_make_input(&scratch, &instance->meta, net, port, &raster, part, frame,
+                             port ? NULL : region, err);
         pool_free(&scratch);
         budget_give(&set->service->budget, reserved);
     }

@@ -7,7 +7,7 @@
 struct frame_input {
     const char *name; /* of the network's input; may be NULL if it is the only one */
     bool is_raw;
-    bool may_be_raw; /* its first bytes are a file's, but too few to rule out noise */
+    bool may_be_raw;        /* its first bytes are a file's, but too few to rule out noise */
     struct picture picture; /* only `data`, if it is raw */
 
     /* What the caller says that a raw tensor is. */
@@ -49,11 +49,14 @@ bool input_set_open(struct input_set *set, struct error *err);
 void input_set_close(struct input_set *set);
 
 /* A set with its own copy of the bytes, in `pool`. */
-bool input_set_copy(struct pool *pool, const struct input_set *set, struct input_set *copy, struct error *err);
+bool input_set_copy(struct pool *pool, const struct input_set *set, struct input_set *copy,
+                    struct error *err);
 
 /* Checks names, sizes and types against the network. */
-bool input_set_order(const struct input_set *set, const struct instance *instance, struct input_order *order, struct error *err);
+bool input_set_order(const struct input_set *set, const struct instance *instance,
+                     struct input_order *order, struct error *err);
 
 /* On any thread. `part` may be NULL. The region is that of the first input, if it is a picture. */
-bool input_set_convert(struct input_set *set, const struct input_order *order, const struct instance *instance,
-                       const struct picture_rect *part, uint8_t *frame, struct picture_region *region, struct error *err);
+bool input_set_convert(struct input_set *set, const struct input_order *order,
+                       const struct instance *instance, const struct picture_rect *part,
+                       uint8_t *frame, struct picture_region *region, struct error *err);

@@ -8,7 +8,8 @@
 
 static const uint64_t LONGEST_WATCH_NS = 2 * NS_PER_S;
 
-static struct watcher *find_watcher(const struct service *service, const char *camera, const char *model)
+static struct watcher *find_watcher(const struct service *service, const char *camera,
+                                    const char *model)
 {
     for (struct list_node *at = service->watchers.next; at != &service->watchers; at = at->next) {
         struct watcher *watcher = CONTAINER_OF(at, struct watcher, link);
@@ -59,7 +60,8 @@ void listeners_tell(struct service *service, struct result *result)
     /* An answer may let the next call in, which waits for the next frame. */
     struct list_node told;
     list_init(&told);
-    for (struct watcher *watcher; (watcher = find_watcher(service, result->camera, result->instance->version->name));) {
+    for (struct watcher *watcher;
+         (watcher = find_watcher(service, result->camera, result->instance->version->name));) {
         list_remove(&watcher->link);
         list_append(&told, &watcher->link);
     }
@@ -83,7 +85,9 @@ void listeners_tick(struct service *service)
         if (service->draining)
             error_set(&call->error, ERR_UNAVAILABLE, STOPPING "; try again later");
         else if (now_ns >= oldest->until_ns)
-            error_set(&call->error, ERR_DEADLINE_EXCEEDED, "no frame came from that camera for that model; `tidlctl stats` lists its cameras");
+            error_set(
+                &call->error, ERR_DEADLINE_EXCEEDED,
+                "no frame came from that camera for that model; `tidlctl stats` lists its cameras");
         else
             return;
         list_remove(&oldest->link);

@@ -1,4 +1,5 @@
-/* Those who get a camera's results besides its own client: subscribers, and calls of camera.watch. */
+/* Those who get a camera's results besides its own client: subscribers, and calls of camera.watch.
+ */
 #pragma once
 
 #include "daemon/infer/result.h"

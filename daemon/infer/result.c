@@ -10,7 +10,8 @@ struct result *result_create(struct instance *instance, struct error *err)
         return NULL;
     struct shape input = instance->outputs.input;
     /* A raw frame is its own picture. */
-    *result = (struct result){pool, 1, instance, .region = {input.w, input.h, 0, 0, input.w, input.h}};
+    *result =
+        (struct result){pool, 1, instance, .region = {input.w, input.h, 0, 0, input.w, input.h}};
     instance->references++;
     return result;
 }
@@ -44,8 +45,11 @@ uint64_t result_bulk_bytes(const struct result *result, struct result_style styl
         if (!style.labelled)
             continue;
         const struct prediction *prediction = &result->predictions[i];
-        bytes += (uint64_t)(prediction->class_count + prediction->box_count + prediction->point_count) * BYTES_PER_ROW;
-        bytes += style.draw ? (uint64_t)prediction->mask_width * (uint64_t)prediction->mask_height : 0;
+        bytes +=
+            (uint64_t)(prediction->class_count + prediction->box_count + prediction->point_count) *
+            BYTES_PER_ROW;
+        bytes +=
+            style.draw ? (uint64_t)prediction->mask_width * (uint64_t)prediction->mask_height : 0;
     }
     for (int i = 0; i < result->trace_count; i++)
         bytes += output_bytes(&result->trace[i].tensor);

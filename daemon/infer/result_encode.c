@@ -43,7 +43,8 @@ static void encode_reals(const char *key, const float *values, int count, struct
 }
 
 /* Opens a row's map. */
-static void begin_row(const struct result *result, size_t index, const char *measure, double value, struct encoder *out)
+static void begin_row(const struct result *result, size_t index, const char *measure, double value,
+                      struct encoder *out)
 {
     encode_map(out, NULL);
     encode_int(out, "index", (int64_t)index);
@@ -51,9 +52,11 @@ static void begin_row(const struct result *result, size_t index, const char *mea
     encode_real(out, measure, value);
 }
 
-static void encode_outputs(const struct result *result, struct result_style style, struct encoder *out);
+static void encode_outputs(const struct result *result, struct result_style style,
+                           struct encoder *out);
 
-static void encode_boxes(const struct result *result, int output, struct result_style style, struct encoder *out)
+static void encode_boxes(const struct result *result, int output, struct result_style style,
+                         struct encoder *out)
 {
     const struct prediction *prediction = &result->predictions[output];
     encode_array(out, "boxes");
@@ -71,11 +74,13 @@ static void encode_boxes(const struct result *result, int output, struct result_
     encode_int(out, "weak_boxes", (int64_t)prediction->weak_box_count);
 }
 
-static void encode_points(const struct result *result, const struct prediction *prediction, struct encoder *out)
+static void encode_points(const struct result *result, const struct prediction *prediction,
+                          struct encoder *out)
 {
     encode_array(out, "points");
     for (size_t i = 0; i < prediction->point_count; i++) {
-        struct found_point point = prediction->points[i], pixels = point_in_pixels(point, &result->region);
+        struct found_point point = prediction->points[i],
+                           pixels = point_in_pixels(point, &result->region);
         begin_row(result, i, "score", point.score, out);
         encode_reals("point", (float[]){point.x, point.y}, 2, out);
         encode_reals("pixels", (float[]){pixels.x, pixels.y}, 2, out);
@@ -84,12 +89,14 @@ static void encode_points(const struct result *result, const struct prediction *
     encode_end(out);
 }
 
-static void encode_classes(const struct result *result, const struct prediction *prediction, struct encoder *out)
+static void encode_classes(const struct result *result, const struct prediction *prediction,
+                           struct encoder *out)
 {
     bool is_mask = prediction->kind == PREDICTION_MASK;
     encode_array(out, is_mask ? "shares" : "classes");
     for (size_t i = 0; i < prediction->class_count; i++) {
-        begin_row(result, prediction->classes[i].index, is_mask ? "share" : "score", prediction->classes[i].score, out);
+        begin_row(result, prediction->classes[i].index, is_mask ? "share" : "score",
+                  prediction->classes[i].score, out);
         encode_end(out);
     }
     encode_end(out);
@@ -112,7 +119,8 @@ static bool is_first_of_its_class(const struct prediction *prediction, size_t bo
 }
 
 /* What a client needs to draw the prediction without knowing the model. */
-static void encode_drawing(const struct result *result, const struct prediction *prediction, struct encoder *out)
+static void encode_drawing(const struct result *result, const struct prediction *prediction,
+                           struct encoder *out)
 {
     encode_map(out, "colours");
     for (size_t i = 0; i < prediction->class_count; i++)
@@ -126,10 +134,13 @@ static void encode_drawing(const struct result *result, const struct prediction 
     if (prediction->kind != PREDICTION_MASK)
         return;
     encode_ints(out, "mask_shape", (int32_t[]){prediction->mask_height, prediction->mask_width}, 2);
-    encode_bytes(out, "mask", (struct bytes){prediction->mask, (size_t)prediction->mask_width * (size_t)prediction->mask_height});
+    encode_bytes(out, "mask",
+                 (struct bytes){prediction->mask,
+                                (size_t)prediction->mask_width * (size_t)prediction->mask_height});
 }
 
-static void encode_prediction(const struct result *result, int output, struct result_style style, struct encoder *out)
+static void encode_prediction(const struct result *result, int output, struct result_style style,
+                              struct encoder *out)
 {
     const struct prediction *prediction = &result->predictions[output];
     encode_text(out, "kind", prediction_kind_name(prediction->kind));
@@ -165,13 +176,15 @@ static void encode_picture(const struct picture_region *region, struct encoder *
     encode_end(out);
 }
 
-static void encode_outputs(const struct result *result, struct result_style style, struct encoder *out)
+static void encode_outputs(const struct result *result, struct result_style style,
+                           struct encoder *out)
 {
     encode_array(out, "outputs");
     for (int i = 0; i < result->outputs.count; i++) {
         const struct frame_output *output = &result->outputs.items[i];
         encode_map(out, NULL);
-        port_encode(&(struct port){*output, result->instance->version->description->outputs[i].id}, out);
+        port_encode(&(struct port){*output, result->instance->version->description->outputs[i].id},
+                    out);
         if (style.tensors)
             encode_data(output, out);
         if (style.labelled)

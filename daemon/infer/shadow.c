@@ -20,8 +20,8 @@ struct shadow_run {
     struct model *model;
     struct result *live; /* a reference */
     uint64_t copy_ns;
-    bool overlapped;        /* live frames were under way when it began */
-    uint64_t live_frames;   /* that had been submitted by then */
+    bool overlapped;      /* live frames were under way when it began */
+    uint64_t live_frames; /* that had been submitted by then */
 };
 
 /* The model, if the run is of its active version and a shadow could start now. */
@@ -55,14 +55,16 @@ static void release(struct shadow_run *shadow)
     free(shadow);
 }
 
-static void move_position(float *x, float *y, const struct picture_region *from, const struct picture_region *to)
+static void move_position(float *x, float *y, const struct picture_region *from,
+                          const struct picture_region *to)
 {
     *x = (float)((from->x + *x * from->width - to->x) / to->width);
     *y = (float)((from->y + *y * from->height - to->y) / to->height);
 }
 
 /* The two versions may crop or pad a picture differently. */
-static void move_positions(const struct prediction *prediction, const struct picture_region *from, const struct picture_region *to)
+static void move_positions(const struct prediction *prediction, const struct picture_region *from,
+                           const struct picture_region *to)
 {
     for (size_t i = 0; i < prediction->box_count; i++) {
         move_position(&prediction->boxes[i].left, &prediction->boxes[i].top, from, to);
@@ -80,14 +82,17 @@ static void compare(struct inference *run)
     const struct result *result = run->result, *live = shadow->live;
     if (shadow->overlapped || service->live_frames.submitted != shadow->live_frames)
         service->shadow.rest_until_ns =
-            clock_ns() + REST_PER_RUN * (shadow->copy_ns + run->frame.decode_ns + run->frame.run_ns + result->timing.tail_ns);
+            clock_ns() + REST_PER_RUN * (shadow->copy_ns + run->frame.decode_ns +
+                                         run->frame.run_ns + result->timing.tail_ns);
 
     struct shadow_totals *totals = &model->shadow_totals;
-    bool current = model->shadow == run->instance->version && model->active == live->instance->version;
+    bool current =
+        model->shadow == run->instance->version && model->active == live->instance->version;
     totals->failed += current && run->frame.status == FRAME_FAILED;
     if (current && run->frame.status == FRAME_DONE) {
         totals->frames++;
-        const struct prediction *ours = result_prediction(result), *theirs = result_prediction(live);
+        const struct prediction *ours = result_prediction(result),
+                                *theirs = result_prediction(live);
         move_positions(ours, &result->region, &live->region);
         if (ours->kind == theirs->kind)
             agreement_add(&totals->agreement, theirs, ours);
@@ -109,7 +114,8 @@ static bool submit(struct shadow_run *shadow, const struct inference *live, stru
         shadow->model->shadow_totals.failed++;
         return false;
     }
-    uint64_t bytes = inference_bytes(run->instance, &shadow->order, true) + inference_result_bytes(live->instance);
+    uint64_t bytes = inference_bytes(run->instance, &shadow->order, true) +
+                     inference_result_bytes(live->instance);
     if (!budget_take(&shadow->inputs.service->budget, bytes, "a shadow's frame", err))
         return false;
     shadow->reserved = (size_t)bytes;
@@ -134,7 +140,8 @@ void shadow_follow(struct inference *live)
         return;
     totals->wait = 1 - 1e-9; /* rounding must not cost a frame */
     *shadow = (struct shadow_run){
-        .run = {store_acquire(service->store, model->shadow), &shadow->inputs, &shadow->order, .labelled = true, live->options, .done = compare},
+        .run = {store_acquire(service->store, model->shadow), &shadow->inputs, &shadow->order,
+                .labelled = true, live->options, .done = compare},
         .model = model,
         .live = live->result,
         .overlapped = service->live_frames.unfinished > 0,

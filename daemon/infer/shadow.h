@@ -9,7 +9,8 @@
 
 #include "daemon/infer/inference.h"
 
-/* Before a live run is submitted. If the shadow may follow it, makes it keep what the comparison needs. */
+/* Before a live run is submitted. If the shadow may follow it, makes it keep what the comparison
+ * needs. */
 void shadow_consider(struct inference *live);
 
 /* Once a live run is done. */

@@ -37,7 +37,8 @@ static bool has_failed(const struct task *task)
 
 static void fail_cancelled(struct task *task)
 {
-    error_set(&task->error, ERR_UNAVAILABLE, STOPPING ", and the frame still waited after --drain-seconds; send it again later");
+    error_set(&task->error, ERR_UNAVAILABLE,
+              STOPPING ", and the frame still waited after --drain-seconds; send it again later");
 }
 
 /* The name in statistics and topics, cut between characters if it is long; empty for no camera. */
@@ -64,17 +65,20 @@ static struct frame frame_settings(const struct task *task)
 {
     const struct call *call = task->call;
     const struct infer_arguments *arguments = arguments_of(task);
-    double ms = arguments->deadline_ms.given ? arguments->deadline_ms.value : call->service->limits->default_deadline_ms;
+    double ms = arguments->deadline_ms.given ? arguments->deadline_ms.value
+                                             : call->service->limits->default_deadline_ms;
     struct frame frame = {
         .deadline_ns = call->arrived_ns + (uint64_t)(MIN(ms, LONGEST_DEADLINE_MS) * NS_PER_MS),
         .priority = arguments->priority,
-        .source = arguments->camera ? mix_in(0, arguments->camera) : rng_next(&(struct rng){call->peer->id}),
+        .source = arguments->camera ? mix_in(0, arguments->camera)
+                                    : rng_next(&(struct rng){call->peer->id}),
         .continues = task->parent || task->submitted > 0,
         .pinned = arguments->core.given && !task->parent,
         .core = (int)arguments->core.value,
     };
     /* A frame for the active version replaces one across a swap, and none for a named version. */
-    uint64_t version = version_is_chosen(task->request->version) ? (uint64_t)task->instance->version->number : 0;
+    uint64_t version =
+        version_is_chosen(task->request->version) ? (uint64_t)task->instance->version->number : 0;
     if (arguments->latest && !frame.continues)
         frame.live_key = mix_in(frame.source + version, task->instance->version->name) | 1;
     return frame;
@@ -82,10 +86,13 @@ static struct frame frame_settings(const struct task *task)
 
 static struct postprocess_options options_of(const struct task *task)
 {
-    const struct model_request *own = task->request, *common = task->parent ? own : &arguments_of(task)->only;
+    const struct model_request *own = task->request,
+                               *common = task->parent ? own : &arguments_of(task)->only;
     int32_t top = own->top ? own->top : common->top;
     struct optional_real threshold = own->threshold.given ? own->threshold : common->threshold;
-    return (struct postprocess_options){top ? (size_t)top : PREDICTION_USUAL_TOP, threshold.given ? threshold.value : PREDICTION_USUAL_THRESHOLD};
+    return (struct postprocess_options){top ? (size_t)top : PREDICTION_USUAL_TOP,
+                                        threshold.given ? threshold.value
+                                                        : PREDICTION_USUAL_THRESHOLD};
 }
 
 static void release_run(struct task_run *each)
@@ -106,7 +113,8 @@ static bool submit_run(struct task *task, struct error *err)
         return false;
     }
     *each = (struct task_run){
-        .run = {task->instance, task->inputs, &task->order, task->parts ? &task->parts[task->submitted] : NULL, task->trace,
+        .run = {task->instance, task->inputs, &task->order,
+                task->parts ? &task->parts[task->submitted] : NULL, task->trace,
                 .options = options_of(task), .done = run_ended, .frame = frame_settings(task)},
         .task = task,
         .index = task->submitted,
@@ -115,7 +123,8 @@ static bool submit_run(struct task *task, struct error *err)
     struct inference *run = &each->run;
     name_camera(task, each->camera);
     run->frame.camera = each->camera[0] ? each->camera : NULL;
-    run->previews = !task->parts && listeners_watch(service, each->camera, task->instance->version->name);
+    run->previews =
+        !task->parts && listeners_watch(service, each->camera, task->instance->version->name);
     run->labelled = task->labelled || run->previews || (each->camera[0] && service->publisher);
     run->copies_outputs = task->parts || run->previews;
     shadow_consider(run);
@@ -158,7 +167,8 @@ static bool is_chosen(const struct task *then, const struct labels *labels, size
     const char *label = labels_name(labels, index);
     for (int i = 0; i < classes->count; i++) {
         const struct class_choice *choice = (const struct class_choice *)classes->items + i;
-        if (choice->label ? label && strcmp(label, choice->label) == 0 : (size_t)choice->index == index)
+        if (choice->label ? label && strcmp(label, choice->label) == 0
+                          : (size_t)choice->index == index)
             return true;
     }
     return !classes->items;
@@ -166,10 +176,13 @@ static bool is_chosen(const struct task *then, const struct labels *labels, size
 
 static bool charge(struct task *task, uint64_t trace_bytes)
 {
-    uint64_t bytes = trace_bytes + (uint64_t)MIN(task->run_count, RUNS_AT_ONCE) * inference_bytes(task->instance, &task->order, task->labelled);
+    uint64_t bytes =
+        trace_bytes + (uint64_t)MIN(task->run_count, RUNS_AT_ONCE) *
+                          inference_bytes(task->instance, &task->order, task->labelled);
     if (task->parts)
         bytes += (uint64_t)task->run_count * inference_result_bytes(task->instance);
-    bool ok = charge_take(task->call->peer, &task->call->charge, bytes, "the frame with its results", &task->error);
+    bool ok = charge_take(task->call->peer, &task->call->charge, bytes,
+                          "the frame with its results", &task->error);
     task->inputs->held_bytes = task->call->charge.bytes;
     return ok;
 }
@@ -180,7 +193,8 @@ static bool pass_boxes_on(struct task *task)
     struct task *then = task->then;
     struct result *result = task->result;
     const struct prediction *found = result_prediction(result);
-    struct picture_rect *parts = POOL_NEW(&result->pool, struct picture_rect, found->box_count, &then->error);
+    struct picture_rect *parts =
+        POOL_NEW(&result->pool, struct picture_rect, found->box_count, &then->error);
     int *places = POOL_NEW(&result->pool, int, found->box_count, &then->error);
     result->parts = POOL_NEW(&result->pool, struct result *, found->box_count, &then->error);
     if (!parts || !places || !result->parts)
@@ -192,8 +206,10 @@ static bool pass_boxes_on(struct task *task)
     int most = then->request->max ? then->request->max : THEN_USUAL_MAX;
     for (size_t i = 0; i < found->box_count && then->run_count < most; i++) {
         struct pixel_box box = box_in_pixels(&found->boxes[i], &result->region);
-        struct picture_rect part = {box.edges[0], box.edges[1], box.edges[2] - box.edges[0], box.edges[3] - box.edges[1]};
-        if (part.width > 0 && part.height > 0 && is_chosen(then, &task->instance->meta.labels, found->boxes[i].label)) {
+        struct picture_rect part = {box.edges[0], box.edges[1], box.edges[2] - box.edges[0],
+                                    box.edges[3] - box.edges[1]};
+        if (part.width > 0 && part.height > 0 &&
+            is_chosen(then, &task->instance->meta.labels, found->boxes[i].label)) {
             parts[then->run_count] = part;
             places[then->run_count++] = (int)i;
         }
@@ -207,10 +223,12 @@ static bool pass_boxes_on(struct task *task)
 static void advance(struct task *task)
 {
     /* A camera's regions wait until the first has run, since a newer frame replaces them all. */
-    bool may_be_replaced = arguments_of(task)->latest && !task->parent && task->submitted == task->unfinished;
+    bool may_be_replaced =
+        arguments_of(task)->latest && !task->parent && task->submitted == task->unfinished;
     if (task->call->cancelled && !has_failed(task) && task->submitted < task->run_count)
         fail_cancelled(task);
-    while (!has_failed(task) && task->submitted < task->run_count && task->unfinished < (may_be_replaced ? 1 : RUNS_AT_ONCE)) {
+    while (!has_failed(task) && task->submitted < task->run_count &&
+           task->unfinished < (may_be_replaced ? 1 : RUNS_AT_ONCE)) {
         struct error error;
         if (!submit_run(task, &error))
             task->error = error;
@@ -285,9 +303,10 @@ static bool check_trace(struct task *task, uint64_t *bytes)
         if (net->layers[layer].type != LAYER_DATA)
             layer_set_add(&computed, layer);
     *bytes = infer_wants_trace(arguments_of(task)) ? frame_trace_bytes(net, &computed) : 0;
-    return *bytes <= limit ||
-           fail(&task->error, ERR_TOO_LARGE, "the trace would have %s, and the limit is %s; name fewer layers or raise --max-trace",
-                text_of_size(*bytes).text, text_of_size(limit).text);
+    return *bytes <= limit || fail(&task->error, ERR_TOO_LARGE,
+                                   "the trace would have %s, and the limit is %s; name fewer "
+                                   "layers or raise --max-trace",
+                                   text_of_size(*bytes).text, text_of_size(limit).text);
 }
 
 static bool check_then(struct task *task)
@@ -295,7 +314,8 @@ static bool check_then(struct task *task)
     const struct instance *instance = task->instance;
     const struct labels *labels = &instance->meta.labels;
     if (instance->kind != PREDICTION_BOXES)
-        return fail(&task->error, ERR_INVALID_ARGUMENT, "\"then\" needs a detector, and \"%s\" gives %s; use \"regions\" or \"models\"",
+        return fail(&task->error, ERR_INVALID_ARGUMENT,
+                    "\"then\" needs a detector, and \"%s\" gives %s; use \"regions\" or \"models\"",
                     instance->version->name, prediction_kind_name(instance->kind));
     const struct field_list *classes = &task->request->then->classes;
     for (int i = 0; i < classes->count; i++) {
@@ -304,7 +324,9 @@ static bool check_then(struct task *task)
         for (size_t j = 0; !known && j < labels->count; j++)
             known = labels_name(labels, j) && strcmp(labels_name(labels, j), label) == 0;
         if (!known)
-            return fail(&task->error, ERR_INVALID_ARGUMENT, "then: \"%s\" has no class \"%.80s\"; `tidlctl show` lists its labels", instance->version->name, label);
+            return fail(&task->error, ERR_INVALID_ARGUMENT,
+                        "then: \"%s\" has no class \"%.80s\"; `tidlctl show` lists its labels",
+                        instance->version->name, label);
     }
     return true;
 }
@@ -316,12 +338,14 @@ static bool plan_runs(struct task *task)
     task->run_count = task->parts ? regions->count : 1;
     if (task->parts) {
         struct result *result = task->result = result_create(task->instance, &task->error);
-        if (!result || !(result->parts = POOL_NEW(&result->pool, struct result *, regions->count, &task->error)))
+        if (!result || !(result->parts = POOL_NEW(&result->pool, struct result *, regions->count,
+                                                  &task->error)))
             return false;
         result->part_count = regions->count;
     }
     uint64_t trace_bytes;
-    return (!task->request->then || check_then(task)) && check_trace(task, &trace_bytes) && charge(task, trace_bytes);
+    return (!task->request->then || check_then(task)) && check_trace(task, &trace_bytes) &&
+           charge(task, trace_bytes);
 }
 
 static void start_then(struct task *task)
@@ -341,7 +365,8 @@ static void prepared(struct instance_wait *wait, struct instance *instance)
     task->instance = instance;
     if (!instance)
         task->error = wait->change.error;
-    if (!instance || !input_set_order(task->inputs, instance, &task->order, &task->error) || (!task->parent && !plan_runs(task)))
+    if (!instance || !input_set_order(task->inputs, instance, &task->order, &task->error) ||
+        (!task->parent && !plan_runs(task)))
         end(task);
     else if (task->request->then)
         start_then(task);
@@ -353,8 +378,9 @@ void task_start(struct task *task)
 {
     const struct infer_arguments *arguments = arguments_of(task);
     const struct model_request *request = task->request;
-    task->labelled = task->parent || arguments->labelled || arguments->draw || request->then || request->top ||
-                     request->threshold.given || arguments->only.top || arguments->only.threshold.given;
+    task->labelled = task->parent || arguments->labelled || arguments->draw || request->then ||
+                     request->top || request->threshold.given || arguments->only.top ||
+                     arguments->only.threshold.given;
     list_init(&task->runs);
     task->wait.done = prepared;
     instance_wait_start(&task->wait, task->call->service, request->model, request->version);

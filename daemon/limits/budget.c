@@ -14,20 +14,23 @@ bool budget_could_fit(const struct budget *budget, uint64_t bytes, const char *w
                       struct error *err)
 {
     if (bytes > budget->limit / 2)
-        return fail(err, ERR_TOO_LARGE,
-                "%s needs %s of memory, and may have half of the daemon's %s; raise --max-memory",
-                what, text_of_size(bytes).text, text_of_size(budget->limit).text);
+        return fail(
+            err, ERR_TOO_LARGE,
+            "%s needs %s of memory, and may have half of the daemon's %s; raise --max-memory", what,
+            text_of_size(bytes).text, text_of_size(budget->limit).text);
     return budget_fits_beside_models(budget, bytes, what, err);
 }
 
-bool budget_fits_beside_models(const struct budget *budget, uint64_t bytes, const char *what, struct error *err)
+bool budget_fits_beside_models(const struct budget *budget, uint64_t bytes, const char *what,
+                               struct error *err)
 {
     size_t reserve = budget->limit / RESERVE_DIVISOR, models = atomic_load(&budget->models);
     size_t left = budget->limit - reserve - MIN(models, budget->limit - 2 * reserve);
-    return bytes <= left ||
-           fail(err, ERR_TOO_LARGE,
-                "%s needs %s of memory, and the models leave %s of the daemon's %s; unload a model or raise --max-memory",
-                what, text_of_size(bytes).text, text_of_size(left).text, text_of_size(budget->limit).text);
+    return bytes <= left || fail(err, ERR_TOO_LARGE,
+                                 "%s needs %s of memory, and the models leave %s of the daemon's "
+                                 "%s; unload a model or raise --max-memory",
+                                 what, text_of_size(bytes).text, text_of_size(left).text,
+                                 text_of_size(budget->limit).text);
 }
 
 bool budget_take(struct budget *budget, uint64_t bytes, const char *what, struct error *err)

@@ -16,7 +16,8 @@ bool budget_could_fit(const struct budget *budget, uint64_t bytes, const char *w
                       struct error *err);
 
 /* Only the second of those checks. */
-bool budget_fits_beside_models(const struct budget *budget, uint64_t bytes, const char *what, struct error *err);
+bool budget_fits_beside_models(const struct budget *budget, uint64_t bytes, const char *what,
+                               struct error *err);
 
 /* As budget_could_fit, and fails with ERR_BUSY if it does not fit now. */
 bool budget_take(struct budget *budget, uint64_t bytes, const char *what, struct error *err);

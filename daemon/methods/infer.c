@@ -21,10 +21,12 @@ static void count_down(struct call *call)
         return;
     /* A stop fails the whole call, so that the client sends it again. */
     const struct task *failed = NULL;
-    for (const struct task *task = result->tasks; task < result->tasks + result->task_count; task++) {
+    for (const struct task *task = result->tasks; task < result->tasks + result->task_count;
+         task++) {
         if (task->result)
             call->result_bytes += result_bulk_bytes(task->result, style_of(task));
-        else if (!has_several(call) || (call->service->draining && task->error.code == ERR_UNAVAILABLE))
+        else if (!has_several(call) ||
+                 (call->service->draining && task->error.code == ERR_UNAVAILABLE))
             failed = task;
     }
     if (failed) {
@@ -62,10 +64,14 @@ static bool open_inputs(struct call *call)
     const struct frame_input *items = arguments->inputs.items;
     for (int i = 0; i < arguments->inputs.count; i++)
         if (items[i].memory.id && !call->peer->is_local)
-            return fail(&call->error, ERR_UNSUPPORTED, "shared memory needs an ipc:// connection; send the frame as `data`");
+            return fail(&call->error, ERR_UNSUPPORTED,
+                        "shared memory needs an ipc:// connection; send the frame as `data`");
     *inputs = (struct input_set){
-        call->service, arguments->inputs.items, arguments->inputs.count,
-        .keeps_decoded = arguments->regions.count > 1 || arguments->only.then || arguments->models.count > 1 || (models && models->then),
+        call->service,
+        arguments->inputs.items,
+        arguments->inputs.count,
+        .keeps_decoded = arguments->regions.count > 1 || arguments->only.then ||
+                         arguments->models.count > 1 || (models && models->then),
     };
     call->cleanup = release;
     if (input_set_open(inputs, &call->error))
@@ -78,7 +84,8 @@ static void start(struct call *call)
 {
     const struct infer_arguments *arguments = call->arguments;
     struct infer_result *result = call->result;
-    const struct model_request *requests = has_several(call) ? arguments->models.items : &arguments->only;
+    const struct model_request *requests =
+        has_several(call) ? arguments->models.items : &arguments->only;
     int count = MAX(arguments->models.count, 1);
     if ((infer_wants_trace(arguments) && !call_require(call, ROLE_ADMIN, "a trace")) ||
         !infer_arguments_check(arguments, &call->error) || !open_inputs(call) ||
@@ -115,7 +122,8 @@ static void encode(const void *data, struct encoder *out)
         return;
     }
     encode_array(out, "results");
-    for (const struct task *task = result->tasks; task < result->tasks + result->task_count; task++) {
+    for (const struct task *task = result->tasks; task < result->tasks + result->task_count;
+         task++) {
         encode_map(out, NULL);
         if (task->result)
             result_encode(task->result, style_of(task), out);
@@ -126,4 +134,6 @@ static void encode(const void *data, struct encoder *out)
     encode_end(out);
 }
 
-const struct method method_infer = {"infer", ROLE_INFER, infer_fields, sizeof(struct infer_arguments), sizeof(struct infer_result), start, encode};
+const struct method method_infer = {
+    "infer", ROLE_INFER, infer_fields, sizeof(struct infer_arguments), sizeof(struct infer_result),
+    start,   encode};

@@ -13,7 +13,8 @@ static void start_ping(struct call *call)
     call_finish(call, true);
 }
 
-const struct method method_ping = {"ping", ROLE_NONE, .result_size = sizeof(struct ping_result), start_ping};
+const struct method method_ping = {"ping", ROLE_NONE, .result_size = sizeof(struct ping_result),
+                                   start_ping};
 
 static void encode_backend(const struct service *service, struct encoder *out)
 {
@@ -123,7 +124,8 @@ static void encode_info(const void *data, struct encoder *out)
 struct info_result info_gather(const struct call *call)
 {
     const struct service *service = call->service;
-    struct info_result result = {service, call->role, service->peer_count, service->store->stored_bytes};
+    struct info_result result = {service, call->role, service->peer_count,
+                                 service->store->stored_bytes};
     if (uv_resident_set_memory(&result.resident_bytes) != 0)
         result.resident_bytes = 0;
     return result;
@@ -135,4 +137,5 @@ static void start_info(struct call *call)
     call_finish(call, true);
 }
 
-const struct method method_info = {"info", ROLE_INFER, .result_size = sizeof(struct info_result), start_info, encode_info};
+const struct method method_info = {"info", ROLE_INFER, .result_size = sizeof(struct info_result),
+                                   start_info, encode_info};

@@ -7,7 +7,8 @@ struct ping_result {
     bool has_broken_model; /* whose active version cannot run */
 };
 
-/* What the loop knows of the daemon at one moment. The rest is read from `service`, on any thread. */
+/* What the loop knows of the daemon at one moment. The rest is read from `service`, on any thread.
+ */
 struct info_result {
     const struct service *service;
     enum role role;

@@ -23,11 +23,14 @@ static void start(struct call *call)
     const struct memory_arguments *arguments = call->arguments;
     const struct memory_block *block = NULL;
     if (!call->peer->is_local)
-        error_set(&call->error, ERR_UNSUPPORTED, "shared memory needs an ipc:// connection; send the frames as `data`");
+        error_set(&call->error, ERR_UNSUPPORTED,
+                  "shared memory needs an ipc:// connection; send the frames as `data`");
     else if (call->peer->call_count > 1)
-        error_set(&call->error, ERR_BUSY, "other answers are due on this connection; read them first");
+        error_set(&call->error, ERR_BUSY,
+                  "other answers are due on this connection; read them first");
     else
-        block = memory_block_open(call->peer, (size_t)arguments->size, &call->descriptor, &call->error);
+        block =
+            memory_block_open(call->peer, (size_t)arguments->size, &call->descriptor, &call->error);
     if (block) {
         ((struct memory_result *)call->result)->block = *block;
         call->cleanup = close_descriptor;
@@ -43,8 +46,14 @@ static void encode(const void *data, struct encoder *out)
 }
 
 static const struct field fields[] = {
-    {FIELD_OF(struct memory_arguments, size), field_int, 1, INT32_MAX, .required = true},
+    {FIELD_OF(struct memory_arguments, size), field_as_int, 1, INT32_MAX, .required = true},
     {0},
 };
 
-const struct method method_memory_open = {"memory.open", ROLE_INFER, fields, sizeof(struct memory_arguments), sizeof(struct memory_result), start, encode};
+const struct method method_memory_open = {"memory.open",
+                                          ROLE_INFER,
+                                          fields,
+                                          sizeof(struct memory_arguments),
+                                          sizeof(struct memory_result),
+                                          start,
+                                          encode};

@@ -113,11 +113,13 @@ static void encode_description(const struct description *description, struct enc
     encode_text(out, "preprocessing", description->aspects[ASPECT_PREPROCESSING]);
 }
 
-static void encode_changes(const struct version *from, const struct version *to, struct encoder *out)
+static void encode_changes(const struct version *from, const struct version *to,
+                           struct encoder *out)
 {
     encode_array(out, "changes");
     for (enum aspect aspect = 0; from && aspect < ASPECT_COUNT; aspect++) {
-        const char *old = from->description->aspects[aspect], *new = to->description->aspects[aspect];
+        const char *old = from->description->aspects[aspect],
+                   *new = to->description->aspects[aspect];
         if (strcmp(old, new) == 0)
             continue;
         encode_map(out, NULL);

@@ -13,13 +13,15 @@ static bool summarise(struct call *call, const struct model *model, struct model
     int count = 0;
     for (const struct version *version = model->versions; version; version = version->next)
         count++;
-    *summary = (struct model_summary){"", version_number(model->active), version_number(model->previous),
+    *summary = (struct model_summary){
+        "", version_number(model->active), version_number(model->previous),
         version_number(model->shadow), .versions = CALL_NEW(call, struct version_summary, count)};
     if (!summary->versions)
         return false;
     memcpy(summary->name, model->name, sizeof summary->name);
     for (const struct version *version = model->versions; version; version = version->next)
-        summary->versions[summary->version_count++] = (struct version_summary){version->number, version->record.print, version->instance};
+        summary->versions[summary->version_count++] =
+            (struct version_summary){version->number, version->record.print, version->instance};
     const char *problem = model->active ? model->active->problem : NULL;
     return !problem || (summary->problem = pool_printf(&call->pool, &call->error, "%s", problem));
 }
@@ -90,8 +92,9 @@ static struct version *version_to_get(struct call *call)
     struct version *version = model_version(model, arguments->version, &call->error);
     if (!version || version->instance || !arguments->only_if_prepared)
         return version;
-    error_set(&call->error, ERR_UNAVAILABLE, "version %d of \"%s\" is not prepared; %s", version->number,
-              version->name, version->problem ? version->problem : "activate it, or send it a frame");
+    error_set(&call->error, ERR_UNAVAILABLE, "version %d of \"%s\" is not prepared; %s",
+              version->number, version->name,
+              version->problem ? version->problem : "activate it, or send it a frame");
     return NULL;
 }
 
@@ -105,7 +108,8 @@ static void start_get(struct call *call)
         answer_get(call, version);
     } else {
         *get = (struct get_wait){{prepared_for_get}, call};
-        instance_wait_start(&get->wait, call->service, version->name, (struct version_choice){version->number});
+        instance_wait_start(&get->wait, call->service, version->name,
+                            (struct version_choice){version->number});
     }
 }
 
@@ -128,7 +132,8 @@ static void changed(struct change *change)
     result->repeated = change->repeated;
     if (change->kind == CHANGE_LOAD) {
         result->version = hold(change->version);
-        result->was_active = change->was_active && change->was_active->description ? hold(change->was_active) : NULL;
+        result->was_active =
+            change->was_active && change->was_active->description ? hold(change->was_active) : NULL;
         call->cleanup = release_versions;
     }
     call_finish(call, summarise(call, change->model, &result->model));
@@ -136,8 +141,10 @@ static void changed(struct change *change)
 
 static bool check_change(const struct model_arguments *arguments, struct error *err)
 {
-    if (arguments->change_id && (!*arguments->change_id || strlen(arguments->change_id) > CHANGE_ID_MAX))
-        return fail(err, ERR_INVALID_ARGUMENT, "\"change_id\" must have from 1 to %d bytes", CHANGE_ID_MAX);
+    if (arguments->change_id &&
+        (!*arguments->change_id || strlen(arguments->change_id) > CHANGE_ID_MAX))
+        return fail(err, ERR_INVALID_ARGUMENT, "\"change_id\" must have from 1 to %d bytes",
+                    CHANGE_ID_MAX);
     return !arguments->share.given || arguments->share.value > 0 ||
            fail(err, ERR_INVALID_ARGUMENT, "a shadow's share of the frames must be above 0");
 }
@@ -146,7 +153,8 @@ static bool check_change(const struct model_arguments *arguments, struct error *
 static void start_change(struct call *call, enum change_kind kind)
 {
     struct model_arguments *arguments = call->arguments;
-    struct change_call *state = check_change(arguments, &call->error) ? CALL_NEW(call, struct change_call, 1) : NULL;
+    struct change_call *state =
+        check_change(arguments, &call->error) ? CALL_NEW(call, struct change_call, 1) : NULL;
     if (!state) {
         call_finish(call, false);
         return;
@@ -199,22 +207,33 @@ static void start_delete(struct call *call)
 
 // clang-format off
 #define AT(member) offsetof(struct model_arguments, member)
-#define NAME {"name", AT(name), field_text, .required = true}
+#define NAME {"name", AT(name), field_as_text, .required = true}
 #define VERSION(name, needed) {name, AT(version), field_version, .required = (needed)}
-#define CHANGE_ID {"change_id", AT(change_id), field_text}
-#define FORCE {"force", AT(force), field_bool}
-#define SHARE {"share", AT(share), field_optional_real, 0, 1}
+#define CHANGE_ID {"change_id", AT(change_id), field_as_text}
+#define FORCE {"force", AT(force), field_as_bool}
+#define SHARE {"share", AT(share), field_as_optional_real, 0, 1}
 #define FIELDS(...) (const struct field[]){__VA_ARGS__, {0}}
 #define METHOD(name, role, fields, start) \
     {name, role, fields, sizeof(struct model_arguments), sizeof(struct model_result), start, \
      model_result_encode}
 // clang-format on
 
-const struct method method_model_list = {"model.list", ROLE_INFER, .result_size = sizeof(struct model_list_result), start_list, model_list_encode};
-const struct method method_model_get = METHOD("model.get", ROLE_INFER, FIELDS(NAME, VERSION("version", false)), start_get);
-const struct method method_model_load = METHOD("model.load", ROLE_ADMIN, model_load_fields, start_load);
-const struct method method_model_activate = METHOD("model.activate", ROLE_ADMIN, FIELDS(NAME, VERSION("version", true), FORCE, CHANGE_ID), start_activate);
-const struct method method_model_rollback = METHOD("model.rollback", ROLE_ADMIN, FIELDS(NAME, VERSION("from", false), CHANGE_ID), start_rollback);
-const struct method method_model_shadow = METHOD("model.shadow", ROLE_ADMIN, FIELDS(NAME, VERSION("version", false), SHARE, FORCE, CHANGE_ID), start_shadow);
-const struct method method_model_unload = METHOD("model.unload", ROLE_ADMIN, FIELDS(NAME, CHANGE_ID), start_unload);
-const struct method method_model_delete = METHOD("model.delete", ROLE_ADMIN, FIELDS(NAME, VERSION("version", true), CHANGE_ID), start_delete);
+const struct method method_model_list = {"model.list", ROLE_INFER,
+                                         .result_size = sizeof(struct model_list_result),
+                                         start_list, model_list_encode};
+const struct method method_model_get =
+    METHOD("model.get", ROLE_INFER, FIELDS(NAME, VERSION("version", false)), start_get);
+const struct method method_model_load =
+    METHOD("model.load", ROLE_ADMIN, model_load_fields, start_load);
+const struct method method_model_activate =
+    METHOD("model.activate", ROLE_ADMIN, FIELDS(NAME, VERSION("version", true), FORCE, CHANGE_ID),
+           start_activate);
+const struct method method_model_rollback = METHOD(
+    "model.rollback", ROLE_ADMIN, FIELDS(NAME, VERSION("from", false), CHANGE_ID), start_rollback);
+const struct method method_model_shadow =
+    METHOD("model.shadow", ROLE_ADMIN,
+           FIELDS(NAME, VERSION("version", false), SHARE, FORCE, CHANGE_ID), start_shadow);
+const struct method method_model_unload =
+    METHOD("model.unload", ROLE_ADMIN, FIELDS(NAME, CHANGE_ID), start_unload);
+const struct method method_model_delete = METHOD(
+    "model.delete", ROLE_ADMIN, FIELDS(NAME, VERSION("version", true), CHANGE_ID), start_delete);

@@ -24,11 +24,17 @@ static bool begin_result(struct call *call, int most_versions)
     return result->versions;
 }
 
-static const struct version_stats *add_version(struct stats_result *result, const struct version *version)
+static const struct version_stats *add_version(struct stats_result *result,
+                                               const struct version *version)
 {
     const struct model *model = version->model;
     struct version_stats *added = &result->versions[result->version_count++];
-    *added = (struct version_stats){"", version->number, version == model->active, version == model->shadow, model->shadow_totals, version->instance};
+    *added = (struct version_stats){"",
+                                    version->number,
+                                    version == model->active,
+                                    version == model->shadow,
+                                    model->shadow_totals,
+                                    version->instance};
     memcpy(added->name, version->name, sizeof added->name);
     /* Not store_acquire, as being looked at must not keep a standby version prepared. */
     if (added->instance)
@@ -44,7 +50,8 @@ bool stats_read(struct call *call)
         struct version_stats *version = &result->versions[i];
         if (!version->instance)
             continue;
-        version->snapshot = stats_snapshot(&call->pool, pipeline_stats(version->instance->pipeline), arguments->reset && i == 0, &call->error);
+        version->snapshot = stats_snapshot(&call->pool, pipeline_stats(version->instance->pipeline),
+                                           arguments->reset && i == 0, &call->error);
         if (!version->snapshot)
             return false;
     }
@@ -55,7 +62,9 @@ static bool gather_overview(struct call *call)
 {
     const struct stats_arguments *arguments = call->arguments;
     const struct store *store = call->service->store;
-    const struct version *only = arguments->model ? store_version(store, arguments->model, arguments->version, &call->error) : NULL;
+    const struct version *only =
+        arguments->model ? store_version(store, arguments->model, arguments->version, &call->error)
+                         : NULL;
     int count = 1;
     for (const struct model *model = store->models; model; model = model->next)
         for (const struct version *version = model->versions; version; version = version->next)
@@ -86,7 +95,8 @@ static bool gather_one(struct call *call, const struct instance *instance)
         if (arguments->reset)
             model->shadow_totals = (struct shadow_totals){0};
     }
-    return (!arguments->timeline || stats_timeline(&call->pool, pipeline_stats(instance->pipeline), &result->timeline, &call->error)) &&
+    return (!arguments->timeline || stats_timeline(&call->pool, pipeline_stats(instance->pipeline),
+                                                   &result->timeline, &call->error)) &&
            stats_read(call);
 }
 
@@ -124,11 +134,13 @@ static void start(struct call *call)
 }
 
 static const struct field fields[] = {
-    {FIELD_OF(struct stats_arguments, model), field_text, .required = true},
+    {FIELD_OF(struct stats_arguments, model), field_as_text, .required = true},
     {FIELD_OF(struct stats_arguments, version), field_version},
-    {FIELD_OF(struct stats_arguments, reset), field_bool},
-    {FIELD_OF(struct stats_arguments, timeline), field_bool},
+    {FIELD_OF(struct stats_arguments, reset), field_as_bool},
+    {FIELD_OF(struct stats_arguments, timeline), field_as_bool},
     {0},
 };
 
-const struct method method_stats = {"stats", ROLE_INFER, fields, sizeof(struct stats_arguments), sizeof(struct stats_result), start, stats_encode};
+const struct method method_stats = {
+    "stats", ROLE_INFER,  fields, sizeof(struct stats_arguments), sizeof(struct stats_result),
+    start,   stats_encode};

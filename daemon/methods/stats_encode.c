@@ -92,7 +92,7 @@ static void encode_frames(const struct stats_snapshot *stats, struct encoder *ou
 }
 
 static void encode_layers(const struct instance *instance, const struct stats_snapshot *stats,
-                         struct encoder *out)
+                          struct encoder *out)
 {
     encode_array(out, "layers");
     for (int i = 0; i < stats->layer_count; i++) {
@@ -131,7 +131,7 @@ static void encode_group_ranges(const struct placement *placement, int group, st
 }
 
 static void encode_groups(const struct placement *placement, const struct stats_snapshot *stats,
-                         struct encoder *out)
+                          struct encoder *out)
 {
     encode_array(out, "groups");
     for (int i = 0; i < stats->group_count; i++) {
@@ -152,7 +152,7 @@ static void encode_groups(const struct placement *placement, const struct stats_
 }
 
 static void encode_cores(struct scheduler *scheduler, const struct stats_snapshot *stats,
-                        struct encoder *out)
+                         struct encoder *out)
 {
     encode_array(out, "cores");
     for (int id = 0; id < stats->core_count; id++) {
@@ -181,10 +181,12 @@ static void encode_timeline(const struct stats_result *result, struct encoder *o
         encode_map(out, NULL);
         encode_int(out, "frame", (int64_t)event->frame);
         encode_int(out, "group", event->group + 1);
-        encode_text(out, "core",
-                   core_kind_name(result->versions->instance->placement->groups[event->group].kind));
+        encode_text(
+            out, "core",
+            core_kind_name(result->versions->instance->placement->groups[event->group].kind));
         encode_int(out, "core_id", event->core);
-        encode_real(out, "start_us", us_of_ns(event->start_ns - result->daemon.service->started_ns));
+        encode_real(out, "start_us",
+                    us_of_ns(event->start_ns - result->daemon.service->started_ns));
         encode_real(out, "run_us", us_of_ns(event->end_ns - event->start_ns));
         encode_end(out);
     }

@@ -32,14 +32,18 @@ static void encode(const void *watcher, struct encoder *out)
     encode_int(out, "width", preview->width);
     encode_int(out, "height", preview->height);
     encode_int(out, "channels", preview->channels);
-    encode_bytes(out, "data", (struct bytes){preview->pixels, image_row_bytes(preview) * (size_t)preview->height});
+    encode_bytes(
+        out, "data",
+        (struct bytes){preview->pixels, image_row_bytes(preview) * (size_t)preview->height});
     encode_end(out);
 }
 
 static const struct field fields[] = {
-    {FIELD_OF(struct watch_arguments, camera), field_text, .required = true},
-    {FIELD_OF(struct watch_arguments, model), field_text, .required = true},
+    {FIELD_OF(struct watch_arguments, camera), field_as_text, .required = true},
+    {FIELD_OF(struct watch_arguments, model), field_as_text, .required = true},
     {0},
 };
 
-const struct method method_camera_watch = {"camera.watch", ROLE_ADMIN, fields, sizeof(struct watch_arguments), sizeof(struct watcher), start, encode};
+const struct method method_camera_watch = {
+    "camera.watch",         ROLE_ADMIN, fields, sizeof(struct watch_arguments),
+    sizeof(struct watcher), start,      encode};

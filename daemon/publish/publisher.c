@@ -66,7 +66,8 @@ static void send_to(struct subscriber *subscriber, struct bytes prefix, struct b
     memcpy(message->bytes + prefix.size, body.data, body.size);
     budget_add(subscriber->publisher->budget, size);
     message->write.handle = &subscriber->socket.stream;
-    int status = uv_write(&message->write, &subscriber->socket.stream, &(uv_buf_t){(char *)message->bytes, size}, 1, written);
+    int status = uv_write(&message->write, &subscriber->socket.stream,
+                          &(uv_buf_t){(char *)message->bytes, size}, 1, written);
     if (status != 0)
         written(&message->write, status);
 }
@@ -76,7 +77,8 @@ void publisher_send(struct publisher *publisher, struct bytes message)
     for (struct list_node *at = publisher->subscribers.next; at != &publisher->subscribers;) {
         struct subscriber *subscriber = CONTAINER_OF(at, struct subscriber, link);
         at = at->next;
-        if (!has_greeted(subscriber) || uv_stream_get_write_queue_size(&subscriber->socket.stream) > MOST_UNSENT_BYTES)
+        if (!has_greeted(subscriber) ||
+            uv_stream_get_write_queue_size(&subscriber->socket.stream) > MOST_UNSENT_BYTES)
             continue;
         uint8_t prefix[SP_PREFIX_MAX];
         bool ipc = stream_is_ipc(&subscriber->socket);
@@ -89,7 +91,8 @@ static void lend_space(uv_handle_t *handle, size_t suggested, uv_buf_t *space)
 {
     (void)suggested;
     struct subscriber *subscriber = CONTAINER_OF(handle, struct subscriber, socket.handle);
-    *space = (uv_buf_t){subscriber->received + subscriber->received_size, sizeof subscriber->received - subscriber->received_size};
+    *space = (uv_buf_t){subscriber->received + subscriber->received_size,
+                        sizeof subscriber->received - subscriber->received_size};
 }
 
 static void received(uv_stream_t *stream, ssize_t size, const uv_buf_t *space)
@@ -108,7 +111,8 @@ static void keep_within_limit(struct publisher *publisher)
     if (publisher->subscriber_count <= PUBLISHER_MAX_SUBSCRIBERS)
         return;
     struct list_node *at = publisher->subscribers.next;
-    while (at->next != &publisher->subscribers && has_greeted(CONTAINER_OF(at, struct subscriber, link)))
+    while (at->next != &publisher->subscribers &&
+           has_greeted(CONTAINER_OF(at, struct subscriber, link)))
         at = at->next;
     log_debug("a subscriber is closed, as there may be %d", PUBLISHER_MAX_SUBSCRIBERS);
     drop(CONTAINER_OF(at, struct subscriber, link));
@@ -124,13 +128,15 @@ static void accept_subscriber(uv_stream_t *listener, int status)
     list_append(&publisher->subscribers, &subscriber->link);
     publisher->subscriber_count++;
     uv_buf_t greeting = {(char *)publisher_greeting, SP_GREETING_SIZE};
-    if (!stream_accept(&subscriber->socket, listener) || uv_try_write(&subscriber->socket.stream, &greeting, 1) != SP_GREETING_SIZE ||
+    if (!stream_accept(&subscriber->socket, listener) ||
+        uv_try_write(&subscriber->socket.stream, &greeting, 1) != SP_GREETING_SIZE ||
         uv_read_start(&subscriber->socket.stream, lend_space, received) != 0)
         drop(subscriber);
     keep_within_limit(publisher);
 }
 
-bool publisher_open(struct publisher *publisher, uv_loop_t *loop, struct budget *budget, struct sockets *sockets, struct error *err)
+bool publisher_open(struct publisher *publisher, uv_loop_t *loop, struct budget *budget,
+                    struct sockets *sockets, struct error *err)
 {
     publisher->budget = budget;
     list_init(&publisher->subscribers);

@@ -20,7 +20,8 @@ struct publisher {
 };
 
 /* Takes over the sockets' descriptors. Call publisher_close even after a failure. */
-bool publisher_open(struct publisher *publisher, uv_loop_t *loop, struct budget *budget, struct sockets *sockets, struct error *err);
+bool publisher_open(struct publisher *publisher, uv_loop_t *loop, struct budget *budget,
+                    struct sockets *sockets, struct error *err);
 
 /* It takes NULL too. */
 static inline bool publisher_has_subscribers(const struct publisher *publisher)

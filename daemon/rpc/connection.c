@@ -144,8 +144,8 @@ void connection_settle(struct connection *connection)
     connection->settling = false;
 
     bool answered = connection->peer.call_count == 0;
-    if (connection->state == CONNECTION_OPEN &&
-        ((wants_bytes && connection->input_ended) || (answered && connection->peer.service->draining)))
+    if (connection->state == CONNECTION_OPEN && ((wants_bytes && connection->input_ended) ||
+                                                 (answered && connection->peer.service->draining)))
         connection->state = CONNECTION_ENDING;
     if (connection->state != CONNECTION_OPEN)
         framer_clear(&connection->framer);
@@ -155,8 +155,8 @@ void connection_settle(struct connection *connection)
         connection_close(connection, "it has ended");
 
     if (connection->state < CONNECTION_CLOSING) {
-        set_reading(connection,
-                    !connection->input_ended && (wants_bytes || connection->state != CONNECTION_OPEN));
+        set_reading(connection, !connection->input_ended &&
+                                    (wants_bytes || connection->state != CONNECTION_OPEN));
     } else if (connection->state == CONNECTION_CLOSED && answered) {
         list_remove(&connection->link);
         free(connection);
@@ -216,7 +216,8 @@ static void evict(struct peer *peer, const char *why)
 void connection_accept(struct connection *connection, uv_stream_t *listener,
                        struct service *service, struct list_node *connections)
 {
-    bool accepted = stream_accept(&connection->socket, listener), ipc = stream_is_ipc(&connection->socket);
+    bool accepted = stream_accept(&connection->socket, listener),
+         ipc = stream_is_ipc(&connection->socket);
     connection->socket.handle.data = connection;
     list_append(connections, &connection->link);
     peer_open(&connection->peer, service);

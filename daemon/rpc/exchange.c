@@ -6,6 +6,8 @@
 
 #include "daemon/service/call.h"
 
+#define NOTIFICATION_ID UINT32_MAX
+
 enum { FEW_PIECES = 8 };
 
 struct exchange {
@@ -47,7 +49,7 @@ static void written(uv_write_t *write, int status)
     end(exchange);
 }
 
-/* What goes before the result. For an error or a notification it is only the framing. */
+/* What goes before the result. An error is whole in `answer`, and needs only the framing. */
 static struct bytes make_head(struct exchange *exchange)
 {
     const struct framer *framer = &exchange->connection->framer;
@@ -55,7 +57,7 @@ static struct bytes make_head(struct exchange *exchange)
     size_t prefix = framer->wire == WIRE_SP ? sp_prefix_size(framer->ipc) : 0;
     memcpy(exchange->head + prefix, route->backtrace, route->backtrace_size);
     size_t size = prefix + route->backtrace_size;
-    if (route->wanted && exchange->call.error.code == ERR_NONE)
+    if (exchange->call.error.code == ERR_NONE)
         size += answer_head(route->id, exchange->head + size);
     if (prefix)
         sp_write_prefix(exchange->head, framer->ipc,
@@ -70,9 +72,13 @@ static int send_with_descriptor(uv_stream_t *stream, uv_buf_t head, int descript
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof descriptor)];
     } control = {.space = {0}};
-    control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    control.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(&control.header), &descriptor, sizeof descriptor);
-    struct msghdr message = {.msg_iov = &(struct iovec){head.base, head.len}, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+    struct msghdr message = {.msg_iov = &(struct iovec){head.base, head.len},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
     int fd = -1;
     uv_fileno((uv_handle_t *)stream, &fd);
     ssize_t sent = sendmsg(fd, &message, MSG_DONTWAIT);
@@ -86,8 +92,9 @@ static bool write_pieces(struct exchange *exchange, uv_buf_t *pieces, size_t cou
     uv_stream_t *stream = &connection->socket.stream;
     for (size_t i = 0; i < count; i++)
         connection->bytes_written += pieces[i].len;
-    int descriptor = exchange->route.wanted ? exchange->call.descriptor : 0;
-    int status = descriptor ? send_with_descriptor(stream, pieces[0], descriptor) : uv_try_write(stream, pieces, (unsigned)count);
+    int descriptor = exchange->call.descriptor;
+    int status = descriptor ? send_with_descriptor(stream, pieces[0], descriptor)
+                            : uv_try_write(stream, pieces, (unsigned)count);
     size_t taken = (size_t)MAX(status, 0);
     for (; count > 0 && taken >= pieces->len; pieces++, count--)
         taken -= pieces->len;
@@ -103,13 +110,14 @@ static bool write_pieces(struct exchange *exchange, uv_buf_t *pieces, size_t cou
     return status == 0;
 }
 
-/* A client that reads slowly then holds no frame and no model, unless the answer borrows from them. */
+/* A client that reads slowly then holds no frame and no model, unless the answer borrows from them.
+ */
 static void encode_answer(struct exchange *exchange)
 {
     struct call *call = &exchange->call;
-    if (exchange->route.wanted && call->error.code != ERR_NONE)
+    if (call->error.code != ERR_NONE)
         answer_write_error(&exchange->answer, exchange->route.id, &call->error, call->reason);
-    else if (exchange->route.wanted)
+    else
         call_encode(call, &(struct encoder){&exchange->answer});
     if (exchange->answer.lent_bytes == 0 && !call->descriptor)
         call_clear(call);
@@ -142,8 +150,11 @@ static void answer(struct call *call)
 {
     struct exchange *exchange = CONTAINER_OF(call, struct exchange, call);
     /* A REQ socket sends its message again until something answers, even a notification. */
-    bool expected = exchange->route.wanted || exchange->route.backtrace_size > 0;
-    if (expected && exchange->connection->state < CONNECTION_CLOSING &&
+    if (!exchange->route.wanted && exchange->route.backtrace_size > 0) {
+        exchange->route.wanted = true;
+        exchange->route.id = NOTIFICATION_ID;
+    }
+    if (exchange->route.wanted && exchange->connection->state < CONNECTION_CLOSING &&
         send_answer(exchange))
         connection_settle(exchange->connection);
     else
@@ -166,7 +177,8 @@ static bool start_call(struct exchange *exchange, struct bytes body)
         (map_find(request.arguments, "token") &&
          !read_bytes(request.arguments, "token", &token, err)))
         return false;
-    if (!call_authorise(call, method, token) || !call_read_arguments(call, value_of_msgpack(request.arguments)))
+    if (!call_authorise(call, method, token) ||
+        !call_read_arguments(call, value_of_msgpack(request.arguments)))
         return false;
     call_start(call);
     return true;

@@ -82,7 +82,8 @@ static bool run_on_host(const struct core *core, struct frame *frame, struct err
     frame->queue_ns += queue_ns;
     if (decodes)
         frame->decode_ns = run_ns;
-    stats_record_step(frame->own.pipeline->stats, decodes ? STEP_DECODE : STEP_FINISH, queue_ns, run_ns);
+    stats_record_step(frame->own.pipeline->stats, decodes ? STEP_DECODE : STEP_FINISH, queue_ns,
+                      run_ns);
     return true;
 }
 
@@ -114,7 +115,8 @@ static void free_core(struct core *core, enum result result, uint64_t now_ns)
     core->runs += result == RAN;
     core->failures += result == CORE_FAULT;
     /* Where ranges follow earlier frames, a fresh installation forgets the made-up one. */
-    bool tainted = core->frame->own.warm_up && (!core->backend->capabilities.independent_frames || stage->prepared->spec.range_history);
+    bool tainted = core->frame->own.warm_up && (!core->backend->capabilities.independent_frames ||
+                                                stage->prepared->spec.range_history);
     stage->pipeline->decoding -= core->set == SET_DECODE;
     if (result == CORE_FAULT || tainted)
         core->held = NULL;

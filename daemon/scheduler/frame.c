@@ -47,7 +47,8 @@ static struct frame *find_older_frame(const struct scheduler *scheduler, uint64_
 {
     for (struct pipeline *each = scheduler->pipelines; live_key && each; each = each->next) {
         for (int i = DECODE_STAGE; i <= FIRST_GROUP_STAGE; i++) {
-            for (struct frame *frame = each->stages[i].queue.first; frame; frame = frame->own.next) {
+            for (struct frame *frame = each->stages[i].queue.first; frame;
+                 frame = frame->own.next) {
                 if (frame->live_key == live_key && !frame->own.begun)
                     return frame;
             }
@@ -58,7 +59,7 @@ static struct frame *find_older_frame(const struct scheduler *scheduler, uint64_
 
 /* FRAME_DONE if the frame may be queued. */
 static enum frame_status admit(const struct frame *frame, const struct frame *older,
-                                struct error *err)
+                               struct error *err)
 {
     const struct pipeline *pipeline = frame->own.pipeline;
     const struct scheduler *scheduler = pipeline->scheduler;
@@ -123,8 +124,11 @@ static bool submit(struct pipeline *pipeline, struct frame *frame, bool warm_up,
 
     pthread_mutex_lock(&scheduler->lock);
     uint64_t now_ns = clock_ns();
-    frame->own = (struct frame_state){
-        .pipeline = pipeline, .submitted_ns = now_ns, .stage = frame->decode ? DECODE_STAGE : FIRST_GROUP_STAGE, .failed_core = NO_CORE, .warm_up = warm_up};
+    frame->own = (struct frame_state){.pipeline = pipeline,
+                                      .submitted_ns = now_ns,
+                                      .stage = frame->decode ? DECODE_STAGE : FIRST_GROUP_STAGE,
+                                      .failed_core = NO_CORE,
+                                      .warm_up = warm_up};
     struct frame *older = find_older_frame(scheduler, frame->live_key);
     enum frame_status verdict = admit(frame, older, err);
     if (verdict == FRAME_DONE) {
@@ -136,7 +140,8 @@ static bool submit(struct pipeline *pipeline, struct frame *frame, bool warm_up,
     pthread_mutex_unlock(&scheduler->lock);
 
     if (verdict != FRAME_DONE)
-        stats_record_frame(pipeline->stats, &(struct frame_record){verdict, frame->camera, frame->priority});
+        stats_record_frame(pipeline->stats,
+                           &(struct frame_record){verdict, frame->camera, frame->priority});
     frames_deliver(scheduler, &ended);
     return verdict == FRAME_DONE;
 }

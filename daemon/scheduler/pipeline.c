@@ -77,7 +77,7 @@ static bool prepare_stage(struct pipeline *pipeline, int index, struct error *er
         .layers = group->layers,
         .kind = group->kind,
         .range = uses_history(stage) ? RANGE_STORED : spec->range,
-.range_history = uses_history(stage),
+        .range_history = uses_history(stage),
         .estimated_ns = group->estimated_ns,
         .layer_estimated_ns = spec->placement->layer_estimated_ns,
         .memory_limit = spec->memory_limit ? spec->memory_limit - pipeline->host_bytes : 0,
@@ -193,7 +193,8 @@ void pipeline_destroy(struct pipeline *pipeline)
     if (!pipeline)
         return;
     leave_scheduler(pipeline);
-    for (int i = FIRST_GROUP_STAGE; i < pipeline->stage_count && pipeline->stages[i].prepared; i++) {
+    for (int i = FIRST_GROUP_STAGE; i < pipeline->stage_count && pipeline->stages[i].prepared;
+         i++) {
         struct backend *backend = backend_of(&pipeline->stages[i]);
         backend->ops->release(backend, pipeline->stages[i].prepared);
     }
@@ -225,7 +226,8 @@ bool pipeline_traces_cheaply(const struct pipeline *pipeline, int layer)
 {
     const struct pipeline_spec *spec = &pipeline->spec;
     const struct backend_capabilities *can =
-        &backend_of(&pipeline->stages[FIRST_GROUP_STAGE + spec->placement->group_of[layer]])->capabilities;
+        &backend_of(&pipeline->stages[FIRST_GROUP_STAGE + spec->placement->group_of[layer]])
+             ->capabilities;
     return pipeline->workspace_plan.kept[spec->net->layers[layer].outputs[0]] ||
            (can->trace && !can->one_group_per_core);
 }

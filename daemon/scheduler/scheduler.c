@@ -3,7 +3,12 @@
 
 #include "daemon/scheduler/internal.h"
 
-enum { USUAL_QUEUE_LIMIT = 64, USUAL_RESTART_WAIT_MS = 10000, MOST_HOST_THREADS = 4, STACK_BYTES = 1 << 20 };
+enum {
+    USUAL_QUEUE_LIMIT = 64,
+    USUAL_RESTART_WAIT_MS = 10000,
+    MOST_HOST_THREADS = 4,
+    STACK_BYTES = 1 << 20
+};
 
 static struct core_status always_ready(struct backend *backend, int core)
 {

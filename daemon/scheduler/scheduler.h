@@ -92,8 +92,8 @@ struct frame {
      * ERR_BUSY. The key stands for one camera, model name and choice of version. */
     uint64_t live_key;
     bool continues; /* work that was accepted earlier, so a full queue does not refuse it */
-    /* Steps on the host, each of which may be NULL. `decode` sets `input`, once the frame is next in
-     * line for a core. `finish` sees `tensors`, after the last group. */
+    /* Steps on the host, each of which may be NULL. `decode` sets `input`, once the frame is next
+     * in line for a core. `finish` sees `tensors`, after the last group. */
     bool (*decode)(struct frame *frame, struct error *err);
     bool (*finish)(struct frame *frame, struct error *err);
     /* If `pinned`, groups of this core's kind run on it alone, and fail if it is down. */

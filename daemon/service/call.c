@@ -33,7 +33,8 @@ bool call_require(struct call *call, enum role role, const char *what)
 static int find_method(const struct method *const *methods, struct bytes name)
 {
     int row = 0;
-    while (methods[row] && (strlen(methods[row]->name) != name.size || memcmp(methods[row]->name, name.data, name.size) != 0))
+    while (methods[row] && (strlen(methods[row]->name) != name.size ||
+                            memcmp(methods[row]->name, name.data, name.size) != 0))
         row++;
     return row;
 }
@@ -92,7 +93,8 @@ bool call_authorise(struct call *call, struct bytes method, struct bytes token)
 void *call_arguments(struct call *call)
 {
     if (!call->arguments)
-        call->arguments = pool_alloc(&call->pool, 1, MAX(call->method->arguments_size, 1), &call->error);
+        call->arguments =
+            pool_alloc(&call->pool, 1, MAX(call->method->arguments_size, 1), &call->error);
     return call->arguments;
 }
 
@@ -100,7 +102,8 @@ bool call_read_arguments(struct call *call, struct value map)
 {
     static const struct field none[] = {{0}};
     const struct field *fields = call->method->fields ? call->method->fields : none;
-    return call_arguments(call) && fields_read(fields, "token", map, &call->pool, call->arguments, &call->error);
+    return call_arguments(call) &&
+           fields_read(fields, "token", map, &call->pool, call->arguments, &call->error);
 }
 
 void call_start(struct call *call)
@@ -121,10 +124,12 @@ void call_finish(struct call *call, bool ok)
     if (ok)
         call->error.code = ERR_NONE;
     else
-        log_debug("connection %llu: %s: %s", (unsigned long long)call->peer->id, *name ? name : "call", error_name(call->error.code));
+        log_debug("connection %llu: %s: %s", (unsigned long long)call->peer->id,
+                  *name ? name : "call", error_name(call->error.code));
     if (call->error.code == ERR_UNAVAILABLE && service->draining)
         call->reason = REASON_STOPPING;
-    service->calls_ended.counts[find_method(service->options.methods, bytes_of_text(name))][call->error.code]++;
+    service->calls_ended
+        .counts[find_method(service->options.methods, bytes_of_text(name))][call->error.code]++;
     call->done(call);
 }
 

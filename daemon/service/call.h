@@ -37,7 +37,7 @@ struct call {
     /* From the method. */
     struct error error; /* ERR_NONE if it succeeded */
     enum error_reason reason;
-    void *result;          /* the method's struct, which any one thread may read until the release */
+    void *result; /* the method's struct, which any one thread may read until the release */
     uint64_t result_bytes; /* of tensors and masks in it, for budgeting their copies */
     int descriptor;        /* if above 0, it goes to the client with the answer */
 };
@@ -55,7 +55,8 @@ struct method {
 
 void call_init(struct call *call, struct peer *peer, void (*done)(struct call *call));
 
-/* Finds the method, and checks the token and the role. It allocates nothing, and may be repeated. */
+/* Finds the method, and checks the token and the role. It allocates nothing, and may be repeated.
+ */
 bool call_authorise(struct call *call, struct bytes method, struct bytes token);
 
 /* The method's arguments, zeroed at first. NULL without memory. Any thread may call these two. */

@@ -34,8 +34,9 @@ bool service_open(struct service *service, const struct service_options *options
           token_reload_open(&service->reload, &service->tokens, path, options->mailbox, err)))
         return false;
 
-    struct store_options store = {options->store_folder, service->limits, &service->budget,
-                                  options->scheduler, options->mailbox, &options->backend->capabilities};
+    struct store_options store = {options->store_folder, service->limits,
+                                  &service->budget,      options->scheduler,
+                                  options->mailbox,      &options->backend->capabilities};
     service->store = store_open(&store, err);
     return service->store;
 }

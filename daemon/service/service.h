@@ -24,7 +24,8 @@ struct service_options {
 
 enum { SERVICE_MAX_METHODS = 20, SERVICE_ID_BYTES = 16 };
 
-/* By a method's row and the error code. The row after the last method's is for calls that named no known method. */
+/* By a method's row and the error code. The row after the last method's is for calls that named no
+ * known method. */
 struct call_counts {
     uint64_t counts[SERVICE_MAX_METHODS + 1][ERROR_CODE_COUNT];
 };
@@ -40,9 +41,9 @@ struct service {
     uint64_t started_ns;
     bool draining; /* new calls are refused */
 
-    struct list_node calls;    /* from call_init to call_release */
-    struct list_node watchers; /* calls of camera.watch that wait */
-    struct list_node memories; /* blocks shared with clients */
+    struct list_node calls;      /* from call_init to call_release */
+    struct list_node watchers;   /* calls of camera.watch that wait */
+    struct list_node memories;   /* blocks shared with clients */
     struct publisher *publisher; /* NULL without --publish */
     struct {
         uint64_t submitted;
@@ -73,10 +74,10 @@ enum role service_role(const struct service *service, struct bytes token);
 struct peer {
     struct service *service;
     uint64_t id;
-    bool trusted; /* the last token that it showed was good, or none is needed */
-    bool surplus; /* past --max-connections, and kept only to be told so */
+    bool trusted;  /* the last token that it showed was good, or none is needed */
+    bool surplus;  /* past --max-connections, and kept only to be told so */
     bool is_local; /* on ipc://, so it may use shared memory */
-    size_t held;  /* the sum of its charges */
+    size_t held;   /* the sum of its charges */
     int call_count, memory_count;
 
     void (*evict)(struct peer *peer, const char *why); /* may be NULL; runs peer_close */
@@ -94,7 +95,8 @@ enum { SURPLUS_CONNECTIONS = 32 };
 
 /*
  * Call it before peer_open. At --max-connections it evicts the oldest peer of any transport that
- * has had time to show a token and has not, so that clients without a token cannot keep those with tokens out.
+ * has had time to show a token and has not, so that clients without a token cannot keep those with
+ * tokens out.
  */
 void service_make_room(struct service *service);
 

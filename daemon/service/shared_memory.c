@@ -21,16 +21,20 @@ static const void *map_sealed(size_t size, int *descriptor, struct error *err)
         *descriptor = fd;
         return data;
     }
-    error_set(err, ERR_UNAVAILABLE, "cannot make shared memory: %s; send the frames as `data`", strerror(errno));
+    error_set(err, ERR_UNAVAILABLE, "cannot make shared memory: %s; send the frames as `data`",
+              strerror(errno));
     if (fd >= 0)
         close(fd);
     return NULL;
 }
 
-struct memory_block *memory_block_open(struct peer *owner, size_t size, int *descriptor, struct error *err)
+struct memory_block *memory_block_open(struct peer *owner, size_t size, int *descriptor,
+                                       struct error *err)
 {
     if (owner->memory_count == MOST_BLOCKS_PER_PEER) {
-        error_set(err, ERR_TOO_LARGE, "a connection may open %d blocks, which is fixed; open larger ones", MOST_BLOCKS_PER_PEER);
+        error_set(err, ERR_TOO_LARGE,
+                  "a connection may open %d blocks, which is fixed; open larger ones",
+                  MOST_BLOCKS_PER_PEER);
         return NULL;
     }
     struct memory_block *block = malloc(sizeof *block);
@@ -59,7 +63,8 @@ struct memory_block *memory_block_find(struct service *service, const char *id)
     struct list_node *head = &service->memories;
     for (struct list_node *at = head->next; at != head; at = at->next) {
         struct memory_block *block = CONTAINER_OF(at, struct memory_block, link);
-        if (strlen(id) + 1 == sizeof block->id && sodium_memcmp(id, block->id, sizeof block->id) == 0) {
+        if (strlen(id) + 1 == sizeof block->id &&
+            sodium_memcmp(id, block->id, sizeof block->id) == 0) {
             block->references++;
             return block;
         }

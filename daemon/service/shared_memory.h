@@ -18,7 +18,8 @@ struct memory_block {
 };
 
 /* The block lasts until its owner closes. The caller closes the descriptor. */
-struct memory_block *memory_block_open(struct peer *owner, size_t size, int *descriptor, struct error *err);
+struct memory_block *memory_block_open(struct peer *owner, size_t size, int *descriptor,
+                                       struct error *err);
 
 /* A reference, or NULL. */
 struct memory_block *memory_block_find(struct service *service, const char *id);

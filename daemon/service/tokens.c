@@ -65,7 +65,9 @@ static bool parse_line(char *line, struct token *token, struct error *err)
                     "with '#'");
     if (length < TOKEN_MIN)
         return fail(err, ERR_INVALID_ARGUMENT,
-                    "the token has fewer than %d bytes, and could be guessed; make one with `openssl rand -hex 16`", TOKEN_MIN);
+                    "the token has fewer than %d bytes, and could be guessed; make one with "
+                    "`openssl rand -hex 16`",
+                    TOKEN_MIN);
     *token = hash_of((struct bytes){(const uint8_t *)text, length});
     token->role = admin ? ROLE_ADMIN : ROLE_INFER;
     return true;
@@ -83,10 +85,12 @@ static bool check_one_role_each(struct tokens *tokens, struct error *err)
     qsort(tokens->items, tokens->count, sizeof *tokens->items, compare_tokens);
     for (size_t i = 1; i < tokens->count; i++) {
         const struct token *earlier = &tokens->items[i - 1], *token = &tokens->items[i];
-        if (earlier->role != token->role && memcmp(earlier->hash, token->hash, sizeof token->hash) == 0)
-            return fail(err, ERR_INVALID_ARGUMENT,
-                        "line %d: its token has the role %s on line %d; give each role a token of its own",
-                        token->line, role_name(earlier->role), earlier->line);
+        if (earlier->role != token->role &&
+            memcmp(earlier->hash, token->hash, sizeof token->hash) == 0)
+            return fail(
+                err, ERR_INVALID_ARGUMENT,
+                "line %d: its token has the role %s on line %d; give each role a token of its own",
+                token->line, role_name(earlier->role), earlier->line);
     }
     return true;
 }

@@ -10,11 +10,12 @@ bool field_version(const struct field_input *in, struct error *err)
     struct version_choice *choice = in->target;
     if (!value_is(in->value, MSGPACK_OBJECT_STR)) {
         const struct field number = {in->field->name, .min = 1, .max = INT32_MAX};
-        return field_int(&(struct field_input){&number, in->value, in->pool, &choice->number}, err);
+        return field_as_int(&(struct field_input){&number, in->value, in->pool, &choice->number},
+                            err);
     }
     char *text;
     struct field_input as_text = field_into(in, &text);
-    if (!field_text(&as_text, err))
+    if (!field_as_text(&as_text, err))
         return false;
     size_t digits = 0;
     for (; isxdigit((uint8_t)text[digits]); digits++)
@@ -22,7 +23,8 @@ bool field_version(const struct field_input *in, struct error *err)
     choice->identity = text;
     return (digits >= IDENTITY_LEAST_DIGITS && !text[digits]) ||
            fail(err, ERR_INVALID_ARGUMENT,
-                "\"%s\" must be an integer, or a string of at least %d hex digits of an identity", in->field->name, IDENTITY_LEAST_DIGITS);
+                "\"%s\" must be an integer, or a string of at least %d hex digits of an identity",
+                in->field->name, IDENTITY_LEAST_DIGITS);
 }
 
 static void prepared(struct change *change)
@@ -32,18 +34,22 @@ static void prepared(struct change *change)
     wait->done(wait, change->ok ? store_acquire(wait->service->store, change->version) : NULL);
 }
 
-void instance_wait_start(struct instance_wait *wait, struct service *service, const char *model, struct version_choice choice)
+void instance_wait_start(struct instance_wait *wait, struct service *service, const char *model,
+                         struct version_choice choice)
 {
     struct error *err = &wait->change.error;
     struct version *version = store_version(service->store, model, choice, err);
     if (!version || version->instance) {
         wait->done(wait, version ? store_acquire(service->store, version) : NULL);
     } else if (service->preparing_count >= service->limits->max_queue) {
-        error_set(err, ERR_BUSY, "%d calls wait for versions to be prepared; try again, or raise --max-queue", service->preparing_count);
+        error_set(err, ERR_BUSY,
+                  "%d calls wait for versions to be prepared; try again, or raise --max-queue",
+                  service->preparing_count);
         wait->done(wait, NULL);
     } else {
         wait->service = service;
-        wait->change = (struct change){CHANGE_PREPARE, wait->name, {version->number}, .done = prepared};
+        wait->change =
+            (struct change){CHANGE_PREPARE, wait->name, {version->number}, .done = prepared};
         memcpy(wait->name, version->name, sizeof wait->name);
         service->preparing_count++;
         store_submit(service->store, &wait->change);

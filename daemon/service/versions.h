@@ -16,4 +16,5 @@ struct instance_wait {
 };
 
 /* Has the version prepared, if it is not. */
-void instance_wait_start(struct instance_wait *wait, struct service *service, const char *model, struct version_choice choice);
+void instance_wait_start(struct instance_wait *wait, struct service *service, const char *model,
+                         struct version_choice choice);

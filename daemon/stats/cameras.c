@@ -13,7 +13,8 @@ struct camera_record {
 };
 
 /* NULL without memory, and the frame then goes uncounted here. */
-static struct camera_record *find_or_add(struct camera_table *table, const char *name, uint64_t since_ns)
+static struct camera_record *find_or_add(struct camera_table *table, const char *name,
+                                         uint64_t since_ns)
 {
     struct camera_record *oldest = NULL;
     for (int i = 0; i < table->count; i++) {
@@ -32,7 +33,8 @@ static struct camera_record *find_or_add(struct camera_table *table, const char 
     return added;
 }
 
-void camera_table_record(struct camera_table *table, const struct frame_record *frame, uint64_t now_ns)
+void camera_table_record(struct camera_table *table, const struct frame_record *frame,
+                         uint64_t now_ns)
 {
     struct camera_record *camera = find_or_add(table, frame->camera, now_ns - frame->total_ns);
     if (!camera)
@@ -52,13 +54,15 @@ static int compare_names(const void *a, const void *b)
     return strcmp(((const struct camera_stats *)a)->name, ((const struct camera_stats *)b)->name);
 }
 
-int camera_table_summarise(const struct camera_table *table, uint64_t now_ns, struct camera_stats *summaries)
+int camera_table_summarise(const struct camera_table *table, uint64_t now_ns,
+                           struct camera_stats *summaries)
 {
     for (int i = 0; i < table->count; i++) {
         const struct camera_record *camera = table->items[i];
         summaries[i] = camera->stats;
         summaries[i].total = histogram_summary(&camera->total);
-        summaries[i].fps = (double)camera->total.count * NS_PER_S / (double)MAX(now_ns - camera->since_ns, 1);
+        summaries[i].fps =
+            (double)camera->total.count * NS_PER_S / (double)MAX(now_ns - camera->since_ns, 1);
     }
     qsort(summaries, (size_t)table->count, sizeof *summaries, compare_names);
     return table->count;

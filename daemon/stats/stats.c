@@ -66,7 +66,7 @@ struct stats {
 const char *frame_status_name(enum frame_status status)
 {
     static const char *const names[FRAME_STATUS_COUNT] = {"done",    "failed",   "refused",
-                                                           "expired", "replaced", "cancelled"};
+                                                          "expired", "replaced", "cancelled"};
     return names[status];
 }
 
@@ -279,10 +279,12 @@ static void summarise(const struct stats *stats, uint64_t now_ns, struct stats_s
     snapshot->lifetime_total = stats->lifetime_total;
     snapshot->camera_count = camera_table_summarise(&stats->cameras, now_ns, snapshot->cameras);
     uint64_t winners = stats->recent.winners;
-    snapshot->winner_saturated = winners ? (double)stats->recent.saturated_winners / (double)winners : NAN;
+    snapshot->winner_saturated =
+        winners ? (double)stats->recent.saturated_winners / (double)winners : NAN;
     for (int i = 0; i < HOST_STEP_COUNT; i++)
         snapshot->steps[i] = (struct step_stats){histogram_summary(&stats->recent.steps[i].time),
-            histogram_summary(&stats->recent.steps[i].queue), stats->lifetime_step_ns[i]};
+                                                 histogram_summary(&stats->recent.steps[i].queue),
+                                                 stats->lifetime_step_ns[i]};
     for (int i = 0; i < snapshot->layer_count; i++)
         snapshot->layers[i] = summarise_layer(stats->placement, &stats->layers[i]);
     for (int i = 0; i < snapshot->group_count; i++)

@@ -99,7 +99,8 @@ void stats_destroy(struct stats *stats);
 struct stats_snapshot *stats_snapshot(struct pool *pool, struct stats *stats, bool reset,
                                       struct error *err);
 
-/* Whether the group's run that starts now should count saturation, which costs too much to do every time. */
+/* Whether the group's run that starts now should count saturation, which costs too much to do every
+ * time. */
 bool stats_sample_is_due(struct stats *stats, int group, uint64_t now_ns);
 
 /* One group's run on one frame. */
@@ -124,7 +125,8 @@ struct frame_record {
 
 void stats_record_group(struct stats *stats, const struct group_record *record);
 void stats_record_frame(struct stats *stats, const struct frame_record *record);
-void stats_record_step(struct stats *stats, enum host_step step, uint64_t queue_ns, uint64_t run_ns);
+void stats_record_step(struct stats *stats, enum host_step step, uint64_t queue_ns,
+                       uint64_t run_ns);
 
 /* Whether the greatest logit of a classifier's frame was at the end of its range. */
 void stats_record_winner(struct stats *stats, bool saturated);

@@ -62,11 +62,13 @@ struct model *store_find(const struct store *store, const char *name, struct err
 
 static bool is_chosen(const struct version *version, struct version_choice choice)
 {
-    return choice.identity ? strncmp(version->record.print.identity, choice.identity, strlen(choice.identity)) == 0
+    return choice.identity ? strncmp(version->record.print.identity, choice.identity,
+                                     strlen(choice.identity)) == 0
                            : version->number == choice.number;
 }
 
-struct version *model_version(const struct model *model, struct version_choice choice, struct error *err)
+struct version *model_version(const struct model *model, struct version_choice choice,
+                              struct error *err)
 {
     struct version *found = version_is_chosen(choice) ? model->versions : model->active;
     while (version_is_chosen(choice) && found && !is_chosen(found, choice))
@@ -79,8 +81,9 @@ struct version *model_version(const struct model *model, struct version_choice c
         buffer_printf(&numbers, "%s%d", numbers.size ? ", " : "", version->number);
     const char *listed = numbers.size ? buffer_text(&numbers) : "none";
     if (choice.identity)
-        error_set(err, ERR_NOT_FOUND, "model \"%s\" has no version with the identity %.12s; load it first",
-                  model->name, choice.identity);
+        error_set(err, ERR_NOT_FOUND,
+                  "model \"%s\" has no version with the identity %.12s; load it first", model->name,
+                  choice.identity);
     else if (choice.number)
         error_set(err, ERR_NOT_FOUND, "model \"%s\" has no version %d; its versions: %s",
                   model->name, choice.number, listed);
@@ -91,7 +94,8 @@ struct version *model_version(const struct model *model, struct version_choice c
     return NULL;
 }
 
-struct version *store_version(const struct store *store, const char *name, struct version_choice choice, struct error *err)
+struct version *store_version(const struct store *store, const char *name,
+                              struct version_choice choice, struct error *err)
 {
     const struct model *model = store_find(store, name, err);
     return model ? model_version(model, choice, err) : NULL;
@@ -203,7 +207,8 @@ bool catalogue_evict(struct model *model, int keep, uint64_t busy_since_ns)
         struct version *oldest = NULL;
         int standby = 0;
         for (struct version *version = model->versions; version; version = version->next) {
-            if (!version->instance || version == model->active || version == model->shadow || version->last_frame_ns > busy_since_ns)
+            if (!version->instance || version == model->active || version == model->shadow ||
+                version->last_frame_ns > busy_since_ns)
                 continue;
             standby++;
             if (!oldest || version->last_use < oldest->last_use)

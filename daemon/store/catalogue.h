@@ -32,7 +32,8 @@ bool catalogue_evict(struct model *model, int keep, uint64_t busy_since_ns);
 bool store_is_overfull(const struct store *store);
 
 /* Makes a load's content, in `pool`. Its meta goes, parsed, into the change's new instance. */
-bool upload_read(struct change *change, struct pool *pool, struct content *content, struct error *err);
+bool upload_read(struct change *change, struct pool *pool, struct content *content,
+                 struct error *err);
 
 /* The loader's part of a change, which fills in its results and `own`. */
 void change_work(struct change *change);

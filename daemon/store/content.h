@@ -6,7 +6,13 @@
 enum { MODEL_NAME_MAX = 64, DIGEST_BYTES = 32 };
 
 /* A version's range mode. Only a load may ask for `auto`, which it then resolves. */
-enum content_range { CONTENT_AUTO, CONTENT_STORED, CONTENT_FRAME, CONTENT_HISTORY, CONTENT_RANGE_COUNT };
+enum content_range {
+    CONTENT_AUTO,
+    CONTENT_STORED,
+    CONTENT_FRAME,
+    CONTENT_HISTORY,
+    CONTENT_RANGE_COUNT
+};
 
 const char *content_range_name(enum content_range range);
 

@@ -23,12 +23,12 @@ struct layer_description {
 };
 
 /* What a program that uses the model would notice. Each aspect is described in words. */
-#define ASPECTS(X)                             \
-    X(ASPECT_KIND, "kind")                     \
-    X(ASPECT_INPUTS, "inputs")                 \
-    X(ASPECT_OUTPUTS, "outputs")               \
-    X(ASPECT_LABELS, "labels")                 \
-    X(ASPECT_PREPROCESSING, "preprocessing")   \
+#define ASPECTS(X)                           \
+    X(ASPECT_KIND, "kind")                   \
+    X(ASPECT_INPUTS, "inputs")               \
+    X(ASPECT_OUTPUTS, "outputs")             \
+    X(ASPECT_LABELS, "labels")               \
+    X(ASPECT_PREPROCESSING, "preprocessing") \
     X(ASPECT_RANGE, "range")
 
 #define ASPECT_CONSTANT(constant, name) constant,
@@ -46,7 +46,8 @@ struct description {
     struct layer_description *layers; /* all but the Data layers, in order */
     struct layer_range *ranges;
     const char **labels, **warnings;
-    int input_count, output_count, layer_count, range_count, group_count, label_count, warning_count;
+    int input_count, output_count, layer_count, range_count, group_count, label_count,
+        warning_count;
     json_t *meta;
     size_t frame_bytes, memory_bytes;
     uint64_t estimated_latency_ns, estimated_period_ns;

@@ -105,17 +105,19 @@ static bool write_fields(const char *path, struct error *err, const char *format
     return ok;
 }
 
-/* If an integer starts as UNREAD and stays so, the file is set aside. */
-static bool read_numbers(struct disk *disk, struct pool *pool, const char *path, const char *owner,
+/* Reads integers that all start as UNREAD. If one stays so, the file is set aside. */
+static bool read_numbers(struct disk *disk, const char *path, const char *owner,
                          const struct option_spec *specs, void *values, bool *found,
                          struct error *err)
 {
     *found = false;
     if (access(path, F_OK) != 0 && errno == ENOENT)
         return true;
-    *found = read_fields(pool, path, specs, values, err);
+    struct pool pool = {0};
+    *found = read_fields(&pool, path, specs, values, err);
+    pool_free(&pool);
     for (const struct option_spec *spec = specs; *found && spec->name; spec++)
-        if (spec->type == OPTION_INT && *(const int *)(const void *)((const char *)values + spec->offset) == UNREAD)
+        if (*(const int *)(const void *)((const char *)values + spec->offset) == UNREAD)
             *found = fail(err, ERR_INVALID_MODEL, "it does not give \"%s\"", spec->name);
     if (!*found && err->code == ERR_INVALID_MODEL)
         set_aside(disk, path, owner, err->message);
@@ -129,19 +131,15 @@ static bool check_format(struct disk *disk, struct error *err)
     struct path path = path_in(disk, "format");
     int format = UNREAD;
     bool found;
-    struct pool pool = {0};
-    bool ok = read_numbers(disk, &pool, path.text, "store", specs, &format, &found, err);
-    pool_free(&pool);
-    if (!ok)
+    if (!read_numbers(disk, path.text, "store", specs, &format, &found, err))
         return false;
-    disk->format = found ? format : 1;
-    if (disk->format > DISK_FORMAT)
+    if (found && format != DISK_FORMAT)
         return fail(err, ERR_UNSUPPORTED,
                     "the store %s has format %d, and this release reads format %d; run a later "
                     "tidld or give another --store",
                     disk->root, format, DISK_FORMAT);
     return file_make_folder(path_in(disk, "models").text, err) &&
-           (found || (write_fields(path.text, err, "format = %d\n", disk->format) &&
+           (found || (write_fields(path.text, err, "format = %d\n", DISK_FORMAT) &&
                       file_sync_folder(path_in(disk, "..").text, err)));
 }
 
@@ -256,44 +254,43 @@ bool disk_scan(struct disk *disk, struct pool *pool, struct disk_model **models,
     return *models;
 }
 
-struct state_fields {
-    struct disk_state state;
-    struct text_list changes;
-};
+/* These lines of a state are comments to the first release, which can thus still open the store. */
+#define SHADOW_LINE "#shadow "
+#define CHANGE_LINE "#change "
+
+static bool read_later_lines(const char *path, struct disk_state *state, struct error *err)
+{
+    struct pool pool = {0};
+    char *text = text_read_file(&pool, path, err), *line, *rest;
+    for (struct text_lines lines = {text}; text && (line = text_next_line(&lines));) {
+        if (strncmp(line, SHADOW_LINE, strlen(SHADOW_LINE)) == 0) {
+            state->shadow_share = strtod(line + strlen(SHADOW_LINE), &rest);
+            state->shadow = number_of(text_trim(rest), "");
+        } else if (strncmp(line, CHANGE_LINE, strlen(CHANGE_LINE)) == 0) {
+            uint64_t id = strtoull(line + strlen(CHANGE_LINE), &rest, 16);
+            change_log_add(&state->changes,
+                           (struct logged_change){id, number_of(text_trim(rest), "")});
+        }
+    }
+    pool_free(&pool);
+    return text;
+}
 
 bool disk_read_state(struct disk *disk, const char *name, struct disk_state *state,
                      struct error *err)
 {
-#define FIELD(name) offsetof(struct state_fields, name)
     static const struct option_spec specs[] = {
-        {"active", OPTION_INT, FIELD(state.active), .max = INT_MAX},
-        {"previous", OPTION_INT, FIELD(state.previous), .max = INT_MAX},
-        {"shadow", OPTION_INT, FIELD(state.shadow), .max = INT_MAX},
-        {"share", OPTION_REAL, FIELD(state.shadow_share), .max = 1},
-        {"change", OPTION_LIST, FIELD(changes)},
+        {"active", OPTION_INT, offsetof(struct disk_state, active), .max = INT_MAX},
+        {"previous", OPTION_INT, offsetof(struct disk_state, previous), .max = INT_MAX},
         {0},
     };
-    struct state_fields fields = {{UNREAD, UNREAD}};
-    struct pool pool = {0};
+    *state = (struct disk_state){UNREAD, UNREAD};
+    struct path path = path_in(disk, "models/%s/state", name);
     bool found;
-    bool ok = read_numbers(disk, &pool, path_in(disk, "models/%s/state", name).text, name, specs, &fields, &found, err);
-    *state = found ? fields.state : (struct disk_state){0};
-    for (int i = 0; found && i < fields.changes.count; i++) {
-        char *rest;
-        uint64_t id = strtoull(fields.changes.items[i], &rest, 16);
-        change_log_add(&state->changes, (struct logged_change){id, number_of(text_trim(rest), "")});
-    }
-    pool_free(&pool);
-    return ok;
-}
-
-/* An older release would take the new lines of a state for damage. This makes it refuse instead. */
-static bool raise_format(struct disk *disk, struct error *err)
-{
-    if (disk->format < DISK_FORMAT && !write_fields(path_in(disk, "format").text, err, "format = %d\n", DISK_FORMAT))
-        return false;
-    disk->format = DISK_FORMAT;
-    return true;
+    bool ok = read_numbers(disk, path.text, name, specs, state, &found, err);
+    if (!found)
+        *state = (struct disk_state){0};
+    return ok && (!found || read_later_lines(path.text, state, err));
 }
 
 bool disk_write_state(struct disk *disk, const char *name, const struct disk_state *state,
@@ -301,12 +298,14 @@ bool disk_write_state(struct disk *disk, const char *name, const struct disk_sta
 {
     struct buffer more = {0};
     if (state->shadow)
-        buffer_printf(&more, "shadow = %d\nshare = %.9f\n", state->shadow, state->shadow_share);
+        buffer_printf(&more, SHADOW_LINE "%.9g %d\n", state->shadow_share, state->shadow);
     for (int i = 0; i < state->changes.count; i++)
-        buffer_printf(&more, "change = %016" PRIx64 " %d\n", state->changes.items[i].id, state->changes.items[i].loaded);
-    bool ok = buffer_check(&more, err) && (more.size == 0 || raise_format(disk, err)) &&
-              write_fields(path_in(disk, "models/%s/state", name).text, err,
-                           "active = %d\nprevious = %d\n%s", state->active, state->previous, buffer_text(&more));
+        buffer_printf(&more, CHANGE_LINE "%016" PRIx64 " %d\n", state->changes.items[i].id,
+                      state->changes.items[i].loaded);
+    bool ok =
+        buffer_check(&more, err) && write_fields(path_in(disk, "models/%s/state", name).text, err,
+                                                 "active = %d\nprevious = %d\n%s", state->active,
+                                                 state->previous, buffer_text(&more));
     buffer_free(&more);
     return ok;
 }

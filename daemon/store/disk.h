@@ -20,12 +20,11 @@
 #include "daemon/store/change_log.h"
 #include "daemon/store/content.h"
 
-/* Format 2 adds the shadow and the changes to a state. A store has it once a state needs it. */
-enum { DISK_FORMAT = 2 };
+enum { DISK_FORMAT = 1 };
 
 struct disk {
     const char *root;
-    int lock, format;
+    int lock;
     atomic_int damaged; /* things in damaged/, or that could not be moved there */
 };
 

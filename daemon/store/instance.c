@@ -65,11 +65,13 @@ static bool name_parts(struct instance *instance, const char **given, struct err
     return true;
 }
 
-struct frame_output instance_tensor(const struct instance *instance, int index, int32_t q, const void *data)
+struct frame_output instance_tensor(const struct instance *instance, int index, int32_t q,
+                                    const void *data)
 {
     struct tensor tensor = instance->net->tensors[index];
     tensor.q = q;
-    return output_of_tensor(instance->tensor_names[index], &tensor, instance->net->layers[tensor.producer].type, data);
+    return output_of_tensor(instance->tensor_names[index], &tensor,
+                            instance->net->layers[tensor.producer].type, data);
 }
 
 static bool list_outputs(struct instance *instance, struct error *err)
@@ -85,7 +87,8 @@ static bool list_outputs(struct instance *instance, struct error *err)
     for (int i = 0; i < net->output_count; i++)
         instance->output_bytes += tensor_bytes(&net->tensors[net->outputs[i]]);
 
-    const struct prediction_form *forms = prediction_forms(&instance->pool, instance->outputs, &instance->meta, err);
+    const struct prediction_form *forms =
+        prediction_forms(&instance->pool, instance->outputs, &instance->meta, err);
     instance->kind = PREDICTION_VALUES;
     for (int i = 0; forms && i < count && instance->kind == PREDICTION_VALUES; i++)
         instance->kind = forms[i].kind;
@@ -99,9 +102,11 @@ static int find_logit_layer(const struct instance *instance)
     if (instance->kind != PREDICTION_CLASSES || instance->content.range == CONTENT_FRAME)
         return -1;
     const struct tensor *tensor = &net->tensors[net->outputs[0]];
-    while (net->layers[tensor->producer].type == LAYER_SOFTMAX || net->layers[tensor->producer].type == LAYER_ARGMAX)
+    while (net->layers[tensor->producer].type == LAYER_SOFTMAX ||
+           net->layers[tensor->producer].type == LAYER_ARGMAX)
         tensor = layer_input(net, &net->layers[tensor->producer], 0);
-    bool can_watch = tensor->dtype != DTYPE_F32 && net->layers[tensor->producer].type != LAYER_DATA &&
+    bool can_watch = tensor->dtype != DTYPE_F32 &&
+                     net->layers[tensor->producer].type != LAYER_DATA &&
                      pipeline_traces_cheaply(instance->pipeline, tensor->producer);
     return can_watch ? tensor->producer : -1;
 }
@@ -112,8 +117,8 @@ static bool read_and_place(struct instance *instance, struct scheduler *schedule
     struct pool *pool = &instance->pool;
     const char *names[NET_MAX_LAYERS] = {0};
     struct net *net = instance->net = net_read(pool, instance->content.files, err);
-    if (!net || !check_work(instance, limits, err) ||
-        !meta_check(&instance->meta, net, err) || !name_parts(instance, names, err))
+    if (!net || !check_work(instance, limits, err) || !meta_check(&instance->meta, net, err) ||
+        !name_parts(instance, names, err))
         return false;
     net_derive_qs(net);
     if (!list_outputs(instance, err))
@@ -147,13 +152,13 @@ bool instance_prepare(struct instance *instance, struct scheduler *scheduler,
         .files = instance->content.files,
         .placement = instance->placement,
         .range = instance->content.range == CONTENT_STORED ? RANGE_STORED : RANGE_FRAME,
-.range_history = instance->content.range == CONTENT_HISTORY,
+        .range_history = instance->content.range == CONTENT_HISTORY,
         .memory_limit = memory - (size_t)held,
     };
     instance->pipeline = pipeline_create(scheduler, &spec, err);
     *out_of_room = !instance->pipeline && err->code == ERR_TOO_LARGE;
     if (instance->pipeline)
- instance->logit_layer = find_logit_layer(instance);
+        instance->logit_layer = find_logit_layer(instance);
     return instance->pipeline;
 }
 

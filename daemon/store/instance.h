@@ -18,9 +18,9 @@ struct instance {
     struct pipeline *pipeline;
     struct frame_outputs outputs; /* the tail's or else the network's, without data */
     struct frame_output output_items[NET_MAX_PORTS];
-    enum prediction_kind kind;    /* of its result */
-    int logit_layer;              /* of a classifier whose logits can be watched for clipping; or -1 */
-    size_t output_bytes;          /* of one frame, with the tail's memory */
+    enum prediction_kind kind; /* of its result */
+    int logit_layer;           /* of a classifier whose logits can be watched for clipping; or -1 */
+    size_t output_bytes;       /* of one frame, with the tail's memory */
 
     /* The loop's. */
     struct version *version;
@@ -38,8 +38,8 @@ struct instance *instance_create(struct error *err);
 bool instance_read_meta(struct instance *instance, struct bytes text, struct error *err);
 
 /*
- * Blocks: validates and places `content` with `meta`, prepares its groups and runs a frame through them.
- * `memory` bounds instance_bytes; past it, `out_of_room` is set too.
+ * Blocks: validates and places `content` with `meta`, prepares its groups and runs a frame through
+ * them. `memory` bounds instance_bytes; past it, `out_of_room` is set too.
  */
 bool instance_prepare(struct instance *instance, struct scheduler *scheduler,
                       const struct limits *limits, size_t memory, bool *out_of_room,
@@ -51,4 +51,5 @@ size_t instance_bytes(const struct instance *instance);
 void instance_clear(struct instance *instance);
 
 /* Tensor `index` of the network, with the Q that it has in one frame; 0 if that is unknown. */
-struct frame_output instance_tensor(const struct instance *instance, int index, int32_t q, const void *data);
+struct frame_output instance_tensor(const struct instance *instance, int index, int32_t q,
+                                    const void *data);

@@ -106,7 +106,8 @@ static bool prepare(struct change *change, const struct content *loaded, struct 
     if (!change->own.instance)
         change->own.instance = instance_create(err);
     struct instance *instance = change->own.instance;
-    if (!instance || !fetch_content(change, loaded, err) || (!loaded && !instance_read_meta(instance, instance->content.meta, err)))
+    if (!instance || !fetch_content(change, loaded, err) ||
+        (!loaded && !instance_read_meta(instance, instance->content.meta, err)))
         return false;
 
     size_t room = room_for_model(change);
@@ -134,17 +135,20 @@ static bool store_state(struct change *change, struct error *err)
     const struct model *model = change->model;
     struct version *active = change->own.active;
     if (change->id)
-        change_log_add(&change->own.changes,
+        change_log_add(
+            &change->own.changes,
             (struct logged_change){change_log_id(change->id, change->kind),
                                    change->kind == CHANGE_LOAD ? change->version->number : 0});
     struct disk *disk = disk_of(change);
     if (!disk)
         return true;
     struct disk_state state = {version_number(active), version_number(change->own.previous),
-        version_number(change->own.shadow), change->own.shadow_share, change->own.changes};
+                               version_number(change->own.shadow), change->own.shadow_share,
+                               change->own.changes};
     struct error ignored;
     if (active == model->active && change->own.shadow == model->shadow &&
-        change->own.shadow_share == model->shadow_share && disk_active_number(disk, model->name) == state.active) {
+        change->own.shadow_share == model->shadow_share &&
+        disk_active_number(disk, model->name) == state.active) {
         /* Only the id is new, which is no reason to fail on a full disk. */
         if (change->id)
             disk_write_state(disk, model->name, &state, &ignored);
@@ -179,15 +183,19 @@ static bool switch_to(struct change *change, struct version *version, struct err
 static bool check_kind(struct change *change, struct error *err)
 {
     const struct version *active = change->model->active;
-    const struct description *new = change->own.description ? change->own.description : change->version->description;
+    const struct description *new =
+        change->own.description ? change->own.description : change->version->description;
     bool serves = !change->keeps_active || change->shadow_share > 0;
-    if (change->force || !serves || !active || !active->description || active->description->kind == new->kind)
+    if (change->force || !serves || !active || !active->description ||
+        active->description->kind == new->kind)
         return true;
     change->changes_kind = true;
-    return fail(err, ERR_INVALID_ARGUMENT,
-                "version %d of \"%s\" gives %s, and this one gives %s, which its clients may not expect; "
-                "use another name, or force the change (--force)",
-                active->number, active->name, prediction_kind_name(active->description->kind), prediction_kind_name(new->kind));
+    return fail(
+        err, ERR_INVALID_ARGUMENT,
+        "version %d of \"%s\" gives %s, and this one gives %s, which its clients may not expect; "
+        "use another name, or force the change (--force)",
+        active->number, active->name, prediction_kind_name(active->description->kind),
+        prediction_kind_name(new->kind));
 }
 
 static bool start_shadow(struct change *change, struct error *err)
@@ -195,10 +203,12 @@ static bool start_shadow(struct change *change, struct error *err)
     const struct model *model = change->model;
     if (!model->active)
         return fail(err, ERR_INVALID_ARGUMENT,
-                    "\"%s\" has no active version for a shadow to run beside; activate one first", model->name);
+                    "\"%s\" has no active version for a shadow to run beside; activate one first",
+                    model->name);
     if (change->version == model->active)
         return fail(err, ERR_INVALID_ARGUMENT,
-                    "this is version %d of \"%s\", which is active, and cannot be its own shadow; give another",
+                    "this is version %d of \"%s\", which is active, and cannot be its own shadow; "
+                    "give another",
                     model->active->number, model->name);
     change->own.shadow = change->version;
     change->own.shadow_share = change->shadow_share;
@@ -210,7 +220,8 @@ static bool put_to_use(struct change *change, struct error *err)
 {
     if (change->shadow_share > 0)
         return start_shadow(change, err);
-    return change->keeps_active ? store_state(change, err) : switch_to(change, change->version, err);
+    return change->keeps_active ? store_state(change, err)
+                                : switch_to(change, change->version, err);
 }
 
 /* Also finds out whether the change has been made before. */
@@ -223,7 +234,8 @@ static void choose_model(struct change *change, struct model *model)
     change->own.shadow_share = model->shadow_share;
     change->own.changes = model->changes;
     const struct logged_change *earlier =
-        change->id ? change_log_find(&model->changes, change_log_id(change->id, change->kind)) : NULL;
+        change->id ? change_log_find(&model->changes, change_log_id(change->id, change->kind))
+                   : NULL;
     change->repeated = earlier;
     if (earlier)
         change->choice = (struct version_choice){earlier->loaded};
@@ -328,13 +340,15 @@ static bool load(struct change *change, struct error *err)
     if (change->repeated) {
         change->version = model_version(model, change->choice, err);
         if (!change->version)
-            return fail_within(err, "this load was done before, and its version has been deleted since");
+            return fail_within(err,
+                               "this load was done before, and its version has been deleted since");
         return change->version->description || prepare(change, NULL, err);
     }
     struct pool scratch = {0};
     struct content content;
     change->own.instance = instance_create(err);
-    bool ok = change->own.instance && upload_read(change, &scratch, &content, err) && load_content(change, &content, err);
+    bool ok = change->own.instance && upload_read(change, &scratch, &content, err) &&
+              load_content(change, &content, err);
     pool_free(&scratch);
     return ok;
 }
@@ -346,7 +360,8 @@ static bool roll_back(struct change *change, struct error *err)
     if (version_is_chosen(change->choice) && (!from || from != model->active)) {
         if (from && model->active && from == model->previous)
             return store_state(change, err); /* it has happened already */
-        return from && fail(err, ERR_INVALID_ARGUMENT,
+        return from &&
+               fail(err, ERR_INVALID_ARGUMENT,
                     "version %d of \"%s\" is not the active one; list the models and try again",
                     from->number, model->name);
     }
@@ -371,7 +386,8 @@ static bool delete_version(struct change *change, struct error *err)
     struct disk *disk = disk_of(change);
     const char *id = change->id;
     change->id = NULL; /* it is logged only once the version is gone */
-    if (disk && !((disk_active_number(disk, version->name) != version->number || store_state(change, err)) &&
+    if (disk && !((disk_active_number(disk, version->name) != version->number ||
+                   store_state(change, err)) &&
                   disk_delete_version(disk, version_id(version), err)))
         return false;
     change->own.dropped = version;

@@ -8,4 +8,5 @@
  * Turns the value of --store, which may be NULL, into a folder, or NULL for memory. The default is
  * a private folder for this address under $XDG_STATE_HOME/tidld.
  */
-bool store_locate(struct pool *pool, const char **store, const struct listening_socket *first, struct error *err);
+bool store_locate(struct pool *pool, const char **store, const struct listening_socket *first,
+                  struct error *err);

@@ -25,7 +25,7 @@ struct version {
     struct disk_record record;
     struct pool pool; /* holds `content`, which is used only without a disk */
     struct content content;
-    struct instance *instance; /* NULL unless it is prepared */
+    struct instance *instance;       /* NULL unless it is prepared */
     struct description *description; /* NULL until it is first prepared, and then immutable */
     char *problem;                   /* from malloc: why it could not be prepared; or NULL */
     uint64_t last_use, last_frame_ns;
@@ -93,10 +93,12 @@ static inline bool version_is_chosen(struct version_choice choice)
 }
 
 /* Fails with ERR_NOT_FOUND. */
-struct version *model_version(const struct model *model, struct version_choice choice, struct error *err);
+struct version *model_version(const struct model *model, struct version_choice choice,
+                              struct error *err);
 
 /* The same from a model's name. */
-struct version *store_version(const struct store *store, const char *name, struct version_choice choice, struct error *err);
+struct version *store_version(const struct store *store, const char *name,
+                              struct version_choice choice, struct error *err);
 
 /* The model must have a version. */
 struct version *model_newest(const struct model *model);
@@ -127,14 +129,17 @@ enum change_kind {
     CHANGE_SHADOW, /* ends the shadow if no version is chosen */
 };
 
-/* What a load brings. Its functions run on the loader's thread, as they take time, and may run twice. */
+/* What a load brings. Its functions run on the loader's thread, as they take time, and may run
+ * twice. */
 struct upload {
     struct net_files files; /* without them, those of the version last active are loaded again */
     enum content_range range;
     bool has_range;
-    bool (*read_meta)(const struct upload *upload, struct pool *pool, struct meta *meta, struct error *err);
+    bool (*read_meta)(const struct upload *upload, struct pool *pool, struct meta *meta,
+                      struct error *err);
     /* Gives the groups for groups_parse, spelled in one way; or NULL if the load names none. */
-    bool (*read_groups)(const struct upload *upload, struct pool *pool, const struct meta *meta, const char **groups, struct error *err);
+    bool (*read_groups)(const struct upload *upload, struct pool *pool, const struct meta *meta,
+                        const char **groups, struct error *err);
 };
 
 /* The caller zeroes it, and lends it with all that it points to until `done`. */

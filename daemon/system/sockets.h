@@ -11,7 +11,7 @@ struct listening_socket {
     int fd;         /* -1 once a transport has taken it over */
     struct url url; /* as bound, with the port that was picked */
     bool port_was_picked;
-    ino_t inode;    /* of the socket file, if it is ours to remove; else 0 */
+    ino_t inode; /* of the socket file, if it is ours to remove; else 0 */
 };
 
 /* Starts zeroed but for the first two fields. */

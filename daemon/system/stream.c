@@ -10,16 +10,19 @@ static void init(union stream *stream, uv_loop_t *loop, bool ipc)
         uv_tcp_init(loop, &stream->tcp);
 }
 
-bool stream_listen(union stream *listener, uv_loop_t *loop, struct listening_socket *socket, uv_connection_cb on_client, struct error *err)
+bool stream_listen(union stream *listener, uv_loop_t *loop, struct listening_socket *socket,
+                   uv_connection_cb on_client, struct error *err)
 {
     bool ipc = socket->url.scheme == URL_IPC;
     init(listener, loop, ipc);
-    int status = ipc ? uv_pipe_open(&listener->pipe, socket->fd) : uv_tcp_open(&listener->tcp, socket->fd);
+    int status =
+        ipc ? uv_pipe_open(&listener->pipe, socket->fd) : uv_tcp_open(&listener->tcp, socket->fd);
     if (status == 0) {
         socket->fd = -1;
         status = uv_listen(&listener->stream, SOMAXCONN, on_client);
     }
-    return status == 0 || fail_errno(err, -status, "cannot listen on %s", url_format(&socket->url).text);
+    return status == 0 ||
+           fail_errno(err, -status, "cannot listen on %s", url_format(&socket->url).text);
 }
 
 bool stream_accept(union stream *client, uv_stream_t *listener)

@@ -13,7 +13,8 @@ union stream {
 };
 
 /* Takes over the socket's descriptor. The caller closes the stream even after a failure. */
-bool stream_listen(union stream *listener, uv_loop_t *loop, struct listening_socket *socket, uv_connection_cb on_client, struct error *err);
+bool stream_listen(union stream *listener, uv_loop_t *loop, struct listening_socket *socket,
+                   uv_connection_cb on_client, struct error *err);
 
 /* The caller closes the stream even after a failure. */
 bool stream_accept(union stream *client, uv_stream_t *listener);

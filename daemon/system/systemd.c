@@ -24,7 +24,7 @@ bool systemd_notify(const char *state)
     if (fd < 0)
         return false;
     ssize_t sent = sendto(fd, state, strlen(state), MSG_NOSIGNAL, (const struct sockaddr *)&address,
-           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length));
+                          (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length));
     bool later = sent < 0 && (errno == EAGAIN || errno == ENOBUFS);
     close(fd);
     return !later;

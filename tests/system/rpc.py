@@ -11,10 +11,11 @@ SP_REPLY_GREETING = b"\0SP\0\0\x31\0\0"
 
 
 class RpcError(Exception):
-    def __init__(self, code, message):
+    def __init__(self, code, message, reason=None):
         super().__init__(f"{code}: {message}")
         self.code = code
         self.message = message
+        self.reason = reason
 
 
 def open_socket(url):
@@ -91,7 +92,7 @@ class Client:
         assert answered == sent
         if error is not None:
             assert result is None
-            raise RpcError(error["code"], error["message"])
+            raise RpcError(error["code"], error["message"], error.get("reason"))
         return result
 
     def refusal(self, method, /, **arguments):

@@ -32,8 +32,11 @@ def calls(model):
         ("admin", "infer", {**frame, "trace": True}),
         ("admin", "infer", {**frame, "trace": [1]}),
         ("admin", "stats", {"model": "m", "reset": True}),
-        ("admin", "model.load", {**m, "net": model.net, "param": model.param, "range": "frame"}),
+        ("admin", "model.load", {**m, "net": model.net, "param": model.param, "range": "stored"}),
         ("admin", "model.rollback", m),
+        ("admin", "model.shadow", {**m, "version": 2}),
+        ("admin", "camera.watch", {"model": "absent", "camera": "front"}),
+        ("infer", "memory.open", {"size": 1}),
         ("admin", "model.activate", {**m, "version": 2}),
         ("admin", "model.delete", {**m, "version": 1}),
         ("admin", "model.unload", m),
@@ -47,17 +50,20 @@ def test_every_method_with_no_token_a_wrong_one_and_each_role(guarded, make_mode
     served = admin.refusal("?").message.partition("the methods are:")[2].split()
     assert {method for _, method, _ in calls(model)} == set(served)
 
-    strangers = [None, "", "s3cret-wrong", ADMIN[:-1], ADMIN + "\0", ADMIN.upper(), "admin"]
+    wrong = [None, "", "s3cret-wrong", ADMIN[:-1], ADMIN + "\0", ADMIN.upper(), "admin"]
     client = guarded.connect(sp=sp)  # one connection: a good token must not rub off on it
     for role, method, arguments in calls(model):
         before = admin.call("model.list"), admin.call("stats", model="m")["frames"]
-        refused = {"none": [], "infer": strangers, "admin": [*strangers, USER]}[role]
+        refused = {"none": [], "infer": wrong, "admin": [*wrong, USER]}[role]
         for token in refused:
             error = client.refusal(method, token=token, **arguments)
             assert error.code == "unauthorized", (method, token)
             assert "s3cret" not in error.message
         assert (admin.call("model.list"), admin.call("stats", model="m")["frames"]) == before
-        client.call(method, token={"none": None, "infer": USER, "admin": ADMIN}[role], **arguments)
+        client.send(method, token={"none": None, "infer": USER, "admin": ADMIN}[role], **arguments)
+        error = client.receive()[1]
+        later = {"camera.watch": "not_found", "memory.open": "unsupported"}
+        assert (error and error["code"]) == later.get(method), method
     assert client.refusal("?").code == "unauthorized"
 
 
@@ -129,7 +135,7 @@ def test_a_large_first_call_needs_its_token_in_front(start_daemon, tokens, make_
     assert daemon.connect(ADMIN, sp).load("m", model)["version"] == 1
 
 
-def test_strangers_share_one_small_allowance(start_daemon, tokens, make_model):
+def test_wrong_share_one_small_allowance(start_daemon, tokens, make_model):
     daemon = start_daemon("--tokens", tokens, "--max-anonymous", "1M")
     admin = daemon.connect(ADMIN)
     admin.load("m", make_model())
@@ -142,7 +148,7 @@ def test_strangers_share_one_small_allowance(start_daemon, tokens, make_model):
     assert admin.infer("m", make_model().frame)["version"] == 1
 
 
-def test_strangers_cannot_hold_every_connection(start_daemon, tokens):
+def test_wrong_cannot_hold_every_connection(start_daemon, tokens):
     daemon = start_daemon("--tokens", tokens, "--max-connections", 3, "--slow-seconds", 100000)
     first = daemon.connect(USER)
     first.call("info")

@@ -22,7 +22,15 @@ def calls(request, tmp_path):
 def test_the_store_opens_and_the_calls_get_their_answers(start_daemon, calls, tmp_path, sp):
     client = start_daemon("--store", tmp_path / "store").connect(sp=sp)
     for number, call in enumerate(calls, 1):
-        error, result = attempt(client, call["method"], **arguments_of(call["arguments"], tmp_path))
+        arguments = arguments_of(call["arguments"], tmp_path)
+        if call["method"] == "model.load":
+            arguments.setdefault("range", "stored")  # the default then
+        if arguments.get("meta", {}).get("labels") == ["é", "<b>"]:
+            # Two labels for ten classes are refused now. The version stored with them still runs.
+            assert client.refusal("model.load", **arguments).code == "invalid_model"
+            client.call("model.activate", name="small", version=call["result"]["version"])
+            call["method"], arguments = "model.get", {"name": "small"}
+        error, result = attempt(client, call["method"], **arguments)
         breaks = [*differences(call["error"], error), *differences(call["result"], result)]
         assert not breaks, f"line {number}, {call['method']}"
 

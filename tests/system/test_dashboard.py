@@ -114,7 +114,7 @@ def test_boxes_masks_and_saturation(page, start_daemon, make_model):
     web = start_web(start_daemon)
     rpc = web.daemon.connect()
     for kind in ("detector", "segmenter"):
-        rpc.load(kind, make_model(kind), meta=labelled(HTML_LABELS))
+        rpc.load(kind, make_model(kind), meta=labelled(HTML_LABELS, kind))
     file = picture(size=(64, 64))
     page.emulate_media(color_scheme="dark")
     page.goto(web.url)

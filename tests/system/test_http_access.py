@@ -41,8 +41,11 @@ def requests(model):
         ("admin", "POST", "/v2/repository/models/m/unload", None),
         ("admin", "POST", "/v2/repository/models/m/load", None),
         ("admin", "POST", "/v2/repository/models/m/load", package),
-        ("admin", "POST", "/rpc/model.load", {**m, **files, "range": "frame"}),
+        ("admin", "POST", "/rpc/model.load", {**m, **files, "range": "stored"}),
         ("admin", "POST", "/rpc/model.rollback", m),
+        ("admin", "POST", "/rpc/model.shadow", {**m, "version": 2}),
+        ("admin", "POST", "/rpc/camera.watch", {"model": "absent", "camera": "front"}),
+        ("infer", "POST", "/rpc/memory.open", {"size": 1}),
         ("admin", "POST", "/rpc/model.activate", {**m, "version": 2}),
         ("admin", "POST", "/rpc/model.delete", {**m, "version": 1}),
         ("admin", "POST", "/rpc/model.unload", m),
@@ -68,10 +71,11 @@ def test_every_route_with_no_token_a_wrong_one_and_each_role(start_daemon, token
             assert role == "none" or reply.headers["WWW-Authenticate"] == "Bearer"
             assert b"s3cret" not in reply.body
         web.token = USER
-        web.request(verb, path, body, status=403 if role == "admin" else 200)
+        allowed = {"/rpc/camera.watch": 404, "/rpc/memory.open": 400}.get(path, 200)
+        web.request(verb, path, body, status=403 if role == "admin" else allowed)
         assert admin.call("model.list") == before
         web.token = ADMIN
-        web.request(verb, path, body)
+        web.request(verb, path, body, status=allowed)
     web.token = None
     web.post("/rpc/info", {"token": ADMIN}, status=401)
     assert "s3cret" not in web.daemon.log

@@ -196,7 +196,7 @@ def test_no_frame_is_lost_to_a_swap(web, rpc, make_model):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_curl_gets_what_tidlctl_prints(web, rpc, make_model, tidlctl, tmp_path, kind):
-    rpc.load("m", make_model(kind), meta=labelled())
+    rpc.load("m", make_model(kind), meta=labelled(kind=kind))
     path = tmp_path / "cat.jpg"
     path.write_bytes(picture("JPEG") + bytes(2 << 20))  # past 1 MB, curl waits for 100 Continue
     words = ["curl", "-sS", "--noproxy", "*", "--data-binary", f"@{path}"]
@@ -266,7 +266,7 @@ def test_a_bad_request_says_what_is_wrong(web, rpc, make_model):
     for change, words in [
         ({"name": "other"}, tensor["name"]),
         ({"datatype": "FP32"}, "UINT8 or INT8"),
-        ({"datatype": {"INT8": "UINT8", "UINT8": "INT8"}[tensor["datatype"]]}, tensor["datatype"]),
+        ({"datatype": {"INT8": "UINT8", "UINT8": "INT8"}[tensor["datatype"]]}, "8 of shape"),
         ({"shape": [height, width, channels]}, "channels first"),
         ({"shape": [size]}, "channels first"),
         ({"shape": [2, *tensor["shape"]]}, "batch of 2"),

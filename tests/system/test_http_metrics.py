@@ -13,7 +13,7 @@ from web import picture, start_web
 
 pytestmark = pytest.mark.http
 
-TOKEN = "s3cret"
+TOKEN = "s3cret-of-a-scraper"
 AWKWARD = 'a "b" \\n\\ {c},é'
 CONTROLS = "\n\x1b[2J\x7f\x9b"
 

@@ -18,7 +18,7 @@ def noise(width, height):
 
 def test_an_answer_has_the_contracts_fields(client, make_model):
     model = make_model()
-    loaded = client.load("m", model)
+    loaded = client.load("m", model, range="stored")
     answer = client.infer("m", model.frame)
     assert (answer["model"], answer["version"], answer["trace"]) == ("m", 1, [])
     (output,) = answer["outputs"]

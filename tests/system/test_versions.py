@@ -24,10 +24,10 @@ def test_content_and_options_decide_the_version(client, pair):
     last = first["layers"][-1]["index"]
     on_cpu = [{"first": 1, "last": last, "core": "cpu"}]
     labels = {"labels": list("abcdefghij"), "preprocess": {"ti_type": 4}}
-    variants = [{}, {"range": "frame"}, {"groups": "auto"}, {"groups": on_cpu}, {"meta": labels}]
+    variants = [{}, {"range": "stored"}, {"groups": "auto"}, {"groups": on_cpu}, {"meta": labels}]
     for _ in range(2):
         assert [client.load("m", a, **v)["version"] for v in variants] == [1, 2, 3, 4, 5]
-    assert client.load("m", a, range="stored", meta={}, groups=None)["version"] == 1
+    assert client.load("m", a, range="frame", meta={}, groups=None)["version"] == 1
     assert client.load("m", a, groups=f"1-{last}:cpu")["groups"] == on_cpu
     assert client.load("m", a, meta=dict(reversed(labels.items())))["version"] == 5
     assert client.load("m", a, meta=client.call("model.get", name="m")["meta"])["version"] == 5
@@ -48,7 +48,8 @@ def test_a_failed_load_changes_nothing(client, pair, make_model):
         ({"net": b"", "param": b""}, "invalid_model"),
         ({"net": None}, "invalid_argument"),
         ({"meta": {"layers": [{}]}}, "invalid_model"),
-        ({"meta": "model.json"}, "invalid_argument"),
+        ({"meta": "model.json"}, "invalid_model"),
+        ({"meta": 1}, "invalid_argument"),
         ({"range": "float"}, "invalid_argument"),
         ({"activate": "no"}, "invalid_argument"),
         ({"groups": [{"first": 1, "last": 1, "core": "eve"}]}, "invalid_argument"),

@@ -129,13 +129,19 @@ def test_bytes_may_come_as_str(client, make_model):
     assert client.receive()[2]["outputs"] == client.infer("m", model.frame)["outputs"]
 
 
-@both_wires
-def test_a_notification_runs_and_is_not_answered(daemon, make_model, sp):
-    client = daemon.connect(sp=sp)
+def test_a_bare_notification_runs_and_is_not_answered(client, make_model):
     client.load("m", make_model())
     client.send_body(msgpack.packb([2, "nonsense", []]))
     client.send_body(msgpack.packb([2, "model.unload", [{"name": "m"}]]))
     wait_until(lambda: client.call("model.list")["models"][0]["active"] is None)
+
+
+def test_a_notification_from_a_req_socket_is_answered_so_that_it_runs_once(daemon, make_model):
+    client = daemon.connect(sp=True)
+    client.load("m", make_model())
+    client.send_body(msgpack.packb([2, "model.unload", [{"name": "m"}]]))
+    answered, error, result = client.receive()
+    assert (answered, error, result["active"]) == (2**32 - 1, None, None)
 
 
 def test_a_client_that_closes_its_sending_side_gets_its_answers(client, make_model):

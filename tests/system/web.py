@@ -122,7 +122,8 @@ def picture(kind="PNG", size=(96, 64), seed=1):
     return file_of(Image.fromarray(blocks).resize(size, Image.Resampling.NEAREST), kind)
 
 
-def labelled(labels=None):
-    """A meta that names more classes than any of make-model's networks has."""
+def labelled(labels=None, kind="classifier"):
+    """A meta that names the classes of one of make-model's networks."""
     labels = labels or ["thing"]
-    return {"labels": [f"{labels[i % len(labels)]} {i}" for i in range(64)]}
+    count = 10 if kind == "classifier" else 4
+    return {"labels": [f"{labels[i % len(labels)]} {i}" for i in range(count)]}

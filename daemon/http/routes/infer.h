@@ -12,9 +12,9 @@ struct wanted_output {
 
 /* The request's `state`. A bare picture has none, and is answered as over RPC. */
 struct kserve_request {
-    const char *id;            /* may be NULL */
-    bool batched;              /* shapes begin with a 1, and so do those of the answer */
-    struct field_list outputs; /* of struct wanted_output */
+    const char *id;             /* may be NULL */
+    bool batched;               /* shapes begin with a 1, and so do those of the answer */
+    struct field_list outputs;  /* of struct wanted_output */
     struct wanted_output usual; /* for each output, if the request names none */
 };
 

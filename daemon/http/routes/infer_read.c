@@ -1,4 +1,5 @@
-/* KServe's inference request. The protocol has a server pass over the fields that it does not know. */
+/* KServe's inference request. The protocol has a server pass over the fields that it does not know.
+ */
 #include <string.h>
 
 #include "daemon/http/json_body.h"
@@ -33,51 +34,55 @@ static bool field_shared_memory(const struct field_input *in, struct error *err)
 }
 
 static const struct field input_parameters[] = {
-    {"binary_data_size", offsetof(struct given_input, binary_size), field_int64, 1, INT64_MAX},
+    {"binary_data_size", offsetof(struct given_input, binary_size), field_as_int64, 1, INT64_MAX},
     {"shared_memory_region", 0, field_shared_memory},
     FIELDS_IGNORE_OTHERS,
 };
-static const struct field side_item = {.read = field_int, 1, INT32_MAX};
+static const struct field side_item = {.read = field_as_int, 1, INT32_MAX};
 static const struct field input_fields[] = {
-    {FIELD_OF(struct given_input, name), field_text, .required = true},
-    {FIELD_OF(struct given_input, datatype), field_text, .required = true},
-    {FIELD_OF(struct given_input, shape), field_list, .max = 4, .required = true, &side_item, sizeof(int32_t)},
-    {FIELD_OF(struct given_input, data), field_value},
-    {"parameters", 0, field_map, .members = input_parameters},
+    {FIELD_OF(struct given_input, name), field_as_text, .required = true},
+    {FIELD_OF(struct given_input, datatype), field_as_text, .required = true},
+    {FIELD_OF(struct given_input, shape), field_as_list, .max = 4, .required = true, &side_item,
+     sizeof(int32_t)},
+    {FIELD_OF(struct given_input, data), field_as_value},
+    {"parameters", 0, field_as_map, .members = input_parameters},
     FIELDS_IGNORE_OTHERS,
 };
-static const struct field input_item = {.read = field_map, .members = input_fields};
+static const struct field input_item = {.read = field_as_map, .members = input_fields};
 
 static const struct field output_parameters[] = {
-    {"binary_data", offsetof(struct wanted_output, binary), field_bool},
-    {FIELD_OF(struct wanted_output, dequantize), field_bool},
-    {"classification", offsetof(struct wanted_output, classes), field_int, 0, INT32_MAX},
+    {"binary_data", offsetof(struct wanted_output, binary), field_as_bool},
+    {FIELD_OF(struct wanted_output, dequantize), field_as_bool},
+    {"classification", offsetof(struct wanted_output, classes), field_as_int, 0, INT32_MAX},
     {"shared_memory_region", 0, field_shared_memory},
     FIELDS_IGNORE_OTHERS,
 };
 static const struct field output_fields[] = {
-    {FIELD_OF(struct wanted_output, name), field_text, .required = true},
-    {"parameters", 0, field_map, .members = output_parameters},
+    {FIELD_OF(struct wanted_output, name), field_as_text, .required = true},
+    {"parameters", 0, field_as_map, .members = output_parameters},
     FIELDS_IGNORE_OTHERS,
 };
 
 static const struct field request_parameters[] = {
-    {"timeout", offsetof(struct given_request, timeout_us), field_int64, 0, INT64_MAX},
-    {"binary_data_output", offsetof(struct given_request, kserve.usual.binary), field_bool},
-    {"dequantize", offsetof(struct given_request, kserve.usual.dequantize), field_bool},
+    {"timeout", offsetof(struct given_request, timeout_us), field_as_int64, 0, INT64_MAX},
+    {"binary_data_output", offsetof(struct given_request, kserve.usual.binary), field_as_bool},
+    {"dequantize", offsetof(struct given_request, kserve.usual.dequantize), field_as_bool},
     FIELDS_IGNORE_OTHERS,
 };
-static const struct field any_item = {.read = field_value};
+static const struct field any_item = {.read = field_as_value};
 static const struct field request_fields[] = {
-    {"id", offsetof(struct given_request, kserve.id), field_text},
-    {"parameters", 0, field_map, .members = request_parameters},
-    {FIELD_OF(struct given_request, inputs), field_list, .max = NET_MAX_PORTS, .required = true, &input_item, sizeof(struct given_input)},
-    {FIELD_OF(struct given_request, outputs), field_list, .max = NET_MAX_PORTS, .members = &any_item, sizeof(struct value)},
+    {"id", offsetof(struct given_request, kserve.id), field_as_text},
+    {"parameters", 0, field_as_map, .members = request_parameters},
+    {FIELD_OF(struct given_request, inputs), field_as_list, .max = NET_MAX_PORTS, .required = true,
+     &input_item, sizeof(struct given_input)},
+    {FIELD_OF(struct given_request, outputs), field_as_list, .max = NET_MAX_PORTS,
+     .members = &any_item, sizeof(struct value)},
     FIELDS_IGNORE_OTHERS,
 };
 
 /* `rest` is what is left after the JSON and the earlier inputs. */
-static bool take_binary(const struct given_input *given, bool is_picture, struct bytes *rest, struct bytes *data, struct error *err)
+static bool take_binary(const struct given_input *given, bool is_picture, struct bytes *rest,
+                        struct bytes *data, struct error *err)
 {
     if ((uint64_t)given->binary_size > rest->size)
         return fail(err, ERR_INVALID_ARGUMENT,
@@ -97,20 +102,26 @@ static bool take_binary(const struct given_input *given, bool is_picture, struct
     return true;
 }
 
-static bool read_input(struct json_body *body, const struct given_input *given, struct bytes *rest, struct frame_input *input, struct error *err)
+static bool read_input(struct json_body *body, const struct given_input *given, struct bytes *rest,
+                       struct frame_input *input, struct error *err)
 {
     bool is_picture = strcmp(given->datatype, "BYTES") == 0;
-    enum dtype dtype = strcmp(given->datatype, kserve_datatype(DTYPE_S8)) == 0 ? DTYPE_S8 : DTYPE_U8;
+    enum dtype dtype =
+        strcmp(given->datatype, kserve_datatype(DTYPE_S8)) == 0 ? DTYPE_S8 : DTYPE_U8;
     if (!is_picture && strcmp(given->datatype, kserve_datatype(dtype)) != 0)
         return fail(err, ERR_INVALID_ARGUMENT,
-                    "\"datatype\" must be UINT8 or INT8, as the model's metadata says, or BYTES for a JPEG or PNG file");
+                    "\"datatype\" must be UINT8 or INT8, as the model's metadata says, or BYTES "
+                    "for a JPEG or PNG file");
     const int32_t *sides = given->shape.items;
     uint64_t count = 1;
     for (int i = 0; i < given->shape.count; i++)
         count = MIN(count * (uint64_t)sides[i], UINT32_MAX);
     uint64_t frames = is_picture ? count : given->shape.count == 4 ? (uint64_t)sides[0] : 1;
     if (frames != 1)
-        return fail(err, ERR_UNSUPPORTED, "it is a batch of %llu; send one frame in each request, and several requests at once", (unsigned long long)frames);
+        return fail(
+            err, ERR_UNSUPPORTED,
+            "it is a batch of %llu; send one frame in each request, and several requests at once",
+            (unsigned long long)frames);
 
     struct bytes data;
     if (!given->data.json && given->binary_size) {
@@ -120,18 +131,22 @@ static bool read_input(struct json_body *body, const struct given_input *given, 
                             : json_body_elements(body, given->data.json, dtype, &data, err))) {
         return fail_within(err, "\"data\"");
     }
-    *input = (struct frame_input){given->name, !is_picture, .picture.data = data, .shape = given->shape, dtype_name(dtype)};
+    *input = (struct frame_input){given->name, !is_picture, .picture.data = data,
+                                  .shape = given->shape, dtype_name(dtype)};
     if (is_picture)
         return picture_identify(data, &input->picture, err);
     return data.size == count ||
-           fail(err, ERR_INVALID_ARGUMENT, "it has %zu elements, and its shape has %llu", data.size, (unsigned long long)count);
+           fail(err, ERR_INVALID_ARGUMENT, "it has %zu elements, and its shape has %llu", data.size,
+                (unsigned long long)count);
 }
 
-static bool read_inputs(struct call *call, struct json_body *body, struct given_request *given, struct bytes rest)
+static bool read_inputs(struct call *call, struct json_body *body, struct given_request *given,
+                        struct bytes rest)
 {
     struct error *err = &call->error;
     struct frame_input *inputs = CALL_NEW(call, struct frame_input, given->inputs.count);
-    ((struct infer_arguments *)call->arguments)->inputs = (struct field_list){inputs, given->inputs.count};
+    ((struct infer_arguments *)call->arguments)->inputs =
+        (struct field_list){inputs, given->inputs.count};
     for (int i = 0; inputs && i < given->inputs.count; i++) {
         const struct given_input *input = (const struct given_input *)given->inputs.items + i;
         if (!read_input(body, input, &rest, &inputs[i], err))
@@ -141,9 +156,11 @@ static bool read_inputs(struct call *call, struct json_body *body, struct given_
     /* The only picture may have any name. */
     if (inputs && given->inputs.count == 1 && !inputs->is_raw)
         inputs->name = NULL;
-    return inputs && (rest.size == 0 ||
-           fail(err, ERR_INVALID_ARGUMENT,
-                "%zu bytes after the JSON belong to no input; check each \"binary_data_size\"", rest.size));
+    return inputs &&
+           (rest.size == 0 ||
+            fail(err, ERR_INVALID_ARGUMENT,
+                 "%zu bytes after the JSON belong to no input; check each \"binary_data_size\"",
+                 rest.size));
 }
 
 /* Each starts from the request's own parameters. */
@@ -153,7 +170,8 @@ static bool read_outputs(struct call *call, struct given_request *given)
     given->kserve.outputs = (struct field_list){outputs, given->outputs.count};
     for (int i = 0; outputs && i < given->outputs.count; i++) {
         outputs[i] = given->kserve.usual;
-        if (!fields_read(output_fields, NULL, ((const struct value *)given->outputs.items)[i], &call->pool, &outputs[i], &call->error))
+        if (!fields_read(output_fields, NULL, ((const struct value *)given->outputs.items)[i],
+                         &call->pool, &outputs[i], &call->error))
             return fail_within(&call->error, "outputs[%d]", i);
     }
     return outputs;
@@ -171,14 +189,18 @@ static bool read_tensors(struct http_request *request, struct error *err)
                     "Inference-Header-Content-Length is %zu, and the whole body has %zu bytes",
                     json_size, all.size);
     struct given_request *given = CALL_NEW(call, struct given_request, 1);
-    struct json_body *body = given ? json_body_read(request, (struct span){all.data, json_size}, bulky, err) : NULL;
+    struct json_body *body =
+        given ? json_body_read(request, (struct span){all.data, json_size}, bulky, err) : NULL;
     if (!body || !fields_read(request_fields, NULL, body->root, &call->pool, given, err))
         return false;
     request->state = &given->kserve;
-    arguments->deadline_ms = (struct optional_real){given->timeout_us > 0, (double)given->timeout_us / 1000};
+    arguments->deadline_ms =
+        (struct optional_real){given->timeout_us > 0, (double)given->timeout_us / 1000};
     struct value parameters = value_of_json(json_object_get(request->tree, "parameters"), NULL);
     return fields_read(infer_camera_fields, NULL, parameters, &call->pool, arguments, err) &&
-           read_inputs(call, body, given, (struct bytes){all.data + json_size, all.size - json_size}) && read_outputs(call, given);
+           read_inputs(call, body, given,
+                       (struct bytes){all.data + json_size, all.size - json_size}) &&
+           read_outputs(call, given);
 }
 
 static bool read_raw_frame(struct http_request *request)
@@ -205,7 +227,8 @@ size_t infer_json_bytes(const struct http_request *request)
 /* Content types are no guide: curl calls a picture a form, and tritonclient sends none. */
 bool infer_read(struct http_request *request, struct error *err)
 {
-    ((struct infer_arguments *)request->call.arguments)->only = (struct model_request){request->name, {request->version}};
+    ((struct infer_arguments *)request->call.arguments)->only =
+        (struct model_request){request->name, {request->version}};
     if (request->has_json_size && request->json_size == 0)
         return read_raw_frame(request);
     if (request->has_json_size ||

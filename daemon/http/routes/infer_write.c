@@ -16,7 +16,8 @@ struct answering {
     struct buffer binary; /* what follows the JSON */
 };
 
-static void begin_output(struct answering *answering, const struct frame_output *output, const char *datatype, const int32_t *dims, int rank)
+static void begin_output(struct answering *answering, const struct frame_output *output,
+                         const char *datatype, const int32_t *dims, int rank)
 {
     struct encoder *out = &answering->json;
     encode_map(out, NULL);
@@ -31,6 +32,15 @@ static void begin_output(struct answering *answering, const struct frame_output 
     encode_end(out);
 }
 
+/* Rounded once, so that it equals what a client makes of `scale`. */
+static float real_at(const struct frame_output *output, size_t index)
+{
+    if (output->dtype == DTYPE_F32)
+        return output_at(output, index);
+    return (float)(element_value(output->dtype, ((const uint8_t *)output->data)[index]) *
+                   output->scale);
+}
+
 static void append_binary(struct buffer *out, const struct frame_output *output, bool as_reals)
 {
     if (!as_reals || output->dtype == DTYPE_F32) {
@@ -39,7 +49,7 @@ static void append_binary(struct buffer *out, const struct frame_output *output,
     }
     for (size_t i = 0, count = output_count(output); i < count; i++) {
         uint8_t bytes[sizeof(float)];
-        store_le_float(bytes, output_at(output, i));
+        store_le_float(bytes, real_at(output, i));
         buffer_append(out, bytes, sizeof bytes);
     }
 }
@@ -53,7 +63,8 @@ static void append_as_text(struct buffer *out, const struct frame_output *output
     for (size_t i = 0, count = output_count(output); i < count; i++) {
         char *text = texts[output->dtype == DTYPE_F32 ? 0 : bytes[i]];
         if (!*text || output->dtype == DTYPE_F32) {
-            float value = as_reals ? output_at(output, i) : (float)element_value(output->dtype, bytes[i]);
+            float value =
+                as_reals ? real_at(output, i) : (float)element_value(output->dtype, bytes[i]);
             snprintf(text, REAL_AS_TEXT, isfinite(value) ? "%.9g" : "null", value);
         }
         buffer_append(out, ",", i > 0);
@@ -62,7 +73,8 @@ static void append_as_text(struct buffer *out, const struct frame_output *output
     buffer_append(out, "]", 1);
 }
 
-static bool write_tensor(struct answering *answering, const struct wanted_output *wanted, int index, struct error *err)
+static bool write_tensor(struct answering *answering, const struct wanted_output *wanted, int index,
+                         struct error *err)
 {
     struct encoder *out = &answering->json;
     const struct frame_output *output = &answering->result->outputs.items[index];
@@ -72,7 +84,8 @@ static bool write_tensor(struct answering *answering, const struct wanted_output
     if (!request_reserve(answering->request, count * each, "the answer", err))
         return false;
 
-    begin_output(answering, output, kserve_datatype(as_reals ? DTYPE_F32 : output->dtype), output->dims, output->rank);
+    begin_output(answering, output, kserve_datatype(as_reals ? DTYPE_F32 : output->dtype),
+                 output->dims, output->rank);
     encode_map(out, "parameters");
     encode_real(out, "scale", as_reals ? 1 : output->scale);
     if (wanted->binary)
@@ -105,26 +118,35 @@ static void write_class(struct answering *answering, struct ranked_class class, 
     buffer_free(&text);
 }
 
-static const struct prediction *rank(struct answering *answering, int index, size_t top, struct error *err)
+static const struct prediction *rank(struct answering *answering, int index, size_t top,
+                                     struct error *err)
 {
     const struct result *result = answering->result;
     struct pool *pool = &answering->request->call.pool;
-    if (!request_reserve(answering->request, (uint64_t)top * CLASS_AS_TEXT + result->instance->output_bytes, "the answer", err))
+    if (!request_reserve(answering->request,
+                         (uint64_t)top * CLASS_AS_TEXT + result->instance->output_bytes,
+                         "the answer", err))
         return NULL;
     struct postprocess_options options = {top, PREDICTION_USUAL_THRESHOLD, &result->region};
-    struct prediction *all = predictions_make(pool, result->outputs, &result->instance->meta, options, err);
+    struct prediction *all =
+        predictions_make(pool, result->outputs, &result->instance->meta, options, err);
     if (all && all[index].kind == PREDICTION_BOXES) {
-        error_set(err, ERR_INVALID_ARGUMENT, "output \"%s\" holds boxes; ask for it without \"classification\"", all[index].output.name);
+        error_set(err, ERR_INVALID_ARGUMENT,
+                  "output \"%s\" holds boxes; ask for it without \"classification\"",
+                  all[index].output.name);
         return NULL;
     }
-    return all && (all[index].classes || prediction_rank(pool, &all[index], top, err)) ? &all[index] : NULL;
+    return all && (all[index].classes || prediction_rank(pool, &all[index], top, err)) ? &all[index]
+                                                                                       : NULL;
 }
 
-static bool write_classes(struct answering *answering, const struct wanted_output *wanted, int index, struct error *err)
+static bool write_classes(struct answering *answering, const struct wanted_output *wanted,
+                          int index, struct error *err)
 {
     struct encoder *out = &answering->json;
     const struct frame_output *output = &answering->result->outputs.items[index];
-    size_t top = MIN((size_t)wanted->classes, output_count(output)), before = answering->binary.size;
+    size_t top = MIN((size_t)wanted->classes, output_count(output)),
+           before = answering->binary.size;
     const struct prediction *prediction = rank(answering, index, top, err);
     if (!prediction)
         return false;
@@ -149,7 +171,8 @@ static int find_output(struct frame_outputs outputs, const char *name, struct er
     struct buffer known = {0};
     for (int i = 0; i < outputs.count; i++)
         buffer_printf(&known, "%s\"%s\"", i ? ", " : "", outputs.items[i].name);
-    error_set(err, ERR_INVALID_ARGUMENT, "the model has no output \"%.100s\"; it has %s", name, buffer_text(&known));
+    error_set(err, ERR_INVALID_ARGUMENT, "the model has no output \"%.100s\"; it has %s", name,
+              buffer_text(&known));
     buffer_free(&known);
     return -1;
 }
@@ -161,9 +184,11 @@ static bool write_outputs(struct answering *answering, struct error *err)
     int named = kserve->outputs.count;
     encode_array(&answering->json, "outputs");
     for (int i = 0; i < (named ? named : outputs.count); i++) {
-        const struct wanted_output *wanted = named ? (const struct wanted_output *)kserve->outputs.items + i : &kserve->usual;
+        const struct wanted_output *wanted =
+            named ? (const struct wanted_output *)kserve->outputs.items + i : &kserve->usual;
         int index = named ? find_output(outputs, wanted->name, err) : i;
-        if (index < 0 || !(wanted->classes ? write_classes : write_tensor)(answering, wanted, index, err))
+        if (index < 0 ||
+            !(wanted->classes ? write_classes : write_tensor)(answering, wanted, index, err))
             return false;
     }
     encode_end(&answering->json);
@@ -174,12 +199,14 @@ bool infer_write(struct http_request *request, struct error *err)
 {
     if (!request->state)
         return passthrough_write(request, err);
-    const struct result *result = ((const struct infer_result *)request->call.result)->tasks->result;
+    const struct result *result =
+        ((const struct infer_result *)request->call.result)->tasks->result;
     struct answering answering = {request, request->state, result, reply_encoder(request)};
     struct encoder *out = &answering.json;
     encode_map(out, NULL);
     encode_text(out, "model_name", request->name);
-    buffer_printf(encode_verbatim(out, "model_version"), "\"%d\"", result->instance->version->number);
+    buffer_printf(encode_verbatim(out, "model_version"), "\"%d\"",
+                  result->instance->version->number);
     if (answering.kserve->id)
         encode_text(out, "id", answering.kserve->id);
     bool ok = write_outputs(&answering, err);

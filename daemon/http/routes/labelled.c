@@ -54,7 +54,9 @@ static bool add_option(json_t *maps[PLACE_COUNT], struct request_option given, s
     if (!maps[option->place])
         maps[option->place] = json_object();
     json_put(&maps[option->place], option->field ? option->field : option->name,
-             option->type == QUERY_NUMBER ? json_real(number) : option->type == QUERY_FLAG ? json_boolean(flag) : json_of_text(given.value));
+             option->type == QUERY_NUMBER ? json_real(number)
+             : option->type == QUERY_FLAG ? json_boolean(flag)
+                                          : json_of_text(given.value));
     return true;
 }
 
@@ -62,7 +64,8 @@ static bool identify(struct bytes body, json_t **input, struct error *err)
 {
     struct picture picture;
     if (body.size > 2 && memcmp(body.data, "--", 2) == 0)
-        return fail(err, ERR_INVALID_ARGUMENT, "the body is a form; send the file alone, as with curl --data-binary @FILE");
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "the body is a form; send the file alone, as with curl --data-binary @FILE");
     if (!picture_identify(body, &picture, err))
         return fail_within(err, "the body is not a JSON request, and has no ?format=");
     json_put(input, "format", json_string(picture_format_name(picture.format)));
@@ -73,18 +76,21 @@ bool labelled_read(struct http_request *request, struct error *err)
 {
     struct call *call = &request->call;
     struct infer_arguments *arguments = call->arguments;
-    struct bytes body = request->body.size ? span_bytes(request->body) : (struct bytes){(const uint8_t *)"", 0};
+    struct bytes body =
+        request->body.size ? span_bytes(request->body) : (struct bytes){(const uint8_t *)"", 0};
     json_t *maps[PLACE_COUNT] = {[IN_CALL] = json_object(), [IN_INPUT] = json_object()};
     bool ok = true;
     for (int i = 0; ok && i < request->option_count; i++)
-        ok = add_option(maps, request->options[i], err) || fail_within(err, "?%.40s", request->options[i].name);
+        ok = add_option(maps, request->options[i], err) ||
+             fail_within(err, "?%.40s", request->options[i].name);
     if (maps[IN_THEN])
         json_put(&maps[IN_CALL], "then", maps[IN_THEN]);
     if (maps[IN_COLOUR])
         json_put(&maps[IN_INPUT], "color", maps[IN_COLOUR]);
     ok = ok && (request_option(request, "format") || identify(body, &maps[IN_INPUT], err)) &&
          call_read_arguments(call, value_of_json(maps[IN_CALL], NULL)) &&
-         infer_arguments_give(&call->pool, arguments, value_of_json(maps[IN_INPUT], NULL), body, err);
+         infer_arguments_give(&call->pool, arguments, value_of_json(maps[IN_INPUT], NULL), body,
+                              err);
     json_decref(maps[IN_CALL]);
     json_decref(maps[IN_INPUT]);
     arguments->labelled = arguments->omits_tensors = true;

@@ -18,7 +18,8 @@ bool metadata_write_ready(struct http_request *request, struct error *err)
 {
     const struct ping_result *result = request->call.result;
     if (result->has_broken_model)
-        return fail(err, ERR_UNAVAILABLE, "a model's active version cannot run; `tidlctl list` says which and why");
+        return fail(err, ERR_UNAVAILABLE,
+                    "a model's active version cannot run; `tidlctl list` says which and why");
     reply_json(request, json_pack("{sb}", "ready", true));
     return true;
 }
@@ -50,15 +51,18 @@ static json_t *shape_of(const struct frame_output *tensor)
 
 static json_t *describe_port(const struct frame_output *tensor)
 {
-    json_t *json = json_pack("{so ss so}", "name", json_of_text(tensor->name), "datatype", kserve_datatype(tensor->dtype), "shape", shape_of(tensor));
+    json_t *json = json_pack("{so ss so}", "name", json_of_text(tensor->name), "datatype",
+                             kserve_datatype(tensor->dtype), "shape", shape_of(tensor));
     if (tensor->q || tensor->dtype == DTYPE_F32)
-        json_put(&json, "parameters", json_pack("{sf}", "scale", tensor->dtype == DTYPE_F32 ? 1 : tensor->scale));
+        json_put(&json, "parameters",
+                 json_pack("{sf}", "scale", tensor->dtype == DTYPE_F32 ? 1 : tensor->scale));
     return json;
 }
 
 static json_t *configure_output(const struct frame_output *tensor)
 {
-    return json_pack("{so ss+ so}", "name", json_of_text(tensor->name), "data_type", "TYPE_", kserve_datatype(tensor->dtype), "dims", shape_of(tensor));
+    return json_pack("{so ss+ so}", "name", json_of_text(tensor->name), "data_type", "TYPE_",
+                     kserve_datatype(tensor->dtype), "dims", shape_of(tensor));
 }
 
 static json_t *configure_input(const struct frame_output *tensor)
@@ -68,7 +72,8 @@ static json_t *configure_input(const struct frame_output *tensor)
     return json;
 }
 
-static json_t *each(const struct port *ports, int count, json_t *(*convert)(const struct frame_output *tensor))
+static json_t *each(const struct port *ports, int count,
+                    json_t *(*convert)(const struct frame_output *tensor))
 {
     json_t *list = json_array();
     for (int i = 0; i < count; i++)
@@ -84,8 +89,9 @@ bool metadata_write_model(struct http_request *request, struct error *err)
     json_t *versions = json_array();
     for (int i = 0; i < result->model.version_count; i++)
         json_append(&versions, json_sprintf("%d", result->model.versions[i].number));
-    reply_json(request, json_pack("{ss so ss so so}", "name", request->name, "versions", versions, "platform", PLATFORM,
-                                  "inputs", each(model->inputs, model->input_count, describe_port), "outputs",
+    reply_json(request, json_pack("{ss so ss so so}", "name", request->name, "versions", versions,
+                                  "platform", PLATFORM, "inputs",
+                                  each(model->inputs, model->input_count, describe_port), "outputs",
                                   each(model->outputs, model->output_count, describe_port)));
     return true;
 }
@@ -93,11 +99,13 @@ bool metadata_write_model(struct http_request *request, struct error *err)
 bool metadata_write_config(struct http_request *request, struct error *err)
 {
     (void)err;
-    const struct description *model = ((const struct model_result *)request->call.result)->version->description;
+    const struct description *model =
+        ((const struct model_result *)request->call.result)->version->description;
     reply_json(request,
                json_pack("{ss ss si so so}", "name", request->name, "platform", PLATFORM,
-                         "max_batch_size", 0, "input", each(model->inputs, model->input_count, configure_input),
-                         "output", each(model->outputs, model->output_count, configure_output)));
+                         "max_batch_size", 0, "input",
+                         each(model->inputs, model->input_count, configure_input), "output",
+                         each(model->outputs, model->output_count, configure_output)));
     return true;
 }
 
@@ -107,7 +115,8 @@ static json_t *duration(uint64_t count, uint64_t ns)
 }
 
 /* perf_analyzer reads every one of these fields, and stops the process if one is missing. */
-static json_t *stats_to_json(const struct version_stats *version, const struct stats_snapshot *stats)
+static json_t *stats_to_json(const struct version_stats *version,
+                             const struct stats_snapshot *stats)
 {
     uint64_t done = stats->lifetime_frames.ends[FRAME_DONE], failed = 0, run_ns = 0;
     for (int status = FRAME_DONE + 1; status < FRAME_STATUS_COUNT; status++)
@@ -116,13 +125,16 @@ static json_t *stats_to_json(const struct version_stats *version, const struct s
         run_ns += stats->groups[i].lifetime_ns;
     uint64_t decode_ns = stats->steps[STEP_DECODE].lifetime_ns;
     json_t *stages = json_pack(
-        "{so so so so so so so so}", "success", duration(done, stats->lifetime_total.sum_ns + decode_ns), "fail",
-        duration(failed, 0), "queue", duration(done, stats->lifetime_queue.sum_ns), "compute_input",
+        "{so so so so so so so so}", "success",
+        duration(done, stats->lifetime_total.sum_ns + decode_ns), "fail", duration(failed, 0),
+        "queue", duration(done, stats->lifetime_queue.sum_ns), "compute_input",
         duration(done, decode_ns), "compute_infer", duration(done, run_ns), "compute_output",
-        duration(done, stats->steps[STEP_FINISH].lifetime_ns), "cache_hit", duration(0, 0), "cache_miss", duration(0, 0));
+        duration(done, stats->steps[STEP_FINISH].lifetime_ns), "cache_hit", duration(0, 0),
+        "cache_miss", duration(0, 0));
     return json_pack("{ss so sI sI so s[] s[]}", "name", version->name, "version",
                      json_sprintf("%d", version->number), "inference_count", (json_int_t)done,
-                     "execution_count", (json_int_t)done, "inference_stats", stages, "batch_stats", "memory_usage");
+                     "execution_count", (json_int_t)done, "inference_stats", stages, "batch_stats",
+                     "memory_usage");
 }
 
 bool metadata_write_stats(struct http_request *request, struct error *err)
@@ -133,8 +145,10 @@ bool metadata_write_stats(struct http_request *request, struct error *err)
     if (!stats_read(&request->call))
         return false;
     json_t *list = json_array();
-    for (const struct version_stats *version = result->versions; version < result->versions + result->version_count; version++)
-        json_append(&list, stats_to_json(version, version->snapshot ? version->snapshot : &nothing_yet));
+    for (const struct version_stats *version = result->versions;
+         version < result->versions + result->version_count; version++)
+        json_append(&list,
+                    stats_to_json(version, version->snapshot ? version->snapshot : &nothing_yet));
     reply_json(request, json_pack("{so}", "model_stats", list));
     return true;
 }

@@ -90,7 +90,8 @@ static void write_daemon(struct page *page)
           backend->capabilities.simulated);
     gauge(page, "tidld_uptime_seconds", "Time since the start.",
           seconds(clock_ns() - service->started_ns));
-    gauge(page, "tidld_connections", "Open RPC and HTTP connections.", page->result->daemon.connections);
+    gauge(page, "tidld_connections", "Open RPC and HTTP connections.",
+          page->result->daemon.connections);
     gauge(page, "tidld_memory_used_bytes", "Memory that counts against --max-memory.",
           (double)service->budget.used);
     gauge(page, "tidld_memory_limit_bytes", "The value of --max-memory.",
@@ -99,7 +100,8 @@ static void write_daemon(struct page *page)
     if (resident > 0)
         gauge(page, "process_resident_memory_bytes", "Resident memory.", (double)resident);
     int decoders;
-    gauge(page, "tidld_decoder_waiting_frames", "Pictures that wait to be decoded.", scheduler_decoder_report(service->options.scheduler, &decoders).waiting);
+    gauge(page, "tidld_decoder_waiting_frames", "Pictures that wait to be decoded.",
+          scheduler_decoder_report(service->options.scheduler, &decoders).waiting);
     gauge(page, "tidld_store_used_bytes", "The files of all versions.",
           (double)page->result->daemon.stored_bytes);
     gauge(page, "tidld_store_damaged", "Files and versions that were set aside as damaged.",
@@ -109,8 +111,7 @@ static void write_daemon(struct page *page)
 static void write_calls(struct page *page)
 {
     const struct method *const *methods = page->service->options.methods;
-    family(page, "tidld_requests_total", "counter",
-           "RPC and HTTP requests, by method and result.");
+    family(page, "tidld_requests_total", "counter", "RPC and HTTP requests, by method and result.");
     for (int row = 0; row <= SERVICE_MAX_METHODS; row++) {
         for (int code = ERR_NONE; code < ERROR_CODE_COUNT; code++) {
             uint64_t count = page->result->calls.counts[row][code];
@@ -166,14 +167,16 @@ static void write_active(struct page *page, const struct version_stats *version)
 }
 
 /* `camera` is NULL for the version as a whole. */
-static void begin_series(struct page *page, const char *suffix, const struct version_stats *version, const char *camera)
+static void begin_series(struct page *page, const char *suffix, const struct version_stats *version,
+                         const char *camera)
 {
     begin_version(page, suffix, version);
     if (camera)
         printable_label(page, "camera", camera);
 }
 
-static void write_ends(struct page *page, const struct version_stats *version, const char *camera, const struct frame_totals *frames)
+static void write_ends(struct page *page, const struct version_stats *version, const char *camera,
+                       const struct frame_totals *frames)
 {
     for (int status = 0; status < FRAME_STATUS_COUNT; status++) {
         begin_series(page, "", version, camera);
@@ -182,8 +185,8 @@ static void write_ends(struct page *page, const struct version_stats *version, c
     }
 }
 
-static void write_histogram(struct page *page, const struct version_stats *version, const char *camera,
-                            const struct coarse_histogram *histogram)
+static void write_histogram(struct page *page, const struct version_stats *version,
+                            const char *camera, const struct coarse_histogram *histogram)
 {
     for (int i = 0; i <= COARSE_BOUNDS; i++) {
         begin_series(page, "_bucket", version, camera);
@@ -253,7 +256,8 @@ static void write_winners(struct page *page, const struct version_stats *version
 
 static void write_agreement(struct page *page, const struct version_stats *version)
 {
-    write_if_known(page, version, version->shadow ? shadow_agreement(&version->shadow_totals) : NAN);
+    write_if_known(page, version,
+                   version->shadow ? shadow_agreement(&version->shadow_totals) : NAN);
 }
 
 static void write_groups(struct page *page, const struct version_stats *version)
@@ -312,11 +316,16 @@ static const struct {
     {"tidld_frame_duration_seconds", "histogram",
      "From a frame's submission to its result, without decoding.", write_durations},
     {"tidld_frame_queue_seconds", "histogram", "A frame's wait for cores.", write_waits},
-    {"tidld_camera_frames_total", "counter", "A camera's frames, by how they ended.", write_camera_frames},
-    {"tidld_camera_frame_duration_seconds", "histogram", "From a camera's frame to its result, with decoding.", write_camera_durations},
-    {"tidld_host_run_seconds_total", "counter", "Time spent on the host before and after the layers.", write_steps},
-    {"tidld_winner_saturated_ratio", "gauge", "The share of sampled frames whose winning logit clips.", write_winners},
-    {"tidld_shadow_agreement_ratio", "gauge", "How often the shadow agrees with the active version.", write_agreement},
+    {"tidld_camera_frames_total", "counter", "A camera's frames, by how they ended.",
+     write_camera_frames},
+    {"tidld_camera_frame_duration_seconds", "histogram",
+     "From a camera's frame to its result, with decoding.", write_camera_durations},
+    {"tidld_host_run_seconds_total", "counter",
+     "Time spent on the host before and after the layers.", write_steps},
+    {"tidld_winner_saturated_ratio", "gauge",
+     "The share of sampled frames whose winning logit clips.", write_winners},
+    {"tidld_shadow_agreement_ratio", "gauge",
+     "How often the shadow agrees with the active version.", write_agreement},
     {"tidld_group_run_seconds_total", "counter", "Time spent in a layer group.", write_groups},
     {"tidld_layer_run_seconds_total", "counter", "Time spent in a layer.", write_layer_times},
     {"tidld_layer_saturated_ratio", "gauge", "The share of a layer's sampled outputs that clip.",
@@ -330,7 +339,8 @@ bool metrics_write(struct http_request *request, struct error *err)
         return false;
     uint64_t bytes = 0;
     for (int i = 0; i < result->version_count; i++)
-        bytes += (uint64_t)BYTES_PER_VERSION * (1 + result->versions[i].snapshot->camera_count) + result->versions[i].snapshot->layer_count * BYTES_PER_LAYER;
+        bytes += (uint64_t)BYTES_PER_VERSION * (1 + result->versions[i].snapshot->camera_count) +
+                 result->versions[i].snapshot->layer_count * BYTES_PER_LAYER;
     if (!request_reserve(request, bytes, "the metrics", err))
         return false;
 
@@ -342,7 +352,7 @@ bool metrics_write(struct http_request *request, struct error *err)
     for (size_t i = 0; i < COUNT_OF(version_families); i++) {
         family(&page, version_families[i].name, version_families[i].type, version_families[i].help);
         for (int j = 0; j < result->version_count; j++)
-                version_families[i].write(&page, &result->versions[j]);
+            version_families[i].write(&page, &result->versions[j]);
     }
     return true;
 }

@@ -13,7 +13,8 @@ bool passthrough_read(struct http_request *request, struct error *err)
 
 bool passthrough_write(struct http_request *request, struct error *err)
 {
-    if (!request_reserve(request, request->call.result_bytes * COPIES_AS_BASE64, "the answer as JSON", err))
+    if (!request_reserve(request, request->call.result_bytes * COPIES_AS_BASE64,
+                         "the answer as JSON", err))
         return false;
     struct encoder out = reply_encoder(request);
     call_encode(&request->call, &out);

@@ -12,17 +12,23 @@ enum { INDEX_BYTES_PER_VERSION = 1024 };
 
 bool repository_read_index(struct http_request *request, struct error *err)
 {
-    static const struct field fields[] = {{"ready", 0, field_bool}, FIELDS_IGNORE_OTHERS};
-    const struct json_body *body = json_body_read(request, request->body, (const char *[]){NULL}, err);
-    return body && REQUEST_STATE(request, bool) && fields_read(fields, NULL, body->root, &request->call.pool, request->state, err);
+    static const struct field fields[] = {{"ready", 0, field_as_bool}, FIELDS_IGNORE_OTHERS};
+    const struct json_body *body =
+        json_body_read(request, request->body, (const char *[]){NULL}, err);
+    return body && REQUEST_STATE(request, bool) &&
+           fields_read(fields, NULL, body->root, &request->call.pool, request->state, err);
 }
 
 static json_t *index_entry(const struct model_summary *model, const struct version_summary *version)
 {
     bool active = version->number == model->active;
-    const char *reason = version->is_prepared ? active ? "" : version->number == model->shadow ? "shadow" : "standby"
-                         : active ? "it cannot run here" : "unloaded";
-    return json_pack("{ss so ss ss}", "name", model->name, "version", json_sprintf("%d", version->number), "state",
+    const char *reason = version->is_prepared ? active                             ? ""
+                                                : version->number == model->shadow ? "shadow"
+                                                                                   : "standby"
+                         : active             ? "it cannot run here"
+                                              : "unloaded";
+    return json_pack("{ss so ss ss}", "name", model->name, "version",
+                     json_sprintf("%d", version->number), "state",
                      version->is_prepared ? "READY" : "UNAVAILABLE", "reason", reason);
 }
 
@@ -31,8 +37,10 @@ bool repository_write_index(struct http_request *request, struct error *err)
     const struct model_list_result *result = request->call.result;
     const bool *only_ready = request->state;
     json_t *index = json_array();
-    for (const struct model_summary *model = result->models; model < result->models + result->count; model++) {
-        if (!request_reserve(request, (uint64_t)model->version_count * INDEX_BYTES_PER_VERSION, "the index", err)) {
+    for (const struct model_summary *model = result->models; model < result->models + result->count;
+         model++) {
+        if (!request_reserve(request, (uint64_t)model->version_count * INDEX_BYTES_PER_VERSION,
+                             "the index", err)) {
             json_decref(index);
             return false;
         }
@@ -59,7 +67,8 @@ static int file_of(const char *key)
     return file;
 }
 
-static bool read_files(struct json_body *body, struct value parameters, struct model_arguments *arguments, struct error *err)
+static bool read_files(struct json_body *body, struct value parameters,
+                       struct model_arguments *arguments, struct error *err)
 {
     struct bytes files[FILE_COUNT] = {0};
     bool any = false;
@@ -72,16 +81,21 @@ static bool read_files(struct json_body *body, struct value parameters, struct m
         if (file == FILE_COUNT)
             continue;
         if (files[file].data)
-            return fail(err, ERR_INVALID_ARGUMENT, "\"%.100s\" is the second file of its name; load one version at a time", key);
+            return fail(err, ERR_INVALID_ARGUMENT,
+                        "\"%.100s\" is the second file of its name; load one version at a time",
+                        key);
         if (!body->blobs.read(&body->blobs, at.value.json, &files[file], err))
             return fail_within(err, "\"%.100s\"", key);
     }
     arguments->upload.files = (struct net_files){files[FILE_NET], files[FILE_PARAM]};
     if (files[FILE_META].data)
-        arguments->meta.shallow = (msgpack_object){MSGPACK_OBJECT_BIN, .via.bin = {(uint32_t)files[FILE_META].size, (const char *)files[FILE_META].data}};
+        arguments->meta.shallow =
+            (msgpack_object){MSGPACK_OBJECT_BIN, .via.bin = {(uint32_t)files[FILE_META].size,
+                                                             (const char *)files[FILE_META].data}};
     return !any || (files[FILE_NET].data && files[FILE_PARAM].data) ||
            fail(err, ERR_INVALID_ARGUMENT,
-                "the files must include \"" FILE_PREFIX "1/" PACKAGE_NET_FILE "\" and \"" FILE_PREFIX "1/" PACKAGE_PARAM_FILE
+                "the files must include \"" FILE_PREFIX "1/" PACKAGE_NET_FILE
+                "\" and \"" FILE_PREFIX "1/" PACKAGE_PARAM_FILE
                 "\"; tidlctl import makes them from a Caffe, ONNX or TFLite model");
 }
 
@@ -95,7 +109,10 @@ static bool check_config_applies(struct value config, struct error *err)
         for (const struct field *field = model_option_fields; field->name; field++)
             known |= strcmp(key, field->name) == 0;
         if (!known)
-            return fail(err, ERR_UNSUPPORTED, "\"%.60s\" cannot be changed here; a config may set range, groups, activate, shadow and force", key);
+            return fail(err, ERR_UNSUPPORTED,
+                        "\"%.60s\" cannot be changed here; a config may set range, groups, "
+                        "activate, shadow and force",
+                        key);
     }
     return true;
 }
@@ -107,7 +124,9 @@ static bool read_config(struct http_request *request, const json_t *text, struct
         return true;
     if (!json_is_string(text))
         return fail(err, ERR_INVALID_ARGUMENT, "it must be a string that holds JSON");
-    request->config_tree = json_body_embedded(request, (struct bytes){(const uint8_t *)json_string_value(text), json_string_length(text)}, err);
+    request->config_tree = json_body_embedded(
+        request, (struct bytes){(const uint8_t *)json_string_value(text), json_string_length(text)},
+        err);
     struct value config = value_of_json(request->config_tree, NULL);
     return request->config_tree && read_map(&config.shallow, NULL, err) &&
            (arguments->upload.files.net.data || check_config_applies(config, err)) &&
@@ -125,8 +144,10 @@ bool repository_read_load(struct http_request *request, struct error *err)
         return false;
     struct value parameters = value_of_json(json_object_get(request->tree, "parameters"), NULL);
     if (!value_is(parameters, MSGPACK_OBJECT_NIL) && !value_is(parameters, MSGPACK_OBJECT_MAP))
-        return fail(err, ERR_INVALID_ARGUMENT, "\"parameters\" must be a map, not %s", value_type_name(&parameters.shallow));
+        return fail(err, ERR_INVALID_ARGUMENT, "\"parameters\" must be a map, not %s",
+                    value_type_name(&parameters.shallow));
     return read_files(body, parameters, arguments, err) &&
-           (read_config(request, json_object_get(parameters.json, "config"), err) || fail_within(err, "\"config\"")) &&
+           (read_config(request, json_object_get(parameters.json, "config"), err) ||
+            fail_within(err, "\"config\"")) &&
            fields_read(model_option_fields, NULL, parameters, &request->call.pool, arguments, err);
 }

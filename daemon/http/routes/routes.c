@@ -9,7 +9,8 @@
 static bool read_name(struct http_request *request, struct error *err)
 {
     (void)err;
-    *(struct model_arguments *)request->call.arguments = (struct model_arguments){request->name, {request->version}};
+    *(struct model_arguments *)request->call.arguments =
+        (struct model_arguments){request->name, {request->version}};
     return true;
 }
 
@@ -23,7 +24,8 @@ static bool read_name_if_ready(struct http_request *request, struct error *err)
 static bool read_overview(struct http_request *request, struct error *err)
 {
     (void)err;
-    *(struct stats_arguments *)request->call.arguments = (struct stats_arguments){request->name, {request->version}, .overview = true};
+    *(struct stats_arguments *)request->call.arguments =
+        (struct stats_arguments){request->name, {request->version}, .overview = true};
     return true;
 }
 
@@ -138,12 +140,11 @@ size_t route_parsed_bytes(const struct route *route, const struct http_request *
 
 bool route_read(const struct route *route, struct http_request *request, struct error *err)
 {
-    return !route->read ||
-           ((!request->compressed || request_inflate(request, err)) && call_arguments(&request->call) && route->read(request, err));
+    return !route->read || ((!request->compressed || request_inflate(request, err)) &&
+                            call_arguments(&request->call) && route->read(request, err));
 }
 
 bool route_write(const struct route *route, struct http_request *request, struct error *err)
 {
-    return route->write(request, err) &&
-           buffer_check(&request->reply, err);
+    return route->write(request, err) && buffer_check(&request->reply, err);
 }

@@ -10,8 +10,10 @@ struct route {
     const char *method; /* whose role and arguments apply; NULL for the one that the path names */
 
     /* Either may be NULL, and may run on any thread. */
-    bool (*read)(struct http_request *request, struct error *err);  /* fills the method's arguments */
-    bool (*write)(struct http_request *request, struct error *err); /* makes the reply of its result */
+    bool (*read)(struct http_request *request,
+                 struct error *err); /* fills the method's arguments */
+    bool (*write)(struct http_request *request,
+                  struct error *err); /* makes the reply of its result */
 };
 
 /* Ends with a zeroed row. */

@@ -129,8 +129,9 @@ static bool start(struct call *call, struct bytes message, struct request *reque
         return false;
     expand_file(request->arguments, "net", true);
     expand_file(request->arguments, "param", false);
-    if (!call_authorise(call, method, (struct bytes){0}) || !call_read_arguments(call, value_of_msgpack(request->arguments)))
- return false;
+    if (!call_authorise(call, method, (struct bytes){0}) ||
+        !call_read_arguments(call, value_of_msgpack(request->arguments)))
+        return false;
     call_start(call);
     return true;
 }

@@ -37,7 +37,11 @@ static const struct route *start(struct http_request *request, bool get, char *u
     struct error *err = &request->call.error;
     const char *other_verb, *path = strsep(&url, "?");
     const struct route *route = route_find(request, get ? "GET" : "POST", path, &other_verb, err);
-    if (!route || !call_authorise(&request->call, bytes_of_text(route->method ? route->method : request->name), (struct bytes){0}) || !read_query(request, url) || !route_read(route, request, err)) {
+    if (!route ||
+        !call_authorise(&request->call,
+                        bytes_of_text(route->method ? route->method : request->name),
+                        (struct bytes){0}) ||
+        !read_query(request, url) || !route_read(route, request, err)) {
         REQUIRE(err->code != ERR_NONE && err->message[0]);
         call_finish(&request->call, false);
         return NULL;

@@ -68,7 +68,7 @@ static void before_reply(struct c66x_chip *chip, uint32_t word)
         return;
     if (reply->header.type == WIRE_HELLO)
         reply->hello.slowdown = SLOWDOWN;
-    if (reply->header.type == WIRE_RUN && dsp->machine->profiles)
+    if (reply->header.type != WIRE_PING && dsp->machine->profiles)
         write_profile(self);
     memset(c66x_counts(chip->core), 0,
            (dsp->program.symbol_count + 1) * sizeof(struct c66x_counts));

@@ -5,4 +5,4 @@ import runpy
 from harness import ROOT
 
 SYSTEM = runpy.run_path(ROOT / "tests/system/conftest.py")
-data, make_model, tidlctl = SYSTEM["data"], SYSTEM["make_model"], SYSTEM["tidlctl"]
+data, make_model = SYSTEM["data"], SYSTEM["make_model"]

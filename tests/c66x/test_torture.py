@@ -10,7 +10,8 @@ from harness import ROOT, program
 from toolchain import FIRMWARE, call, tool
 
 HERE = Path(__file__).parent / "torture"
-FLAGS = ["-march=c674x", "-msdata=none", "-O2", "-w", f"-I{ROOT}"]
+# Without -fmodulo-sched GCC emits no SPLOOP.
+FLAGS = ["-march=c674x", "-msdata=none", "-O2", "-fmodulo-sched", "-w", f"-I{ROOT}"]
 
 
 def unpack(folder):
@@ -26,13 +27,16 @@ def build_runtime(folder):
     include.mkdir()
     for header in ("assert", "stdio", "stdlib", "string"):
         (include / f"{header}.h").write_text('#include "tests/c66x/torture/libc.h"\n')
+    (include / "stdint.h").write_text("#include <stdint-gcc.h>\n")
+    script = (FIRMWARE / "work/link.ld").read_text()
+    (folder / "link.ld").write_text(script.replace("+ 0x20000;", "+ 0x100000;"))  # more stack
     sources = [ROOT / "tests/c66x/runtime/runtime.c", HERE / "libc.c"]
     flags = [*FLAGS, f"-I{include}"]
     call(tool("gcc"), *flags, "-ffreestanding", "-c", *sources, cwd=folder, check=True)
     return [
         *flags,
         *(folder / f"{source.stem}.o" for source in sources),
-        *("-nostdlib", "-T", FIRMWARE / "work/link.ld", FIRMWARE / "work/libfirmware.a", "-lgcc"),
+        *("-nostdlib", "-T", folder / "link.ld", FIRMWARE / "work/libfirmware.a", "-lgcc"),
         "-Wl,--allow-multiple-definition",
     ]
 

@@ -1,0 +1,196 @@
+"""The real ELFs on the simulator, behind `tidld --backend remoteproc`."""
+
+import contextlib
+import random
+import re
+import shutil
+
+import pytest
+from boards import Emulator, running
+from harness import ROOT, Daemon, run, wait_until
+from rpc import RpcError
+from test_ti_models import LARGE, SMALL, check_layer, table, ti_model
+from toolchain import FIRMWARE, call, tool
+
+MODES = ["stored", "frame"]
+FIRST_ELF = "tidld-40800000.dsp.elf"
+
+
+@contextlib.contextmanager
+def board(folder, firmware=FIRMWARE, dsps=2):
+    words = ("--cores", f"dsp={dsps}", "--firmware", firmware, "--profile")
+    with Emulator(folder / "root", *words) as emulator:
+        daemon = Daemon(folder / "tidld.log", *emulator.flags, "--store", folder / "store")
+        try:
+            yield emulator, daemon
+        finally:
+            daemon.stop()
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    with board(tmp_path_factory.mktemp("board")) as pair:
+        yield pair
+
+
+@pytest.fixture
+def client(served):
+    """No DSP may fail during a test."""
+    emulator, daemon = served
+    client = daemon.connect()
+    before = [core["restarts"] for core in client.call("info")["cores"]]
+    yield client
+    for model in client.call("model.list")["models"]:
+        client.call("model.unload", name=model["name"])
+    assert [core["restarts"] for core in client.call("info")["cores"]] == before, emulator.log
+
+
+@pytest.fixture(scope="module")
+def oracle(tmp_path_factory):
+    """oracle(model, frame, mode) is the trace of the reference kernels on this machine."""
+    with running(tmp_path_factory.mktemp("oracle"), "--isa", "ref") as daemon:
+        client = daemon.connect()
+
+        def trace(model, frame, mode="stored"):
+            client.load("oracle", model, range=mode)
+            return client.infer("oracle", frame, trace=True)["trace"]
+
+        yield trace
+
+
+def load_on_dsp(client, model, mode="stored"):
+    layers = client.load("net", model, groups="auto", activate=False)["layers"]
+    groups = f"{layers[0]['index']}-{layers[-1]['index']}:dsp"
+    return client.load("net", model, range=mode, groups=groups)
+
+
+def infer_on_dsp(client, frame, **options):
+    answer = client.infer("net", frame, **options)
+    assert [group["core"] for group in answer["timing"]["groups"]] == ["dsp"]
+    return answer
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("name", SMALL + LARGE)
+def test_every_layer_of_tis_models_matches(client, oracle, data, name, mode):
+    model = ti_model(data, name)
+    frame = model.frame[: load_on_dsp(client, model, mode)["frame_bytes"]]
+    trace = infer_on_dsp(client, frame, trace=True)["trace"]
+    rows = table(data / f"tidl/expected/{name}.{mode}.tsv")
+    assert {tensor["layer"] for tensor in trace} == {int(row["layer"]) for row in rows}
+    for row in rows:
+        check_layer(row, [tensor for tensor in trace if tensor["layer"] == int(row["layer"])])
+    if any(row["dtype"] == "f32" for row in rows):  # the tables hold no floats
+        assert trace == oracle(model, frame, mode)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize(
+    ("kind", "seed"),
+    [
+        *((kind, 1) for kind in ("classifier", "segmenter", "detector", "every-layer")),
+        *(("random", seed) for seed in range(1, 41)),
+    ],
+)
+def test_seeded_networks_match(client, oracle, make_model, kind, seed, mode):
+    """Without a trace the tensors lie elsewhere, and the second frame finds the caches warm."""
+    model = make_model(kind, seed)
+    load_on_dsp(client, model, mode)
+    trace = infer_on_dsp(client, model.frame, trace=True, core=seed % 2)["trace"]
+    assert trace == oracle(model, model.frame, mode)
+    frame = random.Random(seed).randbytes(len(model.frame))
+    expected = oracle(model, frame, mode)
+    assert all(t in expected for t in infer_on_dsp(client, frame, core=seed % 2)["outputs"])
+
+
+def test_the_selftest_passes(served, client):
+    run("tidlctl", "--server", served[1].url, "selftest")
+
+
+def test_times_are_the_simulators_cycles_at_750_mhz(served, client, make_model):
+    model = make_model("classifier")
+    load_on_dsp(client, model)
+    runs = [infer_on_dsp(client, model.frame, core=0)["timing"]["groups"][0] for _ in range(3)]
+    profile = (served[0].root / "cores/dsp0/profile").read_text().splitlines()
+    cycles, issued, *stalls = map(int, profile[1].split()[:-1])
+    assert cycles == issued + sum(stalls)
+    assert 0.7 * cycles < runs[-1]["run_us"] * 750 <= cycles
+    assert client.call("stats", model="net")["simulated"]
+
+
+@pytest.mark.parametrize("fault", ["crash", "wrong", "garbage"])
+def test_a_fault_costs_no_frame(tmp_path, oracle, make_model, fault):
+    model = make_model("classifier")
+    with board(tmp_path, dsps=1) as (emulator, daemon):
+        client = daemon.connect()
+        load_on_dsp(client, model)
+        emulator.order("dsp0", fault)
+        assert infer_on_dsp(client, model.frame, trace=True)["trace"] == oracle(model, model.frame)
+        assert client.call("info")["cores"][0]["restarts"] == 1
+
+
+def planted(folder, source, old, new):
+    """A folder with the first DSP's firmware, built with one change in one file."""
+    text = (ROOT / source).read_text()
+    assert old in text
+    changed = folder / source.split("/")[-1]
+    changed.write_text(text.replace(old, new, 1))
+    work = FIRMWARE / "work"
+    flags = ["-march=c674x", "-msdata=none", "-O2", "-ffreestanding", f"-I{ROOT}"]
+    flags += [f"-I{work}/include", "-nostdlib", "-T", work / "link.ld", "-Wl,--gc-sections"]
+    inputs = [work / "dsp1.o", changed, work / "libfirmware.a", "-lgcc"]
+    call(tool("gcc"), *flags, *inputs, "-o", folder / FIRST_ELF, check=True)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("dropped", "complaint"),
+    [
+        ("platform_cache_invalidate(areas->input.data, frame->input.size);", "the frame"),
+        ("platform_cache_write_back(areas.result.data, frame->result.size);", "its result"),
+    ],
+)
+def test_a_dropped_cache_operation_is_caught(tmp_path, make_model, dropped, complaint):
+    model = make_model("classifier", side=16)
+    firmware = planted(tmp_path, "board/firmware/frame.c", dropped, "")
+    with board(tmp_path, firmware, dsps=1) as (_, daemon):
+        client = daemon.connect()
+        with contextlib.suppress(RpcError):
+            load_on_dsp(client, model)
+            for frame in (model.frame, model.frame[::-1]):
+                infer_on_dsp(client, frame)
+        assert f"{complaint} in shared memory fails" in daemon.log
+
+
+def test_a_result_read_a_cycle_early_is_caught(tmp_path):
+    """The chip allows it, and so does the simulator: it is the selftest that must notice."""
+    source = "board/firmware/kernels/loops/accumulators.S"
+    first = "    smpy32  .m1     a17, a0, a21\n||  smpy32  .m2     b17, b6, b21\n"
+    second = "    smpy32  .m1     a18, a0, a22\n||  smpy32  .m2     b18, b6, b22\n"
+    firmware = planted(tmp_path, source, first + second, second + first)
+    with board(tmp_path, firmware, dsps=1) as (emulator, daemon):
+        report = run("tidlctl", "--server", daemon.url, "selftest", status=1).stdout
+        assert re.search(r"0 +dsp +FAILED", report, re.I), report
+        assert "has stopped" not in emulator.log
+
+
+def test_a_wrong_mailbox_offset_is_caught(tmp_path):
+    firmware = planted(tmp_path, "board/firmware/c66x/platform.c", "0x40 + 4", "0x44 + 4")
+    with Emulator(tmp_path / "root", "--cores", "dsp=1", "--firmware", firmware) as emulator:
+        words = ("--store", tmp_path / "store", "--listen", "tcp://127.0.0.1:0", "--boot-timeout-ms", 1000)
+        run("tidld", *emulator.flags, *words, "--processor", "40800000.dsp", status=1)
+        wait_until(lambda: "where nothing answers" in emulator.log)
+        assert "dsp0 has stopped at 0x9500" in emulator.log
+        assert "(platform_mailbox_" in emulator.log
+
+
+def test_a_folder_without_firmware_is_refused(tmp_path):
+    def refusal(*words):
+        words = ("--root", tmp_path / "root", "--firmware", tmp_path, *words)
+        return run("tidld-emu", *words, status=2).stderr
+
+    assert "--target firmware" in refusal()
+    shutil.copy(FIRMWARE / "work/dsp1.o", tmp_path / FIRST_ELF)
+    assert "no little-endian C6000 executable" in refusal("--cores", "dsp=1")
+    assert "one or two DSPs" in refusal("--cores", "dsp=3")
+    assert "leave out --region-size" in refusal("--region-size", "1M")

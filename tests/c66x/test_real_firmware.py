@@ -46,22 +46,30 @@ def client(served):
 
 
 @pytest.fixture(scope="module")
-def oracle(tmp_path_factory):
-    """oracle(model, frame, mode) is the trace of the reference kernels on this machine."""
-    with running(tmp_path_factory.mktemp("oracle"), "--isa", "ref") as daemon:
-        client = daemon.connect()
-
-        def trace(model, frame, mode="stored"):
-            client.load("oracle", model, range=mode)
-            return client.infer("oracle", frame, trace=True)["trace"]
-
-        yield trace
+def host(tmp_path_factory):
+    """A daemon on this machine, whose kernels other tests hold to the reference."""
+    with running(tmp_path_factory.mktemp("host")) as daemon:
+        yield daemon
 
 
-def load_on_dsp(client, model, mode="stored"):
-    layers = client.load("net", model, groups="auto", activate=False)["layers"]
-    groups = f"{layers[0]['index']}-{layers[-1]['index']}:dsp"
-    return client.load("net", model, range=mode, groups=groups)
+@pytest.fixture
+def oracle(host):
+    def trace(model, frame, mode="stored"):
+        client = host.connect()
+        client.load("oracle", model, range=mode)
+        return client.infer("oracle", frame, trace=True)["trace"]
+
+    return trace
+
+
+@pytest.fixture
+def load_on_dsp(host):
+    def load(client, model, mode="stored"):
+        layers = host.connect().load("shape", model)["layers"]
+        groups = f"{layers[0]['index']}-{layers[-1]['index']}:dsp"
+        return client.load("net", model, range=mode, groups=groups)
+
+    return load
 
 
 def infer_on_dsp(client, frame, **options):
@@ -72,7 +80,7 @@ def infer_on_dsp(client, frame, **options):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("name", SMALL + LARGE)
-def test_every_layer_of_tis_models_matches(client, oracle, data, name, mode):
+def test_every_layer_of_tis_models_matches(load_on_dsp, client, oracle, data, name, mode):
     model = ti_model(data, name)
     frame = model.frame[: load_on_dsp(client, model, mode)["frame_bytes"]]
     trace = infer_on_dsp(client, frame, trace=True)["trace"]
@@ -92,7 +100,7 @@ def test_every_layer_of_tis_models_matches(client, oracle, data, name, mode):
         *(("random", seed) for seed in range(1, 41)),
     ],
 )
-def test_seeded_networks_match(client, oracle, make_model, kind, seed, mode):
+def test_seeded_networks_match(load_on_dsp, client, oracle, make_model, kind, seed, mode):
     """Without a trace the tensors lie elsewhere, and the second frame finds the caches warm."""
     model = make_model(kind, seed)
     load_on_dsp(client, model, mode)
@@ -107,7 +115,7 @@ def test_the_selftest_passes(served, client):
     run("tidlctl", "--server", served[1].url, "selftest")
 
 
-def test_times_are_the_simulators_cycles_at_750_mhz(served, client, make_model):
+def test_times_are_the_simulators_cycles_at_750_mhz(load_on_dsp, served, client, make_model):
     model = make_model("classifier")
     load_on_dsp(client, model)
     runs = [infer_on_dsp(client, model.frame, core=0)["timing"]["groups"][0] for _ in range(3)]
@@ -119,7 +127,7 @@ def test_times_are_the_simulators_cycles_at_750_mhz(served, client, make_model):
 
 
 @pytest.mark.parametrize("fault", ["crash", "wrong", "garbage"])
-def test_a_fault_costs_no_frame(tmp_path, oracle, make_model, fault):
+def test_a_fault_costs_no_frame(load_on_dsp, tmp_path, oracle, make_model, fault):
     model = make_model("classifier")
     with board(tmp_path, dsps=1) as (emulator, daemon):
         client = daemon.connect()
@@ -150,7 +158,7 @@ def planted(folder, source, old, new):
         ("platform_cache_write_back(areas.result.data, frame->result.size);", "its result"),
     ],
 )
-def test_a_dropped_cache_operation_is_caught(tmp_path, make_model, dropped, complaint):
+def test_a_dropped_cache_operation_is_caught(load_on_dsp, tmp_path, make_model, dropped, complaint):
     model = make_model("classifier", side=16)
     firmware = planted(tmp_path, "board/firmware/frame.c", dropped, "")
     with board(tmp_path, firmware, dsps=1) as (_, daemon):

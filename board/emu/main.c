@@ -35,7 +35,8 @@ static const struct option_spec specs[] = {
     {"firmware", OPTION_TEXT, FIELD(firmware), "FOLDER",
      "run each DSP's real firmware from there on a C66x simulator, which counts its cycles", 1},
     {"profile", OPTION_FLAG, FIELD(profile), NULL,
-     "with --firmware, write the last frame's or load's cycles and stalls to DIR/cores/CORE/profile"},
+     "with --firmware, write the last frame's or load's cycles and stalls to "
+     "DIR/cores/CORE/profile"},
     {"region-size", OPTION_SIZE, FIELD(region_size), "BYTES",
      "of the shared region; a board has 80M", MEGABYTE, 1024 * MEGABYTE},
     {"isa", OPTION_TEXT, FIELD(isa), "NAME", "the PC's kernels that the cores compute with"},

@@ -20,7 +20,7 @@ FIRST_ELF = "tidld-40800000.dsp.elf"
 def board(folder, firmware=FIRMWARE, dsps=2):
     words = ("--cores", f"dsp={dsps}", "--firmware", firmware, "--profile")
     with Emulator(folder / "root", *words) as emulator:
-        daemon = Daemon(folder / "tidld.log", *emulator.flags, "--store", folder / "store")
+        daemon = Daemon(folder / "tidld.log", *emulator.flags, "--store", "none")
         try:
             yield emulator, daemon
         finally:
@@ -185,7 +185,7 @@ def test_a_result_read_a_cycle_early_is_caught(tmp_path):
 def test_a_wrong_mailbox_offset_is_caught(tmp_path):
     firmware = planted(tmp_path, "board/firmware/c66x/platform.c", "0x40 + 4", "0x44 + 4")
     with Emulator(tmp_path / "root", "--cores", "dsp=1", "--firmware", firmware) as emulator:
-        words = ("--store", tmp_path / "store", "--listen", "tcp://127.0.0.1:0", "--boot-timeout-ms", 1000)
+        words = ("--store", "none", "--listen", "tcp://127.0.0.1:0", "--boot-timeout-ms", 1000)
         run("tidld", *emulator.flags, *words, "--processor", "40800000.dsp", status=1)
         wait_until(lambda: "where nothing answers" in emulator.log)
         assert "dsp0 has stopped at 0x9500" in emulator.log

@@ -9,7 +9,7 @@ list(JOIN targets " " targets)
 set_source_files_properties(registry.c PROPERTIES COMPILE_DEFINITIONS "FUZZ_TARGETS=${targets}")
 
 tidld_library(tidld_fuzz FOLDERS . rigs targets
-              USES tidld_daemon tidld_cli tidld_test_support)
+              USES tidld_c66x tidld_daemon tidld_cli tidld_test_support)
 
 add_executable(fuzz-replay programs/replay.c)
 target_link_libraries(fuzz-replay PRIVATE tidld_fuzz)

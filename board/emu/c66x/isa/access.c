@@ -42,21 +42,29 @@ static inline uint32_t aligned_address(struct c66x *core, const struct op *op, u
         c66x_memory_write(core, op, aligned_address(core, op, size), op->data, size); \
     }
 
-/* An unaligned access is two where it leaves a line. A circular buffer is at least 32 bytes. */
-#define UNALIGNED(name, transfer, buffer, size)                                            \
-    static OPERATION(name)                                                                 \
-    {                                                                                      \
-        uint32_t address = c66x_offset(core, op, B * op->scale);                           \
-        uint32_t line = UNLIKELY(core->control[CONTROL_AMR]) ? 32 : L1D_LINE;              \
-        uint32_t first = line - (address & (line - 1));                                    \
-        if (first >= (size)) {                                                             \
-            transfer(core, op, address, buffer, size);                                     \
-            return;                                                                        \
-        }                                                                                  \
-        transfer(core, op, address, buffer, first);                                        \
-        core->caches.banks = 0;                                                            \
-        transfer(core, op, c66x_offset(core, op, B * op->scale + first), (buffer) + first, \
-                 (size)-first);                                                            \
+/* Two accesses, where one leaves a line or a circular buffer, which has at least 32 bytes. */
+__attribute__((noinline)) static void split_access(struct c66x *core, const struct op *op,
+                                                   uint32_t *out, uint32_t size)
+{
+    for (uint32_t done = 0, part; done < size; done += part) {
+        uint32_t address = c66x_offset(core, op, B * op->scale + done);
+        part = MIN(size - done, 32 - address % 32);
+        core->caches.banks = 0;
+        if (op->role == ROLE_LOAD)
+            c66x_memory_read(core, op, address, (uint8_t *)out + done, part);
+        else
+            c66x_memory_write(core, op, address, (const uint8_t *)op->data + done, part);
+    }
+}
+
+#define UNALIGNED(name, transfer, buffer, size)                                             \
+    static OPERATION(name)                                                                  \
+    {                                                                                       \
+        uint32_t address = A + B * op->scale;                                               \
+        if (UNLIKELY(core->control[CONTROL_AMR] || address % L1D_LINE > L1D_LINE - (size))) \
+            split_access(core, op, out, size);                                              \
+        else                                                                                \
+            transfer(core, op, address, buffer, size);                                      \
     }
 
 static OPERATION(lddw)
@@ -74,10 +82,10 @@ STORE(stb, 1)
 STORE(sth, 2)
 STORE(stw, 4)
 STORE(stdw, 8)
-UNALIGNED(ldnw, c66x_memory_read, (uint8_t *)out, 4)
-UNALIGNED(ldndw, c66x_memory_read, (uint8_t *)out, 8)
-UNALIGNED(stnw, c66x_memory_write, (const uint8_t *)op->data, 4)
-UNALIGNED(stndw, c66x_memory_write, (const uint8_t *)op->data, 8)
+UNALIGNED(ldnw, c66x_memory_read, out, 4)
+UNALIGNED(ldndw, c66x_memory_read, out, 8)
+UNALIGNED(stnw, c66x_memory_write, op->data, 4)
+UNALIGNED(stndw, c66x_memory_write, op->data, 8)
 
 const struct access c66x_accesses[16] = {
     [0x0] = {"ldhu", ldhu, ROLE_LOAD, 2},

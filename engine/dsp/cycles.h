@@ -35,7 +35,23 @@
     X(PAIR_PASS, 60)                                               \
     X(PAIR_FETCH, 0.1) /* pixel that is not in L1 */               \
     X(MEASURED, 0.7)                                               \
-    X(KEPT, 0.6)
+    X(KEPT, 0.6) \
+    X(RUN, 250) /* of elements, through a loop or two */ \
+    X(TERM, 0.8) /* element of a sum, staged and scaled */ \
+    X(SLOPE, 2) \
+    X(LOOKED_UP, 0.9) \
+    X(TABLE_ENTRY, 7) \
+    X(TABLE, 700) \
+    X(SCANNED, 0.4) /* byte of a dot product, a maximum or a copy */ \
+    X(DOT_ROW, 200) \
+    X(STRETCHED, 3) \
+    X(BLENDED, 1.2) \
+    X(NORMALIZED, 2.5) \
+    X(LENGTH, 800) \
+    X(EXPONENTIAL, 800) \
+    X(SOFTMAX_CLASS, 500) \
+    X(SCORE, 100) /* input element of a DetectionOutput */ \
+    X(PLAIN_STEP, 20) /* of a reference kernel */
 
 #define DSP_TERM_NAME(name, cycles) WORK_##name,
 enum dsp_term { DSP_TERMS(DSP_TERM_NAME) DSP_TERM_COUNT };

@@ -3,10 +3,7 @@
 
 #include "engine/dsp/tiling.h"
 
-enum {
-    DSP_WORTH_A_TABLE = 2048,     /* elements of one formula, from which a look-up is quicker */
-    DSP_MAX_RESIZED_WIDTH = 2048, /* a line fits the spare part of L1 */
-};
+enum { DSP_MAX_RESIZED_WIDTH = DSP_SPARE_BYTES };
 
 /* A Convolution whose one window is its whole input. */
 bool dsp_is_inner_product(const struct net *net, const struct layer *layer);
@@ -21,9 +18,15 @@ static inline bool dsp_keeps_type(const struct net *net, const struct layer *lay
 size_t dsp_linear_spans(const struct net *net, const struct layer *layer);
 bool dsp_spans_are_long(const struct net *net, const struct layer *layer);
 
+/* The length of a span of one term from which a look-up is quicker. */
+static inline size_t dsp_worth_a_table(const struct layer *layer)
+{
+    return layer->activation == ACT_PRELU ? 1024 : 4096;
+}
+
 static inline bool dsp_resizes(const struct net *net, const struct layer *layer)
 {
-    return layer_output(net, layer, 0)->shape.w <= DSP_MAX_RESIZED_WIDTH;
+    return layer_output(net, layer, 0)->shape.w <= DSP_MAX_RESIZED_WIDTH && layer_input(net, layer, 0)->shape.w <= 2 * DSP_MAX_RESIZED_WIDTH;
 }
 
 /* After a band's planes come one for each y phase, and one for the outputs. */

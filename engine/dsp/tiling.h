@@ -22,6 +22,9 @@ enum {
     DSP_SPARE_BYTES = 2 * DSP_PIECE, /* next: a strip of weights, a table or a shortened piece */
     DSP_PIXEL_BYTES = DSP_L1_BYTES - 4 * DSP_PIECE - DSP_SPARE_BYTES, /* the rest */
 
+    /* Of a plan. Later layers then take the dense kernel, which packs nothing. */
+    DSP_PACKED_BYTES = 4 << 20,
+
     DSP_STRIP_ROWS = 4,     /* in a piece of the dense kernel */
     DSP_SPARSE_TILE = 64,   /* pixels in a piece of the sparse kernel */
     DSP_ENTRY_WEIGHT = 127, /* a larger weight takes several of its entries */

@@ -1,9 +1,6 @@
 /* A convolution at load: its tiling, and its weights as the chosen kernel reads them. */
 #include "board/firmware/kernels/conv.h"
 
-/* Of a plan's pool. Later layers then take the dense kernel, which packs nothing. */
-enum { PACKED_BUDGET = 3 << 20 };
-
 struct packer {
     struct pool *pool;
     struct dsp_conv *conv;
@@ -257,9 +254,9 @@ bool dsp_choose_convolution(const struct kernel_request *request, struct kernel 
                             struct error *err)
 {
     const struct layer *layer = request->layer;
-    size_t used = MIN(request->pool->size, PACKED_BUDGET - (64 << 10));
+    size_t used = MIN(request->pool->size, DSP_PACKED_BYTES - (64 << 10));
     struct dsp_tiling_options options = {dsp_weights_of(layer), request->measures,
-                                         PACKED_BUDGET - used};
+                                         DSP_PACKED_BYTES - used};
     struct dsp_tiling tiling;
     if (!fits_16_bits(&layer->weights) || !dsp_tiling_choose(request->net, layer, options, &tiling))
         return true;

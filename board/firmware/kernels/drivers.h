@@ -33,9 +33,9 @@ uint8_t *dsp_l2(void);
 typedef bool dsp_choose_fn(const struct kernel_request *request, struct kernel *kernel,
                            struct error *err);
 dsp_choose_fn dsp_choose_convolution, dsp_choose_inner_product, dsp_choose_pooling;
-dsp_choose_fn dsp_choose_linear, dsp_choose_table, dsp_choose_resize;
+dsp_choose_fn dsp_choose_linear, dsp_choose_resize, dsp_choose_normalize;
 
-void dsp_run_normalize(struct layer_call *call);
+void dsp_run_table(struct layer_call *call);
 void dsp_run_relu(struct layer_call *call);
 void dsp_run_argmax(struct layer_call *call);
 void dsp_run_strided_slice(struct layer_call *call);

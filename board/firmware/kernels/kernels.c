@@ -24,12 +24,12 @@ static bool choose_kernel(const struct kernel_request *request, struct kernel *k
     case LAYER_CHANNEL_PRODUCT:
         return dsp_choose_linear(request, kernel, err);
     case LAYER_TABLE:
-        return dsp_choose_table(request, kernel, err);
+        kernel->run = dsp_run_table;
+        return true;
     case LAYER_RESIZE:
         return dsp_choose_resize(request, kernel, err);
     case LAYER_NORMALIZE:
-        kernel->run = dsp_run_normalize;
-        return true;
+        return dsp_choose_normalize(request, kernel, err);
     case LAYER_RELU:
         kernel->run = dsp_run_relu;
         return true;

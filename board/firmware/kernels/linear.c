@@ -29,6 +29,17 @@ static bool has_slope(const struct sweep *sweep)
     return sweep->call->layer->activation == ACT_PRELU;
 }
 
+static void apply_slope(const struct span *span, int32_t *acc, int count)
+{
+    int64_t most = UINT8_MAX * (int64_t)MAX(span->factors[0], -span->factors[0]) +
+                   MAX(span->bias, -span->bias);
+    if (most * MAX(span->slope, -span->slope) <= INT32_MAX)
+        dsp_slope(acc, count, span->slope);
+    else
+        for (int i = 0; i < count; i++)
+            acc[i] = prelu(acc[i], span->slope);
+}
+
 static int32_t *accumulate(const struct sweep *sweep, const uint8_t *const *in, size_t at,
                            int count)
 {
@@ -52,8 +63,7 @@ static int32_t *accumulate(const struct sweep *sweep, const uint8_t *const *in, 
             acc[i] += span->factors[k] * (int8_t)l1->pixels.bytes[k * TERM_BYTES + i];
     }
     if (has_slope(sweep))
-        for (int32_t i = 0, slope = span->slope; i < count; i++)
-            acc[i] = prelu(acc[i], slope);
+        apply_slope(span, acc, count);
     return acc;
 }
 
@@ -88,7 +98,7 @@ static void sweep_span(struct sweep *sweep)
     if (sweep->seen && span->terms == 1 && span->slope >= 0) {
         measure_term(sweep);
     } else if (!sweep->seen && span->terms == 1 &&
-               span->length >= (has_slope(sweep) ? 256 : DSP_WORTH_A_TABLE)) {
+               span->length >= dsp_worth_a_table(sweep->call->layer)) {
         look_term_up(sweep);
     } else {
         for (size_t at = 0; at < span->length; at += DSP_PIECE) {

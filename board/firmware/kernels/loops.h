@@ -115,3 +115,26 @@ void dsp_lengthen(int32_t *acc, const int16_t *from, int octets, int32_t offset)
 /* acc[x] = low * upper[x] + high * lower[x], from aligned rows */
 void dsp_blend(int32_t *acc, const int16_t *upper, const int16_t *lower, int octets,
                uint32_t weights);
+/* Multiplies the negative ones by slope / 256, where the products fit 32 bits. */
+void dsp_slope(int32_t *acc, int count, int32_t slope);
+/* line[x] = the dot product of the four unsigned bytes of columns[x].weights with the row from
+ * columns[x].offset on. */
+void dsp_stretch(int16_t *line, const struct tap_pair *columns, int count, const uint8_t *row);
+
+/* Floats. A byte ^ flip, less the flip, is its element. */
+
+/* The two halves of table_accumulator, for `count` elements from `first` on and at most 2^15
+ * segments. The second returns whether it met a value that it should have clamped. */
+struct table_place {
+    _Alignas(8) float position;
+    int32_t segment;
+};
+void dsp_place_elements(struct table_place *places, int first, int count, float step, float start,
+                        int32_t last_segment);
+bool dsp_interpolate(int32_t *acc, const struct table_place *places, int count, const uint8_t *knots,
+                     float scale, float offset);
+
+void dsp_add_squares(uint32_t *squares, const uint8_t *bytes, int count, uint32_t flip);
+/* acc[x] = element * factors[x] * scale, rounded; it must be within 2^22. */
+void dsp_scale_elements(int32_t *acc, const uint8_t *bytes, int count, uint32_t flip,
+                        const float *factors, float scale);

@@ -2,7 +2,8 @@
 #include "board/firmware/kernels/drivers.h"
 
 struct resizer {
-    struct resize_tap *columns, *rows;
+    struct resize_tap *rows;
+    struct tap_pair *columns;
     uint8_t *sources; /* each column's input, where the nearest is taken and a byte holds it */
 };
 
@@ -17,23 +18,15 @@ static void run_nearest(struct layer_call *call)
             for (count = 1; y + count < out.h && resizer->rows[y + count].first == source;)
                 count++;
             const uint8_t *restrict row = call->in[0] + (c * in.h + source) * in.w;
-            const struct resize_tap *restrict columns = resizer->columns;
+            const struct tap_pair *restrict columns = resizer->columns;
             if (resizer->sources)
                 dsp_look_up(line, resizer->sources, row, (out.w + 7) >> 3);
             else
                 for (int32_t x = 0; x < out.w; x++)
-                    line[x] = row[columns[x].first];
+                    line[x] = row[columns[x].offset];
             dsp_move(&(struct dsp_rows){to, out.w, line, 0, out.w, count}, 1, 0);
         }
     }
-}
-
-static void stretch(int16_t *restrict line, const uint8_t *restrict row,
-                    const struct resize_tap *restrict columns, int32_t width, uint8_t flip)
-{
-    for (int32_t x = 0; x < width; x++)
-        line[x] = (int16_t)resize_blend(&columns[x], row[columns[x].first] ^ flip,
-                                        row[columns[x].second] ^ flip);
 }
 
 static void run_bilinear(struct layer_call *call)
@@ -45,6 +38,7 @@ static void run_bilinear(struct layer_call *call)
         {0, INT32_MAX}, .factor = 1, .shift = 2 * RESIZE_BITS, .highest = UINT8_MAX};
     struct dsp_narrower narrower = dsp_narrower_for(&rounding, flip);
     int32_t *acc = dsp_l1()->acc;
+    uint8_t *row = dsp_l1()->pixels.bytes + 2 * DSP_MAX_RESIZED_WIDTH * sizeof(int16_t);
     for (int32_t c = 0; c < out.c; c++) {
         /* An input row goes to the line of its parity, so that two neighbours never meet. */
         int32_t held[2] = {-1, -1};
@@ -54,9 +48,10 @@ static void run_bilinear(struct layer_call *call)
             for (int i = 0; i < 2; i++) {
                 int parity = sources[i] & 1;
                 lines[i] = dsp_l1()->pixels.halves + parity * DSP_MAX_RESIZED_WIDTH;
-                if (held[parity] != sources[i])
-                    stretch(lines[i], call->in[0] + (c * in.h + sources[i]) * in.w,
-                            resizer->columns, out.w, flip);
+                if (held[parity] == sources[i])
+                    continue;
+                dsp_move_run(row, call->in[0] + (c * in.h + sources[i]) * in.w, in.w, flip);
+                dsp_stretch(lines[i], resizer->columns, out.w, row);
                 held[parity] = sources[i];
             }
             for (int32_t x = 0, count; x < out.w; x += count, to += count) {
@@ -78,17 +73,19 @@ bool dsp_choose_resize(const struct kernel_request *request, struct kernel *kern
     if (!dsp_resizes(request->net, layer))
         return true;
     struct resizer *resizer = POOL_NEW(request->pool, struct resizer, 1, err);
-    struct resize_tap *taps = POOL_NEW(request->pool, struct resize_tap, out.w + out.h, err);
+    struct resize_tap *rows = POOL_NEW(request->pool, struct resize_tap, out.h, err);
+    struct tap_pair *columns = POOL_NEW(request->pool, struct tap_pair, out.w, err);
     uint8_t *sources = POOL_NEW(request->pool, uint8_t, out.w + 8, err);
-    if (!resizer || !taps || !sources)
+    if (!resizer || !rows || !columns || !sources)
         return false;
-    *resizer = (struct resizer){taps, taps + out.w, in.w <= UINT8_MAX + 1 ? sources : NULL};
+    *resizer = (struct resizer){rows, columns, in.w <= UINT8_MAX + 1 ? sources : NULL};
     for (int32_t x = 0; x < out.w; x++) {
-        resizer->columns[x] = resize_tap(layer, AXIS_X, in.w, x);
-        sources[x] = (uint8_t)resizer->columns[x].first;
+        struct resize_tap tap = resize_tap(layer, AXIS_X, in.w, x);
+        columns[x] = (struct tap_pair){(uint32_t)(RESIZE_ONE - tap.weight + (tap.weight << 8)), tap.first};
+        sources[x] = (uint8_t)tap.first;
     }
     for (int32_t y = 0; y < out.h; y++)
-        resizer->rows[y] = resize_tap(layer, AXIS_Y, in.h, y);
+        rows[y] = resize_tap(layer, AXIS_Y, in.h, y);
     *kernel = (struct kernel){layer->bilinear ? run_bilinear : run_nearest, .packed = resizer};
     return true;
 }

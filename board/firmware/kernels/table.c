@@ -8,12 +8,21 @@ static int32_t *accumulate(const struct layer_call *call, size_t channel, struct
 {
     const struct table_line line = table_line(call->layer, call->input_qs[0], channel);
     int32_t *acc = dsp_l1()->acc;
+    int count = range.high - range.low + 1;
+    if (line.last_segment <= INT16_MAX) {
+        struct table_place *places = (void *)dsp_l1()->pixels.bytes;
+        dsp_place_elements(places, range.low, count, line.step, line.start,
+                           (int32_t)line.last_segment);
+        if (!dsp_interpolate(acc, places, count, line.knots->data + line.first_knot * sizeof(float),
+                             line.scale, line.offset))
+            return acc;
+    }
     for (int element = range.low; element <= range.high; element++)
         acc[element - range.low] = table_accumulator(&line, element);
     return acc;
 }
 
-static void run_table_layer(struct layer_call *call)
+void dsp_run_table(struct layer_call *call)
 {
     const struct tensor *input = call_input(call, 0);
     size_t channels = table_channels(call->layer), length = shape_count(input->shape) / channels;
@@ -38,18 +47,4 @@ static void run_table_layer(struct layer_call *call)
             dsp_copy_rows(table + 128, 0, table - 128, 0, 128, 1, 0);
         dsp_look_up_run(call->out[0] + c * length, in, table, length);
     }
-}
-
-bool dsp_choose_table(const struct kernel_request *request, struct kernel *kernel,
-                      struct error *err)
-{
-    (void)request;
-    (void)err;
-    kernel->run = run_table_layer;
-    return true;
-}
-
-void dsp_run_normalize(struct layer_call *call)
-{
-    reference_normalize(call->net, call->layer).run(call);
 }

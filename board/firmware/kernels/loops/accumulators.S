@@ -224,3 +224,23 @@
 ||  stdw    .d1t1   a27:a26, *a4++[3]
 ||  stdw    .d2t2   b27:b26, *b5++[3]
     return
+
+/* acc (a4), count (b4), slope (a6). One in 2 cycles. */
+    function dsp_slope
+    mvc     .s2     b4, ilc
+||  mv      .l2x    a4, b5
+    nop     3
+    sploop  2
+    ldw     .d1t1   *a4++, a16              /* 0 */
+    nop     4
+    mpy32   .m1     a16, a6, a17            /* 5 */
+    mvd     .m1     a16, a18                /* 6: the accumulator waits for its product */
+    nop     3
+    cmpgt   .l1     0, a18, a0              /* 10 */
+||  shr     .s1     a17, 8, a19
+    [a0] mv .l1     a19, a20                /* 11 */
+|| [!a0] mv .s1     a18, a20
+    nop
+    spkernel 6, 0                           /* 13 */
+||  stw     .d2t1   a20, *b5++
+    return

@@ -143,3 +143,23 @@
     stw     .d1t2   b20, *a4
     stw     .d1t1   a20, *+a4[1]
     nop
+
+/* line (a4), columns (b4), count (a6), row (b6). One in 3 cycles. */
+    function dsp_stretch
+    mvc     .s2x    a6, ilc
+||  mv      .l1x    b6, a5
+    nop     3
+    sploop  3
+    lddw    .d2t1   *b4++, a17:a16          /* 0: offset : weights */
+    nop     4
+    add     .l1     a5, a17, a18            /* 5 */
+    mvd     .m1     a16, a19                /* 6: the weights wait for the pixels */
+    ldnw    .d1t1   *a18, a20               /* 7 */
+    nop     2
+    mv      .l1     a19, a21                /* 10 */
+    nop     2
+    dotpu4  .m1     a21, a20, a22           /* 13 */
+    nop     3
+    spkernel 5, 0                           /* 17 */
+||  sth     .d1t1   a22, *a4++
+    return

@@ -46,3 +46,9 @@ void dsp_blend(int32_t *acc, const int16_t *upper, const int16_t *lower, int oct
     for (int x = 0; x < 8 * octets; x++)
         acc[x] = (int16_t)weights * upper[x] + (int16_t)(weights >> 16) * lower[x];
 }
+
+void dsp_slope(int32_t *acc, int count, int32_t slope)
+{
+    for (int x = 0; x < count; x++)
+        acc[x] = acc[x] < 0 ? acc[x] * slope >> 8 : acc[x];
+}

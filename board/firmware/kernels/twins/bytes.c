@@ -80,3 +80,13 @@ void dsp_byte_extremes(int32_t *extremes, const uint8_t *bytes, int count, uint3
         extremes[1] = MAX(extremes[1], value);
     }
 }
+
+void dsp_stretch(int16_t *line, const struct tap_pair *columns, int count, const uint8_t *row)
+{
+    for (int x = 0; x < count; x++) {
+        int sum = 0;
+        for (int i = 0; i < 4; i++)
+            sum += (uint8_t)(columns[x].weights >> 8 * i) * row[columns[x].offset + i];
+        line[x] = (int16_t)sum;
+    }
+}

@@ -1,2 +1,2 @@
-tidld_library(tidld_place FOLDERS . USES tidld_engine m)
+tidld_library(tidld_place FOLDERS . USES tidld_dsp m)
 add_subdirectory(../dsp dsp)

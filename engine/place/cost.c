@@ -1,5 +1,7 @@
 #include "engine/place/cost.h"
 
+#include "engine/dsp/layers.h"
+
 /* Those marked as guesses are too small a part of any published timing to be fitted. */
 static const struct {
     double eve, dsp;
@@ -38,10 +40,9 @@ static double input_elements(const struct net *net, const struct layer *layer)
     return elements;
 }
 
-struct cost_terms cost_terms_of_layer(const struct net *net, int index)
+static struct cost_terms library_terms(const struct net *net, const struct layer *layer,
+                                       struct layer_work work)
 {
-    const struct layer *layer = &net->layers[index];
-    struct layer_work work = layer_work(net, layer);
     double inputs = input_elements(net, layer);
     struct cost_terms terms = {.of[COST_LAYER] = 1};
     switch (layer->type) {
@@ -68,6 +69,11 @@ struct cost_terms cost_terms_of_layer(const struct net *net, int index)
     return terms;
 }
 
+struct cost_terms cost_terms_of_layer(const struct net *net, int index)
+{
+    return library_terms(net, &net->layers[index], layer_work(net, &net->layers[index]));
+}
+
 /* A guess for the engine's NEON kernels at 1 GHz: a quarter of the 8 MACs a cycle at the peak. */
 static const double A15_NS_PER_MAC = 0.5;
 
@@ -84,21 +90,59 @@ static double engine_macs(const struct net *net, const struct layer *layer)
            MACS_PER_LAYER;
 }
 
+static const double DSP_NS_PER_CYCLE = 1e9 / 750e6;
+
+/* A negative share stands for the layer's own. */
+static double layer_ns(const struct place_target *target, enum core_kind kind, const struct net *net,
+                       const struct layer *layer, double nonzero_share)
+{
+    const struct core_class *cores = &target->classes[kind];
+    if (kind == CORE_DSP && !cores->ti_library) {
+        const struct tensor *output = layer_output(net, layer, 0);
+        struct dsp_weights weights = dsp_weights_of(layer);
+        weights.density = nonzero_share < 0 ? weights.density : (float)nonzero_share;
+        bool measures = target->range == RANGE_FRAME || (net->has_params && output->min > output->max);
+        struct dsp_work work = dsp_layer_work(net, layer, &weights, measures);
+        return dsp_work_cycles(&work) * DSP_NS_PER_CYCLE;
+    }
+    if (!cores->ti_library)
+        return engine_macs(net, layer) * (cores->ns_per_mac > 0 ? cores->ns_per_mac : A15_NS_PER_MAC);
+
+    struct layer_work work = layer_work(net, layer);
+    if (nonzero_share >= 0) {
+        work.nonzero_macs = (uint64_t)((double)work.macs * nonzero_share);
+        work.nonzero_weights = (uint64_t)((double)work.weights * nonzero_share);
+    }
+    struct cost_terms terms = library_terms(net, layer, work), prices = cost_prices(kind);
+    double ns = 0;
+    for (enum cost_term term = 0; term < COST_TERM_COUNT; term++)
+        ns += terms.of[term] * prices.of[term];
+    return ns;
+}
+
+uint64_t cost_of_layer_at_density(const struct place_target *target, enum core_kind kind,
+                                  const struct net *net, int layer, double nonzero_share)
+{
+    double ns = layer_ns(target, kind, net, &net->layers[layer], nonzero_share);
+    /* Sums of all layers stay far inside 64 bits, whatever speed a firmware claims. */
+    return (uint64_t)CLAMP(ns, 1, 1e15);
+}
+
 uint64_t cost_of_layer(const struct place_target *target, enum core_kind kind,
                        const struct net *net, int layer)
 {
-    const struct core_class *cores = &target->classes[kind];
-    double ns = 0;
-    if (cores->ti_library) {
-        struct cost_terms terms = cost_terms_of_layer(net, layer), prices = cost_prices(kind);
-        for (enum cost_term term = 0; term < COST_TERM_COUNT; term++)
-            ns += terms.of[term] * prices.of[term];
-    } else {
-        double ns_per_mac = cores->ns_per_mac > 0 ? cores->ns_per_mac : A15_NS_PER_MAC;
-        ns = engine_macs(net, &net->layers[layer]) * ns_per_mac;
-    }
-    /* Sums of all layers stay far inside 64 bits, whatever speed a firmware claims. */
-    return (uint64_t)CLAMP(ns, 1, 1e15);
+    return cost_of_layer_at_density(target, kind, net, layer, -1);
+}
+
+struct cost_range cost_range_of(const struct place_target *target, enum core_kind kind, uint64_t ns)
+{
+    /* The least and the greatest estimate, over the true time. The A15 was never timed. */
+    static const double errors[][2] = {
+        [CORE_EVE] = {0.70, 1.33}, [CORE_DSP] = {0.62, 2.57}, [CORE_CPU] = {0.5, 2}};
+    static const double firmware[2] = {0.85, 1.15};
+    bool ours = kind == CORE_DSP && !target->classes[kind].ti_library;
+    const double *error = ours ? firmware : errors[kind];
+    return (struct cost_range){(uint64_t)((double)ns / error[1]), (uint64_t)((double)ns / error[0])};
 }
 
 /* Two copies by the host, at 2 GB/s each, and a message. */

@@ -4,11 +4,23 @@
 #include "engine/place/target.h"
 
 /*
- * One frame through one layer. A class without TI's library is estimated from its `ns_per_mac`, or
- * as a Cortex-A15 if that is 0. Without parameters, no weight is taken to be zero.
+ * Nanoseconds for one frame through one layer. Without TI's library, a DSP runs tidld's firmware, a
+ * cpu is a Cortex-A15, and an EVE has the speed that it announces. Without parameters, no weight is
+ * taken to be zero.
  */
 uint64_t cost_of_layer(const struct place_target *target, enum core_kind kind,
                        const struct net *net, int layer);
+
+/* The same if only this share of the layer's weights, from 0 to 1, were not zero. */
+uint64_t cost_of_layer_at_density(const struct place_target *target, enum core_kind kind,
+                                  const struct net *net, int layer, double nonzero_share);
+
+/* How far a network's time may be from its estimate, going by networks left out of the fit. For
+ * tidld's firmware that time is the simulator's. */
+struct cost_range {
+    uint64_t low_ns, high_ns;
+};
+struct cost_range cost_range_of(const struct place_target *target, enum core_kind kind, uint64_t ns);
 
 /* Handing a tensor from one group to another. */
 uint64_t cost_of_handover(const struct tensor *tensor);

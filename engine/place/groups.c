@@ -10,7 +10,7 @@
 
 #define SPEC_EXAMPLE "write groups as 1-11:eve,12-14:dsp, or auto"
 
-struct spec_reader {
+struct spec_parser {
     const char *const *names;
     int name_count;
     struct layer_range *ranges; /* NET_MAX_LAYERS of them */
@@ -23,15 +23,15 @@ static bool is_number(const char *text)
 }
 
 /* A number is an index even where layers have numbers for names, as from PyTorch. Else -1. */
-static int find_layer(const struct spec_reader *reader, const char *word)
+static int find_layer(const struct spec_parser *parser, const char *word)
 {
     if (is_number(word))
         return strlen(word) < 9 ? (int)strtol(word, NULL, 10) : -1;
     int other_case = -1;
-    for (int i = 0; i < reader->name_count; i++) {
-        if (reader->names[i] && strcmp(reader->names[i], word) == 0)
+    for (int i = 0; i < parser->name_count; i++) {
+        if (parser->names[i] && strcmp(parser->names[i], word) == 0)
             return i;
-        if (other_case < 0 && reader->names[i] && strcasecmp(reader->names[i], word) == 0)
+        if (other_case < 0 && parser->names[i] && strcasecmp(parser->names[i], word) == 0)
             other_case = i;
     }
     return word[0] ? other_case : -1;
@@ -49,12 +49,12 @@ static const char *trimmed(struct word *word, const char *text, size_t length)
     return text_trim(word->text);
 }
 
-static bool fail_unknown_layer(const struct spec_reader *reader, const char *word,
+static bool fail_unknown_layer(const struct spec_parser *parser, const char *word,
                                struct error *err)
 {
     struct nearest nearest = {word};
-    for (int i = 0; i < reader->name_count; i++)
-        nearest_offer(&nearest, reader->names[i]);
+    for (int i = 0; i < parser->name_count; i++)
+        nearest_offer(&nearest, parser->names[i]);
     if (!word[0] || is_number(word))
         return fail(err, ERR_INVALID_ARGUMENT, "a range needs layers from 0 to %d; " SPEC_EXAMPLE,
                     NET_MAX_LAYERS - 1);
@@ -66,24 +66,24 @@ static bool fail_unknown_layer(const struct spec_reader *reader, const char *wor
 }
 
 /* "7", "1-11" or "conv1-pool5". Names may hold dashes, so each dash is tried as the divider. */
-static bool read_range(const struct spec_reader *reader, const char *text,
+static bool read_range(const struct spec_parser *parser, const char *text,
                        struct layer_range *range, struct error *err)
 {
-    range->first = range->last = find_layer(reader, text);
+    range->first = range->last = find_layer(parser, text);
     const char *unknown = text;
     struct word left, right;
     for (const char *dash = text; range->last < 0 && (dash = strchr(dash, '-')); dash++) {
         const char *first = trimmed(&left, text, (size_t)(dash - text));
         const char *last = trimmed(&right, dash + 1, strlen(dash + 1));
-        range->first = find_layer(reader, first);
-        range->last = range->first < 0 ? -1 : find_layer(reader, last);
+        range->first = find_layer(parser, first);
+        range->last = range->first < 0 ? -1 : find_layer(parser, last);
         unknown = range->first < 0 ? first : last;
     }
-    return range->last >= 0 || fail_unknown_layer(reader, unknown, err);
+    return range->last >= 0 || fail_unknown_layer(parser, unknown, err);
 }
 
 /* "1-5+9:eve" */
-static bool read_group(struct spec_reader *reader, char *text, int number, struct error *err)
+static bool read_group(struct spec_parser *parser, char *text, int number, struct error *err)
 {
     char *colon = strrchr(text, ':');
     if (!colon)
@@ -94,13 +94,13 @@ static bool read_group(struct spec_reader *reader, char *text, int number, struc
     if (!core_kind_named(core, strlen(core), &range.core, err))
         return false;
     for (char *part; (part = strsep(&text, "+"));) {
-        if (reader->range_count == NET_MAX_LAYERS)
+        if (parser->range_count == NET_MAX_LAYERS)
             return fail(err, ERR_INVALID_ARGUMENT,
                         "more ranges than the %d layers that a network can have; name each once",
                         NET_MAX_LAYERS);
-        if (!read_range(reader, text_trim(part), &range, err))
+        if (!read_range(parser, text_trim(part), &range, err))
             return false;
-        reader->ranges[reader->range_count++] = range;
+        parser->ranges[parser->range_count++] = range;
     }
     return true;
 }
@@ -117,19 +117,19 @@ bool groups_parse(struct pool *pool, const char *spec, const char *const *names,
         *request = (struct group_request){.source = automatic ? GROUPS_AUTO : GROUPS_FILE};
         return true;
     }
-    struct spec_reader reader = {names, names ? name_count : 0};
-    reader.ranges = POOL_NEW(pool, struct layer_range, NET_MAX_LAYERS, err);
-    if (!reader.ranges)
+    struct spec_parser parser = {names, names ? name_count : 0};
+    parser.ranges = POOL_NEW(pool, struct layer_range, NET_MAX_LAYERS, err);
+    if (!parser.ranges)
         return false;
     int groups = 0;
     for (char *group; (group = strsep(&text, ","));) {
         group = text_trim(group);
-        if (group[0] && !read_group(&reader, group, ++groups, err))
+        if (group[0] && !read_group(&parser, group, ++groups, err))
             return fail_within(err, "groups '%.200s'", spec);
     }
     if (groups == 0)
         return fail(err, ERR_INVALID_ARGUMENT, "no groups are given; " SPEC_EXAMPLE);
-    *request = (struct group_request){GROUPS_RANGES, reader.ranges, reader.range_count};
+    *request = (struct group_request){GROUPS_RANGES, parser.ranges, parser.range_count};
     return true;
 }
 

@@ -25,7 +25,7 @@ struct group_request {
 /*
  * Reads "auto", "file" or a SPEC such as "1-11:eve,12-14:dsp". A `+` joins ranges into one group,
  * and a layer is an index or one of the `name_count` names. Whether the ranges fit the network is
- * for `place` to say.
+ * for placement_create to say.
  */
 bool groups_parse(struct pool *pool, const char *spec, const char *const *names, int name_count,
                   struct group_request *request, struct error *err);

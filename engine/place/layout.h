@@ -1,14 +1,14 @@
 /*
  * The working form of a placement, private to this folder. It needs no allocation, so that `auto`
- * can try thousands. Layers are first labelled with the group that is wished for them; arranging
+ * can try thousands. Layers are first assigned to groups, by label; arranging
  * then finds an order in which those groups can run, and splits any that have none.
  */
 #pragma once
 
 #include "engine/place/target.h"
 
-/* What is known of each layer before anything is placed. */
-struct survey {
+/* Where each layer may run, and its time there. */
+struct layer_costs {
     const struct net *net;
     const struct place_target *target;
     struct layer_set layers;
@@ -16,25 +16,25 @@ struct survey {
     uint64_t cost_ns[NET_MAX_LAYERS][CORE_KIND_COUNT];
 };
 
-void survey_network(struct survey *survey, const struct net *net,
+void layer_costs_init(struct layer_costs *costs, const struct net *net,
                     const struct place_target *target);
 
 /* `wanted` if the layer is allowed there or nowhere; otherwise the fastest kind that it may use. */
-enum core_kind survey_kind_for(const struct survey *survey, int layer, enum core_kind wanted);
+enum core_kind layer_costs_kind_for(const struct layer_costs *costs, int layer, enum core_kind wanted);
 
 enum { MAX_LABELS = NET_MAX_LAYERS + CORE_KIND_COUNT };
 
 /* Layers with one label have one kind. */
-struct wish {
+struct assignment {
     int labels[NET_MAX_LAYERS];
     enum core_kind kinds[NET_MAX_LAYERS];
 };
 
 /* Joins the layer to the others that have nothing but their kind in common. */
-static inline void wish_for_kind(struct wish *wish, int layer, enum core_kind kind)
+static inline void assignment_set_kind(struct assignment *assignment, int layer, enum core_kind kind)
 {
-    wish->labels[layer] = NET_MAX_LAYERS + (int)kind;
-    wish->kinds[layer] = kind;
+    assignment->labels[layer] = NET_MAX_LAYERS + (int)kind;
+    assignment->kinds[layer] = kind;
 }
 
 struct layout_group {
@@ -50,22 +50,22 @@ struct layout {
     int group_count;
 };
 
-void layout_arrange(const struct survey *survey, const struct wish *wish, struct layout *layout);
+void layout_arrange(const struct layer_costs *costs, const struct assignment *assignment, struct layout *layout);
 
 /* The first group with more tensors at its edge than TI's library takes, or NO_GROUP. */
-int layout_crowded_group(const struct survey *survey, const struct layout *layout);
+int layout_oversized_group(const struct layer_costs *costs, const struct layout *layout);
 
-/* Splits groups until none is crowded. */
-void layout_split_crowded(const struct survey *survey, struct layout *layout);
+/* Splits groups until none is oversized. */
+void layout_split_oversized(const struct layer_costs *costs, struct layout *layout);
 
 int layout_groups_on(const struct layout *layout, enum core_kind kind);
 
 /* How many more groups of this kind there are than cores that can each hold only one. */
-int layout_excess_groups(const struct survey *survey, const struct layout *layout,
+int layout_excess_groups(const struct layer_costs *costs, const struct layout *layout,
                          enum core_kind kind);
 
 uint64_t layout_latency_ns(const struct layout *layout);
-uint64_t layout_period_ns(const struct survey *survey, const struct layout *layout);
+uint64_t layout_period_ns(const struct layer_costs *costs, const struct layout *layout);
 
 /* The search behind `auto`. */
-void layout_search(const struct survey *survey, struct layout *best);
+void layout_search(const struct layer_costs *costs, struct layout *best);

@@ -32,7 +32,7 @@ struct limit {
 static const struct limit limits[] = {
     {"extended-layer", TYPE(TABLE) | TYPE(CHANNEL_PRODUCT) | TYPE(RESIZE) | TYPE(STRIDED_SLICE) |
      TYPE(NORMALIZE), EVE | DSP, SEVERITY_ERROR,
-     is_any_layer, NEVER, 0,
+     measure_any_layer, NEVER, 0,
      "TI's library has no such layer",
      "run it on the cpu core or on a DSP with tidld's firmware, as --groups auto does"},
     {"convolution-stride", TYPE(CONVOLUTION), EVE | DSP, SEVERITY_ERROR,
@@ -56,7 +56,7 @@ static const struct limit limits[] = {
      "%d channels, where TI documents up to 1024 (though it ships a network with 1280)",
      "compare the board's result with `tidlctl diff`, or narrow the layer"},
     {"dense-flow", TYPE(CONVOLUTION) | TYPE(DECONVOLUTION), EVE | DSP, SEVERITY_WARNING,
-     has_idle_dense_request, NEVER, 0,
+     measure_unusable_dense_request, NEVER, 0,
      "the dense flow is asked for, but it takes only 1x1 and 3x3 convolutions at stride 1 and "
      "dilation 1, so the request is ignored or fails",
      "ask for the sparse flow (conv2dKernelType 0), or let `tidlctl import` choose"},
@@ -74,11 +74,11 @@ static const struct limit limits[] = {
      "use a later release with the sparse flow (conv2dKernelType 0), use stride 1 followed by a "
      "pooling, or put the layer on the cpu core with --groups"},
     {"depthwise-flow", TYPE(CONVOLUTION), EVE | DSP, SEVERITY_WARNING,
-     is_sparse_depthwise, NEVER, 0,
+     measure_sparse_depthwise, NEVER, 0,
      "a depthwise convolution at stride 1 is known to work only in the dense flow",
      "set conv2dKernelType 1 for it, or let `tidlctl import` choose"},
     {"depthwise-flow", TYPE(CONVOLUTION), EVE | DSP, SEVERITY_WARNING,
-     is_untried_depthwise, NEVER, 0,
+     measure_untested_depthwise, NEVER, 0,
      "a depthwise convolution at stride 1 is known to work only in the dense flow, which does not "
      "take this kernel",
      "use a 3x3 kernel, or compare the board's result with `tidlctl diff`"},
@@ -135,19 +135,19 @@ static const struct limit limits[] = {
      "%d channels, where TI documents 6 for a DSP (though it ships a network with 8)",
      "run the layer on an EVE, or compare the board's result with `tidlctl diff`"},
     {"channel-axis", TYPE(CONCAT) | TYPE(SLICE), EVE | DSP, SEVERITY_ERROR,
-     joins_or_cuts_planes, NEVER, 0,
+     measure_plane_axis, NEVER, 0,
      "TI's library joins and slices only across channels, or flat tensors",
      "flatten the tensors first" OR_CPU},
     {"crop-channels", TYPE(CROP), EVE | DSP, SEVERITY_ERROR,
-     crops_channels, NEVER, 0,
+     measure_cropped_channels, NEVER, 0,
      "it drops channels, where TI's library crops only rows and columns",
      "use a Slice for the channels" OR_CPU},
     {"value-per-channel", TYPE(BIAS) | TYPE(SCALE), EVE | DSP, SEVERITY_ERROR,
-     has_bias_per_element, NEVER, 0,
+     measure_bias_per_element, NEVER, 0,
      "it has a value for each element, where TI's library takes one for each channel",
      "fold it into the layer before" OR_CPU},
     {"unfolded-scale", TYPE(SCALE), EVE, SEVERITY_WARNING,
-     is_any_layer, NEVER, 0,
+     measure_any_layer, NEVER, 0,
      "a Scale layer by itself gave one user wrong results on an EVE",
      "fold it into a convolution or a BatchNorm, as `tidlctl import` does"},
     {"detection-heads", TYPE(DETECTION_OUTPUT), EVE | DSP, SEVERITY_WARNING,
@@ -175,7 +175,7 @@ static bool passes(const struct limit *limit, int32_t value)
 }
 
 /* The value by which the layer breaks the limit on this kind of core, or 0. */
-static int32_t offence(const struct limit *limit, enum core_kind kind, const struct net *net,
+static int32_t violation(const struct limit *limit, enum core_kind kind, const struct net *net,
                        const struct layer *layer)
 {
     if (!(limit->types & LAYER_TYPE_BIT(layer->type)) || !(limit->kinds & KIND_BIT(kind)))
@@ -201,7 +201,7 @@ bool limits_allow(const struct place_target *target, enum core_kind kind, const 
         return false;
     for (size_t i = 0; cores->ti_library && i < COUNT_OF(limits); i++) {
         if (limits[i].severity == SEVERITY_ERROR &&
-            offence(&limits[i], kind, net, &net->layers[layer]))
+            violation(&limits[i], kind, net, &net->layers[layer]))
             return false;
     }
     return true;
@@ -222,7 +222,7 @@ bool limits_check(struct pool *pool, const struct place_target *target, enum cor
     const char *reported = "";
     for (size_t i = 0; cores->ti_library && i < COUNT_OF(limits); i++) {
         const struct limit *limit = &limits[i];
-        int32_t value = offence(limit, kind, net, &net->layers[layer]);
+        int32_t value = violation(limit, kind, net, &net->layers[layer]);
         if (!value || strcmp(limit->rule, reported) == 0)
             continue;
         reported = limit->rule;

@@ -132,26 +132,26 @@ struct measure measure_heads(const struct net *net, const struct layer *layer)
     return one(heads);
 }
 
-struct measure has_idle_dense_request(const struct net *net, const struct layer *layer)
+struct measure measure_unusable_dense_request(const struct net *net, const struct layer *layer)
 {
     return one(flow_of_layer(layer).reason != NULL);
 }
 
-struct measure is_sparse_depthwise(const struct net *net, const struct layer *layer)
+struct measure measure_sparse_depthwise(const struct net *net, const struct layer *layer)
 {
     return one(layer_is_depthwise(net, layer) && layer->flow == FLOW_SPARSE &&
                !flow_obstacle_to_dense(layer));
 }
 
 /* At stride 1 it needs the dense flow, which does not take its kernel. */
-struct measure is_untried_depthwise(const struct net *net, const struct layer *layer)
+struct measure measure_untested_depthwise(const struct net *net, const struct layer *layer)
 {
     const struct window *window = &layer->window;
     bool plain = window->sw == 1 && window->sh == 1 && window->dw == 1 && window->dh == 1;
     return one(layer_is_depthwise(net, layer) && plain && flow_obstacle_to_dense(layer));
 }
 
-struct measure joins_or_cuts_planes(const struct net *net, const struct layer *layer)
+struct measure measure_plane_axis(const struct net *net, const struct layer *layer)
 {
     bool joins = layer->type == LAYER_CONCAT;
     struct shape whole = joins ? output_shape(net, layer) : input_shape(net, layer);
@@ -165,17 +165,17 @@ struct measure joins_or_cuts_planes(const struct net *net, const struct layer *l
     return one(0);
 }
 
-struct measure crops_channels(const struct net *net, const struct layer *layer)
+struct measure measure_cropped_channels(const struct net *net, const struct layer *layer)
 {
     return one(input_shape(net, layer).c != output_shape(net, layer).c);
 }
 
-struct measure has_bias_per_element(const struct net *net, const struct layer *layer)
+struct measure measure_bias_per_element(const struct net *net, const struct layer *layer)
 {
     return one(layer->biases.count > (size_t)input_shape(net, layer).c);
 }
 
-struct measure is_any_layer(const struct net *net, const struct layer *layer)
+struct measure measure_any_layer(const struct net *net, const struct layer *layer)
 {
     return one(1);
 }

@@ -17,5 +17,5 @@ measure_fn measure_dense_flow_outputs, measure_channels_per_group, measure_fused
 measure_fn measure_column_height, measure_rows_of_planes, measure_rows, measure_heads;
 
 /* These give 1 for yes. */
-measure_fn has_idle_dense_request, is_sparse_depthwise, is_untried_depthwise;
-measure_fn joins_or_cuts_planes, crops_channels, has_bias_per_element, is_any_layer;
+measure_fn measure_unusable_dense_request, measure_sparse_depthwise, measure_untested_depthwise;
+measure_fn measure_plane_axis, measure_cropped_channels, measure_bias_per_element, measure_any_layer;

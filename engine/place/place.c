@@ -2,21 +2,26 @@
 
 #include <stdio.h>
 
+#include "base/wording.h"
 #include "engine/place/layout.h"
 #include "engine/place/limits.h"
 #include "engine/place/ranges.h"
 
+/* Where moving layers cuts the file's groups into more, handing tensors over takes too long. */
+enum { MOST_MENDED_GROUPS = 16 };
+
 struct placer {
     struct pool *pool;
     struct place_options options;
-    struct survey survey;
-    struct wish wish;
+    struct layer_costs costs;
+    struct assignment assignment;
     struct layout layout;
     struct findings findings;
+    bool moved; /* a layer out of the file's group */
 };
 
 /* Adds a finding whose reason is a format. */
-static PRINTF_LIKE(4, 5) bool report(struct placer *placer, struct finding finding,
+static PRINTF_LIKE(4, 5) bool add_finding(struct placer *placer, struct finding finding,
                                      struct error *err, const char *format, ...)
 {
     char reason[512];
@@ -38,7 +43,7 @@ static bool find_error(struct placer *placer, int layer, enum core_kind kind, st
                        struct error *err)
 {
     struct findings all = {0};
-    if (!limits_check(placer->pool, placer->options.target, kind, placer->survey.net, layer, &all,
+    if (!limits_check(placer->pool, placer->options.target, kind, placer->costs.net, layer, &all,
                       err))
         return false;
     int first = 0;
@@ -49,7 +54,7 @@ static bool find_error(struct placer *placer, int layer, enum core_kind kind, st
 }
 
 /* Where a group goes if the target lacks its kind: the other TI core before the host. */
-static enum core_kind stand_in_for(const struct placer *placer, enum core_kind wanted)
+static enum core_kind fallback_kind(const struct placer *placer, enum core_kind wanted)
 {
     enum core_kind kind = 0;
     while (kind < CORE_CPU && cores_of(placer, kind) == 0)
@@ -59,38 +64,43 @@ static enum core_kind stand_in_for(const struct placer *placer, enum core_kind w
 
 static bool move_wrong_layer(struct placer *placer, int layer, struct error *err)
 {
-    enum core_kind from = placer->wish.kinds[layer];
-    enum core_kind to = survey_kind_for(&placer->survey, layer, from);
+    enum core_kind from = placer->assignment.kinds[layer];
+    enum core_kind to = layer_costs_kind_for(&placer->costs, layer, from);
     struct finding cause;
     if (to == from)
         return true;
+    assignment_set_kind(&placer->assignment, layer, to);
+    placer->moved = true;
+    /* A file has no way to name the cpu, so this is no fault of the file's. */
+    if (layer_type_is_extended(placer->costs.net->layers[layer].type))
+        return true;
     if (!find_error(placer, layer, from, &cause, err))
         return false;
-    wish_for_kind(&placer->wish, layer, to);
     struct finding finding = {layer, SEVERITY_WARNING, "moved",
                               .way_out = "load with --groups auto to balance the cores around it"};
-    return report(placer, finding, err, "moved from %s to %s: %s", core_kind_name(from),
+    return add_finding(placer, finding, err, "moved from %s to %s: %s", core_kind_name(from),
                   core_kind_name(to), cause.reason);
 }
 
-static bool wish_from_file(struct placer *placer, struct error *err)
+static bool assign_from_file(struct placer *placer, struct error *err)
 {
-    const struct layer *layers = placer->survey.net->layers;
-    FOR_EACH_LAYER (layer, &placer->survey.layers) {
-        int leader = layer_set_next(&placer->survey.layers, 0);
+    const struct layer *layers = placer->costs.net->layers;
+    FOR_EACH_LAYER (layer, &placer->costs.layers) {
+        int leader = layer_set_next(&placer->costs.layers, 0);
         while (layers[leader].group != layers[layer].group)
-            leader = layer_set_next(&placer->survey.layers, leader + 1);
+            leader = layer_set_next(&placer->costs.layers, leader + 1);
         enum core_kind wanted = file_group_kind(layers[layer].group);
-        enum core_kind kind = stand_in_for(placer, wanted);
-        placer->wish.labels[layer] = leader;
-        placer->wish.kinds[layer] = kind;
+        enum core_kind kind = fallback_kind(placer, wanted);
+        placer->assignment.labels[layer] = leader;
+        placer->assignment.kinds[layer] = kind;
         struct finding finding = {WHOLE_NETWORK, SEVERITY_WARNING, "missing-cores",
                                   .way_out = "choose the cores yourself with --groups"};
         if (leader == layer && kind != wanted &&
-            !report(placer, finding, err, "the file's group %d runs on %s, as there is no %s core",
+            !add_finding(placer, finding, err, "the file's group %d runs on %s, as there is no %s core",
                     (int)layers[layer].group, core_kind_name(kind), core_kind_name(wanted)))
             return false;
-        if (!placer->options.inspect && !move_wrong_layer(placer, layer, err))
+        bool may_move = !placer->options.inspect || layer_type_is_extended(layers[layer].type);
+        if (may_move && !move_wrong_layer(placer, layer, err))
             return false;
     }
     return true;
@@ -98,30 +108,30 @@ static bool wish_from_file(struct placer *placer, struct error *err)
 
 static bool check_cores_exist(struct placer *placer, struct error *err)
 {
-    FOR_EACH_LAYER (layer, &placer->survey.layers) {
-        enum core_kind kind = placer->wish.kinds[layer];
+    FOR_EACH_LAYER (layer, &placer->costs.layers) {
+        enum core_kind kind = placer->assignment.kinds[layer];
         if (cores_of(placer, kind) == 0)
             return fail(err, ERR_UNSUPPORTED,
                         "%s is placed on %s, but the cores are eve=%d,dsp=%d,cpu=%d; use one of "
                         "those, or --groups auto",
-                        layer_label(placer->survey.net, placer->options.names, layer).text,
+                        layer_label(placer->costs.net, placer->options.names, layer).text,
                         core_kind_name(kind), cores_of(placer, CORE_EVE),
                         cores_of(placer, CORE_DSP), cores_of(placer, CORE_CPU));
     }
     return true;
 }
 
-/* Says so once for each wished group that had to be split to run at all. */
+/* Says so once for each assigned group that had to be split to run at all. */
 static bool report_splits(struct placer *placer, struct error *err)
 {
     int parts[MAX_LABELS] = {0};
     for (int group = 0; group < placer->layout.group_count; group++) {
         int layer = placer->layout.groups[group].first_layer;
-        int label = placer->wish.labels[layer];
+        int label = placer->assignment.labels[layer];
         struct finding finding = {layer, SEVERITY_NOTE, "split-group",
                                   .way_out = "nothing is needed, as the result is the same"};
         if (label < NET_MAX_LAYERS && ++parts[label] == 2 &&
-            !report(placer, finding, err,
+            !add_finding(placer, finding, err,
                     "its group both feeds another and waits for it, so it is split here"))
             return false;
     }
@@ -129,60 +139,81 @@ static bool report_splits(struct placer *placer, struct error *err)
 }
 
 /* Groups that may not be changed get an error where the file's get mended, with a warning. */
-static bool settle_crowding(struct placer *placer, bool may_change, struct error *err)
+static bool check_group_sizes(struct placer *placer, bool may_change, struct error *err)
 {
-    int index = layout_crowded_group(&placer->survey, &placer->layout);
+    int index = layout_oversized_group(&placer->costs, &placer->layout);
     if (index == NO_GROUP)
         return true;
     struct layout_group group = placer->layout.groups[index];
     if (may_change)
-        layout_split_crowded(&placer->survey, &placer->layout);
+        layout_split_oversized(&placer->costs, &placer->layout);
     struct finding finding = {group.first_layer, may_change ? SEVERITY_WARNING : SEVERITY_ERROR,
                               "group-tensors",
                               .way_out = "cut where fewer tensors cross, as --groups auto does"};
-    return report(placer, finding, err,
+    return add_finding(placer, finding, err,
                   "its group takes %d tensors and gives %d, where TI's library allows %d of each%s",
                   group.takes, group.gives, GROUP_MAX_TENSORS,
                   may_change ? ", so it is split" : "");
 }
 
-static bool settle_excess(struct placer *placer, enum core_kind kind, struct error *err)
+/* What was said of the file's groups no longer holds. */
+static void choose_instead(struct placer *placer)
+{
+    layout_search(&placer->costs, &placer->layout);
+    placer->findings = (struct findings){0};
+}
+
+static bool check_fragments(struct placer *placer, struct error *err)
+{
+    int groups = placer->layout.group_count;
+    if (!placer->moved || groups <= MOST_MENDED_GROUPS)
+        return true;
+    choose_instead(placer);
+    struct finding finding = {WHOLE_NETWORK, SEVERITY_NOTE, "many-groups",
+                              .way_out = "tidld's firmware runs every layer on the DSPs"};
+    return add_finding(placer, finding, err,
+                       "the layers that TI's library cannot run cut the file's groups into %d, so "
+                       "the groups are chosen as by auto",
+                       groups);
+}
+
+static bool check_group_count(struct placer *placer, enum core_kind kind, struct error *err)
 {
     enum groups_source source = placer->options.request.source;
-    if (!layout_excess_groups(&placer->survey, &placer->layout, kind))
+    if (!layout_excess_groups(&placer->costs, &placer->layout, kind))
         return true;
     int groups = layout_groups_on(&placer->layout, kind);
-    const char *outcome = source == GROUPS_AUTO ? ", so they reload groups all the time" : "";
+    const char *consequence = source == GROUPS_AUTO ? ", so they reload groups all the time" : "";
     if (source == GROUPS_FILE) {
-        layout_search(&placer->survey, &placer->layout);
-        outcome = ", so the groups are chosen as by auto";
+        choose_instead(placer);
+        consequence = ", so the groups are chosen as by auto";
     }
     struct finding finding = {WHOLE_NETWORK,
                               source == GROUPS_RANGES ? SEVERITY_ERROR : SEVERITY_WARNING,
                               "groups-per-core", .way_out = "use fewer groups or more cores"};
-    return report(placer, finding, err,
+    return add_finding(placer, finding, err,
                   "%d groups need %s cores, which hold one each and number %d%s", groups,
-                  core_kind_name(kind), cores_of(placer, kind), outcome);
+                  core_kind_name(kind), cores_of(placer, kind), consequence);
 }
 
 static bool lay_out(struct placer *placer, struct error *err)
 {
     enum groups_source source = placer->options.request.source;
     if (source == GROUPS_AUTO) {
-        layout_search(&placer->survey, &placer->layout);
+        layout_search(&placer->costs, &placer->layout);
     } else {
-        bool wished = source == GROUPS_FILE
-                          ? wish_from_file(placer, err)
-                          : wish_from_ranges(&placer->survey, &placer->options, &placer->wish, err);
-        if (!wished || !check_cores_exist(placer, err))
+        bool assigned = source == GROUPS_FILE
+                          ? assign_from_file(placer, err)
+                          : assignment_from_ranges(&placer->costs, &placer->options, &placer->assignment, err);
+        if (!assigned || !check_cores_exist(placer, err))
             return false;
-        layout_arrange(&placer->survey, &placer->wish, &placer->layout);
+        layout_arrange(&placer->costs, &placer->assignment, &placer->layout);
         bool may_change = source == GROUPS_FILE && !placer->options.inspect;
-        if (!report_splits(placer, err) || !settle_crowding(placer, may_change, err))
+        if (!report_splits(placer, err) || !check_group_sizes(placer, may_change, err) || !check_fragments(placer, err))
             return false;
     }
     for (enum core_kind kind = 0; kind < CORE_KIND_COUNT; kind++) {
-        if (!settle_excess(placer, kind, err))
+        if (!check_group_count(placer, kind, err))
             return false;
     }
     return true;
@@ -196,22 +227,43 @@ static enum core_kind kind_of_layer(const struct layout *layout, int layer)
 /* Tells why `auto` gave a layer to the host, if the TI cores were no choice. */
 static bool explain_cpu_layer(struct placer *placer, int layer, struct error *err)
 {
-    enum core_kind ti_kind = stand_in_for(placer, CORE_EVE);
+    enum core_kind ti_kind = fallback_kind(placer, CORE_EVE);
     if (placer->options.request.source != GROUPS_AUTO || ti_kind == CORE_CPU ||
-        placer->survey.allowed[layer] != KIND_BIT(CORE_CPU))
+        layer_type_is_extended(placer->costs.net->layers[layer].type) ||
+        placer->costs.allowed[layer] != KIND_BIT(CORE_CPU))
         return true;
     struct finding cause;
     struct finding finding = {layer, SEVERITY_NOTE, "cpu-only",
                               .way_out = "change the layer if it must run on a TI core"};
     return find_error(placer, layer, ti_kind, &cause, err) &&
-           report(placer, finding, err, "only the cpu core can run it: %s", cause.reason);
+           add_finding(placer, finding, err, "only the cpu core can run it: %s", cause.reason);
+}
+
+/* A network can have hundreds of these, so they share one note. */
+static bool explain_extended_layers(struct placer *placer, struct error *err)
+{
+    int first = 0, count = 0;
+    FOR_EACH_LAYER (layer, &placer->costs.layers) {
+        if (layer_type_is_extended(placer->costs.net->layers[layer].type) &&
+            placer->costs.allowed[layer] == KIND_BIT(CORE_CPU) &&
+            kind_of_layer(&placer->layout, layer) == CORE_CPU && count++ == 0)
+            first = layer;
+    }
+    struct finding finding = {first, SEVERITY_NOTE, "cpu-only",
+                              .way_out = "tidld's firmware would run such layers on the DSPs"};
+    return count == 0 || fallback_kind(placer, CORE_EVE) == CORE_CPU ||
+           add_finding(placer, finding, err,
+                       "TI's library has no such layer, so %d layer%s can only run on the cpu core",
+                       count, plural(count));
 }
 
 static bool check_layers(struct placer *placer, struct error *err)
 {
-    FOR_EACH_LAYER (layer, &placer->survey.layers) {
+    if (!explain_extended_layers(placer, err))
+        return false;
+    FOR_EACH_LAYER (layer, &placer->costs.layers) {
         if (!limits_check(placer->pool, placer->options.target,
-                          kind_of_layer(&placer->layout, layer), placer->survey.net, layer,
+                          kind_of_layer(&placer->layout, layer), placer->costs.net, layer,
                           &placer->findings, err) ||
             !explain_cpu_layer(placer, layer, err))
             return false;
@@ -232,40 +284,40 @@ static bool refuse_errors(struct placer *placer, struct error *err)
     char others[64] = "";
     if (errors > 1)
         snprintf(others, sizeof others, " (`tidlctl check` lists all %d errors)", errors);
-    bool homeless = !placer->survey.allowed[first->layer] && !cores_of(placer, CORE_CPU);
+    bool needs_cpu = !placer->costs.allowed[first->layer] && !cores_of(placer, CORE_CPU);
     return fail(err, ERR_UNSUPPORTED, "%s cannot run on %s: %s; %s%s%s",
-                layer_label(placer->survey.net, placer->options.names, first->layer).text,
+                layer_label(placer->costs.net, placer->options.names, first->layer).text,
                 core_kind_name(kind_of_layer(&placer->layout, first->layer)), first->reason,
-                first->way_out, homeless ? ", once --cores includes cpu=1" : "", others);
+                first->way_out, needs_cpu ? ", once --cores includes cpu=1" : "", others);
 }
 
 static struct placement *publish(const struct placer *placer, struct error *err)
 {
-    const struct survey *survey = &placer->survey;
+    const struct layer_costs *costs = &placer->costs;
     const struct layout *layout = &placer->layout;
     struct placement *placement = POOL_NEW(placer->pool, struct placement, 1, err);
     if (!placement)
         return NULL;
     placement->groups = POOL_NEW(placer->pool, struct placed_group, layout->group_count, err);
-    placement->ranges = POOL_NEW(placer->pool, struct layer_range, survey->net->layer_count, err);
+    placement->ranges = POOL_NEW(placer->pool, struct layer_range, costs->net->layer_count, err);
     if (!placement->groups || !placement->ranges)
         return NULL;
     int numbers[NET_MAX_LAYERS] = {0};
     enum core_kind kinds[NET_MAX_LAYERS] = {0};
     for (int layer = 0; layer < NET_MAX_LAYERS; layer++)
         placement->group_of[layer] = layout->group_of[layer];
-    FOR_EACH_LAYER (layer, &survey->layers) {
+    FOR_EACH_LAYER (layer, &costs->layers) {
         struct placed_group *group = &placement->groups[layout->group_of[layer]];
         numbers[layer] = layout->group_of[layer] + 1;
         kinds[layer] = group->kind = kind_of_layer(layout, layer);
         layer_set_add(&group->layers, layer);
-        placement->layer_estimated_ns[layer] = survey->cost_ns[layer][group->kind];
+        placement->layer_estimated_ns[layer] = costs->cost_ns[layer][group->kind];
         group->estimated_ns += placement->layer_estimated_ns[layer];
     }
     placement->group_count = layout->group_count;
-    placement->range_count = groups_list_ranges(survey->net, numbers, kinds, placement->ranges);
+    placement->range_count = groups_list_ranges(costs->net, numbers, kinds, placement->ranges);
     placement->estimated_latency_ns = layout_latency_ns(layout);
-    placement->estimated_period_ns = layout_period_ns(survey, layout);
+    placement->estimated_period_ns = layout_period_ns(costs, layout);
     placement->findings = placer->findings;
     return placement;
 }
@@ -274,7 +326,7 @@ struct placement *placement_create(struct pool *pool, const struct net *net,
                                    struct place_options options, struct error *err)
 {
     struct placer placer = {.pool = pool, .options = options};
-    survey_network(&placer.survey, net, options.target);
+    layer_costs_init(&placer.costs, net, options.target);
     if (!lay_out(&placer, err) || !check_layers(&placer, err) || !refuse_errors(&placer, err))
         return NULL;
     return publish(&placer, err);
@@ -286,11 +338,11 @@ bool place_in_file_groups(struct net *net, struct error *err)
     /* A file can name two groups, and TI's firmware runs each on a core of its own. */
     struct place_target target = place_target_of_board((int[CORE_KIND_COUNT]){1, 1, 0});
     target.one_group_per_core[CORE_EVE] = target.one_group_per_core[CORE_DSP] = true;
-    struct survey survey;
+    struct layer_costs costs;
     struct layout layout;
-    survey_network(&survey, net, &target);
-    layout_search(&survey, &layout);
-    FOR_EACH_LAYER (layer, &survey.layers) {
+    layer_costs_init(&costs, net, &target);
+    layout_search(&costs, &layout);
+    FOR_EACH_LAYER (layer, &costs.layers) {
         bool on_dsp = kind_of_layer(&layout, layer) == CORE_DSP;
         net->layers[layer].group = on_dsp ? FILE_GROUP_DSP : FILE_GROUP_EVE;
     }

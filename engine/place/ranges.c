@@ -23,11 +23,11 @@ static int leader_of(const struct layer_range *ranges, int index)
     return index;
 }
 
-static bool check_covered(const struct survey *survey, const struct place_options *options,
+static bool check_covered(const struct layer_costs *costs, const struct place_options *options,
                           const struct layer_set *covered, struct error *err)
 {
     int first = -1, missing = 0, last_layer = 0;
-    FOR_EACH_LAYER (layer, &survey->layers) {
+    FOR_EACH_LAYER (layer, &costs->layers) {
         last_layer = layer;
         if (!layer_set_has(covered, layer) && missing++ == 0)
             first = layer;
@@ -36,22 +36,22 @@ static bool check_covered(const struct survey *survey, const struct place_option
         return true;
     return fail(err, ERR_INVALID_ARGUMENT,
                 "%s is in no group (%d left out in all); give every layer from %d to %d a range",
-                layer_label(survey->net, options->names, first).text, missing,
-                layer_set_next(&survey->layers, 0), last_layer);
+                layer_label(costs->net, options->names, first).text, missing,
+                layer_set_next(&costs->layers, 0), last_layer);
 }
 
-bool wish_from_ranges(const struct survey *survey, const struct place_options *options,
-                      struct wish *wish, struct error *err)
+bool assignment_from_ranges(const struct layer_costs *costs, const struct place_options *options,
+                      struct assignment *assignment, struct error *err)
 {
     const struct layer_range *ranges = options->request.ranges;
     if (options->request.range_count > NET_MAX_LAYERS)
         return fail(err, ERR_INVALID_ARGUMENT, "%d ranges for %d layers; name each layer once",
-                    options->request.range_count, survey->net->layer_count);
+                    options->request.range_count, costs->net->layer_count);
     struct layer_set covered = {0};
     for (int i = 0; i < options->request.range_count; i++) {
         struct layer_range range = ranges[i];
         int leader = leader_of(ranges, i);
-        if (!check_bounds(survey->net, range, err))
+        if (!check_bounds(costs->net, range, err))
             return false;
         if (ranges[leader].core != range.core)
             return fail(err, ERR_INVALID_ARGUMENT,
@@ -59,15 +59,15 @@ bool wish_from_ranges(const struct survey *survey, const struct place_options *o
                         range.group, core_kind_name(ranges[leader].core),
                         core_kind_name(range.core));
         for (int layer = range.first; layer <= range.last; layer++) {
-            if (!layer_set_has(&survey->layers, layer))
+            if (!layer_set_has(&costs->layers, layer))
                 continue;
             if (layer_set_has(&covered, layer))
                 return fail(err, ERR_INVALID_ARGUMENT, "%s is in two ranges; name each layer once",
-                            layer_label(survey->net, options->names, layer).text);
+                            layer_label(costs->net, options->names, layer).text);
             layer_set_add(&covered, layer);
-            wish->labels[layer] = leader;
-            wish->kinds[layer] = range.core;
+            assignment->labels[layer] = leader;
+            assignment->kinds[layer] = range.core;
         }
     }
-    return check_covered(survey, options, &covered, err);
+    return check_covered(costs, options, &covered, err);
 }

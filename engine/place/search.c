@@ -1,7 +1,8 @@
 /*
  * `auto`. Balancing layers over unlike cores is NP-hard, but networks are nearly chains. So for
  * each sequence of up to three kinds the best cuts in file order are found exhaustively, and the
- * winner is then improved by moving single layers, which finds interleaved groups.
+ * winner is then improved by moves: of each stretch that TI's library can run between layers that it
+ * cannot, and of single layers, which finds interleaved groups.
  */
 #include <math.h>
 #include <string.h>
@@ -17,71 +18,76 @@ static const double PRICE_OF_CPU = 0.25;       /* the host also has frames to de
 static const double PRICE_OF_RELOADING = 1000; /* a core that swaps groups on every frame */
 static const double WEIGHT_OF_LATENCY = 0.002; /* settles ties */
 
-enum { SEGMENTS = 3, MOST_TRIALS = 4000 /* of single moves, to bound the time of a load */ };
+enum {
+    SEGMENTS = 3,
+    /* Trying a move takes time for each layer and group. This bounds the time of a load. */
+    MOST_STEPS = 8 << 20,
+};
 
 struct search {
-    const struct survey *survey;
+    const struct layer_costs *costs;
     /* load[wanted][n][kind]: the time on `kind` of the layers before n, all wanted on `wanted` */
     double load[CORE_KIND_COUNT][NET_MAX_LAYERS + 1][CORE_KIND_COUNT];
     double handover[NET_MAX_LAYERS + 1]; /* of a cut before layer n */
     struct layout trial;
-    struct wish best;
+    struct assignment best;
     double best_score;
-    int trials;
+    int steps;
 };
 
 /* Lower is better. */
-static double score_of(struct search *search, const struct wish *wish)
+static double score_of(struct search *search, const struct assignment *assignment)
 {
-    const struct survey *survey = search->survey;
+    const struct layer_costs *costs = search->costs;
     struct layout *layout = &search->trial;
-    layout_arrange(survey, wish, layout);
+    layout_arrange(costs, assignment, layout);
+    search->steps += (layout->group_count + 2) * costs->net->layer_count;
     double price = 1 + PRICE_OF_GROUP * layout->group_count;
     price += layout_groups_on(layout, CORE_CPU) ? PRICE_OF_CPU : 0;
-    /* Splitting a crowded group is slow, so it is left to the winner and guessed at here. */
-    bool crowded = layout_crowded_group(survey, layout) != NO_GROUP;
-    price += crowded ? PRICE_OF_GROUP : 0;
+    /* Splitting a oversized group is slow, so it is left to the winner and guessed at here. */
+    bool oversized = layout_oversized_group(costs, layout) != NO_GROUP;
+    price += oversized ? PRICE_OF_GROUP : 0;
     for (enum core_kind kind = 0; kind < CORE_KIND_COUNT; kind++) {
-        int excess = layout_excess_groups(survey, layout, kind);
+        int excess = layout_excess_groups(costs, layout, kind);
         price +=
-            PRICE_OF_RELOADING * (excess + (crowded && survey->target->one_group_per_core[kind]));
+            PRICE_OF_RELOADING * (excess + (oversized && costs->target->one_group_per_core[kind]));
     }
-    return price * ((double)layout_period_ns(survey, layout) +
+    return price * ((double)layout_period_ns(costs, layout) +
                     WEIGHT_OF_LATENCY * (double)layout_latency_ns(layout));
 }
 
-/* Keeps the wish if it is the best so far. */
-static bool consider(struct search *search, const struct wish *wish)
+/* Keeps the assignment if it is the best so far. */
+static bool consider(struct search *search, const struct assignment *assignment)
 {
-    double score = score_of(search, wish);
+    double score = score_of(search, assignment);
     if (score >= search->best_score)
         return false;
-    search->best = *wish;
+    search->best = *assignment;
     search->best_score = score;
     return true;
 }
 
 static void tabulate(struct search *search)
 {
-    const struct survey *survey = search->survey;
-    const struct net *net = survey->net;
-    int last_reader[NET_MAX_TENSORS] = {0};
+    const struct layer_costs *costs = search->costs;
+    const struct net *net = costs->net;
+    int last_use[NET_MAX_TENSORS] = {0};
     for (int index = 0; index < net->layer_count; index++) {
-        bool computes = layer_set_has(&survey->layers, index);
+        bool computes = layer_set_has(&costs->layers, index);
         for (enum core_kind wanted = 0; wanted < CORE_KIND_COUNT; wanted++) {
             double *after = search->load[wanted][index + 1];
             memcpy(after, search->load[wanted][index], sizeof search->load[0][0]);
-            enum core_kind kind = survey_kind_for(survey, index, wanted);
-            after[kind] += (double)survey->cost_ns[index][kind];
+            enum core_kind kind = layer_costs_kind_for(costs, index, wanted);
+            after[kind] += (double)costs->cost_ns[index][kind];
         }
         for (int i = 0; computes && i < net->layers[index].input_count; i++)
-            last_reader[net->layers[index].inputs[i]] = index;
+            last_use[net->layers[index].inputs[i]] = index;
     }
     for (int index = 0; index < net->tensor_count; index++) {
         const struct tensor *tensor = &net->tensors[index];
-        if (!layer_set_has(&survey->layers, tensor->producer))
+        if (!layer_set_has(&costs->layers, tensor->producer))
             continue;
-        for (int cut = tensor->producer + 1; cut <= last_reader[index]; cut++)
+        for (int cut = tensor->producer + 1; cut <= last_use[index]; cut++)
             search->handover[cut] += (double)cost_of_handover(tensor);
     }
 }
@@ -104,7 +110,7 @@ static double chain_period(const struct search *search, const struct chain *chai
     }
     double period = 0;
     for (enum core_kind kind = 0; kind < CORE_KIND_COUNT; kind++) {
-        double own = load[kind] / MAX(search->survey->target->classes[kind].count, 1);
+        double own = load[kind] / MAX(search->costs->target->classes[kind].count, 1);
         period = MAX(period, own);
     }
     return period;
@@ -113,8 +119,8 @@ static double chain_period(const struct search *search, const struct chain *chai
 /* Finds the best bounds for the chain's kinds. A kind that repeats the one before adds no cut. */
 static void try_chain(struct search *search, struct chain chain)
 {
-    const struct survey *survey = search->survey;
-    int end = survey->net->layer_count;
+    const struct layer_costs *costs = search->costs;
+    int end = costs->net->layer_count;
     bool one_cut = chain.kinds[0] != chain.kinds[1], two_cuts = chain.kinds[1] != chain.kinds[2];
     struct chain best = chain;
     double best_period = INFINITY;
@@ -129,17 +135,17 @@ static void try_chain(struct search *search, struct chain chain)
             }
         }
     }
-    struct wish wish = {0};
+    struct assignment assignment = {0};
     for (int i = 0; i < SEGMENTS; i++) {
         for (int layer = best.bounds[i]; layer < best.bounds[i + 1]; layer++)
-            wish_for_kind(&wish, layer, survey_kind_for(survey, layer, best.kinds[i]));
+            assignment_set_kind(&assignment, layer, layer_costs_kind_for(costs, layer, best.kinds[i]));
     }
-    consider(search, &wish);
+    consider(search, &assignment);
 }
 
 static void try_chains(struct search *search)
 {
-    const struct core_class *classes = search->survey->target->classes;
+    const struct core_class *classes = search->costs->target->classes;
     for (enum core_kind a = 0; a < CORE_KIND_COUNT; a++) {
         for (enum core_kind b = 0; b < CORE_KIND_COUNT; b++) {
             for (enum core_kind c = 0; c < CORE_KIND_COUNT; c++) {
@@ -154,42 +160,79 @@ static void try_chains(struct search *search)
 /* Whoever wrote the file may have known a good interleaving. */
 static void try_file(struct search *search)
 {
-    const struct survey *survey = search->survey;
-    struct wish wish = {0};
-    FOR_EACH_LAYER (layer, &survey->layers) {
-        enum core_kind wanted = file_group_kind(survey->net->layers[layer].group);
-        wish_for_kind(&wish, layer, survey_kind_for(survey, layer, wanted));
+    const struct layer_costs *costs = search->costs;
+    struct assignment assignment = {0};
+    FOR_EACH_LAYER (layer, &costs->layers) {
+        enum core_kind wanted = file_group_kind(costs->net->layers[layer].group);
+        assignment_set_kind(&assignment, layer, layer_costs_kind_for(costs, layer, wanted));
     }
-    consider(search, &wish);
+    consider(search, &assignment);
+}
+
+static void move_group(struct search *search, const struct layout *layout, int group,
+                       enum core_kind kind)
+{
+    struct assignment assignment = search->best;
+    FOR_EACH_LAYER (layer, &search->costs->layers)
+        if (layout->group_of[layer] == group && search->costs->allowed[layer] & KIND_BIT(kind))
+            assignment_set_kind(&assignment, layer, kind);
+    consider(search, &assignment);
+}
+
+/*
+ * Layers that a kind of core cannot run cut the network into stretches that it can. There may be too
+ * many to use them all, so they are offered to each kind in turn, the slowest first.
+ */
+static void move_stretches(struct search *search, enum core_kind wanted)
+{
+    const struct layer_costs *costs = search->costs;
+    struct assignment assignment = {0};
+    struct layout finest;
+    FOR_EACH_LAYER (layer, &costs->layers)
+        assignment_set_kind(&assignment, layer, layer_costs_kind_for(costs, layer, wanted));
+    layout_arrange(costs, &assignment, &finest);
+    while (search->steps < MOST_STEPS / 2) {
+        int slowest = 0;
+        for (int group = 1; group < finest.group_count; group++)
+            if (finest.groups[group].stage_ns > finest.groups[slowest].stage_ns)
+                slowest = group;
+        if (finest.group_count == 0 || finest.groups[slowest].stage_ns == 0)
+            return;
+        finest.groups[slowest].stage_ns = 0;
+        for (enum core_kind kind = 0; kind < CORE_KIND_COUNT; kind++)
+            if (finest.groups[slowest].kind == wanted && costs->target->classes[kind].count)
+                move_group(search, &finest, slowest, kind);
+    }
 }
 
 /* One round of moves. False if none helped. */
 static bool move_single_layers(struct search *search)
 {
-    const struct survey *survey = search->survey;
+    const struct layer_costs *costs = search->costs;
     bool improved = false;
-    FOR_EACH_LAYER (layer, &survey->layers) {
+    FOR_EACH_LAYER (layer, &costs->layers) {
         for (enum core_kind kind = 0; kind < CORE_KIND_COUNT; kind++) {
-            if (kind == search->best.kinds[layer] || !(survey->allowed[layer] & KIND_BIT(kind)))
+            if (kind == search->best.kinds[layer] || !(costs->allowed[layer] & KIND_BIT(kind)))
                 continue;
-            if (search->trials++ >= MOST_TRIALS)
+            if (search->steps > MOST_STEPS)
                 return false;
-            struct wish wish = search->best;
-            wish_for_kind(&wish, layer, kind);
-            improved |= consider(search, &wish);
+            struct assignment assignment = search->best;
+            assignment_set_kind(&assignment, layer, kind);
+            improved |= consider(search, &assignment);
         }
     }
     return improved;
 }
 
-void layout_search(const struct survey *survey, struct layout *best)
+void layout_search(const struct layer_costs *costs, struct layout *best)
 {
-    struct search search = {.survey = survey, .best_score = INFINITY};
+    struct search search = {.costs = costs, .best_score = INFINITY};
     tabulate(&search);
     try_chains(&search);
     try_file(&search);
+    move_stretches(&search, costs->target->classes[CORE_EVE].count ? CORE_EVE : CORE_DSP);
     while (move_single_layers(&search))
         continue;
-    layout_arrange(survey, &search.best, best);
-    layout_split_crowded(survey, best);
+    layout_arrange(costs, &search.best, best);
+    layout_split_oversized(costs, best);
 }

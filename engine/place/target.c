@@ -16,6 +16,14 @@ struct place_target place_target_of_board(const int counts[CORE_KIND_COUNT])
     return target;
 }
 
+struct place_target place_target_of_firmware(const int counts[CORE_KIND_COUNT])
+{
+    struct place_target target = place_target_of_board(counts);
+    target.classes[CORE_EVE].count = 0;
+    target.classes[CORE_DSP].ti_library = false;
+    return target;
+}
+
 void place_target_add_backend(struct place_target *target, const struct backend *backend)
 {
     for (enum core_kind kind = 0; kind < CORE_KIND_COUNT; kind++) {

@@ -8,10 +8,14 @@
 struct place_target {
     struct core_class classes[CORE_KIND_COUNT];
     bool one_group_per_core[CORE_KIND_COUNT];
+    enum range_mode range; /* measuring ranges takes our own kernels longer */
 };
 
 /* A board that runs TI's library on its EVEs and DSPs. NULL gives eve=2,dsp=2,cpu=1. */
 struct place_target place_target_of_board(const int counts[CORE_KIND_COUNT]);
+
+/* A board that runs tidld's firmware on its DSPs, and so has no use of its EVEs. */
+struct place_target place_target_of_firmware(const int counts[CORE_KIND_COUNT]);
 
 /* Adds the kinds of core that the backend has. */
 void place_target_add_backend(struct place_target *target, const struct backend *backend);

@@ -193,11 +193,62 @@ static void auto_follows_the_speed_that_firmware_announces(void **state)
 {
     (void)state;
     struct net *net = chain(1);
-    struct place_target target = board(0, 2, 1);
-    target.classes[CORE_DSP] = (struct core_class){2, ALL_LAYER_TYPES, .ns_per_mac = 1000};
+    struct place_target target = board(2, 0, 1);
+    target.classes[CORE_EVE] = (struct core_class){2, ALL_LAYER_TYPES, .ns_per_mac = 1000};
     assert_string_equal(spec_of(placed(net, target, "auto")), "1-4:cpu");
-    target.classes[CORE_DSP].ns_per_mac = 0.1;
-    assert_string_equal(spec_of(placed(net, target, "auto")), "1-4:dsp");
+    target.classes[CORE_EVE].ns_per_mac = 0.01;
+    assert_string_equal(spec_of(placed(net, target, "auto")), "1-4:eve");
+}
+
+/* Convolutions with a Table after each. Those at `heavy` and twice that are far slower. */
+static struct net *tables_between(int blocks, int heavy)
+{
+    struct builder builder;
+    builder_start(&builder, &pool, 1, &err);
+    int x = build_input(&builder, (struct shape){16, 32, 32}, DTYPE_S8);
+    for (int block = 0; block < blocks; block++) {
+        int32_t kernel = block == heavy || block == 2 * heavy ? 7 : 1;
+        for (int i = 0; i < kernel; i++)
+            x = build_convolution(&builder, x, (struct conv_spec){16, 1, window_of(kernel, 1, 1)});
+        x = build_table(&builder, x, false, false, DTYPE_S8);
+    }
+    struct net *net = builder_finish(&builder);
+    assert_ok(net, &err);
+    return net;
+}
+
+static void a_few_extended_layers_leave_the_rest_on_the_eves(void **state)
+{
+    (void)state;
+    struct net *net = tables_between(2, -1);
+    struct place_target target = board(2, 2, 1);
+    for (int inspect = 0; inspect < 2; inspect++) {
+        struct placement *placement =
+            placement_create(&pool, net, (struct place_options){&target, .inspect = inspect}, &err);
+        assert_ok(placement, &err);
+        assert_string_equal(spec_of(placement), "1:eve,2:cpu,3:eve,4:cpu");
+        assert_int_equal(findings_count(&placement->findings, SEVERITY_ERROR), 0);
+        assert_true(has_finding(placement, "cpu-only") && !has_finding(placement, "moved"));
+    }
+    assert_string_equal(spec_of(placed(net, place_target_of_firmware((int[]){2, 2, 0}), "auto")),
+                        "1-4:dsp");
+    assert_fails(try_place(net, board(2, 2, 0), "file"), &err, ERR_UNSUPPORTED, "cpu=1");
+}
+
+static void many_extended_layers_leave_the_slowest_stretches_to_tis_cores(void **state)
+{
+    (void)state;
+    struct net *net = tables_between(100, 30);
+    for (int dedicated = 0; dedicated < 2; dedicated++) {
+        struct place_target target = board(2, 0, 1);
+        target.one_group_per_core[CORE_EVE] = dedicated;
+        struct placement *placement = placed(net, target, "file");
+        assert_true(has_finding(placement, "many-groups") && placement->group_count <= 16);
+        assert_false(has_finding(placement, "groups-per-core"));
+        for (int layer = 0; layer < net->layer_count; layer++)
+            if (net->layers[layer].window.kw == 7)
+                assert_int_equal(placement->groups[placement->group_of[layer]].kind, CORE_EVE);
+    }
 }
 
 static void random_networks_get_sound_groups_that_can_be_asked_for_again(void **state)
@@ -294,6 +345,8 @@ int main(void)
         TEST(a_group_has_at_most_16_tensors_each_way),
         TEST(cores_that_hold_one_group_are_not_given_more),
         TEST(auto_follows_the_speed_that_firmware_announces),
+        TEST(a_few_extended_layers_leave_the_rest_on_the_eves),
+        TEST(many_extended_layers_leave_the_slowest_stretches_to_tis_cores),
         TEST(random_networks_get_sound_groups_that_can_be_asked_for_again),
         TEST(an_importer_gets_groups_that_need_no_mending),
         TEST(tis_models_pass_as_they_are),

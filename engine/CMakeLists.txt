@@ -28,6 +28,7 @@ if(microkernels AND TIDLD_SANITIZE MATCHES fuzzer)
                                 -fno-sanitize=undefined,fuzzer-no-link)
 endif()
 
+add_subdirectory(dsp)
 add_subdirectory(place)
 add_subdirectory(image)
 add_subdirectory(tail)

@@ -41,7 +41,8 @@ static void count_convolution(const struct sizes *s, const struct dsp_weights *w
     else if (dsp_tiling_choose(s->net, s->layer, options, &tiling))
         *work = tiling.work;
     else
-        count_reference(s, (float)layer_work(s->net, s->layer).macs * options.weights.density, work);
+        count_reference(s, (float)layer_work(s->net, s->layer).macs * options.weights.density,
+                        work);
 }
 
 static void count_pooling(const struct sizes *s, struct dsp_work *work)
@@ -83,7 +84,8 @@ static void count_linear(const struct sizes *s, struct dsp_work *work)
         count_reference(s, s->in, work);
         return;
     }
-    float spans = (float)dsp_linear_spans(s->net, layer), terms = sum ? (float)layer->input_count : 1;
+    float spans = (float)dsp_linear_spans(s->net, layer),
+          terms = sum ? (float)layer->input_count : 1;
     float passes = layer->type == LAYER_CONCAT ? 1 : s->passes, computed = s->out;
     if (terms == 1 && s->out / spans >= (float)dsp_worth_a_table(layer)) {
         /* A Concat usually passes one of its inputs on as it is. */

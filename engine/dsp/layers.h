@@ -26,7 +26,8 @@ static inline size_t dsp_worth_a_table(const struct layer *layer)
 
 static inline bool dsp_resizes(const struct net *net, const struct layer *layer)
 {
-    return layer_output(net, layer, 0)->shape.w <= DSP_MAX_RESIZED_WIDTH && layer_input(net, layer, 0)->shape.w <= 2 * DSP_MAX_RESIZED_WIDTH;
+    return layer_output(net, layer, 0)->shape.w <= DSP_MAX_RESIZED_WIDTH &&
+           layer_input(net, layer, 0)->shape.w <= 2 * DSP_MAX_RESIZED_WIDTH;
 }
 
 /* After a band's planes come one for each y phase, and one for the outputs. */

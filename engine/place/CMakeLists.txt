@@ -1,2 +1,1 @@
 tidld_library(tidld_place FOLDERS . USES tidld_dsp m)
-add_subdirectory(../dsp dsp)

@@ -93,20 +93,22 @@ static double engine_macs(const struct net *net, const struct layer *layer)
 static const double DSP_NS_PER_CYCLE = 1e9 / 750e6;
 
 /* A negative share stands for the layer's own. */
-static double layer_ns(const struct place_target *target, enum core_kind kind, const struct net *net,
-                       const struct layer *layer, double nonzero_share)
+static double layer_ns(const struct place_target *target, enum core_kind kind,
+                       const struct net *net, const struct layer *layer, double nonzero_share)
 {
     const struct core_class *cores = &target->classes[kind];
     if (kind == CORE_DSP && !cores->ti_library) {
         const struct tensor *output = layer_output(net, layer, 0);
         struct dsp_weights weights = dsp_weights_of(layer);
         weights.density = nonzero_share < 0 ? weights.density : (float)nonzero_share;
-        bool measures = target->range == RANGE_FRAME || (net->has_params && output->min > output->max);
+        bool measures =
+            target->range == RANGE_FRAME || (net->has_params && output->min > output->max);
         struct dsp_work work = dsp_layer_work(net, layer, &weights, measures);
         return dsp_work_cycles(&work) * DSP_NS_PER_CYCLE;
     }
     if (!cores->ti_library)
-        return engine_macs(net, layer) * (cores->ns_per_mac > 0 ? cores->ns_per_mac : A15_NS_PER_MAC);
+        return engine_macs(net, layer) *
+               (cores->ns_per_mac > 0 ? cores->ns_per_mac : A15_NS_PER_MAC);
 
     struct layer_work work = layer_work(net, layer);
     if (nonzero_share >= 0) {
@@ -142,7 +144,8 @@ struct cost_range cost_range_of(const struct place_target *target, enum core_kin
     static const double firmware[2] = {0.85, 1.15};
     bool ours = kind == CORE_DSP && !target->classes[kind].ti_library;
     const double *error = ours ? firmware : errors[kind];
-    return (struct cost_range){(uint64_t)((double)ns / error[1]), (uint64_t)((double)ns / error[0])};
+    return (struct cost_range){(uint64_t)((double)ns / error[1]),
+                               (uint64_t)((double)ns / error[0])};
 }
 
 /* Two copies by the host, at 2 GB/s each, and a message. */

@@ -20,7 +20,8 @@ uint64_t cost_of_layer_at_density(const struct place_target *target, enum core_k
 struct cost_range {
     uint64_t low_ns, high_ns;
 };
-struct cost_range cost_range_of(const struct place_target *target, enum core_kind kind, uint64_t ns);
+struct cost_range cost_range_of(const struct place_target *target, enum core_kind kind,
+                                uint64_t ns);
 
 /* Handing a tensor from one group to another. */
 uint64_t cost_of_handover(const struct tensor *tensor);

@@ -6,7 +6,8 @@
 #include "engine/place/limits.h"
 #include "engine/place/place.h"
 
-void layer_costs_init(struct layer_costs *costs, const struct net *net, const struct place_target *target)
+void layer_costs_init(struct layer_costs *costs, const struct net *net,
+                      const struct place_target *target)
 {
     *costs = (struct layer_costs){.net = net, .target = target, .layers = net_all_layers(net)};
     FOR_EACH_LAYER (layer, &costs->layers) {
@@ -19,7 +20,8 @@ void layer_costs_init(struct layer_costs *costs, const struct net *net, const st
     }
 }
 
-enum core_kind layer_costs_kind_for(const struct layer_costs *costs, int layer, enum core_kind wanted)
+enum core_kind layer_costs_kind_for(const struct layer_costs *costs, int layer,
+                                    enum core_kind wanted)
 {
     unsigned allowed = costs->allowed[layer];
     if (allowed & KIND_BIT(wanted))
@@ -87,7 +89,8 @@ static bool is_placed(const struct net *net, const struct layout *layout, int la
  * Places the next group: all that is left of a label if it waits for no other, or failing that, as
  * much as can run of the earliest label. False when every layer is placed.
  */
-static bool place_next_group(const struct net *net, const struct assignment *assignment, struct layout *layout)
+static bool place_next_group(const struct net *net, const struct assignment *assignment,
+                             struct layout *layout)
 {
     bool ready[NET_MAX_LAYERS] = {0};
     bool blocked[MAX_LABELS] = {0};
@@ -98,15 +101,16 @@ static bool place_next_group(const struct net *net, const struct assignment *ass
         ready[index] = true;
         for (int i = 0; i < layer->input_count; i++) {
             int producer = layer_input(net, layer, i)->producer;
-            bool alongside = ready[producer] && assignment->labels[producer] == assignment->labels[index];
+            bool alongside =
+                ready[producer] && assignment->labels[producer] == assignment->labels[index];
             ready[index] &= alongside || is_placed(net, layout, producer);
         }
         blocked[assignment->labels[index]] |= !ready[index];
     }
     int leader = -1;
     for (int index = 0; index < net->layer_count; index++) {
-        if (ready[index] &&
-            (leader < 0 || (blocked[assignment->labels[leader]] && !blocked[assignment->labels[index]])))
+        if (ready[index] && (leader < 0 || (blocked[assignment->labels[leader]] &&
+                                            !blocked[assignment->labels[index]])))
             leader = index;
     }
     if (leader < 0)
@@ -119,7 +123,8 @@ static bool place_next_group(const struct net *net, const struct assignment *ass
     return true;
 }
 
-void layout_arrange(const struct layer_costs *costs, const struct assignment *assignment, struct layout *layout)
+void layout_arrange(const struct layer_costs *costs, const struct assignment *assignment,
+                    struct layout *layout)
 {
     layout->group_count = 0;
     for (int layer = 0; layer < NET_MAX_LAYERS; layer++)

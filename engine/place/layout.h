@@ -17,10 +17,11 @@ struct layer_costs {
 };
 
 void layer_costs_init(struct layer_costs *costs, const struct net *net,
-                    const struct place_target *target);
+                      const struct place_target *target);
 
 /* `wanted` if the layer is allowed there or nowhere; otherwise the fastest kind that it may use. */
-enum core_kind layer_costs_kind_for(const struct layer_costs *costs, int layer, enum core_kind wanted);
+enum core_kind layer_costs_kind_for(const struct layer_costs *costs, int layer,
+                                    enum core_kind wanted);
 
 enum { MAX_LABELS = NET_MAX_LAYERS + CORE_KIND_COUNT };
 
@@ -31,7 +32,8 @@ struct assignment {
 };
 
 /* Joins the layer to the others that have nothing but their kind in common. */
-static inline void assignment_set_kind(struct assignment *assignment, int layer, enum core_kind kind)
+static inline void assignment_set_kind(struct assignment *assignment, int layer,
+                                       enum core_kind kind)
 {
     assignment->labels[layer] = NET_MAX_LAYERS + (int)kind;
     assignment->kinds[layer] = kind;
@@ -50,7 +52,8 @@ struct layout {
     int group_count;
 };
 
-void layout_arrange(const struct layer_costs *costs, const struct assignment *assignment, struct layout *layout);
+void layout_arrange(const struct layer_costs *costs, const struct assignment *assignment,
+                    struct layout *layout);
 
 /* The first group with more tensors at its edge than TI's library takes, or NO_GROUP. */
 int layout_oversized_group(const struct layer_costs *costs, const struct layout *layout);

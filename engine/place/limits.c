@@ -176,7 +176,7 @@ static bool passes(const struct limit *limit, int32_t value)
 
 /* The value by which the layer breaks the limit on this kind of core, or 0. */
 static int32_t violation(const struct limit *limit, enum core_kind kind, const struct net *net,
-                       const struct layer *layer)
+                         const struct layer *layer)
 {
     if (!(limit->types & LAYER_TYPE_BIT(layer->type)) || !(limit->kinds & KIND_BIT(kind)))
         return 0;

@@ -22,7 +22,7 @@ struct placer {
 
 /* Adds a finding whose reason is a format. */
 static PRINTF_LIKE(4, 5) bool add_finding(struct placer *placer, struct finding finding,
-                                     struct error *err, const char *format, ...)
+                                          struct error *err, const char *format, ...)
 {
     char reason[512];
     va_list args;
@@ -79,7 +79,7 @@ static bool move_wrong_layer(struct placer *placer, int layer, struct error *err
     struct finding finding = {layer, SEVERITY_WARNING, "moved",
                               .way_out = "load with --groups auto to balance the cores around it"};
     return add_finding(placer, finding, err, "moved from %s to %s: %s", core_kind_name(from),
-                  core_kind_name(to), cause.reason);
+                       core_kind_name(to), cause.reason);
 }
 
 static bool assign_from_file(struct placer *placer, struct error *err)
@@ -96,8 +96,9 @@ static bool assign_from_file(struct placer *placer, struct error *err)
         struct finding finding = {WHOLE_NETWORK, SEVERITY_WARNING, "missing-cores",
                                   .way_out = "choose the cores yourself with --groups"};
         if (leader == layer && kind != wanted &&
-            !add_finding(placer, finding, err, "the file's group %d runs on %s, as there is no %s core",
-                    (int)layers[layer].group, core_kind_name(kind), core_kind_name(wanted)))
+            !add_finding(placer, finding, err,
+                         "the file's group %d runs on %s, as there is no %s core",
+                         (int)layers[layer].group, core_kind_name(kind), core_kind_name(wanted)))
             return false;
         bool may_move = !placer->options.inspect || layer_type_is_extended(layers[layer].type);
         if (may_move && !move_wrong_layer(placer, layer, err))
@@ -132,7 +133,7 @@ static bool report_splits(struct placer *placer, struct error *err)
                                   .way_out = "nothing is needed, as the result is the same"};
         if (label < NET_MAX_LAYERS && ++parts[label] == 2 &&
             !add_finding(placer, finding, err,
-                    "its group both feeds another and waits for it, so it is split here"))
+                         "its group both feeds another and waits for it, so it is split here"))
             return false;
     }
     return true;
@@ -150,10 +151,10 @@ static bool check_group_sizes(struct placer *placer, bool may_change, struct err
     struct finding finding = {group.first_layer, may_change ? SEVERITY_WARNING : SEVERITY_ERROR,
                               "group-tensors",
                               .way_out = "cut where fewer tensors cross, as --groups auto does"};
-    return add_finding(placer, finding, err,
-                  "its group takes %d tensors and gives %d, where TI's library allows %d of each%s",
-                  group.takes, group.gives, GROUP_MAX_TENSORS,
-                  may_change ? ", so it is split" : "");
+    return add_finding(
+        placer, finding, err,
+        "its group takes %d tensors and gives %d, where TI's library allows %d of each%s",
+        group.takes, group.gives, GROUP_MAX_TENSORS, may_change ? ", so it is split" : "");
 }
 
 /* What was said of the file's groups no longer holds. */
@@ -192,8 +193,8 @@ static bool check_group_count(struct placer *placer, enum core_kind kind, struct
                               source == GROUPS_RANGES ? SEVERITY_ERROR : SEVERITY_WARNING,
                               "groups-per-core", .way_out = "use fewer groups or more cores"};
     return add_finding(placer, finding, err,
-                  "%d groups need %s cores, which hold one each and number %d%s", groups,
-                  core_kind_name(kind), cores_of(placer, kind), consequence);
+                       "%d groups need %s cores, which hold one each and number %d%s", groups,
+                       core_kind_name(kind), cores_of(placer, kind), consequence);
 }
 
 static bool lay_out(struct placer *placer, struct error *err)
@@ -203,13 +204,15 @@ static bool lay_out(struct placer *placer, struct error *err)
         layout_search(&placer->costs, &placer->layout);
     } else {
         bool assigned = source == GROUPS_FILE
-                          ? assign_from_file(placer, err)
-                          : assignment_from_ranges(&placer->costs, &placer->options, &placer->assignment, err);
+                            ? assign_from_file(placer, err)
+                            : assignment_from_ranges(&placer->costs, &placer->options,
+                                                     &placer->assignment, err);
         if (!assigned || !check_cores_exist(placer, err))
             return false;
         layout_arrange(&placer->costs, &placer->assignment, &placer->layout);
         bool may_change = source == GROUPS_FILE && !placer->options.inspect;
-        if (!report_splits(placer, err) || !check_group_sizes(placer, may_change, err) || !check_fragments(placer, err))
+        if (!report_splits(placer, err) || !check_group_sizes(placer, may_change, err) ||
+            !check_fragments(placer, err))
             return false;
     }
     for (enum core_kind kind = 0; kind < CORE_KIND_COUNT; kind++) {

@@ -41,7 +41,7 @@ static bool check_covered(const struct layer_costs *costs, const struct place_op
 }
 
 bool assignment_from_ranges(const struct layer_costs *costs, const struct place_options *options,
-                      struct assignment *assignment, struct error *err)
+                            struct assignment *assignment, struct error *err)
 {
     const struct layer_range *ranges = options->request.ranges;
     if (options->request.range_count > NET_MAX_LAYERS)

@@ -1,8 +1,8 @@
 /*
  * `auto`. Balancing layers over unlike cores is NP-hard, but networks are nearly chains. So for
  * each sequence of up to three kinds the best cuts in file order are found exhaustively, and the
- * winner is then improved by moves: of each stretch that TI's library can run between layers that it
- * cannot, and of single layers, which finds interleaved groups.
+ * winner is then improved by moves: of each stretch that TI's library can run between layers that
+ * it cannot, and of single layers, which finds interleaved groups.
  */
 #include <math.h>
 #include <string.h>
@@ -138,7 +138,8 @@ static void try_chain(struct search *search, struct chain chain)
     struct assignment assignment = {0};
     for (int i = 0; i < SEGMENTS; i++) {
         for (int layer = best.bounds[i]; layer < best.bounds[i + 1]; layer++)
-            assignment_set_kind(&assignment, layer, layer_costs_kind_for(costs, layer, best.kinds[i]));
+            assignment_set_kind(&assignment, layer,
+                                layer_costs_kind_for(costs, layer, best.kinds[i]));
     }
     consider(search, &assignment);
 }
@@ -180,8 +181,8 @@ static void move_group(struct search *search, const struct layout *layout, int g
 }
 
 /*
- * Layers that a kind of core cannot run cut the network into stretches that it can. There may be too
- * many to use them all, so they are offered to each kind in turn, the slowest first.
+ * Layers that a kind of core cannot run cut the network into stretches that it can. There may be
+ * too many to use them all, so they are offered to each kind in turn, the slowest first.
  */
 static void move_stretches(struct search *search, enum core_kind wanted)
 {

@@ -131,8 +131,8 @@ struct table_place {
 };
 void dsp_place_elements(struct table_place *places, int first, int count, float step, float start,
                         int32_t last_segment);
-bool dsp_interpolate(int32_t *acc, const struct table_place *places, int count, const uint8_t *knots,
-                     float scale, float offset);
+bool dsp_interpolate(int32_t *acc, const struct table_place *places, int count,
+                     const uint8_t *knots, float scale, float offset);
 
 void dsp_add_squares(uint32_t *squares, const uint8_t *bytes, int count, uint32_t flip);
 /* acc[x] = element * factors[x] * scale, rounded; it must be within 2^22. */

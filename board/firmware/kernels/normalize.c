@@ -1,4 +1,6 @@
 /* Normalize: each pixel's length from its squares, and then a channel at a time. */
+#include "engine/kernels/reference/normalize.h"
+
 #include <string.h>
 
 #include "board/firmware/kernels/drivers.h"
@@ -13,8 +15,9 @@ static void accumulate(const struct layer_call *call, size_t channel, int32_t *a
 {
     const struct tensor *input = call_input(call, 0);
     size_t area = shape_area(input->shape);
-    dsp_scale_elements(acc, call->in[0] + channel * area, (int)area, dsp_unsigned_flip(input->dtype),
-                       inverse_lengths(call), normalize_scale(call->layer, channel));
+    dsp_scale_elements(acc, call->in[0] + channel * area, (int)area,
+                       dsp_unsigned_flip(input->dtype), inverse_lengths(call),
+                       normalize_scale(call->layer, channel));
 }
 
 static void run_normalize(struct layer_call *call)
@@ -24,7 +27,8 @@ static void run_normalize(struct layer_call *call)
     float *inverses = inverse_lengths(call);
     uint32_t *squares = memset(inverses + area, 0, area * sizeof *squares);
     for (size_t c = 0; c < channels; c++)
-        dsp_add_squares(squares, call->in[0] + c * area, (int)area, dsp_unsigned_flip(input->dtype));
+        dsp_add_squares(squares, call->in[0] + c * area, (int)area,
+                        dsp_unsigned_flip(input->dtype));
     uint64_t total = 0;
     for (size_t i = 0; i < area; i++)
         total += squares[i];
@@ -43,7 +47,8 @@ bool dsp_choose_normalize(const struct kernel_request *request, struct kernel *k
     size_t channels = (size_t)layer_input(request->net, request->layer, 0)->shape.c;
     bool fits = channels <= UINT32_MAX / (UINT8_MAX * UINT8_MAX);
     for (size_t c = 0; fits && c < channels; c++)
-        fits = normalize_scale(request->layer, c) < most && normalize_scale(request->layer, c) > -most;
+        fits =
+            normalize_scale(request->layer, c) < most && normalize_scale(request->layer, c) > -most;
     if (fits)
         kernel->run = run_normalize;
     return true;

@@ -81,7 +81,8 @@ bool dsp_choose_resize(const struct kernel_request *request, struct kernel *kern
     *resizer = (struct resizer){rows, columns, in.w <= UINT8_MAX + 1 ? sources : NULL};
     for (int32_t x = 0; x < out.w; x++) {
         struct resize_tap tap = resize_tap(layer, AXIS_X, in.w, x);
-        columns[x] = (struct tap_pair){(uint32_t)(RESIZE_ONE - tap.weight + (tap.weight << 8)), tap.first};
+        columns[x] =
+            (struct tap_pair){(uint32_t)(RESIZE_ONE - tap.weight + (tap.weight << 8)), tap.first};
         sources[x] = (uint8_t)tap.first;
     }
     for (int32_t y = 0; y < out.h; y++)

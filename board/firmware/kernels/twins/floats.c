@@ -7,12 +7,13 @@ void dsp_place_elements(struct table_place *places, int first, int count, float 
 {
     for (int i = 0; i < count; i++) {
         float position = (float)(first + i) * step + start;
-        places[i] = (struct table_place){position, (int32_t)CLAMP(position, 0, (float)last_segment)};
+        places[i] =
+            (struct table_place){position, (int32_t)CLAMP(position, 0, (float)last_segment)};
     }
 }
 
-bool dsp_interpolate(int32_t *acc, const struct table_place *places, int count, const uint8_t *knots,
-                     float scale, float offset)
+bool dsp_interpolate(int32_t *acc, const struct table_place *places, int count,
+                     const uint8_t *knots, float scale, float offset)
 {
     bool beyond = false;
     for (int i = 0; i < count; i++) {

@@ -1,0 +1,224 @@
+"""Changes to models: each takes effect once, goes by content, and keeps the kind of result."""
+
+import shutil
+import socket
+import stat
+
+import pytest
+from harness import Model, run, wait_until
+from rpc import raw
+
+
+def state(client, name="m"):
+    (model,) = (m for m in client.call("model.list")["models"] if m["name"] == name)
+    return model["active"], model["previous"], model["versions"]
+
+
+def files(model):
+    return {"net": model.net, "param": model.param}
+
+
+@pytest.mark.parametrize("restarts", [False, True], ids=["running", "restarted"])
+@pytest.mark.parametrize("method", ["load", "activate", "no-op", "rollback", "unload", "shadow"])
+def test_a_resent_change_does_not_undo_a_later_one(
+    start_daemon, make_model, tmp_path, method, restarts
+):
+    daemon = start_daemon("--store", tmp_path)
+    client = daemon.connect()
+    for seed in (1, 2, 3):
+        client.load("m", make_model(seed=seed))
+    method, arguments = {
+        "load": ("load", files(make_model(seed=4))),
+        "activate": ("activate", {"version": 2}),
+        "no-op": ("activate", {"version": 3}),
+        "shadow": ("shadow", {"version": 1}),
+    }.get(method, (method, {}))
+    first = client.call(f"model.{method}", name="m", change_id="mine", **arguments)
+    assert first["repeated"] is False
+    client.call("model.activate", name="m", version=1, change_id="another admin's")
+    later = client.call("model.list")
+    if restarts:
+        daemon.kill()
+        client = start_daemon("--store", tmp_path).connect()
+
+    again = client.call(f"model.{method}", name="m", change_id="mine", **arguments)
+    assert (again["repeated"], again["active"]) == (True, 1)
+    assert again.get("version") == first.get("version")
+    assert client.call("model.list") == later
+
+
+def test_a_failed_change_is_not_remembered_and_the_oldest_is_forgotten(client, make_model):
+    client.load("m", make_model())
+    assert client.refusal("model.activate", name="m", version=2, change_id="a").code == "not_found"
+    client.load("m", make_model(seed=2), activate=False)
+    assert client.call("model.activate", name="m", version=2, change_id="a")["active"] == 2
+    for number in range(64):
+        assert client.call("model.activate", name="m", version=2, change_id="a")["repeated"]
+        client.call("model.activate", name="m", version=1, change_id=str(number))
+    assert not client.call("model.activate", name="m", version=2, change_id="a")["repeated"]
+
+
+def test_an_identity_names_the_same_content_on_every_daemon(start_daemon, make_model):
+    good, bad = make_model(), make_model(seed=2)
+    a, b = start_daemon().connect(), start_daemon().connect()
+    assert a.call("info")["id"] == a.call("info")["id"] != b.call("info")["id"]
+    for client, order in ((a, (bad, good)), (b, (good, bad))):
+        for model in order:
+            client.load("m", model)
+    wrong, right = a.call("model.list")["models"][0]["identities"]
+    assert b.call("model.activate", name="m", version=right)["active"] == 1
+    for client, left in ((a, [2]), (b, [1])):
+        assert client.call("model.delete", name="m", version=wrong[:8].upper())["versions"] == left
+        assert client.infer("m", good.frame, version=right)["identity"] == right
+        assert client.refusal("model.get", name="m", version=wrong).code == "not_found"
+    stored = a.load("m", good, range="stored")
+    assert stored["identity"] != right
+    assert stored["digest"] == b.call("model.get", name="m")["digest"]
+    assert a.refusal("model.get", name="m", version="1").code == "invalid_argument"
+
+
+def test_another_kind_of_result_must_be_forced(client, make_model):
+    detector, classifier = make_model("detector"), make_model()
+    assert client.load("m", detector)["changes"] == []
+    for more in ({}, {"shadow": True}):
+        error = client.refusal("model.load", name="m", **files(classifier), **more)
+        assert (error.code, error.reason) == ("invalid_argument", "result_kind")
+        assert "gives boxes" in error.message
+    assert state(client) == (1, None, [1])
+    assert client.load("m", classifier, activate=False)["kind"] == "classes"
+    assert client.refusal("model.activate", name="m", version=2).reason == "result_kind"
+    changes = {c.pop("what"): c for c in client.load("m", classifier, force=True)["changes"]}
+    assert changes["kind"] == {"from": "boxes", "to": "classes"}
+    assert client.call("model.rollback", name="m")["active"] == 1
+
+
+def test_a_load_tells_of_one_changed_label_and_of_random_weights(client, make_model):
+    names = list("abcdefghij")
+    client.load("m", make_model(), meta={"labels": names})
+    loaded = client.load("m", make_model(), meta={"labels": [*names[:-1], "z"]}, range="stored")
+    assert [change["what"] for change in loaded["changes"]] == ["labels", "range"]
+    assert loaded["labels"][-1] == "z"
+    made_up = client.load("m", make_model(), meta={"source": {"random_seed": 1}})
+    assert "random" in made_up["warnings"][0]
+
+
+def test_range_auto_trusts_only_our_own_calibration(client, make_model, demo_package):
+    assert client.load("bare", make_model())["range"] == "frame"
+    assert client.infer("bare", make_model().frame)["range"] == "frame"
+    net, param, meta = (
+        (demo_package / name).read_bytes() for name in ("net.bin", "param.bin", "model.json")
+    )
+    loaded = client.call("model.load", name="ours", net=net, param=param, meta=meta, range="auto")
+    assert loaded["range"] == "stored"
+    mixed = bytes([param[0] ^ 1]) + param[1:]
+    refused = client.refusal("model.load", name="ours", net=net, param=mixed, meta=meta)
+    assert refused.code == "invalid_model"
+
+
+def test_stats_notice_a_winning_logit_that_clips(client, make_model):
+    model = make_model()
+    logits = client.load("m", model, range="stored")["layers"][-2]["index"]
+    assert client.call("stats", model="m")["winner_saturated"] is None
+    frames = [model.frame, bytes(len(model.frame)), *(bytes([n]) * 3072 for n in (128, 255))]
+    clipped = []
+    for frame in frames:
+        (tensor,) = client.infer("m", frame, trace=[logits])["trace"]
+        clipped.append((127 if tensor["dtype"] == "s8" else 255) in tensor["data"])
+    assert 0 < sum(clipped) < len(frames)
+    assert client.call("stats", model="m")["winner_saturated"] == sum(clipped) / len(frames)
+
+
+def test_the_default_store_is_private_and_belongs_to_the_address(
+    start_daemon, make_model, socket_folder, state_home
+):
+    here, there = (f"ipc://{socket_folder}/{name}" for name in ("here", "there"))
+    first = start_daemon("--listen", here)
+    first.connect().load("m", make_model())
+    assert start_daemon("--listen", there).connect().call("model.list")["models"] == []
+    first.stop()
+    again = start_daemon("--listen", here)
+    assert state(again.connect()) == (1, None, [1])
+    stores = list((state_home / "tidld").iterdir())
+    assert [stat.S_IMODE(store.stat().st_mode) for store in stores] == [0o700] * 2
+
+    again.stop()
+    shutil.rmtree(state_home / "tidld")
+    for flags in ((), ("--listen", here, "--store", "none")):
+        assert start_daemon(*flags).connect().call("info")["store"] is None
+    assert not (state_home / "tidld").exists()
+    nowhere = {"XDG_STATE_HOME": "/dev/null"}
+    refused = run("tidld", "--listen", f"{here}2", env=nowhere, status=1)
+    assert "--store none" in refused.stderr
+
+
+def test_ready_is_sent_again_if_systemds_queue_was_full(start_daemon, socket_folder):
+    path = str(socket_folder / "notify")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(path)
+        with pytest.raises(BlockingIOError):
+            while True:
+                with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as other:
+                    other.sendto(b"STATUS=", socket.MSG_DONTWAIT, path)
+        start_daemon(env={"NOTIFY_SOCKET": path}).connect().call("ping")
+        systemd.settimeout(30)
+        while systemd.recv(100) != b"READY=1":
+            pass
+
+
+@pytest.fixture
+def full(start_daemon, tmp_path):
+    """(flags, daemon, model): version 2 of "m", and so many other models that no more fit."""
+    model, other = (Model.make(tmp_path / str(seed), seed=seed, side=256) for seed in (1, 2))
+    flags = ("--store", tmp_path / "store", "--max-memory", "24M", "--cores", "eve=1,dsp=1")
+    daemon = start_daemon(*flags)
+    client = daemon.connect()
+    client.load("m", other)
+    client.load("m", model)
+    for filler in (model, Model.make(tmp_path / "small")):
+        while True:
+            client.send("model.load", name=f"z{1000 - client.last_id}", **files(filler))
+            if error := client.receive()[1]:
+                break
+        assert error["code"] == "too_large"
+    return flags, daemon, model
+
+
+def test_with_memory_full_a_rollback_works_and_a_restart_runs_every_model(start_daemon, full):
+    flags, daemon, model = full
+    client = daemon.connect()
+    assert client.call("model.rollback", name="m")["active"] == 1
+    wait_until(lambda: client.call("info")["memory"]["used_bytes"] < 22 << 20)
+    assert client.infer("m", model.frame)["version"] == 1
+    daemon.stop()
+    client = start_daemon(*flags).connect()
+    for listed in client.call("model.list")["models"]:
+        size = client.call("model.get", name=listed["name"])["frame_bytes"]
+        client.infer(listed["name"], bytes(size))
+
+
+def test_with_memory_full_a_picture_that_can_never_fit_is_too_large(full):
+    client = full[1].connect()
+    picture = b"P6 1500 1000 255 " + bytes(4_500_000)
+    error = client.refusal("infer", model="m", input={"data": picture})
+    assert error.code == "too_large"
+    assert "unload a model" in error.message
+    client.call("infer", model="m", input=raw(full[2].frame))
+
+
+def test_a_model_that_cannot_run_says_so_in_the_list(start_daemon, make_model, tmp_path):
+    daemon = start_daemon("--store", tmp_path)
+    daemon.connect().load("m", make_model(), groups="1-7:dsp")
+    assert daemon.connect().call("model.list")["models"][0]["problem"] is None
+    daemon.stop()
+    client = start_daemon("--store", tmp_path, "--cores", "eve=1").connect()
+    assert "dsp" in client.call("model.list")["models"][0]["problem"]
+
+
+def test_versions_that_take_turns_all_stay_prepared(client, make_model):
+    frame = make_model().frame
+    for seed in range(1, 7):
+        client.load("m", make_model(seed=seed))
+    for _ in range(3):
+        for version in range(1, 7):
+            client.infer("m", frame, version=version)
+    assert [client.call("stats", model="m", version=v)["frames"] for v in range(1, 7)] == [3] * 6

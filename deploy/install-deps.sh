@@ -14,7 +14,7 @@ packages_for() {
     test)
         echo libcmocka-dev libsimde-dev python3-venv ca-certificates git curl nanomsg-utils \
             haproxy graphviz dataset-fashion-mnist device-tree-compiler systemd groff-base \
-            prometheus chromium
+            prometheus chromium libb64-0d
         ;;
     fuzz) echo clang libclang-rt-dev llvm libcmocka-dev libsimde-dev ;;
     lint) echo clang-format clang-tidy shellcheck ;;

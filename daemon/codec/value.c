@@ -78,3 +78,20 @@ bool value_count_json(struct bytes text, int max_values, uint64_t *values, struc
            fail(err, ERR_TOO_LARGE, "the JSON has more than %d values; raise --max-values",
                 max_values);
 }
+
+static bool nests_within(json_t *json, int depth)
+{
+    bool within = depth > 0 || !(json_is_object(json) || json_is_array(json));
+    for (size_t i = 0; within && i < json_array_size(json); i++)
+        within = nests_within(json_array_get(json, i), depth - 1);
+    for (void *at = json_object_iter(json); within && at; at = json_object_iter_next(json, at))
+        within = nests_within(json_object_iter_value(at), depth - 1);
+    return within;
+}
+
+bool value_check_depth(const json_t *tree, struct error *err)
+{
+    enum { DEPTH = SCAN_MAX_DEPTH - 2 }; /* within the answer and its result */
+    return nests_within((json_t *)tree, DEPTH) ||
+           fail(err, ERR_TOO_LARGE, "the JSON nests more than %d deep", DEPTH);
+}

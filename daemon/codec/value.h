@@ -52,3 +52,6 @@ static inline bool json_byte_precedes_value(uint8_t byte)
 {
     return byte == ',' || byte == ':' || byte == '{' || byte == '[';
 }
+
+/* Refuses a tree that nests too deep to be a field of an answer. */
+bool value_check_depth(const json_t *tree, struct error *err);

@@ -3,6 +3,7 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "daemon/codec/value.h"
 #include "engine/run/ranges.h"
 
 enum { TREE_BYTES_PER_TEXT_BYTE = 6, LABELS_SHOWN = 3 };
@@ -206,8 +207,8 @@ struct description *description_create(const struct instance *instance, struct e
         .estimated_latency_ns = placement->estimated_latency_ns,
         .estimated_period_ns = placement->estimated_period_ns,
     };
-    if (description->meta && describe_ports(description, instance, err) &&
-        describe_layers(description, instance, err) &&
+    if (description->meta && value_check_depth(description->meta, err) &&
+        describe_ports(description, instance, err) && describe_layers(description, instance, err) &&
         describe_labels(description, &instance->meta.labels, err) &&
         describe_preprocessing(description, instance, err) &&
         describe_warnings(description, instance, err)) {

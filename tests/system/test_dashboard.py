@@ -10,6 +10,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from harness import wait_until
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from rpc import PATIENCE
@@ -141,7 +142,7 @@ def test_boxes_masks_and_saturation(page, start_daemon, make_model):
 
     page.goto("about:blank")  # which forgets the picture
     model = make_model()
-    rpc.load("glaring", model)
+    rpc.load("glaring", model, range="stored")
     rpc.infer("glaring", bytes(255 * (byte & 1) for byte in model.frame))
     page.goto(f"{web.url}/#glaring")
     layers = rpc.call("stats", model="glaring")["layers"]
@@ -210,3 +211,28 @@ def test_a_page_of_another_origin_changes_nothing(page, start_daemon, make_model
         other.shutdown()
     assert rpc.call("model.get", name="m")["active"] == 1
     assert b'{method="unknown",code="unauthorized"} 1' in web.get("/metrics").body
+
+
+def test_a_live_camera_its_points_and_a_shadow(page, start_daemon, make_model):
+    web = start_web(start_daemon)
+    rpc, meta = web.daemon.connect(), {"decode": "points"}
+    identity = rpc.load("m", make_model(), meta=meta)["identity"]
+    rpc.load("m", make_model(seed=2), meta=meta, shadow=True)
+    frame = {"format": "rgb", "width": 2, "height": 2, "data": bytes([10, 120, 240] * 4)}
+
+    def send(camera):
+        return rpc.call("infer", model="m", input=frame, camera=camera, draw=True)["outputs"][0]
+
+    found, _ = send("<b>front"), send("rear")
+    page.goto(web.url)
+    expect(page.locator("#camera-rows .name")).to_have_text(["<b>front", "rear"])
+    expect(page.locator(".version:has(.active) code")).to_have_text(identity[:8])
+    expect(page.locator("#shadow")).to_contain_text("Shadow version 2 has run")
+    page.get_by_role("button", name="Watch <b>front").click()
+    wait_until(lambda: send("<b>front") and page.locator("#live").is_visible())
+    expect(page.locator("#live .finding")).to_have_count(5)
+    assert page.locator("#live-canvas").evaluate(PIXEL, [0.99, 0.99]) == [10, 120, 240]
+    last = found["points"][-1]
+    assert page.locator("#live-canvas").evaluate(PIXEL, last["point"]) == found["colours"]["4"]
+    page.get_by_role("button", name="Stop <b>front").click()
+    expect(page.locator("#live")).to_be_hidden()

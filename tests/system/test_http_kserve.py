@@ -330,3 +330,39 @@ def test_any_method_as_json(web, rpc, make_model):
     assert web.post("/rpc/model.list").json == rpc.call("model.list")
     assert web.post("/rpc/model.burn", status=400).json["code"] == "unsupported"
     assert "colour" in web.post("/rpc/info", {"colour": 1}, status=400).error
+
+
+def test_a_config_alone_reloads_the_files_or_is_refused(kserve, rpc, make_model):
+    digest = rpc.load("m", make_model(), groups="1-7:cpu")["digest"]
+    kserve.load_model("m", config='{"name": "m", "range": "stored"}')
+    served = rpc.call("model.get", name="m")
+    assert (served["version"], served["range"], served["digest"]) == (2, "stored", digest)
+    assert served["groups"] == [{"first": 1, "last": 7, "core": "cpu"}]
+    with pytest.raises(InferenceServerException, match="max_batch_size"):
+        kserve.load_model("m", config='{"max_batch_size": 8}')
+
+
+def test_the_server_is_not_ready_while_an_active_version_cannot_run(
+    start_daemon, make_model, tmp_path
+):
+    web = start_web(start_daemon, "--store", tmp_path)
+    web.daemon.connect().load("m", make_model(), groups="1-7:dsp")
+    assert web.get("/v2/health/ready").json == {"ready": True}
+    web.daemon.stop()
+    web = start_web(start_daemon, "--store", tmp_path, "--cores", "eve=1")
+    assert web.get("/v2/health/live").json == {"live": True}
+    web.get("/v2/health/ready", status=503)
+    assert "dsp" in web.get("/v2/models/m/ready", status=503).error
+
+
+@pytest.mark.parametrize("width", range(1, 9))
+def test_base64_of_every_length_with_and_without_padding(web, rpc, make_model, width):
+    rpc.load("m", make_model())
+    frame = {"format": "gray", "width": width, "height": 1, "data": bytes(range(248, 248 + width))}
+    (expected,) = rpc.call("infer", model="m", input=frame, trace=[0])["trace"]
+    for text in (encoded(frame["data"]), base64.urlsafe_b64encode(frame["data"]).decode()):
+        for data in (text, text.rstrip("=")):
+            call = {"model": "m", "input": frame | {"data": data}, "trace": [0]}
+            (traced,) = web.post("/rpc/infer", call).json["trace"]
+            assert base64.b64decode(traced["data"]) == expected["data"]
+    web.post("/rpc/infer", call | {"input": frame | {"data": f"A={text}"}}, status=400)

@@ -38,7 +38,9 @@ def slow(start_daemon, make_model):
 
 def send_together(client, calls):
     """Sends `infer` calls in one write. Returns (arguments, error, result) as they are answered."""
-    bodies = [[0, i, "infer", [{"model": "m", "input": grey(8, 8), **c}]] for i, c in enumerate(calls)]
+    bodies = [
+        [0, i, "infer", [{"model": "m", "input": grey(8, 8), **c}]] for i, c in enumerate(calls)
+    ]
     client.socket.sendall(b"".join(map(msgpack.packb, bodies)))
     return [(calls[i], error, result) for i, error, result in (client.receive() for _ in calls)]
 
@@ -287,7 +289,9 @@ def test_a_shadow_answers_nobody_and_is_compared(start_daemon, make_model, tmp_p
     assert compared == shadow(2)
     cells = collections.Counter()
     for frame in frames:
-        masks = (tensors(client.call("infer", model="m", input=frame, version=v))[0] for v in (1, 2))
+        masks = (
+            tensors(client.call("infer", model="m", input=frame, version=v))[0] for v in (1, 2)
+        )
         cells.update(a == b for a, b in zip(*masks, strict=True))
     assert compared["agreement"] == pytest.approx(cells[True] / cells.total())
     assert 0 < compared["agreement"] < 1

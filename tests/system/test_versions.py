@@ -49,6 +49,7 @@ def test_a_failed_load_changes_nothing(client, pair, make_model):
         ({"net": None}, "invalid_argument"),
         ({"meta": {"layers": [{}]}}, "invalid_model"),
         ({"meta": "model.json"}, "invalid_model"),
+        ({"meta": b'{"a": %b%b}' % (b"[" * 30, b"]" * 30)}, "too_large"),
         ({"meta": 1}, "invalid_argument"),
         ({"range": "float"}, "invalid_argument"),
         ({"activate": "no"}, "invalid_argument"),

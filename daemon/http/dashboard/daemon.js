@@ -10,7 +10,7 @@ export const forgetToken = () => sessionStorage.removeItem(TOKEN_KEY);
 // A header holds bytes, and the daemon compares them with the UTF-8 of its tokens file.
 const asBytes = (text) => String.fromCharCode(...new TextEncoder().encode(text));
 
-// Throws an Error with the daemon's message and its `code`, if it gave any.
+// Throws an Error with the daemon's message and its `code` and `reason`, if it gave any.
 export async function post(path, body, signal) {
   const token = sessionStorage.getItem(TOKEN_KEY);
   const headers = token ? { Authorization: `Bearer ${asBytes(token)}` } : {};
@@ -20,7 +20,7 @@ export async function post(path, body, signal) {
   const reply = await response.json().catch(() => null);
   if (response.ok && reply) return reply;
   const message = reply?.error ?? `The server answered with status ${response.status}.`;
-  throw Object.assign(new Error(message), { code: reply?.code });
+  throw Object.assign(new Error(message), { code: reply?.code, reason: reply?.reason });
 }
 
 export const call = (method, args = {}, signal) =>

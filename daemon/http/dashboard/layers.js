@@ -1,16 +1,16 @@
 // The selected model's figures, and a bar for each layer in its core's colour.
 
-import { byId, counted, duration, element, percent, setShare, setText, showRows, track } from "./page.js";
+import { byId, counted, duration, element, percent, setShare, setText, showProblem, showRows, track } from "./page.js";
 
 const SATURATION_TO_MARK = 0.01;
 const SHORTEST_INTERVAL_US = 500000;
 
 let shown = [];
-let earlier; // the reading that the next interval starts from
+let earlier; // the statistics that the next interval starts from
 let recent; // {frames, times} of the latest interval that had frames
 let frameRate = null;
 
-// The daemon gives means since its last reset, so an interval's comes from two readings.
+// The daemon gives means since its last reset, so an interval's comes from two of them.
 function meanBetween(before, after, i) {
   const runs = (stats) => stats.groups[stats.layers[i].group - 1].runs;
   const total = (stats) => runs(stats) * (stats.layers[i].time_us?.mean ?? 0);
@@ -45,6 +45,7 @@ function showFigures(stats) {
         ["Per second", frameRate?.toFixed(frameRate < 10 ? 1 : 0) ?? "–"],
         ["Median", duration(stats.total_us.p50)],
         ["99% within", duration(stats.total_us.p99)],
+        ["Decoding", duration(stats.decode.time_us.p50)],
         ["Dropped", Object.values(stats.dropped).reduce((a, b) => a + b).toLocaleString("en")],
       ]
     : [];
@@ -65,10 +66,17 @@ function groupRows(stats) {
   }));
 }
 
+const showsEstimates = () => document.querySelector("#source :checked").value === "estimated";
+
+function withTail({ tail }, layers) {
+  const row = tail && { index: "", name: "Float tail", type: "on the host", core: "cpu", time: tail.time_us.mean };
+  return row ? [...layers, row] : layers;
+}
+
 // Returns the rows, and a note that says what their times are.
 function chooseRows(stats) {
   const timed = (time) => stats.layers.map((layer, i) => ({ ...layer, time: time(layer, i) }));
-  if (document.querySelector("#source :checked").value === "estimated") {
+  if (showsEstimates()) {
     return [timed((layer) => layer.estimated_board_us), "Estimates for a board, from the cost model."];
   }
   if (stats.frames === 0) return [timed(() => null), "No frame has run yet. Try a picture."];
@@ -111,7 +119,11 @@ export function showLayers(model, stats) {
   const known = stats?.layers && stats;
   if (known) measureInterval(known);
   const absence = model ? `${model.name} has no active version.` : "Load a model to see its layers.";
-  const [rows, note] = known ? chooseRows(known) : [[], stats?.message ?? absence];
+  const [layers, note] = known ? chooseRows(known) : [[], stats?.message ?? absence];
+  const rows = known && !showsEstimates() ? withTail(known, layers) : layers;
+  const clipped = known?.winner_saturated;
+  const warning = `The winning score clips in ${percent(clipped)} of frames, which can change the answer.`;
+  showProblem("clipping", clipped >= SATURATION_TO_MARK && { message: warning });
   const longest = Math.max(...rows.map((row) => row.time ?? 0));
   setText(byId("layers-title"), known ? `Layers of ${known.model}, version ${known.version}` : "Layers");
   setText(byId("layers-note"), note);

@@ -1,5 +1,6 @@
 // Polls the daemon, and hands what it hears to each part of the page.
 
+import { showCameras } from "./cameras.js";
 import { showCores } from "./cores.js";
 import { forgetToken, hasToken, poll, setToken } from "./daemon.js";
 import { showLayers } from "./layers.js";
@@ -13,9 +14,9 @@ const POLL_MS = 1000;
 let timer;
 let latestRound = 0;
 
-function showLink(text) {
-  setText(byId("link"), text);
-  byId("link").classList.toggle("live", text === "Live");
+function showStatus(text) {
+  setText(byId("status"), text);
+  byId("status").classList.toggle("live", text === "Live");
 }
 
 function showAbout(info) {
@@ -40,7 +41,7 @@ function showSignIn(wanted) {
 
 function showConnection(error) {
   const locked = error?.code === "unauthorized";
-  showLink(locked ? "Locked" : error ? "No connection" : "Live");
+  showStatus(locked ? "Locked" : error ? "No connection" : "Live");
   showProblem("offline", error && !locked && { message: `${error.message} Trying again.` });
   document.querySelector("main").classList.toggle("stale", Boolean(error));
   if (locked && hasToken()) {
@@ -63,7 +64,9 @@ async function readAndShow(round) {
   showConnection(null);
 
   const stats = model?.active && (await poll("stats", { model: model.name }).catch((e) => e));
-  if (round === latestRound) showLayers(model, stats);
+  if (round !== latestRound) return;
+  showLayers(model, stats);
+  showCameras(stats?.cameras && stats, isAdmin);
 }
 
 // A newer round makes any that still waits obsolete.

@@ -26,12 +26,14 @@ function actionButton(text, label, isAdmin, onclick) {
   return element("button.small", { ariaLabel: label, disabled: !isAdmin, onclick }, text);
 }
 
-function versionRow({ name, active, previous }, version, isAdmin) {
+function versionRow({ name, active, previous, shadow, versions, identities }, version, isAdmin) {
+  const identity = identities[versions.indexOf(version)];
+  const part = version === shadow ? "shadow" : version === previous && "previous";
   const activate = () => change("model.activate", { name, version });
   return element(
     "li.version.row",
     element("span", `Version ${version}`),
-    element("span.quiet", version === previous && "previous"),
+    element("span.quiet", element("code", { title: identity }, identity.slice(0, 8)), part && ` ${part}`),
     version === active
       ? element("span.active", "active")
       : actionButton("Activate", `Activate ${name} version ${version}`, isAdmin, activate),
@@ -52,7 +54,8 @@ function modelItem(model, isSelected, isAdmin) {
     previous && actionButton("Roll back", `Roll back ${name}`, isAdmin, rollBack),
   );
   const rows = [...versions].reverse().map((version) => versionRow(model, version, isAdmin));
-  return element(isSelected ? "li.model.selected" : "li.model", heading, element("ul.versions", ...rows));
+  const problem = model.problem && element("p.problem", `It cannot run: ${model.problem}`);
+  return element(isSelected ? "li.model.selected" : "li.model", heading, problem, element("ul.versions", ...rows));
 }
 
 // After a redraw the keyboard stays on the same button, or else on its model.

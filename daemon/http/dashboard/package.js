@@ -31,7 +31,7 @@ function findParts(files) {
     if (found.length > 1) throw new Error(`${found.length} files could be ${part}. Give one package.`);
     if (found.length) parts[part] = found[0];
     else if (part !== "model.json") {
-      throw new Error(`There is no ${part}. tidlctl import makes a package of a Caffe or ONNX model.`);
+      throw new Error(`There is no ${part}. tidlctl import makes a package of a Caffe, ONNX or TFLite model.`);
     }
   }
   return parts;
@@ -42,6 +42,7 @@ function showChoice(parts, error) {
   byId("package-form").hidden = !parts;
   byId("package").querySelector(".drop").hidden = Boolean(parts);
   byId("package-status").replaceChildren();
+  byId("package-force").hidden = error?.reason !== "result_kind";
   showProblem("package-problem", error);
 }
 
@@ -82,22 +83,24 @@ function base64Of(file) {
   });
 }
 
-async function upload(name) {
-  const parameters = { range: byId("package-range").value, groups: byId("package-groups").value || null };
+async function upload(name, force) {
+  const parameters = { force, range: byId("package-range").value, groups: byId("package-groups").value || null };
   for (const [part, file] of Object.entries(chosen)) parameters[`file:1/${part}`] = await base64Of(file);
   return post(`v2/repository/models/${encodeURIComponent(name)}/load`, JSON.stringify({ parameters }));
 }
 
 async function load(event) {
   event.preventDefault();
+  const force = event.submitter === byId("package-force");
   showProblem("package-problem", null);
   byId("package-load").disabled = true;
   byId("package-status").replaceChildren(element("p.quiet", "Loading…"));
   try {
-    const { name, version, warnings } = await upload(byId("package-name").value.trim());
+    const { name, version, warnings, changes } = await upload(byId("package-name").value.trim(), force);
     showChoice(null);
     byId("package-status").append(
       element("p.active", `${name} version ${version} is active.`),
+      ...changes.map(({ what, from, to }) => element("p.quiet", `Its ${what}: ${to}. Before: ${from}.`)),
       ...warnings.map((warning) => element("p.quiet", warning)),
     );
     byId("choose-folder").focus();

@@ -17,6 +17,8 @@
     X(cores, "cores.js", SCRIPT)                       \
     X(models, "models.js", SCRIPT)                     \
     X(layers, "layers.js", SCRIPT)                     \
+    X(result, "result.js", SCRIPT)                     \
+    X(cameras, "cameras.js", SCRIPT)                   \
     X(picture, "picture.js", SCRIPT)                   \
     X(package, "package.js", SCRIPT)
 

@@ -128,7 +128,8 @@ static bool read_config(struct http_request *request, const json_t *text, struct
         request, (struct bytes){(const uint8_t *)json_string_value(text), json_string_length(text)},
         err);
     struct value config = value_of_json(request->config_tree, NULL);
-    return request->config_tree && read_map(&config.shallow, NULL, err) &&
+    return request->config_tree && value_check_depth(request->config_tree, err) &&
+           read_map(&config.shallow, NULL, err) &&
            (arguments->upload.files.net.data || check_config_applies(config, err)) &&
            fields_read(model_option_fields, NULL, config, &request->call.pool, arguments, err);
 }

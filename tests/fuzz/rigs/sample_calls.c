@@ -16,8 +16,9 @@ static const char *const calls[][2] = {
     {"infer", "{'model': 'm', 'input': {'format': 'nv12', 'width': 4, 'height': 4}}"},
     {"stats", "{'model': 'm', 'version': 1, 'reset': true, 'timeline': true}"},
     {"model.load", "{'name': 'm', 'net': '0', 'param': '0', 'range': 'frame', 'groups': 'auto', "
-                   "'meta': {'name': 'x', 'labels': ['a', {'label': 'b', 'color_bgr': [1, 2, 3]}], "
-                   "'preprocess': {'fit': 'cover', 'resize': [20, 18], 'mean': [1, 2, 3.5], "
+                   "'meta': {'name': 'x', 'labels': ['a', {'label': 'b', 'color_bgr': [1, 2, 3]}, "
+                   "'c', 'd', 'e', 'f', 'g', 'h', 'i', 'j'], "
+                   "'preprocess': {'fit': 'cover', 'resize': [20, 18], 'mean': [0, 0, 0], "
                    "'scale': 0.5, 'order': 'rgb'}, 'more': [null, {}]}}"},
     {"infer", "{'model': 'm', 'input': {'format': 'gray', 'width': 6, 'height': 4}, 'core': 0}"},
     {"model.rollback", "{'name': 'm', 'from': 2}"},
@@ -25,8 +26,22 @@ static const char *const calls[][2] = {
     {"model.load", "{'name': 'm', 'net': '0', 'param': '0', 'activate': false, 'groups': "
                    "[{'first': 1, 'last': 2, 'core': 'eve', 'group': 1}, "
                    "{'first': 3, 'last': 6, 'core': 'cpu'}]}"},
+    {"model.load", "{'name': 'm', 'net': '0', 'param': '0', 'range': 'stored', 'shadow': 0.5, "
+                   "'meta': '{}', 'force': true}"},
+    {"infer", "{'models': ['m', {'model': 'm', 'top': 1}], 'input': {'format': 'png'}, 'camera': "
+              "'a', 'priority': 1, 'frame_id': 7, 'draw': true, 'tensors': false}"},
+    {"model.shadow", "{'name': 'm', 'share': 1, 'change_id': 'a'}"},
+    {"infer", "{'model': 'm', 'input': {'format': 'i420', 'width': 4, 'height': 4, 'strides': [4, "
+              "2, 2], 'offsets': [0, 16, 20], 'color': {'matrix': 'bt709', 'range': 'full'}}, "
+              "'regions': [{'x': 1, 'y': -1, 'width': 2, 'height': 9}]}"},
+    {"infer", "{'model': 'm', 'inputs': [{'name': 'layer0', 'shape': [3, 16, 16], 'dtype': 'u8', "
+              "'memory': {'id': 'a', 'offset': 0, 'size': 768}}], 'version': '0123abcd'}"},
+    {"memory.open", "{'size': 4096}"},
+    {"camera.watch", "{'model': 'm', 'camera': 'a'}"},
     {"model.load", "{'name': 'd', 'net': '2', 'param': '2'}"},
     {"infer", "{'model': 'd', 'input': {'format': 'raw'}}"},
+    {"infer", "{'model': 'd', 'input': {'format': 'jpeg'}, 'threshold': 0.1, 'then': {'model': "
+              "'m', 'classes': [1, 2], 'max': 3}}"},
     {"model.unload", "{'name': 'm'}"},
     {"model.delete", "{'name': 'm', 'version': 1}"},
 };

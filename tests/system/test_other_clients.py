@@ -1,0 +1,60 @@
+"""NVIDIA's perf_analyzer and KServe's own client, as they come."""
+
+import csv
+import os
+import platform
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import ROOT
+from rpc import PATIENCE
+from web import start_web
+
+pytestmark = [pytest.mark.heavy, pytest.mark.http]
+
+KSERVE = """
+import asyncio, sys, numpy
+from kserve import InferenceRESTClient, InferInput, InferRequest, RESTConfig
+
+async def main(url):
+    client = InferenceRESTClient(RESTConfig(protocol="v2"))
+    assert await client.is_server_live(url) is True
+    assert await client.is_server_ready(url) is True
+    assert await client.is_model_ready(url, "m") is True
+    assert await client.is_model_ready(url, "absent") is False
+    frame = numpy.frombuffer(sys.stdin.buffer.read(), "u1").reshape(3, 32, 32)
+    for binary in (False, True):
+        tensor = InferInput("layer0", list(frame.shape), "UINT8")
+        tensor.set_data_from_numpy(frame, binary_data=binary)
+        answer = await client.infer(url, InferRequest("m", [tensor]), model_name="m")
+        print(answer.outputs[0].as_numpy().tobytes().hex())
+
+asyncio.run(main(sys.argv[1]))
+"""
+
+
+def test_perf_analyzer_and_kserve(start_daemon, make_model, tmp_path):
+    words = [ROOT / "tests/python-env.sh", "--only", ROOT / "tests/system/other-clients.txt"]
+    made = subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True)
+    folder = Path(made.stdout.strip())
+    web, model = start_web(start_daemon), make_model()
+    rpc = web.daemon.connect()
+    rpc.load("m", model)
+
+    options = {"stdout": subprocess.PIPE, "check": True, "timeout": PATIENCE}
+    words = [folder / "bin/python", "-c", KSERVE, web.url]
+    direct = os.environ | {"no_proxy": "*", "NO_PROXY": "*"}
+    printed = subprocess.run(words, input=model.frame, env=direct, **options).stdout
+    (expected,) = rpc.infer("m", model.frame)["outputs"]
+    assert printed.decode().split() == [expected["data"].hex()] * 2
+
+    if platform.machine() != "x86_64":
+        pytest.skip("perf_analyzer is built for x86-64 only")
+    (runtime,) = folder.glob("lib/*/site-packages/nvidia/cuda_runtime/lib")
+    words = [folder / "bin/perf_analyzer", "-m", "m", "-u", web.address, "-f", tmp_path / "a.csv"]
+    words += ["--measurement-mode", "count_windows", "--stability-percentage", "999"]
+    subprocess.run(words, env=direct | {"LD_LIBRARY_PATH": str(runtime)}, **options)
+    (row,) = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
+    assert float(row["Inferences/Second"]) > 0
+    assert float(row["Server Compute Infer"]) > 0

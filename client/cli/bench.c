@@ -15,7 +15,8 @@
 static struct bench_options {
     double seconds;
     int frames, in_flight, version;
-    const char *input, *format, *size;
+    const char *input;
+    struct framing_options framing;
 } options = {.seconds = 3};
 
 #define AT(field) offsetof(struct bench_options, field)
@@ -28,8 +29,7 @@ static const struct option_spec option_specs[] = {
      MAX_IN_FLIGHT},
     {"input", OPTION_TEXT, AT(input), "FILE",
      "send this file's first frame, decoding included (default: a raw frame of noise)"},
-    {"format", OPTION_TEXT, AT(format), "FORMAT", "of --input, as for infer"},
-    {"size", OPTION_TEXT, AT(size), "WxH", "of --input, as for infer"},
+    FRAMING_OPTIONS(struct bench_options),
     {"version", OPTION_INT, AT(version), "N", "this version instead of the active one", 1,
      INT32_MAX},
     {0},
@@ -81,7 +81,7 @@ static bool read_input(struct cli *cli, const struct target *target, struct tidl
     struct input_reader reader = {{&options.input, 1},
                                   .raw_bytes = target->raw_bytes,
                                   .short_raw_bytes = target->short_raw_bytes};
-    if (!framing_parse(options.format, options.size, &reader.asked, err))
+    if (!framing_parse(&options.framing, &reader.asked, err))
         return fail_usage_as_is(cli);
     struct input input;
     enum input_reader_state state;
@@ -143,7 +143,8 @@ static bool send_frames(const struct target *target, const struct tidld_frame *f
 static bool measure(struct cli *cli, const struct target *target, struct measurement *measurement,
                     struct error *err)
 {
-    struct tidld_frame frame = {.model = target->name, .version = options.version};
+    struct tidld_frame frame = {
+        .model = target->name, .version = options.version, .no_labels = !options.input};
     if (options.input ? !read_input(cli, target, &frame, err)
                       : !make_noise(cli->pool, target->raw_bytes, &frame, err))
         return false;
@@ -229,7 +230,7 @@ static bool print_table(const struct target *target, struct measurement *measure
 
 static bool run_bench(struct cli *cli, struct error *err)
 {
-    if (!options.input && (options.format || options.size))
+    if (!options.input && (options.framing.format || options.framing.size))
         return fail_usage(cli, err, "--format and --size describe --input; give one");
     struct target target;
     struct measurement measurement = {0};

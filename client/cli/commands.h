@@ -10,6 +10,7 @@
     X(show) \
     X(activate) \
     X(rollback) \
+    X(shadow) \
     X(unload) \
     X(delete) \
     /* end of models */

@@ -1,9 +1,11 @@
 /* tidlctl infer */
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "client/cli/command/interrupt.h"
 #include "client/cli/commands.h"
 #include "client/cli/infer/stream.h"
@@ -15,10 +17,12 @@ enum { TOP_IN_TABLE = 5, TOP_IN_LINE = 1, LIVE_WINDOW = 256 };
 static struct infer_options {
     int top;
     double threshold;
-    const char *out, *draw, *trace, *format, *size;
-    int frames, deadline_ms, in_flight, version;
+    const char *out, *draw, *trace, *camera, *then;
+    struct framing_options framing;
+    struct text_list inputs, regions, then_classes, also;
+    int frames, deadline_ms, in_flight, version, priority;
     bool live, quiet;
-} options = {.threshold = PREDICTION_USUAL_THRESHOLD};
+} options = {.threshold = 0.25};
 
 #define AT(field) offsetof(struct infer_options, field)
 static const struct option_spec option_specs[] = {
@@ -29,15 +33,23 @@ static const struct option_spec option_specs[] = {
      "write the outputs' bytes, frame after frame, as TI's outData has them; - for standard output",
      .letter = 'o'},
     {"draw", OPTION_TEXT, AT(draw), "FILE",
-     "write the picture with its classes, boxes or mask, as .png, .jpg or .ppm. Several frames get "
+     "write the picture with its result, as .png, .jpg or .ppm. Several frames get "
      "numbered names; a folder/ takes them all; - writes MJPEG to standard output"},
     {"trace", OPTION_TEXT, AT(trace), "DIR",
      "write every layer's output under TI's dump names and as .npy, with a subfolder for each of "
      "several frames"},
-    {"format", OPTION_TEXT, AT(format), "FORMAT",
-     "what the input holds: mjpeg; raw for the network's own planes; or nv12, yuyv, bgr, rgb or "
-     "gray with --size (default: told from its name and first bytes)"},
-    {"size", OPTION_TEXT, AT(size), "WxH", "of a camera's frames"},
+    FRAMING_OPTIONS(struct infer_options),
+    {"input", OPTION_LIST, AT(inputs), "NAME=FILE",
+     "for a model with several inputs: one's picture, folder or video; repeat it for each"},
+    {"region", OPTION_LIST, AT(regions), "X,Y,W,H",
+     "run the model on this part of the picture, in pixels; may be repeated"},
+    {"then", OPTION_TEXT, AT(then), "MODEL", "run this model on each box that is found"},
+    {"then-class", OPTION_LIST, AT(then_classes), "LABEL",
+     "only on the boxes with this label; may be repeated"},
+    {"also", OPTION_LIST, AT(also), "MODEL", "give each frame to this model too; may be repeated"},
+    {"camera", OPTION_TEXT, AT(camera), "NAME",
+     "the source's name, for a fair share of the cores, its own statistics and published results"},
+    {"priority", OPTION_INT, AT(priority), "N", "higher goes first", -1000, 1000},
     {"frames", OPTION_INT, AT(frames), "N", "stop after this many", 1, INT32_MAX},
     {"live", OPTION_FLAG, AT(live), NULL,
      "for a camera: let only the newest frame wait, and skip the rest instead of falling behind"},
@@ -52,27 +64,94 @@ static const struct option_spec option_specs[] = {
     {0},
 };
 
-static bool plan_intake(struct cli *cli, struct input_reader *reader, struct error *err)
+static bool add_source(struct cli *cli, const char *name, struct text_list files,
+                       struct stream_sources *sources, struct error *err)
 {
-    if (!framing_parse(options.format, options.size, &reader->asked, err))
+    if (sources->count == STREAM_MAX_INPUTS)
+        return fail_usage(cli, err, "a frame has at most %d inputs", STREAM_MAX_INPUTS);
+    sources->names[sources->count] = name;
+    struct input_reader *reader = &sources->readers[sources->count++];
+    if (!framing_parse(&options.framing, &reader->asked, err))
         return fail_usage_as_is(cli);
-    struct text_list files = {cli->operands.items + 1, cli->operands.count - 1};
-    if (files.count > 0)
-        return pictures_expand(cli->pool, files, &reader->paths, err);
-    if (isatty(STDIN_FILENO))
-        return fail_usage(cli, err,
-                          "there is nothing to run; name a picture or a folder, or pipe frames in");
-    return text_list_add(cli->pool, &reader->paths, STANDARD_INPUT, err);
+    return pictures_expand(cli->pool, files, &reader->paths, err);
 }
 
-static struct stream_settings choose_settings(const struct cli *cli, const struct saving *saving)
+static bool find_sources(struct cli *cli, struct stream_sources *sources, struct error *err)
+{
+    struct text_list files = {cli->operands.items + 1, cli->operands.count - 1};
+    if (options.inputs.count && files.count)
+        return fail_usage(cli, err, "'%.200s' has no input's name; write --input NAME=FILE",
+                          files.items[0]);
+    for (int i = 0; i < options.inputs.count; i++) {
+        const char *given = options.inputs.items[i], *file = strchr(given, '=');
+        if (!file)
+            return fail_usage(cli, err, "--input: '%.200s' is not like NAME=FILE", given);
+        const char *name = pool_copy(cli->pool, given, (size_t)(file++ - given), err);
+        if (!name || !add_source(cli, name, (struct text_list){&file, 1}, sources, err))
+            return false;
+    }
+    if (sources->count)
+        return true;
+    if (!files.count && isatty(STDIN_FILENO))
+        return fail_usage(cli, err,
+                          "there is nothing to run; name a picture or a folder, or pipe frames in");
+    const char *standard_input = STANDARD_INPUT;
+    return add_source(cli, NULL, files.count ? files : (struct text_list){&standard_input, 1},
+                      sources, err);
+}
+
+static bool parse_region(struct pool *pool, const char *text, struct tidld_region *region,
+                         struct error *err)
+{
+    char *rest = pool_copy(pool, text, strlen(text), err);
+    double *const parts[] = {&region->x, &region->y, &region->width, &region->height};
+    size_t count = 0;
+    while (rest && count < COUNT_OF(parts) && text_to_real(strsep(&rest, ","), parts[count], err))
+        count++;
+    return (count == COUNT_OF(parts) && !rest) ||
+           fail(err, ERR_INVALID_ARGUMENT, "--region: '%.40s' is not like 100,50,640,480", text);
+}
+
+static bool describe_frames(struct cli *cli, struct tidld_frame *frame, struct error *err)
+{
+    struct tidld_region *regions =
+        POOL_NEW(cli->pool, struct tidld_region, options.regions.count, err);
+    for (int i = 0; regions && i < options.regions.count; i++)
+        if (!parse_region(cli->pool, options.regions.items[i], &regions[i], err))
+            return fail_usage_as_is(cli);
+    if (options.also.count >= STREAM_MAX_MODELS)
+        return fail_usage(cli, err, "a frame goes to at most %d models", STREAM_MAX_MODELS);
+    if (options.then_classes.count && !options.then)
+        return fail_usage(cli, err, "--then-class goes with --then MODEL");
+    if (options.trace && (options.also.count || options.regions.count))
+        return fail_usage(cli, err, "--trace takes one model and the whole picture");
+    *frame = (struct tidld_frame){
+        .model = cli->operands.items[0],
+        .version = options.version,
+        .deadline_ms = (uint32_t)options.deadline_ms,
+        .latest = options.live,
+        .trace = options.trace != NULL,
+        .camera = options.camera,
+        .priority = options.priority,
+        .threshold = options.threshold > 0 ? options.threshold : -1,
+        .draw = options.draw != NULL,
+        .no_tensors = !options.out && !options.trace,
+        .regions = regions,
+        .region_count = (size_t)options.regions.count,
+        .then = options.then,
+        .then_classes = options.then_classes.items,
+        .then_class_count = (size_t)options.then_classes.count,
+        .also = options.also.items,
+        .also_count = (size_t)options.also.count,
+    };
+    return regions;
+}
+
+static struct stream_settings choose_settings(const struct cli *cli, const struct saving *saving,
+                                              const struct tidld_frame *frame)
 {
     struct stream_settings settings = {
-        .frame = {.model = cli->operands.items[0],
-                  .version = options.version,
-                  .deadline_ms = (uint32_t)options.deadline_ms,
-                  .latest = options.live,
-                  .trace = options.trace != NULL},
+        .frame = *frame,
         .most_frames = options.frames ? (uint64_t)options.frames : UINT64_MAX,
         .report = options.quiet || saving_takes_stdout(saving) ? REPORT_NOTHING
                   : cli->json                                  ? REPORT_JSON
@@ -80,8 +159,11 @@ static struct stream_settings choose_settings(const struct cli *cli, const struc
                                                                : REPORT_LINES,
     };
     int usual_top = settings.report == REPORT_LINES ? TOP_IN_LINE : TOP_IN_TABLE;
-    settings.prediction = (struct postprocess_options){
-        (size_t)(options.top ? options.top : usual_top), options.threshold};
+    settings.frame.top = options.top ? options.top : usual_top;
+    if (settings.report == REPORT_NOTHING && !options.draw && !options.then && !options.camera) {
+        settings.frame.no_labels = true;
+        settings.frame.threshold = settings.frame.top = 0;
+    }
     return settings;
 }
 
@@ -100,12 +182,35 @@ static void print_summary(const struct stream_totals *totals, uint64_t elapsed_n
     buffer_free(&extra);
 }
 
-static bool run_frames(struct cli *cli, struct target *target, struct input_reader *reader,
-                       struct saving *saving, struct error *err)
+/* Tells each reader the size of a raw frame, and counts the frames where that can be done. */
+static bool measure_sources(const struct target *target, struct stream_sources *sources,
+                            uint64_t *count, struct error *err)
 {
-    reader->raw_bytes = target->raw_bytes;
-    reader->short_raw_bytes = target->short_raw_bytes;
-    saving->expected = input_reader_count(reader);
+    const struct tidld_model *model = target->model;
+    for (int i = 0; i < sources->count; i++) {
+        struct input_reader *reader = &sources->readers[i];
+        const char *name = sources->names[i];
+        reader->raw_bytes = target->raw_bytes;
+        reader->short_raw_bytes = name ? 0 : target->short_raw_bytes;
+        for (size_t port = 0; name && port < model->input_count; port++)
+            if (model->inputs[port]->name && strcmp(model->inputs[port]->name, name) == 0)
+                reader->raw_bytes = model->inputs[port]->size;
+        uint64_t own = input_reader_count(reader);
+        if (i > 0 && own && *count && own != *count)
+            return fail(err, ERR_INVALID_ARGUMENT,
+                        "--input %s has %" PRIu64 " frames and %s has %" PRIu64
+                        "; give each input as many",
+                        sources->names[0], *count, name, own);
+        *count = i == 0 ? own : *count;
+    }
+    return true;
+}
+
+static bool run_frames(struct cli *cli, struct target *target, struct stream_sources *sources,
+                       const struct tidld_frame *frame, struct saving *saving, struct error *err)
+{
+    if (!measure_sources(target, sources, &saving->expected, err))
+        return false;
     if (options.frames == 1 || (options.frames && saving->expected > (uint64_t)options.frames))
         saving->expected = (uint64_t)options.frames;
     if (options.in_flight)
@@ -115,12 +220,12 @@ static bool run_frames(struct cli *cli, struct target *target, struct input_read
     else if (options.trace)
         target->window = 2; /* a trace can take tens of megabytes */
 
-    struct stream_settings settings = choose_settings(cli, saving);
+    struct stream_settings settings = choose_settings(cli, saving, frame);
     struct stream_totals totals = {0};
     uint64_t start_ns = clock_ns();
     if (saving->expected != 1)
         interrupt_catch();
-    bool ok = stream_run(target, reader, saving, &settings, &totals, err);
+    bool ok = stream_run(target, sources, saving, &settings, &totals, err);
     if (totals.done + totals.failed + totals.skipped > 1)
         print_summary(&totals, clock_ns() - start_ns);
     if (totals.failed || totals.was_cut_short)
@@ -131,18 +236,21 @@ static bool run_frames(struct cli *cli, struct target *target, struct input_read
 
 static bool run_infer(struct cli *cli, struct error *err)
 {
-    struct input_reader reader = {0};
+    struct stream_sources sources = {0};
+    struct tidld_frame frame;
     struct saving saving = {options.out, options.draw, options.trace};
-    if (!plan_intake(cli, &reader, err))
+    if (!find_sources(cli, &sources, err) || !describe_frames(cli, &frame, err))
         return false;
     if (cli->json && saving_takes_stdout(&saving))
         return fail_usage(cli, err, "--json needs standard output; give --out or --draw a file");
-    if (!saving_check(&saving, reader.paths, err))
-        return fail_usage_as_is(cli);
+    for (int i = 0; i < sources.count; i++)
+        if (!saving_check(cli->pool, &saving, sources.readers[i].paths, err))
+            return fail_usage_as_is(cli);
     struct target target;
     bool ok = target_open(cli, options.version, &target, err) &&
-              run_frames(cli, &target, &reader, &saving, err);
-    input_reader_close(&reader);
+              run_frames(cli, &target, &sources, &frame, &saving, err);
+    for (int i = 0; i < sources.count; i++)
+        input_reader_close(&sources.readers[i]);
     target_close(&target);
     return ok;
 }
@@ -151,23 +259,19 @@ const struct command infer_command = {
     .name = "infer",
     .usage = "NAME [FILE]...",
     .summary = "run pictures, folders or a video stream through a model",
-    .description = "Runs frames through a model and prints their best classes, their boxes or each "
-                   "class's share of\n"
-                   "the mask, as the network's last layer suggests. A FILE is a JPEG, PNG, PPM or "
-                   "PGM, a .y file of\n"
-                   "raw frames, an .mjpeg file or a folder of pictures. With - or without FILE, "
-                   "frames come from\n"
-                   "standard input. All cores are kept fed and results keep their order. A bad "
-                   "file is reported,\n"
-                   "the rest still run, and the exit status is then 1. --json prints one object "
-                   "for each frame.\n",
+    .description =
+        "Runs frames through a model and prints their classes, boxes, mask, key points or values.\n"
+        "A FILE is a picture, a .y4m or .mjpeg video, a .y file of raw frames, or a folder with\n"
+        "its subfolders. With - or without FILE, frames come from standard input. All cores are\n"
+        "kept fed and results keep their order. A bad file is reported, the rest still run, and\n"
+        "the exit status is then 1. --json prints one object for each frame and model.\n",
     .examples =
         "tidlctl infer classifier cat.jpg --top 3\n"
-        "tidlctl infer detector street.jpg --draw boxes.png\n"
+        "tidlctl infer detector street.jpg --then classifier --draw boxes.png\n"
         "tidlctl infer classifier photos/ --json > results.jsonl\n"
-        "ffmpeg -i drive.mp4 -f mjpeg -q:v 2 - | tidlctl infer roads --draw - | ffplay -f mjpeg -\n"
-        "ffmpeg -i /dev/video0 -f rawvideo -pix_fmt nv12 -s 640x480 - |\n"
-        "    tidlctl infer detector --format nv12 --size 640x480 --live\n",
+        "ffmpeg -i drive.mp4 -vf scale=out_color_matrix=bt601 -f yuv4mpegpipe - |\n"
+        "    tidlctl infer detector --also roads --draw - | ffplay -f mjpeg -\n"
+        "ffmpeg -i /dev/video0 -f yuv4mpegpipe - | tidlctl infer detector --camera front --live\n",
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .options = option_specs,

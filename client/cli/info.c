@@ -132,7 +132,7 @@ static bool print_info(const void *result, const struct board_task *task, struct
                    figure_of_uptime(info->uptime_us).text,
                    text_of_size((uint64_t)info->resident_bytes).text, info->connections);
     terminal_print(STYLE_PLAIN, "Backend %s with %s kernels%s\n", info->backend, info->isa,
-                   info->simulated ? "; times are this host's, not a board's" : "");
+                   info->simulated ? "; times are simulated, not a board's" : "");
     print_extras(all);
     putchar('\n');
     bool ok = print_cores(info, err);

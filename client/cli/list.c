@@ -2,6 +2,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/output/table.h"
 #include "client/cli/remote/boards.h"
+#include "client/lib/boards.h"
 
 static const void *get_list(struct tidld *client, const struct board_task *task,
                             struct tidld_error *error)
@@ -32,8 +33,14 @@ static bool print_list(const void *result, const struct board_task *task, struct
     const struct tidld_list *list = result;
     if (list->model_count == 0)
         terminal_print(STYLE_PLAIN, "No models; add one with: tidlctl load NAME MODEL\n");
-    struct table table = {(const struct column[]){
-        {"Model"}, {"Active", ALIGN_RIGHT}, {"Previous", ALIGN_RIGHT}, {"Versions"}, {0}}};
+    struct table table = {(const struct column[]){{"Model"},
+                                                  {"Active", ALIGN_RIGHT},
+                                                  {"Previous", ALIGN_RIGHT},
+                                                  {"Versions"},
+                                                  {"Shadow", ALIGN_RIGHT},
+                                                  {"Identity"},
+                                                  {"Problem"},
+                                                  {0}}};
     for (size_t i = 0; i < list->model_count; i++) {
         const struct tidld_name *model = list->models[i];
         table_cell(&table, "%s", model->name);
@@ -41,6 +48,9 @@ static bool print_list(const void *result, const struct board_task *task, struct
                      model->active);
         table_cell(&table, model->previous ? "%d" : "-", model->previous);
         add_versions(&table, model);
+        table_cell(&table, model->shadow ? "%d" : "", model->shadow);
+        table_styled(&table, STYLE_DIM, "%.12s", boards_identity(model, model->active));
+        table_styled(&table, STYLE_RED, "%s", model->problem ? model->problem : "");
     }
     return table_print(&table, err);
 }

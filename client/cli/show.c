@@ -62,8 +62,11 @@ static bool print_model(const void *result, const struct board_task *task, struc
     (void)task;
     const struct tidld_model *model = result;
     terminal_print(STYLE_BOLD, "%s version %d", model->name, model->version);
-    terminal_print(STYLE_PLAIN, ", %s, digest %.16s\n",
-                   model->active == model->version ? "active" : "not active", model->digest);
+    terminal_print(STYLE_PLAIN, ", %s, identity %.12s\n",
+                   model->active == model->version   ? "active"
+                   : model->shadow == model->version ? "the shadow"
+                                                     : "not active",
+                   model->identity);
     if (!served_print_outline(model, err))
         return false;
     putchar('\n');

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "client/cli/command/interrupt.h"
 #include "client/cli/commands.h"
+#include "client/cli/output/overwrite.h"
 #include "client/cli/output/terminal.h"
 #include "client/cli/remote/boards.h"
 #include "client/cli/stats/views.h"
@@ -23,14 +24,14 @@ static struct stats_options {
 #define AT(field) offsetof(struct stats_options, field)
 static const struct option_spec option_specs[] = {
     {"watch", OPTION_FLAG, AT(watch), NULL, "read again and again, until Ctrl-C"},
-    {"interval", OPTION_REAL, AT(interval_s), "SECONDS", "between the readings of --watch", 0,
+    {"interval", OPTION_REAL, AT(interval_s), "SECONDS", "between the updates of --watch", 0,
      86400},
-    {"count", OPTION_INT, AT(count), "N", "end --watch after this many readings", 1, INT32_MAX},
+    {"count", OPTION_INT, AT(count), "N", "end --watch after this many updates", 1, INT32_MAX},
     {"csv", OPTION_FLAG, AT(csv), NULL, "print a row of CSV for each layer"},
     {"perfetto", OPTION_TEXT, AT(perfetto), "FILE",
      "write a timeline of the latest frames over the cores, for ui.perfetto.dev"},
     {"reset", OPTION_FLAG, AT(reset), NULL,
-     "start counting again after reading; with --watch, each reading then covers one interval"},
+     "start counting again after reading; with --watch, each update then covers one interval"},
     {"version", OPTION_INT, AT(version), "N", "this version instead of the active one", 1,
      INT32_MAX},
     {0},
@@ -130,6 +131,8 @@ static bool run_stats(struct cli *cli, struct error *err)
 {
     if (options.csv && cli->json)
         return fail_usage(cli, err, "--csv and --json both want standard output; choose one");
+    if (!overwrite_check("--perfetto", options.perfetto, "traceEvents", (struct text_list){0}, err))
+        return fail_usage_as_is(cli);
     if (options.csv)
         stats_print_csv_header();
     options.watch |= options.count > 0;

@@ -1,1 +1,1 @@
-tidld_library(tidld_draw FOLDERS . USES tidld_postprocess)
+tidld_library(tidld_draw FOLDERS . USES tidld_image)

@@ -1,63 +1,56 @@
 #include "client/draw/draw.h"
 
 #include <math.h>
+#include <stdio.h>
 
-#include "client/draw/font.h"
+enum { MAX_CAPTIONS = 8, MANY_BOXES = 6 /* whose names would hide each other */ };
 
-enum { CAPTION_MAX = 80, STRIP_HEIGHT = FONT_HEIGHT + 3, LETTER_STEP = FONT_WIDTH + 1 };
+#define LEAST_SHOWN_SCORE 0.001
 
-/* The side of a font dot, and the width of a line, in pixels. */
-static int dot_size(const struct image *image)
+static const struct colour white = {255, 255, 255}, black = {0, 0, 0};
+
+struct caption {
+    char text[128];
+};
+
+static struct colour colour_of(const struct tidld_tensor *output, int index)
 {
-    return 1 + MIN(image->width + image->height, 3 * MIN(image->width, image->height)) / 1200;
+    if ((size_t)index >= output->colour_count)
+        return (struct colour){0, 200, 0};
+    const uint8_t *colour = output->colours + 3 * (size_t)index;
+    return (struct colour){colour[0], colour[1], colour[2]};
 }
 
-static void fill(struct image *image, int left, int top, int width, int height,
-                 struct colour colour)
+/* The score is left out if it is NAN. */
+static struct caption caption_of(int index, const char *label, double score)
 {
-    for (int y = MAX(top, 0); y < MIN(top + height, image->height); y++) {
-        for (int x = MAX(left, 0); x < MIN(left + width, image->width); x++) {
-            uint8_t *pixel = image_pixel(image, x, y);
-            pixel[0] = colour.red;
-            pixel[1] = colour.green;
-            pixel[2] = colour.blue;
-        }
-    }
+    struct caption caption;
+    int length = *label ? snprintf(caption.text, sizeof caption.text, "%.60s", label)
+                        : snprintf(caption.text, sizeof caption.text, "class %d", index);
+    if (!isnan(score))
+        snprintf(caption.text + length, sizeof caption.text - (size_t)length,
+                 score < 0.0995 ? " %.1f%%" : " %.0f%%", 100 * score);
+    return caption;
 }
 
-/* Keeps one byte for each UTF-8 character. */
-static int letters_of(const char *text, uint8_t letters[CAPTION_MAX])
+static struct caption caption_of_class(const struct tidld_tensor *output, size_t rank)
 {
-    int count = 0;
-    for (const uint8_t *at = (const uint8_t *)text; *at && count < CAPTION_MAX; at++)
-        if ((*at & 0xc0) != 0x80)
-            letters[count++] = *at;
-    return count;
+    const struct tidld_class *class = output->classes[rank];
+    return caption_of(class->index, class->label, output->probabilities ? class->score : NAN);
 }
 
-/* The strip moves left if it would leave the picture. */
-static void draw_strip(struct image *image, int left, int top, const char *text,
-                       struct colour colour)
+static struct caption caption_of_values(const struct tidld_tensor *output)
 {
-    uint8_t letters[CAPTION_MAX];
-    int count = letters_of(text, letters), dot = dot_size(image);
-    int width = (count * LETTER_STEP + 3) * dot;
-    left = MAX(MIN(left, image->width - width), 0);
-    fill(image, left, top, width, STRIP_HEIGHT * dot, colour);
-
-    bool light = 3 * colour.red + 6 * colour.green + colour.blue > 1300;
-    struct colour ink = light ? (struct colour){0, 0, 0} : (struct colour){255, 255, 255};
-    for (int i = 0; i < count; i++)
-        for (int y = 0; y < FONT_HEIGHT; y++)
-            for (int x = 0; x < FONT_WIDTH; x++)
-                if (font_dot(letters[i], x, y))
-                    fill(image, left + (2 + i * LETTER_STEP + x) * dot, top + (2 + y) * dot, dot,
-                         dot, ink);
+    struct caption caption;
+    snprintf(caption.text, sizeof caption.text, "%.40s: %.4g to %.4g, mean %.4g",
+             output->name ? output->name : "values", output->min, output->max, output->mean);
+    return caption;
 }
 
-void draw_caption(struct image *image, int line, const char *text, struct colour colour)
+static void write_in_corner(struct canvas *canvas, const char *text, struct colour colour)
 {
-    draw_strip(image, 0, line * STRIP_HEIGHT * dot_size(image), text, colour);
+    if (canvas->captions < MAX_CAPTIONS)
+        canvas_write(canvas, 0, canvas->captions++ * canvas_line_height(canvas), text, colour);
 }
 
 /* NaN gives 0. */
@@ -66,46 +59,147 @@ static int nearest_edge(double position, int size)
     return (int)fmin(fmax(round(position), 0), size);
 }
 
-void draw_box(struct image *image, const struct picture_region *region, const struct drawn_box *box)
+static void draw_outline(const struct canvas *canvas, const struct tidld_detection *box,
+                         const char *caption, struct colour colour)
 {
-    int left = nearest_edge(region->x + box->left * region->width, image->width);
-    int right = nearest_edge(region->x + box->right * region->width, image->width);
-    int top = nearest_edge(region->y + box->top * region->height, image->height);
-    int bottom = nearest_edge(region->y + box->bottom * region->height, image->height);
-    int width = right - left, height = bottom - top, dot = dot_size(image);
+    int left = nearest_edge(box->left, canvas->width), top = nearest_edge(box->top, canvas->height);
+    int width = nearest_edge(box->right, canvas->width) - left;
+    int height = nearest_edge(box->bottom, canvas->height) - top;
     if (width <= 0 || height <= 0)
         return;
-    int line = MIN(dot + 1, MIN(width, height));
-    fill(image, left, top, width, line, box->colour);
-    fill(image, left, bottom - line, width, line, box->colour);
-    fill(image, left, top, line, height, box->colour);
-    fill(image, right - line, top, line, height, box->colour);
-    int above = top - STRIP_HEIGHT * dot;
-    if (box->caption && *box->caption)
-        draw_strip(image, left, above >= 0 ? above : top, box->caption, box->colour);
+    int line = MIN(canvas->dot + 1, MIN(width, height));
+    canvas_fill(canvas, left, top, width, line, colour);
+    canvas_fill(canvas, left, top + height - line, width, line, colour);
+    canvas_fill(canvas, left, top, line, height, colour);
+    canvas_fill(canvas, left + width - line, top, line, height, colour);
+    int above = top - canvas_line_height(canvas);
+    if (*caption)
+        canvas_write(canvas, left, above >= 0 ? above : top, caption, colour);
 }
 
-/* The cell under a pixel's centre, or -1 outside the region. */
-static int cell_at(int pixel, double from, double size, int cells)
+static void draw_points(const struct canvas *canvas, const struct tidld_point *const *points,
+                        size_t count)
 {
-    double cell = (pixel + 0.5 - from) / size * cells;
-    return cell >= 0 && cell < cells ? (int)cell : -1;
+    int radius = canvas->dot + 1;
+    for (size_t i = 0; i < count; i++) {
+        const struct tidld_point *point = points[i];
+        if (!(point->x >= 0 && point->x <= canvas->width && point->y >= 0 &&
+              point->y <= canvas->height))
+            continue;
+        int x = (int)point->x - radius, y = (int)point->y - radius;
+        canvas_fill(canvas, x - 1, y - 1, 2 * radius + 3, 2 * radius + 3, black);
+        canvas_fill(canvas, x, y, 2 * radius + 1, 2 * radius + 1, white);
+    }
 }
 
-void draw_mask(struct image *image, const struct picture_region *region,
-               const struct drawn_mask *mask)
+/* Names each class in the corner, with its number of boxes. False if they are too many for that. */
+static bool draw_legend(struct canvas *canvas, const struct tidld_tensor *output)
 {
-    for (int y = 0; y < image->height; y++) {
-        int row = cell_at(y, region->y, region->height, mask->height);
-        for (int x = 0; row >= 0 && x < image->width; x++) {
-            int column = cell_at(x, region->x, region->width, mask->width);
-            if (column < 0)
-                continue;
-            struct colour tint = mask->colours[mask->classes[row * mask->width + column]];
-            uint8_t *pixel = image_pixel(image, x, y);
-            pixel[0] = (uint8_t)((3 * pixel[0] + 2 * tint.red) / 5);
-            pixel[1] = (uint8_t)((3 * pixel[1] + 2 * tint.green) / 5);
-            pixel[2] = (uint8_t)((3 * pixel[2] + 2 * tint.blue) / 5);
+    struct {
+        const struct tidld_detection *first;
+        size_t boxes;
+    } rows[MAX_CAPTIONS] = {0};
+    for (size_t i = 0; i < output->box_count; i++) {
+        int row = 0, room = MAX_CAPTIONS - canvas->captions;
+        while (row < room && rows[row].first && rows[row].first->index != output->boxes[i]->index)
+            row++;
+        if (row == room)
+            return false;
+        rows[row].first = output->boxes[i];
+        rows[row].boxes++;
+    }
+    for (size_t row = 0; row < MAX_CAPTIONS && rows[row].first; row++) {
+        const struct tidld_detection *box = rows[row].first;
+        struct caption line;
+        snprintf(line.text, sizeof line.text, "%.100s: %zu",
+                 caption_of(box->index, box->label, NAN).text, rows[row].boxes);
+        write_in_corner(canvas, line.text, colour_of(output, box->index));
+    }
+    return true;
+}
+
+/* Adds what a second model made of the box. */
+static void draw_box(const struct canvas *canvas, const struct tidld_detection *box,
+                     struct caption caption, struct colour colour)
+{
+    for (size_t i = 0; i < box->output_count; i++) {
+        const struct tidld_tensor *output = box->outputs[i];
+        struct caption own = caption;
+        if (output->kind == TIDLD_KIND_CLASSES && output->class_count)
+            snprintf(caption.text, sizeof caption.text, "%.60s%s%.60s", own.text,
+                     *own.text ? ": " : "", caption_of_class(output, 0).text);
+        for (size_t inner = 0; inner < output->box_count; inner++)
+            draw_outline(canvas, output->boxes[inner], "", white);
+        draw_points(canvas, output->points, output->point_count);
+    }
+    draw_outline(canvas, box, caption.text, colour);
+    draw_points(canvas, box->points, box->point_count);
+}
+
+/* The weakest first, so that the best lie on top. */
+static void draw_boxes(struct canvas *canvas, const struct tidld_tensor *output)
+{
+    bool has_legend = output->box_count >= MANY_BOXES && draw_legend(canvas, output);
+    for (size_t i = output->box_count; i-- > 0;) {
+        const struct tidld_detection *box = output->boxes[i];
+        struct caption caption = caption_of(box->index, box->label, box->score);
+        if (has_legend)
+            snprintf(caption.text, sizeof caption.text, "%.0f%%", 100 * box->score);
+        draw_box(canvas, box, caption, colour_of(output, box->index));
+    }
+}
+
+static void draw_output(struct canvas *canvas, const struct tidld_tensor *output)
+{
+    draw_boxes(canvas, output);
+    draw_points(canvas, output->points, output->point_count);
+    for (size_t i = 0; i < output->class_count; i++) {
+        if (i > 0 && output->probabilities && output->classes[i]->score < LEAST_SHOWN_SCORE)
+            break;
+        write_in_corner(canvas, caption_of_class(output, i).text,
+                        colour_of(output, output->classes[i]->index));
+    }
+    if (output->kind == TIDLD_KIND_VALUES)
+        write_in_corner(canvas, caption_of_values(output).text, black);
+}
+
+static void draw_masks(const struct canvas *canvas, const struct tidld_result *result)
+{
+    struct tidld_region seen = result->picture_width
+                                   ? result->region
+                                   : (struct tidld_region){0, 0, canvas->width, canvas->height};
+    for (size_t i = 0; i < result->output_count; i++) {
+        const struct tidld_tensor *output = result->outputs[i];
+        if (!output->mask)
+            continue;
+        struct canvas_mask mask = {output->mask, output->mask_width, output->mask_height, seen.x,
+                                   seen.y,       seen.width,         seen.height};
+        for (int class = 0; class < (int)COUNT_OF(mask.colours); class ++)
+            mask.colours[class] = colour_of(output, class);
+        canvas_tint(canvas, &mask);
+    }
+    for (size_t i = 0; i < result->region_count; i++)
+        draw_masks(canvas, result->regions[i]);
+}
+
+void draw_results(struct canvas *canvas, const struct tidld_result *const *results, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        draw_masks(canvas, results[i]);
+    for (size_t i = 0; i < count; i++) {
+        const struct tidld_result *result = results[i];
+        for (size_t o = 0; o < result->output_count; o++)
+            draw_output(canvas, result->outputs[o]);
+        for (size_t r = 0; r < result->region_count; r++) {
+            const struct tidld_result *part = result->regions[r];
+            const struct tidld_region *seen = &part->region;
+            struct tidld_detection box = {.left = seen->x,
+                                          seen->y,
+                                          seen->x + seen->width,
+                                          seen->y + seen->height,
+                                          .outputs = part->outputs,
+                                          part->output_count};
+            draw_box(canvas, &box, (struct caption){""}, white);
         }
     }
 }

@@ -1,9 +1,11 @@
 #include "client/lib/client.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -45,7 +47,7 @@ static bool read_servers(struct tidld *client, const char *servers, struct error
     servers = servers ? servers : getenv("TIDLD_SERVER");
     servers = servers ? servers : "";
     char *rest = pool_copy(&client->pool, servers, strlen(servers), err);
-    const char **urls = POOL_NEW(&client->pool, const char *, LINK_MAX_SERVERS, err);
+    const char **urls = POOL_NEW(&client->pool, const char *, REQ_MAX_SERVERS, err);
     if (!rest || !urls)
         return false;
     int count = 0;
@@ -53,19 +55,22 @@ static bool read_servers(struct tidld *client, const char *servers, struct error
         url = text_trim(url);
         if (!*url)
             continue;
-        if (count == LINK_MAX_SERVERS)
+        if (count == REQ_MAX_SERVERS)
             return fail(err, ERR_INVALID_ARGUMENT,
                         "a client takes at most %d servers; put HAProxy in front of them",
-                        LINK_MAX_SERVERS);
-        urls[count] = link_check_url(&client->pool, url, err);
+                        REQ_MAX_SERVERS);
+        urls[count] = req_check_url(&client->pool, url, err);
         if (!urls[count++])
             return false;
     }
     if (count == 0)
         urls[count++] = DEFAULT_URL;
-    client->channel = channel_make(&client->timeout, urls, count);
-    return link_check_company(urls, count, err) &&
-           health_init(&client->pool, &client->health, &client->channel, err);
+    struct url only;
+    if (count == 1 && url_parse(urls[0], &only, err) && only.scheme == URL_IPC)
+        memcpy(client->shared.path, only.path, sizeof only.path);
+    client->session = session_make(&client->timeout, urls, count);
+    return req_check_families(urls, count, err) &&
+           health_init(&client->pool, &client->health, &client->session, err);
 }
 
 static uint32_t or_default(uint32_t value, uint32_t fallback)
@@ -86,6 +91,7 @@ static bool read_options(struct tidld *client, const struct tidld_options *optio
     token = token ? token : "";
     client->options = *options;
     client->options.token = pool_copy(&client->pool, token, strlen(token), err);
+    client->shared.token = client->options.token;
     return client->options.token;
 }
 
@@ -98,22 +104,35 @@ struct tidld *tidld_open_sized(const char *servers, const struct tidld_options *
         error_no_memory(&err, sizeof *client);
         return export_error(&err, error);
     }
-    *client = (struct tidld){.channel.link = LINK_CLOSED, .real_ns = clock_ns()};
+    *client = (struct tidld){.session.req = REQ_CLOSED,
+                             .real_ns = clock_ns(),
+                             .shared.socket = -1,
+                             .poller = -1,
+                             .timer = -1};
     struct tidld_options own;
     if (client_adopt(&own, sizeof own, options, size, &err) && read_options(client, &own, &err) &&
         read_servers(client, servers, &err))
         return client;
-    tidld_close(client);
+    client_free(client);
     return export_error(&err, error);
 }
 
-void tidld_close(struct tidld *client)
+static void close_descriptor(struct tidld *client)
 {
-    if (!client)
-        return;
+    if (client->poller >= 0)
+        close(client->poller);
+    if (client->timer >= 0)
+        close(client->timer);
+    client->poller = client->timer = -1;
+}
+
+void client_free(struct tidld *client)
+{
     health_close(&client->health);
-    channel_close(&client->channel);
-    flights_drop(client);
+    session_close(&client->session);
+    shared_memory_close(&client->shared);
+    close_descriptor(client);
+    buffer_free(&client->unanswered_rollback);
     pool_free(&client->pool);
     free(client);
 }
@@ -126,11 +145,48 @@ static uint64_t advance_clock(struct tidld *client)
     return client->now;
 }
 
-static void work(struct tidld *client)
+void client_work(struct tidld *client)
 {
     uint64_t now = advance_clock(client);
-    channel_work(&client->channel, now);
+    session_work(&client->session, now);
     health_work(&client->health, now);
+    client_arm_descriptor(client, client->results_due > 0); /* a frame may have ended */
+}
+
+int tidld_descriptor(struct tidld *client, struct tidld_error *error)
+{
+    if (client->poller >= 0)
+        return client->poller;
+    client->poller = epoll_create1(EPOLL_CLOEXEC);
+    client->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    if (client->poller < 0 || client->timer < 0 ||
+        epoll_ctl(client->poller, EPOLL_CTL_ADD, client->timer, &(struct epoll_event){EPOLLIN})) {
+        struct error err;
+        error_set_errno(&err, errno, "cannot make a descriptor");
+        export_error(&err, error);
+        close_descriptor(client);
+    }
+    client_arm_descriptor(client, client->results_due > 0);
+    return client->poller;
+}
+
+void client_arm_descriptor(struct tidld *client, bool at_once)
+{
+    if (client->poller < 0)
+        return;
+    struct pollfd watched[2];
+    uint64_t wake = client->now + TICK_NS;
+    int count = session_watch(&client->session, client->now, watched, &wake);
+    const struct req_socket *req = &client->session.req;
+    /* A socket's descriptors leave the set by themselves when it is closed. */
+    for (int i = 0; req->socket >= 0 && i < 2; i++) {
+        int descriptor = i ? req->writable : req->readable;
+        struct epoll_event event = {i < count ? EPOLLIN : 0};
+        if (epoll_ctl(client->poller, EPOLL_CTL_MOD, descriptor, &event) != 0)
+            epoll_ctl(client->poller, EPOLL_CTL_ADD, descriptor, &event);
+    }
+    long delay_ns = at_once ? 1 : client->session.calls ? (long)(wake - client->now) : 0;
+    timerfd_settime(client->timer, 0, &(struct itimerspec){.it_value.tv_nsec = delay_ns}, NULL);
 }
 
 /* Returns false if the caller's descriptor or a signal ended it. */
@@ -138,7 +194,7 @@ static bool sleep_until_needed(const struct tidld *client, int descriptor, uint6
 {
     struct pollfd watched[3] = {{descriptor, POLLIN}};
     uint64_t wake = client->now + MIN(at_most_ns, TICK_NS);
-    int count = 1 + channel_watch(&client->channel, client->now, watched + 1, &wake);
+    int count = 1 + session_watch(&client->session, client->now, watched + 1, &wake);
     int ready = poll(watched, (nfds_t)count, (int)DIVIDE_UP(wake - client->now, NS_PER_MS));
     return ready < 0 ? errno != EINTR : !watched[0].revents;
 }
@@ -147,7 +203,7 @@ bool client_wait(struct tidld *client, const struct call *call, int descriptor, 
 {
     uint64_t end_ns = timeout_ms < 0 ? UINT64_MAX : clock_ns() + (uint64_t)timeout_ms * NS_PER_MS;
     for (;;) {
-        work(client);
+        client_work(client);
         if (call && call->state == CALL_DONE)
             return true;
         if (client->real_ns >= end_ns ||
@@ -156,13 +212,19 @@ bool client_wait(struct tidld *client, const struct call *call, int descriptor, 
     }
 }
 
+void client_begin_request(const struct tidld *client, uint32_t id, const char *method,
+                          struct writer *request)
+{
+    request_begin(request, id, method);
+    if (*client->options.token) /* first, so that the daemon sees it before a large frame */
+        write_text(request, "token", client->options.token);
+}
+
 void client_begin(struct tidld *client, struct call *call, const char *method)
 {
     client->last_id = client->last_id % INT32_MAX + 1; /* a request id has 31 bits */
     *call = (struct call){.id = client->last_id, .retry_ns = client->timeout.answer_ns};
-    request_begin(&call->request, call->id, method);
-    if (*client->options.token) /* first, so that the daemon sees it before a large frame */
-        write_text(&call->request, "token", client->options.token);
+    client_begin_request(client, call->id, method, &call->request);
 }
 
 bool client_start(struct tidld *client, struct call *call, struct error *err)
@@ -172,29 +234,23 @@ bool client_start(struct tidld *client, struct call *call, struct error *err)
     bool fits = size < INT32_MAX - SP_ID_SIZE ||
                 fail(err, ERR_TOO_LARGE, "the call has %s, and nanomsg carries less than 2 GB",
                      text_of_size(size).text);
-    if (!fits || !writer_check(&call->request, err)) {
+    if (!fits || !writer_check(&call->request, err) || !writer_check(&call->by_socket, err)) {
         call_clear(call);
         return false;
     }
-    channel_add(&client->channel, call, advance_clock(client));
-    work(client);
+    session_add(&client->session, call, advance_clock(client));
+    client_work(client);
     return true;
 }
 
-void *client_finish(struct tidld *client, struct call *call, const struct record *record,
+void *client_result(const struct call *call, const msgpack_object *map, const struct record *record,
                     struct tidld_error *error)
 {
-    while (call->state != CALL_DONE)
-        client_wait(client, call, -1, -1);
-    void *result = call->reply ? result_make(call->reply, record, &call->error) : NULL;
-    if (result)
-        call->reply = NULL;
-    else
-        export_error(&call->error, error);
-    if (!result && error)
-        error->from_daemon = call->from_daemon;
-    call_clear(call);
-    return result;
+    if (!call->reply)
+        return export_failure(&call->failure, error);
+    struct error err;
+    void *result = result_make(call->reply, map, record, &err);
+    return result ? result : export_error(&err, error);
 }
 
 void *client_ask(struct tidld *client, struct call *call, const struct record *record,
@@ -203,30 +259,9 @@ void *client_ask(struct tidld *client, struct call *call, const struct record *r
     struct error err;
     if (!client_start(client, call, &err))
         return export_error(&err, error);
-    return client_finish(client, call, record, error);
-}
-
-void *client_change(struct tidld *client, change_function *change, const void *arguments,
-                    struct tidld_error *error)
-{
-    const struct channel *all = &client->channel;
-    if (all->url_count == 1)
-        return change(client, arguments, error);
-    void *result = NULL;
-    for (int i = 0; i < all->url_count; i++) {
-        tidld_free(result);
-        struct tidld *single = tidld_open(all->urls[i], &client->options, error);
-        result = single ? change(single, arguments, error) : NULL;
-        tidld_close(single);
-        if (result)
-            continue;
-        if (error) {
-            struct tidld_error cause = *error;
-            snprintf(error->message, sizeof error->message,
-                     "stopped at %s, with %d of %d servers changed: %s", all->urls[i], i,
-                     all->url_count, cause.message);
-        }
-        break;
-    }
+    while (call->state != CALL_DONE)
+        client_wait(client, call, -1, -1);
+    void *result = client_result(call, call->reply ? call->reply->result : NULL, record, error);
+    call_clear(call);
     return result;
 }

@@ -9,7 +9,7 @@ struct tidld {
     struct pool pool;
     struct tidld_options options; /* with its own copy of the token */
     struct timeout timeout;
-    struct channel channel; /* to all servers */
+    struct session session; /* to all servers */
     struct health health;
     uint32_t last_id;
 
@@ -19,37 +19,46 @@ struct tidld {
      */
     uint64_t now, real_ns;
 
-    struct pending_request *oldest, *newest; /* frames in flight */
-    size_t flight_count;
+    struct shared_memory shared;
+    struct pending_frame *oldest, *newest;
+    size_t results_due;
+    int poller, timer; /* tidld_descriptor's epoll and timerfd, or -1 */
+
+    tidld_observer *observer;
+    void *observer_context;
+    struct agreement *agreements;      /* see boards.h */
+    struct buffer unanswered_rollback; /* see rollback.c */
 };
 
 /* Opens a request's arguments, for the caller to write. */
 void client_begin(struct tidld *client, struct call *call, const char *method);
 
+/* The same for another form of a call that is begun. */
+void client_begin_request(const struct tidld *client, uint32_t id, const char *method,
+                          struct writer *request);
+
 /* Closes the arguments and starts the call. On failure the call is cleared. */
 bool client_start(struct tidld *client, struct call *call, struct error *err);
+
+/* Does all that can be done without waiting. */
+void client_work(struct tidld *client);
 
 /* As tidld_wait, for any call that was started. With a NULL call it is never true. */
 bool client_wait(struct tidld *client, const struct call *call, int descriptor, int timeout_ms);
 
-/* Waits for a started call, clears it, and returns its result decoded as `record`. */
-void *client_finish(struct tidld *client, struct call *call, const struct record *record,
-                    struct tidld_error *error);
-
-/* client_start and client_finish: any one server answers. */
+/* Starts a call, waits for it, clears it, and returns its result. Any one server answers. */
 void *client_ask(struct tidld *client, struct call *call, const struct record *record,
                  struct tidld_error *error);
 
-/* Makes a change on a client with one server, and returns its result. */
-typedef void *change_function(struct tidld *client, const void *arguments,
-                              struct tidld_error *error);
-
-/* Makes it on each server in turn, stopping at the first failure. */
-void *client_change(struct tidld *client, change_function *change, const void *arguments,
+/* Decodes `map`, a part of a done call's reply, or reports the call's failure if it has none. */
+void *client_result(const struct call *call, const msgpack_object *map, const struct record *record,
                     struct tidld_error *error);
+
+/* Has tidld_descriptor become readable when there is next work to do, or at once. */
+void client_arm_descriptor(struct tidld *client, bool at_once);
 
 /* Copies a caller's struct from any release into ours. `given` may be NULL. */
 bool client_adopt(void *own, size_t own_size, const void *given, size_t size, struct error *err);
 
-/* Frees the frames in flight. */
-void flights_drop(struct tidld *client);
+/* Frees what tidld_open made, once no frame is in flight. */
+void client_free(struct tidld *client);

@@ -41,6 +41,14 @@ void *export_error(const struct error *err, struct tidld_error *error)
     return NULL;
 }
 
+void *export_failure(const struct failure *failure, struct tidld_error *error)
+{
+    export_error(&failure->error, error);
+    if (error)
+        error->from_daemon = failure->from_daemon;
+    return NULL;
+}
+
 bool import_error(const struct tidld_error *error, struct error *err)
 {
     return fail(err, own_code(error->code), "%s", error->message);

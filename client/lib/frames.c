@@ -1,189 +1,200 @@
 /* Running frames, one at a time or several in flight. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/bytes.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "client/lib/client.h"
+#include "client/lib/boards.h"
 #include "client/lib/errors.h"
+#include "client/lib/frame_call.h"
 
-enum { MAX_FLIGHTS = 4096 };
+enum { MAX_RESULTS_DUE = 4096 };
 
-struct pending_request {
+/* One call, which gives a result for each of its models. */
+struct pending_frame {
     struct call call;
-    struct pool pool;         /* holds a file's bytes, which the request borrows */
-    const char *latest_model; /* of a camera's frame; else NULL */
+    size_t models, taken;
+    int version; /* that its first model was asked for */
     uint64_t started_ns;
     void *tag;
-    struct pending_request *next;
+    struct pending_frame *next;
 };
 
-static const char *guess_format(struct bytes data)
+static bool hold(struct tidld *client, const struct tidld_frame *given, size_t size,
+                 bool may_borrow, struct held_frame *held, struct tidld_error *error)
 {
-    if (bytes_start_with(data, "\xff\xd8\xff"))
-        return "jpeg";
-    return bytes_start_with(data, "\x89PNG\r\n\x1a\n") ? "png" : "raw";
+    struct error err;
+    if (!frame_hold(client, given, size, may_borrow, held, &err))
+        return export_error(&err, error);
+    const struct tidld_frame *frame = &held->frame;
+    for (size_t i = frame->identity != NULL; i <= frame->also_count; i++)
+        if (!boards_check_frame(client, frame_model(frame, i), i ? 0 : frame->version, error))
+            return false;
+    return !frame->then || boards_check_frame(client, frame->then, 0, error);
 }
 
-static void write_options(struct writer *request, const struct tidld_frame *frame)
+/* The next model's result, out of a call that is done. */
+static const struct tidld_result *take_result(struct tidld *client, struct pending_frame *pending,
+                                              struct tidld_error *error)
 {
-    write_text(request, "model", frame->model);
-    if (frame->version)
-        write_int(request, "version", frame->version);
-    if (frame->deadline_ms)
-        write_int(request, "deadline_ms", frame->deadline_ms);
-    if (frame->latest)
-        write_bool(request, "latest", true);
-    if (frame->core)
-        write_int(request, "core", *frame->core);
-    if (frame->trace_layer_count) {
-        write_array(request, "trace");
-        for (size_t i = 0; i < frame->trace_layer_count; i++)
-            write_int(request, NULL, frame->trace_layers[i]);
-        write_end(request);
-    } else if (frame->trace) {
-        write_bool(request, "trace", true);
+    const struct call *call = &pending->call;
+    const msgpack_object *map = call->reply ? call->reply->result : NULL;
+    size_t index = pending->taken++;
+    if (map && pending->models > 1) {
+        const msgpack_object *all = map_find(map, "results");
+        if (all && all->type == MSGPACK_OBJECT_ARRAY && index < all->via.array.size)
+            map = &all->via.array.ptr[index];
+        if (map_find(map, "error")) {
+            struct failure failure;
+            reply_read_failure(map_find(map, "error"), &failure);
+            return export_failure(&failure, error);
+        }
     }
-}
-
-static void write_input(struct writer *request, const struct tidld_frame *frame, struct bytes data,
-                        bool may_borrow)
-{
-    write_map(request, "input");
-    write_text(request, "format", frame->format ? frame->format : guess_format(data));
-    if (frame->width || frame->height) {
-        write_int(request, "width", frame->width);
-        write_int(request, "height", frame->height);
+    struct tidld_result *result = client_result(call, map, &result_record, error);
+    if (result) {
+        result->round_trip_us = (double)(call->answered_ns - pending->started_ns) / NS_PER_US;
+        boards_note_result(client, index ? 0 : pending->version, result);
     }
-    (may_borrow ? write_bin_lent : write_bin)(request, "data", data);
-    write_end(request);
-}
-
-/* The daemon does this for frames that wait there. On a slow link they wait here. */
-static bool replace_unsent(struct tidld *client, struct pending_request *flight, const char *model,
-                           struct error *err)
-{
-    flight->latest_model = pool_copy(&flight->pool, model, strlen(model), err);
-    if (!flight->latest_model)
-        return false;
-    for (struct pending_request *older = client->oldest; older; older = older->next) {
-        if (older->call.state != CALL_UNSENT || !older->latest_model ||
-            strcmp(older->latest_model, model) != 0)
-            continue;
-        struct error replaced;
-        error_set(&replaced, ERR_BUSY, "a newer frame replaced this one before it could be sent");
-        channel_give_up(&client->channel, &older->call, &replaced);
-    }
-    return true;
-}
-
-static bool request_send(struct tidld *client, struct pending_request *flight,
-                         const struct tidld_frame *given, size_t size, bool may_borrow,
-                         struct error *err)
-{
-    *flight = (struct pending_request){.started_ns = clock_ns()};
-    struct tidld_frame frame;
-    if (!client_adopt(&frame, sizeof frame, given, size, err))
-        return false;
-    if (!frame.model || !frame.path == !frame.data)
-        return fail(err, ERR_INVALID_ARGUMENT, "a frame needs a model, and either a path or data");
-    struct bytes data = {frame.data, frame.size};
-    if (frame.path && !file_read(&flight->pool, frame.path, &data, err))
-        return false;
-    if (frame.latest && !replace_unsent(client, flight, frame.model, err))
-        return false;
-
-    struct call *call = &flight->call;
-    client_begin(client, call, "infer");
-    write_options(&call->request, &frame);
-    write_input(&call->request, &frame, data, may_borrow || frame.path);
-    if (frame.no_retry || frame.latest)
-        call->retry_ns = 0;
-    else if (frame.deadline_ms)
-        call->retry_ns = frame.deadline_ms * NS_PER_MS;
-    return client_start(client, call, err);
-}
-
-static const struct tidld_result *land(struct tidld *client, struct pending_request *flight,
-                                       struct tidld_error *error)
-{
-    struct tidld_result *result = client_finish(client, &flight->call, &result_record, error);
-    if (result)
-        result->round_trip_us = (double)(flight->call.answered_ns - flight->started_ns) / NS_PER_US;
-    pool_free(&flight->pool);
     return result;
+}
+
+static void wait_for(struct tidld *client, const struct pending_frame *pending)
+{
+    while (pending->call.state != CALL_DONE)
+        client_wait(client, &pending->call, -1, -1);
 }
 
 const struct tidld_result *tidld_infer_sized(struct tidld *client, const struct tidld_frame *frame,
                                              size_t size, struct tidld_error *error)
 {
-    struct pending_request flight;
+    struct pending_frame pending = {.models = 1, .started_ns = clock_ns()};
+    struct held_frame held;
     struct error err;
-    if (request_send(client, &flight, frame, size, true, &err))
-        return land(client, &flight, error);
-    pool_free(&flight.pool);
-    return export_error(&err, error);
+    bool ok = hold(client, frame, size, true, &held, error);
+    if (ok &&
+        !((!held.frame.also_count ||
+           fail(&err, ERR_INVALID_ARGUMENT, "`also` gives several results; use tidld_submit")) &&
+          frame_start_call(client, &held, 0, 1, &pending.call, &err)))
+        ok = export_error(&err, error);
+    payload_release(held.payload);
+    if (!ok)
+        return NULL;
+    pending.version = held.frame.version;
+    wait_for(client, &pending);
+    const struct tidld_result *result = take_result(client, &pending, error);
+    call_clear(&pending.call);
+    return result;
 }
 
-static struct pending_request *new_flight(const struct tidld *client, struct error *err)
+/* A call that cannot start ends at once with its error, so that every model gives its result. */
+static void start(struct tidld *client, const struct held_frame *held, size_t first,
+                  struct pending_frame *pending)
 {
-    if (client->flight_count == MAX_FLIGHTS) {
-        error_set(err, ERR_BUSY, "%d frames are in flight; take some results with tidld_next",
-                  MAX_FLIGHTS);
-        return NULL;
+    *(client->oldest ? &client->newest->next : &client->oldest) = pending;
+    client->newest = pending;
+    client->results_due += pending->models;
+    struct call *call = &pending->call;
+    struct error err;
+    if (!frame_start_call(client, held, first, pending->models, call, &err)) {
+        call->failure = (struct failure){err};
+        call->state = CALL_DONE;
+        client_arm_descriptor(client, true);
     }
-    struct pending_request *flight = malloc(sizeof *flight);
-    if (!flight)
-        error_no_memory(err, sizeof *flight);
-    return flight;
+}
+
+/* Out of shared memory each model gets its own call, so that a slow one holds no other up. */
+static bool submit(struct tidld *client, const struct held_frame *held, struct pending_frame common,
+                   struct error *err)
+{
+    size_t models = 1 + held->frame.also_count, calls = held->payload->block ? models : 1;
+    if (client->results_due + models > MAX_RESULTS_DUE)
+        return fail(err, ERR_BUSY, "%d frames are in flight; take some results with tidld_next",
+                    MAX_RESULTS_DUE);
+    struct pending_frame *all[FRAME_MAX_MODELS];
+    for (size_t i = 0; i < calls; i++) {
+        if ((all[i] = malloc(sizeof common)))
+            continue;
+        while (i > 0)
+            free(all[--i]);
+        error_no_memory(err, sizeof common);
+        return false;
+    }
+    for (size_t i = 0; i < calls; i++) {
+        *all[i] = common;
+        all[i]->models = models / calls;
+        all[i]->version = i ? 0 : held->frame.version;
+        start(client, held, i, all[i]);
+    }
+    return true;
 }
 
 bool tidld_submit_sized(struct tidld *client, const struct tidld_frame *frame, size_t size,
                         void *tag, struct tidld_error *error)
 {
+    struct pending_frame common = {.started_ns = clock_ns(), .tag = tag};
+    struct held_frame held;
     struct error err;
-    struct pending_request *flight = new_flight(client, &err);
-    if (!flight)
-        return export_error(&err, error);
-    if (!request_send(client, flight, frame, size, false, &err)) {
-        pool_free(&flight->pool);
-        free(flight);
-        return export_error(&err, error);
-    }
-    flight->tag = tag;
-    *(client->oldest ? &client->newest->next : &client->oldest) = flight;
-    client->newest = flight;
-    client->flight_count++;
-    return true;
+    bool ok = hold(client, frame, size, false, &held, error) &&
+              (submit(client, &held, common, &err) || export_error(&err, error));
+    payload_release(held.payload);
+    return ok;
 }
 
 size_t tidld_in_flight(const struct tidld *client)
 {
-    return client->flight_count;
+    return client->results_due;
 }
 
-static struct pending_request *take_oldest(struct tidld *client)
+/* `before` is NULL for the oldest. */
+static void remove_after(struct tidld *client, struct pending_frame *before)
 {
-    struct pending_request *flight = client->oldest;
-    client->oldest = flight->next;
-    client->flight_count--;
-    return flight;
+    struct pending_frame **place = before ? &before->next : &client->oldest, *pending = *place;
+    *place = pending->next;
+    if (client->newest == pending)
+        client->newest = before;
+    call_clear(&pending->call);
+    free(pending);
+}
+
+static const struct tidld_result *take_after(struct tidld *client, struct pending_frame *before,
+                                             void **tag, struct tidld_error *error)
+{
+    struct pending_frame *pending = before ? before->next : client->oldest;
+    if (tag)
+        *tag = pending->tag;
+    const struct tidld_result *result = take_result(client, pending, error);
+    client->results_due--;
+    if (pending->taken == pending->models)
+        remove_after(client, before);
+    return result;
 }
 
 const struct tidld_result *tidld_next(struct tidld *client, void **tag, struct tidld_error *error)
 {
-    if (tag)
-        *tag = client->oldest ? client->oldest->tag : NULL;
     if (!client->oldest) {
+        if (tag)
+            *tag = NULL;
         struct error err;
         error_set(&err, ERR_INVALID_ARGUMENT, "no frame is in flight; call tidld_submit first");
         return export_error(&err, error);
     }
-    struct pending_request *flight = take_oldest(client);
-    const struct tidld_result *result = land(client, flight, error);
-    free(flight);
-    return result;
+    wait_for(client, client->oldest);
+    return take_after(client, NULL, tag, error);
+}
+
+bool tidld_take(struct tidld *client, const struct tidld_result **result, void **tag,
+                struct tidld_error *error)
+{
+    client_work(client);
+    struct pending_frame *before = NULL;
+    for (struct pending_frame *pending = client->oldest; pending; pending = pending->next) {
+        if (pending->call.state == CALL_DONE) {
+            *result = take_after(client, before, tag, error);
+            return true;
+        }
+        before = pending;
+    }
+    *result = NULL;
+    client_arm_descriptor(client, false);
+    return false;
 }
 
 bool tidld_wait(struct tidld *client, int descriptor, int timeout_ms)
@@ -194,12 +205,12 @@ bool tidld_wait(struct tidld *client, int descriptor, int timeout_ms)
                        timeout_ms);
 }
 
-void flights_drop(struct tidld *client)
+void tidld_close(struct tidld *client)
 {
-    while (client->oldest) {
-        struct pending_request *flight = take_oldest(client);
-        call_clear(&flight->call);
-        pool_free(&flight->pool);
-        free(flight);
-    }
+    if (!client)
+        return;
+    session_close(&client->session);
+    while (client->oldest)
+        remove_after(client, NULL);
+    client_free(client);
 }

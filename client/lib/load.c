@@ -2,16 +2,12 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/json.h"
-#include "base/text.h"
-#include "client/lib/client.h"
+#include "client/lib/boards.h"
 #include "client/lib/errors.h"
-#include "proto/json/json.h"
 
 struct load {
     struct tidld_source source;
-    struct bytes net, param;
-    json_t *meta;
+    struct bytes net, param, meta;
 };
 
 static bool read_package(struct pool *pool, struct load *load, struct error *err)
@@ -23,10 +19,7 @@ static bool read_package(struct pool *pool, struct load *load, struct error *err
     if (!net || !param || !meta || !file_read(pool, net, &load->net, err) ||
         !file_read(pool, param, &load->param, err))
         return false;
-    if (load->source.meta || !file_exists(meta))
-        return true;
-    load->source.meta = text_read_file(pool, meta, err);
-    return load->source.meta;
+    return load->meta.data || !file_exists(meta) || file_read(pool, meta, &load->meta, err);
 }
 
 static bool gather(struct pool *pool, struct load *load, struct error *err)
@@ -37,28 +30,30 @@ static bool gather(struct pool *pool, struct load *load, struct error *err)
                     "a load needs a name, and either a package or net and param");
     load->net = (struct bytes){source->net, source->net_size};
     load->param = (struct bytes){source->param, source->param ? source->param_size : 0};
-    if (source->package && !read_package(pool, load, err))
-        return false;
-    if (!source->meta)
-        return true;
-    json_error_t fault;
-    load->meta = json_loads(source->meta, 0, &fault);
-    return load->meta ||
-           fail(err, ERR_INVALID_MODEL, "model.json, line %d: %s", fault.line, fault.text);
+    if (source->meta)
+        load->meta = (struct bytes){(const uint8_t *)source->meta, strlen(source->meta)};
+    return !source->package || read_package(pool, load, err);
 }
 
-static void *send_load(struct tidld *client, const void *arguments, struct tidld_error *error)
+static void *send_load(struct tidld *client, const struct rollout *rollout,
+                       struct tidld_error *error)
 {
-    const struct load *load = arguments;
+    const struct load *load = rollout->arguments;
     struct call call;
     client_begin(client, &call, "model.load");
     struct writer *request = &call.request;
     write_text(request, "name", load->source.name);
     write_text(request, "range", load->source.range);
     write_text(request, "groups", load->source.groups);
-    write_bool(request, "activate", !load->source.no_activate);
-    if (load->meta)
-        write_json(request, "meta", load->meta, false);
+    write_text(request, "change_id", rollout->change_id);
+    if (load->source.no_activate)
+        write_bool(request, "activate", false);
+    if (load->source.force)
+        write_bool(request, "force", true);
+    if (load->source.shadow != 0)
+        write_real(request, "shadow", load->source.shadow);
+    if (load->meta.data)
+        write_bin_lent(request, "meta", load->meta);
     write_bin_lent(request, "net", load->net);
     write_bin_lent(request, "param", load->param);
     return client_ask(client, &call, &model_record, error);
@@ -73,8 +68,8 @@ const struct tidld_model *tidld_load_sized(struct tidld *client, const struct ti
     bool ready = client_adopt(&load.source, sizeof load.source, source, size, &err) &&
                  gather(&pool, &load, &err);
     const struct tidld_model *model =
-        ready ? client_change(client, send_load, &load, error) : export_error(&err, error);
-    json_decref(load.meta);
+        ready ? boards_roll_out(client, &(struct rollout){send_load, &load}, error)
+              : export_error(&err, error);
     pool_free(&pool);
     return model;
 }

@@ -5,6 +5,3 @@ target_link_libraries(inject PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(inject PROPERTIES
     LINK_OPTIONS ""
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-
-add_executable(starved-library starved_library.c)
-target_link_libraries(starved-library PRIVATE tidld_test_support libtidld inject)

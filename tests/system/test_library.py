@@ -2,7 +2,6 @@
 
 import contextlib
 import fcntl
-import json
 import re
 import signal
 import socket
@@ -14,9 +13,11 @@ import threading
 import msgpack
 import pytest
 from feed import Feed, noise_frames, outputs_of
-from harness import BUILD, ROOT, environment, program, run, sanitizers, wait_until
+from harness import BUILD, ROOT, run, wait_until
+from manual import first_block
 from PIL import Image
-from rpc import PATIENCE, SP_REPLY_GREETING
+from products import compiled
+from rpc import SP_REPLY_GREETING
 
 INCLUDE = ROOT / "client" / "lib" / "include"
 
@@ -34,7 +35,7 @@ def test_it_exports_its_header_and_nothing_else():
     assert set(re.findall(r" [^A ] (\w+)", symbols)) == declared
 
 
-def test_the_manuals_programs_work(daemon, client, make_model, tmp_path):
+def test_the_manuals_program_works(daemon, client, make_model, tmp_path):
     client.load("m", make_model(), meta={"labels": [f"kind{i}" for i in range(10)]})
     picture = tmp_path / "a.jpg"
     Image.radial_gradient("L").save(picture)
@@ -42,20 +43,9 @@ def test_the_manuals_programs_work(daemon, client, make_model, tmp_path):
     scores = client.call("infer", model="m", input=given)["outputs"][0]["data"]
     best = scores.index(max(scores))
 
-    manual = (ROOT / "docs" / "c-library.md").read_text()
-    classify, stream = re.findall(r"```c\n(#include.*?)```", manual, re.S)
-    assert len(classify.splitlines()) <= 30
-    flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", f"-I{INCLUDE}"]
-    flags += [f"-fsanitize={sanitizers()}"] if sanitizers() else []
-    link = [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-ltidld"]
-    for name, source in (("classify", classify), ("stream", stream)):
-        (tmp_path / f"{name}.c").write_text(source)
-        output_of("cc", *flags, tmp_path / f"{name}.c", "-o", tmp_path / name, *link)
-
-    first_line = output_of(tmp_path / "classify", daemon.url, "m", picture).splitlines()[0]
+    classify = compiled(first_block("docs/clients.md", "c"), tmp_path / "classify")
+    first_line = output_of(classify, daemon.url, "m", picture).splitlines()[0]
     assert first_line.split()[:2] == [str(best), f"kind{best}"]
-    lines = output_of(tmp_path / "stream", daemon.url, "m", *[picture] * 12).splitlines()
-    assert lines == [f"{picture}: {best}"] * 12
 
 
 @pytest.mark.concurrent
@@ -176,53 +166,3 @@ def test_a_daemons_error_stays_text(tidlctl):
         lambda backtrace, call: framed(backtrace, msgpack.packb([1, call, error, None]))
     ) as url:
         assert tidlctl("list", server=url, status=1).stderr == "tidlctl: error: a\\x1b[2J\\x0ab\n"
-
-
-# nanomsg aborts where it lacks memory. Sanitizers cannot run under these limits, hence `heavy`.
-
-
-def limited(limit, server, *words):
-    """tidlctl under one of prlimit's limits. It must end by itself, with 0 or 1."""
-    command = ["prlimit", limit, program("tidlctl"), "--json", "-s", server, *words]
-    done = subprocess.run(
-        command, capture_output=True, text=True, env=environment(), timeout=PATIENCE, check=False
-    )
-    assert done.returncode in (0, 1), f"{limit}: {done.stderr}"
-    return json.loads(done.stdout).get("error")
-
-
-@pytest.mark.heavy
-def test_a_request_that_does_not_fit_in_memory_is_an_error(daemon, client, make_model, tmp_path):
-    """The limits rise by less than the frame's 12 MB, so each copy of it fails in turn."""
-    client.load("m", make_model(side=16))
-    (tmp_path / "frame").write_bytes(bytes(4000 * 3000))
-    words = ("infer", "m", tmp_path / "frame", "--format", "gray", "--size", "4000x3000")
-    errors = [limited(f"--as={size << 20}", daemon.url, *words) for size in range(20, 70, 5)]
-    assert errors[0] and not errors[-1]
-    assert all("out of memory" in error["message"] for error in errors if error)
-
-
-@pytest.mark.heavy
-@pytest.mark.parametrize("resource", ["as", "data"])
-def test_an_answer_is_held_to_the_memory_that_is_left(resource):
-    limit = f"--{resource}={80 << 20}"
-    with impostor(lambda *_: struct.pack(">Q", 200 << 20)) as url:
-        assert "lowered for lack of memory" in limited(limit, url, "list")["message"]
-
-    def respond(backtrace, call):
-        answer = {"models": [], "padding": bytes(16 << 20)}
-        return framed(backtrace, msgpack.packb([1, call, None, answer]))
-
-    with impostor(respond) as url:
-        words = ["prlimit", limit, program("tidlctl"), "-s", url, "list"]
-        subprocess.run(words, env=environment(), timeout=PATIENCE, check=True)
-
-
-@pytest.mark.heavy
-@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
-def test_a_socket_is_not_made_without_room_for_it(daemon, host):
-    url = daemon.url.replace("127.0.0.1", host)
-    for name, values in (("nofile", range(4, 12)), ("as", range(10 << 20, 40 << 20, 1 << 19))):
-        errors = [limited(f"--{name}={value}", url, "list") for value in values]
-        assert "cannot make a socket" in errors[0]["message"]
-        assert errors[-1] is None

@@ -120,7 +120,7 @@ def test_frames_avoid_a_board_that_is_down_or_lacks_the_model(boards, model, tmp
 
 def test_a_model_is_rolled_out_and_back(tidlctl, boards, make_model):
     servers = server_options(boards)
-    report = tidlctl.json(*servers, "load", "m", make_model("classifier").folder)
+    report = tidlctl.json(*servers, "load", "m", make_model("segmenter", seed=2, side=16).folder)
     assert [entry["server"] for entry in report["servers"]] == [board.url for board in boards]
     assert [entry["result"]["version"] for entry in report["servers"]] == [2, 2, 2]
     assert active_versions(boards) == [2, 2, 2]
@@ -131,7 +131,7 @@ def test_a_model_is_rolled_out_and_back(tidlctl, boards, make_model):
 def test_a_rollout_stops_at_the_first_failure(tidlctl, boards, make_model):
     first, broken, last = boards
     broken.kill()
-    words = (*server_options(boards), "load", "m", make_model("classifier").folder)
+    words = (*server_options(boards), "load", "m", make_model("segmenter", seed=2, side=16).folder)
     done = tidlctl(*words, status=1)
     standing = [line.split(maxsplit=1) for line in done.stdout.splitlines()[-3:]]
     assert standing == [[first.url, "changed"], [broken.url, "failed"], [last.url, "not tried"]]

@@ -1,10 +1,13 @@
 """The Python package against real daemons."""
 
+import asyncio
+import io
 import itertools
 import os
 import pickle
 import shutil
 import signal
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -16,6 +19,7 @@ from harness import ROOT, file_of
 from PIL import Image
 
 SAMPLES = ROOT / "deploy/demo/samples"
+LETTERS = list("abcdefghij")
 PIXELS = np.random.default_rng(1).integers(0, 256, (48, 80, 3), np.uint8)
 
 
@@ -29,6 +33,15 @@ def encoded(pixels, format):
     return file_of(Image.fromarray(pixels), format)
 
 
+class TorchTensor:
+    """The part of torch.Tensor that the package uses, since the tests do not install torch."""
+
+    def __init__(self, array):
+        self.numpy = lambda: array
+        self.is_floating_point = lambda: array.dtype.kind == "f"
+        self.detach = self.cpu = self.float = lambda: self
+
+
 def joined(results):
     return b"".join(output.data.tobytes() for result in results for output in result.outputs)
 
@@ -37,10 +50,10 @@ def test_every_method(python, make_model):
     first, second = make_model(), make_model(seed=2)
     python.ping()
     assert [core.kind for core in python.info().cores].count("eve") == 2
-    model = python.load("m", first.folder, labels=["a", "b"])
-    assert (model.version, model.labels, model.label(5)) == (1, ("a", "b"), "class 5")
+    model = python.load("m", first.folder, labels=LETTERS)
+    assert (model.version, model.labels, model.label(15)) == (1, tuple(LETTERS), "class 15")
     assert model == python.model("m")
-    assert python.load("m", first.net, first.param, labels=["a", "b"]).version == 1
+    assert python.load("m", first.net, first.param, labels=LETTERS).version == 1
     everything = [tidld.LayerRange(1, model.layers[-1].index, "cpu")]
     pair = (second.folder / "net.bin", str(second.folder / "param.bin"))
     added = python.load("m", *pair, groups=everything, range="frame", activate=False)
@@ -74,9 +87,10 @@ def test_a_package_loads_as_it_does_with_tidlctl(python, daemon, tidlctl, demo_p
     tidlctl("load", "m", demo_package, server=daemon)
     copy = shutil.copytree(demo_package, tmp_path / "copy")
     text = (copy / "model.json").read_text()
-    for encoding in ("utf-8-sig", "utf-16"):
-        (copy / "model.json").write_bytes(text.replace("\n", "\r\n").encode(encoding))
-        assert python.load("m", copy).version == 1
+    (copy / "model.json").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert python.load("m", copy).version == 1
+    assert python.load("m", copy / "net.bin", copy / "param.bin").version == 1
+    assert python.load("m", copy, meta={"labels": python.model("m").labels}).version == 1
     result = pickle.loads(pickle.dumps(python.infer("m", SAMPLES / "trouser.png")))
     assert result.top(1)[0].label == "trouser"
     assert result.outputs[0].values.sum() == pytest.approx(1, abs=0.05)
@@ -94,12 +108,25 @@ def test_every_form_of_a_picture_gives_the_same_input(python, make_model, tmp_pa
 
     (tmp_path / "misnamed.jpg").write_bytes(encoded(PIXELS, "png"))
     planes = seen(PIXELS)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    turned = file_of(Image.fromarray(np.rot90(PIXELS)), "png", exif=exif)
     planes.tofile(tmp_path / "frame.y")
     for frame, options in [
         (tmp_path / "misnamed.jpg", {}),
         (bytearray(encoded(PIXELS, "ppm")), {}),
         (PIXELS[:, :, ::-1], {"format": "bgr"}),
         (np.asfortranarray(PIXELS), {}),
+        (PIXELS[None], {}),
+        (Image.fromarray(PIXELS).convert("RGBA"), {}),
+        (Image.open(io.BytesIO(turned)), {}),
+        (encoded(PIXELS, "bmp"), {}),
+        (TorchTensor(PIXELS), {}),
+        (TorchTensor(PIXELS.transpose(2, 0, 1)[None]), {}),
+        (TorchTensor(PIXELS.transpose(2, 0, 1).astype(np.float32) / 255), {}),
+        (TorchTensor(planes[None]), {"format": "raw"}),
+        (np.pad(PIXELS, ((0, 0), (0, 5), (0, 0))), {"size": (80, 48), "stride": 255}),
+        ({python.model("m").inputs[0].name: PIXELS}, {}),
         (PIXELS.tobytes(), {"format": "rgb", "size": (80, 48)}),
         (planes, {}),
         (planes.tobytes(), {"format": "raw"}),
@@ -114,24 +141,55 @@ def test_every_form_of_a_picture_gives_the_same_input(python, make_model, tmp_pa
     assert python.infer("m", encoded(PIXELS, "jpeg")).picture.width == 80
 
 
-@pytest.mark.parametrize("kind", ["classifier", "detector", "segmenter"])
-def test_results_read_as_tidlctl_reads_them(python, daemon, tidlctl, make_model, tmp_path, kind):
-    python.load("m", make_model(kind).folder, labels=["zero", "one"])
-    picture = tmp_path / "a.png"
-    picture.write_bytes(encoded(PIXELS, "png"))
-    (theirs,) = tidlctl.json("infer", "m", picture, "--threshold", 0, server=daemon)["outputs"]
-    result = python.infer("m", picture)
-    if kind == "classifier":
-        ours = [(each.index, pytest.approx(each.score, abs=1e-4)) for each in result.top()]
-        assert [(each["index"], each["score"]) for each in theirs["classes"]] == ours
-    elif kind == "detector":
-        ours = [(box.index, list(box.pixels)) for box in result.boxes(0)]
-        assert ours == [(box["index"], box["pixels"]) for box in theirs["boxes"]] != []
-    else:
-        ours = {i: np.mean(result.mask() == i) for i in np.unique(result.mask()).tolist()}
-        assert {s["index"]: s["share"] for s in theirs["shares"]} == pytest.approx(ours, abs=1e-4)
+def test_a_result_gives_more_than_the_daemon_listed_or_says_why_not(python, make_model):
+    python.load("m", make_model().folder, labels=LETTERS)
+    assert python.infer("m", PIXELS).top(20) == python.infer("m", PIXELS, top=20).top(20)
     with pytest.raises(tidld.InvalidArgumentError, match="there is no"):
-        result.top() if kind == "segmenter" else result.mask()
+        python.infer("m", PIXELS).mask()
+    python.load("boxes", make_model("detector").folder)
+    strong = python.infer("boxes", PIXELS, threshold=0.3)
+    assert strong.boxes() == python.infer("boxes", PIXELS).boxes(0.3) != []
+    with pytest.raises(tidld.InvalidArgumentError, match=r"threshold=0\.1"):
+        strong.boxes(0.1)
+
+
+def test_a_notebook_shows_a_result_as_its_picture(python, make_model, monkeypatch):
+    python.load("m", make_model("segmenter").folder)
+    assert python.infer("m", PIXELS)._repr_png_() is None
+    monkeypatch.setitem(sys.modules, "ipykernel", object())
+    pixels = PIXELS.copy()
+    result = python.infer("m", pixels)
+    pixels[:] = 0
+    shown = Image.open(io.BytesIO(result._repr_png_()))
+    assert np.array_equal(shown, result.draw(PIXELS)) and not np.array_equal(shown, PIXELS)
+
+
+def test_asyncio_runs_frames_at_once_and_outlasts_a_restart(
+    start_daemon, make_model, socket_folder
+):
+    flags = ("--listen", f"ipc://{socket_folder}/s", "--store", socket_folder / "store")
+    daemon, model = start_daemon(*flags), make_model("segmenter", side=128)
+    frames = noise_frames(model, 20)
+
+    async def camera():
+        for frame in frames:
+            yield frame
+            await asyncio.sleep(0)
+
+    async def main():
+        async with tidld.AsyncClient(daemon.url, connect_timeout=60) as client:
+            await client.load("m", model.folder)
+            wanted = outputs_of(daemon.connect(), "m", frames)
+            streamed = [result async for result in client.stream("m", camera(), format="raw")]
+            assert (joined(streamed), [each.index for each in streamed]) == (wanted, [*range(20)])
+            with pytest.raises(tidld.NotFoundError):
+                await client.infer("other", PIXELS)
+            daemon.kill()
+            together = asyncio.gather(*(client.infer("m", each, format="raw") for each in frames))
+            await asyncio.to_thread(start_daemon, *flags)
+            assert joined(await together) == wanted
+
+    asyncio.run(main())
 
 
 def test_mistakes_name_their_cause_and_leave_the_client_usable(python, make_model, tmp_path):
@@ -142,9 +200,9 @@ def test_mistakes_name_their_cause_and_leave_the_client_usable(python, make_mode
     for frame, options, message in [
         (PIXELS / 255, {}, "float64"),
         (np.zeros((8, 8, 4), np.uint8), {}, "alpha"),
-        (Image.fromarray(PIXELS), {}, "asarray"),
+        (TorchTensor(PIXELS / 128 - 1), {}, "float64"),
         (PIXELS, {"format": "gray"}, "shape"),
-        (planes.transpose(1, 2, 0), {"format": "raw"}, "channels, height, width"),
+        (planes.transpose(1, 2, 0), {"format": "raw"}, "shape"),
         (model.frame, {}, "give a format"),
         (model.frame, {"format": "nv12"}, "size="),
         (None, {}, "NoneType"),
@@ -161,6 +219,10 @@ def test_mistakes_name_their_cause_and_leave_the_client_usable(python, make_mode
         (tidld.InvalidArgumentError, lambda: python.load("m", model.net)),
         (tidld.InvalidArgumentError, lambda: python.load("m", model.folder, labels="a.txt")),
         (tidld.InvalidArgumentError, lambda: next(python.stream("m", "folder"))),
+        (tidld.InvalidArgumentError, lambda: next(python.stream("m", PIXELS))),
+        (tidld.InvalidArgumentError, lambda: next(python.stream("m", PIXELS[:, :, 0]))),
+        (tidld.InvalidArgumentError, lambda: next(python.stream("m", Image.fromarray(PIXELS)))),
+        (TypeError, lambda: python.infer("m", PIXELS, fromat="bgr")),
         (tidld.UnsupportedError, lambda: python.call("dance")),
     ]:
         with pytest.raises(kind):
@@ -186,9 +248,12 @@ def test_the_environment_gives_the_server_and_token(
 
 
 def test_pictures_come_in_natural_order(tmp_path):
-    for name in ("f10.JPG", "f2.png", "notes.txt", "._f2.png", "1.pgm"):
+    names = ["1.pgm", "f2.png", "f3.webp", "f10.JPG", "more/a.bmp"]
+    for name in (*names, "notes.txt", "._f2.png", "@eaDir/f2.png/thumb.jpg"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    assert [path.name for path in tidld.pictures(tmp_path)] == ["1.pgm", "f2.png", "f10.JPG"]
+    (tmp_path / "more/loop").symlink_to(tmp_path)
+    assert tidld.pictures(tmp_path) == [tmp_path / name for name in names]
 
 
 @pytest.mark.parametrize("limit", ["--max-queue", "--max-in-flight"])
@@ -229,12 +294,12 @@ def test_a_bad_frame_or_source_loses_no_other_frame(python, make_model):
 
 
 def test_labels_follow_a_swap_made_inside_the_loop(python, make_model):
-    python.load("m", make_model().folder, labels=["old"])
+    python.load("m", make_model().folder, labels=["old"] * 10)
     for result in python.stream("m", itertools.repeat(PIXELS)):
         assert result.label(0) == {1: "old", 2: "new"}[result.version]
         if result.version == 2:
             break
-        python.load("m", make_model().folder, labels=["new"])
+        python.load("m", make_model().folder, labels=["new"] * 10)
     assert python.infer("m", PIXELS).index == 0
 
 

@@ -43,8 +43,8 @@ def impostor(socket_folder):
         listener.shutdown(socket.SHUT_RDWR)
 
 
-def refusal(code, message="no"):
-    return lambda number, _: [1, number, {"code": code, "message": message}, None]
+def refusal(code, message="no", reason=None):
+    return lambda number, _: [1, number, {"code": code, "message": message, "reason": reason}, None]
 
 
 def test_each_code_has_its_own_exception(impostor):
@@ -108,7 +108,7 @@ def test_a_proxy_that_hangs_up_gets_the_connect_timeout_to_recover():
 
 
 def test_a_daemon_that_is_stopping_or_busy_is_asked_again(impostor):
-    answers = [refusal("unavailable", "the daemon is stopping"), lambda *_: None, refusal("busy")]
+    answers = [refusal("unavailable", reason="stopping"), lambda *_: None, refusal("busy")]
     answers.append(lambda number, _: [1, number, None, {}])
     impostor(lambda *call: answers.pop(0)(*call)).ping()
     assert not answers
@@ -124,8 +124,10 @@ def places(value):
 
 def test_no_wrong_field_escapes_as_another_exception(impostor, client, make_model):
     model = make_model("detector")
-    results = {"model.get": client.load("m", model, meta={"labels": ["a", "b"]})}
-    results["infer"] = client.call("infer", model="m", input=raw(model.frame))
+    results = {"model.get": client.load("m", model, meta={"labels": [*"abcd"]})}
+    results["infer"] = client.call(
+        "infer", model="m", input=raw(model.frame), draw=True, threshold=0
+    )
     errors = 0
     for container, key in places(results):
         right = container[key]

@@ -33,6 +33,8 @@ def test_every_command_has_help_with_examples(tidlctl):
         ("infer m x --top 0", "--top"),
         ("infer m --format nv12", "--size WIDTHxHEIGHT"),
         ("infer m --format nv12 --size 640", "like 1280x720"),
+        ("infer m x --region 1,2,3", "like 100,50,640,480"),
+        ("infer m --input a.png", "NAME=FILE"),
         ("infer m x --draw x.gif", "--draw"),
         ("-s 127.0.0.1:1 -s [::1]:1 bench m", "cannot mix"),
         ("--server= list", "--server is empty"),
@@ -99,7 +101,7 @@ def test_the_life_of_a_model(ctl, client, make_model):
     assert standing() == (1, [1, 2])
     assert "version 2 is active" in ctl("activate", "m", 2).stdout
     assert "version 1 is active" in ctl("rollback", "m").stdout
-    assert ctl("list").stdout.splitlines()[1].split(maxsplit=3) == ["m", "1", "2", "1, 2"]
+    assert ctl("list").stdout.splitlines()[1].split()[:5] == ["m", "1", "2", "1,", "2"]
     assert "no version is active" in ctl("unload", "m").stdout
     assert standing() == (None, [1, 2])
     ctl("rollback", "m")
@@ -122,7 +124,7 @@ def test_load_passes_its_options_on(ctl, client, make_model, tmp_path):
     labels = tmp_path / "labels.txt"
     labels.write_bytes(b"\xef\xbb\xbf" + b"".join(b"kind %c\r\n" % c for c in b"abcdefghij"))
     spec = f"1-2:eve,3-{last}:cpu"
-    options = ("--range", "frame", "--groups", spec, "--labels", labels, "--preproc", 2)
+    options = ("--range", "frame", "--groups", spec, "--labels", labels, "--preproc", 4)
     ctl("load", "m", model.folder, *options)
     loaded = client.call("model.get", name="m")
     assert loaded["range"] == "frame"
@@ -130,7 +132,7 @@ def test_load_passes_its_options_on(ctl, client, make_model, tmp_path):
         (1, 2, "eve"),
         (3, last, "cpu"),
     ]
-    assert loaded["meta"]["preprocess"]["ti_type"] == 2
+    assert loaded["meta"]["preprocess"]["ti_type"] == 4
     assert len(loaded["meta"]["labels"]) == 10
     shown = ctl("show", "m").stdout
     assert spec in shown

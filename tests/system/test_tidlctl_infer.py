@@ -9,8 +9,10 @@ import struct
 
 import numpy as np
 import pytest
+import tidld
 from feed import Feed, noise_frames, outputs_of
 from harness import file_of
+from onnx import TensorProto, helper, save
 from PIL import Image
 
 WIDTH, HEIGHT = 96, 64
@@ -182,7 +184,17 @@ def test_a_photo_on_standard_input_is_one_frame_whatever_it_carries(infer, clien
 
 
 @pytest.mark.parametrize(
-    ("kind", "depth"), [("nv12", 1.5), ("yuyv", 2), ("bgr", 3), ("rgb", 3), ("gray", 1)]
+    ("kind", "depth"),
+    [
+        ("nv12", 1.5),
+        ("nv21", 1.5),
+        ("i420", 1.5),
+        ("yuyv", 2),
+        ("uyvy", 2),
+        ("bgr", 3),
+        ("rgb", 3),
+        ("gray", 1),
+    ],
 )
 def test_camera_frames_on_standard_input(infer, client, segmenter, kind, depth):
     frames = [random.Random(seed).randbytes(int(20 * 18 * depth)) for seed in range(4)]
@@ -216,8 +228,83 @@ def test_files_are_not_lost_to_a_mistake(infer, tmp_path):
     path = saved(tmp_path / "a.jpg", picture(1))
     for option in ("--draw", "--out"):
         assert "would overwrite an input" in infer(tmp_path, option, path, status=2).stderr
-    infer(tmp_path / "gone.jpg", "--out", path, status=1)
-    assert path.read_bytes() == picture(1)
+    other = saved(tmp_path / "b.jpg", picture(2))
+    for option in ("--draw", "--out"):  # as `--out *.jpg` expands
+        assert "looks like an input" in infer(option, path, other, status=2).stderr
+    frames = [saved(tmp_path / f"{name}.y", b"frame") for name in "ab"]
+    infer("--out", *frames, status=2)
+    infer(tmp_path / "gone.jpg", "--out", saved(tmp_path / "out", b"earlier"), status=1)
+    assert (path.read_bytes(), (tmp_path / "out").read_bytes()) == (picture(1), b"earlier")
+
+    for _ in range(2):
+        infer(path, "--draw", tmp_path / "drawn.png", "--out", tmp_path / "out")
+        infer(path, other, "--draw", f"{tmp_path}/drawn/")
+    assert (
+        "would overwrite an input"
+        in infer(tmp_path / "drawn", "--draw", tmp_path / "drawn", status=2).stderr
+    )
+    photo = saved(tmp_path / "many-000001.jpg", picture(3))
+    infer(path, other, "--draw", tmp_path / "many.jpg", status=1)
+    assert photo.read_bytes() == picture(3)
+
+
+def test_a_folder_skips_no_picture_in_silence(infer, client, segmenter, tmp_path):
+    kinds = {"cover.png": "PNG", "nameless": "PNG", "a/1.bmp": "BMP", "a/2.TIF": "TIFF"}
+    kinds |= {"a/b/c/d/e/3.webp": "WEBP", "z/moving.gif": "GIF"}
+    litter = ["a/._1.bmp", "a/@eaDir/1.bmp/thumb.jpg", "__MACOSX/a/4.png", "Thumbs.db", "a.txt"]
+    for name in (*kinds, *litter):
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        saved(tmp_path / "in" / name, picture(1, kinds[name]) if name in kinds else b"BMW")
+    (tmp_path / "in/a/loop").symlink_to(tmp_path / "in")
+    done = infer(tmp_path / "in", "--json", "--out", tmp_path / "out", status=1)
+    assert [result["file"] for result in lines_of(done)] == [
+        f"{tmp_path}/in/{name}" for name in kinds
+    ]
+    assert re.search(r"moving.gif: this is a GIF(?s:.*)5 frames in .* 1 failed", done.stderr)
+    assert (
+        (tmp_path / "out").read_bytes().startswith(output_for(client, "png", picture(1, "PNG")) * 4)
+    )
+
+
+def test_several_inputs_take_a_named_picture_each(tidlctl, daemon, infer, tmp_path):
+    def port(name):
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 3, 8, 8])
+
+    both = helper.make_tensor_value_info("both", TensorProto.FLOAT, [1, 6, 8, 8])
+    node = helper.make_node("Concat", ["left", "right"], ["both"], axis=1)
+    save(
+        helper.make_model(helper.make_graph([node], "g", [port("left"), port("right")], [both])),
+        tmp_path / "a.onnx",
+    )
+    for name, level in (("dark", 20), ("light", 200)):
+        Image.new("RGB", (8, 8), (level,) * 3).save(tmp_path / f"{name}.png")
+    tidlctl(
+        "import",
+        tmp_path / "a.onnx",
+        "-o",
+        tmp_path / "net",
+        "--preset",
+        "none",
+        "--calibrate",
+        tmp_path,
+    )
+    tidlctl("load", "m", tmp_path / "net", "--range", "frame", server=daemon)
+    infer(
+        "--input",
+        f"right={tmp_path}/light.png",
+        "--input",
+        f"left={tmp_path}/dark.png",
+        "--out",
+        tmp_path / "out",
+    )
+    with tidld.Client(daemon.url) as python:
+        (output,) = python.infer(
+            "m", {"left": tmp_path / "dark.png", "right": tmp_path / "light.png"}
+        ).outputs
+    assert (tmp_path / "out").read_bytes() == output.data.tobytes()
+    assert output.values.reshape(2, -1).mean(1) == pytest.approx([20, 200], abs=2)
+    uneven = ("--input", f"left={tmp_path}", "--input", f"right={tmp_path}/dark.png")
+    assert "give each input as many" in infer(*uneven, status=1).stderr
 
 
 def test_a_trace_has_tis_names_and_npy(infer, client, segmenter, tmp_path):

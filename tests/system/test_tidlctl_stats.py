@@ -15,7 +15,7 @@ FRAMES = 20
 def stats(client, make_model):
     """The daemon's figures after some frames of full contrast, which make layers clip."""
     model = make_model()
-    client.load("m", model)
+    client.load("m", model, range="stored")
     for _ in range(FRAMES):
         client.infer("m", bytes(255 * (byte & 1) for byte in model.frame))
     return client.call("stats", model="m")

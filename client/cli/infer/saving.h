@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/cli/infer/frame_result.h"
+#include "client/cli/infer/target.h"
 
 struct saving {
     const char *out, *draw, *trace; /* any may be NULL */
@@ -15,9 +16,10 @@ struct saving {
 bool saving_takes_stdout(const struct saving *saving);
 
 /* Refuses what would fail later or destroy an input. */
-bool saving_check(const struct saving *saving, struct text_list inputs, struct error *err);
+bool saving_check(struct pool *pool, const struct saving *saving, struct text_list inputs,
+                  struct error *err);
 
-bool saving_add(struct pool *scratch, struct saving *saving, const struct frame_result *done,
-                struct error *err);
+bool saving_add(struct pool *scratch, struct saving *saving, const struct target *target,
+                const struct frame_result *done, struct error *err);
 
 bool saving_finish(struct pool *scratch, struct saving *saving, struct error *err);

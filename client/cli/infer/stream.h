@@ -1,13 +1,20 @@
-/* Feeding a reader's frames to a model, several at a time, and taking the results in order. */
+/* Feeding frames to models, several at a time, and reporting the results in order. */
 #pragma once
 
 #include "client/cli/infer/saving.h"
-#include "client/cli/infer/target.h"
+
+enum { STREAM_MAX_MODELS = 16, STREAM_MAX_INPUTS = 16 };
+
+/* Where frames come from: one reader, or one for each named input of the model. */
+struct stream_sources {
+    struct input_reader readers[STREAM_MAX_INPUTS];
+    const char *names[STREAM_MAX_INPUTS]; /* NULL for a model's only input */
+    int count;
+};
 
 struct stream_settings {
     struct tidld_frame frame; /* what all frames share */
     uint64_t most_frames;
-    struct postprocess_options prediction;
     enum { REPORT_TABLES, REPORT_LINES, REPORT_JSON, REPORT_NOTHING } report;
 };
 
@@ -18,6 +25,6 @@ struct stream_totals {
 };
 
 /* A frame that fails is reported and counted. The run fails only if no frame could succeed. */
-bool stream_run(struct target *target, struct input_reader *reader, struct saving *saving,
+bool stream_run(struct target *target, struct stream_sources *sources, struct saving *saving,
                 const struct stream_settings *settings, struct stream_totals *totals,
                 struct error *err);

@@ -21,65 +21,9 @@ static bool choose_window(struct target *target, struct error *err)
     return true;
 }
 
-static void forget(struct known_version *known)
+static bool measure_raw_frame(struct target *target, struct error *err)
 {
-    tidld_free(known->served.model);
-    pool_free(&known->pool);
-    *known = (struct known_version){0};
-}
-
-static struct known_version *learn(struct target *target, int version, struct error *err)
-{
-    struct tidld_error error;
-    const struct tidld_model *model =
-        tidld_get_model(target->client, target->name, version, &error);
-    if (!model) {
-        import_error(&error, err);
-        return NULL;
-    }
-    struct known_version fresh = {model->digest, .served.model = model};
-    struct bytes meta = {(const uint8_t *)model->meta, model->meta ? strlen(model->meta) : 0};
-    if (meta.size && !meta_parse(&fresh.pool, meta, &fresh.served.meta, err)) {
-        forget(&fresh);
-        return NULL;
-    }
-    struct known_version *known = &target->known[target->known_count++ % TARGET_VERSIONS];
-    forget(known);
-    *known = fresh;
-    return known;
-}
-
-const struct served_model *target_describe(struct target *target, const struct tidld_result *result,
-                                           struct error *err)
-{
-    for (size_t i = 0; i < TARGET_VERSIONS; i++)
-        if (target->known[i].digest && strcmp(target->known[i].digest, result->digest) == 0)
-            return &target->known[i].served;
-
-    /* Servers answer in turn, and on the others the number may stand for other content. */
-    struct known_version *known = NULL;
-    for (int i = 0; i < 2 * target->server_count; i++) {
-        known = learn(target, result->version, err);
-        if (!known)
-            break;
-        if (strcmp(known->digest, result->digest) == 0)
-            return &known->served;
-    }
-    /* It is deleted by now. Its layers are probably like the active version's, but not its labels.
-     */
-    known = learn(target, 0, err);
-    if (!known)
-        return NULL;
-    if (strcmp(known->digest, result->digest) != 0)
-        known->served.meta.labels = (struct labels){0};
-    known->digest = pool_copy(&known->pool, result->digest, strlen(result->digest), err);
-    return known->digest ? &known->served : NULL;
-}
-
-static bool measure_raw_frame(struct target *target, const struct served_model *served,
-                              struct error *err)
-{
-    const struct tidld_model *model = served->model;
+    const struct tidld_model *model = target->model;
     uint64_t bytes = 0;
     for (size_t i = 0; i < model->input_count; i++)
         bytes += model->inputs[i]->size;
@@ -87,9 +31,9 @@ static bool measure_raw_frame(struct target *target, const struct served_model *
         return fail(err, ERR_TOO_LARGE, "the model's inputs have over 2 GB");
     target->raw_bytes = (size_t)bytes;
     const struct tidld_tensor *first = model->inputs[0];
-    if (served->meta.raw_planes < first->channels)
+    if (target->meta.raw_planes < first->channels)
         target->short_raw_bytes =
-            first->size / (size_t)first->channels * (size_t)served->meta.raw_planes;
+            first->size / (size_t)first->channels * (size_t)target->meta.raw_planes;
     return true;
 }
 
@@ -98,13 +42,18 @@ bool target_open(struct cli *cli, int version, struct target *target, struct err
     *target = (struct target){connect_all(cli, err), cli->operands.items[0], cli->servers.count};
     if (!target->client || !choose_window(target, err))
         return false;
-    const struct known_version *known = learn(target, version, err);
-    return known && measure_raw_frame(target, &known->served, err);
+    struct tidld_error error;
+    target->model = tidld_get_model(target->client, target->name, version, &error);
+    if (!target->model)
+        return import_error(&error, err);
+    const char *meta = target->model->meta;
+    return (!meta || meta_parse(cli->pool, (struct bytes){(const uint8_t *)meta, strlen(meta)},
+                                &target->meta, err)) &&
+           measure_raw_frame(target, err);
 }
 
 void target_close(struct target *target)
 {
-    for (size_t i = 0; i < TARGET_VERSIONS; i++)
-        forget(&target->known[i]);
+    tidld_free(target->model);
     tidld_close(target->client);
 }

@@ -1,9 +1,9 @@
-/* --format and --size. */
+#include "client/cli/input/framing.h"
+
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
-#include "client/cli/input/input_reader.h"
 
 /* The second name of each is ffmpeg's, and the third GStreamer's. */
 static const struct format_row {
@@ -13,11 +13,15 @@ static const struct format_row {
     {{"auto"}, {FRAMING_AUTO}},
     {{"raw"}, {FRAMING_RAW}},
     {{"mjpeg", "mpjpeg", "jpeg"}, {FRAMING_MJPEG}},
-    {{"nv12"}, {FRAMING_CAMERA, PICTURE_NV12}},
-    {{"yuyv", "yuyv422", "yuy2"}, {FRAMING_CAMERA, PICTURE_YUYV}},
-    {{"bgr", "bgr24"}, {FRAMING_CAMERA, PICTURE_BGR}},
-    {{"rgb", "rgb24"}, {FRAMING_CAMERA, PICTURE_RGB}},
-    {{"gray", "grey", "gray8"}, {FRAMING_CAMERA, PICTURE_GRAY}},
+    {{"y4m", "yuv4mpegpipe"}, {FRAMING_Y4M}},
+    {{"nv12"}, {FRAMING_CAMERA, {PICTURE_NV12}}},
+    {{"nv21"}, {FRAMING_CAMERA, {PICTURE_NV21}}},
+    {{"i420", "yuv420p"}, {FRAMING_CAMERA, {PICTURE_I420}}},
+    {{"yuyv", "yuyv422", "yuy2"}, {FRAMING_CAMERA, {PICTURE_YUYV}}},
+    {{"uyvy", "uyvy422"}, {FRAMING_CAMERA, {PICTURE_UYVY}}},
+    {{"bgr", "bgr24"}, {FRAMING_CAMERA, {PICTURE_BGR}}},
+    {{"rgb", "rgb24"}, {FRAMING_CAMERA, {PICTURE_RGB}}},
+    {{"gray", "grey", "gray8"}, {FRAMING_CAMERA, {PICTURE_GRAY}}},
 };
 
 static bool find_format(const char *name, struct framing *framing, struct error *err)
@@ -31,7 +35,8 @@ static bool find_format(const char *name, struct framing *framing, struct error 
         }
     }
     return fail(err, ERR_INVALID_ARGUMENT,
-                "--format: '%.40s' is not a choice; use mjpeg, raw, nv12, yuyv, bgr, rgb or gray",
+                "--format: '%.40s' is not a choice; use y4m, mjpeg, raw, nv12, nv21, i420, "
+                "yuyv, uyvy, bgr, rgb or gray",
                 name);
 }
 
@@ -46,19 +51,36 @@ static bool parse_size(const char *size, struct framing *framing, struct error *
     if (!text_to_int(width_text, 1, IMAGE_MAX_SIDE, &width, err) ||
         !text_to_int(size + length + 1, 1, IMAGE_MAX_SIDE, &height, err))
         return fail_within(err, "--size");
-    framing->width = (int)width;
-    framing->height = (int)height;
+    framing->frame.width = width;
+    framing->frame.height = height;
     return true;
 }
 
-bool framing_parse(const char *format, const char *size, struct framing *framing, struct error *err)
+bool framing_parse(const struct framing_options *options, struct framing *framing,
+                   struct error *err)
 {
-    if (!find_format(format ? format : "auto", framing, err))
+    if (!find_format(options->format ? options->format : "auto", framing, err) ||
+        !yuv_colour_named(options->matrix, options->range, &framing->frame.colour, err))
         return false;
+    framing->frame.layout.strides[0] = options->stride;
     if (framing->kind != FRAMING_CAMERA)
-        return !size || fail(err, ERR_INVALID_ARGUMENT,
-                             "--size goes with --format nv12, yuyv, bgr, rgb or gray");
-    if (!size)
-        return fail(err, ERR_INVALID_ARGUMENT, "--format %s needs --size WIDTHxHEIGHT", format);
-    return parse_size(size, framing, err);
+        return (!options->size && !options->stride) ||
+               fail(err, ERR_INVALID_ARGUMENT,
+                    "%s goes with the --format of a camera's bare frames, such as nv12",
+                    options->size ? "--size" : "--stride");
+    if (!options->size)
+        return fail(err, ERR_INVALID_ARGUMENT, "--format %s needs --size WIDTHxHEIGHT",
+                    options->format);
+    return parse_size(options->size, framing, err);
+}
+
+/* A planar frame is as long as an unpadded one that is as wide as its stride. */
+uint64_t framing_frame_bytes(const struct picture *frame)
+{
+    int64_t stride = frame->layout.strides[0];
+    bool is_planar = frame->format >= PICTURE_NV12 && frame->format <= PICTURE_I420;
+    if (stride && !is_planar)
+        return (uint64_t)(stride * frame->height);
+    return picture_frame_bytes(frame->format, (int)(stride ? stride : frame->width),
+                               (int)frame->height);
 }

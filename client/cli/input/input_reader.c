@@ -2,18 +2,23 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/bytes.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "client/cli/input/pictures.h"
+#include "client/pictures/picture_file.h"
 
 enum {
     MAX_FRAME_BYTES = 256 << 20,
     READ_BYTES = 256 << 10,
+    PIPE_BYTES = 1 << 20,
     SIGNATURE_BYTES = 16,
     PNG_SIGNATURE_BYTES = 8
 };
@@ -26,11 +31,22 @@ void input_to_frame(const struct input *input, struct tidld_frame *frame)
     frame->size = picture->data.size;
     frame->width = (int)picture->width;
     frame->height = (int)picture->height;
+    frame->stride = (int)picture->layout.strides[0];
+    frame->bt709 = picture->colour.matrix == YUV_BT709;
+    frame->full_range = picture->colour.full_range;
 }
 
 static bool is_standard_input(const char *path)
 {
     return strcmp(path, STANDARD_INPUT) == 0;
+}
+
+struct input_name input_name(const struct input *input)
+{
+    struct input_name name;
+    snprintf(name.text, sizeof name.text, input->index < 0 ? "%s" : "%s[%" PRId64 "]",
+             is_standard_input(input->path) ? "stdin" : input->path, input->index);
+    return name;
 }
 
 static struct bytes unused_bytes(const struct input_reader *reader)
@@ -47,6 +63,8 @@ static struct framing framing_by_name(const struct input_reader *reader, const c
         return reader->asked;
     if (file_has_extension(path, ".mjpeg") || file_has_extension(path, ".mjpg"))
         return (struct framing){FRAMING_MJPEG};
+    if (file_has_extension(path, ".y4m"))
+        return (struct framing){FRAMING_Y4M};
     return (struct framing){file_has_extension(path, ".y") ? FRAMING_RAW : FRAMING_AUTO};
 }
 
@@ -72,22 +90,26 @@ static uint64_t bytes_per_frame(const struct input_reader *reader, struct framin
                                 const char *path, int64_t size)
 {
     if (framing.kind == FRAMING_CAMERA)
-        return picture_frame_bytes(framing.format, framing.width, framing.height);
+        return framing_frame_bytes(&framing.frame);
     if (framing.kind != FRAMING_RAW)
         return 0;
     return has_short_frames(reader, path, size) ? reader->short_raw_bytes : reader->raw_bytes;
 }
 
-static bool set_framing(struct input_reader *reader, struct framing framing, struct error *err)
+static bool set_frame_bytes(struct open_file *file, uint64_t bytes, struct error *err)
 {
-    struct open_file *file = &reader->file;
-    uint64_t bytes = bytes_per_frame(reader, framing, file->path, file->size);
     if (bytes > MAX_FRAME_BYTES)
         return fail(err, ERR_TOO_LARGE, "a frame would have %s, and at most %s are read",
                     text_of_size(bytes).text, text_of_size(MAX_FRAME_BYTES).text);
-    file->framing = framing;
     file->frame_bytes = (size_t)bytes;
     return true;
+}
+
+static bool set_framing(struct input_reader *reader, struct framing framing, struct error *err)
+{
+    struct open_file *file = &reader->file;
+    file->framing = framing;
+    return set_frame_bytes(file, bytes_per_frame(reader, framing, file->path, file->size), err);
 }
 
 /* As an HTTP camera, or ffmpeg's mpjpeg, begins. */
@@ -102,18 +124,21 @@ static bool recognise(struct input_reader *reader, struct error *err)
     const struct open_file *file = &reader->file;
     struct bytes start = unused_bytes(reader);
     bool is_stream = file->size < 0 || is_standard_input(file->path);
+    bool is_raw_size = file->size > 0 && (uint64_t)file->size % reader->raw_bytes == 0;
     struct picture picture;
     bool is_picture = picture_identify(start, &picture, err);
     if (is_stream && (is_picture ? picture.format == PICTURE_JPEG : is_multipart(start)))
         return set_framing(reader, (struct framing){FRAMING_MJPEG}, err);
-    if (is_picture)
+    if (bytes_start_with(start, Y4M_SIGNATURE))
+        return set_framing(reader, (struct framing){FRAMING_Y4M}, err);
+    if (is_picture ||
+        (picture_file_is_known(start) && (picture_has_extension(file->path) || !is_raw_size)))
         return set_framing(reader, (struct framing){FRAMING_WHOLE}, err);
-    if (file->size > 0 && (uint64_t)file->size % reader->raw_bytes == 0 &&
-        !picture_has_extension(file->path))
+    if (is_raw_size && !pictures_is_picture(file->path))
         return set_framing(reader, (struct framing){FRAMING_RAW}, err);
-    if (start.size > 0 && !picture_has_extension(file->path) && !picture_foreign_format(start))
+    if (start.size > 0 && !pictures_is_picture(file->path) && !picture_foreign_format(start))
         error_set(err, ERR_INVALID_ARGUMENT,
-                  "it is not a JPEG, PNG, PPM or PGM picture; for a camera's bare frames give "
+                  "it is not a picture or a Y4M video; for a camera's bare frames give "
                   "--format and --size, and for the network's own planes --format raw");
     return false;
 }
@@ -125,7 +150,7 @@ uint64_t input_reader_count(const struct input_reader *reader)
         const char *path = reader->paths.items[i];
         struct framing framing = framing_by_name(reader, path);
         struct stat status;
-        if (is_standard_input(path) || framing.kind == FRAMING_MJPEG)
+        if (is_standard_input(path) || framing.kind == FRAMING_MJPEG || framing.kind == FRAMING_Y4M)
             return 0;
         if (stat(path, &status) != 0) {
             count++;
@@ -133,7 +158,7 @@ uint64_t input_reader_count(const struct input_reader *reader)
         }
         uint64_t size = (uint64_t)status.st_size;
         if (!S_ISREG(status.st_mode) ||
-            (framing.kind == FRAMING_AUTO && !picture_has_extension(path)))
+            (framing.kind == FRAMING_AUTO && !pictures_is_picture(path)))
             return 0;
         uint64_t bytes = bytes_per_frame(reader, framing, path, status.st_size);
         count += bytes && size ? DIVIDE_UP(size, bytes) : 1;
@@ -155,6 +180,7 @@ void input_reader_close(struct input_reader *reader)
     close_file(reader);
     buffer_free(&reader->read);
     buffer_free(&reader->padded);
+    pool_free(&reader->decoded);
 }
 
 static bool open_next_file(struct input_reader *reader, struct error *err)
@@ -169,6 +195,8 @@ static bool open_next_file(struct input_reader *reader, struct error *err)
     if (file->descriptor < 0 || fstat(file->descriptor, &status) != 0)
         return fail_errno(err, errno, "cannot read it");
     file->size = S_ISREG(status.st_mode) ? status.st_size : -1;
+    if (S_ISFIFO(status.st_mode)) /* a large frame then takes a few reads instead of hundreds */
+        fcntl(file->descriptor, F_SETPIPE_SZ, PIPE_BYTES);
     return set_framing(reader, framing_by_name(reader, path), err);
 }
 
@@ -223,7 +251,9 @@ static enum input_reader_state cut_whole(struct input_reader *reader, struct inp
         return INPUT_FAULT;
     }
     reader->used += all.size;
-    return picture_identify(all, &input->picture, err) ? INPUT_FRAME : INPUT_FAULT;
+    pool_free(&reader->decoded);
+    return picture_file_identify(&reader->decoded, all, &input->picture, err) ? INPUT_FRAME
+                                                                              : INPUT_FAULT;
 }
 
 static enum input_reader_state cut_jpeg(struct input_reader *reader, struct input *input)
@@ -293,8 +323,40 @@ static enum input_reader_state cut_fixed(struct input_reader *reader, struct inp
         return INPUT_FAULT;
     if (file->size != (int64_t)file->frame_bytes)
         input->index = (int64_t)file->frames;
-    input->picture =
-        (struct picture){file->framing.format, frame, file->framing.width, file->framing.height};
+    input->picture = file->framing.frame;
+    input->picture.data = frame;
+    return INPUT_FRAME;
+}
+
+static enum input_reader_state cut_y4m(struct input_reader *reader, struct input *input,
+                                       struct error *err)
+{
+    struct open_file *file = &reader->file;
+    struct bytes rest = unused_bytes(reader);
+    const uint8_t *end = memchr(rest.data, '\n', MIN(rest.size, Y4M_MAX_LINE));
+    size_t line = end ? (size_t)(end - rest.data) + 1 : 0;
+    if (end && !file->frame_bytes) {
+        reader->used += line;
+        return y4m_read_header((struct bytes){rest.data, line - 1}, &file->y4m, err) &&
+                       set_frame_bytes(file, y4m_frame_bytes(&file->y4m), err)
+                   ? cut_y4m(reader, input, err)
+                   : INPUT_FAULT;
+    }
+    bool is_damaged = end ? !bytes_start_with(rest, "FRAME") : rest.size >= Y4M_MAX_LINE;
+    bool is_whole = end && rest.size - line >= file->frame_bytes;
+    if (!is_damaged && !is_whole && (!file->at_end || !rest.size))
+        return file->at_end ? INPUT_END : INPUT_WAIT;
+    if (is_damaged || !is_whole) {
+        error_set(err, ERR_INVALID_ARGUMENT, "its Y4M data is %s after %" PRIu64 " frames",
+                  is_damaged ? "damaged" : "cut short", file->frames);
+        return INPUT_FAULT;
+    }
+    input->index = (int64_t)file->frames;
+    input->picture = file->y4m.frame;
+    input->picture.colour.matrix = reader->asked.frame.colour.matrix;
+    input->picture.colour.full_range |= reader->asked.frame.colour.full_range;
+    input->picture.data = y4m_to_frame(&file->y4m, reader->read.data + reader->used + line);
+    reader->used += line + file->frame_bytes;
     return INPUT_FRAME;
 }
 
@@ -310,6 +372,8 @@ static enum input_reader_state cut_frame(struct input_reader *reader, struct inp
     }
     if (file->framing.kind == FRAMING_WHOLE)
         return cut_whole(reader, input, err);
+    if (file->framing.kind == FRAMING_Y4M)
+        return cut_y4m(reader, input, err);
     return file->framing.kind == FRAMING_MJPEG ? cut_jpeg(reader, input)
                                                : cut_fixed(reader, input, err);
 }

@@ -2,29 +2,12 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/options.h"
+#include "client/cli/input/framing.h"
 #include "client/cli/input/mjpeg.h"
+#include "client/cli/input/y4m.h"
 #include "client/lib/include/tidld.h"
-#include "engine/image/picture.h"
 
 #define STANDARD_INPUT "-"
-
-/* How the bytes of a file divide into frames. */
-struct framing {
-    enum {
-        FRAMING_AUTO,  /* by the file's name and first bytes */
-        FRAMING_WHOLE, /* one JPEG, PNG or PNM */
-        FRAMING_MJPEG,
-        FRAMING_RAW,    /* the network's own input */
-        FRAMING_CAMERA, /* bare frames of `format`, `width` and `height` */
-    } kind;
-    enum picture_format format;
-    int width, height;
-};
-
-/* From --format and --size, either of which may be NULL. */
-bool framing_parse(const char *format, const char *size, struct framing *framing,
-                   struct error *err);
 
 struct input_reader {
     struct text_list paths;
@@ -41,12 +24,14 @@ struct input_reader {
         struct framing framing;
         size_t frame_bytes; /* where all have the same size */
         struct mjpeg_splitter splitter;
+        struct y4m y4m;
         uint64_t frames;
         bool at_end;
     } file;
     struct buffer read;
     size_t used; /* of `read` */
     struct buffer padded;
+    struct pool decoded; /* a picture of a format that the daemon does not take */
 };
 
 struct input {
@@ -55,6 +40,12 @@ struct input {
     bool is_raw;            /* then only the picture's data counts */
     struct picture picture; /* its data is the reader's, until the next call */
 };
+
+/* "cat.jpg", or "digits.y[3]" for one of several frames. */
+struct input_name {
+    char text[512];
+};
+struct input_name input_name(const struct input *input);
 
 enum input_reader_state {
     INPUT_FRAME,
@@ -71,5 +62,5 @@ uint64_t input_reader_count(const struct input_reader *reader);
 
 void input_reader_close(struct input_reader *reader);
 
-/* Fills in the frame's data, format and size. */
+/* Fills in the frame's data, format and layout. */
 void input_to_frame(const struct input *input, struct tidld_frame *frame);

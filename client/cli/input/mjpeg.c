@@ -9,6 +9,7 @@
 enum {
     BOX_HEAD = 8,
     LONG_BOX_HEAD = 16,
+    LONGEST_SEGMENT = 2 + UINT16_MAX,
     LARGEST_BOX = 1 << 27, /* so that no text or JPEG reads as a size */
 };
 
@@ -58,11 +59,15 @@ static bool take_picture(struct mjpeg_splitter *splitter, struct bytes stream, s
                          struct bytes *picture)
 {
     struct jpeg_segment segment;
-    size_t next = *at + 2;
+    size_t next = *at + MAX(splitter->scanned, 2);
     do {
-        if (!jpeg_next_segment(stream, &next, &segment))
-            return false;
+        if (jpeg_next_segment(stream, &next, &segment))
+            continue;
+        /* Up to a segment that is cut short, the rest is coded data and need not be read again. */
+        splitter->scanned = MAX(next, stream.size - MIN(stream.size, LONGEST_SEGMENT)) - *at;
+        return false;
     } while (segment.marker != JPEG_END && segment.marker != JPEG_START);
+    splitter->scanned = 0;
     size_t end = segment.marker == JPEG_END ? next : next - 2;
     struct bytes found = {stream.data + *at, end - *at};
     *at = end;

@@ -6,6 +6,7 @@
 /* A zeroed one is at the start of a stream. */
 struct mjpeg_splitter {
     struct jpeg_attachments expected; /* by the last picture */
+    size_t scanned;                   /* bytes of the unfinished picture that hold no end */
     bool has_begun;
     bool in_video;
     uint32_t box_left; /* bytes of the video's present box */

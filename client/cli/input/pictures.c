@@ -9,10 +9,9 @@
 
 bool pictures_is_picture(const char *path)
 {
-    static const char *const extensions[] = {".bmp",  ".dib",  ".tif",  ".tiff", ".webp", ".gif",
-                                             ".heic", ".heif", ".avif", ".jxl",  ".jp2",  ".pbm",
-                                             ".pam",  ".tga",  ".exr",  ".hdr",  ".dng",  ".cr2",
-                                             ".cr3",  ".nef",  ".arw",  ".psd"};
+    static const char *const extensions[] = {".gif", ".heic", ".heif", ".avif", ".jxl", ".jp2",
+                                             ".pbm", ".pam",  ".tga",  ".exr",  ".hdr", ".dng",
+                                             ".cr2", ".cr3",  ".nef",  ".arw",  ".psd"};
     static const struct {
         size_t at;
         const char *bytes;

@@ -13,9 +13,18 @@ enum style style_of_core(const char *kind)
     return strcmp(kind, "dsp") == 0 ? STYLE_MAGENTA : STYLE_BLUE;
 }
 
-const char *served_dtype_name(enum tidld_dtype dtype)
+struct layout_text served_layout(const struct tidld_tensor *tensor)
 {
-    return dtype == TIDLD_F32 ? "f32" : dtype == TIDLD_S8 ? "s8" : "u8";
+    struct layout_text layout;
+    int length = 0;
+    for (size_t i = 0; i < MIN(tensor->rank, 8); i++)
+        length += sprintf(layout.text + length, i ? "x%d" : "%d", tensor->shape[i]);
+    enum tidld_dtype dtype = tensor->dtype;
+    sprintf(layout.text + length, " %s",
+            dtype == TIDLD_F32  ? "f32"
+            : dtype == TIDLD_S8 ? "s8"
+                                : "u8");
+    return layout;
 }
 
 void served_add_work(struct table *table, int64_t macs, int64_t nonzero_macs)
@@ -31,8 +40,7 @@ static void add_ports(struct table *table, const char *title,
     for (size_t i = 0; i < count; i++) {
         const struct tidld_tensor *port = ports[i];
         table_styled(table, STYLE_DIM, "%s", title);
-        table_cell(table, "%dx%dx%d %s  %s", port->channels, port->height, port->width,
-                   served_dtype_name(port->dtype), port->name ? port->name : "");
+        table_cell(table, "%s  %s", served_layout(port).text, port->name ? port->name : "");
     }
 }
 
@@ -60,6 +68,15 @@ bool served_print_outline(const struct tidld_model *model, struct error *err)
     struct table table = {(const struct column[]){{""}, {""}, {0}}, .indent = 2};
     add_ports(&table, "Input", model->inputs, model->input_count);
     add_ports(&table, "Output", model->outputs, model->output_count);
+    static const char *const kinds[] = {[TIDLD_KIND_CLASSES] = "classes",
+                                        [TIDLD_KIND_BOXES] = "boxes",
+                                        [TIDLD_KIND_MASK] = "a mask",
+                                        [TIDLD_KIND_POINTS] = "key points",
+                                        [TIDLD_KIND_VALUES] = "plain values"};
+    if (model->kind) {
+        table_styled(&table, STYLE_DIM, "Result");
+        table_cell(&table, "%s", kinds[model->kind]);
+    }
     if (model->preprocessing) {
         table_styled(&table, STYLE_DIM, "Pictures");
         table_cell(&table, "%s", model->preprocessing);

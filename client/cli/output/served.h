@@ -7,7 +7,11 @@
 /* Each kind of core has its colour. */
 enum style style_of_core(const char *kind);
 
-const char *served_dtype_name(enum tidld_dtype dtype);
+/* Such as "3x224x224 u8". */
+struct layout_text {
+    char text[96];
+};
+struct layout_text served_layout(const struct tidld_tensor *tensor);
 
 /* Two cells: the multiply-accumulates, and the share of them that is not zero. */
 void served_add_work(struct table *table, int64_t macs, int64_t nonzero_macs);

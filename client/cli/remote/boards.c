@@ -5,61 +5,54 @@
 #include "base/log.h"
 #include "client/cli/output/table.h"
 
-/* What became of the task on one server. */
-struct visit {
-    const void *result;
-    struct error error;
+/* What the servers have said so far. */
+struct report {
+    struct cli *cli;
+    struct board_task *task;
+    json_t *servers;
+    int seen, failures;
+    struct tidld_error first_failure;
+    bool is_printed; /* or else `err` says why not */
+    struct error *err;
 };
 
-static struct visit visit_server(struct cli *cli, struct board_task *task, int server)
+static json_t *json_of_server(const char *url, const void *result, const struct tidld_error *error)
 {
-    struct visit visit = {0};
-    task->url = cli->servers.items[server];
-    struct tidld *client = connect_one(cli, task->url, &visit.error);
-    if (!client)
-        return visit;
-    struct tidld_error error;
-    visit.result = task->call(client, task, &error);
-    if (!visit.result)
-        import_error(&error, &visit.error);
-    tidld_close(client);
-    return visit;
+    json_t *server = json_pack("{so ss}", "server", json_of_text(url), "status",
+                               result  ? "done"
+                               : error ? "failed"
+                                       : "skipped");
+    struct error failure;
+    if (result)
+        json_put(&server, "result", json_of_result(result));
+    else if (error && !import_error(error, &failure))
+        json_put(&server, "error", json_of_error(&failure));
+    return server;
 }
 
-static bool run_on_only_server(struct cli *cli, struct board_task *task, struct error *err)
+static void report_server(void *context, const char *full_url, const void *result,
+                          const struct tidld_error *error)
 {
-    struct visit visit = visit_server(cli, task, 0);
-    if (!visit.result) {
-        *err = visit.error;
-        return false;
+    (void)full_url; /* people know a server as they wrote it */
+    struct report *report = context;
+    struct board_task *task = report->task;
+    bool is_alone = report->cli->servers.count == 1;
+    task->url = report->cli->servers.items[report->seen++];
+    if (!result && report->failures++ == 0)
+        report->first_failure = *error;
+    if (report->cli->json && !is_alone) {
+        json_append(&report->servers, json_of_server(task->url, result, error));
+        return;
     }
-    bool ok = cli->json ? json_print(json_of_result(visit.result), err)
-                        : task->print(visit.result, task, err);
-    tidld_free(visit.result);
-    return ok;
-}
-
-static json_t *json_of_visit(const char *url, const struct visit *visit)
-{
-    if (!visit)
-        return json_pack("{so ss}", "server", json_of_text(url), "status", "skipped");
-    if (!visit->result)
-        return json_pack("{so ss so}", "server", json_of_text(url), "status", "failed", "error",
-                         json_of_error(&visit->error));
-    return json_pack("{so ss so}", "server", json_of_text(url), "status", "done", "result",
-                     json_of_result(visit->result));
-}
-
-static bool print_visit(const struct board_task *task, int server, const struct visit *visit,
-                        struct error *err)
-{
-    if (!task->headless)
-        terminal_print(STYLE_CYAN, server ? "\n%s\n" : "%s\n", task->url);
-    bool ok = !visit->result || task->print(visit->result, task, err);
-    fflush(stdout);
-    if (!visit->result)
-        log_error("%s: %s", task->url, visit->error.message);
-    return ok;
+    if (!is_alone && !task->headless)
+        terminal_print(STYLE_CYAN, report->seen > 1 ? "\n%s\n" : "%s\n", task->url);
+    if (result && report->is_printed)
+        report->is_printed = report->cli->json ? json_print(json_of_result(result), report->err)
+                                               : task->print(result, task, report->err);
+    if (!result && !is_alone) {
+        fflush(stdout);
+        log_error("%s: %s", task->url, error->message);
+    }
 }
 
 static bool print_standing(const struct cli *cli, int failed, struct error *err)
@@ -78,83 +71,66 @@ static bool print_standing(const struct cli *cli, int failed, struct error *err)
     return table_print(&table, err);
 }
 
-struct tour {
-    json_t *visits;
-    int failures, first_failed;
-    enum error_code first_code;
-};
-
-static bool tour_servers(struct cli *cli, struct board_task *task, bool stop_at_failure,
-                         struct tour *tour, struct error *err)
+/* With a failure, `err` holds its summary. */
+static bool conclude(struct report *report)
 {
-    for (int i = 0; i < cli->servers.count; i++) {
-        if (stop_at_failure && tour->failures) {
-            json_append(&tour->visits, json_of_visit(cli->servers.items[i], NULL));
-            continue;
-        }
-        struct visit visit = visit_server(cli, task, i);
-        if (!visit.result && tour->failures++ == 0) {
-            tour->first_failed = i;
-            tour->first_code = visit.error.code;
-        }
-        if (cli->json)
-            json_append(&tour->visits, json_of_visit(task->url, &visit));
-        bool ok = cli->json || print_visit(task, i, &visit, err);
-        tidld_free(visit.result);
-        if (!ok)
-            return false;
+    struct cli *cli = report->cli;
+    if (!cli->json || cli->servers.count == 1 || report->seen == 0) {
+        json_decref(report->servers);
+        return report->is_printed && !report->failures;
     }
-    return true;
-}
-
-static void explain_failure(const struct cli *cli, bool is_change, const struct tour *tour,
-                            struct error *err)
-{
-    const char *url = cli->servers.items[tour->first_failed];
-    if (is_change)
-        error_set(err, tour->first_code,
-                  "stopped at %s, with %d of %d servers changed; mend it, then run the command on "
-                  "the servers that are left",
-                  url, tour->first_failed, cli->servers.count);
-    else
-        error_set(err, tour->first_code, "%d of %d servers failed", tour->failures,
-                  cli->servers.count);
-}
-
-static bool run_task(struct cli *cli, struct board_task *task, bool is_change, struct error *err)
-{
-    if (cli->servers.count == 1)
-        return run_on_only_server(cli, task, err);
-    struct tidld *all = connect_all(cli, err); /* a mistyped URL must not end a change halfway */
-    if (!all)
-        return false;
-    tidld_close(all);
-
-    struct tour tour = {cli->json ? json_array() : NULL};
-    if (!tour_servers(cli, task, is_change, &tour, err))
-        return false;
-    if (tour.failures && is_change && !cli->json && !print_standing(cli, tour.first_failed, err))
-        return false;
-    if (tour.failures)
-        explain_failure(cli, is_change, &tour, err);
-    if (!cli->json)
-        return !tour.failures;
-
-    json_t *report = json_pack("{so}", "servers", tour.visits);
-    if (tour.failures) {
-        log_error("%s", err->message);
-        json_put(&report, "error", json_of_error(err));
+    for (int i = report->seen; i < cli->servers.count; i++)
+        json_append(&report->servers, json_of_server(cli->servers.items[i], NULL, NULL));
+    json_t *all = json_pack("{so}", "servers", report->servers);
+    if (report->failures) {
+        log_error("%s", report->err->message);
+        json_put(&all, "error", json_of_error(report->err));
         cli->status = EXIT_FAILED;
     }
-    return json_print(report, err);
+    return json_print(all, report->err);
 }
 
 bool boards_ask(struct cli *cli, struct board_task task, struct error *err)
 {
-    return run_task(cli, &task, false, err);
+    struct tidld *all = connect_all(cli, err); /* which checks every URL first */
+    if (!all)
+        return false;
+    tidld_close(all);
+    struct report report = {cli, &task, json_array(), .is_printed = true, .err = err};
+    for (int i = 0; i < cli->servers.count && report.is_printed; i++) {
+        task.url = cli->servers.items[i];
+        struct tidld *client = connect_one(cli, task.url, err);
+        report.is_printed = client;
+        struct tidld_error error;
+        const void *result = client ? task.call(client, &task, &error) : NULL;
+        if (client)
+            report_server(&report, task.url, result, &error);
+        tidld_free(result);
+        tidld_close(client);
+    }
+    if (report.failures)
+        import_error(&report.first_failure, err);
+    if (report.failures && cli->servers.count > 1)
+        error_set(err, err->code, "%d of %d servers failed", report.failures, cli->servers.count);
+    return conclude(&report);
 }
 
 bool boards_change(struct cli *cli, struct board_task task, struct error *err)
 {
-    return run_task(cli, &task, true, err);
+    struct tidld *all = connect_all(cli, err);
+    if (!all)
+        return false;
+    struct report report = {cli, &task, json_array(), .is_printed = true, .err = err};
+    tidld_observe_changes(all, report_server, &report);
+    struct tidld_error error;
+    const void *result = task.call(all, &task, &error);
+    if (!result && report.seen && cli->servers.count > 1 && !cli->json)
+        print_standing(cli, report.seen - 1, err);
+    if (!result) {
+        report.failures++;
+        import_error(&error, err);
+    }
+    tidld_free(result);
+    tidld_close(all);
+    return conclude(&report);
 }

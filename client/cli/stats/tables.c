@@ -202,6 +202,15 @@ static bool print_cores(const struct tidld_stats *stats, bool only_busy, struct 
     return table_print(&table, err);
 }
 
+static void print_stage(const char *title, const struct tidld_stage_stats *stage)
+{
+    if (stage->runs)
+        terminal_print(STYLE_PLAIN, "%s: mean wait %s, run %s, p99 %s\n", title,
+                       figure_of_time(stage->queue_us.mean).text,
+                       figure_of_time(stage->time_us.mean).text,
+                       figure_of_time(stage->time_us.p99).text);
+}
+
 static void print_heading(const char *model, const struct tidld_stats *stats)
 {
     terminal_print(STYLE_BOLD, "%s version %d", model, stats->version);
@@ -225,6 +234,8 @@ static void print_heading(const char *model, const struct tidld_stats *stats)
             figure_of_time(stats->queue_us.mean).text, figure_of_time(stats->run_us.mean).text,
             figure_of_time(stats->total_us.p50).text, figure_of_time(stats->total_us.p99).text,
             figure_of_time(stats->total_us.max).text);
+    print_stage("Decoding", &stats->decode);
+    print_stage("Float tail", &stats->tail);
     if (stats->simulated)
         terminal_print(STYLE_DIM,
                        "The cores are simulated, so measured times are not a board's.\n");
@@ -249,7 +260,12 @@ static void print_verdict(const char *model, const struct tidld_stats *stats,
                        "these, or load with --range frame\n",
                        clipped->index, name_or_type(clipped),
                        figure_of_share(clipped->saturated).text);
-    else if (clipped)
+    if (stats->winner_saturated >= CLIPPING_SHARE)
+        terminal_print(STYLE_RED,
+                       "The winning class's logit clips in %s of the frames, so it may tie with "
+                       "others; calibrate on pictures like these, or load with --range frame\n",
+                       figure_of_share(stats->winner_saturated).text);
+    else if (clipped && clipped->saturated < CLIPPING_SHARE)
         terminal_print(STYLE_GREEN, "No layer clips %.0f%% of its outputs\n", 100 * CLIPPING_SHARE);
 }
 
@@ -265,7 +281,8 @@ bool stats_print_tables(const char *model, const struct tidld_stats *stats, int 
                         struct error *err)
 {
     struct highlights highlights = find_highlights(stats);
-    int rest = lines - FRAME_LINES - (int)stats->group_count;
+    int rest = lines - FRAME_LINES - (int)stats->group_count - stats_live_lines(stats) -
+               (stats->decode.runs > 0) - (stats->tail.runs > 0);
     bool brief = lines && rest < VERDICT_LINES + (int)(stats->layer_count + stats->core_count);
     size_t layers = brief ? (size_t)MAX(rest - count_busy_cores(stats), LEAST_LAYERS) : SIZE_MAX;
     print_heading(model, stats);
@@ -276,7 +293,7 @@ bool stats_print_tables(const char *model, const struct tidld_stats *stats, int 
     if (!print_groups(stats, err))
         return false;
     putchar('\n');
-    if (!print_cores(stats, brief, err))
+    if (!print_cores(stats, brief, err) || !stats_print_live(model, stats, err))
         return false;
     if (!brief) {
         putchar('\n');

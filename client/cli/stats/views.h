@@ -8,6 +8,10 @@
 bool stats_print_tables(const char *model, const struct tidld_stats *stats, int lines,
                         struct error *err);
 
+/* The tables of the cameras and the shadow, where there are any, and the lines that they take. */
+bool stats_print_live(const char *model, const struct tidld_stats *stats, struct error *err);
+int stats_live_lines(const struct tidld_stats *stats);
+
 void stats_print_csv_header(void);
 bool stats_print_csv(const char *url, const struct tidld_stats *stats, struct error *err);
 

@@ -82,13 +82,21 @@ TIDLD_API struct tidld *tidld_open_sized(const char *servers, const struct tidld
  *
  * With several servers, frames take turns over them, and those on a daemon that dies or hangs are
  * sent to the others. Any one of the daemons answers a question. A change is made on each in turn
- * and stops at the first failure; its result is the last daemon's.
+ * and stops at the first failure; its result is the last daemon's. Frames and changes are refused
+ * if a name or a version's number stands for different models on them.
  */
 static inline struct tidld *tidld_open(const char *servers, const struct tidld_options *options,
                                        struct tidld_error *error)
 {
     return tidld_open_sized(servers, options, sizeof *options, error);
 }
+
+/* One server's part in a change: its result, which is only lent, or NULL and the error. */
+typedef void tidld_observer(void *context, const char *url, const void *result,
+                            const struct tidld_error *error);
+
+/* Has each later change report on every server that it reaches. `observer` may be NULL. */
+TIDLD_API void tidld_observe_changes(struct tidld *client, tidld_observer *observer, void *context);
 
 /* Drops any frames in flight. Takes NULL. */
 TIDLD_API void tidld_close(struct tidld *client);
@@ -131,6 +139,40 @@ TIDLD_API const struct tidld_info *tidld_get_info(struct tidld *client, struct t
 /* One of the daemon's limits by its name in the protocol, or -1 if it states none. */
 TIDLD_API int64_t tidld_limit(const struct tidld_info *info, const char *name);
 
+/* ---- What outputs mean. The daemon works it out; positions are the upright picture's pixels. ----
+ */
+
+enum tidld_kind {
+    TIDLD_KIND_NONE = 0, /* unlabelled, or part of another output's result */
+    TIDLD_KIND_CLASSES = 1,
+    TIDLD_KIND_BOXES = 2,
+    TIDLD_KIND_MASK = 3,
+    TIDLD_KIND_POINTS = 4,
+    TIDLD_KIND_VALUES = 5
+};
+
+struct tidld_class {
+    int index;
+    const char *label; /* "" if the model gives none, here and below */
+    double score;      /* NAN after an ArgMax; of a mask's class, its share of the picture */
+};
+
+struct tidld_point {
+    int index;
+    const char *label;
+    double score, x, y;
+};
+
+struct tidld_detection {
+    int index;
+    const char *label;
+    double score, left, top, right, bottom;
+    const struct tidld_point *const *points; /* of a pose */
+    size_t point_count;
+    const struct tidld_tensor *const *outputs; /* of the frame's `then` model, without data */
+    size_t output_count;
+};
+
 /* ---- Tensors ---- */
 
 enum tidld_dtype { TIDLD_U8 = 0, TIDLD_S8 = 1, TIDLD_F32 = 2 };
@@ -145,8 +187,28 @@ struct tidld_tensor {
     int32_t q;        /* 0 in a description if it depends on the frame */
     double scale;     /* NAN likewise */
     size_t count;     /* channels * height * width */
-    const void *data; /* NULL in a model's description */
+    const void *data; /* NULL in a model's description, and with no_tensors */
     size_t size;      /* bytes */
+    const int *shape; /* a float tail's outputs have any rank; `channels` then spans all but two */
+    size_t rank;
+
+    /* Of a frame's output. Only the fields of its kind are filled in. */
+    enum tidld_kind kind;
+    const struct tidld_class *const *classes; /* best first; of a mask, largest first */
+    size_t class_count;
+    const struct tidld_detection *const *boxes; /* best first */
+    size_t box_count;
+    int weak_box_count; /* that the network lists below the threshold */
+    const struct tidld_point *const *points;
+    size_t point_count;
+    double min, mean, max; /* of plain values */
+    bool probabilities;    /* scores run from 0 to 1 */
+
+    /* With the frame's `draw`. */
+    const uint8_t *mask; /* a class for each cell, over the result's region; may be NULL */
+    int mask_height, mask_width;
+    const uint8_t *colours; /* red, green and blue by index, for this result's classes; or NULL */
+    size_t colour_count;
 };
 
 /* The real value of element `index`; NAN past the end. */
@@ -185,12 +247,18 @@ struct tidld_layer {
     double estimated_board_us;
 };
 
+/* How a loaded version differs from the one that was active, in words. */
+struct tidld_difference {
+    const char *what; /* such as "kind", "labels" or "preprocessing" */
+    const char *from, *to;
+};
+
 struct tidld_model {
     const char *name;
     int version;
     const char *digest;
     int active;        /* the name's active version; 0 for none */
-    const char *range; /* "stored" or "frame" */
+    const char *range; /* the mode in use: "stored", "frame" or "history" */
     const char *meta;  /* the JSON of model.json; may be NULL */
     const struct tidld_tensor *const *inputs;
     size_t input_count;
@@ -207,6 +275,11 @@ struct tidld_model {
     const char *preprocessing; /* in words; may be NULL */
     int64_t memory_bytes;
     double estimated_board_us, estimated_board_period_us; /* for one frame, and between frames */
+    const char *identity; /* of its content, range mode and groups; the same on every daemon */
+    enum tidld_kind kind;
+    int shadow;                                    /* the name's shadow version; 0 for none */
+    const struct tidld_difference *const *changes; /* from tidld_load */
+    size_t change_count;
 };
 
 /* `version` is 0 for the active one, or the newest if none is active. */
@@ -225,9 +298,11 @@ struct tidld_source {
     const void *param;
     size_t param_size;
     const char *meta;  /* the JSON of model.json; it replaces the package's */
-    const char *range; /* "stored", the default, or "frame" */
+    const char *range; /* "auto", the default, "stored" or "frame" */
     bool no_activate;
     const char *groups; /* "auto" or such as "1-11:eve,12-14:dsp"; default: those in net.bin */
+    bool force;         /* it may replace a version that gives another kind of result */
+    double shadow;      /* up to 1: it answers nobody, and runs on this share of the live frames */
 };
 
 TIDLD_API const struct tidld_model *tidld_load_sized(struct tidld *client,
@@ -247,6 +322,10 @@ struct tidld_name {
     int previous; /* what a rollback would activate; 0 for none */
     const int *versions;
     size_t version_count;
+    const char *const *identities; /* one for each version */
+    size_t identity_count;
+    int shadow;          /* 0 for none */
+    const char *problem; /* why the active version cannot run; may be NULL */
 };
 
 struct tidld_list {
@@ -261,7 +340,43 @@ TIDLD_API const struct tidld_list *tidld_list_models(struct tidld *client,
 struct tidld_change {
     const char *name;
     int active, previous; /* 0 for none */
+    int shadow;
+    bool repeated; /* an earlier try had made the change */
 };
+
+enum tidld_action {
+    TIDLD_ACTIVATE = 1,
+    TIDLD_ROLLBACK = 2,
+    TIDLD_UNLOAD = 3,
+    TIDLD_DELETE = 4,
+    TIDLD_SHADOW = 5 /* without a version, it ends the shadow */
+};
+
+struct tidld_switch {
+    enum tidld_action action;
+    const char *name;
+    int version;          /* or else: */
+    const char *identity; /* at least its first 8 digits */
+    bool force;           /* activate it even if it gives another kind of result */
+    /*
+     * A rollback that got no answer may have happened, so the client's next one of that name
+     * completes it and does not undo it. With this file, so does another process's.
+     */
+    const char *rollback_note;
+    double share; /* of the frames, for a shadow; default: all */
+};
+
+TIDLD_API const struct tidld_change *tidld_switch_sized(struct tidld *client,
+                                                        const struct tidld_switch *change,
+                                                        size_t size, struct tidld_error *error);
+
+/* Changes which versions a name has or serves. The next four functions are short for it. */
+static inline const struct tidld_change *tidld_switch_version(struct tidld *client,
+                                                              const struct tidld_switch *change,
+                                                              struct tidld_error *error)
+{
+    return tidld_switch_sized(client, change, sizeof *change, error);
+}
 
 TIDLD_API const struct tidld_change *tidld_activate(struct tidld *client, const char *name,
                                                     int version, struct tidld_error *error);
@@ -279,7 +394,12 @@ TIDLD_API const struct tidld_change *tidld_delete(struct tidld *client, const ch
 
 /* ---- Frames ---- */
 
-/* Give either `path` or `data`. */
+/* A part of the upright picture, in pixels. This struct never changes. */
+struct tidld_region {
+    double x, y, width, height;
+};
+
+/* Give one of `path`, `data` and `inputs`. */
 struct tidld_frame {
     const char *model;
     const char *path; /* a file that the library reads */
@@ -287,18 +407,55 @@ struct tidld_frame {
     size_t size;
     /*
      * "raw" (the network's own input), "jpeg", "png", "pnm", or with a width and a height "nv12",
-     * "yuyv", "bgr", "rgb" or "gray". By default a JPEG or a PNG is recognised and all else is raw.
+     * "nv21", "i420", "yuyv", "uyvy", "bgr", "rgb" or "gray". By default a picture's file is
+     * recognised and all else is raw.
      */
     const char *format;
     int width, height;
     int version;          /* default: the active one */
     uint32_t deadline_ms; /* the daemon drops the frame if it cannot start by then */
-    bool latest;   /* for a camera: while it waits, the next such frame fails it with TIDLD_BUSY */
-    bool no_retry; /* report TIDLD_BUSY, instead of trying again until the timeout */
-    bool trace;    /* return the output of every layer, or of `trace_layers` */
+    bool latest;          /* while it waits, the camera's next frame fails it with TIDLD_BUSY */
+    bool no_retry;        /* report TIDLD_BUSY, instead of trying again until the timeout */
+    bool trace;           /* return the output of every layer, or of `trace_layers` */
     const int *trace_layers;
     size_t trace_layer_count;
     const int *core; /* the id of the one core of its kind that may run the frame */
+
+    const char *camera;   /* its name, for a fair share of the cores and statistics of its own */
+    int priority;         /* higher goes first */
+    const char *identity; /* in place of `version` */
+
+    /* The layout and colours of a camera's frame. By default it has no padding, and is BT.601. */
+    int stride;        /* bytes in a row of the first plane; the others follow as in V4L2 */
+    int strides[3];    /* or each plane's, */
+    size_t offsets[3]; /* with its start in the data */
+    bool bt709, full_range;
+
+    /* For a model with several inputs: frames with `input_name`, and their bytes and layout. */
+    const struct tidld_frame *inputs;
+    size_t input_count;
+    const char *input_name;
+
+    /* What the result holds. */
+    int top;          /* classes; default 5 */
+    double threshold; /* the lowest score of a box; default 0.25, and negative for all */
+    bool draw;        /* colours and the mask */
+    bool no_tensors;  /* leave out the outputs' data */
+    bool no_labels;   /* leave out what the outputs mean */
+
+    const struct tidld_region *regions; /* runs the model on each instead */
+    size_t region_count;
+
+    const char *then;                /* a second model, for each box that `model` finds, */
+    const char *const *then_classes; /* or only for the boxes with these labels */
+    size_t then_class_count;
+    int then_max; /* boxes, best first; default 32 */
+
+    /* For tidld_submit: more models for the frame, which is sent once. Each gives a result. */
+    const char *const *also;
+    size_t also_count;
+
+    int64_t frame_id; /* comes back in the result, and goes to subscribers */
 };
 
 struct tidld_run {
@@ -307,18 +464,10 @@ struct tidld_run {
     double queue_us, run_us;
 };
 
-/*
- * The part of the upright picture that the network saw, in pixels. A result at (u, v), in fractions
- * of the input, lies at (x + u * width, y + v * height). This struct never changes.
- */
-struct tidld_region {
-    double x, y, width, height;
-};
-
 struct tidld_result {
     const char *model;
     int version;
-    const struct tidld_tensor *const *outputs; /* at least one */
+    const struct tidld_tensor *const *outputs; /* at least one, unless there are regions */
     size_t output_count;
     const struct tidld_tensor *const *trace;
     size_t trace_count;
@@ -327,8 +476,16 @@ struct tidld_result {
     const struct tidld_run *const *groups;
     size_t group_count;
     int picture_width, picture_height; /* 0 for a raw frame */
+    /* What the network saw: (u, v) in fractions of its input is (x + u * width, y + v * height). */
     struct tidld_region region;
     const char *digest; /* of the version that ran; unlike its number, the same on every daemon */
+    const char *identity, *range;
+    const char *camera; /* "" if the frame had none */
+    int64_t frame_id;
+    double tail_us;
+    /* One for each of the frame's regions, with only outputs, the picture's size and `region`. */
+    const struct tidld_result *const *regions;
+    size_t region_count;
 };
 
 TIDLD_API const struct tidld_result *tidld_infer_sized(struct tidld *client,
@@ -355,7 +512,7 @@ static inline bool tidld_submit(struct tidld *client, const struct tidld_frame *
     return tidld_submit_sized(client, frame, sizeof *frame, tag, error);
 }
 
-/* How many frames were submitted and not yet taken with tidld_next. */
+/* How many results are still to be taken with tidld_next or tidld_take. */
 TIDLD_API size_t tidld_in_flight(const struct tidld *client);
 
 /*
@@ -371,6 +528,19 @@ TIDLD_API const struct tidld_result *tidld_next(struct tidld *client, void **tag
  * signal arrives, or if there is nothing to wait for.
  */
 TIDLD_API bool tidld_wait(struct tidld *client, int descriptor, int timeout_ms);
+
+/*
+ * Takes any frame that has ended, without waiting, so that a slow model holds no other up. False if
+ * none has. Otherwise `*result` is its result, or NULL with the error filled in.
+ */
+TIDLD_API bool tidld_take(struct tidld *client, const struct tidld_result **result, void **tag,
+                          struct tidld_error *error);
+
+/*
+ * A descriptor for the program's own poll loop, or -1. Whenever it is readable, call tidld_take
+ * until that is false. It belongs to the client and stays the same.
+ */
+TIDLD_API int tidld_descriptor(struct tidld *client, struct tidld_error *error);
 
 /* ---- Statistics ---- */
 
@@ -417,6 +587,30 @@ struct tidld_span {
     double start_us, run_us; /* the start counts from the daemon's */
 };
 
+/* Work on the host, before or after the network. This struct never changes. */
+struct tidld_stage_stats {
+    int64_t runs;
+    struct tidld_times time_us, queue_us;
+};
+
+struct tidld_camera_stats {
+    const char *name;
+    int priority;
+    int64_t frames, failed, refused, expired, replaced, cancelled;
+    double fps;
+    struct tidld_times total_us;
+};
+
+/* The shadow beside the active version, on the same frames. */
+struct tidld_shadow_stats {
+    int version, active;
+    double share;
+    int64_t frames, failed;
+    double agreement; /* from 0 to 1 */
+    double run_us, active_run_us;
+    double saturated, active_saturated; /* in the worst layer */
+};
+
 struct tidld_stats {
     int version;
     bool simulated; /* times are the host's, not a board's */
@@ -432,6 +626,11 @@ struct tidld_stats {
     size_t core_count;
     const struct tidld_span *const *timeline;
     size_t span_count;
+    struct tidld_stage_stats decode, tail;
+    double winner_saturated; /* the share of a classifier's frames whose winning logit clips */
+    const struct tidld_camera_stats *const *cameras;
+    size_t camera_count;
+    const struct tidld_shadow_stats *shadow; /* may be NULL */
 };
 
 enum {

@@ -42,7 +42,7 @@ const struct record info_record = {sizeof(struct tidld_info), info_fields};
 
 int64_t tidld_limit(const struct tidld_info *info, const char *name)
 {
-    const msgpack_object *limits = map_find(result_reply(info)->result, "limits");
+    const msgpack_object *limits = map_find(result_map(info), "limits");
     struct error ignored;
     int64_t limit;
     return limits && read_int(limits, name, 0, INT64_MAX, &limit, &ignored) ? limit : -1;
@@ -84,6 +84,17 @@ static bool finish_layer(struct pool *pool, const msgpack_object *map, void *obj
 
 static const struct record layer_record = {sizeof(struct tidld_layer), layer_fields, finish_layer};
 
+#define AT(field) offsetof(struct tidld_difference, field)
+static const struct field difference_fields[] = {
+    {"what", FIELD_TEXT, AT(what), REQUIRED},
+    {"from", FIELD_NAME, AT(from)},
+    {"to", FIELD_NAME, AT(to)},
+    {0},
+};
+#undef AT
+
+static const struct record difference_record = {sizeof(struct tidld_difference), difference_fields};
+
 #define AT(field) offsetof(struct tidld_model, field)
 static const struct field model_fields[] = {
     {"name", FIELD_TEXT, AT(name), REQUIRED},
@@ -91,8 +102,8 @@ static const struct field model_fields[] = {
     {"digest", FIELD_TEXT, AT(digest), REQUIRED},
     {"active", FIELD_INT, AT(active)},
     {"range", FIELD_TEXT, AT(range), REQUIRED},
-    {"inputs", FIELD_LIST, AT(inputs), REQUIRED, &port_record},
-    {"outputs", FIELD_LIST, AT(outputs), REQUIRED, &port_record},
+    {"inputs", FIELD_LIST, AT(inputs), REQUIRED, &tensor_record},
+    {"outputs", FIELD_LIST, AT(outputs), REQUIRED, &tensor_record},
     {"layers", FIELD_LIST, AT(layers), REQUIRED, &layer_record},
     {"groups", FIELD_LIST, AT(groups), REQUIRED, &range_record},
     {"warnings", FIELD_TEXTS, AT(warnings)},
@@ -100,31 +111,14 @@ static const struct field model_fields[] = {
     {"memory_bytes", FIELD_COUNT, AT(memory_bytes)},
     {"estimated_board_us", FIELD_REAL, AT(estimated_board_us)},
     {"estimated_board_period_us", FIELD_REAL, AT(estimated_board_period_us)},
+    {"labels", FIELD_TEXTS, AT(labels)},
+    {"identity", FIELD_NAME, AT(identity)},
+    {"kind", FIELD_KIND, AT(kind)},
+    {"shadow", FIELD_INT, AT(shadow)},
+    {"changes", FIELD_LIST, AT(changes), OPTIONAL, &difference_record},
     {0},
 };
 #undef AT
-
-/* A label is its name, a map with a name and more, or nil. */
-static bool read_labels(struct pool *pool, const msgpack_object *meta, struct tidld_model *model,
-                        struct error *err)
-{
-    const msgpack_object_array *items = read_array(meta, "labels", err);
-    const char **labels = items ? POOL_NEW(pool, const char *, items->size, err) : NULL;
-    if (!labels)
-        return false;
-    for (size_t i = 0; i < items->size; i++) {
-        const msgpack_object *name = &items->ptr[i];
-        if (name->type == MSGPACK_OBJECT_MAP)
-            name = map_find(name, "name");
-        labels[i] =
-            name && name->type != MSGPACK_OBJECT_NIL ? read_text(pool, name, NULL, err) : "";
-        if (!labels[i])
-            return fail_within(err, "labels[%zu]", i);
-    }
-    model->labels = labels;
-    model->label_count = items->size;
-    return true;
-}
 
 static bool finish_model(struct pool *pool, const msgpack_object *map, void *object,
                          struct error *err)
@@ -133,10 +127,7 @@ static bool finish_model(struct pool *pool, const msgpack_object *map, void *obj
     if (!model->input_count || !model->output_count)
         return fail(err, ERR_INVALID_ARGUMENT, "the model has no input or no output");
     const msgpack_object *meta = map_find(map, "meta");
-    if (!meta)
-        return true;
-    model->meta = record_json(pool, meta, err);
-    return model->meta && (!map_find(meta, "labels") || read_labels(pool, meta, model, err));
+    return !meta || (model->meta = record_json(pool, meta, err));
 }
 
 const struct record model_record = {sizeof(struct tidld_model), model_fields, finish_model};
@@ -148,11 +139,10 @@ const char *tidld_label(const struct tidld_model *model, size_t index)
 
 #define AT(field) offsetof(struct tidld_name, field)
 static const struct field name_fields[] = {
-    {"name", FIELD_TEXT, AT(name), REQUIRED},
-    {"active", FIELD_INT, AT(active)},
-    {"previous", FIELD_INT, AT(previous)},
-    {"versions", FIELD_INTS, AT(versions), REQUIRED},
-    {0},
+    {"name", FIELD_TEXT, AT(name), REQUIRED},    {"active", FIELD_INT, AT(active)},
+    {"previous", FIELD_INT, AT(previous)},       {"versions", FIELD_INTS, AT(versions), REQUIRED},
+    {"identities", FIELD_TEXTS, AT(identities)}, {"shadow", FIELD_INT, AT(shadow)},
+    {"problem", FIELD_TEXT, AT(problem)},        {0},
 };
 #undef AT
 
@@ -167,10 +157,9 @@ const struct record list_record = {sizeof(struct tidld_list), list_fields};
 
 #define AT(field) offsetof(struct tidld_change, field)
 static const struct field change_fields[] = {
-    {"name", FIELD_TEXT, AT(name), REQUIRED},
-    {"active", FIELD_INT, AT(active)},
-    {"previous", FIELD_INT, AT(previous)},
-    {0},
+    {"name", FIELD_TEXT, AT(name), REQUIRED}, {"active", FIELD_INT, AT(active)},
+    {"previous", FIELD_INT, AT(previous)},    {"shadow", FIELD_INT, AT(shadow)},
+    {"repeated", FIELD_BOOL, AT(repeated)},   {0},
 };
 #undef AT
 

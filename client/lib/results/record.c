@@ -7,9 +7,13 @@
 #include "client/lib/errors.h"
 #include "proto/json/json.h"
 
+enum { MAX_DECODED_BYTES = 64 << 20 };
+
 /* What lies before a result in memory. */
 struct holder {
     struct reply *reply;
+    const msgpack_object *map;
+    struct pool pool;
     const char *json;
     uint64_t result[];
 };
@@ -20,9 +24,6 @@ struct list {
     size_t count;
 };
 
-static bool read_record(struct pool *pool, const msgpack_object *map, const struct record *record,
-                        void *object, struct error *err);
-
 static bool read_item(struct pool *pool, const msgpack_object *value, const struct field *field,
                       void *items, size_t index, struct error *err)
 {
@@ -30,10 +31,10 @@ static bool read_item(struct pool *pool, const msgpack_object *value, const stru
         return read_int32(value, NULL, 0, INT32_MAX, &((int32_t *)items)[index], err);
     const void **slot = &((const void **)items)[index];
     if (field->type == FIELD_TEXTS)
-        return (*slot = read_text(pool, value, NULL, err));
+        return (*slot = value->type == MSGPACK_OBJECT_NIL ? "" : read_text(pool, value, NULL, err));
     void *item = pool_alloc(pool, 1, field->record->size, err);
     *slot = item;
-    return item && read_map(value, NULL, err) && read_record(pool, value, field->record, item, err);
+    return item && read_map(value, NULL, err) && record_read(pool, value, field->record, item, err);
 }
 
 static bool read_list(struct pool *pool, const msgpack_object *map, const struct field *field,
@@ -53,6 +54,20 @@ static bool read_list(struct pool *pool, const msgpack_object *map, const struct
     return true;
 }
 
+/* A kind that a later daemon added reads as none. */
+static enum tidld_kind kind_of(const msgpack_object *name)
+{
+    static const char *const names[] = {[TIDLD_KIND_CLASSES] = "classes",
+                                        [TIDLD_KIND_BOXES] = "boxes",
+                                        [TIDLD_KIND_MASK] = "mask",
+                                        [TIDLD_KIND_POINTS] = "points",
+                                        [TIDLD_KIND_VALUES] = "values"};
+    for (size_t kind = TIDLD_KIND_CLASSES; kind < COUNT_OF(names); kind++)
+        if (value_is_text(name, names[kind]))
+            return (enum tidld_kind)kind;
+    return TIDLD_KIND_NONE;
+}
+
 static bool read_field(struct pool *pool, const msgpack_object *map, const struct field *field,
                        void *place, struct error *err)
 {
@@ -62,15 +77,24 @@ static bool read_field(struct pool *pool, const msgpack_object *map, const struc
     case FIELD_INT:
     case FIELD_INDEX:
         return read_int32(map, field->key, 0, INT32_MAX, place, err);
+    case FIELD_SIGNED:
+        return read_int32(map, field->key, INT32_MIN, INT32_MAX, place, err);
     case FIELD_COUNT:
         return read_int(map, field->key, 0, INT64_MAX, place, err);
     case FIELD_REAL:
         return read_real(map, field->key, place, err);
+    case FIELD_KIND:
+        *(enum tidld_kind *)place = kind_of(map_find(map, field->key));
+        return true;
+    case FIELD_PART:
+        map = read_map(map, field->key, err);
+        return map && read_item(pool, map, field, place, 0, err);
     case FIELD_TEXT:
+    case FIELD_NAME:
         return (*(const char **)place = read_text(pool, map, field->key, err));
     case FIELD_MAP:
         map = read_map(map, field->key, err);
-        return map && read_record(pool, map, field->record, place, err);
+        return map && record_read(pool, map, field->record, place, err);
     default:
         return read_list(pool, map, field, place, err);
     }
@@ -82,13 +106,15 @@ static void mark_absent(const struct field *field, void *place)
         *(int *)place = -1;
     if (field->type == FIELD_REAL)
         *(double *)place = NAN;
+    if (field->type == FIELD_NAME)
+        *(const char **)place = "";
     if (field->type == FIELD_MAP)
         for (const struct field *inner = field->record->fields; inner->key; inner++)
             mark_absent(inner, (char *)place + inner->offset);
 }
 
-static bool read_record(struct pool *pool, const msgpack_object *map, const struct record *record,
-                        void *object, struct error *err)
+bool record_read(struct pool *pool, const msgpack_object *map, const struct record *record,
+                 void *object, struct error *err)
 {
     for (const struct field *field = record->fields; field->key; field++) {
         void *place = (char *)object + field->offset;
@@ -100,26 +126,36 @@ static bool read_record(struct pool *pool, const msgpack_object *map, const stru
     return !record->finish || record->finish(pool, map, object, err);
 }
 
-void *result_make(struct reply *reply, const struct record *record, struct error *err)
+void *result_make(struct reply *reply, const msgpack_object *map, const struct record *record,
+                  struct error *err)
 {
-    struct holder *holder = pool_alloc(&reply->pool, 1, sizeof *holder + record->size, err);
-    if (!holder || !read_record(&reply->pool, reply->result, record, holder->result, err)) {
+    struct pool pool = {.limit = reply->message.size + MAX_DECODED_BYTES};
+    struct holder *holder = pool_alloc(&pool, 1, sizeof *holder + record->size, err);
+    if (!holder || !record_read(&pool, map, record, holder->result, err)) {
+        pool_free(&pool);
         reply_blame(err);
         return NULL;
     }
+    reply->references++;
     holder->reply = reply;
+    holder->map = map;
+    holder->pool = pool;
     return holder->result;
 }
 
-struct reply *result_reply(const void *result)
+const msgpack_object *result_map(const void *result)
 {
-    return CONTAINER_OF(result, struct holder, result)->reply;
+    return CONTAINER_OF(result, struct holder, result)->map;
 }
 
 void tidld_free(const void *result)
 {
-    if (result)
-        reply_free(result_reply(result));
+    if (!result)
+        return;
+    const struct holder *holder = CONTAINER_OF(result, struct holder, result);
+    struct pool pool = holder->pool; /* which the holder lies in */
+    reply_release(holder->reply);
+    pool_free(&pool);
 }
 
 const char *record_json(struct pool *pool, const msgpack_object *value, struct error *err)
@@ -143,8 +179,8 @@ const char *tidld_json(const void *result, struct tidld_error *error)
     struct holder *holder = CONTAINER_OF(result, struct holder, result);
     struct error err;
     if (!holder->json) {
-        holder->reply->pool.limit = 0; /* the text is in proportion to the message */
-        holder->json = record_json(&holder->reply->pool, holder->reply->result, &err);
+        holder->pool.limit = 0; /* the text is in proportion to the message */
+        holder->json = record_json(&holder->pool, holder->map, &err);
     }
     return holder->json ? holder->json : export_error(&err, error);
 }

@@ -5,11 +5,15 @@
 
 enum field_type {
     FIELD_BOOL,
-    FIELD_INT,   /* int, never negative; 0 if absent */
-    FIELD_INDEX, /* the same, but -1 if absent */
-    FIELD_COUNT, /* int64_t, never negative; 0 if absent */
-    FIELD_REAL,  /* double; NAN if absent */
+    FIELD_INT,    /* int, never negative; 0 if absent */
+    FIELD_INDEX,  /* the same, but -1 if absent */
+    FIELD_SIGNED, /* int; 0 if absent */
+    FIELD_COUNT,  /* int64_t, never negative; 0 if absent */
+    FIELD_REAL,   /* double; NAN if absent */
     FIELD_TEXT,
+    FIELD_NAME,  /* text; "" if absent */
+    FIELD_KIND,  /* enum tidld_kind */
+    FIELD_PART,  /* a pointer to a `record`; NULL if absent */
     FIELD_MAP,   /* `record`'s fields, whose offsets count from this field's */
     FIELD_LIST,  /* pointers to `record`s */
     FIELD_TEXTS, /* const char *const * */
@@ -32,11 +36,16 @@ struct record {
     bool (*finish)(struct pool *pool, const msgpack_object *map, void *object, struct error *err);
 };
 
-/* On success the result owns the reply, and tidld_free frees both. */
-void *result_make(struct reply *reply, const struct record *record, struct error *err);
+/* Fills in `object`. */
+bool record_read(struct pool *pool, const msgpack_object *map, const struct record *record,
+                 void *object, struct error *err);
 
-/* The reply behind what result_make returned. */
-struct reply *result_reply(const void *result);
+/* Decodes `map`, which lies in the reply. tidld_free frees the result. */
+void *result_make(struct reply *reply, const msgpack_object *map, const struct record *record,
+                  struct error *err);
+
+/* The map that result_make was given. */
+const msgpack_object *result_map(const void *result);
 
 /* A value as JSON text in the pool. */
 const char *record_json(struct pool *pool, const msgpack_object *value, struct error *err);
@@ -44,9 +53,9 @@ const char *record_json(struct pool *pool, const msgpack_object *value, struct e
 extern const struct record info_record, model_record, list_record, change_record, result_record,
     stats_record;
 
-/* With its elements, and as a model describes it. */
-extern const struct record tensor_record, port_record;
+/* A tensor, and a frame's output with its meaning. */
+extern const struct record tensor_record, output_record;
 
-/* Reads `shape`, which is [channels, height, width]. */
+/* Reads `shape`. Of more than three sides, `channels` takes all but the last two. */
 bool record_read_shape(const msgpack_object *map, int *channels, int *height, int *width,
                        struct error *err);

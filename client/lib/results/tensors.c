@@ -1,4 +1,4 @@
-/* Tensors, and the results of frames. */
+/* Tensors and their elements. */
 #include <math.h>
 
 #include "client/lib/include/tidld.h"
@@ -12,25 +12,24 @@ bool record_read_shape(const msgpack_object *map, int *channels, int *height, in
     const msgpack_object_array *shape = read_array(map, "shape", err);
     if (!shape)
         return false;
-    if (shape->size != 3)
-        return fail(err, ERR_INVALID_ARGUMENT, "a shape has %u sides, not 3", shape->size);
-    int *sides[] = {channels, height, width};
+    *channels = *height = *width = 1;
     uint64_t count = 1;
-    for (int i = 0; i < 3; i++) {
-        if (!read_int32(&shape->ptr[i], NULL, 1, INT32_MAX, sides[i], err))
+    for (uint32_t i = 0; i < shape->size; i++) {
+        int32_t side;
+        if (!read_int32(&shape->ptr[i], NULL, 1, INT32_MAX, &side, err))
             return fail_within(err, "shape");
-        count *= (uint64_t)*sides[i];
+        count *= (uint64_t)side;
         if (count > INT32_MAX)
             return fail(err, ERR_INVALID_ARGUMENT, "a shape has over 2^31 elements");
+        *channels *= *height;
+        *height = *width;
+        *width = side;
     }
     return true;
 }
 
-static bool finish_port(struct pool *pool, const msgpack_object *map, void *object,
-                        struct error *err)
+static bool read_layout(const msgpack_object *map, struct tidld_tensor *tensor, struct error *err)
 {
-    (void)pool;
-    struct tidld_tensor *tensor = object;
     const msgpack_object *dtype = map_find(map, "dtype");
     if (value_is_text(dtype, "s8"))
         tensor->dtype = TIDLD_S8;
@@ -54,8 +53,11 @@ static bool finish_tensor(struct pool *pool, const msgpack_object *map, void *ob
 {
     struct tidld_tensor *tensor = object;
     struct bytes data;
-    if (!finish_port(pool, map, tensor, err) || !read_bytes(map, "data", &data, err) ||
-        !read_real(map, "scale", &tensor->scale, err))
+    if (!read_layout(map, tensor, err))
+        return false;
+    if (!map_find(map, "data"))
+        return true;
+    if (!read_bytes(map, "data", &data, err) || !read_real(map, "scale", &tensor->scale, err))
         return false;
     if (data.size != tensor->size)
         return fail(err, ERR_INVALID_ARGUMENT, "a %dx%dx%d tensor has %zu bytes, not %zu",
@@ -74,72 +76,17 @@ static bool finish_tensor(struct pool *pool, const msgpack_object *map, void *ob
 
 #define AT(field) offsetof(struct tidld_tensor, field)
 static const struct field tensor_fields[] = {
-    {"name", FIELD_TEXT, AT(name)}, {"layer", FIELD_INDEX, AT(layer)}, {"id", FIELD_INDEX, AT(id)},
-    {"q", FIELD_INT, AT(q)},        {"scale", FIELD_REAL, AT(scale)},  {0},
+    {"name", FIELD_TEXT, AT(name)},
+    {"layer", FIELD_INDEX, AT(layer)},
+    {"id", FIELD_INDEX, AT(id)},
+    {"q", FIELD_INT, AT(q)},
+    {"scale", FIELD_REAL, AT(scale)},
+    {"shape", FIELD_INTS, AT(shape)},
+    {0},
 };
 #undef AT
 
-const struct record port_record = {sizeof(struct tidld_tensor), tensor_fields, finish_port};
 const struct record tensor_record = {sizeof(struct tidld_tensor), tensor_fields, finish_tensor};
-
-#define AT(field) offsetof(struct tidld_run, field)
-static const struct field run_fields[] = {
-    {"core", FIELD_TEXT, AT(core), REQUIRED},
-    {"core_id", FIELD_INDEX, AT(core_id)},
-    {"queue_us", FIELD_REAL, AT(queue_us)},
-    {"run_us", FIELD_REAL, AT(run_us)},
-    {0},
-};
-#undef AT
-
-static const struct record run_record = {sizeof(struct tidld_run), run_fields};
-
-#define AT(field) offsetof(struct tidld_result, field)
-static const struct field timing_fields[] = {
-    {"queue_us", FIELD_REAL, AT(queue_us)},
-    {"decode_us", FIELD_REAL, AT(decode_us)},
-    {"run_us", FIELD_REAL, AT(run_us)},
-    {"total_us", FIELD_REAL, AT(total_us)},
-    {"groups", FIELD_LIST, AT(groups), OPTIONAL, &run_record},
-    {0},
-};
-
-static const struct field region_fields[] = {
-    {"x", FIELD_REAL, AT(region.x), REQUIRED},
-    {"y", FIELD_REAL, AT(region.y), REQUIRED},
-    {"width", FIELD_REAL, AT(region.width), REQUIRED},
-    {"height", FIELD_REAL, AT(region.height), REQUIRED},
-    {0},
-};
-
-static const struct field picture_fields[] = {
-    {"width", FIELD_INT, AT(picture_width), REQUIRED},
-    {"height", FIELD_INT, AT(picture_height), REQUIRED},
-    {"region", FIELD_MAP, 0, REQUIRED, &(const struct record){.fields = region_fields}},
-    {0},
-};
-
-static const struct field result_fields[] = {
-    {"model", FIELD_TEXT, AT(model), REQUIRED},
-    {"version", FIELD_INT, AT(version), REQUIRED},
-    {"digest", FIELD_TEXT, AT(digest), REQUIRED},
-    {"outputs", FIELD_LIST, AT(outputs), REQUIRED, &tensor_record},
-    {"trace", FIELD_LIST, AT(trace), OPTIONAL, &tensor_record},
-    {"timing", FIELD_MAP, 0, OPTIONAL, &(const struct record){.fields = timing_fields}},
-    {"picture", FIELD_MAP, 0, OPTIONAL, &(const struct record){.fields = picture_fields}},
-    {0},
-};
-#undef AT
-
-static bool finish_result(struct pool *pool, const msgpack_object *map, void *object,
-                          struct error *err)
-{
-    (void)pool, (void)map;
-    const struct tidld_result *result = object;
-    return result->output_count > 0 || fail(err, ERR_INVALID_ARGUMENT, "it has no outputs");
-}
-
-const struct record result_record = {sizeof(struct tidld_result), result_fields, finish_result};
 
 static double element(const struct tidld_tensor *tensor, size_t index)
 {

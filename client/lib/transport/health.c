@@ -13,7 +13,7 @@ static int probe_count(const struct health *health)
     return health->probes ? health->watched->url_count : 0;
 }
 
-bool health_init(struct pool *pool, struct health *health, struct channel *watched,
+bool health_init(struct pool *pool, struct health *health, struct session *watched,
                  struct error *err)
 {
     *health = (struct health){watched, .timeout = {PROBE_NS, PROBE_NS, PROBE_NS, MAX_PROBE_REPLY}};
@@ -21,14 +21,14 @@ bool health_init(struct pool *pool, struct health *health, struct channel *watch
         return true;
     health->probes = POOL_NEW(pool, struct probe, watched->url_count, err);
     for (int i = 0; i < probe_count(health); i++)
-        health->probes[i].channel = channel_make(&health->timeout, &watched->urls[i], 1);
+        health->probes[i].session = session_make(&health->timeout, &watched->urls[i], 1);
     return health->probes;
 }
 
 void health_close(struct health *health)
 {
     for (int i = 0; i < probe_count(health); i++) {
-        channel_close(&health->probes[i].channel);
+        session_close(&health->probes[i].session);
         call_clear(&health->probes[i].call);
     }
     health->probing = false;
@@ -36,7 +36,7 @@ void health_close(struct health *health)
 
 static bool has_cause_to_ask(const struct health *health, uint64_t now)
 {
-    const struct channel *watched = health->watched;
+    const struct session *watched = health->watched;
     bool doubt = watched->breaks != health->breaks_seen;
     for (int i = 0; i < watched->url_count; i++)
         doubt |= watched->excluded[i];
@@ -53,7 +53,7 @@ static void start_probes(struct health *health, uint64_t now)
         request_begin(&probe->call.request, probe->call.id, "ping");
         request_end(&probe->call.request);
         health->probing &= !probe->call.request.out.failed;
-        channel_add(&probe->channel, &probe->call, now);
+        session_add(&probe->session, &probe->call, now);
     }
     if (!health->probing)
         health_close(health);
@@ -61,7 +61,7 @@ static void start_probes(struct health *health, uint64_t now)
 
 static bool answered(const struct probe *probe)
 {
-    return probe->call.state == CALL_DONE && (probe->call.reply || probe->call.from_daemon);
+    return probe->call.state == CALL_DONE && (probe->call.reply || probe->call.failure.from_daemon);
 }
 
 void health_work(struct health *health, uint64_t now)
@@ -75,16 +75,16 @@ void health_work(struct health *health, uint64_t now)
     int waiting = 0, alive = 0;
     for (int i = 0; i < probe_count(health); i++) {
         struct probe *probe = &health->probes[i];
-        channel_work(&probe->channel, now);
+        session_work(&probe->session, now);
         waiting += probe->call.state != CALL_DONE;
         alive += answered(probe);
         if (answered(probe))
-            channel_exclude(health->watched, i, false);
+            session_exclude(health->watched, i, false);
     }
     if (waiting)
         return;
     for (int i = 0; alive && i < probe_count(health); i++)
-        channel_exclude(health->watched, i, !answered(&health->probes[i]));
+        session_exclude(health->watched, i, !answered(&health->probes[i]));
     health_close(health);
     health->quiet_until = now + PAUSE_NS;
 }

@@ -1,20 +1,20 @@
 /*
- * Keeps dead and hung daemons out of a channel to several. nanomsg skips a closed connection but
+ * Keeps dead and hung daemons out of a session to several. nanomsg skips a closed connection but
  * gives a hung daemon its turn for ever, and never says where a call went. So when an answer is
  * late or a connection breaks, each daemon is asked on a socket of its own whether it lives. Those
  * that stay silent while another answers are excluded, and asked again until they do answer.
  */
 #pragma once
 
-#include "client/lib/transport/channel.h"
+#include "client/lib/transport/session.h"
 
 struct probe {
-    struct channel channel;
+    struct session session;
     struct call call;
 };
 
 struct health {
-    struct channel *watched;
+    struct session *watched;
     struct probe *probes; /* one for each of its servers */
     struct timeout timeout;
     bool probing;
@@ -22,9 +22,9 @@ struct health {
     uint64_t breaks_seen;
 };
 
-bool health_init(struct pool *pool, struct health *health, struct channel *watched,
+bool health_init(struct pool *pool, struct health *health, struct session *watched,
                  struct error *err);
 void health_close(struct health *health);
 
-/* Call it often while the channel has calls. */
+/* Call it often while the session has calls. */
 void health_work(struct health *health, uint64_t now);

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 /* Room for a model with 100,000 labels, and about 25 MB once decoded. */
-enum { MAX_VALUES = 1 << 20, MAX_DECODED_BYTES = 64 << 20 };
+enum { MAX_VALUES = 1 << 20 };
 
 void reply_blame(struct error *err)
 {
@@ -15,44 +15,45 @@ void reply_blame(struct error *err)
               cause.message);
 }
 
-static bool decode(struct reply *reply, bool *from_daemon, struct error *err)
+void reply_read_failure(const msgpack_object *error, struct failure *failure)
 {
-    struct bytes bytes = {reply->message.data, reply->message.size};
-    struct answer answer;
-    if (!document_read(&reply->document, bytes, MAX_VALUES, err) ||
-        !answer_read(&reply->document.root, &answer, err)) {
-        reply_blame(err);
-        return false;
+    struct error fault;
+    *failure = (struct failure){0};
+    failure->from_daemon = answer_read_error(error, &failure->error, &failure->reason, &fault);
+    if (!failure->from_daemon) {
+        failure->error = fault;
+        reply_blame(&failure->error);
     }
-    reply->result = answer.result;
-    *from_daemon = !answer.result;
-    if (*from_daemon)
-        *err = answer.error;
-    return answer.result;
 }
 
-struct reply *reply_read(struct link_message *message, bool *from_daemon, struct error *err)
+struct reply *reply_read(struct req_message *message, struct failure *failure)
 {
-    *from_daemon = false;
+    *failure = (struct failure){0};
     struct reply *reply = malloc(sizeof *reply);
     if (!reply) {
-        link_message_free(message);
-        error_no_memory(err, sizeof *reply);
+        req_message_free(message);
+        error_no_memory(&failure->error, sizeof *reply);
         return NULL;
     }
-    *reply = (struct reply){*message, .pool.limit = message->size + MAX_DECODED_BYTES};
-    if (decode(reply, from_daemon, err))
+    *reply = (struct reply){*message, .references = 1};
+    struct bytes bytes = {message->data, message->size};
+    struct answer answer;
+    if (!document_read(&reply->document, bytes, MAX_VALUES, &failure->error) ||
+        !answer_read(&reply->document.root, &answer, &failure->error))
+        reply_blame(&failure->error);
+    else if (!(reply->result = answer.result))
+        *failure = (struct failure){answer.error, true, answer.reason};
+    if (reply->result)
         return reply;
-    reply_free(reply);
+    reply_release(reply);
     return NULL;
 }
 
-void reply_free(struct reply *reply)
+void reply_release(struct reply *reply)
 {
-    if (!reply)
+    if (!reply || --reply->references > 0)
         return;
-    pool_free(&reply->pool);
     document_free(&reply->document);
-    link_message_free(&reply->message);
+    req_message_free(&reply->message);
     free(reply);
 }

@@ -1,23 +1,33 @@
-/* A decoded answer, with the memory of everything that is made from it. */
+/* A decoded answer. The results that are made from it point into it, and each holds a reference. */
 #pragma once
 
-#include "client/lib/transport/link.h"
+#include <stdatomic.h>
+
+#include "client/lib/transport/req_socket.h"
 #include "proto/message.h"
 
 struct reply {
-    struct link_message message;
+    struct req_message message;
     struct document document;
     const msgpack_object *result; /* a map */
-    struct pool pool;
+    atomic_int references;
 };
 
-/*
- * Takes over the message. Returns NULL for an answer that is an error, and then sets `from_daemon`,
- * or for one that makes no sense.
- */
-struct reply *reply_read(struct link_message *message, bool *from_daemon, struct error *err);
+/* Why a call has no reply. */
+struct failure {
+    struct error error;
+    bool from_daemon;
+    enum error_reason reason;
+};
+
+/* Takes over the message. Returns NULL for an answer that is an error or makes no sense. */
+struct reply *reply_read(struct req_message *message, struct failure *failure);
+
+/* Reads an error that lies inside a result. */
+void reply_read_failure(const msgpack_object *error, struct failure *failure);
 
 /* Rewords a decoding error, since it is no fault of the caller's. */
 void reply_blame(struct error *err);
 
-void reply_free(struct reply *reply);
+/* Drops a reference. Takes NULL. */
+void reply_release(struct reply *reply);

@@ -7,6 +7,7 @@
 The names below are the interface. The modules that define them are private.
 """
 
+from ._async import AsyncClient
 from ._client import Client
 from ._errors import (
     BusyError,
@@ -21,10 +22,14 @@ from ._errors import (
     UnavailableError,
     UnsupportedError,
 )
-from ._frames import Format, Frame, pictures
+from ._frames import Frame, pictures
+from ._options import Format, Options
+from ._pipeline import Pipeline
 from ._records import (
+    CameraStats,
     Core,
     CoreStats,
+    Difference,
     GroupStats,
     GroupTiming,
     Info,
@@ -35,23 +40,28 @@ from ._records import (
     Picture,
     Region,
     Run,
+    ShadowStats,
+    StageStats,
     Stats,
     TensorInfo,
     Times,
     Timing,
     Versions,
 )
-from ._results import Box, Prediction, Result, Tensor
+from ._results import Box, Labelled, Point, Prediction, Result, Tensor
 
 __version__ = "0.2.0"
 
 __all__ = [
+    "AsyncClient",
     "Box",
     "BusyError",
+    "CameraStats",
     "Client",
     "Core",
     "CoreStats",
     "DeadlineExceededError",
+    "Difference",
     "Error",
     "Format",
     "Frame",
@@ -61,16 +71,22 @@ __all__ = [
     "InternalError",
     "InvalidArgumentError",
     "InvalidModelError",
+    "Labelled",
     "Layer",
     "LayerRange",
     "LayerStats",
     "Model",
     "NotFoundError",
+    "Options",
     "Picture",
+    "Pipeline",
+    "Point",
     "Prediction",
     "Region",
     "Result",
     "Run",
+    "ShadowStats",
+    "StageStats",
     "Stats",
     "Tensor",
     "TensorInfo",

@@ -6,22 +6,25 @@ import contextlib
 import dataclasses
 import math
 import os
+import secrets
 import weakref
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from ._address import DEFAULT_URL, Address
-from ._channel import Channel, Settings
-from ._errors import BusyError, Error, InvalidArgumentError, NotFoundError
+from ._errors import Error, InvalidArgumentError
 from ._files import Content
-from ._frames import Format, Frame
+from ._frames import Frames
+from ._options import Options, settle
 from ._package import open_model
+from ._pipeline import Pipeline, check_stream, is_yielded
 from ._reading import read
 from ._records import Info, LayerRange, Listing, Model, Stats, Versions
-from ._results import Answer, Result
-from ._stream import Stream
+from ._results import Result
+from ._session import Session, Settings
 
-_MAX_DESCRIPTIONS = 64
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Client:
@@ -50,9 +53,10 @@ class Client:
             connect_timeout,
             max_reply_bytes,
         )
-        self._idle: list[Channel] = []
+        self._idle: list[Session] = []
         self._process = os.getpid()
-        self._descriptions: dict[tuple[str, int, str], Model] = {}
+        self._descriptions: dict[str, Model] = {}
+        self._unanswered_rollbacks: dict[str, int] = {}  # where each was going
         weakref.finalize(self, _close_all, self._idle)
 
     @property
@@ -74,8 +78,8 @@ class Client:
 
     def call(self, method: str, /, **arguments: Any) -> dict[str, Any]:
         """Any method of the protocol, with its result as it came."""
-        with self._channel() as channel:
-            return channel.ask(method, arguments)
+        with self._session() as session:
+            return session.ask(method, arguments)
 
     def ping(self) -> None:
         """Returns if the daemon answers. It needs no token."""
@@ -93,28 +97,31 @@ class Client:
         *,
         labels: Sequence[str] | None = None,
         meta: Mapping[str, Any] | None = None,
-        range: Literal["stored", "frame"] = "stored",
+        range: Literal["auto", "stored", "frame"] = "auto",
         groups: str | Sequence[LayerRange] | None = None,
         activate: bool = True,
+        shadow: bool | float = False,
+        force: bool = False,
     ) -> Model:
         """Adds a version to `name`, from a package's folder or from a net.bin and its `param`.
 
         `labels` and the keys of `meta` replace the package's. `groups` is "auto", a text such as
         "1-11:eve,12-14:dsp", or ranges. The same files and options give the same version again.
+        With `shadow` it answers nobody, and runs on all or that share of the live frames. `force`
+        lets it replace a version that gives another kind of result.
         """
         if isinstance(labels, (str, os.PathLike)):
             raise InvalidArgumentError("labels is a list of names, such as a file's splitlines()")
-        net, weights, own_meta = open_model(model, param)
-        merged = {**own_meta, **(meta or {}), **({} if labels is None else {"labels": [*labels]})}
-        result = self.call(
-            "model.load",
+        changes = {**(meta or {}), **({} if labels is None else {"labels": [*labels]})}
+        result = self._change(
+            "load",
             name=name,
             range=range,
             groups=_groups_argument(groups),
-            activate=activate,
-            meta=merged or None,
-            net=net,
-            param=weights,
+            activate=None if activate else False,
+            shadow=shadow or None,
+            force=force or None,
+            **open_model(model, param, changes),
         )
         return read(Model, result)
 
@@ -122,33 +129,41 @@ class Client:
         """Every name and its versions."""
         return list(read(Listing, self.call("model.list")).models)
 
-    def model(self, name: str, version: int | None = None) -> Model:
+    def model(self, name: str, version: int | str | None = None) -> Model:
         """Describes a version: by default the active one, or the newest if none is active."""
         return read(Model, self.call("model.get", name=name, version=version))
 
-    def activate(self, name: str, version: int) -> Versions:
-        """Serves that version. Frames in flight finish on the one they began with."""
-        return read(Versions, self.call("model.activate", name=name, version=version))
+    def activate(self, name: str, version: int | str, *, force: bool = False) -> Versions:
+        """Serves that version, given by number or identity. Frames in flight keep theirs."""
+        return read(Versions, self._change("activate", name=name, version=version, force=force))
 
     def rollback(self, name: str) -> Versions:
-        """Serves the version before the present one, or before an unload."""
-        with self._channel() as channel:
-            # Naming the versions makes it safe to send again after a lost answer.
-            listed = read(Listing, channel.ask("model.list", {})).models
-            now = next((each for each in listed if each.name == name), None)
-            if now and now.active is None and now.previous is not None:
-                result = channel.ask("model.activate", {"name": name, "version": now.previous})
-            else:
-                result = channel.ask("model.rollback", {"name": name, "from": now and now.active})
+        """Serves the version before the present one, or before an unload.
+
+        A rollback that got no answer may have happened, so the next one completes it instead of
+        undoing it.
+        """
+        now = next((each for each in self.models() if each.name == name), None)
+        if now and now.active and self._unanswered_rollbacks.get(name) == now.active:
+            del self._unanswered_rollbacks[name]
+            return now
+        if now and now.previous:
+            self._unanswered_rollbacks[name] = now.previous
+        result = self._change("rollback", name=name, **{"from": now and now.active})
+        self._unanswered_rollbacks.pop(name, None)
         return read(Versions, result)
+
+    def shadow(self, name: str, version: int | str | None, share: float | None = None) -> Versions:
+        """Runs that version beside the active one, for `stats` to compare. None ends it."""
+        return read(Versions, self._change("shadow", name=name, version=version, share=share))
 
     def unload(self, name: str) -> Versions:
         """Serves nothing under the name and frees its memory. The versions stay listed."""
-        return read(Versions, self.call("model.unload", name=name))
+        return read(Versions, self._change("unload", name=name))
 
-    def delete(self, name: str, version: int) -> Versions:
+    def delete(self, name: str, version: int | str) -> Versions:
         """Removes a version that is not active."""
-        return read(Versions, self.call("model.delete", name=name, version=version))
+        return read(Versions, self._change("delete", name=name, version=version))
 
     def stats(
         self, model: str, version: int | None = None, *, reset: bool = False, timeline: bool = False
@@ -157,85 +172,58 @@ class Client:
         result = self.call("stats", model=model, version=version, reset=reset, timeline=timeline)
         return read(Stats, result)
 
-    def infer(
-        self,
-        model: str,
-        frame: Frame,
-        *,
-        format: Format | None = None,
-        size: tuple[int, int] | None = None,
-        version: int | None = None,
-        deadline_ms: int | None = None,
-        trace: bool | Sequence[int] = False,
-        core: int | None = None,
-    ) -> Result:
-        """Runs a picture's path or bytes, or an array.
+    def infer(self, model: str, frame: Frames, **options: Unpack[Options]) -> Result:
+        """Runs a picture's path or bytes, an array, a PIL image or a torch tensor; or a dict of
+        them by the names of the model's inputs.
 
         An array of (height, width, 3) is RGB unless `format` is "bgr", one of (height, width) is
         grey, and one of (channels, height, width) is the network's own input. A camera's bytes need
         `format` and `size`, as (width, height). `trace` is True, or the indexes of layers.
         """
-        (result,) = self.stream(
-            model,
-            [frame],
-            format=format,
-            size=size,
-            version=version,
-            deadline_ms=deadline_ms,
-            trace=trace,
-            core=core,
-            in_flight=1,
-        )
-        return result
+        return self.infer_all([model], frame, **options)[0]
+
+    def infer_all(
+        self, models: Sequence[str], frame: Frames, **options: Unpack[Options]
+    ) -> list[Result]:
+        """Sends a frame once, and gives each model's result."""
+        with self.pipeline() as pipeline:
+            pipeline._submit(models, frame, settle(options), None, may_borrow=True)
+            items = [pipeline._next() for _ in range(len(pipeline))]
+        for item in items:
+            if isinstance(item, Error):
+                raise item
+        return [item for item in items if isinstance(item, Result)]
 
     @overload
     def stream(
         self,
         model: str,
-        frames: Iterable[Frame],
+        frames: Iterable[Frames],
         *,
-        format: Format | None = ...,
-        size: tuple[int, int] | None = ...,
-        version: int | None = ...,
-        deadline_ms: int | None = ...,
-        trace: bool | Sequence[int] = ...,
-        core: int | None = ...,
         in_flight: int | None = ...,
-        latest: bool = ...,
         return_errors: Literal[False] = ...,
+        **options: Unpack[Options],
     ) -> Generator[Result, None, None]: ...
 
     @overload
     def stream(
         self,
         model: str,
-        frames: Iterable[Frame],
+        frames: Iterable[Frames],
         *,
-        format: Format | None = ...,
-        size: tuple[int, int] | None = ...,
-        version: int | None = ...,
-        deadline_ms: int | None = ...,
-        trace: bool | Sequence[int] = ...,
-        core: int | None = ...,
         in_flight: int | None = ...,
-        latest: bool = ...,
         return_errors: bool,
+        **options: Unpack[Options],
     ) -> Generator[Result | Error, None, None]: ...
 
     def stream(
         self,
         model: str,
-        frames: Iterable[Frame],
+        frames: Iterable[Frames],
         *,
-        format: Format | None = None,
-        size: tuple[int, int] | None = None,
-        version: int | None = None,
-        deadline_ms: int | None = None,
-        trace: bool | Sequence[int] = False,
-        core: int | None = None,
         in_flight: int | None = None,
-        latest: bool = False,
         return_errors: bool = False,
+        **options: Unpack[Options],
     ) -> Generator[Result | Error, None, None]:
         """Runs frames as `infer` does, `in_flight` at a time, and yields their results in order.
 
@@ -243,67 +231,53 @@ class Client:
         or with `return_errors` yields its Error. With `latest`, a frame that still waits gives way
         to the next, and is left out unless `return_errors` is set.
         """
-        if isinstance(frames, (str, os.PathLike, bytes)):
-            raise InvalidArgumentError("stream() takes many frames, such as tidld.pictures(folder)")
-        if in_flight is not None and in_flight < 1:
-            raise InvalidArgumentError(f"in_flight is {in_flight} and must be at least 1")
-        arguments = {
-            "model": model,
-            "version": version,
-            "deadline_ms": deadline_ms,
-            "trace": [*trace] if isinstance(trace, Iterable) else trace or None,
-            "core": core,
-            "latest": latest or None,
-        }
-        with self._channel() as channel:
-            in_flight = in_flight or 2 * max(len(read(Info, channel.ask("info", {})).cores), 1)
-            stream = Stream(channel, self._describe, arguments, format, size)
-            for item in stream.run(frames, in_flight):
-                if return_errors or not isinstance(item, Error):
+        check_stream(frames, in_flight)
+        in_flight = in_flight or self._usual_in_flight()
+        with self.pipeline() as pipeline:
+            for item in pipeline._stream(model, frames, settle(options), in_flight):
+                if is_yielded(item, options, return_errors):
                     yield item
-                elif not (latest and isinstance(item, BusyError)):
-                    raise item
 
     @contextlib.contextmanager
-    def _channel(self) -> Iterator[Channel]:
+    def pipeline(self) -> Iterator[Pipeline]:
+        """For several cameras in one thread: `submit` frames, and `take` results as they finish."""
+        with self._session() as session:
+            pipeline = Pipeline(session, self._descriptions)
+            try:
+                yield pipeline
+            finally:
+                pipeline._close()
+
+    def _usual_in_flight(self) -> int:
+        return 2 * max(len(self.info().cores), 1)
+
+    def _change(self, action: str, /, **arguments: Any) -> dict[str, Any]:
+        """The id makes it take effect once, however often it is sent again."""
+        return self.call(f"model.{action}", change_id=secrets.token_hex(16), **arguments)
+
+    @contextlib.contextmanager
+    def _session(self) -> Iterator[Session]:
         if self._process != os.getpid():  # after a fork, the connections are the parent's
             self.close()
             self._process = os.getpid()
         try:
-            channel = self._idle.pop()
+            session = self._idle.pop()
         except IndexError:
-            channel = Channel(self._settings)
+            session = Session(self._settings)
         try:
-            yield channel
+            yield session
         finally:
             # Closing makes the daemon drop what still waits, and no late answer can be mistaken.
-            if channel.reusable:
-                self._idle.append(channel)
+            if session.reusable:
+                self._idle.append(session)
             else:
-                channel.close()
-
-    def _describe(self, channel: Channel, answer: Answer) -> Model | None:
-        """The version that ran, for its labels. It is asked for once."""
-        key = (answer.model, answer.version, answer.digest)
-        if known := self._descriptions.get(key):
-            return known
-        try:
-            asked = channel.ask("model.get", {"name": answer.model, "version": answer.version})
-        except NotFoundError:
-            return None
-        model = read(Model, asked)
-        if model.digest != answer.digest:
-            return None
-        if len(self._descriptions) >= _MAX_DESCRIPTIONS:
-            self._descriptions.clear()
-        self._descriptions[key] = model
-        return model
+                session.close()
 
 
-def _close_all(channels: list[Channel]) -> None:
+def _close_all(sessions: list[Session]) -> None:
     with contextlib.suppress(IndexError):
         while True:
-            channels.pop().close()
+            sessions.pop().close()
 
 
 def _groups_argument(groups: str | Sequence[LayerRange] | None) -> object:

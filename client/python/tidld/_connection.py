@@ -6,7 +6,7 @@ import collections
 import selectors
 import socket
 from collections.abc import Iterator, Sized
-from typing import Any
+from typing import Any, Union
 
 import msgpack
 
@@ -19,15 +19,26 @@ _MAX_LIST = 1 << 17
 _MAX_MAP = 1 << 12
 
 
-def pack_call(number: int, method: str, arguments: dict[str, Any]) -> bytes:
+Request = tuple[Union[bytes, memoryview], ...]  # the pieces of a message
+
+
+def pack_call(number: int, method: str, arguments: dict[str, Any]) -> Request:
+    """The bytes of an `input`, which come last, are not copied."""
+
     def plain(value: Any) -> Any:
         if hasattr(value, "tolist"):  # numpy's numbers and arrays
             return value.tolist()
         raise TypeError(f"{value!r:.60} has no form in msgpack")
 
     given = {key: value for key, value in arguments.items() if value is not None}
+    last = given["input"] if next(reversed(given), None) == "input" else None
+    data = last.get("data") if isinstance(last, dict) else None
     try:
-        return bytes(msgpack.packb([0, number, method, [given]], default=plain))
+        if not isinstance(data, memoryview):
+            return (msgpack.packb([0, number, method, [given]], default=plain),)
+        given["input"] = {**given["input"], "data": b""}
+        head = msgpack.packb([0, number, method, [given]], default=plain)[:-2]
+        return head + b"\xc6" + data.nbytes.to_bytes(4, "big"), data
     except (TypeError, ValueError, OverflowError) as fault:
         raise _errors.InvalidArgumentError(f"cannot send this {method} call: {fault}") from None
 
@@ -38,11 +49,7 @@ def _read_answer(message: Any) -> tuple[int, Any]:
     _, number, error, result = message
     if not isinstance(number, int) or not isinstance(result if error is None else error, dict):
         raise _errors.malformed("it needs an id, and a map as its error or result")
-    if error is None:
-        return number, result
-    if not isinstance(error.get("code"), str) or not isinstance(error.get("message"), str):
-        raise _errors.malformed("its error is not {code, message}")
-    return number, _errors.from_code(error["code"], error["message"])
+    return number, result if error is None else _errors.error_of(error)
 
 
 class _ValueCounter:
@@ -59,7 +66,8 @@ class _ValueCounter:
 class Connection:
     def __init__(self, peer: socket.socket, max_reply_bytes: int) -> None:
         peer.setblocking(False)
-        self._peer = peer
+        self.peer = peer
+        self.pings: collections.deque[int] = collections.deque()  # the marks of the unanswered
         self._unsent: collections.deque[memoryview] = collections.deque()
         self._max_reply_bytes = max_reply_bytes
         self._received = self._answer_start = 0
@@ -77,22 +85,32 @@ class Connection:
     def sending(self) -> bool:
         return bool(self._unsent)
 
+    @property
+    def events(self) -> int:
+        return selectors.EVENT_READ | (selectors.EVENT_WRITE if self._unsent else 0)
+
     def close(self) -> None:
-        self._peer.close()
+        self.peer.close()
 
-    def send(self, call: bytes) -> None:
-        self._unsent.append(memoryview(call))
+    def send(self, request: Request) -> None:
+        self._unsent.extend(memoryview(piece) for piece in request if len(piece))
+        self._write()
 
-    def exchange(self, patience: float) -> Iterator[tuple[int, Any]]:
+    def ping(self, mark: int) -> None:
+        """Its answer has the id 0."""
+        self.pings.append(mark)
+        self.send(pack_call(0, "ping", {}))
+
+    def exchange(self, wait: float) -> Iterator[tuple[int, Any]]:
         """Yields (id, result or Error) for what has come. Raises OSError if the peer is gone."""
-        # Unlike epoll, poll shares nothing with a forked child; unlike select, it takes any socket.
-        with getattr(selectors, "PollSelector", selectors.SelectSelector)() as selector:
-            writing = selectors.EVENT_WRITE if self._unsent else 0
-            selector.register(self._peer, selectors.EVENT_READ | writing)
-            selector.select(patience)
+        if wait > 0:
+            # poll shares nothing with a forked child, as epoll would, and takes any socket.
+            with getattr(selectors, "PollSelector", selectors.SelectSelector)() as selector:
+                selector.register(self.peer, self.events)
+                selector.select(wait)
         self._write()
         try:
-            chunk = self._peer.recv(_CHUNK)
+            chunk = self.peer.recv(_CHUNK)
         except BlockingIOError:
             return
         if not chunk:
@@ -102,7 +120,7 @@ class Connection:
     def _write(self) -> None:
         try:
             while self._unsent:
-                count = self._peer.send(self._unsent[0], getattr(socket, "MSG_NOSIGNAL", 0))
+                count = self.peer.send(self._unsent[0], getattr(socket, "MSG_NOSIGNAL", 0))
                 self._unsent[0] = self._unsent[0][count:]
                 if not self._unsent[0]:
                     self._unsent.popleft()

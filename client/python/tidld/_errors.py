@@ -5,6 +5,7 @@ class Error(Exception):
     """Any failure. It is raised as it is only for a code that a later daemon added."""
 
     code = "unknown"
+    reason: "str | None" = None  # the protocol's, such as "replaced"
 
 
 class InvalidArgumentError(Error):
@@ -70,11 +71,21 @@ class InternalError(Error):
 _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
 
 
-def from_code(code: str, message: str) -> Error:
+def error_of(given: object) -> Error:
     """Tracebacks go to terminals, so control characters in the message are spelled out."""
-    printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message[:4096])
-    error = _BY_CODE.get(code, Error)(printable)
-    error.code = code
+    if not isinstance(given, dict) or not all(
+        isinstance(given.get(key), str) for key in ("code", "message")
+    ):
+        return malformed("its error is not {code, message}")
+    printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in given["message"][:4096])
+    error = _BY_CODE.get(given["code"], Error)(printable)
+    error.code, error.reason = given["code"], given.get("reason")
+    return error
+
+
+def replaced() -> BusyError:
+    error = BusyError("a newer frame replaced this one before it reached the daemon")
+    error.reason = "replaced"
     return error
 
 

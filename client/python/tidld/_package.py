@@ -11,20 +11,25 @@ from ._errors import InvalidArgumentError, InvalidModelError
 from ._files import Content, read
 
 
-def open_model(model: Content, param: Content | None) -> tuple[bytes, bytes, dict[str, Any]]:
-    """The net, the param and the meta."""
+def open_model(model: Content, param: Content | None, changes: dict[str, Any]) -> dict[str, Any]:
+    """`meta`, `net` and `param`. The keys of `changes` replace those of the model.json."""
     folder = _package_folder(model)
     if folder and param is not None:
         raise InvalidArgumentError(f"{str(folder)!r} brings its own weights; leave out param")
     if folder:
-        return read(folder / "net.bin"), read(folder / "param.bin"), _read_meta(folder)
+        model, param = folder / "net.bin", folder / "param.bin"
     net = read(model)
     if param is None:
         raise InvalidArgumentError(
             "give a package's folder, or a net.bin and its param.bin; `tidlctl load` also takes "
-            "TI's configs, and `tidlctl import` makes a package of a Caffe or ONNX model"
+            "TI's configs, and `tidlctl import` makes a package of a Caffe, ONNX or TFLite model"
         )
-    return net, read(param), {}
+    is_net_of_package = isinstance(model, (str, os.PathLike)) and Path(model).name == "net.bin"
+    path = Path(str(model)).with_name("model.json") if is_net_of_package else None
+    meta: Any = changes or None
+    if path and path.exists():
+        meta = {**_parse(path), **changes} if changes else read(path)
+    return {"meta": meta, "net": net, "param": read(param)}
 
 
 def _package_folder(model: Content) -> Path | None:
@@ -35,12 +40,11 @@ def _package_folder(model: Content) -> Path | None:
     return Path(model).parent if Path(model).name == "model.json" else None
 
 
-def _read_meta(folder: Path) -> dict[str, Any]:
-    path = folder / "model.json"
-    if not path.exists():
-        return {}
+def _parse(path: Path) -> dict[str, Any]:
     try:
-        meta = json.loads(read(path))  # given bytes, it copes with a BOM and with UTF-16
+        meta = json.loads(read(path).decode("utf-8-sig"))
+    except UnicodeError:
+        raise InvalidModelError(f"{str(path)!r} is not UTF-8; save it as UTF-8") from None
     except (ValueError, RecursionError) as fault:
         raise InvalidModelError(f"{str(path)!r} is not JSON: {fault}") from None
     if not isinstance(meta, dict):

@@ -53,6 +53,9 @@ class Versions:
     active: Optional[int]
     previous: Optional[int]
     versions: tuple[int, ...]
+    shadow: Optional[int] = None
+    identities: Optional[tuple[str, ...]] = field(default=None, repr=False, compare=False)
+    problem: Optional[str] = None  # why the active version cannot run
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,9 @@ class TensorInfo:
     """An input or output. `q` and `scale` are None where they depend on the frame."""
 
     name: str
-    layer: int
-    id: int
-    shape: Shape
+    layer: Optional[int]  # None after a float tail, whose shapes have any length
+    id: Optional[int]
+    shape: tuple[int, ...]
     dtype: DType
     q: Optional[int]
     scale: Optional[float]
@@ -99,6 +102,15 @@ class LayerRange:
 
 
 @dataclass(frozen=True)
+class Difference:
+    """How a loaded version differs from the one that was active: `what`, from `old` to `new`."""
+
+    what: str
+    old: Optional[str]
+    new: Optional[str]
+
+
+@dataclass(frozen=True)
 class Model:
     """One version of a model."""
 
@@ -106,7 +118,9 @@ class Model:
     version: int
     active: Optional[int]
     digest: str
+    identity: str
     range: str
+    kind: str
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
     frame_bytes: int
@@ -120,19 +134,22 @@ class Model:
     estimated_board_period_us: Optional[float]
     raw: dict[str, Any] = field(repr=False, compare=False)
 
+    @property
+    def changes(self) -> tuple[Difference, ...]:
+        """Of a load."""
+        changes = self.raw.get("changes") or ()
+        return tuple(Difference(each["what"], each["from"], each["to"]) for each in changes)
+
     @functools.cached_property
     def labels(self) -> tuple[str, ...]:
         """The classes' names, by index; empty if the model has none."""
-        entries = self.meta.get("labels")
-        count = len(entries) if isinstance(entries, list) else 0
-        return tuple(map(self.label, range(count)))
+        names = self.raw.get("labels")
+        names = names if isinstance(names, list) else []
+        return tuple(name or f"class {index}" for index, name in enumerate(names))
 
     def label(self, index: int) -> str:
         """A class's name, or "class N" if it has none."""
-        entries = self.meta.get("labels")
-        entry = entries[index] if isinstance(entries, list) and 0 <= index < len(entries) else None
-        name = entry.get("label") if isinstance(entry, dict) else entry
-        return name if isinstance(name, str) else f"class {index}"
+        return self.labels[index] if 0 <= index < len(self.labels) else f"class {index}"
 
 
 @dataclass(frozen=True)
@@ -150,6 +167,7 @@ class Timing:
     queue_us: float
     decode_us: float
     run_us: float
+    tail_us: Optional[float]
     total_us: float
     groups: tuple[GroupTiming, ...]
 
@@ -235,6 +253,41 @@ class Run:
 
 
 @dataclass(frozen=True)
+class StageStats:
+    """Work on the host, before or after the network."""
+
+    runs: int
+    time_us: Times
+    queue_us: Times
+
+
+@dataclass(frozen=True)
+class CameraStats:
+    name: str
+    priority: int
+    frames: int
+    dropped: dict[str, int]
+    fps: Optional[float]
+    total_us: Times
+
+
+@dataclass(frozen=True)
+class ShadowStats:
+    """The shadow beside the active version, on the same frames."""
+
+    version: int
+    active: Optional[int]
+    share: float
+    frames: int
+    failed: int
+    agreement: Optional[float]
+    run_us: Optional[float]
+    active_run_us: Optional[float]
+    saturated: Optional[float]
+    active_saturated: Optional[float]
+
+
+@dataclass(frozen=True)
 class Stats:
     """A version's figures since it was prepared or last reset."""
 
@@ -251,5 +304,10 @@ class Stats:
     layers: tuple[LayerStats, ...]
     groups: tuple[GroupStats, ...]
     cores: tuple[CoreStats, ...]
+    decode: Optional[StageStats]
+    tail: Optional[StageStats]
+    winner_saturated: Optional[float]
+    cameras: Optional[tuple[CameraStats, ...]]
+    shadow: Optional[ShadowStats]
     timeline: Optional[tuple[Run, ...]] = field(repr=False)
     raw: dict[str, Any] = field(repr=False, compare=False)

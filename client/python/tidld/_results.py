@@ -1,44 +1,34 @@
-"""What a frame gave: its tensors, read as classes, boxes or a mask."""
+"""What a frame gave: its tensors, and the classes, boxes, mask or points that the daemon found."""
 
+import io
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Optional, Union
+from typing import TYPE_CHECKING, Any, Optional, Union
 
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _drawing
 from ._errors import InvalidArgumentError, NotFoundError, malformed
+from ._frames import Frame, Source, to_input
+from ._options import LOWEST_THRESHOLD, USUAL_THRESHOLD, Layout
+from ._reading import read
 from ._records import Model, Picture, TensorInfo, Timing
 
-_BOX_ROW = 7  # picture, class, score and the corners
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
-
-@dataclass(frozen=True)
-class PackedTensor(TensorInfo):
-    data: bytes
-
-
-@dataclass(frozen=True)
-class Answer:
-    """The result of `infer`, as it is on the wire."""
-
-    model: str
-    version: int
-    digest: str
-    outputs: tuple[PackedTensor, ...]
-    trace: tuple[PackedTensor, ...]
-    timing: Timing
-    picture: Optional[Picture]
+Output = Union[int, str, None]
 
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
-    """A layer's output. `data` has the network's own elements, as (channels, height, width)."""
+    """An output. `data` has the network's own elements, as (channels, height, width); after a
+    float tail, it has the source model's values and shape."""
 
     name: str
-    layer: int
-    id: int
+    layer: Optional[int]
+    id: Optional[int]
     q: Optional[int]
     scale: float
     data: NDArray[Any] = field(repr=False)
@@ -47,16 +37,6 @@ class Tensor:
     def values(self) -> NDArray[np.float32]:
         """The real values: `data * scale`."""
         return np.asarray(self.data.astype(np.float64) * self.scale, np.float32)
-
-
-def unpack(packed: PackedTensor) -> Tensor:
-    size = math.prod(packed.shape) * packed.dtype.itemsize
-    if min(packed.shape) < 1 or size != len(packed.data):
-        raise malformed(f"a tensor of {packed.dtype} {packed.shape} has {len(packed.data)} bytes")
-    if packed.scale is None:
-        raise malformed("a tensor has no scale")
-    data = np.frombuffer(packed.data, packed.dtype).reshape(packed.shape).copy()
-    return Tensor(packed.name, packed.layer, packed.id, packed.q, packed.scale, data)
 
 
 @dataclass(frozen=True)
@@ -69,10 +49,22 @@ class Prediction:
 
 
 @dataclass(frozen=True)
+class Point:
+    """A key point, as x and y: `point` in fractions of the network's input, and `pixels`."""
+
+    index: int
+    label: str
+    score: float
+    point: tuple[float, float]
+    pixels: tuple[float, float]
+
+
+@dataclass(frozen=True)
 class Box:
     """A detection, as left, top, right and bottom.
 
     `box` is in fractions of the network's input, and `pixels` lies within the upright picture.
+    `points` are a pose's, and `then` is what the second model made of the box.
     """
 
     index: int
@@ -80,25 +72,107 @@ class Box:
     score: float
     box: tuple[float, float, float, float]
     pixels: tuple[int, int, int, int]
+    points: tuple[Point, ...] = ()
+    then: Optional["Labelled"] = field(default=None, compare=False)
+
+
+def _expect_maps(value: Any) -> list[dict[str, Any]]:
+    if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
+        raise malformed("expected a list of maps")
+    return value
+
+
+def _filled(item: dict[str, Any], score: str = "score") -> dict[str, Any]:
+    label, value = item.get("label"), item.get(score)
+    return {
+        **item,
+        "label": f"class {item.get('index')}" if label is None else label,
+        "score": math.nan if value is None else value,
+    }
+
+
+def _read_box(item: dict[str, Any]) -> Box:
+    points = [*map(_filled, _expect_maps(item.get("points") or []))]
+    then = {"_meanings": _expect_maps(item["outputs"])} if item.get("outputs") else None
+    return read(Box, {**_filled(item), "points": points, "then": then})
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
-    """One frame's outputs. It needs no connection and can be pickled.
+class Labelled:
+    """What outputs mean. Each method reads the first output of its kind, unless `output` gives a
+    name or a position."""
 
-    Each method reads the first output that suits it, unless `output` gives a name or a position.
-    """
+    _meanings: tuple[dict[str, Any], ...] = field(repr=False)  # the outputs, without their data
+
+    @property
+    def kind(self) -> Optional[str]:
+        """ "classes", "boxes", "mask", "points" or "values"."""
+        return next((each["kind"] for each in self._meanings if each.get("kind")), None)
+
+    def top(self, count: int = 5, *, output: Output = None) -> list[Prediction]:
+        """The best classes, best first; of equals, the lowest index."""
+        classes = _expect_maps(self._choose(output, "classes").get("classes"))
+        return [read(Prediction, _filled(each)) for each in classes[: max(count, 0)]]
+
+    def boxes(self, threshold: float = USUAL_THRESHOLD, *, output: Output = None) -> list[Box]:
+        """A detector's boxes that score at least `threshold`, best first."""
+        boxes = []
+        for item in _expect_maps(self._choose(output, "boxes").get("boxes")):
+            score = item.get("score")
+            if not isinstance(score, float) or score >= threshold:
+                boxes.append(_read_box(item))
+        return boxes
+
+    def shares(self, *, output: Output = None) -> list[Prediction]:
+        """A mask's classes, largest first, each with its share of the picture as its score."""
+        shares = _expect_maps(self._choose(output, "mask").get("shares"))
+        return [read(Prediction, _filled(each, "share")) for each in shares]
+
+    def mask(self, *, output: Output = None) -> NDArray[Any]:
+        """A segmenter's class for each cell, as (height, width). It covers `picture.region`."""
+        meaning = self._choose(output, "mask")
+        return _array(meaning.get("mask"), np.dtype("u1"), meaning.get("mask_shape"))
+
+    def points(self, *, output: Output = None) -> list[Point]:
+        """The key points of a model that gives no boxes."""
+        points = _expect_maps(self._choose(output, "points").get("points"))
+        return [read(Point, _filled(each)) for each in points]
+
+    def _choose(self, output: Output, kind: str) -> dict[str, Any]:
+        candidates = [
+            each
+            for i, each in enumerate(self._meanings)
+            if output in (None, i, i - len(self._meanings), each.get("name"))
+        ]
+        if not candidates and output is not None:
+            raise NotFoundError(f"there is no output {output!r} among {len(self._meanings)}")
+        for each in candidates:
+            if each.get("kind") == kind:
+                return each
+        kinds = ", ".join(f"{each.get('name')!r} has {each.get('kind')}" for each in candidates)
+        raise InvalidArgumentError(f"there is no output with {kind}: {kinds}")
+
+
+@dataclass(frozen=True, eq=False)
+class Result(Labelled):
+    """One frame's outputs. It needs no connection and can be pickled."""
 
     index: int  # the frame's position in its stream
     model: str
     version: int
     digest: str
+    identity: str
+    range: str
+    camera: Optional[str]
+    frame_id: Optional[int]
     outputs: tuple[Tensor, ...]
     trace: tuple[Tensor, ...]
     timing: Timing
     picture: Optional[Picture]
-    # None if the version was deleted or replaced before it could be described.
+    regions: tuple["Result", ...]  # one for each that was asked for
     _described: Optional[Model] = field(repr=False)
+    _source: Optional[Source] = field(repr=False)
+    _threshold: float = field(repr=False)
 
     def tensor(self, name: str) -> Tensor:
         """An output or a traced tensor."""
@@ -107,87 +181,106 @@ class Result:
             raise NotFoundError(f"there is no tensor {name!r} among {sorted(tensors)}")
         return tensors[name]
 
-    def top(self, count: int = 5, *, output: Union[int, str, None] = None) -> list[Prediction]:
+    def top(self, count: int = 5, *, output: Output = None) -> list[Prediction]:
         """The best classes, best first; of equals, the lowest index."""
-        tensor = self._choose(output, "vector of scores", _is_vector)
-        elements, count = tensor.data.ravel(), max(count, 0)
-        if self._is_argmax(tensor) and elements.size == 1:
-            return [Prediction(int(elements[0]), self.label(int(elements[0])), math.nan)][:count]
-        best = np.argsort(-elements.astype(np.float32), kind="stable")[:count].tolist()
-        return [Prediction(i, self.label(i), float(elements[i]) * tensor.scale) for i in best]
+        best = super().top(count, output=output)
+        if len(best) >= count:
+            return best
+        # More are wanted than the daemon listed, so the list goes on down the same scores.
+        meaning = self._choose(output, "classes")
+        tensor = next(t for t, each in zip(self.outputs, self._meanings) if each is meaning)
+        scores = tensor.data.ravel().astype(np.float64) * tensor.scale
+        rest = np.argsort(-scores, kind="stable")[len(best) : count].tolist()
+        return best + [Prediction(i, self.label(i), float(scores[i])) for i in rest]
 
-    def boxes(self, threshold: float = 0.25, *, output: Union[int, str, None] = None) -> list[Box]:
-        """A detector's boxes that score at least `threshold`."""
-        boxes = []
-        rows = self._choose(output, "list of boxes", _is_boxes).data.reshape(-1, _BOX_ROW)
-        for picture, index, score, left, top, right, bottom in rows.tolist():
-            if not (picture >= 0 and 0 <= index < 2**31):  # the end of the list
-                break
-            if score >= threshold:
-                box = (left, top, right, bottom)
-                pixels = (*self._to_pixels(left, top), *self._to_pixels(right, bottom))
-                boxes.append(Box(int(index), self.label(int(index)), score, box, pixels))
-        return boxes
-
-    def mask(self, *, output: Union[int, str, None] = None) -> NDArray[Any]:
-        """A segmenter's class for each cell, as (height, width). It covers `picture.region`."""
-        data = self._choose(output, "mask", self._is_mask).data
-        if len(data) == 1:
-            return np.array(data[0], np.uint8)
-        return np.array(
-            len(data) - 1 - data[::-1].argmax(axis=0), np.min_scalar_type(len(data) - 1)
-        )
+    def boxes(self, threshold: Optional[float] = None, *, output: Output = None) -> list[Box]:
+        """A detector's boxes that score at least `threshold`, best first. The default is the
+        threshold that the frame was sent with, or else 0.25."""
+        is_chosen = self._threshold != LOWEST_THRESHOLD
+        if threshold is None:
+            threshold = self._threshold if is_chosen else USUAL_THRESHOLD
+        if is_chosen and threshold < self._threshold:
+            raise InvalidArgumentError(
+                f"the daemon left out boxes below {self._threshold}; send the frame with "
+                f"threshold={threshold}"
+            )
+        return super().boxes(threshold, output=output)
 
     def label(self, index: int) -> str:
         """A class's name in the version that ran, or "class N" if it has none."""
         return self._described.label(index) if self._described else f"class {index}"
 
-    def _choose(
-        self, output: Union[int, str, None], wanted: str, suits: Callable[[Tensor], bool]
-    ) -> Tensor:
-        if output is None:
-            candidates = self.outputs
-        elif isinstance(output, str):
-            candidates = (self.tensor(output),)
-        elif -len(self.outputs) <= output < len(self.outputs):
-            candidates = (self.outputs[output],)
-        else:
-            raise NotFoundError(f"there is no output {output} among {len(self.outputs)}")
-        for tensor in candidates:
-            if suits(tensor):
-                return tensor
-        shapes = ", ".join(f"{each.name!r} is {each.data.shape}" for each in candidates)
-        raise InvalidArgumentError(f"there is no {wanted}: {shapes}; read Result.outputs instead")
+    def draw(self, frame: Optional[Frame] = None, **layout: "Unpack[Layout]") -> Any:
+        """The frame as a PIL image, with the result on it. A file need not be given again."""
+        kept = self._source or Source()
+        frame = kept.path if frame is None and not kept.picture else frame
+        given = kept.picture if frame is None else to_input(frame, layout)
+        if given is None:
+            raise InvalidArgumentError("give draw() the frame, which the result does not keep")
+        return _drawing.draw(given, self)
 
-    def _is_argmax(self, tensor: Tensor) -> bool:
-        layers = self._described.layers if self._described else ()
-        return any(layer.index == tensor.layer and layer.type == "ArgMax" for layer in layers)
-
-    def _is_mask(self, tensor: Tensor) -> bool:
-        if len(tensor.data) == 1:
-            return self._is_argmax(tensor) or (not self._described and not _is_boxes(tensor))
-        return tensor.data.size > len(tensor.data)
-
-    def _to_pixels(self, across: float, down: float) -> tuple[int, int]:
-        if self.picture:
-            seen = self.picture.region
-            x, y = seen.x + across * seen.width, seen.y + down * seen.height
-            width, height = self.picture.width, self.picture.height
-        else:
-            inputs = self._described.inputs if self._described else ()
-            _, height, width = inputs[0].shape if inputs else (1, 1, 1)
-            x, y = across * width, down * height
-        return _pixel_within(x, width), _pixel_within(y, height)
+    def _repr_png_(self) -> Optional[bytes]:
+        try:
+            image = self.draw()
+        except (InvalidArgumentError, NotFoundError):  # the notebook then shows the text
+            return None
+        file = io.BytesIO()
+        image.save(file, "png", compress_level=1)
+        return file.getvalue()
 
 
-def _pixel_within(position: float, size: int) -> int:
-    return int(min(position, size) + 0.5) if position > 0 else 0
+@dataclass(frozen=True)
+class _Head:
+    model: str
+    version: int
+    digest: str
+    identity: str
+    range: str
+    camera: Optional[str]
+    frame_id: Optional[int]
+    timing: Timing
 
 
-def _is_boxes(tensor: Tensor) -> bool:
-    return tensor.data.dtype.kind == "f" and tensor.data.shape[2] == _BOX_ROW
+def _array(data: Any, dtype: "np.dtype[Any]", shape: Any) -> NDArray[Any]:
+    try:
+        if min(shape, default=0) >= 0:
+            return np.frombuffer(data, dtype).reshape(shape).copy()
+    except (TypeError, ValueError):
+        pass
+    raise malformed(f"a tensor of {dtype} {shape!r:.60} does not fit its bytes")
 
 
-def _is_vector(tensor: Tensor) -> bool:
-    channels, _, width = tensor.data.shape
-    return not _is_boxes(tensor) and tensor.data.size in (channels, width)
+def _read_tensor(packed: dict[str, Any]) -> Tensor:
+    info = read(TensorInfo, packed)
+    if info.scale is None:
+        raise malformed("a tensor has no scale")
+    data = _array(packed.get("data"), info.dtype, info.shape)
+    return Tensor(info.name, info.layer, info.id, info.q, info.scale, data)
+
+
+def read_result(
+    answer: dict[str, Any],
+    index: int,
+    model: Optional[Model],
+    source: Optional[Source],
+    threshold: float,
+) -> Result:
+    head = vars(read(_Head, answer))
+
+    def read_part(part: dict[str, Any], regions: tuple[Result, ...]) -> Result:
+        outputs = _expect_maps(part.get("outputs"))
+        return Result(
+            _meanings=tuple({**each, "data": None} for each in outputs),
+            index=index,
+            outputs=tuple(map(_read_tensor, outputs)),
+            trace=tuple(map(_read_tensor, _expect_maps(part.get("trace") or []))),
+            picture=read(Picture, part["picture"]) if part.get("picture") else None,
+            regions=regions,
+            _described=model,
+            _source=source,
+            _threshold=threshold,
+            **head,
+        )
+
+    parts = _expect_maps(answer.get("regions") or [])
+    return read_part(answer, tuple(read_part(each, ()) for each in parts))

@@ -37,6 +37,11 @@ static void use_tensor(const struct tidld_tensor *tensor)
         touch((struct bytes){tensor->data, tensor->size});
     for (size_t i = tidld_top(tensor, best, COUNT_OF(best)); i > 0; i--)
         REQUIRE(best[i - 1] < tensor->count);
+    if (tensor->mask)
+        touch(
+            (struct bytes){tensor->mask, (size_t)tensor->mask_width * (size_t)tensor->mask_height});
+    if (tensor->colours)
+        touch((struct bytes){tensor->colours, 3 * tensor->colour_count});
     tidld_value(tensor, tensor->count - 1);
     for (size_t i = 0; tidld_get_box(tensor, i, &box); i++)
         REQUIRE(box.label >= 0);
@@ -65,7 +70,7 @@ static void use_record(const struct record *record, const char *object)
 {
     for (const struct field *field = record->fields; field->key; field++) {
         const void *value = object + field->offset;
-        if (field->type == FIELD_TEXT)
+        if (field->type == FIELD_TEXT || field->type == FIELD_NAME)
             touch_text(*(const char *const *)value);
         else if (field->type == FIELD_MAP)
             use_record(field->record, value);
@@ -73,7 +78,7 @@ static void use_record(const struct record *record, const char *object)
             use_list(field, value);
     }
     const void *whole = object;
-    if (record == &tensor_record || record == &port_record)
+    if (record == &tensor_record || record == &output_record)
         use_tensor(whole);
     if (record == &info_record)
         tidld_limit(whole, "max_request");
@@ -84,17 +89,17 @@ static void use_record(const struct record *record, const char *object)
 bool answer_use(int kind, struct bytes answer, struct error *err)
 {
     const struct record *record = kinds[(size_t)kind % COUNT_OF(kinds)].record;
-    struct link_message message = {.data = nn_allocmsg(answer.size, 0), .size = answer.size};
+    struct req_message message = {.data = nn_allocmsg(answer.size, 0), .size = answer.size};
     REQUIRE(message.data);
     if (answer.size)
         memcpy(message.data, answer.data, answer.size);
-    bool from_daemon;
-    struct reply *reply = reply_read(&message, &from_daemon, err);
-    const void *result = reply ? result_make(reply, record, err) : NULL;
-    if (!result) {
-        reply_free(reply);
+    struct failure failure;
+    struct reply *reply = reply_read(&message, &failure);
+    *err = failure.error;
+    const void *result = reply ? result_make(reply, reply->result, record, err) : NULL;
+    reply_release(reply);
+    if (!result)
         return false;
-    }
     use_record(record, result);
     touch_text(tidld_json(result, NULL));
     tidld_free(result);

@@ -1,5 +1,6 @@
 /* Every call of libtidld.so, against two empty daemons: library-user URL URL PACKAGE */
 #include <math.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -93,6 +94,36 @@ static void waiting_ends_for_a_result_or_a_descriptor(void **state)
     tidld_close(client); /* with a frame in flight */
 }
 
+static void results_can_be_taken_from_a_poll_loop(void **state)
+{
+    (void)state;
+    struct tidld *client = open_with_model(first_url, "poll");
+    struct pollfd watched = {tidld_descriptor(client, &error), POLLIN};
+    assert_int_equal(poll(&watched, 1, 0), 0);
+    int taken[FRAMES] = {0};
+    for (int i = 0; i < FRAMES; i++) {
+        struct tidld_frame frame = noise_frame("poll", (uint64_t)i);
+        frame.camera = i % 2 ? "odd" : "even";
+        frame.frame_id = i;
+        frame.also = (const char *[]){"absent", "poll"};
+        frame.also_count = 2;
+        assert_ok(tidld_submit(client, &frame, &taken[i], &error), &error);
+    }
+    while (tidld_in_flight(client) > 0) {
+        assert_int_equal(poll(&watched, 1, -1), 1);
+        const struct tidld_result *result;
+        for (void *tag; tidld_take(client, &result, &tag, &error); tidld_free(result)) {
+            assert_true(result ? result->frame_id == (int *)tag - taken
+                               : error.code == TIDLD_NOT_FOUND);
+            *(int *)tag += result ? 1 : 10;
+        }
+    }
+    for (int i = 0; i < FRAMES; i++)
+        assert_int_equal(taken[i], 12);
+    assert_int_equal(poll(&watched, 1, 50), 0);
+    tidld_close(client);
+}
+
 static void results_outlive_the_client(void **state)
 {
     (void)state;
@@ -124,7 +155,7 @@ static void results_outlive_the_client(void **state)
         tidld_free(all[i]);
 }
 
-static void changes_reach_every_server_until_one_fails(void **state)
+static void changes_reach_every_server_unless_they_differ(void **state)
 {
     (void)state;
     char both[600];
@@ -132,14 +163,14 @@ static void changes_reach_every_server_until_one_fails(void **state)
     struct tidld *all = open_with_model(both, "many"), *first = tidld_open(first_url, NULL, NULL);
     struct tidld_source source = {.name = "many",
                                   .package = package,
-                                  .range = "frame",
-                                  .meta = "{\"labels\": [\"sky\", \"road\"]}"};
+                                  .meta = "{\"labels\": [\"sky\", {\"label\": \"road\", "
+                                          "\"synset\": \"n1\"}, \"car\", \"sign\"]}"};
     tidld_free(tidld_load(all, &source, &error));
     const struct tidld_model *model = tidld_get_model(first, "many", 0, &error);
     assert_ok(model, &error);
     assert_int_equal(model->version, 2);
     assert_string_equal(tidld_label(model, 1), "road");
-    assert_string_equal(tidld_label(model, 2), "");
+    assert_string_equal(tidld_label(model, 4), "");
     tidld_free(model);
 
     assert_active(tidld_rollback(all, "many", &error), 1);
@@ -150,9 +181,8 @@ static void changes_reach_every_server_until_one_fails(void **state)
     source.range = "stored";
     tidld_free(tidld_load(first, &source, &error));
     assert_null(tidld_activate(all, "many", 3, &error));
-    assert_int_equal(error.code, TIDLD_NOT_FOUND);
+    assert_int_equal(error.code, TIDLD_INVALID_ARGUMENT);
     assert_non_null(strstr(error.message, second_url));
-    assert_non_null(strstr(error.message, "1 of 2 servers changed"));
     tidld_close(first);
     tidld_close(all);
 }
@@ -180,8 +210,9 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(results_keep_their_order_and_their_tags),
         cmocka_unit_test(waiting_ends_for_a_result_or_a_descriptor),
+        cmocka_unit_test(results_can_be_taken_from_a_poll_loop),
         cmocka_unit_test(results_outlive_the_client),
-        cmocka_unit_test(changes_reach_every_server_until_one_fails),
+        cmocka_unit_test(changes_reach_every_server_unless_they_differ),
         cmocka_unit_test(signals_are_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -40,13 +40,14 @@ static struct writer answer_with(struct tensor_spec spec)
 
 static const struct tidld_result *decode_bytes(struct bytes answer, struct error *err)
 {
-    struct link_message message = {1, nn_allocmsg(answer.size, 0), answer.size};
+    struct req_message message = {1, nn_allocmsg(answer.size, 0), answer.size};
     memcpy(message.data, answer.data, answer.size);
-    bool from_daemon;
-    struct reply *reply = reply_read(&message, &from_daemon, err);
-    const struct tidld_result *result = reply ? result_make(reply, &result_record, err) : NULL;
-    if (!result)
-        reply_free(reply);
+    struct failure failure;
+    struct reply *reply = reply_read(&message, &failure);
+    *err = failure.error;
+    const struct tidld_result *result =
+        reply ? result_make(reply, reply->result, &result_record, err) : NULL;
+    reply_release(reply);
     return result;
 }
 
@@ -133,7 +134,7 @@ static void a_damaged_answer_is_refused_or_consistent(void **state)
             continue;
         const struct tidld_tensor *tensor = result->outputs[0];
         assert_int_equal(tensor->channels * tensor->height * tensor->width, tensor->size);
-        assert_false(isnan(tidld_value(tensor, tensor->count - 1)));
+        assert_true(!tensor->data || !isnan(tidld_value(tensor, tensor->count - 1)));
         accepted++;
         tidld_free(result);
     }
@@ -166,9 +167,11 @@ static void callers_structs_end_without_padding(void **state)
     (void)state;
     assert_int_equal(offsetof(struct tidld_options, max_reply_bytes) + 4,
                      sizeof(struct tidld_options));
-    assert_int_equal(offsetof(struct tidld_source, groups) + sizeof(void *),
+    assert_int_equal(offsetof(struct tidld_source, shadow) + sizeof(double),
                      sizeof(struct tidld_source));
-    assert_int_equal(offsetof(struct tidld_frame, core) + sizeof(void *),
+    assert_int_equal(offsetof(struct tidld_switch, share) + sizeof(double),
+                     sizeof(struct tidld_switch));
+    assert_int_equal(offsetof(struct tidld_frame, frame_id) + sizeof(int64_t),
                      sizeof(struct tidld_frame));
 }
 

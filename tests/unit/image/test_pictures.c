@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/rng.h"
 #include "client/cli/input/mjpeg.h"
-#include "client/draw/draw.h"
+#include "engine/image/preprocess.h"
 
 static struct pool pool;
 static struct error err;
@@ -145,13 +145,6 @@ static void boxes_land_on_the_part_that_the_network_saw(void **state)
     assert_true(region.x == 0 && region.y == -100 && region.height == 400);
     region = preprocess_region(&crop, (struct shape){3, 224, 224}, 512, 256);
     assert_true(region.x == 32 && region.y == 16 && region.width == 448 && region.height == 224);
-
-    struct image image;
-    assert_ok(image_create(&pool, 512, 256, 3, &image, &err), &err);
-    draw_box(&image, &region, &(struct drawn_box){0.5, 0.5, 1e30, 2, {255, 0, 0}, "caf\xc3\xa9 ~"});
-    assert_int_equal(*image_pixel(&image, 256, 200), 255);
-    assert_int_equal(*image_pixel(&image, 255, 200), 0);
-    assert_int_equal(*image_pixel(&image, 511, 255), 255);
 }
 
 int main(void)

@@ -1,4 +1,4 @@
-#include "client/lib/transport/link.h"
+#include "client/lib/transport/req_socket.h"
 
 #include <limits.h>
 #include <nanomsg/nn.h>
@@ -11,7 +11,7 @@
 
 enum { RECONNECT_MS = 50 };
 
-const char *link_check_url(struct pool *pool, const char *text, struct error *err)
+const char *req_check_url(struct pool *pool, const char *text, struct error *err)
 {
     struct url url;
     if (!url_parse(text, &url, err))
@@ -35,7 +35,7 @@ static bool is_ipv6(const char *url)
 }
 
 /* NN_IPV4ONLY holds for a whole socket, and without it nanomsg aborts on an IPv4 address. */
-bool link_check_company(const char *const *urls, int count, struct error *err)
+bool req_check_families(const char *const *urls, int count, struct error *err)
 {
     const char *ipv4 = NULL, *ipv6 = NULL;
     for (int i = 0; i < count; i++) {
@@ -51,46 +51,45 @@ bool link_check_company(const char *const *urls, int count, struct error *err)
                 ipv4, ipv6);
 }
 
-static bool set_option(const struct link *link, int level, int option, int value)
+static bool set_option(const struct req_socket *req, int level, int option, int value)
 {
-    return nn_setsockopt(link->socket, level, option, &value, sizeof value) == 0;
+    return nn_setsockopt(req->socket, level, option, &value, sizeof value) == 0;
 }
 
-static bool get_descriptor(const struct link *link, int option, int *descriptor)
+static bool get_descriptor(const struct req_socket *req, int option, int *descriptor)
 {
     size_t size = sizeof *descriptor;
-    return nn_getsockopt(link->socket, NN_SOL_SOCKET, option, descriptor, &size) == 0;
+    return nn_getsockopt(req->socket, NN_SOL_SOCKET, option, descriptor, &size) == 0;
 }
 
-bool link_open(struct link *link, int count, uint32_t max_reply_bytes, struct error *err)
+bool req_open(struct req_socket *req, uint32_t max_reply_bytes, struct error *err)
 {
-    *link = (struct link){.socket = nn_socket(AF_SP_RAW, NN_REQ),
-                          .servers = count,
-                          .max_reply_bytes = MIN(max_reply_bytes, INT_MAX)};
-    if (link->socket >= 0 &&
-        set_option(link, NN_SOL_SOCKET, NN_RCVMAXSIZE, (int)link->max_reply_bytes) &&
-        set_option(link, NN_SOL_SOCKET, NN_RECONNECT_IVL, RECONNECT_MS) &&
-        set_option(link, NN_TCP, NN_TCP_NODELAY, 1) &&
-        get_descriptor(link, NN_RCVFD, &link->readable) &&
-        get_descriptor(link, NN_SNDFD, &link->writable))
+    *req = (struct req_socket){.socket = nn_socket(AF_SP_RAW, NN_REQ),
+                               .max_reply_bytes = MIN(max_reply_bytes, INT_MAX)};
+    if (req->socket >= 0 &&
+        set_option(req, NN_SOL_SOCKET, NN_RCVMAXSIZE, (int)req->max_reply_bytes) &&
+        set_option(req, NN_SOL_SOCKET, NN_RECONNECT_IVL, RECONNECT_MS) &&
+        set_option(req, NN_TCP, NN_TCP_NODELAY, 1) &&
+        get_descriptor(req, NN_RCVFD, &req->readable) &&
+        get_descriptor(req, NN_SNDFD, &req->writable))
         return true;
     error_set(err, ERR_UNAVAILABLE, "cannot make a socket: %s", nn_strerror(nn_errno()));
-    link_close(link);
+    req_close(req);
     return false;
 }
 
-void link_close(struct link *link)
+void req_close(struct req_socket *req)
 {
-    while (link->socket >= 0 && nn_close(link->socket) != 0 && nn_errno() == EINTR)
+    while (req->socket >= 0 && nn_close(req->socket) != 0 && nn_errno() == EINTR)
         continue;
-    link->socket = -1;
+    req->socket = -1;
 }
 
-int link_connect(struct link *link, const char *url, struct error *err)
+int req_connect(struct req_socket *req, const char *url, struct error *err)
 {
     /* Names stay with IPv4: nanomsg tries one address only, and daemons listen on 127.0.0.1. */
-    bool allowed = !is_ipv6(url) || set_option(link, NN_SOL_SOCKET, NN_IPV4ONLY, 0);
-    int endpoint = allowed ? nn_connect(link->socket, url) : -1;
+    bool allowed = !is_ipv6(url) || set_option(req, NN_SOL_SOCKET, NN_IPV4ONLY, 0);
+    int endpoint = allowed ? nn_connect(req->socket, url) : -1;
     if (endpoint < 0)
         error_set(err, ERR_INVALID_ARGUMENT,
                   "nanomsg does not take the address %s (%s); give the host's IP address", url,
@@ -98,17 +97,17 @@ int link_connect(struct link *link, const char *url, struct error *err)
     return endpoint;
 }
 
-void link_disconnect(struct link *link, int endpoint)
+void req_disconnect(struct req_socket *req, int endpoint)
 {
-    nn_shutdown(link->socket, endpoint);
+    nn_shutdown(req->socket, endpoint);
 }
 
-struct link_state link_state(const struct link *link)
+struct req_state req_state(const struct req_socket *req)
 {
-    return (struct link_state){
-        .accepted = nn_get_statistic(link->socket, NN_STAT_ESTABLISHED_CONNECTIONS),
-        .broken = nn_get_statistic(link->socket, NN_STAT_BROKEN_CONNECTIONS),
-        .current = nn_get_statistic(link->socket, NN_STAT_CURRENT_CONNECTIONS),
+    return (struct req_state){
+        .accepted = nn_get_statistic(req->socket, NN_STAT_ESTABLISHED_CONNECTIONS),
+        .broken = nn_get_statistic(req->socket, NN_STAT_BROKEN_CONNECTIONS),
+        .current = nn_get_statistic(req->socket, NN_STAT_CURRENT_CONNECTIONS),
     };
 }
 
@@ -132,21 +131,21 @@ static void *make_message(uint32_t id, const struct writer *request, size_t size
     return message;
 }
 
-enum link_sending link_send(struct link *link, uint32_t id, const struct writer *request,
-                            struct error *err)
+enum req_sending req_send(struct req_socket *req, uint32_t id, const struct writer *request,
+                          struct error *err)
 {
-    if (!is_ready(link->writable))
-        return LINK_FULL;
+    if (!is_ready(req->writable))
+        return REQ_FULL;
     size_t size = SP_ID_SIZE + writer_size(request);
     void *message = make_message(id, request, size);
     if (!message) {
         error_no_memory(err, size);
-        return LINK_FAILED;
+        return REQ_FAILED;
     }
-    if (nn_send(link->socket, &message, NN_MSG, NN_DONTWAIT) >= 0)
-        return LINK_SENT;
+    if (nn_send(req->socket, &message, NN_MSG, NN_DONTWAIT) >= 0)
+        return REQ_SENT;
     nn_freemsg(message);
-    return LINK_FULL;
+    return REQ_FULL;
 }
 
 /* The backtrace tells whose answer this is even when the body is rubbish. */
@@ -164,25 +163,25 @@ static bool find_request_id(const struct nn_msghdr *header, uint32_t *id)
     return true;
 }
 
-bool link_receive(struct link *link, struct link_message *message)
+bool req_receive(struct req_socket *req, struct req_message *message)
 {
-    *message = (struct link_message){0};
+    *message = (struct req_message){0};
     size_t control[8] = {0};
     struct nn_msghdr header = {&(struct nn_iovec){&message->data, NN_MSG}, 1, control,
                                sizeof control};
-    int size = nn_recvmsg(link->socket, &header, NN_DONTWAIT);
+    int size = nn_recvmsg(req->socket, &header, NN_DONTWAIT);
     if (size < 0)
         return false;
     message->size = (size_t)size;
     if (find_request_id(&header, &message->id))
         return true;
-    link_message_free(message);
+    req_message_free(message);
     return false;
 }
 
-void link_message_free(struct link_message *message)
+void req_message_free(struct req_message *message)
 {
     if (message->data)
         nn_freemsg(message->data);
-    *message = (struct link_message){0};
+    *message = (struct req_message){0};
 }

@@ -1,0 +1,10 @@
+pkg_check_modules(GSTREAMER IMPORTED_TARGET GLOBAL gstreamer-video-1.0>=1.16)
+if(NOT GSTREAMER_FOUND)
+    message(STATUS "Without GStreamer's development files, the element tidldinfer is left out")
+    return()
+endif()
+
+add_library(gsttidld MODULE element.c metadata.c properties.c video.c)
+target_link_libraries(gsttidld PRIVATE libtidld tidld_draw PkgConfig::GSTREAMER)
+set_target_properties(gsttidld PROPERTIES INSTALL_RPATH $ORIGIN/..)
+install(TARGETS gsttidld LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/gstreamer-1.0)

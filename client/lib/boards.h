@@ -1,0 +1,47 @@
+/* Several daemons behind one client: changing each in turn, and telling when their models differ.
+ */
+#pragma once
+
+#include "client/lib/client.h"
+
+/* One change, for every server. */
+struct rollout {
+    /* Makes it on a client with one server, and returns its result. */
+    void *(*apply)(struct tidld *client, const struct rollout *rollout, struct tidld_error *error);
+    const void *arguments;
+
+    /* The same for all servers, so that one that is named twice changes once. */
+    char change_id[33];
+    int server; /* the present one's index, which is also how many have changed */
+};
+
+/* Stops at the first failure. The result is the last server's. */
+void *boards_roll_out(struct tidld *client, struct rollout *rollout, struct tidld_error *error);
+
+/* What each server has under one name. */
+struct board_models {
+    int count;
+    const char *const *urls;
+    const struct tidld_list *lists[REQ_MAX_SERVERS];  /* NULL where none came */
+    const struct tidld_name *models[REQ_MAX_SERVERS]; /* NULL where there is no such name */
+};
+
+/* Fails unless every server answers. Free the models even then. */
+bool boards_list(struct tidld *client, const char *name, struct board_models *boards,
+                 struct tidld_error *error);
+void board_models_free(struct board_models *boards);
+
+/* A version's identity, or "" if there is no such model or version. */
+const char *boards_identity(const struct tidld_name *model, int version);
+
+/* Fills in the error for two servers on which `what` has different identities. Returns false. */
+bool boards_fail_as_different(const struct board_models *boards, const char *what, int other,
+                              const char *const identities[2], struct tidld_error *error);
+
+/*
+ * Fails if frames for this model and version (0 for the active one) would run on different
+ * networks. The servers are asked before the first frame, and again if results disagree.
+ */
+bool boards_check_frame(struct tidld *client, const char *model, int version,
+                        struct tidld_error *error);
+void boards_note_result(struct tidld *client, int version, const struct tidld_result *result);

@@ -1,0 +1,232 @@
+/*
+ * Activating, rolling back, unloading and deleting versions. Each daemon numbers its own versions,
+ * so with several they go by identity.
+ */
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "client/lib/boards.h"
+#include "client/lib/errors.h"
+
+struct plan {
+    struct tidld_switch change;
+    struct board_models boards; /* before the change */
+};
+
+static const char *const methods[] = {
+    [TIDLD_ACTIVATE] = "model.activate", [TIDLD_ROLLBACK] = "model.rollback",
+    [TIDLD_UNLOAD] = "model.unload",     [TIDLD_DELETE] = "model.delete",
+    [TIDLD_SHADOW] = "model.shadow",
+};
+
+static void begin_change(struct tidld *client, struct call *call, enum tidld_action action,
+                         const struct rollout *rollout)
+{
+    const struct plan *plan = rollout->arguments;
+    client_begin(client, call, methods[action]);
+    write_text(&call->request, "name", plan->change.name);
+    write_text(&call->request, "change_id", rollout->change_id);
+}
+
+static void *send_change(struct tidld *client, const struct rollout *rollout,
+                         struct tidld_error *error)
+{
+    const struct tidld_switch *change = &((const struct plan *)rollout->arguments)->change;
+    struct call call;
+    begin_change(client, &call, change->action, rollout);
+    if (change->identity)
+        write_text(&call.request, "version", change->identity);
+    else if (change->version)
+        write_int(&call.request, "version", change->version);
+    if (change->force)
+        write_bool(&call.request, "force", true);
+    if (change->share != 0)
+        write_real(&call.request, "share", change->share);
+    return client_ask(client, &call, &change_record, error);
+}
+
+/* The identity of the version that a change names, or "". */
+static const char *named_identity(const struct tidld_switch *change, const struct tidld_name *model)
+{
+    if (!change->identity)
+        return boards_identity(model, change->version);
+    for (size_t i = 0; model && i < model->identity_count; i++)
+        if (strncasecmp(model->identities[i], change->identity, strlen(change->identity)) == 0)
+            return model->identities[i];
+    return "";
+}
+
+static bool check_same_version(struct tidld *client, struct plan *plan, struct tidld_error *error)
+{
+    if (!boards_list(client, plan->change.name, &plan->boards, error))
+        return false;
+    const char *identities[2] = {named_identity(&plan->change, plan->boards.models[0])};
+    for (int i = 1; i < plan->boards.count; i++) {
+        identities[1] = named_identity(&plan->change, plan->boards.models[i]);
+        if (strcmp(identities[0], identities[1]) != 0)
+            return boards_fail_as_different(&plan->boards, "that version", i, identities, error);
+    }
+    return true;
+}
+
+/* ---- Rolling back. A second rollback undoes the first, so a retry must know where it was going.
+ * ---- */
+
+static const char *active_identity(const struct tidld_name *model)
+{
+    return boards_identity(model, model ? model->active : 0);
+}
+
+static const char *previous_identity(const struct tidld_name *model)
+{
+    return boards_identity(model, model ? model->previous : 0);
+}
+
+/* The note is the name and the target's identity, each with a NUL after it. */
+static void write_note(struct tidld *client, const struct tidld_switch *change)
+{
+    struct buffer *note = &client->unanswered_rollback;
+    note->size = 0;
+    buffer_append(note, change->name, strlen(change->name) + 1);
+    buffer_append(note, change->identity, strlen(change->identity) + 1);
+    struct error ignored; /* a full disk is no reason to keep a bad version */
+    if (change->rollback_note)
+        file_write(change->rollback_note, buffer_bytes(note), &ignored);
+}
+
+static void drop_note(struct tidld *client, const struct tidld_switch *change)
+{
+    buffer_free(&client->unanswered_rollback);
+    if (change->rollback_note)
+        unlink(change->rollback_note);
+}
+
+/* The noted target, if every server is there or one step from it. Else NULL. */
+static const char *noted_target(const struct tidld *client, const struct plan *plan)
+{
+    uint8_t room[256] = {0};
+    struct bytes note = plan->change.rollback_note
+                            ? file_read_start(plan->change.rollback_note, room, sizeof room - 1)
+                            : buffer_bytes(&client->unanswered_rollback);
+    size_t skip = strlen(plan->change.name) + 1;
+    if (note.size <= skip + 1 || memcmp(note.data, plan->change.name, skip) != 0)
+        return NULL;
+    const char *noted = (const char *)note.data + skip, *target = NULL;
+    for (int i = 0; i < plan->boards.count; i++) {
+        target = active_identity(plan->boards.models[i]);
+        if (strcmp(target, noted) != 0)
+            target = previous_identity(plan->boards.models[i]);
+        if (strcmp(target, noted) != 0)
+            return NULL;
+    }
+    return target;
+}
+
+static bool choose_rollback_target(struct tidld *client, struct plan *plan,
+                                   struct tidld_error *error)
+{
+    const struct board_models *boards = &plan->boards;
+    if (!boards_list(client, plan->change.name, &plan->boards, error))
+        return false;
+    if ((plan->change.identity = noted_target(client, plan)))
+        return true;
+    const struct tidld_name *first = boards->models[0];
+    for (int i = 1; i < boards->count; i++) {
+        const char *active[] = {active_identity(first), active_identity(boards->models[i])};
+        const char *previous[] = {previous_identity(first), previous_identity(boards->models[i])};
+        if (strcmp(active[0], active[1]) != 0)
+            return boards_fail_as_different(boards, "the active version", i, active, error);
+        if (strcmp(previous[0], previous[1]) != 0)
+            return boards_fail_as_different(boards, "the previous version", i, previous, error);
+    }
+    plan->change.identity = previous_identity(first);
+    write_note(client, &plan->change);
+    return true;
+}
+
+static void *send_rollback(struct tidld *client, const struct rollout *rollout,
+                           struct tidld_error *error)
+{
+    const struct plan *plan = rollout->arguments;
+    const struct tidld_name *model = plan->boards.models[rollout->server];
+    const char *target = plan->change.identity;
+    bool is_done = *target && strcmp(active_identity(model), target) == 0;
+    struct call call;
+    begin_change(client, &call, TIDLD_ROLLBACK, rollout);
+    int from = !model ? 0 : is_done ? model->previous : model->active;
+    if (is_done && !from) { /* it came back from an unload */
+        call_clear(&call);
+        begin_change(client, &call, TIDLD_ACTIVATE, rollout);
+        write_text(&call.request, "version", target);
+    } else if (from) {
+        write_int(&call.request, "from", from);
+    }
+    struct tidld_change *change = client_ask(client, &call, &change_record, error);
+    if (change)
+        change->repeated |= is_done;
+    return change;
+}
+
+static void *roll_back(struct tidld *client, struct plan *plan, struct tidld_error *error)
+{
+    if (!choose_rollback_target(client, plan, error))
+        return NULL;
+    struct rollout rollout = {send_rollback, plan};
+    struct tidld_error failure;
+    void *result = boards_roll_out(client, &rollout, &failure);
+    if (result || (failure.from_daemon && rollout.server == 0))
+        drop_note(client, &plan->change);
+    if (!result && error)
+        *error = failure;
+    return result;
+}
+
+const struct tidld_change *tidld_switch_sized(struct tidld *client,
+                                              const struct tidld_switch *change, size_t size,
+                                              struct tidld_error *error)
+{
+    struct plan plan = {0};
+    struct error err;
+    if (!client_adopt(&plan.change, sizeof plan.change, change, size, &err))
+        return export_error(&err, error);
+    if (!plan.change.name || !plan.change.action ||
+        (size_t)plan.change.action >= COUNT_OF(methods)) {
+        error_set(&err, ERR_INVALID_ARGUMENT, "a change needs an action and a name");
+        return export_error(&err, error);
+    }
+    bool needs_check =
+        client->session.url_count > 1 && (plan.change.version || plan.change.identity);
+    void *result = NULL;
+    if (plan.change.action == TIDLD_ROLLBACK)
+        result = roll_back(client, &plan, error);
+    else if (!needs_check || check_same_version(client, &plan, error))
+        result = boards_roll_out(client, &(struct rollout){send_change, &plan}, error);
+    board_models_free(&plan.boards);
+    return result;
+}
+
+const struct tidld_change *tidld_activate(struct tidld *client, const char *name, int version,
+                                          struct tidld_error *error)
+{
+    return tidld_switch_version(client, &(struct tidld_switch){TIDLD_ACTIVATE, name, version},
+                                error);
+}
+
+const struct tidld_change *tidld_rollback(struct tidld *client, const char *name,
+                                          struct tidld_error *error)
+{
+    return tidld_switch_version(client, &(struct tidld_switch){TIDLD_ROLLBACK, name}, error);
+}
+
+const struct tidld_change *tidld_unload(struct tidld *client, const char *name,
+                                        struct tidld_error *error)
+{
+    return tidld_switch_version(client, &(struct tidld_switch){TIDLD_UNLOAD, name}, error);
+}
+
+const struct tidld_change *tidld_delete(struct tidld *client, const char *name, int version,
+                                        struct tidld_error *error)
+{
+    return tidld_switch_version(client, &(struct tidld_switch){TIDLD_DELETE, name, version}, error);
+}

@@ -1,0 +1,193 @@
+#include "client/lib/transport/payload.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "proto/message.h"
+
+enum {
+    LEAST_SHARED_BYTES = 32 << 10, /* a smaller frame is as quick through the socket */
+    BLOCK_UNIT = 64 << 10,
+    ANSWER_WAIT_MS = 100,
+    MAX_ANSWER_BYTES = 2048,
+    MAX_ANSWER_VALUES = 64,
+};
+
+#define REFUSAL_NS (5 * NS_PER_S)
+
+static void unmap(struct shared_block *block)
+{
+    if (block->data)
+        munmap(block->data, block->size);
+    *block = (struct shared_block){0};
+}
+
+void shared_memory_close(struct shared_memory *shared)
+{
+    if (shared->socket >= 0)
+        close(shared->socket);
+    shared->socket = -1;
+    shared->is_asked = false;
+    for (struct shared_block *block = shared->blocks; block < shared->blocks + SHARED_MAX_BLOCKS;
+         block++) {
+        block->id[0] = '\0';
+        if (!block->in_use)
+            unmap(block);
+    }
+}
+
+static bool connect_to_daemon(struct shared_memory *shared)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    memcpy(address.sun_path, shared->path, sizeof shared->path);
+    shared->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (shared->socket >= 0 &&
+        connect(shared->socket, (struct sockaddr *)&address, sizeof address) == 0)
+        return true;
+    shared_memory_close(shared);
+    return false;
+}
+
+static void ask_for_block(struct shared_memory *shared, size_t size)
+{
+    if (shared->socket < 0 && !connect_to_daemon(shared))
+        return;
+    struct writer request = {0};
+    request_begin(&request, 1, "memory.open");
+    if (*shared->token)
+        write_text(&request, "token", shared->token);
+    write_int(&request, "size", (int64_t)ROUND_UP((uint64_t)size, BLOCK_UNIT));
+    request_end(&request);
+    shared->is_asked = send(shared->socket, request.out.data, request.out.size, MSG_NOSIGNAL) ==
+                       (ssize_t)request.out.size;
+    writer_free(&request);
+    if (!shared->is_asked)
+        shared_memory_close(shared);
+}
+
+static bool map_block(struct shared_block *block, struct bytes message, int descriptor)
+{
+    struct document document = {0};
+    struct answer answer;
+    struct error ignored;
+    struct bytes id;
+    struct stat status;
+    if (document_read(&document, message, MAX_ANSWER_VALUES, &ignored) &&
+        answer_read(&document.root, &answer, &ignored) && answer.result &&
+        read_bytes(answer.result, "id", &id, &ignored) && id.size < sizeof block->id &&
+        fstat(descriptor, &status) == 0 && status.st_size <= INT32_MAX) {
+        size_t size = (size_t)status.st_size;
+        void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+        if (data != MAP_FAILED) {
+            *block = (struct shared_block){data, size};
+            memcpy(block->id, id.data, id.size);
+        }
+    }
+    document_free(&document);
+    return block->data;
+}
+
+/* Takes the answer that is due, or notices that the daemon has closed the connection. */
+static void receive(struct shared_memory *shared, int timeout_ms)
+{
+    if (shared->socket < 0 || poll(&(struct pollfd){shared->socket, POLLIN}, 1, timeout_ms) <= 0)
+        return;
+    uint8_t bytes[MAX_ANSWER_BYTES];
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    struct msghdr header = {.msg_iov = &(struct iovec){bytes, sizeof bytes},
+                            .msg_iovlen = 1,
+                            .msg_control = control,
+                            .msg_controllen = sizeof control};
+    ssize_t size = recvmsg(shared->socket, &header, MSG_CMSG_CLOEXEC);
+    if (size <= 0) {
+        shared_memory_close(shared);
+        return;
+    }
+    int descriptor = -1;
+    const struct cmsghdr *rights = CMSG_FIRSTHDR(&header);
+    if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)
+        memcpy(&descriptor, CMSG_DATA(rights), sizeof descriptor);
+    struct shared_block *block = shared->blocks, *end = block + SHARED_MAX_BLOCKS;
+    while (block < end && block->data)
+        block++;
+    if (block == end || !map_block(block, (struct bytes){bytes, (size_t)size}, descriptor))
+        shared->refused_until_ns = clock_ns() + REFUSAL_NS;
+    if (descriptor >= 0)
+        close(descriptor);
+    shared->is_asked = false;
+}
+
+/* The smallest that will do. `*count` is how many blocks there are. */
+static struct shared_block *find_free_block(struct shared_memory *shared, size_t size, int *count)
+{
+    struct shared_block *best = NULL;
+    *count = 0;
+    for (struct shared_block *block = shared->blocks; block < shared->blocks + SHARED_MAX_BLOCKS;
+         block++) {
+        if (!block->in_use && !block->id[0])
+            unmap(block);
+        *count += block->data != NULL;
+        if (!block->in_use && block->size >= size && (!best || block->size < best->size))
+            best = block;
+    }
+    return best;
+}
+
+/* A block that is too small would hold the daemon's memory for nothing, as sizes rise. */
+static bool are_all_too_small(const struct shared_memory *shared, size_t size)
+{
+    for (size_t i = 0; i < SHARED_MAX_BLOCKS; i++)
+        if (shared->blocks[i].in_use || shared->blocks[i].size >= size)
+            return false;
+    return true;
+}
+
+bool payload_share(struct payload *payload, struct shared_memory *shared, struct bytes bytes)
+{
+    if (!shared->path[0] || bytes.size < LEAST_SHARED_BYTES)
+        return false;
+    receive(shared, 0);
+    int count;
+    struct shared_block *block = find_free_block(shared, bytes.size, &count);
+    if (!block && !shared->is_asked && count < SHARED_MAX_BLOCKS &&
+        clock_ns() >= shared->refused_until_ns) {
+        if (are_all_too_small(shared, bytes.size))
+            shared_memory_close(shared);
+        ask_for_block(shared, bytes.size);
+        receive(shared, ANSWER_WAIT_MS);
+        block = find_free_block(shared, bytes.size, &count);
+    }
+    if (!block)
+        return false;
+    memcpy(block->data, bytes.data, bytes.size);
+    block->in_use = true;
+    payload->block = block;
+    return true;
+}
+
+struct payload *payload_make(struct error *err)
+{
+    struct payload *payload = malloc(sizeof *payload);
+    if (payload)
+        *payload = (struct payload){.references = 1};
+    else
+        error_no_memory(err, sizeof *payload);
+    return payload;
+}
+
+void payload_release(struct payload *payload)
+{
+    if (!payload || --payload->references > 0)
+        return;
+    if (payload->block)
+        payload->block->in_use = false;
+    pool_free(&payload->pool);
+    free(payload);
+}

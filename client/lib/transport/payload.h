@@ -1,0 +1,46 @@
+/*
+ * The bytes of a frame, kept until the calls that carry them are done. For a daemon on ipc:// they
+ * are copied into memory that it shares, so that they never pass through the socket.
+ */
+#pragma once
+
+#include "base/pool.h"
+#include "proto/url.h"
+
+enum { SHARED_MAX_BLOCKS = 64, SHARED_ID_SIZE = 80 };
+
+/* Room for one frame. */
+struct shared_block {
+    uint8_t *data; /* NULL if there is no such block */
+    size_t size;
+    char id[SHARED_ID_SIZE]; /* empty once the daemon no longer has it */
+    bool in_use;
+};
+
+/* nanomsg cannot receive a descriptor, so the blocks come over a connection of their own. */
+struct shared_memory {
+    char path[URL_PATH_MAX + 1]; /* empty unless the one server is on ipc:// */
+    const char *token;
+    int socket;    /* or -1 */
+    bool is_asked; /* for a block that has not come yet */
+    uint64_t refused_until_ns;
+    struct shared_block blocks[SHARED_MAX_BLOCKS];
+};
+
+struct payload {
+    int references;
+    struct shared_block *block; /* or NULL */
+    struct pool pool;
+};
+
+/* With one reference and no bytes. */
+struct payload *payload_make(struct error *err);
+
+/* Copies the bytes into a shared block. False if there is none now, and they must go by socket. */
+bool payload_share(struct payload *payload, struct shared_memory *shared, struct bytes bytes);
+
+/* Takes NULL. */
+void payload_release(struct payload *payload);
+
+/* Lets go of the daemon's memory. Blocks in use stay mapped until the next call. */
+void shared_memory_close(struct shared_memory *shared);

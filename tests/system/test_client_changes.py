@@ -1,0 +1,208 @@
+"""Changes through the clients: each takes effect once, and several boards go by content."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+
+import pytest
+import tidld
+from feed import Feed, noise_frames
+from fleet import server_options
+from harness import ROOT, environment, program
+from rpc import open_socket
+
+
+@contextlib.contextmanager
+def lossy_proxy(daemon, word, meanwhile):
+    """Loses the first answer to a call that holds `word`. It then runs `meanwhile`, which says
+    whether to cut the connection or to stay silent."""
+    losses = [meanwhile]
+
+    def relay(near):
+        with near, open_socket(daemon.url) as far, contextlib.suppress(OSError):
+            is_doomed = threading.Event()
+
+            def forward():
+                with contextlib.suppress(OSError):
+                    while data := near.recv(1 << 16):
+                        if word in data and losses:
+                            is_doomed.set()
+                        far.sendall(data)
+                    far.shutdown(socket.SHUT_WR)
+
+            threading.Thread(target=forward, daemon=True).start()
+            while data := far.recv(1 << 16):
+                if not is_doomed.is_set():
+                    near.sendall(data)
+                elif losses and losses.pop()() == "cut":
+                    near.shutdown(socket.SHUT_RDWR)
+                    return
+
+    def serve():
+        with contextlib.suppress(OSError):
+            while True:
+                threading.Thread(target=relay, args=[listener.accept()[0]], daemon=True).start()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        yield f"tcp://127.0.0.1:{listener.getsockname()[1]}"
+        listener.shutdown(socket.SHUT_RDWR)
+    assert not losses
+
+
+def standing(daemon):
+    (model,) = daemon.connect().call("model.list")["models"]
+    return model["active"], model["versions"]
+
+
+def load_seeds(daemon, make_model, *seeds):
+    return [daemon.connect().load("m", make_model(seed=seed, side=16)) for seed in seeds]
+
+
+@pytest.fixture(autouse=True)
+def state_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return tmp_path / "state"
+
+
+@pytest.mark.parametrize("language", ["C", "Python"])
+@pytest.mark.parametrize("action", ["load", "activate", "unload"])
+def test_a_resent_change_does_not_undo_a_later_one(daemon, tidlctl, make_model, language, action):
+    load_seeds(daemon, make_model, 1, 2, 3)
+    operands = {"load": [make_model(seed=1, side=16).folder], "activate": [1], "unload": []}[action]
+
+    def another_admin():
+        daemon.connect().call("model.activate", name="m", version=2)
+        return "cut"
+
+    with lossy_proxy(daemon, f"model.{action}".encode(), another_admin) as url:
+        if language == "C":
+            tidlctl(action, "m", *operands, server=url)
+        else:
+            with tidld.Client(url) as python:
+                getattr(python, action)("m", *operands)
+    assert standing(daemon)[0] == 2
+
+
+def test_a_rollback_that_timed_out_is_completed_by_the_next(
+    daemon, tidlctl, make_model, state_folder
+):
+    load_seeds(daemon, make_model, 1, 2)
+    with lossy_proxy(daemon, b"model.rollback", lambda: "silence") as url:
+        tidlctl("--timeout", 1, "rollback", "m", server=url, status=1)
+        assert "had made this rollback already" in tidlctl("rollback", "m", server=url).stderr
+        assert standing(daemon)[0] == 1
+        tidlctl("rollback", "m", server=url)
+        assert standing(daemon)[0] == 2
+    assert not list((state_folder / "tidlctl").iterdir())
+
+    with lossy_proxy(daemon, b"model.rollback", lambda: "silence") as url:
+        python = tidld.Client(url, timeout=1)
+        with pytest.raises(tidld.DeadlineExceededError):
+            python.rollback("m")
+        assert [python.rollback("m").active for _ in range(2)] == [1, 2]
+
+
+def test_boards_that_differ_are_refused_or_addressed_by_content(start_daemon, tidlctl, make_model):
+    a, b = start_daemon(), start_daemon()
+    bad, good = load_seeds(a, make_model, 1, 2)
+    load_seeds(b, make_model, 2, 1)
+    both, frame = server_options([a, b]), make_model(side=16).folder / "frame.y"
+    for words in (
+        ("delete", "m", 1),
+        ("activate", "m", 1),
+        ("rollback", "m"),
+        ("infer", "m", frame),
+    ):
+        assert "the servers differ" in tidlctl(*both, *words, status=1).stderr
+        assert standing(a) == standing(b) == (2, [1, 2])
+
+    tidlctl(*both, "activate", "m", good["identity"][:12])
+    tidlctl(*both, "delete", "m", bad["identity"][:12])
+    assert (standing(a), standing(b)) == ((2, [2]), (1, [1]))
+    lines = tidlctl(*both, "infer", "m", *[frame] * 4, "--json").stdout.splitlines()
+    assert {json.loads(line)["identity"] for line in lines} == {good["identity"]}
+
+    b.connect().load("m", make_model(seed=2, side=16), range="stored")
+    assert "the servers differ" in tidlctl(*both, "infer", "m", frame, status=1).stderr
+
+
+def test_a_board_that_is_named_twice_changes_once(daemon, tidlctl, make_model):
+    load_seeds(daemon, make_model, 1, 2)
+    twice = server_options([daemon, daemon.url.replace("127.0.0.1", "localhost")])
+    tidlctl(*twice, "rollback", "m")
+    tidlctl(*twice, "delete", "m", 2)
+    assert standing(daemon) == (1, [1])
+
+
+def test_a_stream_over_several_boards_outlasts_a_rollout(start_daemon, make_model):
+    boards, model = [start_daemon(), start_daemon()], make_model(side=16)
+    for board in boards:
+        load_seeds(board, make_model, 1)
+    with Feed(*server_options(boards), "infer", "m", "--format", "raw") as feed:
+        for step, board in enumerate([None, *boards]):
+            if board:
+                load_seeds(board, make_model, 2)
+            for count, frame in enumerate(noise_frames(model, 6), 6 * step + 1):
+                feed.send([frame])
+                feed.wait_for(count)
+        feed.finish()
+    assert [result["version"] for result in feed.results[-6:]] == [2] * 6
+
+
+def test_load_says_what_it_read_and_what_changes(daemon, ctl, make_model):
+    detector, classifier = make_model("detector").folder, make_model().folder
+    assert f"Read {detector}/param.bin" in ctl("load", "m", detector).stdout
+    assert "force" in ctl("load", "m", classifier, status=1).stderr
+    with tidld.Client(daemon.url) as python, pytest.raises(tidld.InvalidArgumentError) as refusal:
+        python.load("m", classifier)
+    assert (refusal.value.reason, standing(daemon)) == ("result_kind", (1, [1]))
+    words = " ".join(ctl("load", "m", classifier, "--force").stdout.split())
+    assert "kind was boxes now classes" in words
+    ctl("activate", "m", 1, status=1)
+    ctl("activate", "m", 1, "--force")
+
+
+def test_random_weights_are_said_by_load_and_show(ctl, tidlctl, tmp_path):
+    source = ROOT / "deploy/demo/residual.onnx"
+    tidlctl("import", source, "--random-weights", "-o", tmp_path / "net", "--preset", "unit")
+    assert "random" in ctl("load", "m", tmp_path / "net").stderr
+    assert "random" in ctl("show", "m").stderr
+
+
+def test_a_graceful_restart_fails_no_frame(start_daemon, make_model, socket_folder):
+    flags = ("--listen", f"ipc://{socket_folder}/s", "--store", socket_folder / "store", "--pace")
+    daemon, model = start_daemon(*flags), make_model(side=96)
+    daemon.connect().load("m", model)
+    with Feed("-s", daemon.url, "infer", "m", "--format", "raw") as feed:
+        sender = threading.Thread(target=feed.send, args=[[model.frame] * 120])
+        sender.start()
+        feed.wait_for(5)
+        daemon.stop()
+        start_daemon(*flags)
+        sender.join()
+        feed.finish()
+    assert len(feed.results) == 120
+
+
+def test_a_socket_that_the_user_may_not_open_is_called_so(start_daemon, socket_folder):
+    daemon = start_daemon("--listen", f"ipc://{socket_folder}/s")
+    (socket_folder / "s").chmod(0)
+    powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    settings = {"TIDLD_SERVER": daemon.url, "PYTHONPATH": str(ROOT / "client/python")}
+    for words in (
+        [program("tidlctl"), "info"],
+        [sys.executable, "-c", "import tidld; tidld.Client().ping()"],
+    ):
+        done = subprocess.run(
+            [*powerless, *words],
+            env=environment(settings),
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert f"permission denied for {daemon.url}; join the group" in done.stderr

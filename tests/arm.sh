@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# The ARM tests: the armhf build and its .deb, its unit tests on an emulated Cortex-A15, and the
-# daemon on Debian's armhf kernel. Downloads are kept in ${XDG_CACHE_HOME:-~/.cache}/tidld.
+# The ARM tests: the armhf build with its archive and its .deb, its unit tests on an emulated
+# Cortex-A15, and the archive on two of Debian's armhf kernels. Downloads are kept in
+# ${XDG_CACHE_HOME:-~/.cache}/tidld.
 #
 #   tests/arm.sh [unit|kernel]    both, unless one is named
 set -euo pipefail
@@ -25,14 +26,17 @@ together() {
 }
 
 compile() {
-    ninja -C "$build"
+    ninja -C "$build" --quiet
 }
 
-fetch_kernel() {
+fetch() {
+    deploy/bundle/libraries.sh >/dev/null
     [[ $stage == unit ]] || tests/kernel/fetch-kernel.sh >/dev/null
 }
 
 package() {
+    TIDLD_ARM_BUILD=$build deploy/bundle.sh "$build/tidld-armhf.tar.gz"
+    tests/check-archive.sh "$build/tidld-armhf.tar.gz"
     rm -f "$build"/tidld_*.deb
     (cd "$build" && cpack >/dev/null)
     tests/check-deb.sh "$build"/tidld_*.deb armhf qemu-arm -L "$(deploy/cross/sysroot.sh)"
@@ -52,6 +56,6 @@ kernel_test() {
     return $status
 }
 
-together fetch_kernel compile
+together fetch compile
 package
 together kernel_test unit_tests

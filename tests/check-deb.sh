@@ -22,6 +22,8 @@ test -s "$root/etc/tidld/tidld.conf"
 test -s "$root/usr/share/doc/tidld/copyright"
 test -s "$root/usr/share/man/man8/tidld.8.gz"
 test -x "$root/usr/bin/tidld-ti-worker"
+test -s "$root/usr/share/tidld/demo/residual.onnx"
+[[ $architecture != armhf ]] || test -s "$root/usr/lib/firmware/tidld-40800000.dsp.elf"
 for program in tidld tidlctl tidld-emu; do
     [[ $("$@" "$root/usr/bin/$program" --version) == "$program $(dpkg-deb --field "$deb" Version)" ]]
 done

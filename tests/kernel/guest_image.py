@@ -1,4 +1,4 @@
-"""Builds what the guest boots: modules, firmware files, a device tree and an initramfs."""
+"""Builds what the guest boots: modules, a device tree and an initramfs."""
 
 import os
 import re
@@ -17,6 +17,9 @@ USERLAND = ["bin/busybox", "bin/systemctl", "bin/systemd-sysusers", "bin/journal
 USERLAND += ["bin/udevadm", "lib/systemd/systemd", "lib/systemd/systemd-journald"]
 UNITS = ["basic.target", "systemd-journald.service", "systemd-udevd.service"]
 UNITS += ["systemd-journald.socket", "systemd-journald-dev-log.socket"]
+# What the archive's programs may link with, and what glibc loads by name when a thread ends.
+GLIBC = ["libm.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1", "libutil.so.1", "libanl.so.1"]
+GLIBC += ["libgcc_s.so.1"]
 
 
 def output_of(*words, **options):
@@ -50,23 +53,16 @@ def build_modules(kernel, folder):
     return [*folder.glob("*.ko"), *(kernel / "modules").iterdir()]
 
 
-def build_firmware(dsp, folder):
-    names = f"DSP{dsp}_NAME FIRMWARE_FILE_FORMAT RESOURCE_TABLE_ADDRESS"
-    name, pattern, address = preprocess(f'#include "board/memory_map.h"\n{names}').split()
-    pool = [f"-DPOOL_ADDRESS=DSP{dsp}_POOL_ADDRESS", f"-DPOOL_SIZE=DSP{dsp}_POOL_SIZE"]
-    layout = f"-Wl,-N,--build-id=none,-e,{address},--section-start=.resource_table={address}"
-    file = folder / (pattern.strip('"') % name.strip('"'))
-    source = HERE / "guest/image.c"
-    output_of(f"{CROSS}gcc", "-nostdlib", "-static", "-I", ROOT, *pool, layout, source, "-o", file)
-
-
-def build_device_tree(folder):
-    """QEMU's own tree, the stand-in board, and on top of both the overlay that users apply."""
+def build_device_tree(folder, vision_sdk):
+    """QEMU's own tree and the stand-in board. The usual board gets the overlay that users apply."""
     virt, board, overlay, tree = (folder / f"{n}.dtb" for n in ("virt", "board", "tidld", "all"))
     output_of(*MACHINE, "-M", f"dumpdtb={virt}", stderr=subprocess.DEVNULL)
     source = output_of("dtc", "-q", "-I", "dtb", "-O", "dts", virt)
-    source += preprocess((HERE / "guest/machine.dtsi").read_text())
+    definitions = "#define VISION_SDK\n" if vision_sdk else ""
+    source += preprocess(definitions + (HERE / "guest/machine.dtsi").read_text())
     output_of("dtc", "-q", "-I", "dts", "-o", board, "-", input=source)
+    if vision_sdk:
+        return board
     output_of("dtc", "-@", "-I", "dts", "-o", overlay, ROOT / "deploy/devicetree/tidld.dtso")
     output_of("fdtoverlay", "-i", board, "-o", tree, overlay)
     return tree
@@ -86,8 +82,7 @@ def add_libraries(root, trees):
     known = set()
     while fresh:
         dynamic = output_of(f"{CROSS}readelf", "-d", *fresh)
-        # glibc loads libgcc_s by name when a thread ends.
-        needed = {*re.findall(r"NEEDED.*\[(.*)\]", dynamic), "libgcc_s.so.1"} - known
+        needed = {*re.findall(r"NEEDED.*\[(.*)\]", dynamic), *GLIBC} - known
         known |= needed
         fresh = [next(f / name for f in folders if (f / name).exists()) for name in needed]
         for library in fresh:
@@ -95,7 +90,7 @@ def add_libraries(root, trees):
 
 
 def add_system(root, userland):
-    for folder in ("proc", "sys", "dev", "run", "tmp", "var/lib", "var/tmp", "etc", "usr", "bin"):
+    for folder in ("proc", "sys", "dev", "run", "tmp", "var/lib", "var/tmp", "var/log", "var/run", "etc", "usr", "bin"):
         (root / folder).mkdir(parents=True)
     for folder in ("bin", "lib"):
         (root / "usr" / folder).symlink_to(f"../{folder}")
@@ -105,24 +100,24 @@ def add_system(root, userland):
     (root / "lib/systemd/systemd-udevd").symlink_to("../../bin/udevadm")
     shutil.copytree(HERE / "guest/units", root / "lib/systemd/system", dirs_exist_ok=True)
     copy(HERE / "guest/init", root / "init")
+    (root / "tmp").chmod(0o1777)
     (root / "etc/passwd").write_text("root:x:0:0::/:/bin/sh\n")
     (root / "etc/group").write_text("root:x:0:\n")
     (root / "etc/machine-id").write_text("1" * 32 + "\n")
 
 
-def build_initramfs(kernel, folder, settings):
-    """The product gets there as it does on a board, by `cmake --install`."""
+def build_initramfs(kernel, folder):
+    """The product is there only as the archive, in root's home."""
     root = folder / "root"
     add_system(root, kernel.parent / "userland")
-    output_of("cmake", "--install", BUILD, env=os.environ | {"DESTDIR": str(root)})
-    (config,) = root.glob("**/tidld/tidld.conf")
-    config.write_text(config.read_text() + settings)
+    copy(BUILD / "tidld-armhf.tar.gz", root / "root/tidld-armhf.tar.gz")
+    copy(HERE / "guest/test-settings.conf", root / "etc/systemd/system/tidld.service.d/test.conf")
+    copy(HERE / "guest/ti-image", root / "bin/ti-image")
+    copy(program("libti-mock.so"), root / "lib/libTIOpenCL.so.1")
+    copy(program("ti-mock-reclaim"), root / "bin/ti-mct-heap-check")
     copy(program("standin-dsp"), root / "bin/standin-dsp")
-    for module in build_modules(kernel, BUILD / "tests/kernel/modules"):
+    for module in build_modules(kernel, BUILD / "tests/kernel/modules" / kernel.name):
         copy(module, root / "modules" / module.name)
-    (root / "lib/firmware").mkdir(exist_ok=True)
-    for dsp in (1, 2):
-        build_firmware(dsp, root / "lib/firmware")
     add_libraries(root, [kernel.parent / "userland", sysroot()])
     archive = folder / "initramfs.cpio"
     names = output_of("find", ".", cwd=root)
@@ -130,8 +125,8 @@ def build_initramfs(kernel, folder, settings):
     return archive
 
 
-def build_guest(folder, settings):
-    """Returns the start of QEMU's command line. `settings` are added to the daemon's config."""
-    kernel = Path(output_of(HERE / "fetch-kernel.sh").strip()) / "newest"
-    boot = ["-kernel", kernel / "vmlinuz", "-dtb", build_device_tree(folder)]
-    return [*MACHINE, *boot, "-initrd", build_initramfs(kernel, folder, settings)]
+def build_guest(folder, age, vision_sdk=False):
+    """Returns the start of QEMU's command line, for the "oldest" or the "newest" kernel."""
+    kernel = Path(output_of(HERE / "fetch-kernel.sh").strip()) / age
+    boot = ["-kernel", kernel / "vmlinuz", "-dtb", build_device_tree(folder, vision_sdk)]
+    return [*MACHINE, *boot, "-initrd", build_initramfs(kernel, folder)]

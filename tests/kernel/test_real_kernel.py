@@ -1,4 +1,4 @@
-"""The armhf daemon as its systemd service, on Debian's kernel, with a client outside the guest."""
+"""The archive's daemon as a systemd service on Debian's newest kernel, with a client outside."""
 
 import csv
 import json
@@ -6,41 +6,31 @@ import re
 import zlib
 
 import pytest
+from guest_checks import CONFIG, DSP_IDS, check_crashes_cost_no_frame, core, infer_several, load_on, on_the_cpu, processors
+from guest_image import build_guest
+from guest_machine import Guest
 from harness import wait_until
-from rpc import Client, RpcError, raw
+from manual import first_block
+from rpc import Client, RpcError
 
-CONFIG = "/etc/tidld/tidld.conf"
-DSP_IDS = (0, 1)
-
-
-def processors(guest):
-    """Each one's [name, state, firmware], as the kernel shows them."""
-    script = "for p in /sys/class/remoteproc/*; do echo $(cat $p/name $p/state $p/firmware); done"
-    return sorted(line.split() for line in guest.run(script).splitlines())
+SETTINGS = "/etc/systemd/system/tidld.service.d/test.conf"
 
 
-def core(client, index):
-    return client.call("info")["cores"][index]
+@pytest.fixture(scope="module")
+def booted_guest(tmp_path_factory):
+    """After the manual's steps, whose output is in `first_steps`."""
+    folder = tmp_path_factory.mktemp("guest")
+    with Guest(build_guest(folder, "newest"), folder / "console.log") as guest:
+        guest.wait_for_boot()
+        steps = first_block("docs/board.md", "sh").splitlines()
+        guest.first_steps = [guest.run(step.removeprefix("sudo ")) for step in steps]
+        yield guest
 
 
-def load_on(client, kind, name, model):
-    layers = client.load(name, model, activate=False)["layers"]
-    return client.load(name, model, groups=f"{layers[0]['index']}-{layers[-1]['index']}:{kind}")
-
-
-def on_the_cpu(client, model):
-    """The model's outputs from the A15's own kernels, which the unit tests vouch for."""
-    load_on(client, "cpu", "reference", model)
-    return client.infer("reference", model.frame)["outputs"]
-
-
-def infer_several(client, name, frame, count=4):
-    """Enough at once to reach both cores. Each must succeed."""
-    for _ in range(count):
-        client.send("infer", model=name, input=raw(frame))
-    answers = [client.receive() for _ in range(count)]
-    assert [error for _, error, _ in answers] == [None] * count
-    return [result for _, _, result in answers]
+def test_five_commands_lead_from_the_archive_to_a_first_frame(guest):
+    assert len(guest.first_steps) == 5
+    assert "for the backend remoteproc" in guest.first_steps[1]
+    assert re.search(r"\b1 +sneaker\b|sneaker\.png.* sneaker\b", guest.first_steps[3])
 
 
 def test_the_service_starts_both_cores_and_gives_up_its_privilege(guest, client):
@@ -118,36 +108,8 @@ def test_a_swap_under_load_loses_no_frame(guest, client, samples):
     assert client.infer("swapped", old.frame)["outputs"] == expected[0]
 
 
-def test_twenty_crashes_cost_no_frame(guest, client, samples):
-    model = samples[0]
-    expected = on_the_cpu(client, model)
-    load_on(client, "dsp", "steady", model)
-    memory_before = client.call("info")["shared_memory"]["used"]
-    restarts_before = sum(core(client, index)["restarts"] for index in DSP_IDS)
-
-    def crash(index, fault):
-        restarts = core(client, index)["restarts"]
-        guest.run(f"ln -s {fault} /run/fault-dsp{index + 1}")
-
-        def has_crashed():
-            assert all(
-                r["outputs"] == expected for r in infer_several(client, "steady", model.frame)
-            )
-            return core(client, index)["restarts"] > restarts
-
-        wait_until(has_crashed, f"the {fault}")
-        wait_until(lambda: core(client, index)["state"] == "ready", "the restart")
-        assert client.infer("steady", model.frame, core=index)["outputs"] == expected
-
-    for number in range(20):
-        crash(number % 2, ("crash", "stray")[number // 2 % 2])
-
-    assert sum(core(client, index)["restarts"] for index in DSP_IDS) == restarts_before + 20
-    assert client.call("stats", model="steady")["retries"] >= 20
-    assert guest.console.count("type fatal error") >= 10
-    assert guest.console.count("type mmufault") >= 10
-    assert client.call("info")["shared_memory"]["used"] == memory_before
-    assert len(guest.run("ls /dev/rpmsg*").split()) == 4
+def test_crashes_cost_no_frame(guest, client, samples):
+    check_crashes_cost_no_frame(guest, client, samples[0], 8)
 
 
 def test_the_selftest_passes_on_every_core(guest):
@@ -168,8 +130,15 @@ def test_the_doctor_knows_a_sound_board_from_a_broken_one(guest):
     guest.run(f"chmod g-w {state}")
     report = guest.run("tidld --doctor", status=1)
     guest.run(f"chmod g+w {state}")
-    assert f"the user tidld may not write {state}" in report
-    assert "there is no /dev/cmem" in report
+    assert f"the service may not write {state}" in report
+    assert "lacks TI's cmemk" in report
+
+    # No file's mode shows this.
+    guest.run(f"echo DeviceAllow= >>{SETTINGS}")
+    report = guest.run(f"tidld --config {CONFIG} --doctor", status=1)
+    guest.run(f"sed -i '$d' {SETTINGS} && systemctl daemon-reload")
+    assert "the service may not write /dev/mem" in report
+    guest.run("test -S /run/tidld/tidld.sock")
 
 
 def test_a_stopped_service_gives_the_cores_back(guest):
@@ -197,7 +166,7 @@ def test_a_hung_core_is_found_and_restarted(guest, client, samples):
     expected = on_the_cpu(client, model)
     load_on(client, "dsp", "steady", model)
 
-    guest.run(f"sed -i 's/^core-timeout-ms.*/core-timeout-ms = 3000/' {CONFIG}")
+    guest.run(f"sed -i 's/core-timeout-ms.*/core-timeout-ms 3000/' {SETTINGS} && systemctl daemon-reload")
     guest.run("systemctl restart tidld && ln -s hang /run/fault-dsp1")
 
     # With so short a timeout, a busy host can make a sound core look hung too.

@@ -22,7 +22,7 @@
 
 /* The device addresses that the core can try to reach; its MMU decides which of them exist. */
 #define WINDOW_START UINT32_C(0x80000000)
-#define WINDOW_SIZE UINT32_C(0x20000000)
+#define WINDOW_SIZE UINT32_C(0x38000000)
 
 static int node;
 static uint8_t *window;

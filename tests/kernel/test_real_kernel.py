@@ -112,12 +112,17 @@ def test_crashes_cost_no_frame(guest, client, samples):
     check_crashes_cost_no_frame(guest, client, samples[0], 8)
 
 
-def test_the_selftest_passes_on_every_core(guest):
-    report = json.loads(guest.run("tidlctl --server ipc:///run/tidld/tidld.sock --json selftest"))
-    assert [found["kind"] for found in report["cores"]] == ["dsp", "dsp", "cpu"]
-    for found in report["cores"]:
-        assert {layer["outcome"] for layer in found["layers"]} == {"exact"}
+def test_the_selftest_passes_on_every_core_and_reports_all(guest):
+    report = json.loads(guest.run("cat report.json"))
+    cores = report["daemons"][0]["cores"]
+    assert [found["kind"] for found in cores] == ["dsp", "dsp", "cpu"]
+    for found in cores:
+        assert {layer["result"] for layer in found["layers"]} == {"exact"}
         assert found["ranges"] == "steady"
+    for found in cores[0], cores[2]:
+        assert {probe["result"] for probe in found["probes"]} == {"exact"}
+    assert "the service's user, rights and sandbox" in "".join(report["system"]["doctor"])
+    assert "is now up" in "".join(report["system"]["kernel_log"])
 
 
 def test_the_doctor_knows_a_sound_board_from_a_broken_one(guest):

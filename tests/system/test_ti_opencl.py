@@ -1,5 +1,6 @@
 """The daemon on the mock of TI's runtime, and what tidlctl selftest makes of its defects."""
 
+import json
 import os
 import re
 import signal
@@ -37,9 +38,9 @@ def wait_for_cores(client):
     wait_until(lambda: all(core["state"] == "ready" for core in client.call("info")["cores"]))
 
 
-def layers_with(report, kind, outcome):
+def layers_with(report, kind, result):
     (core,) = (core for core in report["cores"] if core["kind"] == kind)
-    return [layer for layer in core["layers"] if layer["outcome"] == outcome]
+    return [layer for layer in core["layers"] if layer["result"] == result]
 
 
 @pytest.mark.concurrent
@@ -228,11 +229,43 @@ def test_selftest_names_a_wrong_layer_and_not_those_after_it(start, tidlctl):
 
 
 @pytest.mark.parametrize(
-    ("defect", "outcome", "status"), [("refuses", "refused", 0), ("dies_of", "failed", 1)]
+    ("defect", "result", "status"), [("refuses", "refused", 0), ("dies_of", "failed", 1)]
 )
-def test_selftest_finds_the_layer_that_stops_the_network(start, tidlctl, defect, outcome, status):
+def test_selftest_finds_the_layer_that_stops_the_network(start, tidlctl, defect, result, status):
     daemon = start("--cores", "dsp=1", **{defect: SPLIT})
     report = tidlctl.json("selftest", server=daemon, status=status)
-    assert [layer["type"] for layer in layers_with(report, "dsp", outcome)] == ["Split"]
+    assert [layer["type"] for layer in layers_with(report, "dsp", result)] == ["Split"]
     assert len(layers_with(report, "dsp", "exact")) == len(report["cores"][0]["layers"]) - 1
     assert daemon.connect().call("model.list")["models"] == []
+
+
+def test_the_report_holds_the_bytes_of_each_probe_that_differs(start, tidlctl, tmp_path):
+    daemon = start("--cores", "eve=1,dsp=2,cpu=1", miscomputes=ELTWISE)
+    done = tidlctl("selftest", "--report", tmp_path / "report", server=daemon, status=1)
+    assert "On dsp, probe product is wrong" in done.stdout
+    report = json.loads((tmp_path / "report").read_text())
+    assert any("Backend ti-opencl" in line for line in report["system"]["doctor"])
+    (found,) = report["daemons"]
+    assert "TI OpenCL 01.01.19.00" in found["info"]["backend_note"]
+    eve, dsp, other_dsp, _ = found["cores"]
+    assert "probes" in eve and "probes" not in other_dsp and other_dsp["layers"]
+
+    wrong = {probe["name"]: probe for probe in dsp["probes"] if probe["result"] == "wrong"}
+    assert set(wrong) == {"sum-of-three", "sum-of-unlike-scales", "maximum", "product"}
+    assert {probe["result"] for probe in dsp["probes"]} <= {"wrong", "exact", "elsewhere"}
+    product = wrong["product"]
+    assert [len(tensor["hex"]) for tensor in product["inputs"]] == [1024, 1024]
+    assert product["found"]["q"] < product["expected"]["q"]
+
+    # The mock takes a millisecond for each layer, and its ranges follow the dimmer frames.
+    assert {timing["run_us"] for timing in dsp["timings"]} == {1000}
+    assert all(timing["estimated_us"] > 0 for timing in dsp["timings"])
+    assert dsp["range_history"][-1] > 2 * dsp["range_history"][0]
+
+
+def test_the_report_is_written_when_no_daemon_answers(tidlctl, tmp_path):
+    server = f"ipc://{tmp_path}/none"
+    tidlctl("--server", server, "selftest", "--report", tmp_path / "report", status=1)
+    report = json.loads((tmp_path / "report").read_text())
+    assert report["daemons"][0]["error"]["code"] == "unavailable"
+    assert report["system"]["doctor"] and report["system"]["kernel"]

@@ -1,40 +1,61 @@
+#include "client/cli/selftest/cases.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/rng.h"
-#include "client/cli/selftest.h"
 #include "engine/run/ranges.h"
 #include "engine/run/runner.h"
 #include "engine/sample/sample_nets.h"
 
 enum { SIDE = 32, SEED = 1 };
 
-static bool compute_expected(struct pool *pool, struct specimen *specimen, struct error *err)
+bool case_compute_expected(struct pool *pool, struct test_case *test_case, struct error *err)
 {
     struct runner_options options = {.isa = &isa_reference, .keep_all = true};
-    struct runner *runner = runner_create(pool, specimen->net, options, err);
+    struct runner *runner = runner_create(pool, test_case->net, options, err);
     if (!runner)
         return false;
-    runner_run(runner, specimen->frame);
-    specimen->expected = runner->run.tensors;
+    runner_run(runner, test_case->frame);
+    test_case->expected = runner->run.tensors;
     return true;
 }
 
-bool specimen_of_every_layer(struct pool *pool, struct specimen *specimen, struct error *err)
+bool case_of_net(struct pool *pool, struct net *net, struct test_case *test_case, struct error *err)
 {
-    specimen->net = sample_net(pool, SAMPLE_EVERY_LAYER, SIDE, SEED, err);
-    uint8_t *frame =
-        specimen->net ? pool_alloc(pool, net_frame_bytes(specimen->net), 1, err) : NULL;
-    if (!frame)
-        return false;
-    rng_fill(&(struct rng){SEED}, frame, net_frame_bytes(specimen->net));
-    specimen->frame = frame;
-    return compute_expected(pool, specimen, err);
+    uint8_t *frame = net ? pool_alloc(pool, net_frame_bytes(net), 1, err) : NULL;
+    if (frame)
+        rng_fill(&(struct rng){SEED}, frame, net_frame_bytes(net));
+    *test_case = (struct test_case){net, frame};
+    return frame != NULL;
+}
+
+bool case_of_every_layer(struct pool *pool, struct test_case *test_case, struct error *err)
+{
+    return case_of_net(pool, sample_net(pool, SAMPLE_EVERY_LAYER, SIDE, SEED, err), test_case, err) &&
+           case_compute_expected(pool, test_case, err);
+}
+
+int case_last_layer(const struct test_case *test_case)
+{
+    int last = test_case->net->layer_count - 1;
+    while (test_case->net->layers[last].type == LAYER_DATA)
+        last--;
+    return last;
+}
+
+uint8_t *case_dim_frame(struct pool *pool, const struct test_case *test_case, struct error *err)
+{
+    size_t size = net_frame_bytes(test_case->net);
+    uint8_t *dim = pool_alloc(pool, size, 1, err);
+    for (size_t i = 0; dim && i < size; i++)
+        dim[i] = test_case->frame[i] / 8;
+    return dim;
 }
 
 /* Data layers for the inputs, the layer with its ranges, and a Data layer that takes its outputs.
  */
-static bool isolate(const struct specimen *whole, const struct layer *original, struct net *net,
+static bool isolate(const struct test_case *whole, const struct layer *original, struct net *net,
                     struct error *err)
 {
     struct layer copy = *original, closing = {LAYER_DATA, .input_count = copy.output_count};
@@ -57,11 +78,11 @@ static bool isolate(const struct specimen *whole, const struct layer *original, 
     return added && net_add_layer(net, &closing, NULL, err) && net_validate(net, err);
 }
 
-bool specimen_of_one_layer(struct pool *pool, const struct specimen *whole, int layer,
-                           struct specimen *specimen, int *index, struct error *err)
+bool case_of_one_layer(struct pool *pool, const struct test_case *whole, int layer,
+                           struct test_case *test_case, int *index, struct error *err)
 {
     const struct layer *original = &whole->net->layers[layer];
-    struct net *net = specimen->net = POOL_NEW(pool, struct net, 1, err);
+    struct net *net = test_case->net = POOL_NEW(pool, struct net, 1, err);
     if (!net)
         return false;
     net->has_params = true;
@@ -73,13 +94,13 @@ bool specimen_of_one_layer(struct pool *pool, const struct specimen *whole, int 
     uint8_t *frame = pool_alloc(pool, net_frame_bytes(net), 1, err);
     if (!frame)
         return false;
-    specimen->frame = frame;
+    test_case->frame = frame;
     for (int i = 0; i < original->input_count; i++) {
         size_t size = tensor_bytes(&net->tensors[i]);
         memcpy(frame, whole->expected[original->inputs[i]].data, size);
         frame += size;
     }
-    return compute_expected(pool, specimen, err);
+    return case_compute_expected(pool, test_case, err);
 }
 
 static bool compare(const struct tensor *tensor, struct tensor_slot expected,
@@ -106,7 +127,7 @@ static bool compare(const struct tensor *tensor, struct tensor_slot expected,
 }
 
 /* A trace lists the outputs of each layer in order. */
-static const struct tidld_tensor *find_traced(const struct net *net, int tensor,
+const struct tidld_tensor *case_find_traced(const struct net *net, int tensor,
                                               const struct tidld_result *traced)
 {
     int producer = net->tensors[tensor].producer, output = 0;
@@ -120,18 +141,18 @@ static const struct tidld_tensor *find_traced(const struct net *net, int tensor,
     return NULL;
 }
 
-static bool recompute(struct pool *pool, const struct specimen *specimen, int index,
+static bool recompute(struct pool *pool, const struct test_case *test_case, int index,
                       const struct tidld_result *traced, struct tensor_slot *slots,
                       struct error *err)
 {
-    const struct net *net = specimen->net;
+    const struct net *net = test_case->net;
     const struct layer *layer = &net->layers[index];
     for (int i = 0; i < layer->input_count; i++) {
-        const struct tidld_tensor *input = find_traced(net, layer->inputs[i], traced);
+        const struct tidld_tensor *input = case_find_traced(net, layer->inputs[i], traced);
         bool usable = input && input->size == tensor_bytes(layer_input(net, layer, i)) &&
                       input->q >= 1 && input->q <= NET_MAX_Q;
         slots[layer->inputs[i]] = usable ? (struct tensor_slot){(uint8_t *)input->data, input->q}
-                                         : specimen->expected[layer->inputs[i]];
+                                         : test_case->expected[layer->inputs[i]];
     }
     for (int i = 0; i < layer->output_count; i++) {
         size_t size = tensor_bytes(layer_output(net, layer, i));
@@ -149,30 +170,30 @@ static bool recompute(struct pool *pool, const struct specimen *specimen, int in
     return arena != NULL;
 }
 
-bool specimen_check_layer(const struct specimen *specimen, int layer,
+bool case_check_layer(const struct test_case *test_case, int layer,
                           const struct tidld_result *traced, struct error *err)
 {
-    const struct net *net = specimen->net;
+    const struct net *net = test_case->net;
     struct pool pool = {0};
     struct tensor_slot *slots = POOL_NEW(&pool, struct tensor_slot, net->tensor_count, err);
-    bool same = slots && recompute(&pool, specimen, layer, traced, slots, err);
+    bool same = slots && recompute(&pool, test_case, layer, traced, slots, err);
     for (int i = 0; same && i < net->layers[layer].output_count; i++) {
         int tensor = net->layers[layer].outputs[i];
-        same = compare(&net->tensors[tensor], slots[tensor], find_traced(net, tensor, traced), err);
+        same = compare(&net->tensors[tensor], slots[tensor], case_find_traced(net, tensor, traced), err);
     }
     pool_free(&pool);
     return same;
 }
 
-bool specimen_check_outputs(const struct specimen *specimen, const struct tidld_result *result,
+bool case_check_outputs(const struct test_case *test_case, const struct tidld_result *result,
                             struct error *err)
 {
-    const struct net *net = specimen->net;
+    const struct net *net = test_case->net;
     for (int i = 0; i < net->output_count; i++) {
         const struct tensor *tensor = &net->tensors[net->outputs[i]];
         const struct tidld_tensor *found =
             (size_t)i < result->output_count ? result->outputs[i] : NULL;
-        if (!compare(tensor, specimen->expected[net->outputs[i]], found, err))
+        if (!compare(tensor, test_case->expected[net->outputs[i]], found, err))
             return fail_within(err, "layer %d", tensor->producer);
     }
     return true;

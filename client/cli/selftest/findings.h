@@ -1,0 +1,18 @@
+/* What the self-test found on one daemon, as text and as JSON. */
+#pragma once
+
+#include "base/json.h"
+#include "client/cli/selftest/cores.h"
+
+struct findings {
+    const char *url, *note;
+    const struct tidld_info *info;
+    const struct net *net;
+    struct core_findings *cores;
+};
+
+size_t findings_count_failed(const struct findings *all);
+
+bool findings_print(const struct findings *all, struct error *err);
+
+json_t *findings_to_json(const struct findings *all);

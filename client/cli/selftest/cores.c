@@ -25,12 +25,12 @@ enum layer_result selftest_judge_layer(const struct trial *trial, int layer,
                                        const struct tidld_result *traced, const char **detail)
 {
     struct error difference;
+    if (trial->model && !trial_runs_here(trial, layer))
+        return RESULT_ELSEWHERE;
     if (!traced) {
         *detail = keep(trial->test, trial->error.message);
         return trial->error.code == TIDLD_UNSUPPORTED ? RESULT_REFUSED : RESULT_FAILED;
     }
-    if (!trial_runs_here(trial, layer))
-        return RESULT_ELSEWHERE;
     if (case_check_layer(trial->test_case, layer, traced, &difference))
         return RESULT_EXACT;
     *detail = keep(trial->test, difference.message);

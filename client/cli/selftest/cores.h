@@ -27,6 +27,6 @@ struct core_findings {
 /* Fails only if the test itself cannot go on; what the core gets wrong is in the findings. */
 bool selftest_core(struct selftest *test, struct core_findings *findings, struct error *err);
 
-/* What became of a layer of a loaded trial. `traced` is NULL if the load or the frame failed. */
+/* What became of a layer in a trial. `traced` is NULL if the load or the frame failed. */
 enum layer_result selftest_judge_layer(const struct trial *trial, int layer,
                                        const struct tidld_result *traced, const char **detail);

@@ -148,6 +148,8 @@ static bool record_history(struct trial trial, struct pool *pool, json_t *qs, st
             json_array_append_new(qs, json_integer(result->outputs[0]->q));
         tidld_free(result);
     }
+    if (!ran)
+        json_array_append_new(qs, json_of_text(trial.error.message));
     return trial_finish(&trial, ran, err);
 }
 

@@ -73,4 +73,4 @@ stage_demo_package
 cp "$root/LICENSE" "$files/share/doc/tidld"
 cp -r "$libraries/licences" "$files/share/doc/tidld"
 tar -C "$work" --owner=0 --group=0 --mode=u+rw,go=u-w --sort=name -czf "$archive" tidld-armhf
-echo "Made $1. On the board: tar xf ${1##*/} && sudo tidld-armhf/install"
+echo "Made $1. On the board: tar xzf ${1##*/} && sudo tidld-armhf/install"

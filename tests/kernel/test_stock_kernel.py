@@ -20,7 +20,7 @@ def booted_guest(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     with Guest(build_guest(folder, "oldest", vision_sdk=True), folder / "console.log") as guest:
         guest.wait_for_boot()
-        guest.installed = guest.run(f"tar xf tidld-armhf.tar.gz && {INSTALL}")
+        guest.installed = guest.run(f"tar xzf tidld-armhf.tar.gz && {INSTALL}")
         yield guest
 
 

@@ -7,13 +7,13 @@ bool allocator_take(struct allocator *allocator, struct block *block, uint64_t s
 {
     uint32_t start = allocator->span.address;
     uint32_t largest = 0;
-    for (struct block **link = &allocator->blocks;; link = &(*link)->next) {
-        struct block *next = *link;
+    for (struct block **place = &allocator->blocks;; place = &(*place)->next) {
+        struct block *next = *place;
         uint32_t gap =
             (next ? next->span.address : allocator->span.address + allocator->span.size) - start;
         if (gap >= MAX(size, 1)) {
             *block = (struct block){{start, (uint32_t)whole_lines(MAX(size, 1))}, next};
-            *link = block;
+            *place = block;
             allocator->used += block->span.size;
             return true;
         }
@@ -33,10 +33,10 @@ void allocator_give(struct allocator *allocator, struct block *block)
 {
     if (!block->span.size)
         return;
-    struct block **link = &allocator->blocks;
-    while (*link != block)
-        link = &(*link)->next;
-    *link = block->next;
+    struct block **place = &allocator->blocks;
+    while (*place != block)
+        place = &(*place)->next;
+    *place = block->next;
     allocator->used -= block->span.size;
     *block = (struct block){0};
 }

@@ -76,23 +76,23 @@ static bool create_endpoint(const struct rproc *rproc, const struct sysfs_path *
     return created;
 }
 
-static bool open_char(struct rpmsg_channel *channel, const struct rproc *rproc,
+static bool open_char(struct rpmsg_endpoint *endpoint, const struct rproc *rproc,
                       const struct sysfs_path *control, struct error *err)
 {
     uint32_t address;
     if (!find_announced(rproc, CHANNEL_FOR_CHAR, &address, err))
         return false;
     /* An earlier attempt may have left one, as a node outlives its file. */
-    struct sysfs_path endpoint;
-    if (!find_endpoint(control, &endpoint)) {
+    struct sysfs_path node;
+    if (!find_endpoint(control, &node)) {
         if (!create_endpoint(rproc, control, address, err))
             return false;
-        if (!find_endpoint(control, &endpoint))
+        if (!find_endpoint(control, &node))
             return fail(err, ERR_UNAVAILABLE, "no endpoint appears below %s; load rpmsg_char",
                         control->text);
     }
-    channel->send_fd = channel->receive_fd = open_node(rproc, &endpoint, &channel->is_socket, err);
-    return channel->send_fd >= 0;
+    endpoint->send_fd = endpoint->receive_fd = open_node(rproc, &node, &endpoint->is_socket, err);
+    return endpoint->send_fd >= 0;
 }
 
 /* TI's sockets know a processor by its alias in the device tree. */
@@ -105,13 +105,13 @@ static bool find_alias(const struct rproc *rproc, uint32_t *alias, struct error 
     return fail(err, ERR_UNSUPPORTED, "TI's sockets have no number for it; use --rpmsg char");
 }
 
-static bool bind_reply_address(struct rpmsg_channel *channel, struct rpmsg_socket_address local,
+static bool bind_reply_address(struct rpmsg_endpoint *endpoint, struct rpmsg_socket_address local,
                                struct error *err)
 {
     for (local.address = FIRST_REPLY_ADDRESS; local.address <= LAST_REPLY_ADDRESS;
          local.address++) {
-        if (bind(channel->receive_fd, (const void *)&local, sizeof local) == 0) {
-            channel->reply_to = local.address;
+        if (bind(endpoint->receive_fd, (const void *)&local, sizeof local) == 0) {
+            endpoint->reply_to = local.address;
             return true;
         }
     }
@@ -130,37 +130,37 @@ int rpmsg_socket_family(const char *root, int setting)
 }
 
 /* A connected socket receives nothing, so there are two. */
-static bool open_sockets(struct rpmsg_channel *channel, const struct rproc *rproc, int family,
+static bool open_sockets(struct rpmsg_endpoint *endpoint, const struct rproc *rproc, int family,
                          struct error *err)
 {
     struct rpmsg_socket_address remote = {.family = (uint16_t)family};
     if (!find_announced(rproc, CHANNEL_FOR_SOCKET, &remote.address, err) ||
         !find_alias(rproc, &remote.processor, err))
         return false;
-    channel->is_socket = true;
-    if ((channel->send_fd = socket(family, SOCK_SEQPACKET | SOCK_CLOEXEC, 0)) < 0 ||
-        (channel->receive_fd = socket(family, SOCK_SEQPACKET | SOCK_CLOEXEC, 0)) < 0 ||
-        connect(channel->send_fd, (const void *)&remote, sizeof remote) != 0)
+    endpoint->is_socket = true;
+    if ((endpoint->send_fd = socket(family, SOCK_SEQPACKET | SOCK_CLOEXEC, 0)) < 0 ||
+        (endpoint->receive_fd = socket(family, SOCK_SEQPACKET | SOCK_CLOEXEC, 0)) < 0 ||
+        connect(endpoint->send_fd, (const void *)&remote, sizeof remote) != 0)
         return fail(err, ERR_UNAVAILABLE,
                     "cannot connect a socket of family %d: %s; load rpmsg_proto, and set "
                     "--rpmsg-family to this kernel's AF_RPMSG",
                     family, strerror(errno));
-    return bind_reply_address(channel, remote, err);
+    return bind_reply_address(endpoint, remote, err);
 }
 
-static bool open_either(struct rpmsg_channel *channel, const struct rproc *rproc,
+static bool open_either(struct rpmsg_endpoint *endpoint, const struct rproc *rproc,
                         enum rpmsg_interface interface, int family, struct error *err)
 {
     struct sysfs_path found;
     if (interface == RPMSG_SOCKET)
-        return open_sockets(channel, rproc, family, err);
+        return open_sockets(endpoint, rproc, family, err);
     if (find_on_bus(rproc, "virtio*/rpmsg/rpmsg_ctrl*", &found))
-        return open_char(channel, rproc, &found, err);
+        return open_char(endpoint, rproc, &found, err);
     /* Unasked, the family is tried only where TI's driver has taken our channel: in another kernel
      * its number means something else. */
     if (interface == RPMSG_AUTO &&
         find_on_bus(rproc, "virtio*." CHANNEL_FOR_SOCKET ".*/driver", &found))
-        return open_sockets(channel, rproc, family, err);
+        return open_sockets(endpoint, rproc, family, err);
     uint32_t address;
     return find_announced(rproc, CHANNEL_FOR_CHAR, &address, err) &&
            fail(err, ERR_UNAVAILABLE,
@@ -168,43 +168,43 @@ static bool open_either(struct rpmsg_channel *channel, const struct rproc *rproc
                 "TI's older kernels rpmsg_proto");
 }
 
-bool rpmsg_channel_open(struct rpmsg_channel *channel, const struct rproc *rproc,
+bool rpmsg_endpoint_open(struct rpmsg_endpoint *endpoint, const struct rproc *rproc,
                         enum rpmsg_interface interface, int socket_family, struct error *err)
 {
-    *channel = CHANNEL_CLOSED;
-    if (open_either(channel, rproc, interface, rpmsg_socket_family(rproc->root, socket_family),
+    *endpoint = ENDPOINT_CLOSED;
+    if (open_either(endpoint, rproc, interface, rpmsg_socket_family(rproc->root, socket_family),
                     err))
         return true;
-    rpmsg_channel_close(channel);
+    rpmsg_endpoint_close(endpoint);
     return false;
 }
 
-bool rpmsg_channel_send(const struct rpmsg_channel *channel, const void *message, size_t size,
+bool rpmsg_endpoint_send(const struct rpmsg_endpoint *endpoint, const void *message, size_t size,
                         struct error *err)
 {
     ssize_t sent;
     do
-        sent = channel->is_socket ? send(channel->send_fd, message, size, MSG_NOSIGNAL)
-                                  : write(channel->send_fd, message, size);
+        sent = endpoint->is_socket ? send(endpoint->send_fd, message, size, MSG_NOSIGNAL)
+                                  : write(endpoint->send_fd, message, size);
     while (sent < 0 && errno == EINTR);
     return sent == (ssize_t)size || fail(err, ERR_UNAVAILABLE, "cannot send to it: %s",
                                          strerror(sent < 0 ? errno : EMSGSIZE));
 }
 
-ssize_t rpmsg_channel_receive(const struct rpmsg_channel *channel, void *message, size_t capacity)
+ssize_t rpmsg_endpoint_receive(const struct rpmsg_endpoint *endpoint, void *message, size_t capacity)
 {
-    ssize_t size = read(channel->receive_fd, message, capacity);
+    ssize_t size = read(endpoint->receive_fd, message, capacity);
     if (size != 0)
         return size;
     errno = EPIPE;
     return -1;
 }
 
-void rpmsg_channel_close(struct rpmsg_channel *channel)
+void rpmsg_endpoint_close(struct rpmsg_endpoint *endpoint)
 {
-    if (channel->receive_fd >= 0 && channel->receive_fd != channel->send_fd)
-        close(channel->receive_fd);
-    if (channel->send_fd >= 0)
-        close(channel->send_fd);
-    *channel = CHANNEL_CLOSED;
+    if (endpoint->receive_fd >= 0 && endpoint->receive_fd != endpoint->send_fd)
+        close(endpoint->receive_fd);
+    if (endpoint->send_fd >= 0)
+        close(endpoint->send_fd);
+    *endpoint = ENDPOINT_CLOSED;
 }

@@ -9,6 +9,8 @@ enum {
     WORK_PER_FILE_BYTE = 8,
     WORK_PER_ELEMENT = 16,
     ALLOWANCE_FACTOR = 4,
+    /* A core announces its tuned kernels' speed, but any layer may fall back on plain C. */
+    PLAIN_C_PS_PER_MAC = 6000,
     READY_CHECK_MS = 10,
 };
 
@@ -72,10 +74,10 @@ static void drop_model(struct group_store *store, struct stored_model *model)
 {
     if (--model->references)
         return;
-    struct stored_model **link = &store->models;
-    while (*link != model)
-        link = &(*link)->next;
-    *link = model->next;
+    struct stored_model **place = &store->models;
+    while (*place != model)
+        place = &(*place)->next;
+    *place = model->next;
     allocator_give(&store->allocator, &model->block);
     free(model);
 }
@@ -116,7 +118,7 @@ uint64_t group_allowance_ns(const struct remote_core *core, uint64_t work)
 {
     const struct wire_hello *hello = &core->processor->hello;
     double ns =
-        (double)work * hello->cores[core->index].ps_per_mac / 1000 * MAX(hello->slowdown, 1);
+        (double)work * MAX(hello->cores[core->index].ps_per_mac, PLAIN_C_PS_PER_MAC) / 1000 * MAX(hello->slowdown, 1);
     return (uint64_t)MIN(ns * ALLOWANCE_FACTOR, 3600.0 * NS_PER_S);
 }
 
@@ -317,11 +319,11 @@ struct remote_group *group_prepare(struct group_store *store, const struct group
         return NULL;
     }
     pthread_mutex_lock(&store->lock);
-    struct remote_group **link = &store->groups;
-    while (*link && (*link)->wire.id < group->wire.id)
-        link = &(*link)->next;
-    group->next = *link;
-    *link = group;
+    struct remote_group **place = &store->groups;
+    while (*place && (*place)->wire.id < group->wire.id)
+        place = &(*place)->next;
+    group->next = *place;
+    *place = group;
     pthread_mutex_unlock(&store->lock);
     return group;
 }
@@ -329,11 +331,11 @@ struct remote_group *group_prepare(struct group_store *store, const struct group
 void group_release(struct group_store *store, struct remote_group *group)
 {
     pthread_mutex_lock(&store->lock);
-    struct remote_group **link = &store->groups;
-    while (*link && *link != group)
-        link = &(*link)->next;
-    if (*link)
-        *link = group->next;
+    struct remote_group **place = &store->groups;
+    while (*place && *place != group)
+        place = &(*place)->next;
+    if (*place)
+        *place = group->next;
     group->released = true;
     group->model->owners--;
     drop_group(store, group);

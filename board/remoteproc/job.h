@@ -1,4 +1,4 @@
-/* One frame's trip to a core: in through the shared region, a RUN, and out again. */
+/* One frame on a core: in through the shared region, a RUN, and out again. */
 #pragma once
 
 #include "board/remoteproc/groups.h"

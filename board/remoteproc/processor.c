@@ -21,20 +21,20 @@ static void ignore_signal(int number)
 
 void processor_init(struct processor *processor)
 {
-    /* Without SA_RESTART, so that it ends the reader's read. */
+    /* Without SA_RESTART, so that it ends the receiver's read. */
     sigaction(WAKE_SIGNAL, &(struct sigaction){.sa_handler = ignore_signal}, NULL);
     pthread_mutex_init(&processor->lock, NULL);
-    pthread_mutex_init(&processor->channel_lock, NULL);
-    retry_init_condition(&processor->alarm);
-    processor->channel = CHANNEL_CLOSED;
+    pthread_mutex_init(&processor->endpoint_lock, NULL);
+    retry_init_condition(&processor->wake);
+    processor->endpoint = ENDPOINT_CLOSED;
 }
 
 void processor_destroy(struct processor *processor)
 {
     for (uint32_t i = 0; i < processor->core_count; i++)
         pthread_cond_destroy(&processor->cores[i]->changed);
-    pthread_cond_destroy(&processor->alarm);
-    pthread_mutex_destroy(&processor->channel_lock);
+    pthread_cond_destroy(&processor->wake);
+    pthread_mutex_destroy(&processor->endpoint_lock);
     pthread_mutex_destroy(&processor->lock);
 }
 
@@ -69,7 +69,7 @@ static void mark_failed(struct remote_core *core, int failures, const struct err
     core->status.state = failures < FAILURES_UNTIL_OFFLINE ? CORE_RESTARTING : CORE_OFFLINE;
     core->failed = true;
     pthread_cond_broadcast(&core->changed);
-    pthread_cond_signal(&core->processor->alarm);
+    pthread_cond_signal(&core->processor->wake);
 }
 
 static void fail_whole(struct processor *processor, const struct error *why)
@@ -110,7 +110,7 @@ void processor_check_state(struct processor *processor)
     }
 }
 
-void core_proved_sound(struct remote_core *core)
+void core_note_success(struct remote_core *core)
 {
     pthread_mutex_lock(&core->processor->lock);
     if (!core->failed)
@@ -136,7 +136,7 @@ bool core_fail_by_refusal(struct remote_core *core, const struct wire_reply *rep
     return core_fail(core, err);
 }
 
-/* The reader */
+/* The receiver */
 
 static void deliver(struct processor *processor, struct bytes message)
 {
@@ -178,16 +178,16 @@ static void *read_replies(void *argument)
     sigdelset(&signals, WAKE_SIGNAL);
     pthread_sigmask(SIG_SETMASK, &signals, NULL);
 
-    while (!processor->stop_reading) {
+    while (!processor->stop_receiving) {
         uint8_t message[WIRE_MAX_BYTES];
-        ssize_t size = rpmsg_channel_receive(&processor->channel, message, sizeof message);
+        ssize_t size = rpmsg_endpoint_receive(&processor->endpoint, message, sizeof message);
         if (size >= 0) {
             pthread_mutex_lock(&processor->lock);
             deliver(processor, (struct bytes){message, (size_t)size});
             pthread_mutex_unlock(&processor->lock);
         } else if (errno != EINTR) {
             struct error why;
-            error_set(&why, ERR_UNAVAILABLE, "its channel closed: %s", strerror(errno));
+            error_set(&why, ERR_UNAVAILABLE, "its endpoint closed: %s", strerror(errno));
             processor_fail(processor, &why);
             break;
         }
@@ -198,17 +198,17 @@ static void *read_replies(void *argument)
 bool processor_connect(struct processor *processor, struct error *err)
 {
     const struct remoteproc_options *options = processor->options;
-    struct rpmsg_channel channel;
-    if (!rpmsg_channel_open(&channel, &processor->rproc, options->rpmsg, options->rpmsg_family,
+    struct rpmsg_endpoint endpoint;
+    if (!rpmsg_endpoint_open(&endpoint, &processor->rproc, options->rpmsg, options->rpmsg_family,
                             err))
         return false;
-    pthread_mutex_lock(&processor->channel_lock);
-    processor->channel = channel;
-    pthread_mutex_unlock(&processor->channel_lock);
+    pthread_mutex_lock(&processor->endpoint_lock);
+    processor->endpoint = endpoint;
+    pthread_mutex_unlock(&processor->endpoint_lock);
 
-    processor->stop_reading = false;
-    int number = pthread_create(&processor->reader, NULL, read_replies, processor);
-    processor->has_reader = number == 0;
+    processor->stop_receiving = false;
+    int number = pthread_create(&processor->receiver, NULL, read_replies, processor);
+    processor->has_receiver = number == 0;
     if (number == 0)
         return true;
     processor_disconnect(processor);
@@ -218,15 +218,15 @@ bool processor_connect(struct processor *processor, struct error *err)
 void processor_disconnect(struct processor *processor)
 {
     /* A signal that comes just before the read is lost, so it is repeated. */
-    processor->stop_reading = true;
-    while (processor->has_reader) {
-        pthread_kill(processor->reader, WAKE_SIGNAL);
+    processor->stop_receiving = true;
+    while (processor->has_receiver) {
+        pthread_kill(processor->receiver, WAKE_SIGNAL);
         clock_sleep_until(clock_ns() + NS_PER_MS);
-        processor->has_reader = pthread_tryjoin_np(processor->reader, NULL) != 0;
+        processor->has_receiver = pthread_tryjoin_np(processor->receiver, NULL) != 0;
     }
-    pthread_mutex_lock(&processor->channel_lock);
-    rpmsg_channel_close(&processor->channel);
-    pthread_mutex_unlock(&processor->channel_lock);
+    pthread_mutex_lock(&processor->endpoint_lock);
+    rpmsg_endpoint_close(&processor->endpoint);
+    pthread_mutex_unlock(&processor->endpoint_lock);
 }
 
 /* Callers */
@@ -266,14 +266,14 @@ bool core_take_ready_turn(struct remote_core *core, struct error *err)
     return fail(err, ERR_UNAVAILABLE, "%s is being restarted; try again", core->name);
 }
 
-/* The reader needs the processor's lock, so this runs without it. */
+/* The receiver needs the processor's lock, so this runs without it. */
 static void send_request(struct processor *processor, struct wire_request *request)
 {
     struct error err;
-    pthread_mutex_lock(&processor->channel_lock);
-    request->header.reply_to = processor->channel.reply_to;
-    bool sent = rpmsg_channel_send(&processor->channel, request, sizeof *request, &err);
-    pthread_mutex_unlock(&processor->channel_lock);
+    pthread_mutex_lock(&processor->endpoint_lock);
+    request->header.reply_to = processor->endpoint.reply_to;
+    bool sent = rpmsg_endpoint_send(&processor->endpoint, request, sizeof *request, &err);
+    pthread_mutex_unlock(&processor->endpoint_lock);
     if (!sent)
         processor_fail(processor, &err);
 }

@@ -2,7 +2,7 @@
  * One remote processor and the cores that it fronts: requests, replies and who may ask when.
  *
  * Three kinds of thread meet here. A caller takes a core's turn, sends a request and waits. The
- * reader hands it the reply. The supervisor (supervisor.c) restarts whatever has failed.
+ * receiver hands it the reply. The supervisor (supervisor.c) restarts whatever has failed.
  */
 #pragma once
 
@@ -49,16 +49,16 @@ struct processor {
     uint32_t core_count; /* 1 until then */
 
     pthread_mutex_t lock;
-    pthread_cond_t alarm; /* wakes the supervisor */
+    pthread_cond_t wake; /* wakes the supervisor */
     bool failed, closing;
     int failures; /* in a row */
     uint32_t sequence;
 
-    pthread_mutex_t channel_lock;
-    struct rpmsg_channel channel;
-    pthread_t reader;
-    bool has_reader;
-    atomic_bool stop_reading;
+    pthread_mutex_t endpoint_lock;
+    struct rpmsg_endpoint endpoint;
+    pthread_t receiver;
+    bool has_receiver;
+    atomic_bool stop_receiving;
 };
 
 /* These two make and undo the locks. A processor starts with no cores. */
@@ -67,7 +67,7 @@ void processor_destroy(struct processor *processor);
 
 bool processor_add_core(struct processor *processor, struct pool *pool, struct error *err);
 
-/* Opens the channel and starts its reader, and the reverse. Only the supervisor calls these. */
+/* Opens the endpoint and starts its receiver, and the reverse. Only the supervisor calls these. */
 bool processor_connect(struct processor *processor, struct error *err);
 void processor_disconnect(struct processor *processor);
 
@@ -95,7 +95,7 @@ bool core_call(struct remote_core *core, struct wire_request *request, uint64_t 
                struct wire_reply *reply, struct error *err);
 
 /* It has done real work, so its next failure is the first in a row. */
-void core_proved_sound(struct remote_core *core);
+void core_note_success(struct remote_core *core);
 
 /* With the turn: the core has failed as `err` says, which gains its name. Returns false. */
 bool core_fail(struct remote_core *core, struct error *err);

@@ -23,7 +23,7 @@ static bool pause_until(struct processor *processor, uint64_t until_ns)
 {
     pthread_mutex_lock(&processor->lock);
     while (!processor->closing && clock_ns() < until_ns)
-        retry_wait(&processor->alarm, &processor->lock, until_ns);
+        retry_wait(&processor->wake, &processor->lock, until_ns);
     bool open = !processor->closing;
     pthread_mutex_unlock(&processor->lock);
     return open;
@@ -220,7 +220,7 @@ static void ping(struct remote_core *core)
     if (!core_take_ready_turn(core, &err))
         return;
     if (ask(core, WIRE_PING, &reply, &err))
-        core_proved_sound(core);
+        core_note_success(core);
     core_end_turn(core);
 }
 
@@ -256,7 +256,7 @@ static void *watch(void *argument)
         struct remote_core *core = failures ? NULL : core_in_need(processor, &next);
         bool core_failed = core && core->failed;
         if (!failures && !core)
-            retry_wait(&processor->alarm, &processor->lock, next);
+            retry_wait(&processor->wake, &processor->lock, next);
         pthread_mutex_unlock(&processor->lock);
         if (failures)
             restart_processor(supervisor, failures);
@@ -298,7 +298,7 @@ void supervisor_close(struct supervisor *supervisor)
     struct processor *processor = &supervisor->processor;
     pthread_mutex_lock(&processor->lock);
     processor->closing = true;
-    pthread_cond_signal(&processor->alarm);
+    pthread_cond_signal(&processor->wake);
     pthread_mutex_unlock(&processor->lock);
     if (supervisor->watching)
         pthread_join(supervisor->thread, NULL);

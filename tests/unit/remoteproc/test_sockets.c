@@ -70,60 +70,60 @@ int bind(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 }
 
 /* The folder's name must not be taken for a pattern. */
-static bool open_with(struct rpmsg_channel *channel, const char *below,
+static bool open_with(struct rpmsg_endpoint *endpoint, const char *below,
                       enum rpmsg_interface interface, int family)
 {
     struct test_path folder = test_scratch("[board]"), made = test_scratch("[board]/%s", below);
     assert_ok(file_remove_tree(folder.text, &err) && file_make_folder(made.text, &err), &err);
     mock = (struct mock){0};
-    return rpmsg_channel_open(channel, &(struct rproc){folder.text, folder.text, DSP2_NAME},
+    return rpmsg_endpoint_open(endpoint, &(struct rproc){folder.text, folder.text, DSP2_NAME},
                               interface, family, &err);
 }
 
 static void one_socket_sends_and_another_receives(void **state)
 {
     (void)state;
-    struct rpmsg_channel channel;
-    assert_ok(open_with(&channel, "virtio1/virtio1.rpmsg-proto.-1.61/driver", RPMSG_AUTO, FAMILY),
+    struct rpmsg_endpoint endpoint;
+    assert_ok(open_with(&endpoint, "virtio1/virtio1.rpmsg-proto.-1.61/driver", RPMSG_AUTO, FAMILY),
               &err);
-    const struct mock_socket *sender = socket_of(channel.send_fd),
-                             *receiver = socket_of(channel.receive_fd);
+    const struct mock_socket *sender = socket_of(endpoint.send_fd),
+                             *receiver = socket_of(endpoint.receive_fd);
     assert_int_equal(sender->connected_to, 61);
     assert_int_equal(sender->bound_to + receiver->connected_to, 0);
     assert_in_range(receiver->bound_to, TAKEN_ADDRESS + 1, 1023);
-    assert_int_equal(channel.reply_to, receiver->bound_to);
+    assert_int_equal(endpoint.reply_to, receiver->bound_to);
 
     char text[8];
-    assert_ok(rpmsg_channel_send(&channel, "ask", 4, &err), &err);
+    assert_ok(rpmsg_endpoint_send(&endpoint, "ask", 4, &err), &err);
     assert_int_equal(read(sender->ours, text, sizeof text), 4);
     assert_int_equal(write(receiver->ours, "answer", 7), 7);
-    assert_int_equal(rpmsg_channel_receive(&channel, text, sizeof text), 7);
+    assert_int_equal(rpmsg_endpoint_receive(&endpoint, text, sizeof text), 7);
     assert_string_equal(text, "answer");
 
     close(sender->ours);
     close(receiver->ours);
-    assert_fails(rpmsg_channel_send(&channel, "ask", 4, &err), &err, ERR_UNAVAILABLE,
+    assert_fails(rpmsg_endpoint_send(&endpoint, "ask", 4, &err), &err, ERR_UNAVAILABLE,
                  "cannot send");
-    assert_int_equal(rpmsg_channel_receive(&channel, text, sizeof text), -1);
-    rpmsg_channel_close(&channel);
+    assert_int_equal(rpmsg_endpoint_receive(&endpoint, text, sizeof text), -1);
+    rpmsg_endpoint_close(&endpoint);
     assert_int_equal(close(sender->theirs) + close(receiver->theirs), -2);
 }
 
 static void the_family_is_tried_only_if_asked_for_or_bound(void **state)
 {
     (void)state;
-    struct rpmsg_channel channel;
+    struct rpmsg_endpoint endpoint;
     const char *unbound = "remoteproc3#vdev0buffer/virtio0/virtio0.rpmsg-proto.-1.77";
-    assert_fails(open_with(&channel, unbound, RPMSG_AUTO, FAMILY), &err, ERR_UNAVAILABLE,
+    assert_fails(open_with(&endpoint, unbound, RPMSG_AUTO, FAMILY), &err, ERR_UNAVAILABLE,
                  "no channel");
-    assert_fails(open_with(&channel, "virtio0/virtio0.rpmsg_chrdev.-1.61", RPMSG_AUTO, FAMILY),
+    assert_fails(open_with(&endpoint, "virtio0/virtio0.rpmsg_chrdev.-1.61", RPMSG_AUTO, FAMILY),
                  &err, ERR_UNAVAILABLE, "load rpmsg_char");
     assert_int_equal(mock.count, 0);
-    assert_fails(open_with(&channel, unbound, RPMSG_SOCKET, 45), &err, ERR_UNAVAILABLE,
+    assert_fails(open_with(&endpoint, unbound, RPMSG_SOCKET, 45), &err, ERR_UNAVAILABLE,
                  "--rpmsg-family");
-    assert_ok(open_with(&channel, unbound, RPMSG_SOCKET, FAMILY), &err);
-    assert_int_equal(socket_of(channel.send_fd)->connected_to, 77);
-    rpmsg_channel_close(&channel);
+    assert_ok(open_with(&endpoint, unbound, RPMSG_SOCKET, FAMILY), &err);
+    assert_int_equal(socket_of(endpoint.send_fd)->connected_to, 77);
+    rpmsg_endpoint_close(&endpoint);
 }
 
 /* The numbers are those of net/rpmsg.h in TI's IPC. */

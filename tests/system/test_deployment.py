@@ -36,6 +36,28 @@ def test_systemd_accepts_the_unit_and_rates_it_as_hardened(install):
     tool("systemd-analyze", "verify", "--man=no", "--recursive-errors=no", unit)
 
 
+# Look a setting up in systemd's NEWS before adding it here.
+KNOWN_TO_SYSTEMD_239 = """After AmbientCapabilities CapabilityBoundingSet Description DeviceAllow
+    DevicePolicy Documentation ExecStart ExecStartPre Group KillMode LockPersonality
+    MemoryDenyWriteExecute NoNewPrivileges PrivateTmp ProtectControlGroups ProtectHome
+    ProtectKernelModules ProtectKernelTunables ProtectSystem ReadWritePaths RemoveIPC Restart
+    RestartSec RestrictAddressFamilies RestrictNamespaces RestrictRealtime RuntimeDirectory
+    StartLimitIntervalSec StateDirectory StateDirectoryMode SupplementaryGroups
+    SystemCallArchitectures SystemCallErrorNumber SystemCallFilter TimeoutStartSec Type UMask User
+    WantedBy Wants WatchdogSec"""
+
+
+def test_the_unit_that_an_old_image_gets_has_only_settings_of_systemd_239():
+    script = re.search(r"newer='(/.*)'", (ROOT / "deploy/bundle/install").read_text())[1]
+    units = tool("sed", script, *(ROOT / "deploy/systemd").glob("*.[ic]*"))
+    settings = set(re.findall(r"^(\w+)=", units, re.M))
+    assert {"WantedBy", "ExecStartPre"} < settings <= set(KNOWN_TO_SYSTEMD_239.split())
+
+
+def test_the_service_names_its_store():
+    assert re.search(r"^store = /var/lib/tidld$", (ROOT / "deploy/tidld.conf").read_text(), re.M)
+
+
 def test_installing_again_keeps_the_users_settings(install):
     install()["tidld/tidld.conf"].write_text("backend = remoteproc\n")
     assert install()["tidld/tidld.conf"].read_text() == "backend = remoteproc\n"

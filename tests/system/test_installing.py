@@ -47,6 +47,8 @@ def test_the_deb_holds_the_service_and_runs_the_demo(tmp_path):
 
     output_of("dpkg-deb", "--extract", deb, tmp_path / "root")
     shutil.copytree(ROOT / "deploy", tmp_path / "deploy")
+    shutil.rmtree(tmp_path / "deploy/demo")
+    (tmp_path / "deploy/demo").symlink_to(tmp_path / "root/usr/share/tidld/demo")
     printed = output_of("deploy/demo.sh", cwd=tmp_path, TIDLD_BUILD=tmp_path / "root/usr")
     assert re.search(r"trouser\.png.* trouser\b", printed)
     assert "version 2 is active" in printed

@@ -10,7 +10,7 @@ source "$(dirname "$0")/../cross/packages.sh"
 # Zig's linker driver knows the symbols of every glibc, which no package of Debian's does.
 zig_release=0.15.2
 target=(-target arm-linux-gnueabihf.2.28 -mcpu=cortex_a15)
-# Debian's static builds of these serve, as ARCHIVE:PACKAGE. Three others are built below.
+# Debian's static builds of these serve, as ARCHIVE:PACKAGE. Four others are built below.
 from_debian=(uv_a:libuv1 msgpackc:libmsgpackc2 jansson:libjansson4 sodium:libsodium23
     jpeg:libjpeg62-turbo png16:libpng16-16 z:zlib1g
     protobuf-c:libprotobuf-c1 unistring:libunistring2 webp:libwebp7 webpdemux:libwebpdemux2
@@ -69,6 +69,13 @@ build_nanomsg() {
         ninja -C build && cp build/libnanomsg.a "$out/lib"
 }
 
+# Nor of this, which is libmodpbase64. A program for this machine prints its tables.
+build_stringencoders() {
+    cd src && : >config.h && gcc modp_b64_gen.c arraytoc.c -o tables && ./tables >modp_b64_data.h &&
+        arm-linux-gnueabihf-gcc --sysroot="$sysroot" -mcpu=cortex-a15 -O2 -fPIC -fno-strict-aliasing -c modp_b64.c &&
+        zig ar rcs "$out/lib/libmodpbase64.a" modp_b64.o
+}
+
 # Debian's needs GnuTLS, which the daemon does not use.
 build_libmicrohttpd() {
     ./configure --host=arm-linux-gnueabihf --with-pic CFLAGS="-O2 -mcpu=cortex-a15 --sysroot=$sysroot" \
@@ -115,7 +122,7 @@ prepare() (
     take_from_debian
     trim_tiff
     declare_libanl
-    for name in nanomsg libmicrohttpd libyuv; do
+    for name in nanomsg stringencoders libmicrohttpd libyuv; do
         build_from_source $name
     done
     write_linker

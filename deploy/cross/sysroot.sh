@@ -7,8 +7,7 @@ source "$(dirname "$0")/packages.sh"
 
 wanted=(libc6-dev libgcc-s1 libuv1-dev libnanomsg-dev libmsgpack-dev libjpeg-dev
     libcmocka-dev libjansson-dev libmodpbase64-dev libsodium-dev libpng-dev libspng-dev libprotobuf-c-dev
-    libmicrohttpd-dev zlib1g-dev libunistring-dev libyuv-dev libtiff-dev libwebp-dev libstb-dev
-    libmodpbase64-dev)
+    libmicrohttpd-dev zlib1g-dev libunistring-dev libyuv-dev libtiff-dev libwebp-dev libstb-dev)
 sysroot=$cache/sysroot-armhf
 recipe="$(cat /etc/debian_version) ${wanted[*]}"
 

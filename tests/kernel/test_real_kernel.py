@@ -30,7 +30,7 @@ def booted_guest(tmp_path_factory):
 def test_five_commands_lead_from_the_archive_to_a_first_frame(guest):
     assert len(guest.first_steps) == 5
     assert "for the backend remoteproc" in guest.first_steps[1]
-    assert re.search(r"\b1 +sneaker\b|sneaker\.png.* sneaker\b", guest.first_steps[3])
+    assert re.search(r"Score\n +7 +sneaker\b", guest.first_steps[3])
 
 
 def test_the_service_starts_both_cores_and_gives_up_its_privilege(guest, client):
@@ -62,7 +62,7 @@ def test_tis_model_gives_tis_bytes_on_each_dsp(client, data):
         rows = list(csv.DictReader(table, delimiter="\t"))
     expected = [(int(row["layer"]), int(row["q"]), int(row["crc32"], 16)) for row in rows]
 
-    client.call("model.load", name="cifar", net=net, param=param)
+    client.call("model.load", name="cifar", net=net, param=param, range="stored")
     for index in DSP_IDS:
         result = client.infer("cifar", frame, core=index, trace=True)
         assert {group["core_id"] for group in result["timing"]["groups"]} == {index}
@@ -93,7 +93,7 @@ def test_a_swap_under_load_loses_no_frame(guest, client, samples):
 
     with Client(guest.url) as admin:
         admin.send(
-            "model.load", name="swapped", net=new.net, param=new.param, groups=first["groups"]
+            "model.load", name="swapped", net=new.net, param=new.param, groups=first["groups"], range="stored"
         )
 
         def only_the_new_version_answers():

@@ -85,7 +85,7 @@ def test_a_core_that_hangs_or_crashes_is_reset_and_costs_no_frame(
     daemon = start("--cores", "eve=2,dsp=2", "--ti-timeout-ms", 2000)
     client, model = daemon.connect(), make_model(side=16)
     last = client.load("m", model)["layers"][-1]["index"]
-    client.load("m", model, groups=f"1-2:eve,3-{last}:dsp")
+    client.load("m", model, groups=f"1-2:eve,3-{last}:dsp", range="stored")
     expected = client.infer("m", model.frame)["outputs"]
     daemon.mock.order_fault(core, f"process:{fault}")
     while not daemon.kernel.started:
@@ -168,6 +168,16 @@ def test_a_swap_under_load_pauses_one_core_at_a_time(start, make_model):
             loading = None if kernel == "initialize" else core
 
 
+def test_only_files_that_we_did_not_calibrate_get_tis_range_history(start, make_model):
+    client, model = start("--cores", "eve=1").connect(), make_model()
+    dim = bytes(byte // 8 for byte in model.frame)
+    for name, arguments, follows in (("history", {}, True), ("stored", {"range": "stored"}, False)):
+        client.load(name, model, **arguments)
+        first, _, again = (client.infer(name, frame) for frame in (model.frame, dim, model.frame))
+        assert first["range"] == name
+        assert (again["outputs"] != first["outputs"]) == follows
+
+
 def test_workers_give_everything_back_when_the_daemon_is_killed(start, make_model):
     daemon = start()
     daemon.connect().load("m", make_model())
@@ -179,7 +189,7 @@ def test_workers_give_everything_back_when_the_daemon_is_killed(start, make_mode
 def test_a_model_too_large_for_the_heap_leaves_the_old_one_serving(start, make_model):
     client = start("--cores", "eve=1,dsp=1", "--ti-network-heap", "256K").connect()
     small, large = make_model(), make_model(side=256)
-    client.load("m", small)
+    client.load("m", small, range="stored")
     expected = client.infer("m", small.frame)["outputs"]
     error = client.refusal("model.load", name="m", net=large.net, param=large.param)
     assert error.code == "too_large"

@@ -207,6 +207,14 @@ def test_selftest_passes_on_the_simulator_and_leaves_only_the_users_models(
     assert [model["name"] for model in client.call("model.list")["models"]] == ["mine"]
 
 
+def test_layers_that_ti_lacks_run_on_the_cpu_and_the_rest_on_tis_cores(start, tidlctl):
+    report = tidlctl.json("selftest", server=start("--cores", "eve=1,cpu=1"))
+    moved = {layer["type"] for layer in layers_with(report, "eve", "elsewhere")}
+    assert moved == {"Table", "ChannelProduct", "Resize", "StridedSlice", "Normalize"}
+    assert len(layers_with(report, "eve", "exact")) > 40
+    assert layers_with(report, "cpu", "exact") == report["cores"][1]["layers"]
+
+
 def test_selftest_needs_the_admin_role(start_daemon, tidlctl, tmp_path):
     (tmp_path / "tokens").write_text(f"infer {'i' * 32}\nadmin {'a' * 32}\n")
     daemon = start_daemon("--tokens", tmp_path / "tokens")

@@ -6,6 +6,7 @@
 #include "base/rng.h"
 #include "engine/run/ranges.h"
 #include "engine/run/runner.h"
+#include "engine/sample/builder.h"
 #include "engine/sample/sample_nets.h"
 
 enum { SIDE = 32, SEED = 1 };
@@ -30,9 +31,27 @@ bool case_of_net(struct pool *pool, struct net *net, struct test_case *test_case
     return frame != NULL;
 }
 
-bool case_of_every_layer(struct pool *pool, struct test_case *test_case, struct error *err)
+/* They branch off at the input, so that the rest stays one group on TI's cores. */
+static struct net *add_extended_layers(struct pool *pool, struct net *net, struct error *err)
 {
-    return case_of_net(pool, sample_net(pool, SAMPLE_EVERY_LAYER, SIDE, SEED, err), test_case, err) &&
+    struct builder builder;
+    builder_start(&builder, pool, SEED, err);
+    builder.net = net;
+    while (net->layers[net->layer_count - 1].type == LAYER_DATA)
+        net->layer_count--;
+    const struct axis_map axes[AXIS_COUNT] = {{0, 1}, {1, 2}, {0, 2}};
+    int x = build_strided_slice(&builder, net->inputs[0], (struct shape){3, SIDE / 2, SIDE / 2}, axes);
+    x = build_table(&builder, build_normalize(&builder, x, true, false), true, false, DTYPE_S8);
+    x = build_resize(&builder, x, SIDE, SIDE, true, RESIZE_HALF_PIXEL);
+    int factors = build_resize(&builder, x, 1, 1, false, RESIZE_ASYMMETRIC);
+    build_channel_product(&builder, x, factors);
+    return builder_finish(&builder);
+}
+
+bool case_of_every_layer(struct pool *pool, bool extended, struct test_case *test_case, struct error *err)
+{
+    struct net *net = sample_net(pool, SAMPLE_EVERY_LAYER, SIDE, SEED, err);
+    return case_of_net(pool, net && extended ? add_extended_layers(pool, net, err) : net, test_case, err) &&
            case_compute_expected(pool, test_case, err);
 }
 

@@ -36,6 +36,13 @@ static bool save_report(const json_t *report, struct error *err)
 
 static bool test_cores(struct selftest *test, struct findings *all, struct error *err)
 {
+    /* Only our own firmware and the cpu cores have the layer types that TI's library lacks. */
+    bool extended = strcmp(all->info->backend, "remoteproc") == 0;
+    for (size_t i = 0; i < all->info->core_count; i++)
+        extended |= strcmp(all->info->cores[i]->kind, "cpu") == 0;
+    if (!case_of_every_layer(test->pool, extended, &test->test_case, err))
+        return false;
+    all->net = test->test_case.net;
     all->cores = POOL_NEW(test->pool, struct core_findings, all->info->core_count, err);
     bool ok = all->cores && selftest_clean_up(test->client, err);
     for (size_t i = 0; ok && i < all->info->core_count; i++) {
@@ -71,7 +78,7 @@ static bool test_daemon(struct cli *cli, struct selftest *test, const char *url,
                         json_t *entry, struct error *err)
 {
     struct tidld_error error;
-    struct findings all = {url, .info = tidld_get_info(test->client, &error), test->test_case.net};
+    struct findings all = {url, .info = tidld_get_info(test->client, &error)};
     if (!all.info)
         return import_error(&error, err);
     json_t *info = json_of_result(all.info);
@@ -96,7 +103,7 @@ static bool test_daemon(struct cli *cli, struct selftest *test, const char *url,
 static bool test_daemons(struct cli *cli, json_t *report, struct error *err)
 {
     struct selftest test = {cli->pool, .interrupted = &interrupted};
-    bool ok = save_report(report, err) && case_of_every_layer(cli->pool, &test.test_case, err);
+    bool ok = save_report(report, err);
     for (int i = 0; ok && i < cli->servers.count; i++) {
         const char *url = cli->servers.items[i];
         json_t *entry = json_pack("{so}", "server", json_of_text(url));

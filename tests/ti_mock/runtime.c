@@ -101,9 +101,11 @@ static void start_runtime(void)
     ask_core("dsp1");
     for (char eve[] = "eve1"; eve[3] - '0' <= setting("TI_MOCK_EVES", 2); eve[3]++)
         ask_core(eve);
+    /* NOLINTBEGIN(bugprone-signal-handler): TI's runtime does just this */
     signal(SIGINT, exit);
     signal(SIGABRT, exit);
     signal(SIGTERM, exit);
+    /* NOLINTEND(bugprone-signal-handler) */
 }
 
 EXPORTED int32_t clGetPlatformIDs(uint32_t room, struct object **platforms, uint32_t *count)

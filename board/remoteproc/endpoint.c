@@ -169,7 +169,7 @@ static bool open_either(struct rpmsg_endpoint *endpoint, const struct rproc *rpr
 }
 
 bool rpmsg_endpoint_open(struct rpmsg_endpoint *endpoint, const struct rproc *rproc,
-                        enum rpmsg_interface interface, int socket_family, struct error *err)
+                         enum rpmsg_interface interface, int socket_family, struct error *err)
 {
     *endpoint = ENDPOINT_CLOSED;
     if (open_either(endpoint, rproc, interface, rpmsg_socket_family(rproc->root, socket_family),
@@ -180,18 +180,19 @@ bool rpmsg_endpoint_open(struct rpmsg_endpoint *endpoint, const struct rproc *rp
 }
 
 bool rpmsg_endpoint_send(const struct rpmsg_endpoint *endpoint, const void *message, size_t size,
-                        struct error *err)
+                         struct error *err)
 {
     ssize_t sent;
     do
         sent = endpoint->is_socket ? send(endpoint->send_fd, message, size, MSG_NOSIGNAL)
-                                  : write(endpoint->send_fd, message, size);
+                                   : write(endpoint->send_fd, message, size);
     while (sent < 0 && errno == EINTR);
     return sent == (ssize_t)size || fail(err, ERR_UNAVAILABLE, "cannot send to it: %s",
                                          strerror(sent < 0 ? errno : EMSGSIZE));
 }
 
-ssize_t rpmsg_endpoint_receive(const struct rpmsg_endpoint *endpoint, void *message, size_t capacity)
+ssize_t rpmsg_endpoint_receive(const struct rpmsg_endpoint *endpoint, void *message,
+                               size_t capacity)
 {
     ssize_t size = read(endpoint->receive_fd, message, capacity);
     if (size != 0)

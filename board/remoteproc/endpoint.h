@@ -21,16 +21,17 @@ int rpmsg_socket_family(const char *root, int setting);
 
 /* One attempt. Nodes appear and vanish a moment after a start or stop, so callers try again. */
 bool rpmsg_endpoint_open(struct rpmsg_endpoint *endpoint, const struct rproc *rproc,
-                        enum rpmsg_interface interface, int socket_family, struct error *err);
+                         enum rpmsg_interface interface, int socket_family, struct error *err);
 
 bool rpmsg_endpoint_send(const struct rpmsg_endpoint *endpoint, const void *message, size_t size,
-                        struct error *err);
+                         struct error *err);
 
 /*
  * Blocks for one message, and gives its size or -1 with errno set; a signal gives EINTR. This is
  * the only way to wait: to poll /dev/rpmsgN can freeze the kernel when the core crashes.
  */
-ssize_t rpmsg_endpoint_receive(const struct rpmsg_endpoint *endpoint, void *message, size_t capacity);
+ssize_t rpmsg_endpoint_receive(const struct rpmsg_endpoint *endpoint, void *message,
+                               size_t capacity);
 
 /*
  * An endpoint's node stays until the processor stops. It is not destroyed here, because the kernel

@@ -117,8 +117,8 @@ void groups_end_loans(struct group_store *store, struct remote_core *core)
 uint64_t group_allowance_ns(const struct remote_core *core, uint64_t work)
 {
     const struct wire_hello *hello = &core->processor->hello;
-    double ns =
-        (double)work * MAX(hello->cores[core->index].ps_per_mac, PLAIN_C_PS_PER_MAC) / 1000 * MAX(hello->slowdown, 1);
+    double ns = (double)work * MAX(hello->cores[core->index].ps_per_mac, PLAIN_C_PS_PER_MAC) /
+                1000 * MAX(hello->slowdown, 1);
     return (uint64_t)MIN(ns * ALLOWANCE_FACTOR, 3600.0 * NS_PER_S);
 }
 

@@ -81,8 +81,8 @@ static void write_input(struct run_context *run)
 }
 
 /* Everything is copied out before it is checked, so the core cannot change it afterwards. */
-static bool read_result(const struct run_context *run, const struct wire_ran *ran, uint64_t elapsed_ns,
-                        struct error *err)
+static bool read_result(const struct run_context *run, const struct wire_ran *ran,
+                        uint64_t elapsed_ns, struct error *err)
 {
     const struct region *region = &run->store->region;
     struct remote_core *core = run->core;
@@ -92,8 +92,7 @@ static bool read_result(const struct run_context *run, const struct wire_ran *ra
     uint32_t sum = wire_checksum(0, report.data, report.size);
     for (int t = 0; t < run->net->tensor_count; t++) {
         if (is_wanted(run, t)) {
-            region_read(region, core->slots[t].address, run->job->tensors[t].data,
-                        size_of(run, t));
+            region_read(region, core->slots[t].address, run->job->tensors[t].data, size_of(run, t));
             sum = wire_checksum(sum, run->job->tensors[t].data, size_of(run, t));
         }
     }
@@ -145,8 +144,8 @@ bool job_run(struct group_store *store, struct remote_core *core, struct remote_
     if (!core_take_ready_turn(core, err))
         return false;
     struct run_context run = {store, core,
-                        group, group->prepared.spec.net,
-                        job,   {.count_saturation = job->count_saturation}};
+                              group, group->prepared.spec.net,
+                              job,   {.count_saturation = job->count_saturation}};
     bool done = find_room(&run, err);
     if (done) {
         write_input(&run);

@@ -200,7 +200,7 @@ bool processor_connect(struct processor *processor, struct error *err)
     const struct remoteproc_options *options = processor->options;
     struct rpmsg_endpoint endpoint;
     if (!rpmsg_endpoint_open(&endpoint, &processor->rproc, options->rpmsg, options->rpmsg_family,
-                            err))
+                             err))
         return false;
     pthread_mutex_lock(&processor->endpoint_lock);
     processor->endpoint = endpoint;

@@ -19,7 +19,9 @@ def core(client, index):
 
 def load_on(client, kind, name, model):
     layers = client.load(name, model, activate=False)["layers"]
-    return client.load(name, model, groups=f"{layers[0]['index']}-{layers[-1]['index']}:{kind}", range="stored")
+    return client.load(
+        name, model, groups=f"{layers[0]['index']}-{layers[-1]['index']}:{kind}", range="stored"
+    )
 
 
 def on_the_cpu(client, model):

@@ -90,7 +90,20 @@ def add_libraries(root, trees):
 
 
 def add_system(root, userland):
-    for folder in ("proc", "sys", "dev", "run", "tmp", "var/lib", "var/tmp", "var/log", "var/run", "etc", "usr", "bin"):
+    for folder in (
+        "proc",
+        "sys",
+        "dev",
+        "run",
+        "tmp",
+        "var/lib",
+        "var/tmp",
+        "var/log",
+        "var/run",
+        "etc",
+        "usr",
+        "bin",
+    ):
         (root / folder).mkdir(parents=True)
     for folder in ("bin", "lib"):
         (root / "usr" / folder).symlink_to(f"../{folder}")

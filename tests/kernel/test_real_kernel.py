@@ -6,7 +6,16 @@ import re
 import zlib
 
 import pytest
-from guest_checks import CONFIG, DSP_IDS, check_crashes_cost_no_frame, core, infer_several, load_on, on_the_cpu, processors
+from guest_checks import (
+    CONFIG,
+    DSP_IDS,
+    check_crashes_cost_no_frame,
+    core,
+    infer_several,
+    load_on,
+    on_the_cpu,
+    processors,
+)
 from guest_image import build_guest
 from guest_machine import Guest
 from harness import wait_until
@@ -93,7 +102,12 @@ def test_a_swap_under_load_loses_no_frame(guest, client, samples):
 
     with Client(guest.url) as admin:
         admin.send(
-            "model.load", name="swapped", net=new.net, param=new.param, groups=first["groups"], range="stored"
+            "model.load",
+            name="swapped",
+            net=new.net,
+            param=new.param,
+            groups=first["groups"],
+            range="stored",
         )
 
         def only_the_new_version_answers():
@@ -171,7 +185,9 @@ def test_a_hung_core_is_found_and_restarted(guest, client, samples):
     expected = on_the_cpu(client, model)
     load_on(client, "dsp", "steady", model)
 
-    guest.run(f"sed -i 's/core-timeout-ms.*/core-timeout-ms 3000/' {SETTINGS} && systemctl daemon-reload")
+    guest.run(
+        f"sed -i 's/core-timeout-ms.*/core-timeout-ms 3000/' {SETTINGS} && systemctl daemon-reload"
+    )
     guest.run("systemctl restart tidld && ln -s hang /run/fault-dsp1")
 
     # With so short a timeout, a busy host can make a sound core look hung too.

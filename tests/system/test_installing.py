@@ -56,7 +56,7 @@ def test_the_deb_holds_the_service_and_runs_the_demo(tmp_path):
 
 def test_a_c_program_builds_through_pkg_config_and_cmake(prefix, daemon, demo_package, tmp_path):
     run("tidlctl", "--server", daemon.url, "load", "m", demo_package)
-    (tmp_path / "classify.c").write_text(first_block("docs/c-library.md", "c"))
+    (tmp_path / "classify.c").write_text(first_block("docs/clients.md", "c"))
     (tmp_path / "CMakeLists.txt").write_text(first_block("docs/installing.md", "cmake"))
     libraries = next(prefix.rglob("libtidld.so.1")).parent
     command = re.search(r"^cc .*", (ROOT / "docs/installing.md").read_text(), re.M)[0]
@@ -135,7 +135,7 @@ def test_the_python_package_scores_a_folder(source, daemon, demo_package, tmp_pa
     pip("install", "--no-compile", "--target", "site", source(tmp_path), cwd=tmp_path)
     (tmp_path / "my-package").symlink_to(demo_package)
     (tmp_path / "samples").symlink_to(SAMPLES)
-    example = first_block("docs/python.md", "python")
+    example = first_block("docs/clients.md", "python")
     assert len(example.splitlines()) <= 10
     settings = {"PYTHONPATH": tmp_path / "site", "TIDLD_SERVER": daemon.url}
     printed = output_of(sys.executable, "-c", example, cwd=tmp_path, **settings)

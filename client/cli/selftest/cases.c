@@ -40,7 +40,8 @@ static struct net *add_extended_layers(struct pool *pool, struct net *net, struc
     while (net->layers[net->layer_count - 1].type == LAYER_DATA)
         net->layer_count--;
     const struct axis_map axes[AXIS_COUNT] = {{0, 1}, {1, 2}, {0, 2}};
-    int x = build_strided_slice(&builder, net->inputs[0], (struct shape){3, SIDE / 2, SIDE / 2}, axes);
+    int x =
+        build_strided_slice(&builder, net->inputs[0], (struct shape){3, SIDE / 2, SIDE / 2}, axes);
     x = build_table(&builder, build_normalize(&builder, x, true, false), true, false, DTYPE_S8);
     x = build_resize(&builder, x, SIDE, SIDE, true, RESIZE_HALF_PIXEL);
     int factors = build_resize(&builder, x, 1, 1, false, RESIZE_ASYMMETRIC);
@@ -48,10 +49,12 @@ static struct net *add_extended_layers(struct pool *pool, struct net *net, struc
     return builder_finish(&builder);
 }
 
-bool case_of_every_layer(struct pool *pool, bool extended, struct test_case *test_case, struct error *err)
+bool case_of_every_layer(struct pool *pool, bool extended, struct test_case *test_case,
+                         struct error *err)
 {
     struct net *net = sample_net(pool, SAMPLE_EVERY_LAYER, SIDE, SEED, err);
-    return case_of_net(pool, net && extended ? add_extended_layers(pool, net, err) : net, test_case, err) &&
+    return case_of_net(pool, net && extended ? add_extended_layers(pool, net, err) : net, test_case,
+                       err) &&
            case_compute_expected(pool, test_case, err);
 }
 
@@ -98,7 +101,7 @@ static bool isolate(const struct test_case *whole, const struct layer *original,
 }
 
 bool case_of_one_layer(struct pool *pool, const struct test_case *whole, int layer,
-                           struct test_case *test_case, int *index, struct error *err)
+                       struct test_case *test_case, int *index, struct error *err)
 {
     const struct layer *original = &whole->net->layers[layer];
     struct net *net = test_case->net = POOL_NEW(pool, struct net, 1, err);
@@ -147,7 +150,7 @@ static bool compare(const struct tensor *tensor, struct tensor_slot expected,
 
 /* A trace lists the outputs of each layer in order. */
 const struct tidld_tensor *case_find_traced(const struct net *net, int tensor,
-                                              const struct tidld_result *traced)
+                                            const struct tidld_result *traced)
 {
     int producer = net->tensors[tensor].producer, output = 0;
     for (size_t i = 0; i < traced->trace_count; i++) {
@@ -190,7 +193,7 @@ static bool recompute(struct pool *pool, const struct test_case *test_case, int 
 }
 
 bool case_check_layer(const struct test_case *test_case, int layer,
-                          const struct tidld_result *traced, struct error *err)
+                      const struct tidld_result *traced, struct error *err)
 {
     const struct net *net = test_case->net;
     struct pool pool = {0};
@@ -198,14 +201,15 @@ bool case_check_layer(const struct test_case *test_case, int layer,
     bool same = slots && recompute(&pool, test_case, layer, traced, slots, err);
     for (int i = 0; same && i < net->layers[layer].output_count; i++) {
         int tensor = net->layers[layer].outputs[i];
-        same = compare(&net->tensors[tensor], slots[tensor], case_find_traced(net, tensor, traced), err);
+        same = compare(&net->tensors[tensor], slots[tensor], case_find_traced(net, tensor, traced),
+                       err);
     }
     pool_free(&pool);
     return same;
 }
 
 bool case_check_outputs(const struct test_case *test_case, const struct tidld_result *result,
-                            struct error *err)
+                        struct error *err)
 {
     const struct net *net = test_case->net;
     for (int i = 0; i < net->output_count; i++) {

@@ -12,12 +12,14 @@ struct test_case {
 };
 
 /* With a seeded random frame. `net` may be NULL after a failure to make it. */
-bool case_of_net(struct pool *pool, struct net *net, struct test_case *test_case, struct error *err);
+bool case_of_net(struct pool *pool, struct net *net, struct test_case *test_case,
+                 struct error *err);
 
 bool case_compute_expected(struct pool *pool, struct test_case *test_case, struct error *err);
 
 /* With `extended`, also the types that TI's library lacks. */
-bool case_of_every_layer(struct pool *pool, bool extended, struct test_case *test_case, struct error *err);
+bool case_of_every_layer(struct pool *pool, bool extended, struct test_case *test_case,
+                         struct error *err);
 
 /* One of its layers as a network, with the inputs that it has there. The layer becomes `*index`. */
 bool case_of_one_layer(struct pool *pool, const struct test_case *whole, int layer,

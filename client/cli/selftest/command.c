@@ -63,7 +63,8 @@ static bool measure_kinds(struct cli *cli, struct selftest *test, const struct f
             continue;
         measured = core->kind;
         json_t *object = json_array_get(json_object_get(entry, "cores"), i);
-        bool history = strcmp(all->info->backend, "ti-opencl") == 0 && strcmp(core->kind, "cpu") != 0;
+        bool history =
+            strcmp(all->info->backend, "ti-opencl") == 0 && strcmp(core->kind, "cpu") != 0;
         if (!save_report(report, err) || !measure_core(test, core, history, object, err) ||
             !check_interruption(err))
             return false;
@@ -129,8 +130,9 @@ static bool finish_report(struct cli *cli, json_t *report, struct error *err)
     if (!save_report(report, err))
         return false;
     if (!cli->json)
-        terminal_print(STYLE_PLAIN, "Wrote %s.%s\n", options.report,
-                       local ? "" : " Run this on the board, to add the doctor's findings and the logs.");
+        terminal_print(
+            STYLE_PLAIN, "Wrote %s.%s\n", options.report,
+            local ? "" : " Run this on the board, to add the doctor's findings and the logs.");
     return true;
 }
 
@@ -174,7 +176,7 @@ const struct command selftest_command = {
         "The report is what to send when something does not work. Run as root on the board, it\n"
         "also holds the doctor's findings and the logs, even if the daemon does not start.\n",
     .examples = "tidlctl selftest\n"
- "sudo tidlctl selftest --report report.json\n"
+                "sudo tidlctl selftest --report report.json\n"
                 "tidlctl --server tcp://board:5729 --json selftest\n",
     .options = option_specs,
     .values = &options,

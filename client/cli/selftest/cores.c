@@ -67,15 +67,16 @@ static bool test_whole(struct trial *trial, struct core_findings *findings)
 {
     const struct tidld_result *plain =
         trial_load(trial, "stored") ? trial_run(trial, trial->test_case->frame, false) : NULL;
-    const struct tidld_result *traced = plain ? trial_run(trial, trial->test_case->frame, true) : NULL;
+    const struct tidld_result *traced =
+        plain ? trial_run(trial, trial->test_case->frame, true) : NULL;
     if (traced) {
         bool all_exact = true;
         struct layer_set all = net_all_layers(trial->test_case->net);
         struct error difference;
         FOR_EACH_LAYER (layer, &all) {
-            findings->results[layer] = selftest_judge_layer(trial, layer, traced, &findings->details[layer]);
-            all_exact =
-                all_exact && case_check_layer(trial->test_case, layer, traced, &difference);
+            findings->results[layer] =
+                selftest_judge_layer(trial, layer, traced, &findings->details[layer]);
+            all_exact = all_exact && case_check_layer(trial->test_case, layer, traced, &difference);
         }
         findings->run_us = plain->run_us;
         if (all_exact && !case_check_outputs(trial->test_case, plain, &difference)) {
@@ -99,7 +100,8 @@ static bool test_alone(struct selftest *test, int layer, struct core_findings *f
     if (ok) {
         const struct tidld_result *traced =
             trial_load(&trial, "stored") ? trial_run(&trial, test_case.frame, true) : NULL;
-        findings->results[layer] = selftest_judge_layer(&trial, index, traced, &findings->details[layer]);
+        findings->results[layer] =
+            selftest_judge_layer(&trial, index, traced, &findings->details[layer]);
         ok = trial_finish(&trial, traced != NULL, err);
         tidld_free(traced);
     }

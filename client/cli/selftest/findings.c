@@ -13,16 +13,14 @@ static int count_of(const struct findings *all, const struct core_findings *find
 {
     int count = 0;
     for (int layer = 0; layer < all->net->layer_count; layer++)
-        count +=
-            all->net->layers[layer].type != LAYER_DATA && findings->results[layer] == result;
+        count += all->net->layers[layer].type != LAYER_DATA && findings->results[layer] == result;
     return count;
 }
 
 static bool core_passed(const struct findings *all, const struct core_findings *findings)
 {
     return !findings->fault && count_of(all, findings, RESULT_EXACT) > 0 &&
-           count_of(all, findings, RESULT_WRONG) + count_of(all, findings, RESULT_FAILED) ==
-               0;
+           count_of(all, findings, RESULT_WRONG) + count_of(all, findings, RESULT_FAILED) == 0;
 }
 
 size_t findings_count_failed(const struct findings *all)
@@ -142,5 +140,6 @@ json_t *findings_to_json(const struct findings *all)
         json_append(&cores, json_of_core(all, &all->cores[i]));
     return json_pack("{so ss ss sb ss? so}", "server", json_of_text(all->url), "backend",
                      all->info->backend, "backend_note", all->note, "passed",
-                     findings_count_failed(all) == 0, "advice", history_advice(all), "cores", cores);
+                     findings_count_failed(all) == 0, "advice", history_advice(all), "cores",
+                     cores);
 }

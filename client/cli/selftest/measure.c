@@ -27,7 +27,8 @@ static const struct timed_layer {
     {"softmax", {1, 1, 1000}, LAYER_SOFTMAX},
 };
 
-static struct net *build_timed(struct pool *pool, const struct timed_layer *timed, struct error *err)
+static struct net *build_timed(struct pool *pool, const struct timed_layer *timed,
+                               struct error *err)
 {
     struct builder builder;
     builder_start(&builder, pool, 1, err);
@@ -35,7 +36,8 @@ static struct net *build_timed(struct pool *pool, const struct timed_layer *time
     int input = build_input(&builder, timed->input, DTYPE_U8);
     if (timed->type == LAYER_CONVOLUTION)
         build_convolution(&builder, input,
-                          (struct conv_spec){timed->outputs, timed->groups, window_of(timed->kernel, 1, 1), ACT_RELU});
+                          (struct conv_spec){timed->outputs, timed->groups,
+                                             window_of(timed->kernel, 1, 1), ACT_RELU});
     else if (timed->type == LAYER_POOLING)
         build_pooling(&builder, input, POOLING_MAX, window_of(3, 2, 1));
     else if (timed->type == LAYER_INNER_PRODUCT)
@@ -70,10 +72,11 @@ static bool time_layer(struct trial trial, struct pool *pool, const struct timed
     bool here = loaded && trial_runs_here(&trial, case_last_layer(&test_case));
     double run_us = here ? least_run_us(&trial) : NAN;
     bool failed = !loaded || (here && isnan(run_us));
-    json_array_append_new(timings, json_pack("{ss so so so}", "name", timed->name, "run_us",
-                       json_of_number(run_us), "estimated_us",
-                       json_of_number(here ? trial.model->estimated_board_us : NAN), "detail",
-                       json_of_text(failed ? trial.error.message : NULL)));
+    json_array_append_new(timings,
+                          json_pack("{ss so so so}", "name", timed->name, "run_us",
+                                    json_of_number(run_us), "estimated_us",
+                                    json_of_number(here ? trial.model->estimated_board_us : NAN),
+                                    "detail", json_of_text(failed ? trial.error.message : NULL)));
     return trial_finish(&trial, !failed, err);
 }
 
@@ -99,13 +102,15 @@ static void add_evidence(json_t *object, const struct test_case *test_case,
         const struct tidld_tensor *input = case_find_traced(net, tensor, traced);
         struct tensor_slot given = test_case->expected[tensor];
         json_append(&inputs, input ? json_of_elements(input->data, input->size, input->q)
-                                   : json_of_elements(given.data, tensor_bytes(&net->tensors[tensor]), given.q));
+                                   : json_of_elements(
+                                         given.data, tensor_bytes(&net->tensors[tensor]), given.q));
     }
     struct tensor_slot expected = test_case->expected[layer->outputs[0]];
     const struct tidld_tensor *found = case_find_traced(net, layer->outputs[0], traced);
     json_object_set_new(object, "inputs", inputs);
-    json_object_set_new(object, "expected",
-                        json_of_elements(expected.data, tensor_bytes(layer_output(net, layer, 0)), expected.q));
+    json_object_set_new(
+        object, "expected",
+        json_of_elements(expected.data, tensor_bytes(layer_output(net, layer, 0)), expected.q));
     if (found)
         json_object_set_new(object, "found", json_of_elements(found->data, found->size, found->q));
 }
@@ -120,7 +125,8 @@ static bool run_probe(struct trial trial, struct pool *pool, const struct probe 
     const struct tidld_result *traced =
         trial_load(&trial, "stored") ? trial_run(&trial, test_case.frame, true) : NULL;
     const char *detail = NULL;
-    enum layer_result result = selftest_judge_layer(&trial, case_last_layer(&test_case), traced, &detail);
+    enum layer_result result =
+        selftest_judge_layer(&trial, case_last_layer(&test_case), traced, &detail);
     json_t *object = json_pack("{ss ss ss so}", "name", probe->name, "rule", probe->rule, "result",
                                layer_result_name(result), "detail", json_of_text(detail));
     if (result == RESULT_WRONG)
@@ -178,7 +184,8 @@ bool measure_core(struct selftest *test, const struct tidld_core *core, bool his
         ok = time_layer(trial, &pool, &timed_layers[i], timings, err);
     if (ok && history && can_go_on(&trial, &pool))
         ok = record_history(trial, &pool, add_array(object, "range_history"), err);
-    for (const struct probe *probe = selftest_probes; ok && probe->name && can_go_on(&trial, &pool); probe++)
+    for (const struct probe *probe = selftest_probes; ok && probe->name && can_go_on(&trial, &pool);
+         probe++)
         ok = run_probe(trial, &pool, probe, probes, err);
     pool_free(&pool);
     return ok;
@@ -194,7 +201,8 @@ void measure_print_summary(const json_t *object)
     const char *kind = text_at(object, "kind");
     const json_t *item, *probes = json_object_get(object, "probes");
     size_t index, exact = 0, elsewhere = 0;
-    json_array_foreach (probes, index, item) {
+    json_array_foreach(probes, index, item)
+    {
         if (strcmp(text_at(item, "result"), layer_result_name(RESULT_EXACT)) == 0)
             exact++;
         else if (!text_at(item, "detail"))
@@ -204,7 +212,8 @@ void measure_print_summary(const json_t *object)
                            text_at(item, "result"), text_at(item, "detail"));
     }
     double least = INFINITY, most = 0;
-    json_array_foreach (json_object_get(object, "timings"), index, item) {
+    json_array_foreach(json_object_get(object, "timings"), index, item)
+    {
         double run = json_number_value(json_object_get(item, "run_us"));
         double estimate = json_number_value(json_object_get(item, "estimated_us"));
         if (run > 0 && estimate > 0) {
@@ -212,8 +221,10 @@ void measure_print_summary(const json_t *object)
             most = MAX(most, run / estimate);
         }
     }
-    terminal_print(STYLE_PLAIN, "On %s, %zu of %zu probes are exact", kind, exact, json_array_size(probes) - elsewhere);
+    terminal_print(STYLE_PLAIN, "On %s, %zu of %zu probes are exact", kind, exact,
+                   json_array_size(probes) - elsewhere);
     if (most > 0)
-        terminal_print(STYLE_PLAIN, ", and layers take %.2g to %.2g times their estimate", least, most);
+        terminal_print(STYLE_PLAIN, ", and layers take %.2g to %.2g times their estimate", least,
+                       most);
     terminal_print(STYLE_PLAIN, ".\n");
 }

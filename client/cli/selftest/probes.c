@@ -40,23 +40,27 @@ static void convolution(struct builder *builder)
 static void convolution_of_zeros(struct builder *builder)
 {
     builder->style.zero_percent = 100;
-    add_convolution(builder, add_map(builder, SIDE, DTYPE_U8), (struct conv_spec){.without_bias = true});
+    add_convolution(builder, add_map(builder, SIDE, DTYPE_U8),
+                    (struct conv_spec){.without_bias = true});
 }
 
 static void least_q(struct builder *builder)
 {
-    add_convolution(builder, add_signed_map(builder, 1), (struct conv_spec){.without_bias = true})->weights.q = 1;
+    add_convolution(builder, add_signed_map(builder, 1), (struct conv_spec){.without_bias = true})
+        ->weights.q = 1;
 }
 
 static void wide_accumulators(struct builder *builder)
 {
-    struct layer *layer = add_convolution(builder, add_map(builder, SIDE, DTYPE_U8), (struct conv_spec){0});
+    struct layer *layer =
+        add_convolution(builder, add_map(builder, SIDE, DTYPE_U8), (struct conv_spec){0});
     layer->biases.q = 64;
 }
 
 static void huge_bias(struct builder *builder)
 {
-    struct layer *layer = add_convolution(builder, add_map(builder, SIDE, DTYPE_U8), (struct conv_spec){0});
+    struct layer *layer =
+        add_convolution(builder, add_map(builder, SIDE, DTYPE_U8), (struct conv_spec){0});
     layer->weights.q = 1 << 20;
     layer->biases.q = 1;
 }
@@ -64,7 +68,8 @@ static void huge_bias(struct builder *builder)
 static void imported_bias(struct builder *builder)
 {
     enum { Q = 4096 };
-    struct layer *layer = add_convolution(builder, add_signed_map(builder, Q), (struct conv_spec){0});
+    struct layer *layer =
+        add_convolution(builder, add_signed_map(builder, Q), (struct conv_spec){0});
     layer->biases.q = Q / 1024 * layer->weights.q;
 }
 
@@ -89,8 +94,9 @@ static void fused_average(struct builder *builder)
 
 static void add_deconvolution(struct builder *builder, int32_t groups)
 {
-    add_convolution(builder, add_map(builder, SIDE, DTYPE_U8),
-                    (struct conv_spec){.groups = groups, .window = window_of(4, 2, 1), .transposed = true});
+    add_convolution(
+        builder, add_map(builder, SIDE, DTYPE_U8),
+        (struct conv_spec){.groups = groups, .window = window_of(4, 2, 1), .transposed = true});
 }
 
 static void deconvolution_with_bias(struct builder *builder)
@@ -238,10 +244,12 @@ const struct probe selftest_probes[] = {
     {"wide-weights", "16-bit weights follow the formulas of 8-bit ones", wide_weights},
     {"centred-stride", "TensorFlow's SAME moves a strided window by 1", centred_stride},
     {"fused-average", "a fused average is (sum + 2) >> 2", fused_average},
-    {"deconvolution-bias", "a deconvolution adds its bias as a convolution does", deconvolution_with_bias},
+    {"deconvolution-bias", "a deconvolution adds its bias as a convolution does",
+     deconvolution_with_bias},
     {"deconvolution-groups", "a deconvolution sums over its group", dense_deconvolution},
     {"steep-slopes", "PReLU's products do not wrap around", steep_slopes},
-    {"vector-batch-norm", "BatchNorm of a vector has a weight for each element", batch_norm_of_vector},
+    {"vector-batch-norm", "BatchNorm of a vector has a weight for each element",
+     batch_norm_of_vector},
     {"bias", "Bias is a BatchNorm with weights of 1", bias},
     {"relu", "ReLU keeps its input's Q", relu},
     {"relu6", "ReLU6 clips at (6 * q) >> 8", relu6},
@@ -259,7 +267,8 @@ const struct probe selftest_probes[] = {
     {"split", "Split copies to every output", split},
     {"dropout", "DropOut copies", dropout},
     {"detections", "boxes are decoded and ordered as in Caffe-SSD", detections},
-    {"few-detections", "topK and eta act as there, and a negative row ends the list", few_detections},
+    {"few-detections", "topK and eta act as there, and a negative row ends the list",
+     few_detections},
     {0},
 };
 

@@ -4,8 +4,8 @@
 #include <string.h>
 
 /* The shell's parent is tidlctl, and the daemon is installed beside it. */
-#define DOCTOR                                                                   \
-    "tidlctl=$(readlink /proc/$PPID/exe); config=/etc/tidld/tidld.conf; "       \
+#define DOCTOR                                                            \
+    "tidlctl=$(readlink /proc/$PPID/exe); config=/etc/tidld/tidld.conf; " \
     "[ -r $config ] || config=; \"${tidlctl%/*}/tidld\" ${config:+--config $config} --doctor"
 
 static const struct {

@@ -106,7 +106,7 @@ bool trial_finish(struct trial *trial, bool ran, struct error *err)
     tidld_free(trial->model);
     trial->model = NULL;
     return !ran && trial_failed_fatally(trial) ? import_error(&trial->error, err)
-                                              : selftest_clean_up(trial->test->client, err);
+                                               : selftest_clean_up(trial->test->client, err);
 }
 
 bool selftest_wait_until_ready(struct selftest *test, int core_id)
@@ -114,7 +114,8 @@ bool selftest_wait_until_ready(struct selftest *test, int core_id)
     uint64_t deadline = clock_ns() + RESTART_WAIT_S * NS_PER_S;
     for (;;) {
         const struct tidld_info *info = tidld_get_info(test->client, NULL);
-        const char *state = info && (size_t)core_id < info->core_count ? info->cores[core_id]->state : "";
+        const char *state =
+            info && (size_t)core_id < info->core_count ? info->cores[core_id]->state : "";
         bool ready = strcmp(state, "ready") == 0, coming = strcmp(state, "restarting") == 0;
         tidld_free(info);
         if (!coming || clock_ns() > deadline || *test->interrupted)

@@ -77,7 +77,7 @@ static bool open_with(struct rpmsg_endpoint *endpoint, const char *below,
     assert_ok(file_remove_tree(folder.text, &err) && file_make_folder(made.text, &err), &err);
     mock = (struct mock){0};
     return rpmsg_endpoint_open(endpoint, &(struct rproc){folder.text, folder.text, DSP2_NAME},
-                              interface, family, &err);
+                               interface, family, &err);
 }
 
 static void one_socket_sends_and_another_receives(void **state)

@@ -68,7 +68,8 @@ static void one_list_of_boxes_ends_early(void **state)
 {
     (void)state;
     struct probed probe = probed("few-detections");
-    const uint8_t *last = probe.output.data + tensor_bytes(probe.tensor) - DETECTION_ROW * sizeof(float);
+    const uint8_t *last =
+        probe.output.data + tensor_bytes(probe.tensor) - DETECTION_ROW * sizeof(float);
     assert_true(load_le_float(probe.output.data) == 0 && load_le_float(last) == -1);
     pool_free(&pool);
 }

@@ -21,7 +21,7 @@ def samples(tmp_path_factory):
 
 @pytest.fixture
 def guest(booted_guest):
-    """The test file's guest, with its service running. Any complaint of its kernel fails the test."""
+    """The test file's guest. Any complaint of its kernel fails the test."""
     yield booted_guest
     booted_guest.check_kernel()
 

@@ -8,7 +8,7 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
 on simulated cores of any computer. The package holds the daemon with its
 service, the tidlctl command, and the C library with its header.")
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, device-tree-compiler")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, device-tree-compiler, gstreamer1.0-plugins-base")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS

@@ -9,16 +9,19 @@
 #include "client/cli/diff_report.h"
 #include "client/cli/infer/served_model.h"
 #include "client/cli/input/model_ref.h"
+#include "client/cli/output/overwrite.h"
+#include "client/cli/output/progress.h"
 
 static struct diff_flags {
     struct model_ref_flags ref;
-    const char *input, *html;
+    struct text_list inputs;
+    const char *html;
     bool strict;
-} flags = {.ref = {.order = MODEL_REF_UNSET, .range = MODEL_REF_UNSET}};
+} flags = {.ref = {.range = MODEL_REF_UNSET}};
 
 static const struct option_spec specs[] = {
-    {"input", OPTION_TEXT, offsetof(struct diff_flags, input), "FILE",
-     "a picture or raw frame; by default the dumps' own input"},
+    {"input", OPTION_LIST, offsetof(struct diff_flags, inputs), "FILE_OR_DIR",
+     "pictures or raw frames, judged together; by default the dumps' own input"},
     {"html", OPTION_TEXT, offsetof(struct diff_flags, html), "FILE",
      "write a web page that plots the error and shows feature maps"},
     {"strict", OPTION_FLAG, offsetof(struct diff_flags, strict), NULL,
@@ -27,15 +30,19 @@ static const struct option_spec specs[] = {
     {0},
 };
 
-enum { REFERENCE, TESTED, MODEL, SUBJECTS };
+enum { REFERENCE, TESTED, MODEL, OPERANDS };
 
 struct diff {
     struct cli *cli;
-    struct model_ref refs[SUBJECTS]; /* MODEL has no operand without --model */
-    struct trace traces[SUBJECTS];
-    const uint8_t *frames[SUBJECTS];
+    struct model_ref refs[OPERANDS]; /* MODEL has no operand without --model */
+    struct trace traces[OPERANDS];
+    const uint8_t *frames[OPERANDS];
     int package, with_meta; /* the best operand of each kind, or -1 */
     bool warned;
+
+    /* The frame being compared. */
+    struct pool scratch;
+    struct frame_file input; /* without a path if none is given */
 };
 
 static bool open_models(struct diff *diff, struct error *err)
@@ -48,7 +55,7 @@ static bool open_models(struct diff *diff, struct error *err)
         return fail_usage(diff->cli, err, "--model: %s is not a package, TI config or net.bin",
                           names[MODEL]);
     diff->package = diff->with_meta = -1;
-    for (int i = SUBJECTS - 1; i >= 0; i--) { /* a source comes after what was imported from it */
+    for (int i = OPERANDS - 1; i >= 0; i--) { /* a source comes after what was imported from it */
         struct model_ref *ref = &diff->refs[i];
         const struct model_ref *imported =
             diff->with_meta >= 0 ? &diff->refs[diff->with_meta] : NULL;
@@ -71,7 +78,8 @@ static bool open_models(struct diff *diff, struct error *err)
         log_warning(
             "dumps are paired with the source by their values; if tidlctl imported the model, "
             "give --model PACKAGE, or its rescaled channels will look like faults");
-    if (diff->package >= 0 && tested->kind == MODEL_REF_SERVED &&
+    /* Dumps are of TI's first frame, which has the stored ranges. */
+    if (diff->package >= 0 && tested->kind >= MODEL_REF_SERVED &&
         flags.ref.range == MODEL_REF_UNSET)
         diff->refs[diff->package].range = tested->range;
     return true;
@@ -95,9 +103,9 @@ static uint8_t *make_up_frame(struct pool *pool, const struct model_ref *ref, st
 
 static const uint8_t *frame_for(struct diff *diff, const struct model_ref *ref, struct error *err)
 {
-    struct pool *pool = diff->cli->pool;
-    if (flags.input)
-        return model_ref_read_frame(pool, ref, flags.input, err);
+    struct pool *pool = &diff->scratch;
+    if (diff->input.path)
+        return model_ref_read_frame(pool, ref, diff->input, NULL, err);
     for (int i = REFERENCE; i <= TESTED; i++) {
         struct traced *first = diff->refs[i].dumps.items;
         if (first && first->tensor.id == ref->input.id &&
@@ -115,9 +123,10 @@ static const uint8_t *frame_for(struct diff *diff, const struct model_ref *ref, 
     }
     const struct model_ref *package = diff->package >= 0 ? &diff->refs[diff->package] : NULL;
     if (package && package->package.sample_input)
-        return model_ref_read_frame(pool, ref, package->package.sample_input, err);
+        return model_ref_read_frame(pool, ref, (struct frame_file){package->package.sample_input},
+                                    NULL, err);
     if (!diff->warned && diff->refs[TESTED].kind != MODEL_REF_DUMPS)
-        log_warning("using a made-up frame, which may not suit the calibration; give --input FILE");
+        log_warning("using a made-up frame, which may not suit the calibration; give --input");
     diff->warned = true;
     return make_up_frame(pool, ref, err);
 }
@@ -173,8 +182,8 @@ static bool trace_served(struct pool *pool, const struct model_ref *ref, const u
 /* Runs all but the sources, and tells the dumps what they are. */
 static bool gather_traces(struct diff *diff, struct error *err)
 {
-    struct pool *pool = diff->cli->pool;
-    for (int i = 0; i < SUBJECTS; i++) {
+    struct pool *pool = &diff->scratch;
+    for (int i = 0; i < OPERANDS; i++) {
         const struct model_ref *ref = &diff->refs[i];
         diff->traces[i] = ref->dumps;
         if (ref->kind != MODEL_REF_PACKAGE && ref->kind != MODEL_REF_SERVED)
@@ -197,7 +206,7 @@ static const float *float_input(struct diff *diff, int source, struct error *err
     const struct model_ref *owner = &diff->refs[diff->with_meta >= 0 ? diff->with_meta : source];
     const uint8_t *frame =
         diff->with_meta >= 0 ? diff->frames[diff->with_meta] : frame_for(diff, owner, err);
-    return frame ? model_ref_float_input(diff->cli->pool, &diff->refs[source], owner, frame, err)
+    return frame ? model_ref_float_input(&diff->scratch, &diff->refs[source], owner, frame, err)
                  : NULL;
 }
 
@@ -212,13 +221,17 @@ static bool compare(struct diff *diff, struct comparison *comparison, struct err
                             err);
     if (diff->refs[TESTED].kind == MODEL_REF_SOURCE) {
         const float *input = float_input(diff, TESTED, err);
-        if (!input ||
-            !trace_run_float(pool, &diff->refs[TESTED].source.graph, input, &traces[TESTED], err))
+        if (!input || !trace_run_float(&diff->scratch, &diff->refs[TESTED].source.graph, input,
+                                       &traces[TESTED], err))
             return false;
     }
-    const float *input = float_input(diff, REFERENCE, err);
-    return input && compare_with_float(pool, &diff->refs[REFERENCE].source.graph, input,
-                                       &traces[TESTED], model ? model->net : NULL, comparison, err);
+    /* Each of several inputs has its own preprocessing, which only the package knows. */
+    bool several = diff->refs[REFERENCE].source.graph.input_count > 1 && diff->with_meta >= 0 &&
+                   diff->refs[diff->with_meta].meta.has_source;
+    const float *input = several ? NULL : float_input(diff, REFERENCE, err);
+    return (input || several) &&
+           compare_with_float(pool, &diff->refs[REFERENCE].source.graph, input, &traces[TESTED],
+                              model ? model->net : NULL, comparison, err);
 }
 
 static bool report(const struct diff *diff, const struct comparison *comparison, struct error *err)
@@ -233,28 +246,57 @@ static bool report(const struct diff *diff, const struct comparison *comparison,
     return ok && (diff->cli->json ? diff_print_json : diff_print)(comparison, names, err);
 }
 
+static bool compare_frames(struct diff *diff, struct comparison *comparison, struct error *err)
+{
+    struct frame_files files = {&(struct frame_file){0}, 1};
+    const struct model_ref *ref = &diff->refs[diff->with_meta >= 0 ? diff->with_meta : REFERENCE];
+    if (flags.inputs.count &&
+        !model_ref_list_frames(diff->cli->pool, ref, flags.inputs, &files, err))
+        return false;
+    /* Dumps are of one frame, which for TI's tools is the first in its file. */
+    if (diff->refs[TESTED].kind == MODEL_REF_DUMPS && files.count > 1) {
+        if (files.items[files.count - 1].path != files.items[0].path)
+            return fail_usage(diff->cli, err,
+                              "%s holds dumps of one frame; give that one as --input",
+                              diff->refs[TESTED].operand);
+        files.count = 1;
+    }
+    struct progress progress = progress_start("frames", files.count);
+    bool ok = true;
+    for (size_t i = 0; ok && i < files.count; i++) {
+        diff->input = files.items[i];
+        ok = gather_traces(diff, err) && compare(diff, comparison, err);
+        pool_free(&diff->scratch);
+        progress_update(&progress, i + 1);
+    }
+    progress_clear(&progress);
+    return ok;
+}
+
 static bool run_diff(struct cli *cli, struct error *err)
 {
     struct diff diff = {cli};
-    struct comparison comparison;
-    bool ok = open_models(&diff, err) && gather_traces(&diff, err) &&
-              compare(&diff, &comparison, err) && report(&diff, &comparison, err);
-    for (int i = 0; i < SUBJECTS; i++)
+    struct comparison comparison = {0};
+    bool ok = (!flags.html ||
+               overwrite_check("--html", flags.html, COMPARISON_HTML_MARK, cli->operands, err)) &&
+              open_models(&diff, err) && compare_frames(&diff, &comparison, err) &&
+              report(&diff, &comparison, err);
+    for (int i = 0; i < OPERANDS; i++)
         model_ref_close(&diff.refs[i]);
     return ok;
 }
 
 const struct command diff_command = {
     .name = "diff",
-    .usage = "A B [--input FILE]",
+    .usage = "A B [--input FILE_OR_DIR]",
     .summary = "find the first layer at which two runs of a network part",
     .description =
-        "Compares any two of: a Caffe or ONNX source, a package, a NAME or NAME@VERSION on the\n"
+        "Compares any two of: a source model, a package, a NAME or NAME@VERSION on the\n"
         "daemon, and a folder of trace dumps. Each layer's row has the error that came in, the\n"
         "error that it added and how much it clipped. The verdict says where the fault starts,\n"
         "and probably why. A source takes its size and preprocessing from the package that it\n"
         "is compared with.\n",
-    .examples = "tidlctl diff net.onnx net/ --input cat.jpg --html diff.html\n"
+    .examples = "tidlctl diff net.onnx net/ --input pictures/ --html diff.html\n"
                 "tidlctl --server tcp://board:5729 diff net/ classifier --input cat.jpg\n"
                 "tidlctl diff pc-dumps/ board-dumps/ --model net/\n",
     .min_operands = 2,

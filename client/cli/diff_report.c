@@ -38,7 +38,7 @@ static void add_row(struct table *table, const struct compared_layer *layer, dou
     table_bar(table, styles[layer->verdict], most > 0 && layer->added > 0 ? layer->added / most : 0,
               8);
     add_share(table, layer->saturated);
-    table_styled(table, styles[layer->verdict], "%s%s%s", verdict_name(layer->verdict),
+    table_styled(table, styles[layer->verdict], "%s%s%s", layer_verdict_name(layer->verdict),
                  layer->cause ? ": " : "", layer->cause ? layer->cause : "");
 }
 
@@ -62,7 +62,9 @@ bool diff_print(const struct comparison *comparison, const char *const names[2],
         most = fmax(most, comparison->layers[i].added);
     for (int i = 0; i < comparison->count; i++)
         add_row(&table, &comparison->layers[i], most);
-    terminal_print(STYLE_BOLD, "%s against %s\n\n", names[1], names[0]);
+    terminal_print(STYLE_BOLD, "%s against %s", names[1], names[0]);
+    terminal_print(STYLE_BOLD, comparison->frames > 1 ? ", over %zu frames\n\n" : "\n\n",
+                   comparison->frames);
     if (!table_print(&table, err))
         return false;
 
@@ -101,7 +103,7 @@ static json_t *layer_json(const struct compared_layer *layer)
     json_put(&json, "added", json_of_number(layer->added));
     json_put(&json, "cosine", json_of_number(layer->cosine));
     json_put(&json, "saturated", json_of_number(layer->saturated));
-    json_put(&json, "verdict", json_string(verdict_name(layer->verdict)));
+    json_put(&json, "verdict", json_string(layer_verdict_name(layer->verdict)));
     if (layer->cause) {
         json_put(&json, "cause", json_string(layer->cause));
         json_put(&json, "reason", json_of_text(layer->reason));
@@ -119,6 +121,7 @@ bool diff_print_json(const struct comparison *comparison, const char *const name
     json_put(&json, "tested", json_of_text(names[1]));
     json_put(&json, "first_fault",
              fault >= 0 ? layer_json(&comparison->layers[fault]) : json_null());
+    json_put(&json, "frames", json_integer((json_int_t)comparison->frames));
     json_put(&json, "unmatched", json_integer(comparison->unmatched));
     for (int i = 0; i < comparison->count; i++)
         json_append(&layers, layer_json(&comparison->layers[i]));

@@ -15,7 +15,7 @@
 static struct eval_flags {
     struct model_ref_flags ref;
     const char *labels;
-} flags = {.ref = {.order = MODEL_REF_UNSET, .range = MODEL_REF_UNSET}};
+} flags = {.ref = {.range = MODEL_REF_UNSET}};
 
 static const struct option_spec specs[] = {
     {"labels", OPTION_TEXT, offsetof(struct eval_flags, labels), "FILE",
@@ -129,7 +129,7 @@ static bool score(struct eval *eval, struct pool *scratch, struct sample *sample
         const float *input = model_ref_float_input(scratch, ref, ref, frame, err);
         if (!input)
             return false;
-        float_feed(eval->float_runner, graph, input);
+        compare_feed_float(eval->float_runner, graph, input);
         float_runner_run(eval->float_runner);
         memcpy(eval->scores, float_runner_tensor(eval->float_runner, graph->outputs[0]),
                eval->class_count * sizeof *eval->scores);
@@ -144,8 +144,8 @@ static bool score_all(struct eval *eval, const struct dataset *dataset, struct e
     bool ok = true;
     for (size_t i = 0; ok && i < dataset->count; i++) {
         struct pool scratch = {0};
-        const uint8_t *frame =
-            model_ref_read_frame(&scratch, &eval->ref, dataset->samples[i].path, err);
+        const uint8_t *frame = model_ref_read_frame(
+            &scratch, &eval->ref, (struct frame_file){dataset->samples[i].path}, NULL, err);
         if (frame) {
             ok = score(eval, &scratch, &dataset->samples[i], frame, err);
         } else {
@@ -259,7 +259,7 @@ static bool evaluate(struct eval *eval, struct error *err)
         !dataset_read(cli->pool, cli->operands.items[1], &eval->ref.meta.labels, eval->class_count,
                       &dataset, err))
         return false;
-    if (eval->float_runner && !given->model && !given->mean && !given->scale)
+    if (eval->float_runner && !eval->ref.is_stated)
         log_warning(
             "the source gets pixels from 0 to 255; if it needs others, give --mean and --scale");
     if (dataset.by_order)

@@ -38,16 +38,16 @@ static bool print_input(const struct import *import, struct error *err)
     return ok;
 }
 
-static void print_basis(const struct import *import)
+static void print_basis(const struct import_pictures *pictures)
 {
-    size_t used = import->calibrated_on, measured = import->measured_on;
-    if (import->synthetic)
+    size_t used = pictures->calibrated_on;
+    if (pictures->synthetic)
         terminal_print(STYLE_PLAIN,
                        "\nCalibrated on %zu frames of noise. Against float, on the same:\n", used);
-    else if (import->held_out)
+    else if (pictures->held_out)
         terminal_print(STYLE_PLAIN,
                        "\nCalibrated on %zu picture%s. Against float, on %zu held out:\n", used,
-                       plural(used), measured);
+                       plural(used), pictures->judged_on);
     else
         terminal_print(
             STYLE_PLAIN,
@@ -55,83 +55,149 @@ static void print_basis(const struct import *import)
             used, plural(used));
 }
 
-static void add_row(struct table *table, const struct import *import, const struct closeness *row)
+static void print_answers(const struct answer_closeness *answer)
 {
-    table_cell(table, "%s", meta_tensor_name(&import->meta, import->net, row->tensor));
-    table_cell(table, SHAPE_FORMAT, SHAPE_ARGS(import->net->tensors[row->tensor].shape));
-    table_styled(table, row->cosine >= IMPORT_TARGET_COSINE ? STYLE_GREEN : STYLE_RED, "%.4f",
-                 row->cosine);
-    table_cell(table, "%.4f", row->worst_cosine);
-    if (row->answer_kind)
-        table_cell(table, "%llu of %llu %s", (unsigned long long)row->same_answers,
-                   (unsigned long long)row->answers, row->answer_kind);
-    else
-        table_cell(table, "%s", "");
+    unsigned long long same = answer->agreement.same, all = answer->agreement.answers;
+    if (answer->kind == PREDICTION_CLASSES)
+        terminal_print(STYLE_PLAIN, "  %s: the same top-1 in %llu of %llu", answer->name, same,
+                       all);
+    else if (answer->kind == PREDICTION_MASK)
+        terminal_print(STYLE_PLAIN, "  %s: the same class in %.2f%% of pixels", answer->name,
+                       100.0 * (double)same / (double)all);
+    else if (answer->kind != PREDICTION_VALUES)
+        terminal_print(STYLE_PLAIN, "  %s: %llu of %llu %s the same", answer->name, same, all,
+                       agreement_unit(answer->kind));
+    if (answer->are_classes)
+        terminal_print(STYLE_PLAIN, ", with a mean probability of %.2f (float %.2f)",
+                       answer->confidence, answer->float_confidence);
+    if (answer->kind != PREDICTION_VALUES)
+        terminal_print(STYLE_PLAIN, "\n");
 }
 
-bool import_report_print(const struct import *import, const char *written, struct error *err)
+static bool print_closeness(const struct import *import, const struct closeness *closeness,
+                            struct error *err)
+{
+    struct table table = {(const struct column[]){{"Output"},
+                                                  {"Shape"},
+                                                  {"Error", ALIGN_RIGHT},
+                                                  {"Worst channel", ALIGN_RIGHT},
+                                                  {"Slope", ALIGN_RIGHT},
+                                                  {0}},
+                          .indent = 2};
+    for (int i = 0; i < closeness->output_count; i++) {
+        const struct output_closeness *row = &closeness->outputs[i];
+        int tensor = import->net->outputs[i];
+        table_cell(&table, "%s", meta_tensor_name(&import->meta, import->net, tensor));
+        table_cell(&table, SHAPE_FORMAT, SHAPE_ARGS(import->net->tensors[tensor].shape));
+        table_cell(&table, "%.1f%%", 100 * row->error);
+        table_cell(&table, row->worst_channel_error > 0 ? "%.1f%%" : "",
+                   100 * row->worst_channel_error);
+        table_cell(&table, "%.3f", row->slope);
+    }
+    if (!table_print(&table, err))
+        return false;
+    for (int i = 0; i < closeness->answer_count; i++)
+        print_answers(&closeness->answers[i]);
+    return true;
+}
+
+const char *import_report_shortcoming(const struct import_pictures *pictures)
+{
+    return pictures->flat ? "flat" : pictures->few ? "few" : pictures->dull ? "dull" : NULL;
+}
+
+bool import_report_print(const struct import *import, const char *package, bool written,
+                         struct error *err)
 {
     const struct net *net = import->net;
-    terminal_print(STYLE_BOLD, "Wrote %s: %d layers, %sMAC, %s of %s%d-bit weights\n", written,
-                   net->layer_count, figure_of_count((double)total_macs(net)).text,
+    const struct verdict *verdict = &import->verdict;
+    terminal_print(STYLE_BOLD, "%s %s: %d layers, %sMAC, %s of %s%d-bit weights\n",
+                   written ? "Wrote" : "Did not write", package, net->layer_count,
+                   figure_of_count((double)total_macs(net)).text,
                    text_of_size(import->files.param.size).text,
                    import->source.random_weights ? "random " : "", import->weight_bits);
     if (!print_input(import, err))
         return false;
-    print_basis(import);
-    struct table table = {(const struct column[]){{"Output"},
-                                                  {"Shape"},
-                                                  {"Cosine", ALIGN_RIGHT},
-                                                  {"Worst", ALIGN_RIGHT},
-                                                  {"Same answers"},
-                                                  {0}},
-                          .indent = 2};
-    bool missed = false;
-    for (int i = 0; i < net->output_count; i++) {
-        add_row(&table, import, &import->closeness[i]);
-        missed |= import->closeness[i].cosine < IMPORT_TARGET_COSINE;
-    }
-    if (!table_print(&table, err))
+    if (import->meta.decode.decoder != DECODE_AUTO)
+        terminal_print(STYLE_PLAIN, "Outputs are decoded as %s\n",
+                       decoder_name(import->meta.decode.decoder));
+    print_basis(&import->pictures);
+    if (!print_closeness(import, &verdict->pictures, err))
         return false;
-    if (missed)
-        terminal_print(STYLE_YELLOW,
-                       "\nA cosine is below %g; `tidlctl diff` of the source and the package names "
-                       "the layer that loses most.\n",
-                       IMPORT_TARGET_COSINE);
-    return true;
+    if (verdict->views.frames == 0)
+        return true;
+    terminal_print(STYLE_PLAIN, "\nThe pictures are %s, so also on %zu made-up views:\n",
+                   import_report_shortcoming(&import->pictures), verdict->views.frames);
+    return print_closeness(import, &verdict->views, err);
 }
 
-static json_t *json_of_output(const struct import *import, const struct closeness *row)
+static json_t *json_of_output(const struct import *import, int port,
+                              const struct output_closeness *row)
 {
-    const struct tensor *tensor = &import->net->tensors[row->tensor];
+    int index = import->net->outputs[port];
+    const struct tensor *tensor = &import->net->tensors[index];
     json_t *output = json_pack("{si s[iii] ss}", "layer", tensor->producer, "shape",
                                SHAPE_ARGS(tensor->shape), "dtype", dtype_name(tensor->dtype));
-    json_put(&output, "name",
-             json_of_text(meta_tensor_name(&import->meta, import->net, row->tensor)));
+    json_put(&output, "name", json_of_text(meta_tensor_name(&import->meta, import->net, index)));
+    json_put(&output, "error", json_of_number(row->error));
+    json_put(&output, "worst_channel_error", json_of_number(row->worst_channel_error));
+    json_put(&output, "slope", json_of_number(row->slope));
     json_put(&output, "cosine", json_of_number(row->cosine));
     json_put(&output, "worst_cosine", json_of_number(row->worst_cosine));
-    if (row->answer_kind)
-        json_put(&output, "answers",
-                 json_pack("{ss sI sI}", "kind", row->answer_kind, "float",
-                           (json_int_t)row->answers, "same", (json_int_t)row->same_answers));
     return output;
 }
 
-bool import_report_json(const struct import *import, const char *written, struct error *err)
+static json_t *json_of_answers(const struct answer_closeness *answer)
 {
-    json_t *report =
-        json_pack("{si sI si sb sI sI sb sb}", "layers", import->net->layer_count, "macs",
-                  (json_int_t)total_macs(import->net), "weight_bits", import->weight_bits,
-                  "random_weights", import->source.random_weights, "calibrated_on",
-                  (json_int_t)import->calibrated_on, "measured_on", (json_int_t)import->measured_on,
-                  "held_out", import->held_out, "synthetic", import->synthetic);
-    json_t *outputs = json_array(), *warnings = json_array();
-    for (int i = 0; i < import->net->output_count; i++)
-        json_append(&outputs, json_of_output(import, &import->closeness[i]));
+    json_t *json = json_pack("{ss sI sI}", "kind", agreement_unit(answer->kind), "float",
+                             (json_int_t)answer->agreement.answers, "same",
+                             (json_int_t)answer->agreement.same);
+    json_put(&json, "name", json_of_text(answer->name));
+    if (answer->kind == PREDICTION_CLASSES) {
+        json_put(&json, "confidence", json_of_number(answer->confidence));
+        json_put(&json, "float_confidence", json_of_number(answer->float_confidence));
+    }
+    return json;
+}
+
+static void put_closeness(json_t **json, const struct import *import,
+                          const struct closeness *closeness)
+{
+    json_t *outputs = json_array(), *answers = json_array();
+    for (int i = 0; i < closeness->output_count; i++)
+        json_append(&outputs, json_of_output(import, i, &closeness->outputs[i]));
+    for (int i = 0; i < closeness->answer_count; i++)
+        if (closeness->answers[i].kind != PREDICTION_VALUES)
+            json_append(&answers, json_of_answers(&closeness->answers[i]));
+    json_put(json, "outputs", outputs);
+    json_put(json, "answers", answers);
+}
+
+bool import_report_json(const struct import *import, const char *package, bool written,
+                        struct error *err)
+{
+    const struct import_pictures *pictures = &import->pictures;
+    const struct verdict *verdict = &import->verdict;
+    json_t *report = json_pack(
+        "{si sI si sb sI sI sb sb ss}", "layers", import->net->layer_count, "macs",
+        (json_int_t)total_macs(import->net), "weight_bits", import->weight_bits, "random_weights",
+        import->source.random_weights, "calibrated_on", (json_int_t)pictures->calibrated_on,
+        "measured_on", (json_int_t)pictures->judged_on, "held_out", pictures->held_out, "synthetic",
+        pictures->synthetic, "decode", decoder_name(import->meta.decode.decoder));
+    json_put(&report, "package", json_of_text(package));
+    json_put(&report, "written", json_boolean(written));
+    put_closeness(&report, import, &verdict->pictures);
+    if (verdict->views.frames) {
+        json_t *views = json_pack("{sI}", "measured_on", (json_int_t)verdict->views.frames);
+        put_closeness(&views, import, &verdict->views);
+        json_put(&report, "views", views);
+    }
+    json_put(&report, "verdict",
+             json_pack("{sb so so}", "passed", verdict_passes(verdict), "severity",
+                       json_of_number(verdict->severity), "reason", json_of_text(verdict->reason)));
+    json_t *warnings = json_array();
     for (int i = 0; i < import->warnings.count; i++)
         json_append(&warnings, json_of_text(import->warnings.items[i]));
-    json_put(&report, "package", json_of_text(written));
-    json_put(&report, "outputs", outputs);
     json_put(&report, "warnings", warnings);
     return json_print(report, err);
 }

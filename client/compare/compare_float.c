@@ -5,13 +5,18 @@
 #include <math.h>
 #include <string.h>
 
+#include "client/compare/float_faults.h"
 #include "client/compare/measure.h"
 
 #define LEAST_LIKENESS 0.5 /* the cosine below which two unnamed tensors are not paired */
-#define ALWAYS_FAULT 0.15  /* added beyond rounding, however much the other layers add */
-#define TOO_COARSE 0.3     /* added by rounding alone */
+#define FLAT_SLOPE 0.02
 
-void float_feed(struct float_runner *runner, const struct graph *graph, const float *input)
+/* A source's value times `steps`, plus `zero`, is an element of a traced tensor's channel. */
+struct channel_scale {
+    double steps, zero;
+};
+
+void compare_feed_float(struct float_runner *runner, const struct graph *graph, const float *input)
 {
     for (int i = 0; i < graph->input_count; i++) {
         size_t count = shape_count(graph->tensors[graph->inputs[i]].shape);
@@ -25,7 +30,7 @@ static struct float_runner *run_float(const struct graph *graph, const float *in
 {
     struct float_runner *runner = float_runner_create(graph, FLOAT_KEEP_ALL, err);
     if (runner) {
-        float_feed(runner, graph, input);
+        compare_feed_float(runner, graph, input);
         float_runner_run(runner);
     }
     return runner;
@@ -151,114 +156,192 @@ static bool is_rectified_early(const struct graph *graph, const struct node *nod
     return reader >= 0 && graph->nodes[reader].activation == ACT_RELU;
 }
 
-/* Measures one tensor, and puts the tested run's values in its place in `disturbed`. */
-static bool compare_tensor(struct pool *pool, const struct graph *graph, const struct node *node,
-                           const float *reference, float *disturbed, struct compared_layer *layer,
-                           struct error *err)
+/* A table's input is cut off on purpose where the function is flat, which loses nothing. */
+static void forgive_flat_ends(const struct node *table, int channel, struct channel_scale scale,
+                              enum dtype dtype, const float *source, float *steps, size_t count)
 {
-    const struct traced *traced = layer->traced;
+    enum { RUN = 256 };
+    float ends[] = {(float)dtype_lowest(dtype), (float)dtype_highest(dtype)}, at_ends[2];
+    for (int i = 0; i < 2; i++)
+        at_ends[i] = node_function(table, channel, (float)((ends[i] - scale.zero) / scale.steps));
+    for (size_t first = 0; first < count; first += RUN) {
+        float values[RUN];
+        size_t length = MIN(RUN, count - first);
+        formula_run(table->formula, (size_t)channel, source + first, values, length);
+        for (size_t i = 0; i < length; i++) {
+            float *step = &steps[first + i];
+            int end = *step > ends[1];
+            if ((end || *step < ends[0]) && fabs((values[i] - at_ends[end]) * scale.steps) <
+                                                FLAT_SLOPE * fabsf(*step - ends[end]) + 1)
+                *step = ends[end];
+        }
+    }
+}
+
+static struct channel_scale scale_of(const struct traced *traced, size_t element)
+{
+    double zero = traced_from_source(traced, element, 0);
+    return (struct channel_scale){traced_from_source(traced, element, 1) - zero, zero};
+}
+
+static void to_steps(const struct graph *graph, const struct node *node, int tensor,
+                     const struct traced *traced, const float *source, float *steps)
+{
+    float least = is_rectified_early(graph, node, traced) ? 0 : -INFINITY;
+    int reader = graph_sole_reader(graph, tensor);
+    bool feeds_table =
+        reader >= 0 && graph->nodes[reader].type == NODE_TABLE && traced->tensor.dtype != DTYPE_F32;
+    struct shape shape = graph->tensors[tensor].shape;
+    size_t area = shape_area(shape);
+    for (int c = 0; c < shape.c; c++, source += area, steps += area) {
+        struct channel_scale scale = scale_of(traced, (size_t)c * area);
+        for (size_t i = 0; i < area; i++)
+            steps[i] = (float)(MAX(least, source[i]) * scale.steps + scale.zero);
+        if (feeds_table && scale.steps != 0)
+            forgive_flat_ends(&graph->nodes[reader], c, scale, traced->tensor.dtype, source, steps,
+                              area);
+    }
+}
+
+/* Gives the source's values that a traced tensor stands for, and its steps if they are wanted. */
+static void to_source(const struct traced *traced, struct shape shape, float *source, float *steps)
+{
+    size_t area = shape_area(shape);
+    for (size_t first = 0; first < shape_count(shape); first += area) {
+        struct channel_scale scale = scale_of(traced, first);
+        double step = scale.steps != 0 ? 1 / scale.steps : 0;
+        for (size_t i = first; i < first + area; i++) {
+            float element = traced_element(traced, i);
+            source[i] = (float)((element - scale.zero) * step);
+            if (steps)
+                steps[i] = element;
+        }
+    }
+}
+
+/* Measures one tensor, and puts the tested run's values in its place in `disturbed`. */
+static bool compare_tensor(const struct graph *graph, const struct node *node,
+                           const struct traced *traced, const float *reference, float *disturbed,
+                           struct compared_layer *layer, struct error *err)
+{
     size_t count = shape_count(traced->tensor.shape);
     struct pool scratch = {0};
     float *steps = POOL_NEW(&scratch, float, 3 * (uint64_t)count, err);
     if (!steps)
         return false;
-    float least = is_rectified_early(graph, node, traced) ? 0 : -INFINITY;
-    for (size_t i = 0; i < count; i++) {
-        steps[i] = (float)traced_from_source(traced, i, MAX(least, reference[i]));
-        steps[count + i] = (float)traced_from_source(traced, i, MAX(least, disturbed[i]));
-        steps[2 * count + i] = traced_element(traced, i);
-        disturbed[i] = (float)traced_to_source(traced, i, steps[2 * count + i]);
-    }
-    layer->name = traced->name ? traced->name : node->name;
-    layer->is_input = node->type == NODE_INPUT;
-    layer->is_softmax = node->type == NODE_SOFTMAX;
-    struct versions versions = {steps, steps + count, steps + 2 * count, node->type == NODE_ARGMAX};
-    bool ok = measure_layer(pool, layer, versions, err);
+    to_steps(graph, node, layer->source, traced, reference, steps);
+    to_steps(graph, node, layer->source, traced, disturbed, steps + count);
+    to_source(traced, graph->tensors[layer->source].shape, disturbed, steps + 2 * count);
+    measure_frame(layer, (struct versions){steps, steps + count, steps + 2 * count,
+                                           node->type == NODE_ARGMAX});
     pool_free(&scratch);
-    return ok;
+    return true;
 }
 
-static double beyond_rounding(const struct compared_layer *layer)
+static bool is_result(const struct graph *graph, const struct node *node, int tensor)
 {
-    return layer->added * sqrt(fmax(1 - layer->evidence.rounding, 0));
+    int reader = graph_sole_reader(graph, tensor);
+    enum node_type next = reader < 0 ? NODE_INPUT : graph->nodes[reader].type;
+    return next == NODE_SOFTMAX || next == NODE_ARGMAX || next == NODE_DETECTION ||
+           (graph_is_output(graph, tensor) && node->type != NODE_SOFTMAX &&
+            node->type != NODE_ARGMAX);
 }
 
-/* Corrected biases undo error that came in, and what does that is no harm. */
-static double growth_of_error(const struct compared_layer *layer)
-{
-    return sqrt(fmax(layer->error * layer->error - layer->inherited * layer->inherited, 0));
-}
-
-/* A fault adds much more than rounding does, and either stands out or is large in itself. */
-static void find_faults(struct comparison *comparison)
-{
-    enum { STANDS_OUT = 5, SOFTMAX_STEPS = 3 };
-    for (int i = 0; i < comparison->count; i++) {
-        struct compared_layer *layer = &comparison->layers[i];
-        bool exact = layer->traced->tensor.dtype == DTYPE_F32;
-        double added = exact ? layer->added : MIN(beyond_rounding(layer), growth_of_error(layer));
-        int much_less = 0;
-        for (int other = 0; other < comparison->count; other++)
-            much_less += comparison->layers[other].added * STANDS_OUT < added;
-        bool stands_out = added > FLOAT_TOLERANCE && 4 * much_less >= 3 * (comparison->count - 1);
-        /* Calibration gives up a few outliers on purpose. */
-        stands_out &= layer->evidence.clipping <= 0.5;
-        bool fault = exact ? !(added <= 1e-4)
-                           : stands_out || added > ALWAYS_FAULT || layer->added > TOO_COARSE;
-        if (layer->is_softmax && !exact) /* it rounds down, and small shares vanish */
-            fault &= layer->evidence.farthest > SOFTMAX_STEPS;
-        if (fault)
-            layer->verdict = VERDICT_FAULT;
-    }
-}
-
-static bool compare_nodes(struct pool *pool, const struct graph *graph,
-                          const struct float_runner *reference, struct float_runner *disturbed,
-                          struct trace *tested, struct comparison *comparison, struct error *err)
+/* The first frame settles which tensors are compared. */
+static bool list_layers(struct pool *pool, const struct graph *graph,
+                        const struct float_runner *reference, struct trace *tested,
+                        struct comparison *comparison, struct error *err)
 {
     const int *pairs = pair_tensors(pool, graph, reference, tested, err);
-    struct compared_layer *layers = POOL_NEW(pool, struct compared_layer, tested->count, err);
-    if (!pairs || !layers)
+    if (!pairs || !(comparison->layers = POOL_NEW(pool, struct compared_layer, tested->count, err)))
         return false;
-    for (int n = 0; n < graph->node_count; n++) {
-        const struct node *node = &graph->nodes[n];
-        float_runner_step(disturbed, n);
+    for (int i = 0; i < tested->count; i++) {
+        const struct traced *traced = &tested->items[i];
+        const struct node *node =
+            pairs[i] < 0 ? NULL : &graph->nodes[graph_producer(graph, pairs[i])];
         /* Boxes change places with the slightest error, so their rows cannot be compared. */
-        for (int o = 0; o < node->output_count && node->type != NODE_DETECTION; o++) {
-            int t = node->outputs[o];
-            for (int i = 0; i < tested->count; i++) {
-                if (pairs[i] != t)
-                    continue;
-                layers[i].traced = &tested->items[i];
-                if (!compare_tensor(pool, graph, node, float_runner_tensor(reference, t),
-                                    float_runner_tensor(disturbed, t), &layers[i], err))
-                    return false;
-            }
-        }
+        if (!node || node->type == NODE_DETECTION)
+            continue;
+        struct compared_layer *layer = &comparison->layers[comparison->count++];
+        *layer = (struct compared_layer){.name = traced->name ? traced->name : node->name,
+                                         .is_input = node->type == NODE_INPUT,
+                                         .is_softmax = node->type == NODE_SOFTMAX,
+                                         .is_result = is_result(graph, node, pairs[i]),
+                                         .item = i,
+                                         .source = pairs[i]};
+        if (!measure_start(pool, layer, traced, err))
+            return false;
     }
-    *comparison = (struct comparison){layers, .wired = true};
-    for (int i = 0; i < tested->count; i++)
-        if (layers[i].traced)
-            layers[comparison->count++] = layers[i];
     comparison->unmatched = tested->count - comparison->count;
+    comparison->wired = true;
     return true;
+}
+
+static bool compare_nodes(const struct graph *graph, const struct float_runner *reference,
+                          struct float_runner *disturbed, const struct trace *tested,
+                          const struct comparison *comparison, struct error *err)
+{
+    for (const struct node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        float_runner_step(disturbed, (int)(node - graph->nodes));
+        for (int o = 0; o < node->output_count; o++)
+            for (struct compared_layer *layer = comparison->layers;
+                 layer < comparison->layers + comparison->count; layer++)
+                if (layer->source == node->outputs[o] &&
+                    !compare_tensor(graph, node, &tested->items[layer->item],
+                                    float_runner_tensor(reference, layer->source),
+                                    float_runner_tensor(disturbed, layer->source), layer, err))
+                    return false;
+    }
+    return true;
+}
+
+static const float *inputs_of_run(struct pool *pool, const struct graph *graph,
+                                  const struct trace *tested, struct error *err)
+{
+    uint64_t count = 0;
+    for (int i = 0; i < graph->input_count; i++)
+        count += shape_count(graph->tensors[graph->inputs[i]].shape);
+    float *input = POOL_NEW(pool, float, count, err), *at = input;
+    for (int i = 0; input && i < graph->input_count; i++) {
+        const struct graph_tensor *tensor = &graph->tensors[graph->inputs[i]];
+        const struct traced *traced = tested->items, *end = traced + tested->count;
+        while (traced < end &&
+               !(traced->described.source && strcmp(traced->described.source, tensor->name) == 0 &&
+                 shape_count(traced->tensor.shape) == shape_count(tensor->shape)))
+            traced++;
+        if (traced == end) {
+            error_set(err, ERR_INVALID_ARGUMENT,
+                      "no input stands for the source's %s; compare the same network",
+                      tensor->name);
+            return NULL;
+        }
+        to_source(traced, tensor->shape, at, NULL);
+        at += shape_count(tensor->shape);
+    }
+    return input;
 }
 
 bool compare_with_float(struct pool *pool, const struct graph *graph, const float *input,
                         struct trace *tested, const struct net *net, struct comparison *comparison,
                         struct error *err)
 {
-    struct float_runner *reference = run_float(graph, input, err);
-    struct float_runner *disturbed = reference ? run_float(graph, input, err) : NULL;
-    bool ok =
-        disturbed && compare_nodes(pool, graph, reference, disturbed, tested, comparison, err);
+    struct pool scratch = {0};
+    input = input ? input : inputs_of_run(&scratch, graph, tested, err);
+    struct float_runner *reference = input ? run_float(graph, input, err) : NULL;
+    struct float_runner *disturbed =
+        reference ? float_runner_create(graph, FLOAT_KEEP_OUTPUTS, err) : NULL;
     if (disturbed)
-        float_runner_destroy(disturbed);
-    if (reference)
-        float_runner_destroy(reference);
+        compare_feed_float(disturbed, graph, input);
+    bool ok = disturbed &&
+              (comparison->frames++ > 0 ||
+               list_layers(pool, graph, reference, tested, comparison, err)) &&
+              compare_nodes(graph, reference, disturbed, tested, comparison, err);
+    float_runner_destroy(disturbed);
+    float_runner_destroy(reference);
+    pool_free(&scratch);
     if (!ok)
         return false;
-    find_faults(comparison);
+    float_faults_find(comparison);
     struct suspects suspects = {net, .against_float = true, .maybe_on_board = !tested->net};
     return diagnose(pool, comparison, suspects, err);
 }

@@ -141,13 +141,13 @@ static bool rerun(struct pool *scratch, const struct pairing *pairing, const str
 }
 
 /* The reference, moved by as much as the model's layer moves between the two sides' inputs. */
-static bool expect(struct pool *scratch, const struct pairing *pairing,
-                   struct compared_layer *layer, struct versions *versions, struct error *err)
+static bool expect(struct pool *scratch, const struct pairing *pairing, const struct traced *tested,
+                   bool is_input, struct versions *versions, struct error *err)
 {
-    const struct traced *own = pairing->model ? counterpart(pairing->model, layer->traced) : NULL;
-    if (layer->is_input)
+    const struct traced *own = pairing->model ? counterpart(pairing->model, tested) : NULL;
+    if (is_input)
         versions->expected = versions->reference;
-    if (!own || layer->is_input)
+    if (!own || is_input)
         return true;
     float *again[2];
     for (int side = 0; side < 2; side++) {
@@ -156,7 +156,7 @@ static bool expect(struct pool *scratch, const struct pairing *pairing,
             return false;
         if (!result.data)
             return true;
-        again[side] = in_steps_of(scratch, &result, layer->traced, err);
+        again[side] = in_steps_of(scratch, &result, tested, err);
         if (!again[side])
             return false;
     }
@@ -175,17 +175,22 @@ static bool compare_layer(const struct pairing *pairing, const struct traced *re
                           const struct traced *tested, struct compared_layer *layer,
                           struct error *err)
 {
-    *layer = (struct compared_layer){tested, tested->name ? tested->name : reference->name,
-                                     .is_input = tested->type ? has_type(tested, LAYER_DATA)
-                                                              : tested->tensor.id == 0,
-                                     .is_softmax = has_type(tested, LAYER_SOFTMAX)};
+    if (!layer->traced) {
+        *layer = (struct compared_layer){.name = tested->name ? tested->name : reference->name,
+                                         .is_input = tested->type ? has_type(tested, LAYER_DATA)
+                                                                  : tested->tensor.id == 0,
+                                         .is_softmax = has_type(tested, LAYER_SOFTMAX)};
+        if (!measure_start(pairing->pool, layer, tested, err))
+            return false;
+    }
     struct pool scratch = {0};
     struct versions versions = {.reference = in_steps_of(&scratch, reference, tested, err),
                                 .tested = in_steps_of(&scratch, tested, tested, err),
                                 .classes = has_type(tested, LAYER_ARGMAX)};
     bool ok = versions.reference && versions.tested &&
-              expect(&scratch, pairing, layer, &versions, err) &&
-              measure_layer(pairing->pool, layer, versions, err);
+              expect(&scratch, pairing, tested, layer->is_input, &versions, err);
+    if (ok)
+        measure_frame(layer, versions);
     layer->evidence.other_q = reference->tensor.q == tested->tensor.q ? 0 : reference->tensor.q;
     pool_free(&scratch);
     return ok;
@@ -221,10 +226,11 @@ bool compare_runs(struct pool *pool, struct trace *reference, struct trace *test
                   struct error *err)
 {
     struct pairing pairing = {pool, {reference, tested}, model, range};
-    *comparison = (struct comparison){POOL_NEW(pool, struct compared_layer, tested->count, err),
-                                      .wired = model != NULL};
-    if (!comparison->layers)
+    if (comparison->frames++ == 0 &&
+        !(comparison->layers = POOL_NEW(pool, struct compared_layer, tested->count, err)))
         return false;
+    comparison->wired = model != NULL;
+    comparison->count = comparison->unmatched = 0;
     for (struct traced *traced = tested->items; traced < tested->items + tested->count; traced++) {
         struct traced *other = counterpart(reference, traced);
         comparison->unmatched += !other;

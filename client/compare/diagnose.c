@@ -6,13 +6,13 @@
 #include "engine/place/groups.h"
 #include "engine/place/limits.h"
 
-const char *verdict_name(enum verdict verdict)
+const char *layer_verdict_name(enum layer_verdict verdict)
 {
     static const char *const names[] = {"same", "close", "inherits", "fault"};
     return names[verdict];
 }
 
-struct inquiry {
+struct fault {
     struct pool *pool;
     struct compared_layer *layer;
     struct suspects suspects;
@@ -21,20 +21,20 @@ struct inquiry {
 };
 
 /* Each explanation returns whether it fits. It leaves `reason` NULL if memory ran out. */
-#define conclude(inquiry, name, way_out, ...)                                \
-    ((inquiry)->layer->cause = (name), (inquiry)->layer->remedy = (way_out), \
-     (inquiry)->layer->reason = pool_printf((inquiry)->pool, (inquiry)->err, __VA_ARGS__), true)
+#define conclude(fault, name, way_out, ...)                              \
+    ((fault)->layer->cause = (name), (fault)->layer->remedy = (way_out), \
+     (fault)->layer->reason = pool_printf((fault)->pool, (fault)->err, __VA_ARGS__), true)
 
-static bool is_preprocessing(const struct inquiry *inquiry)
+static bool is_preprocessing(const struct fault *fault)
 {
-    if (!inquiry->layer->is_input)
+    if (!fault->layer->is_input)
         return false;
-    if (inquiry->layer->evidence.reversed)
-        return conclude(inquiry, "channel-order",
+    if (fault->layer->evidence.reversed)
+        return conclude(fault, "channel-order",
                         "feed both the order that the model was trained with, or import with the "
                         "other --order",
                         "one side has RGB where the other has BGR");
-    return conclude(inquiry, "preprocessing",
+    return conclude(fault, "preprocessing",
                     "give both the same picture, and check its resizing, --mean and --scale",
                     "the inputs differ before any layer has run");
 }
@@ -46,133 +46,138 @@ static bool params_differ(const struct params *a, const struct params *b)
                          memcmp(a->data, b->data, a->count * (size_t)a->width) != 0));
 }
 
-static bool is_other_file(const struct inquiry *inquiry)
+static bool is_other_file(const struct fault *fault)
 {
     static const char remedy[] = "use the same net.bin and param.bin on both sides, or compare "
                                  "each with the float model to see which is right";
-    const struct net *net = inquiry->suspects.net, *other = inquiry->suspects.other_net;
-    const struct layer *a = inquiry->stored;
+    const struct net *net = fault->suspects.net, *other = fault->suspects.other_net;
+    const struct layer *a = fault->stored;
     if (!a || !other || other == net || other->layer_count != net->layer_count)
         return false;
     const struct layer *b = &other->layers[a - net->layers];
     if (params_differ(&a->weights, &b->weights) || params_differ(&a->slopes, &b->slopes))
-        return conclude(inquiry, "weights", remedy, "the two models have different weights here");
+        return conclude(fault, "weights", remedy, "the two models have different weights here");
     if (params_differ(&a->biases, &b->biases))
-        return conclude(inquiry, "bias", remedy, "the two models have different biases here");
+        return conclude(fault, "bias", remedy, "the two models have different biases here");
     const struct tensor *x = layer_output(net, a, 0), *y = layer_output(other, b, 0);
-    return (x->min != y->min || x->max != y->max) && inquiry->layer->evidence.clipping <= 0.5 &&
-           conclude(inquiry, "range", remedy,
+    return (x->min != y->min || x->max != y->max) && fault->layer->evidence.clipping <= 0.5 &&
+           conclude(fault, "range", remedy,
                     "the two models were calibrated differently here, to %d..%d and %d..%d",
                     (int)x->min, (int)x->max, (int)y->min, (int)y->max);
 }
 
 /* Only a run that we did not compute ourselves can have met TI's library. */
-static bool is_ti_limit(const struct inquiry *inquiry)
+static bool is_ti_limit(const struct fault *fault)
 {
-    if (!inquiry->stored || !inquiry->suspects.maybe_on_board)
+    if (!fault->stored || !fault->suspects.maybe_on_board)
         return false;
-    const struct net *net = inquiry->suspects.net;
-    int index = (int)(inquiry->stored - net->layers);
+    const struct net *net = fault->suspects.net;
+    int index = (int)(fault->stored - net->layers);
     struct findings findings = {0};
     struct place_target board = place_target_of_board(NULL);
-    if (!limits_check(inquiry->pool, &board, file_group_kind(inquiry->stored->group), net, index,
-                      &findings, inquiry->err))
+    if (!limits_check(fault->pool, &board, file_group_kind(fault->stored->group), net, index,
+                      &findings, fault->err))
         return true;
     const struct finding *worst = findings_worst_of_layer(&findings, index);
     return worst && worst->severity >= SEVERITY_WARNING &&
-           conclude(inquiry, "ti-limit", worst->way_out, "%s", worst->reason);
+           conclude(fault, "ti-limit", worst->way_out, "%s", worst->reason);
 }
 
-static bool is_range(const struct inquiry *inquiry)
+static bool is_range(const struct fault *fault)
 {
-    const struct compared_layer *layer = inquiry->layer;
+    const struct compared_layer *layer = fault->layer;
     if (layer->evidence.clipping > 0.5)
-        return conclude(inquiry, "clipping",
-                        "calibrate on more pictures like this one, or load with --range frame",
-                        "%.1f%% of its outputs are saturated: the calibrated range is too narrow",
-                        100 * layer->saturated);
+        return conclude(
+            fault, "clipping", "calibrate on more pictures like these, or load with --range frame",
+            "the calibrated range is too narrow: %.2g%% of its outputs are cut off, and "
+            "the largest is %.2g times what the range holds",
+            100 * layer->evidence.clipped,
+            layer->evidence.largest / dtype_highest(layer->traced->tensor.dtype));
     return layer->evidence.rounding > 0.5 &&
-           conclude(inquiry, "low-q",
+           conclude(fault, "low-q",
                     "calibrate on typical pictures, without outliers, or load with --range frame",
                     "its Q is %d, and a step of %.3g is too coarse for its values",
                     (int)layer->traced->tensor.q, traced_step(layer->traced));
 }
 
-static bool is_bias(const struct inquiry *inquiry)
+static bool is_scale(const struct fault *fault)
 {
-    const struct layer *stored = inquiry->stored;
-    if (inquiry->layer->evidence.offsets <= 0.7)
+    const struct evidence *evidence = &fault->layer->evidence;
+    return evidence->gain > 0.9 && evidence->gain >= evidence->offsets && !evidence->constant &&
+           conclude(fault, "scale", "check the Qs of this layer and of its weights",
+                    "its output is %.3g times what it should be", evidence->gain_factor);
+}
+
+static bool is_bias(const struct fault *fault)
+{
+    const struct layer *stored = fault->stored;
+    if (fault->layer->evidence.offsets <= 0.85 || fault->layer->evidence.constant)
         return false;
-    if (stored && stored->biases.count && inquiry->suspects.against_float) {
-        int32_t q = layer_input(inquiry->suspects.net, stored, 0)->q;
-        int32_t ratio = bias_ratio(stored, accumulator_q(inquiry->suspects.net, stored, &q));
+    if (stored && stored->biases.count && fault->suspects.against_float) {
+        int32_t q = layer_input(fault->suspects.net, stored, 0)->q;
+        int32_t ratio = bias_ratio(stored, accumulator_q(fault->suspects.net, stored, &q));
         if (q > 0 && ratio < 8)
-            return conclude(inquiry, "bias",
-                            "import it with tidlctl, which picks a biasQ that fits",
+            return conclude(fault, "bias", "import it with tidlctl, which picks a biasQ that fits",
                             "its biases are dropped or shrunk: TI's arithmetic truncates their "
                             "ratio to %d",
                             (int)ratio);
     }
-    return conclude(inquiry, "bias",
-                    "check that both sides have the same weights file, mean and BatchNorm layers",
+    return conclude(fault, "bias",
+                    "import again from this source, and check this layer's bias and BatchNorm",
                     "each channel is off by a constant, as when a bias is wrong or missing");
 }
 
-static bool is_pattern(const struct inquiry *inquiry)
+static bool is_pattern(const struct fault *fault)
 {
-    const struct evidence *evidence = &inquiry->layer->evidence;
+    const struct evidence *evidence = &fault->layer->evidence;
     if (evidence->constant)
-        return conclude(inquiry, "constant", "check its weights and range, and that its core ran",
+        return conclude(fault, "constant", "check its weights and range, and that its core ran",
                         "its output has one value throughout");
-    if (evidence->gain > 0.8)
-        return conclude(inquiry, "scale", "check --scale, and the Qs of this layer and its weights",
-                        "its output is %.3g times what it should be", evidence->gain_factor);
     if (evidence->border > 0.9)
-        return conclude(inquiry, "padding", "check its padding and how its size is rounded",
+        return conclude(fault, "padding", "check its padding and how its size is rounded",
                         "only the edges of its maps differ");
-    return evidence->one_channel > 0.9 && inquiry->layer->traced->tensor.shape.c > 2 &&
-           conclude(inquiry, "channel", "check that channel's weights and bias",
+    return evidence->one_channel > 0.9 && fault->layer->traced->tensor.shape.c > 2 &&
+           conclude(fault, "channel", "check that channel's weights and bias",
                     "nearly all of the error is in channel %d", evidence->channel);
 }
 
-static bool is_anything_else(const struct inquiry *inquiry)
+static bool is_anything_else(const struct fault *fault)
 {
-    if (inquiry->suspects.against_float && inquiry->layer->traced->tensor.dtype == DTYPE_F32)
-        return conclude(inquiry, "weights", "export both from the same snapshot",
+    if (fault->suspects.against_float && fault->layer->traced->tensor.dtype == DTYPE_F32)
+        return conclude(fault, "weights", "export both from the same snapshot",
                         "the two sources have different weights or settings here");
-    if (inquiry->layer->evidence.other_q && inquiry->layer->error < FLOAT_TOLERANCE)
-        return conclude(inquiry, "range",
+    if (fault->layer->evidence.other_q && fault->layer->error < FLOAT_TOLERANCE)
+        return conclude(fault, "range",
                         "compare one import's first frames in one range mode, or compare each "
                         "with the float model",
                         "the two have different ranges here, with Qs of %d and %d",
-                        (int)inquiry->layer->evidence.other_q,
-                        (int)inquiry->layer->traced->tensor.q);
-    if (inquiry->suspects.against_float && (!inquiry->stored || inquiry->stored->weights.count))
-        return conclude(inquiry, "weights",
+                        (int)fault->layer->evidence.other_q, (int)fault->layer->traced->tensor.q);
+    if (fault->suspects.against_float && (!fault->stored || fault->stored->weights.count))
+        return conclude(fault, "weights",
                         "import again from this source, with --weight-bits 12 if the error stays",
                         "its weights are too coarse for their spread, or are not the source's");
-    if (!inquiry->suspects.against_float && inquiry->layer->evidence.farthest <= 1.01)
-        return conclude(inquiry, "rounding",
+    if (!fault->suspects.against_float && fault->layer->evidence.farthest <= 1.01)
+        return conclude(fault, "rounding",
                         "compare first frames in the same range mode; TI's ranges drift after one",
                         "no value is off by more than one step");
     return conclude(
-        inquiry, "arithmetic",
+        fault, "arithmetic",
         "run tidlctl check on the model, and try this layer on another core with --groups",
         "it computes other values, which are off by up to %.0f steps",
-        inquiry->layer->evidence.farthest);
+        fault->layer->evidence.farthest);
 }
 
 static bool explain(struct pool *pool, struct compared_layer *layer, struct suspects suspects,
                     struct error *err)
 {
-    struct inquiry inquiry = {pool, layer, suspects, .err = err};
+    struct fault fault = {pool, layer, suspects, .err = err};
     for (int t = 0; suspects.net && t < suspects.net->tensor_count; t++)
         if (suspects.net->tensors[t].id == layer->traced->tensor.id)
-            inquiry.stored = &suspects.net->layers[suspects.net->tensors[t].producer];
-    static bool (*const explanations[])(const struct inquiry *) = {
-        is_preprocessing, is_other_file, is_range,        is_ti_limit,
-        is_bias,          is_pattern,    is_anything_else};
-    for (size_t i = 0; !explanations[i](&inquiry);)
+            fault.stored = &suspects.net->layers[suspects.net->tensors[t].producer];
+    static bool (*const explanations[])(const struct fault *) = {
+        is_preprocessing, is_other_file, is_range,   is_ti_limit,
+        is_scale,         is_bias,       is_pattern, is_anything_else};
+    for (size_t i = 0; !explanations[i](&fault);)
         i++;
     return layer->reason != NULL;
 }

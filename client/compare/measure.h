@@ -14,9 +14,12 @@ struct versions {
     bool classes; /* the values are ArgMax's, so any difference counts as much as another */
 };
 
-/* Fills in the figures, evidence and maps of a layer whose `traced` is set. */
-bool measure_layer(struct pool *pool, struct compared_layer *layer, struct versions versions,
+/* Gives a layer its `traced`, without the elements, and room for its sums and maps. */
+bool measure_start(struct pool *pool, struct compared_layer *layer, const struct traced *traced,
                    struct error *err);
+
+/* Adds a frame to the layer's figures and evidence, and withdraws its verdict. */
+void measure_frame(struct compared_layer *layer, struct versions versions);
 
 struct suspects {
     const struct net *net, *other_net; /* either may be NULL */

@@ -19,14 +19,22 @@ struct compared_label compared_label(const struct compared_layer *layer)
     return label;
 }
 
-static void name_greatest_loss(const struct comparison *comparison, struct buffer *out)
+const struct compared_layer *comparison_worst_layer(const struct comparison *comparison)
 {
+    if (comparison->first_fault >= 0)
+        return &comparison->layers[comparison->first_fault];
     const struct compared_layer *worst = NULL;
     for (int i = 0; i < comparison->count; i++) {
         const struct compared_layer *layer = &comparison->layers[i];
         if (!layer->is_softmax && layer->added > (worst ? worst->added : 1e-4))
             worst = layer;
     }
+    return worst;
+}
+
+static void name_greatest_loss(const struct comparison *comparison, struct buffer *out)
+{
+    const struct compared_layer *worst = comparison_worst_layer(comparison);
     if (worst)
         buffer_printf(out, " The most that one adds is %.2f%%, in %s.", 100 * worst->added,
                       compared_label(worst).text);
@@ -41,8 +49,8 @@ void comparison_summarise(const struct comparison *comparison, struct buffer *ou
     if (counts[VERDICT_SAME] == comparison->count) {
         buffer_printf(out, "No layer differs: all %d are identical.", comparison->count);
     } else if (comparison->first_fault < 0) {
-        buffer_printf(out, "No layer is at fault. The last has an error of %.2f%%, cosine %.4f.",
-                      100 * last->error, last->cosine);
+        buffer_printf(out, "No layer is at fault. The last has an error of %.2f%%.",
+                      100 * last->error);
         name_greatest_loss(comparison, out);
     } else {
         const struct compared_layer *first = &comparison->layers[comparison->first_fault];
@@ -70,7 +78,7 @@ static void append_escaped(struct buffer *out, const char *text)
 }
 
 static const char page_head[] =
-    "<!doctype html><html lang=en><meta charset=utf-8><title>tidlctl diff</title>\n"
+    "<!doctype html><html lang=en><meta charset=utf-8>" COMPARISON_HTML_MARK "\n"
     "<meta name=viewport content='width=device-width'><style>\n"
     "body{font:14px/1.45 system-ui,sans-serif;color:#1d2430;max-width:1080px;margin:24px auto;"
     "padding:0 16px}h1{font-size:20px;overflow-wrap:anywhere}\n"
@@ -172,14 +180,14 @@ static bool append_row(const struct compared_layer *layer, int row, struct buffe
                        struct error *err)
 {
     const struct tensor *tensor = &layer->traced->tensor;
-    buffer_printf(out, "<tr id=row%d class=%s><td><b>", row, verdict_name(layer->verdict));
+    buffer_printf(out, "<tr id=row%d class=%s><td><b>", row, layer_verdict_name(layer->verdict));
     append_escaped(out, compared_label(layer).text);
     buffer_printf(out, "</b><br><small>" SHAPE_FORMAT " %s", SHAPE_ARGS(tensor->shape),
                   dtype_name(tensor->dtype));
     if (tensor->shape.h > 1)
         buffer_printf(out, ", showing channel %d", layer->evidence.channel);
     buffer_printf(out, "</small><br>");
-    append_escaped(out, layer->reason ? layer->reason : verdict_name(layer->verdict));
+    append_escaped(out, layer->reason ? layer->reason : layer_verdict_name(layer->verdict));
     const double shares[] = {layer->error, layer->inherited, layer->added, layer->saturated};
     for (size_t i = 0; i < COUNT_OF(shares); i++)
         buffer_printf(out, isnan(shares[i]) ? "<td>-" : "<td>%.2f%%", 100 * shares[i]);

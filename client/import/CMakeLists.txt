@@ -28,5 +28,8 @@ target_include_directories(tidld_schemas SYSTEM PUBLIC ${generated})
 target_link_libraries(tidld_schemas PUBLIC PkgConfig::PROTOBUF_C)
 
 tidld_library(tidld_import FOLDERS . graph float frontend caffe onnx tflite tail passes quantise
-              USES tidld_engine tidld_image tidld_tail tidld_package tidld_place tidld_schemas m)
-set_source_files_properties(float/convolution.c float/nodes.c PROPERTIES COMPILE_OPTIONS -O3)
+              USES tidld_engine tidld_image tidld_tail tidld_package tidld_place tidld_schemas
+                   tidld_verify tidld_pictures m)
+# Loops with comparisons become vectors only if a comparison may not trap. Results are the same.
+set_source_files_properties(float/convolution.c float/nodes.c quantise/batch.c quantise/residue.c
+                            PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")

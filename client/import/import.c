@@ -4,10 +4,14 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "client/import/import_input.h"
+#include "base/text.h"
 #include "client/import/passes/assign.h"
+#include "client/import/quantise/batch.h"
+#include "client/import/quantise/closeness.h"
 #include "client/import/quantise/encode.h"
 #include "client/import/quantise/quantise.h"
+#include "engine/postprocess/model_outputs.h"
+#include "engine/verify/verify.h"
 
 bool import_warn(struct import *import, struct error *err, const char *format, ...)
 {
@@ -30,15 +34,50 @@ static bool pass_on(struct import *import, const struct text_list *lines, struct
     return true;
 }
 
+static bool choose_inputs(struct import *import, const struct import_options *options,
+                          struct error *err)
+{
+    const struct graph *graph = &import->source.graph;
+    struct meta *meta = &import->meta;
+    uint64_t count = (uint64_t)graph->input_count;
+    if (!input_flags_check_names(&options->input, graph, err) ||
+        !(import->inputs = POOL_NEW(&import->pool, struct input_choice, count, err)) ||
+        !(meta->further_inputs = POOL_NEW(&import->pool, struct preprocess, count, err)))
+        return false;
+    for (int i = 0; i < graph->input_count; i++) {
+        if (!input_choose(&import->source, input_tensor(graph, i), &options->input,
+                          &import->inputs[i], err))
+            return false;
+        *(i ? &meta->further_inputs[i - 1] : &meta->preprocess) = import->inputs[i].preprocess;
+    }
+    meta->further_input_count = graph->input_count - 1;
+    meta->has_preprocess = meta->has_source = true;
+    meta->source_input = import->inputs[0].seen;
+    return true;
+}
+
+static bool check_channels(const struct source *source, struct error *err)
+{
+    int planes = source->graph.tensors[input_tensor(&source->graph, 0)].shape.c;
+    int said = source->config ? source->config->channels : 0;
+    return said == 0 || said == planes ||
+           fail(err, ERR_INVALID_ARGUMENT,
+                "%s: inNumChannels is %d, but the model's input has %d; correct it or remove it",
+                source->config->path, said, planes);
+}
+
 static bool open_source(struct import *import, const struct import_options *options,
-                        struct input_format *format, struct error *err)
+                        struct error *err)
 {
     struct source_options source = options->source;
-    source.mean = options->has_mean ? (float)options->normalisation.mean[0] : 0;
-    source.scale = options->has_scale ? (float)options->normalisation.scale[0] : 1;
-    if (!source_open(&import->source, &source, err))
+    struct input_choice guess = {.seen = NORMALISATION_NONE};
+    if (!input_flags_apply(&options->input, "", (struct shape){1, 1, 1}, &guess, err))
         return false;
-    choose_input_format(&import->source, options, &import->meta, format);
+    source.mean = (float)guess.seen.mean[0];
+    source.scale = (float)guess.seen.scale[0];
+    source.memory_limit = IMPORT_MEMORY_LIMIT;
+    if (!source_open(&import->source, &source, err) || !choose_inputs(import, options, err))
+        return false;
 
     /* Random weights must follow from model.json, and a config's mean is known only now. */
     float mean = (float)import->meta.source_input.mean[0];
@@ -50,123 +89,49 @@ static bool open_source(struct import *import, const struct import_options *opti
         if (!source_open(&import->source, &source, err))
             return false;
     }
-    return pass_on(import, &import->source.warnings, err);
+    return check_channels(&import->source, err) && pass_on(import, &import->source.warnings, err);
+}
+
+static bool lower_source(struct import *import, const struct import_options *options,
+                         struct error *err)
+{
+    if (import->lowered)
+        graph_free(&import->lowered->graph);
+    struct lowered *lowered = import->lowered = POOL_NEW(&import->pool, struct lowered, 1, err);
+    if (!lowered)
+        return false;
+    for (int i = 0; i < import->source.graph.input_count; i++)
+        lowered->inputs[i] = import->inputs[i].format;
+    if (!lower(lowered, &import->source.graph, err))
+        return false;
+    import->net = &lowered->net;
+    import->meta.tail = import->source.tail;
+    memcpy(import->names, lowered->names, sizeof import->names);
+    return (import->source.placeholder_weights || encode_plainly(&import->pool, lowered, err)) &&
+           assign_flows_and_groups(import, options, err);
 }
 
 bool import_lower(struct import *import, const struct import_options *options, struct error *err)
 {
-    struct lowered *lowered = import->lowered = POOL_NEW(&import->pool, struct lowered, 1, err);
-    if (!lowered || !open_source(import, options, &lowered->input, err))
+    if (!open_source(import, options, err))
         return false;
-    if (!lower(lowered, &import->source.graph, err) || !pass_on(import, &lowered->notes, err))
-        return false;
-    import->net = &lowered->net;
+    import->meta.source_file = file_name(import->source.path);
     import->meta.random_weights = import->source.random_weights;
     import->meta.random_seed = (int)options->source.seed;
-    memcpy(import->names, lowered->names, sizeof import->names);
-    return (import->source.placeholder_weights || encode_plainly(&import->pool, lowered, err)) &&
-           warn_of_unfit_lists(import, err) && assign_flows_and_groups(import, options, err);
-}
-
-/* An input stands for the source's too, which has the normalisation that the network does later. */
-static bool describe_input(struct import *import, int index, struct meta_tensor *described,
-                           struct error *err)
-{
-    const struct lowered *lowered = import->lowered;
-    const struct graph *source = &import->source.graph;
-    const struct graph_tensor *seen = &source->tensors[source_input_of(lowered, source, index)];
-    size_t channels = (size_t)seen->shape.c;
-    float *gains = POOL_NEW(&import->pool, float, 2 * (uint64_t)channels, err);
-    if (!gains)
-        return false;
-    float *offsets = gains + channels;
-    for (int c = 0; c < seen->shape.c; c++) {
-        double gain = 1 / lowered->input.gain[input_plane(c)];
-        gains[c] = (float)gain;
-        offsets[c] = (float)(0 - lowered->input.offset[input_plane(c)] * gain);
-    }
-    *described = (struct meta_tensor){described->name, seen->name, channels, gains, offsets};
-    return true;
-}
-
-/*
- * The source's tensor that a lowered one holds, or -1. Where a ReLU has moved ahead of a max
- * pooling, that is the pooling's input, less its negative values.
- */
-static int source_tensor_of(const struct import *import, int tensor)
-{
-    const struct graph *graph = &import->lowered->graph, *source = &import->source.graph;
-    if (tensor < source->tensor_count)
-        return tensor;
-    int reader = graph_sole_reader(graph, tensor);
-    if (reader < 0 || !node_is_max_pooling(&graph->nodes[reader]))
-        return -1;
-    int after = graph_producer(source, graph->nodes[reader].outputs[0]);
-    if (after < 0 || source->nodes[after].activation != ACT_RELU)
-        return -1;
-    const struct node *pooling =
-        &source->nodes[graph_producer(source, source->nodes[after].inputs[0])];
-    return node_is_max_pooling(pooling) &&
-                   shape_equal(node_input_shape(source, pooling, 0), graph->tensors[tensor].shape)
-               ? pooling->inputs[0]
-               : -1;
-}
-
-static struct meta_tensor describe_tensor(const struct import *import, int tensor,
-                                          const struct floats *gains)
-{
-    const struct lowered *lowered = import->lowered;
-    int origin = lowered->graph_tensors[tensor], layer = lowered->net.tensors[tensor].producer;
-    struct meta_tensor described = {lowered->nodes[layer] ? lowered->graph.tensors[origin].name
-                                                          : lowered->names[layer]};
-    int source = source_tensor_of(import, origin);
-    if (source >= 0) {
-        described.source = import->source.graph.tensors[source].name;
-        described.channels = gains[tensor].count;
-        described.gains = gains[tensor].data;
-    }
-    return described;
-}
-
-static bool describe_layers(struct import *import, const struct floats *gains, struct error *err)
-{
-    const struct net *net = import->net;
-    struct meta_layer *layers =
-        POOL_NEW(&import->pool, struct meta_layer, (uint64_t)net->layer_count, err);
-    if (!layers)
-        return false;
-    for (int i = 0; i < net->layer_count; i++) {
-        const struct layer *layer = &net->layers[i];
-        layers[i] = (struct meta_layer){
-            import->names[i], layer->output_count,
-            POOL_NEW(&import->pool, struct meta_tensor, (uint64_t)layer->output_count, err)};
-        if (!layers[i].outputs)
-            return false;
-        for (int j = 0; j < layer->output_count; j++)
-            layers[i].outputs[j] = describe_tensor(import, layer->outputs[j], gains);
-    }
-    for (int i = 0; i < net->input_count; i++) {
-        struct meta_tensor *input = layers[net->tensors[net->inputs[i]].producer].outputs;
-        if (!input->source && !describe_input(import, i, input, err))
-            return false;
-    }
-    import->meta.layers = layers;
-    import->meta.layer_count = net->layer_count;
-    import->meta.source_file = file_name(import->source.path);
-    return true;
+    return lower_source(import, options, err) && pass_on(import, &import->lowered->notes, err) &&
+           warn_of_unfit_lists(import, err);
 }
 
 /*
  * An output before a global average and one after it cannot both keep their scale. Nor can one
  * whose values have faded away or exploded.
  */
-static bool warn_of_scaled_outputs(struct import *import, const struct floats *gains,
-                                   struct error *err)
+static bool warn_of_scaled_outputs(struct import *import, struct error *err)
 {
-    for (int i = 0; i < import->net->output_count; i++) {
+    for (int i = 0; !tail_exists(&import->meta.tail) && i < import->net->output_count; i++) {
         int tensor = import->net->outputs[i];
-        const float *gain = gains[tensor].data;
-        if (!gain || fabsf(gain[0] - 1) <= 0.005f)
+        const float *gain = meta_tensor(&import->meta, import->net, tensor)->gains;
+        if (!gain || fabsf(gain[0] - 1) <= 0.01f)
             continue;
         bool slight = gain[0] > 0.5f && gain[0] < 2;
         if (!import_warn(import, err, "output %s is %.4g times the float model's, as %s",
@@ -180,25 +145,126 @@ static bool warn_of_scaled_outputs(struct import *import, const struct floats *g
     return true;
 }
 
+static bool check_inputs(const struct import *import, const struct import_options *options,
+                         struct error *err)
+{
+    const struct graph *graph = &import->source.graph;
+    for (int i = 0; i < graph->input_count && !import->source.random_weights; i++)
+        if (!input_check_stated(&import->inputs[i], graph->tensors[input_tensor(graph, i)].name,
+                                err) ||
+            (!options->forced && !input_check_plausible(&import->inputs[i], err)))
+            return false;
+    return true;
+}
+
+/* Puts named lists in the order of the inputs. */
+static bool list_frames(struct import *import, const struct import_file_lists *lists,
+                        struct frames *frames, struct error *err)
+{
+    const struct graph *graph = &import->source.graph;
+    *frames = (struct frames){import->net, &import->meta, lists->count};
+    if (lists->count == 0 || (lists->count == 1 && !lists->items[0].input)) {
+        frames->lists[0].paths = lists->items[0].paths;
+        return lists->count == 0 || frames_count(&import->pool, frames, err);
+    }
+    for (int i = 0; i < graph->input_count; i++) {
+        const char *name = graph->tensors[input_tensor(graph, i)].name;
+        for (const struct import_files *own = lists->items; own < lists->items + lists->count;
+             own++)
+            if (own->input && strcmp(own->input, name) == 0)
+                frames->lists[i].paths = own->paths;
+        if (frames->lists[i].paths.count == 0)
+            return fail(err, ERR_INVALID_ARGUMENT,
+                        "no files are named for input %s; give them as %s=FILE_OR_DIR", name, name);
+    }
+    return (lists->count == graph->input_count ||
+            fail(err, ERR_INVALID_ARGUMENT,
+                 "some files are for none of the model's inputs; leave them out, or name one")) &&
+           frames_count(&import->pool, frames, err);
+}
+
 static bool choose_frames(struct import *import, const struct import_options *options,
                           struct frames *frames, struct error *err)
 {
+    if (options->pictures.count > 0)
+        return list_frames(import, &options->pictures, frames, err);
     const struct import_config *config = import->source.config;
     const char *sample = config ? config->sample_path : NULL;
-    *frames = (struct frames){import->net, &import->meta, options->pictures};
-    if (frames->paths.count == 0 && sample && file_exists(sample)) {
+    *frames = (struct frames){import->net, &import->meta, sample && file_exists(sample)};
+    if (frames->list_count) {
         frames->all_raw = config->raw_sample;
-        if (!text_list_add(&import->pool, &frames->paths, sample, err))
+        if (!text_list_add(&import->pool, &frames->lists[0].paths, sample, err))
             return false;
-    }
-    import->synthetic = frames->paths.count == 0;
-    if (import->synthetic && !import->source.random_weights)
+    } else if (!import->source.random_weights) {
         return fail(err, ERR_INVALID_ARGUMENT,
                     "there are no pictures to calibrate on%s%s%s; give 20 to 200 typical ones with "
                     "--calibrate FILE_OR_DIR...",
                     sample ? ", as sampleInData " : "", sample ? sample : "",
                     sample ? " does not exist" : "");
-    return frames_count(frames, err);
+    }
+    return frames_count(&import->pool, frames, err);
+}
+
+/* The user's word, then the source's, then what the float model's outputs look like. */
+static bool choose_decoder(struct import *import, const struct import_options *options,
+                           struct frame_outputs outputs, struct error *err)
+{
+    struct decode *decode = &import->meta.decode, described = import->source.description.decode;
+    *decode = options->decode.decoder != DECODE_AUTO ? options->decode : described;
+    decode->channels_last |= described.channels_last;
+    if (decode->decoder == DECODE_AUTO && !import->source.random_weights) {
+        *decode = prediction_recognise(outputs);
+        decode->channels_last |= described.channels_last;
+    }
+    struct frame_output shapes[NET_MAX_PORTS];
+    if (import->source.random_weights)
+        outputs = model_outputs_describe(import->net, &import->meta, shapes);
+    return prediction_forms(&import->pool, outputs, &import->meta, err);
+}
+
+/* Runs one frame in float, so that a wrong decoder or list of labels is refused at once. */
+static bool choose_meaning(struct import *import, const struct import_options *options,
+                           const struct frames *frames, struct error *err)
+{
+    struct pool pool = {0};
+    const struct graph *graph = &import->source.graph;
+    struct float_runner *runner = float_runner_create(graph, FLOAT_KEEP_OUTPUTS, err);
+    uint8_t *frame = runner ? pool_alloc(&pool, net_frame_bytes(import->net), 1, err) : NULL;
+    void *memory = frame ? pool_alloc(&pool, import->meta.tail.memory_size, 1, err) : NULL;
+    bool ok = memory && frames_read((struct frame_choice){frames}, frame, err);
+    import->meta.labels = import->source.description.labels;
+    if (ok && options->labels_path)
+        ok = labels_read(&import->pool, options->labels_path, &import->meta.labels, err);
+    if (ok) {
+        frames_feed_source(import->lowered, graph, runner, frame);
+        float_runner_run(runner);
+        struct frame_output items[NET_MAX_PORTS];
+        ok = choose_decoder(import, options, closeness_float_outputs(import, runner, memory, items),
+                            err) &&
+             (verify_labels(&import->pool, import->net, &import->meta, err) ||
+              fail_within(err, "%s",
+                          options->labels_path ? options->labels_path : import->source.path));
+    }
+    float_runner_destroy(runner);
+    pool_free(&pool);
+    return ok;
+}
+
+/* Comparing takes the most: the float model's tensors in turn, and all of the network's. */
+static bool check_memory(const struct import *import, struct error *err)
+{
+    uint64_t largest = 0, bytes = 2 * (uint64_t)import->meta.tail.memory_size;
+    for (int i = 0; i < import->net->tensor_count; i++) {
+        largest = MAX(largest, shape_count(import->net->tensors[i].shape));
+        bytes += tensor_bytes(&import->net->tensors[i]);
+    }
+    bytes += sizeof(float) * (batch_frame_bytes(import->net) + 2 * largest);
+    return bytes <= IMPORT_MEMORY_LIMIT ||
+           fail(
+               err, ERR_TOO_LARGE,
+               "one frame of this size takes about %s to calibrate on, and the limit is %s; give a "
+               "smaller --size, or fewer layers with --outputs",
+               text_of_size(bytes).text, text_of_size(IMPORT_MEMORY_LIMIT).text);
 }
 
 static bool choose_weight_bits(struct import *import, const struct import_options *options,
@@ -212,25 +278,41 @@ static bool choose_weight_bits(struct import *import, const struct import_option
                 IMPORT_MIN_WEIGHT_BITS, IMPORT_MAX_WEIGHT_BITS);
 }
 
+static bool calibrate(struct import *import, const struct import_options *options, bool *wants_tail,
+                      struct error *err)
+{
+    struct quantise_options plan = {.may_ask_for_tail =
+                                        !options->plain_files && !import->source.random_weights,
+                                    .progress = options->progress};
+    return choose_weight_bits(import, options, &plan.weight_bits, err) &&
+           choose_frames(import, options, &plan.calibration, err) &&
+           list_frames(import, &options->validation, &plan.validation, err) &&
+           choose_meaning(import, options, &plan.calibration, err) &&
+           quantise(import, &plan, wants_tail, err);
+}
+
 bool import_quantise(struct import *import, const struct import_options *options, struct error *err)
 {
     if (import->source.placeholder_weights)
         return fail(err, ERR_INVALID_ARGUMENT,
                     "%s has no weights; name their file, or use --random-weights",
                     import->source.path);
-    struct pool *pool = &import->pool;
-    struct floats *gains = POOL_NEW(pool, struct floats, (uint64_t)import->net->tensor_count, err);
-    struct quantise_options plan = {.validation = {import->net, &import->meta, options->validation},
-                                    .progress = options->progress};
-    return gains && choose_weight_bits(import, options, &plan.weight_bits, err) &&
-           (!options->labels_path ||
-            labels_read(pool, options->labels_path, &import->meta.labels, err)) &&
-           choose_frames(import, options, &plan.calibration, err) &&
-           (options->validation.count == 0 || frames_count(&plan.validation, err)) &&
-           quantise(import, &plan, gains, err) && assign_flows_and_groups(import, options, err) &&
-           describe_layers(import, gains, err) && meta_check(&import->meta, import->net, err) &&
-           warn_of_scaled_outputs(import, gains, err) && warn_of_assignment(import, err) &&
-           net_write(pool, import->net, NET_LAYOUT_NEW, &import->files, err);
+    if (options->plain_files && tail_exists(&import->meta.tail))
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "the model's last operators run in float, which TI's two files cannot say; "
+                    "write a package with -o, or end the network before them with --outputs");
+    bool wants_tail;
+    if (!check_inputs(import, options, err) || !check_memory(import, err) ||
+        !calibrate(import, options, &wants_tail, err))
+        return false;
+    if (wants_tail &&
+        !(source_require_tail(&import->source, err) && lower_source(import, options, err) &&
+          calibrate(import, options, &wants_tail, err)))
+        return false;
+    return assign_flows_and_groups(import, options, err) &&
+           meta_check(&import->meta, import->net, err) && warn_of_scaled_outputs(import, err) &&
+           warn_of_assignment(import, err) &&
+           net_write(&import->pool, import->net, NET_LAYOUT_NEW, &import->files, err);
 }
 
 void import_free(struct import *import)

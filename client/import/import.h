@@ -4,12 +4,13 @@
  */
 #pragma once
 
-#include "client/import/source.h"
+#include "client/import/import_input.h"
+#include "client/import/verdict.h"
 #include "engine/meta/meta.h"
 #include "engine/model/net_file.h"
 
-/* With weight_bits 0, weights are widened if an output's cosine with float stays below this. */
-#define IMPORT_TARGET_COSINE 0.99
+/* For the graph, and again for running it. */
+enum { IMPORT_MEMORY_LIMIT = 1536 << 20 };
 
 enum { IMPORT_MIN_WEIGHT_BITS = 4, IMPORT_MAX_WEIGHT_BITS = 12 };
 
@@ -19,33 +20,49 @@ struct import_progress {
     void *context;
 };
 
+static inline void import_progress_report(struct import_progress progress, const char *unit,
+                                          size_t done, size_t total)
+{
+    if (progress.report)
+        progress.report(progress.context, unit, done, total);
+}
+
+/* Pictures, or .y files of raw frames: for the input of this name, or with NULL for all. */
+struct import_files {
+    const char *input;
+    struct text_list paths;
+};
+
+struct import_file_lists {
+    int count;
+    struct import_files items[NET_MAX_PORTS];
+};
+
 /* What is left zero is taken from TI's import config, if the source is one, or else chosen. */
 struct import_options {
     struct source_options source;
 
-    /* The float model sees (pixel - mean) * scale, with its planes in this order. */
-    bool has_order, has_mean, has_scale;
-    enum channel_order order;
-    struct normalisation normalisation;
-    enum picture_fit fit; /* FIT_STRETCH, FIT_COVER or FIT_LETTERBOX */
+    struct input_flags input;
+    bool forced; /* take a normalisation that looks like a mistake */
 
     const char *groups; /* a SPEC, by layer index or name */
     bool as_asked;      /* for `check`: keep a config's kernel types even where they do not work */
 
-    struct text_list pictures;   /* files to calibrate on: pictures, or .y files of raw frames */
-    struct text_list validation; /* to measure on; if empty, some of the above are held out */
+    struct import_file_lists pictures;   /* to calibrate on */
+    struct import_file_lists validation; /* to judge on; if empty, some of those are held out */
     const char *labels_path;
+    struct decode decode; /* DECODE_AUTO to have it recognised */
+    bool plain_files;     /* there will be no model.json, and so there can be no tail */
     int weight_bits;
     struct import_progress progress;
 };
 
-/* One output in 8 bits against the float model. */
-struct closeness {
-    int tensor;                  /* index into net.tensors */
-    double cosine, worst_cosine; /* mean and least over the pictures; of a detector, its heads' */
-    /* Of the float model's `answers`, how many the package gives too. */
-    const char *answer_kind; /* "top-1", "pixels" or "objects"; NULL for other outputs */
-    uint64_t answers, same_answers;
+/* What the pictures were like, and what became of them. */
+struct import_pictures {
+    size_t calibrated_on, judged_on;
+    bool held_out;  /* those judged on were not calibrated on */
+    bool synthetic; /* they were noise, as random weights need no pictures */
+    bool few, dull, flat;
 };
 
 /* A zeroed one is ready. All that it points to lives until import_free. */
@@ -53,6 +70,7 @@ struct import {
     struct pool pool;
     struct source source; /* open even after ERR_UNSUPPORTED, for graph_describe_unsupported */
     struct lowered *lowered;
+    struct input_choice *inputs; /* for each of the network's */
 
     /* After import_lower: valid, with flows and groups, but uncalibrated. It has parameters
      * unless source.placeholder_weights. */
@@ -64,15 +82,14 @@ struct import {
     /* After import_quantise. */
     struct net_files files;
     int weight_bits;
-    size_t calibrated_on, measured_on; /* frames */
-    bool held_out;                     /* those measured on were not calibrated on */
-    bool synthetic;                    /* they were noise, as random weights need no pictures */
-    struct closeness closeness[NET_MAX_PORTS]; /* for each of net.outputs */
+    struct import_pictures pictures;
+    struct verdict verdict;
+    struct bytes failed_frames; /* some raw frames on which it failed, end to end */
 };
 
 bool import_lower(struct import *import, const struct import_options *options, struct error *err);
 
-/* Follows import_lower, with the same options. */
+/* Follows import_lower, with the same options. It succeeds whatever the verdict is. */
 bool import_quantise(struct import *import, const struct import_options *options,
                      struct error *err);
 

@@ -8,9 +8,10 @@
 #include "client/package/ti_config.h"
 #include "engine/model/net.h"
 
-enum key_type { KEY_PATH, KEY_FLAG, KEY_NUMBER, KEY_LIST, KEY_IGNORED };
+enum key_type { KEY_PATH, KEY_FLAG, KEY_NUMBER, KEY_LIST, KEY_PLANES, KEY_IGNORED };
 enum { MAX_LIST = 4096, MAX_SIDE = 1 << 16, MAX_WARNINGS = 100 };
 
+#define SEPARATORS " \t,;\xc2\xa0"
 #define FIELD(name) offsetof(struct import_config, name)
 
 static const struct key {
@@ -29,7 +30,9 @@ static const struct key {
     {"numParamBits", KEY_NUMBER, FIELD(weight_bits), 4, 16},
     {"inElementType", KEY_NUMBER, FIELD(input_signed), 0, 1},
     {"inQuantFactor", KEY_NUMBER, FIELD(input_q), -1, NET_MAX_Q},
-    {"preProcType", KEY_NUMBER, FIELD(preprocess_type), 0, 4},
+    {"preProcType", KEY_NUMBER, FIELD(preprocess_type), 0, TI_PREPROCESS_CUSTOM},
+    {"inMean", KEY_PLANES, FIELD(normalisation.mean)},
+    {"inScale", KEY_PLANES, FIELD(normalisation.scale)},
     {"inWidth", KEY_NUMBER, FIELD(width), -1, MAX_SIDE},
     {"inHeight", KEY_NUMBER, FIELD(height), -1, MAX_SIDE},
     {"inNumChannels", KEY_NUMBER, FIELD(channels), -1, MAX_SIDE},
@@ -49,7 +52,8 @@ struct reader {
     struct import_config *config;
     struct text_list *warnings;
     struct error *err;
-    int lines[COUNT_OF(keys)]; /* where each key was last seen */
+    int lines[COUNT_OF(keys)];     /* where each key was last seen */
+    struct ti_config_entry planes; /* the last inMean or inScale */
 };
 
 static bool warn(struct reader *r, const struct ti_config_entry *entry, const char *problem,
@@ -79,7 +83,7 @@ static bool read_list(struct reader *r, const struct key *key, const struct ti_c
     if (!values)
         return false;
     *list = (struct layer_list){values, .line = entry->line};
-    for (char *rest = entry->value, *word; (word = strsep(&rest, " \t,;\xc2\xa0"));) {
+    for (char *rest = entry->value, *word; (word = strsep(&rest, SEPARATORS));) {
         int64_t value;
         if (!*word)
             continue;
@@ -90,6 +94,20 @@ static bool read_list(struct reader *r, const struct key *key, const struct ti_c
         values[list->count++] = (int32_t)value;
     }
     return true;
+}
+
+static bool read_planes(struct reader *r, const struct ti_config_entry *entry, double *values)
+{
+    struct buffer text = {0};
+    for (char *rest = entry->value, *word; (word = strsep(&rest, SEPARATORS));)
+        if (*word)
+            buffer_printf(&text, "%s%s", text.size ? "," : "", word);
+    bool is_scale = values == r->config->normalisation.scale;
+    bool ok = (is_scale ? normalisation_parse_scale
+                        : normalisation_parse_mean)(r->pool, buffer_text(&text), values, r->err);
+    buffer_free(&text);
+    r->planes = *entry;
+    return ok;
 }
 
 static bool read_value(struct reader *r, const struct key *key, const struct ti_config_entry *entry)
@@ -113,6 +131,8 @@ static bool read_value(struct reader *r, const struct key *key, const struct ti_
         return true;
     case KEY_LIST:
         return read_list(r, key, entry, field);
+    case KEY_PLANES:
+        return read_planes(r, entry, field);
     default:
         return true;
     }
@@ -133,6 +153,24 @@ static bool read_entry(struct reader *r, const struct ti_config_entry *entry)
     return read_value(r, key, entry) || fail_within(r->err, "line %d: %s", entry->line, key->name);
 }
 
+static bool check_preprocess_type(struct reader *r)
+{
+    int32_t *type = &r->config->preprocess_type;
+    if (*type < 0 && r->planes.key)
+        *type = TI_PREPROCESS_CUSTOM;
+    if (*type > TI_PREPROCESS_TORCHVISION && *type < TI_PREPROCESS_CUSTOM)
+        return fail(r->err, ERR_INVALID_ARGUMENT,
+                    "there is no preProcType %d; give 0 to 6, or 256 with inMean and inScale",
+                    (int)*type);
+    if (*type == TI_PREPROCESS_CUSTOM && !r->planes.key)
+        return fail(r->err, ERR_INVALID_ARGUMENT,
+                    "preProcType 256 takes inMean and inScale, and neither is given; add them");
+    return *type == TI_PREPROCESS_CUSTOM || !r->planes.key ||
+           fail(r->err, ERR_INVALID_ARGUMENT,
+                "line %d: %s has no effect with preProcType %d; remove it, or give type 256",
+                r->planes.line, r->planes.key, (int)*type);
+}
+
 static bool read_entries(struct reader *r, struct bytes content)
 {
     struct text_lines lines = {text_decode(r->pool, content, r->err)};
@@ -149,7 +187,7 @@ static bool read_entries(struct reader *r, struct bytes content)
     if (!r->config->width != !r->config->height)
         return fail(r->err, ERR_INVALID_ARGUMENT,
                     "only one of inWidth and inHeight is given; give both or neither");
-    return true;
+    return check_preprocess_type(r);
 }
 
 static bool find_file(struct pool *pool, const struct import_config *config, const char *key,
@@ -166,7 +204,8 @@ bool import_config_parse(struct pool *pool, const char *path, struct bytes conte
                          struct import_config *config, struct text_list *warnings,
                          struct error *err)
 {
-    *config = (struct import_config){path, .input_signed = -1, .preprocess_type = -1};
+    *config = (struct import_config){path, .input_signed = -1, .preprocess_type = -1,
+                                     .normalisation = NORMALISATION_NONE};
     struct reader reader = {pool, config, warnings, err};
     return read_entries(&reader, content) || fail_within(err, "%s", path);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/options.h"
+#include "engine/image/preprocess.h"
 
 /* A value for each layer of the net.bin, Data layers included. Empty if the key is absent. */
 struct layer_list {
@@ -9,6 +10,9 @@ struct layer_list {
     int count;
     int line;
 };
+
+/* The values of preProcType beyond those that TI's inference configs have. */
+enum { TI_PREPROCESS_CENTRED = 5, TI_PREPROCESS_TORCHVISION = 6, TI_PREPROCESS_CUSTOM = 256 };
 
 /* Paths have forward slashes. An absent one is NULL. */
 struct import_config {
@@ -22,6 +26,7 @@ struct import_config {
     int32_t input_signed;                             /* inElementType: 0 or 1; -1 if absent */
     int32_t input_q;                                  /* inQuantFactor; 0 if absent */
     int32_t preprocess_type;                          /* preProcType; -1 if absent */
+    struct normalisation normalisation;               /* inMean, inScale */
     int32_t width, height, channels;                  /* inWidth and so on; 0 if absent */
     struct layer_list groups;                         /* layersGroupId */
     struct layer_list kernel_types;                   /* conv2dKernelType */

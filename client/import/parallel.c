@@ -6,10 +6,12 @@
 enum { SHARED_BYTES = 768 << 20 };
 
 struct job {
-    parallel_task *task;
+    parallel_task *task, *collect;
     void *context;
     pthread_mutex_t lock; /* guards the rest */
-    size_t next, end;     /* a failure moves the end to its task */
+    pthread_cond_t changed;
+    size_t collected;
+    size_t next, end; /* a failure moves the end to its task */
     struct error *err;
 };
 
@@ -38,18 +40,28 @@ static void *work(void *argument)
         struct error err;
         bool ok = job->task(job->context, worker->number, index, &err);
         pthread_mutex_lock(&job->lock);
+        while (ok && job->collect && job->collected < index && index < job->end)
+            pthread_cond_wait(&job->changed, &job->lock);
+        if (ok && job->collect && index < job->end) {
+            ok = job->collect(job->context, worker->number, index, &err);
+            job->collected++;
+        }
         if (!ok && index < job->end) {
             job->end = index;
             *job->err = err;
         }
+        pthread_cond_broadcast(&job->changed);
     }
     pthread_mutex_unlock(&job->lock);
     return NULL;
 }
 
-bool parallel_run(int workers, size_t count, parallel_task *task, void *context, struct error *err)
+bool parallel_run_in_order(int workers, size_t count, parallel_task *task, parallel_task *collect,
+                           void *context, struct error *err)
 {
-    struct job job = {task, context, PTHREAD_MUTEX_INITIALIZER, 0, count, err};
+    struct job job = {
+        task,         collect,   context, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+        .end = count, .err = err};
     struct worker all[PARALLEL_MAX_WORKERS] = {{&job}};
     int started = 1;
     for (; started < workers && (size_t)started < count; started++) {
@@ -61,4 +73,9 @@ bool parallel_run(int workers, size_t count, parallel_task *task, void *context,
     for (int i = 1; i < started; i++)
         pthread_join(all[i].thread, NULL);
     return job.end == count;
+}
+
+bool parallel_run(int workers, size_t count, parallel_task *task, void *context, struct error *err)
+{
+    return parallel_run_in_order(workers, count, task, NULL, context, err);
 }

@@ -16,3 +16,10 @@ typedef bool parallel_task(void *context, int worker, size_t index, struct error
  * a failure no further task starts, and the error is that of the earliest task that failed.
  */
 bool parallel_run(int workers, size_t count, parallel_task *task, void *context, struct error *err);
+
+/*
+ * The same, and each task's worker goes on to `collect` its results. Those calls take turns in the
+ * order of the tasks, so that sums do not depend on the number of workers.
+ */
+bool parallel_run_in_order(int workers, size_t count, parallel_task *task, parallel_task *collect,
+                           void *context, struct error *err);

@@ -65,6 +65,16 @@ void agreement_add(struct agreement *agreement, const struct prediction *a,
     }
 }
 
+double agreement_confidence(const struct prediction *classes)
+{
+    double best = classes->class_count ? classes->classes[0].score : NAN, sum = 0;
+    if (classes->is_probability || isnan(best))
+        return isnan(best) ? 1 : best;
+    for (size_t i = 0; i < output_count(&classes->output); i++)
+        sum += exp(output_at(&classes->output, i) - best);
+    return 1 / sum;
+}
+
 const char *agreement_unit(enum prediction_kind kind)
 {
     static const char *const units[PREDICTION_KIND_COUNT] = {[PREDICTION_CLASSES] = "top-1",

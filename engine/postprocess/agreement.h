@@ -18,5 +18,8 @@ struct agreement {
 void agreement_add(struct agreement *agreement, const struct prediction *a,
                    const struct prediction *b);
 
+/* The probability of the best class, taking plain scores as logits. 1 after an ArgMax. */
+double agreement_confidence(const struct prediction *classes);
+
 /* "top-1", "objects", "pixels" or "points"; NULL for values. */
 const char *agreement_unit(enum prediction_kind kind);

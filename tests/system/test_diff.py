@@ -136,6 +136,7 @@ def test_spoilt_weights_are_found_and_names_stay_text(tidlctl, package, tmp_path
     weights[middle : middle + 600] = b"\xff" * 600
     (spoilt / "param.bin").write_bytes(weights)
     meta = json.loads((spoilt / "model.json").read_text())
+    del meta["digests"]
     meta["layers"][1]["name"] = "<script>"
     (spoilt / "model.json").write_text(json.dumps(meta))
 

@@ -89,10 +89,10 @@ def import_random(tidlctl, package):
 
 def test_the_report_says_what_it_was_measured_on(import_demo):
     assert (
-        "Calibrated on 36 pictures. Against float, on 4 held out" in import_demo("residual").stdout
+        "Calibrated on 32 pictures. Against float, on 8 held out" in import_demo("residual").stdout
     )
-    few = import_demo("residual", calibrate=DEMO / "samples").stdout
-    assert "10 pictures, too few to hold any out" in few
+    few = import_demo("residual", calibrate=DEMO / "samples/bag.png").stdout
+    assert "1 picture, too few to hold any out" in few and "made-up views" in few
     given = json.loads(import_demo("residual", "--json", "--validate", DEMO / "samples").stdout)
     assert (given["calibrated_on"], given["measured_on"], given["held_out"]) == (40, 10, True)
     assert given["outputs"][0]["name"] == "probabilities"
@@ -100,7 +100,7 @@ def test_the_report_says_what_it_was_measured_on(import_demo):
 
 
 def test_few_bits_show_as_a_miss(import_demo):
-    report = json.loads(import_demo("depthwise", "--json", "--weight-bits", 4).stdout)
+    report = json.loads(import_demo("depthwise", "--json", "--weight-bits", 4, "--force").stdout)
     better = json.loads(import_demo("depthwise", "--json").stdout)
     assert report["outputs"][0]["cosine"] < better["outputs"][0]["cosine"]
     assert (report["weight_bits"], better["weight_bits"]) == (4, 8)
@@ -128,10 +128,10 @@ def write_chain(path, *layers):
 def test_weights_are_widened_where_8_bits_fall_short(tidlctl, package, tmp_path):
     rng = np.random.default_rng(1)
     large = rng.uniform(-1, 1, 16)  # on grey pictures only the small difference is left
-    weights = np.stack([large, rng.uniform(-0.02, 0.02, 16) - large, np.zeros(16)], axis=1)
+    weights = np.stack([large, rng.uniform(-0.012, 0.012, 16) - large, np.zeros(16)], axis=1)
     words = ["import", write_chain(tmp_path / "net.onnx", weights), "-o", package]
-    words += ["--calibrate", DEMO / "samples"]
-    assert tidlctl.json(*words, "--weight-bits", 8)["outputs"][0]["cosine"] < 0.99
+    words += ["--preset", "raw", "--calibrate", DEMO / "calibration"]
+    assert tidlctl.json(*words, "--weight-bits", 8, "--force")["outputs"][0]["error"] > 0.2
     report = tidlctl.json(*words)
     assert report["weight_bits"] == 12 and report["outputs"][0]["cosine"] > 0.99
     assert "--weight-bits 8 keeps the speed" in report["warnings"][0]
@@ -141,7 +141,9 @@ def test_values_that_fade_below_any_q_are_scaled_up(tidlctl, package, tmp_path):
     rng = np.random.default_rng(1)
     layers = [rng.normal(0, 0.001, (16, inputs)) for inputs in (3, 16, 16, 16, 16)]
     source = write_chain(tmp_path / "net.onnx", *layers)
-    report = tidlctl.json("import", source, "-o", package, "--calibrate", DEMO / "samples")
+    report = tidlctl.json(
+        "import", source, "-o", package, "--preset", "raw", "--calibrate", DEMO / "samples"
+    )
     assert report["outputs"][0]["cosine"] > 0.99
     assert "no Q can hold" in report["warnings"][0]
     found = tidlctl.json("diff", source, package, "--input", DEMO / "samples/bag.png")
@@ -286,7 +288,7 @@ def test_public_models_stay_close_to_float(data, tmp_path, name):
     assert report["held_out"] and report["weight_bits"] == 8
     assert min(output["cosine"] for output in report["outputs"]) >= 0.99
     if name == "wechat_qr_detect":
-        objects = report["outputs"][0]["answers"]
+        objects = report["answers"][0]
         assert objects["same"] == objects["float"] > 0
 
 

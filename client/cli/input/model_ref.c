@@ -1,21 +1,23 @@
 #include "client/cli/input/model_ref.h"
 
-#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "client/cli/infer/served_model.h"
-#include "client/cli/input/source.h"
-#include "client/import/import_input.h"
+#include "client/cli/input/pictures.h"
+#include "client/import/quantise/frames.h"
+#include "client/pictures/picture_file.h"
 
-const char *const model_ref_orders[] = {[ORDER_BGR] = "bgr", [ORDER_RGB] = "rgb", NULL};
 const char *const model_ref_ranges[] = {[RANGE_STORED] = "stored", [RANGE_FRAME] = "frame", NULL};
 
 enum model_ref_kind model_ref_kind_of(const char *operand)
 {
-    static const char *const files[] = {".onnx", ".prototxt", ".caffemodel", ".bin", ".txt"};
+    static const char *const files[] = {".onnx",       ".tflite", ".prototxt",
+                                        ".caffemodel", ".bin",    ".txt"};
     if (package_recognises(operand))
         return MODEL_REF_PACKAGE;
     if (file_is_folder(operand))
@@ -32,7 +34,8 @@ const char *model_ref_kind_name(enum model_ref_kind kind)
     return names[kind];
 }
 
-static bool open_package(struct cli *cli, struct model_ref *ref, struct error *err)
+static bool open_package(struct cli *cli, const struct model_ref_flags *flags,
+                         struct model_ref *ref, struct error *err)
 {
     struct package *package = &ref->package;
     if (!package_open(cli->pool, ref->operand, NULL, PACKAGE_TO_RUN, package, err))
@@ -40,6 +43,8 @@ static bool open_package(struct cli *cli, struct model_ref *ref, struct error *e
     for (int i = 0; i < package->warnings.count; i++)
         log_warning("%s", package->warnings.items[i]);
     ref->meta = package->meta;
+    if (flags->range == MODEL_REF_UNSET && !meta_is_calibrated(&ref->meta))
+        ref->range = RANGE_FRAME;
     ref->input = package->net->tensors[package->net->inputs[0]];
     ref->frame_bytes = net_frame_bytes(package->net);
     return true;
@@ -49,13 +54,15 @@ static bool open_package(struct cli *cli, struct model_ref *ref, struct error *e
 static bool open_served(struct cli *cli, struct model_ref *ref, struct error *err)
 {
     char *version = pool_copy(cli->pool, ref->operand, strlen(ref->operand), err);
-    ref->client = version ? connect_all(cli, err) : NULL;
-    if (!ref->client)
-        return false;
     const char *name = strsep(&version, "@");
+    int64_t number = 0;
+    if (version && !text_to_int(version + (*version == 'v'), 1, INT32_MAX, &number, err))
+        return fail_usage_within(cli, err, "the version of %s", ref->operand);
+    if (!name || !(ref->client = connect_all(cli, err)))
+        return false;
     struct tidld_error error;
     const struct tidld_model *model = ref->served =
-        tidld_get_model(ref->client, name, version ? (int)strtol(version, NULL, 10) : 0, &error);
+        tidld_get_model(ref->client, name, (int)number, &error);
     if (!model) {
         import_error(&error, err);
         return fail_within(err, "%s is no file or folder, so it was taken for a served model",
@@ -105,32 +112,36 @@ static bool choose_source_input(struct cli *cli, const struct model_ref_flags *f
                                 struct error *err)
 {
     struct meta *meta = &ref->meta;
-    struct input_format format;
-    choose_input_format(&ref->source, &(struct import_options){0}, meta, &format);
+    const struct graph *graph = &ref->source.graph;
+    int tensor = input_tensor(graph, 0);
+    struct input_choice choice;
+    if (!input_choose(&ref->source, tensor, &(struct input_flags){0}, &choice, err))
+        return false;
+    meta->labels = imported ? imported->meta.labels : ref->source.description.labels;
+    meta->decode = imported ? imported->meta.decode : ref->source.description.decode;
+    meta->tail = ref->source.tail;
     if (!imported) {
-        ref->input.dtype = format.dtype;
+        ref->input.dtype = choice.format.dtype;
     } else {
-        meta->labels = imported->meta.labels;
-        meta->preprocess = meta_preprocess(&imported->meta, &imported->input);
+        choice.preprocess = meta_preprocess(&imported->meta, &imported->input);
         /* Without a word on its source, a network is taken to start from its input's real value. */
-        meta->source_input =
-            imported->meta.has_source ? imported->meta.source_input : meta->preprocess.to_element;
+        choice.seen =
+            imported->meta.has_source ? imported->meta.source_input : choice.preprocess.to_element;
         for (int p = 0;
              !imported->meta.has_source && imported->input.q > 256 && p < PREPROCESS_PLANES; p++)
-            meta->source_input.scale[p] *= q_scale(imported->input.q);
-        meta->preprocess.ti_type = -1;
-        meta->preprocess.to_element = NORMALISATION_NONE;
+            choice.seen.scale[p] *= q_scale(imported->input.q);
+        choice.preprocess.ti_type = -1;
+        choice.preprocess.to_element = NORMALISATION_NONE;
+        choice.is_stated = true;
     }
-    if (flags->order != MODEL_REF_UNSET) {
-        meta->preprocess.order = (enum channel_order)flags->order;
-        meta->preprocess.ti_type = -1;
-    }
-    if (flags->mean &&
-        !normalisation_parse_mean(cli->pool, flags->mean, meta->source_input.mean, err))
-        return fail_usage_within(cli, err, "--mean");
-    if (flags->scale &&
-        !normalisation_parse_scale(cli->pool, flags->scale, meta->source_input.scale, err))
-        return fail_usage_within(cli, err, "--scale");
+    if (!input_flags_check_names(&flags->input, graph, err) ||
+        !input_flags_apply(&flags->input, graph->tensors[tensor].name, ref->input.shape, &choice,
+                           err))
+        return fail_usage_as_is(cli);
+    meta->has_preprocess = meta->has_source = true;
+    meta->preprocess = choice.preprocess;
+    meta->source_input = choice.seen;
+    ref->is_stated = choice.is_stated;
     return true;
 }
 
@@ -170,7 +181,7 @@ bool model_ref_open(struct cli *cli, const char *operand, const struct model_ref
     *ref = (struct model_ref){model_ref_kind_of(operand), operand,
                               flags->range == RANGE_FRAME ? RANGE_FRAME : RANGE_STORED};
     if (ref->kind == MODEL_REF_PACKAGE)
-        return open_package(cli, ref, err);
+        return open_package(cli, flags, ref, err);
     if (ref->kind == MODEL_REF_SERVED)
         return open_served(cli, ref, err);
     if (ref->kind == MODEL_REF_DUMPS)
@@ -185,34 +196,83 @@ void model_ref_close(struct model_ref *ref)
     source_close(&ref->source);
 }
 
-uint8_t *model_ref_read_frame(struct pool *pool, const struct model_ref *ref, const char *path,
+/* A .y file may leave out planes that the network ignores. */
+static size_t stored_frame_bytes(const struct model_ref *ref)
+{
+    size_t planes = shape_area(ref->input.shape) * (size_t)ref->meta.raw_planes;
+    return planes ? MIN(planes, ref->frame_bytes) : ref->frame_bytes;
+}
+
+static size_t frames_in(const struct model_ref *ref, const char *path)
+{
+    struct stat status;
+    bool raw = file_has_extension(path, ".y") && ref->frame_bytes && stat(path, &status) == 0;
+    return raw ? MAX((size_t)((uint64_t)status.st_size / stored_frame_bytes(ref)), 1) : 1;
+}
+
+bool model_ref_list_frames(struct pool *pool, const struct model_ref *ref,
+                           struct text_list operands, struct frame_files *files, struct error *err)
+{
+    struct text_list paths = {0};
+    if (!pictures_expand(pool, operands, &paths, err))
+        return false;
+    size_t *counts = POOL_NEW(pool, size_t, (uint64_t)paths.count, err);
+    uint64_t total = 0;
+    for (int i = 0; counts && i < paths.count; i++)
+        total += counts[i] = frames_in(ref, paths.items[i]);
+    *files = (struct frame_files){counts ? POOL_NEW(pool, struct frame_file, total, err) : NULL};
+    for (int i = 0; files->items && i < paths.count; i++)
+        for (size_t index = 0; index < counts[i]; index++)
+            files->items[files->count++] = (struct frame_file){paths.items[i], index};
+    return files->items;
+}
+
+static bool refuse_size(const struct model_ref *ref, uint64_t size, struct error *err)
+{
+    return fail(err, ERR_INVALID_ARGUMENT, "it has %llu bytes, and %s takes raw frames of %zu",
+                (unsigned long long)size, ref->operand, stored_frame_bytes(ref));
+}
+
+static bool fill_from_picture(struct pool *pool, const struct model_ref *ref, struct bytes content,
+                              struct preprocess_target *target, struct error *err)
+{
+    struct picture picture;
+    bool is_picture = picture_file_identify(pool, content, &picture, err);
+    if (!is_picture && content.size == ref->frame_bytes)
+        return memcpy(target->elements, content.data, content.size);
+    if (ref->frame_bytes != shape_count(ref->input.shape))
+        return refuse_size(ref, content.size, err);
+    struct preprocess preprocess = meta_preprocess(&ref->meta, &ref->input);
+    return is_picture &&
+           preprocess_picture(pool, &preprocess, &picture, (struct picture_limits){0}, target, err);
+}
+
+uint8_t *model_ref_read_frame(struct pool *pool, const struct model_ref *ref,
+                              struct frame_file file, struct picture_region *region,
                               struct error *err)
 {
-    const struct tensor *input = &ref->input;
-    uint8_t *frame = pool_alloc(pool, ref->frame_bytes, 1, err);
+    struct shape shape = ref->input.shape;
+    struct preprocess_target target = {shape,
+                                       ref->input.dtype,
+                                       pool_alloc(pool, ref->frame_bytes, 1, err),
+                                       {shape.w, shape.h, 0, 0, shape.w, shape.h}};
+    struct stat status;
     struct bytes content;
-    if (!frame || !file_read(pool, path, &content, err))
-        return NULL;
-    struct picture picture;
-    bool raw = file_has_extension(path, ".y") ||
-               (!picture_identify(content, &picture, err) && content.size == ref->frame_bytes);
-    size_t stored =
-        ref->meta.raw_planes
-            ? MIN(shape_area(input->shape) * (size_t)ref->meta.raw_planes, ref->frame_bytes)
-            : ref->frame_bytes;
-    if (raw && content.size && content.size % stored == 0)
-        return memcpy(frame, content.data, stored);
-    struct preprocess preprocess = meta_preprocess(&ref->meta, input);
-    struct preprocess_target target = {input->shape, input->dtype, frame};
-    if (raw || ref->frame_bytes != shape_count(input->shape))
-        error_set(err, ERR_INVALID_ARGUMENT, "it has %zu bytes, and %s takes raw frames of %zu",
-                  content.size, ref->operand, stored);
-    else if (picture_identify(content, &picture, err) &&
-             preprocess_picture(pool, &preprocess, &picture, (struct picture_limits){0}, &target,
-                                err))
-        return frame;
-    error_prefix(err, "%s", path);
-    return NULL;
+    size_t stored = stored_frame_bytes(ref);
+    bool ok = target.elements;
+    if (ok && file_has_extension(file.path, ".y") && stat(file.path, &status) == 0) {
+        uint64_t size = (uint64_t)status.st_size;
+        ok = ((size > 0 && size % stored == 0) || refuse_size(ref, size, err) ||
+              fail_within(err, "%s", file.path)) &&
+             frames_read_raw(file.path, file.index, target.elements, stored, err);
+    } else if (ok) {
+        ok = file_read(pool, file.path, &content, err) &&
+             (fill_from_picture(pool, ref, content, &target, err) ||
+              fail_within(err, "%s", file.path));
+    }
+    if (region)
+        *region = target.region;
+    return ok ? target.elements : NULL;
 }
 
 float *model_ref_float_input(struct pool *pool, const struct model_ref *source,
@@ -234,7 +294,7 @@ float *model_ref_float_input(struct pool *pool, const struct model_ref *source,
         struct shape shape = graph->tensors[graph->inputs[i]].shape;
         bool reversed = shape.c == PREPROCESS_PLANES && made.order != source->meta.preprocess.order;
         for (int c = 0; c < shape.c; c++) {
-            int from = reversed ? shape.c - 1 - c : c, p = c < PREPROCESS_PLANES ? c : 0;
+            int from = reversed ? shape.c - 1 - c : c, p = input_plane(c);
             const uint8_t *plane = frame + (size_t)from * shape_area(shape);
             for (size_t at = 0; at < shape_area(shape); at++) {
                 double pixel =

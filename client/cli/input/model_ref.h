@@ -1,9 +1,9 @@
 /* One operand of diff or eval, whether it is a float source, a package, served, or only dumps. */
 #pragma once
 
+#include "client/cli/input/source.h"
 #include "client/cli/remote/connect.h"
 #include "client/compare/trace.h"
-#include "client/import/source.h"
 #include "client/package/package.h"
 
 enum model_ref_kind { MODEL_REF_SOURCE, MODEL_REF_PACKAGE, MODEL_REF_SERVED, MODEL_REF_DUMPS };
@@ -17,6 +17,7 @@ struct model_ref {
     size_t frame_bytes;  /* of all inputs; a source's frames are pixels or its package's frames */
 
     struct source source;
+    bool is_stated; /* somebody has said how a source's input is normalised */
     struct package package;
     struct tidld *client;
     const struct tidld_model *served;
@@ -26,12 +27,13 @@ struct model_ref {
 enum { MODEL_REF_UNSET = -1 };
 
 struct model_ref_flags {
-    const char *model, *weights, *mean, *scale, *size;
-    int order, range;
+    const char *model, *weights, *size;
+    int range;
+    struct input_flags input;
     struct text_list outputs;
 };
 
-extern const char *const model_ref_orders[], *const model_ref_ranges[];
+extern const char *const model_ref_ranges[];
 
 /* The rows of an option table whose struct begins with model_ref_flags. */
 /* clang-format off */
@@ -42,10 +44,7 @@ extern const char *const model_ref_orders[], *const model_ref_ranges[];
     {"range", OPTION_CHOICE, MODEL_REF_FLAG(range), NULL, "the range mode in which a package runs",  \
      .choices = model_ref_ranges},                                                                   \
     {"weights", OPTION_TEXT, MODEL_REF_FLAG(weights), "FILE", "a prototxt's caffemodel"},            \
-    {"order", OPTION_CHOICE, MODEL_REF_FLAG(order), NULL, "the source's order of planes",            \
-     .choices = model_ref_orders},                                                                   \
-    {"mean", OPTION_TEXT, MODEL_REF_FLAG(mean), "A[,B,C]", "the source's mean"},                     \
-    {"scale", OPTION_TEXT, MODEL_REF_FLAG(scale), "A[,B,C]", "the source's scale"},                  \
+    SOURCE_INPUT_OPTIONS(MODEL_REF_FLAG(input)), \
     {"size", OPTION_TEXT, MODEL_REF_FLAG(size), "WxH", "the source's input size"},                   \
     {"outputs", OPTION_LIST, MODEL_REF_FLAG(outputs), "TENSOR,...", "end the source at these tensors"}
 /* clang-format on */
@@ -62,8 +61,24 @@ bool model_ref_open(struct cli *cli, const char *operand, const struct model_ref
                     const struct model_ref *imported, struct model_ref *ref, struct error *err);
 void model_ref_close(struct model_ref *ref);
 
-/* From a picture, or the first frame of a raw file. */
-uint8_t *model_ref_read_frame(struct pool *pool, const struct model_ref *ref, const char *path,
+/* A picture, or one frame of a raw file. */
+struct frame_file {
+    const char *path;
+    size_t index;
+};
+
+struct frame_files {
+    struct frame_file *items;
+    size_t count;
+};
+
+/* Every frame of these files and folders. */
+bool model_ref_list_frames(struct pool *pool, const struct model_ref *ref,
+                           struct text_list operands, struct frame_files *files, struct error *err);
+
+/* `region` may be NULL. That of a raw frame is the input itself. */
+uint8_t *model_ref_read_frame(struct pool *pool, const struct model_ref *ref,
+                              struct frame_file file, struct picture_region *region,
                               struct error *err);
 
 /* What the float model sees for a frame that was made for `owner`, which may be the source itself.

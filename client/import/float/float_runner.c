@@ -106,6 +106,11 @@ void float_runner_destroy(struct float_runner *runner)
     pool_free(&pool);
 }
 
+size_t float_runner_bytes(const struct float_runner *runner)
+{
+    return runner->pool.size;
+}
+
 float *float_runner_tensor(const struct float_runner *runner, int tensor)
 {
     return runner->slots[tensor] ? runner->slots[tensor]->values : NULL;

@@ -18,6 +18,9 @@ struct float_runner *float_runner_create(const struct graph *graph, enum float_k
 
 void float_runner_destroy(struct float_runner *runner);
 
+/* The memory that it holds. */
+size_t float_runner_bytes(const struct float_runner *runner);
+
 /* A tensor's CHW values. Fill those of graph.inputs before a run, which leaves them as they are. */
 float *float_runner_tensor(const struct float_runner *runner, int tensor);
 

@@ -25,12 +25,16 @@ void float_activate(const struct node *node, struct shape shape, float *values)
     size_t area = shape_area(shape);
     float ceiling = node->activation == ACT_RELU6 ? 6 : INFINITY;
     for (size_t c = 0; c < (size_t)shape.c; c++, values += area) {
-        float slope = node->activation == ACT_PRELU ? node->slopes.data[c] : 0;
-        for (size_t i = 0; i < area; i++) {
-            float above = values[i] > 0 ? values[i] : 0;
-            float below = values[i] - above;
-            values[i] = (above < ceiling ? above : ceiling) + slope * below;
+        if (node->activation != ACT_PRELU) {
+            for (size_t i = 0; i < area; i++) {
+                float above = MAX(values[i], 0.0f);
+                values[i] = MIN(above, ceiling);
+            }
+            continue;
         }
+        float slope = node->slopes.data[c];
+        for (size_t i = 0; i < area; i++)
+            values[i] *= values[i] > 0 ? 1 : slope;
     }
 }
 

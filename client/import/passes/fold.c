@@ -45,11 +45,11 @@ static bool normalise_input(struct graph *graph, int at, const struct input_form
     return true;
 }
 
-bool pass_normalise_inputs(struct graph *graph, const struct input_format *format,
+bool pass_normalise_inputs(struct graph *graph, const struct input_format *formats,
                            struct error *err)
 {
     for (int i = 0; i < graph->node_count; i++)
-        if (graph->nodes[i].type == NODE_INPUT && !normalise_input(graph, i, format, err))
+        if (graph->nodes[i].type == NODE_INPUT && !normalise_input(graph, i, formats++, err))
             return false;
     return true;
 }

@@ -4,6 +4,7 @@
  */
 #include "client/import/passes/lower.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "engine/model/table.h"
@@ -21,6 +22,7 @@ struct writer {
     const struct graph *graph;
     struct net *net;
     struct wire *wires;
+    const struct input_format *input; /* of the next input to be written */
 };
 
 static bool is_flat(struct shape shape)
@@ -133,17 +135,36 @@ static bool writes_flat(const struct writer *writer, const struct node *node)
     return node->type == NODE_FLATTEN || (node->type != NODE_DETECTION && reads_flat(writer, node));
 }
 
+/* Whether a table ends in a sigmoid, or clips at zero as a hard sigmoid does. */
+static bool is_never_negative(const struct graph *graph, const struct node *node)
+{
+    enum { SAMPLES = 257 };
+    float arguments[SAMPLES], values[SAMPLES];
+    for (int i = 0; i < SAMPLES; i++) /* densest near zero, and out to half a million */
+        arguments[i] = sinhf((float)(i - 128) * 0.108f);
+    bool differs = formula_differs_by_channel(node->formula);
+    for (int c = 0; c < (differs ? node_output_shape(graph, node, 0).c : 1); c++) {
+        formula_run(node->formula, (size_t)c, arguments, values, SAMPLES);
+        for (int i = 0; i < SAMPLES; i++)
+            if (values[i] < 0)
+                return false;
+    }
+    return true;
+}
+
 static enum dtype output_dtype(const struct writer *writer, const struct node *node,
                                const struct layer *layer)
 {
     if (node->type == NODE_INPUT)
-        return writer->lowered->input.dtype;
+        return writer->input->dtype;
     if (node->type == NODE_DETECTION)
         return DTYPE_F32;
     if (node->activation == ACT_RELU || node->activation == ACT_RELU6 ||
         node->type == NODE_SOFTMAX || node->type == NODE_ARGMAX)
         return DTYPE_U8;
-    bool is_signed = node_has_weights(node) || node->type == NODE_TABLE;
+    if (node->type == NODE_TABLE)
+        return is_never_negative(writer->graph, node) ? DTYPE_U8 : DTYPE_S8;
+    bool is_signed = node_has_weights(node);
     for (size_t c = 0; c < node->scales.count; c++)
         is_signed |= node->scales.data[c] < 0;
     for (int i = 0; i < layer->input_count; i++)
@@ -258,11 +279,12 @@ static bool write_node(struct writer *writer, const struct node *node, struct er
         struct shape shape = writer->graph->tensors[results[i]].shape;
         outputs[i] = (struct tensor){.dtype = output_dtype(writer, node, &layer),
                                      .shape = writes_flat(writer, node) ? flat(shape) : shape,
-                                     .q = node->type == NODE_INPUT ? writer->lowered->input.q : 0};
+                                     .q = node->type == NODE_INPUT ? writer->input->q : 0};
     }
     const struct layer *added = append(writer, &layer, outputs, node->name, err);
     if (!added)
         return false;
+    writer->input += node->type == NODE_INPUT;
     writer->lowered->nodes[writer->net->layer_count - 1] = node;
     for (int i = 0; i < node->output_count; i++) {
         writer->wires[results[i]].tensor = added->outputs[i];
@@ -285,7 +307,8 @@ bool lower_to_layers(struct lowered *lowered, struct error *err)
     const struct graph *graph = &lowered->graph;
     struct writer writer = {
         lowered, graph, &lowered->net,
-        POOL_NEW(&lowered->graph.pool, struct wire, (uint64_t)graph->tensor_count, err)};
+        POOL_NEW(&lowered->graph.pool, struct wire, (uint64_t)graph->tensor_count, err),
+        lowered->inputs};
     if (!writer.wires)
         return false;
     for (int i = 0; i < graph->tensor_count; i++)

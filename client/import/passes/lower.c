@@ -1,7 +1,5 @@
 #include "client/import/passes/lower.h"
 
-#include <string.h>
-
 static bool check_finite(const struct graph *graph, struct error *err)
 {
     for (int i = 0; i < graph->node_count; i++) {
@@ -30,18 +28,9 @@ bool lower(struct lowered *lowered, const struct graph *source, struct error *er
     struct graph *graph = &lowered->graph;
     /* Folding comes first to find inner products, and again for what the averages add. */
     return graph_check_supported(source, err) && check_finite(source, err) &&
-           graph_copy(graph, source, err) && pass_normalise_inputs(graph, &lowered->input, err) &&
+           graph_copy(graph, source, err) && pass_normalise_inputs(graph, lowered->inputs, err) &&
            pass_fold(graph, err) && pass_whole_averages(graph, &lowered->notes, err) &&
            pass_fold(graph, err) && pass_merge_shuffles(graph, err) &&
-           pass_even_padding(graph, err) && check_finite(graph, err) && check_outputs(graph, err) &&
-           lower_to_layers(lowered, err);
-}
-
-int source_input_of(const struct lowered *lowered, const struct graph *source, int index)
-{
-    const char *name = lowered->names[lowered->net.tensors[lowered->net.inputs[index]].producer];
-    const struct node *node = source->nodes;
-    while (node->type != NODE_INPUT || strcmp(node->name, name) != 0)
-        node++;
-    return node->outputs[0];
+           pass_pad_first_table(graph, err) && pass_even_padding(graph, err) &&
+           check_finite(graph, err) && check_outputs(graph, err) && lower_to_layers(lowered, err);
 }

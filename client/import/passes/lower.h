@@ -4,8 +4,8 @@
 #include "client/import/passes/passes.h"
 
 struct lowered {
-    struct graph graph; /* after all passes */
-    struct input_format input;
+    struct graph graph;                        /* after all passes */
+    struct input_format inputs[NET_MAX_PORTS]; /* in the order of their nodes */
 
     /* Valid but for its parameters: they have their counts, and no data. */
     struct net net;
@@ -16,11 +16,8 @@ struct lowered {
     struct text_list notes;
 };
 
-/* `lowered` is zeroed but for `input`. Whatever the result, its graph is to be freed. */
+/* `lowered` is zeroed but for `inputs`. Whatever the result, its graph is to be freed. */
 bool lower(struct lowered *lowered, const struct graph *source, struct error *err);
 
 /* The last step of `lower`: writes a layer for each node. */
 bool lower_to_layers(struct lowered *lowered, struct error *err);
-
-/* The source's tensor that input `index` of the network feeds. */
-int source_input_of(const struct lowered *lowered, const struct graph *source, int index);

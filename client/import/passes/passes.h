@@ -25,7 +25,7 @@ static inline int input_plane(int channel)
 }
 
 /* Moves the normalisation into the graph, whose inputs become the elements' real values. */
-bool pass_normalise_inputs(struct graph *graph, const struct input_format *format,
+bool pass_normalise_inputs(struct graph *graph, const struct input_format *formats,
                            struct error *err);
 
 /* Merges affine nodes and activations into their neighbours. What is left is NODE_AFFINE. */
@@ -36,6 +36,9 @@ bool pass_merge_shuffles(struct graph *graph, struct error *err);
 
 /* Makes every average divide by its whole window, and restores the source's edges after it. */
 bool pass_whole_averages(struct graph *graph, struct text_list *notes, struct error *err);
+
+/* Pads the input of the first table, in place of its output, if a convolution reads that. */
+bool pass_pad_first_table(struct graph *graph, struct error *err);
 
 /* Widens kernels with zeros, or crops outputs, until window_of_node accepts every window. */
 bool pass_even_padding(struct graph *graph, struct error *err);

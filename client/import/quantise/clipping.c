@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-enum { CANDIDATES = 32, FEW_VALUES = 200 };
+enum { CANDIDATES = 32 };
 
 /* Rounding errors cancel one another. Clipping errors do not, and they hit the strongest signals.
  */
-#define CLIPPING_PENALTY 6.0
+#define CLIPPING_PENALTY 3.0
 
 /* From 1 down to about a quarter. */
 static double candidate_fraction(int i)
@@ -27,43 +27,6 @@ static void add_clipping_errors(double *errors, const double *limits, double val
 {
     for (int i = CANDIDATES - 1; i >= 0 && value > limits[i]; i--)
         errors[i] += CLIPPING_PENALTY * weight * (value - limits[i]) * (value - limits[i]);
-}
-
-double choose_output_range(const struct profile *profile, const struct node *node, int levels)
-{
-    const struct channel_stats *channels = output_channels(profile, node);
-    int count = node_output_shape(profile->graph, node, 0).c;
-    double margin = profile_margin(profile), widest = 0, possible = 0;
-    for (int c = 0; c < count; c++) {
-        widest = MAX(widest, MIN(channels[c].peak * margin, channels[c].reach) * channels[c].gain);
-        possible = MAX(possible, channels[c].reach * channels[c].gain);
-    }
-    /* Dull pictures, or few values, say less than the weights do of what is possible. */
-    double values =
-        (double)profile->frames * (double)shape_count(node_output_shape(profile->graph, node, 0));
-    double least = possible * MAX(FEW_VALUES / (FEW_VALUES + values), 1 / 8.0);
-    widest = MAX(widest, least);
-    /* The largest scores are the answer, and another picture may give a clearer one. */
-    if (profile->tensors[node->outputs[0]].is_result)
-        return widest * margin;
-
-    double limits[CANDIDATES], errors[CANDIDATES] = {0}, rounded = 0;
-    for (int i = 0; i < CANDIDATES; i++)
-        limits[i] = widest * candidate_fraction(i);
-    for (const struct channel_stats *channel = channels; channel < channels + count; channel++) {
-        double harm = channel->sensitivity / (channel->gain * channel->gain);
-        for (int bin = 0; bin < HISTOGRAM_BINS; bin++) {
-            if (channel->histogram[bin] == 0)
-                continue;
-            double value =
-                MIN(histogram_bin_centre(channel, bin) * margin, channel->reach) * channel->gain;
-            add_clipping_errors(errors, limits, value, harm * channel->histogram[bin]);
-            rounded += harm * channel->histogram[bin];
-        }
-    }
-    for (int i = 0; i < CANDIDATES; i++)
-        errors[i] += rounded * pow(limits[i] / levels, 2) / 12;
-    return fmax(limits[least_of(errors)], least);
 }
 
 struct interval interval_of(const float *values, size_t count)

@@ -1,11 +1,15 @@
-/* The finished network against the source's own float graph, so that the passes are on trial too.
- */
+/* The finished network against the source's own float graph, so that the passes are checked too. */
 #pragma once
 
 #include "client/import/import.h"
+#include "client/import/quantise/frames.h"
 
-/* Fills import->closeness from `count` raw frames, end to end. */
-bool measure_closeness(struct import *import, const uint8_t *frames, size_t count,
-                       struct import_progress progress, struct error *err);
+/* The import's meta must describe its layers. */
+bool closeness_measure(const struct import *import, struct frame_choices frames,
+                       struct import_progress progress, struct closeness *closeness,
+                       struct error *err);
 
-double least_cosine(const struct import *import);
+/* What the float model gives for the frame that `source` has just run. */
+struct frame_outputs closeness_float_outputs(const struct import *import,
+                                             const struct float_runner *source, void *tail_memory,
+                                             struct frame_output items[NET_MAX_PORTS]);

@@ -27,7 +27,8 @@ static void store_unsigned(uint8_t *data, int width, size_t index, int32_t value
 
 static int32_t round_within(double value, double low, double high)
 {
-    return (int32_t)lround(CLAMP(value, low, high));
+    value = CLAMP(value, low, high);
+    return (int32_t)(value + (value < 0 ? -0.5 : 0.5));
 }
 
 /* A slope takes effect in 256ths, so a finer Q would only add a truncation. */
@@ -203,10 +204,22 @@ void encode_fixed_range(struct net *net, const struct layer *layer)
     net_derive_qs(net);
 }
 
+/* Only their sizes matter before calibration. */
+static bool encode_placeholders(struct pool *pool, struct layer *layer, struct error *err)
+{
+    struct params *all[] = {&layer->factors, &layer->knots};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        if (all[i]->count && !(all[i]->data = pool_alloc(pool, all[i]->count, sizeof(float), err)))
+            return false;
+    return true;
+}
+
 bool encode_plainly(struct pool *pool, struct lowered *lowered, struct error *err)
 {
     for (int i = 0; i < lowered->net.layer_count; i++) {
         const struct node *node = lowered->nodes[i];
+        if (!encode_placeholders(pool, &lowered->net.layers[i], err))
+            return false;
         if (!node || !node_has_weights(node))
             continue;
         struct encoding encoding;

@@ -12,19 +12,24 @@
 
 #include "client/import/quantise/gains.h"
 
-enum { NORM = 16, ROUNDS = 100 };
+enum { NORM = 16, ROUNDS = 100, LANES = 4 };
 
 /* The two sides of the noise's derivative by the logarithm of one gain. */
 struct balance {
     double rising, falling;
 };
 
+struct kernels {
+    float *peaks; /* the largest tap of each [output][input] */
+    double norm;  /* of all, with the last round's gains */
+};
+
 struct equaliser {
     struct profile *profile;
     const struct gain_link *links;
-    struct balance *balances;  /* for each channel */
-    double *shares, *inverses; /* for each channel: scratch */
-    float **kernel_peaks;      /* for each node: the largest tap of each [output][input] */
+    struct balance *balances; /* for each channel */
+    float *shares, *inverses; /* for each channel: scratch */
+    struct kernels *kernels;  /* for each node */
     double weight_levels;
 };
 
@@ -63,7 +68,7 @@ static void add_tensor_noise(const struct equaliser *eq, const struct node *node
     }
     if (!isnormal(powers))
         return;
-    bool is_unsigned = node->activation == ACT_RELU || node->activation == ACT_RELU6;
+    bool is_unsigned = eq->profile->tensors[node->outputs[0]].is_unsigned;
     double step = pow(powers, 1.0 / NORM) / (is_unsigned ? 255 : 127), noise = step * step;
     for (int c = 0; c < count; c++) {
         struct balance *balance = balance_of(eq, &channels[c]);
@@ -73,25 +78,45 @@ static void add_tensor_noise(const struct equaliser *eq, const struct node *node
     }
 }
 
-/* The norm of a layer's weights to its power, and in `shares` each channel's part of that. */
+/* Tiny ratios are raised a little, as their powers would underflow. */
+static inline void add_powers(const float *restrict peaks, const float *restrict inverses,
+                              float gain, float *restrict shares, float *restrict sums,
+                              size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        float power = peaks[i] * inverses[i] * gain + 0.01f;
+        power *= power;
+        power *= power;
+        power *= power;
+        power *= power;
+        shares[i] += power;
+        sums[i] += power;
+    }
+}
+
+/*
+ * The norm of a layer's weights, in `unit`s, to its power; and in `shares` each channel's part of
+ * that. This is most of the work, so it is done in floats, with a sum for each lane of a vector.
+ */
 static double sum_weight_powers(const struct equaliser *eq, const struct node *node,
-                                const float *peaks, const struct weight_layout *layout)
+                                const float *peaks, double unit, const struct weight_layout *layout)
 {
     const struct channel_stats *in = input_channels(eq->profile, node);
     const struct channel_stats *out = output_channels(eq->profile, node);
-    double *inverses = &eq->inverses[index_of(eq, in)];
-    double *in_shares = &eq->shares[index_of(eq, in)], total = 0;
+    float *inverses = &eq->inverses[index_of(eq, in)], *shares = &eq->shares[index_of(eq, in)];
     for (int c = 0; c < node_input_shape(eq->profile->graph, node, 0).c; c++) {
-        in_shares[c] = 0;
-        inverses[c] = 1 / in[c].gain;
+        shares[c] = 0;
+        inverses[c] = (float)(1 / in[c].gain);
     }
-    for (size_t o = 0; o < layout->outputs; o++) {
-        double row = 0, gain = out[o].gain;
-        for (size_t i = 0, c = first_input_of(layout, o); i < layout->inputs; i++, c++) {
-            double power = to_norm_power(*peaks++ * gain * inverses[c]);
-            row += power;
-            in_shares[c] += power;
-        }
+    double total = 0;
+    for (size_t o = 0; o < layout->outputs; o++, peaks += layout->inputs) {
+        float gain = (float)(out[o].gain / unit), lanes[LANES] = {0}, rest[LANES] = {0}, row = 0;
+        size_t i = 0, c = first_input_of(layout, o);
+        for (; i + LANES <= layout->inputs; i += LANES)
+            add_powers(peaks + i, inverses + c + i, gain, shares + c + i, lanes, LANES);
+        add_powers(peaks + i, inverses + c + i, gain, shares + c + i, rest, layout->inputs - i);
+        for (size_t lane = 0; lane < LANES; lane++)
+            row += lanes[lane] + rest[lane];
         eq->shares[index_of(eq, &out[o])] = row;
         total += row;
     }
@@ -117,15 +142,16 @@ static double add_group_noise(const struct equaliser *eq, const struct channel_s
 }
 
 static void add_weight_noise(const struct equaliser *eq, const struct node *node,
-                             const float *peaks)
+                             struct kernels *kernels)
 {
     struct weight_layout layout = weight_layout(eq->profile->graph, node);
     const struct channel_stats *in = input_channels(eq->profile, node);
     const struct channel_stats *out = output_channels(eq->profile, node);
-    double powers = sum_weight_powers(eq, node, peaks, &layout);
+    double powers = sum_weight_powers(eq, node, kernels->peaks, kernels->norm, &layout);
     if (!isnormal(powers))
         return;
-    double step = 2 * pow(powers, 1.0 / NORM) / eq->weight_levels, total = 0;
+    kernels->norm *= pow(powers, 1.0 / NORM);
+    double step = 2 * kernels->norm / eq->weight_levels, total = 0;
     for (size_t o = 0; o < layout.outputs; o += layout.group_outputs)
         total += add_group_noise(eq, in + first_input_of(&layout, o), out + o, &layout,
                                  step * step * (double)layout.taps);
@@ -135,8 +161,34 @@ static void add_weight_noise(const struct equaliser *eq, const struct node *node
         balance_of(eq, &in[c])->falling += total * (eq->shares[index_of(eq, &in[c])] / powers);
 }
 
+/* The gain of a product's free factor is the product's over the other factor's. */
+static void visit_free_factors(const struct equaliser *eq, bool sets_gains)
+{
+    const struct profile *profile = eq->profile;
+    for (int i = 0; i < profile->graph->node_count; i++) {
+        const struct node *node = &profile->graph->nodes[i];
+        if (!node_has_free_factor(profile->graph, node))
+            continue;
+        for (int c = 0; c < node_output_shape(profile->graph, node, 0).c; c++) {
+            struct channel_stats *factor = &profile->tensors[node->inputs[1]].channels[c];
+            const struct channel_stats *in = &input_channels(profile, node)[c];
+            const struct channel_stats *out = &output_channels(profile, node)[c];
+            if (sets_gains) {
+                factor->gain = out->gain / in->gain;
+                continue;
+            }
+            struct balance own = *balance_of(eq, factor);
+            balance_of(eq, out)->rising += own.rising;
+            balance_of(eq, out)->falling += own.falling;
+            balance_of(eq, in)->rising += own.falling;
+            balance_of(eq, in)->falling += own.rising;
+        }
+    }
+}
+
 static void move_gains(const struct equaliser *eq)
 {
+    visit_free_factors(eq, false);
     struct channel_stats *channels = eq->profile->channels;
     for (size_t i = 0; i < eq->profile->channel_count; i++) {
         if (eq->links[i].head != i)
@@ -150,16 +202,21 @@ static void move_gains(const struct equaliser *eq)
     }
     for (size_t i = 0; i < eq->profile->channel_count; i++)
         channels[i].gain = channels[eq->links[i].head].gain * eq->links[i].ratio;
+    visit_free_factors(eq, true);
 }
 
-static float *find_kernel_peaks(struct pool *pool, const struct graph *graph,
-                                const struct node *node, struct error *err)
+static bool find_kernel_peaks(struct pool *pool, const struct graph *graph, const struct node *node,
+                              struct kernels *kernels, struct error *err)
 {
-    size_t taps = weight_layout(graph, node).taps;
-    float *peaks = POOL_NEW(pool, float, node->weights.count / taps, err);
-    for (size_t i = 0; peaks && i < node->weights.count; i++)
-        peaks[i / taps] = MAX(peaks[i / taps], fabsf(node->weights.data[i]));
-    return peaks;
+    size_t taps = weight_layout(graph, node).taps, count = node->weights.count / taps;
+    *kernels = (struct kernels){POOL_NEW(pool, float, count, err), 1e-30};
+    const float *weight = node->weights.data;
+    for (size_t i = 0; kernels->peaks && i < count; i++) {
+        for (size_t tap = 0; tap < taps; tap++, weight++)
+            kernels->peaks[i] = MAX(kernels->peaks[i], fabsf(*weight));
+        kernels->norm = MAX(kernels->norm, kernels->peaks[i]);
+    }
+    return kernels->peaks;
 }
 
 static bool prepare(struct pool *pool, struct equaliser *eq, struct error *err)
@@ -168,13 +225,13 @@ static bool prepare(struct pool *pool, struct equaliser *eq, struct error *err)
     size_t channels = eq->profile->channel_count;
     if (!(eq->links = find_families(pool, eq->profile, err)) ||
         !(eq->balances = POOL_NEW(pool, struct balance, channels, err)) ||
-        !(eq->shares = POOL_NEW(pool, double, channels, err)) ||
-        !(eq->inverses = POOL_NEW(pool, double, channels, err)) ||
-        !(eq->kernel_peaks = POOL_NEW(pool, float *, (uint64_t)graph->node_count, err)))
+        !(eq->shares = POOL_NEW(pool, float, channels, err)) ||
+        !(eq->inverses = POOL_NEW(pool, float, channels, err)) ||
+        !(eq->kernels = POOL_NEW(pool, struct kernels, (uint64_t)graph->node_count, err)))
         return false;
     for (int i = 0; i < graph->node_count; i++)
         if (node_has_weights(&graph->nodes[i]) &&
-            !(eq->kernel_peaks[i] = find_kernel_peaks(pool, graph, &graph->nodes[i], err)))
+            !find_kernel_peaks(pool, graph, &graph->nodes[i], &eq->kernels[i], err))
             return false;
     for (size_t i = 0; i < channels; i++)
         eq->profile->channels[i].gain = 1;
@@ -194,7 +251,7 @@ bool equalise(struct profile *profile, int weight_bits, struct error *err)
                 (node->type == NODE_CONCAT && output_channels(profile, node)))
                 add_tensor_noise(&eq, node);
             if (node_has_weights(node))
-                add_weight_noise(&eq, node, eq.kernel_peaks[i]);
+                add_weight_noise(&eq, node, &eq.kernels[i]);
         }
         move_gains(&eq);
     }

@@ -1,12 +1,12 @@
 #include "client/import/quantise/frames.h"
 
 #include <errno.h>
-#include <math.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/rng.h"
+#include "client/import/import_input.h"
+#include "client/pictures/picture_file.h"
 
 enum { NOISE_FRAMES = 4 };
 
@@ -15,31 +15,69 @@ static bool is_raw(const struct frames *frames, const char *path)
     return frames->all_raw || file_has_extension(path, ".y");
 }
 
-static bool frames_in(const struct frames *frames, const char *path, size_t *count,
+/* The bytes of a frame that one list fills. */
+static size_t list_bytes(const struct frames *frames, int list)
+{
+    const struct net *net = frames->net;
+    return frames->list_count == 1 ? net_frame_bytes(net)
+                                   : tensor_bytes(&net->tensors[net->inputs[list]]);
+}
+
+/* A picture would leave further planes empty, and no range would then suit real frames. */
+static bool check_picture(const struct frames *frames, int list, const char *path,
+                          struct error *err)
+{
+    const struct net *net = frames->net;
+    int planes = net->tensors[net->inputs[list]].shape.c;
+    if (net->input_count > frames->list_count)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "%s is a picture, and the model has %d inputs; name the files of each as "
+                    "NAME=FILE_OR_DIR, or give .y files of raw frames with the inputs end to end",
+                    path, net->input_count);
+    return planes == 1 || planes == PREPROCESS_PLANES ||
+           fail(err, ERR_INVALID_ARGUMENT,
+                "%s is a picture, which cannot fill an input of %d planes; give .y files of raw "
+                "frames of %zu bytes",
+                path, planes, list_bytes(frames, list));
+}
+
+static bool frames_in(const struct frames *frames, int list, const char *path, size_t *count,
                       struct error *err)
 {
     struct stat status;
     if (stat(path, &status) != 0)
         return fail_errno(err, errno, "cannot read %s", path);
-    uint64_t size = (uint64_t)status.st_size, each = net_frame_bytes(frames->net);
+    uint64_t size = (uint64_t)status.st_size, each = list_bytes(frames, list);
     *count = is_raw(frames, path) ? (size_t)(size / each) : 1;
-    if (is_raw(frames, path) && (size == 0 || size % each != 0))
-        return fail(err, ERR_INVALID_ARGUMENT,
-                    "%s has %llu bytes, which is no whole number of raw frames of %llu bytes "
-                    "(" SHAPE_FORMAT "); give pictures, or the frames' size with --size",
-                    path, (unsigned long long)size, (unsigned long long)each,
-                    SHAPE_ARGS(frames->net->tensors[frames->net->inputs[0]].shape));
-    return true;
+    if (!is_raw(frames, path))
+        return check_picture(frames, list, path, err);
+    return (size > 0 && size % each == 0) ||
+           fail(err, ERR_INVALID_ARGUMENT,
+                "%s has %llu bytes, which is no whole number of raw frames of %llu bytes "
+                "(" SHAPE_FORMAT "); give pictures, or the frames' size with --size",
+                path, (unsigned long long)size, (unsigned long long)each,
+                SHAPE_ARGS(frames->net->tensors[frames->net->inputs[list]].shape));
 }
 
-bool frames_count(struct frames *frames, struct error *err)
+bool frames_count(struct pool *pool, struct frames *frames, struct error *err)
 {
-    frames->count = frames->paths.count == 0 ? NOISE_FRAMES : 0;
-    for (int i = 0; i < frames->paths.count; i++) {
-        size_t count;
-        if (!frames_in(frames, frames->paths.items[i], &count, err))
+    frames->count = NOISE_FRAMES;
+    for (int list = 0; list < frames->list_count; list++) {
+        struct input_files *files = &frames->lists[list];
+        size_t total = 0, count;
+        if (!(files->ends = POOL_NEW(pool, size_t, (uint64_t)files->paths.count, err)))
             return false;
-        frames->count += count;
+        for (int i = 0; i < files->paths.count; i++) {
+            if (!frames_in(frames, list, files->paths.items[i], &count, err))
+                return false;
+            files->ends[i] = total += count;
+        }
+        if (list > 0 && total != frames->count)
+            return fail(err, ERR_INVALID_ARGUMENT,
+                        "there are %zu frames for input 0 and %zu for input %d; give as many for "
+                        "each, as they are paired in order",
+                        frames->count, total, list);
+        frames->count = total;
     }
     return true;
 }
@@ -60,74 +98,59 @@ static void make_noise(const struct net *net, size_t number, uint8_t *element)
     }
 }
 
-static bool read_picture(const struct frames *frames, const char *path, uint8_t *frame,
-                         struct error *err)
+static bool read_picture(const struct frames *frames, int input, const char *path,
+                         uint8_t *elements, struct error *err)
 {
     struct pool scratch = {0};
     struct bytes content;
     struct picture picture;
+    struct raster raster;
     bool ok = file_read(&scratch, path, &content, err) &&
-              ((picture_identify(content, &picture, err) &&
-                meta_make_frame(&scratch, frames->meta, frames->net, &picture,
-                                (struct picture_limits){0}, frame, NULL, err)) ||
+              ((picture_file_identify(&scratch, content, &picture, err) &&
+                picture_raster(&scratch, &picture, (struct picture_limits){0}, &raster, err) &&
+                meta_make_input(&scratch, frames->meta, frames->net, input, &raster, NULL, elements,
+                                NULL, err)) ||
                fail_within(err, "%s", path));
     pool_free(&scratch);
     return ok;
 }
 
-bool frames_next(struct frames *frames, uint8_t *frame, struct error *err)
+bool frames_read_raw(const char *path, size_t index, uint8_t *frame, size_t size, struct error *err)
 {
-    if (frames->paths.count == 0) {
-        make_noise(frames->net, frames->given++, frame);
-        return true;
-    }
-    if (frames->raw_left == 0) {
-        frames_close(frames);
-        if (frames->next_path == frames->paths.count)
-            return fail(err, ERR_INVALID_ARGUMENT,
-                        "the files to calibrate on changed while they were read; import again");
-        const char *path = frames->paths.items[frames->next_path++];
-        if (!is_raw(frames, path))
-            return read_picture(frames, path, frame, err);
-        if (!frames_in(frames, path, &frames->raw_left, err))
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return fail_errno(err, errno, "cannot read %s", path);
+    bool ok = (fseeko(file, (off_t)index * (off_t)size, SEEK_SET) == 0 &&
+               fread(frame, size, 1, file) == 1) ||
+              fail_errno(err, feof(file) ? EIO : errno, "cannot read %s", path);
+    fclose(file);
+    return ok;
+}
+
+static bool read_plain(const struct frames *frames, size_t index, uint8_t *frame, struct error *err)
+{
+    if (frames->list_count == 0)
+        make_noise(frames->net, index, frame);
+    for (int list = 0; list < frames->list_count; list++) {
+        const struct input_files *files = &frames->lists[list];
+        size_t size = list_bytes(frames, list);
+        int at = 0;
+        while (files->ends[at] <= index)
+            at++;
+        const char *path = files->paths.items[at];
+        if (is_raw(frames, path)
+                ? !frames_read_raw(path, index - (at ? files->ends[at - 1] : 0), frame, size, err)
+                : !read_picture(frames, list, path, frame, err))
             return false;
-        if (!(frames->raw = fopen(path, "rbe")))
-            return fail_errno(err, errno, "cannot read %s", path);
-    }
-    frames->raw_left--;
-    return fread(frame, net_frame_bytes(frames->net), 1, frames->raw) == 1 ||
-           fail_errno(err, ferror(frames->raw) ? errno : EIO, "cannot read %s",
-                      frames->paths.items[frames->next_path - 1]);
-}
-
-void frames_close(struct frames *frames)
-{
-    if (frames->raw)
-        fclose(frames->raw);
-    frames->raw = NULL;
-}
-
-bool raise_contrast(const struct net *net, uint8_t *frame)
-{
-    const double vivid_deviation = 70, most_gain = 3;
-    const struct tensor *input = &net->tensors[net->inputs[0]];
-    size_t count = shape_count(input->shape);
-    double sum = 0, squares = 0;
-    for (size_t i = 0; i < count; i++) {
-        double value = element_value(input->dtype, frame[i]);
-        sum += value;
-        squares += value * value;
-    }
-    double mean = sum / (double)count, variance = squares / (double)count - mean * mean;
-    double gain = MIN(vivid_deviation / sqrt(MAX(variance, 1)), most_gain);
-    if (gain < 1.1)
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        double value = mean + gain * (element_value(input->dtype, frame[i]) - mean);
-        frame[i] =
-            (uint8_t)lround(CLAMP(value, dtype_lowest(input->dtype), dtype_highest(input->dtype)));
+        frame += size;
     }
     return true;
+}
+
+bool frames_read(struct frame_choice choice, uint8_t *frame, struct error *err)
+{
+    return (choice.view == VIEW_SYNTHETIC || read_plain(choice.frames, choice.index, frame, err)) &&
+           view_apply(choice.frames->net, choice.view, choice.index, frame, err);
 }
 
 static const uint8_t *feed_input(const struct tensor *input, const struct input_format *format,
@@ -143,7 +166,8 @@ static const uint8_t *feed_input(const struct tensor *input, const struct input_
     return element;
 }
 
-void feed_lowered(const struct lowered *lowered, struct float_runner *runner, const uint8_t *frame)
+void frames_feed_lowered(const struct lowered *lowered, struct float_runner *runner,
+                         const uint8_t *frame)
 {
     const struct net *net = &lowered->net;
     for (int i = 0; i < net->input_count; i++) {
@@ -152,12 +176,12 @@ void feed_lowered(const struct lowered *lowered, struct float_runner *runner, co
     }
 }
 
-void feed_source(const struct lowered *lowered, const struct graph *source,
-                 struct float_runner *runner, const uint8_t *frame)
+void frames_feed_source(const struct lowered *lowered, const struct graph *source,
+                        struct float_runner *runner, const uint8_t *frame)
 {
     const struct net *net = &lowered->net;
     for (int i = 0; i < net->input_count; i++) {
-        float *values = float_runner_tensor(runner, source_input_of(lowered, source, i));
-        frame = feed_input(&net->tensors[net->inputs[i]], &lowered->input, frame, values);
+        float *values = float_runner_tensor(runner, input_tensor(source, i));
+        frame = feed_input(&net->tensors[net->inputs[i]], &lowered->inputs[i], frame, values);
     }
 }

@@ -1,36 +1,52 @@
-/* The calibration pictures as the network's raw frames, one at a time. */
+/* Pictures and files of raw frames, as the network's raw frames. */
 #pragma once
 
 #include "base/options.h"
 #include "client/import/float/float_runner.h"
 #include "client/import/passes/lower.h"
+#include "client/import/quantise/views.h"
 #include "engine/meta/meta.h"
+
+/* The files that fill one input, or raw frames that fill all. */
+struct input_files {
+    struct text_list paths;
+    size_t *ends; /* for each path, the frames up to and including its own; from frames_count */
+};
 
 struct frames {
     const struct net *net;
     const struct meta *meta;
-    struct text_list paths; /* with none, the frames are seeded noise */
-    bool all_raw;           /* whatever the files' names say */
-    size_t count;           /* from frames_count */
+    /* One list, or one for each input. With none, the frames are seeded noise. */
+    int list_count;
+    struct input_files lists[NET_MAX_PORTS];
+    bool all_raw; /* whatever the files' names say */
+    size_t count; /* from frames_count */
+};
 
-    size_t given;
-    int next_path;
-    FILE *raw; /* the file of raw frames being read */
-    size_t raw_left;
+/* One frame to run: a picture in one of its views. */
+struct frame_choice {
+    const struct frames *frames;
+    size_t index;
+    enum view view;
+};
+
+struct frame_choices {
+    struct frame_choice *items; /* the views of a picture follow each other */
+    size_t count;
 };
 
 /* Fails on a file that is missing, or that does not hold whole frames. */
-bool frames_count(struct frames *frames, struct error *err);
+bool frames_count(struct pool *pool, struct frames *frames, struct error *err);
 
-/* Fills net_frame_bytes(). */
-bool frames_next(struct frames *frames, uint8_t *frame, struct error *err);
+/* Fills net_frame_bytes(). Any number of threads may read at once. */
+bool frames_read(struct frame_choice choice, uint8_t *frame, struct error *err);
 
-void frames_close(struct frames *frames);
-
-/* Gives a frame the contrast of a vivid photograph. Returns false if it has that already. */
-bool raise_contrast(const struct net *net, uint8_t *frame);
+/* Reads frame `index` of a file of frames of `size` bytes. */
+bool frames_read_raw(const char *path, size_t index, uint8_t *frame, size_t size,
+                     struct error *err);
 
 /* Gives a frame to a runner of the lowered graph, or normalised to one of the `source` graph. */
-void feed_lowered(const struct lowered *lowered, struct float_runner *runner, const uint8_t *frame);
-void feed_source(const struct lowered *lowered, const struct graph *source,
-                 struct float_runner *runner, const uint8_t *frame);
+void frames_feed_lowered(const struct lowered *lowered, struct float_runner *runner,
+                         const uint8_t *frame);
+void frames_feed_source(const struct lowered *lowered, const struct graph *source,
+                        struct float_runner *runner, const uint8_t *frame);

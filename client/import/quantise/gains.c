@@ -3,6 +3,7 @@
 #include "engine/kernels/arithmetic.h"
 
 #define MOST_GAIN 4096.0
+#define NEAR_SIX 4
 
 /* Beyond these no Q gives an output enough levels. */
 #define LEAST_OUTPUT_REACH 0.001
@@ -37,32 +38,51 @@ static void join(void *context, struct channel_stats *from, struct channel_stats
     }
 }
 
-/* TIDL's global average multiplies by a truncated 4096 / n, which is a gain like any other. */
+/* What TIDL truncates is a gain like any other: a global average's 4096 / n, and Concat's factor.
+ */
 static double inherent_gain(const struct graph *graph, const struct node *node)
 {
+    if (node->type == NODE_CONCAT)
+        return CONCAT_GAIN;
     if (!node_is_global_pooling(node) || node->pooling != POOLING_AVERAGE)
         return 1;
     size_t area = shape_area(node_input_shape(graph, node, 0));
     return area > 1024 ? 1 : average_multiplier(area) * (double)area / 4096;
 }
 
-static void fix_scale(const struct families *families, int tensor)
+static void pass_gain(void *context, struct channel_stats *from, struct channel_stats *to)
+{
+    to->gain = from->gain * *(const double *)context;
+}
+
+void gains_pass_on(const struct profile *profile, const struct node *node)
+{
+    double gain = node->type == NODE_CONCAT ? 1 : inherent_gain(profile->graph, node);
+    profile_visit_links(profile, node, pass_gain, &gain);
+    for (int c = 0; node_is_product(node) && c < node_output_shape(profile->graph, node, 0).c; c++)
+        output_channels(profile, node)[c].gain *=
+            profile->tensors[node->inputs[1]].channels[c].gain;
+}
+
+static void fix_scale(const struct families *families, int tensor, double gain)
 {
     const struct channel_stats *channels = families->profile->tensors[tensor].channels;
     for (int c = 0; channels && c < families->profile->graph->tensors[tensor].shape.c; c++) {
         const struct gain_link *own = resolve(families, &channels[c]);
-        families->links[own->head].low = families->links[own->head].high = 1 / own->ratio;
+        families->links[own->head].low = families->links[own->head].high = gain / own->ratio;
     }
 }
 
-/* ReLU6 cuts at 6 whatever the gain: a channel may grow until it gets there, and never shrink. */
+/* ReLU6 cuts at 6 whatever the gain. A channel may grow until it gets there, and shrink only if it
+ * has stayed well below. */
 static void respect_relu6(const struct families *families, const struct node *node)
 {
     const struct channel_stats *channels = output_channels(families->profile, node);
     for (int c = 0; c < node_output_shape(families->profile->graph, node, 0).c; c++) {
         const struct gain_link *own = resolve(families, &channels[c]);
         struct gain_link *head = &families->links[own->head];
-        head->low = MAX(head->low, 1 / own->ratio);
+        if (channels[c].extremes[SIDE_HIGH][0] > NEAR_SIX)
+            head->low = MAX(head->low, 1 / own->ratio);
         head->high = MAX(MIN(head->high, 6 / channels[c].reach / own->ratio), head->low);
     }
 }
@@ -74,14 +94,16 @@ static void limit_families(const struct families *families)
         if (graph->nodes[i].activation == ACT_RELU6)
             respect_relu6(families, &graph->nodes[i]);
     for (int i = 0; i < graph->tensor_count; i++)
-        if (families->profile->tensors[i].is_result)
-            fix_scale(families, i);
+        if (families->profile->tensors[i].fixed_gain != 0)
+            fix_scale(families, i, families->profile->tensors[i].fixed_gain);
     for (int i = 0; i < graph->node_count; i++) {
         const struct node *node = &graph->nodes[i];
         if (node->type == NODE_INPUT || node->type == NODE_SOFTMAX || node->type == NODE_ARGMAX)
-            fix_scale(families, node->outputs[0]);
-        if (node->type == NODE_ELTWISE && node->op == ELTWISE_PRODUCT)
-            fix_scale(families, node->inputs[1]);
+            fix_scale(families, node->outputs[0], 1);
+        if (node->type == NODE_NORMALIZE)
+            fix_scale(families, node->inputs[0], 1);
+        if (node_is_product(node))
+            fix_scale(families, node->inputs[1], 1);
     }
 }
 
@@ -96,7 +118,8 @@ struct gain_link *find_families(struct pool *pool, const struct profile *profile
     for (int i = 0; i < profile->graph->node_count; i++) {
         const struct node *node = &profile->graph->nodes[i];
         families.link_ratio = inherent_gain(profile->graph, node);
-        for_each_channel_link(profile, node, join, &families);
+        if (!node_has_free_factor(profile->graph, node))
+            profile_visit_links(profile, node, join, &families);
     }
     for (size_t i = 0; i < profile->channel_count; i++)
         resolve(&families, &profile->channels[i]);
@@ -124,10 +147,10 @@ static void form_clusters(const struct graph *graph, struct cluster *clusters)
         clusters[i].parent = i;
     for (int i = 0; i < graph->node_count; i++) {
         const struct node *node = &graph->nodes[i];
-        if (node_has_weights(node))
+        if (node_sets_gains(node))
             continue;
         int head = cluster_of(clusters, node->outputs[0])->parent;
-        for (int j = 0; j < node->input_count; j++)
+        for (int j = 0; j < (node_is_product(node) ? 1 : node->input_count); j++)
             cluster_of(clusters, node->inputs[j])->parent = head;
         for (int j = 1; j < node->output_count; j++)
             cluster_of(clusters, node->outputs[j])->parent = head;
@@ -137,21 +160,24 @@ static void form_clusters(const struct graph *graph, struct cluster *clusters)
 static bool needs_real_values(const struct node *node)
 {
     return node->type == NODE_INPUT || node->type == NODE_SOFTMAX || node->type == NODE_ARGMAX ||
-           node->type == NODE_DETECTION ||
-           (node->type == NODE_ELTWISE && node->op == ELTWISE_PRODUCT);
+           node->type == NODE_DETECTION;
 }
 
-static void survey_clusters(const struct profile *profile, struct cluster *clusters)
+static void describe_clusters(const struct profile *profile, struct cluster *clusters)
 {
     const struct graph *graph = profile->graph;
     for (int i = 0; i < graph->node_count; i++) {
         struct cluster *cluster = cluster_of(clusters, graph->nodes[i].outputs[0]);
         cluster->fixed |= needs_real_values(&graph->nodes[i]);
         cluster->has_relu6 |= graph->nodes[i].activation == ACT_RELU6;
+        if (graph->nodes[i].type == NODE_NORMALIZE)
+            cluster_of(clusters, graph->nodes[i].inputs[0])->fixed = true;
+        if (node_is_product(&graph->nodes[i]))
+            cluster_of(clusters, graph->nodes[i].inputs[1])->fixed = true;
     }
     for (int i = 0; i < graph->output_count; i++) {
         struct cluster *cluster = cluster_of(clusters, graph->outputs[i]);
-        cluster->has_output = true;
+        cluster->has_output |= profile->tensors[graph->outputs[i]].fixed_gain != 0;
         cluster->fixed |= !profile->tensors[graph->outputs[i]].channels; /* to record a gain in */
     }
     for (int i = 0; i < graph->tensor_count; i++) {
@@ -178,7 +204,7 @@ bool level_tensors(struct pool *pool, struct profile *profile, struct error *err
     if (!clusters)
         return false;
     form_clusters(graph, clusters);
-    survey_clusters(profile, clusters);
+    describe_clusters(profile, clusters);
     for (int i = 0; i < graph->tensor_count; i++) {
         struct channel_stats *channels = profile->tensors[i].channels;
         for (int c = 0; channels && c < graph->tensors[i].shape.c; c++)

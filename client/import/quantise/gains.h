@@ -1,7 +1,8 @@
 /*
- * Which channels may be rescaled without changing the network's function. A layer with weights can
- * undo any gain on its inputs and put any on its outputs. ReLU, PReLU, pooling, sums and the moving
- * layers pass a gain on, so the channels that they connect form a family and share one.
+ * Which channels may be rescaled without changing the network's function. A table or a layer with
+ * weights can undo any gain on its inputs and put any on its outputs. ReLU, PReLU, pooling, sums
+ * and the moving layers pass a gain on, so the channels that they connect form a family and share
+ * one.
  */
 #pragma once
 
@@ -16,6 +17,9 @@ struct gain_link {
 
 struct gain_link *find_families(struct pool *pool, const struct profile *profile,
                                 struct error *err);
+
+/* Gives the outputs of a node without weights its inputs' gains, but for a Concat's own factors. */
+void gains_pass_on(const struct profile *profile, const struct node *node);
 
 /*
  * Scales whole tensors, where nothing fixes their scale, so that their Qs are neither so low that

@@ -1,197 +1,137 @@
 #include "client/import/quantise/quantise.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "client/import/quantise/closeness.h"
+#include "client/import/quantise/describe.h"
 #include "client/import/quantise/gains.h"
+#include "client/import/quantise/observe.h"
+#include "client/import/quantise/pictures.h"
 #include "client/import/quantise/sweep.h"
 
-enum {
-    MOST_SAMPLED = 48,        /* frames that are run in 8 bits, layer by layer */
-    SAMPLE_BYTES = 256 << 20, /* for all their tensors, of which few are alive at once */
-    HOLD_OUT_FROM = 20,       /* with fewer pictures, none can be spared */
-    HOLD_OUT_EVERY = 10,
-    FEW_PICTURES = 8, /* with fewer, all may happen to be dull */
-    MOST_MEASURED = 32,
-};
+/* Wide weights run at about half the speed, so they must be needed, and must help this much. */
+#define SEVERITY_TO_WIDEN 0.8
+#define GAIN_OF_WIDENING 0.75
 
-/* Frames that are kept, end to end. */
-struct kept_frames {
-    uint8_t *bytes;
-    size_t count, wanted;
-};
+enum { MOST_OUTPUT_RATIO = 16, MANY_CHANNELS = 32, MOST_FAILED_FRAMES = 4 };
 
 struct calibration {
     struct import *import;
     struct import_progress progress;
     struct pool pool;
-    struct float_runner *runner;
+    struct picture_plan plan;
     struct profile profile;
-    uint8_t *frame; /* the one being read */
-    struct kept_frames sampled, held_out;
 };
-
-static size_t affordable_frames(const struct net *net)
-{
-    uint64_t bytes = 1;
-    for (int i = 0; i < net->tensor_count; i++)
-        bytes += tensor_bytes(&net->tensors[i]);
-    return (size_t)CLAMP(SAMPLE_BYTES / bytes, 1, MOST_SAMPLED);
-}
-
-/* Whether item `index` of `total` is one of those to keep, which are spread evenly. */
-static bool is_picked(const struct kept_frames *kept, size_t index, size_t total)
-{
-    return ((uint64_t)index + 1) * kept->wanted / total > kept->count;
-}
-
-static void keep(struct kept_frames *kept, const uint8_t *frame, size_t size)
-{
-    memcpy(kept->bytes + kept->count++ * size, frame, size);
-}
-
-static bool make_room(struct calibration *c, struct kept_frames *kept, size_t wanted,
-                      struct error *err)
-{
-    kept->wanted = MIN(wanted, affordable_frames(c->import->net));
-    kept->bytes = pool_alloc(&c->pool, kept->wanted, net_frame_bytes(c->import->net), err);
-    return kept->bytes;
-}
-
-static bool read_validation(struct calibration *c, struct frames *frames, struct error *err)
-{
-    size_t size = net_frame_bytes(c->import->net);
-    if (!make_room(c, &c->held_out, MIN(frames->count, MOST_MEASURED), err))
-        return false;
-    for (size_t i = 0; i < frames->count; i++) {
-        if (!frames_next(frames, c->frame, err))
-            return false;
-        if (is_picked(&c->held_out, i, frames->count))
-            keep(&c->held_out, c->frame, size);
-    }
-    return true;
-}
-
-static void profile_frame(struct calibration *c, bool sampled)
-{
-    feed_lowered(c->import->lowered, c->runner, c->frame);
-    float_runner_run(c->runner);
-    profile_add(&c->profile, c->runner, sampled);
-}
-
-/* Ranges from a few dull pictures would clip ordinary ones, so vivid copies count as well. */
-static void profile_vivid_copies(struct calibration *c)
-{
-    size_t size = net_frame_bytes(c->import->net);
-    for (size_t i = 0; i < c->sampled.count; i++) {
-        memcpy(c->frame, c->sampled.bytes + i * size, size);
-        if (raise_contrast(c->import->net, c->frame))
-            profile_frame(c, false);
-    }
-}
-
-static bool profile_frames(struct calibration *c, struct frames *frames, struct error *err)
-{
-    size_t size = net_frame_bytes(c->import->net), total = frames->count;
-    uint8_t *frame = c->frame;
-    bool holds_out = c->held_out.count == 0 && total >= HOLD_OUT_FROM;
-    if (holds_out && !make_room(c, &c->held_out, MIN(total / HOLD_OUT_EVERY, MOST_MEASURED), err))
-        return false;
-    size_t profiled = total - (holds_out ? c->held_out.wanted : 0);
-    if (!make_room(c, &c->sampled, profiled, err))
-        return false;
-    for (size_t i = 0; i < total; i++) {
-        if (c->progress.report)
-            c->progress.report(c->progress.context, "pictures calibrated on", i, total);
-        if (!frames_next(frames, frame, err))
-            return false;
-        if (holds_out && is_picked(&c->held_out, i, total)) {
-            keep(&c->held_out, frame, size);
-            continue;
-        }
-        bool sampled = is_picked(&c->sampled, c->profile.frames, profiled);
-        if (sampled)
-            keep(&c->sampled, frame, size);
-        profile_frame(c, sampled);
-    }
-    c->import->calibrated_on = c->profile.frames;
-    if (total < FEW_PICTURES)
-        profile_vivid_copies(c);
-    return profile_finish(&c->profile, err);
-}
 
 static bool quantise_to(struct calibration *c, int bits, struct error *err)
 {
     struct import *import = c->import;
-    struct sweep_inputs inputs = {&c->profile, c->runner, c->sampled.bytes, bits, c->progress};
-    const struct kept_frames *measured = c->held_out.count ? &c->held_out : &c->sampled;
+    struct verdict *verdict = &import->verdict;
+    struct sweep_inputs inputs = {
+        &c->profile, {c->plan.fitted.items, c->plan.sampled}, bits, c->progress};
     import->weight_bits = bits;
-    import->held_out = c->held_out.count > 0;
-    import->measured_on = MIN(measured->count, MOST_MEASURED);
-    return equalise(&c->profile, bits, err) &&
-           sweep_layers(&import->pool, import->lowered, &inputs, err) &&
-           measure_closeness(import, measured->bytes, import->measured_on, c->progress, err);
+    if (!equalise(&c->profile, bits, err) ||
+        !sweep_layers(&import->pool, import->lowered, &inputs, err) ||
+        !describe_layers(import, &c->profile, err) ||
+        !closeness_measure(import, c->plan.judged, c->progress, &verdict->pictures, err) ||
+        !closeness_measure(import, c->plan.judged_views, c->progress, &verdict->views, err))
+        return false;
+    verdict_reach(verdict, import->net, &import->meta);
+    return true;
 }
 
-/* Wide weights run at about half the speed, so they have to be needed and to help. */
 static bool choose_bits(struct calibration *c, struct error *err)
 {
     struct import *import = c->import;
     if (!quantise_to(c, 8, err))
         return false;
-    double narrow = least_cosine(import);
-    if (narrow >= IMPORT_TARGET_COSINE || import->source.random_weights)
+    if (import->verdict.severity <= SEVERITY_TO_WIDEN || import->source.random_weights)
         return true;
-    if (!quantise_to(c, IMPORT_MAX_WEIGHT_BITS, err))
+    double narrow = import->verdict.severity;
+    const char *reason = pool_printf(&c->pool, err, "%s", import->verdict.reason);
+    if (!reason || !quantise_to(c, IMPORT_MAX_WEIGHT_BITS, err))
         return false;
-    double wide = least_cosine(import);
-    if (wide < IMPORT_TARGET_COSINE && 1 - wide > 0.75 * (1 - narrow))
+    bool rescues = narrow > 1 && verdict_passes(&import->verdict);
+    if (!rescues && import->verdict.severity > GAIN_OF_WIDENING * narrow)
         return quantise_to(c, 8, err);
     return import_warn(import, err,
-                       "8-bit weights reach a cosine of only %.4f, so these have %d "
-                       "bits and run about half as fast; --weight-bits 8 keeps the speed",
-                       narrow, IMPORT_MAX_WEIGHT_BITS);
+                       "with 8-bit weights %s, so these have %d bits and run about half as fast; "
+                       "--weight-bits 8 keeps the speed",
+                       reason, IMPORT_MAX_WEIGHT_BITS);
 }
 
-static bool export_gains(const struct calibration *c, struct floats *gains, struct error *err)
+/* Whether an output has a live channel that would get only a few levels, as beside coordinates. */
+static bool has_unequal_output(const struct import *import, const struct profile *profile)
 {
-    const struct lowered *lowered = c->import->lowered;
-    for (int i = 0; i < lowered->net.tensor_count; i++) {
-        int tensor = lowered->graph_tensors[i];
-        const struct channel_stats *channels = c->profile.tensors[tensor].channels;
-        size_t count = channels ? (size_t)lowered->graph.tensors[tensor].shape.c : 0;
-        bool scaled = false;
-        for (size_t j = 0; j < count; j++)
-            scaled |= fabs(channels[j].gain - 1) > 1e-6;
-        if (!scaled)
+    const struct graph *graph = profile->graph;
+    for (int port = 0; port < graph->output_count; port++) {
+        const struct node *last = &graph->nodes[graph_producer(graph, graph->outputs[port])];
+        bool joins = last->type == NODE_CONCAT;
+        const int *parts = joins ? last->inputs : &graph->outputs[port];
+        /* Among the channels of a rectified feature map, some are always quiet. */
+        if (last->type == NODE_SOFTMAX || last->type == NODE_ARGMAX ||
+            last->type == NODE_DETECTION ||
+            (graph->tensors[graph->outputs[port]].shape.c > MANY_CHANNELS && !joins &&
+             import->net->tensors[import->net->outputs[port]].dtype == DTYPE_U8))
             continue;
-        gains[i] = (struct floats){POOL_NEW(&c->import->pool, float, count, err), count};
-        if (!gains[i].data)
-            return false;
-        for (size_t j = 0; j < count; j++)
-            gains[i].data[j] = (float)channels[j].gain;
+        double least = INFINITY, most = 0;
+        for (int i = 0; i < (joins ? last->input_count : 1); i++) {
+            const struct node *part = &graph->nodes[graph_producer(graph, parts[i])];
+            int tensor = part->type == NODE_FLATTEN ? part->inputs[0] : parts[i];
+            const struct channel_stats *channels = profile->tensors[tensor].channels;
+            for (int c = 0; channels && c < graph->tensors[tensor].shape.c; c++) {
+                least = fmin(least, channels[c].nonzero ? channels[c].reach : INFINITY);
+                most = fmax(most, channels[c].reach);
+            }
+        }
+        if (most > MOST_OUTPUT_RATIO * least)
+            return true;
     }
-    return true;
+    return false;
 }
 
-bool quantise(struct import *import, struct quantise_options *options, struct floats *gains,
+static bool keep_failed_frames(const struct calibration *c, struct error *err)
+{
+    struct import *import = c->import;
+    struct frame_choices frames = import->verdict.by_views ? c->plan.judged_views : c->plan.judged;
+    size_t count = verdict_passes(&import->verdict) ? 0 : MIN(frames.count, MOST_FAILED_FRAMES);
+    size_t size = net_frame_bytes(import->net);
+    uint8_t *bytes = pool_alloc(&import->pool, count, size, err);
+    for (size_t i = 0; bytes && i < count; i++)
+        if (!frames_read(frames.items[i * frames.count / count], bytes + i * size, err))
+            return false;
+    import->failed_frames = (struct bytes){bytes, count * size};
+    return bytes;
+}
+
+static bool warn_of_hints(struct import *import, const struct profile *profile, struct error *err)
+{
+    return profile->hints_used * 2 >= profile->hints ||
+           import_warn(import, err,
+                       "only %d of the %d ranges that the source stores suit these pictures, and "
+                       "the others were not used; if the source works well in its own runtime, "
+                       "check the mean and scale",
+                       profile->hints_used, profile->hints);
+}
+
+bool quantise(struct import *import, const struct quantise_options *options, bool *wants_tail,
               struct error *err)
 {
-    const struct graph *graph = &import->lowered->graph;
     struct calibration c = {import, options->progress};
-    if (!(c.runner = float_runner_create(graph, FLOAT_KEEP_ALL, err)))
-        return false;
-    c.frame = pool_alloc(&c.pool, 1, net_frame_bytes(import->net), err);
-    bool ok = c.frame && profile_create(&c.pool, graph, &c.profile, err) &&
-              read_validation(&c, &options->validation, err) &&
-              profile_frames(&c, &options->calibration, err) &&
-              (options->weight_bits ? quantise_to(&c, options->weight_bits, err)
-                                    : choose_bits(&c, err)) &&
-              export_gains(&c, gains, err);
-    frames_close(&options->calibration);
-    frames_close(&options->validation);
-    float_runner_destroy(c.runner);
+    bool has_tail = tail_exists(&import->meta.tail);
+    bool ok =
+        picture_plan_make(&c.pool, &options->calibration, &options->validation, &c.plan, err) &&
+        profile_create(&c.pool, import->lowered, has_tail, &c.profile, err) &&
+        profile_observe(&c.profile, import->lowered, c.plan.fitted, c.progress, err) &&
+        profile_finish(&c.profile, err);
+    *wants_tail =
+        ok && options->may_ask_for_tail && !has_tail && has_unequal_output(import, &c.profile);
+    if (ok && !*wants_tail)
+        ok = warn_of_hints(import, &c.profile, err) &&
+             (options->weight_bits ? quantise_to(&c, options->weight_bits, err)
+                                   : choose_bits(&c, err)) &&
+             keep_failed_frames(&c, err);
+    import->pictures = c.plan.summary;
     pool_free(&c.pool);
     return ok;
 }

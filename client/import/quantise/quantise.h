@@ -8,12 +8,13 @@ struct quantise_options {
     struct frames calibration; /* counted */
     struct frames validation;  /* counted, or zeroed to hold some of the others out */
     int weight_bits;           /* 0 to have them chosen */
+    bool may_ask_for_tail;
     struct import_progress progress;
 };
 
 /*
- * Gives import->net its parameters and ranges, and fills in how close it came. `gains` gets, for
- * each tensor of the network, its channels' gains in import->pool, or NULL where all are 1.
+ * Gives import->net its parameters and ranges, describes its layers, and reaches the verdict. It
+ * may instead set `*wants_tail` and do none of that, if an output's channels cannot share a scale.
  */
-bool quantise(struct import *import, struct quantise_options *options, struct floats *gains,
+bool quantise(struct import *import, const struct quantise_options *options, bool *wants_tail,
               struct error *err);

@@ -9,6 +9,7 @@
 #include <math.h>
 
 #include "base/rng.h"
+#include "client/import/parallel.h"
 
 enum {
     BLOCK = 144, /* weights that are rounded together: whole 3x3 kernels, at a bearable cost */
@@ -101,11 +102,36 @@ static void round_block(const struct rounder *r, const struct encoding *encoding
     float owed[BLOCK] = {0};
     for (size_t i = size; i-- > 0;) {
         float wanted = weights[first + i];
-        weights[first + i] = encode_weight(encoding, first + i, wanted == 0 ? 0 : wanted + owed[i]);
-        float error = wanted - weights[first + i];
-        for (size_t j = 0; j < BLOCK; j++) /* those from i on are done; a fixed length vectorises */
+        float error =
+            wanted - encode_weight(encoding, first + i, wanted == 0 ? 0 : wanted + owed[i]);
+        weights[first + i] = error;
+        for (size_t j = 0; j < ROUND_UP(i, 4); j++) /* whole vectors; those from i on are done */
             owed[j] += error * r->carry[i][j];
     }
+}
+
+/* A layer's blocks, group after group. */
+struct blocks {
+    const struct encoding *encoding;
+    float *weights;
+    struct weight_layout layout;
+    size_t each, per_group;   /* weights of an output, and their blocks */
+    struct rounder *rounders; /* for each worker */
+};
+
+static bool round_block_of_group(void *context, int worker, size_t index, struct error *err)
+{
+    (void)err;
+    const struct blocks *b = context;
+    struct rounder *r = &b->rounders[worker];
+    size_t group = index / b->per_group * b->layout.group_outputs;
+    size_t first = index % b->per_group * BLOCK, size = MIN(b->each - first, BLOCK);
+    for (size_t i = 0; i < size; i++)
+        gather(r, i, first_input_of(&b->layout, group) * b->layout.taps + first + i);
+    factorise(r, size);
+    for (size_t o = group; o < group + b->layout.group_outputs; o++)
+        round_block(r, b->encoding, b->weights, o * b->each + first, size);
+    return true;
 }
 
 bool round_weights(struct pool *scratch, const struct encoding *encoding, const struct graph *graph,
@@ -116,28 +142,22 @@ bool round_weights(struct pool *scratch, const struct encoding *encoding, const 
     if ((node->type != NODE_CONVOLUTION && node->type != NODE_INNER_PRODUCT) ||
         (uint64_t)shape_area(out) * samples.frames < LEAST_WINDOWS) {
         for (size_t i = 0; i < node->weights.count; i++)
-            weights[i] = encode_weight(encoding, i, weights[i]);
+            weights[i] -= encode_weight(encoding, i, weights[i]);
         return true;
     }
-    struct rounder *r = POOL_NEW(scratch, struct rounder, 1, err);
-    if (!r)
+    struct blocks b = {encoding, weights, weight_layout(graph, node)};
+    b.each = b.layout.inputs * b.layout.taps;
+    b.per_group = DIVIDE_UP(b.each, BLOCK);
+    int workers = parallel_workers(sizeof(struct rounder));
+    if (!(b.rounders = POOL_NEW(scratch, struct rounder, (uint64_t)workers, err)))
         return false;
-    r->in = in;
-    r->dtype = samples.dtype;
-    r->window = node->type == NODE_CONVOLUTION ? node->window
-                                               : (struct node_window){in.h, in.w, 1, 1, 1, 1};
-    choose_windows(r, out, samples);
-
-    struct weight_layout layout = weight_layout(graph, node);
-    size_t each = layout.inputs * layout.taps;
-    for (size_t group = 0; group < layout.outputs; group += layout.group_outputs)
-        for (size_t first = 0; first < each; first += BLOCK) {
-            size_t size = MIN(each - first, BLOCK);
-            for (size_t i = 0; i < size; i++)
-                gather(r, i, first_input_of(&layout, group) * layout.taps + first + i);
-            factorise(r, size);
-            for (size_t o = group; o < group + layout.group_outputs; o++)
-                round_block(r, encoding, weights, o * each + first, size);
-        }
-    return true;
+    for (struct rounder *r = b.rounders; r < b.rounders + workers; r++) {
+        r->in = in;
+        r->dtype = samples.dtype;
+        r->window = node->type == NODE_CONVOLUTION ? node->window
+                                                   : (struct node_window){in.h, in.w, 1, 1, 1, 1};
+        choose_windows(r, out, samples);
+    }
+    size_t groups = b.layout.outputs / b.layout.group_outputs;
+    return parallel_run(workers, groups * b.per_group, round_block_of_group, &b, err);
 }

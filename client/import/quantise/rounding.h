@@ -13,7 +13,7 @@ struct input_samples {
     size_t frames;
 };
 
-/* Stores all weights, and replaces each by the real value that it then has. Zeros stay zero. */
+/* Stores all weights, and replaces each by what it lost. Zeros stay zero. */
 bool round_weights(struct pool *scratch, const struct encoding *encoding, const struct graph *graph,
                    const struct node *node, struct input_samples samples, float *weights,
                    struct error *err);

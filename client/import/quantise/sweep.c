@@ -1,27 +1,23 @@
 #include "client/import/quantise/sweep.h"
 
-#include <string.h>
+#include <math.h>
 
+#include "client/import/quantise/batch.h"
+#include "client/import/quantise/gains.h"
+#include "client/import/quantise/residue.h"
 #include "client/import/quantise/rounding.h"
-#include "engine/run/plan.h"
-#include "engine/run/ranges.h"
-
-/* A tensor of the network in every sampled frame. It is dropped after its last reader. */
-struct batch {
-    struct pool pool;
-    uint8_t *elements;
-    int last_reader;
-};
+#include "client/import/quantise/tables.h"
+#include "engine/kernels/arithmetic.h"
+#include "engine/model/table.h"
 
 struct sweep {
     const struct sweep_inputs *in;
     struct lowered *lowered;
     struct net *net;
-    size_t frames;
     struct pool *params;
     struct pool scratch; /* freed after each layer */
-    struct batch batches[NET_MAX_TENSORS];
-    struct tensor_slot slots[NET_MAX_TENSORS];
+    struct float_runner *runner;
+    struct batch batch;
 };
 
 static float *weights_with_gains(struct sweep *sweep, const struct node *node, struct error *err)
@@ -40,24 +36,6 @@ static float *weights_with_gains(struct sweep *sweep, const struct node *node, s
     return weights;
 }
 
-/* The real value of each element of a tensor, averaged over the frames. */
-static float *mean_of_batch(struct sweep *sweep, int index, struct error *err)
-{
-    const struct tensor *tensor = &sweep->net->tensors[index];
-    size_t count = shape_count(tensor->shape);
-    float *mean = POOL_NEW(&sweep->scratch, float, count, err);
-    if (!mean)
-        return NULL;
-    const uint8_t *element = sweep->batches[index].elements;
-    for (size_t frame = 0; frame < sweep->frames; frame++)
-        for (size_t i = 0; i < count; i++)
-            mean[i] += (float)element_value(tensor->dtype, *element++);
-    float scale = (float)(q_scale(tensor->q) / (double)sweep->frames);
-    for (size_t i = 0; i < count; i++)
-        mean[i] *= scale;
-    return mean;
-}
-
 /* The mean of each output channel before the activation: what the node makes of the mean input. */
 static double *mean_response(struct sweep *sweep, struct node node, const float *mean_input,
                              struct error *err)
@@ -69,7 +47,7 @@ static double *mean_response(struct sweep *sweep, struct node node, const float 
     if (!means)
         return NULL;
     node.activation = ACT_NONE;
-    float_runner_run_node(sweep->in->runner, &node, &mean_input, &output);
+    float_runner_run_node(sweep->runner, &node, &mean_input, &output);
     for (size_t c = 0; c < (size_t)shape.c; c++) {
         for (size_t i = 0; i < area; i++)
             means[c] += output[c * area + i];
@@ -78,49 +56,97 @@ static double *mean_response(struct sweep *sweep, struct node node, const float 
     return means;
 }
 
-/* Biases that give each channel the float model's mean, whatever rounding has done so far. */
-static double *corrected_biases(struct sweep *sweep, int layer, struct floats rounded_weights,
-                                struct error *err)
+/* The float model's bias, for inputs and an output that have their centres taken off, less the
+ * inputs' residues. */
+static double centred_bias(const struct profile *profile, const struct node *node, size_t output)
 {
-    const struct profile *profile = sweep->in->profile;
-    const struct node *node = sweep->lowered->nodes[layer];
-    const struct channel_stats *out = output_channels(profile, node);
-    struct node rounded = *node;
-    rounded.weights = rounded_weights;
-    if (!(rounded.biases.data = POOL_NEW(&sweep->scratch, float, node->biases.count, err)))
-        return NULL;
-    for (size_t o = 0; o < node->biases.count; o++)
-        rounded.biases.data[o] = (float)(node->biases.data[o] * out[o].gain);
-
-    const float *input = mean_of_batch(sweep, sweep->net->layers[layer].inputs[0], err);
-    const double *got = input ? mean_response(sweep, rounded, input, err) : NULL;
-    double *biases =
-        got ? mean_response(sweep, *node, profile->tensors[node->inputs[0]].mean, err) : NULL;
-    /* The mean of a few values is mostly their noise, and is trusted less. */
-    double values =
-        (double)sweep->frames * (double)shape_area(node_output_shape(profile->graph, node, 0));
-    double trust = values / (values + 4);
-    for (size_t o = 0; biases && o < node->biases.count; o++)
-        biases[o] = rounded.biases.data[o] + trust * (biases[o] * out[o].gain - got[o]);
-    return biases;
+    double bias = node->biases.data[output] - output_channels(profile, node)[output].centre;
+    struct weight_layout layout = weight_layout(profile->graph, node);
+    const struct channel_stats *in =
+        input_channels(profile, node) + first_input_of(&layout, output);
+    double taps_met =
+        node->type == NODE_DECONVOLUTION ? 1.0 / node->window.sh / node->window.sw : 1;
+    const float *weight = node->weights.data + output * layout.inputs * layout.taps;
+    for (size_t i = 0; i < layout.inputs; i++)
+        for (size_t tap = 0; tap < layout.taps; tap++)
+            bias += (double)*weight++ * (in[i].centre - in[i].residue) * taps_met;
+    return bias;
 }
 
 /*
- * A sum works in 256ths of its finest input's step. An input with a far narrower range than the
- * sum's would push the sum's factor below what TI's library is known to handle.
+ * Biases that make up for the mean effect of rounding this layer's weights, given as `errors`.
+ *
+ * They do not make up for the layers before. A signal that has come out slightly small would then
+ * meet the next ReLU's full threshold and shrink further, and so on until the scores fade.
  */
+static double *corrected_biases(struct sweep *sweep, int layer, float *errors, struct error *err)
+{
+    const struct profile *profile = sweep->in->profile;
+    const struct node *node = sweep->lowered->nodes[layer];
+    struct node lost = *node;
+    lost.weights.data = errors;
+    lost.biases.data = POOL_NEW(&sweep->scratch, float, node->biases.count, err);
+    int tensor = sweep->net->layers[layer].inputs[0];
+    const float *input =
+        lost.biases.data ? batch_mean(&sweep->batch, &sweep->scratch, tensor, err) : NULL;
+    double *biases = input ? mean_response(sweep, lost, input, err) : NULL;
+    /* The mean of a few values is mostly their noise, and is trusted less. */
+    double values = (double)sweep->batch.frames *
+                    (double)shape_area(node_output_shape(profile->graph, node, 0));
+    for (size_t o = 0; biases && o < node->biases.count; o++)
+        biases[o] = centred_bias(profile, node, o) * output_channels(profile, node)[o].gain +
+                    biases[o] * values / (values + 4);
+    return biases;
+}
+
+static double widest_reach(const struct profile *profile, int tensor)
+{
+    const struct channel_stats *channels = profile->tensors[tensor].channels;
+    double widest = 0;
+    for (int c = 0; channels && c < profile->graph->tensors[tensor].shape.c; c++)
+        widest = MAX(widest, channels[c].reach * channels[c].gain);
+    return widest;
+}
+
+/* The node that alone reads a tensor, not counting a Flatten; or NULL. */
+static const struct node *sole_reader(const struct graph *graph, int tensor)
+{
+    int reader = graph_sole_reader(graph, tensor);
+    if (reader >= 0 && graph->nodes[reader].type == NODE_FLATTEN)
+        reader = graph_sole_reader(graph, graph->nodes[reader].outputs[0]);
+    return reader < 0 ? NULL : &graph->nodes[reader];
+}
+
+/* The widest range among the inputs of a Concat that have the node's type. */
+static double range_of_concat(const struct profile *profile, const struct node *concat,
+                              const struct node *node)
+{
+    const struct graph *graph = profile->graph;
+    double widest = 0;
+    for (int i = 0; i < concat->input_count; i++) {
+        const struct node *other = &graph->nodes[graph_producer(graph, concat->inputs[i])];
+        int tensor = other->type == NODE_FLATTEN ? other->inputs[0] : concat->inputs[i];
+        if (profile->tensors[tensor].is_unsigned == profile->tensors[node->outputs[0]].is_unsigned)
+            widest = MAX(widest, widest_reach(profile, tensor));
+    }
+    return widest;
+}
+
+/* The real magnitude that the top of a layer's output stands for. */
 static double range_of(const struct sweep *sweep, int layer)
 {
-    const struct graph *graph = &sweep->lowered->graph;
+    const struct profile *profile = sweep->in->profile;
     const struct node *node = sweep->lowered->nodes[layer];
-    int top = dtype_highest(layer_output(sweep->net, &sweep->net->layers[layer], 0)->dtype);
-    double range = choose_output_range(sweep->in->profile, node, top);
-    int reader = graph_sole_reader(graph, node->outputs[0]);
-    if (reader < 0 || graph->nodes[reader].type != NODE_ELTWISE ||
-        graph->nodes[reader].op == ELTWISE_PRODUCT)
-        return range;
-    double sum_range = choose_output_range(sweep->in->profile, &graph->nodes[reader], top);
-    return MAX(range, sum_range / 6);
+    const struct node *reader = sole_reader(profile->graph, node->outputs[0]);
+    double range = widest_reach(profile, node->outputs[0]);
+    /* A Concat would round a finer input again, and by a truncated factor. */
+    if (reader && reader->type == NODE_CONCAT)
+        return fmax(range, range_of_concat(profile, reader, node));
+    /* A sum works in 256ths of its finest input's step. An input with a far narrower range than
+     * the sum's would push the sum's factor below what TI's library is known to handle. */
+    if (reader && reader->type == NODE_ELTWISE && reader->op != ELTWISE_PRODUCT)
+        return fmax(range, widest_reach(profile, reader->outputs[0]) / 6);
+    return range;
 }
 
 static bool quantise_weighted(struct sweep *sweep, int layer, struct error *err)
@@ -134,16 +160,49 @@ static bool quantise_weighted(struct sweep *sweep, int layer, struct error *err)
     struct interval kept = choose_weight_range(sweep->in->profile, node, weights, (1 << bits) - 1);
     encode_scales(&encoding, weights, kept, range_of(sweep, layer));
     int input = encoding.layer->inputs[0];
-    struct input_samples samples = {sweep->batches[input].elements,
-                                    sweep->net->tensors[input].dtype, sweep->frames};
+    struct input_samples samples = {sweep->batch.tensors[input].elements,
+                                    sweep->net->tensors[input].dtype, sweep->batch.frames};
     if (!round_weights(&sweep->scratch, &encoding, &sweep->lowered->graph, node, samples, weights,
                        err))
         return false;
-    double *biases =
-        corrected_biases(sweep, layer, (struct floats){weights, node->weights.count}, err);
+    double *biases = corrected_biases(sweep, layer, weights, err);
     if (biases)
         encode_biases(&encoding, biases);
     return biases;
+}
+
+/* A Concat's truncated factors are gains, which the layers that read it can undo. */
+static void record_concat_gains(const struct sweep *sweep, int index)
+{
+    const struct layer *layer = &sweep->net->layers[index];
+    const struct node *node = sweep->lowered->nodes[index];
+    const struct tensor *output = layer_output(sweep->net, layer, 0);
+    int32_t qs[LAYER_MAX_TENSORS], multipliers[LAYER_MAX_TENSORS];
+    for (int i = 0; i < layer->input_count; i++)
+        qs[i] = layer_input(sweep->net, layer, i)->q;
+    input_multipliers(layer, qs, multipliers);
+    struct requant requant = requant_for(sweep->net, layer, accumulator_q(sweep->net, layer, qs),
+                                         concat_range(sweep->net, layer, qs));
+    struct channel_stats *channel = output_channels(sweep->in->profile, node);
+    size_t area = shape_area(node_output_shape(&sweep->lowered->graph, node, 0));
+    for (int i = 0; channel && i < layer->input_count; i++) {
+        double steps = ldexp((double)multipliers[i] * requant.factor, -requant.shift);
+        /* Where the factor is all but 1, the bytes stay as they are. */
+        double gain = (fabs(steps - 1) < 0.002 ? 1 : steps) * qs[i] / output->q;
+        for (size_t c = 0; c < shape_count(layer_input(sweep->net, layer, i)->shape) / area; c++)
+            channel++->gain *= gain;
+    }
+}
+
+static bool quantise_normalize(struct sweep *sweep, int layer, struct error *err)
+{
+    const struct node *node = sweep->lowered->nodes[layer];
+    float *scales = POOL_NEW(&sweep->scratch, float, node->scales.count, err);
+    for (size_t c = 0; scales && c < node->scales.count; c++)
+        scales[c] =
+            (float)(node->scales.data[c] * output_channels(sweep->in->profile, node)[c].gain);
+    return scales && normalize_encode(sweep->params, &sweep->net->layers[layer], scales,
+                                      node->scales.count, err);
 }
 
 static bool quantise_layer(struct sweep *sweep, int layer, struct error *err)
@@ -151,100 +210,48 @@ static bool quantise_layer(struct sweep *sweep, int layer, struct error *err)
     const struct node *node = sweep->lowered->nodes[layer];
     if (node && node_has_weights(node))
         return quantise_weighted(sweep, layer, err);
+    if (node && node->type == NODE_TABLE &&
+        !table_quantise(sweep->params, sweep->in->profile, node, range_of(sweep, layer),
+                        &sweep->net->layers[layer], err))
+        return false;
+    if (node && node->type == NODE_NORMALIZE && !quantise_normalize(sweep, layer, err))
+        return false;
+    if (node)
+        gains_pass_on(sweep->in->profile, node);
     if (node && node_chooses_range(node))
         encode_range(sweep->net, &sweep->net->layers[layer], range_of(sweep, layer));
     else
         encode_fixed_range(sweep->net, &sweep->net->layers[layer]);
+    if (node && node->type == NODE_CONCAT)
+        record_concat_gains(sweep, layer);
     return true;
 }
 
-static bool open_batch(struct sweep *sweep, int tensor, struct error *err)
+static bool run_layer(struct sweep *sweep, int layer, struct error *err)
 {
-    struct batch *batch = &sweep->batches[tensor];
-    batch->elements =
-        pool_alloc(&batch->pool, sweep->frames, tensor_bytes(&sweep->net->tensors[tensor]), err);
-    return batch->elements;
-}
-
-static void bind(struct sweep *sweep, const int *tensors, int count, size_t frame)
-{
-    for (int i = 0; i < count; i++) {
-        const struct tensor *tensor = &sweep->net->tensors[tensors[i]];
-        uint8_t *data = sweep->batches[tensors[i]].elements + frame * tensor_bytes(tensor);
-        sweep->slots[tensors[i]] = (struct tensor_slot){data, tensor->q};
-    }
-}
-
-static bool run_layer(struct sweep *sweep, int index, struct error *err)
-{
-    const struct layer *layer = &sweep->net->layers[index];
-    struct layer_set only = {0};
-    layer_set_add(&only, index);
-    struct plan_options options = {&only, RANGE_STORED, isa_best()};
-    const struct plan *plan = plan_create(&sweep->scratch, sweep->net, options, err);
-    struct run run = {sweep->slots};
-    if (!plan || !(run.arena = pool_alloc(&sweep->scratch, plan_arena_bytes(plan) + ARENA_ALIGNMENT,
-                                          1, err)))
-        return false;
-    for (int i = 0; i < layer->output_count; i++)
-        if (!open_batch(sweep, layer->outputs[i], err))
-            return false;
-    for (size_t frame = 0; frame < sweep->frames; frame++) {
-        bind(sweep, layer->inputs, layer->input_count, frame);
-        bind(sweep, layer->outputs, layer->output_count, frame);
-        plan_run(plan, &run);
-    }
-    return true;
-}
-
-static bool load_frames(struct sweep *sweep, struct error *err)
-{
-    size_t offset = 0, frame_bytes = net_frame_bytes(sweep->net);
-    for (int i = 0; i < sweep->net->input_count; i++) {
-        int tensor = sweep->net->inputs[i];
-        size_t bytes = tensor_bytes(&sweep->net->tensors[tensor]);
-        if (!open_batch(sweep, tensor, err))
-            return false;
-        for (size_t frame = 0; frame < sweep->frames; frame++)
-            memcpy(sweep->batches[tensor].elements + frame * bytes,
-                   sweep->in->frames + frame * frame_bytes + offset, bytes);
-        offset += bytes;
-    }
-    return true;
-}
-
-/* Notes each tensor's last reader, and returns the last layer that needs to see its input. */
-static int plan_lifetimes(struct sweep *sweep)
-{
-    int last_weighted = 0;
-    for (int i = 0; i < sweep->net->layer_count; i++) {
-        const struct layer *layer = &sweep->net->layers[i];
-        for (int j = 0; j < layer->input_count; j++)
-            sweep->batches[layer->inputs[j]].last_reader = i;
-        last_weighted = layer->weights.count > 0 ? i : last_weighted;
-    }
-    return last_weighted;
+    const struct node *node = sweep->lowered->nodes[layer];
+    bool ok = batch_run_layer(&sweep->batch, layer, err) &&
+              (!node ||
+               residue_measure(sweep->in->profile, &sweep->batch, sweep->runner, node, layer, err));
+    batch_release_inputs(&sweep->batch, layer);
+    return ok;
 }
 
 static bool sweep_all(struct sweep *sweep, struct error *err)
 {
-    const struct import_progress *progress = &sweep->in->progress;
-    int last_weighted = plan_lifetimes(sweep);
-    if (!load_frames(sweep, err))
-        return false;
+    int last_weighted = 0; /* the last layer that needs to see its input */
+    for (int i = 0; i < sweep->net->layer_count; i++)
+        last_weighted = sweep->net->layers[i].weights.count > 0 ? i : last_weighted;
     for (int i = 0; i < sweep->net->layer_count; i++) {
-        const struct layer *layer = &sweep->net->layers[i];
-        if (layer->type == LAYER_DATA)
+        if (sweep->net->layers[i].type == LAYER_DATA)
             continue;
-        if (progress->report)
-            progress->report(progress->context, "layers quantised", (size_t)i,
-                             (size_t)sweep->net->layer_count);
-        if (!quantise_layer(sweep, i, err) || (i < last_weighted && !run_layer(sweep, i, err)))
+        import_progress_report(sweep->in->progress, "layers quantised", (size_t)i,
+                               (size_t)sweep->net->layer_count);
+        if (!quantise_layer(sweep, i, err))
             return false;
         pool_free(&sweep->scratch);
-        for (int j = 0; j < layer->input_count; j++)
-            if (sweep->batches[layer->inputs[j]].last_reader == i)
-                pool_free(&sweep->batches[layer->inputs[j]].pool);
+        if (i < last_weighted && !run_layer(sweep, i, err))
+            return false;
     }
     return net_validate(sweep->net, err);
 }
@@ -259,11 +266,11 @@ bool sweep_layers(struct pool *pool, struct lowered *lowered, const struct sweep
     sweep->in = inputs;
     sweep->lowered = lowered;
     sweep->net = &lowered->net;
-    sweep->frames = inputs->profile->sampled_frames;
     sweep->params = pool;
-    bool ok = sweep_all(sweep, err);
-    for (int i = 0; i < lowered->net.tensor_count; i++)
-        pool_free(&sweep->batches[i].pool);
+    bool ok = (sweep->runner = float_runner_create(&lowered->graph, FLOAT_KEEP_OUTPUTS, err)) &&
+              batch_start(&sweep->batch, sweep->net, inputs->frames, err) && sweep_all(sweep, err);
+    float_runner_destroy(sweep->runner);
+    batch_free(&sweep->batch);
     pool_free(&sweep->scratch);
     pool_free(&own);
     return ok;

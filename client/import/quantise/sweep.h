@@ -1,17 +1,16 @@
 /*
- * Quantises the layers in order. Each is then run on a sample of the frames, so that the next one
- * can make up for the mean error of all before it.
+ * Quantises the layers in order. Each is then run on a sample of the frames, so that the next one's
+ * weights can be rounded to suit the input that they will really get.
  */
 #pragma once
 
 #include "client/import/import.h"
-#include "client/import/passes/lower.h"
+#include "client/import/quantise/frames.h"
 #include "client/import/quantise/profile.h"
 
 struct sweep_inputs {
-    const struct profile *profile; /* equalised */
-    struct float_runner *runner;   /* of the lowered graph */
-    const uint8_t *frames;         /* the profile's sampled ones, end to end */
+    const struct profile *profile; /* equalised; its gains are updated to what the layers give */
+    struct frame_choices frames;   /* the sample */
     int weight_bits;
     struct import_progress progress;
 };

@@ -76,7 +76,7 @@ static void a_planted_fault_is_named_and_no_other(void **state)
             bad.net = NULL;
 
         for (int wired = 0; wired < 2; wired++) {
-            struct comparison found;
+            struct comparison found = {0};
             assert_ok(
                 compare_runs(&pool, &good, &bad, wired ? &good : NULL, RANGE_STORED, &found, &err),
                 &err);
@@ -103,7 +103,7 @@ static void equal_runs_have_no_fault(void **state)
             random_net(&pool, seed, (struct random_net_options){12, .extreme = true});
         const uint8_t *frame = random_frame(&pool, net, seed);
         struct trace a = run(&pool, net, frame), b = run(&pool, net, frame);
-        struct comparison found;
+        struct comparison found = {0};
         assert_ok(compare_runs(&pool, &a, &b, &a, RANGE_STORED, &found, &err), &err);
         assert_int_equal(found.count, net->tensor_count);
         for (int i = 0; i < found.count; i++)

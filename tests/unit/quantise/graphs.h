@@ -15,7 +15,6 @@ struct builder {
     struct graph *graph;
     struct rng rng;
     struct error err;
-    struct floats gains[NET_MAX_TENSORS];
 };
 
 static inline struct shape shape_of(const struct builder *b, int tensor)
@@ -158,7 +157,7 @@ static inline const struct net *lower_graph(struct builder *b, int output, doubl
     assert_ok(lowered, &b->err);
     b->import.lowered = lowered;
     b->import.net = &lowered->net;
-    lowered->input =
+    lowered->inputs[0] =
         (struct input_format){DTYPE_U8, 256 * 64, {1, 1, 1}, {-mean / 64, -mean / 64, -mean / 64}};
     assert_ok(lower(lowered, b->graph, &b->err), &b->err);
     assert_ok(encode_plainly(&b->import.pool, lowered, &b->err), &b->err);
@@ -169,8 +168,8 @@ static inline const struct net *lower_graph(struct builder *b, int output, doubl
 static inline void quantise_graph(struct builder *b, int weight_bits)
 {
     struct quantise_options options = {{b->import.net}, .weight_bits = weight_bits};
-    assert_ok(frames_count(&options.calibration, &b->err), &b->err);
-    assert_ok(quantise(&b->import, &options, b->gains, &b->err), &b->err);
+    assert_ok(frames_count(&b->import.pool, &options.calibration, &b->err), &b->err);
+    assert_ok(quantise(&b->import, &options, &(bool){0}, &b->err), &b->err);
 }
 
 enum version { LOWERED_FLOAT, QUANTISED };
@@ -186,10 +185,10 @@ static inline double output_error(struct builder *b, enum version version)
     struct float_runner *after = float_runner_create(&lowered->graph, FLOAT_KEEP_OUTPUTS, &b->err);
     struct runner *runner = runner_create(pool, net, (struct runner_options){0}, &b->err);
     assert_ok(frame && source && after && runner, &b->err);
-    assert_ok(frames_next(&(struct frames){net}, frame, &b->err), &b->err);
-    feed_source(lowered, b->graph, source, frame);
+    assert_ok(frames_read((struct frame_choice){&(struct frames){net}}, frame, &b->err), &b->err);
+    frames_feed_source(lowered, b->graph, source, frame);
     float_runner_run(source);
-    feed_lowered(lowered, after, frame);
+    frames_feed_lowered(lowered, after, frame);
     float_runner_run(after);
     if (version == QUANTISED)
         runner_run(runner, frame);

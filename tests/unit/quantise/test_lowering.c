@@ -110,7 +110,7 @@ static void refusal_of(struct builder *b, int output, enum error_code code, cons
     b->graph->outputs[b->graph->output_count++] = output;
     b->import.lowered = POOL_NEW(&b->import.pool, struct lowered, 1, &b->err);
     assert_ok(b->import.lowered, &b->err);
-    b->import.lowered->input = (struct input_format){DTYPE_U8, 256, {1, 1, 1}};
+    b->import.lowered->inputs[0] = (struct input_format){DTYPE_U8, 256, {1, 1, 1}};
     assert_fails(lower(b->import.lowered, b->graph, &b->err), &b->err, code, words);
     drop_graph(b);
 }

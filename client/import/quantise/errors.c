@@ -1,0 +1,98 @@
+#include "client/import/quantise/errors.h"
+
+#include <math.h>
+
+enum {
+    MOST_CHANNELS = 32768, /* a longer vector is a detector's flattened heads */
+    FEW_CHANNELS = 32,     /* among more, some are all but dead and do no harm */
+    LEAST_VALUES = 8,      /* of a channel, to tell its error */
+};
+
+/* The share of its size by which a channel is taken to vary, however alike the pictures are. */
+#define LEAST_VARIATION 0.1
+
+bool tensor_errors_start(struct pool *pool, struct shape shape, bool are_scores,
+                         struct tensor_errors *errors, struct error *err)
+{
+    size_t count = shape.c > MOST_CHANNELS ? 1 : (size_t)shape.c;
+    *errors = (struct tensor_errors){POOL_NEW(pool, struct channel_errors, count, err), count,
+                                     shape_count(shape) / count, are_scores, .worst_cosine = 1};
+    return errors->channels;
+}
+
+/* Leaves what the scores of a frame differ from their mean. They have one value each. */
+static void centre_scores(struct tensor_errors *errors)
+{
+    struct channel_errors *first = errors->channels, *end = first + errors->channel_count;
+    double mean = 0, mean_error = 0;
+    for (const struct channel_errors *each = first; each < end; each++) {
+        mean += each->f / (double)errors->channel_count;
+        mean_error += each->e / (double)errors->channel_count;
+    }
+    for (struct channel_errors *each = first; each < end; each++) {
+        double f = each->f - mean, e = each->e - mean_error;
+        *each = (struct channel_errors){f, e, f * f, f * e, e * e};
+    }
+}
+
+void tensor_errors_measure(struct tensor_errors *errors, const float *wanted,
+                           const struct tail_input *got)
+{
+    const uint8_t *element = got->data;
+    double ff = 0, fe = 0, ee = 0;
+    for (size_t c = 0; c < errors->channel_count; c++) {
+        size_t own = got->channels == errors->channel_count ? c : 0;
+        double gain = got->gains ? got->gains[own] : 1, step = got->scale / gain;
+        double offset = got->offsets ? got->offsets[own] / gain : 0;
+        struct channel_errors sums = {0};
+        for (size_t i = 0; i < errors->area; i++) {
+            double f = *wanted++, e = element_value(got->dtype, *element++) * step - offset - f;
+            sums = (struct channel_errors){sums.f + f, sums.e + e, sums.ff + f * f, sums.fe + f * e,
+                                           sums.ee + e * e};
+        }
+        errors->channels[c] = sums;
+        ff += sums.ff;
+        fe += sums.fe;
+        ee += sums.ee;
+    }
+    double norms = ff * (ff + 2 * fe + ee);
+    errors->frames = 1;
+    errors->cosines = errors->worst_cosine = norms > 0 ? (ff + fe) / sqrt(norms) : ee == 0;
+    if (errors->are_scores)
+        centre_scores(errors);
+}
+
+void tensor_errors_add(struct tensor_errors *total, const struct tensor_errors *more)
+{
+    for (size_t c = 0; c < total->channel_count; c++) {
+        struct channel_errors a = total->channels[c], b = more->channels[c];
+        total->channels[c] =
+            (struct channel_errors){a.f + b.f, a.e + b.e, a.ff + b.ff, a.fe + b.fe, a.ee + b.ee};
+    }
+    total->frames += more->frames;
+    total->cosines += more->cosines;
+    total->worst_cosine = MIN(total->worst_cosine, more->worst_cosine);
+}
+
+struct output_closeness tensor_errors_summarise(const struct tensor_errors *errors)
+{
+    double count = (double)errors->frames * (double)errors->area;
+    double signal = 0, noise = 0, covariance = 0, worst = 0;
+    /* One or two values do not tell a channel's mean. */
+    bool has_means = count > 2;
+    for (size_t c = 0; c < errors->channel_count; c++) {
+        struct channel_errors sums = errors->channels[c];
+        double mean = has_means ? sums.f / count : 0;
+        double variation = (sums.ff - mean * sums.f) * (has_means ? count / (count - 1) : 1);
+        variation = fmax(variation, sums.ff * LEAST_VARIATION * LEAST_VARIATION);
+        signal += variation;
+        noise += sums.ee;
+        covariance += sums.fe - mean * sums.e;
+        if (count >= LEAST_VALUES && errors->channel_count <= FEW_CHANNELS && variation > 0)
+            worst = fmax(worst, sqrt(sums.ee / variation));
+    }
+    return (struct output_closeness){signal > 0 ? sqrt(noise / signal) : noise > 0, worst,
+                                     1 + (signal > 0 ? covariance / signal : 0),
+                                     errors->cosines / (double)errors->frames,
+                                     errors->worst_cosine};
+}

@@ -1,0 +1,143 @@
+#include "client/import/quantise/pictures.h"
+
+#include "client/import/parallel.h"
+#include "client/import/quantise/batch.h"
+
+enum {
+    MOST_SAMPLED = 48,
+    SAMPLE_BYTES = 256 << 20,
+    HOLD_OUT_FROM = 5, /* with fewer pictures, none can be spared */
+    HOLD_OUT_EVERY = 5,
+    MOST_HELD_OUT = 32,
+    MOST_VALIDATED = 200,
+    FEW_PICTURES = 12,
+    LEAST_JUDGED = 8, /* frames */
+    MOST_INSPECTED = 16,
+};
+
+/* Nearly all sets of photographs have one above the first. No view can mend the second. */
+#define DULL_CONTRAST 45.0
+#define FLAT_CONTRAST 1.0
+
+#define VIEW_BIT(view) (1u << (view))
+
+struct inspection {
+    const struct frames *frames;
+    size_t count;
+    double contrasts[MOST_INSPECTED];
+};
+
+static bool inspect(void *context, int worker, size_t index, struct error *err)
+{
+    (void)worker;
+    struct inspection *inspection = context;
+    const struct frames *frames = inspection->frames;
+    struct pool pool = {0};
+    uint8_t *frame = pool_alloc(&pool, net_frame_bytes(frames->net), 1, err);
+    struct frame_choice choice = {frames, index * frames->count / inspection->count};
+    bool ok = frame && frames_read(choice, frame, err);
+    if (ok)
+        inspection->contrasts[index] = view_contrast(frames->net, frame);
+    pool_free(&pool);
+    return ok;
+}
+
+static bool describe(const struct frames *frames, struct import_pictures *summary,
+                     struct error *err)
+{
+    struct inspection inspection = {frames, MIN(frames->count, MOST_INSPECTED)};
+    if (!parallel_run(parallel_workers(net_frame_bytes(frames->net)), inspection.count, inspect,
+                      &inspection, err))
+        return false;
+    size_t dull = 0, flat = 0;
+    for (size_t i = 0; i < inspection.count; i++) {
+        dull += inspection.contrasts[i] < DULL_CONTRAST;
+        flat += inspection.contrasts[i] < FLAT_CONTRAST;
+    }
+    summary->dull = dull * 5 > inspection.count * 4;
+    summary->flat = flat == inspection.count;
+    summary->few = frames->count < FEW_PICTURES;
+    return true;
+}
+
+/* Whether item `index` of `total` is among `wanted` that are spread evenly. */
+static bool is_picked(size_t index, size_t wanted, size_t total)
+{
+    return ((uint64_t)index + 1) * wanted / total > (uint64_t)index * wanted / total;
+}
+
+static void add_views(struct frame_choices *list, const struct frames *frames, size_t index,
+                      unsigned views)
+{
+    for (enum view view = 0; view < VIEW_COUNT; view++)
+        if (views & VIEW_BIT(view))
+            list->items[list->count++] = (struct frame_choice){frames, index, view};
+}
+
+static void choose_fitted(const struct frames *frames, size_t held_out, struct picture_plan *plan)
+{
+    struct import_pictures *summary = &plan->summary;
+    unsigned views = VIEW_BIT(VIEW_PLAIN);
+    if (summary->dull && !summary->flat)
+        views |= VIEW_BIT(VIEW_VIVID);
+    if (summary->few && !summary->flat && !summary->synthetic)
+        views |= VIEW_BIT(VIEW_CLOSE);
+    size_t each = (size_t)__builtin_popcount(views), total = frames->count - held_out;
+    uint64_t affordable = MIN(SAMPLE_BYTES / batch_frame_bytes(frames->net), MOST_SAMPLED) / each;
+    size_t sampled = (size_t)CLAMP(affordable, 1, total);
+    for (int pass = 0; pass < 2; pass++)
+        for (size_t i = 0, fitted = 0; i < frames->count; i++)
+            if (!is_picked(i, held_out, frames->count) &&
+                is_picked(fitted++, sampled, total) == (pass == 0))
+                add_views(&plan->fitted, frames, i, views);
+    plan->sampled = sampled * each;
+    summary->calibrated_on = total;
+}
+
+/*
+ * Pictures that are all dull, or flat, agree with each other whatever ordinary ones would do. So
+ * unless the user has said what real input looks like, other views are judged too.
+ */
+static void choose_judged(const struct frames *frames, size_t held_out, struct picture_plan *plan)
+{
+    struct import_pictures *summary = &plan->summary;
+    unsigned views = 0;
+    if (summary->dull && !summary->flat)
+        views |= VIEW_BIT(VIEW_VIVID);
+    if (summary->few && !summary->flat && !summary->synthetic)
+        views |= VIEW_BIT(VIEW_RECOLOURED);
+    summary->judged_on = held_out ? held_out : frames->count;
+    for (size_t i = 0; i < frames->count; i++)
+        if (is_picked(i, summary->judged_on, frames->count)) {
+            add_views(&plan->judged, frames, i, VIEW_BIT(VIEW_PLAIN));
+            add_views(&plan->judged_views, frames, i, views);
+        }
+    for (size_t i = 0; (summary->flat || summary->few) && !summary->synthetic && i < LEAST_JUDGED;
+         i++)
+        add_views(&plan->judged_views, frames, i, VIEW_BIT(VIEW_SYNTHETIC));
+}
+
+bool picture_plan_make(struct pool *pool, const struct frames *calibration,
+                       const struct frames *validation, struct picture_plan *plan,
+                       struct error *err)
+{
+    size_t count = calibration->count, validated = MIN(validation->count, MOST_VALIDATED);
+    size_t held_out =
+        validated || count < HOLD_OUT_FROM ? 0 : MIN(count / HOLD_OUT_EVERY, MOST_HELD_OUT);
+    *plan = (struct picture_plan){.summary = {.judged_on = validated,
+                                              .held_out = held_out || validated,
+                                              .synthetic = calibration->list_count == 0}};
+    plan->fitted.items = POOL_NEW(pool, struct frame_choice, (uint64_t)count * VIEW_COUNT, err);
+    plan->judged.items = POOL_NEW(pool, struct frame_choice, MOST_VALIDATED, err);
+    plan->judged_views.items = POOL_NEW(pool, struct frame_choice, MOST_VALIDATED, err);
+    if (!plan->fitted.items || !plan->judged_views.items || !plan->judged.items ||
+        !describe(calibration, &plan->summary, err))
+        return false;
+    choose_fitted(calibration, held_out, plan);
+    if (!validated)
+        choose_judged(calibration, held_out, plan);
+    for (size_t i = 0; i < validation->count; i++)
+        if (is_picked(i, validated, validation->count))
+            add_views(&plan->judged, validation, i, VIEW_BIT(VIEW_PLAIN));
+    return true;
+}

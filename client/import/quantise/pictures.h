@@ -1,0 +1,17 @@
+/* Which pictures, in which views, are calibrated on and which judge the result. */
+#pragma once
+
+#include "client/import/import.h"
+#include "client/import/quantise/frames.h"
+
+struct picture_plan {
+    struct frame_choices fitted; /* begins with an even spread of the pictures */
+    size_t sampled;              /* of those, the frames that are run in 8 bits layer by layer */
+    struct frame_choices judged, judged_views;
+    struct import_pictures summary;
+};
+
+/* Without `validation` frames, some of the others are held out. */
+bool picture_plan_make(struct pool *pool, const struct frames *calibration,
+                       const struct frames *validation, struct picture_plan *plan,
+                       struct error *err);

@@ -1,0 +1,310 @@
+/*
+ * How far each channel will reach on pictures that calibration has not seen.
+ *
+ * Its own extremes are a poor guide. A channel that answers to one class is quiet until that class
+ * appears; amplified to fill its 8 bits, it would clip just when it matters. So a channel's range
+ * is the wider of its extremes with a margin and some number of its standard deviations. Both
+ * numbers are chosen for each tensor by leaving one picture out: the range that the other pictures
+ * give is charged for what it clips of that one, and for its rounding noise.
+ */
+#include <math.h>
+
+#include "client/import/quantise/tables.h"
+
+/* Deviations never take a channel further past the largest value of its whole tensor. */
+#define TENSOR_MARGIN 1.25
+
+#define MOST_HINT_EXCESS 4
+
+static const double margins[] = {1, 1.1, 1.2, 1.35, 1.5, 1.75, 2, 2.5};
+static const double deviation_counts[] = {0,  3,  4,  5,  6,  8,  10,  13,
+                                          16, 20, 26, 34, 45, 64, 128, 1e9};
+
+struct rule {
+    double margin, deviations;
+};
+
+/* A channel before its activation. Lows are negated, so that both sides are treated alike. */
+struct estimate {
+    const struct channel_stats *stats;
+    double mean, deviation;
+    struct interval useful; /* beyond this, nothing after it changes */
+    double slope;           /* of the activation below zero */
+};
+
+struct estimator {
+    struct profile *profile;
+    const struct node *node;
+    struct estimate *estimates;
+    int count;
+    double area, levels;
+    const struct node *table; /* that alone reads the tensor, or NULL */
+    bool is_shifted;
+    double caps[SIDE_COUNT];
+};
+
+/* The deviation that the weights would give to unrelated inputs. */
+static double deviation_by_weights(const struct estimator *e, size_t output)
+{
+    if (!node_has_weights(e->node))
+        return 0;
+    struct weight_layout layout = weight_layout(e->profile->graph, e->node);
+    const struct channel_stats *in =
+        input_channels(e->profile, e->node) + first_input_of(&layout, output);
+    const float *weight = e->node->weights.data + output * layout.inputs * layout.taps;
+    double variance = 0;
+    for (size_t i = 0; i < layout.inputs; i++)
+        for (size_t tap = 0; tap < layout.taps; tap++, weight++)
+            variance += (double)*weight * *weight * in[i].spread;
+    return sqrt(variance);
+}
+
+/* Networks are very sensitive to noise in their input, so no level is spent on what cannot occur.
+ */
+static bool normalises_input(const struct estimator *e)
+{
+    const struct graph *graph = e->profile->graph;
+    return e->node->type == NODE_AFFINE &&
+           graph->nodes[graph_producer(graph, e->node->inputs[0])].type == NODE_INPUT;
+}
+
+static struct interval normalised_input(const struct estimator *e, int c)
+{
+    double weight = e->node->weights.data[c], bias = e->node->biases.data[c];
+    double first = e->profile->tensors[e->node->inputs[0]].possible.low * weight + bias;
+    double last = e->profile->tensors[e->node->inputs[0]].possible.high * weight + bias;
+    return (struct interval){MIN(first, last), MAX(first, last)};
+}
+
+static struct interval useful_to_table(const struct node *table, int c,
+                                       const struct estimate *estimate)
+{
+    struct interval seen = {-estimate->stats->extremes[SIDE_LOW][0],
+                            estimate->stats->extremes[SIDE_HIGH][0]};
+    double beyond = fmax(seen.high - seen.low, 6 * estimate->deviation) / 2;
+    return table_useful_input(table, c, seen,
+                              (struct interval){seen.low - beyond, seen.high + beyond});
+}
+
+static struct estimate start_estimate(const struct estimator *e, int c)
+{
+    const struct channel_stats *stats = &output_channels(e->profile, e->node)[c];
+    struct estimate estimate = {stats, .useful = {-INFINITY, INFINITY}, .slope = 1};
+    double pictures = (double)e->profile->pictures, values = (double)e->profile->frames * e->area;
+    struct sums sums = stats->before;
+    if (pictures > 2) { /* or the picture that is left out would vouch for itself */
+        sums.values -= stats->highest.values;
+        sums.squares -= stats->highest.squares;
+        values *= 1 - 1 / pictures;
+    }
+    estimate.mean = sums.values / values;
+    double variance = sums.squares / values - estimate.mean * estimate.mean;
+    estimate.deviation =
+        fmax(sqrt(MAX(variance, 0)), deviation_by_weights(e, (size_t)c) * 0.5 / sqrt(pictures));
+    if (e->node->activation == ACT_PRELU)
+        estimate.slope = e->node->slopes.data[c];
+    else if (e->node->activation != ACT_NONE)
+        estimate.useful = (struct interval){0, e->node->activation == ACT_RELU6 ? 6 : INFINITY};
+    else if (normalises_input(e))
+        estimate.useful = normalised_input(e, c);
+    else if (e->table)
+        estimate.useful = useful_to_table(e->table, c, &estimate);
+    return estimate;
+}
+
+static double activated(const struct estimate *estimate, double value)
+{
+    value = CLAMP(value, estimate->useful.low, estimate->useful.high);
+    return value < 0 ? value * estimate->slope : value;
+}
+
+static struct interval after_activation(const struct estimate *estimate, const double *ends)
+{
+    double high = activated(estimate, ends[SIDE_HIGH]), low = activated(estimate, -ends[SIDE_LOW]);
+    bool folds = estimate->slope < 0 && ends[SIDE_HIGH] > 0 && ends[SIDE_LOW] > 0;
+    return (struct interval){folds ? 0 : MIN(low, high), MAX(low, high)};
+}
+
+/* With `rank` 1, the picture that went furthest is left out. */
+static struct interval expect(const struct estimator *e, const struct estimate *estimate,
+                              struct rule rule, int rank)
+{
+    double ends[SIDE_COUNT];
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        double mean = side == SIDE_HIGH ? estimate->mean : -estimate->mean;
+        double extreme = estimate->stats->extremes[side][rank];
+        double by_deviation = MIN(mean + rule.deviations * estimate->deviation, e->caps[side]);
+        double by_extreme = extreme + (rule.margin - 1) * fabs(extreme - mean);
+        ends[side] = MAX(by_extreme, by_deviation);
+    }
+    return after_activation(estimate, ends);
+}
+
+static struct interval held_by(const struct estimator *e, struct interval expected)
+{
+    double reach = MAX(-expected.low, expected.high);
+    return e->is_shifted ? expected : (struct interval){-reach, reach};
+}
+
+static double error_of(const struct estimator *e, struct rule rule)
+{
+    double rounding = 0, clipping = 0;
+    for (const struct estimate *each = e->estimates; each < e->estimates + e->count; each++) {
+        struct interval held = held_by(e, expect(e, each, rule, 1));
+        struct interval seen = expect(e, each, (struct rule){1, 0}, 0);
+        double step = (held.high - held.low) / 2 / e->levels;
+        double above = MAX(seen.high - held.high, 0), below = MAX(held.low - seen.low, 0);
+        rounding += each->stats->sensitivity * each->stats->active * step * step / 12;
+        clipping += each->stats->sensitivity * (above * above + below * below);
+    }
+    return rounding * e->area + clipping / (double)e->profile->pictures;
+}
+
+/* Few pictures, or few channels, can agree by chance, so the rule has lower limits. */
+static struct rule choose_rule(const struct estimator *e)
+{
+    double doubt = 1 / sqrt((double)e->profile->pictures);
+    struct rule least = {1 + 0.2 * doubt, 3 + 8 * doubt}, best = least;
+    double least_error = INFINITY;
+    for (size_t i = 0; e->profile->pictures > 1 && i < COUNT_OF(margins); i++)
+        for (size_t j = 0; j < COUNT_OF(deviation_counts); j++) {
+            struct rule rule = {MAX(margins[i], least.margin),
+                                MAX(deviation_counts[j], least.deviations)};
+            double error = error_of(e, rule);
+            if (error < least_error) {
+                least_error = error;
+                best = rule;
+            }
+        }
+    return best;
+}
+
+static void set_expected(struct channel_stats *channel, struct interval expected, bool is_shifted)
+{
+    channel->expected = expected;
+    channel->centre = is_shifted ? (float)((expected.low + expected.high) / 2) : 0;
+    double reach = MAX(expected.high - channel->centre, channel->centre - expected.low);
+    /* A constant still needs a step, and one that the floats of its centre can resolve. */
+    channel->reach = (float)MAX(reach, fabsf(channel->centre) / 64 + 1e-12);
+    channel->spread = MAX(channel->spread, channel->reach * channel->reach / 1000);
+}
+
+/*
+ * A quantised source stores each tensor's range, which was found on more pictures than ours. Some
+ * files have ruinous ones, so it is believed only if it holds what was seen and not much more.
+ */
+static void consider_hint(struct estimator *e)
+{
+    const struct graph_tensor *tensor = &e->profile->graph->tensors[e->node->outputs[0]];
+    double hinted = fmaxf(tensor->high, -tensor->low), seen = 0;
+    if (hinted == 0)
+        return;
+    bool holds = true;
+    for (const struct estimate *each = e->estimates; each < e->estimates + e->count; each++) {
+        struct interval own = expect(e, each, (struct rule){1, 0}, 0);
+        holds &= own.high <= tensor->high + hinted / 10 && own.low >= tensor->low - hinted / 10;
+        seen = fmax(seen, fmax(own.high, -own.low));
+    }
+    e->profile->hints++;
+    if (!holds || hinted > MOST_HINT_EXCESS * seen)
+        return;
+    e->profile->hints_used++;
+    e->caps[SIDE_HIGH] = tensor->high;
+    e->caps[SIDE_LOW] = -tensor->low;
+}
+
+static void estimate_tensor(struct estimator *e)
+{
+    const struct profiled_tensor *tensor = &e->profile->tensors[e->node->outputs[0]];
+    double doubt = 1 / sqrt((double)e->profile->pictures);
+    double values = (double)e->profile->frames * e->area * e->count;
+    e->is_shifted = tensor->is_shifted;
+    e->caps[SIDE_HIGH] = e->caps[SIDE_LOW] = 0;
+    for (int c = 0; c < e->count; c++) {
+        const struct estimate *estimate = &e->estimates[c];
+        e->estimates[c] = start_estimate(e, c);
+        for (enum side side = 0; side < SIDE_COUNT; side++) {
+            /* Few values say less than their deviation does of what is possible. */
+            double likely = (side == SIDE_HIGH ? 1 : -1) * estimate->mean +
+                            estimate->deviation * (1 + 5 * 200 / (200 + values));
+            double seen = estimate->stats->extremes[side][0] * (TENSOR_MARGIN + 0.5 * doubt);
+            e->caps[side] = MAX(e->caps[side], MAX(seen, likely));
+        }
+    }
+    consider_hint(e);
+    /* Results that share a scale need one range, and the largest scores are the answer. */
+    struct rule rule =
+        tensor->fixed_gain != 0 ? (struct rule){1.05 + 0.8 * doubt, 3 + 4 * doubt} : choose_rule(e);
+    for (int c = 0; c < e->count; c++) {
+        struct interval expected = expect(e, &e->estimates[c], rule, 0);
+        /* A channel that never rose above zero still needs room to. */
+        double room = MIN(e->estimates[c].deviation * 2, e->caps[SIDE_HIGH]);
+        if (e->estimates[c].useful.low == 0 && e->levels == 255)
+            expected.high = MAX(expected.high, activated(&e->estimates[c], room));
+        if (tensor->fixed_gain != 0) { /* the clearest picture yet may be far from clear */
+            double more = 1 + doubt * doubt;
+            expected = (struct interval){expected.low * more, expected.high * more};
+        }
+        set_expected(&tensor->channels[c], expected, e->is_shifted);
+    }
+}
+
+static void pass_on(void *context, struct channel_stats *from, struct channel_stats *to)
+{
+    (void)context;
+    set_expected(to,
+                 (struct interval){MIN(to->expected.low, from->expected.low),
+                                   MAX(to->expected.high, from->expected.high)},
+                 false);
+}
+
+/* The range of a tensor that is not rounded anew holds what was seen, and what its inputs hold. */
+static void follow_inputs(const struct profile *profile, const struct node *node)
+{
+    for (int i = 0; i < node->output_count; i++) {
+        struct channel_stats *channels = profile->tensors[node->outputs[i]].channels;
+        for (int c = 0; channels && c < node_output_shape(profile->graph, node, i).c; c++)
+            set_expected(&channels[c],
+                         (struct interval){-channels[c].extremes[SIDE_LOW][0],
+                                           channels[c].extremes[SIDE_HIGH][0]},
+                         false);
+    }
+    profile_visit_links(profile, node, pass_on, NULL);
+}
+
+static void follow_table(const struct profile *profile, const struct node *node)
+{
+    for (int c = 0; c < node_output_shape(profile->graph, node, 0).c; c++) {
+        struct interval image = table_image(node, c, input_channels(profile, node)[c].expected);
+        set_expected(&output_channels(profile, node)[c], image,
+                     profile->tensors[node->outputs[0]].is_shifted);
+    }
+}
+
+bool profile_estimate_ranges(struct profile *profile, struct error *err)
+{
+    const struct graph *graph = profile->graph;
+    for (const struct node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        if (node->type == NODE_TABLE || !node_chooses_range(node)) {
+            (node->type == NODE_TABLE ? follow_table : follow_inputs)(profile, node);
+            continue;
+        }
+        struct pool pool = {0};
+        struct shape shape = node_output_shape(graph, node, 0);
+        bool is_unsigned = profile->tensors[node->outputs[0]].is_unsigned;
+        int reader = graph_sole_reader(graph, node->outputs[0]);
+        struct estimator e = {profile,
+                              node,
+                              POOL_NEW(&pool, struct estimate, (uint64_t)shape.c, err),
+                              shape.c,
+                              (double)shape_area(shape),
+                              is_unsigned ? 255 : 127};
+        if (!e.estimates)
+            return false;
+        if (reader >= 0 && graph->nodes[reader].type == NODE_TABLE)
+            e.table = &graph->nodes[reader];
+        estimate_tensor(&e);
+        pool_free(&pool);
+    }
+    return true;
+}

@@ -1,0 +1,23 @@
+/* Table layers. Their mappings undo any gain and centre on the input, and give any to the output.
+ */
+#pragma once
+
+#include "client/import/quantise/profile.h"
+
+/* The least and the greatest value of a table's function over an interval. */
+struct interval table_image(const struct node *node, int channel, struct interval input);
+
+/* The part of `wide` beyond which the function is flat, compared with how it varies in `seen`. */
+struct interval table_useful_input(const struct node *node, int channel, struct interval seen,
+                                   struct interval wide);
+
+struct table_slopes {
+    double steepest, typical; /* squared; the latter for normally distributed input */
+};
+
+struct table_slopes table_slopes(const struct node *node, int channel, double mean,
+                                 double deviation, struct interval seen);
+
+/* Sets the layer's knots and mappings. `range` is what the top of its output stands for. */
+bool table_quantise(struct pool *pool, const struct profile *profile, const struct node *node,
+                    double range, struct layer *layer, struct error *err);

@@ -1,0 +1,131 @@
+#include "client/import/quantise/views.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/rng.h"
+
+#define VIVID_CONTRAST 60.0
+#define MOST_GAIN 16.0
+
+enum { DISCS = 600 };
+
+struct moments {
+    double mean, deviation;
+};
+
+/* One input of a frame. */
+struct planes {
+    struct shape shape;
+    enum dtype dtype;
+    uint8_t *elements;
+};
+
+static struct moments moments_of(const struct tensor *input, const uint8_t *element)
+{
+    double area = (double)shape_area(input->shape), mean = 0, variance = 0;
+    for (int c = 0; c < input->shape.c; c++) {
+        int64_t sum = 0, squares = 0;
+        for (size_t i = 0; i < shape_area(input->shape); i++) {
+            int value = element_value(input->dtype, *element++);
+            sum += value;
+            squares += (int64_t)value * value;
+        }
+        mean += (double)sum / area / input->shape.c;
+        variance += ((double)squares / area - pow((double)sum / area, 2)) / input->shape.c;
+    }
+    return (struct moments){mean, sqrt(MAX(variance, 0))};
+}
+
+double view_contrast(const struct net *net, const uint8_t *frame)
+{
+    return moments_of(&net->tensors[net->inputs[0]], frame).deviation;
+}
+
+static uint8_t element_near(enum dtype dtype, double value)
+{
+    return (uint8_t)lround(CLAMP(value, dtype_lowest(dtype), dtype_highest(dtype)));
+}
+
+static void make_vivid(struct planes planes, struct moments moments)
+{
+    double gain = CLAMP(VIVID_CONTRAST / MAX(moments.deviation, 1), 1, MOST_GAIN);
+    double middle = dtype_lowest(planes.dtype) + 120;
+    double mean = middle + (moments.mean - middle) / gain;
+    uint8_t table[256];
+    for (int byte = 0; byte < 256; byte++)
+        table[byte] =
+            element_near(planes.dtype,
+                         mean + gain * (element_value(planes.dtype, (uint8_t)byte) - moments.mean));
+    for (size_t i = 0; i < shape_count(planes.shape); i++)
+        planes.elements[i] = table[planes.elements[i]];
+}
+
+/* Fills the planes with a part of `from`, each from the plane `turn` places further on. */
+static void enlarge(struct planes planes, const uint8_t *from, struct rng *rng, bool mirrored,
+                    int turn)
+{
+    struct shape shape = planes.shape;
+    double part = 0.55 + 0.2 * rng_unit(rng);
+    double top = (1 - part) * shape.h * rng_unit(rng), left = (1 - part) * shape.w * rng_unit(rng);
+    for (int c = 0; c < shape.c; c++) {
+        const uint8_t *plane = from + (size_t)((c + turn) % shape.c) * shape_area(shape);
+        for (int y = 0; y < shape.h; y++)
+            for (int x = 0; x < shape.w; x++)
+                *planes.elements++ =
+                    plane[(size_t)(top + part * y) * (size_t)shape.w +
+                          (size_t)(left + part * (mirrored ? shape.w - 1 - x : x))];
+    }
+}
+
+/* Such discs, ever smaller, have the edges and the spectrum of a photograph. */
+static void draw_disc(struct planes planes, struct rng *rng, int number)
+{
+    struct shape shape = planes.shape;
+    double radius = number ? MAX(shape.h, shape.w) * 0.45 / pow(number, 0.55) : shape.h + shape.w;
+    double cy = shape.h * rng_unit(rng), cx = shape.w * rng_unit(rng);
+    double grey = dtype_lowest(planes.dtype) + 20 + 215 * rng_unit(rng);
+    double shading = (rng_unit(rng) - 0.5) * 60 / radius;
+    for (int c = 0; c < shape.c; c++) {
+        double colour = grey + (rng_unit(rng) - 0.5) * 100;
+        for (int y = (int)MAX(cy - radius, 0); y < MIN(cy + radius, shape.h); y++) {
+            double half = sqrt(MAX(radius * radius - (y - cy) * (y - cy), 0));
+            int first = (int)MAX(cx - half, 0), end = (int)MIN(ceil(cx + half), shape.w);
+            memset(planes.elements + ((size_t)c * shape.h + y) * shape.w + first,
+                   element_near(planes.dtype, colour + shading * (y - cy)), (size_t)(end - first));
+        }
+    }
+}
+
+static bool apply_to_input(const struct tensor *input, enum view view, uint64_t seed,
+                           uint8_t *elements, struct error *err)
+{
+    struct planes planes = {input->shape, input->dtype, elements};
+    struct rng rng = {seed * VIEW_COUNT + view};
+    if (view == VIEW_SYNTHETIC) {
+        for (int i = 0; i < DISCS; i++)
+            draw_disc(planes, &rng, i);
+        return true;
+    }
+    make_vivid(planes, moments_of(input, elements));
+    if (view == VIEW_VIVID)
+        return true;
+    struct pool pool = {0};
+    const uint8_t *copy = pool_copy(&pool, elements, tensor_bytes(input), err);
+    if (copy)
+        enlarge(planes, copy, &rng, view == VIEW_CLOSE, view == VIEW_RECOLOURED);
+    pool_free(&pool);
+    return copy;
+}
+
+bool view_apply(const struct net *net, enum view view, uint64_t seed, uint8_t *frame,
+                struct error *err)
+{
+    for (int i = 0; view != VIEW_PLAIN && i < net->input_count; i++) {
+        const struct tensor *input = &net->tensors[net->inputs[i]];
+        if (!apply_to_input(input, view, seed, frame, err))
+            return false;
+        frame += tensor_bytes(input);
+    }
+    return true;
+}

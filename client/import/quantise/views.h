@@ -1,0 +1,23 @@
+/*
+ * Other views of a picture. Where pictures are few or dull they stand in for those that the user
+ * did not give, both to calibrate on and to find out what such pictures would do to the package.
+ */
+#pragma once
+
+#include "engine/model/net.h"
+
+enum view {
+    VIEW_PLAIN,
+    VIEW_VIVID,      /* with the brightness and contrast of an ordinary photograph */
+    VIEW_CLOSE,      /* vivid, a part of it enlarged and mirrored */
+    VIEW_RECOLOURED, /* vivid, another part enlarged, and the planes exchanged */
+    VIEW_SYNTHETIC,  /* overlapping discs of all sizes and colours, in place of the picture */
+    VIEW_COUNT
+};
+
+/* The standard deviation within the planes of a frame's first input, in steps. */
+double view_contrast(const struct net *net, const uint8_t *frame);
+
+/* Changes a raw frame in place. The same seed gives the same view. */
+bool view_apply(const struct net *net, enum view view, uint64_t seed, uint8_t *frame,
+                struct error *err);

@@ -1,0 +1,45 @@
+/* How close a package comes to the float model, and whether that is good enough to write it. */
+#pragma once
+
+#include "engine/postprocess/agreement.h"
+
+/* An output of the 8-bit network. Of SoftMax, ArgMax and DetectionOutput it is what they read. */
+struct output_closeness {
+    /* Root mean squares, as shares of how much the float model's values vary in their channel. */
+    double error, worst_channel_error;
+    double slope;                /* of the values against the float model's; 1 is right */
+    double cosine, worst_cosine; /* the mean and the least over the frames */
+};
+
+/* An output of the model, after any tail, as the post-processor reads it. */
+struct answer_closeness {
+    const char *name;
+    enum prediction_kind kind;
+    struct agreement agreement;
+    /* Of classes: whether they surely are, and the mean probability of the best one. */
+    bool are_classes;
+    double confidence, float_confidence;
+};
+
+struct closeness {
+    size_t frames;
+    int output_count, answer_count;
+    struct output_closeness outputs[NET_MAX_PORTS]; /* for each of net.outputs */
+    struct answer_closeness answers[NET_MAX_PORTS];
+};
+
+struct verdict {
+    struct closeness pictures; /* as they are */
+    struct closeness views;    /* other views of them, where they are few, dull or flat */
+    double severity;           /* the worst measure over its limit, so that above 1 is a failure */
+    bool by_views;             /* that measure is of `views` */
+    char reason[256];          /* that measure, in words */
+};
+
+static inline bool verdict_passes(const struct verdict *verdict)
+{
+    return verdict->severity <= 1;
+}
+
+/* Sets the severity and the reason from the two sets of figures. */
+void verdict_reach(struct verdict *verdict, const struct net *net, const struct meta *meta);

@@ -106,7 +106,7 @@ struct tidld *tidld_open_sized(const char *servers, const struct tidld_options *
     }
     *client = (struct tidld){.session.req = REQ_CLOSED,
                              .real_ns = clock_ns(),
-                             .shared.socket = -1,
+                             .shared = {.socket = -1, .descriptor = -1},
                              .poller = -1,
                              .timer = -1};
     struct tidld_options own;

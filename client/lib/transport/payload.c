@@ -16,7 +16,6 @@ enum {
     LEAST_SHARED_BYTES = 32 << 10, /* a smaller frame is as quick through the socket */
     BLOCK_UNIT = 64 << 10,
     ANSWER_WAIT_MS = 100,
-    MAX_ANSWER_BYTES = 2048,
     MAX_ANSWER_VALUES = 64,
 };
 
@@ -29,12 +28,21 @@ static void unmap(struct shared_block *block)
     *block = (struct shared_block){0};
 }
 
+static void forget_answer(struct shared_memory *shared)
+{
+    if (shared->descriptor >= 0)
+        close(shared->descriptor);
+    shared->descriptor = -1;
+    shared->answer_size = 0;
+    shared->is_asked = false;
+}
+
 void shared_memory_close(struct shared_memory *shared)
 {
     if (shared->socket >= 0)
         close(shared->socket);
     shared->socket = -1;
-    shared->is_asked = false;
+    forget_answer(shared);
     for (struct shared_block *block = shared->blocks; block < shared->blocks + SHARED_MAX_BLOCKS;
          block++) {
         block->id[0] = '\0';
@@ -72,56 +80,67 @@ static void ask_for_block(struct shared_memory *shared, size_t size)
         shared_memory_close(shared);
 }
 
-static bool map_block(struct shared_block *block, struct bytes message, int descriptor)
+static bool map_block(struct shared_memory *shared, const msgpack_object *message)
 {
-    struct document document = {0};
+    struct shared_block *block = shared->blocks, *end = block + SHARED_MAX_BLOCKS;
+    while (block < end && block->data)
+        block++;
     struct answer answer;
     struct error ignored;
     struct bytes id;
     struct stat status;
-    if (document_read(&document, message, MAX_ANSWER_VALUES, &ignored) &&
-        answer_read(&document.root, &answer, &ignored) && answer.result &&
-        read_bytes(answer.result, "id", &id, &ignored) && id.size < sizeof block->id &&
-        fstat(descriptor, &status) == 0 && status.st_size <= INT32_MAX) {
-        size_t size = (size_t)status.st_size;
-        void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-        if (data != MAP_FAILED) {
-            *block = (struct shared_block){data, size};
-            memcpy(block->id, id.data, id.size);
-        }
-    }
-    document_free(&document);
-    return block->data;
+    if (block == end || !answer_read(message, &answer, &ignored) || !answer.result ||
+        !read_bytes(answer.result, "id", &id, &ignored) || id.size >= sizeof block->id ||
+        fstat(shared->descriptor, &status) != 0 || status.st_size > INT32_MAX)
+        return false;
+    size_t size = (size_t)status.st_size;
+    void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, shared->descriptor, 0);
+    if (data == MAP_FAILED)
+        return false;
+    *block = (struct shared_block){data, size};
+    memcpy(block->id, id.data, id.size);
+    return true;
+}
+
+/* False if the daemon has closed the connection, or the answer is too long. */
+static bool read_some(struct shared_memory *shared)
+{
+    struct iovec room = {shared->answer + shared->answer_size,
+                         sizeof shared->answer - shared->answer_size};
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    struct msghdr header = {.msg_iov = &room,
+                            .msg_iovlen = 1,
+                            .msg_control = control,
+                            .msg_controllen = shared->descriptor < 0 ? CMSG_LEN(sizeof(int)) : 0};
+    ssize_t size = recvmsg(shared->socket, &header, MSG_CMSG_CLOEXEC);
+    const struct cmsghdr *rights = size > 0 ? CMSG_FIRSTHDR(&header) : NULL;
+    if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)
+        memcpy(&shared->descriptor, CMSG_DATA(rights), sizeof shared->descriptor);
+    shared->answer_size += (size_t)MAX(size, 0);
+    return size > 0;
 }
 
 /* Takes the answer that is due, or notices that the daemon has closed the connection. */
 static void receive(struct shared_memory *shared, int timeout_ms)
 {
-    if (shared->socket < 0 || poll(&(struct pollfd){shared->socket, POLLIN}, 1, timeout_ms) <= 0)
-        return;
-    uint8_t bytes[MAX_ANSWER_BYTES];
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-    struct msghdr header = {.msg_iov = &(struct iovec){bytes, sizeof bytes},
-                            .msg_iovlen = 1,
-                            .msg_control = control,
-                            .msg_controllen = sizeof control};
-    ssize_t size = recvmsg(shared->socket, &header, MSG_CMSG_CLOEXEC);
-    if (size <= 0) {
-        shared_memory_close(shared);
-        return;
+    while (shared->socket >= 0 &&
+           poll(&(struct pollfd){shared->socket, POLLIN}, 1, shared->is_asked ? timeout_ms : 0) > 0) {
+        if (!read_some(shared)) {
+            shared_memory_close(shared);
+            return;
+        }
+        struct document document = {0};
+        struct error unfinished;
+        bool is_whole = document_read(&document, (struct bytes){shared->answer, shared->answer_size},
+                                      MAX_ANSWER_VALUES, &unfinished);
+        if (is_whole && !map_block(shared, &document.root))
+            shared->refused_until_ns = clock_ns() + REFUSAL_NS;
+        document_free(&document);
+        if (is_whole) {
+            forget_answer(shared);
+            return;
+        }
     }
-    int descriptor = -1;
-    const struct cmsghdr *rights = CMSG_FIRSTHDR(&header);
-    if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)
-        memcpy(&descriptor, CMSG_DATA(rights), sizeof descriptor);
-    struct shared_block *block = shared->blocks, *end = block + SHARED_MAX_BLOCKS;
-    while (block < end && block->data)
-        block++;
-    if (block == end || !map_block(block, (struct bytes){bytes, (size_t)size}, descriptor))
-        shared->refused_until_ns = clock_ns() + REFUSAL_NS;
-    if (descriptor >= 0)
-        close(descriptor);
-    shared->is_asked = false;
 }
 
 /* The smallest that will do. `*count` is how many blocks there are. */

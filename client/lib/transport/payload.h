@@ -7,7 +7,7 @@
 #include "base/pool.h"
 #include "proto/url.h"
 
-enum { SHARED_MAX_BLOCKS = 64, SHARED_ID_SIZE = 80 };
+enum { SHARED_MAX_BLOCKS = 64, SHARED_ID_SIZE = 80, SHARED_MAX_ANSWER = 2048 };
 
 /* Room for one frame. */
 struct shared_block {
@@ -23,6 +23,9 @@ struct shared_memory {
     const char *token;
     int socket;    /* or -1 */
     bool is_asked; /* for a block that has not come yet */
+    uint8_t answer[SHARED_MAX_ANSWER]; /* as far as it has come */
+    size_t answer_size;
+    int descriptor; /* that came with its first bytes, or -1 */
     uint64_t refused_until_ns;
     struct shared_block blocks[SHARED_MAX_BLOCKS];
 };

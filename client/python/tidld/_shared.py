@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import mmap
-import os
 import socket
 import time
 from dataclasses import dataclass
@@ -17,6 +15,7 @@ from ._connection import pack_call
 _LEAST_BYTES = 32 << 10  # a smaller frame is as quick through the socket
 _UNIT = 64 << 10
 _MAX_BLOCKS = 64
+_MAX_ANSWER = 4096
 _ANSWER_WAIT, _REFUSAL_WAIT = 0.1, 5.0
 
 
@@ -36,13 +35,14 @@ class SharedMemory:
         self._address, self._token = address, token
         self._peer: socket.socket | None = None
         self._blocks: list[Block] = []
-        self._is_asked = False
+        self._answer: msgpack.Unpacker | None = None  # that is due
+        self._memory: mmap.mmap | None = None  # that came with its first bytes
         self._refused_until = 0.0
 
     def close(self) -> None:
         if self._peer:
             self._peer.close()
-        self._peer, self._blocks, self._is_asked = None, [], False
+        self._peer, self._blocks, self._answer, self._memory = None, [], None, None
 
     def find(self, size: int) -> Block | None:
         """A block without users, or None if the frame must go through the socket."""
@@ -52,7 +52,7 @@ class SharedMemory:
             self._receive(0)
             if not self._free_block(size):
                 self._ask(size)
-        except OSError:
+        except (OSError, ValueError, TypeError, LookupError, msgpack.UnpackException):
             self.close()
         return self._free_block(size)
 
@@ -61,7 +61,7 @@ class SharedMemory:
         return min(fitting, key=lambda each: len(each.memory), default=None)
 
     def _ask(self, size: int) -> None:
-        if self._is_asked or time.monotonic() < self._refused_until:
+        if self._answer or time.monotonic() < self._refused_until:
             return
         if not any(each.users or len(each.memory) >= size for each in self._blocks):
             self.close()  # all are too small, and would hold the daemon's memory for nothing
@@ -71,25 +71,27 @@ class SharedMemory:
             self._peer.sendall(
                 b"".join(pack_call(1, "memory.open", arguments)), socket.MSG_NOSIGNAL
             )
-            self._is_asked = True
+            self._answer = msgpack.Unpacker(max_buffer_size=_MAX_ANSWER)
             self._receive(_ANSWER_WAIT)
 
     def _receive(self, wait: float) -> None:
         """Takes the answer that is due, or notices that the daemon has closed the connection."""
-        if not self._peer:
-            return
-        self._peer.settimeout(wait)
-        try:
-            message, descriptors, _, _ = socket.recv_fds(self._peer, 2048, 1)
-        except (BlockingIOError, socket.timeout):
-            return
-        if not message:
-            raise ConnectionResetError
-        self._is_asked, self._refused_until = False, time.monotonic() + _REFUSAL_WAIT
-        for descriptor in descriptors:
-            with contextlib.suppress(OSError, ValueError, TypeError, LookupError):
-                self._blocks.append(
-                    Block(msgpack.unpackb(message)[3]["id"], mmap.mmap(descriptor, 0))
-                )
-                self._refused_until = 0
-            os.close(descriptor)
+        while self._peer:
+            self._peer.settimeout(wait)
+            try:
+                part, descriptors, _, _ = socket.recv_fds(self._peer, _MAX_ANSWER, 1)
+            except (BlockingIOError, socket.timeout):
+                return
+            for descriptor in descriptors:
+                with open(descriptor, "r+b", buffering=0):
+                    self._memory = mmap.mmap(descriptor, 0)
+            if not part or not self._answer:
+                raise ConnectionResetError
+            self._answer.feed(part)
+            for _, _, _, result in self._answer:
+                if result and self._memory:
+                    self._blocks.append(Block(result["id"], self._memory))
+                else:
+                    self._refused_until = time.monotonic() + _REFUSAL_WAIT
+                self._answer = self._memory = None
+                return

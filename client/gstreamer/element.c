@@ -264,8 +264,12 @@ static gboolean propose_allocation(GstBaseTransform *base, GstQuery *decided, Gs
     (void)decided;
     GstTidldInfer *self = (GstTidldInfer *)base;
     gst_pad_peer_query(base->srcpad, query);
-    if (gst_query_get_n_allocation_pools(query) == 0)
-        gst_query_add_allocation_pool(query, NULL, (guint)self->info.size, 0, 0);
+    GstCaps *caps;
+    GstVideoInfo info;
+    gst_query_parse_allocation(query, &caps, NULL);
+    if (gst_query_get_n_allocation_pools(query) == 0 && caps &&
+        gst_video_info_from_caps(&info, caps))
+        gst_query_add_allocation_pool(query, NULL, (guint)info.size, 0, 0);
     for (guint i = 0; i < gst_query_get_n_allocation_pools(query); i++) {
         GstBufferPool *pool;
         guint size, least, most;

@@ -46,7 +46,7 @@ def gst_launch(pipeline, status=0):
 def gst_messages(printed):
     """Each of the element's messages, without GStreamer's quoting."""
     lines = re.findall(r"\(element\): tidld, (.*)", printed)
-    return [re.sub(r'\\|"|\(\w+\)', "", line) for line in lines]
+    return [re.sub(r'"|\(\w+\)', "", line.replace("\\", "")) for line in lines]
 
 
 def gst_boxes(message):

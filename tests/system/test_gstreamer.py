@@ -53,7 +53,7 @@ def test_padded_frames_reach_the_network_as_their_picture_does(served, make_mode
     )
     with subprocess.Popen(**gst_command(pipeline), stdout=subprocess.DEVNULL) as process:
         try:
-            wait_until(lambda: watcher.call("stats", model="m")["cameras"])
+            wait_until(lambda: process.poll() or watcher.call("stats", model="m")["cameras"])
             preview = watcher.call("camera.watch", camera="c", model="m")["preview"]
         finally:
             process.terminate()
@@ -109,7 +109,7 @@ def test_frames_keep_their_order_and_are_drawn_on_only_if_asked(served, make_mod
     label_all(client, "roads", make_model("segmenter", side=16), MASK_CLASSES)
     label_all(client, "things", make_model(), 10)
     source = (
-        "videotestsrc num-buffers=20 pattern=ball ! video/x-raw,format=I420,width=322,height=242"
+        "videotestsrc num-buffers=20 pattern=ball ! video/x-raw,format=I420,width=320,height=240"
     )
     element = f"tidldinfer server={served.url} model=roads,things"
     gst_launch(f"{source} ! filesink location={tmp_path}/plain")

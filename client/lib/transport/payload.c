@@ -123,16 +123,17 @@ static bool read_some(struct shared_memory *shared)
 /* Takes the answer that is due, or notices that the daemon has closed the connection. */
 static void receive(struct shared_memory *shared, int timeout_ms)
 {
-    while (shared->socket >= 0 &&
-           poll(&(struct pollfd){shared->socket, POLLIN}, 1, shared->is_asked ? timeout_ms : 0) > 0) {
+    while (shared->socket >= 0 && poll(&(struct pollfd){shared->socket, POLLIN}, 1,
+                                       shared->is_asked ? timeout_ms : 0) > 0) {
         if (!read_some(shared)) {
             shared_memory_close(shared);
             return;
         }
         struct document document = {0};
         struct error unfinished;
-        bool is_whole = document_read(&document, (struct bytes){shared->answer, shared->answer_size},
-                                      MAX_ANSWER_VALUES, &unfinished);
+        bool is_whole =
+            document_read(&document, (struct bytes){shared->answer, shared->answer_size},
+                          MAX_ANSWER_VALUES, &unfinished);
         if (is_whole && !map_block(shared, &document.root))
             shared->refused_until_ns = clock_ns() + REFUSAL_NS;
         document_free(&document);

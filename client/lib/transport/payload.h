@@ -21,8 +21,8 @@ struct shared_block {
 struct shared_memory {
     char path[URL_PATH_MAX + 1]; /* empty unless the one server is on ipc:// */
     const char *token;
-    int socket;    /* or -1 */
-    bool is_asked; /* for a block that has not come yet */
+    int socket;                        /* or -1 */
+    bool is_asked;                     /* for a block that has not come yet */
     uint8_t answer[SHARED_MAX_ANSWER]; /* as far as it has come */
     size_t answer_size;
     int descriptor; /* that came with its first bytes, or -1 */

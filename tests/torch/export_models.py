@@ -1,6 +1,6 @@
 """Exports real PyTorch networks to ONNX, to try the importer on what the exporter writes.
 
-    python export_models.py FOLDER               untrained networks, at several opsets
+    python export_models.py FOLDER [NAME...]     untrained networks, at several opsets
     python export_models.py FOLDER --resnet18    timm/resnet18.a1_in1k from Hugging Face
 
 Needs torch, torchvision, timm and onnx. With TIDLD_TORCH_EXPORTS=FOLDER, the system tests compare
@@ -17,7 +17,7 @@ from torchvision import models
 
 
 class UNet(nn.Module):
-    """Enlarges once in each of the two ways that TIDL can."""
+    """Enlarges once by a deconvolution and once by repeating pixels."""
 
     def __init__(self):
         super().__init__()
@@ -44,6 +44,30 @@ class UNet(nn.Module):
         return self.head(self.up[1](torch.cat([full, x], 1)))
 
 
+class Segmenter(nn.Module):
+    """torchvision's segmenters give a dict."""
+
+    def __init__(self, make):
+        super().__init__()
+        self.network = make(weights=None, weights_backbone=None)
+
+    def forward(self, x):
+        return self.network(x)["out"]
+
+
+class SSDLiteHeads(nn.Module):
+    """SSDLite up to its offsets and class scores, without the anchors and the suppression."""
+
+    def __init__(self):
+        super().__init__()
+        whole = models.detection.ssdlite320_mobilenet_v3_large(weights=None, weights_backbone=None)
+        self.backbone, self.head = whole.backbone, whole.head
+
+    def forward(self, x):
+        heads = self.head(list(self.backbone(x).values()))
+        return heads["bbox_regression"], heads["cls_logits"]
+
+
 def with_small_head(network, features):
     """The usual layers of a VGG or AlexNet head, without their hundreds of megabytes."""
     network.classifier = nn.Sequential(
@@ -61,6 +85,16 @@ NETWORKS = {
     "regnet_x": (models.regnet_x_400mf, 64, (12,)),
     "shufflenet_v2": (models.shufflenet_v2_x0_5, 64, (11, 18)),
     "mobilenet_v3": (models.mobilenet_v3_small, 64, (14,)),
+    "mobilenet_v3_timm": (lambda: timm.create_model("mobilenetv3_small_100"), 64, (11, 17)),
+    "efficientnet_b0": (models.efficientnet_b0, 64, (13, 18)),
+    "regnet_y": (models.regnet_y_400mf, 64, (17,)),
+    "lraspp": (lambda: Segmenter(models.segmentation.lraspp_mobilenet_v3_large), 128, (11, 17)),
+    "deeplabv3": (
+        lambda: Segmenter(models.segmentation.deeplabv3_mobilenet_v3_large),
+        130,
+        (13, 18),
+    ),
+    "ssdlite_heads": (SSDLiteHeads, 320, (11, 18)),
     "alexnet": (lambda: with_small_head(models.alexnet(), 256 * 6 * 6), 224, (8, 15)),
     "vgg11": (lambda: with_small_head(models.vgg11_bn(), 512 * 7 * 7), 224, (13,)),
     "unet": (UNet, 32, (11, 13, 18)),
@@ -85,6 +119,7 @@ def export(network, side, path, opset):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", help="which networks; all by default")
     parser.add_argument("--resnet18", action="store_true")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
@@ -93,7 +128,8 @@ def main():
         export(network, 224, arguments.folder / "resnet18.onnx", 17)
         return
     torch.manual_seed(1)
-    for name, (make, side, opsets) in NETWORKS.items():
+    for name in arguments.names or NETWORKS:
+        make, side, opsets = NETWORKS[name]
         network = make()
         with torch.no_grad():  # gives each BatchNorm statistics, so that values do not fade away
             for layer in network.modules():

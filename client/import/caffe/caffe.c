@@ -163,15 +163,9 @@ static bool layer_counts(struct settings *s, struct field *block)
 /* V1's types are an enum, which may be written as numbers. */
 static const char *spell_type(const char *type)
 {
-    static const char *const numbered[] = {
-        [1] = "Accuracy",      [3] = "Concat",   [4] = "Convolution",   [5] = "Data",
-        [6] = "Dropout",       [8] = "Flatten",  [14] = "InnerProduct", [15] = "LRN",
-        [17] = "Pooling",      [18] = "ReLU",    [20] = "Softmax",      [21] = "SoftmaxLoss",
-        [22] = "Split",        [25] = "Eltwise", [30] = "ArgMax",       [33] = "Slice",
-        [39] = "Deconvolution"};
     char *end;
-    unsigned long number = strtoul(type, &end, 10);
-    return !*end && number < COUNT_OF(numbered) && numbered[number] ? numbered[number] : type;
+    const char *named = caffe_numbered_type(strtoul(type, &end, 10));
+    return !*end && named ? named : type;
 }
 
 static bool ends_with(const char *text, const char *end)
@@ -182,8 +176,8 @@ static bool ends_with(const char *text, const char *end)
 static bool is_training_setting(const char *name)
 {
     static const char *const prefixes[] = {
-        "engine",      "cudnn_",   "conv_algos",    "moving_average", "scale_bias",
-        "stable_prod", "force_nd", "torch_pooling", "save_",          "visualize"};
+        "engine",      "cudnn_",   "conv_algos",    "moving_average",
+        "stable_prod", "force_nd", "save_",          "visualize"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return true;
@@ -213,10 +207,13 @@ static bool build_layer(struct caffe_layer *layer, const struct caffe_type *type
     layer->x = count ? layer->bottoms.items[0] : NULL;
     layer->param = type->param ? get_block(&layer->s, layer->block, type->param) : NULL;
     b->output = layer->tops[0];
+    int before = b->graph->node_count;
     const struct value *made =
         known ? type->build(layer) : emit_unknown(b, type->nominal, layer->bottoms);
     if (!made || layer->s.failed || (known && !warn_of_unused(b, layer->param)))
         return false;
+    if (!known || builder_refused_since(b, before))
+        caffe_skip_blobs(layer, b->layer);
     if (made == &caffe_tops_bound)
         return true;
     for (int i = 1; i < layer->top_count; i++) {
@@ -239,6 +236,7 @@ static bool leave_out(struct reader *r)
     for (int i = 0; i < layer->top_count; i++)
         if (!names_put(&b->scratch, &r->labels, layer->tops[i], layer, b->err))
             return false;
+    caffe_skip_blobs(layer, b->layer);
     return builder_warn(b, "layer '%s' (%s) serves training, and is left out", b->layer, b->type);
 }
 
@@ -282,6 +280,8 @@ static bool read_layer(struct reader *r, struct field *block)
     const char *name = get_text(&layer->s, block, "name");
     const char *type = get_text(&layer->s, block, "type");
     bool counts = layer_counts(&layer->s, block);
+    if (name && !counts)
+        caffe_skip_blobs(layer, name);
     if (layer->s.failed || !counts)
         return !layer->s.failed;
     if (!type)
@@ -332,12 +332,12 @@ static bool read_network(struct reader *r)
 
 static bool caffe_read(struct builder *b, const struct frontend_input *input)
 {
-    struct name_table weights = {0};
+    struct caffe_weights weights = {0};
     if (input->weights.data && !caffe_index_weights(b, input->weights, &weights))
         return fail_within(b->err, "%s", input->weights_path);
     struct reader reader = {{b, input, input->weights.data ? &weights : NULL, {b->err}}};
     reader.last_top = &reader.first_top;
-    return read_network(&reader) || fail_within(b->err, "%s", input->path);
+    return (read_network(&reader) && caffe_check_all_used(b, &weights, input->weights_path)) || fail_within(b->err, "%s", input->path);
 }
 
 /* Looks for a line that starts a layer. */

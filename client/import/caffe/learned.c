@@ -174,6 +174,25 @@ static bool get_numbers(struct caffe_layer *layer, int index, int64_t count, con
     return blob || index < 0;
 }
 
+static bool has_fillers(const struct caffe_layer *layer)
+{
+    return field_count(layer->param, "scale_filler") || field_count(layer->param, "bias_filler");
+}
+
+/* In NVCaffe's dialect the prototxt says whether the layer has its own scale and bias. */
+static bool check_scale_bias(struct caffe_layer *layer)
+{
+    int found = caffe_blob_count(layer->weights, layer->b->layer);
+    bool wanted = get_bool(&layer->s, layer->param, "scale_bias", found == 5) || has_fillers(layer);
+    if (found != (wanted ? 3 : 5))
+        return !layer->s.failed;
+    return fail(layer->b->err, ERR_INVALID_MODEL,
+                "it is set %s a scale and bias of its own, and %s has %s; %s", wanted ? "to have" : "not to have",
+                layer->input->weights_path, wanted ? "none for it" : "them",
+                wanted ? "give the prototxt that the weights were trained with, which has a Scale layer after it"
+                       : "set scale_bias: true");
+}
+
 const struct value *caffe_batch_norm(struct caffe_layer *layer)
 {
     struct builder *b = layer->b;
@@ -191,7 +210,7 @@ const struct value *caffe_batch_norm(struct caffe_layer *layer)
     int64_t channels = layer->x->dims.at[1];
     struct norm_layout layout = find_norm_layout(layer, channels);
     const float *factor;
-    if (!caffe_expect_blobs(layer, layout.count) ||
+    if (!check_scale_bias(layer) || !caffe_expect_blobs(layer, layout.count) ||
         !get_numbers(layer, layout.mean, channels, &norm.mean) ||
         !get_numbers(layer, layout.variance, channels, &norm.variance) ||
         !get_numbers(layer, layout.gamma, channels, &norm.gamma) ||
@@ -200,7 +219,7 @@ const struct value *caffe_batch_norm(struct caffe_layer *layer)
         return NULL;
     /* caffe-jacinto 0.16 stores final statistics and leaves the factor at 0. */
     norm.divisor = factor && *factor != 0 ? *factor : 1;
-    if (layout.gamma == 3)
+    if (layout.gamma == 3 || field_count(layer->param, "scale_bias") || caffe_blobs_are_raw(layer->weights, b->layer))
         norm.epsilon = MAX(norm.epsilon, 1e-5F); /* as NVCaffe does, for cuDNN's sake */
     return emit_batch_norm(b, layer->x, &norm);
 }

@@ -65,7 +65,9 @@ static bool read_boxes(struct caffe_layer *layer, struct prior_box *priors)
             "for each or none",
             sizes, max_sizes);
     for (int i = 0; i < sizes; i++) {
-        double size = least[i];
+        /* The SSD fork and caffe-jacinto hold both sizes in integers, and trained with those. */
+        double size = truncf(least[i]);
+        most[i] = max_sizes ? truncf(most[i]) : 0;
         add_box(priors, size, size);
         if (max_sizes)
             add_box(priors, sqrt(size * most[i]), sqrt(size * most[i]));

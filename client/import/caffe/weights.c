@@ -2,56 +2,71 @@
 #include "client/import/caffe/caffe.h"
 
 #include "base/wording.h"
-#include "caffe.pb-c.h"
 #include "client/import/frontend/message.h"
 
-struct blob_list {
-    Caffe__Blob **blobs;
-    size_t count;
-};
-
-static bool index_layer(struct builder *b, struct name_table *weights, const char *name,
-                        struct blob_list blobs)
+static struct stored_layer *find_layer(const struct caffe_weights *weights, const char *name)
 {
-    if (!name || blobs.count == 0)
-        return true;
-    const void *copy = pool_copy(&b->scratch, &blobs, sizeof blobs, b->err);
-    return copy && names_put(&b->scratch, weights, name, copy, b->err);
+    return weights ? (struct stored_layer *)names_get(&weights->by_name, name) : NULL;
 }
 
-bool caffe_index_weights(struct builder *b, struct bytes content, struct name_table *weights)
+static bool add_layer(struct builder *b, struct caffe_weights *weights, struct stored_layer layer)
+{
+    layer.name = layer.name ? layer.name : "";
+    layer.type = layer.type ? layer.type : "";
+    struct stored_layer *added = &weights->layers[weights->count++];
+    *added = layer;
+    struct stored_layer *first = layer.blob_count ? find_layer(weights, layer.name) : NULL;
+    if (first)
+        first->repeated = true;
+    return first || !layer.blob_count || names_put(&b->scratch, &weights->by_name, layer.name, added, b->err);
+}
+
+bool caffe_index_weights(struct builder *b, struct bytes content, struct caffe_weights *weights)
 {
     const Caffe__Net *net =
         message_unpack(&b->scratch, &caffe__net__descriptor, content, "Caffe weights", b->err);
-    bool ok = net != NULL;
+    bool ok = net && (weights->layers = SCRATCH(b, struct stored_layer, net->n_layer + net->n_layers));
     for (size_t i = 0; ok && i < net->n_layer; i++) {
-        const Caffe__Layer *layer = net->layer[i];
-        ok = index_layer(b, weights, layer->name, (struct blob_list){layer->blobs, layer->n_blobs});
+        const Caffe__Layer *l = net->layer[i];
+        ok = add_layer(b, weights, (struct stored_layer){l->name, l->type, l->blobs, l->bottom, l->top, l->n_blobs, l->n_bottom, l->n_top});
     }
     for (size_t i = 0; ok && i < net->n_layers; i++) {
-        const Caffe__OldLayer *old = net->layers[i];
-        const Caffe__OldestLayer *oldest = old->layer;
-        ok = oldest
-                 ? index_layer(b, weights, oldest->name,
-                               (struct blob_list){oldest->blobs, oldest->n_blobs})
-                 : index_layer(b, weights, old->name, (struct blob_list){old->blobs, old->n_blobs});
+        const Caffe__OldLayer *l = net->layers[i];
+        struct stored_layer layer = {l->name, caffe_numbered_type((unsigned long)l->type), l->blobs, l->bottom, l->top, l->n_blobs, l->n_bottom, l->n_top};
+        if (l->layer) {
+            layer.name = l->layer->name;
+            layer.blobs = l->layer->blobs;
+            layer.blob_count = l->layer->n_blobs;
+        }
+        ok = add_layer(b, weights, layer);
     }
     return ok;
 }
 
-int caffe_blob_count(const struct name_table *weights, const char *layer)
+int caffe_blob_count(const struct caffe_weights *weights, const char *layer)
 {
-    const struct blob_list *list = weights ? names_get(weights, layer) : NULL;
-    return list ? (int)MIN(list->count, CAFFE_MAX_BLOBS) : 0;
+    const struct stored_layer *stored = find_layer(weights, layer);
+    return stored ? (int)MIN(stored->blob_count, CAFFE_MAX_BLOBS) : 0;
 }
 
-static const Caffe__Blob *find_blob(const struct name_table *weights, const char *layer, int index)
+static const Caffe__Blob *find_blob(const struct caffe_weights *weights, const char *layer, int index)
 {
-    const struct blob_list *list = names_get(weights, layer);
-    return list->blobs[index];
+    return find_layer(weights, layer)->blobs[index];
 }
 
-struct dims caffe_blob_dims(const struct name_table *weights, const char *layer, int index)
+bool caffe_blobs_are_raw(const struct caffe_weights *weights, const char *layer)
+{
+    return find_layer(weights, layer) && find_blob(weights, layer, 0)->has_raw_data;
+}
+
+void caffe_skip_blobs(struct caffe_layer *layer, const char *name)
+{
+    struct stored_layer *stored = find_layer(layer->weights, name);
+    if (stored)
+        stored->skipped = true;
+}
+
+struct dims caffe_blob_dims(const struct caffe_weights *weights, const char *layer, int index)
 {
     const Caffe__Blob *blob = find_blob(weights, layer, index);
     if (blob->has_num || blob->has_channels || blob->has_height || blob->has_width)
@@ -67,6 +82,13 @@ bool caffe_expect_blobs(struct caffe_layer *layer, int count)
     struct builder *b = layer->b;
     const char *path = layer->input->weights_path;
     int found = caffe_blob_count(layer->weights, b->layer);
+    struct stored_layer *stored = find_layer(layer->weights, b->layer);
+    if (stored && (stored->repeated || stored->user))
+        return fail(b->err, ERR_INVALID_MODEL,
+                    "weights are matched by name, and %s has two layers of this one; give each a name of its own",
+                    stored->repeated ? path : "the prototxt");
+    if (stored)
+        stored->user = layer->block;
     if (found == count || (!layer->weights && layer->input->may_lack_weights))
         return true;
     if (!layer->weights)
@@ -78,7 +100,7 @@ bool caffe_expect_blobs(struct caffe_layer *layer, int count)
                     "it takes %d blob%s of weights, and %s has %d for it; check its bias_term, and "
                     "that the two files belong together",
                     count, plural(count), path, found);
-    const char *nearest = names_nearest(layer->weights, b->layer);
+    const char *nearest = names_nearest(&layer->weights->by_name, b->layer);
     if (!nearest)
         return fail(b->err, ERR_INVALID_MODEL, "it needs weights, and %s holds none at all", path);
     return fail(b->err, ERR_INVALID_MODEL,

@@ -200,6 +200,14 @@ struct value *emit_unsupported(struct builder *b, struct value_list inputs, stru
     return node.reason ? build_opaque(b, &node, inputs, dims) : NULL;
 }
 
+bool builder_refused_since(const struct builder *b, int first)
+{
+    for (int i = first; i < b->graph->node_count; i++)
+        if (b->graph->nodes[i].type == NODE_UNSUPPORTED && !b->graph->nodes[i].host)
+            return true;
+    return false;
+}
+
 const struct value *emit_unknown(struct builder *b, enum node_type type, struct value_list inputs)
 {
     struct node node = {type};

@@ -145,6 +145,9 @@ const struct value *emit_input(struct builder *b, struct dims dims, bool channel
 struct value *emit_unsupported(struct builder *b, struct value_list inputs, struct dims dims,
                                const char *format, ...) PRINTF_LIKE(4, 5);
 
+/* Whether one of the nodes from `first` on can be run nowhere. */
+bool builder_refused_since(const struct builder *b, int first);
+
 /* A layer that TIDL may well have, whose inputs' shapes an unsupported one has left unknown. */
 const struct value *emit_unknown(struct builder *b, enum node_type type, struct value_list inputs);
 
@@ -251,6 +254,10 @@ void walk_slice(struct walk *walk, int axis, int64_t start, int64_t end, int64_t
 /* Replaces an axis by those of the indexes into it. Negative ones count from its end. */
 const struct value *emit_take(struct builder *b, const struct value *x, int axis,
                               const struct value *indexes);
+
+/* `x` with element targets[i] replaced by element i of `updates`, which are not empty. */
+const struct value *emit_assigned(struct builder *b, const struct value *x, const int32_t *targets,
+                                  const struct value *updates);
 
 /* Moves square blocks between channels and pixels. `block_first`: a channel is (row, column, c). */
 const struct value *emit_blocks(struct builder *b, const struct value *x, int64_t side,

@@ -97,6 +97,57 @@ const struct value *emit_take(struct builder *b, const struct value *x, int axis
     return emit_pick(b, x, dims, picks);
 }
 
+/* Whether the targets are all of `x` but for a range along the axis. */
+static bool is_range_along(struct dims dims, int axis, const int32_t *targets, int64_t count)
+{
+    int64_t outer = dims_span(dims, 0, axis), inner = dims_span(dims, axis + 1, dims.rank);
+    int64_t run = count / outer, block = inner * dims.at[axis];
+    if (count % (outer * inner) || targets[0] % inner || targets[0] + run > block)
+        return false;
+    for (int64_t i = 0; i < count; i++)
+        if (targets[i] != targets[0] + i / run * block + i % run)
+            return false;
+    return true;
+}
+
+static const struct value *assign_range(struct builder *b, const struct value *x, int axis,
+                                        int64_t start, const struct value *updates)
+{
+    struct dims dims = x->dims;
+    dims.at[axis] = dims_count(updates->dims) / (dims_count(dims) / dims.at[axis]);
+    const int64_t edges[] = {0, start, start + dims.at[axis], x->dims.at[axis]};
+    const struct value *items[3];
+    struct value_list parts = {items};
+    for (int i = 0; i < 3; i++) {
+        struct walk walk = walk_broadcast(x->dims, x->dims);
+        walk_slice(&walk, axis, edges[i], edges[i + 1], 1);
+        if (edges[i] < edges[i + 1] &&
+            !(items[parts.count++] = i == 1 ? emit_reshape(b, updates, dims) : emit_walk(b, x, &walk)))
+            return NULL;
+    }
+    return emit_concat(b, parts, axis);
+}
+
+const struct value *emit_assigned(struct builder *b, const struct value *x, const int32_t *targets,
+                                  const struct value *updates)
+{
+    int64_t count = dims_count(updates->dims), size = dims_count(x->dims);
+    for (int axis = 0; axis < x->dims.rank; axis++)
+        if (is_range_along(x->dims, axis, targets, count))
+            return assign_range(b, x, axis, targets[0] / dims_span(x->dims, axis + 1, x->dims.rank), updates);
+    const struct value *both[2];
+    int32_t *picks = SCRATCH(b, int32_t, size);
+    if (!picks || !(both[0] = emit_reshape(b, x, (struct dims){1, {size}})) ||
+        !(both[1] = emit_reshape(b, updates, (struct dims){1, {count}})))
+        return NULL;
+    for (int64_t i = 0; i < size; i++)
+        picks[i] = (int32_t)i;
+    for (int64_t i = 0; i < count; i++)
+        picks[targets[i]] = (int32_t)(size + i);
+    const struct value *joined = emit_concat(b, (struct value_list){both, 2}, 0);
+    return joined ? emit_pick(b, joined, x->dims, picks) : NULL;
+}
+
 /* Each position in the block is a strided slice, so an 8-bit network can do this anywhere. */
 static const struct value *blocks_to_channels(struct builder *b, const struct value *x,
                                               int64_t side)

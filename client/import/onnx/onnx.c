@@ -147,6 +147,10 @@ static bool read_input(struct reader *r, const Onnx__Port *port)
     struct value *typed = x ? value_copy(b, x) : NULL;
     if (typed)
         typed->type = onnx_number_type(port->type->tensor->elem_type);
+    if (typed && b->graph->input_count == 1 && typed->type.format == NUMBER_UNSIGNED && typed->type.size == 1) {
+        b->description->has_normalisation = true; /* it takes the pixels themselves */
+        b->description->normalisation = NORMALISATION_NONE;
+    }
     return builder_bind(b, name, typed) || fail_within(b->err, "input '%s'", name);
 }
 
@@ -193,10 +197,7 @@ static const struct value *build_operator(struct reader *r, const struct onnx_op
     node->attributes_read = 0;
     int before = b->graph->node_count;
     const struct value *made = op->build(node);
-    bool refused = false;
-    for (int i = before; i < b->graph->node_count; i++)
-        refused |= b->graph->nodes[i].type == NODE_UNSUPPORTED && !b->graph->nodes[i].host;
-    return made && (refused || onnx_check_attributes(node)) ? made : NULL;
+    return made && (builder_refused_since(b, before) || onnx_check_attributes(node)) ? made : NULL;
 }
 
 static bool bind_outputs(struct reader *r, const struct onnx_operator *op, const struct value *made)
@@ -289,7 +290,7 @@ static bool onnx_read(struct builder *b, const struct frontend_input *input)
     const Onnx__Model *model = message_unpack(&b->scratch, &onnx__model__descriptor, input->network,
                                               "an ONNX model", b->err);
     struct reader reader = {{b, input}, model ? model->graph : NULL};
-    return (model && read_opset(&reader.node, model) && read_graph(&reader)) ||
+    return (model && read_opset(&reader.node, model) && onnx_describe(b, model) && read_graph(&reader)) ||
            fail_within(b->err, "%s", input->path);
 }
 

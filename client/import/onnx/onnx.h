@@ -40,6 +40,9 @@ extern const struct onnx_operator onnx_layers[], onnx_arithmetic[], onnx_shaping
 /* An operator that is not read. Its result is of `dims`, unless its type tells better. */
 const struct value *onnx_lacking(struct onnx_node *node, struct dims dims);
 
+/* metadata.c */
+bool onnx_describe(struct builder *b, const Onnx__Model *model);
+
 /* resize.c */
 const struct value *onnx_resize(struct onnx_node *node);
 

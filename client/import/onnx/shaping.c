@@ -193,6 +193,36 @@ static const struct value *gather(struct onnx_node *node)
     return emit_take(node->b, node->x, axis, onnx_input(node, 1));
 }
 
+/* PyTorch writes this for an assignment to a slice, as in YOLOv5's decoding. */
+static const struct value *scatter(struct onnx_node *node)
+{
+    static const char *const reductions[] = {"none", "add", "mul", "max", "min", NULL};
+    struct builder *b = node->b;
+    const struct value *x = node->x, *positions = onnx_input(node, 1), *updates = onnx_input(node, 2);
+    int reduction = onnx_choice(node, "reduction", reductions), last = positions->dims.rank - 1;
+    int64_t depth = last < 0 ? 0 : positions->dims.at[last], count = dims_count(updates->dims);
+    if (reduction < 0)
+        return NULL;
+    if (reduction > 0 || !positions->numbers)
+        return emit_unsupported(b, node->inputs, x->dims, "only plain assignment to constant positions is read");
+    int64_t run = depth >= 1 && depth <= x->dims.rank ? dims_span(x->dims, (int)depth, x->dims.rank) : 0;
+    if (count == 0 || dims_span(positions->dims, 0, last) * run != count)
+        return invalid(b, "its indices of %s do not suit its updates of %s", dims_text(positions->dims).text, dims_text(updates->dims).text);
+    int32_t *targets = SCRATCH(b, int32_t, count);
+    for (int64_t row = 0; targets && row < count / run; row++) {
+        int64_t at = 0;
+        for (int i = 0; i < depth; i++) {
+            int64_t index = constant_whole(positions, row * depth + i), size = x->dims.at[i];
+            if (index < -size || index >= size)
+                return invalid(b, "axis %d of %s has no index %lld", i, dims_text(x->dims).text, (long long)index);
+            at = at * size + (index < 0 ? index + size : index);
+        }
+        for (int64_t i = 0; i < run; i++)
+            targets[row * run + i] = (int32_t)(at * run + i);
+    }
+    return targets ? emit_assigned(b, x, targets, updates) : NULL;
+}
+
 static const struct value *tile(struct onnx_node *node)
 {
     struct dims repeats;
@@ -277,6 +307,7 @@ const struct onnx_operator onnx_shaping[] = {
     {"Pad", pad, NODE_IDENTITY, 1, 1},
     {"Range", range, NODE_IDENTITY, 3, 0},
     {"Reshape", reshape, NODE_IDENTITY, 2, 1},
+    {"ScatterND", scatter, NODE_CONCAT, 3, 3},
     {"Shape", shape, NODE_IDENTITY, 1, 1},
     {"Size", size, NODE_IDENTITY, 1, 1},
     {"Slice", slice, NODE_SLICE, 1, 1},

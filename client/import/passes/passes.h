@@ -34,7 +34,10 @@ bool pass_fold(struct graph *graph, struct error *err);
 /* Lets a 1x1 convolution after a channel shuffle read the channels where they are. */
 bool pass_merge_shuffles(struct graph *graph, struct error *err);
 
-/* Makes every average divide by its whole window, and restores the source's edges after it. */
+/*
+ * Makes every average divide by its whole window, and restores the source's edges after it. One
+ * that TI's cores can run as a global pooling or a convolution becomes that.
+ */
 bool pass_whole_averages(struct graph *graph, struct text_list *notes, struct error *err);
 
 /* Pads the input of the first table, in place of its output, if a convolution reads that. */

@@ -21,15 +21,15 @@ static bool only_picks(const struct node *node)
     return ones == node->biases.count;
 }
 
-/* A deconvolution that only repeats or blends pixels. */
-static bool only_enlarges(const struct node *node)
+/* A deconvolution that only repeats or blends pixels, or a convolution that averages them. */
+static bool only_blends(const struct node *node)
 {
-    bool enlarges = node->type == NODE_DECONVOLUTION && !node->learned;
-    for (size_t i = 0; enlarges && i < node->weights.count; i++)
-        enlarges = node->weights.data[i] >= 0;
-    for (size_t i = 0; enlarges && i < node->biases.count; i++)
-        enlarges = node->biases.data[i] >= 0;
-    return enlarges;
+    bool blends = (node->type == NODE_DECONVOLUTION || node->type == NODE_CONVOLUTION) && !node->learned;
+    for (size_t i = 0; blends && i < node->weights.count; i++)
+        blends = node->weights.data[i] >= 0;
+    for (size_t i = 0; blends && i < node->biases.count; i++)
+        blends = node->biases.data[i] >= 0;
+    return blends;
 }
 
 static bool keeps_sign(const struct node *node)
@@ -37,7 +37,7 @@ static bool keeps_sign(const struct node *node)
     return node->type == NODE_POOLING || node->type == NODE_CONCAT || node->type == NODE_SLICE ||
            node->type == NODE_CROP || node->type == NODE_RESIZE ||
            node->type == NODE_STRIDED_SLICE || node->type == NODE_CHANNEL_PRODUCT ||
-           node->type == NODE_ELTWISE || only_picks(node) || only_enlarges(node);
+           node->type == NODE_ELTWISE || only_blends(node);
 }
 
 static bool merge_pick(struct graph *graph, const struct node *pick, struct node *reader,
@@ -69,7 +69,7 @@ bool pass_merge_shuffles(struct graph *graph, struct error *err)
             nonnegative[node->outputs[j]] =
                 passes_sign_on || node->activation == ACT_RELU || node->activation == ACT_RELU6;
         /* A ReLU changes nothing here but the type, and u8 has twice the levels. */
-        if (passes_sign_on && node->type == NODE_DECONVOLUTION && node->activation == ACT_NONE)
+        if (passes_sign_on && node_has_weights(node) && node->activation == ACT_NONE)
             node->activation = ACT_RELU;
 
         bool linear =

@@ -193,7 +193,7 @@ def test_ssd_that_tidl_cannot_do(files):
     assert "out" in Graph(files(*ssd(scores="Sigmoid"))).unsupported
     corners = Graph(files(*ssd(detection="code_type: CORNER")))
     assert "CENTER_SIZE" in corners.nodes[-1]["reason"]
-    assert {"loc0", "conf1"} < set(corners.advised_cut)
+    assert {"loc", "flat"} < set(corners.advised_cut)
     assert "does not clip" in Graph(files(*ssd("clip: true"))).warnings[0]
     assert "the 6 priors of 'prior0' need 24x11x14" in refusal(files(*ssd("flip: false")))
 

@@ -175,9 +175,9 @@ static bool ends_with(const char *text, const char *end)
 
 static bool is_training_setting(const char *name)
 {
-    static const char *const prefixes[] = {
-        "engine",      "cudnn_",   "conv_algos",    "moving_average",
-        "stable_prod", "force_nd", "save_",          "visualize"};
+    static const char *const prefixes[] = {"engine",         "cudnn_",      "conv_algos",
+                                           "moving_average", "stable_prod", "force_nd",
+                                           "save_",          "visualize"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return true;
@@ -337,7 +337,8 @@ static bool caffe_read(struct builder *b, const struct frontend_input *input)
         return fail_within(b->err, "%s", input->weights_path);
     struct reader reader = {{b, input, input->weights.data ? &weights : NULL, {b->err}}};
     reader.last_top = &reader.first_top;
-    return (read_network(&reader) && caffe_check_all_used(b, &weights, input->weights_path)) || fail_within(b->err, "%s", input->path);
+    return (read_network(&reader) && caffe_check_all_used(b, &weights, input->weights_path)) ||
+           fail_within(b->err, "%s", input->path);
 }
 
 /* Looks for a line that starts a layer. */

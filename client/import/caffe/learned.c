@@ -187,9 +187,11 @@ static bool check_scale_bias(struct caffe_layer *layer)
     if (found != (wanted ? 3 : 5))
         return !layer->s.failed;
     return fail(layer->b->err, ERR_INVALID_MODEL,
-                "it is set %s a scale and bias of its own, and %s has %s; %s", wanted ? "to have" : "not to have",
-                layer->input->weights_path, wanted ? "none for it" : "them",
-                wanted ? "give the prototxt that the weights were trained with, which has a Scale layer after it"
+                "it is set %s a scale and bias of its own, and %s has %s; %s",
+                wanted ? "to have" : "not to have", layer->input->weights_path,
+                wanted ? "none for it" : "them",
+                wanted ? "give the prototxt that the weights were trained with, which has a Scale "
+                         "layer after it"
                        : "set scale_bias: true");
 }
 
@@ -219,7 +221,8 @@ const struct value *caffe_batch_norm(struct caffe_layer *layer)
         return NULL;
     /* caffe-jacinto 0.16 stores final statistics and leaves the factor at 0. */
     norm.divisor = factor && *factor != 0 ? *factor : 1;
-    if (layout.gamma == 3 || field_count(layer->param, "scale_bias") || caffe_blobs_are_raw(layer->weights, b->layer))
+    if (layout.gamma == 3 || field_count(layer->param, "scale_bias") ||
+        caffe_blobs_are_raw(layer->weights, b->layer))
         norm.epsilon = MAX(norm.epsilon, 1e-5F); /* as NVCaffe does, for cuDNN's sake */
     return emit_batch_norm(b, layer->x, &norm);
 }

@@ -28,8 +28,10 @@ static bool find_training_layers(struct builder *b, struct caffe_weights *weight
     struct name_table for_used = {0}, for_loss = {0};
     for (size_t i = weights->count; i-- > 0;) {
         struct stored_layer *layer = &weights->layers[i];
-        bool used = (layer->user && layer->blob_count) || any_named(&for_used, layer->tops, layer->top_count);
-        bool loss = strcasestr(layer->type, "loss") || any_named(&for_loss, layer->tops, layer->top_count);
+        bool used = (layer->user && layer->blob_count) ||
+                    any_named(&for_used, layer->tops, layer->top_count);
+        bool loss =
+            strcasestr(layer->type, "loss") || any_named(&for_loss, layer->tops, layer->top_count);
         layer->only_trains = loss && !used;
         if ((used && !put_all(b, &for_used, layer->bottoms, layer->bottom_count)) ||
             (loss && !put_all(b, &for_loss, layer->bottoms, layer->bottom_count)))
@@ -43,10 +45,13 @@ bool caffe_check_all_used(struct builder *b, struct caffe_weights *weights, cons
     struct name_table in_heads = {0};
     if (!find_training_layers(b, weights))
         return false;
-    for (const struct stored_layer *layer = weights->layers; layer < weights->layers + weights->count; layer++) {
-        bool starts_head = strcasestr(layer->type, "convolution") || strcmp(layer->type, "InnerProduct") == 0 ||
+    for (const struct stored_layer *layer = weights->layers;
+         layer < weights->layers + weights->count; layer++) {
+        bool starts_head = strcasestr(layer->type, "convolution") ||
+                           strcmp(layer->type, "InnerProduct") == 0 ||
                            strcasestr(layer->type, "loss");
-        bool in_head = layer->only_trains && (starts_head || any_named(&in_heads, layer->bottoms, layer->bottom_count));
+        bool in_head = layer->only_trains &&
+                       (starts_head || any_named(&in_heads, layer->bottoms, layer->bottom_count));
         if (in_head && !put_all(b, &in_heads, layer->tops, layer->top_count))
             return false;
         if (layer->blob_count && !layer->user && !layer->skipped && !in_head)

@@ -18,21 +18,28 @@ static bool add_layer(struct builder *b, struct caffe_weights *weights, struct s
     struct stored_layer *first = layer.blob_count ? find_layer(weights, layer.name) : NULL;
     if (first)
         first->repeated = true;
-    return first || !layer.blob_count || names_put(&b->scratch, &weights->by_name, layer.name, added, b->err);
+    return first || !layer.blob_count ||
+           names_put(&b->scratch, &weights->by_name, layer.name, added, b->err);
 }
 
 bool caffe_index_weights(struct builder *b, struct bytes content, struct caffe_weights *weights)
 {
     const Caffe__Net *net =
         message_unpack(&b->scratch, &caffe__net__descriptor, content, "Caffe weights", b->err);
-    bool ok = net && (weights->layers = SCRATCH(b, struct stored_layer, net->n_layer + net->n_layers));
+    bool ok =
+        net && (weights->layers = SCRATCH(b, struct stored_layer, net->n_layer + net->n_layers));
     for (size_t i = 0; ok && i < net->n_layer; i++) {
         const Caffe__Layer *l = net->layer[i];
-        ok = add_layer(b, weights, (struct stored_layer){l->name, l->type, l->blobs, l->bottom, l->top, l->n_blobs, l->n_bottom, l->n_top});
+        ok = add_layer(b, weights,
+                       (struct stored_layer){l->name, l->type, l->blobs, l->bottom, l->top,
+                                             l->n_blobs, l->n_bottom, l->n_top});
     }
     for (size_t i = 0; ok && i < net->n_layers; i++) {
         const Caffe__OldLayer *l = net->layers[i];
-        struct stored_layer layer = {l->name, caffe_numbered_type((unsigned long)l->type), l->blobs, l->bottom, l->top, l->n_blobs, l->n_bottom, l->n_top};
+        struct stored_layer layer = {l->name,     caffe_numbered_type((unsigned long)l->type),
+                                     l->blobs,    l->bottom,
+                                     l->top,      l->n_blobs,
+                                     l->n_bottom, l->n_top};
         if (l->layer) {
             layer.name = l->layer->name;
             layer.blobs = l->layer->blobs;
@@ -49,7 +56,8 @@ int caffe_blob_count(const struct caffe_weights *weights, const char *layer)
     return stored ? (int)MIN(stored->blob_count, CAFFE_MAX_BLOBS) : 0;
 }
 
-static const Caffe__Blob *find_blob(const struct caffe_weights *weights, const char *layer, int index)
+static const Caffe__Blob *find_blob(const struct caffe_weights *weights, const char *layer,
+                                    int index)
 {
     return find_layer(weights, layer)->blobs[index];
 }
@@ -85,7 +93,8 @@ bool caffe_expect_blobs(struct caffe_layer *layer, int count)
     struct stored_layer *stored = find_layer(layer->weights, b->layer);
     if (stored && (stored->repeated || stored->user))
         return fail(b->err, ERR_INVALID_MODEL,
-                    "weights are matched by name, and %s has two layers of this one; give each a name of its own",
+                    "weights are matched by name, and %s has two layers of this one; give each a "
+                    "name of its own",
                     stored->repeated ? path : "the prototxt");
     if (stored)
         stored->user = layer->block;

@@ -108,8 +108,11 @@ static void fold_along_axis(const struct tail_operation *operation, const struct
     int axis = (int)operation->arguments[0];
     int64_t length = x->dims.at[axis], inner = dims_span(x->dims, axis + 1, x->dims.rank);
     enum tail_op op = tail_op_reduces_by(operation->op);
+    long double of_none = op == TAIL_MAX ? -INFINITY : op == TAIL_MIN ? INFINITY : op == TAIL_MUL;
+    if (length == 0 && isinf(of_none) && number_is_integer(x->type))
+        of_none = op == TAIL_MAX ? number_least(x->type) : number_greatest(x->type);
     for (int64_t at = 0, count = dims_count(operation->dims); at < count; at++) {
-        long double total = op == TAIL_MAX ? -INFINITY : op == TAIL_MIN ? INFINITY : op == TAIL_MUL;
+        long double total = of_none;
         for (int64_t i = 0; i < length; i++)
             total = apply(op, total,
                           constant_number(x, (at / inner * length + i) * inner + at % inner), 0);

@@ -122,7 +122,8 @@ static const struct value *assign_range(struct builder *b, const struct value *x
         struct walk walk = walk_broadcast(x->dims, x->dims);
         walk_slice(&walk, axis, edges[i], edges[i + 1], 1);
         if (edges[i] < edges[i + 1] &&
-            !(items[parts.count++] = i == 1 ? emit_reshape(b, updates, dims) : emit_walk(b, x, &walk)))
+            !(items[parts.count++] =
+                  i == 1 ? emit_reshape(b, updates, dims) : emit_walk(b, x, &walk)))
             return NULL;
     }
     return emit_concat(b, parts, axis);
@@ -134,7 +135,8 @@ const struct value *emit_assigned(struct builder *b, const struct value *x, cons
     int64_t count = dims_count(updates->dims), size = dims_count(x->dims);
     for (int axis = 0; axis < x->dims.rank; axis++)
         if (is_range_along(x->dims, axis, targets, count))
-            return assign_range(b, x, axis, targets[0] / dims_span(x->dims, axis + 1, x->dims.rank), updates);
+            return assign_range(b, x, axis, targets[0] / dims_span(x->dims, axis + 1, x->dims.rank),
+                                updates);
     const struct value *both[2];
     int32_t *picks = SCRATCH(b, int32_t, size);
     if (!picks || !(both[0] = emit_reshape(b, x, (struct dims){1, {size}})) ||

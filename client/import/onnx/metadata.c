@@ -29,7 +29,8 @@ static bool read_names(struct builder *b, const char *text)
         if (strtoul(text + 1, &name, 10) != labels.count || strncmp(name, ": ", 2) != 0 ||
             (name[2] != '\'' && name[2] != '"') || !(text = strchr(name + 3, name[2])))
             return true;
-        if (!(labels.items[labels.count++].name = pool_copy(pool, name + 3, (size_t)(text++ - name - 3), b->err)))
+        if (!(labels.items[labels.count++].name =
+                  pool_copy(pool, name + 3, (size_t)(text++ - name - 3), b->err)))
             return false;
     }
     if (*text == '}')
@@ -41,7 +42,8 @@ bool onnx_describe(struct builder *b, const Onnx__Model *model)
 {
     if (strcmp(property(model, "author"), "Ultralytics") == 0) {
         b->description->has_normalisation = true;
-        b->description->normalisation = (struct normalisation){.scale = {1 / 255.0, 1 / 255.0, 1 / 255.0}};
+        b->description->normalisation =
+            (struct normalisation){.scale = {1 / 255.0, 1 / 255.0, 1 / 255.0}};
     }
     return read_names(b, property(model, "names"));
 }

@@ -147,7 +147,8 @@ static bool read_input(struct reader *r, const Onnx__Port *port)
     struct value *typed = x ? value_copy(b, x) : NULL;
     if (typed)
         typed->type = onnx_number_type(port->type->tensor->elem_type);
-    if (typed && b->graph->input_count == 1 && typed->type.format == NUMBER_UNSIGNED && typed->type.size == 1) {
+    if (typed && b->graph->input_count == 1 && typed->type.format == NUMBER_UNSIGNED &&
+        typed->type.size == 1) {
         b->description->has_normalisation = true; /* it takes the pixels themselves */
         b->description->normalisation = NORMALISATION_NONE;
     }
@@ -290,7 +291,8 @@ static bool onnx_read(struct builder *b, const struct frontend_input *input)
     const Onnx__Model *model = message_unpack(&b->scratch, &onnx__model__descriptor, input->network,
                                               "an ONNX model", b->err);
     struct reader reader = {{b, input}, model ? model->graph : NULL};
-    return (model && read_opset(&reader.node, model) && onnx_describe(b, model) && read_graph(&reader)) ||
+    return (model && read_opset(&reader.node, model) && onnx_describe(b, model) &&
+            read_graph(&reader)) ||
            fail_within(b->err, "%s", input->path);
 }
 

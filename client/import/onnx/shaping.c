@@ -198,23 +198,28 @@ static const struct value *scatter(struct onnx_node *node)
 {
     static const char *const reductions[] = {"none", "add", "mul", "max", "min", NULL};
     struct builder *b = node->b;
-    const struct value *x = node->x, *positions = onnx_input(node, 1), *updates = onnx_input(node, 2);
+    const struct value *x = node->x, *positions = onnx_input(node, 1),
+                       *updates = onnx_input(node, 2);
     int reduction = onnx_choice(node, "reduction", reductions), last = positions->dims.rank - 1;
     int64_t depth = last < 0 ? 0 : positions->dims.at[last], count = dims_count(updates->dims);
     if (reduction < 0)
         return NULL;
     if (reduction > 0 || !positions->numbers)
-        return emit_unsupported(b, node->inputs, x->dims, "only plain assignment to constant positions is read");
-    int64_t run = depth >= 1 && depth <= x->dims.rank ? dims_span(x->dims, (int)depth, x->dims.rank) : 0;
+        return emit_unsupported(b, node->inputs, x->dims,
+                                "only plain assignment to constant positions is read");
+    int64_t run =
+        depth >= 1 && depth <= x->dims.rank ? dims_span(x->dims, (int)depth, x->dims.rank) : 0;
     if (count == 0 || dims_span(positions->dims, 0, last) * run != count)
-        return invalid(b, "its indices of %s do not suit its updates of %s", dims_text(positions->dims).text, dims_text(updates->dims).text);
+        return invalid(b, "its indices of %s do not suit its updates of %s",
+                       dims_text(positions->dims).text, dims_text(updates->dims).text);
     int32_t *targets = SCRATCH(b, int32_t, count);
     for (int64_t row = 0; targets && row < count / run; row++) {
         int64_t at = 0;
         for (int i = 0; i < depth; i++) {
             int64_t index = constant_whole(positions, row * depth + i), size = x->dims.at[i];
             if (index < -size || index >= size)
-                return invalid(b, "axis %d of %s has no index %lld", i, dims_text(x->dims).text, (long long)index);
+                return invalid(b, "axis %d of %s has no index %lld", i, dims_text(x->dims).text,
+                               (long long)index);
             at = at * size + (index < 0 ? index + size : index);
         }
         for (int64_t i = 0; i < run; i++)

@@ -182,14 +182,22 @@ static bool average_by_convolution(struct graph *graph, struct node *pooling, st
     int32_t each = channels == 1 || (w->kh == 3 && w->sh == 1) ? 1 : 2;
     while (each <= LARGEST_GROUP && channels % each)
         each++;
-    struct node node = {NODE_CONVOLUTION, pooling->name, pooling->source_type, .input_count = 1, .output_count = 1,
-                        .inputs = {pooling->inputs[0]}, .outputs = {pooling->outputs[0]}, .window = *w, .groups = channels / each};
+    struct node node = {NODE_CONVOLUTION,
+                        pooling->name,
+                        pooling->source_type,
+                        .input_count = 1,
+                        .output_count = 1,
+                        .inputs = {pooling->inputs[0]},
+                        .outputs = {pooling->outputs[0]},
+                        .window = *w,
+                        .groups = channels / each};
     struct window window;
-    if (w->kh != w->kw || w->kh < 2 || w->kh > LARGEST_KERNEL || w->sh != w->sw || w->sh > LARGEST_STRIDE ||
-        each > LARGEST_GROUP || !window_of_node(graph, &node, &window))
+    if (w->kh != w->kw || w->kh < 2 || w->kh > LARGEST_KERNEL || w->sh != w->sw ||
+        w->sh > LARGEST_STRIDE || each > LARGEST_GROUP || !window_of_node(graph, &node, &window))
         return true;
     size_t taps = (size_t)w->kh * (size_t)w->kw;
-    if (!graph_new_floats(graph, (uint64_t)channels * (uint64_t)each * taps, 0, &node.weights, err) ||
+    if (!graph_new_floats(graph, (uint64_t)channels * (uint64_t)each * taps, 0, &node.weights,
+                          err) ||
         !graph_new_floats(graph, (uint64_t)channels, 0, &node.biases, err))
         return false;
     for (size_t c = 0; c < (size_t)channels; c++)
@@ -217,7 +225,9 @@ bool pass_whole_averages(struct graph *graph, struct text_list *notes, struct er
         if (covers_its_input(graph, node) &&
             (node->pooling == POOLING_AVERAGE || node->window.kw > 3))
             node->window = (struct node_window){.sh = 1, .sw = 1, .dh = 1, .dw = 1};
-        else if (node->pooling == POOLING_AVERAGE && !(make_whole(graph, i, notes, err) && average_by_convolution(graph, &graph->nodes[i], err)))
+        else if (node->pooling == POOLING_AVERAGE &&
+                 !(make_whole(graph, i, notes, err) &&
+                   average_by_convolution(graph, &graph->nodes[i], err)))
             return false;
     }
     return graph_tidy(graph, err);

@@ -24,7 +24,8 @@ static bool only_picks(const struct node *node)
 /* A deconvolution that only repeats or blends pixels, or a convolution that averages them. */
 static bool only_blends(const struct node *node)
 {
-    bool blends = (node->type == NODE_DECONVOLUTION || node->type == NODE_CONVOLUTION) && !node->learned;
+    bool blends =
+        (node->type == NODE_DECONVOLUTION || node->type == NODE_CONVOLUTION) && !node->learned;
     for (size_t i = 0; blends && i < node->weights.count; i++)
         blends = node->weights.data[i] >= 0;
     for (size_t i = 0; blends && i < node->biases.count; i++)

@@ -33,7 +33,22 @@ static inline float vector_exp(float x)
     return series * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2);
 }
 
+/* 1 / x from 1 on, by Newton's method, as 32-bit NEON cannot divide. */
+static inline float vector_inverse(float x)
+{
+    x = x > 0x1p124F ? 0x1p124F : x;
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    bits = 0x7ef311c7 - bits; /* negates the exponent, which is right to an eighth */
+    float inverse;
+    memcpy(&inverse, &bits, sizeof inverse);
+    for (int i = 0; i < 3; i++)
+        inverse += inverse * (1 - x * inverse);
+    return inverse;
+}
+
 #define EXP vector_exp
+#define INVERSE vector_inverse
 #define DEFINE_LOOP(constant, name, operands, formula)                              \
     static void loop_##constant(const float *const in[3], float *out, size_t count) \
     {                                                                               \

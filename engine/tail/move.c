@@ -39,7 +39,7 @@ void tail_concat(const struct tail_job *job)
     float *out = job->out;
     for (int i = 0; i < job->count; i++) {
         size_t run = (size_t)dims_count(job->operands[i].dims) / whole.outer;
-        for (size_t row = 0; row < whole.outer; row++)
+        for (size_t row = 0; out != job->operands[i].values && row < whole.outer; row++)
             memcpy(out + row * whole.length * whole.inner, job->operands[i].values + row * run,
                    run * sizeof *out);
         out += run;

@@ -8,7 +8,8 @@
 
 /*
  * X(constant, name, operands, the result for operands a, b and c), broadcast as in NumPy. The
- * formulas suit any real type, given <tgmath.h> and a definition of EXP.
+ * formulas suit any real type, given <tgmath.h> and definitions of EXP, and of INVERSE for
+ * numbers from 1 on.
  */
 #define TAIL_ELEMENTWISE(X)                                           \
     X(TAIL_ADD, "add", 2, a + b)                                      \
@@ -43,7 +44,7 @@
     X(TAIL_SQRT, "sqrt", 1, sqrt(a))                                  \
     X(TAIL_EXP, "exp", 1, EXP(a))                                     \
     X(TAIL_LOG, "log", 1, log(a))                                     \
-    X(TAIL_SIGMOID, "sigmoid", 1, 1 / (1 + EXP(-a)))                  \
+    X(TAIL_SIGMOID, "sigmoid", 1, INVERSE(1 + EXP(-a)))                  \
     X(TAIL_SOFTPLUS, "softplus", 1, MAX(a, 0) + log1p(EXP(-fabs(a)))) \
     X(TAIL_TANH, "tanh", 1, tanh(a))                                  \
     X(TAIL_ERF, "erf", 1, erf(a))                                     \
@@ -113,7 +114,8 @@ bool tail_operation_check(const struct tail_operation *operation,
 double tail_operation_work(const struct tail_operation *operation,
                            const struct tail_operand *operands);
 
-/* Computes a checked operation that has operands. `out` overlaps none of them. */
+/* Computes a checked operation that has operands. `out` overlaps none of them, except
+ * that an operand of a concatenation may be in its place already. */
 void tail_operation_run(const struct tail_operation *operation, const struct tail_operand *operands,
                         int count, float *out);
 

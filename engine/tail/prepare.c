@@ -1,9 +1,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "engine/tail/tail.h"
-
-enum { ALIGNMENT = POOL_ALIGNMENT / sizeof(float) };
+#include "engine/tail/layout.h"
 
 static bool check_step(struct tail *tail, int index, int64_t *constants, struct error *err)
 {
@@ -18,8 +16,6 @@ static bool check_step(struct tail *tail, int index, int64_t *constants, struct 
     if (!tail_operation_check(&step->operation, operands, step->operand_count, err))
         return false;
     tail->work += tail_operation_work(&step->operation, operands);
-    step->storage =
-        step->operation.op == TAIL_RESHAPE ? tail->steps[step->operands[0]].storage : index;
     if (step->operation.op != TAIL_CONSTANT)
         return true;
     int64_t count = dims_count(step->operation.dims);
@@ -47,43 +43,6 @@ static bool check_outputs(const struct tail *tail, struct error *err)
     return true;
 }
 
-static size_t room_for(const struct tail_step *step)
-{
-    return ROUND_UP((size_t)dims_count(step->operation.dims), ALIGNMENT);
-}
-
-/* Puts each tensor into the first gap between those that are still to be read. */
-static bool lay_out(struct tail *tail, struct error *err)
-{
-    int16_t last_read[TAIL_MAX_STEPS] = {0}, live[TAIL_MAX_STEPS]; /* in order of offset */
-    for (int i = 0; i < tail->step_count; i++)
-        for (int j = 0; j < tail->steps[i].operand_count; j++)
-            last_read[tail->steps[tail->steps[i].operands[j]].storage] = (int16_t)i;
-    for (int i = 0; i < tail->output_count; i++)
-        last_read[tail->steps[tail->outputs[i].step].storage] = TAIL_MAX_STEPS;
-    int live_count = 0;
-    for (int i = 0; i < tail->step_count; i++) {
-        struct tail_step *step = &tail->steps[i];
-        if (step->storage != i || step->operation.op == TAIL_CONSTANT)
-            continue;
-        int kept = 0, at = 0;
-        for (int j = 0; j < live_count; j++)
-            if (last_read[live[j]] >= i)
-                live[kept++] = live[j];
-        for (step->offset = 0;
-             at < kept && tail->steps[live[at]].offset < step->offset + room_for(step); at++)
-            step->offset = tail->steps[live[at]].offset + room_for(&tail->steps[live[at]]);
-        memmove(live + at + 1, live + at, (size_t)(kept - at) * sizeof *live);
-        live[at] = (int16_t)i;
-        live_count = kept + 1;
-        size_t end = step->offset + room_for(step);
-        if (end > TAIL_MAX_MEMORY / sizeof(float))
-            return fail(err, ERR_TOO_LARGE, "it needs more than %d MB", TAIL_MAX_MEMORY >> 20);
-        tail->memory_size = MAX(tail->memory_size, end * sizeof(float));
-    }
-    return true;
-}
-
 bool tail_prepare(struct tail *tail, struct error *err)
 {
     if (tail->step_count > TAIL_MAX_STEPS)
@@ -97,7 +56,7 @@ bool tail_prepare(struct tail *tail, struct error *err)
     if (tail->work > TAIL_MAX_WORK)
         return fail(err, ERR_TOO_LARGE, "it takes %.3g operations a frame, and the limit is %.3g",
                     tail->work, TAIL_MAX_WORK);
-    return check_outputs(tail, err) && lay_out(tail, err);
+    return check_outputs(tail, err) && tail_lay_out(tail, err);
 }
 
 bool tail_check_net(const struct tail *tail, const struct net *net, struct error *err)

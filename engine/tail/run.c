@@ -32,8 +32,8 @@ static void load(const struct tail_input *input, size_t count, float *out)
 
 static const float *values_of(const struct tail *tail, const float *memory, int index)
 {
-    const struct tail_step *step = &tail->steps[tail->steps[index].storage];
-    return step->operation.op == TAIL_CONSTANT ? step->values : memory + step->offset;
+    const struct tail_step *step = &tail->steps[index], *storage = &tail->steps[step->storage];
+    return (storage->operation.op == TAIL_CONSTANT ? storage->values : memory) + step->offset;
 }
 
 void tail_run(const struct tail *tail, const struct tail_input *inputs, void *memory)
@@ -41,7 +41,7 @@ void tail_run(const struct tail *tail, const struct tail_input *inputs, void *me
     for (int i = 0; i < tail->step_count; i++) {
         const struct tail_step *step = &tail->steps[i];
         const struct tail_operation *operation = &step->operation;
-        if (step->storage != i || operation->op == TAIL_CONSTANT)
+        if (step->is_alias || operation->op == TAIL_CONSTANT)
             continue;
         float *out = (float *)memory + step->offset;
         struct tail_operand operands[TAIL_MAX_OPERANDS];

@@ -25,8 +25,9 @@ struct tail_step {
     const float *values; /* of a constant */
 
     /* Set by tail_prepare. */
-    int storage;   /* the step that holds the elements: itself, or what a reshape reads */
-    size_t offset; /* of those in the memory, in floats */
+    int storage;   /* the step whose memory, or whose constant, holds the elements */
+    size_t offset; /* of the elements in the tail's memory, or in that constant, in floats */
+    bool is_alias; /* they are there already, as in a reshape */
 };
 
 struct tail_output {

@@ -11,8 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 pytestmark = pytest.mark.heavy
 
-READ = set(
-    """Abs Add And ArgMax ArgMin AveragePool BatchNormalization Cast CastLike Ceil Celu Clip Concat
+READ = """Abs Add And ArgMax ArgMin AveragePool BatchNormalization Cast CastLike Ceil Celu Clip Concat
     Constant ConstantOfShape Conv ConvTranspose Cos DepthToSpace DequantizeLinear Div Dropout Elu
     Equal Erf Exp Expand Flatten Floor Gather Gelu Gemm GlobalAveragePool GlobalMaxPool Greater
     GreaterOrEqual HardSigmoid HardSwish Identity LeakyRelu Less LessOrEqual Log LogSoftmax
@@ -20,8 +19,7 @@ READ = set(
     Range Reciprocal ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum
     ReduceSumSquare Relu Reshape Resize Round ScatterND Selu Shape Sigmoid Sign Sin Size Slice
     Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Swish Tanh ThresholdedRelu
-    Tile Transpose Unsqueeze Upsample Where Xor""".split()
-)
+    Tile Transpose Unsqueeze Upsample Where Xor"""
 
 
 def as_array(value):
@@ -43,7 +41,7 @@ def cases():
     for case in every:
         given, expected = ([as_array(v) for v in values] for values in case.data_sets[0])
         nodes = case.model.graph.node
-        if len(nodes) == 1 and nodes[0].op_type in READ and all(map(is_numbers, given + expected)):
+        if len(nodes) == 1 and nodes[0].op_type in READ.split() and all(map(is_numbers, given + expected)):
             chosen.append((case, [np.asarray(v) for v in given], np.asarray(expected[0])))
     return chosen
 

@@ -71,6 +71,7 @@ const struct value *constant_cast(struct builder *b, const struct value *x, stru
 static long double apply(enum tail_op op, long double a, long double b, long double c)
 {
 #define EXP exp
+#define INVERSE(x) (1 / (x))
 #define APPLY(constant, name, operands, formula) \
     case constant:                               \
         return (formula);

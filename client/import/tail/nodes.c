@@ -190,7 +190,10 @@ static int write_matrix_product(struct tail_writer *w, const struct node *node)
     int step =
         tail_write(w, (struct tail_operation){TAIL_MATMUL, {3, {groups, rows, area}}}, operands, 2);
     step = tail_write_reshape(w, step, out);
-    return tail_write_pair(w, TAIL_ADD, step, per_channel(w, node->biases));
+    for (size_t c = 0; c < node->biases.count; c++)
+        if (node->biases.data[c] != 0)
+            return tail_write_pair(w, TAIL_ADD, step, per_channel(w, node->biases));
+    return step;
 }
 
 static int write_nearest(struct tail_writer *w, const struct node *node, int step, int axis,

@@ -19,7 +19,8 @@ static bool is_contiguous_view(const struct tail_operation *operation)
     bool contiguous = operation->op == TAIL_VIEW;
     for (int i = 0; contiguous && i < operation->dims.rank; i++)
         contiguous = operation->dims.at[i] == 1 ||
-                     operation->arguments[1 + i] == (double)dims_span(operation->dims, i + 1, operation->dims.rank);
+                     operation->arguments[1 + i] ==
+                         (double)dims_span(operation->dims, i + 1, operation->dims.rank);
     return contiguous;
 }
 

@@ -44,7 +44,7 @@
     X(TAIL_SQRT, "sqrt", 1, sqrt(a))                                  \
     X(TAIL_EXP, "exp", 1, EXP(a))                                     \
     X(TAIL_LOG, "log", 1, log(a))                                     \
-    X(TAIL_SIGMOID, "sigmoid", 1, INVERSE(1 + EXP(-a)))                  \
+    X(TAIL_SIGMOID, "sigmoid", 1, INVERSE(1 + EXP(-a)))               \
     X(TAIL_SOFTPLUS, "softplus", 1, MAX(a, 0) + log1p(EXP(-fabs(a)))) \
     X(TAIL_TANH, "tanh", 1, tanh(a))                                  \
     X(TAIL_ERF, "erf", 1, erf(a))                                     \

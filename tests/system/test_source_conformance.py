@@ -41,7 +41,11 @@ def cases():
     for case in every:
         given, expected = ([as_array(v) for v in values] for values in case.data_sets[0])
         nodes = case.model.graph.node
-        if len(nodes) == 1 and nodes[0].op_type in READ.split() and all(map(is_numbers, given + expected)):
+        if (
+            len(nodes) == 1
+            and nodes[0].op_type in READ.split()
+            and all(map(is_numbers, given + expected))
+        ):
             chosen.append((case, [np.asarray(v) for v in given], np.asarray(expected[0])))
     return chosen
 

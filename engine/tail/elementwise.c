@@ -61,11 +61,29 @@ static inline float vector_inverse(float x)
     }
 TAIL_ELEMENTWISE(DEFINE_LOOP)
 
+#ifdef __x86_64__
+/* Exponentials are half of a detector's tail. Wider vectors give the same bits. */
+__attribute__((target("avx2"), flatten)) static void
+exponential_avx2(enum tail_op op, const float *const in[3], float *out, size_t count)
+{
+    if (op == TAIL_EXP)
+        loop_TAIL_EXP(in, out, count);
+    else
+        loop_TAIL_SIGMOID(in, out, count);
+}
+#endif
+
 void tail_map(enum tail_op op, const float *const operands[3], float *out, size_t count)
 {
 #define LIST_LOOP(constant, ...) loop_##constant,
     static void (*const loops[])(const float *const[3], float *,
                                  size_t) = {TAIL_ELEMENTWISE(LIST_LOOP)};
+#ifdef __x86_64__
+    if ((op == TAIL_EXP || op == TAIL_SIGMOID) && __builtin_cpu_supports("avx2")) {
+        exponential_avx2(op, operands, out, count);
+        return;
+    }
+#endif
     loops[op](operands, out, count);
 }
 

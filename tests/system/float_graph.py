@@ -70,8 +70,10 @@ def run_onnxruntime(model, picture, names):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     (port,) = session.get_inputs()
-    if len(port.shape) != 4:
-        picture = picture.reshape(1, *port.shape[1:])
+    if len(port.shape) == 3 and picture.shape[1:] == (port.shape[2], *port.shape[:2]):
+        picture = picture[0].transpose(1, 2, 0)
+    elif len(port.shape) != 4:
+        picture = picture.reshape(-1, *port.shape[1:])
     elif port.shape[1] != picture.shape[1]:
         picture = picture.transpose(0, 2, 3, 1)
     return dict(zip(names, session.run(list(names), {port.name: picture})))
@@ -79,6 +81,7 @@ def run_onnxruntime(model, picture, names):
 
 def assert_agrees_with_onnxruntime(graph, model, picture):
     theirs = run_onnxruntime(model, picture, graph.outputs)
+    assert not graph.tail or graph.outputs == {name: v.shape for name, v in theirs.items()}
     return max(assert_agrees(ours, theirs[name]) for name, ours in graph.run(picture).items())
 
 
@@ -94,8 +97,9 @@ def assert_agrees_with_opencv(graph, prototxt, weights, picture):
     last_writer = {t["name"]: n for n in graph.nodes for t in n["outputs"]}
     errors = []
     for name, ours in graph.run(picture).items():
-        theirs = net.forward(last_writer[name]["name"])
-        if last_writer[name]["type"] == "Detection":
+        writer = last_writer.get(name, {"name": name, "type": "tail"})
+        theirs = net.forward(writer["name"])
+        if writer["type"] == "Detection":
             ours, theirs = (best_first(rows.reshape(-1, 7)) for rows in (ours, theirs))
         errors.append(assert_agrees(ours, theirs))
     return max(errors)

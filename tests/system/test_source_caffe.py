@@ -129,6 +129,33 @@ LAYERS = {
         + layer("e", "Eltwise", "c d", "eltwise_param { operation: MAX }"),
         {},
     ),
+    "functions": (
+        layer("a", "Sigmoid")
+        + layer("b", "Power", "a", "power_param { power: 1.5 scale: 2 shift: 1 }")
+        + layer("c", "TanH", "data")
+        + layer("d", "ELU", "c")
+        + layer("e", "Exp", "d", "exp_param { base: 2 scale: 3 }")
+        + layer("f", "BNLL", "e")
+        + layer("g", "Eltwise", "b f")
+        + conv(bottom="g"),
+        CONV,
+    ),
+    "normalize": (
+        layer(
+            "a", "Normalize", "data", "norm_param { across_spatial: false channel_shared: false }"
+        )
+        + layer("b", "Normalize", "a", "norm_param { across_spatial: true channel_shared: true }")
+        + conv(bottom="b")
+        + layer("c", "Normalize", "conv", "norm_param { across_spatial: false }"),
+        {**CONV, "a": [random(4)], "b": [[20]], "c": [[3]]},
+    ),
+    "excite": (
+        pool("pool: AVE global_pooling: true")
+        + layer("gate", "Flatten", "pool")
+        + layer("scaled", "Scale", "data gate", "scale_param { axis: 0 }")
+        + conv(bottom="scaled"),
+        CONV,
+    ),
     "slice and concat": (
         layer("cut", "Slice", "data", "slice_param { slice_point: 1 }", "a b")
         + layer("join", "Concat", "b a b"),
@@ -189,6 +216,13 @@ def test_ssd_finds_the_boxes_that_opencv_finds(files):
     assert_agrees_with_opencv(graph, text, caffemodel(weights), graph.noise())
 
 
+def test_prior_sizes_lose_their_fractions(files):
+    text, weights = ssd()
+    expected = result(files(text, weights))
+    text = text.replace("min_size: 4", "min_size: 4.72").replace("max_size: 5", "max_size: 5.9")
+    assert np.array_equal(result(files(text, weights)), expected)
+
+
 def test_ssd_that_tidl_cannot_do(files):
     assert "out" in Graph(files(*ssd(scores="Sigmoid"))).unsupported
     corners = Graph(files(*ssd(detection="code_type: CORNER")))
@@ -223,6 +257,71 @@ def test_batch_norm_layouts(files, dialect):
     expected = (graph.noise()[0].T - mean) / np.sqrt(variance + 1e-3)
     expected = expected * gamma + beta if len(blobs) == 5 else expected
     assert_agrees(graph.run(graph.noise())["bn"], expected.T)
+
+
+@pytest.mark.parametrize(
+    ("setting", "form", "epsilon"),
+    [("", "float", 1e-8), ("scale_bias: false", "float", 1e-5), ("", "raw32", 1e-5)],
+)
+def test_nvcaffe_keeps_epsilon_above_its_floor(files, setting, form, epsilon):
+    text = INPUT + layer("bn", "BatchNorm", "data", f"batch_norm_param {{ eps: 1e-8 {setting} }}")
+    graph = Graph(files(text, {"bn": [np.zeros(4), np.zeros(4), [1]]}, form))
+    assert_agrees(graph.run(graph.noise())["bn"], graph.noise() / epsilon**0.5)
+
+
+def test_torch_pooling_rounds_down(files):
+    text = INPUT + pool("kernel_size: 3 stride: 2 torch_pooling: true")
+    assert Graph(files(text)).outputs == {"pool": (4, 5, 6)}
+
+
+STATISTICS = [random(4), np.ones(4), [1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "weights", "words"),
+    [
+        (conv(), {"gain": random(2, 4)}, "weights for a layer 'gain', and no layer here uses"),
+        (conv() + layer("act", "ReLU", "conv"), {"act": [random(4)]}, "a layer 'act'"),
+        (conv() + conv(bottom="conv"), {}, "the prototxt has two layers"),
+        (
+            conv() + layer("bn", "BatchNorm", "conv", "batch_norm_param { scale_bias: true }"),
+            {"bn": STATISTICS, "gain": random(2, 4)},
+            "'bn' (BatchNorm): it is set to have a scale and bias",
+        ),
+        (
+            conv() + layer("bn", "BatchNorm", "conv", "batch_norm_param { scale_bias: false }"),
+            {"bn": [*STATISTICS, *random(2, 4)]},
+            "set scale_bias: true",
+        ),
+    ],
+)
+def test_weights_for_no_layer_or_for_two_are_an_error(files, text, weights, words):
+    assert words in refusal(files(INPUT + text, CONV | weights))
+
+
+def test_weights_file_with_a_name_twice(files):
+    path = files(INPUT + conv())
+    path.with_suffix(".caffemodel").write_bytes(caffemodel(CONV) * 2)
+    assert "net.caffemodel has two layers" in refusal(path)
+
+
+@pytest.mark.parametrize("kind", ["InnerProduct", "Scale"])
+def test_only_a_head_that_served_training_may_be_left_over(files, kind):
+    def wired(name, kind, bottom, arrays):
+        texts = enumerate((name, kind, bottom, name), 1)
+        blobs = b"".join(field(7, blob(array, "float")) for array in arrays)
+        return field(100, b"".join(field(i, text.encode()) for i, text in texts) + blobs)
+
+    path = files(INPUT + conv())
+    path.with_suffix(".caffemodel").write_bytes(
+        wired("conv", "Convolution", "data", CONV["conv"])
+        + wired("more", kind, "conv", [random(4)])
+        + wired("cost", "SoftmaxWithLoss", "more", [])
+    )
+    if kind == "Scale":
+        assert "'more'" in refusal(path)
+    else:
+        assert Graph(path).types == ["Convolution"]
 
 
 PLAIN = (

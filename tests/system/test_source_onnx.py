@@ -3,7 +3,13 @@
 import numpy as np
 import onnx
 import pytest
-from float_graph import Graph, assert_agrees, assert_agrees_with_onnxruntime, refusal
+from float_graph import (
+    Graph,
+    assert_agrees,
+    assert_agrees_with_onnxruntime,
+    refusal,
+    run_onnxruntime,
+)
 from onnx import TensorProto, helper, numpy_helper
 
 OPSETS = (7, 9, 10, 11, 13, 18)
@@ -101,6 +107,41 @@ def nchw(n, x):
 
 def pad(n, x, *pads):
     return n.moved("Pad", 11, x, pads=[0, 0, *pads[:2], 0, 0, *pads[2:]])
+
+
+def silu(n, x):
+    return n.Mul(x, n.Sigmoid(x))
+
+
+def spelt_hard_swish(n, x):
+    return n.Div(n.Mul(x, n.moved("Clip", 11, n.Add(x, 3.0), min=0.0, max=6.0)), 6.0)
+
+
+def excite(n, x):
+    return n.Mul(n.HardSigmoid(n.GlobalAveragePool(x)), x)
+
+
+def resized(n, x, mode, coordinates, **more):
+    how = {"mode": mode, "coordinate_transformation_mode": coordinates, **more}
+    nothing = np.zeros(0, np.float32)
+    by_scale = [] if coordinates == "align_corners" else [[nothing, [1.0, 1, 1.7, 0.6]]]
+    ways = [[nothing, nothing, [1, 6, 17, 9]], *by_scale]
+    return [n.conv(n.Resize(x, *way, **how)) for way in ways]
+
+
+def decode_boxes(n, x):
+    """Like YOLOv8's end: distances as expected values, added to a grid, and joined with scores."""
+    sides, scores = n.Split(n.Reshape(n.conv(x, outputs=11), [1, 11, -1]), [8, 3], axis=1, count=2)
+    shares = n.Softmax(n.Transpose(n.Reshape(sides, [1, 2, 4, -1]), perm=[0, 2, 1, 3]), axis=1)
+    distances = n.Conv(shares, np.arange(4.0).reshape(1, 4, 1, 1))
+    pixels = n.Mul(n.Add(n.Reshape(distances, [1, 2, -1]), n.random(1, 2, 108)), 8.0)
+    return n.Concat(pixels, n.Sigmoid(scores), axis=1)
+
+
+def assign_columns(n, x):
+    rows = n.Sigmoid(nhwc(n, n.conv(x)))
+    positions = np.moveaxis(np.indices((1, 9, 12, 2)), 0, -1) + np.array([0, 0, 0, 2])
+    return n.ScatterND(rows, positions, n.Pow(n.Mul(cut(n, rows, [2], [4], [3]), 2.0), 2.0))
 
 
 def cut(n, x, starts, ends, axes):
@@ -273,11 +314,96 @@ OPERATORS = {
         "Activation",
     ),
     "argmax": (
-        lambda n, x: n.Cast(n.ArgMax(x, axis=1, keepdims=0), to=TensorProto.INT32),
-        "ArgMax",
+        lambda n, x: n.Cast(n.ArgMax(n.conv(x), axis=1, keepdims=0), to=TensorProto.UINT8),
+        "Convolution ArgMax",
     ),
-    "argmax of softmax": (lambda n, x: n.ArgMax(n.Softmax(x, axis=1), axis=1), "ArgMax", 13),
-    "argmax of nhwc": (lambda n, x: n.ArgMax(nhwc(n, x), axis=3, keepdims=0), "ArgMax"),
+    "argmax of softmax": (
+        lambda n, x: n.ArgMax(n.Softmax(n.conv(x), axis=1), axis=1),
+        "Convolution ArgMax",
+        13,
+    ),
+    "argmax of nhwc": (
+        lambda n, x: n.ArgMax(nhwc(n, n.conv(x)), axis=3, keepdims=0),
+        "Convolution ArgMax",
+    ),
+    "last of equals": (
+        lambda n, x: n.ArgMax(n.Relu(x), axis=1, select_last_index=1),
+        "Activation ArgMax",
+        12,
+    ),
+    "first of equals": (lambda n, x: n.ArgMax(n.Relu(x), axis=1), "Activation"),
+    # Layers that TI's library lacks
+    "silu": (lambda n, x: n.conv(silu(n, x)), "Table Convolution"),
+    "spelt-out gelu": (
+        lambda n, x: n.conv(n.Mul(n.Mul(x, 0.5), n.Add(n.Erf(n.Div(x, 2**0.5)), 1.0))),
+        "Table Convolution",
+        9,
+    ),
+    "a function for each channel": (
+        lambda n, x: n.conv(n.Mul(n.Tanh(n.Max(x, n.random(6, 1, 1))), n.random(6, 1, 1))),
+        "Table Convolution",
+        9,
+    ),
+    "a choice": (lambda n, x: n.conv(n.Where(n.Less(x, 0.0), n.Exp(x), x)), None, 9),
+    "hard swish alone stays plain": (
+        lambda n, x: n.conv(spelt_hard_swish(n, x)),
+        "Affine Activation Eltwise Affine Convolution",
+    ),
+    "hard swish with excitation": (
+        lambda n, x: n.conv(excite(n, spelt_hard_swish(n, x))),
+        "Table Pooling Table ChannelProduct Convolution",
+    ),
+    "expanded gate": (
+        lambda n, x: n.conv(n.Mul(x, n.Expand(n.GlobalMaxPool(x), [1, 6, 11, 14]))),
+        "Pooling ChannelProduct Convolution",
+        8,
+    ),
+    "gate on nhwc": (
+        lambda n, x: n.conv(nchw(n, n.Mul(nhwc(n, x), n.Flatten(n.GlobalMaxPool(x))))),
+        "Pooling ChannelProduct Convolution",
+    ),
+    "gate for each pixel": (
+        lambda n, x: n.conv(n.Mul(x, n.moved("ReduceMean", 18, x, axes=[1]))),
+        "Convolution Convolution Eltwise Convolution",
+    ),
+    "distant clip": (
+        lambda n, x: n.conv(n.moved("Clip", 11, x, min=-1e4, max=1e4)),
+        "Table Convolution",
+    ),
+    **{
+        f"{mode} {coordinates}": (
+            lambda n, x, how=(mode, coordinates): resized(n, x, *how),
+            "Resize Convolution " * (1 if coordinates == "align_corners" else 2),
+            11,
+        )
+        for mode in ("linear", "nearest")
+        for coordinates in ("half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric")
+    },
+    "old bilinear": (lambda n, x: n.conv(n.enlarge(x, 2, 3, "linear")), "Resize Convolution"),
+    "every other pixel": (
+        lambda n, x: n.conv(n.Slice(x, [1, -1], [END, -END], [2, 3], [2, -3])),
+        "StridedSlice Convolution",
+        10,
+    ),
+    "zeros that could win": (
+        lambda n, x: n.MaxPool(pad(n, x, 1, 1, 1, 1), **WINDOW),
+        "StridedSlice Pooling",
+    ),
+    "unit length": (lambda n, x: n.conv(n.LpNormalization(x, axis=1)), "Normalize Convolution"),
+    # The float tail
+    "decoded boxes": (decode_boxes, "Convolution", 13),
+    "assigned columns": (assign_columns, "Convolution", 11),
+    "last resize": (lambda n, x: n.Sigmoid(n.enlarge(n.conv(x), 2, 2, "linear")), "Convolution"),
+    "softmax after our layers": (
+        lambda n, x: n.Softmax(n.dense(n.Flatten(silu(n, x)), 924)),
+        "Table Flatten InnerProduct",
+    ),
+    "windows after a softmax": (
+        lambda n, x: n.AveragePool(
+            n.conv(n.Softmax(n.conv(x, outputs=6), axis=1), outputs=4, group=2, **PADDED), **PADDED
+        ),
+        "Convolution",
+    ),
     "enlarge": (lambda n, x: [n.enlarge(x, 4, 4), n.enlarge(x, 3, 2)], "Deconvolution " * 3),
 }
 
@@ -290,7 +416,7 @@ def test_operator_agrees_with_onnxruntime_in_every_opset(save, name):
             net = Net(opset)
             model = net.model(build(net, "x"))
             graph = Graph(save(model))
-            assert graph.types == types.split(), opset
+            assert types is None or graph.types == types.split(), opset
             assert list(graph.outputs) == [port.name for port in model.graph.output]
             assert_agrees_with_onnxruntime(graph, model, graph.noise())
 
@@ -334,33 +460,27 @@ def test_channels_last_input_becomes_planes(save):
 
 
 OUTSIDE = {
-    "bilinear": (lambda n, x: n.enlarge(x, 2, 2, "linear"), (6, 22, 28)),
-    "uneven": (lambda n, x: n.enlarge(x, 1.5, 1.5), (6, 16, 21)),
-    "shifted nearest": (
-        lambda n, x: n.Resize(x, "", [1.0, 1, 3, 3], nearest_mode="floor"),
-        (6, 33, 42),
-    ),
-    "broadcast": (lambda n, x: n.Mul(x, n.GlobalAveragePool(x)), (6, 11, 14)),
+    "cubic": (lambda n, x: n.enlarge(x, 2, 2, "cubic"), (6, 22, 28)),
     "a constant for each column": (lambda n, x: n.Add(x, n.random(14)), (6, 11, 14)),
     "softmax of each pixel": (lambda n, x: n.Softmax(x, axis=1), (6, 11, 14)),
     "rows joined": (lambda n, x: n.Concat(x, x, axis=2), (6, 22, 14)),
     "transposed": (lambda n, x: n.Transpose(x, perm=[0, 1, 3, 2]), (6, 14, 11)),
-    "mirrored border": (lambda n, x: n.Pad(x, [0, 0, 1, 1] * 2, mode="reflect"), (6, 13, 16)),
-    "zeros that could win": (lambda n, x: pad(n, x, 1, 1, 1, 1), (6, 13, 16)),
+    "mirrored border": (lambda n, x: n.Pad(x, [0, 0, 1, 0] * 2, mode="reflect"), (6, 13, 14)),
     "dilated pooling": (
         lambda n, x: n.MaxPool(x, kernel_shape=[2, 2], dilations=[2, 2]),
         (6, 9, 12),
     ),
     "rounding": (lambda n, x: n.Cast(x, to=TensorProto.INT32), (6, 11, 14)),
+    "training": (lambda n, x: n.Dropout(x, 0.5, True), (6, 11, 14)),
 }
 
 
 @pytest.mark.parametrize("name", OUTSIDE)
-def test_what_tidl_cannot_do_exactly_is_named_with_its_shape(save, name):
+def test_what_cannot_come_before_heavy_layers_is_named_with_its_shape(save, name):
     build, shape = OUTSIDE[name]
     net = Net()
     culprit = build(net, net.conv("x", outputs=6, pads=[1] * 4))
-    graph = Graph(save(net.model(net.MaxPool(culprit, **WINDOW))))
+    graph = Graph(save(net.model(net.conv(culprit, outputs=1300))))
     assert graph.unsupported == [culprit.split(":")[0]]
     assert graph.shapes[culprit] == shape
     assert "Conv0:0" in graph.advised_cut
@@ -370,14 +490,104 @@ def test_all_unsupported_layers_are_named_even_after_unknown_shapes(save):
     net = Net()
     first, second = net.conv("x"), net.conv("x")
     strange = net.Mystery(first, domain="org.example")
-    path = save(net.model(net.Tanh(net.Add(net.conv(net.Sigmoid(strange)), second))))
+    path = save(net.model(net.LRN(net.Add(net.conv(net.Sigmoid(strange)), second), size=3)))
     graph = Graph(path)
-    assert graph.unsupported == ["Mystery2", "Sigmoid3", "Tanh6"]
+    assert graph.unsupported == ["Mystery2", "LRN6"]
     assert graph.importable().types == ["Convolution", "Convolution"]
     message = refusal(path, "--input", path)
-    assert "Mystery2 (Mystery), Sigmoid3 (Sigmoid), Tanh6 (Tanh)" in message
+    assert "Mystery2 (Mystery), LRN6 (LRN)" in message
     assert "--outputs Conv0:0,Conv1:0" in message
     assert "nearest name is 'Conv1:0'" in refusal(path, "--outputs", "conv1:")
+
+
+def test_network_of_ti_layers_has_no_tail(save):
+    net = Net()
+    assert Graph(save(net.model(net.Softmax(net.dense(net.Flatten("x"), 924))))).tail == []
+
+
+@pytest.mark.parametrize(
+    ("attributes", "words"),
+    [
+        ({"sharpness": 2}, "attribute 'sharpness' is not read"),
+        ({"strides": [2.0, 2.0]}, "attribute 'strides' is not read"),
+        ({"auto_pad": "SAME"}, "auto_pad 'SAME' is not known"),
+    ],
+)
+def test_attribute_that_is_not_read_is_an_error(save, attributes, words):
+    net = Net()
+    assert words in refusal(save(net.model(net.conv("x", **attributes))))
+
+
+CONSTANTS = {
+    "bool": lambda n: n.Cast([0.5, 0.0, -2.0], to=TensorProto.BOOL),
+    "int8": lambda n: n.Cast([200, -129, 5], to=TensorProto.INT8),
+    "float16": lambda n: n.Cast([0.1, 2049.0, 1e-7], to=TensorProto.FLOAT16),
+    "above 2^24": lambda n: n.Sub([2**24 + 1, 2**53 + 3, END], [2**24, 2**53, END - 7]),
+    "division": lambda n: n.Div([7, -7, 2**60 - 1], [2, 2, 2**60]),
+    "remainders": lambda n: n.Add(n.Mod([7, -7, 7], [3, 3, -3]), n.Mod([-7] * 3, [4], fmod=1)),
+    "wrapping": lambda n: n.Add(np.uint8([200, 1, 255]), np.uint8([100, 2, 1])),
+    "crossed clip": lambda n: n.Clip([-3.0, 0.0, 3.0], 2.0, 1.0),
+    "product": lambda n: n.Sub(n.ReduceProd([4097, 4097]), [4097**2 - 1, 4097**2, 0]),
+}
+
+
+@pytest.mark.parametrize("name", CONSTANTS)
+def test_constants_keep_their_types(save, name):
+    net = Net(18, (1, 3))
+    model = net.model(net.Add("x", net.Cast(CONSTANTS[name](net), to=TensorProto.FLOAT)))
+    graph, zeros = Graph(save(model)), np.zeros((1, 3), np.float32)
+    (ours,) = graph.run(zeros).values()
+    (theirs,) = run_onnxruntime(model, zeros, graph.outputs).values()
+    assert np.array_equal(ours.ravel(), theirs.ravel())
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_picture_without_a_batch(save, channels_last):
+    net = Net(shape=(9, 8, 3) if channels_last else (3, 9, 8))
+    batch = net.Unsqueeze(net.Div("x", 255.0), [0])
+    model = net.model(net.conv(nchw(net, batch) if channels_last else batch, 3))
+    graph = Graph(save(model))
+    assert (graph.inputs, graph.types) == ({"x": (3, 9, 8)}, ["Affine", "Convolution"])
+    assert_agrees_with_onnxruntime(graph, model, graph.noise())
+
+
+def test_qdq_model_becomes_real_and_keeps_the_relu_in_its_range(save):
+    net = Net()
+
+    def stored(x, scale, zero):
+        return net.DequantizeLinear(net.QuantizeLinear(x, scale, zero), scale, zero)
+
+    integers = net.rng.integers(-127, 128, (5, 6, 3, 3), np.int8)
+    weights = net.DequantizeLinear(integers, net.rng.uniform(0.001, 0.002, 5), axis=0)
+    rectified = stored(net.Conv(stored("x", 0.04, np.int8(0)), weights), 0.02, np.uint8(0))
+    trained = net.random(4, 5, 1, 1)  # as training with quantisation leaves its weights
+    model = net.model(
+        stored(net.Conv(rectified, stored(trained, 0.1, np.int8(0))), 0.2, np.int8(3))
+    )
+    graph = Graph(save(model))
+    assert (graph.types, graph.tail) == (["Convolution", "Activation", "Convolution"], [])
+    ranges = [node["outputs"][0]["range"] for node in graph.nodes]
+    assert np.allclose(ranges, [[-5.12, 5.08], [0, 0], [0, 5.1], [-26.2, 24.8]])
+    (ours,) = graph.run(graph.noise()).values()
+    assert_agrees(ours, *run_onnxruntime(model, graph.noise(), graph.outputs).values(), 0.02)
+
+
+def test_several_inputs(save):
+    net = Net()
+    model = net.model(net.Add(net.conv("x", outputs=2, kernel=(1, 1)), "other"))
+    model.graph.input.append(helper.make_tensor_value_info("other", 1, (1, 2, 11, 14)))
+    graph = Graph(save(model))
+    assert graph.inputs == {"x": (6, 11, 14), "other": (2, 11, 14)}
+    first, second = (graph.run(np.r_[np.ones(924), np.full(308, k)]) for k in (0, 3))
+    assert np.allclose(second["Add1:0"] - first["Add1:0"], 3, atol=1e-5)
+
+
+def test_labels_and_scale_of_a_yolo_export(save):
+    net = Net()
+    model = net.model(net.conv("x"))
+    helper.set_model_props(model, {"author": "Ultralytics", "names": str({0: "a, b", 1: "it's"})})
+    description = Graph(save(model)).description
+    assert (description["labels"], description["normalisation"]) == (["a, b", "it's"], [0, 1 / 255])
 
 
 def test_open_size_needs_the_option(save):

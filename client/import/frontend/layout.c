@@ -2,6 +2,7 @@
 #include "client/import/frontend/builder.h"
 
 #include <math.h>
+#include <string.h>
 
 static int64_t origin_index(const struct value *x, int64_t i)
 {
@@ -189,6 +190,11 @@ const struct value *emit_identity(struct builder *b, const struct value *x)
 {
     struct value *copy = x ? value_copy(b, x) : NULL;
     if (!copy || x->numbers)
+        return copy;
+    /* The layer's last step has the layer's name already. */
+    const struct graph_tensor *tensor = &b->graph->tensors[x->tensor];
+    if (strcmp(x->layer, b->layer) == 0 && strcmp(tensor->name, b->output) == 0 &&
+        dims_equal(tensor->dims, x->dims))
         return copy;
     struct node node = {NODE_IDENTITY, .input_count = 1, .inputs = {x->tensor}};
     const struct value *made = emit_node(b, &node, x->dims, value_shape(b, x));

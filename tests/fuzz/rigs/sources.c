@@ -1,5 +1,7 @@
 #include "tests/fuzz/rigs/sources.h"
 
+#include <stdlib.h>
+
 #include "client/import/float/float_runner.h"
 #include "client/import/quantise/encode.h"
 #include "client/import/source.h"
@@ -21,12 +23,23 @@ static bool is_small(const struct graph *graph)
     return steps <= MAX_STEPS;
 }
 
-static void run_in_float(const struct graph *graph)
+static void run_in_float(const struct source *source)
 {
+    const struct graph *graph = &source->graph;
     struct error err = {0};
     struct float_runner *runner = float_runner_create(graph, FLOAT_KEEP_ALL, &err);
-    REQUIRE_OK(runner, &err);
+    if (!accepted(runner != NULL, &err))
+        return;
     float_runner_run(runner);
+    if (tail_exists(&source->tail) && source->tail.work <= MAX_STEPS) {
+        struct tail_input inputs[NET_MAX_PORTS];
+        void *memory = malloc(source->tail.memory_size);
+        for (int i = 0; i < graph->output_count; i++)
+            inputs[i] =
+                (struct tail_input){float_runner_tensor(runner, graph->outputs[i]), DTYPE_F32};
+        tail_run(&source->tail, inputs, memory);
+        free(memory);
+    }
     float_runner_destroy(runner);
 }
 
@@ -57,7 +70,7 @@ bool source_use(const char *name, struct bytes network, struct bytes weights)
         ok = accepted(graph_check_supported(&source.graph, &err), &err);
     } else if (ok) {
         if (is_small(&source.graph))
-            run_in_float(&source.graph);
+            run_in_float(&source);
         lower_and_round(&source.graph);
     }
     source_close(&source);

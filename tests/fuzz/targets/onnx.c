@@ -15,6 +15,19 @@ static const struct {
     int opset;
     const char *text;
 } graphs[] = {
+    {14, "weights w 4,4,1,1; Conv x w >c; Sigmoid c >s; Mul c s >m; GlobalAveragePool m >p; "
+         "HardSigmoid p >g; Mul m g >e; HardSwish e >h; Conv h w >y;"},
+    {13, "weights w 2,4,1,1; floats s 1,1,1.5,2; Resize x _ s >r mode=linear "
+         "coordinate_transformation_mode=half_pixel; Conv r w >c; Resize c _ s >y mode=nearest;"},
+    {13, "weights w 1,4,1,1; ints s 0,1; ints e 6,6; ints a 2,3; ints t 2,2; Slice x s e a t >p; "
+         "LpNormalization p >n axis=1; Conv n w >y;"},
+    {13, "weights w 1,2,2,2; weights k 5; ints s 1,2,2,36; ints r 1,35; Relu x >a; Reshape a s >b; "
+         "Softmax b >c axis=1; Conv c w >d; Reshape d r >e; Tile e r >t; ReduceL2 e >l axes=1,; "
+         "Div e l >f; Exp f >g; Concat g l >y axis=1;"},
+    {13, "floats s 0.1; weights w 4,4,1,1; Conv x w >c; QuantizeLinear c s >q; "
+         "DequantizeLinear q s >d; DepthToSpace d >p blocksize=2; ArgMin p >y axis=2;"},
+    {13, "ints p 0,0,1,1,0,0,1,1; ints i 3,0,0; Relu x >r; Pad r p >q mode=reflect; "
+         "Gather q i >g axis=3; MatMul q g >m; AveragePool m >y kernel_shape=2,2;"},
     {13, "weights w 2,2,3,3; weights b 2; Conv x w b >c group=2 kernel_shape=3,3 pads=1,0,1,1 "
          "strides=2,2 dilations=1,1; BatchNormalization c b b b b >n epsilon=0.01; Relu n >y;"},
     {13, "ints s 4,1,4,4; ConstantOfShape s >w; ConvTranspose x w >c group=4 strides=2,2 "

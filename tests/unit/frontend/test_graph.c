@@ -93,16 +93,14 @@ static void long_list_of_unsupported_layers_keeps_its_advice(void **state)
     struct source source;
     struct error err;
     buffer_printf(&text, INPUT "layer { name: 'a' type: 'ReLU' bottom: 'x' top: \"it's $a\" }\n"
-                               "layer { name: 'b' type: 'TanH' bottom: \"it's $a\" top: 'y' }\n");
+                               "layer { name: 'b' type: 'LRN' bottom: \"it's $a\" top: 'y' }\n");
     for (int i = 0; i < 200; i++)
-        buffer_printf(&text, "layer { name: 'gate\\033%d' type: 'Sigmoid' bottom: 'y' top: 'y' }\n",
-                      i);
+        buffer_printf(&text, "layer { name: 'gate\\033%d' type: 'LRN' bottom: 'y' top: 'y' }\n", i);
     open_text(&source, buffer_text(&text));
     assert_fails(graph_check_supported(&source.graph, &err), &err, ERR_UNSUPPORTED,
                  " more; to import the rest, add --outputs 'it'\\''s $a'");
     graph_describe_unsupported(&source.graph, &report);
-    assert_non_null(
-        strstr(buffer_text(&report), "gate\\x1b199 (Sigmoid): TIDL has no such layer\n"));
+    assert_non_null(strstr(buffer_text(&report), "gate\\x1b199 (LRN): there is no such layer\n"));
     source_close(&source);
     buffer_free(&text);
     buffer_free(&report);

@@ -1,0 +1,1 @@
+tidld_unit_tests(tidld_tail)

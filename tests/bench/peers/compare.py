@@ -8,7 +8,7 @@ import subprocess
 
 import contestants
 import numpy as np
-from networks import NAMES, SOURCES, WORK, network_files
+from networks import NAMES, SOURCES, WORK, network_files, print_table
 
 # isort: split
 from float_export import Exporter
@@ -122,12 +122,6 @@ def print_layers(name, engine, peak):
         )
 
 
-def print_table(title, columns, rows):
-    print(f"\n{title}\n\n| Network | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
-    for name, cells in rows.items():
-        print(f"| {name} | {' | '.join(cells)} |")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("networks", nargs="*", default=NAMES, help=", ".join(NAMES))
@@ -154,9 +148,9 @@ def main():
         times[name] = [f"{np.median(column):.3f}" for column in turns.values()]
         ratios[name] = [ratio(turns["tidld"], turns[peer]) for peer in peers]
         ratios[name].append(ratio(turns["tidld frame"], turns["tidld"]))
-    print_table("Median ms of processor time", field, times)
-    print_table("tidld's time over theirs, with quartiles", (*peers, "frame/stored"), ratios)
-    print_table("Peak resident MB; the peers' includes Python", field, memory)
+    print_table("Median ms of processor time", ("Network", *field), times)
+    print_table("tidld's time over theirs, with quartiles", ("Network", *peers, "frame/stored"), ratios)
+    print_table("Peak resident MB; the peers' includes Python", ("Network", *field), memory)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 /*
  * bench-layers NET PARAM ISA RANGE [FRAME]: runs a network as the daemon does, statistics included.
  * For each count on its input it runs that many frames, and prints their processor times in
- * nanoseconds on one line. At the end it prints each layer's least time.
+ * nanoseconds on one line. At the end it prints each layer's least time, or under
+ * ../a15/plugin.c its instructions.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,14 @@
 #include "base/rng.h"
 #include "engine/model/net_file.h"
 #include "engine/run/runner.h"
+#include "tests/bench/a15/counter.h"
+
+static struct counter *counter;
+
+static uint64_t instructions(void)
+{
+    return counter->instructions;
+}
 
 static uint64_t thread_ns(void)
 {
@@ -54,7 +63,8 @@ static void print_layers(const struct net *net, const uint64_t *least)
 static void serve(struct runner *runner, const uint8_t *frame)
 {
     static uint64_t least[NET_MAX_LAYERS];
-    runner->run.clock = clock_ns;
+    counter = counter_open();
+    runner->run.clock = counter ? instructions : clock_ns;
     runner->run.count_saturation = true;
     char line[32];
     for (bool first = true; fgets(line, sizeof line, stdin);) {

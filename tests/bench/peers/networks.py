@@ -1,4 +1,4 @@
-"""The networks that the benchmarks run. Those that are imported are kept between runs."""
+"""The networks that the benchmarks run, and their tables. Imported ones are kept between runs."""
 
 import csv
 import os
@@ -83,7 +83,7 @@ def import_network(name):
     pictures = [DATA / "models" / "pictures" / f"{n}.ppm" for n in ("astronaut", "coffee")]
     how += ["--weight-bits", "8", "--calibrate", *pictures]
     words = [program("tidlctl"), "import", source, "-o", WORK / name, *how]
-    subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(words, check=True, capture_output=True)
 
 
 def network_files(name):
@@ -96,3 +96,9 @@ def network_files(name):
     with open(DATA / "tidl" / "expected" / "index.tsv") as index:
         row = next(row for row in csv.DictReader(index, delimiter="\t") if row["name"] == name)
     return tuple(DATA / "tidl" / row[key] for key in ("net", "param", "input"))
+
+
+def print_table(title, columns, rows):
+    print(f"\n{title}\n\n| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
+    for name, cells in rows.items():
+        print(f"| {name} | {' | '.join(cells)} |")

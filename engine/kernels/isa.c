@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "engine/kernels/avx512/drivers.h"
+#include "engine/kernels/neon/depthwise.h"
 #include "engine/kernels/vector/drivers.h"
 
 const struct isa *isa_available(int index)
@@ -17,7 +18,7 @@ const struct isa *isa_available(int index)
     if (index == 2 && __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi2"))
         return &avx512;
 #elif defined(__ARM_NEON)
-    static const struct isa neon = {"neon", vector_choose_kernel, &micro_neon};
+    static const struct isa neon = {"neon", neon_choose_kernel, &micro_neon};
     if (index == 1)
         return &neon;
 #endif

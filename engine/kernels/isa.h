@@ -12,6 +12,7 @@ struct kernel_request {
     int variant; /* the instruction set's */
     /* The first input's Q, if the stored ranges fix it; else 0. They may change before a run. */
     int32_t expected_q;
+    bool helped; /* a run may bring a helper, which needs scratch of its own */
 };
 
 struct isa {

@@ -3,6 +3,17 @@
 
 #include "engine/kernels/arithmetic.h"
 
+/* A second thread that a run may share its larger layers with. */
+struct run_helper {
+    /*
+     * Calls work(context, 0) on this thread, and meanwhile work(context, 1) on another if one is
+     * idle. Returns when those that began have returned. The two divide the work as they go, so the
+     * second may begin late or never.
+     */
+    void (*share)(struct run_helper *helper, void (*work)(void *context, int worker),
+                  void *context);
+};
+
 /* One layer on one frame. Inputs, outputs and scratch do not overlap. */
 struct layer_call {
     const struct net *net;
@@ -18,6 +29,8 @@ struct layer_call {
      * writes its output. Otherwise `requant` is ready. */
     bool measure;
     struct requant requant;
+
+    struct run_helper *helper; /* only for a kernel that was requested as `helped` */
 };
 
 struct kernel {

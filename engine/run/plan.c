@@ -3,6 +3,8 @@
 
 #include "engine/run/steps.h"
 
+enum { LEAST_SHARED_MACS = 100000 }; /* a smaller layer is over before a helper has begun */
+
 const char *range_mode_name(enum range_mode mode)
 {
     return mode == RANGE_FRAME ? "frame" : "stored";
@@ -52,9 +54,16 @@ static bool add_step(struct pool *pool, struct plan *plan, int index, const stru
     step->layer = index;
     step->can_measure = plan->range == RANGE_FRAME || output->min > output->max;
     step->holds_scores = holds_scores(plan->net, layer->outputs[0]);
+    step->helped = plan->helped && layer_work(plan->net, layer).nonzero_macs >= LEAST_SHARED_MACS;
     step->kernel = reference_kernel(plan->net, layer);
-    struct kernel_request request = {
-        pool, plan->net, layer, step->can_measure, isa->micro, isa->variant, qs[layer->inputs[0]]};
+    struct kernel_request request = {pool,
+                                     plan->net,
+                                     layer,
+                                     step->can_measure,
+                                     isa->micro,
+                                     isa->variant,
+                                     qs[layer->inputs[0]],
+                                     step->helped};
     return !isa->choose_kernel || isa->choose_kernel(&request, &step->kernel, err) ||
            fail_within(err, "layer %d (%s)", index, layer_type_name(layer->type));
 }
@@ -75,7 +84,7 @@ struct plan *plan_create(struct pool *pool, const struct net *net, struct plan_o
         return NULL;
     if (options.range == RANGE_STORED)
         expect_qs(net, qs);
-    *plan = (struct plan){net, options.range, steps, .offsets = offsets};
+    *plan = (struct plan){net, options.range, steps, .offsets = offsets, .helped = options.helped};
     FOR_EACH_LAYER (index, &layers)
         if (!add_step(pool, plan, index, options.isa, qs, err))
             return NULL;

@@ -43,12 +43,14 @@ struct run {
     struct layer_sample *samples; /* may be NULL; only the group's layers are written */
     uint64_t (*clock)(void);      /* may be NULL */
     bool count_saturation;        /* looks at a few thousand outputs of each layer that can clip */
+    struct run_helper *helper;    /* may be NULL; ignored unless the plan is `helped` */
 };
 
 struct plan_options {
     const struct layer_set *layers; /* NULL for the whole network */
     enum range_mode range;
     const struct isa *isa;
+    bool helped; /* runs may bring a helper, for which the arena is a little larger */
 };
 
 /*

@@ -67,7 +67,8 @@ static struct layer_sample run_step(const struct plan *plan, const struct step *
 {
     const struct layer *layer = &plan->net->layers[step->layer];
     struct layer_call call = {plan->net, layer, .kernel = &step->kernel,
-                              .scratch = run->arena + step->scratch_offset};
+                              .scratch = run->arena + step->scratch_offset,
+                              .helper = step->helped ? run->helper : NULL};
     for (int i = 0; i < layer->input_count; i++) {
         call.in[i] = tensor_memory(plan, run, layer->inputs[i]);
         call.input_qs[i] = run->tensors[layer->inputs[i]].q;

@@ -28,7 +28,8 @@ static bool keep_tensors(struct pool *pool, struct runner *runner, bool all, str
 struct runner *runner_create(struct pool *pool, const struct net *net,
                              struct runner_options options, struct error *err)
 {
-    struct plan_options planning = {NULL, options.range, options.isa ? options.isa : isa_best()};
+    struct plan_options planning = {NULL, options.range, options.isa ? options.isa : isa_best(),
+                                    options.helper != NULL};
     const struct plan *plan = plan_create(pool, net, planning, err);
     struct runner *runner = plan ? POOL_NEW(pool, struct runner, 1, err) : NULL;
     if (!runner)
@@ -37,6 +38,7 @@ struct runner *runner_create(struct pool *pool, const struct net *net,
         .tensors = POOL_NEW(pool, struct tensor_slot, net->tensor_count, err),
         .arena = pool_alloc(pool, plan_arena_bytes(plan), 1, err),
         .samples = POOL_NEW(pool, struct layer_sample, net->layer_count, err),
+        .helper = options.helper,
     };
     *runner = (struct runner){net, plan, run};
     bool ok = run.tensors && run.arena && run.samples;

@@ -11,8 +11,9 @@ struct runner {
 
 struct runner_options {
     enum range_mode range;
-    const struct isa *isa; /* NULL for the best */
-    bool keep_all;         /* keep every layer's output, not only the network's */
+    const struct isa *isa;     /* NULL for the best */
+    bool keep_all;             /* keep every layer's output, not only the network's */
+    struct run_helper *helper; /* may be NULL */
 };
 
 struct runner *runner_create(struct pool *pool, const struct net *net,

@@ -5,7 +5,7 @@
 
 struct step {
     int layer;
-    bool can_measure;
+    bool can_measure, helped;
     bool holds_scores; /* one of which may be all that clips, and the one that matters */
     struct kernel kernel;
     size_t scratch_offset;
@@ -18,6 +18,7 @@ struct plan {
     int step_count;
     size_t *offsets; /* of each tensor in the arena */
     size_t arena_bytes;
+    bool helped;
 };
 
 /* Gives the steps' scratch, and the tensors that stay inside the group, their places. */

@@ -47,7 +47,7 @@ struct vnni_layout {
     size_t group_bytes; /* staged */
     bool recomputes;    /* to measure, where that is faster than keeping the accumulators */
     size_t band_bytes;  /* a row's output, while it waits to be pooled or interleaved */
-    size_t starts_at, band_at, sums_at, kept_at, band_kept_bytes;
+    size_t starts_at, band_at, sums_at, worker_bytes, kept_at, batch_kept_bytes;
     uint64_t scratch_bytes;
 };
 
@@ -106,9 +106,8 @@ bool vnni_pack(const struct kernel_request *request, struct vnni_conv *conv, str
 const struct stager *vnni_stager_create(struct pool *pool, const struct vnni_layout *layout,
                                         struct error *err);
 
-/* Fills the start of the scratch. */
 void vnni_stage(const struct layer_call *call, const struct vnni_conv *conv, int32_t section,
-                int32_t band);
+                int32_t band, uint8_t *to);
 
 void vnni_run(struct layer_call *call);
 

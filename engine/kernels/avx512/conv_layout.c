@@ -210,13 +210,13 @@ static bool lay_out_scratch(const struct kernel_request *request, struct vnni_la
     layout->starts_at = layout->group_bytes * (size_t)layout->section_groups;
     layout->band_at = layout->starts_at + ROUND_UP(starts * sizeof(int32_t), VECTOR);
     layout->sums_at = layout->band_at + layout->band_bytes * (size_t)planes->batch_rows;
-    layout->kept_at =
+    layout->worker_bytes =
         layout->sums_at + (size_t)planes->batch_rows * ROW_VECTORS * VECTOR * sizeof(int32_t);
+    layout->kept_at = layout->worker_bytes * (request->helped ? WORKERS : 1);
     if (request->measures && !layout->recomputes)
-        layout->band_kept_bytes =
-            (size_t)planes->batches * (size_t)planes->batch_rows * pixels * sizeof(int32_t);
-    layout->scratch_bytes = layout->kept_at + layout->band_kept_bytes * (size_t)layout->sections *
-                                                  (size_t)planes->bands;
+        layout->batch_kept_bytes = (size_t)planes->batch_rows * pixels * sizeof(int32_t);
+    layout->scratch_bytes = layout->kept_at + layout->batch_kept_bytes * (size_t)layout->sections *
+                                                  (size_t)planes->bands * (size_t)planes->batches;
     return conv_scratch_in_proportion(request, layout->scratch_bytes);
 }
 

@@ -4,6 +4,8 @@
 struct pass {
     const struct layer_call *call;
     const struct vnni_conv *conv;
+    uint8_t *scratch;   /* this worker's */
+    int32_t staged;     /* the section and band that it holds */
     enum finish finish; /* FINISH_NOTHING where the sums are requantised one by one */
     bool multiplies;    /* or else it finds the sums kept */
     int32_t *kept;      /* the next tile's place among them; NULL if none are */
@@ -13,7 +15,7 @@ struct pass {
 
 static uint8_t *scratch_at(const struct pass *pass, size_t offset)
 {
-    return (uint8_t *)pass->call->scratch + offset;
+    return pass->scratch + offset;
 }
 
 static void multiply_tile(const struct pass *pass, struct tile tile, const uint32_t *stream)
@@ -81,89 +83,112 @@ static void interleave_phases(const struct pass *pass, struct band band, int32_t
     }
 }
 
-static void run_band(struct pass *pass, int32_t section, int32_t index)
+static struct tile first_tile(struct pass *pass, struct band band, bool last, int32_t row)
 {
+    const struct vnni_layout *layout = &pass->conv->layout;
+    const struct conv_layout *planes = &layout->planes;
+    const size_t area = shape_area(call_output(pass->call, 0)->shape);
+    const int32_t end =
+        (band.group * layout->section_groups + section_groups(layout, band.group)) * planes->rows;
+    struct tile tile = {
+        .staged = pass->scratch,
+        .rows = MIN(planes->batch_rows, end - row),
+        .starts = (const int32_t *)pass->call->scratch + layout->starts_at / sizeof(int32_t) + row,
+        .sums = (void *)scratch_at(pass, layout->sums_at),
+        .finish = pass->finish,
+        .seen = &pass->seen,
+        .narrowing = &pass->narrowing,
+        .outlets = pass->conv->outlets[last],
+        .phase_apart =
+            output_phases(planes) > 1 ? DIVIDE_UP(band_pixels(planes, band.rows), VECTOR) : 0,
+        .out = scratch_at(pass, layout->band_at),
+        .out_apart = layout->band_bytes,
+    };
+    if (!layout->band_bytes && tile.rows > 0) {
+        tile.compresses = planes->pitch != planes->x.out;
+        tile.out =
+            pass->call->out[0] + (size_t)row * area + (size_t)band.first * (size_t)planes->x.out;
+        tile.out_apart = area;
+        tile.out_ahead =
+            layout->method == METHOD_BUNDLES ? DENSE_ROWS * area : 2 * ROW_VECTORS * VECTOR;
+    }
+    return tile;
+}
+
+static void run_batch(void *context, int worker, int32_t part)
+{
+    struct pass *pass = (struct pass *)context + worker;
     const struct layer_call *call = pass->call;
     const struct vnni_conv *conv = pass->conv;
     const struct vnni_layout *layout = &conv->layout;
     const struct conv_layout *planes = &layout->planes;
-    const struct shape shape = call_output(call, 0)->shape;
+    const int32_t place = part / planes->batches, batch = part % planes->batches;
+    const int32_t section = place / planes->bands, index = place % planes->bands;
+    const int32_t row =
+        section * layout->section_groups * planes->rows + batch * planes->batch_rows;
     const struct band band = band_at(planes, section, index);
-    const size_t pixels = band_pixels(planes, band.rows), area = shape_area(shape);
-    const bool last = index == planes->bands - 1, direct = !layout->band_bytes;
-    if (call->measure && layout->band_kept_bytes)
-        pass->kept = (void *)scratch_at(
-            pass, layout->kept_at + ((size_t)section * (size_t)planes->bands + (size_t)index) *
-                                        layout->band_kept_bytes);
-    if (pass->multiplies)
-        vnni_stage(call, conv, section, index);
+    const bool last = index == planes->bands - 1;
+    struct tile tile = first_tile(pass, band, last, row);
+    if (tile.rows <= 0)
+        return; /* the last section is shorter */
+    if (call->measure && layout->batch_kept_bytes)
+        pass->kept = (void *)((uint8_t *)call->scratch + layout->kept_at +
+                              (size_t)part * layout->batch_kept_bytes);
+    if (pass->multiplies && pass->staged != place)
+        vnni_stage(call, conv, section, index, pass->scratch);
+    pass->staged = place;
 
-    int32_t row = section * layout->section_groups * planes->rows;
-    const int32_t end = row + section_groups(layout, section) * planes->rows;
-    for (const uint32_t **stream = conv->batches + section * planes->batches; row < end;
-         row += planes->batch_rows) {
-        struct tile tile = {
-            .staged = call->scratch,
-            .rows = MIN(planes->batch_rows, end - row),
-            .starts = (const int32_t *)(void *)scratch_at(pass, layout->starts_at) + row,
-            .sums = (void *)scratch_at(pass, layout->sums_at),
-            .finish = pass->finish,
-            .seen = &pass->seen,
-            .narrowing = &pass->narrowing,
-            .outlets = conv->outlets[last],
-            .phase_apart = output_phases(planes) > 1 ? DIVIDE_UP(pixels, VECTOR) : 0,
-            .compresses = direct && planes->pitch != planes->x.out,
-            .out = direct ? call->out[0] + (size_t)row * area +
-                                (size_t)band.first * (size_t)planes->x.out
-                          : scratch_at(pass, layout->band_at),
-            .out_apart = direct ? area : layout->band_bytes,
-            .out_ahead = !direct                            ? 0
-                         : layout->method == METHOD_BUNDLES ? DENSE_ROWS * area
-                                                            : 2 * ROW_VECTORS * VECTOR,
-        };
-        run_tiles(pass, &tile, pixels, *stream++);
-        if (direct || pass->finish == FINISH_MEASURE)
-            continue;
-        if (conv->poolers[last])
-            pooler_run(conv->poolers[last],
-                       (struct pooled_planes){tile.out,
-                                              call->out[0] + (size_t)row * area +
-                                                  (size_t)(band.first / 2) * (size_t)shape.w,
-                                              tile.out_apart, area, tile.rows});
-        else
-            interleave_phases(pass, band, row, tile.rows);
+    run_tiles(pass, &tile, band_pixels(planes, band.rows),
+              conv->batches[section * planes->batches + batch]);
+    if (!layout->band_bytes || pass->finish == FINISH_MEASURE)
+        return;
+    const struct shape shape = call_output(call, 0)->shape;
+    if (conv->poolers[last]) {
+        uint8_t *out = call->out[0] + (size_t)row * shape_area(shape) +
+                       (size_t)(band.first / 2) * (size_t)shape.w;
+        pooler_run(conv->poolers[last], (struct pooled_planes){tile.out, out, tile.out_apart,
+                                                               shape_area(shape), tile.rows});
+    } else {
+        interleave_phases(pass, band, row, tile.rows);
     }
 }
 
-static void run_pass(struct pass *pass, bool backwards)
+static struct narrowing64 narrowing_in_order(const struct narrowing *narrowing, enum method method)
 {
-    const struct vnni_layout *layout = &pass->conv->layout;
-    for (int32_t section = 0; section < layout->sections; section++)
-        for (int32_t band = 0; band < layout->planes.bands; band++)
-            run_band(pass, backwards ? layout->sections - 1 - section : section,
-                     backwards ? layout->planes.bands - 1 - band : band);
+    if (method == METHOD_BUNDLES)
+        return narrowing64_for(narrowing, ORDER_PLAIN);
+    return method == METHOD_SINGLES ? narrowing64_for(narrowing, ORDER_UNPACKED)
+                                    : narrowing64_for(narrowing, ORDER_STRIDED);
 }
 
 void vnni_run(struct layer_call *call)
 {
     const struct vnni_conv *conv = call->kernel->packed;
     const struct vnni_layout *layout = &conv->layout;
-    struct pass pass = {call, conv, FINISH_MEASURE, true, .seen = range64_of(EMPTY_RANGE)};
+    const int32_t parts = layout->sections * layout->planes.bands * layout->planes.batches;
+    uint8_t *scratch = call->scratch;
+    struct pass passes[WORKERS];
+    for (int i = 0; i < WORKERS; i++)
+        passes[i] = (struct pass){call,
+                                  conv,
+                                  scratch + (call->helper ? i * layout->worker_bytes : 0),
+                                  -1,
+                                  FINISH_MEASURE,
+                                  true,
+                                  .seen = range64_of(EMPTY_RANGE)};
     conv_load_starts(call, &layout->planes, conv->corrections,
-                     (void *)scratch_at(&pass, layout->starts_at));
+                     (void *)(scratch + layout->starts_at));
     if (call->measure) {
-        run_pass(&pass, false);
-        call_set_range(call, range64_reduced(pass.seen));
-        pass.multiplies = layout->recomputes;
+        run_parts(call, parts, false, run_batch, passes);
+        call_set_range(
+            call, range_joined(range64_reduced(passes[0].seen), range64_reduced(passes[1].seen)));
     }
     const struct narrowing narrowing = narrower_for(call).narrowing;
-    pass.finish = narrowing.factor ? FINISH_NARROW : FINISH_NOTHING;
-    if (layout->method == METHOD_BUNDLES)
-        pass.narrowing = narrowing64_for(&narrowing, ORDER_PLAIN);
-    else if (layout->method == METHOD_SINGLES)
-        pass.narrowing = narrowing64_for(&narrowing, ORDER_UNPACKED);
-    else
-        pass.narrowing = narrowing64_for(&narrowing, ORDER_STRIDED);
+    for (struct pass *pass = passes; pass < passes + WORKERS; pass++) {
+        pass->multiplies = !call->measure || layout->recomputes;
+        pass->finish = narrowing.factor ? FINISH_NARROW : FINISH_NOTHING;
+        pass->narrowing = narrowing_in_order(&narrowing, layout->method);
+    }
     /* What the first pass touched last is still in a cache. */
-    run_pass(&pass, call->measure);
+    run_parts(call, parts, call->measure, run_batch, passes);
 }

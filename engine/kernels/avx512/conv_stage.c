@@ -136,7 +136,7 @@ ALWAYS_INLINE void stage_bundle(const struct staging *staging, const struct plan
 }
 
 ALWAYS_INLINE void stage_section(const struct layer_call *call, const struct vnni_conv *conv,
-                                 int32_t section, int32_t band, int lanes, bool wide)
+                                 int32_t section, int32_t band, uint8_t *to, int lanes, bool wide)
 {
     const struct conv_layout *planes = &conv->layout.planes;
     const struct stager *stager = conv->stager;
@@ -156,7 +156,6 @@ ALWAYS_INLINE void stage_section(const struct layer_call *call, const struct vnn
                    (int64_t)band * planes->band_rows * planes->y.stride * planes->x.in;
     const struct plane_source *first = stager->sources, *end = first + planes->bundles * lanes;
     const size_t bundle_bytes = (size_t)planes->bundle_stride * lanes;
-    uint8_t *to = call->scratch;
     for (int32_t groups = section_groups(&conv->layout, section); groups > 0;
          groups--, from += group_size) {
         for (const struct plane_source *sources = first; sources < end;
@@ -173,15 +172,15 @@ ALWAYS_INLINE void stage_section(const struct layer_call *call, const struct vnn
 }
 
 void vnni_stage(const struct layer_call *call, const struct vnni_conv *conv, int32_t section,
-                int32_t band)
+                int32_t band, uint8_t *to)
 {
     bool bundled = conv->layout.method == METHOD_BUNDLES;
     if (bundled && conv->stager->wide)
-        stage_section(call, conv, section, band, 4, true);
+        stage_section(call, conv, section, band, to, 4, true);
     else if (bundled)
-        stage_section(call, conv, section, band, 4, false);
+        stage_section(call, conv, section, band, to, 4, false);
     else if (conv->stager->wide)
-        stage_section(call, conv, section, band, 1, true);
+        stage_section(call, conv, section, band, to, 1, true);
     else
-        stage_section(call, conv, section, band, 1, false);
+        stage_section(call, conv, section, band, to, 1, false);
 }

@@ -337,10 +337,10 @@ static uint32_t dot(const uint8_t *bytes, const int16_t *values, size_t blocks)
 }
 
 const struct microkernels micro_avx2 = {
-    .lanes = 2,
     .order = {0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15},
     /* Fitted to layer times on Zen and Zen 2, in the time of one vpmaddubsw. */
     .tile_kernels = {{.rows = 1,
+                      .lanes = 2,
                       .width = 1,
                       .entry_limit = INT16_MAX / UINT8_MAX,
                       .chunk_limit = UINT16_MAX / UINT8_MAX,
@@ -350,6 +350,7 @@ const struct microkernels micro_avx2 = {
                       .stream_cycles = {30, 7},
                       .accumulate = accumulate_sparse},
                      {.rows = DENSE_ROWS,
+                      .lanes = 2,
                       .width = 2,
                       .entry_limit = 2 * INT16_MAX,
                       .tile_blocks = 12,

@@ -32,15 +32,21 @@ struct narrowing {
  * A kernel that adds in 16 bits starts each chunk's sums at the tag; the chunk's weights are few
  * enough that they then stay within 0..65535.
  *
+ * For a `paired` kernel, which has two rows and two lanes, a stream is instead:
+ *
+ *   stream  the number of pairs, the first entry's place in bytes, and the pairs
+ *   pair    two entries' weights, and for each the bytes from its place to the next entry's
+ *
  * vector/conv_pack.c and conv_chunks.c write the stream.
  */
 #define ENTRY_WORDS(rows, lanes, width) (((rows) * (lanes) * (width) + 2 + 3) / 4)
+enum { PAIR_WORDS = 4 };
 
 /* X(rows, lanes, width) for each tile kernel of this build; the packer is specialised to them. */
 #ifdef __x86_64__
 #define ENTRY_SHAPES(X) X(1, 2, 1) X(4, 2, 2)
 #else
-#define ENTRY_SHAPES(X) X(1, 1, 1)
+#define ENTRY_SHAPES(X) X(1, 1, 1) X(2, 2, 1)
 #endif
 
 /* Loads of their own, which cost less than taking a word apart. */
@@ -72,6 +78,8 @@ enum { PANEL_CELL = 64 };
 /* A way to multiply a tile of pixels with packed weights. Each layer takes the cheapest. */
 struct tile_kernel {
     int rows;            /* output channels in an entry; a power of two */
+    int lanes;           /* staged bytes for each pixel, multiplied and summed at once */
+    bool paired;         /* its streams have the second form above */
     int width;           /* of a packed weight, in bytes */
     int32_t entry_limit; /* on the sum of a row's positive weights in an entry, or its negative */
     int32_t chunk_limit; /* on the sum of a chunk's |weights|; 0 where sums have 32 bits */
@@ -107,7 +115,6 @@ struct pair_sum {
 };
 
 struct microkernels {
-    int lanes;            /* staged bytes for each pixel, multiplied and summed at once */
     bool signed_pixels;   /* how staged bytes are read */
     uint8_t order[BLOCK]; /* the pixel that each accumulator of a block belongs to */
 

@@ -1,20 +1,10 @@
 /*
  * NEON as the Cortex-A15 has it. Its widest multiply-accumulate is vmlal.s8: eight products, added
- * in 16 bits. One weight to an entry means that no zero weight is ever multiplied.
+ * in 16 bits. The sparse kernel has one weight to an entry, so that no zero is ever multiplied.
  */
-#include <arm_neon.h>
-
-#include "engine/kernels/micro/micro.h"
+#include "engine/kernels/micro/neon.h"
 
 enum { TILE_BLOCKS = 6 }; /* twelve of the sixteen registers */
-
-/* NEON's loads and stores can step their pointer but take no offset. Hiding what the pointer is
- * keeps GCC from spending an instruction on each address. */
-#define STEP(pointer, by)            \
-    do {                             \
-        (pointer) += (by);           \
-        __asm__("" : "+r"(pointer)); \
-    } while (0)
 
 ALWAYS_INLINE const uint32_t *sum_chunk(const uint32_t *chunk, const uint8_t *staged,
                                         int16x8_t *sums, int blocks)
@@ -23,11 +13,15 @@ ALWAYS_INLINE const uint32_t *sum_chunk(const uint32_t *chunk, const uint8_t *st
     UNROLLED for (int i = 0; i < 2 * blocks; i++) sums[i] = vdupq_n_s16((int16_t)upper_half(chunk));
     do {
         int8x8_t weight = vld1_dup_s8((const int8_t *)entry);
-        const int8_t *at = (const int8_t *)staged + upper_half(entry);
+        const int32_t *at = (const void *)(staged + upper_half(entry));
+        int32x4x2_t two;
         UNROLLED for (int i = 0; i < blocks; i++)
         {
-            int8x16_t pixels = vld1q_s8(at);
-            STEP(at, BLOCK);
+            if (i % 2 == 0 && i + 1 < blocks)
+                two = load_two(&at);
+            else if (i % 2 == 0)
+                two.val[0] = (int32x4_t)vld1q_u8((const uint8_t *)at);
+            int8x16_t pixels = (int8x16_t)two.val[i % 2];
             sums[2 * i] = vmlal_s8(sums[2 * i], vget_low_s8(pixels), weight);
             sums[2 * i + 1] = vmlal_s8(sums[2 * i + 1], vget_high_s8(pixels), weight);
         }
@@ -74,6 +68,58 @@ static const uint32_t *accumulate_sparse(const uint32_t *stream, const uint8_t *
     }
 }
 
+/*
+ * The dense kernel, for weights so large or many that chunks would be short. It multiplies a pair
+ * of entries, adds the two products in 16 bits, and then neighbouring lanes into 32. Written with
+ * intrinsics, it would be half as long again.
+ */
+#ifdef __arm__
+#define DENSE_QUARTER(a, b, first, second) \
+    "vmull.s8 q6, " #a ", d0\n"            \
+    "vmull.s8 q7, " #a ", d1\n"            \
+    "vmlal.s8 q6, " #b ", d2\n"            \
+    "vmlal.s8 q7, " #b ", d3\n"            \
+    "vpadal.s16 " #first ", q6\n"          \
+    "vpadal.s16 " #second ", q7\n"
+
+static const uint32_t *accumulate_dense(const uint32_t *stream, const uint8_t *staged,
+                                        int32_t *tile, const int32_t *start, size_t blocks)
+{
+    const uint32_t *first = stream + 2, *end = first + PAIR_WORDS * stream[0];
+    int32_t *second = tile + BLOCK * blocks;
+    int32_t starts[2 * BLOCK];
+    if (start) {
+        UNROLLED for (int i = 0; i < 2 * BLOCK; i += 4)
+            vst1q_s32(starts + i, vdupq_n_s32(start[i / BLOCK]));
+    }
+    for (staged += stream[1]; first < end && blocks--; staged += 2 * BLOCK) {
+        const uint32_t *pair = first;
+        const uint8_t *pixels = staged;
+        /* clang-format off */
+        __asm__ volatile(
+            "vldm %[from], {d16-d23}\n"
+            "vldm %[second_from], {d24-d31}\n"
+            "1:\n"
+            "vld4.16 {d0[], d1[], d2[], d3[]}, [%[pair]]!\n"
+            "ldrd r2, r3, [%[pair]], #8\n"
+            "vld1.8 {d4-d7}, [%[pixels]], r2\n"
+            "vld1.8 {d8-d11}, [%[pixels]], r3\n"
+            "cmp %[pair], %[end]\n"
+            DENSE_QUARTER(d4, d8, q8, q12) DENSE_QUARTER(d5, d9, q9, q13)
+            DENSE_QUARTER(d6, d10, q10, q14) DENSE_QUARTER(d7, d11, q11, q15)
+            "bne 1b\n"
+            "vstm %[tile]!, {d16-d23}\n"
+            "vstm %[second]!, {d24-d31}\n"
+            : [pair] "+r"(pair), [pixels] "+r"(pixels), [tile] "+r"(tile), [second] "+r"(second)
+            : [end] "r"(end), [from] "r"(start ? starts : tile), [second_from] "r"(start ? starts + BLOCK : second)
+            : "r2", "r3", "cc", "memory", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", "q8", "q9",
+              "q10", "q11", "q12", "q13", "q14", "q15");
+        /* clang-format on */
+    }
+    return end;
+}
+#endif
+
 static void scale(const uint8_t *bytes, uint8_t flip, int32_t factor, const int32_t *start,
                   size_t blocks, int32_t *accumulators)
 {
@@ -94,19 +140,6 @@ static struct range reduced(int32x4_t low, int32x4_t high)
     int32x2_t highs = vmax_s32(vget_low_s32(high), vget_high_s32(high));
     return (struct range){vget_lane_s32(vpmin_s32(lows, lows), 0),
                           vget_lane_s32(vpmax_s32(highs, highs), 0)};
-}
-
-/* One instruction for two vectors, which GCC has no intrinsic for on 32-bit ARM. */
-ALWAYS_INLINE int32x4x2_t load_two(const int32_t **at)
-{
-#ifdef __arm__
-    int32x4x2_t two;
-    __asm__("vld1.32 %h0, [%1]!" : "=w"(two), "+r"(*at) : "m"(*(const int32_t(*)[8]) * at));
-    return two;
-#else
-    *at += 8;
-    return vld1q_s32_x2(*at - 8);
-#endif
 }
 
 static void measure(const int32_t *accumulators, const int32_t *valid, size_t blocks,
@@ -272,15 +305,33 @@ static uint32_t dot(const uint8_t *bytes, const int16_t *values, size_t blocks)
 }
 
 const struct microkernels micro_neon = {
-    .lanes = 1,
     .signed_pixels = true,
     .order = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15},
-    .tile_kernels = {{.rows = 1,
-                      .width = 1,
-                      .entry_limit = INT8_MAX,
-                      .chunk_limit = UINT16_MAX / UINT8_MAX,
-                      .tile_blocks = TILE_BLOCKS,
-                      .accumulate = accumulate_sparse}},
+    /* The costs are counts of instructions. */
+    .tile_kernels =
+        {
+            {.rows = 1,
+             .lanes = 1,
+             .width = 1,
+             .entry_limit = INT8_MAX,
+             .chunk_limit = UINT16_MAX / UINT8_MAX,
+             .tile_blocks = TILE_BLOCKS,
+             .entry_cycles = {6, 2.5F},
+             .chunk_cycles = {10, 14},
+             .stream_cycles = {40, 0},
+             .accumulate = accumulate_sparse},
+#ifdef __arm__
+            {.rows = 2,
+             .lanes = 2,
+             .width = 1,
+             .paired = true,
+             .entry_limit = 2 * INT8_MAX,
+             .tile_blocks = 12,
+             .entry_cycles = {0, 15},
+             .stream_cycles = {70, 14},
+             .accumulate = accumulate_dense},
+#endif
+        },
     .scale = scale,
     .measure = measure,
     .narrow = narrow,

@@ -24,6 +24,7 @@
 
 #include "engine/kernels/conv_axis.h"
 #include "engine/kernels/vector/drivers.h"
+#include "engine/kernels/vector/parts.h"
 
 enum {
     MAX_BATCH_ROWS = 64,
@@ -53,6 +54,7 @@ struct conv_layout {
 
     size_t plane_bytes, band_bytes; /* scratch for one plane, and one row's output */
     size_t planes_at, band_at, starts_at, panel_at, tiles_at, store_at; /* in the scratch */
+    size_t worker_bytes;     /* each has its own of all before the store */
     size_t band_store_bytes; /* a band's accumulators, kept while the range is measured */
     uint64_t scratch_bytes;
 };
@@ -117,12 +119,15 @@ static inline double chance_of_any(double chance, int tries)
     return 1 - none;
 }
 
+/* A layout as far as its bands, or false. */
+bool conv_lay_out_planes(const struct kernel_request *request, int lanes,
+                         struct conv_layout *layout);
+
 /*
  * These fill in a layout, in this order. They return false for the rare geometry that staging does
  * not suit. The kernel and the digits go by the cycles that a sample of the weights predicts.
  */
-bool conv_lay_out_planes(const struct kernel_request *request, struct conv_layout *layout);
-void conv_choose_kernel(const struct kernel_request *request, struct conv_layout *layout);
+bool conv_choose_kernel(const struct kernel_request *request, struct conv_layout *layout);
 bool conv_lay_out_scratch(const struct kernel_request *request, struct conv_layout *layout);
 
 /* The pixels from a band's first output to its last. */

@@ -82,21 +82,25 @@ static bool suits(const struct tile_kernel *kernel, const struct layer *layer,
     return !kernel->fill_panel || fits_panel(&layer->weights, layout);
 }
 
-void conv_choose_kernel(const struct kernel_request *request, struct conv_layout *layout)
+bool conv_choose_kernel(const struct kernel_request *request, struct conv_layout *best)
 {
-    const struct microkernels *micro = request->micro;
     struct weight_sample sample = conv_sample_weights(&request->layer->weights);
-    const struct tile_kernel *best = micro->tile_kernels;
-    for (int i = 1; i < MAX_TILE_KERNELS; i++) {
-        const struct tile_kernel *kernel = &micro->tile_kernels[i];
-        if (!kernel->accumulate)
-            break;
-        bool wanted = request->variant ? i == request->variant % MAX_TILE_KERNELS
-                                       : predicted_cycles(kernel, micro->lanes, layout, sample) <
-                                             predicted_cycles(best, micro->lanes, layout, sample);
-        if (wanted && suits(kernel, request->layer, layout))
-            best = kernel;
+    double least = 0;
+    for (int i = 0; i < MAX_TILE_KERNELS && request->micro->tile_kernels[i].accumulate; i++) {
+        const struct tile_kernel *kernel = &request->micro->tile_kernels[i];
+        struct conv_layout layout;
+        if (!conv_lay_out_planes(request, kernel->lanes, &layout))
+            return i > 0;
+        size_t blocks = DIVIDE_UP(band_pixels(&layout, layout.y.out), BLOCK);
+        double cycles = predicted_cycles(kernel, kernel->lanes, &layout, sample) * (double)blocks *
+                        layout.bundles * bundle_slots(&layout);
+        bool wanted = request->variant ? i == request->variant % MAX_TILE_KERNELS : cycles < least;
+        if (i > 0 && !(wanted && suits(kernel, request->layer, &layout)))
+            continue;
+        least = cycles;
+        *best = layout;
+        best->tile_kernel = kernel;
+        best->digit_shift = digit_shift_for(kernel, sample);
     }
-    layout->tile_kernel = best;
-    layout->digit_shift = digit_shift_for(best, sample);
+    return true;
 }

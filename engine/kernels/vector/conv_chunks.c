@@ -11,9 +11,25 @@ static void append_word(struct buffer *buffer, uint32_t word)
 static void write_long_chunk(struct chunker *chunker)
 {
     const struct tile_kernel *kernel = chunker->kernel;
-    size_t words = ENTRY_WORDS(kernel->rows, chunker->micro->lanes, kernel->width);
+    size_t words = ENTRY_WORDS(kernel->rows, kernel->lanes, kernel->width);
     append_word(&chunker->streams, (uint32_t)(chunker->entries.size / sizeof(uint32_t) / words));
     buffer_append(&chunker->streams, chunker->entries.data, chunker->entries.size);
+}
+
+/* The packer has made the count even. An entry is a word of weights, and one with its position. */
+static void write_pairs(struct chunker *chunker)
+{
+    const uint32_t *entries = (const void *)chunker->entries.data;
+    size_t words = chunker->entries.size / sizeof *entries;
+    append_word(&chunker->streams, (uint32_t)(words / PAIR_WORDS));
+    append_word(&chunker->streams, words ? 2U * upper_half(entries + 1) : 0);
+    for (size_t i = 0; i < words; i += PAIR_WORDS) {
+        uint32_t first = upper_half(entries + i + 1), second = upper_half(entries + i + 3);
+        uint32_t next = i + PAIR_WORDS < words ? upper_half(entries + i + PAIR_WORDS + 1) : second;
+        const uint32_t pair[PAIR_WORDS] = {entries[i], entries[i + 2], 2 * (second - first),
+                                           2 * (next - second)};
+        buffer_append(&chunker->streams, pair, sizeof pair);
+    }
 }
 
 /* With sums of 16 bits an entry is one word, with one or two weights in its lower half. */
@@ -83,7 +99,9 @@ uint32_t chunker_finish_stream(struct chunker *chunker)
 {
     size_t size = chunker->entries.size;
     uint32_t offsets = 0;
-    if (size && !chunker->kernel->chunk_limit) {
+    if (chunker->kernel->paired) {
+        write_pairs(chunker);
+    } else if (size && !chunker->kernel->chunk_limit) {
         write_long_chunk(chunker);
     } else if (size) {
         void *sorted = buffer_reserve(&chunker->sorted, size);
@@ -91,7 +109,8 @@ uint32_t chunker_finish_stream(struct chunker *chunker)
         if (sorted && out)
             offsets = write_even_chunks(chunker, size / sizeof(uint32_t), sorted, out);
     }
-    append_word(&chunker->streams, 0);
+    if (!chunker->kernel->paired)
+        append_word(&chunker->streams, 0);
     chunker->streams.failed |= chunker->entries.failed || chunker->sorted.failed;
     chunker->entries.size = 0;
     return offsets;

@@ -95,12 +95,13 @@ void conv_emit(const struct layer_call *call, const struct conv_layout *layout, 
     bool only_band = layout->bands == 1;
     size_t channel = (size_t)band.group * (size_t)layout->rows + (size_t)first_row;
     channel = phases == 1 ? channel : channel / (size_t)phases;
+    const uint8_t *batch_end =
+        call->out[0] + (channel + (size_t)(count / phases)) * shape_area(output->shape);
     for (int32_t row = 0; row < count; row += phases, channel++) {
         outlet.from = (uint8_t *)call->scratch + layout->band_at + (size_t)row * layout->band_bytes;
         outlet.to =
             call->out[0] + channel * shape_area(output->shape) + (size_t)first * outlet.width;
-        outlet.end = only_band ? call->out[0] + shape_count(output->shape)
-                               : outlet.to + outlet.rows * outlet.width;
+        outlet.end = only_band ? batch_end : outlet.to + outlet.rows * outlet.width;
         if (phases > 1)
             interleave_phases(outlet, layout);
         else if (pooling == POOLING_MAX)

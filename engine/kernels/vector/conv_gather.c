@@ -69,7 +69,7 @@ static int32_t cut_vector(const struct conv_layout *layout, int lanes, struct ga
 const struct gather_table *gather_table_create(const struct kernel_request *request,
                                                const struct conv_layout *layout, struct error *err)
 {
-    int lanes = request->micro->lanes;
+    int lanes = layout->lanes;
     int32_t channels = gather_unit(layout, lanes), units = layout->channels / channels;
     struct gather_table table = {
         .units = units,
@@ -116,11 +116,11 @@ ALWAYS_INLINE void gather_units(struct gather_table table, int32_t pieces, const
 
 void conv_gather(const struct layer_call *call, const struct packed_conv *conv, int32_t group)
 {
-    const struct microkernels *micro = call->kernel->micro;
+    const struct conv_layout *layout = &conv->layout;
     const struct gather_table table = *conv->gather_table;
     const uint8_t *in = call->in[0] + (size_t)group * (size_t)table.units * table.unit_bytes;
-    bytes16 flips = bytes_all(conv->layout.flip);
-    size_t bundle_bytes = (size_t)conv->layout.bundle_stride * (size_t)micro->lanes;
+    bytes16 flips = bytes_all(layout->flip);
+    size_t bundle_bytes = (size_t)layout->bundle_stride * (size_t)layout->lanes;
     if (table.vector_pieces == 1)
         gather_units(table, 1, in, flips, call->scratch, bundle_bytes);
     else if (table.vector_pieces == 2)

@@ -105,12 +105,12 @@ bool conv_slots_fit(const struct conv_layout *layout)
     return slots * layout->lanes <= MAX_MAPPED_LANES;
 }
 
-bool conv_lay_out_planes(const struct kernel_request *request, struct conv_layout *layout)
+bool conv_lay_out_planes(const struct kernel_request *request, int lanes,
+                         struct conv_layout *layout)
 {
     struct conv_axis y, x;
     if (!conv_stageable_axes(request, &y, &x))
         return false;
-    int lanes = request->micro->lanes;
     *layout = conv_planes(request, y, x, lanes);
     if (request->layer->type == LAYER_CONVOLUTION && !layout->in_place && x.kernel <= BLOCK) {
         struct conv_layout open =

@@ -117,16 +117,16 @@ ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec,
     /* The stream that starts a tile needs a chunk to start it with. */
     if (spec.slab == 0 && packer->chunker.entries.size == 0)
         put_entry(packer, &(struct entry){0}, 0, shape);
-    /* A kernel with a panel takes entries in pairs. */
+    /* These kernels take entries in pairs. */
     size_t entry_bytes = ENTRY_WORDS(rows, lanes, shape.width) * sizeof(uint32_t);
-    if (every_slot && packer->chunker.entries.size / entry_bytes % 2)
+    if ((every_slot || packer->kernel->paired) && packer->chunker.entries.size / entry_bytes % 2)
         put_entry(packer, &(struct entry){0}, 0, shape);
 }
 
 /* What a kernel with a panel adds for each pair of entries. Its weights have 16 bits. */
 static void count_pair_products(struct packer *packer)
 {
-    const int rows = packer->kernel->rows, lanes = packer->micro->lanes;
+    const int rows = packer->kernel->rows, lanes = packer->kernel->lanes;
     const size_t each = 2 * ENTRY_WORDS(rows, lanes, 2);
     const half_word *halves = (const void *)packer->chunker.entries.data;
     for (size_t at = 0; at + 2 * each <= packer->chunker.entries.size / 2; at += 2 * each)
@@ -137,7 +137,7 @@ static void count_pair_products(struct packer *packer)
 
 static void put_stream(struct packer *packer, struct stream_spec spec)
 {
-    struct entry_shape shape = {packer->kernel->rows, packer->micro->lanes, packer->kernel->width};
+    struct entry_shape shape = {packer->kernel->rows, packer->kernel->lanes, packer->kernel->width};
     memset(packer->added, 0, sizeof packer->added);
 #define PUT_IF_SHAPE(r, l, w)                                          \
     if (shape.rows == (r) && shape.lanes == (l) && shape.width == (w)) \

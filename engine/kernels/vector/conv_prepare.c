@@ -36,10 +36,7 @@ bool vector_convolution(const struct kernel_request *request, struct kernel *ker
                         struct error *err)
 {
     struct conv_layout layout;
-    if (!conv_lay_out_planes(request, &layout))
-        return true;
-    conv_choose_kernel(request, &layout);
-    if (!conv_lay_out_scratch(request, &layout))
+    if (!conv_choose_kernel(request, &layout) || !conv_lay_out_scratch(request, &layout))
         return true;
 
     struct packed_conv *conv = POOL_NEW(request->pool, struct packed_conv, 1, err);

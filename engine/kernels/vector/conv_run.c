@@ -7,7 +7,10 @@ enum pass { PASS_WHOLE, PASS_MEASURE, PASS_NARROW };
 enum { PREFETCH_BYTES = 3072 };
 
 struct run_state {
-    const struct layer_call *call;
+    struct layer_call *call; /* a copy, with this worker's scratch */
+    const int32_t *all_starts;
+    uint8_t *store;
+    int32_t staged; /* the group and band that the scratch holds */
     const struct packed_conv *conv;
     const struct microkernels *micro;
     enum pass pass;
@@ -42,7 +45,7 @@ ALWAYS_INLINE void finish_rows(struct run_state *run, const struct tile *tile, i
 {
     size_t length = tile->blocks * BLOCK, pixels = MIN(length, run->pixels - tile->first);
     uint8_t *bytes = run->bytes + (size_t)first * run->bytes_apart + tile->first;
-    /* The first accumulator of all is always an output's. */
+    /* The first accumulator of a batch is always an output's. */
     if (run->pass == PASS_MEASURE && run->seen.low > run->seen.high)
         run->seen = (struct range){accumulators[0], accumulators[0]};
     if (run->pass != PASS_MEASURE && pixels == run->bytes_apart && pixels == length) {
@@ -70,7 +73,7 @@ ALWAYS_INLINE const uint32_t *accumulate_digit(struct run_state *run, const stru
 {
     const struct conv_layout *layout = &run->conv->layout;
     const struct tile_kernel *kernel = layout->tile_kernel;
-    size_t lanes = (size_t)run->micro->lanes;
+    size_t lanes = (size_t)layout->lanes;
     int32_t step = kernel->rows;
     const uint8_t *staged = (const uint8_t *)run->call->scratch + tile->first * lanes;
     uint8_t *panel = (uint8_t *)run->call->scratch + layout->panel_at;
@@ -150,7 +153,7 @@ static void run_batch(struct run_state *run, struct band band, int32_t first_row
     const struct conv_layout *layout = &run->conv->layout;
     int32_t row = band.group * layout->rows + first_row;
     run->rows = MIN(layout->batch_rows, layout->rows - first_row);
-    run->starts = starts_of(call, layout) + row;
+    run->starts = run->all_starts + row;
 
     size_t blocks = DIVIDE_UP(band_pixels(layout, band.rows), BLOCK);
     bool direct = layout->direct;
@@ -169,52 +172,67 @@ static void run_batch(struct run_state *run, struct band band, int32_t first_row
         conv_emit(call, layout, band, first_row, run->rows);
 }
 
-static void run_band(struct run_state *run, int32_t group, int32_t index)
+static void run_part(void *context, int worker, int32_t part)
 {
+    struct run_state *run = (struct run_state *)context + worker;
     const struct conv_layout *layout = &run->conv->layout;
+    int32_t place = part / layout->batches, batch = part - place * layout->batches;
+    int32_t group = place / layout->bands, index = place - group * layout->bands;
     struct band band = band_at(layout, group, index);
-    size_t place = layout->tiles_at;
-    if (run->pass != PASS_WHOLE)
-        place = layout->store_at +
-                ((size_t)group * (size_t)layout->bands + (size_t)index) * layout->band_store_bytes;
-    run->stored = (void *)((uint8_t *)run->call->scratch + place);
-    run->valid = run->conv->valid[index == layout->bands - 1];
-    if (run->pass != PASS_NARROW && layout->x.unfolded)
-        conv_gather(run->call, run->conv, group);
-    else if (run->pass != PASS_NARROW)
-        conv_stage(run->call, layout, band);
-    for (int32_t batch = 0; batch < layout->batches; batch++) {
-        run->streams = run->conv->batches[group * layout->batches + batch];
-        run_batch(run, band, batch * layout->batch_rows);
+    uint8_t *stored = (uint8_t *)run->call->scratch + layout->tiles_at;
+    if (run->pass != PASS_WHOLE) {
+        size_t row_bytes =
+            ROUND_UP((size_t)layout->band_rows * (size_t)layout->pitch, BLOCK) * sizeof(int32_t);
+        stored = run->store + (size_t)place * layout->band_store_bytes +
+                 (size_t)(batch * layout->batch_rows) * row_bytes;
     }
+    run->stored = (void *)stored;
+    run->valid = run->conv->valid[index == layout->bands - 1];
+    if (run->pass != PASS_NARROW && run->staged != place && layout->x.unfolded)
+        conv_gather(run->call, run->conv, group);
+    else if (run->pass != PASS_NARROW && run->staged != place)
+        conv_stage(run->call, layout, band);
+    run->staged = place;
+    run->streams = run->conv->batches[group * layout->batches + batch];
+    run_batch(run, band, batch * layout->batch_rows);
 }
 
-static void run_pass(struct run_state *run, enum pass pass)
+/* Returns the range that it saw. */
+static struct range run_pass(const struct layer_call *call, enum pass pass)
 {
-    const struct conv_layout *layout = &run->conv->layout;
-    run->pass = pass;
-    if (pass != PASS_MEASURE)
-        run->narrower = narrower_for(run->call);
-    /* The accumulators kept last are the ones still in a cache. Small maps go forwards, as their
-     * stores run over into the next channel. */
-    bool backwards = pass == PASS_NARROW && layout->bands > 1;
-    for (int32_t group = 0; group < layout->groups; group++)
-        for (int32_t band = 0; band < layout->bands; band++)
-            run_band(run, backwards ? layout->groups - 1 - group : group,
-                     backwards ? layout->bands - 1 - band : band);
+    const struct packed_conv *conv = call->kernel->packed;
+    const struct conv_layout *layout = &conv->layout;
+    struct layer_call calls[WORKERS];
+    struct run_state runs[WORKERS];
+    int workers = call->helper ? WORKERS : 1;
+    for (int i = 0; i < workers; i++) {
+        calls[i] = *call;
+        calls[i].scratch = (uint8_t *)call->scratch + (size_t)i * layout->worker_bytes;
+        runs[i] = (struct run_state){
+            .call = &calls[i],
+            .all_starts = starts_of(call, layout),
+            .store = (uint8_t *)call->scratch + layout->store_at,
+            .staged = -1,
+            .conv = conv,
+            .micro = call->kernel->micro,
+            .pass = pass,
+            .narrower = pass == PASS_MEASURE ? (struct narrower){0} : narrower_for(call),
+            .seen = EMPTY_RANGE,
+            .bytes_apart =
+                layout->direct ? shape_area(call_output(call, 0)->shape) : layout->band_bytes,
+        };
+    }
+    /* The accumulators kept last are the ones still in a cache. */
+    run_parts(call, layout->groups * layout->bands * layout->batches, pass == PASS_NARROW, run_part,
+              runs);
+    return range_joined(runs[0].seen, runs[workers - 1].seen);
 }
 
 void conv_run(struct layer_call *call)
 {
     const struct packed_conv *conv = call->kernel->packed;
-    struct run_state run = {call, conv, call->kernel->micro, .seen = EMPTY_RANGE,
-                            .bytes_apart = conv->layout.direct
-                                               ? shape_area(call_output(call, 0)->shape)
-                                               : conv->layout.band_bytes};
     conv_load_starts(call, &conv->layout, conv->corrections, starts_of(call, &conv->layout));
-    if (call->measure) {
-        run_pass(&run, PASS_MEASURE);
-        call_set_range(call, run.seen);
-    }
-    run_pass(&run, call->measure ? PASS_NARROW : PASS_WHOLE);
+    if (call->measure)
+        call_set_range(call, run_pass(call, PASS_MEASURE));
+    run_pass(call, call->measure ? PASS_NARROW : PASS_WHOLE);
 }

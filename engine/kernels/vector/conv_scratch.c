@@ -5,6 +5,7 @@ enum {
     CACHE_LINE = 64,
     SLAB_BYTES = 22 << 10,                                /* of a 32 KB first-level cache */
     PANEL_BYTES = 2 * (MAX_PANEL_SLOTS + 1) * PANEL_CELL, /* two blocks always fit */
+    HELPED_PARTS = 8,
     PADDED_BYTES = 4 << 10,
     MAX_BAND_BYTES = 1 << 26, /* keeps every offset but the store's within 32 bits */
 };
@@ -47,10 +48,15 @@ static size_t choose_slabs(struct conv_layout *layout, int lanes, int32_t reach)
     return (size_t)layout->tile_blocks * (size_t)block;
 }
 
-static void choose_batches(struct conv_layout *layout)
+static void choose_batches(struct conv_layout *layout, bool helped)
 {
     int32_t unit = batch_unit(layout, layout->tile_kernel);
     layout->batch_rows = MIN(ROUND_UP(layout->rows, unit), MAX_BATCH_ROWS / unit * unit);
+    /* Two workers end together only if there are several parts for each. */
+    int32_t parts = DIVIDE_UP(HELPED_PARTS, layout->groups * layout->bands);
+    if (helped)
+        layout->batch_rows =
+            MIN(layout->batch_rows, ROUND_UP(DIVIDE_UP(layout->rows, parts), unit));
     layout->batches = DIVIDE_UP(layout->rows, layout->batch_rows);
 }
 
@@ -65,15 +71,14 @@ bool conv_scratch_in_proportion(const struct kernel_request *request, uint64_t s
 
 bool conv_lay_out_scratch(const struct kernel_request *request, struct conv_layout *layout)
 {
-    const struct microkernels *micro = request->micro;
-    choose_batches(layout);
+    choose_batches(layout, request->helped);
     int32_t reach = (int32_t)window_reach(&layout->y, &layout->x, layout->pitch);
     uint64_t band = ROUND_UP((uint64_t)layout->band_rows * (uint64_t)layout->pitch, BLOCK);
     uint64_t plane = ROUND_UP(band + (uint64_t)reach, BLOCK);
-    if (plane * (uint64_t)layout->bundles * (uint64_t)micro->lanes > MAX_BAND_BYTES ||
+    if (plane * (uint64_t)layout->bundles * (uint64_t)layout->lanes > MAX_BAND_BYTES ||
         band * (uint64_t)layout->batch_rows > MAX_BAND_BYTES)
         return false;
-    size_t lanes = (size_t)micro->lanes;
+    size_t lanes = (size_t)layout->lanes;
     size_t bundle = unaliased(ROUND_UP((size_t)plane * lanes, CACHE_LINE));
     layout->bundle_stride = (int32_t)(bundle / lanes);
     /* A plane has room for what stores run over. Loads from a row run on into what follows. */
@@ -81,7 +86,7 @@ bool conv_lay_out_scratch(const struct kernel_request *request, struct conv_layo
         ROUND_UP((size_t)plane + lanes * (size_t)layout->x.dilation + 2 * BLOCK, CACHE_LINE);
     layout->band_bytes = unaliased(ROUND_UP(band_pixels(layout, layout->band_rows), BLOCK));
 
-    size_t panel_bytes = choose_slabs(layout, micro->lanes, reach);
+    size_t panel_bytes = choose_slabs(layout, layout->lanes, reach);
     size_t tile_bytes = (size_t)layout->tile_blocks * BLOCK * sizeof(int32_t);
     layout->planes_at = bundle * (size_t)layout->bundles;
     layout->planes_at_once = (int32_t)(MAX(PADDED_BYTES / layout->plane_bytes / lanes, 1) * lanes);
@@ -91,7 +96,8 @@ bool conv_lay_out_scratch(const struct kernel_request *request, struct conv_layo
     size_t starts = (size_t)layout->groups * (size_t)layout->rows + MAX_ENTRY_ROWS;
     layout->panel_at = layout->starts_at + ROUND_UP(starts * sizeof(int32_t), CACHE_LINE);
     layout->tiles_at = layout->panel_at + panel_bytes;
-    layout->store_at = layout->tiles_at + (size_t)layout->batch_rows * tile_bytes;
+    layout->worker_bytes = layout->tiles_at + (size_t)layout->batch_rows * tile_bytes;
+    layout->store_at = layout->worker_bytes * (request->helped ? WORKERS : 1);
     uint64_t store =
         (uint64_t)ROUND_UP(layout->rows, layout->tile_kernel->rows) * band * sizeof(int32_t);
     layout->band_store_bytes = (size_t)store;

@@ -156,7 +156,6 @@ ALWAYS_INLINE uint8_t *bundle_planes(const struct conv_layout *layout, struct pl
 
 void conv_stage(const struct layer_call *call, const struct conv_layout *layout, struct band band)
 {
-    const struct microkernels *micro = call->kernel->micro;
     const struct tensor *input = call_input(call, 0);
     size_t area = shape_area(input->shape);
     const struct planes channels = {
@@ -176,7 +175,7 @@ void conv_stage(const struct layer_call *call, const struct conv_layout *layout,
             planes = (struct planes){padded, padded + (size_t)count * layout->plane_bytes,
                                      layout->plane_bytes, count};
         }
-        if (micro->lanes == 2)
+        if (layout->lanes == 2)
             bundle = bundle_planes(layout, planes, 2, pixels, bundle);
         else
             bundle = bundle_planes(layout, planes, 1, pixels, bundle);

@@ -64,7 +64,7 @@ def count_network(qemu, name, arguments):
     layers = lines_of(*qemu, *words, *([frames] if frames else []), feed="1\n")[1:]
     theirs = xnnpack_counts(qemu, name, net)
     if arguments.layers:
-        print(f"\n{name}: layer, type, input, output, window, non-zero MMAC, M instructions, XNNPACK's")
+        print(f"\n{name}: layer, type, input, output, window, non-zero MMAC, tidld, XNNPACK")
         for (index, kind, source, target, window, _, nonzero, ours), other in zip(layers, theirs):
             counts = "".join(f"{int(count) / 1e6:9.3f}" for count in (nonzero, ours, other))
             print(f"  {index:>3} {kind:15} {source:12} {target:12} {window:15}{counts}", flush=True)
@@ -92,10 +92,13 @@ def count_daemon(qemu):
     source, package = WORK / "average.prototxt", WORK / "average"
     source.write_text(
         'input: "data" input_shape { dim: 1 dim: 3 dim: 224 dim: 224 } layer { name: "mean" '
-        'type: "Pooling" bottom: "data" top: "mean" pooling_param { pool: AVE global_pooling: true } }'
+        'type: "Pooling" bottom: "data" top: "mean" '
+        "pooling_param { pool: AVE global_pooling: true } }"
     )
     pictures = DATA / "models" / "pictures"
-    harness.run("tidlctl", "import", source, "-o", package, "--random-weights", "--calibrate", pictures)
+    harness.run(
+        "tidlctl", "import", source, "-o", package, "--random-weights", "--calibrate", pictures
+    )
     rows = {}
     with contextlib.ExitStack() as stack:
         with mock.patch.object(harness, "BUILD", ARM):

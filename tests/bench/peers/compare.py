@@ -149,7 +149,9 @@ def main():
         ratios[name] = [ratio(turns["tidld"], turns[peer]) for peer in peers]
         ratios[name].append(ratio(turns["tidld frame"], turns["tidld"]))
     print_table("Median ms of processor time", ("Network", *field), times)
-    print_table("tidld's time over theirs, with quartiles", ("Network", *peers, "frame/stored"), ratios)
+    print_table(
+        "tidld's time over theirs, with quartiles", ("Network", *peers, "frame/stored"), ratios
+    )
     print_table("Peak resident MB; the peers' includes Python", ("Network", *field), memory)
 
 

@@ -1,4 +1,6 @@
 /* Every vector kernel against the reference, byte for byte, on seeded random networks. */
+#include <pthread.h>
+#include <sched.h>
 #include <string.h>
 
 #include "engine/run/runner.h"
@@ -6,12 +8,41 @@
 #include "tests/support/random_net.h"
 #include "tests/support/test.h"
 
+struct shared_work {
+    void (*work)(void *context, int worker);
+    void *context;
+};
+
+static void *work_beside(void *argument)
+{
+    const struct shared_work *shared = argument;
+    shared->work(shared->context, 1);
+    return NULL;
+}
+
+static int shared_layers;
+
+/* A real thread often comes too late, so at times the helper is first and does everything. */
+static void share(struct run_helper *helper, void (*work)(void *, int), void *context)
+{
+    (void)helper;
+    pthread_t thread;
+    struct shared_work shared = {work, context};
+    if (shared_layers++ % 3 == 0)
+        work_beside(&shared);
+    assert_int_equal(pthread_create(&thread, NULL, work_beside, &shared), 0);
+    sched_yield();
+    work(context, 0);
+    pthread_join(thread, NULL);
+}
+
 static const struct runner *run_once(struct pool *pool, const struct net *net, const uint8_t *frame,
                                      enum range_mode range, const struct isa *isa)
 {
     struct error err;
-    struct runner *runner =
-        runner_create(pool, net, (struct runner_options){range, isa, true}, &err);
+    static struct run_helper helper = {share};
+    struct runner_options options = {range, isa, true, isa->variant % 4 < 2 ? &helper : NULL};
+    struct runner *runner = runner_create(pool, net, options, &err);
     assert_ok(runner, &err);
     /* A run must not rely on what the arena held. */
     memset(runner->run.arena, 0xa5, plan_arena_bytes(runner->plan));
@@ -157,8 +188,12 @@ static void layers_larger_than_the_caches(void **state)
         {{9, 67, 131}, {3, 1, window_of(1, 1, 1), ACT_RELU}},
         {{24, 21, 700}, {1, 1, window_of(3, 1, 4), ACT_NONE}},
         {{1, 3, 40000}, {1, 1, plain, ACT_NONE}},
+        {{19, 45, 131}, {19, 19, plain, ACT_RELU6}},
+        {{40, 47, 67}, {40, 40, window_of(5, 2, 1), ACT_NONE}, {1, 255, 100}},
+        {{8, 30, 33}, {8, 8, window_of(3, 1, 12), ACT_RELU}, {2, 3000, 30000}},
     };
     check_convolutions(cases, COUNT_OF(cases));
+    assert_true(shared_layers > 0);
 }
 
 /* The first has more slots than a panel holds, the second more entries than a chunk can count. */

@@ -54,6 +54,47 @@ def test_the_unit_that_an_old_image_gets_has_only_settings_of_systemd_239():
     assert {"WantedBy", "ExecStartPre"} < settings <= set(KNOWN_TO_SYSTEMD_239.split())
 
 
+@pytest.fixture
+def install_archive(tmp_path):
+    """Runs the archive's installer, on a few files laid out as in the archive, into an image."""
+    archive, image = tmp_path / "archive", tmp_path / "image"
+    shutil.copytree(ROOT / "deploy/bundle", archive / "service")
+    shutil.copy(ROOT / "deploy/tidld.conf", archive / "service")
+    shutil.copy(ROOT / "deploy/bundle/install", archive)
+    for name in ("files/bin/tidlctl", "files/share/tidld/old/file", "firmware/tidld-dsp.elf"):
+        (archive / name).parent.mkdir(parents=True)
+        (archive / name).touch()
+    image.mkdir()
+
+    def install(*words):
+        return tool(archive / "install", f"--root={image}", *words)
+
+    install.archive, install.image = archive, image
+    return install
+
+
+def test_an_upgrade_keeps_its_prefix_and_removes_what_the_archive_no_longer_has(install_archive):
+    install_archive("--prefix", "/opt/x")
+    shutil.rmtree(install_archive.archive / "files/share/tidld/old")
+    assert "in /opt/x" in install_archive()
+    assert [f.name for f in (install_archive.image / "opt/x/share/tidld").iterdir()] == ["install"]
+    install_archive("--uninstall")
+    assert [f.name for f in install_archive.image.rglob("*") if f.is_file()] == ["tidld.conf"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["backend = ti-opencl", "\ufeffBackend=TI-OpenCL\r\n", "#backend = sim\n  backend = ti-opencl\n"],
+)
+def test_the_installer_reads_and_changes_the_backend_as_people_write_it(install_archive, text):
+    install_archive()
+    config = install_archive.image / "etc/tidld/tidld.conf"
+    config.write_text(text)
+    assert "for the backend ti-opencl" in install_archive()
+    assert "for the backend remoteproc" in install_archive("--backend", "remoteproc")
+    assert re.findall(r"^[^#].*", config.read_text().strip(), re.M) == ["backend = remoteproc"]
+
+
 def test_the_service_names_its_store():
     assert re.search(r"^store = /var/lib/tidld$", (ROOT / "deploy/tidld.conf").read_text(), re.M)
 

@@ -99,6 +99,25 @@ def test_a_core_that_hangs_or_crashes_is_reset_and_costs_no_frame(
     assert [name[-3:] for name in daemon.kernel.started] == reset
 
 
+@pytest.mark.concurrent
+def test_a_core_that_stays_dead_leaves_the_others_serving(start, make_model):
+    daemon = start("--cores", "eve=2")
+    client, model = daemon.connect(), make_model(side=16)
+    client.load("m", model, groups="auto", range="stored")
+    expected = client.infer("m", model.frame)["outputs"]
+    daemon.mock.order_fault("eve1", "setup:crash:always")
+    for worker in daemon.mock.workers():
+        os.kill(worker, signal.SIGKILL)
+
+    def states():
+        return [core["state"] for core in client.call("info")["cores"]]
+
+    wait_until(lambda: states() == ["offline", "ready"])
+    assert client.infer("m", model.frame)["outputs"] == expected
+    (daemon.mock.folder / "fault-eve1").unlink()
+    wait_until(lambda: states() == ["ready", "ready"])
+
+
 @pytest.mark.heavy
 def test_a_core_that_was_left_hanging_is_reset_at_the_start(start, tmp_path):
     (tmp_path / "board/hung-eve2").touch()

@@ -304,7 +304,11 @@ static void take_fault(struct call *call)
     if (readlink(path.text, order, sizeof order - 1) < 0 ||
         strncmp(order, call->kernel, length) != 0 || order[length] != ':')
         return;
-    unlink(path.text);
+    char *lasting = strstr(order, ":always");
+    if (lasting)
+        *lasting = '\0';
+    else
+        unlink(path.text);
     snprintf(call->fault, sizeof call->fault, "%s", order + length + 1);
     /* The kernel reboots a lost DSP, which then waits at a barrier for the other to boot too. */
     if (strcmp(call->fault, "hang") == 0 || strcmp(call->fault, "lost") == 0) {

@@ -1,6 +1,6 @@
-pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
-pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
-pkg_check_modules(BASE64 REQUIRED IMPORTED_TARGET stringencoders)
+pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv>=1.29)
+pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium>=1.0.14)
+pkg_check_modules(BASE64 REQUIRED IMPORTED_TARGET stringencoders>=v3.10)
 
 add_subdirectory(scheduler)
 if(TIDLD_HTTP)
@@ -14,7 +14,7 @@ tidld_library(tidld_daemon FOLDERS . codec infer limits loop methods publish rpc
 
 if(TIDLD_HTTP)
     pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
-    pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+    pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib>=1.2.11)
     target_link_libraries(tidld_daemon PUBLIC PkgConfig::MICROHTTPD PkgConfig::ZLIB)
     set(dashboard ${CMAKE_CURRENT_SOURCE_DIR}/http/dashboard)
     file(GLOB dashboard_files CONFIGURE_DEPENDS ${dashboard}/*)

@@ -59,7 +59,7 @@ stage_service() {
 stage_demo_package() (
     cd "$files/share/tidld/demo"
     qemu-arm -cpu cortex-a15 -L "$sysroot" "$files/bin/tidlctl" import residual.onnx -o package \
-        --scale 1/255 --calibrate calibration --labels labels.txt >/dev/null
+        --preset unit --calibrate calibration --labels labels.txt >/dev/null
 )
 
 "$root/deploy/install-deps.sh" build arm

@@ -35,7 +35,7 @@ trap clean_up EXIT
 start_daemon() {
     export TIDLD_SERVER=ipc://$work/socket
     unset TIDLD_TOKEN
-    tidld --listen "$TIDLD_SERVER" 2>"$work/log" &
+    tidld --store none --listen "$TIDLD_SERVER" 2>"$work/log" &
     daemon=$!
     until grep -q 'ready with' "$work/log"; do
         kill -0 "$daemon" 2>/dev/null || {
@@ -52,7 +52,7 @@ show() {
 }
 
 import() {
-    show tidlctl import "$1.onnx" -o "$work/$1" --scale 1/255 --calibrate calibration --labels labels.txt
+    show tidlctl import "$1.onnx" -o "$work/$1" --preset unit --calibrate calibration --labels labels.txt
 }
 
 start_daemon

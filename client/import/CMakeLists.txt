@@ -1,4 +1,4 @@
-pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET GLOBAL libprotobuf-c)
+pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET GLOBAL libprotobuf-c>=1.3)
 # The host's, also in a cross build. Newer protobuf-c has only a plugin for protoc.
 find_program(PROTOC NAMES protoc-c protoc NO_CMAKE_FIND_ROOT_PATH)
 find_program(PROTOC_PLUGIN NAMES protoc-c protoc-gen-c NO_CMAKE_FIND_ROOT_PATH)

@@ -1,4 +1,4 @@
-pkg_check_modules(NANOMSG REQUIRED IMPORTED_TARGET nanomsg)
+pkg_check_modules(NANOMSG REQUIRED IMPORTED_TARGET nanomsg>=1.1)
 
 # tidlctl and the tests link this one.
 tidld_library(tidld_client FOLDERS . results transport USES tidld_proto_json PkgConfig::NANOMSG)

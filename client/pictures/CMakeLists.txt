@@ -1,4 +1,4 @@
 pkg_check_modules(PICTURE_CODECS REQUIRED IMPORTED_TARGET GLOBAL libtiff-4>=4.5 libwebp>=1.0
-                  libwebpdemux stb)
+                  libwebpdemux>=1.0 stb)
 
 tidld_library(tidld_pictures FOLDERS . USES tidld_image PkgConfig::PICTURE_CODECS)

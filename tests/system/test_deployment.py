@@ -84,7 +84,11 @@ def test_an_upgrade_keeps_its_prefix_and_removes_what_the_archive_no_longer_has(
 
 @pytest.mark.parametrize(
     "text",
-    ["backend = ti-opencl", "\ufeffBackend=TI-OpenCL\r\n", "#backend = sim\n  backend = ti-opencl\n"],
+    [
+        "backend = ti-opencl",
+        "\ufeffBackend=TI-OpenCL\r\n",
+        "#backend = sim\n  backend = ti-opencl\n",
+    ],
 )
 def test_the_installer_reads_and_changes_the_backend_as_people_write_it(install_archive, text):
     install_archive()
@@ -93,6 +97,22 @@ def test_the_installer_reads_and_changes_the_backend_as_people_write_it(install_
     assert "for the backend ti-opencl" in install_archive()
     assert "for the backend remoteproc" in install_archive("--backend", "remoteproc")
     assert re.findall(r"^[^#].*", config.read_text().strip(), re.M) == ["backend = remoteproc"]
+
+
+def test_cmake_and_the_manual_give_each_librarys_least_version():
+    page = (ROOT / "docs/installing.md").read_text()
+    files = [
+        f
+        for top in ("base", "engine", "daemon", "client")
+        for f in ROOT.glob(f"{top}/**/CMakeLists.txt")
+    ]
+    calls = [
+        call for f in files for call in re.findall(r"pkg_check_modules\(([^)]*)", f.read_text())
+    ]
+    modules = [word for call in calls for word in call.split() if not word.isupper()]
+    modules.remove("stb")  # which has no releases
+    assert len(modules) > 10
+    assert [m for m in modules if ">=" not in m or m.replace(">=", " ") not in page] == []
 
 
 def test_the_service_names_its_store():

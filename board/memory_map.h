@@ -31,7 +31,7 @@
 #define L1D_SRAM_ADDRESS 0x00f00000
 #define L1D_SRAM_SIZE 0x6000
 #define L2_SRAM_ADDRESS 0x00800000
-#define L2_SRAM_SIZE 0x28000
+#define L2_SRAM_SIZE 0x38000
 
 /* The kernel's pools, which also hold the rings and message buffers. */
 #define DSP1_POOL_ADDRESS 0x99000000

@@ -1,6 +1,6 @@
 #include "engine/dsp/cycles.h"
 
-enum { SURELY_CACHED = 40 << 10, SURELY_LOST = 120 << 10 };
+enum { SURELY_CACHED = 20 << 10, SURELY_LOST = 64 << 10 };
 
 float dsp_work_cycles(const struct dsp_work *work)
 {

@@ -36,7 +36,7 @@ static void count_convolution(const struct sizes *s, const struct dsp_weights *w
     struct dsp_tiling_options options = {weights ? *weights : dsp_weights_of(s->layer),
                                          s->passes > 1, DSP_PACKED_BYTES};
     struct dsp_tiling tiling;
-    if (s->layer->type == LAYER_CONVOLUTION && dsp_is_inner_product(s->net, s->layer))
+    if (s->layer->type == LAYER_CONVOLUTION && conv_is_inner_product(s->net, s->layer))
         count_inner_product(s, work);
     else if (dsp_tiling_choose(s->net, s->layer, options, &tiling))
         *work = tiling.work;
@@ -105,11 +105,16 @@ static void count_linear(const struct sizes *s, struct dsp_work *work)
 
 static void count_table(const struct sizes *s, struct dsp_work *work)
 {
-    /* Only the values between a channel's extremes are computed, and few channels use them all. */
     float tables = (float)table_channels(s->layer), length = s->out / tables;
-    work->of[WORK_TABLE] = s->passes * tables;
-    work->of[WORK_TABLE_ENTRY] = s->passes * tables * MIN(length, tables > 1 ? 128 : 256);
-    work->of[WORK_SCANNED] = s->passes * s->in;
+    if (s->passes == 1) {
+        work->of[WORK_RUN] = tables;
+        work->of[WORK_DDR_READ] = 256 * tables;
+    } else {
+        /* Only the values between a channel's extremes are computed, which are seldom all. */
+        work->of[WORK_TABLE] = 2 * tables;
+        work->of[WORK_TABLE_ENTRY] = 2 * tables * MIN(length, tables > 1 ? 128 : 256);
+        work->of[WORK_SCANNED] = 2 * s->in;
+    }
     work->of[WORK_LOOKED_UP] = s->out;
     count_traffic(s, s->passes, work);
 }

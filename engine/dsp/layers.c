@@ -1,14 +1,5 @@
 #include "engine/dsp/layers.h"
 
-bool dsp_is_inner_product(const struct net *net, const struct layer *layer)
-{
-    const struct window *w = &layer->window;
-    struct shape in = layer_input(net, layer, 0)->shape;
-    bool covers = w->kh == in.h && w->kw == in.w && w->dh * w->dw == 1 && w->ph + w->pw == 0;
-    return covers && layer->channel_groups == 1 && layer->pooling == POOLING_NONE &&
-           shape_area(layer_output(net, layer, 0)->shape) == 1;
-}
-
 size_t dsp_linear_spans(const struct net *net, const struct layer *layer)
 {
     if (layer->type == LAYER_CHANNEL_PRODUCT)

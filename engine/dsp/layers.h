@@ -5,9 +5,6 @@
 
 enum { DSP_MAX_RESIZED_WIDTH = DSP_SPARE_BYTES };
 
-/* A Convolution whose one window is its whole input. */
-bool dsp_is_inner_product(const struct net *net, const struct layer *layer);
-
 /* The layers that do not requantise have no fast way to clamp to another type. */
 static inline bool dsp_keeps_type(const struct net *net, const struct layer *layer)
 {

@@ -10,20 +10,12 @@
  */
 #pragma once
 
-#include "engine/kernels/arithmetic.h"
+#include "engine/kernels/conv_axis.h"
 
 enum { DSP_MAX_PHASES = 16 };
 
-struct dsp_axis {
-    int32_t in, out; /* sizes; `out` before pooling or upsampling */
-    int32_t kernel, stride, dilation, origin;
-    int32_t upsampling; /* a deconvolution's stride; 1 otherwise */
-    int32_t phases;     /* tap i is in phase i % phases ... */
-    int32_t halo;       /* ... at distance i * dilation / stride, which is at most this */
-};
-
 struct dsp_planes {
-    struct dsp_axis y, x;
+    struct conv_axis y, x;
     int32_t groups;
     int32_t channels, count; /* of a group */
     int32_t pitch;
@@ -32,15 +24,6 @@ struct dsp_planes {
 /* For a Convolution, a Deconv2D or a Pooling over windows. False for a geometry that would be
  * nearly all padding, or has too many phases or taps. */
 bool dsp_planes_of(const struct net *net, const struct layer *layer, struct dsp_planes *planes);
-
-/* The positions of a plane that are inside the input, and where the first comes from. */
-struct dsp_span {
-    int32_t first, end, source;
-};
-
-/* Among the `count` positions from output position `from` on. */
-struct dsp_span dsp_axis_span(const struct dsp_axis *axis, int32_t phase, int32_t from,
-                              int32_t count);
 
 /* A plane for so many rows of outputs, with room for a run of pixels to overshoot. */
 int32_t dsp_plane_bytes(const struct dsp_planes *planes, int32_t rows, int32_t overshoot);
@@ -57,12 +40,12 @@ static inline int32_t dsp_run_pixels(const struct dsp_planes *planes, int32_t ro
 /* Whether a plane's rows are the input's as they are. */
 static inline bool dsp_rows_are_whole(const struct dsp_planes *planes)
 {
-    const struct dsp_axis *x = &planes->x;
+    const struct conv_axis *x = &planes->x;
     return planes->y.stride == 1 && x->stride == 1 && x->origin == 0 && planes->pitch == x->in;
 }
 
 /* The rows that taps are in lie a multiple of this apart. */
-static inline int32_t dsp_row_step(const struct dsp_axis *y)
+static inline int32_t dsp_row_step(const struct conv_axis *y)
 {
     return y->stride == 1 ? y->dilation : 1;
 }

@@ -17,7 +17,7 @@
 
 enum {
     DSP_L1_BYTES = 24 << 10,
-    DSP_L2_BYTES = 160 << 10,
+    DSP_L2_BYTES = 224 << 10,
     DSP_PIECE = 1024,                /* accumulators, at the start of L1 */
     DSP_SPARE_BYTES = 2 * DSP_PIECE, /* next: a strip of weights, a table or a shortened piece */
     DSP_PIXEL_BYTES = DSP_L1_BYTES - 4 * DSP_PIECE - DSP_SPARE_BYTES, /* the rest */

@@ -17,7 +17,7 @@ static struct range clamped(struct range range, struct range to)
 }
 
 /* The outputs of a deconvolution's phase that exist along an axis. */
-static int32_t phase_size(const struct dsp_axis *axis, int32_t size, int32_t phase)
+static int32_t phase_size(const struct conv_axis *axis, int32_t size, int32_t phase)
 {
     return axis->upsampling == 1 ? axis->out : DIVIDE_UP(size - phase, axis->upsampling);
 }

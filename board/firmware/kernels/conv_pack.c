@@ -1,14 +1,5 @@
 /* A convolution at load: its tiling, and its weights as the chosen kernel reads them. */
-#include "board/firmware/kernels/conv.h"
-
-struct packer {
-    struct pool *pool;
-    struct dsp_conv *conv;
-    const struct dsp_tiling *tiling;
-    int32_t *window; /* the offset of each tap of a channel */
-    int32_t window_taps, channel_bytes;
-    struct error *err;
-};
+#include "board/firmware/kernels/conv_pack.h"
 
 static int32_t all_rows(const struct dsp_tiling *t)
 {
@@ -25,14 +16,8 @@ static bool fits_16_bits(const struct params *weights)
     return range.low >= INT16_MIN && range.high <= INT16_MAX;
 }
 
-/* The weight of a deconvolution that a phase has at a tap; outside its kernel if there is none. */
-static int32_t transposed_tap(const struct dsp_axis *axis, int32_t pad, int32_t phase, int32_t tap)
-{
-    return phase + pad - (tap + axis->origin) * axis->upsampling;
-}
-
 /* Gives each phase of a deconvolution a row of its own. */
-static bool split_phases(struct packer *packer, const struct layer *layer)
+static bool split_phases(struct dsp_packer *packer, const struct layer *layer)
 {
     const struct dsp_planes *p = &packer->tiling->planes;
     const struct window *w = &layer->window;
@@ -48,9 +33,9 @@ static bool split_phases(struct packer *packer, const struct layer *layer)
         for (int32_t c = 0; c < p->channels; c++, kernel++) {
             for (int32_t y = 0; y < p->y.kernel; y++) {
                 for (int32_t x = 0; x < p->x.kernel; x++, to += sizeof(int16_t)) {
-                    int32_t i = transposed_tap(&p->y, w->ph, y_phase, y);
-                    int32_t j = transposed_tap(&p->x, w->pw, x_phase, x), weight = 0;
-                    if (i >= 0 && i < w->kh && j >= 0 && j < w->kw)
+                    int32_t i = conv_stored_tap(layer, &p->y, w->kh, w->ph, y_phase, y);
+                    int32_t j = conv_stored_tap(layer, &p->x, w->kw, w->pw, x_phase, x), weight = 0;
+                    if (i != NO_WEIGHT && j != NO_WEIGHT)
                         weight = params_weight(&layer->weights,
                                                (size_t)((kernel * w->kh + i) * w->kw + j));
                     store_le16(to, (uint16_t)(weight - INT16_MIN));
@@ -61,7 +46,7 @@ static bool split_phases(struct packer *packer, const struct layer *layer)
     return true;
 }
 
-static bool list_window(struct packer *packer)
+static bool list_window(struct dsp_packer *packer)
 {
     const struct dsp_tiling *t = packer->tiling;
     const struct dsp_planes *p = &t->planes;
@@ -80,16 +65,21 @@ static bool list_window(struct packer *packer)
     return to != NULL;
 }
 
-static bool pack_dense(struct packer *packer)
+int32_t *dsp_list_offsets(const struct dsp_packer *packer, struct pool *pool, int32_t count)
+{
+    int32_t *offsets = POOL_NEW(pool, int32_t, count + 8, packer->err), *to = offsets;
+    for (int32_t channel = 0; to && to < offsets + count; channel += packer->channel_bytes)
+        for (int32_t tap = 0; tap < packer->window_taps; tap++)
+            *to++ = channel + packer->window[tap];
+    return offsets;
+}
+
+static bool pack_dense(struct dsp_packer *packer)
 {
     const struct dsp_tiling *t = packer->tiling;
-    int32_t *to = POOL_NEW(packer->pool, int32_t, t->taps + 8, packer->err);
-    packer->conv->offsets = to;
-    for (int32_t c = 0; to && c < t->planes.channels; c++)
-        for (int32_t tap = 0; tap < packer->window_taps; tap++)
-            *to++ = c * packer->channel_bytes + packer->window[tap];
-    if (!to || !packer->conv->corrections)
-        return to != NULL;
+    packer->conv->offsets = dsp_list_offsets(packer, packer->pool, t->taps);
+    if (!packer->conv->offsets || !packer->conv->corrections)
+        return packer->conv->offsets != NULL;
     const struct params weights = packer->conv->weights;
     size_t index = 0;
     for (int32_t row = 0; row < all_rows(t); row++) {
@@ -101,113 +91,11 @@ static bool pack_dense(struct packer *packer)
     return true;
 }
 
-/* A stream of the sparse kernel. Without `words` it is only counted. */
-struct stream {
-    uint32_t *words;
-    size_t length, header;
-    uint32_t flags;
-    int32_t positive, negative; /* the sums of the open chunk's weights, both at least 0 */
-    uint32_t correction;        /* of the row */
-    uint8_t flip;
-};
-
-static void put_word(struct stream *stream, uint32_t word)
-{
-    if (stream->words)
-        stream->words[stream->length] = word;
-    stream->length++;
-}
-
-static void open_chunk(struct stream *stream, uint32_t flags)
-{
-    stream->header = stream->length++;
-    stream->flags = flags;
-    stream->positive = stream->negative = 0;
-}
-
-static void close_chunk(struct stream *stream)
-{
-    if (stream->length == stream->header + 1)
-        put_word(stream, 0);
-    int32_t start = INT16_MIN + UINT8_MAX * stream->negative;
-    uint32_t count = (uint32_t)(stream->length - stream->header - 1);
-    stream->correction += (uint32_t)(start + (stream->positive - stream->negative) * stream->flip);
-    if (stream->words)
-        stream->words[stream->header] =
-            TWO_HALVES(count << CHUNK_COUNT_SHIFT | stream->flags, start);
-}
-
-static void put_weight(struct stream *stream, int32_t weight, int32_t offset)
-{
-    while (weight) {
-        int32_t part = CLAMP(weight, -DSP_ENTRY_WEIGHT, DSP_ENTRY_WEIGHT), size = MAX(part, -part);
-        if (stream->positive + stream->negative + size > DSP_CHUNK_WEIGHT) {
-            close_chunk(stream);
-            open_chunk(stream, CHUNK_ADDS);
-        }
-        *(part > 0 ? &stream->positive : &stream->negative) += size;
-        put_word(stream, TWO_HALVES(offset, FOUR_BYTES(part)));
-        weight -= part;
-    }
-}
-
-static void put_row(const struct packer *packer, struct stream *stream, int32_t row, int32_t slab)
-{
-    const struct dsp_tiling *t = packer->tiling;
-    const struct params weights = packer->conv->weights;
-    int32_t first = row * t->taps + slab * t->slab_taps;
-    int32_t end = MIN(first + t->slab_taps, (row + 1) * t->taps), taps = packer->window_taps;
-    stream->correction = 0;
-    for (int32_t index = first, channel = 0; index < end; channel += packer->channel_bytes) {
-        for (int32_t tap = 0; tap < taps; tap++, index++) {
-            int32_t weight = params_weight(&weights, (size_t)index);
-            if (weight)
-                put_weight(stream, weight, channel + packer->window[tap]);
-        }
-    }
-    close_chunk(stream);
-    if (stream->words)
-        packer->conv->corrections[row] += stream->correction;
-}
-
-/* In the order in which a block reads them, so that the prefetcher sees one run for each batch. */
-static size_t put_streams(const struct packer *packer, uint32_t *words)
-{
-    const struct dsp_tiling *t = packer->tiling;
-    struct stream stream = {words, .flip = packer->conv->flip};
-    int32_t pieces = DIVIDE_UP(t->rows, t->piece_rows), batches = DIVIDE_UP(t->rows, t->batch_rows);
-    for (int32_t turn = 0; turn < t->planes.groups * batches * t->slabs; turn++) {
-        int32_t slab = turn % t->slabs, batch = turn / t->slabs % batches;
-        int32_t group = turn / t->slabs / batches, end = MIN((batch + 1) * t->batch_rows, t->rows);
-        for (int32_t first = batch * t->batch_rows; first < end; first += t->piece_rows) {
-            if (words)
-                packer->conv->streams[(group * pieces + first / t->piece_rows) * t->slabs + slab] =
-                    words + stream.length;
-            for (int32_t row = first; row < MIN(first + t->piece_rows, end); row++) {
-                open_chunk(&stream,
-                           (slab ? CHUNK_ADDS : CHUNK_STARTS) | (row > first ? CHUNK_NEXT_ROW : 0));
-                put_row(packer, &stream, group * t->rows + row, slab);
-            }
-            put_word(&stream, 0);
-        }
-    }
-    return stream.length;
-}
-
-static bool pack_sparse(struct packer *packer)
-{
-    const struct dsp_tiling *t = packer->tiling;
-    int32_t streams = t->planes.groups * DIVIDE_UP(t->rows, t->piece_rows) * t->slabs;
-    packer->conv->streams = POOL_NEW(packer->pool, const uint32_t *, streams, packer->err);
-    uint32_t *words = POOL_NEW(packer->pool, uint32_t, put_streams(packer, NULL) + 2, packer->err);
-    return packer->conv->streams && words && put_streams(packer, words);
-}
-
 /* Writes a row's pairs if `pairs` is set, and counts them. A weight's partner is the next tap of
  * its phase, where that is the next pixel. */
-static int32_t put_pairs(const struct packer *packer, int32_t row, struct tap_pair *pairs)
+static int32_t put_pairs(const struct dsp_packer *packer, int32_t row, struct tap_pair *pairs)
 {
-    const struct dsp_axis *x = &packer->tiling->planes.x;
+    const struct conv_axis *x = &packer->tiling->planes.x;
     const struct params weights = packer->conv->weights;
     bool adjacent = x->dilation * x->phases == x->stride;
     int32_t count = 0, index = row * packer->tiling->taps, sum = 0;
@@ -235,7 +123,7 @@ static int32_t put_pairs(const struct packer *packer, int32_t row, struct tap_pa
     return MAX(count, 1);
 }
 
-static bool pack_pairs(struct packer *packer)
+static bool pack_pairs(struct dsp_packer *packer)
 {
     int32_t rows = all_rows(packer->tiling);
     int32_t *first = POOL_NEW(packer->pool, int32_t, rows + 1, packer->err);
@@ -268,7 +156,7 @@ bool dsp_choose_convolution(const struct kernel_request *request, struct kernel 
     *conv = (struct dsp_conv){tiling, flip, layer->weights};
     *kernel = (struct kernel){dsp_run_convolution, dsp_conv_scratch(&tiling).bytes, .packed = conv};
 
-    struct packer packer = {request->pool, conv, &conv->tiling, .err = err};
+    struct dsp_packer packer = {request->pool, conv, &conv->tiling, .err = err};
     if ((tiling.method != DSP_DENSE || flip) &&
         !(conv->corrections = POOL_NEW(request->pool, uint32_t, all_rows(&tiling), err)))
         return false;
@@ -276,6 +164,6 @@ bool dsp_choose_convolution(const struct kernel_request *request, struct kernel 
         !list_window(&packer))
         return false;
     return tiling.method == DSP_DENSE    ? pack_dense(&packer)
-           : tiling.method == DSP_SPARSE ? pack_sparse(&packer)
+           : tiling.method == DSP_SPARSE ? dsp_pack_sparse(&packer)
                                          : pack_pairs(&packer);
 }

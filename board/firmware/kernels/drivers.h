@@ -33,9 +33,8 @@ uint8_t *dsp_l2(void);
 typedef bool dsp_choose_fn(const struct kernel_request *request, struct kernel *kernel,
                            struct error *err);
 dsp_choose_fn dsp_choose_convolution, dsp_choose_inner_product, dsp_choose_pooling;
-dsp_choose_fn dsp_choose_linear, dsp_choose_resize, dsp_choose_normalize;
+dsp_choose_fn dsp_choose_linear, dsp_choose_table, dsp_choose_resize, dsp_choose_normalize;
 
-void dsp_run_table(struct layer_call *call);
 void dsp_run_relu(struct layer_call *call);
 void dsp_run_argmax(struct layer_call *call);
 void dsp_run_strided_slice(struct layer_call *call);
@@ -75,7 +74,7 @@ struct dsp_stage {
     uint8_t *memory;
     int32_t plane_bytes;
     uint8_t flip, padding;
-    struct dsp_span columns[DSP_MAX_PHASES];
+    struct inside columns[DSP_MAX_PHASES];
     int32_t filled[DSP_MAX_PHASES]
                   [2]; /* by y phase: the first row that is no padding, and the end */
 };

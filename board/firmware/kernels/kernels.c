@@ -8,7 +8,7 @@ static bool choose_kernel(const struct kernel_request *request, struct kernel *k
 {
     switch (request->layer->type) {
     case LAYER_CONVOLUTION:
-        if (dsp_is_inner_product(request->net, request->layer))
+        if (conv_is_inner_product(request->net, request->layer))
             return dsp_choose_inner_product(request, kernel, err);
         return dsp_choose_convolution(request, kernel, err);
     case LAYER_DECONVOLUTION:
@@ -24,8 +24,7 @@ static bool choose_kernel(const struct kernel_request *request, struct kernel *k
     case LAYER_CHANNEL_PRODUCT:
         return dsp_choose_linear(request, kernel, err);
     case LAYER_TABLE:
-        kernel->run = dsp_run_table;
-        return true;
+        return dsp_choose_table(request, kernel, err);
     case LAYER_RESIZE:
         return dsp_choose_resize(request, kernel, err);
     case LAYER_NORMALIZE:

@@ -35,6 +35,8 @@ void dsp_greater(uint8_t *to, const uint8_t *a, const uint8_t *b, int octets);
 void dsp_argmax(uint8_t *best, uint8_t *greatest, const uint8_t *in, int octets, uint32_t channels,
                 uint32_t flips);
 void dsp_look_up(uint8_t *to, const uint8_t *from, const uint8_t *table, int octets);
+/* Lists the places of the bytes that are not `value`, and counts them. */
+int32_t dsp_list_unequal(int32_t *places, const uint8_t *bytes, int count, int32_t value);
 int32_t dsp_dot(const uint8_t *a, const int8_t *b, int octets);
 /* The least of `count` bytes ^ flip, and the greatest. There are at least 8. */
 void dsp_byte_extremes(int32_t *extremes, const uint8_t *bytes, int count, uint32_t flips);

@@ -46,7 +46,7 @@ void dsp_stage_begin(struct dsp_stage *stage)
 {
     const struct dsp_planes *p = stage->planes;
     for (int32_t phase = 0; phase < p->x.phases; phase++)
-        stage->columns[phase] = dsp_axis_span(&p->x, phase, 0, p->x.out + p->x.halo);
+        stage->columns[phase] = axis_inside(&p->x, phase, 0, p->x.out + p->x.halo);
     memset(stage->filled, 0, sizeof stage->filled);
     memset(stage->memory, stage->padding, (size_t)p->count * (size_t)stage->plane_bytes);
 }
@@ -68,9 +68,9 @@ void dsp_stage_band(struct dsp_stage *stage, const uint8_t *input, int32_t first
 {
     const struct dsp_planes *p = stage->planes;
     int32_t area = p->y.in * p->x.in, count = rows + p->y.halo;
-    struct dsp_span spans[DSP_MAX_PHASES];
+    struct inside spans[DSP_MAX_PHASES];
     for (int32_t phase = 0; phase < p->y.phases; phase++) {
-        struct dsp_span span = spans[phase] = dsp_axis_span(&p->y, phase, first, count);
+        struct inside span = spans[phase] = axis_inside(&p->y, phase, first, count);
         int32_t *filled = stage->filled[phase];
         if (filled[0] < span.first)
             pad_rows(stage, phase, filled[0], MIN(filled[1], span.first));
@@ -81,7 +81,7 @@ void dsp_stage_band(struct dsp_stage *stage, const uint8_t *input, int32_t first
     }
 
     if (dsp_rows_are_whole(p)) {
-        struct dsp_span y = spans[0];
+        struct inside y = spans[0];
         if (y.first < y.end)
             dsp_move(&(struct dsp_rows){stage->memory + y.first * p->pitch, stage->plane_bytes,
                                         input + y.source * p->x.in, area,
@@ -93,9 +93,9 @@ void dsp_stage_band(struct dsp_stage *stage, const uint8_t *input, int32_t first
     uint8_t *plane = stage->memory;
     struct dsp_rows move = {.to_pitch = p->pitch, .from_pitch = p->y.stride * p->x.in};
     for (int32_t c = 0; c < p->channels; c++, input += area) {
-        for (const struct dsp_span *y = spans; y < spans + p->y.phases; y++) {
+        for (const struct inside *y = spans; y < spans + p->y.phases; y++) {
             for (int32_t phase = 0; phase < p->x.phases; phase++, plane += stage->plane_bytes) {
-                const struct dsp_span *x = &stage->columns[phase];
+                const struct inside *x = &stage->columns[phase];
                 move.width = x->end - x->first;
                 move.count = y->end - y->first;
                 if (move.width == 0 || move.count == 0)

@@ -63,7 +63,7 @@ static void print_tiling(const struct net *net, const struct layer *layer)
     static const char *const methods[] = {"dense", "sparse", "pairs"};
     struct dsp_tiling t;
     struct dsp_tiling_options options = {dsp_weights_of(layer), false, SIZE_MAX};
-    if (layer->channel_groups && !dsp_is_inner_product(net, layer) &&
+    if (layer->channel_groups && !conv_is_inner_product(net, layer) &&
         dsp_tiling_choose(net, layer, options, &t))
         printf("  %s, %d %d %d %d", methods[t.method], t.band_rows, t.batch_rows, t.block_pixels,
                t.slabs);

@@ -163,3 +163,22 @@
     spkernel 5, 0                           /* 17 */
 ||  sth     .d1t1   a22, *a4++
     return
+
+/* places (a4), bytes (b4), count (a6), value (b6). One in 2 cycles. */
+    function dsp_list_unequal
+    mvc     .s2x    a6, ilc
+||  mv      .l1     a4, a5
+||  mvk     .s1     0, a7
+    nop     3
+    sploop  2
+    ldbu    .d2t2   *b4++, b16              /* 0 */
+    nop     4
+    cmpeq   .l2     b16, b6, b0             /* 5 */
+    nop
+    spkernel 3, 0                           /* 7 */
+|| [!b0] stw .d1t1  a7, *a5++
+||  add     .l1     1, a7, a7
+    b       .s2     b3
+||  sub     .l1     a5, a4, a4
+    shr     .s1     a4, 2, a4
+    nop     4

@@ -90,3 +90,12 @@ void dsp_stretch(int16_t *line, const struct tap_pair *columns, int count, const
         line[x] = (int16_t)sum;
     }
 }
+
+int32_t dsp_list_unequal(int32_t *places, const uint8_t *bytes, int count, int32_t value)
+{
+    int32_t found = 0;
+    for (int x = 0; x < count; x++)
+        if (bytes[x] != value)
+            places[found++] = x;
+    return found;
+}

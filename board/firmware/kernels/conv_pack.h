@@ -1,0 +1,18 @@
+/* What the packers of a convolution's weights share. */
+#pragma once
+
+#include "board/firmware/kernels/conv.h"
+
+struct dsp_packer {
+    struct pool *pool;
+    struct dsp_conv *conv;
+    const struct dsp_tiling *tiling;
+    int32_t *window; /* the offset of each tap of a channel */
+    int32_t window_taps, channel_bytes;
+    struct error *err;
+};
+
+/* The offsets of the first `count` taps, and room for 8 more that are 0. */
+int32_t *dsp_list_offsets(const struct dsp_packer *packer, struct pool *pool, int32_t count);
+
+bool dsp_pack_sparse(const struct dsp_packer *packer);

@@ -124,7 +124,9 @@ static bool read_and_place(struct instance *instance, struct scheduler *schedule
     if (!list_outputs(instance, err))
         return false;
 
-    struct place_options options = {scheduler_target(scheduler), .names = names};
+    struct place_target target = *scheduler_target(scheduler);
+    target.range = instance->content.range == CONTENT_FRAME ? RANGE_FRAME : RANGE_STORED;
+    struct place_options options = {&target, .names = names};
     if (!groups_parse(pool, instance->content.groups, instance->layer_names, net->layer_count,
                       &options.request, err))
         return false;

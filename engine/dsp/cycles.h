@@ -11,6 +11,7 @@
     X(LAYER, 3000)                                                   \
     X(BAND, 500)         /* of each group */                         \
     X(STAGED_PLANE, 150) /* of each band */                          \
+    X(STAGED_ROW, 2)                                                 \
     X(STAGED_BYTE, 0.4)                                              \
     X(SLOW_BYTE, 6)   /* moved by plain C */                         \
     X(DDR_READ, 0.6)  /* byte */                                     \

@@ -69,7 +69,7 @@ static void count_pooling(const struct sizes *s, struct dsp_work *work)
             work->of[WORK_PAIR_PASS] = bands * (float)(w->kw * w->kh) / 3;
             work->of[WORK_OUTPUT] = pixels;
         }
-        work->of[WORK_SLOW_BYTE] += p->x.out < 8 ? s->out : 0;
+        work->of[WORK_SLOW_BYTE] += p->x.out < DSP_LEAST_FAST_WIDTH ? s->out : 0;
         count_traffic(s, 0, work);
     } else {
         work->of[WORK_PLAIN_STEP] = s->out * (float)(w->kw * w->kh + 2);
@@ -132,7 +132,7 @@ static void count_resize(const struct sizes *s, struct dsp_work *work)
         work->of[WORK_RUN] = lines / 2 + (float)out.c * (float)out.h;
     } else {
         work->of[in.w <= 256 ? WORK_LOOKED_UP : WORK_SLOW_BYTE] = lines * (float)out.w;
-        work->of[out.w >= 8 ? WORK_SCANNED : WORK_SLOW_BYTE] += s->out;
+        work->of[out.w >= DSP_LEAST_FAST_WIDTH ? WORK_SCANNED : WORK_SLOW_BYTE] += s->out;
         work->of[WORK_RUN] = lines;
     }
     count_traffic(s, 1, work);
@@ -152,7 +152,7 @@ static void count_moves(const struct sizes *s, struct dsp_work *work)
     const struct layer *layer = s->layer;
     int32_t step = layer->type == LAYER_STRIDED_SLICE ? layer->axes[AXIS_X].step : 1;
     bool by_row = layer->type == LAYER_STRIDED_SLICE || layer->type == LAYER_CROP;
-    bool slow = by_row && (step < 1 || step > 2 || s->out_shape.w < 8);
+    bool slow = by_row && (step < 1 || step > 2 || s->out_shape.w < DSP_LEAST_FAST_WIDTH);
     work->of[slow ? WORK_SLOW_BYTE : WORK_SCANNED] = s->out;
     work->of[WORK_RUN] = by_row ? (float)s->out_shape.c : 0;
     work->of[WORK_PAIR_PASS] = layer->type == LAYER_CROP ? s->out / (float)s->out_shape.w : 0;

@@ -12,7 +12,7 @@
 
 #include "engine/kernels/conv_axis.h"
 
-enum { DSP_MAX_PHASES = 16 };
+enum { DSP_MAX_PHASES = 16, DSP_LEAST_FAST_WIDTH = 5 /* narrower rows are moved by plain C */ };
 
 struct dsp_planes {
     struct conv_axis y, x;

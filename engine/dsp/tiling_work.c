@@ -32,8 +32,9 @@ void dsp_count_staging(const struct dsp_planes *p, int32_t band_rows, struct dsp
     float bytes = planes * rows * (float)MIN(p->pitch, p->x.in);
     bool whole = dsp_rows_are_whole(p);
     work->of[WORK_BAND] += bands * (float)p->groups;
+    work->of[WORK_STAGED_ROW] += whole ? bands * planes : planes * rows;
     work->of[WORK_STAGED_PLANE] += whole ? 0 : bands * planes;
-    bool slow = p->x.stride > 2 || (!whole && p->x.in < 8 * p->x.stride);
+    bool slow = p->x.stride > 2 || (!whole && p->x.in < DSP_LEAST_FAST_WIDTH * p->x.stride);
     work->of[slow ? WORK_SLOW_BYTE : WORK_STAGED_BYTE] += bytes;
     float cold = dsp_cold_share(channels * (float)p->y.in * (float)p->x.in);
     work->of[WORK_DDR_READ] += cold * bytes;
@@ -166,7 +167,8 @@ void dsp_tiling_count(const struct net *net, const struct layer *layer,
         whole ? 0 : totals.bands * (float)(out.c * t->planes.y.upsampling);
     if (layer->pooling == POOLING_AVERAGE || (layer->pooling == POOLING_MAX && out.w < 8))
         work->of[WORK_SLOW_BYTE] += 4 * bytes;
-    else if (t->planes.x.upsampling > 2 || (!whole && out.w < 8 * t->planes.x.upsampling))
+    else if (t->planes.x.upsampling > 2 ||
+             (!whole && out.w < (t->planes.x.upsampling == 1 ? DSP_LEAST_FAST_WIDTH : 16)))
         work->of[WORK_SLOW_BYTE] += bytes;
     work->of[WORK_DDR_WRITE] += cold * bytes;
     work->of[WORK_DDR_JUMP] +=

@@ -20,7 +20,16 @@ SECTIONS
     /* Loaded, as the kernel writes its answers here. The trace buffer follows, in no segment. */
     .resource_table RESOURCE_TABLE_ADDRESS : { KEEP(*(.resource_table)) } :table
 
-    .text ENTRY_ADDRESS : { KEEP(*(.start)) *(.text .text.*) . = ALIGN(32); } :code
+    /* L1P is direct-mapped, so what a convolution runs over and over lies within 32 KB. */
+    .text ENTRY_ADDRESS : {
+        KEEP(*(.start))
+        *.S.o(.text .text.*) *libgcc.a:_*divsi3.o(.text .text.*)
+        *:conv_run.c.o(.text.*) *:conv_kernels.c.o(.text.*) *:conv_measure.c.o(.text.*)
+        *:conv_emit.c.o(.text.*) *:move.c.o(.text.*) *:requantise.c.o(.text.*)
+        *(.text.axis_inside)
+        *(.text .text.*)
+        . = ALIGN(32);
+    } :code
     .const : { *(.const .const.* .rodata .rodata.*) } :code
 
     .data ALIGN(CACHE_LINE) : {

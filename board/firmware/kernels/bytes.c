@@ -45,8 +45,8 @@ static struct inside slice_inside(const struct axis_map *map, int32_t in, int32_
     for (int32_t i = 0; i < out; i++) {
         int32_t source = map->start + i * map->step;
         if (source >= 0 && source < in)
-            span = (struct inside){span.end ? span.first : i, i + 1,
-                                     span.end ? span.source : source};
+            span =
+                (struct inside){span.end ? span.first : i, i + 1, span.end ? span.source : source};
     }
     return span;
 }
@@ -55,7 +55,8 @@ void dsp_run_strided_slice(struct layer_call *call)
 {
     const struct axis_map *axes = call->layer->axes;
     struct shape in = call_input(call, 0)->shape, out = call_output(call, 0)->shape;
-    struct inside c = slice_inside(&axes[AXIS_C], in.c, out.c), y = slice_inside(&axes[AXIS_Y], in.h, out.h);
+    struct inside c = slice_inside(&axes[AXIS_C], in.c, out.c),
+                  y = slice_inside(&axes[AXIS_Y], in.h, out.h);
     struct inside x = slice_inside(&axes[AXIS_X], in.w, out.w);
     struct shape copied = {c.end - c.first, y.end - y.first, x.end - x.first};
     struct dsp_rows rows = {.to_pitch = out.w,

@@ -9,7 +9,8 @@ struct stream {
     size_t length;
 };
 
-static int32_t list_nonzero(const struct params *weights, int32_t first, int32_t count, int32_t *taps)
+static int32_t list_nonzero(const struct params *weights, int32_t first, int32_t count,
+                            int32_t *taps)
 {
     if (weights->width == 1)
         return dsp_list_unequal(taps, weights->data + first, count, weights->zero);
@@ -29,7 +30,8 @@ static void put_row(struct stream *stream, int32_t row, int32_t slab, uint32_t f
     const struct params weights = conv->weights;
     int32_t first = row * t->taps + slab * t->slab_taps;
     int32_t count = MIN(t->slab_taps, t->taps - slab * t->slab_taps);
-    const int32_t *tap = stream->taps, *end = tap + list_nonzero(&weights, first, count, stream->taps);
+    const int32_t *tap = stream->taps,
+                  *end = tap + list_nonzero(&weights, first, count, stream->taps);
     uint32_t *words = stream->words, correction = 0;
     size_t length = stream->length;
     int32_t weight = 0, offset = 0; /* what is left of the weight in hand */

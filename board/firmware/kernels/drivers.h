@@ -74,9 +74,8 @@ struct dsp_stage {
     uint8_t *memory;
     int32_t plane_bytes;
     uint8_t flip, padding;
-    struct inside columns[DSP_MAX_PHASES];
-    int32_t filled[DSP_MAX_PHASES]
-                  [2]; /* by y phase: the first row that is no padding, and the end */
+    int32_t band_first;
+    struct inside rows[DSP_MAX_PHASES], columns[DSP_MAX_PHASES]; /* that are no padding */
 };
 
 /* Takes the fields up to `padding`, and fills the planes with that. */

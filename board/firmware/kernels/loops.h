@@ -19,6 +19,11 @@ void dsp_copy_rows(uint8_t *to, int to_pitch, const uint8_t *from, int from_pitc
 /* to[x] = from[2x] ^ flip */
 void dsp_even_rows(uint8_t *to, int to_pitch, const uint8_t *from, int from_pitch, int width,
                    int rows, uint32_t flips);
+/* The same two, for a width of 5 to 7. */
+void dsp_copy_short_rows(uint8_t *to, int to_pitch, const uint8_t *from, int from_pitch, int width,
+                         int rows, uint32_t flips);
+void dsp_even_short_rows(uint8_t *to, int to_pitch, const uint8_t *from, int from_pitch, int width,
+                         int rows, uint32_t flips);
 /* to[x] = the greatest of from[2x], from[2x + 1] and the two that are `below` further, ^ flip */
 void dsp_pool_rows(uint8_t *to, int to_pitch, const uint8_t *from, int from_pitch, int width,
                    int rows, uint32_t flips, int below);

@@ -30,12 +30,10 @@ void dsp_move(const struct dsp_rows *r, int step, uint8_t flip)
 {
     if (r->count <= 0)
         return;
-    if (r->width >= 8 && step == 1)
-        dsp_copy_rows(r->to, r->to_pitch, r->from, r->from_pitch, r->width, r->count,
-                      FOUR_BYTES(flip));
-    else if (r->width >= 8 && step == 2)
-        dsp_even_rows(r->to, r->to_pitch, r->from, r->from_pitch, r->width, r->count,
-                      FOUR_BYTES(flip));
+    if (r->width >= DSP_LEAST_FAST_WIDTH && (step == 1 || step == 2))
+        (r->width >= 8 ? (step == 1 ? dsp_copy_rows : dsp_even_rows)
+                       : (step == 1 ? dsp_copy_short_rows : dsp_even_short_rows))(
+            r->to, r->to_pitch, r->from, r->from_pitch, r->width, r->count, FOUR_BYTES(flip));
     else if (r->width < 8 && r->width < r->count)
         move_columns(r, step, flip);
     else
@@ -47,7 +45,8 @@ void dsp_stage_begin(struct dsp_stage *stage)
     const struct dsp_planes *p = stage->planes;
     for (int32_t phase = 0; phase < p->x.phases; phase++)
         stage->columns[phase] = axis_inside(&p->x, phase, 0, p->x.out + p->x.halo);
-    memset(stage->filled, 0, sizeof stage->filled);
+    memset(stage->rows, 0, sizeof stage->rows);
+    stage->band_first = -1;
     memset(stage->memory, stage->padding, (size_t)p->count * (size_t)stage->plane_bytes);
 }
 
@@ -64,22 +63,27 @@ static void pad_rows(const struct dsp_stage *stage, int32_t y_phase, int32_t fir
     }
 }
 
+static void move_to_band(struct dsp_stage *stage, int32_t first, int32_t rows)
+{
+    const struct dsp_planes *p = stage->planes;
+    for (int32_t phase = 0; phase < p->y.phases; phase++) {
+        struct inside before = stage->rows[phase];
+        struct inside now = stage->rows[phase] = axis_inside(&p->y, phase, first, rows + p->y.halo);
+        if (before.first < now.first)
+            pad_rows(stage, phase, before.first, MIN(before.end, now.first));
+        if (before.end > now.end)
+            pad_rows(stage, phase, MAX(before.first, now.end), before.end);
+    }
+    stage->band_first = first;
+}
+
 void dsp_stage_band(struct dsp_stage *stage, const uint8_t *input, int32_t first, int32_t rows)
 {
     const struct dsp_planes *p = stage->planes;
-    int32_t area = p->y.in * p->x.in, count = rows + p->y.halo;
-    struct inside spans[DSP_MAX_PHASES];
-    for (int32_t phase = 0; phase < p->y.phases; phase++) {
-        struct inside span = spans[phase] = axis_inside(&p->y, phase, first, count);
-        int32_t *filled = stage->filled[phase];
-        if (filled[0] < span.first)
-            pad_rows(stage, phase, filled[0], MIN(filled[1], span.first));
-        if (filled[1] > span.end)
-            pad_rows(stage, phase, MAX(filled[0], span.end), filled[1]);
-        filled[0] = span.first;
-        filled[1] = span.end;
-    }
-
+    const struct inside *spans = stage->rows;
+    int32_t area = p->y.in * p->x.in;
+    if (first != stage->band_first)
+        move_to_band(stage, first, rows);
     if (dsp_rows_are_whole(p)) {
         struct inside y = spans[0];
         if (y.first < y.end)

@@ -72,7 +72,8 @@ static void run_table_layer(struct layer_call *call)
     }
 }
 
-bool dsp_choose_table(const struct kernel_request *request, struct kernel *kernel, struct error *err)
+bool dsp_choose_table(const struct kernel_request *request, struct kernel *kernel,
+                      struct error *err)
 {
     const struct layer *layer = request->layer;
     const struct tensor *output = layer_output(request->net, layer, 0);
@@ -89,8 +90,8 @@ bool dsp_choose_table(const struct kernel_request *request, struct kernel *kerne
     enum dtype dtype = layer_input(request->net, layer, 0)->dtype;
     struct range all = {dtype_lowest(dtype), dtype_highest(dtype)};
     for (size_t c = 0; bytes && c < channels; c++)
-        dsp_copy_rows(bytes + c * BYTES, 0, fill(table_line(layer, filled.input_q, c), all, &narrower),
-                      0, BYTES, 1, 0);
+        dsp_copy_rows(bytes + c * BYTES, 0,
+                      fill(table_line(layer, filled.input_q, c), all, &narrower), 0, BYTES, 1, 0);
     kernel->packed = bytes ? pool_copy(request->pool, &filled, sizeof filled, err) : NULL;
     return kernel->packed != NULL;
 }

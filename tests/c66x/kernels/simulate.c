@@ -77,12 +77,13 @@ static void write_job(struct pool *pool, const struct trial *trial, struct job j
 static void run_job(const struct trial *trial)
 {
     struct test_path folder = test_scratch(".");
+    const char *program = getenv("TIDLD_RUN_NETWORK");
     fflush(stdout);
     pid_t child = fork();
     if (child == 0) {
         if (chdir(folder.text) == 0)
             execl(BUILD_FOLDER "/tests/bin/c66x-run", "c66x-run",
-                  BUILD_FOLDER "/tests/run-network.elf", NULL);
+                  program ? program : BUILD_FOLDER "/tests/run-network.elf", NULL);
         _exit(127);
     }
     int status = -1;

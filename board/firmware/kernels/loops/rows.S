@@ -134,3 +134,51 @@
 || [!b0] add .d2    b5, b7, b5
 || [!b0] mv .l2     b9, b0
     end_rows 0, 1
+
+/*
+ * Rows of 5 to 7 bytes, as two words that overlap; a row in 4 cycles. With a step of 2, the second
+ * load starts a byte early, as in dsp_even_rows.
+ */
+    .macro short_rows step
+    mvc     .s2     b8, ilc
+||  sub     .d1     a8, 4, a8
+||  mv      .l1x    b6, a7
+||  mv      .l2x    a4, b5
+    add     .l2x    b5, a8, b7
+||  add     .l1     a6, a8, a9
+    .if \step == 2
+    add     .l1     a9, a8, a9
+    sub     .d1     a9, 1, a9
+    .else
+    nop     2
+    .endif
+    sploop  4
+    .if \step == 2
+    ldndw   .d1t1   *a6++(a7), a17:a16      /* 0 */
+    ldndw   .d1t1   *a9++(a7), a19:a18      /* 1 */
+    nop     3
+    packl4  .l1     a17, a16, a20           /* 5 */
+    packh4  .l1     a19, a18, a21           /* 6 */
+    .else
+    ldnw    .d1t1   *a6, a20                /* 0 */
+||  add     .l1     a6, a7, a6
+    ldnw    .d1t1   *a9, a21                /* 1 */
+||  add     .l1     a9, a7, a9
+    nop     5
+    .endif
+    xor     .s1     a20, a10, a22           /* 7 */
+    xor     .s1     a21, a10, a23           /* 8 */
+    nop
+    stnw    .d2t1   a22, *b5                /* 10 */
+||  add     .l2     b5, b4, b5
+    spkernel 2, 0                           /* 11 */
+||  stnw    .d2t1   a23, *b7
+||  add     .l2     b7, b4, b7
+    return
+    .endm
+
+    function dsp_copy_short_rows
+    short_rows 1
+
+    function dsp_even_short_rows
+    short_rows 2

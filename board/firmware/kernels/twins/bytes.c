@@ -17,6 +17,18 @@ void dsp_even_rows(uint8_t *to, int to_pitch, const uint8_t *from, int from_pitc
             to[x] = (uint8_t)(from[2 * x] ^ flips);
 }
 
+void dsp_copy_short_rows(uint8_t *to, int to_pitch, const uint8_t *from, int from_pitch, int width,
+                         int rows, uint32_t flips)
+{
+    dsp_copy_rows(to, to_pitch, from, from_pitch, width, rows, flips);
+}
+
+void dsp_even_short_rows(uint8_t *to, int to_pitch, const uint8_t *from, int from_pitch, int width,
+                         int rows, uint32_t flips)
+{
+    dsp_even_rows(to, to_pitch, from, from_pitch, width, rows, flips);
+}
+
 void dsp_pool_rows(uint8_t *to, int to_pitch, const uint8_t *from, int from_pitch, int width,
                    int rows, uint32_t flips, int below)
 {

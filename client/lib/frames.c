@@ -38,16 +38,11 @@ static const struct tidld_result *take_result(struct tidld *client, struct pendi
     const struct call *call = &pending->call;
     const msgpack_object *map = call->reply ? call->reply->result : NULL;
     size_t index = pending->taken++;
-    if (map && pending->models > 1) {
-        const msgpack_object *all = map_find(map, "results");
-        if (all && all->type == MSGPACK_OBJECT_ARRAY && index < all->via.array.size)
-            map = &all->via.array.ptr[index];
-        if (map_find(map, "error")) {
-            struct failure failure;
-            reply_read_failure(map_find(map, "error"), &failure);
-            return export_failure(&failure, error);
-        }
-    }
+    if (map && pending->models > 1 && reply_part(call->reply, index))
+        map = reply_part(call->reply, index);
+    struct failure failure;
+    if (reply_read_failure(map, &failure))
+        return export_failure(&failure, error);
     struct tidld_result *result = client_result(call, map, &result_record, error);
     if (result) {
         result->round_trip_us = (double)(call->answered_ns - pending->started_ns) / NS_PER_US;

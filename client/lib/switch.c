@@ -152,16 +152,14 @@ static void *send_rollback(struct tidld *client, const struct rollout *rollout,
     const struct tidld_name *model = plan->boards.models[rollout->server];
     const char *target = plan->change.identity;
     bool is_done = *target && strcmp(active_identity(model), target) == 0;
-    struct call call;
-    begin_change(client, &call, TIDLD_ROLLBACK, rollout);
     int from = !model ? 0 : is_done ? model->previous : model->active;
-    if (is_done && !from) { /* it came back from an unload */
-        call_clear(&call);
-        begin_change(client, &call, TIDLD_ACTIVATE, rollout);
+    bool is_after_unload = *target && !from;
+    struct call call;
+    begin_change(client, &call, is_after_unload ? TIDLD_ACTIVATE : TIDLD_ROLLBACK, rollout);
+    if (is_after_unload)
         write_text(&call.request, "version", target);
-    } else if (from) {
+    else if (from)
         write_int(&call.request, "from", from);
-    }
     struct tidld_change *change = client_ask(client, &call, &change_record, error);
     if (change)
         change->repeated |= is_done;

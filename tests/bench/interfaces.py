@@ -167,13 +167,12 @@ class Case:
         if self.is_file or feature.regions or not (BUILD / "lib/libgsttidld.so").exists():
             return None
         source = f"filesrc location={self.path} blocksize={len(self.data)}"
-        caps = f"video/x-raw,format={feature.format.upper()},width={width},height={height}"
+        parser = f"rawvideoparse format={feature.format} width={width} height={height}"
         element = f"tidldinfer server={self.url} draw={feature.draw} model={feature.model}"
         element += f",{feature.also}" if feature.also else ""
         element += f" then={feature.then}" if feature.then else ""
-        caps += ",framerate=0/1" + ("" if feature.format == "rgb" else ",colorimetry=bt601")
         command = gst_command(
-            f"{source} ! {caps} ! imagefreeze num-buffers={count} ! {element} ! fakesink"
+            f"{source} ! {parser} ! imagefreeze num-buffers={count} ! {element} ! fakesink"
         )
         return child_seconds([word for word in command["args"] if word != "-m"], env=command["env"])
 

@@ -281,6 +281,21 @@ def test_one_frame_goes_to_several_models(start_daemon, tidlctl, make_model, lis
             python.infer_all(["roads", "nobody"], PICTURE)
 
 
+def test_a_full_daemon_loses_none_of_a_frames_models(start_daemon, tidlctl, make_model, tmp_path):
+    daemon = start_daemon("--cores", "eve=1,dsp=1", "--max-queue", 2, "--pace")
+    client, model = daemon.connect(), make_model(side=16)
+    client.load("a", model)
+    client.load("b", model)
+    words = ("--also", "b", "--in-flight", 16, "--json", *[model.folder / "frame.y"] * 16)
+    assert len(tidlctl("infer", "a", *words, server=daemon).stdout.splitlines()) == 32
+    with tidld.Client(daemon.url) as python, python.pipeline() as pipeline:
+        for _ in range(16):
+            pipeline.submit(["a", "b"], model.frame, format="raw")
+        while pipeline:
+            assert all(isinstance(item, tidld.Result) for _, item in pipeline.take(None))
+    assert sum(client.call("stats", model=name)["dropped"]["refused"] for name in "ab") > 0
+
+
 def test_a_shadow_is_compared_and_then_activated(daemon, ctl, client, make_model):
     model = make_model()
     ctl("load", "m", model.folder, "--range", "stored")
@@ -301,3 +316,25 @@ def test_a_shadow_is_compared_and_then_activated(daemon, ctl, client, make_model
     assert "version 2 is the shadow" in ctl("shadow", "m", 2, "--share", 0.5).stdout
     ctl("activate", "m", 2)
     assert "Shadow" not in ctl("stats", "m").stdout
+
+
+@pytest.mark.heavy
+def test_equal_cameras_share_paced_cores_and_priority_comes_first(
+    start_daemon, make_model, product, socket_folder
+):
+    """The cores can do about two thirds of what the cameras ask for."""
+    daemon = start_daemon("--listen", f"ipc://{socket_folder}/s", "--cores", "eve=1,dsp=1", "--pace")
+    client = daemon.connect()
+    models = {"detector": make_model("detector", side=320), "roads": make_model("segmenter", side=400)}
+    period = sum(client.load(*each)["estimated_board_period_us"] for each in models.items()) / 1e6
+    period += 20 * client.load("classifier", make_model(side=16))["estimated_board_period_us"] / 1e6
+    frames = 60
+    with Rig(product, daemon.url) as rig:
+        rig.film(frames, period)
+    seen = collections.Counter(line.split(":")[0] for line in rig.lines)
+    print(period, seen)
+    for model in models:
+        front, *others = (seen[f"{camera} {model}"] for camera in CAMERAS)
+        assert front >= 0.95 * frames
+        assert max(others) - min(others) <= max(2, 0.1 * max(others))
+    assert sum(seen.values()) < 0.9 * frames * len(CAMERAS) * len(models)

@@ -38,6 +38,17 @@ def test_the_table_marks_the_slow_layer_and_those_that_clip(ctl, stats):
     assert ctl("stats", "m", env={"LC_ALL": "C"}).stdout.isascii()
 
 
+def test_a_winning_logit_that_clips_is_not_called_fine(ctl, client, make_model):
+    model = make_model()
+    client.load("m", model, range="stored")
+    for frame in (model.frame, *(bytes([level]) * len(model.frame) for level in (0, 128, 255))):
+        client.infer("m", frame)
+    share = json.loads(ctl("stats", "m", "--json").stdout)["winner_saturated"]
+    text = ctl("stats", "m").stdout
+    assert f"The winning class's logit clips in {share:.1%} of the frames" in text
+    assert "No layer clips" not in text
+
+
 def test_watch_fits_a_small_terminal(daemon, stats):
     words = ("-s", daemon.url, "stats", "m", "--watch", "--count", "1")
     screen = on_terminal(*words, env={"NO_COLOR": "1"}, size=(19, 80)).removeprefix("\x1b[H\x1b[J")

@@ -15,8 +15,18 @@ void reply_blame(struct error *err)
               cause.message);
 }
 
-void reply_read_failure(const msgpack_object *error, struct failure *failure)
+const msgpack_object *reply_part(const struct reply *reply, size_t index)
 {
+    const msgpack_object *all = map_find(reply->result, "results");
+    bool has_it = all && all->type == MSGPACK_OBJECT_ARRAY && index < all->via.array.size;
+    return has_it ? &all->via.array.ptr[index] : NULL;
+}
+
+bool reply_read_failure(const msgpack_object *part, struct failure *failure)
+{
+    const msgpack_object *error = map_find(part, "error");
+    if (!error)
+        return false;
     struct error fault;
     *failure = (struct failure){0};
     failure->from_daemon = answer_read_error(error, &failure->error, &failure->reason, &fault);
@@ -24,6 +34,7 @@ void reply_read_failure(const msgpack_object *error, struct failure *failure)
         failure->error = fault;
         reply_blame(&failure->error);
     }
+    return true;
 }
 
 struct reply *reply_read(struct req_message *message, struct failure *failure)

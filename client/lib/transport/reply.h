@@ -23,8 +23,11 @@ struct failure {
 /* Takes over the message. Returns NULL for an answer that is an error or makes no sense. */
 struct reply *reply_read(struct req_message *message, struct failure *failure);
 
-/* Reads an error that lies inside a result. */
-void reply_read_failure(const msgpack_object *error, struct failure *failure);
+/* The answer to a frame for several models has a part for each. NULL past the last. */
+const msgpack_object *reply_part(const struct reply *reply, size_t index);
+
+/* False if the part is a result. */
+bool reply_read_failure(const msgpack_object *part, struct failure *failure);
 
 /* Rewords a decoding error, since it is no fault of the caller's. */
 void reply_blame(struct error *err);

@@ -282,6 +282,22 @@ static bool retry(struct session *session, struct call *call, uint64_t now)
     return true;
 }
 
+/* A frame for several models goes again as a whole if one of them is worth it. */
+static bool retry_for_part(struct session *session, struct call *call, uint64_t now)
+{
+    struct reply *reply = call->reply;
+    const msgpack_object *part;
+    call->reply = NULL;
+    for (size_t i = 0; (part = reply_part(reply, i)); i++) {
+        if (reply_read_failure(part, &call->failure) && retry(session, call, now)) {
+            reply_release(reply);
+            return true;
+        }
+    }
+    call->reply = reply;
+    return false;
+}
+
 static void take_answer(struct session *session, struct req_message *message, uint64_t now)
 {
     if (message->id == PING_ID)
@@ -297,10 +313,12 @@ static void take_answer(struct session *session, struct req_message *message, ui
     session->interrupted = false;
     session->acknowledged = MAX(session->acknowledged, call->order);
     call->reply = reply_read(message, &call->failure);
+    if (call->reply ? retry_for_part(session, call, now)
+                    : call->failure.from_daemon && retry(session, call, now))
+        return;
     if (call->reply)
         speed_up(&session->throttle);
-    if (!call->failure.from_daemon || !retry(session, call, now))
-        finish(session, call);
+    finish(session, call);
 }
 
 /* ---- Lost connections ---- */

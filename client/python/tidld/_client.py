@@ -149,7 +149,10 @@ class Client:
             return now
         if now and now.previous:
             self._unanswered_rollbacks[name] = now.previous
-        result = self._change("rollback", name=name, **{"from": now and now.active})
+        if now and now.previous and not now.active:
+            result = self._change("activate", name=name, version=now.previous)
+        else:
+            result = self._change("rollback", name=name, **{"from": now and now.active})
         self._unanswered_rollbacks.pop(name, None)
         return read(Versions, result)
 

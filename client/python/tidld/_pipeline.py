@@ -60,7 +60,6 @@ class Pipeline:
         self._count = 0
         self._selector: selectors.BaseSelector | None = None
         self._watched: tuple[Any, int] | None = None
-        self._idle_since = 0.0
 
     def __len__(self) -> int:
         """How many results are still to be taken."""
@@ -88,7 +87,8 @@ class Pipeline:
             if not self._pending or time.monotonic() >= end:
                 break
             self._step(min(end - time.monotonic(), TICK))
-        self._step(0, only_send=True)
+        if self._asked:  # a description that was just asked for must be on its way
+            self._step(0)
         for each in done:
             self._pending.remove(each)
         return [(each.tag, self._finish(each)) for each in done]
@@ -115,13 +115,8 @@ class Pipeline:
             self._selector.register(*wanted)
         self._watched = wanted
 
-    def _step(self, wait: float, only_send: bool = False) -> None:
-        if only_send and not self._asked:
-            return
-        if self._selector:  # the time between steps is then spent waiting for the daemon
-            self._session.count_wait(time.monotonic() - (self._idle_since or time.monotonic()))
+    def _step(self, wait: float) -> None:
         self._session.step(wait)
-        self._idle_since = time.monotonic() if self._session.unanswered else 0
         self._watch()
 
     def _submit(

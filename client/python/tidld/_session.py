@@ -9,7 +9,7 @@ from typing import Any
 
 from ._address import Address
 from ._connection import Connection, Request, pack_call
-from ._errors import BusyError, DeadlineExceededError, Error, UnavailableError, malformed, replaced
+from ._errors import BusyError, DeadlineExceededError, Error, UnavailableError, error_of, malformed, replaced
 from ._shared import Block, SharedMemory
 
 _MAX_BREAKS = 4  # so that a call that kills the daemon is not sent for ever
@@ -49,6 +49,15 @@ class Call:
         return self.answer
 
 
+def _refusals(answer: dict[str, Any] | Error) -> list[Error]:
+    """The call's error, or those of its models."""
+    if isinstance(answer, Error):
+        return [answer]
+    parts = answer.get("results")
+    parts = parts if isinstance(parts, list) else []
+    return [error_of(each["error"]) for each in parts if isinstance(each, dict) and "error" in each]
+
+
 class Session:
     """Serves one thread. It makes progress only inside `step`."""
 
@@ -64,7 +73,7 @@ class Session:
         self._breaks = 0
         self._connect_until: float | None = None
         self._connect_fault = ""
-        self._silence = 0.0  # seconds without an answer, not counting the caller's own work
+        self._silence = 0.0  # seconds without an answer, but for long gaps between steps
         self._stepped_at = 0.0
         self._interrupted = False  # an exception left the connection in an unknown state
 
@@ -159,7 +168,7 @@ class Session:
 
     def _check_timeout(self, waited: float) -> None:
         now = time.monotonic()
-        self._silence += min(now - self._stepped_at, waited + 2 * TICK) if waited else 0
+        self._silence += min(now - self._stepped_at, waited + 2 * TICK)
         self._stepped_at = now
         if self._connect_until is not None:
             if now >= self._connect_until:
@@ -172,10 +181,6 @@ class Session:
                     "s; raise the Client's timeout if it needs longer"
                 )
             )
-
-    def count_wait(self, seconds: float) -> None:
-        """For a caller that waits for the daemon by itself, between steps."""
-        self._silence += min(seconds, 2 * TICK)
 
     def _finish(self, number: int, answer: dict[str, Any] | Error) -> None:
         call = self._calls.pop(number)
@@ -219,7 +224,7 @@ class Session:
             if call is None or not call.order:
                 raise answer if isinstance(answer, Error) else malformed("no call has its id")
             self._breaks = 0
-            if not (isinstance(answer, Error) and self._retry(number, call, answer)):
+            if not any(self._retry(number, call, each) for each in _refusals(answer)):
                 self._finish(number, answer)
                 self._window += 1 / self._window
                 self._pause, self._silence = _FIRST_PAUSE, 0

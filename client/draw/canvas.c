@@ -8,9 +8,7 @@
 enum { CAPTION_MAX = 80, STRIP_HEIGHT = FONT_HEIGHT + 3, LETTER_STEP = FONT_WIDTH + 1 };
 
 /* Where red, green and blue lie, or Y, U and V. */
-static const struct placing {
-    uint8_t plane, offset, step, x_shift, y_shift;
-} placings[PICTURE_FORMAT_COUNT][3] = {
+static const struct component components[PICTURE_FORMAT_COUNT][3] = {
     [PICTURE_NV12] = {{0, 0, 1}, {1, 0, 2, 1, 1}, {1, 1, 2, 1, 1}},
     [PICTURE_NV21] = {{0, 0, 1}, {1, 1, 2, 1, 1}, {1, 0, 2, 1, 1}},
     [PICTURE_I420] = {{0, 0, 1}, {1, 0, 1, 1, 1}, {2, 0, 1, 1, 1}},
@@ -32,13 +30,13 @@ static struct canvas canvas_of(const struct picture *frame, const struct frame_l
         .is_rgb = !is_grey && !picture_format_is_yuv(frame->format),
         .colour = {frame->colour.matrix, frame->colour.full_range || is_grey},
         .component_count = is_grey ? 1 : 3,
+        .components = components[frame->format],
         .dot = 1 + MIN(width + height, 3 * MIN(width, height)) / 1200,
     };
     for (int i = 0; i < canvas.component_count; i++) {
-        const struct placing *at = &placings[frame->format][i];
-        canvas.components[i] =
-            (struct component){pixels + layout->offsets[at->plane] + at->offset, at->step,
-                               (size_t)layout->strides[at->plane], at->x_shift, at->y_shift};
+        int plane = canvas.components[i].plane;
+        canvas.planes[plane] = pixels + layout->offsets[plane];
+        canvas.strides[plane] = (size_t)layout->strides[plane];
     }
     return canvas;
 }
@@ -85,9 +83,11 @@ static void fill(const struct canvas *canvas, int left, int top, int width, int 
     top = MAX(top, 0);
     for (int i = 0; left <= right && top <= bottom && i < canvas->component_count; i++) {
         const struct component *part = &canvas->components[i];
-        for (int y = top >> part->y_shift; y <= bottom >> part->y_shift; y++)
+        for (int y = top >> part->y_shift; y <= bottom >> part->y_shift; y++) {
+            uint8_t *row = canvas->planes[part->plane] + (size_t)y * canvas->strides[part->plane];
             for (int x = left >> part->x_shift; x <= right >> part->x_shift; x++)
-                part->data[(size_t)y * part->stride + (size_t)x * part->step] = samples.values[i];
+                row[x * part->step + part->offset] = samples.values[i];
+        }
     }
 }
 
@@ -138,32 +138,57 @@ static int cell_at(int pixel, double from, double size, int cells)
     return cell >= 0 && cell < cells ? (int)cell : -1;
 }
 
-/* It goes strip by strip, so that each column's cell is worked out once. */
-static void tint_component(const struct canvas *canvas, int index, const struct canvas_mask *mask,
-                           const struct samples *tints)
+enum { SPAN_BYTES = 3072 /* a multiple of every step */, TINT_WEIGHT = 102 /* of 256 */ };
+
+/* The same bytes of every row of a plane. Blending them is one loop that vectorises. */
+struct span {
+    int count, y_shift;
+    uint8_t components[SPAN_BYTES];
+    int columns[SPAN_BYTES]; /* of the mask */
+    uint16_t weights[SPAN_BYTES], levels[SPAN_BYTES];
+};
+
+/* False if the plane's rows end before `start`. */
+static bool span_open(struct span *span, const struct canvas *canvas, int plane, int start,
+                      const struct canvas_mask *mask)
 {
-    enum { STRIP_WIDTH = 2048 };
-    const struct component *part = &canvas->components[index];
-    int width = ((canvas->width - 1) >> part->x_shift) + 1;
-    int height = ((canvas->height - 1) >> part->y_shift) + 1;
-    for (int left = 0; left < width; left += STRIP_WIDTH) {
-        int columns[STRIP_WIDTH], count = MIN(width - left, STRIP_WIDTH);
-        for (int x = 0; x < count; x++)
-            columns[x] =
-                cell_at((left + x) << part->x_shift, mask->x, mask->region_width, mask->width);
-        for (int y = 0; y < height; y++) {
-            int row = cell_at(y << part->y_shift, mask->y, mask->region_height, mask->height);
-            if (row < 0)
-                continue;
-            const uint8_t *classes = mask->classes + (size_t)row * (size_t)mask->width;
-            size_t step = part->step;
-            uint8_t *sample = part->data + (size_t)y * part->stride + (size_t)left * step;
-            for (int x = 0; x < count; x++, sample += step)
-                if (columns[x] >= 0)
-                    *sample =
-                        (uint8_t)((3u * *sample + 2u * tints[classes[columns[x]]].values[index]) /
-                                  5);
+    *span = (struct span){0};
+    for (int i = 0; i < canvas->component_count; i++) {
+        const struct component *part = &canvas->components[i];
+        int end = MIN((canvas->width - 1) >> part->x_shift, (start + SPAN_BYTES) / part->step - 1);
+        for (int x = start / part->step; part->plane == plane && x <= end; x++) {
+            int byte = x * part->step + part->offset - start;
+            int column = cell_at(x << part->x_shift, mask->x, mask->region_width, mask->width);
+            span->components[byte] = (uint8_t)i;
+            span->columns[byte] = MAX(column, 0);
+            span->weights[byte] = column < 0 ? 0 : TINT_WEIGHT;
+            span->count = MAX(span->count, byte + 1);
+            span->y_shift = part->y_shift;
         }
+    }
+    return span->count > 0;
+}
+
+static void span_blend(const struct span *restrict span, uint8_t *restrict bytes)
+{
+    for (int i = 0; i < span->count; i++) {
+        uint16_t weight = span->weights[i];
+        bytes[i] = (uint8_t)((uint16_t)(bytes[i] * (256 - weight) + span->levels[i] * weight) >> 8);
+    }
+}
+
+static void span_tint(struct span *span, uint8_t *first, size_t stride, int height,
+                      const struct canvas_mask *mask, const struct samples *tints)
+{
+    for (int y = 0, last_row = -1; y <= (height - 1) >> span->y_shift; y++) {
+        int row = cell_at(y << span->y_shift, mask->y, mask->region_height, mask->height);
+        if (row < 0)
+            continue;
+        const uint8_t *classes = mask->classes + (size_t)row * (size_t)mask->width;
+        for (int i = 0; row != last_row && i < span->count; i++)
+            span->levels[i] = tints[classes[span->columns[i]]].values[span->components[i]];
+        last_row = row;
+        span_blend(span, first + (size_t)y * stride);
     }
 }
 
@@ -172,6 +197,9 @@ void canvas_tint(const struct canvas *canvas, const struct canvas_mask *mask)
     struct samples tints[COUNT_OF(mask->colours)];
     for (size_t i = 0; i < COUNT_OF(tints); i++)
         tints[i] = samples_of(canvas, mask->colours[i]);
-    for (int i = 0; i < canvas->component_count; i++)
-        tint_component(canvas, i, mask, tints);
+    struct span span;
+    for (int plane = 0; plane < PICTURE_MAX_PLANES; plane++)
+        for (int start = 0; span_open(&span, canvas, plane, start, mask); start += SPAN_BYTES)
+            span_tint(&span, canvas->planes[plane] + start, canvas->strides[plane], canvas->height,
+                      mask, tints);
 }

@@ -8,11 +8,12 @@ struct canvas {
     bool is_rgb; /* or else YUV, of which grey has the first component alone */
     struct yuv_colour colour;
     int component_count;
-    struct component {
-        uint8_t *data;
-        size_t step, stride; /* bytes to the next sample and the next row */
-        int x_shift, y_shift;
-    } components[3];
+    const struct component {
+        uint8_t plane, offset, step; /* the step is in bytes, to the row's next sample */
+        uint8_t x_shift, y_shift;
+    } * components;
+    uint8_t *planes[PICTURE_MAX_PLANES];
+    size_t strides[PICTURE_MAX_PLANES];
     int dot;      /* the side of a font dot, and about the width of a line, in pixels */
     int captions; /* lines written in the corner so far */
 };

@@ -11,6 +11,7 @@ behind them.
 
 import argparse
 import contextlib
+import mmap
 import os
 import subprocess
 import sys
@@ -244,8 +245,8 @@ def report_copies(daemon, folder, count):
     corner alone, so converting it costs the same in both."""
     corner = Feature("nv12", "classifier", regions=1)
     cases = [Case(daemon, folder / name, corner, SIZES[name]) for name in SIZES]
-    source, target = np.frombuffer(cases[1].data, np.uint8), np.ones(len(cases[1].data), np.uint8)
-    copy_ms = own_seconds(lambda: np.copyto(target, source), count) / count * 1000
+    frame, target = cases[1].data, mmap.mmap(-1, len(cases[1].data))
+    copy_ms = own_seconds(lambda: (target.seek(0), target.write(frame)), count) / count * 1000
     copy_ms *= 1 - len(cases[0].data) / len(cases[1].data)
     small, large = (case.measure(case.c, count) for case in cases)
     print(f"Copies of a frame over ipc://, in C and the daemon: {(large - small) / copy_ms:.2f}")

@@ -323,9 +323,14 @@ def test_equal_cameras_share_paced_cores_and_priority_comes_first(
     start_daemon, make_model, product, socket_folder
 ):
     """The cores can do about two thirds of what the cameras ask for."""
-    daemon = start_daemon("--listen", f"ipc://{socket_folder}/s", "--cores", "eve=1,dsp=1", "--pace")
+    daemon = start_daemon(
+        "--listen", f"ipc://{socket_folder}/s", "--cores", "eve=1,dsp=1", "--pace"
+    )
     client = daemon.connect()
-    models = {"detector": make_model("detector", side=320), "roads": make_model("segmenter", side=400)}
+    models = {
+        "detector": make_model("detector", side=320),
+        "roads": make_model("segmenter", side=400),
+    }
     period = sum(client.load(*each)["estimated_board_period_us"] for each in models.items()) / 1e6
     period += 20 * client.load("classifier", make_model(side=16))["estimated_board_period_us"] / 1e6
     frames = 60

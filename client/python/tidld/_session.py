@@ -9,7 +9,15 @@ from typing import Any
 
 from ._address import Address
 from ._connection import Connection, Request, pack_call
-from ._errors import BusyError, DeadlineExceededError, Error, UnavailableError, error_of, malformed, replaced
+from ._errors import (
+    BusyError,
+    DeadlineExceededError,
+    Error,
+    UnavailableError,
+    error_of,
+    malformed,
+    replaced,
+)
 from ._shared import Block, SharedMemory
 
 _MAX_BREAKS = 4  # so that a call that kills the daemon is not sent for ever

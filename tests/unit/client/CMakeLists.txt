@@ -1,4 +1,4 @@
-tidld_unit_tests(tidld_client)
+tidld_unit_tests(tidld_client tidld_draw)
 
 # tests/system/test_library.py runs it against two daemons.
 add_executable(library-user library_user.c)

@@ -8,6 +8,10 @@ bool avx512_choose_kernel(const struct kernel_request *request, struct kernel *k
     const struct layer *layer = request->layer;
     struct kernel_request shared = *request;
     bool ok = true;
+    if (layer->type == LAYER_ARGMAX) {
+        kernel->run = avx512_run_argmax;
+        return true;
+    }
     if (layer->type == LAYER_DECONVOLUTION ||
         (layer->type == LAYER_CONVOLUTION && !conv_is_inner_product(request->net, layer))) {
         ok = avx512_convolution(request, kernel, err);

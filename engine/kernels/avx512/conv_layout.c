@@ -73,7 +73,7 @@ static double staging_cycles(const struct vnni_layout *layout, const struct piec
                              int32_t rows)
 {
     const struct conv_layout *planes = &layout->planes;
-    double each = (piecing->wide ? 3 : 2) + (layout->method == METHOD_BUNDLES);
+    double each = (piecing->wide ? 4.5 : 3) + (layout->method == METHOD_BUNDLES);
     each += layout->group_bytes > NEAR_BYTES ? 2 : 0;
     return planes->planes * (4 + each * piecing_count(piecing, staged_pixels(planes, rows)));
 }
@@ -97,6 +97,7 @@ static double bundles_cycles(const struct search *search, const struct vnni_layo
                               chance_of_any(weights->wide, 4 * DENSE_ROWS));
     double streams = DIVIDE_UP(planes->rows, DENSE_ROWS);
     double cycles = streams * (blocks * (4 * entries + 10) + 2 * entries + 60);
+    cycles *= planes->x.halo ? 1.03 : 1;
     return cycles * (layout->group_bytes > FAR_BYTES    ? 1.3
                      : layout->group_bytes > NEAR_BYTES ? 1.04
                                                         : 1);
@@ -113,14 +114,15 @@ static double row_cycles(const struct search *search, const struct vnni_layout *
     double taps = (double)planes->channels * w->kh * w->kw / output_phases(planes), entries, each;
     if (layout->method == METHOD_SINGLES) {
         entries = taps * (weights->density + weights->wide) / 4 + 0.4 * planes->slabs;
-        each = 4;
+        /* A load that straddles two lines of the cache takes longer. */
+        each = planes->x.halo == 0 && (planes->y.halo == 0 || planes->pitch % VECTOR == 0) ? 4 : 5.2;
     } else {
         double slots = (double)planes->bundles * bundle_slots(planes);
         entries = slots * (chance_of_any(weights->density, 3) + chance_of_any(weights->wide, 3));
-        each = 2;
+        each = 2.6;
     }
     double cycles = planes->rows * ((double)vectors * (each * entries + 8 * (planes->slabs - 1)) +
-                                    (double)tiles * (entries + 10 * planes->slabs));
+                                    (double)tiles * (2.5 * entries + 16 * planes->slabs));
     double calls = (double)tiles * 40 * planes->batches * planes->slabs / layout->section_groups;
     return (cycles + calls) * (layout->group_bytes > FAR_BYTES ? 1.1 : 1);
 }
@@ -149,9 +151,7 @@ static void try_band(struct search *search, struct vnni_layout layout,
 
     /* Keeping a vector of accumulators costs what the cache that they fit in does. */
     double kept_bytes = outputs * planes->groups * VECTOR * sizeof(int32_t);
-    layout.recomputes = cycles < outputs * (kept_bytes < 2 * FAR_BYTES    ? 6
-                                            : kept_bytes < 32 * FAR_BYTES ? 14
-                                                                          : 24);
+    layout.recomputes = cycles < outputs * (kept_bytes < FAR_BYTES ? 8 : kept_bytes < 32 * FAR_BYTES ? 24 : 36);
 
     cycles += outputs * (planes->pitch == planes->x.out ? 6 : 7);
     if (!search->best.cycles || cycles < search->best.cycles)

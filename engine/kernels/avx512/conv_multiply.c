@@ -22,6 +22,13 @@ ALWAYS_INLINE void load_sums(const int32_t *from, sums32 *sums, int count)
     UNROLLED for (int i = 0; i < count; i++) sums[i] = (sums32)_mm512_load_si512(from + BLOCK * i);
 }
 
+/* Accumulators that are kept for a second pass outgrow the caches. This is about a tile ahead. */
+ALWAYS_INLINE void prefetch_kept(const int32_t *kept, int vectors)
+{
+    enum { AHEAD = DENSE_ROWS * DENSE_VECTORS * VECTOR * sizeof *kept };
+    UNROLLED for (int i = 0; i < QUARTERS * vectors; i++) prefetch_at((const uint8_t *)kept, AHEAD + VECTOR * i);
+}
+
 static void narrow_kept(const struct tile *given)
 {
     const struct tile tile = *given;
@@ -32,6 +39,8 @@ static void narrow_kept(const struct tile *given)
         for (int32_t i = 0; i < tile.vectors; i++, from += VECTOR) {
             sums32 sums[QUARTERS];
             load_sums(from, sums, QUARTERS);
+            if (tile.keeps)
+                prefetch_kept(from, 1);
             put_bytes(&tile, out, &tile.outlets[i], narrow64(&with, sums));
         }
     }
@@ -45,6 +54,8 @@ static void measure_kept(const struct tile *tile)
         for (int32_t i = 0; i < tile->vectors; i++, from += VECTOR) {
             sums32 sums[QUARTERS];
             load_sums(from, sums, QUARTERS);
+            if (tile->keeps)
+                prefetch_kept(from, 1);
             measure64(&seen, sums, outlets_of(tile, row)[i].counted);
         }
     }
@@ -70,6 +81,26 @@ void vnni_requantise(const struct tile *tile, enum sum_order order, const struct
             put_bytes(tile, tile->out + (size_t)row * tile->out_apart, &tile->outlets[i],
                       _mm512_loadu_si512(bytes));
         }
+    }
+}
+
+/* Some vectors of a row, from `first` on, straight from the registers. */
+ALWAYS_INLINE void finish_row(const struct tile *tile, int32_t row, int32_t first, const sums32 *sums, int vectors)
+{
+    if (tile->keeps) {
+        int32_t *kept = tile->sums + (row * tile->vectors + first) * VECTOR;
+        if (tile->finish == FINISH_MEASURE)
+            prefetch_kept(kept, vectors);
+        UNROLLED for (int i = 0; i < QUARTERS * vectors; i++) _mm512_store_si512(kept + BLOCK * i, (__m512i)sums[i]);
+    }
+    if (tile->finish == FINISH_NARROW) {
+        const struct narrowing64 with = *tile->narrowing;
+        uint8_t *out = tile->out + (size_t)row * tile->out_apart;
+        UNROLLED for (int v = 0; v < vectors; v++) put_bytes(tile, out, &tile->outlets[first + v], narrow64(&with, sums + QUARTERS * v));
+    } else if (tile->finish == FINISH_MEASURE) {
+        struct range64 seen = *tile->seen;
+        UNROLLED for (int v = 0; v < vectors; v++) measure64(&seen, sums + QUARTERS * v, outlets_of(tile, row)[first + v].counted);
+        *tile->seen = seen;
     }
 }
 
@@ -160,8 +191,34 @@ ALWAYS_INLINE void multiply_few(const uint32_t *stream, const uint8_t *staged,
                                       second));
 }
 
+/* Where streams are short, it pays to load more often and keep the sums out of memory. */
+static const uint32_t *multiply_short_stream(const struct tile *given, const uint32_t *stream)
+{
+    enum { ROWS = DENSE_ROWS / 2 };
+    const struct tile tile = *given;
+    const uint32_t *end = stream + 2 + (size_t)stream[1] * DENSE_WORDS;
+    for (int32_t v = 0; v < tile.vectors; v++) {
+        const uint8_t *staged = tile.staged + v * QUARTERS * VECTOR;
+        for (int32_t first = 0; first < tile.rows; first += ROWS) {
+            sums32 sums[ROWS * QUARTERS];
+            UNROLLED for (int i = 0; i < ROWS * QUARTERS; i++) sums[i] = (sums32)_mm512_set1_epi32(tile.starts[first + i / QUARTERS]);
+            for (const uint32_t *entry = stream + 2; entry < end; entry += DENSE_WORDS) {
+                __m512i pixels[QUARTERS];
+                UNROLLED for (int i = 0; i < QUARTERS; i++) pixels[i] = _mm512_loadu_si512(staged + *entry + VECTOR * i);
+                UNROLLED for (int i = 0; i < ROWS * QUARTERS; i++)
+                    sums[i] = add_products(sums[i], pixels[i % QUARTERS], _mm512_set1_epi32((int32_t)entry[1 + first + i / QUARTERS]));
+            }
+            UNROLLED for (int row = 0; row < ROWS; row++) finish_row(&tile, first + row, v, sums + QUARTERS * row, 1);
+        }
+    }
+    return end;
+}
+
 const uint32_t *vnni_multiply_bundles(const struct tile *tile, const uint32_t *stream)
 {
+    enum { SHORT_STREAM = 24 };
+    if (!stream[0] && stream[1] <= SHORT_STREAM && tile->rows % (DENSE_ROWS / 2) == 0 && tile->pixels > tile->vectors * VECTOR - BLOCK + FEW_PIXELS)
+        return multiply_short_stream(tile, stream);
     const uint8_t *staged = tile->staged;
     const int32_t *starts = tile->starts;
     int32_t *to = tile->sums, rest = tile->pixels % BLOCK;
@@ -261,8 +318,7 @@ ALWAYS_INLINE const uint32_t *multiply_rows(const struct tile *given, const uint
     const struct tile tile = *given;
     const int count = QUARTERS * vectors;
     int32_t *kept = tile.sums;
-    uint8_t *out = tile.out;
-    for (int32_t row = 0; row < tile.rows; row++, kept += VECTOR * vectors, out += tile.out_apart) {
+    for (int32_t row = 0; row < tile.rows; row++, kept += VECTOR * vectors) {
         sums32 sums[QUARTERS * ROW_VECTORS];
         const uint32_t *entry = stream + 2;
         prefetch_stream(stream);
@@ -281,20 +337,7 @@ ALWAYS_INLINE const uint32_t *multiply_rows(const struct tile *given, const uint
         }
         stream = add_entries(entry, stream[1], tile.staged, sums, vectors, method);
 
-        if (tile.keeps) {
-            UNROLLED for (int i = 0; i < count; i++)
-                _mm512_store_si512(kept + BLOCK * i, (__m512i)sums[i]);
-        }
-        if (tile.finish == FINISH_NARROW) {
-            const struct narrowing64 with = *tile.narrowing;
-            UNROLLED for (int v = 0; v < vectors; v++)
-                put_bytes(&tile, out, &tile.outlets[v], narrow64(&with, sums + QUARTERS * v));
-        } else if (tile.finish == FINISH_MEASURE) {
-            struct range64 seen = *tile.seen;
-            UNROLLED for (int v = 0; v < vectors; v++)
-                measure64(&seen, sums + QUARTERS * v, outlets_of(&tile, row)[v].counted);
-            *tile.seen = seen;
-        }
+        finish_row(&tile, row, 0, sums, vectors);
     }
     return stream;
 }

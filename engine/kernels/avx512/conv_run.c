@@ -18,18 +18,21 @@ static uint8_t *scratch_at(const struct pass *pass, size_t offset)
     return pass->scratch + offset;
 }
 
-static void multiply_tile(const struct pass *pass, struct tile tile, const uint32_t *stream)
+static void multiply_tile(const struct pass *pass, struct tile *tile, const uint32_t *stream)
 {
-    static multiply_fn *const multiply[METHOD_COUNT] = {
-        vnni_multiply_bundles, vnni_multiply_singles, vnni_multiply_triples};
+    static multiply_fn *const multiply[METHOD_COUNT] = {vnni_multiply_bundles, vnni_multiply_singles, vnni_multiply_triples};
     const struct vnni_layout *layout = &pass->conv->layout;
+    const uint8_t *staged = tile->staged;
+    const int32_t *starts = tile->starts;
     for (int32_t slab = layout->planes.slabs; slab--;) {
-        tile.finish = slab ? FINISH_NOTHING : pass->finish;
-        tile.keeps = pass->kept || tile.finish == FINISH_NOTHING;
-        stream = multiply[layout->method](&tile, stream);
-        tile.starts = NULL;
-        tile.staged += (size_t)layout->planes.slab_bundles * (size_t)layout->planes.bundle_stride;
+        tile->finish = slab ? FINISH_NOTHING : pass->finish;
+        tile->keeps = pass->kept || tile->finish == FINISH_NOTHING;
+        stream = multiply[layout->method](tile, stream);
+        tile->starts = NULL;
+        tile->staged += (size_t)layout->planes.slab_bundles * (size_t)layout->planes.bundle_stride;
     }
+    tile->staged = staged;
+    tile->starts = starts;
 }
 
 static void run_tiles(struct pass *pass, struct tile *tile, size_t pixels, const uint32_t *stream)
@@ -46,7 +49,7 @@ static void run_tiles(struct pass *pass, struct tile *tile, size_t pixels, const
             pass->kept += (size_t)layout->planes.batch_rows * size * VECTOR;
         }
         if (pass->multiplies)
-            multiply_tile(pass, *tile, stream);
+            multiply_tile(pass, tile, stream);
         else
             vnni_finish(tile);
         if (pass->finish == FINISH_NOTHING)
@@ -95,6 +98,7 @@ static struct tile first_tile(struct pass *pass, struct band band, bool last, in
         .rows = MIN(planes->batch_rows, end - row),
         .starts = (const int32_t *)pass->call->scratch + layout->starts_at / sizeof(int32_t) + row,
         .sums = (void *)scratch_at(pass, layout->sums_at),
+        .keeps = true,
         .finish = pass->finish,
         .seen = &pass->seen,
         .narrowing = &pass->narrowing,

@@ -121,6 +121,8 @@ ALWAYS_INLINE void stage_bundle(const struct staging *staging, const struct plan
         {
             int64_t at = starts[lane] + piece.from;
             prefetch_at(staging->in, at + staging->ahead);
+            if (wide)
+                prefetch_at(staging->in, at + staging->ahead + VECTOR);
             __m512i first = load_source(staging, at, careful);
             planes[lane] =
                 staging->flips ^

@@ -18,8 +18,10 @@ void run_softmax(struct layer_call *call)
         powers[(uint8_t)value] = portable_exp((value - greatest) * 255.0 / call->input_qs[0]);
     for (size_t i = 0; i < count; i++)
         sum += powers[in[i]];
+    /* Most shares are below a step, and need no division, which a DSP does in software. */
+    const double surely_zero = sum / 256;
     for (size_t i = 0; i < count; i++)
-        call->out[0][i] = (uint8_t)(powers[in[i]] / sum * 255);
+        call->out[0][i] = powers[in[i]] < surely_zero ? 0 : (uint8_t)(powers[in[i]] / sum * 255);
 }
 
 void run_argmax(struct layer_call *call)

@@ -21,12 +21,12 @@ struct found {
 /* A prior's scores are `stride` apart from `first`, and share these terms of their softmax. */
 struct prior_scores {
     double greatest, sum;
-    uint32_t first, stride;
+    uint32_t first, stride, prior;
 };
 
 struct search {
     const struct detection *detection;
-    size_t prior_count;
+    size_t prior_count; /* of those that may pass the threshold */
     struct detection_input offsets, scores;
 
     double *powers; /* for bytes: e to the minus so many steps */
@@ -56,29 +56,69 @@ static double class_power(const struct search *search, const struct prior_scores
     return search->scores.dtype == DTYPE_F32 ? portable_exp(-below) : search->powers[(int)below];
 }
 
+static void add_prior(struct search *search, uint32_t index, uint32_t first, uint32_t cells)
+{
+    uint32_t classes = (uint32_t)search->detection->classes;
+    struct prior_scores *prior = &search->priors[search->prior_count++];
+    *prior = (struct prior_scores){raw_value(&search->scores, first), 0, first, cells, index};
+    for (uint32_t c = 1; c < classes; c++) {
+        double score = raw_value(&search->scores, first + c * cells);
+        prior->greatest = MAX(prior->greatest, score);
+    }
+    for (uint32_t c = 0; c < classes; c++)
+        prior->sum += class_power(search, prior, (int32_t)c);
+}
+
+enum { STRETCH = 16, NO_MARGIN = 256 };
+
+/* A class that is this many steps below the background cannot pass, as the softmax's sum is at least 1. */
+static int hopeless_margin(const struct search *search)
+{
+    const struct detection *detection = search->detection;
+    int margin = NO_MARGIN;
+    if (search->scores.dtype == DTYPE_F32 || detection->background < 0 || detection->background >= detection->classes)
+        return margin;
+    while (margin > 0 && !((float)search->powers[margin - 1] > detection->confidence_threshold))
+        margin--;
+    return margin;
+}
+
+/* How far the background leads the best other class, in a stretch of cells. Most priors end here. */
+static void find_leads(const struct search *search, uint32_t first, uint32_t cells, uint8_t leads[STRETCH])
+{
+    const uint8_t *scores = (const uint8_t *)search->scores.data + first;
+    const uint8_t *background = scores + (uint32_t)search->detection->background * cells;
+    uint8_t flip = search->scores.dtype == DTYPE_S8 ? 0x80 : 0, best[STRETCH] = {0};
+    for (int32_t c = 0; c < search->detection->classes; c++, scores += cells)
+        for (int i = 0; scores != background && i < STRETCH; i++)
+            best[i] = MAX(best[i], (uint8_t)(scores[i] ^ flip));
+    for (int i = 0; i < STRETCH; i++)
+        leads[i] = (uint8_t)(MAX((uint8_t)(background[i] ^ flip), best[i]) - best[i]);
+}
+
 /* Priors count by head, cell and then size, while a head's elements are planar. */
 static void prepare_scores(struct search *search)
 {
     for (int steps = 0; steps < 256 && search->scores.dtype != DTYPE_F32; steps++)
         search->powers[steps] = portable_exp(-steps * 255.0 / search->scores.q);
 
-    uint32_t classes = (uint32_t)search->detection->classes;
-    struct prior_scores *prior = search->priors;
+    int margin = hopeless_margin(search);
+    uint32_t classes = (uint32_t)search->detection->classes, before = 0;
     struct prior_head head;
     for (size_t at = 0; priors_next(&search->detection->priors, &at, &head);) {
-        uint32_t base = (uint32_t)(prior - search->priors) * classes, cells = head.w * head.h;
-        for (uint32_t cell = 0; cell < cells; cell++) {
-            for (int32_t size = 0; size < head.priors; size++, prior++) {
-                uint32_t first = base + size * classes * cells + cell;
-                *prior = (struct prior_scores){raw_value(&search->scores, first), 0, first, cells};
-                for (uint32_t c = 1; c < classes; c++) {
-                    double score = raw_value(&search->scores, first + c * cells);
-                    prior->greatest = MAX(prior->greatest, score);
-                }
-                for (uint32_t c = 0; c < classes; c++)
-                    prior->sum += class_power(search, prior, (int32_t)c);
+        uint32_t cells = (uint32_t)(head.w * head.h), sizes = (uint32_t)head.priors;
+        for (uint32_t size = 0; size < sizes; size++) {
+            uint32_t first = before * classes + size * classes * cells;
+            for (uint32_t cell = 0; cell < cells; cell += STRETCH) {
+                uint8_t leads[STRETCH] = {0};
+                if (margin != NO_MARGIN && cell + STRETCH <= cells)
+                    find_leads(search, first + cell, cells, leads);
+                for (uint32_t i = 0; i < MIN(cells - cell, STRETCH); i++)
+                    if (leads[i] < margin)
+                        add_prior(search, before + (cell + i) * sizes + size, first + cell + i, cells);
             }
         }
+        before += sizes * cells;
     }
 }
 
@@ -137,12 +177,17 @@ static void sift_down(struct candidate *heap, size_t count, size_t at)
 
 static size_t gather_candidates(struct search *search, int32_t label)
 {
+    /* This spares most divisions, which a DSP does in software. */
+    const double surely_below = 0.999 * search->detection->confidence_threshold;
     size_t count = 0;
     for (uint32_t i = 0; i < search->prior_count; i++) {
         const struct prior_scores *prior = &search->priors[i];
-        float score = (float)(class_power(search, prior, label) / prior->sum);
+        double power = class_power(search, prior, label);
+        if (power < surely_below * prior->sum)
+            continue;
+        float score = (float)(power / prior->sum);
         if (score > search->detection->confidence_threshold)
-            search->heap[count++] = (struct candidate){score, i};
+            search->heap[count++] = (struct candidate){score, prior->prior};
     }
     for (size_t at = count / 2; at-- > 0;)
         sift_down(search->heap, count, at);
@@ -210,7 +255,7 @@ uint64_t detection_scratch_bytes(const struct detection *detection, size_t prior
 void detection_run(const struct detection *detection, size_t priors, struct detection_input offsets,
                    struct detection_input scores, void *scratch, uint8_t *rows)
 {
-    struct search search = {detection, priors, offsets, scores, .powers = scratch};
+    struct search search = {detection, 0, offsets, scores, .powers = scratch};
     search.priors = (void *)(search.powers + 256);
     search.kept = (void *)(search.priors + priors);
     search.found = (void *)(search.kept + detection->keep_top_k);

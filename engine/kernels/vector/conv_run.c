@@ -139,8 +139,17 @@ void conv_load_starts(const struct layer_call *call, const struct conv_layout *l
     int32_t ratio = bias_ratio(layer, call->acc_q);
     size_t phases = (size_t)output_phases(layout);
     size_t rows = (size_t)layout->groups * (size_t)layout->rows, channels = rows / phases;
-    for (size_t channel = 0; channel < channels; channel++)
-        starts[channel] = scaled_bias(layer, channel, ratio);
+    /* Unless the ratio is huge, the product can be made in two halves of 32 bits, on vectors. */
+    if (layer->biases.count && ratio < 1 << 22) {
+        const uint8_t *restrict biases = layer->biases.data;
+        for (size_t channel = 0; channel < channels; channel++) {
+            int32_t bias = (int16_t)load_le16(biases + 2 * channel);
+            starts[channel] = bias * (ratio >> 8) + ((bias * (ratio & 255) + 128) >> 8);
+        }
+    } else {
+        for (size_t channel = 0; channel < channels; channel++)
+            starts[channel] = scaled_bias(layer, channel, ratio);
+    }
     for (size_t row = rows; phases > 1 && row--;)
         starts[row] = starts[row / phases];
     for (size_t row = 0; row < rows; row++)

@@ -79,7 +79,7 @@ def import_network(name):
     source = SOURCES[name]
     if name in WRITTEN:
         source.write_text(WRITTEN[name]())
-    how = ["--preset", "none"] if source.suffix == ".onnx" else ["--random-weights"]
+    how = ["--preset", "yolox", "--force"] if source.suffix == ".onnx" else ["--random-weights"]
     pictures = [DATA / "models" / "pictures" / f"{n}.ppm" for n in ("astronaut", "coffee")]
     how += ["--weight-bits", "8", "--calibrate", *pictures]
     words = [program("tidlctl"), "import", source, "-o", WORK / name, *how]

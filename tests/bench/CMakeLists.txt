@@ -1,3 +1,4 @@
+add_subdirectory(a15)
 add_subdirectory(peers)
 
 add_executable(bench_scheduler bench_scheduler.c)

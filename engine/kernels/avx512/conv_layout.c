@@ -115,7 +115,8 @@ static double row_cycles(const struct search *search, const struct vnni_layout *
     if (layout->method == METHOD_SINGLES) {
         entries = taps * (weights->density + weights->wide) / 4 + 0.4 * planes->slabs;
         /* A load that straddles two lines of the cache takes longer. */
-        each = planes->x.halo == 0 && (planes->y.halo == 0 || planes->pitch % VECTOR == 0) ? 4 : 5.2;
+        each =
+            planes->x.halo == 0 && (planes->y.halo == 0 || planes->pitch % VECTOR == 0) ? 4 : 5.2;
     } else {
         double slots = (double)planes->bundles * bundle_slots(planes);
         entries = slots * (chance_of_any(weights->density, 3) + chance_of_any(weights->wide, 3));
@@ -151,7 +152,9 @@ static void try_band(struct search *search, struct vnni_layout layout,
 
     /* Keeping a vector of accumulators costs what the cache that they fit in does. */
     double kept_bytes = outputs * planes->groups * VECTOR * sizeof(int32_t);
-    layout.recomputes = cycles < outputs * (kept_bytes < FAR_BYTES ? 8 : kept_bytes < 32 * FAR_BYTES ? 24 : 36);
+    layout.recomputes = cycles < outputs * (kept_bytes < FAR_BYTES        ? 8
+                                            : kept_bytes < 32 * FAR_BYTES ? 24
+                                                                          : 36);
 
     cycles += outputs * (planes->pitch == planes->x.out ? 6 : 7);
     if (!search->best.cycles || cycles < search->best.cycles)

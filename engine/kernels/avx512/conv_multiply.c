@@ -26,7 +26,8 @@ ALWAYS_INLINE void load_sums(const int32_t *from, sums32 *sums, int count)
 ALWAYS_INLINE void prefetch_kept(const int32_t *kept, int vectors)
 {
     enum { AHEAD = DENSE_ROWS * DENSE_VECTORS * VECTOR * sizeof *kept };
-    UNROLLED for (int i = 0; i < QUARTERS * vectors; i++) prefetch_at((const uint8_t *)kept, AHEAD + VECTOR * i);
+    UNROLLED for (int i = 0; i < QUARTERS * vectors; i++)
+        prefetch_at((const uint8_t *)kept, AHEAD + VECTOR * i);
 }
 
 static void narrow_kept(const struct tile *given)
@@ -85,21 +86,25 @@ void vnni_requantise(const struct tile *tile, enum sum_order order, const struct
 }
 
 /* Some vectors of a row, from `first` on, straight from the registers. */
-ALWAYS_INLINE void finish_row(const struct tile *tile, int32_t row, int32_t first, const sums32 *sums, int vectors)
+ALWAYS_INLINE void finish_row(const struct tile *tile, int32_t row, int32_t first,
+                              const sums32 *sums, int vectors)
 {
     if (tile->keeps) {
         int32_t *kept = tile->sums + (row * tile->vectors + first) * VECTOR;
         if (tile->finish == FINISH_MEASURE)
             prefetch_kept(kept, vectors);
-        UNROLLED for (int i = 0; i < QUARTERS * vectors; i++) _mm512_store_si512(kept + BLOCK * i, (__m512i)sums[i]);
+        UNROLLED for (int i = 0; i < QUARTERS * vectors; i++)
+            _mm512_store_si512(kept + BLOCK * i, (__m512i)sums[i]);
     }
     if (tile->finish == FINISH_NARROW) {
         const struct narrowing64 with = *tile->narrowing;
         uint8_t *out = tile->out + (size_t)row * tile->out_apart;
-        UNROLLED for (int v = 0; v < vectors; v++) put_bytes(tile, out, &tile->outlets[first + v], narrow64(&with, sums + QUARTERS * v));
+        UNROLLED for (int v = 0; v < vectors; v++)
+            put_bytes(tile, out, &tile->outlets[first + v], narrow64(&with, sums + QUARTERS * v));
     } else if (tile->finish == FINISH_MEASURE) {
         struct range64 seen = *tile->seen;
-        UNROLLED for (int v = 0; v < vectors; v++) measure64(&seen, sums + QUARTERS * v, outlets_of(tile, row)[first + v].counted);
+        UNROLLED for (int v = 0; v < vectors; v++)
+            measure64(&seen, sums + QUARTERS * v, outlets_of(tile, row)[first + v].counted);
         *tile->seen = seen;
     }
 }
@@ -201,14 +206,18 @@ static const uint32_t *multiply_short_stream(const struct tile *given, const uin
         const uint8_t *staged = tile.staged + v * QUARTERS * VECTOR;
         for (int32_t first = 0; first < tile.rows; first += ROWS) {
             sums32 sums[ROWS * QUARTERS];
-            UNROLLED for (int i = 0; i < ROWS * QUARTERS; i++) sums[i] = (sums32)_mm512_set1_epi32(tile.starts[first + i / QUARTERS]);
+            UNROLLED for (int i = 0; i < ROWS * QUARTERS; i++) sums[i] =
+                (sums32)_mm512_set1_epi32(tile.starts[first + i / QUARTERS]);
             for (const uint32_t *entry = stream + 2; entry < end; entry += DENSE_WORDS) {
                 __m512i pixels[QUARTERS];
-                UNROLLED for (int i = 0; i < QUARTERS; i++) pixels[i] = _mm512_loadu_si512(staged + *entry + VECTOR * i);
-                UNROLLED for (int i = 0; i < ROWS * QUARTERS; i++)
-                    sums[i] = add_products(sums[i], pixels[i % QUARTERS], _mm512_set1_epi32((int32_t)entry[1 + first + i / QUARTERS]));
+                UNROLLED for (int i = 0; i < QUARTERS; i++) pixels[i] =
+                    _mm512_loadu_si512(staged + *entry + VECTOR * i);
+                UNROLLED for (int i = 0; i < ROWS * QUARTERS; i++) sums[i] =
+                    add_products(sums[i], pixels[i % QUARTERS],
+                                 _mm512_set1_epi32((int32_t)entry[1 + first + i / QUARTERS]));
             }
-            UNROLLED for (int row = 0; row < ROWS; row++) finish_row(&tile, first + row, v, sums + QUARTERS * row, 1);
+            UNROLLED for (int row = 0; row < ROWS; row++)
+                finish_row(&tile, first + row, v, sums + QUARTERS * row, 1);
         }
     }
     return end;
@@ -217,7 +226,8 @@ static const uint32_t *multiply_short_stream(const struct tile *given, const uin
 const uint32_t *vnni_multiply_bundles(const struct tile *tile, const uint32_t *stream)
 {
     enum { SHORT_STREAM = 24 };
-    if (!stream[0] && stream[1] <= SHORT_STREAM && tile->rows % (DENSE_ROWS / 2) == 0 && tile->pixels > tile->vectors * VECTOR - BLOCK + FEW_PIXELS)
+    if (!stream[0] && stream[1] <= SHORT_STREAM && tile->rows % (DENSE_ROWS / 2) == 0 &&
+        tile->pixels > tile->vectors * VECTOR - BLOCK + FEW_PIXELS)
         return multiply_short_stream(tile, stream);
     const uint8_t *staged = tile->staged;
     const int32_t *starts = tile->starts;

@@ -20,7 +20,8 @@ static uint8_t *scratch_at(const struct pass *pass, size_t offset)
 
 static void multiply_tile(const struct pass *pass, struct tile *tile, const uint32_t *stream)
 {
-    static multiply_fn *const multiply[METHOD_COUNT] = {vnni_multiply_bundles, vnni_multiply_singles, vnni_multiply_triples};
+    static multiply_fn *const multiply[METHOD_COUNT] = {
+        vnni_multiply_bundles, vnni_multiply_singles, vnni_multiply_triples};
     const struct vnni_layout *layout = &pass->conv->layout;
     const uint8_t *staged = tile->staged;
     const int32_t *starts = tile->starts;

@@ -71,20 +71,24 @@ static void add_prior(struct search *search, uint32_t index, uint32_t first, uin
 
 enum { STRETCH = 16, NO_MARGIN = 256 };
 
-/* A class that is this many steps below the background cannot pass, as the softmax's sum is at least 1. */
+/* A class that is this many steps below the background cannot pass, as the softmax's sum is at
+ * least 1. */
 static int hopeless_margin(const struct search *search)
 {
     const struct detection *detection = search->detection;
     int margin = NO_MARGIN;
-    if (search->scores.dtype == DTYPE_F32 || detection->background < 0 || detection->background >= detection->classes)
+    if (search->scores.dtype == DTYPE_F32 || detection->background < 0 ||
+        detection->background >= detection->classes)
         return margin;
     while (margin > 0 && !((float)search->powers[margin - 1] > detection->confidence_threshold))
         margin--;
     return margin;
 }
 
-/* How far the background leads the best other class, in a stretch of cells. Most priors end here. */
-static void find_leads(const struct search *search, uint32_t first, uint32_t cells, uint8_t leads[STRETCH])
+/* How far the background leads the best other class, in a stretch of cells. Most priors end here.
+ */
+static void find_leads(const struct search *search, uint32_t first, uint32_t cells,
+                       uint8_t leads[STRETCH])
 {
     const uint8_t *scores = (const uint8_t *)search->scores.data + first;
     const uint8_t *background = scores + (uint32_t)search->detection->background * cells;
@@ -115,7 +119,8 @@ static void prepare_scores(struct search *search)
                     find_leads(search, first + cell, cells, leads);
                 for (uint32_t i = 0; i < MIN(cells - cell, STRETCH); i++)
                     if (leads[i] < margin)
-                        add_prior(search, before + (cell + i) * sizes + size, first + cell + i, cells);
+                        add_prior(search, before + (cell + i) * sizes + size, first + cell + i,
+                                  cells);
             }
         }
         before += sizes * cells;

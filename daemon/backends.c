@@ -1,5 +1,7 @@
 #include "daemon/backends.h"
 
+#include <sched.h>
+
 #include "board/doctor/doctor.h"
 #include "board/privilege.h"
 #include "engine/sim/sim.h"
@@ -12,9 +14,15 @@ struct request {
     const int *cores; /* by kind; NULL without --cores */
 };
 
+int backends_host_processors(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
 static struct backend *open_sim(const struct request *request, struct error *err)
 {
-    struct sim_options options = {.isa = request->isa, .pace = request->settings->pace};
+    struct sim_options options = {.isa = request->isa, .pace = request->settings->pace, .processors = backends_host_processors()};
     const char *cores = request->settings->cores;
     return core_counts_parse(cores ? cores : SIM_CORES, options.cores, err) &&
                    privilege_drop_all(err)
@@ -123,7 +131,7 @@ bool backends_open(struct backends *backends, const struct backend_settings *set
     if (!backends->chosen || !is_board || cores[CORE_CPU] == 0)
         return backends->chosen;
     backends->host =
-        sim_open(&(struct sim_options){{[CORE_CPU] = cores[CORE_CPU]}, backends->isa}, err);
+        sim_open(&(struct sim_options){{[CORE_CPU] = cores[CORE_CPU]}, backends->isa, .processors = backends_host_processors()}, err);
     return backends->host;
 }
 

@@ -25,6 +25,9 @@ bool backends_examine(const struct backend_settings *settings, FILE *out);
 
 bool backends_fit_firmware(const struct backend_settings *settings, FILE *out, struct error *err);
 
+/* Those that this process may run on. */
+int backends_host_processors(void);
+
 struct backends {
     struct backend *chosen;
     struct backend *host; /* the `cpu` cores beside a board's; else NULL */

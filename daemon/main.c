@@ -2,7 +2,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "daemon/lifecycle.h"
@@ -77,7 +76,7 @@ static bool serve_on_cores(const struct settings *settings, const struct backend
 {
     struct scheduler_options cores = {{backends->chosen, backends->host},
                                       .queue_limit = settings->limits.max_queue,
-                                      .host_threads = (int)sysconf(_SC_NPROCESSORS_ONLN)};
+                                      .host_threads = backends_host_processors()};
     struct service_options options = {
         .limits = settings->limits,
         .store_folder = settings->store,

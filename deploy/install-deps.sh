@@ -14,7 +14,8 @@ packages_for() {
     test)
         echo libcmocka-dev libsimde-dev python3-venv ca-certificates git curl nanomsg-utils \
             haproxy graphviz dataset-fashion-mnist device-tree-compiler systemd groff-base \
-            prometheus chromium libb64-0d
+            prometheus chromium libb64-0d libgstreamer-plugins-base1.0-dev gstreamer1.0-tools \
+            gstreamer1.0-plugins-base gstreamer1.0-plugins-good
         ;;
     fuzz) echo clang libclang-rt-dev llvm libcmocka-dev libsimde-dev ;;
     lint) echo clang-format clang-tidy shellcheck ;;

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-enum { ZONE_CHUNK = 960, SHOWN_KEY_BYTES = 64 };
+enum { ZONE_CHUNK = 960 };
 
 bool document_read_within(struct document *document, struct bytes input, struct scan_limits limits,
                           struct error *err)
@@ -81,39 +81,6 @@ const msgpack_object *map_find(const msgpack_object *map, const char *key)
             return pair->val.type == MSGPACK_OBJECT_NIL ? NULL : &pair->val;
     }
     return NULL;
-}
-
-/* The place of a key in a list of words, or -1. */
-static int word_index(const char *words, const msgpack_object *key)
-{
-    for (int index = 0; *words; index++) {
-        size_t length = strcspn(words, " ");
-        if (string_equals(key, words, length))
-            return index;
-        words += length + (words[length] == ' ');
-    }
-    return -1;
-}
-
-bool map_check_keys(const msgpack_object *map, const char *known, struct error *err)
-{
-    uint64_t seen = 0;
-    for (uint32_t i = 0; i < map->via.map.size; i++) {
-        const msgpack_object *key = &map->via.map.ptr[i].key;
-        struct bytes name;
-        if (!string_of(key, &name))
-            return fail(err, ERR_INVALID_ARGUMENT, "a key is %s, not a string",
-                        value_type_name(key));
-        int index = word_index(known, key);
-        int shown = (int)MIN(name.size, SHOWN_KEY_BYTES);
-        if (index < 0)
-            return fail(err, ERR_INVALID_ARGUMENT, "unknown field \"%.*s\"; the fields are: %s",
-                        shown, shown ? (const char *)name.data : "", known);
-        if (seen >> index & 1)
-            return fail(err, ERR_INVALID_ARGUMENT, "\"%.*s\" is given twice", shown, name.data);
-        seen |= UINT64_C(1) << index;
-    }
-    return true;
 }
 
 const char *value_type_name(const msgpack_object *value)

@@ -26,9 +26,6 @@ void document_free(struct document *document);
 /* A map's value for a key. NULL if there is none, it is nil, or `map` is NULL or no map. */
 const msgpack_object *map_find(const msgpack_object *map, const char *key);
 
-/* Refuses a key that is repeated or not among `known`, which are separated by spaces. */
-bool map_check_keys(const msgpack_object *map, const char *known, struct error *err);
-
 /* Whether a value, which may be NULL, is a string with this text. */
 bool value_is_text(const msgpack_object *value, const char *text);
 

@@ -123,13 +123,6 @@ void write_value(struct writer *writer, const char *key, const msgpack_object *v
     msgpack_pack_object(&packer, *value);
 }
 
-void write_fields_of(struct writer *writer, const struct writer *fields)
-{
-    buffer_append(&writer->out, fields->out.data + 1, fields->out.size - 1);
-    if (!writer->out.failed)
-        writer->open[writer->depth - 1].count += fields->open[0].count;
-}
-
 /* Leaves one byte for the header, which is enough for up to 15 items. */
 static void open_container(struct writer *writer, const char *key, bool is_map)
 {

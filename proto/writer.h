@@ -52,9 +52,6 @@ void write_bin_lent(struct writer *writer, const char *key, struct bytes bytes);
 
 void write_value(struct writer *writer, const char *key, const msgpack_object *value);
 
-/* Copies into the open map the fields of another writer, which holds one map that is still open. */
-void write_fields_of(struct writer *writer, const struct writer *fields);
-
 /* Each opens a container, until write_end. */
 void write_map(struct writer *writer, const char *key);
 void write_array(struct writer *writer, const char *key);

@@ -3,12 +3,9 @@
 
 #include <limits.h>
 #include <linux/sockios.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "daemon/service/call.h"
@@ -70,29 +67,24 @@ static void limit_anonymous(struct http_server *server)
     }
 }
 
-void http_connection_accept(struct http_server *server, int fd, const struct sockaddr *address,
-                            socklen_t size)
+static struct http_connection *open_connection(struct http_server *server, struct MHD_Connection *library)
 {
     struct service *service = server->service;
+    int fd = MHD_get_connection_info(library, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     limit_anonymous(server);
     service_make_room(service);
-    bool far_past_limit = service->peer_count >= service->limits->max_connections &&
-                          service->surplus_count >= SURPLUS_CONNECTIONS;
-    server->accepted = far_past_limit ? NULL : malloc(sizeof *server->accepted);
-    if (!server->accepted) {
-        close(fd);
-        return;
-    }
-    *server->accepted = (struct http_connection){server, .fd = fd};
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){SOCKET_KEEPALIVE_SECONDS}, sizeof(int));
-    /* Or the kernel would hold megabytes for a client that does not read, and hide a slow one's
-     * progress. */
-    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){PEER_PROGRESS_BYTES}, sizeof(int));
-    MHD_add_connection(server->library, fd, address, size); /* closes it if it fails */
-    free(server->accepted);
-    server->accepted = NULL;
+    struct http_connection *connection = stream_allocate(sizeof *connection);
+    *connection = (struct http_connection){server, library, fd};
+    list_append(&server->connections, &connection->link);
+    peer_open(&connection->peer, service);
+    peer_allow_eviction(&connection->peer, evict);
+    http_connection_enter(connection, HTTP_WAITING);
+    struct epoll_event departure = {EPOLLRDHUP | EPOLLONESHOT, {connection}};
+    if (service->surplus_count > SURPLUS_CONNECTIONS)
+        http_connection_close(connection, "it is far past --max-connections");
+    else if (epoll_ctl(server->departures, EPOLL_CTL_ADD, fd, &departure) != 0)
+        http_connection_close(connection, "it cannot be watched");
+    return connection;
 }
 
 void http_connection_notify(void *context, struct MHD_Connection *library, void **own,
@@ -101,16 +93,7 @@ void http_connection_notify(void *context, struct MHD_Connection *library, void 
     struct http_server *server = context;
     struct http_connection *connection = *own;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
-        connection = *own = server->accepted;
-        server->accepted = NULL;
-        connection->library = library;
-        list_append(&server->connections, &connection->link);
-        peer_open(&connection->peer, server->service);
-        peer_allow_eviction(&connection->peer, evict);
-        http_connection_enter(connection, HTTP_WAITING);
-        struct epoll_event departure = {EPOLLRDHUP | EPOLLONESHOT, {connection}};
-        if (epoll_ctl(server->departures, EPOLL_CTL_ADD, connection->fd, &departure) != 0)
-            http_connection_close(connection, "it cannot be watched");
+        *own = open_connection(server, library);
         return;
     }
     epoll_ctl(server->departures, EPOLL_CTL_DEL, connection->fd, NULL);

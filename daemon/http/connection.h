@@ -4,6 +4,7 @@
 #include <microhttpd.h>
 
 #include "daemon/http/server.h"
+#include "daemon/system/stream.h"
 
 struct http_server {
     struct service *service;
@@ -15,18 +16,13 @@ struct http_server {
     uv_timer_t later;   /* in its place, if the library has kept asking to run and done nothing */
     int fruitless_runs; /* since a request last advanced */
     int departures;     /* an epoll descriptor that tells whose client has stopped sending */
-    int spare;          /* a descriptor to give up when there is none for turning a client away */
     /* Apart, so that no reply waits behind other clients' large bodies. */
     struct worker readers, writers;
     int reading_count;
-    struct http_listener {
-        uv_poll_t poll;
-        int fd;
-    } listeners[SOCKETS_MAX];
+    union stream listeners[SOCKETS_MAX];
     int listener_count;
     int open_handles;
     struct list_node connections, lingering;
-    struct http_connection *accepted; /* within MHD_add_connection, until the library takes it */
 };
 
 /* Has the library run soon, as it must after a connection is resumed. */
@@ -54,10 +50,6 @@ struct http_connection {
     uint64_t since_ms;  /* of uv_now(): when the phase began, or a body last made progress */
     size_t since_bytes; /* of body since then */
 };
-
-/* Takes the descriptor over. */
-void http_connection_accept(struct http_server *server, int fd, const struct sockaddr *address,
-                            socklen_t size);
 
 /* The library's MHD_NotifyConnectionCallback. */
 void http_connection_notify(void *context, struct MHD_Connection *library, void **own,

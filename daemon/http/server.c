@@ -1,11 +1,12 @@
 /*
- * The daemon accepts clients itself, so that they count against the same limits as those of the RPC
- * socket, and hands them to libmicrohttpd. The library has no thread: it runs whenever its epoll
- * descriptor has events, and at each tick.
+ * Clients are accepted by libuv, as on the RPC socket, and handed to libmicrohttpd. Left to accept
+ * them itself, the library would stop for good when descriptors run out, until a connection ends.
+ * It has no thread: it runs whenever its epoll descriptor has events, and at each tick.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -18,19 +19,9 @@
 enum {
     CONNECTION_BYTES = 16384, /* hold a request's headers, and each piece of its body in turn */
     TRANSLATOR_THREADS = 2,   /* so that one large body does not hold up the others */
-    ACCEPTS_AT_ONCE = 32,
     FRUITLESS_RUNS = 16,
     LATER_MS = 2,
 };
-
-/*
- * Without this flag, libmicrohttpd 1.0 takes a connection up only at its next run, and not within
- * MHD_add_connection. Older releases ignore it, and an upgrade may put 1.0 under a program built
- * for them.
- */
-#if MHD_VERSION < 0x00097707
-#define MHD_USE_NO_THREAD_SAFETY (1U << 19)
-#endif
 
 static void run_later(uv_timer_t *later);
 
@@ -74,50 +65,30 @@ void http_wake(struct http_server *server)
     uv_idle_start(&server->soon, run_soon);
 }
 
-static void keep_spare(struct http_server *server)
+static void free_handle(uv_handle_t *handle)
 {
-    if (server->spare < 0)
-        server->spare = fcntl(server->departures, F_DUPFD_CLOEXEC, 0);
+    free(handle);
 }
 
-/* So that a client who cannot be served is not left waiting. False if there was none. */
-static bool turn_away(struct http_server *server, int listener)
+/* libuv closes the descriptor that it accepted, so the library gets a copy. */
+static void accept_client(uv_stream_t *listener, int status)
 {
-    if (server->spare < 0)
-        return false;
-    close(server->spare);
-    server->spare = -1;
-    int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC), problem = errno;
-    if (fd >= 0)
-        close(fd);
-    keep_spare(server);
-    errno = problem;
-    return fd >= 0;
-}
-
-/* False, with errno, if no client was taken from the queue. */
-static bool accept_client(struct http_server *server, int listener)
-{
+    struct http_server *server = listener->data;
+    if (status != 0)
+        return;
+    union stream *client = stream_allocate(sizeof *client);
     struct sockaddr_storage address;
-    socklen_t size = sizeof address;
-    int fd = accept4(listener, (struct sockaddr *)&address, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int size = sizeof address, fd = -1;
+    if (stream_accept(client, listener) && uv_tcp_getpeername(&client->tcp, (struct sockaddr *)&address, &size) == 0 &&
+        uv_fileno(&client->handle, &fd) == 0)
+        fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    uv_close(&client->handle, free_handle);
     if (fd < 0)
-        return errno == EMFILE || errno == ENFILE ? turn_away(server, listener)
-                                                  : errno == ECONNABORTED;
-    http_connection_accept(server, fd, (struct sockaddr *)&address, size);
-    return true;
-}
-
-static void accept_clients(uv_poll_t *poll, int status, int which)
-{
-    (void)status, (void)which;
-    int listener = CONTAINER_OF(poll, struct http_listener, poll)->fd, count = 0;
-    while (count < ACCEPTS_AT_ONCE && accept_client(poll->data, listener))
-        count++;
-    if (count < ACCEPTS_AT_ONCE && errno != EAGAIN) {
-        log_debug("cannot accept a connection: %s", strerror(errno));
-        uv_poll_stop(poll); /* until the next tick, or it would spin */
-    }
+        return;
+    /* Or the kernel would hold megabytes for a client that does not read, and hide a slow one's progress. */
+    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){PEER_PROGRESS_BYTES}, sizeof(int));
+    MHD_add_connection(server->library, fd, (struct sockaddr *)&address, (socklen_t)size); /* closes it if it fails */
+    http_wake(server);
 }
 
 static void handle_closed(uv_handle_t *handle)
@@ -127,22 +98,9 @@ static void handle_closed(uv_handle_t *handle)
         free(server);
 }
 
-static bool watch(struct http_server *server, uv_poll_t *poll, int fd, uv_poll_cb ready,
-                  struct error *err)
-{
-    int status = uv_poll_init(server->loop, poll, fd);
-    if (status != 0)
-        return fail_errno(err, -status, "cannot watch an HTTP socket");
-    poll->data = server;
-    server->open_handles++;
-    uv_poll_start(poll, UV_READABLE, ready);
-    return true;
-}
-
 static bool start_library(struct http_server *server, struct error *err)
 {
-    unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET |
-                     MHD_USE_NO_THREAD_SAFETY;
+    unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET ;
     server->library = MHD_start_daemon(
         flags, 0, NULL, NULL, http_exchange_handle, server, MHD_OPTION_CONNECTION_LIMIT,
         (unsigned)INT_MAX, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
@@ -152,18 +110,24 @@ static bool start_library(struct http_server *server, struct error *err)
     if (!server->library)
         return fail(err, ERR_UNAVAILABLE, "cannot start libmicrohttpd");
     int events = MHD_get_daemon_info(server->library, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    return watch(server, &server->events, events, run_on_events, err);
+    int status = uv_poll_init(server->loop, &server->events, events);
+    if (status != 0)
+        return fail_errno(err, -status, "cannot watch libmicrohttpd");
+    server->events.data = server;
+    server->open_handles++;
+    uv_poll_start(&server->events, UV_READABLE, run_on_events);
+    return true;
 }
 
 static bool start_listener(struct http_server *server, struct listening_socket *socket,
                            struct error *err)
 {
-    struct http_listener *listener = &server->listeners[server->listener_count];
-    if (!watch(server, &listener->poll, socket->fd, accept_clients, err))
+    union stream *listener = &server->listeners[server->listener_count++];
+    bool listens = stream_listen(listener, server->loop, socket, accept_client, err);
+    listener->handle.data = server;
+    server->open_handles++;
+    if (!listens)
         return false;
-    server->listener_count++;
-    listener->fd = socket->fd;
-    socket->fd = -1;
     log_info("listening on http%s/", strstr(url_format(&socket->url).text, "://"));
     return true;
 }
@@ -179,7 +143,7 @@ bool http_open(struct http_server **opened, uv_loop_t *loop, struct service *ser
         error_no_memory(err, sizeof *server);
         return false;
     }
-    *server = (struct http_server){service, options->names, loop, .spare = -1, .open_handles = 2};
+    *server = (struct http_server){service, options->names, loop, .open_handles = 2};
     list_init(&server->connections);
     list_init(&server->lingering);
     uv_idle_init(loop, &server->soon);
@@ -188,7 +152,6 @@ bool http_open(struct http_server **opened, uv_loop_t *loop, struct service *ser
     server->departures = epoll_create1(EPOLL_CLOEXEC);
     if (server->departures < 0)
         return fail_errno(err, errno, "cannot watch HTTP clients");
-    keep_spare(server);
     struct mailbox *mailbox = service->options.mailbox;
     if (!start_library(server, err) ||
         !worker_start(&server->readers, mailbox,
@@ -207,21 +170,14 @@ void http_tick(struct http_server *server)
     if (!server)
         return;
     http_connections_tick(server);
-    keep_spare(server);
     linger_tick(server);
-    for (int i = 0; i < server->listener_count; i++)
-        if (!uv_is_active((uv_handle_t *)&server->listeners[i].poll))
-            uv_poll_start(&server->listeners[i].poll, UV_READABLE, accept_clients);
     run_library(server);
 }
 
 void http_stop_listening(struct http_server *server)
 {
-    while (server && server->listener_count > 0) {
-        struct http_listener *listener = &server->listeners[--server->listener_count];
-        uv_close((uv_handle_t *)&listener->poll, handle_closed);
-        close(listener->fd);
-    }
+    while (server && server->listener_count > 0)
+        uv_close(&server->listeners[--server->listener_count].handle, handle_closed);
 }
 
 void http_close_connections(struct http_server *server)
@@ -250,8 +206,6 @@ void http_close(struct http_server *server)
         MHD_stop_daemon(server->library);
     if (server->departures >= 0)
         close(server->departures);
-    if (server->spare >= 0)
-        close(server->spare);
     uv_close((uv_handle_t *)&server->later, handle_closed);
     uv_close((uv_handle_t *)&server->soon, handle_closed);
 }

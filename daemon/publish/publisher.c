@@ -121,9 +121,9 @@ static void keep_within_limit(struct publisher *publisher)
 static void accept_subscriber(uv_stream_t *listener, int status)
 {
     struct publisher *publisher = listener->data;
-    struct subscriber *subscriber = status == 0 ? calloc(1, sizeof *subscriber) : NULL;
-    if (!subscriber)
+    if (status != 0)
         return;
+    struct subscriber *subscriber = stream_allocate(sizeof *subscriber);
     subscriber->publisher = publisher;
     list_append(&publisher->subscribers, &subscriber->link);
     publisher->subscriber_count++;

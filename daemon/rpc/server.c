@@ -1,7 +1,5 @@
 #include "daemon/rpc/server.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
 
 static struct connection *connection_at(struct list_node *link)
@@ -17,11 +15,7 @@ static void accept_client(uv_stream_t *stream, int status)
         log_debug("cannot accept a connection: %s", uv_strerror(status));
         return;
     }
-    /* Until its client is accepted, libuv leaves a listener alone. */
-    struct connection *connection = calloc(1, sizeof *connection);
-    CONTAINER_OF(stream, struct listener, socket.stream)->stalled = !connection;
-    if (!connection)
-        return;
+    struct connection *connection = stream_allocate(sizeof *connection);
     service_make_room(service);
     connection_accept(connection, stream, service, &server->connections);
     if (service->surplus_count > SURPLUS_CONNECTIONS)
@@ -34,7 +28,7 @@ bool rpc_open(struct rpc_server *server, uv_loop_t *loop, struct service *servic
     *server = (struct rpc_server){service, loop};
     list_init(&server->connections);
     for (int i = 0; i < sockets->count; i++) {
-        union stream *listener = &server->listeners[server->listener_count++].socket;
+        union stream *listener = &server->listeners[server->listener_count++];
         if (!stream_listen(listener, loop, &sockets->items[i], accept_client, err))
             return false;
         listener->handle.data = server;
@@ -48,15 +42,12 @@ void rpc_tick(struct rpc_server *server)
     /* A connection is freed only from the loop's own callbacks, never within these calls. */
     for (struct list_node *at = server->connections.next; at != &server->connections; at = at->next)
         connection_tick(connection_at(at));
-    for (int i = 0; i < server->listener_count; i++)
-        if (server->listeners[i].stalled)
-            accept_client(&server->listeners[i].socket.stream, 0);
 }
 
 void rpc_stop_listening(struct rpc_server *server)
 {
     while (server->listener_count > 0)
-        uv_close(&server->listeners[--server->listener_count].socket.handle, NULL);
+        uv_close(&server->listeners[--server->listener_count].handle, NULL);
 }
 
 void rpc_close_connections(struct rpc_server *server)

@@ -7,10 +7,7 @@
 struct rpc_server {
     struct service *service;
     uv_loop_t *loop;
-    struct listener {
-        union stream socket;
-        bool stalled; /* a client waits, for which there was no memory */
-    } listeners[SOCKETS_MAX];
+    union stream listeners[SOCKETS_MAX];
     int listener_count;
     struct list_node connections;
 };

@@ -1,5 +1,6 @@
 #include "daemon/system/stream.h"
 
+#include <stdlib.h>
 #include <sys/socket.h>
 
 static void init(union stream *stream, uv_loop_t *loop, bool ipc)
@@ -23,6 +24,14 @@ bool stream_listen(union stream *listener, uv_loop_t *loop, struct listening_soc
     }
     return status == 0 ||
            fail_errno(err, -status, "cannot listen on %s", url_format(&socket->url).text);
+}
+
+void *stream_allocate(size_t size)
+{
+    void *memory = calloc(1, size);
+    if (!memory)
+        abort();
+    return memory;
 }
 
 bool stream_accept(union stream *client, uv_stream_t *listener)

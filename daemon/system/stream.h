@@ -16,6 +16,12 @@ union stream {
 bool stream_listen(union stream *listener, uv_loop_t *loop, struct listening_socket *socket,
                    uv_connection_cb on_client, struct error *err);
 
+/*
+ * Zeroed memory for a new client, for free(). Without it the process stops, to be restarted, since a
+ * listener whose client is not accepted never offers another.
+ */
+void *stream_allocate(size_t size);
+
 /* The caller closes the stream even after a failure. */
 bool stream_accept(union stream *client, uv_stream_t *listener);
 

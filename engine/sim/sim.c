@@ -3,10 +3,13 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "engine/sim/helper.h"
 
 struct sim {
     struct backend backend;
     struct sim_options options;
+    bool has_helper;
+    struct helper_thread helper;
 };
 
 struct sim_group {
@@ -27,7 +30,7 @@ static void sim_release(struct backend *backend, struct prepared_group *prepared
 static bool plan_group(const struct sim *sim, struct sim_group *group, struct error *err)
 {
     const struct group_spec *spec = &group->prepared.spec;
-    struct plan_options options = {&spec->layers, spec->range, sim->options.isa};
+    struct plan_options options = {&spec->layers, spec->range, sim->options.isa, sim->has_helper && spec->kind == CORE_CPU};
     group->plan = plan_create(&group->pool, spec->net, options, err);
     for (int core = 0; group->plan && core < sim->backend.core_count; core++) {
         if (sim->backend.core_kinds[core] != spec->kind)
@@ -83,12 +86,14 @@ static bool sim_run(struct backend *backend, int core, struct prepared_group *pr
                     struct group_job *job, struct error *err)
 {
     (void)err;
-    const struct sim *sim = CONTAINER_OF(backend, struct sim, backend);
+    struct sim *sim = CONTAINER_OF(backend, struct sim, backend);
     const struct sim_group *group = CONTAINER_OF(prepared, struct sim_group, prepared);
     struct run run = {job->tensors, group->arenas[core], job->samples,
-                      job->samples ? clock_ns : NULL, job->count_saturation};
+                      job->samples ? clock_ns : NULL, job->count_saturation, .helper = &sim->helper.helper};
     uint64_t start = clock_ns();
+    sim->helper.idle_processors--;
     plan_run(group->plan, &run);
+    sim->helper.idle_processors++;
     job->run_ns = clock_ns() - start;
     if (sim->options.pace && prepared->spec.kind != CORE_CPU)
         pace(&prepared->spec, start, job);
@@ -103,7 +108,10 @@ static struct core_status sim_status(struct backend *backend, int core)
 
 static void sim_close(struct backend *backend)
 {
-    free(CONTAINER_OF(backend, struct sim, backend));
+    struct sim *sim = CONTAINER_OF(backend, struct sim, backend);
+    if (sim->has_helper)
+        helper_thread_stop(&sim->helper);
+    free(sim);
 }
 
 static const struct backend_ops sim_ops = {
@@ -141,6 +149,9 @@ struct backend *sim_open(const struct sim_options *options, struct error *err)
         error_no_memory(err, sizeof *sim);
         return NULL;
     }
-    *sim = (struct sim){backend, *options};
-    return &sim->backend;
+    *sim = (struct sim){backend, *options, options->processors > 1 && options->cores[CORE_CPU] > 0};
+    if (!sim->has_helper || helper_thread_start(&sim->helper, options->processors, err))
+        return &sim->backend;
+    free(sim);
+    return NULL;
 }

@@ -32,8 +32,8 @@ MB = 2**20
 
 
 @contextlib.contextmanager
-def serving(folder, *flags):
-    daemon = Daemon(folder / "tidld.log", *flags)
+def serving(folder, *flags, **options):
+    daemon = Daemon(folder / "tidld.log", *flags, **options)
     try:
         yield daemon
     finally:

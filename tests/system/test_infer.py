@@ -220,3 +220,17 @@ def test_statistics_cover_layers_groups_and_cores(client, make_model):
     runs = 5 * len(stats["groups"])
     assert sum(core["runs"] for core in stats["cores"]) == len(stats["timeline"]) == runs
     assert client.call("stats", model="m")["frames"] == 0
+
+
+@pytest.mark.concurrent
+@pytest.mark.parametrize("mode", ["stored", "frame"])
+def test_a_frame_that_borrows_a_second_processor_gives_the_same_bytes(start_daemon, make_model, mode):
+    model, answers = make_model("segmenter", side=256), []
+    for cores in ("dsp=1", "cpu=2"):
+        client = start_daemon("--cores", cores).connect()
+        client.load("m", model, groups="auto", range=mode)
+        for at_once in (1, 1, 3, 1):
+            for _ in range(at_once):
+                client.send("infer", model="m", input=raw(model.frame))
+            answers += [client.receive()[2]["outputs"] for _ in range(at_once)]
+    assert answers == answers[:1] * 12

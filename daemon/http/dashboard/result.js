@@ -5,7 +5,7 @@ import { duration, element, percent, track } from "./page.js";
 const CANVAS_SIDE = 1024;
 const MASK_OPACITY = 128;
 const MOST_CAPTIONS = 6; // of boxes; more would hide each other
-const POINT_RADIUS = 6;
+const POINT_RADIUS = 10;
 const LEAST_POINT_SCORE = 0.2;
 
 const nameOf = (found) => found.label ?? `class ${found.index}`;

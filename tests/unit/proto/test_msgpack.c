@@ -144,8 +144,6 @@ static void fields_are_checked_and_named(void **state)
     assert_fails(read_int(map, "y", INT64_MIN, INT64_MAX, &number, &err), &err,
                  ERR_INVALID_ARGUMENT, "\"y\"");
     assert_fails(read_map(map, "z", &err), &err, ERR_INVALID_ARGUMENT, "\"z\" is missing");
-    assert_fails(map_check_keys(map, "w x yy z", &err), &err, ERR_INVALID_ARGUMENT, "field \"y\"");
-    assert_fails(map_check_keys(map, "w x y z", &err), &err, ERR_INVALID_ARGUMENT, "twice");
     document_free(&document);
 }
 

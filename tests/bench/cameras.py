@@ -1,0 +1,171 @@
+"""How the daemon shares itself among cameras, photos and a shadow, and what a frame costs to send.
+
+    tests/bench/cameras.py NET PARAM [--seconds S] [PART...]
+
+The client is Python, on the same machine.
+"""
+
+import argparse
+import collections
+import mmap
+import os
+import socket
+import statistics
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
+from harness import Model
+from rpc import raw
+from serving import frame_for, serving
+from web import Web, encoded, picture
+
+FPS = 30
+
+
+def nv12(width, height):
+    return {"format": "nv12", "width": width, "height": height, "data": os.urandom(width * height * 3 // 2)}
+
+
+def closed_loop(client, seconds, **arguments):
+    """The time of each call, in milliseconds."""
+    times, end = [], time.perf_counter() + seconds
+    while (start := time.perf_counter()) < end:
+        client.call("infer", **arguments)
+        times.append(1000 * (time.perf_counter() - start))
+    return times
+
+
+def fairness(folder, model, seconds):
+    with serving(folder, "--pace", "--cores", "eve=2,dsp=1") as daemon:
+        client, frame = daemon.connect(), nv12(1280, 720)
+        client.load("m", model, groups="auto")
+        priorities, ticks = {"front": 1, "left": 0, "right": 0, "rear": 0}, int(seconds * FPS)
+        results = collections.Counter()
+
+        def receive():
+            for _ in range(ticks * len(priorities)):
+                if result := client.receive()[2]:
+                    results[result["camera"]] += 1
+
+        receiver = threading.Thread(target=receive)
+        receiver.start()
+        start = time.perf_counter()
+        for tick in range(ticks):
+            time.sleep(max(start + tick / FPS - time.perf_counter(), 0))
+            for camera, priority in priorities.items():
+                client.send("infer", model="m", input=frame, latest=camera, priority=priority)
+        receiver.join()
+        stats = client.call("stats", model="m")
+        print(f"Results of {ticks} frames each, front with priority: {dict(results)}")
+        print(f"Conversions: {stats['decode']['runs']} for {stats['frames']} results")
+
+
+def photos(folder, model, seconds):
+    with serving(folder) as daemon:
+        batch, client = daemon.connect(), daemon.connect()
+        batch.load("photos", model)
+        client.load("small", Model.make(folder / "small"))
+        photo = {"format": "jpeg", "data": picture("JPEG", (4000, 3000))}
+        one_ms = batch.call("infer", model="photos", input=photo)["timing"]["decode_us"] / 1000
+        call = {"model": "small", "input": {"data": picture()}}
+        alone = closed_loop(client, 0.3, **call)
+        for _ in range(100):
+            batch.send("infer", model="photos", input=photo)
+        beside = closed_loop(client, min(seconds, 20 * one_ms / 1000), **call)
+        assert client.call("info")["decoders"]["waiting"] > 0
+        print(
+            f"A small model alone: {statistics.median(alone):.2f} ms. Beside 12 MP photos of "
+            f"{one_ms:.0f} ms: {statistics.median(beside):.2f} ms, and at most {max(beside):.1f}"
+        )
+
+
+def shadow(folder, model, seconds):
+    with serving(folder, "--pace", "--cores", "eve=1,dsp=1") as daemon:
+        client = daemon.connect()
+        call = {"model": "m", "input": raw(frame_for(client.load("m", model, groups="auto")))}
+        client.load("m", model, groups="auto", meta={"name": "newer"}, activate=False)
+        rates = []
+        for version in (None, 2):
+            client.call("model.shadow", name="m", version=version)
+            rates.append(1 / statistics.mean(closed_loop(client, seconds, **call)))
+        compared = client.call("stats", model="m")["shadow"]["frames"]
+        print(f"A shadow costs {1 - rates[1] / rates[0]:.1%} of results, and ran {compared} frames")
+
+
+def processor_seconds(daemon):
+    tasks = Path(f"/proc/{daemon.process.pid}/task").iterdir()
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
+def sending(folder, model, seconds):
+    url = f"ipc://{folder}/socket"
+    with serving(folder, "--listen", url, "--store", "none", "--http", "127.0.0.1:0") as daemon:
+        client, web, frame = daemon.connect(), Web(daemon), nv12(1920, 1080)
+        client.load("m", model)
+        size = len(frame["data"])
+        client.send("memory.open", size=size)
+        answer, (descriptor,), _, _ = socket.recv_fds(client.socket, 1000, 1)
+        client.unpacker.feed(answer)
+        shared = frame | {"data": None, "memory": {"id": client.receive()[2]["id"], "size": size}}
+        mmap.mmap(descriptor, size).write(frame["data"])
+        text = b'{"model": "m", "input": {"format": "nv12", "width": 1920, "height": 1080, '
+        text += b'"data": "%b"}}' % encoded(frame["data"]).encode()
+        plain = "/v2/models/m/infer?format=nv12&width=1920&height=1080"
+        for name, send in [
+            ("shared memory", lambda: client.call("infer", model="m", input=shared)),
+            ("ipc://", lambda: client.call("infer", model="m", input=frame)),
+            ("HTTP, plain", lambda: web.post(plain, frame["data"]).json),
+            ("HTTP, base64", lambda: web.post("/rpc/infer", text).json),
+        ]:
+            count, before = int(30 * seconds), processor_seconds(daemon)
+            work_us = sum(t["run_us"] + t["decode_us"] for t in (send()["timing"] for _ in range(count)))
+            spent_ms = 1000 * (processor_seconds(daemon) - before) / count
+            print(
+                f"1080p NV12 by {name}: {spent_ms:.2f} ms of the daemon's processor time, with "
+                f"{work_us / count / 1000:.2f} ms of converting and running"
+            )
+
+
+def versions(folder, model, seconds):
+    with serving(folder, "--store", folder / "store") as daemon:
+        client = daemon.connect()
+        for name in "abcd":
+            frame = frame_for(client.load("m", model, meta={"name": name}))
+        for count in (3, 4):
+            times = []
+            for turn in range(int(30 * seconds)):
+                start = time.perf_counter()
+                client.infer("m", frame, version=turn % count + 1)
+                times.append(1000 * (time.perf_counter() - start))
+            print(f"Taking turns over {count} versions: {statistics.median(times):.2f} ms")
+
+
+def two_processors(folder, model, seconds):
+    for wrapper in (("taskset", "-c", "0"), ()):
+        with serving(folder, "--cores", "cpu=1", wrapper=wrapper) as daemon:
+            client = daemon.connect()
+            frame = frame_for(client.load("m", model, groups="auto", range="stored"))
+            closed_loop(client, seconds, model="m", input=raw(frame))
+            median = client.call("stats", model="m")["run_us"]["p50"]
+            print(f"One cpu core, {'one processor' if wrapper else 'all'}: {median:.0f} µs")
+
+
+def main():
+    parts = {f.__name__: f for f in (fairness, photos, shadow, sending, versions, two_processors)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("pair", nargs=2, type=Path)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    parser.add_argument("--seconds", type=float, default=5)
+    options = parser.parse_intermixed_args()
+    model = Model(None, *(path.read_bytes() for path in options.pair), b"")
+    for name in options.parts or parts:
+        with tempfile.TemporaryDirectory(prefix="tidld-") as folder:
+            parts[name](Path(folder), model, options.seconds)
+
+
+if __name__ == "__main__":
+    main()

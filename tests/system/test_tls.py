@@ -1,4 +1,4 @@
-"""The TLS set-up of docs/security.md, with both of HAProxy's ends on loopback."""
+"""The TLS set-up of docs/operations.md, with both of HAProxy's ends on loopback."""
 
 import contextlib
 import re
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.skipif(not HAPROXY, reason="needs haproxy")
 
 
 def make_certificate(folder):
-    commands = re.search(r"```sh\n( *umask.*?)```", (ROOT / "docs/security.md").read_text(), re.S)
+    commands = re.search(r"```sh\n( *umask.*?)```", (ROOT / "docs/operations.md").read_text(), re.S)
     folder.mkdir()
     subprocess.run(["sh", "-ec", textwrap.dedent(commands[1])], cwd=folder, check=True)
     return folder

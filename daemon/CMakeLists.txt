@@ -1,6 +1,5 @@
 pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv>=1.29)
 pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium>=1.0.14)
-pkg_check_modules(BASE64 REQUIRED IMPORTED_TARGET stringencoders>=v3.10)
 
 add_subdirectory(scheduler)
 if(TIDLD_HTTP)

@@ -22,7 +22,9 @@ int backends_host_processors(void)
 
 static struct backend *open_sim(const struct request *request, struct error *err)
 {
-    struct sim_options options = {.isa = request->isa, .pace = request->settings->pace, .processors = backends_host_processors()};
+    struct sim_options options = {.isa = request->isa,
+                                  .pace = request->settings->pace,
+                                  .processors = backends_host_processors()};
     const char *cores = request->settings->cores;
     return core_counts_parse(cores ? cores : SIM_CORES, options.cores, err) &&
                    privilege_drop_all(err)
@@ -130,8 +132,10 @@ bool backends_open(struct backends *backends, const struct backend_settings *set
     backends->chosen = rows[settings->backend].open(&request, err);
     if (!backends->chosen || !is_board || cores[CORE_CPU] == 0)
         return backends->chosen;
-    backends->host =
-        sim_open(&(struct sim_options){{[CORE_CPU] = cores[CORE_CPU]}, backends->isa, .processors = backends_host_processors()}, err);
+    backends->host = sim_open(&(struct sim_options){{[CORE_CPU] = cores[CORE_CPU]},
+                                                    backends->isa,
+                                                    .processors = backends_host_processors()},
+                              err);
     return backends->host;
 }
 

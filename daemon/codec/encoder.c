@@ -68,7 +68,7 @@ void encode_real(struct encoder *out, const char *key, double value)
 void encode_tree(struct encoder *out, const char *key, const json_t *tree)
 {
     if (out->msgpack)
-        write_json(out->msgpack, key, tree, false);
+        write_json(out->msgpack, key, tree);
     else
         json_write(encode_verbatim(out, key), tree, TREE_FLAGS);
 }

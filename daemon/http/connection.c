@@ -67,7 +67,8 @@ static void limit_anonymous(struct http_server *server)
     }
 }
 
-static struct http_connection *open_connection(struct http_server *server, struct MHD_Connection *library)
+static struct http_connection *open_connection(struct http_server *server,
+                                               struct MHD_Connection *library)
 {
     struct service *service = server->service;
     int fd = MHD_get_connection_info(library, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;

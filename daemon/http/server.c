@@ -79,15 +79,18 @@ static void accept_client(uv_stream_t *listener, int status)
     union stream *client = stream_allocate(sizeof *client);
     struct sockaddr_storage address;
     int size = sizeof address, fd = -1;
-    if (stream_accept(client, listener) && uv_tcp_getpeername(&client->tcp, (struct sockaddr *)&address, &size) == 0 &&
+    if (stream_accept(client, listener) &&
+        uv_tcp_getpeername(&client->tcp, (struct sockaddr *)&address, &size) == 0 &&
         uv_fileno(&client->handle, &fd) == 0)
         fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     uv_close(&client->handle, free_handle);
     if (fd < 0)
         return;
-    /* Or the kernel would hold megabytes for a client that does not read, and hide a slow one's progress. */
+    /* Or the kernel would hold megabytes for a client that does not read, and hide a slow one's
+     * progress. */
     setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){PEER_PROGRESS_BYTES}, sizeof(int));
-    MHD_add_connection(server->library, fd, (struct sockaddr *)&address, (socklen_t)size); /* closes it if it fails */
+    MHD_add_connection(server->library, fd, (struct sockaddr *)&address,
+                       (socklen_t)size); /* closes it if it fails */
     http_wake(server);
 }
 
@@ -100,7 +103,7 @@ static void handle_closed(uv_handle_t *handle)
 
 static bool start_library(struct http_server *server, struct error *err)
 {
-    unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET ;
+    unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET;
     server->library = MHD_start_daemon(
         flags, 0, NULL, NULL, http_exchange_handle, server, MHD_OPTION_CONNECTION_LIMIT,
         (unsigned)INT_MAX, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,

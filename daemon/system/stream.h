@@ -17,8 +17,8 @@ bool stream_listen(union stream *listener, uv_loop_t *loop, struct listening_soc
                    uv_connection_cb on_client, struct error *err);
 
 /*
- * Zeroed memory for a new client, for free(). Without it the process stops, to be restarted, since a
- * listener whose client is not accepted never offers another.
+ * Zeroed memory for a new client, for free(). Without it the process stops, to be restarted, since
+ * a listener whose client is not accepted never offers another.
  */
 void *stream_allocate(size_t size);
 

@@ -97,7 +97,3 @@ struct pixel_box box_in_pixels(const struct found_box *box, const struct picture
 
 /* In the picture's pixels, and possibly outside it. */
 struct found_point point_in_pixels(struct found_point point, const struct picture_region *region);
-
-/* The output's description with its classes, boxes, shares, points or values. */
-json_t *prediction_to_json(const struct prediction *prediction, const struct labels *labels,
-                           const struct picture_region *region);

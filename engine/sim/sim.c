@@ -30,7 +30,8 @@ static void sim_release(struct backend *backend, struct prepared_group *prepared
 static bool plan_group(const struct sim *sim, struct sim_group *group, struct error *err)
 {
     const struct group_spec *spec = &group->prepared.spec;
-    struct plan_options options = {&spec->layers, spec->range, sim->options.isa, sim->has_helper && spec->kind == CORE_CPU};
+    struct plan_options options = {&spec->layers, spec->range, sim->options.isa,
+                                   sim->has_helper && spec->kind == CORE_CPU};
     group->plan = plan_create(&group->pool, spec->net, options, err);
     for (int core = 0; group->plan && core < sim->backend.core_count; core++) {
         if (sim->backend.core_kinds[core] != spec->kind)
@@ -88,8 +89,9 @@ static bool sim_run(struct backend *backend, int core, struct prepared_group *pr
     (void)err;
     struct sim *sim = CONTAINER_OF(backend, struct sim, backend);
     const struct sim_group *group = CONTAINER_OF(prepared, struct sim_group, prepared);
-    struct run run = {job->tensors, group->arenas[core], job->samples,
-                      job->samples ? clock_ns : NULL, job->count_saturation, .helper = &sim->helper.helper};
+    struct run run = {job->tensors,          group->arenas[core],
+                      job->samples,          job->samples ? clock_ns : NULL,
+                      job->count_saturation, .helper = &sim->helper.helper};
     uint64_t start = clock_ns();
     sim->helper.idle_processors--;
     plan_run(group->plan, &run);

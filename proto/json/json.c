@@ -1,8 +1,8 @@
 #include "proto/json/json.h"
 
 #include <math.h>
+#include <modp_b64.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/text.h"
 
@@ -15,20 +15,12 @@ static json_t *allocated(json_t *json, struct error *err)
 
 static json_t *base64_string(struct bytes bytes, struct error *err)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    struct buffer text = {0};
-    for (size_t at = 0; at < bytes.size; at += 3) {
-        size_t count = MIN(bytes.size - at, 3);
-        uint32_t bits = 0;
-        for (size_t i = 0; i < count; i++)
-            bits |= (uint32_t)bytes.data[at + i] << (16 - 8 * i);
-        char group[] = "====";
-        for (size_t i = 0; i <= count; i++)
-            group[i] = digits[bits >> (18 - 6 * i) & 63];
-        buffer_append(&text, group, 4);
-    }
-    json_t *json = text.failed ? NULL : json_stringn_nocheck(buffer_text(&text), text.size);
-    buffer_free(&text);
+    char *digits = malloc(modp_b64_encode_len(bytes.size));
+    json_t *json =
+        digits ? json_stringn_nocheck(digits,
+                                      modp_b64_encode(digits, (const char *)bytes.data, bytes.size))
+               : NULL;
+    free(digits);
     return allocated(json, err);
 }
 
@@ -104,39 +96,18 @@ json_t *json_from_msgpack(const msgpack_object *value, enum json_bins bins, stru
     }
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-static void write_members(struct writer *writer, const json_t *object, bool sorted)
-{
-    const char **keys = calloc(json_object_size(object) + 1, sizeof *keys);
-    if (!keys) {
-        writer->out.failed = true;
-        return;
-    }
-    size_t count = 0;
-    json_t *iterable = (json_t *)object; /* jansson's iterators lack const */
-    for (void *at = json_object_iter(iterable); at; at = json_object_iter_next(iterable, at))
-        keys[count++] = json_object_iter_key(at);
-    if (sorted)
-        qsort(keys, count, sizeof *keys, compare_keys);
-    for (size_t i = 0; i < count; i++)
-        write_json(writer, keys[i], json_object_get(object, keys[i]), sorted);
-    free(keys);
-}
-
-void write_json(struct writer *writer, const char *key, const json_t *json, bool sorted)
+void write_json(struct writer *writer, const char *key, const json_t *json)
 {
     if (json_is_object(json)) {
         write_map(writer, key);
-        write_members(writer, json, sorted);
+        json_t *object = (json_t *)json; /* jansson's iterators lack const */
+        for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+            write_json(writer, json_object_iter_key(at), json_object_iter_value(at));
         write_end(writer);
     } else if (json_is_array(json)) {
         write_array(writer, key);
         for (size_t i = 0; i < json_array_size(json); i++)
-            write_json(writer, NULL, json_array_get(json, i), sorted);
+            write_json(writer, NULL, json_array_get(json, i));
         write_end(writer);
     } else if (json_is_string(json)) {
         const uint8_t *text = (const uint8_t *)json_string_value(json);

@@ -15,5 +15,4 @@ enum json_bins {
 /* A new reference. NaN and the infinities become null. Keys must be strings. */
 json_t *json_from_msgpack(const msgpack_object *value, enum json_bins bins, struct error *err);
 
-/* With `sorted`, keys go in byte order, so that equal JSON gives equal bytes. */
-void write_json(struct writer *writer, const char *key, const json_t *json, bool sorted);
+void write_json(struct writer *writer, const char *key, const json_t *json);

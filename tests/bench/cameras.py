@@ -27,7 +27,12 @@ FPS = 30
 
 
 def nv12(width, height):
-    return {"format": "nv12", "width": width, "height": height, "data": os.urandom(width * height * 3 // 2)}
+    return {
+        "format": "nv12",
+        "width": width,
+        "height": height,
+        "data": os.urandom(width * height * 3 // 2),
+    }
 
 
 def closed_loop(client, seconds, **arguments):
@@ -122,7 +127,9 @@ def sending(folder, model, seconds):
             ("HTTP, base64", lambda: web.post("/rpc/infer", text).json),
         ]:
             count, before = int(30 * seconds), processor_seconds(daemon)
-            work_us = sum(t["run_us"] + t["decode_us"] for t in (send()["timing"] for _ in range(count)))
+            work_us = sum(
+                t["run_us"] + t["decode_us"] for t in (send()["timing"] for _ in range(count))
+            )
             spent_ms = 1000 * (processor_seconds(daemon) - before) / count
             print(
                 f"1080p NV12 by {name}: {spent_ms:.2f} ms of the daemon's processor time, with "

@@ -1,6 +1,5 @@
 #include "tests/reliability/inject.h"
 
-#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,18 +23,6 @@
     if (!next)                         \
     *(void **)&next = dlsym(RTLD_NEXT, #symbol)
 
-void *inject_malloc(size_t size) REPLACES(malloc);
-void *inject_calloc(size_t count, size_t size) REPLACES(calloc);
-void *inject_realloc(void *old, size_t size) REPLACES(realloc);
-void inject_free(void *block) REPLACES(free);
-void inject_abort(void) REPLACES(abort);
-pid_t inject_fork(void) REPLACES(fork);
-int inject_socket(int family, int type, int protocol) REPLACES(socket);
-int inject_socketpair(int family, int type, int protocol, int ends[2]) REPLACES(socketpair);
-int inject_openat(int folder, const char *path, int flags, mode_t mode) REPLACES(openat64);
-int inject_scandir(const char *path, struct dirent ***entries, int (*wanted)(const struct dirent *),
-                   int (*order)(const struct dirent **, const struct dirent **))
-    REPLACES(scandir64);
 int inject_open(const char *path, int flags, ...) REPLACES(open64);
 int inject_mkdir(const char *path, mode_t mode) REPLACES(mkdir);
 ssize_t inject_read(int fd, void *data, size_t size) REPLACES(read);
@@ -48,11 +34,6 @@ int inject_remove(const char *path) REPLACES(remove);
 
 static struct fault_plan no_plan, *plan = &no_plan;
 
-struct fault_plan *fault_plan(void)
-{
-    return plan;
-}
-
 __attribute__((constructor)) static void map_plan(void)
 {
     const char *path = getenv("TIDLD_FAULTS");
@@ -63,9 +44,7 @@ __attribute__((constructor)) static void map_plan(void)
     if (shared == MAP_FAILED)
         abort();
     close(fd);
-    const char *programs = ((const struct fault_plan *)shared)->programs;
-    if (strncmp(program_invocation_short_name, programs, strlen(programs)) == 0)
-        plan = shared;
+    plan = shared;
 }
 
 static bool is_due(enum fault_call call)
@@ -84,119 +63,6 @@ static bool strike(void)
     errno = plan->error;
     return true;
 }
-
-static bool runs_short(enum fault_call call, const void *caller)
-{
-    Dl_info place;
-    if (!(plan->calls & (int32_t)call) || !dladdr(caller, &place) ||
-        (plan->spared[0] && strstr(place.dli_fname, plan->spared)) || !is_due(call))
-        return false;
-    if (plan->strikes == 0)
-        snprintf(plan->culprit, sizeof plan->culprit, "%s", place.dli_fname);
-    return strike();
-}
-
-/* In a lasting shortage the call that failed first may be another thread's, and harmless. */
-void inject_abort(void)
-{
-    Dl_info place;
-    if (dladdr(__builtin_return_address(0), &place))
-        snprintf(plan->culprit, sizeof plan->culprit, "%s", place.dli_fname);
-    signal(SIGABRT, SIG_DFL);
-    raise(SIGABRT);
-    _exit(128 + SIGABRT); /* in a thread that blocks the signal */
-}
-
-/* ---- Memory ---- */
-
-/* Looked up before any block exists: dlsym frees, so free itself cannot call it. */
-static void (*next_free)(void *block);
-
-static bool allocation_fails(const void *caller)
-{
-    if (!next_free)
-        *(void **)&next_free = dlsym(RTLD_NEXT, "free");
-    return runs_short(FAULT_ALLOCATE, caller);
-}
-
-static void count_blocks(int32_t change)
-{
-    if (!plan->counted_pid || plan->counted_pid == getpid())
-        plan->blocks += change;
-}
-
-static void *counted(void *block)
-{
-    count_blocks(block != NULL);
-    return block;
-}
-
-void *inject_malloc(size_t size)
-{
-    NEXT(malloc, malloc);
-    return allocation_fails(__builtin_return_address(0)) ? NULL : counted(next(size));
-}
-
-void *inject_calloc(size_t count, size_t size)
-{
-    NEXT(calloc, calloc);
-    return allocation_fails(__builtin_return_address(0)) ? NULL : counted(next(count, size));
-}
-
-void *inject_realloc(void *old, size_t size)
-{
-    NEXT(realloc, realloc);
-    if (size && allocation_fails(__builtin_return_address(0)))
-        return NULL;
-    count_blocks(-(old && !size));
-    return old ? next(old, size) : counted(next(old, size));
-}
-
-void inject_free(void *block)
-{
-    if (!block)
-        return;
-    count_blocks(-1);
-    if (next_free)
-        next_free(block);
-}
-
-pid_t inject_fork(void)
-{
-    NEXT(fork, fork);
-    return allocation_fails(__builtin_return_address(0)) ? -1 : next();
-}
-
-/* ---- Descriptors. What the C library opens for itself, as in glob, is out of reach. ---- */
-
-#define DESCRIPTOR_FAILS() runs_short(FAULT_DESCRIPTOR, __builtin_return_address(0))
-
-int inject_socket(int family, int type, int protocol)
-{
-    NEXT(socket, socket);
-    return DESCRIPTOR_FAILS() ? -1 : next(family, type, protocol);
-}
-
-int inject_socketpair(int family, int type, int protocol, int ends[2])
-{
-    NEXT(socketpair, socketpair);
-    return DESCRIPTOR_FAILS() ? -1 : next(family, type, protocol, ends);
-}
-
-int inject_openat(int folder, const char *path, int flags, mode_t mode)
-{
-    NEXT(openat, openat64);
-    return DESCRIPTOR_FAILS() ? -1 : next(folder, path, flags, mode);
-}
-
-int inject_scandir(const char *path, struct dirent ***entries, int (*wanted)(const struct dirent *),
-                   int (*order)(const struct dirent **, const struct dirent **))
-{
-    NEXT(scandir, scandir64);
-    return DESCRIPTOR_FAILS() ? -1 : next(path, entries, wanted, order);
-}
-
-/* ---- The disk ---- */
 
 static bool is_watched(const char *path)
 {
@@ -236,8 +102,6 @@ static ssize_t noted(ssize_t result, const char *call, const char *path, const c
 int inject_open(const char *path, int flags, ...)
 {
     NEXT(open, open64);
-    if (DESCRIPTOR_FAILS())
-        return -1;
     if (!(flags & O_CREAT))
         return next(path, flags);
     va_list args;

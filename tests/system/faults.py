@@ -1,4 +1,4 @@
-"""Steers tests/reliability/inject.c, which fails a running program's allocations and disk calls."""
+"""Steers tests/reliability/inject.c, which fails a running program's disk calls."""
 
 import contextlib
 import ctypes
@@ -8,7 +8,7 @@ import resource
 
 from harness import program
 
-ALLOCATE, CREATE, WRITE, SYNC, RENAME, REMOVE, READ, DESCRIPTOR = (1 << bit for bit in range(8))
+CREATE, WRITE, SYNC, RENAME, REMOVE, READ = (1 << bit for bit in range(6))
 CHANGES = CREATE | WRITE | SYNC | RENAME | REMOVE
 KILL = 0  # in place of an errno
 
@@ -17,14 +17,8 @@ class Plan(ctypes.Structure):
     """struct fault_plan, whose header explains the fields."""
 
     _fields_ = (
-        *(
-            (n, ctypes.c_int32)
-            for n in ("calls", "passes", "lasting", "error", "strikes", "blocks")
-        ),
-        *((n, ctypes.c_char * 256) for n in ("culprit", "spared")),
+        *((n, ctypes.c_int32) for n in ("calls", "passes", "lasting", "error", "strikes")),
         *((n, ctypes.c_char * 1024) for n in ("prefix", "journal")),
-        ("programs", ctypes.c_char * 64),
-        ("counted_pid", ctypes.c_int32),
     )
 
 
@@ -37,12 +31,10 @@ class Faults:
         with open(path, "r+b") as file:
             self.plan = Plan.from_buffer(mmap.mmap(file.fileno(), 0))
         self.plan.prefix = bytes(prefix) if prefix else b""
-        (folder / "known-leaks").write_text("leak:libturbojpeg\n")  # when its own allocation fails
         self.env = {
             "LD_PRELOAD": str(program("libinject.so")),
             "TIDLD_FAULTS": str(path),
             "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-            "LSAN_OPTIONS": f"suppressions={folder}/known-leaks",
         }
 
     @contextlib.contextmanager
@@ -59,10 +51,6 @@ class Faults:
     @property
     def struck(self):
         return self.plan.strikes > 0
-
-    @property
-    def culprit(self):
-        return os.path.basename(self.plan.culprit.decode())
 
 
 @contextlib.contextmanager

@@ -224,7 +224,9 @@ def test_statistics_cover_layers_groups_and_cores(client, make_model):
 
 @pytest.mark.concurrent
 @pytest.mark.parametrize("mode", ["stored", "frame"])
-def test_a_frame_that_borrows_a_second_processor_gives_the_same_bytes(start_daemon, make_model, mode):
+def test_a_frame_that_borrows_a_second_processor_gives_the_same_bytes(
+    start_daemon, make_model, mode
+):
     model, answers = make_model("segmenter", side=256), []
     for cores in ("dsp=1", "cpu=2"):
         client = start_daemon("--cores", cores).connect()

@@ -61,7 +61,7 @@ static void write_fields(struct writer *call, json_t *map)
 {
     const char *key;
     json_t *value;
-    json_object_foreach(map, key, value) write_json(call, key, value, false);
+    json_object_foreach(map, key, value) write_json(call, key, value);
 }
 
 static void write_input(struct writer *call, json_t *input)

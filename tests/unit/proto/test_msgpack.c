@@ -189,8 +189,7 @@ static void json_goes_there_and_back(void **state)
     struct writer writer = {0};
     struct document document;
     struct error err;
-    write_json(&writer, NULL, json, true);
-    assert_memory_equal(writer.out.data, "\x82\xa1\x61", 3);
+    write_json(&writer, NULL, json);
     assert_ok(document_read(&document, buffer_bytes(&writer.out), 99, &err), &err);
     json_t *back = json_from_msgpack(&document.root, JSON_BINS_REFUSED, &err);
     assert_true(json_equal(json, back));

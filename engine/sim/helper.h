@@ -5,7 +5,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#include "engine/run/plan.h"
+#include "engine/backend.h"
 
 struct helper_thread {
     struct run_helper helper;

@@ -86,6 +86,22 @@ static void the_edges_of_an_average_cost_layers_only_without_an_inner_product(vo
     assert_layers(b, x, 0, "Pooling BatchNorm Convolution EltWise");
 }
 
+static void a_small_average_is_a_convolution(void **state)
+{
+    (void)state;
+    const struct {
+        int channels, kernel, stride, pad;
+        const char *layer;
+    } cases[] = {{4, 2, 2, 0, "Convolution"}, {11, 3, 1, 1, "Convolution"}, {9, 5, 2, 2, "Convolution"},
+                 {11, 2, 2, 0, "Pooling"},    {4, 3, 3, 0, "Pooling"},      {4, 8, 1, 0, "Pooling"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct builder *b = start_graph(1, (struct shape){cases[i].channels, 12, 12});
+        int x = add_pooling(b, 0, POOLING_AVERAGE, square(cases[i].kernel, cases[i].stride, cases[i].pad), false);
+        last_node(b)->counts_padding = true;
+        assert_layers(b, x, 0, cases[i].layer);
+    }
+}
+
 static void a_shuffle_joins_the_next_convolution_unless_its_relu_matters(void **state)
 {
     (void)state;
@@ -140,6 +156,7 @@ int main(void)
         cmocka_unit_test(same_padding_is_centred),
         cmocka_unit_test(only_planes_are_flattened),
         cmocka_unit_test(the_edges_of_an_average_cost_layers_only_without_an_inner_product),
+        cmocka_unit_test(a_small_average_is_a_convolution),
         cmocka_unit_test(a_shuffle_joins_the_next_convolution_unless_its_relu_matters),
         cmocka_unit_test(what_cannot_be_held_is_refused_by_name),
     };

@@ -141,9 +141,9 @@ static void what_cannot_be_held_is_refused_by_name(void **state)
 
     b = start_graph(1, (struct shape){1, 1, 1});
     x = 0;
-    for (int i = 0; i < 300; i++)
+    for (int i = 0; i < NET_MAX_LAYERS; i++)
         x = add_convolution(b, x, 1, 1, square(1, 1, 0));
-    refusal_of(b, x, ERR_TOO_LARGE, "used up at n256");
+    refusal_of(b, x, ERR_TOO_LARGE, "used up at n512");
 }
 
 int main(void)

@@ -1,0 +1,88 @@
+"""What the front ends decide, seen from the far end: imported, loaded and run in 8 bits."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+from float_graph import assert_agrees, run_onnxruntime
+from onnx_net import Net
+from PIL import Image
+
+SHAPE = (1, 3, 12, 16)
+
+
+def picture(seed):
+    return np.random.default_rng(seed).integers(0, 256, SHAPE, np.uint8)
+
+
+@pytest.fixture
+def serve(tmp_path, ctl, client):
+    """serve(net, outputs) imports and loads it. That gives infer(pixels), and the format."""
+
+    def start(net, outputs):
+        (tmp_path / "pictures").mkdir()
+        for seed in range(1, 21):
+            Image.fromarray(picture(seed)[0].transpose(1, 2, 0)).save(
+                tmp_path / f"pictures/{seed}.ppm"
+            )
+        model, package = net.model(outputs), tmp_path / "net"
+        onnx.save(model, tmp_path / "net.onnx")
+        normalisation = ("--mean", 128, "--scale", "1/64")
+        calibration = ("--calibrate", tmp_path / "pictures")
+        ctl("import", tmp_path / "net.onnx", "-o", package, *normalisation, *calibration)
+        ctl("load", "net", package)
+
+        def infer(pixels):
+            frame = {"format": "raw", "data": pixels.tobytes()}
+            ours = {}
+            for output in client.call("infer", model="net", input=frame)["outputs"]:
+                values = np.frombuffer(output["data"], {"f32": "<f4", "u8": "u1"}[output["dtype"]])
+                ours[output["name"]] = values.reshape(output["shape"])
+            theirs = run_onnxruntime(model, (pixels.astype(np.float32) - 128) / 64, ours)
+            return [(ours[name], theirs[name]) for name in ours]
+
+        return infer, json.loads((package / "model.json").read_text())["format"]
+
+    return start
+
+
+def test_output_that_mixes_pixels_and_scores_keeps_both(serve):
+    net = Net(shape=SHAPE)
+    boxes = net.Mul(net.conv("x", 3, 4), 100.0)
+    joined = net.Concat(boxes, net.Sigmoid(net.Div(net.conv("x", 3, 2), 4.0)), axis=1)
+    infer, _ = serve(net, net.Transpose(net.Reshape(joined, [1, 6, -1]), perm=[0, 2, 1]))
+    ((ours, theirs),) = infer(picture(1))
+    assert ours.shape == theirs.shape == (1, 140, 6)
+    assert_agrees(ours[..., :4], theirs[..., :4], 0.03)
+    assert_agrees(ours[..., 4:], theirs[..., 4:], 0.03)
+
+
+@pytest.mark.parametrize(("last", "winner", "package_format"), [(0, 0, 2), (1, 1, 1)])
+def test_tie_goes_where_the_source_sends_it(serve, last, winner, package_format):
+    net = Net(shape=SHAPE)
+    infer, written = serve(net, net.ArgMax("x", axis=1, select_last_index=last))
+    pixels = np.broadcast_to(np.uint8([200, 200, 100])[:, None, None], SHAPE)
+    ((ours, theirs),) = infer(pixels)
+    assert set(ours.ravel()) == set(theirs.ravel()) == {winner}
+    assert written == package_format
+
+
+@pytest.mark.parametrize("bounds", [(-1e4, 1e4), (0.0, 1e6), (-1e4, np.inf), (-50.0, 0.5)])
+def test_bounds_that_are_never_reached_cost_nothing(serve, bounds):
+    net = Net(shape=SHAPE)
+    infer, _ = serve(net, net.conv(net.Clip(net.conv("x", 3, 6), *bounds)))
+    assert_agrees(*infer(picture(1))[0], 0.03)
+
+
+def test_every_extended_layer_in_one_network(serve):
+    net = Net(shape=SHAPE)
+    halves = [net.Slice("x", [i, i], [99, 99], [2, 3], [2, 2]) for i in (0, 1)]
+    x = net.conv(net.Concat(*halves, axis=1), 6, 6, pads=[1] * 4)
+    x = net.Mul(x, net.Sigmoid(x))
+    x = net.Mul(x, net.HardSigmoid(net.GlobalAveragePool(x)))
+    x = net.conv(net.enlarge(x, 2.5, 2, "linear"), 6, 6)
+    infer, written = serve(net, net.conv(net.LpNormalization(x, axis=1)))
+    ((ours, theirs),) = infer(picture(1))
+    assert (ours.shape, written) == (theirs.shape, 2)
+    assert np.std(ours - theirs) < 0.1 * np.std(theirs)

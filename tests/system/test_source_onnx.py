@@ -55,6 +55,11 @@ def excite(n, x):
     return n.Mul(n.HardSigmoid(n.GlobalAveragePool(x)), x)
 
 
+def over_channels(n, vector):
+    row = n.conv(n.Reshape(vector, [1, 1, 6]), 1, 1, kernel=(3,), pads=[1, 1])
+    return n.Reshape(row, [1, 6, 1, 1])
+
+
 def resized(n, x, mode, coordinates, **more):
     how = {"mode": mode, "coordinate_transformation_mode": coordinates, **more}
     nothing = np.zeros(0, np.float32)
@@ -300,6 +305,10 @@ OPERATORS = {
         lambda n, x: n.conv(n.Mul(x, n.moved("ReduceMean", 18, x, axes=[1]))),
         "Convolution Convolution Eltwise Convolution",
     ),
+    "gate from a convolution over channels": (
+        lambda n, x: n.conv(n.Mul(x, over_channels(n, n.GlobalAveragePool(x)))),
+        "Pooling InnerProduct ChannelProduct Convolution",
+    ),
     "distant clip": (
         lambda n, x: n.conv(n.moved("Clip", 11, x, min=-1e4, max=1e4)),
         "Table Convolution",
@@ -429,9 +438,16 @@ def test_all_unsupported_layers_are_named_even_after_unknown_shapes(save):
     assert graph.unsupported == ["Mystery2", "LRN6"]
     assert graph.importable().types == ["Convolution", "Convolution"]
     message = refusal(path, "--input", path)
-    assert "Mystery2 (Mystery), LRN6 (LRN)" in message
+    assert "Mystery2 (Mystery): there is no such layer; LRN6 (LRN): " in message
     assert "--outputs Conv0:0,Conv1:0" in message
     assert "nearest name is 'Conv1:0'" in refusal(path, "--outputs", "conv1:")
+
+
+def test_advice_says_how_much_of_the_work_it_keeps(save):
+    net = Net()
+    first = net.conv("x", outputs=6, pads=[1] * 4)
+    path = save(net.model(net.conv(net.LRN(first, size=3), outputs=18, pads=[1] * 4)))
+    assert "which is 25% of the work, add --outputs Conv0:0" in refusal(path, "--input", path)
 
 
 def test_network_of_ti_layers_has_no_tail(save):
@@ -502,6 +518,16 @@ def test_qdq_model_becomes_real_and_keeps_the_relu_in_its_range(save):
     assert (graph.types, graph.tail) == (["Convolution", "Activation", "Convolution"], [])
     ranges = [node["outputs"][0]["range"] for node in graph.nodes]
     assert np.allclose(ranges, [[-5.12, 5.08], [0, 0], [0, 5.1], [-26.2, 24.8]])
+    (ours,) = graph.run(graph.noise()).values()
+    assert_agrees(ours, *run_onnxruntime(model, graph.noise(), graph.outputs).values(), 0.02)
+
+
+def test_integers_may_be_moved_between_quantisers(save):
+    net = Net()
+    integers = net.MaxPool(net.QuantizeLinear("x", 0.04, np.int8(0)), **WINDOW)
+    model = net.model(net.conv(net.DequantizeLinear(integers, 0.04, np.int8(0))))
+    graph = Graph(save(model))
+    assert (graph.types, graph.tail) == (["Pooling", "Convolution"], [])
     (ours,) = graph.run(graph.noise()).values()
     assert_agrees(ours, *run_onnxruntime(model, graph.noise(), graph.outputs).values(), 0.02)
 

@@ -58,11 +58,11 @@ def test_output_that_mixes_pixels_and_scores_keeps_both(serve):
     assert_agrees(ours[..., 4:], theirs[..., 4:], 0.03)
 
 
-@pytest.mark.parametrize(("last", "winner", "package_format"), [(0, 0, 2), (1, 1, 1)])
+@pytest.mark.parametrize(("last", "winner", "package_format"), [(0, 0, 2), (1, 2, 1)])
 def test_tie_goes_where_the_source_sends_it(serve, last, winner, package_format):
     net = Net(shape=SHAPE)
-    infer, written = serve(net, net.ArgMax("x", axis=1, select_last_index=last))
-    pixels = np.broadcast_to(np.uint8([200, 200, 100])[:, None, None], SHAPE)
+    infer, written = serve(net, net.ArgMax(net.Relu("x"), axis=1, select_last_index=last))
+    pixels = np.broadcast_to(np.uint8([20, 90, 50])[:, None, None], SHAPE)
     ((ours, theirs),) = infer(pixels)
     assert set(ours.ravel()) == set(theirs.ravel()) == {winner}
     assert written == package_format

@@ -98,6 +98,14 @@ OPERATORS = {
         lambda n, x: conv(n, x, padding=VALID, dilationHFactor=2, dilationWFactor=3),
         "Convolution",
     ),
+    "conv dilated by way of batches": (
+        lambda n, x: n.BATCH_TO_SPACE_ND(
+            conv(n, n.SPACE_TO_BATCH_ND(x, [2, 3], [[2, 3], [3, 4]]), padding=VALID),
+            [2, 3],
+            [[0, 1], [0, 1]],
+        ),
+        "Convolution",
+    ),
     "conv grouped": (lambda n, x: conv(n, x, inputs=3, outputs=4), "Convolution"),
     "depthwise": (
         lambda n, x: n.DEPTHWISE_CONV_2D(

@@ -59,6 +59,15 @@ bool caffe_same_type(const char *a, const char *b);
 /* The name of a type that V1 writes as a number, or NULL. */
 const char *caffe_numbered_type(unsigned long number);
 
+/* functions.c */
+const struct value *caffe_relu(struct caffe_layer *layer);
+const struct value *caffe_relu6(struct caffe_layer *layer);
+const struct value *caffe_absolute(struct caffe_layer *layer);
+const struct value *caffe_clip(struct caffe_layer *layer);
+const struct value *caffe_power(struct caffe_layer *layer);
+const struct value *caffe_function(struct caffe_layer *layer);
+const struct value *caffe_exponential(struct caffe_layer *layer);
+
 /* learned.c: the types that have weights */
 const struct value *caffe_convolution(struct caffe_layer *layer);
 const struct value *caffe_depthwise(struct caffe_layer *layer);

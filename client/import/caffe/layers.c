@@ -1,4 +1,4 @@
-/* Caffe's layer types, and the meaning of those without weights. */
+/* Caffe's layer types, and the meaning of those that move or combine elements. */
 #include "client/import/caffe/caffe.h"
 
 #include <ctype.h>
@@ -37,78 +37,6 @@ static const struct value *pooling(struct caffe_layer *layer)
     bool padded = spec.window.top || spec.window.left;
     spec.rounding = down ? ROUND_DOWN : padded ? ROUND_UP_INSIDE : ROUND_UP_ALWAYS;
     return emit_pooling(layer->b, layer->x, &spec);
-}
-
-static const struct value *relu(struct caffe_layer *layer)
-{
-    float slope = get_real(&layer->s, layer->param, "negative_slope", 0);
-    return emit_leaky_relu(layer->b, layer->x, slope);
-}
-
-static const struct value *relu6(struct caffe_layer *layer)
-{
-    return emit_clip(layer->b, layer->x, 0, 6);
-}
-
-static const struct value *absolute(struct caffe_layer *layer)
-{
-    return emit_leaky_relu(layer->b, layer->x, -1);
-}
-
-static const struct value *clip(struct caffe_layer *layer)
-{
-    float low = get_real(&layer->s, layer->param, "min", -INFINITY);
-    float high = get_real(&layer->s, layer->param, "max", INFINITY);
-    return emit_clip(layer->b, layer->x, low, high);
-}
-
-static const struct value *power(struct caffe_layer *layer)
-{
-    struct builder *b = layer->b;
-    float scale = get_real(&layer->s, layer->param, "scale", 1);
-    float shift = get_real(&layer->s, layer->param, "shift", 0);
-    float exponent = get_real(&layer->s, layer->param, "power", 1);
-    if (exponent != 1)
-        return emit_function(b, emit_scaled(b, layer->x, scale, shift, "scaled"), "x $0 pow",
-                             exponent, 0);
-    const struct value *factor = emit_scalar(b, scale);
-    const struct value *offset = factor ? emit_scalar(b, shift) : NULL;
-    return offset ? emit_affine(b, layer->x, factor, offset, false) : NULL;
-}
-
-static const struct value *function(struct caffe_layer *layer)
-{
-    static const struct {
-        const char *type, *postfix, *setting;
-        float otherwise;
-    } functions[] = {
-        {"BNLL", "x softplus"},
-        {"ELU", "x $0 elu", "alpha", 1},
-        {"Mish", "x x softplus tanh mul"},
-        {"Sigmoid", "x sigmoid"},
-        {"Swish", "x x $0 mul sigmoid mul", "beta", 1},
-        {"TanH", "x tanh"},
-        {"Threshold", "x $0 greater", "threshold", 0},
-    };
-    size_t i = 0;
-    while (i + 1 < COUNT_OF(functions) && !caffe_same_type(layer->b->type, functions[i].type))
-        i++;
-    const char *setting = functions[i].setting;
-    return emit_function(
-        layer->b, layer->x, functions[i].postfix,
-        setting ? get_real(&layer->s, layer->param, setting, functions[i].otherwise) : 0, 0);
-}
-
-/* Exp and Log, of scale * x + shift, to a base that is e unless given. */
-static const struct value *exponential(struct caffe_layer *layer)
-{
-    float base = get_real(&layer->s, layer->param, "base", -1);
-    const struct value *x =
-        emit_scaled(layer->b, layer->x, get_real(&layer->s, layer->param, "scale", 1),
-                    get_real(&layer->s, layer->param, "shift", 0), "scaled");
-    return emit_function(layer->b, x,
-                         caffe_same_type(layer->b->type, "Exp") ? "x $0 mul exp" : "x log $0 div",
-                         base == -1 ? 1 : logf(base), 0);
 }
 
 static const struct value *eltwise(struct caffe_layer *layer)
@@ -275,7 +203,7 @@ static const struct value *upsample(struct caffe_layer *layer)
     if (layer->bottoms.count > 1 || layer->x->dims.rank != 4 || scale != floorf(scale) ||
         scale < 1 || scale > WINDOW_MAX || (mode && !caffe_same_type(mode, "nearest")))
         return emit_unsupported(layer->b, layer->bottoms, UNKNOWN_DIMS,
-                                "TIDL enlarges only by repeating each pixel");
+                                "only repeating each pixel is read; forks differ on the rest");
     return emit_resize_to(layer->b, layer->x, layer->x->dims.at[2] * (int64_t)scale,
                           layer->x->dims.at[3] * (int64_t)scale, RESIZE_ASYMMETRIC, RESIZE_FLOOR,
                           false);
@@ -317,7 +245,7 @@ static const struct value *argmax(struct caffe_layer *layer)
         return NULL;
     if (values || best != 1)
         return emit_unsupported(b, layer->bottoms, UNKNOWN_DIMS,
-                                "TIDL's ArgMax gives the one best index and no value");
+                                "only the one best index is computed, and no value");
     const struct value *x = layer->x;
     if (!field_count(layer->param, "axis") && x->dims.at[1] != dims_count(x->dims)) {
         struct step step;
@@ -342,12 +270,12 @@ static const struct value *lacking(struct caffe_layer *layer)
 enum { MANY = CAFFE_MAX_BLOBS };
 
 static const struct caffe_type types[] = {
-    {"AbsVal", NULL, NODE_ACTIVATION, 1, 1, absolute},
+    {"AbsVal", NULL, NODE_ACTIVATION, 1, 1, caffe_absolute},
     {"ArgMax", "argmax_param", NODE_ARGMAX, 1, 1, argmax},
     {"BatchNorm", "batch_norm_param", NODE_AFFINE, 1, 1, caffe_batch_norm},
     {"Bias", "bias_param", NODE_AFFINE, 1, 2, caffe_bias},
-    {"BNLL", NULL, NODE_TABLE, 1, 1, function},
-    {"Clip", "clip_param", NODE_ACTIVATION, 1, 1, clip},
+    {"BNLL", NULL, NODE_TABLE, 1, 1, caffe_function},
+    {"Clip", "clip_param", NODE_ACTIVATION, 1, 1, caffe_clip},
     {"Concat", "concat_param", NODE_CONCAT, 1, MANY, concat},
     {"Convolution", "convolution_param", NODE_CONVOLUTION, 1, 1, caffe_convolution},
     {"ConvolutionDepthwise", "convolution_param", NODE_CONVOLUTION, 1, 1, caffe_depthwise},
@@ -357,31 +285,31 @@ static const struct caffe_type types[] = {
     {"DetectionOutput", "detection_output_param", NODE_DETECTION, 3, MANY, caffe_detection_output},
     {"Dropout", "dropout_param", NODE_IDENTITY, 1, 1, dropout},
     {"Eltwise", "eltwise_param", NODE_ELTWISE, 2, MANY, eltwise},
-    {"ELU", "elu_param", NODE_TABLE, 1, 1, function},
-    {"Exp", "exp_param", NODE_TABLE, 1, 1, exponential},
+    {"ELU", "elu_param", NODE_TABLE, 1, 1, caffe_function},
+    {"Exp", "exp_param", NODE_TABLE, 1, 1, caffe_exponential},
     {"Flatten", "flatten_param", NODE_FLATTEN, 1, 1, flatten},
     {"InnerProduct", "inner_product_param", NODE_INNER_PRODUCT, 1, 1, caffe_inner_product},
     {"Interp", "interp_param", NODE_RESIZE, 1, 2, interpolate},
-    {"Log", "log_param", NODE_TABLE, 1, 1, exponential},
-    {"Mish", NULL, NODE_TABLE, 1, 1, function},
+    {"Log", "log_param", NODE_TABLE, 1, 1, caffe_exponential},
+    {"Mish", NULL, NODE_TABLE, 1, 1, caffe_function},
     {"Normalize", "norm_param", NODE_NORMALIZE, 1, 1, caffe_normalize},
     {"Permute", "permute_param", NODE_IDENTITY, 1, 1, permute},
     {"Pooling", "pooling_param", NODE_POOLING, 1, 1, pooling},
-    {"Power", "power_param", NODE_AFFINE, 1, 1, power},
+    {"Power", "power_param", NODE_AFFINE, 1, 1, caffe_power},
     {"PReLU", "prelu_param", NODE_ACTIVATION, 1, 1, caffe_prelu},
     {"PriorBox", "prior_box_param", NODE_IDENTITY, 1, 2, caffe_prior_box},
-    {"ReLU", "relu_param", NODE_ACTIVATION, 1, 1, relu},
-    {"ReLU6", "relu6_param", NODE_ACTIVATION, 1, 1, relu6},
+    {"ReLU", "relu_param", NODE_ACTIVATION, 1, 1, caffe_relu},
+    {"ReLU6", "relu6_param", NODE_ACTIVATION, 1, 1, caffe_relu6},
     {"Reshape", "reshape_param", NODE_IDENTITY, 1, 1, reshape},
     {"Scale", "scale_param", NODE_AFFINE, 1, 2, caffe_scale},
     {"ShuffleChannel", "shuffle_channel_param", NODE_CONVOLUTION, 1, 1, shuffle_channel},
-    {"Sigmoid", "sigmoid_param", NODE_TABLE, 1, 1, function},
+    {"Sigmoid", "sigmoid_param", NODE_TABLE, 1, 1, caffe_function},
     {"Slice", "slice_param", NODE_SLICE, 1, 1, slice},
     {"Softmax", "softmax_param", NODE_SOFTMAX, 1, 1, softmax},
     {"Split", NULL, NODE_IDENTITY, 1, 1, copy},
-    {"Swish", "swish_param", NODE_TABLE, 1, 1, function},
-    {"TanH", "tanh_param", NODE_TABLE, 1, 1, function},
-    {"Threshold", "threshold_param", NODE_TABLE, 1, 1, function},
+    {"Swish", "swish_param", NODE_TABLE, 1, 1, caffe_function},
+    {"TanH", "tanh_param", NODE_TABLE, 1, 1, caffe_function},
+    {"Threshold", "threshold_param", NODE_TABLE, 1, 1, caffe_function},
     {"Upsample", "upsample_param", NODE_DECONVOLUTION, 1, 2, upsample},
 };
 

@@ -126,12 +126,9 @@ const struct value *caffe_inner_product(struct caffe_layer *layer)
         return invalid(b, "its num_output is %d; give a positive one", (int)outputs);
     product.dims.rank = axis + 1;
     product.dims.at[axis] = outputs;
-    if (dims_span(in, 0, axis) != 1)
-        return emit_unsupported(b, layer->bottoms, product.dims,
-                                "TIDL's InnerProduct takes its whole input, not rows of it");
     struct dims dims = {2};
     dims.at[product.transposed] = outputs;
-    dims.at[!product.transposed] = dims_count(in);
+    dims.at[!product.transposed] = dims_span(in, axis, in.rank);
     const struct value *weights =
         caffe_expect_blobs(layer, 1 + has_bias) ? caffe_blob(layer, 0, dims) : NULL;
     const struct value *biases =
@@ -140,7 +137,12 @@ const struct value *caffe_inner_product(struct caffe_layer *layer)
         return NULL;
     product.weights = weights->numbers;
     product.biases = biases ? biases->numbers : NULL;
-    return emit_inner_product(b, layer->x, &product);
+    if (dims_span(in, 0, axis) == 1)
+        return emit_inner_product(b, layer->x, &product);
+    in = product.dims;
+    in.at[axis] = dims.at[!product.transposed];
+    const struct value *rows = emit_reshape(b, layer->x, in);
+    return rows ? emit_dense(b, rows, &product) : NULL;
 }
 
 /* Which blob is which, in the layouts that Caffe's forks write. -1 for none. */

@@ -1,5 +1,5 @@
 /* Elementwise operators of any operands, each as the best node that there is for it. */
-#include "client/import/frontend/builder.h"
+#include "client/import/frontend/operators.h"
 
 #include <math.h>
 

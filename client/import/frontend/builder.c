@@ -1,4 +1,4 @@
-#include "client/import/frontend/builder.h"
+#include "client/import/frontend/operators.h"
 
 #include <stdarg.h>
 #include <stdio.h>

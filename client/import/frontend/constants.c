@@ -1,5 +1,5 @@
 /* Constants of any type, and arithmetic on them. */
-#include "client/import/frontend/builder.h"
+#include "client/import/frontend/operators.h"
 
 #include <tgmath.h>
 

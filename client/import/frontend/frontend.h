@@ -1,7 +1,7 @@
 /* A source format. To add one, define one of these and list it in source.c. */
 #pragma once
 
-#include "client/import/frontend/builder.h"
+#include "client/import/frontend/operators.h"
 
 struct frontend_input {
     const char *path, *weights_path; /* for messages */

@@ -1,6 +1,6 @@
 /* Operators that no 8-bit layer has: computed now for constants, and by the float tail otherwise.
  */
-#include "client/import/frontend/builder.h"
+#include "client/import/frontend/operators.h"
 
 #include "engine/tail/tail.h"
 

@@ -1,5 +1,5 @@
 /* Joining, splitting and padding. */
-#include "client/import/frontend/builder.h"
+#include "client/import/frontend/operators.h"
 
 #include <float.h>
 

@@ -1,5 +1,5 @@
 /* Operators over windows, and inner products. */
-#include "client/import/frontend/builder.h"
+#include "client/import/frontend/operators.h"
 
 #include <string.h>
 
@@ -175,6 +175,41 @@ static bool is_shuffle(const struct builder *b, const struct value *x)
     return !consecutive && 2 * x->dims.at[1] >= from.c;
 }
 
+enum { MAX_MATRIX = 1 << 23 };
+
+/* Whether `x` is a vector's channels as one row or column, which efficient channel attention takes.
+ */
+static bool is_vector_as_line(const struct builder *b, const struct value *x,
+                              const struct convolution *conv, struct dims dims)
+{
+    struct shape line = dims_shape(x->dims), held = b->graph->tensors[x->origin].shape;
+    return !x->order && shape_area(held) == 1 && line.c == 1 && conv->channels == 1 &&
+           shape_area(line) > 1 && dims_count(dims) * held.c <= MAX_MATRIX;
+}
+
+static const struct value *convolve_vector(struct builder *b, const struct value *x,
+                                           const struct convolution *conv, struct dims dims)
+{
+    const struct node_window *w = &conv->window;
+    struct shape in = dims_shape(x->dims), out = dims_shape(dims);
+    float *weights = SCRATCH(b, float, dims_count(dims) * dims_count(x->dims));
+    float *biases = weights ? SCRATCH(b, float, dims_count(dims)) : NULL;
+    if (!biases)
+        return NULL;
+    for (int64_t o = 0; o < dims_count(dims); o++) {
+        biases[o] = conv->biases ? conv->biases[0] : 0;
+        for (int64_t i = 0; i < dims_count(x->dims); i++) {
+            int64_t down = i / in.w + w->top - o / out.w * w->sh,
+                    across = i % in.w + w->left - o % out.w * w->sw;
+            if (down >= 0 && down % w->dh == 0 && down / w->dh < w->kh && across >= 0 &&
+                across % w->dw == 0 && across / w->dw < w->kw)
+                weights[o * dims_count(x->dims) + i] =
+                    conv->weights[down / w->dh * w->kw + across / w->dw];
+        }
+    }
+    return emit_inner_product(b, x, &(struct inner_product){dims, weights, biases, .gain = 1});
+}
+
 const struct value *emit_convolution(struct builder *b, const struct value *x,
                                      const struct convolution *conv)
 {
@@ -188,6 +223,8 @@ const struct value *emit_convolution(struct builder *b, const struct value *x,
         return deconvolve(b, x, conv, &node);
     if (!slide_window(b, x, &conv->window, ROUND_DOWN, conv->channels, &dims))
         return NULL;
+    if (is_vector_as_line(b, x, conv, dims))
+        return convolve_vector(b, x, conv, dims);
     if (x->unpadded && x->border_value == 0)
         x = absorb_border(x, &node.window);
     if (conv->groups == 1 && is_shuffle(b, x))

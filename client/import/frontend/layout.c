@@ -1,5 +1,5 @@
 /* Rearrangements of elements, and the nodes for those few that TIDL can do. */
-#include "client/import/frontend/builder.h"
+#include "client/import/frontend/operators.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Rearrangements that more than one framework has. */
-#include "client/import/frontend/builder.h"
+#include "client/import/frontend/operators.h"
 
 const struct value *emit_squeeze(struct builder *b, const struct value *x, unsigned axes)
 {

@@ -2,7 +2,7 @@
  * Operators that treat each element alone. They do not care about layout, so on a rearrangement
  * that TIDL cannot make they work on its origin, and the result is the same rearrangement of that.
  */
-#include "client/import/frontend/builder.h"
+#include "client/import/frontend/operators.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Operators that combine the elements along axes, as 8-bit layers where there are some. */
-#include "client/import/frontend/builder.h"
+#include "client/import/frontend/operators.h"
 
 enum { ARGMAX_MAX_CHANNELS = 256 }; /* its result is a byte */
 enum { BATCH_AXIS = 1, CHANNEL_AXIS = 2, ROW_AXIS = 4, COLUMN_AXIS = 8 };

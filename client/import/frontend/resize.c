@@ -1,5 +1,5 @@
 /* Resizing rows and columns. */
-#include "client/import/frontend/builder.h"
+#include "client/import/frontend/operators.h"
 
 /* A depthwise deconvolution whose kernel is a block of ones inside a rim of zeros. */
 static const struct value *repeat_once(struct builder *b, const struct value *x, int32_t rows,

@@ -1,5 +1,5 @@
 /* Rearrangements that TI's layers lack: as a strided slice, or else as an operator of the tail. */
-#include "client/import/frontend/builder.h"
+#include "client/import/frontend/operators.h"
 
 #include <stdio.h>
 

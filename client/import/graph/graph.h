@@ -226,7 +226,7 @@ bool graph_tidy(struct graph *graph, struct error *err);
 /* Makes the named tensors the outputs, and tidies. An unknown name is told its nearest. */
 bool graph_cut(struct graph *graph, const char *const *names, int count, struct error *err);
 
-/* Unsupported nodes */
+/* unsupported.c */
 
 int graph_count_unsupported(const struct graph *graph);
 
@@ -239,8 +239,8 @@ int graph_advise_cut(const struct graph *graph, struct pool *pool, int **tensors
                      struct error *err);
 
 /*
- * Appends a line for each unsupported node, with its name, type and reason, and then the --outputs
- * that would import the rest. It can be longer than an error's message.
+ * Appends a line for each type of unsupported node and reason, and then the --outputs that
+ * would import the rest. It can be longer than an error's message.
  */
 struct buffer;
 void graph_describe_unsupported(const struct graph *graph, struct buffer *out);

@@ -197,7 +197,8 @@ static const struct value *build_operator(struct reader *r, const struct onnx_op
     node->op = op;
     node->attributes_read = 0;
     int before = b->graph->node_count;
-    const struct value *made = op->build(node);
+    const struct value *made =
+        onnx_moves_integers(node) ? onnx_build_with_reals(node) : op->build(node);
     return made && (builder_refused_since(b, before) || onnx_check_attributes(node)) ? made : NULL;
 }
 

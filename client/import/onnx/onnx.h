@@ -43,6 +43,10 @@ const struct value *onnx_lacking(struct onnx_node *node, struct dims dims);
 /* metadata.c */
 bool onnx_describe(struct builder *b, const Onnx__Model *model);
 
+/* quantised.c. An operator that only moves a QuantizeLinear's integers moves the reals too. */
+bool onnx_moves_integers(const struct onnx_node *node);
+const struct value *onnx_build_with_reals(struct onnx_node *node);
+
 /* resize.c */
 const struct value *onnx_resize(struct onnx_node *node);
 

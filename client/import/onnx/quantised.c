@@ -29,6 +29,36 @@ static bool read_parameters(struct onnx_node *node, struct parameters *p)
            (!p->zero || (p->zero = emit_reshape(b, p->zero, dims)));
 }
 
+static const struct value *standing_for(struct builder *b, const struct value *x,
+                                        struct number_type type, struct quantised quantised)
+{
+    struct value *integers = x && quantised.real ? value_copy(b, x) : NULL;
+    if (!integers)
+        return NULL;
+    integers->type = type;
+    integers->quantised = pool_copy(&b->scratch, &quantised, sizeof quantised, b->err);
+    return integers->quantised ? integers : NULL;
+}
+
+bool onnx_moves_integers(const struct onnx_node *node)
+{
+    const struct quantised *made = node->x ? node->x->quantised : NULL;
+    return made && made->scale->dims.rank == 0 && dims_equal(made->real->dims, node->x->dims) &&
+           onnx_is_listed("MaxPool Reshape Transpose Flatten Squeeze Unsqueeze Slice",
+                          node->b->type);
+}
+
+const struct value *onnx_build_with_reals(struct onnx_node *node)
+{
+    const struct value *integers = node->x;
+    struct quantised moved = *integers->quantised;
+    node->x = node->inputs.items[0] = moved.real;
+    if (!(moved.real = node->op->build(node)))
+        return NULL;
+    node->x = node->inputs.items[0] = integers;
+    return standing_for(node->b, node->op->build(node), integers->type, moved);
+}
+
 static const struct value *quantise(struct onnx_node *node)
 {
     enum { UINT8 = 2 };
@@ -49,13 +79,7 @@ static const struct value *quantise(struct onnx_node *node)
     x = emit_host_pair(b, TAIL_MIN, x, emit_scalar(b, number_greatest(type)));
     if (!x || x->numbers)
         return x ? constant_cast(b, x, type) : NULL;
-    struct value *integers = value_copy(b, x);
-    if (integers) {
-        integers->type = type;
-        integers->quantised = pool_copy(&b->scratch, &(struct quantised){node->x, p.scale, p.zero},
-                                        sizeof(struct quantised), b->err);
-    }
-    return integers && integers->quantised ? integers : NULL;
+    return standing_for(b, x, type, (struct quantised){node->x, p.scale, p.zero});
 }
 
 static bool same_numbers(const struct value *a, const struct value *b)

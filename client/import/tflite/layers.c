@@ -77,7 +77,36 @@ static const struct value *convolution(struct tflite_reader *r)
                                .window = {(int32_t)size[2], (int32_t)size[3],
                                           .dh = option(r, dilation + 1, 1),
                                           .dw = option(r, dilation, 1)}};
-    return read_window(r, x, &conv.window) ? convolve(r, x, weights, 2, &conv) : NULL;
+    struct node_window *w = &conv.window;
+    if (!read_window(r, x, w))
+        return NULL;
+    if (r->block_rows && (w->sh > 1 || w->sw > 1 || w->bottom || w->right))
+        return tflite_refuse(r, "after SPACE_TO_BATCH_ND it must have no stride and no padding");
+    w->dh *= MAX(r->block_rows, 1);
+    w->dw *= MAX(r->block_columns, 1);
+    return window_check(r->b, x, w) ? convolve(r, x, weights, 2, &conv) : NULL;
+}
+
+/*
+ * Older converters leave a dilated convolution as a plain one between SPACE_TO_BATCH_ND, which also
+ * pads, and BATCH_TO_SPACE_ND, which also crops.
+ */
+static const struct value *batch_of_blocks(struct tflite_reader *r)
+{
+    bool starts = r->op->name[0] == 'S';
+    struct dims block, edges;
+    if (!tflite_list(r, 1, &block) || !tflite_list(r, 2, &edges))
+        return NULL;
+    if (block.rank != 2 || edges.rank != 4 || MIN(block.at[0], block.at[1]) < 1 ||
+        MAX(block.at[0], block.at[1]) > WINDOW_MAX ||
+        (!starts && (block.at[0] != r->block_rows || block.at[1] != r->block_columns)))
+        return tflite_refuse(r, "it is read only around a dilated convolution");
+    int64_t sign = starts ? 1 : -1;
+    r->block_rows = starts ? (int32_t)block.at[0] : 0;
+    r->block_columns = starts ? (int32_t)block.at[1] : 0;
+    return emit_pad(r->b, tflite_input(r, 0),
+                    (int64_t[]){0, 0, sign * edges.at[0], sign * edges.at[2]},
+                    (int64_t[]){0, 0, sign * edges.at[1], sign * edges.at[3]}, 0);
 }
 
 /* Cuts the whole result of a deconvolution down to `size`, starting after `before`. */
@@ -286,6 +315,8 @@ const struct tflite_operator tflite_layers[] = {
     {17, "MAX_POOL_2D", pooling, LAYOUT_PLANES, 5},
     {23, "RESIZE_BILINEAR", resize, LAYOUT_PLANES, NO_ACTIVATION},
     {25, "SOFTMAX", along_channels, LAYOUT_EITHER, NO_ACTIVATION},
+    {37, "BATCH_TO_SPACE_ND", batch_of_blocks, LAYOUT_PLANES, NO_ACTIVATION},
+    {38, "SPACE_TO_BATCH_ND", batch_of_blocks, LAYOUT_PLANES, NO_ACTIVATION},
     {40, "MEAN", reduce, LAYOUT_EITHER, NO_ACTIVATION},
     {50, "LOG_SOFTMAX", along_channels, LAYOUT_EITHER, NO_ACTIVATION},
     {56, "ARG_MAX", argmax, LAYOUT_EITHER, NO_ACTIVATION},
@@ -303,8 +334,6 @@ const struct tflite_operator tflite_layers[] = {
     /* Not read, and listed so that a report can name them. */
     {12, "L2_POOL_2D"},
     {13, "LOCAL_RESPONSE_NORMALIZATION"},
-    {37, "BATCH_TO_SPACE_ND"},
-    {38, "SPACE_TO_BATCH_ND"},
     {44, "UNIDIRECTIONAL_SEQUENCE_LSTM"},
     {48, "TOPK_V2"},
     {109, "WHERE"},

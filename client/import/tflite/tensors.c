@@ -213,9 +213,10 @@ bool tflite_set_output(struct tflite_reader *r, int index, const struct value *v
         tflite_tensor_range(r, tensor, &low, &high) &&
         !(value = emit_stored_range(r->b, value, low, high)))
         return false;
-    r->tensors[tensor] = r->planes && value->dims.rank == 4
-                             ? (struct tflite_tensor){NULL, value, true}
-                             : (struct tflite_tensor){value};
+    r->tensors[tensor] =
+        r->planes && value->dims.rank == 4
+            ? (struct tflite_tensor){NULL, value, true, r->block_rows, r->block_columns}
+            : (struct tflite_tensor){value};
     return true;
 }
 
@@ -224,6 +225,7 @@ const struct value *tflite_refuse(struct tflite_reader *r, const char *reason)
     struct builder *b = r->b;
     const struct value *items[NODE_MAX_TENSORS];
     struct value_list inputs = {items};
+    r->block_rows = r->block_columns = 0;
     for (size_t i = 0; i < r->inputs.count && inputs.count < NODE_MAX_TENSORS; i++) {
         int32_t index = flat_int_at(r->inputs, (int64_t)i);
         const struct tflite_tensor *tensor =

@@ -74,6 +74,24 @@ static bool inputs_known(const struct tflite_reader *r)
     return true;
 }
 
+/* Sets the blocks, and returns whether the operator can follow a SPACE_TO_BATCH_ND if it does. */
+static bool take_blocks(struct tflite_reader *r)
+{
+    static const char *const followers[] = {"CONV_2D", "DEPTHWISE_CONV_2D", "BATCH_TO_SPACE_ND"};
+    r->block_rows = r->block_columns = 0;
+    for (size_t i = 0; i < r->inputs.count; i++) {
+        int32_t index = flat_int_at(r->inputs, (int64_t)i);
+        if (index >= 0 && (size_t)index < r->stored_tensors.count && r->tensors[index].block_rows) {
+            r->block_rows = r->tensors[index].block_rows;
+            r->block_columns = r->tensors[index].block_columns;
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(followers); i++)
+        if (strcmp(r->op->name, followers[i]) == 0)
+            return true;
+    return r->block_rows == 0;
+}
+
 static const struct value *activate(struct tflite_reader *r, const struct value *x)
 {
     enum { NONE, RELU, RELU_N1_TO_1, RELU6 };
@@ -117,6 +135,8 @@ static bool read_operator(struct tflite_reader *r, struct flat_table stored)
                     r->outputs.count);
     if (!r->op || !r->op->build || !inputs_known(r))
         return tflite_refuse(r, "there is no such layer") != NULL;
+    if (!take_blocks(r))
+        return tflite_refuse(r, "only a convolution can follow SPACE_TO_BATCH_ND") != NULL;
     r->planes = takes_planes(r);
     const struct value *made = r->op->build(r);
     return made == &tflite_outputs_set || (made && tflite_set_output(r, 0, activate(r, made)));
@@ -131,6 +151,9 @@ static bool read_output(struct tflite_reader *r, int32_t index)
     const struct value *x = emit_identity(b, tflite_tensor(r, index, false));
     if (!x)
         return false;
+    if (r->tensors[index].block_rows)
+        return fail(b->err, ERR_UNSUPPORTED,
+                    "the output '%s' is a batch of blocks; convert the model again", b->output);
     if (x->numbers)
         return builder_warn(b, "the output '%s' is a constant, and is left out", b->output);
     b->description->decode.channels_last |= r->tensors[index].made_as_planes;

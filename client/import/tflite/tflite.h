@@ -15,6 +15,8 @@ enum { TENSOR_SHAPE, TENSOR_TYPE, TENSOR_BUFFER, TENSOR_NAME, TENSOR_QUANTISATIO
 struct tflite_tensor {
     const struct value *as_stored, *as_planes; /* either is NULL until it is needed */
     bool made_as_planes;
+    /* Between SPACE_TO_BATCH_ND and its inverse the planes stay whole, and these are the blocks. */
+    int32_t block_rows, block_columns;
 };
 
 /* The model, and the operator being read. */
@@ -29,6 +31,7 @@ struct tflite_reader {
     struct flat_table options;
     struct bytes custom_options;
     bool planes; /* the operator takes and gives tensors of four axes as planes */
+    int32_t block_rows, block_columns; /* of its first input, and then of its output */
 };
 
 enum tflite_layout { LAYOUT_STORED, LAYOUT_PLANES, LAYOUT_EITHER };

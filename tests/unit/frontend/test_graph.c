@@ -85,7 +85,7 @@ static void cutting_keeps_what_the_outputs_need(void **state)
     source_close(&source);
 }
 
-static void long_list_of_unsupported_layers_keeps_its_advice(void **state)
+static void unsupported_layers_are_grouped_by_cause(void **state)
 {
     (void)state;
     struct buffer text = {0};
@@ -98,9 +98,12 @@ static void long_list_of_unsupported_layers_keeps_its_advice(void **state)
         buffer_printf(&text, "layer { name: 'gate\\033%d' type: 'LRN' bottom: 'y' top: 'y' }\n", i);
     open_text(&source, buffer_text(&text));
     assert_fails(graph_check_supported(&source.graph, &err), &err, ERR_UNSUPPORTED,
-                 " more; to import the rest, add --outputs 'it'\\''s $a'");
+                 "b and 200 more (LRN): there is no such layer; to import the rest, add --outputs "
+                 "'it'\\''s $a'");
     graph_describe_unsupported(&source.graph, &report);
-    assert_non_null(strstr(buffer_text(&report), "gate\\x1b199 (LRN): there is no such layer\n"));
+    assert_non_null(
+        strstr(buffer_text(&report),
+               "  b, gate\\x1b0, gate\\x1b1 and 198 more (LRN): there is no such layer\nto "));
     source_close(&source);
     buffer_free(&text);
     buffer_free(&report);
@@ -111,7 +114,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_way_of_running_agrees),
         cmocka_unit_test(cutting_keeps_what_the_outputs_need),
-        cmocka_unit_test(long_list_of_unsupported_layers_keeps_its_advice),
+        cmocka_unit_test(unsupported_layers_are_grouped_by_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

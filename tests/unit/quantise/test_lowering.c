@@ -92,11 +92,13 @@ static void a_small_average_is_a_convolution(void **state)
     const struct {
         int channels, kernel, stride, pad;
         const char *layer;
-    } cases[] = {{4, 2, 2, 0, "Convolution"}, {11, 3, 1, 1, "Convolution"}, {9, 5, 2, 2, "Convolution"},
-                 {11, 2, 2, 0, "Pooling"},    {4, 3, 3, 0, "Pooling"},      {4, 8, 1, 0, "Pooling"}};
+    } cases[] = {{4, 2, 2, 0, "Convolution"}, {11, 3, 1, 1, "Convolution"},
+                 {9, 5, 2, 2, "Convolution"}, {11, 2, 2, 0, "Pooling"},
+                 {4, 3, 3, 0, "Pooling"},     {4, 8, 1, 0, "Pooling"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct builder *b = start_graph(1, (struct shape){cases[i].channels, 12, 12});
-        int x = add_pooling(b, 0, POOLING_AVERAGE, square(cases[i].kernel, cases[i].stride, cases[i].pad), false);
+        int x = add_pooling(b, 0, POOLING_AVERAGE,
+                            square(cases[i].kernel, cases[i].stride, cases[i].pad), false);
         last_node(b)->counts_padding = true;
         assert_layers(b, x, 0, cases[i].layer);
     }

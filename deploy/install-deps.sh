@@ -12,18 +12,18 @@ packages_for() {
             libyuv-dev libtiff-dev libwebp-dev libstb-dev
         ;;
     test)
-        echo libcmocka-dev libsimde-dev python3-venv ca-certificates git curl nanomsg-utils \
+        echo libcmocka-dev python3-venv ca-certificates git curl nanomsg-utils \
             haproxy graphviz dataset-fashion-mnist device-tree-compiler systemd groff-base \
             prometheus chromium libb64-0d libgstreamer-plugins-base1.0-dev gstreamer1.0-tools \
             gstreamer1.0-plugins-base gstreamer1.0-plugins-good
         ;;
-    fuzz) echo clang libclang-rt-dev llvm libcmocka-dev libsimde-dev ;;
+    fuzz) echo clang libclang-rt-dev llvm libcmocka-dev ;;
     lint) echo clang-format clang-tidy shellcheck ;;
     arm)
         echo gcc-arm-linux-gnueabihf libc6-dev-armhf-cross qemu-user qemu-system-arm \
             device-tree-compiler linux-kbuild-6.1 cpio make xz-utils dpkg-dev python3-venv
         ;;
-    avx512) echo bochs bochs-term bochsbios vgabios libcmocka-dev libsimde-dev ;;
+    avx512) echo bochs bochs-term bochsbios vgabios libcmocka-dev ;;
     firmware)
         echo binutils-source gcc-12-source libgmp-dev libmpfr-dev libmpc-dev flex bison g++ make \
             xz-utils

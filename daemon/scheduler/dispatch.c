@@ -154,7 +154,7 @@ static void assign(struct frame *frame, struct core *core, uint64_t now_ns)
     struct scheduler *scheduler = core->scheduler;
     struct stage *stage = frame_stage(frame);
     if (!frame->own.begun)
-        stage->pipeline->turn = MAX(stage->pipeline->turn, frame->own.turn);
+        turn_taken(frame);
     frame->own.begun = true;
     if (stage->set == SET_DECODE)
         stage->pipeline->decoding++;

@@ -84,20 +84,6 @@ static enum frame_status admit(const struct frame *frame, const struct frame *ol
     return FRAME_DONE;
 }
 
-/* The turn after its source's last waiting frame, so that sources alternate. */
-static uint64_t next_turn(const struct frame *frame)
-{
-    const struct pipeline *pipeline = frame->own.pipeline;
-    uint64_t turn = pipeline->turn;
-    for (int i = DECODE_STAGE; i <= FIRST_GROUP_STAGE; i++) {
-        for (struct frame *each = pipeline->stages[i].queue.first; each; each = each->own.next) {
-            if (each->source == frame->source)
-                turn = MAX(turn, each->own.turn);
-        }
-    }
-    return turn + 1;
-}
-
 static void enqueue(struct frame *frame, struct frame *older, struct frame_list *ended)
 {
     struct pipeline *pipeline = frame->own.pipeline;
@@ -108,7 +94,7 @@ static void enqueue(struct frame *frame, struct frame *older, struct frame_list 
     }
     /* At the back of the queue each time, a fast camera would never reach the front. */
     bool inherits = older && older->own.pipeline == pipeline;
-    frame->own.turn = inherits ? older->own.turn : next_turn(frame);
+    frame->own.turn = inherits ? older->own.turn : turn_next(frame);
     frame->own.number = inherits ? older->own.number : ++pipeline->scheduler->frames_accepted;
     pipeline->scheduler->unfinished++;
     queue_insert(frame, frame->own.submitted_ns);

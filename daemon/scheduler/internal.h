@@ -43,6 +43,14 @@ struct stage {
     uint64_t usual_ns; /* how long it last kept a core */
 };
 
+/* The frame of a camera or connection that began last. */
+struct source_record {
+    uint64_t source, turn, number;
+    int priority;
+};
+
+enum { REMEMBERED_SOURCES = 32 };
+
 struct pipeline {
     struct pool pool; /* holds the pipeline itself */
     struct scheduler *scheduler;
@@ -56,7 +64,7 @@ struct pipeline {
 
     struct pipeline *next;
     int not_begun, decoding, started, finishing;
-    uint64_t turn; /* of the frame that began last */
+    struct source_record sources[REMEMBERED_SOURCES];
     int waiting[SET_COUNT];
     uint64_t served_ns[SET_COUNT]; /* the pipeline with the least goes first */
     struct workspace *spare_workspaces;
@@ -158,6 +166,10 @@ void frames_deliver(struct scheduler *scheduler, struct frame_list *ended);
 
 /* frame.c: frame_submit for a frame that is no client's, and is not counted. */
 bool frame_submit_warm_up(struct pipeline *pipeline, struct frame *frame, struct error *err);
+
+/* turns.c: the turn of a frame that is about to be queued, and noting one that begins. */
+uint64_t turn_next(const struct frame *frame);
+void turn_taken(const struct frame *frame);
 
 /* dispatch.c */
 void dispatch(struct scheduler *scheduler, uint64_t now_ns, struct frame_list *ended);

@@ -162,6 +162,34 @@ static void only_a_cameras_newest_frame_waits_and_it_keeps_the_place(void **stat
     assert_true(new->finished < other_camera->finished);
 }
 
+static struct test_frame *send_from(struct model *model, uint64_t source, int priority)
+{
+    struct test_frame *frame = rig_frame(model, source);
+    frame->frame.source = source;
+    frame->frame.priority = priority;
+    return rig_send(frame);
+}
+
+static void a_source_that_has_had_less_goes_first_though_it_comes_later(void **state)
+{
+    (void)state;
+    rig_open((struct rig_options){{1}});
+    struct model *model = rig_load(rig_net(1), "file");
+    static const uint64_t sources[] = {2, 1, 1, 1};
+    for (size_t i = 0; i < COUNT_OF(sources); i++)
+        rig_expect(send_from(model, sources[i], 0), FRAME_DONE);
+    for (int i = 0; i < 10; i++)
+        rig_expect(send_from(model, 3, 1), FRAME_DONE);
+    struct test_frame *running = occupy(model, 0), *ahead = send_from(model, 1, 0);
+    struct test_frame *behind = send_from(model, 2, 0), *urgent = send_from(model, 3, 1);
+    puppet_hold(0, false);
+    struct test_frame *order[] = {running, urgent, behind, ahead};
+    for (int i = 0; i < 4; i++) {
+        rig_expect(order[i], FRAME_DONE);
+        assert_int_equal(order[i]->finished, running->finished + i);
+    }
+}
+
 static void a_cameras_frame_is_replaced_across_a_swap(void **state)
 {
     (void)state;
@@ -299,6 +327,7 @@ int main(void)
         TEST(a_flood_from_one_model_does_not_delay_another),
         TEST(a_late_frame_is_dropped_while_the_core_is_still_busy),
         TEST(only_a_cameras_newest_frame_waits_and_it_keeps_the_place),
+        TEST(a_source_that_has_had_less_goes_first_though_it_comes_later),
         TEST(a_cameras_frame_is_replaced_across_a_swap),
         TEST(a_cancelled_frame_starts_no_further_group),
         TEST(draining_answers_what_was_accepted_and_takes_no_more),

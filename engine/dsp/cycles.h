@@ -23,7 +23,7 @@
     X(OUTPUT, 1)    /* narrowed and emitted */                       \
     X(CARRIED, 0.5) /* accumulator, from one slab to the next */     \
     X(DENSE_QUAD, 4)                                                 \
-    X(DENSE_TILE, 24)                                                \
+    X(DENSE_TILE, 21)                                                \
     X(GATHERED_QUAD, 60)                                             \
     X(GATHERED_PIXEL, 0.45)                                          \
     X(EXPANDED_WEIGHT, 0.5)                                          \

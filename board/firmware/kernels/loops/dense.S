@@ -163,54 +163,63 @@
  *
  *   both sides   2 the panel, 3 the strip, 4 to 7 and 8 to 11 the two rows' sums, 12 a product,
  *                16 and 20 pixels, 24 and 28 weights
- *   between      a0 the tile in acc, a1 a row's bytes, a14 the strip's start, a15 starts,
- *   tiles        b0 the tiles left, b1 quads
+ *   between      a0 and b1 the tile in rows 0 and 2 of acc, a1 a row's bytes, a14 quads,
+ *   tiles        a15 starts, b0 the tiles left
  */
-    .macro dense starts
-    save_registers
-    mv      .l1     a4, a0
-||  shl     .s1     a8, 4, a1
-||  mv      .d1     a6, a14
-||  mv      .l2x    a8, b0
-||  mv      .s2     b6, b1
-||  add     .d2     b4, 8, b2
-    mv      .l1x    b4, a2
-||  mvc     .s2     b1, ilc
-    mv      .l1x    b8, a15
-||  add     .s1     a0, a1, a17
-||  mv      .l2x    a1, b17
-    .if \starts
-    mv      .l2     b8, b16
-    .else
-    add     .l2x    b17, a17, b16           /* a0, a17, b16 and b17 point at the four rows */
-    add     .l2     b16, b17, b17
-    .endif
 
+/* A tile's sums begin as its rows' starts, or as acc has them. a17 and b17 point at rows 1 and 3, or
+ * b17 at the starts. The sides keep to different banks. */
+    .macro load_first_rows starts
     .if \starts
-1:  lddw    .d1t1   *a15, a5:a4
-||  lddw    .d2t2   *+b16[2], b5:b4
-||  mv      .l1     a14, a3
-||  mv      .l2x    a14, b3
+    lddw    .d1t1   *a15, a5:a4
+||  lddw    .d2t2   *+b17[2], b5:b4
     lddw    .d1t1   *a15, a7:a6
-||  lddw    .d2t2   *+b16[2], b7:b6
-||  addk    .s2     16, b3
-    lddw    .d1t1   *+a15[1], a9:a8
-||  lddw    .d2t2   *+b16[3], b9:b8
-    lddw    .d1t1   *+a15[1], a11:a10
-||  lddw    .d2t2   *+b16[3], b11:b10
+||  lddw    .d2t2   *+b17[2], b7:b6
     .else
-1:  lddw    .d1t1   *a0, a5:a4
-||  lddw    .d2t2   *+b16[1], b7:b6
-||  mv      .l1     a14, a3
-||  mv      .l2x    a14, b3
+    lddw    .d1t1   *a0, a5:a4
+||  lddw    .d2t2   *+b1[1], b7:b6
     lddw    .d1t1   *+a0[1], a7:a6
-||  lddw    .d2t2   *b16, b5:b4
-||  addk    .s2     16, b3
+||  lddw    .d2t2   *b1, b5:b4
+    .endif
+    .endm
+
+    .macro load_second_rows starts
+    .if \starts
+    lddw    .d1t1   *+a15[1], a9:a8
+||  lddw    .d2t2   *+b17[3], b9:b8
+    lddw    .d1t1   *+a15[1], a11:a10
+||  lddw    .d2t2   *+b17[3], b11:b10
+    .else
     lddw    .d1t1   *a17, a9:a8
 ||  lddw    .d2t2   *+b17[1], b11:b10
     lddw    .d1t1   *+a17[1], a11:a10
 ||  lddw    .d2t2   *b17, b9:b8
     .endif
+    .endm
+
+    .macro dense starts
+    save_registers
+    mv      .l1     a4, a0
+||  shl     .s1     a8, 4, a1
+||  mv      .d1     a6, a3
+||  add     .l2x    -1, a8, b0
+||  mvc     .s2     b6, ilc
+||  add     .d2     b4, 8, b2
+    mv      .l1x    b4, a2
+||  add     .s1     a0, a1, a17
+||  mv      .l2x    a6, b3
+    mv      .l1x    b8, a15
+||  add     .s1     a17, a1, a18
+||  addk    .s2     16, b3
+    mv      .l1x    b6, a14
+    mv      .l2x    a18, b1
+    .if \starts
+    mv      .l2     b8, b17
+    .else
+    add     .l2x    b1, a1, b17
+    .endif
+    load_first_rows \starts
+1:  load_second_rows \starts
 
     sploop  4
     lddw    .d1t1   *a2++[2], a17:a16       /* 0: pixels 0 and 1 */
@@ -251,26 +260,31 @@
     .endr
     spkernel 3, 0
 
-    stdw    .d1t1   a5:a4, *a0
+    stdw    .d1t1   a5:a4, *a0              /* the next tile starts in the branch's shadow */
+||  stdw    .d2t2   b7:b6, *+b1[1]
 ||  add     .l1     a0, a1, a17
-||  sub     .d2     b0, 1, b0
-||  mv      .l2x    a0, b16
-||  mvc     .s2     b1, ilc
+||  add     .l2x    b1, a1, b17
+|| [b0] b   .s2     1b
+||  shl     .s1     a14, 5, a18
     stdw    .d1t1   a7:a6, *+a0[1]
-|| [b0] b   .s1     1b
-||  add     .l2x    b16, a1, b16
-    stdw    .d1t1   a9:a8, *a17++
-||  add     .l2x    b16, a1, b16
+||  stdw    .d2t2   b5:b4, *b1
+||  sub     .l1     a3, a18, a3
 ||  addk    .s1     16, a0
-    stdw    .d1t1   a11:a10, *a17++
-||  stdw    .d2t2   b5:b4, *b16++
-||  add     .l2x    b16, a1, b17
-    stdw    .d2t2   b7:b6, *b16++
-    stdw    .d2t2   b9:b8, *b17++
-    stdw    .d2t2   b11:b10, *b17++
+||  mvc     .s2x    a14, ilc
+||  add     .l2     -1, b0, b0
+    stdw    .d1t1   a9:a8, *a17
+||  stdw    .d2t2   b11:b10, *+b17[1]
+||  sub     .l2x    b3, a18, b3
+||  addk    .s2     16, b1
+    stdw    .d1t1   a11:a10, *+a17[1]
+||  stdw    .d2t2   b9:b8, *b17
+||  addk    .s1     16, a17
     .if \starts
-||  mv      .l2x    a15, b16
+||  mv      .l2x    a15, b17
+    .else
+||  addk    .s2     16, b17
     .endif
+    load_first_rows \starts
     restore_and_return
     .endm
 

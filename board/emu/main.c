@@ -60,7 +60,7 @@ static const struct settings defaults = {
     .isa = "auto",
     .region_size = 512 * MEGABYTE,
     .eve.ns_per_mac = 1,
-    .dsp.ns_per_mac = 2,
+    .dsp.ns_per_mac = 12, /* as the firmware at 750 MHz */
     .log_level = LOG_LEVEL_INFO,
 };
 

@@ -6,6 +6,10 @@
 
 #include "engine/model/net.h"
 
+/* The firmware announces its clock as the time of a product in the reference kernel, which is also
+ * what a frame's time limit goes by. */
+enum { DSP_CYCLES_PER_PLAIN_MAC = 9 };
+
 /* Name, and cycles for each. */
 #define DSP_TERMS(X)                                                 \
     X(LAYER, 3000)                                                   \

@@ -34,7 +34,7 @@ static void count_convolution(const struct sizes *s, const struct dsp_weights *w
                               struct dsp_work *work)
 {
     struct dsp_tiling_options options = {weights ? *weights : dsp_weights_of(s->layer),
-                                         s->passes > 1, DSP_PACKED_BYTES};
+                                         s->passes > 1, DSP_PLAN_BYTES};
     struct dsp_tiling tiling;
     if (s->layer->type == LAYER_CONVOLUTION && conv_is_inner_product(s->net, s->layer))
         count_inner_product(s, work);

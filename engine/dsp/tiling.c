@@ -4,6 +4,7 @@
 enum {
     WEIGHT_SAMPLES = 4096,
     STRIP_TAPS = DSP_SPARE_BYTES / DSP_STRIP_ROWS / sizeof(int16_t),
+    SMALL_PACKING = 128 << 10, /* bytes, such as a depthwise layer's */
     MAX_BAND_PIXELS = 16 << 10,
     MAX_SPILLED_BYTES = 1 << 26,
     BAND_HEIGHTS = 3, /* tried below each limit: the tallest band may end in a nearly empty tile */
@@ -171,11 +172,41 @@ static void try_method(struct search *search, struct dsp_tiling t)
     }
 }
 
+static bool fits_16_bits(const struct params *weights)
+{
+    if (!weights->data)
+        return true;
+    if (weights->width == 1 && weights->zero > INT16_MIN / 2 && weights->zero < INT16_MAX / 2)
+        return true;
+    struct range range = EMPTY_RANGE;
+    for (size_t i = 0; i < weights->count; i++)
+        range = range_with(range, params_weight(weights, i));
+    return range.low >= INT16_MIN && range.high <= INT16_MAX;
+}
+
+/*
+ * Where a network's packed weights would not all fit, the layers with the largest maps come first,
+ * since they use each weight most. The other layers are taken to be as sparse as this one.
+ */
+static float weights_to_pack(const struct net *net, const struct layer *layer)
+{
+    size_t area = shape_area(layer_output(net, layer, 0)->shape);
+    float weights = 0;
+    for (const struct layer *other = net->layers; other < net->layers + net->layer_count; other++) {
+        if (other->type != LAYER_CONVOLUTION && other != layer)
+            continue;
+        size_t other_area = shape_area(layer_output(net, other, 0)->shape);
+        if (other_area > area || (other_area == area && other <= layer))
+            weights += (float)other->weights.count;
+    }
+    return weights;
+}
+
 bool dsp_tiling_choose(const struct net *net, const struct layer *layer,
                        struct dsp_tiling_options options, struct dsp_tiling *tiling)
 {
     struct dsp_tiling t = {0};
-    if (!dsp_planes_of(net, layer, &t.planes))
+    if (!dsp_planes_of(net, layer, &t.planes) || !fits_16_bits(&layer->weights))
         return false;
     const struct dsp_planes *p = &t.planes;
     int64_t rows = (int64_t)layer_output(net, layer, 0)->shape.c * dsp_output_phases(p);
@@ -185,16 +216,20 @@ bool dsp_tiling_choose(const struct net *net, const struct layer *layer,
     t.rows = (int32_t)rows / p->groups;
     t.taps = (int32_t)taps;
 
-    float nonzero = (float)layer->weights.count * options.weights.density;
-    float packed[] = {[DSP_DENSE] = 0,
-                      [DSP_SPARSE] = 4 * nonzero * options.weights.entries,
-                      [DSP_PAIRS] = 8 * nonzero};
+    const float bytes_each[] = {[DSP_DENSE] = 0,
+                                [DSP_SPARSE] =
+                                    4 * options.weights.entries * options.weights.density,
+                                [DSP_PAIRS] = 8 * options.weights.density};
+    float own = (float)layer->weights.count, all = weights_to_pack(net, layer);
     struct search search = {net, layer, options, false, tiling};
     for (int spills = 0; spills < 2 && search.least == 0; spills++) {
         search.may_spill = spills;
-        for (t.method = DSP_DENSE; t.method <= DSP_PAIRS; t.method++)
-            if (packed[t.method] <= (float)options.packed_limit)
+        for (t.method = DSP_DENSE; t.method <= DSP_PAIRS; t.method++) {
+            float bytes = own * bytes_each[t.method];
+            bool fits = bytes <= SMALL_PACKING || all * bytes_each[t.method] <= DSP_PACKED_BYTES;
+            if (fits && bytes <= (float)options.packed_limit)
                 try_method(&search, t);
+        }
     }
     return search.least > 0;
 }

@@ -22,8 +22,10 @@ enum {
     DSP_SPARE_BYTES = 2 * DSP_PIECE, /* next: a strip of weights, a table or a shortened piece */
     DSP_PIXEL_BYTES = DSP_L1_BYTES - 4 * DSP_PIECE - DSP_SPARE_BYTES, /* the rest */
 
-    /* Of a plan. Later layers then take the dense kernel, which packs nothing. */
-    DSP_PACKED_BYTES = 4 << 20,
+    /* What a plan's packed weights aim to stay within, and what all of it must. Other layers take
+     * the dense kernel, which packs nothing. */
+    DSP_PACKED_BYTES = 3 << 20,
+    DSP_PLAN_BYTES = 9 << 19,
 
     DSP_STRIP_ROWS = 4,     /* in a piece of the dense kernel */
     DSP_SPARSE_TILE = 64,   /* pixels in a piece of the sparse kernel */

@@ -90,6 +90,7 @@ static double engine_macs(const struct net *net, const struct layer *layer)
            MACS_PER_LAYER;
 }
 
+/* Unless a running firmware has announced its clock. */
 static const double DSP_NS_PER_CYCLE = 1e9 / 750e6;
 
 /* A negative share stands for the layer's own. */
@@ -104,7 +105,9 @@ static double layer_ns(const struct place_target *target, enum core_kind kind,
         bool measures =
             target->range == RANGE_FRAME || (net->has_params && output->min > output->max);
         struct dsp_work work = dsp_layer_work(net, layer, &weights, measures);
-        return dsp_work_cycles(&work) * DSP_NS_PER_CYCLE;
+        return dsp_work_cycles(&work) * (cores->ns_per_mac > 0
+                                             ? cores->ns_per_mac / DSP_CYCLES_PER_PLAIN_MAC
+                                             : DSP_NS_PER_CYCLE);
     }
     if (!cores->ti_library)
         return engine_macs(net, layer) *

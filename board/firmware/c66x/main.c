@@ -3,6 +3,7 @@
 #include "board/firmware/firmware.h"
 #include "board/firmware/kernels/kernels.h"
 #include "engine/backend.h"
+#include "engine/dsp/cycles.h"
 
 #if DSP == 1
 #define OWN(name) DSP1_##name
@@ -10,18 +11,17 @@
 #define OWN(name) DSP2_##name
 #endif
 
-/* The speed is an estimate: about 9 cycles for each MAC, from reading the compiled loop. */
-enum { PS_PER_MAC = 12000 };
-
 __attribute__((section(".resource_table"), used)) static volatile struct resource_table table =
     RESOURCE_TABLE(OWN(POOL_ADDRESS), OWN(POOL_SIZE));
 
 void dsp_main(void)
 {
     platform_start(&table, OWN(MAILBOX_ADDRESS));
+    uint32_t khz = platform_clock_khz();
+    uint32_t ps_per_mac = (uint32_t)(DSP_CYCLES_PER_PLAIN_MAC * UINT64_C(1000000000) / khz);
     firmware_main(&(struct firmware){
         .table = &table,
-        .core = {CORE_DSP, ALL_LAYER_TYPES, platform_clock_khz(), PS_PER_MAC},
+        .core = {CORE_DSP, ALL_LAYER_TYPES, khz, ps_per_mac},
         .isa = &isa_c66x,
     });
 }

@@ -6,16 +6,6 @@ static int32_t all_rows(const struct dsp_tiling *t)
     return t->planes.groups * t->rows;
 }
 
-static bool fits_16_bits(const struct params *weights)
-{
-    if (weights->width == 1 && weights->zero > INT16_MIN / 2 && weights->zero < INT16_MAX / 2)
-        return true;
-    struct range range = EMPTY_RANGE;
-    for (size_t i = 0; i < weights->count; i++)
-        range = range_with(range, params_weight(weights, i));
-    return range.low >= INT16_MIN && range.high <= INT16_MAX;
-}
-
 /* Gives each phase of a deconvolution a row of its own. */
 static bool split_phases(struct dsp_packer *packer, const struct layer *layer)
 {
@@ -142,11 +132,10 @@ bool dsp_choose_convolution(const struct kernel_request *request, struct kernel 
                             struct error *err)
 {
     const struct layer *layer = request->layer;
-    size_t used = MIN(request->pool->size, DSP_PACKED_BYTES - (64 << 10));
-    struct dsp_tiling_options options = {dsp_weights_of(layer), request->measures,
-                                         DSP_PACKED_BYTES - used};
+    size_t room = DSP_PLAN_BYTES - MIN(request->pool->size, DSP_PLAN_BYTES - (64 << 10));
+    struct dsp_tiling_options options = {dsp_weights_of(layer), request->measures, room};
     struct dsp_tiling tiling;
-    if (!fits_16_bits(&layer->weights) || !dsp_tiling_choose(request->net, layer, options, &tiling))
+    if (!dsp_tiling_choose(request->net, layer, options, &tiling))
         return true;
     struct dsp_conv *conv = POOL_NEW(request->pool, struct dsp_conv, 1, err);
     if (!conv)

@@ -62,7 +62,7 @@ void dsp_expand_bytes(int16_t *strip, const uint8_t *stored, int row_bytes, int 
                       uint32_t zeros);
 void dsp_expand_halves(int16_t *strip, const uint8_t *stored, int row_bytes, int quads,
                        uint32_t zeros);
-/* Sets or adds to acc[4][4 * tiles]: the strip times the panel. Adding reads 16 bytes past a row. */
+/* Sets or adds to acc[4][4 * tiles]: the strip times the panel. */
 void dsp_dense_start(int32_t *acc, const int16_t *panel, const int16_t *strip, int quads, int tiles,
                      const int32_t *starts);
 void dsp_dense_add(int32_t *acc, const int16_t *panel, const int16_t *strip, int quads, int tiles);

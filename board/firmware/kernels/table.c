@@ -79,8 +79,8 @@ bool dsp_choose_table(const struct kernel_request *request, struct kernel *kerne
     const struct tensor *output = layer_output(request->net, layer, 0);
     size_t channels = table_channels(layer);
     kernel->run = run_table_layer;
-    if (request->measures || !request->expected_q || channels > DSP_PACKED_BYTES / BYTES ||
-        request->pool->size + channels * BYTES > DSP_PACKED_BYTES)
+    if (request->measures || !request->expected_q || channels > DSP_PLAN_BYTES / BYTES ||
+        request->pool->size + channels * BYTES > DSP_PLAN_BYTES)
         return true;
     uint8_t *bytes = pool_alloc(request->pool, channels, BYTES, err);
     struct filled_tables filled = {request->expected_q, {output->min, output->max}, bytes};

@@ -71,6 +71,13 @@ static void resnet_sparse(struct builder *b)
     resnet(b, 192, 48);
 }
 
+/* Too many weights to pack them all. */
+static void resnet_large_sparse(struct builder *b)
+{
+    b->style.zero_percent = 80;
+    resnet(b, 96, 80);
+}
+
 static int swish(struct builder *b, int x)
 {
     return build_table(b, x, true, false, DTYPE_S8);
@@ -119,11 +126,9 @@ static const struct {
     const char *name;
     void (*build)(struct builder *);
 } built[] = {
-    {"mobilenet_v1", mobilenet_v1},
-    {"resnet_wide_weights", resnet_wide_weights},
-    {"resnet_sparse", resnet_sparse},
-    {"excited_segmenter", excited_segmenter},
-    {"u_net", u_net},
+    {"mobilenet_v1", mobilenet_v1},           {"resnet_wide_weights", resnet_wide_weights},
+    {"resnet_sparse", resnet_sparse},         {"resnet_large_sparse", resnet_large_sparse},
+    {"excited_segmenter", excited_segmenter}, {"u_net", u_net},
 };
 
 const char *built_network_name(int index)

@@ -104,6 +104,16 @@ static void print_shared_memory(const json_t *memory)
                        text_of_size((uint64_t)used).text, text_of_size((uint64_t)size).text);
 }
 
+static void print_decoders(const json_t *decoders)
+{
+    json_int_t threads = json_integer_value(json_object_get(decoders, "threads"));
+    if (threads > 0)
+        terminal_print(STYLE_PLAIN,
+                       "  %-16s%" JSON_INTEGER_FORMAT ", with %" JSON_INTEGER_FORMAT
+                       " pictures waiting\n",
+                       "Decoders", threads, json_integer_value(json_object_get(decoders, "waiting")));
+}
+
 static void print_extras(const json_t *all)
 {
     const char *note = json_string_value(json_object_get(all, "backend_note"));
@@ -111,6 +121,7 @@ static void print_extras(const json_t *all)
         terminal_print(STYLE_PLAIN, "%s\n", note);
     print_capabilities(json_object_get(all, "capabilities"));
     print_shared_memory(json_object_get(all, "shared_memory"));
+    print_decoders(json_object_get(all, "decoders"));
     json_int_t damaged =
         json_integer_value(json_object_get(json_object_get(all, "store"), "damaged"));
     if (damaged > 0)

@@ -31,7 +31,7 @@ static const struct option_spec option_specs[] = {
     {"perfetto", OPTION_TEXT, AT(perfetto), "FILE",
      "write a timeline of the latest frames over the cores, for ui.perfetto.dev"},
     {"reset", OPTION_FLAG, AT(reset), NULL,
-     "start counting again after reading; with --watch, each update then covers one interval"},
+     "start counting again afterwards; with --watch, each update then covers one interval"},
     {"version", OPTION_INT, AT(version), "N", "this version instead of the active one", 1,
      INT32_MAX},
     {0},

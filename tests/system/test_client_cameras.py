@@ -337,7 +337,6 @@ def test_equal_cameras_share_paced_cores_and_priority_comes_first(
     with Rig(product, daemon.url) as rig:
         rig.film(frames, period)
     seen = collections.Counter(line.split(":")[0] for line in rig.lines)
-    print(period, seen)
     for model in models:
         front, *others = (seen[f"{camera} {model}"] for camera in CAMERAS)
         assert front >= 0.95 * frames

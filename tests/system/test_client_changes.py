@@ -169,7 +169,7 @@ def test_load_says_what_it_read_and_what_changes(daemon, ctl, make_model):
 
 def test_random_weights_are_said_by_load_and_show(ctl, tidlctl, tmp_path):
     source = ROOT / "deploy/demo/residual.onnx"
-    tidlctl("import", source, "--random-weights", "-o", tmp_path / "net", "--preset", "unit")
+    tidlctl("import", source, "--random-weights", "-o", tmp_path / "net", "--scale", "1/255")
     assert "random" in ctl("load", "m", tmp_path / "net").stderr
     assert "random" in ctl("show", "m").stderr
 

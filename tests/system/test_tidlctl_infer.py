@@ -283,8 +283,7 @@ def test_several_inputs_take_a_named_picture_each(tidlctl, daemon, infer, tmp_pa
         tmp_path / "a.onnx",
         "-o",
         tmp_path / "net",
-        "--preset",
-        "none",
+        "--scale", "1",
         "--calibrate",
         tmp_path,
     )

@@ -634,7 +634,7 @@ struct tidld_stats {
 };
 
 enum {
-    TIDLD_STATS_RESET = 1,   /* start counting again after this reading */
+    TIDLD_STATS_RESET = 1,   /* start counting again after this call */
     TIDLD_STATS_TIMELINE = 2 /* include the latest runs */
 };
 

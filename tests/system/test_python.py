@@ -243,7 +243,7 @@ def test_the_environment_gives_the_server_and_token(
         tidld.Client(token="wrong").info()
     with tidld.Client() as client:
         with pytest.raises(tidld.TooLargeError, match="--max-request"):
-            client.infer("m", np.zeros((2000, 2000), np.uint8))
+            client.infer("m", encoded(np.zeros((2000, 2000), np.uint8), "ppm"))
         assert client.infer("m", PIXELS).version == 1
 
 

@@ -63,6 +63,8 @@ class _Canvas:
         elif kind == "classes":
             is_probability = bool(meaning.get("probabilities"))
             lines = [(_caption(c, is_probability), c.index) for c in result.top(3, output=position)]
+        elif kind == "values":
+            lines = [("{min:.4g} to {max:.4g}, mean {mean:.4g}".format(**meaning["values"]), 0)]
         elif kind == "points":
             self._points(result.points(output=position))
         elif kind == "boxes":

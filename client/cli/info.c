@@ -108,10 +108,10 @@ static void print_decoders(const json_t *decoders)
 {
     json_int_t threads = json_integer_value(json_object_get(decoders, "threads"));
     if (threads > 0)
-        terminal_print(STYLE_PLAIN,
-                       "  %-16s%" JSON_INTEGER_FORMAT ", with %" JSON_INTEGER_FORMAT
-                       " pictures waiting\n",
-                       "Decoders", threads, json_integer_value(json_object_get(decoders, "waiting")));
+        terminal_print(
+            STYLE_PLAIN,
+            "  %-16s%" JSON_INTEGER_FORMAT ", with %" JSON_INTEGER_FORMAT " pictures waiting\n",
+            "Decoders", threads, json_integer_value(json_object_get(decoders, "waiting")));
 }
 
 static void print_extras(const json_t *all)

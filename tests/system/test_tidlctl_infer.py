@@ -283,8 +283,11 @@ def test_several_inputs_take_a_named_picture_each(tidlctl, daemon, infer, tmp_pa
         tmp_path / "a.onnx",
         "-o",
         tmp_path / "net",
-        "--scale", "1",
-        "--calibrate", f"left={tmp_path}", f"right={tmp_path}"
+        "--scale",
+        "1",
+        "--calibrate",
+        f"left={tmp_path}",
+        f"right={tmp_path}",
     )
     tidlctl("load", "m", tmp_path / "net", "--range", "frame", server=daemon)
     infer(

@@ -6,6 +6,8 @@
 #include "base/log.h"
 #include "engine/place/groups.h"
 
+enum { LONGEST_SPEC = 160 };
+
 enum style style_of_core(const char *kind)
 {
     if (strcmp(kind, "eve") == 0)
@@ -44,7 +46,7 @@ static void add_ports(struct table *table, const char *title,
     }
 }
 
-/* As a SPEC that `load --groups` takes. */
+/* As a SPEC that `load --groups` takes, unless that would fill the screen. */
 static void add_groups(struct table *table, const struct tidld_model *model)
 {
     struct layer_range ranges[NET_MAX_LAYERS];
@@ -60,6 +62,13 @@ static void add_groups(struct table *table, const struct tidld_model *model)
     struct buffer text = {0};
     groups_format(&text, ranges, count);
     table_styled(table, STYLE_DIM, "Groups");
+    if (text.size > LONGEST_SPEC) {
+        int groups = 0;
+        for (size_t i = 0; i < model->layer_count; i++)
+            groups = MAX(groups, model->layers[i]->group);
+        text.size = 0;
+        buffer_printf(&text, "%d; 'tidlctl show' has each layer's group and core", groups);
+    }
     table_take(table, &text);
 }
 

@@ -98,7 +98,7 @@ void tail_elementwise(const struct tail_job *job)
     float *out = job->out;
     for (int64_t row = 0, rows = dims_span(walks[0].dims, 0, last); row < rows; row++) {
         float repeated[3][BLOCK];
-        const float *in[3] = {0};
+        const float *in[3] = {repeated[0], repeated[1], repeated[2]};
         for (int i = 0; i < job->count; i++) {
             in[i] = job->operands[i].values + walk_row_start(&walks[i], row);
             if (walks[i].strides[last] != 0)

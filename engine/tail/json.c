@@ -60,7 +60,7 @@ static bool read_step(struct pool *pool, const json_t *json, struct tail_step *s
                       struct error *err)
 {
     struct tail_operation *operation = &step->operation;
-    double sizes[DIMS_MAX_RANK], operands[TAIL_MAX_OPERANDS];
+    double sizes[DIMS_MAX_RANK] = {0}, operands[TAIL_MAX_OPERANDS] = {0};
     if (!read_op(json_object_get(json, "op"), &operation->op, err) ||
         (operation->dims.rank = read_numbers(json, "shape", true, sizes, DIMS_MAX_RANK, err)) < 0 ||
         (step->operand_count = read_numbers(json, "of", true, operands, TAIL_MAX_OPERANDS, err)) <

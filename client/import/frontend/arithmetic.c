@@ -30,8 +30,8 @@ const struct value *emit_on_host(struct builder *b, enum tail_op op, struct valu
 const struct value *emit_host_pair(struct builder *b, enum tail_op op, const struct value *x,
                                    const struct value *y)
 {
-    return emit_on_host(b, op,
-                        (struct value_list){(const struct value *[]){x, y}, tail_op_operands(op)});
+    const struct value *both[] = {x, y};
+    return emit_on_host(b, op, (struct value_list){both, tail_op_operands(op) == 1 ? 1 : 2});
 }
 
 /* `x` is the only operand that is not a constant. */

@@ -154,7 +154,7 @@ const struct value *emit_formula(struct builder *b, const struct value *x, struc
 
 /* A table for an operator whose operands are `x` and constants, if those go by channel. */
 const struct value *emit_table(struct builder *b, enum tail_op op, const struct value *x,
-                               struct value_list operands);
+                               struct value_list inputs);
 
 /* factor * x + offset, as a step on the way to the layer's result, or with no suffix as that. */
 const struct value *emit_scaled(struct builder *b, const struct value *x, float factor,

@@ -11,7 +11,7 @@ struct parameters {
 static bool read_parameters(struct onnx_node *node, struct parameters *p)
 {
     struct builder *b = node->b;
-    *p = (struct parameters){onnx_input(node, 1), onnx_input(node, 2)};
+    *p = (struct parameters){node->inputs.items[1], onnx_input(node, 2)};
     int64_t given_axis = onnx_int(node, "axis", 1), count = dims_count(p->scale->dims);
     struct dims dims = {0};
     if (onnx_int(node, "block_size", 0) || onnx_int(node, "precision", 1) > 1)

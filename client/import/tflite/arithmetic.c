@@ -21,7 +21,7 @@ enum {
 
 static const struct value *elementwise(struct tflite_reader *r)
 {
-    const struct value *items[3];
+    const struct value *items[3] = {0};
     struct value_list operands = {items, tail_op_operands(r->op->tail_op)};
     for (int i = 0; i < operands.count; i++)
         if (!(items[i] = tflite_input(r, i)))

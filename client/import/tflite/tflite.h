@@ -66,7 +66,7 @@ struct bytes tflite_buffer(struct tflite_reader *r, int64_t index);
 bool tflite_tensor_range(struct tflite_reader *r, int32_t tensor, float *low, float *high);
 
 /* A tensor in the layout that the file has, or as planes after ones are put before its axes. */
-const struct value *tflite_tensor(struct tflite_reader *r, int32_t tensor, bool planes);
+const struct value *tflite_tensor(struct tflite_reader *r, int32_t index, bool planes);
 
 bool tflite_has_input(const struct tflite_reader *r, int index);
 

@@ -32,8 +32,8 @@ static void exponentials_are_those_of_the_c_library(void **state)
     tail_map(TAIL_EXP, (const float *[3]){in}, exponentials, COUNT);
     tail_map(TAIL_SIGMOID, (const float *[3]){in}, sigmoids, COUNT);
     for (int i = 0; i < COUNT; i++) {
-        assert_true(fabs(exponentials[i] / exp(in[i]) - 1) < 2.4e-7);
-        assert_true(fabs(sigmoids[i] * (1 + exp(-in[i])) - 1) < 4e-7);
+        assert_true(fabs(exponentials[i] / exp((double)in[i]) - 1) < 2.4e-7);
+        assert_true(fabs(sigmoids[i] * (1 + exp(-(double)in[i])) - 1) < 4e-7);
     }
     const float far[] = {-INFINITY, -200, 200, INFINITY, NAN};
     tail_map(TAIL_EXP, (const float *[3]){far}, exponentials, COUNT_OF(far));

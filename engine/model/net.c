@@ -122,7 +122,7 @@ struct layer *net_add_layer(struct net *net, const struct layer *layer,
     }
     if (!check_range("the number of inputs", layer->input_count, 0, LAYER_MAX_TENSORS, err) ||
         !check_range("the number of outputs", layer->output_count, 0, LAYER_MAX_TENSORS, err) ||
-        !check_tensor_room(net, layer->output_count, err))
+        !validate_tensor_room(net, layer->output_count, err))
         return NULL;
     struct layer *added = &net->layers[net->layer_count];
     *added = *layer;

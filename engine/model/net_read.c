@@ -97,7 +97,7 @@ static bool read_output(struct net *net, const uint8_t *descriptor, int producer
                     (int)type);
     if (!check_range("elementType", type, DTYPE_U8, DTYPE_S8, err) ||
         !check_range("the batch size", word_at(descriptor, DESCRIPTOR_BATCH), 1, 1, err) ||
-        !check_tensor_room(net, 1, err))
+        !validate_tensor_room(net, 1, err))
         return false;
     int twin = tensor_with_id(net, id);
     if (twin >= 0)
@@ -113,7 +113,7 @@ static bool read_output(struct net *net, const uint8_t *descriptor, int producer
         .min = word_at(descriptor, DESCRIPTOR_MIN),
         .max = word_at(descriptor, DESCRIPTOR_MAX),
     };
-    return check_shape("its output", net->tensors[net->tensor_count - 1].shape, err);
+    return validate_shape("its output", net->tensors[net->tensor_count - 1].shape, err);
 }
 
 static bool read_edges(struct net *net, int index, const uint8_t *record, struct error *err)
@@ -185,7 +185,7 @@ static bool read_convolution(const struct reader *reader, struct layer *layer,
     layer->flow = fields->kernel_type == 1 ? FLOW_DENSE : FLOW_SPARSE;
     if (!check_agrees("inC", fields->in_channels, "its input's channels are", inputs, err) ||
         !check_agrees("outC", fields->out_channels, "its output's channels are", outputs, err) ||
-        !count_weights(reader->net, layer, &weights, err))
+        !validate_weight_count(reader->net, layer, &weights, err))
         return false;
     read_weights(reader, layer, fields, weights, fields->enable_bias ? outputs : 0);
     return !fields->enable_pooling || read_pool_type(layer, fields->pool_type, err);
@@ -199,7 +199,7 @@ static bool read_inner_product(const struct reader *reader, struct layer *layer,
     if (!check_agrees("inNodes", fields->in_channels, "its input's elements are", inputs, err) ||
         !check_agrees("outNodes", fields->out_channels, "its output's elements are", outputs,
                       err) ||
-        !count_weights(reader->net, layer, &weights, err))
+        !validate_weight_count(reader->net, layer, &weights, err))
         return false;
     read_weights(reader, layer, fields, weights, outputs);
     return true;
@@ -348,7 +348,7 @@ static bool read_layer(const struct reader *reader, int index, struct error *err
     layer->type = (enum layer_type)type;
     layer->group = word_at(record, RECORD_GROUP);
     /* The type comes first, as an unsupported one would make param.bin look like another's. */
-    return (check_layer_type(layer, err) && read_edges(reader->net, index, record, err) &&
+    return (validate_layer_type(layer, err) && read_edges(reader->net, index, record, err) &&
             read_fields(reader, layer, record, err)) ||
            fail_in_layer(err, reader->net, index);
 }

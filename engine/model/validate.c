@@ -23,7 +23,7 @@ void error_out_of_range(struct error *err, const char *what, int64_t value, int6
                   (long long)value, (long long)min, (long long)max, import_again);
 }
 
-bool check_shape(const char *what, struct shape shape, struct error *err)
+bool validate_shape(const char *what, struct shape shape, struct error *err)
 {
     if (shape.c < 1 || shape.h < 1 || shape.w < 1)
         return invalid(err, "%s has the shape " SHAPE_FORMAT, what, SHAPE_ARGS(shape));
@@ -36,14 +36,14 @@ bool check_shape(const char *what, struct shape shape, struct error *err)
     return true;
 }
 
-bool check_tensor_room(const struct net *net, int more, struct error *err)
+bool validate_tensor_room(const struct net *net, int more, struct error *err)
 {
     return net->tensor_count + more <= NET_MAX_TENSORS ||
            fail(err, ERR_TOO_LARGE, "a network holds at most %d tensors; cut it into two",
                 NET_MAX_TENSORS);
 }
 
-bool check_layer_type(const struct layer *layer, struct error *err)
+bool validate_layer_type(const struct layer *layer, struct error *err)
 {
     if (layer->type == LAYER_SCALE || layer->type == LAYER_PRELU ||
         (layer->activation == ACT_PRELU && layer->type != LAYER_BATCH_NORM))
@@ -85,7 +85,7 @@ static bool check_edges(const struct net *net, int index, struct error *err)
         const struct tensor *output = layer_output(net, layer, i);
         if ((output->dtype == DTYPE_F32) != (layer->type == LAYER_DETECTION_OUTPUT))
             return invalid(err, "its output cannot be %s", dtype_name(output->dtype));
-        if (!check_shape("its output", output->shape, err))
+        if (!validate_shape("its output", output->shape, err))
             return false;
     }
     return true;
@@ -121,7 +121,7 @@ static bool take_data_layer(struct net *net, const struct layer *layer, struct e
 static bool validate_layer(struct net *net, int index, struct error *err)
 {
     const struct layer *layer = &net->layers[index];
-    if (!check_layer_type(layer, err) || !check_edge_counts(layer, err) ||
+    if (!validate_layer_type(layer, err) || !check_edge_counts(layer, err) ||
         !check_edges(net, index, err))
         return false;
     if (layer->type == LAYER_DATA)

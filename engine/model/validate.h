@@ -27,12 +27,12 @@ static inline bool check_range(const char *what, int64_t value, int64_t min, int
     return false;
 }
 
-bool check_shape(const char *what, struct shape shape, struct error *err);
-bool check_layer_type(const struct layer *layer, struct error *err);
-bool check_tensor_room(const struct net *net, int more, struct error *err);
+bool validate_shape(const char *what, struct shape shape, struct error *err);
+bool validate_layer_type(const struct layer *layer, struct error *err);
+bool validate_tensor_room(const struct net *net, int more, struct error *err);
 
 /* How many weights the shapes of a Convolution, Deconv2D or InnerProduct call for. */
-bool count_weights(const struct net *net, const struct layer *layer, size_t *count,
+bool validate_weight_count(const struct net *net, const struct layer *layer, size_t *count,
                    struct error *err);
 
 /* The rules of the layer's type on its shapes, and those on its parameters. Edges are sound. */

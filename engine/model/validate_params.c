@@ -137,10 +137,10 @@ bool validate_params(const struct net *net, const struct layer *layer, struct er
     switch (layer->type) {
     case LAYER_CONVOLUTION:
     case LAYER_DECONVOLUTION:
-        return count_weights(net, layer, &weights, err) &&
+        return validate_weight_count(net, layer, &weights, err) &&
                check_weighted(net, layer, weights, (size_t)out.c, err);
     case LAYER_INNER_PRODUCT:
-        return count_weights(net, layer, &weights, err) &&
+        return validate_weight_count(net, layer, &weights, err) &&
                check_weighted(net, layer, weights, shape_count(out), err);
     case LAYER_BATCH_NORM:
     case LAYER_BIAS:

@@ -26,7 +26,7 @@ static bool check_window(const struct window *window, struct error *err)
            check_range("the padding down", window->ph, 0, MAX_WINDOW, err);
 }
 
-bool count_weights(const struct net *net, const struct layer *layer, size_t *count,
+bool validate_weight_count(const struct net *net, const struct layer *layer, size_t *count,
                    struct error *err)
 {
     struct shape in = layer_input(net, layer, 0)->shape, out = layer_output(net, layer, 0)->shape;
@@ -238,7 +238,7 @@ bool validate_shapes(const struct net *net, const struct layer *layer, struct er
     switch (layer->type) {
     case LAYER_CONVOLUTION:
         return check_windowed(layer, in, out, err) &&
-               check_shape("its output before pooling", convolution_shape(net, layer), err);
+               validate_shape("its output before pooling", convolution_shape(net, layer), err);
     case LAYER_DECONVOLUTION:
         return check_deconvolution(layer, err) && check_windowed(layer, in, out, err);
     case LAYER_POOLING:

@@ -3,6 +3,8 @@
 
 #include "engine/kernels/avx512/conv.h"
 
+enum { STREAM_AHEAD = 4096 }; /* on a small map each weight is used once, and comes from far away */
+
 static inline const struct outlet *outlets_of(const struct tile *tile, int32_t row)
 {
     return tile->outlets + (size_t)(row & 3) * tile->phase_apart;
@@ -115,7 +117,7 @@ ALWAYS_INLINE const uint32_t *add_bundles(const uint32_t *entry, uint32_t count,
 {
     for (const uint32_t *end = entry + (size_t)count * DENSE_WORDS; entry < end;
          entry += DENSE_WORDS) {
-        prefetch_stream(entry);
+        prefetch_at((const uint8_t *)entry, STREAM_AHEAD);
         __m512i pixels[3];
         UNROLLED for (int i = 0; i < blocks; i++) pixels[i] =
             _mm512_loadu_si512(staged + *entry + VECTOR * i);
@@ -331,7 +333,8 @@ ALWAYS_INLINE const uint32_t *multiply_rows(const struct tile *given, const uint
     for (int32_t row = 0; row < tile.rows; row++, kept += VECTOR * vectors) {
         sums32 sums[QUARTERS * ROW_VECTORS];
         const uint32_t *entry = stream + 2;
-        prefetch_stream(stream);
+        for (uint32_t word = 0; vectors <= 2 && word <= stream[1] * ROW_WORDS; word += BLOCK)
+            prefetch_at((const uint8_t *)(stream + word), STREAM_AHEAD);
         if (__builtin_expect(stream[0], 0)) {
             UNROLLED for (int i = 0; i < count; i++) sums[i] = (sums32){0};
             entry = add_entries(entry, stream[0], tile.staged, sums, vectors, method);

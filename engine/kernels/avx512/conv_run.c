@@ -184,7 +184,7 @@ void vnni_run(struct layer_call *call)
     conv_load_starts(call, &layout->planes, conv->corrections,
                      (void *)(scratch + layout->starts_at));
     if (call->measure) {
-        run_parts(call, parts, false, run_batch, passes);
+        parts_run(call, parts, false, run_batch, passes);
         call_set_range(
             call, range_joined(range64_reduced(passes[0].seen), range64_reduced(passes[1].seen)));
     }
@@ -195,5 +195,5 @@ void vnni_run(struct layer_call *call)
         pass->narrowing = narrowing_in_order(&narrowing, layout->method);
     }
     /* What the first pass touched last is still in a cache. */
-    run_parts(call, parts, call->measure, run_batch, passes);
+    parts_run(call, parts, call->measure, run_batch, passes);
 }

@@ -250,13 +250,13 @@ static void run_depthwise(struct layer_call *call)
                         bias_ratio(call->layer, call->acc_q),
                         .seen = {EMPTY_RANGE, EMPTY_RANGE}};
     if (call->measure) {
-        run_parts(call, layer->blocks * layer->bands, false, run_part, &pass);
+        parts_run(call, layer->blocks * layer->bands, false, run_part, &pass);
         call_set_range(call, range_joined(pass.seen[0], pass.seen[1]));
         pass.multiplies = false;
     }
     pass.narrows = true;
     pass.narrower = narrower_for(call);
-    run_parts(call, layer->blocks * layer->bands, call->measure, run_part, &pass);
+    parts_run(call, layer->blocks * layer->bands, call->measure, run_part, &pass);
 }
 
 static bool suits(const struct net *net, const struct layer *layer)

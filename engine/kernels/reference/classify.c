@@ -1,7 +1,7 @@
 /* SoftMax and ArgMax. */
 #include "engine/kernels/reference/layers.h"
 
-void run_softmax(struct layer_call *call)
+void reference_run_softmax(struct layer_call *call)
 {
     enum dtype dtype = call_input(call, 0)->dtype;
     size_t count = shape_count(call_input(call, 0)->shape);
@@ -24,7 +24,7 @@ void run_softmax(struct layer_call *call)
         call->out[0][i] = powers[in[i]] < surely_zero ? 0 : (uint8_t)(powers[in[i]] / sum * 255);
 }
 
-void run_argmax(struct layer_call *call)
+void reference_run_argmax(struct layer_call *call)
 {
     const struct tensor input = *call_input(call, 0);
     size_t area = shape_area(input.shape);

@@ -87,16 +87,16 @@ static void accumulate_channel(const struct layer_call *call, size_t output, int
 
 static void run_convolution(struct layer_call *call)
 {
-    run_in_parts(call, accumulate_channel, (size_t)call_output(call, 0)->shape.c);
+    reference_run_in_parts(call, accumulate_channel, (size_t)call_output(call, 0)->shape.c);
 }
 
 struct kernel reference_convolution(const struct net *net, const struct layer *layer)
 {
     size_t channels = (size_t)layer_output(net, layer, 0)->shape.c;
-    return (struct kernel){run_convolution, scratch_for_parts(net, layer, channels)};
+    return (struct kernel){run_convolution, reference_scratch_for_parts(net, layer, channels)};
 }
 
-void accumulate_inner_product(const struct layer_call *call, size_t part, int32_t *accumulators)
+void reference_accumulate_inner_product(const struct layer_call *call, size_t part, int32_t *accumulators)
 {
     (void)part;
     const struct layer *layer = call->layer;

@@ -1,7 +1,7 @@
 /* Layers in which an output depends on the inputs at its own position only. */
 #include "engine/kernels/reference/layers.h"
 
-void accumulate_per_channel(const struct layer_call *call, size_t part, int32_t *accumulators)
+void reference_accumulate_per_channel(const struct layer_call *call, size_t part, int32_t *accumulators)
 {
     const struct layer *layer = call->layer;
     const struct tensor *input = call_input(call, 0);
@@ -14,7 +14,7 @@ void accumulate_per_channel(const struct layer_call *call, size_t part, int32_t 
         accumulators[i] = prelu(weight * element_value(input->dtype, in[i]) + bias, slope);
 }
 
-void accumulate_eltwise(const struct layer_call *call, size_t part, int32_t *accumulators)
+void reference_accumulate_eltwise(const struct layer_call *call, size_t part, int32_t *accumulators)
 {
     const struct layer *layer = call->layer;
     size_t area = shape_area(call_output(call, 0)->shape);
@@ -38,7 +38,7 @@ void accumulate_eltwise(const struct layer_call *call, size_t part, int32_t *acc
     }
 }
 
-void accumulate_channel_product(const struct layer_call *call, size_t part, int32_t *accumulators)
+void reference_accumulate_channel_product(const struct layer_call *call, size_t part, int32_t *accumulators)
 {
     const struct tensor *input = call_input(call, 0);
     size_t area = shape_area(input->shape);
@@ -47,7 +47,7 @@ void accumulate_channel_product(const struct layer_call *call, size_t part, int3
         accumulators[i] = factor * element_value(input->dtype, call->in[0][part * area + i]);
 }
 
-void run_concat(struct layer_call *call)
+void reference_run_concat(struct layer_call *call)
 {
     int32_t multipliers[LAYER_MAX_TENSORS];
     input_multipliers(call->layer, call->input_qs, multipliers);
@@ -61,7 +61,7 @@ void run_concat(struct layer_call *call)
     }
 }
 
-void run_relu(struct layer_call *call)
+void reference_run_relu(struct layer_call *call)
 {
     const struct tensor input = *call_input(call, 0);
     int32_t highest = relu_highest(call);

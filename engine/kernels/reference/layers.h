@@ -16,8 +16,8 @@ struct kernel reference_normalize(const struct net *net, const struct layer *lay
  * Runs a layer that requantises, as `parts` equal parts of its output. To measure the range it
  * computes everything twice, which spares the memory for a whole layer's accumulators.
  */
-void run_in_parts(struct layer_call *call, accumulate_fn *accumulate, size_t parts);
-uint64_t scratch_for_parts(const struct net *net, const struct layer *layer, size_t parts);
+void reference_run_in_parts(struct layer_call *call, accumulate_fn *accumulate, size_t parts);
+uint64_t reference_scratch_for_parts(const struct net *net, const struct layer *layer, size_t parts);
 
 /* One plane through a maximum or an average over windows. */
 struct plane_pooling {
@@ -31,14 +31,14 @@ void pool_plane(const struct plane_pooling *pooling, const uint8_t *in, uint8_t 
 /* The 2x2 pooling of a Convolution that has one. */
 struct plane_pooling fused_pooling(const struct net *net, const struct layer *layer);
 
-accumulate_fn accumulate_inner_product, accumulate_per_channel, accumulate_eltwise;
-accumulate_fn accumulate_channel_product;
+accumulate_fn reference_accumulate_inner_product, reference_accumulate_per_channel, reference_accumulate_eltwise;
+accumulate_fn reference_accumulate_channel_product;
 
-void run_concat(struct layer_call *call);
-void run_relu(struct layer_call *call);
-void run_softmax(struct layer_call *call);
-void run_argmax(struct layer_call *call);
-void run_copy(struct layer_call *call);
-void run_crop(struct layer_call *call);
-void run_strided_slice(struct layer_call *call);
-void run_table(struct layer_call *call);
+void reference_run_concat(struct layer_call *call);
+void reference_run_relu(struct layer_call *call);
+void reference_run_softmax(struct layer_call *call);
+void reference_run_argmax(struct layer_call *call);
+void reference_run_copy(struct layer_call *call);
+void reference_run_crop(struct layer_call *call);
+void reference_run_strided_slice(struct layer_call *call);
+void reference_run_table(struct layer_call *call);

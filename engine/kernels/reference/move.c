@@ -4,7 +4,7 @@
 #include "engine/kernels/reference/layers.h"
 
 /* Slice deals its input out; Split, Flatten and DropOut give all of it to each output. */
-void run_copy(struct layer_call *call)
+void reference_run_copy(struct layer_call *call)
 {
     const uint8_t *in = call->in[0];
     for (int i = 0; i < call->layer->output_count; i++) {
@@ -15,7 +15,7 @@ void run_copy(struct layer_call *call)
     }
 }
 
-void run_crop(struct layer_call *call)
+void reference_run_crop(struct layer_call *call)
 {
     struct shape in = call_input(call, 0)->shape, out = call_output(call, 0)->shape;
     const uint8_t *corner = call->in[0] + call->layer->crop_y * in.w + call->layer->crop_x;

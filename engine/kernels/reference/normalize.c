@@ -20,7 +20,7 @@ float normalize_inverse_length(uint64_t squares)
 static void run_normalize(struct layer_call *call)
 {
     normalize_find_lengths(call);
-    run_in_parts(call, normalize_accumulate, (size_t)call_input(call, 0)->shape.c);
+    reference_run_in_parts(call, normalize_accumulate, (size_t)call_input(call, 0)->shape.c);
 }
 
 struct kernel reference_normalize(const struct net *net, const struct layer *layer)

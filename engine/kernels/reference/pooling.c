@@ -78,12 +78,12 @@ static void accumulate_average(const struct layer_call *call, size_t part, int32
 
 static void run_global_average(struct layer_call *call)
 {
-    run_in_parts(call, accumulate_average, 1);
+    reference_run_in_parts(call, accumulate_average, 1);
 }
 
 struct kernel reference_pooling(const struct net *net, const struct layer *layer)
 {
     if (layer->window.kw == 0 && layer->pooling == POOLING_AVERAGE)
-        return (struct kernel){run_global_average, scratch_for_parts(net, layer, 1)};
+        return (struct kernel){run_global_average, reference_scratch_for_parts(net, layer, 1)};
     return (struct kernel){run_windows};
 }

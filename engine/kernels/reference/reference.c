@@ -14,7 +14,7 @@ static size_t part_length(const struct net *net, const struct layer *layer, size
            parts;
 }
 
-uint64_t scratch_for_parts(const struct net *net, const struct layer *layer, size_t parts)
+uint64_t reference_scratch_for_parts(const struct net *net, const struct layer *layer, size_t parts)
 {
     /* A part's accumulators, and its bytes while they wait for a fused pooling. */
     return (uint64_t)part_length(net, layer, parts) * (sizeof(int32_t) + has_fused_pooling(layer));
@@ -33,7 +33,7 @@ static void measure_parts(struct layer_call *call, accumulate_fn *accumulate, si
     call_set_range(call, seen);
 }
 
-void run_in_parts(struct layer_call *call, accumulate_fn *accumulate, size_t parts)
+void reference_run_in_parts(struct layer_call *call, accumulate_fn *accumulate, size_t parts)
 {
     if (call->measure)
         measure_parts(call, accumulate, parts);
@@ -55,22 +55,22 @@ void run_in_parts(struct layer_call *call, accumulate_fn *accumulate, size_t par
 
 static void run_inner_product(struct layer_call *call)
 {
-    run_in_parts(call, accumulate_inner_product, 1);
+    reference_run_in_parts(call, reference_accumulate_inner_product, 1);
 }
 
 static void run_per_channel(struct layer_call *call)
 {
-    run_in_parts(call, accumulate_per_channel, call->layer->biases.count);
+    reference_run_in_parts(call, reference_accumulate_per_channel, call->layer->biases.count);
 }
 
 static void run_eltwise(struct layer_call *call)
 {
-    run_in_parts(call, accumulate_eltwise, (size_t)call_output(call, 0)->shape.c);
+    reference_run_in_parts(call, reference_accumulate_eltwise, (size_t)call_output(call, 0)->shape.c);
 }
 
 static void run_channel_product(struct layer_call *call)
 {
-    run_in_parts(call, accumulate_channel_product, (size_t)call_output(call, 0)->shape.c);
+    reference_run_in_parts(call, reference_accumulate_channel_product, (size_t)call_output(call, 0)->shape.c);
 }
 
 struct kernel reference_kernel(const struct net *net, const struct layer *layer)
@@ -85,30 +85,30 @@ struct kernel reference_kernel(const struct net *net, const struct layer *layer)
     case LAYER_DETECTION_OUTPUT:
         return reference_detection(net, layer);
     case LAYER_INNER_PRODUCT:
-        return (struct kernel){run_inner_product, scratch_for_parts(net, layer, 1)};
+        return (struct kernel){run_inner_product, reference_scratch_for_parts(net, layer, 1)};
     case LAYER_BATCH_NORM:
     case LAYER_BIAS:
-        return (struct kernel){run_per_channel, scratch_for_parts(net, layer, layer->biases.count)};
+        return (struct kernel){run_per_channel, reference_scratch_for_parts(net, layer, layer->biases.count)};
     case LAYER_ELTWISE:
-        return (struct kernel){run_eltwise, scratch_for_parts(net, layer, channels)};
+        return (struct kernel){run_eltwise, reference_scratch_for_parts(net, layer, channels)};
     case LAYER_CONCAT:
-        return (struct kernel){run_concat};
+        return (struct kernel){reference_run_concat};
     case LAYER_RELU:
-        return (struct kernel){run_relu};
+        return (struct kernel){reference_run_relu};
     case LAYER_SOFTMAX:
-        return (struct kernel){run_softmax, 256 * sizeof(double)};
+        return (struct kernel){reference_run_softmax, 256 * sizeof(double)};
     case LAYER_ARGMAX:
-        return (struct kernel){run_argmax};
+        return (struct kernel){reference_run_argmax};
     case LAYER_CROP:
-        return (struct kernel){run_crop};
+        return (struct kernel){reference_run_crop};
     case LAYER_TABLE:
-        return (struct kernel){run_table};
+        return (struct kernel){reference_run_table};
     case LAYER_CHANNEL_PRODUCT:
-        return (struct kernel){run_channel_product, scratch_for_parts(net, layer, channels)};
+        return (struct kernel){run_channel_product, reference_scratch_for_parts(net, layer, channels)};
     case LAYER_RESIZE:
         return reference_resize(net, layer);
     case LAYER_STRIDED_SLICE:
-        return (struct kernel){run_strided_slice};
+        return (struct kernel){reference_run_strided_slice};
     case LAYER_NORMALIZE:
         return reference_normalize(net, layer);
     case LAYER_DATA:
@@ -120,7 +120,7 @@ struct kernel reference_kernel(const struct net *net, const struct layer *layer)
     case LAYER_DROPOUT:
         break;
     }
-    return (struct kernel){run_copy};
+    return (struct kernel){reference_run_copy};
 }
 
 const struct isa isa_reference = {"ref"};

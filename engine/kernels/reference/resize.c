@@ -34,7 +34,7 @@ struct kernel reference_resize(const struct net *net, const struct layer *layer)
     return (struct kernel){run_resize, (uint64_t)(out.w + out.h) * sizeof(struct resize_tap)};
 }
 
-void run_strided_slice(struct layer_call *call)
+void reference_run_strided_slice(struct layer_call *call)
 {
     const struct axis_map *axes = call->layer->axes;
     struct shape in = call_input(call, 0)->shape, out = call_output(call, 0)->shape;

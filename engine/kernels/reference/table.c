@@ -41,7 +41,7 @@ static void measure(struct layer_call *call, size_t channels, size_t length)
     call_set_range(call, seen);
 }
 
-void run_table(struct layer_call *call)
+void reference_run_table(struct layer_call *call)
 {
     const struct tensor *input = call_input(call, 0);
     size_t channels = table_channels(call->layer), length = shape_count(input->shape) / channels;

@@ -232,7 +232,7 @@ static struct range run_pass(const struct layer_call *call, enum pass pass)
         };
     }
     /* The accumulators kept last are the ones still in a cache. */
-    run_parts(call, layout->groups * layout->bands * layout->batches, pass == PASS_NARROW, run_part,
+    parts_run(call, layout->groups * layout->bands * layout->batches, pass == PASS_NARROW, run_part,
               runs);
     return range_joined(runs[0].seen, runs[workers - 1].seen);
 }

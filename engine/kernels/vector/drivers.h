@@ -20,7 +20,7 @@ bool vector_table(const struct kernel_request *request, struct kernel *kernel, s
 bool vector_resize(const struct kernel_request *request, struct kernel *kernel, struct error *err);
 
 /* The least and greatest of some elements. */
-struct range range_of_elements(const uint8_t *bytes, size_t count, enum dtype dtype);
+struct range vector_range_of_elements(const uint8_t *bytes, size_t count, enum dtype dtype);
 
 void vector_run_normalize(struct layer_call *call);
 void vector_run_relu(struct layer_call *call);
@@ -42,7 +42,7 @@ void narrow_pixels(const struct narrower *narrower, const int32_t *accumulators,
 /* These take accumulators in the order of their pixels, not in the microkernels'. */
 void narrow_in_order(const struct narrower *narrower, const int32_t *restrict accumulators,
                      size_t count, uint8_t *restrict bytes);
-struct range range_of_accumulators(const int32_t *accumulators, size_t count);
+struct range vector_range_of_accumulators(const int32_t *accumulators, size_t count);
 
 /* Requantises a layer from all its accumulators, in the order of their pixels. */
-void requantise_all(struct layer_call *call, const int32_t *accumulators);
+void vector_requantise_all(struct layer_call *call, const int32_t *accumulators);

@@ -137,7 +137,7 @@ static void sweep_by_table(struct sweep *sweep)
         sweep_pixels(sweep);
 }
 
-struct range range_of_elements(const uint8_t *bytes, size_t count, enum dtype dtype)
+struct range vector_range_of_elements(const uint8_t *bytes, size_t count, enum dtype dtype)
 {
     uint8_t flip = unsigned_flip(dtype), low = UINT8_MAX, high = 0;
     for (size_t i = 0; i < count; i++) {
@@ -152,7 +152,7 @@ static void measure_line(struct sweep *sweep)
 {
     const struct span *span = &sweep->span;
     struct range in =
-        range_of_elements(span->in[0], span->length, span->flips[0] ? DTYPE_S8 : DTYPE_U8);
+        vector_range_of_elements(span->in[0], span->length, span->flips[0] ? DTYPE_S8 : DTYPE_U8);
     *sweep->seen = range_with(*sweep->seen, span->factors[0] * in.low + span->bias);
     *sweep->seen = range_with(*sweep->seen, span->factors[0] * in.high + span->bias);
 }

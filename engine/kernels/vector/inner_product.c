@@ -44,7 +44,7 @@ static void run_inner_product(struct layer_call *call)
         sum -= (uint32_t)layer->weights.zero * input_sum;
         accumulators[output] = (int32_t)sum + scaled_bias(layer, output, ratio);
     }
-    requantise_all(call, accumulators);
+    vector_requantise_all(call, accumulators);
 }
 
 void vector_inner_product(const struct kernel_request *request, struct kernel *kernel)

@@ -65,7 +65,7 @@ void narrow_in_order(const struct narrower *narrower, const int32_t *restrict ac
             bytes[i] = requantise(narrower->requant, accumulators[i]);
 }
 
-struct range range_of_accumulators(const int32_t *accumulators, size_t count)
+struct range vector_range_of_accumulators(const int32_t *accumulators, size_t count)
 {
     struct range seen = EMPTY_RANGE;
     for (size_t i = 0; i < count; i++)
@@ -73,11 +73,11 @@ struct range range_of_accumulators(const int32_t *accumulators, size_t count)
     return seen;
 }
 
-void requantise_all(struct layer_call *call, const int32_t *accumulators)
+void vector_requantise_all(struct layer_call *call, const int32_t *accumulators)
 {
     size_t count = shape_count(call_output(call, 0)->shape);
     if (call->measure)
-        call_set_range(call, range_of_accumulators(accumulators, count));
+        call_set_range(call, vector_range_of_accumulators(accumulators, count));
     struct narrower narrower = narrower_for(call);
     narrow_in_order(&narrower, accumulators, count, call->out[0]);
 }

@@ -11,7 +11,7 @@ void vector_run_normalize(struct layer_call *call)
     struct range seen = EMPTY_RANGE;
     for (size_t c = 0; call->measure && c < (size_t)shape.c; c++) {
         normalize_accumulate(call, c, accumulators);
-        seen = range_joined(seen, range_of_accumulators(accumulators, area));
+        seen = range_joined(seen, vector_range_of_accumulators(accumulators, area));
     }
     if (call->measure)
         call_set_range(call, seen);

@@ -19,7 +19,7 @@ static void work(void *context, int worker)
         parts->run(parts->context, worker, backwards ? parts->count - 1 - done : done);
 }
 
-void run_parts(const struct layer_call *call, int32_t count, bool backwards, part_fn *run,
+void parts_run(const struct layer_call *call, int32_t count, bool backwards, part_fn *run,
                void *context)
 {
     if (call->helper && count > 1) {

@@ -11,5 +11,5 @@ typedef void part_fn(void *context, int worker, int32_t part);
  * Runs each of `count` parts once. Worker 0 takes them in order, or from the last if `backwards`.
  * Worker 1, if there is one, starts at the other end, so neighbours mostly go to the same worker.
  */
-void run_parts(const struct layer_call *call, int32_t count, bool backwards, part_fn *run,
+void parts_run(const struct layer_call *call, int32_t count, bool backwards, part_fn *run,
                void *context);

@@ -245,7 +245,7 @@ static void run_global_average(struct layer_call *call)
         uint32_t sum = totals[0] + totals[1] + totals[2] + totals[3];
         accumulators[c] = ((int32_t)sum - flip * (int32_t)area) * multiplier;
     }
-    requantise_all(call, accumulators);
+    vector_requantise_all(call, accumulators);
 }
 
 void vector_pooling(const struct kernel_request *request, struct kernel *kernel)

@@ -57,7 +57,7 @@ static void find_entries(const struct layer_call *call, size_t channel, size_t l
                          struct entries *entries)
 {
     entries->elements =
-        range_of_elements(call->in[0] + channel * length, length, call_input(call, 0)->dtype);
+        vector_range_of_elements(call->in[0] + channel * length, length, call_input(call, 0)->dtype);
     evaluate(table_line(call->layer, call->input_qs[0], channel), entries);
 }
 
@@ -82,7 +82,7 @@ static void run_table(struct layer_call *call)
         find_entries(call, c, length, &entries[c]);
         struct range elements = entries[c].elements;
         seen =
-            range_joined(seen, range_of_accumulators(entries[c].accumulators,
+            range_joined(seen, vector_range_of_accumulators(entries[c].accumulators,
                                                      (size_t)(elements.high + 1 - elements.low)));
     }
     if (call->measure)

@@ -74,7 +74,7 @@ static bool take_weights(struct pool *pool, struct bytes *input, struct net *net
     layer->weights = (struct params){.width = width, .zero = width == 1 ? zero : zero * 257};
     if (choices & 2)
         layer->biases = (struct params){NULL, (size_t)layer_output(net, layer, 0)->shape.c, 2};
-    return count_weights(net, layer, &layer->weights.count, &err) &&
+    return validate_weight_count(net, layer, &layer->weights.count, &err) &&
            (!layer->biases.count || take_params(pool, input, &layer->biases)) &&
            take_params(pool, input, &layer->weights);
 }
@@ -98,7 +98,7 @@ static void run(struct pool *pool, struct bytes input)
     layer.channel_groups = layer.type == LAYER_POOLING ? 0 : groups;
 
     struct error err = {0};
-    if (!check_shape("input", in.shape, &err) || !check_shape("output", out.shape, &err))
+    if (!validate_shape("input", in.shape, &err) || !validate_shape("output", out.shape, &err))
         return;
     struct net *net = POOL_NEW(pool, struct net, 1, &err);
     REQUIRE_OK(net && net_add_layer(net, &(struct layer){LAYER_DATA, 0, 0, 1}, &in, &err), &err);

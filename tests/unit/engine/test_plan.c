@@ -116,6 +116,31 @@ static void saturation_shows_a_range_that_is_too_small(void **state)
     pool_free(&pool);
 }
 
+/* A sample of so many would most likely miss it. */
+static void one_score_that_clips_is_counted(void **state)
+{
+    (void)state;
+    struct pool pool = {0};
+    struct builder builder;
+    builder_start(&builder, &pool, 1, &err);
+    enum { CLASSES = 21841 };
+    int logits = build_bias(&builder, build_input(&builder, (struct shape){1, 1, CLASSES}, DTYPE_U8));
+    build_plain(&builder, logits, LAYER_SOFTMAX);
+    struct net *net = builder_finish(&builder);
+    assert_ok(net, &err);
+    net->tensors[logits].max = net->tensors[logits].max / 4 * 3;
+    struct runner *runner = runner_for(&pool, net, (struct runner_options){0});
+    runner->run.count_saturation = true;
+    static uint8_t frame[CLASSES];
+    for (size_t winner = 77; winner < CLASSES; winner += 5440) {
+        frame[winner] = UINT8_MAX;
+        runner_run(runner, frame);
+        assert_int_equal(runner->run.samples[1].saturated, 1);
+        frame[winner] = 0;
+    }
+    pool_free(&pool);
+}
+
 static void a_pooling_counts_as_work_though_it_has_no_weights(void **state)
 {
     (void)state;
@@ -135,6 +160,7 @@ int main(void)
         cmocka_unit_test(a_chain_needs_room_for_two_tensors),
         cmocka_unit_test(a_frame_allocates_nothing),
         cmocka_unit_test(saturation_shows_a_range_that_is_too_small),
+        cmocka_unit_test(one_score_that_clips_is_counted),
         cmocka_unit_test(a_pooling_counts_as_work_though_it_has_no_weights),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -249,7 +249,7 @@ static void weights_at_the_ends_of_16_bits(void **state)
     }
 }
 
-static void maximum_pooling_of_any_window(void **state)
+static void pooling_of_any_window(void **state)
 {
     (void)state;
     const struct window windows[] = {{0},
@@ -257,7 +257,8 @@ static void maximum_pooling_of_any_window(void **state)
                                      window_of(5, 1, 1),
                                      {4, 4, 4, 4, 1, 1},
                                      {5, 2, 16, 1, 1, 1, 2, 1},
-                                     {2, 2, 17, 3, 1, 1}};
+                                     {2, 2, 17, 3, 1, 1},
+{16, 9, 2, 2, 1, 1, 7, 3}};
     for (int i = 0; i < 2 * (int)COUNT_OF(windows); i++) {
         struct pool pool = {0};
         struct error err;
@@ -266,6 +267,7 @@ static void maximum_pooling_of_any_window(void **state)
         struct shape in = windows[i / 2].kw ? (struct shape){3, 9, 301} : (struct shape){9, 5, 7};
         int input = build_input(&builder, in, i % 2 ? DTYPE_S8 : DTYPE_U8);
         build_pooling(&builder, input, POOLING_MAX, windows[i / 2]);
+        build_pooling(&builder, input, POOLING_AVERAGE, windows[i / 2]);
         check_on_every_kernel(&builder, 0);
     }
 }
@@ -288,6 +290,30 @@ static void convolutions_with_one_window(void **state)
         {in, {10, 1, {3, 2, 3, 2, 1, 2, .centred = true}}, .out = {10, 1, 1}},
     };
     check_convolutions(cases, COUNT_OF(cases));
+}
+
+/* A plan makes a Table's bytes ahead, for the ranges of that time. */
+static void tables_follow_ranges_that_change(void **state)
+{
+    (void)state;
+    for (int i = 1; isa_available(i / 2); i++) {
+        struct pool pool = {0};
+        struct error err;
+        struct builder builder;
+        builder_start(&builder, &pool, 1, &err);
+        int x = build_bias(&builder, build_input(&builder, (struct shape){3, 20, 20}, DTYPE_S8));
+        int y = build_table(&builder, x, true, false, DTYPE_S8);
+        struct net *net = builder_finish(&builder);
+        assert_ok(net, &err);
+        const struct isa *isa = isa_available(i / 2);
+        struct runner *early = runner_create(&pool, net, (struct runner_options){RANGE_STORED, isa, true}, &err);
+        assert_ok(early, &err);
+        net->tensors[i % 2 ? x : y].max *= 3;
+        const uint8_t *frame = random_frame(&pool, net, 1);
+        runner_run(early, frame);
+        compare_runs(run_once(&pool, net, frame, RANGE_STORED, &isa_reference), early, isa, i);
+        pool_free(&pool);
+    }
 }
 
 /* Negative elements become 0. The Concat passes all others on as they are, yet it is no copy. */
@@ -352,8 +378,9 @@ int main(void)
         cmocka_unit_test(very_large_windows),
         cmocka_unit_test(sums_past_the_edges),
         cmocka_unit_test(weights_at_the_ends_of_16_bits),
-        cmocka_unit_test(maximum_pooling_of_any_window),
+        cmocka_unit_test(pooling_of_any_window),
         cmocka_unit_test(convolutions_with_one_window),
+        cmocka_unit_test(tables_follow_ranges_that_change),
         cmocka_unit_test(signed_inputs_to_unsigned_outputs),
         cmocka_unit_test(deconvolutions_with_very_many_channels),
     };

@@ -33,7 +33,7 @@ bool validate_tensor_room(const struct net *net, int more, struct error *err);
 
 /* How many weights the shapes of a Convolution, Deconv2D or InnerProduct call for. */
 bool validate_weight_count(const struct net *net, const struct layer *layer, size_t *count,
-                   struct error *err);
+                           struct error *err);
 
 /* The rules of the layer's type on its shapes, and those on its parameters. Edges are sound. */
 bool validate_shapes(const struct net *net, const struct layer *layer, struct error *err);

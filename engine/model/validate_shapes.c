@@ -27,7 +27,7 @@ static bool check_window(const struct window *window, struct error *err)
 }
 
 bool validate_weight_count(const struct net *net, const struct layer *layer, size_t *count,
-                   struct error *err)
+                           struct error *err)
 {
     struct shape in = layer_input(net, layer, 0)->shape, out = layer_output(net, layer, 0)->shape;
     uint64_t outputs = shape_count(out), each = shape_count(in);

@@ -63,7 +63,9 @@ static void extreme_networks(void **state)
 {
     (void)state;
     put_random_nets("extreme", (struct random_net_options){.layers = 5, .extreme = true}, 250);
-    put_random_nets("extended", (struct random_net_options){.layers = 5, .extreme = true, .extended = true}, 50);
+    put_random_nets("extended",
+                    (struct random_net_options){.layers = 5, .extreme = true, .extended = true},
+                    50);
 }
 
 static void put_ti_model(const char *name)

@@ -21,7 +21,7 @@ void dsp_run_argmax(struct layer_call *call)
     const struct tensor *input = call_input(call, 0);
     int area = (int)shape_area(input->shape);
     if (area < 8) {
-        run_argmax(call);
+        reference_run_argmax(call);
         return;
     }
     uint8_t *best = dsp_l1()->pixels.bytes, *greatest = best + STRETCH;

@@ -117,7 +117,7 @@ void dsp_narrow_rows(const struct dsp_narrower *narrower, uint8_t *to, int to_pi
 void dsp_narrow_run(const struct dsp_narrower *narrower, uint8_t *to, const int32_t *acc,
                     int count);
 
-/* As run_in_parts. */
+/* As reference_run_in_parts. */
 void dsp_run_in_parts(struct layer_call *call, accumulate_fn *accumulate, size_t parts);
 
 /* The extremes of exactly `count` accumulators. */

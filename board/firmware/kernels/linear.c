@@ -175,7 +175,7 @@ static void run_linear(struct layer_call *call)
 
 static void run_product_or_maximum(struct layer_call *call)
 {
-    dsp_run_in_parts(call, accumulate_eltwise, (size_t)call_output(call, 0)->shape.c);
+    dsp_run_in_parts(call, reference_accumulate_eltwise, (size_t)call_output(call, 0)->shape.c);
 }
 
 bool dsp_choose_linear(const struct kernel_request *request, struct kernel *kernel,

@@ -96,7 +96,8 @@ struct kernel reference_convolution(const struct net *net, const struct layer *l
     return (struct kernel){run_convolution, reference_scratch_for_parts(net, layer, channels)};
 }
 
-void reference_accumulate_inner_product(const struct layer_call *call, size_t part, int32_t *accumulators)
+void reference_accumulate_inner_product(const struct layer_call *call, size_t part,
+                                        int32_t *accumulators)
 {
     (void)part;
     const struct layer *layer = call->layer;

@@ -1,7 +1,8 @@
 /* Layers in which an output depends on the inputs at its own position only. */
 #include "engine/kernels/reference/layers.h"
 
-void reference_accumulate_per_channel(const struct layer_call *call, size_t part, int32_t *accumulators)
+void reference_accumulate_per_channel(const struct layer_call *call, size_t part,
+                                      int32_t *accumulators)
 {
     const struct layer *layer = call->layer;
     const struct tensor *input = call_input(call, 0);
@@ -38,7 +39,8 @@ void reference_accumulate_eltwise(const struct layer_call *call, size_t part, in
     }
 }
 
-void reference_accumulate_channel_product(const struct layer_call *call, size_t part, int32_t *accumulators)
+void reference_accumulate_channel_product(const struct layer_call *call, size_t part,
+                                          int32_t *accumulators)
 {
     const struct tensor *input = call_input(call, 0);
     size_t area = shape_area(input->shape);

@@ -17,7 +17,8 @@ struct kernel reference_normalize(const struct net *net, const struct layer *lay
  * computes everything twice, which spares the memory for a whole layer's accumulators.
  */
 void reference_run_in_parts(struct layer_call *call, accumulate_fn *accumulate, size_t parts);
-uint64_t reference_scratch_for_parts(const struct net *net, const struct layer *layer, size_t parts);
+uint64_t reference_scratch_for_parts(const struct net *net, const struct layer *layer,
+                                     size_t parts);
 
 /* One plane through a maximum or an average over windows. */
 struct plane_pooling {
@@ -31,7 +32,8 @@ void pool_plane(const struct plane_pooling *pooling, const uint8_t *in, uint8_t 
 /* The 2x2 pooling of a Convolution that has one. */
 struct plane_pooling fused_pooling(const struct net *net, const struct layer *layer);
 
-accumulate_fn reference_accumulate_inner_product, reference_accumulate_per_channel, reference_accumulate_eltwise;
+accumulate_fn reference_accumulate_inner_product, reference_accumulate_per_channel,
+    reference_accumulate_eltwise;
 accumulate_fn reference_accumulate_channel_product;
 
 void reference_run_concat(struct layer_call *call);

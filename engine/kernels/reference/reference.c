@@ -65,12 +65,14 @@ static void run_per_channel(struct layer_call *call)
 
 static void run_eltwise(struct layer_call *call)
 {
-    reference_run_in_parts(call, reference_accumulate_eltwise, (size_t)call_output(call, 0)->shape.c);
+    reference_run_in_parts(call, reference_accumulate_eltwise,
+                           (size_t)call_output(call, 0)->shape.c);
 }
 
 static void run_channel_product(struct layer_call *call)
 {
-    reference_run_in_parts(call, reference_accumulate_channel_product, (size_t)call_output(call, 0)->shape.c);
+    reference_run_in_parts(call, reference_accumulate_channel_product,
+                           (size_t)call_output(call, 0)->shape.c);
 }
 
 struct kernel reference_kernel(const struct net *net, const struct layer *layer)
@@ -88,7 +90,8 @@ struct kernel reference_kernel(const struct net *net, const struct layer *layer)
         return (struct kernel){run_inner_product, reference_scratch_for_parts(net, layer, 1)};
     case LAYER_BATCH_NORM:
     case LAYER_BIAS:
-        return (struct kernel){run_per_channel, reference_scratch_for_parts(net, layer, layer->biases.count)};
+        return (struct kernel){run_per_channel,
+                               reference_scratch_for_parts(net, layer, layer->biases.count)};
     case LAYER_ELTWISE:
         return (struct kernel){run_eltwise, reference_scratch_for_parts(net, layer, channels)};
     case LAYER_CONCAT:
@@ -104,7 +107,8 @@ struct kernel reference_kernel(const struct net *net, const struct layer *layer)
     case LAYER_TABLE:
         return (struct kernel){reference_run_table};
     case LAYER_CHANNEL_PRODUCT:
-        return (struct kernel){run_channel_product, reference_scratch_for_parts(net, layer, channels)};
+        return (struct kernel){run_channel_product,
+                               reference_scratch_for_parts(net, layer, channels)};
     case LAYER_RESIZE:
         return reference_resize(net, layer);
     case LAYER_STRIDED_SLICE:

@@ -56,8 +56,8 @@ static void fill_bytes(const struct narrower *narrower, const struct entries *en
 static void find_entries(const struct layer_call *call, size_t channel, size_t length,
                          struct entries *entries)
 {
-    entries->elements =
-        vector_range_of_elements(call->in[0] + channel * length, length, call_input(call, 0)->dtype);
+    entries->elements = vector_range_of_elements(call->in[0] + channel * length, length,
+                                                 call_input(call, 0)->dtype);
     evaluate(table_line(call->layer, call->input_qs[0], channel), entries);
 }
 
@@ -81,9 +81,9 @@ static void run_table(struct layer_call *call)
     for (size_t c = 0; call->measure && c < channels; c++) {
         find_entries(call, c, length, &entries[c]);
         struct range elements = entries[c].elements;
-        seen =
-            range_joined(seen, vector_range_of_accumulators(entries[c].accumulators,
-                                                     (size_t)(elements.high + 1 - elements.low)));
+        seen = range_joined(
+            seen, vector_range_of_accumulators(entries[c].accumulators,
+                                               (size_t)(elements.high + 1 - elements.low)));
     }
     if (call->measure)
         call_set_range(call, seen);

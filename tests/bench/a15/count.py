@@ -2,6 +2,7 @@
 of a frame's way through the daemon. They are counts and not cycles, and leave out the kernel's."""
 
 import argparse
+import atexit
 import contextlib
 import io
 import os
@@ -15,7 +16,7 @@ from networks import DATA, NAMES, WORK, network_files, print_table
 from PIL import Image
 
 ARM = harness.ROOT / "build-armhf"
-COUNTER = WORK / "counter"
+COUNTER = WORK / f"counter-{os.getpid()}"
 
 # XNNPACK picks its kernels by this file, which the emulator would pass on from the host.
 CPUINFO = """processor : 0
@@ -36,9 +37,10 @@ def emulator():
     (root / "proc" / "cpuinfo").write_text(CPUINFO)
     sysroot = subprocess.check_output([harness.ROOT / "deploy/cross/sysroot.sh"], text=True).strip()
     for folder in ("lib", "usr"):
-        (root / folder).unlink(missing_ok=True)
-        (root / folder).symlink_to(f"{sysroot}/{folder}")
+        if not (root / folder).exists():
+            (root / folder).symlink_to(f"{sysroot}/{folder}")
     COUNTER.write_bytes(bytes(16))
+    atexit.register(COUNTER.unlink)
     os.environ["INSTRUCTION_COUNTER"] = str(COUNTER)
     plugin = harness.BUILD / "lib" / "libcount-instructions.so"
     return ["qemu-arm", "-cpu", "cortex-a15", "-L", root, "-plugin", plugin]

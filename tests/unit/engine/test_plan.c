@@ -124,7 +124,8 @@ static void one_score_that_clips_is_counted(void **state)
     struct builder builder;
     builder_start(&builder, &pool, 1, &err);
     enum { CLASSES = 21841 };
-    int logits = build_bias(&builder, build_input(&builder, (struct shape){1, 1, CLASSES}, DTYPE_U8));
+    int logits =
+        build_bias(&builder, build_input(&builder, (struct shape){1, 1, CLASSES}, DTYPE_U8));
     build_plain(&builder, logits, LAYER_SOFTMAX);
     struct net *net = builder_finish(&builder);
     assert_ok(net, &err);

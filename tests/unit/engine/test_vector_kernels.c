@@ -258,7 +258,7 @@ static void pooling_of_any_window(void **state)
                                      {4, 4, 4, 4, 1, 1},
                                      {5, 2, 16, 1, 1, 1, 2, 1},
                                      {2, 2, 17, 3, 1, 1},
-{16, 9, 2, 2, 1, 1, 7, 3}};
+                                     {16, 9, 2, 2, 1, 1, 7, 3}};
     for (int i = 0; i < 2 * (int)COUNT_OF(windows); i++) {
         struct pool pool = {0};
         struct error err;
@@ -306,7 +306,8 @@ static void tables_follow_ranges_that_change(void **state)
         struct net *net = builder_finish(&builder);
         assert_ok(net, &err);
         const struct isa *isa = isa_available(i / 2);
-        struct runner *early = runner_create(&pool, net, (struct runner_options){RANGE_STORED, isa, true}, &err);
+        struct runner *early =
+            runner_create(&pool, net, (struct runner_options){RANGE_STORED, isa, true}, &err);
         assert_ok(early, &err);
         net->tensors[i % 2 ? x : y].max *= 3;
         const uint8_t *frame = random_frame(&pool, net, 1);

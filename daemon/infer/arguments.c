@@ -217,7 +217,7 @@ static bool field_pixels(const struct field_input *in, struct error *err)
 static const struct field class_item = {.read = field_class, 0, INT32_MAX};
 static const struct field then_fields[] = {
     REQUEST_FIELDS(true),
-    {FIELD_OF(struct model_request, classes), field_as_list, .max = UINT16_MAX,
+    {FIELD_OF(struct model_request, classes), field_as_list, .max = THEN_MAX_CLASSES,
      .members = &class_item, sizeof(struct class_choice)},
     {FIELD_OF(struct model_request, max), field_as_int, 1, INFER_MAX_REGIONS},
     {0},

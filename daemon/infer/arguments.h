@@ -37,7 +37,13 @@ struct infer_arguments {
     struct value trace; /* read once the network is known */
 };
 
-enum { INFER_MAX_MODELS = 16, INFER_MAX_REGIONS = 1024, THEN_USUAL_MAX = 32, PRIORITY_MAX = 1000 };
+enum {
+    INFER_MAX_MODELS = 16,
+    INFER_MAX_REGIONS = 1024,
+    THEN_MAX_CLASSES = 256,
+    THEN_USUAL_MAX = 32,
+    PRIORITY_MAX = 1000
+};
 
 extern const struct field infer_fields[];
 

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/rng.h"
 #include "base/text.h"
+#include "daemon/infer/chain.h"
 #include "daemon/infer/listeners.h"
 #include "daemon/infer/shadow.h"
 #include "daemon/stopping.h"
@@ -161,19 +162,6 @@ static void end(struct task *task)
     root->done(root);
 }
 
-static bool is_chosen(const struct task *then, const struct labels *labels, size_t index)
-{
-    const struct field_list *classes = &then->request->classes;
-    const char *label = labels_name(labels, index);
-    for (int i = 0; i < classes->count; i++) {
-        const struct class_choice *choice = (const struct class_choice *)classes->items + i;
-        if (choice->label ? label && strcmp(label, choice->label) == 0
-                          : (size_t)choice->index == index)
-            return true;
-    }
-    return !classes->items;
-}
-
 static bool charge(struct task *task, uint64_t trace_bytes)
 {
     uint64_t bytes =
@@ -187,35 +175,15 @@ static bool charge(struct task *task, uint64_t trace_bytes)
     return ok;
 }
 
-/* Makes the second model's regions of the boxes that the first has found. */
 static bool pass_boxes_on(struct task *task)
 {
     struct task *then = task->then;
-    struct result *result = task->result;
-    const struct prediction *found = result_prediction(result);
-    struct picture_rect *parts =
-        POOL_NEW(&result->pool, struct picture_rect, found->box_count, &then->error);
-    int *places = POOL_NEW(&result->pool, int, found->box_count, &then->error);
-    result->parts = POOL_NEW(&result->pool, struct result *, found->box_count, &then->error);
-    if (!parts || !places || !result->parts)
+    struct chained_boxes boxes;
+    if (!chain_boxes(task->result, then->request, then->instance, &boxes, &then->error))
         return false;
-    result->part_count = (int)found->box_count;
-    result->boxes_output = (int)(found - result->predictions);
-    result->then = then->instance;
-    then->instance->references++;
-    int most = then->request->max ? then->request->max : THEN_USUAL_MAX;
-    for (size_t i = 0; i < found->box_count && then->run_count < most; i++) {
-        struct pixel_box box = box_in_pixels(&found->boxes[i], &result->region);
-        struct picture_rect part = {box.edges[0], box.edges[1], box.edges[2] - box.edges[0],
-                                    box.edges[3] - box.edges[1]};
-        if (part.width > 0 && part.height > 0 &&
-            is_chosen(then, &task->instance->meta.labels, found->boxes[i].label)) {
-            parts[then->run_count] = part;
-            places[then->run_count++] = (int)i;
-        }
-    }
-    then->parts = parts;
-    then->part_places = places;
+    then->parts = boxes.parts;
+    then->part_places = boxes.places;
+    then->run_count = boxes.count;
     return charge(then, 0);
 }
 
@@ -309,28 +277,6 @@ static bool check_trace(struct task *task, uint64_t *bytes)
                                    text_of_size(*bytes).text, text_of_size(limit).text);
 }
 
-static bool check_then(struct task *task)
-{
-    const struct instance *instance = task->instance;
-    const struct labels *labels = &instance->meta.labels;
-    if (instance->kind != PREDICTION_BOXES)
-        return fail(&task->error, ERR_INVALID_ARGUMENT,
-                    "\"then\" needs a detector, and \"%s\" gives %s; use \"regions\" or \"models\"",
-                    instance->version->name, prediction_kind_name(instance->kind));
-    const struct field_list *classes = &task->request->then->classes;
-    for (int i = 0; i < classes->count; i++) {
-        const char *label = ((const struct class_choice *)classes->items)[i].label;
-        bool known = !label;
-        for (size_t j = 0; !known && j < labels->count; j++)
-            known = labels_name(labels, j) && strcmp(labels_name(labels, j), label) == 0;
-        if (!known)
-            return fail(&task->error, ERR_INVALID_ARGUMENT,
-                        "then: \"%s\" has no class \"%.80s\"; `tidlctl show` lists its labels",
-                        instance->version->name, label);
-    }
-    return true;
-}
-
 static bool plan_runs(struct task *task)
 {
     const struct field_list *regions = &arguments_of(task)->regions;
@@ -344,8 +290,9 @@ static bool plan_runs(struct task *task)
         result->part_count = regions->count;
     }
     uint64_t trace_bytes;
-    return (!task->request->then || check_then(task)) && check_trace(task, &trace_bytes) &&
-           charge(task, trace_bytes);
+    return (!task->request->then ||
+            chain_check(task->instance, task->request->then, &task->error)) &&
+           check_trace(task, &trace_bytes) && charge(task, trace_bytes);
 }
 
 static void start_then(struct task *task)

@@ -115,10 +115,11 @@ static void free_core(struct core *core, enum result result, uint64_t now_ns)
     core->runs += result == RAN;
     core->failures += result == CORE_FAULT;
     /* Where ranges follow earlier frames, a fresh installation forgets the made-up one. */
-    bool tainted = core->frame->own.warm_up && (!core->backend->capabilities.independent_frames ||
-                                                stage->prepared->spec.range_history);
+    bool must_reinstall =
+        core->frame->own.warm_up &&
+        (!core->backend->capabilities.independent_frames || stage->prepared->spec.range_history);
     stage->pipeline->decoding -= core->set == SET_DECODE;
-    if (result == CORE_FAULT || tainted)
+    if (result == CORE_FAULT || must_reinstall)
         core->held = NULL;
     core->frame = NULL;
     core->idle_since_ns = now_ns;

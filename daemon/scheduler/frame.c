@@ -116,8 +116,8 @@ static bool submit(struct pipeline *pipeline, struct frame *frame, bool warm_up,
                                       .failed_core = NO_CORE,
                                       .warm_up = warm_up};
     struct frame *older = find_older_frame(scheduler, frame->live_key);
-    enum frame_status verdict = admit(frame, older, err);
-    if (verdict == FRAME_DONE) {
+    enum frame_status status = admit(frame, older, err);
+    if (status == FRAME_DONE) {
         enqueue(frame, older, &ended);
         dispatch(scheduler, now_ns, &ended);
     } else {
@@ -125,11 +125,11 @@ static bool submit(struct pipeline *pipeline, struct frame *frame, bool warm_up,
     }
     pthread_mutex_unlock(&scheduler->lock);
 
-    if (verdict != FRAME_DONE)
+    if (status != FRAME_DONE)
         stats_record_frame(pipeline->stats,
-                           &(struct frame_record){verdict, frame->camera, frame->priority});
+                           &(struct frame_record){status, frame->camera, frame->priority});
     frames_deliver(scheduler, &ended);
-    return verdict == FRAME_DONE;
+    return status == FRAME_DONE;
 }
 
 bool frame_submit(struct pipeline *pipeline, struct frame *frame, struct error *err)

@@ -33,7 +33,7 @@ static void add_core(struct scheduler *scheduler, struct backend *backend, int i
     set->cores[set->count++] = core;
 }
 
-static bool enrol_backend(struct scheduler *scheduler, struct backend *backend, struct error *err)
+static bool add_backend(struct scheduler *scheduler, struct backend *backend, struct error *err)
 {
     place_target_add_backend(&scheduler->target, backend);
     for (int i = 0; i < backend->core_count; i++) {
@@ -46,7 +46,7 @@ static bool enrol_backend(struct scheduler *scheduler, struct backend *backend, 
     return true;
 }
 
-static bool enrol_cores(struct scheduler *scheduler, struct error *err)
+static bool add_cores(struct scheduler *scheduler, struct error *err)
 {
     struct backend *const *backends = scheduler->options.backends;
     for (int i = 0; i < SCHEDULER_MAX_BACKENDS; i++)
@@ -61,7 +61,7 @@ static bool enrol_cores(struct scheduler *scheduler, struct error *err)
     if (!scheduler->cores)
         return false;
     for (int i = 0; i < SCHEDULER_MAX_BACKENDS; i++) {
-        if (backends[i] && !enrol_backend(scheduler, backends[i], err))
+        if (backends[i] && !add_backend(scheduler, backends[i], err))
             return false;
     }
     for (int i = 0; i < decoders + finishers; i++)
@@ -121,7 +121,7 @@ struct scheduler *scheduler_open(const struct scheduler_options *options, struct
     pthread_cond_init(&scheduler->timer_wake, &monotonic);
     pthread_condattr_destroy(&monotonic);
 
-    if (enrol_cores(scheduler, err) && start_threads(scheduler, err))
+    if (add_cores(scheduler, err) && start_threads(scheduler, err))
         return scheduler;
     scheduler_close(scheduler);
     return NULL;

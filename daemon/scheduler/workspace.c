@@ -15,7 +15,7 @@ void workspace_plan(struct workspace_plan *plan, const struct net *net,
     }
 }
 
-static bool furnish(struct workspace *workspace, struct error *err)
+static bool allocate_slots(struct workspace *workspace, struct error *err)
 {
     const struct workspace_plan *plan = workspace->plan;
     struct pool *pool = &workspace->pool;
@@ -41,7 +41,7 @@ struct workspace *workspace_create(const struct workspace_plan *plan, struct err
     if (!workspace)
         return NULL;
     *workspace = (struct workspace){.pool = pool, .plan = plan};
-    if (furnish(workspace, err))
+    if (allocate_slots(workspace, err))
         return workspace;
     workspace_destroy(workspace);
     return NULL;

@@ -31,6 +31,21 @@ bool catalogue_evict(struct model *model, int keep, uint64_t busy_since_ns);
 /* Whether models have taken some of the memory that they should leave to frames. */
 bool store_is_overfull(const struct store *store);
 
+/* NULL if models are kept in memory. */
+static inline struct disk *change_disk(const struct change *change)
+{
+    return change->own.store->options.folder ? &change->own.store->disk : NULL;
+}
+
+/* Refuses files that cannot fit, before they are copied or read. */
+bool change_check_room(struct change *change, size_t bytes, struct error *err);
+
+/*
+ * Makes an instance of change->version, unless it has one. `loaded` may be NULL. A load has begun
+ * the instance already, to hold the meta that it parsed.
+ */
+bool change_prepare(struct change *change, const struct content *loaded, struct error *err);
+
 /* Makes a load's content, in `pool`. Its meta goes, parsed, into the change's new instance. */
 bool upload_read(struct change *change, struct pool *pool, struct content *content,
                  struct error *err);

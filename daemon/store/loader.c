@@ -6,123 +6,6 @@
 #include "base/text.h"
 #include "daemon/store/catalogue.h"
 
-/* Models leave this share of the budget to frames. */
-enum { FRAME_RESERVE_DIVISOR = 8 };
-
-static struct disk *disk_of(const struct change *change)
-{
-    return change->own.store->options.folder ? &change->own.store->disk : NULL;
-}
-
-bool store_is_overfull(const struct store *store)
-{
-    const struct budget *budget = store->options.budget;
-    return budget->models > budget->limit - budget->limit / FRAME_RESERVE_DIVISOR;
-}
-
-/*
- * A version that was once loaded must run again after a restart, in whatever order models are
- * prepared, and after a rollback. So it may use half of the frames' reserve, and the memory of the
- * version whose place it takes.
- */
-static size_t room_for_model(const struct change *change)
-{
-    const struct budget *budget = change->own.store->options.budget;
-    uint64_t reserve = budget->limit / FRAME_RESERVE_DIVISOR, most = budget->limit - reserve;
-    if (change->own.new_version)
-        return (size_t)(most - MIN(budget->used, most));
-    const struct version *active = change->model->active;
-    bool switches = change->kind == CHANGE_ROLLBACK || change->kind == CHANGE_ACTIVATE ||
-                    (change->kind == CHANGE_LOAD && !change->keeps_active);
-    if (switches || change->version == active)
-        most += reserve / 2;
-    if (switches && active && active->instance)
-        most += active->instance->charged;
-    return (size_t)MIN(most - MIN(budget->models, most), budget->limit);
-}
-
-/* Puts the limit that a model ran into after the cause, which is in `err`. */
-static bool fail_for_memory(struct change *change, size_t room, struct error *err)
-{
-    const struct limits *limits = change->own.store->options.limits;
-    if (limits->max_model_memory <= room)
-        return fail(
-            err, ERR_TOO_LARGE,
-            "the model does not fit the %s that one may take (%s); raise --max-model-memory",
-            text_of_size(limits->max_model_memory).text, err->message);
-    change->own.wants_room = true;
-    return fail(err, ERR_TOO_LARGE,
-                "the model does not fit the %s left for models of the daemon's %s (%s); unload or "
-                "delete another, or raise --max-memory",
-                text_of_size(room).text, text_of_size(limits->max_memory).text, err->message);
-}
-
-/* Refuses files that cannot fit, before they are copied or read. */
-static bool check_room_for_files(struct change *change, size_t bytes, struct error *err)
-{
-    const struct store_options *options = &change->own.store->options;
-    size_t room = room_for_model(change);
-    if (bytes < MIN(room, options->limits->max_model_memory))
-        return true;
-    error_set(err, ERR_TOO_LARGE, "its files alone take %s", text_of_size(bytes).text);
-    return fail_for_memory(change, room, err);
-}
-
-/* Gives the new instance its content: from the version, else from the load, else from the disk. */
-static bool fetch_content(struct change *change, const struct content *loaded, struct error *err)
-{
-    struct instance *instance = change->own.instance;
-    struct version *version = change->version;
-    if (!disk_of(change)) {
-        instance->content = version->content;
-        return true;
-    }
-    if (!check_room_for_files(change, version->record.bytes, err))
-        return false;
-    if (loaded)
-        return content_copy(&instance->pool, loaded, &instance->content, err);
-    if (disk_read_version(disk_of(change), &instance->pool, version_id(version), &instance->content,
-                          err))
-        return true;
-    if (err->code != ERR_INVALID_MODEL)
-        return false;
-    disk_retire_version(disk_of(change), version_id(version), err);
-    change->own.dropped = version;
-    return fail(
-        err, ERR_INVALID_MODEL,
-        "version %d of \"%s\" is damaged in the store and was set aside (%s); load it again",
-        version->number, version->name, err->message);
-}
-
-/*
- * Makes an instance of change->version, unless it has one. `loaded` may be NULL. A load has begun
- * the instance already, to hold the meta that it parsed.
- */
-static bool prepare(struct change *change, const struct content *loaded, struct error *err)
-{
-    const struct store_options *options = &change->own.store->options;
-    if (change->version->instance)
-        return true;
-    if (!change->own.instance)
-        change->own.instance = instance_create(err);
-    struct instance *instance = change->own.instance;
-    if (!instance || !fetch_content(change, loaded, err) ||
-        (!loaded && !instance_read_meta(instance, instance->content.meta, err)))
-        return false;
-
-    size_t room = room_for_model(change);
-    bool out_of_room;
-    if (!instance_prepare(instance, options->scheduler, options->limits,
-                          MIN(room, options->limits->max_model_memory), &out_of_room, err))
-        return out_of_room && fail_for_memory(change, room, err);
-    instance->charged = instance_bytes(instance);
-    budget_add_model(options->budget, instance->charged);
-
-    if (!change->version->description)
-        change->own.description = description_create(instance, err);
-    return change->version->description || change->own.description;
-}
-
 static struct disk_state state_of(const struct model *model)
 {
     return (struct disk_state){version_number(model->active), version_number(model->previous),
@@ -139,7 +22,7 @@ static bool store_state(struct change *change, struct error *err)
             &change->own.changes,
             (struct logged_change){change_log_id(change->id, change->kind),
                                    change->kind == CHANGE_LOAD ? change->version->number : 0});
-    struct disk *disk = disk_of(change);
+    struct disk *disk = change_disk(change);
     if (!disk)
         return true;
     struct disk_state state = {version_number(active), version_number(change->own.previous),
@@ -257,7 +140,7 @@ static bool load_new(struct change *change, const struct content *content,
                      const struct fingerprint *print, struct error *err)
 {
     struct store *store = change->own.store;
-    struct disk *disk = disk_of(change);
+    struct disk *disk = change_disk(change);
     size_t bytes = content_bytes(content);
     int number = MIN(change->model->last_number, INT_MAX - 1) + 1;
     if (disk)
@@ -269,12 +152,12 @@ static bool load_new(struct change *change, const struct content *content,
     if (!version || !check_store_size(store, bytes, err))
         return false;
     version->record = (struct disk_record){*print, bytes};
-    if (!disk && !(check_room_for_files(change, bytes, err) &&
+    if (!disk && !(change_check_room(change, bytes, err) &&
                    content_copy(&version->pool, content, &version->content, err)))
         return false;
     version->charged = sizeof *version + version->pool.size;
     budget_add_model(store->options.budget, version->charged);
-    if (!prepare(change, content, err) || !check_kind(change, err))
+    if (!change_prepare(change, content, err) || !check_kind(change, err))
         return false;
 
     if ((!disk || disk_write_version(disk, version_id(version), content, print, err)) &&
@@ -285,18 +168,18 @@ static bool load_new(struct change *change, const struct content *content,
     return false;
 }
 
-/* Loading a version again mends its copy on the disk. */
-static bool mend(struct change *change, const struct content *content, struct error *err)
+/* Loading a version again repairs its copy on the disk. */
+static bool repair(struct change *change, const struct content *content, struct error *err)
 {
     const struct version *version = change->version;
-    if (!disk_keep_version(disk_of(change), version_id(version), err))
+    if (!disk_keep_version(change_disk(change), version_id(version), err))
         return false;
     struct pool pool = {0};
     struct content stored;
-    bool intact = disk_read_version(disk_of(change), &pool, version_id(version), &stored, err);
+    bool intact = disk_read_version(change_disk(change), &pool, version_id(version), &stored, err);
     pool_free(&pool);
     return intact || (err->code == ERR_INVALID_MODEL &&
-                      disk_write_version(disk_of(change), version_id(version), content,
+                      disk_write_version(change_disk(change), version_id(version), content,
                                          &version->record.print, err));
 }
 
@@ -322,8 +205,9 @@ static bool load_content(struct change *change, const struct content *content, s
     change->version = same;
     if (same->instance)
         discard_instance(change);
-    return (!disk_of(change) || mend(change, content, err)) && prepare(change, content, err) &&
-           check_kind(change, err) && put_to_use(change, err);
+    return (!change_disk(change) || repair(change, content, err)) &&
+           change_prepare(change, content, err) && check_kind(change, err) &&
+           put_to_use(change, err);
 }
 
 static bool load(struct change *change, struct error *err)
@@ -342,7 +226,7 @@ static bool load(struct change *change, struct error *err)
         if (!change->version)
             return fail_within(err,
                                "this load was done before, and its version has been deleted since");
-        return change->version->description || prepare(change, NULL, err);
+        return change->version->description || change_prepare(change, NULL, err);
     }
     struct pool scratch = {0};
     struct content content;
@@ -371,7 +255,7 @@ static bool roll_back(struct change *change, struct error *err)
                     "model \"%s\" has no earlier active version to go back to; activate one by its "
                     "number",
                     model->name);
-    return prepare(change, NULL, err) && switch_to(change, change->version, err);
+    return change_prepare(change, NULL, err) && switch_to(change, change->version, err);
 }
 
 static bool delete_version(struct change *change, struct error *err)
@@ -383,7 +267,7 @@ static bool delete_version(struct change *change, struct error *err)
         return fail(err, ERR_INVALID_ARGUMENT,
                     "version %d of \"%s\" is active; activate another or unload the model first",
                     version->number, version->name);
-    struct disk *disk = disk_of(change);
+    struct disk *disk = change_disk(change);
     const char *id = change->id;
     change->id = NULL; /* it is logged only once the version is gone */
     if (disk && !((disk_active_number(disk, version->name) != version->number ||
@@ -422,7 +306,7 @@ static bool work(struct change *change, struct error *err)
         return store_state(change, err);
     }
     change->version = model_version(model, change->choice, err);
-    return change->version && prepare(change, NULL, err) &&
+    return change->version && change_prepare(change, NULL, err) &&
            (change->kind == CHANGE_PREPARE || (check_kind(change, err) && put_to_use(change, err)));
 }
 

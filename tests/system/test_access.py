@@ -68,10 +68,10 @@ def test_every_method_with_no_token_a_wrong_one_and_each_role(guarded, make_mode
 
 
 def test_a_notification_needs_the_token_too(guarded, make_model):
-    admin, stranger = guarded.connect(ADMIN), guarded.connect()
+    admin, anonymous = guarded.connect(ADMIN), guarded.connect()
     admin.load("m", make_model())
-    stranger.send_body(msgpack.packb([2, "model.unload", [{"name": "m"}]]))
-    stranger.call("ping")
+    anonymous.send_body(msgpack.packb([2, "model.unload", [{"name": "m"}]]))
+    anonymous.call("ping")
     assert admin.call("model.activate", name="m", version=1)["previous"] is None
     assert "unloaded" not in guarded.log
 

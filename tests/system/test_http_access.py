@@ -190,10 +190,10 @@ def test_bodies_count_against_the_memory_and_give_it_back(start_daemon, make_mod
     wait_until(lambda: (used(), web.daemon.descriptors()) == (idle, descriptors), "all to be freed")
 
 
-def test_connections_share_one_limit_and_strangers_make_way(start_daemon, tokens):
+def test_connections_share_one_limit_and_anonymous_clients_make_way(start_daemon, tokens):
     web = start_web(start_daemon, "--tokens", tokens, "--max-connections", 2, token=USER)
     web.get("/v2")
-    stranger = web.socket(b"GET /v2 HT")
+    anonymous = web.socket(b"GET /v2 HT")
 
     def admitted():
         client = web.daemon.connect(USER)
@@ -202,20 +202,22 @@ def test_connections_share_one_limit_and_strangers_make_way(start_daemon, tokens
         assert not error or error["code"] == "busy"
         return not error
 
-    wait_until(admitted, "an RPC client to take the stranger's place")
-    assert is_closed(stranger)
+    wait_until(admitted, "an RPC client to take the anonymous one's place")
+    assert is_closed(anonymous)
     assert "--max-connections" in Web(web.daemon, USER).get("/v2", status=503).error
     web.get("/v2")
 
 
 @pytest.mark.parametrize(("allowance", "most"), [("0", 128), ("4000K", 200)])
-def test_strangers_connections_fit_in_their_allowance(start_daemon, tokens, allowance, most):
+def test_anonymous_clients_connections_fit_in_their_allowance(
+    start_daemon, tokens, allowance, most
+):
     web = start_web(start_daemon, "--tokens", tokens, "--max-anonymous", allowance, token=USER)
     web.get("/v2")
     admin, ping = web.daemon.connect(ADMIN), head("/rpc/ping", 0)
-    strangers = [web.socket() for _ in range(most + 50)]
-    assert all(is_closed(bare) for bare in strangers[:50])
-    for bare in strangers[50:]:
+    anonymous = [web.socket() for _ in range(most + 50)]
+    assert all(is_closed(bare) for bare in anonymous[:50])
+    for bare in anonymous[50:]:
         bare.sendall(ping)
         assert read_reply(bare).status == 200
     assert admin.call("info")["connections"] == most + 2
@@ -275,7 +277,7 @@ def test_bodies_wait_to_be_parsed_within_the_queue_and_frames_pass_them(start_da
 
 
 @pytest.mark.heavy
-def test_a_stranger_holds_a_connection_and_no_more(start_daemon, tokens):
+def test_a_client_without_a_token_holds_a_connection_and_no_more(start_daemon, tokens):
     web = start_web(start_daemon, "--tokens", tokens)
     admin, count = web.daemon.connect(ADMIN), 300
 
@@ -289,11 +291,11 @@ def test_a_stranger_holds_a_connection_and_no_more(start_daemon, tokens):
     assert mapped() - before < count * 22 * 1024
 
     request = b"GET /dashboard/picture.js HTTP/1.1\r\nHost: localhost\r\n\r\n"
-    deaf = [web.socket(request * 1000) for _ in range(20)]
-    ends = {(web.connection.port, bare.getsockname()[1]) for bare in deaf}
+    unread = [web.socket(request * 1000) for _ in range(20)]
+    ends = {(web.connection.port, bare.getsockname()[1]) for bare in unread}
 
     def unsent():
-        """What the kernel holds for each deaf client, once their windows are full."""
+        """What the kernel holds for each client that does not read, once their windows are full."""
         rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
         queues = {(int(row[1][-4:], 16), int(row[2][-4:], 16)): row[4][:8] for row in rows}
         sizes = [int(queues.get(pair, "0"), 16) for pair in ends]

@@ -42,8 +42,8 @@ def test_a_client_that_never_reads_or_stalls_in_later_headers_is_closed(start_da
     web.get("/v2")  # an older connection, which stays
     descriptors = web.daemon.descriptors()
     stalled = web.socket(head("/rpc/ping", 0) + b"GET / HTTP/1.1\r\nHo")
-    deaf = web.socket(b"GET /dashboard/style.css HTTP/1.1\r\nHost: localhost\r\n\r\n" * 2000)
-    assert all(select.select([bare], [], [], PATIENCE)[0] for bare in (stalled, deaf))
+    unread = web.socket(b"GET /dashboard/style.css HTTP/1.1\r\nHost: localhost\r\n\r\n" * 2000)
+    assert all(select.select([bare], [], [], PATIENCE)[0] for bare in (stalled, unread))
     wait_until(lambda: web.daemon.descriptors() == descriptors, "the connections to be closed")
     web.get("/v2")
 
@@ -134,7 +134,7 @@ def test_sigterm_answers_every_request_and_waits_for_no_upload(start_daemon, mak
 
 
 @pytest.mark.concurrent
-def test_sigterm_amid_streams_and_a_deaf_client(start_daemon, make_model):
+def test_sigterm_amid_streams_and_a_unread_client(start_daemon, make_model):
     """Each stream ends in a refusal or a closed connection, with no wrong answer before it."""
     web, model = start_web(start_daemon, "--drain-seconds", 0), make_model(side=32)
     web.daemon.connect().load("m", model)

@@ -152,10 +152,10 @@ def test_calls_past_the_limit_in_flight_wait_their_turn(start_daemon, make_model
 @pytest.mark.concurrent
 def test_a_client_that_never_reads_starves_only_itself(start_daemon, make_model):
     daemon = start_daemon("--max-memory", "64M", "--max-unsent", "1M", "--slow-seconds", 1)
-    good, deaf, model = daemon.connect(), daemon.connect(), make_model("segmenter", side=64)
+    good, unread, model = daemon.connect(), daemon.connect(), make_model("segmenter", side=64)
     good.load("m", model)
     before = good.call("info")["memory"]["used_bytes"]
-    deaf.socket.settimeout(0.05)
+    unread.socket.settimeout(0.05)
     call = msgpack.packb(
         [0, 1, "infer", [{"model": "m", "input": raw(model.frame), "trace": True}]]
     )
@@ -164,7 +164,7 @@ def test_a_client_that_never_reads_starves_only_itself(start_daemon, make_model)
     def flood_until_dropped():
         unsent.extend(call * (50 - len(unsent) // len(call)))
         with contextlib.suppress(OSError):
-            del unsent[: deaf.socket.send(unsent)]
+            del unsent[: unread.socket.send(unsent)]
         info = good.call("info")
         assert info["memory"]["used_bytes"] - before < 18 << 20
         return info["connections"] == 1

@@ -313,3 +313,36 @@ def test_a_shadow_rests_while_live_frames_keep_the_core_busy(slow, make_model):
     for _ in range(20):
         slow.call("infer", model="m", input=raw(model.frame))
     assert 1 <= slow.call("stats", model="m")["shadow"]["frames"] <= 2
+
+
+@pytest.mark.concurrent
+def test_everything_at_once_while_clients_leave_and_models_change(start_daemon, make_model):
+    daemon = start_daemon("--publish", "tcp://127.0.0.1:0", "--max-standby", 0)
+    admin, _ = daemon.connect(), subscribe(daemon)
+    for name, kind in (("boxes", "detector"), ("kinds", "classifier")):
+        for seed in (1, 2):
+            admin.load(name, make_model(kind, seed))
+    regions = [{"x": x, "y": 0, "width": 20, "height": 20} for x in range(20)]
+    calls = [
+        {"model": "boxes", "then": {"model": "kinds", "version": 1}, "latest": "a"},
+        {"models": ["kinds", {"model": "boxes", "then": {"model": "kinds"}}], "camera": "b"},
+        {"model": "kinds", "regions": regions, "latest": "c", "draw": True},
+    ]
+    for turn in range(12):
+        leaving, staying = daemon.connect(), daemon.connect()
+        for client in (leaving, staying):
+            client.send("camera.watch", camera="b", model="boxes")
+            for call in calls * 4:
+                client.send("infer", input=PNG, **call)
+        name = ("boxes", "kinds")[turn % 2]
+        model = admin.call("model.rollback", name=name)
+        admin.call("model.shadow", name=name, version=model["previous"])
+        leaving.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        leaving.close()
+        errors = [staying.receive()[1] for _ in range(13)]
+        assert {error.get("reason") for error in errors if error} <= {"replaced"}
+    for name in ("boxes", "kinds"):
+        admin.call("model.unload", name=name)
+        for version in (1, 2):
+            admin.call("model.delete", name=name, version=version)
+    wait_until(lambda: admin.call("info")["memory"]["used_bytes"] < 200_000)

@@ -1,4 +1,4 @@
-// A card for each core, with its load since the reading before.
+// A card for each core, with its load since the last poll.
 
 import { byId, counted, element, setShare, setText, showRows, track } from "./page.js";
 

@@ -112,6 +112,11 @@ void doctor_find_identity(struct doctor *doctor)
         fclose(groups);
 }
 
+bool doctor_has_device(const char *path)
+{
+    return stat(path, &(struct stat){0}) == 0;
+}
+
 bool doctor_may_use(const struct doctor *doctor, const char *path)
 {
     const struct identity *identity = &doctor->identity;
@@ -153,7 +158,7 @@ void doctor_check_memory_device(struct doctor *doctor)
     struct sysfs_path device = doctor_board_path(doctor, "/dev/mem");
     const char *lockdown =
         board_text(doctor, doctor_board_path(doctor, "/sys/kernel/security/lockdown"));
-    if (!file_exists(device.text))
+    if (!doctor_has_device(device.text))
         doctor_report(doctor, VERDICT_PROBLEM, "there is no %s; use a kernel with CONFIG_DEVMEM",
                       device.text);
     else if (lockdown[0] && !strstr(lockdown, "[none]"))

@@ -8,7 +8,7 @@
 
 #define FIX_PERMISSIONS                                                                         \
     "install 70-tidld.rules and run 'udevadm control --reload && udevadm trigger', then start " \
-    "tidld as its service"
+    "tidld as its service, whose unit must allow it"
 
 enum verdict { VERDICT_OK, VERDICT_WARNING, VERDICT_PROBLEM };
 
@@ -51,6 +51,9 @@ bool doctor_has_module(struct doctor *doctor, const char *name);
 bool doctor_is_running(const struct doctor *doctor, const char *program);
 
 void doctor_find_identity(struct doctor *doctor);
+
+/* Also true of one that a sandbox denies, which `access` takes for missing. */
+bool doctor_has_device(const char *path);
 
 /* Whether the identity may read and write the file. */
 bool doctor_may_use(const struct doctor *doctor, const char *path);

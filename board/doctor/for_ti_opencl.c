@@ -21,7 +21,7 @@ static void check_cmem(struct doctor *doctor)
     struct sysfs_path device = doctor_board_path(doctor, "/dev/cmem"), node;
     struct extent extent;
     struct error ignored;
-    if (!file_exists(device.text))
+    if (!doctor_has_device(device.text))
         doctor_report(doctor, VERDICT_PROBLEM, "there is no %s; run 'modprobe cmemk'", device.text);
     else if (!doctor_check_access(doctor, device.text))
         return;
@@ -164,7 +164,7 @@ void doctor_check_ti_opencl(struct doctor *doctor)
 {
     /* On an image without TI's runtime, each further finding would only say so again. */
     if (!doctor_has_module(doctor, "cmemk") &&
-        !file_exists(doctor_board_path(doctor, "/dev/cmem").text)) {
+        !doctor_has_device(doctor_board_path(doctor, "/dev/cmem").text)) {
         doctor_report(doctor, VERDICT_PROBLEM,
                       "this image lacks TI's cmemk, and so its runtime; " FIX_IMAGE);
         return;

@@ -7,7 +7,7 @@
 #include "client/gstreamer/metadata.h"
 #include "client/gstreamer/video.h"
 
-enum { MAX_MODELS = 16, WAKE_MS = 100 };
+enum { MAX_MODELS = 16, WAKE_MS = 100, SLOW_RESULTS = 4 };
 
 typedef struct {
     GstBaseTransformClass parent;
@@ -67,7 +67,7 @@ static gboolean connect_to_daemon(GstTidldInfer *self)
 static gboolean start(GstBaseTransform *base)
 {
     GstTidldInfer *self = (GstTidldInfer *)base;
-    self->has_answered = self->is_failing = false;
+    self->has_answered = self->is_failing = self->is_bypassing = false;
     if (connect_to_daemon(self))
         return TRUE;
     stop(base);
@@ -95,6 +95,29 @@ static gboolean set_caps(GstBaseTransform *base, GstCaps *in, GstCaps *out)
 
 /* ---- Frames ---- */
 
+/* A new client drops the frames in flight. */
+static void reconnect(GstTidldInfer *self)
+{
+    tidld_close(self->client);
+    self->client = tidld_open(self->server, NULL, NULL);
+}
+
+/* Whether a frame is to be sent. While the daemon is away, only one is in flight. */
+static bool may_send(GstTidldInfer *self)
+{
+    const struct tidld_result *result;
+    struct tidld_error error;
+    bool is_back = false;
+    while (self->is_bypassing && tidld_take(self->client, &result, NULL, &error)) {
+        is_back = result || error.from_daemon;
+        tidld_free(result);
+    }
+    if (self->is_bypassing && tidld_in_flight(self->client) > 0)
+        return false;
+    self->is_bypassing &= !is_back;
+    return true;
+}
+
 /* The base class first drops a live frame that would reach the sink too late. */
 static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean is_discont,
                                          GstBuffer *input)
@@ -104,6 +127,10 @@ static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean is_dis
     GstBuffer *buffer = g_steal_pointer(&base->queued_buf);
     if (!buffer)
         return flow;
+    if (self->client && !may_send(self)) {
+        g_queue_push_tail(&self->held, buffer);
+        return GST_FLOW_OK;
+    }
     GstMapInfo map;
     struct tidld_error error = {.message = "cannot read a video frame"};
     bool ok = self->client && gst_buffer_map(buffer, &map, GST_MAP_READ);
@@ -136,20 +163,22 @@ static GstFlowReturn submit_input_buffer(GstBaseTransform *base, gboolean is_dis
     return GST_FLOW_ERROR;
 }
 
-/* A live sink shows a frame only if the pipeline has allowed for its time here. */
+/* A live sink shows a frame only if the pipeline has allowed for its time here. One slow
+ * result must not delay the picture for good. */
 static void note_latency(GstTidldInfer *self, const struct tidld_result *result)
 {
     GstClockTime taken = (GstClockTime)(result->round_trip_us * GST_USECOND);
     if (self->info.fps_n > 0)
         taken += gst_util_uint64_scale_int((self->window - 1) * GST_SECOND, self->info.fps_d,
                                            self->info.fps_n);
+    self->slow_results = taken > self->latency ? self->slow_results + 1 : 0;
+    if (!self->is_live || (self->latency && self->slow_results < SLOW_RESULTS * self->model_count))
+        return;
+    self->slow_results = 0;
     GST_OBJECT_LOCK(self);
-    bool has_grown = self->is_live && taken > self->latency && taken < 2 * GST_SECOND;
-    if (has_grown)
-        self->latency = taken + taken / 4;
+    self->latency = taken + taken / 4;
     GST_OBJECT_UNLOCK(self);
-    if (has_grown)
-        gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
+    gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
 }
 
 /* A camera that has had results outlasts a daemon that is away: its frames go on without any. */
@@ -162,15 +191,23 @@ static GstFlowReturn report_failure(GstTidldInfer *self, const struct tidld_erro
     if (!self->is_failing)
         GST_ELEMENT_WARNING(self, RESOURCE, FAILED, ("%s", error->message), (NULL));
     self->is_failing = true;
+    self->is_bypassing = !error->from_daemon;
+    if (self->is_bypassing)
+        reconnect(self);
     return GST_FLOW_OK;
 }
 
 static GstFlowReturn take_result(GstTidldInfer *self, const struct tidld_result **result)
 {
-    while (!tidld_wait(self->client, -1, WAKE_MS))
+    struct tidld_error error = {.message = "the daemon does not answer; see its log"};
+    GstClockTime limit = MAX(GST_SECOND, 4 * self->latency), waited = 0;
+    while (!tidld_wait(self->client, -1, WAKE_MS)) {
         if (GST_PAD_IS_FLUSHING(self->parent.sinkpad) || GST_PAD_IS_FLUSHING(self->parent.srcpad))
             return GST_FLOW_FLUSHING;
-    struct tidld_error error;
+        waited += WAKE_MS * GST_MSECOND;
+        if (self->is_live && self->has_answered && waited > limit)
+            return report_failure(self, &error);
+    }
     *result = tidld_next(self->client, NULL, &error);
     if (!*result)
         return report_failure(self, &error);
@@ -185,7 +222,7 @@ static GstFlowReturn finish_oldest(GstTidldInfer *self, GstBuffer **output)
     const struct tidld_result *results[MAX_MODELS + 1] = {0};
     size_t count = 0;
     GstFlowReturn flow = GST_FLOW_OK;
-    for (guint i = 0; flow == GST_FLOW_OK && i < self->model_count; i++) {
+    for (guint i = 0; flow == GST_FLOW_OK && !self->is_bypassing && i < self->model_count; i++) {
         flow = take_result(self, &results[count]);
         count += results[count] != NULL;
     }
@@ -211,7 +248,7 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **output)
     GstTidldInfer *self = (GstTidldInfer *)base;
     *output = NULL;
     if (self->held.length == 0 ||
-        (self->held.length < self->window && !tidld_wait(self->client, -1, 0)))
+        (!self->is_bypassing && self->held.length < self->window && !tidld_wait(self->client, -1, 0)))
         return GST_FLOW_OK;
     return finish_oldest(self, output);
 }
@@ -230,10 +267,9 @@ static gboolean sink_event(GstBaseTransform *base, GstEvent *event)
     GstTidldInfer *self = (GstTidldInfer *)base;
     if (GST_EVENT_IS_SERIALIZED(event) && GST_EVENT_TYPE(event) != GST_EVENT_FLUSH_STOP)
         push_held(self);
-    if (GST_EVENT_IS_SERIALIZED(event) && self->held.length) { /* a new client drops their frames */
+    if (GST_EVENT_IS_SERIALIZED(event) && self->held.length) {
         g_queue_clear_full(&self->held, (GDestroyNotify)gst_buffer_unref);
-        tidld_close(self->client);
-        self->client = tidld_open(self->server, NULL, NULL);
+        reconnect(self);
     }
     return PARENT_CLASS->sink_event(base, event);
 }

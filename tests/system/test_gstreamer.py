@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import subprocess
 
 import numpy as np
@@ -150,18 +151,30 @@ def test_a_mistake_ends_the_pipeline_with_its_cause(served):
     assert "nobody" in gst_launch(pipeline % "model=nobody", status=1)
 
 
-def test_a_live_pipeline_outlasts_its_model(served, make_model):
+def test_a_live_pipeline_outlasts_its_model_and_a_frozen_daemon(served, make_model):
     client = served.connect()
     client.load("m", make_model())
-    pipeline = f"videotestsrc is-live=true ! tidldinfer server={served.url} ! fakesink sync=true"
+    source = "videotestsrc is-live=true"
+    command = gst_command(f"{source} ! tidldinfer server={served.url} ! fakesink silent=false -v")
     with subprocess.Popen(
-        **gst_command(pipeline), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        **command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as process:
+
+        def wait_for(words, times=1):
+            for _ in range(times):
+                assert any(words in line for line in process.stdout)
+
         try:
-            assert any("tidld, model" in line for line in process.stdout)
+            wait_for("tidld, model")
             client.call("model.unload", name="m")
-            assert any("WARNING" in line for line in process.stdout)
+            wait_for("WARNING")
             client.call("model.activate", name="m", version=1)
-            assert any("tidld, model" in line for line in process.stdout)
+            wait_for("tidld, model")
+            served.process.send_signal(signal.SIGSTOP)
+            wait_for("the daemon does not answer")
+            wait_for("last-message = chain", 10)
+            served.process.send_signal(signal.SIGCONT)
+            wait_for("tidld, model")
         finally:
+            served.process.send_signal(signal.SIGCONT)
             process.terminate()

@@ -265,14 +265,14 @@ const struct command infer_command = {
         "its subfolders. With - or without FILE, frames come from standard input. All cores are\n"
         "kept fed and results keep their order. A bad file is reported, the rest still run, and\n"
         "the exit status is then 1. --json prints one object for each frame and model.\n",
-    .examples =
-        "tidlctl infer classifier cat.jpg --top 3\n"
-        "tidlctl infer detector street.jpg --then classifier --draw boxes.png\n"
-        "tidlctl infer classifier photos/ --json > results.jsonl\n"
-        "ffmpeg -i drive.mp4 -vf scale=out_color_matrix=bt601 -pix_fmt yuv420p -f yuv4mpegpipe - |\n"
- "    tidlctl infer detector --also roads --draw - | ffplay -f mjpeg -\n"
- "v4l2-ctl --stream-mmap --stream-to=- |\n"
-"    tidlctl infer detector --format yuyv --size 640x480 --camera front --live\n",
+    .examples = "tidlctl infer classifier cat.jpg --top 3\n"
+                "tidlctl infer detector street.jpg --then classifier --draw boxes.png\n"
+                "tidlctl infer classifier photos/ --json > results.jsonl\n"
+                "ffmpeg -i drive.mp4 -vf scale=out_color_matrix=bt601 -pix_fmt yuv420p -f "
+                "yuv4mpegpipe - |\n"
+                "    tidlctl infer detector --also roads --draw - | ffplay -f mjpeg -\n"
+                "v4l2-ctl --stream-mmap --stream-to=- |\n"
+                "    tidlctl infer detector --format yuyv --size 640x480 --camera front --live\n",
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .options = option_specs,

@@ -247,8 +247,8 @@ static GstFlowReturn generate_output(GstBaseTransform *base, GstBuffer **output)
 {
     GstTidldInfer *self = (GstTidldInfer *)base;
     *output = NULL;
-    if (self->held.length == 0 ||
-        (!self->is_bypassing && self->held.length < self->window && !tidld_wait(self->client, -1, 0)))
+    if (self->held.length == 0 || (!self->is_bypassing && self->held.length < self->window &&
+                                   !tidld_wait(self->client, -1, 0)))
         return GST_FLOW_OK;
     return finish_oldest(self, output);
 }

@@ -238,7 +238,7 @@ bool client_start(struct tidld *client, struct call *call, struct error *err)
         call_clear(call);
         return false;
     }
-    session_add(&client->session, call, advance_clock(client));
+    queue_add(&client->session, call, advance_clock(client));
     client_work(client);
     return true;
 }

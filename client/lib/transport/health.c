@@ -53,7 +53,7 @@ static void start_probes(struct health *health, uint64_t now)
         request_begin(&probe->call.request, probe->call.id, "ping");
         request_end(&probe->call.request);
         health->probing &= !probe->call.request.out.failed;
-        session_add(&probe->session, &probe->call, now);
+        queue_add(&probe->session, &probe->call, now);
     }
     if (!health->probing)
         health_close(health);

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "client/lib/transport/session.h"
+#include "client/lib/transport/queue.h"
 
 struct probe {
     struct session session;

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "client/lib/transport/queue.h"
 
 enum {
     MAX_LOSSES = 4,    /* for each server: a call that kills daemons must not do so for ever */
@@ -66,96 +66,6 @@ static bool open_socket(struct session *session, struct error *err)
     return true;
 }
 
-static void drop_request(struct call *call)
-{
-    writer_free(&call->request);
-    writer_free(&call->by_socket);
-    payload_release(call->payload);
-    call->payload = NULL;
-}
-
-void call_clear(struct call *call)
-{
-    drop_request(call);
-    buffer_free(&call->stream);
-    reply_release(call->reply);
-    call->reply = NULL;
-}
-
-static void finish(struct session *session, struct call *call)
-{
-    struct call **place = &session->calls;
-    while (*place != call)
-        place = &(*place)->next;
-    *place = call->next;
-    call->state = CALL_DONE;
-    call->answered_ns = clock_ns();
-    drop_request(call);
-}
-
-static void give_up(struct session *session, struct call *call, const struct error *err)
-{
-    call->failure = (struct failure){*err};
-    finish(session, call);
-}
-
-/* ---- Live cameras. The daemon lets only the newest frame wait; this is for those it lacks. ----
- */
-
-static bool is_shared(const struct call *call)
-{
-    return call->by_socket.out.size > 0;
-}
-
-static bool share_stream(const struct call *a, const struct call *b)
-{
-    return a->stream.size && a->stream.size == b->stream.size &&
-           memcmp(a->stream.data, b->stream.data, a->stream.size) == 0;
-}
-
-/* Has a call sent again, unless its camera has moved on. */
-static void unsend(struct session *session, struct call *call)
-{
-    call->state = CALL_UNSENT;
-    if (!call->is_replaced)
-        return;
-    struct error err;
-    error_set(&err, ERR_BUSY, "a newer frame replaced this one before it reached the daemon");
-    give_up(session, call, &err);
-}
-
-/* A newer frame inherits the older one's place, or the fastest camera would never get its turn. */
-void session_add(struct session *session, struct call *call, uint64_t now)
-{
-    struct call **place = &session->calls, *older = NULL;
-    for (; !older && *place; place = &(*place)->next) {
-        struct call *other = *place;
-        if (!share_stream(other, call))
-            continue;
-        other->is_replaced = true;
-        if (other->state == CALL_UNSENT)
-            older = other;
-        else if (!is_shared(other))
-            drop_request(other);
-    }
-    call->next = *place;
-    call->started = now;
-    *place = call;
-    if (older)
-        unsend(session, older);
-}
-
-static bool awaits_acknowledgement(const struct session *session, const struct call *call)
-{
-    if (session->live_order <= session->acknowledged)
-        return false;
-    for (const struct call *other = session->calls; other != call; other = other->next)
-        if (other->state == CALL_SENT && other->order > session->acknowledged && is_shared(other) &&
-            share_stream(other, call))
-            return true;
-    return false;
-}
-
 static bool wants_ping(const struct session *session)
 {
     return session->live_order > session->acknowledged &&
@@ -173,13 +83,11 @@ static void send_ping(struct session *session)
     writer_free(&ping);
 }
 
-/* ---- All calls at once ---- */
-
 /* Closing also drops what nanomsg still holds, which must not reach a daemon that starts later. */
 static void give_up_all(struct session *session, const struct error *err)
 {
     while (session->calls)
-        give_up(session, session->calls, err);
+        queue_give_up(session, session->calls, err);
     close_socket(session);
 }
 
@@ -199,24 +107,6 @@ static struct server_names server_names(const struct session *session)
     return names;
 }
 
-static int count_sent(const struct session *session)
-{
-    int count = 0;
-    for (const struct call *call = session->calls; call; call = call->next)
-        count += call->state == CALL_SENT;
-    return count;
-}
-
-/* nanomsg does not say which connection a call went to, so all that are unanswered go again. */
-static void resend_all(struct session *session)
-{
-    for (struct call *call = session->calls, *next; call; call = next) {
-        next = call->next;
-        unsend(session, call);
-    }
-    session->acknowledged = session->sendings;
-}
-
 void session_exclude(struct session *session, int server, bool excluded)
 {
     if (session->req.socket < 0 || session->excluded[server] == excluded)
@@ -224,7 +114,7 @@ void session_exclude(struct session *session, int server, bool excluded)
     struct error ignored; /* it stays out, and the next check tries again */
     if (excluded) {
         req_disconnect(&session->req, session->endpoints[server]);
-        resend_all(session);
+        queue_resend_all(session);
     } else {
         session->endpoints[server] = req_connect(&session->req, session->urls[server], &ignored);
     }
@@ -258,11 +148,12 @@ static bool may_redirect(const struct session *session, struct call *call)
 /* Whether a call that a daemon refused is worth sending again. */
 static bool retry(struct session *session, struct call *call, uint64_t now)
 {
-    if (call->failure.reason == REASON_UNKNOWN_MEMORY && is_shared(call)) { /* it has restarted */
+    if (call->failure.reason == REASON_UNKNOWN_MEMORY &&
+        call_is_shared(call)) { /* it has restarted */
         writer_free(&call->request);
         call->request = call->by_socket;
         call->by_socket = (struct writer){0};
-        unsend(session, call);
+        queue_unsend(session, call);
         return true;
     }
     bool is_busy = call->failure.error.code == ERR_BUSY && now - call->started < call->retry_ns;
@@ -270,12 +161,12 @@ static bool retry(struct session *session, struct call *call, uint64_t now)
     if (!is_busy && !is_stopping && !may_redirect(session, call))
         return false;
     session->interrupted |= is_stopping;
-    unsend(session, call);
+    queue_unsend(session, call);
     int rounds = ++call->refusals / session->url_count;
     if (rounds == 0)
         return true;
     if (is_busy) {
-        int accepted = count_sent(session);
+        int accepted = queue_count_sent(session);
         session->throttle = (struct throttle){MAX(accepted, 1)};
     }
     session->throttle.resume = now + MIN(FIRST_BACKOFF_NS << MIN(rounds - 1, 8), MAX_BACKOFF_NS);
@@ -318,7 +209,7 @@ static void take_answer(struct session *session, struct req_message *message, ui
         return;
     if (call->reply)
         speed_up(&session->throttle);
-    finish(session, call);
+    queue_finish(session, call);
 }
 
 /* ---- Lost connections ---- */
@@ -340,9 +231,9 @@ static void note_break(struct session *session)
                   "the daemon's log, and whether the answer can be over the client's limit of %s",
                   server_names(session).text, call->losses,
                   text_of_size(req->max_reply_bytes).text);
-        give_up(session, call, &err);
+        queue_give_up(session, call, &err);
     }
-    resend_all(session);
+    queue_resend_all(session);
 }
 
 static void check_outage(struct session *session, struct req_state state, uint64_t now)
@@ -381,7 +272,7 @@ static void resend_overdue(struct session *session, uint64_t now)
     for (struct call *call = session->calls, *next; call; call = next) {
         next = call->next;
         if (call->state == CALL_SENT && now - call->sent >= session->timeout->answer_ns / 3)
-            unsend(session, call);
+            queue_unsend(session, call);
     }
 }
 
@@ -395,52 +286,39 @@ static void check_timeouts(struct session *session, uint64_t now)
             continue;
         is_dead |= now - session->last_answer >= limit;
         if (call->failure.from_daemon) { /* its last refusal says more than the timeout would */
-            finish(session, call);
+            queue_finish(session, call);
             continue;
         }
         struct error err;
         error_set(&err, ERR_DEADLINE_EXCEEDED,
                   "no answer came from %s within %g s; see the daemon's log, or raise the timeout",
                   server_names(session).text, (double)limit / NS_PER_S);
-        give_up(session, call, &err);
+        queue_give_up(session, call, &err);
     }
     if (is_dead) {
         close_socket(session);
-        resend_all(session);
+        queue_resend_all(session);
     }
 }
 
 /* ---- Sending ---- */
 
-/* The oldest call of the highest priority that may be sent, whatever the time. */
-static struct call *next_to_send(const struct session *session)
-{
-    if (session->throttle.window && count_sent(session) >= session->throttle.window)
-        return NULL;
-    struct call *best = NULL;
-    for (struct call *call = session->calls; call; call = call->next)
-        if (call->state == CALL_UNSENT && (!best || call->priority > best->priority) &&
-            !awaits_acknowledgement(session, call))
-            best = call;
-    return best;
-}
-
 static void send_calls(struct session *session, uint64_t now)
 {
     if (now < session->throttle.resume)
         return;
-    for (struct call *call; (call = next_to_send(session));) {
+    for (struct call *call; (call = queue_next_to_send(session));) {
         struct error err;
         switch (req_send(&session->req, call->id, &call->request, &err)) {
         case REQ_SENT:
             call->state = CALL_SENT;
             call->sent = now;
             call->order = ++session->sendings;
-            if (is_shared(call) && call->stream.size)
+            if (call_is_shared(call) && call->stream.size)
                 session->live_order = call->order;
             break;
         case REQ_FAILED:
-            give_up(session, call, &err);
+            queue_give_up(session, call, &err);
             break;
         case REQ_FULL:
             return;
@@ -481,7 +359,7 @@ int session_watch(const struct session *session, uint64_t now, struct pollfd *de
     if (!session->calls || session->req.socket < 0)
         return 0;
     descriptors[0] = (struct pollfd){session->req.readable, POLLIN};
-    if (!next_to_send(session) && !wants_ping(session))
+    if (!queue_next_to_send(session) && !wants_ping(session))
         return 1;
     if (now < session->throttle.resume) {
         *wake = MIN(*wake, session->throttle.resume);

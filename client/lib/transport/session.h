@@ -80,12 +80,6 @@ struct session session_make(const struct timeout *timeout, const char *const *ur
 /* Forgets its calls. The session can be used again. */
 void session_close(struct session *session);
 
-/*
- * Takes a fresh call, which must stay in place until it is done or the session is closed. Its id is
- * not 0. An unsent call of the same stream fails as replaced.
- */
-void session_add(struct session *session, struct call *call, uint64_t now);
-
 /* Does all that can be done without waiting. */
 void session_work(struct session *session, uint64_t now);
 
@@ -95,6 +89,3 @@ int session_watch(const struct session *session, uint64_t now, struct pollfd *de
 
 /* Takes a server out of the rotation, sending its calls again, or puts it back. */
 void session_exclude(struct session *session, int server, bool excluded);
-
-/* Frees what a call holds. */
-void call_clear(struct call *call);

@@ -1,6 +1,7 @@
 #include "engine/place/cost.h"
 
 #include "engine/dsp/layers.h"
+#include "engine/place/a15_cost.h"
 
 /* Those marked as guesses are too small a part of any published timing to be fitted. */
 static const struct {
@@ -74,21 +75,8 @@ struct cost_terms cost_terms_of_layer(const struct net *net, int index)
     return library_terms(net, &net->layers[index], layer_work(net, &net->layers[index]));
 }
 
-/* A guess for the engine's NEON kernels at 1 GHz: a quarter of the 8 MACs a cycle at the peak. */
-static const double A15_NS_PER_MAC = 0.5;
-
-/* What else the engine's kernels do, in multiply-accumulates of the same time. */
-enum { MACS_PER_ELEMENT = 4, MACS_PER_EXPONENTIAL = 200, MACS_PER_LAYER = 4000 };
-
-/* The engine's own kernels are not taken to gain from zero weights. */
-static double engine_macs(const struct net *net, const struct layer *layer)
-{
-    bool exponential = layer->type == LAYER_SOFTMAX || layer->type == LAYER_DETECTION_OUTPUT;
-    double per_input = exponential ? MACS_PER_EXPONENTIAL : MACS_PER_ELEMENT;
-    return (double)layer_work(net, layer).macs + per_input * input_elements(net, layer) +
-           MACS_PER_ELEMENT * (double)shape_count(layer_output(net, layer, 0)->shape) +
-           MACS_PER_LAYER;
-}
+/* An assumption: at 1 GHz, an instruction in each cycle. The multiplier would allow nearly two. */
+static const double A15_NS_PER_INSTRUCTION = 1;
 
 /* Unless a running firmware has announced its clock. */
 static const double DSP_NS_PER_CYCLE = 1e9 / 750e6;
@@ -98,26 +86,25 @@ static double layer_ns(const struct place_target *target, enum core_kind kind,
                        const struct net *net, const struct layer *layer, double nonzero_share)
 {
     const struct core_class *cores = &target->classes[kind];
+    const struct tensor *output = layer_output(net, layer, 0);
+    bool measures = target->range == RANGE_FRAME || (net->has_params && output->min > output->max);
     if (kind == CORE_DSP && !cores->ti_library) {
-        const struct tensor *output = layer_output(net, layer, 0);
         struct dsp_weights weights = dsp_weights_of(layer);
         weights.density = nonzero_share < 0 ? weights.density : (float)nonzero_share;
-        bool measures =
-            target->range == RANGE_FRAME || (net->has_params && output->min > output->max);
         struct dsp_work work = dsp_layer_work(net, layer, &weights, measures);
         return dsp_work_cycles(&work) * (cores->ns_per_mac > 0
                                              ? cores->ns_per_mac / DSP_CYCLES_PER_PLAIN_MAC
                                              : DSP_NS_PER_CYCLE);
     }
-    if (!cores->ti_library)
-        return engine_macs(net, layer) *
-               (cores->ns_per_mac > 0 ? cores->ns_per_mac : A15_NS_PER_MAC);
-
     struct layer_work work = layer_work(net, layer);
     if (nonzero_share >= 0) {
         work.nonzero_macs = (uint64_t)((double)work.macs * nonzero_share);
         work.nonzero_weights = (uint64_t)((double)work.weights * nonzero_share);
     }
+    if (!cores->ti_library)
+        return a15_instructions(net, layer, work, measures) *
+               (cores->ns_per_mac > 0 ? cores->ns_per_mac / A15_DENSE_INSTRUCTIONS
+                                      : A15_NS_PER_INSTRUCTION);
     struct cost_terms terms = library_terms(net, layer, work), prices = cost_prices(kind);
     double ns = 0;
     for (enum cost_term term = 0; term < COST_TERM_COUNT; term++)

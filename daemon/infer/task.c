@@ -87,10 +87,10 @@ static struct frame frame_settings(const struct task *task)
 
 static struct postprocess_options options_of(const struct task *task)
 {
-    const struct model_request *own = task->request,
-                               *common = task->parent ? own : &arguments_of(task)->only;
+    const struct model_request *own = task->request, *common = &arguments_of(task)->only;
     int32_t top = own->top ? own->top : common->top;
-    struct optional_real threshold = own->threshold.given ? own->threshold : common->threshold;
+    struct optional_real threshold =
+        own->threshold.given || task->parent ? own->threshold : common->threshold;
     return (struct postprocess_options){top ? (size_t)top : PREDICTION_USUAL_TOP,
                                         threshold.given ? threshold.value
                                                         : PREDICTION_USUAL_THRESHOLD};

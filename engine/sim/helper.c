@@ -6,6 +6,8 @@
 
 enum { FREE, CLAIMED, OFFERED, TAKEN, FINISHED, STOPPING };
 
+enum { REST_PER_WAIT = 32 };
+
 /* The next layer usually comes sooner than this, and than a sleeping thread would wake. */
 static const uint64_t SPIN_NS = 50 * NS_PER_US;
 
@@ -24,7 +26,9 @@ static void wake(struct helper_thread *helper)
 static void share(struct run_helper *base, void (*work)(void *context, int worker), void *context)
 {
     struct helper_thread *helper = CONTAINER_OF(base, struct helper_thread, helper);
-    if (helper->idle_processors <= 0 || !change_state(helper, FREE, CLAIMED)) {
+    uint64_t start_ns = clock_ns();
+    if (helper->idle_processors <= 0 || start_ns < helper->rest_until_ns ||
+        !change_state(helper, FREE, CLAIMED)) {
         work(context, 0);
         return;
     }
@@ -33,8 +37,14 @@ static void share(struct run_helper *base, void (*work)(void *context, int worke
     helper->state = OFFERED;
     wake(helper);
     work(context, 0);
+    uint64_t done_ns = clock_ns();
     while (!change_state(helper, OFFERED, FREE) && !change_state(helper, FINISHED, FREE))
         sched_yield();
+    /* A long wait means that the helper lost its processor to other work, which it should leave be.
+     */
+    uint64_t end_ns = clock_ns(), waited_ns = end_ns - done_ns;
+    if (waited_ns > done_ns - start_ns + SPIN_NS)
+        helper->rest_until_ns = end_ns + REST_PER_WAIT * waited_ns;
 }
 
 static void *help(void *argument)

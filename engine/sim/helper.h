@@ -15,6 +15,7 @@ struct helper_thread {
     sem_t wake;
     atomic_int state;
     atomic_bool asleep;
+    _Atomic uint64_t rest_until_ns;
     void (*work)(void *context, int worker);
     void *context;
 };

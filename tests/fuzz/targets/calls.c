@@ -16,7 +16,8 @@ static void check_answer(const struct method *method, struct bytes bytes)
                    answer_read(&document.root, &answer, &err),
                &err);
     REQUIRE(method || answer.error.message[0]);
-    bool of_several_models = map_find(answer.result, "results"); /* which is no one frame's result */
+    bool of_several_models =
+        map_find(answer.result, "results"); /* which is no one frame's result */
     document_free(&document);
     if (method && !of_several_models && answer_kind(method->name) >= 0)
         REQUIRE_OK(answer_use(answer_kind(method->name), bytes, &err), &err);

@@ -49,7 +49,8 @@ static bool extent_from_tree(const char *root, struct extent *extent, struct err
     if (!sysfs_find(parent.text, SHARED_REGION_NODE "@*", 0, &node))
         return fail(err, ERR_NOT_FOUND,
                     "%s has no node " SHARED_REGION_NODE
-                    "@ADDRESS for the shared region; tidld --doctor says how to reserve it",
+                    "@ADDRESS for the shared region; tidld --doctor says how to reserve it, or "
+                    "name one with --shared-region",
                     parent.text);
     struct sysfs_path no_map = sysfs_path("%s/no-map", node.text);
     if (!file_exists(no_map.text))

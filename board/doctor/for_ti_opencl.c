@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "board/doctor/checks.h"
-#include "board/memory_map.h"
 #include "board/privilege.h"
 #include "board/ti_opencl/processors.h"
 
@@ -37,18 +36,6 @@ static void check_cmem(struct doctor *doctor)
             "image");
 }
 
-/* Images give the file different names, but it always holds the name of its message queue. */
-static bool is_opencl_firmware(const struct rproc *rproc, const char *path)
-{
-    const char *queue = strcmp(rproc->name, IPU1_NAME) == 0 ? "OCL:EVEProxy" : "OCL:DSP";
-    struct pool pool = {0};
-    struct bytes content;
-    bool is = file_read(&pool, path, &content, &(struct error){0}) &&
-              memmem(content.data, content.size, queue, strlen(queue));
-    pool_free(&pool);
-    return is;
-}
-
 static void check_firmware(struct doctor *doctor, const struct rproc *rproc)
 {
     char firmware[256], state[32];
@@ -67,7 +54,7 @@ static void check_firmware(struct doctor *doctor, const struct rproc *rproc)
     else if (now != RPROC_RUNNING && now != RPROC_SUSPENDED)
         doctor_report(doctor, VERDICT_PROBLEM, "%s is %s; look for the reason in dmesg, and reboot",
                       rproc->name, state);
-    else if (!is_opencl_firmware(rproc, file.text))
+    else if (!ti_processor_has_opencl(rproc))
         doctor_report(doctor, VERDICT_WARNING,
                       "%s runs %s, which is not TI's OpenCL firmware; put that back in "
                       "/lib/firmware, and reboot",

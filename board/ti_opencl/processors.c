@@ -31,6 +31,21 @@ bool ti_processors_list(struct pool *pool, const char *root, unsigned kinds,
     return listed;
 }
 
+/* Images give the file different names, but it always holds the name of its message queue. */
+bool ti_processor_has_opencl(const struct rproc *rproc)
+{
+    const char *queue = strcmp(rproc->name, IPU1_NAME) == 0 ? "OCL:EVEProxy" : "OCL:DSP";
+    char firmware[256];
+    sysfs_read(rproc->path, "firmware", firmware, sizeof firmware);
+    struct sysfs_path path = sysfs_path("%s/lib/firmware/%s", rproc->root, firmware);
+    struct pool pool = {0};
+    struct bytes content;
+    bool has = file_read(&pool, path.text, &content, &(struct error){0}) &&
+               memmem(content.data, content.size, queue, strlen(queue));
+    pool_free(&pool);
+    return has;
+}
+
 bool ti_processors_keep_awake(const char *root, unsigned kinds, struct error *err)
 {
     struct pool pool = {0};
@@ -78,9 +93,13 @@ bool ti_processors_reset(const char *root, unsigned kinds, struct error *err)
     struct pool pool = {0};
     struct rproc_list list;
     bool ok = ti_processors_list(&pool, root, kinds, &list, err);
+    size_t count = 0;
     for (size_t i = 0; i < list.count; i++)
+        if (ti_processor_has_opencl(&list.items[i]))
+            list.items[count++] = list.items[i];
+    for (size_t i = 0; i < count; i++)
         ok &= stop(&list.items[i], err);
-    for (size_t i = 0; i < list.count; i++)
+    for (size_t i = 0; i < count; i++)
         if (rproc_state(&list.items[i]) == RPROC_OFFLINE)
             ok &= start(&list.items[i], err);
     pool_free(&pool);

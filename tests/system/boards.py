@@ -76,7 +76,7 @@ class TiKernel(threading.Thread):
         self.folder, self.done, self.started = folder, threading.Event(), []
         self.processors = {name: folder / f"sys/class/remoteproc/{name}" for name in self.NAMES}
         (folder / "lib/firmware").mkdir(parents=True)
-        (folder / "lib/firmware/ti").touch()
+        (folder / "lib/firmware/ti").write_text("OCL:DSP OCL:EVEProxy")
         for name, path in self.processors.items():
             (folder / f"sys/devices/{name}/power").mkdir(parents=True)
             path.mkdir(parents=True)

@@ -118,6 +118,15 @@ def test_a_core_that_stays_dead_leaves_the_others_serving(start, make_model):
     wait_until(lambda: states() == ["ready", "ready"])
 
 
+def test_a_processor_with_other_firmware_is_never_reset(start):
+    daemon = start("--cores", "dsp=1")
+    (daemon.mock.folder / "lib/firmware/ti").write_text("OCL:DSP")
+    daemon.mock.order_fault("dsp1", "setup:crash")
+    os.kill(*daemon.mock.workers(), signal.SIGKILL)
+    wait_until(lambda: "has a new worker" in daemon.log)
+    assert daemon.kernel.started == ["40800000.dsp", "41000000.dsp"]
+
+
 @pytest.mark.heavy
 def test_a_core_that_was_left_hanging_is_reset_at_the_start(start, tmp_path):
     (tmp_path / "board/hung-eve2").touch()

@@ -43,7 +43,7 @@ static void expand_strip(const struct dsp_conv_run *run, int32_t taps)
     int32_t row_bytes = t->taps * weights->width;
     const uint8_t *stored = weights->data + first * weights->width;
     _Alignas(8) uint8_t copy[DSP_SPARE_BYTES];
-    if ((size_t)(first + (DSP_STRIP_ROWS - 1) * t->taps + taps + 7) > weights->count) {
+    if (first + (DSP_STRIP_ROWS - 1) * t->taps + taps + 7 > (int32_t)weights->count) {
         struct dsp_rows rows = {copy,      sizeof copy / DSP_STRIP_ROWS, stored,
                                 row_bytes, taps * weights->width,        at->rows};
         dsp_move(&rows, 1, 0);

@@ -27,7 +27,7 @@ static bool split_phases(struct dsp_packer *packer, const struct layer *layer)
                     int32_t j = conv_stored_tap(layer, &p->x, w->kw, w->pw, x_phase, x), weight = 0;
                     if (i != NO_WEIGHT && j != NO_WEIGHT)
                         weight = params_weight(&layer->weights,
-                                               (size_t)((kernel * w->kh + i) * w->kw + j));
+                                               (kernel * w->kh + i) * w->kw + j);
                     store_le16(to, (uint16_t)(weight - INT16_MIN));
                 }
             }
@@ -94,12 +94,12 @@ static int32_t put_pairs(const struct dsp_packer *packer, int32_t row, struct ta
              first += x->kernel, index += x->kernel) {
             for (int32_t phase = 0; phase < x->phases; phase++) {
                 for (int32_t j = phase; j < x->kernel; j += x->phases) {
-                    int32_t low = params_weight(&weights, (size_t)(index + j)), high = 0;
+                    int32_t low = params_weight(&weights, index + j), high = 0;
                     if (!low)
                         continue;
                     int32_t offset = c * packer->channel_bytes + packer->window[first + j];
                     if (adjacent && (j += x->phases) < x->kernel)
-                        high = params_weight(&weights, (size_t)(index + j));
+                        high = params_weight(&weights, index + j);
                     if (pairs)
                         pairs[count] = (struct tap_pair){TWO_HALVES(low, high), offset};
                     sum += low + high;

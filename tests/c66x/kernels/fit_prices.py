@@ -33,7 +33,7 @@ def fit(work: Floats, cycles: Floats, scale: Floats, present: Floats) -> Floats:
         rest = wanted - rows[:, ~free] @ ratios[~free]
         ratios[free] = np.linalg.lstsq(rows[:, free], rest, rcond=None)[0]
         if ratios.min() >= 0.1:
-            return ratios * present
+            return np.asarray(ratios * present)
         free &= ratios >= 0.1
         ratios[~free] = 0.1
 

@@ -73,8 +73,8 @@ static void print_tiling(const struct net *net, const struct layer *layer)
 static void print_layers(const char *name, struct total totals[2])
 {
     struct pool pool = {0};
-    struct trial trials[2] = {network_named(&pool, name)};
-    trials[RANGE_FRAME] = trials[RANGE_STORED];
+    const struct trial named = network_named(&pool, name);
+    struct trial trials[2] = {named, named};
     trials[RANGE_FRAME].range = RANGE_FRAME;
     const struct job_report *reports[2] = {simulate(&pool, &trials[0], false, -1),
                                            simulate(&pool, &trials[1], false, -1)};

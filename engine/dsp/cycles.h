@@ -1,6 +1,6 @@
 /*
  * The cycles that a layer takes on the C66x firmware, as a sum: so much of each kind of work, at a
- * price for each. docs/placement.md says how the prices were fitted to the simulator.
+ * price for each. docs/placement.md says how near the simulator that comes.
  */
 #pragma once
 

@@ -26,8 +26,7 @@ static bool split_phases(struct dsp_packer *packer, const struct layer *layer)
                     int32_t i = conv_stored_tap(layer, &p->y, w->kh, w->ph, y_phase, y);
                     int32_t j = conv_stored_tap(layer, &p->x, w->kw, w->pw, x_phase, x), weight = 0;
                     if (i != NO_WEIGHT && j != NO_WEIGHT)
-                        weight = params_weight(&layer->weights,
-                                               (kernel * w->kh + i) * w->kw + j);
+                        weight = params_weight(&layer->weights, (kernel * w->kh + i) * w->kw + j);
                     store_le16(to, (uint16_t)(weight - INT16_MIN));
                 }
             }

@@ -1,295 +1,248 @@
-/* tidlctl eval: a classifier's accuracy on labelled pictures. */
-#include <string.h>
-
+/* tidlctl eval: a model's accuracy on labelled pictures, or its agreement with another. */
+#include "base/file.h"
 #include "base/log.h"
 #include "client/cli/commands.h"
-#include "client/cli/infer/served_model.h"
-#include "client/cli/input/model_ref.h"
+#include "client/cli/eval_task.h"
+#include "client/cli/input/pictures.h"
+#include "client/cli/output/json.h"
+#include "client/cli/output/overwrite.h"
 #include "client/cli/output/progress.h"
-#include "client/cli/output/table.h"
-#include "client/compare/compare.h"
-#include "client/compare/dataset.h"
-#include "client/import/float/float_runner.h"
-#include "engine/run/runner.h"
+#include "engine/verify/verify.h"
 
 static struct eval_flags {
     struct model_ref_flags ref;
-    const char *labels;
+    const char *labels, *truth, *against, *decode, *boxes;
 } flags = {.ref = {.range = MODEL_REF_UNSET}};
 
+#define FLAG(field) offsetof(struct eval_flags, field)
+
 static const struct option_spec specs[] = {
-    {"labels", OPTION_TEXT, offsetof(struct eval_flags, labels), "FILE",
-     "the names of the classes, in place of the model's"},
+    {"truth", OPTION_TEXT, FLAG(truth), "FILE_OR_DIR",
+     "COCO's JSON, or the folder of YOLO's labels or of masks, if not beside images/"},
+    {"against", OPTION_TEXT, FLAG(against), "MODEL", "count the answers that agree with this model's"},
+    {"labels", OPTION_TEXT, FLAG(labels), "FILE", "the names of the classes, in place of the model's"},
+    {"decode", OPTION_TEXT, FLAG(decode), "NAME", "what the outputs mean, as for import"},
+    {"save-boxes", OPTION_TEXT, FLAG(boxes), "FILE", "write the boxes found as COCO's results"},
     MODEL_REF_OPTIONS,
     {0},
 };
 
-enum { TOP = 5, IN_FLIGHT = 8, LISTED_CLASSES = 30 };
-
-struct tally {
-    uint64_t pictures, top1, top5;
-};
+enum { SCORED, AGAINST, PACKAGE, MODELS };
 
 struct eval {
-    struct cli *cli;
-    struct model_ref ref, model;
-    struct runner *runner;
-    struct float_runner *float_runner;
-    size_t class_count;
-    float *scores;
-    struct tally *classes, total;
-    uint64_t unreadable;
+    struct evaluation evaluation;
+    struct model_ref refs[MODELS];
+    struct eval_model models[2]; /* of SCORED and AGAINST */
+    const struct eval_task *task;
+    struct progress progress;
+    struct eval_frame frames[PARALLEL_MAX_WORKERS];
 };
+
+static bool open_model(struct eval *eval, int which, const char *operand,
+                       const struct model_ref *imported, struct error *err)
+{
+    struct cli *cli = eval->evaluation.cli;
+    struct model_ref *ref = &eval->refs[which];
+    struct eval_model *model = &eval->models[which];
+    if (!model_ref_open(cli, operand, &flags.ref, imported, ref, err) ||
+        (flags.labels && !labels_read(cli->pool, flags.labels, &ref->meta.labels, err)))
+        return false;
+    if (flags.decode && !decode_parse(flags.decode, &ref->meta.decode, err))
+        return fail_usage_within(cli, err, "--decode");
+    struct input_choice choice = {.seen = ref->meta.source_input, .is_stated = ref->is_stated};
+    if (ref->kind == MODEL_REF_SOURCE && !input_check_stated(&choice, "0", err))
+        return fail_within(err, "%s has no --model", operand);
+    return eval_model_open(cli, ref, model, err) &&
+           (!flags.labels || verify_labels(cli->pool, model->net, &model->meta, err) ||
+            fail_within(err, "%s", flags.labels));
+}
+
+/* Chooses the first output that labels can score, and reads those. */
+static bool read_labels(struct eval *eval, struct dataset_place place, struct error *err)
+{
+    static const struct eval_task *const tasks[PREDICTION_KIND_COUNT] = {
+        [PREDICTION_CLASSES] = &eval_classes,
+        [PREDICTION_BOXES] = &eval_boxes,
+        [PREDICTION_MASK] = &eval_masks};
+    struct evaluation *evaluation = &eval->evaluation;
+    const struct eval_model *model = evaluation->model;
+    struct pool *pool = evaluation->cli->pool;
+    while (evaluation->output < model->output_count && !tasks[model->forms[evaluation->output].kind])
+        evaluation->output++;
+    if (evaluation->output == model->output_count)
+        return true;
+    struct prediction_form form = model->forms[evaluation->output];
+    eval->task = tasks[form.kind];
+    if (form.kind == PREDICTION_MASK)
+        return dataset_read_masks(pool, place, &evaluation->dataset, err);
+    /* An ArgMax does not tell how many classes it chooses from. */
+    size_t count = form.label_count || form.kind == PREDICTION_BOXES ? form.label_count : UINT8_MAX + 1;
+    struct class_names names;
+    bool ok = class_names_index(&names, &model->meta.labels, count, err) &&
+              (form.kind == PREDICTION_BOXES ? dataset_read_boxes : dataset_read_classes)(
+                  pool, place, &names, &evaluation->dataset, err);
+    class_names_free(&names);
+    if (ok && evaluation->dataset.by_order)
+        log_warning(
+            "the model has no labels, so classes are numbered in the folders' alphabetical order");
+    return ok;
+}
+
+/* The source that a package names, if it lies beside the package. */
+static const char *find_reference(struct eval *eval, struct error *err)
+{
+    const struct model_ref *ref = &eval->refs[SCORED];
+    struct cli *cli = eval->evaluation.cli;
+    if (flags.against || (ref->kind == MODEL_REF_SOURCE && flags.ref.model))
+        return flags.against ? flags.against : flags.ref.model;
+    const char *beside = ref->meta.source_file
+                             ? pool_printf(cli->pool, err, "%s/../%s", ref->operand,
+                                           file_name(ref->meta.source_file))
+                             : NULL;
+    if (beside && file_exists(beside))
+        return beside;
+    error_set(err, ERR_NOT_FOUND,
+              "%s has no labels that suit %s; give labelled pictures, or with --against the source "
+              "model to compare with",
+              cli->operands.items[1], ref->operand);
+    return NULL;
+}
+
+static bool prepare_agreement(struct eval *eval, const struct model_ref *package, struct error *err)
+{
+    struct evaluation *evaluation = &eval->evaluation;
+    struct cli *cli = evaluation->cli;
+    const struct model_ref *scored = &eval->refs[SCORED];
+    const char *reference = find_reference(eval, err);
+    struct frame_files files;
+    if (!reference ||
+        !open_model(eval, AGAINST, reference, scored->kind == MODEL_REF_SOURCE ? package : scored,
+                    err) ||
+        !model_ref_list_frames(cli->pool, scored, (struct text_list){cli->operands.items + 1, 1},
+                               &files, err))
+        return false;
+    eval->task = &eval_agreement;
+    bool swapped = scored->kind == MODEL_REF_SOURCE && !flags.against;
+    evaluation->model = &eval->models[swapped ? AGAINST : SCORED];
+    evaluation->reference = &eval->models[swapped ? SCORED : AGAINST];
+    for (size_t i = 0; i < files.count; i++) {
+        struct sample *sample = dataset_add(cli->pool, &evaluation->dataset, files.items[i].path, err);
+        if (!sample)
+            return false;
+        sample->frame = files.items[i].index;
+    }
+    return true;
+}
 
 static bool prepare(struct eval *eval, struct error *err)
 {
-    struct pool *pool = eval->cli->pool;
-    struct model_ref *ref = &eval->ref;
-    struct shape output;
-    if (ref->kind == MODEL_REF_SOURCE) {
-        const struct graph *graph = &ref->source.graph;
-        output = graph->tensors[graph->outputs[0]].shape;
-        eval->float_runner = float_runner_create(graph, FLOAT_KEEP_OUTPUTS, err);
-    } else if (ref->kind == MODEL_REF_PACKAGE) {
-        const struct net *net = ref->package.net;
-        output = net->tensors[net->outputs[0]].shape;
-        eval->runner = runner_create(pool, net, (struct runner_options){ref->range}, err);
-    } else if (ref->served && ref->served->output_count) {
-        output = tensor_of(ref->served->outputs[0]).shape;
-    } else {
-        return fail_usage(eval->cli, err, "%s cannot be run; give a model", ref->operand);
-    }
-    if (!eval->runner && !eval->float_runner && !ref->served)
+    struct cli *cli = eval->evaluation.cli;
+    struct model_ref *package = flags.ref.model ? &eval->refs[PACKAGE] : NULL;
+    struct dataset_place place = {cli->operands.items[1], .truth = flags.truth};
+    struct text_list operand = {cli->operands.items + 1, 1};
+    eval->evaluation.model = &eval->models[SCORED];
+    if ((flags.boxes && !overwrite_check("--save-boxes", flags.boxes, "[{\"image_id\"", operand, err)) ||
+        (package && !model_ref_open(cli, flags.ref.model, &flags.ref, NULL, package, err)) ||
+        !open_model(eval, SCORED, cli->operands.items[0], package, err))
         return false;
-    eval->class_count = shape_count(output);
-    if (output.h != 1 || MIN(output.c, output.w) != 1 || eval->class_count < 2)
-        return fail(err, ERR_UNSUPPORTED,
-                    "eval scores classifiers, and the first output of %s is " SHAPE_FORMAT
-                    ", not a score for each class",
-                    ref->operand, SHAPE_ARGS(output));
-    eval->scores = POOL_NEW(pool, float, eval->class_count, err);
-    eval->classes = POOL_NEW(pool, struct tally, eval->class_count, err);
-    return eval->scores && eval->classes &&
-           (!flags.labels || labels_read(pool, flags.labels, &ref->meta.labels, err));
-}
-
-/* A tie goes to the lower index, as in the classes that infer shows. */
-static void count(struct eval *eval, size_t truth)
-{
-    const float *scores = eval->scores;
-    size_t ahead = 0;
-    for (size_t i = 0; i < eval->class_count; i++)
-        ahead +=
-            i != truth && !(scores[i] < scores[truth] || (scores[i] == scores[truth] && i > truth));
-    struct tally *tallies[] = {&eval->total, &eval->classes[truth]};
-    for (size_t i = 0; i < COUNT_OF(tallies); i++) {
-        tallies[i]->pictures++;
-        tallies[i]->top1 += ahead == 0;
-        tallies[i]->top5 += ahead < TOP;
-    }
-}
-
-static bool take_answers(struct eval *eval, size_t leave, struct error *err)
-{
-    while (tidld_in_flight(eval->ref.client) > leave) {
-        struct tidld_error error;
-        void *sample;
-        const struct tidld_result *result = tidld_next(eval->ref.client, &sample, &error);
-        if (!result)
-            return import_error(&error, err);
-        for (size_t i = 0; i < eval->class_count; i++)
-            eval->scores[i] = (float)tidld_value(result->outputs[0], i);
-        tidld_free(result);
-        count(eval, ((const struct sample *)sample)->class_index);
-    }
-    return true;
-}
-
-static bool score(struct eval *eval, struct pool *scratch, struct sample *sample,
-                  const uint8_t *frame, struct error *err)
-{
-    const struct model_ref *ref = &eval->ref;
-    if (ref->served) {
-        struct tidld_error error;
-        struct tidld_frame request = {ref->served->name, .data = frame, .size = ref->frame_bytes,
-                                      .format = "raw", .version = ref->served->version};
-        if (!tidld_submit(ref->client, &request, sample, &error))
-            return import_error(&error, err);
-        return take_answers(eval, IN_FLIGHT * (size_t)eval->cli->servers.count, err);
-    }
-    if (eval->runner) {
-        int output = eval->runner->net->outputs[0];
-        runner_run(eval->runner, frame);
-        struct traced result = {eval->runner->net->tensors[output],
-                                eval->runner->run.tensors[output].data};
-        for (size_t i = 0; i < eval->class_count; i++)
-            eval->scores[i] = traced_element(&result, i);
-    } else {
-        const struct graph *graph = &ref->source.graph;
-        const float *input = model_ref_float_input(scratch, ref, ref, frame, err);
-        if (!input)
-            return false;
-        compare_feed_float(eval->float_runner, graph, input);
-        float_runner_run(eval->float_runner);
-        memcpy(eval->scores, float_runner_tensor(eval->float_runner, graph->outputs[0]),
-               eval->class_count * sizeof *eval->scores);
-    }
-    count(eval, sample->class_index);
-    return true;
-}
-
-static bool score_all(struct eval *eval, const struct dataset *dataset, struct error *err)
-{
-    struct progress progress = progress_start("pictures", dataset->count);
-    bool ok = true;
-    for (size_t i = 0; ok && i < dataset->count; i++) {
-        struct pool scratch = {0};
-        const uint8_t *frame = model_ref_read_frame(
-            &scratch, &eval->ref, (struct frame_file){dataset->samples[i].path}, NULL, err);
-        if (frame) {
-            ok = score(eval, &scratch, &dataset->samples[i], frame, err);
-        } else {
-            progress_clear(&progress);
-            log_warning("%s", err->message);
-            eval->unreadable++;
-        }
-        pool_free(&scratch);
-        progress_update(&progress, i + 1);
-    }
-    progress_clear(&progress);
-    if (ok && eval->unreadable == dataset->count)
-        return fail(err, ERR_INVALID_ARGUMENT, "none of the %zu pictures could be read",
-                    dataset->count);
-    return ok && (!eval->ref.served || take_answers(eval, 0, err));
-}
-
-static double share(uint64_t hits, const struct tally *tally)
-{
-    return (double)hits / (double)tally->pictures;
-}
-
-static void put_tally(json_t **json, const struct tally *tally)
-{
-    json_put(json, "pictures", json_integer((json_int_t)tally->pictures));
-    json_put(json, "correct", json_integer((json_int_t)tally->top1));
-    json_put(json, "top1", json_real(share(tally->top1, tally)));
-    json_put(json, "top5", json_real(share(tally->top5, tally)));
-}
-
-static bool print_json(const struct eval *eval, struct error *err)
-{
-    json_t *json = json_object(), *classes = json_array();
-    json_put(&json, "model", json_of_text(eval->ref.operand));
-    json_put(&json, "kind", json_string(model_ref_kind_name(eval->ref.kind)));
-    put_tally(&json, &eval->total);
-    json_put(&json, "unreadable", json_integer((json_int_t)eval->unreadable));
-    for (size_t i = 0; i < eval->class_count; i++) {
-        if (!eval->classes[i].pictures)
-            continue;
-        json_t *item = json_object();
-        json_put(&item, "index", json_integer((json_int_t)i));
-        json_put(&item, "label", json_of_text(labels_name(&eval->ref.meta.labels, i)));
-        put_tally(&item, &eval->classes[i]);
-        json_append(&classes, item);
-    }
-    json_put(&json, "classes", classes);
-    return json_print(json, err);
-}
-
-static bool is_among_worst(const struct eval *eval, size_t index)
-{
-    const struct tally *own = &eval->classes[index];
-    size_t worse = 0;
-    for (const struct tally *other = eval->classes; other < eval->classes + eval->class_count;
-         other++) {
-        uint64_t theirs = other->top1 * own->pictures, ours = own->top1 * other->pictures;
-        worse += other->pictures && (theirs < ours || (theirs == ours && other < own));
-    }
-    return worse < LISTED_CLASSES;
-}
-
-static bool print_table(const struct eval *eval, struct error *err)
-{
-    struct table table = {(const struct column[]){{"Class", ALIGN_RIGHT},
-                                                  {"Label"},
-                                                  {"Pictures", ALIGN_RIGHT},
-                                                  {"Top-1", ALIGN_RIGHT},
-                                                  {""},
-                                                  {"Top-5", ALIGN_RIGHT},
-                                                  {0}}};
-    bool some_left_out = false;
-    for (size_t i = 0; i < eval->class_count; i++) {
-        const struct tally *tally = &eval->classes[i];
-        const char *label = labels_name(&eval->ref.meta.labels, i);
-        if (!tally->pictures || !is_among_worst(eval, i)) {
-            some_left_out |= tally->pictures > 0;
-            continue;
-        }
-        table_cell(&table, "%zu", i);
-        table_cell(&table, "%.40s", label ? label : "");
-        table_cell(&table, "%llu", (unsigned long long)tally->pictures);
-        table_cell(&table, "%s", figure_of_share(share(tally->top1, tally)).text);
-        table_bar(&table, STYLE_CYAN, share(tally->top1, tally), 20);
-        table_cell(&table, "%s", figure_of_share(share(tally->top5, tally)).text);
-    }
-    if (!table_print(&table, err))
+    if (!flags.against && !file_has_extension(place.path, ".y") &&
+        ((file_is_folder(place.path) && !pictures_expand(cli->pool, operand, &place.pictures, err)) ||
+         !read_labels(eval, place, err)))
         return false;
-    if (some_left_out)
-        terminal_print(STYLE_DIM, "These are the %d worst classes; --json has all.\n",
-                       LISTED_CLASSES);
-    const struct tally *total = &eval->total;
-    terminal_print(STYLE_BOLD, "\nTop-1 %.2f%%, top-5 %.2f%% on %llu pictures\n",
-                   100 * share(total->top1, total), 100 * share(total->top5, total),
-                   (unsigned long long)total->pictures);
-    if (eval->unreadable)
-        terminal_print(STYLE_YELLOW, "Left out as unreadable: %llu\n",
-                       (unsigned long long)eval->unreadable);
-    return true;
+    if (eval->evaluation.dataset.count == 0 && !prepare_agreement(eval, package, err))
+        return false;
+    return !flags.boxes || eval->task == &eval_boxes ||
+           fail_usage(cli, err, "--save-boxes needs a detector and labelled pictures");
 }
 
-static bool evaluate(struct eval *eval, struct error *err)
+static bool run_picture(void *context, int worker, size_t index, struct error *err)
 {
-    struct cli *cli = eval->cli;
-    const struct model_ref_flags *given = &flags.ref;
-    struct dataset dataset;
-    if ((given->model && !model_ref_open(cli, given->model, given, NULL, &eval->model, err)) ||
-        !model_ref_open(cli, cli->operands.items[0], given, given->model ? &eval->model : NULL,
-                        &eval->ref, err) ||
-        !prepare(eval, err) ||
-        !dataset_read(cli->pool, cli->operands.items[1], &eval->ref.meta.labels, eval->class_count,
-                      &dataset, err))
-        return false;
-    if (eval->float_runner && !eval->ref.is_stated)
-        log_warning(
-            "the source gets pixels from 0 to 255; if it needs others, give --mean and --scale");
-    if (dataset.by_order)
-        log_warning(
-            "the model has no labels, so classes are numbered in the folders' alphabetical order");
-    return score_all(eval, &dataset, err) && (cli->json ? print_json : print_table)(eval, err);
+    struct eval *eval = context;
+    const struct evaluation *evaluation = &eval->evaluation;
+    struct eval_frame *frame = &eval->frames[worker];
+    pool_free(&frame->pool);
+    frame->sample = &evaluation->dataset.samples[index];
+    struct frame_file file = {frame->sample->path, frame->sample->frame};
+    return (frame->predictions = eval_model_predict(&frame->pool, evaluation->model, worker, file,
+                                                    eval->task->options, &frame->region, err)) &&
+           (!evaluation->reference ||
+            (frame->references = eval_model_predict(&frame->pool, evaluation->reference, worker,
+                                                    file, eval->task->options, NULL, err))) &&
+           (!eval->task->measure || eval->task->measure(evaluation, frame, err));
+}
+
+static bool add_picture(void *context, int worker, size_t index, struct error *err)
+{
+    struct eval *eval = context;
+    progress_update(&eval->progress, index + 1);
+    return eval->task->add(&eval->evaluation, &eval->frames[worker], err);
+}
+
+static bool run_pictures(struct eval *eval, struct error *err)
+{
+    struct evaluation *evaluation = &eval->evaluation;
+    int workers = (int)MIN(evaluation->dataset.count, PARALLEL_MAX_WORKERS);
+    int models = evaluation->reference ? 2 : 1;
+    for (int i = 0; i < models; i++)
+        workers = MIN(workers, eval_model_workers(evaluation->cli, &eval->models[i]));
+    for (int i = 0; i < models; i++)
+        for (int worker = 1; worker < workers; worker++)
+            if (!eval_model_add_worker(evaluation->cli, &eval->models[i], worker, err))
+                return false;
+    eval->progress = progress_start("pictures", evaluation->dataset.count);
+    bool ok =
+        parallel_run_in_order(workers, evaluation->dataset.count, run_picture, add_picture, eval, err);
+    progress_clear(&eval->progress);
+    return ok;
+}
+
+static bool report(struct eval *eval, struct error *err)
+{
+    struct evaluation *evaluation = &eval->evaluation;
+    if (!evaluation->cli->json)
+        return eval->task->report(evaluation, NULL, err);
+    json_t *json = json_object();
+    json_put(&json, "model", json_of_text(evaluation->model->ref->operand));
+    json_put(&json, "kind", json_string(model_ref_kind_name(evaluation->model->ref->kind)));
+    json_put(&json, "pictures", json_integer((json_int_t)evaluation->dataset.count));
+    if (eval->task->report(evaluation, &json, err))
+        return json_print(json, err);
+    json_decref(json);
+    return false;
 }
 
 static bool run_eval(struct cli *cli, struct error *err)
 {
-    struct eval eval = {cli};
-    bool ok = evaluate(&eval, err);
-    if (eval.float_runner)
-        float_runner_destroy(eval.float_runner);
-    model_ref_close(&eval.ref);
-    model_ref_close(&eval.model);
+    struct eval *eval = POOL_NEW(cli->pool, struct eval, 1, err);
+    if (!eval)
+        return false;
+    eval->evaluation = (struct evaluation){cli, .boxes_path = flags.boxes};
+    bool ok = prepare(eval, err) && eval->task->start(&eval->evaluation, err) &&
+              run_pictures(eval, err) && report(eval, err);
+    if (eval->evaluation.totals && eval->task->free)
+        eval->task->free(&eval->evaluation);
+    for (int i = 0; i < PARALLEL_MAX_WORKERS; i++)
+        pool_free(&eval->frames[i].pool);
+    for (size_t i = 0; i < COUNT_OF(eval->models); i++)
+        eval_model_close(&eval->models[i]);
+    for (int i = 0; i < MODELS; i++)
+        model_ref_close(&eval->refs[i]);
     return ok;
 }
 
 const struct command eval_command = {
     .name = "eval",
     .usage = "MODEL FOLDER_OR_LIST",
-    .summary = "score a classifier on labelled pictures",
-    .description = "Gives the top-1 and top-5 accuracy of a source model, a package or a served "
-                   "name, in all and\n"
-                   "for each class. The folder has a subfolder for each class, named by its label, "
-                   "synset or index.\n"
-                   "A list has a picture and its class on each line.\n",
+    .summary = "score a model on labelled pictures, or against float",
+    .description =
+        "Scores a source model, a package or a served name, in all and for each class: top-1 and\n"
+        "top-5 from a subfolder for each class or a list of pictures and classes; mAP from YOLO's or\n"
+        "COCO's labels; mIoU from masks. On pictures without labels it counts the answers that\n"
+        "agree with the float model's.\n",
     .examples = "tidlctl eval net/ validation/\n"
                 "tidlctl eval net.onnx validation/ --model net/\n"
+                "tidlctl eval detector/ val2017/ --truth instances_val2017.json\n"
+                "tidlctl eval net/ pictures/ --against net.onnx\n"
                 "tidlctl --server tcp://board:5729 eval classifier val.txt\n",
     .min_operands = 2,
     .max_operands = 2,

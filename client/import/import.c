@@ -239,7 +239,7 @@ static bool choose_meaning(struct import *import, const struct import_options *o
         frames_feed_source(import->lowered, graph, runner, frame);
         float_runner_run(runner);
         struct frame_output items[NET_MAX_PORTS];
-        ok = choose_decoder(import, options, closeness_float_outputs(import, runner, memory, items),
+        ok = choose_decoder(import, options, closeness_float_outputs(import->net, &import->meta, graph, runner, memory, items),
                             err) &&
              (verify_labels(&import->pool, import->net, &import->meta, err) ||
               fail_within(err, "%s",

@@ -35,15 +35,14 @@ struct comparison {
     struct comparer *comparers[PARALLEL_MAX_WORKERS];
 };
 
-struct frame_outputs closeness_float_outputs(const struct import *import,
+struct frame_outputs closeness_float_outputs(const struct net *net, const struct meta *meta, const struct graph *graph,
                                              const struct float_runner *source, void *tail_memory,
                                              struct frame_output items[NET_MAX_PORTS])
 {
     struct tail_input inputs[NET_MAX_PORTS];
-    for (int i = 0; i < import->net->output_count; i++)
-        inputs[i] = (struct tail_input){
-            float_runner_tensor(source, import->source.graph.outputs[i]), DTYPE_F32};
-    return model_outputs_of_tail(import->net, &import->meta, inputs, tail_memory, items);
+    for (int i = 0; i < net->output_count; i++)
+        inputs[i] = (struct tail_input){float_runner_tensor(source, graph->outputs[i]), DTYPE_F32};
+    return model_outputs_of_tail(net, meta, inputs, tail_memory, items);
 }
 
 /* A result's memory may be used again once its last reader has run, so it is measured at once. */
@@ -77,7 +76,7 @@ static bool compare_answers(const struct comparison *c, struct comparer *own, st
     const struct meta *meta = &import->meta;
     struct frame_output items[2][NET_MAX_PORTS];
     struct frame_outputs in_float =
-        closeness_float_outputs(import, own->source, own->tail_memory[0], items[0]);
+        closeness_float_outputs(import->net, meta, &import->source.graph, own->source, own->tail_memory[0], items[0]);
     struct frame_outputs in_bytes = model_outputs_of_frame(
         import->net, meta, own->runner->run.tensors, own->tail_memory[1], items[1]);
     struct postprocess_options options = {1, PREDICTION_USUAL_THRESHOLD};

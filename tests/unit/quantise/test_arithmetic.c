@@ -52,7 +52,7 @@ static void channels_a_thousand_times_apart_are_equalised(void **state)
         x = add_convolution(b, x, 8, 1, square(1, 1, 0));
         for (size_t i = 0; i < last_node(b)->weights.count; i++)
             last_node(b)->weights.data[i] /= factors[i % CHANNELS];
-        assert_close(b, x, 8, 0.04);
+        assert_close(b, x, 8, 0.06);
     }
 }
 

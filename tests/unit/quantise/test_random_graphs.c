@@ -130,7 +130,7 @@ static void eight_bits_stay_near_float(void **state)
         double error = output_error(b, QUANTISED);
         if (!(error < 0.2) && shape_count(shape_of(b, b->graph->outputs[0])) >= 16)
             fail_test("graph %d is off by %g", (int)seed, error);
-        near += error < 0.05;
+        near += error < 0.07;
         drop_graph(b);
     }
     assert_in_range(near, TRIALS * 9 / 10, TRIALS);

@@ -1,0 +1,21 @@
+/* What the readers of YOLO's and COCO's labels share. */
+#pragma once
+
+#include "client/compare/dataset.h"
+
+/* A class as a data set has it. */
+struct category {
+    int64_t id;
+    const char *name;
+    size_t label; /* the model's class; from categories_match */
+};
+
+/*
+ * Gives each category the model's class of its name. Where the names do not all match, a model with
+ * as many classes gets them in order, and one without labels by their numbers.
+ */
+bool categories_match(struct pool *pool, struct category *categories, size_t count,
+                      const struct class_names *names, struct dataset *dataset, struct error *err);
+
+bool dataset_read_coco(struct pool *pool, const char *path, const char *pictures_folder,
+                       const struct class_names *names, struct dataset *dataset, struct error *err);

@@ -1,0 +1,157 @@
+/* COCO's JSON: lists of images, categories and annotations, which refer to each other by id. */
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "client/compare/dataset_boxes.h"
+
+struct image_entry {
+    int64_t id; /* first, as in a category */
+    const char *name;
+    double width, height;
+};
+
+struct coco {
+    struct pool *pool;
+    struct dataset *dataset;
+    struct category *categories;
+    struct image_entry *images;
+    size_t category_count, image_count;
+};
+
+static int by_id(const void *a, const void *b)
+{
+    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
+    return (x > y) - (x < y);
+}
+
+static bool refuse(const char *list, size_t index, const json_error_t *why, struct error *err)
+{
+    return fail(err, ERR_INVALID_ARGUMENT, "entry %zu of \"%s\" is not as COCO has it: %s", index + 1,
+                list, why->text);
+}
+
+static bool read_categories(struct coco *coco, const json_t *list, struct error *err)
+{
+    coco->category_count = json_array_size(list);
+    if (!(coco->categories = POOL_NEW(coco->pool, struct category, coco->category_count, err)))
+        return false;
+    for (size_t i = 0; i < coco->category_count; i++) {
+        json_error_t why;
+        json_int_t id;
+        const char *name = NULL;
+        if (json_unpack_ex(json_array_get(list, i), &why, 0, "{sI s?s}", "id", &id, "name", &name))
+            return refuse("categories", i, &why, err);
+        coco->categories[i] = (struct category){id, name};
+    }
+    qsort(coco->categories, coco->category_count, sizeof *coco->categories, by_id);
+    return true;
+}
+
+static bool add_picture(const struct coco *coco, const char *folder, const struct image_entry *image,
+                        struct error *err)
+{
+    const char *path = pool_printf(coco->pool, err, "%s/%s", folder, image->name);
+    if (path && !file_exists(path))
+        path = pool_printf(coco->pool, err, "%s/images/%s", folder, image->name);
+    if (path && !file_exists(path))
+        return fail(err, ERR_NOT_FOUND,
+                    "its picture %s is not in %s; give the pictures' folder, and this file as --truth",
+                    image->name, folder);
+    struct sample *sample = path ? dataset_add(coco->pool, coco->dataset, path, err) : NULL;
+    if (sample)
+        sample->id = image->id;
+    return sample;
+}
+
+static bool read_images(struct coco *coco, const json_t *list, const char *folder, struct error *err)
+{
+    coco->image_count = json_array_size(list);
+    if (!(coco->images = POOL_NEW(coco->pool, struct image_entry, coco->image_count, err)))
+        return false;
+    for (size_t i = 0; i < coco->image_count; i++) {
+        struct image_entry *image = &coco->images[i];
+        json_error_t why = {.text = "its size is not positive"}, unpacking;
+        json_int_t id;
+        if (json_unpack_ex(json_array_get(list, i), &unpacking, 0, "{sI ss sF sF}", "id", &id,
+                           "file_name", &image->name, "width", &image->width, "height",
+                           &image->height))
+            return refuse("images", i, &unpacking, err);
+        if (image->width <= 0 || image->height <= 0)
+            return refuse("images", i, &why, err);
+        image->id = id;
+    }
+    qsort(coco->images, coco->image_count, sizeof *coco->images, by_id);
+    for (size_t i = 0; i < coco->image_count; i++)
+        if (!add_picture(coco, folder, &coco->images[i], err))
+            return false;
+    return true;
+}
+
+/* Only counts the annotation, until its picture has room for boxes. */
+static bool read_annotation(const struct coco *coco, json_t *json, size_t index, struct error *err)
+{
+    json_error_t why;
+    json_int_t image_id, category_id;
+    json_t *crowd = NULL;
+    double x, y, width, height;
+    if (json_unpack_ex(json, &why, 0, "{sI sI s[FFFF] s?o}", "image_id", &image_id, "category_id",
+                       &category_id, "bbox", &x, &y, &width, &height, "iscrowd", &crowd))
+        return refuse("annotations", index, &why, err);
+    const struct image_entry *image =
+        bsearch(&(int64_t){image_id}, coco->images, coco->image_count, sizeof *image, by_id);
+    const struct category *category = bsearch(&(int64_t){category_id}, coco->categories,
+                                              coco->category_count, sizeof *category, by_id);
+    if (!image || !category)
+        return fail(err, ERR_INVALID_ARGUMENT, "annotation %zu is of %s %lld, which is not listed",
+                    index + 1, image ? "category" : "image", image ? category_id : image_id);
+    struct sample *sample = &coco->dataset->samples[image - coco->images];
+    if (sample->boxes)
+        sample->boxes[sample->box_count] = (struct true_box){
+            category->label,           x / image->width,
+            y / image->height,         (x + width) / image->width,
+            (y + height) / image->height, json_is_true(crowd) || json_number_value(crowd) != 0};
+    sample->box_count++;
+    return true;
+}
+
+static bool read_annotations(const struct coco *coco, const json_t *list, struct error *err)
+{
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; pass == 1 && i < coco->image_count; i++) {
+            struct sample *sample = &coco->dataset->samples[i];
+            if (!(sample->boxes = POOL_NEW(coco->pool, struct true_box, sample->box_count, err)))
+                return false;
+            sample->box_count = 0;
+        }
+        for (size_t i = 0; i < json_array_size(list); i++)
+            if (!read_annotation(coco, json_array_get(list, i), i, err))
+                return false;
+    }
+    return true;
+}
+
+bool dataset_read_coco(struct pool *pool, const char *path, const char *pictures_folder,
+                       const struct class_names *names, struct dataset *dataset, struct error *err)
+{
+    struct pool file = {0};
+    struct bytes content;
+    const char *folder = pictures_folder ? pictures_folder : file_parent(pool, path, err);
+    if (!folder || !file_read(&file, path, &content, err)) {
+        pool_free(&file);
+        return false;
+    }
+    json_t *json = json_parse_file(content, err);
+    pool_free(&file);
+    const json_t *images = json_object_get(json, "images");
+    const json_t *annotations = json_object_get(json, "annotations");
+    struct coco coco = {pool, dataset};
+    bool ok = json &&
+              ((json_array_size(images) > 0 && json_is_array(annotations)) ||
+               fail(err, ERR_INVALID_ARGUMENT, "it lacks COCO's \"images\" or \"annotations\"")) &&
+              read_categories(&coco, json_object_get(json, "categories"), err) &&
+              categories_match(pool, coco.categories, coco.category_count, names, dataset, err) &&
+              read_images(&coco, images, folder, err) && read_annotations(&coco, annotations, err);
+    json_decref(json);
+    return ok || fail_within(err, "%s", path);
+}

@@ -2,6 +2,7 @@
 #include "client/cli/check.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -12,23 +13,46 @@
 #include "engine/run/ranges.h"
 
 struct check_options {
-    const char *groups, *cores, *size;
+    const char *groups, *cores, *size, *sparsity;
     struct text_list outputs;
+    int backend, weight_bits;
+    double fps;
+    struct check_heaps heaps;
     bool dot;
 };
 
-static struct check_options options = {.cores = "eve=2,dsp=2,cpu=1"};
+enum { BACKEND_TI, BACKEND_FIRMWARE };
+static const char *const backends[] = {"ti-opencl", "remoteproc", NULL};
+
+static struct check_options options = {.cores = "eve=2,dsp=2,cpu=1",
+ .heaps = {9 << 20, 64 << 20, 80 << 20}};
+
+#define FLAG(field) offsetof(struct check_options, field)
 
 static const struct option_spec specs[] = {
-    {"groups", OPTION_TEXT, offsetof(struct check_options, groups), "SPEC",
+    {"groups", OPTION_TEXT, FLAG(groups), "SPEC",
      "check these groups, such as 1-11:eve,12-14:dsp or auto, instead of the file's"},
-    {"cores", OPTION_TEXT, offsetof(struct check_options, cores), "COUNTS", "the board's cores"},
-    {"dot", OPTION_FLAG, offsetof(struct check_options, dot), NULL,
+    {"cores", OPTION_TEXT, FLAG(cores), "COUNTS", "the board's cores"},
+    {"backend", OPTION_CHOICE, FLAG(backend), NULL, "TI's library, or tidld's firmware on the DSPs",
+     .choices = backends},
+    {"fps", OPTION_REAL, FLAG(fps), "N", "the frames a second needed; says what would get there", 0,
+     1000000},
+    {"sparsity", OPTION_TEXT, FLAG(sparsity), "SHARE",
+     "also estimate the speed with this share of weights pruned, such as 80%"},
+    {"dot", OPTION_FLAG, FLAG(dot), NULL,
      "draw the graph for Graphviz, to a FILE.dot that follows or instead of the table"},
-    {"size", OPTION_TEXT, offsetof(struct check_options, size), "WxH",
+    {"size", OPTION_TEXT, FLAG(size), "WxH",
      "the input size of a source model"},
-    {"outputs", OPTION_LIST, offsetof(struct check_options, outputs), "TENSOR,...",
+    {"outputs", OPTION_LIST, FLAG(outputs), "TENSOR,...",
      "cut a source model after these tensors"},
+    {"weight-bits", OPTION_INT, FLAG(weight_bits), "N", "of a source model, as for import",
+     IMPORT_MIN_WEIGHT_BITS, IMPORT_MAX_WEIGHT_BITS},
+    {"ti-param-heap", OPTION_SIZE, FLAG(heaps.param), "SIZE", "the daemon's, for each core's weights",
+     1, INT32_MAX},
+    {"ti-network-heap", OPTION_SIZE, FLAG(heaps.network), "SIZE",
+     "the daemon's, for each core's tensors", 1, INT32_MAX},
+    {"shared-region", OPTION_SIZE, FLAG(heaps.shared), "SIZE", "the firmware's, for all its models", 1,
+     INT32_MAX},
     {0},
 };
 
@@ -60,6 +84,15 @@ struct layer_work check_total_work(const struct net *net)
         total.nonzero_weights += work.nonzero_weights;
     }
     return total;
+}
+
+static bool read_sparsity(const char *text, double *share)
+{
+    char *end;
+    *share = strtod(text, &end);
+    bool is_percentage = *end == '%';
+    *share /= is_percentage || *share > 1 ? 100 : 1;
+    return !end[is_percentage] && *share > 0 && *share < 1;
 }
 
 static bool read_operands(struct check *check, struct error *err)
@@ -94,8 +127,15 @@ static bool read_operands(struct check *check, struct error *err)
     int counts[CORE_KIND_COUNT];
     if (!core_counts_parse(options.cores, counts, err))
         return fail_usage_within(cli, err, "--cores");
-    check->report.target = place_target_of_board(counts);
-    return true;
+    struct place_target *target = &check->report.target;
+    bool by_ti = options.backend == BACKEND_TI;
+    *target = (by_ti ? place_target_of_board : place_target_of_firmware)(counts);
+    target->one_group_per_core[CORE_EVE] = target->one_group_per_core[CORE_DSP] = by_ti;
+    check->report.heaps = options.heaps;
+    check->report.wanted_fps = options.fps;
+    return !options.sparsity || read_sparsity(options.sparsity, &check->report.wanted_sparsity) ||
+           fail_usage(cli, err, "--sparsity: '%s' is no share of the weights; write it as 80%% or 0.8",
+                      options.sparsity);
 }
 
 static bool open_package(struct check *check, struct error *err)
@@ -105,9 +145,9 @@ static bool open_package(struct check *check, struct error *err)
     if (!package_open(check->cli->pool, report->path, check->weights_path, PACKAGE_TO_INSPECT,
                       &package, err))
         return false;
-    if (options.size || options.outputs.count)
+    if (options.size || options.outputs.count || options.weight_bits)
         return fail_usage(check->cli, err,
-                          "%s is imported already; --size and --outputs are for "
+                          "%s is imported already; --size, --outputs and --weight-bits are for "
                           "source models",
                           report->path);
     net_derive_qs(package.net);
@@ -117,6 +157,7 @@ static bool open_package(struct check *check, struct error *err)
         report->names[layer] = meta_layer_name(&package.meta, layer);
     check->warnings = package.warnings;
     check->calibrated = true;
+    report->target.range = meta_is_calibrated(&package.meta) ? RANGE_STORED : RANGE_FRAME;
     return true;
 }
 
@@ -128,6 +169,7 @@ static bool open_source(struct check *check, struct error *err)
                    .weights = WEIGHTS_OPTIONAL,
                    .outputs = options.outputs},
         .as_asked = true,
+        .weight_bits = options.weight_bits,
     };
     if (options.size && !source_read_size(check->cli, options.size, &how.source, err))
         return false;
@@ -135,7 +177,7 @@ static bool open_source(struct check *check, struct error *err)
     if (!import_lower(import, &how, err))
         return err->code == ERR_UNSUPPORTED &&
                source_fail_with_all_layers(check->cli, &import->source.graph,
-                                           "these layers cannot run on TI's cores", err);
+                                           "these layers cannot be imported", err);
     check->report.net = import->net;
     check->report.has_weights = !import->source.placeholder_weights;
     memcpy(check->report.names, import->names, sizeof import->names);
@@ -209,7 +251,8 @@ static bool place_model(struct check *check, struct error *err)
     bool faster = automatic->estimated_period_ns * 5 < report->placement->estimated_period_ns * 4;
     if (is_right(automatic) && (faster || !is_right(report->placement)))
         report->advice = automatic;
-    return add_file_findings(check, err);
+    return add_file_findings(check, err) && check_memory(pool, report, err) &&
+ check_advise_on_speed(pool, report, err);
 }
 
 static bool draw(const struct check *check, struct error *err)
@@ -227,7 +270,7 @@ static bool draw(const struct check *check, struct error *err)
 
 static bool show(const struct check *check, struct error *err)
 {
-    if (!is_right(check->report.placement))
+    if (!is_right(check->report.placement) || check->report.speed_advice.count > 0)
         check->cli->status = EXIT_FAILED;
     if (options.dot && !draw(check, err))
         return false;
@@ -248,13 +291,13 @@ static bool run(struct cli *cli, struct error *err)
 const struct command check_command = {
     .name = "check",
     .usage = "MODEL_OR_SOURCE [WEIGHTS]",
-    .summary = "hold a network against TI's limits, and estimate its speed",
+    .summary = "say whether a network fits a board, and how fast it will be",
     .description =
-        "Lists each layer's shape, work, flow, core and estimated time on a board, and then\n"
-        "what TI's library would get wrong. The model is a package, a TI config, a net.bin, or\n"
-        "a Caffe or ONNX source; weights are optional. The exit status is 1 when a TI core\n"
-        "cannot run one of its layers, or would miscompute it. No daemon is needed.\n",
-    .examples = "tidlctl check deploy.prototxt\n"
+        "Lists each layer's shape, work, flow, core and estimated time on a board, the memory\n"
+        "needed, and what TI's library would get wrong. The model is a package, a TI config, a\n"
+        "net.bin or a source model; weights are optional. The exit status is 1 when it does not\n"
+        "fit, a TI core would miscompute a layer, or --fps is not reached. No daemon is needed.\n",
+    .examples = "tidlctl check deploy.prototxt --fps 30 --sparsity 80%\n"
                 "tidlctl check net.bin --groups auto --cores eve=4,dsp=2\n"
                 "tidlctl check my-model --dot | dot -Tsvg -o graph.svg\n",
     .min_operands = 1,

@@ -59,8 +59,9 @@ static json_t *json_of_finding(const struct check_report *report, const struct f
     return row;
 }
 
-static void put_placement(json_t **object, const struct placement *placement)
+static void put_placement(json_t **object, const struct check_report *report, const struct placement *placement)
 {
+    struct check_rate rate = check_rate_of(report, placement);
     json_t *groups = json_array();
     for (int i = 0; i < placement->range_count; i++) {
         struct layer_range range = placement->ranges[i];
@@ -71,6 +72,28 @@ static void put_placement(json_t **object, const struct placement *placement)
     json_put(object, "groups", groups);
     json_put(object, "estimated_latency_us", json_of_ns(placement->estimated_latency_ns));
     json_put(object, "estimated_period_us", json_of_ns(placement->estimated_period_ns));
+    json_put(object, "estimated_fps", json_real(rate.estimate));
+    json_put(object, "estimated_fps_range", json_pack("[f,f]", rate.low, rate.high));
+}
+
+static void put_memory_and_speed(json_t **object, const struct check_report *report)
+{
+    const struct check_memory *memory = &report->memory;
+    json_put(object, "memory",
+             json_pack("{s:I, s:i, s:I, s:I}", "weight_bytes", (json_int_t)memory->weights,
+                       "weight_bits", memory->wide_weights ? 16 : 8, "core_weight_bytes",
+                       (json_int_t)memory->core_weights, "core_tensor_bytes",
+                       (json_int_t)memory->core_tensors));
+    if (report->wanted_sparsity > 0)
+        json_put(object, "estimated_pruned_fps",
+                 json_real(check_rate_when_pruned(report, report->wanted_sparsity)));
+    if (report->wanted_fps == 0)
+        return;
+    json_t *advice = json_array();
+    for (int i = 0; i < report->speed_advice.count; i++)
+        json_append(&advice, json_of_text(report->speed_advice.items[i]));
+    json_put(object, "fps_reached", json_boolean(report->speed_advice.count == 0));
+    json_put(object, "fps_advice", advice);
 }
 
 bool check_print_json(const struct check_report *report, struct error *err)
@@ -87,13 +110,14 @@ bool check_print_json(const struct check_report *report, struct error *err)
         json_append(&found, json_of_finding(report, &findings->items[i]));
     json_t *advice = report->advice ? json_object() : json_null();
     if (report->advice)
-        put_placement(&advice, report->advice);
+        put_placement(&advice, report, report->advice);
 
     json_t *result = json_pack("{s:b}", "ok", findings_count(findings, SEVERITY_ERROR) == 0);
     json_put(&result, "input_shapes", inputs);
     json_put(&result, "layers", layers);
     put_work(&result, report, check_total_work(net));
-    put_placement(&result, report->placement);
+    put_placement(&result, report, report->placement);
+    put_memory_and_speed(&result, report);
     json_put(&result, "auto", advice);
     json_put(&result, "findings", found);
     return json_print(result, err);

@@ -2,10 +2,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/wording.h"
 #include "client/cli/check.h"
 #include "client/cli/output/table.h"
 #include "engine/place/flow.h"
+
+enum { MOST_SPELT_OUT = 3 }; /* findings with one way out */
 
 static const enum style severity_styles[] = {STYLE_DIM, STYLE_YELLOW, STYLE_RED};
 
@@ -86,18 +89,53 @@ static void print_totals(const struct check_report *report)
     terminal_print(STYLE_PLAIN, "\n");
 }
 
+static void print_memory(const struct check_report *report)
+{
+    const struct check_memory *memory = &report->memory;
+    terminal_print(STYLE_PLAIN, "Memory:    %s of %d-bit weights", text_of_size(memory->weights).text,
+                   memory->wide_weights ? 16 : 8);
+    if (report->target.classes[CORE_DSP].ti_library)
+        terminal_print(STYLE_PLAIN, "; on one core at least %s of weights (of %s) and %s of tensors (of %s)\n",
+                       text_of_size(memory->core_weights).text, text_of_size(report->heaps.param).text,
+                       text_of_size(memory->core_tensors).text,
+                       text_of_size(report->heaps.network).text);
+    else
+        terminal_print(STYLE_PLAIN, ", and at least %s of tensors for each DSP, in a region of %s\n",
+                       text_of_size(memory->core_tensors).text,
+                       text_of_size(report->heaps.shared).text);
+}
+
+static void print_speed(const struct check_report *report)
+{
+    struct check_rate rate = check_rate_of(report, report->placement);
+    if (report->wanted_sparsity > 0)
+        terminal_print(STYLE_PLAIN, "Pruned:    with %.0f%% zeros, about %.1f frames a second\n",
+                       100 * report->wanted_sparsity,
+                       check_rate_when_pruned(report, report->wanted_sparsity));
+    if (report->wanted_fps == 0)
+        return;
+    bool reached = report->speed_advice.count == 0;
+    bool sure = reached ? rate.low >= report->wanted_fps : rate.high < report->wanted_fps;
+    terminal_print(!reached ? STYLE_RED : sure ? STYLE_GREEN : STYLE_YELLOW,
+                   "Speed:     %g frames a second is %s%sreached%s\n", report->wanted_fps,
+                   sure ? "" : "probably ", reached ? "" : "not ", reached ? "" : ":");
+    for (int i = 0; i < report->speed_advice.count; i++)
+        terminal_print(STYLE_PLAIN, "           %s\n", report->speed_advice.items[i]);
+}
+
 static bool print_placement(const struct check_report *report, const char *title,
                             const struct placement *placement, struct error *err)
 {
     const struct core_class *classes = report->target.classes;
+    struct check_rate rate = check_rate_of(report, placement);
     struct buffer spec = {0};
     groups_format(&spec, placement->ranges, placement->range_count);
     terminal_print(STYLE_PLAIN, "%-10s %s\n", title, buffer_text(&spec));
     terminal_print(STYLE_PLAIN,
-                   "           estimated %s a frame, and %.1f frames a second on "
+                   "           estimated %s a frame, and %.1f frames a second (%.1f to %.1f) on "
                    "eve=%d,dsp=%d,cpu=%d\n",
                    check_time(placement->estimated_latency_ns).text,
-                   (double)NS_PER_S / (double)MAX(placement->estimated_period_ns, 1),
+                   rate.estimate, rate.low, rate.high,
                    classes[CORE_EVE].count, classes[CORE_DSP].count, classes[CORE_CPU].count);
     bool whole = buffer_check(&spec, err);
     buffer_free(&spec);
@@ -119,10 +157,18 @@ static void print_alike(const struct check_report *report, int first)
             return;
     }
     terminal_print(STYLE_PLAIN, "\n");
+    int alike = 0, printed = 0;
+    for (int i = first; i < findings->count; i++)
+        alike += is_alike(&findings->items[i], leader);
     for (int i = first; i < findings->count; i++) {
         const struct finding *finding = &findings->items[i];
         if (!is_alike(finding, leader))
             continue;
+        if (printed++ >= MOST_SPELT_OUT && alike > MOST_SPELT_OUT + 1 && finding->layer != WHOLE_NETWORK) {
+            terminal_print(STYLE_PLAIN, printed == alike ? "%s%d\n" : "%s%d", printed == MOST_SPELT_OUT + 1 ? "  likewise layers " : ", ",
+                           finding->layer);
+            continue;
+        }
         terminal_print(severity_styles[finding->severity],
                        "%s: ", severity_name(finding->severity));
         if (finding->layer != WHOLE_NETWORK)
@@ -160,9 +206,11 @@ bool check_print_text(const struct check_report *report, struct error *err)
     if (!print_layers(report, err))
         return false;
     print_totals(report);
+    print_memory(report);
     if (!print_placement(report, "Groups:", report->placement, err) ||
         (report->advice && !print_placement(report, "With auto:", report->advice, err)))
         return false;
+    print_speed(report);
     print_findings(report);
     return true;
 }

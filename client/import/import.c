@@ -92,6 +92,17 @@ static bool open_source(struct import *import, const struct import_options *opti
     return check_channels(&import->source, err) && pass_on(import, &import->source.warnings, err);
 }
 
+static bool choose_weight_bits(struct import *import, const struct import_options *options,
+                               int *bits, struct error *err)
+{
+    const struct import_config *config = import->source.config;
+    *bits = options->weight_bits || !config ? options->weight_bits : config->weight_bits;
+    return *bits == 0 || (*bits >= IMPORT_MIN_WEIGHT_BITS && *bits <= IMPORT_MAX_WEIGHT_BITS) ||
+           fail(err, ERR_INVALID_ARGUMENT,
+                "weights cannot have %d bits; give --weight-bits from %d to %d", *bits,
+                IMPORT_MIN_WEIGHT_BITS, IMPORT_MAX_WEIGHT_BITS);
+}
+
 static bool lower_source(struct import *import, const struct import_options *options,
                          struct error *err)
 {
@@ -107,7 +118,12 @@ static bool lower_source(struct import *import, const struct import_options *opt
     import->net = &lowered->net;
     import->meta.tail = import->source.tail;
     memcpy(import->names, lowered->names, sizeof import->names);
-    return (import->source.placeholder_weights || encode_plainly(&import->pool, lowered, err)) &&
+    int bits;
+    if (!choose_weight_bits(import, options, &bits, err))
+        return false;
+    bits = bits ? bits : 8;
+    encode_width(import->net, bits);
+    return (import->source.placeholder_weights || encode_plainly(&import->pool, lowered, bits, err)) &&
            assign_flows_and_groups(import, options, err);
 }
 
@@ -265,17 +281,6 @@ static bool check_memory(const struct import *import, struct error *err)
                "one frame of this size takes about %s to calibrate on, and the limit is %s; give a "
                "smaller --size, or fewer layers with --outputs",
                text_of_size(bytes).text, text_of_size(IMPORT_MEMORY_LIMIT).text);
-}
-
-static bool choose_weight_bits(struct import *import, const struct import_options *options,
-                               int *bits, struct error *err)
-{
-    const struct import_config *config = import->source.config;
-    *bits = options->weight_bits || !config ? options->weight_bits : config->weight_bits;
-    return *bits == 0 || (*bits >= IMPORT_MIN_WEIGHT_BITS && *bits <= IMPORT_MAX_WEIGHT_BITS) ||
-           fail(err, ERR_INVALID_ARGUMENT,
-                "weights cannot have %d bits; give --weight-bits from %d to %d", *bits,
-                IMPORT_MIN_WEIGHT_BITS, IMPORT_MAX_WEIGHT_BITS);
 }
 
 static bool calibrate(struct import *import, const struct import_options *options, bool *wants_tail,

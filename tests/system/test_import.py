@@ -220,7 +220,8 @@ def test_every_unsupported_layer_is_named_with_a_cut(tidlctl, import_random, sma
         for name, bottom in zip(names, bottoms):
             file.write(f'layer {{ name: "{name}" type: "LRN" bottom: "{bottom}" top: "{name}" }}\n')
     refusal = tidlctl("import", small, "-o", package, "--random-weights", status=1).stderr
-    assert all(name in refusal for name in names)
+    assert f"{names[2]} and 37 more (LRN): " in refusal and refusal.count("\n") == 1
+    assert "100% of the work" in refusal or "2 of the 42 layers" in refusal
     assert "--outputs b" in refusal
     assert not package.exists()
     assert import_random(small, "--outputs", "b")["outputs"][0]["shape"] == [8, 7, 7]

@@ -204,6 +204,14 @@ void encode_fixed_range(struct net *net, const struct layer *layer)
     net_derive_qs(net);
 }
 
+void encode_width(struct net *net, int bits)
+{
+    for (struct layer *layer = net->layers; layer < net->layers + net->layer_count; layer++) {
+        layer->weights.width = layer->weights.count ? DIVIDE_UP(bits, 8) : 0;
+        layer->slopes.width = layer->slopes.count ? DIVIDE_UP(bits, 8) : 0;
+    }
+}
+
 /* Only their sizes matter before calibration. */
 static bool encode_placeholders(struct pool *pool, struct layer *layer, struct error *err)
 {
@@ -214,7 +222,7 @@ static bool encode_placeholders(struct pool *pool, struct layer *layer, struct e
     return true;
 }
 
-bool encode_plainly(struct pool *pool, struct lowered *lowered, struct error *err)
+bool encode_plainly(struct pool *pool, struct lowered *lowered, int bits, struct error *err)
 {
     for (int i = 0; i < lowered->net.layer_count; i++) {
         const struct node *node = lowered->nodes[i];
@@ -223,7 +231,7 @@ bool encode_plainly(struct pool *pool, struct lowered *lowered, struct error *er
         if (!node || !node_has_weights(node))
             continue;
         struct encoding encoding;
-        if (!encoding_start(pool, lowered, i, 8, &encoding, err))
+        if (!encoding_start(pool, lowered, i, bits, &encoding, err))
             return false;
         struct interval all = interval_of(node->weights.data, node->weights.count);
         encoding.weight_scale = finest_scale(&encoding, node->weights.data, all);

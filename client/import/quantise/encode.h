@@ -39,5 +39,8 @@ void encode_range(struct net *net, const struct layer *layer, double range);
 /* The stored range of a layer that does not measure one. */
 void encode_fixed_range(struct net *net, const struct layer *layer);
 
+/* For a network without parameters: sets only how wide its weights are. */
+void encode_width(struct net *net, int bits);
+
 /* Rounds all weights without calibration: enough to count the zeros, not to run. */
-bool encode_plainly(struct pool *pool, struct lowered *lowered, struct error *err);
+bool encode_plainly(struct pool *pool, struct lowered *lowered, int bits, struct error *err);

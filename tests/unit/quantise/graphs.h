@@ -160,7 +160,7 @@ static inline const struct net *lower_graph(struct builder *b, int output, doubl
     lowered->inputs[0] =
         (struct input_format){DTYPE_U8, 256 * 64, {1, 1, 1}, {-mean / 64, -mean / 64, -mean / 64}};
     assert_ok(lower(lowered, b->graph, &b->err), &b->err);
-    assert_ok(encode_plainly(&b->import.pool, lowered, &b->err), &b->err);
+    assert_ok(encode_plainly(&b->import.pool, lowered, 8, &b->err), &b->err);
     return &lowered->net;
 }
 

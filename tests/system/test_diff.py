@@ -1,12 +1,16 @@
-"""tidlctl diff and eval."""
+"""tidlctl diff."""
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ROOT
+from harness import ROOT, program
+
+sys.path.insert(0, str(Path(ROOT, "tests/bench")))
+import diff_trials  # noqa: E402
 
 DEMO = Path(ROOT, "deploy/demo")
 SOURCE = DEMO / "residual.onnx"
@@ -98,6 +102,9 @@ def test_two_served_versions_differ_in_their_ranges(tidlctl, daemon, package, tm
         tidlctl("load", "m", version, server=daemon)
     assert tidlctl.json("diff", "m@1", package, server=daemon)["first_fault"] is None
     assert tidlctl.json("diff", "m@1", "m@2", server=daemon)["first_fault"]["cause"] == "range"
+    assert tidlctl.json("diff", "m@v1", "m@2", server=daemon)["first_fault"] is not None
+    assert "7" in tidlctl("diff", "m@v7", "m@2", server=daemon, status=1).stderr
+    assert "m@latest" in tidlctl("diff", "m@latest", "m@2", server=daemon, status=2).stderr
 
 
 def test_one_model_in_two_formats_has_no_fault(tidlctl, data):
@@ -171,22 +178,32 @@ def test_bare_dumps_of_a_decoder_part_at_the_dilated_layer(tidlctl, daemon, data
     assert found["layers"][-1]["verdict"] == "inherits"
 
 
-def test_eval_takes_every_kind_of_model_and_of_labelling(tidlctl, daemon, package, tmp_path):
-    labels = (DEMO / "labels.txt").read_text().lower().splitlines()
-    for name, picture in [("Bag", "bag"), ("Bag", "coat"), (labels.index("coat"), "coat")]:
-        (tmp_path / f"set/{name}").mkdir(parents=True, exist_ok=True)
-        shutil.copy(DEMO / f"samples/{picture}.png", tmp_path / f"set/{name}")
-    (tmp_path / "set/Bag/broken.png").write_bytes(b"")
-    listing = tmp_path / "list.csv"
-    listing.write_text("file,class\r\nset\\Bag\\bag.png,bag\r\nset/Bag/coat.png,BAG\r\n")
-    tidlctl("load", "m", package, server=daemon)
+def test_a_folder_is_judged_as_a_whole(tidlctl, package):
+    found = tidlctl.json("diff", SOURCE, package, "--input", DEMO / "calibration", "--strict")
+    assert (found["frames"], found["first_fault"]) == (40, None)
+    each = [
+        tidlctl.json("diff", SOURCE, package, "--input", path)["layers"][3]["added"]
+        for path in (PICTURE, DEMO / "samples/coat.png")
+    ]
+    both = tidlctl.json(
+        "diff", SOURCE, package, "--input", PICTURE, "--input", DEMO / "samples/coat.png"
+    )
+    assert min(each) < both["layers"][3]["added"] < max(each)
 
-    for model in ([package], ["m"], [SOURCE, "--model", package]):
-        score = tidlctl.json("eval", *model, tmp_path / "set", server=daemon)
-        assert (score["pictures"], score["correct"], score["unreadable"]) == (3, 2, 1)
-        assert tidlctl.json("eval", *model, listing, server=daemon)["top1"] == 0.5
-    (tmp_path / "set/bog").mkdir()
-    assert "nearest label" in tidlctl("eval", package, tmp_path / "set", status=1).stderr
+
+def test_planted_causes_are_named(package, tmp_path):
+    trials = diff_trials.run_trials(
+        program("tidlctl"), SOURCE, package, DEMO / "samples", tmp_path, count=12
+    )
+    assert [trial for trial in trials if trial.named != trial.planted] == []
+
+
+def test_the_page_replaces_only_an_earlier_page(tidlctl, package, tmp_path):
+    source = Path(shutil.copy(SOURCE, tmp_path))
+    assert "--html" in tidlctl("diff", SOURCE, package, "--html", source, status=None).stderr
+    assert source.read_bytes() == SOURCE.read_bytes()
+    for _ in range(2):
+        tidlctl("diff", SOURCE, package, "--html", tmp_path / "diff.html")
 
 
 @pytest.mark.heavy

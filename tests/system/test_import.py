@@ -128,10 +128,10 @@ def write_chain(path, *layers):
 def test_weights_are_widened_where_8_bits_fall_short(tidlctl, package, tmp_path):
     rng = np.random.default_rng(1)
     large = rng.uniform(-1, 1, 16)  # on grey pictures only the small difference is left
-    weights = np.stack([large, rng.uniform(0.006, 0.012, 16) - large, np.zeros(16)], axis=1)
+    weights = np.stack([large, rng.uniform(0.004, 0.008, 16) - large, np.zeros(16)], axis=1)
     words = ["import", write_chain(tmp_path / "net.onnx", weights), "-o", package]
     words += ["--decode", "values", "--preset", "raw", "--calibrate", DEMO / "calibration"]
-    assert tidlctl.json(*words, "--weight-bits", 8, "--force")["outputs"][0]["error"] > 0.2
+    assert tidlctl.json(*words, "--weight-bits", 8, "--force")["outputs"][0]["error"] > 0.15
     report = tidlctl.json(*words)
     assert report["weight_bits"] == 12 and report["outputs"][0]["cosine"] > 0.99
     assert "--weight-bits 8 keeps the speed" in report["warnings"][0]

@@ -55,6 +55,7 @@ struct profile {
     struct profiled_tensor *tensors;
     struct channel_stats *channels; /* of all tensors */
     size_t channel_count;
+    bool finds_objects;      /* the answer lies in a few cells of the results; set by the caller */
     size_t pictures, frames; /* a picture gives a frame for each of its views */
     int hints, hints_used;   /* ranges that a quantised source stores */
 };

@@ -8,6 +8,7 @@
 #include "client/import/quantise/observe.h"
 #include "client/import/quantise/pictures.h"
 #include "client/import/quantise/sweep.h"
+#include "engine/postprocess/model_outputs.h"
 
 /* Wide weights run at about half the speed, so they must be needed, and must help this much. */
 #define SEVERITY_TO_WIDEN 0.8
@@ -90,6 +91,19 @@ static bool has_unequal_output(const struct import *import, const struct profile
     return false;
 }
 
+static bool note_task(struct calibration *c, struct error *err)
+{
+    const struct meta *meta = &c->import->meta;
+    struct frame_output items[NET_MAX_PORTS];
+    struct frame_outputs outputs = model_outputs_describe(c->import->net, meta, items);
+    const struct prediction_form *forms = prediction_forms(&c->pool, outputs, meta, err);
+    for (int i = 0; forms && i < outputs.count; i++)
+        c->profile.finds_objects |=
+            forms[i].kind == PREDICTION_BOXES || meta->decode.decoder == DECODE_HEATMAPS ||
+            (forms[i].kind == PREDICTION_VALUES && outputs.count > 1); /* undecoded heads */
+    return forms;
+}
+
 static bool keep_failed_frames(const struct calibration *c, struct error *err)
 {
     struct import *import = c->import;
@@ -122,7 +136,7 @@ bool quantise(struct import *import, const struct quantise_options *options, boo
     bool ok =
         picture_plan_make(&c.pool, &options->calibration, &options->validation, &c.plan, err) &&
         profile_create(&c.pool, import->lowered, has_tail, &c.profile, err) &&
-        profile_observe(&c.profile, import->lowered, c.plan.fitted, c.progress, err) &&
+        note_task(&c, err) && profile_observe(&c.profile, import->lowered, c.plan.fitted, c.progress, err) &&
         profile_finish(&c.profile, err);
     *wants_tail =
         ok && options->may_ask_for_tail && !has_tail && has_unequal_output(import, &c.profile);

@@ -15,6 +15,11 @@
 #define TENSOR_MARGIN 1.25
 
 #define MOST_HINT_EXCESS 4
+#define RESULT_DEVIATIONS 24
+
+/* Objects are a few cells of a map, and it is just their values that go furthest. */
+#define CLIPPING_PENALTY_FOR_OBJECTS 100
+#define CLIPPING_PENALTY 1.5
 
 static const double margins[] = {1, 1.1, 1.2, 1.35, 1.5, 1.75, 2, 2.5};
 static const double deviation_counts[] = {0,  3,  4,  5,  6,  8,  10,  13,
@@ -157,6 +162,7 @@ static double error_of(const struct estimator *e, struct rule rule)
         rounding += each->stats->sensitivity * each->stats->active * step * step / 12;
         clipping += each->stats->sensitivity * (above * above + below * below);
     }
+    clipping *= e->profile->finds_objects ? CLIPPING_PENALTY_FOR_OBJECTS : CLIPPING_PENALTY;
     return rounding * e->area + clipping / (double)e->profile->pictures;
 }
 
@@ -235,6 +241,9 @@ static void estimate_tensor(struct estimator *e)
     /* Results that share a scale need one range, and the largest scores are the answer. */
     struct rule rule =
         tensor->fixed_gain != 0 ? (struct rule){1.05 + 0.8 * doubt, 3 + 4 * doubt} : choose_rule(e);
+    /* A class that no picture shows has low scores, until one does. */
+    if (tensor->is_result && tensor->fixed_gain == 0)
+        rule.deviations = fmax(rule.deviations, RESULT_DEVIATIONS);
     for (int c = 0; c < e->count; c++) {
         struct interval expected = expect(e, &e->estimates[c], rule, 0);
         /* A channel that never rose above zero still needs room to. */

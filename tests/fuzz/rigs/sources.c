@@ -48,7 +48,7 @@ static void lower_and_round(const struct graph *graph)
     struct error err = {0};
     struct pool pool = {.limit = LOWERED_LIMIT};
     struct lowered *lowered = POOL_NEW(&pool, struct lowered, 1, &err);
-    REQUIRE_OK(lowered, 8, &err);
+    REQUIRE_OK(lowered, &err);
     for (int i = 0; i < NET_MAX_PORTS; i++)
         lowered->inputs[i] = (struct input_format){DTYPE_U8, 256, {0.5, 0.5, 0.25}, {-1, -2, 0}};
     bool ok = lower(lowered, graph, &err) && encode_plainly(&pool, lowered, 8, &err);

@@ -1,0 +1,206 @@
+"""tidlctl eval."""
+
+import json
+import shutil
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from harness import ROOT
+from PIL import Image
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+DEMO = Path(ROOT, "deploy/demo")
+SOURCE = DEMO / "residual.onnx"
+LABELS = (DEMO / "labels.txt").read_text().lower().splitlines()
+
+
+@pytest.fixture(scope="module")
+def package(tidlctl, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("eval") / "residual"
+    words = ["--preset", "unit", "--labels", DEMO / "labels.txt", "--calibrate", DEMO / "samples"]
+    tidlctl("import", SOURCE, "-o", folder, *words)
+    return folder
+
+
+def put(folder, *pictures):
+    folder.mkdir(parents=True, exist_ok=True)
+    for picture in pictures:
+        shutil.copy(DEMO / f"samples/{picture}.png", folder)
+
+
+def save_model(path, text, **constants):
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 13]> {text}')
+    for name, value in constants.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
+    onnx.save(model, path)
+    return path
+
+
+def test_every_kind_of_model_and_of_labelling(tidlctl, daemon, package, tmp_path):
+    put(tmp_path / "set/Bag", "bag", "coat")
+    put(tmp_path / f"set/{LABELS.index('coat')}", "coat")
+    listing = tmp_path / "list.csv"
+    listing.write_text("file,class\r\nset\\Bag\\bag.png,bag\r\nset/Bag/coat.png,BAG\r\n")
+    tidlctl("load", "m", package, server=daemon)
+    for model in ([package], ["m"], [SOURCE, "--model", package], [SOURCE, "--preset", "unit"]):
+        words = ["eval", *model, "--labels", DEMO / "labels.txt"]
+        score = tidlctl.json(*words, tmp_path / "set", server=daemon)
+        assert (score["pictures"], score["correct"]) == (3, 2)
+        assert 0.5 < score["confidence"] <= 1
+        assert tidlctl.json(*words, listing, server=daemon)["top1"] == 0.5
+    assert "--preset" in tidlctl("eval", SOURCE, listing, status=1).stderr
+    (tmp_path / "set/Bag/broken.png").write_bytes(b"")
+    assert "broken.png" in tidlctl("eval", package, tmp_path / "set", status=1).stderr
+    (tmp_path / "set/bog").mkdir()
+    assert "nearest label" in tidlctl("eval", package, tmp_path / "set", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "bag.png,bag,train,0.5\nankle-boot.png,ankle boot,test,1",
+        "bag.png 8 640 480\nankle-boot.png ankle boot 640 480",
+        'path;size;Label\n"bag.png";3;"Bag"\n"ankle-boot.png";5;"Ankle boot"',
+        "path\tnote\tclass_id\nbag.png\t\t8\nankle-boot.png\tcoat\t9",
+    ],
+)
+def test_lists_may_have_further_columns(tidlctl, package, tmp_path, text):
+    put(tmp_path, "bag", "ankle-boot")
+    (tmp_path / "list.txt").write_text(text)
+    score = tidlctl.json("eval", package, tmp_path / "list.txt")
+    assert [(row["index"], row["top1"]) for row in score["classes"]] == [(8, 1), (9, 1)]
+
+
+def test_folders_as_macos_and_file_servers_name_them(tidlctl, package, tmp_path):
+    names = ["T-shirt/top", *LABELS[1:8], "Sac à main", "bottine/été"]
+    (tmp_path / "labels.txt").write_text("\n".join(names), "utf-8")
+    put(tmp_path / "set/T-shirt:top", "t-shirt")
+    put(tmp_path / "set" / unicodedata.normalize("NFD", "SAC À MAIN"), "bag")
+    put(tmp_path / "set/bottine\uf022été", "ankle-boot")
+    put(tmp_path / "set/@eaDir", "coat")
+    score = tidlctl.json("eval", package, tmp_path / "set", "--labels", tmp_path / "labels.txt")
+    assert (score["pictures"], score["correct"]) == (3, 3)
+
+
+def test_a_flat_folder_with_many_classes(tidlctl, tmp_path):
+    count = 20_000
+    weights = np.zeros((count, 1, 1, 1), np.float32)
+    weights[12_345] = 1
+    text = f"g (float[1,1,1,1] x) => (float[1,{count},1,1] y) {{ y = Conv(x, w) }}"
+    source = save_model(tmp_path / "wide.onnx", text, w=weights)
+    name = "kind {:05}x".format
+    (tmp_path / "labels.txt").write_text("\n".join(map(name, range(count))))
+    (tmp_path / "set").mkdir()
+    for index in range(12_000, 13_000):
+        (tmp_path / f"set/{name(index)}_1.pgm").write_bytes(b"P5 1 1 255\n\x80")
+    words = ["--preset", "raw", "--labels", tmp_path / "labels.txt"]
+    score = tidlctl.json("eval", source, tmp_path / "set", *words)
+    assert (score["pictures"], score["correct"]) == (1000, 1)
+
+
+def test_pictures_without_labels_are_compared_with_float(tidlctl, package, tmp_path):
+    frames = tmp_path / "frames"
+    frames.mkdir()
+    for number, path in enumerate(sorted((DEMO / "samples").iterdir())):
+        shutil.copy(path, frames / f"{number:04}.png")
+    assert "--against" in tidlctl("eval", package, frames, status=1).stderr
+    for words in ([package, "--against", SOURCE], [SOURCE, "--model", package]):
+        (output,) = tidlctl.json("eval", *words, frames)["outputs"]
+        assert (output["answers"], output["same"]) == (10, 10)
+        assert output["confidence"] == pytest.approx(output["reference_confidence"], abs=0.02)
+    (output,) = tidlctl.json("eval", package, frames, "--against", SOURCE, "--mean", 255)["outputs"]
+    assert output["same"] < 8
+
+
+@pytest.fixture
+def detector(tmp_path):
+    """Reads 64 rows of YOLOv8's form off a picture, so that each picture can say any boxes."""
+    text = """g (float[1,1,7,64] x) => (float[1,7,64] y) {
+        z = Conv(x, w)
+        rows = Reshape(z, shape)
+        y = Mul(rows, units) }"""
+    units = np.float32([64, 7, 64, 7, 1, 1, 1]).reshape(1, 7, 1)
+    one = np.ones((1, 1, 1, 1), np.float32)
+    source = save_model(tmp_path / "boxes.onnx", text, w=one, shape=np.int64([1, 7, 64]), units=units)
+    return [source, "--preset", "unit", "--decode", "yolov8"]
+
+
+def test_map_is_that_of_pycocotools(tidlctl, detector, tmp_path):
+    rng = np.random.default_rng(1)
+    for folder in ("images", "labels"):
+        (tmp_path / "set" / folder).mkdir(parents=True)
+    images, annotations = [], []
+    for number in range(12):
+        rows = np.concatenate(
+            [rng.integers(60, 196, (2, 64)), rng.integers(20, 100, (2, 64)), np.zeros((3, 64))]
+        )
+        kinds = rng.integers(0, 3, 64)
+        rows[4 + kinds, np.arange(64)] = rng.integers(0, 256, 64)
+        Image.fromarray(rows.astype(np.uint8)).save(tmp_path / f"set/images/{number}.png")
+        images.append({"id": number + 5, "file_name": f"{number}.png", "width": 64, "height": 7})
+        lines = []
+        for column in range(number):
+            x, y, w, h = rows[:4, column] / 255 * rng.uniform(0.95, 1.05, 4)
+            box = [(x - w / 2) * 64, (y - h / 2) * 7, w * 64, h * 7]
+            annotations.append(
+                {"id": len(annotations) + 1, "image_id": number + 5, "bbox": box, "area": 1}
+                | {"category_id": 10 * int(kinds[column]) + 1, "iscrowd": int(column == 7)}
+            )
+            lines.append(f"{kinds[column]} {x} {y} {w} {h}\r\n")
+        if lines:
+            (tmp_path / f"set/labels/{number}.txt").write_text("".join(lines))
+    categories = [{"id": 10 * kind + 1, "name": f"kind{kind}"} for kind in range(3)]
+    truth, found = tmp_path / "truth.json", tmp_path / "found.json"
+
+    def both():
+        truth.write_text(
+            json.dumps({"images": images, "annotations": annotations, "categories": categories})
+        )
+        words = [tmp_path / "set/images", "--truth", truth, "--save-boxes", found]
+        score = tidlctl.json("eval", *detector, *words)
+        coco = COCO(truth)
+        theirs = COCOeval(coco, coco.loadRes(str(found)), "bbox")
+        theirs.evaluate()
+        theirs.accumulate()
+        theirs.summarize()
+        assert [score["map"], score["map50"]] == pytest.approx(theirs.stats[:2], abs=1e-6)
+        assert 0.02 < score["map"] < score["map50"] < 0.9
+        return score
+
+    with_crowds = both()
+    for annotation in annotations:
+        annotation["iscrowd"] = 0
+    plain = both()
+    assert plain["objects"] == with_crowds["objects"] + 4
+    assert tidlctl.json("eval", *detector, tmp_path / "set")["map"] == pytest.approx(plain["map"])
+    (tmp_path / "set/labels/3.txt").write_text("0 10 20 30 40")
+    refusal = tidlctl("eval", *detector, tmp_path / "set", status=1).stderr
+    assert "3.txt: line 1" in refusal and "fractions" in refusal
+
+
+@pytest.mark.parametrize("mode", ["L", "P", "RGB"])
+def test_miou_counts_each_labelled_pixel(tidlctl, tmp_path, mode):
+    text = "g (float[1,3,8,8] x) => (float[1,3,8,8] y) { y = Conv(x, w) }"
+    source = save_model(tmp_path / "net.onnx", text, w=np.eye(3, dtype=np.float32)[..., None, None])
+    rng = np.random.default_rng(1)
+    found = rng.integers(0, 3, (8, 8)).repeat(2, 0).repeat(2, 1)
+    truth = np.where(rng.random((16, 16)) < 0.7, found, rng.choice([0, 1, 2, 255], (16, 16)))
+    for folder in ("images", "masks"):
+        (tmp_path / folder).mkdir()
+    Image.fromarray(np.eye(3, dtype=np.uint8)[found] * 200).save(tmp_path / "images/a.ppm")
+    mask = Image.fromarray(truth.astype(np.uint8))
+    if mode == "P":
+        mask.putpalette(rng.bytes(768))
+    mask.convert(mode).save(tmp_path / "masks/a.png")
+    score = tidlctl.json("eval", source, tmp_path, "--preset", "raw", "--decode", "mask")
+    seen = truth != 255
+    wanted = [
+        ((truth == k) & (found == k)).sum() / (((truth == k) | (found == k)) & seen).sum()
+        for k in range(3)
+    ]
+    assert [row["iou"] for row in score["classes"]] == pytest.approx(wanted)
+    assert (score["pictures"], score["miou"]) == (1, pytest.approx(np.mean(wanted)))

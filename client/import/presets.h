@@ -18,5 +18,5 @@ struct preset {
 /* Fails with the list of names. */
 const struct preset *preset_named(const char *name, struct error *err);
 
-/* Appends a line for each preset, each after a newline. */
+/* Appends the list of presets, after a blank. */
 void presets_describe(struct buffer *out);

@@ -45,7 +45,7 @@ MODELS = [
     Model("caffe/ultraface_rfb320.prototxt", ULTRAFACE),
     Model("caffe/yufacedetectnet_v1.prototxt", "--mean 104,117,123"),
     Model("onnx/mnist_cntk.onnx", "--scale 1/255", ("digit7_28.pgm",)),
-    Model("onnx/resnet8_fp16.onnx", "--preset raw"),
+    Model("onnx/resnet8_fp16.onnx", "--preset none"),
     Model("onnx/mtcnn_rnet.onnx", MTCNN, FACES),
     Model("onnx/ultraface_rfb320.onnx", ULTRAFACE),
     Model("onnx/ultraface_slim320.onnx", ULTRAFACE),

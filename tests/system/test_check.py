@@ -86,7 +86,48 @@ def test_every_operator_that_tidl_lacks_is_named(tidlctl, tmp_path):
     path = tmp_path / "lrn.prototxt"
     path.write_text(DILATED + "".join(layers))
     errors = tidlctl("check", path, status=1).stderr
-    assert all(re.search(rf"\bnorm{i}\b", errors) for i in range(60))
+    assert re.search(r"\bnorm0\b", errors) and "60 layers" in errors and errors.count("LRN") == 1
+
+
+WIDE = """
+input: "data" input_shape { dim: 1 dim: 512 dim: 64 dim: 64 }
+layer { name: "wide" type: "Convolution" bottom: "data" top: "wide"
+        convolution_param { num_output: 1024 kernel_size: 3 pad: 1 } }
+"""
+
+
+@pytest.fixture
+def wide(tmp_path):
+    (tmp_path / "wide.prototxt").write_text(WIDE)
+    return tmp_path / "wide.prototxt"
+
+
+def test_weights_and_tensors_must_fit_their_heaps(tidlctl, wide):
+    def errors(*flags):
+        report = tidlctl.json("check", wide, *flags, status=None)
+        assert report["ok"] == all(row["severity"] != "error" for row in report["findings"])
+        return report, [row["reason"] for row in report["findings"] if row["rule"] == "memory"]
+
+    report, none = errors()
+    assert (report["memory"]["weight_bytes"], none) == (512 * 1024 * 9 + 2048, [])
+    assert report["memory"]["core_tensor_bytes"] == (512 + 1024) * 72 * 72
+    assert "parameter heap has 9 MB" in errors("--weight-bits", 12)[1][0]
+    assert errors("--weight-bits", 12, "--ti-param-heap", "16M")[1] == []
+    assert "network heap" in errors("--size", "256x256")[1][0]
+    assert "shared region" in errors("--size", "256x256", "--backend", "remoteproc")[1][0]
+
+
+def test_a_frame_rate_is_reached_or_comes_with_advice(tidlctl, wide):
+    report = tidlctl.json("check", wide, "--sparsity", "80%")
+    rate, (low, high) = report["estimated_fps"], report["estimated_fps_range"]
+    assert low < rate < high and report["estimated_pruned_fps"] > 2 * rate
+    assert tidlctl.json("check", wide, "--fps", rate * 0.9)["fps_reached"]
+    missed = tidlctl.json("check", wide, "--fps", rate * 2, status=1)
+    advice = "\n".join(missed["fps_advice"])
+    share, size = re.search(r"pruning (\d+%)", advice)[1], re.search(r"\d+x\d+", advice)[0]
+    assert tidlctl.json("check", wide, "--sparsity", share)["estimated_pruned_fps"] >= 2 * rate
+    assert tidlctl.json("check", wide, "--size", size, "--fps", rate * 2)["fps_reached"]
+    assert "80%" in tidlctl("check", wide, "--sparsity", "most", status=2).stderr
 
 
 @pytest.mark.parametrize(

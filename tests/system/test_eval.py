@@ -97,7 +97,7 @@ def test_a_flat_folder_with_many_classes(tidlctl, tmp_path):
     (tmp_path / "set").mkdir()
     for index in range(12_000, 13_000):
         (tmp_path / f"set/{name(index)}_1.pgm").write_bytes(b"P5 1 1 255\n\x80")
-    words = ["--preset", "raw", "--labels", tmp_path / "labels.txt"]
+    words = ["--preset", "none", "--labels", tmp_path / "labels.txt"]
     score = tidlctl.json("eval", source, tmp_path / "set", *words)
     assert (score["pictures"], score["correct"]) == (1000, 1)
 
@@ -196,7 +196,7 @@ def test_miou_counts_each_labelled_pixel(tidlctl, tmp_path, mode):
     if mode == "P":
         mask.putpalette(rng.bytes(768))
     mask.convert(mode).save(tmp_path / "masks/a.png")
-    score = tidlctl.json("eval", source, tmp_path, "--preset", "raw", "--decode", "mask")
+    score = tidlctl.json("eval", source, tmp_path, "--preset", "none", "--decode", "mask")
     seen = truth != 255
     wanted = [
         ((truth == k) & (found == k)).sum() / (((truth == k) | (found == k)) & seen).sum()

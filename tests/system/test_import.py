@@ -130,7 +130,7 @@ def test_weights_are_widened_where_8_bits_fall_short(tidlctl, package, tmp_path)
     large = rng.uniform(-1, 1, 16)  # on grey pictures only the small difference is left
     weights = np.stack([large, rng.uniform(0.004, 0.008, 16) - large, np.zeros(16)], axis=1)
     words = ["import", write_chain(tmp_path / "net.onnx", weights), "-o", package]
-    words += ["--decode", "values", "--preset", "raw", "--calibrate", DEMO / "calibration"]
+    words += ["--decode", "values", "--preset", "none", "--calibrate", DEMO / "calibration"]
     assert tidlctl.json(*words, "--weight-bits", 8, "--force")["outputs"][0]["error"] > 0.15
     report = tidlctl.json(*words)
     assert report["weight_bits"] == 12 and report["outputs"][0]["cosine"] > 0.99
@@ -142,7 +142,7 @@ def test_values_that_fade_below_any_q_are_scaled_up(tidlctl, package, tmp_path):
     layers = [rng.normal(0, 0.001, (16, inputs)) for inputs in (3, 16, 16, 16, 16)]
     source = write_chain(tmp_path / "net.onnx", *layers)
     report = tidlctl.json(
-        "import", source, "-o", package, "--preset", "raw", "--calibrate", DEMO / "samples"
+        "import", source, "-o", package, "--preset", "none", "--calibrate", DEMO / "samples"
     )
     assert report["outputs"][0]["cosine"] > 0.99
     assert "no Q can hold" in report["warnings"][0]
@@ -213,15 +213,14 @@ def test_missing_pictures_or_folder_are_usage_errors(tidlctl, package):
     assert "-o PACKAGE" in tidlctl("import", DEMO / "residual.onnx", status=2).stderr
 
 
-def test_every_unsupported_layer_is_named_with_a_cut(tidlctl, import_random, small, package):
+def test_unsupported_layers_are_grouped_and_named_with_a_cut(tidlctl, import_random, small, package):
     names = [f"local_response_normalisation_{i}" for i in range(40)]
     bottoms = ["b", *names]
     with small.open("a") as file:
         for name, bottom in zip(names, bottoms):
             file.write(f'layer {{ name: "{name}" type: "LRN" bottom: "{bottom}" top: "{name}" }}\n')
     refusal = tidlctl("import", small, "-o", package, "--random-weights", status=1).stderr
-    assert f"{names[2]} and 37 more (LRN): " in refusal and refusal.count("\n") == 1
-    assert "100% of the work" in refusal or "2 of the 42 layers" in refusal
+    assert names[0] in refusal and refusal.count("LRN") == 1 and "% of the work" in refusal
     assert "--outputs b" in refusal
     assert not package.exists()
     assert import_random(small, "--outputs", "b")["outputs"][0]["shape"] == [8, 7, 7]

@@ -30,7 +30,7 @@ bool source_fail_with_all_layers(const struct cli *cli, const struct graph *grap
 {
     struct buffer text = {0};
     graph_describe_unsupported(graph, &text);
-    if (!text.failed && text.size >= sizeof err->message - 250) {
+    if (!text.failed && text.size >= sizeof err->message - 1) {
         char *line;
         for (struct text_lines lines = {(char *)text.data}; (line = text_next_line(&lines));)
             log_error("%s", line);

@@ -8,7 +8,7 @@
 /* clang-format off */
 #define SOURCE_INPUT_OPTIONS(offset)                                                               \
     {"preset", OPTION_LIST, (offset) + offsetof(struct input_flags, preset), "NAME",               \
-     "imagenet, torchvision, tensorflow, caffe, yolo, yolox, unit or raw"},                        \
+     "imagenet, torchvision, caffe, yolo, yolox, unit, centred or none"},                        \
     {"order", OPTION_LIST, (offset) + offsetof(struct input_flags, order), "bgr|rgb",              \
      "the order of the source's planes; bgr for Caffe, otherwise rgb"},                            \
     {"mean", OPTION_LIST, (offset) + offsetof(struct input_flags, mean), "A[,B,C]",                \

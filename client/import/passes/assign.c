@@ -20,7 +20,8 @@ static const int32_t *asked_flows(const struct import *import)
 static bool warn_of_list(struct import *import, const char *key, const struct layer_list *list,
                          const char *way_out, struct error *err)
 {
-    return list->count == 0 || values_if_fit(import, list) ||
+    /* The config in TI's manual has one kernel type, which its tool gives to the Data layer. */
+    return list->count <= (list == &import->source.config->kernel_types) || values_if_fit(import, list) ||
            import_warn(import, err,
                        "%s:%d: %s has %d entries, but the network has %d layers, Data layers "
                        "included, so the list is ignored; %s",

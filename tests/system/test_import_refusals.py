@@ -1,0 +1,199 @@
+"""Imports that would answer wrongly: each gives the right values, or is refused."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from harness import ROOT
+from PIL import Image
+
+DEMO = Path(ROOT, "deploy/demo")
+RESIDUAL = [DEMO / "residual.onnx", "--calibrate", DEMO / "calibration"]
+
+
+@pytest.fixture
+def package(tmp_path):
+    return tmp_path / "package"
+
+
+@pytest.fixture
+def model(tmp_path):
+    def save(text, **constants):
+        parsed = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 13]> {text}')
+        for name, value in constants.items():
+            tensor = onnx.numpy_helper.from_array(np.float32(value), name)
+            parsed.graph.initializer.append(tensor)
+        onnx.save(parsed, tmp_path / "net.onnx")
+        return tmp_path / "net.onnx"
+
+    return save
+
+
+@pytest.fixture
+def identity(model):
+    text = "g (float[1,3,8,8] x) => (float[1,3,8,8] y) { y = Conv(x, w) }"
+    return model(text, w=np.eye(3)[..., None, None])
+
+
+@pytest.fixture
+def photos(tmp_path):
+    (tmp_path / "photos").mkdir()
+    rng = np.random.default_rng(1)
+    for number in range(16):
+        pixels = rng.integers(0, 256, (8, 8, 3), np.uint8)
+        Image.fromarray(pixels).save(tmp_path / f"photos/{number}.png")
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def values(tidlctl, daemon, client, package):
+    """The real values of the package's first output."""
+
+    def infer(data, **arguments):
+        tidlctl("load", "m", package, server=daemon)
+        output = client.infer("m", data, **arguments)["outputs"][0]
+        dtype = {"u8": "u1", "s8": "i1", "f32": "<f4"}[output["dtype"]]
+        return np.frombuffer(output["data"], dtype) * output["scale"]
+
+    return infer
+
+
+GREY = {"data": bytes([200]) * 192, "format": "rgb", "width": 8, "height": 8}
+
+
+def test_preprocessing_must_be_stated_and_plausible(tidlctl, package):
+    def refusal(*flags, status=1):
+        return tidlctl("import", *RESIDUAL, "-o", package, *flags, status=status).stderr
+
+    assert all(name in refusal() for name in ("--mean", "imagenet", "unit", "centred", "none"))
+    assert "--mean 123.675" in refusal("--mean", "0.485", "--scale", "1/0.229")
+    assert "scale of 58" in refusal("--mean", "123", "--scale", "58")
+    assert "imagenet" in refusal("--preset", "imagnet", status=2)
+    assert "smaller than the 28x28" in refusal("--preset", "unit", "--resize", 20)
+    assert "the model has picture" in refusal("--scale", "photo=1/255")
+    assert not package.exists()
+
+
+def test_a_preset_is_a_whole_recipe_that_flags_override(tidlctl, identity, photos, package, values):
+    words = ["import", identity, "-o", package, "--calibrate", photos, "--preset", "imagenet"]
+    tidlctl(*words, "--size", "224x224")
+    preprocess = json.loads((package / "model.json").read_text())["preprocess"]
+    assert (preprocess["fit"], preprocess["resize"]) == ("cover", [256, 256])
+    tidlctl(*words, "--mean", "100", "--fit", "stretch")
+    assert values(**GREY)[::64] == pytest.approx(100 / np.array([58.395, 57.12, 57.375]), abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("lines", "wanted"),
+    [
+        ("preProcType = 5", [72] * 3),
+        ("preProcType = 6", [1.307, 1.466, 1.681]),
+        ("preProcType = 6\ninElementType = 1", [1.307, 1.466, 1.681]),
+        ("preProcType = 256\ninMean = 50 100,150\ninScale = 0.01 0.02 0.04", [1.5, 2, 2]),
+    ],
+)
+def test_tis_preprocessing_types(tidlctl, identity, photos, package, values, lines, wanted):
+    config = identity.with_name("import.txt")
+    config.write_text(f"modelType = 2\ninputNetFile = net.onnx\nConv2dKernelType = 1\n{lines}")
+    assert tidlctl.json("import", config, "-o", package, "--calibrate", photos)["warnings"] == []
+    assert values(**GREY)[::64] == pytest.approx(wanted, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("lines", "words"),
+    [
+        ("preProcType = 7", "no preProcType 7"),
+        ("preProcType = 256", "inMean and inScale"),
+        ("preProcType = 0\ninMean = 1 2 3", "line 3: inMean has no effect"),
+        ("inNumChannels = 1", "inNumChannels is 1"),
+        ("outputNetFile = net.onnx\noutputParamsFile = p.bin", "its own input"),
+    ],
+)
+def test_a_config_that_cannot_be_meant(tidlctl, identity, lines, words):
+    identity.with_name("import.txt").write_text(f"inputNetFile = net.onnx\n{lines}")
+    assert words in tidlctl("import", "import.txt", cwd=identity.parent, status=1).stderr
+
+
+def test_a_raw_sample_is_signed_unless_the_config_says_not(tidlctl, identity, package, values):
+    identity.with_name("sample.raw").write_bytes(np.random.default_rng(1).bytes(192 * 16))
+    config = identity.with_name("import.txt")
+    config.write_text("inputNetFile = net.onnx\nrawSampleInData = 1\nsampleInData = sample.raw")
+    tidlctl("import", config, "-o", package)
+    assert values(np.int8([-20] * 192).tobytes()) == pytest.approx(-20, abs=1.5)
+
+
+def test_pictures_cannot_fill_six_planes(tidlctl, model, photos, package, values, tmp_path):
+    text = "g (float[1,6,8,8] x) => (float[1,1,8,8] y) { y = Conv(x, w) }"
+    source = model(text, w=np.reshape([0.05] * 3 + [0.25] * 3, (1, 6, 1, 1)))
+    words = ["import", source, "-o", package, "--preset", "none", "--calibrate"]
+    assert "6 planes" in tidlctl(*words, photos, status=1).stderr
+    (tmp_path / "frames.y").write_bytes(np.random.default_rng(1).bytes(384 * 16))
+    tidlctl(*words, tmp_path / "frames.y")
+    assert values(bytes([200]) * 384) == pytest.approx(180, abs=2)
+
+
+@pytest.mark.parametrize("joined", [True, False])
+def test_scores_keep_their_precision_beside_pixels(tidlctl, model, photos, package, values, joined):
+    pixels, scores = np.full((2, 3, 8, 8), 3 / 192), np.full((1, 3, 8, 8), 1 / 192 / 255)
+    pixels[:, :, 1:] = scores[:, :, 1:] = 0
+    head = "g (float[1,3,8,8] x) => (float[1,3,1,1] y)"
+    if joined:
+        body = "{ p = Conv(x, a)\n s = Conv(x, b)\n y = Concat<axis=1>(p, s) }"
+        source = model(head + body, a=8 * pixels, b=8 * scores)
+    else:
+        source = model(head + "{ y = Conv(x, w) }", w=8 * np.concatenate([pixels, scores]))
+    tidlctl("import", source, "-o", package, "--preset", "none", "--calibrate", photos)
+    grey = GREY | {"data": bytes([140]) * 192}
+    assert values(**grey) == pytest.approx([420, 420, 140 / 255], rel=0.02)
+
+
+def test_each_input_has_its_own_pictures_and_recipe(tidlctl, model, photos, package, values):
+    text = """g (float[1,3,8,8] colour, float[1,1,8,8] depth) => (float[1,1,8,8] y) {
+        a = Conv(colour, v)\n b = Conv(depth, w)\n y = Add(a, b) }"""
+    source = model(text, v=np.ones((1, 3, 1, 1)), w=np.ones((1, 1, 1, 1)))
+    words = ["import", source, "-o", package, "--preset", "unit", "--preset", "depth=centred"]
+    assert "NAME=" in tidlctl(*words, "--calibrate", photos, status=1).stderr
+    assert "depth=" in tidlctl(*words, "--calibrate", f"colour={photos}", status=1).stderr
+    tidlctl(*words, "--calibrate", f"depth={photos}", f"colour={photos}")
+    assert values(bytes([102]) * 192 + bytes([51]) * 64) == pytest.approx(1.2 - 0.6, abs=0.05)
+    assert tidlctl.json("diff", source, package)["first_fault"] is None
+
+
+def test_a_ruined_package_is_written_only_by_force(tidlctl, package, tmp_path):
+    (tmp_path / "flat.y").write_bytes(b"".join(bytes([level]) * 784 for level in range(20)))
+    words = ["import", DEMO / "depthwise.onnx", "-o", package, "--preset", "unit"]
+    refusal = tidlctl(*words, "--calibrate", tmp_path / "flat.y", status=1)
+    assert "Did not write" in refusal.stdout and not package.exists()
+    assert all(part in refusal.stderr for part in ("are flat", "layer ", "varied pictures"))
+    report = tidlctl.json(*words, "--calibrate", tmp_path / "flat.y", "--force")
+    assert report["written"] and not report["verdict"]["passed"]
+    assert tidlctl.json("eval", package, DEMO / "samples")["top1"] < 0.8
+
+
+def test_dark_pictures_leave_room_for_ordinary_ones(tidlctl, package, tmp_path):
+    frames = [np.asarray(Image.open(path)) // 8 for path in sorted(DEMO.glob("calibration/*"))]
+    np.stack(frames).tofile(tmp_path / "dark.y")
+    words = ["-o", package, "--preset", "unit", "--calibrate", tmp_path / "dark.y"]
+    report = tidlctl.json("import", DEMO / "residual.onnx", *words, "--validate", DEMO / "samples")
+    assert report["outputs"][0]["error"] < 0.1 and report["answers"][0]["same"] == 10
+
+
+def test_random_weights_do_not_replace_trained_ones(tidlctl, package):
+    random = ["import", DEMO / "residual.onnx", "-o", package, "--random-weights"]
+    for _ in range(2):
+        tidlctl(*random)
+    tidlctl("import", *RESIDUAL, "-o", package, "--preset", "unit")
+    trained = (package / "param.bin").read_bytes()
+    assert "trained weights" in tidlctl(*random, status=1).stderr
+    assert (package / "param.bin").read_bytes() == trained
+    tidlctl(*random, "--force")
+
+
+def test_wrong_labels_decoders_and_sizes_are_refused_before_calibrating(tidlctl, package, tmp_path):
+    (tmp_path / "labels.txt").write_text("a\nb\nc")
+    words = ["import", *RESIDUAL, "-o", package, "--preset", "unit"]
+    assert "labels.txt" in tidlctl(*words, "--labels", tmp_path / "labels.txt", status=1).stderr
+    assert "yolov8 needs" in tidlctl(*words, "--decode", "yolov8", status=1).stderr
+    assert "the limit is 1.5 GB" in tidlctl(*words, "--size", "5000x5000", status=1).stderr

@@ -25,7 +25,7 @@ enum { BACKEND_TI, BACKEND_FIRMWARE };
 static const char *const backends[] = {"ti-opencl", "remoteproc", NULL};
 
 static struct check_options options = {.cores = "eve=2,dsp=2,cpu=1",
- .heaps = {9 << 20, 64 << 20, 80 << 20}};
+                                       .heaps = {9 << 20, 64 << 20, 80 << 20}};
 
 #define FLAG(field) offsetof(struct check_options, field)
 
@@ -41,18 +41,16 @@ static const struct option_spec specs[] = {
      "also estimate the speed with this share of weights pruned, such as 80%"},
     {"dot", OPTION_FLAG, FLAG(dot), NULL,
      "draw the graph for Graphviz, to a FILE.dot that follows or instead of the table"},
-    {"size", OPTION_TEXT, FLAG(size), "WxH",
-     "the input size of a source model"},
-    {"outputs", OPTION_LIST, FLAG(outputs), "TENSOR,...",
-     "cut a source model after these tensors"},
+    {"size", OPTION_TEXT, FLAG(size), "WxH", "the input size of a source model"},
+    {"outputs", OPTION_LIST, FLAG(outputs), "TENSOR,...", "cut a source model after these tensors"},
     {"weight-bits", OPTION_INT, FLAG(weight_bits), "N", "of a source model, as for import",
      IMPORT_MIN_WEIGHT_BITS, IMPORT_MAX_WEIGHT_BITS},
-    {"ti-param-heap", OPTION_SIZE, FLAG(heaps.param), "SIZE", "the daemon's, for each core's weights",
-     1, INT32_MAX},
+    {"ti-param-heap", OPTION_SIZE, FLAG(heaps.param), "SIZE",
+     "the daemon's, for each core's weights", 1, INT32_MAX},
     {"ti-network-heap", OPTION_SIZE, FLAG(heaps.network), "SIZE",
      "the daemon's, for each core's tensors", 1, INT32_MAX},
-    {"shared-region", OPTION_SIZE, FLAG(heaps.shared), "SIZE", "the firmware's, for all its models", 1,
-     INT32_MAX},
+    {"shared-region", OPTION_SIZE, FLAG(heaps.shared), "SIZE", "the firmware's, for all its models",
+     1, INT32_MAX},
     {0},
 };
 
@@ -134,7 +132,8 @@ static bool read_operands(struct check *check, struct error *err)
     check->report.heaps = options.heaps;
     check->report.wanted_fps = options.fps;
     return !options.sparsity || read_sparsity(options.sparsity, &check->report.wanted_sparsity) ||
-           fail_usage(cli, err, "--sparsity: '%s' is no share of the weights; write it as 80%% or 0.8",
+           fail_usage(cli, err,
+                      "--sparsity: '%s' is no share of the weights; write it as 80%% or 0.8",
                       options.sparsity);
 }
 
@@ -252,7 +251,7 @@ static bool place_model(struct check *check, struct error *err)
     if (is_right(automatic) && (faster || !is_right(report->placement)))
         report->advice = automatic;
     return add_file_findings(check, err) && check_memory(pool, report, err) &&
- check_advise_on_speed(pool, report, err);
+           check_advise_on_speed(pool, report, err);
 }
 
 static bool draw(const struct check *check, struct error *err)

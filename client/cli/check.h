@@ -46,7 +46,8 @@ struct layer_work check_total_work(const struct net *net);
 /* Fills in `memory`, and adds an error to the findings for what does not fit. */
 bool check_memory(struct pool *pool, struct check_report *report, struct error *err);
 
-struct check_rate check_rate_of(const struct check_report *report, const struct placement *placement);
+struct check_rate check_rate_of(const struct check_report *report,
+                                const struct placement *placement);
 
 /* In the same groups, if every layer had at least this share of zeros. */
 double check_rate_when_pruned(const struct check_report *report, double sparsity);

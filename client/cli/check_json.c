@@ -59,7 +59,8 @@ static json_t *json_of_finding(const struct check_report *report, const struct f
     return row;
 }
 
-static void put_placement(json_t **object, const struct check_report *report, const struct placement *placement)
+static void put_placement(json_t **object, const struct check_report *report,
+                          const struct placement *placement)
 {
     struct check_rate rate = check_rate_of(report, placement);
     json_t *groups = json_array();

@@ -49,8 +49,9 @@ static uint64_t peak_bytes(const struct check_report *report, int group, bool ha
     return most;
 }
 
-static bool require(struct pool *pool, struct check_report *report, const char *what, uint64_t bytes,
-                    const char *where, uint64_t room, const char *way_out, struct error *err)
+static bool require(struct pool *pool, struct check_report *report, const char *what,
+                    uint64_t bytes, const char *where, uint64_t room, const char *way_out,
+                    struct error *err)
 {
     if (bytes <= room)
         return true;

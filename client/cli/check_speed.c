@@ -19,7 +19,8 @@ static double layer_ns(const struct check_report *report, int layer, double spar
     if (work.weights == 0 || sparsity <= (isnan(present) ? 0 : present))
         return (double)placement->layer_estimated_ns[layer];
     enum core_kind kind = placement->groups[placement->group_of[layer]].kind;
-    return (double)cost_of_layer_at_density(&report->target, kind, report->net, layer, 1 - sparsity);
+    return (double)cost_of_layer_at_density(&report->target, kind, report->net, layer,
+                                            1 - sparsity);
 }
 
 /* The time between frames on the busiest kind of core, without what groups hand over. */
@@ -40,7 +41,8 @@ static double slowest_stage(const struct check_report *report, const struct plac
     return stages[*slowest];
 }
 
-struct check_rate check_rate_of(const struct check_report *report, const struct placement *placement)
+struct check_rate check_rate_of(const struct check_report *report,
+                                const struct placement *placement)
 {
     enum core_kind kind;
     slowest_stage(report, placement, 0, &kind);
@@ -129,10 +131,11 @@ static bool try_smaller_input(const struct adviser *a)
     double scale = sqrt(a->rate / a->report->wanted_fps);
     int width = (int)(input.w * scale) / UNIT * UNIT, height = (int)(input.h * scale) / UNIT * UNIT;
     return MIN(width, height) < 2 * UNIT ||
-           suggest(a, pool_printf(a->pool, a->err,
-                                  "an input of about %dx%d gets there, if the model takes that; try "
-                                  "it with --size",
-                                  width, height));
+           suggest(a,
+                   pool_printf(a->pool, a->err,
+                               "an input of about %dx%d gets there, if the model takes that; try "
+                               "it with --size",
+                               width, height));
 }
 
 static bool name_costliest_layer(const struct adviser *a)

@@ -92,17 +92,17 @@ static void print_totals(const struct check_report *report)
 static void print_memory(const struct check_report *report)
 {
     const struct check_memory *memory = &report->memory;
-    terminal_print(STYLE_PLAIN, "Memory:    %s of %d-bit weights", text_of_size(memory->weights).text,
-                   memory->wide_weights ? 16 : 8);
+    terminal_print(STYLE_PLAIN, "Memory:    %s of %d-bit weights",
+                   text_of_size(memory->weights).text, memory->wide_weights ? 16 : 8);
     if (report->target.classes[CORE_DSP].ti_library)
-        terminal_print(STYLE_PLAIN, "; on one core at least %s of weights (of %s) and %s of tensors (of %s)\n",
-                       text_of_size(memory->core_weights).text, text_of_size(report->heaps.param).text,
-                       text_of_size(memory->core_tensors).text,
-                       text_of_size(report->heaps.network).text);
+        terminal_print(
+            STYLE_PLAIN, "; on one core at least %s of weights (of %s) and %s of tensors (of %s)\n",
+            text_of_size(memory->core_weights).text, text_of_size(report->heaps.param).text,
+            text_of_size(memory->core_tensors).text, text_of_size(report->heaps.network).text);
     else
-        terminal_print(STYLE_PLAIN, ", and at least %s of tensors for each DSP, in a region of %s\n",
-                       text_of_size(memory->core_tensors).text,
-                       text_of_size(report->heaps.shared).text);
+        terminal_print(
+            STYLE_PLAIN, ", and at least %s of tensors for each DSP, in a region of %s\n",
+            text_of_size(memory->core_tensors).text, text_of_size(report->heaps.shared).text);
 }
 
 static void print_speed(const struct check_report *report)
@@ -116,7 +116,9 @@ static void print_speed(const struct check_report *report)
         return;
     bool reached = report->speed_advice.count == 0;
     bool sure = reached ? rate.low >= report->wanted_fps : rate.high < report->wanted_fps;
-    terminal_print(!reached ? STYLE_RED : sure ? STYLE_GREEN : STYLE_YELLOW,
+    terminal_print(!reached ? STYLE_RED
+                   : sure   ? STYLE_GREEN
+                            : STYLE_YELLOW,
                    "Speed:     %g frames a second is %s%sreached%s\n", report->wanted_fps,
                    sure ? "" : "probably ", reached ? "" : "not ", reached ? "" : ":");
     for (int i = 0; i < report->speed_advice.count; i++)
@@ -134,9 +136,9 @@ static bool print_placement(const struct check_report *report, const char *title
     terminal_print(STYLE_PLAIN,
                    "           estimated %s a frame, and %.1f frames a second (%.1f to %.1f) on "
                    "eve=%d,dsp=%d,cpu=%d\n",
-                   check_time(placement->estimated_latency_ns).text,
-                   rate.estimate, rate.low, rate.high,
-                   classes[CORE_EVE].count, classes[CORE_DSP].count, classes[CORE_CPU].count);
+                   check_time(placement->estimated_latency_ns).text, rate.estimate, rate.low,
+                   rate.high, classes[CORE_EVE].count, classes[CORE_DSP].count,
+                   classes[CORE_CPU].count);
     bool whole = buffer_check(&spec, err);
     buffer_free(&spec);
     return whole;
@@ -164,8 +166,10 @@ static void print_alike(const struct check_report *report, int first)
         const struct finding *finding = &findings->items[i];
         if (!is_alike(finding, leader))
             continue;
-        if (printed++ >= MOST_SPELT_OUT && alike > MOST_SPELT_OUT + 1 && finding->layer != WHOLE_NETWORK) {
-            terminal_print(STYLE_PLAIN, printed == alike ? "%s%d\n" : "%s%d", printed == MOST_SPELT_OUT + 1 ? "  likewise layers " : ", ",
+        if (printed++ >= MOST_SPELT_OUT && alike > MOST_SPELT_OUT + 1 &&
+            finding->layer != WHOLE_NETWORK) {
+            terminal_print(STYLE_PLAIN, printed == alike ? "%s%d\n" : "%s%d",
+                           printed == MOST_SPELT_OUT + 1 ? "  likewise layers " : ", ",
                            finding->layer);
             continue;
         }

@@ -163,7 +163,7 @@ static bool trace_served(struct pool *pool, const struct model_ref *ref, const u
                                   .format = "raw",
                                   .version = ref->served->version,
                                   .trace = true,
- .no_labels = true};
+                                  .no_labels = true};
     const struct tidld_result *result = tidld_infer(ref->client, &request, &error);
     if (!result)
         return import_error(&error, err);

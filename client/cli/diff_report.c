@@ -104,7 +104,9 @@ static json_t *layer_json(const struct compared_layer *layer)
     json_put(&json, "cosine", json_of_number(layer->cosine));
     json_put(&json, "saturated", json_of_number(layer->saturated));
     json_put(&json, "range_used",
- json_of_number(tensor->dtype == DTYPE_F32 ? NAN : layer->evidence.largest / dtype_highest(tensor->dtype)));
+             json_of_number(tensor->dtype == DTYPE_F32
+                                ? NAN
+                                : layer->evidence.largest / dtype_highest(tensor->dtype)));
     json_put(&json, "verdict", json_string(layer_verdict_name(layer->verdict)));
     if (layer->cause) {
         json_put(&json, "cause", json_string(layer->cause));

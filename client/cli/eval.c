@@ -19,8 +19,10 @@ static struct eval_flags {
 static const struct option_spec specs[] = {
     {"truth", OPTION_TEXT, FLAG(truth), "FILE_OR_DIR",
      "COCO's JSON, or the folder of YOLO's labels or of masks, if not beside images/"},
-    {"against", OPTION_TEXT, FLAG(against), "MODEL", "count the answers that agree with this model's"},
-    {"labels", OPTION_TEXT, FLAG(labels), "FILE", "the names of the classes, in place of the model's"},
+    {"against", OPTION_TEXT, FLAG(against), "MODEL",
+     "count the answers that agree with this model's"},
+    {"labels", OPTION_TEXT, FLAG(labels), "FILE",
+     "the names of the classes, in place of the model's"},
     {"decode", OPTION_TEXT, FLAG(decode), "NAME", "what the outputs mean, as for import"},
     {"save-boxes", OPTION_TEXT, FLAG(boxes), "FILE", "write the boxes found as COCO's results"},
     MODEL_REF_OPTIONS,
@@ -67,7 +69,8 @@ static bool read_labels(struct eval *eval, struct dataset_place place, struct er
     struct evaluation *evaluation = &eval->evaluation;
     const struct eval_model *model = evaluation->model;
     struct pool *pool = evaluation->cli->pool;
-    while (evaluation->output < model->output_count && !tasks[model->forms[evaluation->output].kind])
+    while (evaluation->output < model->output_count &&
+           !tasks[model->forms[evaluation->output].kind])
         evaluation->output++;
     if (evaluation->output == model->output_count)
         return true;
@@ -76,7 +79,8 @@ static bool read_labels(struct eval *eval, struct dataset_place place, struct er
     if (form.kind == PREDICTION_MASK)
         return dataset_read_masks(pool, place, &evaluation->dataset, err);
     /* An ArgMax does not tell how many classes it chooses from. */
-    size_t count = form.label_count || form.kind == PREDICTION_BOXES ? form.label_count : UINT8_MAX + 1;
+    size_t count =
+        form.label_count || form.kind == PREDICTION_BOXES ? form.label_count : UINT8_MAX + 1;
     struct class_names names;
     bool ok = class_names_index(&names, &model->meta.labels, count, err) &&
               (form.kind == PREDICTION_BOXES ? dataset_read_boxes : dataset_read_classes)(
@@ -126,7 +130,8 @@ static bool prepare_agreement(struct eval *eval, const struct model_ref *package
     evaluation->model = &eval->models[swapped ? AGAINST : SCORED];
     evaluation->reference = &eval->models[swapped ? SCORED : AGAINST];
     for (size_t i = 0; i < files.count; i++) {
-        struct sample *sample = dataset_add(cli->pool, &evaluation->dataset, files.items[i].path, err);
+        struct sample *sample =
+            dataset_add(cli->pool, &evaluation->dataset, files.items[i].path, err);
         if (!sample)
             return false;
         sample->frame = files.items[i].index;
@@ -141,12 +146,14 @@ static bool prepare(struct eval *eval, struct error *err)
     struct dataset_place place = {cli->operands.items[1], .truth = flags.truth};
     struct text_list operand = {cli->operands.items + 1, 1};
     eval->evaluation.model = &eval->models[SCORED];
-    if ((flags.boxes && !overwrite_check("--save-boxes", flags.boxes, "[{\"image_id\"", operand, err)) ||
+    if ((flags.boxes &&
+         !overwrite_check("--save-boxes", flags.boxes, "[{\"image_id\"", operand, err)) ||
         (package && !model_ref_open(cli, flags.ref.model, &flags.ref, NULL, package, err)) ||
         !open_model(eval, SCORED, cli->operands.items[0], package, err))
         return false;
     if (!flags.against && !file_has_extension(place.path, ".y") &&
-        ((file_is_folder(place.path) && !pictures_expand(cli->pool, operand, &place.pictures, err)) ||
+        ((file_is_folder(place.path) &&
+          !pictures_expand(cli->pool, operand, &place.pictures, err)) ||
          !read_labels(eval, place, err)))
         return false;
     if (eval->evaluation.dataset.count == 0 && !prepare_agreement(eval, package, err))
@@ -190,8 +197,8 @@ static bool run_pictures(struct eval *eval, struct error *err)
             if (!eval_model_add_worker(evaluation->cli, &eval->models[i], worker, err))
                 return false;
     eval->progress = progress_start("pictures", evaluation->dataset.count);
-    bool ok =
-        parallel_run_in_order(workers, evaluation->dataset.count, run_picture, add_picture, eval, err);
+    bool ok = parallel_run_in_order(workers, evaluation->dataset.count, run_picture, add_picture,
+                                    eval, err);
     progress_clear(&eval->progress);
     return ok;
 }
@@ -236,7 +243,8 @@ const struct command eval_command = {
     .summary = "score a model on labelled pictures, or against float",
     .description =
         "Scores a source model, a package or a served name, in all and for each class: top-1 and\n"
-        "top-5 from a subfolder for each class or a list of pictures and classes; mAP from YOLO's or\n"
+        "top-5 from a subfolder for each class or a list of pictures and classes; mAP from YOLO's "
+        "or\n"
         "COCO's labels; mIoU from masks. On pictures without labels it counts the answers that\n"
         "agree with the float model's.\n",
     .examples = "tidlctl eval net/ validation/\n"

@@ -45,7 +45,8 @@ static void add_values(struct totals *totals, const struct frame_output *own,
 /* A detector's further outputs only feed its boxes. */
 static int reported_outputs(const struct evaluation *evaluation)
 {
-    return evaluation->model->forms[0].kind == PREDICTION_BOXES ? 1 : evaluation->model->output_count;
+    return evaluation->model->forms[0].kind == PREDICTION_BOXES ? 1
+                                                                : evaluation->model->output_count;
 }
 
 static bool add(struct evaluation *evaluation, const struct eval_frame *frame, struct error *err)
@@ -135,5 +136,4 @@ static bool report(struct evaluation *evaluation, json_t **json, struct error *e
     return true;
 }
 
-const struct eval_task eval_agreement = {
-    {1, PREDICTION_USUAL_THRESHOLD}, start, NULL, add, report};
+const struct eval_task eval_agreement = {{1, PREDICTION_USUAL_THRESHOLD}, start, NULL, add, report};

@@ -20,9 +20,9 @@ static void save(const struct dataset *dataset, const struct eval_frame *frame,
 {
     struct true_box box = precision_place_box(found, &frame->region);
     double width = frame->region.picture_width, height = frame->region.picture_height;
-    int64_t category = !dataset->category_ids                    ? (int64_t)box.label
+    int64_t category = !dataset->category_ids                   ? (int64_t)box.label
                        : box.label < dataset->category_id_count ? dataset->category_ids[box.label]
-                                                                 : -1;
+                                                                : -1;
     if (category >= 0)
         buffer_printf(out,
                       "%s{\"image_id\": %lld, \"category_id\": %lld, \"bbox\": [%.9g, %.9g, %.9g, "
@@ -36,7 +36,8 @@ static bool add(struct evaluation *evaluation, const struct eval_frame *frame, s
 {
     struct totals *totals = evaluation->totals;
     const struct prediction *found = &frame->predictions[evaluation->output];
-    for (size_t i = 0; evaluation->boxes_path && i < MIN(found->box_count, PRECISION_MOST_BOXES); i++)
+    for (size_t i = 0; evaluation->boxes_path && i < MIN(found->box_count, PRECISION_MOST_BOXES);
+         i++)
         save(&evaluation->dataset, frame, &found->boxes[i], &totals->saved);
     return precision_add(&totals->precision, frame->sample, found, &frame->region, err);
 }
@@ -48,8 +49,9 @@ static bool report(struct evaluation *evaluation, json_t **json, struct error *e
     struct totals *totals = evaluation->totals;
     struct pool *pool = evaluation->cli->pool;
     buffer_printf(&totals->saved, "%s]\n", totals->saved.size ? "" : "[");
-    if (evaluation->boxes_path && !(buffer_check(&totals->saved, err) &&
-                                    file_write(evaluation->boxes_path, buffer_bytes(&totals->saved), err)))
+    if (evaluation->boxes_path &&
+        !(buffer_check(&totals->saved, err) &&
+          file_write(evaluation->boxes_path, buffer_bytes(&totals->saved), err)))
         return false;
     size_t count, objects = 0;
     const struct class_precision *classes = precision_finish(pool, &totals->precision, &count, err);
@@ -57,7 +59,8 @@ static bool report(struct evaluation *evaluation, json_t **json, struct error *e
     if (!rows)
         return false;
     if (count == 0)
-        return fail(err, ERR_INVALID_ARGUMENT, "the labels have no object; give pictures with some");
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "the labels have no object; give pictures with some");
     double at_half = 0, mean = 0;
     for (size_t i = 0; i < count; i++) {
         const struct class_precision *own = &classes[i];
@@ -74,10 +77,11 @@ static bool report(struct evaluation *evaluation, json_t **json, struct error *e
     if (!eval_report_classes(evaluation, &columns, rows, count, json, err))
         return false;
     if (!json)
-        terminal_print(STYLE_BOLD,
-                       "\nmAP %.3f at an overlap of 0.5, and %.3f from 0.5 to 0.95, on %zu objects in "
-                       "%zu pictures\n",
-                       at_half, mean, objects, evaluation->dataset.count);
+        terminal_print(
+            STYLE_BOLD,
+            "\nmAP %.3f at an overlap of 0.5, and %.3f from 0.5 to 0.95, on %zu objects in "
+            "%zu pictures\n",
+            at_half, mean, objects, evaluation->dataset.count);
     return true;
 }
 
@@ -90,4 +94,8 @@ static void free_totals(struct evaluation *evaluation)
 
 const struct eval_task eval_boxes = {
     {.threshold = 0.001, .overlap = 0.6, .max_boxes = PRECISION_MOST_BOXES, .every_class = true},
-    start, NULL, add, report, free_totals};
+    start,
+    NULL,
+    add,
+    report,
+    free_totals};

@@ -1,4 +1,5 @@
-/* A classifier's top-1 and top-5. A tie goes to the lower index, as in the classes that infer shows. */
+/* A classifier's top-1 and top-5. A tie goes to the lower index, as in the classes that infer
+ * shows. */
 #include "client/cli/eval_task.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/terminal.h"

@@ -6,10 +6,12 @@
 
 static bool start(struct evaluation *evaluation, struct error *err)
 {
-    return (evaluation->totals = POOL_NEW(evaluation->cli->pool, struct mask_overlap, 1, err)) != NULL;
+    return (evaluation->totals = POOL_NEW(evaluation->cli->pool, struct mask_overlap, 1, err)) !=
+           NULL;
 }
 
-static bool measure(const struct evaluation *evaluation, struct eval_frame *frame, struct error *err)
+static bool measure(const struct evaluation *evaluation, struct eval_frame *frame,
+                    struct error *err)
 {
     const struct eval_model *model = evaluation->model;
     return (frame->measured = POOL_NEW(&frame->pool, struct mask_overlap, 1, err)) &&
@@ -50,7 +52,8 @@ static bool report(struct evaluation *evaluation, json_t **json, struct error *e
         pixels += (double)total->truly[i];
     }
     if (count == 0)
-        return fail(err, ERR_INVALID_ARGUMENT, "every pixel of the masks is 255, which is no class");
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "every pixel of the masks is 255, which is no class");
     if (json) {
         json_put(json, "miou", json_real(sum / (double)count));
         json_put(json, "pixel_accuracy", json_real(right / pixels));

@@ -19,7 +19,8 @@ static bool describe_source(struct pool *pool, struct eval_model *model, struct 
     return lower(model->lowered, &model->ref->source.graph, err);
 }
 
-/* A network that has only the input and the outputs, with the types of the layers that give them. */
+/* A network that has only the input and the outputs, with the types of the layers that give them.
+ */
 static bool describe_served(struct pool *pool, struct eval_model *model, struct error *err)
 {
     const struct tidld_model *served = model->ref->served;
@@ -37,15 +38,17 @@ static bool describe_served(struct pool *pool, struct eval_model *model, struct 
         net->tensors[i + 1].producer = i + 1;
         for (size_t at = 0; at < served->layer_count; at++)
             for (enum layer_type type = 0; type < LAYER_TYPE_COUNT; type++)
-                if (served->layers[at]->index == served->outputs[i]->layer && layer_type_name(type) &&
+                if (served->layers[at]->index == served->outputs[i]->layer &&
+                    layer_type_name(type) &&
                     strcmp(served->layers[at]->type, layer_type_name(type)) == 0)
                     net->layers[i + 1].type = type;
     }
     return true;
 }
 
-static struct frame_outputs run_source(const struct eval_model *model, const struct eval_worker *own,
-                                       const float *input, struct frame_output *items)
+static struct frame_outputs run_source(const struct eval_model *model,
+                                       const struct eval_worker *own, const float *input,
+                                       struct frame_output *items)
 {
     const struct graph *graph = &model->ref->source.graph;
     compare_feed_float(own->float_runner, graph, input);
@@ -81,7 +84,8 @@ bool eval_model_open(struct cli *cli, struct model_ref *ref, struct eval_model *
     if ((is_source && !describe_source(cli->pool, model, err)) ||
         (ref->served && !describe_served(cli->pool, model, err)) ||
         !eval_model_add_worker(cli, model, 0, err) ||
-        (is_source && model->meta.decode.decoder == DECODE_AUTO && !recognise(cli->pool, model, err)))
+        (is_source && model->meta.decode.decoder == DECODE_AUTO &&
+         !recognise(cli->pool, model, err)))
         return false;
     struct frame_output items[NET_MAX_PORTS];
     struct frame_outputs outputs = model_outputs_describe(model->net, &model->meta, items);
@@ -98,7 +102,8 @@ bool eval_model_add_worker(struct cli *cli, struct eval_model *model, int worker
     if (ref->kind == MODEL_REF_SOURCE)
         own->float_runner = float_runner_create(&ref->source.graph, FLOAT_KEEP_OUTPUTS, err);
     else
-        own->runner = runner_create(cli->pool, model->net, (struct runner_options){ref->range}, err);
+        own->runner =
+            runner_create(cli->pool, model->net, (struct runner_options){ref->range}, err);
     return (own->runner || own->float_runner) &&
            (own->tail_memory = pool_alloc(cli->pool, model->meta.tail.memory_size, 1, err));
 }
@@ -139,7 +144,8 @@ static bool run_served(struct pool *pool, const struct eval_model *model, struct
         return import_error(&error, err);
     bool ok = true;
     for (int i = 0; ok && i < model->output_count; i++) {
-        const struct tidld_tensor *served = (size_t)i < result->output_count ? result->outputs[i] : NULL;
+        const struct tidld_tensor *served =
+            (size_t)i < result->output_count ? result->outputs[i] : NULL;
         size_t size = output_count(&items[i]) * (items[i].dtype == DTYPE_F32 ? sizeof(float) : 1);
         ok = served && served->size == size
                  ? (items[i].data = pool_copy(pool, served->data, size, err)) != NULL

@@ -26,7 +26,8 @@ struct eval_model {
 /* It starts with worker 0. Close it whatever the result. */
 bool eval_model_open(struct cli *cli, struct model_ref *ref, struct eval_model *model,
                      struct error *err);
-bool eval_model_add_worker(struct cli *cli, struct eval_model *model, int worker, struct error *err);
+bool eval_model_add_worker(struct cli *cli, struct eval_model *model, int worker,
+                           struct error *err);
 void eval_model_close(struct eval_model *model);
 
 /* How many threads it can keep busy. */

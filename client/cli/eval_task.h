@@ -26,7 +26,8 @@ struct eval_task {
     struct postprocess_options options;
     bool (*start)(struct evaluation *evaluation, struct error *err);
     /* May be NULL. Called on any thread, for work that needs no totals. */
-    bool (*measure)(const struct evaluation *evaluation, struct eval_frame *frame, struct error *err);
+    bool (*measure)(const struct evaluation *evaluation, struct eval_frame *frame,
+                    struct error *err);
     /* Called for one picture after another. */
     bool (*add)(struct evaluation *evaluation, const struct eval_frame *frame, struct error *err);
     /* Prints the result, or with `json` puts it there. */

@@ -31,8 +31,8 @@ static bool add_key(json_t *map, const char *key, size_t index)
     const json_t *known = json_object_get(map, key);
     bool is_shared = known && (size_t)json_integer_value(known) != index;
     return !*key || json_is_null(known) ||
-           json_object_set_new_nocheck(map, key,
-                                       is_shared ? json_null() : json_integer((json_int_t)index)) == 0;
+           json_object_set_new_nocheck(
+               map, key, is_shared ? json_null() : json_integer((json_int_t)index)) == 0;
 }
 
 static bool add_alike(json_t *map, const char *name, size_t length, size_t index)
@@ -53,9 +53,9 @@ bool class_names_index(struct class_names *names, const struct labels *labels, s
         const char *name = labels->items[i].name, *id = labels->items[i].id;
         /* Of a synset's names, the first will do. */
         ok = (!id || add_alike(names->alike, id, strlen(id), i)) &&
-             (!name || (add_key(names->exact, name, i) &&
-                        add_alike(names->alike, name, strlen(name), i) &&
-                        add_alike(names->alike, name, strcspn(name, ","), i)));
+             (!name ||
+              (add_key(names->exact, name, i) && add_alike(names->alike, name, strlen(name), i) &&
+               add_alike(names->alike, name, strcspn(name, ","), i)));
     }
     return ok || fail(err, ERR_TOO_LARGE, "the labels do not fit in memory");
 }
@@ -96,7 +96,8 @@ bool class_names_refuse(const struct class_names *names, const char *name, struc
 {
     if (json_is_null(look_up(names, name)))
         return fail(err, ERR_INVALID_ARGUMENT,
-                    "several of the model's classes are called '%.80s'; give the index instead", name);
+                    "several of the model's classes are called '%.80s'; give the index instead",
+                    name);
     struct nearest nearest = {name};
     for (size_t i = 0; i < names->labels->count; i++)
         nearest_offer(&nearest, names->labels->items[i].name);

@@ -7,7 +7,7 @@
 
 struct class_names {
     const struct labels *labels;
-    size_t class_count;   /* 0 if the model does not tell */
+    size_t class_count;    /* 0 if the model does not tell */
     json_t *exact, *alike; /* from a name to its index, or to null if several classes have it */
 };
 

@@ -50,7 +50,8 @@ bool dataset_find_companion(struct pool *pool, struct dataset_place place, const
 {
     *found = NULL;
     if (place.truth)
-        return try_path(pool, "", place.truth, picture + strlen(place.path), extension, found, err) &&
+        return try_path(pool, "", place.truth, picture + strlen(place.path), extension, found,
+                        err) &&
                try_path(pool, "", place.truth, file_name(picture), extension, found, err);
     const char *images = pictures_folder_in(picture);
     const char *before = pool_copy(pool, picture, images ? (size_t)(images - picture) : 0, err);

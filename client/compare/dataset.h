@@ -52,7 +52,8 @@ bool dataset_read_classes(struct pool *pool, struct dataset_place place,
 
 /* Reads COCO's JSON, or YOLO's text file for each picture. */
 bool dataset_read_boxes(struct pool *pool, struct dataset_place place,
-                        const struct class_names *names, struct dataset *dataset, struct error *err);
+                        const struct class_names *names, struct dataset *dataset,
+                        struct error *err);
 
 /* Finds each picture's mask. */
 bool dataset_read_masks(struct pool *pool, struct dataset_place place, struct dataset *dataset,

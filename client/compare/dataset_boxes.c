@@ -69,13 +69,14 @@ static bool read_box(const struct yolo *yolo, char *line, struct true_box *box, 
         count++;
     }
     bool is_polygon = count >= 7 && count % 2 == 1 && all_fractions;
-    if (count < COUNT_OF(values) || fmax(fmax(values[1], values[2]), fmax(values[3], values[4])) > 1.5)
+    if (count < COUNT_OF(values) ||
+        fmax(fmax(values[1], values[2]), fmax(values[3], values[4])) > 1.5)
         return fail(err, ERR_INVALID_ARGUMENT,
                     "write a class, and then the centre's x and y, the width and the height as "
                     "fractions of the picture");
     if (values[0] != floor(values[0]) || values[0] < 0 || values[0] >= (double)yolo->class_count)
-        return fail(err, ERR_INVALID_ARGUMENT, "class %g is not a whole number below %zu", values[0],
-                    yolo->class_count);
+        return fail(err, ERR_INVALID_ARGUMENT, "class %g is not a whole number below %zu",
+                    values[0], yolo->class_count);
     *box = is_polygon ? hull
                       : (struct true_box){0, values[1] - values[3] / 2, values[2] - values[4] / 2,
                                           values[1] + values[3] / 2, values[2] + values[4] / 2};
@@ -93,7 +94,8 @@ static bool read_boxes(const struct yolo *yolo, const char *path, struct sample 
     if (!lines.rest || !(sample->boxes = POOL_NEW(yolo->pool, struct true_box, most, err)))
         return false;
     for (char *line; (line = text_next_line(&lines));)
-        if (*line && *line != '#' && !read_box(yolo, line, &sample->boxes[sample->box_count++], err))
+        if (*line && *line != '#' &&
+            !read_box(yolo, line, &sample->boxes[sample->box_count++], err))
             return fail_within(err, "%s: line %d", path, lines.number);
     return true;
 }
@@ -135,8 +137,8 @@ static bool read_class_list(struct yolo *yolo, struct dataset_place place, struc
 }
 
 /* A picture without a file of labels shows no object, as YOLO's tools have it. */
-static bool read_yolo(struct pool *pool, struct dataset_place place, const struct class_names *names,
-                      struct dataset *dataset, struct error *err)
+static bool read_yolo(struct pool *pool, struct dataset_place place,
+                      const struct class_names *names, struct dataset *dataset, struct error *err)
 {
     static const char *const folders[] = {"labels", "", NULL};
     struct yolo yolo = {pool, names, NULL, names->class_count ? names->class_count : MOST_CLASSES};
@@ -144,7 +146,8 @@ static bool read_yolo(struct pool *pool, struct dataset_place place, const struc
     for (int i = 0; i < place.pictures.count; i++) {
         const char *path;
         struct sample *sample = dataset_add(pool, dataset, place.pictures.items[i], err);
-        if (!sample || !dataset_find_companion(pool, place, sample->path, folders, ".txt", &path, err))
+        if (!sample ||
+            !dataset_find_companion(pool, place, sample->path, folders, ".txt", &path, err))
             return false;
         if (path && !((any || read_class_list(&yolo, place, dataset, err)) &&
                       read_boxes(&yolo, path, sample, err)))

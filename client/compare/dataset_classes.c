@@ -101,8 +101,9 @@ static bool read_class_folders(const struct reader *reader, const char **folders
         if (!folder) /* such as a cover beside the classes' folders */
             continue;
         if (by_order)
-            index = (size_t)((const char **)bsearch(&folder, folders, count, sizeof folder, by_name) -
-                             folders);
+            index =
+                (size_t)((const char **)bsearch(&folder, folders, count, sizeof folder, by_name) -
+                         folders);
         else
             class_names_find(reader->names, folder, &index);
         if (!add(reader, path, index, err))
@@ -146,7 +147,8 @@ static char *cut_after_path(char *line)
     return NULL;
 }
 
-/* Cuts the next column out of `*rest`, which becomes NULL after the last. Quotes hold it together. */
+/* Cuts the next column out of `*rest`, which becomes NULL after the last. Quotes hold it together.
+ */
 static char *next_column(char **rest)
 {
     char *start = *rest + strspn(*rest, " ");

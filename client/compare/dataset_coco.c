@@ -27,8 +27,8 @@ static int by_id(const void *a, const void *b)
 
 static bool refuse(const char *list, size_t index, const json_error_t *why, struct error *err)
 {
-    return fail(err, ERR_INVALID_ARGUMENT, "entry %zu of \"%s\" is not as COCO has it: %s", index + 1,
-                list, why->text);
+    return fail(err, ERR_INVALID_ARGUMENT, "entry %zu of \"%s\" is not as COCO has it: %s",
+                index + 1, list, why->text);
 }
 
 static bool read_categories(struct coco *coco, const json_t *list, struct error *err)
@@ -48,23 +48,25 @@ static bool read_categories(struct coco *coco, const json_t *list, struct error 
     return true;
 }
 
-static bool add_picture(const struct coco *coco, const char *folder, const struct image_entry *image,
-                        struct error *err)
+static bool add_picture(const struct coco *coco, const char *folder,
+                        const struct image_entry *image, struct error *err)
 {
     const char *path = pool_printf(coco->pool, err, "%s/%s", folder, image->name);
     if (path && !file_exists(path))
         path = pool_printf(coco->pool, err, "%s/images/%s", folder, image->name);
     if (path && !file_exists(path))
-        return fail(err, ERR_NOT_FOUND,
-                    "its picture %s is not in %s; give the pictures' folder, and this file as --truth",
-                    image->name, folder);
+        return fail(
+            err, ERR_NOT_FOUND,
+            "its picture %s is not in %s; give the pictures' folder, and this file as --truth",
+            image->name, folder);
     struct sample *sample = path ? dataset_add(coco->pool, coco->dataset, path, err) : NULL;
     if (sample)
         sample->id = image->id;
     return sample;
 }
 
-static bool read_images(struct coco *coco, const json_t *list, const char *folder, struct error *err)
+static bool read_images(struct coco *coco, const json_t *list, const char *folder,
+                        struct error *err)
 {
     coco->image_count = json_array_size(list);
     if (!(coco->images = POOL_NEW(coco->pool, struct image_entry, coco->image_count, err)))
@@ -107,10 +109,13 @@ static bool read_annotation(const struct coco *coco, json_t *json, size_t index,
                     index + 1, image ? "category" : "image", image ? category_id : image_id);
     struct sample *sample = &coco->dataset->samples[image - coco->images];
     if (sample->boxes)
-        sample->boxes[sample->box_count] = (struct true_box){
-            category->label,           x / image->width,
-            y / image->height,         (x + width) / image->width,
-            (y + height) / image->height, json_is_true(crowd) || json_number_value(crowd) != 0};
+        sample->boxes[sample->box_count] =
+            (struct true_box){category->label,
+                              x / image->width,
+                              y / image->height,
+                              (x + width) / image->width,
+                              (y + height) / image->height,
+                              json_is_true(crowd) || json_number_value(crowd) != 0};
     sample->box_count++;
     return true;
 }

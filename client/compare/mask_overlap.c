@@ -18,14 +18,13 @@ static bool decode(struct pool *pool, struct bytes content, struct image *image,
     bool is_deep = png.format & PNG_FORMAT_FLAG_LINEAR;
     uint8_t palette[256 * 4];
     png.format = PNG_FORMAT_RGBA_COLORMAP;
-    bool ok =
-        is_deep ? fail(err, ERR_UNSUPPORTED, "it has 16 bits for a pixel; save it with 8")
-        : has_palette
-            ? image_create(pool, (int)png.width, (int)png.height, 1, image, err) &&
-                  (png_image_finish_read(&png, NULL, image->pixels, 0, palette) ||
-                   fail(err, ERR_INVALID_ARGUMENT, "bad PNG: %s", png.message))
-            : picture_identify(content, &picture, err) &&
-                  picture_decode(pool, &picture, (struct picture_limits){0}, image, err);
+    bool ok = is_deep ? fail(err, ERR_UNSUPPORTED, "it has 16 bits for a pixel; save it with 8")
+              : has_palette
+                  ? image_create(pool, (int)png.width, (int)png.height, 1, image, err) &&
+                        (png_image_finish_read(&png, NULL, image->pixels, 0, palette) ||
+                         fail(err, ERR_INVALID_ARGUMENT, "bad PNG: %s", png.message))
+                  : picture_identify(content, &picture, err) &&
+                        picture_decode(pool, &picture, (struct picture_limits){0}, image, err);
     png_image_free(&png);
     return ok;
 }
@@ -70,8 +69,9 @@ static bool count_pixels(struct pool *pool, const struct image *truth, size_t cl
     double across = (double)region->picture_width / truth->width;
     double down = (double)region->picture_height / truth->height;
     if (fabs(across / down - 1) > 0.02)
-        return fail(err, ERR_INVALID_ARGUMENT, "it is %dx%d, and its picture %dx%d; give it that shape",
-                    truth->width, truth->height, region->picture_width, region->picture_height);
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "it is %dx%d, and its picture %dx%d; give it that shape", truth->width,
+                    truth->height, region->picture_width, region->picture_height);
     int *columns = POOL_NEW(pool, int, (uint64_t)truth->width, err);
     for (int x = 0; columns && x < truth->width; x++)
         columns[x] = cell_of(x, across, region->x, region->width, found->mask_width);
@@ -85,9 +85,10 @@ static bool count_pixels(struct pool *pool, const struct image *truth, size_t cl
             if (wanted == UNLABELLED || columns[x] < 0)
                 continue;
             if (wanted >= class_count)
-                return fail(err, ERR_INVALID_ARGUMENT,
-                            "it has class %zu, and the model only %zu classes; give such pixels 255",
-                            wanted, class_count);
+                return fail(
+                    err, ERR_INVALID_ARGUMENT,
+                    "it has class %zu, and the model only %zu classes; give such pixels 255",
+                    wanted, class_count);
             uint8_t got = found->mask[(size_t)row * (size_t)found->mask_width + (size_t)columns[x]];
             overlap->truly[wanted]++;
             overlap->found[got]++;

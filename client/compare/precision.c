@@ -12,7 +12,8 @@ struct mark {
     uint16_t right, ignored;
 };
 
-struct true_box precision_place_box(const struct found_box *box, const struct picture_region *region)
+struct true_box precision_place_box(const struct found_box *box,
+                                    const struct picture_region *region)
 {
     double edges[] = {box->left, box->top, box->right, box->bottom};
     for (int i = 0; i < 4; i++) {

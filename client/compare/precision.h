@@ -19,7 +19,8 @@ struct class_precision {
 };
 
 /* A box of the network's input in fractions of the picture, cut to its edges. */
-struct true_box precision_place_box(const struct found_box *box, const struct picture_region *region);
+struct true_box precision_place_box(const struct found_box *box,
+                                    const struct picture_region *region);
 
 /* Adds a picture. The prediction's boxes are best first. */
 bool precision_add(struct precision *precision, const struct sample *sample,

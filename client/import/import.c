@@ -123,7 +123,8 @@ static bool lower_source(struct import *import, const struct import_options *opt
         return false;
     bits = bits ? bits : 8;
     encode_width(import->net, bits);
-    return (import->source.placeholder_weights || encode_plainly(&import->pool, lowered, bits, err)) &&
+    return (import->source.placeholder_weights ||
+            encode_plainly(&import->pool, lowered, bits, err)) &&
            assign_flows_and_groups(import, options, err);
 }
 
@@ -255,8 +256,10 @@ static bool choose_meaning(struct import *import, const struct import_options *o
         frames_feed_source(import->lowered, graph, runner, frame);
         float_runner_run(runner);
         struct frame_output items[NET_MAX_PORTS];
-        ok = choose_decoder(import, options, closeness_float_outputs(import->net, &import->meta, graph, runner, memory, items),
-                            err) &&
+        ok = choose_decoder(
+                 import, options,
+                 closeness_float_outputs(import->net, &import->meta, graph, runner, memory, items),
+                 err) &&
              (verify_labels(&import->pool, import->net, &import->meta, err) ||
               fail_within(err, "%s",
                           options->labels_path ? options->labels_path : import->source.path));

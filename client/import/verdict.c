@@ -1,6 +1,6 @@
 /*
  * A handful of pictures cannot show a loss of a few points, so the limits on classes are on the
- * scores' error, which follows that loss closely. tests/bench/verdict_trials.py tries them on
+ * scores' error, which follows that loss closely. tests/bench/classifier_accuracy.py tries them on
  * healthy and spoilt imports. Boxes and pixels are many, and are counted.
  */
 #include "client/import/verdict.h"

@@ -119,7 +119,9 @@ def main() -> None:
     args = parser.parse_args()
     tidlctl = Path(os.environ.get("TIDLD_BUILD", ROOT / "build")) / "bin/tidlctl"
     with tempfile.TemporaryDirectory() as work:
-        trials = run_trials(tidlctl, args.source, args.package, args.pictures, Path(work), args.trials)
+        trials = run_trials(
+            tidlctl, args.source, args.package, args.pictures, Path(work), args.trials
+        )
     for trial in trials:
         if trial.named != trial.planted:
             print(f"planted {trial.planted}, named {trial.named}")

@@ -10,7 +10,7 @@ import pytest
 from harness import ROOT, program
 
 sys.path.insert(0, str(Path(ROOT, "tests/bench")))
-import diff_trials  # noqa: E402
+import diff_trials
 
 DEMO = Path(ROOT, "deploy/demo")
 SOURCE = DEMO / "residual.onnx"

@@ -125,7 +125,9 @@ def detector(tmp_path):
         y = Mul(rows, units) }"""
     units = np.float32([64, 7, 64, 7, 1, 1, 1]).reshape(1, 7, 1)
     one = np.ones((1, 1, 1, 1), np.float32)
-    source = save_model(tmp_path / "boxes.onnx", text, w=one, shape=np.int64([1, 7, 64]), units=units)
+    source = save_model(
+        tmp_path / "boxes.onnx", text, w=one, shape=np.int64([1, 7, 64]), units=units
+    )
     return [source, "--preset", "unit", "--decode", "yolov8"]
 
 

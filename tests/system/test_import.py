@@ -213,7 +213,9 @@ def test_missing_pictures_or_folder_are_usage_errors(tidlctl, package):
     assert "-o PACKAGE" in tidlctl("import", DEMO / "residual.onnx", status=2).stderr
 
 
-def test_unsupported_layers_are_grouped_and_named_with_a_cut(tidlctl, import_random, small, package):
+def test_unsupported_layers_are_grouped_and_named_with_a_cut(
+    tidlctl, import_random, small, package
+):
     names = [f"local_response_normalisation_{i}" for i in range(40)]
     bottoms = ["b", *names]
     with small.open("a") as file:

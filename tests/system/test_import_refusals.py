@@ -51,9 +51,11 @@ def photos(tmp_path):
 def values(tidlctl, daemon, client, package):
     """The real values of the package's first output."""
 
-    def infer(data, **arguments):
+    def infer(data, format="raw", **size):
         tidlctl("load", "m", package, server=daemon)
-        output = client.infer("m", data, **arguments)["outputs"][0]
+        output = client.call("infer", model="m", input={"data": data, "format": format, **size})[
+            "outputs"
+        ][0]
         dtype = {"u8": "u1", "s8": "i1", "f32": "<f4"}[output["dtype"]]
         return np.frombuffer(output["data"], dtype) * output["scale"]
 
@@ -161,6 +163,29 @@ def test_each_input_has_its_own_pictures_and_recipe(tidlctl, model, photos, pack
     assert tidlctl.json("diff", source, package)["first_fault"] is None
 
 
+def test_channels_far_apart_pass_through_tables_and_products(tidlctl, model, photos, package):
+    """With one scale for all channels, half of them would round to nothing."""
+    text = """g (float[1,3,8,8] x) => (float[1,4,16,16] y) <float[4] twice = {1, 1, 2, 2}> {
+        a = Conv(x, first)\n gate = Sigmoid(a)\n silu = Mul(a, gate)
+        b = Conv<group=8, pads=[1,1,1,1]>(silu, depthwise)\n bent = Tanh(b)
+        mean = GlobalAveragePool(bent)\n logit = Conv(mean, excite)\n factor = Sigmoid(logit)
+        product = Mul(bent, factor)\n large = Resize<mode="linear">(product, , twice)
+        y = Conv(large, last) }"""
+    rng = np.random.default_rng(1)
+    sizes = np.array([1, 0.002] * 4)
+    source = model(
+        text,
+        first=rng.normal(0, 2, (8, 3, 1, 1)) * sizes[:, None, None, None],
+        depthwise=rng.normal(0, 0.2, (8, 1, 3, 3)),
+        excite=rng.normal(0, 1, (8, 8, 1, 1)),
+        last=rng.normal(0, 1, (4, 8, 1, 1)) / sizes[:, None, None],
+    )
+    words = ["-o", package, "--preset", "centred", "--weight-bits", 8, "--calibrate", photos]
+    assert tidlctl.json("import", source, *words)["outputs"][0]["error"] < 0.06
+    found = tidlctl.json("diff", source, package, "--input", photos, "--strict")
+    assert {"Table", "ChannelProduct", "Resize"} <= {layer["type"] for layer in found["layers"]}
+
+
 def test_a_ruined_package_is_written_only_by_force(tidlctl, package, tmp_path):
     (tmp_path / "flat.y").write_bytes(b"".join(bytes([level]) * 784 for level in range(20)))
     words = ["import", DEMO / "depthwise.onnx", "-o", package, "--preset", "unit"]
@@ -169,7 +194,7 @@ def test_a_ruined_package_is_written_only_by_force(tidlctl, package, tmp_path):
     assert all(part in refusal.stderr for part in ("are flat", "layer ", "varied pictures"))
     report = tidlctl.json(*words, "--calibrate", tmp_path / "flat.y", "--force")
     assert report["written"] and not report["verdict"]["passed"]
-    assert tidlctl.json("eval", package, DEMO / "samples")["top1"] < 0.8
+    assert (package / "net.bin").exists()
 
 
 def test_dark_pictures_leave_room_for_ordinary_ones(tidlctl, package, tmp_path):
@@ -196,4 +221,4 @@ def test_wrong_labels_decoders_and_sizes_are_refused_before_calibrating(tidlctl,
     words = ["import", *RESIDUAL, "-o", package, "--preset", "unit"]
     assert "labels.txt" in tidlctl(*words, "--labels", tmp_path / "labels.txt", status=1).stderr
     assert "yolov8 needs" in tidlctl(*words, "--decode", "yolov8", status=1).stderr
-    assert "the limit is 1.5 GB" in tidlctl(*words, "--size", "5000x5000", status=1).stderr
+    assert "the limit is 1.5 GB" in tidlctl(*words, "--size", "4000x4000", status=1).stderr

@@ -21,7 +21,8 @@ static bool warn_of_list(struct import *import, const char *key, const struct la
                          const char *way_out, struct error *err)
 {
     /* The config in TI's manual has one kernel type, which its tool gives to the Data layer. */
-    return list->count <= (list == &import->source.config->kernel_types) || values_if_fit(import, list) ||
+    return list->count <= (list == &import->source.config->kernel_types) ||
+           values_if_fit(import, list) ||
            import_warn(import, err,
                        "%s:%d: %s has %d entries, but the network has %d layers, Data layers "
                        "included, so the list is ignored; %s",

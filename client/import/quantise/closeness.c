@@ -35,7 +35,8 @@ struct comparison {
     struct comparer *comparers[PARALLEL_MAX_WORKERS];
 };
 
-struct frame_outputs closeness_float_outputs(const struct net *net, const struct meta *meta, const struct graph *graph,
+struct frame_outputs closeness_float_outputs(const struct net *net, const struct meta *meta,
+                                             const struct graph *graph,
                                              const struct float_runner *source, void *tail_memory,
                                              struct frame_output items[NET_MAX_PORTS])
 {
@@ -75,8 +76,8 @@ static bool compare_answers(const struct comparison *c, struct comparer *own, st
     const struct import *import = c->import;
     const struct meta *meta = &import->meta;
     struct frame_output items[2][NET_MAX_PORTS];
-    struct frame_outputs in_float =
-        closeness_float_outputs(import->net, meta, &import->source.graph, own->source, own->tail_memory[0], items[0]);
+    struct frame_outputs in_float = closeness_float_outputs(
+        import->net, meta, &import->source.graph, own->source, own->tail_memory[0], items[0]);
     struct frame_outputs in_bytes = model_outputs_of_frame(
         import->net, meta, own->runner->run.tensors, own->tail_memory[1], items[1]);
     struct postprocess_options options = {1, PREDICTION_USUAL_THRESHOLD};

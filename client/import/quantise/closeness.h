@@ -10,6 +10,7 @@ bool closeness_measure(const struct import *import, struct frame_choices frames,
                        struct error *err);
 
 /* What the float model gives for the frame that `source` has just run on `graph`. */
-struct frame_outputs closeness_float_outputs(const struct net *net, const struct meta *meta, const struct graph *graph,
- const struct float_runner *source, void *tail_memory,
+struct frame_outputs closeness_float_outputs(const struct net *net, const struct meta *meta,
+                                             const struct graph *graph,
+                                             const struct float_runner *source, void *tail_memory,
                                              struct frame_output items[NET_MAX_PORTS]);

@@ -135,8 +135,8 @@ bool quantise(struct import *import, const struct quantise_options *options, boo
     bool has_tail = tail_exists(&import->meta.tail);
     bool ok =
         picture_plan_make(&c.pool, &options->calibration, &options->validation, &c.plan, err) &&
-        profile_create(&c.pool, import->lowered, has_tail, &c.profile, err) &&
-        note_task(&c, err) && profile_observe(&c.profile, import->lowered, c.plan.fitted, c.progress, err) &&
+        profile_create(&c.pool, import->lowered, has_tail, &c.profile, err) && note_task(&c, err) &&
+        profile_observe(&c.profile, import->lowered, c.plan.fitted, c.progress, err) &&
         profile_finish(&c.profile, err);
     *wants_tail =
         ok && options->may_ask_for_tail && !has_tail && has_unequal_output(import, &c.profile);

@@ -74,17 +74,43 @@ static bool read_trace(struct pool *pool, struct bytes input, struct error *err)
     return true;
 }
 
+/* Reads a set of one picture, for a model of three classes. */
+static bool read_dataset(struct pool *pool, const char *name, struct bytes input, struct error *err)
+{
+    struct label labels[] = {{"cat", "n01"}, {"dog, hound"}};
+    struct labels list = {labels, COUNT_OF(labels)};
+    struct test_path picture = put("set/a.png", (struct bytes){0}), file = put(name, input);
+    struct test_path folder = test_scratch("set");
+    bool is_list = strstr(name, "list"), is_yolo = strstr(name, "a.txt");
+    struct dataset_place place = {is_yolo ? folder.text : file.text,
+                                  {(const char *[]){picture.text}, 1}};
+    struct class_names names;
+    struct dataset dataset;
+    bool ok =
+        class_names_index(&names, &list, 3, err) &&
+        (is_list ? dataset_read_classes : dataset_read_boxes)(pool, place, &names, &dataset, err);
+    for (size_t i = 0; ok && i < dataset.count; i++) {
+        REQUIRE(dataset.samples[i].class_index < 3);
+        for (size_t j = 0; j < dataset.samples[i].box_count; j++)
+            REQUIRE(dataset.samples[i].boxes[j].label < 3);
+    }
+    class_names_free(&names);
+    return ok;
+}
+
 static bool read_picture_list(struct pool *pool, struct bytes input, struct error *err)
 {
-    struct label names[] = {{"cat", "n01"}, {"dog, hound"}};
-    struct dataset dataset;
-    put("list/a.png", (struct bytes){0});
-    if (!dataset_read(pool, put("list/list.txt", input).text, &(struct labels){names, 2}, 3,
-                      &dataset, err))
-        return false;
-    for (size_t i = 0; i < dataset.count; i++)
-        REQUIRE(dataset.samples[i].class_index < 3);
-    return true;
+    return read_dataset(pool, "set/list.txt", input, err);
+}
+
+static bool read_yolo_labels(struct pool *pool, struct bytes input, struct error *err)
+{
+    return read_dataset(pool, "set/a.txt", input, err);
+}
+
+static bool read_coco_labels(struct pool *pool, struct bytes input, struct error *err)
+{
+    return read_dataset(pool, "set/coco.json", input, err);
 }
 
 static const struct {
@@ -99,6 +125,11 @@ static const struct {
      "range = stored\ngroups = file\nbytes = 500000\ndigest = " DIGEST "\nidentity = " DIGEST "\n"},
     {read_trace, "dataQ: 255\nminValue: 0\ndtype: f32\n{'descr': '<f4', 'shape': (1, 2, 3), }\n"},
     {read_picture_list, "file,label\na.png 2\n\"a.png\",hound\na.png\tn01\n"},
+    {read_yolo_labels, "1 0.5 0.5 0.2 0.1\n2 0.1 0.1 0.9 0.1 0.5 0.8\n"},
+    {read_coco_labels,
+     "{\"images\": [{\"id\": 4, \"file_name\": \"a.png\", \"width\": 9, \"height\": 9}],"
+     "\"categories\": [{\"id\": 7, \"name\": \"dog\"}], \"annotations\": [{\"image_id\": 4,"
+     "\"category_id\": 7, \"bbox\": [1, 2, 3, 4], \"iscrowd\": 0}]}"},
 };
 
 static void run(struct pool *pool, struct bytes input)

@@ -96,7 +96,7 @@ def test_bash_completes_commands_options_values_and_models(prefix, daemon, clien
     assert complete("tidlctl in") == ["infer", "info"]
     assert complete("tidlctl --token list --json ro") == ["rollback"]
     assert complete("tidlctl load m --no") == ["--no-activate"]
-    assert complete("tidlctl load m --range ") == ["stored", "frame"]
+    assert complete("tidlctl load m --range ") == ["auto", "stored", "frame"]
     assert complete("tidlctl load m --range=f") == ["frame"]
     assert complete("tidlctl infer ") == ["faces", "fruit"]
     assert complete(f"tidlctl -s {daemon.url} infer --top 3 fr") == ["fruit"]

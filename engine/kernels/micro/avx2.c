@@ -30,18 +30,28 @@ static __m256i widen_second(__m256i words)
 /* Held as __m256i, which has 64-bit lanes, each sum would cost GCC a register move per entry. */
 typedef uint16_t sums16 __attribute__((vector_size(32)));
 
+ALWAYS_INLINE void add_entry(const uint32_t *entry, const uint8_t *staged, sums16 *sums, int blocks)
+{
+    __m256i weights = _mm256_set1_epi16((int16_t)lower_half(entry));
+    const uint8_t *pixels = staged + 2 * (size_t)upper_half(entry);
+    UNROLLED for (int i = 0; i < blocks; i++) sums[i] +=
+        (sums16)_mm256_maddubs_epi16(load(pixels + 32 * i), weights);
+}
+
 ALWAYS_INLINE const uint32_t *sum_chunk(const uint32_t *chunk, const uint8_t *staged, sums16 *sums,
                                         int blocks)
 {
     const uint32_t *entry = chunk + 1, *end = entry + lower_half(chunk);
     sums16 offset = (sums16)_mm256_set1_epi16((int16_t)upper_half(chunk));
     UNROLLED for (int i = 0; i < blocks; i++) sums[i] = offset;
-    do {
-        __m256i weights = _mm256_set1_epi16((int16_t)lower_half(entry));
-        const uint8_t *pixels = staged + 2 * (size_t)upper_half(entry);
-        UNROLLED for (int i = 0; i < blocks; i++) sums[i] +=
-            (sums16)_mm256_maddubs_epi16(load(pixels + 32 * i), weights);
-    } while (++entry < end);
+    /* On a short tile, one entry is too little work for a turn of the loop. */
+    for (; blocks <= 4 && entry + 2 < end; entry += 2) {
+        add_entry(entry, staged, sums, blocks);
+        add_entry(entry + 1, staged, sums, blocks);
+    }
+    do
+        add_entry(entry, staged, sums, blocks);
+    while (++entry < end);
     return end;
 }
 

@@ -18,7 +18,7 @@ packages_for() {
             gstreamer1.0-plugins-base gstreamer1.0-plugins-good
         ;;
     fuzz) echo clang libclang-rt-dev llvm libcmocka-dev ;;
-    lint) echo clang-format clang-tidy shellcheck ;;
+    lint) echo libxnnpack-dev libpthreadpool-dev clang-format clang-tidy shellcheck ;;
     arm)
         echo gcc-arm-linux-gnueabihf libc6-dev-armhf-cross qemu-user qemu-system-arm \
             device-tree-compiler linux-kbuild-6.1 cpio make xz-utils dpkg-dev python3-venv

@@ -11,7 +11,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND CMAKE_SIZEOF_VOID_P EQU
     set_source_files_properties(${avx512} PROPERTIES COMPILE_FLAGS
                                 "-mavx512bw -mavx512vl -mavx512vnni -mavx512vbmi -mavx512vbmi2 -mbmi2")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)")
-    set(microkernels kernels/micro/neon.c kernels/neon/depthwise.c)
+    set(microkernels kernels/micro/neon.c kernels/micro/neon_depthwise.c)
     if(CMAKE_SIZEOF_VOID_P EQUAL 4)
         target_compile_options(tidld_engine PRIVATE -mfpu=neon-vfpv4)
     endif()

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "engine/kernels/avx512/drivers.h"
-#include "engine/kernels/neon/depthwise.h"
+#include "engine/kernels/micro/neon_depthwise.h"
 #include "engine/kernels/vector/drivers.h"
 
 const struct isa *isa_available(int index)

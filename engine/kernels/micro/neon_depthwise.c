@@ -3,7 +3,7 @@
  * own padding, phases and loops, which on a small map is most of the work. Here eight channels are
  * transposed into one plane of 16-bit vectors, where any window is only a list of offsets.
  */
-#include "engine/kernels/neon/depthwise.h"
+#include "engine/kernels/micro/neon_depthwise.h"
 
 #include "engine/kernels/micro/neon.h"
 #include "engine/kernels/vector/bytes16.h"

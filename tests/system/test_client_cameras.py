@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import fcntl
 import json
 import os
 import re
@@ -63,6 +64,7 @@ class Rig:
             text=True,
         )
         for end, _ in ends:
+            fcntl.fcntl(end, fcntl.F_SETPIPE_SZ, 1 << 20)
             os.close(end)
         self.lines = []
         self.reader = threading.Thread(target=lambda: self.lines.extend(self.process.stdout))
@@ -84,11 +86,12 @@ class Rig:
         assert failure or status == 0
 
     def film(self, frames, period=0):
-        for _ in range(frames):
+        start = time.monotonic()
+        for count in range(1, frames + 1):
             for pipe in self.pipes:
                 pipe.write(NV12_720P)
                 pipe.flush()
-            time.sleep(period)
+            time.sleep(max(start + count * period - time.monotonic(), 0))
 
     def status(self, field):
         text = Path(f"/proc/{self.process.pid}/status").read_text()
@@ -333,12 +336,12 @@ def test_equal_cameras_share_paced_cores_and_priority_comes_first(
     }
     period = sum(client.load(*each)["estimated_board_period_us"] for each in models.items()) / 1e6
     period += 20 * client.load("classifier", make_model(side=16))["estimated_board_period_us"] / 1e6
-    frames = 60
+    frames = 80
     with Rig(product, daemon.url) as rig:
-        rig.film(frames, period)
+        rig.film(frames, 1.7 * period)
     seen = collections.Counter(line.split(":")[0] for line in rig.lines)
     for model in models:
         front, *others = (seen[f"{camera} {model}"] for camera in CAMERAS)
         assert front >= 0.95 * frames
-        assert max(others) - min(others) <= max(2, 0.1 * max(others))
+        assert max(others) - min(others) <= 0.1 * max(others)
     assert sum(seen.values()) < 0.9 * frames * len(CAMERAS) * len(models)

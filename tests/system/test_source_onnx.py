@@ -236,6 +236,7 @@ OPERATORS = {
         "Crop Crop",
     ),
     "slice": (lambda n, x: cut(n, x, [-4], [END], [1]), "Slice"),
+    "chunk": (lambda n, x: [cut(n, x, [0], [2], [1]), cut(n, x, [2], [6], [1])], "Slice"),
     "slice a box": (lambda n, x: cut(n, x, [1, 2, 3], [4, -1, 9], [1, 2, 3]), "Slice Crop"),
     "reversed channels": (
         lambda n, x: n.conv(n.Slice(x, [-1], [-END], [1], [-1])),

@@ -70,10 +70,39 @@ static bool is_box(const struct builder *b, const struct value *x, struct shape 
     return true;
 }
 
+/* What an earlier Slice has left over of the tensor, if that is just these channels; else -1. */
+static int find_left_over(const struct graph *graph, int tensor, int32_t first, int32_t count)
+{
+    for (int i = -1; (i = graph_next_reader(graph, tensor, i)) >= 0;) {
+        const struct node *node = &graph->nodes[i];
+        for (int j = 0, start = 0; node->type == NODE_SLICE && j < node->output_count; j++) {
+            const struct graph_tensor *piece = &graph->tensors[node->outputs[j]];
+            if (start == first && piece->shape.c == count && piece->left_over)
+                return node->outputs[j];
+            start += piece->shape.c;
+        }
+    }
+    return -1;
+}
+
+/* PyTorch's chunk is a slice for each piece, and one layer serves them all. */
+static struct value *claim_left_over(struct builder *b, int tensor, const char *name)
+{
+    struct graph_tensor *piece = &b->graph->tensors[tensor];
+    piece->left_over = false;
+    piece->name = pool_copy(&b->graph->pool, name, strlen(name), b->err);
+    return piece->name
+               ? value_copy(b, &(struct value){piece->dims, .tensor = tensor, .origin = tensor})
+               : NULL;
+}
+
 /* Channels `first` to `first + count` of a tensor, as the middle output of a Slice. */
 static struct value *slice_channels(struct builder *b, int tensor, int32_t first, int32_t count,
                                     const char *name)
 {
+    int left_over = find_left_over(b->graph, tensor, first, count);
+    if (left_over >= 0)
+        return claim_left_over(b, left_over, name);
     struct shape shape = b->graph->tensors[tensor].shape;
     const int32_t sizes[] = {first, count, shape.c - first - count};
     static const char *const suffixes[] = {"/before", "", "/after"};
@@ -88,6 +117,7 @@ static struct value *slice_channels(struct builder *b, int tensor, int32_t first
         if (!piece)
             return NULL;
         node.outputs[node.output_count++] = piece->tensor;
+        b->graph->tensors[piece->tensor].left_over = i != 1;
         wanted = i == 1 ? piece : wanted;
     }
     return builder_append(b, &node) ? wanted : NULL;
@@ -183,6 +213,7 @@ static const struct value *realise(struct builder *b, const struct value *source
     if (!made)
         return NULL;
     x->tensor = made->tensor;
+    b->graph->tensors[x->tensor].dims = x->dims;
     return x;
 }
 

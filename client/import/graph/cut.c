@@ -5,11 +5,15 @@
 
 #include "base/wording.h"
 
-static void remove_identity(struct graph *graph, const struct node *node)
+static void remove_identity(struct graph *graph, struct node *node)
 {
     int from = node->outputs[0];
     int to = node->inputs[0];
-    if (graph_is_output(graph, from) && !graph_is_output(graph, to)) {
+    if (graph_is_output(graph, from) && graph_is_output(graph, to)) {
+        node->type = NODE_CROP; /* of everything, so that each name keeps an output */
+        return;
+    }
+    if (graph_is_output(graph, from)) {
         graph->tensors[to].name = graph->tensors[from].name;
         graph->tensors[to].dims = graph->tensors[from].dims;
     }

@@ -112,6 +112,7 @@ struct graph_tensor {
     struct shape shape; /* all zero if unknown, which happens only after an unsupported node */
     struct dims dims;   /* the same elements as the source has them; not set in added tensors */
     float low, high;    /* the range that a quantised source stores, to be checked; else both 0 */
+    bool left_over;     /* channels that a Slice had to give, and the source has not asked for */
 };
 
 /* A zeroed graph is empty. Names, weights and the arrays themselves live in its pool. */

@@ -13,17 +13,16 @@ COMMON += ["-Wno-missing-field-initializers"]
 ARM = ["--target=arm-linux-gnueabihf", "-mcpu=cortex-a15", "-mfpu=neon-vfpv4"]
 # Clang has no C6000 target. This one has its word size, and accepts its assembly constraints.
 DSP = ["--target=i386-none-elf", "-ffreestanding", "-DDSP=1"]
-POOL = ["-DPOOL_ADDRESS=DSP1_POOL_ADDRESS", "-DPOOL_SIZE=DSP1_POOL_SIZE"]
 
 
 def flags_outside_the_build(path):
     """For the files that the host's build does not compile."""
     if path.startswith("tests/kernel/soc/"):
         return [*ARM, *kernel_module_flags()]
-    if path.startswith("board/firmware/c66x/"):
+    if path.startswith(("board/firmware/c66x/", "tests/c66x/runtime/", "tests/c66x/torture/")):
         return [*COMMON, *DSP]
     if path.startswith(("engine/kernels/micro/neon", "tests/kernel/guest/")):
-        return [*COMMON, *ARM, *POOL]
+        return [*COMMON, *ARM]
     return COMMON
 
 

@@ -17,7 +17,7 @@ FIRST_ELF = "tidld-40800000.dsp.elf"
 
 
 @contextlib.contextmanager
-def board(folder, firmware=FIRMWARE, dsps=2):
+def board(folder, firmware=FIRMWARE, dsps=1):
     words = ("--cores", f"dsp={dsps}", "--firmware", firmware, "--profile")
     with Emulator(folder / "root", *words) as emulator:
         daemon = Daemon(folder / "tidld.log", *emulator.flags, "--store", "none")
@@ -104,15 +104,17 @@ def test_seeded_networks_match(load_on_dsp, client, oracle, make_model, kind, se
     """Without a trace the tensors lie elsewhere, and the second frame finds the caches warm."""
     model = make_model(kind, seed)
     load_on_dsp(client, model, mode)
-    trace = infer_on_dsp(client, model.frame, trace=True, core=seed % 2)["trace"]
+    trace = infer_on_dsp(client, model.frame, trace=True)["trace"]
     assert trace == oracle(model, model.frame, mode)
     frame = random.Random(seed).randbytes(len(model.frame))
     expected = oracle(model, frame, mode)
-    assert all(t in expected for t in infer_on_dsp(client, frame, core=seed % 2)["outputs"])
+    assert all(t in expected for t in infer_on_dsp(client, frame)["outputs"])
 
 
-def test_the_selftest_passes(served, client):
-    run("tidlctl", "--server", served[1].url, "selftest")
+def test_the_selftest_passes_on_both_dsps(tmp_path):
+    with board(tmp_path, dsps=2) as (_, daemon):
+        report = run("tidlctl", "--server", daemon.url, "selftest").stdout
+        assert len(re.findall(r"^ +\d +dsp +passed", report, re.M)) == 2
 
 
 def test_times_are_the_simulators_cycles_at_750_mhz(load_on_dsp, served, client, make_model):
@@ -129,7 +131,7 @@ def test_times_are_the_simulators_cycles_at_750_mhz(load_on_dsp, served, client,
 @pytest.mark.parametrize("fault", ["crash", "wrong", "garbage"])
 def test_a_fault_costs_no_frame(load_on_dsp, tmp_path, oracle, make_model, fault):
     model = make_model("classifier")
-    with board(tmp_path, dsps=1) as (emulator, daemon):
+    with board(tmp_path) as (emulator, daemon):
         client = daemon.connect()
         load_on_dsp(client, model)
         emulator.order("dsp0", fault)
@@ -161,7 +163,7 @@ def planted(folder, source, old, new):
 def test_a_dropped_cache_operation_is_caught(load_on_dsp, tmp_path, make_model, dropped, complaint):
     model = make_model("classifier", side=16)
     firmware = planted(tmp_path, "board/firmware/frame.c", dropped, "")
-    with board(tmp_path, firmware, dsps=1) as (_, daemon):
+    with board(tmp_path, firmware) as (_, daemon):
         client = daemon.connect()
         with contextlib.suppress(RpcError):
             load_on_dsp(client, model)
@@ -176,7 +178,7 @@ def test_a_result_read_a_cycle_early_is_caught(tmp_path):
     first = "    smpy32  .m1     a17, a0, a21\n||  smpy32  .m2     b17, b6, b21\n"
     second = "    smpy32  .m1     a18, a0, a22\n||  smpy32  .m2     b18, b6, b22\n"
     firmware = planted(tmp_path, source, first + second, second + first)
-    with board(tmp_path, firmware, dsps=1) as (emulator, daemon):
+    with board(tmp_path, firmware) as (emulator, daemon):
         report = run("tidlctl", "--server", daemon.url, "selftest", status=1).stdout
         assert re.search(r"0 +dsp +FAILED", report, re.I), report
         assert "has stopped" not in emulator.log

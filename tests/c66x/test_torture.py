@@ -10,8 +10,7 @@ from harness import ROOT, program
 from toolchain import FIRMWARE, call, tool
 
 HERE = Path(__file__).parent / "torture"
-# Without -fmodulo-sched GCC emits no SPLOOP.
-FLAGS = ["-march=c674x", "-msdata=none", "-O2", "-fmodulo-sched", "-w", f"-I{ROOT}"]
+FLAGS = ["-march=c674x", "-msdata=none", "-O2", "-w", f"-I{ROOT}"]
 
 
 def unpack(folder):

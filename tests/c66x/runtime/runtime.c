@@ -1,7 +1,6 @@
 /* Runs main() on the firmware's own start-up code, caches and C library, under c66x-run. */
-#include <stdio.h>
-
 #include "board/firmware/c66x/dsp.h"
+#include "board/firmware/c66x/libc.h"
 #include "board/firmware/firmware.h"
 #include "tests/c66x/runtime/host.h"
 

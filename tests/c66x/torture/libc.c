@@ -55,7 +55,7 @@ WEAK char *strncpy(char *to, const char *from, size_t size)
 
 WEAK char *strcat(char *to, const char *from)
 {
-    strcpy(to + strlen(to), from);
+    memcpy(to + strlen(to), from, strlen(from) + 1);
     return to;
 }
 

@@ -5,7 +5,7 @@
 
 /* Each applies `f` to every lane of both sources. */
 #define HALVES(f) halves(f(hi(A), hi(B)), f(lo(A), lo(B)))
-#define BYTE(f, i) (uint32_t)(uint8_t) f(ubyte(A, i), ubyte(B, i)) << 8 * (i)
+#define BYTE(f, i) ((uint32_t)(uint8_t) f(ubyte(A, i), ubyte(B, i)) << 8 * (i))
 #define BYTES(f) (BYTE(f, 3) | BYTE(f, 2) | BYTE(f, 1) | BYTE(f, 0))
 #define BYTE_TEST(test, i) (ubyte(A, i) test ubyte(B, i)) << (i)
 #define BYTE_TESTS(test) \
@@ -55,7 +55,7 @@ static uint32_t reversed(uint32_t word)
 }
 
 #define ONES(i) __builtin_popcount(ubyte(A, i))
-#define FILL(bit, ones) (int64_t)(A >> (bit)&1) * (ones)
+#define FILL(bit, ones) ((int64_t)(A >> (bit)&1) * (ones))
 #define U8(value) clamp_unsigned(value, 255)
 
 /* clang-format off */

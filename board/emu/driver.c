@@ -21,7 +21,7 @@ void driver_init(struct driver *driver, const struct machine *machine, int numbe
                  enum core_kind kind, int index)
 {
     *driver = (struct driver){
-        .processor = {machine, kind, core_label(kind == CORE_EVE ? "ipu" : "dsp", index),
+        .processor = {machine, kind, machine_core_label(kind == CORE_EVE ? "ipu" : "dsp", index),
                       .index = index},
         .number = number,
         .folder = sysfs_path("%s/sys/class/remoteproc/remoteproc%d", machine->root, number),
@@ -50,7 +50,7 @@ static void end_processes(struct driver *driver)
         for (int i = 0;
              driver->processor.kind == CORE_EVE && i < driver->processor.machine->counts[CORE_EVE];
              i++)
-            process_unlist(driver->processor.machine, core_label("eve", i));
+            process_unlist(driver->processor.machine, machine_core_label("eve", i));
         kill(-driver->pid, SIGKILL);
         while (waitpid(-driver->pid, NULL, 0) > 0)
             continue;

@@ -8,7 +8,7 @@
 #include "base/rng.h"
 #include "base/text.h"
 #include "board/emu/tree.h"
-#include "board/firmware/firmware.h"
+#include "board/firmware/crash.h"
 
 /* A frame that has been run properly, and is about to be answered. */
 struct answer {
@@ -29,7 +29,7 @@ static void crash(struct answer *answer)
 {
     (void)answer;
     if (self->kind == CORE_DSP)
-        firmware_crash("as it was told to");
+        crash_report("as it was told to");
     _exit(1);
 }
 
@@ -79,7 +79,7 @@ static void stale(struct answer *answer)
     answer->reply->header.sequence += UINT32_MAX / 2;
 }
 
-static void boast(struct answer *answer)
+static void claim_impossible_time(struct answer *answer)
 {
     answer->reply->ran.cycles.high = UINT32_MAX;
 }
@@ -97,7 +97,7 @@ static const struct fault faults[] = {
     {"garbage", "replies with random bytes", garbage},
     {"short", "replies with a byte too few", cut_short},
     {"stale", "replies to another request", stale},
-    {"cycles", "claims an impossible time", boast},
+    {"cycles", "claims an impossible time", claim_impossible_time},
     {"scribble", "damages the model in shared memory, then crashes", scribble},
 };
 

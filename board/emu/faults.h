@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "board/emu/processes.h"
+#include "board/emu/processor.h"
 #include "board/firmware/service.h"
 
 /* Takes CORE=FAULT, for the emulator that runs under `root`. */

@@ -32,4 +32,4 @@ struct core_label {
     char text[16];
 };
 
-struct core_label core_label(const char *kind, int number);
+struct core_label machine_core_label(const char *kind, int number);

@@ -15,7 +15,7 @@ enum { ENDPOINT_ADDRESS = 1024 }; /* the first that Linux hands out */
 
 static struct core_label node_name(const struct nodes *nodes, enum node_fd which)
 {
-    return core_label(which == CONTROL_NODE ? "rpmsg_ctrl" : "rpmsg", nodes->number);
+    return machine_core_label(which == CONTROL_NODE ? "rpmsg_ctrl" : "rpmsg", nodes->number);
 }
 
 static struct sysfs_path control_folder(const struct nodes *nodes)

@@ -13,7 +13,7 @@
 
 #include "base/clock.h"
 #include "board/emu/bus.h"
-#include "board/emu/processes.h"
+#include "board/emu/processor.h"
 
 enum { IDLE_MS = 100 };
 
@@ -21,7 +21,7 @@ static const struct emulated *self;
 static uint8_t *cache;
 static uint64_t boot_ns;
 
-void platform_become(const struct emulated *processor)
+void platform_attach(const struct emulated *processor)
 {
     self = processor;
     boot_ns = clock_ns();

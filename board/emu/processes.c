@@ -39,7 +39,7 @@ static _Noreturn void eve_main(const struct emulated *eve)
     }
 }
 
-static _Noreturn void become(const struct emulated *processor, pid_t parent, int socket)
+static _Noreturn void child_main(const struct emulated *processor, pid_t parent, int socket)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent || dup2(socket, PARENT_FD) < 0)
@@ -50,7 +50,7 @@ static _Noreturn void become(const struct emulated *processor, pid_t parent, int
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     prctl(PR_SET_NAME, processor->label.text);
-    platform_become(processor);
+    platform_attach(processor);
     faults_watch(processor);
     if (!processor->pool)
         eve_main(processor);
@@ -73,7 +73,7 @@ pid_t process_start(const struct emulated *processor, int *socket, struct error 
     pid_t parent = getpid();
     pid_t pid = fork();
     if (pid == 0)
-        become(processor, parent, pair[1]);
+        child_main(processor, parent, pair[1]);
     close(pair[1]);
     if (pid < 0) {
         error_set_errno(err, errno, "cannot start a process");
@@ -85,7 +85,7 @@ pid_t process_start(const struct emulated *processor, int *socket, struct error 
     *socket = pair[0];
     struct sysfs_path folder =
         sysfs_path("%s/cores/%s", processor->machine->root, processor->label.text);
-    struct core_label number = core_label("", pid);
+    struct core_label number = machine_core_label("", pid);
     if (!tree_put(folder.text, "pid", number.text, err))
         log_warning("%s", err->message);
     return pid;

@@ -3,24 +3,7 @@
 
 #include <sys/types.h>
 
-#include "board/emu/c66x/program.h"
-#include "board/emu/machine.h"
-#include "board/firmware/resource_table.h"
-
-/* What a processor sees. */
-struct emulated {
-    const struct machine *machine;
-    enum core_kind kind;
-    struct core_label label;
-    struct resource_table table;
-    uint8_t *pool, *trace; /* NULL in an EVE, which only its IPU talks to */
-
-    int index;                   /* among the DSPs */
-    struct c66x_program program; /* of a simulated one */
-};
-
-/* In a child, its socket to its parent: a processor's mailbox, or an EVE's requests. */
-enum { PARENT_FD = 3 };
+#include "board/emu/processor.h"
 
 /*
  * Starts a DSP, an IPU, or without a pool an EVE. The first two lead a process group. Gives the id
@@ -30,8 +13,5 @@ pid_t process_start(const struct emulated *processor, int *socket, struct error 
 
 void process_unlist(const struct machine *machine, struct core_label label);
 
-/* platform.c: makes platform.h speak for this processor. */
-void platform_become(const struct emulated *processor);
-
-/* relay.c */
+/* An IPU, which starts the processes of its EVEs. It is in relay.c. */
 _Noreturn void relay_main(const struct emulated *ipu);

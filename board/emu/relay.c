@@ -13,7 +13,7 @@
 
 #include "base/log.h"
 #include "board/emu/processes.h"
-#include "board/firmware/firmware.h"
+#include "board/firmware/crash.h"
 #include "board/firmware/rpmsg.h"
 #include "board/firmware/service.h"
 
@@ -28,7 +28,7 @@ struct eve {
 
 struct relay {
     const struct emulated *ipu;
-    struct rpmsg_link link;
+    struct rpmsg_device device;
     struct eve eves[WIRE_MAX_CORES];
     int count;
     uint32_t host; /* the address from which the last request came */
@@ -36,13 +36,13 @@ struct relay {
 
 static void start_eve(struct relay *relay, int index)
 {
-    struct emulated processor = {relay->ipu->machine, CORE_EVE, core_label("eve", index)};
+    struct emulated processor = {relay->ipu->machine, CORE_EVE, machine_core_label("eve", index)};
     struct eve *eve = &relay->eves[index];
     struct error err;
     *eve = (struct eve){0};
     eve->pid = process_start(&processor, &eve->socket, &err);
     if (eve->pid < 0)
-        firmware_crash(err.message);
+        crash_report(err.message);
 }
 
 static void stop_eve(struct relay *relay, int index)
@@ -50,7 +50,7 @@ static void stop_eve(struct relay *relay, int index)
     struct eve *eve = &relay->eves[index];
     if (eve->socket < 0)
         return;
-    process_unlist(relay->ipu->machine, core_label("eve", index));
+    process_unlist(relay->ipu->machine, machine_core_label("eve", index));
     kill(eve->pid, SIGKILL);
     waitpid(eve->pid, NULL, 0);
     close(eve->socket);
@@ -64,7 +64,7 @@ static void refuse(struct relay *relay, const struct wire_header *asked, enum wi
     service_begin_reply(asked, &reply);
     reply.header.status = status;
     snprintf(reply.reason, sizeof reply.reason, "%s", reason);
-    rpmsg_send(&relay->link, relay->host, &reply, sizeof reply);
+    rpmsg_send(&relay->device, relay->host, &reply, sizeof reply);
 }
 
 static void answer_itself(struct relay *relay, const struct wire_header *asked)
@@ -81,7 +81,7 @@ static void answer_itself(struct relay *relay, const struct wire_header *asked)
         while (reply.hello.core_count < (uint32_t)relay->count)
             reply.hello.cores[reply.hello.core_count++] = machine->announced[CORE_EVE];
     }
-    rpmsg_send(&relay->link, relay->host, &reply, wire_reply_size(&reply.header));
+    rpmsg_send(&relay->device, relay->host, &reply, wire_reply_size(&reply.header));
 }
 
 static void take_request(struct relay *relay, const struct rpmsg_request *request)
@@ -113,7 +113,7 @@ static void take_reply(struct relay *relay, int index)
     ssize_t size = read(eve->socket, &reply, sizeof reply);
     if (size >= (ssize_t)sizeof reply.header && reply.header.magic == WIRE_MAGIC &&
         reply.header.version == WIRE_VERSION && reply.header.core == (uint32_t)index) {
-        rpmsg_send(&relay->link, relay->host, &reply, (size_t)size);
+        rpmsg_send(&relay->device, relay->host, &reply, (size_t)size);
     } else {
         log_info("eve%d has crashed", index);
         stop_eve(relay, index);
@@ -129,9 +129,9 @@ void relay_main(const struct emulated *ipu)
     struct relay relay = {ipu, .count = ipu->machine->counts[CORE_EVE]};
     for (int i = 0; i < relay.count; i++)
         start_eve(&relay, i);
-    rpmsg_open(&relay.link, &ipu->table, ipu->machine->announced[CORE_EVE].clock_khz);
+    rpmsg_open(&relay.device, &ipu->table, ipu->machine->announced[CORE_EVE].clock_khz);
     for (;;) {
-        for (struct rpmsg_request request; rpmsg_receive(&relay.link, &request);)
+        for (struct rpmsg_request request; rpmsg_receive(&relay.device, &request);)
             take_request(&relay, &request);
         struct pollfd fds[WIRE_MAX_CORES + 1] = {{PARENT_FD, POLLIN}};
         for (int i = 0; i < relay.count; i++)

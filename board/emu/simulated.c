@@ -86,8 +86,10 @@ static bool run(struct simulated *self, struct pool *pool, struct error *err)
         !c66x_chip_reset(chip, pool, program, err) || !c66x_load(chip->core, err))
         return false;
     /* As Linux does, which writes its answers over the loaded table. */
-    memcpy(memory_at(chip, program->resource_table.address, sizeof chip->table), &chip->table,
-           sizeof chip->table);
+    uint8_t *table = memory_at(chip, program->resource_table.address, sizeof chip->table);
+    if (!table)
+        return fail(err, ERR_INVALID_ARGUMENT, "the resource table is outside the image");
+    memcpy(table, &chip->table, sizeof chip->table);
     return c66x_run(chip->core, UINT64_MAX, err);
 }
 
@@ -101,6 +103,6 @@ void simulated_main(const struct emulated *dsp)
         dsp,
     };
     if (!run(&self, &pool, &err))
-        log_error("%s has stopped %s", dsp->label.text, err.message);
+        log_error("%s has stopped: %s", dsp->label.text, err.message);
     _exit(1);
 }

@@ -1,7 +1,7 @@
 /* A DSP that runs the real firmware's file on the C66x simulator. */
 #pragma once
 
-#include "board/emu/processes.h"
+#include "board/emu/processor.h"
 
 /* Reads a firmware file, and the table in which it asks for memory. */
 bool simulated_read(struct pool *pool, const char *path, struct c66x_program *program,

@@ -14,7 +14,7 @@
 #define MARKER "tidld-emu.lock"
 #define HIDDEN_CLASS "sys/class/.remoteproc"
 
-struct core_label core_label(const char *kind, int number)
+struct core_label machine_core_label(const char *kind, int number)
 {
     struct core_label label;
     snprintf(label.text, sizeof label.text, "%s%d", kind, number);

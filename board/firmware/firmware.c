@@ -3,13 +3,12 @@
 #include "board/firmware/platform.h"
 #include "board/firmware/rpmsg.h"
 #include "board/firmware/service.h"
-#include "board/firmware/trace.h"
 
 void firmware_main(const struct firmware *firmware)
 {
-    static struct rpmsg_link link;
+    static struct rpmsg_device device;
     static struct service service;
-    rpmsg_open(&link, firmware->table, firmware->core.clock_khz);
+    rpmsg_open(&device, firmware->table, firmware->core.clock_khz);
     service = (struct service){
         .core = firmware->core,
         .window = {firmware->table->shared.address, firmware->table->shared.size},
@@ -17,7 +16,7 @@ void firmware_main(const struct firmware *firmware)
     };
     for (;;) {
         struct rpmsg_request request;
-        if (!rpmsg_receive(&link, &request)) {
+        if (!rpmsg_receive(&device, &request)) {
             platform_idle();
             continue;
         }
@@ -26,18 +25,6 @@ void firmware_main(const struct firmware *firmware)
         size_t size =
             (firmware->answer ? firmware->answer : service_answer)(&service, asked, &reply);
         if (size)
-            rpmsg_send(&link, request.reply_to, &reply, size);
-    }
-}
-
-void firmware_crash(const char *reason)
-{
-    trace_line("crashed: %s", reason);
-    platform_mailbox_write(MAILBOX_CRASH);
-    for (;;) {
-        /* A full mailbox would hold up the kernel. */
-        for (uint32_t word; platform_mailbox_read(&word);)
-            continue;
-        platform_idle();
+            rpmsg_send(&device, request.reply_to, &reply, size);
     }
 }

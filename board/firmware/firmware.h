@@ -18,6 +18,3 @@ struct firmware {
 
 /* Waits for the host's rings, announces the service and answers requests for ever. */
 _Noreturn void firmware_main(const struct firmware *firmware);
-
-/* Logs the reason, reports a crash to the kernel and waits to be stopped. */
-_Noreturn void firmware_crash(const char *reason);

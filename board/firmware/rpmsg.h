@@ -17,7 +17,7 @@ struct rpmsg_announcement {
     uint32_t address, flags;
 };
 
-struct rpmsg_link {
+struct rpmsg_device {
     struct vring rings[2];
     uint32_t notify_ids[2];
     uint64_t announce_again_at; /* in cycles; 0 once there is no need */
@@ -30,11 +30,11 @@ struct rpmsg_request {
 };
 
 /* Starts the log, waits for the host's rings and announces the service. */
-void rpmsg_open(struct rpmsg_link *link, const volatile struct resource_table *table,
+void rpmsg_open(struct rpmsg_device *device, const volatile struct resource_table *table,
                 uint32_t clock_khz);
 
 /* Attends to the mailbox and takes the next request, if there is one. Never waits. */
-bool rpmsg_receive(struct rpmsg_link *link, struct rpmsg_request *request);
+bool rpmsg_receive(struct rpmsg_device *device, struct rpmsg_request *request);
 
 /* Waits for a free buffer if need be. `size` is at most WIRE_MAX_BYTES. */
-void rpmsg_send(struct rpmsg_link *link, uint32_t destination, const void *data, size_t size);
+void rpmsg_send(struct rpmsg_device *device, uint32_t destination, const void *data, size_t size);

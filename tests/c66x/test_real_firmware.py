@@ -190,7 +190,7 @@ def test_a_wrong_mailbox_offset_is_caught(tmp_path):
         words = ("--store", "none", "--listen", "tcp://127.0.0.1:0", "--boot-timeout-ms", 1000)
         run("tidld", *emulator.flags, *words, "--processor", "40800000.dsp", status=1)
         wait_until(lambda: "where nothing answers" in emulator.log)
-        assert "dsp0 has stopped at 0x9500" in emulator.log
+        assert "dsp0 has stopped: at 0x9500" in emulator.log
         assert "(platform_mailbox_" in emulator.log
 
 

@@ -4,4 +4,3 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^arm")
 endif()
 
 add_executable(standin-dsp guest/dsp.c)
-target_link_libraries(standin-dsp PRIVATE tidld_firmware)

@@ -48,7 +48,7 @@ def check_crashes_cost_no_frame(guest, client, model, count):
 
     def crash(index, fault):
         restarts = core(client, index)["restarts"]
-        guest.run(f"ln -s {fault} /run/fault-dsp{index + 1}")
+        guest.order_fault(index, fault)
 
         def has_crashed():
             assert all(

@@ -138,8 +138,19 @@ def build_initramfs(kernel, folder):
     return archive
 
 
+def build_dsp_core(folder):
+    """The simulator runs outside the guest, so it is built for this machine."""
+    sources = [HERE / "dsp_core.c", *(ROOT / "board/emu/c66x").rglob("*.c")]
+    sources += [ROOT / f"base/{name}.c" for name in ("clock", "error", "file", "pool")]
+    flags = ["-O2", "-D_GNU_SOURCE", f"-I{ROOT}", "-ffunction-sections", "-Wl,--gc-sections"]
+    output_of("gcc", *flags, *sources, "-lm", "-o", folder / "dsp-core")
+
+
 def build_guest(folder, age, vision_sdk=False):
     """Returns the start of QEMU's command line, for the "oldest" or the "newest" kernel."""
     kernel = Path(output_of(HERE / "fetch-kernel.sh").strip()) / age
     boot = ["-kernel", kernel / "vmlinuz", "-dtb", build_device_tree(folder, vision_sdk)]
+    build_dsp_core(folder)
+    boot += ["-object", f"memory-backend-file,id=ram,size=2G,mem-path={folder}/ram,share=on"]
+    boot += ["-M", "memory-backend=ram"]
     return [*MACHINE, *boot, "-initrd", build_initramfs(kernel, folder)]

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import time
 
+from harness import BUILD
 from rpc import PATIENCE
 
 KERNEL_TROUBLE = re.compile(r"\bBUG\b|WARNING:|Oops|Kernel panic|Unable to handle|blocked for more")
@@ -23,13 +24,18 @@ def free_port():
 class Guest:
     def __init__(self, command, console_path):
         self.console_path = console_path
+        self.folder = console_path.parent
         self.unread = b""
         port = free_port()
         self.url = f"tcp://127.0.0.1:{port}"
         words = ["timeout", "--foreground", LIFETIME_SECONDS, *command]
         words += ["-serial", f"file:{console_path}"]
         words += ["-append", f"{KERNEL_ARGUMENTS} {SYSTEMD_ARGUMENTS}"]
-        words += ["-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:5729"]
+        network = f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:5729"
+        for number, firmware in enumerate(sorted(BUILD.glob("firmware/*.elf")), 1):
+            core = f"{self.folder}/dsp-core {number} {self.folder} {firmware}"
+            network += f",guestfwd=tcp:10.0.2.100:{number}-cmd:{core}"
+        words += ["-netdev", network]
         words += ["-device", "virtio-net-device,netdev=net", "-device", "virtio-serial-device"]
         words += ["-chardev", "stdio,id=shell", "-device", "virtconsole,chardev=shell"]
         self.process = subprocess.Popen(
@@ -42,6 +48,11 @@ class Guest:
     def __exit__(self, *_):
         self.process.terminate()
         self.process.communicate()
+        (self.folder / "ram").unlink(missing_ok=True)
+
+    def order_fault(self, index, fault):
+        """For the next frame of the DSP with that id; dsp_core.c has the faults."""
+        (self.folder / f"fault-dsp{index + 1}").symlink_to(fault)
 
     @property
     def console(self):

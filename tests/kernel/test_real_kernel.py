@@ -188,7 +188,8 @@ def test_a_hung_core_is_found_and_restarted(guest, client, samples):
     guest.run(
         f"sed -i 's/core-timeout-ms.*/core-timeout-ms 3000/' {SETTINGS} && systemctl daemon-reload"
     )
-    guest.run("systemctl restart tidld && ln -s hang /run/fault-dsp1")
+    guest.run("systemctl restart tidld")
+    guest.order_fault(0, "hang")
 
     # With so short a timeout, a busy host can make a sound core look hung too.
     def answers(again, index):

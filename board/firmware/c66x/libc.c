@@ -1,6 +1,6 @@
 #include "board/firmware/c66x/libc.h"
 
-#include "board/firmware/firmware.h"
+#include "board/firmware/crash.h"
 #include "board/firmware/runtime/format.h"
 #include "board/firmware/runtime/heap.h"
 
@@ -77,5 +77,5 @@ void free(void *memory)
 
 void abort(void)
 {
-    firmware_crash("abort");
+    crash_report("abort");
 }

@@ -1,7 +1,7 @@
 /* Runs main() on the firmware's own start-up code, caches and C library, under c66x-run. */
 #include "board/firmware/c66x/dsp.h"
 #include "board/firmware/c66x/libc.h"
-#include "board/firmware/firmware.h"
+#include "board/firmware/crash.h"
 #include "tests/c66x/runtime/host.h"
 
 int main(int argc, char **argv);
@@ -56,7 +56,7 @@ void host_profile(bool print)
     call(HOST_PROFILE, print, 0, 0);
 }
 
-void firmware_crash(const char *reason)
+void crash_report(const char *reason)
 {
     printf("%s\n", reason);
     exit(134);

@@ -14,7 +14,7 @@ static struct board {
     char trace[TRACE_SIZE];
     struct resource_table table;
     struct bus bus;
-    struct rpmsg_link link;
+    struct rpmsg_device device;
     uint32_t to_core, to_host; /* the last mailbox words; none waits for the core at 0 */
     uint64_t cycles;
     int idles;
@@ -83,7 +83,7 @@ static int boot(void **state)
     (void)state;
     memset(&board, 0, sizeof board);
     board.table = (struct resource_table)RESOURCE_TABLE(DSP2_POOL_ADDRESS, DSP2_POOL_SIZE);
-    rpmsg_open(&board.link, &board.table, CLOCK_KHZ);
+    rpmsg_open(&board.device, &board.table, CLOCK_KHZ);
     return 0;
 }
 
@@ -130,7 +130,7 @@ static void a_silent_host_gets_the_long_announcement_once(void **state)
     receive(), receive();
     struct rpmsg_request request;
     board.cycles = 3000 * CLOCK_KHZ;
-    assert_false(rpmsg_receive(&board.link, &request) || rpmsg_receive(&board.link, &request));
+    assert_false(rpmsg_receive(&board.device, &request) || rpmsg_receive(&board.device, &request));
     struct bus_message message = receive();
     assert_int_equal(message.header.size, 72);
     assert_int_equal(load_le32(message.data + 64), 61);
@@ -145,9 +145,9 @@ static void messages_survive_the_indexes_wrapping(void **state)
         uint16_t size = (uint16_t)(24 + i % (WIRE_MAX_BYTES - 23));
         struct rpmsg_request request;
         send_to(WIRE_SERVICE_ADDRESS, i, size);
-        assert_true(rpmsg_receive(&board.link, &request));
+        assert_true(rpmsg_receive(&board.device, &request));
         assert_int_equal(board.to_host, RING_FROM_HOST);
-        rpmsg_send(&board.link, request.reply_to, request.data, request.size);
+        rpmsg_send(&board.device, request.reply_to, request.data, request.size);
         assert_int_equal(board.to_host, RING_TO_HOST);
         struct bus_message echo = receive();
         assert_int_equal(echo.header.destination, i);
@@ -164,9 +164,9 @@ static void full_rings_hold_both_ends_back(void **state)
     assert_false(bus_send(&board.bus, &(struct bus_message){0}));
     for (int i = 0; i < RING_ENTRIES; i++) {
         struct rpmsg_request request;
-        assert_true(rpmsg_receive(&board.link, &request));
+        assert_true(rpmsg_receive(&board.device, &request));
         assert_int_equal(request.reply_to, HOST_ADDRESS);
-        rpmsg_send(&board.link, request.reply_to, "", 1);
+        rpmsg_send(&board.device, request.reply_to, "", 1);
     }
     assert_int_equal(board.idles, 3 + 2); /* for the buffers that the announcements took */
 }
@@ -183,7 +183,7 @@ static void bad_buffers_are_returned_unread(void **state)
     ring->descriptors[3].size = 30;
     ring->available->heads[4] = RING_ENTRIES;
     struct rpmsg_request request;
-    assert_true(rpmsg_receive(&board.link, &request));
+    assert_true(rpmsg_receive(&board.device, &request));
     assert_int_equal(ring->used->index, 6);
 }
 
@@ -195,7 +195,7 @@ static void echoes_and_refuses_to_suspend(void **state)
     for (size_t i = 0; i < COUNT_OF(answers); i++) {
         board.to_core = answers[i][0];
         board.to_host = 0;
-        assert_false(rpmsg_receive(&board.link, &(struct rpmsg_request){0}));
+        assert_false(rpmsg_receive(&board.device, &(struct rpmsg_request){0}));
         assert_int_equal(board.to_host, answers[i][1]);
     }
 }

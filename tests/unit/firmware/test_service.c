@@ -65,7 +65,7 @@ static int set_up(void **state)
     static struct machine machine = {.region = {EMU_REGION_ADDRESS, REGION_BYTES},
                                      .shared = shared};
     static struct emulated dsp = {&machine, CORE_DSP};
-    platform_become(&dsp);
+    platform_attach(&dsp);
 
     struct error err;
     struct net_files files;

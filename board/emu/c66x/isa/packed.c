@@ -5,7 +5,7 @@
 
 /* Each applies `f` to every lane of both sources. */
 #define HALVES(f) halves(f(hi(A), hi(B)), f(lo(A), lo(B)))
-#define BYTE(f, i) ((uint32_t)(uint8_t) f(ubyte(A, i), ubyte(B, i)) << 8 * (i))
+#define BYTE(f, i) ((uint32_t)(uint8_t)f(ubyte(A, i), ubyte(B, i)) << 8 * (i))
 #define BYTES(f) (BYTE(f, 3) | BYTE(f, 2) | BYTE(f, 1) | BYTE(f, 0))
 #define BYTE_TEST(test, i) (ubyte(A, i) test ubyte(B, i)) << (i)
 #define BYTE_TESTS(test) \

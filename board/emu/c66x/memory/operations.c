@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "board/emu/c66x/memory/l2.h"
-#include "board/emu/c66x/memory/memory.h"
 
 enum {
     SIZE_REGISTERS = 0x01840000, /* L2, L1P and L1D */

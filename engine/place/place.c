@@ -7,9 +7,6 @@
 #include "engine/place/limits.h"
 #include "engine/place/ranges.h"
 
-/* Where moving layers cuts the file's groups into more, handing tensors over takes too long. */
-enum { MOST_MENDED_GROUPS = 16 };
-
 struct placer {
     struct pool *pool;
     struct place_options options;
@@ -17,7 +14,7 @@ struct placer {
     struct assignment assignment;
     struct layout layout;
     struct findings findings;
-    bool moved; /* a layer out of the file's group */
+    bool moved_extended; /* such a layer, out of the file's group */
 };
 
 /* Adds a finding whose reason is a format. */
@@ -70,10 +67,11 @@ static bool move_wrong_layer(struct placer *placer, int layer, struct error *err
     if (to == from)
         return true;
     assignment_set_kind(&placer->assignment, layer, to);
-    placer->moved = true;
     /* A file has no way to name the cpu, so this is no fault of the file's. */
-    if (layer_type_is_extended(placer->costs.net->layers[layer].type))
+    if (layer_type_is_extended(placer->costs.net->layers[layer].type)) {
+        placer->moved_extended = true;
         return true;
+    }
     if (!find_error(placer, layer, from, &cause, err))
         return false;
     struct finding finding = {layer, SEVERITY_WARNING, "moved",
@@ -164,18 +162,22 @@ static void choose_instead(struct placer *placer)
     placer->findings = (struct findings){0};
 }
 
+/* Layers that went to the cpu can leave more groups than TI's cores hold. */
 static bool check_fragments(struct placer *placer, struct error *err)
 {
     int groups = placer->layout.group_count;
-    if (!placer->moved || groups <= MOST_MENDED_GROUPS)
+    if (!placer->moved_extended ||
+        (!layout_excess_groups(&placer->costs, &placer->layout, CORE_EVE) &&
+         !layout_excess_groups(&placer->costs, &placer->layout, CORE_DSP)))
         return true;
     choose_instead(placer);
     struct finding finding = {WHOLE_NETWORK, SEVERITY_NOTE, "many-groups",
                               .way_out = "tidld's firmware runs every layer on the DSPs"};
-    return add_finding(placer, finding, err,
-                       "the layers that TI's library cannot run cut the file's groups into %d, so "
-                       "the groups are chosen as by auto",
-                       groups);
+    return add_finding(
+        placer, finding, err,
+        "the layers that TI's library lacks cut the file's groups into %d, and each of "
+        "its cores holds one, so the groups are chosen as by auto",
+        groups);
 }
 
 static bool check_group_count(struct placer *placer, enum core_kind kind, struct error *err)
@@ -328,6 +330,15 @@ static struct placement *publish(const struct placer *placer, struct error *err)
 struct placement *placement_create(struct pool *pool, const struct net *net,
                                    struct place_options options, struct error *err)
 {
+    /* Extended layers can make a group of every other layer. A simulator would run them all, but
+     * the groups and their estimate should be those of a board, where TI's library holds one on a
+     * core. */
+    struct place_target target = *options.target;
+    for (enum core_kind kind = 0; kind < CORE_KIND_COUNT; kind++)
+        target.one_group_per_core[kind] |= target.classes[kind].ti_library &&
+                                           net_is_extended(net) &&
+                                           options.request.source != GROUPS_RANGES;
+    options.target = &target;
     struct placer placer = {.pool = pool, .options = options};
     layer_costs_init(&placer.costs, net, options.target);
     if (!lay_out(&placer, err) || !check_layers(&placer, err) || !refuse_errors(&placer, err))

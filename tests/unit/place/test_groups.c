@@ -243,7 +243,7 @@ static void many_extended_layers_leave_the_slowest_stretches_to_tis_cores(void *
         struct place_target target = board(2, 0, 1);
         target.one_group_per_core[CORE_EVE] = dedicated;
         struct placement *placement = placed(net, target, "file");
-        assert_true(has_finding(placement, "many-groups") && placement->group_count <= 16);
+        assert_true(has_finding(placement, "many-groups") && placement->group_count <= 5);
         assert_false(has_finding(placement, "groups-per-core"));
         for (int layer = 0; layer < net->layer_count; layer++)
             if (net->layers[layer].window.kw == 7)

@@ -81,7 +81,7 @@ static inline struct encoder reply_encoder(struct http_request *request)
 void reply_json(struct http_request *request, json_t *value);
 
 /* Appends {error, code, reason} as JSON. */
-void reply_append_error(struct buffer *out, const struct error *error, enum error_reason reason);
+void reply_append_error(struct buffer *json, const struct error *error, enum error_reason reason);
 
 /* Replaces the reply with the call's error. */
 void reply_error(struct http_request *request);

@@ -57,7 +57,7 @@ static bool choose_format(struct input_fields *given, struct error *err)
     if (input->is_raw)
         return true;
     input->picture.format = identified.format;
-    struct bytes data = input->picture.data;
+    struct bytes data = identified.data;
     input->may_be_raw = identified.format == PICTURE_PNM || (identified.format == PICTURE_JPEG &&
                                                              data.size > 2 && data.data[2] != 0xff);
     return true;
@@ -274,7 +274,7 @@ bool infer_arguments_check(const struct infer_arguments *arguments, struct error
                     first ? "the request has 0 inputs; give one for each of the model's"
                           : "\"input\" is missing");
     bool has_then = only->then;
-    for (int i = 0; i < arguments->models.count; i++)
+    for (int i = 0; models && i < arguments->models.count; i++)
         has_then |= models[i].then != NULL;
     if (arguments->regions.items && (has_then || infer_wants_trace(arguments)))
         return fail(err, ERR_INVALID_ARGUMENT,

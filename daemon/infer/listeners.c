@@ -58,16 +58,16 @@ void listeners_tell(struct service *service, struct result *result)
     if (!result->preview.pixels)
         return;
     /* An answer may let the next call in, which waits for the next frame. */
-    struct list_node told;
-    list_init(&told);
+    struct watcher *told = NULL;
     for (struct watcher *watcher;
          (watcher = find_watcher(service, result->camera, result->instance->version->name));) {
         list_remove(&watcher->link);
-        list_append(&told, &watcher->link);
+        watcher->next_told = told;
+        told = watcher;
     }
-    while (!list_is_empty(&told)) {
-        struct watcher *watcher = CONTAINER_OF(told.next, struct watcher, link);
-        list_remove(&watcher->link);
+    while (told) {
+        struct watcher *watcher = told;
+        told = watcher->next_told;
         watcher->result = result;
         result->references++;
         watcher->call->result_bytes = result_bulk_bytes(result, (struct result_style){true, true});

@@ -11,6 +11,7 @@ struct watcher {
     struct result *result; /* a reference, once it has come */
     uint64_t until_ns;
     struct list_node link;
+    struct watcher *next_told;
 };
 
 /* Finishes its call when a frame has come, or at a tick once none has for two seconds. */

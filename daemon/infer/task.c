@@ -343,7 +343,8 @@ void task_cancel(struct task *task)
 
 void task_release(struct task *task)
 {
-    while (!list_is_empty(&task->runs))
+    /* Only a run on the whole frame stays past its end, as the result borrows from it. */
+    if (!list_is_empty(&task->runs))
         release_run(CONTAINER_OF(task->runs.next, struct task_run, link));
     result_release(task->result);
     if (task->instance)

@@ -46,8 +46,8 @@ struct model_result {
 };
 
 /* model_encode.c */
-void model_list_encode(const void *result, struct encoder *out);
-void model_result_encode(const void *result, struct encoder *out);
+void model_list_encode(const void *data, struct encoder *out);
+void model_result_encode(const void *data, struct encoder *out);
 
 /* The fields that a layer has in both model.get and stats. */
 void layer_encode(const struct layer_description *layer, struct encoder *out);

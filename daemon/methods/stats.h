@@ -45,4 +45,4 @@ static inline double shadow_agreement(const struct shadow_totals *totals)
 bool stats_read(struct call *call);
 
 /* stats_encode.c */
-void stats_encode(const void *result, struct encoder *out);
+void stats_encode(const void *data, struct encoder *out);

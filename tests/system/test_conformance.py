@@ -22,7 +22,7 @@ def oracle(tmp_path_factory):
         client = daemon.connect()
 
         def answer(model, frame=None, mode="stored"):
-            client.load("oracle", model, range=mode)
+            client.load("oracle", model, range=mode, force=True)
             return client.infer("oracle", frame or model.frame, trace=True)
 
         yield answer
@@ -56,13 +56,18 @@ def require(can, capability):
     assert can[capability], f"every backend under test should declare {capability}"
 
 
+def load(client, name, model, **arguments):
+    """Every backend has stored ranges, which the oracle uses too."""
+    return client.load(name, model, **{"range": "stored", **arguments})
+
+
 def noise(model, seed):
     return random.Random(seed).randbytes(len(model.frame))
 
 
 def placed_on(client, model, *kinds):
     """`groups` that cut the model into equal runs of layers, one for each kind."""
-    layers = [layer["index"] for layer in client.load("shape", model)["layers"]]
+    layers = [layer["index"] for layer in load(client, "shape", model)["layers"]]
     cuts = [len(layers) * i // len(kinds) for i in range(len(kinds) + 1)]
     runs = zip(cuts, cuts[1:], kinds)
     return [{"first": layers[a], "last": layers[b - 1], "core": kind} for a, b, kind in runs]
@@ -108,14 +113,14 @@ def test_tidlctl_shows_the_capabilities(served, client, can, tidlctl):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_frame_gives_the_reference_bytes(client, oracle, make_model, kind, groups):
     model = make_model(kind)
-    client.load("net", model, **groups)
+    load(client, "net", model, **groups)
     assert client.infer("net", model.frame)["outputs"] == oracle(model)["outputs"]
 
 
 @pytest.mark.parametrize("kinds", ["eve", "dsp", "dsp eve", "eve cpu dsp"])
 def test_placement_does_not_change_the_bytes(client, oracle, make_model, kinds):
     model = make_model("segmenter")
-    client.load("net", model, groups=placed_on(client, model, *kinds.split()))
+    load(client, "net", model, groups=placed_on(client, model, *kinds.split()))
     answer = client.infer("net", model.frame)
     assert answer["outputs"] == oracle(model)["outputs"]
     assert [group["core"] for group in answer["timing"]["groups"]] == kinds.split()
@@ -124,7 +129,7 @@ def test_placement_does_not_change_the_bytes(client, oracle, make_model, kinds):
 def test_every_core_gives_the_same_bytes(client, oracle, make_model):
     model = make_model("classifier")
     for core in client.call("info")["cores"]:
-        client.load("net", model, groups=placed_on(client, model, core["kind"]))
+        load(client, "net", model, groups=placed_on(client, model, core["kind"]))
         answer = client.infer("net", model.frame, core=core["id"])
         assert [group["core_id"] for group in answer["timing"]["groups"]] == [core["id"]]
         assert answer["outputs"] == oracle(model)["outputs"]
@@ -139,7 +144,7 @@ def test_range_mode_frame_is_exact_or_refused(client, can, oracle, make_model, k
         )
         assert refusal.code == "unsupported"
         return
-    client.load("net", model, range="frame")
+    load(client, "net", model, range="frame")
     frame = noise(model, 1)
     assert client.infer("net", frame)["outputs"] == oracle(model, frame, "frame")["outputs"]
 
@@ -147,7 +152,7 @@ def test_range_mode_frame_is_exact_or_refused(client, can, oracle, make_model, k
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_trace_is_exact_or_refused(client, can, oracle, make_model, kind):
     model = make_model(kind)
-    client.load("net", model)
+    load(client, "net", model)
     if not can["trace"]:
         refusal = client.refusal("infer", model="net", input=raw(model.frame), trace=True)
         assert refusal.code == "unsupported"
@@ -164,7 +169,7 @@ def test_frames_of_two_models_share_the_cores(client, can, oracle, make_model):
     require(can, "independent_frames")
     models = {"a": make_model("classifier"), "b": make_model("detector")}
     for name, model in models.items():
-        client.load(name, model)
+        load(client, name, model)
     calls = [(name, noise(model, seed)) for seed in range(3) for name, model in models.items()]
     expected = [oracle(models[name], frame)["outputs"] for name, frame in calls]
     assert [answer["outputs"] for answer in pipelined(client, calls * 3)] == expected * 3
@@ -176,7 +181,7 @@ def test_a_swap_loses_and_mixes_no_frame(served, client, can, oracle, make_model
     models = [make_model("classifier", seed) for seed in (1, 2)]
     frame = models[0].frame
     admin = served.connect()
-    versions = [admin.load("swapped", model)["version"] for model in models]
+    versions = [load(admin, "swapped", model)["version"] for model in models]
     expected = {v: oracle(model, frame)["outputs"] for v, model in zip(versions, models)}
     assert expected[versions[0]] != expected[versions[1]]
     for version in versions * 2:
@@ -191,7 +196,7 @@ def test_a_swap_loses_and_mixes_no_frame(served, client, can, oracle, make_model
 
 def test_statistics_hold_what_was_measured_and_no_more(client, can, make_model):
     model = make_model("classifier")
-    client.load("timed", model)
+    load(client, "timed", model)
     answers = pipelined(client, [("timed", model.frame)] * 6)
     assert all(group["run_us"] > 0 for a in answers for group in a["timing"]["groups"])
     stats = client.call("stats", model="timed")
@@ -210,7 +215,7 @@ def test_statistics_hold_what_was_measured_and_no_more(client, can, make_model):
 
 def test_refusals_leave_the_model_serving(client, oracle, make_model):
     model = make_model("classifier")
-    client.load("net", model)
+    load(client, "net", model)
     damaged = client.refusal("model.load", name="net", net=model.net, param=model.param[:-9])
     assert damaged.code == "invalid_model"
     assert (
@@ -236,7 +241,7 @@ def test_ti_models_give_the_expected_bytes(client, data, name):
     net, param, frames = (
         (data / "tidl" / row[key]).read_bytes() for key in ("net", "param", "input")
     )
-    loaded = client.call("model.load", name="ti", net=net, param=param)
+    loaded = client.call("model.load", name="ti", net=net, param=param, range="stored")
     expected = {
         int(row["layer"]): row for row in read_table(data / f"tidl/expected/{name}.stored.tsv")
     }

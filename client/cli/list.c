@@ -48,7 +48,7 @@ static bool print_list(const void *result, const struct board_task *task, struct
                      model->active);
         table_cell(&table, model->previous ? "%d" : "-", model->previous);
         add_versions(&table, model);
-        table_cell(&table, model->shadow ? "%d" : "", model->shadow);
+        table_cell(&table, "%.0d", model->shadow); /* nothing for 0 */
         table_styled(&table, STYLE_DIM, "%.12s", boards_identity(model, model->active));
         table_styled(&table, STYLE_RED, "%s", model->problem ? model->problem : "");
     }

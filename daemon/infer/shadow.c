@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 
-enum { REST_PER_RUN = 32 };
+enum { REST_PER_RUN = 64 };
 
 /* With no core to spare for so long, the frame is given up. */
 static const uint64_t LONGEST_WAIT_NS = 10 * NS_PER_S;

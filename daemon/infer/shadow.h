@@ -3,7 +3,7 @@
  *
  * A shadow frame starts once the live one has ended, and has the lowest priority. A core cannot be
  * taken from it, though, so whenever it has overlapped live work, shadows rest for long enough to
- * keep their cost near 3%.
+ * keep their cost under 2%.
  */
 #pragma once
 

@@ -15,6 +15,7 @@ import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
@@ -89,16 +90,24 @@ def photos(folder, model, seconds):
 
 
 def shadow(folder, model, seconds):
-    with serving(folder, "--pace", "--cores", "eve=1,dsp=1") as daemon:
-        client = daemon.connect()
-        call = {"model": "m", "input": raw(frame_for(client.load("m", model, groups="auto")))}
-        client.load("m", model, groups="auto", meta={"name": "newer"}, activate=False)
-        rates = []
-        for version in (None, 2):
-            client.call("model.shadow", name="m", version=version)
-            rates.append(1 / statistics.mean(closed_loop(client, seconds, **call)))
-        compared = client.call("stats", model="m")["shadow"]["frames"]
-        print(f"A shadow costs {1 - rates[1] / rates[0]:.1%} of results, and ran {compared} frames")
+    """Two daemons at the same time, so that the machine's other work delays both alike."""
+
+    def serve(has_shadow):
+        (folder / str(has_shadow)).mkdir()
+        with serving(folder / str(has_shadow), "--pace", "--cores", "eve=1,dsp=1") as daemon:
+            client = daemon.connect()
+            frame = frame_for(client.load("m", model, groups="auto"))
+            if has_shadow:
+                client.load("m", model, groups="auto", meta={"name": "newer"}, shadow=True)
+            times = closed_loop(client, seconds, model="m", input=raw(frame))
+            return statistics.mean(times), client.call("stats", model="m")
+
+    with ThreadPoolExecutor() as pool:
+        (alone, _), (beside, stats) = pool.map(serve, (False, True))
+    print(
+        f"A shadow costs {1 - alone / beside:.1%} of results, and ran "
+        f"{stats['shadow']['frames']} of {stats['frames']} frames"
+    )
 
 
 def processor_seconds(daemon):

@@ -32,7 +32,7 @@ from rpc import Client, raw
 from web import Web, chunk, encoded, head, post_bytes, read_reply
 
 MB = 2**20
-TOKEN = "secret"
+TOKEN = "a-long-secret"
 BEARER = f"Authorization: Bearer {TOKEN}"
 INFER = "/v2/models/good/infer"
 SPARE_CONNECTIONS = 64  # that the crowd leaves for the last assault
@@ -79,7 +79,7 @@ def as_json(value):
     return json.dumps(value, default=encoded).encode()
 
 
-class Siege:
+class Overload:
     def __init__(self, daemon, folder, within):
         self.daemon, self.folder, self.within = daemon, folder, within
         self.admin = daemon.connect(TOKEN)
@@ -152,7 +152,7 @@ class Siege:
         )
         for what, words, request in [
             ("gzip that holds 300 MB", "--max-memory", bomb),
-            ("a stranger's large body", "needs a token", post_bytes(INFER, bytes(20 * MB))),
+            ("a large body without a token", "needs a token", post_bytes(INFER, bytes(20 * MB))),
             ("200,000 maps", "--max-memory", post_bytes(INFER, {"a": [{}] * 200_000}, BEARER)),
             (
                 "arrays 100,000 deep",
@@ -326,18 +326,25 @@ def stream(infer, stop):
     return times
 
 
-def besiege(siege):
+def besiege(overload):
     """Returns how long each of the good clients' frames took."""
-    stop, frame, client = threading.Event(), siege.small.frame, siege.daemon.connect(TOKEN)
+    stop, frame, client = threading.Event(), overload.small.frame, overload.daemon.connect(TOKEN)
     ways = [lambda: client.infer("good", frame)]
-    if siege.web:
-        web = Web(siege.daemon, TOKEN)
+    if overload.web:
+        web = Web(overload.daemon, TOKEN)
         ways.append(lambda: web.post(f"{INFER}?format=raw", frame).json)
-    parts = (siege.calls, siege.bodies, siege.frames, siege.queue, siege.models, siege.connections)
+    parts = (
+        overload.calls,
+        overload.bodies,
+        overload.frames,
+        overload.queue,
+        overload.models,
+        overload.connections,
+    )
     with ThreadPoolExecutor(len(ways)) as pool:
         streams = [pool.submit(stream, way, stop) for way in ways]
         try:
-            for part in (*parts, siege.everything_at_once):
+            for part in (*parts, overload.everything_at_once):
                 part()
                 for each in streams:
                     assert not each.done(), each.result()
@@ -365,7 +372,7 @@ def main():
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (cap, cap)),
         )
         try:
-            times = besiege(Siege(daemon, folder, options.within))
+            times = besiege(Overload(daemon, folder, options.within))
             status = Path(f"/proc/{daemon.process.pid}/status").read_text()
         finally:
             daemon.stop()

@@ -95,7 +95,7 @@ static double bundles_cycles(const struct search *search, const struct vnni_layo
             taps / MIN(planes->planes, 4) + bundle_slots(planes) * (planes->planes % 4 != 0) / 2.0);
     double entries = slots * (chance_of_any(weights->density, 4 * DENSE_ROWS) +
                               chance_of_any(weights->wide, 4 * DENSE_ROWS));
-    double streams = DIVIDE_UP(planes->rows, DENSE_ROWS);
+    int32_t streams = DIVIDE_UP(planes->rows, DENSE_ROWS);
     double cycles = streams * (blocks * (4 * entries + 10) + 2 * entries + 60);
     cycles *= planes->x.halo ? 1.03 : 1;
     return cycles * (layout->group_bytes > FAR_BYTES    ? 1.3

@@ -44,8 +44,8 @@ enum { DSP_CYCLES_PER_PLAIN_MAC = 9 };
     X(RUN, 250)  /* of elements, through a loop or two */            \
     X(TERM, 0.8) /* element of a sum, staged and scaled */           \
     X(SLOPE, 2)                                                      \
-    X(LOOKED_UP, 0.9)                                                \
-    X(TABLE_ENTRY, 7)                                                \
+    X(LOOKED_UP, 0.7)                                                \
+    X(TABLE_ENTRY, 9)                                                \
     X(TABLE, 700)                                                    \
     X(SCANNED, 0.4) /* byte of a dot product, a maximum or a copy */ \
     X(DOT_ROW, 200)                                                  \
@@ -54,8 +54,8 @@ enum { DSP_CYCLES_PER_PLAIN_MAC = 9 };
     X(NORMALIZED, 2.5)                                               \
     X(LENGTH, 800)                                                   \
     X(EXPONENTIAL, 800)                                              \
-    X(SOFTMAX_CLASS, 500)                                            \
-    X(SCORE, 100)     /* input element of a DetectionOutput */       \
+    X(SOFTMAX_CLASS, 120)                                            \
+    X(SCORE, 12)     /* input element of a DetectionOutput */       \
     X(PLAIN_STEP, 20) /* of a reference kernel */
 
 #define DSP_TERM_NAME(name, cycles) WORK_##name,

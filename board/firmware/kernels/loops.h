@@ -131,7 +131,7 @@ void dsp_stretch(int16_t *line, const struct tap_pair *columns, int count, const
 /* Floats. A byte ^ flip, less the flip, is its element. */
 
 /* The two halves of table_accumulator, for `count` elements from `first` on and at most 2^15
- * segments. The second returns whether it met a value that it should have clamped. */
+ * segments. The second returns whether any value is still to be clamped. */
 struct table_place {
     _Alignas(8) float position;
     int32_t segment;

@@ -21,9 +21,12 @@ static int32_t *accumulate(const struct table_line line, struct range range)
         struct table_place *places = (void *)dsp_l1()->pixels.bytes;
         dsp_place_elements(places, range.low, count, line.step, line.start,
                            (int32_t)line.last_segment);
-        if (!dsp_interpolate(acc, places, count, line.knots->data + line.first_knot * sizeof(float),
-                             line.scale, line.offset))
-            return acc;
+        const uint8_t *knots = line.knots->data + line.first_knot * sizeof(float);
+        const int32_t limit = (int32_t)FLOAT_ACCUMULATOR_LIMIT;
+        if (dsp_interpolate(acc, places, count, knots, line.scale, line.offset))
+            for (int i = 0; i < count; i++)
+                acc[i] = CLAMP(acc[i], -limit, limit);
+        return acc;
     }
     for (int element = range.low; element <= range.high; element++)
         acc[element - range.low] = table_accumulator(&line, element);

@@ -22,7 +22,7 @@ bool dsp_interpolate(int32_t *acc, const struct table_place *places, int count,
         float value = left + (places[i].position - (float)places[i].segment) * (right - left);
         value = value * scale + offset;
         beyond |= !(value < FLOAT_ACCUMULATOR_LIMIT && value > -FLOAT_ACCUMULATOR_LIMIT);
-        acc[i] = beyond ? 0 : rounded_accumulator(value);
+        acc[i] = rounded_accumulator(value);
     }
     return beyond;
 }

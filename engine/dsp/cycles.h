@@ -55,7 +55,7 @@ enum { DSP_CYCLES_PER_PLAIN_MAC = 9 };
     X(LENGTH, 800)                                                   \
     X(EXPONENTIAL, 800)                                              \
     X(SOFTMAX_CLASS, 120)                                            \
-    X(SCORE, 12)     /* input element of a DetectionOutput */       \
+    X(SCORE, 12)      /* input element of a DetectionOutput */       \
     X(PLAIN_STEP, 20) /* of a reference kernel */
 
 #define DSP_TERM_NAME(name, cycles) WORK_##name,

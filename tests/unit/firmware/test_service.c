@@ -118,13 +118,13 @@ static void foreign_bytes_get_no_answer(void **state)
 {
     (void)state;
     assert_int_equal(service_answer(&service, (struct bytes){(uint8_t *)&sound, 23}, &reply), 0);
-    assert_int_equal(service_answer(&service, (struct bytes){shared, 116}, &reply), 0);
+    assert_int_equal(service_answer(&service, (struct bytes){shared, sizeof sound}, &reply), 0);
 }
 
 static void another_version_is_told_ours(void **state)
 {
     (void)state;
-    assert_refused(request.header.version = 2, WIRE_BAD_REQUEST);
+    assert_refused(request.header.version = WIRE_VERSION + 1, WIRE_BAD_REQUEST);
     assert_int_equal(reply.header.version, WIRE_VERSION);
 }
 

@@ -1,5 +1,6 @@
 #include "client/import/quantise/tables.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "engine/model/table.h"
@@ -135,6 +136,21 @@ static bool choose_shared_knots(const struct node *node, struct interval span, d
     return false;
 }
 
+/*
+ * Scales knots to at most 1 by a power of two, and returns that. Where a network's values fade or
+ * explode, its gains alone would pass what a layer can store.
+ */
+static double take_out_size(float *knots, size_t count)
+{
+    float largest = FLT_MIN;
+    for (size_t i = 0; i < count; i++)
+        largest = MAX(largest, fabsf(knots[i]));
+    double size = exp2(ceil(log2((double)largest)));
+    for (size_t i = 0; i < count; i++)
+        knots[i] = (float)(knots[i] / size);
+    return size;
+}
+
 static bool encode_table(struct pool *pool, struct pool *scratch, const struct profile *profile,
                          const struct node *node, double range, struct layer *layer,
                          struct error *err)
@@ -157,18 +173,23 @@ static bool encode_table(struct pool *pool, struct pool *scratch, const struct p
     float *knots = POOL_NEW(scratch, float, (uint64_t)spec.function_count *spec.knot_count, err);
     if (!mappings || !knots)
         return false;
-    if (!own)
+    double size = 1;
+    if (!own) {
         sample(node, 0, (struct interval){spec.first, spec.last}, knots, (size_t)spec.knot_count);
+        size = take_out_size(knots, (size_t)spec.knot_count);
+    }
     for (size_t c = 0; c < channels; c++) {
         /* A channel's own function takes 0 to 1 for its span. */
         struct interval span = own ? knot_span(&in[c]) : (struct interval){0, 1};
         double width = span.high - span.low;
-        if (own)
+        if (own) {
             sample(node, (int)c, span, knots + c * OWN_KNOTS, OWN_KNOTS);
-        mappings[c] =
-            (struct table_mapping){(float)(1 / in[c].gain / width),
-                                   (float)((in[c].centre - in[c].residue - span.low) / width),
-                                   (float)out[c].gain, (float)(-out[c].centre * out[c].gain)};
+            size = take_out_size(knots + c * OWN_KNOTS, OWN_KNOTS);
+        }
+        mappings[c] = (struct table_mapping){
+            (float)(1 / in[c].gain / width),
+            (float)((in[c].centre - in[c].residue - span.low) / width), (float)(out[c].gain * size),
+            (float)(-out[c].centre * out[c].gain)};
     }
     spec.knots = knots;
     spec.mappings = mappings;

@@ -7,5 +7,7 @@ add_executable(write-cases EXCLUDE_FROM_ALL write_cases.c)
 target_link_libraries(write-cases PRIVATE tidld_test_support)
 
 add_executable(check-cases EXCLUDE_FROM_ALL check_cases.c)
-target_link_libraries(check-cases PRIVATE tidld_engine)
+# By their files, which leaves out the shared libraries that other parts of base/ need.
+target_link_libraries(check-cases PRIVATE $<TARGET_FILE:tidld_engine> $<TARGET_FILE:tidld_base>)
+add_dependencies(check-cases tidld_engine tidld_base)
 target_link_options(check-cases PRIVATE -static -no-pie)

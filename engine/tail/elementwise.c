@@ -95,9 +95,8 @@ void tail_elementwise(const struct tail_job *job)
     walks_simplify(walks, job->count);
     int last = walks[0].dims.rank - 1;
     size_t width = (size_t)walks[0].dims.at[last];
-    float *out = job->out;
+    float *out = job->out, repeated[3][BLOCK] = {0};
     for (int64_t row = 0, rows = dims_span(walks[0].dims, 0, last); row < rows; row++) {
-        float repeated[3][BLOCK];
         const float *in[3] = {repeated[0], repeated[1], repeated[2]};
         for (int i = 0; i < job->count; i++) {
             in[i] = job->operands[i].values + walk_row_start(&walks[i], row);

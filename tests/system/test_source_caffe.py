@@ -228,7 +228,7 @@ def test_ssd_that_tidl_cannot_do(files):
     corners = Graph(files(*ssd(detection="code_type: CORNER")))
     assert "CENTER_SIZE" in corners.nodes[-1]["reason"]
     assert {"loc", "flat"} < set(corners.advised_cut)
-    assert "does not clip" in Graph(files(*ssd("clip: true"))).warnings[0]
+    assert "does not clip" in Graph(files(*ssd("clip: true"))).nodes[-1]["reason"]
     assert "the 6 priors of 'prior0' need 24x11x14" in refusal(files(*ssd("flip: false")))
 
 

@@ -167,6 +167,7 @@ OPERATORS = {
         ],
         "Activation Activation Affine Activation",
     ),
+    "whole quotient": (lambda n, x: n.FLOOR_DIV(x, n.random(6)), None),
     "hard swish": (lambda n, x: n.HARD_SWISH(x), "Affine Activation Affine Eltwise"),
     "every other row": (
         lambda n, x: conv(n, strided(n, x, [0, 1, 0, 0], [0] * 4, [1, 2, 2, 1], endMask=15)),

@@ -20,6 +20,7 @@ enum {
 struct prior_box {
     struct prior_head head; /* without its box_sizes */
     float boxes[MAX_BOXES][2];
+    bool clipped; /* Caffe cuts some of them at the picture's edge */
 };
 
 static void add_box(struct prior_box *priors, double width, double height)
@@ -86,6 +87,18 @@ static float get_extent(struct caffe_layer *layer, const char *both, const char 
     return value != 0 ? value : otherwise;
 }
 
+static bool leaves_picture(const struct prior_box *priors)
+{
+    const struct prior_head *h = &priors->head;
+    float across =
+        MIN(h->offset * h->step_w, h->image_w - ((float)h->w - 1 + h->offset) * h->step_w);
+    float down = MIN(h->offset * h->step_h, h->image_h - ((float)h->h - 1 + h->offset) * h->step_h);
+    for (int i = 0; i < h->priors; i++)
+        if (priors->boxes[i][0] / 2 > across || priors->boxes[i][1] / 2 > down)
+            return true;
+    return false;
+}
+
 const struct value *caffe_prior_box(struct caffe_layer *layer)
 {
     struct builder *b = layer->b;
@@ -102,15 +115,11 @@ const struct value *caffe_prior_box(struct caffe_layer *layer)
     head->step_w = get_extent(layer, "step", "step_w", head->image_w / (float)map.w);
     head->step_h = get_extent(layer, "step", "step_h", head->image_h / (float)map.h);
     head->offset = get_real(&layer->s, layer->param, "offset", 0.5F);
-    if (get_bool(&layer->s, layer->param, "clip", false) &&
-        !builder_warn(b,
-                      "layer '%s' has clip: true, but TIDL does not clip priors; boxes at the "
-                      "picture's edge will differ from Caffe's",
-                      b->layer))
-        return NULL;
+    bool clips = get_bool(&layer->s, layer->param, "clip", false);
     int variances = get_reals(&layer->s, layer->param, "variance", head->variance, 4);
     if (!read_boxes(layer, priors))
         return NULL;
+    priors->clipped = clips && leaves_picture(priors);
     if (variances == 2 || variances == 3)
         return invalid(b, "it has %d variances; give four, one or none", variances);
     for (int i = 1; variances < 4 && i < 4; i++)
@@ -180,6 +189,10 @@ static const char *judge_wiring(struct caffe_layer *layer, int32_t classes)
     for (int i = 0; i < heads.count; i++)
         if (!heads.items[i]->priors || i == MAX_HEADS)
             return "its priors must come from PriorBox layers, 32 at most";
+    for (int i = 0; i < heads.count; i++)
+        if (heads.items[i]->priors->clipped)
+            return "TIDL does not clip priors, so boxes at the picture's edge would be wrong; set "
+                   "clip: false in each PriorBox if that will do";
     for (int which = 0; which < 2; which++) {
         struct value_list parts = parts_of(&bottoms[which]);
         if (parts.count != heads.count)

@@ -9,7 +9,6 @@ enum {
     RELU6,
     NOT_EQUAL = 72,
     RSQRT = 76,
-    FLOOR_DIV = 90,
     SQUARE = 92,
     LEAKY_RELU = 98,
     SQUARED_DIFFERENCE,
@@ -21,23 +20,27 @@ enum {
 
 static const struct value *elementwise(struct tflite_reader *r)
 {
-    const struct value *items[3] = {0};
+    const struct value *items[3];
     struct value_list operands = {items, tail_op_operands(r->op->tail_op)};
     for (int i = 0; i < operands.count; i++)
         if (!(items[i] = tflite_input(r, i)))
             return NULL;
-    if (r->op->code == FLOOR_DIV) /* of integers too, whose own division rounds towards zero */
-        return emit_cast(
-            r->b,
-            emit_host_pair(
-                r->b, TAIL_FLOOR,
-                emit_host_pair(r->b, TAIL_DIV, emit_cast(r->b, items[0], NUMBERS_FLOAT), items[1]),
-                NULL),
-            items[0]->type);
     const struct value *x = emit_elementwise(r->b, r->op->tail_op, operands);
     if (r->op->code == SQUARED_DIFFERENCE)
         return emit_function(r->b, x, "x x mul", 0, 0);
     return r->op->code == NOT_EQUAL ? emit_elementwise(r->b, TAIL_NOT, ONLY(x)) : x;
+}
+
+/* Of integers too, whose own division rounds towards zero. */
+static const struct value *floor_divide(struct tflite_reader *r)
+{
+    struct builder *b = r->b;
+    const struct value *x = tflite_input(r, 0), *divisor = x ? tflite_input(r, 1) : NULL;
+    if (!divisor)
+        return NULL;
+    const struct value *quotient =
+        emit_host_pair(b, TAIL_DIV, emit_cast(b, x, NUMBERS_FLOAT), divisor);
+    return emit_cast(b, emit_host_pair(b, TAIL_FLOOR, quotient, NULL), x->type);
 }
 
 static const struct value *function(struct tflite_reader *r)
@@ -139,7 +142,6 @@ const struct tflite_operator tflite_arithmetic[] = {
     ELEMENTWISE(84, "LOGICAL_OR", TAIL_OR),
     ELEMENTWISE(86, "LOGICAL_AND", TAIL_AND),
     ELEMENTWISE(87, "LOGICAL_NOT", TAIL_NOT),
-    ELEMENTWISE(FLOOR_DIV, "FLOOR_DIV", TAIL_DIV),
     ELEMENTWISE(95, "FLOOR_MOD", TAIL_MOD),
     ELEMENTWISE(SQUARED_DIFFERENCE, "SQUARED_DIFFERENCE", TAIL_SUB),
     ELEMENTWISE(101, "ABS", TAIL_ABS),
@@ -161,6 +163,7 @@ const struct tflite_operator tflite_arithmetic[] = {
     {6, "DEQUANTIZE", keep_real, LAYOUT_EITHER, NO_ACTIVATION},
     {53, "CAST", cast, LAYOUT_EITHER, NO_ACTIVATION},
     {54, "PRELU", prelu, LAYOUT_EITHER, NO_ACTIVATION},
+    {90, "FLOOR_DIV", floor_divide, LAYOUT_EITHER, NO_ACTIVATION},
     {106, "ADD_N", add_all, LAYOUT_EITHER, NO_ACTIVATION},
     {114, "QUANTIZE", keep_real, LAYOUT_EITHER, NO_ACTIVATION},
     {0},

@@ -246,7 +246,12 @@ def report_copies(daemon, folder, count):
     corner = Feature("nv12", "classifier", regions=1)
     cases = [Case(daemon, folder / name, corner, SIZES[name]) for name in SIZES]
     frame, target = cases[1].data, mmap.mmap(-1, len(cases[1].data))
-    copy_ms = own_seconds(lambda: (target.seek(0), target.write(frame)), count) / count * 1000
+    copy_ms = 0
+    with tidld.Client(daemon.url) as client:
+        for _ in range(count):  # between frames, since a tight loop would keep it all in the cache
+            client.infer("classifier", cases[0].data, format="nv12", size=cases[0].size)
+            copy_ms += own_seconds(lambda: target.write(frame), 1) / count * 1000
+            target.seek(0)
     copy_ms *= 1 - len(cases[0].data) / len(cases[1].data)
     small, large = (case.measure(case.c, count) for case in cases)
     print(f"Copies of a frame over ipc://, in C and the daemon: {(large - small) / copy_ms:.2f}")

@@ -343,5 +343,5 @@ bool compare_with_float(struct pool *pool, const struct graph *graph, const floa
         return false;
     float_faults_find(comparison);
     struct suspects suspects = {net, .against_float = true, .maybe_on_board = !tested->net};
-    return diagnose(pool, comparison, suspects, err);
+    return compare_diagnose(pool, comparison, suspects, err);
 }

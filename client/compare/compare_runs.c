@@ -245,5 +245,5 @@ bool compare_runs(struct pool *pool, struct trace *reference, struct trace *test
                                 : model     ? model->net
                                             : NULL,
                                 reference->net, .maybe_on_board = !reference->net || !tested->net};
-    return diagnose(pool, comparison, suspects, err);
+    return compare_diagnose(pool, comparison, suspects, err);
 }

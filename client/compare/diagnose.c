@@ -182,7 +182,7 @@ static bool explain(struct pool *pool, struct compared_layer *layer, struct susp
     return layer->reason != NULL;
 }
 
-bool diagnose(struct pool *pool, struct comparison *comparison, struct suspects suspects,
+bool compare_diagnose(struct pool *pool, struct comparison *comparison, struct suspects suspects,
               struct error *err)
 {
     if (comparison->count == 0)

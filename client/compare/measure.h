@@ -28,5 +28,5 @@ struct suspects {
 };
 
 /* Given the faults, settles the other verdicts and tells each fault's cause. */
-bool diagnose(struct pool *pool, struct comparison *comparison, struct suspects suspects,
+bool compare_diagnose(struct pool *pool, struct comparison *comparison, struct suspects suspects,
               struct error *err);

@@ -44,7 +44,7 @@ static struct interval cut_to(struct interval interval, double limit)
     return (struct interval){MAX(interval.low, -limit), MIN(interval.high, limit)};
 }
 
-struct interval choose_weight_range(const struct profile *profile, const struct node *node,
+struct interval clipping_choose_range(const struct profile *profile, const struct node *node,
                                     const float *weights, int levels)
 {
     struct interval whole = interval_of(weights, node->weights.count);

@@ -7,5 +7,5 @@
 struct interval interval_of(const float *values, size_t count);
 
 /* `weights` are the node's with the gains applied. */
-struct interval choose_weight_range(const struct profile *profile, const struct node *node,
+struct interval clipping_choose_range(const struct profile *profile, const struct node *node,
                                     const float *weights, int levels);

@@ -53,7 +53,7 @@ static uint8_t *give_data(struct pool *pool, struct params *params, int width, s
     return data;
 }
 
-bool encoding_start(struct pool *pool, struct lowered *lowered, int layer, int bits,
+bool encode_start(struct pool *pool, struct lowered *lowered, int layer, int bits,
                     struct encoding *encoding, struct error *err)
 {
     struct layer *own = &lowered->net.layers[layer];
@@ -231,7 +231,7 @@ bool encode_plainly(struct pool *pool, struct lowered *lowered, int bits, struct
         if (!node || !node_has_weights(node))
             continue;
         struct encoding encoding;
-        if (!encoding_start(pool, lowered, i, bits, &encoding, err))
+        if (!encode_start(pool, lowered, i, bits, &encoding, err))
             return false;
         struct interval all = interval_of(node->weights.data, node->weights.count);
         encoding.weight_scale = finest_scale(&encoding, node->weights.data, all);

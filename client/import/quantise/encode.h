@@ -17,7 +17,7 @@ struct encoding {
 };
 
 /* Points the layer at new, zeroed parameters of the right width, and stores its slopes. */
-bool encoding_start(struct pool *pool, struct lowered *lowered, int layer, int bits,
+bool encode_start(struct pool *pool, struct lowered *lowered, int layer, int bits,
                     struct encoding *encoding, struct error *err);
 
 /*

@@ -223,7 +223,7 @@ static bool prepare(struct pool *pool, struct equaliser *eq, struct error *err)
 {
     const struct graph *graph = eq->profile->graph;
     size_t channels = eq->profile->channel_count;
-    if (!(eq->links = find_families(pool, eq->profile, err)) ||
+    if (!(eq->links = gains_find_families(pool, eq->profile, err)) ||
         !(eq->balances = POOL_NEW(pool, struct balance, channels, err)) ||
         !(eq->shares = POOL_NEW(pool, float, channels, err)) ||
         !(eq->inverses = POOL_NEW(pool, float, channels, err)) ||
@@ -239,7 +239,7 @@ static bool prepare(struct pool *pool, struct equaliser *eq, struct error *err)
     return true;
 }
 
-bool equalise(struct profile *profile, int weight_bits, struct error *err)
+bool gains_equalise(struct profile *profile, int weight_bits, struct error *err)
 {
     struct pool pool = {0};
     struct equaliser eq = {profile, .weight_levels = (1 << weight_bits) - 1};
@@ -255,7 +255,7 @@ bool equalise(struct profile *profile, int weight_bits, struct error *err)
         }
         move_gains(&eq);
     }
-    ok = ok && level_tensors(&pool, profile, err);
+    ok = ok && gains_level_tensors(&pool, profile, err);
     pool_free(&pool);
     return ok;
 }

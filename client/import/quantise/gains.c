@@ -107,7 +107,7 @@ static void limit_families(const struct families *families)
     }
 }
 
-struct gain_link *find_families(struct pool *pool, const struct profile *profile, struct error *err)
+struct gain_link *gains_find_families(struct pool *pool, const struct profile *profile, struct error *err)
 {
     struct families families = {profile,
                                 POOL_NEW(pool, struct gain_link, profile->channel_count, err)};
@@ -197,7 +197,7 @@ static double levelling_gain(const struct cluster *cluster)
     return cluster->has_relu6 ? MAX(gain, 1) : gain;
 }
 
-bool level_tensors(struct pool *pool, struct profile *profile, struct error *err)
+bool gains_level_tensors(struct pool *pool, struct profile *profile, struct error *err)
 {
     const struct graph *graph = profile->graph;
     struct cluster *clusters = POOL_NEW(pool, struct cluster, (uint64_t)graph->tensor_count, err);

@@ -15,7 +15,7 @@ struct gain_link {
     double low, high; /* the limits of the head's gain */
 };
 
-struct gain_link *find_families(struct pool *pool, const struct profile *profile,
+struct gain_link *gains_find_families(struct pool *pool, const struct profile *profile,
                                 struct error *err);
 
 /* Gives the outputs of a node without weights its inputs' gains, but for a Concat's own factors. */
@@ -25,7 +25,7 @@ void gains_pass_on(const struct profile *profile, const struct node *node);
  * Scales whole tensors, where nothing fixes their scale, so that their Qs are neither so low that
  * rounding them matters nor beyond the format. An output keeps its scale if any Q can hold it.
  */
-bool level_tensors(struct pool *pool, struct profile *profile, struct error *err);
+bool gains_level_tensors(struct pool *pool, struct profile *profile, struct error *err);
 
 /* Sets every channel's gain so that the rounding noise expected at the outputs is least. */
-bool equalise(struct profile *profile, int weight_bits, struct error *err);
+bool gains_equalise(struct profile *profile, int weight_bits, struct error *err);

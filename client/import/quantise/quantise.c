@@ -31,7 +31,7 @@ static bool quantise_to(struct calibration *c, int bits, struct error *err)
     struct sweep_inputs inputs = {
         &c->profile, {c->plan.fitted.items, c->plan.sampled}, bits, c->progress};
     import->weight_bits = bits;
-    if (!equalise(&c->profile, bits, err) ||
+    if (!gains_equalise(&c->profile, bits, err) ||
         !sweep_layers(&import->pool, import->lowered, &inputs, err) ||
         !describe_layers(import, &c->profile, err) ||
         !closeness_measure(import, c->plan.judged, c->progress, &verdict->pictures, err) ||

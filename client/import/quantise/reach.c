@@ -16,6 +16,8 @@
 
 #define MOST_HINT_EXCESS 4
 #define RESULT_DEVIATIONS 24
+/* Faint edges matter more there than the strongest do, so those are cut off. */
+#define FIRST_TABLE_DEVIATIONS 8
 
 /* Objects are a few cells of a map, and it is just their values that go furthest. */
 #define CLIPPING_PENALTY_FOR_OBJECTS 100
@@ -44,6 +46,7 @@ struct estimator {
     int count;
     double area, levels;
     const struct node *table; /* that alone reads the tensor, or NULL */
+    bool feeds_first_table; /* through the padding that pass_pad_first_table adds */
     bool is_shifted;
     double caps[SIDE_COUNT];
 };
@@ -254,6 +257,12 @@ static void estimate_tensor(struct estimator *e)
             double more = 1 + doubt * doubt;
             expected = (struct interval){expected.low * more, expected.high * more};
         }
+        if (e->feeds_first_table) {
+            double reach = fmax(expected.high, -expected.low);
+            double usual = fabs(e->estimates[c].mean) + FIRST_TABLE_DEVIATIONS * e->estimates[c].deviation;
+            reach = CLAMP(usual, reach / 3, reach);
+            expected = (struct interval){fmax(expected.low, -reach), fmin(expected.high, reach)};
+        }
         set_expected(&tensor->channels[c], expected, e->is_shifted);
     }
 }
@@ -270,7 +279,7 @@ static void pass_on(void *context, struct channel_stats *from, struct channel_st
 /* The range of a tensor that is not rounded anew holds what was seen, and what its inputs hold. */
 static void follow_inputs(const struct profile *profile, const struct node *node)
 {
-    for (int i = 0; i < node->output_count; i++) {
+    for (int i = 0; i < node->output_count && node->type != NODE_STRIDED_SLICE; i++) {
         struct channel_stats *channels = profile->tensors[node->outputs[i]].channels;
         for (int c = 0; channels && c < node_output_shape(profile->graph, node, i).c; c++)
             set_expected(&channels[c],
@@ -312,6 +321,9 @@ bool profile_estimate_ranges(struct profile *profile, struct error *err)
             return false;
         if (reader >= 0 && graph->nodes[reader].type == NODE_TABLE)
             e.table = &graph->nodes[reader];
+        int next = reader >= 0 && graph->nodes[reader].type == NODE_STRIDED_SLICE
+                       ? graph_sole_reader(graph, graph->nodes[reader].outputs[0]) : -1;
+        e.feeds_first_table = next >= 0 && graph->nodes[next].type == NODE_TABLE;
         estimate_tensor(&e);
         pool_free(&pool);
     }

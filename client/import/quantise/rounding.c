@@ -134,7 +134,7 @@ static bool round_block_of_group(void *context, int worker, size_t index, struct
     return true;
 }
 
-bool round_weights(struct pool *scratch, const struct encoding *encoding, const struct graph *graph,
+bool rounding_store_weights(struct pool *scratch, const struct encoding *encoding, const struct graph *graph,
                    const struct node *node, struct input_samples samples, float *weights,
                    struct error *err)
 {

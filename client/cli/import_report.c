@@ -90,8 +90,10 @@ static bool print_closeness(const struct import *import, const struct closeness 
         table_cell(&table, "%s", meta_tensor_name(&import->meta, import->net, tensor));
         table_cell(&table, SHAPE_FORMAT, SHAPE_ARGS(import->net->tensors[tensor].shape));
         table_cell(&table, "%.1f%%", 100 * row->error);
-        table_cell(&table, row->worst_channel_error > 0 ? "%.1f%%" : "",
-                   100 * row->worst_channel_error);
+        if (row->worst_channel_error > 0)
+            table_cell(&table, "%.1f%%", 100 * row->worst_channel_error);
+        else
+            table_cell(&table, "%s", "");
         table_cell(&table, "%.3f", row->slope);
     }
     if (!table_print(&table, err))

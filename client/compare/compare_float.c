@@ -269,6 +269,9 @@ static bool list_layers(struct pool *pool, const struct graph *graph,
                                          .is_result = is_result(graph, node, pairs[i]),
                                          .item = i,
                                          .source = pairs[i]};
+        /* A layer that only normalises the input stands for the source's input too. */
+        for (const struct compared_layer *other = comparison->layers; other < layer; other++)
+            layer->is_input &= other->source != layer->source;
         if (!measure_start(pool, layer, traced, err))
             return false;
     }

@@ -111,7 +111,9 @@ static bool is_scale(const struct fault *fault)
 static bool is_bias(const struct fault *fault)
 {
     const struct layer *stored = fault->stored;
-    if (fault->layer->evidence.offsets <= 0.85 || fault->layer->evidence.constant)
+    const struct evidence *evidence = &fault->layer->evidence;
+    /* Wrong weights shift a channel too, by what they make of the mean input, but not evenly. */
+    if (evidence->constant || evidence->offsets <= (evidence->scatter < 1 ? 0.85 : 0.99))
         return false;
     if (stored && stored->biases.count && fault->suspects.against_float) {
         int32_t q = layer_input(fault->suspects.net, stored, 0)->q;

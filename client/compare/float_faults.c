@@ -8,7 +8,7 @@
 
 #include "client/compare/measure.h"
 
-#define RUINED_RESULT 0.6 /* centred error at which some layer must be to blame */
+#define RUINED_RESULT 0.75 /* centred error at which some layer must be to blame */
 
 enum { STANDS_OUT = 4, SOFTMAX_STEPS = 3 };
 

@@ -142,7 +142,7 @@ static void summarise_evidence(struct compared_layer *layer)
 {
     const struct layer_sums *s = layer->sums;
     struct evidence *evidence = &layer->evidence;
-    double most = 0, shifts = 0, free_squares = 0, total = fmax(s->added, 1e-300);
+    double most = 0, shifts = 0, free_squares = 0, free_count = 0, total = fmax(s->added, 1e-300);
     for (int c = 0; c < shape_of(layer->traced).c; c++) {
         const struct channel_sums *channel = &s->channels[c];
         if (channel->added > most) {
@@ -152,10 +152,12 @@ static void summarise_evidence(struct compared_layer *layer)
         if (channel->free_count >= 4) {
             shifts += square(channel->free_sum) / channel->free_count;
             free_squares += channel->free_squares;
+            free_count += channel->free_count;
         }
     }
     evidence->one_channel = most / total;
     evidence->offsets = free_squares > total / 100 ? shifts / free_squares : 0;
+    evidence->scatter = sqrt(fmax(free_squares - shifts, 0) / fmax(free_count, 1));
     evidence->clipping = s->clipping / total;
     evidence->rounding = s->rounding / total;
     evidence->border = s->border / total;

@@ -95,9 +95,20 @@ static void note_types(struct profile *profile, const struct lowered *lowered)
         const struct tensor *output = layer_output(net, &net->layers[i], 0);
         struct profiled_tensor *tensor = &profile->tensors[node->outputs[0]];
         tensor->is_unsigned = output->dtype == DTYPE_U8;
-        if (node->type == NODE_INPUT)
-            tensor->possible = (struct interval){dtype_lowest(output->dtype) * q_scale(output->q),
-                                                 dtype_highest(output->dtype) * q_scale(output->q)};
+    }
+}
+
+static void note_possible_inputs(struct profile *profile, const struct lowered *lowered)
+{
+    for (size_t i = 0; i < profile->channel_count; i++)
+        profile->channels[i].possible = UNBOUNDED;
+    for (int i = 0; i < lowered->net.input_count; i++) {
+        const struct tensor *input = &lowered->net.tensors[lowered->net.inputs[i]];
+        int tensor = lowered->graph_tensors[lowered->net.inputs[i]];
+        for (int c = 0; c < profile->graph->tensors[tensor].shape.c; c++)
+            profile->tensors[tensor].channels[c].possible =
+                (struct interval){dtype_lowest(input->dtype) * q_scale(input->q),
+                                  dtype_highest(input->dtype) * q_scale(input->q)};
     }
 }
 
@@ -122,6 +133,7 @@ bool profile_create(struct pool *pool, const struct lowered *lowered, bool has_t
             profile->tensors[i].channels = profile->channels + profile->channel_count;
             profile->channel_count += (size_t)graph->tensors[i].shape.c;
         }
+    note_possible_inputs(profile, lowered);
     return true;
 }
 

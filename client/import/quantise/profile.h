@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <math.h>
+
 #include "client/import/passes/lower.h"
 
 /* A Concat multiplies its coarsest inputs by 254 where 255 would keep their values. */
@@ -14,6 +16,8 @@ enum side { SIDE_HIGH, SIDE_LOW, SIDE_COUNT };
 struct interval {
     double low, high;
 };
+
+#define UNBOUNDED ((struct interval){-INFINITY, INFINITY})
 
 struct sums {
     double values, squares;
@@ -28,6 +32,8 @@ struct channel_stats {
     /* ...and these are of the values after it. */
     struct sums after;
     uint64_t nonzero;
+
+    struct interval possible; /* whatever the picture; known only near the network's input */
 
     /* From profile_finish. */
     struct interval expected; /* what other pictures may give */
@@ -46,7 +52,6 @@ struct profiled_tensor {
     bool is_result;                 /* the task's answer is read from it */
     double fixed_gain;              /* the gain that its readers need; 0 if they can undo any */
     bool is_unsigned;
-    struct interval possible; /* of an input's values */
     bool is_shifted;          /* its channels have centres */
 };
 

@@ -46,6 +46,7 @@ struct estimator {
     int count;
     double area, levels;
     const struct node *table; /* that alone reads the tensor, or NULL */
+    bool reads_input;
     bool feeds_first_table; /* through the padding that pass_pad_first_table adds */
     bool is_shifted;
     double caps[SIDE_COUNT];
@@ -67,21 +68,29 @@ static double deviation_by_weights(const struct estimator *e, size_t output)
     return sqrt(variance);
 }
 
-/* Networks are very sensitive to noise in their input, so no level is spent on what cannot occur.
+/*
+ * What the weights can make of the values that their input can have. Near the network's input that
+ * is less than few pictures would suggest, and it is there that noise does most harm.
  */
-static bool normalises_input(const struct estimator *e)
+static struct interval possible_by_weights(const struct estimator *e, size_t output)
 {
-    const struct graph *graph = e->profile->graph;
-    return e->node->type == NODE_AFFINE &&
-           graph->nodes[graph_producer(graph, e->node->inputs[0])].type == NODE_INPUT;
-}
-
-static struct interval normalised_input(const struct estimator *e, int c)
-{
-    double weight = e->node->weights.data[c], bias = e->node->biases.data[c];
-    double first = e->profile->tensors[e->node->inputs[0]].possible.low * weight + bias;
-    double last = e->profile->tensors[e->node->inputs[0]].possible.high * weight + bias;
-    return (struct interval){MIN(first, last), MAX(first, last)};
+    if (!node_has_weights(e->node))
+        return UNBOUNDED;
+    struct weight_layout layout = weight_layout(e->profile->graph, e->node);
+    const struct channel_stats *in =
+        input_channels(e->profile, e->node) + first_input_of(&layout, output);
+    const float *weight = e->node->weights.data + output * layout.inputs * layout.taps;
+    struct interval sum = {e->node->biases.data[output], e->node->biases.data[output]};
+    for (size_t i = 0; i < layout.inputs; i++) {
+        if (!isfinite(in[i].possible.high - in[i].possible.low))
+            return UNBOUNDED;
+        for (size_t tap = 0; tap < layout.taps; tap++, weight++) { /* padding adds 0 */
+            double first = *weight * in[i].possible.low, last = *weight * in[i].possible.high;
+            sum.low += MIN(MIN(first, last), 0);
+            sum.high += MAX(MAX(first, last), 0);
+        }
+    }
+    return sum;
 }
 
 static struct interval useful_to_table(const struct node *table, int c,
@@ -97,7 +106,7 @@ static struct interval useful_to_table(const struct node *table, int c,
 static struct estimate start_estimate(const struct estimator *e, int c)
 {
     const struct channel_stats *stats = &output_channels(e->profile, e->node)[c];
-    struct estimate estimate = {stats, .useful = {-INFINITY, INFINITY}, .slope = 1};
+    struct estimate estimate = {stats, .useful = UNBOUNDED, .slope = 1};
     double pictures = (double)e->profile->pictures, values = (double)e->profile->frames * e->area;
     struct sums sums = stats->before;
     if (pictures > 2) { /* or the picture that is left out would vouch for itself */
@@ -113,10 +122,11 @@ static struct estimate start_estimate(const struct estimator *e, int c)
         estimate.slope = e->node->slopes.data[c];
     else if (e->node->activation != ACT_NONE)
         estimate.useful = (struct interval){0, e->node->activation == ACT_RELU6 ? 6 : INFINITY};
-    else if (normalises_input(e))
-        estimate.useful = normalised_input(e, c);
     else if (e->table)
         estimate.useful = useful_to_table(e->table, c, &estimate);
+    struct interval possible = possible_by_weights(e, (size_t)c);
+    estimate.useful = (struct interval){CLAMP(possible.low, estimate.useful.low, estimate.useful.high),
+                                        CLAMP(possible.high, estimate.useful.low, estimate.useful.high)};
     return estimate;
 }
 
@@ -222,6 +232,37 @@ static void consider_hint(struct estimator *e)
     e->caps[SIDE_LOW] = -tensor->low;
 }
 
+static struct interval within(struct interval interval, struct interval limits)
+{
+    return (struct interval){fmax(interval.low, limits.low), fmin(interval.high, limits.high)};
+}
+
+static void settle_channel(const struct estimator *e, const struct estimate *estimate,
+                           struct rule rule, struct channel_stats *channel)
+{
+    struct interval expected = expect(e, estimate, rule, 0);
+    /* A channel that never rose above zero still needs room to. */
+    if (e->node->activation == ACT_RELU || e->node->activation == ACT_RELU6)
+        expected.high = fmax(expected.high, fmin(2 * estimate->deviation, e->caps[SIDE_HIGH]));
+    /* Of few pictures, the clearest may be far from clear. */
+    if (e->profile->tensors[e->node->outputs[0]].fixed_gain != 0) {
+        double more = 1 + 1 / (double)e->profile->pictures;
+        expected = (struct interval){fmin(expected.low * more, expected.low),
+                                     fmax(expected.high * more, expected.high)};
+    }
+    if (e->feeds_first_table) {
+        double reach = fmax(expected.high, -expected.low);
+        double usual = fabs(estimate->mean) + FIRST_TABLE_DEVIATIONS * estimate->deviation;
+        reach = fmax(usual, reach / 3);
+        expected = within(expected, (struct interval){-reach, reach});
+    }
+    struct interval possible =
+        after_activation(estimate, (const double[]){estimate->useful.high, -estimate->useful.low});
+    if (e->reads_input)
+        channel->possible = possible;
+    set_expected(channel, within(expected, possible), e->is_shifted);
+}
+
 static void estimate_tensor(struct estimator *e)
 {
     const struct profiled_tensor *tensor = &e->profile->tensors[e->node->outputs[0]];
@@ -247,24 +288,8 @@ static void estimate_tensor(struct estimator *e)
     /* A class that no picture shows has low scores, until one does. */
     if (tensor->is_result && tensor->fixed_gain == 0)
         rule.deviations = fmax(rule.deviations, RESULT_DEVIATIONS);
-    for (int c = 0; c < e->count; c++) {
-        struct interval expected = expect(e, &e->estimates[c], rule, 0);
-        /* A channel that never rose above zero still needs room to. */
-        double room = MIN(e->estimates[c].deviation * 2, e->caps[SIDE_HIGH]);
-        if (e->estimates[c].useful.low == 0 && e->levels == 255)
-            expected.high = MAX(expected.high, activated(&e->estimates[c], room));
-        if (tensor->fixed_gain != 0) { /* the clearest picture yet may be far from clear */
-            double more = 1 + doubt * doubt;
-            expected = (struct interval){expected.low * more, expected.high * more};
-        }
-        if (e->feeds_first_table) {
-            double reach = fmax(expected.high, -expected.low);
-            double usual = fabs(e->estimates[c].mean) + FIRST_TABLE_DEVIATIONS * e->estimates[c].deviation;
-            reach = CLAMP(usual, reach / 3, reach);
-            expected = (struct interval){fmax(expected.low, -reach), fmin(expected.high, reach)};
-        }
-        set_expected(&tensor->channels[c], expected, e->is_shifted);
-    }
+    for (int c = 0; c < e->count; c++)
+        settle_channel(e, &e->estimates[c], rule, &tensor->channels[c]);
 }
 
 static void pass_on(void *context, struct channel_stats *from, struct channel_stats *to)
@@ -324,6 +349,7 @@ bool profile_estimate_ranges(struct profile *profile, struct error *err)
         int next = reader >= 0 && graph->nodes[reader].type == NODE_STRIDED_SLICE
                        ? graph_sole_reader(graph, graph->nodes[reader].outputs[0]) : -1;
         e.feeds_first_table = next >= 0 && graph->nodes[next].type == NODE_TABLE;
+        e.reads_input = graph->nodes[graph_producer(graph, node->inputs[0])].type == NODE_INPUT && !e.table;
         estimate_tensor(&e);
         pool_free(&pool);
     }

@@ -68,7 +68,7 @@ struct interval table_useful_input(const struct node *node, int channel, struct 
     size_t below = flat_run(values, 1, tolerance);
     size_t above = flat_run(values + SAMPLES - 1, -1, tolerance);
     if (below + above > SAMPLES)
-        return (struct interval){-INFINITY, INFINITY};
+        return UNBOUNDED;
     /* One or two samples may be alike by chance, or because the function is still slow there. */
     return (struct interval){below > 2 ? position_in(wide, below - 1, SAMPLES) : -INFINITY,
                              above > 2 ? position_in(wide, SAMPLES - above, SAMPLES) : INFINITY};

@@ -27,7 +27,7 @@ struct evidence {
     double clipped; /* the share of elements that are cut off */
     /* In steps: the largest and the typical error, and the largest value expected. */
     double farthest, steps, largest;
-    double scatter; /* the typical error that is left without each channel's offset */
+    double scatter;  /* the typical error that is left without each channel's offset */
     int32_t other_q; /* an 8-bit reference's, if it differs; else 0 */
 };
 

@@ -185,7 +185,7 @@ static bool explain(struct pool *pool, struct compared_layer *layer, struct susp
 }
 
 bool compare_diagnose(struct pool *pool, struct comparison *comparison, struct suspects suspects,
-              struct error *err)
+                      struct error *err)
 {
     if (comparison->count == 0)
         return fail(err, ERR_INVALID_ARGUMENT,

@@ -29,4 +29,4 @@ struct suspects {
 
 /* Given the faults, settles the other verdicts and tells each fault's cause. */
 bool compare_diagnose(struct pool *pool, struct comparison *comparison, struct suspects suspects,
-              struct error *err);
+                      struct error *err);

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Imports the public Caffe and ONNX models and prints the accuracy table of docs/importing.md.
+"""Imports the public Caffe and ONNX models and prints how close each comes to float.
 
 Calibration uses random crops of the test data's pictures. The comparison with float uses other
 crops, mirrored. A model with layers outside TIDL's set is cut where the importer advises.
@@ -73,7 +73,7 @@ def import_model(
     """The importer's report, with "cut" added. `counts` is of crops to calibrate and compare on."""
     sources = [data / "models/pictures" / name for name in model.pictures]
     command: list[str | Path] = [tidlctl, "--json", "import", data / "models" / model.file]
-    command += ["-o", work / "package", *model.flags.split(), *flags]
+    command += ["-o", work / "package", "--force", *model.flags.split(), *flags]
     command += ["--calibrate", write_crops(sources, work / "calibrate", counts[0], False)]
     command += ["--validate", write_crops(sources, work / "validate", counts[1], True)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -89,14 +89,13 @@ def import_model(
 
 def table_row(model: Model, report: dict[str, Any]) -> str:
     outputs = report["outputs"]
-    cosine = min(output["cosine"] for output in outputs)
     answers = report["answers"]
     cells = [
         f"`{model.file}`",
         f"{len(outputs)}{', cut' if report['cut'] else ''}",
         str(report["weight_bits"]),
-        f"{cosine:.4f}{'' if cosine >= 0.99 else ' **missed**'}",
-        f"{min(output['worst_cosine'] for output in outputs):.4f}",
+        f"{max(output['error'] for output in outputs):.1%}",
+        "passed" if report["verdict"]["passed"] else "**failed**",
         ", ".join(f"{a['same']} of {a['float']} {a['kind']}" for a in answers),
     ]
     return f"| {' | '.join(cells)} |"
@@ -112,7 +111,7 @@ def main() -> None:
     tidlctl = Path(os.environ.get("TIDLD_BUILD", ROOT / "build")) / "bin/tidlctl"
     data = Path(os.environ.get("TIDLD_TEST_DATA", ROOT.parent / "shared"))
     flags = ["--weight-bits", args.weight_bits] if args.weight_bits else []
-    print("| Model | Outputs | Weight bits | Cosine | Worst picture | Same answers |")
+    print("| Model | Outputs | Weight bits | Error | Verdict | Same answers |")
     print("|---|---|---|---|---|---|")
     for model in MODELS:
         if not args.names or any(name in model.file for name in args.names):

@@ -287,7 +287,7 @@ def test_the_demo_networks_lose_at_most_half_a_point(
 def test_public_models_stay_close_to_float(data, tmp_path, name):
     (model,) = (model for model in import_accuracy.MODELS if name in model.file)
     report = import_accuracy.import_model(program("tidlctl"), data, model, tmp_path, (16, 8))
-    assert report["held_out"] and report["weight_bits"] == 8
+    assert report["held_out"] and report["weight_bits"] == 8 and report["verdict"]["passed"]
     assert min(output["cosine"] for output in report["outputs"]) >= 0.99
     if name == "wechat_qr_detect":
         objects = report["answers"][0]

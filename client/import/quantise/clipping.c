@@ -45,7 +45,7 @@ static struct interval cut_to(struct interval interval, double limit)
 }
 
 struct interval clipping_choose_range(const struct profile *profile, const struct node *node,
-                                    const float *weights, int levels)
+                                      const float *weights, int levels)
 {
     struct interval whole = interval_of(weights, node->weights.count);
     struct weight_layout layout = weight_layout(profile->graph, node);

@@ -8,4 +8,4 @@ struct interval interval_of(const float *values, size_t count);
 
 /* `weights` are the node's with the gains applied. */
 struct interval clipping_choose_range(const struct profile *profile, const struct node *node,
-                                    const float *weights, int levels);
+                                      const float *weights, int levels);

@@ -54,7 +54,7 @@ static uint8_t *give_data(struct pool *pool, struct params *params, int width, s
 }
 
 bool encode_start(struct pool *pool, struct lowered *lowered, int layer, int bits,
-                    struct encoding *encoding, struct error *err)
+                  struct encoding *encoding, struct error *err)
 {
     struct layer *own = &lowered->net.layers[layer];
     int width = bits > 8 ? 2 : 1;

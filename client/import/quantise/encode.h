@@ -18,7 +18,7 @@ struct encoding {
 
 /* Points the layer at new, zeroed parameters of the right width, and stores its slopes. */
 bool encode_start(struct pool *pool, struct lowered *lowered, int layer, int bits,
-                    struct encoding *encoding, struct error *err);
+                  struct encoding *encoding, struct error *err);
 
 /*
  * Chooses the scale of the weights, their zero and the accumulators' range, such that the output's

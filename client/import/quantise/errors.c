@@ -88,7 +88,8 @@ struct output_closeness tensor_errors_summarise(const struct tensor_errors *erro
         signal += variation;
         noise += sums.ee;
         covariance += sums.fe - mean * sums.e;
-        if (!errors->are_scores && count >= LEAST_VALUES && errors->channel_count <= FEW_CHANNELS && variation > 0)
+        if (!errors->are_scores && count >= LEAST_VALUES && errors->channel_count <= FEW_CHANNELS &&
+            variation > 0)
             worst = fmax(worst, sqrt(sums.ee / variation));
     }
     return (struct output_closeness){signal > 0 ? sqrt(noise / signal) : noise > 0, worst,

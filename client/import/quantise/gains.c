@@ -107,7 +107,8 @@ static void limit_families(const struct families *families)
     }
 }
 
-struct gain_link *gains_find_families(struct pool *pool, const struct profile *profile, struct error *err)
+struct gain_link *gains_find_families(struct pool *pool, const struct profile *profile,
+                                      struct error *err)
 {
     struct families families = {profile,
                                 POOL_NEW(pool, struct gain_link, profile->channel_count, err)};

@@ -16,7 +16,7 @@ struct gain_link {
 };
 
 struct gain_link *gains_find_families(struct pool *pool, const struct profile *profile,
-                                struct error *err);
+                                      struct error *err);
 
 /* Gives the outputs of a node without weights its inputs' gains, but for a Concat's own factors. */
 void gains_pass_on(const struct profile *profile, const struct node *node);

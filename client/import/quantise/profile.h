@@ -52,7 +52,7 @@ struct profiled_tensor {
     bool is_result;                 /* the task's answer is read from it */
     double fixed_gain;              /* the gain that its readers need; 0 if they can undo any */
     bool is_unsigned;
-    bool is_shifted;          /* its channels have centres */
+    bool is_shifted; /* its channels have centres */
 };
 
 struct profile {

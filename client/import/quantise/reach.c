@@ -125,8 +125,9 @@ static struct estimate start_estimate(const struct estimator *e, int c)
     else if (e->table)
         estimate.useful = useful_to_table(e->table, c, &estimate);
     struct interval possible = possible_by_weights(e, (size_t)c);
-    estimate.useful = (struct interval){CLAMP(possible.low, estimate.useful.low, estimate.useful.high),
-                                        CLAMP(possible.high, estimate.useful.low, estimate.useful.high)};
+    estimate.useful =
+        (struct interval){CLAMP(possible.low, estimate.useful.low, estimate.useful.high),
+                          CLAMP(possible.high, estimate.useful.low, estimate.useful.high)};
     return estimate;
 }
 
@@ -204,7 +205,7 @@ static void set_expected(struct channel_stats *channel, struct interval expected
     channel->centre = is_shifted ? (float)((expected.low + expected.high) / 2) : 0;
     double reach = MAX(expected.high - channel->centre, channel->centre - expected.low);
     /* A constant still needs a step, and one that the floats of its centre can resolve. */
-    channel->reach = (float)MAX(reach, fabsf(channel->centre) / 64 + 1e-12);
+    channel->reach = (float)MAX(reach, fabsf(channel->centre) / 64 + 1e-30);
     channel->spread = MAX(channel->spread, channel->reach * channel->reach / 1000);
 }
 
@@ -347,9 +348,11 @@ bool profile_estimate_ranges(struct profile *profile, struct error *err)
         if (reader >= 0 && graph->nodes[reader].type == NODE_TABLE)
             e.table = &graph->nodes[reader];
         int next = reader >= 0 && graph->nodes[reader].type == NODE_STRIDED_SLICE
-                       ? graph_sole_reader(graph, graph->nodes[reader].outputs[0]) : -1;
+                       ? graph_sole_reader(graph, graph->nodes[reader].outputs[0])
+                       : -1;
         e.feeds_first_table = next >= 0 && graph->nodes[next].type == NODE_TABLE;
-        e.reads_input = graph->nodes[graph_producer(graph, node->inputs[0])].type == NODE_INPUT && !e.table;
+        e.reads_input =
+            graph->nodes[graph_producer(graph, node->inputs[0])].type == NODE_INPUT && !e.table;
         estimate_tensor(&e);
         pool_free(&pool);
     }

@@ -134,9 +134,9 @@ static bool round_block_of_group(void *context, int worker, size_t index, struct
     return true;
 }
 
-bool rounding_store_weights(struct pool *scratch, const struct encoding *encoding, const struct graph *graph,
-                   const struct node *node, struct input_samples samples, float *weights,
-                   struct error *err)
+bool rounding_store_weights(struct pool *scratch, const struct encoding *encoding,
+                            const struct graph *graph, const struct node *node,
+                            struct input_samples samples, float *weights, struct error *err)
 {
     struct shape in = node_input_shape(graph, node, 0), out = node_output_shape(graph, node, 0);
     if ((node->type != NODE_CONVOLUTION && node->type != NODE_INNER_PRODUCT) ||

@@ -14,6 +14,6 @@ struct input_samples {
 };
 
 /* Stores all weights, and replaces each by what it lost. Zeros stay zero. */
-bool rounding_store_weights(struct pool *scratch, const struct encoding *encoding, const struct graph *graph,
-                   const struct node *node, struct input_samples samples, float *weights,
-                   struct error *err);
+bool rounding_store_weights(struct pool *scratch, const struct encoding *encoding,
+                            const struct graph *graph, const struct node *node,
+                            struct input_samples samples, float *weights, struct error *err);

@@ -157,13 +157,14 @@ static bool quantise_weighted(struct sweep *sweep, int layer, struct error *err)
     float *weights = weights_with_gains(sweep, node, err);
     if (!weights || !encode_start(sweep->params, sweep->lowered, layer, bits, &encoding, err))
         return false;
-    struct interval kept = clipping_choose_range(sweep->in->profile, node, weights, (1 << bits) - 1);
+    struct interval kept =
+        clipping_choose_range(sweep->in->profile, node, weights, (1 << bits) - 1);
     encode_scales(&encoding, weights, kept, range_of(sweep, layer));
     int input = encoding.layer->inputs[0];
     struct input_samples samples = {sweep->batch.tensors[input].elements,
                                     sweep->net->tensors[input].dtype, sweep->batch.frames};
-    if (!rounding_store_weights(&sweep->scratch, &encoding, &sweep->lowered->graph, node, samples, weights,
-                       err))
+    if (!rounding_store_weights(&sweep->scratch, &encoding, &sweep->lowered->graph, node, samples,
+                                weights, err))
         return false;
     double *biases = corrected_biases(sweep, layer, weights, err);
     if (biases)

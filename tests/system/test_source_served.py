@@ -92,7 +92,7 @@ def test_values_that_fade_away_as_in_an_untrained_network(serve):
     net = Net(shape=SHAPE)
     x = "x"
     for inputs in (3, 6, 6):
-        x = net.Conv(x, net.random(6, inputs, 1, 1) * 1e-4)
+        x = net.Conv(x, net.random(6, inputs, 1, 1) * 1e-6)
         x = net.Mul(x, net.Sigmoid(x))
     infer, _ = serve(net, net.Conv(x, net.random(4, 6, 1, 1)))
     assert_agrees(*infer(picture(1))[0], 0.05)

@@ -140,8 +140,10 @@ static char *cut_after_path(char *line)
     for (char *at = line; (at = strpbrk(at, " \t,;\"")); at++) {
         char separator = *at;
         *at = '\0';
-        if (is_frame_file(line))
-            return at + 1 + (separator == '"' && at[1] && strchr(DELIMITERS, at[1]));
+        if (is_frame_file(line)) {
+            char *rest = at + 1 + strspn(at + 1, " ");
+            return rest + (!strchr(DELIMITERS, separator) && *rest && strchr(DELIMITERS, *rest));
+        }
         *at = separator;
     }
     return NULL;
@@ -174,10 +176,9 @@ static void read_header(struct reader *reader, char *line)
 /* Between blanks, nothing tells a label's last word from a further column. */
 static bool class_of_line(const struct reader *reader, char *rest, size_t *index, struct error *err)
 {
-    if (reader->class_column == 0 && class_names_find_label(reader->names, rest, index))
+    if (reader->class_column == 0 && !strchr(DELIMITERS, *rest) &&
+        class_names_find_label(reader->names, rest, index))
         return true;
-    rest += strspn(rest, " ");
-    rest += *rest && strchr(DELIMITERS, *rest) && reader->class_column == 0;
     char *name = NULL;
     for (int i = 0; i <= reader->class_column; i++)
         name = rest ? next_column(&rest) : NULL;

@@ -75,6 +75,12 @@ def test_lists_may_have_further_columns(tidlctl, package, tmp_path, text):
     assert [(row["index"], row["top1"]) for row in score["classes"]] == [(8, 1), (9, 1)]
 
 
+def test_an_empty_class_is_not_taken_from_the_next_column(tidlctl, package, tmp_path):
+    put(tmp_path, "bag")
+    (tmp_path / "list.csv").write_text("bag.png,,3")
+    assert "line 1" in tidlctl("eval", package, tmp_path / "list.csv", status=1).stderr
+
+
 def test_folders_as_macos_and_file_servers_name_them(tidlctl, package, tmp_path):
     names = ["T-shirt/top", *LABELS[1:8], "Sac à main", "bottine/été"]
     (tmp_path / "labels.txt").write_text("\n".join(names), "utf-8")

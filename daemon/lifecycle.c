@@ -201,6 +201,8 @@ static bool run(struct daemon *daemon, struct error *err)
     mask_signals(SIG_UNBLOCK);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     mask_signals(SIG_BLOCK);
+    /* The loop runs again for a shadow's frame, when the servers that it ticks are gone. */
+    uv_timer_stop(&daemon->tick);
     return true;
 }
 

@@ -207,6 +207,7 @@ void http_close(struct http_server *server)
         uv_close((uv_handle_t *)&server->events, handle_closed);
     if (server->library)
         MHD_stop_daemon(server->library);
+    server->library = NULL;
     if (server->departures >= 0)
         close(server->departures);
     uv_close((uv_handle_t *)&server->later, handle_closed);

@@ -1,5 +1,7 @@
 #include "daemon/infer/result.h"
 
+#include <string.h>
+
 enum { BYTES_PER_ROW = 256 };
 
 struct result *result_create(struct instance *instance, struct error *err)
@@ -37,6 +39,29 @@ const struct prediction *result_prediction(const struct result *result)
     return result->predictions;
 }
 
+static uint64_t row_bytes(const struct result *result, size_t label)
+{
+    const char *name = labels_name(&result->instance->meta.labels, label);
+    return BYTES_PER_ROW + (name ? strlen(name) : 0);
+}
+
+uint64_t result_row_bytes(const struct result *result)
+{
+    uint64_t bytes = 0;
+    for (int i = 0; result->predictions && i < result->outputs.count; i++) {
+        const struct prediction *prediction = &result->predictions[i];
+        for (size_t row = 0; row < prediction->class_count; row++)
+            bytes += row_bytes(result, prediction->classes[row].index);
+        for (size_t row = 0; row < prediction->box_count; row++)
+            bytes += row_bytes(result, prediction->boxes[row].label);
+        for (size_t row = 0; row < prediction->point_count; row++)
+            bytes += row_bytes(result, row);
+    }
+    for (int i = 0; i < result->part_count; i++)
+        bytes += result->parts[i] ? result_row_bytes(result->parts[i]) : 0;
+    return bytes;
+}
+
 uint64_t result_bulk_bytes(const struct result *result, struct result_style style)
 {
     uint64_t bytes = (uint64_t)result->preview.width * (uint64_t)result->preview.height * 3;
@@ -45,9 +70,6 @@ uint64_t result_bulk_bytes(const struct result *result, struct result_style styl
         if (!style.labelled)
             continue;
         const struct prediction *prediction = &result->predictions[i];
-        bytes +=
-            (uint64_t)(prediction->class_count + prediction->box_count + prediction->point_count) *
-            BYTES_PER_ROW;
         bytes +=
             style.draw ? (uint64_t)prediction->mask_width * (uint64_t)prediction->mask_height : 0;
     }

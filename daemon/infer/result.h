@@ -53,6 +53,8 @@ struct result_style {
     bool labelled, draw, tensors, trace;
 };
 
+/* About the bytes that its classes, boxes and points take when they are written out. */
+uint64_t result_row_bytes(const struct result *result);
 /* About the bytes of tensors and masks that it has in this style. */
 uint64_t result_bulk_bytes(const struct result *result, struct result_style style);
 

@@ -15,6 +15,7 @@
 
 enum {
     LONGEST_DEADLINE_MS = INT32_MAX,
+    FREE_ROW_BYTES = 64 * 1024, /* a frame that has run is not refused for less */
     RUNS_AT_ONCE = 8, /* of one task's regions, which is enough to feed every core */
 };
 
@@ -62,6 +63,16 @@ static uint64_t mix_in(uint64_t key, const char *text)
     return key;
 }
 
+/* How often the call has named this task's model before. */
+static uint64_t earlier_requests(const struct task *task)
+{
+    const struct model_request *each = arguments_of(task)->models.items;
+    uint64_t count = 0;
+    for (; each && each != task->request; each++)
+        count += strcmp(each->model, task->request->model) == 0;
+    return count;
+}
+
 static struct frame frame_settings(const struct task *task)
 {
     const struct call *call = task->call;
@@ -81,7 +92,7 @@ static struct frame frame_settings(const struct task *task)
     uint64_t version =
         version_is_chosen(task->request->version) ? (uint64_t)task->instance->version->number : 0;
     if (arguments->latest && !frame.continues)
-        frame.live_key = mix_in(frame.source + version, task->instance->version->name) | 1;
+        frame.live_key = mix_in(frame.source + version + (earlier_requests(task) << 32), task->instance->version->name) | 1;
     return frame;
 }
 
@@ -140,6 +151,16 @@ static bool submit_run(struct task *task, struct error *err)
     return true;
 }
 
+/* Classes, boxes and points take far more memory written out, with their labels, than they did. */
+static void charge_rows(struct task *task)
+{
+    uint64_t bytes = result_row_bytes(task->result);
+    struct error error;
+    if (bytes > FREE_ROW_BYTES && !charge_take(task->call->peer, &task->call->charge, bytes,
+                                               "the labelled answer", &error))
+        task->error = error;
+}
+
 static void end(struct task *task)
 {
     struct task *root = task->parent ? task->parent : task;
@@ -147,6 +168,8 @@ static void end(struct task *task)
         root->error = task->error;
         error_prefix(&root->error, "then");
     }
+    if (!has_failed(root))
+        charge_rows(root);
     if (has_failed(root)) {
         result_release(root->result);
         root->result = NULL;

@@ -58,13 +58,18 @@ static void written(uv_write_t *write, int status)
 static void send_to(struct subscriber *subscriber, struct bytes prefix, struct bytes body)
 {
     size_t size = prefix.size + body.size;
-    struct message *message = malloc(sizeof *message + size);
-    if (!message)
+    struct budget *budget = subscriber->publisher->budget;
+    struct error ignored;
+    if (!budget_take(budget, size, "a published result", &ignored))
         return;
+    struct message *message = malloc(sizeof *message + size);
+    if (!message) {
+        budget_give(budget, size);
+        return;
+    }
     message->size = size;
     memcpy(message->bytes, prefix.data, prefix.size);
     memcpy(message->bytes + prefix.size, body.data, body.size);
-    budget_add(subscriber->publisher->budget, size);
     message->write.handle = &subscriber->socket.stream;
     int status = uv_write(&message->write, &subscriber->socket.stream,
                           &(uv_buf_t){(char *)message->bytes, size}, 1, written);

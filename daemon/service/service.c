@@ -125,10 +125,15 @@ static bool check_anonymous(const struct service *service, uint64_t bytes, struc
                 text_of_size(service->limits->max_anonymous).text);
 }
 
+size_t peer_share(const struct peer *peer)
+{
+    return peer->service->budget.limit / PEER_SHARE_DIVISOR;
+}
+
 static bool check_share(const struct peer *peer, const struct charge *charge, uint64_t bytes,
                         struct error *err)
 {
-    size_t share = peer->service->budget.limit / PEER_SHARE_DIVISOR;
+    size_t share = peer_share(peer);
     if (peer->held == charge->bytes || peer->held + bytes <= share)
         return true;
     return fail(err, ERR_BUSY,

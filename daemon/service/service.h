@@ -106,6 +106,8 @@ void peer_allow_eviction(struct peer *peer, void (*evict)(struct peer *peer, con
 /* The answer for a surplus peer. */
 void service_refuse_connection(const struct service *service, struct error *err);
 void peer_close(struct peer *peer);
+/* The bytes that its calls and shared memory may hold between them. */
+size_t peer_share(const struct peer *peer);
 
 /* Memory that one request makes the daemon hold. A zeroed charge is none. */
 struct charge {

@@ -8,6 +8,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 /* Each block is a mapping, and the kernel limits those. A least charge keeps their number down. */
 enum { LEAST_CHARGE = 64 * 1024, MOST_BLOCKS_PER_PEER = 256 };
 
@@ -37,13 +39,22 @@ struct memory_block *memory_block_open(struct peer *owner, size_t size, int *des
                   MOST_BLOCKS_PER_PEER);
         return NULL;
     }
+    /* Blocks stay until the connection closes, so waiting would not help. */
+    size_t bytes = MAX(size, LEAST_CHARGE);
+    if ((uint64_t)owner->held + bytes > peer_share(owner)) {
+        error_set(err, ERR_TOO_LARGE,
+                  "a connection's shared memory may take %s, a quarter of the daemon's; send the "
+                  "frames as `data`, or raise --max-memory",
+                  text_of_size(peer_share(owner)).text);
+        return NULL;
+    }
     struct memory_block *block = malloc(sizeof *block);
     if (!block) {
         error_no_memory(err, sizeof *block);
         return NULL;
     }
-    *block = (struct memory_block){.bytes.size = size, .owner = owner, .references = 1};
-    if (charge_take(owner, &block->charge, MAX(size, LEAST_CHARGE), "the shared memory", err))
+    *block = (struct memory_block){.bytes.size = size, .owner = owner, .budget = &owner->service->budget, .references = 1};
+    if (charge_take(owner, &block->charge, bytes, "the shared memory", err))
         block->bytes.data = map_sealed(size, descriptor, err);
     if (!block->bytes.data) {
         charge_clear(owner, &block->charge);
@@ -76,6 +87,7 @@ void memory_block_release(struct memory_block *block)
 {
     if (--block->references > 0)
         return;
+    budget_give(block->budget, block->charge.bytes);
     munmap((void *)block->bytes.data, block->bytes.size);
     free(block);
 }
@@ -88,7 +100,8 @@ void memory_blocks_close(struct peer *owner)
         if (block->owner != owner)
             continue;
         owner->memory_count--;
-        charge_clear(owner, &block->charge);
+        /* It counts against the budget until the last frame in it has run. */
+        owner->held -= block->charge.bytes;
         list_remove(&block->link);
         memory_block_release(block);
     }

@@ -12,6 +12,7 @@ struct memory_block {
     char id[2 * MEMORY_ID_BYTES + 1];
     struct bytes bytes; /* the client may change them at any time */
     struct peer *owner;
+    struct budget *budget;
     struct charge charge;
     struct list_node link;
     int references;

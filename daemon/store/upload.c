@@ -16,8 +16,7 @@ static bool verify(struct net_files files, struct instance *instance, struct err
 {
     struct pool scratch = {0};
     const struct net *net = net_read(&scratch, files, err);
-    bool ok = net && meta_check(&instance->meta, net, err) &&
-              verify_model(&instance->pool, files, net, &instance->meta, err);
+    bool ok = net && verify_model(&instance->pool, files, net, &instance->meta, err);
     pool_free(&scratch);
     return ok;
 }

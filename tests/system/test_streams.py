@@ -11,7 +11,7 @@ import struct
 import msgpack
 import numpy as np
 import pytest
-from harness import ADMIN, USER, run, wait_until
+from harness import ADMIN, USER, has_http, run, wait_until
 from PIL import Image
 from rpc import open_socket, raw
 from web import labelled, picture
@@ -346,3 +346,57 @@ def test_everything_at_once_while_clients_leave_and_models_change(start_daemon, 
         for version in (1, 2):
             admin.call("model.delete", name=name, version=version)
     wait_until(lambda: admin.call("info")["memory"]["used_bytes"] < 200_000)
+
+
+def test_a_stop_waits_for_a_shadows_frame(start_daemon, make_model):
+    http = ("--http", "127.0.0.1:0") if has_http() else ()
+    daemon = start_daemon("--pace", "--cores", "dsp=1", *http)
+    client = daemon.connect()
+    client.load("m", make_model(), groups="auto")
+    client.load("m", make_model(side=512), groups="auto", shadow=True)
+    client.call("infer", model="m", input=grey())
+    client.close()
+    daemon.process.terminate()
+    assert daemon.process.wait(30) == 0
+
+
+def test_a_model_named_twice_in_a_call_does_not_replace_its_own_frame(slow):
+    twice = {"model": None, "models": ["m", {"model": "m", "top": 1}], "latest": "a"}
+    answers = send_together(slow, [{}] * 6 + [{**twice, "frame_id": i} for i in range(3)])
+    (newest,) = (result for call, _, result in answers if call.get("frame_id") == 2)
+    assert [result.get("frame_id") for result in newest["results"]] == [2, 2]
+    assert slow.call("stats", model="m")["dropped"]["replaced"] > 0
+
+
+def test_shared_memory_counts_until_its_last_frame_has_run(start_daemon, make_model, socket_folder):
+    flags = ("--pace", "--cores", "dsp=1", "--max-memory", "256M")
+    daemon = start_daemon("--listen", f"ipc://{socket_folder}/s", *flags)
+    owner, client, observer = daemon.connect(), daemon.connect(), daemon.connect()
+    client.load("m", make_model(side=384), groups="auto")
+    assert owner.refusal("memory.open", size=100 << 20).code == "too_large"  # it never would fit
+    key, descriptor = open_memory(owner, 60 << 20)
+    os.close(descriptor)
+    assert owner.refusal("memory.open", size=10 << 20).code == "too_large"
+
+    def used():
+        return observer.call("info")["memory"]["used_bytes"]
+
+    frame = grey() | {"data": None, "memory": {"id": key, "size": 64 * 48}}
+    regions = [{"x": 0, "y": 0, "width": 9, "height": 9}] * 1024
+    client.send("infer", model="m", input=frame, regions=regions, deadline_ms=60000)
+    wait_until(lambda: observer.call("stats", model="m")["frames"])
+    before = used()
+    owner.close()
+    wait_until(lambda: observer.call("info")["connections"] == 2)
+    assert used() > before - (1 << 20)
+    client.close()
+    daemon.kill()
+
+
+def test_the_rows_of_many_regions_are_budgeted(start_daemon, make_model):
+    client = start_daemon("--max-memory", "64M").connect()
+    client.load("m", make_model(), meta={"labels": [letter * 20000 for letter in "abcdefghij"]})
+    regions = [{"x": 0, "y": 0, "width": 9, "height": 9}] * 500
+    call = {"model": "m", "input": grey(), "regions": regions}
+    assert client.refusal("infer", **call, top=10).code == "too_large"  # 100 MB of labels
+    assert len(client.call("infer", **call)["regions"]) == 500

@@ -101,6 +101,7 @@ static const struct key {
     enum key_kind kind;
     size_t offset;
     int max;
+    bool changes_results;
 } keys[] = {
     {"netBinFile", KEY_PATH, offsetof(struct ti_config, net_file)},
     {"paramsBinFile", KEY_PATH, offsetof(struct ti_config, param_file)},
@@ -109,7 +110,7 @@ static const struct key {
     {"inHeight", KEY_NUMBER, offsetof(struct ti_config, height), INT32_MAX},
     {"inNumChannels", KEY_NUMBER, offsetof(struct ti_config, channels), INT32_MAX},
     {"preProcType", KEY_NUMBER, offsetof(struct ti_config, preprocess_type),
-     TI_PREPROCESS_TYPES - 1},
+     TI_PREPROCESS_TYPES - 1, .changes_results = true},
     {"layerIndex2LayerGroupId", KEY_GROUPS},
     /* These steer TI's test program, its running ranges and its float subgraphs. */
     {"outData", KEY_UNUSED},
@@ -160,6 +161,10 @@ static bool apply(struct pool *pool, const struct ti_config_entry *entry, struct
     bool known = strcasecmp(entry->key, key->name) == 0;
     if (known && !store(key, entry->value, config, err))
         return fail_within(err, "line %d: %s", entry->line, key->name);
+    if (!known && key->changes_results && text_distance(entry->key, key->name) <= 2)
+        return fail(err, ERR_INVALID_MODEL,
+                    "line %d: %.60s would be ignored; write %s, or remove the line", entry->line,
+                    entry->key, key->name);
     if (known && !entry->missing_quote)
         return true;
     const char *warning =

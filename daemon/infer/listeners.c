@@ -71,7 +71,8 @@ void listeners_tell(struct service *service, struct result *result)
         watcher->result = result;
         result->references++;
         watcher->call->result_bytes = result_bulk_bytes(result, (struct result_style){true, true});
-        charge_add(watcher->call->peer, &watcher->call->charge, result->pool.size + (size_t)result_row_bytes(result));
+        charge_add(watcher->call->peer, &watcher->call->charge,
+                   result->pool.size + (size_t)result_row_bytes(result));
         call_finish(watcher->call, true);
     }
 }

@@ -16,7 +16,7 @@
 enum {
     LONGEST_DEADLINE_MS = INT32_MAX,
     FREE_ROW_BYTES = 64 * 1024, /* a frame that has run is not refused for less */
-    RUNS_AT_ONCE = 8, /* of one task's regions, which is enough to feed every core */
+    RUNS_AT_ONCE = 8,           /* of one task's regions, which is enough to feed every core */
 };
 
 struct task_run {
@@ -92,7 +92,9 @@ static struct frame frame_settings(const struct task *task)
     uint64_t version =
         version_is_chosen(task->request->version) ? (uint64_t)task->instance->version->number : 0;
     if (arguments->latest && !frame.continues)
-        frame.live_key = mix_in(frame.source + version + (earlier_requests(task) << 32), task->instance->version->name) | 1;
+        frame.live_key = mix_in(frame.source + version + (earlier_requests(task) << 32),
+                                task->instance->version->name) |
+                         1;
     return frame;
 }
 
@@ -156,8 +158,8 @@ static void charge_rows(struct task *task)
 {
     uint64_t bytes = result_row_bytes(task->result);
     struct error error;
-    if (bytes > FREE_ROW_BYTES && !charge_take(task->call->peer, &task->call->charge, bytes,
-                                               "the labelled answer", &error))
+    if (bytes > FREE_ROW_BYTES &&
+        !charge_take(task->call->peer, &task->call->charge, bytes, "the labelled answer", &error))
         task->error = error;
 }
 

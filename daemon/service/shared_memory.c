@@ -53,7 +53,8 @@ struct memory_block *memory_block_open(struct peer *owner, size_t size, int *des
         error_no_memory(err, sizeof *block);
         return NULL;
     }
-    *block = (struct memory_block){.bytes.size = size, .owner = owner, .budget = &owner->service->budget, .references = 1};
+    *block = (struct memory_block){
+        .bytes.size = size, .owner = owner, .budget = &owner->service->budget, .references = 1};
     if (charge_take(owner, &block->charge, bytes, "the shared memory", err))
         block->bytes.data = map_sealed(size, descriptor, err);
     if (!block->bytes.data) {

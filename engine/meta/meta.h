@@ -81,10 +81,13 @@ bool meta_format(const struct meta *meta, struct buffer *out, struct error *err)
 /* Refuses an unknown key that is surely meant as a known one, and so would be ignored. */
 bool meta_check_spelling(const struct meta *meta, struct error *err);
 
-/* Whether our importer chose the network's ranges, on several pictures. TI's tool takes one. */
+/*
+ * Whether our importer chose the network's ranges, on several pictures. TI's tool takes one. A
+ * "source" alone may be the user's note, but the importer also lists the layers.
+ */
 static inline bool meta_is_calibrated(const struct meta *meta)
 {
-    return meta->has_source;
+    return meta->has_source && meta->layer_count > 0;
 }
 
 /* Whether it can describe this network. The functions below need that. */

@@ -12,7 +12,8 @@ enum { TI_MASK_CHANNELS = 8 };
 struct classes {
     size_t count;
     bool has_background; /* in class 0, which lists often leave out */
-    bool may_be_padded;  /* TI's segmenters have eight channels, however few classes */
+    bool is_mask;
+    bool may_be_padded; /* TI's segmenters have eight channels, however few classes */
 };
 
 /* ArgMax and DetectionOutput keep no dimension of classes, so their layers are asked. */
@@ -34,8 +35,9 @@ static struct classes classes_of(const struct net *net, const struct meta *meta,
     struct classes classes = {form.label_count, meta->decode.decoder == DECODE_ULTRAFACE};
     if (!classes.count && meta->decode.decoder <= DECODE_MASK)
         classes = classes_of_layer(net, output);
+    classes.is_mask = form.kind == PREDICTION_MASK;
     classes.may_be_padded =
-        form.kind == PREDICTION_MASK && classes.count == TI_MASK_CHANNELS && !meta->has_source;
+        classes.is_mask && classes.count == TI_MASK_CHANNELS && !meta_is_calibrated(meta);
     return classes;
 }
 
@@ -73,14 +75,30 @@ static bool insert_background(struct pool *pool, struct labels *labels, struct e
     return true;
 }
 
+/* Whether the first label is surely none of the network's classes. */
+static bool starts_too_early(struct classes classes, const struct labels *labels)
+{
+    const struct label *first = labels->items;
+    bool is_one_too_long = labels->count == classes.count + 1;
+    if (!is_one_too_long && !(classes.may_be_padded && labels->count < classes.count))
+        return false;
+    if (is_heading(first))
+        return true;
+    if (!is_background(first) || labels->count < 2)
+        return false;
+    if (!first->name && first[1].name && is_background(first + 1))
+        return true; /* "1 background" */
+    /* Class 0 of a mask may well be the background, with "void" as the line too many. */
+    return is_one_too_long && !classes.has_background && !(classes.is_mask && first->name);
+}
+
 /* Tries the corrections that leave no doubt. `fits` stays false if there is none. */
 static bool correct(struct pool *pool, struct classes classes, struct labels *labels, bool *fits,
                     struct error *err)
 {
     const struct label *first = labels->items;
     bool is_short = labels->count < classes.count;
-    if ((labels->count == classes.count + 1 && (is_background(first) || is_heading(first))) ||
-        (is_short && classes.may_be_padded && is_heading(first))) {
+    if (starts_too_early(classes, labels)) {
         *labels = (struct labels){labels->items + 1, labels->count - 1};
         *fits = true;
     } else if (labels->count + 1 == classes.count && classes.has_background) {
@@ -111,7 +129,7 @@ bool verify_labels(struct pool *pool, const struct net *net, struct meta *meta, 
         /* Planes of scores become a mask only by having a label each. */
         if (forms[i].kind == PREDICTION_VALUES && meta->decode.decoder == DECODE_AUTO &&
             outputs.count == 1 && items[i].layer >= 0)
-            all[i].count = (size_t)items[i].dims[0];
+            all[i] = (struct classes){(size_t)items[i].dims[0], .is_mask = true};
         if (all[i].count == labels->count)
             return true;
         expected = expected ? expected : all[i].count;

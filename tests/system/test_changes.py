@@ -105,6 +105,8 @@ def test_a_load_tells_of_one_changed_label_and_of_random_weights(client, make_mo
 def test_range_auto_trusts_only_our_own_calibration(client, make_model, demo_package):
     assert client.load("bare", make_model())["range"] == "frame"
     assert client.infer("bare", make_model().frame)["range"] == "frame"
+    for source in ("TI's model zoo", {"mean": 128}):
+        assert client.load("bare", make_model(), meta={"source": source})["range"] == "frame"
     net, param, meta = (
         (demo_package / name).read_bytes() for name in ("net.bin", "param.bin", "model.json")
     )

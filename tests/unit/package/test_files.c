@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/file.h"
 #include "client/package/package.h"
+#include "client/package/ti_config.h"
 #include "tests/support/random_net.h"
 
 static struct pool pool;
@@ -93,6 +94,19 @@ static void a_config_from_windows_finds_a_replaced_package(void **state)
     assert_memory_equal(package.files.param.data, files.param.data, files.param.size);
 }
 
+static void a_misspelt_key_of_a_config_is_refused(void **state)
+{
+    (void)state;
+    struct ti_config config;
+#define PAIR "netBinFile = a\nparamsBinFile = b\n"
+    assert_fails(ti_config_parse(&pool, bytes_of_text(PAIR "preProcTyp = 2\n"), &config, &err),
+                 &err, ERR_INVALID_MODEL, "line 3: preProcTyp would be ignored; write preProcType");
+    assert_ok(
+        ti_config_parse(&pool, bytes_of_text(PAIR "rawImage = 1\nnumFrame = 1\n"), &config, &err),
+        &err);
+    assert_int_equal(config.warnings.count, 2);
+}
+
 static bool open_ti(const char *name, struct package *package)
 {
     return package_open(&pool,
@@ -126,6 +140,7 @@ int main(void)
         cmocka_unit_test(labels_read_in_every_form),
         cmocka_unit_test(meta_keeps_what_it_does_not_know_and_refuses_mistakes),
         cmocka_unit_test(a_config_from_windows_finds_a_replaced_package),
+        cmocka_unit_test(a_misspelt_key_of_a_config_is_refused),
         cmocka_unit_test(awkward_configs_of_ti_open_with_the_right_preprocessing),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);

@@ -95,6 +95,23 @@ static void another_count_of_labels_is_refused(void **state)
     assert_fails(fit("background\ncar\n", detector, &meta), &err, ERR_INVALID_MODEL, "has 3");
 }
 
+static void a_line_too_many_does_not_cost_the_background_its_place(void **state)
+{
+    (void)state;
+    struct meta meta;
+    const struct net *nets[] = {ending_in(LAYER_ARGMAX, 3, 8),
+                                ending_in(LAYER_DETECTION_OUTPUT, 3, 1)};
+    for (size_t i = 0; i < COUNT_OF(nets); i++) {
+        assert_fails(fit("background\ncar\nbus\nvoid\n", nets[i], &meta), &err, ERR_INVALID_MODEL,
+                     "4 labels");
+        assert_ok(fit("1,background\n2,car\n3,bus\n", nets[i], &meta), &err);
+        assert_string_equal(labels_name(&meta.labels, 1), "car");
+    }
+    assert_fails(fit("1,car\n2,bus\n3,van\n", nets[1], &meta), &err, ERR_INVALID_MODEL, "has 3");
+    assert_ok(fit("1,background\n2,car\n3,bus\n", ending_in(LAYER_ARGMAX, 8, 8), &meta), &err);
+    assert_string_equal(labels_name(&meta.labels, 1), "car");
+}
+
 static void keys_that_would_be_ignored_are_refused(void **state)
 {
     (void)state;
@@ -167,6 +184,7 @@ int main(void)
         cmocka_unit_test(labels_that_leave_no_doubt_name_the_right_class),
         cmocka_unit_test(numbers_that_belong_to_the_names_stay),
         cmocka_unit_test(another_count_of_labels_is_refused),
+        cmocka_unit_test(a_line_too_many_does_not_cost_the_background_its_place),
         cmocka_unit_test(keys_that_would_be_ignored_are_refused),
         cmocka_unit_test(preprocessing_must_suit_the_input),
         cmocka_unit_test(a_package_knows_its_files_however_it_is_named),

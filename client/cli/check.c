@@ -218,7 +218,7 @@ static bool add_file_findings(struct check *check, struct error *err)
         if (!layer_range_is_suspect(check->report.net, layer, &why))
             continue;
         /* A finding has its layer apart from its reason. */
-        struct layer_label label = layer_label(check->report.net, NULL, layer);
+        struct place_label label = place_label(check->report.net, NULL, layer);
         size_t length = strlen(label.text);
         size_t skipped = strncmp(why.message, label.text, length) == 0 ? length + 1 : 0;
         if (!add_warning(check, layer, "stored-range", why.message + skipped, err))

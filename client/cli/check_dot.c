@@ -49,7 +49,7 @@ static void draw_layer(const struct check_report *report, int index, struct buff
         buffer_printf(out, " + pooling");
     buffer_printf(out, "\\n%s", check_time(report->placement->layer_estimated_ns[index]).text);
     if (worst && worst->severity > SEVERITY_NOTE)
-        buffer_printf(out, "\\n%s: %s", severity_name(worst->severity), worst->rule);
+        buffer_printf(out, "\\n%s: %s", findings_severity_name(worst->severity), worst->rule);
     buffer_printf(out, "\"];\n");
 }
 

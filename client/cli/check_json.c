@@ -20,11 +20,11 @@ static void put_work(json_t **object, const struct check_report *report, struct 
 
 static json_t *json_of_flow(const struct layer *layer)
 {
-    if (!layer_has_flow(layer))
+    if (!flow_applies(layer))
         return json_null();
     struct flow_choice flow = flow_of_layer(layer);
-    return json_pack("{s:s, s:s, s:s?}", "asked", conv_flow_name(flow.asked), "used",
-                     conv_flow_name(flow.used), "reason", flow.reason);
+    return json_pack("{s:s, s:s, s:s?}", "asked", flow_name(flow.asked), "used",
+                     flow_name(flow.used), "reason", flow.reason);
 }
 
 static json_t *json_of_layer(const struct check_report *report, int index)
@@ -52,7 +52,7 @@ static json_t *json_of_finding(const struct check_report *report, const struct f
     json_t *row = json_object();
     json_put(&row, "layer", whole ? json_null() : json_integer(finding->layer));
     json_put(&row, "name", json_of_text(whole ? NULL : report->names[finding->layer]));
-    json_put(&row, "severity", json_string(severity_name(finding->severity)));
+    json_put(&row, "severity", json_string(findings_severity_name(finding->severity)));
     json_put(&row, "rule", json_string(finding->rule));
     json_put(&row, "reason", json_of_text(finding->reason));
     json_put(&row, "way_out", json_of_text(finding->way_out));

@@ -155,7 +155,7 @@ static bool name_costliest_layer(const struct adviser *a)
     return suggest(a, pool_printf(a->pool, a->err,
                                   "the %s cores are the limit, and %s takes %.0f%% of their time",
                                   core_kind_name(kind),
-                                  layer_label(a->report->net, a->report->names, costliest).text,
+                                  place_label(a->report->net, a->report->names, costliest).text,
                                   100 * share));
 }
 

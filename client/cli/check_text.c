@@ -15,10 +15,10 @@ static const enum style severity_styles[] = {STYLE_DIM, STYLE_YELLOW, STYLE_RED}
 static void add_flow_cells(struct table *table, const struct layer *layer)
 {
     struct flow_choice flow = flow_of_layer(layer);
-    bool shown = layer_has_flow(layer);
-    table_cell(table, "%s", shown ? conv_flow_name(flow.asked) : "");
+    bool shown = flow_applies(layer);
+    table_cell(table, "%s", shown ? flow_name(flow.asked) : "");
     table_styled(table, flow.reason ? STYLE_YELLOW : STYLE_PLAIN, "%s",
-                 shown ? conv_flow_name(flow.used) : "");
+                 shown ? flow_name(flow.used) : "");
 }
 
 static void add_layer_row(struct table *table, const struct check_report *report, int index)
@@ -48,7 +48,7 @@ static void add_layer_row(struct table *table, const struct check_report *report
     if (style == STYLE_PLAIN)
         table_cell(table, "%s", "");
     else
-        table_styled(table, style, "%s: %s", severity_name(worst->severity),
+        table_styled(table, style, "%s: %s", findings_severity_name(worst->severity),
                      why ? why : worst->rule);
 }
 
@@ -174,10 +174,10 @@ static void print_alike(const struct check_report *report, int first)
             continue;
         }
         terminal_print(severity_styles[finding->severity],
-                       "%s: ", severity_name(finding->severity));
+                       "%s: ", findings_severity_name(finding->severity));
         if (finding->layer != WHOLE_NETWORK)
             terminal_print(STYLE_BOLD,
-                           "%s: ", layer_label(report->net, report->names, finding->layer).text);
+                           "%s: ", place_label(report->net, report->names, finding->layer).text);
         terminal_print(STYLE_PLAIN, "%s\n", finding->reason);
     }
     if (leader->way_out[0])

@@ -75,7 +75,7 @@ static bool is_ti_limit(const struct fault *fault)
     int index = (int)(fault->stored - net->layers);
     struct findings findings = {0};
     struct place_target board = place_target_of_board(NULL);
-    if (!limits_check(fault->pool, &board, file_group_kind(fault->stored->group), net, index,
+    if (!limits_check(fault->pool, &board, groups_file_kind(fault->stored->group), net, index,
                       &findings, fault->err))
         return true;
     const struct finding *worst = findings_worst_of_layer(&findings, index);

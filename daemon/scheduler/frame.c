@@ -19,7 +19,7 @@ static bool check_trace(const struct pipeline *pipeline, const struct frame *fra
             return fail(err, ERR_UNSUPPORTED,
                         "the %s backend cannot trace %s, which is inside a group; load the model "
                         "with a cut after that layer",
-                        backend->name, layer_label(net, NULL, layer).text);
+                        backend->name, place_label(net, NULL, layer).text);
     }
     return true;
 }

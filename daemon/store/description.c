@@ -174,7 +174,7 @@ static bool describe_warnings(struct description *description, const struct inst
     for (int i = 0; ok && i < findings->count; i++)
         if (findings->items[i].severity != SEVERITY_NOTE)
             ok = add_warning(description,
-                             finding_text(&scratch, &findings->items[i], net, names, err), err);
+                             findings_text(&scratch, &findings->items[i], net, names, err), err);
     pool_free(&scratch);
     for (int i = 0; ok && instance->content.range == CONTENT_STORED && i < net->layer_count; i++) {
         struct error why;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-const char *severity_name(enum severity severity)
+const char *findings_severity_name(enum severity severity)
 {
     static const char *const names[] = {"note", "warning", "error"};
     return names[severity];
@@ -56,11 +56,11 @@ const struct finding *findings_worst_of_layer(const struct findings *findings, i
     return worst;
 }
 
-char *finding_text(struct pool *pool, const struct finding *finding, const struct net *net,
-                   const char *const *names, struct error *err)
+char *findings_text(struct pool *pool, const struct finding *finding, const struct net *net,
+                    const char *const *names, struct error *err)
 {
     if (finding->layer == WHOLE_NETWORK)
         return pool_printf(pool, err, "%s; %s", finding->reason, finding->way_out);
-    return pool_printf(pool, err, "%s: %s; %s", layer_label(net, names, finding->layer).text,
+    return pool_printf(pool, err, "%s: %s; %s", place_label(net, names, finding->layer).text,
                        finding->reason, finding->way_out);
 }

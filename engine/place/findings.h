@@ -6,7 +6,7 @@
 enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR };
 
 /* "note", "warning" or "error". */
-const char *severity_name(enum severity severity);
+const char *findings_severity_name(enum severity severity);
 
 enum { WHOLE_NETWORK = -1 };
 
@@ -34,5 +34,5 @@ int findings_count(const struct findings *findings, enum severity severity);
 const struct finding *findings_worst_of_layer(const struct findings *findings, int layer);
 
 /* "layer 7 (conv3): reason; way out". */
-char *finding_text(struct pool *pool, const struct finding *finding, const struct net *net,
-                   const char *const *names, struct error *err);
+char *findings_text(struct pool *pool, const struct finding *finding, const struct net *net,
+                    const char *const *names, struct error *err);

@@ -1,11 +1,11 @@
 #include "engine/place/flow.h"
 
-const char *conv_flow_name(enum conv_flow flow)
+const char *flow_name(enum conv_flow flow)
 {
     return flow == FLOW_DENSE ? "dense" : "sparse";
 }
 
-bool layer_is_depthwise(const struct net *net, const struct layer *layer)
+bool flow_is_depthwise(const struct net *net, const struct layer *layer)
 {
     return layer->type == LAYER_CONVOLUTION && layer->channel_groups > 1 &&
            layer->channel_groups == layer_output(net, layer, 0)->shape.c;
@@ -35,7 +35,7 @@ enum conv_flow flow_advised(const struct net *net, const struct layer *layer)
 {
     if (flow_obstacle_to_dense(layer))
         return FLOW_SPARSE;
-    if (layer_is_depthwise(net, layer))
+    if (flow_is_depthwise(net, layer))
         return FLOW_DENSE;
     /* TI's own models all take the dense flow for 1x1, and its Jacinto family for nothing else. */
     bool wide = layer_output(net, layer, 0)->shape.c >= DENSE_FLOW_LEAST_OUTPUTS;

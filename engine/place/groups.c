@@ -178,7 +178,7 @@ bool groups_of_net(struct pool *pool, const struct net *net, struct group_reques
     enum core_kind kinds[NET_MAX_LAYERS] = {0};
     for (int layer = 0; layer < net->layer_count; layer++) {
         numbers[layer] = MAX(net->layers[layer].group, 0);
-        kinds[layer] = file_group_kind(numbers[layer]);
+        kinds[layer] = groups_file_kind(numbers[layer]);
     }
     struct layer_range *ranges = POOL_NEW(pool, struct layer_range, net->layer_count, err);
     if (!ranges)

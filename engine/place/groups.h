@@ -43,7 +43,7 @@ int groups_list_ranges(const struct net *net, const int *numbers, const enum cor
 /* TI's convention for a layersGroupId. Other numbers are groups of their own, on EVEs. */
 enum { FILE_GROUP_EVE = 1, FILE_GROUP_DSP = 2 };
 
-static inline enum core_kind file_group_kind(int32_t group)
+static inline enum core_kind groups_file_kind(int32_t group)
 {
     return group == FILE_GROUP_DSP ? CORE_DSP : CORE_EVE;
 }

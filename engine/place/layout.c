@@ -6,8 +6,8 @@
 #include "engine/place/limits.h"
 #include "engine/place/place.h"
 
-void layer_costs_init(struct layer_costs *costs, const struct net *net,
-                      const struct place_target *target)
+void layout_init_costs(struct layer_costs *costs, const struct net *net,
+                       const struct place_target *target)
 {
     *costs = (struct layer_costs){.net = net, .target = target, .layers = net_all_layers(net)};
     FOR_EACH_LAYER (layer, &costs->layers) {
@@ -20,8 +20,7 @@ void layer_costs_init(struct layer_costs *costs, const struct net *net,
     }
 }
 
-enum core_kind layer_costs_kind_for(const struct layer_costs *costs, int layer,
-                                    enum core_kind wanted)
+enum core_kind layout_kind_for(const struct layer_costs *costs, int layer, enum core_kind wanted)
 {
     unsigned allowed = costs->allowed[layer];
     if (allowed & KIND_BIT(wanted))

@@ -16,12 +16,11 @@ struct layer_costs {
     uint64_t cost_ns[NET_MAX_LAYERS][CORE_KIND_COUNT];
 };
 
-void layer_costs_init(struct layer_costs *costs, const struct net *net,
-                      const struct place_target *target);
+void layout_init_costs(struct layer_costs *costs, const struct net *net,
+                       const struct place_target *target);
 
 /* `wanted` if the layer is allowed there or nowhere; otherwise the fastest kind that it may use. */
-enum core_kind layer_costs_kind_for(const struct layer_costs *costs, int layer,
-                                    enum core_kind wanted);
+enum core_kind layout_kind_for(const struct layer_costs *costs, int layer, enum core_kind wanted);
 
 enum { MAX_LABELS = NET_MAX_LAYERS + CORE_KIND_COUNT };
 
@@ -32,8 +31,7 @@ struct assignment {
 };
 
 /* Joins the layer to the others that have nothing but their kind in common. */
-static inline void assignment_set_kind(struct assignment *assignment, int layer,
-                                       enum core_kind kind)
+static inline void layout_set_kind(struct assignment *assignment, int layer, enum core_kind kind)
 {
     assignment->labels[layer] = NET_MAX_LAYERS + (int)kind;
     assignment->kinds[layer] = kind;

@@ -77,17 +77,17 @@ struct measure measure_input_elements(const struct net *net, const struct layer 
 
 struct measure measure_depthwise_stride(const struct net *net, const struct layer *layer)
 {
-    return layer_is_depthwise(net, layer) ? measure_stride(net, layer) : one(0);
+    return flow_is_depthwise(net, layer) ? measure_stride(net, layer) : one(0);
 }
 
 struct measure measure_depthwise_dilation(const struct net *net, const struct layer *layer)
 {
-    return layer_is_depthwise(net, layer) ? measure_dilation(net, layer) : one(0);
+    return flow_is_depthwise(net, layer) ? measure_dilation(net, layer) : one(0);
 }
 
 struct measure measure_dense_flow_outputs(const struct net *net, const struct layer *layer)
 {
-    bool dense = flow_of_layer(layer).used == FLOW_DENSE && !layer_is_depthwise(net, layer);
+    bool dense = flow_of_layer(layer).used == FLOW_DENSE && !flow_is_depthwise(net, layer);
     return one(dense ? output_shape(net, layer).c : 0);
 }
 
@@ -139,7 +139,7 @@ struct measure measure_unusable_dense_request(const struct net *net, const struc
 
 struct measure measure_sparse_depthwise(const struct net *net, const struct layer *layer)
 {
-    return one(layer_is_depthwise(net, layer) && layer->flow == FLOW_SPARSE &&
+    return one(flow_is_depthwise(net, layer) && layer->flow == FLOW_SPARSE &&
                !flow_obstacle_to_dense(layer));
 }
 
@@ -148,7 +148,7 @@ struct measure measure_untested_depthwise(const struct net *net, const struct la
 {
     const struct window *window = &layer->window;
     bool plain = window->sw == 1 && window->sh == 1 && window->dw == 1 && window->dh == 1;
-    return one(layer_is_depthwise(net, layer) && plain && flow_obstacle_to_dense(layer));
+    return one(flow_is_depthwise(net, layer) && plain && flow_obstacle_to_dense(layer));
 }
 
 struct measure measure_plane_axis(const struct net *net, const struct layer *layer)

@@ -62,11 +62,11 @@ static enum core_kind fallback_kind(const struct placer *placer, enum core_kind 
 static bool move_wrong_layer(struct placer *placer, int layer, struct error *err)
 {
     enum core_kind from = placer->assignment.kinds[layer];
-    enum core_kind to = layer_costs_kind_for(&placer->costs, layer, from);
+    enum core_kind to = layout_kind_for(&placer->costs, layer, from);
     struct finding cause;
     if (to == from)
         return true;
-    assignment_set_kind(&placer->assignment, layer, to);
+    layout_set_kind(&placer->assignment, layer, to);
     /* A file has no way to name the cpu, so this is no fault of the file's. */
     if (layer_type_is_extended(placer->costs.net->layers[layer].type)) {
         placer->moved_extended = true;
@@ -87,7 +87,7 @@ static bool assign_from_file(struct placer *placer, struct error *err)
         int leader = layer_set_next(&placer->costs.layers, 0);
         while (layers[leader].group != layers[layer].group)
             leader = layer_set_next(&placer->costs.layers, leader + 1);
-        enum core_kind wanted = file_group_kind(layers[layer].group);
+        enum core_kind wanted = groups_file_kind(layers[layer].group);
         enum core_kind kind = fallback_kind(placer, wanted);
         placer->assignment.labels[layer] = leader;
         placer->assignment.kinds[layer] = kind;
@@ -113,7 +113,7 @@ static bool check_cores_exist(struct placer *placer, struct error *err)
             return fail(err, ERR_UNSUPPORTED,
                         "%s is placed on %s, but the cores are eve=%d,dsp=%d,cpu=%d; use one of "
                         "those, or --groups auto",
-                        layer_label(placer->costs.net, placer->options.names, layer).text,
+                        place_label(placer->costs.net, placer->options.names, layer).text,
                         core_kind_name(kind), cores_of(placer, CORE_EVE),
                         cores_of(placer, CORE_DSP), cores_of(placer, CORE_CPU));
     }
@@ -205,10 +205,9 @@ static bool lay_out(struct placer *placer, struct error *err)
     if (source == GROUPS_AUTO) {
         layout_search(&placer->costs, &placer->layout);
     } else {
-        bool assigned = source == GROUPS_FILE
-                            ? assign_from_file(placer, err)
-                            : assignment_from_ranges(&placer->costs, &placer->options,
-                                                     &placer->assignment, err);
+        bool assigned = source == GROUPS_FILE ? assign_from_file(placer, err)
+                                              : ranges_assign(&placer->costs, &placer->options,
+                                                              &placer->assignment, err);
         if (!assigned || !check_cores_exist(placer, err))
             return false;
         layout_arrange(&placer->costs, &placer->assignment, &placer->layout);
@@ -291,7 +290,7 @@ static bool refuse_errors(struct placer *placer, struct error *err)
         snprintf(others, sizeof others, " (`tidlctl check` lists all %d errors)", errors);
     bool needs_cpu = !placer->costs.allowed[first->layer] && !cores_of(placer, CORE_CPU);
     return fail(err, ERR_UNSUPPORTED, "%s cannot run on %s: %s; %s%s%s",
-                layer_label(placer->costs.net, placer->options.names, first->layer).text,
+                place_label(placer->costs.net, placer->options.names, first->layer).text,
                 core_kind_name(kind_of_layer(&placer->layout, first->layer)), first->reason,
                 first->way_out, needs_cpu ? ", once --cores includes cpu=1" : "", others);
 }
@@ -340,7 +339,7 @@ struct placement *placement_create(struct pool *pool, const struct net *net,
                                            options.request.source != GROUPS_RANGES;
     options.target = &target;
     struct placer placer = {.pool = pool, .options = options};
-    layer_costs_init(&placer.costs, net, options.target);
+    layout_init_costs(&placer.costs, net, options.target);
     if (!lay_out(&placer, err) || !check_layers(&placer, err) || !refuse_errors(&placer, err))
         return NULL;
     return publish(&placer, err);
@@ -354,7 +353,7 @@ bool place_in_file_groups(struct net *net, struct error *err)
     target.one_group_per_core[CORE_EVE] = target.one_group_per_core[CORE_DSP] = true;
     struct layer_costs costs;
     struct layout layout;
-    layer_costs_init(&costs, net, &target);
+    layout_init_costs(&costs, net, &target);
     layout_search(&costs, &layout);
     FOR_EACH_LAYER (layer, &costs.layers) {
         bool on_dsp = kind_of_layer(&layout, layer) == CORE_DSP;

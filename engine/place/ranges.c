@@ -36,12 +36,12 @@ static bool check_covered(const struct layer_costs *costs, const struct place_op
         return true;
     return fail(err, ERR_INVALID_ARGUMENT,
                 "%s is in no group (%d left out in all); give every layer from %d to %d a range",
-                layer_label(costs->net, options->names, first).text, missing,
+                place_label(costs->net, options->names, first).text, missing,
                 layer_set_next(&costs->layers, 0), last_layer);
 }
 
-bool assignment_from_ranges(const struct layer_costs *costs, const struct place_options *options,
-                            struct assignment *assignment, struct error *err)
+bool ranges_assign(const struct layer_costs *costs, const struct place_options *options,
+                   struct assignment *assignment, struct error *err)
 {
     const struct layer_range *ranges = options->request.ranges;
     if (options->request.range_count > NET_MAX_LAYERS)
@@ -63,7 +63,7 @@ bool assignment_from_ranges(const struct layer_costs *costs, const struct place_
                 continue;
             if (layer_set_has(&covered, layer))
                 return fail(err, ERR_INVALID_ARGUMENT, "%s is in two ranges; name each layer once",
-                            layer_label(costs->net, options->names, layer).text);
+                            place_label(costs->net, options->names, layer).text);
             layer_set_add(&covered, layer);
             assignment->labels[layer] = leader;
             assignment->kinds[layer] = range.core;

@@ -5,5 +5,5 @@
 #include "engine/place/place.h"
 
 /* Fails with ERR_INVALID_ARGUMENT unless every layer that computes is in exactly one range. */
-bool assignment_from_ranges(const struct layer_costs *costs, const struct place_options *options,
-                            struct assignment *assignment, struct error *err);
+bool ranges_assign(const struct layer_costs *costs, const struct place_options *options,
+                   struct assignment *assignment, struct error *err);

@@ -77,7 +77,7 @@ static void tabulate(struct search *search)
         for (enum core_kind wanted = 0; wanted < CORE_KIND_COUNT; wanted++) {
             double *after = search->load[wanted][index + 1];
             memcpy(after, search->load[wanted][index], sizeof search->load[0][0]);
-            enum core_kind kind = layer_costs_kind_for(costs, index, wanted);
+            enum core_kind kind = layout_kind_for(costs, index, wanted);
             after[kind] += (double)costs->cost_ns[index][kind];
         }
         for (int i = 0; computes && i < net->layers[index].input_count; i++)
@@ -138,8 +138,7 @@ static void try_chain(struct search *search, struct chain chain)
     struct assignment assignment = {0};
     for (int i = 0; i < SEGMENTS; i++) {
         for (int layer = best.bounds[i]; layer < best.bounds[i + 1]; layer++)
-            assignment_set_kind(&assignment, layer,
-                                layer_costs_kind_for(costs, layer, best.kinds[i]));
+            layout_set_kind(&assignment, layer, layout_kind_for(costs, layer, best.kinds[i]));
     }
     consider(search, &assignment);
 }
@@ -164,8 +163,8 @@ static void try_file(struct search *search)
     const struct layer_costs *costs = search->costs;
     struct assignment assignment = {0};
     FOR_EACH_LAYER (layer, &costs->layers) {
-        enum core_kind wanted = file_group_kind(costs->net->layers[layer].group);
-        assignment_set_kind(&assignment, layer, layer_costs_kind_for(costs, layer, wanted));
+        enum core_kind wanted = groups_file_kind(costs->net->layers[layer].group);
+        layout_set_kind(&assignment, layer, layout_kind_for(costs, layer, wanted));
     }
     consider(search, &assignment);
 }
@@ -176,7 +175,7 @@ static void move_group(struct search *search, const struct layout *layout, int g
     struct assignment assignment = search->best;
     FOR_EACH_LAYER (layer, &search->costs->layers)
         if (layout->group_of[layer] == group && search->costs->allowed[layer] & KIND_BIT(kind))
-            assignment_set_kind(&assignment, layer, kind);
+            layout_set_kind(&assignment, layer, kind);
     consider(search, &assignment);
 }
 
@@ -190,7 +189,7 @@ static void move_stretches(struct search *search, enum core_kind wanted)
     struct assignment assignment = {0};
     struct layout finest;
     FOR_EACH_LAYER (layer, &costs->layers)
-        assignment_set_kind(&assignment, layer, layer_costs_kind_for(costs, layer, wanted));
+        layout_set_kind(&assignment, layer, layout_kind_for(costs, layer, wanted));
     layout_arrange(costs, &assignment, &finest);
     while (search->steps < MOST_STEPS / 2) {
         int slowest = 0;
@@ -218,7 +217,7 @@ static bool move_single_layers(struct search *search)
             if (search->steps > MOST_STEPS)
                 return false;
             struct assignment assignment = search->best;
-            assignment_set_kind(&assignment, layer, kind);
+            layout_set_kind(&assignment, layer, kind);
             improved |= consider(search, &assignment);
         }
     }

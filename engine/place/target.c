@@ -46,11 +46,11 @@ static int shown_length(const char *name)
     return length;
 }
 
-struct layer_label layer_label(const struct net *net, const char *const *names, int layer)
+struct place_label place_label(const struct net *net, const char *const *names, int layer)
 {
     bool named = names && names[layer] && names[layer][0];
     const char *name = named ? names[layer] : layer_type_name(net->layers[layer].type);
-    struct layer_label label;
+    struct place_label label;
     snprintf(label.text, sizeof label.text, "layer %d (%.*s)", layer, shown_length(name), name);
     return label;
 }

@@ -24,7 +24,7 @@ void place_target_add_backend(struct place_target *target, const struct backend 
  * Wherever this folder takes `names`, it has an entry for each of net.layers. Any entry, or the
  * array itself, may be NULL. A label is "layer 7 (conv3)", or "layer 7 (Convolution)" without one.
  */
-struct layer_label {
+struct place_label {
     char text[128];
 };
-struct layer_label layer_label(const struct net *net, const char *const *names, int layer);
+struct place_label place_label(const struct net *net, const char *const *names, int layer);

@@ -49,9 +49,9 @@ static void assign_flows(struct net *net, const int32_t *asked, bool as_asked)
 {
     for (int i = 0; i < net->layer_count; i++) {
         struct layer *layer = &net->layers[i];
-        if (!layer_has_flow(layer))
+        if (!flow_applies(layer))
             continue;
-        bool free_choice = !flow_obstacle_to_dense(layer) && !layer_is_depthwise(net, layer);
+        bool free_choice = !flow_obstacle_to_dense(layer) && !flow_is_depthwise(net, layer);
         bool obeyed = asked && (as_asked || free_choice);
         layer->flow = obeyed ? flow_of_type(asked[i]) : flow_advised(net, layer);
     }
@@ -80,7 +80,7 @@ static bool assign_asked_groups(struct import *import, struct group_request requ
             return fail(err, ERR_INVALID_ARGUMENT,
                         "net.bin can only put %s on an eve or a dsp; give the cpu its layers with "
                         "--groups when loading the model",
-                        layer_label(import->net, import->names, i).text);
+                        place_label(import->net, import->names, i).text);
         import->net->layers[i].group = kind == CORE_EVE ? GROUP_EVE : GROUP_DSP;
     }
     return true;
@@ -114,11 +114,11 @@ static bool warn_of_flows(struct import *import, struct error *err)
     const int32_t *asked = asked_flows(import);
     for (int i = 0; asked && i < import->net->layer_count; i++) {
         const struct layer *layer = &import->net->layers[i];
-        if (!layer_has_flow(layer) || layer->flow == flow_of_type(asked[i]))
+        if (!flow_applies(layer) || layer->flow == flow_of_type(asked[i]))
             continue;
         const char *obstacle = flow_obstacle_to_dense(layer);
         if (!import_warn(import, err, "%s gets kernel type %d instead of %d: %s",
-                         layer_label(import->net, import->names, i).text, (int)layer->flow,
+                         place_label(import->net, import->names, i).text, (int)layer->flow,
                          (int)asked[i],
                          obstacle ? obstacle : "a depthwise layer of stride 1 needs it"))
             return false;
@@ -140,7 +140,7 @@ bool warn_of_assignment(struct import *import, struct error *err)
         return true;
     while (finding->severity != worst)
         finding++;
-    const char *text = finding_text(&import->pool, finding, import->net, import->names, err);
+    const char *text = findings_text(&import->pool, finding, import->net, import->names, err);
     return text && import_warn(import, err, "on TI's cores, %s", text) &&
            (errors + warnings == 1 ||
             import_warn(

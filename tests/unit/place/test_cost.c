@@ -149,7 +149,7 @@ static void the_ssd_is_predicted_without_being_fitted(void **state)
     struct layer_set layers = net_all_layers(net);
     double ms = 0;
     FOR_EACH_LAYER (layer, &layers)
-        ms += 1e-6 * cost_of_layer(&board, file_group_kind(net->layers[layer].group), net, layer);
+        ms += 1e-6 * cost_of_layer(&board, groups_file_kind(net->layers[layer].group), net, layer);
     printf("SSD on an EVE and a DSP: TI 165.8 and 169.5 ms, model %.1f\n", ms);
     assert_true(fabs(ms / 165.8 - 1) < 0.1);
     pool_free(&pool);

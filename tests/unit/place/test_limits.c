@@ -114,7 +114,8 @@ static void expect(size_t index, enum core_kind kind, const char *expected)
     char found[200] = "";
     if (findings.count) {
         const struct finding *first = findings.items;
-        snprintf(found, sizeof found, "%s:%s", severity_name(first->severity), first->rule);
+        snprintf(found, sizeof found, "%s:%s", findings_severity_name(first->severity),
+                 first->rule);
         assert_true(first->reason[0] && first->way_out[0] && !strchr(first->reason, '%'));
     }
     if (findings.count > 1 || strcmp(found, expected) != 0)
@@ -150,7 +151,7 @@ static void the_advised_flow_draws_no_finding_that_the_other_would_avoid(void **
     struct pool pool = {0};
     struct error err;
     struct place_target board = place_target_of_board(NULL);
-    for (size_t i = 0; i < COUNT_OF(examples) && layer_has_flow(&examples[i].layer); i++) {
+    for (size_t i = 0; i < COUNT_OF(examples) && flow_applies(&examples[i].layer); i++) {
         struct net *net = net_of(&examples[i]);
         enum conv_flow advised = flow_advised(net, &net->layers[0]);
         struct findings by_flow[2] = {0};

@@ -35,10 +35,18 @@ static uint8_t *memory_at(struct c66x_chip *chip, uint32_t address, uint32_t siz
     return offset < RAM_SIZE && size <= RAM_SIZE - offset ? ram + offset : NULL;
 }
 
+static void *named_by_kernel(struct c66x_chip *chip, uint32_t address)
+{
+    void *memory = memory_at(chip, address, 1);
+    if (!memory)
+        errx(1, "the kernel names 0x%x, which is outside its RAM", address);
+    return memory;
+}
+
 static struct vring ring(struct c66x_chip *chip, int which)
 {
-    const struct resource_table *loaded = (void *)memory_at(chip, RESOURCE_TABLE_ADDRESS, 1);
-    return vring_at(memory_at(chip, loaded->vdev.rings[which].address, 1), RING_ENTRIES,
+    const struct resource_table *loaded = named_by_kernel(chip, RESOURCE_TABLE_ADDRESS);
+    return vring_at(named_by_kernel(chip, loaded->vdev.rings[which].address), RING_ENTRIES,
                     RING_ALIGNMENT);
 }
 
@@ -48,7 +56,7 @@ static bool has_taken_a_frame(struct c66x_chip *chip, uint32_t word)
         return false;
     struct vring requests = ring(chip, RING_FROM_HOST);
     uint32_t head = requests.used->entries[(requests.used->index - 1u) % RING_ENTRIES].head;
-    const uint8_t *message = memory_at(chip, requests.descriptors[head].address, 1);
+    const uint8_t *message = named_by_kernel(chip, requests.descriptors[head].address);
     return load_le32(message + sizeof(struct rpmsg_header) + offsetof(struct wire_header, type)) ==
            WIRE_RUN;
 }

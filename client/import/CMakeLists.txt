@@ -31,5 +31,10 @@ tidld_library(tidld_import FOLDERS . graph float frontend caffe onnx tflite tail
               USES tidld_engine tidld_image tidld_tail tidld_package tidld_place tidld_schemas
                    tidld_verify tidld_pictures m)
 # Loops with comparisons become vectors only if a comparison may not trap. Results are the same.
-set_source_files_properties(float/convolution.c float/nodes.c quantise/batch.c quantise/residue.c
-                            PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+# A sanitizer's checks in the unrolled tiles would take minutes to compile.
+if(TIDLD_SANITIZE)
+    set_source_files_properties(float/convolution.c PROPERTIES COMPILE_DEFINITIONS UNROLLED=)
+else()
+    set_source_files_properties(float/convolution.c float/nodes.c quantise/batch.c
+                                quantise/residue.c PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+endif()

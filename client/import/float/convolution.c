@@ -35,7 +35,9 @@ struct product {
 };
 
 #define INLINE static inline __attribute__((always_inline))
+#ifndef UNROLLED
 #define UNROLLED _Pragma("GCC unroll 24")
+#endif
 
 /* Adds a tile of `rows` by `count` sums to the output. */
 INLINE void scatter(const struct product *p, size_t row, size_t rows, size_t position,

@@ -177,11 +177,23 @@ static bool decode_once(struct input_set *set, struct frame_input *input, struct
                         struct error *err)
 {
     pthread_mutex_lock(&set->lock);
-    bool ok = input->decoded = input->decoded || decode(set, &input->picture, &set->pool,
-                                                        &set->reserved, &input->raster, err);
+    bool ok = input->decoded || decode(set, &input->picture, &set->pool, &set->reserved, &input->raster, err);
+    input->decoded = ok;
     *raster = input->raster;
     pthread_mutex_unlock(&set->lock);
     return ok;
+}
+
+/*
+ * A kept picture waits for the slowest model of its call, and many calls may wait. With half of the
+ * frames' memory in use, a model that takes the whole picture decodes it for itself instead.
+ */
+static bool shares_decoding(const struct input_set *set, const struct frame_input *input,
+                            const struct picture_rect *part)
+{
+    const struct budget *budget = &set->service->budget;
+    size_t for_frames = budget->limit - MIN(budget->models, budget->limit);
+    return set->keeps_decoded && (part || input->decoded || budget_left(budget) > for_frames / 2);
 }
 
 bool input_set_convert(struct input_set *set, const struct input_order *order,
@@ -200,7 +212,7 @@ bool input_set_convert(struct input_set *set, const struct input_order *order,
         struct pool scratch = {0};
         size_t reserved = 0;
         struct raster raster;
-        ok = (set->keeps_decoded
+        ok = (shares_decoding(set, input, part)
                   ? decode_once(set, input, &raster, err)
                   : decode(set, &input->picture, &scratch, &reserved, &raster, err)) &&
              meta_make_input(&scratch, &instance->meta, net, port, &raster, part, frame,

@@ -20,7 +20,7 @@ struct frame_input {
     } memory;
     struct memory_block *block; /* a reference, once `data` points into it */
 
-    bool decoded; /* under the set's lock */
+    atomic_bool decoded; /* `raster` is ready, under the set's lock */
     struct raster raster;
 };
 

@@ -11,7 +11,7 @@ import struct
 import msgpack
 import numpy as np
 import pytest
-from harness import ADMIN, USER, has_http, run, wait_until
+from harness import ADMIN, USER, file_of, has_http, run, wait_until
 from PIL import Image
 from rpc import open_socket, raw
 from web import labelled, picture
@@ -400,3 +400,16 @@ def test_the_rows_of_many_regions_are_budgeted(start_daemon, make_model):
     call = {"model": "m", "input": grey(), "regions": regions}
     assert client.refusal("infer", **call, top=10).code == "too_large"  # 100 MB of labels
     assert len(client.call("infer", **call)["regions"]) == 500
+
+
+@pytest.mark.heavy
+def test_photos_that_wait_for_a_slower_model_do_not_fill_the_memory(start_daemon, make_model):
+    client = start_daemon("--pace", "--cores", "dsp=1,cpu=1", "--max-memory", "256M").connect()
+    for name, side, core in (("slow", 768, "dsp"), ("fast", 16, "cpu")):
+        last = client.load(name, make_model(side=side), groups="auto")["layers"][-1]["index"]
+        client.load(name, make_model(side=side), groups=f"1-{last}:{core}")
+    photo = {"format": "jpeg", "data": file_of(Image.new("RGB", (3000, 3000), "red"), "JPEG")}
+    for _ in range(14):
+        client.send("infer", models=["fast", "slow"], input=photo, deadline_ms=60000)
+    for _, error, answer in [client.receive() for _ in range(14)]:
+        assert [error, *(result.get("error") for result in answer["results"])] == [None] * 3

@@ -177,7 +177,8 @@ static bool decode_once(struct input_set *set, struct frame_input *input, struct
                         struct error *err)
 {
     pthread_mutex_lock(&set->lock);
-    bool ok = input->decoded || decode(set, &input->picture, &set->pool, &set->reserved, &input->raster, err);
+    bool ok = input->decoded ||
+              decode(set, &input->picture, &set->pool, &set->reserved, &input->raster, err);
     input->decoded = ok;
     *raster = input->raster;
     pthread_mutex_unlock(&set->lock);

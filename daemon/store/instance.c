@@ -16,7 +16,7 @@ struct instance *instance_create(struct error *err)
 
 bool instance_read_meta(struct instance *instance, struct bytes text, struct error *err)
 {
-    return meta_parse(&instance->pool, text, &instance->meta, err);
+    return meta_parse_stored(&instance->pool, text, &instance->meta, err);
 }
 
 static bool check_work(struct instance *instance, const struct limits *limits, struct error *err)

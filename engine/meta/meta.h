@@ -72,6 +72,9 @@ struct meta {
 bool meta_parse(struct pool *pool, struct bytes text, struct meta *meta, struct error *err);
 bool meta_from_json(struct pool *pool, const json_t *json, struct meta *meta, struct error *err);
 
+/* For what a daemon wrote. In format 1, keys that were added later are kept and have no effect. */
+bool meta_parse_stored(struct pool *pool, struct bytes text, struct meta *meta, struct error *err);
+
 /* The caller owns the reference. The same meta always gives the same JSON. */
 json_t *meta_to_json(const struct meta *meta, struct error *err);
 

@@ -11,9 +11,11 @@
 const char *const meta_order_names[] = {"bgr", "rgb", NULL};
 const char *const meta_fit_names[] = {"stretch", "crop", "cover", "centre", "letterbox", NULL};
 
-static const char *const top_keys[] = {"format", "name",   "preprocess", "raw_planes",
-                                       "labels", "decode", "digests",    "layers",
-                                       "source", "tail",   NULL};
+/* The first release did not know the first LATER_KEYS, and stored them as a user's own. */
+enum { LATER_KEYS = 3 };
+static const char *const top_keys[] = {"decode", "digests",    "tail",       "format",
+                                       "name",   "preprocess", "raw_planes", "labels",
+                                       "layers", "source",     NULL};
 static const char *const preprocess_keys[] = {
     "ti_type", "order", "fit", "resize", "crop_fraction", "pad", "top_left", "mean", "scale", NULL};
 
@@ -193,12 +195,12 @@ static bool read_layers(struct pool *pool, const json_t *json, struct meta *meta
     return meta->layers != NULL;
 }
 
-static bool keep_other_keys(struct pool *pool, const json_t *json, struct meta *meta,
-                            struct error *err)
+static bool keep_other_keys(struct pool *pool, const json_t *json, const char *const *known,
+                            struct meta *meta, struct error *err)
 {
     json_t *others = json_object();
     bool ok = others && json_object_update(others, (json_t *)json) == 0;
-    for (const char *const *key = top_keys; ok && *key; key++)
+    for (const char *const *key = known; ok && *key; key++)
         json_object_del(others, *key);
     if (ok && json_object_size(others)) {
         const size_t flags = JSON_COMPACT | JSON_SORT_KEYS;
@@ -250,7 +252,8 @@ bool meta_check_spelling(const struct meta *meta, struct error *err)
     return ok;
 }
 
-bool meta_from_json(struct pool *pool, const json_t *json, struct meta *meta, struct error *err)
+static bool read_meta(struct pool *pool, const json_t *json, bool is_stored, struct meta *meta,
+                      struct error *err)
 {
     *meta = (struct meta){0};
     if (!json_is_object(json))
@@ -270,7 +273,8 @@ bool meta_from_json(struct pool *pool, const json_t *json, struct meta *meta, st
     meta->random_weights = field_get(source, "random_seed") != NULL;
     if (meta->has_preprocess && !read_inputs(pool, preprocess, meta, err))
         return fail_within(err, "preprocess");
-    const json_t *decode = field_get(json, "decode"), *digests = field_get(json, "digests");
+    const json_t *later = is_stored && format == 1 ? NULL : json;
+    const json_t *decode = field_get(later, "decode"), *digests = field_get(later, "digests");
     if (decode && !decode_from_json(decode, &meta->decode, err))
         return fail_within(err, "decode");
     if (!read_digest(digests, PACKAGE_NET_FILE, &meta->net_digest, err) ||
@@ -278,7 +282,8 @@ bool meta_from_json(struct pool *pool, const json_t *json, struct meta *meta, st
         return fail_within(err, "digests");
     if (labels && !labels_from_json(pool, labels, &meta->labels, err))
         return fail_within(err, "labels");
-    if (field_get(json, "tail") && !tail_from_json(pool, field_get(json, "tail"), &meta->tail, err))
+    if (field_get(later, "tail") &&
+        !tail_from_json(pool, field_get(json, "tail"), &meta->tail, err))
         return fail_within(err, "tail");
     if (source && !(field_text(pool, source, "file", &meta->source_file, err) &&
                     field_int(source, "random_seed", 0, INT32_MAX, &meta->random_seed, err) &&
@@ -287,15 +292,31 @@ bool meta_from_json(struct pool *pool, const json_t *json, struct meta *meta, st
     return field_text(pool, json, "name", &meta->name, err) &&
            field_int(json, "raw_planes", 0, INT32_MAX, &meta->raw_planes, err) &&
            (!layers || read_layers(pool, layers, meta, err)) &&
-           keep_other_keys(pool, json, meta, err);
+           keep_other_keys(pool, json, later ? top_keys : top_keys + LATER_KEYS, meta, err);
 }
 
-bool meta_parse(struct pool *pool, struct bytes text, struct meta *meta, struct error *err)
+bool meta_from_json(struct pool *pool, const json_t *json, struct meta *meta, struct error *err)
+{
+    return read_meta(pool, json, false, meta, err);
+}
+
+static bool parse(struct pool *pool, struct bytes text, bool is_stored, struct meta *meta,
+                  struct error *err)
 {
     json_t *json = json_parse_file(text, err);
     if (!json)
         err->code = ERR_INVALID_MODEL;
-    bool ok = json && meta_from_json(pool, json, meta, err);
+    bool ok = json && read_meta(pool, json, is_stored, meta, err);
     json_decref(json);
     return ok;
+}
+
+bool meta_parse(struct pool *pool, struct bytes text, struct meta *meta, struct error *err)
+{
+    return parse(pool, text, false, meta, err);
+}
+
+bool meta_parse_stored(struct pool *pool, struct bytes text, struct meta *meta, struct error *err)
+{
+    return parse(pool, text, true, meta, err);
 }

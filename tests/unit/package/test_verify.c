@@ -127,6 +127,21 @@ static void keys_that_would_be_ignored_are_refused(void **state)
     assert_ok(meta_check_spelling(&meta, &err), &err);
 }
 
+static void the_first_release_stored_later_keys_as_the_users_own(void **state)
+{
+    (void)state;
+    struct meta meta;
+    struct bytes text = bytes_of_text("{\"format\": 1, \"decode\": \"yolov5\", \"tail\": 1, "
+                                      "\"digests\": {\"net.bin\": \"md5\"}}");
+    assert_ok(meta_parse_stored(&pool, text, &meta, &err), &err);
+    assert_int_equal(meta.decode.decoder, DECODE_AUTO);
+    assert_string_equal(meta.other_keys,
+                        "{\"decode\":\"yolov5\",\"digests\":{\"net.bin\":\"md5\"},\"tail\":1}");
+    text = bytes_of_text("{\"format\": 2, \"decode\": \"yolov5\"}");
+    assert_ok(meta_parse_stored(&pool, text, &meta, &err), &err);
+    assert_int_not_equal(meta.decode.decoder, DECODE_AUTO);
+}
+
 static void preprocessing_must_suit_the_input(void **state)
 {
     (void)state;
@@ -186,6 +201,7 @@ int main(void)
         cmocka_unit_test(another_count_of_labels_is_refused),
         cmocka_unit_test(a_line_too_many_does_not_cost_the_background_its_place),
         cmocka_unit_test(keys_that_would_be_ignored_are_refused),
+        cmocka_unit_test(the_first_release_stored_later_keys_as_the_users_own),
         cmocka_unit_test(preprocessing_must_suit_the_input),
         cmocka_unit_test(a_package_knows_its_files_however_it_is_named),
         cmocka_unit_test(tis_twins_cannot_be_mixed),

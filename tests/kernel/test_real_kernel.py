@@ -131,10 +131,10 @@ def test_the_selftest_passes_on_every_core_and_reports_all(guest):
     cores = report["daemons"][0]["cores"]
     assert [found["kind"] for found in cores] == ["dsp", "dsp", "cpu"]
     for found in cores:
-        assert {layer["result"] for layer in found["layers"]} == {"exact"}
+        assert {layer["outcome"] for layer in found["layers"]} == {"exact"}
         assert found["ranges"] == "steady"
     for found in cores[0], cores[2]:
-        assert {probe["result"] for probe in found["probes"]} == {"exact"}
+        assert {probe["outcome"] for probe in found["probes"]} == {"exact"}
     assert "the service's user, rights and sandbox" in "".join(report["system"]["doctor"])
     assert "is now up" in "".join(report["system"]["kernel_log"])
 

@@ -40,7 +40,7 @@ def wait_for_cores(client):
 
 def layers_with(report, kind, result):
     (core,) = (core for core in report["cores"] if core["kind"] == kind)
-    return [layer for layer in core["layers"] if layer["result"] == result]
+    return [layer for layer in core["layers"] if layer["outcome"] == result]
 
 
 @pytest.mark.concurrent
@@ -296,9 +296,9 @@ def test_the_report_holds_the_bytes_of_each_probe_that_differs(start, tidlctl, t
     eve, dsp, other_dsp, _ = found["cores"]
     assert "probes" in eve and "probes" not in other_dsp and other_dsp["layers"]
 
-    wrong = {probe["name"]: probe for probe in dsp["probes"] if probe["result"] == "wrong"}
+    wrong = {probe["name"]: probe for probe in dsp["probes"] if probe["outcome"] == "wrong"}
     assert set(wrong) == {"sum-of-three", "sum-of-unlike-scales", "maximum", "product"}
-    assert {probe["result"] for probe in dsp["probes"]} <= {"wrong", "exact", "elsewhere"}
+    assert {probe["outcome"] for probe in dsp["probes"]} <= {"wrong", "exact", "elsewhere"}
     product = wrong["product"]
     assert [len(tensor["hex"]) for tensor in product["inputs"]] == [1024, 1024]
     assert product["found"]["q"] < product["expected"]["q"]

@@ -123,7 +123,7 @@ static json_t *json_of_core(const struct findings *all, const struct core_findin
     struct layer_set computed = net_all_layers(all->net);
     FOR_EACH_LAYER (layer, &computed) {
         json_append(&layers, json_pack("{si ss ss so}", "index", layer, "type",
-                                       layer_type_name(all->net->layers[layer].type), "result",
+                                       layer_type_name(all->net->layers[layer].type), "outcome",
                                        layer_result_name(findings->results[layer]), "detail",
                                        json_of_text(findings->details[layer])));
     }

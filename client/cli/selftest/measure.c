@@ -127,7 +127,7 @@ static bool run_probe(struct trial trial, struct pool *pool, const struct probe 
     const char *detail = NULL;
     enum layer_result result =
         selftest_judge_layer(&trial, case_last_layer(&test_case), traced, &detail);
-    json_t *object = json_pack("{ss ss ss so}", "name", probe->name, "rule", probe->rule, "result",
+    json_t *object = json_pack("{ss ss ss so}", "name", probe->name, "rule", probe->rule, "outcome",
                                layer_result_name(result), "detail", json_of_text(detail));
     if (result == RESULT_WRONG)
         add_evidence(object, &test_case, traced);
@@ -203,13 +203,13 @@ void measure_print_summary(const json_t *object)
     size_t index, exact = 0, elsewhere = 0;
     json_array_foreach(probes, index, item)
     {
-        if (strcmp(text_at(item, "result"), layer_result_name(RESULT_EXACT)) == 0)
+        if (strcmp(text_at(item, "outcome"), layer_result_name(RESULT_EXACT)) == 0)
             exact++;
         else if (!text_at(item, "detail"))
             elsewhere++;
         else
             terminal_print(STYLE_YELLOW, "On %s, probe %s is %s: %s\n", kind, text_at(item, "name"),
-                           text_at(item, "result"), text_at(item, "detail"));
+                           text_at(item, "outcome"), text_at(item, "detail"));
     }
     double least = INFINITY, most = 0;
     json_array_foreach(json_object_get(object, "timings"), index, item)

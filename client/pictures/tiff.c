@@ -82,6 +82,15 @@ static bool read_header(struct bytes data, struct picture_header *header, struct
     return true;
 }
 
+/* Alpha is dropped, as in a PNG. libtiff would first multiply by it, unless told that is done. */
+static void keep_colours(TIFF *tiff)
+{
+    uint16_t count = 0, *kinds = NULL;
+    if (TIFFGetField(tiff, TIFFTAG_EXTRASAMPLES, &count, &kinds) && count == 1 &&
+        kinds[0] == EXTRASAMPLE_UNASSALPHA)
+        TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, 1, &(uint16_t){EXTRASAMPLE_ASSOCALPHA});
+}
+
 /* Asking for the file's own orientation leaves the rows as stored; the caller turns them. */
 static bool decode(struct pool *pool, struct bytes data, const struct picture_header *header,
                    struct raster *raster, struct error *err)
@@ -93,6 +102,7 @@ static bool decode(struct pool *pool, struct bytes data, const struct picture_he
     TIFF *tiff = pixels ? open_tiff(&file, &warning) : NULL;
     if (!tiff)
         return false;
+    keep_colours(tiff);
     bool ok = TIFFReadRGBAImageOriented(tiff, width, height, pixels, header->orientation, 1);
     TIFFClose(tiff);
     *raster = raster_of_pixels((const uint8_t *)pixels, (int)width, (int)height, 4);

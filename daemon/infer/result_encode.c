@@ -102,11 +102,11 @@ static void encode_classes(const struct result *result, const struct prediction 
     encode_end(out);
 }
 
-static void encode_colour(const struct result *result, size_t index, struct encoder *out)
+static void encode_colour(struct colour (*colour_of)(const struct labels *, size_t), const struct labels *labels, size_t index, struct encoder *out)
 {
+    struct colour colour = colour_of(labels, index);
     char key[24];
     snprintf(key, sizeof key, "%zu", index);
-    struct colour colour = labels_colour(&result->instance->meta.labels, index);
     encode_ints(out, key, (int32_t[]){colour.red, colour.green, colour.blue}, 3);
 }
 
@@ -122,14 +122,15 @@ static bool is_first_of_its_class(const struct prediction *prediction, size_t bo
 static void encode_drawing(const struct result *result, const struct prediction *prediction,
                            struct encoder *out)
 {
+    const struct labels *labels = &result->instance->meta.labels;
     encode_map(out, "colours");
     for (size_t i = 0; i < prediction->class_count; i++)
-        encode_colour(result, prediction->classes[i].index, out);
+        encode_colour(labels_colour, labels, prediction->classes[i].index, out);
     for (size_t i = 0; i < prediction->box_count; i++)
         if (is_first_of_its_class(prediction, i))
-            encode_colour(result, prediction->boxes[i].label, out);
+            encode_colour(labels_box_colour, labels, prediction->boxes[i].label, out);
     for (size_t i = 0; prediction->kind == PREDICTION_POINTS && i < prediction->point_count; i++)
-        encode_colour(result, i, out);
+        encode_colour(labels_colour, labels, i, out);
     encode_end(out);
     if (prediction->kind != PREDICTION_MASK)
         return;

@@ -116,6 +116,63 @@ static bool is_skipped(const char *line)
     return !line[strspn(line, ",;\t \"")] || (line[0] == '#' && (line[1] == ' ' || !line[1]));
 }
 
+/* Where a table's cell ends. A separator within quotes is part of it. */
+static char *cell_end(char *cell, char separator)
+{
+    for (bool quoted = false; *cell && (quoted || *cell != separator); cell++)
+        quoted ^= *cell == '"';
+    return cell;
+}
+
+/* NULL if the row has no such column. */
+static char *cell_at(char *row, char separator, size_t column)
+{
+    for (; row && column > 0; column--) {
+        row = cell_end(row, separator);
+        row = *row ? row + 1 : NULL;
+    }
+    return row;
+}
+
+static bool find_name_column(char *header, char separator, size_t *column)
+{
+    static const char *const headings[] = {"display_name", "class_name", "label_name", "name",
+                                           "label",        "class",      "category"};
+    for (size_t i = 0; i < COUNT_OF(headings); i++) {
+        char *cell;
+        for (*column = 1; (cell = cell_at(header, separator, *column)); ++*column) {
+            char *word = cell + strspn(cell, " \"");
+            size_t length = strlen(headings[i]);
+            if (strncasecmp(word, headings[i], length) == 0 &&
+                word + length + strspn(word + length, " \"") == cell_end(cell, separator))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Of a table with more columns than number and name, the header says which holds the names. */
+static bool choose_name_column(char *header, struct line *rows, size_t count, struct error *err)
+{
+    char separator = rows->text[strspn(rows->text, "\"0123456789")];
+    if (!separator || !strchr(separators, separator) || !cell_at(rows->text, separator, 2))
+        return true;
+    char *third = cell_at(header, separator, 2);
+    size_t column;
+    if (!third || is_skipped(third))
+        return true;
+    if (!find_name_column(header, separator, &column))
+        return fail(err, ERR_INVALID_MODEL,
+                    "it has the columns '%.80s'; head the one with the classes 'name'", header);
+    for (struct line *row = rows; row < rows + count; row++) {
+        row->name = cell_at(row->text, separator, column);
+        if (!row->name)
+            return fail(err, ERR_INVALID_MODEL, "the row '%.80s' has no name", row->text);
+        row->name_end = cell_end(row->name, separator);
+    }
+    return true;
+}
+
 static bool take_numbered(struct pool *pool, const struct line *sorted, size_t count,
                           struct labels *labels, struct error *err)
 {
@@ -152,7 +209,8 @@ bool labels_from_lines(struct pool *pool, char *text, struct labels *labels, str
     if (titles <= MOST_TITLE_LINES && numbered > (titles > 0) &&
         numbers_are_classes(sorted, numbered) &&
         (!titles || !sorted->spaced || sorted->number == 0))
-        return take_numbered(pool, sorted, numbered, labels, err);
+        return (!titles || choose_name_column(lines[titles - 1].text, sorted, numbered, err)) &&
+               take_numbered(pool, sorted, numbered, labels, err);
     labels->count = count;
     for (size_t i = 0; i < count; i++)
         labels->items[i] = label_of_text(lines[i].text);

@@ -157,3 +157,9 @@ struct colour labels_colour(const struct labels *labels, size_t index)
     bool own = index < labels->count && labels->items[index].has_colour;
     return own ? labels->items[index].colour : palette_colour(index);
 }
+
+struct colour labels_box_colour(const struct labels *labels, size_t index)
+{
+    bool is_grey = index == 0 && !(labels->count && labels->items[0].has_colour);
+    return is_grey ? (struct colour){255, 210, 0} : labels_colour(labels, index);
+}

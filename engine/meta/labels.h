@@ -29,3 +29,6 @@ const char *labels_name(const struct labels *labels, size_t index);
 
 /* The class's own colour, or one from the palette. */
 struct colour labels_colour(const struct labels *labels, size_t index);
+
+/* The same, but class 0 is bright: no box is of the background, and YOLO's first is a person. */
+struct colour labels_box_colour(const struct labels *labels, size_t index);

@@ -19,6 +19,9 @@ static void labels_read_in_every_form(void **state)
         "\357\273\277cat\r\n\r\n20 km/h \r\n\r\n",
         "n01440764 cat\nn01443537 20 km/h",
         "0: cat\n1: '20 km/h'\n",
+        "id,name,remarks\n0,cat,checked\n1,20 km/h,\"slow, round\"\n",
+        "index;mid;Display_Name\n0;\"a;b\";cat\n1;/m/05;\"20 km/h\"\n",
+        "Signs, pets, and more\n0,cat\n1,20 km/h\n",
         "[\"cat\", \"20 km/h\"]",
         "{\"1\": [\"n01443537\", \"20 km/h\"], \"0\": \"cat\"}",
         "{\"objects\": [{\"label\": \"cat\"}, {\"label\": \"20 km/h\", \"color_bgr\": [1, 2, 3]}]}",
@@ -32,6 +35,12 @@ static void labels_read_in_every_form(void **state)
         if (strstr(forms[i], "color_bgr"))
             assert_int_equal(labels_colour(&labels, 1).red, 3);
     }
+    struct labels labels;
+    assert_false(labels_parse(&pool, bytes_of_text("id,a,b\n0,cat,x\n1,dog,y\n"), &labels, &err));
+    assert_ok(labels_parse(&pool, bytes_of_text("id,name\n0,tench, Tinca\n1,dog\n"), &labels, &err),
+              &err);
+    assert_string_equal(labels_name(&labels, 0), "tench, Tinca");
+    assert_int_not_equal(labels_box_colour(&labels, 0).red, labels_box_colour(&labels, 0).blue);
 }
 
 static void meta_keeps_what_it_does_not_know_and_refuses_mistakes(void **state)

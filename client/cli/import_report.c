@@ -123,6 +123,10 @@ bool import_report_print(const struct import *import, const char *package, bool 
     if (import->meta.decode.decoder != DECODE_AUTO)
         terminal_print(STYLE_PLAIN, "Outputs are decoded as %s\n",
                        decoder_name(import->meta.decode.decoder));
+    else if (!import->meta.labels.count && verdict->pictures.answer_count &&
+             verdict->pictures.answers[0].kind == PREDICTION_CLASSES)
+        terminal_print(STYLE_PLAIN, "Outputs are taken for the scores of classes; for key points "
+                                    "or plain values, give --decode\n");
     print_basis(&import->pictures);
     if (!print_closeness(import, &verdict->pictures, err))
         return false;

@@ -40,3 +40,6 @@ FRAME_COMMANDS(DECLARE_COMMAND)
 NETWORK_COMMANDS(DECLARE_COMMAND)
 DAEMON_COMMANDS(DECLARE_COMMAND)
 #undef DECLARE_COMMAND
+
+/* For --share, of both `load` and `shadow`. */
+bool shadow_check_share(const char *text, struct error *err);

@@ -31,7 +31,7 @@ static const struct option_spec option_specs[] = {
     {"shadow", OPTION_FLAG, AT(shadow), NULL,
      "run it on the active version's frames without answering them; 'stats' compares the two"},
     {"share", OPTION_REAL, AT(share), "SHARE", "of the frames, for --shadow (default: up to all)",
-     0, 1},
+     0, 1, .check = shadow_check_share},
     {"force", OPTION_FLAG, AT(force), NULL,
      "even if it gives another kind of result than the active version"},
     {"labels", OPTION_TEXT, AT(labels), "FILE",

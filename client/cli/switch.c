@@ -20,9 +20,18 @@ static const struct option_spec activate_options[] = {
     {0},
 };
 
+/* To the library, a share of 0 means the default, which is all frames. */
+bool shadow_check_share(const char *text, struct error *err)
+{
+    double share;
+    return text_to_real(text, &share, err) &&
+           (share != 0 || fail(err, ERR_INVALID_ARGUMENT, "a shadow needs a share above 0"));
+}
+
 static const struct option_spec shadow_options[] = {
     {"share", OPTION_REAL, offsetof(struct tidld_switch, share), "SHARE",
-     "of the live frames, up to 1 (default: all that the cores have time for)", 0, 1},
+     "of the live frames, up to 1 (default: all that the cores have time for)", 0, 1,
+     .check = shadow_check_share},
     {0},
 };
 
@@ -58,23 +67,8 @@ static bool print_change(const void *result, const struct board_task *task, stru
     return true;
 }
 
-static bool run_change(struct cli *cli, enum tidld_action action, struct error *err)
-{
-    change.action = action;
-    change.name = cli->operands.items[0];
-    const char *version = cli->operands.count > 1 ? cli->operands.items[1] : NULL;
-    int64_t number = 0;
-    if (version && strspn(version, "0123456789abcdefABCDEF") >= LEAST_IDENTITY_DIGITS)
-        change.identity = version;
-    else if (version && !text_to_int(version, 1, INT32_MAX, &number, err))
-        return fail_usage_within(cli, err, "VERSION");
-    change.version = (int)number;
-    return boards_change(
-        cli, (struct board_task){send_change, print_change, .context = (void *)version}, err);
-}
-
 /* A file for this name on these servers, in the user's state folder. NULL if there can be none. */
-static const char *rollback_note_path(struct cli *cli)
+static const char *rollback_note_path(struct cli *cli, enum tidld_action action)
 {
     uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
     for (int i = -1; i < cli->servers.count; i++) {
@@ -88,9 +82,25 @@ static const char *rollback_note_path(struct cli *cli)
     const char *folder = state && *state ? pool_printf(cli->pool, &err, "%s/tidlctl", state)
                          : home ? pool_printf(cli->pool, &err, "%s/.local/state/tidlctl", home)
                                 : NULL;
-    return folder && file_make_folder(folder, &err)
+    return folder && (action != TIDLD_ROLLBACK || file_make_folder(folder, &err))
                ? pool_printf(cli->pool, &err, "%s/rollback-%016" PRIx64, folder, hash)
                : NULL;
+}
+
+static bool run_change(struct cli *cli, enum tidld_action action, struct error *err)
+{
+    change.action = action;
+    change.name = cli->operands.items[0];
+    change.rollback_note = rollback_note_path(cli, action);
+    const char *version = cli->operands.count > 1 ? cli->operands.items[1] : NULL;
+    int64_t number = 0;
+    if (version && strspn(version, "0123456789abcdefABCDEF") >= LEAST_IDENTITY_DIGITS)
+        change.identity = version;
+    else if (version && !text_to_int(version, 1, INT32_MAX, &number, err))
+        return fail_usage_within(cli, err, "VERSION");
+    change.version = (int)number;
+    return boards_change(
+        cli, (struct board_task){send_change, print_change, .context = (void *)version}, err);
 }
 
 static bool run_activate(struct cli *cli, struct error *err)
@@ -100,7 +110,6 @@ static bool run_activate(struct cli *cli, struct error *err)
 
 static bool run_rollback(struct cli *cli, struct error *err)
 {
-    change.rollback_note = rollback_note_path(cli);
     return run_change(cli, TIDLD_ROLLBACK, err);
 }
 

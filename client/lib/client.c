@@ -132,7 +132,6 @@ void client_free(struct tidld *client)
     session_close(&client->session);
     shared_memory_close(&client->shared);
     close_descriptor(client);
-    buffer_free(&client->unanswered_rollback);
     pool_free(&client->pool);
     free(client);
 }

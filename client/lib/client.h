@@ -26,8 +26,8 @@ struct tidld {
 
     tidld_observer *observer;
     void *observer_context;
-    struct agreement *agreements;      /* see boards.h */
-    struct buffer unanswered_rollback; /* see rollback.c */
+    struct agreement *agreements;         /* see boards.h */
+    struct rollback_note *rollback_notes; /* see switch.c */
 };
 
 /* Opens a request's arguments, for the caller to write. */

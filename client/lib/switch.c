@@ -2,9 +2,11 @@
  * Activating, rolling back, unloading and deleting versions. Each daemon numbers its own versions,
  * so with several they go by identity.
  */
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/bytes.h"
 #include "base/file.h"
 #include "client/lib/boards.h"
 #include "client/lib/errors.h"
@@ -70,8 +72,18 @@ static bool check_same_version(struct tidld *client, struct plan *plan, struct t
     return true;
 }
 
-/* ---- Rolling back. A second rollback undoes the first, so a retry must know where it was going.
- * ---- */
+/* ---- Rolling back ---- */
+
+struct route {
+    char text[256];
+};
+
+/* A second rollback undoes the first, so a retry must know where an unanswered one was going. */
+struct rollback_note {
+    const char *name;
+    struct route route; /* as in the note's file, or empty */
+    struct rollback_note *next;
+};
 
 static const char *active_identity(const struct tidld_name *model)
 {
@@ -83,44 +95,76 @@ static const char *previous_identity(const struct tidld_name *model)
     return boards_identity(model, model ? model->previous : 0);
 }
 
-/* The note is the name and the target's identity, each with a NUL after it. */
-static void write_note(struct tidld *client, const struct tidld_switch *change)
+static struct rollback_note *find_note(const struct tidld *client, const char *name)
 {
-    struct buffer *note = &client->unanswered_rollback;
-    note->size = 0;
-    buffer_append(note, change->name, strlen(change->name) + 1);
-    buffer_append(note, change->identity, strlen(change->identity) + 1);
-    struct error ignored; /* a full disk is no reason to keep a bad version */
-    if (change->rollback_note)
-        file_write(change->rollback_note, buffer_bytes(note), &ignored);
+    struct rollback_note *note = client->rollback_notes;
+    while (note && strcmp(note->name, name) != 0)
+        note = note->next;
+    return note;
+}
+
+/* A rollback of this name, from one identity to another. `from` is "" after an unload. */
+static struct route describe_rollback(const char *name, const char *from, const char *to)
+{
+    struct route route;
+    snprintf(route.text, sizeof route.text, "%s %s %s\n", name, from, to);
+    return route;
+}
+
+static bool write_note(struct tidld *client, const struct tidld_switch *change, const char *from,
+                       struct tidld_error *error)
+{
+    struct error err;
+    struct rollback_note *note = find_note(client, change->name);
+    if (!note) {
+        note = POOL_NEW(&client->pool, struct rollback_note, 1, &err);
+        const char *name = pool_copy(&client->pool, change->name, strlen(change->name), &err);
+        if (!note || !name)
+            return export_error(&err, error);
+        *note = (struct rollback_note){name, .next = client->rollback_notes};
+        client->rollback_notes = note;
+    }
+    note->route = describe_rollback(change->name, from, change->identity);
+    if (change->rollback_note) /* a full disk is no reason to keep a bad version */
+        file_write(change->rollback_note, bytes_of_text(note->route.text), &err);
+    return true;
 }
 
 static void drop_note(struct tidld *client, const struct tidld_switch *change)
 {
-    buffer_free(&client->unanswered_rollback);
+    struct rollback_note *note = find_note(client, change->name);
+    if (note)
+        note->route = (struct route){0};
     if (change->rollback_note)
         unlink(change->rollback_note);
 }
 
-/* The noted target, if every server is there or one step from it. Else NULL. */
+static bool is_route(const struct route *noted, const char *name, const char *from, const char *to)
+{
+    return strcmp(noted->text, describe_rollback(name, from, to).text) == 0;
+}
+
+/* The noted target, if every server stands just before that rollback or just after it. */
 static const char *noted_target(const struct tidld *client, const struct plan *plan)
 {
-    uint8_t room[256] = {0};
-    struct bytes note = plan->change.rollback_note
-                            ? file_read_start(plan->change.rollback_note, room, sizeof room - 1)
-                            : buffer_bytes(&client->unanswered_rollback);
-    size_t skip = strlen(plan->change.name) + 1;
-    if (note.size <= skip + 1 || memcmp(note.data, plan->change.name, skip) != 0)
-        return NULL;
-    const char *noted = (const char *)note.data + skip, *target = NULL;
+    const char *name = plan->change.name, *target = NULL;
+    const struct rollback_note *note = find_note(client, name);
+    struct route noted = {0};
+    if (plan->change.rollback_note)
+        file_read_start(plan->change.rollback_note, (uint8_t *)noted.text, sizeof noted.text - 1);
+    if (note && !*noted.text)
+        noted = note->route;
     for (int i = 0; i < plan->boards.count; i++) {
-        target = active_identity(plan->boards.models[i]);
-        if (strcmp(target, noted) != 0)
-            target = previous_identity(plan->boards.models[i]);
-        if (strcmp(target, noted) != 0)
+        const char *active = active_identity(plan->boards.models[i]);
+        const char *previous = previous_identity(plan->boards.models[i]);
+        if (is_route(&noted, name, active, previous))
+            target = previous;
+        else if (is_route(&noted, name, previous, active) || is_route(&noted, name, "", active))
+            target = active;
+        else
             return NULL;
     }
-    return target;
+    return target && *target ? target : NULL;
 }
 
 static bool choose_rollback_target(struct tidld *client, struct plan *plan,
@@ -141,8 +185,7 @@ static bool choose_rollback_target(struct tidld *client, struct plan *plan,
             return boards_fail_as_different(boards, "the previous version", i, previous, error);
     }
     plan->change.identity = previous_identity(first);
-    write_note(client, &plan->change);
-    return true;
+    return write_note(client, &plan->change, active_identity(first), error);
 }
 
 static void *send_rollback(struct tidld *client, const struct rollout *rollout,
@@ -177,6 +220,10 @@ static void *roll_back(struct tidld *client, struct plan *plan, struct tidld_err
         drop_note(client, &plan->change);
     if (!result && error)
         *error = failure;
+    if (!result && error && !failure.from_daemon && *plan->change.identity)
+        snprintf(error->message, sizeof error->message,
+                 "%.900s. The rollback may have happened; to be sure, activate version %.12s",
+                 failure.message, plan->change.identity);
     return result;
 }
 
@@ -200,6 +247,8 @@ const struct tidld_change *tidld_switch_sized(struct tidld *client,
         result = roll_back(client, &plan, error);
     else if (!needs_check || check_same_version(client, &plan, error))
         result = boards_roll_out(client, &(struct rollout){send_change, &plan}, error);
+    if (result && (plan.change.action == TIDLD_ACTIVATE || plan.change.action == TIDLD_UNLOAD))
+        drop_note(client, &plan.change);
     board_models_free(&plan.boards);
     return result;
 }

@@ -102,7 +102,8 @@ static void encode_classes(const struct result *result, const struct prediction 
     encode_end(out);
 }
 
-static void encode_colour(struct colour (*colour_of)(const struct labels *, size_t), const struct labels *labels, size_t index, struct encoder *out)
+static void encode_colour(struct colour (*colour_of)(const struct labels *, size_t),
+                          const struct labels *labels, size_t index, struct encoder *out)
 {
     struct colour colour = colour_of(labels, index);
     char key[24];

@@ -8,17 +8,19 @@ import os
 import re
 import select
 import signal
+import socket
 import subprocess
 import threading
 import time
 import tracemalloc
 from pathlib import Path
 
+import msgpack
 import numpy as np
 import pytest
 import tidld
 from feed import Feed
-from harness import SANITIZER_REPORT, sanitizers, wait_until
+from harness import SANITIZER_REPORT, environment, sanitizers, wait_until
 from manual import first_block
 from PIL import Image
 from products import BOX_CLASSES, MASK_CLASSES, compiled, label_all, yuv_planes
@@ -157,6 +159,86 @@ def test_a_stalled_daemon_costs_python_as_little(start_daemon, make_model, liste
             select.select([pipeline], [], [], 0.25)
             ended.update(pipeline.take())
         assert ended[99].camera == "front"
+
+
+def test_a_replaced_frame_leaves_its_turn_to_the_newer_one():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        client = tidld.Client(f"tcp://127.0.0.1:{listener.getsockname()[1]}")
+        with client.pipeline() as pipeline:
+            pipeline.submit("m", bytes(16 << 20), format="raw", camera="fills the socket")
+            for camera in ("fast", "slow", "fast"):
+                pipeline.submit("m", b"1", format="raw", camera=camera, latest=True)
+            calls, cameras = msgpack.Unpacker(), []
+            with listener.accept()[0] as peer:
+                peer.settimeout(PATIENCE)
+                while len(cameras) < 3:
+                    pipeline.take()
+                    calls.feed(peer.recv(1 << 20))
+                    cameras += [arguments["camera"] for *_, (arguments,) in calls]
+    assert cameras[1:] == ["fast", "slow"]
+
+
+# Sends a frame for each byte of its input, filled with that byte, and says whether it was answered.
+FRAME_FOR_EACH_BYTE = """
+#include <stdio.h>
+#include <string.h>
+#include <tidld.h>
+static char pixels[256 * 256];
+int main(int argc, char **argv)
+{
+    struct tidld_options options = {.timeout_ms = 1000};
+    struct tidld *client = tidld_open(argv[argc - 1], &options, NULL);
+    struct tidld_frame frame = {.model = "m", .data = pixels, .size = sizeof pixels,
+                                .format = "gray", .width = 256, .height = 256};
+    for (int byte; (byte = getchar()) != EOF; fflush(stdout)) {
+        memset(pixels, byte, sizeof pixels);
+        const struct tidld_result *result = tidld_infer(client, &frame, NULL);
+        putchar(result ? 'y' : 'n');
+        tidld_free(result);
+    }
+    tidld_close(client);
+    return 0;
+}
+"""
+
+
+@pytest.mark.parametrize("language", ["C", "Python"])
+def test_a_frame_that_timed_out_is_not_overwritten_under_the_daemon(
+    start_daemon, make_model, socket_folder, tmp_path, language
+):
+    daemon = start_daemon("--listen", f"ipc://{socket_folder}/s")
+    daemon.connect().load("m", make_model(side=16))
+    with contextlib.ExitStack() as stack:
+        if language == "C":
+            words = [compiled(FRAME_FOR_EACH_BYTE, tmp_path / "user"), daemon.url]
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+            user = stack.enter_context(subprocess.Popen(words, env=environment(), **pipes))
+        else:
+            python = stack.enter_context(tidld.Client(daemon.url, timeout=1))
+
+        def is_answered(byte):
+            if language == "C":
+                user.stdin.write(byte)
+                return user.stdout.read(1) == b"y"
+            with contextlib.suppress(tidld.Error):
+                return bool(python.infer("m", byte * 256 * 256, format="gray", size=(256, 256)))
+            return False
+
+        def shared_frames():
+            """The first byte of each block that the daemon has mapped."""
+            maps = Path(f"/proc/{daemon.process.pid}/maps").read_text()
+            with open(f"/proc/{daemon.process.pid}/mem", "rb", buffering=0) as memory:
+                starts = re.findall(r"^(\w+)-.*memfd:", maps, re.MULTILINE)
+                return {os.pread(memory.fileno(), 1, int(start, 16)) for start in starts}
+
+        wait_until(lambda: is_answered(b"a") and b"a" in shared_frames(), "a shared frame")
+        daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            assert not is_answered(b"b") and not is_answered(b"c")
+            assert b"b" in shared_frames()
+        finally:
+            daemon.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: is_answered(b"d") and b"d" in shared_frames(), "sharing again")
 
 
 def bytes_through(process):
@@ -310,12 +392,13 @@ def test_a_shadow_is_compared_and_then_activated(daemon, ctl, client, make_model
 
     wait_until(compared, "the shadow's first frame")
     text = ctl("stats", "m").stdout
-    assert re.search(r"Shadow: version 2 agrees with version 1 on [\d.]+% of \d+ frames", text)
+    assert re.search(r"Shadow: version 2 agrees with version 1 on [\d.]+% of \d+ frame", text)
     assert re.search(r"^front +3 +\d+ ", text, re.M)
     with tidld.Client(daemon.url) as python:
         stats = python.stats("m")
         assert (stats.shadow.version, stats.cameras[0].priority) == (2, 3)
         assert python.shadow("m", None).shadow is None
+    ctl("shadow", "m", 2, "--share", 0, status=2)  # it must not stand for all frames
     assert "version 2 is the shadow" in ctl("shadow", "m", 2, "--share", 0.5).stdout
     ctl("activate", "m", 2)
     assert "Shadow" not in ctl("stats", "m").stdout

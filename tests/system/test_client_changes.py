@@ -13,6 +13,7 @@ import tidld
 from feed import Feed, noise_frames
 from fleet import server_options
 from harness import ROOT, environment, program
+from products import compiled
 from rpc import open_socket
 
 
@@ -91,9 +92,10 @@ def test_a_resent_change_does_not_undo_a_later_one(daemon, tidlctl, make_model, 
 def test_a_rollback_that_timed_out_is_completed_by_the_next(
     daemon, tidlctl, make_model, state_folder
 ):
-    load_seeds(daemon, make_model, 1, 2)
+    first, _ = load_seeds(daemon, make_model, 1, 2)
     with lossy_proxy(daemon, b"model.rollback", lambda: "silence") as url:
-        tidlctl("--timeout", 1, "rollback", "m", server=url, status=1)
+        lost = tidlctl("--timeout", 1, "rollback", "m", server=url, status=1)
+        assert f"activate version {first['identity'][:12]}" in lost.stderr
         assert "had made this rollback already" in tidlctl("rollback", "m", server=url).stderr
         assert standing(daemon)[0] == 1
         tidlctl("rollback", "m", server=url)
@@ -102,9 +104,63 @@ def test_a_rollback_that_timed_out_is_completed_by_the_next(
 
     with lossy_proxy(daemon, b"model.rollback", lambda: "silence") as url:
         python = tidld.Client(url, timeout=1)
-        with pytest.raises(tidld.DeadlineExceededError):
+        with pytest.raises(tidld.DeadlineExceededError, match="activate version 1"):
             python.rollback("m")
         assert [python.rollback("m").active for _ in range(2)] == [1, 2]
+
+
+@pytest.mark.parametrize("language", ["C", "Python"])
+@pytest.mark.parametrize("who", ["the same client", "another admin"])
+def test_an_unanswered_rollback_does_not_swallow_a_later_one(
+    daemon, tidlctl, make_model, language, who
+):
+    load_seeds(daemon, make_model, 1, 2, 3)
+    with lossy_proxy(daemon, b"model.rollback", lambda: "silence") as url:
+        python = tidld.Client(url, timeout=1)
+
+        def change(action, *operands, status=0):
+            if language == "C":
+                tidlctl("--timeout", 1, action, "m", *operands, server=url, status=status)
+            else:
+                with pytest.raises(tidld.Error) if status else contextlib.nullcontext():
+                    getattr(python, action)("m", *operands)
+
+        change("rollback", status=1)
+        wanted = 3 if who == "the same client" else 1
+        for version in (wanted, 2):
+            if who == "the same client":
+                change("activate", version)
+            else:
+                daemon.connect().call("model.activate", name="m", version=version)
+        change("rollback")
+        python.close()
+    assert standing(daemon)[0] == wanted
+
+
+TWO_ROLLBACKS = """
+#include <tidld.h>
+int main(int argc, char **argv)
+{
+    struct tidld_options options = {.timeout_ms = 1000};
+    struct tidld *client = tidld_open(argv[argc - 1], &options, NULL);
+    const struct tidld_change *lost = tidld_rollback(client, "m", 0);
+    tidld_free(tidld_rollback(client, "other", 0));
+    const struct tidld_change *again = tidld_rollback(client, "m", 0);
+    int status = lost || !again || again->active != 1;
+    tidld_free(again);
+    tidld_close(client);
+    return status;
+}
+"""
+
+
+def test_each_name_remembers_its_own_unanswered_rollback(daemon, make_model, tmp_path):
+    load_seeds(daemon, make_model, 1, 2)
+    for seed in (1, 2):
+        daemon.connect().load("other", make_model(seed=seed, side=16))
+    user = compiled(TWO_ROLLBACKS, tmp_path / "user")
+    with lossy_proxy(daemon, b"model.rollback", lambda: "silence") as url:
+        subprocess.run([user, url], env=environment(), check=True)
 
 
 def test_boards_that_differ_are_refused_or_addressed_by_content(start_daemon, tidlctl, make_model):

@@ -149,6 +149,8 @@ def test_a_result_gives_more_than_the_daemon_listed_or_says_why_not(python, make
     python.load("boxes", make_model("detector").folder)
     strong = python.infer("boxes", PIXELS, threshold=0.3)
     assert strong.boxes() == python.infer("boxes", PIXELS).boxes(0.3) != []
+    with pytest.raises(tidld.InvalidArgumentError, match=r"below 0\.01"):
+        python.infer("boxes", PIXELS, threshold=0.01).boxes(0.001)
     with pytest.raises(tidld.InvalidArgumentError, match=r"threshold=0\.1"):
         strong.boxes(0.1)
 

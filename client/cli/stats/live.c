@@ -49,8 +49,9 @@ static bool print_shadow(const char *model, const struct tidld_shadow_stats *sha
         terminal_print(STYLE_PLAIN, " has run no frame yet; it needs frames, and time to spare\n");
         return true;
     }
-    terminal_print(STYLE_PLAIN, " agrees with version %d on %s of %" PRId64 " frames",
-                   shadow->active, figure_of_share(shadow->agreement).text, shadow->frames);
+    terminal_print(STYLE_PLAIN, " agrees with version %d on %s of %" PRId64 " %s", shadow->active,
+                   figure_of_share(shadow->agreement).text, shadow->frames,
+                   shadow->frames == 1 ? "frame" : "frames");
     if (shadow->failed)
         terminal_print(STYLE_RED, ", and failed %" PRId64, shadow->failed);
     terminal_print(STYLE_DIM, "; serve it with: tidlctl activate %s %d\n", model, shadow->version);

@@ -360,7 +360,8 @@ struct tidld_switch {
     bool force;           /* activate it even if it gives another kind of result */
     /*
      * A rollback that got no answer may have happened, so the client's next one of that name
-     * completes it and does not undo it. With this file, so does another process's.
+     * completes it and does not undo it. With this file, so does another process's. An activation
+     * or an unload that succeeds in between removes the note.
      */
     const char *rollback_note;
     double share; /* of the frames, for a shadow; default: all */

@@ -169,10 +169,20 @@ static bool are_all_too_small(const struct shared_memory *shared, size_t size)
     return true;
 }
 
+static bool is_any_abandoned(const struct shared_memory *shared)
+{
+    for (size_t i = 0; i < SHARED_MAX_BLOCKS; i++)
+        if (shared->blocks[i].is_abandoned && shared->blocks[i].id[0])
+            return true;
+    return false;
+}
+
 bool payload_share(struct payload *payload, struct shared_memory *shared, struct bytes bytes)
 {
     if (!shared->path[0] || bytes.size < LEAST_SHARED_BYTES)
         return false;
+    if (is_any_abandoned(shared)) /* blocks can only be given back all at once */
+        shared_memory_close(shared);
     receive(shared, 0);
     int count;
     struct shared_block *block = find_free_block(shared, bytes.size, &count);

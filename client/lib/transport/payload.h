@@ -15,6 +15,7 @@ struct shared_block {
     size_t size;
     char id[SHARED_ID_SIZE]; /* empty once the daemon no longer has it */
     bool in_use;
+    bool is_abandoned; /* a call that names it got no answer, so the daemon may still read it */
 };
 
 /* nanomsg cannot receive a descriptor, so the blocks come over a connection of their own. */

@@ -28,6 +28,8 @@ void queue_finish(struct session *session, struct call *call)
     *place = call->next;
     call->state = CALL_DONE;
     call->answered_ns = clock_ns();
+    if (call->unanswered > 0 && call->payload && call->payload->block)
+        call->payload->block->is_abandoned = true;
     drop_request(call);
 }
 
@@ -37,8 +39,7 @@ void queue_give_up(struct session *session, struct call *call, const struct erro
     queue_finish(session, call);
 }
 
-/* ---- Live cameras. The daemon lets only the newest frame wait; this is for those it lacks. ----
- */
+/* ---- Live cameras ---- */
 
 bool call_is_shared(const struct call *call)
 {

@@ -148,8 +148,7 @@ static bool may_redirect(const struct session *session, struct call *call)
 /* Whether a call that a daemon refused is worth sending again. */
 static bool retry(struct session *session, struct call *call, uint64_t now)
 {
-    if (call->failure.reason == REASON_UNKNOWN_MEMORY &&
-        call_is_shared(call)) { /* it has restarted */
+    if (call->failure.reason == REASON_UNKNOWN_MEMORY && call_is_shared(call)) {
         writer_free(&call->request);
         call->request = call->by_socket;
         call->by_socket = (struct writer){0};
@@ -200,6 +199,7 @@ static void take_answer(struct session *session, struct req_message *message, ui
         req_message_free(message);
         return;
     }
+    call->unanswered--;
     session->last_answer = now;
     session->interrupted = false;
     session->acknowledged = MAX(session->acknowledged, call->order);
@@ -313,6 +313,7 @@ static void send_calls(struct session *session, uint64_t now)
         case REQ_SENT:
             call->state = CALL_SENT;
             call->sent = now;
+            call->unanswered++;
             call->order = ++session->sendings;
             if (call_is_shared(call) && call->stream.size)
                 session->live_order = call->order;

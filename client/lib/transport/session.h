@@ -34,6 +34,7 @@ struct call {
     uint64_t started, sent;
     uint64_t answered_ns; /* of clock_ns() */
     int losses;           /* connections that broke under it */
+    int unanswered;       /* of its sendings */
     int refusals, redirects;
 
     /* Once it is done: a reply, or else an error. */

@@ -12,7 +12,7 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from ._address import DEFAULT_URL, Address
-from ._errors import Error, InvalidArgumentError
+from ._errors import DeadlineExceededError, Error, InvalidArgumentError, UnavailableError
 from ._files import Content
 from ._frames import Frames
 from ._options import Options, settle
@@ -56,7 +56,7 @@ class Client:
         self._idle: list[Session] = []
         self._process = os.getpid()
         self._descriptions: dict[str, Model] = {}
-        self._unanswered_rollbacks: dict[str, int] = {}  # where each was going
+        self._unanswered_rollbacks: dict[str, tuple[int | None, int]] = {}  # from and to
         weakref.finalize(self, _close_all, self._idle)
 
     @property
@@ -144,16 +144,20 @@ class Client:
         undoing it.
         """
         now = next((each for each in self.models() if each.name == name), None)
-        if now and now.active and self._unanswered_rollbacks.get(name) == now.active:
-            del self._unanswered_rollbacks[name]
+        noted = self._unanswered_rollbacks.pop(name, None)
+        if now and now.active and noted in ((now.previous, now.active), (None, now.active)):
             return now
-        if now and now.previous:
-            self._unanswered_rollbacks[name] = now.previous
-        if now and now.previous and not now.active:
-            result = self._change("activate", name=name, version=now.previous)
-        else:
-            result = self._change("rollback", name=name, **{"from": now and now.active})
-        self._unanswered_rollbacks.pop(name, None)
+        try:
+            if now and now.previous and not now.active:
+                result = self._change("activate", name=name, version=now.previous)
+            else:
+                result = self._change("rollback", name=name, **{"from": now and now.active})
+        except (DeadlineExceededError, UnavailableError, KeyboardInterrupt) as fault:
+            if now and now.previous:
+                self._unanswered_rollbacks[name] = (now.active, now.previous)
+                way_out = f"to be sure, activate version {now.previous}"
+                fault.args = (f"{fault}. The rollback may have happened; {way_out}",)
+            raise
         return read(Versions, result)
 
     def shadow(self, name: str, version: int | str | None, share: float | None = None) -> Versions:
@@ -256,7 +260,10 @@ class Client:
 
     def _change(self, action: str, /, **arguments: Any) -> dict[str, Any]:
         """The id makes it take effect once, however often it is sent again."""
-        return self.call(f"model.{action}", change_id=secrets.token_hex(16), **arguments)
+        result = self.call(f"model.{action}", change_id=secrets.token_hex(16), **arguments)
+        if action in ("activate", "unload"):
+            self._unanswered_rollbacks.pop(arguments["name"], None)
+        return result
 
     @contextlib.contextmanager
     def _session(self) -> Iterator[Session]:

@@ -32,8 +32,11 @@ Frame = Union[Content, NDArray[Any], _Image, _Tensor]
 Frames = Union[Frame, Mapping[str, Frame]]  # by input, for a model with several
 
 _SIGNATURES = {"jpeg": rb"\xff\xd8", "png": rb"\x89PNG", "pnm": rb"P[1-6][\s#]"}
-_FOR_PILLOW = rb"BM|II\*\0|MM\0\*|GIF8|RIFF....WEBP|....ftyp(hei|avif)"
-_SUFFIXES = r"\.(jpe?g|jpe|jfif|png|p[pgnb]m|bmp|tiff?|webp|gif|hei[cf]|avif|jxl|jp2|tga)"
+_FOR_PILLOW = rb"BM|II[*+]\0|MM\0[*+]|GIF8|RIFF....WEBP|....ftyp(hei|avif)"
+_SUFFIXES = (
+    r"\.(jpe?g|jpe|jfif|png|p[pgnba]m|bmp|tiff?|webp|gif|hei[cf]|avif|jxl|jp2|tga|exr|hdr|dng|cr[23]"
+    r"|nef|arw|psd)"
+)
 _LITTER = r"\..*|__MACOSX|@eaDir|@Recycle|@Recently-Snapshot|#recycle|#snapshot|\$RECYCLE\.BIN"
 _CHANNELS = {"rgb": 3, "bgr": 3, "gray": 1, "yuyv": 2, "uyvy": 2, "nv12": 1, "nv21": 1, "i420": 1}
 PLANAR = ("nv12", "nv21", "i420")

@@ -51,11 +51,12 @@ class Settled:
     given: Options
     layout: Layout
     common: dict[str, Any]  # the arguments that all of a frame's models share
-    threshold: float
+    threshold: float | None  # None lets Result.boxes() choose
     retry_seconds: float
 
     def of_model(self, name: str, is_first: bool) -> dict[str, Any]:
-        arguments = {"model": name, "top": self.given.get("top"), "threshold": self.threshold}
+        threshold = LOWEST_THRESHOLD if self.threshold is None else self.threshold
+        arguments = {"model": name, "top": self.given.get("top"), "threshold": threshold}
         if is_first:
             then = self.given.get("then")
             arguments["then"] = {"model": then} if isinstance(then, str) else then and dict(then)  # type: ignore[assignment]
@@ -80,9 +81,8 @@ def settle(options: Options) -> Settled:
     common["latest"] = options.get("latest") or None
     common["draw"] = True
     threshold = options.get("threshold")
-    if threshold is None:  # weak boxes would also go to the second model, or to subscribers
-        is_passed_on = options.get("then") or options.get("camera")
-        threshold = USUAL_THRESHOLD if is_passed_on else LOWEST_THRESHOLD
+    if threshold is None and (options.get("then") or options.get("camera")):
+        threshold = USUAL_THRESHOLD  # weak boxes would also go to the second model or subscribers
     retry_seconds = 0 if options.get("latest") else (options.get("deadline_ms") or math.inf) / 1000
     layout: Any = {key: plain.get(key) for key in Layout.__annotations__}
     return Settled(options, layout, common, threshold, retry_seconds)

@@ -32,7 +32,7 @@ class Pending:
     tag: Any
     index: int = 0
     source: Source | None = None
-    threshold: float = 0
+    threshold: float | None = None
     part: int | None = None  # its position in a call for several models
     description: Call | None = None  # of the version that ran, for its labels
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from . import _drawing
 from ._errors import InvalidArgumentError, NotFoundError, malformed
 from ._frames import Frame, Source, to_input
-from ._options import LOWEST_THRESHOLD, USUAL_THRESHOLD, Layout
+from ._options import USUAL_THRESHOLD, Layout
 from ._reading import read
 from ._records import Model, Picture, TensorInfo, Timing
 
@@ -172,7 +172,7 @@ class Result(Labelled):
     regions: tuple["Result", ...]  # one for each that was asked for
     _described: Optional[Model] = field(repr=False)
     _source: Optional[Source] = field(repr=False)
-    _threshold: float = field(repr=False)
+    _threshold: Optional[float] = field(repr=False)
 
     def tensor(self, name: str) -> Tensor:
         """An output or a traced tensor."""
@@ -196,10 +196,9 @@ class Result(Labelled):
     def boxes(self, threshold: Optional[float] = None, *, output: Output = None) -> list[Box]:
         """A detector's boxes that score at least `threshold`, best first. The default is the
         threshold that the frame was sent with, or else 0.25."""
-        is_chosen = self._threshold != LOWEST_THRESHOLD
         if threshold is None:
-            threshold = self._threshold if is_chosen else USUAL_THRESHOLD
-        if is_chosen and threshold < self._threshold:
+            threshold = USUAL_THRESHOLD if self._threshold is None else self._threshold
+        if self._threshold is not None and threshold < self._threshold:
             raise InvalidArgumentError(
                 f"the daemon left out boxes below {self._threshold}; send the frame with "
                 f"threshold={threshold}"
@@ -263,7 +262,7 @@ def read_result(
     index: int,
     model: Optional[Model],
     source: Optional[Source],
-    threshold: float,
+    threshold: Optional[float],
 ) -> Result:
     head = vars(read(_Head, answer))
 

@@ -41,6 +41,7 @@ class Call:
     is_fatal: bool = False  # the error is the connection's, and not this call's
     retry_until: float = math.inf  # when a `busy` becomes final
     refusal: Error | None = None  # the latest that it was sent again after
+    place: int = 0  # in the line of unsent calls
     order: int = 0  # of its sending; 0 while it is unsent
 
     # Of a frame.
@@ -74,7 +75,7 @@ class Session:
         self.shared = SharedMemory(settings.address, settings.token)
         self.connection: Connection | None = None
         self._calls: dict[int, Call] = {}  # the unanswered, oldest first
-        self._number = self._sendings = self._acknowledged = 0
+        self._number = self._submissions = self._sendings = self._acknowledged = 0
         self._window = math.inf  # how many of them the daemon has room for
         self._pause = _FIRST_PAUSE
         self._resume_at = 0.0
@@ -103,7 +104,10 @@ class Session:
         return max(self._resume_at - time.monotonic(), 0)
 
     def close(self) -> None:
-        self._disconnect()
+        """The daemon may still read an unanswered frame, so its memory is never used again."""
+        if self.connection:
+            self.connection.close()
+        self.connection = None
         self.shared.close()
 
     def submit(self, method: str, arguments: dict[str, Any], call: Call | None = None) -> Call:
@@ -119,8 +123,9 @@ class Session:
             call.by_socket = call.request
             call.request = pack_call(number, method, {**arguments, "input": given})
             call.block.users += 1
+        self._submissions = call.place = self._submissions + 1
         if call.stream is not None:
-            self._replace_older(call.stream)
+            self._replace_older(call)
         if not self._calls:
             self._silence, self._stepped_at = 0, time.monotonic()
         self._calls[number] = call
@@ -198,28 +203,24 @@ class Session:
 
     def _fail_all(self, error: Error) -> None:
         """Closing makes the daemon drop what still waits, and no late answer can be mistaken."""
-        self._disconnect()
+        self.close()
         for number, call in list(self._calls.items()):
             call.is_fatal = True
             self._finish(number, error)
         self._breaks, self._connect_until, self._resume_at = 0, None, 0
-
-    def _disconnect(self) -> None:
-        if self.connection:
-            self.connection.close()
-        self.connection = None
 
     def _unsend(self, number: int, call: Call) -> None:
         call.order = 0
         if call.is_replaced:
             self._finish(number, replaced())
 
-    def _replace_older(self, stream: object) -> None:
-        """The daemon lets only a camera's newest frame wait; this is for those that it lacks."""
+    def _replace_older(self, newer: Call) -> None:
+        """It takes an unsent frame's place, or the last camera would never get a turn."""
         for number, older in list(self._calls.items()):
-            if older.stream == stream:
+            if older.stream == newer.stream:
                 older.is_replaced, older.request, older.by_socket = True, (), ()
                 if not older.order:
+                    newer.place = older.place
                     self._unsend(number, older)
 
     def _exchange(self, connection: Connection, wait: float) -> None:
@@ -245,7 +246,9 @@ class Session:
         and each would pin a frame. A camera's next one waits until a ping shows that it was read.
         """
         calls = self._calls.values()
-        unsent = sorted((call for call in calls if not call.order), key=lambda c: -c.priority)
+        unsent = sorted(
+            (call for call in calls if not call.order), key=lambda c: (-c.priority, c.place)
+        )
         room = self._window - (len(calls) - len(unsent))
         for call in unsent:
             if room < 1 or connection.sending or self.pause:
@@ -262,7 +265,7 @@ class Session:
             room -= 1
 
     def _retry(self, number: int, call: Call, refusal: Error) -> bool:
-        if refusal.reason == "unknown_memory" and call.block:  # the daemon has restarted
+        if refusal.reason == "unknown_memory" and call.block:
             call.block.users -= 1
             # The block may be used again at once, so the bytes are copied out of it.
             call.request, call.by_socket = tuple(map(bytes, call.by_socket)), ()
@@ -282,7 +285,7 @@ class Session:
         return True
 
     def _start_over(self, fault: OSError) -> None:
-        self._disconnect()
+        self.close()
         for number, call in list(self._calls.items()):
             self._unsend(number, call)
         self._breaks += 1

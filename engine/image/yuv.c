@@ -124,17 +124,39 @@ static void halve_row(const uint8_t *restrict row, uint8_t *restrict half, size_
         half[i] = (uint8_t)((row[2 * i] + row[2 * i + 1] + 1) >> 1);
 }
 
-/* Halving first lets every source pixel count, which interpolating between two would not. */
+/* Each result is the mean over its stretch of the row, with the pixels at its ends in part. */
+static void average_columns(const uint8_t *row, int width, uint8_t *out, int count)
+{
+    uint32_t step = ((uint32_t)width << 16) / (uint32_t)count, position = 0, whole = 0, before = 0;
+    float share = (float)count / (float)width / WHOLE;
+    for (uint32_t x = 0, taken = 0; x < (uint32_t)count; x++) {
+        position += step;
+        for (; taken < position >> 16; taken++)
+            whole += row[taken];
+        uint32_t part = position >> 8 & (WHOLE - 1);
+        uint32_t sum = whole * WHOLE + (part ? row[taken] * part : 0);
+        out[x] = (uint8_t)MIN((int)((float)(sum - before) * share + 0.5f), UINT8_MAX);
+        before = sum;
+    }
+}
+
+/* Interpolating between two pixels would skip others, so it is kept for the last factor of two. */
 static void scale_strip(const struct job *job, struct strip from, int rows, struct strip to)
 {
     for (int turn = 0; from.width != to.width; turn ^= 1) {
-        struct strip next = {job->halved[turn], job->pitch, DIVIDE_UP(from.width, 2)};
-        next = next.width > to.width ? next : to;
-        if (from.width != 2 * next.width)
-            ScalePlane(from.data, from.stride, from.width, rows, next.data, next.stride, next.width,
-                       rows, kFilterLinear);
-        for (int y = 0; from.width == 2 * next.width && y < rows; y++)
-            halve_row(from.data + y * from.stride, next.data + y * next.stride, (size_t)next.width);
+        bool is_near = from.width < 2 * to.width, halves = !is_near && from.width % 2 == 0;
+        struct strip half = {job->halved[turn], job->pitch, from.width / 2};
+        struct strip next = halves && half.width > to.width ? half : to;
+        if (is_near)
+            ScalePlane(from.data, from.stride, from.width, rows, to.data, to.stride, to.width, rows,
+                       kFilterLinear);
+        for (int y = 0; !is_near && y < rows; y++) {
+            const uint8_t *row = from.data + y * from.stride;
+            if (halves)
+                halve_row(row, next.data + y * next.stride, (size_t)next.width);
+            else
+                average_columns(row, from.width, to.data + y * to.stride, to.width);
+        }
         from = next;
     }
     if (from.data != to.data)

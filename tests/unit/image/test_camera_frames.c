@@ -119,7 +119,7 @@ static void fine_stripes_average_out(void **state)
     struct preprocess plain = preprocess_plain(ORDER_RGB);
     const uint8_t *got = fill(&plain, (struct shape){3, 50, 50}, &frame, NULL).elements;
     for (size_t i = 0; i < 3 * 50 * 50; i++)
-        assert_in_range(got[i], 85 - 20, 85 + 20);
+        assert_in_range(got[i], 85 - 8, 85 + 8);
 }
 
 static void a_layout_that_does_not_add_up_is_refused(void **state)

@@ -31,6 +31,7 @@ enum { DSP_CYCLES_PER_PLAIN_MAC = 9 };
     X(GATHERED_QUAD, 60)                                             \
     X(GATHERED_PIXEL, 0.45)                                          \
     X(EXPANDED_WEIGHT, 0.5)                                          \
+    X(SPLIT_WEIGHT, 8)                                               \
     X(SPARSE_ENTRY, 9)                                               \
     X(SPARSE_CHUNK, 41)                                              \
     X(SPARSE_FETCH, 0.8) /* entry that is not in L1 */               \

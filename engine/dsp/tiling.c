@@ -188,12 +188,12 @@ static bool fits_16_bits(const struct params *weights)
  * Where a network's packed weights would not all fit, the layers with the largest maps come first,
  * since they use each weight most. The other layers are taken to be as sparse as this one.
  */
-static float weights_to_pack(const struct net *net, const struct layer *layer)
+static float weights_to_pack(const struct net *net, const struct layer *layer, enum layer_type type)
 {
     size_t area = shape_area(layer_output(net, layer, 0)->shape);
     float weights = 0;
     for (const struct layer *other = net->layers; other < net->layers + net->layer_count; other++) {
-        if (other->type != LAYER_CONVOLUTION && other != layer)
+        if (other->type != type)
             continue;
         size_t other_area = shape_area(layer_output(net, other, 0)->shape);
         if (other_area > area || (other_area == area && other <= layer))
@@ -220,14 +220,22 @@ bool dsp_tiling_choose(const struct net *net, const struct layer *layer,
                                 [DSP_SPARSE] =
                                     4 * options.weights.entries * options.weights.density,
                                 [DSP_PAIRS] = 8 * options.weights.density};
-    float own = (float)layer->weights.count, all = weights_to_pack(net, layer);
+    float own = (float)layer->weights.count;
+    float transposed = weights_to_pack(net, layer, LAYER_DECONVOLUTION);
+    float all = weights_to_pack(net, layer, LAYER_CONVOLUTION) + transposed;
+    float split_each = layer->type == LAYER_DECONVOLUTION
+                           ? sizeof(int16_t) * (float)(t.rows * p->groups * t.taps) / own
+                           : 0;
     struct search search = {net, layer, options, false, tiling};
     for (int spills = 0; spills < 2 && search.least == 0; spills++) {
         search.may_spill = spills;
         for (t.method = DSP_DENSE; t.method <= DSP_PAIRS; t.method++) {
-            float bytes = own * bytes_each[t.method];
-            bool fits = bytes <= SMALL_PACKING || all * bytes_each[t.method] <= DSP_PACKED_BYTES;
-            if (fits && bytes <= (float)options.packed_limit)
+            float bytes = own * (bytes_each[t.method] + split_each);
+            float total = all * bytes_each[t.method] + transposed * split_each;
+            bool fits = (bytes <= SMALL_PACKING || total <= DSP_PACKED_BYTES) &&
+                        bytes <= (float)options.packed_limit;
+            t.splits_strips = !fits;
+            if (fits || t.method == DSP_DENSE)
                 try_method(&search, t);
         }
     }

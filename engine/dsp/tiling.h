@@ -49,6 +49,9 @@ struct dsp_tiling {
     struct dsp_planes planes;
     enum dsp_method method;
     int32_t rows, taps; /* of a group, and of a row */
+    /* A deconvolution's weights are split by phase at load, or else for each strip as it is used.
+     */
+    bool splits_strips;
 
     int32_t band_rows, plane_bytes;
     bool resident; /* the band is staged in L1 */
@@ -72,7 +75,7 @@ struct dsp_tiling {
 struct dsp_tiling_options {
     struct dsp_weights weights;
     bool measures;
-    size_t packed_limit; /* bytes that the sparse kernel's weights may take */
+    size_t packed_limit; /* bytes that the layer's packed weights may take */
 };
 
 /* The tiling with the fewest estimated cycles. False if the layer is left to the reference. */

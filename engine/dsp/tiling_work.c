@@ -49,9 +49,10 @@ static float weight_reads(const struct dsp_tiling *t, struct totals totals, floa
     return 1 + (totals.bands - 1) * per_band + (totals.blocks - totals.bands) * per_block;
 }
 
-static void count_dense(const struct dsp_tiling *t, struct totals totals, float batches, int width,
-                        struct dsp_work *work)
+static void count_dense(const struct dsp_tiling *t, struct totals totals, float batches,
+                        const struct layer *layer, struct dsp_work *work)
 {
+    int width = layer->type == LAYER_DECONVOLUTION ? 2 : layer->weights.width;
     int32_t strip_count = DIVIDE_UP(t->rows, DSP_STRIP_ROWS), quad_count = DIVIDE_UP(t->taps, 4);
     float strips = (float)strip_count, quads = (float)quad_count, slabs = (float)t->slabs;
     float weights = (float)t->rows * (float)t->taps;
@@ -61,8 +62,11 @@ static void count_dense(const struct dsp_tiling *t, struct totals totals, float 
     work->of[WORK_GATHERED_QUAD] = batches * quads * totals.blocks;
     work->of[WORK_GATHERED_PIXEL] = batches * 4 * quads * totals.pixels;
     work->of[WORK_EXPANDED_WEIGHT] = weights * (float)width * totals.blocks;
-    work->of[WORK_DDR_READ] =
-        weights * (float)width * weight_reads(t, totals, (float)(t->taps * width));
+    work->of[WORK_SPLIT_WEIGHT] = t->splits_strips ? weights * totals.blocks : 0;
+    float bytes = t->splits_strips ? (float)(layer->weights.count * layer->weights.width) /
+                                         (float)t->planes.groups
+                                   : weights * (float)width;
+    work->of[WORK_DDR_READ] = bytes * weight_reads(t, totals, bytes / (float)t->rows);
 }
 
 static void count_sparse(const struct dsp_tiling *t, struct totals totals, float batches,
@@ -115,7 +119,7 @@ static void count_products(const struct layer *layer, struct dsp_weights weights
     float nonzero = (float)layer->weights.count * weights.density / (groups * (float)t->rows);
     struct dsp_work *work = &t->work;
     if (t->method == DSP_DENSE)
-        count_dense(t, totals, batches, layer->weights.width, work);
+        count_dense(t, totals, batches, layer, work);
     else if (t->method == DSP_SPARSE)
         count_sparse(t, totals, batches, nonzero, weights, work);
     else

@@ -17,7 +17,15 @@ struct dsp_conv {
     const uint32_t **streams;     /* sparse: by group, piece of rows and slab */
     const struct tap_pair *pairs; /* pairs: of all rows, and the first of each row */
     const int32_t *first_pairs;
+
+    const int32_t *stored_taps; /* a deconvolution's: by phase and tap of the window */
 };
+
+enum { DSP_SPLIT_ZERO = 0x8000 };
+
+/* Writes `count` weights of a deconvolution's row from tap `first` on, each + DSP_SPLIT_ZERO. */
+void dsp_split_row(const struct dsp_conv *conv, const struct layer *layer, int32_t row,
+                   int32_t first, int32_t count, uint16_t *to);
 
 /* In the scratch: each row's start twice, the work space if L2 is too small, and what is kept. */
 struct dsp_conv_scratch {

@@ -39,16 +39,22 @@ static void expand_strip(const struct dsp_conv_run *run, int32_t taps)
     const struct dsp_tiling *t = &run->conv->tiling;
     const struct params *weights = &run->conv->weights;
     const struct dsp_place *at = &run->at;
-    int32_t first = (at->group * t->rows + at->row) * t->taps + at->slab * t->slab_taps;
-    int32_t row_bytes = t->taps * weights->width;
-    const uint8_t *stored = weights->data + first * weights->width;
-    _Alignas(8) uint8_t copy[DSP_SPARE_BYTES];
-    if (first + (DSP_STRIP_ROWS - 1) * t->taps + taps + 7 > (int32_t)weights->count) {
-        struct dsp_rows rows = {copy,      sizeof copy / DSP_STRIP_ROWS, stored,
-                                row_bytes, taps * weights->width,        at->rows};
-        dsp_move(&rows, 1, 0);
-        stored = copy;
-        row_bytes = rows.to_pitch;
+    int32_t row = at->group * t->rows + at->row, tap = at->slab * t->slab_taps;
+    int32_t first = row * t->taps + tap, row_bytes = t->taps * weights->width;
+    _Alignas(8) uint16_t copy[DSP_STRIP_ROWS][DSP_SPARE_BYTES / 2 / DSP_STRIP_ROWS];
+    const uint8_t *stored = (const uint8_t *)copy;
+    if (t->splits_strips) {
+        for (int32_t i = 0; i < at->rows; i++)
+            dsp_split_row(run->conv, run->call->layer, row + i, tap, taps, copy[i]);
+        row_bytes = sizeof copy[0];
+    } else if (first + (DSP_STRIP_ROWS - 1) * t->taps + taps + 7 > (int32_t)weights->count) {
+        dsp_move(&(struct dsp_rows){(uint8_t *)copy, sizeof copy[0],
+                                    weights->data + first * weights->width, row_bytes,
+                                    taps * weights->width, at->rows},
+                 1, 0);
+        row_bytes = sizeof copy[0];
+    } else {
+        stored = weights->data + first * weights->width;
     }
     int16_t *strip = dsp_l1()->spare.halves;
     uint32_t zeros = TWO_HALVES(weights->zero, weights->zero);
@@ -56,8 +62,8 @@ static void expand_strip(const struct dsp_conv_run *run, int32_t taps)
         dsp_expand_bytes(strip, stored, row_bytes, (taps + 7) >> 3, zeros);
     else
         dsp_expand_halves(strip, stored, row_bytes, (taps + 3) >> 2, zeros);
-    for (int32_t tap = taps; tap & 3; tap++) {
-        int16_t *beyond = strip + (tap & ~3) * DSP_STRIP_ROWS + (tap & 3);
+    for (int32_t k = taps; k & 3; k++) {
+        int16_t *beyond = strip + (k & ~3) * DSP_STRIP_ROWS + (k & 3);
         beyond[0] = beyond[4] = beyond[8] = beyond[12] = 0;
     }
 }

@@ -6,35 +6,6 @@ static int32_t all_rows(const struct dsp_tiling *t)
     return t->planes.groups * t->rows;
 }
 
-/* Gives each phase of a deconvolution a row of its own. */
-static bool split_phases(struct dsp_packer *packer, const struct layer *layer)
-{
-    const struct dsp_planes *p = &packer->tiling->planes;
-    const struct window *w = &layer->window;
-    int32_t rows = all_rows(packer->tiling), phases = dsp_output_phases(p);
-    size_t count = (size_t)rows * (size_t)packer->tiling->taps;
-    uint8_t *to = pool_alloc(packer->pool, count, sizeof(int16_t), packer->err);
-    if (!to)
-        return false;
-    packer->conv->weights = (struct params){to, count, sizeof(int16_t), .zero = -INT16_MIN};
-    for (int32_t row = 0; row < rows; row++) {
-        int32_t y_phase = row % phases / p->x.upsampling, x_phase = row % p->x.upsampling;
-        int32_t kernel = row / phases * p->channels;
-        for (int32_t c = 0; c < p->channels; c++, kernel++) {
-            for (int32_t y = 0; y < p->y.kernel; y++) {
-                for (int32_t x = 0; x < p->x.kernel; x++, to += sizeof(int16_t)) {
-                    int32_t i = conv_stored_tap(layer, &p->y, w->kh, w->ph, y_phase, y);
-                    int32_t j = conv_stored_tap(layer, &p->x, w->kw, w->pw, x_phase, x), weight = 0;
-                    if (i != NO_WEIGHT && j != NO_WEIGHT)
-                        weight = params_weight(&layer->weights, (kernel * w->kh + i) * w->kw + j);
-                    store_le16(to, (uint16_t)(weight - INT16_MIN));
-                }
-            }
-        }
-    }
-    return true;
-}
-
 static bool list_window(struct dsp_packer *packer)
 {
     const struct dsp_tiling *t = packer->tiling;
@@ -63,21 +34,33 @@ int32_t *dsp_list_offsets(const struct dsp_packer *packer, struct pool *pool, in
     return offsets;
 }
 
-static bool pack_dense(struct dsp_packer *packer)
+static uint32_t row_sum(const struct dsp_packer *packer, int32_t row)
 {
     const struct dsp_tiling *t = packer->tiling;
-    packer->conv->offsets = dsp_list_offsets(packer, packer->pool, t->taps);
-    if (!packer->conv->offsets || !packer->conv->corrections)
-        return packer->conv->offsets != NULL;
-    const struct params weights = packer->conv->weights;
-    size_t index = 0;
-    for (int32_t row = 0; row < all_rows(t); row++) {
-        uint32_t sum = 0;
-        for (size_t end = index + (size_t)t->taps; index < end; index++)
-            sum += (uint32_t)params_weight(&weights, index);
-        packer->conv->corrections[row] = sum * packer->conv->flip;
+    uint16_t split[1024];
+    uint32_t sum = 0;
+    for (int32_t first = 0, count; first < t->taps; first += count) {
+        struct params weights = packer->conv->weights;
+        int32_t index = row * t->taps + first;
+        count = MIN(t->taps - first, (int32_t)COUNT_OF(split));
+        if (t->splits_strips) {
+            dsp_split_row(packer->conv, packer->layer, row, first, count, split);
+            weights.data = (const uint8_t *)split;
+            index = 0;
+        }
+        for (int32_t end = index + count; index < end; index++)
+            sum += (uint32_t)params_weight(&weights, (size_t)index);
     }
-    return true;
+    return sum;
+}
+
+static bool pack_dense(struct dsp_packer *packer)
+{
+    struct dsp_conv *conv = packer->conv;
+    conv->offsets = dsp_list_offsets(packer, packer->pool, packer->tiling->taps);
+    for (int32_t row = 0; conv->corrections && row < all_rows(packer->tiling); row++)
+        conv->corrections[row] = row_sum(packer, row) * conv->flip;
+    return conv->offsets != NULL;
 }
 
 /* Writes a row's pairs if `pairs` is set, and counts them. A weight's partner is the next tap of
@@ -144,12 +127,11 @@ bool dsp_choose_convolution(const struct kernel_request *request, struct kernel 
     *conv = (struct dsp_conv){tiling, flip, layer->weights};
     *kernel = (struct kernel){dsp_run_convolution, dsp_conv_scratch(&tiling).bytes, .packed = conv};
 
-    struct dsp_packer packer = {request->pool, conv, &conv->tiling, .err = err};
+    struct dsp_packer packer = {request->pool, layer, conv, &conv->tiling, .err = err};
     if ((tiling.method != DSP_DENSE || flip) &&
         !(conv->corrections = POOL_NEW(request->pool, uint32_t, all_rows(&tiling), err)))
         return false;
-    if ((layer->type == LAYER_DECONVOLUTION && !split_phases(&packer, layer)) ||
-        !list_window(&packer))
+    if (!list_window(&packer) || (layer->type == LAYER_DECONVOLUTION && !dsp_split_phases(&packer)))
         return false;
     return tiling.method == DSP_DENSE    ? pack_dense(&packer)
            : tiling.method == DSP_SPARSE ? dsp_pack_sparse(&packer)

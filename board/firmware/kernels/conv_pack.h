@@ -5,6 +5,7 @@
 
 struct dsp_packer {
     struct pool *pool;
+    const struct layer *layer;
     struct dsp_conv *conv;
     const struct dsp_tiling *tiling;
     int32_t *window; /* the offset of each tap of a channel */
@@ -14,5 +15,8 @@ struct dsp_packer {
 
 /* The offsets of the first `count` taps, and room for 8 more that are 0. */
 int32_t *dsp_list_offsets(const struct dsp_packer *packer, struct pool *pool, int32_t count);
+
+/* Replaces a deconvolution's weights by those of its phases. */
+bool dsp_split_phases(const struct dsp_packer *packer);
 
 bool dsp_pack_sparse(const struct dsp_packer *packer);

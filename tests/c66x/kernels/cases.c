@@ -57,6 +57,8 @@ static const struct conv_case {
     {{8, 41, 103}, {1, 1, SQUARE(3, 1, 1)}, EQUAL},
     {{14, 2, 3}, {10, 1, {3, 2, 1, 1, 1, 1}, .without_bias = true}, WIDE},
     {{100, 10, 10}, {3, 1, {10, 10, 1, 1, 1, 1}, ACT_RELU}, WIDE},
+    /* Split by phase, its weights would not fit the firmware's heap. */
+    {{421, 1, 2}, {201, 1, SQUARE(4, 2, 1), .transposed = true}, DENSE},
 };
 
 static void add_poolings(struct builder *b, enum dtype dtype)
@@ -141,10 +143,10 @@ struct trial case_at(struct pool *pool, int index)
 void check_case_coverage(void)
 {
     static const char *const names[] = {
-        "dense slabs",    "dense batches", "sparse in L1",      "sparse in one run",
-        "sparse in runs", "sparse slabs",  "sparse by line",    "pairs in L1",
-        "pairs in L2",    "several bands", "work in the arena", "kept accumulators",
-        "computing twice"};
+        "dense slabs",     "dense batches",   "sparse in L1",      "sparse in one run",
+        "sparse in runs",  "sparse slabs",    "sparse by line",    "pairs in L1",
+        "pairs in L2",     "several bands",   "work in the arena", "kept accumulators",
+        "computing twice", "splitting strips"};
     bool seen[COUNT_OF(names)] = {false};
     for (int index = 0; index < 2 * (int)COUNT_OF(convolutions); index += 2) {
         struct pool pool = {0};
@@ -156,13 +158,20 @@ void check_case_coverage(void)
             fail_test("case %d is left to the reference", index);
         bool dense = t.method == DSP_DENSE, sparse = t.method == DSP_SPARSE;
         bool pairs = t.method == DSP_PAIRS;
-        const bool uses[COUNT_OF(names)] = {
-            dense && t.slabs > 1, dense && t.batch_rows < t.rows,
-            sparse && t.resident, t.runs == 1,
-            t.runs > 1,           sparse && t.slabs > 1,
-            sparse && t.by_line,  pairs && t.resident,
-            pairs && !t.resident, t.band_rows<t.planes.y.out, t.work_bytes> DSP_L2_BYTES,
-            t.kept_bytes > 0,     t.kept_bytes == 0};
+        const bool uses[COUNT_OF(names)] = {dense && t.slabs > 1,
+                                            dense && t.batch_rows < t.rows,
+                                            sparse && t.resident,
+                                            t.runs == 1,
+                                            t.runs > 1,
+                                            sparse && t.slabs > 1,
+                                            sparse && t.by_line,
+                                            pairs && t.resident,
+                                            pairs && !t.resident,
+                                            t.band_rows != t.planes.y.out,
+                                            t.work_bytes > DSP_L2_BYTES,
+                                            t.kept_bytes > 0,
+                                            t.kept_bytes == 0,
+                                            t.splits_strips};
         for (size_t i = 0; i < COUNT_OF(names); i++)
             seen[i] |= uses[i];
         pool_free(&pool);

@@ -122,13 +122,29 @@ static void u_net(struct builder *b)
     build_plain(b, conv(b, x, 4, 1, 1, ACT_NONE), LAYER_ARGMAX);
 }
 
+/* Key points from a backbone's features. The deconvolutions have too many weights to pack. */
+static void pose_head(struct builder *b)
+{
+    int x = build_input(b, (struct shape){512, 8, 6}, DTYPE_U8);
+    for (int32_t channels = 256; channels >= 64; channels /= 2)
+        x = build_convolution(
+            b, x,
+            (struct conv_spec){
+                channels, 1, {4, 4, 2, 2, 1, 1, 1, 1}, ACT_RELU, .transposed = true});
+    conv(b, x, 17, 1, 1, ACT_NONE);
+}
+
 static const struct {
     const char *name;
     void (*build)(struct builder *);
 } built[] = {
-    {"mobilenet_v1", mobilenet_v1},           {"resnet_wide_weights", resnet_wide_weights},
-    {"resnet_sparse", resnet_sparse},         {"resnet_large_sparse", resnet_large_sparse},
-    {"excited_segmenter", excited_segmenter}, {"u_net", u_net},
+    {"mobilenet_v1", mobilenet_v1},
+    {"resnet_wide_weights", resnet_wide_weights},
+    {"resnet_sparse", resnet_sparse},
+    {"resnet_large_sparse", resnet_large_sparse},
+    {"excited_segmenter", excited_segmenter},
+    {"u_net", u_net},
+    {"pose_head", pose_head},
 };
 
 const char *built_network_name(int index)

@@ -107,7 +107,9 @@ static bool correct(struct pool *pool, struct classes classes, struct labels *la
             *fits &= !is_background(&labels->items[i]);
         return !*fits || insert_background(pool, labels, err);
     } else {
-        *fits = is_short && classes.may_be_padded;
+        /* The count cannot show a title here, but a background in second place does. */
+        bool has_title = labels->count > 1 && first[1].name && is_background(first + 1);
+        *fits = is_short && classes.may_be_padded && !has_title;
     }
     return true;
 }

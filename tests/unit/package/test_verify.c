@@ -88,6 +88,8 @@ static void another_count_of_labels_is_refused(void **state)
     assert_fails(fit("a\nb\n", ending_in(LAYER_ARGMAX, 3, 8), &meta), &err, ERR_INVALID_MODEL,
                  "has 3");
     assert_ok(fit("a\nb\n", ending_in(LAYER_ARGMAX, 8, 8), &meta), &err);
+    assert_fails(fit("My roads\nbackground\nroad\n", ending_in(LAYER_ARGMAX, 8, 8), &meta), &err,
+                 ERR_INVALID_MODEL, "no title");
 
     const struct net *detector = ending_in(LAYER_DETECTION_OUTPUT, 3, 1);
     assert_ok(fit("car\nbus\n", detector, &meta), &err);

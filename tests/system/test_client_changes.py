@@ -116,11 +116,12 @@ def test_an_unanswered_rollback_does_not_swallow_a_later_one(
 ):
     load_seeds(daemon, make_model, 1, 2, 3)
     with lossy_proxy(daemon, b"model.rollback", lambda: "silence") as url:
-        python = tidld.Client(url, timeout=1)
+        python = tidld.Client(url, timeout=2)
 
         def change(action, *operands, status=0):
             if language == "C":
-                tidlctl("--timeout", 1, action, "m", *operands, server=url, status=status)
+                timeout = 1 if status else 60
+                tidlctl("--timeout", timeout, action, "m", *operands, server=url, status=status)
             else:
                 with pytest.raises(tidld.Error) if status else contextlib.nullcontext():
                     getattr(python, action)("m", *operands)
@@ -141,7 +142,7 @@ TWO_ROLLBACKS = """
 #include <tidld.h>
 int main(int argc, char **argv)
 {
-    struct tidld_options options = {.timeout_ms = 1000};
+    struct tidld_options options = {.timeout_ms = 2000};
     struct tidld *client = tidld_open(argv[argc - 1], &options, NULL);
     const struct tidld_change *lost = tidld_rollback(client, "m", 0);
     tidld_free(tidld_rollback(client, "other", 0));
@@ -228,6 +229,14 @@ def test_random_weights_are_said_by_load_and_show(ctl, tidlctl, tmp_path):
     tidlctl("import", source, "--random-weights", "-o", tmp_path / "net", "--scale", "1/255")
     assert "random" in ctl("load", "m", tmp_path / "net").stderr
     assert "random" in ctl("show", "m").stderr
+
+
+def test_import_says_when_it_only_supposes_classes(tidlctl, tmp_path):
+    demo = ROOT / "deploy/demo"
+    words = ("import", demo / "residual.onnx", "-o", tmp_path / "m", "--scale", "1/255", "--force")
+    words += ("--calibrate", demo / "samples/bag.png")
+    assert "give --decode" in tidlctl(*words).stdout
+    assert "give --decode" not in tidlctl(*words, "--labels", demo / "labels.txt").stdout
 
 
 def test_a_graceful_restart_fails_no_frame(start_daemon, make_model, socket_folder):

@@ -18,7 +18,7 @@ struct slot {
     size_t due;                                            /* results */
     const struct tidld_result *results[STREAM_MAX_MODELS]; /* by model; NULL where one failed */
     struct error error;                                    /* ERR_NONE unless one did */
-    bool is_hopeless;                                      /* every later frame would fail too */
+    bool is_fatal;                                         /* every later frame would fail too */
 };
 
 struct stream {
@@ -64,7 +64,7 @@ static bool submit(struct stream *stream, struct slot *slot)
     struct tidld_error error;
     if (tidld_submit(stream->target->client, &frame, slot, &error))
         return true;
-    slot->is_hopeless = error.code == TIDLD_INVALID_ARGUMENT; /* the servers differ */
+    slot->is_fatal = error.code == TIDLD_INVALID_ARGUMENT; /* the servers differ */
     return import_error(&error, &slot->error);
 }
 
@@ -81,7 +81,7 @@ static enum input_reader_state read_inputs(struct stream *stream, struct slot *s
         if (state == INPUT_END)
             error_set(&fault, ERR_INVALID_ARGUMENT, "--input %s has no more frames",
                       sources->names[*i]);
-        slot->is_hopeless |= state == INPUT_END;
+        slot->is_fatal |= state == INPUT_END;
         if (!slot->error.code && (*i == 0 || state == INPUT_FAULT))
             slot->input = stream->inputs[*i];
         if (!slot->error.code && state != INPUT_FRAME)
@@ -127,7 +127,7 @@ static int start_frame(struct stream *stream)
 /* ---- Taking results ---- */
 
 /* A camera goes on whatever happens, since the daemon may come back. */
-static bool is_hopeless(const struct stream *stream, const struct tidld_error *error)
+static bool is_fatal(const struct stream *stream, const struct tidld_error *error)
 {
     if (stream->settings->frame.latest && (stream->totals->done > 0 || error->code == TIDLD_BUSY))
         return false;
@@ -166,8 +166,8 @@ static void take_results(struct stream *stream)
                 &slot->results[position_of(stream, slot, result->model)];
             tidld_free(*place); /* only if the daemon names a model that it was not asked for */
             *place = result;
-        } else if (!slot->is_hopeless) {
-            slot->is_hopeless = is_hopeless(stream, &error);
+        } else if (!slot->is_fatal) {
+            slot->is_fatal = is_fatal(stream, &error);
             import_error(&error, &slot->error);
         }
         if (--slot->due == 0 && count_results(slot) == 0) {
@@ -207,7 +207,7 @@ static bool report_failure(struct stream *stream, const struct slot *slot, struc
         stream->totals->skipped += count_results(slot) == 0;
         return true;
     }
-    if (slot->is_hopeless) {
+    if (slot->is_fatal) {
         *err = slot->error;
         return false;
     }

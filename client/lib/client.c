@@ -198,7 +198,8 @@ static bool sleep_until_needed(const struct tidld *client, int descriptor, uint6
     return ready < 0 ? errno != EINTR : !watched[0].revents;
 }
 
-bool client_wait(struct tidld *client, const struct call *call, int descriptor, int timeout_ms)
+bool client_wait(struct tidld *client, const struct client_call *call, int descriptor,
+                 int timeout_ms)
 {
     uint64_t end_ns = timeout_ms < 0 ? UINT64_MAX : clock_ns() + (uint64_t)timeout_ms * NS_PER_MS;
     for (;;) {
@@ -219,14 +220,14 @@ void client_begin_request(const struct tidld *client, uint32_t id, const char *m
         write_text(request, "token", client->options.token);
 }
 
-void client_begin(struct tidld *client, struct call *call, const char *method)
+void client_begin(struct tidld *client, struct client_call *call, const char *method)
 {
     client->last_id = client->last_id % INT32_MAX + 1; /* a request id has 31 bits */
-    *call = (struct call){.id = client->last_id, .retry_ns = client->timeout.answer_ns};
+    *call = (struct client_call){.id = client->last_id, .retry_ns = client->timeout.answer_ns};
     client_begin_request(client, call->id, method, &call->request);
 }
 
-bool client_start(struct tidld *client, struct call *call, struct error *err)
+bool client_start(struct tidld *client, struct client_call *call, struct error *err)
 {
     request_end(&call->request);
     size_t size = writer_size(&call->request);
@@ -234,7 +235,7 @@ bool client_start(struct tidld *client, struct call *call, struct error *err)
                 fail(err, ERR_TOO_LARGE, "the call has %s, and nanomsg carries less than 2 GB",
                      text_of_size(size).text);
     if (!fits || !writer_check(&call->request, err) || !writer_check(&call->by_socket, err)) {
-        call_clear(call);
+        client_call_clear(call);
         return false;
     }
     queue_add(&client->session, call, advance_clock(client));
@@ -242,8 +243,8 @@ bool client_start(struct tidld *client, struct call *call, struct error *err)
     return true;
 }
 
-void *client_result(const struct call *call, const msgpack_object *map, const struct record *record,
-                    struct tidld_error *error)
+void *client_result(const struct client_call *call, const msgpack_object *map,
+                    const struct record *record, struct tidld_error *error)
 {
     if (!call->reply)
         return export_failure(&call->failure, error);
@@ -252,7 +253,7 @@ void *client_result(const struct call *call, const msgpack_object *map, const st
     return result ? result : export_error(&err, error);
 }
 
-void *client_ask(struct tidld *client, struct call *call, const struct record *record,
+void *client_ask(struct tidld *client, struct client_call *call, const struct record *record,
                  struct tidld_error *error)
 {
     struct error err;
@@ -261,6 +262,6 @@ void *client_ask(struct tidld *client, struct call *call, const struct record *r
     while (call->state != CALL_DONE)
         client_wait(client, call, -1, -1);
     void *result = client_result(call, call->reply ? call->reply->result : NULL, record, error);
-    call_clear(call);
+    client_call_clear(call);
     return result;
 }

@@ -31,28 +31,29 @@ struct tidld {
 };
 
 /* Opens a request's arguments, for the caller to write. */
-void client_begin(struct tidld *client, struct call *call, const char *method);
+void client_begin(struct tidld *client, struct client_call *call, const char *method);
 
 /* The same for another form of a call that is begun. */
 void client_begin_request(const struct tidld *client, uint32_t id, const char *method,
                           struct writer *request);
 
 /* Closes the arguments and starts the call. On failure the call is cleared. */
-bool client_start(struct tidld *client, struct call *call, struct error *err);
+bool client_start(struct tidld *client, struct client_call *call, struct error *err);
 
 /* Does all that can be done without waiting. */
 void client_work(struct tidld *client);
 
 /* As tidld_wait, for any call that was started. With a NULL call it is never true. */
-bool client_wait(struct tidld *client, const struct call *call, int descriptor, int timeout_ms);
+bool client_wait(struct tidld *client, const struct client_call *call, int descriptor,
+                 int timeout_ms);
 
 /* Starts a call, waits for it, clears it, and returns its result. Any one server answers. */
-void *client_ask(struct tidld *client, struct call *call, const struct record *record,
+void *client_ask(struct tidld *client, struct client_call *call, const struct record *record,
                  struct tidld_error *error);
 
 /* Decodes `map`, a part of a done call's reply, or reports the call's failure if it has none. */
-void *client_result(const struct call *call, const msgpack_object *map, const struct record *record,
-                    struct tidld_error *error);
+void *client_result(const struct client_call *call, const msgpack_object *map,
+                    const struct record *record, struct tidld_error *error);
 
 /* Has tidld_descriptor become readable when there is next work to do, or at once. */
 void client_arm_descriptor(struct tidld *client, bool at_once);

@@ -220,7 +220,7 @@ static void write_options(struct writer *request, const struct tidld_frame *fram
 }
 
 bool frame_start_call(struct tidld *client, const struct held_frame *held, size_t first,
-                      size_t count, struct call *call, struct error *err)
+                      size_t count, struct client_call *call, struct error *err)
 {
     const struct tidld_frame *frame = &held->frame;
     const struct shared_block *block = held->payload->block;

@@ -25,4 +25,4 @@ const char *frame_model(const struct tidld_frame *frame, size_t index);
 
 /* Starts one call for `count` of the models, from `first` on. */
 bool frame_start_call(struct tidld *client, const struct held_frame *held, size_t first,
-                      size_t count, struct call *call, struct error *err);
+                      size_t count, struct client_call *call, struct error *err);

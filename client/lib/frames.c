@@ -10,7 +10,7 @@ enum { MAX_RESULTS_DUE = 4096 };
 
 /* One call, which gives a result for each of its models. */
 struct pending_frame {
-    struct call call;
+    struct client_call call;
     size_t models, taken;
     int version; /* that its first model was asked for */
     uint64_t started_ns;
@@ -35,7 +35,7 @@ static bool hold(struct tidld *client, const struct tidld_frame *given, size_t s
 static const struct tidld_result *take_result(struct tidld *client, struct pending_frame *pending,
                                               struct tidld_error *error)
 {
-    const struct call *call = &pending->call;
+    const struct client_call *call = &pending->call;
     const msgpack_object *map = call->reply ? call->reply->result : NULL;
     size_t index = pending->taken++;
     if (map && pending->models > 1 && reply_part(call->reply, index))
@@ -75,7 +75,7 @@ const struct tidld_result *tidld_infer_sized(struct tidld *client, const struct 
     pending.version = held.frame.version;
     wait_for(client, &pending);
     const struct tidld_result *result = take_result(client, &pending, error);
-    call_clear(&pending.call);
+    client_call_clear(&pending.call);
     return result;
 }
 
@@ -86,7 +86,7 @@ static void start(struct tidld *client, const struct held_frame *held, size_t fi
     *(client->oldest ? &client->newest->next : &client->oldest) = pending;
     client->newest = pending;
     client->results_due += pending->models;
-    struct call *call = &pending->call;
+    struct client_call *call = &pending->call;
     struct error err;
     if (!frame_start_call(client, held, first, pending->models, call, &err)) {
         call->failure = (struct failure){err};
@@ -145,7 +145,7 @@ static void remove_after(struct tidld *client, struct pending_frame *before)
     *place = pending->next;
     if (client->newest == pending)
         client->newest = before;
-    call_clear(&pending->call);
+    client_call_clear(&pending->call);
     free(pending);
 }
 

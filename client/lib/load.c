@@ -39,7 +39,7 @@ static void *send_load(struct tidld *client, const struct rollout *rollout,
                        struct tidld_error *error)
 {
     const struct load *load = rollout->arguments;
-    struct call call;
+    struct client_call call;
     client_begin(client, &call, "model.load");
     struct writer *request = &call.request;
     write_text(request, "name", load->source.name);

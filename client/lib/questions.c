@@ -2,7 +2,7 @@
 #include "client/lib/boards.h"
 
 /* An argument that is NULL or 0 is left out, and the daemon says if it was needed. */
-static void begin_named(struct tidld *client, struct call *call, const char *method,
+static void begin_named(struct tidld *client, struct client_call *call, const char *method,
                         const char *name_key, const char *name, int version)
 {
     client_begin(client, call, method);
@@ -13,14 +13,14 @@ static void begin_named(struct tidld *client, struct call *call, const char *met
 
 const struct tidld_info *tidld_get_info(struct tidld *client, struct tidld_error *error)
 {
-    struct call call;
+    struct client_call call;
     client_begin(client, &call, "info");
     return client_ask(client, &call, &info_record, error);
 }
 
 const struct tidld_list *tidld_list_models(struct tidld *client, struct tidld_error *error)
 {
-    struct call call;
+    struct client_call call;
     client_begin(client, &call, "model.list");
     return client_ask(client, &call, &list_record, error);
 }
@@ -28,7 +28,7 @@ const struct tidld_list *tidld_list_models(struct tidld *client, struct tidld_er
 const struct tidld_model *tidld_get_model(struct tidld *client, const char *name, int version,
                                           struct tidld_error *error)
 {
-    struct call call;
+    struct client_call call;
     begin_named(client, &call, "model.get", "name", name, version);
     return client_ask(client, &call, &model_record, error);
 }
@@ -43,7 +43,7 @@ static void *read_stats(struct tidld *client, const struct rollout *rollout,
                         struct tidld_error *error)
 {
     const struct stats_call *named = rollout->arguments;
-    struct call call;
+    struct client_call call;
     begin_named(client, &call, "stats", "model", named->name, named->version);
     if (named->flags & TIDLD_STATS_RESET)
         write_bool(&call.request, "reset", true);

@@ -22,7 +22,7 @@ static const char *const methods[] = {
     [TIDLD_SHADOW] = "model.shadow",
 };
 
-static void begin_change(struct tidld *client, struct call *call, enum tidld_action action,
+static void begin_change(struct tidld *client, struct client_call *call, enum tidld_action action,
                          const struct rollout *rollout)
 {
     const struct plan *plan = rollout->arguments;
@@ -35,7 +35,7 @@ static void *send_change(struct tidld *client, const struct rollout *rollout,
                          struct tidld_error *error)
 {
     const struct tidld_switch *change = &((const struct plan *)rollout->arguments)->change;
-    struct call call;
+    struct client_call call;
     begin_change(client, &call, change->action, rollout);
     if (change->identity)
         write_text(&call.request, "version", change->identity);
@@ -197,7 +197,7 @@ static void *send_rollback(struct tidld *client, const struct rollout *rollout,
     bool is_done = *target && strcmp(active_identity(model), target) == 0;
     int from = !model ? 0 : is_done ? model->previous : model->active;
     bool is_after_unload = *target && !from;
-    struct call call;
+    struct client_call call;
     begin_change(client, &call, is_after_unload ? TIDLD_ACTIVATE : TIDLD_ROLLBACK, rollout);
     if (is_after_unload)
         write_text(&call.request, "version", target);

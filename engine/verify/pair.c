@@ -68,7 +68,7 @@ static int shift_to_levels(const struct params *weights)
 }
 
 /*
- * Trained weights crowd around zero, so their median lies at the zero point that net.bin gives.
+ * Trained weights gather around zero, so their median lies at the zero point that net.bin gives.
  * Only layers that look trained are judged: many weights, over the whole range, with a sharp peak.
  */
 static bool check_zero_points(const struct net *net, struct error *err)

@@ -193,7 +193,7 @@ def loiter(url, web, idle, gathered):
 
 
 @contextlib.contextmanager
-def crowded(daemon, client, web, idle):
+def idle_connections(daemon, client, web, idle):
     gathered, regulars = multiprocessing.Event(), client.call("info")["connections"]
     process = multiprocessing.Process(target=loiter, args=(daemon.url, web, idle, gathered))
     process.start()
@@ -207,7 +207,7 @@ def crowded(daemon, client, web, idle):
     wait_until(lambda: client.call("info")["connections"] == regulars)
 
 
-def crowd(folder, _models, options):
+def idle_load(folder, _models, options):
     """A client's p99 amid idle and trickling RPC and HTTP connections, over its p99 alone."""
     with serving(folder, *["--http", "127.0.0.1:0"] * has_http()) as daemon:
         client, web, calls = daemon.connect(), has_http() and Web(daemon), {}
@@ -236,7 +236,7 @@ def crowd(folder, _models, options):
         for _ in range(options.seconds):
             for kind, call in calls.items():
                 alone[kind] += measure(*call)
-            with crowded(daemon, client, web, options.connections):
+            with idle_connections(daemon, client, web, options.connections):
                 # On a busy processor the scheduler first takes back what the connecting cost.
                 measure(*calls["16x16 by RPC"])
                 for kind, call in calls.items():
@@ -244,7 +244,7 @@ def crowd(folder, _models, options):
     for kind in calls:
         calm, busy = p99(alone[kind]), p99(beside[kind])
         print(
-            f"{kind}: p99 {calm:.0f} us alone, {busy:.0f} us in the crowd: "
+            f"{kind}: p99 {calm:.0f} us alone, {busy:.0f} us beside idle connections: "
             f"{busy / calm:.2f}x of {len(beside[kind])} frames"
         )
 
@@ -291,7 +291,7 @@ def connections(folder, models, options):
 
 PARTS = {
     part.__name__: part
-    for part in (round_trip, start_up, swap_latency, swap_memory, crowd, connections)
+    for part in (round_trip, start_up, swap_latency, swap_memory, idle_load, connections)
 }
 
 

@@ -35,7 +35,7 @@ MB = 2**20
 TOKEN = "a-long-secret"
 BEARER = f"Authorization: Bearer {TOKEN}"
 INFER = "/v2/models/good/infer"
-SPARE_CONNECTIONS = 64  # that the crowd leaves for the last assault
+SPARE_CONNECTIONS = 64  # that the idle connections leave for the last assault
 
 
 def jpeg(side=77, claimed=77, extra_scans=0):
@@ -138,7 +138,7 @@ class Overload:
         size = self.limits["max_anonymous_bytes"] + MB
         if size < self.budget // 2:
             data = start_of_call(size, "wrong") + bytes(size)
-            self.refused_bytes("a stranger's large call", "--max-anonymous", data)
+            self.refused_bytes("a large call without a token", "--max-anonymous", data)
         self.refused("a million values", "--max-values", "model.load", meta=[0] * 1_000_000)
         self.refused_bytes("arrays 100,000 deep", "24 deep", b"\x94\0\1\xa0" + b"\x91" * 100_000)
 
@@ -193,15 +193,15 @@ class Overload:
         self.admin.load("slow", slow, groups="1-7:dsp")
         request = post_bytes("/v2/models/slow/infer", jpeg()["data"], BEARER)
         with contextlib.ExitStack() as stack:
-            crowd = [stack.enter_context(self.web.connect()) for _ in range(2 * count)]
-            for bare in crowd:
+            others = [stack.enter_context(self.web.connect()) for _ in range(2 * count)]
+            for bare in others:
                 bare.sendall(request[:-1])
             start = time.monotonic()
-            for bare in crowd:
+            for bare in others:
                 bare.sendall(request[-1:])
-            while (reply := read_reply(ready := readable(crowd)[0])).status == 200:
-                crowd.remove(ready)
-                assert crowd, "no frame was refused"
+            while (reply := read_reply(ready := readable(others)[0])).status == 200:
+                others.remove(ready)
+                assert others, "no frame was refused"
             self.report_http(f"{2 * count} frames at once", reply, "--max-queue", start)
         self.admin.call("model.unload", name="slow")
 
@@ -233,7 +233,7 @@ class Overload:
         wait_until(lambda: self.admin.call("info")["connections"] == count)
 
     @contextlib.contextmanager
-    def crowd(self, by_http, spare=0):
+    def stalled_connections(self, by_http, spare=0):
         """Takes the connections, each in mid-call and with its buffers full."""
         self.wait_for_connections(self.regulars)
         start = head(INFER, MB, BEARER, f"X: {'a' * 12000}", "Expect: 100-continue")
@@ -253,7 +253,7 @@ class Overload:
 
     def connections(self):
         for by_http in {False, bool(self.web)}:
-            with self.crowd(by_http):
+            with self.stalled_connections(by_http):
                 kind = "HTTP" if by_http else "RPC"
                 self.refused(
                     f"one connection more, {kind} in mid-call", "--max-connections", "info"
@@ -298,7 +298,7 @@ class Overload:
             jobs += [(press_http, request) for request in requests]
             deaf += [(self.web.connect, post_bytes("/rpc/infer", as_json(traced), BEARER))]
         with (
-            self.crowd(bool(self.web), SPARE_CONNECTIONS),
+            self.stalled_connections(bool(self.web), SPARE_CONNECTIONS),
             contextlib.ExitStack() as stack,
             ThreadPoolExecutor(len(jobs)) as pool,
         ):

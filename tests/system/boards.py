@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 from harness import SANITIZER_REPORT, Daemon, environment, program, run, wait_until
-from rpc import PATIENCE
+from rpc import WAIT_SECONDS
 
 
 class Emulator:
@@ -62,7 +62,7 @@ class Emulator:
     def stop(self):
         if self.process.poll() is None:
             self.process.terminate()
-            assert self.process.wait(PATIENCE) == 0, self.log
+            assert self.process.wait(WAIT_SECONDS) == 0, self.log
         assert not SANITIZER_REPORT.search(self.log), self.log
 
 
@@ -120,7 +120,7 @@ class TiMock:
         self.folder = folder
         self.flags = ["--backend", "ti-opencl", "--ti-library", program("libti-mock.so")]
         self.flags += ["--root", folder, "--ti-reclaim", program("ti-mock-reclaim")]
-        self.flags += ["--ti-timeout-ms", PATIENCE * 1000]
+        self.flags += ["--ti-timeout-ms", WAIT_SECONDS * 1000]
         self.env = {f"TI_MOCK_{name.upper()}": str(value) for name, value in settings.items()}
         self.env["TI_MOCK_DIR"] = str(folder)
 
@@ -155,9 +155,9 @@ def simulator(folder):
 
 @contextlib.contextmanager
 def emulated_cores(folder):
-    patience = ("--core-timeout-ms", PATIENCE * 1000, "--boot-timeout-ms", PATIENCE * 1000)
+    timeouts = ("--core-timeout-ms", WAIT_SECONDS * 1000, "--boot-timeout-ms", WAIT_SECONDS * 1000)
     with Emulator(folder / "board") as emulator:  # noqa: SIM117
-        with running(folder, *emulator.flags, *patience) as daemon:
+        with running(folder, *emulator.flags, *timeouts) as daemon:
             yield daemon
 
 

@@ -6,7 +6,7 @@ import subprocess
 import threading
 
 from harness import SANITIZER_REPORT, environment, program, wait_until
-from rpc import PATIENCE
+from rpc import WAIT_SECONDS
 
 
 def noise_frames(model, count):
@@ -58,7 +58,7 @@ class Feed:
     def finish(self, status=0):
         """Ends the input, checks the exit status and returns standard error."""
         self.process.stdin.close()
-        self.process.wait(PATIENCE)
+        self.process.wait(WAIT_SECONDS)
         self.reader.join()
         errors = self.process.stderr.read().decode()
         assert not SANITIZER_REPORT.search(errors), errors

@@ -12,7 +12,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from rpc import PATIENCE, Client, SpClient
+from rpc import WAIT_SECONDS, Client, SpClient
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TIDLD_BUILD", ROOT / "build")).resolve()
@@ -63,7 +63,7 @@ def run(name, *words, status=0, env=None, text=True, **options):
         [program(name), *map(str, words)],
         capture_output=True,
         text=text,
-        timeout=PATIENCE,
+        timeout=WAIT_SECONDS,
         env=environment(env),
         check=False,
         **options,
@@ -81,7 +81,7 @@ def allow_many_files():
 
 def wait_until(condition, what="the condition"):
     """Polls until `condition()` is true, and returns its value."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + WAIT_SECONDS
     pause = 0.002
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
@@ -187,7 +187,7 @@ class Daemon:
             client.close()
         self.process.send_signal(signal.SIGTERM)
         try:
-            status = self.process.wait(PATIENCE)
+            status = self.process.wait(WAIT_SECONDS)
         except subprocess.TimeoutExpired:
             self.kill()
             raise

@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from harness import BUILD, ROOT, environment, sanitizers
-from rpc import PATIENCE
+from rpc import WAIT_SECONDS
 
 BOX_CLASSES, MASK_CLASSES = 4, 4  # of make-model's detector and segmenter
 
@@ -36,7 +36,7 @@ def gst_command(pipeline):
 def gst_launch(pipeline, status=0):
     """Runs a pipeline to its end, and gives what it printed."""
     done = subprocess.run(
-        **gst_command(pipeline), capture_output=True, text=True, timeout=PATIENCE, check=False
+        **gst_command(pipeline), capture_output=True, text=True, timeout=WAIT_SECONDS, check=False
     )
     assert done.returncode == status, done.stderr
     assert "CRITICAL" not in done.stderr

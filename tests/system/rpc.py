@@ -5,7 +5,7 @@ import struct
 
 import msgpack
 
-PATIENCE = 240  # seconds; only a hang should reach it, however loaded the machine
+WAIT_SECONDS = 240  # seconds; only a hang should reach it, however loaded the machine
 SP_REQUEST_GREETING = b"\0SP\0\0\x30\0\0"
 SP_REPLY_GREETING = b"\0SP\0\0\x31\0\0"
 
@@ -22,7 +22,7 @@ def open_socket(url):
     scheme, _, address = url.partition("://")
     if scheme == "ipc":
         connection = socket.socket(socket.AF_UNIX)
-        connection.settimeout(PATIENCE)
+        connection.settimeout(WAIT_SECONDS)
         try:
             connection.connect(address)
         except OSError:
@@ -30,7 +30,7 @@ def open_socket(url):
             raise
         return connection
     host, _, port = address.rpartition(":")
-    connection = socket.create_connection((host.strip("[]"), int(port)), PATIENCE)
+    connection = socket.create_connection((host.strip("[]"), int(port)), WAIT_SECONDS)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return connection
 

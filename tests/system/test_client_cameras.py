@@ -24,7 +24,7 @@ from harness import SANITIZER_REPORT, environment, sanitizers, wait_until
 from manual import first_block
 from PIL import Image
 from products import BOX_CLASSES, MASK_CLASSES, compiled, label_all, yuv_planes
-from rpc import PATIENCE
+from rpc import WAIT_SECONDS
 
 CAMERAS = ("front", "left", "right", "rear")
 NV12_720P = np.random.default_rng(1).integers(0, 256, 1280 * 720 * 3 // 2, np.uint8).tobytes()
@@ -81,7 +81,7 @@ class Rig:
         for pipe in self.pipes:
             with contextlib.suppress(BrokenPipeError):
                 pipe.close()
-        status = self.process.wait(PATIENCE)
+        status = self.process.wait(WAIT_SECONDS)
         self.reader.join()
         self.process.stdout.close()
         assert not SANITIZER_REPORT.search("".join(self.lines))
@@ -170,7 +170,7 @@ def test_a_replaced_frame_leaves_its_turn_to_the_newer_one():
                 pipeline.submit("m", b"1", format="raw", camera=camera, latest=True)
             calls, cameras = msgpack.Unpacker(), []
             with listener.accept()[0] as peer:
-                peer.settimeout(PATIENCE)
+                peer.settimeout(WAIT_SECONDS)
                 while len(cameras) < 3:
                     pipeline.take()
                     calls.feed(peer.recv(1 << 20))

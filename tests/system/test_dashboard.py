@@ -13,7 +13,7 @@ import pytest
 from harness import wait_until
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-from rpc import PATIENCE
+from rpc import WAIT_SECONDS
 from web import HTML_LABELS, encoded, labelled, picture, start_web
 
 pytestmark = [pytest.mark.heavy, pytest.mark.http]
@@ -32,12 +32,12 @@ PIXEL = """(canvas, [x, y]) => [...canvas.getContext("2d").getImageData(
 
 @pytest.fixture(scope="module")
 def browser():
-    expect.set_options(timeout=PATIENCE * 1000)
+    expect.set_options(timeout=WAIT_SECONDS * 1000)
     path = shutil.which("chromium")
     assert path, "these tests need Debian's chromium; run deploy/install-deps.sh test"
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
-            executable_path=path, args=["--disable-gpu"], timeout=PATIENCE * 1000
+            executable_path=path, args=["--disable-gpu"], timeout=WAIT_SECONDS * 1000
         )
 
 
@@ -45,7 +45,7 @@ def browser():
 def page(browser, request):
     """A page that may raise no script error, open no dialog and break no rule of its policy."""
     page = browser.new_page(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
-    page.set_default_timeout(PATIENCE * 1000)
+    page.set_default_timeout(WAIT_SECONDS * 1000)
     faults = []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from harness import ROOT, environment
-from rpc import PATIENCE
+from rpc import WAIT_SECONDS
 
 
 def output_of(script, *words):
@@ -26,12 +26,12 @@ def test_kills():
 
 @pytest.mark.heavy
 def test_memory_cap():
-    printed = output_of("reliability/memory_cap.py", "--max-store", "16M", "--within", PATIENCE)
+    printed = output_of("reliability/memory_cap.py", "--max-store", "16M", "--within", WAIT_SECONDS)
     assert "no allocation failed" in printed
 
 
 @pytest.mark.heavy
 def test_the_benchmarks_of_many_connections_run():
     sizes = ("--seconds", 1, "--connections", 40)
-    printed = output_of("bench/serving.py", *sizes, "crowd", "connections")
-    assert ("in the crowd" in printed, "on 40" in printed) == (True, True)
+    printed = output_of("bench/serving.py", *sizes, "idle_load", "connections")
+    assert ("beside idle connections" in printed, "on 40" in printed) == (True, True)

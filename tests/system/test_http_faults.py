@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from faults import no_descriptors_left
 from harness import wait_until
-from rpc import PATIENCE
+from rpc import WAIT_SECONDS
 from web import Web, head, is_closed, picture, read_reply, reset, start_web
 
 pytestmark = pytest.mark.http
@@ -43,7 +43,7 @@ def test_a_client_that_never_reads_or_stalls_in_later_headers_is_closed(start_da
     descriptors = web.daemon.descriptors()
     stalled = web.socket(head("/rpc/ping", 0) + b"GET / HTTP/1.1\r\nHo")
     unread = web.socket(b"GET /dashboard/style.css HTTP/1.1\r\nHost: localhost\r\n\r\n" * 2000)
-    assert all(select.select([bare], [], [], PATIENCE)[0] for bare in (stalled, unread))
+    assert all(select.select([bare], [], [], WAIT_SECONDS)[0] for bare in (stalled, unread))
     wait_until(lambda: web.daemon.descriptors() == descriptors, "the connections to be closed")
     web.get("/v2")
 
@@ -130,7 +130,7 @@ def test_sigterm_answers_every_request_and_waits_for_no_upload(start_daemon, mak
     assert statuses[:-1] == [200] * (len(waiting) - 1)
     with unfinished:
         assert read_reply(unfinished).json["code"] == "unavailable"
-    assert web.daemon.process.wait(PATIENCE) == 0
+    assert web.daemon.process.wait(WAIT_SECONDS) == 0
 
 
 @pytest.mark.concurrent
@@ -155,8 +155,8 @@ def test_sigterm_amid_streams_and_a_unread_client(start_daemon, make_model):
     with ThreadPoolExecutor(6) as pool:
         bodies = [picture(), {"inputs": [tensor]}] * 3
         streams = [pool.submit(stream, Web(web.daemon), body) for body in bodies]
-        ready = all(under_way.acquire(timeout=PATIENCE) for _ in streams)
+        ready = all(under_way.acquire(timeout=WAIT_SECONDS) for _ in streams)
         web.daemon.process.terminate()
-    assert (ready, web.daemon.process.wait(PATIENCE)) == (True, 0)
+    assert (ready, web.daemon.process.wait(WAIT_SECONDS)) == (True, 0)
     for each in streams:
         each.result()

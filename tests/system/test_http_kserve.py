@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 import tritonclient.http as triton
-from rpc import PATIENCE
+from rpc import WAIT_SECONDS
 from tritonclient.utils import InferenceServerException, triton_to_np_dtype
 from web import encoded, labelled, picture, start_web
 
@@ -29,7 +29,7 @@ def rpc(web):
 
 @pytest.fixture
 def kserve(web):
-    with triton.InferenceServerClient(web.address, network_timeout=PATIENCE) as client:
+    with triton.InferenceServerClient(web.address, network_timeout=WAIT_SECONDS) as client:
         yield client
 
 
@@ -183,7 +183,7 @@ def test_no_frame_is_lost_to_a_swap(web, rpc, make_model):
         version = rpc.load("m", model)["version"]
         (expected[str(version)],) = rpc.infer("m", frame)["outputs"]
     with triton.InferenceServerClient(
-        web.address, concurrency=8, network_timeout=PATIENCE
+        web.address, concurrency=8, network_timeout=WAIT_SECONDS
     ) as kserve:
         inputs = inputs_for(kserve, frame)
         for _ in range(6):

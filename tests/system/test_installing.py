@@ -10,7 +10,7 @@ import zipfile
 import pytest
 from harness import BUILD, ROOT, environment, run
 from manual import first_block
-from rpc import PATIENCE
+from rpc import WAIT_SECONDS
 
 pytestmark = pytest.mark.heavy
 SAMPLES = ROOT / "deploy/demo/samples"
@@ -23,7 +23,7 @@ def output_of(*words, cwd=None, **settings):
         env=environment({name: str(value) for name, value in settings.items()}),
         capture_output=True,
         text=True,
-        timeout=PATIENCE,
+        timeout=WAIT_SECONDS,
         check=False,
     )
     assert done.returncode == 0, done.stdout + done.stderr

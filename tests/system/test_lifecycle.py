@@ -7,7 +7,7 @@ import time
 
 import pytest
 from harness import run, wait_until
-from rpc import PATIENCE, raw
+from rpc import WAIT_SECONDS, raw
 
 
 def test_help_and_version_need_nothing():
@@ -96,7 +96,7 @@ def test_the_command_line_overrides_the_config_file(start_daemon, tmp_path, sock
 @pytest.mark.parametrize("abstract", [False, True])
 def test_the_service_manager_hears_of_each_stage(start_daemon, socket_folder, abstract):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
-        manager.settimeout(PATIENCE)
+        manager.settimeout(WAIT_SECONDS)
         manager.bind("\0" * abstract + f"{socket_folder}/notify")
         name = "@" * abstract + f"{socket_folder}/notify"
         daemon = start_daemon(env={"NOTIFY_SOCKET": name, "WATCHDOG_USEC": "400000"})
@@ -127,7 +127,7 @@ def test_a_stuck_loader_is_reported_and_frames_go_on(start_daemon, make_model, s
             admin.load("m", model)
         admin.call("model.activate", name="m", version=2)
         wait_until(lambda: daemon.log.count("has not ended") == daemon.log.count("moving again"))
-        manager.settimeout(PATIENCE)
+        manager.settimeout(WAIT_SECONDS)
         manager.bind(env["NOTIFY_SOCKET"])
 
         slow = socket_folder / "store/models/m/1/net.bin"
@@ -185,14 +185,14 @@ def stop_under_load(daemon, model, sp):
     daemon.process.send_signal(signal.SIGTERM)
     while len(answers) < 41:
         receive()
-    assert daemon.process.wait(PATIENCE) == 0  # with both clients still connected
+    assert daemon.process.wait(WAIT_SECONDS) == 0  # with both clients still connected
     return [code for number, code in answers.items() if number != marker]
 
 
 @pytest.mark.concurrent
 @pytest.mark.parametrize("sp", [False, True], ids=["bare", "nanomsg"])
 def test_sigterm_answers_every_accepted_frame(start_daemon, make_model, sp):
-    daemon = start_daemon("--pace", "--cores", "eve=1,dsp=1", "--drain-seconds", PATIENCE)
+    daemon = start_daemon("--pace", "--cores", "eve=1,dsp=1", "--drain-seconds", WAIT_SECONDS)
     assert stop_under_load(daemon, make_model(side=64), sp) == [None] * 40
 
 

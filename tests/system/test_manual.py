@@ -15,7 +15,7 @@ import pytest
 from harness import BUILD, ROOT, environment, run
 from manual import FENCE, PAGES, blocks
 from PIL import Image
-from rpc import PATIENCE
+from rpc import WAIT_SECONDS
 
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*[a-z0-9](?![\w*-])")
 
@@ -153,7 +153,7 @@ def test_the_examples_run(interpreter, script, workplace, daemon):
         capture_output=True,
         text=True,
         errors="replace",
-        timeout=PATIENCE,
+        timeout=WAIT_SECONDS,
         check=False,
     )
     assert done.returncode == 0, done.stdout + done.stderr

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT
-from rpc import PATIENCE
+from rpc import WAIT_SECONDS
 from web import start_web
 
 pytestmark = [pytest.mark.heavy, pytest.mark.http]
@@ -42,7 +42,7 @@ def test_perf_analyzer_and_kserve(start_daemon, make_model, tmp_path):
     rpc = web.daemon.connect()
     rpc.load("m", model)
 
-    options = {"stdout": subprocess.PIPE, "check": True, "timeout": PATIENCE}
+    options = {"stdout": subprocess.PIPE, "check": True, "timeout": WAIT_SECONDS}
     words = [folder / "bin/python", "-c", KSERVE, web.url]
     direct = os.environ | {"no_proxy": "*", "NO_PROXY": "*"}
     printed = subprocess.run(words, input=model.frame, env=direct, **options).stdout

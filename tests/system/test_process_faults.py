@@ -10,7 +10,7 @@ import msgpack
 import pytest
 from faults import attempt, listed, no_descriptors_left
 from harness import ADMIN, wait_until
-from rpc import PATIENCE, raw
+from rpc import WAIT_SECONDS, raw
 
 
 def test_without_descriptors_frames_flow_and_nothing_is_lost(
@@ -97,9 +97,9 @@ def test_sigterm_amid_streams_and_swaps_and_a_deaf_client(start_daemon, make_mod
     with ThreadPoolExecutor(5) as pool:
         streams = [pool.submit(until_stopped, daemon.connect(sp=n % 2), frame) for n in range(4)]
         swaps = pool.submit(until_stopped, admin, swap)
-        ready = all(under_way.acquire(timeout=PATIENCE) for _ in range(5))
+        ready = all(under_way.acquire(timeout=WAIT_SECONDS) for _ in range(5))
         daemon.process.terminate()
-    assert (ready, daemon.process.wait(PATIENCE)) == (True, 0)
+    assert (ready, daemon.process.wait(WAIT_SECONDS)) == (True, 0)
     for result in (result for stream in streams for result in stream.result()):
         assert result["outputs"] == expected[result["version"]]
     assert listed(start_daemon(*flags).connect())["m"][0] == swaps.result()[-1]["active"]

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from boards import Emulator
 from harness import run, sanitizers, wait_until
-from rpc import PATIENCE, raw
+from rpc import WAIT_SECONDS, raw
 
 DSP1, DSP2, IPU1 = "40800000.dsp", "41000000.dsp", "58820000.ipu"
 LABELS = ["eve0", "eve1", "dsp0", "dsp1"]
@@ -56,7 +56,7 @@ def start_emulator(tmp_path):
 
 @pytest.fixture
 def start_board(start_emulator, start_daemon, make_model):
-    def start(*emulator_flags, timeout_ms=PATIENCE * 1000, flags=()):
+    def start(*emulator_flags, timeout_ms=WAIT_SECONDS * 1000, flags=()):
         emulator = start_emulator(*emulator_flags)
         daemon = start_daemon(*emulator.flags, "--core-timeout-ms", timeout_ms, *flags)
         return Board(emulator, daemon, make_model("classifier", side=16))
@@ -255,7 +255,7 @@ def test_the_emulator_leaves_no_process_behind(start_board, number):
     assert sorted(pids) == sorted([*LABELS, "ipu0"])
     board.emulator.signal("dsp0", signal.SIGSTOP)
     board.emulator.process.send_signal(number)
-    board.emulator.process.wait(PATIENCE)
+    board.emulator.process.wait(WAIT_SECONDS)
 
     def lives(pid):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):

@@ -10,7 +10,7 @@ import time
 import pytest
 from boards import TiKernel, TiMock
 from harness import program, wait_until
-from rpc import PATIENCE, raw
+from rpc import WAIT_SECONDS, raw
 
 ELTWISE, SPLIT = 5, 13
 
@@ -180,7 +180,7 @@ def test_a_swap_under_load_pauses_one_core_at_a_time(start, make_model):
     for _ in range(8):
         send()
     admin.send("model.load", name="m", net=new.net, param=new.param, groups="auto")
-    cores_of_new, deadline = set(), time.monotonic() + PATIENCE
+    cores_of_new, deadline = set(), time.monotonic() + WAIT_SECONDS
     while len(cores_of_new) < 2:
         _, error, result = client.receive()
         assert error is None and time.monotonic() < deadline

@@ -13,7 +13,7 @@ import msgpack
 import pytest
 from harness import ROOT, wait_until
 from PIL import Image
-from rpc import PATIENCE, SP_REQUEST_GREETING, Client, SpClient, open_socket, raw
+from rpc import SP_REQUEST_GREETING, WAIT_SECONDS, Client, SpClient, open_socket, raw
 
 both_wires = pytest.mark.parametrize("sp", [False, True], ids=["bare", "nanomsg"])
 INFO = msgpack.packb([0, 7, "info", [{}]])
@@ -33,7 +33,7 @@ def test_nanocat_gets_answers_over_tcp_and_ipc(start_daemon, socket_folder):
     for url in daemon.urls:
         command = ["nanocat", "--req", "--connect", url, "--file", "-", "--raw"]
         done = subprocess.run(
-            command, input=INFO, capture_output=True, timeout=PATIENCE, check=True
+            command, input=INFO, capture_output=True, timeout=WAIT_SECONDS, check=True
         )
         kind, number, error, result = msgpack.unpackb(done.stdout)
         assert (kind, number, error, result["protocol"]) == (1, 7, None, 1)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from harness import file_of
 from PIL import Image
-from rpc import PATIENCE
+from rpc import WAIT_SECONDS
 
 HTML_LABELS = ["<img src=x onerror=alert(1)>", '</span><script>alert("2")</script>', "a&amp;b \\ é"]
 
@@ -42,7 +42,7 @@ class Web:
         self.daemon, self.token = daemon, token
         self.address = re.search(r"listening on http://(.*)/", daemon.log)[1]
         self.url = f"http://{self.address}"
-        self.connection = http.client.HTTPConnection(self.address, timeout=PATIENCE)
+        self.connection = http.client.HTTPConnection(self.address, timeout=WAIT_SECONDS)
         daemon.clients.append(self.connection)
 
     def request(self, verb, path, body=None, headers=None, status=200):
@@ -62,7 +62,7 @@ class Web:
 
     def connect(self):
         """A bare connection, for the caller to close."""
-        return socket.create_connection((self.connection.host, self.connection.port), PATIENCE)
+        return socket.create_connection((self.connection.host, self.connection.port), WAIT_SECONDS)
 
     def socket(self, first_bytes=b""):
         """A bare connection, which is closed with the daemon."""

@@ -29,7 +29,7 @@ void health_close(struct health *health)
 {
     for (int i = 0; i < probe_count(health); i++) {
         session_close(&health->probes[i].session);
-        call_clear(&health->probes[i].call);
+        client_call_clear(&health->probes[i].call);
     }
     health->probing = false;
 }
@@ -49,7 +49,7 @@ static void start_probes(struct health *health, uint64_t now)
     health->probing = true;
     for (int i = 0; i < probe_count(health); i++) {
         struct probe *probe = &health->probes[i];
-        probe->call = (struct call){.id = 1};
+        probe->call = (struct client_call){.id = 1};
         request_begin(&probe->call.request, probe->call.id, "ping");
         request_end(&probe->call.request);
         health->probing &= !probe->call.request.out.failed;

@@ -10,7 +10,7 @@
 
 struct probe {
     struct session session;
-    struct call call;
+    struct client_call call;
 };
 
 struct health {

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 
-static void drop_request(struct call *call)
+static void drop_request(struct client_call *call)
 {
     writer_free(&call->request);
     writer_free(&call->by_socket);
@@ -12,7 +12,7 @@ static void drop_request(struct call *call)
     call->payload = NULL;
 }
 
-void call_clear(struct call *call)
+void client_call_clear(struct client_call *call)
 {
     drop_request(call);
     buffer_free(&call->stream);
@@ -20,9 +20,9 @@ void call_clear(struct call *call)
     call->reply = NULL;
 }
 
-void queue_finish(struct session *session, struct call *call)
+void queue_finish(struct session *session, struct client_call *call)
 {
-    struct call **place = &session->calls;
+    struct client_call **place = &session->calls;
     while (*place != call)
         place = &(*place)->next;
     *place = call->next;
@@ -33,7 +33,7 @@ void queue_finish(struct session *session, struct call *call)
     drop_request(call);
 }
 
-void queue_give_up(struct session *session, struct call *call, const struct error *err)
+void queue_give_up(struct session *session, struct client_call *call, const struct error *err)
 {
     call->failure = (struct failure){*err};
     queue_finish(session, call);
@@ -41,18 +41,18 @@ void queue_give_up(struct session *session, struct call *call, const struct erro
 
 /* ---- Live cameras ---- */
 
-bool call_is_shared(const struct call *call)
+bool client_call_is_shared(const struct client_call *call)
 {
     return call->by_socket.out.size > 0;
 }
 
-static bool share_stream(const struct call *a, const struct call *b)
+static bool share_stream(const struct client_call *a, const struct client_call *b)
 {
     return a->stream.size && a->stream.size == b->stream.size &&
            memcmp(a->stream.data, b->stream.data, a->stream.size) == 0;
 }
 
-void queue_unsend(struct session *session, struct call *call)
+void queue_unsend(struct session *session, struct client_call *call)
 {
     call->state = CALL_UNSENT;
     if (!call->is_replaced)
@@ -63,17 +63,17 @@ void queue_unsend(struct session *session, struct call *call)
 }
 
 /* A newer frame inherits the older one's place, or the fastest camera would never get its turn. */
-void queue_add(struct session *session, struct call *call, uint64_t now)
+void queue_add(struct session *session, struct client_call *call, uint64_t now)
 {
-    struct call **place = &session->calls, *older = NULL;
+    struct client_call **place = &session->calls, *older = NULL;
     for (; !older && *place; place = &(*place)->next) {
-        struct call *other = *place;
+        struct client_call *other = *place;
         if (!share_stream(other, call))
             continue;
         other->is_replaced = true;
         if (other->state == CALL_UNSENT)
             older = other;
-        else if (!call_is_shared(other))
+        else if (!client_call_is_shared(other))
             drop_request(other);
     }
     call->next = *place;
@@ -83,13 +83,13 @@ void queue_add(struct session *session, struct call *call, uint64_t now)
         queue_unsend(session, older);
 }
 
-static bool awaits_acknowledgement(const struct session *session, const struct call *call)
+static bool awaits_acknowledgement(const struct session *session, const struct client_call *call)
 {
     if (session->live_order <= session->acknowledged)
         return false;
-    for (const struct call *other = session->calls; other != call; other = other->next)
+    for (const struct client_call *other = session->calls; other != call; other = other->next)
         if (other->state == CALL_SENT && other->order > session->acknowledged &&
-            call_is_shared(other) && share_stream(other, call))
+            client_call_is_shared(other) && share_stream(other, call))
             return true;
     return false;
 }
@@ -97,7 +97,7 @@ static bool awaits_acknowledgement(const struct session *session, const struct c
 int queue_count_sent(const struct session *session)
 {
     int count = 0;
-    for (const struct call *call = session->calls; call; call = call->next)
+    for (const struct client_call *call = session->calls; call; call = call->next)
         count += call->state == CALL_SENT;
     return count;
 }
@@ -105,19 +105,19 @@ int queue_count_sent(const struct session *session)
 /* nanomsg does not say which connection a call went to, so all that are unanswered go again. */
 void queue_resend_all(struct session *session)
 {
-    for (struct call *call = session->calls, *next; call; call = next) {
+    for (struct client_call *call = session->calls, *next; call; call = next) {
         next = call->next;
         queue_unsend(session, call);
     }
     session->acknowledged = session->sendings;
 }
 
-struct call *queue_next_to_send(const struct session *session)
+struct client_call *queue_next_to_send(const struct session *session)
 {
     if (session->throttle.window && queue_count_sent(session) >= session->throttle.window)
         return NULL;
-    struct call *best = NULL;
-    for (struct call *call = session->calls; call; call = call->next)
+    struct client_call *best = NULL;
+    for (struct client_call *call = session->calls; call; call = call->next)
         if (call->state == CALL_UNSENT && (!best || call->priority > best->priority) &&
             !awaits_acknowledgement(session, call))
             best = call;

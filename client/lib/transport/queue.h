@@ -10,23 +10,23 @@
  * Takes a fresh call, which must stay in place until it is done or the session is closed. Its id is
  * not 0. An unsent call of the same stream fails as replaced.
  */
-void queue_add(struct session *session, struct call *call, uint64_t now);
+void queue_add(struct session *session, struct client_call *call, uint64_t now);
 
 /* Each ends a call: with the reply or failure that it holds, or with this error. */
-void queue_finish(struct session *session, struct call *call);
-void queue_give_up(struct session *session, struct call *call, const struct error *err);
+void queue_finish(struct session *session, struct client_call *call);
+void queue_give_up(struct session *session, struct client_call *call, const struct error *err);
 
 /* Has a call sent again, unless its camera has moved on. */
-void queue_unsend(struct session *session, struct call *call);
+void queue_unsend(struct session *session, struct client_call *call);
 void queue_resend_all(struct session *session);
 
 int queue_count_sent(const struct session *session);
 
 /* The oldest call of the highest priority that may be sent, whatever the time. */
-struct call *queue_next_to_send(const struct session *session);
+struct client_call *queue_next_to_send(const struct session *session);
 
 /* Whether its request names shared memory. */
-bool call_is_shared(const struct call *call);
+bool client_call_is_shared(const struct client_call *call);
 
 /* Frees what a call holds. */
-void call_clear(struct call *call);
+void client_call_clear(struct client_call *call);

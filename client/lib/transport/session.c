@@ -134,21 +134,21 @@ static void speed_up(struct throttle *throttle)
  * Whether another server may have the model or the core that one lacked. While an earlier call is
  * unanswered, those servers may just be too full to take their turn, so the try does not count.
  */
-static bool may_redirect(const struct session *session, struct call *call)
+static bool may_redirect(const struct session *session, struct client_call *call)
 {
     enum error_code code = call->failure.error.code;
     if (session->url_count == 1 || (code != ERR_NOT_FOUND && code != ERR_UNAVAILABLE))
         return false;
-    for (const struct call *other = session->calls; other; other = other->next)
+    for (const struct client_call *other = session->calls; other; other = other->next)
         if (other->state == CALL_SENT && other->sent < call->sent)
             return true;
     return ++call->redirects < MAX_REDIRECTS * session->url_count;
 }
 
 /* Whether a call that a daemon refused is worth sending again. */
-static bool retry(struct session *session, struct call *call, uint64_t now)
+static bool retry(struct session *session, struct client_call *call, uint64_t now)
 {
-    if (call->failure.reason == REASON_UNKNOWN_MEMORY && call_is_shared(call)) {
+    if (call->failure.reason == REASON_UNKNOWN_MEMORY && client_call_is_shared(call)) {
         writer_free(&call->request);
         call->request = call->by_socket;
         call->by_socket = (struct writer){0};
@@ -173,7 +173,7 @@ static bool retry(struct session *session, struct call *call, uint64_t now)
 }
 
 /* A frame for several models goes again as a whole if one of them is worth it. */
-static bool retry_for_part(struct session *session, struct call *call, uint64_t now)
+static bool retry_for_part(struct session *session, struct client_call *call, uint64_t now)
 {
     struct reply *reply = call->reply;
     const msgpack_object *part;
@@ -192,7 +192,7 @@ static void take_answer(struct session *session, struct req_message *message, ui
 {
     if (message->id == PING_ID)
         session->acknowledged = MAX(session->acknowledged, session->ping_order);
-    struct call *call = session->calls;
+    struct client_call *call = session->calls;
     while (call && call->id != message->id)
         call = call->next;
     if (!call) { /* late, or the second answer to a call that was sent twice */
@@ -218,7 +218,7 @@ static void note_break(struct session *session)
 {
     const struct req_socket *req = &session->req;
     session->breaks++;
-    for (struct call *call = session->calls, *next; call; call = next) {
+    for (struct client_call *call = session->calls, *next; call; call = next) {
         next = call->next;
         if (call->state != CALL_SENT)
             continue;
@@ -269,7 +269,7 @@ static void check_outage(struct session *session, struct req_state state, uint64
 /* A board that reboots may leave a connection open and silent. Another can answer in time. */
 static void resend_overdue(struct session *session, uint64_t now)
 {
-    for (struct call *call = session->calls, *next; call; call = next) {
+    for (struct client_call *call = session->calls, *next; call; call = next) {
         next = call->next;
         if (call->state == CALL_SENT && now - call->sent >= session->timeout->answer_ns / 3)
             queue_unsend(session, call);
@@ -280,7 +280,7 @@ static void check_timeouts(struct session *session, uint64_t now)
 {
     uint64_t limit = session->timeout->answer_ns;
     bool is_dead = false;
-    for (struct call *call = session->calls, *next; call; call = next) {
+    for (struct client_call *call = session->calls, *next; call; call = next) {
         next = call->next;
         if (session->outage.ongoing || now - call->started < limit)
             continue;
@@ -307,7 +307,7 @@ static void send_calls(struct session *session, uint64_t now)
 {
     if (now < session->throttle.resume)
         return;
-    for (struct call *call; (call = queue_next_to_send(session));) {
+    for (struct client_call *call; (call = queue_next_to_send(session));) {
         struct error err;
         switch (req_send(&session->req, call->id, &call->request, &err)) {
         case REQ_SENT:
@@ -315,7 +315,7 @@ static void send_calls(struct session *session, uint64_t now)
             call->sent = now;
             call->unanswered++;
             call->order = ++session->sendings;
-            if (call_is_shared(call) && call->stream.size)
+            if (client_call_is_shared(call) && call->stream.size)
                 session->live_order = call->order;
             break;
         case REQ_FAILED:

@@ -16,7 +16,7 @@ struct timeout {
 
 enum call_state { CALL_UNSENT, CALL_SENT, CALL_DONE };
 
-struct call {
+struct client_call {
     struct writer request;
     uint32_t id;
     uint64_t retry_ns; /* for how long `busy` is met by trying again; 0 for not at all */
@@ -28,9 +28,9 @@ struct call {
     int priority;
 
     enum call_state state;
-    bool is_replaced;  /* it was sent, and will not be again */
-    uint64_t order;    /* of its last sending, among the session's */
-    struct call *next; /* in its session, until it is done */
+    bool is_replaced;         /* it was sent, and will not be again */
+    uint64_t order;           /* of its last sending, among the session's */
+    struct client_call *next; /* in its session, until it is done */
     uint64_t started, sent;
     uint64_t answered_ns; /* of clock_ns() */
     int losses;           /* connections that broke under it */
@@ -50,8 +50,8 @@ struct session {
 
     struct req_socket req; /* opened by the first call */
     int endpoints[REQ_MAX_SERVERS];
-    struct call *calls; /* oldest first */
-    uint64_t breaks;    /* connections lost, over all sockets */
+    struct client_call *calls; /* oldest first */
+    uint64_t breaks;           /* connections lost, over all sockets */
     uint64_t socket_breaks, socket_accepts;
     uint64_t last_answer;
     bool interrupted; /* a connection broke under a call, and no answer has come since */

@@ -8,6 +8,7 @@ from toolchain import call, link
 
 KERNELS = BUILD / "tests/bin/c66x-kernels"
 CASES_AT_ONCE = 30
+FIRST_LARGE_CASE = 1000000
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +27,10 @@ def kernels(tmp_path_factory):
 @pytest.mark.parametrize("first", range(0, 150, CASES_AT_ONCE))
 def test_every_layer_matches_the_reference_in_both_modes(kernels, first):
     assert kernels("check", first, CASES_AT_ONCE) == f"{CASES_AT_ONCE} cases match in both modes\n"
+
+
+def test_large_convolutions_match_the_reference(kernels):
+    assert kernels("check", FIRST_LARGE_CASE, 10) == "10 cases match in both modes\n"
 
 
 @pytest.mark.parametrize("network", ["resnet_sparse", "excited_segmenter"])

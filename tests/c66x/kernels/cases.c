@@ -120,6 +120,58 @@ static const struct net *fixed_case(struct pool *pool, int index)
     return net;
 }
 
+/* From 1 to `most`, with each number of digits about as likely. */
+static int32_t any_size(struct rng *rng, int32_t most)
+{
+    int bits = 0;
+    while (most >> bits)
+        bits++;
+    int32_t limit = 1 << rng_between(rng, 0, bits);
+    return rng_between(rng, 1, MIN(limit, most));
+}
+
+static struct window any_window(struct rng *rng, struct shape in, bool transposed)
+{
+    struct window w = {0};
+    const struct {
+        int32_t size, *kernel, *stride, *dilation, *pad;
+    } axes[] = {{in.h, &w.kh, &w.sh, &w.dh, &w.ph}, {in.w, &w.kw, &w.sw, &w.dw, &w.pw}};
+    for (size_t i = 0; i < COUNT_OF(axes); i++) {
+        *axes[i].kernel = any_size(rng, 9);
+        *axes[i].stride = any_size(rng, 4);
+        *axes[i].dilation = transposed ? 1 : any_size(rng, 12);
+        int32_t reach = (*axes[i].kernel - 1) * *axes[i].dilation;
+        int32_t least = transposed ? 0 : MAX(reach + 2 - axes[i].size, 0) / 2;
+        *axes[i].pad = rng_between(rng, least, MAX(least, reach / 2));
+    }
+    return w;
+}
+
+/* One convolution of up to a few million products, in any proportions. */
+static const struct net *large_case(struct pool *pool, int index)
+{
+    enum { PRODUCTS = 1 << 22, ELEMENTS = 1 << 19 };
+    static const struct weight_style styles[] = {
+        DENSE, SPARSE, WIDE, EQUAL, {1, 4, 128, 60}, {1, 30, 0, 97, 2}, {2, 60, 40000, 90}};
+    struct error err;
+    struct builder b;
+    builder_start(&b, pool, (uint64_t)index, &err);
+    struct rng *rng = &b.rng;
+    b.style = styles[rng_between(rng, 0, COUNT_OF(styles) - 1)];
+    struct conv_spec spec = {.groups = any_size(rng, 3), .transposed = index % 4 == 0};
+    struct shape in = {spec.groups * any_size(rng, 300)};
+    in.w = any_size(rng, MIN(ELEMENTS / in.c, 3000));
+    in.h = rng_between(rng, 1, MIN(ELEMENTS / in.c / in.w, 200));
+    spec.window = any_window(rng, in, spec.transposed);
+    int32_t each = (int32_t)shape_count(in) * spec.window.kh * spec.window.kw;
+    spec.channels = spec.groups * rng_between(rng, 1, CLAMP(PRODUCTS / each, 1, 70));
+    spec.activation = (enum activation[]){ACT_NONE, ACT_RELU, ACT_RELU6}[rng_between(rng, 0, 2)];
+    build_convolution(&b, build_input(&b, in, rng_between(rng, 0, 1) ? DTYPE_S8 : DTYPE_U8), spec);
+    const struct net *net = builder_finish(&b);
+    assert_ok(net, &err);
+    return net;
+}
+
 struct trial case_at(struct pool *pool, int index)
 {
     struct error err;
@@ -127,8 +179,9 @@ struct trial case_at(struct pool *pool, int index)
                                          .extended = index % 5 < 2};
     struct trial trial = {
         pool_printf(pool, &err, "case %d", index),
-        index < fixed_case_count() ? fixed_case(pool, index)
-                                   : random_net(pool, (uint64_t)index, options),
+        index < fixed_case_count()  ? fixed_case(pool, index)
+        : index >= FIRST_LARGE_CASE ? large_case(pool, index)
+                                    : random_net(pool, (uint64_t)index, options),
     };
     /* Noise; or only the extremes, where sums of 16 bits come nearest to overflowing. */
     uint8_t *frame = random_frame(pool, trial.net, (uint64_t)index);

@@ -3,8 +3,11 @@
 
 #include "tests/c66x/kernels/simulate.h"
 
-/* So many cases are made by hand. Those from there on are random networks, without end. */
+/* So many cases are made by hand. Those from there on are small random networks. */
 int fixed_case_count(void);
+
+/* From here on, each is one random convolution that is large enough to be cut into tiles. */
+enum { FIRST_LARGE_CASE = 1000000 };
 
 /* Sets all but the range. */
 struct trial case_at(struct pool *pool, int index);

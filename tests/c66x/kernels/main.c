@@ -176,6 +176,7 @@ int main(int argc, char **argv)
     const char *command = argc > 1 ? argv[1] : "";
     if (strcmp(command, "twins") == 0) {
         check_cases(0, fixed_case_count() + test_trials(300), false);
+        check_cases(FIRST_LARGE_CASE, test_trials(100), false);
         check_case_coverage();
     } else if (strcmp(command, "check") == 0 && argc == 4) {
         check_cases(number(argv[2]), number(argv[3]), true);

@@ -30,7 +30,7 @@ def kernel_module_flags():
     fetch = ROOT / "tests" / "kernel" / "fetch-kernel.sh"
     kernel = Path(subprocess.check_output(fetch, text=True).strip())
     folders = ("arch/arm/include", "arch/arm/include/generated", "include", "include/generated")
-    trees = sorted(kernel.glob("usr/src/linux-headers-*"))
+    trees = sorted(kernel.glob("newest/usr/src/linux-headers-*"))
     flags = ["-std=gnu11", "-nostdinc", "-D__KERNEL__", "-DMODULE", "-D__LINUX_ARM_ARCH__=7", "-w"]
     flags += [f"-isystem{t}/{f}{u}" for u in ("", "/uapi") for f in folders for t in trees]
     flags += ["-includelinux/kconfig.h", "-includelinux/compiler_types.h"]

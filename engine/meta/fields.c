@@ -84,7 +84,7 @@ bool field_check_keys(const json_t *object, const char *const *keys, struct erro
         struct nearest nearest = {key};
         for (const char *const *known = keys; *known; known++)
             nearest_offer(&nearest, *known);
-        if (strcmp(key, nearest.name) != 0)
+        if (nearest.name && strcmp(key, nearest.name) != 0)
             return fail(err, ERR_INVALID_MODEL, "unknown key '%.60s'; the nearest is %s", key,
                         nearest.name);
     }

@@ -19,8 +19,13 @@ enum host_call {
 #define HOST_MEMORY UINT32_C(0x80000000)
 #define HOST_MEMORY_SIZE UINT32_C(0x20000000)
 
-/* These three leave the data caches empty. Sizes are -1 after a failure. */
+/* c66x-run itself has the C library's. */
+#ifndef __linux__
 int printf(const char *format, ...) PRINTF_LIKE(1, 2);
+_Noreturn void exit(int status);
+#endif
+
+/* These and printf leave the data caches empty. Sizes are -1 after a failure. */
 int32_t host_read_file(const char *path, void *data, uint32_t room);
 int32_t host_write_file(const char *path, const void *data, uint32_t size);
 
@@ -29,5 +34,3 @@ uint32_t host_issued(void);
 
 /* Prints the profile since the last call, or only forgets it. */
 void host_profile(bool print);
-
-_Noreturn void exit(int status);

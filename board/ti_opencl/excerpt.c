@@ -57,9 +57,9 @@ bool ti_excerpt_make(struct pool *pool, const struct group_spec *spec, struct ti
     }
     FOR_EACH_LAYER (index, &spec->layers) {
         const struct layer *layer = &whole->layers[index];
-        if (layer_type_is_extended(layer->type))
+        if (layer_is_extended(layer))
             return fail(err, ERR_UNSUPPORTED,
-                        "layer %d: TI's firmware has no %s; place it on the cpu", index,
+                        "layer %d: TI's firmware has no such %s; place it on the cpu", index,
                         layer_type_name(layer->type));
         if (!add_layer(net, *layer, whole, names, err))
             return false;

@@ -138,10 +138,26 @@ static bool read_value(struct reader *r, const struct key *key, const struct ti_
     }
 }
 
+/* An unknown key like these is misspelt or a later tool's, and says what the model should see. */
+static bool describes_input(const char *key)
+{
+    static const char *const prefixes[] = {"in", "pre", "raw", "resize"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (strncasecmp(key, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
 static bool read_entry(struct reader *r, const struct ti_config_entry *entry)
 {
     const struct key *key = nearest_key(entry->key);
-    if (strcasecmp(key->name, entry->key) != 0)
+    bool known = strcasecmp(key->name, entry->key) == 0;
+    if (!known && describes_input(entry->key))
+        return fail(r->err, ERR_INVALID_ARGUMENT,
+                    "line %d: %s is no key of TI's import tool, and ignoring it could change the "
+                    "input; correct or remove it. The nearest is %s",
+                    entry->line, entry->key, key->name);
+    if (!known)
         return warn(r, entry, "is no key of TI's import tool, and is ignored; the nearest is ",
                     key->name);
     if (entry->missing_quote &&

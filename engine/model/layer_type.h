@@ -63,9 +63,3 @@ static inline const char *layer_type_name(enum layer_type type)
 {
     return layer_type_info[type].name;
 }
-
-/* Whether the type is tidld's own, which TI's library cannot run. */
-static inline bool layer_type_is_extended(enum layer_type type)
-{
-    return layer_type_info[type].code >= FIRST_EXTENDED_CODE;
-}

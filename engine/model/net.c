@@ -16,7 +16,7 @@ bool net_is_extended(const struct net *net)
 {
     bool extended = net->layer_count > NET_MAX_TI_LAYERS;
     for (int i = 0; i < net->layer_count; i++)
-        extended |= layer_type_is_extended(net->layers[i].type);
+        extended |= layer_is_extended(&net->layers[i]);
     return extended;
 }
 

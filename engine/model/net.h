@@ -43,6 +43,7 @@ struct detection {
     int32_t top_k, keep_top_k;
     float confidence_threshold, nms_threshold, eta;
     bool variance_encoded;
+    bool clips_priors, clips_boxes; /* to the picture, which TI's library cannot do */
     struct params priors; /* floats; see priors.h */
 };
 
@@ -92,7 +93,14 @@ struct net {
     int inputs[NET_MAX_PORTS], outputs[NET_MAX_PORTS];
 };
 
-/* Whether it has a layer type, or more layers, than TI's tools know. */
+/* Whether its type or one of its settings is tidld's own, which TI's library cannot run. */
+static inline bool layer_is_extended(const struct layer *layer)
+{
+    return layer_type_info[layer->type].code >= FIRST_EXTENDED_CODE || layer->detection.clips_priors ||
+           layer->detection.clips_boxes;
+}
+
+/* Whether it has an extended layer, or more layers than TI's tools know. */
 bool net_is_extended(const struct net *net);
 
 static inline const struct tensor *layer_input(const struct net *net, const struct layer *layer,

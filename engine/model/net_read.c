@@ -221,7 +221,8 @@ static bool read_per_channel(const struct reader *reader, struct layer *layer,
 static bool read_detection(struct net *net, struct layer *layer, const struct record_fields *fields,
                            struct error *err)
 {
-    if (fields->code_type != CODE_TYPE_CENTRE_SIZE || !fields->share_location)
+    int32_t code_type = fields->code_type & ~(CODE_TYPE_CLIPS_PRIORS | CODE_TYPE_CLIPS_BOXES);
+    if (code_type != CODE_TYPE_CENTRE_SIZE || !fields->share_location)
         return fail(err, ERR_UNSUPPORTED,
                     "codeType is %d and shareLocation %d; only centre-size boxes (2) with shared "
                     "locations can run, so train with those or decode the boxes outside",
@@ -237,6 +238,8 @@ static bool read_detection(struct net *net, struct layer *layer, const struct re
         .nms_threshold = fields->nms_threshold,
         .eta = fields->eta,
         .variance_encoded = fields->variance_encoded != 0,
+        .clips_priors = fields->code_type & CODE_TYPE_CLIPS_PRIORS,
+        .clips_boxes = fields->code_type & CODE_TYPE_CLIPS_BOXES,
         .priors = {.count = (size_t)fields->prior_size, .width = sizeof(float)},
     };
     /* The file describes the rows as bytes. */

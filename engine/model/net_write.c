@@ -62,7 +62,9 @@ static struct record_fields fields_of(const struct net *net, const struct layer 
         .offset_w = layer->crop_x, .offset_h = layer->crop_y,
         .prior_size = (int32_t)detection->priors.count,
         .classes = detection->classes, .background = detection->background,
-        .code_type = CODE_TYPE_CENTRE_SIZE, .share_location = 1,
+        .code_type = CODE_TYPE_CENTRE_SIZE | (detection->clips_priors ? CODE_TYPE_CLIPS_PRIORS : 0) |
+                     (detection->clips_boxes ? CODE_TYPE_CLIPS_BOXES : 0),
+        .share_location = 1,
         .top_k = detection->top_k, .keep_top_k = detection->keep_top_k,
         .variance_encoded = detection->variance_encoded,
         .confidence_threshold = detection->confidence_threshold,

@@ -37,6 +37,8 @@ enum {
 
     QUANTISATION_DYNAMIC = 1,
     CODE_TYPE_CENTRE_SIZE = 2,
+    CODE_TYPE_CLIPS_PRIORS = 256, /* tidld's own, added to the type */
+    CODE_TYPE_CLIPS_BOXES = 512,
 };
 
 size_t record_offset(enum net_layout layout, int layer);

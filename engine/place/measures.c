@@ -175,6 +175,11 @@ struct measure measure_bias_per_element(const struct net *net, const struct laye
     return one(layer->biases.count > (size_t)input_shape(net, layer).c);
 }
 
+struct measure measure_extended(const struct net *net, const struct layer *layer)
+{
+    return one(layer_is_extended(layer));
+}
+
 struct measure measure_any_layer(const struct net *net, const struct layer *layer)
 {
     return one(1);

@@ -68,7 +68,7 @@ static bool move_wrong_layer(struct placer *placer, int layer, struct error *err
         return true;
     layout_set_kind(&placer->assignment, layer, to);
     /* A file has no way to name the cpu, so this is no fault of the file's. */
-    if (layer_type_is_extended(placer->costs.net->layers[layer].type)) {
+    if (layer_is_extended(&placer->costs.net->layers[layer])) {
         placer->moved_extended = true;
         return true;
     }
@@ -98,7 +98,7 @@ static bool assign_from_file(struct placer *placer, struct error *err)
                          "the file's group %d runs on %s, as there is no %s core",
                          (int)layers[layer].group, core_kind_name(kind), core_kind_name(wanted)))
             return false;
-        bool may_move = !placer->options.inspect || layer_type_is_extended(layers[layer].type);
+        bool may_move = !placer->options.inspect || layer_is_extended(&layers[layer]);
         if (may_move && !move_wrong_layer(placer, layer, err))
             return false;
     }
@@ -233,7 +233,7 @@ static bool explain_cpu_layer(struct placer *placer, int layer, struct error *er
 {
     enum core_kind ti_kind = fallback_kind(placer, CORE_EVE);
     if (placer->options.request.source != GROUPS_AUTO || ti_kind == CORE_CPU ||
-        layer_type_is_extended(placer->costs.net->layers[layer].type) ||
+        layer_is_extended(&placer->costs.net->layers[layer]) ||
         placer->costs.allowed[layer] != KIND_BIT(CORE_CPU))
         return true;
     struct finding cause;
@@ -248,7 +248,7 @@ static bool explain_extended_layers(struct placer *placer, struct error *err)
 {
     int first = 0, count = 0;
     FOR_EACH_LAYER (layer, &placer->costs.layers) {
-        if (layer_type_is_extended(placer->costs.net->layers[layer].type) &&
+        if (layer_is_extended(&placer->costs.net->layers[layer]) &&
             placer->costs.allowed[layer] == KIND_BIT(CORE_CPU) &&
             kind_of_layer(&placer->layout, layer) == CORE_CPU && count++ == 0)
             first = layer;

@@ -139,6 +139,24 @@ static bool yolov5_is_typical(struct frame_outputs outputs)
     return pyramid_of(outputs.input, long_table(outputs).rows, ANCHORS_PER_CELL, 2).finest;
 }
 
+static bool yolov8_is_typical(struct frame_outputs outputs)
+{
+    struct box_table table = long_table(outputs);
+    return outputs.count == 1 && table.row_stride == 1 &&
+           pyramid_of(outputs.input, table.rows, 1, 2).finest;
+}
+
+/* Ultralytics' YOLOv5u has YOLOv8's head, whose first class would be taken for objectness. */
+static bool yolov5_is_plausible(struct frame_outputs outputs)
+{
+    return is_plausible_when_decoded(outputs) && !yolov8_is_typical(outputs);
+}
+
+static bool yolov8_is_plausible(struct frame_outputs outputs)
+{
+    return is_plausible_when_decoded(outputs) && !yolov5_is_typical(outputs);
+}
+
 static void yolov5_gather(const struct detector_job *job)
 {
     if (job->decode->anchor_count) {
@@ -161,7 +179,7 @@ const struct detector detector_yolov5 = {
     "anchors for each, as in yolov5:anchors=10,13,16,30,...",
     0.45,
     yolov5_fits,
-    is_plausible_when_decoded,
+    yolov5_is_plausible,
     yolov5_is_typical,
     yolov5_gather};
 
@@ -171,13 +189,6 @@ static bool yolov8_fits(struct frame_outputs outputs, const struct decode *decod
     struct box_table table = long_table(outputs);
     *classes = table.columns - BOX;
     return table.columns > BOX && table.rows > table.columns;
-}
-
-static bool yolov8_is_typical(struct frame_outputs outputs)
-{
-    struct box_table table = long_table(outputs);
-    return outputs.count == 1 && table.row_stride == 1 &&
-           pyramid_of(outputs.input, table.rows, 1, 2).finest;
 }
 
 /* Scores are read along the boxes, as they lie. Few boxes have one that is high enough. */
@@ -207,7 +218,7 @@ static void yolov8_gather(const struct detector_job *job)
 const struct detector detector_yolov8 = {"a centre, a size and class probabilities for each box",
                                          0.7,
                                          yolov8_fits,
-                                         is_plausible_when_decoded,
+                                         yolov8_is_plausible,
                                          yolov8_is_typical,
                                          yolov8_gather};
 
@@ -223,7 +234,8 @@ static bool yolox_fits(struct frame_outputs outputs, const struct decode *decode
 static bool yolox_is_plausible(struct frame_outputs outputs)
 {
     struct box_table table = long_table(outputs);
-    return box_table_has_probabilities(table, BOX, table.columns - BOX);
+    return box_table_has_probabilities(table, BOX, table.columns - BOX) &&
+           !(yolov8_is_typical(outputs) && has_decoded_centres(table, outputs.input));
 }
 
 static bool yolox_is_typical(struct frame_outputs outputs)

@@ -209,8 +209,11 @@ def ssd(priors="flip: true", scores="Softmax", detection="code_type: CENTER_SIZE
     ), weights
 
 
-def test_ssd_finds_the_boxes_that_opencv_finds(files):
-    text, weights = ssd("flip: true clip: false")
+@pytest.mark.parametrize("clip_boxes", ["false", "true"])
+@pytest.mark.parametrize("clip_priors", ["false", "true"])
+def test_ssd_finds_the_boxes_that_opencv_finds(files, clip_priors, clip_boxes):
+    detection = f"code_type: CENTER_SIZE clip: {clip_boxes}"
+    text, weights = ssd(f"flip: true clip: {clip_priors}", detection=detection)
     graph = Graph(files(text, weights))
     assert graph.types[-7:] == ["Flatten", "Flatten", "Concat"] * 2 + ["Detection"]
     assert_agrees_with_opencv(graph, text, caffemodel(weights), graph.noise())
@@ -228,7 +231,9 @@ def test_ssd_that_tidl_cannot_do(files):
     corners = Graph(files(*ssd(detection="code_type: CORNER")))
     assert "CENTER_SIZE" in corners.nodes[-1]["reason"]
     assert {"loc", "flat"} < set(corners.advised_cut)
-    assert "does not clip" in Graph(files(*ssd("clip: true"))).nodes[-1]["reason"]
+    text, weights = ssd("clip: true")
+    mixed = Graph(files(text.replace("clip: true", "", 1), weights))
+    assert "all must agree" in mixed.nodes[-1]["reason"]
     assert "the 6 priors of 'prior0' need 24x11x14" in refusal(files(*ssd("flip: false")))
 
 
@@ -346,6 +351,16 @@ SPELLINGS = {
     "v1": PLAIN.replace("layer", "layers")
     .replace('"Convolution"', "CONVOLUTION")
     .replace('"ReLU"', "18"),
+    "settings without effect": INPUT
+    + conv(settings="num_output: 4 kernel_size: 3 pad: 1 cudnn_convolution_algo_seeker: FINDEX")
+    + layer(
+        "relu",
+        "ReLU",
+        "conv",
+        """phase: TEST propagate_down: false loss_weight: 0 forward_type: FLOAT16 other_param { }
+        quantization_param { qparam_out { bitwidth: 8 } } dropout_param { dropout_ratio: 0.1 }""",
+        "conv",
+    ),
     "phases": PLAIN
     + layer("noise", "Sigmoid", "conv", "include { phase: TRAIN }", "conv")
     + layer("more", "Sigmoid", "conv", "exclude { phase: TEST }", "conv")
@@ -440,9 +455,27 @@ def test_mistake_is_named(files, text, words):
     assert all(word in message for word in ["net.prototxt", *words]), message
 
 
-def test_misspelt_setting_is_a_warning(files):
-    (warning,) = Graph(files(INPUT + pool("kernel_size: 2 strid: 2"))).warnings
-    assert "'strid' on line 2" in warning
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("stride:", "strid:"),
+        ("flip:", "flipped:"),
+        ("nms_threshold:", "nms_thresold:"),
+        ("softmax_param", "softmax_parm"),
+        ("share_location: true", "objectness_score: 0.01"),
+    ],
+)
+def test_setting_that_is_not_read_is_an_error(files, right, wrong):
+    text, weights = ssd()
+    name = wrong.split(":")[0]
+    assert f"'{name}' on line" in refusal(files(text.replace(right, wrong), weights))
+
+
+def test_batch_statistics_are_refused_unless_nvcaffe_would_ignore_them(files):
+    text = INPUT + layer("bn", "BatchNorm", "data", "batch_norm_param { use_global_stats: false }")
+    assert "set it to true" in refusal(files(text, {"bn": STATISTICS}))
+    graph = Graph(files(text, {"bn": STATISTICS}, "raw32"))
+    assert_agrees(graph.run(graph.noise())["bn"], (graph.noise()[0].T - STATISTICS[0]).T)
 
 
 def test_where_weights_come_from(files, tmp_path):

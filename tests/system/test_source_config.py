@@ -54,6 +54,8 @@ def test_unknown_and_repeated_keys_are_warnings(config):
     [
         (CONFIG + "conv2dKernelType = 0 1 2", "line 3: conv2dKernelType: entry 3"),
         (CONFIG + "numParamBits = eight", "line 3: numParamBits"),
+        (CONFIG + "preProcTyp = 5", "remove it. The nearest is preProcType"),
+        (CONFIG + "inDataNorm = 1", "line 3: inDataNorm is no key"),
         (CONFIG + "inWidth = 9", "inWidth and inHeight"),
         (CONFIG.replace("net.", "other."), "inputNetFile"),
         (CONFIG.replace("= 1", "= 0") + "inputParamsFile = gone.caffemodel", "inputParamsFile"),

@@ -523,6 +523,17 @@ def test_qdq_model_becomes_real_and_keeps_the_relu_in_its_range(save):
     assert_agrees(ours, *run_onnxruntime(model, graph.noise(), graph.outputs).values(), 0.02)
 
 
+@pytest.mark.parametrize(("width", "zero"), [(1, 0), (3, 0), (6, 0), (2, 128)])
+def test_qdq_range_with_round_ends_is_a_clip(save, width, zero):
+    net = Net()
+    stored = (width / 255, np.uint8(zero))
+    x = net.Conv("x", net.random(5, 6, 3, 3) * 8)
+    model = net.model(net.DequantizeLinear(net.QuantizeLinear(x, *stored), *stored))
+    graph = Graph(save(model))
+    (ours,) = graph.run(graph.noise()).values()
+    assert_agrees(ours, *run_onnxruntime(model, graph.noise(), graph.outputs).values(), 0.02)
+
+
 def test_integers_may_be_moved_between_quantisers(save):
     net = Net()
     integers = net.MaxPool(net.QuantizeLinear("x", 0.04, np.int8(0)), **WINDOW)

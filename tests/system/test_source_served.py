@@ -8,6 +8,7 @@ import pytest
 from float_graph import assert_agrees, run_onnxruntime
 from onnx_net import Net
 from PIL import Image
+from test_source_caffe import caffemodel, conv, layer
 
 SHAPE = (1, 3, 12, 16)
 
@@ -96,3 +97,32 @@ def test_values_that_fade_away_as_in_an_untrained_network(serve):
         x = net.Mul(x, net.Sigmoid(x))
     infer, _ = serve(net, net.Conv(x, net.random(4, 6, 1, 1)))
     assert_agrees(*infer(picture(1))[0], 0.05)
+
+
+def test_clipped_priors_reach_the_daemon(tmp_path, ctl, client):
+    """The one prior passes the picture's top and left."""
+    text = 'input: "data" input_shape { dim: 1 dim: 3 dim: 10 dim: 10 }\n'
+    order = "permute_param { order: [0, 2, 3, 1] }"
+    for name, count in (("loc", 4), ("conf", 2)):
+        text += conv(name, "data", f"num_output: {count} kernel_size: 10")
+        text += layer(f"{name}p", "Permute", name, order) + layer(f"{name}f", "Flatten", f"{name}p")
+    text += layer("soft", "Softmax", "conff")
+    priors = "prior_box_param { min_size: 6 offset: 0.1 clip: true }"
+    text += layer("prior", "PriorBox", "loc data", priors)
+    settings = "detection_output_param { num_classes: 2 code_type: CENTER_SIZE keep_top_k: 1 }"
+    text += layer("out", "DetectionOutput", "locf soft prior", settings)
+    # An offset of 1 moves the box by a tenth of the clipped prior's width, which is 0.4.
+    weights = {
+        "loc": [np.zeros((4, 3, 10, 10)), [1, 0, 0, 0]],
+        "conf": [np.zeros((2, 3, 10, 10)), [0, 3]],
+    }
+    (tmp_path / "net.prototxt").write_text(text)
+    (tmp_path / "net.caffemodel").write_bytes(caffemodel(weights))
+    frames = np.random.default_rng(1).bytes(20 * 300)
+    (tmp_path / "frames.y").write_bytes(frames)
+    flags = ("--preset", "none", "--calibrate", tmp_path / "frames.y")
+    ctl("import", tmp_path / "net.prototxt", "-o", tmp_path / "net", *flags)
+    ctl("load", "net", tmp_path / "net")
+    answer = client.call("infer", model="net", input={"format": "raw", "data": frames[:300]})
+    row = np.frombuffer(answer["outputs"][0]["data"], "<f4")
+    assert row[3:] == pytest.approx([0.04, 0, 0.44, 0.4], abs=0.005)

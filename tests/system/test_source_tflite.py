@@ -282,6 +282,20 @@ def test_quantised_model_becomes_real_and_keeps_the_relu_in_its_range(save, dtyp
     compare(graph, content, (pixels - 128) / 128, 1 / 255)
 
 
+@pytest.mark.parametrize(("zero", "stated"), [(128, True), (0, False)])
+def test_inputs_share_a_normalisation_only_if_they_agree(save, zero, stated):
+    net = Net(dtype="uint8", scale=1 / 128, zero=128)
+    other = net.tensor((1, 11, 14, 6), "uint8", 1 / 128 if zero else 1 / 255, zero)
+    net.graph.inputs.append(other)
+    description = Graph(save(net.file(net.ADD(net.x, other)))).description
+    assert ("normalisation" in description) == stated
+
+
+def test_signed_input_without_a_range_states_no_normalisation(save):
+    net = Net(dtype="int8")
+    assert "normalisation" not in Graph(save(net.file(net.CAST(net.x)))).description
+
+
 def test_measured_input_range_is_not_taken_for_a_normalisation(save):
     net = Net(dtype="int8", scale=0.0186, zero=-14)
     assert "normalisation" not in Graph(save(net.file(net.RELU(net.x)))).description

@@ -173,25 +173,37 @@ static bool ends_with(const char *text, const char *end)
     return strlen(text) >= strlen(end) && strcasecmp(text + strlen(text) - strlen(end), end) == 0;
 }
 
-static bool is_training_setting(const char *name)
+/* Whether a setting leaves the results of inference as they are. */
+static bool is_harmless(const char *name)
 {
-    static const char *const prefixes[] = {"engine",         "cudnn_",      "conv_algos",
-                                           "moving_average", "stable_prod", "force_nd",
-                                           "save_",          "visualize"};
+    static const char *const prefixes[] = {
+        "backward_",    "blob_share_mode", "blobs_lr",       "conv_algos",  "cudnn_",
+        "debug",        "engine",          "force_nd",       "forward_",    "loss_",
+        "moving_average", "phase",         "propagate_down", "quantization_param", "random_seed",
+        "save_",        "stable_prod",     "visualize",      "weight_decay"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return true;
-    return ends_with(name, "filler");
+    return strcmp(name, "param") == 0 || ends_with(name, "filler");
 }
 
 /* A misspelt setting, or one from an unknown fork, would otherwise change the network unseen. */
-static bool warn_of_unused(struct builder *b, const struct field *param)
+static bool check_all_read(struct builder *b, const struct field *block)
 {
-    for (const struct field *field = param ? param->children : NULL; field; field = field->next)
-        if (!field->used && !is_training_setting(field->name) &&
-            !builder_warn(b, "layer '%s': '%s' on line %d is not a known setting, and is ignored",
-                          b->layer, field->name, field->line))
+    for (const struct field *field = block->children; field; field = field->next) {
+        bool is_rule = strcmp(field->name, "include") == 0 || strcmp(field->name, "exclude") == 0;
+        /* Caffe passes over another type's block too. */
+        if (is_rule || is_harmless(field->name) || (!field->value && !field->children) ||
+            (!field->used && caffe_is_param_of_a_type(field->name)))
+            continue;
+        if (!field->used)
+            return fail(b->err, ERR_UNSUPPORTED,
+                        "'%s' on line %d is not a known setting, and may change the results; "
+                        "correct its spelling, or remove it if it serves only training",
+                        field->name, field->line);
+        if (!check_all_read(b, field))
             return false;
+    }
     return true;
 }
 
@@ -210,10 +222,14 @@ static bool build_layer(struct caffe_layer *layer, const struct caffe_type *type
     int before = b->graph->node_count;
     const struct value *made =
         known ? type->build(layer) : emit_unknown(b, type->nominal, layer->bottoms);
-    if (!made || layer->s.failed || (known && !warn_of_unused(b, layer->param)))
+    if (!made || layer->s.failed)
         return false;
-    if (!known || builder_refused_since(b, before))
+    bool refused = !known || builder_refused_since(b, before);
+    if (refused)
         caffe_skip_blobs(layer, b->layer);
+    /* A PriorBox is refused only until a DetectionOutput takes it in. */
+    if ((!refused || made->priors) && !check_all_read(b, layer->block))
+        return false;
     if (made == &caffe_tops_bound)
         return true;
     for (int i = 1; i < layer->top_count; i++) {

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <string.h>
 
 const struct value caffe_tops_bound;
 
@@ -312,6 +313,14 @@ static const struct caffe_type types[] = {
     {"Threshold", "threshold_param", NODE_TABLE, 1, 1, caffe_function},
     {"Upsample", "upsample_param", NODE_DECONVOLUTION, 1, 2, upsample},
 };
+
+bool caffe_is_param_of_a_type(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (types[i].param && strcmp(name, types[i].param) == 0)
+            return true;
+    return false;
+}
 
 bool caffe_same_type(const char *a, const char *b)
 {

@@ -206,11 +206,6 @@ const struct value *caffe_batch_norm(struct caffe_layer *layer)
         return NULL;
     if (layer->x->dims.rank < 2)
         return invalid(b, "its input has no axis of channels");
-    if (!global && !builder_warn(b,
-                                 "layer '%s' has use_global_stats: false, a setting for training; "
-                                 "its stored mean and variance are used",
-                                 b->layer))
-        return NULL;
     int64_t channels = layer->x->dims.at[1];
     struct norm_layout layout = find_norm_layout(layer, channels);
     const float *factor;
@@ -224,8 +219,14 @@ const struct value *caffe_batch_norm(struct caffe_layer *layer)
     /* caffe-jacinto 0.16 stores final statistics and leaves the factor at 0. */
     norm.divisor = factor && *factor != 0 ? *factor : 1;
     if (layout.gamma == 3 || field_count(layer->param, "scale_bias") ||
-        caffe_blobs_are_raw(layer->weights, b->layer))
-        norm.epsilon = MAX(norm.epsilon, 1e-5F); /* as NVCaffe does, for cuDNN's sake */
+        caffe_blobs_are_raw(layer->weights, b->layer)) {
+        /* NVCaffe has this floor for cuDNN's sake, and ignores use_global_stats outside training. */
+        norm.epsilon = MAX(norm.epsilon, 1e-5F);
+    } else if (!global && layer->weights) {
+        return invalid(b, "with use_global_stats: false, Caffe normalises by each batch's own mean "
+                          "and variance, which is not computed here; to use the stored ones, as "
+                          "deployment usually does, set it to true");
+    }
     return emit_batch_norm(b, layer->x, &norm);
 }
 

@@ -20,7 +20,7 @@ enum {
 struct prior_box {
     struct prior_head head; /* without its box_sizes */
     float boxes[MAX_BOXES][2];
-    bool clipped; /* Caffe cuts some of them at the picture's edge */
+    bool overhangs, clips; /* some pass the picture's edge; Caffe cuts them there */
 };
 
 static void add_box(struct prior_box *priors, double width, double height)
@@ -115,11 +115,11 @@ const struct value *caffe_prior_box(struct caffe_layer *layer)
     head->step_w = get_extent(layer, "step", "step_w", head->image_w / (float)map.w);
     head->step_h = get_extent(layer, "step", "step_h", head->image_h / (float)map.h);
     head->offset = get_real(&layer->s, layer->param, "offset", 0.5F);
-    bool clips = get_bool(&layer->s, layer->param, "clip", false);
+    priors->clips = get_bool(&layer->s, layer->param, "clip", false);
     int variances = get_reals(&layer->s, layer->param, "variance", head->variance, 4);
     if (!read_boxes(layer, priors))
         return NULL;
-    priors->clipped = clips && leaves_picture(priors);
+    priors->overhangs = leaves_picture(priors);
     if (variances == 2 || variances == 3)
         return invalid(b, "it has %d variances; give four, one or none", variances);
     for (int i = 1; variances < 4 && i < 4; i++)
@@ -177,6 +177,14 @@ static struct value_list parts_of(const struct value **value)
     return (*value)->parts.count ? (*value)->parts : (struct value_list){value, 1};
 }
 
+static bool any_overhangs(struct value_list heads, bool clips)
+{
+    for (int i = 0; i < heads.count; i++)
+        if (heads.items[i]->priors->overhangs && heads.items[i]->priors->clips == clips)
+            return true;
+    return false;
+}
+
 /* Why the bottoms are not SSD heads as TIDL knows them; NULL if they are. */
 static const char *judge_wiring(struct caffe_layer *layer, int32_t classes)
 {
@@ -189,10 +197,8 @@ static const char *judge_wiring(struct caffe_layer *layer, int32_t classes)
     for (int i = 0; i < heads.count; i++)
         if (!heads.items[i]->priors || i == MAX_HEADS)
             return "its priors must come from PriorBox layers, 32 at most";
-    for (int i = 0; i < heads.count; i++)
-        if (heads.items[i]->priors->clipped)
-            return "TIDL does not clip priors, so boxes at the picture's edge would be wrong; set "
-                   "clip: false in each PriorBox if that will do";
+    if (any_overhangs(heads, true) && any_overhangs(heads, false))
+        return "some of its PriorBox layers have clip: true and others do not; all must agree";
     for (int which = 0; which < 2; which++) {
         struct value_list parts = parts_of(&bottoms[which]);
         if (parts.count != heads.count)
@@ -261,6 +267,7 @@ static struct detection read_detection(struct caffe_layer *layer)
     detection.nms_threshold = get_real(s, nms, "nms_threshold", 0.3F);
     detection.eta = get_real(s, nms, "eta", 1);
     detection.variance_encoded = get_bool(s, param, "variance_encoded_in_target", false);
+    detection.clips_boxes = get_bool(s, param, "clip", false); /* OpenCV's */
     return detection;
 }
 
@@ -271,6 +278,7 @@ const struct value *caffe_detection_output(struct caffe_layer *layer)
     struct node node = {NODE_DETECTION, .input_count = 2, .detection = read_detection(layer)};
     struct detection *detection = &node.detection;
     bool shared = get_bool(&layer->s, layer->param, "share_location", true);
+    bool fractions = get_bool(&layer->s, layer->param, "normalized_bbox", true);
     int code_type = get_choice(&layer->s, layer->param, "code_type", code_types, 1);
     if (layer->s.failed)
         return NULL;
@@ -284,9 +292,9 @@ const struct value *caffe_detection_output(struct caffe_layer *layer)
             return NULL;
     }
     struct dims dims = {4, {1, 1, detection->keep_top_k, DETECTION_ROW}};
-    const char *obstacle = shared && code_type == CENTER_SIZE
+    const char *obstacle = shared && fractions && code_type == CENTER_SIZE
                                ? judge_wiring(layer, detection->classes)
-                               : "TIDL's needs code_type CENTER_SIZE and share_location";
+                               : "TIDL's needs code_type CENTER_SIZE, share_location and normalized_bbox";
     if (obstacle)
         return emit_unsupported(b, layer->bottoms, dims, "%s", obstacle);
 
@@ -294,6 +302,7 @@ const struct value *caffe_detection_output(struct caffe_layer *layer)
     const struct value *scores = offsets ? join_heads(layer, 1, detection->classes) : NULL;
     if (!scores || !write_prior_table(b, parts_of(&layer->bottoms.items[2]), &node))
         return NULL;
+    detection->clips_priors = any_overhangs(parts_of(&layer->bottoms.items[2]), true);
     node.inputs[0] = offsets->tensor;
     node.inputs[1] = scores->tensor;
     return emit_node(b, &node, dims, dims_shape(dims));

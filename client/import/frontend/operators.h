@@ -201,8 +201,8 @@ const struct value *emit_dequantised(struct builder *b, const struct value *x,
                                      const struct value *scale, const struct value *zero);
 
 /*
- * Notes the range that a quantised source stores for a value, which stays real. A range from 0
- * after a linear layer is that layer's ReLU or ReLU6, which quantisers remove.
+ * Notes the range that a quantised source stores for a value, which stays real. A range from 0,
+ * or with round ends, after a linear layer is that layer's ReLU or Clip, which quantisers remove.
  */
 const struct value *emit_stored_range(struct builder *b, const struct value *x, float low,
                                       float high);

@@ -66,7 +66,9 @@ static void normalise_by_range(struct tflite_reader *r, int32_t input,
     static const float usual[][2] = {{0, 1}, {-1, 1}, {0, 255}, {-128, 127}};
     float low = 0, high = 255;
     int64_t type = flat_int(flat_table_at(r->stored_tensors, input), TENSOR_TYPE, 1, 0);
-    if (!tflite_tensor_range(r, input, &low, &high) && !number_is_integer(tflite_number_type(type)))
+    struct number_type numbers = tflite_number_type(type);
+    if (!tflite_tensor_range(r, input, &low, &high) &&
+        !(number_is_integer(numbers) && number_greatest(numbers) >= high))
         return;
     for (size_t i = 0; i < COUNT_OF(usual); i++) {
         float step = (usual[i][1] - usual[i][0]) / 255;
@@ -120,13 +122,38 @@ static bool read_labels(struct tflite_reader *r, struct flat_vector outputs)
     return true;
 }
 
-bool tflite_describe(struct tflite_reader *r, int32_t first_input)
+static bool same_normalisation(const struct normalisation *a, const struct normalisation *b)
+{
+    for (size_t p = 0; p < PREPROCESS_PLANES; p++)
+        if (a->mean[p] != b->mean[p] || a->scale[p] != b->scale[p])
+            return false;
+    return true;
+}
+
+/* One normalisation is passed on, so where the inputs differ the user must give each its own. */
+static void describe_inputs(struct tflite_reader *r, struct flat_vector inputs,
+                            struct flat_vector metadata)
+{
+    struct source_description *all = r->b->description;
+    for (size_t i = 0; i < inputs.count; i++) {
+        struct source_description own = {0};
+        read_normalisation(flat_table_at(metadata, (int64_t)i), &own);
+        if (!own.has_normalisation)
+            normalise_by_range(r, flat_int_at(inputs, (int64_t)i), &own);
+        all->has_normalisation =
+            own.has_normalisation &&
+            (i == 0 || same_normalisation(&own.normalisation, &all->normalisation));
+        if (!all->has_normalisation)
+            return;
+        all->normalisation = own.normalisation;
+    }
+}
+
+bool tflite_describe(struct tflite_reader *r, struct flat_vector inputs)
 {
     struct flat_file metadata = {find_metadata(r)};
     struct flat_table graph =
         flat_table_at(flat_vector(flat_root(&metadata), METADATA_SUBGRAPHS, 4), 0);
-    read_normalisation(flat_table_at(flat_vector(graph, SUBGRAPH_INPUTS, 4), 0), r->b->description);
-    if (!r->b->description->has_normalisation)
-        normalise_by_range(r, first_input, r->b->description);
+    describe_inputs(r, inputs, flat_vector(graph, SUBGRAPH_INPUTS, 4));
     return read_labels(r, flat_vector(graph, SUBGRAPH_OUTPUTS, 4));
 }

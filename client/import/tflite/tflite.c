@@ -181,7 +181,7 @@ static bool read_model(struct tflite_reader *r)
     for (size_t i = 0; i < MIN(outputs.count, MAX_PORTS); i++)
         if (!read_output(r, flat_int_at(outputs, (int64_t)i)))
             return false;
-    return tflite_describe(r, flat_int_at(inputs, 0));
+    return tflite_describe(r, inputs);
 }
 
 static bool tflite_recognise(struct bytes start)

@@ -92,4 +92,4 @@ const struct value *tflite_refuse(struct tflite_reader *r, const char *reason);
 const struct value *tflite_detection(struct tflite_reader *r);
 
 /* metadata.c: the input's normalisation and the labels, where the file has them. */
-bool tflite_describe(struct tflite_reader *r, int32_t first_input);
+bool tflite_describe(struct tflite_reader *r, struct flat_vector inputs);

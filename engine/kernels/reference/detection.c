@@ -127,6 +127,14 @@ static void prepare_scores(struct search *search)
     }
 }
 
+/* Cuts one axis of a box to the picture. */
+static void clip_extent(double *centre, double *size)
+{
+    double low = CLAMP(*centre - *size / 2, 0, 1), high = CLAMP(*centre + *size / 2, 0, 1);
+    *centre = (low + high) / 2;
+    *size = high - low;
+}
+
 static struct box decode_box(const struct search *search, uint32_t prior)
 {
     struct prior_head head = {.priors = 1, .w = 1};
@@ -145,10 +153,20 @@ static struct box decode_box(const struct search *search, uint32_t prior)
     int32_t row = cell / head.w, column = cell % head.w;
     double w = (double)load_le_float(head.box_sizes + 8 * size) / head.image_w;
     double h = (double)load_le_float(head.box_sizes + 8 * size + 4) / head.image_h;
-    double x = (column + (double)head.offset) * head.step_w / head.image_w + d[0] * w;
-    double y = (row + (double)head.offset) * head.step_h / head.image_h + d[1] * h;
+    double x = (column + (double)head.offset) * head.step_w / head.image_w;
+    double y = (row + (double)head.offset) * head.step_h / head.image_h;
+    if (search->detection->clips_priors) {
+        clip_extent(&x, &w);
+        clip_extent(&y, &h);
+    }
+    x += d[0] * w;
+    y += d[1] * h;
     w *= portable_exp(d[2]);
     h *= portable_exp(d[3]);
+    if (search->detection->clips_boxes) {
+        clip_extent(&x, &w);
+        clip_extent(&y, &h);
+    }
     return (struct box){x - w / 2, y - h / 2, x + w / 2, y + h / 2};
 }
 

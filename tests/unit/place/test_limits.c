@@ -35,6 +35,7 @@ static const struct example examples[] = {
     {{LAYER_RESIZE}, MAP, MAP, "error:extended-layer"},
     {{LAYER_STRIDED_SLICE}, MAP, MAP, "error:extended-layer"},
     {{LAYER_NORMALIZE}, MAP, MAP, "error:extended-layer"},
+    {{LAYER_DETECTION_OUTPUT, .detection.clips_priors = true}, MAP, MAP, "error:detection-clip"},
     {CONV(1, WINDOW(7, 2, 1, 3)), MAP, MAP, ""},
     {CONV(1, WINDOW(3, 1, 4, 4)), MAP, MAP, ""},
     {CONV(1, WINDOW(3, 3, 1, 1)), MAP, MAP, "error:convolution-stride"},

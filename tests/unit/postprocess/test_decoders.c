@@ -98,6 +98,23 @@ static void decoded_yolos_give_their_best_box_in_either_unit(void **state)
     }
 }
 
+static void one_yolo_is_not_read_as_another(void **state)
+{
+    (void)state;
+    struct frame_output v5 = decoded_rows(3, 5 + CLASSES, 1);
+    struct frame_output v8 = transposed(decoded_rows(1, 4 + CLASSES, 1));
+    const struct {
+        const struct frame_output *output;
+        enum decoder decoder;
+    } mistakes[] = {{&v5, DECODE_YOLOV8}, {&v8, DECODE_YOLOV5}, {&v8, DECODE_YOLOX}};
+    for (size_t i = 0; i < COUNT_OF(mistakes); i++) {
+        struct frame_outputs outputs = {mistakes[i].output, 1, input};
+        struct meta meta = {.decode = {mistakes[i].decoder}};
+        assert_fails(prediction_forms(&pool, outputs, &meta, &err), &err, ERR_INVALID_MODEL,
+                     "choose another");
+    }
+}
+
 static void yolox_offsets_count_from_their_cell(void **state)
 {
     (void)state;
@@ -227,6 +244,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(decoded_yolos_give_their_best_box_in_either_unit),
         cmocka_unit_test(yolox_offsets_count_from_their_cell),
+        cmocka_unit_test(one_yolo_is_not_read_as_another),
         cmocka_unit_test(yolov5_heads_need_their_anchors),
         cmocka_unit_test(distances_are_the_means_of_their_bins),
         cmocka_unit_test(ultraface_offsets_move_their_prior),

@@ -300,7 +300,7 @@ static void groups_run_between_layers_that_ti_does_not_know(void **state)
         runner_run(runner, model.frame);
         struct layer_set all = net_all_layers(net), known = {0};
         FOR_EACH_LAYER (layer, &all)
-            if (!layer_type_is_extended(net->layers[layer].type))
+            if (!layer_is_extended(&net->layers[layer]))
                 layer_set_add(&known, layer);
         struct group_job job = {slots_for(&model, &known, seed % 2)};
         for (int tensor = 0; tensor < net->tensor_count; tensor++)

@@ -143,16 +143,23 @@ bool import_lower(struct import *import, const struct import_options *options, s
  * An output before a global average and one after it cannot both keep their scale. Nor can one
  * whose values have faded away or exploded.
  */
+static float output_gain(const struct import *import, int port)
+{
+    const float *gains = meta_tensor(&import->meta, import->net, import->net->outputs[port])->gains;
+    return gains && !tail_exists(&import->meta.tail) && fabsf(gains[0] - 1) > 0.01f ? gains[0] : 1;
+}
+
+/* A tail undoes the gains, so only TI's plain files and made-up weights come to this. */
 static bool warn_of_scaled_outputs(struct import *import, struct error *err)
 {
-    for (int i = 0; !tail_exists(&import->meta.tail) && i < import->net->output_count; i++) {
+    for (int i = 0; i < import->net->output_count; i++) {
         int tensor = import->net->outputs[i];
-        const float *gain = meta_tensor(&import->meta, import->net, tensor)->gains;
-        if (!gain || fabsf(gain[0] - 1) <= 0.01f)
+        float gain = output_gain(import, i);
+        if (gain == 1)
             continue;
-        bool slight = gain[0] > 0.5f && gain[0] < 2;
+        bool slight = gain > 0.5f && gain < 2;
         if (!import_warn(import, err, "output %s is %.4g times the float model's, as %s",
-                         meta_tensor_name(&import->meta, import->net, tensor), gain[0],
+                         meta_tensor_name(&import->meta, import->net, tensor), gain,
                          slight ? "TIDL's global average truncates its divisor; divide by that, "
                                   "or import the outputs apart"
                                 : "no Q can hold values of its size; see that the model is "
@@ -292,11 +299,15 @@ static bool calibrate(struct import *import, const struct import_options *option
     struct quantise_options plan = {.may_ask_for_tail =
                                         !options->plain_files && !import->source.random_weights,
                                     .progress = options->progress};
-    return choose_weight_bits(import, options, &plan.weight_bits, err) &&
-           choose_frames(import, options, &plan.calibration, err) &&
-           list_frames(import, &options->validation, &plan.validation, err) &&
-           choose_meaning(import, options, &plan.calibration, err) &&
-           quantise(import, &plan, wants_tail, err);
+    if (!choose_weight_bits(import, options, &plan.weight_bits, err) ||
+        !choose_frames(import, options, &plan.calibration, err) ||
+        !list_frames(import, &options->validation, &plan.validation, err) ||
+        !choose_meaning(import, options, &plan.calibration, err) ||
+        !quantise(import, &plan, wants_tail, err))
+        return false;
+    for (int i = 0; plan.may_ask_for_tail && !*wants_tail && i < import->net->output_count; i++)
+        *wants_tail = output_gain(import, i) != 1;
+    return true;
 }
 
 bool import_quantise(struct import *import, const struct import_options *options, struct error *err)
@@ -310,13 +321,16 @@ bool import_quantise(struct import *import, const struct import_options *options
                     "the model's last operators run in float, which TI's two files cannot say; "
                     "write a package with -o, or end the network before them with --outputs");
     bool wants_tail;
+    int warnings = import->warnings.count;
     if (!check_inputs(import, options, err) || !check_memory(import, err) ||
         !calibrate(import, options, &wants_tail, err))
         return false;
-    if (wants_tail &&
-        !(source_require_tail(&import->source, err) && lower_source(import, options, err) &&
-          calibrate(import, options, &wants_tail, err)))
-        return false;
+    if (wants_tail) {
+        import->warnings.count = warnings; /* the second calibration gives its own */
+        if (!source_require_tail(&import->source, err) || !lower_source(import, options, err) ||
+            !calibrate(import, options, &wants_tail, err))
+            return false;
+    }
     return assign_flows_and_groups(import, options, err) &&
            meta_check(&import->meta, import->net, err) && warn_of_scaled_outputs(import, err) &&
            warn_of_assignment(import, err) &&

@@ -44,7 +44,7 @@ struct detection {
     float confidence_threshold, nms_threshold, eta;
     bool variance_encoded;
     bool clips_priors, clips_boxes; /* to the picture, which TI's library cannot do */
-    struct params priors; /* floats; see priors.h */
+    struct params priors;           /* floats; see priors.h */
 };
 
 enum { AXIS_C, AXIS_Y, AXIS_X, AXIS_COUNT };
@@ -96,8 +96,8 @@ struct net {
 /* Whether its type or one of its settings is tidld's own, which TI's library cannot run. */
 static inline bool layer_is_extended(const struct layer *layer)
 {
-    return layer_type_info[layer->type].code >= FIRST_EXTENDED_CODE || layer->detection.clips_priors ||
-           layer->detection.clips_boxes;
+    return layer_type_info[layer->type].code >= FIRST_EXTENDED_CODE ||
+           layer->detection.clips_priors || layer->detection.clips_boxes;
 }
 
 /* Whether it has an extended layer, or more layers than TI's tools know. */

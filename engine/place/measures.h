@@ -18,5 +18,5 @@ measure_fn measure_column_height, measure_rows_of_planes, measure_rows, measure_
 
 /* These give 1 for yes. */
 measure_fn measure_unusable_dense_request, measure_sparse_depthwise, measure_untested_depthwise;
-measure_fn measure_plane_axis, measure_cropped_channels, measure_bias_per_element,
-    measure_extended, measure_any_layer;
+measure_fn measure_plane_axis, measure_cropped_channels, measure_bias_per_element, measure_extended,
+    measure_any_layer;

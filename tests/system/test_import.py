@@ -141,11 +141,10 @@ def test_values_that_fade_below_any_q_are_scaled_up(tidlctl, package, tmp_path):
     rng = np.random.default_rng(1)
     layers = [rng.normal(0, 0.001, (16, inputs)) for inputs in (3, 16, 16, 16, 16)]
     source = write_chain(tmp_path / "net.onnx", *layers)
-    report = tidlctl.json(
-        "import", source, "-o", package, "--preset", "none", "--calibrate", DEMO / "samples"
-    )
+    flags = ("--decode", "values", "--preset", "none", "--calibrate", DEMO / "samples")
+    report = tidlctl.json("import", source, "-o", package, *flags)
     assert report["outputs"][0]["cosine"] > 0.99
-    assert "no Q can hold" in report["warnings"][0]
+    assert not any("no Q can hold" in warning for warning in report["warnings"])
     found = tidlctl.json("diff", source, package, "--input", DEMO / "samples/bag.png")
     assert found["layers"][-1]["error"] < 0.1
 

@@ -99,6 +99,25 @@ def test_values_that_fade_away_as_in_an_untrained_network(serve):
     assert_agrees(*infer(picture(1))[0], 0.05)
 
 
+@pytest.mark.parametrize("size", [1e-9, 1e6])
+def test_output_that_no_q_can_hold_keeps_its_values(serve, size):
+    net = Net(shape=SHAPE)
+    infer, _ = serve(net, net.Conv("x", net.random(4, 3, 1, 1) * size))
+    ((ours, theirs),) = infer(picture(1))
+    assert_agrees(ours / size, theirs / size, 0.03)
+
+
+def test_vector_is_not_judged_on_made_up_pictures(tmp_path, ctl, client):
+    net = Net(shape=(1, 2))
+    onnx.save(net.model(net.Mul("x", 300.0)), tmp_path / "net.onnx")
+    (tmp_path / "frames.y").write_bytes(bytes([0, 1, 2, 1] * 10))
+    flags = ("--preset", "none", "--calibrate", tmp_path / "frames.y")
+    ctl("import", tmp_path / "net.onnx", "-o", tmp_path / "net", *flags)
+    ctl("load", "net", tmp_path / "net")
+    (out,) = client.call("infer", model="net", input={"format": "raw", "data": b"\1\2"})["outputs"]
+    assert np.frombuffer(out["data"], "i1") * out["scale"] == pytest.approx([300, 600], rel=0.03)
+
+
 def test_clipped_priors_reach_the_daemon(tmp_path, ctl, client):
     """The one prior passes the picture's top and left."""
     text = 'input: "data" input_shape { dim: 1 dim: 3 dim: 10 dim: 10 }\n'

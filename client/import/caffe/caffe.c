@@ -176,11 +176,16 @@ static bool ends_with(const char *text, const char *end)
 /* Whether a setting leaves the results of inference as they are. */
 static bool is_harmless(const char *name)
 {
-    static const char *const prefixes[] = {
-        "backward_",    "blob_share_mode", "blobs_lr",       "conv_algos",  "cudnn_",
-        "debug",        "engine",          "force_nd",       "forward_",    "loss_",
-        "moving_average", "phase",         "propagate_down", "quantization_param", "random_seed",
-        "save_",        "stable_prod",     "visualize",      "weight_decay"};
+    static const char *const prefixes[] = {"backward_",      "blob_share_mode",
+                                           "blobs_lr",       "conv_algos",
+                                           "cudnn_",         "debug",
+                                           "engine",         "force_nd",
+                                           "forward_",       "loss_",
+                                           "moving_average", "phase",
+                                           "propagate_down", "quantization_param",
+                                           "random_seed",    "save_",
+                                           "stable_prod",    "transform_param",
+                                           "visualize",      "weight_decay"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return true;

@@ -220,7 +220,8 @@ const struct value *caffe_batch_norm(struct caffe_layer *layer)
     norm.divisor = factor && *factor != 0 ? *factor : 1;
     if (layout.gamma == 3 || field_count(layer->param, "scale_bias") ||
         caffe_blobs_are_raw(layer->weights, b->layer)) {
-        /* NVCaffe has this floor for cuDNN's sake, and ignores use_global_stats outside training. */
+        /* NVCaffe has this floor for cuDNN's sake, and ignores use_global_stats outside training.
+         */
         norm.epsilon = MAX(norm.epsilon, 1e-5F);
     } else if (!global && layer->weights) {
         return invalid(b, "with use_global_stats: false, Caffe normalises by each batch's own mean "

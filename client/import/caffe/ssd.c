@@ -292,9 +292,10 @@ const struct value *caffe_detection_output(struct caffe_layer *layer)
             return NULL;
     }
     struct dims dims = {4, {1, 1, detection->keep_top_k, DETECTION_ROW}};
-    const char *obstacle = shared && fractions && code_type == CENTER_SIZE
-                               ? judge_wiring(layer, detection->classes)
-                               : "TIDL's needs code_type CENTER_SIZE, share_location and normalized_bbox";
+    const char *obstacle =
+        shared && fractions && code_type == CENTER_SIZE
+            ? judge_wiring(layer, detection->classes)
+            : "TIDL's needs code_type CENTER_SIZE, share_location and normalized_bbox";
     if (obstacle)
         return emit_unsupported(b, layer->bottoms, dims, "%s", obstacle);
 

@@ -229,7 +229,8 @@ const struct value *emit_dequantised(struct builder *b, const struct value *x,
     return emit_binary(b, TAIL_MUL, x, scale);
 }
 
-/* Whether a quantiser may have dropped a ReLU or Clip after the node, as the stored range does its work. */
+/* Whether a quantiser may have dropped a ReLU or Clip after the node, as the stored range does its
+ * work. */
 static bool may_hide_rectifier(const struct builder *b, const struct value *x)
 {
     int tensor = x->stand_in ? x->origin : x->tensor;
@@ -244,7 +245,8 @@ const struct value *emit_stored_range(struct builder *b, const struct value *x, 
 {
     /* A measured range is hardly ever round. One from -1 to 1 is shifted to make 0 a level. */
     float whole = roundf(high);
-    bool round_top = whole >= 1 && whole <= 6 && fabsf(high - whole) < (whole == 6 ? 0.03F : 0.001F);
+    bool round_top =
+        whole >= 1 && whole <= 6 && fabsf(high - whole) < (whole == 6 ? 0.03F : 0.001F);
     bool unit = fabsf(low + 1) < 0.01F && fabsf(high - low - 2) < 0.001F;
     if (x && (low == 0 || unit) && may_hide_rectifier(b, x))
         x = unit ? emit_clip(b, x, -1, 1) : emit_clip(b, x, 0, round_top ? whole : INFINITY);

@@ -45,6 +45,9 @@ static bool inspect(void *context, int worker, size_t index, struct error *err)
 static bool describe(const struct frames *frames, struct import_pictures *summary,
                      struct error *err)
 {
+    /* A vector has no contrast, and views of pictures say nothing about its real values. */
+    if (shape_area(frames->net->tensors[frames->net->inputs[0]].shape) == 1)
+        return true;
     struct inspection inspection = {frames, MIN(frames->count, MOST_INSPECTED)};
     if (!parallel_run(parallel_workers(net_frame_bytes(frames->net)), inspection.count, inspect,
                       &inspection, err))

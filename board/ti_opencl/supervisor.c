@@ -97,19 +97,30 @@ static bool restart_core(struct ti_supervisor *supervisor, struct ti_core *core,
     return true;
 }
 
-/* A core that hangs at its load blocks every later start, so those that failed before go last. */
+/* A core that hangs at its load blocks every later start, so those that failed most go last. */
+static int order_restarts(const struct ti_supervisor *supervisor, int order[BACKEND_MAX_CORES])
+{
+    const int *failed = supervisor->failed_starts;
+    int count = 0;
+    for (int i = 0; i < supervisor->core_count; i++) {
+        if (supervisor->cores[i].state == CORE_READY)
+            continue;
+        int at = count++;
+        for (; at > 0 && failed[order[at - 1]] > failed[i]; at--)
+            order[at] = order[at - 1];
+        order[at] = i;
+    }
+    return count;
+}
+
 static bool restart_cores(struct ti_supervisor *supervisor, uint64_t booted_by_ns)
 {
-    int order[BACKEND_MAX_CORES], count = 0;
-    for (int last = 0; last <= 1; last++)
-        for (int i = 0; i < supervisor->core_count; i++)
-            if (supervisor->cores[i].state != CORE_READY && supervisor->did_not_start[i] == last)
-                order[count++] = i;
+    int order[BACKEND_MAX_CORES], count = order_restarts(supervisor, order);
     bool all_started = true;
     for (int i = 0; i < count && pause_for(supervisor, 0) && !any_needs_reset(supervisor); i++) {
         struct error err;
         bool started = restart_core(supervisor, &supervisor->cores[order[i]], booted_by_ns, &err);
-        supervisor->did_not_start[order[i]] = !started;
+        supervisor->failed_starts[order[i]] = started ? 0 : supervisor->failed_starts[order[i]] + 1;
         all_started &= started;
         if (!started && err.code == ERR_DEADLINE_EXCEEDED)
             break;
@@ -129,24 +140,24 @@ static void repair(struct ti_supervisor *supervisor)
         return;
     }
     int failed = ++supervisor->failed_repairs;
-    pthread_mutex_lock(&supervisor->lock);
     for (int i = 0; failed >= REPAIRS_UNTIL_OFFLINE && i < supervisor->core_count; i++)
-        if (supervisor->did_not_start[i])
+        if (supervisor->failed_starts[i])
             supervisor->cores[i].state = CORE_OFFLINE;
-    if (!any_needs_reset(supervisor))
-        supervisor->repair_at_ns =
-            clock_ns() + retry_pause_ns(failed * DOUBLINGS_PER_REPAIR, LONGEST_RETRY_NS);
-    pthread_mutex_unlock(&supervisor->lock);
+    supervisor->retry_at_ns =
+        clock_ns() + retry_pause_ns(failed * DOUBLINGS_PER_REPAIR, LONGEST_RETRY_NS);
 }
 
-static bool any_is_down(struct ti_supervisor *supervisor)
+/* With the lock held. A core that has only just failed does not share a dead core's long pause. */
+static uint64_t next_repair_ns(struct ti_supervisor *supervisor)
 {
-    bool down = false;
+    uint64_t due_ns = UINT64_MAX;
     for (int i = 0; i < supervisor->core_count; i++) {
         ti_core_check_worker(&supervisor->cores[i]);
-        down |= supervisor->cores[i].state != CORE_READY;
+        if (supervisor->cores[i].state != CORE_READY)
+            due_ns = MIN(due_ns, supervisor->failed_starts[i] ? supervisor->retry_at_ns
+                                                              : supervisor->repair_at_ns);
     }
-    return down;
+    return due_ns;
 }
 
 static void *supervise(void *argument)
@@ -154,7 +165,7 @@ static void *supervise(void *argument)
     struct ti_supervisor *supervisor = argument;
     pthread_mutex_lock(&supervisor->lock);
     while (!supervisor->closing) {
-        uint64_t due_ns = any_is_down(supervisor) ? supervisor->repair_at_ns : UINT64_MAX;
+        uint64_t due_ns = next_repair_ns(supervisor);
         if (clock_ns() < due_ns) {
             retry_wait(&supervisor->wake, &supervisor->lock,
                        MIN(due_ns, clock_ns() + IDLE_CHECK_NS));

@@ -19,12 +19,13 @@ struct ti_supervisor {
     pthread_mutex_t lock;
     pthread_cond_t wake;
     bool closing;
-    uint64_t repair_at_ns; /* the earliest time for the next repair */
+    uint64_t repair_at_ns; /* the earliest time to restart a core that failed in service */
     atomic_int failures;   /* of requests, since the last good frame */
 
     /* The thread's own. */
     int failed_repairs; /* in a row */
-    bool did_not_start[BACKEND_MAX_CORES];
+    int failed_starts[BACKEND_MAX_CORES]; /* of each core, in a row */
+    uint64_t retry_at_ns; /* the earliest time to try those cores again */
 };
 
 bool ti_supervisor_start(struct ti_supervisor *supervisor, struct ti_core *cores, int core_count,

@@ -1,5 +1,6 @@
 """The daemon on the mock of TI's runtime, and what tidlctl selftest makes of its defects."""
 
+import contextlib
 import json
 import os
 import re
@@ -116,6 +117,27 @@ def test_a_core_that_stays_dead_leaves_the_others_serving(start, make_model):
     assert client.infer("m", model.frame)["outputs"] == expected
     (daemon.mock.folder / "fault-eve1").unlink()
     wait_until(lambda: states() == ["ready", "ready"])
+
+
+@pytest.mark.concurrent
+def test_a_sound_core_does_not_wait_out_a_dead_cores_pause(start):
+    daemon = start("--cores", "eve=2")
+    client = daemon.connect()
+    daemon.mock.order_fault("eve1", "setup:crash:always")
+
+    def kill_and_count_tries():
+        before = daemon.log.count("eve0 did not restart")
+        for worker in daemon.mock.workers():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(worker, signal.SIGKILL)
+        wait_until(lambda: daemon.log.count("eve0 did not restart") > before)
+        wait_until(lambda: client.call("info")["cores"][1]["state"] == "ready")
+        return before + 1
+
+    # After the sixth try the pause is ten minutes.
+    while kill_and_count_tries() < 7:
+        pass
+    assert [core["state"] for core in client.call("info")["cores"]] == ["offline", "ready"]
 
 
 def test_a_processor_with_other_firmware_is_never_reset(start):

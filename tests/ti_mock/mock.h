@@ -7,12 +7,14 @@
  *   violations   a line for each abort; a test passes only if this file does not exist
  *   calls        a line for each kernel run, such as "eve1 setup"
  *   cmem-PID     a link to the number of bytes that the process holds, or held when it died
- *   fault-CORE   a link to KERNEL:FAULT, obeyed once unless :always follows. The process may
- * `crash` or `exit`, and the core may `hang`, give an `error` or, if it is a DSP, be `lost` to an
- * MMU fault. For initialize, `outside` and `shape` describe an output wrongly hung-CORE    the core
- * answers nobody. Whoever plays the kernel removes it at a reset boots        grows with each
- * reboot of a core, which cuts off every process that was connected sys/         if it exists, the
- * kernel's processors, which must not be left to fall asleep
+ *   fault-CORE   a link to KERNEL:FAULT, obeyed once unless :always follows
+ *   hung-CORE    the core answers nobody, until the test's kernel removes this at a reset
+ *   boots        grows with each reboot of a core, which cuts off every connected process
+ *   sys/         if it exists, the kernel's processors, which must be kept awake
+ *
+ * The faults: the process may `crash` or `exit`, and the core may `hang`, give an `error` or, if it
+ * is a DSP, be `lost` to an MMU fault. For initialize, `outside` and `shape` describe an output
+ * wrongly.
  *
  * The board, with the defaults: TI_MOCK_EVES=2, TI_MOCK_DSPS=2, TI_MOCK_CMEM_MB=384,
  * TI_MOCK_VERSION=01.01.19.00, and TI_MOCK_FREEZE=100, the history weight that freezes the ranges

@@ -3,13 +3,14 @@
 The tests build on each other, in this order.
 """
 
+import base64
 import re
 
 import pytest
 from guest_checks import CONFIG, check_crashes_cost_no_frame, load_on, on_the_cpu, processors
 from guest_image import build_guest
 from guest_machine import Guest
-from harness import wait_until
+from harness import ROOT, wait_until
 
 INSTALL = "tidld-armhf/install"
 DROP_IN = "/etc/systemd/system/tidld.service.d/ti-opencl.conf"
@@ -27,6 +28,15 @@ def booted_guest(tmp_path_factory):
 def test_the_installer_fits_the_firmware_to_the_board(guest):
     assert "shared region at 0xab000000 and its pool at 0xa3000000" in guest.installed
     assert [state for _, state, _ in processors(guest)] == ["running"] * 2
+
+
+def test_an_upgrade_of_the_debian_package_fits_the_firmware_again(guest):
+    script = base64.b64encode((ROOT / "deploy/packaging/debian/postinst").read_bytes()).decode()
+    fitted = guest.run("md5sum /lib/firmware/tidld-*")
+    guest.run("cp tidld-armhf/firmware/* /lib/firmware")
+    assert guest.run("md5sum /lib/firmware/tidld-*") != fitted
+    guest.run(f"echo {script} | base64 -d >postinst && sh postinst configure")
+    assert guest.run("md5sum /lib/firmware/tidld-*") == fitted
 
 
 def test_crashes_cost_no_frame(guest, client, samples):

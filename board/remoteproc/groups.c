@@ -92,22 +92,22 @@ static void drop_group(struct group_store *store, struct remote_group *group)
     free(group);
 }
 
-/* Loans */
+/* Memory that a failed core may still touch */
 
-void group_lend(struct group_store *store, struct remote_group *group, struct remote_core *core)
+void group_pin(struct group_store *store, struct remote_group *group, struct remote_core *core)
 {
     pthread_mutex_lock(&store->lock);
     group->references++;
-    core->loan = group;
+    core->pinned = group;
     pthread_mutex_unlock(&store->lock);
 }
 
-void groups_end_loans(struct group_store *store, struct remote_core *core)
+void groups_unpin(struct group_store *store, struct remote_core *core)
 {
     pthread_mutex_lock(&store->lock);
-    if (core->loan)
-        drop_group(store, core->loan);
-    core->loan = NULL;
+    if (core->pinned)
+        drop_group(store, core->pinned);
+    core->pinned = NULL;
     allocator_give(&store->allocator, &core->trace_block);
     pthread_mutex_unlock(&store->lock);
 }
@@ -163,7 +163,7 @@ static bool load(struct group_store *store, struct remote_group *group, struct r
             core_fail_by_refusal(core, &reply, err);
         }
     }
-    group_lend(store, group, core);
+    group_pin(store, group, core);
     return false;
 }
 

@@ -47,10 +47,10 @@ uint64_t group_allowance_ns(const struct remote_core *core, uint64_t work);
 /* The rest need the core's turn. */
 
 /* Keeps the group's memory from being reused, since the core failed while it had a request. */
-void group_lend(struct group_store *store, struct remote_group *group, struct remote_core *core);
+void group_pin(struct group_store *store, struct remote_group *group, struct remote_core *core);
 
 /* Once the core is stopped. */
-void groups_end_loans(struct group_store *store, struct remote_core *core);
+void groups_unpin(struct group_store *store, struct remote_core *core);
 
 /* Has a restarted core plan every group of its kind. */
 bool groups_reload(struct group_store *store, struct remote_core *core, struct error *err);

@@ -151,9 +151,9 @@ bool job_run(struct group_store *store, struct remote_core *core, struct remote_
         write_input(&run);
         done = exchange(&run, err);
         if (!done)
-            group_lend(store, group, core);
+            group_pin(store, group, core);
         else if (core->trace_block.span.size)
-            groups_end_loans(store, core);
+            groups_unpin(store, core);
     }
     core_end_turn(core);
     return done;

@@ -34,8 +34,8 @@ struct remote_core {
     struct wire_reply reply;
 
     /* These belong to whoever has the turn. */
-    struct remote_group *loan; /* whose memory a failed core may touch until it is stopped */
-    struct block trace_block;  /* a result that outgrew its group's room; on loan likewise */
+    struct remote_group *pinned; /* a failed core may touch its memory until it is stopped */
+    struct block trace_block;  /* a result that outgrew its group's room; pinned likewise */
     struct wire_slot slots[NET_MAX_TENSORS];
     uint8_t report[NET_MAX_LAYERS * sizeof(struct wire_sample) + NET_MAX_TENSORS * sizeof(int32_t)];
 };

@@ -21,12 +21,7 @@ static uint64_t after_ms(int milliseconds)
 /* False if the backend closes meanwhile. */
 static bool pause_until(struct processor *processor, uint64_t until_ns)
 {
-    pthread_mutex_lock(&processor->lock);
-    while (!processor->closing && clock_ns() < until_ns)
-        retry_wait(&processor->wake, &processor->lock, until_ns);
-    bool open = !processor->closing;
-    pthread_mutex_unlock(&processor->lock);
-    return open;
+    return retry_sleep(&processor->wake, &processor->lock, &processor->closing, until_ns);
 }
 
 /* A request that has no body and that a sound core never refuses. Needs the turn. */
@@ -40,12 +35,12 @@ static bool ask(struct remote_core *core, enum wire_type type, struct wire_reply
 
 /* Booting */
 
-static void end_loans(struct supervisor *supervisor)
+static void unpin_memory(struct supervisor *supervisor)
 {
     for (uint32_t i = 0; i < supervisor->processor.core_count; i++) {
         struct remote_core *core = supervisor->processor.cores[i];
         core_take_turn(core);
-        groups_end_loans(supervisor->store, core);
+        groups_unpin(supervisor->store, core);
         core_end_turn(core);
     }
 }
@@ -60,7 +55,7 @@ static bool stop(struct supervisor *supervisor, struct error *err)
         if (err->code != ERR_DEADLINE_EXCEEDED || clock_ns() > deadline ||
             !pause_until(processor, 0))
             return false;
-    end_loans(supervisor);
+    unpin_memory(supervisor);
     return true;
 }
 
@@ -170,7 +165,7 @@ static void restart_processor(struct supervisor *supervisor, int failures)
 {
     struct processor *processor = &supervisor->processor;
     struct error err;
-    /* A core gone astray is stopped at once. Only starting it waits. */
+    /* A failed core may write anywhere, so it is stopped before the pause. */
     stop(supervisor, &err);
     if (!pause_until(processor, clock_ns() + retry_pause_ns(failures, LONGEST_BACKOFF_NS)))
         return;
@@ -205,7 +200,7 @@ static void restart_core(struct supervisor *supervisor, struct remote_core *core
     struct error err;
     struct wire_reply reply;
     if (ask(core, WIRE_RESET, &reply, &err)) {
-        groups_end_loans(supervisor->store, core);
+        groups_unpin(supervisor->store, core);
         reload(supervisor, core);
     } else {
         processor_fail(processor, &err);
@@ -305,11 +300,11 @@ void supervisor_close(struct supervisor *supervisor)
 
     struct error err;
     processor_disconnect(processor);
-    bool unheeded = rproc_state(&processor->rproc) == RPROC_UNKNOWN;
-    uint64_t deadline = after_ms(unheeded ? WATCH_MS : processor->options->core_timeout_ms);
+    bool state_unknown = rproc_state(&processor->rproc) == RPROC_UNKNOWN;
+    uint64_t deadline = after_ms(state_unknown ? WATCH_MS : processor->options->core_timeout_ms);
     if (!rproc_stop(&processor->rproc, deadline, &err) && supervisor->watching)
         log_warning("%s is not stopped: %s", processor->rproc.name, err.message);
     rproc_give_back(&processor->rproc, &supervisor->before);
-    end_loans(supervisor);
+    unpin_memory(supervisor);
     processor_destroy(processor);
 }

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-static bool spoils_worker(const struct error *err)
+static bool needs_new_worker(const struct error *err)
 {
     return err->code == ERR_UNAVAILABLE || err->code == ERR_DEADLINE_EXCEEDED;
 }
@@ -30,7 +30,7 @@ bool ti_core_answers(struct ti_core *core, struct error *err)
     struct ti_group *group = ti_group_create_sample(&pool, core->claim.kind, err);
     bool answers = group && (ti_group_load(group, &core->process, TI_USUAL_HISTORY, false,
                                            ti_timeout_ns(core->options), err) ||
-                             !spoils_worker(err));
+                             !needs_new_worker(err));
     if (group)
         ti_group_destroy(group);
     pool_free(&pool);
@@ -102,7 +102,7 @@ static bool is_ready(struct ti_core *core, struct error *err)
 static bool note_failure(struct ti_core *core, struct error *err)
 {
     core->held = 0;
-    if (spoils_worker(err)) {
+    if (needs_new_worker(err)) {
         err->code = ERR_UNAVAILABLE;
         core->needs_reset = !core->process.replied;
         take_down(core, err->message);

@@ -45,13 +45,8 @@ void ti_supervisor_note_failure(struct ti_supervisor *supervisor, struct ti_core
 /* False if the backend closes meanwhile. */
 static bool pause_for(struct ti_supervisor *supervisor, uint64_t pause_ns)
 {
-    uint64_t until_ns = clock_ns() + pause_ns;
-    pthread_mutex_lock(&supervisor->lock);
-    while (!supervisor->closing && clock_ns() < until_ns)
-        retry_wait(&supervisor->wake, &supervisor->lock, until_ns);
-    bool open = !supervisor->closing;
-    pthread_mutex_unlock(&supervisor->lock);
-    return open;
+    return retry_sleep(&supervisor->wake, &supervisor->lock, &supervisor->closing,
+                       clock_ns() + pause_ns);
 }
 
 /* Workers are killed outright: one that notices a lost DSP would try a reset of its own. */

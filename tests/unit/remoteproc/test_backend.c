@@ -147,9 +147,9 @@ static void a_damaged_model_is_written_again(void **state)
 
 /*
  * With the emulated kernel frozen, a core neither answers nor can be stopped. False if a ping found
- * that out before the frame did, so that nothing was lent.
+ * that out before the frame did, so that nothing was pinned.
  */
-static bool lend_to_frozen(int core)
+static bool pin_on_frozen(int core)
 {
     struct model model = load(1, core, RANGE_STORED);
     uint64_t loaded = used();
@@ -157,20 +157,20 @@ static bool lend_to_frozen(int core)
     waitpid(emulator, NULL, WUNTRACED);
     assert_false(run(&model, core));
     assert_int_equal(err.code, ERR_UNAVAILABLE);
-    bool lent = strstr(err.message, "no reply within");
+    bool pinned = strstr(err.message, "no reply within");
     backend->ops->release(backend, model.group);
-    if (lent)
+    if (pinned)
         assert_true(used() > loaded); /* by the block for the trace */
     kill(emulator, SIGCONT);
     wait_until(is_ready(EVE) && is_ready(DSP) && used() == 0);
-    return lent;
+    return pinned;
 }
 
 static void a_late_core_keeps_its_memory_until_it_is_stopped(void **state)
 {
     (void)state;
-    wait_until(lend_to_frozen(EVE));
-    wait_until(lend_to_frozen(DSP));
+    wait_until(pin_on_frozen(EVE));
+    wait_until(pin_on_frozen(DSP));
 }
 
 int main(void)

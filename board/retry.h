@@ -12,7 +12,8 @@ void retry_init_condition(pthread_cond_t *condition);
 /* With the lock held: waits for a signal, or until clock_ns() reaches the time. */
 void retry_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t until_ns);
 
-/* Takes the lock, which guards `closing`, and sleeps until the time. False once `closing` is set. */
+/* Takes the lock, which guards `closing`, and sleeps until the time. False once `closing` is set.
+ */
 bool retry_sleep(pthread_cond_t *condition, pthread_mutex_t *lock, const bool *closing,
                  uint64_t until_ns);
 

@@ -65,7 +65,8 @@ stage_demo_package() (
 "$root/deploy/install-deps.sh" build arm
 sysroot=$("$root/deploy/cross/sysroot.sh")
 libraries=$("$root/deploy/bundle/libraries.sh")
-cmake -S "$root" -B "$build" -G Ninja --toolchain "$root/deploy/cross/armhf.cmake" >/dev/null
+cmake -S "$root" -B "$build" -G Ninja --toolchain "$root/deploy/cross/armhf.cmake" \
+    --no-warn-unused-cli >/dev/null
 ninja -C "$build" --quiet all firmware
 stage_programs
 stage_service

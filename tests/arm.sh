@@ -14,8 +14,8 @@ if [[ ! $stage =~ ^(all|unit|kernel)$ ]]; then
     exit 2
 fi
 
-cmake -B "$build" -G Ninja --toolchain deploy/cross/armhf.cmake --log-level=WARNING \
-    -DCMAKE_INSTALL_PREFIX=/usr -DTIDLD_TESTS=ON -DTIDLD_WERROR=ON
+cmake -B "$build" -G Ninja --toolchain deploy/cross/armhf.cmake --no-warn-unused-cli \
+    --log-level=WARNING -DCMAKE_INSTALL_PREFIX=/usr -DTIDLD_TESTS=ON -DTIDLD_WERROR=ON
 
 # together COMMAND COMMAND: runs both to their ends, and fails if either does.
 together() {

@@ -35,7 +35,7 @@ struct remote_core {
 
     /* These belong to whoever has the turn. */
     struct remote_group *pinned; /* a failed core may touch its memory until it is stopped */
-    struct block trace_block;  /* a result that outgrew its group's room; pinned likewise */
+    struct block trace_block;    /* a result that outgrew its group's room; pinned likewise */
     struct wire_slot slots[NET_MAX_TENSORS];
     uint8_t report[NET_MAX_LAYERS * sizeof(struct wire_sample) + NET_MAX_TENSORS * sizeof(int32_t)];
 };

@@ -23,9 +23,9 @@ struct ti_supervisor {
     atomic_int failures;   /* of requests, since the last good frame */
 
     /* The thread's own. */
-    int failed_repairs; /* in a row */
+    int failed_repairs;                   /* in a row */
     int failed_starts[BACKEND_MAX_CORES]; /* of each core, in a row */
-    uint64_t retry_at_ns; /* the earliest time to try those cores again */
+    uint64_t retry_at_ns;                 /* the earliest time to try those cores again */
 };
 
 bool ti_supervisor_start(struct ti_supervisor *supervisor, struct ti_core *cores, int core_count,

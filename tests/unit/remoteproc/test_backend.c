@@ -16,12 +16,12 @@
 #include "engine/run/runner.h"
 #include "tests/support/random_net.h"
 
-enum { EVE = 0, DSP = 1, PATIENCE_S = 240 };
+enum { EVE = 0, DSP = 1, WAIT_SECONDS = 240 };
 
-#define wait_until(condition)                                                    \
-    for (uint64_t give_up = clock_ns() + PATIENCE_S * NS_PER_S; !(condition);) { \
-        assert_true(clock_ns() < give_up);                                       \
-        clock_sleep_until(clock_ns() + 2 * NS_PER_MS);                           \
+#define wait_until(condition)                                                      \
+    for (uint64_t give_up = clock_ns() + WAIT_SECONDS * NS_PER_S; !(condition);) { \
+        assert_true(clock_ns() < give_up);                                         \
+        clock_sleep_until(clock_ns() + 2 * NS_PER_MS);                             \
     }
 
 static struct test_path root;
@@ -56,8 +56,8 @@ static int start(void **state)
     wait_until(file_exists(class.text));
     struct remoteproc_options options = REMOTEPROC_DEFAULTS;
     options.root = root.text;
-    options.boot_timeout_ms = PATIENCE_S * 1000;
-    options.core_timeout_ms = *state ? *(int *)*state : PATIENCE_S * 1000;
+    options.boot_timeout_ms = WAIT_SECONDS * 1000;
+    options.core_timeout_ms = *state ? *(int *)*state : WAIT_SECONDS * 1000;
     assert_ok(backend = remoteproc_open(&options, &err), &err);
     return 0;
 }

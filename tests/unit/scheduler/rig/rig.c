@@ -10,7 +10,7 @@
 #include "engine/sim/sim.h"
 #include "tests/support/random_net.h"
 
-enum { PATIENCE_S = 120, MOST_MODELS = 8 };
+enum { WAIT_SECONDS = 120, MOST_MODELS = 8 };
 
 struct puppet {
     bool held, running;
@@ -44,7 +44,7 @@ static struct rig {
 
 static void wait_for_change(void)
 {
-    struct timespec until = {time(NULL) + PATIENCE_S};
+    struct timespec until = {time(NULL) + WAIT_SECONDS};
     if (pthread_cond_timedwait(&changed, &lock, &until) != 0)
         abort(); /* the scheduler hangs, so there is no tearing it down */
 }

@@ -1,3 +1,4 @@
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -33,7 +34,9 @@ static void exponentials_are_those_of_the_c_library(void **state)
     tail_map(TAIL_SIGMOID, (const float *[3]){in}, sigmoids, COUNT);
     for (int i = 0; i < COUNT; i++) {
         assert_true(fabs(exponentials[i] / exp((double)in[i]) - 1) < 2.4e-7);
-        assert_true(fabs(sigmoids[i] * (1 + exp(-(double)in[i])) - 1) < 4e-7);
+        /* 32-bit NEON flushes a correction that is below FLT_MIN to zero. */
+        double sigmoid = 1 / (1 + exp(-(double)in[i]));
+        assert_true(fabs(sigmoids[i] - sigmoid) < 4e-7 * sigmoid + 2 * FLT_MIN);
     }
     const float far[] = {-INFINITY, -200, 200, INFINITY, NAN};
     tail_map(TAIL_EXP, (const float *[3]){far}, exponentials, COUNT_OF(far));

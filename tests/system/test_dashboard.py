@@ -154,7 +154,7 @@ def test_boxes_masks_and_saturation(page, start_daemon, make_model):
 def test_tokens_packages_and_a_daemon_that_stops(page, start_daemon, make_model, tmp_path):
     (tmp_path / "tokens").write_text("admin of-the-admin\ninfer of-a-camera\n")
     web = start_web(start_daemon, "--tokens", tmp_path / "tokens")
-    rpc, model = web.daemon.connect("of-the-admin"), make_model()
+    model = make_model()
 
     def sign_in(token):
         expect(page.get_by_label("Token")).to_be_focused()
@@ -178,6 +178,7 @@ def test_tokens_packages_and_a_daemon_that_stops(page, start_daemon, make_model,
     expect(page.locator("#package-name")).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.locator("#package-status")).to_contain_text("my-cats version 1 is active")
+    rpc = web.daemon.connect("of-the-admin")
     assert rpc.call("model.get", name="my-cats")["meta"]["labels"] == labelled()["labels"]
     expect(page.locator(".model.selected")).to_contain_text("my-cats")
 

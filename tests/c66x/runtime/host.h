@@ -20,7 +20,10 @@ enum host_call {
 #define HOST_MEMORY_SIZE UINT32_C(0x20000000)
 
 /* c66x-run itself has the C library's. */
-#ifndef __linux__
+#ifdef __linux__
+#include <stdio.h>
+#include <stdlib.h>
+#else
 int printf(const char *format, ...) PRINTF_LIKE(1, 2);
 _Noreturn void exit(int status);
 #endif

@@ -37,6 +37,8 @@ enum {
     ROW_VECTORS = 4,
     FEW_PIXELS = 4, /* so many past a whole block have a kernel of their own */
     DIGIT_BITS = 8,
+    NEAR_BYTES = 32 << 10, /* that stay in the first-level cache */
+    FAR_BYTES = 400 << 10, /* and in the second */
     LARGEST_WEIGHT = (INT8_MAX << DIGIT_BITS) + INT8_MAX,
 };
 

@@ -9,6 +9,7 @@ struct pass {
     enum finish finish; /* FINISH_NOTHING where the sums are requantised one by one */
     bool multiplies;    /* or else it finds the sums kept */
     int32_t *kept;      /* the next tile's place among them; NULL if none are */
+    int32_t parts, first_part; /* they go round from this one */
     struct range64 seen;
     struct narrowing64 narrowing;
 };
@@ -127,6 +128,7 @@ static void run_batch(void *context, int worker, int32_t part)
     const struct vnni_conv *conv = pass->conv;
     const struct vnni_layout *layout = &conv->layout;
     const struct conv_layout *planes = &layout->planes;
+    part = (part + pass->first_part) % pass->parts;
     const int32_t place = part / planes->batches, batch = part % planes->batches;
     const int32_t section = place / planes->bands, index = place % planes->bands;
     const int32_t row =
@@ -166,6 +168,13 @@ static struct narrowing64 narrowing_in_order(const struct narrowing *narrowing, 
                                     : narrowing64_for(narrowing, ORDER_STRIDED);
 }
 
+/* A second pass begins with what is still in a cache. It goes forwards, as the prefetches do. */
+static int32_t first_cached_part(const struct layer_call *call, const struct vnni_layout *layout, int32_t parts)
+{
+    size_t each = layout->recomputes ? DIVIDE_UP(shape_count(call_input(call, 0)->shape), (size_t)parts) : layout->batch_kept_bytes;
+    return parts - (int32_t)MIN(3 * FAR_BYTES / 2 / each + 1, (size_t)parts);
+}
+
 void vnni_run(struct layer_call *call)
 {
     const struct vnni_conv *conv = call->kernel->packed;
@@ -180,6 +189,7 @@ void vnni_run(struct layer_call *call)
                                   -1,
                                   FINISH_MEASURE,
                                   true,
+ .parts = parts,
                                   .seen = range64_of(EMPTY_RANGE)};
     conv_load_starts(call, &layout->planes, conv->corrections,
                      (void *)(scratch + layout->starts_at));
@@ -191,9 +201,9 @@ void vnni_run(struct layer_call *call)
     const struct narrowing narrowing = narrower_for(call).narrowing;
     for (struct pass *pass = passes; pass < passes + WORKERS; pass++) {
         pass->multiplies = !call->measure || layout->recomputes;
+        pass->first_part = call->measure ? first_cached_part(call, layout, parts) : 0;
         pass->finish = narrowing.factor ? FINISH_NARROW : FINISH_NOTHING;
         pass->narrowing = narrowing_in_order(&narrowing, layout->method);
     }
-    /* What the first pass touched last is still in a cache. */
-    parts_run(call, parts, call->measure, run_batch, passes);
+    parts_run(call, parts, false, run_batch, passes);
 }

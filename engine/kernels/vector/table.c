@@ -16,41 +16,58 @@ struct filled_tables {
     const uint8_t *bytes; /* by channel */
 };
 
-/* A channel's accumulators for each element from `elements.low` to `elements.high`. */
+/*
+ * A channel's accumulators for each element from `elements.low` to `elements.high`. The last is
+ * repeated up to a whole block, so that no loop has a slow tail.
+ */
 struct entries {
-    struct range elements;
     int32_t accumulators[BYTES];
+    struct range elements;
 };
 
-/* In three loops, so that only the one that fetches the knots is not made of vectors. */
-static void evaluate(struct table_line line, struct entries *restrict entries)
+static size_t entry_blocks(const struct entries *entries)
 {
-    int first = entries->elements.low, count = entries->elements.high - first + 1;
+    return (size_t)(entries->elements.high - entries->elements.low) / BLOCK + 1;
+}
+
+/* In three loops, as the compiler cannot make vectors of the one that fetches the knots. */
+static void evaluate(const struct layer_call *call, struct table_line line, struct entries *restrict entries)
+{
+    const struct microkernels *micro = call->kernel->micro;
+    const int first = entries->elements.low, last = entries->elements.high;
+    const int count = (int)entry_blocks(entries) * BLOCK;
     int32_t *segments = entries->accumulators;
-    float ends[BYTES][2];
-    for (int i = 0; i < count; i++)
-        segments[i] = table_segment(&line, table_position(&line, first + i));
+    float positions[BYTES], left[BYTES], right[BYTES];
+    for (int i = 0; i < count; i++) {
+        positions[i] = table_position(&line, MIN(first + i, last));
+        segments[i] = table_segment(&line, positions[i]);
+    }
     const uint8_t *knots = line.knots->data + line.first_knot * sizeof(float);
     _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                    "knots are copied as they are stored");
+    if (micro->fetch_knots) {
+        micro->fetch_knots(knots, call->layer->knot_count, segments, entry_blocks(entries), left, right);
+    } else {
+        for (int i = 0; i < count; i++) {
+            memcpy(&left[i], knots + (size_t)segments[i] * sizeof(float), sizeof(float));
+            memcpy(&right[i], knots + (size_t)(segments[i] + 1) * sizeof(float), sizeof(float));
+        }
+    }
     for (int i = 0; i < count; i++)
-        memcpy(ends[i], knots + (size_t)segments[i] * sizeof(float), sizeof ends[i]);
-    for (int i = 0; i < count; i++)
-        entries->accumulators[i] =
-            table_between(&line, table_position(&line, first + i), ends[i][0], ends[i][1]);
+        entries->accumulators[i] = table_between(&line, positions[i], left[i], right[i]);
 }
 
-static void fill_bytes(const struct narrower *narrower, const struct entries *entries,
-                       uint8_t bytes[BYTES])
+/* Room for a table, after the bytes of negative elements and before those that run over. */
+enum { ROOM_BEFORE = BYTES / 2, ROOM = ROOM_BEFORE + BYTES + BLOCK };
+
+static const uint8_t *fill_bytes(const struct narrower *narrower, const struct entries *entries,
+                       uint8_t room[ROOM])
 {
-    /* Negative elements are the upper bytes. */
-    struct range elements = entries->elements;
-    int negative = MAX(MIN(elements.high + 1, 0) - elements.low, 0);
-    narrow_in_order(narrower, entries->accumulators, (size_t)negative,
-                    bytes + (uint8_t)elements.low);
-    narrow_in_order(narrower, entries->accumulators + negative,
-                    (size_t)(elements.high + 1 - elements.low - negative),
-                    bytes + MAX(elements.low, 0));
+    uint8_t *bytes = room + ROOM_BEFORE;
+    narrow_in_order(narrower, entries->accumulators, entry_blocks(entries) * BLOCK, bytes + entries->elements.low);
+    if (entries->elements.low < 0)
+        memcpy(bytes + BYTES - ROOM_BEFORE, room, ROOM_BEFORE);
+    return bytes;
 }
 
 static void find_entries(const struct layer_call *call, size_t channel, size_t length,
@@ -58,7 +75,7 @@ static void find_entries(const struct layer_call *call, size_t channel, size_t l
 {
     entries->elements = vector_range_of_elements(call->in[0] + channel * length, length,
                                                  call_input(call, 0)->dtype);
-    evaluate(table_line(call->layer, call->input_qs[0], channel), entries);
+    evaluate(call, table_line(call->layer, call->input_qs[0], channel), entries);
 }
 
 static void run_table(struct layer_call *call)
@@ -80,19 +97,16 @@ static void run_table(struct layer_call *call)
     struct range seen = EMPTY_RANGE;
     for (size_t c = 0; call->measure && c < channels; c++) {
         find_entries(call, c, length, &entries[c]);
-        struct range elements = entries[c].elements;
-        seen = range_joined(
-            seen, vector_range_of_accumulators(entries[c].accumulators,
-                                               (size_t)(elements.high + 1 - elements.low)));
+        micro->measure(entries[c].accumulators, NULL, entry_blocks(&entries[c]), &seen);
     }
     if (call->measure)
         call_set_range(call, seen);
     struct narrower narrower = narrower_for(call);
-    uint8_t bytes[BYTES] = {0};
+    uint8_t room[ROOM] = {0};
     for (size_t c = 0; c < channels; c++) {
         if (!call->measure)
             find_entries(call, c, length, entries);
-        fill_bytes(&narrower, call->measure ? &entries[c] : entries, bytes);
+        const uint8_t *bytes = fill_bytes(&narrower, call->measure ? &entries[c] : entries, room);
         micro->look_up(bytes, call->in[0] + c * length, length, call->out[0] + c * length);
     }
 }
@@ -109,10 +123,11 @@ static const struct filled_tables *fill_tables(const struct kernel_request *requ
     call.requant = requant_for(request->net, layer,
                                accumulator_q(request->net, layer, &filled.input_q), filled.range);
     struct narrower narrower = narrower_for(&call);
-    struct entries entries = {{dtype_lowest(dtype), dtype_highest(dtype)}};
+    struct entries entries = {.elements = {dtype_lowest(dtype), dtype_highest(dtype)}};
+    uint8_t room[ROOM];
     for (size_t c = 0; bytes && c < table_channels(layer); c++) {
-        evaluate(table_line(layer, filled.input_q, c), &entries);
-        fill_bytes(&narrower, &entries, bytes + c * BYTES);
+        evaluate(&call, table_line(layer, filled.input_q, c), &entries);
+        memcpy(bytes + c * BYTES, fill_bytes(&narrower, &entries, room), BYTES);
     }
     return bytes ? pool_copy(request->pool, &filled, sizeof filled, err) : NULL;
 }

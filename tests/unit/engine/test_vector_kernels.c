@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <string.h>
 
+#include "engine/model/table.h"
 #include "engine/run/runner.h"
 #include "engine/sample/builder.h"
 #include "tests/support/random_net.h"
@@ -187,6 +188,7 @@ static void layers_larger_than_the_caches(void **state)
         {{8, 7, 7}, {262, 2, plain, ACT_RELU6}},
         {{9, 67, 131}, {3, 1, window_of(1, 1, 1), ACT_RELU}},
         {{24, 21, 700}, {1, 1, window_of(3, 1, 4), ACT_NONE}},
+        {{2, 150, 160}, {12, 1, plain, ACT_RELU}},
         {{1, 3, 40000}, {1, 1, plain, ACT_NONE}},
         {{19, 45, 131}, {19, 19, plain, ACT_RELU6}},
         {{40, 47, 67}, {40, 40, window_of(5, 2, 1), ACT_NONE}, {1, 255, 100}},
@@ -317,6 +319,26 @@ static void tables_follow_ranges_that_change(void **state)
     }
 }
 
+/* Knots close enough for one load and too far apart, taken upwards and downwards. */
+static void tables_of_any_slope(void **state)
+{
+    (void)state;
+    const float factors[] = {0, 0.01F, -0.3F, 1, -2, 4, -7, 15, -40, 300};
+    for (int i = 0; i < 2 * (int)COUNT_OF(factors); i++) {
+        struct pool pool = {0};
+        struct error err;
+        struct builder builder;
+        builder_start(&builder, &pool, (uint64_t)i, &err);
+        int x = build_input(&builder, (struct shape){5, 3, 3 + 2 * i}, i % 2 ? DTYPE_S8 : DTYPE_U8);
+        build_table(&builder, x, true, true, DTYPE_S8);
+        const struct layer *layer = &builder.net->layers[1];
+        for (size_t c = 0; c < table_channels(layer); c++)
+            store_le_float((uint8_t *)layer->factors.data + c * TABLE_MAPPING_FIELDS * sizeof(float),
+                           factors[i / 2] * (float)builder.net->tensors[x].q / 256);
+        check_on_every_kernel(&builder, 0);
+    }
+}
+
 /* Negative elements become 0. The Concat passes all others on as they are, yet it is no copy. */
 static void signed_inputs_to_unsigned_outputs(void **state)
 {
@@ -382,6 +404,7 @@ int main(void)
         cmocka_unit_test(pooling_of_any_window),
         cmocka_unit_test(convolutions_with_one_window),
         cmocka_unit_test(tables_follow_ranges_that_change),
+        cmocka_unit_test(tables_of_any_slope),
         cmocka_unit_test(signed_inputs_to_unsigned_outputs),
         cmocka_unit_test(deconvolutions_with_very_many_channels),
     };

@@ -3,13 +3,25 @@ tidld_library(tidld_engine FOLDERS . model kernels kernels/reference run sample 
 set_source_files_properties(kernels/reference/convolution.c PROPERTIES COMPILE_OPTIONS -O3)
 
 # Only the vector kernels get their instruction set's flags, so one binary runs on any x86-64.
+set(kernel_options -O3 -fno-stack-protector -fno-trapping-math)
 file(GLOB drivers CONFIGURE_DEPENDS kernels/vector/*.c)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
     file(GLOB avx512 CONFIGURE_DEPENDS kernels/avx512/*.c kernels/micro/avx512.c)
     set(microkernels kernels/micro/avx2.c ${avx512})
     set_source_files_properties(${drivers} kernels/micro/avx2.c PROPERTIES COMPILE_FLAGS -mavx2)
+    set(vnni_flags "-mavx512bw -mavx512vl -mavx512vnni -mbmi2")
     set_source_files_properties(${avx512} PROPERTIES COMPILE_FLAGS
-                                "-mavx512bw -mavx512vl -mavx512vnni -mavx512vbmi -mavx512vbmi2 -mbmi2")
+                                "${vnni_flags} -mavx512vbmi -mavx512vbmi2")
+    # Sanitizers make these kernels slow to compile, so such a build has only one set of them.
+    if(NOT TIDLD_SANITIZE)
+        add_subdirectory(kernels/avx512)
+        target_sources(tidld_engine PRIVATE $<TARGET_OBJECTS:tidld_without_vbmi>)
+        set_source_files_properties(kernels/isa.c PROPERTIES COMPILE_DEFINITIONS HAS_WITHOUT_VBMI)
+        # Both sets use these.
+        set_source_files_properties(kernels/avx512/argmax.c kernels/avx512/conv_layout.c
+                                    kernels/avx512/conv_pack.c kernels/avx512/pieces.c
+                                    PROPERTIES COMPILE_FLAGS "${vnni_flags}")
+    endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)")
     set(microkernels kernels/micro/neon.c kernels/micro/neon_depthwise.c)
     if(CMAKE_SIZEOF_VOID_P EQUAL 4)
@@ -19,7 +31,7 @@ endif()
 if(microkernels)
     target_sources(tidld_engine PRIVATE ${drivers} ${microkernels})
     set_source_files_properties(${drivers} ${microkernels} PROPERTIES COMPILE_OPTIONS
-                                "-O3;-fno-stack-protector;-fno-trapping-math")
+                                "${kernel_options}")
 endif()
 if(microkernels AND TIDLD_SANITIZE MATCHES fuzzer)
     # Unrolled code with every check takes clang minutes. Microkernels keep AddressSanitizer.

@@ -8,6 +8,19 @@
 #include "engine/kernels/micro/neon_depthwise.h"
 #include "engine/kernels/vector/drivers.h"
 
+const struct isa *isa_avx512_without_vbmi(void)
+{
+#ifdef HAS_WITHOUT_VBMI
+    /* avx512/CMakeLists.txt makes these names. */
+    extern __typeof__(avx512_choose_kernel) avx512_choose_kernel_without_vbmi;
+    extern const struct microkernels micro_avx512_without_vbmi;
+    static const struct isa isa = {"avx512", avx512_choose_kernel_without_vbmi, &micro_avx512_without_vbmi};
+    if (__builtin_cpu_supports("avx512vnni"))
+        return &isa;
+#endif
+    return NULL;
+}
+
 const struct isa *isa_available(int index)
 {
 #if defined(__x86_64__)
@@ -15,8 +28,8 @@ const struct isa *isa_available(int index)
     static const struct isa avx512 = {"avx512", avx512_choose_kernel, &micro_avx512};
     if (index == 1 && __builtin_cpu_supports("avx2"))
         return &avx2;
-    if (index == 2 && __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi2"))
-        return &avx512;
+    if (index == 2 && __builtin_cpu_supports("avx512vnni"))
+        return __builtin_cpu_supports("avx512vbmi2") ? &avx512 : isa_avx512_without_vbmi();
 #elif defined(__ARM_NEON)
     static const struct isa neon = {"neon", neon_choose_kernel, &micro_neon};
     if (index == 1)

@@ -29,6 +29,45 @@ static inline void prefetch_at(const uint8_t *base, int64_t offset)
     __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset));
 }
 
+/* Of the 128 bytes of two vectors, the one that the low seven bits of each pick name. */
+static inline __m512i pick_bytes(__m512i first, __m512i picks, __m512i second)
+{
+#ifdef __AVX512VBMI__
+    return _mm512_permutex2var_epi8(first, picks, second);
+#else
+    /* Whole words are picked, and the wanted byte of each is shifted into place. */
+    const __m512i eight = _mm512_set1_epi16(8);
+    __m512i even = _mm512_permutex2var_epi16(first, _mm512_srli_epi16(picks, 1), second);
+    __m512i odd = _mm512_permutex2var_epi16(first, _mm512_srli_epi16(picks, 9), second);
+    return _mm512_mask_blend_epi8(UINT64_C(0xaaaaaaaaaaaaaaaa),
+                                  _mm512_srlv_epi16(even, _mm512_slli_epi16(picks, 3) & eight),
+                                  _mm512_sllv_epi16(odd, ~_mm512_srli_epi16(picks, 5) & eight));
+#endif
+}
+
+static inline __m512i pick_bytes_of_one(__m512i bytes, __m512i picks)
+{
+#ifdef __AVX512VBMI__
+    return _mm512_permutexvar_epi8(picks, bytes);
+#else
+    return pick_bytes(bytes, picks, bytes);
+#endif
+}
+
+/* Stores the bytes in `lanes` with no gaps between them. `stored` has as many lanes, from the first. */
+ALWAYS_INLINE void store_together(uint8_t *to, uint64_t lanes, uint64_t stored, __m512i bytes)
+{
+#ifdef __AVX512VBMI2__
+    _mm512_mask_storeu_epi8(to, stored, _mm512_mask_compress_epi8(bytes, lanes, bytes));
+#else
+    (void)stored;
+    for (uint64_t run; lanes; lanes ^= run, to += __builtin_popcountll(run)) {
+        run = lanes & ~(lanes + (lanes & -lanes));
+        _mm512_mask_storeu_epi8((void *)((uintptr_t)to - (uintptr_t)__builtin_ctzll(run)), run, bytes);
+    }
+#endif
+}
+
 /* The order that each way of multiplying leaves 64 pixels' accumulators in. */
 enum sum_order {
     ORDER_PLAIN,
@@ -82,23 +121,36 @@ ALWAYS_INLINE void interleave_planes(const __m512i planes[4], __m512i bundles[QU
 
 struct narrowing64 {
     __m512i low, high, factor, rounding, picks;
+#ifdef __AVX512VBMI__
     __mmask64 from_second_half;
+#else
+    __m512i fours; /* moved before the picks, which stay within 128-bit lanes */
+#endif
 };
 
 ALWAYS_INLINE struct narrowing64 narrowing64_for(const struct narrowing *narrowing,
                                                  enum sum_order order)
 {
+#ifdef __AVX512VBMI__
     /* The top byte of each pixel's accumulator, among the 256 bytes of all four vectors. */
     uint8_t places[VECTOR];
     _Pragma("GCC unroll 64") for (int pixel = 0; pixel < VECTOR; pixel++) places[pixel] =
         (uint8_t)(4 * accumulator_of_pixel(order, pixel) + 3);
     __m512i picks = _mm512_loadu_si512(places);
+    __mmask64 last = _mm512_movepi8_mask(picks);
+#else
+    /* Packing four vectors leaves the pixels of ORDER_UNPACKED in their own order. */
+    const __m128i same = _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    const __m128i transposed = _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    __m512i picks = _mm512_broadcast_i32x4(order == ORDER_STRIDED ? transposed : same);
+    __m512i last = _mm512_cvtepu8_epi32(order == ORDER_PLAIN ? transposed : same);
+#endif
     return (struct narrowing64){_mm512_set1_epi32(narrowing->low),
                                 _mm512_set1_epi32(narrowing->high),
                                 _mm512_set1_epi32((int32_t)narrowing->factor),
                                 _mm512_set1_epi32((int32_t)narrowing->rounding),
                                 picks,
-                                _mm512_movepi8_mask(picks)};
+                                last};
 }
 
 ALWAYS_INLINE __m512i narrow64(const struct narrowing64 *with, const sums32 sums[QUARTERS])
@@ -110,9 +162,16 @@ ALWAYS_INLINE __m512i narrow64(const struct narrowing64 *with, const sums32 sums
             _mm512_min_epi32(_mm512_max_epi32((__m512i)sums[i], with->low), with->high);
         scaled[i] = _mm512_add_epi32(_mm512_mullo_epi32(clamped, with->factor), with->rounding);
     }
+#ifdef __AVX512VBMI__
     return _mm512_mask_blend_epi8(with->from_second_half,
                                   _mm512_permutex2var_epi8(scaled[0], with->picks, scaled[1]),
                                   _mm512_permutex2var_epi8(scaled[2], with->picks, scaled[3]));
+#else
+    UNROLLED for (int i = 0; i < QUARTERS; i++) scaled[i] = _mm512_srli_epi32(scaled[i], 24);
+    __m512i bytes = _mm512_packus_epi16(_mm512_packus_epi32(scaled[0], scaled[1]),
+                                        _mm512_packus_epi32(scaled[2], scaled[3]));
+    return _mm512_shuffle_epi8(_mm512_permutexvar_epi32(with->fours, bytes), with->picks);
+#endif
 }
 
 struct range64 {

@@ -15,7 +15,8 @@ ALWAYS_INLINE void put_bytes(const struct tile *tile, uint8_t *out, const struct
 {
     prefetch_at(out, (int64_t)(outlet->offset + tile->out_ahead));
     if (tile->compresses)
-        bytes = _mm512_mask_compress_epi8(bytes, outlet->outputs, bytes);
+        store_together(out + outlet->offset, outlet->outputs, outlet->stored, bytes);
+    else
     _mm512_mask_storeu_epi8(out + outlet->offset, outlet->stored, bytes);
 }
 

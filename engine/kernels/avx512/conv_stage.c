@@ -124,11 +124,8 @@ ALWAYS_INLINE void stage_bundle(const struct staging *staging, const struct plan
             if (wide)
                 prefetch_at(staging->in, at + staging->ahead + VECTOR);
             __m512i first = load_source(staging, at, careful);
-            planes[lane] =
-                staging->flips ^
-                (wide ? _mm512_maskz_permutex2var_epi8(masks[lane][i], first, staging->picks,
-                                                       load_source(staging, at + VECTOR, careful))
-                      : _mm512_maskz_permutexvar_epi8(masks[lane][i], staging->picks, first));
+            __m512i picked = wide ? pick_bytes(first, staging->picks, load_source(staging, at + VECTOR, careful)) : pick_bytes_of_one(first, staging->picks);
+            planes[lane] = staging->flips ^ _mm512_maskz_mov_epi8(masks[lane][i], picked);
         }
         if (lanes == 4)
             interleave_planes(planes, bundles);

@@ -1,5 +1,5 @@
 /*
- * Kernels for AVX-512 with VNNI and VBMI2, where masks and byte shuffles call for another design
+ * Kernels for AVX-512 with VNNI, where masks and byte shuffles call for another design
  * than that of ../vector. Whatever they decline goes to those drivers.
  */
 #pragma once

@@ -1,4 +1,4 @@
-/* AVX-512 with VNNI and VBMI2. It has no tile kernels, as its convolutions are in ../avx512. */
+/* AVX-512 with VNNI. It has no tile kernels, as its convolutions are in ../avx512. */
 #include "engine/kernels/avx512/bytes64.h"
 
 static void scale(const uint8_t *bytes, uint8_t flip, int32_t factor, const int32_t *start,
@@ -91,8 +91,8 @@ static void look_up(const uint8_t table[256], const uint8_t *in, size_t count, u
     for (size_t at = 0; at < count; at += VECTOR) {
         uint64_t lanes = first_lanes((int64_t)(count - at));
         __m512i bytes = load_lanes(lanes, in, (int64_t)at);
-        __m512i low = _mm512_permutex2var_epi8(parts[0], bytes, parts[1]);
-        __m512i high = _mm512_permutex2var_epi8(parts[2], bytes, parts[3]);
+        __m512i low = pick_bytes(parts[0], bytes, parts[1]);
+        __m512i high = pick_bytes(parts[2], bytes, parts[3]);
         _mm512_mask_storeu_epi8(out + at, lanes,
                                 _mm512_mask_blend_epi8(_mm512_movepi8_mask(bytes), low, high));
     }
@@ -147,7 +147,9 @@ const struct microkernels micro_avx512 = {
     .narrow_pair = narrow_pair,
     .measure_pair = measure_pair,
     .look_up = look_up,
+#ifdef __AVX512VBMI__
     .looks_up_fastest = true,
+#endif
     .fetch_knots = fetch_knots,
     .dot = dot,
 };

@@ -84,6 +84,14 @@ static uint8_t *frame_for(struct pool *pool, const struct net *net, int seed)
     return frame;
 }
 
+/* Those of the processor, and then the one for processors without VBMI. */
+static const struct isa *isa_to_test(int index)
+{
+    if (isa_available(index))
+        return isa_available(index);
+    return isa_available(index - 1) ? isa_avx512_without_vbmi() : NULL;
+}
+
 /* Each instruction set runs it in so many of its variants. */
 static void check_net(struct pool *pool, const struct net *net, int seed, int turns)
 {
@@ -91,8 +99,8 @@ static void check_net(struct pool *pool, const struct net *net, int seed, int tu
     for (enum range_mode range = RANGE_STORED; range <= RANGE_FRAME; range++) {
         const struct runner *expected = run_once(pool, net, frame, range, &isa_reference);
 
-        for (int i = 1; isa_available(i); i++) {
-            struct isa isa = *isa_available(i);
+        for (int i = 1; isa_to_test(i); i++) {
+            struct isa isa = *isa_to_test(i);
             for (int k = 0; k < turns; k++) {
                 isa.variant = (seed / 3 + k + 5 * (int)range) % (ISA_VARIANTS + 1);
                 compare_runs(expected, run_once(pool, net, frame, range, &isa), &isa, seed);

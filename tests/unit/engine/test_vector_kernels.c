@@ -2,12 +2,16 @@
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "engine/model/table.h"
 #include "engine/run/runner.h"
 #include "engine/sample/builder.h"
 #include "tests/support/random_net.h"
 #include "tests/support/test.h"
+
+enum { LEFTOVER = 0xa5 }; /* a run must not rely on what the arena held */
 
 struct shared_work {
     void (*work)(void *context, int worker);
@@ -37,6 +41,49 @@ static void share(struct run_helper *helper, void (*work)(void *, int), void *co
     pthread_join(thread, NULL);
 }
 
+/* Memory that touches a guard page. Sanitizers do not see masked vector accesses, but this does. */
+struct guarded {
+    uint8_t *mapping, *data;
+    size_t size;
+};
+
+static struct guarded guarded_bytes(size_t count, bool at_end)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), inner = ROUND_UP(count, page);
+    uint8_t *mapping = mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_true(mapping != MAP_FAILED);
+    assert_int_equal(mprotect(mapping + page, inner, PROT_READ | PROT_WRITE), 0);
+    return (struct guarded){mapping, mapping + page + (at_end ? inner - count : 0), inner + 2 * page};
+}
+
+/* Runs on guarded copies of the arena and the tensors, and brings the tensors back. */
+static void run_guarded(struct runner *runner, const uint8_t *frame, bool at_end)
+{
+    const struct net *net = runner->net;
+    static struct guarded copies[NET_MAX_TENSORS];
+    static struct tensor_slot slots[NET_MAX_TENSORS];
+    struct tensor_slot *kept = runner->run.tensors;
+    slots_bind_frame(net, kept, frame);
+    for (int i = 0; i < net->tensor_count; i++) {
+        copies[i] = guarded_bytes(tensor_bytes(&net->tensors[i]), at_end);
+        memcpy(copies[i].data, kept[i].data, tensor_bytes(&net->tensors[i]));
+        slots[i] = (struct tensor_slot){copies[i].data, kept[i].q};
+    }
+    size_t arena_bytes = ROUND_UP(plan_arena_bytes(runner->plan), ARENA_ALIGNMENT);
+    struct guarded arena = guarded_bytes(arena_bytes, at_end);
+    memset(arena.data, LEFTOVER, arena_bytes);
+    struct run run = runner->run;
+    run.tensors = slots;
+    run.arena = arena.data;
+    plan_run(runner->plan, &run);
+    munmap(arena.mapping, arena.size);
+    for (int i = 0; i < net->tensor_count; i++) {
+        memcpy(kept[i].data, copies[i].data, tensor_bytes(&net->tensors[i]));
+        kept[i].q = slots[i].q;
+        munmap(copies[i].mapping, copies[i].size);
+    }
+}
+
 static const struct runner *run_once(struct pool *pool, const struct net *net, const uint8_t *frame,
                                      enum range_mode range, const struct isa *isa)
 {
@@ -45,9 +92,14 @@ static const struct runner *run_once(struct pool *pool, const struct net *net, c
     struct runner_options options = {range, isa, true, isa->variant % 4 < 2 ? &helper : NULL};
     struct runner *runner = runner_create(pool, net, options, &err);
     assert_ok(runner, &err);
-    /* A run must not rely on what the arena held. */
-    memset(runner->run.arena, 0xa5, plan_arena_bytes(runner->plan));
-    runner_run(runner, frame);
+    /* A page's edge sees less than a sanitizer does, so most runs have no guards. */
+    static int runs;
+    if (++runs % 5 < 2) {
+        run_guarded(runner, frame, runs % 5);
+    } else {
+        memset(runner->run.arena, LEFTOVER, plan_arena_bytes(runner->plan));
+        runner_run(runner, frame);
+    }
     return runner;
 }
 
@@ -204,6 +256,43 @@ static void layers_larger_than_the_caches(void **state)
     };
     check_convolutions(cases, COUNT_OF(cases));
     assert_true(shared_layers > 0);
+}
+
+/* Maps of several vectors, with windows that differ along each axis. */
+static void random_layers_on_wide_maps(void **state)
+{
+    (void)state;
+    if (!isa_available(1))
+        skip();
+    for (int seed = 0; seed < test_trials(20); seed++) {
+        struct pool pool = {0};
+        struct error err;
+        struct builder builder;
+        builder_start(&builder, &pool, (uint64_t)seed, &err);
+        struct rng *rng = &builder.rng;
+        struct window w = {rng_between(rng, 1, 5), rng_between(rng, 1, 5), rng_between(rng, 1, 3),
+                           rng_between(rng, 1, 3), 1, 1};
+        w.pw = rng_between(rng, 0, w.kw - 1);
+        w.ph = rng_between(rng, 0, w.kh - 1);
+        int32_t groups = rng_chance(rng, 50) ? 1 : rng_between(rng, 2, 11), most = groups > 3 ? 2 : 9;
+        struct shape in = {groups * rng_between(rng, 1, most), rng_between(rng, 17, 40), rng_between(rng, 30, 290)};
+        int x = build_input(&builder, in, seed % 2 ? DTYPE_S8 : DTYPE_U8);
+        build_pooling(&builder, x, rng_chance(rng, 50) ? POOLING_MAX : POOLING_AVERAGE, w);
+        if (w.sw * w.sh == 1) {
+            w.dw = rng_between(rng, 1, 4);
+            w.dh = rng_between(rng, 1, 4);
+        }
+        struct conv_spec spec = {groups * rng_between(rng, 1, most), groups, w,
+                                 rng_chance(rng, 50) ? ACT_RELU : ACT_NONE,
+                                 rng_chance(rng, 25) ? POOLING_MAX : POOLING_NONE};
+        if (rng_chance(rng, 50))
+            builder.style = (struct weight_style){1, 200, 100, 85, 5};
+        build_convolution(&builder, x, spec);
+        const struct net *net = builder_finish(&builder);
+        assert_ok(net, &err);
+        check_net(&pool, net, seed, 4);
+        pool_free(&pool);
+    }
 }
 
 /* The first has more slots than a panel holds, the second more entries than a chunk can count. */
@@ -406,6 +495,7 @@ int main(void)
         cmocka_unit_test(odd_geometry_and_extreme_weights),
         cmocka_unit_test(extended_layers),
         cmocka_unit_test(layers_larger_than_the_caches),
+        cmocka_unit_test(random_layers_on_wide_maps),
         cmocka_unit_test(very_large_windows),
         cmocka_unit_test(sums_past_the_edges),
         cmocka_unit_test(weights_at_the_ends_of_16_bits),

@@ -14,7 +14,8 @@ const struct isa *isa_avx512_without_vbmi(void)
     /* avx512/CMakeLists.txt makes these names. */
     extern __typeof__(avx512_choose_kernel) avx512_choose_kernel_without_vbmi;
     extern const struct microkernels micro_avx512_without_vbmi;
-    static const struct isa isa = {"avx512", avx512_choose_kernel_without_vbmi, &micro_avx512_without_vbmi};
+    static const struct isa isa = {"avx512", avx512_choose_kernel_without_vbmi,
+                                   &micro_avx512_without_vbmi};
     if (__builtin_cpu_supports("avx512vnni"))
         return &isa;
 #endif

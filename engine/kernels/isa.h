@@ -33,7 +33,8 @@ extern const struct isa isa_reference;
 /* The sets that this processor runs, from the reference at 0 to the fastest; NULL past the last. */
 const struct isa *isa_available(int index);
 
-/* What "avx512" is on Cascade Lake and Cooper Lake, so that tests can run it on later ones; or NULL. */
+/* What "avx512" is on Cascade Lake and Cooper Lake, so that tests can run it on later ones; or
+ * NULL. */
 const struct isa *isa_avx512_without_vbmi(void);
 
 const struct isa *isa_best(void);

@@ -54,7 +54,8 @@ static inline __m512i pick_bytes_of_one(__m512i bytes, __m512i picks)
 #endif
 }
 
-/* Stores the bytes in `lanes` with no gaps between them. `stored` has as many lanes, from the first. */
+/* Stores the bytes in `lanes` with no gaps between them. `stored` has as many lanes, from the
+ * first. */
 ALWAYS_INLINE void store_together(uint8_t *to, uint64_t lanes, uint64_t stored, __m512i bytes)
 {
 #ifdef __AVX512VBMI2__
@@ -63,7 +64,8 @@ ALWAYS_INLINE void store_together(uint8_t *to, uint64_t lanes, uint64_t stored, 
     (void)stored;
     for (uint64_t run; lanes; lanes ^= run, to += __builtin_popcountll(run)) {
         run = lanes & ~(lanes + (lanes & -lanes));
-        _mm512_mask_storeu_epi8((void *)((uintptr_t)to - (uintptr_t)__builtin_ctzll(run)), run, bytes);
+        _mm512_mask_storeu_epi8((void *)((uintptr_t)to - (uintptr_t)__builtin_ctzll(run)), run,
+                                bytes);
     }
 #endif
 }

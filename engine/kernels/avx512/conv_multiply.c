@@ -17,7 +17,7 @@ ALWAYS_INLINE void put_bytes(const struct tile *tile, uint8_t *out, const struct
     if (tile->compresses)
         store_together(out + outlet->offset, outlet->outputs, outlet->stored, bytes);
     else
-    _mm512_mask_storeu_epi8(out + outlet->offset, outlet->stored, bytes);
+        _mm512_mask_storeu_epi8(out + outlet->offset, outlet->stored, bytes);
 }
 
 ALWAYS_INLINE void load_sums(const int32_t *from, sums32 *sums, int count)

@@ -4,11 +4,11 @@
 struct pass {
     const struct layer_call *call;
     const struct vnni_conv *conv;
-    uint8_t *scratch;   /* this worker's */
-    int32_t staged;     /* the section and band that it holds */
-    enum finish finish; /* FINISH_NOTHING where the sums are requantised one by one */
-    bool multiplies;    /* or else it finds the sums kept */
-    int32_t *kept;      /* the next tile's place among them; NULL if none are */
+    uint8_t *scratch;          /* this worker's */
+    int32_t staged;            /* the section and band that it holds */
+    enum finish finish;        /* FINISH_NOTHING where the sums are requantised one by one */
+    bool multiplies;           /* or else it finds the sums kept */
+    int32_t *kept;             /* the next tile's place among them; NULL if none are */
     int32_t parts, first_part; /* they go round from this one */
     struct range64 seen;
     struct narrowing64 narrowing;
@@ -169,9 +169,12 @@ static struct narrowing64 narrowing_in_order(const struct narrowing *narrowing, 
 }
 
 /* A second pass begins with what is still in a cache. It goes forwards, as the prefetches do. */
-static int32_t first_cached_part(const struct layer_call *call, const struct vnni_layout *layout, int32_t parts)
+static int32_t first_cached_part(const struct layer_call *call, const struct vnni_layout *layout,
+                                 int32_t parts)
 {
-    size_t each = layout->recomputes ? DIVIDE_UP(shape_count(call_input(call, 0)->shape), (size_t)parts) : layout->batch_kept_bytes;
+    size_t each = layout->recomputes
+                      ? DIVIDE_UP(shape_count(call_input(call, 0)->shape), (size_t)parts)
+                      : layout->batch_kept_bytes;
     return parts - (int32_t)MIN(3 * FAR_BYTES / 2 / each + 1, (size_t)parts);
 }
 
@@ -189,7 +192,7 @@ void vnni_run(struct layer_call *call)
                                   -1,
                                   FINISH_MEASURE,
                                   true,
- .parts = parts,
+                                  .parts = parts,
                                   .seen = range64_of(EMPTY_RANGE)};
     conv_load_starts(call, &layout->planes, conv->corrections,
                      (void *)(scratch + layout->starts_at));

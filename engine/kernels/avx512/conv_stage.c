@@ -124,7 +124,9 @@ ALWAYS_INLINE void stage_bundle(const struct staging *staging, const struct plan
             if (wide)
                 prefetch_at(staging->in, at + staging->ahead + VECTOR);
             __m512i first = load_source(staging, at, careful);
-            __m512i picked = wide ? pick_bytes(first, staging->picks, load_source(staging, at + VECTOR, careful)) : pick_bytes_of_one(first, staging->picks);
+            __m512i picked =
+                wide ? pick_bytes(first, staging->picks, load_source(staging, at + VECTOR, careful))
+                     : pick_bytes_of_one(first, staging->picks);
             planes[lane] = staging->flips ^ _mm512_maskz_mov_epi8(masks[lane][i], picked);
         }
         if (lanes == 4)

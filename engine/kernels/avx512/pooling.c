@@ -80,8 +80,7 @@ ALWAYS_INLINE void pool_planes(const struct pooler *pooler, struct pooled_planes
             }
             for (int32_t j = 0; j < kw; j++) {
                 __m512i column = _mm512_add_epi8(picks, _mm512_set1_epi8((char)j));
-                greatest = raised(greatest, *masks++, pick_bytes(left, column, right),
-                                  is_signed);
+                greatest = raised(greatest, *masks++, pick_bytes(left, column, right), is_signed);
             }
             prefetch_at(out, piece->to + (int64_t)planes.out_apart);
             _mm512_mask_storeu_epi8(out + piece->to, stored, greatest);

@@ -101,9 +101,11 @@ static void look_up(const uint8_t table[256], const uint8_t *in, size_t count, u
 /* The knot for each segment, if those lie within two vectors from `first` on. */
 static __m512 pick_knots(const uint8_t *knots, int32_t count, int32_t first, __m512i picks)
 {
-    const int64_t at = first * (int64_t)sizeof(float), left = (count - first) * (int64_t)sizeof(float);
-    return (__m512)_mm512_permutex2var_epi32(load_lanes(first_lanes(left), knots, at), picks,
-                                             load_lanes(first_lanes(left - VECTOR), knots, at + VECTOR));
+    const int64_t at = first * (int64_t)sizeof(float),
+                  left = (count - first) * (int64_t)sizeof(float);
+    return (__m512)_mm512_permutex2var_epi32(
+        load_lanes(first_lanes(left), knots, at), picks,
+        load_lanes(first_lanes(left - VECTOR), knots, at + VECTOR));
 }
 
 static void fetch_knots(const uint8_t *knots, int32_t count, const int32_t *segments, size_t blocks,
@@ -116,10 +118,12 @@ static void fetch_knots(const uint8_t *knots, int32_t count, const int32_t *segm
         if (MAX(segments[i], segments[i + BLOCK - 1]) + 1 - first < 2 * BLOCK) {
             picks = _mm512_sub_epi32(picks, _mm512_set1_epi32(first));
             _mm512_storeu_ps(left + i, pick_knots(knots, count, first, picks));
-            _mm512_storeu_ps(right + i, pick_knots(knots, count, first, _mm512_add_epi32(picks, one)));
+            _mm512_storeu_ps(right + i,
+                             pick_knots(knots, count, first, _mm512_add_epi32(picks, one)));
         } else {
             _mm512_storeu_ps(left + i, _mm512_i32gather_ps(picks, knots, sizeof(float)));
-            _mm512_storeu_ps(right + i, _mm512_i32gather_ps(picks, knots + sizeof(float), sizeof(float)));
+            _mm512_storeu_ps(right + i,
+                             _mm512_i32gather_ps(picks, knots + sizeof(float), sizeof(float)));
         }
     }
 }

@@ -31,7 +31,8 @@ static size_t entry_blocks(const struct entries *entries)
 }
 
 /* In three loops, as the compiler cannot make vectors of the one that fetches the knots. */
-static void evaluate(const struct layer_call *call, struct table_line line, struct entries *restrict entries)
+static void evaluate(const struct layer_call *call, struct table_line line,
+                     struct entries *restrict entries)
 {
     const struct microkernels *micro = call->kernel->micro;
     const int first = entries->elements.low, last = entries->elements.high;
@@ -46,7 +47,8 @@ static void evaluate(const struct layer_call *call, struct table_line line, stru
     _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                    "knots are copied as they are stored");
     if (micro->fetch_knots) {
-        micro->fetch_knots(knots, call->layer->knot_count, segments, entry_blocks(entries), left, right);
+        micro->fetch_knots(knots, call->layer->knot_count, segments, entry_blocks(entries), left,
+                           right);
     } else {
         for (int i = 0; i < count; i++) {
             memcpy(&left[i], knots + (size_t)segments[i] * sizeof(float), sizeof(float));
@@ -61,10 +63,11 @@ static void evaluate(const struct layer_call *call, struct table_line line, stru
 enum { ROOM_BEFORE = BYTES / 2, ROOM = ROOM_BEFORE + BYTES + BLOCK };
 
 static const uint8_t *fill_bytes(const struct narrower *narrower, const struct entries *entries,
-                       uint8_t room[ROOM])
+                                 uint8_t room[ROOM])
 {
     uint8_t *bytes = room + ROOM_BEFORE;
-    narrow_in_order(narrower, entries->accumulators, entry_blocks(entries) * BLOCK, bytes + entries->elements.low);
+    narrow_in_order(narrower, entries->accumulators, entry_blocks(entries) * BLOCK,
+                    bytes + entries->elements.low);
     if (entries->elements.low < 0)
         memcpy(bytes + BYTES - ROOM_BEFORE, room, ROOM_BEFORE);
     return bytes;

@@ -53,7 +53,8 @@ static struct guarded guarded_bytes(size_t count, bool at_end)
     uint8_t *mapping = mmap(NULL, inner + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_true(mapping != MAP_FAILED);
     assert_int_equal(mprotect(mapping + page, inner, PROT_READ | PROT_WRITE), 0);
-    return (struct guarded){mapping, mapping + page + (at_end ? inner - count : 0), inner + 2 * page};
+    return (struct guarded){mapping, mapping + page + (at_end ? inner - count : 0),
+                            inner + 2 * page};
 }
 
 /* Runs on guarded copies of the arena and the tensors, and brings the tensors back. */
@@ -270,12 +271,18 @@ static void random_layers_on_wide_maps(void **state)
         struct builder builder;
         builder_start(&builder, &pool, (uint64_t)seed, &err);
         struct rng *rng = &builder.rng;
-        struct window w = {rng_between(rng, 1, 5), rng_between(rng, 1, 5), rng_between(rng, 1, 3),
-                           rng_between(rng, 1, 3), 1, 1};
+        struct window w = {rng_between(rng, 1, 5),
+                           rng_between(rng, 1, 5),
+                           rng_between(rng, 1, 3),
+                           rng_between(rng, 1, 3),
+                           1,
+                           1};
         w.pw = rng_between(rng, 0, w.kw - 1);
         w.ph = rng_between(rng, 0, w.kh - 1);
-        int32_t groups = rng_chance(rng, 50) ? 1 : rng_between(rng, 2, 11), most = groups > 3 ? 2 : 9;
-        struct shape in = {groups * rng_between(rng, 1, most), rng_between(rng, 17, 40), rng_between(rng, 30, 290)};
+        int32_t groups = rng_chance(rng, 50) ? 1 : rng_between(rng, 2, 11),
+                most = groups > 3 ? 2 : 9;
+        struct shape in = {groups * rng_between(rng, 1, most), rng_between(rng, 17, 40),
+                           rng_between(rng, 30, 290)};
         int x = build_input(&builder, in, seed % 2 ? DTYPE_S8 : DTYPE_U8);
         build_pooling(&builder, x, rng_chance(rng, 50) ? POOLING_MAX : POOLING_AVERAGE, w);
         if (w.sw * w.sh == 1) {
@@ -430,7 +437,8 @@ static void tables_of_any_slope(void **state)
         build_table(&builder, x, true, true, DTYPE_S8);
         const struct layer *layer = &builder.net->layers[1];
         for (size_t c = 0; c < table_channels(layer); c++)
-            store_le_float((uint8_t *)layer->factors.data + c * TABLE_MAPPING_FIELDS * sizeof(float),
+            store_le_float((uint8_t *)layer->factors.data +
+                               c * TABLE_MAPPING_FIELDS * sizeof(float),
                            factors[i / 2] * (float)builder.net->tensors[x].q / 256);
         check_on_every_kernel(&builder, 0);
     }

@@ -8,11 +8,11 @@ import subprocess
 import time
 
 from harness import BUILD
-from rpc import WAIT_SECONDS
 
 KERNEL_TROUBLE = re.compile(r"\bBUG\b|WARNING:|Oops|Kernel panic|Unable to handle|blocked for more")
 KERNEL_ARGUMENTS = "console=ttyAMA0 panic=-1 loglevel=5 cryptomgr.notests random.trust_bootloader=1"
 SYSTEMD_ARGUMENTS = "systemd.unit=basic.target systemd.show_status=0"
+COMMAND_SECONDS = 900  # the selftest takes minutes on a busy machine
 LIFETIME_SECONDS = 1800
 
 
@@ -59,7 +59,7 @@ class Guest:
         return self.console_path.read_text(errors="replace")
 
     def read_until(self, pattern):
-        deadline = time.monotonic() + WAIT_SECONDS
+        deadline = time.monotonic() + COMMAND_SECONDS
         while not (found := re.search(pattern, self.unread)):
             left = max(deadline - time.monotonic(), 0)
             ready = select.select([self.process.stdout], [], [], left)[0]

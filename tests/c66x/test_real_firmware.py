@@ -56,7 +56,7 @@ def host(tmp_path_factory):
 def oracle(host):
     def trace(model, frame, mode="stored"):
         client = host.connect()
-        client.load("oracle", model, range=mode)
+        client.load("oracle", model, range=mode, force=True)
         return client.infer("oracle", frame, trace=True)["trace"]
 
     return trace
@@ -65,9 +65,9 @@ def oracle(host):
 @pytest.fixture
 def load_on_dsp(host):
     def load(client, model, mode="stored"):
-        layers = host.connect().load("shape", model)["layers"]
+        layers = host.connect().load("shape", model, force=True)["layers"]
         groups = f"{layers[0]['index']}-{layers[-1]['index']}:dsp"
-        return client.load("net", model, range=mode, groups=groups)
+        return client.load("net", model, range=mode, groups=groups, force=True)
 
     return load
 

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/endian.h"
 #include "board/memory_map.h"
 #include "engine/model/layer_set.h"
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/endian.h"
 #include "board/firmware/platform.h"
 
 /* A span that this core can reach. */

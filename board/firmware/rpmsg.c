@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/endian.h"
 #include "board/firmware/crash.h"
 #include "board/firmware/platform.h"
 #include "board/firmware/trace.h"

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/endian.h"
 #include "board/firmware/frame.h"
 #include "board/firmware/trace.h"
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/endian.h"
 
 enum {
     SLOWEST_CLOCK_KHZ = 1000,

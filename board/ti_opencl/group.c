@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "base/endian.h"
 #include "board/ti_opencl/worker/abi.h"
 #include "engine/kernels/arithmetic.h"
 #include "engine/sample/sample_nets.h"

@@ -1,6 +1,7 @@
 /* Every layer's output for one frame, from a run or from a folder of dumps. */
 #pragma once
 
+#include "base/endian.h"
 #include "engine/meta/meta.h"
 #include "engine/run/plan.h"
 

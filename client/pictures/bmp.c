@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/endian.h"
 #include "client/pictures/picture_file.h"
 
 enum { PIXELS_OFFSET_AT = 10, HEADER_SIZE_AT = 14, OS2_HEADER = 12, SHORTEST = 32 };

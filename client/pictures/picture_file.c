@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/bytes.h"
+#include "base/endian.h"
 
 static const struct codec *own_codec(struct bytes start)
 {

@@ -3,6 +3,8 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "base/endian.h"
+
 uint64_t change_log_id(const char *client_id, int kind)
 {
     uint8_t hash[crypto_shorthash_BYTES], key[crypto_shorthash_KEYBYTES] = {(uint8_t)kind};

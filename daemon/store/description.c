@@ -3,6 +3,7 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "base/endian.h"
 #include "daemon/codec/value.h"
 #include "engine/run/ranges.h"
 

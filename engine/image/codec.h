@@ -31,13 +31,3 @@ bool codec_decode_image(struct pool *pool, const struct codec *codec, struct byt
 
 /* The orientation in EXIF's TIFF structure; 1 if it has none or is damaged. */
 int exif_orientation(struct bytes tiff);
-
-static inline uint16_t load_be16(const uint8_t *at)
-{
-    return (uint16_t)(at[0] << 8 | at[1]);
-}
-
-static inline uint32_t load_be32(const uint8_t *at)
-{
-    return (uint32_t)load_be16(at) << 16 | load_be16(at + 2);
-}

@@ -1,3 +1,4 @@
+#include "base/endian.h"
 #include "engine/image/codec.h"
 
 enum { TIFF_HEADER = 8, TIFF_ENTRY = 12, TAG_ORIENTATION = 0x0112, TYPE_LONG = 4 };

@@ -210,15 +210,6 @@ bool preprocess_raster(struct pool *scratch, const struct preprocess *preprocess
     return true;
 }
 
-bool preprocess_image(struct pool *scratch, const struct preprocess *preprocess,
-                      const struct image *image, struct preprocess_target *target,
-                      struct error *err)
-{
-    struct raster raster =
-        raster_of_pixels(image->pixels, image->width, image->height, image->channels);
-    return preprocess_raster(scratch, preprocess, &raster, NULL, target, err);
-}
-
 bool preprocess_picture(struct pool *scratch, const struct preprocess *preprocess,
                         const struct picture *picture, struct picture_limits limits,
                         struct preprocess_target *target, struct error *err)

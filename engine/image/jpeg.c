@@ -12,6 +12,7 @@
 /* This one needs the types of the other. */
 #include <jerror.h>
 
+#include "base/endian.h"
 #include "engine/image/codec.h"
 #include "engine/image/jpeg_markers.h"
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/endian.h"
 #include "engine/image/codec.h"
 
 /* After 0xff: a stuffed zero, a fill byte, a restart, or the one marker for private use. */

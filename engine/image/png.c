@@ -3,6 +3,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "base/endian.h"
 #include "engine/image/codec.h"
 
 enum { SIGNATURE = 8, CHUNK_FRAME = 12 /* length, type and checksum */, HEADER_BODY = 13 };

@@ -1,6 +1,7 @@
 /* PPM and PGM, binary or as text, with up to 16 bits a sample. */
 #include <ctype.h>
 
+#include "base/endian.h"
 #include "engine/image/codec.h"
 
 static bool read_number(struct bytes data, size_t *at, int64_t *value)

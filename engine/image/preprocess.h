@@ -92,10 +92,7 @@ bool preprocess_raster(struct pool *scratch, const struct preprocess *preprocess
                        const struct raster *raster, const struct picture_rect *part,
                        struct preprocess_target *target, struct error *err);
 
-/* The same for all of an image, and of a picture that is still to be decoded. */
-bool preprocess_image(struct pool *scratch, const struct preprocess *preprocess,
-                      const struct image *image, struct preprocess_target *target,
-                      struct error *err);
+/* The same for all of a picture that is still to be decoded. */
 bool preprocess_picture(struct pool *scratch, const struct preprocess *preprocess,
                         const struct picture *picture, struct picture_limits limits,
                         struct preprocess_target *target, struct error *err);

@@ -108,18 +108,3 @@ bool meta_make_input(struct pool *scratch, const struct meta *meta, const struct
         *region = target.region;
     return true;
 }
-
-bool meta_make_frame(struct pool *scratch, const struct meta *meta, const struct net *net,
-                     const struct picture *picture, struct picture_limits limits, uint8_t *frame,
-                     struct picture_region *region, struct error *err)
-{
-    if (net->input_count != 1)
-        return fail(err, ERR_INVALID_ARGUMENT,
-                    "the network has %d inputs and a picture fills one; give each by its name, or "
-                    "a raw frame of %zu "
-                    "bytes with the inputs end to end",
-                    net->input_count, net_frame_bytes(net));
-    struct raster raster;
-    return picture_raster(scratch, picture, limits, &raster, err) &&
-           meta_make_input(scratch, meta, net, 0, &raster, NULL, frame, region, err);
-}

@@ -120,8 +120,3 @@ struct preprocess meta_input_preprocess(const struct meta *meta, const struct ne
 bool meta_make_input(struct pool *scratch, const struct meta *meta, const struct net *net,
                      int input, const struct raster *raster, const struct picture_rect *part,
                      uint8_t *elements, struct picture_region *region, struct error *err);
-
-/* Makes a raw frame of net_frame_bytes() from a picture. `region` may be NULL. */
-bool meta_make_frame(struct pool *scratch, const struct meta *meta, const struct net *net,
-                     const struct picture *picture, struct picture_limits limits, uint8_t *frame,
-                     struct picture_region *region, struct error *err);

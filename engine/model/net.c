@@ -1,5 +1,6 @@
 #include "engine/model/net.h"
 
+#include "base/endian.h"
 #include "engine/model/priors.h"
 #include "engine/model/validate.h"
 

@@ -1,6 +1,7 @@
 /* A TIDL 1.x network in memory. docs/format.md describes the files and the arithmetic. */
 #pragma once
 
+#include "base/endian.h"
 #include "base/pool.h"
 #include "engine/model/layer_type.h"
 #include "engine/model/tensor.h"

@@ -1,6 +1,7 @@
 /* From the two files to a struct net. What can be checked on the struct is left to net_validate. */
 #include <string.h>
 
+#include "base/endian.h"
 #include "engine/model/record.h"
 #include "engine/model/table.h"
 #include "engine/model/validate.h"

@@ -1,6 +1,7 @@
 /* From a struct net to the two files, with every field that TI's firmware looks at. */
 #include <string.h>
 
+#include "base/endian.h"
 #include "engine/model/record.h"
 
 enum { CLOSING_CORE = 255 };

@@ -2,6 +2,7 @@
 
 #include <float.h>
 
+#include "base/endian.h"
 #include "engine/model/validate.h"
 
 enum { MAX_HEAD_SIDE = 1 << 16 };

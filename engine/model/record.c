@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/endian.h"
+
 struct placement {
     uint8_t at;    /* in the union */
     uint8_t field; /* in struct record_fields */

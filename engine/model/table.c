@@ -1,5 +1,7 @@
 #include "engine/model/table.h"
 
+#include "base/endian.h"
+
 /* Few enough that the requantising factor keeps ten bits, and enough for a range 30 times smaller.
  */
 enum { STEPS_IN_REACH = 8192 };

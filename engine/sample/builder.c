@@ -1,5 +1,6 @@
 #include "engine/sample/builder.h"
 
+#include "base/endian.h"
 #include "engine/model/priors.h"
 #include "engine/model/table.h"
 #include "engine/run/ranges.h"

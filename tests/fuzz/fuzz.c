@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/endian.h"
 #include "base/text.h"
 
 enum { POOL_LIMIT = 32 << 20 };

@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/endian.h"
 #include "board/emu/c66x/chip.h"
 #include "board/firmware/rpmsg.h"
 

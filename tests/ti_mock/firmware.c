@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/endian.h"
 #include "engine/model/net_file.h"
 #include "tests/ti_mock/mock.h"
 

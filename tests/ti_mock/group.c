@@ -1,6 +1,7 @@
 /* A group's padded tensors, its computation, and ranges that follow earlier frames. */
 #include <string.h>
 
+#include "base/endian.h"
 #include "tests/ti_mock/mock.h"
 
 enum { BORDER_BYTE = 0xa5, FIRST_OFFSET = 4096 };

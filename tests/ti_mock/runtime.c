@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/endian.h"
 #include "tests/ti_mock/mock.h"
 
 #pragma GCC diagnostic ignored "-Wmissing-prototypes" /* the callers find these by name */

@@ -1,4 +1,5 @@
 /* A deconvolution's weights, with a row for each phase of each output channel. */
+#include "base/endian.h"
 #include "board/firmware/kernels/conv_pack.h"
 
 /* One tap of the window through `count` channels, which makes a longer loop than a window does. */

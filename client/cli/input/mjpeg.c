@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/endian.h"
 #include "engine/image/codec.h"
 #include "engine/image/jpeg_markers.h"
 

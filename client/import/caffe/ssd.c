@@ -3,6 +3,7 @@
  * DetectionOutput. TIDL's takes the heads as they are, and has the priors as a table. So the heads
  * are traced back from the DetectionOutput, and flattened and joined afresh.
  */
+#include "base/endian.h"
 #include "client/import/caffe/caffe.h"
 
 #include <math.h>

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/endian.h"
+
 static float half_to_float(uint16_t bits)
 {
     int exponent = bits >> 10 & 31;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/endian.h"
 #include "engine/kernels/arithmetic.h"
 #include "engine/run/ranges.h"
 

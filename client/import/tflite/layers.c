@@ -1,5 +1,6 @@
 /* TFLite's operators that are layers of a network. Their options are known by their field numbers.
  */
+#include "base/endian.h"
 #include "client/import/tflite/tflite.h"
 
 #include <string.h>

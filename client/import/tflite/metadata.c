@@ -1,4 +1,5 @@
 /* TFLite's metadata: a FlatBuffer of its own in one of the buffers, and a zip after the model. */
+#include "base/endian.h"
 #include "client/import/tflite/tflite.h"
 
 #include <math.h>

@@ -1,4 +1,5 @@
 /* Tensors: stored constants, and what operators take and give. */
+#include "base/endian.h"
 #include "client/import/tflite/tflite.h"
 
 enum { TENSOR_SPARSITY = 6 };

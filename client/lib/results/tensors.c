@@ -1,6 +1,7 @@
 /* Tensors and their elements. */
 #include <math.h>
 
+#include "base/endian.h"
 #include "client/lib/include/tidld.h"
 #include "client/lib/results/record.h"
 

@@ -2,6 +2,7 @@
  */
 #include <string.h>
 
+#include "base/endian.h"
 #include "daemon/http/json_body.h"
 #include "daemon/http/routes/infer.h"
 #include "daemon/http/routes/routes.h"

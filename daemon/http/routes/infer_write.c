@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/endian.h"
 #include "daemon/http/routes/infer.h"
 #include "daemon/http/routes/routes.h"
 

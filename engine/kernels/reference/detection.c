@@ -1,5 +1,6 @@
 #include "engine/kernels/reference/detection.h"
 
+#include "base/endian.h"
 #include "engine/kernels/reference/layers.h"
 #include "engine/model/priors.h"
 

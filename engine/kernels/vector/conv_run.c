@@ -1,4 +1,5 @@
 /* The loops of a convolution: groups, bands, batches of rows, tiles, slabs, rows. */
+#include "base/endian.h"
 #include "engine/kernels/vector/conv.h"
 
 /* To measure the range, a first pass keeps every accumulator and a second narrows them. */

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/endian.h"
 #include "tests/fuzz/rigs/mutate.h"
 
 enum { WIRE_VARINT, WIRE_64_BITS, WIRE_BYTES, WIRE_32_BITS = 5 };

@@ -74,15 +74,14 @@ static bool read_labels(struct pool *pool, struct bytes input, struct error *err
 static bool read_meta(struct pool *pool, struct bytes input, struct error *err)
 {
     static const uint8_t pixels[5 * 3 * 3] = {0, 255, 128};
-    const struct picture picture = {PICTURE_RGB, {pixels, sizeof pixels}, 5, 3};
+    const struct raster raster = raster_of_pixels(pixels, 5, 3, 3);
     struct meta meta;
     if (!meta_parse(pool, input, &meta, err))
         return false;
     rewrite_meta(pool, &meta);
     uint8_t *frame = pool_alloc(pool, net_frame_bytes(small_classifier()), 1, err);
     return frame && meta_check(&meta, small_classifier(), err) &&
-           meta_make_frame(pool, &meta, small_classifier(), &picture, (struct picture_limits){0},
-                           frame, NULL, err);
+           meta_make_input(pool, &meta, small_classifier(), 0, &raster, NULL, frame, NULL, err);
 }
 
 static bool read_groups(struct pool *pool, struct bytes input, struct error *err)

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "base/endian.h"
 #include "daemon/http/guard.h"
 #include "daemon/http/routes/routes.h"
 #include "tests/fuzz/rigs/service.h"

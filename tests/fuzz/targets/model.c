@@ -7,6 +7,7 @@
  */
 #include <string.h>
 
+#include "base/endian.h"
 #include "engine/model/record.h"
 #include "engine/place/place.h"
 #include "engine/sample/sample_nets.h"

@@ -47,7 +47,9 @@ static void decode(struct pool *pool, const struct picture *picture,
     if (!accepted(picture_decode(pool, picture, limits, &image, &err), &err))
         return;
     REQUIRE(ok && image.width == size.width && image.height == size.height);
-    REQUIRE_OK(preprocess_image(pool, preprocess, &image, &plain, &err), &err);
+    struct raster raster =
+        raster_of_pixels(image.pixels, image.width, image.height, image.channels);
+    REQUIRE_OK(preprocess_raster(pool, preprocess, &raster, NULL, &plain, &err), &err);
     /* A YUV frame is scaled before it is converted, which rounds differently. */
     REQUIRE(picture_format_is_yuv(picture->format) ||
             memcmp(quick.elements, plain.elements, count) == 0);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/endian.h"
 #include "tests/fuzz/rigs/mutate.h"
 #include "tests/fuzz/rigs/sources.h"
 

@@ -1,6 +1,7 @@
 /* The layer types that TI's library lacks, against their formulas in floating point. */
 #include <math.h>
 
+#include "base/endian.h"
 #include "engine/model/record.h"
 #include "engine/model/table.h"
 #include "engine/run/runner.h"

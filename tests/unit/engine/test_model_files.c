@@ -1,6 +1,7 @@
 /* Reading and writing net.bin and param.bin, sound and damaged. */
 #include <string.h>
 
+#include "base/endian.h"
 #include "engine/model/record.h"
 #include "engine/run/runner.h"
 #include "engine/sample/sample_nets.h"

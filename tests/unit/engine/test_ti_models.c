@@ -4,6 +4,7 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "base/endian.h"
 #include "base/text.h"
 #include "engine/run/ranges.h"
 #include "engine/run/runner.h"

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/endian.h"
 #include "engine/model/table.h"
 #include "engine/run/runner.h"
 #include "engine/sample/builder.h"

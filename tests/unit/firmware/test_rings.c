@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/endian.h"
 #include "board/emu/bus.h"
 #include "board/firmware/platform.h"
 #include "board/firmware/trace.h"

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/endian.h"
 #include "base/rng.h"
 #include "board/remoteproc/reply.h"
 #include "engine/sample/sample_nets.h"

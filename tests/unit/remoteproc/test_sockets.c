@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
+#include "base/endian.h"
 #include "base/file.h"
 #include "board/memory_map.h"
 #include "board/remoteproc/endpoint.h"

@@ -1,6 +1,7 @@
 /* Each probe of the self-test must reach the rule that it is about. */
 #include <string.h>
 
+#include "base/endian.h"
 #include "client/cli/selftest/probes.h"
 #include "tests/support/test.h"
 

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/endian.h"
 #include "board/emu/c66x/isa/access.h"
 #include "board/emu/c66x/isa/compact.h"
 #include "board/emu/c66x/isa/integer.h"

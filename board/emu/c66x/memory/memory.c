@@ -1,5 +1,6 @@
 #include "board/emu/c66x/memory/memory.h"
 
+#include "base/endian.h"
 #include "board/emu/c66x/memory/l2.h"
 #include "board/emu/c66x/memory/operations.h"
 

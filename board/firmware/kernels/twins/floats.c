@@ -1,4 +1,5 @@
 /* The plain twins of loops/floats.S. */
+#include "base/endian.h"
 #include "board/firmware/kernels/loops.h"
 #include "engine/kernels/arithmetic.h"
 

@@ -1,4 +1,5 @@
 /* The plain twins of loops/dense.S, loops/sparse.S and loops/pairs.S. Sums wrap, as on the core. */
+#include "base/endian.h"
 #include "board/firmware/kernels/loops.h"
 
 static int32_t plus(int32_t sum, int32_t term)

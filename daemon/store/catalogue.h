@@ -46,6 +46,10 @@ bool change_check_room(struct change *change, size_t bytes, struct error *err);
  */
 bool change_prepare(struct change *change, const struct content *loaded, struct error *err);
 
+/* Reads the version's files if it was never prepared. False if they cannot be read. */
+bool change_find_kind(const struct change *change, const struct version *version,
+                      enum prediction_kind *kind);
+
 /* Makes a load's content, in `pool`. Its meta goes, parsed, into the change's new instance. */
 bool upload_read(struct change *change, struct pool *pool, struct content *content,
                  struct error *err);

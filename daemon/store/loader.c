@@ -62,23 +62,27 @@ static bool switch_to(struct change *change, struct version *version, struct err
     return store_state(change, err);
 }
 
-/* A program written for boxes would take a classifier's answer for an empty road. */
+/*
+ * A program written for boxes would take a classifier's answer for an empty road. After an unload,
+ * programs still expect what the last active version gave.
+ */
 static bool check_kind(struct change *change, struct error *err)
 {
-    const struct version *active = change->model->active;
+    const struct model *model = change->model;
+    const struct version *old = model->active ? model->active : model->previous;
     const struct description *new =
         change->own.description ? change->own.description : change->version->description;
     bool serves = !change->keeps_active || change->shadow_share > 0;
-    if (change->force || !serves || !active || !active->description ||
-        active->description->kind == new->kind)
+    enum prediction_kind kind;
+    if (change->force || !serves || !old || old == change->version ||
+        !change_find_kind(change, old, &kind) || kind == new->kind)
         return true;
     change->changes_kind = true;
     return fail(
         err, ERR_INVALID_ARGUMENT,
         "version %d of \"%s\" gives %s, and this one gives %s, which its clients may not expect; "
         "use another name, or force the change (--force)",
-        active->number, active->name, prediction_kind_name(active->description->kind),
-        prediction_kind_name(new->kind));
+        old->number, old->name, prediction_kind_name(kind), prediction_kind_name(new->kind));
 }
 
 static bool start_shadow(struct change *change, struct error *err)

@@ -1,6 +1,7 @@
 /* Making a version's instance within the memory that models may take. On the loader's thread. */
 #include "base/text.h"
 #include "daemon/store/catalogue.h"
+#include "engine/postprocess/model_outputs.h"
 
 /* Models leave this share of the budget to frames. */
 enum { FRAME_RESERVE_DIVISOR = 8 };
@@ -107,4 +108,37 @@ bool change_prepare(struct change *change, const struct content *loaded, struct 
     if (!change->version->description)
         change->own.description = description_create(instance, err);
     return change->version->description || change->own.description;
+}
+
+static bool read_kind(struct pool *pool, const struct content *content, enum prediction_kind *kind,
+                      struct error *err)
+{
+    struct meta meta;
+    struct net *net = net_read_graph(pool, content->files.net, err);
+    if (!net || !meta_parse_stored(pool, content->meta, &meta, err) || !meta_check(&meta, net, err))
+        return false;
+    struct frame_output items[NET_MAX_PORTS];
+    struct frame_outputs outputs = model_outputs_describe(net, &meta, items);
+    const struct prediction_form *forms = prediction_forms(pool, outputs, &meta, err);
+    *kind = PREDICTION_VALUES;
+    for (int i = 0; forms && i < outputs.count && *kind == PREDICTION_VALUES; i++)
+        *kind = forms[i].kind;
+    return forms;
+}
+
+bool change_find_kind(const struct change *change, const struct version *version,
+                      enum prediction_kind *kind)
+{
+    if (version->description) {
+        *kind = version->description->kind;
+        return true;
+    }
+    struct pool pool = {0};
+    struct content content = version->content;
+    struct disk *disk = change_disk(change);
+    struct error ignored;
+    bool ok = (!disk || disk_read_version(disk, &pool, version_id(version), &content, &ignored)) &&
+              read_kind(&pool, &content, kind, &ignored);
+    pool_free(&pool);
+    return ok;
 }

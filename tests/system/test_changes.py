@@ -92,6 +92,26 @@ def test_another_kind_of_result_must_be_forced(client, make_model):
     assert client.call("model.rollback", name="m")["active"] == 1
 
 
+@pytest.mark.parametrize("state_before", ["unloaded", "unloaded and restarted", "cannot run"])
+def test_the_kind_is_kept_while_no_version_runs(start_daemon, make_model, tmp_path, state_before):
+    daemon = start_daemon("--store", tmp_path)
+    client = daemon.connect()
+    layers = client.load("m", make_model("detector"), activate=False)["layers"]
+    groups = f"{layers[0]['index']}-{layers[-1]['index']}:dsp"
+    client.load("m", make_model("detector"), groups=groups)
+    if state_before != "cannot run":
+        client.call("model.unload", name="m")
+    if state_before != "unloaded":
+        daemon.stop()
+        client = start_daemon("--store", tmp_path, "--cores", "eve=1,cpu=1").connect()
+    (listed,) = client.call("model.list")["models"]
+    assert bool(listed["problem"]) == (state_before == "cannot run")
+    error = client.refusal("model.load", name="m", **files(make_model()))
+    assert error.reason == "result_kind"
+    assert 'version 2 of "m" gives boxes' in error.message
+    assert client.load("m", make_model("detector", seed=2), groups="auto")["kind"] == "boxes"
+
+
 def test_a_load_tells_of_one_changed_label_and_of_random_weights(client, make_model):
     names = list("abcdefghij")
     client.load("m", make_model(), meta={"labels": names})

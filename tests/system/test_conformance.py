@@ -58,7 +58,7 @@ def require(can, capability):
 
 def load(client, name, model, **arguments):
     """Every backend has stored ranges, which the oracle uses too."""
-    return client.load(name, model, **{"range": "stored", **arguments})
+    return client.load(name, model, **{"range": "stored", "force": True, **arguments})
 
 
 def noise(model, seed):
@@ -140,7 +140,7 @@ def test_range_mode_frame_is_exact_or_refused(client, can, oracle, make_model, k
     model = make_model(kind)
     if not can["frame_range"]:
         refusal = client.refusal(
-            "model.load", name="net", net=model.net, param=model.param, range="frame"
+            "model.load", name="net", net=model.net, param=model.param, range="frame", force=True
         )
         assert refusal.code == "unsupported"
         return
@@ -241,7 +241,7 @@ def test_ti_models_give_the_expected_bytes(client, data, name):
     net, param, frames = (
         (data / "tidl" / row[key]).read_bytes() for key in ("net", "param", "input")
     )
-    loaded = client.call("model.load", name="ti", net=net, param=param, range="stored")
+    loaded = client.call("model.load", name="ti", net=net, param=param, range="stored", force=True)
     expected = {
         int(row["layer"]): row for row in read_table(data / f"tidl/expected/{name}.stored.tsv")
     }

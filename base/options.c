@@ -204,13 +204,14 @@ bool options_parse(struct pool *pool, const struct option_set *sets, struct comm
     return true;
 }
 
-/* Drops the quotes around a value, or else a comment after it. */
+/* Drops the quotes around a value, and a comment after it. NULL if more follows the quotes. */
 static char *bare_value(char *value)
 {
     char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
     if (closing) {
         *closing = '\0';
-        return value + 1;
+        char next = *text_trim(closing + 1);
+        return !next || next == '#' || next == ';' ? value + 1 : NULL;
     }
     char *end = value;
     while (*end && !(*end == '#' && (end == value || isspace((unsigned char)end[-1]))))
@@ -235,8 +236,11 @@ static bool take_line(struct parser *parser, char *line, struct error *err)
     struct match match;
     if (!find_option(parser, name, "", &match, err))
         return false;
-    return set_value(parser, match, bare_value(text_trim(equals + 1)), err) ||
-           fail_within(err, "%s", name);
+    char *value = bare_value(text_trim(equals + 1));
+    if (!value)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "%s: text follows the closing quote; give one value on each line", name);
+    return set_value(parser, match, value, err) || fail_within(err, "%s", name);
 }
 
 bool options_read_file(struct pool *pool, const struct option_set *sets, const char *path,

@@ -69,7 +69,7 @@ static bool read_box(const struct yolo *yolo, char *line, struct true_box *box, 
         count++;
     }
     bool is_polygon = count >= 7 && count % 2 == 1 && all_fractions;
-    if (count < COUNT_OF(values) ||
+    if (count < COUNT_OF(values) || (!is_polygon && fmin(values[3], values[4]) < 0) ||
         fmax(fmax(values[1], values[2]), fmax(values[3], values[4])) > 1.5)
         return fail(err, ERR_INVALID_ARGUMENT,
                     "write a class, and then the centre's x and y, the width and the height as "

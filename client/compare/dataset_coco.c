@@ -31,6 +31,13 @@ static bool refuse(const char *list, size_t index, const json_error_t *why, stru
                 index + 1, list, why->text);
 }
 
+/* Files that were joined by hand have these, and one entry would get the other's boxes. */
+static bool refuse_repeat(const char *list, int64_t id, struct error *err)
+{
+    return fail(err, ERR_INVALID_ARGUMENT, "two of \"%s\" have the id %lld; give each its own",
+                list, (long long)id);
+}
+
 static bool read_categories(struct coco *coco, const json_t *list, struct error *err)
 {
     coco->category_count = json_array_size(list);
@@ -45,6 +52,9 @@ static bool read_categories(struct coco *coco, const json_t *list, struct error 
         coco->categories[i] = (struct category){id, name};
     }
     qsort(coco->categories, coco->category_count, sizeof *coco->categories, by_id);
+    for (size_t i = 1; i < coco->category_count; i++)
+        if (coco->categories[i].id == coco->categories[i - 1].id)
+            return refuse_repeat("categories", coco->categories[i].id, err);
     return true;
 }
 
@@ -84,6 +94,9 @@ static bool read_images(struct coco *coco, const json_t *list, const char *folde
         image->id = id;
     }
     qsort(coco->images, coco->image_count, sizeof *coco->images, by_id);
+    for (size_t i = 1; i < coco->image_count; i++)
+        if (coco->images[i].id == coco->images[i - 1].id)
+            return refuse_repeat("images", coco->images[i].id, err);
     for (size_t i = 0; i < coco->image_count; i++)
         if (!add_picture(coco, folder, &coco->images[i], err))
             return false;

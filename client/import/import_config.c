@@ -160,6 +160,10 @@ static bool read_entry(struct reader *r, const struct ti_config_entry *entry)
     if (!known)
         return warn(r, entry, "is no key of TI's import tool, and is ignored; the nearest is ",
                     key->name);
+    if (entry->has_more && (key->type == KEY_LIST || key->type == KEY_PLANES))
+        return fail(r->err, ERR_INVALID_ARGUMENT,
+                    "line %d: %s has more values after its closing quote; remove the quotes",
+                    entry->line, key->name);
     if (entry->missing_quote &&
         !warn(r, entry, "lacks its closing quote; it is read as ", entry->value))
         return false;

@@ -25,6 +25,8 @@ static void cut_value(char *value, struct ti_config_entry *entry)
     if (closing) {
         *closing = '\0';
         entry->value = text_trim(value + 1);
+        char next = closing[1 + strspn(closing + 1, " \t,;")];
+        entry->has_more = next && (isdigit((unsigned char)next) || strchr("\"'.-", next));
         return;
     }
     entry->value = cut_comment(value + opened);

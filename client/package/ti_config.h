@@ -11,6 +11,7 @@ struct ti_config_entry {
     char *value; /* without its quotes or a comment after it */
     int line;
     bool missing_quote;
+    bool has_more; /* another value follows the closing quote */
 };
 
 /* Cuts the next entry out of the text in place. Fails on a line that is none. */

@@ -100,12 +100,16 @@ static char *unquote(char *text)
     return text + 1;
 }
 
+static bool starts_with_synset(const char *text)
+{
+    return text[0] == 'n' && strspn(text + 1, digits) == SYNSET_LENGTH - 1 && text[SYNSET_LENGTH] &&
+           strchr(" \t,:;", text[SYNSET_LENGTH]);
+}
+
 static struct label label_of_text(char *text)
 {
     text = unquote(text);
-    bool synset = text[0] == 'n' && strspn(text + 1, digits) == SYNSET_LENGTH - 1 &&
-                  text[SYNSET_LENGTH] && strchr(" \t,:;", text[SYNSET_LENGTH]);
-    if (!synset)
+    if (!starts_with_synset(text))
         return (struct label){text};
     text[SYNSET_LENGTH] = '\0';
     return (struct label){unquote(text + SYNSET_LENGTH + 1), text};
@@ -151,7 +155,26 @@ static bool find_name_column(char *header, char separator, size_t *column)
     return false;
 }
 
-/* Of a table with more columns than number and name, the header says which holds the names. */
+/* A table has a third cell in every row. The space in "0,tench, Tinca" shows one name. */
+static bool check_no_further_column(const struct line *rows, size_t count, char separator,
+                                    struct error *err)
+{
+    const char *example = NULL;
+    for (const struct line *row = rows; row < rows + count; row++) {
+        char *second = cell_at(row->text, separator, 1), *third = cell_at(second, separator, 1);
+        if (!third || starts_with_synset(row->name))
+            return true;
+        if (!example && !is_skipped(third) && (*third != ' ' || *second == ' '))
+            example = row->text;
+    }
+    return !example ||
+           fail(err, ERR_INVALID_MODEL,
+                "rows such as '%.80s' have more columns than a number and a name; add a header "
+                "that calls one 'name', or put each whole name in double quotes",
+                example);
+}
+
+/* Of a table with more columns than number and name, the header, or NULL, says which has names. */
 static bool choose_name_column(char *header, struct line *rows, size_t count, struct error *err)
 {
     char separator = rows->text[strspn(rows->text, "\"0123456789")];
@@ -160,7 +183,8 @@ static bool choose_name_column(char *header, struct line *rows, size_t count, st
     char *third = cell_at(header, separator, 2);
     size_t column;
     if (!third || is_skipped(third))
-        return true;
+        return cell_at(header, separator, 1) ||
+               check_no_further_column(rows, count, separator, err);
     if (!find_name_column(header, separator, &column))
         return fail(err, ERR_INVALID_MODEL,
                     "it has the columns '%.80s'; head the one with the classes 'name'", header);
@@ -209,7 +233,7 @@ bool labels_from_lines(struct pool *pool, char *text, struct labels *labels, str
     if (titles <= MOST_TITLE_LINES && numbered > (titles > 0) &&
         numbers_are_classes(sorted, numbered) &&
         (!titles || !sorted->spaced || sorted->number == 0))
-        return (!titles || choose_name_column(lines[titles - 1].text, sorted, numbered, err)) &&
+        return choose_name_column(titles ? lines[titles - 1].text : NULL, sorted, numbered, err) &&
                take_numbered(pool, sorted, numbered, labels, err);
     labels->count = count;
     for (size_t i = 0; i < count; i++)

@@ -185,9 +185,15 @@ def test_map_is_that_of_pycocotools(tidlctl, detector, tmp_path):
     plain = both()
     assert plain["objects"] == with_crowds["objects"] + 4
     assert tidlctl.json("eval", *detector, tmp_path / "set")["map"] == pytest.approx(plain["map"])
-    (tmp_path / "set/labels/3.txt").write_text("0 10 20 30 40")
-    refusal = tidlctl("eval", *detector, tmp_path / "set", status=1).stderr
-    assert "3.txt: line 1" in refusal and "fractions" in refusal
+    for line in ("0 10 20 30 40", "0 0.5 0.5 -0.2 0.2", "0 0,5 0,5 0,25 0,25"):
+        (tmp_path / "set/labels/3.txt").write_text(line)
+        refusal = tidlctl("eval", *detector, tmp_path / "set", status=1).stderr
+        assert "3.txt: line 1" in refusal and "fractions" in refusal
+    whole = {"images": images, "annotations": annotations, "categories": categories}
+    for key in ("images", "categories"):
+        truth.write_text(json.dumps(whole | {key: whole[key] * 2}))
+        words = [tmp_path / "set/images", "--truth", truth]
+        assert f'two of "{key}"' in tidlctl("eval", *detector, *words, status=1).stderr
 
 
 @pytest.mark.parametrize("mode", ["L", "P", "RGB"])

@@ -93,6 +93,14 @@ def test_the_command_line_overrides_the_config_file(start_daemon, tmp_path, sock
     assert start_daemon("--config", config, listen=False).urls == [f"ipc://{socket_folder}/s"]
 
 
+def test_a_config_drops_nothing_after_a_quoted_value(start_daemon, tmp_path):
+    config = tmp_path / "tidld.conf"
+    config.write_text('cores = "dsp=1"  # one is enough')
+    assert len(start_daemon("--config", config).connect().call("info")["cores"]) == 1
+    config.write_text('listen = tcp://127.0.0.1:0\ncores = "dsp=1", "cpu=2"')
+    assert "conf:2: cores: text follows" in run("tidld", "--config", config, status=2).stderr
+
+
 @pytest.mark.parametrize("abstract", [False, True])
 def test_the_service_manager_hears_of_each_stage(start_daemon, socket_folder, abstract):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:

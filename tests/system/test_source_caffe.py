@@ -226,6 +226,14 @@ def test_prior_sizes_lose_their_fractions(files):
     assert np.array_equal(result(files(text, weights)), expected)
 
 
+def test_priors_for_a_fixed_size_are_refused_at_another(files):
+    size = ("--width", 28, "--height", 22)
+    assert Graph(files(*ssd()), *size).types[-1] == "Detection"
+    fixed = files(*ssd("flip: true img_w: 14 img_h: 11"))
+    assert Graph(fixed).types[-1] == "Detection"
+    assert "priors are for a picture of 14x11" in refusal(fixed, *size)
+
+
 def test_ssd_that_tidl_cannot_do(files):
     assert "out" in Graph(files(*ssd(scores="Sigmoid"))).unsupported
     corners = Graph(files(*ssd(detection="code_type: CORNER")))

@@ -56,6 +56,7 @@ def test_unknown_and_repeated_keys_are_warnings(config):
         (CONFIG + "numParamBits = eight", "line 3: numParamBits"),
         (CONFIG + "preProcTyp = 5", "remove it. The nearest is preProcType"),
         (CONFIG + "inDataNorm = 1", "line 3: inDataNorm is no key"),
+        (CONFIG + 'inMean = "104" "117" "123"', "line 3: inMean has more values"),
         (CONFIG + "inWidth = 9", "inWidth and inHeight"),
         (CONFIG.replace("net.", "other."), "inputNetFile"),
         (CONFIG.replace("= 1", "= 0") + "inputParamsFile = gone.caffemodel", "inputParamsFile"),

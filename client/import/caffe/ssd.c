@@ -125,14 +125,11 @@ const struct value *caffe_prior_box(struct caffe_layer *layer)
         return invalid(b, "it has %d variances; give four, one or none", variances);
     for (int i = 1; variances < 4 && i < 4; i++)
         head->variance[i] = head->variance[0];
-    if (b->size_changed &&
-        (head->image_w != (float)picture.w || head->image_h != (float)picture.h) &&
-        !builder_warn(
-            b,
-            "layer '%s' lays its priors out for a picture of %gx%g, whatever --size says; "
-            "change its img_size, img_w or img_h",
-            b->layer, head->image_w, head->image_h))
-        return NULL;
+    if (b->size_changed && (head->image_w != (float)picture.w || head->image_h != (float)picture.h))
+        return invalid(b,
+                       "its priors are for a picture of %gx%g, so boxes would be wrong at this "
+                       "size; change or remove its img_size, img_w and img_h",
+                       head->image_w, head->image_h);
 
     struct dims dims = {3, {1, 2, INT64_C(4) * head->priors * map.w * map.h}};
     struct value *made =

@@ -22,6 +22,10 @@ static void labels_read_in_every_form(void **state)
         "id,name,remarks\n0,cat,checked\n1,20 km/h,\"slow, round\"\n",
         "index;mid;Display_Name\n0;\"a;b\";cat\n1;/m/05;\"20 km/h\"\n",
         "Signs, pets, and more\n0,cat\n1,20 km/h\n",
+        "0,cat,,\n1,20 km/h,,\n",
+        "0,n01440764,cat\n1,n01443537,20 km/h\n",
+        "0,tench, Tinca\n1,20 km/h\n",
+        "0,\"a,b\"\n1,\"20 km/h\"\n",
         "[\"cat\", \"20 km/h\"]",
         "{\"1\": [\"n01443537\", \"20 km/h\"], \"0\": \"cat\"}",
         "{\"objects\": [{\"label\": \"cat\"}, {\"label\": \"20 km/h\", \"color_bgr\": [1, 2, 3]}]}",
@@ -37,6 +41,15 @@ static void labels_read_in_every_form(void **state)
     }
     struct labels labels;
     assert_false(labels_parse(&pool, bytes_of_text("id,a,b\n0,cat,x\n1,dog,y\n"), &labels, &err));
+    static const char *const tables[] = {"0,cat,255,0,0\n1,dog,0,9,0\n", "0, cat, x\n1, dog, y\n",
+                                         "Pets\n0\t/m/01\tcat\n1\t/m/02\tdog\n",
+                                         "0;cat;\n1;dog;checked\n"};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        assert_fails(labels_parse(&pool, bytes_of_text(tables[i]), &labels, &err), &err,
+                     ERR_INVALID_MODEL, "add a header");
+    assert_ok(labels_parse(&pool, bytes_of_text("0,tench, Tinca\n1,cat, puss\n"), &labels, &err),
+              &err);
+    assert_string_equal(labels_name(&labels, 1), "cat, puss");
     assert_ok(labels_parse(&pool, bytes_of_text("id,name\n0,tench, Tinca\n1,dog\n"), &labels, &err),
               &err);
     assert_string_equal(labels_name(&labels, 0), "tench, Tinca");

@@ -187,8 +187,8 @@ bool rpmsg_endpoint_send(const struct rpmsg_endpoint *endpoint, const void *mess
         sent = endpoint->is_socket ? send(endpoint->send_fd, message, size, MSG_NOSIGNAL)
                                    : write(endpoint->send_fd, message, size);
     while (sent < 0 && errno == EINTR);
-    return sent == (ssize_t)size || fail(err, ERR_UNAVAILABLE, "cannot send to it: %s",
-                                         strerror(sent < 0 ? errno : EMSGSIZE));
+    /* A message goes whole or not at all, and older releases of TI's sockets give 0 for success. */
+    return sent >= 0 || fail(err, ERR_UNAVAILABLE, "cannot send to it: %s", strerror(errno));
 }
 
 ssize_t rpmsg_endpoint_receive(const struct rpmsg_endpoint *endpoint, void *message,

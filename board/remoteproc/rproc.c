@@ -1,12 +1,14 @@
 #include "board/remoteproc/rproc.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "board/memory_map.h"
 #include "board/remoteproc/sysfs.h"
 
 static int by_name(const void *a, const void *b)
@@ -159,14 +161,28 @@ bool rproc_start(const struct rproc *rproc, const char *firmware, uint64_t deadl
                 "reboot the board");
 }
 
+/* TI's older kernels have these names in the driver, not in the device tree. */
+static const char *built_in_firmware(const struct rproc *rproc)
+{
+    static const char *const files[][2] = {{DSP1_NAME, "dra7-dsp1-fw.xe66"},
+                                           {DSP2_NAME, "dra7-dsp2-fw.xe66"},
+                                           {IPU1_NAME, "dra7-ipu1-fw.xem4"},
+                                           {IPU2_NAME, "dra7-ipu2-fw.xem4"}};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (strcmp(rproc->name, files[i][0]) == 0)
+            return files[i][1];
+    return "";
+}
+
 struct rproc_settings rproc_usual_settings(const struct rproc *rproc, const char *our_firmware)
 {
     struct rproc_settings now, at_boot = {.recovery = "enabled", .power = "auto"};
     sysfs_read(rproc->path, "firmware", now.firmware, sizeof now.firmware);
     sysfs_read(recovery_folder(rproc).text, "recovery", now.recovery, sizeof now.recovery);
     sysfs_read(rproc->path, "device/power/control", now.power, sizeof now.power);
-    sysfs_read(rproc->path, "device/of_node/firmware-name", at_boot.firmware,
-               sizeof at_boot.firmware);
+    if (!sysfs_read(rproc->path, "device/of_node/firmware-name", at_boot.firmware,
+                    sizeof at_boot.firmware))
+        snprintf(at_boot.firmware, sizeof at_boot.firmware, "%s", built_in_firmware(rproc));
     return strcmp(now.firmware, our_firmware) == 0 ? at_boot : now;
 }
 

@@ -1,6 +1,6 @@
 /*
- * TI's AF_RPMSG, against a mock: this program's own socket, connect and bind, which check the
- * addresses and give out local socket pairs. It shows the calls made, not that a kernel takes them.
+ * TI's AF_RPMSG, against a mock: this program's own socket, connect, bind and send, which check the
+ * addresses and use local socket pairs. It shows the calls made, not that a kernel takes them.
  */
 #include "tests/support/test.h"
 
@@ -19,6 +19,7 @@ enum { FAMILY = 41, TAKEN_ADDRESS = 900 };
 
 static struct mock {
     int count;
+    bool send_gives_zero; /* on success, as in older releases of TI's driver */
     struct mock_socket {
         int ours, theirs;
         uint32_t connected_to, bound_to;
@@ -70,6 +71,12 @@ int bind(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
     return 0;
 }
 
+ssize_t send(int fd, const void *buf, size_t n, int flags)
+{
+    ssize_t sent = sendto(fd, buf, n, flags, NULL, 0);
+    return sent > 0 && mock.send_gives_zero ? 0 : sent;
+}
+
 /* The folder's name must not be taken for a pattern. */
 static bool open_with(struct rpmsg_endpoint *endpoint, const char *below,
                       enum rpmsg_interface interface, int family)
@@ -97,6 +104,9 @@ static void one_socket_sends_and_another_receives(void **state)
     char text[8];
     assert_ok(rpmsg_endpoint_send(&endpoint, "ask", 4, &err), &err);
     assert_int_equal(read(sender->ours, text, sizeof text), 4);
+    mock.send_gives_zero = true;
+    assert_ok(rpmsg_endpoint_send(&endpoint, "again", 6, &err), &err);
+    assert_int_equal(read(sender->ours, text, sizeof text), 6);
     assert_int_equal(write(receiver->ours, "answer", 7), 7);
     assert_int_equal(rpmsg_endpoint_receive(&endpoint, text, sizeof text), 7);
     assert_string_equal(text, "answer");

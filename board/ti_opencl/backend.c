@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -20,6 +21,7 @@ struct ti_backend {
     struct ti_core cores[BACKEND_MAX_CORES];
     struct ti_launcher launchers[BACKEND_MAX_CORES];
     int open_cores, open_launchers;
+    int lock_fd;
     unsigned awake_kinds;
     struct ti_supervisor supervisor;
     bool supervised;
@@ -107,6 +109,8 @@ static void close_backend(struct backend *backend)
     while (ti->open_launchers > 0)
         ti_launcher_close(&ti->launchers[--ti->open_launchers]);
     ti_processors_let_sleep(ti->options.root, ti->awake_kinds);
+    if (ti->lock_fd >= 0)
+        close(ti->lock_fd);
     free(ti);
 }
 
@@ -194,9 +198,7 @@ static void describe(struct ti_backend *ti, const struct ti_inventory *inventory
     if (history->mode != HISTORY_FRESH)
         snprintf(setting, sizeof setting, "%d,%d (%s)", (int)history->weights.early,
                  (int)history->weights.late,
-                 history->mode == HISTORY_GIVEN ? "as given"
-                 : history->frozen              ? "found to freeze the ranges"
-                                                : "no setting froze the ranges");
+                 history->mode == HISTORY_GIVEN ? "as given" : "found to freeze the ranges");
     snprintf(ti->backend.note, sizeof ti->backend.note, "TI OpenCL %s, network heap %s, history %s",
              inventory->version, text_of_size(ti->cores[0].claim.network_heap).text, setting);
     log_info("%s", ti->backend.note);
@@ -220,7 +222,8 @@ static bool query(const struct ti_opencl_options *options, struct ti_inventory *
 static bool start(struct ti_backend *ti, struct ti_inventory *inventory, struct error *err)
 {
     const struct ti_opencl_options *options = &ti->options;
-    if (!history_parse(options, &ti->history, err) || !query(options, inventory, err) ||
+    if (!history_parse(options, &ti->history, err) ||
+        !ti_processors_lock(options->root, &ti->lock_fd, err) || !query(options, inventory, err) ||
         !choose_cores(ti, inventory, err))
         return false;
     /* An earlier daemon may have been killed with its workers. */
@@ -228,7 +231,7 @@ static bool start(struct ti_backend *ti, struct ti_inventory *inventory, struct 
     if (!ti_processors_keep_awake(options->root, ti->awake_kinds, err) ||
         !open_launchers(ti, err) || !privilege_drop_all(err) || !open_cores(ti, err))
         return false;
-    history_settle(&ti->history, &ti->cores[0]);
+    history_settle(&ti->history, ti->cores, ti->open_cores);
     ti->supervised = ti_supervisor_start(&ti->supervisor, ti->cores, ti->open_cores, err);
     return ti->supervised;
 }
@@ -241,6 +244,7 @@ struct backend *ti_opencl_open(const struct ti_opencl_options *options, struct e
         return NULL;
     }
     ti->options = *options;
+    ti->lock_fd = -1;
     ti->backend = (struct backend){.name = "ti-opencl", .ops = &ops};
 
     struct ti_inventory inventory;

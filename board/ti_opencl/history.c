@@ -120,25 +120,42 @@ static bool try_weights(struct probe *probe, struct ti_core *core, struct ti_his
     return true;
 }
 
-void history_settle(struct history_setting *setting, struct ti_core *core)
+static bool try_core(struct ti_core *core, struct ti_history weights, bool *frozen,
+                     struct error *err)
+{
+    struct pool pool = {0};
+    struct probe probe = {0};
+    *frozen = false;
+    bool ran = make_probe(&pool, core->claim.kind, &probe, err) &&
+               try_weights(&probe, core, weights, frozen, err);
+    if (probe.group)
+        ti_group_destroy(probe.group);
+    pool_free(&pool);
+    return ran;
+}
+
+void history_settle(struct history_setting *setting, struct ti_core *cores, int count)
 {
     if (setting->mode != HISTORY_AUTO)
         return;
     struct error err;
-    struct pool pool = {0};
-    struct probe probe = {0};
-    bool ran = make_probe(&pool, core->claim.kind, &probe, &err);
+    bool ran = true;
     for (int weight = 100; ran && !setting->frozen && weight >= 0; weight -= 100) {
         struct ti_history weights = {weight, weight, setting->weights.margin};
-        ran = try_weights(&probe, core, weights, &setting->frozen, &err);
+        /* Each kind of core has its own build of TI's library. */
+        setting->frozen = true;
+        for (int i = 0; setting->frozen && i < count; i++)
+            if (i == 0 || cores[i].claim.kind != cores[i - 1].claim.kind)
+                ran = try_core(&cores[i], weights, &setting->frozen, &err);
         if (setting->frozen)
             setting->weights = weights;
     }
-    if (!setting->frozen)
-        log_warning("found no setting that freezes the ranges%s%s, so results depend a little on "
-                    "earlier frames; --ti-history fresh avoids that, slowly",
+    if (!setting->frozen) {
+        log_warning("found no setting that freezes the ranges%s%s, so a model with stored ranges "
+                    "is loaded anew for each frame; --ti-history 20,5 is faster, but its results "
+                    "depend on earlier frames",
                     ran ? "" : ": ", ran ? "" : err.message);
-    if (probe.group)
-        ti_group_destroy(probe.group);
-    pool_free(&pool);
+        setting->mode = HISTORY_FRESH;
+        setting->frozen = true;
+    }
 }

@@ -23,5 +23,5 @@ struct history_setting {
 bool history_parse(const struct ti_opencl_options *options, struct history_setting *setting,
                    struct error *err);
 
-/* Settles HISTORY_AUTO by running a small network on the core. Failing that, TI's weights stay. */
-void history_settle(struct history_setting *setting, struct ti_core *core);
+/* Settles HISTORY_AUTO by running a small network on each kind of core, or else turns fresh. */
+void history_settle(struct history_setting *setting, struct ti_core *cores, int count);

@@ -16,7 +16,8 @@ static const struct option_spec specs[] = {
      "CMEM for each core's tensors; left out, 64M or as much of that as fits", 64 << 10, 1 << 30},
     {"ti-history", OPTION_TEXT, FIELD(history), "MODE",
      "how stored ranges are kept from following earlier frames: auto finds the setting that "
-     "freezes them, fresh loads the model anew for each frame, and 20,5 is TI's running average",
+     "freezes them or else uses fresh, fresh loads the model anew for each frame, and 20,5 is "
+     "TI's running average",
      .check = check_history},
     {"ti-margin", OPTION_INT, FIELD(margin), "PERCENT", "widens the ranges after the first frame",
      0, 100},

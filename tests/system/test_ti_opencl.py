@@ -10,7 +10,7 @@ import time
 
 import pytest
 from boards import TiKernel, TiMock
-from harness import program, wait_until
+from harness import program, run, wait_until
 from rpc import WAIT_SECONDS, raw
 
 ELTWISE, SPLIT = 5, 13
@@ -164,6 +164,15 @@ def test_the_cores_stay_awake_until_the_daemon_stops(start):
     assert daemon.kernel.values("device/power/control") == ["auto"] * 3
 
 
+def test_a_second_daemon_is_refused_until_the_first_is_gone(start):
+    first = start("--cores", "dsp=1")
+    flags = [*first.mock.flags, "--cores", "dsp=1", "--listen", "tcp://127.0.0.1:0"]
+    assert "another tidld" in run("tidld", *flags, env=first.mock.env, status=1).stderr
+    assert first.kernel.values("device/power/control") == ["on", "on", "auto"]
+    first.kill()
+    start("--cores", "dsp=1")
+
+
 def test_the_memory_of_another_users_program_is_never_freed(tmp_path):
     """TI's tool would take that program for dead, unless it may signal any process."""
     mock, root = TiMock(tmp_path / "board"), os.getuid() == 0
@@ -277,7 +286,7 @@ def test_selftest_needs_the_admin_role(start_daemon, tidlctl, tmp_path):
     [
         (0, "auto", "steady", "keep this"),
         (100, "20,5", "drift", "--ti-history auto"),
-        (-1, "auto", "drift", "--ti-history fresh"),
+        (-1, "auto", "steady", "keep this"),
         (-1, "fresh", "steady", "keep this"),
     ],
 )
@@ -286,6 +295,11 @@ def test_selftest_says_which_history_to_use(start, tidlctl, freeze, history, ran
     report = tidlctl.json("selftest", server=daemon)
     assert [core["ranges"] for core in report["cores"]] == [ranges, ranges]
     assert advice in report["advice"]
+
+
+def test_a_history_that_freezes_only_the_eves_is_not_used(start, tidlctl):
+    report = tidlctl.json("selftest", server=start("--cores", "eve=1,dsp=1", dsp_freeze=-1))
+    assert [core["ranges"] for core in report["cores"]] == ["steady", "steady"]
 
 
 def test_selftest_names_a_wrong_layer_and_not_those_after_it(start, tidlctl):

@@ -201,6 +201,7 @@ static void process(const struct call *call)
     if (has_fault(call, "error"))
         return;
 
+    group.on_dsp = call->core[0] == 'd';
     group_compute(&group, context, request + 24);
     if (call->arguments[2].form != NULL_BUFFER)
         fill_trace(buffer(call, 2, (size_t)group.net->layer_count * 16 * 48));

@@ -147,6 +147,8 @@ static void follow_last_frame(struct loaded_group *group)
 {
     int weight = group->history[group->frames > 10];
     int freezing = setting("TI_MOCK_FREEZE", 100);
+    if (group->on_dsp)
+        freezing = setting("TI_MOCK_DSP_FREEZE", freezing);
     int past_percent = freezing == 100 ? weight : freezing == 0 ? 100 - weight : 50;
     if (past_percent == 100 && group->margin == 0)
         return;

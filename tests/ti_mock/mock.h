@@ -18,7 +18,8 @@
  *
  * The board, with the defaults: TI_MOCK_EVES=2, TI_MOCK_DSPS=2, TI_MOCK_CMEM_MB=384,
  * TI_MOCK_VERSION=01.01.19.00, and TI_MOCK_FREEZE=100, the history weight that freezes the ranges
- * (0, 100, or -1 for neither). With TI_MOCK_NO_CMEM=1 the runtime exits at its first call,
+ * (0, 100, or -1 for neither); TI_MOCK_DSP_FREEZE gives the DSPs another.
+ * With TI_MOCK_NO_CMEM=1 the runtime exits at its first call,
  * and it aborts there if TI_MOCK_LAD names a pipe that it may not write.
  * TI_MOCK_MISCOMPUTES, TI_MOCK_REFUSES and TI_MOCK_DIES_OF each name a layer type by its number.
  * A layer takes one millisecond of cycles.
@@ -79,6 +80,7 @@ struct loaded_group {
     struct layer_set layers;
     int layer_count;
     bool keeps_all; /* buffer reuse is 0 */
+    bool on_dsp;
     int history[2], margin, frames;
     uint8_t *heap;
     uint32_t context_size;

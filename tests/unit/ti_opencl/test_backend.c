@@ -257,7 +257,7 @@ static void the_history_that_freezes_ranges_is_found(void **state)
     } cases[] = {
         {"100", "auto", "history 100,100 (found", true},
         {"0", "Auto", "history 0,0 (found", true},
-        {"-1", "auto", "history 20,5 (no setting", false},
+        {"-1", "auto", "history fresh", true},
         {"-1", "fresh", "history fresh", true},
         {"100", "30, 7", "history 30,7 (as given)", false},
     };

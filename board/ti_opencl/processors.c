@@ -49,7 +49,8 @@ bool ti_processor_has_opencl(const struct rproc *rproc)
     return has;
 }
 
-/* The folder is the same inside and outside the service's sandbox, and holding it gives no rights. */
+/* The folder is the same inside and outside the service's sandbox, and holding it gives no rights.
+ */
 bool ti_processors_lock(const char *root, int *fd, struct error *err)
 {
     struct sysfs_path folder = sysfs_path("%s/sys/class/remoteproc", root ? root : "");

@@ -92,6 +92,22 @@ def test_folders_as_macos_and_file_servers_name_them(tidlctl, package, tmp_path)
     assert (score["pictures"], score["correct"]) == (3, 3)
 
 
+def test_eval_and_import_count_every_format_of_picture(tidlctl, package, tmp_path):
+    (tmp_path / "set/bag").mkdir(parents=True)
+    for name, shown in {
+        "cover.png": "bag",
+        "1.bmp": "coat",
+        "2.tif": "coat",
+        "3.webp": "coat",
+    }.items():
+        Image.open(DEMO / f"samples/{shown}.png").save(tmp_path / "set/bag" / name, lossless=True)
+    score = tidlctl.json("eval", package, tmp_path / "set")
+    assert (score["pictures"], score["top1"]) == (4, 0.25)
+    words = ["--preset", "unit", "--calibrate", tmp_path / "set", "--validate", DEMO / "samples"]
+    said = tidlctl("import", SOURCE, "-o", tmp_path / "net", "--force", *words).stdout
+    assert "Calibrated on 4 " in said
+
+
 def test_a_flat_folder_with_many_classes(tidlctl, tmp_path):
     count = 20_000
     weights = np.zeros((count, 1, 1, 1), np.float32)
@@ -218,3 +234,14 @@ def test_miou_counts_each_labelled_pixel(tidlctl, tmp_path, mode):
     ]
     assert [row["iou"] for row in score["classes"]] == pytest.approx(wanted)
     assert (score["pictures"], score["miou"]) == (1, pytest.approx(np.mean(wanted)))
+
+
+@pytest.mark.heavy
+def test_the_default_range_costs_tis_classifier_no_accuracy(tidlctl, ctl, data):
+    config = data / "tidl/test/testvecs/config/infer/tidl_config_j11_v2.txt"
+    listing = data / "labelled/imagenet/score.txt"
+    ctl("load", "m", config)
+    served = json.loads(ctl("--json", "eval", "m", listing).stdout)["top1"]
+    assert served == pytest.approx(0.684, abs=0.01)
+    assert tidlctl.json("eval", config, listing)["top1"] == served
+    assert tidlctl.json("eval", config, listing, "--range", "stored")["top1"] < served - 0.03

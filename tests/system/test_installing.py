@@ -140,3 +140,16 @@ def test_the_python_package_scores_a_folder(source, daemon, demo_package, tmp_pa
     settings = {"PYTHONPATH": tmp_path / "site", "TIDLD_SERVER": daemon.url}
     printed = output_of(sys.executable, "-c", example, cwd=tmp_path, **settings)
     assert re.fullmatch(r"(9|10) of 10 right\n", printed)
+
+
+def test_configure_takes_protoc_where_there_is_no_protoc_c(tmp_path):
+    """Only the configuring is tried, so protoc is a stand-in that never runs."""
+    tools = tmp_path / "bin"
+    tools.mkdir()
+    for name in set(os.listdir("/usr/bin")) - {"protoc", "protoc-c"}:
+        (tools / name).symlink_to(f"/usr/bin/{name}")
+    (tools / "protoc").symlink_to(shutil.which("false"))
+    words = ["-S", ROOT, "-B", tmp_path / "build", "-G", "Ninja"]
+    output_of(shutil.which("cmake"), *words, "-DCMAKE_IGNORE_PATH=/usr/bin;/bin", PATH=tools)
+    command = f"{tools}/protoc --plugin=protoc-gen-c={tools}/protoc-gen-c"
+    assert command in (tmp_path / "build/build.ninja").read_text()

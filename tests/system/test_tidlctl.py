@@ -179,3 +179,14 @@ def test_a_full_disk_is_a_failure(daemon):
         done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, check=False)
     assert done.returncode == 1
     assert b"cannot write to standard output" in done.stderr
+
+
+def test_a_configs_files_beside_it_come_before_the_working_directorys(ctl, make_model, tmp_path):
+    beside, decoy = make_model(), make_model(seed=2)
+    (tmp_path / "net.bin").write_bytes(beside.net)
+    (tmp_path / "param.bin").write_bytes(beside.param)
+    config = tmp_path / "config.txt"
+    config.write_text("netBinFile = net.bin\nparamsBinFile = param.bin\npreProcType = 4\n")
+    said = ctl("load", "m", config, cwd=decoy.folder).stdout
+    assert all(f"Read {tmp_path}/{name}" in said for name in ("net.bin", "param.bin"))
+    assert "version 1 is active" in ctl("load", "m", config, cwd=tmp_path).stdout

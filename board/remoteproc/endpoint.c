@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/rpmsg.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -194,6 +195,10 @@ bool rpmsg_endpoint_send(const struct rpmsg_endpoint *endpoint, const void *mess
 ssize_t rpmsg_endpoint_receive(const struct rpmsg_endpoint *endpoint, void *message,
                                size_t capacity)
 {
+    /* Until its first message has come, TI's socket fails a read with ENOTCONN and does not block.
+     */
+    if (endpoint->is_socket && poll(&(struct pollfd){endpoint->receive_fd, POLLIN}, 1, -1) < 0)
+        return -1;
     ssize_t size = read(endpoint->receive_fd, message, capacity);
     if (size != 0)
         return size;

@@ -27,8 +27,8 @@ bool rpmsg_endpoint_send(const struct rpmsg_endpoint *endpoint, const void *mess
                          struct error *err);
 
 /*
- * Blocks for one message, and gives its size or -1 with errno set; a signal gives EINTR. This is
- * the only way to wait: to poll /dev/rpmsgN can freeze the kernel when the core crashes.
+ * Blocks for one message, and gives its size or -1 with errno set; a signal gives EINTR. Do not
+ * poll the descriptor instead: on /dev/rpmsgN that can freeze the kernel when the core crashes.
  */
 ssize_t rpmsg_endpoint_receive(const struct rpmsg_endpoint *endpoint, void *message,
                                size_t capacity);

@@ -5,8 +5,10 @@
 #include "tests/support/test.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
@@ -88,6 +90,25 @@ static bool open_with(struct rpmsg_endpoint *endpoint, const char *below,
                                interface, family, &err);
 }
 
+/* Until its first message has come, TI's socket fails a read at once, as one that never blocks. */
+static void the_first_answer_is_waited_for(void **state)
+{
+    (void)state;
+    struct rpmsg_endpoint endpoint;
+    assert_ok(open_with(&endpoint, "virtio1/virtio1.rpmsg-proto.-1.61/driver", RPMSG_AUTO, FAMILY),
+              &err);
+    assert_int_equal(fcntl(endpoint.receive_fd, F_SETFL, O_NONBLOCK), 0);
+    pid_t core = fork();
+    if (core == 0) {
+        usleep(50000);
+        _exit(write(socket_of(endpoint.receive_fd)->ours, "hello", 6) != 6);
+    }
+    char text[8];
+    assert_int_equal(rpmsg_endpoint_receive(&endpoint, text, sizeof text), 6);
+    assert_int_equal(waitpid(core, NULL, 0), core);
+    rpmsg_endpoint_close(&endpoint);
+}
+
 static void one_socket_sends_and_another_receives(void **state)
 {
     (void)state;
@@ -160,6 +181,7 @@ static void the_family_follows_the_kernels_release(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_first_answer_is_waited_for),
         cmocka_unit_test(one_socket_sends_and_another_receives),
         cmocka_unit_test(the_family_is_tried_only_if_asked_for_or_bound),
         cmocka_unit_test(the_family_follows_the_kernels_release),

@@ -276,7 +276,8 @@ def test_a_shadow_answers_nobody_and_is_compared(start_daemon, make_model, tmp_p
     loaded = client.load("m", make_model("segmenter", seed=2), shadow=True)
     assert (loaded["active"], loaded["shadow"]) == (1, 2)
     daemon.stop()
-    client = start_daemon("--store", tmp_path).connect()
+    daemon = start_daemon("--store", tmp_path)
+    client = daemon.connect()
 
     def shadow(version=None):
         return client.call("stats", model="m", version=version)["shadow"]
@@ -300,6 +301,9 @@ def test_a_shadow_answers_nobody_and_is_compared(start_daemon, make_model, tmp_p
     assert client.call("model.activate", name="m", version=2)["shadow"] is None
     assert shadow() is None
     assert "own shadow" in client.refusal("model.shadow", name="m", version=2).message
+    # Shadows rest after running beside live frames, as above. A new daemon owes no such rest.
+    daemon.stop()
+    client = start_daemon("--store", tmp_path).connect()
     client.call("model.shadow", name="m", version=1, share=0.25)
     for count in range(8):
         client.call("infer", model="m", input=frames[0])

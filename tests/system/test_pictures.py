@@ -107,7 +107,7 @@ def test_cameras_quirks_are_accepted_and_damage_is_not(seen):
     for data, complaint in [
         (clean[:half], "cut short"),
         (quirks["JFIF 2"][:half], "cut short"),
-        (clean[:half] + end, "Corrupt JPEG data"),
+        (clean[:half] + end, "premature end|0xd9 instead of RST"),
         (body + bytes(range(1, 200)) + end, "extraneous bytes"),
         (progressive[:-2] + 100 * last_scan + end, "--max-scans"),
     ]:

@@ -1,5 +1,5 @@
 /* tidlctl check: what TI's cores would make of a network, before anything runs. */
-#include "client/cli/check.h"
+#include "client/cli/check/check.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/rng.h"
 #include "client/cli/commands.h"
-#include "client/cli/diff_report.h"
+#include "client/cli/diff/report.h"
 #include "client/cli/infer/served_model.h"
 #include "client/cli/input/model_ref.h"
 #include "client/cli/output/overwrite.h"

@@ -2,7 +2,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "client/cli/commands.h"
-#include "client/cli/eval_task.h"
+#include "client/cli/eval/task.h"
 #include "client/cli/input/pictures.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/overwrite.h"

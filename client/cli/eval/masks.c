@@ -1,5 +1,5 @@
 /* A segmenter's mean intersection over union. */
-#include "client/cli/eval_task.h"
+#include "client/cli/eval/task.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/terminal.h"
 #include "client/compare/mask_overlap.h"

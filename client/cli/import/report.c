@@ -1,4 +1,4 @@
-#include "client/cli/import_report.h"
+#include "client/cli/import/report.h"
 
 #include "base/text.h"
 #include "base/wording.h"

@@ -1,4 +1,4 @@
-#include "client/cli/eval_model.h"
+#include "client/cli/eval/model.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* A classifier's top-1 and top-5. A tie goes to the lower index, as in the classes that infer
  * shows. */
-#include "client/cli/eval_task.h"
+#include "client/cli/eval/task.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/terminal.h"
 #include "engine/postprocess/agreement.h"

@@ -1,7 +1,7 @@
 /* The ways to score a model: against true classes, boxes or masks, or against another model. */
 #pragma once
 
-#include "client/cli/eval_model.h"
+#include "client/cli/eval/model.h"
 #include "client/compare/dataset.h"
 
 struct evaluation {

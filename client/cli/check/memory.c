@@ -1,6 +1,6 @@
 /* Whether a network fits the memory that a board's cores have. */
 #include "base/text.h"
-#include "client/cli/check.h"
+#include "client/cli/check/check.h"
 
 enum { TI_BORDER = 4 };
 

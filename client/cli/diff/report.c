@@ -1,4 +1,4 @@
-#include "client/cli/diff_report.h"
+#include "client/cli/diff/report.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* A detector's mean average precision. */
 #include "base/file.h"
-#include "client/cli/eval_task.h"
+#include "client/cli/eval/task.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/terminal.h"
 #include "client/compare/precision.h"

@@ -1,6 +1,6 @@
 /* `tidlctl check --dot`: a box for each layer, inside a box for each group. */
 #include "base/text.h"
-#include "client/cli/check.h"
+#include "client/cli/check/check.h"
 #include "client/cli/output/terminal.h"
 
 /* Within a quoted label, where Graphviz reads backslashes and HTML entities. */

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/wording.h"
-#include "client/cli/check.h"
+#include "client/cli/check/check.h"
 #include "client/cli/output/table.h"
 #include "engine/place/flow.h"
 

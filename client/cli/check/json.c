@@ -1,7 +1,7 @@
 /* `tidlctl --json check`. docs/placement.md lists the fields. */
-#include "base/clock.h"
-#include "client/cli/check.h"
 #include "client/cli/output/json.h"
+#include "base/clock.h"
+#include "client/cli/check/check.h"
 #include "engine/place/flow.h"
 
 static json_t *json_of_ns(uint64_t ns)

@@ -1,4 +1,4 @@
-#include "client/cli/eval_task.h"
+#include "client/cli/eval/task.h"
 
 #include <stdlib.h>
 

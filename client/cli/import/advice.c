@@ -1,6 +1,6 @@
-#include "client/cli/import_advice.h"
+#include "client/cli/import/advice.h"
 
-#include "client/cli/import_report.h"
+#include "client/cli/import/report.h"
 #include "client/compare/report.h"
 
 static bool compare_failed_frames(struct pool *pool, const struct import *import,

@@ -1,7 +1,7 @@
 /* How sure the estimate of speed is, and what would raise it. */
 #include <math.h>
 
-#include "client/cli/check.h"
+#include "client/cli/check/check.h"
 #include "engine/place/cost.h"
 
 enum { MOST_EVES = 4, SPARSITY_STEPS = 20 };

@@ -1,7 +1,7 @@
 /* How often a model answers as another does, which needs no labels. */
 #include <math.h>
 
-#include "client/cli/eval_task.h"
+#include "client/cli/eval/task.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/table.h"
 #include "engine/postprocess/agreement.h"

@@ -7,6 +7,7 @@
 #include "client/cli/output/json.h"
 #include "client/cli/output/overwrite.h"
 #include "client/cli/output/progress.h"
+#include "client/package/label_file.h"
 #include "engine/verify/verify.h"
 
 static struct eval_flags {

@@ -3,6 +3,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/output/served.h"
 #include "client/cli/remote/boards.h"
+#include "client/package/label_file.h"
 #include "client/package/package.h"
 #include "engine/place/groups.h"
 

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "client/package/label_file.h"
 
 enum { MOST_CLASSES = 1 << 20 };
 

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "client/compare/dataset.h"
 #include "client/package/ti_config.h"
+#include "client/pictures/picture_file.h"
 #include "engine/image/picture.h"
 
 #define DELIMITERS "\t,;"
@@ -140,7 +141,7 @@ static char *cut_after_path(char *line)
     for (char *at = line; (at = strpbrk(at, " \t,;\"")); at++) {
         char separator = *at;
         *at = '\0';
-        if (is_frame_file(line)) {
+        if (picture_file_has_frames(line)) {
             char *rest = at + 1 + strspn(at + 1, " ");
             return rest + (!strchr(DELIMITERS, separator) && *rest && strchr(DELIMITERS, *rest));
         }
@@ -201,7 +202,7 @@ static bool read_list(struct reader *reader, const char *path, struct error *err
         if (!*line || *line == '#')
             continue;
         char *rest = cut_after_path(line);
-        if (!rest && !reader->dataset->count && !is_frame_file(line)) {
+        if (!rest && !reader->dataset->count && !picture_file_has_frames(line)) {
             read_header(reader, line); /* or a title */
             continue;
         }

@@ -24,20 +24,14 @@ struct true_box precision_place_box(const struct found_box *box,
     return (struct true_box){box->label, edges[0], edges[1], edges[2], edges[3]};
 }
 
-static double area_of(const struct true_box *box)
-{
-    return (box->right - box->left) * (box->bottom - box->top);
-}
-
-/* With a crowd, it is the share of the found box that lies inside. */
+/* With a region of COCO's `iscrowd`, it is the share of the found box that lies inside. */
 static double overlap_of(const struct true_box *found, const struct true_box *truth)
 {
-    double width = fmin(found->right, truth->right) - fmax(found->left, truth->left);
-    double height = fmin(found->bottom, truth->bottom) - fmax(found->top, truth->top);
-    if (found->label != truth->label || width <= 0 || height <= 0)
+    struct box a = {found->left, found->top, found->right, found->bottom};
+    struct box b = {truth->left, truth->top, truth->right, truth->bottom};
+    if (found->label != truth->label || box_intersection(a, b) == 0)
         return 0;
-    double both = width * height;
-    return both / (area_of(found) + (truth->is_crowd ? 0 : area_of(truth) - both));
+    return truth->is_crowd ? box_intersection(a, b) / box_area(a) : box_overlap(a, b);
 }
 
 /* `taken` has a bit for each overlap at which a true box has been found already. */

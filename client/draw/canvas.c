@@ -65,8 +65,9 @@ static struct samples samples_of(const struct canvas *canvas, struct colour colo
 {
     if (canvas->is_rgb)
         return (struct samples){{colour.red, colour.green, colour.blue}};
-    bool is_709 = canvas->colour.matrix == YUV_BT709, is_full = canvas->colour.full_range;
-    double red = is_709 ? 0.2126 : 0.299, blue = is_709 ? 0.0722 : 0.114;
+    bool is_full = canvas->colour.full_range;
+    struct luma_weights weights = yuv_luma_weights(canvas->colour.matrix);
+    double red = weights.red, blue = weights.blue;
     double luma = red * colour.red + (1 - red - blue) * colour.green + blue * colour.blue;
     double chroma = (is_full ? 254.0 : 224.0) / 255 / 2;
     return (struct samples){{(uint8_t)lround(is_full ? luma : 16 + luma * 219 / 255),

@@ -10,6 +10,7 @@
 #include "client/import/quantise/closeness.h"
 #include "client/import/quantise/encode.h"
 #include "client/import/quantise/quantise.h"
+#include "client/package/label_file.h"
 #include "engine/postprocess/model_outputs.h"
 #include "engine/verify/verify.h"
 

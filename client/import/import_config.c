@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/wording.h"
+#include "client/package/normalisation.h"
 #include "client/package/ti_config.h"
 #include "engine/model/net.h"
 

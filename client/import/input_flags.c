@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "client/import/import_input.h"
 #include "client/import/presets.h"
+#include "client/package/normalisation.h"
 
 /* One input's choice while the flags change it. */
 struct target {

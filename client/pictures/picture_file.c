@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/endian.h"
+#include "base/file.h"
 
 static const struct codec *own_codec(struct bytes start)
 {
@@ -41,4 +42,20 @@ bool picture_file_identify(struct pool *pool, struct bytes content, struct pictu
                                 image.width,
                                 image.height};
     return true;
+}
+
+bool picture_has_extension(const char *path)
+{
+    static const char *const extensions[] = {".jpg", ".jpeg", ".jpe", ".jfif", ".png",
+                                             ".ppm", ".pgm",  ".pnm", ".bmp",  ".dib",
+                                             ".tif", ".tiff", ".webp"};
+    for (size_t i = 0; i < COUNT_OF(extensions); i++)
+        if (file_has_extension(path, extensions[i]))
+            return true;
+    return false;
+}
+
+bool picture_file_has_frames(const char *path)
+{
+    return picture_has_extension(path) || file_has_extension(path, ".y");
 }

@@ -1,4 +1,4 @@
-/* Decoded pictures, and writing them to files. */
+/* Decoded pictures, and encoding them. */
 #pragma once
 
 #include "base/buffer.h"
@@ -41,9 +41,3 @@ bool image_make_colour(struct pool *pool, struct image *image, struct error *err
 bool image_encode_png(const struct image *image, struct buffer *out, struct error *err);
 bool image_encode_jpeg(const struct image *image, struct buffer *out, struct error *err);
 bool image_encode_pnm(const struct image *image, struct buffer *out, struct error *err);
-
-/* Fails unless the name ends in .png, .jpg, .jpeg, .ppm, .pgm or .pnm. */
-bool image_check_file_name(const char *path, struct error *err);
-
-/* Writes the format that the name's extension asks for. */
-bool image_write(const char *path, const struct image *image, struct error *err);

@@ -37,6 +37,17 @@ struct yuv_colour {
     bool full_range;
 };
 
+/* The shares of red and blue in luma. Green has the rest. */
+struct luma_weights {
+    double red, blue;
+};
+
+static inline struct luma_weights yuv_luma_weights(enum yuv_matrix matrix)
+{
+    return matrix == YUV_BT709 ? (struct luma_weights){0.2126, 0.0722}
+                               : (struct luma_weights){0.299, 0.114};
+}
+
 struct picture {
     enum picture_format format;
     struct bytes data;
@@ -86,12 +97,6 @@ bool picture_identify(struct bytes data, struct picture *picture, struct error *
 
 /* What kind of file that we do not read the data starts like, such as "a GIF"; or NULL. */
 const char *picture_foreign_format(struct bytes data);
-
-/* Whether a file's name marks it as a picture that we read, as when listing a folder. */
-bool picture_has_extension(const char *path);
-
-/* The same, or as one of TI's `.y` files of raw frames. */
-bool is_frame_file(const char *path);
 
 struct picture_size {
     int width, height;     /* upright */

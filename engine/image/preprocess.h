@@ -23,12 +23,6 @@ struct normalisation {
 
 #define NORMALISATION_NONE ((struct normalisation){.scale = {1, 1, 1}})
 
-/* Each reads "A" or "A,B,C" into PREPROCESS_PLANES values, which may be fractions such as 1/255. */
-bool normalisation_parse_mean(struct pool *pool, const char *text, double *values,
-                              struct error *err);
-bool normalisation_parse_scale(struct pool *pool, const char *text, double *values,
-                               struct error *err);
-
 /*
  * An input of one or two planes gets grey in the first, and one of three or more gets colour in the
  * first three. Further planes are zero. Shrinking averages areas, and enlarging is bilinear except

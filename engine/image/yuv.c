@@ -173,8 +173,8 @@ struct matrix {
 
 static struct matrix matrix_of(struct yuv_colour colour)
 {
-    double red = colour.matrix == YUV_BT709 ? 0.2126 : 0.299;
-    double blue = colour.matrix == YUV_BT709 ? 0.0722 : 0.114, green = 1 - red - blue;
+    struct luma_weights weights = yuv_luma_weights(colour.matrix);
+    double red = weights.red, blue = weights.blue, green = 1 - red - blue;
     double luma = 8192 * (colour.full_range ? 1 : 255.0 / 219);
     double chroma = 2 * 8192 * (colour.full_range ? 1 : 255.0 / 224);
     return (struct matrix){colour.full_range ? 0 : 16,

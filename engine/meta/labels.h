@@ -1,6 +1,7 @@
 /* The names and colours of a model's classes. */
 #pragma once
 
+#include "base/json.h"
 #include "engine/image/image.h"
 
 struct label {
@@ -16,13 +17,14 @@ struct labels {
     size_t count;
 };
 
-/*
- * Reads a name on each line, which may follow a synset or an index; TI's JSON with colours; a JSON
- * list, or map from index to name; or the label map of Caffe-SSD or TensorFlow.
- */
-bool labels_parse(struct pool *pool, struct bytes content, struct labels *labels,
-                  struct error *err);
-bool labels_read(struct pool *pool, const char *path, struct labels *labels, struct error *err);
+enum { LABELS_MAX = 100000 };
+
+/* A list of classes without names. */
+bool labels_create(struct pool *pool, size_t count, struct labels *labels, struct error *err);
+
+/* Reads a list of names or of {label, id, color_bgr}, or a map from index to name. */
+bool labels_from_json(struct pool *pool, const json_t *json, struct labels *labels,
+                      struct error *err);
 
 /* NULL if the class has no name. */
 const char *labels_name(const struct labels *labels, size_t index);

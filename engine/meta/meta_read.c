@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "engine/meta/fields.h"
 #include "engine/meta/meta_keys.h"
+#include "engine/model/validate.h"
 
 const char *const meta_order_names[] = {"bgr", "rgb", NULL};
 const char *const meta_fit_names[] = {"stretch", "crop", "cover", "centre", "letterbox", NULL};
@@ -18,8 +19,6 @@ static const char *const top_keys[] = {"decode", "digests",    "tail",       "fo
                                        "layers", "source",     NULL};
 static const char *const preprocess_keys[] = {
     "ti_type", "order", "fit", "resize", "crop_fraction", "pad", "top_left", "mean", "scale", NULL};
-
-#define invalid(err, ...) fail(err, ERR_INVALID_MODEL, __VA_ARGS__)
 
 /* One number stands for every plane. */
 static bool read_planes(const json_t *object, const char *key, double *planes, struct error *err)

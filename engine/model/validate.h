@@ -9,6 +9,8 @@ enum {
     MAX_WINDOW = 4096,      /* kernel, stride, dilation and padding */
 };
 
+#define IMPORT_AGAIN "the model is damaged, so import it again"
+
 #define invalid(err, ...) fail(err, ERR_INVALID_MODEL, __VA_ARGS__)
 
 /* Puts the layer before the message, and the way out after one that has none. */

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "engine/postprocess/suppress.h"
-
 #define SAME_BOX_OVERLAP 0.5
 #define SAME_POINT_DISTANCE 0.02f
 
@@ -12,7 +10,7 @@ static bool has_box(const struct prediction *prediction, const struct found_box 
     for (size_t i = 0; i < prediction->box_count; i++) {
         const struct found_box *box = &prediction->boxes[i];
         if (box->label == wanted->label && box->score >= PREDICTION_USUAL_THRESHOLD &&
-            box_overlap(box, wanted) >= SAME_BOX_OVERLAP)
+            box_overlap(box_of_found(box), box_of_found(wanted)) >= SAME_BOX_OVERLAP)
             return true;
     }
     return false;

@@ -151,7 +151,7 @@ struct decode prediction_recognise(struct frame_outputs outputs)
     return decode;
 }
 
-static bool summarise_values(struct prediction *prediction)
+static void summarise_values(struct prediction *prediction)
 {
     enum { CHUNK = 256 };
     size_t count = output_count(&prediction->output);
@@ -168,7 +168,6 @@ static bool summarise_values(struct prediction *prediction)
         }
     }
     prediction->mean /= (double)count;
-    return true;
 }
 
 static bool read_class_number(struct pool *pool, struct prediction *prediction, struct error *err)
@@ -198,7 +197,8 @@ static bool predict(struct pool *pool, struct frame_outputs outputs, const struc
     case PREDICTION_POINTS:
         return points_find(pool, decode, outputs.input, prediction, err);
     default:
-        return summarise_values(prediction);
+        summarise_values(prediction);
+        return true;
     }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/meta/meta.h"
+#include "engine/model/box.h"
 #include "engine/postprocess/output.h"
 
 enum prediction_kind {
@@ -26,6 +27,11 @@ struct found_box {
     size_t label;
     float score, left, top, right, bottom;
 };
+
+static inline struct box box_of_found(const struct found_box *found)
+{
+    return (struct box){found->left, found->top, found->right, found->bottom};
+}
 
 struct found_point {
     float x, y, score; /* the score is NAN if the network gives none */

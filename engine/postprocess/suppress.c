@@ -35,7 +35,8 @@ static void keep_best(struct candidates *candidates)
     }
 }
 
-void candidates_add(struct candidates *candidates, struct found_box box)
+/* Adds a box, unless its score is too low or an edge is no number. */
+static void add_box(struct candidates *candidates, struct found_box box)
 {
     if (!(box.score >= candidates->threshold) ||
         !isfinite(box.score + box.left + box.top + box.right + box.bottom))
@@ -54,25 +55,9 @@ void candidates_add_classes(struct candidates *candidates, struct found_box box,
         if (candidates->every_class || i + 1 == class_count) {
             box.label = candidates->every_class ? i : best;
             box.score = factor * scores[box.label];
-            candidates_add(candidates, box);
+            add_box(candidates, box);
         }
     }
-}
-
-static double area_of(const struct found_box *box)
-{
-    return ((double)box->right - box->left) * ((double)box->bottom - box->top);
-}
-
-double box_overlap(const struct found_box *a, const struct found_box *b)
-{
-    struct found_box shared = {.left = MAX(a->left, b->left),
-                               .top = MAX(a->top, b->top),
-                               .right = MIN(a->right, b->right),
-                               .bottom = MIN(a->bottom, b->bottom)};
-    if (shared.right <= shared.left || shared.bottom <= shared.top)
-        return 0;
-    return area_of(&shared) / (area_of(a) + area_of(b) - area_of(&shared));
 }
 
 void candidates_suppress(struct candidates *candidates, double overlap, size_t most)
@@ -83,8 +68,8 @@ void candidates_suppress(struct candidates *candidates, double overlap, size_t m
     for (size_t i = 0; i < candidates->count && kept < most; i++) {
         bool hidden = false;
         for (size_t k = 0; k < kept && !hidden; k++)
-            hidden =
-                boxes[k].label == boxes[i].label && box_overlap(&boxes[k], &boxes[i]) > overlap;
+            hidden = boxes[k].label == boxes[i].label &&
+                     box_overlap(box_of_found(&boxes[k]), box_of_found(&boxes[i])) > overlap;
         if (!hidden)
             boxes[kept++] = boxes[i];
     }

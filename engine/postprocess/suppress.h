@@ -16,9 +16,6 @@ struct candidates {
 bool candidates_start(struct pool *pool, struct postprocess_options options,
                       struct candidates *candidates, struct error *err);
 
-/* Adds a box, unless its score is too low or an edge is no number. */
-void candidates_add(struct candidates *candidates, struct found_box box);
-
 /*
  * Adds the box under its best class, or under every class. Class `i` has the score `factor` times
  * `scores[i]`, and those before `first_class` are background.
@@ -28,6 +25,3 @@ void candidates_add_classes(struct candidates *candidates, struct found_box box,
 
 /* Leaves at most `most`, best first, of which no two of a class overlap by more than `overlap`. */
 void candidates_suppress(struct candidates *candidates, double overlap, size_t most);
-
-/* Intersection over union. */
-double box_overlap(const struct found_box *a, const struct found_box *b);

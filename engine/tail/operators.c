@@ -23,15 +23,6 @@ int tail_op_operands(enum tail_op op)
     return ops[op].operands;
 }
 
-enum tail_op tail_op_reduces_by(enum tail_op op)
-{
-    return op == TAIL_REDUCE_SUM       ? TAIL_ADD
-           : op == TAIL_REDUCE_PRODUCT ? TAIL_MUL
-           : op == TAIL_REDUCE_MAX     ? TAIL_MAX
-           : op == TAIL_REDUCE_MIN     ? TAIL_MIN
-                                       : TAIL_OP_COUNT;
-}
-
 static bool is_whole(double number, int64_t least, int64_t most)
 {
     return number >= (double)least && number <= (double)most && number == trunc(number);

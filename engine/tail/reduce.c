@@ -31,6 +31,15 @@ static float reduce_row(enum tail_op op, const float *in, size_t length)
     return partial[0];
 }
 
+enum tail_op tail_op_reduces_by(enum tail_op op)
+{
+    return op == TAIL_REDUCE_SUM       ? TAIL_ADD
+           : op == TAIL_REDUCE_PRODUCT ? TAIL_MUL
+           : op == TAIL_REDUCE_MAX     ? TAIL_MAX
+           : op == TAIL_REDUCE_MIN     ? TAIL_MIN
+                                       : TAIL_OP_COUNT;
+}
+
 void tail_reduce(const struct tail_job *job)
 {
     enum tail_op op = tail_op_reduces_by(job->operation->op);

@@ -4,14 +4,13 @@
  */
 #include <math.h>
 
+#include "engine/model/box.h"
 #include "engine/tail/kernels.h"
 
-static float overlap(const float *a, const float *b)
+static struct box box_at(const float *corners, size_t index)
 {
-    float area_a = (a[2] - a[0]) * (a[3] - a[1]), area_b = (b[2] - b[0]) * (b[3] - b[1]);
-    float first = MIN(a[2], b[2]) - MAX(a[0], b[0]), second = MIN(a[3], b[3]) - MAX(a[1], b[1]);
-    float shared = MAX(first, 0) * MAX(second, 0);
-    return area_a > 0 && area_b > 0 ? shared / (area_a + area_b - shared) : 0;
+    corners += 4 * index;
+    return (struct box){corners[0], corners[1], corners[2], corners[3]};
 }
 
 static bool is_suppressed(const struct tail_job *job, const float *end, size_t box, size_t class)
@@ -22,7 +21,7 @@ static bool is_suppressed(const struct tail_job *job, const float *end, size_t b
         if ((size_t)row[1] != class)
             continue;
         if ((size_t)row[0] == box || ++of_class >= job->operation->arguments[2] ||
-            overlap(corners + 4 * (size_t)row[0], corners + 4 * box) >
+            (float)box_overlap(box_at(corners, (size_t)row[0]), box_at(corners, box)) >
                 (float)job->operation->arguments[1])
             return true;
     }

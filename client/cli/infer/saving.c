@@ -11,6 +11,7 @@
 #include "client/cli/output/overwrite.h"
 #include "client/compare/trace_folder.h"
 #include "client/draw/draw.h"
+#include "client/pictures/picture_write.h"
 
 static bool is_stdout(const char *path)
 {

@@ -1,7 +1,7 @@
 /* Splitting a stream of JPEGs, as ffmpeg, GStreamer and HTTP cameras write it, or cat of photos. */
 #pragma once
 
-#include "engine/image/jpeg_attachments.h"
+#include "client/pictures/jpeg_attachments.h"
 
 /* A zeroed one is at the start of a stream. */
 struct mjpeg_splitter {

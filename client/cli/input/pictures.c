@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "client/pictures/picture_file.h"
 #include "engine/image/picture.h"
 
 bool pictures_is_picture(const char *path)

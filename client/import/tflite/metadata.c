@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/bytes.h"
+#include "client/package/label_file.h"
 
 enum { MODEL_METADATA = 6, ENTRY_NAME = 0, ENTRY_BUFFER };
 enum { METADATA_SUBGRAPHS = 3, SUBGRAPH_INPUTS = 2, SUBGRAPH_OUTPUTS };

@@ -2,11 +2,8 @@
 
 #include "base/endian.h"
 #include "engine/kernels/reference/layers.h"
+#include "engine/model/box.h"
 #include "engine/model/priors.h"
-
-struct box {
-    double xmin, ymin, xmax, ymax;
-};
 
 struct candidate {
     float score;
@@ -171,17 +168,6 @@ static struct box decode_box(const struct search *search, uint32_t prior)
     return (struct box){x - w / 2, y - h / 2, x + w / 2, y + h / 2};
 }
 
-static double overlap(const struct box *a, const struct box *b)
-{
-    double w = MIN(a->xmax, b->xmax) - MAX(a->xmin, b->xmin);
-    double h = MIN(a->ymax, b->ymax) - MAX(a->ymin, b->ymin);
-    if (w <= 0 || h <= 0)
-        return 0;
-    return w * h /
-           ((a->xmax - a->xmin) * (a->ymax - a->ymin) + (b->xmax - b->xmin) * (b->ymax - b->ymin) -
-            w * h);
-}
-
 static bool goes_first(struct candidate a, struct candidate b)
 {
     return a.score > b.score || (a.score == b.score && a.prior < b.prior);
@@ -246,7 +232,7 @@ static void suppress_within_class(struct search *search, int32_t label)
         struct box box = decode_box(search, best.prior);
         bool hidden = false;
         for (int32_t i = 0; i < kept && !hidden; i++)
-            hidden = overlap(&box, &search->kept[i]) > limit;
+            hidden = box_overlap(box, search->kept[i]) > limit;
         if (hidden)
             continue;
         if (!add_found(search, (struct found){box, best.score, label}))
@@ -262,8 +248,8 @@ static void write_rows(const struct search *search, uint8_t *rows)
     for (int32_t i = 0; i < search->detection->keep_top_k; i++) {
         bool used = i < search->found_count;
         struct found f = used ? search->found[i] : (struct found){0};
-        double row[DETECTION_ROW] = {used ? 0 : -1, f.label,    f.score,   f.box.xmin,
-                                     f.box.ymin,    f.box.xmax, f.box.ymax};
+        double row[DETECTION_ROW] = {used ? 0 : -1, f.label,     f.score,     f.box.left,
+                                     f.box.top,     f.box.right, f.box.bottom};
         for (int j = 0; j < DETECTION_ROW; j++, rows += sizeof(float))
             store_le_float(rows, (float)row[j]);
     }

@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 #include "client/import/import_config.h"
+#include "client/package/label_file.h"
+#include "client/package/normalisation.h"
 #include "client/package/ti_config.h"
 #include "daemon/service/tokens.h"
 #include "engine/meta/meta.h"

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/file.h"
+#include "client/package/label_file.h"
 #include "client/package/package.h"
 #include "client/package/ti_config.h"
 #include "tests/support/random_net.h"

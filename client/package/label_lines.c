@@ -1,11 +1,11 @@
-/* Labels as text: a name on each line, with or without numbers, or a label map. */
+#include "client/package/label_lines.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
-#include "engine/meta/meta_keys.h"
 
 enum { SYNSET_LENGTH = 9, MOST_DIGITS = 5, MOST_TITLE_LINES = 16 };
 

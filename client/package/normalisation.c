@@ -1,8 +1,9 @@
+#include "client/package/normalisation.h"
+
 #include <math.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "engine/image/preprocess.h"
 
 static bool parse_fraction(char *text, double *value, struct error *err)
 {

@@ -1,4 +1,4 @@
-#include "engine/image/jpeg_attachments.h"
+#include "client/pictures/jpeg_attachments.h"
 
 #include <string.h>
 

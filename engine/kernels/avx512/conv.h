@@ -51,6 +51,7 @@ struct vnni_layout {
     size_t band_bytes;  /* a row's output, while it waits to be pooled or interleaved */
     size_t starts_at, band_at, sums_at, worker_bytes, kept_at, batch_kept_bytes;
     uint64_t scratch_bytes;
+    double cycles; /* predicted, for the whole layer */
 };
 
 /* Tries each method, unfolding and height of band. False if none suits. */

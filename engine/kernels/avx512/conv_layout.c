@@ -8,15 +8,10 @@ enum {
     BATCH_ROWS = 128,
 };
 
-struct candidate {
-    struct vnni_layout layout;
-    double cycles;
-};
-
 struct search {
     const struct kernel_request *request;
     struct weight_sample weights;
-    struct candidate best;
+    struct vnni_layout best;
 };
 
 /* Bundles that lie a multiple of a page apart would meet in the same sets of the cache. */
@@ -159,8 +154,9 @@ static void try_band(struct search *search, struct vnni_layout layout,
         layout.recomputes = search->request->variant % 5 < 2;
 
     cycles += outputs * (planes->pitch == planes->x.out ? 6 : 7);
-    if (!search->best.cycles || cycles < search->best.cycles)
-        search->best = (struct candidate){layout, cycles};
+    layout.cycles = cycles * planes->groups;
+    if (!search->best.cycles || layout.cycles < search->best.cycles)
+        search->best = layout;
 }
 
 static void try_planes(struct search *search, enum method method, struct conv_axis y,
@@ -255,6 +251,6 @@ bool vnni_lay_out(const struct kernel_request *request, struct vnni_layout *layo
     for (enum method method = 0; method < METHOD_COUNT; method++)
         if (!request->variant || (int)method == request->variant % METHOD_COUNT)
             try_method(&search, method, y, x);
-    *layout = search.best.layout;
+    *layout = search.best;
     return search.best.cycles && lay_out_scratch(request, layout);
 }

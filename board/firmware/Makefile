@@ -22,6 +22,7 @@ COMPILE := $(TOOLS)-gcc -march=c674x -msdata=none -std=c11 -O2 -ffreestanding -f
 LINK := -nostdlib -T $(WORK)/link.ld -Wl,--gc-sections -Wl,--strip-debug $(WORK)/libfirmware.a -lgcc
 
 SOURCES := base/error.c base/pool.c engine/kernels/arithmetic.c engine/kernels/conv_axis.c \
+	engine/kernels/spans.c \
 	$(wildcard engine/model/*.c engine/kernels/reference/*.c engine/run/plan*.c engine/dsp/*.c) \
 	$(wildcard $(addprefix board/firmware/,*.c runtime/*.c kernels/*.c kernels/loops/*.S c66x/*.[cS]))
 OBJECTS := $(patsubst %,$(WORK)/%.o,$(filter-out %/main.c,$(SOURCES)))

@@ -8,7 +8,8 @@ static int32_t strides_to_cover(int32_t distance, int32_t stride)
     return stride <= 2 ? (distance + stride - 1) >> (stride - 1) : DIVIDE_UP(distance, stride);
 }
 
-struct inside axis_inside(const struct conv_axis *axis, int32_t phase, int32_t from, int32_t count)
+struct inside conv_axis_inside(const struct conv_axis *axis, int32_t phase, int32_t from,
+                               int32_t count)
 {
     int32_t start = from * axis->stride + phase_origin(axis, phase);
     int32_t first = strides_to_cover(-start, axis->stride);
@@ -40,7 +41,7 @@ int32_t conv_least_pitch(const struct conv_axis *x)
 {
     int32_t columns = x->out + x->halo, padding = 0;
     for (int32_t phase = 0; phase < x->phases; phase++) {
-        struct inside inside = axis_inside(x, phase, 0, columns);
+        struct inside inside = conv_axis_inside(x, phase, 0, columns);
         int32_t needed = MAX(inside.end, columns - inside.first);
         padding = MAX(padding, needed - x->out);
     }

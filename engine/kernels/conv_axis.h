@@ -46,7 +46,8 @@ struct inside {
 };
 
 /* For the `count` positions from output position `from` on. */
-struct inside axis_inside(const struct conv_axis *axis, int32_t phase, int32_t from, int32_t count);
+struct inside conv_axis_inside(const struct conv_axis *axis, int32_t phase, int32_t from,
+                               int32_t count);
 
 /* A layer's axes, as a convolution's.  */
 void conv_axes(const struct net *net, const struct layer *layer, struct conv_axis *y,

@@ -26,7 +26,7 @@ SECTIONS
         *.S.o(.text .text.*) *libgcc.a:_*divsi3.o(.text .text.*)
         *:conv_run.c.o(.text.*) *:conv_kernels.c.o(.text.*) *:conv_measure.c.o(.text.*)
         *:conv_emit.c.o(.text.*) *:move.c.o(.text.*) *:requantise.c.o(.text.*)
-        *(.text.axis_inside)
+        *(.text.conv_axis_inside)
         *(.text .text.*)
         . = ALIGN(32);
     } :code

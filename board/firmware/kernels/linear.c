@@ -2,32 +2,10 @@
 #include <string.h>
 
 #include "board/firmware/kernels/drivers.h"
+#include "engine/kernels/spans.h"
 
 /* The pair kernel reads a byte past its last pixel. */
 enum { TERM_BYTES = DSP_PIECE + 8 };
-
-/* A run of outputs that one formula covers: a channel, a Concat's input, or a whole EltWise. */
-struct span {
-    size_t length;
-    int terms;
-    const uint8_t *in[LAYER_MAX_TENSORS];
-    enum dtype dtypes[LAYER_MAX_TENSORS];
-    int32_t factors[LAYER_MAX_TENSORS];
-    int32_t bias, slope;
-};
-
-struct sweep {
-    const struct layer_call *call;
-    struct span span;
-    struct range *seen; /* while measuring */
-    struct dsp_narrower narrower;
-    uint8_t *out;
-};
-
-static bool has_slope(const struct sweep *sweep)
-{
-    return sweep->call->layer->activation == ACT_PRELU;
-}
 
 static void apply_slope(const struct span *span, int32_t *acc, int count)
 {
@@ -40,10 +18,8 @@ static void apply_slope(const struct span *span, int32_t *acc, int count)
             acc[i] = prelu(acc[i], span->slope);
 }
 
-static int32_t *accumulate(const struct sweep *sweep, const uint8_t *const *in, size_t at,
-                           int count)
+static int32_t *accumulate(const struct span *span, const uint8_t *const *in, size_t at, int count)
 {
-    const struct span *span = &sweep->span;
     struct dsp_l1 *l1 = dsp_l1();
     struct tap_pair pairs[LAYER_MAX_TENSORS];
     int32_t start = span->bias, *acc = l1->acc;
@@ -62,115 +38,67 @@ static int32_t *accumulate(const struct sweep *sweep, const uint8_t *const *in, 
         for (int k = 0; k < span->terms; k++)
             acc[i] += span->factors[k] * (int8_t)l1->pixels.bytes[k * TERM_BYTES + i];
     }
-    if (has_slope(sweep))
+    if (span->has_slope)
         apply_slope(span, acc, count);
     return acc;
 }
 
-/* A single term that keeps its order has its extremes where its input has. */
-static void measure_term(struct sweep *sweep)
+static void measure_span(const struct span *span, void *context)
 {
-    const struct span *span = &sweep->span;
-    struct range elements = dsp_element_range(span->in[0], span->length, span->dtypes[0]);
-    int32_t slope = has_slope(sweep) ? span->slope : 256;
-    struct range seen =
-        range_with(*sweep->seen, prelu(span->factors[0] * elements.low + span->bias, slope));
-    *sweep->seen = range_with(seen, prelu(span->factors[0] * elements.high + span->bias, slope));
+    struct range *seen = context;
+    if (span_is_monotonic(span)) {
+        struct range elements = dsp_element_range(span->in[0], span->length, span->dtypes[0]);
+        *seen = range_joined(*seen, span_range(span, elements));
+        return;
+    }
+    for (size_t at = 0; at < span->length; at += DSP_PIECE) {
+        int count = (int)MIN(span->length - at, DSP_PIECE);
+        *seen = range_joined(*seen, dsp_range_of(accumulate(span, span->in, at, count), count));
+    }
 }
 
+struct writer {
+    struct dsp_narrower narrower;
+    size_t worth_a_table;
+};
+
 /* A long single term goes through its outputs for all 256 bytes. A Concat often changes none. */
-static void look_term_up(struct sweep *sweep)
+static void look_term_up(const struct span *span, struct writer *writer)
 {
     uint8_t *table = dsp_l1()->spare.bytes, *bytes = table + 256;
     for (int i = 0; i < 256; i++)
         bytes[i] = (uint8_t)i;
     const uint8_t *in = bytes;
-    dsp_narrow_run(&sweep->narrower, table, accumulate(sweep, &in, 0, 256), 256);
+    dsp_narrow_run(&writer->narrower, table, accumulate(span, &in, 0, 256), 256);
     if (memcmp(table, bytes, 256) == 0)
-        dsp_move_run(sweep->out, sweep->span.in[0], (int)sweep->span.length, 0);
+        dsp_move_run(span->out, span->in[0], (int)span->length, 0);
     else
-        dsp_look_up_run(sweep->out, sweep->span.in[0], table, sweep->span.length);
+        dsp_look_up_run(span->out, span->in[0], table, span->length);
 }
 
-static void sweep_span(struct sweep *sweep)
+static void write_span(const struct span *span, void *context)
 {
-    const struct span *span = &sweep->span;
-    if (sweep->seen && span->terms == 1 && span->slope >= 0) {
-        measure_term(sweep);
-    } else if (!sweep->seen && span->terms == 1 &&
-               span->length >= dsp_worth_a_table(sweep->call->layer)) {
-        look_term_up(sweep);
-    } else {
-        for (size_t at = 0; at < span->length; at += DSP_PIECE) {
-            int count = (int)MIN(span->length - at, DSP_PIECE);
-            const int32_t *acc = accumulate(sweep, span->in, at, count);
-            if (sweep->seen)
-                *sweep->seen = range_joined(*sweep->seen, dsp_range_of(acc, count));
-            else
-                dsp_narrow_run(&sweep->narrower, sweep->out + at, acc, count);
-        }
+    struct writer *writer = context;
+    if (span->terms == 1 && span->length >= writer->worth_a_table) {
+        look_term_up(span, writer);
+        return;
     }
-    sweep->out += span->length;
-}
-
-static void sweep_channels(struct sweep *sweep)
-{
-    const struct layer_call *call = sweep->call;
-    const struct layer *layer = call->layer;
-    struct span *span = &sweep->span;
-    bool gated = layer->type == LAYER_CHANNEL_PRODUCT;
-    size_t channels = dsp_linear_spans(call->net, layer);
-    int32_t ratio = gated ? 0 : bias_ratio(layer, call->acc_q);
-    span->length = shape_count(call_input(call, 0)->shape) / channels;
-    span->dtypes[0] = call_input(call, 0)->dtype;
-    for (size_t c = 0; c < channels; c++) {
-        span->in[0] = call->in[0] + c * span->length;
-        span->factors[0] = gated ? element_value(call_input(call, 1)->dtype, call->in[1][c])
-                                 : channel_weight(layer, c);
-        span->bias = gated ? 0 : scaled_bias(layer, c, ratio);
-        span->slope = has_slope(sweep) ? prelu_slope(layer, c) : 0;
-        sweep_span(sweep);
+    for (size_t at = 0; at < span->length; at += DSP_PIECE) {
+        int count = (int)MIN(span->length - at, DSP_PIECE);
+        dsp_narrow_run(&writer->narrower, span->out + at, accumulate(span, span->in, at, count),
+                       count);
     }
-}
-
-static void sweep_inputs(struct sweep *sweep)
-{
-    const struct layer_call *call = sweep->call;
-    struct span *span = &sweep->span;
-    bool concat = call->layer->type == LAYER_CONCAT;
-    int32_t multipliers[LAYER_MAX_TENSORS];
-    input_multipliers(call->layer, call->input_qs, multipliers);
-    for (int k = 0; k < call->layer->input_count; k++) {
-        int term = concat ? 0 : k;
-        span->terms = term + 1;
-        span->length = shape_count(call_input(call, k)->shape);
-        span->in[term] = call->in[k];
-        span->dtypes[term] = call_input(call, k)->dtype;
-        span->factors[term] = multipliers[k];
-        if (concat || k == call->layer->input_count - 1)
-            sweep_span(sweep);
-    }
-}
-
-static void sweep_layer(const struct layer_call *call, struct range *seen)
-{
-    struct sweep sweep = {call, {.terms = 1}, seen, .out = call->out[0]};
-    if (!seen)
-        sweep.narrower = dsp_narrower_for(&call->requant, 0);
-    if (call->layer->type == LAYER_CONCAT || call->layer->type == LAYER_ELTWISE)
-        sweep_inputs(&sweep);
-    else
-        sweep_channels(&sweep);
 }
 
 static void run_linear(struct layer_call *call)
 {
     if (call->measure) {
         struct range seen = EMPTY_RANGE;
-        sweep_layer(call, &seen);
+        spans_visit(call, measure_span, &seen);
         call_set_range(call, seen);
     }
-    sweep_layer(call, NULL);
+    struct writer writer = {dsp_narrower_for(&call->requant, 0), dsp_worth_a_table(call->layer)};
+    spans_visit(call, write_span, &writer);
 }
 
 static void run_product_or_maximum(struct layer_call *call)

@@ -44,7 +44,7 @@ void dsp_stage_begin(struct dsp_stage *stage)
 {
     const struct dsp_planes *p = stage->planes;
     for (int32_t phase = 0; phase < p->x.phases; phase++)
-        stage->columns[phase] = axis_inside(&p->x, phase, 0, p->x.out + p->x.halo);
+        stage->columns[phase] = conv_axis_inside(&p->x, phase, 0, p->x.out + p->x.halo);
     memset(stage->rows, 0, sizeof stage->rows);
     stage->band_first = -1;
     memset(stage->memory, stage->padding, (size_t)p->count * (size_t)stage->plane_bytes);
@@ -68,7 +68,8 @@ static void move_to_band(struct dsp_stage *stage, int32_t first, int32_t rows)
     const struct dsp_planes *p = stage->planes;
     for (int32_t phase = 0; phase < p->y.phases; phase++) {
         struct inside before = stage->rows[phase];
-        struct inside now = stage->rows[phase] = axis_inside(&p->y, phase, first, rows + p->y.halo);
+        struct inside now = stage->rows[phase] =
+            conv_axis_inside(&p->y, phase, first, rows + p->y.halo);
         if (before.first < now.first)
             pad_rows(stage, phase, before.first, MIN(before.end, now.first));
         if (before.end > now.end)

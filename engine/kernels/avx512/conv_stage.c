@@ -23,14 +23,15 @@ static void mask_phase(const struct vnni_layout *layout, const struct piecing *p
     enum sum_order order = layout->method == METHOD_BUNDLES ? ORDER_UNPACKED : ORDER_PLAIN;
     size_t count = (size_t)stager->counts[0],
            phases = (size_t)planes->y.phases * (size_t)planes->x.phases;
-    struct inside columns = axis_inside(&planes->x, phase % planes->x.phases, 0, planes->pitch);
+    struct inside columns =
+        conv_axis_inside(&planes->x, phase % planes->x.phases, 0, planes->pitch);
     for (size_t i = 0; i < count; i++) {
         uint64_t across = piece_columns(piecing, stager->pieces[i], columns.first, columns.end);
         uint64_t ordered = accumulator_lanes(order, across);
         for (int32_t band = 0; band < planes->bands; band++) {
             struct inside rows =
-                axis_inside(&planes->y, phase / planes->x.phases, band * planes->band_rows,
-                            planes->band_rows + planes->y.halo + VECTOR);
+                conv_axis_inside(&planes->y, phase / planes->x.phases, band * planes->band_rows,
+                                 planes->band_rows + planes->y.halo + VECTOR);
             uint64_t lanes = across & piece_rows(piecing, stager->pieces[i], rows.first, rows.end);
             stager->masks[((size_t)band * phases + (size_t)phase) * count + i] =
                 lanes == across ? ordered : accumulator_lanes(order, lanes);

@@ -27,10 +27,10 @@ struct plane_pooling {
     struct shape in, out;
     enum dtype in_type, out_type;
 };
-void pool_plane(const struct plane_pooling *pooling, const uint8_t *in, uint8_t *out);
+void reference_pool_plane(const struct plane_pooling *pooling, const uint8_t *in, uint8_t *out);
 
 /* The 2x2 pooling of a Convolution that has one. */
-struct plane_pooling fused_pooling(const struct net *net, const struct layer *layer);
+struct plane_pooling reference_fused_pooling(const struct net *net, const struct layer *layer);
 
 accumulate_fn reference_accumulate_inner_product, reference_accumulate_per_channel,
     reference_accumulate_eltwise;

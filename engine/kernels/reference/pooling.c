@@ -23,7 +23,7 @@ static int32_t pool_window(const struct plane_pooling *pooling, const uint8_t *i
     return pooling->kind == POOLING_MAX ? greatest : divide_down(sum + count / 2, count);
 }
 
-void pool_plane(const struct plane_pooling *pooling, const uint8_t *in, uint8_t *out)
+void reference_pool_plane(const struct plane_pooling *pooling, const uint8_t *in, uint8_t *out)
 {
     const struct window *w = &pooling->window;
     struct origin origin = window_origin(w, pooling->in);
@@ -36,7 +36,7 @@ void pool_plane(const struct plane_pooling *pooling, const uint8_t *in, uint8_t 
     }
 }
 
-struct plane_pooling fused_pooling(const struct net *net, const struct layer *layer)
+struct plane_pooling reference_fused_pooling(const struct net *net, const struct layer *layer)
 {
     const struct tensor *output = layer_output(net, layer, 0);
     return (struct plane_pooling){
@@ -59,8 +59,8 @@ static void run_windows(struct layer_call *call)
         pooling.out = (struct shape){input->shape.c, 1, 1};
     }
     for (size_t c = 0; c < (size_t)input->shape.c; c++)
-        pool_plane(&pooling, call->in[0] + c * shape_area(pooling.in),
-                   call->out[0] + c * shape_area(pooling.out));
+        reference_pool_plane(&pooling, call->in[0] + c * shape_area(pooling.in),
+                             call->out[0] + c * shape_area(pooling.out));
 }
 
 static void accumulate_average(const struct layer_call *call, size_t part, int32_t *accumulators)

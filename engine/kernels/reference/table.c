@@ -17,8 +17,9 @@ struct table_line table_line(const struct layer *layer, int32_t input_q, size_t 
     };
 }
 
-void table_fill(const struct table_line *line, enum dtype input_type, const struct requant *requant,
-                uint8_t bytes[256])
+/* The output for each input byte. */
+static void table_fill(const struct table_line *line, enum dtype input_type,
+                       const struct requant *requant, uint8_t bytes[256])
 {
     for (int byte = 0; byte < 256; byte++)
         bytes[byte] =

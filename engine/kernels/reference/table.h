@@ -40,7 +40,3 @@ static inline int32_t table_accumulator(const struct table_line *line, int eleme
     return table_between(line, position, params_float(line->knots, knot),
                          params_float(line->knots, knot + 1));
 }
-
-/* The output for each input byte. */
-void table_fill(const struct table_line *line, enum dtype input_type, const struct requant *requant,
-                uint8_t bytes[256]);

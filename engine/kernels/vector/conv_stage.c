@@ -61,8 +61,8 @@ static void copy_phase(const struct conv_layout *layout, struct band band, int32
 {
     const struct conv_axis *y = &layout->y, *x = &layout->x;
     int32_t phase_y = phase ? phase / x->phases : 0;
-    struct inside rows = axis_inside(y, phase_y, band.first, band.rows + y->halo);
-    struct inside columns = axis_inside(x, phase - phase_y * x->phases, 0, x->out + x->halo);
+    struct inside rows = conv_axis_inside(y, phase_y, band.first, band.rows + y->halo);
+    struct inside columns = conv_axis_inside(x, phase - phase_y * x->phases, 0, x->out + x->halo);
     if (rows.first == rows.end || columns.first == columns.end)
         return;
     struct patch patch = {

@@ -1,4 +1,5 @@
 /* BatchNorm, Bias, EltWise, Concat and ChannelProduct, a span at a time, and ReLU and ArgMax. */
+#include "engine/kernels/spans.h"
 #include "engine/kernels/vector/bytes16.h"
 #include "engine/kernels/vector/drivers.h"
 
@@ -6,23 +7,10 @@ enum { STRETCH = 512 }; /* pixels; its accumulators stay in the nearest cache */
 
 enum { WORTH_A_TRIAL = 4096 }; /* pixels; trying every byte costs as much as 256 */
 
-/* A run of outputs that one formula covers: a channel, a Concat's input, or a whole EltWise. */
-struct span {
-    size_t length;
-    int terms;
-    const uint8_t *in[LAYER_MAX_TENSORS];
-    uint8_t flips[LAYER_MAX_TENSORS];
-    int32_t factors[LAYER_MAX_TENSORS];
-    int32_t bias, slope;
-    enum eltwise_op op;
-};
-
 struct sweep {
     const struct layer_call *call;
-    struct span span;
     struct range *seen; /* while measuring */
     struct narrower narrower;
-    uint8_t *out;
 };
 
 /* Pixels past the end repeat the last, so that they cannot widen the range. */
@@ -42,13 +30,12 @@ static void scale_pixels(const struct microkernels *micro, const uint8_t *in, ui
 /* What to start from, so that a flipped byte counts as its element. */
 static int32_t flip_correction(const struct span *span, int term)
 {
-    return -span->flips[term] * span->factors[term];
+    return -unsigned_flip(span->dtypes[term]) * span->factors[term];
 }
 
-static void accumulate_stretch(const struct sweep *sweep, size_t at, size_t count,
-                               int32_t *restrict accumulators)
+static void accumulate_stretch(const struct sweep *sweep, const struct span *span, size_t at,
+                               size_t count, int32_t *restrict accumulators)
 {
-    const struct span *span = &sweep->span;
     const struct microkernels *micro = sweep->call->kernel->micro;
     size_t filled = ROUND_UP(count, BLOCK);
     bool sum = span->op == ELTWISE_SUM;
@@ -59,37 +46,35 @@ static void accumulate_stretch(const struct sweep *sweep, size_t at, size_t coun
         bool apart = k > 0 && !sum;
         int32_t *restrict other = accumulators + STRETCH, own = flip_correction(span, k);
         const int32_t *from = apart ? &own : k == 0 ? &start : NULL;
-        scale_pixels(micro, span->in[k] + at, span->flips[k], span->factors[k], from, count,
-                     apart ? other : accumulators);
+        scale_pixels(micro, span->in[k] + at, unsigned_flip(span->dtypes[k]), span->factors[k],
+                     from, count, apart ? other : accumulators);
         for (size_t i = 0; apart && i < filled; i++)
             accumulators[i] = span->op == ELTWISE_MAX ? MAX(accumulators[i], other[i])
                                                       : accumulators[i] * other[i];
     }
-    if (sweep->call->layer->activation == ACT_PRELU)
+    if (span->has_slope)
         for (size_t i = 0; i < filled; i++)
             accumulators[i] = prelu(accumulators[i], span->slope);
 }
 
-static void sweep_stretches(struct sweep *sweep)
+static void sweep_stretches(const struct sweep *sweep, const struct span *span)
 {
     int32_t *accumulators = sweep->call->scratch;
-    for (size_t at = 0; at < sweep->span.length; at += STRETCH) {
-        size_t count = MIN(sweep->span.length - at, STRETCH);
-        accumulate_stretch(sweep, at, count, accumulators);
+    for (size_t at = 0; at < span->length; at += STRETCH) {
+        size_t count = MIN(span->length - at, STRETCH);
+        accumulate_stretch(sweep, span, at, count, accumulators);
         if (sweep->seen)
             sweep->call->kernel->micro->measure(accumulators, NULL, DIVIDE_UP(count, BLOCK),
                                                 sweep->seen);
         else
-            narrow_pixels(&sweep->narrower, accumulators, count, sweep->out + at);
+            narrow_pixels(&sweep->narrower, accumulators, count, span->out + at);
     }
 }
 
 /* False for the rarer spans, which go through accumulators in memory. */
-static bool as_pair(const struct sweep *sweep, struct pair_sum *pair)
+static bool as_pair(const struct span *span, struct pair_sum *pair)
 {
-    const struct span *span = &sweep->span;
-    if (span->terms > 2 || span->op != ELTWISE_SUM || span->length < BLOCK ||
-        sweep->call->layer->activation == ACT_PRELU)
+    if (span->terms > 2 || span->op != ELTWISE_SUM || span->length < BLOCK || span->has_slope)
         return false;
     *pair =
         (struct pair_sum){{span->in[0], span->in[0]}, .bias = span->bias, .count = span->length};
@@ -97,44 +82,43 @@ static bool as_pair(const struct sweep *sweep, struct pair_sum *pair)
         if (span->factors[k] != (int16_t)span->factors[k])
             return false;
         pair->in[k] = span->in[k];
-        pair->flips[k] = span->flips[k];
+        pair->flips[k] = unsigned_flip(span->dtypes[k]);
         pair->factors[k] = (int16_t)span->factors[k];
         pair->bias += flip_correction(span, k);
     }
     return true;
 }
 
-static void sweep_pixels(struct sweep *sweep)
+static void sweep_pixels(const struct sweep *sweep, const struct span *span)
 {
     const struct microkernels *micro = sweep->call->kernel->micro;
     struct pair_sum pair;
-    if (!(sweep->seen || sweep->narrower.narrowing.factor) || !as_pair(sweep, &pair))
-        sweep_stretches(sweep);
+    if (!(sweep->seen || sweep->narrower.narrowing.factor) || !as_pair(span, &pair))
+        sweep_stretches(sweep, span);
     else if (sweep->seen)
         micro->measure_pair(&pair, sweep->seen);
     else
-        micro->narrow_pair(&pair, &sweep->narrower.narrowing, sweep->out);
+        micro->narrow_pair(&pair, &sweep->narrower.narrowing, span->out);
 }
 
 /* Tries a long span of one term on every byte. A Concat usually passes on one input as it is. */
-static void sweep_by_table(struct sweep *sweep)
+static void sweep_by_table(const struct sweep *sweep, const struct span *span)
 {
-    const struct span *span = &sweep->span;
     const struct microkernels *micro = sweep->call->kernel->micro;
     uint8_t bytes[UINT8_MAX + 1], results[sizeof bytes];
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (uint8_t)i;
-    struct sweep trial = *sweep;
-    trial.span.in[0] = bytes;
-    trial.span.length = sizeof bytes;
+    struct span trial = *span;
+    trial.in[0] = bytes;
+    trial.length = sizeof bytes;
     trial.out = results;
-    sweep_pixels(&trial);
+    sweep_pixels(sweep, &trial);
     if (memcmp(bytes, results, sizeof bytes) == 0)
-        memcpy(sweep->out, span->in[0], span->length);
-    else if (micro->looks_up_fastest || sweep->call->layer->activation == ACT_PRELU)
-        micro->look_up(results, span->in[0], span->length, sweep->out);
+        memcpy(span->out, span->in[0], span->length);
+    else if (micro->looks_up_fastest || span->has_slope)
+        micro->look_up(results, span->in[0], span->length, span->out);
     else
-        sweep_pixels(sweep);
+        sweep_pixels(sweep, span);
 }
 
 struct range vector_range_of_elements(const uint8_t *bytes, size_t count, enum dtype dtype)
@@ -147,105 +131,27 @@ struct range vector_range_of_elements(const uint8_t *bytes, size_t count, enum d
     return (struct range){low - flip, high - flip};
 }
 
-/* A straight line has its extremes where its input has. */
-static void measure_line(struct sweep *sweep)
+static void sweep_span(const struct span *span, void *context)
 {
-    const struct span *span = &sweep->span;
-    struct range in =
-        vector_range_of_elements(span->in[0], span->length, span->flips[0] ? DTYPE_S8 : DTYPE_U8);
-    *sweep->seen = range_with(*sweep->seen, span->factors[0] * in.low + span->bias);
-    *sweep->seen = range_with(*sweep->seen, span->factors[0] * in.high + span->bias);
-}
-
-static void sweep_span(struct sweep *sweep)
-{
-    const struct span *span = &sweep->span;
-    if (span->terms == 1 && sweep->seen && sweep->call->layer->activation != ACT_PRELU)
-        measure_line(sweep);
-    else if (span->terms == 1 && !sweep->seen && span->length >= WORTH_A_TRIAL)
-        sweep_by_table(sweep);
-    else
-        sweep_pixels(sweep);
-    sweep->out += span->length;
-}
-
-static void sweep_products(struct sweep *sweep)
-{
-    const struct layer_call *call = sweep->call;
-    const struct tensor *input = call_input(call, 0);
-    struct span *span = &sweep->span;
-    span->length = shape_area(input->shape);
-    span->flips[0] = unsigned_flip(input->dtype);
-    for (size_t c = 0; c < (size_t)input->shape.c; c++) {
-        span->in[0] = call->in[0] + c * span->length;
-        span->factors[0] = element_value(call_input(call, 1)->dtype, call->in[1][c]);
-        sweep_span(sweep);
+    const struct sweep *sweep = context;
+    if (sweep->seen && span_is_monotonic(span)) {
+        struct range in = vector_range_of_elements(span->in[0], span->length, span->dtypes[0]);
+        *sweep->seen = range_joined(*sweep->seen, span_range(span, in));
+    } else if (!sweep->seen && span->terms == 1 && span->length >= WORTH_A_TRIAL) {
+        sweep_by_table(sweep, span);
+    } else {
+        sweep_pixels(sweep, span);
     }
-}
-
-static void sweep_channels(struct sweep *sweep)
-{
-    const struct layer_call *call = sweep->call;
-    const struct layer *layer = call->layer;
-    struct span *span = &sweep->span;
-    int32_t ratio = bias_ratio(layer, call->acc_q);
-    span->length = shape_count(call_input(call, 0)->shape) / layer->biases.count;
-    span->flips[0] = unsigned_flip(call_input(call, 0)->dtype);
-    for (size_t c = 0; c < layer->biases.count; c++) {
-        span->in[0] = call->in[0] + c * span->length;
-        span->factors[0] = channel_weight(layer, c);
-        span->bias = scaled_bias(layer, c, ratio);
-        span->slope = layer->activation == ACT_PRELU ? prelu_slope(layer, c) : 0;
-        sweep_span(sweep);
-    }
-}
-
-static void sweep_inputs(struct sweep *sweep)
-{
-    const struct layer_call *call = sweep->call;
-    const struct layer *layer = call->layer;
-    struct span *span = &sweep->span;
-    bool concat = layer->type == LAYER_CONCAT;
-    int32_t multipliers[LAYER_MAX_TENSORS] = {1, 1};
-    if (concat || layer->op != ELTWISE_PRODUCT)
-        input_multipliers(layer, call->input_qs, multipliers);
-    for (int k = 0; k < layer->input_count; k++) {
-        int term = concat ? 0 : k;
-        span->length = shape_count(call_input(call, k)->shape);
-        span->in[term] = call->in[k];
-        span->flips[term] = unsigned_flip(call_input(call, k)->dtype);
-        span->factors[term] = multipliers[k];
-        if (concat)
-            sweep_span(sweep);
-    }
-    if (!concat) {
-        span->terms = layer->input_count;
-        span->op = layer->op;
-        sweep_span(sweep);
-    }
-}
-
-static void sweep_layer(const struct layer_call *call, struct range *seen)
-{
-    struct sweep sweep = {call, {.terms = 1, .op = ELTWISE_SUM}, seen, .out = call->out[0]};
-    if (!seen)
-        sweep.narrower = narrower_for(call);
-    if (call->layer->biases.count)
-        sweep_channels(&sweep);
-    else if (call->layer->type == LAYER_CHANNEL_PRODUCT)
-        sweep_products(&sweep);
-    else
-        sweep_inputs(&sweep);
 }
 
 static void run_elementwise(struct layer_call *call)
 {
     if (call->measure) {
         struct range seen = EMPTY_RANGE;
-        sweep_layer(call, &seen);
+        spans_visit(call, sweep_span, &(struct sweep){call, &seen});
         call_set_range(call, seen);
     }
-    sweep_layer(call, NULL);
+    spans_visit(call, sweep_span, &(struct sweep){call, NULL, narrower_for(call)});
 }
 
 void vector_elementwise(const struct kernel_request *request, struct kernel *kernel)

@@ -17,15 +17,20 @@ static inline float4 float4_load(const float *at)
     return value;
 }
 
+static inline float4 float4_of(float value)
+{
+    return (float4){value, value, value, value};
+}
+
 static inline void float4_store(float *at, float4 value)
 {
     memcpy(at, &value, sizeof value);
 }
 
-static inline float4 float4_add_scaled(float4 sum, float4 value, float scale)
+static inline float4 float4_add_scaled(float4 sum, float4 value, float4 scale)
 {
 #ifdef __ARM_NEON
-    return vmlaq_n_f32(sum, value, scale); /* GCC keeps plain operators off 32-bit NEON */
+    return vmlaq_f32(sum, value, scale); /* GCC keeps plain operators off 32-bit NEON */
 #else
     return sum + value * scale;
 #endif

@@ -1,11 +1,13 @@
 /*
- * Non-maximum suppression within each class, of N x 4 corners and N x C scores. Few boxes are kept,
- * so each is found by a scan for the best score that is left, which needs no memory.
+ * Non-maximum suppression within each class, of N x 4 corners and N x C scores. A tail has no
+ * memory to sort them all in, so it takes the best few that are left, until enough are kept.
  */
 #include <math.h>
 
 #include "engine/model/box.h"
 #include "engine/tail/kernels.h"
+
+enum { BATCH = 128 };
 
 static struct box box_at(const float *corners, size_t index)
 {
@@ -28,24 +30,52 @@ static bool is_suppressed(const struct tail_job *job, const float *end, size_t b
     return false;
 }
 
-void tail_suppress(const struct tail_job *job)
+/* Best first, and of equal scores the earliest. */
+struct batch {
+    size_t count, indexes[BATCH];
+};
+
+static void find_best(const struct tail_job *job, const float *kept_end, struct batch *batch)
 {
     const float *scores = job->operands[1].values;
-    size_t boxes = (size_t)job->operands[1].dims.at[0];
-    size_t classes = (size_t)job->operands[1].dims.at[1], count = boxes * classes;
-    float below_least = nextafterf((float)job->operation->arguments[0], -INFINITY);
-    float *end = job->out + dims_count(job->operation->dims);
-    bool exhausted = false;
-    for (float *row = job->out; row < end; row += TAIL_SUPPRESS_ROW) {
-        size_t best = count;
-        float most = below_least;
-        for (size_t i = 0; !exhausted && i < count; i++)
-            if (scores[i] > most && !is_suppressed(job, row, i / classes, i % classes))
-                most = scores[best = i];
-        size_t box = best / classes;
-        exhausted = best == count;
-        row[0] = (float)box;
-        row[1] = (float)(best % classes);
-        row[2] = exhausted ? 0 : most;
+    size_t classes = (size_t)job->operands[1].dims.at[1];
+    size_t count = (size_t)dims_count(job->operands[1].dims);
+    float bar = nextafterf((float)job->operation->arguments[0], -INFINITY);
+    batch->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!(scores[i] > bar) || is_suppressed(job, kept_end, i / classes, i % classes))
+            continue;
+        batch->count = MIN(batch->count + 1, BATCH);
+        size_t at = batch->count - 1;
+        for (; at > 0 && scores[i] > scores[batch->indexes[at - 1]]; at--)
+            batch->indexes[at] = batch->indexes[at - 1];
+        batch->indexes[at] = i;
+        if (batch->count == BATCH)
+            bar = scores[batch->indexes[BATCH - 1]];
     }
+}
+
+static float *write_row(float *row, size_t box, size_t class, float score)
+{
+    row[0] = (float)box;
+    row[1] = (float)class;
+    row[2] = score;
+    return row + TAIL_SUPPRESS_ROW;
+}
+
+void tail_suppress(const struct tail_job *job)
+{
+    const struct tail_operand *scores = &job->operands[1];
+    size_t classes = (size_t)scores->dims.at[1];
+    float *row = job->out, *end = row + dims_count(job->operation->dims);
+    for (struct batch batch = {BATCH}; batch.count == BATCH && row < end;) {
+        find_best(job, row, &batch);
+        for (size_t i = 0; i < batch.count && row < end; i++) {
+            size_t index = batch.indexes[i];
+            if (!is_suppressed(job, row, index / classes, index % classes))
+                row = write_row(row, index / classes, index % classes, scores->values[index]);
+        }
+    }
+    while (row < end)
+        row = write_row(row, (size_t)scores->dims.at[0], 0, 0);
 }

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/text.h"
 #include "base/wording.h"
@@ -20,21 +19,6 @@ struct match {
     const struct option_spec *spec;
     void *field;
 };
-
-bool text_list_add(struct pool *pool, struct text_list *list, const char *item, struct error *err)
-{
-    bool full = (list->count & (list->count - 1)) == 0; /* capacities are powers of two */
-    if (full) {
-        const char **items = POOL_NEW(pool, const char *, MAX(2 * list->count, 1), err);
-        if (!items)
-            return false;
-        for (int i = 0; i < list->count; i++)
-            items[i] = list->items[i];
-        list->items = items;
-    }
-    list->items[list->count++] = item;
-    return true;
-}
 
 static bool find_option(const struct parser *parser, const char *name, const char *dashes,
                         struct match *match, struct error *err)
@@ -63,17 +47,12 @@ static bool find_option(const struct parser *parser, const char *name, const cha
 static bool set_choice(const struct option_spec *spec, const char *value, int *field,
                        struct error *err)
 {
-    char listed[256] = "";
-    for (int i = 0; spec->choices[i]; i++) {
-        if (strcasecmp(spec->choices[i], value) == 0) {
-            *field = i;
-            return true;
-        }
-        const char *joint = i == 0 ? "" : spec->choices[i + 1] ? ", " : " or ";
-        size_t used = strlen(listed);
-        snprintf(listed + used, sizeof listed - used, "%s%s", joint, spec->choices[i]);
-    }
-    return fail(err, ERR_INVALID_ARGUMENT, "'%.60s' is not a choice; use %s", value, listed);
+    int choice = text_find_choice(value, spec->choices);
+    if (choice < 0)
+        return fail(err, ERR_INVALID_ARGUMENT, "'%.60s' is not a choice; use %s", value,
+                    text_of_choices(spec->choices).text);
+    *field = choice;
+    return true;
 }
 
 static bool set_size(const struct option_spec *spec, const char *value, size_t *field,
@@ -213,11 +192,7 @@ static char *bare_value(char *value)
         char next = *text_trim(closing + 1);
         return !next || next == '#' || next == ';' ? value + 1 : NULL;
     }
-    char *end = value;
-    while (*end && !(*end == '#' && (end == value || isspace((unsigned char)end[-1]))))
-        end++;
-    *end = '\0';
-    return text_trim(value);
+    return text_cut_comment(value);
 }
 
 static bool take_line(struct parser *parser, char *line, struct error *err)

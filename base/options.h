@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "base/pool.h"
+#include "base/text.h"
 
 enum option_type {
     OPTION_FLAG,   /* bool */
@@ -17,11 +17,6 @@ enum option_type {
     OPTION_TEXT,   /* const char *. This and the lists take an empty text unless min is 1 */
     OPTION_LIST,   /* struct text_list; the option may be repeated */
     OPTION_WORDS,  /* as OPTION_LIST, and it takes every word up to the next option */
-};
-
-struct text_list {
-    const char **items;
-    int count;
 };
 
 /* A table ends with a zeroed row. */
@@ -62,5 +57,3 @@ bool options_read_file(struct pool *pool, const struct option_set *sets, const c
 
 /* Prints every option, with the value now in its field as the default, unless that is zero. */
 void options_print_help(FILE *out, const struct option_set *sets);
-
-bool text_list_add(struct pool *pool, struct text_list *list, const char *item, struct error *err);

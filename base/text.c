@@ -65,6 +65,21 @@ char *text_read_file(struct pool *pool, const char *path, struct error *err)
     return text;
 }
 
+bool text_list_add(struct pool *pool, struct text_list *list, const char *item, struct error *err)
+{
+    bool full = (list->count & (list->count - 1)) == 0; /* capacities are powers of two */
+    if (full) {
+        const char **items = POOL_NEW(pool, const char *, MAX(2 * list->count, 1), err);
+        if (!items)
+            return false;
+        for (int i = 0; i < list->count; i++)
+            items[i] = list->items[i];
+        list->items = items;
+    }
+    list->items[list->count++] = item;
+    return true;
+}
+
 char *text_next_line(struct text_lines *lines)
 {
     char *line = lines->rest;
@@ -97,6 +112,23 @@ char *text_trim(char *text)
     }
     text[length] = '\0';
     return text;
+}
+
+char *text_cut_comment(char *text)
+{
+    char *at = text;
+    while (*at && !(*at == '#' && (at == text || isspace((unsigned char)at[-1]))))
+        at++;
+    *at = '\0';
+    return text_trim(text);
+}
+
+size_t text_whole_length(struct bytes text, size_t most)
+{
+    size_t length = MIN(text.size, most);
+    while (length > 0 && length < text.size && (text.data[length] & 0xc0) == 0x80)
+        length--;
+    return length;
 }
 
 bool text_to_int(const char *text, int64_t min, int64_t max, int64_t *value, struct error *err)
@@ -150,6 +182,25 @@ bool text_to_bool(const char *text, bool *value, struct error *err)
         }
     }
     return fail(err, ERR_INVALID_ARGUMENT, "'%.60s' is neither true nor false", text);
+}
+
+int text_find_choice(const char *text, const char *const *choices)
+{
+    for (int i = 0; choices[i]; i++)
+        if (strcasecmp(text, choices[i]) == 0)
+            return i;
+    return -1;
+}
+
+struct choices_text text_of_choices(const char *const *choices)
+{
+    struct choices_text list = {""};
+    for (int i = 0; choices[i]; i++) {
+        const char *joint = i == 0 ? "" : choices[i + 1] ? ", " : " or ";
+        size_t used = strlen(list.text);
+        snprintf(list.text + used, sizeof list.text - used, "%s%s", joint, choices[i]);
+    }
+    return list;
 }
 
 /* Controls, and the marks that reorder the text around them. */

@@ -8,16 +8,6 @@
 #include "base/wording.h"
 #include "engine/image/preprocess.h"
 
-/* Outside quotes, a `#` after a blank starts a comment. */
-static char *cut_comment(char *value)
-{
-    char *at = value;
-    while (*at && !(*at == '#' && (at == value || isspace((unsigned char)at[-1]))))
-        at++;
-    *at = '\0';
-    return text_trim(value);
-}
-
 static void cut_value(char *value, struct ti_config_entry *entry)
 {
     bool opened = *value == '"' || *value == '\'';
@@ -29,7 +19,7 @@ static void cut_value(char *value, struct ti_config_entry *entry)
         entry->has_more = next && (isdigit((unsigned char)next) || strchr("\"'.-", next));
         return;
     }
-    entry->value = cut_comment(value + opened);
+    entry->value = text_cut_comment(value + opened);
     size_t length = strlen(entry->value);
     bool closed = length && entry->value[length - 1] == '"';
     if (closed)

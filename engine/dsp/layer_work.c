@@ -166,10 +166,12 @@ struct dsp_work dsp_layer_work(const struct net *net, const struct layer *layer,
     if (layer->type == LAYER_DATA)
         return (struct dsp_work){0};
     const struct tensor *output = layer_output(net, layer, 0);
-    struct sizes s = {net, layer, layer_input(net, layer, 0)->shape, output->shape,
+    struct sizes s = {net,
+                      layer,
+                      layer_input(net, layer, 0)->shape,
+                      output->shape,
+                      (float)layer_input_elements(net, layer),
                       .passes = measures ? 2 : 1};
-    for (int i = 0; i < layer->input_count; i++)
-        s.in += (float)shape_count(layer_input(net, layer, i)->shape);
     for (int i = 0; i < layer->output_count; i++)
         s.out += (float)shape_count(layer_output(net, layer, i)->shape);
 

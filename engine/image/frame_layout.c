@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/wording.h"
+
 struct plane_sizes {
     int count;
     int64_t row_bytes[PICTURE_MAX_PLANES], rows[PICTURE_MAX_PLANES];
@@ -56,7 +58,7 @@ bool frame_layout_resolve(const struct picture *frame, struct frame_layout *layo
         if (p >= sizes.count && (*stride || *offset))
             return fail(err, ERR_INVALID_ARGUMENT,
                         "%s has %d plane%s; give no more strides or offsets than that", name,
-                        sizes.count, sizes.count == 1 ? "" : "s");
+                        sizes.count, plural(sizes.count));
         if (p >= sizes.count)
             continue;
         *stride = *stride ? *stride : usual_stride(frame, sizes, p);

@@ -36,10 +36,12 @@ static const uint8_t *source_row(const struct job *job, int x, int y, int count)
  * Scales values that then lie from 0 to 255, and rounds them to the nearest, or to even on a tie.
  * Adding 2^23 leaves no bits for a fraction, and the number in the lowest. It spoils `values`.
  */
-static void round_to_bytes(uint8_t *restrict bytes, float *restrict values, float scale, size_t count)
+static void round_to_bytes(uint8_t *restrict bytes, float *restrict values, float scale,
+                           size_t count)
 {
     for (size_t at = 0; at < count; at += 4)
-        float4_store(values + at, float4_add_scaled(float4_of(0x1p23f), float4_load(values + at), float4_of(scale)));
+        float4_store(values + at, float4_add_scaled(float4_of(0x1p23f), float4_load(values + at),
+                                                    float4_of(scale)));
     for (size_t i = 0; i < count; i++) {
         uint32_t bits;
         memcpy(&bits, values + i, sizeof bits);
@@ -54,14 +56,16 @@ static void copy_rows(const struct job *job)
                source_row(job, job->x.first, job->y.first + y, job->x.count), job->values);
 }
 
-static void add_bytes(uint32_t *restrict sums, const uint8_t *restrict bytes, bool first, size_t count)
+static void add_bytes(uint32_t *restrict sums, const uint8_t *restrict bytes, bool first,
+                      size_t count)
 {
     for (size_t i = 0; i < count; i++)
         sums[i] = (first ? 0 : sums[i]) + bytes[i];
 }
 
 /* A pixel's channels are the lanes of a vector, as in shrink_band. */
-static void add_columns(uint32_t *restrict sums, const uint32_t *restrict columns, int wide, size_t channels, size_t count)
+static void add_columns(uint32_t *restrict sums, const uint32_t *restrict columns, int wide,
+                        size_t channels, size_t count)
 {
     for (size_t at = 0; at < count; at += channels) {
         uint32_t __attribute__((vector_size(16))) sum = {0}, column;
@@ -73,7 +77,8 @@ static void add_columns(uint32_t *restrict sums, const uint32_t *restrict column
     }
 }
 
-static void divide_sums(uint8_t *restrict out, const uint32_t *restrict sums, float *restrict floats, int wide, int high, size_t count)
+static void divide_sums(uint8_t *restrict out, const uint32_t *restrict sums,
+                        float *restrict floats, int wide, int high, size_t count)
 {
     if (wide == 2 && high == 2) {
         for (size_t i = 0; i < count; i++)
@@ -96,7 +101,10 @@ static bool average_blocks(const struct job *job, struct error *err)
         return false;
     for (int y = 0; y < job->y.count; y++) {
         for (int i = 0; i < high; i++)
-            add_bytes(columns, source_row(job, job->x.first * wide, (job->y.first + y) * high + i, job->x.count * wide), i == 0, span);
+            add_bytes(columns,
+                      source_row(job, job->x.first * wide, (job->y.first + y) * high + i,
+                                 job->x.count * wide),
+                      i == 0, span);
         add_columns(sums, columns, wide, (size_t)job->out->channels, job->values);
         divide_sums(image_pixel(job->out, 0, y), sums, floats, wide, high, job->values);
     }
@@ -139,8 +147,9 @@ static bool cover_axis(struct pool *pool, struct resize_axis axis, struct covera
     if (!coverage->starts || !coverage->counts || !coverage->weights)
         return false;
     for (int i = 0; i < axis.count; i++)
-        coverage->counts[i] = cover_pixel((axis.first + i) * step, step, axis.from_size, &coverage->starts[i],
-                    coverage->weights + (size_t)i * (size_t)taps);
+        coverage->counts[i] =
+            cover_pixel((axis.first + i) * step, step, axis.from_size, &coverage->starts[i],
+                        coverage->weights + (size_t)i * (size_t)taps);
     return true;
 }
 
@@ -163,7 +172,8 @@ struct band {
  * A pixel's channels are the lanes of a vector. The lanes past them hold its neighbours' values,
  * and the next pixel overwrites what they give.
  */
-static void shrink_band(const struct coverage *across, const struct band *band, size_t channels, int count)
+static void shrink_band(const struct coverage *across, const struct band *band, size_t channels,
+                        int count)
 {
     for (int x = 0; x < count; x++) {
         const float *in = band->source + (size_t)(across->starts[x] - across->starts[0]) * channels;
@@ -172,7 +182,8 @@ static void shrink_band(const struct coverage *across, const struct band *band, 
         for (; weight < end; weight++, in += channels)
 #pragma GCC unroll 4
             for (size_t r = 0; r < BAND; r++)
-                sums[r] = float4_add_scaled(sums[r], float4_load(in + r * band->source_pitch), float4_of(*weight));
+                sums[r] = float4_add_scaled(sums[r], float4_load(in + r * band->source_pitch),
+                                            float4_of(*weight));
 #pragma GCC unroll 4
         for (size_t r = 0; r < BAND; r++)
             float4_store(band->shrunk + r * band->shrunk_pitch + (size_t)x * channels, sums[r]);
@@ -180,7 +191,8 @@ static void shrink_band(const struct coverage *across, const struct band *band, 
 }
 
 /* Rows must be asked for in order. */
-static const float *shrunk_row(const struct job *job, const struct coverage *across, struct band *band, int y)
+static const float *shrunk_row(const struct job *job, const struct coverage *across,
+                               struct band *band, int y)
 {
     if (y >= band->first + BAND) {
         size_t channels = (size_t)job->out->channels;
@@ -188,7 +200,8 @@ static const float *shrunk_row(const struct job *job, const struct coverage *acr
         int span = across->starts[last] + across->counts[last] - left;
         band->first = y;
         for (int r = 0; r < MIN(BAND, job->y.from_size - y); r++)
-            bytes_to_floats(band->source + (size_t)r * band->source_pitch, source_row(job, left, y + r, span), (size_t)span * channels);
+            bytes_to_floats(band->source + (size_t)r * band->source_pitch,
+                            source_row(job, left, y + r, span), (size_t)span * channels);
         shrink_band(across, band, channels, job->x.count);
     }
     return band->shrunk + (size_t)(y - band->first) * band->shrunk_pitch;
@@ -197,7 +210,8 @@ static const float *shrunk_row(const struct job *job, const struct coverage *acr
 static void add_row(float *sums, const float *row, float weight, size_t count)
 {
     for (size_t at = 0; at < count; at += 4)
-        float4_store(sums + at, float4_add_scaled(float4_load(sums + at), float4_load(row + at), float4_of(weight)));
+        float4_store(sums + at, float4_add_scaled(float4_load(sums + at), float4_load(row + at),
+                                                  float4_of(weight)));
 }
 
 static bool average_areas(const struct job *job, struct error *err)
@@ -207,9 +221,10 @@ static bool average_areas(const struct job *job, struct error *err)
         return false;
     size_t reach = (size_t)(across.starts[job->x.count - 1] + across.taps - across.starts[0]);
     size_t padded = ROUND_UP(job->values + 4, 4);
-    struct band band = {-BAND, .source_pitch = ROUND_UP(reach * (size_t)job->out->channels + 4, 4), padded};
-    band.source = POOL_NEW(job->pool, float, BAND * band.source_pitch, err);
-    band.shrunk = POOL_NEW(job->pool, float, BAND * padded, err);
+    struct band band = {-BAND, .source_pitch = ROUND_UP(reach * (size_t)job->out->channels + 4, 4),
+                        padded};
+    band.source = POOL_NEW(job->pool, float, BAND *band.source_pitch, err);
+    band.shrunk = POOL_NEW(job->pool, float, BAND *padded, err);
     float *sums = POOL_NEW(job->pool, float, padded, err);
     if (!band.source || !band.shrunk || !sums)
         return false;
@@ -217,7 +232,8 @@ static bool average_areas(const struct job *job, struct error *err)
     for (int y = 0; y < job->y.count; y++) {
         memset(sums, 0, padded * sizeof *sums);
         for (int i = 0; i < down.counts[y]; i++)
-            add_row(sums, shrunk_row(job, &across, &band, down.starts[y] + i), down.weights[y * down.taps + i], job->values);
+            add_row(sums, shrunk_row(job, &across, &band, down.starts[y] + i),
+                    down.weights[y * down.taps + i], job->values);
         round_to_bytes(image_pixel(job->out, 0, y), sums, 1, job->values);
     }
     return true;
@@ -247,7 +263,8 @@ static struct blend blend_for(struct resize_axis axis, int i)
         {(int32_t)lrintf((1 - part) * BLEND_ONE), (int32_t)lrintf(part * BLEND_ONE)}};
 }
 
-static inline void blend_pixels(int32_t *restrict out, const uint8_t *restrict source, const struct blend *across, int count, int channels)
+static inline void blend_pixels(int32_t *restrict out, const uint8_t *restrict source,
+                                const struct blend *across, int count, int channels)
 {
     for (int x = 0, left = across[0].at[0]; x < count; x++) {
         struct blend blend = across[x];
@@ -269,10 +286,13 @@ static void blend_row(const struct job *job, const struct blend *across, int y, 
         blend_pixels(out, source, across, count, 1);
 }
 
-static void blend_rows(uint8_t *restrict out, const int32_t *upper, const int32_t *lower, struct blend down, size_t count)
+static void blend_rows(uint8_t *restrict out, const int32_t *upper, const int32_t *lower,
+                       struct blend down, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        out[i] = (uint8_t)(((down.share[0] * (upper[i] >> 4) >> 16) + (down.share[1] * (lower[i] >> 4) >> 16) + 2) >> 2);
+        out[i] = (uint8_t)(((down.share[0] * (upper[i] >> 4) >> 16) +
+                            (down.share[1] * (lower[i] >> 4) >> 16) + 2) >>
+                           2);
 }
 
 static bool interpolate(const struct job *job, struct error *err)

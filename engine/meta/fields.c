@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/wording.h"
 
@@ -62,17 +61,9 @@ bool field_to_choice(const json_t *value, const char *what, const char *const *n
 {
     if (!value)
         return true;
-    struct buffer all = {0};
-    bool found = false;
-    for (int i = 0; names[i] && !found; i++) {
-        buffer_printf(&all, "%s%s", !i ? "" : names[i + 1] ? ", " : " or ", names[i]);
-        found = json_is_string(value) && strcasecmp(json_string_value(value), names[i]) == 0;
-        *choice = i;
-    }
-    if (!found)
-        error_set(err, ERR_INVALID_MODEL, "%s must be %s", what, buffer_text(&all));
-    buffer_free(&all);
-    return found;
+    *choice = json_is_string(value) ? text_find_choice(json_string_value(value), names) : -1;
+    return *choice >= 0 ||
+           fail(err, ERR_INVALID_MODEL, "%s must be %s", what, text_of_choices(names).text);
 }
 
 bool field_check_keys(const json_t *object, const char *const *keys, struct error *err)

@@ -20,15 +20,25 @@ bool net_is_extended(const struct net *net)
     return extended;
 }
 
+uint64_t layer_input_elements(const struct net *net, const struct layer *layer)
+{
+    uint64_t elements = 0;
+    for (int i = 0; i < layer->input_count; i++)
+        elements += shape_count(layer_input(net, layer, i)->shape);
+    return elements;
+}
+
+struct shape window_output_shape(const struct window *window, struct shape in, int32_t channels)
+{
+    int32_t down = in.h + 2 * window->ph - (window->kh - 1) * window->dh - 1;
+    int32_t across = in.w + 2 * window->pw - (window->kw - 1) * window->dw - 1;
+    return (struct shape){channels, down / window->sh + 1, across / window->sw + 1};
+}
+
 struct shape convolution_shape(const struct net *net, const struct layer *layer)
 {
     struct shape in = layer_input(net, layer, 0)->shape, out = layer_output(net, layer, 0)->shape;
-    const struct window *w = &layer->window;
-    if (layer->pooling != POOLING_NONE) {
-        out.h = (in.h + 2 * w->ph - (w->kh - 1) * w->dh - 1) / w->sh + 1;
-        out.w = (in.w + 2 * w->pw - (w->kw - 1) * w->dw - 1) / w->sw + 1;
-    }
-    return out;
+    return layer->pooling == POOLING_NONE ? out : window_output_shape(&layer->window, in, out.c);
 }
 
 size_t net_frame_bytes(const struct net *net)

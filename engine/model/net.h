@@ -133,6 +133,12 @@ static inline float params_float(const struct params *params, size_t i)
     return load_le_float(params->data + i * sizeof(float));
 }
 
+/* The elements of all its inputs. */
+uint64_t layer_input_elements(const struct net *net, const struct layer *layer);
+
+/* Where a window fits in the padded input, for each of so many channels. */
+struct shape window_output_shape(const struct window *window, struct shape in, int32_t channels);
+
 /* A Convolution's output before its fused pooling, if any. */
 struct shape convolution_shape(const struct net *net, const struct layer *layer);
 

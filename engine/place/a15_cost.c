@@ -58,9 +58,7 @@ double a15_instructions(const struct net *net, const struct layer *layer, struct
                         bool measures)
 {
     struct prices prices = prices_of(net, layer, work);
-    double inputs = 0;
-    for (int i = 0; i < layer->input_count; i++)
-        inputs += (double)shape_count(layer_input(net, layer, i)->shape);
+    double inputs = (double)layer_input_elements(net, layer);
     struct shape out = layer->type == LAYER_CONVOLUTION ? convolution_shape(net, layer)
                                                         : layer_output(net, layer, 0)->shape;
     if (measures && work.macs > 0)

@@ -33,18 +33,10 @@ static enum cost_term mac_term(const struct net *net, const struct layer *layer)
     return layer->window.kw > 1 || layer->window.kh > 1 ? COST_WINDOW_MAC : COST_POINT_MAC;
 }
 
-static double input_elements(const struct net *net, const struct layer *layer)
-{
-    double elements = 0;
-    for (int i = 0; i < layer->input_count; i++)
-        elements += (double)shape_count(layer_input(net, layer, i)->shape);
-    return elements;
-}
-
 static struct cost_terms library_terms(const struct net *net, const struct layer *layer,
                                        struct layer_work work)
 {
-    double inputs = input_elements(net, layer);
+    double inputs = (double)layer_input_elements(net, layer);
     struct cost_terms terms = {.of[COST_LAYER] = 1};
     switch (layer->type) {
     case LAYER_CONVOLUTION:

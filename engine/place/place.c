@@ -345,9 +345,8 @@ struct placement *placement_create(struct pool *pool, const struct net *net,
     return publish(&placer, err);
 }
 
-bool place_in_file_groups(struct net *net, struct error *err)
+void place_in_file_groups(struct net *net)
 {
-    (void)err;
     /* A file can name two groups, and TI's firmware runs each on a core of its own. */
     struct place_target target = place_target_of_board((int[CORE_KIND_COUNT]){1, 1, 0});
     target.one_group_per_core[CORE_EVE] = target.one_group_per_core[CORE_DSP] = true;
@@ -359,5 +358,4 @@ bool place_in_file_groups(struct net *net, struct error *err)
         bool on_dsp = kind_of_layer(&layout, layer) == CORE_DSP;
         net->layers[layer].group = on_dsp ? FILE_GROUP_DSP : FILE_GROUP_EVE;
     }
-    return true;
 }

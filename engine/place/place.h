@@ -45,4 +45,4 @@ struct placement *placement_create(struct pool *pool, const struct net *net,
  * For an importer: sets every layer's `group` to 1 (EVE) or 2 (DSP), within the limits where a
  * layer has a TI core at all, and as `auto` would for a board with as many EVEs as DSPs.
  */
-bool place_in_file_groups(struct net *net, struct error *err);
+void place_in_file_groups(struct net *net);

@@ -44,7 +44,7 @@ static double score_of(struct search *search, const struct assignment *assignmen
     search->steps += (layout->group_count + 2) * costs->net->layer_count;
     double price = 1 + PRICE_OF_GROUP * layout->group_count;
     price += layout_groups_on(layout, CORE_CPU) ? PRICE_OF_CPU : 0;
-    /* Splitting a oversized group is slow, so it is left to the winner and guessed at here. */
+    /* Splitting an oversized group is slow, so it is left to the winner and guessed at here. */
     bool oversized = layout_oversized_group(costs, layout) != NO_GROUP;
     price += oversized ? PRICE_OF_GROUP : 0;
     for (enum core_kind kind = 0; kind < CORE_KIND_COUNT; kind++) {

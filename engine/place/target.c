@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 
+#include "base/bytes.h"
+#include "base/text.h"
+
 struct place_target place_target_of_board(const int counts[CORE_KIND_COUNT])
 {
     static const int usual[CORE_KIND_COUNT] = {[CORE_EVE] = 2, [CORE_DSP] = 2, [CORE_CPU] = 1};
@@ -34,23 +37,13 @@ void place_target_add_backend(struct place_target *target, const struct backend 
     }
 }
 
-/* How much of a name fits a label, without cutting a UTF-8 character in two. */
-static int shown_length(const char *name)
-{
-    enum { LONGEST = 100 };
-    int length = 0;
-    while (length < LONGEST && name[length])
-        length++;
-    while (length > 0 && ((uint8_t)name[length] & 0xc0) == 0x80)
-        length--;
-    return length;
-}
-
 struct place_label place_label(const struct net *net, const char *const *names, int layer)
 {
+    enum { LONGEST_NAME = 100 };
     bool named = names && names[layer] && names[layer][0];
     const char *name = named ? names[layer] : layer_type_name(net->layers[layer].type);
     struct place_label label;
-    snprintf(label.text, sizeof label.text, "layer %d (%.*s)", layer, shown_length(name), name);
+    snprintf(label.text, sizeof label.text, "layer %d (%.*s)", layer,
+             (int)text_whole_length(bytes_of_text(name), LONGEST_NAME), name);
     return label;
 }

@@ -107,16 +107,11 @@ int build_input(struct builder *builder, struct shape shape, enum dtype dtype)
                     &(struct tensor){.dtype = dtype, .shape = shape, .q = INPUT_Q});
 }
 
-static struct shape windowed_shape(struct shape in, const struct window *w, int32_t channels)
-{
-    return (struct shape){channels, (in.h + 2 * w->ph - (w->kh - 1) * w->dh - 1) / w->sh + 1,
-                          (in.w + 2 * w->pw - (w->kw - 1) * w->dw - 1) / w->sw + 1};
-}
-
 int build_convolution(struct builder *builder, int input, struct conv_spec spec)
 {
     const struct window *w = &spec.window;
-    struct shape in = builder_shape(builder, input), out = windowed_shape(in, w, spec.channels);
+    struct shape in = builder_shape(builder, input),
+                 out = window_output_shape(w, in, spec.channels);
     if (spec.transposed) {
         out.h = (in.h - 1) * w->sh + w->kh - 2 * w->ph;
         out.w = (in.w - 1) * w->sw + w->kw - 2 * w->pw;
@@ -183,7 +178,7 @@ int build_pooling(struct builder *builder, int input, enum pooling kind, struct 
     if (window.kw) {
         /* Rounded up, as Caffe does. */
         struct shape grown = {1, in.shape.h + window.sh - 1, in.shape.w + window.sw - 1};
-        out = windowed_shape(grown, &window, in.shape.c);
+        out = window_output_shape(&window, grown, in.shape.c);
     }
     return add(builder, (struct layer){LAYER_POOLING, .pooling = kind, .window = window}, input,
                out, in.dtype);

@@ -8,22 +8,15 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-#include <wchar.h>
+#include <uniwidth.h>
 
 #include "base/text.h"
 
 static bool has_colour, has_unicode;
 
-static bool locale_is_utf8(void)
-{
-    return strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
-}
-
 void terminal_open(void)
 {
-    has_unicode = setlocale(LC_CTYPE, "") && locale_is_utf8();
-    if (!has_unicode)
-        setlocale(LC_CTYPE, "C.UTF-8"); /* names are UTF-8 all the same, and need measuring */
+    has_unicode = setlocale(LC_CTYPE, "") && strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
     const char *no_colour = getenv("NO_COLOR");
     has_colour = terminal_columns(STDOUT_FILENO) > 0 && !(no_colour && *no_colour);
 }
@@ -60,16 +53,7 @@ const char *terminal_style(enum style style)
 
 int terminal_width(const char *text)
 {
-    int width = 0;
-    for (const uint8_t *at = (const uint8_t *)text; *at;) {
-        int lead = *at++;
-        int point = lead & (lead >= 0xf0 ? 0x07 : lead >= 0xe0 ? 0x0f : lead >= 0xc0 ? 0x1f : 0x7f);
-        for (int more = 0; more < 3 && (*at & 0xc0) == 0x80; more++)
-            point = point << 6 | (*at++ & 0x3f);
-        int columns = wcwidth((wchar_t)point);
-        width += columns < 0 ? 1 : columns;
-    }
-    return width;
+    return u8_strwidth((const uint8_t *)text, "UTF-8");
 }
 
 void terminal_print(enum style style, const char *format, ...)

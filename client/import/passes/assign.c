@@ -98,8 +98,7 @@ bool assign_flows_and_groups(struct import *import, const struct import_options 
         return fail_within(err, "--groups");
     if (request.source == GROUPS_RANGES)
         return assign_asked_groups(import, request, err) || fail_within(err, "--groups");
-    if (!place_in_file_groups(net, err))
-        return false;
+    place_in_file_groups(net);
     const struct import_config *config = import->source.config;
     const int32_t *groups =
         config && request.source == GROUPS_FILE ? values_if_fit(import, &config->groups) : NULL;

@@ -1,5 +1,6 @@
 /* Tensors: stored constants, and what operators take and give. */
 #include "base/endian.h"
+#include "base/text.h"
 #include "client/import/tflite/tflite.h"
 
 enum { TENSOR_SPARSITY = 6 };
@@ -26,10 +27,7 @@ const char *tflite_tensor_name(struct tflite_reader *r, int32_t tensor)
     struct bytes name = flat_bytes(flat_table_at(r->stored_tensors, tensor), TENSOR_NAME);
     if (name.size == 0)
         return pool_printf(&r->b->scratch, r->b->err, "tensor%d", (int)tensor);
-    size_t size = MIN(name.size, LONGEST);
-    while (size < name.size && size > 1 && (name.data[size] & 0xc0) == 0x80)
-        size--;
-    return pool_copy(&r->b->scratch, name.data, size, r->b->err);
+    return pool_copy(&r->b->scratch, name.data, text_whole_length(name, LONGEST), r->b->err);
 }
 
 struct dims tflite_tensor_dims(struct tflite_reader *r, int32_t tensor)

@@ -272,7 +272,7 @@ static void an_importer_gets_groups_that_need_no_mending(void **state)
     for (uint64_t seed = 0; seed < 12; seed++) {
         struct random_net_options options = {.layers = 12, .within_ti_limits = true};
         struct net *net = random_net(&pool, seed, options);
-        assert_ok(place_in_file_groups(net, &err), &err);
+        place_in_file_groups(net);
         struct placement *placement = placed(net, board(2, 2, 0), "file");
         assert_true(placement->group_count <= 2);
         assert_false(has_finding(placement, "moved"));

@@ -24,14 +24,16 @@ static void the_best_box_of_each_place_and_class_is_kept_in_order(void **state)
     }
     const struct tail_operand operands[] = {{{2, {BOXES, 4}}, corners[0]},
                                             {{2, {BOXES, CLASSES}}, scores[0]}};
-    struct tail_operation suppress = {TAIL_SUPPRESS, {2, {ROWS, TAIL_SUPPRESS_ROW}}, {1, 0.5, BOXES}};
+    struct tail_operation suppress = {
+        TAIL_SUPPRESS, {2, {ROWS, TAIL_SUPPRESS_ROW}}, {1, 0.5, BOXES}};
     tail_operation_run(&suppress, operands, 2, rows[0]);
 
     for (int r = 0; r < PLACES * CLASSES; r++) {
         int box = (int)rows[r][0], class = (int)rows[r][1];
         assert_int_equal(box % PLACES, PLACES - 1 - r / CLASSES);
         assert_true(rows[r][2] == best[box % PLACES][class] && rows[r][2] == scores[box][class]);
-        assert_true(r % CLASSES == 0 || (rows[r][1] != rows[r - 1][1] && rows[r][2] <= rows[r - 1][2]));
+        assert_true(r % CLASSES == 0 ||
+                    (rows[r][1] != rows[r - 1][1] && rows[r][2] <= rows[r - 1][2]));
         for (int earlier = box - PLACES; earlier >= 0; earlier -= PLACES)
             assert_true(scores[earlier][class] < rows[r][2]);
     }

@@ -39,9 +39,12 @@ void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)
 {
     va_list again;
     va_copy(again, args);
-    int length = vsnprintf(NULL, 0, format, args);
+    char brief[64]; /* holds a number, which is slow to format twice */
+    int length = vsnprintf(brief, sizeof brief, format, args);
     uint8_t *end = buffer_reserve(buffer, length < 0 ? SIZE_MAX : (size_t)length);
-    if (end)
+    if (end && (size_t)length < sizeof brief)
+        buffer_append(buffer, brief, (size_t)length);
+    else if (end)
         buffer->size += (size_t)vsnprintf((char *)end, (size_t)length + 1, format, again);
     va_end(again);
 }

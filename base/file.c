@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
+#include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -223,4 +224,18 @@ bool file_has_extension(const char *path, const char *extension)
 {
     size_t length = strlen(path), wanted = strlen(extension);
     return length >= wanted && strcasecmp(path + length - wanted, extension) == 0;
+}
+
+/* The XDG specification has a relative path ignored. */
+const char *file_state_folder(struct pool *pool, struct error *err)
+{
+    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    if (state && state[0] == '/')
+        return state;
+    const struct passwd *user = home && home[0] == '/' ? NULL : getpwuid(getuid());
+    home = user ? user->pw_dir : home;
+    if (home && home[0] == '/')
+        return pool_printf(pool, err, "%s/.local/state", home);
+    error_set(err, ERR_NOT_FOUND, "neither XDG_STATE_HOME nor HOME is set");
+    return NULL;
 }

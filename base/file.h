@@ -47,3 +47,6 @@ char *file_parent(struct pool *pool, const char *path, struct error *err);
 
 /* Whether the name ends in `extension`, such as ".png", in any letter case. */
 bool file_has_extension(const char *path, const char *extension);
+
+/* The user's folder for what programs remember: $XDG_STATE_HOME, or else ~/.local/state. */
+const char *file_state_folder(struct pool *pool, struct error *err);

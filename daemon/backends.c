@@ -8,7 +8,7 @@
 
 #define SIM_CORES "eve=2,dsp=2,cpu=1"
 
-struct request {
+struct opening {
     const struct backend_settings *settings;
     const struct isa *isa;
     const int *cores; /* by kind; NULL without --cores */
@@ -20,31 +20,31 @@ int backends_host_processors(void)
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
-static struct backend *open_sim(const struct request *request, struct error *err)
+static struct backend *open_sim(const struct opening *opening, struct error *err)
 {
-    struct sim_options options = {.isa = request->isa,
-                                  .pace = request->settings->pace,
+    struct sim_options options = {.isa = opening->isa,
+                                  .pace = opening->settings->pace,
                                   .processors = backends_host_processors()};
-    const char *cores = request->settings->cores;
+    const char *cores = opening->settings->cores;
     return core_counts_parse(cores ? cores : SIM_CORES, options.cores, err) &&
                    privilege_drop_all(err)
                ? sim_open(&options, err)
                : NULL;
 }
 
-static struct backend *open_remoteproc(const struct request *request, struct error *err)
+static struct backend *open_remoteproc(const struct opening *opening, struct error *err)
 {
-    struct remoteproc_options options = request->settings->remoteproc;
-    options.root = request->settings->root;
-    options.cores = request->cores;
+    struct remoteproc_options options = opening->settings->remoteproc;
+    options.root = opening->settings->root;
+    options.cores = opening->cores;
     return remoteproc_open(&options, err);
 }
 
-static struct backend *open_ti_opencl(const struct request *request, struct error *err)
+static struct backend *open_ti_opencl(const struct opening *opening, struct error *err)
 {
-    struct ti_opencl_options options = request->settings->ti_opencl;
-    options.root = request->settings->root;
-    options.cores = request->cores;
+    struct ti_opencl_options options = opening->settings->ti_opencl;
+    options.root = opening->settings->root;
+    options.cores = opening->cores;
     return ti_opencl_open(&options, err);
 }
 
@@ -58,7 +58,7 @@ static struct backend *open_ti_opencl(const struct request *request, struct erro
 #define ROW(name, open, is_board) {open, is_board},
 static const char *const backend_names[] = {BACKENDS(NAME) NULL};
 static const struct {
-    struct backend *(*open)(const struct request *request, struct error *err);
+    struct backend *(*open)(const struct opening *opening, struct error *err);
     bool is_board;
 } rows[] = {BACKENDS(ROW)};
 
@@ -128,8 +128,8 @@ bool backends_open(struct backends *backends, const struct backend_settings *set
     if (is_board && settings->pace)
         return fail(err, ERR_INVALID_ARGUMENT, "--pace is for --backend sim; leave it out");
 
-    struct request request = {settings, backends->isa, settings->cores ? cores : NULL};
-    backends->chosen = rows[settings->backend].open(&request, err);
+    struct opening opening = {settings, backends->isa, settings->cores ? cores : NULL};
+    backends->chosen = rows[settings->backend].open(&opening, err);
     if (!backends->chosen || !is_board || cores[CORE_CPU] == 0)
         return backends->chosen;
     backends->host = sim_open(&(struct sim_options){{[CORE_CPU] = cores[CORE_CPU]},

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/clock.h"
+#include "base/heap.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "daemon/infer/listeners.h"
@@ -20,6 +21,7 @@ enum {
 static const int signal_numbers[] = {SIGTERM, SIGINT, SIGHUP};
 
 struct daemon {
+    struct pool pool;
     uv_loop_t loop;
     struct mailbox mailbox;
     struct service service;
@@ -42,7 +44,7 @@ static void trim_when_quiet(struct daemon *daemon)
         !list_is_empty(&daemon->service.calls))
         daemon->quiet_ticks = 0;
     else if (daemon->quiet_ticks < QUIET_TICKS && ++daemon->quiet_ticks == QUIET_TICKS)
-        memory_trim();
+        heap_trim();
     daemon->calls_seen = daemon->service.calls_started;
 }
 
@@ -86,7 +88,7 @@ static void begin_stopping(struct daemon *daemon)
     daemon->service.draining = true;
     daemon->drain_end_ms = now + (uint64_t)daemon->service.limits->drain_seconds * 1000;
     sockets_close(&daemon->endpoints->rpc);
-    rpc_stop_listening(&daemon->rpc);
+    stream_listeners_close(&daemon->rpc.listeners);
     http_stop_listening(daemon->http);
     uv_timer_start(&daemon->tick, drain_tick, 0, DRAIN_TICK_MS);
     log_info("stopping");
@@ -185,9 +187,10 @@ static bool run(struct daemon *daemon, struct error *err)
     if (!rpc_open(&daemon->rpc, &daemon->loop, &daemon->service, &daemon->endpoints->rpc, err) ||
         !publisher_open(&daemon->publisher, &daemon->loop, &daemon->service.budget,
                         &daemon->endpoints->publish, err) ||
-        !http_open(&daemon->http, &daemon->loop, &daemon->service, &daemon->endpoints->http, err))
+        !http_open(&daemon->pool, &daemon->http, &daemon->loop, &daemon->service,
+                   &daemon->endpoints->http, err))
         return false;
-    if (daemon->publisher.listener_count > 0)
+    if (daemon->publisher.listeners.count > 0)
         daemon->service.publisher = &daemon->publisher;
     uv_update_time(&daemon->loop);
     uv_timer_init(&daemon->loop, &daemon->tick);
@@ -231,6 +234,7 @@ bool daemon_serve(struct service_options options, struct endpoints *endpoints, s
     service_close(&daemon.service);
     uv_walk(&daemon.loop, close_handle, NULL);
     uv_run(&daemon.loop, UV_RUN_DEFAULT);
+    pool_free(&daemon.pool);
     if (uv_loop_close(&daemon.loop) != 0)
         return fail(err, ERR_INTERNAL, "the event loop still had work at the end");
     return ok;

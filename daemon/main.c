@@ -3,16 +3,19 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#include "base/heap.h"
 #include "base/log.h"
 #include "daemon/lifecycle.h"
 #include "daemon/methods/methods.h"
 #include "daemon/publish/publisher.h"
+#include "daemon/service/peer.h"
 #include "daemon/settings.h"
 #include "daemon/store/location.h"
 #include "daemon/system/systemd.h"
 
 enum {
     EXIT_USAGE = 2,
+    LARGEST_REUSED_BLOCK = 64 << 20,
     OTHER_DESCRIPTORS = 64, /* besides connections: listeners, the store, cores and the loop */
 };
 
@@ -20,7 +23,7 @@ enum {
 static void fit_descriptors(struct limits *limits, bool publishes)
 {
     const rlim_t others =
-        OTHER_DESCRIPTORS + SURPLUS_CONNECTIONS + (publishes ? PUBLISHER_MAX_SUBSCRIBERS : 0);
+        OTHER_DESCRIPTORS + PEER_MAX_SURPLUS + (publishes ? PUBLISHER_MAX_SUBSCRIBERS : 0);
     rlim_t wanted = (rlim_t)limits->max_connections + others;
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= wanted)
@@ -100,7 +103,7 @@ static bool serve(struct pool *pool, struct settings *settings, struct error *er
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     daemon_hold_signals();
-    memory_tune();
+    heap_reuse_blocks(MIN(settings->limits.max_memory / 8, LARGEST_REUSED_BLOCK));
     fit_descriptors(&settings->limits, settings->publish.count > 0);
     if (settings->insecure && !settings->tokens)
         log_warning("--insecure: whoever reaches this daemon may load, replace and delete models");

@@ -4,7 +4,10 @@
 #include "proto/reader.h"
 #include "proto/writer.h"
 
-enum { PROTOCOL_VERSION = 1 };
+enum {
+    PROTOCOL_VERSION = 1,
+    IDENTITY_LEAST_DIGITS = 8, /* that may stand for a version */
+};
 
 struct request {
     bool is_notification; /* [2, method, params], which gets no answer */

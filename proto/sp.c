@@ -1,25 +1,15 @@
 #include "proto/sp.h"
+#include "base/endian.h"
 
+#include <endian.h>
 #include <string.h>
 
 enum { IPC_MESSAGE = 1, LAST_WORD = 0x80, PROTOCOL_END = 6 };
 
 const uint8_t sp_request_greeting[SP_GREETING_SIZE] = {0, 'S', 'P', 0, 0, 48, 0, 0};
 const uint8_t sp_reply_greeting[SP_GREETING_SIZE] = {0, 'S', 'P', 0, 0, 49, 0, 0};
-
-static uint64_t load_be(const uint8_t *at, int size)
-{
-    uint64_t value = 0;
-    for (int i = 0; i < size; i++)
-        value = value << 8 | at[i];
-    return value;
-}
-
-static void store_be(uint8_t *at, int size, uint64_t value)
-{
-    for (int i = size - 1; i >= 0; i--, value >>= 8)
-        at[i] = (uint8_t)value;
-}
+const uint8_t sp_publisher_greeting[SP_GREETING_SIZE] = {0, 'S', 'P', 0, 0, 32, 0, 0};
+const uint8_t sp_subscriber_greeting[SP_GREETING_SIZE] = {0, 'S', 'P', 0, 0, 33, 0, 0};
 
 bool sp_check_greeting(const uint8_t greeting[SP_GREETING_SIZE], struct error *err)
 {
@@ -28,14 +18,15 @@ bool sp_check_greeting(const uint8_t greeting[SP_GREETING_SIZE], struct error *e
     if (memcmp(greeting, sp_request_greeting, 4) != 0)
         return fail(err, ERR_INVALID_ARGUMENT, "the first bytes are not nanomsg's greeting");
     return fail(err, ERR_INVALID_ARGUMENT, "the peer speaks nanomsg protocol %d; use REQ, 48",
-                (int)load_be(greeting + 4, 2));
+                load_be16(greeting + 4));
 }
 
 bool sp_read_prefix(const uint8_t *prefix, bool ipc, uint64_t *length, struct error *err)
 {
     if (ipc && prefix[0] != IPC_MESSAGE)
         return fail(err, ERR_INVALID_ARGUMENT, "an ipc message has type %d, not 1", prefix[0]);
-    *length = load_be(prefix + ipc, 8);
+    memcpy(length, prefix + ipc, sizeof *length);
+    *length = be64toh(*length);
     return true;
 }
 
@@ -43,7 +34,7 @@ void sp_write_prefix(uint8_t *prefix, bool ipc, uint64_t length)
 {
     if (ipc)
         prefix[0] = IPC_MESSAGE;
-    store_be(prefix + ipc, 8, length);
+    memcpy(prefix + ipc, &(uint64_t){htobe64(length)}, sizeof length);
 }
 
 size_t sp_backtrace_size(struct bytes start)
@@ -56,6 +47,6 @@ size_t sp_backtrace_size(struct bytes start)
 
 void sp_write_request_id(uint8_t backtrace[SP_ID_SIZE], uint32_t id)
 {
-    store_be(backtrace, SP_ID_SIZE, id);
+    memcpy(backtrace, &(uint32_t){htobe32(id)}, SP_ID_SIZE);
     backtrace[0] |= LAST_WORD;
 }

@@ -15,6 +15,8 @@ enum {
 
 extern const uint8_t sp_request_greeting[SP_GREETING_SIZE];
 extern const uint8_t sp_reply_greeting[SP_GREETING_SIZE];
+extern const uint8_t sp_publisher_greeting[SP_GREETING_SIZE];
+extern const uint8_t sp_subscriber_greeting[SP_GREETING_SIZE];
 
 /* Fails unless the peer is a REQ socket. */
 bool sp_check_greeting(const uint8_t greeting[SP_GREETING_SIZE], struct error *err);

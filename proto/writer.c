@@ -46,21 +46,14 @@ void write_nil(struct writer *writer, const char *key)
 
 void write_bool(struct writer *writer, const char *key, bool value)
 {
-    write_value(writer, key, &(msgpack_object){MSGPACK_OBJECT_BOOLEAN, {.boolean = value}});
+    msgpack_packer packer = begin_value(writer, key);
+    (value ? msgpack_pack_true : msgpack_pack_false)(&packer);
 }
 
 void write_int(struct writer *writer, const char *key, int64_t value)
 {
     msgpack_packer packer = begin_value(writer, key);
     msgpack_pack_int64(&packer, value);
-}
-
-void write_int_or_nil(struct writer *writer, const char *key, int64_t value)
-{
-    if (value)
-        write_int(writer, key, value);
-    else
-        write_nil(writer, key);
 }
 
 void write_real(struct writer *writer, const char *key, double value)
@@ -115,12 +108,6 @@ void write_bin_lent(struct writer *writer, const char *key, struct bytes bytes)
     buffer_append(&writer->loans, &(struct loan){writer->out.size, bytes}, sizeof(struct loan));
     writer->lent_bytes += bytes.size;
     writer->out.failed |= writer->loans.failed;
-}
-
-void write_value(struct writer *writer, const char *key, const msgpack_object *value)
-{
-    msgpack_packer packer = begin_value(writer, key);
-    msgpack_pack_object(&packer, *value);
 }
 
 /* Leaves one byte for the header, which is enough for up to 15 items. */
@@ -207,19 +194,12 @@ struct bytes writer_piece(const struct writer *writer, size_t index)
     return (struct bytes){writer->out.data + from, to - from};
 }
 
-bool writer_flatten(struct writer *writer, struct error *err)
+void writer_copy(const struct writer *writer, uint8_t *to)
 {
-    if (!writer->out.failed && writer->lent_bytes > 0) {
-        struct buffer whole = {0};
-        buffer_reserve(&whole, writer_size(writer));
-        for (size_t i = 0; i < writer_piece_count(writer); i++) {
-            struct bytes piece = writer_piece(writer, i);
-            buffer_append(&whole, piece.data, piece.size);
-        }
-        writer_free(writer);
-        writer->out = whole;
+    for (size_t i = 0; i < writer_piece_count(writer); i++) {
+        struct bytes piece = writer_piece(writer, i);
+        to = piece.size ? mempcpy(to, piece.data, piece.size) : to;
     }
-    return writer_check(writer, err);
 }
 
 void writer_free(struct writer *writer)

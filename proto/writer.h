@@ -18,7 +18,7 @@ struct loan {
 };
 
 struct writer {
-    struct buffer out;   /* the message, unless there are loans; a frame's prefix may come first */
+    struct buffer out;   /* the message, unless there are loans */
     struct buffer loans; /* of struct loan, in order */
     size_t lent_bytes;
     int depth;
@@ -32,9 +32,6 @@ struct writer {
 void write_nil(struct writer *writer, const char *key);
 void write_bool(struct writer *writer, const char *key, bool value);
 void write_int(struct writer *writer, const char *key, int64_t value);
-
-/* Writes nil for 0. */
-void write_int_or_nil(struct writer *writer, const char *key, int64_t value);
 
 /* Writes nil for NaN and the infinities. */
 void write_real(struct writer *writer, const char *key, double value);
@@ -50,8 +47,6 @@ void write_bin(struct writer *writer, const char *key, struct bytes bytes);
 /* As write_bin, but large bytes are not copied and must outlive the writer's pieces. */
 void write_bin_lent(struct writer *writer, const char *key, struct bytes bytes);
 
-void write_value(struct writer *writer, const char *key, const msgpack_object *value);
-
 /* Each opens a container, until write_end. */
 void write_map(struct writer *writer, const char *key);
 void write_array(struct writer *writer, const char *key);
@@ -66,8 +61,8 @@ size_t writer_size(const struct writer *writer);
 size_t writer_piece_count(const struct writer *writer);
 struct bytes writer_piece(const struct writer *writer, size_t index);
 
-/* Copies the loans in, so that `out` is the whole message. */
-bool writer_flatten(struct writer *writer, struct error *err);
+/* Joins the pieces, in room for writer_size bytes. */
+void writer_copy(const struct writer *writer, uint8_t *to);
 
 /* Frees everything. The writer is then ready again. */
 void writer_free(struct writer *writer);

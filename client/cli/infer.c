@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/heap.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "client/cli/command/interrupt.h"
@@ -12,7 +13,7 @@
 #include "client/cli/input/pictures.h"
 #include "client/cli/output/terminal.h"
 
-enum { TOP_IN_TABLE = 5, TOP_IN_LINE = 1, LIVE_WINDOW = 256 };
+enum { TOP_IN_TABLE = 5, TOP_IN_LINE = 1, LIVE_WINDOW = 256, LARGEST_REUSED_BLOCK = 32 << 20 };
 
 static struct infer_options {
     int top;
@@ -246,6 +247,7 @@ static bool run_infer(struct cli *cli, struct error *err)
     for (int i = 0; i < sources.count; i++)
         if (!saving_check(cli->pool, &saving, sources.readers[i].paths, err))
             return fail_usage_as_is(cli);
+    heap_reuse_blocks(LARGEST_REUSED_BLOCK);
     struct target target;
     bool ok = target_open(cli, options.version, &target, err) &&
               run_frames(cli, &target, &sources, &frame, &saving, err);

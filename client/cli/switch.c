@@ -9,8 +9,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/output/terminal.h"
 #include "client/cli/remote/boards.h"
-
-enum { LEAST_IDENTITY_DIGITS = 8 };
+#include "proto/message.h"
 
 static struct tidld_switch change;
 
@@ -77,11 +76,9 @@ static const char *rollback_note_path(struct cli *cli, enum tidld_action action)
             hash = (hash ^ (uint8_t)*text) * 0x100000001b3;
         while (*text++);
     }
-    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
     struct error err;
-    const char *folder = state && *state ? pool_printf(cli->pool, &err, "%s/tidlctl", state)
-                         : home ? pool_printf(cli->pool, &err, "%s/.local/state/tidlctl", home)
-                                : NULL;
+    const char *state = file_state_folder(cli->pool, &err);
+    const char *folder = state ? pool_printf(cli->pool, &err, "%s/tidlctl", state) : NULL;
     return folder && (action != TIDLD_ROLLBACK || file_make_folder(folder, &err))
                ? pool_printf(cli->pool, &err, "%s/rollback-%016" PRIx64, folder, hash)
                : NULL;
@@ -94,7 +91,7 @@ static bool run_change(struct cli *cli, enum tidld_action action, struct error *
     change.rollback_note = rollback_note_path(cli, action);
     const char *version = cli->operands.count > 1 ? cli->operands.items[1] : NULL;
     int64_t number = 0;
-    if (version && strspn(version, "0123456789abcdefABCDEF") >= LEAST_IDENTITY_DIGITS)
+    if (version && strspn(version, "0123456789abcdefABCDEF") >= IDENTITY_LEAST_DIGITS)
         change.identity = version;
     else if (version && !text_to_int(version, 1, INT32_MAX, &number, err))
         return fail_usage_within(cli, err, "VERSION");

@@ -1,9 +1,7 @@
 #include "client/lib/boards.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 
 #include "base/clock.h"
 #include "client/lib/errors.h"
@@ -15,83 +13,23 @@ enum { QUICK_ANSWER_MS = 1000, IDENTITY_DIGITS = 16 };
 #define RECHECK_NS (1 * NS_PER_S)
 
 /* What is known of whether the servers have the same network under a name. */
-struct agreement {
+struct model_check {
     const char *model;
     int version;
     char identity[IDENTITY_DIGITS + 1]; /* of the latest result */
     enum { AGREED, IN_DOUBT, DIFFERED_ONCE, REFUSED } state;
     uint64_t check_at_ns;
+    unsigned rollout_count; /* the client's at the last check, since a change calls for another */
     struct tidld_error refusal;
-    struct agreement *next;
+    struct model_check *next;
 };
-
-void tidld_observe_changes(struct tidld *client, tidld_observer *observer, void *context)
-{
-    client->observer = observer;
-    client->observer_context = context;
-}
-
-/* A client of one of the servers. It makes no frames, so client_free closes it. */
-static struct tidld *open_board(struct tidld *client, int server,
-                                const struct tidld_options *options, struct tidld_error *error)
-{
-    const struct session *all = &client->session;
-    return all->url_count == 1 ? client : tidld_open(all->urls[server], options, error);
-}
-
-static void close_board(const struct tidld *client, struct tidld *board)
-{
-    if (board && board != client)
-        client_free(board);
-}
-
-static bool draw_change_id(struct rollout *rollout, struct error *err)
-{
-    uint8_t bytes[sizeof rollout->change_id / 2];
-    if (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
-        return fail_errno(err, errno, "cannot draw an id for the change");
-    for (size_t i = 0; i < sizeof bytes; i++)
-        snprintf(rollout->change_id + 2 * i, 3, "%02x", bytes[i]);
-    return true;
-}
-
-void *boards_roll_out(struct tidld *client, struct rollout *rollout, struct tidld_error *error)
-{
-    struct error err;
-    if (!draw_change_id(rollout, &err))
-        return export_error(&err, error);
-    const struct session *all = &client->session;
-    void *result = NULL;
-    for (rollout->server = 0; rollout->server < all->url_count; rollout->server++) {
-        const char *url = all->urls[rollout->server];
-        struct tidld_error cause;
-        tidld_free(result);
-        struct tidld *board = open_board(client, rollout->server, &client->options, &cause);
-        result = board ? rollout->apply(board, rollout, &cause) : NULL;
-        close_board(client, board);
-        if (client->observer)
-            client->observer(client->observer_context, url, result, result ? NULL : &cause);
-        if (result)
-            continue;
-        if (error)
-            *error = cause;
-        if (error && all->url_count > 1)
-            snprintf(error->message, sizeof error->message,
-                     "stopped at %s, with %d of %d servers changed: %s", url, rollout->server,
-                     all->url_count, cause.message);
-        break;
-    }
-    for (struct agreement *known = client->agreements; known; known = known->next)
-        known->check_at_ns = 0;
-    return result;
-}
 
 static bool list_board(struct tidld *client, const struct tidld_options *options, const char *name,
                        int server, struct board_models *boards, struct tidld_error *error)
 {
-    struct tidld *board = open_board(client, server, options, error);
+    struct tidld *board = client_open_board(client, server, options, error);
     const struct tidld_list *list = board ? tidld_list_models(board, error) : NULL;
-    close_board(client, board);
+    client_close_board(client, board);
     for (size_t i = 0; list && name && i < list->model_count; i++)
         if (strcmp(list->models[i]->name, name) == 0)
             boards->models[server] = list->models[i];
@@ -142,7 +80,7 @@ bool boards_fail_as_different(const struct board_models *boards, const char *wha
 }
 
 /* A server that is silent or lacks the model gets no frames, so it has no say. */
-static bool servers_agree(struct tidld *client, struct agreement *known)
+static bool servers_agree(struct tidld *client, struct model_check *known)
 {
     struct tidld_options quick = client->options;
     quick.timeout_ms = quick.connect_ms = QUICK_ANSWER_MS;
@@ -164,9 +102,9 @@ static bool servers_agree(struct tidld *client, struct agreement *known)
     return !urls[1];
 }
 
-static struct agreement *find_agreement(const struct tidld *client, const char *model, int version)
+static struct model_check *find_check(const struct tidld *client, const char *model, int version)
 {
-    struct agreement *known = client->agreements;
+    struct model_check *known = client->model_checks;
     while (known && (known->version != version || strcmp(known->model, model) != 0))
         known = known->next;
     return known;
@@ -177,17 +115,20 @@ bool boards_check_frame(struct tidld *client, const char *model, int version,
 {
     if (client->session.url_count == 1)
         return true;
-    struct agreement *known = find_agreement(client, model, version);
+    struct model_check *known = find_check(client, model, version);
     if (!known) {
         struct error err;
-        known = POOL_NEW(&client->pool, struct agreement, 1, &err);
+        known = POOL_NEW(&client->pool, struct model_check, 1, &err);
         const char *name = pool_copy(&client->pool, model, strlen(model), &err);
         if (!known || !name)
             return export_error(&err, error);
-        *known = (struct agreement){name, version, .state = REFUSED, .next = client->agreements};
-        client->agreements = known;
+        *known =
+            (struct model_check){name, version, .state = REFUSED, .next = client->model_checks};
+        client->model_checks = known;
     }
-    if (known->state != AGREED && clock_ns() >= known->check_at_ns) {
+    if (known->state != AGREED &&
+        (clock_ns() >= known->check_at_ns || known->rollout_count != client->rollout_count)) {
+        known->rollout_count = client->rollout_count;
         known->state = servers_agree(client, known) ? AGREED
                        : known->state == IN_DOUBT   ? DIFFERED_ONCE
                                                     : REFUSED;
@@ -200,7 +141,7 @@ bool boards_check_frame(struct tidld *client, const char *model, int version,
 
 void boards_note_result(struct tidld *client, int version, const struct tidld_result *result)
 {
-    struct agreement *known = find_agreement(client, result->model, version);
+    struct model_check *known = find_check(client, result->model, version);
     if (!known || strncmp(known->identity, result->identity, IDENTITY_DIGITS) == 0)
         return;
     if (known->identity[0] && known->state == AGREED)

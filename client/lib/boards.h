@@ -1,22 +1,7 @@
-/* Several daemons behind one client: changing each in turn, and telling when their models differ.
- */
+/* Several daemons behind one client: telling when their models differ. */
 #pragma once
 
 #include "client/lib/client.h"
-
-/* One change, for every server. */
-struct rollout {
-    /* Makes it on a client with one server, and returns its result. */
-    void *(*apply)(struct tidld *client, const struct rollout *rollout, struct tidld_error *error);
-    const void *arguments;
-
-    /* The same for all servers, so that one that is named twice changes once. */
-    char change_id[33];
-    int server; /* the present one's index, which is also how many have changed */
-};
-
-/* Stops at the first failure. The result is the last server's. */
-void *boards_roll_out(struct tidld *client, struct rollout *rollout, struct tidld_error *error);
 
 /* What each server has under one name. */
 struct board_models {

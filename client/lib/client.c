@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/heap.h"
 #include "base/text.h"
 #include "client/lib/errors.h"
 #include "proto/sp.h"
@@ -81,7 +82,7 @@ static uint32_t or_default(uint32_t value, uint32_t fallback)
 static bool read_options(struct tidld *client, const struct tidld_options *options,
                          struct error *err)
 {
-    client->timeout = (struct timeout){
+    client->timeout = (struct session_limits){
         .answer_ns = or_default(options->timeout_ms, DEFAULT_TIMEOUT_MS) * NS_PER_MS,
         .connect_ns = or_default(options->connect_ms, DEFAULT_CONNECT_MS) * NS_PER_MS,
         .reconnect_ns = or_default(options->reconnect_ms, DEFAULT_RECONNECT_MS) * NS_PER_MS,
@@ -99,11 +100,7 @@ struct tidld *tidld_open_sized(const char *servers, const struct tidld_options *
                                size_t size, struct tidld_error *error)
 {
     struct error err;
-    struct tidld *client = malloc(sizeof *client);
-    if (!client) {
-        error_no_memory(&err, sizeof *client);
-        return export_error(&err, error);
-    }
+    struct tidld *client = HEAP_NEW(struct tidld);
     *client = (struct tidld){.session.req = REQ_CLOSED,
                              .real_ns = clock_ns(),
                              .shared = {.socket = -1, .descriptor = -1},
@@ -130,8 +127,9 @@ void client_free(struct tidld *client)
 {
     health_close(&client->health);
     session_close(&client->session);
-    shared_memory_close(&client->shared);
+    payload_close_shared(&client->shared);
     close_descriptor(client);
+    buffer_free(&client->spare);
     pool_free(&client->pool);
     free(client);
 }
@@ -264,4 +262,17 @@ void *client_ask(struct tidld *client, struct client_call *call, const struct re
     void *result = client_result(call, call->reply ? call->reply->result : NULL, record, error);
     client_call_clear(call);
     return result;
+}
+
+struct tidld *client_open_board(struct tidld *client, int server,
+                                const struct tidld_options *options, struct tidld_error *error)
+{
+    const struct session *all = &client->session;
+    return all->url_count == 1 ? client : tidld_open(all->urls[server], options, error);
+}
+
+void client_close_board(const struct tidld *client, struct tidld *board)
+{
+    if (board && board != client)
+        client_free(board);
 }

@@ -8,7 +8,7 @@
 struct tidld {
     struct pool pool;
     struct tidld_options options; /* with its own copy of the token */
-    struct timeout timeout;
+    struct session_limits timeout;
     struct session session; /* to all servers */
     struct health health;
     uint32_t last_id;
@@ -19,14 +19,16 @@ struct tidld {
      */
     uint64_t now, real_ns;
 
-    struct shared_memory shared;
+    struct shared_blocks shared;
+    struct buffer spare; /* see payload_make */
     struct pending_frame *oldest, *newest;
     size_t results_due;
     int poller, timer; /* tidld_descriptor's epoll and timerfd, or -1 */
 
     tidld_observer *observer;
     void *observer_context;
-    struct agreement *agreements;         /* see boards.h */
+    unsigned rollout_count;
+    struct model_check *model_checks;     /* see boards.h */
     struct rollback_note *rollback_notes; /* see switch.c */
 };
 
@@ -63,3 +65,9 @@ bool client_adopt(void *own, size_t own_size, const void *given, size_t size, st
 
 /* Frees what tidld_open made, once no frame is in flight. */
 void client_free(struct tidld *client);
+
+/* A client of one of the servers, for calls but not frames. With one server it is `client` itself.
+ */
+struct tidld *client_open_board(struct tidld *client, int server,
+                                const struct tidld_options *options, struct tidld_error *error);
+void client_close_board(const struct tidld *client, struct tidld *board);

@@ -26,7 +26,7 @@ static bool hold_input(struct tidld *client, struct held_frame *held, struct tid
         payload_share(payload, &client->shared, bytes))
         bytes.data = payload->block->data;
     else if (input->data && !may_borrow)
-        bytes.data = pool_copy(&payload->pool, bytes.data, bytes.size, err);
+        bytes.data = payload_copy(payload, bytes, err);
     input->data = bytes.data;
     input->size = bytes.size;
     return input->data;
@@ -36,8 +36,9 @@ bool frame_hold(struct tidld *client, const struct tidld_frame *given, size_t si
                 struct held_frame *held, struct error *err)
 {
     struct tidld_frame *frame = &held->frame;
-    *held = (struct held_frame){.inputs = frame, .input_count = 1, .payload = payload_make(err)};
-    if (!held->payload || !client_adopt(frame, sizeof *frame, given, size, err))
+    *held = (struct held_frame){
+        .inputs = frame, .input_count = 1, .payload = payload_make(&client->spare)};
+    if (!client_adopt(frame, sizeof *frame, given, size, err))
         return false;
     if (!frame->model)
         return fail(err, ERR_INVALID_ARGUMENT, "a frame needs a model");

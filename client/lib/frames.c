@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/heap.h"
 #include "client/lib/boards.h"
 #include "client/lib/errors.h"
 #include "client/lib/frame_call.h"
@@ -103,20 +104,12 @@ static bool submit(struct tidld *client, const struct held_frame *held, struct p
     if (client->results_due + models > MAX_RESULTS_DUE)
         return fail(err, ERR_BUSY, "%d frames are in flight; take some results with tidld_next",
                     MAX_RESULTS_DUE);
-    struct pending_frame *all[FRAME_MAX_MODELS];
     for (size_t i = 0; i < calls; i++) {
-        if ((all[i] = malloc(sizeof common)))
-            continue;
-        while (i > 0)
-            free(all[--i]);
-        error_no_memory(err, sizeof common);
-        return false;
-    }
-    for (size_t i = 0; i < calls; i++) {
-        *all[i] = common;
-        all[i]->models = models / calls;
-        all[i]->version = i ? 0 : held->frame.version;
-        start(client, held, i, all[i]);
+        struct pending_frame *pending = HEAP_NEW(struct pending_frame);
+        *pending = common;
+        pending->models = models / calls;
+        pending->version = i ? 0 : held->frame.version;
+        start(client, held, i, pending);
     }
     return true;
 }

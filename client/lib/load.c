@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "client/lib/boards.h"
 #include "client/lib/errors.h"
+#include "client/lib/rollout.h"
 
 struct load {
     struct tidld_source source;
@@ -68,7 +68,7 @@ const struct tidld_model *tidld_load_sized(struct tidld *client, const struct ti
     bool ready = client_adopt(&load.source, sizeof load.source, source, size, &err) &&
                  gather(&pool, &load, &err);
     const struct tidld_model *model =
-        ready ? boards_roll_out(client, &(struct rollout){send_load, &load}, error)
+        ready ? rollout_run(client, &(struct rollout){send_load, &load}, error)
               : export_error(&err, error);
     pool_free(&pool);
     return model;

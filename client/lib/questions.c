@@ -1,5 +1,5 @@
 /* The calls that only ask. */
-#include "client/lib/boards.h"
+#include "client/lib/rollout.h"
 
 /* An argument that is NULL or 0 is left out, and the daemon says if it was needed. */
 static void begin_named(struct tidld *client, struct client_call *call, const char *method,
@@ -56,6 +56,6 @@ const struct tidld_stats *tidld_get_stats(struct tidld *client, const char *mode
                                           unsigned flags, struct tidld_error *error)
 {
     struct rollout rollout = {read_stats, &(struct stats_call){model, version, flags}};
-    return flags & TIDLD_STATS_RESET ? boards_roll_out(client, &rollout, error)
+    return flags & TIDLD_STATS_RESET ? rollout_run(client, &rollout, error)
                                      : read_stats(client, &rollout, error);
 }

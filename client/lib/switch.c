@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "client/lib/boards.h"
 #include "client/lib/errors.h"
+#include "client/lib/rollout.h"
 
 struct plan {
     struct tidld_switch change;
@@ -74,14 +75,14 @@ static bool check_same_version(struct tidld *client, struct plan *plan, struct t
 
 /* ---- Rolling back ---- */
 
-struct route {
+struct rollback_step {
     char text[256];
 };
 
 /* A second rollback undoes the first, so a retry must know where an unanswered one was going. */
 struct rollback_note {
     const char *name;
-    struct route route; /* as in the note's file, or empty */
+    struct rollback_step step; /* as in the note's file, or empty */
     struct rollback_note *next;
 };
 
@@ -104,11 +105,11 @@ static struct rollback_note *find_note(const struct tidld *client, const char *n
 }
 
 /* A rollback of this name, from one identity to another. `from` is "" after an unload. */
-static struct route describe_rollback(const char *name, const char *from, const char *to)
+static struct rollback_step describe_rollback(const char *name, const char *from, const char *to)
 {
-    struct route route;
-    snprintf(route.text, sizeof route.text, "%s %s %s\n", name, from, to);
-    return route;
+    struct rollback_step step;
+    snprintf(step.text, sizeof step.text, "%s %s %s\n", name, from, to);
+    return step;
 }
 
 static bool write_note(struct tidld *client, const struct tidld_switch *change, const char *from,
@@ -124,9 +125,9 @@ static bool write_note(struct tidld *client, const struct tidld_switch *change, 
         *note = (struct rollback_note){name, .next = client->rollback_notes};
         client->rollback_notes = note;
     }
-    note->route = describe_rollback(change->name, from, change->identity);
+    note->step = describe_rollback(change->name, from, change->identity);
     if (change->rollback_note) /* a full disk is no reason to keep a bad version */
-        file_write(change->rollback_note, bytes_of_text(note->route.text), &err);
+        file_write(change->rollback_note, bytes_of_text(note->step.text), &err);
     return true;
 }
 
@@ -134,12 +135,13 @@ static void drop_note(struct tidld *client, const struct tidld_switch *change)
 {
     struct rollback_note *note = find_note(client, change->name);
     if (note)
-        note->route = (struct route){0};
+        note->step = (struct rollback_step){0};
     if (change->rollback_note)
         unlink(change->rollback_note);
 }
 
-static bool is_route(const struct route *noted, const char *name, const char *from, const char *to)
+static bool is_noted(const struct rollback_step *noted, const char *name, const char *from,
+                     const char *to)
 {
     return strcmp(noted->text, describe_rollback(name, from, to).text) == 0;
 }
@@ -149,17 +151,17 @@ static const char *noted_target(const struct tidld *client, const struct plan *p
 {
     const char *name = plan->change.name, *target = NULL;
     const struct rollback_note *note = find_note(client, name);
-    struct route noted = {0};
+    struct rollback_step noted = {0};
     if (plan->change.rollback_note)
         file_read_start(plan->change.rollback_note, (uint8_t *)noted.text, sizeof noted.text - 1);
     if (note && !*noted.text)
-        noted = note->route;
+        noted = note->step;
     for (int i = 0; i < plan->boards.count; i++) {
         const char *active = active_identity(plan->boards.models[i]);
         const char *previous = previous_identity(plan->boards.models[i]);
-        if (is_route(&noted, name, active, previous))
+        if (is_noted(&noted, name, active, previous))
             target = previous;
-        else if (is_route(&noted, name, previous, active) || is_route(&noted, name, "", active))
+        else if (is_noted(&noted, name, previous, active) || is_noted(&noted, name, "", active))
             target = active;
         else
             return NULL;
@@ -215,7 +217,7 @@ static void *roll_back(struct tidld *client, struct plan *plan, struct tidld_err
         return NULL;
     struct rollout rollout = {send_rollback, plan};
     struct tidld_error failure;
-    void *result = boards_roll_out(client, &rollout, &failure);
+    void *result = rollout_run(client, &rollout, &failure);
     if (result || (failure.from_daemon && rollout.server == 0))
         drop_note(client, &plan->change);
     if (!result && error)
@@ -246,7 +248,7 @@ const struct tidld_change *tidld_switch_sized(struct tidld *client,
     if (plan.change.action == TIDLD_ROLLBACK)
         result = roll_back(client, &plan, error);
     else if (!needs_check || check_same_version(client, &plan, error))
-        result = boards_roll_out(client, &(struct rollout){send_change, &plan}, error);
+        result = rollout_run(client, &(struct rollout){send_change, &plan}, error);
     if (result && (plan.change.action == TIDLD_ACTIVATE || plan.change.action == TIDLD_UNLOAD))
         drop_note(client, &plan.change);
     board_models_free(&plan.boards);

@@ -7,12 +7,12 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
-#include "base/log.h"
-#include "daemon/service/call.h"
+#include "base/heap.h"
+#include "daemon/http/refusal.h"
 #include "daemon/stopping.h"
 
 enum {
-    DEPARTURES_AT_ONCE = 64,
+    HANGUPS_AT_ONCE = 64,
     ANONYMOUS_BYTES = 20 * 1024, /* the library's block, its record and ours, and an exchange */
     FEWEST_ANONYMOUS = 128,      /* so that clients who come together can all show their tokens */
 };
@@ -28,11 +28,8 @@ static void end_peer(struct http_connection *connection, const char *why)
 {
     if (connection->closing)
         return;
-    log_debug("connection %llu: closed: %s", (unsigned long long)connection->peer.id, why);
     connection->closing = true;
-    peer_close(&connection->peer);
-    if (connection->peer.call_count > 0)
-        calls_cancel(connection->peer.service, &connection->peer);
+    peer_close(&connection->peer, why);
 }
 
 /* The library has no call for this, but sees the socket end and tidies up. */
@@ -70,20 +67,16 @@ static void limit_anonymous(struct http_server *server)
 static struct http_connection *open_connection(struct http_server *server,
                                                struct MHD_Connection *library)
 {
-    struct service *service = server->service;
     int fd = MHD_get_connection_info(library, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     limit_anonymous(server);
-    service_make_room(service);
-    struct http_connection *connection = stream_allocate(sizeof *connection);
+
+    struct http_connection *connection = HEAP_NEW(struct http_connection);
     *connection = (struct http_connection){server, library, fd};
     list_append(&server->connections, &connection->link);
-    peer_open(&connection->peer, service);
-    peer_allow_eviction(&connection->peer, evict);
+    peer_open(&connection->peer, server->service, evict);
     http_connection_enter(connection, HTTP_WAITING);
-    struct epoll_event departure = {EPOLLRDHUP | EPOLLONESHOT, {connection}};
-    if (service->surplus_count > SURPLUS_CONNECTIONS)
-        http_connection_close(connection, "it is far past --max-connections");
-    else if (epoll_ctl(server->departures, EPOLL_CTL_ADD, fd, &departure) != 0)
+    struct epoll_event hangup = {EPOLLRDHUP | EPOLLONESHOT, {connection}};
+    if (epoll_ctl(server->hangups, EPOLL_CTL_ADD, fd, &hangup) != 0)
         http_connection_close(connection, "it cannot be watched");
     return connection;
 }
@@ -97,7 +90,7 @@ void http_connection_notify(void *context, struct MHD_Connection *library, void 
         *own = open_connection(server, library);
         return;
     }
-    epoll_ctl(server->departures, EPOLL_CTL_DEL, connection->fd, NULL);
+    epoll_ctl(server->hangups, EPOLL_CTL_DEL, connection->fd, NULL);
     bool lingers =
         !connection->closing && (connection->left_unread || is_queued(connection, SIOCINQ));
     end_peer(connection, "it has ended");
@@ -122,6 +115,14 @@ void http_connection_enter(struct http_connection *connection, enum http_phase p
     connection->since_bytes = 0;
 }
 
+void http_connection_interrupt(struct http_connection *connection, unsigned status,
+                               const struct error *error)
+{
+    refusal_send(connection->fd, status, error, service_reason(connection->peer.service, error));
+    connection->left_unread = true;
+    http_connection_enter(connection, HTTP_INTERRUPTED);
+}
+
 void http_connection_received(struct http_connection *connection, size_t size)
 {
     connection->since_bytes += size;
@@ -130,10 +131,10 @@ void http_connection_received(struct http_connection *connection, size_t size)
 }
 
 /* The library does not watch a suspended connection, and misses an end that comes with data. */
-static void note_departures(struct http_server *server)
+static void note_hangups(struct http_server *server)
 {
-    struct epoll_event events[DEPARTURES_AT_ONCE];
-    for (int count; (count = epoll_wait(server->departures, events, COUNT_OF(events), 0)) > 0;)
+    struct epoll_event events[HANGUPS_AT_ONCE];
+    for (int count; (count = epoll_wait(server->hangups, events, COUNT_OF(events), 0)) > 0;)
         for (int i = 0; i < count; i++)
             ((struct http_connection *)events[i].data.ptr)->input_ended = true;
 }
@@ -176,7 +177,7 @@ static void check_body(struct http_connection *connection)
     const struct service *service = connection->peer.service;
     struct error error;
     if (service->draining) {
-        error_set(&error, ERR_UNAVAILABLE, STOPPING "; try again later");
+        fail_stopping(&error);
         http_connection_interrupt(connection, MHD_HTTP_SERVICE_UNAVAILABLE, &error);
     } else if (is_slow(connection)) {
         error_set(
@@ -190,7 +191,7 @@ static void check_body(struct http_connection *connection)
 /* A connection is freed only while the library runs, never within these calls. */
 void http_connections_tick(struct http_server *server)
 {
-    note_departures(server);
+    note_hangups(server);
     for (struct list_node *at = server->connections.next; at != &server->connections;
          at = at->next) {
         struct http_connection *connection = CONTAINER_OF(at, struct http_connection, link);

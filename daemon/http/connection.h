@@ -1,32 +1,24 @@
 /* What the server, its connections and their exchanges know of each other. */
 #pragma once
 
-#include <microhttpd.h>
-
+#include "daemon/http/driver.h"
 #include "daemon/http/server.h"
+#include "daemon/service/peer.h"
 #include "daemon/system/stream.h"
 
 struct http_server {
     struct service *service;
     struct text_list names;
     uv_loop_t *loop;
-    struct MHD_Daemon *library;
-    uv_poll_t events;   /* of the library's epoll descriptor */
-    uv_idle_t soon;     /* runs the library again, once the loop has served the others */
-    uv_timer_t later;   /* in its place, if the library has kept asking to run and done nothing */
-    int fruitless_runs; /* since a request last advanced */
-    int departures;     /* an epoll descriptor that tells whose client has stopped sending */
-    /* Apart, so that no reply waits behind other clients' large bodies. */
-    struct worker readers, writers;
-    int reading_count;
-    union stream listeners[SOCKETS_MAX];
-    int listener_count;
-    int open_handles;
+    struct http_driver driver;
+    int hangups; /* an epoll descriptor that tells whose client has stopped sending */
+    /* Separate threads, so that no reply waits behind other clients' large bodies. */
+    struct worker parsers, encoders;
+    int parsing_count;
+    struct stream_listeners listeners;
+
     struct list_node connections, lingering;
 };
-
-/* Has the library run soon, as it must after a connection is resumed. */
-void http_wake(struct http_server *server);
 
 enum http_phase {
     HTTP_WAITING, /* for a request's headers */
@@ -62,10 +54,8 @@ void http_connections_tick(struct http_server *server);
 /* Drops its unsent reply, and a frame that still waits. It may be called again. */
 void http_connection_close(struct http_connection *connection, const char *why);
 
-/*
- * The library can reply only before a body or after it, and only if the request's headers have left
- * it room. This writes a refusal straight to the socket, which ends the connection.
- */
+/* Refuses the request at a moment when the library cannot (see refusal.h), which ends the
+ * connection. */
 void http_connection_interrupt(struct http_connection *connection, unsigned status,
                                const struct error *error);
 

@@ -1,6 +1,6 @@
 /*
- * A request's way: its headers are checked, its body is gathered, a reader's thread parses it, the
- * method runs, and a writer's makes the reply. A failure at any step goes to `conclude`.
+ * A request's way: its headers are checked, its body is gathered, a worker parses it, the
+ * method runs, and another worker encodes the reply. A failure at any step goes to `conclude`.
  */
 #include "daemon/http/exchange.h"
 
@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/heap.h"
 #include "daemon/stopping.h"
 
 enum {
@@ -45,7 +46,7 @@ static void conclude(struct http_exchange *exchange, bool ok)
     charge_add(&connection->peer, &exchange->charge, request->reply.capacity);
     if (connection->phase == HTTP_WORKING) {
         MHD_resume_connection(connection->library);
-        http_wake(connection->server);
+        http_driver_wake(&connection->server->driver);
     }
 }
 
@@ -70,12 +71,12 @@ static void call_done(struct call *call)
         return;
     }
     exchange->job = (struct job){write_reply, reply_written};
-    if (call->method->role == ROLE_NONE) { /* tiny, and work without a token must not queue up */
+    if (call->method->role == ROLE_NONE) { /* small, and must not queue up behind real work */
         write_reply(&exchange->job);
         reply_written(&exchange->job);
         return;
     }
-    worker_submit(&exchange->connection->server->writers, &exchange->job);
+    worker_submit(&exchange->connection->server->encoders, &exchange->job);
 }
 
 static void read_body(struct job *job)
@@ -83,9 +84,8 @@ static void read_body(struct job *job)
     struct http_exchange *exchange = exchange_of_job(job);
     struct http_request *request = &exchange->request;
     struct error *err = &request->call.error;
-    exchange->step_ok = exchange->unwanted
-                            ? fail(err, ERR_UNAVAILABLE, STOPPING "; try again later")
-                            : route_read(exchange->route, request, err);
+    exchange->step_ok =
+        exchange->unwanted ? fail_stopping(err) : route_read(exchange->route, request, err);
 }
 
 static void start_call(struct http_exchange *exchange)
@@ -101,12 +101,12 @@ static void start_call(struct http_exchange *exchange)
 static void body_read(struct job *job)
 {
     struct http_exchange *exchange = exchange_of_job(job);
-    exchange->connection->server->reading_count--;
+    exchange->connection->server->parsing_count--;
     exchange->request.call.cancel = NULL;
     start_call(exchange);
 }
 
-static void cancel_reading(struct call *call)
+static void cancel_parsing(struct call *call)
 {
     CONTAINER_OF(call, struct http_exchange, request.call)->unwanted = true;
 }
@@ -117,14 +117,16 @@ static void start_work(struct http_exchange *exchange)
     struct call *call = &exchange->request.call;
     int most = call->service->limits->max_queue;
     call->arrived_ns = clock_ns();
+    if (call->peer->trusted)
+        call->peer->largest_request = MAX(call->peer->largest_request, exchange->request.body.size);
     exchange->job = (struct job){read_body, body_read};
     if (route_parsed_bytes(exchange->route, &exchange->request) <= READ_ON_LOOP) {
         read_body(&exchange->job);
         start_call(exchange);
-    } else if (server->reading_count < most + server->readers.thread_count) {
-        server->reading_count++;
-        call->cancel = cancel_reading;
-        worker_submit(&server->readers, &exchange->job);
+    } else if (server->parsing_count < most + server->parsers.thread_count) {
+        server->parsing_count++;
+        call->cancel = cancel_parsing;
+        worker_submit(&server->parsers, &exchange->job);
     } else {
         error_set(&call->error, ERR_BUSY,
                   "%d bodies wait to be parsed; try again, or raise --max-queue", most);
@@ -132,16 +134,14 @@ static void start_work(struct http_exchange *exchange)
     }
 }
 
-/* Memory follows the bytes that have come, and not the length that the client claims. */
 static bool grow_body(struct http_exchange *exchange, size_t needed, struct error *err)
 {
     struct call *call = &exchange->request.call;
     if (!service_check_request_size(call->service, needed, err))
         return false;
-    size_t most = exchange->declared_size
-                      ? exchange->declared_size
-                      : MIN(call->service->limits->max_request, call->service->budget.limit / 2);
-    size_t capacity = MAX(needed, MIN(2 * needed, most));
+    size_t most = MIN(call->service->limits->max_request, call->service->budget.limit / 2);
+    size_t wanted = exchange->declared_size ? exchange->declared_size : MIN(2 * needed, most);
+    size_t capacity = MAX(needed, charge_block_size(call->peer, needed, wanted));
     if (capacity <= SMALL_BODY)
         charge_add(call->peer, &call->charge, capacity - exchange->capacity);
     else if (!charge_take(call->peer, &call->charge, capacity - exchange->capacity, "the call",
@@ -181,9 +181,7 @@ static enum MHD_Result send_reply(struct http_exchange *exchange)
 static enum MHD_Result begin(struct http_connection *connection, const char *verb, const char *path,
                              void **context)
 {
-    struct http_exchange *exchange = *context = calloc(1, sizeof *exchange);
-    if (!exchange)
-        return MHD_NO;
+    struct http_exchange *exchange = *context = HEAP_NEW(struct http_exchange);
     exchange->connection = connection;
     http_connection_enter(connection, HTTP_RECEIVING);
     struct call *call = &exchange->request.call;
@@ -197,7 +195,8 @@ static enum MHD_Result begin(struct http_connection *connection, const char *ver
     if (headers_read(exchange, verb, path, &call->error))
         return MHD_YES;
     call_finish(call, false);
-    /* A reply at this point costs the connection, so it waits if there is no body to avoid. */
+    /* The library closes the connection after an early reply, so that is only worth it before a
+     * body. */
     connection->left_unread = exchange->has_body;
     return exchange->has_body ? send_reply(exchange) : MHD_YES;
 }
@@ -226,7 +225,7 @@ enum MHD_Result http_exchange_handle(void *server, struct MHD_Connection *librar
     (void)server, (void)version;
     struct http_connection *connection = connection_of(library);
     struct http_exchange *exchange = *context;
-    connection->server->fruitless_runs = 0;
+    connection->server->driver.useless_runs = 0;
     if (connection->closing || connection->phase == HTTP_INTERRUPTED)
         return MHD_NO;
     if (!exchange)
@@ -256,7 +255,7 @@ static void free_exchange(struct http_exchange *exchange)
     free(exchange);
 }
 
-/* Never while the connection is suspended, so no method, reader or writer has the request. */
+/* Never while the connection is suspended, so no method or worker has the request. */
 void http_exchange_end(void *server, struct MHD_Connection *library, void **context,
                        enum MHD_RequestTerminationCode reason)
 {

@@ -18,7 +18,7 @@ struct http_exchange {
 
     struct job job;
     bool step_ok;         /* what the job came to */
-    atomic_bool unwanted; /* the call was cancelled, so a reader may pass it over */
+    atomic_bool unwanted; /* the call was cancelled, so its body need not be parsed */
 
     unsigned status;      /* 0 until the reply is made and the call released */
     struct charge charge; /* for the reply */

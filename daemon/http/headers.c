@@ -150,10 +150,8 @@ bool headers_read(struct http_exchange *exchange, const char *verb, const char *
     const char *length = header(exchange, "Content-Length");
     exchange->has_body =
         header(exchange, "Transfer-Encoding") || (length && strcmp(length, "0") != 0);
-    if (exchange->connection->peer.surplus) {
-        service_refuse_connection(request->call.service, err);
-        return false;
-    }
+    if (exchange->connection->peer.surplus)
+        return peer_fail_surplus(&exchange->connection->peer, err);
     if (!check_origin(exchange, path, err))
         return false;
     exchange->route = route_find(request, verb, path, &exchange->other_verb, err);

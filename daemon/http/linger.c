@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "daemon/http/connection.h"
 
 enum { DISCARD_BYTES = 16384, DISCARDS_AT_ONCE = 64 };
@@ -21,18 +22,13 @@ static void closed(uv_handle_t *handle)
     free(handle->data);
 }
 
-static void end(struct lingering *lingering)
+static void end(struct peer *peer, const char *why)
 {
+    struct lingering *lingering = CONTAINER_OF(peer, struct lingering, peer);
     list_remove(&lingering->link);
-    peer_close(&lingering->peer);
+    peer_close(peer, why);
     uv_close((uv_handle_t *)&lingering->poll, closed);
     close(lingering->fd);
-}
-
-static void evict(struct peer *peer, const char *why)
-{
-    (void)why;
-    end(CONTAINER_OF(peer, struct lingering, peer));
 }
 
 static void discard(uv_poll_t *poll, int status, int which)
@@ -45,13 +41,13 @@ static void discard(uv_poll_t *poll, int status, int which)
         size = recv(lingering->fd, bytes, sizeof bytes, MSG_DONTWAIT);
     lingering->heard_ms = uv_now(poll->loop);
     if (status != 0 || size == 0 || (size < 0 && errno != EAGAIN))
-        end(lingering);
+        end(&lingering->peer, "the client left");
 }
 
 void linger_start(struct http_server *server, int fd)
 {
-    struct lingering *lingering = malloc(sizeof *lingering);
-    int copy = lingering ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+    struct lingering *lingering = HEAP_NEW(struct lingering);
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     if (copy < 0 || uv_poll_init(server->loop, &lingering->poll, copy) != 0) {
         if (copy >= 0)
             close(copy);
@@ -62,9 +58,8 @@ void linger_start(struct http_server *server, int fd)
     lingering->fd = copy;
     lingering->started_ms = lingering->heard_ms = uv_now(server->loop);
     list_append(&server->lingering, &lingering->link);
-    peer_open(&lingering->peer, server->service);
-    peer_allow_eviction(&lingering->peer, evict);
     uv_poll_start(&lingering->poll, UV_READABLE, discard);
+    peer_open(&lingering->peer, server->service, end);
 }
 
 void linger_tick(struct http_server *server)
@@ -77,6 +72,6 @@ void linger_tick(struct http_server *server)
         uint64_t most_ms =
             hurried ? PEER_LINGER_MS : (uint64_t)server->service->limits->slow_seconds * 1000;
         if (now - lingering->heard_ms > PEER_LINGER_MS || now - lingering->started_ms > most_ms)
-            end(lingering);
+            end(&lingering->peer, "it has had time to read its refusal");
     }
 }

@@ -100,7 +100,7 @@ bool request_inflate(struct http_request *request, struct error *err)
 {
     z_stream stream = {.next_in = request->body.data, .avail_in = (uInt)request->body.size};
     if (inflateInit2(&stream, MAX_WBITS + GZIP_OR_ZLIB) != Z_OK)
-        return fail(err, ERR_UNAVAILABLE, "there is no memory to inflate the body");
+        abort();
     struct span plain = {0};
     bool ok = inflate_all(request, &stream, &plain, err);
     inflateEnd(&stream);

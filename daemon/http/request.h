@@ -77,7 +77,7 @@ static inline struct encoder reply_encoder(struct http_request *request)
     return (struct encoder){.json = &request->reply};
 }
 
-/* Appends a value to the reply and releases it. NULL stands for a failed allocation. */
+/* Appends a value to the reply and releases it.  */
 void reply_json(struct http_request *request, json_t *value);
 
 /* Appends {error, code, reason} as JSON. */

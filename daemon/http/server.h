@@ -22,8 +22,8 @@ bool http_listen(struct pool *pool, struct http_options *options, struct text_li
  * Takes over the sockets' descriptors. Without sockets `server` stays NULL, which the functions
  * below accept. Call http_close even after a failure.
  */
-bool http_open(struct http_server **server, uv_loop_t *loop, struct service *service,
-               struct http_options *options, struct error *err);
+bool http_open(struct pool *pool, struct http_server **server, uv_loop_t *loop,
+               struct service *service, struct http_options *options, struct error *err);
 
 /* Applies the time limits, and while the service drains, closes connections that are answered. */
 void http_tick(struct http_server *server);
@@ -32,5 +32,5 @@ void http_stop_listening(struct http_server *server);
 void http_close_connections(struct http_server *server);
 bool http_is_empty(const struct http_server *server);
 
-/* It must be empty. The loop frees the server when it next runs. */
+/* It must be empty. The pool must last until the loop has run again. */
 void http_close(struct http_server *server);

@@ -84,7 +84,7 @@ void listeners_tick(struct service *service)
         struct watcher *oldest = CONTAINER_OF(service->watchers.next, struct watcher, link);
         struct call *call = oldest->call;
         if (service->draining)
-            error_set(&call->error, ERR_UNAVAILABLE, STOPPING "; try again later");
+            fail_stopping(&call->error);
         else if (now_ns >= oldest->until_ns)
             error_set(
                 &call->error, ERR_DEADLINE_EXCEEDED,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/heap.h"
 
 enum { REST_PER_RUN = 64 };
 
@@ -135,9 +136,7 @@ void shadow_follow(struct inference *live)
     totals->wait = MAX(totals->wait - model->shadow_share, 0);
     if (!model_to_shadow(live) || totals->wait > 0 || !live->labelled || !live->copies_outputs)
         return;
-    struct shadow_run *shadow = malloc(sizeof *shadow);
-    if (!shadow)
-        return;
+    struct shadow_run *shadow = HEAP_NEW(struct shadow_run);
     totals->wait = 1 - 1e-9; /* rounding must not cost a frame */
     *shadow = (struct shadow_run){
         .run = {store_acquire(service->store, model->shadow), &shadow->inputs, &shadow->order,

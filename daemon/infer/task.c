@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/heap.h"
 #include "base/rng.h"
 #include "base/text.h"
 #include "daemon/infer/chain.h"
@@ -121,11 +122,7 @@ static void run_ended(struct inference *run);
 static bool submit_run(struct task *task, struct error *err)
 {
     struct service *service = task->call->service;
-    struct task_run *each = malloc(sizeof *each);
-    if (!each) {
-        error_no_memory(err, sizeof *each);
-        return false;
-    }
+    struct task_run *each = HEAP_NEW(struct task_run);
     *each = (struct task_run){
         .run = {task->instance, task->inputs, &task->order,
                 task->parts ? &task->parts[task->submitted] : NULL, task->trace,

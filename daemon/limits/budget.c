@@ -1,7 +1,5 @@
 #include "daemon/limits/budget.h"
 
-#include <malloc.h>
-
 #include "base/text.h"
 
 /*
@@ -83,22 +81,4 @@ size_t budget_left(const struct budget *budget)
 {
     size_t used = atomic_load(&budget->used);
     return budget->limit - MIN(used, budget->limit);
-}
-
-void memory_tune(void)
-{
-#ifdef __GLIBC__
-    /* One arena: glibc trims the others only in part, and each reserves 64 MB of addresses. */
-    mallopt(M_ARENA_MAX, 1);
-    /* Frames and pictures reuse the heap's pages. Mapping fresh ones costs more than receiving. */
-    mallopt(M_MMAP_THRESHOLD, 8 << 20);
-    mallopt(M_TRIM_THRESHOLD, 16 << 20);
-#endif
-}
-
-void memory_trim(void)
-{
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
 }

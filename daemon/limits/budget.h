@@ -36,9 +36,3 @@ void budget_add_model(struct budget *budget, size_t bytes);
 void budget_give_model(struct budget *budget, size_t bytes);
 
 size_t budget_left(const struct budget *budget);
-
-/* Sets the allocator up so that memory_trim can return what is freed. Call it before any thread. */
-void memory_tune(void);
-
-/* Gives free pages back to the system. Other threads' allocations wait meanwhile. */
-void memory_trim(void);

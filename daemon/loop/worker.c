@@ -6,12 +6,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 
-enum {
-    STACK_BYTES = 1 << 20,
-    /* About a quarter of a busy processor: a load still ends soon when every core is full. */
-    BACKGROUND_NICENESS = 5,
-};
+/* About a quarter of a busy processor: a load still ends soon when every core is full. */
+enum { BACKGROUND_NICENESS = 5 };
 
 void job_queue_push(struct job_queue *queue, struct job *job)
 {
@@ -77,7 +75,7 @@ static struct job *wait_for_job(struct worker *worker)
 static void *worker_main(void *argument)
 {
     struct worker *worker = argument;
-    pthread_setname_np(pthread_self(), worker->options.name);
+
     if (worker->options.background)
         move_to_background();
     for (struct job *job; (job = wait_for_job(worker));) {
@@ -92,18 +90,11 @@ bool worker_start(struct worker *worker, struct mailbox *mailbox, struct worker_
 {
     *worker =
         (struct worker){options, mailbox, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
-    pthread_attr_t attributes;
-    int problem = pthread_attr_init(&attributes);
-    if (!problem) {
-        pthread_attr_setstacksize(&attributes, STACK_BYTES);
-        while (!problem && worker->thread_count < MIN(options.threads, WORKER_MAX_THREADS)) {
-            pthread_t *thread = &worker->threads[worker->thread_count];
-            problem = pthread_create(thread, &attributes, worker_main, worker);
-            worker->thread_count += !problem;
-        }
-        pthread_attr_destroy(&attributes);
-    }
-    return !problem || fail_errno(err, problem, "cannot start the %s thread", options.name);
+    for (; worker->thread_count < MIN(options.threads, WORKER_MAX_THREADS); worker->thread_count++)
+        if (!thread_start(&worker->threads[worker->thread_count], options.name, worker_main, worker,
+                          err))
+            return false;
+    return true;
 }
 
 void worker_submit(struct worker *worker, struct job *job)

@@ -26,7 +26,7 @@ static void count_down(struct call *call)
         if (task->result)
             call->result_bytes += result_bulk_bytes(task->result, style_of(task));
         else if (!has_several(call) ||
-                 (call->service->draining && task->error.code == ERR_UNAVAILABLE))
+                 service_reason(call->service, &task->error) == REASON_STOPPING)
             failed = task;
     }
     if (failed) {

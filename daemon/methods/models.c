@@ -55,30 +55,18 @@ static void release_versions(struct call *call)
         store_release_version(call->service->store, result->was_active);
 }
 
-static void answer_get(struct call *call, struct version *version)
+static bool describe(struct call *call, struct version *version)
 {
     struct model_result *result = call->result;
     result->version = hold(version);
     call->cleanup = release_versions;
     call->result_bytes = version->description->bytes;
-    call_finish(call, summarise(call, version->model, &result->model));
+    return summarise(call, version->model, &result->model);
 }
 
-struct get_wait {
-    struct instance_wait wait;
-    struct call *call;
-};
-
-static void prepared_for_get(struct instance_wait *wait, struct instance *instance)
+static bool describe_prepared(struct call *call, struct instance *instance)
 {
-    struct call *call = CONTAINER_OF(wait, struct get_wait, wait)->call;
-    if (instance) {
-        answer_get(call, instance->version);
-        store_release(instance);
-    } else {
-        call->error = wait->change.error;
-        call_finish(call, false);
-    }
+    return describe(call, instance->version);
 }
 
 static struct version *version_to_get(struct call *call)
@@ -101,16 +89,11 @@ static struct version *version_to_get(struct call *call)
 static void start_get(struct call *call)
 {
     struct version *version = version_to_get(call);
-    struct get_wait *get = version ? CALL_NEW(call, struct get_wait, 1) : NULL;
-    if (!get) {
-        call_finish(call, false);
-    } else if (version->description) {
-        answer_get(call, version);
-    } else {
-        *get = (struct get_wait){{prepared_for_get}, call};
-        instance_wait_start(&get->wait, call->service, version->name,
-                            (struct version_choice){version->number});
-    }
+    if (!version || version->description)
+        call_finish(call, version && describe(call, version));
+    else
+        instance_wait_answer(call, version->name, (struct version_choice){version->number},
+                             describe_prepared);
 }
 
 struct change_call {

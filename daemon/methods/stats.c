@@ -78,7 +78,7 @@ static bool gather_overview(struct call *call)
     return true;
 }
 
-static bool gather_one(struct call *call, const struct instance *instance)
+static bool gather_one(struct call *call, struct instance *instance)
 {
     const struct stats_arguments *arguments = call->arguments;
     struct stats_result *result = call->result;
@@ -100,37 +100,15 @@ static bool gather_one(struct call *call, const struct instance *instance)
            stats_read(call);
 }
 
-struct stats_wait {
-    struct instance_wait wait;
-    struct call *call;
-};
-
-static void prepared(struct instance_wait *wait, struct instance *instance)
-{
-    struct call *call = CONTAINER_OF(wait, struct stats_wait, wait)->call;
-    if (!instance)
-        call->error = wait->change.error;
-    bool ok = instance && gather_one(call, instance);
-    if (instance)
-        store_release(instance);
-    call_finish(call, ok);
-}
-
 static void start(struct call *call)
 {
     const struct stats_arguments *arguments = call->arguments;
-    if (arguments->overview) {
+    if (arguments->overview)
         call_finish(call, gather_overview(call));
-        return;
-    }
-    bool allowed = !arguments->reset || call_require(call, ROLE_ADMIN, "resetting statistics");
-    struct stats_wait *state = allowed ? CALL_NEW(call, struct stats_wait, 1) : NULL;
-    if (!state) {
+    else if (arguments->reset && !call_require(call, ROLE_ADMIN, "resetting statistics"))
         call_finish(call, false);
-        return;
-    }
-    *state = (struct stats_wait){{prepared}, call};
-    instance_wait_start(&state->wait, call->service, arguments->model, arguments->version);
+    else
+        instance_wait_answer(call, arguments->model, arguments->version, gather_one);
 }
 
 static const struct field fields[] = {

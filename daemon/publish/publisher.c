@@ -3,14 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/heap.h"
 #include "base/log.h"
 #include "proto/sp.h"
 
 /* Besides what the kernel holds for a subscriber. */
 enum { MOST_UNSENT_BYTES = 64 * 1024 };
-
-static const uint8_t publisher_greeting[SP_GREETING_SIZE] = {0, 'S', 'P', 0, 0, 0x20};
-static const uint8_t subscriber_greeting[SP_GREETING_SIZE] = {0, 'S', 'P', 0, 0, 0x21};
 
 struct subscriber {
     union stream socket;
@@ -20,7 +18,7 @@ struct subscriber {
     size_t received_size;
 };
 
-struct message {
+struct publication {
     uv_write_t write;
     size_t size;
     uint8_t bytes[];
@@ -48,7 +46,7 @@ static void drop(struct subscriber *subscriber)
 static void written(uv_write_t *write, int status)
 {
     struct subscriber *subscriber = CONTAINER_OF(write->handle, struct subscriber, socket.stream);
-    struct message *message = CONTAINER_OF(write, struct message, write);
+    struct publication *message = CONTAINER_OF(write, struct publication, write);
     budget_give(subscriber->publisher->budget, message->size);
     free(message);
     if (status != 0)
@@ -62,7 +60,7 @@ static void send_to(struct subscriber *subscriber, struct bytes prefix, struct b
     struct error ignored;
     if (!budget_take(budget, size, "a published result", &ignored))
         return;
-    struct message *message = malloc(sizeof *message + size);
+    struct publication *message = malloc(sizeof *message + size);
     if (!message) {
         budget_give(budget, size);
         return;
@@ -106,7 +104,7 @@ static void received(uv_stream_t *stream, ssize_t size, const uv_buf_t *space)
     struct subscriber *subscriber = CONTAINER_OF(stream, struct subscriber, socket.stream);
     subscriber->received_size += (size_t)MAX(size, 0);
     if (size < 0 || subscriber->received_size > SP_GREETING_SIZE ||
-        memcmp(subscriber->received, subscriber_greeting, subscriber->received_size) != 0)
+        memcmp(subscriber->received, sp_subscriber_greeting, subscriber->received_size) != 0)
         drop(subscriber);
 }
 
@@ -128,11 +126,11 @@ static void accept_subscriber(uv_stream_t *listener, int status)
     struct publisher *publisher = listener->data;
     if (status != 0)
         return;
-    struct subscriber *subscriber = stream_allocate(sizeof *subscriber);
+    struct subscriber *subscriber = HEAP_NEW(struct subscriber);
     subscriber->publisher = publisher;
     list_append(&publisher->subscribers, &subscriber->link);
     publisher->subscriber_count++;
-    uv_buf_t greeting = {(char *)publisher_greeting, SP_GREETING_SIZE};
+    uv_buf_t greeting = {(char *)sp_publisher_greeting, SP_GREETING_SIZE};
     if (!stream_accept(&subscriber->socket, listener) ||
         uv_try_write(&subscriber->socket.stream, &greeting, 1) != SP_GREETING_SIZE ||
         uv_read_start(&subscriber->socket.stream, lend_space, received) != 0)
@@ -145,20 +143,17 @@ bool publisher_open(struct publisher *publisher, uv_loop_t *loop, struct budget 
 {
     publisher->budget = budget;
     list_init(&publisher->subscribers);
-    for (int i = 0; i < sockets->count; i++) {
-        union stream *listener = &publisher->listeners[publisher->listener_count++];
-        if (!stream_listen(listener, loop, &sockets->items[i], accept_subscriber, err))
-            return false;
-        listener->handle.data = publisher;
+    if (!stream_listeners_open(&publisher->listeners, loop, sockets, accept_subscriber, publisher,
+                               err))
+        return false;
+    for (int i = 0; i < sockets->count; i++)
         log_info("publishing on %s", url_format(&sockets->items[i].url).text);
-    }
     return true;
 }
 
 void publisher_close(struct publisher *publisher)
 {
-    while (publisher->listener_count > 0)
-        uv_close(&publisher->listeners[--publisher->listener_count].handle, NULL);
+    stream_listeners_close(&publisher->listeners);
     while (publisher->subscriber_count > 0)
         drop(CONTAINER_OF(publisher->subscribers.next, struct subscriber, link));
 }

@@ -13,8 +13,7 @@ enum { PUBLISHER_MAX_SUBSCRIBERS = 32 };
 /* A zeroed one may be closed. */
 struct publisher {
     struct budget *budget;
-    union stream listeners[SOCKETS_MAX];
-    int listener_count;
+    struct stream_listeners listeners;
     struct list_node subscribers;
     int subscriber_count;
 };

@@ -8,9 +8,8 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
+#include "base/heap.h"
 #include "base/log.h"
-#include "daemon/rpc/exchange.h"
-#include "daemon/service/call.h"
 
 static uint64_t now_ms(const struct connection *connection)
 {
@@ -42,11 +41,8 @@ void connection_close(struct connection *connection, const char *why)
 {
     if (connection->state >= CONNECTION_CLOSING)
         return;
-    log_debug("connection %llu: closed: %s", (unsigned long long)connection->peer.id, why);
     connection->state = CONNECTION_CLOSING;
-    peer_close(&connection->peer);
-    if (connection->peer.call_count > 0)
-        calls_cancel(connection->peer.service, &connection->peer);
+    peer_close(&connection->peer, why);
     uv_close(&connection->socket.handle, closed);
 }
 
@@ -95,17 +91,20 @@ static bool take_message(struct connection *connection)
         return false;
     connection->input_progress_ms = connection->last_use_ms = now_ms(connection);
     if (event == FRAMER_GREETING) {
-        exchange_greet(connection);
+        /* Nothing has been written before, so the socket has room. */
+        uv_buf_t greeting = {(char *)sp_reply_greeting, SP_GREETING_SIZE};
+        if (uv_try_write(&connection->socket.stream, &greeting, 1) != SP_GREETING_SIZE)
+            connection_close(connection, "cannot greet");
         return true;
     }
     if (event == FRAMER_BROKEN || connection->peer.surplus)
         connection->state = CONNECTION_ENDING;
     if (connection->peer.surplus)
-        service_refuse_connection(connection->peer.service, &err);
+        peer_fail_surplus(&connection->peer, &err);
     if (event == FRAMER_BROKEN)
         log_debug("connection %llu: %s", (unsigned long long)connection->peer.id, err.message);
-    exchange_start(connection, &message,
-                   event == FRAMER_MESSAGE && !connection->peer.surplus ? NULL : &err);
+    connection->handle_message(connection, &message,
+                               event == FRAMER_MESSAGE && !connection->peer.surplus ? NULL : &err);
     return true;
 }
 
@@ -213,19 +212,19 @@ static void evict(struct peer *peer, const char *why)
     connection_close(CONTAINER_OF(peer, struct connection, peer), why);
 }
 
-void connection_accept(struct connection *connection, uv_stream_t *listener,
-                       struct service *service, struct list_node *connections)
+void connection_accept(uv_stream_t *listener, struct service *service, connection_handler *handler,
+                       struct list_node *connections)
 {
-    bool accepted = stream_accept(&connection->socket, listener),
-         ipc = stream_is_ipc(&connection->socket);
+    struct connection *connection = HEAP_NEW(struct connection);
+    bool accepted = stream_accept(&connection->socket, listener);
+    bool ipc = stream_is_ipc(&connection->socket);
     connection->socket.handle.data = connection;
-    list_append(connections, &connection->link);
-    peer_open(&connection->peer, service);
-    peer_allow_eviction(&connection->peer, evict);
+    connection->handle_message = handler;
     connection->framer = (struct framer){&connection->peer, ipc};
     connection->opened_ms = connection->last_use_ms = connection->output_progress_ms =
         now_ms(connection);
-
+    list_append(connections, &connection->link);
+    peer_open(&connection->peer, service, evict);
     connection->peer.is_local = ipc;
     if (!accepted)
         connection_close(connection, "cannot accept");

@@ -12,11 +12,18 @@ enum connection_state {
     CONNECTION_CLOSED, /* and freed once its last call is done */
 };
 
+struct connection;
+
+/* Takes the message over. With a `refusal`, that is the answer. */
+typedef void connection_handler(struct connection *connection, struct message *message,
+                                const struct error *refusal);
+
 struct connection {
     union stream socket;
     struct list_node link;
     struct peer peer;
     struct framer framer;
+    connection_handler *handle_message;
     enum connection_state state;
     bool reading, input_ended, settling;
     uv_shutdown_t shutdown;
@@ -27,9 +34,9 @@ struct connection {
     uint64_t bytes_written, bytes_delivered;
 };
 
-/* Accepts a client into `connection`, which is zeroed memory from malloc and frees itself. */
-void connection_accept(struct connection *connection, uv_stream_t *listener,
-                       struct service *service, struct list_node *connections);
+/* Accepts a client. Its connection stays in the list until it frees itself. */
+void connection_accept(uv_stream_t *listener, struct service *service, connection_handler *handler,
+                       struct list_node *connections);
 
 /* Applies the time limits. Call it a few times a second. */
 void connection_tick(struct connection *connection);
@@ -37,5 +44,5 @@ void connection_tick(struct connection *connection);
 /* Drops its unsent answers, and the frames that still wait. It may be called again. */
 void connection_close(struct connection *connection, const char *why);
 
-/* For exchange.c: acts on whatever has changed. The connection may be gone afterwards. */
+/* Acts on whatever has changed. The connection may be gone afterwards. */
 void connection_settle(struct connection *connection);

@@ -4,11 +4,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "base/heap.h"
 #include "daemon/service/call.h"
 
 #define NOTIFICATION_ID UINT32_MAX
-
-enum { FEW_PIECES = 8 };
 
 struct exchange {
     struct call call;
@@ -22,14 +21,6 @@ struct exchange {
 static uv_buf_t piece_of(struct bytes bytes)
 {
     return (uv_buf_t){(char *)bytes.data, bytes.size};
-}
-
-void exchange_greet(struct connection *connection)
-{
-    /* Nothing has been written before, so the socket has room. */
-    uv_buf_t greeting = piece_of((struct bytes){sp_reply_greeting, SP_GREETING_SIZE});
-    if (uv_try_write(&connection->socket.stream, &greeting, 1) != SP_GREETING_SIZE)
-        connection_close(connection, "cannot greet");
 }
 
 static void end(struct exchange *exchange)
@@ -110,7 +101,7 @@ static bool write_pieces(struct exchange *exchange, uv_buf_t *pieces, size_t cou
     return status == 0;
 }
 
-/* A client that reads slowly then holds no frame and no model, unless the answer borrows from them.
+/* The call is cleared at once unless the answer borrows from it, so a slow client holds no frame.
  */
 static void encode_answer(struct exchange *exchange)
 {
@@ -128,21 +119,17 @@ static bool send_answer(struct exchange *exchange)
 {
     struct call *call = &exchange->call;
     encode_answer(exchange);
-    size_t count = 1 + writer_piece_count(&exchange->answer);
-    uv_buf_t few[FEW_PIECES];
-    uv_buf_t *pieces = count <= FEW_PIECES ? few : calloc(count, sizeof *pieces);
-
-    bool queued = false;
-    if (pieces && writer_check(&exchange->answer, &call->error)) {
-        pieces[0] = piece_of(make_head(exchange));
-        for (size_t i = 1; i < count; i++)
-            pieces[i] = piece_of(writer_piece(&exchange->answer, i - 1));
-        queued = write_pieces(exchange, pieces, count);
-    } else {
+    if (!writer_check(&exchange->answer, &call->error)) {
         connection_close(exchange->connection, "there is no memory for an answer");
+        return false;
     }
-    if (pieces != few)
-        free(pieces);
+    size_t count = 1 + writer_piece_count(&exchange->answer);
+    uv_buf_t *pieces = heap_new(count * sizeof *pieces);
+    pieces[0] = piece_of(make_head(exchange));
+    for (size_t i = 1; i < count; i++)
+        pieces[i] = piece_of(writer_piece(&exchange->answer, i - 1));
+    bool queued = write_pieces(exchange, pieces, count);
+    free(pieces);
     return queued;
 }
 
@@ -187,13 +174,7 @@ static bool start_call(struct exchange *exchange, struct bytes body)
 void exchange_start(struct connection *connection, struct message *message,
                     const struct error *refusal)
 {
-    struct exchange *exchange = calloc(1, sizeof *exchange);
-    if (!exchange) {
-        free(message->block);
-        charge_clear(&connection->peer, &message->charge);
-        connection_close(connection, "there is no memory for a call");
-        return;
-    }
+    struct exchange *exchange = HEAP_NEW(struct exchange);
     struct call *call = &exchange->call;
     exchange->connection = connection;
     exchange->route = message->route;

@@ -3,8 +3,4 @@
 
 #include "daemon/rpc/connection.h"
 
-void exchange_greet(struct connection *connection);
-
-/* Takes the message over. With a `refusal`, that is the answer. */
-void exchange_start(struct connection *connection, struct message *message,
-                    const struct error *refusal);
+connection_handler exchange_start;

@@ -6,8 +6,8 @@
 enum {
     SMALL_BLOCK = 8192, /* is not charged for, and holds many small calls or a large one's start */
     SLACK = 512,        /* after a claimed length, for the fields that may follow a bin */
-    GROWTH = 8,         /* a block is at most so many times what has arrived */
-    ID_BYTES = 24,      /* hold a call's id, in any encoding */
+
+    ID_BYTES = 24, /* hold a call's id, in any encoding */
 };
 
 static struct bytes pending(const struct framer *framer)
@@ -75,8 +75,7 @@ static bool grow(struct framer *framer, size_t known, struct bytes token, struct
 
     /* Many small values announce little at a time, and must not cause as many copies. */
     uint64_t wanted = MAX((uint64_t)known + SLACK, (uint64_t)arrived + arrived / 8);
-    uint64_t earned = MAX((uint64_t)arrived * GROWTH, (uint64_t)framer->largest + SLACK);
-    size_t capacity = (size_t)MIN(wanted, earned);
+    size_t capacity = charge_block_size(peer, arrived, wanted);
     /* A call that can never fit is refused now, and not once most of it is here. */
     if (!budget_could_fit(&peer->service->budget, known, "the call", err) ||
         !charge_take(peer, &framer->charge, capacity - framer->charge.bytes, "the call", err))
@@ -106,7 +105,8 @@ static enum framer_event take(struct framer *framer, size_t size, size_t body_at
         error_no_memory(err, copy_size);
         return FRAMER_REFUSED;
     }
-    framer->largest = MAX(framer->largest, framer->peer->trusted ? size : 0);
+    if (framer->peer->trusted)
+        framer->peer->largest_request = MAX(framer->peer->largest_request, size + SLACK);
     if (!copy_rest) {
         message->block = memcpy(copy, all.data, size);
         message->body = (struct bytes){copy + body_at, size - body_at};

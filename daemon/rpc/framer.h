@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/service/service.h"
+#include "daemon/service/charge.h"
 #include "proto/message.h"
 #include "proto/sp.h"
 
@@ -21,7 +21,6 @@ struct framer {
     size_t capacity;
     size_t start, end; /* of the bytes not yet taken */
     struct charge charge;
-    size_t largest; /* message so far, which the next may claim at once */
 
     struct scan scan;  /* of a bare message */
     bool discarding;   /* the rest of a refused message */

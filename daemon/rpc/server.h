@@ -6,20 +6,17 @@
 
 struct rpc_server {
     struct service *service;
-    uv_loop_t *loop;
-    union stream listeners[SOCKETS_MAX];
-    int listener_count;
+    struct stream_listeners listeners;
     struct list_node connections;
 };
 
-/* Takes over the sockets' descriptors. Call rpc_stop_listening even after a failure. */
+/* Takes over the sockets' descriptors. Close the listeners even after a failure. */
 bool rpc_open(struct rpc_server *server, uv_loop_t *loop, struct service *service,
               struct sockets *sockets, struct error *err);
 
 /* Applies the time limits, and while the service drains, closes connections that are answered. */
 void rpc_tick(struct rpc_server *server);
 
-void rpc_stop_listening(struct rpc_server *server);
 void rpc_close_connections(struct rpc_server *server);
 
 static inline bool rpc_is_empty(const struct rpc_server *server)

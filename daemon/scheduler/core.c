@@ -87,9 +87,9 @@ static bool run_on_host(const struct core *core, struct frame *frame, struct err
     return true;
 }
 
-enum result { RAN, FRAME_FAULT, CORE_FAULT };
+enum run_status { RAN, FRAME_FAULT, CORE_FAULT };
 
-static enum result work(struct core *core, struct frame *frame)
+static enum run_status work(struct core *core, struct frame *frame)
 {
     struct error *err = &frame->error;
     if (!frame_stage(frame)->prepared)
@@ -104,7 +104,7 @@ static enum result work(struct core *core, struct frame *frame)
     return err->code == ERR_UNAVAILABLE ? CORE_FAULT : FRAME_FAULT;
 }
 
-static void free_core(struct core *core, enum result result, uint64_t now_ns)
+static void free_core(struct core *core, enum run_status result, uint64_t now_ns)
 {
     struct stage *stage = frame_stage(core->frame);
     uint64_t spent_ns = now_ns - core->taken_ns;
@@ -125,7 +125,7 @@ static void free_core(struct core *core, enum result result, uint64_t now_ns)
     core->idle_since_ns = now_ns;
 }
 
-static void pass_on(struct frame *frame, const struct core *core, enum result result,
+static void pass_on(struct frame *frame, const struct core *core, enum run_status result,
                     uint64_t now_ns, struct frame_list *ended)
 {
     struct pipeline *pipeline = frame->own.pipeline;
@@ -159,7 +159,7 @@ void *core_thread(void *argument)
         struct frame *frame = core->frame;
         if (!frame)
             return NULL;
-        enum result result = work(core, frame);
+        enum run_status result = work(core, frame);
 
         struct frame_list ended = {0};
         pthread_mutex_lock(&scheduler->lock);

@@ -64,7 +64,7 @@ static enum frame_status admit(const struct frame *frame, const struct frame *ol
     const struct pipeline *pipeline = frame->own.pipeline;
     const struct scheduler *scheduler = pipeline->scheduler;
     if (scheduler->draining) {
-        error_set(err, ERR_UNAVAILABLE, STOPPING "; try again once it is back");
+        fail_stopping(err);
         return FRAME_REFUSED;
     }
     if (frame_is_late(frame, frame->own.submitted_ns)) {

@@ -145,6 +145,9 @@ static inline int frame_group(const struct frame *frame)
 /* The one core that may run the frame's present stage, or NULL if any of its kind may. */
 struct core *frame_pinned_core(const struct frame *frame);
 
+/* Has the timer thread make its next round no later than this. */
+void scheduler_wake_by(struct scheduler *scheduler, uint64_t due_ns);
+
 /* A queue is in order of priority, and then of turn. */
 void queue_insert(struct frame *frame, uint64_t now_ns);
 void queue_remove(struct frame *frame);
@@ -188,4 +191,3 @@ void *core_thread(void *argument); /* the core */
 
 /* timer.c */
 void *scheduler_timer_thread(void *argument); /* the scheduler */
-void scheduler_wake_by(struct scheduler *scheduler, uint64_t due_ns);

@@ -10,6 +10,14 @@ static void list_insert(struct frame_list *list, struct frame *frame, struct fra
         list->last = frame;
 }
 
+void scheduler_wake_by(struct scheduler *scheduler, uint64_t due_ns)
+{
+    if (due_ns < scheduler->timer_due_ns) {
+        scheduler->timer_due_ns = due_ns;
+        pthread_cond_signal(&scheduler->timer_wake);
+    }
+}
+
 struct core *frame_pinned_core(const struct frame *frame)
 {
     struct core *core = frame->pinned ? &frame->own.pipeline->scheduler->cores[frame->core] : NULL;

@@ -1,14 +1,10 @@
 /* Starting and stopping the threads, and what they report. */
 #include <stdio.h>
 
+#include "base/thread.h"
 #include "daemon/scheduler/internal.h"
 
-enum {
-    USUAL_QUEUE_LIMIT = 64,
-    USUAL_RESTART_WAIT_MS = 10000,
-    MOST_HOST_THREADS = 4,
-    STACK_BYTES = 1 << 20
-};
+enum { USUAL_QUEUE_LIMIT = 64, USUAL_RESTART_WAIT_MS = 10000, MOST_HOST_THREADS = 4 };
 
 static struct core_status always_ready(struct backend *backend, int core)
 {
@@ -69,21 +65,6 @@ static bool add_cores(struct scheduler *scheduler, struct error *err)
     return true;
 }
 
-/* With a small stack, since address space is short on the board. */
-static bool start_thread(pthread_t *thread, void *(*body)(void *), void *argument, const char *name,
-                         struct error *err)
-{
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    int failure = pthread_create(thread, &attributes, body, argument);
-    pthread_attr_destroy(&attributes);
-    if (failure)
-        return fail_errno(err, failure, "cannot start the thread %s", name);
-    pthread_setname_np(*thread, name);
-    return true;
-}
-
 static bool start_threads(struct scheduler *scheduler, struct error *err)
 {
     for (; scheduler->threads_started < scheduler->thread_count; scheduler->threads_started++) {
@@ -93,11 +74,11 @@ static bool start_threads(struct scheduler *scheduler, struct error *err)
             snprintf(name, sizeof name, "core%d-%s", core->id, core_kind_name(core->set));
         else
             snprintf(name, sizeof name, "%s", core->set == SET_DECODE ? "decoder" : "finisher");
-        if (!start_thread(&core->thread, core_thread, core, name, err))
+        if (!thread_start(&core->thread, name, core_thread, core, err))
             return false;
     }
     scheduler->timer_started =
-        start_thread(&scheduler->timer, scheduler_timer_thread, scheduler, "timer", err);
+        thread_start(&scheduler->timer, "timer", scheduler_timer_thread, scheduler, err);
     return scheduler->timer_started;
 }
 

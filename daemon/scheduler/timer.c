@@ -3,14 +3,6 @@
 
 #include "daemon/scheduler/internal.h"
 
-void scheduler_wake_by(struct scheduler *scheduler, uint64_t due_ns)
-{
-    if (due_ns < scheduler->timer_due_ns) {
-        scheduler->timer_due_ns = due_ns;
-        pthread_cond_signal(&scheduler->timer_wake);
-    }
-}
-
 static void note_if_all_down(struct core_set *set, uint64_t now_ns)
 {
     bool all_down = true;

@@ -86,8 +86,7 @@ bool call_authorise(struct call *call, struct bytes method, struct bytes token)
         return fail_unknown_method(call, method);
     if (!call_require(call, call->method->role, call->method->name))
         return false;
-    return !call->service->draining ||
-           fail(&call->error, ERR_UNAVAILABLE, STOPPING "; try again later");
+    return !call->service->draining || fail_stopping(&call->error);
 }
 
 void *call_arguments(struct call *call)
@@ -126,8 +125,8 @@ void call_finish(struct call *call, bool ok)
     else
         log_debug("connection %llu: %s: %s", (unsigned long long)call->peer->id,
                   *name ? name : "call", error_name(call->error.code));
-    if (call->error.code == ERR_UNAVAILABLE && service->draining)
-        call->reason = REASON_STOPPING;
+    if (call->reason == REASON_NONE)
+        call->reason = service_reason(service, &call->error);
     service->calls_ended
         .counts[find_method(service->options.methods, bytes_of_text(name))][call->error.code]++;
     call->done(call);

@@ -10,7 +10,7 @@
 
 #include "daemon/codec/encoder.h"
 #include "daemon/codec/fields.h"
-#include "daemon/service/service.h"
+#include "daemon/service/charge.h"
 #include "proto/message.h"
 
 struct call {

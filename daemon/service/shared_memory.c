@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "base/text.h"
 
 /* Each block is a mapping, and the kernel limits those. A least charge keeps their number down. */
@@ -41,18 +42,14 @@ struct memory_block *memory_block_open(struct peer *owner, size_t size, int *des
     }
     /* Blocks stay until the connection closes, so waiting would not help. */
     size_t bytes = MAX(size, LEAST_CHARGE);
-    if ((uint64_t)owner->held + bytes > peer_share(owner)) {
+    if ((uint64_t)owner->held + bytes > charge_peer_share(owner)) {
         error_set(err, ERR_TOO_LARGE,
                   "a connection's shared memory may take %s, a quarter of the daemon's; send the "
                   "frames as `data`, or raise --max-memory",
-                  text_of_size(peer_share(owner)).text);
+                  text_of_size(charge_peer_share(owner)).text);
         return NULL;
     }
-    struct memory_block *block = malloc(sizeof *block);
-    if (!block) {
-        error_no_memory(err, sizeof *block);
-        return NULL;
-    }
+    struct memory_block *block = HEAP_NEW(struct memory_block);
     *block = (struct memory_block){
         .bytes.size = size, .owner = owner, .budget = &owner->service->budget, .references = 1};
     if (charge_take(owner, &block->charge, bytes, "the shared memory", err))

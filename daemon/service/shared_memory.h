@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/service/service.h"
+#include "daemon/service/charge.h"
 
 enum { MEMORY_ID_BYTES = 16 };
 

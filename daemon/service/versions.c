@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { IDENTITY_LEAST_DIGITS = 8 };
-
 bool field_version(const struct field_input *in, struct error *err)
 {
     struct version_choice *choice = in->target;
@@ -54,4 +52,33 @@ void instance_wait_start(struct instance_wait *wait, struct service *service, co
         service->preparing_count++;
         store_submit(service->store, &wait->change);
     }
+}
+
+struct waiting_call {
+    struct instance_wait wait;
+    struct call *call;
+    bool (*answer)(struct call *call, struct instance *instance);
+};
+
+static void finish_waiting_call(struct instance_wait *wait, struct instance *instance)
+{
+    const struct waiting_call *waiting = CONTAINER_OF(wait, struct waiting_call, wait);
+    bool ok = instance && waiting->answer(waiting->call, instance);
+    if (instance)
+        store_release(instance);
+    else
+        waiting->call->error = wait->change.error;
+    call_finish(waiting->call, ok);
+}
+
+void instance_wait_answer(struct call *call, const char *model, struct version_choice choice,
+                          bool (*answer)(struct call *call, struct instance *instance))
+{
+    struct waiting_call *waiting = CALL_NEW(call, struct waiting_call, 1);
+    if (!waiting) {
+        call_finish(call, false);
+        return;
+    }
+    *waiting = (struct waiting_call){{finish_waiting_call}, call, answer};
+    instance_wait_start(&waiting->wait, call->service, model, choice);
 }

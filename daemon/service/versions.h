@@ -18,3 +18,8 @@ struct instance_wait {
 /* Has the version prepared, if it is not. */
 void instance_wait_start(struct instance_wait *wait, struct service *service, const char *model,
                          struct version_choice choice);
+
+/* The same for a whole call, which then finishes with what `answer` returns, or with the failure.
+ */
+void instance_wait_answer(struct call *call, const char *model, struct version_choice choice,
+                          bool (*answer)(struct call *call, struct instance *instance));

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/heap.h"
 
 struct camera_record {
     struct camera_stats stats;
@@ -12,7 +13,6 @@ struct camera_record {
     uint64_t since_ns, seen_ns;
 };
 
-/* NULL without memory, and the frame then goes uncounted here. */
 static struct camera_record *find_or_add(struct camera_table *table, const char *name,
                                          uint64_t since_ns)
 {
@@ -23,9 +23,8 @@ static struct camera_record *find_or_add(struct camera_table *table, const char 
         if (!oldest || table->items[i]->seen_ns < oldest->seen_ns)
             oldest = table->items[i];
     }
-    struct camera_record *added = table->count < STATS_MAX_CAMERAS ? malloc(sizeof *added) : oldest;
-    if (!added)
-        return NULL;
+    struct camera_record *added =
+        table->count < STATS_MAX_CAMERAS ? HEAP_NEW(struct camera_record) : oldest;
     if (added != oldest)
         table->items[table->count++] = added;
     *added = (struct camera_record){.since_ns = since_ns};
@@ -37,8 +36,7 @@ void camera_table_record(struct camera_table *table, const struct frame_record *
                          uint64_t now_ns)
 {
     struct camera_record *camera = find_or_add(table, frame->camera, now_ns - frame->total_ns);
-    if (!camera)
-        return;
+
     camera->seen_ns = now_ns;
     camera->stats.priority = frame->priority;
     camera->stats.frames.ends[frame->status]++;

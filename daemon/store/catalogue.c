@@ -1,25 +1,19 @@
 #include "daemon/store/catalogue.h"
+#include "base/heap.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct model *model_create(const char *name, struct error *err)
+struct model *catalogue_new_model(const char *name)
 {
-    struct model *model = calloc(1, sizeof *model);
-    if (model)
-        snprintf(model->name, sizeof model->name, "%s", name);
-    else
-        error_no_memory(err, sizeof *model);
+    struct model *model = HEAP_NEW(struct model);
+    snprintf(model->name, sizeof model->name, "%s", name);
     return model;
 }
 
-struct version *version_create(const char *name, int number, struct error *err)
+struct version *catalogue_new_version(const char *name, int number)
 {
-    struct version *version = calloc(1, sizeof *version);
-    if (!version) {
-        error_no_memory(err, sizeof *version);
-        return NULL;
-    }
+    struct version *version = HEAP_NEW(struct version);
     snprintf(version->name, sizeof version->name, "%s", name);
     version->number = number;
     version->references = 1;
@@ -121,7 +115,7 @@ static void dispose(struct job *job)
     struct instance *instance = CONTAINER_OF(job, struct instance, disposal);
     instance_clear(instance);
     budget_give_model(instance->store->options.budget, instance->charged);
-    memory_trim();
+    heap_trim();
 }
 
 static void disposed(struct job *job)

@@ -4,8 +4,8 @@
 #include "daemon/store/store.h"
 
 /* These make records that are not in the catalogue yet, on any thread. */
-struct model *model_create(const char *name, struct error *err);
-struct version *version_create(const char *name, int number, struct error *err);
+struct model *catalogue_new_model(const char *name);
+struct version *catalogue_new_version(const char *name, int number);
 
 static inline struct version_id version_id(const struct version *version)
 {

@@ -76,8 +76,8 @@ static bool is_unreadable(const char *path)
     return unreadable;
 }
 
-/* Makes ERR_INVALID_MODEL of a failure to read, unless the machine is to blame. Returns false. */
-static bool blame_the_file(const char *path, struct error *err)
+/* Makes ERR_INVALID_MODEL of a failure to read, unless a later try could succeed. Returns false. */
+static bool mark_as_damaged(const char *path, struct error *err)
 {
     if (err->code != ERR_UNAVAILABLE || is_unreadable(path))
         err->code = ERR_INVALID_MODEL;
@@ -89,7 +89,7 @@ static bool read_fields(struct pool *pool, const char *path, const struct option
                         void *values, struct error *err)
 {
     return options_read_file(pool, (struct option_set[]){{specs, values}, {0}}, path, err) ||
-           blame_the_file(path, err);
+           mark_as_damaged(path, err);
 }
 
 PRINTF_LIKE(3, 4)
@@ -360,7 +360,7 @@ bool disk_read_record(struct disk *disk, struct version_id id, struct disk_recor
 
 static bool read_part(struct pool *pool, const char *path, struct bytes *part, struct error *err)
 {
-    return file_read(pool, path, part, err) || blame_the_file(path, err);
+    return file_read(pool, path, part, err) || mark_as_damaged(path, err);
 }
 
 bool disk_read_version(struct disk *disk, struct pool *pool, struct version_id id,

@@ -6,14 +6,6 @@
 #include "engine/postprocess/model_outputs.h"
 #include "engine/run/ranges.h"
 
-struct instance *instance_create(struct error *err)
-{
-    struct instance *instance = calloc(1, sizeof *instance);
-    if (!instance)
-        error_no_memory(err, sizeof *instance);
-    return instance;
-}
-
 bool instance_read_meta(struct instance *instance, struct bytes text, struct error *err)
 {
     return meta_parse_stored(&instance->pool, text, &instance->meta, err);
@@ -74,6 +66,16 @@ struct frame_output instance_tensor(const struct instance *instance, int index, 
                             instance->net->layers[tensor.producer].type, data);
 }
 
+bool instance_find_kind(struct pool *pool, struct frame_outputs outputs, const struct meta *meta,
+                        enum prediction_kind *kind, struct error *err)
+{
+    const struct prediction_form *forms = prediction_forms(pool, outputs, meta, err);
+    *kind = PREDICTION_VALUES;
+    for (int i = 0; forms && i < outputs.count && *kind == PREDICTION_VALUES; i++)
+        *kind = forms[i].kind;
+    return forms;
+}
+
 static bool list_outputs(struct instance *instance, struct error *err)
 {
     const struct net *net = instance->net;
@@ -87,12 +89,8 @@ static bool list_outputs(struct instance *instance, struct error *err)
     for (int i = 0; i < net->output_count; i++)
         instance->output_bytes += tensor_bytes(&net->tensors[net->outputs[i]]);
 
-    const struct prediction_form *forms =
-        prediction_forms(&instance->pool, instance->outputs, &instance->meta, err);
-    instance->kind = PREDICTION_VALUES;
-    for (int i = 0; forms && i < count && instance->kind == PREDICTION_VALUES; i++)
-        instance->kind = forms[i].kind;
-    return forms;
+    return instance_find_kind(&instance->pool, instance->outputs, &instance->meta, &instance->kind,
+                              err);
 }
 
 /* The last layer before any softmax or ArgMax. In range mode `frame` its range fits every frame. */

@@ -31,8 +31,9 @@ struct instance {
     struct store *store;
 };
 
-/* An instance with nothing in it, whose pool may be used for the content. */
-struct instance *instance_create(struct error *err);
+/* The kind of a model's result: that of the first output which is more than plain values. */
+bool instance_find_kind(struct pool *pool, struct frame_outputs outputs, const struct meta *meta,
+                        enum prediction_kind *kind, struct error *err);
 
 /* Parses a stored version's model.json into `meta`. */
 bool instance_read_meta(struct instance *instance, struct bytes text, struct error *err);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/heap.h"
 #include "base/text.h"
 #include "daemon/store/catalogue.h"
 
@@ -63,7 +64,7 @@ static bool switch_to(struct change *change, struct version *version, struct err
 }
 
 /*
- * A program written for boxes would take a classifier's answer for an empty road. After an unload,
+ * A program that expects boxes would read a classifier's answer as having none. After an unload,
  * programs still expect what the last active version gave.
  */
 static bool check_kind(struct change *change, struct error *err)
@@ -151,9 +152,9 @@ static bool load_new(struct change *change, const struct content *content,
         number = disk_unused_number(disk, (struct version_id){change->name, number});
     if (number == INT_MAX)
         return fail(err, ERR_TOO_LARGE, "the name has used up its version numbers; choose another");
-    struct version *version = version_create(change->name, number, err);
+    struct version *version = catalogue_new_version(change->name, number);
     change->version = change->own.new_version = version;
-    if (!version || !check_store_size(store, bytes, err))
+    if (!check_store_size(store, bytes, err))
         return false;
     version->record = (struct disk_record){*print, bytes};
     if (!disk && !(change_check_room(change, bytes, err) &&
@@ -221,9 +222,7 @@ static bool load(struct change *change, struct error *err)
         return false;
     struct model *model = catalogue_find(store, change->name);
     if (!model)
-        model = change->own.new_model = model_create(change->name, err);
-    if (!model)
-        return false;
+        model = change->own.new_model = catalogue_new_model(change->name);
     choose_model(change, model);
     if (change->repeated) {
         change->version = model_version(model, change->choice, err);
@@ -234,9 +233,8 @@ static bool load(struct change *change, struct error *err)
     }
     struct pool scratch = {0};
     struct content content;
-    change->own.instance = instance_create(err);
-    bool ok = change->own.instance && upload_read(change, &scratch, &content, err) &&
-              load_content(change, &content, err);
+    change->own.instance = HEAP_NEW(struct instance);
+    bool ok = upload_read(change, &scratch, &content, err) && load_content(change, &content, err);
     pool_free(&scratch);
     return ok;
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <pwd.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,20 +12,6 @@
 #include "base/log.h"
 
 enum { PATH_HASH_BYTES = 8 };
-
-/* The XDG specification has a relative path ignored. */
-static const char *state_home(struct pool *pool, struct error *err)
-{
-    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
-    if (state && state[0] == '/')
-        return state;
-    const struct passwd *user = home && home[0] == '/' ? NULL : getpwuid(getuid());
-    home = user ? user->pw_dir : home;
-    if (home && home[0] == '/')
-        return pool_printf(pool, err, "%s/.local/state", home);
-    error_set(err, ERR_NOT_FOUND, "neither XDG_STATE_HOME nor HOME is set");
-    return NULL;
-}
 
 /* A socket's path may be longer than a file's name can be, so a hash stands for its folders. */
 static const char *name_for(struct pool *pool, const struct url *url, struct error *err)
@@ -62,7 +47,7 @@ bool store_locate(struct pool *pool, const char **store, const struct listening_
     }
     if (*store)
         return true;
-    const char *home = state_home(pool, err),
+    const char *home = file_state_folder(pool, err),
                *name = home ? name_for(pool, &first->url, err) : NULL;
     *store = name ? pool_printf(pool, err, "%s/tidld/%s", home, name) : NULL;
     if (!*store || !make_private(*store, err))

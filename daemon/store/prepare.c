@@ -1,4 +1,5 @@
 /* Making a version's instance within the memory that models may take. On the loader's thread. */
+#include "base/heap.h"
 #include "base/text.h"
 #include "daemon/store/catalogue.h"
 #include "engine/postprocess/model_outputs.h"
@@ -91,9 +92,9 @@ bool change_prepare(struct change *change, const struct content *loaded, struct 
     if (change->version->instance)
         return true;
     if (!change->own.instance)
-        change->own.instance = instance_create(err);
+        change->own.instance = HEAP_NEW(struct instance);
     struct instance *instance = change->own.instance;
-    if (!instance || !fetch_content(change, loaded, err) ||
+    if (!fetch_content(change, loaded, err) ||
         (!loaded && !instance_read_meta(instance, instance->content.meta, err)))
         return false;
 
@@ -119,11 +120,7 @@ static bool read_kind(struct pool *pool, const struct content *content, enum pre
         return false;
     struct frame_output items[NET_MAX_PORTS];
     struct frame_outputs outputs = model_outputs_describe(net, &meta, items);
-    const struct prediction_form *forms = prediction_forms(pool, outputs, &meta, err);
-    *kind = PREDICTION_VALUES;
-    for (int i = 0; forms && i < outputs.count && *kind == PREDICTION_VALUES; i++)
-        *kind = forms[i].kind;
-    return forms;
+    return instance_find_kind(pool, outputs, &meta, kind, err);
 }
 
 bool change_find_kind(const struct change *change, const struct version *version,

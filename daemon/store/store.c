@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/heap.h"
 #include "base/log.h"
 #include "daemon/store/catalogue.h"
 
@@ -102,7 +103,7 @@ static bool make_room(struct store *store)
 static void trim(struct job *job)
 {
     (void)job;
-    memory_trim();
+    heap_trim();
 }
 
 static void note_problem(struct version *version, const struct error *error)
@@ -151,9 +152,7 @@ void store_submit(struct store *store, struct change *change)
 static bool restore_version(struct store *store, struct model *model, int number,
                             const struct disk_state *state, struct error *err)
 {
-    struct version *version = version_create(model->name, number, err);
-    if (!version)
-        return false;
+    struct version *version = catalogue_new_version(model->name, number);
     if (!disk_read_record(&store->disk, version_id(version), &version->record, err)) {
         if (err->code == ERR_INVALID_MODEL)
             disk_retire_version(&store->disk, version_id(version), err);
@@ -189,9 +188,7 @@ static void prepare_restored(struct store *store, const struct model *model, int
 
 static bool restore_model(struct store *store, const struct disk_model *found, struct error *err)
 {
-    struct model *model = model_create(found->name, err);
-    if (!model)
-        return false;
+    struct model *model = catalogue_new_model(found->name);
     catalogue_add_model(store, model);
     model->last_number = found->last;
     struct disk_state state;
@@ -224,11 +221,7 @@ static bool restore(struct store *store, struct error *err)
 
 struct store *store_open(const struct store_options *options, struct error *err)
 {
-    struct store *store = calloc(1, sizeof *store);
-    if (!store) {
-        error_no_memory(err, sizeof *store);
-        return NULL;
-    }
+    struct store *store = HEAP_NEW(struct store);
     store->options = *options;
     if (options->folder && !disk_open(&store->disk, options->folder, err)) {
         free(store);

@@ -1,6 +1,5 @@
 #include "daemon/system/stream.h"
 
-#include <stdlib.h>
 #include <sys/socket.h>
 
 static void init(union stream *stream, uv_loop_t *loop, bool ipc)
@@ -11,27 +10,32 @@ static void init(union stream *stream, uv_loop_t *loop, bool ipc)
         uv_tcp_init(loop, &stream->tcp);
 }
 
-bool stream_listen(union stream *listener, uv_loop_t *loop, struct listening_socket *socket,
-                   uv_connection_cb on_client, struct error *err)
+bool stream_listeners_open(struct stream_listeners *listeners, uv_loop_t *loop,
+                           struct sockets *sockets, uv_connection_cb on_client, void *owner,
+                           struct error *err)
 {
-    bool ipc = socket->url.scheme == URL_IPC;
-    init(listener, loop, ipc);
-    int status =
-        ipc ? uv_pipe_open(&listener->pipe, socket->fd) : uv_tcp_open(&listener->tcp, socket->fd);
-    if (status == 0) {
-        socket->fd = -1;
-        status = uv_listen(&listener->stream, SOMAXCONN, on_client);
+    while (listeners->count < sockets->count) {
+        struct listening_socket *socket = &sockets->items[listeners->count];
+        union stream *listener = &listeners->items[listeners->count++];
+        bool ipc = socket->url.scheme == URL_IPC;
+        init(listener, loop, ipc);
+        listener->handle.data = owner;
+        int status = ipc ? uv_pipe_open(&listener->pipe, socket->fd)
+                         : uv_tcp_open(&listener->tcp, socket->fd);
+        if (status == 0) {
+            socket->fd = -1;
+            status = uv_listen(&listener->stream, SOMAXCONN, on_client);
+        }
+        if (status != 0)
+            return fail_errno(err, -status, "cannot listen on %s", url_format(&socket->url).text);
     }
-    return status == 0 ||
-           fail_errno(err, -status, "cannot listen on %s", url_format(&socket->url).text);
+    return true;
 }
 
-void *stream_allocate(size_t size)
+void stream_listeners_close(struct stream_listeners *listeners)
 {
-    void *memory = calloc(1, size);
-    if (!memory)
-        abort();
-    return memory;
+    while (listeners->count > 0)
+        uv_close(&listeners->items[--listeners->count].handle, NULL);
 }
 
 bool stream_accept(union stream *client, uv_stream_t *listener)

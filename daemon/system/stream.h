@@ -12,15 +12,18 @@ union stream {
     uv_pipe_t pipe;
 };
 
-/* Takes over the socket's descriptor. The caller closes the stream even after a failure. */
-bool stream_listen(union stream *listener, uv_loop_t *loop, struct listening_socket *socket,
-                   uv_connection_cb on_client, struct error *err);
+/* A zeroed set may be closed. */
+struct stream_listeners {
+    union stream items[SOCKETS_MAX];
+    int count;
+};
 
-/*
- * Zeroed memory for a new client, for free(). Without it the process stops, to be restarted, since
- * a listener whose client is not accepted never offers another.
- */
-void *stream_allocate(size_t size);
+/* Takes over the sockets' descriptors. `owner` is each listener's `data`. Close them even after a
+ * failure. */
+bool stream_listeners_open(struct stream_listeners *listeners, uv_loop_t *loop,
+                           struct sockets *sockets, uv_connection_cb on_client, void *owner,
+                           struct error *err);
+void stream_listeners_close(struct stream_listeners *listeners);
 
 /* The caller closes the stream even after a failure. */
 bool stream_accept(union stream *client, uv_stream_t *listener);

@@ -4,16 +4,10 @@
 #include <modp_b64.h>
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "base/text.h"
 
-static json_t *allocated(json_t *json, struct error *err)
-{
-    if (!json)
-        error_no_memory(err, sizeof(json_t));
-    return json;
-}
-
-static json_t *base64_string(struct bytes bytes, struct error *err)
+static json_t *base64_string(struct bytes bytes)
 {
     char *digits = malloc(modp_b64_encode_len(bytes.size));
     json_t *json =
@@ -21,79 +15,71 @@ static json_t *base64_string(struct bytes bytes, struct error *err)
                                       modp_b64_encode(digits, (const char *)bytes.data, bytes.size))
                : NULL;
     free(digits);
-    return allocated(json, err);
+    return json;
 }
 
 static json_t *text_string(const msgpack_object *value, struct error *err)
 {
     struct bytes text;
-    if (!read_bytes(value, NULL, &text, err) || !text_is_utf8(text)) {
-        error_set(err, ERR_INVALID_ARGUMENT, "%s stands where JSON needs UTF-8 text without a NUL",
-                  value_type_name(value));
-        return NULL;
-    }
-    return allocated(json_stringn_nocheck(text.size ? (const char *)text.data : "", text.size),
-                     err);
+    if (read_bytes(value, NULL, &text, err) && text_is_utf8(text))
+        return json_stringn_nocheck(text.size ? (const char *)text.data : "", text.size);
+    error_set(err, ERR_INVALID_ARGUMENT, "%s stands where JSON needs UTF-8 text without a NUL",
+              value_type_name(value));
+    return NULL;
 }
 
-static json_t *from_array(const msgpack_object_array *array, enum json_bins bins, struct error *err)
+/* NULL without an error stands for want of memory. */
+static json_t *convert(const msgpack_object *value, enum json_bins bins, struct error *err)
 {
-    json_t *json = allocated(json_array(), err);
-    for (uint32_t i = 0; json && i < array->size; i++) {
-        json_t *item = json_from_msgpack(&array->ptr[i], bins, err);
-        if (!item || json_array_append_new(json, item) != 0) {
-            json_decref(json);
-            return item ? allocated(NULL, err) : NULL;
-        }
-    }
-    return json;
-}
-
-static json_t *from_map(const msgpack_object_map *map, enum json_bins bins, struct error *err)
-{
-    json_t *json = allocated(json_object(), err);
-    for (uint32_t i = 0; json && i < map->size; i++) {
-        json_t *key = text_string(&map->ptr[i].key, err);
-        json_t *item = key ? json_from_msgpack(&map->ptr[i].val, bins, err) : NULL;
-        if (!item || json_object_set_new_nocheck(json, json_string_value(key), item) != 0) {
-            json_decref(json);
-            json = item ? allocated(NULL, err) : NULL;
-        }
-        json_decref(key);
-    }
-    return json;
-}
-
-json_t *json_from_msgpack(const msgpack_object *value, enum json_bins bins, struct error *err)
-{
+    json_t *json;
     switch (value->type) {
     case MSGPACK_OBJECT_NIL:
         return json_null();
     case MSGPACK_OBJECT_BOOLEAN:
         return json_boolean(value->via.boolean);
     case MSGPACK_OBJECT_POSITIVE_INTEGER:
-        if (value->via.u64 > INT64_MAX)
-            return allocated(json_real((double)value->via.u64), err);
-        return allocated(json_integer((json_int_t)value->via.u64), err);
+        return value->via.u64 > INT64_MAX ? json_real((double)value->via.u64)
+                                          : json_integer(value->via.i64);
     case MSGPACK_OBJECT_NEGATIVE_INTEGER:
-        return allocated(json_integer(value->via.i64), err);
+        return json_integer(value->via.i64);
     case MSGPACK_OBJECT_FLOAT32:
     case MSGPACK_OBJECT_FLOAT64:
-        return isfinite(value->via.f64) ? allocated(json_real(value->via.f64), err) : json_null();
+        return isfinite(value->via.f64) ? json_real(value->via.f64) : json_null();
     case MSGPACK_OBJECT_ARRAY:
-        return from_array(&value->via.array, bins, err);
+        json = json_array();
+        for (uint32_t i = 0; json && i < value->via.array.size; i++)
+            json_append(&json, convert(&value->via.array.ptr[i], bins, err));
+        return json;
     case MSGPACK_OBJECT_MAP:
-        return from_map(&value->via.map, bins, err);
+        json = json_object();
+        for (uint32_t i = 0; json && i < value->via.map.size; i++) {
+            const msgpack_object_kv *pair = &value->via.map.ptr[i];
+            json_t *key = text_string(&pair->key, err);
+            json_put(&json, json_string_value(key), key ? convert(&pair->val, bins, err) : NULL);
+            json_decref(key);
+        }
+        return json;
     case MSGPACK_OBJECT_BIN:
         if (bins == JSON_BINS_SIZE)
-            return allocated(json_integer(value->via.bin.size), err);
+            return json_integer(value->via.bin.size);
         if (bins == JSON_BINS_BASE64)
             return base64_string(
-                (struct bytes){(const uint8_t *)value->via.bin.ptr, value->via.bin.size}, err);
+                (struct bytes){(const uint8_t *)value->via.bin.ptr, value->via.bin.size});
         return text_string(value, err);
     default:
         return text_string(value, err);
     }
+}
+
+json_t *json_from_msgpack(const msgpack_object *value, enum json_bins bins, struct error *err)
+{
+    struct error cause = {ERR_NONE};
+    json_t *json = convert(value, bins, &cause);
+    if (!json && cause.code)
+        *err = cause;
+    else if (!json)
+        error_no_memory(err, sizeof *json);
+    return json;
 }
 
 void write_json(struct writer *writer, const char *key, const json_t *json)

@@ -40,20 +40,17 @@ static bool find_format(const char *name, struct framing *framing, struct error 
                 name);
 }
 
-static bool parse_size(const char *size, struct framing *framing, struct error *err)
+bool framing_parse_size(const char *size, int64_t *width, int64_t *height, struct error *err)
 {
     char width_text[16];
     size_t length = strcspn(size, "xX");
     if (!size[length] || length >= sizeof width_text)
-        return fail(err, ERR_INVALID_ARGUMENT, "--size: '%.40s' is not like 1280x720", size);
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "--size: '%.40s' is no size; write it as 480x200, width first", size);
     snprintf(width_text, sizeof width_text, "%.*s", (int)length, size);
-    int64_t width, height;
-    if (!text_to_int(width_text, 1, IMAGE_MAX_SIDE, &width, err) ||
-        !text_to_int(size + length + 1, 1, IMAGE_MAX_SIDE, &height, err))
-        return fail_within(err, "--size");
-    framing->frame.width = width;
-    framing->frame.height = height;
-    return true;
+    return (text_to_int(width_text, 1, IMAGE_MAX_SIDE, width, err) &&
+            text_to_int(size + length + 1, 1, IMAGE_MAX_SIDE, height, err)) ||
+           fail_within(err, "--size");
 }
 
 bool framing_parse(const struct framing_options *options, struct framing *framing,
@@ -71,7 +68,7 @@ bool framing_parse(const struct framing_options *options, struct framing *framin
     if (!options->size)
         return fail(err, ERR_INVALID_ARGUMENT, "--format %s needs --size WIDTHxHEIGHT",
                     options->format);
-    return parse_size(options->size, framing, err);
+    return framing_parse_size(options->size, &framing->frame.width, &framing->frame.height, err);
 }
 
 /* A planar frame is as long as an unpadded one that is as wide as its stride. */

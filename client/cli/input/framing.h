@@ -47,3 +47,6 @@ bool framing_parse(const struct framing_options *options, struct framing *framin
 
 /* Of one bare frame with its padding. */
 uint64_t framing_frame_bytes(const struct picture *frame);
+
+/* The value of --size, such as 480x200. */
+bool framing_parse_size(const char *size, int64_t *width, int64_t *height, struct error *err);

@@ -4,22 +4,15 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "client/cli/input/framing.h"
 #include "engine/image/picture.h"
 
 bool source_read_size(struct cli *cli, const char *text, struct source_options *options,
                       struct error *err)
 {
-    char *height = pool_copy(cli->pool, text, strlen(text), err);
-    if (!height)
-        return false;
-    const char *width = strsep(&height, "xX");
     int64_t w, h;
-    if (!height)
-        return fail_usage(cli, err, "--size: '%s' is no size; write it as 480x200, width first",
-                          text);
-    if (!text_to_int(width, 1, IMAGE_MAX_SIDE, &w, err) ||
-        !text_to_int(height, 1, IMAGE_MAX_SIDE, &h, err))
-        return fail_usage_within(cli, err, "--size");
+    if (!framing_parse_size(text, &w, &h, err))
+        return fail_usage_as_is(cli);
     options->width = (int32_t)w;
     options->height = (int32_t)h;
     return true;

@@ -218,7 +218,7 @@ static void print_heading(const char *model, const struct tidld_stats *stats)
                    stats->frames == 1 ? "frame" : "frames", figure_of_time(stats->elapsed_us).text);
     const struct {
         int64_t count;
-        const char *fate;
+        const char *cause;
     } drops[] = {{stats->failed, "failed"},
                  {stats->refused, "refused as busy"},
                  {stats->expired, "past their deadline"},
@@ -226,7 +226,7 @@ static void print_heading(const char *model, const struct tidld_stats *stats)
                  {stats->cancelled, "cancelled"}};
     for (size_t i = 0; i < COUNT_OF(drops); i++)
         if (drops[i].count)
-            terminal_print(STYLE_YELLOW, ", %" PRId64 " %s", drops[i].count, drops[i].fate);
+            terminal_print(STYLE_YELLOW, ", %" PRId64 " %s", drops[i].count, drops[i].cause);
     putchar('\n');
     if (stats->frames)
         terminal_print(

@@ -20,14 +20,14 @@ static bool read_pixels(const msgpack_object *map, double *const *places, size_t
 }
 
 #define AT(field) offsetof(struct tidld_class, field)
-static const struct field class_fields[] = {
+static const struct record_field class_fields[] = {
     {"index", FIELD_INT, AT(index), REQUIRED},
     {"label", FIELD_NAME, AT(label)},
     {"score", FIELD_REAL, AT(score)},
     {0},
 };
 
-static const struct field share_fields[] = {
+static const struct record_field share_fields[] = {
     {"index", FIELD_INT, AT(index), REQUIRED},
     {"label", FIELD_NAME, AT(label)},
     {"share", FIELD_REAL, AT(score), REQUIRED},
@@ -39,7 +39,7 @@ static const struct record class_record = {sizeof(struct tidld_class), class_fie
 static const struct record share_record = {sizeof(struct tidld_class), share_fields};
 
 #define AT(field) offsetof(struct tidld_point, field)
-static const struct field point_fields[] = {
+static const struct record_field point_fields[] = {
     {"index", FIELD_INT, AT(index), REQUIRED},
     {"label", FIELD_NAME, AT(label)},
     {"score", FIELD_REAL, AT(score)},
@@ -58,7 +58,7 @@ static bool finish_point(struct pool *pool, const msgpack_object *map, void *obj
 static const struct record point_record = {sizeof(struct tidld_point), point_fields, finish_point};
 
 #define AT(field) offsetof(struct tidld_detection, field)
-static const struct field box_fields[] = {
+static const struct record_field box_fields[] = {
     {"index", FIELD_INT, AT(index), REQUIRED},
     {"label", FIELD_NAME, AT(label)},
     {"score", FIELD_REAL, AT(score)},
@@ -79,12 +79,12 @@ static bool finish_box(struct pool *pool, const msgpack_object *map, void *objec
 static const struct record box_record = {sizeof(struct tidld_detection), box_fields, finish_box};
 
 #define AT(field) offsetof(struct tidld_tensor, field)
-static const struct field value_fields[] = {{"min", FIELD_REAL, AT(min)},
-                                            {"mean", FIELD_REAL, AT(mean)},
-                                            {"max", FIELD_REAL, AT(max)},
-                                            {0}};
+static const struct record_field value_fields[] = {{"min", FIELD_REAL, AT(min)},
+                                                   {"mean", FIELD_REAL, AT(mean)},
+                                                   {"max", FIELD_REAL, AT(max)},
+                                                   {0}};
 
-static const struct field output_fields[] = {
+static const struct record_field output_fields[] = {
     {"kind", FIELD_KIND, AT(kind)},
     {"classes", FIELD_LIST, AT(classes), OPTIONAL, &class_record},
     {"shares", FIELD_LIST, AT(classes), OPTIONAL, &share_record},
@@ -154,7 +154,7 @@ static bool finish_output(struct pool *pool, const msgpack_object *map, void *ob
 const struct record output_record = {sizeof(struct tidld_tensor), output_fields, finish_output};
 
 #define AT(field) offsetof(struct tidld_run, field)
-static const struct field run_fields[] = {
+static const struct record_field run_fields[] = {
     {"core", FIELD_TEXT, AT(core), REQUIRED},
     {"core_id", FIELD_INDEX, AT(core_id)},
     {"queue_us", FIELD_REAL, AT(queue_us)},
@@ -166,7 +166,7 @@ static const struct field run_fields[] = {
 static const struct record run_record = {sizeof(struct tidld_run), run_fields};
 
 #define AT(field) offsetof(struct tidld_result, field)
-static const struct field timing_fields[] = {
+static const struct record_field timing_fields[] = {
     {"queue_us", FIELD_REAL, AT(queue_us)},
     {"decode_us", FIELD_REAL, AT(decode_us)},
     {"run_us", FIELD_REAL, AT(run_us)},
@@ -176,7 +176,7 @@ static const struct field timing_fields[] = {
     {0},
 };
 
-static const struct field region_fields[] = {
+static const struct record_field region_fields[] = {
     {"x", FIELD_REAL, AT(region.x), REQUIRED},
     {"y", FIELD_REAL, AT(region.y), REQUIRED},
     {"width", FIELD_REAL, AT(region.width), REQUIRED},
@@ -184,7 +184,7 @@ static const struct field region_fields[] = {
     {0},
 };
 
-static const struct field picture_fields[] = {
+static const struct record_field picture_fields[] = {
     {"width", FIELD_INT, AT(picture_width), REQUIRED},
     {"height", FIELD_INT, AT(picture_height), REQUIRED},
     {"region", FIELD_MAP, 0, REQUIRED, &(const struct record){.fields = region_fields}},
@@ -193,7 +193,7 @@ static const struct field picture_fields[] = {
 
 static const struct record picture_record = {.fields = picture_fields};
 
-static const struct field part_fields[] = {
+static const struct record_field part_fields[] = {
     {"outputs", FIELD_LIST, AT(outputs), REQUIRED, &output_record},
     {"picture", FIELD_MAP, 0, OPTIONAL, &picture_record},
     {0},
@@ -201,7 +201,7 @@ static const struct field part_fields[] = {
 
 static const struct record part_record = {sizeof(struct tidld_result), part_fields};
 
-static const struct field result_fields[] = {
+static const struct record_field result_fields[] = {
     {"model", FIELD_TEXT, AT(model), REQUIRED},
     {"version", FIELD_INT, AT(version), REQUIRED},
     {"digest", FIELD_TEXT, AT(digest), REQUIRED},

@@ -3,7 +3,7 @@
 #include "client/lib/results/record.h"
 
 #define AT(field) offsetof(struct tidld_core, field)
-static const struct field core_fields[] = {
+static const struct record_field core_fields[] = {
     {"id", FIELD_INT, AT(id), REQUIRED},
     {"kind", FIELD_TEXT, AT(kind), REQUIRED},
     {"state", FIELD_TEXT, AT(state), REQUIRED},
@@ -19,11 +19,12 @@ static const struct field core_fields[] = {
 static const struct record core_record = {sizeof(struct tidld_core), core_fields};
 
 #define AT(field) offsetof(struct tidld_info, field)
-static const struct field capability_fields[] = {{"simulated", FIELD_BOOL, AT(simulated)}, {0}};
-static const struct field memory_fields[] = {{"resident_bytes", FIELD_COUNT, AT(resident_bytes)},
-                                             {0}};
+static const struct record_field capability_fields[] = {{"simulated", FIELD_BOOL, AT(simulated)},
+                                                        {0}};
+static const struct record_field memory_fields[] = {
+    {"resident_bytes", FIELD_COUNT, AT(resident_bytes)}, {0}};
 
-static const struct field info_fields[] = {
+static const struct record_field info_fields[] = {
     {"version", FIELD_TEXT, AT(version), REQUIRED},
     {"protocol", FIELD_INT, AT(protocol), REQUIRED},
     {"backend", FIELD_TEXT, AT(backend), REQUIRED},
@@ -49,7 +50,7 @@ int64_t tidld_limit(const struct tidld_info *info, const char *name)
 }
 
 #define AT(field) offsetof(struct tidld_range, field)
-static const struct field range_fields[] = {
+static const struct record_field range_fields[] = {
     {"first", FIELD_INT, AT(first), REQUIRED},
     {"last", FIELD_INT, AT(last), REQUIRED},
     {"core", FIELD_TEXT, AT(core), REQUIRED},
@@ -61,17 +62,7 @@ static const struct field range_fields[] = {
 static const struct record range_record = {sizeof(struct tidld_range), range_fields};
 
 #define AT(field) offsetof(struct tidld_layer, field)
-static const struct field layer_fields[] = {
-    {"index", FIELD_INT, AT(index), REQUIRED},
-    {"name", FIELD_TEXT, AT(name), REQUIRED},
-    {"type", FIELD_TEXT, AT(type), REQUIRED},
-    {"group", FIELD_INT, AT(group)},
-    {"core", FIELD_TEXT, AT(core), REQUIRED},
-    {"macs", FIELD_COUNT, AT(macs)},
-    {"nonzero_macs", FIELD_COUNT, AT(nonzero_macs)},
-    {"estimated_board_us", FIELD_REAL, AT(estimated_board_us)},
-    {0},
-};
+static const struct record_field layer_fields[] = {RECORD_LAYER_FIELDS, {0}};
 #undef AT
 
 static bool finish_layer(struct pool *pool, const msgpack_object *map, void *object,
@@ -85,7 +76,7 @@ static bool finish_layer(struct pool *pool, const msgpack_object *map, void *obj
 static const struct record layer_record = {sizeof(struct tidld_layer), layer_fields, finish_layer};
 
 #define AT(field) offsetof(struct tidld_difference, field)
-static const struct field difference_fields[] = {
+static const struct record_field difference_fields[] = {
     {"what", FIELD_TEXT, AT(what), REQUIRED},
     {"from", FIELD_NAME, AT(from)},
     {"to", FIELD_NAME, AT(to)},
@@ -96,7 +87,7 @@ static const struct field difference_fields[] = {
 static const struct record difference_record = {sizeof(struct tidld_difference), difference_fields};
 
 #define AT(field) offsetof(struct tidld_model, field)
-static const struct field model_fields[] = {
+static const struct record_field model_fields[] = {
     {"name", FIELD_TEXT, AT(name), REQUIRED},
     {"version", FIELD_INT, AT(version), REQUIRED},
     {"digest", FIELD_TEXT, AT(digest), REQUIRED},
@@ -138,7 +129,7 @@ const char *tidld_label(const struct tidld_model *model, size_t index)
 }
 
 #define AT(field) offsetof(struct tidld_name, field)
-static const struct field name_fields[] = {
+static const struct record_field name_fields[] = {
     {"name", FIELD_TEXT, AT(name), REQUIRED},    {"active", FIELD_INT, AT(active)},
     {"previous", FIELD_INT, AT(previous)},       {"versions", FIELD_INTS, AT(versions), REQUIRED},
     {"identities", FIELD_TEXTS, AT(identities)}, {"shadow", FIELD_INT, AT(shadow)},
@@ -148,7 +139,7 @@ static const struct field name_fields[] = {
 
 static const struct record name_record = {sizeof(struct tidld_name), name_fields};
 
-static const struct field list_fields[] = {
+static const struct record_field list_fields[] = {
     {"models", FIELD_LIST, offsetof(struct tidld_list, models), REQUIRED, &name_record},
     {0},
 };
@@ -156,7 +147,7 @@ static const struct field list_fields[] = {
 const struct record list_record = {sizeof(struct tidld_list), list_fields};
 
 #define AT(field) offsetof(struct tidld_change, field)
-static const struct field change_fields[] = {
+static const struct record_field change_fields[] = {
     {"name", FIELD_TEXT, AT(name), REQUIRED}, {"active", FIELD_INT, AT(active)},
     {"previous", FIELD_INT, AT(previous)},    {"shadow", FIELD_INT, AT(shadow)},
     {"repeated", FIELD_BOOL, AT(repeated)},   {0},

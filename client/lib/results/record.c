@@ -24,8 +24,9 @@ struct list {
     size_t count;
 };
 
-static bool read_item(struct pool *pool, const msgpack_object *value, const struct field *field,
-                      void *items, size_t index, struct error *err)
+static bool read_item(struct pool *pool, const msgpack_object *value,
+                      const struct record_field *field, void *items, size_t index,
+                      struct error *err)
 {
     if (field->type == FIELD_INTS)
         return read_int32(value, NULL, 0, INT32_MAX, &((int32_t *)items)[index], err);
@@ -37,8 +38,8 @@ static bool read_item(struct pool *pool, const msgpack_object *value, const stru
     return item && read_map(value, NULL, err) && record_read(pool, value, field->record, item, err);
 }
 
-static bool read_list(struct pool *pool, const msgpack_object *map, const struct field *field,
-                      void *place, struct error *err)
+static bool read_list(struct pool *pool, const msgpack_object *map,
+                      const struct record_field *field, void *place, struct error *err)
 {
     const msgpack_object_array *array = read_array(map, field->key, err);
     if (!array)
@@ -68,8 +69,8 @@ static enum tidld_kind kind_of(const msgpack_object *name)
     return TIDLD_KIND_NONE;
 }
 
-static bool read_field(struct pool *pool, const msgpack_object *map, const struct field *field,
-                       void *place, struct error *err)
+static bool read_field(struct pool *pool, const msgpack_object *map,
+                       const struct record_field *field, void *place, struct error *err)
 {
     switch (field->type) {
     case FIELD_BOOL:
@@ -100,7 +101,7 @@ static bool read_field(struct pool *pool, const msgpack_object *map, const struc
     }
 }
 
-static void mark_absent(const struct field *field, void *place)
+static void mark_absent(const struct record_field *field, void *place)
 {
     if (field->type == FIELD_INDEX)
         *(int *)place = -1;
@@ -109,14 +110,14 @@ static void mark_absent(const struct field *field, void *place)
     if (field->type == FIELD_NAME)
         *(const char **)place = "";
     if (field->type == FIELD_MAP)
-        for (const struct field *inner = field->record->fields; inner->key; inner++)
+        for (const struct record_field *inner = field->record->fields; inner->key; inner++)
             mark_absent(inner, (char *)place + inner->offset);
 }
 
 bool record_read(struct pool *pool, const msgpack_object *map, const struct record *record,
                  void *object, struct error *err)
 {
-    for (const struct field *field = record->fields; field->key; field++) {
+    for (const struct record_field *field = record->fields; field->key; field++) {
         void *place = (char *)object + field->offset;
         if (field->need == OPTIONAL && !map_find(map, field->key))
             mark_absent(field, place);

@@ -21,7 +21,7 @@ enum field_type {
 };
 
 /* A table ends with a zeroed row. In a struct, a list is followed by its size_t count. */
-struct field {
+struct record_field {
     const char *key;
     enum field_type type;
     size_t offset;
@@ -31,7 +31,7 @@ struct field {
 
 struct record {
     size_t size;
-    const struct field *fields;
+    const struct record_field *fields;
     /* Reads and checks what a table cannot express. May be NULL. */
     bool (*finish)(struct pool *pool, const msgpack_object *map, void *object, struct error *err);
 };
@@ -59,3 +59,16 @@ extern const struct record tensor_record, output_record;
 /* Reads `shape`. Of more than three sides, `channels` takes all but the last two. */
 bool record_read_shape(const msgpack_object *map, int *channels, int *height, int *width,
                        struct error *err);
+
+/* The rows that a layer has in both model.get and stats, for a file that has defined AT. */
+/* clang-format off */
+#define RECORD_LAYER_FIELDS                              \
+    {"index", FIELD_INT, AT(index), REQUIRED},           \
+    {"name", FIELD_TEXT, AT(name), REQUIRED},            \
+    {"type", FIELD_TEXT, AT(type), REQUIRED},            \
+    {"group", FIELD_INT, AT(group)},                     \
+    {"core", FIELD_TEXT, AT(core), REQUIRED},            \
+    {"macs", FIELD_COUNT, AT(macs)},                     \
+    {"nonzero_macs", FIELD_COUNT, AT(nonzero_macs)},     \
+    {"estimated_board_us", FIELD_REAL, AT(estimated_board_us)}
+/* clang-format on */

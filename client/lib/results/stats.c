@@ -3,7 +3,7 @@
 #include "client/lib/results/record.h"
 
 #define AT(field) offsetof(struct tidld_times, field)
-static const struct field times_fields[] = {
+static const struct record_field times_fields[] = {
     {"mean", FIELD_REAL, AT(mean)},
     {"p50", FIELD_REAL, AT(p50)},
     {"p99", FIELD_REAL, AT(p99)},
@@ -15,24 +15,17 @@ static const struct field times_fields[] = {
 static const struct record times_record = {.fields = times_fields};
 
 #define AT(field) offsetof(struct tidld_layer_stats, field)
-static const struct field layer_fields[] = {
-    {"index", FIELD_INT, AT(index), REQUIRED},
-    {"name", FIELD_TEXT, AT(name), REQUIRED},
-    {"type", FIELD_TEXT, AT(type), REQUIRED},
-    {"group", FIELD_INT, AT(group)},
-    {"core", FIELD_TEXT, AT(core), REQUIRED},
-    {"macs", FIELD_COUNT, AT(macs)},
-    {"nonzero_macs", FIELD_COUNT, AT(nonzero_macs)},
+static const struct record_field layer_fields[] = {
+    RECORD_LAYER_FIELDS,
     {"q", FIELD_INT, AT(q)},
     {"saturated", FIELD_REAL, AT(saturated)},
     {"time_us", FIELD_MAP, AT(time_us), OPTIONAL, &times_record},
-    {"estimated_board_us", FIELD_REAL, AT(estimated_board_us)},
     {0},
 };
 #undef AT
 
 #define AT(field) offsetof(struct tidld_group_stats, field)
-static const struct field group_fields[] = {
+static const struct record_field group_fields[] = {
     {"group", FIELD_INT, AT(group), REQUIRED},
     {"core", FIELD_TEXT, AT(core), REQUIRED},
     {"runs", FIELD_COUNT, AT(runs)},
@@ -44,7 +37,7 @@ static const struct field group_fields[] = {
 #undef AT
 
 #define AT(field) offsetof(struct tidld_core_stats, field)
-static const struct field core_fields[] = {
+static const struct record_field core_fields[] = {
     {"id", FIELD_INT, AT(id), REQUIRED},
     {"kind", FIELD_TEXT, AT(kind), REQUIRED},
     {"runs", FIELD_COUNT, AT(runs)},
@@ -56,7 +49,7 @@ static const struct field core_fields[] = {
 #undef AT
 
 #define AT(field) offsetof(struct tidld_span, field)
-static const struct field span_fields[] = {
+static const struct record_field span_fields[] = {
     {"frame", FIELD_COUNT, AT(frame), REQUIRED},
     {"group", FIELD_INT, AT(group), REQUIRED},
     {"core", FIELD_TEXT, AT(core), REQUIRED},
@@ -73,7 +66,7 @@ static const struct record core_record = {sizeof(struct tidld_core_stats), core_
 static const struct record span_record = {sizeof(struct tidld_span), span_fields};
 
 #define AT(field) offsetof(struct tidld_stage_stats, field)
-static const struct field stage_fields[] = {
+static const struct record_field stage_fields[] = {
     {"runs", FIELD_COUNT, AT(runs)},
     {"time_us", FIELD_MAP, AT(time_us), OPTIONAL, &times_record},
     {"queue_us", FIELD_MAP, AT(queue_us), OPTIONAL, &times_record},
@@ -85,7 +78,7 @@ static const struct record stage_record = {.fields = stage_fields};
 
 /* A model and a camera have these five counts in the same order. */
 #define AT(field) (offsetof(struct tidld_stats, field) - offsetof(struct tidld_stats, failed))
-static const struct field dropped_fields[] = {
+static const struct record_field dropped_fields[] = {
     {"failed", FIELD_COUNT, AT(failed)},       {"refused", FIELD_COUNT, AT(refused)},
     {"expired", FIELD_COUNT, AT(expired)},     {"replaced", FIELD_COUNT, AT(replaced)},
     {"cancelled", FIELD_COUNT, AT(cancelled)}, {0},
@@ -95,7 +88,7 @@ static const struct field dropped_fields[] = {
 static const struct record dropped_record = {.fields = dropped_fields};
 
 #define AT(field) offsetof(struct tidld_camera_stats, field)
-static const struct field camera_fields[] = {
+static const struct record_field camera_fields[] = {
     {"name", FIELD_NAME, AT(name)},
     {"priority", FIELD_SIGNED, AT(priority)},
     {"frames", FIELD_COUNT, AT(frames)},
@@ -107,7 +100,7 @@ static const struct field camera_fields[] = {
 #undef AT
 
 #define AT(field) offsetof(struct tidld_shadow_stats, field)
-static const struct field shadow_fields[] = {
+static const struct record_field shadow_fields[] = {
     {"version", FIELD_INT, AT(version), REQUIRED},
     {"active", FIELD_INT, AT(active)},
     {"share", FIELD_REAL, AT(share)},
@@ -126,7 +119,7 @@ static const struct record camera_record = {sizeof(struct tidld_camera_stats), c
 static const struct record shadow_record = {sizeof(struct tidld_shadow_stats), shadow_fields};
 
 #define AT(field) offsetof(struct tidld_stats, field)
-static const struct field stats_fields[] = {
+static const struct record_field stats_fields[] = {
     {"version", FIELD_INT, AT(version)},
     {"simulated", FIELD_BOOL, AT(simulated)},
     {"frames", FIELD_COUNT, AT(frames), REQUIRED},

@@ -76,7 +76,7 @@ static bool finish_tensor(struct pool *pool, const msgpack_object *map, void *ob
 }
 
 #define AT(field) offsetof(struct tidld_tensor, field)
-static const struct field tensor_fields[] = {
+static const struct record_field tensor_fields[] = {
     {"name", FIELD_TEXT, AT(name)},
     {"layer", FIELD_INDEX, AT(layer)},
     {"id", FIELD_INDEX, AT(id)},

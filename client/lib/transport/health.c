@@ -52,11 +52,9 @@ static void start_probes(struct health *health, uint64_t now)
         probe->call = (struct client_call){.id = 1};
         request_begin(&probe->call.request, probe->call.id, "ping");
         request_end(&probe->call.request);
-        health->probing &= !probe->call.request.out.failed;
+
         queue_add(&probe->session, &probe->call, now);
     }
-    if (!health->probing)
-        health_close(health);
 }
 
 static bool answered(const struct probe *probe)

@@ -16,7 +16,7 @@ struct probe {
 struct health {
     struct session *watched;
     struct probe *probes; /* one for each of its servers */
-    struct timeout timeout;
+    struct session_limits timeout;
     bool probing;
     uint64_t quiet_until;
     uint64_t breaks_seen;

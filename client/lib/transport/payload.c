@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/heap.h"
 #include "proto/message.h"
 
 enum {
@@ -28,7 +29,7 @@ static void unmap(struct shared_block *block)
     *block = (struct shared_block){0};
 }
 
-static void forget_answer(struct shared_memory *shared)
+static void forget_answer(struct shared_blocks *shared)
 {
     if (shared->descriptor >= 0)
         close(shared->descriptor);
@@ -37,7 +38,7 @@ static void forget_answer(struct shared_memory *shared)
     shared->is_asked = false;
 }
 
-void shared_memory_close(struct shared_memory *shared)
+void payload_close_shared(struct shared_blocks *shared)
 {
     if (shared->socket >= 0)
         close(shared->socket);
@@ -51,7 +52,7 @@ void shared_memory_close(struct shared_memory *shared)
     }
 }
 
-static bool connect_to_daemon(struct shared_memory *shared)
+static bool connect_to_daemon(struct shared_blocks *shared)
 {
     struct sockaddr_un address = {AF_UNIX};
     memcpy(address.sun_path, shared->path, sizeof shared->path);
@@ -59,11 +60,11 @@ static bool connect_to_daemon(struct shared_memory *shared)
     if (shared->socket >= 0 &&
         connect(shared->socket, (struct sockaddr *)&address, sizeof address) == 0)
         return true;
-    shared_memory_close(shared);
+    payload_close_shared(shared);
     return false;
 }
 
-static void ask_for_block(struct shared_memory *shared, size_t size)
+static void ask_for_block(struct shared_blocks *shared, size_t size)
 {
     if (shared->socket < 0 && !connect_to_daemon(shared))
         return;
@@ -77,10 +78,10 @@ static void ask_for_block(struct shared_memory *shared, size_t size)
                        (ssize_t)request.out.size;
     writer_free(&request);
     if (!shared->is_asked)
-        shared_memory_close(shared);
+        payload_close_shared(shared);
 }
 
-static bool map_block(struct shared_memory *shared, const msgpack_object *message)
+static bool map_block(struct shared_blocks *shared, const msgpack_object *message)
 {
     struct shared_block *block = shared->blocks, *end = block + SHARED_MAX_BLOCKS;
     while (block < end && block->data)
@@ -103,7 +104,7 @@ static bool map_block(struct shared_memory *shared, const msgpack_object *messag
 }
 
 /* False if the daemon has closed the connection, or the answer is too long. */
-static bool read_some(struct shared_memory *shared)
+static bool read_some(struct shared_blocks *shared)
 {
     struct iovec room = {shared->answer + shared->answer_size,
                          sizeof shared->answer - shared->answer_size};
@@ -121,12 +122,12 @@ static bool read_some(struct shared_memory *shared)
 }
 
 /* Takes the answer that is due, or notices that the daemon has closed the connection. */
-static void receive(struct shared_memory *shared, int timeout_ms)
+static void receive(struct shared_blocks *shared, int timeout_ms)
 {
     while (shared->socket >= 0 && poll(&(struct pollfd){shared->socket, POLLIN}, 1,
                                        shared->is_asked ? timeout_ms : 0) > 0) {
         if (!read_some(shared)) {
-            shared_memory_close(shared);
+            payload_close_shared(shared);
             return;
         }
         struct document document = {0};
@@ -145,7 +146,7 @@ static void receive(struct shared_memory *shared, int timeout_ms)
 }
 
 /* The smallest that will do. `*count` is how many blocks there are. */
-static struct shared_block *find_free_block(struct shared_memory *shared, size_t size, int *count)
+static struct shared_block *find_free_block(struct shared_blocks *shared, size_t size, int *count)
 {
     struct shared_block *best = NULL;
     *count = 0;
@@ -161,7 +162,7 @@ static struct shared_block *find_free_block(struct shared_memory *shared, size_t
 }
 
 /* A block that is too small would hold the daemon's memory for nothing, as sizes rise. */
-static bool are_all_too_small(const struct shared_memory *shared, size_t size)
+static bool are_all_too_small(const struct shared_blocks *shared, size_t size)
 {
     for (size_t i = 0; i < SHARED_MAX_BLOCKS; i++)
         if (shared->blocks[i].in_use || shared->blocks[i].size >= size)
@@ -169,7 +170,7 @@ static bool are_all_too_small(const struct shared_memory *shared, size_t size)
     return true;
 }
 
-static bool is_any_abandoned(const struct shared_memory *shared)
+static bool is_any_abandoned(const struct shared_blocks *shared)
 {
     for (size_t i = 0; i < SHARED_MAX_BLOCKS; i++)
         if (shared->blocks[i].is_abandoned && shared->blocks[i].id[0])
@@ -177,19 +178,19 @@ static bool is_any_abandoned(const struct shared_memory *shared)
     return false;
 }
 
-bool payload_share(struct payload *payload, struct shared_memory *shared, struct bytes bytes)
+bool payload_share(struct payload *payload, struct shared_blocks *shared, struct bytes bytes)
 {
     if (!shared->path[0] || bytes.size < LEAST_SHARED_BYTES)
         return false;
     if (is_any_abandoned(shared)) /* blocks can only be given back all at once */
-        shared_memory_close(shared);
+        payload_close_shared(shared);
     receive(shared, 0);
     int count;
     struct shared_block *block = find_free_block(shared, bytes.size, &count);
     if (!block && !shared->is_asked && count < SHARED_MAX_BLOCKS &&
         clock_ns() >= shared->refused_until_ns) {
         if (are_all_too_small(shared, bytes.size))
-            shared_memory_close(shared);
+            payload_close_shared(shared);
         ask_for_block(shared, bytes.size);
         receive(shared, ANSWER_WAIT_MS);
         block = find_free_block(shared, bytes.size, &count);
@@ -202,14 +203,21 @@ bool payload_share(struct payload *payload, struct shared_memory *shared, struct
     return true;
 }
 
-struct payload *payload_make(struct error *err)
+struct payload *payload_make(struct buffer *spare)
 {
-    struct payload *payload = malloc(sizeof *payload);
-    if (payload)
-        *payload = (struct payload){.references = 1};
-    else
-        error_no_memory(err, sizeof *payload);
+    struct payload *payload = HEAP_NEW(struct payload);
+    *payload = (struct payload){.references = 1, .spare = spare};
     return payload;
+}
+
+const uint8_t *payload_copy(struct payload *payload, struct bytes bytes, struct error *err)
+{
+    if (payload->copy.data)
+        return pool_copy(&payload->pool, bytes.data, bytes.size, err);
+    payload->copy = (struct buffer){payload->spare->data, 0, payload->spare->capacity};
+    *payload->spare = (struct buffer){0};
+    buffer_append(&payload->copy, bytes.data, bytes.size);
+    return buffer_check(&payload->copy, err) ? payload->copy.data : NULL;
 }
 
 void payload_release(struct payload *payload)
@@ -218,6 +226,10 @@ void payload_release(struct payload *payload)
         return;
     if (payload->block)
         payload->block->in_use = false;
+    if (payload->spare->data)
+        buffer_free(&payload->copy);
+    else
+        *payload->spare = payload->copy;
     pool_free(&payload->pool);
     free(payload);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/pool.h"
 #include "proto/url.h"
 
@@ -19,7 +20,7 @@ struct shared_block {
 };
 
 /* nanomsg cannot receive a descriptor, so the blocks come over a connection of their own. */
-struct shared_memory {
+struct shared_blocks {
     char path[URL_PATH_MAX + 1]; /* empty unless the one server is on ipc:// */
     const char *token;
     int socket;                        /* or -1 */
@@ -34,17 +35,24 @@ struct shared_memory {
 struct payload {
     int references;
     struct shared_block *block; /* or NULL */
+    struct buffer copy, *spare;
     struct pool pool;
 };
 
-/* With one reference and no bytes. */
-struct payload *payload_make(struct error *err);
+/*
+ * With one reference and no bytes. `spare` passes one buffer on from frame to frame, since a large
+ * frame costs several times more to copy into fresh pages.
+ */
+struct payload *payload_make(struct buffer *spare);
+
+/* Copies the bytes into its own memory. */
+const uint8_t *payload_copy(struct payload *payload, struct bytes bytes, struct error *err);
 
 /* Copies the bytes into a shared block. False if there is none now, and they must go by socket. */
-bool payload_share(struct payload *payload, struct shared_memory *shared, struct bytes bytes);
+bool payload_share(struct payload *payload, struct shared_blocks *shared, struct bytes bytes);
 
 /* Takes NULL. */
 void payload_release(struct payload *payload);
 
 /* Lets go of the daemon's memory. Blocks in use stay mapped until the next call. */
-void shared_memory_close(struct shared_memory *shared);
+void payload_close_shared(struct shared_blocks *shared);

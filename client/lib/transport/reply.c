@@ -1,4 +1,5 @@
 #include "client/lib/transport/reply.h"
+#include "base/heap.h"
 
 #include <stdlib.h>
 
@@ -40,12 +41,7 @@ bool reply_read_failure(const msgpack_object *part, struct failure *failure)
 struct reply *reply_read(struct req_message *message, struct failure *failure)
 {
     *failure = (struct failure){0};
-    struct reply *reply = malloc(sizeof *reply);
-    if (!reply) {
-        req_message_free(message);
-        error_no_memory(&failure->error, sizeof *reply);
-        return NULL;
-    }
+    struct reply *reply = HEAP_NEW(struct reply);
     *reply = (struct reply){*message, .references = 1};
     struct bytes bytes = {message->data, message->size};
     struct answer answer;

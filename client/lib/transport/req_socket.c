@@ -6,6 +6,7 @@
 #include <nanomsg/tcp.h>
 #include <string.h>
 
+#include "base/endian.h"
 #include "proto/sp.h"
 #include "proto/url.h"
 
@@ -116,32 +117,19 @@ static bool is_ready(int descriptor)
     return poll(&(struct pollfd){descriptor, POLLIN}, 1, 0) > 0;
 }
 
-/* nn_allocmsg can fail, where the copy that nanomsg would make for itself aborts. */
-static void *make_message(uint32_t id, const struct writer *request, size_t size)
-{
-    uint8_t *message = nn_allocmsg(size, 0);
-    if (!message)
-        return NULL;
-    sp_write_request_id(message, id);
-    uint8_t *at = message + SP_ID_SIZE;
-    for (size_t i = 0; i < writer_piece_count(request); i++) {
-        struct bytes piece = writer_piece(request, i);
-        at = piece.size ? mempcpy(at, piece.data, piece.size) : at;
-    }
-    return message;
-}
-
 enum req_sending req_send(struct req_socket *req, uint32_t id, const struct writer *request,
                           struct error *err)
 {
     if (!is_ready(req->writable))
         return REQ_FULL;
     size_t size = SP_ID_SIZE + writer_size(request);
-    void *message = make_message(id, request, size);
+    uint8_t *message = nn_allocmsg(size, 0); /* can fail, where nanomsg's own copy would abort */
     if (!message) {
         error_no_memory(err, size);
         return REQ_FAILED;
     }
+    sp_write_request_id(message, id);
+    writer_copy(request, message + SP_ID_SIZE);
     if (nn_send(req->socket, &message, NN_MSG, NN_DONTWAIT) >= 0)
         return REQ_SENT;
     nn_freemsg(message);
@@ -158,8 +146,7 @@ static bool find_request_id(const struct nn_msghdr *header, uint32_t *id)
     memcpy(&size, NN_CMSG_DATA(control), sizeof size);
     if (size != SP_ID_SIZE)
         return false;
-    const uint8_t *at = NN_CMSG_DATA(control) + sizeof size;
-    *id = (uint32_t)(at[0] & 0x7f) << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3];
+    *id = load_be32(NN_CMSG_DATA(control) + sizeof size) & INT32_MAX;
     return true;
 }
 

@@ -19,7 +19,8 @@ enum {
 #define FIRST_BACKOFF_NS (2 * NS_PER_MS)
 #define MAX_BACKOFF_NS (50 * NS_PER_MS)
 
-struct session session_make(const struct timeout *timeout, const char *const *urls, int count)
+struct session session_make(const struct session_limits *timeout, const char *const *urls,
+                            int count)
 {
     return (struct session){timeout, urls, count, .req = REQ_CLOSED};
 }
@@ -248,7 +249,7 @@ static void check_outage(struct session *session, struct req_state state, uint64
         *outage = (struct outage){true, now, session->socket_accepts};
 
     bool listens = state.accepted > outage->accepts_before && !session->interrupted;
-    const struct timeout *timeout = session->timeout;
+    const struct session_limits *timeout = session->timeout;
     uint64_t limit = listens || session->interrupted
                          ? MAX(timeout->reconnect_ns, timeout->connect_ns)
                          : timeout->connect_ns;

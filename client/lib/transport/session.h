@@ -9,7 +9,7 @@
 #include "client/lib/transport/payload.h"
 #include "client/lib/transport/reply.h"
 
-struct timeout {
+struct session_limits {
     uint64_t answer_ns, connect_ns, reconnect_ns;
     uint32_t max_reply_bytes;
 };
@@ -43,7 +43,7 @@ struct client_call {
 };
 
 struct session {
-    const struct timeout *timeout;
+    const struct session_limits *timeout;
     const char *const *urls;
     int url_count;
     bool excluded[REQ_MAX_SERVERS];
@@ -76,7 +76,8 @@ struct session {
     } throttle;
 };
 
-struct session session_make(const struct timeout *timeout, const char *const *urls, int count);
+struct session session_make(const struct session_limits *timeout, const char *const *urls,
+                            int count);
 
 /* Forgets its calls. The session can be used again. */
 void session_close(struct session *session);

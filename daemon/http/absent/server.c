@@ -17,10 +17,10 @@ bool http_listen(struct pool *pool, struct http_options *options, struct text_li
                 "--http: this tidld was built without HTTP; build it with -DTIDLD_HTTP=ON");
 }
 
-bool http_open(struct http_server **server, uv_loop_t *loop, struct service *service,
-               struct http_options *options, struct error *err)
+bool http_open(struct pool *pool, struct http_server **server, uv_loop_t *loop,
+               struct service *service, struct http_options *options, struct error *err)
 {
-    (void)loop, (void)service, (void)options, (void)err;
+    (void)pool, (void)loop, (void)service, (void)options, (void)err;
     *server = NULL;
     return true;
 }

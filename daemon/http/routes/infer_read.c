@@ -216,7 +216,7 @@ static bool read_raw_frame(struct http_request *request)
     return true;
 }
 
-/* At most. A picture or a frame has none, and so need not wait for a reader. */
+/* At most. A picture or a frame has none, and so need not wait for a parser. */
 size_t infer_json_bytes(const struct http_request *request)
 {
     if (request->has_json_size)

@@ -29,7 +29,7 @@ static bool read_overview(struct http_request *request, struct error *err)
     return true;
 }
 
-const struct route routes[] = {
+static const struct route routes[] = {
     {"POST", "/v2/models/@/infer", "infer", infer_read, infer_write},
     {"GET", "/v2/health/live", "ping", NULL, metadata_write_live},
     {"GET", "/v2/health/ready", "ping", NULL, metadata_write_ready},

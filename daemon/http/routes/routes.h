@@ -16,9 +16,6 @@ struct route {
                   struct error *err); /* makes the reply of its result */
 };
 
-/* Ends with a zeroed row. */
-extern const struct route routes[];
-
 /*
  * Fills in the request's name and version. HEAD counts as GET. If the path takes another verb, the
  * result is NULL and `other_verb` is set.

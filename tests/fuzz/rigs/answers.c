@@ -55,7 +55,7 @@ struct list {
     size_t count;
 };
 
-static void use_list(const struct field *field, const struct list *list)
+static void use_list(const struct record_field *field, const struct list *list)
 {
     const char *const *pointers = list->items;
     if (field->type == FIELD_INTS)
@@ -68,7 +68,7 @@ static void use_list(const struct field *field, const struct list *list)
 
 static void use_record(const struct record *record, const char *object)
 {
-    for (const struct field *field = record->fields; field->key; field++) {
+    for (const struct record_field *field = record->fields; field->key; field++) {
         const void *value = object + field->offset;
         if (field->type == FIELD_TEXT || field->type == FIELD_NAME)
             touch_text(*(const char *const *)value);

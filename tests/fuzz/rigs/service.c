@@ -145,14 +145,17 @@ static void write_answer(struct call *call, uint32_t id, struct writer *answer)
     }
     uint8_t head[ANSWER_HEAD_MAX];
     buffer_append(&answer->out, head, answer_head(id, head));
-    call_encode(call, &(struct encoder){answer});
-    REQUIRE_OK(writer_flatten(answer, &call->error), &call->error);
+    struct writer result = {0};
+    call_encode(call, &(struct encoder){&result});
+    writer_copy(&result, buffer_reserve(&answer->out, writer_size(&result)));
+    answer->out.size += writer_size(&result);
+    writer_free(&result);
 }
 
 const struct method *rig_call(struct bytes message, struct writer *answer)
 {
     struct peer peer;
-    peer_open(&peer, rig_service());
+    peer_open(&peer, rig_service(), NULL);
     struct waiting_call waiting = {0};
     struct call *call = &waiting.call;
     struct request request = {0};
@@ -165,6 +168,6 @@ const struct method *rig_call(struct bytes message, struct writer *answer)
     const struct method *method = call->error.code == ERR_NONE ? call->method : NULL;
     call_release(call);
     REQUIRE(peer.held == 0);
-    peer_close(&peer);
+    peer_close(&peer, "its call has ended");
     return method;
 }

@@ -67,8 +67,7 @@ static void read_stream(struct bytes stream, int switches, struct rng *cuts, str
 {
     struct service service = {.limits = &limits, .budget.limit = 1 << 20};
     service.options.tokens_path = switches & ANONYMOUS ? "none" : NULL;
-    struct peer peer;
-    peer_open(&peer, &service);
+    struct peer peer = {&service, .trusted = !(switches & ANONYMOUS)};
     struct framer framer = {&peer, switches & OVER_IPC};
     struct error err = {0};
     for (;;) {

@@ -79,7 +79,7 @@ static void run(struct pool *pool, struct bytes input)
     accepted(guard_origin(&(struct origin_headers){url, url}, false, &err), &err);
 
     struct peer peer;
-    peer_open(&peer, rig_service());
+    peer_open(&peer, rig_service(), NULL);
     struct http_request *request = &attempt.request;
     call_init(&request->call, &peer, note_done);
     if (input.size > 0) {
@@ -97,7 +97,7 @@ static void run(struct pool *pool, struct bytes input)
     call_release(&request->call);
     buffer_free(&request->reply);
     REQUIRE(peer.held == 0);
-    peer_close(&peer);
+    peer_close(&peer, "its call has ended");
     if (changed)
         rig_reset();
 }

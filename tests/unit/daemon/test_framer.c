@@ -97,8 +97,7 @@ static void every_call_comes_out_whole_or_is_refused_by_its_id(void **state)
     struct limits limits = limits_default();
     limits.max_request = MAX_REQUEST;
     struct service service = {.limits = &limits, .budget.limit = limits.max_memory};
-    struct peer peer;
-    peer_open(&peer, &service);
+    struct peer peer = {&service, .trusted = true};
     struct rng rng = {1};
     rng_fill(&rng, payload, sizeof payload);
     for (int i = 0; i < 240; i++)

@@ -45,19 +45,23 @@ static void written_values_are_what_msgpack_c_would_write(void **state)
     (void)state;
     rng_fill(&(struct rng){1}, noise, sizeof noise);
     for (uint64_t seed = 0; seed < 60; seed++) {
-        struct writer writer = {0}, again = {0};
+        struct writer writer = {0};
         struct document document;
         struct error err;
         write_random(&writer, NULL, &(struct rng){seed}, 2);
         size_t size = writer_size(&writer);
-        assert_ok(writer_flatten(&writer, &err), &err);
-        assert_ok(document_read(&document, buffer_bytes(&writer.out), generous.values, &err), &err);
-        write_value(&again, NULL, &document.root);
-        assert_int_equal(again.out.size, size);
-        assert_memory_equal(again.out.data, writer.out.data, size);
+        uint8_t *whole = malloc(size);
+        writer_copy(&writer, whole);
+        assert_ok(document_read(&document, (struct bytes){whole, size}, generous.values, &err),
+                  &err);
+        msgpack_sbuffer again = {0};
+        msgpack_pack_object(&(msgpack_packer){&again, msgpack_sbuffer_write}, document.root);
+        assert_int_equal(again.size, size);
+        assert_memory_equal(again.data, whole, size);
         document_free(&document);
         writer_free(&writer);
-        writer_free(&again);
+        msgpack_sbuffer_destroy(&again);
+        free(whole);
     }
 }
 

@@ -16,8 +16,8 @@ static void check_kernel(struct doctor *doctor)
     int release = doctor->linux_release;
     if (release && release < LINUX_RELEASE(4, 10))
         doctor_report(doctor, VERDICT_PROBLEM,
-                      "before Linux 4.10, programs cannot start and stop processors; use TI's or "
-                      "BeagleBoard's 4.19, 5.10 or 6.1");
+                      "before Linux 4.10, programs cannot start and stop processors; use TI's "
+                      "4.19, or TI's or BeagleBoard's 5.10 or 6.1");
     else if (release >= LINUX_RELEASE(6, 8) && release <= LINUX_RELEASE(6, 12))
         doctor_report(doctor, VERDICT_WARNING,
                       "omap-iommu is reported broken from Linux 6.8 into 6.12; if the DSPs do not "
@@ -27,9 +27,10 @@ static void check_kernel(struct doctor *doctor)
 static void check_rpmsg(struct doctor *doctor)
 {
     const struct remoteproc_options *options = &doctor->options->remoteproc;
-    /* From 5.18 on, the control node has a driver of its own. */
+    /* No kernel before 5.4 makes a control node. From 5.18 on, that has a driver of its own. */
     bool by_char =
-        options->rpmsg != RPMSG_SOCKET && doctor_has_module(doctor, "rpmsg_char") &&
+        options->rpmsg != RPMSG_SOCKET && doctor->linux_release >= LINUX_RELEASE(5, 4) &&
+        doctor_has_module(doctor, "rpmsg_char") &&
         (doctor->linux_release < LINUX_RELEASE(5, 18) || doctor_has_module(doctor, "rpmsg_ctrl"));
     bool by_socket = options->rpmsg != RPMSG_CHAR && doctor_has_module(doctor, "rpmsg_proto");
     if (!doctor_has_module(doctor, "virtio_rpmsg_bus"))
@@ -43,12 +44,13 @@ static void check_rpmsg(struct doctor *doctor)
     else if (by_char)
         doctor_report(
             doctor, VERDICT_WARNING,
-            "before Linux 5.13, rpmsg_char works only in TI's kernels from 5.4 on; if tidld "
+            "before Linux 5.13, rpmsg_char works only in TI's and BeagleBoard's kernels; if tidld "
             "cannot connect, move to a newer kernel");
     else
         doctor_report(doctor, VERDICT_PROBLEM,
-                      "programs have no way to rpmsg that --rpmsg allows; use a kernel with "
-                      "CONFIG_RPMSG_CHAR and CONFIG_RPMSG_CTRL, or TI's with CONFIG_RPMSG_PROTO");
+                      "programs have no way to rpmsg that --rpmsg allows; use TI's kernel with "
+                      "CONFIG_RPMSG_PROTO, or one from 5.4 on with CONFIG_RPMSG_CHAR, and from 5.18 "
+                      "on also CONFIG_RPMSG_CTRL");
 
     struct sysfs_path node;
     if (sysfs_find(doctor_board_path(doctor, "/dev").text, "rpmsg_ctrl*", 0, &node))

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "board/doctor/checks.h"
+#include "board/memory_map.h"
 #include "board/privilege.h"
 #include "board/ti_opencl/processors.h"
 
@@ -43,16 +44,18 @@ static void check_firmware(struct doctor *doctor, const struct rproc *rproc)
     sysfs_read(rproc->path, "state", state, sizeof state);
     struct sysfs_path file = doctor_board_path(doctor, "/lib/firmware/%s", firmware);
     enum rproc_state now = rproc_state(rproc);
+    /* TI's runtime needs the IPU only on a chip with EVEs, and trying it will show that. */
+    enum verdict if_down = strcmp(rproc->name, IPU1_NAME) == 0 ? VERDICT_WARNING : VERDICT_PROBLEM;
     if (strncmp(firmware, "tidld-", strlen("tidld-")) == 0)
         doctor_report(
             doctor, VERDICT_PROBLEM,
             "%s has tidld's own firmware; stop the tidld that uses remoteproc, and reboot",
             rproc->name);
     else if (!file_exists(file.text))
-        doctor_report(doctor, VERDICT_PROBLEM, "%s has no /lib/firmware/%s; " FIX_IMAGE,
+        doctor_report(doctor, if_down, "%s has no /lib/firmware/%s; " FIX_IMAGE,
                       rproc->name, firmware);
     else if (now != RPROC_RUNNING && now != RPROC_SUSPENDED)
-        doctor_report(doctor, VERDICT_PROBLEM, "%s is %s; look for the reason in dmesg, and reboot",
+        doctor_report(doctor, if_down, "%s is %s; look for the reason in dmesg, and reboot",
                       rproc->name, state);
     else if (!ti_processor_has_opencl(rproc))
         doctor_report(doctor, VERDICT_WARNING,

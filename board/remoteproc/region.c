@@ -77,13 +77,17 @@ bool region_locate(const char *root, const char *setting, struct wire_span *span
     return true;
 }
 
+/* A mapping keeps the open file alive, and with it this lock. */
+static bool lock(int fd, const char *path, struct error *err)
+{
+    return flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK ||
+           fail(err, ERR_UNAVAILABLE, "another tidld has %s and the cores; stop that one first",
+                path);
+}
+
 static bool map_from(int fd, const char *path, struct region *region, struct error *err)
 {
     struct wire_span span = region->span;
-    /* The mapping keeps the open file alive, and with it this lock. */
-    if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return fail(err, ERR_UNAVAILABLE, "another tidld has %s and the cores; stop that one first",
-                    path);
     struct stat file;
     region->emulated = fstat(fd, &file) == 0 && S_ISREG(file.st_mode);
     if (region->emulated && file.st_size < (off_t)span.address + span.size)
@@ -109,9 +113,26 @@ bool region_map(struct region *region, const char *root, struct wire_span span, 
             err, ERR_UNAVAILABLE,
             "cannot open %s: %s; it takes CAP_SYS_RAWIO and write access, see tidld --doctor",
             path.text, strerror(errno));
-    bool mapped = map_from(fd, path.text, region, err);
+    bool mapped = lock(fd, path.text, err) && map_from(fd, path.text, region, err);
     close(fd);
     return mapped;
+}
+
+/* An open descriptor would give all of memory to a daemon that has dropped its rights. The page at
+ * address 0 is not RAM, and is never touched. */
+bool region_lock(struct region *region, const char *root, struct error *err)
+{
+    *region = (struct region){{0, PAGE_BYTES}};
+    struct sysfs_path path = sysfs_path("%s/dev/mem", root ? root : "");
+    int fd = open(path.text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return true;
+    void *mapping = mmap(NULL, PAGE_BYTES, PROT_NONE, MAP_SHARED, fd, 0);
+    region->mapping = mapping == MAP_FAILED ? NULL : mapping;
+    bool locked = region->mapping ? lock(fd, path.text, err)
+                                  : fail_errno(err, errno, "cannot map %s", path.text);
+    close(fd);
+    return locked;
 }
 
 void region_unmap(struct region *region)

@@ -20,8 +20,14 @@ bool region_check_setting(const char *setting, struct error *err);
 bool region_locate(const char *root, const char *setting, struct wire_span *span,
                    struct error *err);
 
-/* Maps ROOT/dev/mem. Fails while another tidld has it mapped. */
+/*
+ * Maps ROOT/dev/mem and locks it, which keeps any other tidld off the cores. Only a process with
+ * CAP_SYS_RAWIO can open that file, so no other can hold the lock.
+ */
 bool region_map(struct region *region, const char *root, struct wire_span span, struct error *err);
+
+/* Takes only the lock, unless this process cannot open the file. Unmap it even after a failure. */
+bool region_lock(struct region *region, const char *root, struct error *err);
 
 void region_unmap(struct region *region);
 

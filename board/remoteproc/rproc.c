@@ -49,6 +49,9 @@ static bool read_state(const struct rproc *rproc, enum rproc_state *state)
     bool readable = sysfs_read(rproc->path, "state", text, sizeof text);
     for (*state = 0; *state < RPROC_UNKNOWN && strcmp(text, names[*state]) != 0;)
         ++*state;
+    /* From Linux 5.13 on, the state of one that the boot loader started. */
+    if (strcmp(text, "attached") == 0)
+        *state = RPROC_RUNNING;
     return readable;
 }
 
@@ -138,21 +141,38 @@ bool rproc_stop(const struct rproc *rproc, uint64_t deadline_ns, struct error *e
     }
 }
 
+/*
+ * A processor reads as offline while the kernel is about to boot it: after its driver has loaded,
+ * and in TI's kernels in the middle of a recovery. A write that comes after that boot gets EBUSY.
+ */
+static bool write_start(const struct rproc *rproc, const char *firmware, uint64_t deadline_ns,
+                        struct error *err)
+{
+    for (;;) {
+        bool selected = sysfs_write(rproc->path, "firmware", firmware);
+        if (selected && sysfs_write(rproc->path, "state", "start"))
+            return true;
+        if (selected && errno == EINVAL)
+            return fail(err, ERR_UNAVAILABLE,
+                        "the kernel refuses %s as firmware; see dmesg, and tidld --doctor",
+                        firmware);
+        if (selected && errno == ENOENT)
+            return check_firmware_exists(rproc, firmware, err) &&
+                   fail_errno(err, ENOENT, "the kernel cannot load %s", firmware);
+        if (errno != EBUSY || clock_ns() > deadline_ns)
+            return fail_to_write(rproc, selected ? "state" : "firmware", err);
+        if (!rproc_stop(rproc, deadline_ns, err))
+            return false;
+    }
+}
+
 bool rproc_start(const struct rproc *rproc, const char *firmware, uint64_t deadline_ns,
                  struct error *err)
 {
-    if (!sysfs_write(rproc->path, "firmware", firmware))
-        return fail_to_write(rproc, "firmware", err);
-    enum rproc_state state = RPROC_OFFLINE;
-    if (sysfs_write(rproc->path, "state", "start")) {
-        if (!settled_state(rproc, deadline_ns, &state, err))
-            return false;
-    } else if (errno == EINVAL) {
-        return fail(err, ERR_UNAVAILABLE,
-                    "the kernel refuses %s as firmware; see dmesg, and tidld --doctor", firmware);
-    } else if (errno != ENOENT) {
-        return fail_to_write(rproc, "state", err);
-    }
+    enum rproc_state state;
+    if (!write_start(rproc, firmware, deadline_ns, err) ||
+        !settled_state(rproc, deadline_ns, &state, err))
+        return false;
     if (state != RPROC_OFFLINE)
         return true;
     return check_firmware_exists(rproc, firmware, err) &&

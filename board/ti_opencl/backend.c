@@ -1,9 +1,9 @@
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "board/privilege.h"
+#include "board/remoteproc/region.h"
 #include "board/ti_opencl/child.h"
 #include "board/ti_opencl/history.h"
 #include "board/ti_opencl/processors.h"
@@ -21,7 +21,7 @@ struct ti_backend {
     struct ti_core cores[BACKEND_MAX_CORES];
     struct ti_launcher launchers[BACKEND_MAX_CORES];
     int open_cores, open_launchers;
-    int lock_fd;
+    struct region lock;
     unsigned awake_kinds;
     struct ti_supervisor supervisor;
     bool supervised;
@@ -109,8 +109,7 @@ static void close_backend(struct backend *backend)
     while (ti->open_launchers > 0)
         ti_launcher_close(&ti->launchers[--ti->open_launchers]);
     ti_processors_let_sleep(ti->options.root, ti->awake_kinds);
-    if (ti->lock_fd >= 0)
-        close(ti->lock_fd);
+    region_unmap(&ti->lock);
     free(ti);
 }
 
@@ -223,7 +222,7 @@ static bool start(struct ti_backend *ti, struct ti_inventory *inventory, struct 
 {
     const struct ti_opencl_options *options = &ti->options;
     if (!history_parse(options, &ti->history, err) ||
-        !ti_processors_lock(options->root, &ti->lock_fd, err) || !query(options, inventory, err) ||
+        !region_lock(&ti->lock, options->root, err) || !query(options, inventory, err) ||
         !choose_cores(ti, inventory, err))
         return false;
     /* An earlier daemon may have been killed with its workers. */
@@ -244,7 +243,6 @@ struct backend *ti_opencl_open(const struct ti_opencl_options *options, struct e
         return NULL;
     }
     ti->options = *options;
-    ti->lock_fd = -1;
     ti->backend = (struct backend){.name = "ti-opencl", .ops = &ops};
 
     struct ti_inventory inventory;

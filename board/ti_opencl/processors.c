@@ -1,10 +1,7 @@
 #include "board/ti_opencl/processors.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -47,22 +44,6 @@ bool ti_processor_has_opencl(const struct rproc *rproc)
                memmem(content.data, content.size, queue, strlen(queue));
     pool_free(&pool);
     return has;
-}
-
-/* The folder is the same inside and outside the service's sandbox, and holding it gives no rights.
- */
-bool ti_processors_lock(const char *root, int *fd, struct error *err)
-{
-    struct sysfs_path folder = sysfs_path("%s/sys/class/remoteproc", root ? root : "");
-    *fd = open(folder.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (*fd < 0)
-        return errno == ENOENT || fail_errno(err, errno, "cannot open %s", folder.text);
-    if (flock(*fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
-        return true;
-    close(*fd);
-    *fd = -1;
-    return fail(err, ERR_UNAVAILABLE, "another tidld has %s and the cores; stop that one first",
-                folder.text);
 }
 
 bool ti_processors_keep_awake(const char *root, unsigned kinds, struct error *err)

@@ -15,12 +15,6 @@ bool ti_processors_list(struct pool *pool, const char *root, unsigned kinds,
 /* Whether its firmware is TI's for OpenCL. */
 bool ti_processor_has_opencl(const struct rproc *rproc);
 
-/*
- * Keeps out a second tidld, which would reset our cores or let them sleep. The lock lasts until
- * `fd` is closed; that is -1 on failure, and if the kernel has no remoteproc.
- */
-bool ti_processors_lock(const char *root, int *fd, struct error *err);
-
 /* Linux suspends a processor that is idle for ten seconds, which a loaded group may not survive. */
 bool ti_processors_keep_awake(const char *root, unsigned kinds, struct error *err);
 void ti_processors_let_sleep(const char *root, unsigned kinds);

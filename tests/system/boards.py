@@ -75,6 +75,8 @@ class TiKernel(threading.Thread):
         super().__init__(daemon=True)
         self.folder, self.done, self.started = folder, threading.Event(), []
         self.processors = {name: folder / f"sys/class/remoteproc/{name}" for name in self.NAMES}
+        (folder / "dev").mkdir(parents=True)
+        (folder / "dev/mem").touch(0o600)
         (folder / "lib/firmware").mkdir(parents=True)
         (folder / "lib/firmware/ti").write_text("OCL:DSP OCL:EVEProxy")
         for name, path in self.processors.items():

@@ -166,6 +166,13 @@ def test_tis_runtime_is_asked_for_its_version_and_cores(doctor):
     assert "fused as AM5729" in doctor("ti-opencl", eves="0")
 
 
+def test_a_chip_without_eves_needs_no_firmware_on_the_ipu(doctor):
+    ipu = "sys/class/remoteproc/remoteproc1"
+    idle = {f"{ipu}/name": b"58820000.ipu\n", f"{ipu}/state": b"offline\n"}
+    idle[f"{ipu}/firmware"] = b"dra7-ipu1-fw.xem4\n"
+    assert "it offers dsp=2" in doctor("ti-opencl", idle, eves="0")
+
+
 def test_other_firmware_under_tis_name_is_noticed(doctor):
     assert "not TI's OpenCL" in doctor("ti-opencl", {"lib/firmware/dra7-dsp1-fw.xe66": b"other"})
 
@@ -178,6 +185,12 @@ def test_the_kernels_release_is_taken_into_account(doctor, release, finding):
     assert finding in doctor(
         "remoteproc", modules | {"proc/sys/kernel/osrelease": release.encode()}
     )
+
+
+@pytest.mark.parametrize(("release", "status"), [("4.19.94", 1), ("5.4.106", 0)])
+def test_rpmsg_char_alone_is_no_use_before_5_4(doctor, release, status):
+    board = {f"lib/modules/{release}/modules.dep": b"k/virtio_rpmsg_bus.ko:\nk/rpmsg_char.ko:\n"}
+    doctor("remoteproc", board | {"proc/sys/kernel/osrelease": release.encode()}, status=status)
 
 
 def test_the_advice_for_vision_sdks_memory_map_works(doctor, tmp_path):

@@ -1,12 +1,14 @@
 """The daemon on the mock of TI's runtime, and what tidlctl selftest makes of its defects."""
 
 import contextlib
+import fcntl
 import json
 import os
 import re
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from boards import TiKernel, TiMock
@@ -168,9 +170,20 @@ def test_a_second_daemon_is_refused_until_the_first_is_gone(start):
     first = start("--cores", "dsp=1")
     flags = [*first.mock.flags, "--cores", "dsp=1", "--listen", "tcp://127.0.0.1:0"]
     assert "another tidld" in run("tidld", *flags, env=first.mock.env, status=1).stderr
+    flags += ["--backend", "remoteproc", "--processor", "40800000.dsp=ti"]
+    flags += ["--shared-region", "0x1000:4K"]
+    assert "another tidld" in run("tidld", *flags, status=1).stderr
     assert first.kernel.values("device/power/control") == ["on", "on", "auto"]
     first.kill()
     start("--cores", "dsp=1")
+
+
+def test_a_lock_on_what_any_user_may_open_does_not_keep_the_daemon_out(start, tmp_path):
+    folder = os.open(tmp_path / "board/sys/class/remoteproc", os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    descriptors = Path(f"/proc/{start('--cores', 'dsp=1').process.pid}/fd")
+    os.close(folder)
+    assert tmp_path / "board/dev/mem" not in [link.resolve() for link in descriptors.iterdir()]
 
 
 def test_the_memory_of_another_users_program_is_never_freed(tmp_path):
@@ -295,6 +308,13 @@ def test_selftest_says_which_history_to_use(start, tidlctl, freeze, history, ran
     report = tidlctl.json("selftest", server=daemon)
     assert [core["ranges"] for core in report["cores"]] == [ranges, ranges]
     assert advice in report["advice"]
+
+
+def test_ranges_that_pass_the_probe_and_drift_all_the_same_call_for_fresh(start, tidlctl):
+    daemon = start("--cores", "dsp=1", drifts=ELTWISE)
+    assert "--ti-history fresh" in tidlctl.json("selftest", server=daemon, status=1)["advice"]
+    daemon.stop()
+    tidlctl("selftest", server=start("--cores", "dsp=1", "--ti-history", "fresh", drifts=ELTWISE))
 
 
 def test_a_history_that_freezes_only_the_eves_is_not_used(start, tidlctl):

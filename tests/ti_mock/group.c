@@ -150,7 +150,8 @@ static void follow_last_frame(struct loaded_group *group)
     if (group->on_dsp)
         freezing = setting("TI_MOCK_DSP_FREEZE", freezing);
     int past_percent = freezing == 100 ? weight : freezing == 0 ? 100 - weight : 50;
-    if (past_percent == 100 && group->margin == 0)
+    int drifting = setting("TI_MOCK_DRIFTS", -1);
+    if (past_percent == 100 && group->margin == 0 && drifting < 0)
         return;
     struct layer_sample samples[NET_MAX_LAYERS];
     plan_run(group->plans[RANGE_FRAME], &(struct run){group->slots, group->arena, samples});
@@ -158,8 +159,9 @@ static void follow_last_frame(struct loaded_group *group)
         struct tensor *output = &group->net->tensors[group->net->layers[i].outputs[0]];
         if (output->min > output->max)
             continue;
-        output->min = blend(output->min, samples[i].low, past_percent, group->margin);
-        output->max = blend(output->max, samples[i].high, past_percent, group->margin);
+        int percent = (int)group->net->layers[i].type == drifting ? 50 : past_percent;
+        output->min = blend(output->min, samples[i].low, percent, group->margin);
+        output->max = blend(output->max, samples[i].high, percent, group->margin);
     }
 }
 

@@ -21,7 +21,8 @@
  * (0, 100, or -1 for neither); TI_MOCK_DSP_FREEZE gives the DSPs another.
  * With TI_MOCK_NO_CMEM=1 the runtime exits at its first call,
  * and it aborts there if TI_MOCK_LAD names a pipe that it may not write.
- * TI_MOCK_MISCOMPUTES, TI_MOCK_REFUSES and TI_MOCK_DIES_OF each name a layer type by its number.
+ * TI_MOCK_MISCOMPUTES, TI_MOCK_REFUSES, TI_MOCK_DIES_OF and TI_MOCK_DRIFTS, whose range no weight
+ * freezes, each name a layer type by its number.
  * A layer takes one millisecond of cycles.
  */
 #pragma once

@@ -17,38 +17,33 @@ static bool find_functions(void *library, const char *file, struct error *err)
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         void *address = dlsym(library, functions[i].name);
         if (!address)
-            return fail(err, ERR_UNSUPPORTED,
-                        "%s is not TI's OpenCL runtime, as it lacks %s; install TI's, or name it "
-                        "with --ti-library",
-                        file, functions[i].name);
+            return fail(err, ERR_UNSUPPORTED, "%s is not TI's, as it lacks %s", file,
+                        functions[i].name);
         memcpy((char *)&cl + functions[i].offset, &address, sizeof address);
     }
     return true;
 }
 
+static bool load(const char *file, struct error *err)
+{
+    void *library = dlopen(file, RTLD_NOW);
+    return library ? find_functions(library, file, err) : fail(err, ERR_NOT_FOUND, "%s", dlerror());
+}
+
 const char *opencl_load(const char *file, struct error *err)
 {
-    /* Where the first exists, the second is Debian's loader of other vendors' drivers. */
-    const char *name = file ? file : "libTIOpenCL.so.1";
-    void *library = dlopen(name, RTLD_NOW);
-    const char *reason = dlerror();
-    if (!library && !file) {
-        /* The loader names the file that it lacks: the library, or one that the library needs. */
-        if (strncmp(reason, name, strlen(name)) != 0) {
-            error_set(err, ERR_NOT_FOUND, "cannot load %s: %s; install what it needs", name,
-                      reason);
-            return NULL;
-        }
-        name = "libOpenCL.so.1";
-        library = dlopen(name, RTLD_NOW);
-        reason = dlerror();
-    }
-    if (!library)
-        error_set(err, ERR_NOT_FOUND,
-                  "cannot load TI's OpenCL runtime: %s; use an image that has it, such as "
-                  "Processor SDK 6.3, or name the file with --ti-library",
-                  reason);
-    return library && find_functions(library, name, err) ? name : NULL;
+    /* On Debian the second is the loader of other vendors' drivers, so both reasons are given. */
+    static const char on_debian[] = "libTIOpenCL.so.1", in_sdk[] = "libOpenCL.so.1";
+    struct error first, second = {0};
+    if (load(file ? file : on_debian, &first))
+        return file ? file : on_debian;
+    if (!file && load(in_sdk, &second))
+        return in_sdk;
+    error_set(err, first.code,
+              "cannot load TI's OpenCL runtime: %s%s%s; use an image that has it, such as "
+              "Processor SDK 6.3, or name the file with --ti-library",
+              first.message, file ? "" : ", and ", second.message);
+    return NULL;
 }
 
 bool opencl_check(int32_t status, const char *call, struct error *err)

@@ -136,7 +136,7 @@ static bool initialize(struct session *session, bool trace, struct error *err)
         {session->param_heap, session->claim.param_heap},
         {session->network_heap, session->claim.network_heap},
         {init, sizeof *init},
-        /* A DSP's L2 heap. An EVE has its own, and takes a token. */
+        /* A DSP's L2 heap is all of its local memory. An EVE takes this as a null buffer. */
         {NULL, session->claim.kind == CORE_DSP ? TIDL_L2_BYTES : 4, ARGUMENT_LOCAL},
     };
     if (!run_once(session, "ocl_tidl_initialize", arguments, COUNT_OF(arguments), err))

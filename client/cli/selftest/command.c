@@ -86,7 +86,7 @@ static bool test_daemon(struct cli *cli, struct selftest *test, const char *url,
     json_object_set_new(entry, "info", info);
     all.note = json_string_value(json_object_get(info, "backend_note"));
     all.note = all.note ? all.note : "";
-    test->independent_frames =
+    all.independent_frames = test->independent_frames =
         json_is_true(json_object_get(json_object_get(info, "capabilities"), "independent_frames"));
 
     bool ok = test_cores(test, &all, err) &&

@@ -43,7 +43,7 @@ static const char *history_advice(const struct findings *all)
         return NULL;
     if (worst == RANGES_STEADY)
         return "Ranges stay the same from frame to frame: keep this --ti-history.";
-    if (strstr(all->note, "as given"))
+    if (!all->independent_frames)
         return "Ranges follow earlier frames: use --ti-history auto, which finds the setting that "
                "freezes them.";
     return "Ranges follow earlier frames: where that matters, use --ti-history fresh, which is "

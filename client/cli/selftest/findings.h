@@ -9,6 +9,7 @@ struct findings {
     const struct tidld_info *info;
     const struct net *net;
     struct core_findings *cores;
+    bool independent_frames; /* as the daemon declares */
 };
 
 size_t findings_count_failed(const struct findings *all);

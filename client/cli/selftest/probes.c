@@ -79,6 +79,13 @@ static void wide_weights(struct builder *builder)
     convolution(builder);
 }
 
+/* Each output's 255 * sum(|w|) comes within a tenth of the 2^30 at which a layer is refused. */
+static void largest_weights(struct builder *builder)
+{
+    wide_weights(builder);
+    last_layer(builder)->weights.zero = 57000;
+}
+
 static void centred_stride(struct builder *builder)
 {
     struct conv_spec spec = {.window = window_of(3, 2, 1)};
@@ -113,6 +120,12 @@ static void steep_slopes(struct builder *builder)
 {
     build_batch_norm(builder, add_map(builder, SIDE, DTYPE_S8), ACT_PRELU);
     last_layer(builder)->slopes.q = 1;
+}
+
+static void steepest_slopes(struct builder *builder)
+{
+    steep_slopes(builder);
+    last_layer(builder)->slopes.zero = -(1 << 24);
 }
 
 static int add_vector(struct builder *builder)
@@ -239,15 +252,19 @@ const struct probe selftest_probes[] = {
     {"signed-clip", "signed results clip at -128", convolution, PROBE_QUARTERED},
     {"least-q", "a Q is at least 1", least_q},
     {"uncalibrated", "a layer without a range measures its own", convolution, PROBE_UNCALIBRATED},
+    {"uncalibrated-pooling", "that range is measured before a fused pooling", fused_average,
+     PROBE_UNCALIBRATED},
     {"huge-bias", "the bias ratio stops at 2^31 - 1, and the bias at 2^30", huge_bias},
     {"imported-bias", "a bias ratio of 1024, as tidld's importer writes, is kept", imported_bias},
     {"wide-weights", "16-bit weights follow the formulas of 8-bit ones", wide_weights},
+    {"largest-weights", "sums of up to 2^30 do not overflow", largest_weights},
     {"centred-stride", "TensorFlow's SAME moves a strided window by 1", centred_stride},
     {"fused-average", "a fused average is (sum + 2) >> 2", fused_average},
     {"deconvolution-bias", "a deconvolution adds its bias as a convolution does",
      deconvolution_with_bias},
     {"deconvolution-groups", "a deconvolution sums over its group", dense_deconvolution},
     {"steep-slopes", "PReLU's products do not wrap around", steep_slopes},
+    {"steepest-slopes", "a slope stops at 2^31 - 1", steepest_slopes},
     {"vector-batch-norm", "BatchNorm of a vector has a weight for each element",
      batch_norm_of_vector},
     {"bias", "Bias is a BatchNorm with weights of 1", bias},

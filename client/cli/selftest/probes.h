@@ -1,6 +1,9 @@
 /*
  * Small networks that each depend on one rule of arithmetic which TI's published results could not
  * confirm. A core that differs on one shows, by its bytes, what the rule really is.
+ *
+ * A layer without a range shows range mode `frame`, which TI's library cannot be asked for. The
+ * layer types Scale and PReLU have no probe, as no file can hold their parameters.
  */
 #pragma once
 

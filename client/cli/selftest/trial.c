@@ -96,7 +96,8 @@ const struct tidld_result *trial_run(struct trial *trial, const uint8_t *frame, 
     return tidld_infer(trial->test->client, &request, &trial->error);
 }
 
-bool trial_failed_fatally(const struct trial *trial)
+/* Whether the last failure says nothing about the core, so that there is no use in going on. */
+static bool failed_fatally(const struct trial *trial)
 {
     return !trial->error.from_daemon || trial->error.code == TIDLD_UNAUTHORIZED;
 }
@@ -105,7 +106,7 @@ bool trial_finish(struct trial *trial, bool ran, struct error *err)
 {
     tidld_free(trial->model);
     trial->model = NULL;
-    return !ran && trial_failed_fatally(trial) ? import_error(&trial->error, err)
+    return !ran && failed_fatally(trial) ? import_error(&trial->error, err)
                                                : selftest_clean_up(trial->test->client, err);
 }
 

@@ -28,9 +28,6 @@ bool trial_runs_here(const struct trial *trial, int layer);
 
 const struct tidld_result *trial_run(struct trial *trial, const uint8_t *frame, bool trace);
 
-/* Whether the last failure says nothing about the core, so that there is no use in going on. */
-bool trial_failed_fatally(const struct trial *trial);
-
 /* Deletes its model. Fails if that does, or if `ran` is false for a reason that is fatal. */
 bool trial_finish(struct trial *trial, bool ran, struct error *err);
 

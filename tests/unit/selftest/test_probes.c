@@ -1,4 +1,5 @@
 /* Each probe of the self-test must reach the rule that it is about. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/endian.h"
@@ -58,6 +59,13 @@ static void limits_are_reached(void **state)
 
     struct probed probe = probed("signed-clip");
     assert_non_null(memchr(probe.output.data, 0x80, tensor_bytes(probe.tensor)));
+    probe = probed("largest-weights");
+    int64_t sum = 0;
+    for (size_t tap = 0; tap < 8 * 3 * 3; tap++)
+        sum += abs(params_weight(&probe.layer->weights, tap));
+    assert_in_range(255 * sum, (1 << 30) / 10 * 9, 1 << 30);
+    probe = probed("steepest-slopes");
+    assert_true(params_weight(&probe.layer->slopes, 0) * 256LL / probe.layer->slopes.q > INT32_MAX);
     probe = probed("relu6");
     assert_in_range(6 * probe.output.q >> 8, 32, 96);
     probe = probed("sum-of-unlike-scales");

@@ -37,7 +37,7 @@ start_daemon() {
     unset TIDLD_TOKEN
     tidld --store none --listen "$TIDLD_SERVER" 2>"$work/log" &
     daemon=$!
-    until grep -q 'ready with' "$work/log"; do
+    until tidlctl info >/dev/null 2>&1; do
         kill -0 "$daemon" 2>/dev/null || {
             cat "$work/log" >&2
             exit 1

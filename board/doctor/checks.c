@@ -92,7 +92,7 @@ bool doctor_is_running(const struct doctor *doctor, const char *program)
 void doctor_find_identity(struct doctor *doctor)
 {
     struct identity *identity = &doctor->identity;
-    identity->judged = service_is_this_process() ? JUDGED_SERVICE : JUDGED_CALLER;
+    identity->judged = doctor_is_in_service() ? JUDGED_SERVICE : JUDGED_CALLER;
     if (identity->judged == JUDGED_SERVICE || (!doctor->root[0] && geteuid() == 0))
         return;
     FILE *users = fopen(doctor_board_path(doctor, "/etc/passwd").text, "re");

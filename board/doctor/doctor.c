@@ -65,7 +65,7 @@ static bool is_emulated(const struct doctor *doctor)
 bool doctor_run(const struct doctor_options *options, FILE *out)
 {
     bool ready;
-    if (!options->root && service_run_doctor(out, &ready))
+    if (!options->root && doctor_run_in_service(out, &ready))
         return ready;
     struct doctor doctor = {
         .options = options, .root = options->root ? options->root : "", .out = out};

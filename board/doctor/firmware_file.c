@@ -80,7 +80,7 @@ static struct extent cache_spans_of(struct extent extent)
     return (struct extent){first, ROUND_UP(extent.address + extent.size, CACHE_SPAN) - first};
 }
 
-bool firmware_check_layout(struct extent region, struct extent pool, struct error *err)
+bool firmware_file_check_layout(struct extent region, struct extent pool, struct error *err)
 {
     struct extent image = {IMAGE_ADDRESS, IMAGE_SIZE};
     if (extent_overlaps(region, image))

@@ -21,7 +21,7 @@ bool firmware_file_read(struct pool *pool, const struct chosen_processor *proces
                         struct firmware_file *file, struct error *err);
 
 /* Whether a C66x can use a shared region at this place, beside a pool if that is not empty. */
-bool firmware_check_layout(struct extent region, struct extent pool, struct error *err);
+bool firmware_file_check_layout(struct extent region, struct extent pool, struct error *err);
 
 bool firmware_file_fits(const struct firmware_file *file, struct extent region, struct extent pool);
 

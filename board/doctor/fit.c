@@ -9,7 +9,7 @@ static bool fit_one(struct pool *memory, const struct chosen_processor *processo
     struct extent pool;
     if (!firmware_file_read(memory, processor, &file, err) ||
         !device_tree_find_pool(&processor->rproc, &pool, err) ||
-        !firmware_check_layout(region, pool, err))
+        !firmware_file_check_layout(region, pool, err))
         return false;
     if (firmware_file_fits(&file, region, pool))
         return true;

@@ -47,10 +47,11 @@ static void check_rpmsg(struct doctor *doctor)
             "before Linux 5.13, rpmsg_char works only in TI's and BeagleBoard's kernels; if tidld "
             "cannot connect, move to a newer kernel");
     else
-        doctor_report(doctor, VERDICT_PROBLEM,
-                      "programs have no way to rpmsg that --rpmsg allows; use TI's kernel with "
-                      "CONFIG_RPMSG_PROTO, or one from 5.4 on with CONFIG_RPMSG_CHAR, and from 5.18 "
-                      "on also CONFIG_RPMSG_CTRL");
+        doctor_report(
+            doctor, VERDICT_PROBLEM,
+            "programs have no way to rpmsg that --rpmsg allows; use TI's kernel with "
+            "CONFIG_RPMSG_PROTO, or one from 5.4 on with CONFIG_RPMSG_CHAR, and from 5.18 "
+            "on also CONFIG_RPMSG_CTRL");
 
     struct sysfs_path node;
     if (sysfs_find(doctor_board_path(doctor, "/dev").text, "rpmsg_ctrl*", 0, &node))
@@ -66,7 +67,7 @@ static uint32_t find_free_address(const struct doctor *doctor)
          extent.address + extent.size < UINT32_MAX; extent.address += SEARCH_STEP) {
         if (device_tree_is_ram(doctor->root, extent) &&
             !device_tree_find_overlap(doctor->root, extent, &node) &&
-            firmware_check_layout(extent, (struct extent){0}, &ignored))
+            firmware_file_check_layout(extent, (struct extent){0}, &ignored))
             return (uint32_t)extent.address;
     }
     return 0;
@@ -139,7 +140,7 @@ static void check_firmware(struct doctor *doctor, const struct chosen_processor 
     struct extent pool;
     if (!firmware_file_read(&doctor->pool, chosen, &file, &err) ||
         !device_tree_find_pool(&chosen->rproc, &pool, &err) ||
-        (region && !firmware_check_layout(*region, pool, &err)))
+        (region && !firmware_file_check_layout(*region, pool, &err)))
         doctor_report(doctor, VERDICT_PROBLEM, "%s", err.message);
     else if (region && !firmware_file_fits(&file, *region, pool))
         doctor_report(doctor, VERDICT_PROBLEM,

@@ -52,8 +52,8 @@ static void check_firmware(struct doctor *doctor, const struct rproc *rproc)
             "%s has tidld's own firmware; stop the tidld that uses remoteproc, and reboot",
             rproc->name);
     else if (!file_exists(file.text))
-        doctor_report(doctor, if_down, "%s has no /lib/firmware/%s; " FIX_IMAGE,
-                      rproc->name, firmware);
+        doctor_report(doctor, if_down, "%s has no /lib/firmware/%s; " FIX_IMAGE, rproc->name,
+                      firmware);
     else if (now != RPROC_RUNNING && now != RPROC_SUSPENDED)
         doctor_report(doctor, if_down, "%s is %s; look for the reason in dmesg, and reboot",
                       rproc->name, state);

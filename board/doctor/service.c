@@ -24,7 +24,7 @@ static const char overrides[] = "\n[Service]\nType=oneshot\nRestart=no\nWatchdog
                                 "StandardOutput=file:" REPORT "\nStandardError=inherit\n"
                                 "ExecStart=\nExecStart=";
 
-bool service_is_this_process(void)
+bool doctor_is_in_service(void)
 {
     return getenv(MARK) != NULL;
 }
@@ -89,10 +89,10 @@ static bool run_unit(struct pool *pool, FILE *out)
     return ready && report.size;
 }
 
-bool service_run_doctor(FILE *out, bool *ready)
+bool doctor_run_in_service(FILE *out, bool *ready)
 {
     char program[PATH_MAX];
-    if (geteuid() != 0 || service_is_this_process() || !file_is_folder(UNIT_FOLDER) ||
+    if (geteuid() != 0 || doctor_is_in_service() || !file_is_folder(UNIT_FOLDER) ||
         !realpath("/proc/self/exe", program))
         return false;
     struct pool pool = {0};

@@ -1,5 +1,5 @@
 /*
- * Running the doctor as the service would run. No reading of a unit can tell what its user, its
+ * Running the doctor as the service would run. The text of a unit does not tell what its user, its
  * capabilities and its sandbox allow together, so systemd is asked to apply them.
  */
 #pragma once
@@ -8,10 +8,10 @@
 #include <stdio.h>
 
 /* Whether this process is such a run. */
-bool service_is_this_process(void);
+bool doctor_is_in_service(void);
 
 /*
  * Runs this command line again under a copy of tidld.service, and passes its report on. False if
  * that cannot be: the caller is not root, or no such unit starts this program.
  */
-bool service_run_doctor(FILE *out, bool *ready);
+bool doctor_run_in_service(FILE *out, bool *ready);

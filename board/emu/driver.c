@@ -11,8 +11,11 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "board/emu/faults.h"
+#include "board/emu/relay.h"
 #include "board/emu/simulated.h"
 #include "board/emu/tree.h"
+#include "board/firmware/firmware.h"
 #include "board/firmware/platform.h"
 
 enum { MAILBOX_FD = NODE_FD_COUNT };
@@ -46,11 +49,11 @@ static void post(const struct driver *driver, uint32_t word)
 static void end_processes(struct driver *driver)
 {
     if (driver->pid > 0) {
-        process_unlist(driver->processor.machine, driver->processor.label);
+        processes_unlist(driver->processor.machine, driver->processor.label);
         for (int i = 0;
              driver->processor.kind == CORE_EVE && i < driver->processor.machine->counts[CORE_EVE];
              i++)
-            process_unlist(driver->processor.machine, machine_core_label("eve", i));
+            processes_unlist(driver->processor.machine, machine_core_label("eve", i));
         kill(-driver->pid, SIGKILL);
         while (waitpid(-driver->pid, NULL, 0) > 0)
             continue;
@@ -116,6 +119,17 @@ static bool read_table(struct driver *driver, const char *path, struct error *er
     return file_exists(path) || fail(err, ERR_NOT_FOUND, "there is no %s", path);
 }
 
+static _Noreturn void run_firmware(const struct emulated *processor)
+{
+    const struct machine *machine = processor->machine;
+    if (processor->kind == CORE_EVE)
+        relay_main(processor);
+    if (machine->firmware)
+        simulated_main(processor);
+    firmware_main(&(struct firmware){&processor->table, machine->announced[CORE_DSP], machine->isa,
+                                     faults_answer});
+}
+
 static bool power_on(struct driver *driver, struct error *err)
 {
     struct emulated *processor = &driver->processor;
@@ -131,7 +145,7 @@ static bool power_on(struct driver *driver, struct error *err)
         !map_memories(driver, err))
         return false;
     bus_open(&driver->bus, processor->pool, &processor->table);
-    driver->pid = process_start(processor, &driver->mailbox, err);
+    driver->pid = processes_start(processor, run_firmware, &driver->mailbox, err);
     if (driver->pid < 0)
         return false;
     post(driver, MAILBOX_ECHO_REQUEST);
@@ -158,7 +172,7 @@ static void reboot_after_crash(struct driver *driver)
 }
 
 /* The word `recover` reboots a crashed processor and leaves the setting as it was. */
-static void obey_recovery(struct driver *driver)
+static void apply_recovery(struct driver *driver)
 {
     struct error err;
     char word[16];
@@ -173,7 +187,7 @@ static void obey_recovery(struct driver *driver)
     }
 }
 
-static void obey_state(struct driver *driver)
+static void apply_state(struct driver *driver)
 {
     static const char *const states[] = {"", "offline", "running", "crashed"};
     char word[16];
@@ -191,10 +205,10 @@ static void obey_state(struct driver *driver)
     show_state(driver);
 }
 
-void driver_obey_sysfs(struct driver *driver)
+void driver_apply_sysfs(struct driver *driver)
 {
-    obey_state(driver);
-    obey_recovery(driver);
+    apply_state(driver);
+    apply_recovery(driver);
 }
 
 /* Without recovery the nodes stay, so that readers go on waiting and writes succeed. */

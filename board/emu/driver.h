@@ -26,7 +26,7 @@ void driver_init(struct driver *driver, const struct machine *machine, int numbe
                  enum core_kind kind, int index);
 
 /* Carries out what has been written to `state` and `recovery`, if anything. */
-void driver_obey_sysfs(struct driver *driver);
+void driver_apply_sysfs(struct driver *driver);
 
 /* What to poll, and acting on what poll found. */
 void driver_list_fds(const struct driver *driver, struct pollfd fds[DRIVER_FD_COUNT]);

@@ -67,19 +67,19 @@ static bool open_own_fds(struct emulator *emulator, struct error *err)
            fail_errno(err, errno, "cannot watch for signals and files");
 }
 
-static void obey_sysfs(struct emulator *emulator)
+static void apply_sysfs(struct emulator *emulator)
 {
     char events[4096];
     while (read(emulator->fds[SYSFS_FD].fd, events, sizeof events) > 0)
         continue;
     for (int i = 0; i < emulator->count; i++)
-        driver_obey_sysfs(&emulator->drivers[i]);
+        driver_apply_sysfs(&emulator->drivers[i]);
 }
 
 static void serve(struct emulator *emulator)
 {
     struct pollfd *driver_fds = emulator->fds + OWN_FD_COUNT;
-    obey_sysfs(emulator);
+    apply_sysfs(emulator);
     while (!emulator->fds[SIGNALS_FD].revents) {
         for (int i = 0; i < emulator->count; i++)
             driver_list_fds(&emulator->drivers[i], driver_fds + i * DRIVER_FD_COUNT);
@@ -88,11 +88,11 @@ static void serve(struct emulator *emulator)
         for (int i = 0; i < emulator->count; i++)
             driver_serve(&emulator->drivers[i], driver_fds + i * DRIVER_FD_COUNT);
         if (emulator->fds[SYSFS_FD].revents)
-            obey_sysfs(emulator);
+            apply_sysfs(emulator);
     }
 }
 
-bool kernel_run(struct machine *machine, struct error *err)
+bool emu_kernel_run(struct machine *machine, struct error *err)
 {
     static struct emulator emulator;
     /* The EVEs of a dead IPU become our children, so that stopping it can wait for them. */

@@ -1,6 +1,8 @@
 /* The board that tidld-emu stands in for. */
 #pragma once
 
+#include <stdio.h>
+
 #include "board/protocol.h"
 #include "engine/backend.h"
 
@@ -32,4 +34,9 @@ struct core_label {
     char text[16];
 };
 
-struct core_label machine_core_label(const char *kind, int number);
+static inline struct core_label machine_core_label(const char *kind, int number)
+{
+    struct core_label label;
+    snprintf(label.text, sizeof label.text, "%s%d", kind, number);
+    return label;
+}

@@ -171,7 +171,7 @@ static int run(struct pool *pool, struct command_line line, struct error *err)
     if (!describe_machine(pool, &settings, &machine, err))
         return EXIT_USAGE;
     log_open("tidld-emu", settings.log_level, true);
-    return kernel_run(&machine, err) ? 0 : EXIT_FAILED;
+    return emu_kernel_run(&machine, err) ? 0 : EXIT_FAILED;
 }
 
 int main(int argc, char **argv)

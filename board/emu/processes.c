@@ -8,38 +8,11 @@
 
 #include "base/log.h"
 #include "board/emu/faults.h"
-#include "board/emu/simulated.h"
 #include "board/emu/tree.h"
-#include "board/firmware/firmware.h"
-#include "board/firmware/trace.h"
 
 enum { INHERITED_FDS = 256 }; /* more than the first process has open */
 
-static _Noreturn void dsp_main(const struct emulated *dsp)
-{
-    const struct machine *machine = dsp->machine;
-    firmware_main(
-        &(struct firmware){&dsp->table, machine->announced[CORE_DSP], machine->isa, faults_answer});
-}
-
-static _Noreturn void eve_main(const struct emulated *eve)
-{
-    static struct service service;
-    service.plans.isa = eve->machine->isa;
-    trace_open(NULL, 0);
-    for (;;) {
-        uint8_t request[WIRE_MAX_BYTES];
-        ssize_t size = read(PARENT_FD, request, sizeof request);
-        if (size <= 0)
-            _exit(0);
-        struct wire_reply reply;
-        size_t reply_size = faults_answer(&service, (struct bytes){request, (size_t)size}, &reply);
-        if (reply_size)
-            send(PARENT_FD, &reply, reply_size, MSG_NOSIGNAL);
-    }
-}
-
-static _Noreturn void child_main(const struct emulated *processor, pid_t parent, int socket)
+static void set_up_child(const struct emulated *processor, pid_t parent, int socket)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent || dup2(socket, PARENT_FD) < 0)
@@ -52,18 +25,13 @@ static _Noreturn void child_main(const struct emulated *processor, pid_t parent,
     prctl(PR_SET_NAME, processor->label.text);
     platform_attach(processor);
     faults_watch(processor);
-    if (!processor->pool)
-        eve_main(processor);
     /* Both sides set the group, so that it exists whichever runs first. */
-    setpgid(0, 0);
-    if (processor->kind == CORE_EVE)
-        relay_main(processor);
-    if (processor->machine->firmware)
-        simulated_main(processor);
-    dsp_main(processor);
+    if (processor->pool)
+        setpgid(0, 0);
 }
 
-pid_t process_start(const struct emulated *processor, int *socket, struct error *err)
+pid_t processes_start(const struct emulated *processor, processor_main *run, int *socket,
+                      struct error *err)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair) != 0) {
@@ -72,8 +40,11 @@ pid_t process_start(const struct emulated *processor, int *socket, struct error 
     }
     pid_t parent = getpid();
     pid_t pid = fork();
-    if (pid == 0)
-        child_main(processor, parent, pair[1]);
+    if (pid == 0) {
+        set_up_child(processor, parent, pair[1]);
+        run(processor);
+        _exit(1);
+    }
     close(pair[1]);
     if (pid < 0) {
         error_set_errno(err, errno, "cannot start a process");
@@ -91,7 +62,7 @@ pid_t process_start(const struct emulated *processor, int *socket, struct error 
     return pid;
 }
 
-void process_unlist(const struct machine *machine, struct core_label label)
+void processes_unlist(const struct machine *machine, struct core_label label)
 {
     struct sysfs_path path = sysfs_path("%s/cores/%s/pid", machine->root, label.text);
     unlink(path.text);

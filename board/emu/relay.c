@@ -1,8 +1,5 @@
-/*
- * The IPU in front of the EVEs. It speaks rpmsg with the portable firmware's own code, and passes
- * each request on to the process of its EVE. No such firmware exists for a board, where the code
- * that boots and drives an EVE is TI's alone.
- */
+#include "board/emu/relay.h"
+
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,10 +9,12 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "board/emu/faults.h"
 #include "board/emu/processes.h"
 #include "board/firmware/crash.h"
 #include "board/firmware/rpmsg.h"
 #include "board/firmware/service.h"
+#include "board/firmware/trace.h"
 
 enum { IDLE_MS = 100 };
 
@@ -34,13 +33,30 @@ struct relay {
     uint32_t host; /* the address from which the last request came */
 };
 
+static _Noreturn void eve_main(const struct emulated *eve)
+{
+    static struct service service;
+    service.plans.isa = eve->machine->isa;
+    trace_open(NULL, 0);
+    for (;;) {
+        uint8_t request[WIRE_MAX_BYTES];
+        ssize_t size = read(PARENT_FD, request, sizeof request);
+        if (size <= 0)
+            _exit(0);
+        struct wire_reply reply;
+        size_t reply_size = faults_answer(&service, (struct bytes){request, (size_t)size}, &reply);
+        if (reply_size)
+            send(PARENT_FD, &reply, reply_size, MSG_NOSIGNAL);
+    }
+}
+
 static void start_eve(struct relay *relay, int index)
 {
     struct emulated processor = {relay->ipu->machine, CORE_EVE, machine_core_label("eve", index)};
     struct eve *eve = &relay->eves[index];
     struct error err;
     *eve = (struct eve){0};
-    eve->pid = process_start(&processor, &eve->socket, &err);
+    eve->pid = processes_start(&processor, eve_main, &eve->socket, &err);
     if (eve->pid < 0)
         crash_report(err.message);
 }
@@ -50,7 +66,7 @@ static void stop_eve(struct relay *relay, int index)
     struct eve *eve = &relay->eves[index];
     if (eve->socket < 0)
         return;
-    process_unlist(relay->ipu->machine, machine_core_label("eve", index));
+    processes_unlist(relay->ipu->machine, machine_core_label("eve", index));
     kill(eve->pid, SIGKILL);
     waitpid(eve->pid, NULL, 0);
     close(eve->socket);

@@ -14,13 +14,6 @@
 #define MARKER "tidld-emu.lock"
 #define HIDDEN_CLASS "sys/class/.remoteproc"
 
-struct core_label machine_core_label(const char *kind, int number)
-{
-    struct core_label label;
-    snprintf(label.text, sizeof label.text, "%s%d", kind, number);
-    return label;
-}
-
 static bool put_bytes(const char *folder, const char *name, struct bytes content, struct error *err)
 {
     struct sysfs_path path = sysfs_path("%s/%s", folder, name);

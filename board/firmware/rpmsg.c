@@ -10,7 +10,7 @@
 enum { ANNOUNCE_AGAIN_MS = 2000 };
 
 /* The rings are looked at whatever the words say, so notifications only need to be drained. */
-static void attend_to_mailbox(void)
+static void serve_mailbox(void)
 {
     for (uint32_t word; platform_mailbox_read(&word);) {
         if (word == MAILBOX_ECHO_REQUEST)
@@ -26,7 +26,7 @@ static void wait_for_driver(const volatile struct resource_table *table)
         platform_cache_invalidate(table, sizeof *table);
         if (table->vdev.status & VIRTIO_DRIVER_READY)
             break;
-        attend_to_mailbox();
+        serve_mailbox();
         platform_idle();
     }
     platform_fence();
@@ -96,7 +96,7 @@ static bool copy_request(const struct vring_buffer *buffer, struct rpmsg_request
 
 bool rpmsg_receive(struct rpmsg_device *device, struct rpmsg_request *request)
 {
-    attend_to_mailbox();
+    serve_mailbox();
     struct vring *ring = &device->rings[RING_FROM_HOST];
     for (struct vring_buffer buffer; vring_take(ring, &buffer);) {
         bool copied = copy_request(&buffer, request);
@@ -121,11 +121,11 @@ void rpmsg_send(struct rpmsg_device *device, uint32_t destination, const void *d
     struct vring_buffer buffer;
     while (!vring_take(ring, &buffer)) {
         platform_idle();
-        attend_to_mailbox();
+        serve_mailbox();
     }
     struct rpmsg_header header = {WIRE_SERVICE_ADDRESS, destination, .size = (uint16_t)size};
     if (!buffer.data || buffer.size < sizeof header + size)
-        crash_report("the host lent a buffer that is too small or outside the pool");
+        crash_report("the host offered a buffer that is too small or outside the pool");
     memcpy(buffer.data, &header, sizeof header);
     memcpy(buffer.data + sizeof header, data, size);
     vring_give(ring, &buffer, (uint32_t)(sizeof header + size));

@@ -33,7 +33,7 @@ struct rpmsg_request {
 void rpmsg_open(struct rpmsg_device *device, const volatile struct resource_table *table,
                 uint32_t clock_khz);
 
-/* Attends to the mailbox and takes the next request, if there is one. Never waits. */
+/* Serves the mailbox and takes the next request, if there is one. Never waits. */
 bool rpmsg_receive(struct rpmsg_device *device, struct rpmsg_request *request);
 
 /* Waits for a free buffer if need be. `size` is at most WIRE_MAX_BYTES. */

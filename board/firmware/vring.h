@@ -1,4 +1,5 @@
-/* Virtio's legacy split ring, from the device's side: the host lends buffers and we return them. */
+/* Virtio's legacy split ring, from the device's side: the host offers buffers and we return them.
+ */
 #pragma once
 
 #include "base/util.h"

@@ -94,7 +94,7 @@ static void drop_group(struct group_store *store, struct remote_group *group)
 
 /* Memory that a failed core may still touch */
 
-void group_pin(struct group_store *store, struct remote_group *group, struct remote_core *core)
+void groups_pin(struct group_store *store, struct remote_group *group, struct remote_core *core)
 {
     pthread_mutex_lock(&store->lock);
     group->references++;
@@ -114,7 +114,7 @@ void groups_unpin(struct group_store *store, struct remote_core *core)
 
 /* Loading */
 
-uint64_t group_allowance_ns(const struct remote_core *core, uint64_t work)
+uint64_t groups_allowance_ns(const struct remote_core *core, uint64_t work)
 {
     const struct wire_hello *hello = &core->processor->hello;
     double ns = (double)work * MAX(hello->cores[core->index].ps_per_mac, PLAIN_C_PS_PER_MAC) /
@@ -141,12 +141,12 @@ static bool load(struct group_store *store, struct remote_group *group, struct r
 {
     struct wire_request request = {.header.type = WIRE_LOAD, .group = group->wire};
     struct wire_reply reply;
-    uint64_t allowed = group_allowance_ns(core, group->load_work);
-    bool answered = core_call(core, &request, allowed, &reply, err);
+    uint64_t allowed = groups_allowance_ns(core, group->load_work);
+    bool answered = remote_core_call(core, &request, allowed, &reply, err);
     if (answered && reply.header.status == WIRE_DAMAGED) {
         if (!repair_model(store, group))
             return fail(err, ERR_NOT_FOUND, "the model has been unloaded");
-        answered = core_call(core, &request, allowed, &reply, err);
+        answered = remote_core_call(core, &request, allowed, &reply, err);
     }
     if (answered) {
         switch (reply.header.status) {
@@ -160,10 +160,10 @@ static bool load(struct group_store *store, struct remote_group *group, struct r
                         "the group's plan does not fit the memory of %s; give it fewer layers",
                         core->name);
         default:
-            core_fail_by_refusal(core, &reply, err);
+            remote_core_fail_by_refusal(core, &reply, err);
         }
     }
-    group_pin(store, group, core);
+    groups_pin(store, group, core);
     return false;
 }
 
@@ -183,17 +183,17 @@ static struct remote_group *hold_next(struct group_store *store, enum core_kind 
 bool groups_reload(struct group_store *store, struct remote_core *core, struct error *err)
 {
     enum core_kind kind = core->processor->hello.cores[core->index].kind;
-    bool sound = true;
+    bool working = true;
     uint32_t id = 0;
-    for (struct remote_group *group; sound && (group = hold_next(store, kind, id));) {
+    for (struct remote_group *group; working && (group = hold_next(store, kind, id));) {
         id = group->wire.id;
         uint32_t arena_bytes;
-        sound = load(store, group, core, &arena_bytes, err) || err->code != ERR_UNAVAILABLE;
+        working = load(store, group, core, &arena_bytes, err) || err->code != ERR_UNAVAILABLE;
         pthread_mutex_lock(&store->lock);
         drop_group(store, group);
         pthread_mutex_unlock(&store->lock);
     }
-    return sound;
+    return working;
 }
 
 /*
@@ -209,11 +209,11 @@ static bool load_everywhere(struct group_store *store, struct remote_group *grou
     bool loaded = false;
     for (int failures = 0;;) {
         for (int i = 0; i < count; i++) {
-            if (!core_take_ready_turn(cores[i], err))
+            if (!remote_core_take_ready_turn(cores[i], err))
                 continue;
             uint32_t bytes = 0;
             bool done = load(store, group, cores[i], &bytes, err);
-            core_end_turn(cores[i]);
+            remote_core_end_turn(cores[i]);
             if (!done && err->code != ERR_UNAVAILABLE)
                 return false;
             *arena_bytes = MAX(*arena_bytes, bytes);
@@ -305,9 +305,9 @@ static bool take_rooms(struct group_store *store, struct remote_group *group,
     return taken;
 }
 
-struct remote_group *group_prepare(struct group_store *store, const struct group_spec *spec,
-                                   struct remote_core *const *cores, int core_count,
-                                   struct error *err)
+struct remote_group *groups_prepare(struct group_store *store, const struct group_spec *spec,
+                                    struct remote_core *const *cores, int core_count,
+                                    struct error *err)
 {
     struct remote_group *group = create_group(store, spec, err);
     if (!group)
@@ -315,7 +315,7 @@ struct remote_group *group_prepare(struct group_store *store, const struct group
     uint32_t arena_bytes = 0;
     if (!load_everywhere(store, group, cores, core_count, &arena_bytes, err) ||
         !take_rooms(store, group, cores, core_count, arena_bytes, err)) {
-        group_release(store, group);
+        groups_release(store, group);
         return NULL;
     }
     pthread_mutex_lock(&store->lock);
@@ -328,7 +328,7 @@ struct remote_group *group_prepare(struct group_store *store, const struct group
     return group;
 }
 
-void group_release(struct group_store *store, struct remote_group *group)
+void groups_release(struct group_store *store, struct remote_group *group)
 {
     pthread_mutex_lock(&store->lock);
     struct remote_group **place = &store->groups;

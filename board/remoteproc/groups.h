@@ -35,19 +35,19 @@ struct group_store {
 };
 
 /* Copies the model into the region and has each of `cores` that is ready plan the group. */
-struct remote_group *group_prepare(struct group_store *store, const struct group_spec *spec,
-                                   struct remote_core *const *cores, int core_count,
-                                   struct error *err);
+struct remote_group *groups_prepare(struct group_store *store, const struct group_spec *spec,
+                                    struct remote_core *const *cores, int core_count,
+                                    struct error *err);
 
-void group_release(struct group_store *store, struct remote_group *group);
+void groups_release(struct group_store *store, struct remote_group *group);
 
 /* Generous for this much work at the speed that the core announced. */
-uint64_t group_allowance_ns(const struct remote_core *core, uint64_t work);
+uint64_t groups_allowance_ns(const struct remote_core *core, uint64_t work);
 
 /* The rest need the core's turn. */
 
 /* Keeps the group's memory from being reused, since the core failed while it had a request. */
-void group_pin(struct group_store *store, struct remote_group *group, struct remote_core *core);
+void groups_pin(struct group_store *store, struct remote_group *group, struct remote_core *core);
 
 /* Once the core is stopped. */
 void groups_unpin(struct group_store *store, struct remote_core *core);

@@ -107,11 +107,11 @@ static bool read_result(const struct run_context *run, const struct wire_ran *ra
 /* The announced speed bounds a group's first frame, and experience tightens that. */
 static uint64_t allowed_ns(const struct run_context *run)
 {
-    uint64_t allowed = group_allowance_ns(run->core, run->group->frame_work);
+    uint64_t allowed = groups_allowance_ns(run->core, run->group->frame_work);
     uint64_t slowest = run->group->slowest_ns[run->core->id];
     if (slowest)
         allowed = CLAMP(allowed, 2 * slowest, HANG_FACTOR * slowest);
-    return allowed + group_allowance_ns(run->core, run->group->load_work);
+    return allowed + groups_allowance_ns(run->core, run->group->load_work);
 }
 
 static bool exchange(struct run_context *run, struct error *err)
@@ -123,25 +123,25 @@ static bool exchange(struct run_context *run, struct error *err)
     uint64_t allowed = allowed_ns(run);
     uint64_t *slowest = &run->group->slowest_ns[core->id];
     uint64_t start = clock_ns();
-    if (!core_call(core, &request, allowed, &reply, err)) {
+    if (!remote_core_call(core, &request, allowed, &reply, err)) {
         /* It may only have been slow, so the next frame gets the full allowance. */
         *slowest = 0;
         return false;
     }
     uint64_t elapsed = clock_ns() - start;
     if (reply.header.status != WIRE_OK)
-        return core_fail_by_refusal(core, &reply, err);
+        return remote_core_fail_by_refusal(core, &reply, err);
     if (!read_result(run, &reply.ran, elapsed, err))
-        return core_fail(core, err);
+        return remote_core_fail(core, err);
     *slowest = MAX(*slowest, elapsed);
-    core_note_success(core);
+    remote_core_note_success(core);
     return true;
 }
 
 bool job_run(struct group_store *store, struct remote_core *core, struct remote_group *group,
              struct group_job *job, struct error *err)
 {
-    if (!core_take_ready_turn(core, err))
+    if (!remote_core_take_ready_turn(core, err))
         return false;
     struct run_context run = {store, core,
                               group, group->prepared.spec.net,
@@ -151,10 +151,10 @@ bool job_run(struct group_store *store, struct remote_core *core, struct remote_
         write_input(&run);
         done = exchange(&run, err);
         if (!done)
-            group_pin(store, group, core);
+            groups_pin(store, group, core);
         else if (core->trace_block.span.size)
             groups_unpin(store, core);
     }
-    core_end_turn(core);
+    remote_core_end_turn(core);
     return done;
 }

@@ -110,7 +110,7 @@ void processor_check_state(struct processor *processor)
     }
 }
 
-void core_note_success(struct remote_core *core)
+void remote_core_note_success(struct remote_core *core)
 {
     pthread_mutex_lock(&core->processor->lock);
     if (!core->failed)
@@ -118,7 +118,7 @@ void core_note_success(struct remote_core *core)
     pthread_mutex_unlock(&core->processor->lock);
 }
 
-bool core_fail(struct remote_core *core, struct error *err)
+bool remote_core_fail(struct remote_core *core, struct error *err)
 {
     pthread_mutex_lock(&core->processor->lock);
     fail_one(core, err);
@@ -128,12 +128,12 @@ bool core_fail(struct remote_core *core, struct error *err)
     return core->id >= 0 && fail_within(err, "%s failed", core->name);
 }
 
-bool core_fail_by_refusal(struct remote_core *core, const struct wire_reply *reply,
-                          struct error *err)
+bool remote_core_fail_by_refusal(struct remote_core *core, const struct wire_reply *reply,
+                                 struct error *err)
 {
     error_set(err, ERR_UNAVAILABLE, "%s%s",
               reply->header.status == WIRE_CORE_LOST ? "" : "it says: ", reply->reason);
-    return core_fail(core, err);
+    return remote_core_fail(core, err);
 }
 
 /* The receiver */
@@ -231,7 +231,7 @@ void processor_disconnect(struct processor *processor)
 
 /* Callers */
 
-struct core_status core_status(struct remote_core *core)
+struct core_status remote_core_status(struct remote_core *core)
 {
     pthread_mutex_lock(&core->processor->lock);
     struct core_status status = core->status;
@@ -239,7 +239,7 @@ struct core_status core_status(struct remote_core *core)
     return status;
 }
 
-void core_take_turn(struct remote_core *core)
+void remote_core_take_turn(struct remote_core *core)
 {
     pthread_mutex_lock(&core->processor->lock);
     for (uint32_t ticket = core->next_ticket++; core->serving != ticket;)
@@ -247,7 +247,7 @@ void core_take_turn(struct remote_core *core)
     pthread_mutex_unlock(&core->processor->lock);
 }
 
-void core_end_turn(struct remote_core *core)
+void remote_core_end_turn(struct remote_core *core)
 {
     pthread_mutex_lock(&core->processor->lock);
     core->serving++;
@@ -255,13 +255,13 @@ void core_end_turn(struct remote_core *core)
     pthread_mutex_unlock(&core->processor->lock);
 }
 
-bool core_take_ready_turn(struct remote_core *core, struct error *err)
+bool remote_core_take_ready_turn(struct remote_core *core, struct error *err)
 {
-    if (core_status(core).state == CORE_READY) {
-        core_take_turn(core);
-        if (core_status(core).state == CORE_READY)
+    if (remote_core_status(core).state == CORE_READY) {
+        remote_core_take_turn(core);
+        if (remote_core_status(core).state == CORE_READY)
             return true;
-        core_end_turn(core);
+        remote_core_end_turn(core);
     }
     return fail(err, ERR_UNAVAILABLE, "%s is being restarted; try again", core->name);
 }
@@ -305,8 +305,8 @@ static bool await_reply(struct remote_core *core, uint64_t allowed_ns, struct er
                 core->failed ? core->failure.message : "tidld is stopping");
 }
 
-bool core_call(struct remote_core *core, struct wire_request *request, uint64_t work_ns,
-               struct wire_reply *reply, struct error *err)
+bool remote_core_call(struct remote_core *core, struct wire_request *request, uint64_t work_ns,
+                      struct wire_reply *reply, struct error *err)
 {
     struct processor *processor = core->processor;
     pthread_mutex_lock(&processor->lock);
@@ -315,10 +315,10 @@ bool core_call(struct remote_core *core, struct wire_request *request, uint64_t 
                                            core->index, processor->sequence};
     core->asked = request->header;
     core->answered = false;
-    bool sound = is_waiting(core);
+    bool waiting = is_waiting(core);
     pthread_mutex_unlock(&processor->lock);
 
-    if (sound)
+    if (waiting)
         send_request(processor, request);
 
     pthread_mutex_lock(&processor->lock);
@@ -332,5 +332,5 @@ bool core_call(struct remote_core *core, struct wire_request *request, uint64_t 
     }
     core->asked.sequence = 0;
     pthread_mutex_unlock(&processor->lock);
-    return answered || core_fail(core, err);
+    return answered || remote_core_fail(core, err);
 }

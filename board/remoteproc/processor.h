@@ -1,5 +1,5 @@
 /*
- * One remote processor and the cores that it fronts: requests, replies and who may ask when.
+ * One remote processor and the cores behind it: requests, replies and who may ask when.
  *
  * Three kinds of thread meet here. A caller takes a core's turn, sends a request and waits. The
  * receiver hands it the reply. The supervisor (supervisor.c) restarts whatever has failed.
@@ -77,29 +77,29 @@ void processor_fail(struct processor *processor, const struct error *why);
 /* Fails the processor unless the kernel says that it runs. A crash does not end a read. */
 void processor_check_state(struct processor *processor);
 
-struct core_status core_status(struct remote_core *core);
+struct core_status remote_core_status(struct remote_core *core);
 
 /* A core serves one caller at a time, in the order of their asking. */
-void core_take_turn(struct remote_core *core);
-void core_end_turn(struct remote_core *core);
+void remote_core_take_turn(struct remote_core *core);
+void remote_core_end_turn(struct remote_core *core);
 
 /* Takes the turn only of a core that is ready. */
-bool core_take_ready_turn(struct remote_core *core, struct error *err);
+bool remote_core_take_ready_turn(struct remote_core *core, struct error *err);
 
 /*
  * With the turn: sends a request, of whose header only the type need be set, and waits for
  * `work_ns` and the core timeout. If it returns false the core has failed. A reply may be a
  * refusal.
  */
-bool core_call(struct remote_core *core, struct wire_request *request, uint64_t work_ns,
-               struct wire_reply *reply, struct error *err);
+bool remote_core_call(struct remote_core *core, struct wire_request *request, uint64_t work_ns,
+                      struct wire_reply *reply, struct error *err);
 
 /* It has done real work, so its next failure is the first in a row. */
-void core_note_success(struct remote_core *core);
+void remote_core_note_success(struct remote_core *core);
 
 /* With the turn: the core has failed as `err` says, which gains its name. Returns false. */
-bool core_fail(struct remote_core *core, struct error *err);
+bool remote_core_fail(struct remote_core *core, struct error *err);
 
-/* The same for a refusal that a sound core would not give. */
-bool core_fail_by_refusal(struct remote_core *core, const struct wire_reply *reply,
-                          struct error *err);
+/* The same for a refusal that a working core would not give. */
+bool remote_core_fail_by_refusal(struct remote_core *core, const struct wire_reply *reply,
+                                 struct error *err);

@@ -34,7 +34,7 @@ static bool check_support(const struct backend *backend, const struct group_spec
     const struct core_class *class = &backend->classes[spec->kind];
     if (!class->count)
         return fail(err, ERR_UNSUPPORTED,
-                    "no firmware fronts a core of kind %s; place the group on another",
+                    "no firmware offers a core of kind %s; place the group on another",
                     core_kind_name(spec->kind));
     FOR_EACH_LAYER (index, &spec->layers) {
         enum layer_type type = spec->net->layers[index].type;
@@ -55,14 +55,14 @@ static struct prepared_group *prepare(struct backend *backend, const struct grou
     while (backend->core_kinds[first] != spec->kind)
         first++;
     struct remoteproc *self = self_of(backend);
-    struct remote_group *group = group_prepare(&self->store, spec, self->cores + first,
-                                               backend->classes[spec->kind].count, err);
+    struct remote_group *group = groups_prepare(&self->store, spec, self->cores + first,
+                                                backend->classes[spec->kind].count, err);
     return group ? &group->prepared : NULL;
 }
 
 static void release(struct backend *backend, struct prepared_group *group)
 {
-    group_release(&self_of(backend)->store, group_of(group));
+    groups_release(&self_of(backend)->store, group_of(group));
 }
 
 static bool run(struct backend *backend, int core, struct prepared_group *group,
@@ -74,7 +74,7 @@ static bool run(struct backend *backend, int core, struct prepared_group *group,
 
 static struct core_status status(struct backend *backend, int core)
 {
-    return core_status(self_of(backend)->cores[core]);
+    return remote_core_status(self_of(backend)->cores[core]);
 }
 
 static struct shared_memory shared_memory(struct backend *backend)
@@ -170,7 +170,7 @@ static bool adopt_cores(struct remoteproc *self, const int *most, struct error *
         adopt_kind(self, kind, most ? most[kind] : BACKEND_MAX_CORES);
     if (!self->backend.core_count)
         return fail(err, ERR_INVALID_ARGUMENT,
-                    "--cores leaves none of the cores that the firmware fronts; leave it out");
+                    "--cores leaves none of the cores that the firmware offers; leave it out");
     for (size_t i = 0; i < self->supervisor_count; i++) {
         struct supervisor *supervisor = &self->supervisors[i];
         if (!is_used(&supervisor->processor)) {

@@ -24,13 +24,13 @@ static bool pause_until(struct processor *processor, uint64_t until_ns)
     return retry_sleep(&processor->wake, &processor->lock, &processor->closing, until_ns);
 }
 
-/* A request that has no body and that a sound core never refuses. Needs the turn. */
+/* A request that has no body and that a working core never refuses. Needs the turn. */
 static bool ask(struct remote_core *core, enum wire_type type, struct wire_reply *reply,
                 struct error *err)
 {
     struct wire_request request = {.header.type = type};
-    return core_call(core, &request, 0, reply, err) &&
-           (reply->header.status == WIRE_OK || core_fail_by_refusal(core, reply, err));
+    return remote_core_call(core, &request, 0, reply, err) &&
+           (reply->header.status == WIRE_OK || remote_core_fail_by_refusal(core, reply, err));
 }
 
 /* Booting */
@@ -39,9 +39,9 @@ static void unpin_memory(struct supervisor *supervisor)
 {
     for (uint32_t i = 0; i < supervisor->processor.core_count; i++) {
         struct remote_core *core = supervisor->processor.cores[i];
-        core_take_turn(core);
+        remote_core_take_turn(core);
         groups_unpin(supervisor->store, core);
-        core_end_turn(core);
+        remote_core_end_turn(core);
     }
 }
 
@@ -97,12 +97,12 @@ static bool boot(struct supervisor *supervisor, struct wire_hello *hello, struct
         !connect_in_time(processor, deadline, err))
         return false;
     struct wire_reply reply;
-    core_take_turn(processor->cores[0]);
-    bool greeted = ask(processor->cores[0], WIRE_HELLO, &reply, err);
-    core_end_turn(processor->cores[0]);
-    if (greeted)
+    remote_core_take_turn(processor->cores[0]);
+    bool answered = ask(processor->cores[0], WIRE_HELLO, &reply, err);
+    remote_core_end_turn(processor->cores[0]);
+    if (answered)
         *hello = reply.hello;
-    return greeted;
+    return answered;
 }
 
 static bool check_window(const struct wire_hello *hello, struct wire_span region, struct error *err)
@@ -182,9 +182,9 @@ static void restart_processor(struct supervisor *supervisor, int failures)
     for (uint32_t i = 0; i < processor->core_count; i++) {
         struct remote_core *core = processor->cores[i];
         if (core->id >= 0) {
-            core_take_turn(core);
+            remote_core_take_turn(core);
             reload(supervisor, core);
-            core_end_turn(core);
+            remote_core_end_turn(core);
         }
     }
 }
@@ -193,7 +193,7 @@ static void restart_processor(struct supervisor *supervisor, int failures)
 static void restart_core(struct supervisor *supervisor, struct remote_core *core)
 {
     struct processor *processor = core->processor;
-    core_take_turn(core);
+    remote_core_take_turn(core);
     pthread_mutex_lock(&processor->lock);
     core->failed = processor->failed;
     pthread_mutex_unlock(&processor->lock);
@@ -205,18 +205,18 @@ static void restart_core(struct supervisor *supervisor, struct remote_core *core
     } else {
         processor_fail(processor, &err);
     }
-    core_end_turn(core);
+    remote_core_end_turn(core);
 }
 
 static void ping(struct remote_core *core)
 {
     struct error err;
     struct wire_reply reply;
-    if (!core_take_ready_turn(core, &err))
+    if (!remote_core_take_ready_turn(core, &err))
         return;
     if (ask(core, WIRE_PING, &reply, &err))
-        core_note_success(core);
-    core_end_turn(core);
+        remote_core_note_success(core);
+    remote_core_end_turn(core);
 }
 
 /* With the lock held: a core that is due for a restart or a ping, else when to look again. */

@@ -221,16 +221,16 @@ static bool query(const struct ti_opencl_options *options, struct ti_inventory *
 static bool start(struct ti_backend *ti, struct ti_inventory *inventory, struct error *err)
 {
     const struct ti_opencl_options *options = &ti->options;
-    if (!history_parse(options, &ti->history, err) ||
+    if (!ti_history_parse(options, &ti->history, err) ||
         !region_lock(&ti->lock, options->root, err) || !query(options, inventory, err) ||
         !choose_cores(ti, inventory, err))
         return false;
     /* An earlier daemon may have been killed with its workers. */
-    ti_reclaim(options->reclaim);
+    ti_child_reclaim(options->reclaim);
     if (!ti_processors_keep_awake(options->root, ti->awake_kinds, err) ||
         !open_launchers(ti, err) || !privilege_drop_all(err) || !open_cores(ti, err))
         return false;
-    history_settle(&ti->history, ti->cores, ti->open_cores);
+    ti_history_settle(&ti->history, ti->cores, ti->open_cores);
     ti->supervised = ti_supervisor_start(&ti->supervisor, ti->cores, ti->open_cores, err);
     return ti->supervised;
 }

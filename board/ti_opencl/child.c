@@ -12,7 +12,7 @@
 
 #define TI_RECLAIM_PROGRAM "ti-mct-heap-check"
 
-int child_spawn(pid_t *pid, const char *const words[], int input)
+int ti_child_spawn(pid_t *pid, const char *const words[], int input)
 {
     const char *program = words[0];
     /* Not every posix_spawn reports a missing program. */
@@ -48,7 +48,7 @@ static bool has_ended(pid_t pid, uint64_t within_ns, int *status)
     return true;
 }
 
-int child_finish(pid_t pid, uint64_t grace_ns)
+int ti_child_finish(pid_t pid, uint64_t grace_ns)
 {
     int status = SIGKILL;
     if (!has_ended(pid, grace_ns, &status)) {
@@ -59,7 +59,7 @@ int child_finish(pid_t pid, uint64_t grace_ns)
     return status;
 }
 
-void ti_reclaim(const char *program)
+void ti_child_reclaim(const char *program)
 {
     if (!program && !privilege_is_held(CAP_KILL)) {
         log_warning("without CAP_KILL, " TI_RECLAIM_PROGRAM
@@ -69,6 +69,6 @@ void ti_reclaim(const char *program)
     }
     const char *words[] = {program ? program : TI_RECLAIM_PROGRAM, "-c", NULL};
     pid_t pid = 0;
-    if (child_spawn(&pid, words, -1) == 0 && child_finish(pid, RECLAIM_TIMEOUT_NS) != 0)
+    if (ti_child_spawn(&pid, words, -1) == 0 && ti_child_finish(pid, RECLAIM_TIMEOUT_NS) != 0)
         log_warning("'%s -c' failed, so dead processes may still hold CMEM", words[0]);
 }

@@ -17,7 +17,7 @@ bool ti_core_start_worker(struct ti_core *core, struct error *err)
         return false;
     struct ti_request request = {TI_CLAIM, .claim = core->claim};
     struct ti_reply reply;
-    if (ti_process_ask(&core->process, request, ti_timeout_ns(core->options), err) &&
+    if (ti_process_ask(&core->process, request, ti_process_timeout_ns(core->options), err) &&
         ti_process_reply(&core->process, &reply, err))
         return true;
     ti_process_stop(&core->process, NS_PER_S);
@@ -29,7 +29,7 @@ bool ti_core_answers(struct ti_core *core, struct error *err)
     struct pool pool = {0};
     struct ti_group *group = ti_group_create_sample(&pool, core->claim.kind, err);
     bool answers = group && (ti_group_load(group, &core->process, TI_USUAL_HISTORY, false,
-                                           ti_timeout_ns(core->options), err) ||
+                                           ti_process_timeout_ns(core->options), err) ||
                              !needs_new_worker(err));
     if (group)
         ti_group_destroy(group);
@@ -64,7 +64,8 @@ bool ti_core_open(struct ti_core *core, const struct ti_opencl_options *options,
 
 void ti_core_close(struct ti_core *core)
 {
-    ti_core_remove_worker(core, core->state == CORE_READY ? ti_timeout_ns(core->options) : 0);
+    ti_core_remove_worker(core,
+                          core->state == CORE_READY ? ti_process_timeout_ns(core->options) : 0);
     pthread_mutex_destroy(&core->lock);
 }
 
@@ -114,7 +115,8 @@ static bool note_failure(struct ti_core *core, struct error *err)
 static bool load(struct ti_core *core, const struct ti_group *group, struct ti_history history,
                  bool trace, struct error *err)
 {
-    if (!ti_group_load(group, &core->process, history, trace, ti_timeout_ns(core->options), err))
+    if (!ti_group_load(group, &core->process, history, trace, ti_process_timeout_ns(core->options),
+                       err))
         return note_failure(core, err);
     core->held = group->serial;
     core->held_with_trace = trace;

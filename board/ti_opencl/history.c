@@ -29,8 +29,8 @@ static bool parse_weights(const char *text, struct ti_history *weights, struct e
     return true;
 }
 
-bool history_parse(const struct ti_opencl_options *options, struct history_setting *setting,
-                   struct error *err)
+bool ti_history_parse(const struct ti_opencl_options *options, struct history_setting *setting,
+                      struct error *err)
 {
     *setting = (struct history_setting){.weights = TI_USUAL_HISTORY};
     setting->weights.margin = options->margin;
@@ -134,7 +134,7 @@ static bool try_core(struct ti_core *core, struct ti_history weights, bool *froz
     return ran;
 }
 
-void history_settle(struct history_setting *setting, struct ti_core *cores, int count)
+void ti_history_settle(struct history_setting *setting, struct ti_core *cores, int count)
 {
     if (setting->mode != HISTORY_AUTO)
         return;

@@ -20,8 +20,8 @@ struct history_setting {
     bool frozen;                 /* no result depends on earlier frames */
 };
 
-bool history_parse(const struct ti_opencl_options *options, struct history_setting *setting,
-                   struct error *err);
+bool ti_history_parse(const struct ti_opencl_options *options, struct history_setting *setting,
+                      struct error *err);
 
 /* Settles HISTORY_AUTO by running a small network on each kind of core, or else turns fresh. */
-void history_settle(struct history_setting *setting, struct ti_core *cores, int count);
+void ti_history_settle(struct history_setting *setting, struct ti_core *cores, int count);

@@ -91,7 +91,7 @@ bool ti_launcher_open(struct ti_launcher *launcher, const struct ti_opencl_optio
     const char *words[] = {worker_path(options, room), options->library ? options->library : "",
                            options->reclaim, NULL};
     *launcher = (struct ti_launcher){.socket = ends[0]};
-    int failure = child_spawn(&launcher->pid, words, ends[1]);
+    int failure = ti_child_spawn(&launcher->pid, words, ends[1]);
     close(ends[1]);
     if (!failure)
         return true;
@@ -104,7 +104,7 @@ bool ti_launcher_open(struct ti_launcher *launcher, const struct ti_opencl_optio
 void ti_launcher_close(struct ti_launcher *launcher)
 {
     close(launcher->socket);
-    child_finish(launcher->pid, KILL_TIMEOUT_NS);
+    ti_child_finish(launcher->pid, KILL_TIMEOUT_NS);
 }
 
 int ti_launcher_start(const struct ti_launcher *launcher, struct error *err)
@@ -145,9 +145,9 @@ static bool wait_for_worker(pid_t worker, const char *reclaim)
     uint64_t grace_ns;
     if (!worker_socket_receive(daemon, &grace_ns, sizeof grace_ns, &ignored))
         grace_ns = ORPHAN_GRACE_NS;
-    int status = worker < 0 ? W_EXITCODE(1, 0) : child_finish(worker, grace_ns);
+    int status = worker < 0 ? W_EXITCODE(1, 0) : ti_child_finish(worker, grace_ns);
     if (worker > 0 && status != 0)
-        ti_reclaim(reclaim);
+        ti_child_reclaim(reclaim);
     return worker_socket_send(daemon, &status, sizeof status, &ignored);
 }
 

@@ -3,8 +3,8 @@
  *
  * TI's runtime opens /dev/mem in every new worker, so something has to keep CAP_SYS_RAWIO, and
  * freeing a dead one's memory takes CAP_KILL. The launcher keeps both, and the daemon, which faces
- * the network, gives them up. All that the daemon can tell
- * a launcher is to fork a worker on a socket, and how long to wait for its end.
+ * the network, gives them up. All that the daemon can tell a launcher is to fork a worker on a
+ * socket, and how long to wait for its end.
  */
 #pragma once
 

@@ -6,7 +6,7 @@
 static bool check_history(const char *text, struct error *err)
 {
     struct history_setting unused;
-    return history_parse(&(struct ti_opencl_options){.history = text}, &unused, err);
+    return ti_history_parse(&(struct ti_opencl_options){.history = text}, &unused, err);
 }
 
 static const struct option_spec specs[] = {

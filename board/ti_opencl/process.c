@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 
-uint64_t ti_timeout_ns(const struct ti_opencl_options *options)
+uint64_t ti_process_timeout_ns(const struct ti_opencl_options *options)
 {
     return MAX((uint64_t)options->timeout_ms * NS_PER_MS, 15 * NS_PER_S);
 }
@@ -18,7 +18,7 @@ bool ti_process_start(struct ti_process *process, const struct ti_opencl_options
     if (!process->started)
         return false;
     struct ti_reply reply = {0};
-    uint64_t timeout_ns = ti_timeout_ns(options);
+    uint64_t timeout_ns = ti_process_timeout_ns(options);
     if (!ti_process_ask(process, (struct ti_request){TI_QUERY}, timeout_ns, err) ||
         !ti_process_reply(process, &reply, err)) {
         ti_process_stop(process, NS_PER_S);
@@ -85,7 +85,7 @@ bool ti_opencl_query(const struct ti_opencl_options *options, struct ti_inventor
         return false;
     struct ti_process process = {&launcher};
     bool answered = ti_process_start(&process, options, inventory, err);
-    ti_process_stop(&process, ti_timeout_ns(options));
+    ti_process_stop(&process, ti_process_timeout_ns(options));
     ti_launcher_close(&launcher);
     return answered;
 }

@@ -32,4 +32,4 @@ bool ti_process_has_ended(const struct ti_process *process);
 int ti_process_stop(struct ti_process *process, uint64_t grace_ns);
 
 /* The time allowed for all but frames: a start, a load, or giving everything back. */
-uint64_t ti_timeout_ns(const struct ti_opencl_options *options);
+uint64_t ti_process_timeout_ns(const struct ti_opencl_options *options);

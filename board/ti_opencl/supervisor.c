@@ -9,7 +9,7 @@
 #define BOOT_TIMEOUT_NS (10 * NS_PER_S)
 #define WORKER_GRACE_NS (200 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (5 * NS_PER_S)
-/* Each new try for a core that stays dead interrupts the sound ones. */
+/* Each new try for a core that stays dead interrupts the working ones. */
 #define LONGEST_RETRY_NS (600 * NS_PER_S)
 
 enum { REPAIRS_UNTIL_OFFLINE = 3, DOUBLINGS_PER_REPAIR = 3 };

@@ -96,9 +96,9 @@ build_libyuv() {
 
 build_from_source() {
     mkdir "$1"
-    (cd "$1" && debian_source "$1") >"$1.log" 2>&1 &&
-        cp "$1"/*/debian/copyright "$out/licences/$1" &&
-        (cd "$1"/*/ && "build_$1") >>"$1.log" 2>&1 && return
+    (cd "$1" && debian_source "$1")
+    cp "$1"/*/debian/copyright "$out/licences/$1"
+    (cd "$1"/*/ && "build_$1") >"$1.log" 2>&1 && return
     tail -n 30 "$1.log"
     return 1
 }

@@ -68,6 +68,12 @@ debian_update_sources() {
 }
 
 # debian_source NAME: unpacks a source package, with Debian's patches, into a new folder here.
+# Some mirrors list the source of a security update and do not carry it.
 debian_source() {
-    source_apt source --only-source "$1"
+    local release
+    source_apt source --only-source "$1" >/dev/null && return
+    release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+    echo "Warning: the newest source of $1 cannot be had, so a security fix may be missing." \
+        "Taking that of the last point release." >&2
+    source_apt source --only-source "$1/$release" >/dev/null
 }

@@ -25,15 +25,6 @@ static bool list_window(struct dsp_packer *packer)
     return to != NULL;
 }
 
-int32_t *dsp_list_offsets(const struct dsp_packer *packer, struct pool *pool, int32_t count)
-{
-    int32_t *offsets = POOL_NEW(pool, int32_t, count + 8, packer->err), *to = offsets;
-    for (int32_t channel = 0; to && to < offsets + count; channel += packer->channel_bytes)
-        for (int32_t tap = 0; tap < packer->window_taps; tap++)
-            *to++ = channel + packer->window[tap];
-    return offsets;
-}
-
 static uint32_t row_sum(const struct dsp_packer *packer, int32_t row)
 {
     const struct dsp_tiling *t = packer->tiling;

@@ -31,7 +31,7 @@ static bool check_platform(cl_object id, struct ti_inventory *inventory, struct 
     return true;
 }
 
-static bool add_device(struct platform *platform, cl_object device, struct error *err)
+static bool add_device(struct ti_platform *platform, cl_object device, struct error *err)
 {
     uint64_t type;
     uint32_t units, mhz;
@@ -53,9 +53,9 @@ static bool add_device(struct platform *platform, cl_object device, struct error
     return true;
 }
 
-bool platform_open(struct platform *platform, const char *library, struct error *err)
+bool ti_platform_open(struct ti_platform *platform, const char *library, struct error *err)
 {
-    *platform = (struct platform){0};
+    *platform = (struct ti_platform){0};
     const char *name = opencl_load(library, err);
     if (!name)
         return false;
@@ -66,7 +66,7 @@ bool platform_open(struct platform *platform, const char *library, struct error 
     if (!OPENCL_CALL(err, clGetPlatformIDs, 1, &id, NULL) ||
         !check_platform(id, &platform->inventory, err))
         return false;
-    int32_t status = cl.clGetDeviceIDs(id, CL_DEVICE_TYPE_CUSTOM, MAX_DEVICES, devices, &count);
+    int32_t status = opencl.clGetDeviceIDs(id, CL_DEVICE_TYPE_CUSTOM, MAX_DEVICES, devices, &count);
     if (status == CL_DEVICE_NOT_FOUND)
         return true;
     if (!opencl_check(status, "clGetDeviceIDs", err))
@@ -78,8 +78,8 @@ bool platform_open(struct platform *platform, const char *library, struct error 
     return true;
 }
 
-static bool open_dsp_context(struct device *device, const struct platform *platform, int index,
-                             cl_object *core, struct error *err)
+static bool open_dsp_context(struct ti_device *device, const struct ti_platform *platform,
+                             int index, cl_object *core, struct error *err)
 {
     static const intptr_t one_core_each[] = {CL_DEVICE_PARTITION_EQUALLY, 1, 0};
     cl_object cores[MAX_DEVICES] = {platform->dsps};
@@ -89,21 +89,22 @@ static bool open_dsp_context(struct device *device, const struct platform *platf
         return false;
     *core = cores[index];
     int32_t status;
-    device->context = cl.clCreateContext(NULL, count, cores, NULL, NULL, &status);
+    device->context = opencl.clCreateContext(NULL, count, cores, NULL, NULL, &status);
     return opencl_check(status, "clCreateContext", err);
 }
 
-static bool open_eve_context(struct device *device, const struct platform *platform, int index,
-                             cl_object *core, struct error *err)
+static bool open_eve_context(struct ti_device *device, const struct ti_platform *platform,
+                             int index, cl_object *core, struct error *err)
 {
     *core = platform->eves[index];
     int32_t status;
-    device->context = cl.clCreateContextFromType(NULL, CL_DEVICE_TYPE_CUSTOM, NULL, NULL, &status);
+    device->context =
+        opencl.clCreateContextFromType(NULL, CL_DEVICE_TYPE_CUSTOM, NULL, NULL, &status);
     return opencl_check(status, "clCreateContextFromType", err);
 }
 
-bool device_open(struct device *device, const struct platform *platform, enum core_kind kind,
-                 int index, struct error *err)
+bool ti_device_open(struct ti_device *device, const struct ti_platform *platform,
+                    enum core_kind kind, int index, struct error *err)
 {
     if (index >= platform->inventory.cores[kind])
         return fail(err, ERR_UNAVAILABLE, "TI's runtime no longer offers this core");
@@ -115,30 +116,30 @@ bool device_open(struct device *device, const struct platform *platform, enum co
                                                                   err))
         return false;
     int32_t status;
-    device->queue = cl.clCreateCommandQueue(
+    device->queue = opencl.clCreateCommandQueue(
         device->context, core, CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
         &status);
     if (!opencl_check(status, "clCreateCommandQueue", err))
         return false;
     device->program =
-        cl.clCreateProgramWithBuiltInKernels(device->context, 1, &core, KERNEL_NAMES, &status);
+        opencl.clCreateProgramWithBuiltInKernels(device->context, 1, &core, KERNEL_NAMES, &status);
     return opencl_check(status, "clCreateProgramWithBuiltInKernels", err);
 }
 
-void device_close(struct device *device)
+void ti_device_close(struct ti_device *device)
 {
     if (device->queue) {
-        cl.clFinish(device->queue);
-        cl.clReleaseCommandQueue(device->queue);
+        opencl.clFinish(device->queue);
+        opencl.clReleaseCommandQueue(device->queue);
     }
     if (device->program)
-        cl.clReleaseProgram(device->program);
+        opencl.clReleaseProgram(device->program);
     if (device->context)
-        cl.clReleaseContext(device->context);
-    *device = (struct device){0};
+        opencl.clReleaseContext(device->context);
+    *device = (struct ti_device){0};
 }
 
-static bool set_argument(struct cl_kernel *kernel, const struct device *device, uint32_t index,
+static bool set_argument(struct ti_kernel *kernel, const struct ti_device *device, uint32_t index,
                          struct argument argument, struct error *err)
 {
     if (argument.kind != ARGUMENT_BUFFER)
@@ -147,42 +148,43 @@ static bool set_argument(struct cl_kernel *kernel, const struct device *device, 
     cl_object *buffer = &kernel->buffers[index];
     int32_t status = 0;
     if (argument.data)
-        *buffer = cl.clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR,
-                                    argument.size, argument.data, &status);
+        *buffer = opencl.clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR,
+                                        argument.size, argument.data, &status);
     return opencl_check(status, "clCreateBuffer", err) &&
            OPENCL_CALL(err, clSetKernelArg, kernel->handle, index, sizeof *buffer, buffer);
 }
 
-bool kernel_create(struct cl_kernel *kernel, const struct device *device, const char *name,
-                   const struct argument *arguments, size_t count, struct error *err)
+bool ti_kernel_create(struct ti_kernel *kernel, const struct ti_device *device, const char *name,
+                      const struct argument *arguments, size_t count, struct error *err)
 {
     int32_t status;
-    *kernel = (struct cl_kernel){cl.clCreateKernel(device->program, name, &status)};
+    *kernel = (struct ti_kernel){opencl.clCreateKernel(device->program, name, &status)};
     bool ok = opencl_check(status, "clCreateKernel", err);
     for (uint32_t i = 0; ok && i < count; i++)
         ok = set_argument(kernel, device, i, arguments[i], err);
     if (!ok)
-        kernel_release(kernel);
+        ti_kernel_release(kernel);
     return ok;
 }
 
-bool kernel_run(const struct cl_kernel *kernel, const struct device *device, struct error *err)
+bool ti_kernel_run(const struct ti_kernel *kernel, const struct ti_device *device,
+                   struct error *err)
 {
     cl_object event;
     if (!OPENCL_CALL(err, clEnqueueTask, device->queue, kernel->handle, 0, NULL, &event))
         return false;
     bool finished = OPENCL_CALL(err, clWaitForEvents, 1, &event);
-    cl.clReleaseEvent(event);
+    opencl.clReleaseEvent(event);
     return finished;
 }
 
-void kernel_release(struct cl_kernel *kernel)
+void ti_kernel_release(struct ti_kernel *kernel)
 {
     for (int i = 0; i < MAX_ARGUMENTS; i++) {
         if (kernel->buffers[i])
-            cl.clReleaseMemObject(kernel->buffers[i]);
+            opencl.clReleaseMemObject(kernel->buffers[i]);
     }
     if (kernel->handle)
-        cl.clReleaseKernel(kernel->handle);
-    *kernel = (struct cl_kernel){0};
+        opencl.clReleaseKernel(kernel->handle);
+    *kernel = (struct ti_kernel){0};
 }

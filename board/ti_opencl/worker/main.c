@@ -17,14 +17,14 @@ static const struct worker_socket to_daemon = {STDIN_FILENO, UINT64_MAX};
 
 struct worker {
     const char *library;
-    struct platform platform;
-    struct session session;
+    struct ti_platform platform;
+    struct ti_session session;
     struct ti_reply reply;
     struct buffer inputs, outputs; /* a frame's; they keep their memory */
 };
 
 /*
- * The end comes when the daemon closes the socket, after the frames in flight. TI's runtime puts
+ * The end comes when the daemon closes the socket, after its last frame. TI's runtime puts
  * handlers in place of these, which exit in mid-frame and wait for the cores on the way.
  */
 static void set_signals(void)
@@ -56,7 +56,7 @@ static bool load(struct worker *worker, const struct ti_load *request, struct er
     if (ok) {
         struct net_files files = {{both.data, NET_FILE_SIZE_NEW},
                                   {both.data + NET_FILE_SIZE_NEW, request->param_bytes}};
-        ok = session_load(&worker->session, request, files, err);
+        ok = ti_session_load(&worker->session, request, files, err);
     }
     buffer_free(&both);
     return ok;
@@ -72,22 +72,23 @@ static bool run(struct worker *worker, uint32_t port_count, struct error *err)
     for (uint32_t i = 0; i < ports.count; i++)
         input_bytes += items[i].role == TI_INPUT ? items[i].bytes : 0;
     return receive(&worker->inputs, input_bytes, err) &&
-           tensors_put(&worker->session, ports, worker->inputs.data, err) &&
-           session_process(&worker->session, &worker->reply.run_ns, err) &&
-           tensors_get(&worker->session, ports, &worker->outputs, err);
+           ti_tensors_put(&worker->session, ports, worker->inputs.data, err) &&
+           ti_session_process(&worker->session, &worker->reply.run_ns, err) &&
+           ti_tensors_get(&worker->session, ports, &worker->outputs, err);
 }
 
-static bool obey(struct worker *worker, const struct ti_request *request, struct error *err)
+static bool handle_request(struct worker *worker, const struct ti_request *request,
+                           struct error *err)
 {
     switch (request->type) {
     case TI_QUERY:
-        if (!platform_open(&worker->platform, worker->library, err))
+        if (!ti_platform_open(&worker->platform, worker->library, err))
             return false;
         set_signals();
         worker->reply.inventory = worker->platform.inventory;
         return true;
     case TI_CLAIM:
-        return session_open(&worker->session, &worker->platform, request->claim, err);
+        return ti_session_open(&worker->session, &worker->platform, request->claim, err);
     case TI_LOAD:
         return load(worker, &request->load, err);
     case TI_RUN:
@@ -105,7 +106,7 @@ static bool serve_one(struct worker *worker)
     worker->reply = (struct ti_reply){0};
     empty(&worker->outputs);
     alarm(request.timeout_s);
-    bool done = obey(worker, &request, &worker->reply.error);
+    bool done = handle_request(worker, &request, &worker->reply.error);
     alarm(0);
     return worker_socket_send(to_daemon, &worker->reply, sizeof worker->reply, &err) &&
            (!done
@@ -135,7 +136,7 @@ int main(int argc, char **argv)
     while (serve_one(&worker))
         continue;
     alarm(CLEANUP_TIMEOUT_S);
-    session_close(&worker.session);
+    ti_session_close(&worker.session);
     buffer_free(&worker.inputs);
     buffer_free(&worker.outputs);
     return 0;

@@ -6,16 +6,16 @@
 
 static void *allocate(size_t size, bool *ok)
 {
-    void *memory = *ok ? cl.__malloc_ddr(size) : NULL;
+    void *memory = *ok ? opencl.__malloc_ddr(size) : NULL;
     *ok = memory != NULL;
     return memory;
 }
 
-bool session_open(struct session *session, const struct platform *platform, struct ti_claim claim,
-                  struct error *err)
+bool ti_session_open(struct ti_session *session, const struct ti_platform *platform,
+                     struct ti_claim claim, struct error *err)
 {
     session->claim = claim;
-    if (!device_open(&session->device, platform, claim.kind, claim.index, err))
+    if (!ti_device_open(&session->device, platform, claim.kind, claim.index, err))
         return false;
     bool ok = true;
     session->network_heap = allocate(claim.network_heap, &ok);
@@ -28,36 +28,36 @@ bool session_open(struct session *session, const struct platform *platform, stru
     return ok || fail(err, ERR_TOO_LARGE, "CMEM has no room for this core's heaps");
 }
 
-static bool run_once(const struct session *session, const char *name,
+static bool run_once(const struct ti_session *session, const char *name,
                      const struct argument *arguments, size_t count, struct error *err)
 {
-    struct cl_kernel kernel;
-    bool ran = kernel_create(&kernel, &session->device, name, arguments, count, err) &&
-               kernel_run(&kernel, &session->device, err);
-    kernel_release(&kernel);
+    struct ti_kernel kernel;
+    bool ran = ti_kernel_create(&kernel, &session->device, name, arguments, count, err) &&
+               ti_kernel_run(&kernel, &session->device, err);
+    ti_kernel_release(&kernel);
     return ran;
 }
 
-static bool unload(struct session *session, struct error *err)
+static bool unload(struct ti_session *session, struct error *err)
 {
     bool ok = !session->loaded || run_once(session, "ocl_tidl_cleanup", NULL, 0, err);
     session->loaded = false;
-    kernel_release(&session->process_kernel);
+    ti_kernel_release(&session->process_kernel);
     return ok;
 }
 
-void session_close(struct session *session)
+void ti_session_close(struct ti_session *session)
 {
     struct error ignored;
     unload(session, &ignored);
-    device_close(&session->device);
+    ti_device_close(&session->device);
     void *blocks[] = {session->network_heap, session->param_heap, session->create, session->setup,
                       session->init,         session->process,    session->trace};
     for (size_t i = 0; i < COUNT_OF(blocks); i++) {
         if (blocks[i])
-            cl.__free_ddr(blocks[i]);
+            opencl.__free_ddr(blocks[i]);
     }
-    *session = (struct session){0};
+    *session = (struct ti_session){0};
 }
 
 static bool lacks_heap(int32_t status)
@@ -96,7 +96,7 @@ static void fill_create(struct tidl_create *create, const struct ti_load *load, 
  * Unpacks the weights into the parameter heap. The file has to be in CMEM for that, and the network
  * heap is idle until the next step.
  */
-static bool set_up(struct session *session, struct bytes param, struct error *err)
+static bool set_up(struct ti_session *session, struct bytes param, struct error *err)
 {
     if (param.size > session->claim.network_heap)
         return fail(err, ERR_TOO_LARGE,
@@ -124,7 +124,7 @@ static bool set_up(struct session *session, struct bytes param, struct error *er
     return ran && check_status(session->setup->status, "setup", err);
 }
 
-static bool initialize(struct session *session, bool trace, struct error *err)
+static bool initialize(struct ti_session *session, bool trace, struct error *err)
 {
     struct tidl_init *init = session->init;
     *init = (struct tidl_init){.network_heap = session->claim.network_heap,
@@ -151,7 +151,7 @@ static bool initialize(struct session *session, bool trace, struct error *err)
     return check_status(init->status, "initialize", err);
 }
 
-static bool create_process_kernel(struct session *session, const struct ti_load *load,
+static bool create_process_kernel(struct ti_session *session, const struct ti_load *load,
                                   struct error *err)
 {
     size_t trace_count = (size_t)load->layer_count * TIDL_MAX_BUFS;
@@ -165,12 +165,12 @@ static bool create_process_kernel(struct session *session, const struct ti_load 
         {load->trace ? session->trace : NULL, trace_count * sizeof *session->trace},
         {&context, sizeof context, ARGUMENT_VALUE},
     };
-    return kernel_create(&session->process_kernel, &session->device, "ocl_tidl_process", arguments,
-                         COUNT_OF(arguments), err);
+    return ti_kernel_create(&session->process_kernel, &session->device, "ocl_tidl_process",
+                            arguments, COUNT_OF(arguments), err);
 }
 
-bool session_load(struct session *session, const struct ti_load *load, struct net_files files,
-                  struct error *err)
+bool ti_session_load(struct ti_session *session, const struct ti_load *load, struct net_files files,
+                     struct error *err)
 {
     if (!unload(session, err))
         return false;
@@ -180,12 +180,12 @@ bool session_load(struct session *session, const struct ti_load *load, struct ne
            create_process_kernel(session, load, err);
 }
 
-bool session_process(struct session *session, uint64_t *run_ns, struct error *err)
+bool ti_session_process(struct ti_session *session, uint64_t *run_ns, struct error *err)
 {
     struct tidl_process *process = session->process;
     process->frame = session->frames++;
     process->status = TIDL_OK;
-    if (!kernel_run(&session->process_kernel, &session->device, err))
+    if (!ti_kernel_run(&session->process_kernel, &session->device, err))
         return false;
     if (process->status != TIDL_OK)
         return fail(err, ERR_UNAVAILABLE, "TI's firmware failed the frame with error %d",

@@ -6,8 +6,8 @@
 #include "board/ti_opencl/worker_socket.h"
 
 /* A zeroed session is closed. */
-struct session {
-    struct device device;
+struct ti_session {
+    struct ti_device device;
     struct ti_claim claim;
 
     /* All in CMEM, and kept from one group to the next so that CMEM does not fragment. */
@@ -19,19 +19,19 @@ struct session {
     struct tidl_buf *trace;       /* TIDL_MAX_BUFS for each layer */
 
     bool loaded;
-    struct cl_kernel process_kernel;
+    struct ti_kernel process_kernel;
     uint32_t frames;
 };
 
-/* ERR_TOO_LARGE means that CMEM is full. Call session_close even after a failure. */
-bool session_open(struct session *session, const struct platform *platform, struct ti_claim claim,
-                  struct error *err);
+/* ERR_TOO_LARGE means that CMEM is full. Call ti_session_close even after a failure. */
+bool ti_session_open(struct ti_session *session, const struct ti_platform *platform,
+                     struct ti_claim claim, struct error *err);
 
-void session_close(struct session *session);
+void ti_session_close(struct ti_session *session);
 
 /* Replaces the group that the core holds. After a failure it holds none. */
-bool session_load(struct session *session, const struct ti_load *load, struct net_files files,
-                  struct error *err);
+bool ti_session_load(struct ti_session *session, const struct ti_load *load, struct net_files files,
+                     struct error *err);
 
 /* Runs the frame that is in the network heap. */
-bool session_process(struct session *session, uint64_t *run_ns, struct error *err);
+bool ti_session_process(struct ti_session *session, uint64_t *run_ns, struct error *err);

@@ -9,8 +9,8 @@ struct planes {
 };
 
 /* `buf` is a copy, as the core could change the original after it has been checked. */
-static bool locate(const struct session *session, struct tidl_buf buf, const struct ti_port *port,
-                   struct planes *planes, struct error *err)
+static bool locate(const struct ti_session *session, struct tidl_buf buf,
+                   const struct ti_port *port, struct planes *planes, struct error *err)
 {
     uint64_t rows = (uint64_t)buf.channels * buf.height;
     if (buf.rois != 1 || rows > port->bytes || rows * buf.width != port->bytes)
@@ -60,8 +60,8 @@ static bool fail_missing(const struct ti_port *port, struct error *err)
 }
 
 /* A tensor that several layers read may be listed once for each. */
-static bool put_input(struct session *session, const struct ti_port *port, const uint8_t *elements,
-                      struct error *err)
+static bool put_input(struct ti_session *session, const struct ti_port *port,
+                      const uint8_t *elements, struct error *err)
 {
     const struct tidl_init *init = session->init;
     int i = find_buf(init->inputs, init->input_count, port, 0);
@@ -78,8 +78,8 @@ static bool put_input(struct session *session, const struct ti_port *port, const
     return true;
 }
 
-bool tensors_put(struct session *session, struct ports ports, const uint8_t *elements,
-                 struct error *err)
+bool ti_tensors_put(struct ti_session *session, struct ports ports, const uint8_t *elements,
+                    struct error *err)
 {
     for (const struct ti_port *port = ports.items; port < ports.items + ports.count; port++) {
         if (port->role != TI_INPUT)
@@ -91,7 +91,7 @@ bool tensors_put(struct session *session, struct ports ports, const uint8_t *ele
     return true;
 }
 
-static bool get_output(const struct session *session, const struct ti_port *port,
+static bool get_output(const struct ti_session *session, const struct ti_port *port,
                        struct buffer *out, struct error *err)
 {
     bool traced = port->role == TI_TRACED;
@@ -109,8 +109,8 @@ static bool get_output(const struct session *session, const struct ti_port *port
     return true;
 }
 
-bool tensors_get(const struct session *session, struct ports ports, struct buffer *out,
-                 struct error *err)
+bool ti_tensors_get(const struct ti_session *session, struct ports ports, struct buffer *out,
+                    struct error *err)
 {
     for (uint32_t i = 0; i < ports.count; i++) {
         if (ports.items[i].role != TI_INPUT && !get_output(session, &ports.items[i], out, err))

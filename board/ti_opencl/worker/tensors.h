@@ -13,9 +13,9 @@ struct ports {
  * `elements` has the inputs end to end. Both fail with ERR_UNAVAILABLE if the firmware describes a
  * tensor that is not the one expected, or that reaches out of the heap.
  */
-bool tensors_put(struct session *session, struct ports ports, const uint8_t *elements,
-                 struct error *err);
+bool ti_tensors_put(struct ti_session *session, struct ports ports, const uint8_t *elements,
+                    struct error *err);
 
 /* Appends the Q and the elements of every port that is not an input. */
-bool tensors_get(const struct session *session, struct ports ports, struct buffer *out,
-                 struct error *err);
+bool ti_tensors_get(const struct ti_session *session, struct ports ports, struct buffer *out,
+                    struct error *err);

@@ -123,10 +123,11 @@ static bool finish_report(struct cli *cli, json_t *report, struct error *err)
 {
     bool local = false;
     for (int i = 0; i < cli->servers.count; i++)
-        local |= system_hosts(cli->servers.items[i]);
+        local |= selftest_is_local(cli->servers.items[i]);
     if (!save_report(report, err))
         return false;
-    json_object_set_new(report, "system", local && !interrupted ? system_describe() : json_null());
+    json_object_set_new(report, "system",
+                        local && !interrupted ? selftest_describe_system() : json_null());
     if (!save_report(report, err))
         return false;
     if (!cli->json)

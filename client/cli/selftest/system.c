@@ -22,7 +22,7 @@ static const struct {
     {"service_log", "journalctl --quiet --no-pager --output=cat --unit=tidld --lines=100"},
 };
 
-bool system_hosts(const char *url)
+bool selftest_is_local(const char *url)
 {
     static const char *const starts[] = {"ipc://", "tcp://127.", "tcp://localhost:", "tcp://[::1]"};
     for (size_t i = 0; i < COUNT_OF(starts); i++)
@@ -47,7 +47,7 @@ static json_t *lines_of(const char *command)
     return lines;
 }
 
-json_t *system_describe(void)
+json_t *selftest_describe_system(void)
 {
     json_t *system = json_object();
     for (size_t i = 0; i < COUNT_OF(sources); i++)

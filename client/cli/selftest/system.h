@@ -4,7 +4,7 @@
 #include "base/json.h"
 
 /* Whether the daemon at this URL is on it. */
-bool system_hosts(const char *url);
+bool selftest_is_local(const char *url);
 
 /* The doctor's findings, the image, the kernel, and what it and the service have logged. */
-json_t *system_describe(void);
+json_t *selftest_describe_system(void);

@@ -107,7 +107,7 @@ bool trial_finish(struct trial *trial, bool ran, struct error *err)
     tidld_free(trial->model);
     trial->model = NULL;
     return !ran && failed_fatally(trial) ? import_error(&trial->error, err)
-                                               : selftest_clean_up(trial->test->client, err);
+                                         : selftest_clean_up(trial->test->client, err);
 }
 
 bool selftest_wait_until_ready(struct selftest *test, int core_id)

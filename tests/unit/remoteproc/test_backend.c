@@ -50,7 +50,7 @@ static int start(void **state)
             {{CORE_EVE, ALL_LAYER_TYPES, 650000, 1000}, {CORE_DSP, ALL_LAYER_TYPES, 750000, 1000}},
             &isa_reference,
             {EMU_REGION_ADDRESS, 8 << 20}};
-        _exit(!kernel_run(&machine, &err));
+        _exit(!emu_kernel_run(&machine, &err));
     }
     struct test_path class = test_scratch("board/sys/class/remoteproc");
     wait_until(file_exists(class.text));

@@ -14,7 +14,8 @@ static struct l2_line *set_of(struct caches *caches, uint32_t address)
     return &caches->l2_lines[(address / L2_LINE & (sets - 1)) * L2_WAYS];
 }
 
-struct l2_line *c66x_l2_find(struct caches *caches, uint32_t address)
+/* NULL on a miss. */
+static struct l2_line *find_line(struct caches *caches, uint32_t address)
 {
     if (!caches->l2_cache_size)
         return NULL;
@@ -37,7 +38,8 @@ static uint64_t use_ddr(struct caches *caches, uint64_t time, uint32_t bytes)
     return caches->ddr_free_at;
 }
 
-void c66x_l2_forget_prefetched(struct caches *caches, uint32_t address)
+/* The prefetcher forgets a line that this core writes. It knows nothing of others' writes. */
+static void forget_prefetched(struct caches *caches, uint32_t address)
 {
     for (int i = 0; i < STREAMS; i++)
         if (caches->streams[i].tag == line_tag(address, L2_LINE))
@@ -47,7 +49,7 @@ void c66x_l2_forget_prefetched(struct caches *caches, uint32_t address)
 static void write_to_ddr(struct c66x *core, uint32_t address, const uint8_t *data, uint32_t size)
 {
     memcpy(ddr_line(core, address) + address % L2_LINE, data, size);
-    c66x_l2_forget_prefetched(&core->caches, address);
+    forget_prefetched(&core->caches, address);
     use_ddr(&core->caches, c66x_now(core), size);
 }
 
@@ -61,7 +63,7 @@ void c66x_l2_write_back(struct c66x *core, struct l2_line *line)
 void c66x_l2_take_victim(struct c66x *core, uint32_t address, const uint8_t data[L1D_LINE])
 {
     uint8_t *sram = c66x_l2_sram(&core->caches, address, L1D_LINE);
-    struct l2_line *line = sram ? NULL : c66x_l2_find(&core->caches, address);
+    struct l2_line *line = sram ? NULL : find_line(&core->caches, address);
     if (line)
         line->dirty = true;
     if (sram || line)
@@ -106,7 +108,7 @@ static uint64_t fill(struct c66x *core, struct l2_line *line, const uint8_t *ddr
 struct l2_access c66x_l2_access(struct c66x *core, uint32_t address, bool writing, uint64_t time)
 {
     struct caches *caches = &core->caches;
-    struct l2_line *line = c66x_l2_find(caches, address);
+    struct l2_line *line = find_line(caches, address);
     uint64_t ready_at = 0;
     if (!line) {
         uint8_t *ddr = ddr_line(core, address);

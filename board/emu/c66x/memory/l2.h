@@ -6,9 +6,6 @@
 /* NULL unless all the bytes are in the part of L2 that is not cache. */
 uint8_t *c66x_l2_sram(struct caches *caches, uint32_t address, uint32_t size);
 
-/* NULL on a miss. */
-struct l2_line *c66x_l2_find(struct caches *caches, uint32_t address);
-
 struct l2_access {
     uint8_t *data;     /* at the address; NULL if there is no such memory */
     uint64_t ready_at; /* 0 if it was in L2 */
@@ -21,6 +18,3 @@ struct l2_access c66x_l2_access(struct c66x *core, uint32_t address, bool writin
 void c66x_l2_take_victim(struct c66x *core, uint32_t address, const uint8_t data[L1D_LINE]);
 
 void c66x_l2_write_back(struct c66x *core, struct l2_line *line);
-
-/* The prefetcher forgets a line that this core writes. It knows nothing of others' writes. */
-void c66x_l2_forget_prefetched(struct caches *caches, uint32_t address);

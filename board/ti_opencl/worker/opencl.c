@@ -1,9 +1,9 @@
-#include "board/ti_opencl/worker/library.h"
+#include "board/ti_opencl/worker/opencl.h"
 
 #include <dlfcn.h>
 #include <string.h>
 
-struct opencl cl;
+struct opencl opencl;
 
 static bool find_functions(void *library, const char *file, struct error *err)
 {
@@ -19,7 +19,7 @@ static bool find_functions(void *library, const char *file, struct error *err)
         if (!address)
             return fail(err, ERR_UNSUPPORTED, "%s is not TI's, as it lacks %s", file,
                         functions[i].name);
-        memcpy((char *)&cl + functions[i].offset, &address, sizeof address);
+        memcpy((char *)&opencl + functions[i].offset, &address, sizeof address);
     }
     return true;
 }

@@ -57,12 +57,13 @@ struct opencl {
 #undef OPENCL_POINTER
 };
 
-extern struct opencl cl;
+extern struct opencl opencl;
 
-/* Fills `cl` from the file, or if that is NULL from one of the usual names. Returns the name. */
+/* Fills `opencl` from the file, or if that is NULL from one of the usual names. Returns the name.
+ */
 const char *opencl_load(const char *file, struct error *err);
 
 /* Whether `status` is success. If not, the error is ERR_UNAVAILABLE and names the call. */
 bool opencl_check(int32_t status, const char *call, struct error *err);
 
-#define OPENCL_CALL(err, name, ...) opencl_check(cl.name(__VA_ARGS__), #name, err)
+#define OPENCL_CALL(err, name, ...) opencl_check(opencl.name(__VA_ARGS__), #name, err)

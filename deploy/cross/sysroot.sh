@@ -6,7 +6,7 @@ set -euo pipefail
 source "$(dirname "$0")/packages.sh"
 
 wanted=(libc6-dev libgcc-s1 libuv1-dev libnanomsg-dev libmsgpack-dev libjpeg-dev
-    libcmocka-dev libjansson-dev libmodpbase64-dev libsodium-dev libpng-dev libspng-dev libprotobuf-c-dev
+    libcmocka-dev libjansson-dev libmodpbase64-dev libsodium-dev libpng-dev libprotobuf-c-dev
     libmicrohttpd-dev zlib1g-dev libunistring-dev libyuv-dev libtiff-dev libwebp-dev libstb-dev)
 sysroot=$cache/sysroot-armhf
 recipe="$(cat /etc/debian_version) ${wanted[*]}"

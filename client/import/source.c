@@ -18,8 +18,7 @@ static struct bytes start_of(struct bytes content)
     return (struct bytes){content.data, MIN(content.size, SNIFF_BYTES)};
 }
 
-/* Content decides, for files get renamed. The name serves to give a damaged file a fitting error.
- */
+/* The content decides, since files get renamed. The name gives a damaged file a fitting error. */
 static const struct frontend *find_frontend(const char *path, struct bytes content)
 {
     for (size_t i = 0; frontends[i]; i++)
@@ -84,6 +83,7 @@ static bool build_graph(struct source *source, const struct source_options *opti
                         .err = err,
                         .width = options->width,
                         .height = options->height,
+                        .is_cut = options->outputs.count > 0,
                         .layer = "",
                         .type = "",
                         .output = ""};

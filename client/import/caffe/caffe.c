@@ -51,7 +51,7 @@ static bool add_input(struct reader *r, const char *name, struct dims dims)
 static struct dims read_shape(struct settings *s, struct field *shape)
 {
     struct dims dims;
-    dims.rank = get_ints(s, shape, "dim", dims.at, DIMS_MAX_RANK);
+    dims.rank = settings_ints(s, shape, "dim", dims.at, DIMS_MAX_RANK);
     return dims;
 }
 
@@ -62,8 +62,8 @@ static bool read_declared_inputs(struct reader *r)
     struct settings *s = &r->layer.s;
     const char *names[NET_MAX_PORTS];
     int64_t sizes[4 * NET_MAX_PORTS];
-    int count = get_texts(s, r->net, "input", names, NET_MAX_PORTS);
-    int size_count = get_ints(s, r->net, "input_dim", sizes, COUNT_OF(sizes));
+    int count = settings_texts(s, r->net, "input", names, NET_MAX_PORTS);
+    int size_count = settings_ints(s, r->net, "input_dim", sizes, COUNT_OF(sizes));
     if (!s->failed && size_count != 4 * count && field_count(r->net, "input_shape") != count)
         return fail(b->err, ERR_INVALID_MODEL,
                     "each input needs an input_shape or four input_dim, and '%s' lacks them",
@@ -86,7 +86,7 @@ static bool read_declared_inputs(struct reader *r)
 static bool read_input_layer(struct reader *r)
 {
     struct caffe_layer *layer = &r->layer;
-    struct field *param = get_block(&layer->s, layer->block, "input_param");
+    struct field *param = settings_block(&layer->s, layer->block, "input_param");
     struct field *shape = NULL;
     for (int i = 0; i < layer->top_count; i++) {
         struct field *next = field_next(param, "shape", shape);
@@ -102,14 +102,14 @@ static int64_t guess_channels(struct reader *r)
 {
     struct caffe_layer *layer = &r->layer;
     for (struct field *next = layer->block; (next = field_next(r->net, r->layer_key, next));) {
-        struct field *param = get_block(&layer->s, next, "convolution_param");
-        const char *name = get_text(&layer->s, next, "name");
+        struct field *param = settings_block(&layer->s, next, "convolution_param");
+        const char *name = settings_text(&layer->s, next, "name");
         if (!param)
             continue;
         if (!name || !caffe_blob_count(layer->weights, name))
             break;
         int64_t each = caffe_blob_dims(layer->weights, name, 0).at[1];
-        return CLAMP(each, 1, WINDOW_MAX) * get_int(&layer->s, param, "group", 1);
+        return CLAMP(each, 1, WINDOW_MAX) * settings_int(&layer->s, param, "group", 1);
     }
     return 3;
 }
@@ -119,13 +119,13 @@ static bool read_data_layer(struct reader *r)
 {
     struct caffe_layer *layer = &r->layer;
     struct builder *b = layer->b;
-    struct field *transform = get_block(&layer->s, layer->block, "transform_param");
-    int32_t side = get_int(&layer->s, transform, "crop_size", 0);
+    struct field *transform = settings_block(&layer->s, layer->block, "transform_param");
+    int32_t side = settings_int(&layer->s, transform, "crop_size", 0);
     struct dims dims = {4, {1, guess_channels(r), side, side}};
-    struct field *memory = get_block(&layer->s, layer->block, "memory_data_param");
+    struct field *memory = settings_block(&layer->s, layer->block, "memory_data_param");
     static const char *const memory_keys[] = {"channels", "height", "width"};
     for (int i = 0; memory && i < 3; i++)
-        dims.at[i + 1] = get_int(&layer->s, memory, memory_keys[i], 0);
+        dims.at[i + 1] = settings_int(&layer->s, memory, memory_keys[i], 0);
     for (int i = 1; i < layer->top_count; i++)
         if (!names_put(&b->scratch, &r->labels, layer->tops[i], layer, b->err))
             return false;
@@ -141,8 +141,8 @@ static bool read_data_layer(struct reader *r)
 static bool rule_holds(struct settings *s, struct field *rule)
 {
     static const char *const phases[] = {"TRAIN", "TEST", NULL};
-    bool holds = get_choice(s, rule, "phase", phases, 1) == 1 &&
-                 get_int(s, rule, "min_level", 0) <= 0 && get_int(s, rule, "max_level", 0) >= 0;
+    bool holds = settings_choice(s, rule, "phase", phases, 1) == 1 &&
+                 settings_int(s, rule, "min_level", 0) <= 0 && settings_int(s, rule, "max_level", 0) >= 0;
     for (struct field *field = rule->children; field; field = field->next) {
         bool deploy = field->value && strcmp(field->value, "deploy") == 0;
         holds &= strcmp(field->name, deploy ? "not_stage" : "stage") != 0;
@@ -222,7 +222,7 @@ static bool build_layer(struct caffe_layer *layer, const struct caffe_type *type
                     count < type->least_bottoms ? type->least_bottoms : type->most_bottoms);
     bool known = values_known(layer->bottoms) || type->nominal == NODE_UNSUPPORTED;
     layer->x = count ? layer->bottoms.items[0] : NULL;
-    layer->param = type->param ? get_block(&layer->s, layer->block, type->param) : NULL;
+    layer->param = type->param ? settings_block(&layer->s, layer->block, type->param) : NULL;
     b->output = layer->tops[0];
     int before = b->graph->node_count;
     const struct value *made =
@@ -266,7 +266,7 @@ static bool read_computing_layer(struct reader *r)
     struct caffe_layer *layer = &r->layer;
     struct builder *b = layer->b;
     const char *names[CAFFE_MAX_BLOBS];
-    int count = get_texts(&layer->s, layer->block, "bottom", names, CAFFE_MAX_BLOBS);
+    int count = settings_texts(&layer->s, layer->block, "bottom", names, CAFFE_MAX_BLOBS);
     if (layer->s.failed)
         return false;
     bool training = ends_with(b->type, "Loss") || ends_with(b->type, "Accuracy");
@@ -297,9 +297,9 @@ static bool read_layer(struct reader *r, struct field *block)
     struct caffe_layer *layer = &r->layer;
     struct builder *b = layer->b;
     layer->block = block;
-    layer->top_count = get_texts(&layer->s, block, "top", layer->tops, CAFFE_MAX_BLOBS);
-    const char *name = get_text(&layer->s, block, "name");
-    const char *type = get_text(&layer->s, block, "type");
+    layer->top_count = settings_texts(&layer->s, block, "top", layer->tops, CAFFE_MAX_BLOBS);
+    const char *name = settings_text(&layer->s, block, "name");
+    const char *type = settings_text(&layer->s, block, "type");
     bool counts = layer_counts(&layer->s, block);
     if (name && !counts)
         caffe_skip_blobs(layer, name);

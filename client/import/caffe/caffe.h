@@ -56,6 +56,8 @@ const struct caffe_type *caffe_find_type(const char *name);
 /* Whether some type has its settings in a block of this name. */
 bool caffe_is_param_of_a_type(const char *name);
 
+/* type_names.c */
+
 /* Whether two types are the same but for letter case and underscores. */
 bool caffe_same_type(const char *a, const char *b);
 

@@ -5,7 +5,7 @@
 
 const struct value *caffe_relu(struct caffe_layer *layer)
 {
-    float slope = get_real(&layer->s, layer->param, "negative_slope", 0);
+    float slope = settings_real(&layer->s, layer->param, "negative_slope", 0);
     return emit_leaky_relu(layer->b, layer->x, slope);
 }
 
@@ -21,17 +21,17 @@ const struct value *caffe_absolute(struct caffe_layer *layer)
 
 const struct value *caffe_clip(struct caffe_layer *layer)
 {
-    float low = get_real(&layer->s, layer->param, "min", -INFINITY);
-    float high = get_real(&layer->s, layer->param, "max", INFINITY);
+    float low = settings_real(&layer->s, layer->param, "min", -INFINITY);
+    float high = settings_real(&layer->s, layer->param, "max", INFINITY);
     return emit_clip(layer->b, layer->x, low, high);
 }
 
 const struct value *caffe_power(struct caffe_layer *layer)
 {
     struct builder *b = layer->b;
-    float scale = get_real(&layer->s, layer->param, "scale", 1);
-    float shift = get_real(&layer->s, layer->param, "shift", 0);
-    float exponent = get_real(&layer->s, layer->param, "power", 1);
+    float scale = settings_real(&layer->s, layer->param, "scale", 1);
+    float shift = settings_real(&layer->s, layer->param, "shift", 0);
+    float exponent = settings_real(&layer->s, layer->param, "power", 1);
     if (exponent != 1)
         return emit_function(b, emit_scaled(b, layer->x, scale, shift, "scaled"), "x $0 pow",
                              exponent, 0);
@@ -60,16 +60,16 @@ const struct value *caffe_function(struct caffe_layer *layer)
     const char *setting = functions[i].setting;
     return emit_function(
         layer->b, layer->x, functions[i].postfix,
-        setting ? get_real(&layer->s, layer->param, setting, functions[i].otherwise) : 0, 0);
+        setting ? settings_real(&layer->s, layer->param, setting, functions[i].otherwise) : 0, 0);
 }
 
 /* Exp and Log, of scale * x + shift, to a base that is e unless given. */
 const struct value *caffe_exponential(struct caffe_layer *layer)
 {
-    float base = get_real(&layer->s, layer->param, "base", -1);
+    float base = settings_real(&layer->s, layer->param, "base", -1);
     const struct value *x =
-        emit_scaled(layer->b, layer->x, get_real(&layer->s, layer->param, "scale", 1),
-                    get_real(&layer->s, layer->param, "shift", 0), "scaled");
+        emit_scaled(layer->b, layer->x, settings_real(&layer->s, layer->param, "scale", 1),
+                    settings_real(&layer->s, layer->param, "shift", 0), "scaled");
     return emit_function(layer->b, x,
                          caffe_same_type(layer->b->type, "Exp") ? "x $0 mul exp" : "x log $0 div",
                          base == -1 ? 1 : logf(base), 0);

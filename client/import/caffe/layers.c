@@ -1,7 +1,6 @@
 /* Caffe's layer types, and the meaning of those that move or combine elements. */
 #include "client/import/caffe/caffe.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -10,7 +9,7 @@ const struct value caffe_tops_bound;
 /* Also checks every setting that was read before. */
 static bool get_axis(struct caffe_layer *layer, const char *name, int32_t otherwise, int *axis)
 {
-    int32_t given = get_int(&layer->s, layer->param, name, otherwise);
+    int32_t given = settings_int(&layer->s, layer->param, name, otherwise);
     return !layer->s.failed && dims_axis(layer->x->dims.rank, given, axis, layer->b->err);
 }
 
@@ -19,13 +18,13 @@ static const struct value *pooling(struct caffe_layer *layer)
     static const char *const methods[] = {"MAX", "AVE", "STOCHASTIC", NULL};
     static const char *const round_modes[] = {"CEIL", "FLOOR", NULL};
     struct settings *s = &layer->s;
-    int method = get_choice(s, layer->param, "pool", methods, 0);
+    int method = settings_choice(s, layer->param, "pool", methods, 0);
     struct pooling_spec spec = {method ? POOLING_AVERAGE : POOLING_MAX, caffe_window(layer),
                                 .counts_padding = true};
-    bool global = get_bool(s, layer->param, "global_pooling", false);
-    bool down = get_choice(s, layer->param, "round_mode", round_modes, 0) == 1;
-    down |= !get_bool(s, layer->param, "ceil_mode", true);
-    down |= get_bool(s, layer->param, "torch_pooling", false);
+    bool global = settings_bool(s, layer->param, "global_pooling", false);
+    bool down = settings_choice(s, layer->param, "round_mode", round_modes, 0) == 1;
+    down |= !settings_bool(s, layer->param, "ceil_mode", true);
+    down |= settings_bool(s, layer->param, "torch_pooling", false);
     if (s->failed)
         return NULL;
     if (global)
@@ -45,8 +44,8 @@ static const struct value *eltwise(struct caffe_layer *layer)
     static const char *const operations[] = {"PROD", "SUM", "MAX", NULL};
     struct value_list bottoms = layer->bottoms;
     float coefficients[CAFFE_MAX_BLOBS];
-    int op = get_choice(&layer->s, layer->param, "operation", operations, ELTWISE_SUM);
-    int count = get_reals(&layer->s, layer->param, "coeff", coefficients, CAFFE_MAX_BLOBS);
+    int op = settings_choice(&layer->s, layer->param, "operation", operations, ELTWISE_SUM);
+    int count = settings_reals(&layer->s, layer->param, "coeff", coefficients, CAFFE_MAX_BLOBS);
     if (layer->s.failed)
         return NULL;
     if (count && (count != bottoms.count || op != ELTWISE_SUM))
@@ -63,7 +62,7 @@ static const struct value *eltwise(struct caffe_layer *layer)
 static const struct value *concat(struct caffe_layer *layer)
 {
     int axis;
-    if (!get_axis(layer, "axis", get_int(&layer->s, layer->param, "concat_dim", 1), &axis))
+    if (!get_axis(layer, "axis", settings_int(&layer->s, layer->param, "concat_dim", 1), &axis))
         return NULL;
     return emit_concat(layer->b, layer->bottoms, axis);
 }
@@ -71,9 +70,9 @@ static const struct value *concat(struct caffe_layer *layer)
 static const struct value *slice(struct caffe_layer *layer)
 {
     int64_t sizes[CAFFE_MAX_BLOBS + 1];
-    int points = get_ints(&layer->s, layer->param, "slice_point", sizes, CAFFE_MAX_BLOBS);
+    int points = settings_ints(&layer->s, layer->param, "slice_point", sizes, CAFFE_MAX_BLOBS);
     int axis;
-    if (!get_axis(layer, "axis", get_int(&layer->s, layer->param, "slice_dim", 1), &axis))
+    if (!get_axis(layer, "axis", settings_int(&layer->s, layer->param, "slice_dim", 1), &axis))
         return NULL;
     if (points && points != layer->top_count - 1)
         return invalid(layer->b, "it has %d slice_point for %d tops; give one fewer than tops",
@@ -100,8 +99,8 @@ static const struct value *copy(struct caffe_layer *layer)
 static const struct value *dropout(struct caffe_layer *layer)
 {
     /* Faster R-CNN's fork can leave the scaling to inference. */
-    float ratio = get_real(&layer->s, layer->param, "dropout_ratio", 0.5F);
-    if (get_bool(&layer->s, layer->param, "scale_train", true))
+    float ratio = settings_real(&layer->s, layer->param, "dropout_ratio", 0.5F);
+    if (settings_bool(&layer->s, layer->param, "scale_train", true))
         return copy(layer);
     return emit_identity(layer->b, emit_scaled(layer->b, layer->x, 1 - ratio, 0, "scaled"));
 }
@@ -111,7 +110,7 @@ static const struct value *crop(struct caffe_layer *layer)
     struct dims in = layer->x->dims;
     struct dims like = layer->bottoms.items[1]->dims;
     int64_t offsets[DIMS_MAX_RANK] = {0};
-    int count = get_ints(&layer->s, layer->param, "offset", offsets, DIMS_MAX_RANK);
+    int count = settings_ints(&layer->s, layer->param, "offset", offsets, DIMS_MAX_RANK);
     int axis;
     if (!get_axis(layer, "axis", 2, &axis))
         return NULL;
@@ -161,9 +160,9 @@ static const struct value *reshape(struct caffe_layer *layer)
 {
     struct settings *s = &layer->s;
     struct dims middle;
-    middle.rank = get_ints(s, get_block(s, layer->param, "shape"), "dim", middle.at, DIMS_MAX_RANK);
-    int64_t first = get_int(s, layer->param, "axis", 0);
-    int64_t axes = get_int(s, layer->param, "num_axes", -1);
+    middle.rank = settings_ints(s, settings_block(s, layer->param, "shape"), "dim", middle.at, DIMS_MAX_RANK);
+    int64_t first = settings_int(s, layer->param, "axis", 0);
+    int64_t axes = settings_int(s, layer->param, "num_axes", -1);
     int rank = layer->x->dims.rank;
     first += first < 0 ? rank + 1 : 0;
     return s->failed ? NULL : replace_axes(layer, first, axes == -1 ? rank : first + axes, middle);
@@ -172,7 +171,7 @@ static const struct value *reshape(struct caffe_layer *layer)
 static const struct value *permute(struct caffe_layer *layer)
 {
     struct dims order;
-    order.rank = get_ints(&layer->s, layer->param, "order", order.at, DIMS_MAX_RANK);
+    order.rank = settings_ints(&layer->s, layer->param, "order", order.at, DIMS_MAX_RANK);
     for (int axis = 0; axis < layer->x->dims.rank && order.rank < DIMS_MAX_RANK; axis++) {
         bool listed = false;
         for (int i = 0; i < order.rank; i++)
@@ -187,7 +186,7 @@ static const struct value *shuffle_channel(struct caffe_layer *layer)
 {
     struct builder *b = layer->b;
     struct dims in = layer->x->dims;
-    int64_t groups = get_int(&layer->s, layer->param, "group", 1);
+    int64_t groups = settings_int(&layer->s, layer->param, "group", 1);
     if (in.rank < 2 || groups < 1 || in.at[1] % groups)
         return invalid(b, "%s does not divide into %d groups", dims_text(in).text, (int)groups);
     int64_t area = dims_span(in, 2, in.rank);
@@ -199,8 +198,8 @@ static const struct value *shuffle_channel(struct caffe_layer *layer)
 
 static const struct value *upsample(struct caffe_layer *layer)
 {
-    float scale = get_real(&layer->s, layer->param, "scale", 2);
-    const char *mode = get_text(&layer->s, layer->param, "mode");
+    float scale = settings_real(&layer->s, layer->param, "scale", 2);
+    const char *mode = settings_text(&layer->s, layer->param, "mode");
     if (layer->bottoms.count > 1 || layer->x->dims.rank != 4 || scale != floorf(scale) ||
         scale < 1 || scale > WINDOW_MAX || (mode && !caffe_same_type(mode, "nearest")))
         return emit_unsupported(layer->b, layer->bottoms, UNKNOWN_DIMS,
@@ -215,10 +214,10 @@ static const struct value *interpolate(struct caffe_layer *layer)
 {
     struct settings *s = &layer->s;
     struct dims in = layer->x->dims, like = layer->bottoms.items[layer->bottoms.count - 1]->dims;
-    int64_t shrink = get_int(s, layer->param, "shrink_factor", 1);
-    int64_t zoom = get_int(s, layer->param, "zoom_factor", 1);
-    int64_t size[] = {get_int(s, layer->param, "height", 0), get_int(s, layer->param, "width", 0)};
-    if (get_int(s, layer->param, "pad_beg", 0) || get_int(s, layer->param, "pad_end", 0) ||
+    int64_t shrink = settings_int(s, layer->param, "shrink_factor", 1);
+    int64_t zoom = settings_int(s, layer->param, "zoom_factor", 1);
+    int64_t size[] = {settings_int(s, layer->param, "height", 0), settings_int(s, layer->param, "width", 0)};
+    if (settings_int(s, layer->param, "pad_beg", 0) || settings_int(s, layer->param, "pad_end", 0) ||
         in.rank != 4 || like.rank != 4 || shrink < 1)
         return emit_unsupported(layer->b, layer->bottoms, UNKNOWN_DIMS,
                                 "only whole planes can be resized");
@@ -239,8 +238,8 @@ static const struct value *softmax(struct caffe_layer *layer)
 static const struct value *argmax(struct caffe_layer *layer)
 {
     struct builder *b = layer->b;
-    bool values = get_bool(&layer->s, layer->param, "out_max_val", false);
-    int32_t best = get_int(&layer->s, layer->param, "top_k", 1);
+    bool values = settings_bool(&layer->s, layer->param, "out_max_val", false);
+    int32_t best = settings_int(&layer->s, layer->param, "top_k", 1);
     int axis;
     if (!get_axis(layer, "axis", 1, &axis))
         return NULL;
@@ -258,14 +257,29 @@ static const struct value *argmax(struct caffe_layer *layer)
     return emit_argmax(b, x, axis, true, true);
 }
 
+static const struct value *local_response(struct caffe_layer *layer)
+{
+    static const char *const regions[] = {"ACROSS_CHANNELS", "WITHIN_CHANNEL", NULL};
+    struct settings *s = &layer->s;
+    struct local_response norm = {settings_int(s, layer->param, "local_size", 5),
+                                  settings_real(s, layer->param, "alpha", 1),
+                                  settings_real(s, layer->param, "beta", 0.75F),
+                                  settings_real(s, layer->param, "k", 1),
+                                  settings_choice(s, layer->param, "norm_region", regions, 0)};
+    if (s->failed)
+        return NULL;
+    if (norm.size % 2 == 0)
+        return invalid(layer->b, "its local_size is %d, and Caffe needs an odd one", (int)norm.size);
+    if (norm.within_channel) /* Caffe ignores k there */
+        norm.bias = 1;
+    return emit_local_response(layer->b, layer->x, &norm);
+}
+
 static const struct value *lacking(struct caffe_layer *layer)
 {
-    static const char *const keep_shape[] = {"LRN", "MVN"};
-    struct dims dims = UNKNOWN_DIMS;
-    for (size_t i = 0; layer->x && i < COUNT_OF(keep_shape); i++)
-        if (caffe_same_type(layer->b->type, keep_shape[i]))
-            dims = layer->x->dims;
-    return emit_unsupported(layer->b, layer->bottoms, dims, "there is no such layer");
+    bool keeps_shape = layer->x && caffe_same_type(layer->b->type, "MVN");
+    return emit_unsupported(layer->b, layer->bottoms, keeps_shape ? layer->x->dims : UNKNOWN_DIMS,
+                            "there is no such layer");
 }
 
 enum { MANY = CAFFE_MAX_BLOBS };
@@ -292,6 +306,7 @@ static const struct caffe_type types[] = {
     {"InnerProduct", "inner_product_param", NODE_INNER_PRODUCT, 1, 1, caffe_inner_product},
     {"Interp", "interp_param", NODE_RESIZE, 1, 2, interpolate},
     {"Log", "log_param", NODE_TABLE, 1, 1, caffe_exponential},
+    {"LRN", "lrn_param", NODE_ELTWISE, 1, 1, local_response},
     {"Mish", NULL, NODE_TABLE, 1, 1, caffe_function},
     {"Normalize", "norm_param", NODE_NORMALIZE, 1, 1, caffe_normalize},
     {"Permute", "permute_param", NODE_IDENTITY, 1, 1, permute},
@@ -320,45 +335,6 @@ bool caffe_is_param_of_a_type(const char *name)
         if (types[i].param && strcmp(name, types[i].param) == 0)
             return true;
     return false;
-}
-
-bool caffe_same_type(const char *a, const char *b)
-{
-    for (;; a++, b++) {
-        a += *a == '_';
-        b += *b == '_';
-        if (tolower((unsigned char)*a) != tolower((unsigned char)*b) || !*a)
-            return !*a && !*b;
-    }
-}
-
-const char *caffe_numbered_type(unsigned long number)
-{
-    static const char *const numbered[] = {[1] = "Accuracy",
-                                           [3] = "Concat",
-                                           [4] = "Convolution",
-                                           [5] = "Data",
-                                           [6] = "Dropout",
-                                           [7] = "EuclideanLoss",
-                                           [8] = "Flatten",
-                                           [14] = "InnerProduct",
-                                           [15] = "LRN",
-                                           [17] = "Pooling",
-                                           [18] = "ReLU",
-                                           [19] = "Sigmoid",
-                                           [20] = "Softmax",
-                                           [21] = "SoftmaxLoss",
-                                           [22] = "Split",
-                                           [23] = "TanH",
-                                           [25] = "Eltwise",
-                                           [26] = "Power",
-                                           [27] = "SigmoidCrossEntropyLoss",
-                                           [28] = "HingeLoss",
-                                           [30] = "ArgMax",
-                                           [33] = "Slice",
-                                           [37] = "ContrastiveLoss",
-                                           [39] = "Deconvolution"};
-    return number < COUNT_OF(numbered) ? numbered[number] : NULL;
 }
 
 const struct caffe_type *caffe_find_type(const char *name)

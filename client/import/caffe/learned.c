@@ -9,9 +9,9 @@ static void get_pair(struct caffe_layer *layer, const char *both, const char *ro
                      const char *columns, int32_t otherwise, int32_t *h, int32_t *w)
 {
     int64_t values[2] = {otherwise};
-    int count = get_ints(&layer->s, layer->param, both, values, 2);
-    *h = get_int(&layer->s, layer->param, rows, (int32_t)values[0]);
-    *w = get_int(&layer->s, layer->param, columns, (int32_t)values[count == 2]);
+    int count = settings_ints(&layer->s, layer->param, both, values, 2);
+    *h = settings_int(&layer->s, layer->param, rows, (int32_t)values[0]);
+    *w = settings_int(&layer->s, layer->param, columns, (int32_t)values[count == 2]);
 }
 
 struct node_window caffe_window(struct caffe_layer *layer)
@@ -32,8 +32,8 @@ struct node_window caffe_window(struct caffe_layer *layer)
  */
 static struct field *fixed_filler(struct caffe_layer *layer, const char *name, const char *type)
 {
-    struct field *filler = get_block(&layer->s, layer->param, name);
-    const char *given = get_text(&layer->s, filler, "type");
+    struct field *filler = settings_block(&layer->s, layer->param, name);
+    const char *given = settings_text(&layer->s, filler, "type");
     bool fixed = filler && strcmp(given ? given : "constant", type) == 0;
     return fixed && caffe_blob_count(layer->weights, layer->b->layer) == 0 ? filler : NULL;
 }
@@ -66,13 +66,13 @@ static const struct value *bilinear_weights(struct builder *b, struct dims dims)
 static const struct value *convolve(struct caffe_layer *layer, bool transposed, bool depthwise)
 {
     struct builder *b = layer->b;
-    struct convolution conv = {transposed, get_int(&layer->s, layer->param, "num_output", 0),
+    struct convolution conv = {transposed, settings_int(&layer->s, layer->param, "num_output", 0),
                                .window = caffe_window(layer)};
     conv.groups =
-        get_int(&layer->s, layer->param, "group", depthwise ? dims_shape(layer->x->dims).c : 1);
+        settings_int(&layer->s, layer->param, "group", depthwise ? dims_shape(layer->x->dims).c : 1);
     conv.learned = !transposed || !fixed_filler(layer, "weight_filler", "bilinear");
-    bool has_bias = get_bool(&layer->s, layer->param, "bias_term", true);
-    int32_t axis = get_int(&layer->s, layer->param, "axis", 1);
+    bool has_bias = settings_bool(&layer->s, layer->param, "bias_term", true);
+    int32_t axis = settings_int(&layer->s, layer->param, "axis", 1);
     struct dims dims;
     if (layer->s.failed || !window_check(b, layer->x, &conv.window) ||
         !convolution_weights(b, layer->x, &conv, &dims))
@@ -114,11 +114,11 @@ const struct value *caffe_inner_product(struct caffe_layer *layer)
 {
     struct builder *b = layer->b;
     struct dims in = layer->x->dims;
-    int32_t outputs = get_int(&layer->s, layer->param, "num_output", 0);
-    bool has_bias = get_bool(&layer->s, layer->param, "bias_term", true);
+    int32_t outputs = settings_int(&layer->s, layer->param, "num_output", 0);
+    bool has_bias = settings_bool(&layer->s, layer->param, "bias_term", true);
     struct inner_product product = {
-        in, .transposed = get_bool(&layer->s, layer->param, "transpose", false), .gain = 1};
-    int32_t given_axis = get_int(&layer->s, layer->param, "axis", 1);
+        in, .transposed = settings_bool(&layer->s, layer->param, "transpose", false), .gain = 1};
+    int32_t given_axis = settings_int(&layer->s, layer->param, "axis", 1);
     int axis;
     if (layer->s.failed || !dims_axis(in.rank, given_axis, &axis, b->err))
         return NULL;
@@ -185,7 +185,7 @@ static bool has_fillers(const struct caffe_layer *layer)
 static bool check_scale_bias(struct caffe_layer *layer)
 {
     int found = caffe_blob_count(layer->weights, layer->b->layer);
-    bool wanted = get_bool(&layer->s, layer->param, "scale_bias", found == 5) || has_fillers(layer);
+    bool wanted = settings_bool(&layer->s, layer->param, "scale_bias", found == 5) || has_fillers(layer);
     if (found != (wanted ? 3 : 5))
         return !layer->s.failed;
     return fail(layer->b->err, ERR_INVALID_MODEL,
@@ -200,8 +200,8 @@ static bool check_scale_bias(struct caffe_layer *layer)
 const struct value *caffe_batch_norm(struct caffe_layer *layer)
 {
     struct builder *b = layer->b;
-    struct batch_norm norm = {.epsilon = get_real(&layer->s, layer->param, "eps", 1e-5F)};
-    bool global = get_bool(&layer->s, layer->param, "use_global_stats", true);
+    struct batch_norm norm = {.epsilon = settings_real(&layer->s, layer->param, "eps", 1e-5F)};
+    bool global = settings_bool(&layer->s, layer->param, "use_global_stats", true);
     if (layer->s.failed)
         return NULL;
     if (layer->x->dims.rank < 2)
@@ -235,8 +235,8 @@ const struct value *caffe_batch_norm(struct caffe_layer *layer)
 static bool operand_dims(struct caffe_layer *layer, struct dims *dims)
 {
     struct dims in = layer->x->dims;
-    int32_t given_axis = get_int(&layer->s, layer->param, "axis", 1);
-    int32_t axes = get_int(&layer->s, layer->param, "num_axes", 1);
+    int32_t given_axis = settings_int(&layer->s, layer->param, "axis", 1);
+    int32_t axes = settings_int(&layer->s, layer->param, "num_axes", 1);
     int axis;
     if (layer->s.failed || !dims_axis(in.rank, given_axis, &axis, layer->b->err))
         return false;
@@ -258,7 +258,7 @@ static const struct value *combine_bottoms(struct caffe_layer *layer, enum eltwi
 
 const struct value *caffe_scale(struct caffe_layer *layer)
 {
-    bool has_bias = get_bool(&layer->s, layer->param, "bias_term", false);
+    bool has_bias = settings_bool(&layer->s, layer->param, "bias_term", false);
     bool has_factor = layer->bottoms.count == 1;
     struct dims dims;
     if (!operand_dims(layer, &dims))
@@ -278,7 +278,7 @@ const struct value *caffe_scale(struct caffe_layer *layer)
 const struct value *caffe_bias(struct caffe_layer *layer)
 {
     struct field *filler = fixed_filler(layer, "filler", "constant");
-    float value = get_real(&layer->s, filler, "value", 0);
+    float value = settings_real(&layer->s, filler, "value", 0);
     struct dims dims;
     if (!operand_dims(layer, &dims))
         return NULL;
@@ -293,7 +293,7 @@ const struct value *caffe_bias(struct caffe_layer *layer)
 const struct value *caffe_prelu(struct caffe_layer *layer)
 {
     struct dims in = layer->x->dims;
-    bool shared = get_bool(&layer->s, layer->param, "channel_shared", false) || in.rank < 2;
+    bool shared = settings_bool(&layer->s, layer->param, "channel_shared", false) || in.rank < 2;
     struct dims dims = {in.rank, {1, shared ? 1 : in.at[1], 1, 1, 1, 1, 1, 1}};
     if (layer->s.failed || !caffe_expect_blobs(layer, 1))
         return NULL;
@@ -303,9 +303,9 @@ const struct value *caffe_prelu(struct caffe_layer *layer)
 const struct value *caffe_normalize(struct caffe_layer *layer)
 {
     struct dims in = layer->x->dims;
-    bool across_pixels = get_bool(&layer->s, layer->param, "across_spatial", true);
-    bool shared = get_bool(&layer->s, layer->param, "channel_shared", true);
-    float epsilon = get_real(&layer->s, layer->param, "eps", 1e-10F);
+    bool across_pixels = settings_bool(&layer->s, layer->param, "across_spatial", true);
+    bool shared = settings_bool(&layer->s, layer->param, "channel_shared", true);
+    float epsilon = settings_real(&layer->s, layer->param, "eps", 1e-10F);
     if (in.rank < 2 || in.rank > 4 || in.at[0] != 1)
         return invalid(layer->b, "its input of %s has no axis of channels", dims_text(in).text);
     if (layer->s.failed || !caffe_expect_blobs(layer, 1))

@@ -30,19 +30,19 @@ struct settings {
 };
 
 /* A block that may appear once, or NULL. */
-struct field *get_block(struct settings *s, struct field *block, const char *name);
+struct field *settings_block(struct settings *s, struct field *block, const char *name);
 
-const char *get_text(struct settings *s, struct field *block, const char *name);
-int32_t get_int(struct settings *s, struct field *block, const char *name, int32_t otherwise);
-float get_real(struct settings *s, struct field *block, const char *name, float otherwise);
-bool get_bool(struct settings *s, struct field *block, const char *name, bool otherwise);
+const char *settings_text(struct settings *s, struct field *block, const char *name);
+int32_t settings_int(struct settings *s, struct field *block, const char *name, int32_t otherwise);
+float settings_real(struct settings *s, struct field *block, const char *name, float otherwise);
+bool settings_bool(struct settings *s, struct field *block, const char *name, bool otherwise);
 
 /* The index of a name in `choices`, which ends in NULL. It may be written as that number. */
-int get_choice(struct settings *s, struct field *block, const char *name,
+int settings_choice(struct settings *s, struct field *block, const char *name,
                const char *const *choices, int otherwise);
 
 /* Repeated fields. Each returns how many there are; more than `room` is a mistake. */
-int get_texts(struct settings *s, struct field *block, const char *name, const char **values,
+int settings_texts(struct settings *s, struct field *block, const char *name, const char **values,
               int room);
-int get_ints(struct settings *s, struct field *block, const char *name, int64_t *values, int room);
-int get_reals(struct settings *s, struct field *block, const char *name, float *values, int room);
+int settings_ints(struct settings *s, struct field *block, const char *name, int64_t *values, int room);
+int settings_reals(struct settings *s, struct field *block, const char *name, float *values, int room);

@@ -44,7 +44,7 @@ static struct field *get_single(struct settings *s, struct field *block, const c
     return field;
 }
 
-struct field *get_block(struct settings *s, struct field *block, const char *name)
+struct field *settings_block(struct settings *s, struct field *block, const char *name)
 {
     struct field *field = get_single(s, block, name);
     if (field && field->value)
@@ -81,25 +81,25 @@ static float to_real(struct settings *s, const struct field *field, float otherw
     return otherwise;
 }
 
-const char *get_text(struct settings *s, struct field *block, const char *name)
+const char *settings_text(struct settings *s, struct field *block, const char *name)
 {
     const struct field *field = get_single(s, block, name);
     return field ? to_text(s, field) : NULL;
 }
 
-int32_t get_int(struct settings *s, struct field *block, const char *name, int32_t otherwise)
+int32_t settings_int(struct settings *s, struct field *block, const char *name, int32_t otherwise)
 {
     const struct field *field = get_single(s, block, name);
     return field ? to_int(s, field, otherwise) : otherwise;
 }
 
-float get_real(struct settings *s, struct field *block, const char *name, float otherwise)
+float settings_real(struct settings *s, struct field *block, const char *name, float otherwise)
 {
     const struct field *field = get_single(s, block, name);
     return field ? to_real(s, field, otherwise) : otherwise;
 }
 
-bool get_bool(struct settings *s, struct field *block, const char *name, bool otherwise)
+bool settings_bool(struct settings *s, struct field *block, const char *name, bool otherwise)
 {
     const struct field *field = get_single(s, block, name);
     if (!field)
@@ -113,7 +113,7 @@ bool get_bool(struct settings *s, struct field *block, const char *name, bool ot
     return otherwise;
 }
 
-int get_choice(struct settings *s, struct field *block, const char *name,
+int settings_choice(struct settings *s, struct field *block, const char *name,
                const char *const *choices, int otherwise)
 {
     const struct field *field = get_single(s, block, name);
@@ -146,7 +146,7 @@ static struct field *get_next(struct settings *s, struct field *block, const cha
     return NULL;
 }
 
-int get_texts(struct settings *s, struct field *block, const char *name, const char **values,
+int settings_texts(struct settings *s, struct field *block, const char *name, const char **values,
               int room)
 {
     int count = 0;
@@ -155,7 +155,7 @@ int get_texts(struct settings *s, struct field *block, const char *name, const c
     return count;
 }
 
-int get_ints(struct settings *s, struct field *block, const char *name, int64_t *values, int room)
+int settings_ints(struct settings *s, struct field *block, const char *name, int64_t *values, int room)
 {
     int count = 0;
     for (struct field *field = NULL; (field = get_next(s, block, name, field, count, room));)
@@ -163,7 +163,7 @@ int get_ints(struct settings *s, struct field *block, const char *name, int64_t 
     return count;
 }
 
-int get_reals(struct settings *s, struct field *block, const char *name, float *values, int room)
+int settings_reals(struct settings *s, struct field *block, const char *name, float *values, int room)
 {
     int count = 0;
     for (struct field *field = NULL; (field = get_next(s, block, name, field, count, room));)

@@ -35,8 +35,8 @@ static void add_box(struct prior_box *priors, double width, double height)
 static int read_ratios(struct caffe_layer *layer, float ratios[2 * MAX_SIZES])
 {
     float given[MAX_SIZES];
-    int given_count = get_reals(&layer->s, layer->param, "aspect_ratio", given, MAX_SIZES);
-    bool flip = get_bool(&layer->s, layer->param, "flip", true);
+    int given_count = settings_reals(&layer->s, layer->param, "aspect_ratio", given, MAX_SIZES);
+    bool flip = settings_bool(&layer->s, layer->param, "flip", true);
     int count = 0;
     for (int i = 0; i < given_count; i++) {
         bool repeat = fabsf(given[i] - 1) < 1e-6F;
@@ -55,8 +55,8 @@ static bool read_boxes(struct caffe_layer *layer, struct prior_box *priors)
     float least[MAX_SIZES];
     float most[MAX_SIZES];
     float ratios[2 * MAX_SIZES];
-    int sizes = get_reals(&layer->s, layer->param, "min_size", least, MAX_SIZES);
-    int max_sizes = get_reals(&layer->s, layer->param, "max_size", most, MAX_SIZES);
+    int sizes = settings_reals(&layer->s, layer->param, "min_size", least, MAX_SIZES);
+    int max_sizes = settings_reals(&layer->s, layer->param, "max_size", most, MAX_SIZES);
     int ratio_count = read_ratios(layer, ratios);
     if (layer->s.failed)
         return false;
@@ -84,7 +84,7 @@ static float get_extent(struct caffe_layer *layer, const char *both, const char 
                         float otherwise)
 {
     float value =
-        get_real(&layer->s, layer->param, one, get_real(&layer->s, layer->param, both, 0));
+        settings_real(&layer->s, layer->param, one, settings_real(&layer->s, layer->param, both, 0));
     return value != 0 ? value : otherwise;
 }
 
@@ -115,9 +115,9 @@ const struct value *caffe_prior_box(struct caffe_layer *layer)
     head->image_h = get_extent(layer, "img_size", "img_h", (float)picture.h);
     head->step_w = get_extent(layer, "step", "step_w", head->image_w / (float)map.w);
     head->step_h = get_extent(layer, "step", "step_h", head->image_h / (float)map.h);
-    head->offset = get_real(&layer->s, layer->param, "offset", 0.5F);
-    priors->clips = get_bool(&layer->s, layer->param, "clip", false);
-    int variances = get_reals(&layer->s, layer->param, "variance", head->variance, 4);
+    head->offset = settings_real(&layer->s, layer->param, "offset", 0.5F);
+    priors->clips = settings_bool(&layer->s, layer->param, "clip", false);
+    int variances = settings_reals(&layer->s, layer->param, "variance", head->variance, 4);
     if (!read_boxes(layer, priors))
         return NULL;
     priors->overhangs = leaves_picture(priors);
@@ -255,17 +255,17 @@ static struct detection read_detection(struct caffe_layer *layer)
 {
     struct settings *s = &layer->s;
     struct field *param = layer->param;
-    struct field *nms = get_block(s, param, "nms_param");
+    struct field *nms = settings_block(s, param, "nms_param");
     struct detection detection = {0};
-    detection.classes = get_int(s, param, "num_classes", 0);
-    detection.background = get_int(s, param, "background_label_id", 0);
-    detection.top_k = get_int(s, nms, "top_k", -1);
-    detection.keep_top_k = get_int(s, param, "keep_top_k", -1);
-    detection.confidence_threshold = get_real(s, param, "confidence_threshold", 0);
-    detection.nms_threshold = get_real(s, nms, "nms_threshold", 0.3F);
-    detection.eta = get_real(s, nms, "eta", 1);
-    detection.variance_encoded = get_bool(s, param, "variance_encoded_in_target", false);
-    detection.clips_boxes = get_bool(s, param, "clip", false); /* OpenCV's */
+    detection.classes = settings_int(s, param, "num_classes", 0);
+    detection.background = settings_int(s, param, "background_label_id", 0);
+    detection.top_k = settings_int(s, nms, "top_k", -1);
+    detection.keep_top_k = settings_int(s, param, "keep_top_k", -1);
+    detection.confidence_threshold = settings_real(s, param, "confidence_threshold", 0);
+    detection.nms_threshold = settings_real(s, nms, "nms_threshold", 0.3F);
+    detection.eta = settings_real(s, nms, "eta", 1);
+    detection.variance_encoded = settings_bool(s, param, "variance_encoded_in_target", false);
+    detection.clips_boxes = settings_bool(s, param, "clip", false); /* OpenCV's */
     return detection;
 }
 
@@ -275,9 +275,9 @@ const struct value *caffe_detection_output(struct caffe_layer *layer)
     struct builder *b = layer->b;
     struct node node = {NODE_DETECTION, .input_count = 2, .detection = read_detection(layer)};
     struct detection *detection = &node.detection;
-    bool shared = get_bool(&layer->s, layer->param, "share_location", true);
-    bool fractions = get_bool(&layer->s, layer->param, "normalized_bbox", true);
-    int code_type = get_choice(&layer->s, layer->param, "code_type", code_types, 1);
+    bool shared = settings_bool(&layer->s, layer->param, "share_location", true);
+    bool fractions = settings_bool(&layer->s, layer->param, "normalized_bbox", true);
+    int code_type = settings_choice(&layer->s, layer->param, "code_type", code_types, 1);
     if (layer->s.failed)
         return NULL;
     if (detection->classes < 1)

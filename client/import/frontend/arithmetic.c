@@ -10,30 +10,6 @@ static const struct value *of_constant(struct builder *b, enum tail_op op, const
     return x ? emit_operation(b, (struct tail_operation){op, x->dims}, ONLY(x), x->dims, "") : NULL;
 }
 
-const struct value *emit_on_host(struct builder *b, enum tail_op op, struct value_list operands)
-{
-    struct dims dims = {0}, computed = {0};
-    const struct value *items[3];
-    for (int i = 0; i < operands.count; i++) {
-        const struct value *x = operands.items[i];
-        if (!x || !dims_broadcast(dims, x->dims, &dims, b->err))
-            return NULL;
-        computed = x->numbers ? computed : x->dims;
-    }
-    for (int i = 0; i < operands.count; i++)
-        items[i] = constant_shrink(b, operands.items[i], computed);
-    return emit_operation(b, (struct tail_operation){op, dims},
-                          (struct value_list){items, operands.count}, dims,
-                          "no 8-bit layer does this with operands of these shapes");
-}
-
-const struct value *emit_host_pair(struct builder *b, enum tail_op op, const struct value *x,
-                                   const struct value *y)
-{
-    const struct value *both[] = {x, y};
-    return emit_on_host(b, op, (struct value_list){both, tail_op_operands(op) == 1 ? 1 : 2});
-}
-
 /* `x` is the only operand that is not a constant. */
 static const struct value *with_constants(struct builder *b, enum tail_op op, const struct value *x,
                                           struct value_list operands)
@@ -89,6 +65,32 @@ static const struct value *of_reals(struct builder *b, enum tail_op op, struct v
     return emit_on_host(b, op, operands);
 }
 
+static const struct value *with_type(struct builder *b, const struct value *x,
+                                     struct number_type type)
+{
+    struct value *typed = x ? value_copy(b, x) : NULL;
+    if (typed)
+        typed->type = type;
+    return typed;
+}
+
+static const struct value *on_host_with(struct builder *b, enum tail_op op, const struct value *x,
+                                        float constant)
+{
+    return emit_host_pair(b, op, x, emit_scalar(b, constant));
+}
+
+/* Whole numbers as an integer type holds them. */
+static const struct value *emit_wrapped(struct builder *b, const struct value *x, struct number_type type)
+{
+    if (type.size < 4) {
+        float least = number_least(type), span = number_greatest(type) - least + 1;
+        x = on_host_with(b, TAIL_MOD, on_host_with(b, TAIL_SUB, x, least), span);
+        x = on_host_with(b, TAIL_ADD, x, least);
+    }
+    return with_type(b, x, type);
+}
+
 /* 8-bit layers would round integers, so they are the tail's, which holds them exactly. */
 static const struct value *of_integers(struct builder *b, enum tail_op op,
                                        struct value_list operands, struct number_type type)
@@ -121,31 +123,6 @@ const struct value *emit_binary(struct builder *b, enum tail_op op, const struct
     return emit_elementwise(b, op, (struct value_list){(const struct value *[]){left, right}, 2});
 }
 
-static const struct value *with_type(struct builder *b, const struct value *x,
-                                     struct number_type type)
-{
-    struct value *typed = x ? value_copy(b, x) : NULL;
-    if (typed)
-        typed->type = type;
-    return typed;
-}
-
-static const struct value *on_host_with(struct builder *b, enum tail_op op, const struct value *x,
-                                        float constant)
-{
-    return emit_host_pair(b, op, x, emit_scalar(b, constant));
-}
-
-const struct value *emit_wrapped(struct builder *b, const struct value *x, struct number_type type)
-{
-    if (type.size < 4) {
-        float least = number_least(type), span = number_greatest(type) - least + 1;
-        x = on_host_with(b, TAIL_MOD, on_host_with(b, TAIL_SUB, x, least), span);
-        x = on_host_with(b, TAIL_ADD, x, least);
-    }
-    return with_type(b, x, type);
-}
-
 const struct value *emit_cast(struct builder *b, const struct value *x, struct number_type type)
 {
     if (!x)
@@ -164,27 +141,6 @@ const struct value *emit_cast(struct builder *b, const struct value *x, struct n
         x && x->greatest_index > 0 && (float)x->greatest_index <= number_greatest(type);
     return holds_all ? with_type(b, emit_identity(b, x), type)
                      : emit_wrapped(b, emit_identity(b, x), type);
-}
-
-static const struct value *formula_of_constant(struct builder *b, const struct value *x,
-                                               struct formula formula)
-{
-    float *numbers;
-    const struct value *result = emit_constant(b, x->dims, &numbers);
-    if (result)
-        formula_run(formula, 0, x->numbers, numbers, (size_t)dims_count(x->dims));
-    return result;
-}
-
-const struct value *emit_function(struct builder *b, const struct value *x, const char *postfix,
-                                  float first, float second)
-{
-    struct term terms[FORMULA_MAX_TERMS];
-    struct formula formula = formula_start(terms);
-    formula_add_postfix(&formula, postfix, (float[]){first, second});
-    if (!x)
-        return NULL;
-    return x->numbers ? formula_of_constant(b, x, formula) : emit_formula(b, x, formula);
 }
 
 /* A ReLU6 between two scalings, so that a network with no other need stays a plain TI file. */
@@ -229,15 +185,22 @@ const struct value *emit_dequantised(struct builder *b, const struct value *x,
     return emit_binary(b, TAIL_MUL, x, scale);
 }
 
-/* Whether a quantiser may have dropped a ReLU or Clip after the node, as the stored range does its
- * work. */
+static const struct node *producer_of(const struct graph *graph, int tensor)
+{
+    const struct node *node;
+    while ((node = &graph->nodes[graph_producer(graph, tensor)])->type == NODE_IDENTITY)
+        tensor = node->inputs[0];
+    return node;
+}
+
+/* Whether a quantiser may have dropped a ReLU or Clip here, since the stored range does its work. */
 static bool may_hide_rectifier(const struct builder *b, const struct value *x)
 {
-    int tensor = x->stand_in ? x->origin : x->tensor;
-    const struct node *node;
-    while ((node = &b->graph->nodes[graph_producer(b->graph, tensor)])->type == NODE_IDENTITY)
-        tensor = node->inputs[0];
-    return !x->nonnegative && (node->learned || node->type == NODE_ELTWISE);
+    const struct node *node = producer_of(b->graph, x->stand_in ? x->origin : x->tensor);
+    if (node->type == NODE_AFFINE && !node->learned) /* a bias that is added apart */
+        return !x->nonnegative && producer_of(b->graph, node->inputs[0])->learned;
+    return !x->nonnegative &&
+           (node->learned || node->type == NODE_ELTWISE || node->type == NODE_CONCAT);
 }
 
 const struct value *emit_stored_range(struct builder *b, const struct value *x, float low,

@@ -70,6 +70,7 @@ struct builder {
     struct error *err;
     int32_t width, height; /* of the input, if the user gave them */
     bool size_changed;     /* and the source has others */
+    bool is_cut;           /* the user has named the outputs */
 
     /* The source layer being built, and the name for what it makes. */
     const char *layer, *type, *output;
@@ -88,6 +89,11 @@ struct builder {
 static inline struct shape value_shape(const struct builder *b, const struct value *x)
 {
     return b->graph->tensors[x->tensor].shape;
+}
+
+static inline struct shape value_origin_shape(const struct builder *b, const struct value *x)
+{
+    return b->graph->tensors[x->origin].shape;
 }
 
 /* Whether it is computed, and 1xCxHxW or 1xCxL. */
@@ -137,9 +143,6 @@ bool builder_append(struct builder *b, struct node *node);
 
 /* Appends a node whose inputs are filled in, and gives it one output. */
 struct value *emit_node(struct builder *b, struct node *node, struct dims dims, struct shape shape);
-
-/* A size of 0 or less is open: the batch becomes 1, and others need builder.width and height. */
-const struct value *emit_input(struct builder *b, struct dims dims, bool channels_last);
 
 struct value *emit_unsupported(struct builder *b, struct value_list inputs, struct dims dims,
                                const char *format, ...) PRINTF_LIKE(4, 5);

@@ -138,6 +138,14 @@ const struct value *emit_concat(struct builder *b, struct value_list inputs, int
     return !(end_to_end || priors) || remember_parts(b, inputs, joined) ? joined : NULL;
 }
 
+const struct value *emit_slice(struct builder *b, const struct value *x, const struct walk *walk)
+{
+    if (x->numbers || dims_count(walk->dims) > 0)
+        return emit_walk(b, x, walk);
+    return emit_unsupported(b, ONLY(x), UNKNOWN_DIMS, "its output would be %s, which is empty",
+                            dims_text(walk->dims).text);
+}
+
 static bool split_channels(struct builder *b, const struct value *x, const int64_t *sizes,
                            const char *const *names, struct value_list pieces)
 {
@@ -161,13 +169,16 @@ bool emit_pieces(struct builder *b, const struct value *x, int axis, const int64
 {
     int count = pieces.count;
     int64_t left = x->dims.at[axis];
-    for (int i = 0; i < count && left >= 0; i++)
+    bool any_empty = false;
+    for (int i = 0; i < count && left >= 0; i++) {
         left = sizes[i] < 0 ? -1 : left - sizes[i];
+        any_empty |= sizes[i] == 0;
+    }
     if (left != 0)
         return fail(b->err, ERR_INVALID_MODEL, "its %d pieces do not make up axis %d of %s", count,
                     axis, dims_text(x->dims).text);
     if (!x->numbers && !x->order && !x->stand_in && axis == 1 && x->dims.at[0] == 1 && count > 1 &&
-        count <= NODE_MAX_TENSORS && x->dims.rank <= 4 &&
+        !any_empty && count <= NODE_MAX_TENSORS && x->dims.rank <= 4 &&
         shape_equal(value_shape(b, x), dims_shape(x->dims)))
         return split_channels(b, x, sizes, names, pieces);
 
@@ -175,7 +186,7 @@ bool emit_pieces(struct builder *b, const struct value *x, int axis, const int64
     for (int i = 0; i < count; i++) {
         walk.dims.at[axis] = sizes[i];
         b->output = names[i];
-        if (!(pieces.items[i] = emit_walk(b, x, &walk)))
+        if (!(pieces.items[i] = emit_slice(b, x, &walk)))
             return false;
         walk.start += sizes[i] * walk.strides[axis];
     }

@@ -167,7 +167,7 @@ static bool is_shuffle(const struct builder *b, const struct value *x)
 {
     if (!value_picks_channels(b, x))
         return false;
-    struct shape from = b->graph->tensors[x->origin].shape;
+    struct shape from = value_origin_shape(b, x);
     size_t area = shape_area(from);
     bool consecutive = true;
     for (size_t c = 0; c < (size_t)x->dims.at[1]; c++)
@@ -182,7 +182,7 @@ enum { MAX_MATRIX = 1 << 23 };
 static bool is_vector_as_line(const struct builder *b, const struct value *x,
                               const struct convolution *conv, struct dims dims)
 {
-    struct shape line = dims_shape(x->dims), held = b->graph->tensors[x->origin].shape;
+    struct shape line = dims_shape(x->dims), held = value_origin_shape(b, x);
     return !x->order && shape_area(held) == 1 && line.c == 1 && conv->channels == 1 &&
            shape_area(line) > 1 && dims_count(dims) * held.c <= MAX_MATRIX;
 }
@@ -343,7 +343,7 @@ const struct value *emit_dense(struct builder *b, const struct value *x,
                 product->weights[product->transposed ? i * outputs + o : o * inputs + i];
     }
     if (x->stand_in && value_is_channels_last(b, x) &&
-        b->graph->tensors[x->origin].shape.c == inputs)
+        value_origin_shape(b, x).c == inputs)
         return emit_reshape(b, dense_of_pixels(b, x, matrix, biases->numbers), product->dims);
     x = emit_matmul(b, x, matrix);
     return product->biases ? emit_binary(b, TAIL_ADD, x, biases) : x;

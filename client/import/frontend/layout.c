@@ -1,61 +1,12 @@
 /* Rearrangements of elements, and the nodes for those few that TIDL can do. */
 #include "client/import/frontend/operators.h"
 
-#include <math.h>
 #include <string.h>
-
-static int64_t origin_index(const struct value *x, int64_t i)
-{
-    return x->order ? x->order[i] : i;
-}
-
-static struct shape origin_shape(const struct builder *b, const struct value *x)
-{
-    return b->graph->tensors[x->origin].shape;
-}
-
-bool value_is_channels_last(const struct builder *b, const struct value *x)
-{
-    if (x->numbers || x->dims.rank == DIMS_UNKNOWN)
-        return false;
-    struct shape shape = origin_shape(b, x);
-    int64_t area = (int64_t)shape_area(shape);
-    if (dims_count(x->dims) != shape.c * area)
-        return false;
-    for (int64_t pixel = 0; pixel < area; pixel++)
-        for (int64_t c = 0; c < shape.c; c++)
-            if (origin_index(x, pixel * shape.c + c) != c * area + pixel)
-                return false;
-    return true;
-}
-
-bool value_picks_channels(const struct builder *b, const struct value *x)
-{
-    struct shape from = origin_shape(b, x);
-    struct shape to = dims_shape(x->dims);
-    if (!x->order || from.h != to.h || from.w != to.w)
-        return false;
-    size_t area = shape_area(to);
-    for (size_t first = 0; first < shape_count(to); first += area)
-        for (size_t i = 0; i < area; i++)
-            if ((size_t)x->order[first + i] != x->order[first] / area * area + i)
-                return false;
-    return true;
-}
-
-const struct value *value_origin(struct builder *b, const struct value *x)
-{
-    struct shape shape = origin_shape(b, x);
-    return value_copy(b, &(struct value){{4, {1, shape.c, shape.h, shape.w}},
-                                         .tensor = x->origin,
-                                         .origin = x->origin,
-                                         .nonnegative = x->nonnegative});
-}
 
 /* Whether `x` is a box within its origin, and where that starts. */
 static bool is_box(const struct builder *b, const struct value *x, struct shape *corner)
 {
-    struct shape from = origin_shape(b, x);
+    struct shape from = value_origin_shape(b, x);
     struct shape to = dims_shape(x->dims);
     int32_t first = x->order[0];
     *corner = (struct shape){first / from.w / from.h, first / from.w % from.h, first % from.w};
@@ -125,7 +76,7 @@ static struct value *slice_channels(struct builder *b, int tensor, int32_t first
 
 static const struct value *cut_box(struct builder *b, const struct value *x, struct shape corner)
 {
-    struct shape from = origin_shape(b, x);
+    struct shape from = value_origin_shape(b, x);
     struct shape to = dims_shape(x->dims);
     if (to.h == from.h && to.w == from.w)
         return slice_channels(b, x->origin, corner.c, to.c, b->output);
@@ -147,7 +98,7 @@ static const struct value *cut_box(struct builder *b, const struct value *x, str
 /* A channel shuffle is a 1x1 convolution with a single 1 in each row, which costs TIDL little. */
 static const struct value *shuffle_channels(struct builder *b, const struct value *x)
 {
-    struct shape from = origin_shape(b, x);
+    struct shape from = value_origin_shape(b, x);
     struct shape to = dims_shape(x->dims);
     struct node node = {NODE_CONVOLUTION, .input_count = 1, .inputs = {x->origin},
                         .window = {1, 1, 1, 1, 1, 1}, .groups = 1};
@@ -159,11 +110,14 @@ static const struct value *shuffle_channels(struct builder *b, const struct valu
         node.weights.data[c * from.c + x->order[c * area] / area] = 1;
     const struct value *shuffled = emit_node(b, &node, x->dims, to);
     /* A ReLU changes nothing here, but keeps the result unsigned, which is worth a bit. */
-    return x->nonnegative ? emit_clip(b, shuffled, 0, INFINITY) : shuffled;
+    if (!shuffled || !x->nonnegative)
+        return shuffled;
+    node = (struct node){NODE_ACTIVATION, .input_count = 1, .inputs = {shuffled->tensor},
+                         .activation = ACT_RELU};
+    return emit_node(b, &node, x->dims, to);
 }
 
-/* Rows of boxes or scores count as channels too, and a matrix over thousands of those is no gain.
- */
+/* Rows of boxes or scores count as channels too, and thousands would need a huge matrix. */
 static bool shuffle_is_cheap(struct dims dims, struct shape from)
 {
     int64_t weights = (int64_t)dims_shape(dims).c * from.c;
@@ -188,7 +142,7 @@ static bool differ_by_ones(struct dims dims, struct shape shape)
 static const struct value *realise(struct builder *b, const struct value *source,
                                    const int32_t *picks, struct value *x)
 {
-    struct shape from = origin_shape(b, x);
+    struct shape from = value_origin_shape(b, x);
     struct shape to = dims_shape(x->dims);
     struct node node = {NODE_IDENTITY, .input_count = 1, .inputs = {x->origin}};
     bool batch_of_one = x->dims.rank < 2 || (x->dims.rank <= 4 && x->dims.at[0] == 1);
@@ -285,7 +239,7 @@ const struct value *emit_pick(struct builder *b, const struct value *x, struct d
             composed[i] = x->order[picks[i]];
         order = composed;
     }
-    bool undone = count == (int64_t)shape_count(origin_shape(b, x)) && in_order(order, count);
+    bool undone = count == (int64_t)shape_count(value_origin_shape(b, x)) && in_order(order, count);
     struct value *picked = value_copy(b, &(struct value){dims, .type = x->type, .origin = x->origin,
                                                          .order = undone ? NULL : order,
                                                          .nonnegative = x->nonnegative});

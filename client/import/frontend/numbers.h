@@ -21,6 +21,7 @@ struct number_type {
 
 #define NUMBERS_FLOAT ((struct number_type){NUMBER_FLOAT, 4})
 #define NUMBERS_INT64 ((struct number_type){NUMBER_SIGNED, 8})
+#define NUMBERS_UINT8 ((struct number_type){NUMBER_UNSIGNED, 1})
 #define NUMBERS_BOOL ((struct number_type){NUMBER_BOOL, 1})
 
 static inline bool number_is_integer(struct number_type type)

@@ -7,6 +7,11 @@
 #include "client/import/frontend/builder.h"
 #include "engine/model/resize.h"
 
+/* input.c */
+
+/* A size of 0 or less is open: the batch becomes 1, and others need builder.width and height. */
+const struct value *emit_input(struct builder *b, struct dims dims, bool channels_last);
+
 /* constants.c */
 
 /* A constant of zeros, which the caller fills in with constant_set, or through `numbers`. */
@@ -45,6 +50,18 @@ bool values_constant(struct value_list values);
 struct value *emit_operation(struct builder *b, struct tail_operation operation,
                              struct value_list operands, struct dims dims, const char *reason);
 
+const struct value *emit_gather(struct builder *b, const struct value *x, int axis,
+                                const struct value *indexes, struct dims dims);
+
+/* host_arithmetic.c */
+
+/* An elementwise operator. */
+const struct value *emit_on_host(struct builder *b, enum tail_op op, struct value_list operands);
+
+/* `y` is not used by an operator of one operand. */
+const struct value *emit_host_pair(struct builder *b, enum tail_op op, const struct value *x,
+                                   const struct value *y);
+
 /* Drops the repeats of a constant that broadcasting against `other` brings back. */
 const struct value *constant_shrink(struct builder *b, const struct value *constant,
                                     struct dims other);
@@ -56,8 +73,6 @@ const struct value *emit_reduction(struct builder *b, enum tail_op op, const str
 /* As NumPy's matmul. */
 const struct value *emit_matmul(struct builder *b, const struct value *left,
                                 const struct value *right);
-const struct value *emit_gather(struct builder *b, const struct value *x, int axis,
-                                const struct value *indexes, struct dims dims);
 
 /* layout.c: operators that only move elements. They work on constants too. */
 
@@ -81,6 +96,8 @@ const struct value *emit_rearranged(struct builder *b, const struct value *origi
 /* views.c. The tensor for `x`, which is `picks` of `source`, or its reshape if they are NULL. */
 const struct value *emit_stand_in(struct builder *b, const struct value *source,
                                   const int32_t *picks, const struct value *x);
+
+/* origin.c */
 
 /* Whether the elements are all of the origin's, in HWC order. */
 bool value_is_channels_last(const struct builder *b, const struct value *x);
@@ -126,6 +143,9 @@ const struct value *emit_pad_from_inside(struct builder *b, const struct value *
 
 const struct value *emit_concat(struct builder *b, struct value_list inputs, int64_t axis);
 
+/* The elements of a walk as a layer's result, which may be empty as long as nothing needs it. */
+const struct value *emit_slice(struct builder *b, const struct value *x, const struct walk *walk);
+
 /* Cuts `x` along an axis, and fills in the pieces. */
 bool emit_pieces(struct builder *b, const struct value *x, int axis, const int64_t *sizes,
                  const char *const *names, struct value_list pieces);
@@ -149,8 +169,9 @@ const struct value *emit_leaky_relu(struct builder *b, const struct value *x, fl
 const struct value *emit_clip(struct builder *b, const struct value *x, float low, float high);
 const struct value *emit_eltwise(struct builder *b, enum eltwise_op op, struct value_list inputs);
 
-/* A table of a formula without constants for each channel. */
-const struct value *emit_formula(struct builder *b, const struct value *x, struct formula formula);
+/* A function in formula_add_postfix's notation, with its two parameters. */
+const struct value *emit_function(struct builder *b, const struct value *x, const char *postfix,
+                                  float first, float second);
 
 /* A table for an operator whose operands are `x` and constants, if those go by channel. */
 const struct value *emit_table(struct builder *b, enum tail_op op, const struct value *x,
@@ -159,6 +180,8 @@ const struct value *emit_table(struct builder *b, enum tail_op op, const struct 
 /* factor * x + offset, as a step on the way to the layer's result, or with no suffix as that. */
 const struct value *emit_scaled(struct builder *b, const struct value *x, float factor,
                                 float offset, const char *suffix);
+
+/* norms.c */
 
 /* Arrays of one number for each index of axis 1. Gamma and beta may be NULL. */
 struct batch_norm {
@@ -169,6 +192,19 @@ struct batch_norm {
 const struct value *emit_batch_norm(struct builder *b, const struct value *x,
                                     const struct batch_norm *norm);
 
+/* Gives each run of `length` elements a mean of 0 and a variance of 1, as LayerNorm does. */
+const struct value *emit_standardised(struct builder *b, const struct value *x, int64_t length,
+                                      float epsilon);
+
+/* LRN: x * (bias + alpha * the mean square of `size` channels, or size x size pixels) ^ -beta. */
+struct local_response {
+    int32_t size;
+    float alpha, beta, bias;
+    bool within_channel;
+};
+const struct value *emit_local_response(struct builder *b, const struct value *x,
+                                        const struct local_response *norm);
+
 /* arithmetic.c: elementwise operators of any operands */
 
 const struct value *emit_elementwise(struct builder *b, enum tail_op op,
@@ -176,21 +212,8 @@ const struct value *emit_elementwise(struct builder *b, enum tail_op op,
 const struct value *emit_binary(struct builder *b, enum tail_op op, const struct value *left,
                                 const struct value *right);
 
-/* The same, without looking for an 8-bit layer. */
-const struct value *emit_on_host(struct builder *b, enum tail_op op, struct value_list operands);
-
-/* `y` is not used by an operator of one operand. */
-const struct value *emit_host_pair(struct builder *b, enum tail_op op, const struct value *x,
-                                   const struct value *y);
-
 const struct value *emit_cast(struct builder *b, const struct value *x, struct number_type type);
 
-/* Whole numbers as an integer type holds them. */
-const struct value *emit_wrapped(struct builder *b, const struct value *x, struct number_type type);
-
-/* A function in formula_add_postfix's notation, with its two parameters. */
-const struct value *emit_function(struct builder *b, const struct value *x, const char *postfix,
-                                  float first, float second);
 const struct value *emit_hard_sigmoid(struct builder *b, const struct value *x, float slope,
                                       float middle);
 const struct value *emit_hard_swish(struct builder *b, const struct value *x);

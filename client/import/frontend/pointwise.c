@@ -85,7 +85,7 @@ static const struct value *build_on(struct builder *b, struct node *node, const 
 static bool prefers_origin(const struct builder *b, const struct value *x)
 {
     return x->stand_in &&
-           2 * (size_t)dims_count(x->dims) > shape_count(b->graph->tensors[x->origin].shape);
+           2 * (size_t)dims_count(x->dims) > shape_count(value_origin_shape(b, x));
 }
 
 enum placing { PLACING_FAILED, PLACING_NONE, PLACING_ON_TENSOR, PLACING_ON_ORIGIN };
@@ -153,10 +153,31 @@ static const struct value *build_table(struct builder *b, struct node *node, con
     return build_placed(b, node, x, placing, last == TAIL_SIGMOID || last == TAIL_EXP);
 }
 
-const struct value *emit_formula(struct builder *b, const struct value *x, struct formula formula)
+static const struct value *emit_formula(struct builder *b, const struct value *x, struct formula formula)
 {
     struct node node = {NODE_TABLE, .formula = formula};
     return build_table(b, &node, x, place(b, &node, x, NULL, 0));
+}
+
+static const struct value *formula_of_constant(struct builder *b, const struct value *x,
+                                               struct formula formula)
+{
+    float *numbers;
+    const struct value *result = emit_constant(b, x->dims, &numbers);
+    if (result)
+        formula_run(formula, 0, x->numbers, numbers, (size_t)dims_count(x->dims));
+    return result;
+}
+
+const struct value *emit_function(struct builder *b, const struct value *x, const char *postfix,
+                                  float first, float second)
+{
+    struct term terms[FORMULA_MAX_TERMS];
+    struct formula formula = formula_start(terms);
+    formula_add_postfix(&formula, postfix, (float[]){first, second});
+    if (!x)
+        return NULL;
+    return x->numbers ? formula_of_constant(b, x, formula) : emit_formula(b, x, formula);
 }
 
 const struct value *emit_table(struct builder *b, enum tail_op op, const struct value *x,
@@ -199,26 +220,6 @@ const struct value *emit_scaled(struct builder *b, const struct value *x, float 
     x = build_uniform(b, x, factor, offset);
     step_end(b, &step);
     return x;
-}
-
-const struct value *emit_batch_norm(struct builder *b, const struct value *x,
-                                    const struct batch_norm *norm)
-{
-    struct dims dims = {x->dims.rank, {1, x->dims.at[1], 1, 1, 1, 1, 1, 1}};
-    float *factors;
-    float *offsets;
-    const struct value *factor = emit_constant(b, dims, &factors);
-    const struct value *offset = factor ? emit_constant(b, dims, &offsets) : NULL;
-    if (!offset)
-        return NULL;
-    for (int64_t c = 0; c < dims.at[1]; c++) {
-        double deviation = sqrt(norm->variance[c] / norm->divisor + norm->epsilon);
-        double gain = (norm->gamma ? norm->gamma[c] : 1) / deviation;
-        factors[c] = (float)gain;
-        offsets[c] =
-            (float)((norm->beta ? norm->beta[c] : 0) - gain * norm->mean[c] / norm->divisor);
-    }
-    return emit_affine(b, x, factor, offset, true);
 }
 
 const struct value *emit_prelu(struct builder *b, const struct value *x, const struct value *slopes,
@@ -287,7 +288,7 @@ static bool same_rearrangement(const struct builder *b, const struct value *x,
                                const struct value *y)
 {
     if (!x->stand_in || !y->stand_in ||
-        !shape_equal(b->graph->tensors[x->origin].shape, b->graph->tensors[y->origin].shape))
+        !shape_equal(value_origin_shape(b, x), value_origin_shape(b, y)))
         return false;
     if (!x->order || !y->order)
         return x->order == y->order;
@@ -299,8 +300,7 @@ static int64_t held_at(const struct value *x, int64_t i)
     return x->stand_in && x->order ? x->order[i] : i;
 }
 
-/* Sets `*made` if `gate` is one computed number for each channel of `x`, as in squeeze-and-excite.
- */
+/* Sets `*made` if `gate` has one number for each channel of `x`, as in squeeze-and-excite. */
 static bool try_channel_product(struct builder *b, const struct value *x, const struct value *gate,
                                 struct dims dims, const struct value **made)
 {

@@ -9,7 +9,7 @@ static bool reduces_origin(const struct builder *b, const struct value *x, unsig
 {
     if (x->numbers || x->dims.at[0] != 1)
         return false;
-    int32_t channels = b->graph->tensors[x->origin].shape.c;
+    int32_t channels = value_origin_shape(b, x).c;
     if (x->dims.rank == 3)
         return axes == 1U << 2 && !x->order && x->dims.at[1] == channels;
     return x->stand_in && x->dims.rank == 4 && axes == (1U << 1 | 1U << 2) &&

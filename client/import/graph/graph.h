@@ -231,6 +231,10 @@ bool graph_cut(struct graph *graph, const char *const *names, int count, struct 
 
 int graph_count_unsupported(const struct graph *graph);
 
+/* Marks the tensors after an unsupported node; before the tail is chosen, one that it lacks too. */
+bool *graph_find_lost(const struct graph *graph, bool tail_is_chosen, struct pool *pool,
+                      struct error *err);
+
 /*
  * The outputs that keep all that can be computed without an unsupported node: the last tensors
  * before such nodes, and the outputs that need none. Returns how many, in the order of the nodes;

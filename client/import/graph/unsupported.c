@@ -16,13 +16,13 @@ int graph_count_unsupported(const struct graph *graph)
     return count;
 }
 
-/* Marks the tensors that depend on an unsupported node. */
-static bool *find_lost(const struct graph *graph, struct pool *pool, struct error *err)
+bool *graph_find_lost(const struct graph *graph, bool tail_is_chosen, struct pool *pool,
+                      struct error *err)
 {
     bool *lost = POOL_NEW(pool, bool, (uint64_t)graph->tensor_count, err);
     for (const struct node *node = graph->nodes; lost && node < graph->nodes + graph->node_count;
          node++)
-        if (node->type == NODE_UNSUPPORTED ||
+        if ((node->type == NODE_UNSUPPORTED && (tail_is_chosen || !node->host)) ||
             tensors_any_marked(lost, node->inputs, node->input_count))
             tensors_mark(lost, node->outputs, node->output_count);
     return lost;
@@ -31,7 +31,7 @@ static bool *find_lost(const struct graph *graph, struct pool *pool, struct erro
 int graph_advise_cut(const struct graph *graph, struct pool *pool, int **tensors, struct error *err)
 {
     uint64_t size = (uint64_t)graph->tensor_count;
-    bool *lost = find_lost(graph, pool, err);
+    bool *lost = graph_find_lost(graph, true, pool, err);
     bool *wanted = lost ? POOL_NEW(pool, bool, size, err) : NULL;
     if (!wanted || !(*tensors = POOL_NEW(pool, int, size, err)))
         return -1;
@@ -95,7 +95,7 @@ static void append_advice(const struct graph *graph, struct buffer *out)
         buffer_printf(&names, "%s", i ? "," : "");
         text_append_printable(&names, graph->tensors[tensors[i]].name);
     }
-    const bool *lost = find_lost(graph, &pool, &err);
+    const bool *lost = graph_find_lost(graph, true, &pool, &err);
     if (count > 0 && lost) {
         buffer_printf(out, "to import the rest");
         append_share_kept(graph, lost, out);

@@ -113,15 +113,12 @@ static const struct value *function(struct onnx_node *node)
 const struct value *onnx_lacking(struct onnx_node *node, struct dims dims)
 {
     struct builder *b = node->b;
-    if (node->x && onnx_is_listed("Hardmax LRN InstanceNormalization LayerNormalization "
-                                  "GroupNormalization Tan Atan",
-                                  b->type))
+    if (node->x && onnx_is_listed("Hardmax Tan Atan", b->type))
         dims = node->x->dims;
-    bool quantised = strstr(b->type, "QLinear") || strstr(b->type, "Integer") ||
-                     strstr(b->type, "DynamicQuantize");
+    bool optimised = node->proto->domain && strstr(node->proto->domain, "com.microsoft");
     return emit_unsupported(b, node->inputs, dims, "%s",
-                            quantised ? "its integer arithmetic is not read; import the float "
-                                        "model, or one quantised in QDQ form"
+                            optimised ? "it is ONNX Runtime's own; import the model from before "
+                                        "ONNX Runtime optimised it"
                                       : "there is no such layer");
 }
 

@@ -106,7 +106,7 @@ static const struct value *convolution(struct onnx_node *node)
         return refuse_axes(node);
     if (given.rank == 3)
         given = (struct dims){4, {given.at[0], given.at[1], 1, given.at[2]}};
-    struct convolution conv = {strcmp(b->type, "ConvTranspose") == 0,
+    struct convolution conv = {node->op->nominal == NODE_DECONVOLUTION,
                                .groups = (int32_t)onnx_int(node, "group", 1),
                                .weights = onnx_input(node, 1)->numbers,
                                .biases = biases ? biases->numbers : NULL, .learned = true};
@@ -195,6 +195,52 @@ static const struct value *batch_norm(struct onnx_node *node)
     return emit_batch_norm(node->b, node->x, &norm);
 }
 
+/* A scale or a bias for each channel, shaped to broadcast. Opset 18 has one for each group. */
+static const struct value *per_channel(struct onnx_node *node, int index)
+{
+    const struct value *given = onnx_input(node, index);
+    int64_t channels = node->x->dims.at[1], count = dims_count(given->dims);
+    if (count == 0 || channels % count)
+        return invalid(node->b, "'%s' is %s, which does not suit %s", node->proto->input[index],
+                       dims_text(given->dims).text, dims_text(node->x->dims).text);
+    return emit_walk_as(node->b, given, &(struct walk){{2, {count, channels / count}}, 0, {1, 0}},
+                        (struct dims){node->x->dims.rank - 1, {channels, 1, 1, 1, 1, 1, 1}});
+}
+
+/* GroupNormalization, and InstanceNormalization, which has a group for each channel. */
+static const struct value *group_norm(struct onnx_node *node)
+{
+    struct dims dims = node->x->dims;
+    int64_t groups = dims.rank < 2 ? 0 : onnx_int(node, "num_groups", dims.at[1]);
+    if (groups < 1 || dims.at[1] % groups)
+        return invalid(node->b, "%s does not divide into its groups", dims_text(dims).text);
+    const struct value *scale = per_channel(node, 1), *bias = scale ? per_channel(node, 2) : NULL;
+    if (!bias)
+        return NULL;
+    const struct value *x = emit_standardised(
+        node->b, node->x, dims_span(dims, 1, dims.rank) / groups, onnx_real(node, "epsilon", 1e-5F));
+    return emit_affine(node->b, x, scale, bias, true);
+}
+
+static const struct value *layer_norm(struct onnx_node *node)
+{
+    struct dims dims = node->x->dims;
+    int axis;
+    if (!dims_axis(dims.rank, onnx_int(node, "axis", -1), &axis, node->b->err))
+        return NULL;
+    const struct value *x = emit_standardised(node->b, node->x, dims_span(dims, axis, dims.rank),
+                                              onnx_real(node, "epsilon", 1e-5F));
+    return emit_affine(node->b, x, onnx_input(node, 1), onnx_input(node, 2), true);
+}
+
+static const struct value *local_response(struct onnx_node *node)
+{
+    struct local_response norm = {(int32_t)onnx_int(node, "size", 0),
+                                  onnx_real(node, "alpha", 1e-4F), onnx_real(node, "beta", 0.75F),
+                                  onnx_real(node, "bias", 1)};
+    return emit_local_response(node->b, node->x, &norm);
+}
+
 #define RESIZE_UNUSED "cubic_coeff_a exclude_outside extrapolation_value"
 
 const struct onnx_operator onnx_layers[] = {
@@ -205,6 +251,10 @@ const struct onnx_operator onnx_layers[] = {
     {"Gemm", matrix_product, NODE_INNER_PRODUCT, 2, 3},
     {"GlobalAveragePool", pooling, NODE_POOLING, 1, 1},
     {"GlobalMaxPool", pooling, NODE_POOLING, 1, 1},
+    {"GroupNormalization", group_norm, NODE_AFFINE, 3, 1, "stash_type"},
+    {"InstanceNormalization", group_norm, NODE_AFFINE, 3, 1},
+    {"LayerNormalization", layer_norm, NODE_AFFINE, 2, 1, "stash_type"},
+    {"LRN", local_response, NODE_ELTWISE, 1, 1},
     {"MatMul", matrix_product, NODE_INNER_PRODUCT, 2, 2},
     {"MaxPool", pooling, NODE_POOLING, 1, 1, "storage_order"},
     {"Resize", onnx_resize, NODE_RESIZE, 1, 1, RESIZE_UNUSED},

@@ -7,8 +7,6 @@
 
 enum { FIRST_OPSET = 7, LAST_OPSET = 25, MAX_NODE_PORTS = 1024 };
 
-const struct value onnx_outputs_bound;
-
 struct reader {
     struct onnx_node node;
     const Onnx__Graph *graph;
@@ -157,15 +155,15 @@ static bool read_input(struct reader *r, const Onnx__Port *port)
 
 static const struct onnx_operator *find_operator(const Onnx__Node *proto)
 {
-    static const struct onnx_operator *const tables[] = {onnx_layers, onnx_arithmetic, onnx_shaping,
-                                                         onnx_reductions, onnx_quantised};
-    bool standard = is_standard(proto->domain);
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct onnx_operator *row = tables[i]; row->name; row++)
-            if (strcmp(row->name, or_empty(proto->op_type)) == 0 &&
-                (standard ||
-                 (tables[i] == onnx_quantised && strcmp(proto->domain, "com.microsoft") == 0)))
-                return row;
+    static const struct onnx_operator *const tables[] = {
+        onnx_layers, onnx_arithmetic, onnx_shaping, onnx_reductions, onnx_quantised, onnx_integer};
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        const struct onnx_operator *row = onnx_operator_named(tables[i], or_empty(proto->op_type));
+        bool of_quantiser = tables[i] == onnx_quantised || tables[i] == onnx_integer;
+        if (row && (is_standard(proto->domain) ||
+                    (of_quantiser && strcmp(proto->domain, "com.microsoft") == 0)))
+            return row;
+    }
     return NULL;
 }
 
@@ -284,7 +282,8 @@ static bool read_graph(struct reader *r)
     for (size_t i = 0; i < graph->n_node; i++)
         if (!read_node(r, graph->node[i]))
             return builder_blame_layer(b);
-    return read_outputs(r);
+    bool ended = false;
+    return (b->is_cut || onnx_end_at_candidates(b, graph, &ended)) && (ended || read_outputs(r));
 }
 
 static bool onnx_read(struct builder *b, const struct frontend_input *input)

@@ -35,7 +35,10 @@ struct onnx_operator {
 
 /* Each table ends with a zeroed row. */
 extern const struct onnx_operator onnx_layers[], onnx_arithmetic[], onnx_shaping[],
-    onnx_reductions[], onnx_quantised[];
+    onnx_reductions[], onnx_quantised[], onnx_integer[];
+
+/* NULL if the table has none. */
+const struct onnx_operator *onnx_operator_named(const struct onnx_operator *table, const char *name);
 
 /* An operator that is not read. Its result is of `dims`, unless its type tells better. */
 const struct value *onnx_lacking(struct onnx_node *node, struct dims dims);
@@ -43,14 +46,23 @@ const struct value *onnx_lacking(struct onnx_node *node, struct dims dims);
 /* metadata.c */
 bool onnx_describe(struct builder *b, const Onnx__Model *model);
 
-/* quantised.c. An operator that only moves a QuantizeLinear's integers moves the reals too. */
+/* candidates.c. Sets `*ended` if it has given a detector other outputs than the graph's. */
+bool onnx_end_at_candidates(struct builder *b, const Onnx__Graph *graph, bool *ended);
+
+/* quantised.c. `axis` is the one that has a scale for each index, if there are several. */
+const struct value *onnx_to_integers(struct builder *b, struct quantised q, int64_t axis,
+                                     struct number_type type);
+const struct value *onnx_to_reals(struct builder *b, const struct value *x,
+                                  const struct value *scale, const struct value *zero, int64_t axis);
+
+/* An operator that only moves a QuantizeLinear's integers moves the reals too. */
 bool onnx_moves_integers(const struct onnx_node *node);
 const struct value *onnx_build_with_reals(struct onnx_node *node);
 
 /* resize.c */
 const struct value *onnx_resize(struct onnx_node *node);
 
-/* attributes.c */
+/* node.c */
 
 static inline const struct value *onnx_input(const struct onnx_node *node, int index)
 {
@@ -73,8 +85,7 @@ const Onnx__Attribute *onnx_attribute(struct onnx_node *node, const char *name,
 int64_t onnx_int(struct onnx_node *node, const char *name, int64_t otherwise);
 float onnx_real(struct onnx_node *node, const char *name, float otherwise);
 
-/* The index of a text among choices that start with the default and end with NULL; -1 on failure.
- */
+/* The index of a text among choices, which start with the default and end with NULL; or -1. */
 int onnx_choice(struct onnx_node *node, const char *name, const char *const *choices);
 
 /* An attribute that was not read may change what the operator means, so it is an error. */

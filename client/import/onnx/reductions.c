@@ -46,7 +46,7 @@ static const struct value *softmax(struct onnx_node *node)
                    b->err))
         return NULL;
     int end = node->opset < 13 ? rank : axis + 1;
-    return strcmp(b->type, "Softmax") == 0 ? emit_softmax(b, node->x, axis, end)
+    return strcmp(node->op->name, "Softmax") == 0 ? emit_softmax(b, node->x, axis, end)
                                            : emit_log_softmax(b, node->x, axis, end);
 }
 

@@ -182,7 +182,7 @@ static const struct value *slice(struct onnx_node *node)
             return invalid(node->b, "it has a step of 0");
         walk_slice(&walk, axis, starts.at[i], ends.at[i], step);
     }
-    return emit_walk(node->b, node->x, &walk);
+    return emit_slice(node->b, node->x, &walk);
 }
 
 static const struct value *gather(struct onnx_node *node)

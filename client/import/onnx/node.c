@@ -1,8 +1,19 @@
+/* What the operators share: the attributes and inputs of the node being read. */
 #include "client/import/onnx/onnx.h"
 
 #include <string.h>
 
 enum { MAX_ATTRIBUTES = 64 };
+
+const struct value onnx_outputs_bound;
+
+const struct onnx_operator *onnx_operator_named(const struct onnx_operator *table, const char *name)
+{
+    for (; table->name; table++)
+        if (strcmp(table->name, name) == 0)
+            return table;
+    return NULL;
+}
 
 const Onnx__Attribute *onnx_attribute(struct onnx_node *node, const char *name,
                                       enum attribute_type type)

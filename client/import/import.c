@@ -237,10 +237,8 @@ static bool choose_decoder(struct import *import, const struct import_options *o
     struct decode *decode = &import->meta.decode, described = import->source.description.decode;
     *decode = options->decode.decoder != DECODE_AUTO ? options->decode : described;
     decode->channels_last |= described.channels_last;
-    if (decode->decoder == DECODE_AUTO && !import->source.random_weights) {
-        *decode = prediction_recognise(outputs);
-        decode->channels_last |= described.channels_last;
-    }
+    if (decode->decoder == DECODE_AUTO && !import->source.random_weights)
+        *decode = prediction_recognise(outputs, &import->meta);
     struct frame_output shapes[NET_MAX_PORTS];
     if (import->source.random_weights)
         outputs = model_outputs_describe(import->net, &import->meta, shapes);

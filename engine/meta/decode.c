@@ -30,8 +30,8 @@ static bool read_anchors(const json_t *list, struct decode *decode, struct error
 
 bool decode_from_json(const json_t *json, struct decode *decode, struct error *err)
 {
-    static const char *const keys[] = {
-        "name", "overlap", "channels_last", "in_pixels", "columns", "anchors", NULL};
+    static const char *const keys[] = {"name",    "overlap", "channels_last", "in_pixels",
+                                       "columns", "classes", "anchors",       NULL};
     *decode = (struct decode){0};
     int decoder = DECODE_AUTO;
     const json_t *name = json_is_object(json) ? field_get(json, "name") : json;
@@ -41,6 +41,7 @@ bool decode_from_json(const json_t *json, struct decode *decode, struct error *e
         !field_bool(json, "channels_last", &decode->channels_last, err) ||
         !field_bool(json, "in_pixels", &decode->in_pixels, err) ||
         !field_int(json, "columns", 2, 16, &decode->columns, err) ||
+        !field_int(json, "classes", 1, INT16_MAX, &decode->classes, err) ||
         !read_anchors(field_get(json, "anchors"), decode, err))
         return false;
     decode->decoder = (enum decoder)decoder;
@@ -91,6 +92,8 @@ json_t *decode_to_json(const struct decode *decode)
         json_put(&json, "in_pixels", json_true());
     if (decode->columns)
         json_put(&json, "columns", json_integer(decode->columns));
+    if (decode->classes)
+        json_put(&json, "classes", json_integer(decode->classes));
     if (decode->anchor_count) {
         json_t *sides = json_array();
         for (int i = 0; i < 2 * decode->anchor_count; i++)

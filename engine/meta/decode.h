@@ -6,23 +6,25 @@
 #include "base/pool.h"
 
 /* X(constant, name) */
-#define DECODERS(X)                    \
-    X(DECODE_AUTO, "auto")             \
-    X(DECODE_VALUES, "values")         \
-    X(DECODE_CLASSES, "classes")       \
-    X(DECODE_MASK, "mask")             \
-    X(DECODE_POINTS, "points")         \
-    X(DECODE_HEATMAPS, "heatmaps")     \
-    X(DECODE_MOVENET, "movenet")       \
-    X(DECODE_YOLOV5, "yolov5")         \
-    X(DECODE_YOLOV8, "yolov8")         \
-    X(DECODE_YOLOV10, "yolov10")       \
-    X(DECODE_YOLOX, "yolox")           \
-    X(DECODE_FASTESTDET, "fastestdet") \
-    X(DECODE_PICODET, "picodet")       \
-    X(DECODE_NANODET, "nanodet")       \
-    X(DECODE_ULTRAFACE, "ultraface")   \
-    X(DECODE_CORNERS, "corners")       \
+#define DECODERS(X)                        \
+    X(DECODE_AUTO, "auto")                 \
+    X(DECODE_VALUES, "values")             \
+    X(DECODE_CLASSES, "classes")           \
+    X(DECODE_MASK, "mask")                 \
+    X(DECODE_POINTS, "points")             \
+    X(DECODE_HEATMAPS, "heatmaps")         \
+    X(DECODE_MOVENET, "movenet")           \
+    X(DECODE_YOLOV5, "yolov5")             \
+    X(DECODE_YOLOV8, "yolov8")             \
+    X(DECODE_YOLOV8_HEADS, "yolov8-heads") \
+    X(DECODE_YOLOV10, "yolov10")           \
+    X(DECODE_YOLOX, "yolox")               \
+    X(DECODE_FASTESTDET, "fastestdet")     \
+    X(DECODE_PICODET, "picodet")           \
+    X(DECODE_NANODET, "nanodet")           \
+    X(DECODE_ULTRAFACE, "ultraface")       \
+    X(DECODE_BLAZEFACE, "blazeface")       \
+    X(DECODE_CORNERS, "corners")           \
     X(DECODE_TFLITE, "tflite")
 
 #define DECODER_CONSTANT(constant, name) constant,
@@ -38,6 +40,7 @@ struct decode {
     bool channels_last; /* a mask or heat maps are height x width x channels */
     bool in_pixels;     /* points are in the input's pixels, not in fractions of it */
     int columns;        /* values for each point, of which x and y come first; 0 for 2 */
+    int classes;        /* of a YOLO whose rows go on with masks or key points; else 0 */
     int anchor_count;   /* only for YOLOv5's undecoded heads, finest first */
     float anchors[DECODE_MAX_ANCHORS][2];
 };

@@ -8,6 +8,7 @@ const struct detector *detector_of(enum decoder decoder)
         [DECODE_FASTESTDET] = &detector_fastestdet, [DECODE_PICODET] = &detector_picodet,
         [DECODE_NANODET] = &detector_nanodet,       [DECODE_ULTRAFACE] = &detector_ultraface,
         [DECODE_CORNERS] = &detector_corners,       [DECODE_TFLITE] = &detector_tflite,
+        [DECODE_BLAZEFACE] = &detector_blazeface,   [DECODE_YOLOV8_HEADS] = &detector_yolov8_heads,
     };
     return detectors[decoder];
 }

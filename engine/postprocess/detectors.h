@@ -19,7 +19,7 @@ struct detector {
     /* By the shapes alone. `classes` is 0 if they do not tell. */
     bool (*fits)(struct frame_outputs outputs, const struct decode *decode, size_t *classes);
     /* Whether the values of outputs that fit are such as this family gives on any picture. */
-    bool (*is_plausible)(struct frame_outputs outputs);
+    bool (*is_plausible)(struct frame_outputs outputs, size_t classes);
     /* Whether plausible outputs are beyond doubt this family's. NULL if all are. */
     bool (*is_typical)(struct frame_outputs outputs);
     void (*gather)(const struct detector_job *job);
@@ -27,7 +27,7 @@ struct detector {
 
 extern const struct detector detector_yolov5, detector_yolov8, detector_yolox, detector_fastestdet,
     detector_picodet, detector_nanodet, detector_ultraface, detector_corners, detector_yolov10,
-    detector_tflite, detector_ssd;
+    detector_tflite, detector_ssd, detector_blazeface, detector_yolov8_heads;
 
 /* NULL for a decoder that gives no boxes. */
 const struct detector *detector_of(enum decoder decoder);

@@ -50,8 +50,9 @@ static bool yolov10_fits(struct frame_outputs outputs, const struct decode *deco
     return outputs.count == 1 && box_table_of(&outputs.items[0]).columns == YOLOV10_COLUMNS;
 }
 
-static bool yolov10_is_plausible(struct frame_outputs outputs)
+static bool yolov10_is_plausible(struct frame_outputs outputs, size_t classes)
 {
+    (void)classes;
     struct box_table table = box_table_of(&outputs.items[0]);
     return box_table_has_probabilities(table, BOX, 1) && has_whole_numbers(table, BOX + 1);
 }
@@ -120,8 +121,9 @@ static bool tflite_fits(struct frame_outputs outputs, const struct decode *decod
     return sort_tflite_outputs(outputs, &(struct tflite_outputs){0});
 }
 
-static bool tflite_is_plausible(struct frame_outputs outputs)
+static bool tflite_is_plausible(struct frame_outputs outputs, size_t classes)
 {
+    (void)classes;
     struct tflite_outputs sorted;
     return sort_tflite_outputs(outputs, &sorted) &&
            (has_whole_numbers(sorted.lists[0], 0) || has_whole_numbers(sorted.lists[1], 0));

@@ -122,33 +122,12 @@ struct prediction_form *prediction_forms(struct pool *pool, struct frame_outputs
 {
     struct prediction_form *forms = forms_of_shapes(pool, outputs, meta, err);
     const struct detector *detector = detector_of(meta->decode.decoder);
-    if (forms && detector && outputs.items[0].data && !detector->is_plausible(outputs)) {
+    if (forms && detector && outputs.items[0].data &&
+        !detector->is_plausible(outputs, forms->label_count)) {
         refuse_decoder(outputs, meta->decode.decoder, detector->needs, err);
         return NULL;
     }
     return forms;
-}
-
-struct decode prediction_recognise(struct frame_outputs outputs)
-{
-    struct decode decode = {0};
-    for (decode.decoder = 0; decode.decoder < DECODER_COUNT; decode.decoder++) {
-        const struct detector *detector = detector_of(decode.decoder);
-        size_t classes;
-        if (detector && detector->fits(outputs, &decode, &classes) &&
-            detector->is_plausible(outputs) &&
-            (!detector->is_typical || detector->is_typical(outputs)))
-            return decode;
-    }
-    /* Logits for each cell of the input, as a segmenter gives without its ArgMax. */
-    decode.decoder = DECODE_AUTO;
-    const struct frame_output *first = &outputs.items[0];
-    struct planes planes;
-    if (planes_of(first, &decode, outputs.input, &planes) && mask_can_be_made(first, planes) &&
-        first->meaning == OUTPUT_PLAIN && planes.width == outputs.input.w &&
-        planes.height == outputs.input.h && planes.count > 1 && planes.count != outputs.input.c)
-        decode.decoder = DECODE_MASK;
-    return decode;
 }
 
 static void summarise_values(struct prediction *prediction)

@@ -92,8 +92,11 @@ struct prediction_form {
 struct prediction_form *prediction_forms(struct pool *pool, struct frame_outputs outputs,
                                          const struct meta *meta, struct error *err);
 
-/* The decoder that the outputs of one real frame show; DECODE_AUTO if they show none. */
-struct decode prediction_recognise(struct frame_outputs outputs);
+/*
+ * The meta's `decode` with the decoder that the outputs of one real frame show, which stays
+ * DECODE_AUTO if they show none.
+ */
+struct decode prediction_recognise(struct frame_outputs outputs, const struct meta *meta);
 
 /* Left, top, right and bottom in the picture's pixels, cut to its edges. */
 struct pixel_box {

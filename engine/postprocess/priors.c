@@ -1,5 +1,4 @@
-/* Detectors with one output of scores and one of boxes: offsets from UltraFace's priors, or
- * corners. */
+/* Detectors with one output of scores and one of boxes: corners, or offsets from priors. */
 #include "engine/postprocess/detectors.h"
 #include "engine/postprocess/table.h"
 
@@ -50,15 +49,14 @@ static bool has_corners(struct box_table boxes)
     return true;
 }
 
-static bool has_probabilities(struct frame_outputs outputs)
+static bool has_probabilities(struct frame_outputs outputs, size_t classes)
 {
-    struct box_table scores = pair_of(outputs).scores;
-    return box_table_has_probabilities(scores, 0, scores.columns);
+    return box_table_has_probabilities(pair_of(outputs).scores, 0, classes);
 }
 
-static bool corners_is_plausible(struct frame_outputs outputs)
+static bool corners_is_plausible(struct frame_outputs outputs, size_t classes)
 {
-    return has_probabilities(outputs) && has_corners(pair_of(outputs).boxes);
+    return has_probabilities(outputs, classes) && has_corners(pair_of(outputs).boxes);
 }
 
 /* Rows run along x first. If they follow the second column instead, the order is y, x. */
@@ -154,3 +152,78 @@ const struct detector detector_ultraface = {
     has_probabilities,
     NULL,
     ultraface_gather};
+
+/* MediaPipe's detectors of faces, palms and bodies. Their anchors are only the cells' centres. */
+static const struct anchor_level {
+    int stride, count;
+} blaze_layouts[][4] = {
+    {{8, 2}, {16, 6}}, {{16, 2}, {32, 6}}, {{8, 2}, {16, 2}, {32, 6}}, {{4, 1}}};
+
+enum { BLAZE_FEWEST_POINTS = 4 };
+
+/* The boxes' rows go on with key points. NULL if the outputs are not of this kind. */
+static const struct anchor_level *blaze_layout(struct frame_outputs outputs, struct pair *pair)
+{
+    if (outputs.count != 2)
+        return NULL;
+    bool boxes_first = output_count(&outputs.items[0]) > output_count(&outputs.items[1]);
+    const struct frame_output *scores = &outputs.items[boxes_first];
+    *pair = (struct pair){{scores, output_count(scores), 1, 1, 1},
+                          box_table_of(&outputs.items[!boxes_first])};
+    if (pair->boxes.rows != pair->scores.rows || pair->boxes.columns % 2 ||
+        pair->boxes.columns < BOX + 2 * BLAZE_FEWEST_POINTS)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(blaze_layouts); i++) {
+        size_t anchors = 0;
+        for (const struct anchor_level *level = blaze_layouts[i]; level->stride; level++)
+            anchors += grid_cells(grid_of(outputs.input, level->stride)) * (size_t)level->count;
+        if (anchors == pair->boxes.rows)
+            return blaze_layouts[i];
+    }
+    return NULL;
+}
+
+static bool blaze_fits(struct frame_outputs outputs, const struct decode *decode, size_t *classes)
+{
+    (void)decode;
+    *classes = 1;
+    return blaze_layout(outputs, &(struct pair){0}) != NULL;
+}
+
+static bool blaze_is_plausible(struct frame_outputs outputs, size_t classes)
+{
+    struct pair pair;
+    return blaze_layout(outputs, &pair) && !box_table_has_probabilities(pair.scores, 0, classes);
+}
+
+static void blaze_gather(const struct detector_job *job)
+{
+    struct pair pair;
+    struct shape input = job->outputs.input;
+    size_t row = 0;
+    for (const struct anchor_level *level = blaze_layout(job->outputs, &pair);
+         level && level->stride; level++) {
+        struct grid grid = grid_of(input, level->stride);
+        for (int anchor = 0; anchor < (int)grid_cells(grid) * level->count; anchor++, row++) {
+            float score = sigmoid_of(box_table_at(pair.scores, row, 0)), offsets[BOX];
+            if (score < job->candidates->threshold)
+                continue;
+            box_table_read(pair.boxes, row, 0, BOX, offsets);
+            int column = anchor / level->count % grid.width,
+                line = anchor / level->count / grid.width;
+            struct found_box box =
+                box_around(((float)column + 0.5f) * (float)input.w / (float)grid.width + offsets[0],
+                           ((float)line + 0.5f) * (float)input.h / (float)grid.height + offsets[1],
+                           offsets[2], offsets[3], (float)input.w, (float)input.h);
+            candidates_add_classes(job->candidates, box, 1, &score, 0, 1);
+        }
+    }
+}
+
+const struct detector detector_blazeface = {
+    "one output of offsets and key points and one of logits, with a row for each of its anchors",
+    0.3,
+    blaze_fits,
+    blaze_is_plausible,
+    NULL,
+    blaze_gather};

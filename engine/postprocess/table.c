@@ -22,6 +22,15 @@ bool box_table_is_within(struct box_table table, size_t first, size_t count, flo
     return true;
 }
 
+float box_table_mean(struct box_table table, size_t first, size_t count)
+{
+    double sum = 0, summed = 0;
+    for (size_t row = 0; row < table.rows; row += table.rows / SAMPLED_ROWS | 1)
+        for (size_t column = first; column < first + count; column++, summed++)
+            sum += box_table_at(table, row, column);
+    return (float)(sum / summed);
+}
+
 bool box_table_sums_to_one(struct box_table table, size_t first)
 {
     for (size_t row = 0; row < table.rows; row += table.rows / SAMPLED_ROWS | 1) {

@@ -25,10 +25,20 @@ static inline float box_table_at(struct box_table table, size_t row, size_t colu
     return output_at(table.output, row * table.row_stride + column * table.column_stride);
 }
 
+static inline void box_table_read(struct box_table table, size_t row, size_t first, size_t count,
+                                  float *values)
+{
+    output_read(table.output, row * table.row_stride + first * table.column_stride,
+                table.column_stride, count, values);
+}
+
 static inline void box_table_read_row(struct box_table table, size_t row, float *values)
 {
-    output_read(table.output, row * table.row_stride, table.column_stride, table.columns, values);
+    box_table_read(table, row, 0, table.columns, values);
 }
+
+/* Of `count` columns from `first` on, in a sample of the rows. */
+float box_table_mean(struct box_table table, size_t first, size_t count);
 
 /* Whether `count` columns from `first` on stay from `low` to `high` in a sample of the rows. */
 bool box_table_is_within(struct box_table table, size_t first, size_t count, float low, float high);

@@ -115,22 +115,28 @@ static void gather_heads(const struct detector_job *job)
     }
 }
 
+static bool rows_fit(struct frame_outputs outputs, const struct decode *decode, size_t first_class,
+                     size_t *classes)
+{
+    struct box_table table = long_table(outputs);
+    *classes = decode->classes ? (size_t)decode->classes : table.columns - first_class;
+    return table.columns > first_class && *classes <= table.columns - first_class &&
+           table.rows > table.columns;
+}
+
 /* Older exports give the undecoded heads too, after the table. */
 static bool yolov5_fits(struct frame_outputs outputs, const struct decode *decode, size_t *classes)
 {
-    if (decode->anchor_count)
-        return heads_fit(outputs, decode, classes);
-    struct box_table table = long_table(outputs);
-    *classes = table.columns - FIRST_CLASS;
-    return table.columns > FIRST_CLASS && table.rows > table.columns;
+    return decode->anchor_count ? heads_fit(outputs, decode, classes)
+                                : rows_fit(outputs, decode, FIRST_CLASS, classes);
 }
 
-static bool is_plausible_when_decoded(struct frame_outputs outputs)
+static bool is_plausible_when_decoded(struct frame_outputs outputs, size_t scores)
 {
     struct box_table table = long_table(outputs);
     bool has_heads = !table.rows;
     return has_heads || (has_decoded_centres(table, outputs.input) &&
-                         box_table_has_probabilities(table, BOX, table.columns - BOX));
+                         box_table_has_probabilities(table, BOX, scores));
 }
 
 /* With one row for each cell it could as well be a YOLOv8, whose fifth column is a class. */
@@ -142,19 +148,18 @@ static bool yolov5_is_typical(struct frame_outputs outputs)
 static bool yolov8_is_typical(struct frame_outputs outputs)
 {
     struct box_table table = long_table(outputs);
-    return outputs.count == 1 && table.row_stride == 1 &&
-           pyramid_of(outputs.input, table.rows, 1, 2).finest;
+    return table.row_stride == 1 && pyramid_of(outputs.input, table.rows, 1, 2).finest;
 }
 
 /* Ultralytics' YOLOv5u has YOLOv8's head, whose first class would be taken for objectness. */
-static bool yolov5_is_plausible(struct frame_outputs outputs)
+static bool yolov5_is_plausible(struct frame_outputs outputs, size_t classes)
 {
-    return is_plausible_when_decoded(outputs) && !yolov8_is_typical(outputs);
+    return is_plausible_when_decoded(outputs, 1 + classes) && !yolov8_is_typical(outputs);
 }
 
-static bool yolov8_is_plausible(struct frame_outputs outputs)
+static bool yolov8_is_plausible(struct frame_outputs outputs, size_t classes)
 {
-    return is_plausible_when_decoded(outputs) && !yolov5_is_typical(outputs);
+    return is_plausible_when_decoded(outputs, classes) && !yolov5_is_typical(outputs);
 }
 
 static void yolov5_gather(const struct detector_job *job)
@@ -164,6 +169,7 @@ static void yolov5_gather(const struct detector_job *job)
         return;
     }
     struct box_table table = long_table(job->outputs);
+    table.columns = FIRST_CLASS + job->classes;
     struct shape units = units_of(table, job->outputs.input);
     for (size_t i = 0; i < table.rows; i++) {
         if (box_table_at(table, i, OBJECT) < job->candidates->threshold)
@@ -185,16 +191,14 @@ const struct detector detector_yolov5 = {
 
 static bool yolov8_fits(struct frame_outputs outputs, const struct decode *decode, size_t *classes)
 {
-    (void)decode;
-    struct box_table table = long_table(outputs);
-    *classes = table.columns - BOX;
-    return table.columns > BOX && table.rows > table.columns;
+    return rows_fit(outputs, decode, BOX, classes);
 }
 
 /* Scores are read along the boxes, as they lie. Few boxes have one that is high enough. */
 static void yolov8_gather(const struct detector_job *job)
 {
     struct box_table table = long_table(job->outputs);
+    table.columns = BOX + job->classes;
     struct shape units = units_of(table, job->outputs.input);
     for (size_t first = 0; first < table.rows; first += CHUNK) {
         float best[CHUNK] = {0}, scores[CHUNK] = {0};
@@ -231,10 +235,10 @@ static bool yolox_fits(struct frame_outputs outputs, const struct decode *decode
 }
 
 /* It may have been exported with its decoding, and its rows are then YOLOv5's. */
-static bool yolox_is_plausible(struct frame_outputs outputs)
+static bool yolox_is_plausible(struct frame_outputs outputs, size_t classes)
 {
     struct box_table table = long_table(outputs);
-    return box_table_has_probabilities(table, BOX, table.columns - BOX) &&
+    return box_table_has_probabilities(table, OBJECT, 1 + classes) &&
            !(yolov8_is_typical(outputs) && has_decoded_centres(table, outputs.input));
 }
 
@@ -300,11 +304,11 @@ static bool fastestdet_fits(struct frame_outputs outputs, const struct decode *d
     return table.columns > FIRST_CLASS;
 }
 
-static bool fastestdet_is_plausible(struct frame_outputs outputs)
+static bool fastestdet_is_plausible(struct frame_outputs outputs, size_t classes)
 {
     struct box_table table = fastestdet_table(outputs, &(struct grid){0});
     return box_table_has_probabilities(table, 0, 1) &&
-           box_table_has_probabilities(table, FIRST_CLASS, table.columns - FIRST_CLASS);
+           box_table_has_probabilities(table, FIRST_CLASS, classes);
 }
 
 static bool fastestdet_is_typical(struct frame_outputs outputs)

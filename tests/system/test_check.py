@@ -81,12 +81,12 @@ def test_a_source_can_be_resized_and_cut(tidlctl, dilated):
 
 def test_every_operator_that_tidl_lacks_is_named(tidlctl, tmp_path):
     layers = (
-        f'layer {{ name: "norm{i}" type: "LRN" bottom: "head" top: "head" }}\n' for i in range(60)
+        f'layer {{ name: "norm{i}" type: "MVN" bottom: "head" top: "head" }}\n' for i in range(60)
     )
     path = tmp_path / "lrn.prototxt"
     path.write_text(DILATED + "".join(layers))
     errors = tidlctl("check", path, status=1).stderr
-    assert re.search(r"\bnorm0\b", errors) and "60 layers" in errors and errors.count("LRN") == 1
+    assert re.search(r"\bnorm0\b", errors) and "60 layers" in errors and errors.count("MVN") == 1
 
 
 WIDE = """

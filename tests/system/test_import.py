@@ -219,9 +219,9 @@ def test_unsupported_layers_are_grouped_and_named_with_a_cut(
     bottoms = ["b", *names]
     with small.open("a") as file:
         for name, bottom in zip(names, bottoms):
-            file.write(f'layer {{ name: "{name}" type: "LRN" bottom: "{bottom}" top: "{name}" }}\n')
+            file.write(f'layer {{ name: "{name}" type: "MVN" bottom: "{bottom}" top: "{name}" }}\n')
     refusal = tidlctl("import", small, "-o", package, "--random-weights", status=1).stderr
-    assert names[0] in refusal and refusal.count("LRN") == 1 and "% of the work" in refusal
+    assert names[0] in refusal and refusal.count("MVN") == 1 and "% of the work" in refusal
     assert "--outputs b" in refusal
     assert not package.exists()
     assert import_random(small, "--outputs", "b")["outputs"][0]["shape"] == [8, 7, 7]

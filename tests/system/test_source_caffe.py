@@ -99,6 +99,7 @@ LAYERS = {
         ),
         {"conv": [random(4, 3, 4, 4), random(6)]},
     ),
+    "lrn": (layer("n", "LRN", settings="lrn_param { local_size: 3 alpha: 0.7 beta: 0.6 }"), {}),
     "pooling rounds up": (pool("kernel_size: 3 stride: 2"), {}),
     "pooling starts inside": (pool("kernel_size: 2 stride: 2 pad: 1"), {}),
     "pooling rounds down": (pool("kernel_size: 3 stride: 2 ceil_mode: false"), {}),
@@ -406,6 +407,15 @@ def test_reader_before_an_in_place_layer_keeps_the_old_value(files):
     outputs = graph.run(graph.noise())
     assert outputs["early"].min() < 0
     assert np.array_equal(outputs["a"], np.maximum(outputs["early"], 0))
+
+
+def test_lrn_within_a_channel_counts_its_padding(files):
+    settings = "lrn_param { local_size: 3 norm_region: WITHIN_CHANNEL k: 7 }"
+    graph = Graph(files(INPUT + layer("n", "LRN", settings=settings)))
+    x = graph.noise()[0]
+    squares = np.pad(x * x, ((0, 0), (1, 1), (1, 1)))
+    means = np.lib.stride_tricks.sliding_window_view(squares, (3, 3), (1, 2)).mean((3, 4))
+    assert np.allclose(graph.run(x)["n"], x * (1 + means) ** -0.75, atol=1e-5)
 
 
 def test_layers_that_opencv_lacks(files):

@@ -20,7 +20,8 @@ READ = """
     Range Reciprocal ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum
     ReduceSumSquare Relu Reshape Resize Round ScatterND Selu Shape Sigmoid Sign Sin Size Slice
     Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Swish Tanh ThresholdedRelu
-    Tile Transpose Unsqueeze Upsample Where Xor"""
+    Tile Transpose Unsqueeze Upsample Where Xor ConvInteger MatMulInteger QLinearConv QLinearMatMul
+    DynamicQuantizeLinear GroupNormalization InstanceNormalization LayerNormalization LRN"""
 
 
 def as_array(value):

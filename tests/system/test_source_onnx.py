@@ -132,6 +132,31 @@ OPERATORS = {
         "Deconvolution",
         11,
     ),
+    "lrn": (lambda n, x: n.LRN(x, size=3, alpha=0.5, beta=0.6, bias=2.0), None),
+    "instance norm": (
+        lambda n, x: n.conv(n.InstanceNormalization(x, n.random(6), n.random(6)), outputs=1300),
+        None,
+    ),
+    "group norm as PyTorch writes it": (
+        lambda n, x: n.conv(
+            n.Reshape(
+                n.InstanceNormalization(n.Reshape(x, [0, 2, -1]), [1.0, 1.0], [0.0, 0.0]),
+                n.Shape(x),
+            ),
+            outputs=1300,
+        ),
+        None,
+    ),
+    "layer norm of pixels": (
+        lambda n, x: n.conv(nchw(n, n.LayerNormalization(nhwc(n, x), n.random(6), n.random(6)))),
+        "Convolution Normalize Affine Affine Convolution",
+        17,
+    ),
+    "layer norm of a vector": (
+        lambda n, x: n.LayerNormalization(n.dense(n.Flatten(x), 924), n.random(7)),
+        None,
+        17,
+    ),
     "max pool": (lambda n, x: n.MaxPool(x, **PADDED), "Pooling"),
     "max pool same": (lambda n, x: n.MaxPool(x, **WINDOW, auto_pad="SAME_UPPER"), "Pooling"),
     "max pool ceil": (lambda n, x: n.MaxPool(x, **PADDED, ceil_mode=1), "Pooling", 10),
@@ -434,12 +459,12 @@ def test_all_unsupported_layers_are_named_even_after_unknown_shapes(save):
     net = Net()
     first, second = net.conv("x"), net.conv("x")
     strange = net.Mystery(first, domain="org.example")
-    path = save(net.model(net.LRN(net.Add(net.conv(net.Sigmoid(strange)), second), size=3)))
+    path = save(net.model(net.Hardmax(net.Add(net.conv(net.Sigmoid(strange)), second))))
     graph = Graph(path)
-    assert graph.unsupported == ["Mystery2", "LRN6"]
+    assert graph.unsupported == ["Mystery2", "Hardmax6"]
     assert graph.importable().types == ["Convolution", "Convolution"]
     message = refusal(path, "--input", path)
-    assert "Mystery2 (Mystery): there is no such layer; LRN6 (LRN): " in message
+    assert "Mystery2 (Mystery): there is no such layer; Hardmax6 (Hardmax): " in message
     assert "--outputs Conv0:0,Conv1:0" in message
     assert "nearest name is 'Conv1:0'" in refusal(path, "--outputs", "conv1:")
 
@@ -447,7 +472,7 @@ def test_all_unsupported_layers_are_named_even_after_unknown_shapes(save):
 def test_advice_says_how_much_of_the_work_it_keeps(save):
     net = Net()
     first = net.conv("x", outputs=6, pads=[1] * 4)
-    path = save(net.model(net.conv(net.LRN(first, size=3), outputs=18, pads=[1] * 4)))
+    path = save(net.model(net.conv(net.Hardmax(first), outputs=18, pads=[1] * 4)))
     assert "which is 25% of the work, add --outputs Conv0:0" in refusal(path, "--input", path)
 
 

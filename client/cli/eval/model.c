@@ -67,10 +67,9 @@ static bool recognise(struct pool *pool, struct eval_model *model, struct error 
     memset(grey, ref->input.dtype == DTYPE_U8 ? 128 : 0, ref->frame_bytes);
     const float *input = model_ref_float_input(pool, ref, ref, grey, err);
     struct frame_output items[NET_MAX_PORTS];
-    bool channels_last = model->meta.decode.channels_last;
     if (input)
-        model->meta.decode = prediction_recognise(run_source(model, model->workers, input, items));
-    model->meta.decode.channels_last |= channels_last;
+        model->meta.decode =
+            prediction_recognise(run_source(model, model->workers, input, items), &model->meta);
     return input;
 }
 

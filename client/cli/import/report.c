@@ -127,6 +127,10 @@ bool import_report_print(const struct import *import, const char *package, bool 
              verdict->pictures.answers[0].kind == PREDICTION_CLASSES)
         terminal_print(STYLE_PLAIN, "Outputs are taken for the scores of classes; for key points "
                                     "or plain values, give --decode\n");
+    else if (verdict->pictures.answer_count &&
+             verdict->pictures.answers[0].kind == PREDICTION_VALUES)
+        terminal_print(STYLE_PLAIN, "Outputs are plain values; for boxes, a mask or key points, "
+                                    "give --decode\n");
     print_basis(&import->pictures);
     if (!print_closeness(import, &verdict->pictures, err))
         return false;

@@ -142,7 +142,8 @@ static bool rule_holds(struct settings *s, struct field *rule)
 {
     static const char *const phases[] = {"TRAIN", "TEST", NULL};
     bool holds = settings_choice(s, rule, "phase", phases, 1) == 1 &&
-                 settings_int(s, rule, "min_level", 0) <= 0 && settings_int(s, rule, "max_level", 0) >= 0;
+                 settings_int(s, rule, "min_level", 0) <= 0 &&
+                 settings_int(s, rule, "max_level", 0) >= 0;
     for (struct field *field = rule->children; field; field = field->next) {
         bool deploy = field->value && strcmp(field->value, "deploy") == 0;
         holds &= strcmp(field->name, deploy ? "not_stage" : "stage") != 0;

@@ -160,7 +160,8 @@ static const struct value *reshape(struct caffe_layer *layer)
 {
     struct settings *s = &layer->s;
     struct dims middle;
-    middle.rank = settings_ints(s, settings_block(s, layer->param, "shape"), "dim", middle.at, DIMS_MAX_RANK);
+    middle.rank =
+        settings_ints(s, settings_block(s, layer->param, "shape"), "dim", middle.at, DIMS_MAX_RANK);
     int64_t first = settings_int(s, layer->param, "axis", 0);
     int64_t axes = settings_int(s, layer->param, "num_axes", -1);
     int rank = layer->x->dims.rank;
@@ -216,9 +217,10 @@ static const struct value *interpolate(struct caffe_layer *layer)
     struct dims in = layer->x->dims, like = layer->bottoms.items[layer->bottoms.count - 1]->dims;
     int64_t shrink = settings_int(s, layer->param, "shrink_factor", 1);
     int64_t zoom = settings_int(s, layer->param, "zoom_factor", 1);
-    int64_t size[] = {settings_int(s, layer->param, "height", 0), settings_int(s, layer->param, "width", 0)};
-    if (settings_int(s, layer->param, "pad_beg", 0) || settings_int(s, layer->param, "pad_end", 0) ||
-        in.rank != 4 || like.rank != 4 || shrink < 1)
+    int64_t size[] = {settings_int(s, layer->param, "height", 0),
+                      settings_int(s, layer->param, "width", 0)};
+    if (settings_int(s, layer->param, "pad_beg", 0) ||
+        settings_int(s, layer->param, "pad_end", 0) || in.rank != 4 || like.rank != 4 || shrink < 1)
         return emit_unsupported(layer->b, layer->bottoms, UNKNOWN_DIMS,
                                 "only whole planes can be resized");
     for (int i = 0; i < 2; i++)
@@ -261,15 +263,15 @@ static const struct value *local_response(struct caffe_layer *layer)
 {
     static const char *const regions[] = {"ACROSS_CHANNELS", "WITHIN_CHANNEL", NULL};
     struct settings *s = &layer->s;
-    struct local_response norm = {settings_int(s, layer->param, "local_size", 5),
-                                  settings_real(s, layer->param, "alpha", 1),
-                                  settings_real(s, layer->param, "beta", 0.75F),
-                                  settings_real(s, layer->param, "k", 1),
-                                  settings_choice(s, layer->param, "norm_region", regions, 0)};
+    struct local_response norm = {
+        settings_int(s, layer->param, "local_size", 5), settings_real(s, layer->param, "alpha", 1),
+        settings_real(s, layer->param, "beta", 0.75F), settings_real(s, layer->param, "k", 1),
+        settings_choice(s, layer->param, "norm_region", regions, 0)};
     if (s->failed)
         return NULL;
     if (norm.size % 2 == 0)
-        return invalid(layer->b, "its local_size is %d, and Caffe needs an odd one", (int)norm.size);
+        return invalid(layer->b, "its local_size is %d, and Caffe needs an odd one",
+                       (int)norm.size);
     if (norm.within_channel) /* Caffe ignores k there */
         norm.bias = 1;
     return emit_local_response(layer->b, layer->x, &norm);

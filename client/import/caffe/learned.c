@@ -68,8 +68,8 @@ static const struct value *convolve(struct caffe_layer *layer, bool transposed, 
     struct builder *b = layer->b;
     struct convolution conv = {transposed, settings_int(&layer->s, layer->param, "num_output", 0),
                                .window = caffe_window(layer)};
-    conv.groups =
-        settings_int(&layer->s, layer->param, "group", depthwise ? dims_shape(layer->x->dims).c : 1);
+    conv.groups = settings_int(&layer->s, layer->param, "group",
+                               depthwise ? dims_shape(layer->x->dims).c : 1);
     conv.learned = !transposed || !fixed_filler(layer, "weight_filler", "bilinear");
     bool has_bias = settings_bool(&layer->s, layer->param, "bias_term", true);
     int32_t axis = settings_int(&layer->s, layer->param, "axis", 1);
@@ -185,7 +185,8 @@ static bool has_fillers(const struct caffe_layer *layer)
 static bool check_scale_bias(struct caffe_layer *layer)
 {
     int found = caffe_blob_count(layer->weights, layer->b->layer);
-    bool wanted = settings_bool(&layer->s, layer->param, "scale_bias", found == 5) || has_fillers(layer);
+    bool wanted =
+        settings_bool(&layer->s, layer->param, "scale_bias", found == 5) || has_fillers(layer);
     if (found != (wanted ? 3 : 5))
         return !layer->s.failed;
     return fail(layer->b->err, ERR_INVALID_MODEL,

@@ -39,10 +39,12 @@ bool settings_bool(struct settings *s, struct field *block, const char *name, bo
 
 /* The index of a name in `choices`, which ends in NULL. It may be written as that number. */
 int settings_choice(struct settings *s, struct field *block, const char *name,
-               const char *const *choices, int otherwise);
+                    const char *const *choices, int otherwise);
 
 /* Repeated fields. Each returns how many there are; more than `room` is a mistake. */
 int settings_texts(struct settings *s, struct field *block, const char *name, const char **values,
-              int room);
-int settings_ints(struct settings *s, struct field *block, const char *name, int64_t *values, int room);
-int settings_reals(struct settings *s, struct field *block, const char *name, float *values, int room);
+                   int room);
+int settings_ints(struct settings *s, struct field *block, const char *name, int64_t *values,
+                  int room);
+int settings_reals(struct settings *s, struct field *block, const char *name, float *values,
+                   int room);

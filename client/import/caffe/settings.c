@@ -114,7 +114,7 @@ bool settings_bool(struct settings *s, struct field *block, const char *name, bo
 }
 
 int settings_choice(struct settings *s, struct field *block, const char *name,
-               const char *const *choices, int otherwise)
+                    const char *const *choices, int otherwise)
 {
     const struct field *field = get_single(s, block, name);
     if (!field)
@@ -147,7 +147,7 @@ static struct field *get_next(struct settings *s, struct field *block, const cha
 }
 
 int settings_texts(struct settings *s, struct field *block, const char *name, const char **values,
-              int room)
+                   int room)
 {
     int count = 0;
     for (struct field *field = NULL; (field = get_next(s, block, name, field, count, room));)
@@ -155,7 +155,8 @@ int settings_texts(struct settings *s, struct field *block, const char *name, co
     return count;
 }
 
-int settings_ints(struct settings *s, struct field *block, const char *name, int64_t *values, int room)
+int settings_ints(struct settings *s, struct field *block, const char *name, int64_t *values,
+                  int room)
 {
     int count = 0;
     for (struct field *field = NULL; (field = get_next(s, block, name, field, count, room));)
@@ -163,7 +164,8 @@ int settings_ints(struct settings *s, struct field *block, const char *name, int
     return count;
 }
 
-int settings_reals(struct settings *s, struct field *block, const char *name, float *values, int room)
+int settings_reals(struct settings *s, struct field *block, const char *name, float *values,
+                   int room)
 {
     int count = 0;
     for (struct field *field = NULL; (field = get_next(s, block, name, field, count, room));)

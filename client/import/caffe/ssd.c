@@ -83,8 +83,8 @@ static bool read_boxes(struct caffe_layer *layer, struct prior_box *priors)
 static float get_extent(struct caffe_layer *layer, const char *both, const char *one,
                         float otherwise)
 {
-    float value =
-        settings_real(&layer->s, layer->param, one, settings_real(&layer->s, layer->param, both, 0));
+    float value = settings_real(&layer->s, layer->param, one,
+                                settings_real(&layer->s, layer->param, both, 0));
     return value != 0 ? value : otherwise;
 }
 

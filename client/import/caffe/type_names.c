@@ -41,4 +41,3 @@ const char *caffe_numbered_type(unsigned long number)
                                            [39] = "Deconvolution"};
     return number < COUNT_OF(numbered) ? numbered[number] : NULL;
 }
-

@@ -81,7 +81,8 @@ static const struct value *on_host_with(struct builder *b, enum tail_op op, cons
 }
 
 /* Whole numbers as an integer type holds them. */
-static const struct value *emit_wrapped(struct builder *b, const struct value *x, struct number_type type)
+static const struct value *emit_wrapped(struct builder *b, const struct value *x,
+                                        struct number_type type)
 {
     if (type.size < 4) {
         float least = number_least(type), span = number_greatest(type) - least + 1;
@@ -193,7 +194,8 @@ static const struct node *producer_of(const struct graph *graph, int tensor)
     return node;
 }
 
-/* Whether a quantiser may have dropped a ReLU or Clip here, since the stored range does its work. */
+/* Whether a quantiser may have dropped a ReLU or Clip here, since the stored range does its work.
+ */
 static bool may_hide_rectifier(const struct builder *b, const struct value *x)
 {
     const struct node *node = producer_of(b->graph, x->stand_in ? x->origin : x->tensor);

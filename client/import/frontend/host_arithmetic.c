@@ -121,4 +121,3 @@ const struct value *emit_matmul(struct builder *b, const struct value *left,
             : "no 8-bit layer multiplies two computed matrices, as attention does; choose a model "
               "without attention, such as YOLOv8 in place of YOLO11");
 }
-

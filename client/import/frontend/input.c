@@ -53,4 +53,3 @@ const struct value *emit_input(struct builder *b, struct dims dims, bool channel
     step_end(b, &step);
     return x;
 }
-

@@ -342,8 +342,7 @@ const struct value *emit_dense(struct builder *b, const struct value *x,
                 product->gain *
                 product->weights[product->transposed ? i * outputs + o : o * inputs + i];
     }
-    if (x->stand_in && value_is_channels_last(b, x) &&
-        value_origin_shape(b, x).c == inputs)
+    if (x->stand_in && value_is_channels_last(b, x) && value_origin_shape(b, x).c == inputs)
         return emit_reshape(b, dense_of_pixels(b, x, matrix, biases->numbers), product->dims);
     x = emit_matmul(b, x, matrix);
     return product->biases ? emit_binary(b, TAIL_ADD, x, biases) : x;

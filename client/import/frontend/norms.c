@@ -23,7 +23,6 @@ const struct value *emit_batch_norm(struct builder *b, const struct value *x,
     return emit_affine(b, x, factor, offset, true);
 }
 
-
 /* A 1x1 convolution that gives each channel `share` of each of `size` neighbouring ones. */
 struct channel_sum {
     int64_t size;
@@ -107,8 +106,8 @@ const struct value *emit_standardised(struct builder *b, const struct value *x, 
     if (area > 1 && !x->order && length % area == 0)
         made = standardise_groups(b, value_origin(b, x), length / area, epsilon);
     else if (area > 1 && length == planes.c && value_is_channels_last(b, x))
-        made = emit_transpose(b, standardise_pixels(b, value_origin(b, x), epsilon),
-                              TO_CHANNELS_LAST);
+        made =
+            emit_transpose(b, standardise_pixels(b, value_origin(b, x), epsilon), TO_CHANNELS_LAST);
     else
         made = standardise_on_host(b, x, length, epsilon);
     return emit_reshape(b, made, x->dims);

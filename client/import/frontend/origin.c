@@ -43,4 +43,3 @@ const struct value *value_origin(struct builder *b, const struct value *x)
                                          .origin = x->origin,
                                          .nonnegative = x->nonnegative});
 }
-

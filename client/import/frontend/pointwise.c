@@ -84,8 +84,7 @@ static const struct value *build_on(struct builder *b, struct node *node, const 
 /* A small part of its origin is not worth computing all of that for. */
 static bool prefers_origin(const struct builder *b, const struct value *x)
 {
-    return x->stand_in &&
-           2 * (size_t)dims_count(x->dims) > shape_count(value_origin_shape(b, x));
+    return x->stand_in && 2 * (size_t)dims_count(x->dims) > shape_count(value_origin_shape(b, x));
 }
 
 enum placing { PLACING_FAILED, PLACING_NONE, PLACING_ON_TENSOR, PLACING_ON_ORIGIN };
@@ -153,7 +152,8 @@ static const struct value *build_table(struct builder *b, struct node *node, con
     return build_placed(b, node, x, placing, last == TAIL_SIGMOID || last == TAIL_EXP);
 }
 
-static const struct value *emit_formula(struct builder *b, const struct value *x, struct formula formula)
+static const struct value *emit_formula(struct builder *b, const struct value *x,
+                                        struct formula formula)
 {
     struct node node = {NODE_TABLE, .formula = formula};
     return build_table(b, &node, x, place(b, &node, x, NULL, 0));

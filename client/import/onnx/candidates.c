@@ -44,8 +44,8 @@ static bool add_ancestors(const struct search *s, struct name_table *names)
         bool needed = false;
         for (size_t i = 0; i < node->n_output; i++)
             needed |= names_get(names, node->output[i]) != NULL;
-        for (size_t i = 0; needed && !is_one_of(node, "NonMaxSuppression Shape") && i < node->n_input;
-             i++)
+        for (size_t i = 0;
+             needed && !is_one_of(node, "NonMaxSuppression Shape") && i < node->n_input; i++)
             if (!names_put(&s->b->scratch, names, node->input[i], node, s->b->err))
                 return false;
     }
@@ -88,8 +88,9 @@ static const char *scores_behind(const struct search *s, const char *name, int64
     for (size_t steps = 0; steps < s->graph->n_node; steps++) {
         const Onnx__Node *node = names_get(&s->producers, name);
         if (dims_count(computed(s, name)->dims) != rows ||
-            !is_one_of(node, "Greater GreaterOrEqual ReduceMax Gather Cast Identity Reshape Squeeze "
-                             "Unsqueeze Flatten Transpose") ||
+            !is_one_of(node,
+                       "Greater GreaterOrEqual ReduceMax Gather Cast Identity Reshape Squeeze "
+                       "Unsqueeze Flatten Transpose") ||
             !computed(s, node->input[0]))
             break;
         name = node->input[0];
@@ -147,8 +148,7 @@ static bool read_suppression(const struct search *s, const char *boxes)
 
 static const struct value *corners_of_centres(struct builder *b, const struct value *boxes)
 {
-    static const float weights[] = {1,     0, 1,    0, 0, 1,     0, 1,
-                                    -0.5F, 0, 0.5F, 0, 0, -0.5F, 0, 0.5F};
+    static const float weights[] = {1, 0, 1, 0, 0, 1, 0, 1, -0.5F, 0, 0.5F, 0, 0, -0.5F, 0, 0.5F};
     float *numbers;
     const struct value *matrix = emit_constant(b, (struct dims){2, {BOX, BOX}}, &numbers);
     if (matrix)
@@ -187,7 +187,8 @@ bool onnx_end_at_candidates(struct builder *b, const Onnx__Graph *graph, bool *e
         ok = names_put(&b->scratch, &needed, name, graph, b->err);
     }
     for (size_t n = 0; ok && any_lost && n < graph->n_node; n++)
-        ok = names_put(&b->scratch, &s.producers, graph->node[n]->output[0], graph->node[n], b->err);
+        ok =
+            names_put(&b->scratch, &s.producers, graph->node[n]->output[0], graph->node[n], b->err);
     if (!ok || !any_lost || !add_ancestors(&s, &needed))
         return ok && !any_lost;
     const char *boxes = find_boxes(&s, &needed);

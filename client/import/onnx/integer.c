@@ -37,7 +37,8 @@ static const struct value *build_as(struct onnx_node *node, const char *name,
     for (int i = 0; i < operands.count; i++) {
         if (!operands.items[i])
             return NULL;
-        if (real.op->computed != ALL_INPUTS && i >= real.op->computed && !operands.items[i]->numbers)
+        if (real.op->computed != ALL_INPUTS && i >= real.op->computed &&
+            !operands.items[i]->numbers)
             return emit_unsupported(node->b, node->inputs, UNKNOWN_DIMS,
                                     "its weights must be constants");
     }
@@ -119,7 +120,8 @@ static const struct value *unscaled(struct onnx_node *node)
     bool convolves = node->op->nominal == NODE_CONVOLUTION;
     const struct value *one = emit_scalar(b, 1), *both[2] = {0};
     if (one && (both[0] = onnx_to_reals(b, node->x, one, onnx_input(node, 2), -2)))
-        both[1] = onnx_to_reals(b, onnx_input(node, 1), one, onnx_input(node, 3), convolves ? 0 : -1);
+        both[1] =
+            onnx_to_reals(b, onnx_input(node, 1), one, onnx_input(node, 3), convolves ? 0 : -1);
     return build_as(node, convolves ? "Conv" : "MatMul", (struct value_list){both, 2});
 }
 

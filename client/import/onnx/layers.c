@@ -217,8 +217,9 @@ static const struct value *group_norm(struct onnx_node *node)
     const struct value *scale = per_channel(node, 1), *bias = scale ? per_channel(node, 2) : NULL;
     if (!bias)
         return NULL;
-    const struct value *x = emit_standardised(
-        node->b, node->x, dims_span(dims, 1, dims.rank) / groups, onnx_real(node, "epsilon", 1e-5F));
+    const struct value *x =
+        emit_standardised(node->b, node->x, dims_span(dims, 1, dims.rank) / groups,
+                          onnx_real(node, "epsilon", 1e-5F));
     return emit_affine(node->b, x, scale, bias, true);
 }
 

@@ -38,7 +38,8 @@ extern const struct onnx_operator onnx_layers[], onnx_arithmetic[], onnx_shaping
     onnx_reductions[], onnx_quantised[], onnx_integer[];
 
 /* NULL if the table has none. */
-const struct onnx_operator *onnx_operator_named(const struct onnx_operator *table, const char *name);
+const struct onnx_operator *onnx_operator_named(const struct onnx_operator *table,
+                                                const char *name);
 
 /* An operator that is not read. Its result is of `dims`, unless its type tells better. */
 const struct value *onnx_lacking(struct onnx_node *node, struct dims dims);
@@ -53,7 +54,8 @@ bool onnx_end_at_candidates(struct builder *b, const Onnx__Graph *graph, bool *e
 const struct value *onnx_to_integers(struct builder *b, struct quantised q, int64_t axis,
                                      struct number_type type);
 const struct value *onnx_to_reals(struct builder *b, const struct value *x,
-                                  const struct value *scale, const struct value *zero, int64_t axis);
+                                  const struct value *scale, const struct value *zero,
+                                  int64_t axis);
 
 /* An operator that only moves a QuantizeLinear's integers moves the reals too. */
 bool onnx_moves_integers(const struct onnx_node *node);

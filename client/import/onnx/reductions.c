@@ -47,7 +47,7 @@ static const struct value *softmax(struct onnx_node *node)
         return NULL;
     int end = node->opset < 13 ? rank : axis + 1;
     return strcmp(node->op->name, "Softmax") == 0 ? emit_softmax(b, node->x, axis, end)
-                                           : emit_log_softmax(b, node->x, axis, end);
+                                                  : emit_log_softmax(b, node->x, axis, end);
 }
 
 static const struct value *argmax(struct onnx_node *node)

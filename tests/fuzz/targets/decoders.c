@@ -29,6 +29,7 @@ static void run(struct pool *pool, struct bytes input)
     struct frame_output items[MOST_OUTPUTS];
     struct frame_outputs outputs = {items, 1 + options % MOST_OUTPUTS};
     meta.decode.anchor_count = options & 4 ? 3 * outputs.count : 0;
+    meta.decode.classes = options >> 6;
     meta.decode.channels_last = options & 8;
     outputs.input = (struct shape){3, 1 + take_byte(&input), 1};
     outputs.input.w = 1 + take_byte(&input);
@@ -40,7 +41,7 @@ static void run(struct pool *pool, struct bytes input)
             ((uint8_t *)items[i].data)[at] = input.data[at % input.size];
 
     struct error err = {0};
-    struct decode recognised = prediction_recognise(outputs);
+    struct decode recognised = prediction_recognise(outputs, &(struct meta){0});
     REQUIRE_OK(prediction_forms(pool, outputs, &(struct meta){.decode = recognised}, &err), &err);
     struct postprocess_options asked = {5, options & 16 ? 0 : 0.25, .every_class = options & 32};
     const struct prediction *found = predictions_make(pool, outputs, &meta, asked, &err);
@@ -61,6 +62,8 @@ static void make_seeds(struct seeds *seeds)
         {16, 63, 63, FLOATS, 0, 0, 99, 5, 0, 0, 128, 63},
         {17, 63, 63, BYTES, 0, 0, 234, 1, BYTES, 0, 0, 234, 3, 9, 246, 3},
         {17, 63, 63, BYTES, 0, 0, 63, 2, BYTES, 0, 0, 63, 31, 9, 246, 3},
+        {16, 31, 31, BYTES, 0, 69, 3, 3, 200, 7, 90},
+        {17, 31, 31, BYTES, 0, 0, 55, 15, BYTES, 0, 0, 55, 0, 9, 246, 3},
         {19, 9, 9, FLOATS, 0, 0, 9, 3, FLOATS, 0, 0, 0, 9, FLOATS, 0, 0, 0, 9, FLOATS, 0, 0, 0, 0},
     };
     for (int decoder = 0; decoder < DECODER_COUNT; decoder++)

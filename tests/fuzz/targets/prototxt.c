@@ -77,6 +77,7 @@ static void make_seeds(struct seeds *seeds)
         seeds->add(seeds, bytes_of_text(networks[i]));
     }
     seeds->add(seeds, bytes_of_text(ON_X("ReLU", "") LAYER("LRN", "'y'", "z", "")));
+    seeds->add(seeds, bytes_of_text(ON_X("ReLU", "") LAYER("MVN", "'y'", "z", "")));
 }
 
 const struct fuzz_target prototxt_target = {"prototxt", 2048, run, make_seeds, mutate_text};

@@ -93,17 +93,17 @@ static void unsupported_layers_are_grouped_by_cause(void **state)
     struct source source;
     struct error err;
     buffer_printf(&text, INPUT "layer { name: 'a' type: 'ReLU' bottom: 'x' top: \"it's $a\" }\n"
-                               "layer { name: 'b' type: 'LRN' bottom: \"it's $a\" top: 'y' }\n");
+                               "layer { name: 'b' type: 'MVN' bottom: \"it's $a\" top: 'y' }\n");
     for (int i = 0; i < 200; i++)
-        buffer_printf(&text, "layer { name: 'gate\\033%d' type: 'LRN' bottom: 'y' top: 'y' }\n", i);
+        buffer_printf(&text, "layer { name: 'gate\\033%d' type: 'MVN' bottom: 'y' top: 'y' }\n", i);
     open_text(&source, buffer_text(&text));
     assert_fails(graph_check_supported(&source.graph, &err), &err, ERR_UNSUPPORTED,
-                 "b and 200 more (LRN): there is no such layer; to import the rest, add --outputs "
+                 "b and 200 more (MVN): there is no such layer; to import the rest, add --outputs "
                  "'it'\\''s $a'");
     graph_describe_unsupported(&source.graph, &report);
     assert_non_null(
         strstr(buffer_text(&report),
-               "  b, gate\\x1b0, gate\\x1b1 and 198 more (LRN): there is no such layer\nto "));
+               "  b, gate\\x1b0, gate\\x1b1 and 198 more (MVN): there is no such layer\nto "));
     source_close(&source);
     buffer_free(&text);
     buffer_free(&report);

@@ -54,7 +54,8 @@ static void check_box(const struct frame_output *items, int count, const char *d
 {
     struct frame_outputs outputs = {items, count, input};
     if (is_recognised)
-        assert_string_equal(decoder_name(prediction_recognise(outputs).decoder), decoder);
+        assert_string_equal(decoder_name(prediction_recognise(outputs, &(struct meta){0}).decoder),
+                            decoder);
     const struct prediction *found = predict(outputs, decoder);
     assert_int_equal(found->kind, PREDICTION_BOXES);
     assert_int_equal(found->box_count, 1);
@@ -239,6 +240,82 @@ static void ranking_keeps_the_order_of_equal_scores(void **state)
     }
 }
 
+static struct decode recognised(const struct frame_output *items, int count)
+{
+    return prediction_recognise((struct frame_outputs){items, count, input}, &(struct meta){0});
+}
+
+static void columns_after_a_yolos_scores_are_no_classes(void **state)
+{
+    (void)state;
+    struct frame_output rows = decoded_rows(1, 4 + CLASSES + 2, 1);
+    PUT(row_of(rows, 70), 30, 20, 20, 10, 0.7f, 0.1f, 0, 5, 0.9f);
+    struct frame_output table = transposed(rows);
+    assert_int_equal(recognised(&table, 1).decoder, DECODE_YOLOV8);
+    assert_int_equal(recognised(&table, 1).classes, CLASSES);
+    check_box(&table, 1, "yolov8:classes=3", false, (struct found_box){0, 0.7f, 20, 15, 40, 25});
+}
+
+static void yolov8_heads_are_decoded_joined_or_apart(void **state)
+{
+    (void)state;
+    struct frame_output joined[3], apart[6];
+    for (int i = 0; i < 3; i++) {
+        size_t side = 8U >> i, area = side * side;
+        joined[i] = zeros(64 + CLASSES, (int32_t)side, (int32_t)side);
+        float *planes = row_of(joined[i], 0);
+        for (size_t at = 64 * area; at < (64 + CLASSES) * area; at++)
+            planes[at] = -10;
+        for (size_t edge = 0; i == 0 && edge < 4; edge++)
+            planes[(16 * edge + 1 + edge / 2) * area + 2 * side + 3] = 50;
+        planes[65 * area + (i == 0 ? 2 * side + 3 : 0)] = i == 0 ? 0 : -10;
+        apart[2 * i] = apart[2 * i + 1] = joined[i];
+        apart[2 * i].dims[1] = 64;
+        apart[2 * i + 1].dims[1] = CLASSES;
+        apart[2 * i + 1].data = planes + 64 * area;
+    }
+    check_box(joined, 3, "yolov8-heads", true, (struct found_box){1, 0.5f, 20, 12, 44, 36});
+    check_box(apart, 6, "yolov8-heads", true, (struct found_box){1, 0.5f, 20, 12, 44, 36});
+}
+
+static void blazeface_offsets_are_pixels_from_their_cell(void **state)
+{
+    (void)state;
+    enum { ANCHORS = 64 * 2 + 16 * 6, ROW = 64 * 2 + 6 * 6 + 3 };
+    struct frame_output parts[] = {zeros(1, ANCHORS, 16), zeros(1, ANCHORS, 1)};
+    for (size_t row = 0; row < ANCHORS; row++)
+        *row_of(parts[1], row) = row == ROW ? 0 : -9;
+    PUT(row_of(parts[0], ROW), -2, 4, 20, 10);
+    check_box(parts, 2, "blazeface", true, (struct found_box){0, 0.5f, 28, 23, 48, 33});
+}
+
+static void key_points_are_told_from_scores(void **state)
+{
+    (void)state;
+    static const struct {
+        int count, depth_every;
+        float low, high;
+        enum decoder decoder;
+    } lists[] = {{212, 0, 0.1f, 0.9f, DECODE_POINTS}, {204, 0, 0.1f, 0.9f, DECODE_POINTS},
+                 {204, 3, 8, 56, DECODE_POINTS},      {10, 0, 0.1f, 0.9f, DECODE_AUTO},
+                 {212, 0, -4, 9, DECODE_AUTO},        {212, 0, 0, 0.01f, DECODE_AUTO}};
+    struct rng rng = {1};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        struct frame_output list = zeros(1, 1, lists[i].count);
+        for (int at = 0; at < lists[i].count; at++)
+            if (!lists[i].depth_every || at % 3 != 2)
+                row_of(list, 0)[at] = lists[i].low + (lists[i].high - lists[i].low) *
+                                                         (float)rng_between(&rng, 0, 100) / 100;
+        struct decode decode = recognised(&list, 1);
+        assert_int_equal(decode.decoder, lists[i].decoder);
+        assert_int_equal(decode.columns, lists[i].depth_every);
+        assert_int_equal(decode.in_pixels, lists[i].high == 56);
+    }
+    struct frame_output pose = zeros(1, 17, 3), maps = zeros(17, 16, 16);
+    assert_int_equal(recognised(&pose, 1).decoder, DECODE_MOVENET);
+    assert_int_equal(recognised(&maps, 1).decoder, DECODE_HEATMAPS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -251,6 +328,10 @@ int main(void)
         cmocka_unit_test(listed_boxes_are_read_in_their_own_order),
         cmocka_unit_test(a_masks_shares_leave_the_padding_out),
         cmocka_unit_test(points_come_from_lists_and_from_heat_maps),
+        cmocka_unit_test(columns_after_a_yolos_scores_are_no_classes),
+        cmocka_unit_test(yolov8_heads_are_decoded_joined_or_apart),
+        cmocka_unit_test(blazeface_offsets_are_pixels_from_their_cell),
+        cmocka_unit_test(key_points_are_told_from_scores),
         cmocka_unit_test(ranking_keeps_the_order_of_equal_scores),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,126 @@
+/* Telling what a model's outputs mean from their shapes, and from their values on one picture. */
+#include "engine/postprocess/detectors.h"
+#include "engine/postprocess/mask.h"
+#include "engine/postprocess/table.h"
+
+enum { FEWEST_POINTS = 16, MOVENET_POINTS = 17, YOLO_BOX = 4 };
+
+static bool is_detector(struct frame_outputs outputs, const struct decode *decode)
+{
+    const struct detector *detector = detector_of(decode->decoder);
+    size_t classes;
+    return detector && detector->fits(outputs, decode, &classes) &&
+           detector->is_plausible(outputs, classes) &&
+           (!detector->is_typical || detector->is_typical(outputs));
+}
+
+static bool recognise_detector(struct frame_outputs outputs, struct decode *decode)
+{
+    for (decode->decoder = 0; decode->decoder < DECODER_COUNT; decode->decoder++)
+        if (is_detector(outputs, decode))
+            return true;
+    return false;
+}
+
+/* A YOLO for masks or poses has more columns after its scores. One more would be an angle. */
+static bool recognise_longer_yolo(struct frame_outputs outputs, struct decode *decode)
+{
+    struct box_table table = box_table_of(&outputs.items[0]);
+    table = table.rows < table.columns ? box_table_transposed(table) : table;
+    size_t end = YOLO_BOX;
+    while (end < table.columns && box_table_has_probabilities(table, end, 1))
+        end++;
+    for (int objectness = 0; end + 1 < table.columns && end < INT16_MAX && objectness < 2;
+         objectness++) {
+        decode->decoder = objectness ? DECODE_YOLOV5 : DECODE_YOLOV8;
+        decode->classes = (int)end - YOLO_BOX - objectness;
+        if (decode->classes > 0 && is_detector(outputs, decode))
+            return true;
+    }
+    return false;
+}
+
+/* Whether a column spreads around the middle of 0 to `size`. Scores gather at 0 or below it. */
+static bool is_coordinate(struct box_table points, size_t column, float size)
+{
+    float mean = box_table_mean(points, column, 1) / size, spread = 0;
+    size_t near_zero = 0;
+    for (size_t i = 0; i < points.rows; i++) {
+        float value = box_table_at(points, i, column) / size;
+        spread += fabsf(value - mean) / (float)points.rows;
+        near_zero += fabsf(value) < 0.02f;
+    }
+    return box_table_is_within(points, column, 1, -size / 4, size * 1.25f) &&
+           fabsf(mean - 0.5f) < 0.3f && spread > 0.04f && near_zero * 8 < points.rows;
+}
+
+static bool recognise_points(struct frame_outputs outputs, struct decode *decode)
+{
+    const struct frame_output *first = &outputs.items[0];
+    size_t count = output_count(first);
+    struct box_table shaped = box_table_of(first);
+    if (shaped.rows == MOVENET_POINTS && shaped.columns == 3 &&
+        box_table_is_within(shaped, 0, 3, -0.1f, 1.1f)) {
+        decode->decoder = DECODE_MOVENET;
+        return true;
+    }
+    /* Three first, since x, y and z read in pairs can pass for x and y. */
+    for (size_t columns = 3; columns >= 2 && first->meaning != OUTPUT_CLASS_NUMBERS; columns--) {
+        struct box_table points = {first, count / columns, columns, columns, 1};
+        bool is_list = shaped.rows == 1 || shaped.columns == 1 || shaped.columns == columns;
+        if (!is_list || count % columns || points.rows < FEWEST_POINTS)
+            continue;
+        for (int in_pixels = 0; in_pixels < 2; in_pixels++) {
+            struct shape size = in_pixels ? outputs.input : (struct shape){1, 1, 1};
+            if (!is_coordinate(points, 0, (float)size.w) ||
+                !is_coordinate(points, 1, (float)size.h) ||
+                (columns == 3 && shaped.columns != 3 && is_coordinate(points, 2, (float)size.w)))
+                continue;
+            decode->decoder = DECODE_POINTS;
+            decode->in_pixels = in_pixels;
+            decode->columns = columns == 2 ? 0 : (int)columns;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The usual numbers of a body's and a face's points, which no segmenter has as classes. */
+static bool are_heat_maps(const struct frame_output *output, struct planes planes)
+{
+    struct box_table values = {output, output_count(output), 1, 1, 1};
+    int count = planes.count;
+    return (count == 16 || count == 17 || count == 68 || count == 98 || count == 133) &&
+           box_table_is_within(values, 0, 1, -0.2f, 1.2f) &&
+           fabsf(box_table_mean(values, 0, 1)) < 0.03f;
+}
+
+static bool recognise_planes(struct frame_outputs outputs, struct decode *decode)
+{
+    const struct frame_output *first = &outputs.items[0];
+    struct shape input = outputs.input;
+    struct planes planes;
+    if (!planes_of(first, decode, input, &planes) || first->meaning != OUTPUT_PLAIN)
+        return false;
+    if (planes.width < input.w && planes_cover(planes, input) && are_heat_maps(first, planes)) {
+        decode->decoder = DECODE_HEATMAPS;
+        return true;
+    }
+    /* Logits for each cell of the input, as a segmenter gives without its ArgMax. */
+    decode->decoder = DECODE_MASK;
+    return mask_can_be_made(first, planes) && planes.width == input.w && planes.height == input.h &&
+           planes.count > 1 && planes.count != input.c;
+}
+
+struct decode prediction_recognise(struct frame_outputs outputs, const struct meta *meta)
+{
+    static bool (*const ways[])(struct frame_outputs, struct decode *) = {
+        recognise_detector, recognise_longer_yolo, recognise_points, recognise_planes};
+    bool is_labelled_list = meta->labels.count == output_count(&outputs.items[0]);
+    for (size_t i = 0; i < COUNT_OF(ways) && !is_labelled_list; i++) {
+        struct decode decode = meta->decode;
+        if (ways[i](outputs, &decode))
+            return decode;
+    }
+    return meta->decode;
+}

@@ -6,7 +6,7 @@
 #include "base/heap.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "daemon/infer/listeners.h"
+#include "daemon/infer/observers.h"
 #include "daemon/publish/publisher.h"
 #include "daemon/rpc/server.h"
 #include "daemon/system/systemd.h"
@@ -53,7 +53,7 @@ static void tick(uv_timer_t *timer)
     struct daemon *daemon = timer->loop->data;
     rpc_tick(&daemon->rpc);
     http_tick(daemon->http);
-    listeners_tick(&daemon->service);
+    observers_tick(&daemon->service);
     store_tick(daemon->service.store);
     trim_when_quiet(daemon);
     if (!daemon->announced)
@@ -64,7 +64,7 @@ static void drain_tick(uv_timer_t *timer)
 {
     struct daemon *daemon = timer->loop->data;
     uint64_t now = uv_now(&daemon->loop);
-    listeners_tick(&daemon->service);
+    observers_tick(&daemon->service);
     if (now >= daemon->drain_end_ms)
         calls_cancel(&daemon->service, NULL);
     if (now >= daemon->drain_end_ms + LAST_ANSWERS_MS) {

@@ -52,7 +52,7 @@ static const msgpack_object *arguments_of(const msgpack_object *params)
     return only->type == MSGPACK_OBJECT_MAP ? only : NULL;
 }
 
-bool request_read(const msgpack_object *message, struct request *request, struct error *err)
+bool message_read_request(const msgpack_object *message, struct request *request, struct error *err)
 {
     *request = (struct request){0};
     const msgpack_object *items = envelope(message, TYPE_REQUEST, 4);
@@ -70,7 +70,7 @@ bool request_read(const msgpack_object *message, struct request *request, struct
     }
     if (request->method->type != MSGPACK_OBJECT_STR && request->method->type != MSGPACK_OBJECT_BIN)
         return fail(err, ERR_INVALID_ARGUMENT, "the method is %s, not a string; " REQUEST_FORM,
-                    value_type_name(request->method));
+                    unpack_type_name(request->method));
     request->arguments = arguments_of(request->method + 1);
     if (!request->arguments)
         return fail(err, ERR_INVALID_ARGUMENT,
@@ -137,12 +137,12 @@ static struct bytes find_token(struct bytes rest)
     return (struct bytes){0};
 }
 
-bool request_may_begin_with(uint8_t first)
+bool message_may_begin_with(uint8_t first)
 {
     return (first & 0xf0) == FIXED_ARRAY || first == ARRAY_16 || first == ARRAY_16 + 1;
 }
 
-bool request_peek(struct bytes bytes, struct request_start *start)
+bool message_peek_request(struct bytes bytes, struct request_start *start)
 {
     *start = (struct request_start){0};
     uint64_t type, id = 0;
@@ -155,21 +155,21 @@ bool request_peek(struct bytes bytes, struct request_start *start)
     return true;
 }
 
-void request_begin(struct writer *writer, uint32_t id, const char *method)
+void message_begin_request(struct writer *writer, uint32_t id, const char *method)
 {
-    write_array(writer, NULL);
-    write_int(writer, NULL, TYPE_REQUEST);
-    write_int(writer, NULL, id);
-    write_text(writer, NULL, method);
-    write_array(writer, NULL);
-    write_map(writer, NULL);
+    writer_array(writer, NULL);
+    writer_int(writer, NULL, TYPE_REQUEST);
+    writer_int(writer, NULL, id);
+    writer_text(writer, NULL, method);
+    writer_array(writer, NULL);
+    writer_map(writer, NULL);
 }
 
-void request_end(struct writer *writer)
+void message_end_request(struct writer *writer)
 {
-    write_end(writer);
-    write_end(writer);
-    write_end(writer);
+    writer_end(writer);
+    writer_end(writer);
+    writer_end(writer);
 }
 
 const char *error_reason_name(enum error_reason reason)
@@ -179,14 +179,14 @@ const char *error_reason_name(enum error_reason reason)
     return names[reason];
 }
 
-bool answer_read_error(const msgpack_object *map, struct error *error, enum error_reason *reason,
-                       struct error *err)
+bool message_read_error(const msgpack_object *map, struct error *error, enum error_reason *reason,
+                        struct error *err)
 {
     *reason = REASON_COUNT - 1;
-    while (*reason && !value_is_text(map_find(map, "reason"), error_reason_name(*reason)))
+    while (*reason && !unpack_is_text(unpack_find(map, "reason"), error_reason_name(*reason)))
         --*reason;
     struct bytes code, message;
-    if (!read_bytes(map, "code", &code, err) || !read_bytes(map, "message", &message, err))
+    if (!unpack_bytes(map, "code", &code, err) || !unpack_bytes(map, "message", &message, err))
         return fail_within(err, "the answer's error");
     error_set(error, error_code_named((const char *)code.data, code.size), "%.*s",
               (int)MIN(message.size, sizeof error->message),
@@ -194,7 +194,7 @@ bool answer_read_error(const msgpack_object *map, struct error *error, enum erro
     return true;
 }
 
-bool answer_read(const msgpack_object *message, struct answer *answer, struct error *err)
+bool message_read_answer(const msgpack_object *message, struct answer *answer, struct error *err)
 {
     *answer = (struct answer){0};
     const msgpack_object *items = envelope(message, TYPE_ANSWER, 4);
@@ -203,10 +203,10 @@ bool answer_read(const msgpack_object *message, struct answer *answer, struct er
     if (!read_id(&items[1], &answer->id, err))
         return false;
     if (items[2].type != MSGPACK_OBJECT_NIL)
-        return answer_read_error(&items[2], &answer->error, &answer->reason, err);
+        return message_read_error(&items[2], &answer->error, &answer->reason, err);
     if (items[3].type != MSGPACK_OBJECT_MAP)
         return fail(err, ERR_INVALID_ARGUMENT, "the answer's result is %s, not a map",
-                    value_type_name(&items[3]));
+                    unpack_type_name(&items[3]));
     answer->result = &items[3];
     return true;
 }
@@ -219,7 +219,7 @@ static int append_to_head(void *cursor, const char *data, size_t size)
     return 0;
 }
 
-size_t answer_head(uint32_t id, uint8_t head[ANSWER_HEAD_MAX])
+size_t message_answer_head(uint32_t id, uint8_t head[ANSWER_HEAD_MAX])
 {
     uint8_t *at = head;
     msgpack_packer packer = {&at, append_to_head};
@@ -230,18 +230,18 @@ size_t answer_head(uint32_t id, uint8_t head[ANSWER_HEAD_MAX])
     return (size_t)(at - head);
 }
 
-void answer_write_error(struct writer *writer, uint32_t id, const struct error *error,
-                        enum error_reason reason)
+void message_write_error(struct writer *writer, uint32_t id, const struct error *error,
+                         enum error_reason reason)
 {
-    write_array(writer, NULL);
-    write_int(writer, NULL, TYPE_ANSWER);
-    write_int(writer, NULL, id);
-    write_map(writer, NULL);
-    write_text(writer, "code", error_name(error->code));
-    write_text(writer, "message", error->message);
+    writer_array(writer, NULL);
+    writer_int(writer, NULL, TYPE_ANSWER);
+    writer_int(writer, NULL, id);
+    writer_map(writer, NULL);
+    writer_text(writer, "code", error_name(error->code));
+    writer_text(writer, "message", error->message);
     if (reason != REASON_NONE)
-        write_text(writer, "reason", error_reason_name(reason));
-    write_end(writer);
-    write_nil(writer, NULL);
-    write_end(writer);
+        writer_text(writer, "reason", error_reason_name(reason));
+    writer_end(writer);
+    writer_nil(writer, NULL);
+    writer_end(writer);
 }

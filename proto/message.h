@@ -1,7 +1,7 @@
 /* The envelopes of msgpack-rpc: [0, id, method, [{arguments}]] and [1, id, error, result]. */
 #pragma once
 
-#include "proto/reader.h"
+#include "proto/unpack.h"
 #include "proto/writer.h"
 
 enum {
@@ -17,10 +17,11 @@ struct request {
 };
 
 /* After a failure `id` is the message's if it has one, so that the error can be sent back. */
-bool request_read(const msgpack_object *message, struct request *request, struct error *err);
+bool message_read_request(const msgpack_object *message, struct request *request,
+                          struct error *err);
 
 /* Whether a message with this first byte is an array, and so worth answering. */
-bool request_may_begin_with(uint8_t first);
+bool message_may_begin_with(uint8_t first);
 
 /* What the first bytes of a call tell, before the rest has arrived. */
 struct request_start {
@@ -30,11 +31,11 @@ struct request_start {
 };
 
 /* False if the bytes do not reach a call's id. */
-bool request_peek(struct bytes bytes, struct request_start *start);
+bool message_peek_request(struct bytes bytes, struct request_start *start);
 
-/* Leaves the map of arguments open, until request_end. */
-void request_begin(struct writer *writer, uint32_t id, const char *method);
-void request_end(struct writer *writer);
+/* Leaves the map of arguments open, until message_end_request. */
+void message_begin_request(struct writer *writer, uint32_t id, const char *method);
+void message_end_request(struct writer *writer);
 
 /* What a program may need to know of an error, beyond its code. X(constant, name on the wire) */
 #define ERROR_REASONS(X)                       \
@@ -51,8 +52,8 @@ enum error_reason { REASON_NONE, ERROR_REASONS(REASON_CONSTANT) REASON_COUNT };
 const char *error_reason_name(enum error_reason reason);
 
 /* Reads {code, message, reason}. A reason that this release does not know is REASON_NONE. */
-bool answer_read_error(const msgpack_object *map, struct error *error, enum error_reason *reason,
-                       struct error *err);
+bool message_read_error(const msgpack_object *map, struct error *error, enum error_reason *reason,
+                        struct error *err);
 
 struct answer {
     uint32_t id;
@@ -62,13 +63,13 @@ struct answer {
 };
 
 /* Fails only if the message is no answer. */
-bool answer_read(const msgpack_object *message, struct answer *answer, struct error *err);
+bool message_read_answer(const msgpack_object *message, struct answer *answer, struct error *err);
 
 enum { ANSWER_HEAD_MAX = 8 };
 
 /* The bytes of a good answer that come before its result. Returns how many. */
-size_t answer_head(uint32_t id, uint8_t head[ANSWER_HEAD_MAX]);
+size_t message_answer_head(uint32_t id, uint8_t head[ANSWER_HEAD_MAX]);
 
 /* A whole answer that reports an error. */
-void answer_write_error(struct writer *writer, uint32_t id, const struct error *error,
-                        enum error_reason reason);
+void message_write_error(struct writer *writer, uint32_t id, const struct error *error,
+                         enum error_reason reason);

@@ -38,25 +38,25 @@ static msgpack_packer begin_value(struct writer *writer, const char *key)
     return packer;
 }
 
-void write_nil(struct writer *writer, const char *key)
+void writer_nil(struct writer *writer, const char *key)
 {
     msgpack_packer packer = begin_value(writer, key);
     msgpack_pack_nil(&packer);
 }
 
-void write_bool(struct writer *writer, const char *key, bool value)
+void writer_bool(struct writer *writer, const char *key, bool value)
 {
     msgpack_packer packer = begin_value(writer, key);
     (value ? msgpack_pack_true : msgpack_pack_false)(&packer);
 }
 
-void write_int(struct writer *writer, const char *key, int64_t value)
+void writer_int(struct writer *writer, const char *key, int64_t value)
 {
     msgpack_packer packer = begin_value(writer, key);
     msgpack_pack_int64(&packer, value);
 }
 
-void write_real(struct writer *writer, const char *key, double value)
+void writer_real(struct writer *writer, const char *key, double value)
 {
     msgpack_packer packer = begin_value(writer, key);
     if (isfinite(value))
@@ -65,42 +65,42 @@ void write_real(struct writer *writer, const char *key, double value)
         msgpack_pack_nil(&packer);
 }
 
-void write_string(struct writer *writer, const char *key, struct bytes text)
+void writer_string(struct writer *writer, const char *key, struct bytes text)
 {
     msgpack_packer packer = begin_value(writer, key);
     msgpack_pack_str(&packer, text.size);
     buffer_append(&writer->out, text.data, text.size);
 }
 
-void write_text(struct writer *writer, const char *key, const char *text)
+void writer_text(struct writer *writer, const char *key, const char *text)
 {
     if (!text) {
-        write_nil(writer, key);
+        writer_nil(writer, key);
         return;
     }
     struct bytes bytes = bytes_of_text(text);
     if (text_is_utf8(bytes)) {
-        write_string(writer, key, bytes);
+        writer_string(writer, key, bytes);
         return;
     }
     struct buffer spelled = {0};
     text_append_printable(&spelled, text);
-    write_string(writer, key, buffer_bytes(&spelled));
+    writer_string(writer, key, buffer_bytes(&spelled));
     writer->out.failed |= spelled.failed;
     buffer_free(&spelled);
 }
 
-void write_bin(struct writer *writer, const char *key, struct bytes bytes)
+void writer_bin(struct writer *writer, const char *key, struct bytes bytes)
 {
     msgpack_packer packer = begin_value(writer, key);
     msgpack_pack_bin(&packer, bytes.size);
     buffer_append(&writer->out, bytes.data, bytes.size);
 }
 
-void write_bin_lent(struct writer *writer, const char *key, struct bytes bytes)
+void writer_bin_lent(struct writer *writer, const char *key, struct bytes bytes)
 {
     if (bytes.size < SMALLEST_LOAN) {
-        write_bin(writer, key, bytes);
+        writer_bin(writer, key, bytes);
         return;
     }
     msgpack_packer packer = begin_value(writer, key);
@@ -125,12 +125,12 @@ static void open_container(struct writer *writer, const char *key, bool is_map)
     buffer_append(&writer->out, "", 1);
 }
 
-void write_map(struct writer *writer, const char *key)
+void writer_map(struct writer *writer, const char *key)
 {
     open_container(writer, key, true);
 }
 
-void write_array(struct writer *writer, const char *key)
+void writer_array(struct writer *writer, const char *key)
 {
     open_container(writer, key, false);
 }
@@ -153,7 +153,7 @@ static void move_header(struct writer *writer, size_t offset, size_t end)
     data[--writer->out.size] = '\0';
 }
 
-void write_end(struct writer *writer)
+void writer_end(struct writer *writer)
 {
     int level = --writer->depth;
     if (writer->out.failed)

@@ -29,28 +29,28 @@ struct writer {
     } open[SCAN_MAX_DEPTH + 4];
 };
 
-void write_nil(struct writer *writer, const char *key);
-void write_bool(struct writer *writer, const char *key, bool value);
-void write_int(struct writer *writer, const char *key, int64_t value);
+void writer_nil(struct writer *writer, const char *key);
+void writer_bool(struct writer *writer, const char *key, bool value);
+void writer_int(struct writer *writer, const char *key, int64_t value);
 
 /* Writes nil for NaN and the infinities. */
-void write_real(struct writer *writer, const char *key, double value);
+void writer_real(struct writer *writer, const char *key, double value);
 
 /* Writes nil for NULL. Text that is not UTF-8 is made so, since strict decoders refuse it. */
-void write_text(struct writer *writer, const char *key, const char *text);
+void writer_text(struct writer *writer, const char *key, const char *text);
 
 /* A str of exactly these bytes. */
-void write_string(struct writer *writer, const char *key, struct bytes text);
+void writer_string(struct writer *writer, const char *key, struct bytes text);
 
-void write_bin(struct writer *writer, const char *key, struct bytes bytes);
+void writer_bin(struct writer *writer, const char *key, struct bytes bytes);
 
-/* As write_bin, but large bytes are not copied and must outlive the writer's pieces. */
-void write_bin_lent(struct writer *writer, const char *key, struct bytes bytes);
+/* As writer_bin, but large bytes are not copied and must outlive the writer's pieces. */
+void writer_bin_lent(struct writer *writer, const char *key, struct bytes bytes);
 
-/* Each opens a container, until write_end. */
-void write_map(struct writer *writer, const char *key);
-void write_array(struct writer *writer, const char *key);
-void write_end(struct writer *writer);
+/* Each opens a container, until writer_end. */
+void writer_map(struct writer *writer, const char *key);
+void writer_array(struct writer *writer, const char *key);
+void writer_end(struct writer *writer);
 
 bool writer_check(const struct writer *writer, struct error *err);
 

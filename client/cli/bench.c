@@ -137,7 +137,7 @@ static bool send_frames(const struct target *target, const struct tidld_frame *f
         tidld_free(result);
     }
     progress_clear(&progress);
-    return ok || import_error(&error, err);
+    return ok || errors_import(&error, err);
 }
 
 static bool measure(struct cli *cli, const struct target *target, struct measurement *measurement,

@@ -138,7 +138,7 @@ static bool describe_served(const struct model_ref *ref, const struct tidld_tens
     int index = served->layer;
     if (index < 0)
         return fail(err, ERR_INTERNAL, "the daemon traced a tensor of no layer");
-    traced->tensor = tensor_of(served);
+    traced->tensor = served_model_tensor(served);
     traced->name = meta_layer_name(meta, index);
     traced->type = layer_type_name(LAYER_DATA);
     for (size_t i = 0; i < ref->served->layer_count; i++)
@@ -166,7 +166,7 @@ static bool trace_served(struct pool *pool, const struct model_ref *ref, const u
                                   .no_labels = true};
     const struct tidld_result *result = tidld_infer(ref->client, &request, &error);
     if (!result)
-        return import_error(&error, err);
+        return errors_import(&error, err);
     *trace = (struct trace){POOL_NEW(pool, struct traced, result->trace_count, err),
                             (int)result->trace_count};
     bool ok = trace->items != NULL;

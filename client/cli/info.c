@@ -134,7 +134,7 @@ static void print_extras(const json_t *all)
 static bool print_info(const void *result, const struct board_task *task, struct error *err)
 {
     const struct tidld_info *info = result;
-    json_t *all = json_of_result(info);
+    json_t *all = connect_result_json(info);
     if (!all)
         return fail(err, ERR_INTERNAL, "cannot show the daemon's answer");
     terminal_print(STYLE_BOLD, "tidld %s", info->version);

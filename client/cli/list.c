@@ -2,7 +2,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/output/table.h"
 #include "client/cli/remote/boards.h"
-#include "client/lib/boards.h"
+#include "client/lib/servers.h"
 
 static const void *get_list(struct tidld *client, const struct board_task *task,
                             struct tidld_error *error)
@@ -49,7 +49,7 @@ static bool print_list(const void *result, const struct board_task *task, struct
         table_cell(&table, model->previous ? "%d" : "-", model->previous);
         add_versions(&table, model);
         table_cell(&table, "%.0d", model->shadow); /* nothing for 0 */
-        table_styled(&table, STYLE_DIM, "%.12s", boards_identity(model, model->active));
+        table_styled(&table, STYLE_DIM, "%.12s", servers_identity(model, model->active));
         table_styled(&table, STYLE_RED, "%s", model->problem ? model->problem : "");
     }
     return table_print(&table, err);

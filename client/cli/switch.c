@@ -1,5 +1,5 @@
 /* tidlctl activate, rollback, shadow, unload and delete: changing which versions a name has. */
-#include <inttypes.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -69,18 +69,18 @@ static bool print_change(const void *result, const struct board_task *task, stru
 /* A file for this name on these servers, in the user's state folder. NULL if there can be none. */
 static const char *rollback_note_path(struct cli *cli, enum tidld_action action)
 {
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+    uint8_t hash[crypto_shorthash_KEYBYTES] = {0}; /* each is the key of the next */
     for (int i = -1; i < cli->servers.count; i++) {
         const char *text = i < 0 ? cli->operands.items[0] : cli->servers.items[i];
-        do
-            hash = (hash ^ (uint8_t)*text) * 0x100000001b3;
-        while (*text++);
+        crypto_shorthash(hash, (const uint8_t *)text, strlen(text), hash);
     }
+    char hex[2 * crypto_shorthash_BYTES + 1];
+    sodium_bin2hex(hex, sizeof hex, hash, crypto_shorthash_BYTES);
     struct error err;
     const char *state = file_state_folder(cli->pool, &err);
     const char *folder = state ? pool_printf(cli->pool, &err, "%s/tidlctl", state) : NULL;
     return folder && (action != TIDLD_ROLLBACK || file_make_folder(folder, &err))
-               ? pool_printf(cli->pool, &err, "%s/rollback-%016" PRIx64, folder, hash)
+               ? pool_printf(cli->pool, &err, "%s/rollback-%s", folder, hex)
                : NULL;
 }
 

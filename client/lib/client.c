@@ -111,7 +111,7 @@ struct tidld *tidld_open_sized(const char *servers, const struct tidld_options *
         read_servers(client, servers, &err))
         return client;
     client_free(client);
-    return export_error(&err, error);
+    return errors_export(&err, error);
 }
 
 static void close_descriptor(struct tidld *client)
@@ -160,7 +160,7 @@ int tidld_descriptor(struct tidld *client, struct tidld_error *error)
         epoll_ctl(client->poller, EPOLL_CTL_ADD, client->timer, &(struct epoll_event){EPOLLIN})) {
         struct error err;
         error_set_errno(&err, errno, "cannot make a descriptor");
-        export_error(&err, error);
+        errors_export(&err, error);
         close_descriptor(client);
     }
     client_arm_descriptor(client, client->results_due > 0);
@@ -213,9 +213,9 @@ bool client_wait(struct tidld *client, const struct client_call *call, int descr
 void client_begin_request(const struct tidld *client, uint32_t id, const char *method,
                           struct writer *request)
 {
-    request_begin(request, id, method);
+    message_begin_request(request, id, method);
     if (*client->options.token) /* first, so that the daemon sees it before a large frame */
-        write_text(request, "token", client->options.token);
+        writer_text(request, "token", client->options.token);
 }
 
 void client_begin(struct tidld *client, struct client_call *call, const char *method)
@@ -227,7 +227,7 @@ void client_begin(struct tidld *client, struct client_call *call, const char *me
 
 bool client_start(struct tidld *client, struct client_call *call, struct error *err)
 {
-    request_end(&call->request);
+    message_end_request(&call->request);
     size_t size = writer_size(&call->request);
     bool fits = size < INT32_MAX - SP_ID_SIZE ||
                 fail(err, ERR_TOO_LARGE, "the call has %s, and nanomsg carries less than 2 GB",
@@ -245,10 +245,10 @@ void *client_result(const struct client_call *call, const msgpack_object *map,
                     const struct record *record, struct tidld_error *error)
 {
     if (!call->reply)
-        return export_failure(&call->failure, error);
+        return errors_export_failure(&call->failure, error);
     struct error err;
-    void *result = result_make(call->reply, map, record, &err);
-    return result ? result : export_error(&err, error);
+    void *result = record_make_result(call->reply, map, record, &err);
+    return result ? result : errors_export(&err, error);
 }
 
 void *client_ask(struct tidld *client, struct client_call *call, const struct record *record,
@@ -256,7 +256,7 @@ void *client_ask(struct tidld *client, struct client_call *call, const struct re
 {
     struct error err;
     if (!client_start(client, call, &err))
-        return export_error(&err, error);
+        return errors_export(&err, error);
     while (call->state != CALL_DONE)
         client_wait(client, call, -1, -1);
     void *result = client_result(call, call->reply ? call->reply->result : NULL, record, error);

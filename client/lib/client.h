@@ -28,7 +28,7 @@ struct tidld {
     tidld_observer *observer;
     void *observer_context;
     unsigned rollout_count;
-    struct model_check *model_checks;     /* see boards.h */
+    struct model_check *model_checks;     /* see servers.h */
     struct rollback_note *rollback_notes; /* see switch.c */
 };
 

@@ -28,7 +28,7 @@ const char *tidld_code_name(enum tidld_code code)
     return code == TIDLD_OK ? "ok" : error_name(own_code(code));
 }
 
-void *export_error(const struct error *err, struct tidld_error *error)
+void *errors_export(const struct error *err, struct tidld_error *error)
 {
     if (!error)
         return NULL;
@@ -41,15 +41,15 @@ void *export_error(const struct error *err, struct tidld_error *error)
     return NULL;
 }
 
-void *export_failure(const struct failure *failure, struct tidld_error *error)
+void *errors_export_failure(const struct failure *failure, struct tidld_error *error)
 {
-    export_error(&failure->error, error);
+    errors_export(&failure->error, error);
     if (error)
         error->from_daemon = failure->from_daemon;
     return NULL;
 }
 
-bool import_error(const struct tidld_error *error, struct error *err)
+bool errors_import(const struct tidld_error *error, struct error *err)
 {
     return fail(err, own_code(error->code), "%s", error->message);
 }

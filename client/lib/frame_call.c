@@ -65,42 +65,42 @@ bool frame_hold(struct tidld *client, const struct tidld_frame *given, size_t si
 static void write_nonzero(struct writer *request, const char *key, int64_t value)
 {
     if (value)
-        write_int(request, key, value);
+        writer_int(request, key, value);
 }
 
 static void write_flag(struct writer *request, const char *key, bool is_set)
 {
     if (is_set)
-        write_bool(request, key, true);
+        writer_bool(request, key, true);
 }
 
 static void write_layout(struct writer *request, const struct tidld_frame *input)
 {
     if (input->width || input->height) {
-        write_int(request, "width", input->width);
-        write_int(request, "height", input->height);
+        writer_int(request, "width", input->width);
+        writer_int(request, "height", input->height);
     }
     write_nonzero(request, "stride", input->stride);
     size_t planes = 0;
     while (planes < COUNT_OF(input->strides) && input->strides[planes])
         planes++;
     if (planes) {
-        write_array(request, "strides");
+        writer_array(request, "strides");
         for (size_t i = 0; i < planes; i++)
-            write_int(request, NULL, input->strides[i]);
-        write_end(request);
+            writer_int(request, NULL, input->strides[i]);
+        writer_end(request);
     }
     if (planes && (input->offsets[0] || input->offsets[1] || input->offsets[2])) {
-        write_array(request, "offsets");
+        writer_array(request, "offsets");
         for (size_t i = 0; i < planes; i++)
-            write_int(request, NULL, (int64_t)input->offsets[i]);
-        write_end(request);
+            writer_int(request, NULL, (int64_t)input->offsets[i]);
+        writer_end(request);
     }
     if (input->bt709 || input->full_range) {
-        write_map(request, "color");
-        write_text(request, "matrix", input->bt709 ? "bt709" : "bt601");
-        write_text(request, "range", input->full_range ? "full" : "limited");
-        write_end(request);
+        writer_map(request, "color");
+        writer_text(request, "matrix", input->bt709 ? "bt709" : "bt601");
+        writer_text(request, "range", input->full_range ? "full" : "limited");
+        writer_end(request);
     }
 }
 
@@ -109,27 +109,27 @@ static void write_inputs(struct writer *request, const struct held_frame *held,
 {
     bool are_named = held->frame.input_count > 0;
     if (are_named)
-        write_array(request, "inputs");
+        writer_array(request, "inputs");
     for (const struct tidld_frame *input = held->inputs; input < held->inputs + held->input_count;
          input++) {
-        write_map(request, are_named ? NULL : "input");
+        writer_map(request, are_named ? NULL : "input");
         if (are_named)
-            write_text(request, "name", input->input_name);
-        write_text(request, "format", input->format);
+            writer_text(request, "name", input->input_name);
+        writer_text(request, "format", input->format);
         write_layout(request, input);
         if (block) {
-            write_map(request, "memory");
-            write_text(request, "id", block->id);
-            write_int(request, "offset", 0);
-            write_int(request, "size", (int64_t)input->size);
-            write_end(request);
+            writer_map(request, "memory");
+            writer_text(request, "id", block->id);
+            writer_int(request, "offset", 0);
+            writer_int(request, "size", (int64_t)input->size);
+            writer_end(request);
         } else {
-            write_bin_lent(request, "data", (struct bytes){input->data, input->size});
+            writer_bin_lent(request, "data", (struct bytes){input->data, input->size});
         }
-        write_end(request);
+        writer_end(request);
     }
     if (are_named)
-        write_end(request);
+        writer_end(request);
 }
 
 const char *frame_model(const struct tidld_frame *frame, size_t index)
@@ -139,29 +139,29 @@ const char *frame_model(const struct tidld_frame *frame, size_t index)
 
 static void write_then(struct writer *request, const struct tidld_frame *frame)
 {
-    write_map(request, "then");
-    write_text(request, "model", frame->then);
+    writer_map(request, "then");
+    writer_text(request, "model", frame->then);
     write_nonzero(request, "top", frame->top);
     write_nonzero(request, "max", frame->then_max);
     if (frame->then_class_count) {
-        write_array(request, "classes");
+        writer_array(request, "classes");
         for (size_t i = 0; i < frame->then_class_count; i++)
-            write_text(request, NULL, frame->then_classes[i]);
-        write_end(request);
+            writer_text(request, NULL, frame->then_classes[i]);
+        writer_end(request);
     }
-    write_end(request);
+    writer_end(request);
 }
 
 static void write_model(struct writer *request, const struct tidld_frame *frame, size_t index)
 {
-    write_text(request, "model", frame_model(frame, index));
+    writer_text(request, "model", frame_model(frame, index));
     write_nonzero(request, "top", frame->top);
     if (frame->threshold != 0)
-        write_real(request, "threshold", MAX(frame->threshold, 0));
+        writer_real(request, "threshold", MAX(frame->threshold, 0));
     if (index > 0)
         return;
     if (frame->identity)
-        write_text(request, "version", frame->identity);
+        writer_text(request, "version", frame->identity);
     else
         write_nonzero(request, "version", frame->version);
     if (frame->then)
@@ -170,16 +170,16 @@ static void write_model(struct writer *request, const struct tidld_frame *frame,
 
 static void write_regions(struct writer *request, const struct tidld_frame *frame)
 {
-    write_array(request, "regions");
+    writer_array(request, "regions");
     for (size_t i = 0; i < frame->region_count; i++) {
-        write_map(request, NULL);
-        write_real(request, "x", frame->regions[i].x);
-        write_real(request, "y", frame->regions[i].y);
-        write_real(request, "width", frame->regions[i].width);
-        write_real(request, "height", frame->regions[i].height);
-        write_end(request);
+        writer_map(request, NULL);
+        writer_real(request, "x", frame->regions[i].x);
+        writer_real(request, "y", frame->regions[i].y);
+        writer_real(request, "width", frame->regions[i].width);
+        writer_real(request, "height", frame->regions[i].height);
+        writer_end(request);
     }
-    write_end(request);
+    writer_end(request);
 }
 
 static void write_options(struct writer *request, const struct tidld_frame *frame, size_t first,
@@ -188,16 +188,16 @@ static void write_options(struct writer *request, const struct tidld_frame *fram
     if (count == 1) {
         write_model(request, frame, first);
     } else {
-        write_array(request, "models");
+        writer_array(request, "models");
         for (size_t i = first; i < first + count; i++) {
-            write_map(request, NULL);
+            writer_map(request, NULL);
             write_model(request, frame, i);
-            write_end(request);
+            writer_end(request);
         }
-        write_end(request);
+        writer_end(request);
     }
     if (frame->camera)
-        write_text(request, "camera", frame->camera);
+        writer_text(request, "camera", frame->camera);
     write_nonzero(request, "priority", frame->priority);
     write_nonzero(request, "frame_id", frame->frame_id);
     write_nonzero(request, "deadline_ms", frame->deadline_ms);
@@ -205,16 +205,16 @@ static void write_options(struct writer *request, const struct tidld_frame *fram
     write_flag(request, "labelled", !frame->no_labels);
     write_flag(request, "draw", frame->draw);
     if (frame->no_tensors)
-        write_bool(request, "tensors", false);
+        writer_bool(request, "tensors", false);
     if (frame->core)
-        write_int(request, "core", *frame->core);
+        writer_int(request, "core", *frame->core);
     if (frame->region_count)
         write_regions(request, frame);
     if (frame->trace_layer_count) {
-        write_array(request, "trace");
+        writer_array(request, "trace");
         for (size_t i = 0; i < frame->trace_layer_count; i++)
-            write_int(request, NULL, frame->trace_layers[i]);
-        write_end(request);
+            writer_int(request, NULL, frame->trace_layers[i]);
+        writer_end(request);
     } else {
         write_flag(request, "trace", frame->trace);
     }
@@ -232,7 +232,7 @@ bool frame_start_call(struct tidld *client, const struct held_frame *held, size_
         client_begin_request(client, call->id, "infer", &call->by_socket);
         write_options(&call->by_socket, frame, first, count);
         write_inputs(&call->by_socket, held, NULL);
-        request_end(&call->by_socket);
+        message_end_request(&call->by_socket);
     }
     call->payload = held->payload;
     call->payload->references++;

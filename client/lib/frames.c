@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "base/heap.h"
-#include "client/lib/boards.h"
 #include "client/lib/errors.h"
 #include "client/lib/frame_call.h"
+#include "client/lib/servers.h"
 
 enum { MAX_RESULTS_DUE = 4096 };
 
@@ -24,12 +24,12 @@ static bool hold(struct tidld *client, const struct tidld_frame *given, size_t s
 {
     struct error err;
     if (!frame_hold(client, given, size, may_borrow, held, &err))
-        return export_error(&err, error);
+        return errors_export(&err, error);
     const struct tidld_frame *frame = &held->frame;
     for (size_t i = frame->identity != NULL; i <= frame->also_count; i++)
-        if (!boards_check_frame(client, frame_model(frame, i), i ? 0 : frame->version, error))
+        if (!servers_check_frame(client, frame_model(frame, i), i ? 0 : frame->version, error))
             return false;
-    return !frame->then || boards_check_frame(client, frame->then, 0, error);
+    return !frame->then || servers_check_frame(client, frame->then, 0, error);
 }
 
 /* The next model's result, out of a call that is done. */
@@ -43,11 +43,11 @@ static const struct tidld_result *take_result(struct tidld *client, struct pendi
         map = reply_part(call->reply, index);
     struct failure failure;
     if (reply_read_failure(map, &failure))
-        return export_failure(&failure, error);
-    struct tidld_result *result = client_result(call, map, &result_record, error);
+        return errors_export_failure(&failure, error);
+    struct tidld_result *result = client_result(call, map, &record_of_result, error);
     if (result) {
         result->round_trip_us = (double)(call->answered_ns - pending->started_ns) / NS_PER_US;
-        boards_note_result(client, index ? 0 : pending->version, result);
+        servers_note_result(client, index ? 0 : pending->version, result);
     }
     return result;
 }
@@ -69,7 +69,7 @@ const struct tidld_result *tidld_infer_sized(struct tidld *client, const struct 
         !((!held.frame.also_count ||
            fail(&err, ERR_INVALID_ARGUMENT, "`also` gives several results; use tidld_submit")) &&
           frame_start_call(client, &held, 0, 1, &pending.call, &err)))
-        ok = export_error(&err, error);
+        ok = errors_export(&err, error);
     payload_release(held.payload);
     if (!ok)
         return NULL;
@@ -121,7 +121,7 @@ bool tidld_submit_sized(struct tidld *client, const struct tidld_frame *frame, s
     struct held_frame held;
     struct error err;
     bool ok = hold(client, frame, size, false, &held, error) &&
-              (submit(client, &held, common, &err) || export_error(&err, error));
+              (submit(client, &held, common, &err) || errors_export(&err, error));
     payload_release(held.payload);
     return ok;
 }
@@ -162,7 +162,7 @@ const struct tidld_result *tidld_next(struct tidld *client, void **tag, struct t
             *tag = NULL;
         struct error err;
         error_set(&err, ERR_INVALID_ARGUMENT, "no frame is in flight; call tidld_submit first");
-        return export_error(&err, error);
+        return errors_export(&err, error);
     }
     wait_for(client, client->oldest);
     return take_after(client, NULL, tag, error);

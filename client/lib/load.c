@@ -42,21 +42,21 @@ static void *send_load(struct tidld *client, const struct rollout *rollout,
     struct client_call call;
     client_begin(client, &call, "model.load");
     struct writer *request = &call.request;
-    write_text(request, "name", load->source.name);
-    write_text(request, "range", load->source.range);
-    write_text(request, "groups", load->source.groups);
-    write_text(request, "change_id", rollout->change_id);
+    writer_text(request, "name", load->source.name);
+    writer_text(request, "range", load->source.range);
+    writer_text(request, "groups", load->source.groups);
+    writer_text(request, "change_id", rollout->change_id);
     if (load->source.no_activate)
-        write_bool(request, "activate", false);
+        writer_bool(request, "activate", false);
     if (load->source.force)
-        write_bool(request, "force", true);
+        writer_bool(request, "force", true);
     if (load->source.shadow != 0)
-        write_real(request, "shadow", load->source.shadow);
+        writer_real(request, "shadow", load->source.shadow);
     if (load->meta.data)
-        write_bin_lent(request, "meta", load->meta);
-    write_bin_lent(request, "net", load->net);
-    write_bin_lent(request, "param", load->param);
-    return client_ask(client, &call, &model_record, error);
+        writer_bin_lent(request, "meta", load->meta);
+    writer_bin_lent(request, "net", load->net);
+    writer_bin_lent(request, "param", load->param);
+    return client_ask(client, &call, &record_of_model, error);
 }
 
 const struct tidld_model *tidld_load_sized(struct tidld *client, const struct tidld_source *source,
@@ -69,7 +69,7 @@ const struct tidld_model *tidld_load_sized(struct tidld *client, const struct ti
                  gather(&pool, &load, &err);
     const struct tidld_model *model =
         ready ? rollout_run(client, &(struct rollout){send_load, &load}, error)
-              : export_error(&err, error);
+              : errors_export(&err, error);
     pool_free(&pool);
     return model;
 }

@@ -6,23 +6,23 @@ static void begin_named(struct tidld *client, struct client_call *call, const ch
                         const char *name_key, const char *name, int version)
 {
     client_begin(client, call, method);
-    write_text(&call->request, name_key, name);
+    writer_text(&call->request, name_key, name);
     if (version)
-        write_int(&call->request, "version", version);
+        writer_int(&call->request, "version", version);
 }
 
 const struct tidld_info *tidld_get_info(struct tidld *client, struct tidld_error *error)
 {
     struct client_call call;
     client_begin(client, &call, "info");
-    return client_ask(client, &call, &info_record, error);
+    return client_ask(client, &call, &record_of_info, error);
 }
 
 const struct tidld_list *tidld_list_models(struct tidld *client, struct tidld_error *error)
 {
     struct client_call call;
     client_begin(client, &call, "model.list");
-    return client_ask(client, &call, &list_record, error);
+    return client_ask(client, &call, &record_of_list, error);
 }
 
 const struct tidld_model *tidld_get_model(struct tidld *client, const char *name, int version,
@@ -30,7 +30,7 @@ const struct tidld_model *tidld_get_model(struct tidld *client, const char *name
 {
     struct client_call call;
     begin_named(client, &call, "model.get", "name", name, version);
-    return client_ask(client, &call, &model_record, error);
+    return client_ask(client, &call, &record_of_model, error);
 }
 
 struct stats_call {
@@ -46,10 +46,10 @@ static void *read_stats(struct tidld *client, const struct rollout *rollout,
     struct client_call call;
     begin_named(client, &call, "stats", "model", named->name, named->version);
     if (named->flags & TIDLD_STATS_RESET)
-        write_bool(&call.request, "reset", true);
+        writer_bool(&call.request, "reset", true);
     if (named->flags & TIDLD_STATS_TIMELINE)
-        write_bool(&call.request, "timeline", true);
-    return client_ask(client, &call, &stats_record, error);
+        writer_bool(&call.request, "timeline", true);
+    return client_ask(client, &call, &record_of_stats, error);
 }
 
 const struct tidld_stats *tidld_get_stats(struct tidld *client, const char *model, int version,

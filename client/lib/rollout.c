@@ -26,7 +26,7 @@ void *rollout_run(struct tidld *client, struct rollout *rollout, struct tidld_er
 {
     struct error err;
     if (!draw_change_id(rollout, &err))
-        return export_error(&err, error);
+        return errors_export(&err, error);
     const struct session *all = &client->session;
     void *result = NULL;
     for (rollout->server = 0; rollout->server < all->url_count; rollout->server++) {

@@ -8,13 +8,13 @@
 
 #include "base/bytes.h"
 #include "base/file.h"
-#include "client/lib/boards.h"
 #include "client/lib/errors.h"
 #include "client/lib/rollout.h"
+#include "client/lib/servers.h"
 
 struct plan {
     struct tidld_switch change;
-    struct board_models boards; /* before the change */
+    struct server_models boards; /* before the change */
 };
 
 static const char *const methods[] = {
@@ -28,8 +28,8 @@ static void begin_change(struct tidld *client, struct client_call *call, enum ti
 {
     const struct plan *plan = rollout->arguments;
     client_begin(client, call, methods[action]);
-    write_text(&call->request, "name", plan->change.name);
-    write_text(&call->request, "change_id", rollout->change_id);
+    writer_text(&call->request, "name", plan->change.name);
+    writer_text(&call->request, "change_id", rollout->change_id);
 }
 
 static void *send_change(struct tidld *client, const struct rollout *rollout,
@@ -39,21 +39,21 @@ static void *send_change(struct tidld *client, const struct rollout *rollout,
     struct client_call call;
     begin_change(client, &call, change->action, rollout);
     if (change->identity)
-        write_text(&call.request, "version", change->identity);
+        writer_text(&call.request, "version", change->identity);
     else if (change->version)
-        write_int(&call.request, "version", change->version);
+        writer_int(&call.request, "version", change->version);
     if (change->force)
-        write_bool(&call.request, "force", true);
+        writer_bool(&call.request, "force", true);
     if (change->share != 0)
-        write_real(&call.request, "share", change->share);
-    return client_ask(client, &call, &change_record, error);
+        writer_real(&call.request, "share", change->share);
+    return client_ask(client, &call, &record_of_change, error);
 }
 
 /* The identity of the version that a change names, or "". */
 static const char *named_identity(const struct tidld_switch *change, const struct tidld_name *model)
 {
     if (!change->identity)
-        return boards_identity(model, change->version);
+        return servers_identity(model, change->version);
     for (size_t i = 0; model && i < model->identity_count; i++)
         if (strncasecmp(model->identities[i], change->identity, strlen(change->identity)) == 0)
             return model->identities[i];
@@ -62,13 +62,13 @@ static const char *named_identity(const struct tidld_switch *change, const struc
 
 static bool check_same_version(struct tidld *client, struct plan *plan, struct tidld_error *error)
 {
-    if (!boards_list(client, plan->change.name, &plan->boards, error))
+    if (!servers_list(client, plan->change.name, &plan->boards, error))
         return false;
     const char *identities[2] = {named_identity(&plan->change, plan->boards.models[0])};
     for (int i = 1; i < plan->boards.count; i++) {
         identities[1] = named_identity(&plan->change, plan->boards.models[i]);
         if (strcmp(identities[0], identities[1]) != 0)
-            return boards_fail_as_different(&plan->boards, "that version", i, identities, error);
+            return servers_fail_as_different(&plan->boards, "that version", i, identities, error);
     }
     return true;
 }
@@ -88,12 +88,12 @@ struct rollback_note {
 
 static const char *active_identity(const struct tidld_name *model)
 {
-    return boards_identity(model, model ? model->active : 0);
+    return servers_identity(model, model ? model->active : 0);
 }
 
 static const char *previous_identity(const struct tidld_name *model)
 {
-    return boards_identity(model, model ? model->previous : 0);
+    return servers_identity(model, model ? model->previous : 0);
 }
 
 static struct rollback_note *find_note(const struct tidld *client, const char *name)
@@ -121,7 +121,7 @@ static bool write_note(struct tidld *client, const struct tidld_switch *change, 
         note = POOL_NEW(&client->pool, struct rollback_note, 1, &err);
         const char *name = pool_copy(&client->pool, change->name, strlen(change->name), &err);
         if (!note || !name)
-            return export_error(&err, error);
+            return errors_export(&err, error);
         *note = (struct rollback_note){name, .next = client->rollback_notes};
         client->rollback_notes = note;
     }
@@ -172,8 +172,8 @@ static const char *noted_target(const struct tidld *client, const struct plan *p
 static bool choose_rollback_target(struct tidld *client, struct plan *plan,
                                    struct tidld_error *error)
 {
-    const struct board_models *boards = &plan->boards;
-    if (!boards_list(client, plan->change.name, &plan->boards, error))
+    const struct server_models *boards = &plan->boards;
+    if (!servers_list(client, plan->change.name, &plan->boards, error))
         return false;
     if ((plan->change.identity = noted_target(client, plan)))
         return true;
@@ -182,9 +182,9 @@ static bool choose_rollback_target(struct tidld *client, struct plan *plan,
         const char *active[] = {active_identity(first), active_identity(boards->models[i])};
         const char *previous[] = {previous_identity(first), previous_identity(boards->models[i])};
         if (strcmp(active[0], active[1]) != 0)
-            return boards_fail_as_different(boards, "the active version", i, active, error);
+            return servers_fail_as_different(boards, "the active version", i, active, error);
         if (strcmp(previous[0], previous[1]) != 0)
-            return boards_fail_as_different(boards, "the previous version", i, previous, error);
+            return servers_fail_as_different(boards, "the previous version", i, previous, error);
     }
     plan->change.identity = previous_identity(first);
     return write_note(client, &plan->change, active_identity(first), error);
@@ -202,10 +202,10 @@ static void *send_rollback(struct tidld *client, const struct rollout *rollout,
     struct client_call call;
     begin_change(client, &call, is_after_unload ? TIDLD_ACTIVATE : TIDLD_ROLLBACK, rollout);
     if (is_after_unload)
-        write_text(&call.request, "version", target);
+        writer_text(&call.request, "version", target);
     else if (from)
-        write_int(&call.request, "from", from);
-    struct tidld_change *change = client_ask(client, &call, &change_record, error);
+        writer_int(&call.request, "from", from);
+    struct tidld_change *change = client_ask(client, &call, &record_of_change, error);
     if (change)
         change->repeated |= is_done;
     return change;
@@ -236,11 +236,11 @@ const struct tidld_change *tidld_switch_sized(struct tidld *client,
     struct plan plan = {0};
     struct error err;
     if (!client_adopt(&plan.change, sizeof plan.change, change, size, &err))
-        return export_error(&err, error);
+        return errors_export(&err, error);
     if (!plan.change.name || !plan.change.action ||
         (size_t)plan.change.action >= COUNT_OF(methods)) {
         error_set(&err, ERR_INVALID_ARGUMENT, "a change needs an action and a name");
-        return export_error(&err, error);
+        return errors_export(&err, error);
     }
     bool needs_check =
         client->session.url_count > 1 && (plan.change.version || plan.change.identity);
@@ -251,7 +251,7 @@ const struct tidld_change *tidld_switch_sized(struct tidld *client,
         result = rollout_run(client, &(struct rollout){send_change, &plan}, error);
     if (result && (plan.change.action == TIDLD_ACTIVATE || plan.change.action == TIDLD_UNLOAD))
         drop_note(client, &plan.change);
-    board_models_free(&plan.boards);
+    servers_free_models(&plan.boards);
     return result;
 }
 

@@ -26,7 +26,7 @@ struct buffer *encode_verbatim(struct encoder *out, const char *key)
 void encode_nil(struct encoder *out, const char *key)
 {
     if (out->msgpack)
-        write_nil(out->msgpack, key);
+        writer_nil(out->msgpack, key);
     else
         buffer_printf(encode_verbatim(out, key), "null");
 }
@@ -34,7 +34,7 @@ void encode_nil(struct encoder *out, const char *key)
 void encode_bool(struct encoder *out, const char *key, bool value)
 {
     if (out->msgpack)
-        write_bool(out->msgpack, key, value);
+        writer_bool(out->msgpack, key, value);
     else
         buffer_printf(encode_verbatim(out, key), value ? "true" : "false");
 }
@@ -42,7 +42,7 @@ void encode_bool(struct encoder *out, const char *key, bool value)
 void encode_int(struct encoder *out, const char *key, int64_t value)
 {
     if (out->msgpack)
-        write_int(out->msgpack, key, value);
+        writer_int(out->msgpack, key, value);
     else
         buffer_printf(encode_verbatim(out, key), "%" PRId64, value);
 }
@@ -60,7 +60,7 @@ void encode_real(struct encoder *out, const char *key, double value)
     if (!isfinite(value))
         encode_nil(out, key);
     else if (out->msgpack)
-        write_real(out->msgpack, key, value);
+        writer_real(out->msgpack, key, value);
     else
         buffer_printf(encode_verbatim(out, key), "%.15g", value);
 }
@@ -68,7 +68,7 @@ void encode_real(struct encoder *out, const char *key, double value)
 void encode_tree(struct encoder *out, const char *key, const json_t *tree)
 {
     if (out->msgpack)
-        write_json(out->msgpack, key, tree);
+        json_to_msgpack(out->msgpack, key, tree);
     else
         json_write(encode_verbatim(out, key), tree, TREE_FLAGS);
 }
@@ -76,7 +76,7 @@ void encode_tree(struct encoder *out, const char *key, const json_t *tree)
 void encode_text(struct encoder *out, const char *key, const char *text)
 {
     if (out->msgpack) {
-        write_text(out->msgpack, key, text);
+        writer_text(out->msgpack, key, text);
         return;
     }
     json_t *string = json_of_text(text);
@@ -87,7 +87,7 @@ void encode_text(struct encoder *out, const char *key, const char *text)
 void encode_bytes(struct encoder *out, const char *key, struct bytes bytes)
 {
     if (out->msgpack) {
-        write_bin_lent(out->msgpack, key, bytes);
+        writer_bin_lent(out->msgpack, key, bytes);
         return;
     }
     buffer_append(encode_verbatim(out, key), "\"", 1);
@@ -108,7 +108,7 @@ void encode_ints(struct encoder *out, const char *key, const int32_t *values, in
 static void open_container(struct encoder *out, const char *key, bool is_map)
 {
     if (out->msgpack) {
-        (is_map ? write_map : write_array)(out->msgpack, key);
+        (is_map ? writer_map : writer_array)(out->msgpack, key);
         return;
     }
     buffer_append(encode_verbatim(out, key), is_map ? "{" : "[", 1);
@@ -129,7 +129,7 @@ void encode_array(struct encoder *out, const char *key)
 void encode_end(struct encoder *out)
 {
     if (out->msgpack) {
-        write_end(out->msgpack);
+        writer_end(out->msgpack);
         return;
     }
     buffer_append(out->json, out->open_maps & 1 ? "}" : "]", 1);

@@ -28,38 +28,39 @@ static const msgpack_object *as_named(const struct field_input *in, struct named
 
 bool field_as_bool(const struct field_input *in, struct error *err)
 {
-    return read_bool(NAMED(in), in->target, err);
+    return unpack_bool(NAMED(in), in->target, err);
 }
 
 bool field_as_negated(const struct field_input *in, struct error *err)
 {
-    bool value = true, ok = read_bool(NAMED(in), &value, err);
+    bool value = true, ok = unpack_bool(NAMED(in), &value, err);
     *(bool *)in->target = !value;
     return ok;
 }
 
 bool field_as_int(const struct field_input *in, struct error *err)
 {
-    return read_int32(NAMED(in), (int32_t)in->field->min, (int32_t)in->field->max, in->target, err);
+    return unpack_int32(NAMED(in), (int32_t)in->field->min, (int32_t)in->field->max, in->target,
+                        err);
 }
 
 bool field_as_int64(const struct field_input *in, struct error *err)
 {
-    return read_int(NAMED(in), in->field->min, in->field->max, in->target, err);
+    return unpack_int(NAMED(in), in->field->min, in->field->max, in->target, err);
 }
 
 bool field_as_optional_int(const struct field_input *in, struct error *err)
 {
     struct optional_int *number = in->target;
     number->given = true;
-    return read_int(NAMED(in), in->field->min, in->field->max, &number->value, err);
+    return unpack_int(NAMED(in), in->field->min, in->field->max, &number->value, err);
 }
 
 bool field_as_real(const struct field_input *in, struct error *err)
 {
     const struct field *field = in->field;
     double *value = in->target;
-    if (!read_real(NAMED(in), value, err))
+    if (!unpack_real(NAMED(in), value, err))
         return false;
     if (field->max == INT64_MAX && *value < (double)field->min)
         return fail(err, ERR_INVALID_ARGUMENT, "\"%s\" must be %g or more, not %g", field->name,
@@ -80,21 +81,21 @@ bool field_as_optional_real(const struct field_input *in, struct error *err)
 
 bool field_as_text(const struct field_input *in, struct error *err)
 {
-    return (*(const char **)in->target = read_text(in->pool, NAMED(in), err));
+    return (*(const char **)in->target = unpack_text(in->pool, NAMED(in), err));
 }
 
 bool field_as_bytes(const struct field_input *in, struct error *err)
 {
     struct blob_source *blobs = in->value.blobs;
     if (!blobs || !in->value.json)
-        return read_bytes(NAMED(in), in->target, err);
+        return unpack_bytes(NAMED(in), in->target, err);
     return blobs->read(blobs, in->value.json, in->target, err) ||
            fail_within(err, "\"%s\"", in->field->name);
 }
 
 bool field_as_map(const struct field_input *in, struct error *err)
 {
-    if (!read_map(NAMED(in), err))
+    if (!unpack_map(NAMED(in), err))
         return false;
     if (fields_read(in->field->members, NULL, in->value, in->pool, in->target, err))
         return true;
@@ -104,7 +105,7 @@ bool field_as_map(const struct field_input *in, struct error *err)
 bool field_as_list(const struct field_input *in, struct error *err)
 {
     const struct field *field = in->field;
-    if (!read_array(NAMED(in), err))
+    if (!unpack_array(NAMED(in), err))
         return false;
     uint32_t count = in->value.shallow.via.array.size;
     if (count > field->max)
@@ -150,17 +151,17 @@ bool fields_read(const struct field *fields, const char *also, struct value map,
                  void *target, struct error *err)
 {
     uint64_t seen = 0, given = 0;
-    for (struct members at = {map}; members_next(&at);) {
+    for (struct members at = {map}; value_next_member(&at);) {
         struct bytes key;
-        if (!read_bytes(&at.key.shallow, NULL, &key, err))
+        if (!unpack_bytes(&at.key.shallow, NULL, &key, err))
             return fail(err, ERR_INVALID_ARGUMENT, "a key is %s, not a string",
-                        value_type_name(&at.key.shallow));
+                        unpack_type_name(&at.key.shallow));
         const struct field *field = fields;
-        while (field->name && !value_is_text(&at.key.shallow, field->name))
+        while (field->name && !unpack_is_text(&at.key.shallow, field->name))
             field++;
         if (!field->name && field->read)
             continue;
-        if (!field->name && !(also && value_is_text(&at.key.shallow, also)))
+        if (!field->name && !(also && unpack_is_text(&at.key.shallow, also)))
             return fail_unknown(fields, key, err);
         uint64_t bit = UINT64_C(1) << (field - fields);
         if (seen & bit)

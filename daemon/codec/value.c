@@ -44,7 +44,7 @@ struct value value_item(struct value array, uint32_t index)
                       : value_of_msgpack(&array.shallow.via.array.ptr[index]);
 }
 
-bool members_next(struct members *at)
+bool value_next_member(struct members *at)
 {
     if (!value_is(at->map, MSGPACK_OBJECT_MAP) || at->index == at->map.shallow.via.map.size)
         return false;

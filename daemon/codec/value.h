@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "proto/reader.h"
+#include "proto/unpack.h"
 
 /* JSON's bytes are kept outside its tree, where a number stands for them. */
 struct blob_source {
@@ -33,14 +33,14 @@ static inline bool value_is(struct value value, msgpack_object_type type)
 
 struct value value_item(struct value array, uint32_t index);
 
-/* for (struct members at = {map}; members_next(&at);) */
+/* for (struct members at = {map}; value_next_member(&at);) */
 struct members {
     struct value map, key, value;
     uint32_t index;
     void *iterator;
 };
 
-bool members_next(struct members *at);
+bool value_next_member(struct members *at);
 
 /* A new reference to it as JSON. */
 json_t *value_to_tree(struct value value, struct error *err);

@@ -58,7 +58,7 @@ static void limit_anonymous(struct http_server *server)
     size_t count = 0;
     for (struct list_node *at = server->connections.previous; at != &server->connections;
          at = at->previous) {
-        struct http_connection *connection = CONTAINER_OF(at, struct http_connection, link);
+        struct http_connection *connection = CONTAINER_OF(at, struct http_connection, node);
         if (!connection->closing && !connection->peer.trusted && ++count >= most)
             http_connection_close(connection, "it showed no token, and --max-anonymous is used up");
     }
@@ -72,7 +72,7 @@ static struct http_connection *open_connection(struct http_server *server,
 
     struct http_connection *connection = HEAP_NEW(struct http_connection);
     *connection = (struct http_connection){server, library, fd};
-    list_append(&server->connections, &connection->link);
+    list_append(&server->connections, &connection->node);
     peer_open(&connection->peer, server->service, evict);
     http_connection_enter(connection, HTTP_WAITING);
     struct epoll_event hangup = {EPOLLRDHUP | EPOLLONESHOT, {connection}};
@@ -96,7 +96,7 @@ void http_connection_notify(void *context, struct MHD_Connection *library, void 
     end_peer(connection, "it has ended");
     if (lingers)
         linger_start(server, connection->fd);
-    list_remove(&connection->link);
+    list_remove(&connection->node);
     free(connection);
 }
 
@@ -194,7 +194,7 @@ void http_connections_tick(struct http_server *server)
     note_hangups(server);
     for (struct list_node *at = server->connections.next; at != &server->connections;
          at = at->next) {
-        struct http_connection *connection = CONTAINER_OF(at, struct http_connection, link);
+        struct http_connection *connection = CONTAINER_OF(at, struct http_connection, node);
         if (connection->closing)
             continue;
         const char *reason = reason_to_close(connection);

@@ -33,7 +33,7 @@ struct http_connection {
     struct http_server *server;
     struct MHD_Connection *library;
     int fd;
-    struct list_node link;
+    struct list_node node;
     struct peer peer;
     enum http_phase phase;
     bool input_ended;   /* though some of it may still be unread */

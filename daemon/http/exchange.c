@@ -39,7 +39,7 @@ static void conclude(struct http_exchange *exchange, bool ok)
     struct http_request *request = &exchange->request;
     struct http_connection *connection = exchange->connection;
     if (!ok)
-        reply_error(request);
+        request_reply_error(request);
     exchange->status = status_of(exchange, ok);
     request_clear(request);
     call_release(&request->call);

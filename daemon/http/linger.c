@@ -12,7 +12,7 @@ enum { DISCARD_BYTES = 16384, DISCARDS_AT_ONCE = 64 };
 struct lingering {
     uv_poll_t poll;
     int fd;
-    struct list_node link;
+    struct list_node node;
     struct peer peer; /* so that it counts against --max-connections */
     uint64_t started_ms, heard_ms;
 };
@@ -25,7 +25,7 @@ static void closed(uv_handle_t *handle)
 static void end(struct peer *peer, const char *why)
 {
     struct lingering *lingering = CONTAINER_OF(peer, struct lingering, peer);
-    list_remove(&lingering->link);
+    list_remove(&lingering->node);
     peer_close(peer, why);
     uv_close((uv_handle_t *)&lingering->poll, closed);
     close(lingering->fd);
@@ -57,7 +57,7 @@ void linger_start(struct http_server *server, int fd)
     lingering->poll.data = lingering;
     lingering->fd = copy;
     lingering->started_ms = lingering->heard_ms = uv_now(server->loop);
-    list_append(&server->lingering, &lingering->link);
+    list_append(&server->lingering, &lingering->node);
     uv_poll_start(&lingering->poll, UV_READABLE, discard);
     peer_open(&lingering->peer, server->service, end);
 }
@@ -66,7 +66,7 @@ void linger_tick(struct http_server *server)
 {
     uint64_t now = uv_now(server->loop);
     for (struct list_node *at = server->lingering.next; at != &server->lingering;) {
-        struct lingering *lingering = CONTAINER_OF(at, struct lingering, link);
+        struct lingering *lingering = CONTAINER_OF(at, struct lingering, node);
         at = at->next;
         bool hurried = server->service->draining || lingering->peer.surplus;
         uint64_t most_ms =

@@ -7,7 +7,7 @@
 void refusal_send(int fd, unsigned status, const struct error *error, enum error_reason reason)
 {
     struct buffer body = {0}, reply = {0};
-    reply_append_error(&body, error, reason);
+    request_append_error(&body, error, reason);
     buffer_printf(&reply,
                   "HTTP/1.1 %u %s\r\n"
                   "Content-Type: application/json\r\n"

@@ -110,14 +110,14 @@ bool request_inflate(struct http_request *request, struct error *err)
     return ok;
 }
 
-void reply_json(struct http_request *request, json_t *value)
+void request_reply_json(struct http_request *request, json_t *value)
 {
     struct encoder out = reply_encoder(request);
     encode_tree(&out, NULL, value);
     json_decref(value);
 }
 
-void reply_append_error(struct buffer *json, const struct error *error, enum error_reason reason)
+void request_append_error(struct buffer *json, const struct error *error, enum error_reason reason)
 {
     struct encoder out = {.json = json};
     encode_map(&out, NULL);
@@ -128,10 +128,10 @@ void reply_append_error(struct buffer *json, const struct error *error, enum err
     encode_end(&out);
 }
 
-void reply_error(struct http_request *request)
+void request_reply_error(struct http_request *request)
 {
     buffer_free(&request->reply);
     request->content_type = NULL;
     request->reply_json_size = 0;
-    reply_append_error(&request->reply, &request->call.error, request->call.reason);
+    request_append_error(&request->reply, &request->call.error, request->call.reason);
 }

@@ -78,10 +78,10 @@ static inline struct encoder reply_encoder(struct http_request *request)
 }
 
 /* Appends a value to the reply and releases it.  */
-void reply_json(struct http_request *request, json_t *value);
+void request_reply_json(struct http_request *request, json_t *value);
 
 /* Appends {error, code, reason} as JSON. */
-void reply_append_error(struct buffer *json, const struct error *error, enum error_reason reason);
+void request_append_error(struct buffer *json, const struct error *error, enum error_reason reason);
 
 /* Replaces the reply with the call's error. */
-void reply_error(struct http_request *request);
+void request_reply_error(struct http_request *request);

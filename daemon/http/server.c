@@ -112,7 +112,7 @@ void http_close_connections(struct http_server *server)
     if (!server)
         return;
     for (struct list_node *at = server->connections.next; at != &server->connections; at = at->next)
-        http_connection_close(CONTAINER_OF(at, struct http_connection, link), STOPPING);
+        http_connection_close(CONTAINER_OF(at, struct http_connection, node), STOPPING);
 }
 
 bool http_is_empty(const struct http_server *server)

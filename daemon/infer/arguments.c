@@ -84,7 +84,7 @@ static bool read_input(struct pool *pool, struct value map, struct bytes data,
 {
     struct input_fields given = {.input.picture.data = data};
     const struct picture *picture = &given.input.picture;
-    if (!read_map(&map.shallow, NULL, err) ||
+    if (!unpack_map(&map.shallow, NULL, err) ||
         !fields_read(input_fields, NULL, map, pool, &given, err))
         return false;
     if (!picture->data.data == !given.input.memory.id)
@@ -203,7 +203,7 @@ static bool field_pixels(const struct field_input *in, struct error *err)
 // clang-format off
 #define REQUEST_FIELDS(needs_model) \
     {FIELD_OF(struct model_request, model), field_as_text, .required = (needs_model)}, \
-    {FIELD_OF(struct model_request, version), field_version}, \
+    {FIELD_OF(struct model_request, version), field_as_version}, \
     {FIELD_OF(struct model_request, top), field_as_int, 1, INT32_MAX}, \
     {FIELD_OF(struct model_request, threshold), field_as_optional_real, 0, 1}
 #define THEN_FIELD {FIELD_OF(struct model_request, then), field_then, .members = then_fields}
@@ -300,11 +300,11 @@ bool infer_arguments_trace(const struct infer_arguments *arguments, const struct
     if (!value_is(trace, MSGPACK_OBJECT_ARRAY))
         return fail(err, ERR_INVALID_ARGUMENT,
                     "\"trace\" must be true or a list of layer indexes, not %s",
-                    value_type_name(&trace.shallow));
+                    unpack_type_name(&trace.shallow));
     for (uint32_t i = 0; i < trace.shallow.via.array.size; i++) {
         struct value item = value_item(trace, i);
         int32_t layer;
-        if (!read_int32(&item.shallow, NULL, 0, net->layer_count - 1, &layer, err))
+        if (!unpack_int32(&item.shallow, NULL, 0, net->layer_count - 1, &layer, err))
             return fail_within(err, "\"trace\" lists layers");
         layer_set_add(layers, layer);
     }

@@ -60,5 +60,5 @@ uint64_t result_bulk_bytes(const struct result *result, struct result_style styl
 
 /* result_encode.c. Each writes fields into the open map. */
 void result_encode(const struct result *result, struct result_style style, struct encoder *out);
-void version_encode(const struct version *version, struct encoder *out);
-void port_encode(const struct port *port, struct encoder *out);
+void result_encode_version(const struct version *version, struct encoder *out);
+void result_encode_port(const struct port *port, struct encoder *out);

@@ -4,15 +4,15 @@
 #include "base/clock.h"
 #include "daemon/infer/result.h"
 
-void version_encode(const struct version *version, struct encoder *out)
+void result_encode_version(const struct version *version, struct encoder *out)
 {
     encode_int(out, "version", version->number);
-    encode_text(out, "digest", version->record.print.digest);
-    encode_text(out, "identity", version->record.print.identity);
+    encode_text(out, "digest", version->record.fingerprint.digest);
+    encode_text(out, "identity", version->record.fingerprint.identity);
     encode_text(out, "range", version->description->aspects[ASPECT_RANGE]);
 }
 
-void port_encode(const struct port *port, struct encoder *out)
+void result_encode_port(const struct port *port, struct encoder *out)
 {
     const struct frame_output *tensor = &port->tensor;
     encode_text(out, "name", tensor->name);
@@ -185,8 +185,8 @@ static void encode_outputs(const struct result *result, struct result_style styl
     for (int i = 0; i < result->outputs.count; i++) {
         const struct frame_output *output = &result->outputs.items[i];
         encode_map(out, NULL);
-        port_encode(&(struct port){*output, result->instance->version->description->outputs[i].id},
-                    out);
+        result_encode_port(
+            &(struct port){*output, result->instance->version->description->outputs[i].id}, out);
         if (style.tensors)
             encode_data(output, out);
         if (style.labelled)
@@ -223,7 +223,7 @@ static void encode_timing(const struct result *result, struct encoder *out)
 static void encode_model(const struct instance *instance, struct encoder *out)
 {
     encode_text(out, "model", instance->version->name);
-    version_encode(instance->version, out);
+    result_encode_version(instance->version, out);
 }
 
 void result_encode(const struct result *result, struct result_style style, struct encoder *out)
@@ -238,7 +238,7 @@ void result_encode(const struct result *result, struct result_style style, struc
     encode_array(out, "trace");
     for (int i = 0; style.trace && i < result->trace_count; i++) {
         encode_map(out, NULL);
-        port_encode(&result->trace[i], out);
+        result_encode_port(&result->trace[i], out);
         encode_data(&result->trace[i].tensor, out);
         encode_end(out);
     }

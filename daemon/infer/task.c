@@ -1,14 +1,15 @@
 #include "daemon/infer/task.h"
 
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/clock.h"
 #include "base/heap.h"
-#include "base/rng.h"
 #include "base/text.h"
 #include "daemon/infer/chain.h"
-#include "daemon/infer/listeners.h"
+#include "daemon/infer/observers.h"
 #include "daemon/infer/shadow.h"
 #include "daemon/stopping.h"
 
@@ -25,7 +26,7 @@ struct task_run {
     struct task *task;
     int index;
     char camera[CAMERA_NAME_MAX + 1];
-    struct list_node link;
+    struct list_node node;
 };
 
 static const struct infer_arguments *arguments_of(const struct task *task)
@@ -50,18 +51,15 @@ static void name_camera(const struct task *task, char name[CAMERA_NAME_MAX + 1])
     const struct infer_arguments *arguments = arguments_of(task);
     bool is_named = arguments->camera && *arguments->camera;
     const char *given = is_named ? arguments->camera : arguments->latest ? UNNAMED_CAMERA : "";
-    size_t size = strnlen(given, CAMERA_NAME_MAX);
-    while ((given[size] & 0xc0) == 0x80)
-        size--;
+    size_t size = text_whole_length(bytes_of_text(given), CAMERA_NAME_MAX);
     snprintf(name, CAMERA_NAME_MAX + 1, "%.*s", (int)size, given);
 }
 
-static uint64_t mix_in(uint64_t key, const char *text)
+static uint64_t hash_of(uint64_t seed, const char *text)
 {
-    do
-        key = rng_next(&(struct rng){key ^ (uint8_t)*text});
-    while (*text++);
-    return key;
+    uint64_t hash, key[crypto_shorthash_KEYBYTES / sizeof(uint64_t)] = {seed};
+    crypto_shorthash((uint8_t *)&hash, (const uint8_t *)text, strlen(text), (const uint8_t *)key);
+    return hash;
 }
 
 /* How often the call has named this task's model before. */
@@ -83,8 +81,7 @@ static struct frame frame_settings(const struct task *task)
     struct frame frame = {
         .deadline_ns = call->arrived_ns + (uint64_t)(MIN(ms, LONGEST_DEADLINE_MS) * NS_PER_MS),
         .priority = arguments->priority,
-        .source = arguments->camera ? mix_in(0, arguments->camera)
-                                    : rng_next(&(struct rng){call->peer->id}),
+        .source = arguments->camera ? hash_of(0, arguments->camera) : hash_of(call->peer->id, ""),
         .continues = task->parent || task->submitted > 0,
         .pinned = arguments->core.given && !task->parent,
         .core = (int)arguments->core.value,
@@ -93,8 +90,8 @@ static struct frame frame_settings(const struct task *task)
     uint64_t version =
         version_is_chosen(task->request->version) ? (uint64_t)task->instance->version->number : 0;
     if (arguments->latest && !frame.continues)
-        frame.live_key = mix_in(frame.source + version + (earlier_requests(task) << 32),
-                                task->instance->version->name) |
+        frame.live_key = hash_of(frame.source + version + (earlier_requests(task) << 32),
+                                 task->instance->version->name) |
                          1;
     return frame;
 }
@@ -112,7 +109,7 @@ static struct postprocess_options options_of(const struct task *task)
 
 static void release_run(struct task_run *each)
 {
-    list_remove(&each->link);
+    list_remove(&each->node);
     inference_release(&each->run);
     free(each);
 }
@@ -130,12 +127,12 @@ static bool submit_run(struct task *task, struct error *err)
         .task = task,
         .index = task->submitted,
     };
-    list_append(&task->runs, &each->link);
+    list_append(&task->runs, &each->node);
     struct inference *run = &each->run;
     name_camera(task, each->camera);
     run->frame.camera = each->camera[0] ? each->camera : NULL;
     run->previews =
-        !task->parts && listeners_watch(service, each->camera, task->instance->version->name);
+        !task->parts && observers_watch(service, each->camera, task->instance->version->name);
     run->labelled = task->labelled || run->previews || (each->camera[0] && service->publisher);
     run->copies_outputs = task->parts || run->previews;
     shadow_consider(run);
@@ -179,7 +176,7 @@ static void end(struct task *task)
         result->has_frame_id = arguments->frame_id.given;
         result->frame_id = arguments->frame_id.value;
         result->timing.total_ns = clock_ns() - root->call->arrived_ns;
-        listeners_tell(root->call->service, result);
+        observers_tell(root->call->service, result);
     }
     root->done(root);
 }
@@ -358,7 +355,7 @@ void task_start(struct task *task)
 void task_cancel(struct task *task)
 {
     for (struct list_node *at = task->runs.next; at != &task->runs; at = at->next)
-        frame_cancel(&CONTAINER_OF(at, struct task_run, link)->run.frame);
+        frame_cancel(&CONTAINER_OF(at, struct task_run, node)->run.frame);
     if (task->then)
         task_cancel(task->then);
 }
@@ -367,7 +364,7 @@ void task_release(struct task *task)
 {
     /* Only a run on the whole frame stays past its end, as the result borrows from it. */
     if (!list_is_empty(&task->runs))
-        release_run(CONTAINER_OF(task->runs.next, struct task_run, link));
+        release_run(CONTAINER_OF(task->runs.next, struct task_run, node));
     result_release(task->result);
     if (task->instance)
         store_release(task->instance);

@@ -1,4 +1,4 @@
-/* A circular list whose links are embedded in its items. The head is a link of its own. */
+/* A circular list whose nodes are embedded in its items. The head is a node of its own. */
 #pragma once
 
 #include "base/util.h"

@@ -33,7 +33,7 @@ static bool field_shadow(const struct field_input *in, struct error *err)
         "change_id", AT(change_id), field_as_text                                       \
     }
 
-const struct field model_load_fields[] = {
+const struct field load_arguments_fields[] = {
     {"name", AT(name), field_as_text, .required = true},
     {"net", AT(upload.files.net), field_as_bytes, .required = true},
     {"param", AT(upload.files.param), field_as_bytes, .required = true},
@@ -42,7 +42,7 @@ const struct field model_load_fields[] = {
     {0},
 };
 
-const struct field model_option_fields[] = {OPTION_FIELDS, FIELDS_IGNORE_OTHERS};
+const struct field load_arguments_options[] = {OPTION_FIELDS, FIELDS_IGNORE_OTHERS};
 
 static bool is_text(struct value value)
 {
@@ -59,14 +59,14 @@ static bool read_meta(const struct upload *upload, struct pool *pool, struct met
     if (value_is(given, MSGPACK_OBJECT_NIL))
         return true;
     if (is_text(given))
-        return (read_bytes(&given.shallow, NULL, &text, err) &&
+        return (unpack_bytes(&given.shallow, NULL, &text, err) &&
                 value_count_json(text, arguments->max_values, &values, err) &&
                 meta_parse(pool, text, meta, err)) ||
                fail_within(err, PACKAGE_META_FILE);
     if (!value_is(given, MSGPACK_OBJECT_MAP))
         return fail(err, ERR_INVALID_ARGUMENT,
                     "\"meta\" must be a map, or the bytes of model.json, not %s",
-                    value_type_name(&given.shallow));
+                    unpack_type_name(&given.shallow));
     json_t *json = value_to_tree(given, err);
     bool ok = json && meta_from_json(pool, json, meta, err);
     json_decref(json);
@@ -131,11 +131,11 @@ static bool read_request(struct pool *pool, struct value given, const struct met
     if (!is_text(given))
         return fail(err, ERR_INVALID_ARGUMENT,
                     "\"groups\" must be a list of {first, last, core} or \"auto\", not %s",
-                    value_type_name(&given.shallow));
+                    unpack_type_name(&given.shallow));
     const char *names[NET_MAX_LAYERS];
     for (int i = 0; i < NET_MAX_LAYERS; i++)
         names[i] = meta_layer_name(meta, i);
-    const char *spec = read_text(pool, &given.shallow, NULL, err);
+    const char *spec = unpack_text(pool, &given.shallow, NULL, err);
     return spec && groups_parse(pool, spec, names, NET_MAX_LAYERS, request, err);
 }
 

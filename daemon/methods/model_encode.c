@@ -17,12 +17,12 @@ static void encode_summary(const struct model_summary *model, struct encoder *ou
     encode_end(out);
     encode_array(out, "identities");
     for (int i = 0; i < model->version_count; i++)
-        encode_text(out, NULL, model->versions[i].print.identity);
+        encode_text(out, NULL, model->versions[i].fingerprint.identity);
     encode_end(out);
     encode_text(out, "problem", model->problem);
 }
 
-void model_list_encode(const void *data, struct encoder *out)
+void model_encode_list(const void *data, struct encoder *out)
 {
     const struct model_list_result *result = data;
     encode_array(out, "models");
@@ -39,13 +39,13 @@ static void encode_ports(const char *key, const struct port *ports, int count, s
     encode_array(out, key);
     for (int i = 0; i < count; i++) {
         encode_map(out, NULL);
-        port_encode(&ports[i], out);
+        result_encode_port(&ports[i], out);
         encode_end(out);
     }
     encode_end(out);
 }
 
-void layer_encode(const struct layer_description *layer, struct encoder *out)
+void model_encode_layer(const struct layer_description *layer, struct encoder *out)
 {
     encode_int(out, "index", layer->index);
     encode_text(out, "name", layer->name);
@@ -63,7 +63,7 @@ static void encode_layers(const struct description *description, struct encoder 
     for (int i = 0; i < description->layer_count; i++) {
         const struct layer_description *layer = &description->layers[i];
         encode_map(out, NULL);
-        layer_encode(layer, out);
+        model_encode_layer(layer, out);
         encode_ints(out, "shape", (int32_t[]){SHAPE_ARGS(layer->shape)}, 3);
         encode_text(out, "dtype", dtype_name(layer->dtype));
         encode_ints(out, "inputs", layer->inputs, layer->input_count);
@@ -131,7 +131,7 @@ static void encode_changes(const struct version *from, const struct version *to,
     encode_end(out);
 }
 
-void model_result_encode(const void *data, struct encoder *out)
+void model_encode_result(const void *data, struct encoder *out)
 {
     const struct model_result *result = data;
     encode_summary(&result->model, out);
@@ -139,7 +139,7 @@ void model_result_encode(const void *data, struct encoder *out)
         encode_bool(out, "repeated", result->repeated);
     if (!result->version)
         return;
-    version_encode(result->version, out);
+    result_encode_version(result->version, out);
     encode_description(result->version->description, out);
     if (result->is_change)
         encode_changes(result->was_active, result->version, out);

@@ -20,8 +20,8 @@ static bool summarise(struct call *call, const struct model *model, struct model
         return false;
     memcpy(summary->name, model->name, sizeof summary->name);
     for (const struct version *version = model->versions; version; version = version->next)
-        summary->versions[summary->version_count++] =
-            (struct version_summary){version->number, version->record.print, version->instance};
+        summary->versions[summary->version_count++] = (struct version_summary){
+            version->number, version->record.fingerprint, version->instance};
     const char *problem = model->active ? model->active->problem : NULL;
     return !problem || (summary->problem = pool_printf(&call->pool, &call->error, "%s", problem));
 }
@@ -76,8 +76,8 @@ static struct version *version_to_get(struct call *call)
     if (!model)
         return NULL;
     if (!version_is_chosen(arguments->version) && !model->active && !arguments->only_if_prepared)
-        return model_newest(model);
-    struct version *version = model_version(model, arguments->version, &call->error);
+        return store_newest_version(model);
+    struct version *version = store_model_version(model, arguments->version, &call->error);
     if (!version || version->instance || !arguments->only_if_prepared)
         return version;
     error_set(&call->error, ERR_UNAVAILABLE, "version %d of \"%s\" is not prepared; %s",
@@ -191,23 +191,23 @@ static void start_delete(struct call *call)
 // clang-format off
 #define AT(member) offsetof(struct model_arguments, member)
 #define NAME {"name", AT(name), field_as_text, .required = true}
-#define VERSION(name, needed) {name, AT(version), field_version, .required = (needed)}
+#define VERSION(name, needed) {name, AT(version), field_as_version, .required = (needed)}
 #define CHANGE_ID {"change_id", AT(change_id), field_as_text}
 #define FORCE {"force", AT(force), field_as_bool}
 #define SHARE {"share", AT(share), field_as_optional_real, 0, 1}
 #define FIELDS(...) (const struct field[]){__VA_ARGS__, {0}}
 #define METHOD(name, role, fields, start) \
     {name, role, fields, sizeof(struct model_arguments), sizeof(struct model_result), start, \
-     model_result_encode}
+     model_encode_result}
 // clang-format on
 
 const struct method method_model_list = {"model.list", ROLE_INFER,
                                          .result_size = sizeof(struct model_list_result),
-                                         start_list, model_list_encode};
+                                         start_list, model_encode_list};
 const struct method method_model_get =
     METHOD("model.get", ROLE_INFER, FIELDS(NAME, VERSION("version", false)), start_get);
 const struct method method_model_load =
-    METHOD("model.load", ROLE_ADMIN, model_load_fields, start_load);
+    METHOD("model.load", ROLE_ADMIN, load_arguments_fields, start_load);
 const struct method method_model_activate =
     METHOD("model.activate", ROLE_ADMIN, FIELDS(NAME, VERSION("version", true), FORCE, CHANGE_ID),
            start_activate);

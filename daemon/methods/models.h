@@ -20,7 +20,7 @@ struct model_arguments {
 
 struct version_summary {
     int number;
-    struct fingerprint print;
+    struct fingerprint fingerprint;
     bool is_prepared;
 };
 
@@ -46,17 +46,17 @@ struct model_result {
 };
 
 /* model_encode.c */
-void model_list_encode(const void *data, struct encoder *out);
-void model_result_encode(const void *data, struct encoder *out);
+void model_encode_list(const void *data, struct encoder *out);
+void model_encode_result(const void *data, struct encoder *out);
 
 /* The fields that a layer has in both model.get and stats. */
-void layer_encode(const struct layer_description *layer, struct encoder *out);
+void model_encode_layer(const struct layer_description *layer, struct encoder *out);
 
 /* load_arguments.c */
-extern const struct field model_load_fields[];
+extern const struct field load_arguments_fields[];
 
 /* Those of them that choose how the files run, which KServe gives apart. Others are ignored. */
-extern const struct field model_option_fields[];
+extern const struct field load_arguments_options[];
 
 /* Completes `upload`. */
 void load_arguments_complete(struct model_arguments *arguments, const struct limits *limits);

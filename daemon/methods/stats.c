@@ -113,7 +113,7 @@ static void start(struct call *call)
 
 static const struct field fields[] = {
     {FIELD_OF(struct stats_arguments, model), field_as_text, .required = true},
-    {FIELD_OF(struct stats_arguments, version), field_version},
+    {FIELD_OF(struct stats_arguments, version), field_as_version},
     {FIELD_OF(struct stats_arguments, reset), field_as_bool},
     {FIELD_OF(struct stats_arguments, timeline), field_as_bool},
     {0},

@@ -98,7 +98,7 @@ static void encode_layers(const struct instance *instance, const struct stats_sn
     for (int i = 0; i < stats->layer_count; i++) {
         const struct layer_stats *layer = &stats->layers[i];
         encode_map(out, NULL);
-        layer_encode(&instance->version->description->layers[i], out);
+        model_encode_layer(&instance->version->description->layers[i], out);
         encode_int_or_nil(out, "q", layer->q);
         encode_real(out, "saturated", layer->has_saturation ? layer->saturated : NAN);
         if (layer->time.count == 0 && stats->groups[layer->group].time.count > 0)
@@ -200,7 +200,7 @@ void stats_encode(const void *data, struct encoder *out)
     const struct instance *instance = result->versions->instance;
     const struct stats_snapshot *snapshot = result->versions->snapshot;
     encode_text(out, "model", instance->version->name);
-    version_encode(instance->version, out);
+    result_encode_version(instance->version, out);
     encode_bool(out, "simulated", options->backend->capabilities.simulated);
     encode_frames(snapshot, out);
     encode_step("decode", &snapshot->steps[STEP_DECODE], out);

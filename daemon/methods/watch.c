@@ -1,5 +1,5 @@
 /* camera.watch. */
-#include "daemon/infer/listeners.h"
+#include "daemon/infer/observers.h"
 #include "daemon/methods/methods.h"
 
 struct watch_arguments {
@@ -20,7 +20,7 @@ static void start(struct call *call)
     }
     *(struct watcher *)call->result = (struct watcher){call, arguments->camera, arguments->model};
     call->cleanup = release;
-    listeners_add(call->result);
+    observers_add(call->result);
 }
 
 static void encode(const void *watcher, struct encoder *out)

@@ -13,7 +13,7 @@ enum { MOST_UNSENT_BYTES = 64 * 1024 };
 struct subscriber {
     union stream socket;
     struct publisher *publisher;
-    struct list_node link;
+    struct list_node node;
     char received[SP_GREETING_SIZE + 1]; /* one more, to notice what must not come */
     size_t received_size;
 };
@@ -38,7 +38,7 @@ static void drop(struct subscriber *subscriber)
 {
     if (uv_is_closing(&subscriber->socket.handle))
         return;
-    list_remove(&subscriber->link);
+    list_remove(&subscriber->node);
     subscriber->publisher->subscriber_count--;
     uv_close(&subscriber->socket.handle, closed);
 }
@@ -78,7 +78,7 @@ static void send_to(struct subscriber *subscriber, struct bytes prefix, struct b
 void publisher_send(struct publisher *publisher, struct bytes message)
 {
     for (struct list_node *at = publisher->subscribers.next; at != &publisher->subscribers;) {
-        struct subscriber *subscriber = CONTAINER_OF(at, struct subscriber, link);
+        struct subscriber *subscriber = CONTAINER_OF(at, struct subscriber, node);
         at = at->next;
         if (!has_greeted(subscriber) ||
             uv_stream_get_write_queue_size(&subscriber->socket.stream) > MOST_UNSENT_BYTES)
@@ -115,10 +115,10 @@ static void keep_within_limit(struct publisher *publisher)
         return;
     struct list_node *at = publisher->subscribers.next;
     while (at->next != &publisher->subscribers &&
-           has_greeted(CONTAINER_OF(at, struct subscriber, link)))
+           has_greeted(CONTAINER_OF(at, struct subscriber, node)))
         at = at->next;
     log_debug("a subscriber is closed, as there may be %d", PUBLISHER_MAX_SUBSCRIBERS);
-    drop(CONTAINER_OF(at, struct subscriber, link));
+    drop(CONTAINER_OF(at, struct subscriber, node));
 }
 
 static void accept_subscriber(uv_stream_t *listener, int status)
@@ -128,7 +128,7 @@ static void accept_subscriber(uv_stream_t *listener, int status)
         return;
     struct subscriber *subscriber = HEAP_NEW(struct subscriber);
     subscriber->publisher = publisher;
-    list_append(&publisher->subscribers, &subscriber->link);
+    list_append(&publisher->subscribers, &subscriber->node);
     publisher->subscriber_count++;
     uv_buf_t greeting = {(char *)sp_publisher_greeting, SP_GREETING_SIZE};
     if (!stream_accept(&subscriber->socket, listener) ||
@@ -155,5 +155,5 @@ void publisher_close(struct publisher *publisher)
 {
     stream_listeners_close(&publisher->listeners);
     while (publisher->subscriber_count > 0)
-        drop(CONTAINER_OF(publisher->subscribers.next, struct subscriber, link));
+        drop(CONTAINER_OF(publisher->subscribers.next, struct subscriber, node));
 }

@@ -1,5 +1,5 @@
 /*
- * Every event only records what happened and then calls connection_settle, which alone decides
+ * Every event only records what happened and then calls connection_update, which alone decides
  * whether to take more messages, read, pause or close.
  */
 #include "daemon/rpc/connection.h"
@@ -34,7 +34,7 @@ static void closed(uv_handle_t *handle)
 {
     struct connection *connection = handle->data;
     connection->state = CONNECTION_CLOSED;
-    connection_settle(connection);
+    connection_update(connection);
 }
 
 void connection_close(struct connection *connection, const char *why)
@@ -69,7 +69,7 @@ static void received(uv_stream_t *stream, ssize_t size, const uv_buf_t *space)
     } else if (size < 0) {
         connection_close(connection, size == UV_EOF ? "the client left" : uv_strerror((int)size));
     }
-    connection_settle(connection);
+    connection_update(connection);
 }
 
 /* Back-pressure: a client that does not take its answers is not read either. */
@@ -132,15 +132,15 @@ static void end_output(struct connection *connection)
         connection_close(connection, "it has ended");
 }
 
-void connection_settle(struct connection *connection)
+void connection_update(struct connection *connection)
 {
-    if (connection->settling)
+    if (connection->updating)
         return;
-    connection->settling = true;
+    connection->updating = true;
     bool wants_bytes = false;
     while (!wants_bytes && connection->state == CONNECTION_OPEN && has_room(connection))
         wants_bytes = !take_message(connection);
-    connection->settling = false;
+    connection->updating = false;
 
     bool answered = connection->peer.call_count == 0;
     if (connection->state == CONNECTION_OPEN && ((wants_bytes && connection->input_ended) ||
@@ -157,7 +157,7 @@ void connection_settle(struct connection *connection)
         set_reading(connection, !connection->input_ended &&
                                     (wants_bytes || connection->state != CONNECTION_OPEN));
     } else if (connection->state == CONNECTION_CLOSED && answered) {
-        list_remove(&connection->link);
+        list_remove(&connection->node);
         free(connection);
     }
 }
@@ -203,7 +203,7 @@ void connection_tick(struct connection *connection)
                 (connection->peer.service->draining && undelivered_bytes(connection) == 0))) {
         connection_close(connection, "it has ended");
     } else if (connection->peer.service->draining || !connection->reading) {
-        connection_settle(connection);
+        connection_update(connection);
     }
 }
 
@@ -223,10 +223,10 @@ void connection_accept(uv_stream_t *listener, struct service *service, connectio
     connection->framer = (struct framer){&connection->peer, ipc};
     connection->opened_ms = connection->last_use_ms = connection->output_progress_ms =
         now_ms(connection);
-    list_append(connections, &connection->link);
+    list_append(connections, &connection->node);
     peer_open(&connection->peer, service, evict);
     connection->peer.is_local = ipc;
     if (!accepted)
         connection_close(connection, "cannot accept");
-    connection_settle(connection);
+    connection_update(connection);
 }

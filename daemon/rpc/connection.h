@@ -20,12 +20,12 @@ typedef void connection_handler(struct connection *connection, struct message *m
 
 struct connection {
     union stream socket;
-    struct list_node link;
+    struct list_node node;
     struct peer peer;
     struct framer framer;
     connection_handler *handle_message;
     enum connection_state state;
-    bool reading, input_ended, settling;
+    bool reading, input_ended, updating;
     uv_shutdown_t shutdown;
 
     /* Of uv_now(). */
@@ -45,4 +45,4 @@ void connection_tick(struct connection *connection);
 void connection_close(struct connection *connection, const char *why);
 
 /* Acts on whatever has changed. The connection may be gone afterwards. */
-void connection_settle(struct connection *connection);
+void connection_update(struct connection *connection);

@@ -29,7 +29,7 @@ static void end(struct exchange *exchange)
     call_release(&exchange->call);
     writer_free(&exchange->answer);
     free(exchange);
-    connection_settle(connection);
+    connection_update(connection);
 }
 
 static void written(uv_write_t *write, int status)
@@ -49,7 +49,7 @@ static struct bytes make_head(struct exchange *exchange)
     memcpy(exchange->head + prefix, route->backtrace, route->backtrace_size);
     size_t size = prefix + route->backtrace_size;
     if (exchange->call.error.code == ERR_NONE)
-        size += answer_head(route->id, exchange->head + size);
+        size += message_answer_head(route->id, exchange->head + size);
     if (prefix)
         sp_write_prefix(exchange->head, framer->ipc,
                         size - prefix + writer_size(&exchange->answer));
@@ -107,7 +107,7 @@ static void encode_answer(struct exchange *exchange)
 {
     struct call *call = &exchange->call;
     if (call->error.code != ERR_NONE)
-        answer_write_error(&exchange->answer, exchange->route.id, &call->error, call->reason);
+        message_write_error(&exchange->answer, exchange->route.id, &call->error, call->reason);
     else
         call_encode(call, &(struct encoder){&exchange->answer});
     if (exchange->answer.lent_bytes == 0 && !call->descriptor)
@@ -143,7 +143,7 @@ static void answer(struct call *call)
     }
     if (exchange->route.wanted && exchange->connection->state < CONNECTION_CLOSING &&
         send_answer(exchange))
-        connection_settle(exchange->connection);
+        connection_update(exchange->connection);
     else
         end(exchange);
 }
@@ -155,14 +155,14 @@ static bool start_call(struct exchange *exchange, struct bytes body)
     if (!document_read_within(&call->document, body, limits_for_scan(call->service->limits), err))
         return false;
     struct request request;
-    bool ok = request_read(&call->document.root, &request, err);
+    bool ok = message_read_request(&call->document.root, &request, err);
     exchange->route.id = request.id;
     exchange->route.wanted = !request.is_notification;
 
     struct bytes method, token = {0};
-    if (!ok || !read_bytes(request.method, NULL, &method, err) ||
-        (map_find(request.arguments, "token") &&
-         !read_bytes(request.arguments, "token", &token, err)))
+    if (!ok || !unpack_bytes(request.method, NULL, &method, err) ||
+        (unpack_find(request.arguments, "token") &&
+         !unpack_bytes(request.arguments, "token", &token, err)))
         return false;
     if (!call_authorise(call, method, token) ||
         !call_read_arguments(call, value_of_msgpack(request.arguments)))

@@ -130,7 +130,8 @@ static enum framer_event take(struct framer *framer, size_t size, size_t body_at
 static struct bytes peek(struct bytes body, struct reply_route *route)
 {
     struct request_start start;
-    bool is_call = request_peek((struct bytes){body.data, MIN(body.size, SMALL_BLOCK)}, &start);
+    bool is_call =
+        message_peek_request((struct bytes){body.data, MIN(body.size, SMALL_BLOCK)}, &start);
     route->id = start.id;
     route->wanted = (is_call || route->backtrace_size > 0) && !start.is_notification;
     return start.token;
@@ -175,7 +176,7 @@ static enum framer_event next_sp(struct framer *framer, struct message *message,
     if (absurd)
         return FRAMER_BROKEN;
     if (backtrace > 0 && arrived.size < length && body.size < ID_BYTES &&
-        !request_peek(body, &(struct request_start){0}))
+        !message_peek_request(body, &(struct request_start){0}))
         return FRAMER_MORE; /* the refusal should carry the call's id */
     framer->discarding = true;
     framer->position = prefix + length;
@@ -207,7 +208,7 @@ static enum framer_event next_bare(struct framer *framer, struct message *messag
     struct bytes all = pending(framer);
     if (framer->discarding || all.size == 0)
         return FRAMER_MORE;
-    if (!request_may_begin_with(all.data[0])) {
+    if (!message_may_begin_with(all.data[0])) {
         error_set(err, ERR_INVALID_ARGUMENT, "the bytes are neither nanomsg's nor msgpack-rpc");
         return FRAMER_BROKEN;
     }

@@ -4,9 +4,9 @@
 #include "daemon/rpc/exchange.h"
 #include "daemon/stopping.h"
 
-static struct connection *connection_at(struct list_node *link)
+static struct connection *connection_at(struct list_node *at)
 {
-    return CONTAINER_OF(link, struct connection, link);
+    return CONTAINER_OF(at, struct connection, node);
 }
 
 static void accept_client(uv_stream_t *stream, int status)

@@ -59,8 +59,8 @@ static bool is_better(const struct core *core, const struct core *than, const st
                 : core->idle_since_ns < than->idle_since_ns;
 }
 
-struct core *choose_core(const struct core_set *set, uint32_t idle, const struct frame *frame,
-                         uint64_t now_ns)
+struct core *affinity_choose_core(const struct core_set *set, uint32_t idle,
+                                  const struct frame *frame, uint64_t now_ns)
 {
     const struct stage *stage = frame_stage(frame);
     if (!idle)

@@ -30,9 +30,9 @@ static bool install(struct core *core, struct stage *stage, struct error *err)
     core->keep_until_ns = now_ns + TURN_PER_INSTALL * (now_ns - core->taken_ns);
     if (!installed)
         core->held = NULL;
-    dispatch(scheduler, now_ns, &ended);
+    dispatch_frames(scheduler, now_ns, &ended);
     pthread_mutex_unlock(&scheduler->lock);
-    frames_deliver(scheduler, &ended);
+    queue_deliver(scheduler, &ended);
     return installed;
 }
 
@@ -166,8 +166,8 @@ void *core_thread(void *argument)
         uint64_t now_ns = clock_ns();
         free_core(core, result, now_ns);
         pass_on(frame, core, result, now_ns, &ended);
-        dispatch(scheduler, now_ns, &ended);
+        dispatch_frames(scheduler, now_ns, &ended);
         pthread_mutex_unlock(&scheduler->lock);
-        frames_deliver(scheduler, &ended);
+        queue_deliver(scheduler, &ended);
     }
 }

@@ -101,7 +101,7 @@ static struct choice choose_in_stage(const struct core_set *set, struct core_mas
         if (stage->set == SET_DECODE ? would_take_every_decoder(set, frame)
                                      : !frame->own.started && !may_start(stage->pipeline))
             continue;
-        choice.core = choose_core(set, cores_open_to(set, masks, frame), frame, now_ns);
+        choice.core = affinity_choose_core(set, cores_open_to(set, masks, frame), frame, now_ns);
         choice.frame = choice.core ? frame : NULL;
         choice.passed_over |= !choice.core;
         /* Those behind an ordinary frame would fare no better. */
@@ -197,7 +197,7 @@ static bool dispatch_one(struct scheduler *scheduler, int set, uint64_t now_ns,
     return true;
 }
 
-void dispatch(struct scheduler *scheduler, uint64_t now_ns, struct frame_list *ended)
+void dispatch_frames(struct scheduler *scheduler, uint64_t now_ns, struct frame_list *ended)
 {
     /* A frame that expires on one kind of core can make room for a new one on another. */
     for (bool moved = true; moved;) {

@@ -119,7 +119,7 @@ static bool submit(struct pipeline *pipeline, struct frame *frame, bool warm_up,
     enum frame_status status = admit(frame, older, err);
     if (status == FRAME_DONE) {
         enqueue(frame, older, &ended);
-        dispatch(scheduler, now_ns, &ended);
+        dispatch_frames(scheduler, now_ns, &ended);
     } else {
         frame->own.pipeline = NULL;
     }
@@ -128,7 +128,7 @@ static bool submit(struct pipeline *pipeline, struct frame *frame, bool warm_up,
     if (status != FRAME_DONE)
         stats_record_frame(pipeline->stats,
                            &(struct frame_record){status, frame->camera, frame->priority});
-    frames_deliver(scheduler, &ended);
+    queue_deliver(scheduler, &ended);
     return status == FRAME_DONE;
 }
 
@@ -154,10 +154,10 @@ void frame_cancel(struct frame *frame)
     if (frame->own.queued) {
         queue_remove(frame);
         frame_end_cancelled(frame, &ended);
-        dispatch(scheduler, clock_ns(), &ended);
+        dispatch_frames(scheduler, clock_ns(), &ended);
     }
     pthread_mutex_unlock(&scheduler->lock);
-    frames_deliver(scheduler, &ended);
+    queue_deliver(scheduler, &ended);
 }
 
 void frame_release(struct frame *frame)

@@ -4,10 +4,10 @@
  * A pipeline has a stage for each layer group, and a frame waits in one stage's queue at a time.
  * A stage before them decodes pictures and one after them finishes results. Those two run on host
  * threads, which are scheduled like cores, so fairness, deadlines and replacement exist once.
- * Whoever changes anything (a caller that submits, a core that finishes) then calls `dispatch`,
- * which hands waiting frames straight to idle cores. So a frame costs one wake-up at most, and none
- * when a core goes on to its next. A timer thread covers what only the passing of time changes:
- * deadlines, and cores that come back.
+ * Whoever changes anything (a caller that submits, a core that finishes) then calls
+ * `dispatch_frames`, which hands waiting frames straight to idle cores. So a frame costs one
+ * wake-up at most, and none when a core goes on to its next. A timer thread covers what only the
+ * passing of time changes: deadlines, and cores that come back.
  *
  * One lock guards all of it. It is never held across a run, an allocation or a callback: frames
  * that end under it are collected in a list and delivered afterwards.
@@ -123,7 +123,7 @@ struct scheduler {
     uint64_t timer_due_ns;
 };
 
-/* All below but frames_deliver and the threads need the lock. */
+/* All below but queue_deliver and the threads need the lock. */
 
 /* queue.c */
 static inline struct stage *frame_stage(const struct frame *frame)
@@ -165,7 +165,7 @@ static inline bool frame_is_late(const struct frame *frame, uint64_t now_ns)
 }
 
 /* Without the lock: counts the frames and calls their `done`. */
-void frames_deliver(struct scheduler *scheduler, struct frame_list *ended);
+void queue_deliver(struct scheduler *scheduler, struct frame_list *ended);
 
 /* frame.c: frame_submit for a frame that is no client's, and is not counted. */
 bool frame_submit_warm_up(struct pipeline *pipeline, struct frame *frame, struct error *err);
@@ -175,11 +175,11 @@ uint64_t turn_next(const struct frame *frame);
 void turn_taken(const struct frame *frame);
 
 /* dispatch.c */
-void dispatch(struct scheduler *scheduler, uint64_t now_ns, struct frame_list *ended);
+void dispatch_frames(struct scheduler *scheduler, uint64_t now_ns, struct frame_list *ended);
 
 /* affinity.c: which of the `idle` cores, a mask of the set's, should run the frame; or NULL. */
-struct core *choose_core(const struct core_set *set, uint32_t idle, const struct frame *frame,
-                         uint64_t now_ns);
+struct core *affinity_choose_core(const struct core_set *set, uint32_t idle,
+                                  const struct frame *frame, uint64_t now_ns);
 
 static inline struct core_status core_status(const struct core *core)
 {

@@ -158,11 +158,11 @@ static void leave_scheduler(struct pipeline *pipeline)
 {
     struct scheduler *scheduler = pipeline->scheduler;
     pthread_mutex_lock(&scheduler->lock);
-    struct pipeline **link = &scheduler->pipelines;
-    while (*link && *link != pipeline)
-        link = &(*link)->next;
-    if (*link)
-        *link = pipeline->next;
+    struct pipeline **at = &scheduler->pipelines;
+    while (*at && *at != pipeline)
+        at = &(*at)->next;
+    if (*at)
+        *at = pipeline->next;
     for (int i = 0; i < scheduler->thread_count; i++) {
         struct core *core = &scheduler->cores[i];
         if (core->held && core->held->pipeline == pipeline)

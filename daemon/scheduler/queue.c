@@ -3,9 +3,9 @@
 
 static void list_insert(struct frame_list *list, struct frame *frame, struct frame *before)
 {
-    struct frame **link = before ? &before->own.next : &list->first;
-    frame->own.next = *link;
-    *link = frame;
+    struct frame **at = before ? &before->own.next : &list->first;
+    frame->own.next = *at;
+    *at = frame;
     if (list->last == before)
         list->last = frame;
 }
@@ -119,7 +119,7 @@ static void deliver(struct frame *frame)
     frame->done(frame); /* after which the frame and its pipeline may be gone */
 }
 
-void frames_deliver(struct scheduler *scheduler, struct frame_list *ended)
+void queue_deliver(struct scheduler *scheduler, struct frame_list *ended)
 {
     int count = 0;
     for (struct frame *frame = ended->first, *next; frame; frame = next, count++) {

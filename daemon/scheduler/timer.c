@@ -60,7 +60,7 @@ static void make_round(struct scheduler *scheduler, uint64_t now_ns, struct fram
             }
         }
     }
-    dispatch(scheduler, now_ns, ended);
+    dispatch_frames(scheduler, now_ns, ended);
 }
 
 static void sleep_until_due(struct scheduler *scheduler, uint64_t now_ns)
@@ -84,7 +84,7 @@ void *scheduler_timer_thread(void *argument)
         struct frame_list ended = {0};
         make_round(scheduler, now_ns, &ended);
         pthread_mutex_unlock(&scheduler->lock);
-        frames_deliver(scheduler, &ended);
+        queue_deliver(scheduler, &ended);
         pthread_mutex_lock(&scheduler->lock);
     }
     pthread_mutex_unlock(&scheduler->lock);

@@ -17,7 +17,7 @@ void call_init(struct call *call, struct peer *peer, void (*done)(struct call *c
     call->peer = peer;
     call->done = done;
     call->arrived_ns = clock_ns();
-    list_append(&call->service->calls, &call->link);
+    list_append(&call->service->calls, &call->node);
     call->service->calls_started++;
     peer->call_count++;
 }
@@ -155,14 +155,14 @@ void call_clear(struct call *call)
 void call_release(struct call *call)
 {
     call_clear(call);
-    list_remove(&call->link);
+    list_remove(&call->node);
     call->peer->call_count--;
 }
 
 void calls_cancel(struct service *service, const struct peer *peer)
 {
-    for (struct list_node *link = service->calls.next; link != &service->calls; link = link->next) {
-        struct call *call = CONTAINER_OF(link, struct call, link);
+    for (struct list_node *at = service->calls.next; at != &service->calls; at = at->next) {
+        struct call *call = CONTAINER_OF(at, struct call, node);
         if ((peer && call->peer != peer) || call->cancelled)
             continue;
         call->cancelled = true;

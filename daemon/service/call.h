@@ -18,7 +18,7 @@ struct call {
     struct peer *peer;
     void (*done)(struct call *call);
     uint64_t arrived_ns;
-    struct list_node link;
+    struct list_node node;
 
     /* The transport may hand these over, to be freed with the call. */
     void *request; /* from malloc: the bytes that the arguments point into */

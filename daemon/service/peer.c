@@ -16,7 +16,7 @@ static int *count_of(const struct peer *peer)
 static void evict_oldest_anonymous(struct service *service, uint64_t now_ns)
 {
     for (struct list_node *at = service->peers.next; at != &service->peers; at = at->next) {
-        struct peer *oldest = CONTAINER_OF(at, struct peer, link);
+        struct peer *oldest = CONTAINER_OF(at, struct peer, node);
         if (now_ns - oldest->opened_ns < GRACE_NS)
             return;
         if (!oldest->trusted && !oldest->surplus) {
@@ -35,7 +35,7 @@ void peer_open(struct peer *peer, struct service *service,
         evict_oldest_anonymous(service, peer->opened_ns);
     peer->surplus = service->peer_count >= service->limits->max_connections;
     ++*count_of(peer);
-    list_append(&service->peers, &peer->link);
+    list_append(&service->peers, &peer->node);
     if (service->surplus_count > PEER_MAX_SURPLUS)
         evict(peer, "it is far past --max-connections");
 }
@@ -44,7 +44,7 @@ void peer_close(struct peer *peer, const char *why)
 {
     log_debug("connection %llu: closed: %s", (unsigned long long)peer->id, why);
     --*count_of(peer);
-    list_remove(&peer->link);
+    list_remove(&peer->node);
     memory_blocks_close(peer);
     if (peer->call_count > 0)
         calls_cancel(peer->service, peer);

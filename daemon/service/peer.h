@@ -14,7 +14,7 @@ struct peer {
     size_t largest_request; /* so far, while it was trusted */
     int call_count, memory_count;
     void (*evict)(struct peer *peer, const char *why);
-    struct list_node link;
+    struct list_node node;
     uint64_t opened_ns;
 };
 

@@ -62,7 +62,7 @@ struct memory_block *memory_block_open(struct peer *owner, size_t size, int *des
     uint8_t id[MEMORY_ID_BYTES];
     randombytes_buf(id, sizeof id);
     sodium_bin2hex(block->id, sizeof block->id, id, sizeof id);
-    list_append(&owner->service->memories, &block->link);
+    list_append(&owner->service->memories, &block->node);
     owner->memory_count++;
     return block;
 }
@@ -71,7 +71,7 @@ struct memory_block *memory_block_find(struct service *service, const char *id)
 {
     struct list_node *head = &service->memories;
     for (struct list_node *at = head->next; at != head; at = at->next) {
-        struct memory_block *block = CONTAINER_OF(at, struct memory_block, link);
+        struct memory_block *block = CONTAINER_OF(at, struct memory_block, node);
         if (strlen(id) + 1 == sizeof block->id &&
             sodium_memcmp(id, block->id, sizeof block->id) == 0) {
             block->references++;
@@ -93,14 +93,14 @@ void memory_block_release(struct memory_block *block)
 void memory_blocks_close(struct peer *owner)
 {
     for (struct list_node *at = owner->service->memories.next; owner->memory_count > 0;) {
-        struct memory_block *block = CONTAINER_OF(at, struct memory_block, link);
+        struct memory_block *block = CONTAINER_OF(at, struct memory_block, node);
         at = at->next;
         if (block->owner != owner)
             continue;
         owner->memory_count--;
         /* It counts against the budget until the last frame in it has run. */
         owner->held -= block->charge.bytes;
-        list_remove(&block->link);
+        list_remove(&block->node);
         memory_block_release(block);
     }
 }

@@ -14,7 +14,7 @@ struct memory_block {
     struct peer *owner;
     struct budget *budget;
     struct charge charge;
-    struct list_node link;
+    struct list_node node;
     int references;
 };
 

@@ -19,7 +19,7 @@ static void adopt(struct job *job)
     } else {
         log_error("the old tokens stay: %s", reload->error.message);
     }
-    reload->reading = false;
+    reload->running = false;
     if (reload->asked_again)
         token_reload_start(reload);
 }
@@ -28,21 +28,21 @@ bool token_reload_open(struct token_reload *reload, struct tokens *in_use, const
                        struct mailbox *mailbox, struct error *err)
 {
     *reload = (struct token_reload){in_use, path, .job = {read_file, adopt}};
-    return worker_start(&reload->reader, mailbox, (struct worker_options){"tokens", 1}, err);
+    return worker_start(&reload->worker, mailbox, (struct worker_options){"tokens", 1}, err);
 }
 
 void token_reload_start(struct token_reload *reload)
 {
     /* A read that is under way may have missed the latest edit. */
-    reload->asked_again = reload->reading;
-    if (!reload->reading) {
-        reload->reading = true;
-        worker_submit(&reload->reader, &reload->job);
+    reload->asked_again = reload->running;
+    if (!reload->running) {
+        reload->running = true;
+        worker_submit(&reload->worker, &reload->job);
     }
 }
 
 void token_reload_close(struct token_reload *reload)
 {
     reload->asked_again = false;
-    worker_stop(&reload->reader);
+    worker_stop(&reload->worker);
 }

@@ -10,10 +10,10 @@
 struct token_reload {
     struct tokens *in_use;
     const char *path;
-    struct worker reader;
-    bool reading, asked_again;
+    struct worker worker;
+    bool running, asked_again;
 
-    /* The reader's, while it is reading. */
+    /* The worker's, while it is running. */
     struct job job;
     bool ok;
     struct tokens fresh;

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-bool field_version(const struct field_input *in, struct error *err)
+bool field_as_version(const struct field_input *in, struct error *err)
 {
     struct version_choice *choice = in->target;
     if (!value_is(in->value, MSGPACK_OBJECT_STR)) {

@@ -4,7 +4,7 @@
 #include "daemon/service/call.h"
 
 /* A field's `read`, for a struct version_choice: a number, or the start of an identity. */
-bool field_version(const struct field_input *in, struct error *err);
+bool field_as_version(const struct field_input *in, struct error *err);
 
 /* Embedded in whatever waits for an instance. */
 struct instance_wait {

@@ -56,13 +56,13 @@ struct model *store_find(const struct store *store, const char *name, struct err
 
 static bool is_chosen(const struct version *version, struct version_choice choice)
 {
-    return choice.identity ? strncmp(version->record.print.identity, choice.identity,
+    return choice.identity ? strncmp(version->record.fingerprint.identity, choice.identity,
                                      strlen(choice.identity)) == 0
                            : version->number == choice.number;
 }
 
-struct version *model_version(const struct model *model, struct version_choice choice,
-                              struct error *err)
+struct version *store_model_version(const struct model *model, struct version_choice choice,
+                                    struct error *err)
 {
     struct version *found = version_is_chosen(choice) ? model->versions : model->active;
     while (version_is_chosen(choice) && found && !is_chosen(found, choice))
@@ -92,10 +92,10 @@ struct version *store_version(const struct store *store, const char *name,
                               struct version_choice choice, struct error *err)
 {
     const struct model *model = store_find(store, name, err);
-    return model ? model_version(model, choice, err) : NULL;
+    return model ? store_model_version(model, choice, err) : NULL;
 }
 
-struct version *model_newest(const struct model *model)
+struct version *store_newest_version(const struct model *model)
 {
     struct version *version = model->versions;
     while (version->next)

@@ -6,21 +6,21 @@
 
 #include "base/bytes.h"
 #include "base/endian.h"
+#include "base/text.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
+static const char *const range_names[] = {"auto", "stored", "frame", "history", NULL};
+
 const char *content_range_name(enum content_range range)
 {
-    static const char *const names[CONTENT_RANGE_COUNT] = {"auto", "stored", "frame", "history"};
-    return names[range];
+    return range_names[range];
 }
 
 enum content_range content_range_named(const char *name)
 {
-    enum content_range range = 0;
-    while (range < CONTENT_RANGE_COUNT && strcasecmp(name, content_range_name(range)) != 0)
-        range++;
-    return range;
+    int range = text_find_choice(name, range_names);
+    return range < 0 ? CONTENT_RANGE_COUNT : (enum content_range)range;
 }
 
 /* Each part goes in after its length, so that no two lists of parts give the same stream. */

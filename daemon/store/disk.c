@@ -350,8 +350,8 @@ bool disk_read_record(struct disk *disk, struct version_id id, struct disk_recor
     struct record_fields fields;
     bool ok = read_record(disk, &pool, id, &fields, err);
     if (ok) {
-        memcpy(record->print.digest, fields.digest, sizeof record->print.digest);
-        memcpy(record->print.identity, fields.identity, sizeof record->print.identity);
+        memcpy(record->fingerprint.digest, fields.digest, sizeof record->fingerprint.digest);
+        memcpy(record->fingerprint.identity, fields.identity, sizeof record->fingerprint.identity);
         record->bytes = fields.bytes;
     }
     pool_free(&pool);

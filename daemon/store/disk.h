@@ -68,7 +68,7 @@ bool disk_write_state(struct disk *disk, const char *name, const struct disk_sta
 int disk_active_number(struct disk *disk, const char *name);
 
 struct disk_record {
-    struct fingerprint print;
+    struct fingerprint fingerprint;
     size_t bytes;
 };
 

@@ -185,7 +185,7 @@ static bool repair(struct change *change, const struct content *content, struct 
     pool_free(&pool);
     return intact || (err->code == ERR_INVALID_MODEL &&
                       disk_write_version(change_disk(change), version_id(version), content,
-                                         &version->record.print, err));
+                                         &version->record.fingerprint, err));
 }
 
 static void discard_instance(struct change *change)
@@ -203,7 +203,7 @@ static bool load_content(struct change *change, const struct content *content, s
 {
     struct fingerprint print = content_fingerprint(content);
     struct version *same = change->model->versions;
-    while (same && strcmp(same->record.print.identity, print.identity) != 0)
+    while (same && strcmp(same->record.fingerprint.identity, print.identity) != 0)
         same = same->next;
     if (!same)
         return load_new(change, content, &print, err);
@@ -225,7 +225,7 @@ static bool load(struct change *change, struct error *err)
         model = change->own.new_model = catalogue_new_model(change->name);
     choose_model(change, model);
     if (change->repeated) {
-        change->version = model_version(model, change->choice, err);
+        change->version = store_model_version(model, change->choice, err);
         if (!change->version)
             return fail_within(err,
                                "this load was done before, and its version has been deleted since");
@@ -242,7 +242,7 @@ static bool load(struct change *change, struct error *err)
 static bool roll_back(struct change *change, struct error *err)
 {
     const struct model *model = change->model;
-    const struct version *from = model_version(model, change->choice, err);
+    const struct version *from = store_model_version(model, change->choice, err);
     if (version_is_chosen(change->choice) && (!from || from != model->active)) {
         if (from && model->active && from == model->previous)
             return store_state(change, err); /* it has happened already */
@@ -262,7 +262,7 @@ static bool roll_back(struct change *change, struct error *err)
 
 static bool delete_version(struct change *change, struct error *err)
 {
-    struct version *version = model_version(change->model, change->choice, err);
+    struct version *version = store_model_version(change->model, change->choice, err);
     if (!version) /* a number is never used again, so this is a resent call */
         return change->choice.number && change->choice.number <= change->model->last_number;
     if (version == change->model->active)
@@ -307,7 +307,7 @@ static bool work(struct change *change, struct error *err)
         change->own.shadow = NULL;
         return store_state(change, err);
     }
-    change->version = model_version(model, change->choice, err);
+    change->version = store_model_version(model, change->choice, err);
     return change->version && change_prepare(change, NULL, err) &&
            (change->kind == CHANGE_PREPARE || (check_kind(change, err) && put_to_use(change, err)));
 }

@@ -64,7 +64,7 @@ static void apply(struct store *store, struct change *change)
     if (change->own.new_version) {
         catalogue_add_version(store, change->model, change->version);
         log_info("model %s: loaded version %d, digest %.12s", change->name, change->version->number,
-                 change->version->record.print.digest);
+                 change->version->record.fingerprint.digest);
     }
     if (change->own.instance)
         catalogue_attach(store, change->version, change->own.instance, change->own.description);

@@ -93,15 +93,15 @@ static inline bool version_is_chosen(struct version_choice choice)
 }
 
 /* Fails with ERR_NOT_FOUND. */
-struct version *model_version(const struct model *model, struct version_choice choice,
-                              struct error *err);
+struct version *store_model_version(const struct model *model, struct version_choice choice,
+                                    struct error *err);
 
 /* The same from a model's name. */
 struct version *store_version(const struct store *store, const char *name,
                               struct version_choice choice, struct error *err);
 
 /* The model must have a version. */
-struct version *model_newest(const struct model *model);
+struct version *store_newest_version(const struct model *model);
 
 /* Gives up a reference that was taken by counting `references` up. */
 void store_release_version(struct store *store, struct version *version);

@@ -43,7 +43,7 @@ static bool read_stored(struct change *change, struct pool *pool, struct content
         return false;
     const struct version *version = model->active     ? model->active
                                     : model->previous ? model->previous
-                                                      : model_newest(model);
+                                                      : store_newest_version(model);
     *content = version->content;
     return (!store->options.folder ||
             disk_read_version(&store->disk, pool, version_id(version), content, err)) &&

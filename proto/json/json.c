@@ -21,10 +21,10 @@ static json_t *base64_string(struct bytes bytes)
 static json_t *text_string(const msgpack_object *value, struct error *err)
 {
     struct bytes text;
-    if (read_bytes(value, NULL, &text, err) && text_is_utf8(text))
+    if (unpack_bytes(value, NULL, &text, err) && text_is_utf8(text))
         return json_stringn_nocheck(text.size ? (const char *)text.data : "", text.size);
     error_set(err, ERR_INVALID_ARGUMENT, "%s stands where JSON needs UTF-8 text without a NUL",
-              value_type_name(value));
+              unpack_type_name(value));
     return NULL;
 }
 
@@ -82,29 +82,29 @@ json_t *json_from_msgpack(const msgpack_object *value, enum json_bins bins, stru
     return json;
 }
 
-void write_json(struct writer *writer, const char *key, const json_t *json)
+void json_to_msgpack(struct writer *writer, const char *key, const json_t *json)
 {
     if (json_is_object(json)) {
-        write_map(writer, key);
+        writer_map(writer, key);
         json_t *object = (json_t *)json; /* jansson's iterators lack const */
         for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
-            write_json(writer, json_object_iter_key(at), json_object_iter_value(at));
-        write_end(writer);
+            json_to_msgpack(writer, json_object_iter_key(at), json_object_iter_value(at));
+        writer_end(writer);
     } else if (json_is_array(json)) {
-        write_array(writer, key);
+        writer_array(writer, key);
         for (size_t i = 0; i < json_array_size(json); i++)
-            write_json(writer, NULL, json_array_get(json, i));
-        write_end(writer);
+            json_to_msgpack(writer, NULL, json_array_get(json, i));
+        writer_end(writer);
     } else if (json_is_string(json)) {
         const uint8_t *text = (const uint8_t *)json_string_value(json);
-        write_string(writer, key, (struct bytes){text, json_string_length(json)});
+        writer_string(writer, key, (struct bytes){text, json_string_length(json)});
     } else if (json_is_integer(json)) {
-        write_int(writer, key, json_integer_value(json));
+        writer_int(writer, key, json_integer_value(json));
     } else if (json_is_real(json)) {
-        write_real(writer, key, json_real_value(json));
+        writer_real(writer, key, json_real_value(json));
     } else if (json_is_boolean(json)) {
-        write_bool(writer, key, json_is_true(json));
+        writer_bool(writer, key, json_is_true(json));
     } else {
-        write_nil(writer, key);
+        writer_nil(writer, key);
     }
 }

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "proto/reader.h"
+#include "proto/unpack.h"
 #include "proto/writer.h"
 
 enum json_bins {
@@ -15,4 +15,4 @@ enum json_bins {
 /* A new reference. NaN and the infinities become null. Keys must be strings. */
 json_t *json_from_msgpack(const msgpack_object *value, enum json_bins bins, struct error *err);
 
-void write_json(struct writer *writer, const char *key, const json_t *json);
+void json_to_msgpack(struct writer *writer, const char *key, const json_t *json);

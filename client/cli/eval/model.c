@@ -34,7 +34,7 @@ static bool describe_served(struct pool *pool, struct eval_model *model, struct 
     net->output_count = (int)MIN(served->output_count, NET_MAX_PORTS);
     for (int i = 0; i < net->output_count && !tail_exists(&model->meta.tail); i++) {
         net->outputs[i] = i + 1;
-        net->tensors[i + 1] = tensor_of(served->outputs[i]);
+        net->tensors[i + 1] = served_model_tensor(served->outputs[i]);
         net->tensors[i + 1].producer = i + 1;
         for (size_t at = 0; at < served->layer_count; at++)
             for (enum layer_type type = 0; type < LAYER_TYPE_COUNT; type++)
@@ -140,7 +140,7 @@ static bool run_served(struct pool *pool, const struct eval_model *model, struct
                                   .no_labels = true};
     const struct tidld_result *result = tidld_infer(client, &request, &error);
     if (!result)
-        return import_error(&error, err);
+        return errors_import(&error, err);
     bool ok = true;
     for (int i = 0; ok && i < model->output_count; i++) {
         const struct tidld_tensor *served =

@@ -27,7 +27,8 @@ static void remove_bytes(json_t *value)
 bool frame_result_print_json(const struct frame_result *done, struct error *err)
 {
     for (size_t i = 0; i < done->result_count; i++) {
-        json_t *answer = json_from_msgpack(result_map(done->results[i]), JSON_BINS_SIZE, err);
+        json_t *answer =
+            json_from_msgpack(record_result_map(done->results[i]), JSON_BINS_SIZE, err);
         if (!answer)
             return false;
         remove_bytes(answer);

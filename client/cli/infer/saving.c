@@ -121,7 +121,7 @@ static bool recover_picture(struct pool *pool, const struct target *target,
     const struct tidld_tensor *port = target->model->inputs[0];
     if (port->count > input->picture.data.size)
         return fail(err, ERR_INVALID_ARGUMENT, "the frame is smaller than the model's input");
-    struct tensor tensor = tensor_of(port);
+    struct tensor tensor = served_model_tensor(port);
     struct preprocess preprocess = meta_preprocess(&target->meta, &tensor);
     return preprocess_undo(pool, &preprocess, tensor.shape, tensor.dtype, input->picture.data.data,
                            image, err);
@@ -158,7 +158,7 @@ static bool save_trace(struct pool *pool, const struct saving *saving,
         return false;
     const struct tidld_result *result = done->results[0];
     for (size_t i = 0; i < result->trace_count; i++) {
-        struct tensor tensor = tensor_of(result->trace[i]);
+        struct tensor tensor = served_model_tensor(result->trace[i]);
         if (result->trace[i]->data &&
             !trace_folder_write(folder, &tensor, result->trace[i]->data, err))
             return false;

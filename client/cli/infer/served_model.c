@@ -1,6 +1,6 @@
 #include "client/cli/infer/served_model.h"
 
-struct tensor tensor_of(const struct tidld_tensor *served)
+struct tensor served_model_tensor(const struct tidld_tensor *served)
 {
     static const enum dtype dtypes[] = {
         [TIDLD_U8] = DTYPE_U8, [TIDLD_S8] = DTYPE_S8, [TIDLD_F32] = DTYPE_F32};

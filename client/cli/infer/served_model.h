@@ -4,4 +4,4 @@
 #include "client/lib/include/tidld.h"
 #include "engine/model/net.h"
 
-struct tensor tensor_of(const struct tidld_tensor *served);
+struct tensor served_model_tensor(const struct tidld_tensor *served);

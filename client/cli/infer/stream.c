@@ -65,7 +65,7 @@ static bool submit(struct stream *stream, struct slot *slot)
     if (tidld_submit(stream->target->client, &frame, slot, &error))
         return true;
     slot->is_fatal = error.code == TIDLD_INVALID_ARGUMENT; /* the servers differ */
-    return import_error(&error, &slot->error);
+    return errors_import(&error, &slot->error);
 }
 
 /* One input from each reader. After a fault the others are still read, to stay in step. */
@@ -168,7 +168,7 @@ static void take_results(struct stream *stream)
             *place = result;
         } else if (!slot->is_fatal) {
             slot->is_fatal = is_fatal(stream, &error);
-            import_error(&error, &slot->error);
+            errors_import(&error, &slot->error);
         }
         if (--slot->due == 0 && count_results(slot) == 0) {
             pool_free(&slot->pool);
@@ -249,7 +249,7 @@ static bool pump(struct stream *stream, struct error *err)
     struct pollfd watched[2] = {{tidld_descriptor(stream->target->client, &error), POLLIN},
                                 {-1, POLLIN}};
     if (watched[0].fd < 0)
-        return import_error(&error, err);
+        return errors_import(&error, err);
     while (stream->reported < stream->started || wants_frames(stream)) {
         watched[1].fd = start_frame(stream);
         take_results(stream);

@@ -8,7 +8,7 @@ static bool choose_window(struct target *target, struct error *err)
     struct tidld_error error;
     const struct tidld_info *info = tidld_get_info(target->client, &error);
     if (!info)
-        return import_error(&error, err);
+        return errors_import(&error, err);
     int64_t window = 2 * (int64_t)info->core_count;
     const char *const limits[] = {"max_queue", "max_in_flight"};
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
@@ -45,7 +45,7 @@ bool target_open(struct cli *cli, int version, struct target *target, struct err
     struct tidld_error error;
     target->model = tidld_get_model(target->client, target->name, version, &error);
     if (!target->model)
-        return import_error(&error, err);
+        return errors_import(&error, err);
     const char *meta = target->model->meta;
     return (!meta || meta_parse(cli->pool, (struct bytes){(const uint8_t *)meta, strlen(meta)},
                                 &target->meta, err)) &&

@@ -64,13 +64,13 @@ static bool open_served(struct cli *cli, struct model_ref *ref, struct error *er
     const struct tidld_model *model = ref->served =
         tidld_get_model(ref->client, name, (int)number, &error);
     if (!model) {
-        import_error(&error, err);
+        errors_import(&error, err);
         return fail_within(err, "%s is no file or folder, so it was taken for a served model",
                            ref->operand);
     }
     if (!model->input_count)
         return fail(err, ERR_INTERNAL, "the daemon lists no input for %s", name);
-    ref->input = tensor_of(model->inputs[0]);
+    ref->input = served_model_tensor(model->inputs[0]);
     for (size_t i = 0; i < model->input_count; i++)
         ref->frame_bytes += model->inputs[i]->count;
     return range_mode_named(model->range, &ref->range, err) &&

@@ -24,8 +24,8 @@ static json_t *json_of_server(const char *url, const void *result, const struct 
                                        : "skipped");
     struct error failure;
     if (result)
-        json_put(&server, "result", json_of_result(result));
-    else if (error && !import_error(error, &failure))
+        json_put(&server, "result", connect_result_json(result));
+    else if (error && !errors_import(error, &failure))
         json_put(&server, "error", json_of_error(&failure));
     return server;
 }
@@ -47,8 +47,9 @@ static void report_server(void *context, const char *full_url, const void *resul
     if (!is_alone && !task->headless)
         terminal_print(STYLE_CYAN, report->seen > 1 ? "\n%s\n" : "%s\n", task->url);
     if (result && report->is_printed)
-        report->is_printed = report->cli->json ? json_print(json_of_result(result), report->err)
-                                               : task->print(result, task, report->err);
+        report->is_printed = report->cli->json
+                                 ? json_print(connect_result_json(result), report->err)
+                                 : task->print(result, task, report->err);
     if (!result && !is_alone) {
         fflush(stdout);
         log_error("%s: %s", task->url, error->message);
@@ -109,7 +110,7 @@ bool boards_ask(struct cli *cli, struct board_task task, struct error *err)
         tidld_close(client);
     }
     if (report.failures)
-        import_error(&report.first_failure, err);
+        errors_import(&report.first_failure, err);
     if (report.failures && cli->servers.count > 1)
         error_set(err, err->code, "%d of %d servers failed", report.failures, cli->servers.count);
     return conclude(&report);
@@ -128,7 +129,7 @@ bool boards_change(struct cli *cli, struct board_task task, struct error *err)
         print_standing(cli, report.seen - 1, err);
     if (!result) {
         report.failures++;
-        import_error(&error, err);
+        errors_import(&error, err);
     }
     tidld_free(result);
     tidld_close(all);

@@ -15,7 +15,7 @@ struct tidld *connect_one(struct cli *cli, const char *url, struct error *err)
     struct tidld *client = tidld_open(url, &options, &error);
     if (client)
         return client;
-    import_error(&error, err);
+    errors_import(&error, err);
     if (error.code == TIDLD_INVALID_ARGUMENT)
         cli->status = EXIT_USAGE;
     return NULL;
@@ -32,7 +32,7 @@ struct tidld *connect_all(struct cli *cli, struct error *err)
     return client;
 }
 
-json_t *json_of_result(const void *result)
+json_t *connect_result_json(const void *result)
 {
     const char *text = tidld_json(result, NULL);
     return text ? json_loads(text, JSON_ALLOW_NUL, NULL) : NULL;

@@ -12,4 +12,4 @@ struct tidld *connect_all(struct cli *cli, struct error *err);
 struct tidld *connect_one(struct cli *cli, const char *url, struct error *err);
 
 /* All that the daemon sent for a result of libtidld. NULL if that fails. */
-json_t *json_of_result(const void *result);
+json_t *connect_result_json(const void *result);

@@ -81,8 +81,8 @@ static bool test_daemon(struct cli *cli, struct selftest *test, const char *url,
     struct tidld_error error;
     struct findings all = {url, .info = tidld_get_info(test->client, &error)};
     if (!all.info)
-        return import_error(&error, err);
-    json_t *info = json_of_result(all.info);
+        return errors_import(&error, err);
+    json_t *info = connect_result_json(all.info);
     json_object_set_new(entry, "info", info);
     all.note = json_string_value(json_object_get(info, "backend_note"));
     all.note = all.note ? all.note : "";

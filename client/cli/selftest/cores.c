@@ -44,7 +44,7 @@ static bool look_for_drift(struct trial *trial, struct core_findings *findings)
     struct error err;
     uint8_t *dim = case_dim_frame(trial->test->pool, trial->test_case, &err);
     if (!dim)
-        return export_error(&err, &trial->error);
+        return errors_export(&err, &trial->error);
     for (int i = 0; i < DIM_FRAMES; i++) {
         const struct tidld_result *result = trial_run(trial, dim, false);
         if (!result)

@@ -17,7 +17,7 @@ static bool delete_versions(struct tidld *client, const struct tidld_name *name,
         struct tidld_error error;
         const void *change = tidld_delete(client, name->name, name->versions[i], &error);
         if (!change)
-            return import_error(&error, err);
+            return errors_import(&error, err);
         tidld_free(change);
     }
     return true;
@@ -28,7 +28,7 @@ bool selftest_clean_up(struct tidld *client, struct error *err)
     struct tidld_error error;
     const struct tidld_list *list = tidld_list_models(client, &error);
     if (!list)
-        return import_error(&error, err);
+        return errors_import(&error, err);
     bool ok = true;
     for (size_t i = 0; ok && i < list->model_count; i++) {
         if (strcmp(list->models[i]->name, MODEL_NAME) == 0)
@@ -55,7 +55,7 @@ bool trial_load(struct trial *trial, const char *range)
     struct net_files files;
     struct error err;
     if (!net_write(&pool, net, NET_LAYOUT_NEW, &files, &err)) {
-        export_error(&err, &trial->error);
+        errors_export(&err, &trial->error);
     } else {
         struct tidld_source source = {
             .name = MODEL_NAME,
@@ -106,7 +106,7 @@ bool trial_finish(struct trial *trial, bool ran, struct error *err)
 {
     tidld_free(trial->model);
     trial->model = NULL;
-    return !ran && failed_fatally(trial) ? import_error(&trial->error, err)
+    return !ran && failed_fatally(trial) ? errors_import(&trial->error, err)
                                          : selftest_clean_up(trial->test->client, err);
 }
 

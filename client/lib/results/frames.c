@@ -7,14 +7,14 @@
 static bool read_pixels(const msgpack_object *map, double *const *places, size_t count,
                         struct error *err)
 {
-    const msgpack_object_array *pixels = read_array(map, "pixels", err);
+    const msgpack_object_array *pixels = unpack_array(map, "pixels", err);
     if (!pixels)
         return false;
     if (pixels->size != count)
         return fail(err, ERR_INVALID_ARGUMENT, "pixels has %u values, not %zu", pixels->size,
                     count);
     for (size_t i = 0; i < count; i++)
-        if (!read_real(&pixels->ptr[i], NULL, places[i], err))
+        if (!unpack_real(&pixels->ptr[i], NULL, places[i], err))
             return fail_within(err, "pixels");
     return true;
 }
@@ -63,7 +63,7 @@ static const struct record_field box_fields[] = {
     {"label", FIELD_NAME, AT(label)},
     {"score", FIELD_REAL, AT(score)},
     {"points", FIELD_LIST, AT(points), OPTIONAL, &point_record},
-    {"outputs", FIELD_LIST, AT(outputs), OPTIONAL, &output_record},
+    {"outputs", FIELD_LIST, AT(outputs), OPTIONAL, &record_of_output},
     {0},
 };
 #undef AT
@@ -99,14 +99,14 @@ static const struct record_field output_fields[] = {
 
 static bool read_mask(const msgpack_object *map, struct tidld_tensor *output, struct error *err)
 {
-    const msgpack_object_array *shape = read_array(map, "mask_shape", err);
+    const msgpack_object_array *shape = unpack_array(map, "mask_shape", err);
     struct bytes cells;
-    if (!shape || !read_bytes(map, "mask", &cells, err))
+    if (!shape || !unpack_bytes(map, "mask", &cells, err))
         return false;
     output->mask = cells.data;
     return (shape->size == 2 &&
-            read_int32(&shape->ptr[0], NULL, 1, INT32_MAX, &output->mask_height, err) &&
-            read_int32(&shape->ptr[1], NULL, 1, INT32_MAX, &output->mask_width, err) &&
+            unpack_int32(&shape->ptr[0], NULL, 1, INT32_MAX, &output->mask_height, err) &&
+            unpack_int32(&shape->ptr[1], NULL, 1, INT32_MAX, &output->mask_width, err) &&
             (uint64_t)output->mask_height * (uint64_t)output->mask_width == cells.size) ||
            fail(err, ERR_INVALID_ARGUMENT, "a mask does not fit its shape");
 }
@@ -115,25 +115,25 @@ static bool read_mask(const msgpack_object *map, struct tidld_tensor *output, st
 static bool read_colours(struct pool *pool, const msgpack_object *map, struct tidld_tensor *output,
                          struct error *err)
 {
-    const msgpack_object *colours = read_map(map, "colours", err);
+    const msgpack_object *colours = unpack_map(map, "colours", err);
     int64_t *indexes = colours ? POOL_NEW(pool, int64_t, colours->via.map.size, err) : NULL;
     if (!indexes)
         return false;
     const msgpack_object_kv *entries = colours->via.map.ptr;
     for (size_t i = 0; i < colours->via.map.size; i++) {
-        const char *key = read_text(pool, &entries[i].key, NULL, err);
+        const char *key = unpack_text(pool, &entries[i].key, NULL, err);
         if (!key || !text_to_int(key, 0, INT32_MAX - 1, &indexes[i], err))
             return false;
         output->colour_count = MAX(output->colour_count, (size_t)indexes[i] + 1);
     }
     uint8_t *table = pool_alloc(pool, output->colour_count, 3, err);
     for (size_t i = 0; table && i < colours->via.map.size; i++) {
-        const msgpack_object_array *parts = read_array(&entries[i].val, NULL, err);
+        const msgpack_object_array *parts = unpack_array(&entries[i].val, NULL, err);
         if (!parts)
             return false;
         for (size_t part = 0; part < MIN(parts->size, 3); part++) {
             int32_t level;
-            if (!read_int32(&parts->ptr[part], NULL, 0, UINT8_MAX, &level, err))
+            if (!unpack_int32(&parts->ptr[part], NULL, 0, UINT8_MAX, &level, err))
                 return false;
             table[3 * (size_t)indexes[i] + part] = (uint8_t)level;
         }
@@ -145,13 +145,13 @@ static bool finish_output(struct pool *pool, const msgpack_object *map, void *ob
                           struct error *err)
 {
     struct tidld_tensor *output = object;
-    if (map_find(map, "colours") && !read_colours(pool, map, output, err))
+    if (unpack_find(map, "colours") && !read_colours(pool, map, output, err))
         return fail_within(err, "colours");
-    return (!map_find(map, "mask") || read_mask(map, output, err)) &&
-           record_read(pool, map, &tensor_record, output, err);
+    return (!unpack_find(map, "mask") || read_mask(map, output, err)) &&
+           record_read(pool, map, &record_of_tensor, output, err);
 }
 
-const struct record output_record = {sizeof(struct tidld_tensor), output_fields, finish_output};
+const struct record record_of_output = {sizeof(struct tidld_tensor), output_fields, finish_output};
 
 #define AT(field) offsetof(struct tidld_run, field)
 static const struct record_field run_fields[] = {
@@ -194,7 +194,7 @@ static const struct record_field picture_fields[] = {
 static const struct record picture_record = {.fields = picture_fields};
 
 static const struct record_field part_fields[] = {
-    {"outputs", FIELD_LIST, AT(outputs), REQUIRED, &output_record},
+    {"outputs", FIELD_LIST, AT(outputs), REQUIRED, &record_of_output},
     {"picture", FIELD_MAP, 0, OPTIONAL, &picture_record},
     {0},
 };
@@ -205,8 +205,8 @@ static const struct record_field result_fields[] = {
     {"model", FIELD_TEXT, AT(model), REQUIRED},
     {"version", FIELD_INT, AT(version), REQUIRED},
     {"digest", FIELD_TEXT, AT(digest), REQUIRED},
-    {"outputs", FIELD_LIST, AT(outputs), REQUIRED, &output_record},
-    {"trace", FIELD_LIST, AT(trace), OPTIONAL, &tensor_record},
+    {"outputs", FIELD_LIST, AT(outputs), REQUIRED, &record_of_output},
+    {"trace", FIELD_LIST, AT(trace), OPTIONAL, &record_of_tensor},
     {"timing", FIELD_MAP, 0, OPTIONAL, &(const struct record){.fields = timing_fields}},
     {"picture", FIELD_MAP, 0, OPTIONAL, &picture_record},
     {"identity", FIELD_NAME, AT(identity)},
@@ -224,8 +224,8 @@ static bool finish_result(struct pool *pool, const msgpack_object *map, void *ob
     struct tidld_result *result = object;
     if (!result->output_count && !result->region_count)
         return fail(err, ERR_INVALID_ARGUMENT, "it has no outputs");
-    return !map_find(map, "frame_id") ||
-           read_int(map, "frame_id", INT64_MIN, INT64_MAX, &result->frame_id, err);
+    return !unpack_find(map, "frame_id") ||
+           unpack_int(map, "frame_id", INT64_MIN, INT64_MAX, &result->frame_id, err);
 }
 
-const struct record result_record = {sizeof(struct tidld_result), result_fields, finish_result};
+const struct record record_of_result = {sizeof(struct tidld_result), result_fields, finish_result};

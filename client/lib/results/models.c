@@ -39,14 +39,14 @@ static const struct record_field info_fields[] = {
 };
 #undef AT
 
-const struct record info_record = {sizeof(struct tidld_info), info_fields};
+const struct record record_of_info = {sizeof(struct tidld_info), info_fields};
 
 int64_t tidld_limit(const struct tidld_info *info, const char *name)
 {
-    const msgpack_object *limits = map_find(result_map(info), "limits");
+    const msgpack_object *limits = unpack_find(record_result_map(info), "limits");
     struct error ignored;
     int64_t limit;
-    return limits && read_int(limits, name, 0, INT64_MAX, &limit, &ignored) ? limit : -1;
+    return limits && unpack_int(limits, name, 0, INT64_MAX, &limit, &ignored) ? limit : -1;
 }
 
 #define AT(field) offsetof(struct tidld_range, field)
@@ -93,8 +93,8 @@ static const struct record_field model_fields[] = {
     {"digest", FIELD_TEXT, AT(digest), REQUIRED},
     {"active", FIELD_INT, AT(active)},
     {"range", FIELD_TEXT, AT(range), REQUIRED},
-    {"inputs", FIELD_LIST, AT(inputs), REQUIRED, &tensor_record},
-    {"outputs", FIELD_LIST, AT(outputs), REQUIRED, &tensor_record},
+    {"inputs", FIELD_LIST, AT(inputs), REQUIRED, &record_of_tensor},
+    {"outputs", FIELD_LIST, AT(outputs), REQUIRED, &record_of_tensor},
     {"layers", FIELD_LIST, AT(layers), REQUIRED, &layer_record},
     {"groups", FIELD_LIST, AT(groups), REQUIRED, &range_record},
     {"warnings", FIELD_TEXTS, AT(warnings)},
@@ -117,11 +117,11 @@ static bool finish_model(struct pool *pool, const msgpack_object *map, void *obj
     struct tidld_model *model = object;
     if (!model->input_count || !model->output_count)
         return fail(err, ERR_INVALID_ARGUMENT, "the model has no input or no output");
-    const msgpack_object *meta = map_find(map, "meta");
+    const msgpack_object *meta = unpack_find(map, "meta");
     return !meta || (model->meta = record_json(pool, meta, err));
 }
 
-const struct record model_record = {sizeof(struct tidld_model), model_fields, finish_model};
+const struct record record_of_model = {sizeof(struct tidld_model), model_fields, finish_model};
 
 const char *tidld_label(const struct tidld_model *model, size_t index)
 {
@@ -144,7 +144,7 @@ static const struct record_field list_fields[] = {
     {0},
 };
 
-const struct record list_record = {sizeof(struct tidld_list), list_fields};
+const struct record record_of_list = {sizeof(struct tidld_list), list_fields};
 
 #define AT(field) offsetof(struct tidld_change, field)
 static const struct record_field change_fields[] = {
@@ -154,4 +154,4 @@ static const struct record_field change_fields[] = {
 };
 #undef AT
 
-const struct record change_record = {sizeof(struct tidld_change), change_fields};
+const struct record record_of_change = {sizeof(struct tidld_change), change_fields};

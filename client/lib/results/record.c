@@ -29,19 +29,21 @@ static bool read_item(struct pool *pool, const msgpack_object *value,
                       struct error *err)
 {
     if (field->type == FIELD_INTS)
-        return read_int32(value, NULL, 0, INT32_MAX, &((int32_t *)items)[index], err);
+        return unpack_int32(value, NULL, 0, INT32_MAX, &((int32_t *)items)[index], err);
     const void **slot = &((const void **)items)[index];
     if (field->type == FIELD_TEXTS)
-        return (*slot = value->type == MSGPACK_OBJECT_NIL ? "" : read_text(pool, value, NULL, err));
+        return (*slot =
+                    value->type == MSGPACK_OBJECT_NIL ? "" : unpack_text(pool, value, NULL, err));
     void *item = pool_alloc(pool, 1, field->record->size, err);
     *slot = item;
-    return item && read_map(value, NULL, err) && record_read(pool, value, field->record, item, err);
+    return item && unpack_map(value, NULL, err) &&
+           record_read(pool, value, field->record, item, err);
 }
 
 static bool read_list(struct pool *pool, const msgpack_object *map,
                       const struct record_field *field, void *place, struct error *err)
 {
-    const msgpack_object_array *array = read_array(map, field->key, err);
+    const msgpack_object_array *array = unpack_array(map, field->key, err);
     if (!array)
         return false;
     size_t item_size = field->type == FIELD_INTS ? sizeof(int) : sizeof(void *);
@@ -64,7 +66,7 @@ static enum tidld_kind kind_of(const msgpack_object *name)
                                         [TIDLD_KIND_POINTS] = "points",
                                         [TIDLD_KIND_VALUES] = "values"};
     for (size_t kind = TIDLD_KIND_CLASSES; kind < COUNT_OF(names); kind++)
-        if (value_is_text(name, names[kind]))
+        if (unpack_is_text(name, names[kind]))
             return (enum tidld_kind)kind;
     return TIDLD_KIND_NONE;
 }
@@ -74,27 +76,27 @@ static bool read_field(struct pool *pool, const msgpack_object *map,
 {
     switch (field->type) {
     case FIELD_BOOL:
-        return read_bool(map, field->key, place, err);
+        return unpack_bool(map, field->key, place, err);
     case FIELD_INT:
     case FIELD_INDEX:
-        return read_int32(map, field->key, 0, INT32_MAX, place, err);
+        return unpack_int32(map, field->key, 0, INT32_MAX, place, err);
     case FIELD_SIGNED:
-        return read_int32(map, field->key, INT32_MIN, INT32_MAX, place, err);
+        return unpack_int32(map, field->key, INT32_MIN, INT32_MAX, place, err);
     case FIELD_COUNT:
-        return read_int(map, field->key, 0, INT64_MAX, place, err);
+        return unpack_int(map, field->key, 0, INT64_MAX, place, err);
     case FIELD_REAL:
-        return read_real(map, field->key, place, err);
+        return unpack_real(map, field->key, place, err);
     case FIELD_KIND:
-        *(enum tidld_kind *)place = kind_of(map_find(map, field->key));
+        *(enum tidld_kind *)place = kind_of(unpack_find(map, field->key));
         return true;
     case FIELD_PART:
-        map = read_map(map, field->key, err);
+        map = unpack_map(map, field->key, err);
         return map && read_item(pool, map, field, place, 0, err);
     case FIELD_TEXT:
     case FIELD_NAME:
-        return (*(const char **)place = read_text(pool, map, field->key, err));
+        return (*(const char **)place = unpack_text(pool, map, field->key, err));
     case FIELD_MAP:
-        map = read_map(map, field->key, err);
+        map = unpack_map(map, field->key, err);
         return map && record_read(pool, map, field->record, place, err);
     default:
         return read_list(pool, map, field, place, err);
@@ -119,7 +121,7 @@ bool record_read(struct pool *pool, const msgpack_object *map, const struct reco
 {
     for (const struct record_field *field = record->fields; field->key; field++) {
         void *place = (char *)object + field->offset;
-        if (field->need == OPTIONAL && !map_find(map, field->key))
+        if (field->need == OPTIONAL && !unpack_find(map, field->key))
             mark_absent(field, place);
         else if (!read_field(pool, map, field, place, err))
             return false;
@@ -127,14 +129,14 @@ bool record_read(struct pool *pool, const msgpack_object *map, const struct reco
     return !record->finish || record->finish(pool, map, object, err);
 }
 
-void *result_make(struct reply *reply, const msgpack_object *map, const struct record *record,
-                  struct error *err)
+void *record_make_result(struct reply *reply, const msgpack_object *map,
+                         const struct record *record, struct error *err)
 {
     struct pool pool = {.limit = reply->message.size + MAX_DECODED_BYTES};
     struct holder *holder = pool_alloc(&pool, 1, sizeof *holder + record->size, err);
     if (!holder || !record_read(&pool, map, record, holder->result, err)) {
         pool_free(&pool);
-        reply_blame(err);
+        reply_mark_malformed(err);
         return NULL;
     }
     reply->references++;
@@ -144,7 +146,7 @@ void *result_make(struct reply *reply, const msgpack_object *map, const struct r
     return holder->result;
 }
 
-const msgpack_object *result_map(const void *result)
+const msgpack_object *record_result_map(const void *result)
 {
     return CONTAINER_OF(result, struct holder, result)->map;
 }
@@ -183,5 +185,5 @@ const char *tidld_json(const void *result, struct tidld_error *error)
         holder->pool.limit = 0; /* the text is in proportion to the message */
         holder->json = record_json(&holder->pool, holder->map, &err);
     }
-    return holder->json ? holder->json : export_error(&err, error);
+    return holder->json ? holder->json : errors_export(&err, error);
 }

@@ -41,20 +41,20 @@ bool record_read(struct pool *pool, const msgpack_object *map, const struct reco
                  void *object, struct error *err);
 
 /* Decodes `map`, which lies in the reply. tidld_free frees the result. */
-void *result_make(struct reply *reply, const msgpack_object *map, const struct record *record,
-                  struct error *err);
+void *record_make_result(struct reply *reply, const msgpack_object *map,
+                         const struct record *record, struct error *err);
 
-/* The map that result_make was given. */
-const msgpack_object *result_map(const void *result);
+/* The map that record_make_result was given. */
+const msgpack_object *record_result_map(const void *result);
 
 /* A value as JSON text in the pool. */
 const char *record_json(struct pool *pool, const msgpack_object *value, struct error *err);
 
-extern const struct record info_record, model_record, list_record, change_record, result_record,
-    stats_record;
+extern const struct record record_of_info, record_of_model, record_of_list, record_of_change,
+    record_of_result, record_of_stats;
 
 /* A tensor, and a frame's output with its meaning. */
-extern const struct record tensor_record, output_record;
+extern const struct record record_of_tensor, record_of_output;
 
 /* Reads `shape`. Of more than three sides, `channels` takes all but the last two. */
 bool record_read_shape(const msgpack_object *map, int *channels, int *height, int *width,

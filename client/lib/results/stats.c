@@ -141,4 +141,4 @@ static const struct record_field stats_fields[] = {
 };
 #undef AT
 
-const struct record stats_record = {sizeof(struct tidld_stats), stats_fields};
+const struct record record_of_stats = {sizeof(struct tidld_stats), stats_fields};

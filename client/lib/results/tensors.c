@@ -10,14 +10,14 @@ enum { BOX_VALUES = 7 }; /* image, label, score, left, top, right, bottom */
 bool record_read_shape(const msgpack_object *map, int *channels, int *height, int *width,
                        struct error *err)
 {
-    const msgpack_object_array *shape = read_array(map, "shape", err);
+    const msgpack_object_array *shape = unpack_array(map, "shape", err);
     if (!shape)
         return false;
     *channels = *height = *width = 1;
     uint64_t count = 1;
     for (uint32_t i = 0; i < shape->size; i++) {
         int32_t side;
-        if (!read_int32(&shape->ptr[i], NULL, 1, INT32_MAX, &side, err))
+        if (!unpack_int32(&shape->ptr[i], NULL, 1, INT32_MAX, &side, err))
             return fail_within(err, "shape");
         count *= (uint64_t)side;
         if (count > INT32_MAX)
@@ -31,12 +31,12 @@ bool record_read_shape(const msgpack_object *map, int *channels, int *height, in
 
 static bool read_layout(const msgpack_object *map, struct tidld_tensor *tensor, struct error *err)
 {
-    const msgpack_object *dtype = map_find(map, "dtype");
-    if (value_is_text(dtype, "s8"))
+    const msgpack_object *dtype = unpack_find(map, "dtype");
+    if (unpack_is_text(dtype, "s8"))
         tensor->dtype = TIDLD_S8;
-    else if (value_is_text(dtype, "f32"))
+    else if (unpack_is_text(dtype, "f32"))
         tensor->dtype = TIDLD_F32;
-    else if (!value_is_text(dtype, "u8"))
+    else if (!unpack_is_text(dtype, "u8"))
         return fail(err, ERR_INVALID_ARGUMENT, "a dtype is not u8, s8 or f32");
 
     if (!record_read_shape(map, &tensor->channels, &tensor->height, &tensor->width, err))
@@ -56,9 +56,9 @@ static bool finish_tensor(struct pool *pool, const msgpack_object *map, void *ob
     struct bytes data;
     if (!read_layout(map, tensor, err))
         return false;
-    if (!map_find(map, "data"))
+    if (!unpack_find(map, "data"))
         return true;
-    if (!read_bytes(map, "data", &data, err) || !read_real(map, "scale", &tensor->scale, err))
+    if (!unpack_bytes(map, "data", &data, err) || !unpack_real(map, "scale", &tensor->scale, err))
         return false;
     if (data.size != tensor->size)
         return fail(err, ERR_INVALID_ARGUMENT, "a %dx%dx%d tensor has %zu bytes, not %zu",
@@ -87,7 +87,7 @@ static const struct record_field tensor_fields[] = {
 };
 #undef AT
 
-const struct record tensor_record = {sizeof(struct tidld_tensor), tensor_fields, finish_tensor};
+const struct record record_of_tensor = {sizeof(struct tidld_tensor), tensor_fields, finish_tensor};
 
 static double element(const struct tidld_tensor *tensor, size_t index)
 {

@@ -50,8 +50,8 @@ static void start_probes(struct health *health, uint64_t now)
     for (int i = 0; i < probe_count(health); i++) {
         struct probe *probe = &health->probes[i];
         probe->call = (struct client_call){.id = 1};
-        request_begin(&probe->call.request, probe->call.id, "ping");
-        request_end(&probe->call.request);
+        message_begin_request(&probe->call.request, probe->call.id, "ping");
+        message_end_request(&probe->call.request);
 
         queue_add(&probe->session, &probe->call, now);
     }

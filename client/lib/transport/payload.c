@@ -69,11 +69,11 @@ static void ask_for_block(struct shared_blocks *shared, size_t size)
     if (shared->socket < 0 && !connect_to_daemon(shared))
         return;
     struct writer request = {0};
-    request_begin(&request, 1, "memory.open");
+    message_begin_request(&request, 1, "memory.open");
     if (*shared->token)
-        write_text(&request, "token", shared->token);
-    write_int(&request, "size", (int64_t)ROUND_UP((uint64_t)size, BLOCK_UNIT));
-    request_end(&request);
+        writer_text(&request, "token", shared->token);
+    writer_int(&request, "size", (int64_t)ROUND_UP((uint64_t)size, BLOCK_UNIT));
+    message_end_request(&request);
     shared->is_asked = send(shared->socket, request.out.data, request.out.size, MSG_NOSIGNAL) ==
                        (ssize_t)request.out.size;
     writer_free(&request);
@@ -90,8 +90,8 @@ static bool map_block(struct shared_blocks *shared, const msgpack_object *messag
     struct error ignored;
     struct bytes id;
     struct stat status;
-    if (block == end || !answer_read(message, &answer, &ignored) || !answer.result ||
-        !read_bytes(answer.result, "id", &id, &ignored) || id.size >= sizeof block->id ||
+    if (block == end || !message_read_answer(message, &answer, &ignored) || !answer.result ||
+        !unpack_bytes(answer.result, "id", &id, &ignored) || id.size >= sizeof block->id ||
         fstat(shared->descriptor, &status) != 0 || status.st_size > INT32_MAX)
         return false;
     size_t size = (size_t)status.st_size;

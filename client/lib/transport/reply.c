@@ -6,7 +6,7 @@
 /* Room for a model with 100,000 labels, and about 25 MB once decoded. */
 enum { MAX_VALUES = 1 << 20 };
 
-void reply_blame(struct error *err)
+void reply_mark_malformed(struct error *err)
 {
     if (err->code != ERR_INVALID_ARGUMENT && err->code != ERR_TOO_LARGE)
         return;
@@ -18,22 +18,22 @@ void reply_blame(struct error *err)
 
 const msgpack_object *reply_part(const struct reply *reply, size_t index)
 {
-    const msgpack_object *all = map_find(reply->result, "results");
+    const msgpack_object *all = unpack_find(reply->result, "results");
     bool has_it = all && all->type == MSGPACK_OBJECT_ARRAY && index < all->via.array.size;
     return has_it ? &all->via.array.ptr[index] : NULL;
 }
 
 bool reply_read_failure(const msgpack_object *part, struct failure *failure)
 {
-    const msgpack_object *error = map_find(part, "error");
+    const msgpack_object *error = unpack_find(part, "error");
     if (!error)
         return false;
     struct error fault;
     *failure = (struct failure){0};
-    failure->from_daemon = answer_read_error(error, &failure->error, &failure->reason, &fault);
+    failure->from_daemon = message_read_error(error, &failure->error, &failure->reason, &fault);
     if (!failure->from_daemon) {
         failure->error = fault;
-        reply_blame(&failure->error);
+        reply_mark_malformed(&failure->error);
     }
     return true;
 }
@@ -46,8 +46,8 @@ struct reply *reply_read(struct req_message *message, struct failure *failure)
     struct bytes bytes = {message->data, message->size};
     struct answer answer;
     if (!document_read(&reply->document, bytes, MAX_VALUES, &failure->error) ||
-        !answer_read(&reply->document.root, &answer, &failure->error))
-        reply_blame(&failure->error);
+        !message_read_answer(&reply->document.root, &answer, &failure->error))
+        reply_mark_malformed(&failure->error);
     else if (!(reply->result = answer.result))
         *failure = (struct failure){answer.error, true, answer.reason};
     if (reply->result)

@@ -30,7 +30,7 @@ const msgpack_object *reply_part(const struct reply *reply, size_t index);
 bool reply_read_failure(const msgpack_object *part, struct failure *failure);
 
 /* Rewords a decoding error, since it is no fault of the caller's. */
-void reply_blame(struct error *err);
+void reply_mark_malformed(struct error *err);
 
 /* Drops a reference. Takes NULL. */
 void reply_release(struct reply *reply);

@@ -77,8 +77,8 @@ static void send_ping(struct session *session)
 {
     struct writer ping = {0};
     struct error ignored; /* the frame's own answer will do, later */
-    request_begin(&ping, PING_ID, "ping");
-    request_end(&ping);
+    message_begin_request(&ping, PING_ID, "ping");
+    message_end_request(&ping);
     if (req_send(&session->req, PING_ID, &ping, &ignored) != REQ_FULL)
         session->ping_order = ++session->sendings;
     writer_free(&ping);

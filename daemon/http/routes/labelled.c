@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "daemon/http/routes/infer.h"
+#include "daemon/http/routes/kserve.h"
 
 enum query_type { QUERY_TEXT, QUERY_NUMBER, QUERY_FLAG };
 enum query_place { IN_CALL, IN_THEN, IN_INPUT, IN_COLOUR, PLACE_COUNT };

@@ -1,5 +1,5 @@
 /* What KServe and Triton tell of the server and its models. */
-#include "daemon/http/routes/infer.h"
+#include "daemon/http/routes/kserve.h"
 #include "daemon/http/routes/routes.h"
 #include "daemon/methods/models.h"
 #include "daemon/methods/stats.h"
@@ -10,7 +10,7 @@
 bool metadata_write_live(struct http_request *request, struct error *err)
 {
     (void)err;
-    reply_json(request, json_pack("{sb}", "live", true));
+    request_reply_json(request, json_pack("{sb}", "live", true));
     return true;
 }
 
@@ -20,24 +20,24 @@ bool metadata_write_ready(struct http_request *request, struct error *err)
     if (result->has_broken_model)
         return fail(err, ERR_UNAVAILABLE,
                     "a model's active version cannot run; `tidlctl list` says which and why");
-    reply_json(request, json_pack("{sb}", "ready", true));
+    request_reply_json(request, json_pack("{sb}", "ready", true));
     return true;
 }
 
 bool metadata_write_model_ready(struct http_request *request, struct error *err)
 {
     (void)err;
-    reply_json(request, json_pack("{ss sb}", "name", request->name, "ready", true));
+    request_reply_json(request, json_pack("{ss sb}", "name", request->name, "ready", true));
     return true;
 }
 
 bool metadata_write_server(struct http_request *request, struct error *err)
 {
     (void)err;
-    reply_json(request,
-               json_pack("{ss ss s[ssssss]}", "name", "tidld", "version", TIDLD_VERSION,
-                         "extensions", "binary_tensor_data", "classification",
-                         "model_configuration", "model_repository", "parameters", "statistics"));
+    request_reply_json(request, json_pack("{ss ss s[ssssss]}", "name", "tidld", "version",
+                                          TIDLD_VERSION, "extensions", "binary_tensor_data",
+                                          "classification", "model_configuration",
+                                          "model_repository", "parameters", "statistics"));
     return true;
 }
 
@@ -89,10 +89,11 @@ bool metadata_write_model(struct http_request *request, struct error *err)
     json_t *versions = json_array();
     for (int i = 0; i < result->model.version_count; i++)
         json_append(&versions, json_sprintf("%d", result->model.versions[i].number));
-    reply_json(request, json_pack("{ss so ss so so}", "name", request->name, "versions", versions,
-                                  "platform", PLATFORM, "inputs",
-                                  each(model->inputs, model->input_count, describe_port), "outputs",
-                                  each(model->outputs, model->output_count, describe_port)));
+    request_reply_json(request,
+                       json_pack("{ss so ss so so}", "name", request->name, "versions", versions,
+                                 "platform", PLATFORM, "inputs",
+                                 each(model->inputs, model->input_count, describe_port), "outputs",
+                                 each(model->outputs, model->output_count, describe_port)));
     return true;
 }
 
@@ -101,11 +102,11 @@ bool metadata_write_config(struct http_request *request, struct error *err)
     (void)err;
     const struct description *model =
         ((const struct model_result *)request->call.result)->version->description;
-    reply_json(request,
-               json_pack("{ss ss si so so}", "name", request->name, "platform", PLATFORM,
-                         "max_batch_size", 0, "input",
-                         each(model->inputs, model->input_count, configure_input), "output",
-                         each(model->outputs, model->output_count, configure_output)));
+    request_reply_json(request,
+                       json_pack("{ss ss si so so}", "name", request->name, "platform", PLATFORM,
+                                 "max_batch_size", 0, "input",
+                                 each(model->inputs, model->input_count, configure_input), "output",
+                                 each(model->outputs, model->output_count, configure_output)));
     return true;
 }
 
@@ -149,6 +150,6 @@ bool metadata_write_stats(struct http_request *request, struct error *err)
          version < result->versions + result->version_count; version++)
         json_append(&list,
                     stats_to_json(version, version->snapshot ? version->snapshot : &nothing_yet));
-    reply_json(request, json_pack("{so}", "model_stats", list));
+    request_reply_json(request, json_pack("{so}", "model_stats", list));
     return true;
 }

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "daemon/http/routes/routes.h"
@@ -35,7 +36,8 @@ static void label(struct page *page, const char *name, const char *value)
 {
     buffer_printf(page->out, "%c%s=\"", page->has_labels ? ',' : '{', name);
     page->has_labels = true;
-    for (size_t i = 0; value[i] && (i < LABEL_MAX_BYTES || (value[i] & 0xc0) == 0x80); i++) {
+    size_t length = text_whole_length(bytes_of_text(value), LABEL_MAX_BYTES);
+    for (size_t i = 0; i < length; i++) {
         buffer_append(page->out, "\\", value[i] == '"' || value[i] == '\\');
         buffer_append(page->out, &value[i], 1);
     }

@@ -48,7 +48,7 @@ bool repository_write_index(struct http_request *request, struct error *err)
             if (model->versions[i].is_prepared || !*only_ready)
                 json_append(&index, index_entry(model, &model->versions[i]));
     }
-    reply_json(request, index);
+    request_reply_json(request, index);
     return true;
 }
 
@@ -72,7 +72,7 @@ static bool read_files(struct json_body *body, struct value parameters,
 {
     struct bytes files[FILE_COUNT] = {0};
     bool any = false;
-    for (struct members at = {parameters}; members_next(&at);) {
+    for (struct members at = {parameters}; value_next_member(&at);) {
         const char *key = at.key.shallow.via.str.ptr;
         if (strncmp(key, FILE_PREFIX, strlen(FILE_PREFIX)) != 0)
             continue;
@@ -102,11 +102,11 @@ static bool read_files(struct json_body *body, struct value parameters,
 /* Without files, the config is all that the caller asks for, so none of it may be passed over. */
 static bool check_config_applies(struct value config, struct error *err)
 {
-    for (struct members at = {config}; members_next(&at);) {
+    for (struct members at = {config}; value_next_member(&at);) {
         const char *key = at.key.shallow.via.str.ptr;
         bool known = strcmp(key, "name") == 0 || strcmp(key, "platform") == 0 ||
                      (strcmp(key, "max_batch_size") == 0 && json_integer_value(at.value.json) == 0);
-        for (const struct field *field = model_option_fields; field->name; field++)
+        for (const struct field *field = load_arguments_options; field->name; field++)
             known |= strcmp(key, field->name) == 0;
         if (!known)
             return fail(err, ERR_UNSUPPORTED,
@@ -129,9 +129,9 @@ static bool read_config(struct http_request *request, const json_t *text, struct
         err);
     struct value config = value_of_json(request->config_tree, NULL);
     return request->config_tree && value_check_depth(request->config_tree, err) &&
-           read_map(&config.shallow, NULL, err) &&
+           unpack_map(&config.shallow, NULL, err) &&
            (arguments->upload.files.net.data || check_config_applies(config, err)) &&
-           fields_read(model_option_fields, NULL, config, &request->call.pool, arguments, err);
+           fields_read(load_arguments_options, NULL, config, &request->call.pool, arguments, err);
 }
 
 /* An option of model.load may be a key of the `config`, or a parameter, which wins. */
@@ -146,9 +146,10 @@ bool repository_read_load(struct http_request *request, struct error *err)
     struct value parameters = value_of_json(json_object_get(request->tree, "parameters"), NULL);
     if (!value_is(parameters, MSGPACK_OBJECT_NIL) && !value_is(parameters, MSGPACK_OBJECT_MAP))
         return fail(err, ERR_INVALID_ARGUMENT, "\"parameters\" must be a map, not %s",
-                    value_type_name(&parameters.shallow));
+                    unpack_type_name(&parameters.shallow));
     return read_files(body, parameters, arguments, err) &&
            (read_config(request, json_object_get(parameters.json, "config"), err) ||
             fail_within(err, "\"config\"")) &&
-           fields_read(model_option_fields, NULL, parameters, &request->call.pool, arguments, err);
+           fields_read(load_arguments_options, NULL, parameters, &request->call.pool, arguments,
+                       err);
 }

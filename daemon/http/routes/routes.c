@@ -30,7 +30,7 @@ static bool read_overview(struct http_request *request, struct error *err)
 }
 
 static const struct route routes[] = {
-    {"POST", "/v2/models/@/infer", "infer", infer_read, infer_write},
+    {"POST", "/v2/models/@/infer", "infer", kserve_read, kserve_write},
     {"GET", "/v2/health/live", "ping", NULL, metadata_write_live},
     {"GET", "/v2/health/ready", "ping", NULL, metadata_write_ready},
     {"GET", "/v2", "info", NULL, metadata_write_server},
@@ -135,7 +135,7 @@ size_t route_parsed_bytes(const struct route *route, const struct http_request *
         return 0;
     if (request->compressed)
         return SIZE_MAX;
-    return route->read == infer_read ? infer_json_bytes(request) : request->body.size;
+    return route->read == kserve_read ? kserve_json_bytes(request) : request->body.size;
 }
 
 bool route_read(const struct route *route, struct http_request *request, struct error *err)

@@ -36,9 +36,9 @@ bool route_write(const struct route *route, struct http_request *request, struct
 
 bool dashboard_write(struct http_request *request, struct error *err);
 
-size_t infer_json_bytes(const struct http_request *request);
-bool infer_read(struct http_request *request, struct error *err);
-bool infer_write(struct http_request *request, struct error *err);
+size_t kserve_json_bytes(const struct http_request *request);
+bool kserve_read(struct http_request *request, struct error *err);
+bool kserve_write(struct http_request *request, struct error *err);
 
 bool metadata_write_live(struct http_request *request, struct error *err);
 bool metadata_write_ready(struct http_request *request, struct error *err);

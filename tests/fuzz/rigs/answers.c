@@ -9,16 +9,16 @@ static const struct {
     const char *method;
     const struct record *record;
 } kinds[] = {
-    {"info", &info_record},
-    {"model.list", &list_record},
-    {"model.get", &model_record},
-    {"model.load", &model_record},
-    {"infer", &result_record},
-    {"stats", &stats_record},
-    {"model.activate", &change_record},
-    {"model.rollback", &change_record},
-    {"model.unload", &change_record},
-    {"model.delete", &change_record},
+    {"info", &record_of_info},
+    {"model.list", &record_of_list},
+    {"model.get", &record_of_model},
+    {"model.load", &record_of_model},
+    {"infer", &record_of_result},
+    {"stats", &record_of_stats},
+    {"model.activate", &record_of_change},
+    {"model.rollback", &record_of_change},
+    {"model.unload", &record_of_change},
+    {"model.delete", &record_of_change},
 };
 
 int answer_kind(const char *method)
@@ -78,11 +78,11 @@ static void use_record(const struct record *record, const char *object)
             use_list(field, value);
     }
     const void *whole = object;
-    if (record == &tensor_record || record == &output_record)
+    if (record == &record_of_tensor || record == &record_of_output)
         use_tensor(whole);
-    if (record == &info_record)
+    if (record == &record_of_info)
         tidld_limit(whole, "max_request");
-    for (size_t i = 0; record == &model_record && i < 4; i++)
+    for (size_t i = 0; record == &record_of_model && i < 4; i++)
         touch_text(tidld_label(whole, i));
 }
 
@@ -96,7 +96,7 @@ bool answer_use(int kind, struct bytes answer, struct error *err)
     struct failure failure;
     struct reply *reply = reply_read(&message, &failure);
     *err = failure.error;
-    const void *result = reply ? result_make(reply, reply->result, record, err) : NULL;
+    const void *result = reply ? record_make_result(reply, reply->result, record, err) : NULL;
     reply_release(reply);
     if (!result)
         return false;

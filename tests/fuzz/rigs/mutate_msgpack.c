@@ -1,4 +1,4 @@
-#include "proto/reader.h"
+#include "proto/unpack.h"
 #include "tests/fuzz/rigs/mutate.h"
 
 enum { MAX_VALUES = 10000, MAX_TEXT = 300 };

@@ -61,7 +61,7 @@ static void write_fields(struct writer *call, json_t *map)
 {
     const char *key;
     json_t *value;
-    json_object_foreach(map, key, value) write_json(call, key, value);
+    json_object_foreach(map, key, value) json_to_msgpack(call, key, value);
 }
 
 static void write_input(struct writer *call, json_t *input)
@@ -79,10 +79,10 @@ static void write_input(struct writer *call, json_t *input)
         REQUIRE_OK(image_encode_jpeg(&image, &data, &err), &err);
     else
         buffer_append(&data, pixels, strcmp(format, "raw") == 0 ? sizeof pixels : SMALL_FRAME);
-    write_map(call, "input");
+    writer_map(call, "input");
     write_fields(call, input);
-    write_bin(call, "data", buffer_bytes(&data));
-    write_end(call);
+    writer_bin(call, "data", buffer_bytes(&data));
+    writer_end(call);
     buffer_free(&data);
 }
 
@@ -91,12 +91,12 @@ bool rig_sample_call(size_t index, struct writer *call)
     if (index >= COUNT_OF(calls))
         return false;
     json_t *arguments = parse(calls[index][1]), *input = json_object_get(arguments, "input");
-    request_begin(call, (uint32_t)index, calls[index][0]);
+    message_begin_request(call, (uint32_t)index, calls[index][0]);
     if (input)
         write_input(call, input);
     json_object_del(arguments, "input");
     write_fields(call, arguments);
-    request_end(call);
+    message_end_request(call);
     json_decref(arguments);
     return true;
 }

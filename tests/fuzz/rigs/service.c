@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "daemon/infer/listeners.h"
+#include "daemon/infer/observers.h"
 #include "daemon/methods/methods.h"
 #include "engine/sample/sample_nets.h"
 #include "engine/sim/sim.h"
@@ -55,11 +55,11 @@ static void start_cores(void)
 static void load_classifier(void)
 {
     struct writer call = {0}, answer = {0};
-    request_begin(&call, 1, "model.load");
-    write_text(&call, "name", "m");
-    write_bin(&call, "net", sample_files(SAMPLE_CLASSIFIER).net);
-    write_bin(&call, "param", sample_files(SAMPLE_CLASSIFIER).param);
-    request_end(&call);
+    message_begin_request(&call, 1, "model.load");
+    writer_text(&call, "name", "m");
+    writer_bin(&call, "net", sample_files(SAMPLE_CLASSIFIER).net);
+    writer_bin(&call, "param", sample_files(SAMPLE_CLASSIFIER).param);
+    message_end_request(&call);
     REQUIRE(rig_call(buffer_bytes(&call.out), &answer));
     writer_free(&call);
     writer_free(&answer);
@@ -82,7 +82,7 @@ void rig_wait(const bool *done)
 {
     /* No frame will come for a camera.watch, so it ends as at a stop. */
     rig.service.draining = !list_is_empty(&rig.service.watchers);
-    listeners_tick(&rig.service);
+    observers_tick(&rig.service);
     rig.service.draining = false;
     while (!*done)
         uv_run(&rig.loop, UV_RUN_ONCE);
@@ -99,7 +99,7 @@ void rig_reset(void)
 
 static void expand_file(const msgpack_object *arguments, const char *key, bool is_net)
 {
-    msgpack_object *value = (msgpack_object *)map_find(arguments, key);
+    msgpack_object *value = (msgpack_object *)unpack_find(arguments, key);
     if (!value || value->type != MSGPACK_OBJECT_STR || value->via.str.size != 1)
         return;
     struct net_files files = sample_files((uint8_t)value->via.str.ptr[0] % SAMPLE_KIND_COUNT);
@@ -124,8 +124,8 @@ static bool start(struct call *call, struct bytes message, struct request *reque
     struct error *err = &call->error;
     struct bytes method;
     if (!document_read_within(&call->document, message, limits_for_scan(rig.service.limits), err) ||
-        !request_read(&call->document.root, request, err) ||
-        !read_bytes(request->method, NULL, &method, err))
+        !message_read_request(&call->document.root, request, err) ||
+        !unpack_bytes(request->method, NULL, &method, err))
         return false;
     expand_file(request->arguments, "net", true);
     expand_file(request->arguments, "param", false);
@@ -140,11 +140,11 @@ static void write_answer(struct call *call, uint32_t id, struct writer *answer)
 {
     if (call->error.code != ERR_NONE) {
         REQUIRE_OK(call->error.code != ERR_INTERNAL, &call->error);
-        answer_write_error(answer, id, &call->error, call->reason);
+        message_write_error(answer, id, &call->error, call->reason);
         return;
     }
     uint8_t head[ANSWER_HEAD_MAX];
-    buffer_append(&answer->out, head, answer_head(id, head));
+    buffer_append(&answer->out, head, message_answer_head(id, head));
     struct writer result = {0};
     call_encode(call, &(struct encoder){&result});
     writer_copy(&result, buffer_reserve(&answer->out, writer_size(&result)));

@@ -13,11 +13,11 @@ static void check_answer(const struct method *method, struct bytes bytes)
     struct document document;
     struct answer answer;
     REQUIRE_OK(document_read(&document, bytes, MAX_VALUES, &err) &&
-                   answer_read(&document.root, &answer, &err),
+                   message_read_answer(&document.root, &answer, &err),
                &err);
     REQUIRE(method || answer.error.message[0]);
     bool of_several_models =
-        map_find(answer.result, "results"); /* which is no one frame's result */
+        unpack_find(answer.result, "results"); /* which is no one frame's result */
     document_free(&document);
     if (method && !of_several_models && answer_kind(method->name) >= 0)
         REQUIRE_OK(answer_use(answer_kind(method->name), bytes, &err), &err);

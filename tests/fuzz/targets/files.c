@@ -55,8 +55,8 @@ static bool read_store_record(struct pool *pool, struct bytes input, struct erro
         REQUIRE_OK(err->code == ERR_INVALID_MODEL, err);
         return false;
     }
-    REQUIRE(strlen(record.print.digest) == strlen(DIGEST));
-    REQUIRE(strlen(record.print.identity) == strlen(DIGEST));
+    REQUIRE(strlen(record.fingerprint.digest) == strlen(DIGEST));
+    REQUIRE(strlen(record.fingerprint.identity) == strlen(DIGEST));
     return true;
 }
 

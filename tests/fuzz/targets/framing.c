@@ -55,7 +55,7 @@ static void take_message(struct framer *framer, struct message *message, struct 
     struct request request;
     bool decoded = accepted(
         document_read_within(&document, message->body, limits_for_scan(&limits), &err), &err);
-    if (decoded && accepted(request_read(&document.root, &request, &err), &err) &&
+    if (decoded && accepted(message_read_request(&document.root, &request, &err), &err) &&
         !request.is_notification)
         REQUIRE(message->route.wanted && message->route.id == request.id);
     document_free(&document);
@@ -104,11 +104,11 @@ static void add_call(struct buffer *input, enum wire wire, bool ipc, size_t fill
 {
     static uint8_t data[12 * FILLER_RUN];
     struct writer call = {0};
-    request_begin(&call, 70000, "infer");
-    write_text(&call, "token", "secret");
-    write_real(&call, "deadline_ms", 0.5);
-    write_bin(&call, "data", (struct bytes){data, fillers * FILLER_RUN});
-    request_end(&call);
+    message_begin_request(&call, 70000, "infer");
+    writer_text(&call, "token", "secret");
+    writer_real(&call, "deadline_ms", 0.5);
+    writer_bin(&call, "data", (struct bytes){data, fillers * FILLER_RUN});
+    message_end_request(&call);
     if (wire == WIRE_SP) {
         uint8_t head[SP_PREFIX_MAX + SP_ID_SIZE];
         sp_write_prefix(head, ipc, SP_ID_SIZE + call.out.size);

@@ -55,7 +55,7 @@ static void check_reply(const struct route *route, struct http_request *request)
 {
     struct error *err = &request->call.error;
     if (err->code != ERR_NONE || (route->write && !route_write(route, request, err)))
-        reply_error(request);
+        request_reply_error(request);
     REQUIRE(err->code != ERR_INTERNAL && !request->reply.failed);
     size_t size = request->content_type ? request->reply_json_size : request->reply.size;
     json_t *json = json_loadb(buffer_text(&request->reply), size, JSON_REJECT_DUPLICATES, NULL);

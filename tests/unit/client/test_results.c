@@ -19,22 +19,22 @@ static struct writer answer_with(struct tensor_spec spec)
 {
     struct writer writer = {0};
     uint8_t head[ANSWER_HEAD_MAX];
-    buffer_append(&writer.out, head, answer_head(1, head));
-    write_map(&writer, NULL);
-    write_text(&writer, "model", "m");
-    write_int(&writer, "version", 3);
-    write_text(&writer, "digest", "d1");
-    write_array(&writer, "outputs");
-    write_map(&writer, NULL);
-    write_array(&writer, "shape");
+    buffer_append(&writer.out, head, message_answer_head(1, head));
+    writer_map(&writer, NULL);
+    writer_text(&writer, "model", "m");
+    writer_int(&writer, "version", 3);
+    writer_text(&writer, "digest", "d1");
+    writer_array(&writer, "outputs");
+    writer_map(&writer, NULL);
+    writer_array(&writer, "shape");
     for (int i = 0; i < 3; i++)
-        write_int(&writer, NULL, spec.shape[i]);
-    write_end(&writer);
-    write_text(&writer, "dtype", spec.dtype);
-    write_real(&writer, "scale", 0.5);
-    write_bin(&writer, "data", (struct bytes){spec.data, spec.size});
+        writer_int(&writer, NULL, spec.shape[i]);
+    writer_end(&writer);
+    writer_text(&writer, "dtype", spec.dtype);
+    writer_real(&writer, "scale", 0.5);
+    writer_bin(&writer, "data", (struct bytes){spec.data, spec.size});
     for (int i = 0; i < 3; i++)
-        write_end(&writer);
+        writer_end(&writer);
     return writer;
 }
 
@@ -46,7 +46,7 @@ static const struct tidld_result *decode_bytes(struct bytes answer, struct error
     struct reply *reply = reply_read(&message, &failure);
     *err = failure.error;
     const struct tidld_result *result =
-        reply ? result_make(reply, reply->result, &result_record, err) : NULL;
+        reply ? record_make_result(reply, reply->result, &record_of_result, err) : NULL;
     reply_release(reply);
     return result;
 }

@@ -20,11 +20,11 @@ static void add_call(struct stream *stream, int index, enum wire wire, bool ipc,
     static const int sizes[] = {0, 100, 8100, 8192, 40000, 2 * MAX_REQUEST};
     size_t size = (size_t)sizes[rng_between(rng, 0, 5)] + (size_t)rng_between(rng, 0, 99);
     struct writer call = {0};
-    request_begin(&call, (uint32_t)(FIRST_ID + index), "method");
-    write_bin(&call, "first", (struct bytes){payload, size / 3});
-    write_bin(&call, "second", (struct bytes){payload + 1, size - size / 3});
-    write_int(&call, "last", 70000);
-    request_end(&call);
+    message_begin_request(&call, (uint32_t)(FIRST_ID + index), "method");
+    writer_bin(&call, "first", (struct bytes){payload, size / 3});
+    writer_bin(&call, "second", (struct bytes){payload + 1, size - size / 3});
+    writer_int(&call, "last", 70000);
+    message_end_request(&call);
     if (wire == WIRE_SP) {
         uint8_t head[SP_PREFIX_MAX + SP_ID_SIZE];
         sp_write_prefix(head, ipc, SP_ID_SIZE + call.out.size);

@@ -22,21 +22,21 @@ static void write_random(struct writer *writer, const char *key, struct rng *rng
 {
     int kind = rng_between(rng, 0, depth > 0 ? 8 : 4);
     if (kind == 0) {
-        write_int(writer, key, (int64_t)rng_next(rng) / (INT64_C(1) << rng_between(rng, 0, 62)));
+        writer_int(writer, key, (int64_t)rng_next(rng) / (INT64_C(1) << rng_between(rng, 0, 62)));
     } else if (kind == 1) {
-        write_real(writer, key, rng_unit(rng));
+        writer_real(writer, key, rng_unit(rng));
     } else if (kind == 2) {
-        write_string(writer, key, (struct bytes){noise, random_length(rng)});
+        writer_string(writer, key, (struct bytes){noise, random_length(rng)});
     } else if (kind == 3) {
-        write_bin_lent(writer, key, (struct bytes){noise, random_length(rng)});
+        writer_bin_lent(writer, key, (struct bytes){noise, random_length(rng)});
     } else if (kind == 4) {
-        write_bool(writer, key, rng_chance(rng, 50));
+        writer_bool(writer, key, rng_chance(rng, 50));
     } else {
         bool is_map = kind % 2;
-        (is_map ? write_map : write_array)(writer, key);
+        (is_map ? writer_map : writer_array)(writer, key);
         for (int left = rng_between(rng, 0, 20); left > 0; left--)
             write_random(writer, is_map ? "key" : NULL, rng, depth - 1);
-        write_end(writer);
+        writer_end(writer);
     }
 }
 
@@ -69,10 +69,10 @@ static void large_bins_are_lent_and_small_ones_copied(void **state)
 {
     (void)state;
     struct writer writer = {0};
-    write_array(&writer, NULL);
-    write_bin_lent(&writer, NULL, (struct bytes){noise, 10});
-    write_bin_lent(&writer, NULL, (struct bytes){noise, sizeof noise});
-    write_end(&writer);
+    writer_array(&writer, NULL);
+    writer_bin_lent(&writer, NULL, (struct bytes){noise, 10});
+    writer_bin_lent(&writer, NULL, (struct bytes){noise, sizeof noise});
+    writer_end(&writer);
     assert_int_equal(writer_piece_count(&writer), 3);
     assert_ptr_equal(writer_piece(&writer, 1).data, noise);
     writer_free(&writer);
@@ -142,12 +142,12 @@ static void fields_are_checked_and_named(void **state)
     assert_ok(document_read(&document, input, 99, &err), &err);
     const msgpack_object *map = &document.root;
     int64_t number;
-    assert_ok(read_int(map, "w", 0, 9, &number, &err), &err);
+    assert_ok(unpack_int(map, "w", 0, 9, &number, &err), &err);
     assert_int_equal(number, 2);
-    assert_fails(read_int(map, "x", 0, 9, &number, &err), &err, ERR_INVALID_ARGUMENT, "not 2.5");
-    assert_fails(read_int(map, "y", INT64_MIN, INT64_MAX, &number, &err), &err,
+    assert_fails(unpack_int(map, "x", 0, 9, &number, &err), &err, ERR_INVALID_ARGUMENT, "not 2.5");
+    assert_fails(unpack_int(map, "y", INT64_MIN, INT64_MAX, &number, &err), &err,
                  ERR_INVALID_ARGUMENT, "\"y\"");
-    assert_fails(read_map(map, "z", &err), &err, ERR_INVALID_ARGUMENT, "\"z\" is missing");
+    assert_fails(unpack_map(map, "z", &err), &err, ERR_INVALID_ARGUMENT, "\"z\" is missing");
     document_free(&document);
 }
 
@@ -155,15 +155,16 @@ static void a_calls_start_tells_its_id_and_token(void **state)
 {
     (void)state;
     struct writer writer = {0};
-    request_begin(&writer, 70000, "infer");
-    write_text(&writer, "model", "token");
-    write_text(&writer, "token", "0123456789012345678901234567890123456789");
+    message_begin_request(&writer, 70000, "infer");
+    writer_text(&writer, "model", "token");
+    writer_text(&writer, "token", "0123456789012345678901234567890123456789");
     size_t token_end = writer.out.size;
-    write_bin(&writer, "data", (struct bytes){noise, 100});
-    request_end(&writer);
+    writer_bin(&writer, "data", (struct bytes){noise, 100});
+    message_end_request(&writer);
     for (size_t size = 0; size <= writer.out.size; size++) {
         struct request_start start;
-        assert_int_equal(request_peek((struct bytes){writer.out.data, size}, &start), size >= 7);
+        assert_int_equal(message_peek_request((struct bytes){writer.out.data, size}, &start),
+                         size >= 7);
         assert_int_equal(start.id, size >= 7 ? 70000 : 0);
         assert_int_equal(start.token.size, size >= token_end ? 40 : 0);
     }
@@ -177,9 +178,9 @@ static void an_error_comes_back_as_utf8(void **state)
     struct document document;
     struct answer answer;
     struct error err;
-    answer_write_error(&writer, UINT32_MAX, &(struct error){ERR_BUSY, "cut \xc3"}, REASON_NONE);
+    message_write_error(&writer, UINT32_MAX, &(struct error){ERR_BUSY, "cut \xc3"}, REASON_NONE);
     assert_ok(document_read(&document, buffer_bytes(&writer.out), 99, &err), &err);
-    assert_ok(answer_read(&document.root, &answer, &err), &err);
+    assert_ok(message_read_answer(&document.root, &answer, &err), &err);
     assert_int_equal(answer.id, UINT32_MAX);
     assert_fails(answer.result, &answer.error, ERR_BUSY, "cut \\x");
     document_free(&document);
@@ -193,7 +194,7 @@ static void json_goes_there_and_back(void **state)
     struct writer writer = {0};
     struct document document;
     struct error err;
-    write_json(&writer, NULL, json);
+    json_to_msgpack(&writer, NULL, json);
     assert_ok(document_read(&document, buffer_bytes(&writer.out), 99, &err), &err);
     json_t *back = json_from_msgpack(&document.root, JSON_BINS_REFUSED, &err);
     assert_true(json_equal(json, back));

@@ -1,4 +1,4 @@
-#include "client/lib/boards.h"
+#include "client/lib/servers.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -25,7 +25,7 @@ struct model_check {
 };
 
 static bool list_board(struct tidld *client, const struct tidld_options *options, const char *name,
-                       int server, struct board_models *boards, struct tidld_error *error)
+                       int server, struct server_models *boards, struct tidld_error *error)
 {
     struct tidld *board = client_open_board(client, server, options, error);
     const struct tidld_list *list = board ? tidld_list_models(board, error) : NULL;
@@ -36,23 +36,23 @@ static bool list_board(struct tidld *client, const struct tidld_options *options
     return (boards->lists[server] = list);
 }
 
-bool boards_list(struct tidld *client, const char *name, struct board_models *boards,
-                 struct tidld_error *error)
+bool servers_list(struct tidld *client, const char *name, struct server_models *boards,
+                  struct tidld_error *error)
 {
-    *boards = (struct board_models){client->session.url_count, client->session.urls};
+    *boards = (struct server_models){client->session.url_count, client->session.urls};
     for (int i = 0; i < boards->count; i++)
         if (!list_board(client, &client->options, name, i, boards, error))
             return false;
     return true;
 }
 
-void board_models_free(struct board_models *boards)
+void servers_free_models(struct server_models *boards)
 {
     for (int i = 0; i < boards->count; i++)
         tidld_free(boards->lists[i]);
 }
 
-const char *boards_identity(const struct tidld_name *model, int version)
+const char *servers_identity(const struct tidld_name *model, int version)
 {
     for (size_t i = 0; model && i < MIN(model->version_count, model->identity_count); i++)
         if (model->versions[i] == version)
@@ -69,11 +69,11 @@ static bool fail_as_different(const char *what, const char *const urls[2],
               "identity, load the same model on all, or take one server at a time",
               what, *identities[0] ? identities[0] : "missing", urls[0],
               *identities[1] ? identities[1] : "missing", urls[1]);
-    return export_error(&err, error);
+    return errors_export(&err, error);
 }
 
-bool boards_fail_as_different(const struct board_models *boards, const char *what, int other,
-                              const char *const identities[2], struct tidld_error *error)
+bool servers_fail_as_different(const struct server_models *boards, const char *what, int other,
+                               const char *const identities[2], struct tidld_error *error)
 {
     return fail_as_different(what, (const char *[]){boards->urls[0], boards->urls[other]},
                              identities, error);
@@ -84,13 +84,13 @@ static bool servers_agree(struct tidld *client, struct model_check *known)
 {
     struct tidld_options quick = client->options;
     quick.timeout_ms = quick.connect_ms = QUICK_ANSWER_MS;
-    struct board_models boards = {client->session.url_count, client->session.urls};
+    struct server_models boards = {client->session.url_count, client->session.urls};
     const char *urls[2] = {0}, *identities[2] = {0};
     for (int i = 0; i < boards.count && !urls[1]; i++) {
         list_board(client, &quick, known->model, i, &boards, NULL);
         const struct tidld_name *model = boards.models[i];
         const char *identity =
-            boards_identity(model, known->version || !model ? known->version : model->active);
+            servers_identity(model, known->version || !model ? known->version : model->active);
         if (*identity && (!urls[0] || strcmp(identity, identities[0]) != 0)) {
             identities[urls[0] != NULL] = identity;
             urls[urls[0] ? 1 : 0] = boards.urls[i];
@@ -98,7 +98,7 @@ static bool servers_agree(struct tidld *client, struct model_check *known)
     }
     if (urls[1])
         fail_as_different(known->model, urls, identities, &known->refusal);
-    board_models_free(&boards);
+    servers_free_models(&boards);
     return !urls[1];
 }
 
@@ -110,8 +110,8 @@ static struct model_check *find_check(const struct tidld *client, const char *mo
     return known;
 }
 
-bool boards_check_frame(struct tidld *client, const char *model, int version,
-                        struct tidld_error *error)
+bool servers_check_frame(struct tidld *client, const char *model, int version,
+                         struct tidld_error *error)
 {
     if (client->session.url_count == 1)
         return true;
@@ -121,7 +121,7 @@ bool boards_check_frame(struct tidld *client, const char *model, int version,
         known = POOL_NEW(&client->pool, struct model_check, 1, &err);
         const char *name = pool_copy(&client->pool, model, strlen(model), &err);
         if (!known || !name)
-            return export_error(&err, error);
+            return errors_export(&err, error);
         *known =
             (struct model_check){name, version, .state = REFUSED, .next = client->model_checks};
         client->model_checks = known;
@@ -139,7 +139,7 @@ bool boards_check_frame(struct tidld *client, const char *model, int version,
     return known->state != REFUSED;
 }
 
-void boards_note_result(struct tidld *client, int version, const struct tidld_result *result)
+void servers_note_result(struct tidld *client, int version, const struct tidld_result *result)
 {
     struct model_check *known = find_check(client, result->model, version);
     if (!known || strncmp(known->identity, result->identity, IDENTITY_DIGITS) == 0)

@@ -1,4 +1,4 @@
-#include "proto/reader.h"
+#include "proto/unpack.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -65,12 +65,12 @@ static bool string_equals(const msgpack_object *value, const char *text, size_t 
            (length == 0 || memcmp(bytes.data, text, length) == 0);
 }
 
-bool value_is_text(const msgpack_object *value, const char *text)
+bool unpack_is_text(const msgpack_object *value, const char *text)
 {
     return value && string_equals(value, text, strlen(text));
 }
 
-const msgpack_object *map_find(const msgpack_object *map, const char *key)
+const msgpack_object *unpack_find(const msgpack_object *map, const char *key)
 {
     if (!map || map->type != MSGPACK_OBJECT_MAP)
         return NULL;
@@ -83,7 +83,7 @@ const msgpack_object *map_find(const msgpack_object *map, const char *key)
     return NULL;
 }
 
-const char *value_type_name(const msgpack_object *value)
+const char *unpack_type_name(const msgpack_object *value)
 {
     switch (value->type) {
     case MSGPACK_OBJECT_NIL:
@@ -124,16 +124,16 @@ static bool fail_field(const char *key, const char *wanted, const char *found, s
 static const msgpack_object *field(const msgpack_object *map, const char *key, unsigned types,
                                    const char *wanted, struct error *err)
 {
-    const msgpack_object *value = key ? map_find(map, key) : map;
+    const msgpack_object *value = key ? unpack_find(map, key) : map;
     if (!value)
         error_set(err, ERR_INVALID_ARGUMENT, "\"%s\" is missing; it must be %s",
                   key ? key : "an item", wanted);
-    else if ((types >> value->type & 1) || fail_field(key, wanted, value_type_name(value), err))
+    else if ((types >> value->type & 1) || fail_field(key, wanted, unpack_type_name(value), err))
         return value;
     return NULL;
 }
 
-bool read_bool(const msgpack_object *map, const char *key, bool *value, struct error *err)
+bool unpack_bool(const msgpack_object *map, const char *key, bool *value, struct error *err)
 {
     const msgpack_object *found = field(map, key, TYPE(BOOLEAN), "true or false", err);
     if (found)
@@ -163,8 +163,8 @@ static bool integer_of(const msgpack_object *number, int64_t *value)
     return (double)*value == number->via.f64;
 }
 
-bool read_int(const msgpack_object *map, const char *key, int64_t min, int64_t max, int64_t *value,
-              struct error *err)
+bool unpack_int(const msgpack_object *map, const char *key, int64_t min, int64_t max,
+                int64_t *value, struct error *err)
 {
     const msgpack_object *found = field(map, key, NUMBER_TYPES, "an integer", err);
     if (!found)
@@ -180,17 +180,17 @@ bool read_int(const msgpack_object *map, const char *key, int64_t min, int64_t m
     return true;
 }
 
-bool read_int32(const msgpack_object *map, const char *key, int32_t min, int32_t max,
-                int32_t *value, struct error *err)
+bool unpack_int32(const msgpack_object *map, const char *key, int32_t min, int32_t max,
+                  int32_t *value, struct error *err)
 {
     int64_t wide;
-    if (!read_int(map, key, min, max, &wide, err))
+    if (!unpack_int(map, key, min, max, &wide, err))
         return false;
     *value = (int32_t)wide;
     return true;
 }
 
-bool read_real(const msgpack_object *map, const char *key, double *value, struct error *err)
+bool unpack_real(const msgpack_object *map, const char *key, double *value, struct error *err)
 {
     const msgpack_object *found = field(map, key, NUMBER_TYPES, "a number", err);
     if (!found)
@@ -201,14 +201,15 @@ bool read_real(const msgpack_object *map, const char *key, double *value, struct
     return true;
 }
 
-bool read_bytes(const msgpack_object *map, const char *key, struct bytes *value, struct error *err)
+bool unpack_bytes(const msgpack_object *map, const char *key, struct bytes *value,
+                  struct error *err)
 {
     const msgpack_object *found = field(map, key, TYPE(BIN) | TYPE(STR), "bin", err);
     return found && string_of(found, value);
 }
 
-const char *read_text(struct pool *pool, const msgpack_object *map, const char *key,
-                      struct error *err)
+const char *unpack_text(struct pool *pool, const msgpack_object *map, const char *key,
+                        struct error *err)
 {
     const msgpack_object *found = field(map, key, TYPE(BIN) | TYPE(STR), "a string", err);
     struct bytes text;
@@ -221,13 +222,13 @@ const char *read_text(struct pool *pool, const msgpack_object *map, const char *
     return pool_copy(pool, text.data, text.size, err);
 }
 
-const msgpack_object *read_map(const msgpack_object *map, const char *key, struct error *err)
+const msgpack_object *unpack_map(const msgpack_object *map, const char *key, struct error *err)
 {
     return field(map, key, TYPE(MAP), "a map", err);
 }
 
-const msgpack_object_array *read_array(const msgpack_object *map, const char *key,
-                                       struct error *err)
+const msgpack_object_array *unpack_array(const msgpack_object *map, const char *key,
+                                         struct error *err)
 {
     const msgpack_object *found = field(map, key, TYPE(ARRAY), "an array", err);
     return found ? &found->via.array : NULL;

@@ -10,15 +10,15 @@ struct watcher {
     const char *camera, *model;
     struct result *result; /* a reference, once it has come */
     uint64_t until_ns;
-    struct list_node link;
+    struct list_node node;
     struct watcher *next_told;
 };
 
 /* Finishes its call when a frame has come, or at a tick once none has for two seconds. */
-void listeners_add(struct watcher *watcher);
+void observers_add(struct watcher *watcher);
 
 /* Whether a watcher waits for a preview of this camera. */
-bool listeners_watch(const struct service *service, const char *camera, const char *model);
+bool observers_watch(const struct service *service, const char *camera, const char *model);
 
-void listeners_tell(struct service *service, struct result *result);
-void listeners_tick(struct service *service);
+void observers_tell(struct service *service, struct result *result);
+void observers_tick(struct service *service);

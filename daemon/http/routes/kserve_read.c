@@ -4,7 +4,7 @@
 
 #include "base/endian.h"
 #include "daemon/http/json_body.h"
-#include "daemon/http/routes/infer.h"
+#include "daemon/http/routes/kserve.h"
 #include "daemon/http/routes/routes.h"
 
 enum { LENGTH_BYTES = 4 /* before each element of a binary BYTES tensor */ };
@@ -217,7 +217,7 @@ static bool read_raw_frame(struct http_request *request)
 }
 
 /* At most. A picture or a frame has none, and so need not wait for a parser. */
-size_t infer_json_bytes(const struct http_request *request)
+size_t kserve_json_bytes(const struct http_request *request)
 {
     if (request->has_json_size)
         return request->json_size;
@@ -226,7 +226,7 @@ size_t infer_json_bytes(const struct http_request *request)
 }
 
 /* Content types are no guide: curl calls a picture a form, and tritonclient sends none. */
-bool infer_read(struct http_request *request, struct error *err)
+bool kserve_read(struct http_request *request, struct error *err)
 {
     ((struct infer_arguments *)request->call.arguments)->only =
         (struct model_request){request->name, {request->version}};

@@ -1,4 +1,4 @@
-#include "daemon/infer/listeners.h"
+#include "daemon/infer/observers.h"
 
 #include <string.h>
 
@@ -12,20 +12,20 @@ static struct watcher *find_watcher(const struct service *service, const char *c
                                     const char *model)
 {
     for (struct list_node *at = service->watchers.next; at != &service->watchers; at = at->next) {
-        struct watcher *watcher = CONTAINER_OF(at, struct watcher, link);
+        struct watcher *watcher = CONTAINER_OF(at, struct watcher, node);
         if (strcmp(watcher->camera, camera) == 0 && strcmp(watcher->model, model) == 0)
             return watcher;
     }
     return NULL;
 }
 
-void listeners_add(struct watcher *watcher)
+void observers_add(struct watcher *watcher)
 {
     watcher->until_ns = clock_ns() + LONGEST_WATCH_NS;
-    list_append(&watcher->call->service->watchers, &watcher->link);
+    list_append(&watcher->call->service->watchers, &watcher->node);
 }
 
-bool listeners_watch(const struct service *service, const char *camera, const char *model)
+bool observers_watch(const struct service *service, const char *camera, const char *model)
 {
     return *camera && find_watcher(service, camera, model);
 }
@@ -51,7 +51,7 @@ static void publish(struct publisher *publisher, const struct result *result)
     buffer_free(&message);
 }
 
-void listeners_tell(struct service *service, struct result *result)
+void observers_tell(struct service *service, struct result *result)
 {
     if (result->camera[0] && is_labelled(result) && publisher_has_subscribers(service->publisher))
         publish(service->publisher, result);
@@ -61,7 +61,7 @@ void listeners_tell(struct service *service, struct result *result)
     struct watcher *told = NULL;
     for (struct watcher *watcher;
          (watcher = find_watcher(service, result->camera, result->instance->version->name));) {
-        list_remove(&watcher->link);
+        list_remove(&watcher->node);
         watcher->next_told = told;
         told = watcher;
     }
@@ -77,11 +77,11 @@ void listeners_tell(struct service *service, struct result *result)
     }
 }
 
-void listeners_tick(struct service *service)
+void observers_tick(struct service *service)
 {
     uint64_t now_ns = clock_ns();
     while (!list_is_empty(&service->watchers)) {
-        struct watcher *oldest = CONTAINER_OF(service->watchers.next, struct watcher, link);
+        struct watcher *oldest = CONTAINER_OF(service->watchers.next, struct watcher, node);
         struct call *call = oldest->call;
         if (service->draining)
             fail_stopping(&call->error);
@@ -91,7 +91,7 @@ void listeners_tick(struct service *service)
                 "no frame came from that camera for that model; `tidlctl stats` lists its cameras");
         else
             return;
-        list_remove(&oldest->link);
+        list_remove(&oldest->node);
         call_finish(call, false);
     }
 }

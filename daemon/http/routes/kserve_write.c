@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/endian.h"
-#include "daemon/http/routes/infer.h"
+#include "daemon/http/routes/kserve.h"
 #include "daemon/http/routes/routes.h"
 
 /* The most that one element takes, with room for the buffer's growth. */
@@ -196,7 +196,7 @@ static bool write_outputs(struct answering *answering, struct error *err)
     return buffer_check(&answering->binary, err);
 }
 
-bool infer_write(struct http_request *request, struct error *err)
+bool kserve_write(struct http_request *request, struct error *err)
 {
     if (!request->state)
         return passthrough_write(request, err);

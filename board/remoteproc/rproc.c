@@ -203,7 +203,9 @@ struct rproc_settings rproc_usual_settings(const struct rproc *rproc, const char
     if (!sysfs_read(rproc->path, "device/of_node/firmware-name", at_boot.firmware,
                     sizeof at_boot.firmware))
         snprintf(at_boot.firmware, sizeof at_boot.firmware, "%s", built_in_firmware(rproc));
-    return strcmp(now.firmware, our_firmware) == 0 ? at_boot : now;
+    /* Linux hides the file's name while it is attached to what the boot loader started. */
+    bool hidden = strcmp(now.firmware, "unknown") == 0;
+    return hidden || strcmp(now.firmware, our_firmware) == 0 ? at_boot : now;
 }
 
 bool rproc_keep_awake(const struct rproc *rproc)

@@ -88,8 +88,12 @@ static void a_processor_that_the_boot_loader_started_is_running(void **state)
 {
     (void)state;
     struct test_path folder = make_folder();
+    struct rproc dsp = {folder.text, folder.text, DSP1_NAME};
     put("state", "attached\n");
-    assert_int_equal(rproc_state(&(struct rproc){folder.text, folder.text}), RPROC_RUNNING);
+    put("firmware", "unknown\n");
+    assert_int_equal(rproc_state(&dsp), RPROC_RUNNING);
+    struct rproc_settings usual = rproc_usual_settings(&dsp, "ours.elf");
+    assert_string_equal(usual.firmware, "dra7-dsp1-fw.xe66");
 }
 
 static void the_usual_firmware_is_known_after_a_killed_daemon(void **state)

@@ -1,6 +1,7 @@
 /*
  * Where things lie, for the firmware, its linker script, the emulator and the device tree.
- * Only macros, as the linker script includes this too. docs/firmware.md has the picture.
+ * Only macros, as the linker script includes this too. A DSP caches the shared region and its
+ * image, and not its pool or the peripherals.
  */
 #pragma once
 

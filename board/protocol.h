@@ -1,8 +1,16 @@
 /*
- * What the host and the firmware say to each other. docs/firmware.md explains it.
+ * What the host and the firmware say to each other.
  *
  * Everything is little-endian 32-bit words, so these structs have one layout on every processor.
- * The host asks and the firmware answers, with one request at a time for each core.
+ * The host asks and the firmware answers, with one request at a time for each core, and their
+ * versions must match. Only the host allocates in the shared region, where these rules hold:
+ *
+ * 1. Whatever changes hands starts on a cache line and is padded to one.
+ * 2. The host's mapping is uncached. It copies in aligned blocks, with a barrier between the data
+ *    and its message.
+ * 3. A core invalidates a model before it plans it, and an input before it reads it. Before it
+ *    replies it writes the result back and discards its working memory, so it holds no dirty line.
+ * 4. A block is the core's from the request to a valid reply, or else until the core is stopped.
  */
 #pragma once
 
@@ -25,7 +33,13 @@ enum {
     WIRE_MAX_CORES = 16, /* behind one processor */
 };
 
-enum wire_type { WIRE_HELLO = 1, WIRE_PING, WIRE_LOAD, WIRE_RUN, WIRE_RESET };
+enum wire_type {
+    WIRE_HELLO = 1,
+    WIRE_PING,
+    WIRE_LOAD, /* plans a group; there is no unloading, as a core drops plans by itself */
+    WIRE_RUN,  /* plans the group again if need be */
+    WIRE_RESET /* of a core behind a relay; answered once it has started afresh */
+};
 
 enum wire_status {
     WIRE_OK,

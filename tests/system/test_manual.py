@@ -144,6 +144,7 @@ def test_the_examples_run(interpreter, script, workplace, daemon):
         "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}",
         "PYTHONPATH": str(ROOT / "client/python"),
         "TIDLD_SERVER": daemon.url,
+        "HOME": str(workplace),
     }
     done = subprocess.run(
         [*interpreter, "-c", script.replace("tcp://127.0.0.1:5729", daemon.url)],

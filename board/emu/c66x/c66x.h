@@ -1,7 +1,12 @@
 /*
- * A simulator of one C66x core with its caches: the C674x's instructions, and those of the C66x
- * that code from TI's compiler has confirmed. It is strict. Where the chip would do something
- * unspecified, or something that is not simulated, such as an interrupt, the core stops for good.
+ * A simulator of one C66x core: the C674x's instructions, compact ones and the loop buffer
+ * included, and those of the C66x that code from TI's compiler has confirmed. It has no interrupts,
+ * exceptions, EDMA or rounding modes. An unknown word, an illegal packet, two writes landing on one
+ * register, or a stray or misaligned address stops the core for good.
+ *
+ * L1D, L2 and the prefetcher hold data and are not coherent with the host, so a missing cache
+ * operation gives wrong bytes. Besides the stalls of memory/caches.h, it costs one cycle to read a
+ * register across sides just after a single-cycle write, and one to use an L1D bank twice.
  */
 #pragma once
 

@@ -5,13 +5,13 @@
 
 /* In cycles. Nothing here was measured on a board: they are meant to err on the slow side. */
 enum {
-    COST_L2_SRAM = 11,
+    COST_L2_SRAM = 11, /* an L1D read miss, which first waits for earlier stores */
     COST_L2_CACHE = 13,
     COST_NEXT_MISS = 7, /* an L1D miss in the cycle after another */
     COST_L1P_MISS = 9,
     COST_DRAIN = 2, /* for an entry to leave the write buffer */
-    COST_DDR = 180,
-    COST_PREFETCHED = 20,
+    COST_DDR = 180, /* an L2 miss, or an uncached access */
+    COST_PREFETCHED = 20, /* the least for a stream's next line */
     COST_DDR_LINE = 96,   /* the most that DDR moves is a line in this time */
     COST_LINE_LOOKUP = 2, /* for each line of L2 that a cache operation covers */
 };

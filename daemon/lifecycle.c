@@ -1,8 +1,12 @@
 #include "daemon/lifecycle.h"
 
 #include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
 
+#include "base/bytes.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/heap.h"
 #include "base/log.h"
 #include "base/wording.h"
@@ -182,13 +186,21 @@ static void announce_ready(struct daemon *daemon)
     daemon->announced = systemd_notify("READY=1");
 }
 
+static bool write_pid_file(const char *path, struct error *err)
+{
+    char line[16];
+    snprintf(line, sizeof line, "%d\n", (int)getpid());
+    return !path || file_write(path, bytes_of_text(line), err) || fail_within(err, "--pid-file");
+}
+
 static bool run(struct daemon *daemon, struct error *err)
 {
     if (!rpc_open(&daemon->rpc, &daemon->loop, &daemon->service, &daemon->endpoints->rpc, err) ||
         !publisher_open(&daemon->publisher, &daemon->loop, &daemon->service.budget,
                         &daemon->endpoints->publish, err) ||
         !http_open(&daemon->pool, &daemon->http, &daemon->loop, &daemon->service,
-                   &daemon->endpoints->http, err))
+                   &daemon->endpoints->http, err) ||
+        !write_pid_file(daemon->endpoints->pid_file, err))
         return false;
     if (daemon->publisher.listeners.count > 0)
         daemon->service.publisher = &daemon->publisher;

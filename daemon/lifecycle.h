@@ -6,6 +6,7 @@
 struct endpoints {
     struct sockets rpc, publish;
     struct http_options http;
+    const char *pid_file; /* or NULL */
 };
 
 /*

@@ -112,7 +112,8 @@ static bool serve(struct pool *pool, struct settings *settings, struct error *er
     bool allow_remote = settings->tokens || settings->insecure;
     struct endpoints endpoints = {{allow_remote, ipc_mode},
                                   {settings->insecure, ipc_mode},
-                                  {{allow_remote}, settings->http_names}};
+                                  {{allow_remote}, settings->http_names},
+                                  settings->pid_file};
     struct backends backends = {0};
     bool ok = open_sockets(settings, &endpoints.rpc, err) &&
               open_publishing(settings, &endpoints.publish, err) &&

@@ -46,6 +46,8 @@ static const struct option_spec serving_options[] = {
      .min = 1},
     {"insecure", OPTION_FLAG, FIELD(insecure), NULL,
      "listen beyond loopback without --tokens, and publish on any address"},
+    {"pid-file", OPTION_TEXT, FIELD(pid_file), "FILE",
+     "write the process id there once ready, for an init script", .min = 1},
     {"log-level", OPTION_CHOICE, FIELD(log_level), "LEVEL", "how much goes to standard error",
      .choices = log_level_names},
     {0},

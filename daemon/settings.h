@@ -7,7 +7,7 @@
 struct settings {
     struct text_list listen, publish, http, http_names;
     const char *ipc_mode;
-    const char *store, *tokens, *config;
+    const char *store, *tokens, *config, *pid_file;
     bool insecure;
     int log_level;
     bool doctor, fit_firmware, help, version;

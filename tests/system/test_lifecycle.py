@@ -208,3 +208,11 @@ def test_sigterm_answers_every_accepted_frame(start_daemon, make_model, sp):
 def test_frames_that_wait_too_long_at_a_stop_get_an_error(start_daemon, make_model):
     daemon = start_daemon("--pace", "--cores", "eve=1,dsp=1", "--drain-seconds", 0)
     assert set(stop_under_load(daemon, make_model(side=64), False)) <= {None, "unavailable"}
+
+
+def test_the_pid_file_is_written_once_the_daemon_is_ready(start_daemon, tmp_path):
+    file = tmp_path / "pid"
+    daemon = start_daemon("--pid-file", file)
+    assert file.read_text() == f"{daemon.process.pid}\n"
+    flags = ("--listen", "tcp://127.0.0.1:0", "--pid-file", tmp_path / "missing/pid")
+    assert "--pid-file" in run("tidld", *flags, status=None).stderr

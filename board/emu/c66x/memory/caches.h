@@ -9,8 +9,8 @@ enum {
     COST_L2_CACHE = 13,
     COST_NEXT_MISS = 7, /* an L1D miss in the cycle after another */
     COST_L1P_MISS = 9,
-    COST_DRAIN = 2, /* for an entry to leave the write buffer */
-    COST_DDR = 180, /* an L2 miss, or an uncached access */
+    COST_DRAIN = 2,       /* for an entry to leave the write buffer */
+    COST_DDR = 180,       /* an L2 miss, or an uncached access */
     COST_PREFETCHED = 20, /* the least for a stream's next line */
     COST_DDR_LINE = 96,   /* the most that DDR moves is a line in this time */
     COST_LINE_LOOKUP = 2, /* for each line of L2 that a cache operation covers */

@@ -8,7 +8,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/diff/report.h"
 #include "client/cli/infer/served_model.h"
-#include "client/cli/input/model_ref.h"
+#include "client/cli/models/frames.h"
 #include "client/cli/output/overwrite.h"
 #include "client/cli/output/progress.h"
 
@@ -20,7 +20,7 @@ static struct diff_flags {
 } flags = {.ref = {.range = MODEL_REF_UNSET}};
 
 static const struct option_spec specs[] = {
-    {"input", OPTION_LIST, offsetof(struct diff_flags, inputs), "FILE_OR_DIR",
+    {"input", OPTION_LIST, offsetof(struct diff_flags, inputs), "[NAME=]FILE_OR_DIR",
      "pictures or raw frames, judged together; by default the dumps' own input"},
     {"html", OPTION_TEXT, offsetof(struct diff_flags, html), "FILE",
      "write a web page that plots the error and shows feature maps"},
@@ -69,9 +69,11 @@ static bool open_models(struct diff *diff, struct error *err)
             diff->with_meta = i;
     }
     struct model_ref *tested = &diff->refs[TESTED];
-    if (tested->kind == MODEL_REF_SOURCE) { /* two sources get one input, whatever their formats */
-        tested->meta = diff->refs[REFERENCE].meta;
-        tested->input.dtype = diff->refs[REFERENCE].input.dtype;
+    /* Two sources get one input, whatever their formats. */
+    for (int i = 0; tested->kind == MODEL_REF_SOURCE && i < tested->input_count; i++) {
+        struct shape shape = tested->inputs[i].tensor.shape;
+        tested->inputs[i] = diff->refs[REFERENCE].inputs[i];
+        tested->inputs[i].tensor.shape = shape;
     }
     if (diff->refs[REFERENCE].kind == MODEL_REF_SOURCE && tested->kind == MODEL_REF_DUMPS &&
         diff->with_meta < 0)
@@ -89,14 +91,14 @@ static bool open_models(struct diff *diff, struct error *err)
 static uint8_t *make_up_frame(struct pool *pool, const struct model_ref *ref, struct error *err)
 {
     uint8_t *frame = pool_alloc(pool, ref->frame_bytes, 1, err);
-    struct shape shape = ref->input.shape;
+    struct shape shape = ref->inputs->tensor.shape;
     struct rng rng = {1};
     for (size_t i = 0; frame && i < ref->frame_bytes; i++) {
         size_t row = i / (size_t)shape.w, plane = row / (size_t)shape.h;
         double x = (double)(i % (size_t)shape.w) / shape.w,
                y = (double)(row % (size_t)shape.h) / shape.h;
         int value = (int)(70 * sin(9 * x + (double)plane) * cos(7 * y)) + rng_between(&rng, -8, 8);
-        frame[i] = (uint8_t)(value + (ref->input.dtype == DTYPE_U8 ? 128 : 0));
+        frame[i] = (uint8_t)(value + (ref->inputs->tensor.dtype == DTYPE_U8 ? 128 : 0));
     }
     return frame;
 }
@@ -105,12 +107,12 @@ static const uint8_t *frame_for(struct diff *diff, const struct model_ref *ref, 
 {
     struct pool *pool = &diff->scratch;
     if (diff->input.path)
-        return model_ref_read_frame(pool, ref, diff->input, NULL, err);
+        return model_frames_read(pool, ref, diff->input, NULL, err);
     for (int i = REFERENCE; i <= TESTED; i++) {
         struct traced *first = diff->refs[i].dumps.items;
-        if (first && first->tensor.id == ref->input.id &&
+        if (first && first->tensor.id == ref->inputs->tensor.id &&
             tensor_bytes(&first->tensor) == ref->frame_bytes) {
-            traced_set_type(first, ref->input.dtype);
+            traced_set_type(first, ref->inputs->tensor.dtype);
             return first->data;
         }
     }
@@ -123,8 +125,8 @@ static const uint8_t *frame_for(struct diff *diff, const struct model_ref *ref, 
     }
     const struct model_ref *package = diff->package >= 0 ? &diff->refs[diff->package] : NULL;
     if (package && package->package.sample_input)
-        return model_ref_read_frame(pool, ref, (struct frame_file){package->package.sample_input},
-                                    NULL, err);
+        return model_frames_read(pool, ref, (struct frame_file){package->package.sample_input},
+                                 NULL, err);
     if (!diff->warned && diff->refs[TESTED].kind != MODEL_REF_DUMPS)
         log_warning("using a made-up frame, which may not suit the calibration; give --input");
     diff->warned = true;
@@ -156,17 +158,9 @@ static bool describe_served(const struct model_ref *ref, const struct tidld_tens
 static bool trace_served(struct pool *pool, const struct model_ref *ref, const uint8_t *frame,
                          struct trace *trace, struct error *err)
 {
-    struct tidld_error error;
-    struct tidld_frame request = {ref->served->name,
-                                  .data = frame,
-                                  .size = ref->frame_bytes,
-                                  .format = "raw",
-                                  .version = ref->served->version,
-                                  .trace = true,
-                                  .no_labels = true};
-    const struct tidld_result *result = tidld_infer(ref->client, &request, &error);
+    const struct tidld_result *result = model_ref_infer(ref, ref->client, frame, true, err);
     if (!result)
-        return errors_import(&error, err);
+        return false;
     *trace = (struct trace){POOL_NEW(pool, struct traced, result->trace_count, err),
                             (int)result->trace_count};
     bool ok = trace->items != NULL;
@@ -207,7 +201,7 @@ static const float *float_input(struct diff *diff, int source, struct error *err
     const struct model_ref *owner = &diff->refs[diff->with_meta >= 0 ? diff->with_meta : source];
     const uint8_t *frame =
         diff->with_meta >= 0 ? diff->frames[diff->with_meta] : frame_for(diff, owner, err);
-    return frame ? model_ref_float_input(&diff->scratch, &diff->refs[source], owner, frame, err)
+    return frame ? model_frames_to_float(&diff->scratch, &diff->refs[source], owner, frame, err)
                  : NULL;
 }
 
@@ -226,13 +220,9 @@ static bool compare(struct diff *diff, struct comparison *comparison, struct err
                                        &traces[TESTED], err))
             return false;
     }
-    /* Each of several inputs has its own preprocessing, which only the package knows. */
-    bool several = diff->refs[REFERENCE].source.graph.input_count > 1 && diff->with_meta >= 0 &&
-                   diff->refs[diff->with_meta].meta.has_source;
-    const float *input = several ? NULL : float_input(diff, REFERENCE, err);
-    return (input || several) &&
-           compare_with_float(pool, &diff->refs[REFERENCE].source.graph, input, &traces[TESTED],
-                              model ? model->net : NULL, comparison, err);
+    const float *input = float_input(diff, REFERENCE, err);
+    return input && compare_with_float(pool, &diff->refs[REFERENCE].source.graph, input,
+                                       &traces[TESTED], model ? model->net : NULL, comparison, err);
 }
 
 static bool report(const struct diff *diff, const struct comparison *comparison, struct error *err)
@@ -251,8 +241,10 @@ static bool compare_frames(struct diff *diff, struct comparison *comparison, str
 {
     struct frame_files files = {&(struct frame_file){0}, 1};
     const struct model_ref *ref = &diff->refs[diff->with_meta >= 0 ? diff->with_meta : REFERENCE];
-    if (flags.inputs.count &&
-        !model_ref_list_frames(diff->cli->pool, ref, flags.inputs, &files, err))
+    struct import_file_lists lists = {0};
+    if (flags.inputs.count && !(model_frames_read_words(diff->cli, flags.inputs, &lists, err) &&
+                                model_frames_list(diff->cli->pool, ref, &lists, &files, err) &&
+                                model_frames_pair(diff->cli->pool, ref, &lists, files, err)))
         return false;
     /* Dumps are of one frame, which for TI's tools is the first in its file. */
     if (diff->refs[TESTED].kind == MODEL_REF_DUMPS && files.count > 1) {

@@ -1,6 +1,8 @@
 /* tidlctl eval: a model's accuracy on labelled pictures, or its agreement with another. */
+#include <stdlib.h>
+#include <string.h>
+
 #include "base/file.h"
-#include "base/log.h"
 #include "client/cli/commands.h"
 #include "client/cli/eval/task.h"
 #include "client/cli/input/pictures.h"
@@ -12,6 +14,7 @@
 
 static struct eval_flags {
     struct model_ref_flags ref;
+    struct text_list inputs;
     const char *labels, *truth, *against, *decode, *boxes;
 } flags = {.ref = {.range = MODEL_REF_UNSET}};
 
@@ -20,6 +23,8 @@ static struct eval_flags {
 static const struct option_spec specs[] = {
     {"truth", OPTION_TEXT, FLAG(truth), "FILE_OR_DIR",
      "COCO's JSON, or the folder of YOLO's labels or of masks, if not beside images/"},
+    {"input", OPTION_LIST, FLAG(inputs), "NAME=FILE_OR_DIR",
+     "the pictures of a further input, paired in order"},
     {"against", OPTION_TEXT, FLAG(against), "MODEL",
      "count the answers that agree with this model's"},
     {"labels", OPTION_TEXT, FLAG(labels), "FILE",
@@ -37,6 +42,8 @@ struct eval {
     struct model_ref refs[MODELS];
     struct eval_model models[2]; /* of SCORED and AGAINST */
     const struct eval_task *task;
+    struct import_file_lists lists; /* the operand's files, and those of --input */
+    struct frame_file *files;       /* of each sample */
     struct progress progress;
     struct eval_frame frames[PARALLEL_MAX_WORKERS];
 };
@@ -52,9 +59,11 @@ static bool open_model(struct eval *eval, int which, const char *operand,
         return false;
     if (flags.decode && !decode_parse(flags.decode, &ref->meta.decode, err))
         return fail_usage_within(cli, err, "--decode");
-    struct input_choice choice = {.seen = ref->meta.source_input, .is_stated = ref->is_stated};
-    if (ref->kind == MODEL_REF_SOURCE && !input_check_stated(&choice, "0", err))
-        return fail_within(err, "%s has no --model", operand);
+    for (int i = 0; ref->kind == MODEL_REF_SOURCE && i < ref->input_count; i++) {
+        struct input_choice choice = {.is_stated = ref->inputs[i].is_stated};
+        if (!input_check_stated(&choice, ref->inputs[i].name, err))
+            return fail_within(err, "%s has no --model", operand);
+    }
     return eval_model_open(cli, ref, model, err) &&
            (!flags.labels || verify_labels(cli->pool, model->net, &model->meta, err) ||
             fail_within(err, "%s", flags.labels));
@@ -87,9 +96,6 @@ static bool read_labels(struct eval *eval, struct dataset_place place, struct er
               (form.kind == PREDICTION_BOXES ? dataset_read_boxes : dataset_read_classes)(
                   pool, place, &names, &evaluation->dataset, err);
     class_names_free(&names);
-    if (ok && evaluation->dataset.by_order)
-        log_warning(
-            "the model has no labels, so classes are numbered in the folders' alphabetical order");
     return ok;
 }
 
@@ -123,8 +129,7 @@ static bool prepare_agreement(struct eval *eval, const struct model_ref *package
     if (!reference ||
         !open_model(eval, AGAINST, reference, scored->kind == MODEL_REF_SOURCE ? package : scored,
                     err) ||
-        !model_ref_list_frames(cli->pool, scored, (struct text_list){cli->operands.items + 1, 1},
-                               &files, err))
+        !model_frames_list(cli->pool, scored, &eval->lists, &files, err))
         return false;
     eval->task = &eval_agreement;
     bool swapped = scored->kind == MODEL_REF_SOURCE && !flags.against;
@@ -140,6 +145,54 @@ static bool prepare_agreement(struct eval *eval, const struct model_ref *package
     return true;
 }
 
+static int by_text(const void *a, const void *b)
+{
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static int by_path(const void *first, const void *second)
+{
+    const struct sample *const *a = first, *const *b = second;
+    int order = strverscmp((*a)->path, (*b)->path);
+    return order ? order : ((*a)->frame > (*b)->frame) - ((*a)->frame < (*b)->frame);
+}
+
+/* Labels may list the pictures in any order, so they are paired in that of their names. */
+static bool pair_inputs(struct eval *eval, struct error *err)
+{
+    struct pool *pool = eval->evaluation.cli->pool;
+    const struct dataset *dataset = &eval->evaluation.dataset;
+    const struct sample **sorted = POOL_NEW(pool, const struct sample *, dataset->count, err);
+    struct frame_files files = {POOL_NEW(pool, struct frame_file, dataset->count, err),
+                                dataset->count};
+    if (!sorted || !files.items ||
+        !(eval->files = POOL_NEW(pool, struct frame_file, files.count, err)))
+        return false;
+    for (size_t i = 0; i < files.count; i++)
+        sorted[i] = &dataset->samples[i];
+    if (eval->task != &eval_agreement)
+        qsort(sorted, files.count, sizeof(const struct sample *), by_path);
+    for (int i = 1; eval->task != &eval_agreement && i < eval->lists.count; i++)
+        qsort(eval->lists.items[i].paths.items, (size_t)eval->lists.items[i].paths.count,
+              sizeof(const char *), by_text);
+    if (!model_frames_pair(pool, &eval->refs[SCORED], &eval->lists, files, err))
+        return false;
+    for (size_t i = 0; i < files.count; i++)
+        eval->files[sorted[i] - dataset->samples] =
+            (struct frame_file){sorted[i]->path, sorted[i]->frame, files.items[i].further};
+    return true;
+}
+
+/* The operand's files come first, without a name. */
+static bool list_inputs(struct eval *eval, struct error *err)
+{
+    struct cli *cli = eval->evaluation.cli;
+    struct text_list operand = {cli->operands.items + 1, 1};
+    eval->lists.count = 1;
+    return pictures_expand(cli->pool, operand, &eval->lists.items[0].paths, err) &&
+           model_frames_read_words(cli, flags.inputs, &eval->lists, err);
+}
+
 static bool prepare(struct eval *eval, struct error *err)
 {
     struct cli *cli = eval->evaluation.cli;
@@ -150,14 +203,14 @@ static bool prepare(struct eval *eval, struct error *err)
     if ((flags.boxes &&
          !overwrite_check("--save-boxes", flags.boxes, "[{\"image_id\"", operand, err)) ||
         (package && !model_ref_open(cli, flags.ref.model, &flags.ref, NULL, package, err)) ||
-        !open_model(eval, SCORED, cli->operands.items[0], package, err))
+        !open_model(eval, SCORED, cli->operands.items[0], package, err) || !list_inputs(eval, err))
         return false;
-    if (!flags.against && !file_has_extension(place.path, ".y") &&
-        ((file_is_folder(place.path) &&
-          !pictures_expand(cli->pool, operand, &place.pictures, err)) ||
-         !read_labels(eval, place, err)))
+    if (file_is_folder(place.path))
+        place.pictures = eval->lists.items[0].paths;
+    if (!flags.against && !file_has_extension(place.path, ".y") && !read_labels(eval, place, err))
         return false;
-    if (eval->evaluation.dataset.count == 0 && !prepare_agreement(eval, package, err))
+    if ((eval->evaluation.dataset.count == 0 && !prepare_agreement(eval, package, err)) ||
+        !pair_inputs(eval, err))
         return false;
     return !flags.boxes || eval->task == &eval_boxes ||
            fail_usage(cli, err, "--save-boxes needs a detector and labelled pictures");
@@ -170,7 +223,7 @@ static bool run_picture(void *context, int worker, size_t index, struct error *e
     struct eval_frame *frame = &eval->frames[worker];
     pool_free(&frame->pool);
     frame->sample = &evaluation->dataset.samples[index];
-    struct frame_file file = {frame->sample->path, frame->sample->frame};
+    struct frame_file file = eval->files[index];
     return (frame->predictions = eval_model_predict(&frame->pool, evaluation->model, worker, file,
                                                     eval->task->options, &frame->region, err)) &&
            (!evaluation->reference ||
@@ -244,10 +297,9 @@ const struct command eval_command = {
     .summary = "score a model on labelled pictures, or against float",
     .description =
         "Scores a source model, a package or a served name, in all and for each class: top-1 and\n"
-        "top-5 from a subfolder for each class or a list of pictures and classes; mAP from YOLO's "
-        "or\n"
-        "COCO's labels; mIoU from masks. On pictures without labels it counts the answers that\n"
-        "agree with the float model's.\n",
+        "top-5 from a subfolder for each class or a list of pictures and classes; mAP from YOLO's\n"
+        "or COCO's labels; mIoU from masks. On pictures without labels it counts the answers\n"
+        "that agree with the float model's.\n",
     .examples = "tidlctl eval net/ validation/\n"
                 "tidlctl eval net.onnx validation/ --model net/\n"
                 "tidlctl eval detector/ val2017/ --truth instances_val2017.json\n"

@@ -7,8 +7,8 @@
 #include "client/cli/commands.h"
 #include "client/cli/import/advice.h"
 #include "client/cli/import/report.h"
-#include "client/cli/input/pictures.h"
 #include "client/cli/input/source.h"
+#include "client/cli/models/frames.h"
 #include "client/cli/output/progress.h"
 #include "client/package/package.h"
 
@@ -47,32 +47,6 @@ static const struct option_spec specs[] = {
     {0},
 };
 
-/* A word is a file or a folder, or else NAME=FILE_OR_DIR, which names the words after it too. */
-static bool read_file_lists(struct cli *cli, struct text_list words,
-                            struct import_file_lists *lists, struct error *err)
-{
-    struct import_files *list = NULL;
-    for (int i = 0; i < words.count; i++) {
-        const char *word = words.items[i], *sign = file_exists(word) ? NULL : strchr(word, '=');
-        if (sign || !list) {
-            if (lists->count == NET_MAX_PORTS)
-                return fail_usage(cli, err, "a model has at most %d inputs", NET_MAX_PORTS);
-            list = &lists->items[lists->count++];
-        }
-        if (sign && !(list->input = pool_copy(cli->pool, word, (size_t)(sign - word), err)))
-            return false;
-        if (!text_list_add(cli->pool, &list->paths, sign ? sign + 1 : word, err))
-            return false;
-    }
-    for (list = lists->items; list < lists->items + lists->count; list++) {
-        struct text_list given = list->paths;
-        list->paths = (struct text_list){0};
-        if (!pictures_expand(cli->pool, given, &list->paths, err))
-            return false;
-    }
-    return true;
-}
-
 static bool read_flags(struct cli *cli, struct import_options *options, struct error *err)
 {
     *options = (struct import_options){
@@ -95,8 +69,8 @@ static bool read_flags(struct cli *cli, struct import_options *options, struct e
     if (flags.size && !source_read_size(cli, flags.size, &options->source, err))
         return false;
     return (!flags.output || package_check_destination(flags.output, err)) &&
-           read_file_lists(cli, flags.calibrate, &options->pictures, err) &&
-           read_file_lists(cli, flags.validate, &options->validation, err);
+           model_frames_read_words(cli, flags.calibrate, &options->pictures, err) &&
+           model_frames_read_words(cli, flags.validate, &options->validation, err);
 }
 
 static void show_progress(void *context, const char *unit, size_t done, size_t total)
@@ -230,12 +204,11 @@ const struct command import_command = {
     .usage = "SOURCE [WEIGHTS] -o PACKAGE --calibrate FILE_OR_DIR...",
     .summary = "make a package from a Caffe, ONNX or TFLite model",
     .description =
-        "Quantises a trained model to 8 bits, and compares it with float on pictures that it "
-        "holds\n"
-        "out. A package that is far off is not written. SOURCE may also be the config of TI's "
-        "import\n"
-        "tool. The model is taken to see (pixel - mean) * scale, so give the values or the preset\n"
-        "that it was trained with. With several inputs, put NAME= before what is meant for one.\n",
+        "Quantises a trained model to 8 bits, and compares it with float on pictures that it\n"
+        "holds out. A package that is far off is not written. SOURCE may also be the config of\n"
+        "TI's import tool. The model is taken to see (pixel - mean) * scale, so give the values\n"
+        "or the preset that it was trained with. With several inputs, put NAME= before what is\n"
+        "meant for one.\n",
     .examples =
         "tidlctl import resnet18.onnx -o net --preset imagenet --labels labels.txt --calibrate "
         "pictures/\n"

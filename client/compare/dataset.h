@@ -26,7 +26,7 @@ struct sample {
 struct dataset {
     struct sample *samples;
     size_t count, capacity;
-    bool by_order; /* the model has no labels, so folders were numbered in alphabetical order */
+    bool by_order; /* the model has no labels, so the folders' alphabetical order is a guess */
     /* The set's number for each of the model's first classes, or -1; NULL if they are the same. */
     int64_t *category_ids;
     size_t category_id_count;
@@ -54,6 +54,10 @@ bool dataset_read_classes(struct pool *pool, struct dataset_place place,
 bool dataset_read_boxes(struct pool *pool, struct dataset_place place,
                         const struct class_names *names, struct dataset *dataset,
                         struct error *err);
+
+/* Without a folder, the pictures are beside the file. */
+bool dataset_read_coco(struct pool *pool, const char *path, const char *pictures_folder,
+                       const struct class_names *names, struct dataset *dataset, struct error *err);
 
 /* Finds each picture's mask. */
 bool dataset_read_masks(struct pool *pool, struct dataset_place place, struct dataset *dataset,

@@ -11,7 +11,7 @@
 
 #define DELIMITERS "\t,;"
 
-struct reader {
+struct class_reader {
     struct pool *pool;
     struct dataset_place place;
     const struct class_names *names;
@@ -19,7 +19,7 @@ struct reader {
     int class_column; /* counted from the one after the picture's */
 };
 
-static bool add(const struct reader *reader, const char *path, size_t class_index,
+static bool add(const struct class_reader *reader, const char *path, size_t class_index,
                 struct error *err)
 {
     struct sample *sample = dataset_add(reader->pool, reader->dataset, path, err);
@@ -45,7 +45,7 @@ static bool class_of_file(const struct class_names *names, char *stem, size_t *i
            strcasecmp(names->labels->items[*index].id, stem) == 0;
 }
 
-static bool read_named_pictures(const struct reader *reader, struct error *err)
+static bool read_named_pictures(const struct class_reader *reader, struct error *err)
 {
     const char *unnamed = NULL;
     for (int i = 0; i < reader->place.pictures.count; i++) {
@@ -72,8 +72,8 @@ static int by_name(const void *a, const void *b)
 }
 
 /* The folder that a picture is in, or below, right inside the set's; NULL if there is none. */
-static bool class_folder_of(const struct reader *reader, const char *picture, const char **folder,
-                            struct error *err)
+static bool class_folder_of(const struct class_reader *reader, const char *picture,
+                            const char **folder, struct error *err)
 {
     const char *start = picture + strlen(reader->place.path);
     start += strspn(start, "/");
@@ -82,14 +82,22 @@ static bool class_folder_of(const struct reader *reader, const char *picture, co
     return !end || *folder;
 }
 
-static bool read_class_folders(const struct reader *reader, const char **folders, size_t count,
-                               struct error *err)
+static bool is_synset(const char *name)
 {
-    size_t named = 0, index;
-    for (size_t i = 0; i < count; i++)
+    return name[0] == 'n' && strspn(name + 1, "0123456789") == 8 && !name[9];
+}
+
+static bool read_class_folders(const struct class_reader *reader, const char **folders,
+                               size_t count, struct error *err)
+{
+    size_t named = 0, synsets = 0, index;
+    for (size_t i = 0; i < count; i++) {
         named += class_names_find(reader->names, folders[i], &index);
-    bool by_order = reader->dataset->by_order =
-        !named && !reader->names->labels->count && count == reader->names->class_count;
+        synsets += is_synset(folders[i]);
+    }
+    /* Every framework numbers ImageNet's classes in the order of their synsets. */
+    bool by_order = !named && !reader->names->labels->count && count == reader->names->class_count;
+    reader->dataset->by_order = by_order && synsets < count;
     for (size_t i = 0; i < count && !by_order; i++)
         if (!class_names_find(reader->names, folders[i], &index))
             return class_names_refuse(reader->names, folders[i], err) ||
@@ -113,7 +121,7 @@ static bool read_class_folders(const struct reader *reader, const char **folders
     return true;
 }
 
-static bool read_folder(const struct reader *reader, struct error *err)
+static bool read_folder(const struct class_reader *reader, struct error *err)
 {
     struct file_list files;
     if (!file_list_folder(reader->pool, reader->place.path, &files, err))
@@ -150,8 +158,7 @@ static char *cut_after_path(char *line)
     return NULL;
 }
 
-/* Cuts the next column out of `*rest`, which becomes NULL after the last. Quotes hold it together.
- */
+/* Cuts the next column, which may be quoted, out of `*rest`. That is NULL after the last. */
 static char *next_column(char **rest)
 {
     char *start = *rest + strspn(*rest, " ");
@@ -161,7 +168,7 @@ static char *next_column(char **rest)
     return strip(start);
 }
 
-static void read_header(struct reader *reader, char *line)
+static void read_header(struct class_reader *reader, char *line)
 {
     static const char *const names[] = {"class", "label", "category", "target"};
     for (int column = -1; line; column++) {
@@ -175,7 +182,8 @@ static void read_header(struct reader *reader, char *line)
 }
 
 /* Between blanks, nothing tells a label's last word from a further column. */
-static bool class_of_line(const struct reader *reader, char *rest, size_t *index, struct error *err)
+static bool class_of_line(const struct class_reader *reader, char *rest, size_t *index,
+                          struct error *err)
 {
     if (reader->class_column == 0 && !strchr(DELIMITERS, *rest) &&
         class_names_find_label(reader->names, rest, index))
@@ -192,7 +200,7 @@ static bool class_of_line(const struct reader *reader, char *rest, size_t *index
     return true;
 }
 
-static bool read_list(struct reader *reader, const char *path, struct error *err)
+static bool read_list(struct class_reader *reader, const char *path, struct error *err)
 {
     struct text_lines lines = {text_read_file(reader->pool, path, err)};
     if (!lines.rest)
@@ -224,7 +232,7 @@ bool dataset_read_classes(struct pool *pool, struct dataset_place place,
                           struct error *err)
 {
     *dataset = (struct dataset){0};
-    struct reader reader = {pool, place, names, dataset};
+    struct class_reader reader = {pool, place, names, dataset};
     return file_is_folder(place.path) && !place.truth
                ? read_folder(&reader, err)
                : read_list(&reader, place.truth ? place.truth : place.path, err);

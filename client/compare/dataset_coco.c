@@ -3,7 +3,8 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "client/compare/dataset_boxes.h"
+#include "base/text.h"
+#include "client/compare/categories.h"
 
 struct image_entry {
     int64_t id; /* first, as in a category */
@@ -103,6 +104,17 @@ static bool read_images(struct coco *coco, const json_t *list, const char *folde
     return true;
 }
 
+/* Converters write it as a number, as true or false, or as text. */
+static bool read_crowd(const json_t *json, size_t index, bool *is_crowd, struct error *err)
+{
+    *is_crowd = json_is_true(json) || json_number_value(json) != 0;
+    if (json_is_string(json))
+        return text_to_bool(json_string_value(json), is_crowd, err) ||
+               fail_within(err, "annotation %zu: iscrowd", index + 1);
+    return !(json_is_array(json) || json_is_object(json)) ||
+           fail(err, ERR_INVALID_ARGUMENT, "annotation %zu: iscrowd must be 0 or 1", index + 1);
+}
+
 /* Only counts the annotation, until its picture has room for boxes. */
 static bool read_annotation(const struct coco *coco, json_t *json, size_t index, struct error *err)
 {
@@ -113,6 +125,13 @@ static bool read_annotation(const struct coco *coco, json_t *json, size_t index,
     if (json_unpack_ex(json, &why, 0, "{sI sI s[FFFF] s?o}", "image_id", &image_id, "category_id",
                        &category_id, "bbox", &x, &y, &width, &height, "iscrowd", &crowd))
         return refuse("annotations", index, &why, err);
+    bool is_crowd;
+    if (!read_crowd(crowd, index, &is_crowd, err))
+        return false;
+    if (width < 0 || height < 0)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "annotation %zu has a negative size; a bbox is left, top, width and height",
+                    index + 1);
     const struct image_entry *image =
         bsearch(&(int64_t){image_id}, coco->images, coco->image_count, sizeof *image, by_id);
     const struct category *category = bsearch(&(int64_t){category_id}, coco->categories,
@@ -122,13 +141,12 @@ static bool read_annotation(const struct coco *coco, json_t *json, size_t index,
                     index + 1, image ? "category" : "image", image ? category_id : image_id);
     struct sample *sample = &coco->dataset->samples[image - coco->images];
     if (sample->boxes)
-        sample->boxes[sample->box_count] =
-            (struct true_box){category->label,
-                              x / image->width,
-                              y / image->height,
-                              (x + width) / image->width,
-                              (y + height) / image->height,
-                              json_is_true(crowd) || json_number_value(crowd) != 0};
+        sample->boxes[sample->box_count] = (struct true_box){category->label,
+                                                             x / image->width,
+                                                             y / image->height,
+                                                             (x + width) / image->width,
+                                                             (y + height) / image->height,
+                                                             is_crowd};
     sample->box_count++;
     return true;
 }

@@ -75,6 +75,52 @@ def test_lists_may_have_further_columns(tidlctl, package, tmp_path, text):
     assert [(row["index"], row["top1"]) for row in score["classes"]] == [(8, 1), (9, 1)]
 
 
+def test_unlabelled_classes_must_bear_the_folders_order_out(tidlctl, tmp_path):
+    for letter, label in zip("abcdefghij", LABELS):
+        put(tmp_path / letter, label.split("/")[0].replace(" ", "-"))
+    words = ["eval", SOURCE, tmp_path, "--preset", "unit"]
+    assert tidlctl.json(*words)["top1"] >= 0.9
+    (tmp_path / "i").rename(tmp_path / "k")
+    assert "--labels" in tidlctl(*words, status=1).stderr
+
+
+def test_each_input_has_its_own_pictures_and_normalisation(tidlctl, daemon, tmp_path):
+    """The class is the brighter of two pictures, of which the second is smaller and on -1 to 1."""
+    text = """g (float[1,1,8,8] a, float[1,1,4,4] b) => (float[1,2,1,1] y) {
+        first = GlobalAveragePool(a)
+        second = GlobalAveragePool(b)
+        both = Concat<axis=1>(first, second)
+        y = Conv(both, w, bias) }"""
+    weights = np.float32([[1, 0], [0, 0.5]]).reshape(2, 2, 1, 1)
+    source = save_model(tmp_path / "two.onnx", text, w=weights, bias=np.float32([0, 0.5]))
+    rng, lines = np.random.default_rng(1), []
+    for name in "ab":
+        (tmp_path / name).mkdir()
+    for number in range(24):
+        levels = rng.integers(20, 170) + np.array([60, 0] if number % 2 else [0, 60])
+        for name, level in zip("ab", levels):
+            pixels = level + rng.integers(-20, 20, (8, 8))
+            Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / f"{name}/{number}.png")
+        lines.append(f"a/{number}.png {levels.argmax()}\n")
+    (tmp_path / "list.txt").write_text("".join(rng.permutation(lines)))
+    presets, package = ["--preset", "unit", "--preset", "b=centred"], tmp_path / "two"
+    first, second = (f"{name}={tmp_path / name}" for name in "ab")
+    pictures = ["--calibrate", first, second, "--validate", first, second]
+    tidlctl("import", source, "-o", package, *presets, *pictures)
+    tidlctl("load", "two", package, server=daemon)
+    for model in ([package], ["two"], [source, "--model", package], [source, *presets]):
+        words = ["eval", *model, tmp_path / "list.txt"]
+        assert tidlctl.json(*words, "--input", second, server=daemon)["top1"] == 1
+        assert "--input b=" in tidlctl(*words, server=daemon, status=1).stderr
+    score = tidlctl.json("eval", package, tmp_path / "a", "--input", second, "--against", source)
+    assert score["outputs"][0]["agreement"] == 1
+    for tested in (package, "two"):
+        words = ["diff", source, tested, "--input", first, "--input", second]
+        assert tidlctl.json(*words, server=daemon)["first_fault"] is None
+        fault = tidlctl.json(*words, "--mean", "b=0", server=daemon)["first_fault"]
+        assert (fault["name"], fault["cause"]) == ("b", "preprocessing")
+
+
 def test_an_empty_class_is_not_taken_from_the_next_column(tidlctl, package, tmp_path):
     put(tmp_path, "bag")
     (tmp_path / "list.csv").write_text("bag.png,,3")
@@ -153,6 +199,16 @@ def detector(tmp_path):
     return [source, "--preset", "unit", "--decode", "yolov8"]
 
 
+# Other rows of YOLO's labels for the same box.
+ROWS = {
+    "polygon": lambda x, y, w, h: [x - w / 2, y, x, y - h / 2, x + w / 2, y, x, y + h / 2],
+    "points": lambda x, y, w, h: [x, y, w, h, x - w / 4, y - h / 3, x + w / 4, y + h / 3, 0, 0],
+    "occluded points": lambda x, y, w, h: [x, y, w, h, *[x - w / 4, y, 1, x + w / 4, y, 1] * 3],
+    "visible points": lambda x, y, w, h: [x, y, w, h, x - w / 4, y, 2, 0, 0, 0],
+    "confidence": lambda x, y, w, h: [x, y, w, h, 0.9],
+}
+
+
 def test_map_is_that_of_pycocotools(tidlctl, detector, tmp_path):
     rng = np.random.default_rng(1)
     for folder in ("images", "labels"):
@@ -201,7 +257,20 @@ def test_map_is_that_of_pycocotools(tidlctl, detector, tmp_path):
     plain = both()
     assert plain["objects"] == with_crowds["objects"] + 4
     assert tidlctl.json("eval", *detector, tmp_path / "set")["map"] == pytest.approx(plain["map"])
-    for line in ("0 10 20 30 40", "0 0.5 0.5 -0.2 0.2", "0 0,5 0,5 0,25 0,25"):
+    boxes = {path: np.loadtxt(path, ndmin=2) for path in (tmp_path / "set/labels").iterdir()}
+    for rewrite in ROWS.values():
+        for path, rows in boxes.items():
+            np.savetxt(path, [[row[0], *rewrite(*row[1:])] for row in rows])
+        score = tidlctl.json("eval", *detector, tmp_path / "set")
+        assert score["map"] == pytest.approx(plain["map"]), rewrite
+    for number, annotation in enumerate(annotations):
+        annotation["iscrowd"] = "1" if number < 5 else "false"
+    truth.write_text(
+        json.dumps({"images": images, "annotations": annotations, "categories": categories})
+    )
+    score = tidlctl.json("eval", *detector, tmp_path / "set/images", "--truth", truth)
+    assert score["objects"] == plain["objects"] - 5
+    for line in ("0 10 20 30 40", "0 0.5 0.5 -0.2 0.2", "0 0,5 0,5 0,25 0,25", "0 0,1 0,1 0,1 0,1"):
         (tmp_path / "set/labels/3.txt").write_text(line)
         refusal = tidlctl("eval", *detector, tmp_path / "set", status=1).stderr
         assert "3.txt: line 1" in refusal and "fractions" in refusal

@@ -90,7 +90,7 @@ def rebuild(case, given, expected, way):
 
 
 # How many cases must be accepted, so that refusing them all cannot pass.
-@pytest.mark.parametrize(("way", "least"), [("constant", 530), ("tail", 550), ("planes", 78)])
+@pytest.mark.parametrize(("way", "least"), [("constant", 570), ("tail", 600), ("planes", 83)])
 def test_case_is_right_or_refused(cases, tmp_path, way, least):
     right, wrong, refused = [], [], []
     for case, given, expected in cases:

@@ -1,5 +1,4 @@
-/* A classifier's top-1 and top-5. A tie goes to the lower index, as in the classes that infer
- * shows. */
+/* A classifier's top-1 and top-5. A tie goes to the lower index, as in infer. */
 #include "client/cli/eval/task.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/terminal.h"
@@ -41,6 +40,18 @@ static bool add(struct evaluation *evaluation, const struct eval_frame *frame, s
     return true;
 }
 
+/* Any other order of the classes leaves at least two folders with hardly a right answer. */
+static bool check_order(const struct eval_row *rows, size_t count, struct error *err)
+{
+    size_t missed = 0;
+    for (size_t i = 0; i < count; i++)
+        missed += rows[i].scores[0] < 0.25;
+    return missed < 2 ||
+           fail(err, ERR_INVALID_ARGUMENT,
+                "the model has no labels, and its answers do not follow the folders' alphabetical "
+                "order; list the classes in the model's order, and give that as --labels FILE");
+}
+
 static bool report(struct evaluation *evaluation, json_t **json, struct error *err)
 {
     static const struct eval_columns columns = {{"Pictures", "Top-1", "Top-5"},
@@ -56,6 +67,8 @@ static bool report(struct evaluation *evaluation, json_t **json, struct error *e
         if (row->count)
             totals->rows[count++] = *row;
     }
+    if (evaluation->dataset.by_order && !check_order(totals->rows, count, err))
+        return false;
     if (json) {
         json_put(json, "correct", json_integer((json_int_t)right[0]));
         json_put(json, "top1", json_real(right[0] / pictures));

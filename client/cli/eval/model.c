@@ -19,8 +19,7 @@ static bool describe_source(struct pool *pool, struct eval_model *model, struct 
     return lower(model->lowered, &model->ref->source.graph, err);
 }
 
-/* A network that has only the input and the outputs, with the types of the layers that give them.
- */
+/* A network of only the input and the outputs, with the types of the layers that give them. */
 static bool describe_served(struct pool *pool, struct eval_model *model, struct error *err)
 {
     const struct tidld_model *served = model->ref->served;
@@ -29,7 +28,7 @@ static bool describe_served(struct pool *pool, struct eval_model *model, struct 
         return false;
     model->net = net;
     model->meta.layer_count = 0;
-    net->tensors[0] = model->ref->input;
+    net->tensors[0] = model->ref->inputs->tensor;
     net->tensors[0].producer = 0;
     net->output_count = (int)MIN(served->output_count, NET_MAX_PORTS);
     for (int i = 0; i < net->output_count && !tail_exists(&model->meta.tail); i++) {
@@ -64,8 +63,8 @@ static bool recognise(struct pool *pool, struct eval_model *model, struct error 
     uint8_t *grey = pool_alloc(pool, ref->frame_bytes, 1, err);
     if (!grey)
         return false;
-    memset(grey, ref->input.dtype == DTYPE_U8 ? 128 : 0, ref->frame_bytes);
-    const float *input = model_ref_float_input(pool, ref, ref, grey, err);
+    memset(grey, ref->inputs->tensor.dtype == DTYPE_U8 ? 128 : 0, ref->frame_bytes);
+    const float *input = model_frames_to_float(pool, ref, ref, grey, err);
     struct frame_output items[NET_MAX_PORTS];
     if (input)
         model->meta.decode =
@@ -131,16 +130,9 @@ static bool run_served(struct pool *pool, const struct eval_model *model, struct
                        const uint8_t *frame, struct frame_output *items, struct error *err)
 {
     const struct model_ref *ref = model->ref;
-    struct tidld_error error;
-    struct tidld_frame request = {ref->served->name,
-                                  .data = frame,
-                                  .size = ref->frame_bytes,
-                                  .format = "raw",
-                                  .version = ref->served->version,
-                                  .no_labels = true};
-    const struct tidld_result *result = tidld_infer(client, &request, &error);
+    const struct tidld_result *result = model_ref_infer(ref, client, frame, false, err);
     if (!result)
-        return errors_import(&error, err);
+        return false;
     bool ok = true;
     for (int i = 0; ok && i < model->output_count; i++) {
         const struct tidld_tensor *served =
@@ -161,7 +153,7 @@ struct prediction *eval_model_predict(struct pool *pool, const struct eval_model
 {
     const struct model_ref *ref = model->ref;
     const struct eval_worker *own = &model->workers[worker];
-    const uint8_t *frame = model_ref_read_frame(pool, ref, file, region, err);
+    const uint8_t *frame = model_frames_read(pool, ref, file, region, err);
     if (!frame)
         return NULL;
     struct frame_output items[NET_MAX_PORTS];
@@ -171,7 +163,7 @@ struct prediction *eval_model_predict(struct pool *pool, const struct eval_model
         outputs = model_outputs_of_frame(model->net, &model->meta, own->runner->run.tensors,
                                          own->tail_memory, items);
     } else if (own->float_runner) {
-        const float *input = model_ref_float_input(pool, ref, ref, frame, err);
+        const float *input = model_frames_to_float(pool, ref, ref, frame, err);
         if (!input)
             return NULL;
         outputs = run_source(model, own, input, items);

@@ -1,7 +1,7 @@
 /* A source, a package or a served name, as something that makes predictions on several threads. */
 #pragma once
 
-#include "client/cli/input/model_ref.h"
+#include "client/cli/models/frames.h"
 #include "client/import/parallel.h"
 #include "engine/postprocess/prediction.h"
 #include "engine/run/runner.h"

@@ -88,7 +88,7 @@ static const struct value *mean_of_rows(struct builder *b, const struct value *r
 static const struct value *standardise_on_host(struct builder *b, const struct value *x,
                                                int64_t length, float epsilon)
 {
-    x = emit_reshape(b, x, (struct dims){2, {-1, length}});
+    x = emit_reshape(b, emit_cast(b, x, NUMBERS_FLOAT), (struct dims){2, {-1, length}});
     x = emit_host_pair(b, TAIL_SUB, x, mean_of_rows(b, x));
     const struct value *variance = mean_of_rows(b, emit_host_pair(b, TAIL_MUL, x, x));
     variance = emit_host_pair(b, TAIL_ADD, variance, emit_scalar(b, epsilon));

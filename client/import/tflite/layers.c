@@ -342,7 +342,7 @@ const struct tflite_operator tflite_layers[] = {
     {119, "WHILE"},
     {120, "NON_MAX_SUPPRESSION_V4"},
     {121, "NON_MAX_SUPPRESSION_V5"},
-    {124, "DENSIFY"},
+    {TFLITE_DENSIFY, "DENSIFY"},
     {132, "CONV_3D"},
     {0},
 };

@@ -133,6 +133,10 @@ static bool read_operator(struct tflite_reader *r, struct flat_table stored)
     if (MAX(r->inputs.count, r->outputs.count) > MAX_PORTS)
         return fail(b->err, ERR_INVALID_MODEL, "it has %zu inputs and %zu outputs", r->inputs.count,
                     r->outputs.count);
+    if (code == TFLITE_DENSIFY)
+        return fail(b->err, ERR_UNSUPPORTED,
+                    "its weights are stored sparse; convert the model without "
+                    "EXPERIMENTAL_SPARSITY, as zeros are found anyway");
     if (!r->op || !r->op->build || !inputs_known(r))
         return tflite_refuse(r, "there is no such layer") != NULL;
     if (!take_blocks(r))

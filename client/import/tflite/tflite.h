@@ -36,7 +36,7 @@ struct tflite_reader {
 
 enum tflite_layout { LAYOUT_STORED, LAYOUT_PLANES, LAYOUT_EITHER };
 
-enum { TFLITE_CUSTOM = 32, NO_ACTIVATION = -1 };
+enum { TFLITE_CUSTOM = 32, TFLITE_DENSIFY = 124, NO_ACTIVATION = -1 };
 
 struct tflite_operator {
     int code;

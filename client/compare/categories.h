@@ -1,7 +1,9 @@
-/* What the readers of YOLO's and COCO's labels share. */
+/* A data set's classes, as the model's. */
 #pragma once
 
 #include "client/compare/dataset.h"
+
+enum { CATEGORIES_MAX = 1 << 20 };
 
 /* A class as a data set has it. */
 struct category {
@@ -16,6 +18,3 @@ struct category {
  */
 bool categories_match(struct pool *pool, struct category *categories, size_t count,
                       const struct class_names *names, struct dataset *dataset, struct error *err);
-
-bool dataset_read_coco(struct pool *pool, const char *path, const char *pictures_folder,
-                       const struct class_names *names, struct dataset *dataset, struct error *err);

@@ -8,16 +8,24 @@
 
 enum model_ref_kind { MODEL_REF_SOURCE, MODEL_REF_PACKAGE, MODEL_REF_SERVED, MODEL_REF_DUMPS };
 
+struct model_input {
+    const char *name; /* may be NULL */
+    struct tensor tensor;
+    struct preprocess preprocess; /* a source's is to pixels */
+    struct normalisation seen;    /* the float model sees (pixel - mean) * scale */
+    bool is_stated;               /* somebody has said so of a source */
+};
+
 struct model_ref {
     enum model_ref_kind kind;
     const char *operand;
     enum range_mode range;
-    struct meta meta;    /* a source's has the preprocessing to pixels, and source_input */
-    struct tensor input; /* the first; not of dumps */
-    size_t frame_bytes;  /* of all inputs; a source's frames are pixels or its package's frames */
+    struct meta meta;
+    struct model_input inputs[NET_MAX_PORTS]; /* none of dumps */
+    int input_count;
+    size_t frame_bytes; /* of all inputs; a source's frames are pixels or its package's frames */
 
     struct source source;
-    bool is_stated; /* somebody has said how a source's input is normalised */
     struct package package;
     struct tidld *client;
     const struct tidld_model *served;
@@ -61,28 +69,7 @@ bool model_ref_open(struct cli *cli, const char *operand, const struct model_ref
                     const struct model_ref *imported, struct model_ref *ref, struct error *err);
 void model_ref_close(struct model_ref *ref);
 
-/* A picture, or one frame of a raw file. */
-struct frame_file {
-    const char *path;
-    size_t index;
-};
-
-struct frame_files {
-    struct frame_file *items;
-    size_t count;
-};
-
-/* Every frame of these files and folders. */
-bool model_ref_list_frames(struct pool *pool, const struct model_ref *ref,
-                           struct text_list operands, struct frame_files *files, struct error *err);
-
-/* `region` may be NULL. That of a raw frame is the input itself. */
-uint8_t *model_ref_read_frame(struct pool *pool, const struct model_ref *ref,
-                              struct frame_file file, struct picture_region *region,
-                              struct error *err);
-
-/* What the float model sees for a frame that was made for `owner`, which may be the source itself.
+/* Runs a raw frame on a served model, with or without its trace. Free the result with tidld_free.
  */
-float *model_ref_float_input(struct pool *pool, const struct model_ref *source,
-                             const struct model_ref *owner, const uint8_t *frame,
-                             struct error *err);
+const struct tidld_result *model_ref_infer(const struct model_ref *ref, struct tidld *client,
+                                           const uint8_t *frame, bool trace, struct error *err);

@@ -26,7 +26,8 @@ struct isa {
     int variant;
 };
 
-enum { ISA_VARIANTS = 18 };
+/* Past the first ISA_VARIANTS, Winograd's convolution takes every layer that it can. */
+enum { ISA_VARIANTS = 18, WINOGRAD_VARIANTS = 4 };
 
 extern const struct isa isa_reference;
 

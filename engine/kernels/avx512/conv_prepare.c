@@ -1,6 +1,7 @@
 /* What a convolution needs before its first frame. */
 #include "engine/kernels/avx512/conv.h"
 #include "engine/kernels/avx512/drivers.h"
+#include "engine/kernels/winograd/winograd.h"
 
 static const struct outlet *list_outlets(const struct kernel_request *request,
                                          const struct vnni_layout *layout, struct band band,
@@ -49,6 +50,10 @@ bool avx512_convolution(const struct kernel_request *request, struct kernel *ker
 {
     struct vnni_conv conv = {0};
     if (!vnni_lay_out(request, &conv.layout))
+        return true;
+    if (!winograd_convolution(request, &winograd_avx512, conv.layout.cycles, kernel, err))
+        return false;
+    if (kernel->packed)
         return true;
     const struct conv_layout *planes = &conv.layout.planes;
     for (int last = planes->bands == 1; last < 2; last++) {

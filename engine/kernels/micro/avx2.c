@@ -4,7 +4,7 @@
  */
 #include <immintrin.h>
 
-#include "engine/kernels/micro/micro.h"
+#include "engine/kernels/winograd/loops.h"
 
 static __m256i load(const void *at)
 {
@@ -348,27 +348,29 @@ static uint32_t dot(const uint8_t *bytes, const int16_t *values, size_t blocks)
 
 const struct microkernels micro_avx2 = {
     .order = {0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15},
-    /* Fitted to layer times on Zen and Zen 2, in the time of one vpmaddubsw. */
+    /* Cycles, fitted to layer times on Zen 5. */
     .tile_kernels = {{.rows = 1,
                       .lanes = 2,
                       .width = 1,
                       .entry_limit = INT16_MAX / UINT8_MAX,
                       .chunk_limit = UINT16_MAX / UINT8_MAX,
                       .tile_blocks = 12,
-                      .entry_cycles = {0.4F, 1.05F},
-                      .chunk_cycles = {4, 1.7F},
-                      .stream_cycles = {30, 7},
+                      .entry_cycles = {0.3F, 0.68F},
+                      .chunk_cycles = {3, 1.3F},
+                      .stream_cycles = {20, 4},
                       .accumulate = accumulate_sparse},
                      {.rows = DENSE_ROWS,
                       .lanes = 2,
                       .width = 2,
                       .entry_limit = 2 * INT16_MAX,
                       .tile_blocks = 12,
-                      .entry_cycles = {0, 6.4F},
-                      .stream_cycles = {30, 28},
-                      .panel_cycles = {0, 3},
+                      .entry_cycles = {0, 5.1F},
+                      .stream_cycles = {24, 20},
+                      .panel_cycles = {0, 2.4F},
                       .fill_panel = fill_panel,
                       .accumulate = accumulate_dense}},
+    .output_cycles = 0.3F,
+    .winograd = &winograd_avx2,
     .scale = scale,
     .measure = measure,
     .narrow = narrow,

@@ -4,6 +4,8 @@
  */
 #include "engine/kernels/micro/neon.h"
 
+#include "engine/kernels/winograd/loops.h"
+
 enum { TILE_BLOCKS = 6 }; /* twelve of the sixteen registers */
 
 ALWAYS_INLINE const uint32_t *sum_chunk(const uint32_t *chunk, const uint8_t *staged,
@@ -332,6 +334,10 @@ const struct microkernels micro_neon = {
              .accumulate = accumulate_dense},
 #endif
         },
+    .output_cycles = 3,
+#ifdef __arm__
+    .winograd = &winograd_neon,
+#endif
     .scale = scale,
     .measure = measure,
     .narrow = narrow,

@@ -57,6 +57,7 @@ struct conv_layout {
     size_t worker_bytes;     /* each has its own of all before the store */
     size_t band_store_bytes; /* a band's accumulators, kept while the range is measured */
     uint64_t scratch_bytes;
+    double cycles; /* predicted for the whole layer */
 };
 
 /* Rows for each output channel. */

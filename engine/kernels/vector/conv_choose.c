@@ -64,6 +64,14 @@ static double predicted_cycles(const struct tile_kernel *kernel, int lanes,
            batches * per_block(kernel->panel_cycles, blocks);
 }
 
+/* Of a group. With a stride, phases that have fewer taps than others leave slots empty. */
+static double used_slots(const struct conv_layout *layout)
+{
+    double taps = (double)layout->channels * layout->y.kernel * layout->x.kernel;
+    return MIN((double)layout->bundles * bundle_slots(layout),
+               taps / layout->lanes + bundle_slots(layout) / 2.0);
+}
+
 /* With a panel, a weight cannot be split over entries, and a pixel is added to it in 16 bits. */
 static bool fits_panel(const struct params *weights, const struct conv_layout *layout)
 {
@@ -93,13 +101,15 @@ bool conv_choose_kernel(const struct kernel_request *request, struct conv_layout
             return i > 0;
         size_t blocks = DIVIDE_UP(band_pixels(&layout, layout.y.out), BLOCK);
         double cycles = predicted_cycles(kernel, kernel->lanes, &layout, sample) * (double)blocks *
-                        layout.bundles * bundle_slots(&layout);
+                        used_slots(&layout);
         bool wanted = request->variant ? i == request->variant % MAX_TILE_KERNELS : cycles < least;
         if (i > 0 && !(wanted && suits(kernel, request->layer, &layout)))
             continue;
         least = cycles;
         *best = layout;
         best->tile_kernel = kernel;
+        best->cycles = layout.groups * (cycles + (double)blocks * BLOCK * layout.rows *
+                                                     request->micro->output_cycles);
         best->digit_shift = digit_shift_for(kernel, sample);
     }
     return true;

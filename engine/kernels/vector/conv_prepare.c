@@ -1,5 +1,6 @@
 /* What a convolution needs before its first frame. */
 #include "engine/kernels/vector/conv.h"
+#include "engine/kernels/winograd/winograd.h"
 
 /* All ones for each accumulator of the band that belongs to an output, by phase. */
 static const int32_t *mark_outputs(const struct kernel_request *request,
@@ -37,6 +38,10 @@ bool vector_convolution(const struct kernel_request *request, struct kernel *ker
 {
     struct conv_layout layout;
     if (!conv_choose_kernel(request, &layout) || !conv_lay_out_scratch(request, &layout))
+        return true;
+    if (!winograd_convolution(request, request->micro->winograd, layout.cycles, kernel, err))
+        return false;
+    if (kernel->packed)
         return true;
 
     struct packed_conv *conv = POOL_NEW(request->pool, struct packed_conv, 1, err);

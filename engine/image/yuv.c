@@ -10,9 +10,10 @@
 #include <libyuv/scale.h>
 #include <math.h>
 #include <string.h>
+#include <libyuv/rotate.h>
 
 enum {
-    STRIP = 8,
+    STRIP = 16,
     WHOLE = 256,         /* the weights of the rows that are averaged */
     SCALE_LIMIT = 32768, /* from here on libyuv's 16.16 positions overflow */
 };
@@ -37,10 +38,10 @@ struct job {
     int pitch;                 /* of every strip below */
     uint8_t *averaged[PICTURE_MAX_PLANES], *split[3], *halved[2];
     uint16_t *sums;
+uint8_t *columns, *blended; /* transposed strips, before and after scaling */
 };
 
-static bool job_start(struct pool *pool, const struct raster *raster, struct picture_rect part,
-                      struct job *job, struct error *err)
+static bool job_start(struct pool *pool, const struct raster *raster, struct picture_rect part, int width, struct job *job, struct error *err)
 {
     enum picture_format format = raster->yuv.format;
     bool packed = format == PICTURE_YUYV || format == PICTURE_UYVY, planar = format == PICTURE_I420;
@@ -69,7 +70,9 @@ static bool job_start(struct pool *pool, const struct raster *raster, struct pic
         *(i < 3   ? &job->averaged[i]
           : i < 6 ? &job->split[i - 3]
                   : &job->halved[i - 6]) = memory + i * size;
-    return memory && (job->sums = POOL_NEW(pool, uint16_t, job->pitch, err));
+    return memory && (job->sums = POOL_NEW(pool, uint16_t, job->pitch, err)) &&
+(job->columns = pool_alloc(pool, 2 * (uint64_t)width + 1, STRIP, err)) &&
+(job->blended = pool_alloc(pool, (uint64_t)width, STRIP, err));
 }
 
 static void add_row(uint16_t *restrict sums, const uint8_t *restrict row, uint16_t weight,
@@ -140,6 +143,32 @@ static void average_columns(const uint8_t *row, int width, uint8_t *out, int cou
     }
 }
 
+static void blend_column(const uint8_t *restrict left, uint16_t share, uint8_t *restrict out)
+{
+#pragma GCC unroll 1 /* so that it becomes vector code */
+    for (int y = 0; y < STRIP; y++)
+        out[y] = (uint8_t)((uint16_t)(left[y] * (WHOLE - share) + left[STRIP + y] * share + WHOLE / 2) / WHOLE);
+}
+
+/*
+ * Interpolates along the rows. Transposed, a column is one vector, which is several times faster
+ * than libyuv's way of a pixel at a time. Only for doubling does libyuv have vector code.
+ */
+static void interpolate_strip(const struct job *job, struct strip from, int rows, struct strip to)
+{
+    if (DIVIDE_UP(to.width, 2) == from.width) {
+        ScalePlane(from.data, from.stride, from.width, rows, to.data, to.stride, to.width, rows, kFilterLinear);
+        return;
+    }
+    TransposePlane(from.data, from.stride, job->columns, STRIP, from.width, STRIP);
+    int32_t step = (int32_t)(((int64_t)from.width << 16) / to.width), last = (from.width - 1) << 16;
+    for (int32_t x = 0, first = step / 2 - (1 << 15); x < to.width; x++) {
+        int32_t at = CLAMP(first + x * step, 0, last);
+        blend_column(job->columns + (at >> 16) * STRIP, at >> 8 & (WHOLE - 1), job->blended + x * STRIP);
+    }
+    TransposePlane(job->blended, STRIP, to.data, to.stride, rows, to.width);
+}
+
 /* Interpolating between two pixels would skip others, so it is kept for the last factor of two. */
 static void scale_strip(const struct job *job, struct strip from, int rows, struct strip to)
 {
@@ -147,10 +176,8 @@ static void scale_strip(const struct job *job, struct strip from, int rows, stru
         bool is_near = from.width < 2 * to.width, halves = !is_near && from.width % 2 == 0;
         struct strip half = {job->halved[turn], job->pitch, from.width / 2};
         struct strip next = halves && half.width > to.width ? half : to;
-        if (is_near)
-            ScalePlane(from.data, from.stride, from.width, rows, to.data, to.stride, to.width, rows,
-                       kFilterLinear);
-        for (int y = 0; !is_near && y < rows; y++) {
+        if (is_near) interpolate_strip(job, from, rows, to);
+for (int y = 0; !is_near && y < rows; y++) {
             const uint8_t *row = from.data + y * from.stride;
             if (halves)
                 halve_row(row, next.data + y * next.stride, (size_t)next.width);
@@ -220,7 +247,7 @@ bool yuv_to_planes(struct pool *scratch, const struct raster *raster, struct pic
                     "YUV frames must have fewer than %d pixels a side; make it smaller",
                     SCALE_LIMIT);
     struct job job;
-    if (!job_start(scratch, raster, part, &job, err))
+    if (!job_start(scratch, raster, part, width, &job, err))
         return false;
     struct matrix matrix = matrix_of(raster->yuv.colour);
     for (int top = 0; top < height; top += STRIP) {

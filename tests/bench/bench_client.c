@@ -1,6 +1,7 @@
 /*
  * Sends one frame again and again through libtidld, for interfaces.py:
- * bench_client URL FRAMES FILE FORMAT WIDTH HEIGHT MODEL [also|then MODEL, or regions COUNT]
+ * bench_client URL FRAMES FILE FORMAT WIDTH HEIGHT MODEL [FEATURE VALUE]
+ * The features are also, then, camera, regions and versions; the last two take a count.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,11 +17,12 @@ static int number(const char *text)
     return (int)strtol(text, NULL, 10);
 }
 
-static bool run(struct tidld *client, const struct tidld_frame *frame, int count,
+static bool run(struct tidld *client, struct tidld_frame *frame, int count, int versions,
                 struct tidld_error *error)
 {
     for (int i = 0; i < count; i++) {
-        if (!tidld_submit(client, frame, NULL, error))
+        frame->version = i % versions + 1;
+if (!tidld_submit(client, frame, NULL, error))
             return false;
         while (tidld_in_flight(client)) {
             const struct tidld_result *result = tidld_next(client, NULL, error);
@@ -49,12 +51,14 @@ int main(int argc, char **argv)
         regions[i] = (struct tidld_region){16 * (double)i, 8 * (double)i, 200, 200};
     frame.regions = regions;
     frame.then = strcmp(feature, "then") == 0 ? argv[9] : NULL;
-    frame.also = (const char *const *)argv + argc - 1;
+    frame.camera = strcmp(feature, "camera") == 0 ? argv[9] : NULL;
+int versions = strcmp(feature, "versions") == 0 ? MAX(number(argv[9]), 1) : 1;
+frame.also = (const char *const *)argv + argc - 1;
     frame.also_count = strcmp(feature, "also") == 0;
 
     struct tidld_error error;
     struct tidld *client = tidld_open(argv[1], NULL, &error);
-    bool ok = client && run(client, &frame, number(argv[2]), &error);
+    bool ok = client && run(client, &frame, number(argv[2]), versions, &error);
     if (!ok)
         fprintf(stderr, "%s\n", error.message);
     tidld_close(client);

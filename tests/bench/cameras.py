@@ -1,4 +1,4 @@
-"""How the daemon shares itself among cameras, photos and a shadow, and what a frame costs to send.
+"""How the daemon shares itself among cameras, photos and a shadow.
 
     tests/bench/cameras.py NET PARAM [--seconds S] [PART...]
 
@@ -7,9 +7,7 @@ The client is Python, on the same machine.
 
 import argparse
 import collections
-import mmap
 import os
-import socket
 import statistics
 import sys
 import tempfile
@@ -22,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 from harness import Model
 from rpc import raw
 from serving import frame_for, serving
-from web import Web, encoded, picture
+from web import picture
 
 FPS = 30
 
@@ -110,56 +108,6 @@ def shadow(folder, model, seconds):
     )
 
 
-def processor_seconds(daemon):
-    tasks = Path(f"/proc/{daemon.process.pid}/task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
-
-
-def sending(folder, model, seconds):
-    url = f"ipc://{folder}/socket"
-    with serving(folder, "--listen", url, "--store", "none", "--http", "127.0.0.1:0") as daemon:
-        client, web, frame = daemon.connect(), Web(daemon), nv12(1920, 1080)
-        client.load("m", model)
-        size = len(frame["data"])
-        client.send("memory.open", size=size)
-        answer, (descriptor,), _, _ = socket.recv_fds(client.socket, 1000, 1)
-        client.unpacker.feed(answer)
-        shared = frame | {"data": None, "memory": {"id": client.receive()[2]["id"], "size": size}}
-        mmap.mmap(descriptor, size).write(frame["data"])
-        text = b'{"model": "m", "input": {"format": "nv12", "width": 1920, "height": 1080, '
-        text += b'"data": "%b"}}' % encoded(frame["data"]).encode()
-        plain = "/v2/models/m/infer?format=nv12&width=1920&height=1080"
-        for name, send in [
-            ("shared memory", lambda: client.call("infer", model="m", input=shared)),
-            ("ipc://", lambda: client.call("infer", model="m", input=frame)),
-            ("HTTP, plain", lambda: web.post(plain, frame["data"]).json),
-            ("HTTP, base64", lambda: web.post("/rpc/infer", text).json),
-        ]:
-            count, before = int(30 * seconds), processor_seconds(daemon)
-            work_us = sum(
-                t["run_us"] + t["decode_us"] for t in (send()["timing"] for _ in range(count))
-            )
-            spent_ms = 1000 * (processor_seconds(daemon) - before) / count
-            print(
-                f"1080p NV12 by {name}: {spent_ms:.2f} ms of the daemon's processor time, with "
-                f"{work_us / count / 1000:.2f} ms of converting and running"
-            )
-
-
-def versions(folder, model, seconds):
-    with serving(folder, "--store", folder / "store") as daemon:
-        client = daemon.connect()
-        for name in "abcd":
-            frame = frame_for(client.load("m", model, meta={"name": name}))
-        for count in (3, 4):
-            times = []
-            for turn in range(int(30 * seconds)):
-                start = time.perf_counter()
-                client.infer("m", frame, version=turn % count + 1)
-                times.append(1000 * (time.perf_counter() - start))
-            print(f"Taking turns over {count} versions: {statistics.median(times):.2f} ms")
-
-
 def two_processors(folder, model, seconds):
     for wrapper in (("taskset", "-c", "0"), ()):
         with serving(folder, "--cores", "cpu=1", wrapper=wrapper) as daemon:
@@ -171,7 +119,7 @@ def two_processors(folder, model, seconds):
 
 
 def main():
-    parts = {f.__name__: f for f in (fairness, photos, shadow, sending, versions, two_processors)}
+    parts = {f.__name__: f for f in (fairness, photos, shadow, two_processors)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("pair", nargs=2, type=Path)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))

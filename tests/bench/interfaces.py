@@ -1,16 +1,19 @@
 """Each feature through each interface, on a small and a large picture.
 
-    tests/bench/interfaces.py [--frames N] [FEATURE...]
+    tests/bench/interfaces.py [--seconds S] [FEATURE...]
 
 A figure is the processor time of a frame in milliseconds, the client's and the daemon's together,
-which a busy machine disturbs less than it does a clock. "Network" is the networks' own part of it.
-"Peer" is a plain program in one process: OpenCV on one thread, plus that time. "Worst" is the
-slowest interface over the peer. The models are the small sample networks, so that nothing hides
-behind them.
+and the least of three rounds. "Network" is the networks' own part of it. "Peer" is a plain program
+in one process: OpenCV on one thread, plus that time. "Worst" is the slowest interface over the
+peer. The models are the small sample networks, so that nothing hides behind them.
 """
 
 import argparse
+import base64
 import contextlib
+import io
+import itertools
+import json
 import mmap
 import os
 import subprocess
@@ -19,6 +22,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlencode
 
 import cv2
 import numpy as np
@@ -31,6 +35,11 @@ from products import gst_command
 from web import Web
 
 SIZES = {"small": (640, 480), "large": (3840, 2160)}
+ROUNDS = 3
+# As tidlctl writes it: quality 92 and full chroma.
+PILLOW_JPEG = {"quality": 92, "subsampling": 0}
+OPENCV_JPEG = [cv2.IMWRITE_JPEG_QUALITY, 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, 0x111111]
+SIDE = 224  # of the networks' inputs
 MODELS = ("classifier", "detector", "segmenter")
 REGIONS = [(16 * i, 8 * i, 200, 200) for i in range(16)]
 
@@ -43,7 +52,10 @@ class Feature:
     also: str = ""
     then: str = ""
     regions: int = 0
-    draw: bool = False
+    draw: str = ""  # the drawing's format
+    versions: int = 1  # that the frames take turns over
+    base64: bool = False
+    camera: str = ""  # its results go to a subscriber too
 
 
 FEATURES = {
@@ -51,13 +63,18 @@ FEATURES = {
     "png": Feature("png"),
     "nv12": Feature("nv12"),
     "nv12-tcp": Feature("nv12", transport="tcp"),
+    "base64": Feature("nv12", base64=True),
+    "yuyv": Feature("yuyv"),
     "rgb": Feature("rgb"),
     "y4m": Feature("i420"),
     "mask": Feature("nv12", "segmenter"),
     "also": Feature("nv12", also="segmenter"),
     "then": Feature("nv12", then="classifier"),
     "regions": Feature("nv12", "classifier", regions=len(REGIONS)),
-    "draw": Feature("nv12", "segmenter", draw=True),
+    "draw": Feature("nv12", "segmenter", draw="jpg"),
+    "draw-png": Feature("nv12", draw="png"),
+    "publish": Feature("nv12", camera="front"),
+    "versions": Feature("nv12", versions=4),
 }
 
 
@@ -76,6 +93,9 @@ def encoded(bgr, format):
     planes = cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420).ravel()
     luma = bgr[..., 0].size
     chroma = planes[luma:].reshape(2, -1)
+    if format == "yuyv":
+        pairs = chroma.T.reshape(len(bgr) // 2, -1).repeat(2, axis=0)
+        return np.stack([planes[:luma], pairs.ravel()], axis=1).tobytes()
     return planes[:luma].tobytes() + (chroma.T if format == "nv12" else chroma).tobytes()
 
 
@@ -108,13 +128,17 @@ class Case:
         self.url = next(url for url in daemon.urls if url.startswith(feature.transport))
         self.is_file = feature.format in ("jpeg", "png")
         self.data = encoded(photo(size), feature.format)
-        self.path = folder / f"frame.{feature.format}"
+        self.path = folder / f"frame-{size[0]}.{feature.format}"
         self.path.write_bytes(self.data)
 
     def cli(self, count):
         feature, (width, height) = self.feature, self.size
         words = [program("tidlctl"), "-s", self.url, "infer", feature.model]
-        words += ["--draw", "-"] if feature.draw else ["--json"]
+        if feature.base64 or feature.versions > 1:
+            return None
+        drawing = {"jpg": "-", "png": self.path.with_name("drawn.png")}.get(feature.draw)
+        words += ["--draw", drawing, "--quiet"] if drawing else ["--json"]
+        words += ["--camera", feature.camera] if feature.camera else []
         words += ["--also", feature.also] if feature.also else []
         words += ["--then", feature.then] if feature.then else []
         for region in REGIONS[: feature.regions]:
@@ -135,50 +159,68 @@ class Case:
         words += ["also", feature.also] if feature.also else []
         words += ["then", feature.then] if feature.then else []
         words += ["regions", feature.regions] if feature.regions else []
-        return None if feature.draw else child_seconds(words)
+        words += ["camera", feature.camera] if feature.camera else []
+        words += ["versions", feature.versions] if feature.versions > 1 else []
+        return None if feature.draw or feature.base64 else child_seconds(words)
+
+    def versions(self):
+        return itertools.cycle(range(1, self.feature.versions + 1))
 
     def python(self, count):
-        feature = self.feature
+        feature, versions = self.feature, self.versions()
         layout = {} if self.is_file else {"format": feature.format, "size": self.size}
         options = {"then": feature.then or None, "regions": REGIONS if feature.regions else None}
+        options |= {"camera": feature.camera or None, "threshold": 0.25, **layout}
         models = [feature.model, feature.also] if feature.also else [feature.model]
 
         def step():
-            self.results = client.infer_all(models, self.data, threshold=0.25, **layout, **options)
-            for result in self.results[0].regions or self.results:
+            results = client.infer_all(models, self.data, version=next(versions), **options)
+            for result in results[0].regions or results:
                 {"classes": result.top, "boxes": result.boxes, "mask": result.mask}[result.kind]()
             if feature.draw:
-                result.draw(self.data, **layout)
+                result.draw(self.data, **layout).save(io.BytesIO(), "jpeg", **PILLOW_JPEG)
 
         with tidld.Client(self.url) as client:
-            return own_seconds(step, count)
+            return None if feature.base64 or feature.draw == "png" else own_seconds(step, count)
 
     def http(self, count):
-        feature = self.feature
-        if not has_http() or feature not in (Feature(feature.format, feature.model),):
+        feature, versions = self.feature, self.versions()
+        if not has_http() or feature.draw or feature.transport == "tcp":
             return None
-        query = f"?format={feature.format}&width={self.size[0]}&height={self.size[1]}"
-        path = f"/v2/models/{feature.model}/infer{'' if self.is_file else query}"
+        given = {"format": feature.format, "width": self.size[0], "height": self.size[1]}
+        query = {} if self.is_file else dict(given)
+        query |= {key: getattr(feature, key) for key in ("then", "camera") if getattr(feature, key)}
+        if feature.regions:
+            query["regions"] = ",".join(str(edge) for region in REGIONS for edge in region)
+        path, body = f"/v2/models/{feature.model}/versions/{{}}/infer?{urlencode(query)}", self.data
+        if feature.base64 or feature.also:
+            call = {"models": [feature.model, *filter(None, [feature.also])], "tensors": False}
+            call |= {"labelled": True, "input": given | {"data": "DATA"}}
+            path = "/rpc/infer"
+            body = json.dumps(call).encode().replace(b"DATA", base64.b64encode(body))
         web = Web(self.daemon)
         with contextlib.closing(web.connection):
-            return own_seconds(lambda: web.post(path, self.data).json, count)
+            return own_seconds(lambda: web.post(path.format(next(versions)), body).json, count)
 
     def gstreamer(self, count):
         feature, (width, height) = self.feature, self.size
-        if self.is_file or feature.regions or not (BUILD / "lib/libgsttidld.so").exists():
+        lacks = self.is_file or feature.regions or feature.base64 or feature.versions > 1
+        if lacks or feature.draw == "png" or not (BUILD / "lib/libgsttidld.so").exists():
             return None
         source = f"filesrc location={self.path} blocksize={len(self.data)}"
-        parser = f"rawvideoparse format={feature.format} width={width} height={height}"
-        element = f"tidldinfer server={self.url} draw={feature.draw} model={feature.model}"
+        format = feature.format.replace("yuyv", "yuy2")
+        parser = f"rawvideoparse format={format} width={width} height={height}"
+        element = f"tidldinfer server={self.url} draw={bool(feature.draw)} model={feature.model}"
         element += f",{feature.also}" if feature.also else ""
         element += f" then={feature.then}" if feature.then else ""
+        element += f" camera={feature.camera}" if feature.camera else ""
         command = gst_command(
             f"{source} ! {parser} ! imagefreeze num-buffers={count} ! {element} ! fakesink"
         )
         return child_seconds([word for word in command["args"] if word != "-m"], env=command["env"])
 
-    def peer(self, count, side, crops):
-        """Makes each network's input, and for `draw` the tinted picture's JPEG."""
+    def peer(self, count, crops):
+        """Makes each network's input, and for `draw` the drawing's file."""
         feature, (width, height) = self.feature, self.size
         data = np.frombuffer(self.data, np.uint8)
         codes = {"nv12": cv2.COLOR_YUV2BGR_NV12, "i420": cv2.COLOR_YUV2BGR_I420}
@@ -188,15 +230,19 @@ class Case:
                 image = cv2.imdecode(data, cv2.IMREAD_COLOR)
             elif feature.format == "rgb":
                 image = data.reshape(height, width, 3)
+            elif feature.format == "yuyv":
+                image = cv2.cvtColor(data.reshape(height, width, 2), cv2.COLOR_YUV2BGR_YUYV)
             else:
                 image = cv2.cvtColor(data.reshape(-1, width), codes[feature.format])
             wholes = [image] * (not feature.regions) * (2 if feature.also else 1)
             for part in wholes + [image[y : y + h, x : x + w] for x, y, w, h in crops]:
-                small = cv2.resize(part, (side, side), interpolation=cv2.INTER_AREA)
+                small = cv2.resize(part, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
                 np.ascontiguousarray(small.transpose(2, 0, 1))
-            if feature.draw:
+            if feature.draw and feature.model == "segmenter":
                 tint = cv2.resize(small, self.size, interpolation=cv2.INTER_NEAREST)
-                cv2.imencode(".jpg", cv2.addWeighted(image, 0.6, tint, 0.4, 0))
+                image = cv2.addWeighted(image, 0.6, tint, 0.4, 0)
+            if feature.draw:
+                cv2.imencode(f".{feature.draw}", image, OPENCV_JPEG * (feature.draw == "jpg"))
 
         return own_seconds(step, count)
 
@@ -204,47 +250,64 @@ class Case:
         tasks = Path(f"/proc/{self.daemon.process.pid}/task").glob("*/schedstat")
         return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
 
-    def measure(self, interface, count):
+    def measure(self, interface, count, with_daemon=True):
         """Milliseconds for one more frame, so that starting up does not count."""
-        totals = []
-        for frames in (count // 4, count // 4 + count):
+        few = max(count // 4, 2)
+        totals = {few: [], few + count: []}
+        for frames in [*totals] * ROUNDS:
             before = self.daemon_seconds()
             if (seconds := interface(frames)) is None:
                 return None
-            totals.append(seconds + self.daemon_seconds() - before)
-        return (totals[1] - totals[0]) / count * 1000
+            totals[frames].append(seconds + with_daemon * (self.daemon_seconds() - before))
+        return (min(totals[few + count]) - min(totals[few])) / count * 1000
+
+    def networks(self):
+        """The least time that the networks take on this picture, and the parts that they see."""
+        feature = self.feature
+        layout = {} if self.is_file else {"format": feature.format, "size": self.size}
+        with tidld.Client(self.url) as client:
+
+            def least_ms(model, regions=None):
+                options = {"regions": regions, **layout}
+                runs = [client.infer(model, self.data, **options) for _ in range(5)]
+                return min(run.timing.run_us for run in runs) / 1000
+
+            crops = REGIONS[: feature.regions]
+            if feature.then:
+                found = client.infer(feature.model, self.data, then=feature.then, **layout)
+                boxes = [box.pixels for box in found.boxes() if box.then]
+                crops = [(x, y, right - x, bottom - y) for x, y, right, bottom in boxes]
+            wholes = [] if feature.regions else filter(None, [feature.model, feature.also])
+            parts = [least_ms("classifier", crops[:1]) * len(crops)] if crops else []
+            return sum([*map(least_ms, wholes), *parts]), crops
 
 
-def network_ms(client):
-    """The least time of each model on a raw frame."""
-    times = {}
-    for name in MODELS:
-        frame = bytes(client.model(name).frame_bytes)
-        times[name] = min(client.infer(name, frame, format="raw").timing.run_us for _ in range(20))
-    return {name: microseconds / 1000 for name, microseconds in times.items()}
-
-
-def report(case, name, size_name, count, networks, side):
-    feature = case.feature
+def report(case, name, size_name, seconds):
+    network, crops = case.networks()
+    count = int(
+        np.clip(seconds / (min(case.peer(1, crops) for _ in "ab") + network / 1000), 3, 200)
+    )
+    peer = min(case.peer(count, crops) for _ in range(ROUNDS)) / count * 1000 + network
     interfaces = (case.cli, case.c, case.python, case.http, case.gstreamer)
     times = [case.measure(interface, count) for interface in interfaces]
-    boxes = [box.pixels for box in case.results[0].boxes() if box.then] if feature.then else []
-    crops = [(x, y, max(right - x, 1), max(bottom - y, 1)) for x, y, right, bottom in boxes]
-    crops = REGIONS if feature.regions else crops
-    network = networks.get(feature.also, 0) + networks["classifier"] * len(crops)
-    network += 0 if feature.regions else networks[feature.model]
-    peer = case.peer(count, side, crops) / count * 1000 + network
-    figures = [network, peer, *times]
     worst = max(filter(None, times)) / peer
-    cells = "".join(f"{figure:10.2f}" if figure else f"{'-':>10}" for figure in figures)
+    cells = "".join(f"{t:10.2f}" if t else f"{'-':>10}" for t in [network, peer, *times])
     print(f"{name:9}{size_name:6}{cells}{worst:9.2f}x", flush=True)
 
 
-def report_copies(daemon, folder, count):
+def report_pipe(daemon, folder):
+    """tidlctl's own time to read a frame from a pipe and send it."""
+    for name in ("jpeg", "nv12"):
+        cases = [Case(daemon, folder, FEATURES[name], s) for s in ((1920, 1080), SIZES["large"])]
+        small, large = (case.measure(case.cli, 10, with_daemon=False) for case in cases)
+        print(f"tidlctl reads a {name} frame in {small:.2f} ms at 1080p, and {large:.2f} at 4K")
+
+
+def report_copies(daemon, folder, count=100):
     """What a large frame costs beyond a small one, in copies of its bytes. The network looks at a
     corner alone, so converting it costs the same in both."""
     corner = Feature("nv12", "classifier", regions=1)
-    cases = [Case(daemon, folder / name, corner, SIZES[name]) for name in SIZES]
+    cases = [Case(daemon, folder, corner, size) for size in SIZES.values()]
     frame, target = cases[1].data, mmap.mmap(-1, len(cases[1].data))
     copy_ms = 0
     with tidld.Client(daemon.url) as client:
@@ -258,42 +321,35 @@ def report_copies(daemon, folder, count):
 
 
 def main():
+    others = {"pipe": report_pipe, "copies": report_copies}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--frames", type=int, default=16, help="of the large picture")
-    parser.add_argument(
-        "features", nargs="*", metavar="FEATURE", help=", ".join([*FEATURES, "copies"])
-    )
+    parser.add_argument("--seconds", type=float, default=0.15, help="of the peer in each round")
+    parser.add_argument("features", nargs="*", metavar="FEATURE", help=", ".join(FEATURES | others))
     options = parser.parse_args()
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
         folder = Path(name)
-        flags = [
-            "--listen",
-            f"ipc://{folder}/s",
-            "--listen",
-            "tcp://127.0.0.1:0",
-            "--store",
-            "none",
-        ]
+        flags = ["--listen", f"ipc://{folder}/s", "--listen", "tcp://127.0.0.1:0"]
+        flags += ["--store", "none", "--publish", f"ipc://{folder}/results"]
         daemon = Daemon(folder / "log", *flags, *(["--http", "127.0.0.1:0"] if has_http() else []))
         stack.callback(daemon.stop)
+        words = ["nanocat", "--sub", "--connect", f"ipc://{folder}/results", "--raw"]
+        subscriber = stack.enter_context(subprocess.Popen(words, stdout=subprocess.DEVNULL))
+        stack.callback(subscriber.terminate)
         client = stack.enter_context(tidld.Client(daemon.url))
         for kind in MODELS:
-            meta = {"preprocess": {"ti_type": 4}}
-            client.load(kind, Model.make(folder / kind, kind, side=224).folder, meta=meta)
-        networks = network_ms(client)
+            package = Model.make(folder / kind, kind, side=SIDE).folder
+            for version in range(4):
+                meta = {"name": str(version), "preprocess": {"ti_type": 4}}
+                client.load(kind, package, meta=meta, activate=version == 0)
         titles = ("Network", "Peer", "tidlctl", "C", "Python", "HTTP", "GStreamer", "Worst")
         print(f"{'Feature':15}" + "".join(f"{title:>10}" for title in titles))
-        for size_name in SIZES:
-            (folder / size_name).mkdir()
-        for name in options.features or [*FEATURES, "copies"]:
-            if name == "copies":
-                report_copies(daemon, folder, 20 * options.frames)
+        for name in options.features or FEATURES | others:
+            if name in others:
+                others[name](daemon, folder)
                 continue
             for size_name, size in SIZES.items():
-                case = Case(daemon, folder / size_name, FEATURES[name], size)
-                count = options.frames * (1 if size_name == "large" else 6)
-                report(case, name, size_name, count, networks, 224)
+                report(Case(daemon, folder, FEATURES[name], size), name, size_name, options.seconds)
 
 
 if __name__ == "__main__":

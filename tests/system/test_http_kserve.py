@@ -224,6 +224,12 @@ def test_options_and_bare_frames(web, rpc, make_model):
     assert (len(camera["outputs"][0]["classes"]), camera["picture"]["width"]) == (2, 8)
     chunked = web.post("/v2/models/c/infer", iter([picture()[:50], picture()[50:]])).json
     assert chunked["outputs"] == web.post("/v2/models/c/infer", picture()).json["outputs"]
+    parts = [{"x": x, "y": 4, "width": 30, "height": 20} for x in (0, 50)]
+    cut = web.post("/v2/models/c/infer?regions=0,4,30,20,50,4,30,20", picture()).json["regions"]
+    call = {"input": {"data": picture()}, "regions": parts, "labelled": True, "tensors": False}
+    wanted = rpc.call("infer", model="c", **call)["regions"]
+    assert [part["picture"] for part in cut] == [part["picture"] for part in wanted]
+    assert "X,Y" in web.post("/v2/models/c/infer?regions=0,4,30", picture(), status=400).error
     assert web.post("/v2/models/c/infer?deadline_ms=0", picture(), status=504)
 
 

@@ -166,6 +166,34 @@ def test_a_notebook_shows_a_result_as_its_picture(python, make_model, monkeypatc
     assert np.array_equal(shown, result.draw(PIXELS)) and not np.array_equal(shown, PIXELS)
 
 
+@pytest.mark.parametrize(
+    ("format", "size", "layout"),
+    [
+        ("nv12", 120 * 91 + 120 * 46, {}),
+        ("nv21", 30_000, {"strides": [130, 140], "offsets": [7, 20_001]}),
+        ("i420", 128 * 91 + 128 * 46, {"stride": 128, "color": {"matrix": "bt709"}}),
+        ("yuyv", 240 * 91, {"color": {"matrix": "bt709", "range": "full"}}),
+        ("uyvy", 250 * 91, {"stride": 250, "color": {"range": "full"}}),
+    ],
+)
+def test_a_yuv_frame_is_drawn_in_the_colours_that_the_network_saw(
+    python, make_model, format, size, layout
+):
+    python.load("m", make_model().folder, meta={"preprocess": {"order": "rgb"}})
+    frame = np.resize(np.uint8([150, 90, 150, 200] if format == "yuyv" else [90, 170]), size)
+    luma = {"nv12": 120 * 91, "nv21": 20_000, "i420": 128 * 91}.get(format, 0)
+    frame[:luma] = 150
+    if format == "i420":
+        frame[luma:] = np.repeat([90, 200], 64 * 46)
+    layout = {"format": format, "size": (120, 91), **layout}
+    result = python.infer("m", frame, trace=[0], **layout)
+    seen = result.trace[0].data.view(np.uint8)[:, -1, -1]
+    drawn = result.draw(frame, **layout).getpixel((119, 90))
+    assert np.ptp(seen) > 40 and np.allclose(drawn, seen, atol=2)
+    with pytest.raises(tidld.InvalidArgumentError, match="too few"):
+        result.draw(frame[:1000], **layout)
+
+
 def test_asyncio_runs_frames_at_once_and_outlasts_a_restart(
     start_daemon, make_model, socket_folder
 ):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ._client import Client
 from ._errors import Error
 from ._frames import Frames
-from ._options import Options, settle
+from ._options import Options, prepare
 from ._pipeline import Pipeline, check_stream, is_yielded
 from ._results import Result
 from ._session import TICK, Session
@@ -152,7 +152,7 @@ class AsyncClient:
         self, models: Sequence[str], frame: Frames, options: Options
     ) -> list[asyncio.Future[Result | Error]]:
         loop, before = asyncio.get_running_loop(), len(self._pipeline)
-        self._pipeline._submit(models, frame, settle(options), None, may_borrow=False)
+        self._pipeline._submit(models, frame, prepare(options), None, may_borrow=False)
         futures = []
         for position in range(before, len(self._pipeline)):
             futures.append(loop.create_future())

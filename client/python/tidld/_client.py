@@ -15,13 +15,13 @@ from ._address import DEFAULT_URL, Address
 from ._errors import DeadlineExceededError, Error, InvalidArgumentError, UnavailableError
 from ._files import Content
 from ._frames import Frames
-from ._options import Options, settle
+from ._options import Options, prepare
 from ._package import open_model
 from ._pipeline import Pipeline, check_stream, is_yielded
-from ._reading import read
 from ._records import Info, LayerRange, Listing, Model, Stats, Versions
 from ._results import Result
 from ._session import Session, Settings
+from ._typed import read
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -194,7 +194,7 @@ class Client:
     ) -> list[Result]:
         """Sends a frame once, and gives each model's result."""
         with self.pipeline() as pipeline:
-            pipeline._submit(models, frame, settle(options), None, may_borrow=True)
+            pipeline._submit(models, frame, prepare(options), None, may_borrow=True)
             items = [pipeline._next() for _ in range(len(pipeline))]
         for item in items:
             if isinstance(item, Error):
@@ -241,7 +241,7 @@ class Client:
         check_stream(frames, in_flight)
         in_flight = in_flight or self._usual_in_flight()
         with self.pipeline() as pipeline:
-            for item in pipeline._stream(model, frames, settle(options), in_flight):
+            for item in pipeline._stream(model, frames, prepare(options), in_flight):
                 if is_yielded(item, options, return_errors):
                     yield item
 

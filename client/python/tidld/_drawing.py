@@ -6,32 +6,74 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._errors import InvalidArgumentError
 from ._frames import PLANAR, open_image, pillow
 
 if TYPE_CHECKING:
+    from ._records import Region
     from ._results import Point, Result
 
-_MASK_OPACITY = 128
+_MASK_OPACITY = 0.5
+
+
+def _yuv_planes(given: dict[str, Any]) -> list[NDArray[np.uint8]]:
+    """Views of Y, U and V, laid out as the protocol says."""
+    format, width, height = given["format"], given["width"], given["height"]
+    data, pairs = given["data"].ravel(), (width + 1) // 2
+    strides, offsets = given.get("strides") or [given.get("stride")], given.get("offsets") or [0]
+
+    def plane(start: int, rows: int, stride: int, columns: int, step: int) -> NDArray[np.uint8]:
+        return np.ndarray((rows, columns), np.uint8, data, start, (stride, step))
+
+    if format not in PLANAR:
+        stride, (y, u, v) = strides[0] or 4 * pairs, (0, 1, 3) if format == "yuyv" else (1, 0, 2)
+        chroma = [plane(offsets[0] + each, height, stride, pairs, 4) for each in (u, v)]
+        return [plane(offsets[0] + y, height, stride, width, 2), *chroma]
+    rows, first = (height + 1) // 2, strides[0] or width
+    usual = (first + 1) // 2 if format == "i420" else max(first, 2 * pairs)  # as in V4L2
+    _, second, third = [*strides, usual, usual][:3]
+    u = offsets[1] if len(offsets) > 1 else offsets[0] + first * height
+    if format == "i420":
+        v = offsets[2] if len(offsets) > 2 else u + second * rows
+        chroma = [plane(u, rows, second, pairs, 1), plane(v, rows, third, pairs, 1)]
+    else:
+        chroma = [plane(u + i, rows, second, pairs, 2) for i in ((0, 1), (1, 0))[format == "nv21"]]
+    return [plane(offsets[0], height, first, width, 1), *chroma]
+
+
+def _yuv_to_rgb(color: dict[str, str]) -> tuple[float, ...]:
+    """For each of red, green and blue: the factors of Y, U and V, and an offset."""
+    red, blue = (0.2126, 0.0722) if color.get("matrix") == "bt709" else (0.299, 0.114)
+    black, luma, chroma = (0, 1, 2) if color.get("range") == "full" else (16, 255 / 219, 255 / 112)
+    u, v, green = chroma * (1 - blue), chroma * (1 - red), 1 - red - blue
+    rows = (0, v), (-u * blue / green, -v * red / green), (u, 0)
+    return tuple(x for row in rows for x in (luma, *row, -luma * black - 128 * sum(row)))
 
 
 def _picture(given: dict[str, Any]) -> Any:
-    """Of a camera's YUV frame, the brightness alone."""
-    library, format = pillow(), given["format"]
+    library, format = pillow().Image, given["format"]
     if format == "raw":
         raise InvalidArgumentError(
             "a raw frame is no picture; give draw() the one it was made from"
         )
-    data = given["data"].tobytes()
     if "width" not in given:
-        return library.ImageOps.exif_transpose(open_image(data, "the frame")).convert("RGB")
-    layouts = {"rgb": ("RGB", "RGB"), "bgr": ("RGB", "BGR"), "yuyv": ("L", "L;16B")}
-    layouts.update(dict.fromkeys(("gray", *PLANAR), ("L", "L")), uyvy=("L", "L;16"))
-    mode, packing = layouts[format]
-    stride = given.get("stride") or given.get("strides", [0])[0]
-    size, start = (given["width"], given["height"]), given.get("offsets", [0])[0]
-    return library.Image.frombytes(mode, size, data[start:], "raw", packing, stride).convert("RGB")
+        image = open_image(given["data"].tobytes(), "the frame")
+        return pillow().ImageOps.exif_transpose(image).convert("RGB")
+    size = width, height = given["width"], given["height"]
+    try:
+        if format in ("rgb", "bgr", "gray"):
+            stride = given.get("stride") or given.get("strides", [0])[0]
+            data = given["data"].ravel()[given.get("offsets", [0])[0] :]
+            mode, packing = ("L", "L") if format == "gray" else ("RGB", format.upper())
+            return library.frombytes(mode, size, data, "raw", packing, stride).convert("RGB")
+        planes = [library.fromarray(np.ascontiguousarray(each)) for each in _yuv_planes(given)]
+    except (TypeError, ValueError):
+        raise InvalidArgumentError(f"the bytes are too few for {width}x{height} {format}") from None
+    covered = (0, 0, width / 2, height / 2 if format in PLANAR else height)
+    planes[1:] = [each.resize(size, library.NEAREST, covered) for each in planes[1:]]
+    return library.merge("RGB", planes).convert("RGB", _yuv_to_rgb(given.get("color", {})))
 
 
 def _caption(item: Any, is_probability: bool = True) -> str:
@@ -55,10 +97,8 @@ class _Canvas:
         kind, lines = meaning.get("kind"), []
         if kind == "mask" and region:
             cells = pillow().Image.fromarray(result.mask(output=position))
-            cells = cells.resize((round(region.width), round(region.height)), 0)  # nearest
             cells.putpalette(np.array([self._colour(i) for i in range(256)], np.uint8).tobytes())
-            opacity = pillow().Image.new("L", cells.size, _MASK_OPACITY)
-            self.image.paste(cells.convert("RGB"), (round(region.x), round(region.y)), opacity)
+            self._tint(cells.convert("RGB"), region)
             lines = [(_caption(each), each.index) for each in result.shares(output=position)[:5]]
         elif kind == "classes":
             is_probability = bool(meaning.get("probabilities"))
@@ -78,6 +118,12 @@ class _Canvas:
                 self._text(left, top, text, box.index)
         for text, index in lines:
             y = self._text(x, y, text, index)
+
+    def _tint(self, cells: Any, region: Region) -> None:
+        library, left, top = pillow().Image, round(region.x), round(region.y)
+        tint = cells.resize((round(region.width), round(region.height)), library.NEAREST)
+        under = self.image.crop((left, top, left + tint.width, top + tint.height))
+        self.image.paste(library.blend(under, tint, _MASK_OPACITY), (left, top))
 
     def _colour(self, index: int) -> tuple[int, ...]:
         return tuple(self._colours.get(str(index), (0, 200, 0)))

@@ -47,7 +47,7 @@ _COMMON = ("deadline_ms", "core", "camera", "priority", "frame_id")
 
 
 @dataclass(frozen=True)
-class Settled:
+class Prepared:
     given: Options
     layout: Layout
     common: dict[str, Any]  # the arguments that all of a frame's models share
@@ -70,7 +70,7 @@ def _region(box: Sequence[float]) -> dict[str, float]:
     return dict(zip(("x", "y", "width", "height"), box))
 
 
-def settle(options: Options) -> Settled:
+def prepare(options: Options) -> Prepared:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     plain: Mapping[str, Any] = options
@@ -85,4 +85,4 @@ def settle(options: Options) -> Settled:
         threshold = USUAL_THRESHOLD  # weak boxes would also go to the second model or subscribers
     retry_seconds = 0 if options.get("latest") else (options.get("deadline_ms") or math.inf) / 1000
     layout: Any = {key: plain.get(key) for key in Layout.__annotations__}
-    return Settled(options, layout, common, threshold, retry_seconds)
+    return Prepared(options, layout, common, threshold, retry_seconds)

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 from ._errors import BusyError, Error, InvalidArgumentError, error_of, malformed
 from ._frames import Frames, Source, encode, is_one_frame
-from ._options import Options, Settled, settle
-from ._reading import read
+from ._options import Options, Prepared, prepare
 from ._records import Model
 from ._results import Result, read_result
 from ._session import TICK, Call, Session
+from ._typed import read
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -75,7 +75,7 @@ class Pipeline:
     ) -> None:
         """Copies a frame and sends it on its way. With several models it is sent once, and each
         gives a result; `version` and `then` are the first one's."""
-        self._submit(model, frame, settle(options), tag, may_borrow=False)
+        self._submit(model, frame, prepare(options), tag, may_borrow=False)
         self._step(0)
 
     def take(self, timeout: float | None = 0) -> list[tuple[Any, Result | Error]]:
@@ -123,7 +123,7 @@ class Pipeline:
         self,
         model: str | Sequence[str],
         frame: Frames,
-        options: Settled,
+        options: Prepared,
         tag: Any,
         may_borrow: bool,
     ) -> None:
@@ -192,7 +192,7 @@ class Pipeline:
         return item
 
     def _stream(
-        self, model: str, frames: Iterable[Frames], options: Settled, in_flight: int
+        self, model: str, frames: Iterable[Frames], options: Prepared, in_flight: int
     ) -> Generator[Result | Error, None, None]:
         """An item for each frame, in order. It raises only if the daemon or `frames` fails."""
 

@@ -12,8 +12,8 @@ from . import _drawing
 from ._errors import InvalidArgumentError, NotFoundError, malformed
 from ._frames import Frame, Source, to_input
 from ._options import USUAL_THRESHOLD, Layout
-from ._reading import read
 from ._records import Model, Picture, TensorInfo, Timing
+from ._typed import read
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -103,6 +103,7 @@ class Labelled:
     name or a position."""
 
     _meanings: tuple[dict[str, Any], ...] = field(repr=False)  # the outputs, without their data
+    _threshold: Optional[float] = field(repr=False)  # that the frame was sent with
 
     @property
     def kind(self) -> Optional[str]:
@@ -114,8 +115,16 @@ class Labelled:
         classes = _expect_maps(self._choose(output, "classes").get("classes"))
         return [read(Prediction, _filled(each)) for each in classes[: max(count, 0)]]
 
-    def boxes(self, threshold: float = USUAL_THRESHOLD, *, output: Output = None) -> list[Box]:
-        """A detector's boxes that score at least `threshold`, best first."""
+    def boxes(self, threshold: Optional[float] = None, *, output: Output = None) -> list[Box]:
+        """A detector's boxes that score at least `threshold`, best first. The default is the
+        threshold that the frame was sent with, or else 0.25."""
+        if threshold is None:
+            threshold = USUAL_THRESHOLD if self._threshold is None else self._threshold
+        if self._threshold is not None and threshold < self._threshold:
+            raise InvalidArgumentError(
+                f"the daemon left out boxes below {self._threshold}; send the frame with "
+                f"threshold={threshold}"
+            )
         boxes = []
         for item in _expect_maps(self._choose(output, "boxes").get("boxes")):
             score = item.get("score")
@@ -172,7 +181,6 @@ class Result(Labelled):
     regions: tuple["Result", ...]  # one for each that was asked for
     _described: Optional[Model] = field(repr=False)
     _source: Optional[Source] = field(repr=False)
-    _threshold: Optional[float] = field(repr=False)
 
     def tensor(self, name: str) -> Tensor:
         """An output or a traced tensor."""
@@ -182,28 +190,15 @@ class Result(Labelled):
         return tensors[name]
 
     def top(self, count: int = 5, *, output: Output = None) -> list[Prediction]:
-        """The best classes, best first; of equals, the lowest index."""
+        """As Labelled.top. Past the classes that the daemon listed, it goes on down the scores."""
         best = super().top(count, output=output)
         if len(best) >= count:
             return best
-        # More are wanted than the daemon listed, so the list goes on down the same scores.
         meaning = self._choose(output, "classes")
         tensor = next(t for t, each in zip(self.outputs, self._meanings) if each is meaning)
         scores = tensor.data.ravel().astype(np.float64) * tensor.scale
         rest = np.argsort(-scores, kind="stable")[len(best) : count].tolist()
         return best + [Prediction(i, self.label(i), float(scores[i])) for i in rest]
-
-    def boxes(self, threshold: Optional[float] = None, *, output: Output = None) -> list[Box]:
-        """A detector's boxes that score at least `threshold`, best first. The default is the
-        threshold that the frame was sent with, or else 0.25."""
-        if threshold is None:
-            threshold = USUAL_THRESHOLD if self._threshold is None else self._threshold
-        if self._threshold is not None and threshold < self._threshold:
-            raise InvalidArgumentError(
-                f"the daemon left out boxes below {self._threshold}; send the frame with "
-                f"threshold={threshold}"
-            )
-        return super().boxes(threshold, output=output)
 
     def label(self, index: int) -> str:
         """A class's name in the version that ran, or "class N" if it has none."""

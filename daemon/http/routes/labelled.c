@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "daemon/http/routes/kserve.h"
 
-enum query_type { QUERY_TEXT, QUERY_NUMBER, QUERY_FLAG };
+enum query_type { QUERY_TEXT, QUERY_NUMBER, QUERY_FLAG, QUERY_REGIONS };
 enum query_place { IN_CALL, IN_THEN, IN_INPUT, IN_COLOUR, PLACE_COUNT };
 
 /* Each is a field of `infer`, which judges its value. */
@@ -18,7 +18,8 @@ static const struct query_option {
     {"threshold", QUERY_NUMBER},
     {"draw", QUERY_FLAG},
     {"then", QUERY_TEXT, IN_THEN, "model"},
-    {"format", QUERY_TEXT, IN_INPUT},
+    {"regions", QUERY_REGIONS},
+{"format", QUERY_TEXT, IN_INPUT},
     {"width", QUERY_NUMBER, IN_INPUT},
     {"height", QUERY_NUMBER, IN_INPUT},
     {"stride", QUERY_NUMBER, IN_INPUT},
@@ -40,23 +41,49 @@ static bool fail_unknown(struct error *err)
     return false;
 }
 
-static bool add_option(json_t *maps[PLACE_COUNT], struct request_option given, struct error *err)
+/* From X,Y,W,H for each, with commas between the regions too. */
+static json_t *parse_regions(struct pool *pool, const char *text, struct error *err)
+{
+char *rest = pool_copy(pool, text, strlen(text), err);
+json_t *regions = rest ? json_array() : NULL;
+while (regions && rest) {
+double edges[4];
+size_t count = 0;
+while (rest && count < COUNT_OF(edges) && text_to_real(strsep(&rest, ","), &edges[count], err)) count++;
+if (count < COUNT_OF(edges)) {
+json_decref(regions);
+error_set(err, ERR_INVALID_ARGUMENT, "give X,Y,WIDTH,HEIGHT for each region, with commas between them");
+return NULL;
+}
+json_append(&regions, json_pack("{sf sf sf sf}", "x", edges[0], "y", edges[1], "width", edges[2], "height", edges[3]));
+}
+return regions;
+}
+
+static json_t *parse_value(struct pool *pool, enum query_type type, const char *text, struct error *err)
+{
+double number;
+bool flag = true;
+switch (type) {
+case QUERY_NUMBER: return text_to_real(text, &number, err) ? json_real(number) : NULL;
+case QUERY_FLAG: return !*text || text_to_bool(text, &flag, err) ? json_boolean(flag) : NULL;
+case QUERY_REGIONS: return parse_regions(pool, text, err);
+default: return json_of_text(text);
+}
+}
+
+static bool add_option(struct pool *pool, json_t *maps[PLACE_COUNT], struct request_option given, struct error *err)
 {
     const struct query_option *option = options;
     while (strcmp(option->name, given.name) != 0)
         if (++option == options + COUNT_OF(options))
             return fail_unknown(err);
-    double number = 0;
-    bool flag = true;
-    if ((option->type == QUERY_NUMBER && !text_to_real(given.value, &number, err)) ||
-        (option->type == QUERY_FLAG && *given.value && !text_to_bool(given.value, &flag, err)))
-        return false;
-    if (!maps[option->place])
+    json_t *value = parse_value(pool, option->type, given.value, err);
+if (!value) return false;
+if (!maps[option->place])
         maps[option->place] = json_object();
     json_put(&maps[option->place], option->field ? option->field : option->name,
-             option->type == QUERY_NUMBER ? json_real(number)
-             : option->type == QUERY_FLAG ? json_boolean(flag)
-                                          : json_of_text(given.value));
+             value);
     return true;
 }
 
@@ -81,7 +108,7 @@ bool labelled_read(struct http_request *request, struct error *err)
     json_t *maps[PLACE_COUNT] = {[IN_CALL] = json_object(), [IN_INPUT] = json_object()};
     bool ok = true;
     for (int i = 0; ok && i < request->option_count; i++)
-        ok = add_option(maps, request->options[i], err) ||
+        ok = add_option(&call->pool, maps, request->options[i], err) ||
              fail_within(err, "?%.40s", request->options[i].name);
     if (maps[IN_THEN])
         json_put(&maps[IN_CALL], "then", maps[IN_THEN]);

@@ -135,7 +135,7 @@ static void report_on_loader(struct daemon *daemon)
         log_info("changes to models are moving again");
 }
 
-/* Says nothing while a core hangs, so that the service manager restarts the daemon. */
+/* Sends nothing while a core hangs, so that the service manager restarts the daemon. */
 static void feed_watchdog(uv_timer_t *timer)
 {
     struct daemon *daemon = timer->loop->data;

@@ -181,7 +181,7 @@ static void note_latency(GstTidldInfer *self, const struct tidld_result *result)
     gst_element_post_message(GST_ELEMENT(self), gst_message_new_latency(GST_OBJECT(self)));
 }
 
-/* A camera that has had results outlasts a daemon that is away: its frames go on without any. */
+/* Once a live source has had results, an error only warns, and its frames pass without results. */
 static GstFlowReturn report_failure(GstTidldInfer *self, const struct tidld_error *error)
 {
     if (!self->is_live || !self->has_answered) {

@@ -8,7 +8,7 @@
 
 enum { QUICK_ANSWER_MS = 1000, IDENTITY_DIGITS = 16 };
 
-/* Boards differ for a moment during every roll-out, and that must not cost a frame. */
+/* Servers differ for a moment during every roll-out, so frames go on for this long. */
 #define ROLLOUT_NS (30 * NS_PER_S)
 #define RECHECK_NS (1 * NS_PER_S)
 
@@ -79,7 +79,7 @@ bool servers_fail_as_different(const struct server_models *boards, const char *w
                              identities, error);
 }
 
-/* A server that is silent or lacks the model gets no frames, so it has no say. */
+/* A server that is silent or lacks the model gets no frames, so it is not compared. */
 static bool servers_agree(struct tidld *client, struct model_check *known)
 {
     struct tidld_options quick = client->options;

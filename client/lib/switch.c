@@ -126,7 +126,7 @@ static bool write_note(struct tidld *client, const struct tidld_switch *change, 
         client->rollback_notes = note;
     }
     note->step = describe_rollback(change->name, from, change->identity);
-    if (change->rollback_note) /* a full disk is no reason to keep a bad version */
+    if (change->rollback_note) /* the rollback goes ahead even if this fails */
         file_write(change->rollback_note, bytes_of_text(note->step.text), &err);
     return true;
 }

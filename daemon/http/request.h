@@ -1,6 +1,6 @@
 /*
  * One HTTP request on its way to a method, and the reply on its way back. Nothing here or in
- * routes/ knows of sockets. The request belongs to one thread at a time.
+ * routes/ uses a socket. The request belongs to one thread at a time.
  */
 #pragma once
 

@@ -7,7 +7,7 @@
 struct frame_input {
     const char *name; /* of the network's input; may be NULL if it is the only one */
     bool is_raw;
-    bool may_be_raw;        /* its first bytes are a file's, but too few to rule out noise */
+    bool may_be_raw;        /* its first bytes are a file's, but a raw frame could begin so too */
     struct picture picture; /* only `data`, if it is raw */
 
     /* What the caller says that a raw tensor is. */

@@ -35,7 +35,7 @@ static bool is_labelled(const struct result *result)
     return result->predictions || (result->parts && !result->then);
 }
 
-/* A subscriber matches the start of a message, so a camera's name must not look like more. */
+/* A subscriber matches the start of a message, so separators in a camera's name are replaced. */
 static void publish(struct publisher *publisher, const struct result *result)
 {
     struct buffer message = {0};
@@ -57,7 +57,7 @@ void observers_tell(struct service *service, struct result *result)
         publish(service->publisher, result);
     if (!result->preview.pixels)
         return;
-    /* An answer may let the next call in, which waits for the next frame. */
+    /* They leave the list first, since an answer may start another watch of this camera. */
     struct watcher *told = NULL;
     for (struct watcher *watcher;
          (watcher = find_watcher(service, result->camera, result->instance->version->name));) {

@@ -137,7 +137,7 @@ void shadow_follow(struct inference *live)
     if (!model_to_shadow(live) || totals->wait > 0 || !live->labelled || !live->copies_outputs)
         return;
     struct shadow_run *shadow = HEAP_NEW(struct shadow_run);
-    totals->wait = 1 - 1e-9; /* rounding must not cost a frame */
+    totals->wait = 1 - 1e-9; /* just under 1, so that rounding skips no frame */
     *shadow = (struct shadow_run){
         .run = {store_acquire(service->store, model->shadow), &shadow->inputs, &shadow->order,
                 .labelled = true, live->options, .done = compare},

@@ -8,7 +8,7 @@
 struct budget {
     size_t limit;
     atomic_size_t used;
-    atomic_size_t models; /* the part of `used` that no amount of waiting frees */
+    atomic_size_t models; /* the part of `used` that models hold, which waiting does not free */
 };
 
 /* Fails with ERR_TOO_LARGE if `what` would take over half, or more than the models leave. */
@@ -22,7 +22,8 @@ bool budget_fits_beside_models(const struct budget *budget, uint64_t bytes, cons
 /* As budget_could_fit, and fails with ERR_BUSY if it does not fit now. */
 bool budget_take(struct budget *budget, uint64_t bytes, const char *what, struct error *err);
 
-/* The same for one who has `held` bytes already, and is refused sooner if that is much. */
+/* The same for a caller that has `held` bytes already. One that holds much cannot use the reserve.
+ */
 bool budget_take_more(struct budget *budget, size_t held, uint64_t bytes, const char *what,
                       struct error *err);
 

@@ -52,7 +52,7 @@ void mailbox_post(struct mailbox *mailbox, struct job *job)
     uv_async_send(&mailbox->wake);
 }
 
-/* On Linux both settings belong to the thread. Without them a load only disturbs frames more. */
+/* On Linux both settings belong to the thread. A failure is harmless, so it is ignored. */
 static void move_to_background(void)
 {
     id_t thread = (id_t)syscall(SYS_gettid);

@@ -108,7 +108,7 @@ static void received(uv_stream_t *stream, ssize_t size, const uv_buf_t *space)
         drop(subscriber);
 }
 
-/* The oldest that has not greeted makes way, or else the newest is refused. */
+/* Closes the oldest subscriber that has not greeted, or else the newest. */
 static void keep_within_limit(struct publisher *publisher)
 {
     if (publisher->subscriber_count <= PUBLISHER_MAX_SUBSCRIBERS)

@@ -7,7 +7,8 @@
 enum connection_state {
     CONNECTION_OPEN,
     CONNECTION_ENDING,    /* takes no more calls, and waits for those it has to be answered */
-    CONNECTION_LINGERING, /* has said all, and lets the client read it before the socket closes */
+    CONNECTION_LINGERING, /* has written every answer, and lets the client read it before the socket
+                             closes */
     CONNECTION_CLOSING,
     CONNECTION_CLOSED, /* and freed once its last call is done */
 };

@@ -104,7 +104,7 @@ static struct choice choose_in_stage(const struct core_set *set, struct core_mas
         choice.core = affinity_choose_core(set, cores_open_to(set, masks, frame), frame, now_ns);
         choice.frame = choice.core ? frame : NULL;
         choice.passed_over |= !choice.core;
-        /* Those behind an ordinary frame would fare no better. */
+        /* If a frame that may use any core finds none, neither will those behind it. */
         if (choice.core || (frame->own.failed_core == NO_CORE && !frame->pinned))
             break;
     }

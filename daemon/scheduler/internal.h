@@ -59,7 +59,7 @@ struct pipeline {
     int stage_count;
     struct stats *stats;
     struct workspace_plan workspace_plan;
-    int most_started; /* enough to feed its cores; more would only age between the stages */
+    int most_started; /* enough to feed its cores; more would only wait between the stages */
     size_t host_bytes;
 
     struct pipeline *next;

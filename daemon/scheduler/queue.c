@@ -46,7 +46,7 @@ void queue_insert(struct frame *frame, uint64_t now_ns)
     struct stage *stage = frame_stage(frame);
     struct pipeline *pipeline = stage->pipeline;
     struct core_set *set = &pipeline->scheduler->core_sets[stage->set];
-    /* Time spent with nothing to run earns no credit. */
+    /* A model that was idle starts level with the others, and cannot make up for that time. */
     if (pipeline->waiting[stage->set] == 0)
         pipeline->served_ns[stage->set] = MAX(pipeline->served_ns[stage->set], set->served_ns);
     struct frame *before = NULL;

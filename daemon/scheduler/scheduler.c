@@ -12,7 +12,7 @@ static struct core_status always_ready(struct backend *backend, int core)
     return (struct core_status){CORE_READY};
 }
 
-/* Stands behind the host threads, which run a frame's own functions and no layer group. */
+/* The backend of the host threads, which run a frame's own functions and no layer group. */
 static struct backend host = {"host", &(const struct backend_ops){.status = always_ready}};
 
 static void add_core(struct scheduler *scheduler, struct backend *backend, int index, int set_index)

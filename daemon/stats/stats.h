@@ -62,7 +62,7 @@ struct step_stats {
     uint64_t lifetime_ns;
 };
 
-/* The camera seen longest ago makes way for one more. */
+/* Past the limit, a new camera replaces the one seen longest ago. */
 enum { CAMERA_NAME_MAX = 64, STATS_MAX_CAMERAS = 32 };
 
 struct camera_stats {

@@ -7,10 +7,10 @@
 
 #include <libyuv/convert.h>
 #include <libyuv/planar_functions.h>
+#include <libyuv/rotate.h>
 #include <libyuv/scale.h>
 #include <math.h>
 #include <string.h>
-#include <libyuv/rotate.h>
 
 enum {
     STRIP = 16,
@@ -38,10 +38,11 @@ struct job {
     int pitch;                 /* of every strip below */
     uint8_t *averaged[PICTURE_MAX_PLANES], *split[3], *halved[2];
     uint16_t *sums;
-uint8_t *columns, *blended; /* transposed strips, before and after scaling */
+    uint8_t *columns, *blended; /* transposed strips, before and after scaling */
 };
 
-static bool job_start(struct pool *pool, const struct raster *raster, struct picture_rect part, int width, struct job *job, struct error *err)
+static bool job_start(struct pool *pool, const struct raster *raster, struct picture_rect part,
+                      int width, struct job *job, struct error *err)
 {
     enum picture_format format = raster->yuv.format;
     bool packed = format == PICTURE_YUYV || format == PICTURE_UYVY, planar = format == PICTURE_I420;
@@ -71,8 +72,8 @@ static bool job_start(struct pool *pool, const struct raster *raster, struct pic
           : i < 6 ? &job->split[i - 3]
                   : &job->halved[i - 6]) = memory + i * size;
     return memory && (job->sums = POOL_NEW(pool, uint16_t, job->pitch, err)) &&
-(job->columns = pool_alloc(pool, 2 * (uint64_t)width + 1, STRIP, err)) &&
-(job->blended = pool_alloc(pool, (uint64_t)width, STRIP, err));
+           (job->columns = pool_alloc(pool, 2 * (uint64_t)width + 1, STRIP, err)) &&
+           (job->blended = pool_alloc(pool, (uint64_t)width, STRIP, err));
 }
 
 static void add_row(uint16_t *restrict sums, const uint8_t *restrict row, uint16_t weight,
@@ -147,7 +148,9 @@ static void blend_column(const uint8_t *restrict left, uint16_t share, uint8_t *
 {
 #pragma GCC unroll 1 /* so that it becomes vector code */
     for (int y = 0; y < STRIP; y++)
-        out[y] = (uint8_t)((uint16_t)(left[y] * (WHOLE - share) + left[STRIP + y] * share + WHOLE / 2) / WHOLE);
+        out[y] =
+            (uint8_t)((uint16_t)(left[y] * (WHOLE - share) + left[STRIP + y] * share + WHOLE / 2) /
+                      WHOLE);
 }
 
 /*
@@ -157,14 +160,16 @@ static void blend_column(const uint8_t *restrict left, uint16_t share, uint8_t *
 static void interpolate_strip(const struct job *job, struct strip from, int rows, struct strip to)
 {
     if (DIVIDE_UP(to.width, 2) == from.width) {
-        ScalePlane(from.data, from.stride, from.width, rows, to.data, to.stride, to.width, rows, kFilterLinear);
+        ScalePlane(from.data, from.stride, from.width, rows, to.data, to.stride, to.width, rows,
+                   kFilterLinear);
         return;
     }
     TransposePlane(from.data, from.stride, job->columns, STRIP, from.width, STRIP);
     int32_t step = (int32_t)(((int64_t)from.width << 16) / to.width), last = (from.width - 1) << 16;
     for (int32_t x = 0, first = step / 2 - (1 << 15); x < to.width; x++) {
         int32_t at = CLAMP(first + x * step, 0, last);
-        blend_column(job->columns + (at >> 16) * STRIP, at >> 8 & (WHOLE - 1), job->blended + x * STRIP);
+        blend_column(job->columns + (at >> 16) * STRIP, at >> 8 & (WHOLE - 1),
+                     job->blended + x * STRIP);
     }
     TransposePlane(job->blended, STRIP, to.data, to.stride, rows, to.width);
 }
@@ -176,8 +181,9 @@ static void scale_strip(const struct job *job, struct strip from, int rows, stru
         bool is_near = from.width < 2 * to.width, halves = !is_near && from.width % 2 == 0;
         struct strip half = {job->halved[turn], job->pitch, from.width / 2};
         struct strip next = halves && half.width > to.width ? half : to;
-        if (is_near) interpolate_strip(job, from, rows, to);
-for (int y = 0; !is_near && y < rows; y++) {
+        if (is_near)
+            interpolate_strip(job, from, rows, to);
+        for (int y = 0; !is_near && y < rows; y++) {
             const uint8_t *row = from.data + y * from.stride;
             if (halves)
                 halve_row(row, next.data + y * next.stride, (size_t)next.width);

@@ -22,7 +22,7 @@ static bool run(struct tidld *client, struct tidld_frame *frame, int count, int 
 {
     for (int i = 0; i < count; i++) {
         frame->version = i % versions + 1;
-if (!tidld_submit(client, frame, NULL, error))
+        if (!tidld_submit(client, frame, NULL, error))
             return false;
         while (tidld_in_flight(client)) {
             const struct tidld_result *result = tidld_next(client, NULL, error);
@@ -52,8 +52,8 @@ int main(int argc, char **argv)
     frame.regions = regions;
     frame.then = strcmp(feature, "then") == 0 ? argv[9] : NULL;
     frame.camera = strcmp(feature, "camera") == 0 ? argv[9] : NULL;
-int versions = strcmp(feature, "versions") == 0 ? MAX(number(argv[9]), 1) : 1;
-frame.also = (const char *const *)argv + argc - 1;
+    int versions = strcmp(feature, "versions") == 0 ? MAX(number(argv[9]), 1) : 1;
+    frame.also = (const char *const *)argv + argc - 1;
     frame.also_count = strcmp(feature, "also") == 0;
 
     struct tidld_error error;

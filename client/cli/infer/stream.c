@@ -126,7 +126,7 @@ static int start_frame(struct stream *stream)
 
 /* ---- Taking results ---- */
 
-/* A camera goes on whatever happens, since the daemon may come back. */
+/* No error ends a live stream that has had results, since the daemon may come back. */
 static bool is_fatal(const struct stream *stream, const struct tidld_error *error)
 {
     if (stream->settings->frame.latest && (stream->totals->done > 0 || error->code == TIDLD_BUSY))

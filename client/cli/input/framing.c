@@ -1,5 +1,6 @@
 #include "client/cli/input/framing.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -80,4 +81,18 @@ uint64_t framing_frame_bytes(const struct picture *frame)
         return (uint64_t)(stride * frame->height);
     return picture_frame_bytes(frame->format, (int)(stride ? stride : frame->width),
                                (int)frame->height);
+}
+
+size_t framing_raw_bytes(const char *path, int64_t size, size_t whole, size_t used)
+{
+    if (!used || size < 0)
+        return whole;
+    FILE *file = (uint64_t)size % whole == 0 ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return used;
+    bool is_padded = fseek(file, (long)used, SEEK_SET) == 0;
+    for (size_t i = used; is_padded && i < whole; i++)
+        is_padded = getc(file) == 0;
+    fclose(file);
+    return is_padded ? whole : used;
 }

@@ -50,3 +50,10 @@ uint64_t framing_frame_bytes(const struct picture *frame);
 
 /* The value of --size, such as 480x200. */
 bool framing_parse_size(const char *size, int64_t *width, int64_t *height, struct error *err);
+
+/*
+ * The bytes of each frame in a .y file of `size` bytes (-1 for a pipe), for a network that takes
+ * `whole` and looks at the first `used` (0 for all). TI's MNIST frames leave the unused plane out,
+ * but people also pad them with zeros.
+ */
+size_t framing_raw_bytes(const char *path, int64_t size, size_t whole, size_t used);

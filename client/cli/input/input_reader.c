@@ -68,23 +68,6 @@ static struct framing framing_by_name(const struct input_reader *reader, const c
     return (struct framing){file_has_extension(path, ".y") ? FRAMING_RAW : FRAMING_AUTO};
 }
 
-/* TI's MNIST frames leave the unused plane out, but people also pad them as the network wants. */
-static bool has_short_frames(const struct input_reader *reader, const char *path, int64_t size)
-{
-    if (!reader->short_raw_bytes || reader->asked.kind != FRAMING_AUTO || size < 0)
-        return false;
-    if ((uint64_t)size % reader->raw_bytes != 0)
-        return true;
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return true;
-    bool is_padding = fseek(file, (long)reader->short_raw_bytes, SEEK_SET) == 0;
-    for (size_t i = reader->short_raw_bytes; is_padding && i < reader->raw_bytes; i++)
-        is_padding = getc(file) == 0;
-    fclose(file);
-    return !is_padding;
-}
-
 /* 0 where frames differ in size. */
 static uint64_t bytes_per_frame(const struct input_reader *reader, struct framing framing,
                                 const char *path, int64_t size)
@@ -93,7 +76,9 @@ static uint64_t bytes_per_frame(const struct input_reader *reader, struct framin
         return framing_frame_bytes(&framing.frame);
     if (framing.kind != FRAMING_RAW)
         return 0;
-    return has_short_frames(reader, path, size) ? reader->short_raw_bytes : reader->raw_bytes;
+    if (reader->asked.kind != FRAMING_AUTO)
+        return reader->raw_bytes;
+    return framing_raw_bytes(path, size, reader->raw_bytes, reader->short_raw_bytes);
 }
 
 static bool set_frame_bytes(struct open_file *file, uint64_t bytes, struct error *err)

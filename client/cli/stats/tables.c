@@ -1,4 +1,4 @@
-/* Statistics for people: the slow layer and the clipping layer must catch the eye. */
+/* Statistics for people: the slowest layer and those that clip are marked. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>

@@ -161,7 +161,7 @@ static struct shared_block *find_free_block(struct shared_blocks *shared, size_t
     return best;
 }
 
-/* A block that is too small would hold the daemon's memory for nothing, as sizes rise. */
+/* After frames have grown, the old blocks would hold the daemon's memory unused. */
 static bool are_all_too_small(const struct shared_blocks *shared, size_t size)
 {
     for (size_t i = 0; i < SHARED_MAX_BLOCKS; i++)

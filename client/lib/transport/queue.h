@@ -16,7 +16,7 @@ void queue_add(struct session *session, struct client_call *call, uint64_t now);
 void queue_finish(struct session *session, struct client_call *call);
 void queue_give_up(struct session *session, struct client_call *call, const struct error *err);
 
-/* Has a call sent again, unless its camera has moved on. */
+/* Has a call sent again, unless a newer frame has replaced it. */
 void queue_unsend(struct session *session, struct client_call *call);
 void queue_resend_all(struct session *session);
 

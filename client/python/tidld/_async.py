@@ -151,18 +151,16 @@ class AsyncClient:
     def _submit(
         self, models: Sequence[str], frame: Frames, options: Options
     ) -> list[asyncio.Future[Result | Error]]:
-        loop, before = asyncio.get_running_loop(), len(self._pipeline)
-        self._pipeline._submit(models, frame, prepare(options), None, may_borrow=False)
-        futures = []
-        for position in range(before, len(self._pipeline)):
-            futures.append(loop.create_future())
-            self._pipeline._pending[position].tag = futures[-1]
+        loop = asyncio.get_running_loop()
+        started = self._pipeline._submit(models, frame, prepare(options), None, may_borrow=False)
+        for pending in started:
+            pending.tag = loop.create_future()
         if self._wake and self._driver and not self._driver.done():
             self._wake.set()
         else:
             self._wake = asyncio.Event()
             self._driver = loop.create_task(self._drive(self._wake))
-        return futures
+        return [pending.tag for pending in started]
 
     async def _drive(self, wake: asyncio.Event) -> None:
         loop, descriptor = asyncio.get_running_loop(), self._pipeline.fileno()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import math
 import selectors
 import time
@@ -56,7 +57,8 @@ class Pipeline:
         self._session = session
         self._descriptions = descriptions  # by identity
         self._asked: dict[str, Call] = {}
-        self._pending: collections.deque[Pending] = collections.deque()
+        self._pending: collections.OrderedDict[Pending, None] = collections.OrderedDict()
+        self._answered: dict[Pending, None] = {}  # those of them whose call has its answer
         self._count = 0
         self._selector: selectors.BaseSelector | None = None
         self._watched: tuple[Any, int] | None = None
@@ -83,14 +85,12 @@ class Pipeline:
         `timeout` seconds for one. None waits as long as any is in flight."""
         end = math.inf if timeout is None else time.monotonic() + timeout
         self._step(0)
-        while not (done := [each for each in self._pending if self._is_done(each)]):
+        while not (done := [each for each in self._answered if self._is_done(each)]):
             if not self._pending or time.monotonic() >= end:
                 break
             self._step(min(end - time.monotonic(), TICK))
         if self._asked:  # a description that was just asked for must be on its way
             self._step(0)
-        for each in done:
-            self._pending.remove(each)
         return [(each.tag, self._finish(each)) for each in done]
 
     def fileno(self) -> int:
@@ -126,12 +126,13 @@ class Pipeline:
         options: Prepared,
         tag: Any,
         may_borrow: bool,
-    ) -> None:
+    ) -> list[Pending]:
         names = [model] if isinstance(model, str) else list(model)
         if not names:
             raise InvalidArgumentError("name at least one model")
         encoded = encode(frame, options.layout, self._session.shared, may_borrow)
         runs = [options.of_model(name, is_first=i == 0) for i, name in enumerate(names)]
+        started: list[Pending] = []
         # Out of shared memory each model gets its own call, so that a slow one holds no other up.
         for group in [[run] for run in runs] if encoded.block else [runs]:
             call = Call(block=encoded.block, priority=options.common.get("priority") or 0)
@@ -140,11 +141,15 @@ class Pipeline:
                 call.stream = (options.common.get("camera"), group)
             chosen = group[0] if len(group) == 1 else {"models": group}
             self._session.submit("infer", {**chosen, **options.common, **encoded.arguments}, call)
-            for part in range(len(group)) if len(group) > 1 else [None]:
-                self._pending.append(
-                    Pending(call, tag, self._count, encoded.source, options.threshold, part)
-                )
+            own = [
+                Pending(call, tag, self._count, encoded.source, options.threshold, part)
+                for part in (range(len(group)) if len(group) > 1 else [None])
+            ]
+            call.on_answer = functools.partial(self._answered.update, dict.fromkeys(own))
+            self._pending.update(dict.fromkeys(own))
+            started += own
         self._count += 1
+        return started
 
     def _is_done(self, pending: Pending) -> bool:
         """A version is described once, before its first result is given."""
@@ -168,6 +173,8 @@ class Pipeline:
         return self._descriptions.get(identity) if isinstance(identity, str) else None
 
     def _finish(self, pending: Pending) -> Result | Error:
+        del self._pending[pending]
+        self._answered.pop(pending, None)
         answer = pending.answer()
         assert answer is not None
         if isinstance(answer, Error):
@@ -183,9 +190,9 @@ class Pipeline:
 
     def _next(self) -> Result | Error:
         """Waits for the oldest. It raises if the fault is not the frame's own."""
-        while not self._is_done(self._pending[0]):
+        pending = next(iter(self._pending))
+        while not self._is_done(pending):
             self._step(TICK)
-        pending = self._pending.popleft()
         item = self._finish(pending)
         if isinstance(item, Error) and pending.call.is_fatal:
             raise item
@@ -197,7 +204,7 @@ class Pipeline:
         """An item for each frame, in order. It raises only if the daemon or `frames` fails."""
 
         def is_ready() -> bool:
-            return bool(self._pending) and self._is_done(self._pending[0])
+            return bool(self._pending) and self._is_done(next(iter(self._pending)))
 
         def has_room() -> bool:
             # A replaced frame takes no room, or a camera would wait for the one that runs.
@@ -209,7 +216,7 @@ class Pipeline:
             try:
                 self._submit(model, frame, options, None, may_borrow=False)
             except Error as error:
-                self._pending.append(Pending(Call(answer=error), None))
+                self._pending[Pending(Call(answer=error), None)] = None
                 self._count += 1
             # The source may block, as a camera does, so first hand over whatever has come.
             self._step(0)

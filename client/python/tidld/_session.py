@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,6 +45,7 @@ class Call:
     refusal: Error | None = None  # the latest that it was sent again after
     place: int = 0  # in the line of unsent calls
     order: int = 0  # of its sending; 0 while it is unsent
+    on_answer: Callable[[], None] | None = None
 
     # Of a frame.
     priority: int = 0
@@ -75,6 +78,8 @@ class Session:
         self.shared = SharedMemory(settings.address, settings.token)
         self.connection: Connection | None = None
         self._calls: dict[int, Call] = {}  # the unanswered, oldest first
+        self._sent: dict[int, Call] = {}  # those of them that are with the daemon
+        self._line: list[tuple[int, int, int]] = []  # a heap of the others
         self._number = self._submissions = self._sendings = self._acknowledged = 0
         self._window = math.inf  # how many of them the daemon has room for
         self._pause = _FIRST_PAUSE
@@ -129,6 +134,7 @@ class Session:
         if not self._calls:
             self._silence, self._stepped_at = 0, time.monotonic()
         self._calls[number] = call
+        self._unsend(number, call)
         return call
 
     def ask(self, method: str, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -197,9 +203,13 @@ class Session:
 
     def _finish(self, number: int, answer: dict[str, Any] | Error) -> None:
         call = self._calls.pop(number)
+        self._sent.pop(number, None)
         if call.block:
             call.block.users -= 1
         call.answer, call.request, call.by_socket, call.block = answer, (), (), None
+        if call.on_answer:
+            call.on_answer()
+            call.on_answer = None
 
     def _fail_all(self, error: Error) -> None:
         """Closing makes the daemon drop what still waits, and no late answer can be mistaken."""
@@ -207,12 +217,15 @@ class Session:
         for number, call in list(self._calls.items()):
             call.is_fatal = True
             self._finish(number, error)
-        self._breaks, self._connect_until, self._resume_at = 0, None, 0
+        self._line, self._breaks, self._connect_until, self._resume_at = [], 0, None, 0
 
     def _unsend(self, number: int, call: Call) -> None:
         call.order = 0
+        self._sent.pop(number, None)
         if call.is_replaced:
             self._finish(number, replaced())
+        else:
+            heapq.heappush(self._line, (-call.priority, call.place, number))
 
     def _replace_older(self, newer: Call) -> None:
         """It takes an unsent frame's place, or the last camera would never get a turn."""
@@ -221,6 +234,8 @@ class Session:
                 older.is_replaced, older.request, older.by_socket = True, (), ()
                 if not older.order:
                     newer.place = older.place
+                    self._line = [entry for entry in self._line if entry[2] != number]
+                    heapq.heapify(self._line)
                     self._unsend(number, older)
 
     def _exchange(self, connection: Connection, wait: float) -> None:
@@ -229,8 +244,7 @@ class Session:
             if number == 0 and connection.pings:
                 self._acknowledged = connection.pings.popleft()
                 continue
-            call = self._calls.get(number)
-            if call is None or not call.order:
+            if not (call := self._sent.get(number)):
                 raise answer if isinstance(answer, Error) else malformed("no call has its id")
             self._breaks = 0
             if not any(self._retry(number, call, each) for each in _refusals(answer)):
@@ -245,24 +259,26 @@ class Session:
         A call that names shared memory is tiny, so a stalled daemon's socket would take thousands
         and each would pin a frame. A camera's next one waits until a ping shows that it was read.
         """
-        calls = self._calls.values()
-        unsent = sorted(
-            (call for call in calls if not call.order), key=lambda c: (-c.priority, c.place)
-        )
-        room = self._window - (len(calls) - len(unsent))
-        for call in unsent:
-            if room < 1 or connection.sending or self.pause:
-                return
+        held_back = []
+        while self._line and len(self._sent) + 1 <= self._window:
+            if connection.sending or self.pause:
+                break
+            entry = _, _, number = heapq.heappop(self._line)
+            call = self._calls[number]
             is_pinned = call.block is not None and call.stream is not None
             if is_pinned and any(
-                other.stream == call.stream and other.order > self._acknowledged for other in calls
+                other.stream == call.stream and other.order > self._acknowledged
+                for other in self._sent.values()
             ):
+                held_back.append(entry)
                 continue
             self._sendings = call.order = self._sendings + 1
+            self._sent[number] = call
             connection.send(call.request)
             if is_pinned:
                 connection.ping(call.order)
-            room -= 1
+        for entry in held_back:
+            heapq.heappush(self._line, entry)
 
     def _retry(self, number: int, call: Call, refusal: Error) -> bool:
         if refusal.reason == "unknown_memory" and call.block:
@@ -277,16 +293,15 @@ class Session:
             return False
         call.refusal = refusal
         self._unsend(number, call)
-        accepted = sum(other.order > 0 for other in self._calls.values())
-        self._window = max(accepted, 1)
-        if not accepted:  # others fill the daemon, so no answer will signal room
+        self._window = max(len(self._sent), 1)
+        if not self._sent:  # others fill the daemon, so no answer will signal room
             self._resume_at = time.monotonic() + self._pause
             self._pause = min(2 * self._pause, _LONGEST_PAUSE)
         return True
 
     def _start_over(self, fault: OSError) -> None:
         self.close()
-        for number, call in list(self._calls.items()):
+        for number, call in list(self._sent.items()):
             self._unsend(number, call)
         self._breaks += 1
         # A proxy accepts connections even while its daemon restarts.

@@ -19,7 +19,7 @@ static const struct query_option {
     {"draw", QUERY_FLAG},
     {"then", QUERY_TEXT, IN_THEN, "model"},
     {"regions", QUERY_REGIONS},
-{"format", QUERY_TEXT, IN_INPUT},
+    {"format", QUERY_TEXT, IN_INPUT},
     {"width", QUERY_NUMBER, IN_INPUT},
     {"height", QUERY_NUMBER, IN_INPUT},
     {"stride", QUERY_NUMBER, IN_INPUT},
@@ -44,46 +44,56 @@ static bool fail_unknown(struct error *err)
 /* From X,Y,W,H for each, with commas between the regions too. */
 static json_t *parse_regions(struct pool *pool, const char *text, struct error *err)
 {
-char *rest = pool_copy(pool, text, strlen(text), err);
-json_t *regions = rest ? json_array() : NULL;
-while (regions && rest) {
-double edges[4];
-size_t count = 0;
-while (rest && count < COUNT_OF(edges) && text_to_real(strsep(&rest, ","), &edges[count], err)) count++;
-if (count < COUNT_OF(edges)) {
-json_decref(regions);
-error_set(err, ERR_INVALID_ARGUMENT, "give X,Y,WIDTH,HEIGHT for each region, with commas between them");
-return NULL;
-}
-json_append(&regions, json_pack("{sf sf sf sf}", "x", edges[0], "y", edges[1], "width", edges[2], "height", edges[3]));
-}
-return regions;
+    char *rest = pool_copy(pool, text, strlen(text), err);
+    json_t *regions = rest ? json_array() : NULL;
+    while (regions && rest) {
+        double edges[4];
+        size_t count = 0;
+        while (rest && count < COUNT_OF(edges) &&
+               text_to_real(strsep(&rest, ","), &edges[count], err))
+            count++;
+        if (count < COUNT_OF(edges)) {
+            json_decref(regions);
+            error_set(err, ERR_INVALID_ARGUMENT,
+                      "give X,Y,WIDTH,HEIGHT for each region, with commas between them");
+            return NULL;
+        }
+        json_append(&regions, json_pack("{sf sf sf sf}", "x", edges[0], "y", edges[1], "width",
+                                        edges[2], "height", edges[3]));
+    }
+    return regions;
 }
 
-static json_t *parse_value(struct pool *pool, enum query_type type, const char *text, struct error *err)
+static json_t *parse_value(struct pool *pool, enum query_type type, const char *text,
+                           struct error *err)
 {
-double number;
-bool flag = true;
-switch (type) {
-case QUERY_NUMBER: return text_to_real(text, &number, err) ? json_real(number) : NULL;
-case QUERY_FLAG: return !*text || text_to_bool(text, &flag, err) ? json_boolean(flag) : NULL;
-case QUERY_REGIONS: return parse_regions(pool, text, err);
-default: return json_of_text(text);
-}
+    double number;
+    bool flag = true;
+    switch (type) {
+    case QUERY_NUMBER:
+        return text_to_real(text, &number, err) ? json_real(number) : NULL;
+    case QUERY_FLAG:
+        return !*text || text_to_bool(text, &flag, err) ? json_boolean(flag) : NULL;
+    case QUERY_REGIONS:
+        return parse_regions(pool, text, err);
+    default:
+        return json_of_text(text);
+    }
 }
 
-static bool add_option(struct pool *pool, json_t *maps[PLACE_COUNT], struct request_option given, struct error *err)
+static bool add_option(struct pool *pool, json_t *maps[PLACE_COUNT], struct request_option given,
+                       struct error *err)
 {
     const struct query_option *option = options;
     while (strcmp(option->name, given.name) != 0)
         if (++option == options + COUNT_OF(options))
             return fail_unknown(err);
     json_t *value = parse_value(pool, option->type, given.value, err);
-if (!value) return false;
-if (!maps[option->place])
+    if (!value)
+        return false;
+    if (!maps[option->place])
         maps[option->place] = json_object();
-    json_put(&maps[option->place], option->field ? option->field : option->name,
-             value);
+    json_put(&maps[option->place], option->field ? option->field : option->name, value);
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "engine/kernels/spans.h"
 
+#include "engine/kernels/offsets.h"
+
 static void visit_channels(const struct layer_call *call, struct span *span, span_fn *visit,
                            void *context)
 {
@@ -15,7 +17,8 @@ static void visit_channels(const struct layer_call *call, struct span *span, spa
         span->in[0] = call->in[0] + c * span->length;
         span->factors[0] = gated ? element_value(call_input(call, 1)->dtype, call->in[1][c])
                                  : channel_weight(layer, c);
-        span->bias = gated ? 0 : scaled_bias(layer, c, ratio);
+        span->bias =
+            gated ? offsets_product_bias(call, c, span->factors[0]) : scaled_bias(layer, c, ratio);
         span->slope = span->has_slope ? prelu_slope(layer, c) : 0;
         visit(span, context);
     }

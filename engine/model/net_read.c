@@ -310,9 +310,10 @@ static bool read_fields(const struct reader *reader, struct layer *layer, const 
         return read_factors(layer, &f, err);
     case LAYER_RESIZE:
     case LAYER_STRIDED_SLICE:
+    case LAYER_CHANNEL_PRODUCT:
         layer->bilinear = f.bilinear != 0;
         memcpy(layer->axes, f.axes, sizeof layer->axes);
-        return true;
+        return f.factor_count == 0 || read_factors(layer, &f, err);
     case LAYER_DATA:
     case LAYER_RELU:
     case LAYER_PRELU:
@@ -323,7 +324,6 @@ static bool read_fields(const struct reader *reader, struct layer *layer, const 
     case LAYER_FLATTEN:
     case LAYER_DROPOUT:
     case LAYER_ARGMAX:
-    case LAYER_CHANNEL_PRODUCT:
         break;
     }
     return true;

@@ -50,11 +50,12 @@ static const struct placement detection[] = {
     AT(44, top_k), AT(48, keep_top_k), AT(52, share_location), AT(56, variance_encoded)};
 static const struct placement table[] = {
     AT(0, factor_count), AT(4, factor_q), AT(8, function_count), AT(12, knot_count)};
-static const struct placement channel_product[] = {AT(100, enable_relu), RELU_BLOCK(104)};
+static const struct placement channel_product[] = {AT(0, factor_count), AT(100, enable_relu), RELU_BLOCK(104)};
 static const struct placement resize[] = {
     AT(0, bilinear), AXIS(16, AXIS_Y), AT(24, axes[AXIS_Y].divisor),
     AXIS(28, AXIS_X), AT(36, axes[AXIS_X].divisor)};
-static const struct placement strided_slice[] = {AXIS(4, AXIS_C), AXIS(16, AXIS_Y), AXIS(28, AXIS_X)};
+static const struct placement strided_slice[] = {
+    AT(0, factor_count), AXIS(4, AXIS_C), AXIS(16, AXIS_Y), AXIS(28, AXIS_X)};
 static const struct placement normalize[] = {AT(0, factor_count), AT(4, factor_q), AT(8, across_pixels)};
 
 struct placements {

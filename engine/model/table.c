@@ -57,6 +57,12 @@ bool normalize_encode(struct pool *pool, struct layer *layer, const float *scale
     return true;
 }
 
+bool offsets_encode(struct pool *pool, struct layer *layer, const float *offsets, size_t count,
+                    struct error *err)
+{
+    return store_floats(pool, &layer->factors, offsets, count, err);
+}
+
 struct table_mapping table_stored_mapping(const struct layer *layer, size_t channel)
 {
     const struct params *factors = &layer->factors;

@@ -40,6 +40,15 @@ bool table_encode(struct pool *pool, struct layer *layer, const struct table_spe
 bool normalize_encode(struct pool *pool, struct layer *layer, const float *scales, size_t count,
                       struct error *err);
 
+/* A ChannelProduct may have two offsets for each channel, and a StridedSlice one. */
+static inline size_t offsets_count(const struct layer *layer, struct shape out)
+{
+    return (size_t)out.c * (layer->type == LAYER_CHANNEL_PRODUCT ? 2 : 1);
+}
+
+bool offsets_encode(struct pool *pool, struct layer *layer, const float *offsets, size_t count,
+                    struct error *err);
+
 /* Channels that differ in mapping or function: 1, or all. A 1x1xN tensor can have N. */
 static inline size_t table_channels(const struct layer *layer)
 {

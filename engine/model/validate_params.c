@@ -153,6 +153,13 @@ bool validate_params(const struct net *net, const struct layer *layer, struct er
         return (layer->factors.count == 1 ||
                 check_count("scales", &layer->factors, (size_t)out.c, err)) &&
                check_factors(net, layer, err);
+    case LAYER_CHANNEL_PRODUCT:
+    case LAYER_STRIDED_SLICE:
+        if (layer->factors.count &&
+            !(check_count("offsets", &layer->factors, offsets_count(layer, out), err) &&
+              check_floats(net, "offset", &layer->factors, err)))
+            return false;
+        break;
     case LAYER_DATA:
     case LAYER_POOLING:
     case LAYER_RELU:
@@ -167,9 +174,7 @@ bool validate_params(const struct net *net, const struct layer *layer, struct er
     case LAYER_FLATTEN:
     case LAYER_DROPOUT:
     case LAYER_ARGMAX:
-    case LAYER_CHANNEL_PRODUCT:
     case LAYER_RESIZE:
-    case LAYER_STRIDED_SLICE:
         break;
     }
     return check_count("weights", &layer->weights, 0, err) &&

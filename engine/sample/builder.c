@@ -287,6 +287,19 @@ int build_strided_slice(struct builder *builder, int input, struct shape shape,
     return add(builder, layer, input, shape, tensor_at(builder, input).dtype);
 }
 
+int build_offsets(struct builder *builder, int tensor)
+{
+    if (builder->failed)
+        return tensor;
+    struct layer *layer = &builder->net->layers[tensor_at(builder, tensor).producer];
+    size_t count = offsets_count(layer, builder_shape(builder, tensor));
+    float *offsets = allocate(builder, count, sizeof *offsets);
+    for (size_t i = 0; offsets && i < count; i++)
+        offsets[i] = random_near(builder, 0.5, 2);
+    builder->failed |= !offsets_encode(builder->pool, layer, offsets, count, builder->err);
+    return tensor;
+}
+
 int build_normalize(struct builder *builder, int input, bool scale_each, bool across_pixels)
 {
     struct tensor in = tensor_at(builder, input);

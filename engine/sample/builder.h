@@ -65,6 +65,8 @@ int build_resize(struct builder *builder, int input, int32_t h, int32_t w, bool 
                  enum resize_coordinates coordinates);
 int build_strided_slice(struct builder *builder, int input, struct shape shape,
                         const struct axis_map axes[AXIS_COUNT]);
+/* Gives offsets to the ChannelProduct or StridedSlice that made a tensor, and returns that. */
+int build_offsets(struct builder *builder, int tensor);
 int build_normalize(struct builder *builder, int input, bool scale_each, bool across_pixels);
 
 /* These two have a second output, which follows the one returned. */

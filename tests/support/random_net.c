@@ -226,12 +226,17 @@ static int grow_extended(struct grower *grower, int input)
         return build_table(builder, input, first, second, dtype);
     if (kind < 6)
         return grow_resize(grower, input);
-    if (kind < 7)
-        return grow_strided_slice(grower, input);
-    if (kind < 8)
+    if (kind == 7)
         return build_normalize(builder, input, first, second);
-    int means = build_pooling(builder, input, POOLING_AVERAGE, (struct window){0});
-    return build_channel_product(builder, input, build_table(builder, means, first, second, dtype));
+    int output;
+    if (kind == 6) {
+        output = grow_strided_slice(grower, input);
+    } else {
+        int means = build_pooling(builder, input, POOLING_AVERAGE, (struct window){0});
+        output = build_channel_product(builder, input,
+                                       build_table(builder, means, first, second, dtype));
+    }
+    return first ? build_offsets(builder, output) : output;
 }
 
 static void grow_ending(struct grower *grower, int input)

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "board/firmware/kernels/drivers.h"
+#include "engine/kernels/offsets.h"
 
 void dsp_run_relu(struct layer_call *call)
 {
@@ -67,7 +68,7 @@ void dsp_run_strided_slice(struct layer_call *call)
         uint8_t *plane = call->out[0] + channel * out.h * out.w;
         bool exists = channel >= c.first && channel < c.end && copied.h && copied.w;
         if (!exists || copied.h < out.h || copied.w < out.w)
-            memset(plane, 0, shape_area(out));
+            memset(plane, offsets_padding(call, (size_t)channel), shape_area(out));
         if (!exists)
             continue;
         int32_t source = axes[AXIS_C].start + channel * axes[AXIS_C].step;

@@ -1,4 +1,5 @@
 /* Layers in which an output depends on the inputs at its own position only. */
+#include "engine/kernels/offsets.h"
 #include "engine/kernels/reference/layers.h"
 
 void reference_accumulate_per_channel(const struct layer_call *call, size_t part,
@@ -45,8 +46,9 @@ void reference_accumulate_channel_product(const struct layer_call *call, size_t 
     const struct tensor *input = call_input(call, 0);
     size_t area = shape_area(input->shape);
     int32_t factor = element_value(call_input(call, 1)->dtype, call->in[1][part]);
+    int32_t bias = offsets_product_bias(call, part, factor);
     for (size_t i = 0; i < area; i++)
-        accumulators[i] = factor * element_value(input->dtype, call->in[0][part * area + i]);
+        accumulators[i] = factor * element_value(input->dtype, call->in[0][part * area + i]) + bias;
 }
 
 void reference_run_concat(struct layer_call *call)

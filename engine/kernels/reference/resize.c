@@ -1,4 +1,5 @@
 /* Resize and StridedSlice, which read the input through a map of each axis. */
+#include "engine/kernels/offsets.h"
 #include "engine/kernels/reference/layers.h"
 
 static void run_resize(struct layer_call *call)
@@ -45,7 +46,8 @@ void reference_run_strided_slice(struct layer_call *call)
         bool inside = c >= 0 && c < in.c && y >= 0 && y < in.h;
         const uint8_t *from = inside ? call->in[0] + (c * in.h + y) * in.w : NULL;
         int32_t x = axes[AXIS_X].start, step = axes[AXIS_X].step;
+        uint8_t padding = offsets_padding(call, (size_t)(row / out.h));
         for (int32_t i = 0; i < out.w; i++, x += step)
-            *to++ = from && x >= 0 && x < in.w ? from[x] : 0;
+            *to++ = from && x >= 0 && x < in.w ? from[x] : padding;
     }
 }

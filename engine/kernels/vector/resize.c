@@ -1,4 +1,5 @@
 /* Resize, across each input row that is needed and then down; and StridedSlice. */
+#include "engine/kernels/offsets.h"
 #include "engine/kernels/vector/bytes16.h"
 #include "engine/kernels/vector/drivers.h"
 
@@ -166,16 +167,17 @@ static void run_strided_slice(struct layer_call *call)
     int32_t stop = MIN(DIVIDE_UP(MAX(in.w - across.start, 0), across.step), out.w);
     int32_t first = MIN(DIVIDE_UP(MAX(-across.start, 0), across.step), stop);
     for (int32_t k = 0, c = axes[AXIS_C].start; k < out.c; k++, c += axes[AXIS_C].step) {
+        uint8_t padding = offsets_padding(call, (size_t)k);
         for (int32_t i = 0, y = axes[AXIS_Y].start; i < out.h;
              i++, y += axes[AXIS_Y].step, to += out.w) {
             if (c < 0 || c >= in.c || y < 0 || y >= in.h || first == stop) {
-                memset(to, 0, (size_t)out.w);
+                memset(to, padding, (size_t)out.w);
                 continue;
             }
             const uint8_t *from =
                 call->in[0] + (c * in.h + y) * in.w + (across.start + first * across.step);
             if (first > 0)
-                memset(to, 0, (size_t)first);
+                memset(to, padding, (size_t)first);
             for (size_t x = 0; x < (size_t)(stop - first); x += BLOCK) {
                 bytes16 bytes = bytes_load_before(in_end, from, x * (size_t)across.step);
                 if (across.step == 2)
@@ -183,7 +185,7 @@ static void run_strided_slice(struct layer_call *call)
                 bytes_store_before(end, to + first, x, bytes);
             }
             if (stop < out.w)
-                memset(to + stop, 0, (size_t)(out.w - stop));
+                memset(to + stop, padding, (size_t)(out.w - stop));
         }
     }
 }

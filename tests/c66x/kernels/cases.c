@@ -86,8 +86,8 @@ static void add_long_runs(struct builder *b, enum dtype dtype)
     build_normalize(b, input, true, dtype == DTYPE_U8);
     build_resize(b, input, 11, 1100, true, RESIZE_ALIGN_CORNERS);
     build_resize(b, input, 50, 333, false, RESIZE_ASYMMETRIC);
-    build_strided_slice(b, input, (struct shape){3, 20, 143},
-                        (struct axis_map[]){{2, -1}, {-1, 2}, {-3, 2}});
+    build_offsets(b, build_strided_slice(b, input, (struct shape){3, 20, 143},
+                                         (struct axis_map[]){{2, -1}, {-1, 2}, {-3, 2}}));
 }
 
 static void (*const others[])(struct builder *, enum dtype) = {add_poolings, add_long_runs};

@@ -93,7 +93,8 @@ static void excited_segmenter(struct builder *b)
         int gate = build_pooling(b, y, POOLING_AVERAGE, (struct window){0});
         gate = build_inner_product(b, gate, channels, ACT_RELU);
         gate = build_inner_product(b, gate, 4 * channels, ACT_NONE);
-        y = build_channel_product(b, y, build_table(b, gate, false, false, DTYPE_U8));
+        y = build_offsets(
+            b, build_channel_product(b, y, build_table(b, gate, false, false, DTYPE_U8)));
         y = conv(b, y, channels, 1, 1, ACT_NONE);
         x = block % 2 ? build_eltwise(b, (int[]){x, y}, 2, ELTWISE_SUM, ACT_NONE) : y;
         skip = block == 1 ? x : skip;

@@ -187,6 +187,30 @@ static void a_strided_slice_skips_reverses_and_pads(void **state)
     assert_memory_equal(runner->run.tensors[y].data, expected, sizeof expected);
 }
 
+static void offsets_are_real_values(void **state)
+{
+    (void)state;
+    enum { CHANNELS = 4, AREA = 6 };
+    int x = start((struct shape){CHANNELS, 1, AREA}, DTYPE_S8);
+    int factors = build_input(&builder, (struct shape){1, 1, CHANNELS}, DTYPE_U8);
+    int product = build_offsets(&builder, build_channel_product(&builder, x, factors));
+    const struct axis_map axes[] = {{0, 1}, {0, 1}, {-1, 1}};
+    int padded = build_offsets(
+        &builder, build_strided_slice(&builder, product, (struct shape){CHANNELS, 1, AREA}, axes));
+    const struct net *net = finish();
+    run(net, RANGE_FRAME, NULL);
+    const struct params *around = &net->layers[2].factors, *outside = &net->layers[3].factors;
+    double step = q_scale(runner->run.tensors[padded].q);
+    for (int i = 0; i < CHANNELS * AREA; i++) {
+        size_t c = (size_t)i / AREA;
+        double shifted = real(x, i) + params_float(around, 2 * c);
+        assert_near(product, i, shifted * real(factors, i / AREA) + params_float(around, 2 * c + 1),
+                    0.6);
+        double padding = CLAMP(params_float(outside, c), -128 * step, 127 * step);
+        assert_near(padded, i, i % AREA ? real(product, i - 1) : padding, 0.6);
+    }
+}
+
 static void a_long_network_has_a_longer_file(void **state)
 {
     (void)state;
@@ -222,6 +246,7 @@ int main(void)
         cmocka_unit_test(bilinear_resizing),
         cmocka_unit_test(nearest_resizing_rounds_as_asked),
         cmocka_unit_test(a_strided_slice_skips_reverses_and_pads),
+        cmocka_unit_test(offsets_are_real_values),
         cmocka_unit_test(a_long_network_has_a_longer_file),
         cmocka_unit_test(a_knot_that_is_no_number_is_refused),
     };

@@ -1,6 +1,7 @@
 /*
- * One arena for a group. Blocks that are never alive together share memory: each, from the largest
- * down, takes the lowest place that is free for its whole life.
+ * One arena for a group. Tensors that are never alive together share memory: each, from the largest
+ * down, takes the lowest place that is free for its whole life. Every layer's scratch is at one
+ * place after them, so a frame keeps coming back to memory that is still in a cache.
  */
 #include "engine/run/steps.h"
 
@@ -37,9 +38,6 @@ static int list_blocks(struct plan *plan, const struct layer_set *layers, struct
     const struct net *net = plan->net;
     int count = 0;
     for (struct step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        insert_by_size(blocks, &count,
-                       (struct block){step->kernel.scratch_bytes, 0, step->layer, step->layer,
-                                      &step->scratch_offset});
         const struct layer *layer = &net->layers[step->layer];
         for (int i = 0; i < layer->output_count; i++) {
             int tensor = layer->outputs[i];
@@ -70,19 +68,22 @@ static void place_block(struct block **placed, struct block *block)
 bool plan_lay_out_arena(struct plan *plan, const struct layer_set *layers, struct error *err)
 {
     struct pool scratch = {0};
-    struct block *blocks =
-        POOL_NEW(&scratch, struct block, plan->net->tensor_count + plan->step_count, err);
+    struct block *blocks = POOL_NEW(&scratch, struct block, plan->net->tensor_count, err);
     if (!blocks)
         return false;
     int count = list_blocks(plan, layers, blocks);
     struct block *placed = NULL;
-    uint64_t end = ARENA_ALIGNMENT;
+    uint64_t end = 0, scratch_bytes = 0;
     for (struct block *block = blocks; block < blocks + count; block++) {
         place_block(&placed, block);
         *block->result = (size_t)block->offset;
         end = MAX(end, block->offset + block->size);
     }
     pool_free(&scratch);
+    for (int i = 0; i < plan->step_count; i++)
+        scratch_bytes = MAX(scratch_bytes, plan->steps[i].kernel.scratch_bytes);
+    plan->scratch_offset = (size_t)end;
+    end = MAX(end + ROUND_UP(scratch_bytes, ARENA_ALIGNMENT), ARENA_ALIGNMENT);
     plan->arena_bytes = (size_t)end;
     return end <= MAX_ARENA_BYTES ||
            fail(err, ERR_TOO_LARGE,

@@ -67,7 +67,7 @@ static struct layer_sample run_step(const struct plan *plan, const struct step *
 {
     const struct layer *layer = &plan->net->layers[step->layer];
     struct layer_call call = {plan->net, layer, .kernel = &step->kernel,
-                              .scratch = run->arena + step->scratch_offset,
+                              .scratch = run->arena + plan->scratch_offset,
                               .helper = step->helped ? run->helper : NULL};
     for (int i = 0; i < layer->input_count; i++) {
         call.in[i] = tensor_memory(plan, run, layer->inputs[i]);

@@ -8,7 +8,6 @@ struct step {
     bool can_measure, helped;
     bool holds_scores; /* one of which may be all that clips, and the one that matters */
     struct kernel kernel;
-    size_t scratch_offset;
 };
 
 struct plan {
@@ -17,7 +16,7 @@ struct plan {
     struct step *steps;
     int step_count;
     size_t *offsets; /* of each tensor in the arena */
-    size_t arena_bytes;
+    size_t scratch_offset, arena_bytes;
     bool helped;
 };
 

@@ -102,6 +102,11 @@ static inline uint64_t accumulator_lanes(enum sum_order order, uint64_t pixels)
 /* With __m512i or the intrinsic, GCC would copy each sum to another register and back. */
 typedef uint32_t sums32 __attribute__((vector_size(VECTOR)));
 
+ALWAYS_INLINE void load_sums(const int32_t *from, sums32 *sums, int count)
+{
+    UNROLLED for (int i = 0; i < count; i++) sums[i] = (sums32)_mm512_loadu_si512(from + BLOCK * i);
+}
+
 static inline sums32 add_products(sums32 sums, __m512i unsigned_bytes, __m512i signed_bytes)
 {
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(unsigned_bytes), "v"(signed_bytes));
@@ -190,6 +195,17 @@ static inline struct range range64_reduced(struct range64 range)
     return (struct range){_mm512_reduce_min_epi32(range.low), _mm512_reduce_max_epi32(range.high)};
 }
 
+ALWAYS_INLINE void measure_lanes(struct range64 *range, const sums32 sums[QUARTERS],
+                                 uint64_t counted)
+{
+    UNROLLED for (int i = 0; i < QUARTERS; i++)
+    {
+        __mmask16 lanes = (__mmask16)(counted >> BLOCK * i);
+        range->low = _mm512_mask_min_epi32(range->low, lanes, range->low, (__m512i)sums[i]);
+        range->high = _mm512_mask_max_epi32(range->high, lanes, range->high, (__m512i)sums[i]);
+    }
+}
+
 /* The pairs keep the chain through `range` short. */
 ALWAYS_INLINE void measure64(struct range64 *range, const sums32 sums[QUARTERS], uint64_t counted)
 {
@@ -203,10 +219,5 @@ ALWAYS_INLINE void measure64(struct range64 *range, const sums32 sums[QUARTERS],
         }
         return;
     }
-    UNROLLED for (int i = 0; i < QUARTERS; i++)
-    {
-        __mmask16 lanes = (__mmask16)(counted >> BLOCK * i);
-        range->low = _mm512_mask_min_epi32(range->low, lanes, range->low, (__m512i)sums[i]);
-        range->high = _mm512_mask_max_epi32(range->high, lanes, range->high, (__m512i)sums[i]);
-    }
+    measure_lanes(range, sums, counted);
 }

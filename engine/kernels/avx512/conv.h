@@ -4,10 +4,10 @@
  * by side for each pixel, and there are three ways to get them:
  *
  *   bundles  Staging interleaves four planes, and eight rows share each load. For dense layers.
- *   singles  The kernel interleaves any four taps as it goes. That runs at half the rate or a
- * little more, but multiplies no zero at all, so it wins where most weights are zero. triples  Four
- * neighbours in a plane are side by side already, and hold two outputs' three taps. For depthwise
- * layers, where no load can be shared.
+ *   singles  The kernel interleaves any four taps as it goes. That runs at half the rate, but
+ *            multiplies no zero at all, so it wins where most weights are zero.
+ *   triples  Four neighbours in a plane are side by side already, and hold two outputs' three taps.
+ *            For depthwise layers, where no load can be shared.
  *
  * Small groups are staged and run together, as a *section*. Since every row says where its pixels
  * are, the kernels need not know of groups.
@@ -19,12 +19,13 @@
  *           singles: four weights, and their offsets in 16 bits each
  *           triples: three weights and a zero, the same a byte higher, and an offset
  *
- * A weight is high * 256 + low in signed bytes. Entries of zeros are left out, so 8-bit weights,
- * of which only a few outliers have a high digit, pay next to nothing for it.
+ * A weight is high * 256 + low in signed bytes, and entries of zeros are left out. Of 8-bit weights
+ * only a few outliers exceed a signed byte. Their excess is one more entry among the low digit's.
  */
 #pragma once
 
-#include "engine/kernels/avx512/pooling.h"
+#include "engine/kernels/avx512/emitter.h"
+#include "engine/kernels/avx512/pieces.h"
 #include "engine/kernels/vector/conv.h"
 
 enum method { METHOD_BUNDLES, METHOD_SINGLES, METHOD_TRIPLES, METHOD_COUNT };
@@ -32,11 +33,11 @@ enum method { METHOD_BUNDLES, METHOD_SINGLES, METHOD_TRIPLES, METHOD_COUNT };
 enum {
     DENSE_ROWS = 8,
     DENSE_WORDS = 1 + DENSE_ROWS,
-    ROW_WORDS = 3,     /* of the other entries */
-    DENSE_VECTORS = 3, /* in a tile, at most */
-    ROW_VECTORS = 4,
-    FEW_PIXELS = 4, /* so many past a whole block have a kernel of their own */
+    ROW_WORDS = 3,    /* of the other entries */
+    TILE_VECTORS = 4, /* at most */
+    FEW_PIXELS = 4,   /* so many past a whole block have a kernel of their own */
     DIGIT_BITS = 8,
+    STREAM_AHEAD = 4096,   /* on a small map each weight is used once, and comes from far away */
     NEAR_BYTES = 32 << 10, /* that stay in the first-level cache */
     FAR_BYTES = 400 << 10, /* and in the second */
     LARGEST_WEIGHT = (INT8_MAX << DIGIT_BITS) + INT8_MAX,
@@ -47,9 +48,10 @@ struct vnni_layout {
     enum method method;
     int32_t section_groups, sections;
     size_t group_bytes; /* staged */
-    bool recomputes;    /* to measure, where that is faster than keeping the accumulators */
-    size_t band_bytes;  /* a row's output, while it waits to be pooled or interleaved */
-    size_t starts_at, band_at, sums_at, worker_bytes, kept_at, batch_kept_bytes;
+    bool has_digits;    /* or else all entries are the low digit's */
+    size_t band_sums;   /* of a row, while they wait to be pooled or interleaved; else 0 */
+    size_t vectors;     /* that the layer emits, at most */
+    size_t starts_at, sums_at, band_at, spare_at, worker_bytes, emitter_at;
     uint64_t scratch_bytes;
     double cycles; /* predicted, for the whole layer */
 };
@@ -57,11 +59,12 @@ struct vnni_layout {
 /* Tries each method, unfolding and height of band. False if none suits. */
 bool vnni_lay_out(const struct kernel_request *request, struct vnni_layout *layout);
 
-static inline enum sum_order method_order(enum method method)
+/* The order in which sums are emitted. */
+static inline enum sum_order emitted_order(const struct vnni_layout *layout)
 {
-    return method == METHOD_BUNDLES   ? ORDER_PLAIN
-           : method == METHOD_SINGLES ? ORDER_UNPACKED
-                                      : ORDER_STRIDED;
+    return layout->method == METHOD_BUNDLES || layout->band_sums ? ORDER_PLAIN
+           : layout->method == METHOD_SINGLES                    ? ORDER_UNPACKED
+                                                                 : ORDER_STRIDED;
 }
 
 /* Staged bytes for each pixel of a bundle or a plane. */
@@ -86,22 +89,12 @@ static inline struct piecing staging_piecing(const struct conv_layout *planes)
                        0);
 }
 
-/* Where a vector of a row's pixels goes. */
-struct outlet {
-    uint64_t outputs; /* the pixels that are no padding */
-    uint64_t counted; /* their accumulators */
-    uint64_t stored;  /* lanes, once those pixels are moved together */
-    size_t offset;
-};
-
 struct vnni_conv {
     struct vnni_layout layout;
     const uint32_t **batches; /* of each section: by slab and then row, the streams */
     uint32_t *corrections;
     const struct stager *stager;
-    /* For any band, and for the last. Outlets are by output phase and vector. */
-    const struct outlet *outlets[2];
-    const struct pooler *poolers[2];
+    const struct outlet *outlets[2]; /* for any band, and for the last */
 };
 
 bool vnni_pack(const struct kernel_request *request, struct vnni_conv *conv, struct error *err);
@@ -114,33 +107,32 @@ void vnni_stage(const struct layer_call *call, const struct vnni_conv *conv, int
 
 void vnni_run(struct layer_call *call);
 
-enum finish { FINISH_NOTHING, FINISH_MEASURE, FINISH_NARROW };
-
-/* Some rows on some vectors of pixels. */
-struct tile {
+/* Some rows on a band's pixels. */
+struct batch {
+    const struct vnni_layout *layout;
+    const uint32_t *streams;
     const uint8_t *staged;
-    int32_t rows, pixels, vectors;
-    const int32_t *starts; /* by row; NULL to go on from `sums` */
-    int32_t *sums;         /* by row and vector */
-    bool keeps;            /* the sums must be written */
-
-    enum finish finish;
-    struct range64 *seen;
-    const struct narrowing64 *narrowing;
-    const struct outlet *outlets;
-    size_t phase_apart; /* among the outlets; 0 unless there are four phases */
-    bool compresses;
-    uint8_t *out;
-    size_t out_apart;
-    size_t out_ahead; /* to what a later tile writes, which is fetched meanwhile */
+    int32_t rows, pixels;
+    const int32_t *starts; /* by row */
+    int32_t *sums;         /* room for a tile's, by row and vector */
+    int32_t *band;         /* if the sums are to wait there, in the order of their pixels */
+    struct emitter *emitter;
+    struct target target;
 };
 
-/* Each runs the rows' streams and finishes the sums, and returns what follows the streams. */
-typedef const uint32_t *multiply_fn(const struct tile *tile, const uint32_t *stream);
-multiply_fn vnni_multiply_bundles, vnni_multiply_singles, vnni_multiply_triples;
+void vnni_multiply_bundles(const struct batch *batch);
+void vnni_multiply_rows(const struct batch *batch); /* singles or triples */
 
-/* Finishes sums that were kept. */
-void vnni_finish(const struct tile *tile);
+struct waiting_band {
+    const struct vnni_layout *layout;
+    struct band band;
+    int32_t first_row, rows;
+    const int32_t *sums;
+    int32_t *spare;
+    const struct outlet *outlets;
+    struct shape shape; /* of the layer's output */
+    uint8_t *out;
+};
 
-/* The same, for a range that no narrowing covers. */
-void vnni_requantise(const struct tile *tile, enum sum_order order, const struct requant *requant);
+void vnni_emit_pooled(struct emitter *emitter, const struct waiting_band *waiting);
+void vnni_emit_interleaved(struct emitter *emitter, const struct waiting_band *waiting);

@@ -11,6 +11,7 @@ enum {
 struct search {
     const struct kernel_request *request;
     struct weight_sample weights;
+    bool has_digits;
     struct vnni_layout best;
 };
 
@@ -24,14 +25,35 @@ static size_t odd_lines(size_t bytes)
 static size_t touched_bytes(const struct vnni_layout *layout)
 {
     const struct conv_layout *planes = &layout->planes;
-    size_t tile = MIN(band_pixels(planes, planes->band_rows), ROW_VECTORS * VECTOR) + VECTOR / 2;
+    size_t tile = MIN(band_pixels(planes, planes->band_rows), TILE_VECTORS * VECTOR) + VECTOR / 2;
     size_t tap_rows = (size_t)distance_rank(&planes->y, planes->y.kernel - 1) + 1;
     return MIN(tile + (size_t)window_reach(&planes->y, &planes->x, planes->pitch),
                tap_rows * (tile + (size_t)planes->x.halo));
 }
 
+static void cut_batches(const struct kernel_request *request, struct vnni_layout *layout)
+{
+    struct conv_layout *planes = &layout->planes;
+    const bool dense = layout->method == METHOD_BUNDLES;
+    const int32_t rows = layout->section_groups * planes->rows, unit = dense ? DENSE_ROWS : 4;
+    /* Two workers end together only if there are several parts for each. */
+    int32_t most = dense && request->helped ? BATCH_ROWS / 4 : BATCH_ROWS;
+    if (request->layer->type == LAYER_DECONVOLUTION || request->layer->pooling) {
+        /* Pooling reads up to two blocks past the last pixel. */
+        size_t pixels = ROUND_UP(band_pixels(planes, planes->band_rows), VECTOR) + 2 * BLOCK;
+        size_t bytes = odd_lines(pixels * sizeof(int32_t));
+        layout->band_sums = bytes / sizeof(int32_t);
+        /* A sparse tile that comes from a far cache must serve many rows. */
+        int32_t least = dense || layout->group_bytes <= NEAR_BYTES ? unit : BATCH_ROWS / 4;
+        most = CLAMP((int32_t)(NEAR_BYTES / 2 / bytes) / unit * unit, least, most);
+    }
+    planes->batch_rows = MIN(dense ? ROUND_UP(rows, unit) : rows, most);
+    planes->batches = DIVIDE_UP(rows, planes->batch_rows);
+}
+
 /* Sets the sections, slabs and batches for a height of band. */
-static bool cut_band(struct vnni_layout *layout, int32_t band_rows)
+static bool cut_band(const struct kernel_request *request, struct vnni_layout *layout,
+                     int32_t band_rows)
 {
     struct conv_layout *planes = &layout->planes;
     bool dense = layout->method == METHOD_BUNDLES;
@@ -56,9 +78,7 @@ static bool cut_band(struct vnni_layout *layout, int32_t band_rows)
     int32_t most = MIN((int32_t)(NEAR_BYTES / 2 / layout->group_bytes), BATCH_ROWS / planes->rows);
     layout->section_groups = joins ? CLAMP(most, 1, planes->groups) : 1;
     layout->sections = DIVIDE_UP(planes->groups, layout->section_groups);
-    int32_t rows = layout->section_groups * planes->rows;
-    planes->batch_rows = dense ? DENSE_ROWS : MIN(rows, BATCH_ROWS);
-    planes->batches = DIVIDE_UP(rows, planes->batch_rows);
+    cut_batches(request, layout);
     return true;
 }
 
@@ -103,7 +123,7 @@ static double row_cycles(const struct search *search, const struct vnni_layout *
     const struct weight_sample *weights = &search->weights;
     const struct window *w = &search->request->layer->window;
     size_t vectors = DIVIDE_UP(band_pixels(planes, rows), VECTOR),
-           tiles = DIVIDE_UP(vectors, ROW_VECTORS);
+           tiles = DIVIDE_UP(vectors, TILE_VECTORS);
     double taps = (double)planes->channels * w->kh * w->kw / output_phases(planes), entries, each;
     if (layout->method == METHOD_SINGLES) {
         entries = taps * (weights->density + weights->wide) / 4 + 0.4 * planes->slabs;
@@ -133,7 +153,7 @@ static double band_cycles(const struct search *search, const struct vnni_layout 
 static void try_band(struct search *search, struct vnni_layout layout,
                      const struct piecing *piecing, int32_t band_rows)
 {
-    if (!cut_band(&layout, band_rows))
+    if (!cut_band(search->request, &layout, band_rows))
         return;
     const struct conv_layout *planes = &layout.planes;
     int32_t full = planes->bands - 1, last = planes->y.out - full * band_rows;
@@ -141,19 +161,10 @@ static void try_band(struct search *search, struct vnni_layout layout,
                     band_cycles(search, &layout, piecing, last);
     size_t vectors = (size_t)full * DIVIDE_UP(band_pixels(planes, band_rows), VECTOR) +
                      DIVIDE_UP(band_pixels(planes, last), VECTOR);
-    double outputs = (double)vectors * planes->rows;
-
-    /* Keeping a vector of accumulators costs what the cache that they fit in does. */
-    double kept_bytes = outputs * planes->groups * VECTOR * sizeof(int32_t);
-    layout.recomputes = cycles < outputs * (kept_bytes < 2 * FAR_BYTES    ? 4
-                                            : kept_bytes < 16 * FAR_BYTES ? 12
-                                            : kept_bytes < 48 * FAR_BYTES ? 36
-                                                                          : 64);
-    /* Tests ask for both ways, as their small layers would all be kept. */
-    if (search->request->variant)
-        layout.recomputes = search->request->variant % 5 < 2;
-
-    cycles += outputs * (planes->pitch == planes->x.out ? 6 : 7);
+    layout.vectors = vectors * (size_t)planes->rows * (size_t)planes->groups;
+    size_t waiting = layout.band_sums * sizeof(int32_t) * (size_t)planes->batch_rows;
+    double each = waiting > NEAR_BYTES ? 12 : waiting ? 7 : planes->pitch == planes->x.out ? 4 : 5;
+    cycles += (double)vectors * planes->rows * each;
     layout.cycles = cycles * planes->groups;
     if (!search->best.cycles || layout.cycles < search->best.cycles)
         search->best = layout;
@@ -168,7 +179,7 @@ static void try_planes(struct search *search, enum method method, struct conv_ax
         MAX_STAGED_BYTES / VECTOR)
         return;
     struct vnni_layout layout = {conv_planes(request, y, x, method == METHOD_BUNDLES ? 4 : 1),
-                                 method};
+                                 method, .has_digits = search->has_digits};
     struct conv_layout *planes = &layout.planes;
     planes->lanes = lanes[method];
     planes->spread = method == METHOD_TRIPLES ? 3 : 1;
@@ -204,33 +215,17 @@ static void try_method(struct search *search, enum method method, struct conv_ax
 static bool lay_out_scratch(const struct kernel_request *request, struct vnni_layout *layout)
 {
     const struct conv_layout *planes = &layout->planes;
-    size_t pixels = ROUND_UP(band_pixels(planes, planes->band_rows), VECTOR);
     size_t starts = (size_t)planes->groups * (size_t)planes->rows + DENSE_ROWS;
-    bool direct = request->layer->type == LAYER_CONVOLUTION && !request->layer->pooling;
-    layout->band_bytes = direct ? 0 : odd_lines(pixels + VECTOR);
+    size_t tile_rows = layout->method == METHOD_BUNDLES ? DENSE_ROWS : (size_t)planes->batch_rows;
+    size_t band_bytes = layout->band_sums * sizeof(int32_t);
     layout->starts_at = layout->group_bytes * (size_t)layout->section_groups;
-    layout->band_at = layout->starts_at + ROUND_UP(starts * sizeof(int32_t), VECTOR);
-    layout->sums_at = layout->band_at + layout->band_bytes * (size_t)planes->batch_rows;
-    layout->worker_bytes =
-        layout->sums_at + (size_t)planes->batch_rows * ROW_VECTORS * VECTOR * sizeof(int32_t);
-    layout->kept_at = layout->worker_bytes * (request->helped ? WORKERS : 1);
-    if (request->measures && !layout->recomputes)
-        layout->batch_kept_bytes = (size_t)planes->batch_rows * pixels * sizeof(int32_t);
-    layout->scratch_bytes = layout->kept_at + layout->batch_kept_bytes * (size_t)layout->sections *
-                                                  (size_t)planes->bands * (size_t)planes->batches;
+    layout->sums_at = layout->starts_at + ROUND_UP(starts * sizeof(int32_t), VECTOR);
+    layout->band_at = layout->sums_at + tile_rows * TILE_VECTORS * VECTOR * sizeof(int32_t);
+    layout->spare_at = layout->band_at + band_bytes * (size_t)planes->batch_rows;
+    layout->worker_bytes = layout->spare_at + band_bytes * ((size_t)planes->batch_rows + 2);
+    layout->emitter_at = layout->worker_bytes * (request->helped ? WORKERS : 1);
+    layout->scratch_bytes = layout->emitter_at + emitter_scratch_bytes(request, layout->vectors);
     return conv_scratch_in_proportion(request, layout->scratch_bytes);
-}
-
-static bool has_two_digits(const struct params *weights)
-{
-    int32_t top = weights->width == 1 ? UINT8_MAX : UINT16_MAX, least = 0, greatest = 0;
-    if (MAX(weights->zero, top - weights->zero) <= LARGEST_WEIGHT)
-        return true;
-    for (size_t i = 0; i < weights->count; i++) {
-        least = MIN(least, params_weight(weights, i));
-        greatest = MAX(greatest, params_weight(weights, i));
-    }
-    return MAX(-least, greatest) <= LARGEST_WEIGHT;
 }
 
 bool vnni_lay_out(const struct kernel_request *request, struct vnni_layout *layout)
@@ -239,7 +234,7 @@ bool vnni_lay_out(const struct kernel_request *request, struct vnni_layout *layo
     struct conv_axis y, x;
     if (!conv_stageable_axes(request, &y, &x) || layer->pooling == POOLING_AVERAGE ||
         (layer->type == LAYER_DECONVOLUTION && (y.upsampling != 2 || x.upsampling != 2)) ||
-        !has_two_digits(&layer->weights))
+        !conv_weights_within(&layer->weights, LARGEST_WEIGHT))
         return false;
     /* Without windows, a plane is as well one column, and its bands can be whole vectors. */
     if (y.kernel * x.kernel * y.upsampling == 1 && conv_axis_is_unpadded(&y) &&
@@ -247,7 +242,8 @@ bool vnni_lay_out(const struct kernel_request *request, struct vnni_layout *layo
         y.in = y.out = y.in * x.in;
         x.in = x.out = 1;
     }
-    struct search search = {request, conv_sample_weights(&layer->weights)};
+    struct search search = {request, conv_sample_weights(&layer->weights),
+                            !conv_weights_within(&layer->weights, 2 * INT8_MAX)};
     for (enum method method = 0; method < METHOD_COUNT; method++)
         if (!request->variant || (int)method == request->variant % METHOD_COUNT)
             try_method(&search, method, y, x);

@@ -28,6 +28,7 @@ struct stream_spec {
 struct row_reader {
     const int32_t *sources;
     size_t first;
+    bool has_digits;
     int32_t sum;
 };
 
@@ -38,10 +39,11 @@ static struct row_reader reader_for(const struct packer *packer, int32_t row)
     int32_t phases = output_phases(planes);
     return (struct row_reader){
         packer->map.sources + row % phases * packer->map.slots * planes->lanes,
-        (size_t)(row / phases) * (size_t)planes->channels * (size_t)(w->kh * w->kw)};
+        (size_t)(row / phases) * (size_t)planes->channels * (size_t)(w->kh * w->kw),
+        packer->layout->has_digits};
 }
 
-/* A slot's weights as bytes of a word, for the low digit and for the high one. */
+/* A slot's weights as bytes of a word, for the low digit and for the high one or the excess. */
 ALWAYS_INLINE void read_slot(const struct params *weights, struct row_reader *reader, int32_t slot,
                              int lanes, uint32_t *low, uint32_t *high)
 {
@@ -52,8 +54,10 @@ ALWAYS_INLINE void read_slot(const struct params *weights, struct row_reader *re
         int32_t weight =
             source == NO_WEIGHT ? 0 : params_weight(weights, reader->first + (size_t)source);
         reader->sum += weight;
-        lows |= (uint32_t)(uint8_t)weight << 8 * lane;
-        highs |= (uint32_t)(uint8_t)((weight - INT8_MIN) >> DIGIT_BITS) << 8 * lane;
+        int32_t own = reader->has_digits ? weight : CLAMP(weight, INT8_MIN, INT8_MAX);
+        int32_t rest = reader->has_digits ? (weight - INT8_MIN) >> DIGIT_BITS : weight - own;
+        lows |= (uint32_t)(uint8_t)own << 8 * lane;
+        highs |= (uint32_t)(uint8_t)rest << 8 * lane;
     }
     *low = lows;
     *high = highs;
@@ -124,7 +128,7 @@ ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec,
             else if (method == METHOD_TRIPLES)
                 put_triple(&digits[i], words[i], offset);
             else
-                put_single(&digits[i], words[i], offset);
+                put_single(&digits[packer->layout->has_digits ? i : 0], words[i], offset);
         }
     }
     for (int row = 0; row < rows; row++)
@@ -151,8 +155,8 @@ static void put_stream(struct packer *packer, struct stream_spec spec)
         put_entries(packer, spec, digits, METHOD_SINGLES);
     size_t low_words = (size_t)(digits[0].next - low),
            high_words = (size_t)(digits[1].next - digits[1].first);
-    header[0] = (uint32_t)(high_words / words);
-    header[1] = (uint32_t)(low_words / words);
+    header[0] = packer->layout->has_digits ? (uint32_t)(high_words / words) : 0;
+    header[1] = (uint32_t)((high_words + low_words) / words) - header[0];
     packer->streams.size += (2 + high_words) * sizeof *header;
     buffer_append(&packer->streams, low, low_words * sizeof *low);
 }
@@ -171,7 +175,7 @@ static void put_batch(struct packer *packer, int32_t section, int32_t batch)
             put_stream(packer, (struct stream_spec){
                                    before + row, slab,
                                    (uint32_t)((size_t)(row / planes->rows) * layout->group_bytes)});
-    const uint32_t read_ahead[2 * ROW_WORDS] = {0};
+    const uint32_t read_ahead[DENSE_WORDS] = {0};
     buffer_append(&packer->streams, read_ahead, sizeof read_ahead);
 }
 

@@ -8,46 +8,31 @@ static const struct outlet *list_outlets(const struct kernel_request *request,
                                          struct error *err)
 {
     const struct conv_layout *planes = &layout->planes;
-    struct shape out = layer_output(request->net, request->layer, 0)->shape;
-    int32_t vectors = (int32_t)DIVIDE_UP(band_pixels(planes, band.rows), VECTOR),
-            phases = output_phases(planes);
+    int32_t vectors = (int32_t)DIVIDE_UP(band_pixels(planes, band.rows), VECTOR);
     const struct piecing flat = piecing_for(planes->pitch, planes->pitch, 1, 0);
-    struct outlet *outlets = POOL_NEW(request->pool, struct outlet, phases * vectors, err);
-    for (int32_t phase = 0; outlets && phase < phases; phase++) {
-        /* A deconvolution's last row and column may lack their second phase. */
-        int32_t rows =
-            phases == 1 ? band.rows : MIN(band.rows, (out.h + 1 - phase / 2) / 2 - band.first);
-        int32_t columns = phases == 1 ? planes->x.out : (out.w + 1 - phase % 2) / 2;
-        size_t offset = 0;
-        for (int32_t i = 0; i < vectors; i++) {
-            struct piece piece = {.to = i * VECTOR};
-            uint64_t outputs =
-                piece_columns(&flat, piece, 0, columns) & piece_rows(&flat, piece, 0, rows);
-            int stored = layout->band_bytes ? VECTOR : __builtin_popcountll(outputs);
-            outlets[phase * vectors + i] =
-                (struct outlet){outputs, accumulator_lanes(method_order(layout->method), outputs),
-                                first_lanes(stored), offset};
-            offset += (size_t)stored;
-        }
+    struct outlet *outlets = POOL_NEW(request->pool, struct outlet, vectors, err);
+    size_t offset = 0;
+    for (int32_t i = 0; outlets && i < vectors; i++) {
+        struct piece piece = {.to = i * VECTOR};
+        uint64_t outputs =
+            piece_columns(&flat, piece, 0, planes->x.out) & piece_rows(&flat, piece, 0, band.rows);
+        outlets[i] = emitter_outlet(emitted_order(layout), outputs, offset);
+        offset += (size_t)__builtin_popcountll(outputs);
     }
     return outlets;
-}
-
-static const struct pooler *fused_pooler(const struct kernel_request *request,
-                                         const struct conv_layout *planes, struct band band,
-                                         struct error *err)
-{
-    const struct tensor *output = layer_output(request->net, request->layer, 0);
-    int32_t rows = MIN(DIVIDE_UP(band.rows, 2), output->shape.h - band.first / 2);
-    struct pooler_spec spec = {
-        {2, 2, 2, 2},  {0, 0},       {1, band.rows, planes->x.out}, {1, rows, output->shape.w},
-        planes->pitch, output->dtype};
-    return pooler_create(request->pool, spec, err);
 }
 
 bool avx512_convolution(const struct kernel_request *request, struct kernel *kernel,
                         struct error *err)
 {
+#ifdef __AVX512VBMI__
+    /* Tests that force triples want them on depthwise layers above all. */
+    if (request->variant % METHOD_COUNT != METHOD_TRIPLES &&
+        !avx512_depthwise(request, kernel, err))
+        return false;
+    if (kernel->packed)
+        return true;
+#endif
     struct vnni_conv conv = {0};
     if (!vnni_lay_out(request, &conv.layout))
         return true;
@@ -59,8 +44,7 @@ bool avx512_convolution(const struct kernel_request *request, struct kernel *ker
     for (int last = planes->bands == 1; last < 2; last++) {
         struct band band = band_at(planes, 0, last ? planes->bands - 1 : 0);
         conv.outlets[last] = list_outlets(request, &conv.layout, band, err);
-        if (!conv.outlets[last] || (request->layer->pooling && !(conv.poolers[last] = fused_pooler(
-                                                                     request, planes, band, err))))
+        if (!conv.outlets[last])
             return false;
     }
     conv.stager = vnni_stager_create(request->pool, &conv.layout, err);

@@ -14,5 +14,7 @@ void avx512_run_argmax(struct layer_call *call);
 /* Each leaves `kernel` as it is where it cannot take the layer. */
 bool avx512_convolution(const struct kernel_request *request, struct kernel *kernel,
                         struct error *err);
+bool avx512_depthwise(const struct kernel_request *request, struct kernel *kernel,
+                      struct error *err);
 bool avx512_max_pooling(const struct kernel_request *request, struct kernel *kernel,
                         struct error *err);

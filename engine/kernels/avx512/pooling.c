@@ -1,8 +1,24 @@
-#include "engine/kernels/avx512/pooling.h"
-
+/* Maximum pooling, by pieces. */
 #include "engine/kernels/avx512/drivers.h"
+#include "engine/kernels/avx512/pieces.h"
 
 enum { MAX_KERNEL = 32 };
+
+struct pooler_spec {
+    struct window window;
+    struct origin origin;
+    struct shape in, out; /* of one plane */
+    int32_t in_pitch;
+    enum dtype dtype;
+};
+
+/* Planes at equal distances. */
+struct pooled_planes {
+    const uint8_t *in;
+    uint8_t *out;
+    size_t in_apart, out_apart;
+    int32_t count;
+};
 
 struct pooler {
     struct pooler_spec spec;
@@ -34,7 +50,8 @@ static uint64_t *mask_piece(const struct pooler *pooler, struct piece piece, uin
     return masks;
 }
 
-const struct pooler *pooler_create(struct pool *pool, struct pooler_spec spec, struct error *err)
+static const struct pooler *pooler_create(struct pool *pool, struct pooler_spec spec,
+                                          struct error *err)
 {
     const struct window *w = &spec.window;
     struct pooler pooler = {
@@ -88,7 +105,7 @@ ALWAYS_INLINE void pool_planes(const struct pooler *pooler, struct pooled_planes
     }
 }
 
-void pooler_run(const struct pooler *pooler, struct pooled_planes planes)
+static void pooler_run(const struct pooler *pooler, struct pooled_planes planes)
 {
     int32_t kh = pooler->spec.window.kh, kw = pooler->spec.window.kw;
     if (pooler->spec.dtype == DTYPE_S8)

@@ -112,6 +112,9 @@ struct weight_sample {
 
 struct weight_sample conv_sample_weights(const struct params *weights);
 
+/* Whether no weight's magnitude exceeds `largest`. */
+bool conv_weights_within(const struct params *weights, int32_t largest);
+
 static inline double chance_of_any(double chance, int tries)
 {
     double none = 1;

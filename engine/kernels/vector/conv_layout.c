@@ -120,3 +120,15 @@ bool conv_lay_out_planes(const struct kernel_request *request, int lanes,
     }
     return conv_slots_fit(layout);
 }
+
+bool conv_weights_within(const struct params *weights, int32_t largest)
+{
+    int32_t top = weights->width == 1 ? UINT8_MAX : UINT16_MAX, least = 0, greatest = 0;
+    if (MAX(weights->zero, top - weights->zero) <= largest)
+        return true;
+    for (size_t i = 0; i < weights->count; i++) {
+        least = MIN(least, params_weight(weights, i));
+        greatest = MAX(greatest, params_weight(weights, i));
+    }
+    return MAX(-least, greatest) <= largest;
+}

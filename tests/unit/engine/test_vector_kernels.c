@@ -165,6 +165,61 @@ static void random_layers_on_wide_maps(void **state)
     }
 }
 
+static enum activation random_activation(struct rng *rng)
+{
+    return (const enum activation[]){ACT_NONE, ACT_RELU, ACT_RELU6}[rng_between(rng, 0, 2)];
+}
+
+static void depthwise_layers(void **state)
+{
+    (void)state;
+    if (!isa_available(1))
+        skip();
+    for (int seed = 0; seed < test_trials(60); seed++) {
+        struct pool pool = {0};
+        struct error err;
+        struct builder builder;
+        builder_start(&builder, &pool, (uint64_t)seed, &err);
+        struct rng *rng = &builder.rng;
+        struct window w = window_of(3, rng_between(rng, 1, 2), 1);
+        if (rng_chance(rng, 40)) {
+            w = (struct window){3, 3, rng_between(rng, 1, 2), rng_between(rng, 1, 3), 1, 1};
+            w.pw = rng_between(rng, 0, 2);
+            w.ph = rng_between(rng, 0, 2);
+        }
+        if (w.sw * w.sh == 1 && rng_chance(rng, 40))
+            w.dw = w.dh = w.pw = w.ph = rng_between(rng, 2, 9);
+        w.centred = rng_chance(rng, 30);
+        struct shape in = {4 * rng_between(rng, 1, 3), rng_between(rng, 3, 20),
+                           rng_between(rng, 3, seed % 3 ? 30 : 150)};
+        builder.style = (struct weight_style){1, 100, rng_between(rng, 60, 190), 0, seed % 4 * 3};
+        build_convolution(&builder, build_input(&builder, in, seed % 2 ? DTYPE_S8 : DTYPE_U8),
+                          (struct conv_spec){in.c, in.c, w, random_activation(rng)});
+        const struct net *net = builder_finish(&builder);
+        assert_ok(net, &err);
+        check_net(&pool, net, seed, 3);
+        pool_free(&pool);
+    }
+}
+
+/* Sums within 16 bits take a way of their own. These have from none to all beyond that. */
+static void accumulators_of_every_size(void **state)
+{
+    (void)state;
+    if (!isa_available(1))
+        skip();
+    struct rng rng = {1};
+    int seed = 0;
+    for (int32_t spread = 1; spread < 30000; spread += 1 + spread / 2, seed++) {
+        const struct conv_case layer = {
+            {4, 10, 30},
+            {12, 1, window_of(seed % 3 ? 3 : 1, 1, 1), random_activation(&rng),
+             rng_chance(&rng, 25) ? POOLING_MAX : POOLING_NONE, .without_bias = seed < 4},
+            {2, spread, 32768}};
+        check_convolution(&layer, rng_chance(&rng, 50) ? DTYPE_S8 : DTYPE_U8, seed);
+    }
+}
+
 /* The first has more slots than a panel holds, the second more entries than a chunk can count. */
 static void very_large_windows(void **state)
 {
@@ -368,6 +423,8 @@ int main(void)
         cmocka_unit_test(extended_layers),
         cmocka_unit_test(layers_larger_than_the_caches),
         cmocka_unit_test(random_layers_on_wide_maps),
+        cmocka_unit_test(depthwise_layers),
+        cmocka_unit_test(accumulators_of_every_size),
         cmocka_unit_test(very_large_windows),
         cmocka_unit_test(sums_past_the_edges),
         cmocka_unit_test(weights_at_the_ends_of_16_bits),

@@ -1,0 +1,230 @@
+/* Layers that go a row at a time: the methods of singles and triples that conv.h describes. */
+#include <string.h>
+
+#include "engine/kernels/avx512/conv.h"
+
+enum finish { FINISH_KEEP, FINISH_BAND, FINISH_EMIT };
+
+/* A batch on some vectors of pixels, and one slab. */
+struct tile {
+    const uint8_t *staged;
+    int32_t rows, vectors;
+    const int32_t *starts; /* by row; NULL to go on from `sums` */
+    int32_t *sums;
+    enum finish finish;
+    int32_t *band;
+    size_t band_apart;
+    struct emitter *emitter;
+    struct target target;
+};
+
+/* Each load is used twice, and GCC would rather load it again. */
+static inline __m512i load_once(const uint8_t *at)
+{
+    __m512i bytes = _mm512_loadu_si512(at);
+    __asm__("" : "+v"(bytes));
+    return bytes;
+}
+
+static inline uint64_t offsets_of(const uint32_t *entry)
+{
+    uint64_t offsets;
+    memcpy(&offsets, entry + 1, sizeof offsets);
+    return offsets;
+}
+
+ALWAYS_INLINE void point_taps(const uint8_t *taps[4], const uint8_t *staged, uint64_t offsets)
+{
+    taps[0] = staged + (uint16_t)offsets;
+    taps[1] = staged + ((uint32_t)offsets >> 16);
+    taps[2] = staged + (uint16_t)(offsets >> 32);
+    taps[3] = staged + (offsets >> 48);
+}
+
+ALWAYS_INLINE void add_singles(const uint32_t *entry, const uint8_t *const taps[4], sums32 *sums,
+                               int vectors)
+{
+    __m512i weights = _mm512_set1_epi32((int32_t)*entry);
+    UNROLLED for (int v = 0; v < vectors; v++, sums += QUARTERS)
+    {
+        __m512i planes[4], bundles[QUARTERS];
+        UNROLLED for (int i = 0; i < 4; i++) planes[i] = load_once(taps[i] + VECTOR * v);
+        interleave_planes(planes, bundles);
+        UNROLLED for (int i = 0; i < QUARTERS; i++) sums[i] =
+            add_products(sums[i], bundles[i], weights);
+    }
+}
+
+ALWAYS_INLINE void add_triple(const uint32_t *entry, const uint8_t *staged, sums32 *sums,
+                              int vectors)
+{
+    __m512i even = _mm512_set1_epi32((int32_t)entry[0]), odd = _mm512_set1_epi32((int32_t)entry[1]);
+    UNROLLED for (int i = 0; i < 2 * vectors; i++)
+    {
+        __m512i pixels = _mm512_loadu_si512(staged + entry[2] + i / 2 * VECTOR + i % 2 * 2);
+        sums[2 * i] = add_products(sums[2 * i], pixels, even);
+        sums[2 * i + 1] = add_products(sums[2 * i + 1], pixels, odd);
+    }
+}
+
+ALWAYS_INLINE const uint32_t *add_entries(const uint32_t *entry, uint32_t count,
+                                          const uint8_t *staged, sums32 *sums, int vectors,
+                                          enum method method)
+{
+    if (method == METHOD_TRIPLES) {
+        for (; count > 0; count--, entry += ROW_WORDS)
+            add_triple(entry, staged, sums, vectors);
+        return entry;
+    }
+    /* Loads that wait for their addresses fill the scheduler, so those are worked out ahead. */
+    const uint8_t *taps[4];
+    point_taps(taps, staged, offsets_of(entry));
+    uint64_t next = offsets_of(entry + ROW_WORDS);
+    for (; count > 0; count--, entry += ROW_WORDS) {
+        add_singles(entry, taps, sums, vectors);
+        point_taps(taps, staged, next);
+        next = offsets_of(entry + 2 * ROW_WORDS);
+    }
+    return entry;
+}
+
+/* Two rounds of zipping bring either method's sums into the order of their pixels. */
+ALWAYS_INLINE void store_in_order(const sums32 sums[QUARTERS], int32_t *to, enum method method)
+{
+    const __m512i zip =
+        method == METHOD_SINGLES
+            ? _mm512_setr_epi32(0, 1, 2, 3, 16, 17, 18, 19, 4, 5, 6, 7, 20, 21, 22, 23)
+            : _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    const __m512i zips[2] = {zip, _mm512_add_epi32(zip, _mm512_set1_epi32(BLOCK / 2))};
+    UNROLLED for (int half = 0; half < 2; half++)
+    {
+        __m512i even = _mm512_permutex2var_epi32((__m512i)sums[0], zips[half], (__m512i)sums[2]);
+        __m512i odd = _mm512_permutex2var_epi32((__m512i)sums[1], zips[half], (__m512i)sums[3]);
+        UNROLLED for (int i = 0; i < 2; i++) _mm512_store_si512(
+            to + BLOCK * (2 * half + i), _mm512_permutex2var_epi32(even, zips[i], odd));
+    }
+}
+
+ALWAYS_INLINE void emit_row_as(enum emit_mode mode, const struct tile *tile, int32_t row,
+                               const sums32 *sums, int vectors)
+{
+    struct emitter_copy emitter = emitter_copy(tile->emitter);
+    emit_vectors(mode, &emitter, sums,
+                 (struct emitted){&tile->target, (size_t)row, tile->target.outlets, vectors, true});
+    emitter_update(mode, &emitter);
+}
+
+ALWAYS_INLINE void finish_row(const struct tile *tile, int32_t row, const sums32 *sums, int vectors,
+                              enum method method)
+{
+    if (tile->finish == FINISH_KEEP) {
+        int32_t *kept = tile->sums + row * vectors * VECTOR;
+        UNROLLED for (int i = 0; i < QUARTERS * vectors; i++)
+            _mm512_store_si512(kept + BLOCK * i, (__m512i)sums[i]);
+    } else if (tile->finish == FINISH_BAND) {
+        UNROLLED for (int v = 0; v < vectors; v++) store_in_order(
+            sums + QUARTERS * v, tile->band + (size_t)row * tile->band_apart + VECTOR * v, method);
+    } else {
+        switch (tile->emitter->mode) {
+            EMIT_FAST_CASES(emit_row_as, tile, row, sums, vectors)
+        case EMIT_SLOWLY:
+            break; /* its sums are kept */
+        }
+    }
+}
+
+/* A row at a time, finished straight from the registers. */
+ALWAYS_INLINE const uint32_t *multiply_rows(const struct tile *given, const uint32_t *stream,
+                                            int vectors, enum method method)
+{
+    const struct tile tile = *given;
+    const int count = QUARTERS * vectors;
+    int32_t *kept = tile.sums;
+    for (int32_t row = 0; row < tile.rows; row++, kept += VECTOR * vectors) {
+        sums32 sums[QUARTERS * TILE_VECTORS];
+        const uint32_t *entry = stream + 2;
+        for (uint32_t word = 0; vectors <= 2 && word <= stream[1] * ROW_WORDS; word += BLOCK)
+            prefetch_at((const uint8_t *)(stream + word), STREAM_AHEAD);
+        if (__builtin_expect(stream[0], 0)) {
+            UNROLLED for (int i = 0; i < count; i++) sums[i] = (sums32){0};
+            entry = add_entries(entry, stream[0], tile.staged, sums, vectors, method);
+            UNROLLED for (int i = 0; i < count; i++) sums[i] =
+                (sums[i] << DIGIT_BITS) + (sums32)(tile.starts
+                                                       ? _mm512_set1_epi32(tile.starts[row])
+                                                       : _mm512_load_si512(kept + BLOCK * i));
+        } else if (tile.starts) {
+            UNROLLED for (int i = 0; i < count; i++) sums[i] =
+                (sums32)_mm512_set1_epi32(tile.starts[row]);
+        } else {
+            load_sums(kept, sums, count);
+        }
+        stream = add_entries(entry, stream[1], tile.staged, sums, vectors, method);
+
+        finish_row(&tile, row, sums, vectors, method);
+    }
+    return stream;
+}
+
+ALWAYS_INLINE const uint32_t *multiply_any_rows(const struct tile *tile, const uint32_t *stream,
+                                                enum method method)
+{
+    switch (tile->vectors) {
+    case 1:
+        return multiply_rows(tile, stream, 1, method);
+    case 2:
+        return multiply_rows(tile, stream, 2, method);
+    case 3:
+        return multiply_rows(tile, stream, 3, method);
+    default:
+        return multiply_rows(tile, stream, TILE_VECTORS, method);
+    }
+}
+
+static const uint32_t *multiply_singles(const struct tile *tile, const uint32_t *stream)
+{
+    return multiply_any_rows(tile, stream, METHOD_SINGLES);
+}
+
+static const uint32_t *multiply_triples(const struct tile *tile, const uint32_t *stream)
+{
+    return multiply_any_rows(tile, stream, METHOD_TRIPLES);
+}
+
+static void multiply_slabs(const struct batch *batch, struct tile *tile, int32_t first)
+{
+    const struct conv_layout *planes = &batch->layout->planes;
+    const enum finish last = batch->band                           ? FINISH_BAND
+                             : batch->emitter->mode == EMIT_SLOWLY ? FINISH_KEEP
+                                                                   : FINISH_EMIT;
+    const uint32_t *stream = batch->streams;
+    for (int32_t slab = 0; slab < planes->slabs; slab++) {
+        tile->staged = batch->staged + (size_t)first * VECTOR +
+                       (size_t)(slab * planes->slab_bundles) * (size_t)planes->bundle_stride;
+        tile->starts = slab ? NULL : batch->starts;
+        tile->finish = slab == planes->slabs - 1 ? last : FINISH_KEEP;
+        stream = (batch->layout->method == METHOD_SINGLES ? multiply_singles
+                                                          : multiply_triples)(tile, stream);
+    }
+    if (last == FINISH_KEEP)
+        emitter_put_rows(batch->emitter, tile->sums, tile->rows, tile->vectors, &tile->target);
+}
+
+void vnni_multiply_rows(const struct batch *batch)
+{
+    struct tile tile = {.rows = batch->rows,
+                        .sums = batch->sums,
+                        .band_apart = batch->layout->band_sums,
+                        .emitter = batch->emitter,
+                        .target = batch->target};
+    const int32_t vectors = DIVIDE_UP(batch->pixels, VECTOR);
+    for (int32_t done = 0; done < vectors; done += tile.vectors) {
+        /* A tile of one vector is slow. */
+        int32_t left = vectors - done;
+        tile.vectors = left == TILE_VECTORS + 1 ? 3 : MIN(left, TILE_VECTORS);
+        if (batch->band)
+            tile.band = batch->band + done * VECTOR;
+        else
+            tile.target.outlets = batch->target.outlets + done;
+        multiply_slabs(batch, &tile, done);
+    }
+}

@@ -23,8 +23,7 @@ typedef struct {
     int core_count;
     GstVideoInfo info;
     bool is_live, has_answered, is_failing;
-    bool is_bypassing; /* the daemon is away: frames pass, and one at a time asks whether it is back
-                        */
+    bool is_bypassing; /* the daemon is away: frames pass, and only one is sent at a time */
     guint window;
     GQueue held;          /* of GstBuffer, oldest first */
     guint slow_results;   /* in a row, that took longer than `latency` */

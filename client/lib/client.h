@@ -66,8 +66,7 @@ bool client_adopt(void *own, size_t own_size, const void *given, size_t size, st
 /* Frees what tidld_open made, once no frame is in flight. */
 void client_free(struct tidld *client);
 
-/* A client of one of the servers, for calls but not frames. With one server it is `client` itself.
- */
+/* A client of one of the servers, not for frames. With one server it is `client` itself. */
 struct tidld *client_open_board(struct tidld *client, int server,
                                 const struct tidld_options *options, struct tidld_error *error);
 void client_close_board(const struct tidld *client, struct tidld *board);

@@ -295,8 +295,7 @@ struct json_body *json_body_read(struct http_request *request, struct span text,
     return text.size == 0 || parse(request, text, bulky, body, err) ? body : NULL;
 }
 
-/* A whole number, which may be written as 12.0. A lifted array ends in ']', which stops the loops.
- */
+/* A whole number, which may be written as 12.0. The array's last ']' stops the loops. */
 static bool read_element(const uint8_t **text, int *value)
 {
     const uint8_t *at = *text + (**text == '-');

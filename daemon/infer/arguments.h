@@ -47,8 +47,7 @@ enum {
 
 extern const struct field infer_fields[];
 
-/* Those that say which camera a frame is from, which KServe has as parameters. Others are ignored.
- */
+/* Those about a frame's camera, which KServe has as parameters. Others are ignored. */
 extern const struct field infer_camera_fields[];
 
 /* Reads a map like `input`, whose bytes are given apart, as the call's one input. */

@@ -37,8 +37,7 @@ bool inference_submit(struct inference *run, struct error *err);
 /* Frees the tensors that a result borrows, and the reference to that. */
 void inference_release(struct inference *run);
 
-/* About what a run holds, traces apart; and of that, what its result keeps with `copies_outputs`.
- */
+/* About what a run holds, traces apart; and what its result keeps with `copies_outputs`. */
 uint64_t inference_bytes(const struct instance *instance, const struct input_order *order,
                          bool labelled);
 uint64_t inference_result_bytes(const struct instance *instance);

@@ -1,5 +1,4 @@
-/* Those who get a camera's results besides its own client: subscribers, and calls of camera.watch.
- */
+/* Who gets a camera's results besides its own client: subscribers, and camera.watch. */
 #pragma once
 
 #include "daemon/infer/result.h"

@@ -22,8 +22,7 @@ bool budget_fits_beside_models(const struct budget *budget, uint64_t bytes, cons
 /* As budget_could_fit, and fails with ERR_BUSY if it does not fit now. */
 bool budget_take(struct budget *budget, uint64_t bytes, const char *what, struct error *err);
 
-/* The same for a caller that has `held` bytes already. One that holds much cannot use the reserve.
- */
+/* The same for a caller that has `held` bytes. One that holds much cannot use the reserve. */
 bool budget_take_more(struct budget *budget, size_t held, uint64_t bytes, const char *what,
                       struct error *err);
 

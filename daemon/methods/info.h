@@ -7,8 +7,7 @@ struct ping_result {
     bool has_broken_model; /* whose active version cannot run */
 };
 
-/* What the loop knows of the daemon at one moment. The rest is read from `service`, on any thread.
- */
+/* What only the loop may read. Any thread may read the rest from `service`. */
 struct info_result {
     const struct service *service;
     enum role role;

@@ -101,8 +101,7 @@ static bool write_pieces(struct exchange *exchange, uv_buf_t *pieces, size_t cou
     return status == 0;
 }
 
-/* The call is cleared at once unless the answer borrows from it, so a slow client holds no frame.
- */
+/* Clears the call unless the answer borrows from it, so that a slow client holds no frame. */
 static void encode_answer(struct exchange *exchange)
 {
     struct call *call = &exchange->call;

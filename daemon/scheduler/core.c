@@ -1,8 +1,7 @@
 /* A core's thread: runs the frame that it is handed, and passes it on. */
 #include "daemon/scheduler/internal.h"
 
-/* An installed group that is in use keeps its core for this many times as long as installing took.
- */
+/* A group in use keeps its core for this many times as long as installing it took. */
 enum { TURN_PER_INSTALL = 8 };
 
 static bool ready_workspace(struct frame *frame, struct error *err)

@@ -64,8 +64,7 @@ static bool authenticate(struct call *call, struct bytes token)
                            : "this daemon needs a token; pass `token`, or set TIDLD_TOKEN");
 }
 
-/* A peer's only call is always let in, so that an admin can act on a daemon whose memory is full.
- */
+/* A peer's only call is always let in, so that an admin can act when the memory is full. */
 static bool charge_overhead(struct call *call)
 {
     size_t bytes = CALL_OVERHEAD + call->document.bytes;

@@ -55,8 +55,7 @@ struct method {
 
 void call_init(struct call *call, struct peer *peer, void (*done)(struct call *call));
 
-/* Finds the method, and checks the token and the role. It allocates nothing, and may be repeated.
- */
+/* Finds the method, and checks the token and the role. It may be repeated. */
 bool call_authorise(struct call *call, struct bytes method, struct bytes token);
 
 /* The method's arguments, zeroed at first. NULL without memory. Any thread may call these two. */

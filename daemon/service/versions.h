@@ -19,7 +19,6 @@ struct instance_wait {
 void instance_wait_start(struct instance_wait *wait, struct service *service, const char *model,
                          struct version_choice choice);
 
-/* The same for a whole call, which then finishes with what `answer` returns, or with the failure.
- */
+/* The same for a whole call, which finishes with what `answer` returns, or fails. */
 void instance_wait_answer(struct call *call, const char *model, struct version_choice choice,
                           bool (*answer)(struct call *call, struct instance *instance));

@@ -94,8 +94,7 @@ struct stats *stats_create(struct pool *pool, const struct net *net,
                            const struct placement *placement, int core_count, struct error *err);
 void stats_destroy(struct stats *stats);
 
-/* With `reset`, counting starts again in the same step, so that no frame falls between two reads.
- */
+/* With `reset`, counting starts again in the same step, so that no frame is missed. */
 struct stats_snapshot *stats_snapshot(struct pool *pool, struct stats *stats, bool reset,
                                       struct error *err);
 

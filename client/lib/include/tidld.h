@@ -139,8 +139,7 @@ TIDLD_API const struct tidld_info *tidld_get_info(struct tidld *client, struct t
 /* One of the daemon's limits by its name in the protocol, or -1 if it states none. */
 TIDLD_API int64_t tidld_limit(const struct tidld_info *info, const char *name);
 
-/* ---- What outputs mean. The daemon works it out; positions are the upright picture's pixels. ----
- */
+/* ---- What outputs mean. Positions are the upright picture's pixels. ---- */
 
 enum tidld_kind {
     TIDLD_KIND_NONE = 0, /* unlabelled, or part of another output's result */

@@ -1,5 +1,4 @@
-/* KServe's inference request. The protocol has a server pass over the fields that it does not know.
- */
+/* KServe's inference request. The protocol has unknown fields ignored. */
 #include <string.h>
 
 #include "base/endian.h"

@@ -161,6 +161,7 @@ static bool write_start(const struct rproc *rproc, const char *firmware, uint64_
                    fail_errno(err, ENOENT, "the kernel cannot load %s", firmware);
         if (errno != EBUSY || clock_ns() > deadline_ns)
             return fail_to_write(rproc, selected ? "state" : "firmware", err);
+        clock_sleep_until(clock_ns() + 100 * NS_PER_MS);
         if (!rproc_stop(rproc, deadline_ns, err))
             return false;
     }

@@ -14,6 +14,9 @@ from harness import ROOT, wait_until
 
 INSTALL = "tidld-armhf/install"
 DROP_IN = "/etc/systemd/system/tidld.service.d/ti-opencl.conf"
+# BusyBox can be built with a tr that knows no classes, as Debian 11's is.
+OLD_BUSYBOX = """rm /bin/tr && printf '#!/bin/sh\\nbusybox tr "${1#[}" "${2#[}"' >/bin/tr"""
+OLD_BUSYBOX += " && chmod +x /bin/tr"
 
 
 @pytest.fixture(scope="module")
@@ -21,11 +24,13 @@ def booted_guest(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     with Guest(build_guest(folder, "oldest", vision_sdk=True), folder / "console.log") as guest:
         guest.wait_for_boot()
+        guest.run(OLD_BUSYBOX)
         guest.installed = guest.run(f"tar xzf tidld-armhf.tar.gz && {INSTALL}")
         yield guest
 
 
 def test_the_installer_fits_the_firmware_to_the_board(guest):
+    assert "for the backend remoteproc" in guest.installed
     assert "shared region at 0xab000000 and its pool at 0xa3000000" in guest.installed
     assert [state for _, state, _ in processors(guest)] == ["running"] * 2
 

@@ -15,7 +15,7 @@ enum layer_verdict {
     VERDICT_FAULT,
 };
 
-const char *layer_verdict_name(enum layer_verdict verdict);
+const char *compared_verdict_name(enum layer_verdict verdict);
 
 /* Of the squared error that a layer adds, the share that each explanation accounts for. */
 struct evidence {
@@ -28,6 +28,9 @@ struct evidence {
     /* In steps: the largest and the typical error, and the largest value expected. */
     double farthest, steps, largest;
     double scatter;  /* the typical error that is left without each channel's offset */
+    double samples;  /* elements measured, over all frames */
+    /* In steps, the typical error on inputs of zeros, where only biases count. NAN until known. */
+    double on_zeros;
     int32_t other_q; /* an 8-bit reference's, if it differs; else 0 */
 };
 
@@ -85,5 +88,5 @@ bool compare_with_float(struct pool *pool, const struct graph *graph, const floa
 void compare_feed_float(struct float_runner *runner, const struct graph *graph, const float *input);
 
 /* A float model's own run, to compare with another's. */
-bool trace_run_float(struct pool *pool, const struct graph *graph, const float *input,
+bool compare_trace_float(struct pool *pool, const struct graph *graph, const float *input,
                      struct trace *trace, struct error *err);

@@ -7,8 +7,8 @@
 
 #include "client/compare/float_faults.h"
 #include "client/compare/measure.h"
+#include "client/compare/pairing.h"
 
-#define LEAST_LIKENESS 0.5 /* the cosine below which two unnamed tensors are not paired */
 #define FLAT_SLOPE 0.02
 
 /* A source's value times `steps`, plus `zero`, is an element of a traced tensor's channel. */
@@ -36,7 +36,7 @@ static struct float_runner *run_float(const struct graph *graph, const float *in
     return runner;
 }
 
-bool trace_run_float(struct pool *pool, const struct graph *graph, const float *input,
+bool compare_trace_float(struct pool *pool, const struct graph *graph, const float *input,
                      struct trace *trace, struct error *err)
 {
     *trace = (struct trace){POOL_NEW(pool, struct traced, graph->tensor_count, err)};
@@ -64,84 +64,6 @@ bool trace_run_float(struct pool *pool, const struct graph *graph, const float *
     }
     float_runner_destroy(runner);
     return ok;
-}
-
-struct likeness {
-    double cosine, steps_per_unit;
-};
-
-static struct likeness likeness_of(const struct traced *traced, enum dtype dtype,
-                                   const float *values)
-{
-    uint8_t flip = traced->untyped && traced->plus_128 && dtype == DTYPE_S8 ? 0x80 : 0;
-    double both = 0, own = 0, other = 0;
-    for (size_t i = 0; i < shape_count(traced->tensor.shape); i++) {
-        double element = dtype == DTYPE_F32 ? traced_element(traced, i)
-                                            : (double)element_value(dtype, traced->data[i] ^ flip);
-        both += element * values[i];
-        own += element * element;
-        other += (double)values[i] * values[i];
-    }
-    /* Real values must agree in size as well as in direction. */
-    double norm = dtype == DTYPE_F32 ? (own + other) / 2 : sqrt(own * other);
-    return own * other > 0 ? (struct likeness){both / norm, both / other} : (struct likeness){0};
-}
-
-/* Pairs a tensor with the most alike of its size. That also tells a dump's type and Q. */
-static int pair_by_values(const struct graph *graph, const struct float_runner *runner,
-                          const bool *taken, struct traced *traced)
-{
-    struct likeness best = {LEAST_LIKENESS};
-    enum dtype best_type = traced->tensor.dtype;
-    int found = -1;
-    for (int n = 0; n < graph->node_count; n++) {
-        for (int o = 0; o < graph->nodes[n].output_count; o++) {
-            int t = graph->nodes[n].outputs[o];
-            if (taken[t] ||
-                shape_count(graph->tensors[t].shape) != shape_count(traced->tensor.shape))
-                continue;
-            for (enum dtype dtype = DTYPE_U8; dtype <= DTYPE_F32; dtype++) {
-                if (traced->untyped ? dtype == DTYPE_F32 : dtype != traced->tensor.dtype)
-                    continue;
-                struct likeness likeness =
-                    likeness_of(traced, dtype, float_runner_tensor(runner, t));
-                if (likeness.cosine > best.cosine + 1e-9) {
-                    best = likeness;
-                    best_type = dtype;
-                    found = t;
-                }
-            }
-        }
-    }
-    traced_set_type(traced, best_type);
-    if (found >= 0 && !traced->tensor.q && best_type != DTYPE_F32)
-        traced->tensor.q = (int32_t)fmin(fmax(round(256 * best.steps_per_unit), 1), NET_MAX_Q);
-    return found;
-}
-
-/* For each traced tensor, the graph's tensor or -1. */
-static int *pair_tensors(struct pool *pool, const struct graph *graph,
-                         const struct float_runner *runner, struct trace *tested, struct error *err)
-{
-    int *pairs = POOL_NEW(pool, int, tested->count, err), named = 0;
-    bool *taken = POOL_NEW(pool, bool, graph->tensor_count, err);
-    if (!pairs || !taken)
-        return NULL;
-    for (int i = 0; i < tested->count; i++) {
-        const struct traced *traced = &tested->items[i];
-        int t = traced->described.source ? graph_find_tensor(graph, traced->described.source) : -1;
-        bool fits =
-            t >= 0 && shape_count(graph->tensors[t].shape) == shape_count(traced->tensor.shape);
-        pairs[i] = fits ? t : -1;
-        named += fits;
-    }
-    for (int i = 0; named <= graph->input_count && i < tested->count; i++) {
-        if (pairs[i] < 0 && !tested->items[i].partial)
-            pairs[i] = pair_by_values(graph, runner, taken, &tested->items[i]);
-        if (pairs[i] >= 0)
-            taken[pairs[i]] = true;
-    }
-    return pairs;
 }
 
 /* A ReLU after a max pooling may as well come before it, as part of the convolution. */
@@ -252,7 +174,7 @@ static bool list_layers(struct pool *pool, const struct graph *graph,
                         const struct float_runner *reference, struct trace *tested,
                         struct comparison *comparison, struct error *err)
 {
-    const int *pairs = pair_tensors(pool, graph, reference, tested, err);
+    const int *pairs = pairing_find(pool, graph, reference, tested, err);
     if (!pairs || !(comparison->layers = POOL_NEW(pool, struct compared_layer, tested->count, err)))
         return false;
     for (int i = 0; i < tested->count; i++) {
@@ -296,6 +218,70 @@ static bool compare_nodes(const struct graph *graph, const struct float_runner *
                     return false;
     }
     return true;
+}
+
+/* The layer's output in the run under test, had its input been zeros. */
+static bool run_on_zeros(struct pool *pool, const struct net *net, const struct traced *input,
+                         struct traced *output, struct error *err)
+{
+    struct run run = {POOL_NEW(pool, struct tensor_slot, net->tensor_count, err)};
+    if (!run.tensors)
+        return false;
+    run.tensors[net->layers[output->tensor.producer].inputs[0]] =
+        (struct tensor_slot){input->data, input->tensor.q};
+    return trace_run_layer(pool, net, RANGE_STORED, &run, output, err);
+}
+
+/* The same in float, in steps of `output`. The nodes between the two tensors are all that count. */
+static float *run_float_on_zeros(struct pool *pool, const struct graph *graph,
+                                 const struct compared_layer *from, const struct traced *input,
+                                 const struct compared_layer *to, const struct traced *output,
+                                 struct error *err)
+{
+    float *steps = POOL_NEW(pool, float, shape_count(output->tensor.shape), err);
+    struct float_runner *runner = steps ? float_runner_create(graph, FLOAT_KEEP_ALL, err) : NULL;
+    if (!runner)
+        return NULL;
+    to_source(input, graph->tensors[from->source].shape, float_runner_tensor(runner, from->source),
+              NULL);
+    int last = graph_producer(graph, to->source);
+    for (int n = graph_producer(graph, from->source) + 1; n <= last; n++)
+        float_runner_step(runner, n);
+    to_steps(graph, &graph->nodes[last], to->source, output, float_runner_tensor(runner, to->source),
+             steps);
+    float_runner_destroy(runner);
+    return steps;
+}
+
+/* Tells wrong biases from wrong weights, which a few values, or a ReLU6's, cannot do. */
+static bool try_on_zeros(const struct graph *graph, const struct net *net,
+                         const struct comparison *comparison, struct compared_layer *layer,
+                         struct error *err)
+{
+    int index = layer->traced->tensor.producer;
+    const struct layer *stored = index >= 0 && index < net->layer_count ? &net->layers[index] : NULL;
+    if (!stored || !stored->biases.count || !net->has_params)
+        return true;
+    const struct compared_layer *from = comparison->layers;
+    while (from < layer && from->traced->tensor.id != layer_input(net, stored, 0)->id)
+        from++;
+    if (from == layer || from->source == layer->source || from->traced->tensor.q <= 0)
+        return true;
+    struct pool pool = {0};
+    struct traced input = *from->traced, output = *layer->traced;
+    const float *wanted = NULL;
+    if ((input.data = pool_alloc(&pool, tensor_bytes(&input.tensor), 1, err)) &&
+        run_on_zeros(&pool, net, &input, &output, err))
+        wanted = run_float_on_zeros(&pool, graph, from, &input, layer, &output, err);
+    size_t count = shape_count(output.tensor.shape);
+    float low = (float)dtype_lowest(output.tensor.dtype),
+          high = (float)dtype_highest(output.tensor.dtype);
+    double squares = 0;
+    for (size_t i = 0; wanted && i < count; i++)
+        squares += pow(traced_element(&output, i) - CLAMP(wanted[i], low, high), 2);
+    layer->evidence.on_zeros = sqrt(squares / (double)count);
+    pool_free(&pool);
+    return wanted != NULL;
 }
 
 static const float *inputs_of_run(struct pool *pool, const struct graph *graph,
@@ -345,6 +331,12 @@ bool compare_with_float(struct pool *pool, const struct graph *graph, const floa
     if (!ok)
         return false;
     float_faults_find(comparison);
+    for (struct compared_layer *layer = comparison->layers;
+         net && layer < comparison->layers + comparison->count; layer++)
+        if (layer->verdict == VERDICT_FAULT && isnan(layer->evidence.on_zeros) &&
+            layer->evidence.clipping + layer->evidence.rounding < 0.5 &&
+            !try_on_zeros(graph, net, comparison, layer, err))
+            return false;
     struct suspects suspects = {net, .against_float = true, .maybe_on_board = !tested->net};
     return compare_diagnose(pool, comparison, suspects, err);
 }

@@ -119,25 +119,7 @@ static bool rerun(struct pool *scratch, const struct pairing *pairing, const str
         if (!bind_input(scratch, given, own, &run.tensors[layer->inputs[i]], err))
             return false;
     }
-    const struct tensor_slot *wanted = NULL;
-    for (int o = 0; o < layer->output_count; o++) {
-        struct tensor_slot *slot = &run.tensors[layer->outputs[o]];
-        slot->data = pool_alloc(scratch, tensor_bytes(layer_output(net, layer, o)), 1, err);
-        if (!slot->data)
-            return false;
-        wanted = layer_output(net, layer, o)->id == output->tensor.id ? slot : wanted;
-    }
-    struct layer_set only = {0};
-    layer_set_add(&only, output->tensor.producer);
-    const struct plan *plan =
-        plan_create(scratch, net, (struct plan_options){&only, pairing->range, isa_best()}, err);
-    run.arena = plan ? pool_alloc(scratch, plan_arena_bytes(plan) + ARENA_ALIGNMENT, 1, err) : NULL;
-    if (!run.arena || !wanted)
-        return false;
-    plan_run(plan, &run);
-    result->data = wanted->data;
-    result->tensor.q = wanted->q;
-    return true;
+    return trace_run_layer(scratch, net, pairing->range, &run, result, err);
 }
 
 /* The reference, moved by as much as the model's layer moves between the two sides' inputs. */

@@ -1,4 +1,5 @@
 /* Why a layer is at fault. The first explanation that fits is given, the surest first. */
+#include <math.h>
 #include <string.h>
 
 #include "client/compare/measure.h"
@@ -6,7 +7,7 @@
 #include "engine/place/groups.h"
 #include "engine/place/limits.h"
 
-const char *layer_verdict_name(enum layer_verdict verdict)
+const char *compared_verdict_name(enum layer_verdict verdict)
 {
     static const char *const names[] = {"same", "close", "inherits", "fault"};
     return names[verdict];
@@ -103,17 +104,29 @@ static bool is_range(const struct fault *fault)
 static bool is_scale(const struct fault *fault)
 {
     const struct evidence *evidence = &fault->layer->evidence;
-    return evidence->gain > 0.9 && evidence->gain >= evidence->offsets && !evidence->constant &&
+    /* An output that has nothing to do with the right one is best fitted by a factor of 0. */
+    double factor = evidence->gain_factor;
+    bool is_alike = (1 - evidence->gain) * (factor - 1) * (factor - 1) < 0.1 * factor * factor;
+    return evidence->gain > 0.9 && is_alike && evidence->gain >= evidence->offsets && !evidence->constant &&
            conclude(fault, "scale", "check the Qs of this layer and of its weights",
                     "its output is %.3g times what it should be", evidence->gain_factor);
+}
+
+static bool has_wrong_offsets(const struct evidence *evidence)
+{
+    /* Wrong weights shift a channel too, by what they make of the mean input, but not evenly. */
+    if (evidence->offsets > (evidence->scatter < 1 ? 0.85 : 0.99))
+        return true;
+    bool is_measured = evidence->offsets > 0;
+    return evidence->on_zeros > fmax(evidence->steps / 4, 1) &&
+           (!is_measured || evidence->offsets > 0.5);
 }
 
 static bool is_bias(const struct fault *fault)
 {
     const struct layer *stored = fault->stored;
     const struct evidence *evidence = &fault->layer->evidence;
-    /* Wrong weights shift a channel too, by what they make of the mean input, but not evenly. */
-    if (evidence->constant || evidence->offsets <= (evidence->scatter < 1 ? 0.85 : 0.99))
+    if (evidence->constant || !has_wrong_offsets(evidence))
         return false;
     if (stored && stored->biases.count && fault->suspects.against_float) {
         int32_t q = layer_input(fault->suspects.net, stored, 0)->q;

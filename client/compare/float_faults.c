@@ -12,6 +12,9 @@
 
 enum { STANDS_OUT = 4, SOFTMAX_STEPS = 3 };
 
+/* With fewer, one unusual picture or a handful of values can make a healthy layer look bad. */
+enum { ENOUGH_FRAMES = 4, ENOUGH_SAMPLES = 512 };
+
 /* Corrected biases undo error that came in, and what does that is no harm. */
 static double growth_of_error(const struct compared_layer *layer)
 {
@@ -33,25 +36,68 @@ static bool stands_out(const struct comparison *comparison, double error)
     return 4 * much_less >= 3 * (comparison->count - 1);
 }
 
+static double range_used(const struct compared_layer *layer)
+{
+    return layer->evidence.largest / dtype_highest(layer->traced->tensor.dtype);
+}
+
+static double severity_of_computing(const struct comparison *comparison,
+                                    const struct compared_layer *layer)
+{
+    double wrong = unexplained(layer);
+    bool is_clear = layer->evidence.samples >= ENOUGH_SAMPLES && stands_out(comparison, wrong);
+    double steps = layer->added > 0 ? layer->evidence.steps * wrong / layer->added : 0;
+    /*
+     * In a tensor that is mostly near zero, a fraction of a step is a large share. In one that lies
+     * far from zero, many steps are a small share.
+     */
+    return fmax(fmin(wrong / (is_clear ? FLOAT_TOLERANCE : 0.15), layer->evidence.steps / 1.5),
+                steps / 25);
+}
+
+/* A range that is too narrow cuts off many values by far. An unusual picture cuts off a few. */
+static double severity_of_clipping(const struct comparison *comparison,
+                                   const struct compared_layer *layer)
+{
+    const struct evidence *evidence = &layer->evidence;
+    double error = layer->added * sqrt(evidence->clipping);
+    double limit = evidence->clipped > 0.002 ? 0.12 : 0.3;
+    if (comparison->frames >= ENOUGH_FRAMES)
+        return error / limit;
+    if (evidence->samples < ENOUGH_SAMPLES)
+        return fmin(fmax(error / 0.2, evidence->clipped / 0.4), (range_used(layer) - 1) / 0.8);
+    bool in_one_of_many = evidence->one_channel > 0.7 && layer->traced->tensor.shape.c > 8;
+    return error / (in_one_of_many ? 0.6 : limit);
+}
+
+/* A dark picture leaves every layer's range unused, and a range that is too wide only its own. */
+static double severity_of_rounding(const struct comparison *comparison,
+                                   const struct compared_layer *layer)
+{
+    double used = fmax(range_used(layer), 1e-9);
+    /* Only earlier layers tell, since a Q that is too low passes on to later ones. */
+    int earlier = (int)(layer - comparison->layers), much_fuller = 0;
+    for (int i = 0; i < earlier; i++)
+        much_fuller += range_used(&comparison->layers[i]) > 6 * used;
+    bool is_clear = 2 * much_fuller > earlier && layer->evidence.largest >= 1 &&
+                    layer->evidence.samples >= 8;
+    if (layer->evidence.largest < 1 && layer->evidence.samples < ENOUGH_SAMPLES)
+        return 0; /* a few units, which are off for this picture */
+    return fmin(layer->added * sqrt(layer->evidence.rounding) / (is_clear ? 0.03 : 0.15),
+                1.0 / (is_clear ? 16 : 12) / used);
+}
+
 /* Above 1 is a fault. */
 static double severity_of(const struct comparison *comparison, const struct compared_layer *layer)
 {
-    const struct evidence *evidence = &layer->evidence;
     if (layer->traced->tensor.dtype == DTYPE_F32)
         return isnan(layer->added) ? INFINITY : layer->added / 1e-4;
     if (layer->is_input) /* it is not rounded anew */
         return layer->added / 0.02;
-    if (layer->is_softmax && evidence->farthest <= SOFTMAX_STEPS) /* it rounds down */
+    if (layer->is_softmax && layer->evidence.farthest <= SOFTMAX_STEPS) /* it rounds down */
         return 0;
-    double wrong = unexplained(layer), top = dtype_highest(layer->traced->tensor.dtype);
-    /* In a tensor that is mostly near zero, a fraction of a step is a large share. */
-    double computing = fmin(wrong / (stands_out(comparison, wrong) ? FLOAT_TOLERANCE : 0.15),
-                            evidence->steps / 1.5);
-    double clipping =
-        layer->added * sqrt(evidence->clipping) / (evidence->clipped > 0.002 ? 0.12 : 0.3);
-    double rounding = fmin(layer->added * sqrt(evidence->rounding) / 0.15,
-                           top / 12 / fmax(evidence->largest, 1e-9));
-    return fmax(computing, fmax(clipping, rounding));
+    return fmax(severity_of_computing(comparison, layer),
+                fmax(severity_of_clipping(comparison, layer), severity_of_rounding(comparison, layer)));
 }
 
 void float_faults_find(struct comparison *comparison)
@@ -71,6 +117,6 @@ void float_faults_find(struct comparison *comparison)
         ruined |= layer->is_result && layer->centred_error > RUINED_RESULT &&
                   layer->error > FLOAT_TOLERANCE;
     }
-    if (ruined && worst)
+    if (ruined && worst && comparison->frames >= ENOUGH_FRAMES)
         worst->verdict = VERDICT_FAULT;
 }

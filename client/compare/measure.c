@@ -165,6 +165,7 @@ static void summarise_evidence(struct compared_layer *layer)
     evidence->gain = square(evidence->gain_factor - 1) * s->expected / total;
     evidence->reversed = shape_of(layer->traced).c == 3 && s->reversed < s->added / 10;
     evidence->constant = !s->varies;
+    evidence->samples = s->count;
     evidence->clipped = s->clipped / s->count;
     evidence->steps = sqrt(s->added / fmax(s->moving, 1));
 }
@@ -202,6 +203,7 @@ bool measure_start(struct pool *pool, struct compared_layer *layer, const struct
                    struct error *err)
 {
     struct shape shape = shape_of(traced);
+    layer->evidence.on_zeros = NAN;
     layer->map_width = shape.w;
     layer->map_height = shape.h;
     if (shape.h == 1) { /* folded into a square, less any remainder */

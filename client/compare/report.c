@@ -180,14 +180,14 @@ static bool append_row(const struct compared_layer *layer, int row, struct buffe
                        struct error *err)
 {
     const struct tensor *tensor = &layer->traced->tensor;
-    buffer_printf(out, "<tr id=row%d class=%s><td><b>", row, layer_verdict_name(layer->verdict));
+    buffer_printf(out, "<tr id=row%d class=%s><td><b>", row, compared_verdict_name(layer->verdict));
     append_escaped(out, compared_label(layer).text);
     buffer_printf(out, "</b><br><small>" SHAPE_FORMAT " %s", SHAPE_ARGS(tensor->shape),
                   dtype_name(tensor->dtype));
     if (tensor->shape.h > 1)
         buffer_printf(out, ", showing channel %d", layer->evidence.channel);
     buffer_printf(out, "</small><br>");
-    append_escaped(out, layer->reason ? layer->reason : layer_verdict_name(layer->verdict));
+    append_escaped(out, layer->reason ? layer->reason : compared_verdict_name(layer->verdict));
     const double shares[] = {layer->error, layer->inherited, layer->added, layer->saturated};
     for (size_t i = 0; i < COUNT_OF(shares); i++)
         buffer_printf(out, isnan(shares[i]) ? "<td>-" : "<td>%.2f%%", 100 * shares[i]);

@@ -32,6 +32,31 @@ bool trace_run(struct pool *pool, const struct net *net, const struct meta *meta
     return true;
 }
 
+bool trace_run_layer(struct pool *pool, const struct net *net, enum range_mode range,
+                     struct run *run, struct traced *output, struct error *err)
+{
+    const struct layer *layer = &net->layers[output->tensor.producer];
+    const struct tensor_slot *wanted = NULL;
+    for (int o = 0; o < layer->output_count; o++) {
+        struct tensor_slot *slot = &run->tensors[layer->outputs[o]];
+        slot->data = pool_alloc(pool, tensor_bytes(layer_output(net, layer, o)), 1, err);
+        if (!slot->data)
+            return false;
+        wanted = layer_output(net, layer, o)->id == output->tensor.id ? slot : wanted;
+    }
+    struct layer_set only = {0};
+    layer_set_add(&only, output->tensor.producer);
+    const struct plan *plan =
+        plan_create(pool, net, (struct plan_options){&only, range, isa_best()}, err);
+    run->arena = plan ? pool_alloc(pool, plan_arena_bytes(plan) + ARENA_ALIGNMENT, 1, err) : NULL;
+    if (!run->arena || !wanted)
+        return false;
+    plan_run(plan, run);
+    output->data = wanted->data;
+    output->tensor.q = wanted->q;
+    return true;
+}
+
 struct traced *trace_find(const struct trace *trace, int32_t id)
 {
     for (int i = 0; i < trace->count; i++)

@@ -25,6 +25,10 @@ struct trace {
 bool trace_run(struct pool *pool, const struct net *net, const struct meta *meta,
                enum range_mode range, const uint8_t *frame, struct trace *trace, struct error *err);
 
+/* Runs only the layer that makes `output`, on the inputs in `run`, and sets its data and Q. */
+bool trace_run_layer(struct pool *pool, const struct net *net, enum range_mode range,
+                     struct run *run, struct traced *output, struct error *err);
+
 /* Reads trace_dump_ID_WxH.bin with its .info, or else trace_dump_ID_WxH.y. */
 bool trace_read_folder(struct pool *pool, const char *folder, struct trace *trace,
                        struct error *err);

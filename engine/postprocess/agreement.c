@@ -42,6 +42,21 @@ static void add_cells(struct agreement *agreement, const struct prediction *a,
     }
 }
 
+/* Where a network sees no point, the slightest change moves its guess anywhere. */
+static void add_points(struct agreement *agreement, const struct prediction *a,
+                       const struct prediction *b)
+{
+    size_t both = MIN(a->point_count, b->point_count);
+    agreement->answers += MAX(a->point_count, b->point_count) - both;
+    for (size_t i = 0; i < both; i++) {
+        struct found_point x = a->points[i], y = b->points[i];
+        if (x.score < AGREEMENT_CLEAR_SCORE && y.score < AGREEMENT_CLEAR_SCORE)
+            continue;
+        agreement->answers++;
+        agreement->same += hypotf(x.x - y.x, x.y - y.y) <= SAME_POINT_DISTANCE;
+    }
+}
+
 void agreement_add(struct agreement *agreement, const struct prediction *a,
                    const struct prediction *b)
 {
@@ -56,10 +71,7 @@ void agreement_add(struct agreement *agreement, const struct prediction *a,
     } else if (a->kind == PREDICTION_MASK) {
         add_cells(agreement, a, b);
     } else if (a->kind == PREDICTION_POINTS) {
-        agreement->answers += MAX(a->point_count, b->point_count);
-        for (size_t i = 0; i < MIN(a->point_count, b->point_count); i++)
-            agreement->same += hypotf(a->points[i].x - b->points[i].x,
-                                      a->points[i].y - b->points[i].y) <= SAME_POINT_DISTANCE;
+        add_points(agreement, a, b);
     }
 }
 

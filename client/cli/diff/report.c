@@ -38,7 +38,7 @@ static void add_row(struct table *table, const struct compared_layer *layer, dou
     table_bar(table, styles[layer->verdict], most > 0 && layer->added > 0 ? layer->added / most : 0,
               8);
     add_share(table, layer->saturated);
-    table_styled(table, styles[layer->verdict], "%s%s%s", layer_verdict_name(layer->verdict),
+    table_styled(table, styles[layer->verdict], "%s%s%s", compared_verdict_name(layer->verdict),
                  layer->cause ? ": " : "", layer->cause ? layer->cause : "");
 }
 
@@ -107,7 +107,7 @@ static json_t *layer_json(const struct compared_layer *layer)
              json_of_number(tensor->dtype == DTYPE_F32
                                 ? NAN
                                 : layer->evidence.largest / dtype_highest(tensor->dtype)));
-    json_put(&json, "verdict", json_string(layer_verdict_name(layer->verdict)));
+    json_put(&json, "verdict", json_string(compared_verdict_name(layer->verdict)));
     if (layer->cause) {
         json_put(&json, "cause", json_string(layer->cause));
         json_put(&json, "reason", json_of_text(layer->reason));

@@ -1,16 +1,18 @@
 """The real ELFs on the simulator, behind `tidld --backend remoteproc`."""
 
 import contextlib
+import json
 import random
 import re
 import shutil
 
 import pytest
 from boards import Emulator, running
-from harness import ROOT, Daemon, run, wait_until
+from harness import ROOT, Daemon, program, run, wait_until
 from rpc import RpcError
 from test_ti_models import LARGE, SMALL, check_layer, table, ti_model
 from toolchain import FIRMWARE, call, tool
+from yolox import assert_served_bytes_are_the_simulators, import_yolox
 
 MODES = ["stored", "frame"]
 FIRST_ELF = "tidld-40800000.dsp.elf"
@@ -109,6 +111,15 @@ def test_seeded_networks_match(load_on_dsp, client, oracle, make_model, kind, se
     frame = random.Random(seed).randbytes(len(model.frame))
     expected = oracle(model, frame, mode)
     assert all(t in expected for t in infer_on_dsp(client, frame)["outputs"])
+
+
+def test_yolox_gives_the_simulators_bytes(served, client, data, tmp_path):
+    package = import_yolox(program("tidlctl"), data, tmp_path / "yolox")
+    layers = json.loads((package / "model.json").read_text())["layers"]
+    groups = ["--groups", f"1-{len(layers) - 2}:dsp"]
+    assert_served_bytes_are_the_simulators(program("tidlctl"), data, package, served[1], *groups)
+    cores = client.call("stats", name="yolox")["cores"]
+    assert [core["kind"] for core in cores if core["runs"]] == ["dsp"]
 
 
 def test_the_selftest_passes_on_both_dsps(tmp_path):

@@ -17,23 +17,27 @@ static void describe_planes(struct buffer *out, const double *values, int planes
 {
     bool alike = planes < PREPROCESS_PLANES || (values[0] == values[1] && values[1] == values[2]);
     for (int p = 0; p < (alike ? 1 : PREPROCESS_PLANES); p++)
-        buffer_printf(out, "%s%g", p ? "," : "", values[p]);
+        buffer_printf(out, "%s%g", p ? "," : "", values[p] + 0.0); /* never -0 */
 }
 
 /* A wrong mean or order is the commonest mistake, and no comparison with float can show it. */
-static bool print_input(const struct import *import, struct error *err)
+static bool print_input(const struct import *import, int index, struct error *err)
 {
-    const struct tensor *input = &import->net->tensors[import->net->inputs[0]];
+    const struct net *net = import->net;
+    const struct tensor *input = &net->tensors[net->inputs[index]];
+    const struct input_choice *choice = &import->inputs[index];
     struct buffer text = {0};
-    preprocess_describe(&import->meta.preprocess, input->shape, &text);
+    if (net->input_count > 1)
+        buffer_printf(&text, "%s, ", meta_tensor_name(&import->meta, net, net->inputs[index]));
+    buffer_printf(&text, SHAPE_FORMAT " %s: ", SHAPE_ARGS(input->shape), dtype_name(input->dtype));
+    preprocess_describe(&choice->preprocess, input->shape, &text);
     buffer_printf(&text, "; the model sees (pixel - ");
-    describe_planes(&text, import->meta.source_input.mean, input->shape.c);
+    describe_planes(&text, choice->seen.mean, input->shape.c);
     buffer_printf(&text, ") * ");
-    describe_planes(&text, import->meta.source_input.scale, input->shape.c);
+    describe_planes(&text, choice->seen.scale, input->shape.c);
     bool ok = buffer_check(&text, err);
     if (ok)
-        terminal_print(STYLE_PLAIN, "Input " SHAPE_FORMAT " %s: %s\n", SHAPE_ARGS(input->shape),
-                       dtype_name(input->dtype), buffer_text(&text));
+        terminal_print(STYLE_PLAIN, "Input %s\n", buffer_text(&text));
     buffer_free(&text);
     return ok;
 }
@@ -64,6 +68,9 @@ static void print_answers(const struct answer_closeness *answer)
     else if (answer->kind == PREDICTION_MASK)
         terminal_print(STYLE_PLAIN, "  %s: the same class in %.2f%% of pixels", answer->name,
                        100.0 * (double)same / (double)all);
+    else if (answer->kind != PREDICTION_VALUES && all == 0)
+        terminal_print(STYLE_PLAIN, "  %s: neither finds any %s", answer->name,
+                       agreement_unit(answer->kind));
     else if (answer->kind != PREDICTION_VALUES)
         terminal_print(STYLE_PLAIN, "  %s: %llu of %llu %s the same", answer->name, same, all,
                        agreement_unit(answer->kind));
@@ -87,7 +94,7 @@ static bool print_closeness(const struct import *import, const struct closeness 
     for (int i = 0; i < closeness->output_count; i++) {
         const struct output_closeness *row = &closeness->outputs[i];
         int tensor = import->net->outputs[i];
-        table_cell(&table, "%s", meta_tensor_name(&import->meta, import->net, tensor));
+        table_cell(&table, "%.60s", meta_tensor_name(&import->meta, import->net, tensor));
         table_cell(&table, SHAPE_FORMAT, SHAPE_ARGS(import->net->tensors[tensor].shape));
         table_cell(&table, "%.1f%%", 100 * row->error);
         if (row->worst_channel_error > 0)
@@ -118,8 +125,9 @@ bool import_report_print(const struct import *import, const char *package, bool 
                    figure_of_count((double)total_macs(net)).text,
                    text_of_size(import->files.param.size).text,
                    import->source.random_weights ? "random " : "", import->weight_bits);
-    if (!print_input(import, err))
-        return false;
+    for (int i = 0; i < net->input_count; i++)
+        if (!print_input(import, i, err))
+            return false;
     if (import->meta.decode.decoder != DECODE_AUTO)
         terminal_print(STYLE_PLAIN, "Outputs are decoded as %s\n",
                        decoder_name(import->meta.decode.decoder));

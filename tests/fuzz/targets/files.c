@@ -126,6 +126,7 @@ static const struct {
     {read_trace, "dataQ: 255\nminValue: 0\ndtype: f32\n{'descr': '<f4', 'shape': (1, 2, 3), }\n"},
     {read_picture_list, "file,label\na.png 2\n\"a.png\",hound\na.png\tn01\n"},
     {read_yolo_labels, "1 0.5 0.5 0.2 0.1\n2 0.1 0.1 0.9 0.1 0.5 0.8\n"},
+    {read_yolo_labels, "0 0.5 0.5 0.4 0.4 0.4 0.5 1 0.6 0.5 0\n"},
     {read_coco_labels,
      "{\"images\": [{\"id\": 4, \"file_name\": \"a.png\", \"width\": 9, \"height\": 9}],"
      "\"categories\": [{\"id\": 7, \"name\": \"dog\"}], \"annotations\": [{\"image_id\": 4,"

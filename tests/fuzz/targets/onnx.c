@@ -26,6 +26,20 @@ static const struct {
          "Div e l >f; Exp f >g; Concat g l >y axis=1;"},
     {13, "floats s 0.1; weights w 4,4,1,1; Conv x w >c; QuantizeLinear c s >q; "
          "DequantizeLinear q s >d; DepthToSpace d >p blocksize=2; ArgMin p >y axis=2;"},
+    {13, "floats s 0.1; ints z 0; weights w 4,4,1,1; weights b 4; QuantizeLinear x s >q; "
+         "QLinearConv q s z w s z s z b >c; MaxPool c >m kernel_shape=2,2; ints p 2,2; "
+         "Split m p >l >r axis=1; QLinearAdd l s z r s z s z >a; QLinearSigmoid a s z s z >g; "
+         "QLinearConcat s z a s z g s z >j axis=1; DequantizeLinear j s z >y;"},
+    {13, "floats s 0.1; weights w 3,4,1,1; weights k 2,3; DynamicQuantizeLinear x >q >t >z; "
+         "ConvInteger q w z >c; Mul c t >m; QuantizeLinear m s >n; "
+         "QLinearGlobalAveragePool n s _ s >p; Flatten p >f; QGemm f s z k s z >y transB=1;"},
+    {21, "weights k 4; weights w 4,4,1,1; InstanceNormalization x k k >i; LRN i >l size=3; "
+         "GroupNormalization l k k >g num_groups=2; Transpose g >t perm=0,2,3,1; "
+         "LayerNormalization t k >n; LayerNormalization n k k >y axis=2;"},
+    {13, "ints s 1,36,4; ints k 9; floats o 0.5; int c 2; Relu x >a; Reshape a s >b; Sigmoid x >g; "
+         "Reshape g s >t; ReduceMax t >m axes=2,; Transpose m >u perm=0,2,1; "
+         "NonMaxSuppression b u k o >n center_point_box=1; Gather n c >i axis=1; "
+         "Gather b i >y axis=1;"},
     {13, "ints p 0,0,1,1,0,0,1,1; ints i 3,0,0; Relu x >r; Pad r p >q mode=reflect; "
          "Gather q i >g axis=3; MatMul q g >m; AveragePool m >y kernel_shape=2,2;"},
     {13, "weights w 2,2,3,3; weights b 2; Conv x w b >c group=2 kernel_shape=3,3 pads=1,0,1,1 "

@@ -217,7 +217,7 @@ static bool compare(struct diff *diff, struct comparison *comparison, struct err
     if (diff->refs[TESTED].kind == MODEL_REF_SOURCE) {
         const float *input = float_input(diff, TESTED, err);
         if (!input || !compare_trace_float(&diff->scratch, &diff->refs[TESTED].source.graph, input,
-                                       &traces[TESTED], err))
+                                           &traces[TESTED], err))
             return false;
     }
     const float *input = float_input(diff, REFERENCE, err);

@@ -9,7 +9,8 @@ enum { CATEGORIES_MAX = 1 << 20 };
 struct category {
     int64_t id;
     const char *name;
-    size_t label; /* the model's class; from categories_match */
+    bool is_unused; /* no object is of it, so the model may lack it */
+    size_t label;   /* the model's class, or SIZE_MAX; from categories_match */
 };
 
 /*

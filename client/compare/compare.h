@@ -27,8 +27,8 @@ struct evidence {
     double clipped; /* the share of elements that are cut off */
     /* In steps: the largest and the typical error, and the largest value expected. */
     double farthest, steps, largest;
-    double scatter;  /* the typical error that is left without each channel's offset */
-    double samples;  /* elements measured, over all frames */
+    double scatter; /* the typical error that is left without each channel's offset */
+    double samples; /* elements measured, over all frames */
     /* In steps, the typical error on inputs of zeros, where only biases count. NAN until known. */
     double on_zeros;
     int32_t other_q; /* an 8-bit reference's, if it differs; else 0 */
@@ -89,4 +89,4 @@ void compare_feed_float(struct float_runner *runner, const struct graph *graph, 
 
 /* A float model's own run, to compare with another's. */
 bool compare_trace_float(struct pool *pool, const struct graph *graph, const float *input,
-                     struct trace *trace, struct error *err);
+                         struct trace *trace, struct error *err);

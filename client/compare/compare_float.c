@@ -37,7 +37,7 @@ static struct float_runner *run_float(const struct graph *graph, const float *in
 }
 
 bool compare_trace_float(struct pool *pool, const struct graph *graph, const float *input,
-                     struct trace *trace, struct error *err)
+                         struct trace *trace, struct error *err)
 {
     *trace = (struct trace){POOL_NEW(pool, struct traced, graph->tensor_count, err)};
     struct float_runner *runner = trace->items ? run_float(graph, input, err) : NULL;
@@ -247,8 +247,8 @@ static float *run_float_on_zeros(struct pool *pool, const struct graph *graph,
     int last = graph_producer(graph, to->source);
     for (int n = graph_producer(graph, from->source) + 1; n <= last; n++)
         float_runner_step(runner, n);
-    to_steps(graph, &graph->nodes[last], to->source, output, float_runner_tensor(runner, to->source),
-             steps);
+    to_steps(graph, &graph->nodes[last], to->source, output,
+             float_runner_tensor(runner, to->source), steps);
     float_runner_destroy(runner);
     return steps;
 }
@@ -259,7 +259,8 @@ static bool try_on_zeros(const struct graph *graph, const struct net *net,
                          struct error *err)
 {
     int index = layer->traced->tensor.producer;
-    const struct layer *stored = index >= 0 && index < net->layer_count ? &net->layers[index] : NULL;
+    const struct layer *stored =
+        index >= 0 && index < net->layer_count ? &net->layers[index] : NULL;
     if (!stored || !stored->biases.count || !net->has_params)
         return true;
     const struct compared_layer *from = comparison->layers;

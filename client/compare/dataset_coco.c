@@ -1,4 +1,6 @@
 /* COCO's JSON: lists of images, categories and annotations, which refer to each other by id. */
+#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/file.h"
@@ -32,6 +34,18 @@ static bool refuse(const char *list, size_t index, const json_error_t *why, stru
                 index + 1, list, why->text);
 }
 
+/* Tables that were saved as JSON have ids such as 1.0 and "1". */
+static bool read_id(const json_t *entry, const char *key, int64_t *id, json_error_t *why)
+{
+    const json_t *json = json_object_get(entry, key);
+    double real = json_real_value(json);
+    *id = json_is_real(json) && fabs(real) < 0x1p53 ? (int64_t)real : json_integer_value(json);
+    snprintf(why->text, sizeof why->text, "its %s is no whole number", key);
+    if (json_is_string(json))
+        return text_to_int(json_string_value(json), INT64_MIN, INT64_MAX, id, &(struct error){0});
+    return json_is_integer(json) || (json_is_real(json) && (double)*id == real);
+}
+
 /* Files that were joined by hand have these, and one entry would get the other's boxes. */
 static bool refuse_repeat(const char *list, int64_t id, struct error *err)
 {
@@ -46,11 +60,13 @@ static bool read_categories(struct coco *coco, const json_t *list, struct error 
         return false;
     for (size_t i = 0; i < coco->category_count; i++) {
         json_error_t why;
-        json_int_t id;
+        int64_t id;
         const char *name = NULL;
-        if (json_unpack_ex(json_array_get(list, i), &why, 0, "{sI s?s}", "id", &id, "name", &name))
+        json_t *entry = json_array_get(list, i);
+        if (!read_id(entry, "id", &id, &why) ||
+            json_unpack_ex(entry, &why, 0, "{s?s}", "name", &name))
             return refuse("categories", i, &why, err);
-        coco->categories[i] = (struct category){id, name};
+        coco->categories[i] = (struct category){id, name, .is_unused = true};
     }
     qsort(coco->categories, coco->category_count, sizeof *coco->categories, by_id);
     for (size_t i = 1; i < coco->category_count; i++)
@@ -85,10 +101,11 @@ static bool read_images(struct coco *coco, const json_t *list, const char *folde
     for (size_t i = 0; i < coco->image_count; i++) {
         struct image_entry *image = &coco->images[i];
         json_error_t why = {.text = "its size is not positive"}, unpacking;
-        json_int_t id;
-        if (json_unpack_ex(json_array_get(list, i), &unpacking, 0, "{sI ss sF sF}", "id", &id,
-                           "file_name", &image->name, "width", &image->width, "height",
-                           &image->height))
+        int64_t id;
+        json_t *entry = json_array_get(list, i);
+        if (!read_id(entry, "id", &id, &unpacking) ||
+            json_unpack_ex(entry, &unpacking, 0, "{ss sF sF}", "file_name", &image->name, "width",
+                           &image->width, "height", &image->height))
             return refuse("images", i, &unpacking, err);
         if (image->width <= 0 || image->height <= 0)
             return refuse("images", i, &why, err);
@@ -119,11 +136,13 @@ static bool read_crowd(const json_t *json, size_t index, bool *is_crowd, struct 
 static bool read_annotation(const struct coco *coco, json_t *json, size_t index, struct error *err)
 {
     json_error_t why;
-    json_int_t image_id, category_id;
+    int64_t image_id, category_id;
     json_t *crowd = NULL;
     double x, y, width, height;
-    if (json_unpack_ex(json, &why, 0, "{sI sI s[FFFF] s?o}", "image_id", &image_id, "category_id",
-                       &category_id, "bbox", &x, &y, &width, &height, "iscrowd", &crowd))
+    if (!read_id(json, "image_id", &image_id, &why) ||
+        !read_id(json, "category_id", &category_id, &why) ||
+        json_unpack_ex(json, &why, 0, "{s[FFFF] s?o}", "bbox", &x, &y, &width, &height, "iscrowd",
+                       &crowd))
         return refuse("annotations", index, &why, err);
     bool is_crowd;
     if (!read_crowd(crowd, index, &is_crowd, err))
@@ -133,12 +152,13 @@ static bool read_annotation(const struct coco *coco, json_t *json, size_t index,
                     "annotation %zu has a negative size; a bbox is left, top, width and height",
                     index + 1);
     const struct image_entry *image =
-        bsearch(&(int64_t){image_id}, coco->images, coco->image_count, sizeof *image, by_id);
-    const struct category *category = bsearch(&(int64_t){category_id}, coco->categories,
-                                              coco->category_count, sizeof *category, by_id);
+        bsearch(&image_id, coco->images, coco->image_count, sizeof *image, by_id);
+    struct category *category =
+        bsearch(&category_id, coco->categories, coco->category_count, sizeof *category, by_id);
     if (!image || !category)
         return fail(err, ERR_INVALID_ARGUMENT, "annotation %zu is of %s %lld, which is not listed",
-                    index + 1, image ? "category" : "image", image ? category_id : image_id);
+                    index + 1, image ? "category" : "image",
+                    (long long)(image ? category_id : image_id));
     struct sample *sample = &coco->dataset->samples[image - coco->images];
     if (sample->boxes)
         sample->boxes[sample->box_count] = (struct true_box){category->label,
@@ -148,21 +168,25 @@ static bool read_annotation(const struct coco *coco, json_t *json, size_t index,
                                                              (y + height) / image->height,
                                                              is_crowd};
     sample->box_count++;
+    category->is_unused = false;
     return true;
 }
 
 static bool read_annotations(const struct coco *coco, const json_t *list, struct error *err)
 {
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; pass == 1 && i < coco->image_count; i++) {
-            struct sample *sample = &coco->dataset->samples[i];
-            if (!(sample->boxes = POOL_NEW(coco->pool, struct true_box, sample->box_count, err)))
-                return false;
-            sample->box_count = 0;
-        }
-        for (size_t i = 0; i < json_array_size(list); i++)
-            if (!read_annotation(coco, json_array_get(list, i), i, err))
-                return false;
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (!read_annotation(coco, json_array_get(list, i), i, err))
+            return false;
+    return true;
+}
+
+static bool make_room_for_boxes(const struct coco *coco, struct error *err)
+{
+    for (size_t i = 0; i < coco->image_count; i++) {
+        struct sample *sample = &coco->dataset->samples[i];
+        if (!(sample->boxes = POOL_NEW(coco->pool, struct true_box, sample->box_count, err)))
+            return false;
+        sample->box_count = 0;
     }
     return true;
 }
@@ -186,8 +210,10 @@ bool dataset_read_coco(struct pool *pool, const char *path, const char *pictures
               ((json_array_size(images) > 0 && json_is_array(annotations)) ||
                fail(err, ERR_INVALID_ARGUMENT, "it lacks COCO's \"images\" or \"annotations\"")) &&
               read_categories(&coco, json_object_get(json, "categories"), err) &&
+              read_images(&coco, images, folder, err) &&
+              read_annotations(&coco, annotations, err) &&
               categories_match(pool, coco.categories, coco.category_count, names, dataset, err) &&
-              read_images(&coco, images, folder, err) && read_annotations(&coco, annotations, err);
+              make_room_for_boxes(&coco, err) && read_annotations(&coco, annotations, err);
     json_decref(json);
     return ok || fail_within(err, "%s", path);
 }

@@ -107,7 +107,8 @@ static bool is_scale(const struct fault *fault)
     /* An output that has nothing to do with the right one is best fitted by a factor of 0. */
     double factor = evidence->gain_factor;
     bool is_alike = (1 - evidence->gain) * (factor - 1) * (factor - 1) < 0.1 * factor * factor;
-    return evidence->gain > 0.9 && is_alike && evidence->gain >= evidence->offsets && !evidence->constant &&
+    return evidence->gain > 0.9 && is_alike && evidence->gain >= evidence->offsets &&
+           !evidence->constant &&
            conclude(fault, "scale", "check the Qs of this layer and of its weights",
                     "its output is %.3g times what it should be", evidence->gain_factor);
 }

@@ -79,8 +79,8 @@ static double severity_of_rounding(const struct comparison *comparison,
     int earlier = (int)(layer - comparison->layers), much_fuller = 0;
     for (int i = 0; i < earlier; i++)
         much_fuller += range_used(&comparison->layers[i]) > 6 * used;
-    bool is_clear = 2 * much_fuller > earlier && layer->evidence.largest >= 1 &&
-                    layer->evidence.samples >= 8;
+    bool is_clear =
+        2 * much_fuller > earlier && layer->evidence.largest >= 1 && layer->evidence.samples >= 8;
     if (layer->evidence.largest < 1 && layer->evidence.samples < ENOUGH_SAMPLES)
         return 0; /* a few units, which are off for this picture */
     return fmin(layer->added * sqrt(layer->evidence.rounding) / (is_clear ? 0.03 : 0.15),
@@ -96,8 +96,9 @@ static double severity_of(const struct comparison *comparison, const struct comp
         return layer->added / 0.02;
     if (layer->is_softmax && layer->evidence.farthest <= SOFTMAX_STEPS) /* it rounds down */
         return 0;
-    return fmax(severity_of_computing(comparison, layer),
-                fmax(severity_of_clipping(comparison, layer), severity_of_rounding(comparison, layer)));
+    return fmax(
+        severity_of_computing(comparison, layer),
+        fmax(severity_of_clipping(comparison, layer), severity_of_rounding(comparison, layer)));
 }
 
 void float_faults_find(struct comparison *comparison)

@@ -57,8 +57,8 @@ static int pair_by_values(const struct graph *graph, const struct float_runner *
     return found;
 }
 
-int *pairing_find(struct pool *pool, const struct graph *graph,
-                         const struct float_runner *runner, struct trace *tested, struct error *err)
+int *pairing_find(struct pool *pool, const struct graph *graph, const struct float_runner *runner,
+                  struct trace *tested, struct error *err)
 {
     int *pairs = POOL_NEW(pool, int, tested->count, err), named = 0;
     bool *taken = POOL_NEW(pool, bool, graph->tensor_count, err);
@@ -80,4 +80,3 @@ int *pairing_find(struct pool *pool, const struct graph *graph,
     }
     return pairs;
 }
-

@@ -87,7 +87,7 @@ def plant(package: Path, cause: str, largest: dict[int, float], rng: random.Rand
 def run_trials(
     tidlctl: Path, source: Path, package: Path, pictures: Path, work: Path, count: int
 ) -> list[Trial]:
-    """Each picture and the whole folder as they are, and then `count` faults on one or the other."""
+    """Each picture and the folder as they are, and then `count` faults on one of those."""
 
     def diff(tested: Path, given: Path, *flags: str) -> tuple[Finding, dict[int, Any]]:
         words = [tidlctl, "--json", "diff", source, tested, "--input", given, *flags]

@@ -265,10 +265,14 @@ def test_map_is_that_of_pycocotools(tidlctl, detector, tmp_path):
         assert score["map"] == pytest.approx(plain["map"]), rewrite
     for number, annotation in enumerate(annotations):
         annotation["iscrowd"] = "1" if number < 5 else "false"
+        annotation["image_id"] *= 1.0
+    categories.append({"id": "0", "name": "a parent of all, as Roboflow writes"})
+    (tmp_path / "names.txt").write_text("kind0\nkind1\nkind2")
     truth.write_text(
         json.dumps({"images": images, "annotations": annotations, "categories": categories})
     )
-    score = tidlctl.json("eval", *detector, tmp_path / "set/images", "--truth", truth)
+    words = [tmp_path / "set/images", "--truth", truth, "--labels", tmp_path / "names.txt"]
+    score = tidlctl.json("eval", *detector, *words)
     assert score["objects"] == plain["objects"] - 5
     for line in ("0 10 20 30 40", "0 0.5 0.5 -0.2 0.2", "0 0,5 0,5 0,25 0,25", "0 0,1 0,1 0,1 0,1"):
         (tmp_path / "set/labels/3.txt").write_text(line)

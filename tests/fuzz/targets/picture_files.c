@@ -13,15 +13,20 @@ static void run(struct pool *pool, struct bytes input)
     struct picture picture;
     struct image image;
     /* A header is read apart first, so that the large pictures that are allowed are passed over. */
-    if (!picture_file_is_known(input) || !accepted(codec->read_header(input, &header, &err), &err) ||
-        MAX(header.width, header.height) > MOST_PIXELS || header.width * header.height > MOST_PIXELS)
+    if (!picture_file_is_known(input) ||
+        !accepted(codec->read_header(input, &header, &err), &err) ||
+        MAX(header.width, header.height) > MOST_PIXELS ||
+        header.width * header.height > MOST_PIXELS)
         return;
     if (accepted(picture_file_identify(pool, input, &picture, &err), &err) &&
         accepted(picture_decode(pool, &picture, (struct picture_limits){0}, &image, &err), &err))
         REQUIRE((int64_t)image.width * image.height == header.width * header.height);
 }
 
-#define FILE_OF(text) {(const uint8_t *)(text), sizeof(text) - 1}
+#define FILE_OF(text)                             \
+    {                                             \
+        (const uint8_t *)(text), sizeof(text) - 1 \
+    }
 
 static void make_seeds(struct seeds *seeds)
 {
@@ -33,7 +38,8 @@ static void make_seeds(struct seeds *seeds)
                 "\0\1\3\0\1\0\0\0\2\0\0\0\1\1\3\0\1\0\0\0\2\0\0\0\2\1\3\0\1\0\0\0\x08\0\0\0"
                 "\6\1\3\0\1\0\0\0\1\0\0\0\x11\1\4\0\1\0\0\0\x08\0\0\0"
                 "\x12\1\3\0\1\0\0\0\6\0\0\0\x17\1\4\0\1\0\0\0\4\0\0\0\0\0\0\0"),
-        FILE_OF("RIFF\036\0\0\0WEBPVP\070L\021\0\0\0\057\0\0\0\0\7P\204\046\364\240\377\201\210\350\177\0\0"),
+        FILE_OF("RIFF\036\0\0\0WEBPVP\070L\021\0\0\0\057\0\0\0\0\7P\204\046\364\240\377\201\210\350"
+                "\177\0\0"),
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         struct error err;

@@ -10,7 +10,7 @@ import pytest
 from boards import Emulator, running
 from harness import ROOT, Daemon, program, run, wait_until
 from rpc import RpcError
-from test_ti_models import LARGE, SMALL, check_layer, table, ti_model
+from ti_models import LARGE, SMALL, check_layer, table, ti_model
 from toolchain import FIRMWARE, call, tool
 from yolox import assert_served_bytes_are_the_simulators, import_yolox
 

@@ -5,21 +5,18 @@ import json
 import math
 import shutil
 import struct
-import sys
 from pathlib import Path
 
+import import_accuracy
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from harness import ROOT, program
 from PIL import Image
 
-ROOT = Path(__file__).resolve().parents[2]
 DEMO = ROOT / "deploy/demo"
 FASHION = Path("/usr/share/datasets/fashion-mnist")
-sys.path.insert(0, str(ROOT / "tests/bench"))
-import import_accuracy  # noqa: E402
-from harness import program  # noqa: E402
 
 CONVOLUTION, RELU, BATCH_NORM, SCALE, DECONVOLUTION = 1, 3, 8, 10, 11
 

@@ -5,10 +5,10 @@ import json
 import numpy as np
 import onnx
 import pytest
+from caffe_net import caffemodel, conv, layer
 from float_graph import assert_agrees, run_onnxruntime
 from onnx_net import Net
 from PIL import Image
-from test_source_caffe import caffemodel, conv, layer
 
 SHAPE = (1, 3, 12, 16)
 

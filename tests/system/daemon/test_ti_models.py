@@ -1,16 +1,13 @@
 """TI's trained models through the socket, against TI's references and the per-layer tables."""
 
-import csv
 import io
-import zlib
 
 import numpy as np
 import pytest
-from harness import Model, run
+from harness import run
 from PIL import Image
+from ti_models import LARGE, SMALL, check_layer, table, ti_model
 
-SMALL = ["j11_cifar", "j11_controlLayers", "mnist_lenet", "mnist_old_layout"]
-LARGE = ["j11_v2", "j11_v2_dense", "j11_prelu", "squeeze1_1", "jdetnet", "jseg21"]
 WITH_REFERENCE = {"j11_v2", "j11_prelu", "j11_cifar", "squeeze1_1"}
 DTYPES = {"u8": np.uint8, "s8": np.int8, "f32": "<f4"}
 every_model = pytest.mark.parametrize(
@@ -18,33 +15,8 @@ every_model = pytest.mark.parametrize(
 )
 
 
-def table(path):
-    with path.open() as file:
-        return list(csv.DictReader(file, delimiter="\t"))
-
-
-def ti_model(data, name):
-    folder = data / "tidl"
-    row = next(row for row in table(folder / "expected/index.tsv") if row["name"] == name)
-    return Model(folder, *((folder / row[key]).read_bytes() for key in ("net", "param", "input")))
-
-
 def elements(tensor):
     return np.frombuffer(tensor["data"], DTYPES[tensor["dtype"]])
-
-
-def check_layer(row, tensors):
-    """A Slice's outputs are its input in pieces, and each of a Split's is its input."""
-    if row["type"] == "Split":
-        assert len({tensor["data"] for tensor in tensors}) == 1
-        tensors = tensors[:1]
-    shape = [sum(tensor["shape"][0] for tensor in tensors), *tensors[0]["shape"][1:]]
-    assert "x".join(map(str, shape)) == row["shape"], row
-    for tensor in tensors:
-        assert (tensor["dtype"], tensor["q"]) == (row["dtype"], int(row["q"])), row
-    if row["dtype"] != "f32":
-        assert f"{zlib.crc32(b''.join(t['data'] for t in tensors)):08x}" == row["crc32"], row
-        assert tensors[0]["scale"] == 256 / tensors[0]["q"]
 
 
 def check_boxes(tensor, rows):

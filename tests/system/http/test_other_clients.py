@@ -35,7 +35,7 @@ asyncio.run(main(sys.argv[1]))
 
 
 def test_perf_analyzer_and_kserve(start_daemon, make_model, tmp_path):
-    words = [ROOT / "tests/python-env.sh", "--only", ROOT / "tests/system/other-clients.txt"]
+    words = [ROOT / "tests/python-env.sh", "--only", Path(__file__).with_name("other-clients.txt")]
     made = subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True)
     folder = Path(made.stdout.strip())
     web, model = start_web(start_daemon), make_model()

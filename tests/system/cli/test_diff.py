@@ -2,15 +2,12 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
+import diff_trials
 import numpy as np
 import pytest
 from harness import ROOT, program
-
-sys.path.insert(0, str(Path(ROOT, "tests/bench")))
-import diff_trials
 
 DEMO = Path(ROOT, "deploy/demo")
 SOURCE = DEMO / "residual.onnx"

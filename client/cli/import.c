@@ -162,7 +162,7 @@ static bool make_package(struct cli *cli, struct import *import,
     return import_quantise(import, options, err);
 }
 
-/* Random weights give no answers to spoil. */
+/* With random weights the verdict does not count, since the answers mean nothing. */
 static bool write_and_report(struct cli *cli, const struct import *import, struct error *err)
 {
     bool is_bad = !verdict_passes(&import->verdict) && !import->source.random_weights;

@@ -30,7 +30,7 @@ static struct traced *counterpart(const struct trace *trace, const struct traced
 
 /*
  * Dumps do not say whether they are signed. Small values abound, so the bytes of a signed tensor
- * gather around its zero from below as well. Where only one side has the offset, the two readings
+ * gather around its zero from below as well. Where only one side has the offset, the two types
  * are also held against each other, which settles it unless the layer is garbage.
  */
 static enum dtype guess_type(const struct traced *a, const struct traced *b)

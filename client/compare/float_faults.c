@@ -15,7 +15,7 @@ enum { STANDS_OUT = 4, SOFTMAX_STEPS = 3 };
 /* With fewer, one unusual picture or a handful of values can make a healthy layer look bad. */
 enum { ENOUGH_FRAMES = 4, ENOUGH_SAMPLES = 512 };
 
-/* Corrected biases undo error that came in, and what does that is no harm. */
+/* A corrected bias differs from float on purpose, to undo error that came in. */
 static double growth_of_error(const struct compared_layer *layer)
 {
     return sqrt(fmax(layer->error * layer->error - layer->inherited * layer->inherited, 0));

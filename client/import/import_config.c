@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "base/wording.h"
 #include "client/package/normalisation.h"
 #include "client/package/ti_config.h"
 #include "engine/model/net.h"
@@ -48,7 +47,7 @@ static const struct key {
     {"tidlStatsTool", KEY_IGNORED},
 };
 
-struct reader {
+struct config_reader {
     struct pool *pool;
     struct import_config *config;
     struct text_list *warnings;
@@ -57,7 +56,7 @@ struct reader {
     struct ti_config_entry planes; /* the last inMean or inScale */
 };
 
-static bool warn(struct reader *r, const struct ti_config_entry *entry, const char *problem,
+static bool warn(struct config_reader *r, const struct ti_config_entry *entry, const char *problem,
                  const char *more)
 {
     if (r->warnings->count >= MAX_WARNINGS)
@@ -67,18 +66,8 @@ static bool warn(struct reader *r, const struct ti_config_entry *entry, const ch
     return text && text_list_add(r->pool, r->warnings, text, r->err);
 }
 
-static const struct key *nearest_key(const char *name)
-{
-    struct nearest nearest = {name};
-    const struct key *found = keys;
-    for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++)
-        if (nearest_offer(&nearest, key->name))
-            found = key;
-    return found;
-}
-
-static bool read_list(struct reader *r, const struct key *key, const struct ti_config_entry *entry,
-                      struct layer_list *list)
+static bool read_list(struct config_reader *r, const struct key *key,
+                      const struct ti_config_entry *entry, struct layer_list *list)
 {
     int32_t *values = POOL_NEW(r->pool, int32_t, MIN(strlen(entry->value), MAX_LIST), r->err);
     if (!values)
@@ -97,7 +86,8 @@ static bool read_list(struct reader *r, const struct key *key, const struct ti_c
     return true;
 }
 
-static bool read_planes(struct reader *r, const struct ti_config_entry *entry, double *values)
+static bool read_planes(struct config_reader *r, const struct ti_config_entry *entry,
+                        double *values)
 {
     struct buffer text = {0};
     for (char *rest = entry->value, *word; (word = strsep(&rest, SEPARATORS));)
@@ -111,7 +101,8 @@ static bool read_planes(struct reader *r, const struct ti_config_entry *entry, d
     return ok;
 }
 
-static bool read_value(struct reader *r, const struct key *key, const struct ti_config_entry *entry)
+static bool read_value(struct config_reader *r, const struct key *key,
+                       const struct ti_config_entry *entry)
 {
     void *field = (char *)r->config + key->offset;
     int64_t number;
@@ -149,9 +140,9 @@ static bool describes_input(const char *key)
     return false;
 }
 
-static bool read_entry(struct reader *r, const struct ti_config_entry *entry)
+static bool read_entry(struct config_reader *r, const struct ti_config_entry *entry)
 {
-    const struct key *key = nearest_key(entry->key);
+    const struct key *key = ti_config_nearest_key(entry, keys, COUNT_OF(keys), sizeof *keys);
     bool known = strcasecmp(key->name, entry->key) == 0;
     if (!known && describes_input(entry->key))
         return fail(r->err, ERR_INVALID_ARGUMENT,
@@ -174,7 +165,7 @@ static bool read_entry(struct reader *r, const struct ti_config_entry *entry)
     return read_value(r, key, entry) || fail_within(r->err, "line %d: %s", entry->line, key->name);
 }
 
-static bool check_preprocess_type(struct reader *r)
+static bool check_preprocess_type(struct config_reader *r)
 {
     int32_t *type = &r->config->preprocess_type;
     if (*type < 0 && r->planes.key)
@@ -192,7 +183,7 @@ static bool check_preprocess_type(struct reader *r)
                 r->planes.line, r->planes.key, (int)*type);
 }
 
-static bool read_entries(struct reader *r, struct bytes content)
+static bool read_entries(struct config_reader *r, struct bytes content)
 {
     struct text_lines lines = {text_decode(r->pool, content, r->err)};
     if (!lines.rest)
@@ -227,7 +218,7 @@ bool import_config_parse(struct pool *pool, const char *path, struct bytes conte
 {
     *config = (struct import_config){path, .input_signed = -1, .preprocess_type = -1,
                                      .normalisation = NORMALISATION_NONE};
-    struct reader reader = {pool, config, warnings, err};
+    struct config_reader reader = {pool, config, warnings, err};
     return read_entries(&reader, content) || fail_within(err, "%s", path);
 }
 

@@ -93,6 +93,8 @@ bool input_choose(const struct source *source, int tensor, const struct input_fl
                                     described->has_normalisation ? described->normalisation
                                                                  : NORMALISATION_NONE,
                                     described->has_normalisation || source->config};
+    choice->preprocess.fit = described->fit;
+    choice->preprocess.pad = described->pad;
     if (source->config)
         follow_config(source->config, choice);
     if (!input_flags_apply(flags, input->name, input->shape, choice, err))

@@ -121,13 +121,16 @@ static const struct key {
     {"outIsNCHW", KEY_UNUSED},
 };
 
-static const struct key *nearest_key(const char *name)
+const void *ti_config_nearest_key(const struct ti_config_entry *entry, const void *table,
+                                  size_t count, size_t size)
 {
-    struct nearest nearest = {name};
-    const struct key *found = keys;
-    for (const struct key *key = keys; key < keys + COUNT_OF(keys); key++)
-        if (nearest_offer(&nearest, key->name))
-            found = key;
+    struct nearest nearest = {entry->key};
+    const void *found = table;
+    for (size_t i = 0; i < count; i++) {
+        const void *row = (const char *)table + i * size;
+        if (nearest_offer(&nearest, *(const char *const *)row))
+            found = row;
+    }
     return found;
 }
 
@@ -149,7 +152,7 @@ static bool store(const struct key *key, const char *value, struct ti_config *co
 static bool apply(struct pool *pool, const struct ti_config_entry *entry, struct ti_config *config,
                   struct error *err)
 {
-    const struct key *key = nearest_key(entry->key);
+    const struct key *key = ti_config_nearest_key(entry, keys, COUNT_OF(keys), sizeof *keys);
     bool known = strcasecmp(entry->key, key->name) == 0;
     if (known && !store(key, entry->value, config, err))
         return fail_within(err, "line %d: %s", entry->line, key->name);

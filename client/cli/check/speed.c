@@ -71,7 +71,7 @@ static bool suggest(const struct adviser *a, const char *text)
     return text && text_list_add(a->pool, &a->report->speed_advice, text, a->err);
 }
 
-/* A placement that cannot be had on that target is no advice, and no error. */
+/* Suggests nothing, and does not fail, if the network cannot be placed on that target. */
 static bool try_target(const struct adviser *a, const struct net *net, struct place_target target,
                        const char *change)
 {

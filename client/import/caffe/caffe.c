@@ -14,7 +14,7 @@ struct top {
     struct top *next;
 };
 
-struct reader {
+struct caffe_reader {
     struct caffe_layer layer;
     struct field *net;
     const char *layer_key; /* "layer", or V1's "layers" */
@@ -23,7 +23,7 @@ struct reader {
     struct name_table labels; /* blobs that only training has */
 };
 
-static bool note_top(struct reader *r, const char *name, bool read)
+static bool note_top(struct caffe_reader *r, const char *name, bool read)
 {
     struct builder *b = r->layer.b;
     struct top *top = (struct top *)names_get(&r->tops, name);
@@ -39,7 +39,7 @@ static bool note_top(struct reader *r, const char *name, bool read)
     return true;
 }
 
-static bool add_input(struct reader *r, const char *name, struct dims dims)
+static bool add_input(struct caffe_reader *r, const char *name, struct dims dims)
 {
     struct builder *b = r->layer.b;
     if (r->layer.s.failed)
@@ -56,7 +56,7 @@ static struct dims read_shape(struct settings *s, struct field *shape)
 }
 
 /* Inputs declared at the top of the file, with input_shape or with four input_dim each. */
-static bool read_declared_inputs(struct reader *r)
+static bool read_declared_inputs(struct caffe_reader *r)
 {
     struct builder *b = r->layer.b;
     struct settings *s = &r->layer.s;
@@ -83,7 +83,7 @@ static bool read_declared_inputs(struct reader *r)
     return !s->failed;
 }
 
-static bool read_input_layer(struct reader *r)
+static bool read_input_layer(struct caffe_reader *r)
 {
     struct caffe_layer *layer = &r->layer;
     struct field *param = settings_block(&layer->s, layer->block, "input_param");
@@ -98,7 +98,7 @@ static bool read_input_layer(struct reader *r)
 }
 
 /* A data layer does not say how many channels it gives, but the first convolution's weights do. */
-static int64_t guess_channels(struct reader *r)
+static int64_t guess_channels(struct caffe_reader *r)
 {
     struct caffe_layer *layer = &r->layer;
     for (struct field *next = layer->block; (next = field_next(r->net, r->layer_key, next));) {
@@ -115,7 +115,7 @@ static int64_t guess_channels(struct reader *r)
 }
 
 /* The first top of a training file's data layer stands for the picture, and the rest are labels. */
-static bool read_data_layer(struct reader *r)
+static bool read_data_layer(struct caffe_reader *r)
 {
     struct caffe_layer *layer = &r->layer;
     struct builder *b = layer->b;
@@ -136,8 +136,7 @@ static bool read_data_layer(struct reader *r)
                         b->layer);
 }
 
-/* The state is that of deployment: phase TEST, level 0, and the stage that DIGITS calls "deploy".
- */
+/* In deployment: phase TEST, level 0, and the stage that DIGITS calls "deploy". */
 static bool rule_holds(struct settings *s, struct field *rule)
 {
     static const char *const phases[] = {"TRAIN", "TEST", NULL};
@@ -251,7 +250,7 @@ static bool build_layer(struct caffe_layer *layer, const struct caffe_type *type
 }
 
 /* Leaves out a layer that only training needs; what it writes is then only for training too. */
-static bool leave_out(struct reader *r)
+static bool leave_out(struct caffe_reader *r)
 {
     struct caffe_layer *layer = &r->layer;
     struct builder *b = layer->b;
@@ -262,7 +261,7 @@ static bool leave_out(struct reader *r)
     return builder_warn(b, "layer '%s' (%s) serves training, and is left out", b->layer, b->type);
 }
 
-static bool read_computing_layer(struct reader *r)
+static bool read_computing_layer(struct caffe_reader *r)
 {
     struct caffe_layer *layer = &r->layer;
     struct builder *b = layer->b;
@@ -293,7 +292,7 @@ static bool read_computing_layer(struct reader *r)
     return build_layer(layer, caffe_find_type(b->type));
 }
 
-static bool read_layer(struct reader *r, struct field *block)
+static bool read_layer(struct caffe_reader *r, struct field *block)
 {
     struct caffe_layer *layer = &r->layer;
     struct builder *b = layer->b;
@@ -324,7 +323,7 @@ static bool read_layer(struct reader *r, struct field *block)
     return fail_within(b->err, "line %d", block->line);
 }
 
-static bool read_network(struct reader *r)
+static bool read_network(struct caffe_reader *r)
 {
     struct builder *b = r->layer.b;
     const char *text = text_decode(&b->scratch, r->layer.input->network, b->err);
@@ -357,7 +356,7 @@ static bool caffe_read(struct builder *b, const struct frontend_input *input)
     struct caffe_weights weights = {0};
     if (input->weights.data && !caffe_index_weights(b, input->weights, &weights))
         return fail_within(b->err, "%s", input->weights_path);
-    struct reader reader = {{b, input, input->weights.data ? &weights : NULL, {b->err}}};
+    struct caffe_reader reader = {{b, input, input->weights.data ? &weights : NULL, {b->err}}};
     reader.last_top = &reader.first_top;
     return (read_network(&reader) && caffe_check_all_used(b, &weights, input->weights_path)) ||
            fail_within(b->err, "%s", input->path);

@@ -75,7 +75,7 @@ static const struct value *convolve(struct caffe_layer *layer, bool transposed, 
     int32_t axis = settings_int(&layer->s, layer->param, "axis", 1);
     struct dims dims;
     if (layer->s.failed || !window_check(b, layer->x, &conv.window) ||
-        !convolution_weights(b, layer->x, &conv, &dims))
+        !convolution_weight_dims(b, layer->x, &conv, &dims))
         return NULL;
     if (layer->x->dims.rank != 4 || (axis != 1 && axis != -3))
         return emit_unsupported(b, layer->bottoms, UNKNOWN_DIMS, "TIDL convolves over two axes");
@@ -221,8 +221,7 @@ const struct value *caffe_batch_norm(struct caffe_layer *layer)
     norm.divisor = factor && *factor != 0 ? *factor : 1;
     if (layout.gamma == 3 || field_count(layer->param, "scale_bias") ||
         caffe_blobs_are_raw(layer->weights, b->layer)) {
-        /* NVCaffe has this floor for cuDNN's sake, and ignores use_global_stats outside training.
-         */
+        /* NVCaffe has this floor for cuDNN, and ignores use_global_stats outside training. */
         norm.epsilon = MAX(norm.epsilon, 1e-5F);
     } else if (!global && layer->weights) {
         return invalid(b, "with use_global_stats: false, Caffe normalises by each batch's own mean "

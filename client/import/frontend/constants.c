@@ -121,7 +121,7 @@ static void fold_along_axis(const struct tail_operation *operation, const struct
     }
 }
 
-/* Whether the floats of a constant are its numbers, or its numbers are no more than real ones. */
+/* False for integers that a float would round. */
 static bool floats_will_do(const struct value *x)
 {
     for (int64_t i = 0; x->exact && number_is_integer(x->type) && i < dims_count(x->dims); i++)

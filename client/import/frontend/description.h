@@ -8,6 +8,8 @@
 struct source_description {
     bool has_normalisation; /* of RGB pixels, as the float graph takes them */
     struct normalisation normalisation;
+    enum picture_fit fit; /* how pictures were brought to its size */
+    uint8_t pad;
     struct labels labels;
     struct decode decode; /* the decoder is DECODE_AUTO unless the source shows it */
 };

@@ -25,7 +25,7 @@ bool window_check(struct builder *b, const struct value *x, const struct node_wi
     return true;
 }
 
-int64_t same_padding(int64_t size, int64_t kernel, int64_t stride, int64_t dilation)
+int64_t window_same_padding(int64_t size, int64_t kernel, int64_t stride, int64_t dilation)
 {
     return MAX((DIVIDE_UP(size, stride) - 1) * stride + (kernel - 1) * dilation + 1 - size, 0);
 }
@@ -88,8 +88,8 @@ static bool slide_window(struct builder *b, const struct value *x, const struct 
     return true;
 }
 
-bool convolution_weights(struct builder *b, const struct value *x, const struct convolution *conv,
-                         struct dims *dims)
+bool convolution_weight_dims(struct builder *b, const struct value *x,
+                             const struct convolution *conv, struct dims *dims)
 {
     int64_t in = x->dims.at[1];
     if (conv->channels < 1 || conv->groups < 1 || in % conv->groups ||
@@ -215,7 +215,7 @@ const struct value *emit_convolution(struct builder *b, const struct value *x,
 {
     struct dims weights;
     struct dims dims;
-    if (!x || !convolution_weights(b, x, conv, &weights))
+    if (!x || !convolution_weight_dims(b, x, conv, &weights))
         return NULL;
     struct node node = {conv->transposed ? NODE_DECONVOLUTION : NODE_CONVOLUTION,
                         .window = conv->window, .groups = conv->groups, .learned = conv->learned};

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 
-/* The dearest honest encoding is unpacked numbers: protobuf-c keeps a record of each. */
+/* Unpacked numbers need the most memory, since protobuf-c keeps a record of each. */
 enum { BYTES_PER_BYTE = 48, BYTES_BESIDES = 1 << 20 };
 
 struct arena {

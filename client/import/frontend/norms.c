@@ -55,13 +55,25 @@ static const struct value *group_means(struct builder *b, const struct value *x,
     return size == 1 ? x : sum_channels(b, x, (struct channel_sum){size, false, 1 / (float)size});
 }
 
+/*
+ * Variances differ between pictures by more than 8 bits hold. So the values are first scaled by
+ * their mean size, however roughly, and the variance is taken of that. With the epsilon, which is
+ * scaled too, it is then at least a half.
+ */
 static const struct value *standardise_groups(struct builder *b, const struct value *x,
                                               int64_t size, float epsilon)
 {
     x = emit_binary(b, TAIL_SUB, x, group_means(b, x, size));
+    const struct value *sizes = group_means(b, emit_function(b, x, "x abs", 0, 0), size);
+    const struct value *rough =
+        emit_function(b, sizes, "x abs $0 add reciprocal", sqrtf(MAX(epsilon, 1e-12F)), 0);
+    x = emit_binary(b, TAIL_MUL, x, rough);
     const struct value *variance = group_means(b, emit_function(b, x, "x x mul", 0, 0), size);
+    /* The 1 keeps a range from being chosen for a term that is nearly always tiny. */
+    variance = emit_binary(b, TAIL_ADD, variance,
+                           emit_function(b, rough, "x x mul $0 mul 1 add", epsilon, 0));
     return emit_binary(b, TAIL_MUL, x,
-                       emit_function(b, variance, "x 0 max $0 add sqrt reciprocal", epsilon, 0));
+                       emit_function(b, variance, "x 1 sub $0 max sqrt reciprocal", 0.25F, 0));
 }
 
 /* With its mean off, a pixel's channels have a deviation of 1 at a length of sqrt(C). */

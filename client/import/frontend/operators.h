@@ -238,7 +238,7 @@ enum { WINDOW_MAX = 1 << 14 }; /* of every number in a window */
 bool window_check(struct builder *b, const struct value *x, const struct node_window *window);
 
 /* How much padding in all gives an axis one output for each stride, as TensorFlow's SAME does. */
-int64_t same_padding(int64_t size, int64_t kernel, int64_t stride, int64_t dilation);
+int64_t window_same_padding(int64_t size, int64_t kernel, int64_t stride, int64_t dilation);
 
 /* Appends a node that reads `x` as planes. */
 struct value *emit_on_planes(struct builder *b, struct node *node, const struct value *x,
@@ -253,8 +253,8 @@ struct convolution {
 };
 
 /* Checks the channels and groups, and counts the weights that emit_convolution will read. */
-bool convolution_weights(struct builder *b, const struct value *x, const struct convolution *conv,
-                         struct dims *dims);
+bool convolution_weight_dims(struct builder *b, const struct value *x,
+                             const struct convolution *conv, struct dims *dims);
 const struct value *emit_convolution(struct builder *b, const struct value *x,
                                      const struct convolution *conv);
 

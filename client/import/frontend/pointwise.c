@@ -81,7 +81,7 @@ static const struct value *build_on(struct builder *b, struct node *node, const 
     return on_origin ? emit_rearranged(b, made, x) : made;
 }
 
-/* A small part of its origin is not worth computing all of that for. */
+/* Working on the whole origin pays only if `x` is more than half of it. */
 static bool prefers_origin(const struct builder *b, const struct value *x)
 {
     return x->stand_in && 2 * (size_t)dims_count(x->dims) > shape_count(value_origin_shape(b, x));

@@ -12,7 +12,7 @@ static const struct value *repeat_once(struct builder *b, const struct value *x,
         .window = {rows + 2 * rim, columns + 2 * rim, rows, columns, 1, 1, rim, rim, rim, rim},
     };
     struct dims dims;
-    if (!window_check(b, x, &conv.window) || !convolution_weights(b, x, &conv, &dims))
+    if (!window_check(b, x, &conv.window) || !convolution_weight_dims(b, x, &conv, &dims))
         return NULL;
     float *weights = SCRATCH(b, float, dims_count(dims));
     if (!weights)

@@ -10,7 +10,7 @@ static void remove_identity(struct graph *graph, struct node *node)
     int from = node->outputs[0];
     int to = node->inputs[0];
     if (graph_is_output(graph, from) && graph_is_output(graph, to)) {
-        node->type = NODE_CROP; /* of everything, so that each name keeps an output */
+        node->type = NODE_CROP; /* a copy, so that each name keeps an output */
         return;
     }
     if (graph_is_output(graph, from)) {

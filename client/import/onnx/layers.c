@@ -69,8 +69,8 @@ static void apply_auto_pad(struct onnx_node *node, struct node_window *w)
         w->top = w->left = w->bottom = w->right = 0;
     if (!pads_same(node))
         return;
-    share_padding(node, same_padding(in.h, w->kh, w->sh, w->dh), &w->top, &w->bottom);
-    share_padding(node, same_padding(in.w, w->kw, w->sw, w->dw), &w->left, &w->right);
+    share_padding(node, window_same_padding(in.h, w->kh, w->sh, w->dh), &w->top, &w->bottom);
+    share_padding(node, window_same_padding(in.w, w->kw, w->sw, w->dw), &w->left, &w->right);
 }
 
 static bool pad_deconvolution(struct onnx_node *node, struct node_window *w)
@@ -114,7 +114,7 @@ static const struct value *convolution(struct onnx_node *node)
         (int32_t)CLAMP(conv.transposed ? given.at[1] * conv.groups : given.at[0], 0, INT32_MAX);
     struct dims needed;
     if (!read_window(node, given.at[2], given.at[3], &conv.window) ||
-        !convolution_weights(b, node->x, &conv, &needed))
+        !convolution_weight_dims(b, node->x, &conv, &needed))
         return NULL;
     if (!dims_equal(given, needed) || (biases && dims_count(biases->dims) != conv.channels))
         return invalid(

@@ -4,15 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *property(const Onnx__Model *model, const char *key)
-{
-    for (size_t i = 0; i < model->n_metadata_props; i++) {
-        const Onnx__Entry *entry = model->metadata_props[i];
-        if (entry->key && entry->value && strcmp(entry->key, key) == 0)
-            return entry->value;
-    }
-    return "";
-}
+enum { YOLO_PAD = 114 };
 
 /* YOLO's exporters print Python's {0: 'person', 1: 'bicycle'}. Anything else gives no labels. */
 static bool read_names(struct builder *b, const char *text)
@@ -40,10 +32,15 @@ static bool read_names(struct builder *b, const char *text)
 
 bool onnx_describe(struct builder *b, const Onnx__Model *model)
 {
-    if (strcmp(property(model, "author"), "Ultralytics") == 0) {
+    Onnx__Entry *const *entries = model->metadata_props;
+    size_t count = model->n_metadata_props;
+    if (strcmp(onnx_entry(entries, count, "author", ""), "Ultralytics") == 0) {
         b->description->has_normalisation = true;
         b->description->normalisation =
             (struct normalisation){.scale = {1 / 255.0, 1 / 255.0, 1 / 255.0}};
+        bool classifies = strcmp(onnx_entry(entries, count, "task", ""), "classify") == 0;
+        b->description->fit = classifies ? FIT_COVER : FIT_LETTERBOX;
+        b->description->pad = classifies ? 0 : YOLO_PAD;
     }
-    return read_names(b, property(model, "names"));
+    return read_names(b, onnx_entry(entries, count, "names", ""));
 }

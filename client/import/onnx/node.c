@@ -29,6 +29,15 @@ const Onnx__Attribute *onnx_attribute(struct onnx_node *node, const char *name,
     return NULL;
 }
 
+const char *onnx_entry(Onnx__Entry *const *entries, size_t count, const char *key,
+                       const char *otherwise)
+{
+    for (size_t i = 0; i < count; i++)
+        if (entries[i]->key && entries[i]->value && strcmp(entries[i]->key, key) == 0)
+            return entries[i]->value;
+    return otherwise;
+}
+
 bool onnx_is_listed(const char *words, const char *word)
 {
     size_t length = strlen(word);

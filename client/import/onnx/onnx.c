@@ -7,7 +7,7 @@
 
 enum { FIRST_OPSET = 7, LAST_OPSET = 25, MAX_NODE_PORTS = 1024 };
 
-struct reader {
+struct onnx_reader {
     struct onnx_node node;
     const Onnx__Graph *graph;
     struct name_table declared; /* ports, by name */
@@ -56,20 +56,20 @@ static struct dims port_dims(const Onnx__Port *port)
 }
 
 /* Whether a picture comes as NHWC, as in models converted from TensorFlow. */
-static bool is_channels_last(const struct reader *r, const char *name, struct dims dims)
+static bool is_channels_last(const struct onnx_reader *r, const char *name, struct dims dims)
 {
     static const int64_t to_planes[] = {0, 3, 1, 2};
     if (dims.rank != 4 || dims.at[3] == 0)
         return false;
     for (size_t i = 0; i < r->graph->n_node; i++) {
-        struct onnx_node reader = {.proto = r->graph->node[i]};
-        if (reader.proto->n_input == 0 || strcmp(reader.proto->input[0], name) != 0)
+        struct onnx_node next = {.proto = r->graph->node[i]};
+        if (next.proto->n_input == 0 || strcmp(next.proto->input[0], name) != 0)
             continue;
-        const Onnx__Attribute *order = onnx_attribute(&reader, "perm", ATTRIBUTE_INTS);
+        const Onnx__Attribute *order = onnx_attribute(&next, "perm", ATTRIBUTE_INTS);
         if (order && order->n_ints == 4 && memcmp(order->ints, to_planes, sizeof to_planes) == 0)
             return true;
-        if (onnx_attribute(&reader, "kernel_shape", ATTRIBUTE_INTS) ||
-            strstr(or_empty(reader.proto->op_type), "Conv"))
+        if (onnx_attribute(&next, "kernel_shape", ATTRIBUTE_INTS) ||
+            strstr(or_empty(next.proto->op_type), "Conv"))
             return false;
     }
     /* Going by sizes alone: few channels last, and rows and columns that are many, or open. */
@@ -78,10 +78,10 @@ static bool is_channels_last(const struct reader *r, const char *name, struct di
 }
 
 /* Whether an Unsqueeze or a Reshape is known to leave the first axis a batch. */
-static bool adds_later_axis(const struct reader *r, const Onnx__Node *proto)
+static bool adds_later_axis(const struct onnx_reader *r, const Onnx__Node *proto)
 {
-    struct onnx_node reader = {.proto = proto};
-    const Onnx__Attribute *axes = onnx_attribute(&reader, "axes", ATTRIBUTE_INTS);
+    struct onnx_node next = {.proto = proto};
+    const Onnx__Attribute *axes = onnx_attribute(&next, "axes", ATTRIBUTE_INTS);
     const struct value *given =
         proto->n_input > 1 ? names_get(&r->node.b->values, proto->input[1]) : NULL;
     if (axes && axes->n_ints > 0)
@@ -93,7 +93,7 @@ static bool adds_later_axis(const struct reader *r, const Onnx__Node *proto)
 }
 
 /* Whether the graph itself gives an input of three axes a fourth, before any layer reads it. */
-static bool lacks_batch(const struct reader *r, const char *name)
+static bool lacks_batch(const struct onnx_reader *r, const char *name)
 {
     for (size_t i = 0; i < r->graph->n_node; i++) {
         const Onnx__Node *reader = r->graph->node[i];
@@ -110,7 +110,8 @@ static bool lacks_batch(const struct reader *r, const char *name)
     return false;
 }
 
-static const struct value *emit_onnx_input(struct reader *r, const char *name, struct dims dims)
+static const struct value *emit_onnx_input(struct onnx_reader *r, const char *name,
+                                           struct dims dims)
 {
     struct builder *b = r->node.b;
     bool last = dims.at[2] > 0 && dims.at[2] <= 4 && (dims.at[0] == 0 || dims.at[0] > 4);
@@ -129,7 +130,7 @@ static const struct value *emit_onnx_input(struct reader *r, const char *name, s
     return x;
 }
 
-static bool read_input(struct reader *r, const Onnx__Port *port)
+static bool read_input(struct onnx_reader *r, const Onnx__Port *port)
 {
     struct builder *b = r->node.b;
     const char *name = or_empty(port->name);
@@ -168,7 +169,7 @@ static const struct onnx_operator *find_operator(const Onnx__Node *proto)
 }
 
 /* The shape that the file declares for a tensor, unless it is open or for another input size. */
-static struct dims declared_dims(const struct reader *r, const char *name)
+static struct dims declared_dims(const struct onnx_reader *r, const char *name)
 {
     struct dims dims = port_dims(names_get(&r->declared, name));
     struct error ignored;
@@ -178,7 +179,7 @@ static struct dims declared_dims(const struct reader *r, const char *name)
     return usable && dims.rank > 0 ? dims : UNKNOWN_DIMS;
 }
 
-static const struct value *build_operator(struct reader *r, const struct onnx_operator *op)
+static const struct value *build_operator(struct onnx_reader *r, const struct onnx_operator *op)
 {
     struct onnx_node *node = &r->node;
     struct builder *b = node->b;
@@ -200,13 +201,14 @@ static const struct value *build_operator(struct reader *r, const struct onnx_op
     return made && (builder_refused_since(b, before) || onnx_check_attributes(node)) ? made : NULL;
 }
 
-static bool bind_outputs(struct reader *r, const struct onnx_operator *op, const struct value *made)
+static bool bind_outputs(struct onnx_reader *r, const struct onnx_operator *op,
+                         const struct value *made)
 {
     struct builder *b = r->node.b;
     const Onnx__Node *proto = r->node.proto;
     if (!builder_bind(b, proto->output[0], made))
         return false;
-    /* The others are such as a Dropout's mask, which nothing reads as a rule. */
+    /* Further outputs, such as a Dropout's mask, are refused only if something reads them. */
     for (size_t i = 1; i < proto->n_output; i++) {
         b->output = proto->output[i];
         const struct value *more = made->numbers || (op && made->dims.rank != DIMS_UNKNOWN)
@@ -219,7 +221,7 @@ static bool bind_outputs(struct reader *r, const struct onnx_operator *op, const
     return true;
 }
 
-static bool read_node(struct reader *r, const Onnx__Node *proto)
+static bool read_node(struct onnx_reader *r, const Onnx__Node *proto)
 {
     struct onnx_node *node = &r->node;
     struct builder *b = node->b;
@@ -245,7 +247,7 @@ static bool read_node(struct reader *r, const Onnx__Node *proto)
     return made == &onnx_outputs_bound || (made && bind_outputs(r, op, made));
 }
 
-static bool read_outputs(struct reader *r)
+static bool read_outputs(struct onnx_reader *r)
 {
     struct builder *b = r->node.b;
     for (size_t i = 0; i < r->graph->n_output; i++) {
@@ -261,7 +263,7 @@ static bool read_outputs(struct reader *r)
     return true;
 }
 
-static bool read_graph(struct reader *r)
+static bool read_graph(struct onnx_reader *r)
 {
     struct builder *b = r->node.b;
     const Onnx__Graph *graph = r->graph;
@@ -290,7 +292,7 @@ static bool onnx_read(struct builder *b, const struct frontend_input *input)
 {
     const Onnx__Model *model = message_unpack(&b->scratch, &onnx__model__descriptor, input->network,
                                               "an ONNX model", b->err);
-    struct reader reader = {{b, input}, model ? model->graph : NULL};
+    struct onnx_reader reader = {{b, input}, model ? model->graph : NULL};
     return (model && read_opset(&reader.node, model) && onnx_describe(b, model) &&
             read_graph(&reader)) ||
            fail_within(b->err, "%s", input->path);

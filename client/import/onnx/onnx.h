@@ -93,6 +93,10 @@ int onnx_choice(struct onnx_node *node, const char *name, const char *const *cho
 /* An attribute that was not read may change what the operator means, so it is an error. */
 bool onnx_check_attributes(const struct onnx_node *node);
 
+/* A value from a list of keys and values. */
+const char *onnx_entry(Onnx__Entry *const *entries, size_t count, const char *key,
+                       const char *otherwise);
+
 /* Whether a word is one of those that spaces separate. */
 bool onnx_is_listed(const char *words, const char *word);
 

@@ -18,17 +18,6 @@ struct number_type onnx_number_type(int64_t type)
     return types[type > 0 && type < (int64_t)COUNT_OF(types) ? type : 0];
 }
 
-static const char *external_entry(const Onnx__Tensor *tensor, const char *key,
-                                  const char *otherwise)
-{
-    for (size_t i = 0; i < tensor->n_external_data; i++) {
-        const Onnx__Entry *entry = tensor->external_data[i];
-        if (entry->key && entry->value && strcmp(entry->key, key) == 0)
-            return entry->value;
-    }
-    return otherwise;
-}
-
 static bool leaves_folder(const char *path)
 {
     for (const char *part = path; (part = strstr(part, "..")); part += 2)
@@ -58,11 +47,12 @@ static const struct bytes *external_file(struct onnx_node *node, const char *nam
 static bool external_bytes(struct onnx_node *node, const Onnx__Tensor *tensor, uint64_t size,
                            struct bytes *bytes)
 {
-    const char *name = external_entry(tensor, "location", "");
+    const char *name = onnx_entry(tensor->external_data, tensor->n_external_data, "location", "");
     const struct bytes *file = external_file(node, name);
     int64_t offset;
     if (!file ||
-        !text_to_int(external_entry(tensor, "offset", "0"), 0, INT64_MAX, &offset, node->b->err))
+        !text_to_int(onnx_entry(tensor->external_data, tensor->n_external_data, "offset", "0"), 0,
+                     INT64_MAX, &offset, node->b->err))
         return false;
     if ((uint64_t)offset + size > file->size)
         return fail(node->b->err, ERR_INVALID_MODEL,

@@ -10,7 +10,7 @@ static const char reason[] = "only the float tail decodes boxes";
 
 static double setting(const struct tflite_reader *r, const char *key, double otherwise)
 {
-    double value = flex_number(r->custom_options, key, otherwise);
+    double value = flat_flex_number(r->custom_options, key, otherwise);
     return value >= -INT32_MAX && value <= INT32_MAX ? value : otherwise;
 }
 
@@ -102,8 +102,7 @@ const struct value *tflite_detection(struct tflite_reader *r)
     const struct value *all = columns(b, scores, scores->dims.at[2] - classes, classes),
                        *operands[2];
     operands[0] = decode_boxes(r, offsets, anchors);
-    /* The fast form gives each box its best class, and lets boxes of any class suppress each other.
-     */
+    /* The fast form gives each box its best class, and suppresses across classes. */
     operands[1] = each_class ? all : emit_reduction(b, TAIL_REDUCE_MAX, all, 1U << 1, each);
     struct tail_operation suppress = {
         TAIL_SUPPRESS,

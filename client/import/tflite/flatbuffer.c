@@ -112,7 +112,7 @@ int32_t flat_int_at(struct flat_vector vector, int64_t index)
  * The root ends the buffer: an offset back to the values, their type and width, and its own width.
  * Before the values stand an offset to the keys, the keys' width and the count; after them, types.
  */
-double flex_number(struct bytes map, const char *key, double otherwise)
+double flat_flex_number(struct bytes map, const char *key, double otherwise)
 {
     enum { FLEX_INT = 1, FLEX_UINT = 2, FLEX_FLOAT = 3, FLEX_MAP = 9, FLEX_BOOL = 26 };
     struct flat_file file = {map};

@@ -42,4 +42,4 @@ static inline const uint8_t *flat_items(struct flat_vector vector)
 }
 
 /* A number in a FlexBuffers map, which is how custom operators keep their options. */
-double flex_number(struct bytes map, const char *key, double otherwise);
+double flat_flex_number(struct bytes map, const char *key, double otherwise);

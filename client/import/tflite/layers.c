@@ -1,5 +1,4 @@
-/* TFLite's operators that are layers of a network. Their options are known by their field numbers.
- */
+/* TFLite's operators that are layers of a network. Their options go by field numbers. */
 #include "base/endian.h"
 #include "client/import/tflite/tflite.h"
 
@@ -14,7 +13,16 @@ static int32_t option(const struct tflite_reader *r, int field, int32_t otherwis
     return (int32_t)flat_int(r->options, field, 4, otherwise);
 }
 
-/* Completes a window that has its kernel and dilation. The odd row and column of SAME go last. */
+/* The odd row and column go last. */
+static void pad_same(const struct value *x, struct node_window *w)
+{
+    int32_t rows = (int32_t)window_same_padding(x->dims.at[2], w->kh, w->sh, w->dh);
+    int32_t columns = (int32_t)window_same_padding(x->dims.at[3], w->kw, w->sw, w->dw);
+    w->bottom = rows - (w->top = rows / 2);
+    w->right = columns - (w->left = columns / 2);
+}
+
+/* Completes a window that has its kernel and dilation. */
 static bool read_window(struct tflite_reader *r, const struct value *x, struct node_window *w)
 {
     w->sh = option(r, OPTION_STRIDE_H, 0);
@@ -23,10 +31,7 @@ static bool read_window(struct tflite_reader *r, const struct value *x, struct n
         return false;
     if (flat_int(r->options, OPTION_PADDING, 1, PADDING_SAME) == PADDING_VALID)
         return true;
-    int32_t rows = (int32_t)same_padding(x->dims.at[2], w->kh, w->sh, w->dh);
-    int32_t columns = (int32_t)same_padding(x->dims.at[3], w->kw, w->sw, w->dw);
-    w->bottom = rows - (w->top = rows / 2);
-    w->right = columns - (w->left = columns / 2);
+    pad_same(x, w);
     return window_check(r->b, x, w);
 }
 
@@ -55,7 +60,7 @@ static const struct value *convolve(struct tflite_reader *r, const struct value 
     struct dims needed;
     conv->weights = weights->numbers;
     conv->learned = true;
-    if (!convolution_weights(r->b, x, conv, &needed) ||
+    if (!convolution_weight_dims(r->b, x, conv, &needed) ||
         !read_biases(r, bias_index, conv->channels, &conv->biases))
         return NULL;
     if (!dims_equal(needed, weights->dims))
@@ -162,12 +167,8 @@ static const struct value *deconvolution_with_bias(struct tflite_reader *r)
     struct node_window *w = &conv.window;
     if (!window_check(r->b, x, w))
         return NULL;
-    if (load_le32(options) == 1) {
-        int32_t rows = (int32_t)same_padding(x->dims.at[2], w->kh, w->sh, 1);
-        int32_t columns = (int32_t)same_padding(x->dims.at[3], w->kw, w->sw, 1);
-        w->bottom = rows - (w->top = rows / 2);
-        w->right = columns - (w->left = columns / 2);
-    }
+    if (load_le32(options) == 1)
+        pad_same(x, w);
     return convolve(r, x, weights, 2, &conv);
 }
 

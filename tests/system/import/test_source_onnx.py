@@ -1,5 +1,7 @@
 """ONNX operators one by one, in models made here, against ONNX Runtime."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -585,6 +587,17 @@ def test_labels_and_scale_of_a_yolo_export(save):
     helper.set_model_props(model, {"author": "Ultralytics", "names": str({0: "a, b", 1: "it's"})})
     description = Graph(save(model)).description
     assert (description["labels"], description["normalisation"]) == (["a, b", "it's"], [0, 1 / 255])
+
+
+@pytest.mark.parametrize(("task", "fit"), [("detect", "letterbox"), ("classify", "cover")])
+def test_a_yolo_export_needs_no_preset(save, tidlctl, tmp_path, task, fit):
+    net = Net(shape=(1, 3, 8, 8))
+    model = net.model(net.conv("x", 3))
+    helper.set_model_props(model, {"author": "Ultralytics", "task": task})
+    net.rng.integers(0, 256, (20, 3, 8, 8), np.uint8).tofile(tmp_path / "frames.y")
+    tidlctl("import", save(model), "-o", tmp_path / "net", "--calibrate", tmp_path / "frames.y")
+    preprocess = json.loads((tmp_path / "net/model.json").read_text())["preprocess"]
+    assert (preprocess["fit"], preprocess.get("pad", 0)) == (fit, 114 if task == "detect" else 0)
 
 
 def test_open_size_needs_the_option(save):

@@ -113,9 +113,10 @@ static const char *find_reference(struct eval *eval, struct error *err)
     if (beside && file_exists(beside))
         return beside;
     error_set(err, ERR_NOT_FOUND,
-              "%s has no labels that suit %s; give labelled pictures, or with --against the source "
-              "model to compare with",
-              cli->operands.items[1], ref->operand);
+              "%s has no labels that suit the %s that %s gives; give labelled pictures, another "
+              "--decode, or with --against the source model to compare with",
+              cli->operands.items[1], prediction_kind_name(eval->models[SCORED].forms->kind),
+              ref->operand);
     return NULL;
 }
 

@@ -5,12 +5,18 @@
 
 enum { FEWEST_POINTS = 16, MOVENET_POINTS = 17, YOLO_BOX = 4 };
 
-static bool is_detector(struct frame_outputs outputs, const struct decode *decode)
+static bool could_be_detector(struct frame_outputs outputs, const struct decode *decode)
 {
     const struct detector *detector = detector_of(decode->decoder);
     size_t classes;
     return detector && detector->fits(outputs, decode, &classes) &&
-           detector->is_plausible(outputs, classes) &&
+           detector->is_plausible(outputs, classes);
+}
+
+static bool is_detector(struct frame_outputs outputs, const struct decode *decode)
+{
+    const struct detector *detector = detector_of(decode->decoder);
+    return could_be_detector(outputs, decode) &&
            (!detector->is_typical || detector->is_typical(outputs));
 }
 
@@ -22,11 +28,33 @@ static bool recognise_detector(struct frame_outputs outputs, struct decode *deco
     return false;
 }
 
+/* Whether the fifth column is objectness. Classes are then scored even where there is nothing. */
+static bool has_objectness(struct box_table table)
+{
+    size_t sure = 0;
+    for (size_t row = 0; row < table.rows; row++) {
+        float best = 0;
+        for (size_t column = YOLO_BOX + 1; column < table.columns; column++)
+            best = fmaxf(best, box_table_at(table, row, column));
+        sure += best > 0.02f;
+    }
+    return 2 * sure > table.rows || box_table_is_within(table, YOLO_BOX, 1, 0.99f, 1.01f);
+}
+
+/* A decoded row for each cell: YOLOX and YOLOv6 have objectness, and a transposed YOLOv8 none. */
+static bool recognise_decoded_rows(struct frame_outputs outputs, struct decode *decode)
+{
+    struct box_table table = box_table_of_longer_side(&outputs.items[0]);
+    if (table.columns <= YOLO_BOX || !pyramid_of(outputs.input, table.rows, 1, 2).finest)
+        return false;
+    decode->decoder = has_objectness(table) ? DECODE_YOLOV5 : DECODE_YOLOV8;
+    return could_be_detector(outputs, decode);
+}
+
 /* A YOLO for masks or poses has more columns after its scores. One more would be an angle. */
 static bool recognise_longer_yolo(struct frame_outputs outputs, struct decode *decode)
 {
-    struct box_table table = box_table_of(&outputs.items[0]);
-    table = table.rows < table.columns ? box_table_transposed(table) : table;
+    struct box_table table = box_table_of_longer_side(&outputs.items[0]);
     size_t end = YOLO_BOX;
     while (end < table.columns && box_table_has_probabilities(table, end, 1))
         end++;
@@ -115,7 +143,8 @@ static bool recognise_planes(struct frame_outputs outputs, struct decode *decode
 struct decode prediction_recognise(struct frame_outputs outputs, const struct meta *meta)
 {
     static bool (*const ways[])(struct frame_outputs, struct decode *) = {
-        recognise_detector, recognise_longer_yolo, recognise_points, recognise_planes};
+        recognise_detector, recognise_decoded_rows, recognise_longer_yolo, recognise_points,
+        recognise_planes};
     bool is_labelled_list = meta->labels.count == output_count(&outputs.items[0]);
     for (size_t i = 0; i < COUNT_OF(ways) && !is_labelled_list; i++) {
         struct decode decode = meta->decode;

@@ -20,6 +20,13 @@ static inline struct box_table box_table_transposed(struct box_table table)
                               table.row_stride};
 }
 
+/* Exporters put the boxes along either dimension, and there are always more boxes than classes. */
+static inline struct box_table box_table_of_longer_side(const struct frame_output *output)
+{
+    struct box_table table = box_table_of(output);
+    return table.rows < table.columns ? box_table_transposed(table) : table;
+}
+
 static inline float box_table_at(struct box_table table, size_t row, size_t column)
 {
     return output_at(table.output, row * table.row_stride + column * table.column_stride);

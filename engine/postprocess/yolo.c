@@ -4,11 +4,9 @@
 
 enum { BOX = 4, OBJECT = 4, FIRST_CLASS = 5, ANCHORS_PER_CELL = 3, CHUNK = 256 };
 
-/* Exporters put the boxes along either dimension, and there are always more boxes than classes. */
 static struct box_table long_table(struct frame_outputs outputs)
 {
-    struct box_table table = box_table_of(&outputs.items[0]);
-    return table.rows < table.columns ? box_table_transposed(table) : table;
+    return box_table_of_longer_side(&outputs.items[0]);
 }
 
 /*

@@ -118,6 +118,5 @@ const struct value *emit_matmul(struct builder *b, const struct value *left,
         (struct value_list){operands, 2}, dims,
         left->numbers || right->numbers
             ? "an 8-bit InnerProduct multiplies its whole input by constant weights, not rows of it"
-            : "no 8-bit layer multiplies two computed matrices, as attention does; choose a model "
-              "without attention, such as YOLOv8 in place of YOLO11");
+            : "no 8-bit layer multiplies two computed matrices");
 }

@@ -84,6 +84,15 @@ static void append_share_kept(const struct graph *graph, const bool *lost, struc
         buffer_printf(out, ", which is %d%% of the work", (int)(100 * kept / all));
 }
 
+static bool has_attention(const struct graph *graph)
+{
+    for (const struct node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        if (node->type == NODE_UNSUPPORTED && node->host && node->input_count == 2 &&
+            node->host->operation.op == TAIL_MATMUL)
+            return true;
+    return false;
+}
+
 static void append_advice(const struct graph *graph, struct buffer *out)
 {
     struct pool pool = {0};
@@ -96,6 +105,9 @@ static void append_advice(const struct graph *graph, struct buffer *out)
         text_append_printable(&names, graph->tensors[tensors[i]].name);
     }
     const bool *lost = graph_find_lost(graph, true, &pool, &err);
+    if (has_attention(graph))
+        buffer_printf(out, "this is attention, so choose a model without it, such as YOLOv8 in "
+                           "place of YOLOv10 or YOLO11; or ");
     if (count > 0 && lost) {
         buffer_printf(out, "to import the rest");
         append_share_kept(graph, lost, out);

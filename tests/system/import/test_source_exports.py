@@ -157,6 +157,15 @@ def test_its_package_suppresses_at_the_models_overlap(tmp_path):
     assert decode == {"name": "corners", "overlap": pytest.approx(0.3)}
 
 
+def test_attention_is_called_so(tmp_path):
+    net = Net()
+    rows = net.Reshape(net.conv("x", outputs=6, pads=[1] * 4), [1, 6, -1])
+    shares = net.Softmax(net.MatMul(net.Transpose(rows, perm=[0, 2, 1]), rows))
+    mixed = net.Reshape(net.MatMul(rows, shares), [1, 6, 11, 14])
+    onnx.save(net.model(net.conv(mixed, outputs=1300)), tmp_path / "net.onnx")
+    assert "this is attention" in refusal(tmp_path / "net.onnx", "--input", tmp_path / "net.onnx")
+
+
 def test_a_second_stage_is_not_dropped(tmp_path):
     net = Net(13, (1, 3, 80, 80))
     chosen = net.Reshape(plainly(net, *candidates(net)), [-1, 4])

@@ -93,7 +93,7 @@ static void decoded_yolos_give_their_best_box_in_either_unit(void **state)
 
         struct frame_output v8 = decoded_rows(1, 4 + CLASSES, unit);
         PUT(row_of(v8, 70), 30 * unit, 20 * unit, 20 * unit, 10 * unit, 0.7f, 0.1f, 0);
-        check_box(&v8, 1, "yolov8", false, (struct found_box){0, 0.7f, 20, 15, 40, 25});
+        check_box(&v8, 1, "yolov8", true, (struct found_box){0, 0.7f, 20, 15, 40, 25});
         v8 = transposed(v8);
         check_box(&v8, 1, "yolov8", true, (struct found_box){0, 0.7f, 20, 15, 40, 25});
     }
@@ -256,6 +256,16 @@ static void columns_after_a_yolos_scores_are_no_classes(void **state)
     check_box(&table, 1, "yolov8:classes=3", false, (struct found_box){0, 0.7f, 20, 15, 40, 25});
 }
 
+static void a_decoded_yolox_is_told_by_its_scores_on_the_background(void **state)
+{
+    (void)state;
+    struct frame_output rows = decoded_rows(1, 5 + CLASSES, 1);
+    for (size_t row = 0; row < CELLS; row++)
+        row_of(rows, row)[6] = 0.1f;
+    PUT(row_of(rows, 70), 30, 20, 20, 10, 0.5f, 0.8f);
+    check_box(&rows, 1, "yolov5", true, (struct found_box){0, 0.4f, 20, 15, 40, 25});
+}
+
 static void yolov8_heads_are_decoded_joined_or_apart(void **state)
 {
     (void)state;
@@ -329,6 +339,7 @@ int main(void)
         cmocka_unit_test(a_masks_shares_leave_the_padding_out),
         cmocka_unit_test(points_come_from_lists_and_from_heat_maps),
         cmocka_unit_test(columns_after_a_yolos_scores_are_no_classes),
+        cmocka_unit_test(a_decoded_yolox_is_told_by_its_scores_on_the_background),
         cmocka_unit_test(yolov8_heads_are_decoded_joined_or_apart),
         cmocka_unit_test(blazeface_offsets_are_pixels_from_their_cell),
         cmocka_unit_test(key_points_are_told_from_scores),

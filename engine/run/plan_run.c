@@ -33,13 +33,18 @@ static bool can_clip(const struct step *step, const struct layer_call *call)
            call->requant.range.high < call->requant.activation.high;
 }
 
-/* A fixed length and sums of a byte let the compiler use vectors. */
-static uint8_t count_in_stretch(const uint8_t *bytes, uint8_t top, uint8_t bottom)
+/* Of at most 255 stretches. A fixed length and sums of a byte let the compiler use vectors. */
+static uint32_t count_in_stretches(const uint8_t *bytes, size_t count, size_t apart, uint8_t top,
+                                   uint8_t bottom)
 {
-    uint8_t count = 0;
+    uint8_t lanes[STRETCH] = {0};
+    for (size_t at = 0; count > 0; count--, at += apart)
+        _Pragma("GCC unroll 2") for (int i = 0; i < STRETCH; i++) lanes[i] +=
+            (bytes[at + (size_t)i] == top) | (bytes[at + (size_t)i] == bottom);
+    uint32_t sum = 0;
     for (int i = 0; i < STRETCH; i++)
-        count += (bytes[i] == top) | (bytes[i] == bottom);
-    return count;
+        sum += lanes[i];
+    return sum;
 }
 
 static void sample_saturation(const struct step *step, const struct layer_call *call,
@@ -56,8 +61,9 @@ static void sample_saturation(const struct step *step, const struct layer_call *
         return;
     uint8_t top = (uint8_t)requant->highest;
     uint8_t bottom = requant->lowest < 0 ? (uint8_t)requant->lowest : top;
-    for (size_t i = 0; i < stretches; i++)
-        sample->saturated += count_in_stretch(call->out[0] + i * apart, top, bottom);
+    for (size_t i = 0; i < stretches; i += STRETCHES)
+        sample->saturated += count_in_stretches(call->out[0] + i * apart,
+                                                MIN(stretches - i, STRETCHES), apart, top, bottom);
     for (size_t i = stretches * STRETCH; whole && i < count; i++)
         sample->saturated += call->out[0][i] == top || call->out[0][i] == bottom;
 }

@@ -18,9 +18,8 @@ static __m512i greater_at(const int32_t *upper, const int32_t *lower)
 static void measure_unpooled(struct emitter *emitter, const struct waiting_band *waiting)
 {
     const struct conv_layout *planes = &waiting->layout->planes;
-    if (!emitter->is_signed &&
-        _mm512_cmple_epi32_mask(emitter->others.low, _mm512_setzero_si512()) &&
-        2 * waiting->shape.w >= planes->x.out && 2 * waiting->shape.h >= planes->y.out)
+    if (!emitter_needs_least(emitter) && 2 * waiting->shape.w >= planes->x.out &&
+        2 * waiting->shape.h >= planes->y.out)
         return;
     struct range64 seen = emitter->others;
     size_t vectors = DIVIDE_UP(band_pixels(planes, waiting->band.rows), VECTOR);

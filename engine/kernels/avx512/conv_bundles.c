@@ -4,7 +4,7 @@
 #include "engine/kernels/avx512/conv.h"
 
 enum {
-    SHORT_STREAM = 32, /* entries */
+    SHORT_STREAM = 40, /* entries */
     LONG_TILE = 3 * VECTOR,
 };
 
@@ -53,7 +53,7 @@ ALWAYS_INLINE void multiply_blocks(const uint32_t *stream, const uint8_t *staged
     UNROLLED for (int row = 0; row < DENSE_ROWS; row++, to += apart)
     {
         UNROLLED for (int i = 0; i < blocks; i++)
-            _mm512_store_si512(to + BLOCK * i, (__m512i)sums[row * blocks + i]);
+            _mm512_storeu_si512(to + BLOCK * i, (__m512i)sums[row * blocks + i]);
     }
 }
 
@@ -94,7 +94,7 @@ ALWAYS_INLINE void multiply_one_block(const uint32_t *stream, const uint8_t *sta
         __m512 even = (__m512)sums[row & ~1], odd = (__m512)sums[row | 1];
         __m512 own = row % 2 ? _mm512_mask_movehdup_ps(odd, 0x5555, even)
                              : _mm512_mask_moveldup_ps(even, 0xaaaa, odd);
-        _mm512_store_si512(to, _mm512_add_epi32((__m512i)own, _mm512_set1_epi32(starts[row])));
+        _mm512_storeu_si512(to, _mm512_add_epi32((__m512i)own, _mm512_set1_epi32(starts[row])));
     }
 }
 
@@ -137,7 +137,7 @@ ALWAYS_INLINE void multiply_few(const uint32_t *stream, const uint8_t *staged,
     /* Whole vectors are stored, since the loads that follow would wait for smaller stores. */
     __m512i first = _mm512_inserti64x4(_mm512_castsi256_si512(totals[0]), totals[1], 1);
     __m512i second = _mm512_inserti64x4(_mm512_castsi256_si512(totals[2]), totals[3], 1);
-    UNROLLED for (int row = 0; row < DENSE_ROWS; row++, to += apart) _mm512_store_si512(
+    UNROLLED for (int row = 0; row < DENSE_ROWS; row++, to += apart) _mm512_storeu_si512(
         to, _mm512_permutex2var_epi32(first, _mm512_set4_epi32(24 + row, 16 + row, 8 + row, row),
                                       second));
 }

@@ -6,6 +6,7 @@ enum {
     MAX_PLACES = 1 << 12,
     MAX_BAND_PIXELS = 1 << 13,
     BATCH_ROWS = 128,
+    PANEL_BYTES = 40 << 10,
 };
 
 struct search {
@@ -31,6 +32,34 @@ static size_t touched_bytes(const struct vnni_layout *layout)
                tap_rows * (tile + (size_t)planes->x.halo));
 }
 
+static void cut_slabs(struct vnni_layout *layout)
+{
+    struct conv_layout *planes = &layout->planes;
+    const int32_t unit = layout->method == METHOD_QUADS ? 2 : 1; /* a channel's phases */
+    size_t fitting = (size_t)planes->bundles;
+    if (has_panel(layout))
+        fitting = PANEL_BYTES / panel_plane_bytes(layout);
+    else if (layout->method != METHOD_BUNDLES)
+        fitting =
+            MIN(NEAR_BYTES / touched_bytes(layout), MAX_POSITION / (size_t)planes->bundle_stride);
+    planes->slabs = DIVIDE_UP(planes->bundles, (int32_t)MAX(fitting, 1));
+    planes->slab_bundles = ROUND_UP(DIVIDE_UP(planes->bundles, planes->slabs), unit);
+    planes->slabs = DIVIDE_UP(planes->bundles, planes->slab_bundles);
+}
+
+/*
+ * On the smallest maps several rows share a vector of outputs. Each row's sums then overwrite what
+ * the last one's ran over, so one kernel must write them all.
+ */
+static bool joins_rows(const struct vnni_layout *layout)
+{
+    const struct conv_layout *planes = &layout->planes;
+    size_t pixels = band_pixels(planes, planes->band_rows);
+    return layout->method == METHOD_BUNDLES && planes->bands == 1 &&
+           planes->pitch == planes->x.out && pixels <= 2 * BLOCK &&
+           (pixels <= BLOCK || pixels > BLOCK + FEW_PIXELS);
+}
+
 static void cut_batches(const struct kernel_request *request, struct vnni_layout *layout)
 {
     struct conv_layout *planes = &layout->planes;
@@ -38,14 +67,21 @@ static void cut_batches(const struct kernel_request *request, struct vnni_layout
     const int32_t rows = layout->section_groups * planes->rows, unit = dense ? DENSE_ROWS : 4;
     /* Two workers end together only if there are several parts for each. */
     int32_t most = dense && request->helped ? BATCH_ROWS / 4 : BATCH_ROWS;
-    if (request->layer->type == LAYER_DECONVOLUTION || request->layer->pooling) {
+    if (has_panel(layout))
+        most = 2 * BATCH_ROWS;
+    if (request->layer->type == LAYER_DECONVOLUTION ||
+        (request->layer->pooling && layout->method != METHOD_QUADS)) {
         /* Pooling reads up to two blocks past the last pixel. */
-        size_t pixels = ROUND_UP(band_pixels(planes, planes->band_rows), VECTOR) + 2 * BLOCK;
+        size_t pixels = (size_t)band_vectors(layout, planes->band_rows) * VECTOR + 2 * BLOCK;
         size_t bytes = odd_lines(pixels * sizeof(int32_t));
         layout->band_sums = bytes / sizeof(int32_t);
-        /* A sparse tile that comes from a far cache must serve many rows. */
-        int32_t least = dense || layout->group_bytes <= NEAR_BYTES ? unit : BATCH_ROWS / 4;
+        /* A sparse tile that comes from a far cache or goes to a panel must serve many rows. */
+        int32_t least = dense || (layout->group_bytes <= NEAR_BYTES && !has_panel(layout))
+                            ? unit
+                            : BATCH_ROWS / 4;
         most = CLAMP((int32_t)(NEAR_BYTES / 2 / bytes) / unit * unit, least, most);
+    } else if (joins_rows(layout)) {
+        layout->band_sums = band_pixels(planes, planes->band_rows);
     }
     planes->batch_rows = MIN(dense ? ROUND_UP(rows, unit) : rows, most);
     planes->batches = DIVIDE_UP(rows, planes->batch_rows);
@@ -60,22 +96,20 @@ static bool cut_band(const struct kernel_request *request, struct vnni_layout *l
     planes->band_rows = band_rows;
     planes->bands = DIVIDE_UP(planes->y.out, band_rows);
     /* Stores run up to a vector past the pixels, and loads a vector and two bytes. */
+    size_t slack = gathers(layout) ? 0 : VECTOR + 2;
     size_t bundle =
-        odd_lines((staged_pixels(planes, band_rows) + VECTOR + 2) * (size_t)pixel_bytes(layout));
+        odd_lines((staged_pixels(planes, band_rows) + slack) * (size_t)pixel_bytes(layout));
     if ((uint64_t)bundle * (uint64_t)planes->bundles > MAX_STAGED_BYTES ||
         (layout->method == METHOD_SINGLES && bundle > MAX_POSITION))
         return false;
     planes->bundle_stride = (int32_t)bundle / pixel_bytes(layout);
     layout->group_bytes = bundle * (size_t)planes->bundles;
 
-    size_t fitting = dense ? (size_t)planes->bundles
-                           : MIN(NEAR_BYTES / touched_bytes(layout), MAX_POSITION / bundle);
-    planes->slabs = DIVIDE_UP(planes->bundles, (int32_t)MAX(fitting, 1));
-    planes->slab_bundles = DIVIDE_UP(planes->bundles, planes->slabs);
-    planes->slabs = DIVIDE_UP(planes->bundles, planes->slab_bundles);
-
+    cut_slabs(layout);
     bool joins = planes->slabs == 1 && (!dense || planes->rows % DENSE_ROWS == 0);
     int32_t most = MIN((int32_t)(NEAR_BYTES / 2 / layout->group_bytes), BATCH_ROWS / planes->rows);
+    if (has_panel(layout))
+        most = MIN(most, (int32_t)(NEAR_BYTES / 2 / panel_plane_bytes(layout)) / planes->planes);
     layout->section_groups = joins ? CLAMP(most, 1, planes->groups) : 1;
     layout->sections = DIVIDE_UP(planes->groups, layout->section_groups);
     cut_batches(request, layout);
@@ -86,6 +120,10 @@ static double staging_cycles(const struct vnni_layout *layout, const struct piec
                              int32_t rows)
 {
     const struct conv_layout *planes = &layout->planes;
+    if (gathers(layout)) {
+        size_t vectors = DIVIDE_UP(staged_pixels(planes, rows), BLOCK);
+        return planes->channels + 1.7 * planes->bundles * (double)vectors;
+    }
     double each = (piecing->wide ? 4.5 : 3) + (layout->method == METHOD_BUNDLES);
     each += layout->group_bytes > NEAR_BYTES ? 2 : 0;
     return planes->planes * (4 + each * piecing_count(piecing, staged_pixels(planes, rows)));
@@ -109,7 +147,7 @@ static double bundles_cycles(const struct search *search, const struct vnni_layo
     double entries = slots * (chance_of_any(weights->density, 4 * DENSE_ROWS) +
                               chance_of_any(weights->wide, 4 * DENSE_ROWS));
     int32_t streams = DIVIDE_UP(planes->rows, DENSE_ROWS);
-    double cycles = streams * (blocks * (4 * entries + 10) + 2 * entries + 60);
+    double cycles = streams * (blocks * (4.1 * entries + 6) + 50);
     cycles *= planes->x.halo ? 1.03 : 1;
     return cycles * (layout->group_bytes > FAR_BYTES    ? 1.3
                      : layout->group_bytes > NEAR_BYTES ? 1.04
@@ -122,14 +160,19 @@ static double row_cycles(const struct search *search, const struct vnni_layout *
     const struct conv_layout *planes = &layout->planes;
     const struct weight_sample *weights = &search->weights;
     const struct window *w = &search->request->layer->window;
-    size_t vectors = DIVIDE_UP(band_pixels(planes, rows), VECTOR),
-           tiles = DIVIDE_UP(vectors, TILE_VECTORS);
+    int32_t vectors = band_vectors(layout, rows), tiles = DIVIDE_UP(vectors, TILE_VECTORS);
     double taps = (double)planes->channels * w->kh * w->kw / output_phases(planes), entries, each;
-    if (layout->method == METHOD_SINGLES) {
+    double calls = (double)tiles * 40 * planes->batches * planes->slabs / layout->section_groups;
+    if (has_panel(layout)) {
+        entries = taps * (weights->density + weights->wide) / 4 + 0.4 * planes->slabs;
+        each = 3.1;
+        calls += 1.3 * tiles * planes->batches * planes->planes *
+                 (double)panel_plane_bytes(layout) / VECTOR;
+    } else if (layout->method == METHOD_SINGLES) {
         entries = taps * (weights->density + weights->wide) / 4 + 0.4 * planes->slabs;
         /* A load that straddles two lines of the cache takes longer. */
         each =
-            planes->x.halo == 0 && (planes->y.halo == 0 || planes->pitch % VECTOR == 0) ? 4 : 5.2;
+            planes->x.halo == 0 && (planes->y.halo == 0 || planes->pitch % VECTOR == 0) ? 3.4 : 4.6;
     } else {
         double slots = (double)planes->bundles * bundle_slots(planes);
         entries = slots * (chance_of_any(weights->density, 3) + chance_of_any(weights->wide, 3));
@@ -137,7 +180,6 @@ static double row_cycles(const struct search *search, const struct vnni_layout *
     }
     double cycles = planes->rows * ((double)vectors * (each * entries + 8 * (planes->slabs - 1)) +
                                     (double)tiles * (2.5 * entries + 16 * planes->slabs));
-    double calls = (double)tiles * 40 * planes->batches * planes->slabs / layout->section_groups;
     return (cycles + calls) * (layout->group_bytes > FAR_BYTES ? 1.1 : 1);
 }
 
@@ -159,11 +201,15 @@ static void try_band(struct search *search, struct vnni_layout layout,
     int32_t full = planes->bands - 1, last = planes->y.out - full * band_rows;
     double cycles = full * band_cycles(search, &layout, piecing, band_rows) +
                     band_cycles(search, &layout, piecing, last);
-    size_t vectors = (size_t)full * DIVIDE_UP(band_pixels(planes, band_rows), VECTOR) +
-                     DIVIDE_UP(band_pixels(planes, last), VECTOR);
+    size_t vectors = (size_t)full * (size_t)band_vectors(&layout, band_rows) +
+                     (size_t)band_vectors(&layout, last);
     layout.vectors = vectors * (size_t)planes->rows * (size_t)planes->groups;
     size_t waiting = layout.band_sums * sizeof(int32_t) * (size_t)planes->batch_rows;
-    double each = waiting > NEAR_BYTES ? 12 : waiting ? 7 : planes->pitch == planes->x.out ? 4 : 5;
+    double each = layout.method == METHOD_QUADS || joins_rows(&layout) ? 2
+                  : waiting > NEAR_BYTES                               ? 12
+                  : waiting                                            ? 7
+                  : planes->pitch == planes->x.out                     ? 4
+                                                                       : 5;
     cycles += (double)vectors * planes->rows * each;
     layout.cycles = cycles * planes->groups;
     if (!search->best.cycles || layout.cycles < search->best.cycles)
@@ -174,7 +220,7 @@ static void try_planes(struct search *search, enum method method, struct conv_ax
                        struct conv_axis x)
 {
     const struct kernel_request *request = search->request;
-    const int lanes[METHOD_COUNT] = {4, 1, 3};
+    const int lanes[METHOD_COUNT] = {4, 1, 3, 1, 1};
     if ((int64_t)y.phases * x.phases * layer_input(request->net, request->layer, 0)->shape.c >
         MAX_STAGED_BYTES / VECTOR)
         return;
@@ -183,10 +229,19 @@ static void try_planes(struct search *search, enum method method, struct conv_ax
     struct conv_layout *planes = &layout.planes;
     planes->lanes = lanes[method];
     planes->spread = method == METHOD_TRIPLES ? 3 : 1;
+    if (method == METHOD_BUNDLES && planes->channels == 3 && y.phases == 2 && x.phases == 2)
+        planes->order = PLANES_OF_A_STEM;
+    if (method == METHOD_QUADS) {
+        planes->order = PLANES_BY_CHANNEL;
+        planes->pitch = ROUND_UP(planes->pitch, 2);
+    }
+    if (has_panel(&layout) &&
+        (search->has_digits || x.halo > MAX_PANEL_HALO || panel_plane_bytes(&layout) > PANEL_BYTES))
+        return;
     if (bundle_slots(planes) > MAX_PLACES || !conv_slots_fit(planes))
         return;
     struct piecing piecing = staging_piecing(planes);
-    int32_t unit = request->layer->pooling ? 2 : 1;
+    int32_t unit = request->layer->pooling && method != METHOD_QUADS ? 2 : 1;
     if (planes->pitch == 1 && y.out > VECTOR)
         unit = VECTOR;
     int32_t highest = MAX(MAX_BAND_PIXELS / planes->pitch, 2 * y.halo);
@@ -198,18 +253,42 @@ static void try_planes(struct search *search, enum method method, struct conv_ax
         try_band(search, layout, &piecing, rows);
 }
 
-static void try_method(struct search *search, enum method method, struct conv_axis y,
-                       struct conv_axis x)
+static bool suits_quads(const struct conv_axis *axis)
 {
-    const struct kernel_request *request = search->request;
-    if (method == METHOD_TRIPLES && x.stride == 1 && x.dilation > 1)
+    return axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1 && axis->out % 2 == 0;
+}
+
+/* A method, and how many axes it unfolds. */
+static const struct way {
+    enum method method;
+    int unfolded;
+} ways[] = {
+    {METHOD_BUNDLES, 0}, {METHOD_SINGLES, 0}, {METHOD_STRIPS, 0},
+    {METHOD_BUNDLES, 1}, {METHOD_SINGLES, 1}, {METHOD_QUADS, 0},
+    {METHOD_BUNDLES, 2}, {METHOD_TRIPLES, 0}, {METHOD_SINGLES, 2},
+};
+_Static_assert(ISA_VARIANTS == 2 * COUNT_OF(ways),
+               "tests force each way, in thin bands and in any");
+
+static void try_way(struct search *search, struct way way, struct conv_axis y, struct conv_axis x)
+{
+    const struct layer *layer = search->request->layer;
+    if (way.method == METHOD_TRIPLES && x.stride == 1 && x.dilation > 1)
         return;
-    bool unfolds = method != METHOD_TRIPLES && request->layer->type == LAYER_CONVOLUTION &&
-                   y.kernel * x.kernel <= VECTOR;
-    for (int axes = 0; axes <= (unfolds ? 2 : 0); axes++)
-        if (!request->variant || !unfolds || axes == request->variant / METHOD_COUNT % 3)
-            try_planes(search, method, axes > 1 ? conv_unfolded(y) : y,
-                       axes > 0 ? conv_unfolded(x) : x);
+    if (layer->type != LAYER_CONVOLUTION || y.kernel * x.kernel > VECTOR) {
+        if (way.unfolded && !search->request->variant)
+            return;
+        way.unfolded = 0;
+    }
+    if (way.method == METHOD_QUADS) {
+        if (!layer->pooling || !suits_quads(&y) || !suits_quads(&x))
+            return;
+        y.out /= 2;
+        y.stride = y.phases = 2;
+        y.halo = 1;
+    }
+    try_planes(search, way.method, way.unfolded > 1 ? conv_unfolded(y) : y,
+               way.unfolded ? conv_unfolded(x) : x);
 }
 
 static bool lay_out_scratch(const struct kernel_request *request, struct vnni_layout *layout)
@@ -217,9 +296,12 @@ static bool lay_out_scratch(const struct kernel_request *request, struct vnni_la
     const struct conv_layout *planes = &layout->planes;
     size_t starts = (size_t)planes->groups * (size_t)planes->rows + DENSE_ROWS;
     size_t tile_rows = layout->method == METHOD_BUNDLES ? DENSE_ROWS : (size_t)planes->batch_rows;
-    size_t band_bytes = layout->band_sums * sizeof(int32_t);
+    size_t panel_planes = (size_t)planes->slab_bundles * (size_t)layout->section_groups;
+    size_t band_bytes = ROUND_UP(layout->band_sums * sizeof(int32_t), VECTOR);
     layout->starts_at = layout->group_bytes * (size_t)layout->section_groups;
-    layout->sums_at = layout->starts_at + ROUND_UP(starts * sizeof(int32_t), VECTOR);
+    layout->panel_at = layout->starts_at + ROUND_UP(starts * sizeof(int32_t), VECTOR);
+    layout->sums_at =
+        layout->panel_at + (has_panel(layout) ? panel_planes * panel_plane_bytes(layout) : 0);
     layout->band_at = layout->sums_at + tile_rows * TILE_VECTORS * VECTOR * sizeof(int32_t);
     layout->spare_at = layout->band_at + band_bytes * (size_t)planes->batch_rows;
     layout->worker_bytes = layout->spare_at + band_bytes * ((size_t)planes->batch_rows + 2);
@@ -244,9 +326,9 @@ bool vnni_lay_out(const struct kernel_request *request, struct vnni_layout *layo
     }
     struct search search = {request, conv_sample_weights(&layer->weights),
                             !conv_weights_within(&layer->weights, 2 * INT8_MAX)};
-    for (enum method method = 0; method < METHOD_COUNT; method++)
-        if (!request->variant || (int)method == request->variant % METHOD_COUNT)
-            try_method(&search, method, y, x);
+    for (size_t i = 0; i < COUNT_OF(ways); i++)
+        if (!request->variant || i == (size_t)request->variant % COUNT_OF(ways))
+            try_way(&search, ways[i], y, x);
     *layout = search.best;
     return search.best.cycles && lay_out_scratch(request, layout);
 }

@@ -168,15 +168,32 @@ static void put_batch(struct packer *packer, int32_t section, int32_t batch)
     int32_t before = section * layout->section_groups * planes->rows,
             first = batch * planes->batch_rows;
     int32_t end = MIN(first + planes->batch_rows, section_groups(layout, section) * planes->rows);
+    size_t group_bytes = has_panel(layout) ? (size_t)planes->planes * panel_plane_bytes(layout)
+                                           : layout->group_bytes;
     packer->streams.size = 0;
     for (int32_t slab = 0; slab < planes->slabs; slab++)
         for (int32_t row = first; row < end;
              row += layout->method == METHOD_BUNDLES ? DENSE_ROWS : 1)
             put_stream(packer, (struct stream_spec){
                                    before + row, slab,
-                                   (uint32_t)((size_t)(row / planes->rows) * layout->group_bytes)});
+                                   (uint32_t)((size_t)(row / planes->rows) * group_bytes)});
     const uint32_t read_ahead[DENSE_WORDS] = {0};
     buffer_append(&packer->streams, read_ahead, sizeof read_ahead);
+}
+
+/* A panel's slots are in the order of the staged ones, but for the phases of quads. */
+static void place_in_panel(const struct vnni_layout *layout, struct slot_map *map)
+{
+    const struct conv_layout *planes = &layout->planes;
+    const int32_t places = bundle_slots(planes), columns = slot_columns(planes);
+    for (int32_t slot = 0; slot < map->slots; slot++) {
+        int32_t plane = slot / places % planes->slab_bundles, row = slot % places / columns;
+        int32_t column = slot % columns * (planes->x.stride == 1 ? planes->x.dilation : 1);
+        row = layout->method == METHOD_QUADS ? plane / 2 * 4 + row * 2 + plane % 2
+                                             : plane * panel_rows(layout) + row;
+        map->positions[slot] =
+            (uint32_t)(row * (panel_step(layout) + planes->x.halo) + column) * VECTOR;
+    }
 }
 
 bool vnni_pack(const struct kernel_request *request, struct vnni_conv *conv, struct error *err)
@@ -189,6 +206,8 @@ bool vnni_pack(const struct kernel_request *request, struct vnni_conv *conv, str
     struct pool maps = {.limit = request->pool->limit};
     bool ok = conv->batches && conv->corrections &&
               slot_map_create(&maps, request->layer, planes, &packer.map, err);
+    if (ok && has_panel(&conv->layout))
+        place_in_panel(&conv->layout, &packer.map);
     for (int32_t i = 0; ok && i < count; i++) {
         put_batch(&packer, i / planes->batches, i % planes->batches);
         ok = buffer_check(&packer.streams, err) && buffer_check(&packer.low, err);

@@ -8,14 +8,17 @@ static const struct outlet *list_outlets(const struct kernel_request *request,
                                          struct error *err)
 {
     const struct conv_layout *planes = &layout->planes;
-    int32_t vectors = (int32_t)DIVIDE_UP(band_pixels(planes, band.rows), VECTOR);
-    const struct piecing flat = piecing_for(planes->pitch, planes->pitch, 1, 0);
+    /* Quads emit one vector for each tile, of pooled pixels. */
+    const bool quads = layout->method == METHOD_QUADS;
+    const int32_t vectors = DIVIDE_UP(band_vectors(layout, band.rows), quads ? TILE_VECTORS : 1);
+    const int32_t pitch = planes->pitch >> quads, columns = planes->x.out >> quads;
+    const struct piecing flat = piecing_for(pitch, pitch, 1, 0);
     struct outlet *outlets = POOL_NEW(request->pool, struct outlet, vectors, err);
     size_t offset = 0;
     for (int32_t i = 0; outlets && i < vectors; i++) {
         struct piece piece = {.to = i * VECTOR};
         uint64_t outputs =
-            piece_columns(&flat, piece, 0, planes->x.out) & piece_rows(&flat, piece, 0, band.rows);
+            piece_columns(&flat, piece, 0, columns) & piece_rows(&flat, piece, 0, band.rows);
         outlets[i] = emitter_outlet(emitted_order(layout), outputs, offset);
         offset += (size_t)__builtin_popcountll(outputs);
     }
@@ -26,9 +29,9 @@ bool avx512_convolution(const struct kernel_request *request, struct kernel *ker
                         struct error *err)
 {
 #ifdef __AVX512VBMI__
-    /* Tests that force triples want them on depthwise layers above all. */
-    if (request->variant % METHOD_COUNT != METHOD_TRIPLES &&
-        !avx512_depthwise(request, kernel, err))
+    /* Tests want the other methods on depthwise layers too. */
+    if (request->variant % 2 == 0 &&
+        !(avx512_depthwise(request, kernel, err) && avx512_upsample(request, kernel, err)))
         return false;
     if (kernel->packed)
         return true;
@@ -47,8 +50,13 @@ bool avx512_convolution(const struct kernel_request *request, struct kernel *ker
         if (!conv.outlets[last])
             return false;
     }
-    conv.stager = vnni_stager_create(request->pool, &conv.layout, err);
-    if (!conv.stager || !vnni_pack(request, &conv, err))
+    if (has_panel(&conv.layout))
+        vnni_panel_picks(&conv.layout, &conv.picks);
+    if (gathers(&conv.layout))
+        conv.gathered = vnni_gather_list(request->pool, &conv.layout, err);
+    else
+        conv.stager = vnni_stager_create(request->pool, &conv.layout, err);
+    if (!(conv.gathered || conv.stager) || !vnni_pack(request, &conv, err))
         return false;
     *kernel = (struct kernel){vnni_run, conv.layout.scratch_bytes, request->micro,
                               pool_copy(request->pool, &conv, sizeof conv, err)};

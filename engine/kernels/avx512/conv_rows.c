@@ -1,4 +1,4 @@
-/* Layers that go a row at a time: the methods of singles and triples that conv.h describes. */
+/* Layers that go a row at a time: all the methods of conv.h but bundles. */
 #include <string.h>
 
 #include "engine/kernels/avx512/conv.h"
@@ -55,6 +55,22 @@ ALWAYS_INLINE void add_singles(const uint32_t *entry, const uint8_t *const taps[
     }
 }
 
+/* The same from a panel. Each vector of sums takes a quarter of the lanes from all four loads. */
+ALWAYS_INLINE void add_from_panel(const uint32_t *entry, const uint8_t *const taps[4], sums32 *sums,
+                                  int vectors, enum method method)
+{
+    __m512i weights = _mm512_set1_epi32((int32_t)*entry);
+    UNROLLED for (int pixel = 0; pixel < 4; pixel++)
+    {
+        const int at = method == METHOD_QUADS ? pixel / 2 * QUAD_COLUMNS + pixel % 2 : pixel;
+        __m512i planes[4], bundles[QUARTERS];
+        UNROLLED for (int i = 0; i < 4; i++) planes[i] = load_once(taps[i] + VECTOR * at);
+        interleave_planes(planes, bundles);
+        UNROLLED for (int v = 0; v < vectors; v++) sums[QUARTERS * v + pixel] =
+            add_products(sums[QUARTERS * v + pixel], bundles[v], weights);
+    }
+}
+
 ALWAYS_INLINE void add_triple(const uint32_t *entry, const uint8_t *staged, sums32 *sums,
                               int vectors)
 {
@@ -81,7 +97,10 @@ ALWAYS_INLINE const uint32_t *add_entries(const uint32_t *entry, uint32_t count,
     point_taps(taps, staged, offsets_of(entry));
     uint64_t next = offsets_of(entry + ROW_WORDS);
     for (; count > 0; count--, entry += ROW_WORDS) {
-        add_singles(entry, taps, sums, vectors);
+        if (method == METHOD_SINGLES)
+            add_singles(entry, taps, sums, vectors);
+        else
+            add_from_panel(entry, taps, sums, vectors, method);
         point_taps(taps, staged, next);
         next = offsets_of(entry + 2 * ROW_WORDS);
     }
@@ -114,6 +133,24 @@ ALWAYS_INLINE void emit_row_as(enum emit_mode mode, const struct tile *tile, int
     emitter_update(mode, &emitter);
 }
 
+/* The range is that before pooling, whose least matters until an unsigned layer has reached 0. */
+ALWAYS_INLINE void pool_quads(const struct tile *tile, const sums32 *sums, int vectors,
+                              sums32 pooled[QUARTERS])
+{
+    struct emitter *emitter = tile->emitter;
+    if (emitter->mode == EMIT_SPLIT && emitter_needs_least(emitter))
+        UNROLLED for (int i = 0; i < QUARTERS * vectors; i++) emitter->others.low =
+            _mm512_mask_min_epi32(emitter->others.low,
+                                  (__mmask16)(tile->target.outlets->sums >> i / QUARTERS * BLOCK),
+                                  emitter->others.low, (__m512i)sums[i]);
+    UNROLLED for (int v = 0; v < QUARTERS; v++)
+    {
+        const sums32 *quad = sums + QUARTERS * (v % vectors);
+        pooled[v] = (sums32)_mm512_max_epi32(_mm512_max_epi32((__m512i)quad[0], (__m512i)quad[1]),
+                                             _mm512_max_epi32((__m512i)quad[2], (__m512i)quad[3]));
+    }
+}
+
 ALWAYS_INLINE void finish_row(const struct tile *tile, int32_t row, const sums32 *sums, int vectors,
                               enum method method)
 {
@@ -121,6 +158,12 @@ ALWAYS_INLINE void finish_row(const struct tile *tile, int32_t row, const sums32
         int32_t *kept = tile->sums + row * vectors * VECTOR;
         UNROLLED for (int i = 0; i < QUARTERS * vectors; i++)
             _mm512_store_si512(kept + BLOCK * i, (__m512i)sums[i]);
+    } else if (method == METHOD_QUADS) {
+        sums32 pooled[QUARTERS];
+        pool_quads(tile, sums, vectors, pooled);
+        switch (tile->emitter->mode) {
+            EMIT_ALL_CASES(emit_row_as, tile, row, pooled, 1)
+        }
     } else if (tile->finish == FINISH_BAND) {
         UNROLLED for (int v = 0; v < vectors; v++) store_in_order(
             sums + QUARTERS * v, tile->band + (size_t)row * tile->band_apart + VECTOR * v, method);
@@ -145,7 +188,7 @@ ALWAYS_INLINE const uint32_t *multiply_rows(const struct tile *given, const uint
         const uint32_t *entry = stream + 2;
         for (uint32_t word = 0; vectors <= 2 && word <= stream[1] * ROW_WORDS; word += BLOCK)
             prefetch_at((const uint8_t *)(stream + word), STREAM_AHEAD);
-        if (__builtin_expect(stream[0], 0)) {
+        if (method < METHOD_STRIPS && __builtin_expect(stream[0], 0)) {
             UNROLLED for (int i = 0; i < count; i++) sums[i] = (sums32){0};
             entry = add_entries(entry, stream[0], tile.staged, sums, vectors, method);
             UNROLLED for (int i = 0; i < count; i++) sums[i] =
@@ -168,6 +211,9 @@ ALWAYS_INLINE const uint32_t *multiply_rows(const struct tile *given, const uint
 ALWAYS_INLINE const uint32_t *multiply_any_rows(const struct tile *tile, const uint32_t *stream,
                                                 enum method method)
 {
+    if (method >= METHOD_STRIPS)
+        return tile->vectors == 2 ? multiply_rows(tile, stream, 2, method)
+                                  : multiply_rows(tile, stream, TILE_VECTORS, method);
     switch (tile->vectors) {
     case 1:
         return multiply_rows(tile, stream, 1, method);
@@ -190,20 +236,38 @@ static const uint32_t *multiply_triples(const struct tile *tile, const uint32_t 
     return multiply_any_rows(tile, stream, METHOD_TRIPLES);
 }
 
-static void multiply_slabs(const struct batch *batch, struct tile *tile, int32_t first)
+static const uint32_t *multiply_strips(const struct tile *tile, const uint32_t *stream)
 {
-    const struct conv_layout *planes = &batch->layout->planes;
-    const enum finish last = batch->band                           ? FINISH_BAND
-                             : batch->emitter->mode == EMIT_SLOWLY ? FINISH_KEEP
-                                                                   : FINISH_EMIT;
+    return multiply_any_rows(tile, stream, METHOD_STRIPS);
+}
+
+static const uint32_t *multiply_quads(const struct tile *tile, const uint32_t *stream)
+{
+    return multiply_any_rows(tile, stream, METHOD_QUADS);
+}
+
+static void multiply_slabs(const struct batch *batch, struct tile *tile, const uint8_t *staged)
+{
+    static const uint32_t *(*const multiply[METHOD_COUNT])(
+        const struct tile *, const uint32_t *) = {NULL, multiply_singles, multiply_triples,
+                                                  multiply_strips, multiply_quads};
+    const struct vnni_layout *layout = batch->layout;
+    const struct conv_layout *planes = &layout->planes;
+    const bool is_slow = batch->emitter->mode == EMIT_SLOWLY && layout->method != METHOD_QUADS;
+    const enum finish last = batch->band ? FINISH_BAND : is_slow ? FINISH_KEEP : FINISH_EMIT;
     const uint32_t *stream = batch->streams;
     for (int32_t slab = 0; slab < planes->slabs; slab++) {
-        tile->staged = batch->staged + (size_t)first * VECTOR +
-                       (size_t)(slab * planes->slab_bundles) * (size_t)planes->bundle_stride;
+        const int32_t before = slab * planes->slab_bundles;
+        const bool is_last = slab == planes->slabs - 1;
+        tile->staged = staged + (size_t)before * (size_t)planes->bundle_stride;
+        if (has_panel(layout)) {
+            vnni_fill_panel(batch, tile->staged,
+                            is_last ? batch->planes - before : planes->slab_bundles);
+            tile->staged = batch->panel;
+        }
         tile->starts = slab ? NULL : batch->starts;
-        tile->finish = slab == planes->slabs - 1 ? last : FINISH_KEEP;
-        stream = (batch->layout->method == METHOD_SINGLES ? multiply_singles
-                                                          : multiply_triples)(tile, stream);
+        tile->finish = is_last ? last : FINISH_KEEP;
+        stream = multiply[layout->method](tile, stream);
     }
     if (last == FINISH_KEEP)
         emitter_put_rows(batch->emitter, tile->sums, tile->rows, tile->vectors, &tile->target);
@@ -211,20 +275,20 @@ static void multiply_slabs(const struct batch *batch, struct tile *tile, int32_t
 
 void vnni_multiply_rows(const struct batch *batch)
 {
+    const bool quads = batch->layout->method == METHOD_QUADS;
     struct tile tile = {.rows = batch->rows,
                         .sums = batch->sums,
                         .band_apart = batch->layout->band_sums,
                         .emitter = batch->emitter,
                         .target = batch->target};
-    const int32_t vectors = DIVIDE_UP(batch->pixels, VECTOR);
-    for (int32_t done = 0; done < vectors; done += tile.vectors) {
+    for (int32_t done = 0; done < batch->vectors; done += tile.vectors) {
         /* A tile of one vector is slow. */
-        int32_t left = vectors - done;
+        int32_t left = batch->vectors - done;
         tile.vectors = left == TILE_VECTORS + 1 ? 3 : MIN(left, TILE_VECTORS);
         if (batch->band)
             tile.band = batch->band + done * VECTOR;
         else
-            tile.target.outlets = batch->target.outlets + done;
-        multiply_slabs(batch, &tile, done);
+            tile.target.outlets = batch->target.outlets + (quads ? done / TILE_VECTORS : done);
+        multiply_slabs(batch, &tile, batch->staged + done * (quads ? VECTOR / 2 : VECTOR));
     }
 }

@@ -24,7 +24,9 @@ static void run_batch(void *context, int worker, int32_t part)
     if (rows <= 0)
         return; /* the last section is shorter */
     uint8_t *scratch = (uint8_t *)call->scratch + (size_t)worker * layout->worker_bytes;
-    if (run->staged[worker] != place)
+    if (run->staged[worker] != place && conv->gathered)
+        vnni_gather(call, conv, section, scratch);
+    else if (run->staged[worker] != place)
         vnni_stage(call, conv, section, index, scratch);
     run->staged[worker] = place;
 
@@ -37,6 +39,10 @@ static void run_batch(void *context, int worker, int32_t part)
         .staged = scratch,
         .rows = rows,
         .pixels = (int32_t)band_pixels(planes, band.rows),
+        .vectors = band_vectors(layout, band.rows),
+        .planes = section_groups(layout, section) * planes->planes,
+        .picks = &conv->picks,
+        .panel = scratch + layout->panel_at,
         .starts = (const int32_t *)call->scratch + layout->starts_at / sizeof(int32_t) + row,
         .sums = (void *)(scratch + layout->sums_at),
         .emitter = &run->emitters[worker],
@@ -46,12 +52,17 @@ static void run_batch(void *context, int worker, int32_t part)
     } else {
         const size_t area = shape_area(shape);
         batch.target = (struct target){
-            call->out[0] + (size_t)row * area + (size_t)band.first * (size_t)planes->x.out, area,
-            layout->method == METHOD_BUNDLES ? DENSE_ROWS * area : 2 * TILE_VECTORS * VECTOR,
+            call->out[0] + (size_t)row * area +
+                (size_t)band.first *
+                    (size_t)(planes->x.out / (layout->method == METHOD_QUADS ? 2 : 1)),
+            area, layout->method == METHOD_BUNDLES ? DENSE_ROWS * area : 2 * TILE_VECTORS * VECTOR,
             outlets, planes->pitch != planes->x.out};
     }
     (layout->method == METHOD_BUNDLES ? vnni_multiply_bundles : vnni_multiply_rows)(&batch);
-    if (batch.band)
+    if (batch.band && call->layer->type == LAYER_CONVOLUTION && !call->layer->pooling)
+        emitter_put_run(batch.emitter, batch.band, (size_t)rows * layout->band_sums,
+                        call->out[0] + (size_t)row * layout->band_sums);
+    else if (batch.band)
         (call->layer->pooling ? vnni_emit_pooled : vnni_emit_interleaved)(
             batch.emitter, &(struct waiting_band){layout, band, row, rows, batch.band,
                                                   (void *)(scratch + layout->spare_at), outlets,
@@ -67,6 +78,9 @@ void vnni_run(struct layer_call *call)
     run.call = call;
     run.conv = conv;
     run.staged[0] = run.staged[1] = -1;
+    /* The kernels fetch their weights ahead, but for the first. */
+    for (int at = 0; at < STREAM_AHEAD / 2; at += VECTOR)
+        prefetch_at((const uint8_t *)conv->batches[0], at);
     conv_load_starts(call, &layout->planes, conv->corrections,
                      (void *)(scratch + layout->starts_at));
     emitter_begin(call, emitted_order(layout), scratch + layout->emitter_at, layout->vectors,

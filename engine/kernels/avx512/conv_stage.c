@@ -44,13 +44,16 @@ static void list_sources(const struct vnni_layout *layout, struct stager *stager
 {
     const struct conv_layout *planes = &layout->planes;
     int64_t area = (int64_t)planes->y.in * planes->x.in;
-    for (int32_t i = 0; i < planes->bundles * pixel_bytes(layout); i++) {
-        int32_t plane = MIN(i, planes->planes - 1), phase = plane / planes->channels;
-        int64_t from = plane % planes->channels * area +
+    for (int32_t i = 0; i < planes->planes; i++) {
+        int32_t phase = i / planes->channels, channel = i % planes->channels;
+        int64_t from = channel * area +
                        (int64_t)phase_origin(&planes->y, phase / planes->x.phases) * planes->x.in +
                        phase_origin(&planes->x, phase % planes->x.phases);
-        stager->sources[i] = (struct plane_source){from, (size_t)phase * (size_t)stager->counts[0]};
+        stager->sources[plane_index(planes, phase, channel)] =
+            (struct plane_source){from, (size_t)phase * (size_t)stager->counts[0]};
     }
+    for (int32_t i = planes->planes; i < planes->bundles * pixel_bytes(layout); i++)
+        stager->sources[i] = stager->sources[i - 1];
     stager->after = furthest + (stager->wide ? 2 : 1) * VECTOR;
 }
 

@@ -222,10 +222,9 @@ static bool suits(const struct kernel_request *request)
     const struct layer *layer = request->layer;
     const struct window *w = &layer->window;
     return layer->type == LAYER_CONVOLUTION && !layer->pooling && w->kw == TAPS && w->kh == TAPS &&
-           layer->channel_groups == layer_input(request->net, layer, 0)->shape.c &&
-           layer->channel_groups == layer_output(request->net, layer, 0)->shape.c &&
-           layer->channel_groups % PLANES == 0 && w->sw <= MAX_STRIDE && w->dw <= MAX_DILATION &&
-           w->ph <= VECTOR && conv_weights_within(&layer->weights, 2 * INT8_MAX);
+           conv_is_depthwise(request->net, layer) && layer->channel_groups % PLANES == 0 &&
+           w->sw <= MAX_STRIDE && w->dw <= MAX_DILATION && w->ph <= VECTOR &&
+           conv_weights_within(&layer->weights, 2 * INT8_MAX);
 }
 
 bool avx512_depthwise(const struct kernel_request *request, struct kernel *kernel,

@@ -16,5 +16,7 @@ bool avx512_convolution(const struct kernel_request *request, struct kernel *ker
                         struct error *err);
 bool avx512_depthwise(const struct kernel_request *request, struct kernel *kernel,
                       struct error *err);
+bool avx512_upsample(const struct kernel_request *request, struct kernel *kernel,
+                     struct error *err);
 bool avx512_max_pooling(const struct kernel_request *request, struct kernel *kernel,
                         struct error *err);

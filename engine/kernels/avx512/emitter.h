@@ -78,6 +78,13 @@ void emitter_begin(const struct layer_call *call, enum sum_order order, uint8_t 
 /* In mode `frame`, sets the call's range and completes the output. */
 void emitter_end(struct layer_call *call, struct emitter emitters[WORKERS]);
 
+/* Whether an accumulator that pooling hides could still lower the range. */
+static inline bool emitter_needs_least(const struct emitter *emitter)
+{
+    return emitter->is_signed ||
+           !_mm512_cmple_epi32_mask(emitter->others.low, _mm512_setzero_si512());
+}
+
 /* Rows of the output that have the same outlets. */
 struct target {
     uint8_t *out;

@@ -1,6 +1,8 @@
 /* AVX-512 with VNNI. It has no tile kernels, as its convolutions are in ../avx512. */
 #include "engine/kernels/avx512/bytes64.h"
 
+enum { AHEAD = 2048 }; /* the processor's own prefetching stops at each page */
+
 static void scale(const uint8_t *bytes, uint8_t flip, int32_t factor, const int32_t *start,
                   size_t blocks, int32_t *accumulators)
 {
@@ -45,6 +47,8 @@ static void narrow(const int32_t *accumulators, const struct narrowing *narrowin
 ALWAYS_INLINE void sum_pair(const struct pair_sum *sum, size_t at, uint64_t lanes,
                             sums32 sums[QUARTERS])
 {
+    prefetch_at(sum->in[0], (int64_t)at + AHEAD);
+    prefetch_at(sum->in[1], (int64_t)at + AHEAD);
     __m512i a = load_lanes(lanes, sum->in[0], (int64_t)at) ^ _mm512_set1_epi8((char)sum->flips[0]);
     __m512i b = load_lanes(lanes, sum->in[1], (int64_t)at) ^ _mm512_set1_epi8((char)sum->flips[1]);
     __m512i factors = _mm512_set1_epi32(
@@ -67,6 +71,7 @@ static void narrow_pair(const struct pair_sum *given, const struct narrowing *na
         uint64_t lanes = first_lanes((int64_t)(sum.count - at));
         sums32 sums[QUARTERS];
         sum_pair(&sum, at, lanes, sums);
+        prefetch_at(bytes, (int64_t)at + AHEAD);
         _mm512_mask_storeu_epi8(bytes + at, lanes, narrow64(&with, sums));
     }
 }
@@ -90,6 +95,8 @@ static void look_up(const uint8_t table[256], const uint8_t *in, size_t count, u
     UNROLLED for (int i = 0; i < 4; i++) parts[i] = _mm512_loadu_si512(table + VECTOR * i);
     for (size_t at = 0; at < count; at += VECTOR) {
         uint64_t lanes = first_lanes((int64_t)(count - at));
+        prefetch_at(in, (int64_t)at + AHEAD);
+        prefetch_at(out, (int64_t)at + AHEAD);
         __m512i bytes = load_lanes(lanes, in, (int64_t)at);
         __m512i low = pick_bytes(parts[0], bytes, parts[1]);
         __m512i high = pick_bytes(parts[2], bytes, parts[3]);
@@ -133,7 +140,7 @@ static uint32_t dot(const uint8_t *bytes, const int16_t *values, size_t blocks)
     sums32 sums = {0};
     size_t at = 0;
     for (; blocks >= 2; blocks -= 2, at += 2 * BLOCK) {
-        prefetch_at(bytes, (int64_t)at + 2048);
+        prefetch_at(bytes, (int64_t)at + AHEAD);
         __m512i words = _mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)(bytes + at)));
         sums += (sums32)_mm512_madd_epi16(words, _mm512_loadu_si512(values + at));
     }

@@ -32,6 +32,14 @@ enum {
     MAX_POSITION = UINT16_MAX, /* in an entry */
 };
 
+enum plane_order {
+    PLANES_BY_PHASE,
+    PLANES_BY_CHANNEL,
+    /* Three channels in four phases. The last phase has the fewest taps, and fills the bundles up.
+     */
+    PLANES_OF_A_STEM,
+};
+
 struct conv_layout {
     struct conv_axis y, x;
     const struct tile_kernel *tile_kernel;
@@ -40,10 +48,11 @@ struct conv_layout {
     int digit_shift;
     int32_t groups, lanes;
     int32_t channels, planes, bundles, rows; /* of a group */
-    int32_t spread;                          /* lanes for each plane; see step 3 */
-    bool in_place;                           /* the input's planes need no step 1 or 2 */
-    bool direct;  /* the output needs no dropping, pooling or interleaving */
-    uint8_t flip; /* turns an input element into a staged byte */
+    enum plane_order order;
+    int32_t spread; /* lanes for each plane; see step 3 */
+    bool in_place;  /* the input's planes need no step 1 or 2 */
+    bool direct;    /* the output needs no dropping, pooling or interleaving */
+    uint8_t flip;   /* turns an input element into a staged byte */
     int32_t pitch;
     int32_t planes_at_once;      /* padded together, before they are bundled */
     int32_t band_rows, bands;    /* a band is the output rows that are staged at once */
@@ -59,6 +68,14 @@ struct conv_layout {
     uint64_t scratch_bytes;
     double cycles; /* predicted for the whole layer */
 };
+
+static inline int32_t plane_index(const struct conv_layout *layout, int32_t phase, int32_t channel)
+{
+    if (layout->order == PLANES_OF_A_STEM)
+        return phase == 3 ? 4 * channel + 3 : 4 * phase + channel;
+    return layout->order == PLANES_BY_PHASE ? phase * layout->channels + channel
+                                            : channel * layout->y.phases * layout->x.phases + phase;
+}
 
 /* Rows for each output channel. */
 static inline int32_t output_phases(const struct conv_layout *layout)
@@ -90,6 +107,12 @@ static inline int32_t bundle_slots(const struct conv_layout *layout)
 static inline int32_t gather_unit(const struct conv_layout *layout, int lanes)
 {
     return layout->channels % lanes ? layout->channels : lanes;
+}
+
+static inline bool conv_is_depthwise(const struct net *net, const struct layer *layer)
+{
+    return layer->channel_groups == layer_input(net, layer, 0)->shape.c &&
+           layer->channel_groups == layer_output(net, layer, 0)->shape.c;
 }
 
 /* A layer's axes. False for the rare geometry that staging does not suit. */

@@ -19,7 +19,7 @@ static void map_tap(const struct layer *layer, const struct conv_layout *layout,
     int32_t input_phase = i % layout->y.phases * layout->x.phases + j % layout->x.phases;
     for (int32_t c = 0; c < layout->channels; c++) {
         int32_t lane =
-            (input_phase * layout->channels + c) * layout->spread + column % layout->spread;
+            plane_index(layout, input_phase, c) * layout->spread + column % layout->spread;
         int32_t slot = phase * map->slots + lane / lanes * places + place;
         map->sources[slot * lanes + lane % lanes] = (c * w->kh + ky) * w->kw + kx;
     }

@@ -114,6 +114,10 @@ static void layers_larger_than_the_caches(void **state)
         {{24, 21, 700}, {1, 1, window_of(3, 1, 4), ACT_NONE}},
         {{2, 150, 160}, {12, 1, plain, ACT_RELU}},
         {{1, 3, 40000}, {1, 1, plain, ACT_NONE}},
+        {{5, 26, 150}, {6, 1, plain, ACT_NONE, POOLING_MAX}, {1, 100, 100, 70, 5}},
+        {{78, 6, 10}, {4, 2, plain, ACT_RELU, POOLING_MAX}, {1, 100, 100, 70, 5}},
+        {{12, 10, 18}, {6, 6, {3, 3, 1, 1, 1, 1}, ACT_RELU, POOLING_MAX}},
+        {{3, 40, 70}, {8, 1, window_of(7, 2, 1), ACT_RELU}, {1, 100, 100, 50, 5}},
         {{19, 45, 131}, {19, 19, plain, ACT_RELU6}},
         {{40, 47, 67}, {40, 40, window_of(5, 2, 1), ACT_NONE}, {1, 255, 100}},
         {{8, 30, 33}, {8, 8, window_of(3, 1, 12), ACT_RELU}, {2, 3000, 30000}},
@@ -175,7 +179,7 @@ static void depthwise_layers(void **state)
     (void)state;
     if (!isa_available(1))
         skip();
-    for (int seed = 0; seed < test_trials(60); seed++) {
+    for (int seed = 0; seed < test_trials(100); seed++) {
         struct pool pool = {0};
         struct error err;
         struct builder builder;
@@ -190,15 +194,40 @@ static void depthwise_layers(void **state)
         if (w.sw * w.sh == 1 && rng_chance(rng, 40))
             w.dw = w.dh = w.pw = w.ph = rng_between(rng, 2, 9);
         w.centred = rng_chance(rng, 30);
+        bool transposed = seed % 5 == 4;
+        if (transposed) {
+            w = (struct window){rng_between(rng, 2, 4), rng_between(rng, 2, 4), 2, 2, 1, 1};
+            w.pw = rng_between(rng, 0, w.kw - 2);
+            w.ph = rng_between(rng, 0, w.kh - 2);
+        }
         struct shape in = {4 * rng_between(rng, 1, 3), rng_between(rng, 3, 20),
                            rng_between(rng, 3, seed % 3 ? 30 : 150)};
         builder.style = (struct weight_style){1, 100, rng_between(rng, 60, 190), 0, seed % 4 * 3};
-        build_convolution(&builder, build_input(&builder, in, seed % 2 ? DTYPE_S8 : DTYPE_U8),
-                          (struct conv_spec){in.c, in.c, w, random_activation(rng)});
+        build_convolution(
+            &builder, build_input(&builder, in, seed % 2 ? DTYPE_S8 : DTYPE_U8),
+            (struct conv_spec){in.c, in.c, w, random_activation(rng), .transposed = transposed});
         const struct net *net = builder_finish(&builder);
         assert_ok(net, &err);
         check_net(&pool, net, seed, 3);
         pool_free(&pool);
+    }
+}
+
+/* Maps of up to one vector are staged and emitted in ways of their own. */
+static void tiny_maps(void **state)
+{
+    (void)state;
+    if (!isa_available(1))
+        skip();
+    struct rng rng = {1};
+    for (int seed = 0; seed < 24; seed++) {
+        int32_t groups = rng_between(&rng, 1, 3);
+        const struct conv_case layer = {{4 * groups * rng_between(&rng, 1, 3),
+                                         rng_between(&rng, 2, 8), rng_between(&rng, 2, 8)},
+                                        {groups * (seed % 2 ? 8 : rng_between(&rng, 1, 20)), groups,
+                                         window_of(seed % 3 ? 3 : 1, rng_between(&rng, 1, 2), 1),
+                                         random_activation(&rng)}};
+        check_convolution(&layer, seed % 4 ? DTYPE_U8 : DTYPE_S8, seed);
     }
 }
 
@@ -424,6 +453,7 @@ int main(void)
         cmocka_unit_test(layers_larger_than_the_caches),
         cmocka_unit_test(random_layers_on_wide_maps),
         cmocka_unit_test(depthwise_layers),
+        cmocka_unit_test(tiny_maps),
         cmocka_unit_test(accumulators_of_every_size),
         cmocka_unit_test(very_large_windows),
         cmocka_unit_test(sums_past_the_edges),

@@ -82,17 +82,17 @@ def _expect_maps(value: Any) -> list[dict[str, Any]]:
     return value
 
 
-def _filled(item: dict[str, Any], score: str = "score") -> dict[str, Any]:
+def _filled(item: dict[str, Any], score: str = "score", noun: str = "class") -> dict[str, Any]:
     label, value = item.get("label"), item.get(score)
     return {
         **item,
-        "label": f"class {item.get('index')}" if label is None else label,
+        "label": f"{noun} {item.get('index')}" if label is None else label,
         "score": math.nan if value is None else value,
     }
 
 
 def _read_box(item: dict[str, Any]) -> Box:
-    points = [*map(_filled, _expect_maps(item.get("points") or []))]
+    points = [_filled(each, noun="point") for each in _expect_maps(item.get("points") or [])]
     then = {"_meanings": _expect_maps(item["outputs"])} if item.get("outputs") else None
     return read(Box, {**_filled(item), "points": points, "then": then})
 
@@ -145,7 +145,7 @@ class Labelled:
     def points(self, *, output: Output = None) -> list[Point]:
         """The key points of a model that gives no boxes."""
         points = _expect_maps(self._choose(output, "points").get("points"))
-        return [read(Point, _filled(each)) for each in points]
+        return [read(Point, _filled(each, noun="point")) for each in points]
 
     def _choose(self, output: Output, kind: str) -> dict[str, Any]:
         candidates = [

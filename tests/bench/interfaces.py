@@ -11,9 +11,11 @@ peer. The models are the small sample networks, so that nothing hides behind the
 import argparse
 import base64
 import contextlib
+import functools
 import io
 import itertools
 import json
+import math
 import mmap
 import os
 import subprocess
@@ -250,16 +252,17 @@ class Case:
         tasks = Path(f"/proc/{self.daemon.process.pid}/task").glob("*/schedstat")
         return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
 
-    def measure(self, interface, count, with_daemon=True):
-        """Milliseconds for one more frame, so that starting up does not count."""
+    def measure(self, interfaces, count, with_daemon=True):
+        """Each one's milliseconds for one more frame, so that starting up does not count. They
+        take turns, so that other work on the machine delays all alike."""
         few = max(count // 4, 2)
-        totals = {few: [], few + count: []}
-        for frames in [*totals] * ROUNDS:
+        least = {(each, frames): math.inf for each in interfaces for frames in (few, few + count)}
+        for interface, frames in [*least] * ROUNDS:
             before = self.daemon_seconds()
-            if (seconds := interface(frames)) is None:
-                return None
-            totals[frames].append(seconds + with_daemon * (self.daemon_seconds() - before))
-        return (min(totals[few + count]) - min(totals[few])) / count * 1000
+            if (seconds := interface(frames)) is not None:
+                seconds += with_daemon * (self.daemon_seconds() - before)
+                least[interface, frames] = min(least[interface, frames], seconds)
+        return [(least[each, few + count] - least[each, few]) / count * 1000 for each in interfaces]
 
     def networks(self):
         """The least time that the networks take on this picture, and the parts that they see."""
@@ -287,11 +290,11 @@ def report(case, name, size_name, seconds):
     count = int(
         np.clip(seconds / (min(case.peer(1, crops) for _ in "ab") + network / 1000), 3, 200)
     )
-    peer = min(case.peer(count, crops) for _ in range(ROUNDS)) / count * 1000 + network
     interfaces = (case.cli, case.c, case.python, case.http, case.gstreamer)
-    times = [case.measure(interface, count) for interface in interfaces]
-    worst = max(filter(None, times)) / peer
-    cells = "".join(f"{t:10.2f}" if t else f"{'-':>10}" for t in [network, peer, *times])
+    peer, *times = case.measure([functools.partial(case.peer, crops=crops), *interfaces], count)
+    peer += network
+    worst = np.nanmax(times) / peer
+    cells = "".join(f"{each:10.2f}" for each in [network, peer, *times]).replace("nan", "  -")
     print(f"{name:9}{size_name:6}{cells}{worst:9.2f}x", flush=True)
 
 
@@ -299,7 +302,7 @@ def report_pipe(daemon, folder):
     """tidlctl's own time to read a frame from a pipe and send it."""
     for name in ("jpeg", "nv12"):
         cases = [Case(daemon, folder, FEATURES[name], s) for s in ((1920, 1080), SIZES["large"])]
-        small, large = (case.measure(case.cli, 10, with_daemon=False) for case in cases)
+        small, large = (case.measure([case.cli], 10, with_daemon=False)[0] for case in cases)
         print(f"tidlctl reads a {name} frame in {small:.2f} ms at 1080p, and {large:.2f} at 4K")
 
 
@@ -316,7 +319,7 @@ def report_copies(daemon, folder, count=100):
             copy_ms += own_seconds(lambda: target.write(frame), 1) / count * 1000
             target.seek(0)
     copy_ms *= 1 - len(cases[0].data) / len(cases[1].data)
-    small, large = (case.measure(case.c, count) for case in cases)
+    small, large = (case.measure([case.c], count)[0] for case in cases)
     print(f"Copies of a frame over ipc://, in C and the daemon: {(large - small) / copy_ms:.2f}")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING, Any
 
@@ -82,6 +83,20 @@ def _caption(item: Any, is_probability: bool = True) -> str:
     return f"{item.label} {item.score:.0%}" if is_probability else f"{item.label} {item.score:.3g}"
 
 
+@functools.lru_cache(maxsize=8)
+def _font(size: int) -> Any:
+    return pillow().ImageFont.load_default(size)
+
+
+@functools.lru_cache(maxsize=1024)
+def _word(text: str, size: int) -> Any:
+    """Its letters as a mask. A video repeats a few words, and rendering one takes long."""
+    width = math.ceil(_font(size).getlength(text)) + size // 3
+    mask = pillow().Image.new("L", (width, size * 5 // 4))
+    pillow().ImageDraw.Draw(mask).text((0, 0), text, 255, _font(size))
+    return mask
+
+
 class _Canvas:
     def __init__(self, image: Any) -> None:
         self.image = image
@@ -97,7 +112,7 @@ class _Canvas:
         kind, lines = meaning.get("kind"), []
         if kind == "mask" and region:
             cells = pillow().Image.fromarray(result.mask(output=position))
-            cells.putpalette(np.array([self._colour(i) for i in range(256)], np.uint8).tobytes())
+            cells.putpalette([v for i in range(cells.getextrema()[1] + 1) for v in self._colour(i)])
             self._tint(cells.convert("RGB"), region)
             lines = [(_caption(each), each.index) for each in result.shares(output=position)[:5]]
         elif kind == "classes":
@@ -122,8 +137,12 @@ class _Canvas:
     def _tint(self, cells: Any, region: Region) -> None:
         library, left, top = pillow().Image, round(region.x), round(region.y)
         tint = cells.resize((round(region.width), round(region.height)), library.NEAREST)
-        under = self.image.crop((left, top, left + tint.width, top + tint.height))
-        self.image.paste(library.blend(under, tint, _MASK_OPACITY), (left, top))
+        if (left, top, *tint.size) == (0, 0, *self.image.size):
+            self.image = library.blend(self.image, tint, _MASK_OPACITY)
+            self._pen = pillow().ImageDraw.Draw(self.image)
+        else:
+            under = self.image.crop((left, top, left + tint.width, top + tint.height))
+            self.image.paste(library.blend(under, tint, _MASK_OPACITY), (left, top))
 
     def _colour(self, index: int) -> tuple[int, ...]:
         return tuple(self._colours.get(str(index), (0, 200, 0)))
@@ -135,12 +154,15 @@ class _Canvas:
 
     def _text(self, x: float, y: float, text: str, index: int) -> float:
         """Returns where the next line goes."""
-        colour, size = self._colour(index), 8 + 4 * self._line
-        _, _, right, bottom = self._pen.textbbox((x + 2, y), text + "|", font_size=size)
-        self._pen.rectangle((x, y, right, bottom + 1), colour)
+        colour, left, top = self._colour(index), round(x) + 2, round(y)
+        words = [_word(each, 8 + 4 * self._line) for each in text.split() or [""]]
+        bottom = top + words[0].height
+        self._pen.rectangle((left - 2, top, left + sum(w.width for w in words), bottom), colour)
         is_light = 3 * colour[0] + 6 * colour[1] + colour[2] > 1280
-        self._pen.text((x + 2, y), text, "black" if is_light else "white", font_size=size)
-        return float(bottom + 2)
+        for word in words:
+            self._pen.bitmap((left, top), word, "black" if is_light else "white")
+            left += word.width
+        return float(bottom + 1)
 
 
 def draw(given: dict[str, Any], result: Result) -> Any:

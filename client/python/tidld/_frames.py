@@ -177,6 +177,7 @@ def pillow() -> Any:
     try:
         import PIL.Image
         import PIL.ImageDraw
+        import PIL.ImageFont
         import PIL.ImageOps
     except ImportError:
         raise InvalidArgumentError("this needs Pillow: pip install 'tidld[pictures]'") from None

@@ -133,7 +133,6 @@ static void draw_box(const struct canvas *canvas, const struct tidld_detection *
         draw_points(canvas, output->points, output->point_count);
     }
     draw_outline(canvas, box, caption.text, colour);
-    draw_points(canvas, box->points, box->point_count);
 }
 
 /* The weakest first, so that the best lie on top. */

@@ -49,8 +49,6 @@ static GstStructure *structure_of_box(const struct tidld_detection *box)
     gst_structure_set(item, "left", G_TYPE_DOUBLE, box->left, "top", G_TYPE_DOUBLE, box->top,
                       "right", G_TYPE_DOUBLE, box->right, "bottom", G_TYPE_DOUBLE, box->bottom,
                       NULL);
-    if (box->point_count)
-        set_points(item, box->points, box->point_count);
     set_outputs(item, box->outputs, box->output_count);
     return item;
 }

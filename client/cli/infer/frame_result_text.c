@@ -77,7 +77,6 @@ static bool print_boxes(const struct tidld_tensor *output, struct error *err)
                                             {"Top", ALIGN_RIGHT},
                                             {"Right", ALIGN_RIGHT},
                                             {"Bottom", ALIGN_RIGHT},
-                                            {"Points", ALIGN_RIGHT},
                                             {"Then"},
                                             {0}};
     struct table table = {columns, INDENT};
@@ -89,7 +88,6 @@ static bool print_boxes(const struct tidld_tensor *output, struct error *err)
         const double edges[] = {box->left, box->top, box->right, box->bottom};
         for (size_t edge = 0; edge < COUNT_OF(edges); edge++)
             table_cell(&table, "%.0f", edges[edge]);
-        table_cell(&table, "%.0zu", box->point_count); /* nothing for 0 */
         struct buffer then = {0};
         for (size_t inner = 0; inner < box->output_count; inner++)
             summarise(&then, box->outputs[inner]);

@@ -166,8 +166,6 @@ struct tidld_detection {
     int index;
     const char *label;
     double score, left, top, right, bottom;
-    const struct tidld_point *const *points; /* of a pose */
-    size_t point_count;
     const struct tidld_tensor *const *outputs; /* of the frame's `then` model, without data */
     size_t output_count;
 };

@@ -62,7 +62,6 @@ static const struct record_field box_fields[] = {
     {"index", FIELD_INT, AT(index), REQUIRED},
     {"label", FIELD_NAME, AT(label)},
     {"score", FIELD_REAL, AT(score)},
-    {"points", FIELD_LIST, AT(points), OPTIONAL, &point_record},
     {"outputs", FIELD_LIST, AT(outputs), OPTIONAL, &record_of_output},
     {0},
 };

@@ -127,7 +127,6 @@ class _Canvas:
                 left, top, right, bottom = box.pixels
                 corners = (left, top, max(left, right), max(top, bottom))
                 self._pen.rectangle(corners, outline=self._colour(box.index), width=self._line)
-                self._points(box.points)
                 second = box.then.top(1) if box.then and box.then.kind == "classes" else []
                 text = ": ".join([_caption(box), *(each.label for each in second)])
                 self._text(left, top, text, box.index)
@@ -147,7 +146,7 @@ class _Canvas:
     def _colour(self, index: int) -> tuple[int, ...]:
         return tuple(self._colours.get(str(index), (0, 200, 0)))
 
-    def _points(self, points: tuple[Point, ...] | list[Point]) -> None:
+    def _points(self, points: list[Point]) -> None:
         radius = 1 + self._line
         for x, y in (point.pixels for point in points):
             self._pen.ellipse((x - radius, y - radius, x + radius, y + radius), "white", "black")

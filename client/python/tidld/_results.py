@@ -64,7 +64,7 @@ class Box:
     """A detection, as left, top, right and bottom.
 
     `box` is in fractions of the network's input, and `pixels` lies within the upright picture.
-    `points` are a pose's, and `then` is what the second model made of the box.
+    `then` is what the second model made of the box.
     """
 
     index: int
@@ -72,7 +72,6 @@ class Box:
     score: float
     box: tuple[float, float, float, float]
     pixels: tuple[int, int, int, int]
-    points: tuple[Point, ...] = ()
     then: Optional["Labelled"] = field(default=None, compare=False)
 
 
@@ -92,9 +91,8 @@ def _filled(item: dict[str, Any], score: str = "score", noun: str = "class") -> 
 
 
 def _read_box(item: dict[str, Any]) -> Box:
-    points = [_filled(each, noun="point") for each in _expect_maps(item.get("points") or [])]
     then = {"_meanings": _expect_maps(item["outputs"])} if item.get("outputs") else None
-    return read(Box, {**_filled(item), "points": points, "then": then})
+    return read(Box, {**_filled(item), "then": then})
 
 
 @dataclass(frozen=True, eq=False)

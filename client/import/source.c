@@ -68,8 +68,12 @@ static bool invent_weights(struct source *source, const struct source_options *o
         random_weights_fill(&source->graph, options->seed);
     if (!source->random_weights || graph_count_unsupported(&source->graph))
         return true;
-    return random_weights_balance(&source->graph, options->seed, options->mean,
-                                  options->scale != 0 ? options->scale : 1, err);
+    if (random_weights_balance(&source->graph, options->seed, options->mean,
+                               options->scale != 0 ? options->scale : 1, err))
+        return true;
+    struct error cause = *err;
+    return cause.code == ERR_TOO_LARGE &&
+           fail(err, cause.code, "one frame of this size %s; give a smaller --size", cause.message);
 }
 
 static bool build_graph(struct source *source, const struct source_options *options,

@@ -97,6 +97,29 @@ const struct value *emit_take(struct builder *b, const struct value *x, int axis
     return emit_pick(b, x, dims, picks);
 }
 
+const struct value *emit_take_positions(struct builder *b, const struct value *x,
+ const struct value *positions)
+{
+    int last = positions->dims.rank - 1;
+    if (last < 0 || positions->dims.at[last] < 1 || positions->dims.at[last] > x->dims.rank)
+        return invalid(b, "%s are no positions in %s", dims_text(positions->dims).text,
+                       dims_text(x->dims).text);
+    int depth = (int)positions->dims.at[last];
+    struct dims rows = {1, {dims_span(x->dims, 0, depth)}}, indexes = positions->dims;
+    for (int i = depth; i < x->dims.rank; i++)
+        rows.at[rows.rank++] = x->dims.at[i];
+    indexes.rank--;
+    int64_t strides[DIMS_MAX_RANK];
+    for (int i = 0; i < depth; i++)
+        strides[i] = dims_span(x->dims, i + 1, depth);
+    positions = emit_host_pair(b, TAIL_MOD, positions,
+                               emit_integers(b, (struct dims){1, {depth}}, x->dims.at));
+    const struct value *steps = emit_host_pair(
+        b, TAIL_MUL, positions, emit_integers(b, (struct dims){1, {depth}}, strides));
+    return emit_take(b, emit_reshape(b, x, rows), 0,
+                     emit_reduction(b, TAIL_REDUCE_SUM, steps, 1U << last, indexes));
+}
+
 /* Whether the targets are all of `x` but for a range along the axis. */
 static bool is_range_along(struct dims dims, int axis, const int32_t *targets, int64_t count)
 {

@@ -115,11 +115,16 @@ const struct value *onnx_lacking(struct onnx_node *node, struct dims dims)
     struct builder *b = node->b;
     if (node->x && onnx_is_listed("Hardmax Tan Atan", b->type))
         dims = node->x->dims;
-    bool optimised = node->proto->domain && strstr(node->proto->domain, "com.microsoft");
-    return emit_unsupported(b, node->inputs, dims, "%s",
-                            optimised ? "it is ONNX Runtime's own; import the model from before "
-                                        "ONNX Runtime optimised it"
-                                      : "there is no such layer");
+    const char *domain = node->proto->domain ? node->proto->domain : "";
+    const char *reason = "there is no such layer";
+    if (strstr(domain, "com.microsoft"))
+        reason = "it is ONNX Runtime's own; import the model from before that optimised it";
+    else if (strncmp(domain, "pkg.", strlen("pkg.")) == 0)
+        reason = "it is a function of the model's own; inline those with onnx.inliner";
+    else if (onnx_is_listed("If Loop", b->type))
+        reason = "branches and loops are not read; if this one depends only on shapes, export "
+                 "with fixed ones or simplify the model";
+    return emit_unsupported(b, node->inputs, dims, "%s", reason);
 }
 
 #define UNARY(name, op)                                      \

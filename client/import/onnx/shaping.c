@@ -193,6 +193,13 @@ static const struct value *gather(struct onnx_node *node)
     return emit_take(node->b, node->x, axis, onnx_input(node, 1));
 }
 
+static const struct value *gather_positions(struct onnx_node *node)
+{
+    if (onnx_int(node, "batch_dims", 0))
+        return emit_unsupported(node->b, node->inputs, UNKNOWN_DIMS, "its batch_dims is not read");
+    return emit_take_positions(node->b, node->x, onnx_input(node, 1));
+}
+
 /* PyTorch writes this for an assignment to a slice, as in YOLOv5's decoding. */
 static const struct value *scatter(struct onnx_node *node)
 {
@@ -308,6 +315,7 @@ const struct onnx_operator onnx_shaping[] = {
     {"Expand", expand, NODE_IDENTITY, 2, 1},
     {"Flatten", flatten, NODE_FLATTEN, 1, 1},
     {"Gather", gather, NODE_SLICE, 2, 2},
+    {"GatherND", gather_positions, NODE_SLICE, 2, 2},
     {"Identity", identity, NODE_IDENTITY, 1, 1},
     {"Pad", pad, NODE_IDENTITY, 1, 1},
     {"Range", range, NODE_IDENTITY, 3, 0},

@@ -87,7 +87,7 @@ static const struct value *add_all(struct tflite_reader *r)
     return sum;
 }
 
-/* QUANTIZE and DEQUANTIZE change how numbers are stored, and the numbers stay real here. */
+/* QUANTIZE, DEQUANTIZE and DENSIFY change how numbers are stored. Here they stay as they are. */
 static const struct value *keep_real(struct tflite_reader *r)
 {
     return emit_cast(r->b, tflite_input(r, 0), NUMBERS_FLOAT);
@@ -166,5 +166,6 @@ const struct tflite_operator tflite_arithmetic[] = {
     {90, "FLOOR_DIV", floor_divide, LAYOUT_EITHER, NO_ACTIVATION},
     {106, "ADD_N", add_all, LAYOUT_EITHER, NO_ACTIVATION},
     {114, "QUANTIZE", keep_real, LAYOUT_EITHER, NO_ACTIVATION},
+    {124, "DENSIFY", keep_real, LAYOUT_STORED, NO_ACTIVATION},
     {0},
 };

@@ -343,7 +343,6 @@ const struct tflite_operator tflite_layers[] = {
     {119, "WHILE"},
     {120, "NON_MAX_SUPPRESSION_V4"},
     {121, "NON_MAX_SUPPRESSION_V5"},
-    {TFLITE_DENSIFY, "DENSIFY"},
     {132, "CONV_3D"},
     {0},
 };

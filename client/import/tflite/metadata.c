@@ -8,9 +8,9 @@
 #include "base/bytes.h"
 #include "client/package/label_file.h"
 
-enum { MODEL_METADATA = 6, ENTRY_NAME = 0, ENTRY_BUFFER };
-enum { METADATA_SUBGRAPHS = 3, SUBGRAPH_INPUTS = 2, SUBGRAPH_OUTPUTS };
-enum { TENSOR_STEPS = 4, TENSOR_FILES = 6 };
+enum { MODEL_METADATA = 6, ENTRY_NAME = 0, ENTRY_BUFFER, ENTRY_DATA = ENTRY_BUFFER };
+enum { METADATA_SUBGRAPHS = 3, SUBGRAPH_INPUTS = 2, SUBGRAPH_OUTPUTS, SUBGRAPH_CUSTOM = 9 };
+enum { TENSOR_TITLE, TENSOR_STEPS = 4, TENSOR_FILES = 6 };
 enum {
     STEP_TYPE,
     STEP_OPTIONS,
@@ -34,6 +34,11 @@ static struct bytes find_metadata(struct tflite_reader *r)
             return tflite_buffer(r, flat_int(entry, ENTRY_BUFFER, 4, 0));
     }
     return (struct bytes){r->model.file->content.data};
+}
+
+static struct flat_table first_subgraph(struct flat_file *metadata)
+{
+    return flat_table_at(flat_vector(flat_root(metadata), METADATA_SUBGRAPHS, 4), 0);
 }
 
 static void read_normalisation(struct flat_table input, struct source_description *description)
@@ -154,8 +159,34 @@ static void describe_inputs(struct tflite_reader *r, struct flat_vector inputs,
 bool tflite_describe(struct tflite_reader *r, struct flat_vector inputs)
 {
     struct flat_file metadata = {find_metadata(r)};
-    struct flat_table graph =
-        flat_table_at(flat_vector(flat_root(&metadata), METADATA_SUBGRAPHS, 4), 0);
+    struct flat_table graph = first_subgraph(&metadata);
     describe_inputs(r, inputs, flat_vector(graph, SUBGRAPH_INPUTS, 4));
     return read_labels(r, flat_vector(graph, SUBGRAPH_OUTPUTS, 4));
+}
+
+static struct bytes find_custom(struct flat_table graph, const char *name)
+{
+    struct flat_vector entries = flat_vector(graph, SUBGRAPH_CUSTOM, 4);
+    for (size_t i = 0; i < entries.count; i++) {
+        struct flat_table entry = flat_table_at(entries, (int64_t)i);
+        if (same_bytes(flat_bytes(entry, ENTRY_NAME), bytes_of_text(name)))
+            return flat_bytes(entry, ENTRY_DATA);
+    }
+    return (struct bytes){0};
+}
+
+bool tflite_add_described_outputs(struct tflite_reader *r, struct flat_vector outputs, bool *added)
+{
+    struct flat_file metadata = {find_metadata(r)};
+    struct flat_table graph = first_subgraph(&metadata);
+    struct flat_file options = {find_custom(graph, "DETECTOR_METADATA")};
+    *added = options.content.size > 0 && outputs.count == 2 && !r->b->is_cut;
+    if (!*added)
+        return true;
+    struct flat_table first = flat_table_at(flat_vector(graph, SUBGRAPH_OUTPUTS, 4), 0);
+    bool scores_first = same_bytes(flat_bytes(first, TENSOR_TITLE), bytes_of_text("score"));
+    const struct value *offsets = tflite_tensor(r, flat_int_at(outputs, scores_first), false);
+    const struct value *scores =
+        offsets ? tflite_tensor(r, flat_int_at(outputs, !scores_first), false) : NULL;
+    return scores && tflite_decode_by_metadata(r->b, flat_root(&options), offsets, scores);
 }

@@ -204,29 +204,10 @@ static const struct value *gather(struct tflite_reader *r)
     return emit_take(r->b, x, axis, indexes);
 }
 
-/* Each row of the indexes is a position in the first axes. */
 static const struct value *gather_positions(struct tflite_reader *r)
 {
-    struct builder *b = r->b;
     const struct value *x = tflite_input(r, 0), *positions = x ? tflite_input(r, 1) : NULL;
-    if (!positions)
-        return NULL;
-    int last = positions->dims.rank - 1;
-    if (last < 0 || positions->dims.at[last] < 1 || positions->dims.at[last] > x->dims.rank)
-        return invalid(b, "%s are no positions in %s", dims_text(positions->dims).text,
-                       dims_text(x->dims).text);
-    int depth = (int)positions->dims.at[last];
-    struct dims rows = {1, {dims_span(x->dims, 0, depth)}}, indexes = positions->dims;
-    for (int i = depth; i < x->dims.rank; i++)
-        rows.at[rows.rank++] = x->dims.at[i];
-    indexes.rank--;
-    int64_t strides[DIMS_MAX_RANK];
-    for (int i = 0; i < depth; i++)
-        strides[i] = dims_span(x->dims, i + 1, depth);
-    const struct value *steps = emit_host_pair(
-        b, TAIL_MUL, positions, emit_integers(b, (struct dims){1, {depth}}, strides));
-    return emit_take(b, emit_reshape(b, x, rows), 0,
-                     emit_reduction(b, TAIL_REDUCE_SUM, steps, 1U << last, indexes));
+    return positions ? emit_take_positions(r->b, x, positions) : NULL;
 }
 
 static const struct value *pad(struct tflite_reader *r)

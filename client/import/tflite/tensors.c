@@ -100,15 +100,21 @@ static const struct value *read_constant(struct tflite_reader *r, int32_t tensor
     struct number_type type = tflite_number_type(flat_int(stored, TENSOR_TYPE, 1, 0));
     struct bytes data = tflite_buffer(r, flat_int(stored, TENSOR_BUFFER, 4, 0));
     struct dims dims = tflite_tensor_dims(r, tensor);
-    if (!type.size || dims.rank == DIMS_UNKNOWN || flat_has(stored, TENSOR_SPARSITY) ||
+    if (!type.size || dims.rank == DIMS_UNKNOWN ||
         flat_int(quantisation, QUANTISATION_DETAILS, 1, 0)) {
         error_set(b->err, ERR_UNSUPPORTED,
-                  "it is sparse, quantised in blocks, or of a type that is not read; convert the "
-                  "model with dense weights of 8 bits or more");
+                  "it is quantised in blocks, or of a type that is not read; convert the model with "
+"weights of 8 bits or more");
         return NULL;
     }
     if (!dims_check(dims, b->err))
         return NULL;
+    if (flat_has(stored, TENSOR_SPARSITY)) {
+        const struct value *values =
+            emit_stored(b, (struct dims){1, {(int64_t)(data.size / type.size)}}, type, data.data);
+        return dequantise(b, tflite_densify(b, flat_table(stored, TENSOR_SPARSITY), values, dims),
+                          quantisation);
+    }
     if (data.size != (uint64_t)dims_count(dims) * type.size)
         return invalid(
             b, "no earlier operator writes it, and it does not hold the numbers of its shape %s",

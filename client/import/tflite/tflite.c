@@ -133,10 +133,6 @@ static bool read_operator(struct tflite_reader *r, struct flat_table stored)
     if (MAX(r->inputs.count, r->outputs.count) > MAX_PORTS)
         return fail(b->err, ERR_INVALID_MODEL, "it has %zu inputs and %zu outputs", r->inputs.count,
                     r->outputs.count);
-    if (code == TFLITE_DENSIFY)
-        return fail(b->err, ERR_UNSUPPORTED,
-                    "its weights are stored sparse; convert the model without "
-                    "EXPERIMENTAL_SPARSITY, as zeros are found anyway");
     if (!r->op || !r->op->build || !inputs_known(r))
         return tflite_refuse(r, "there is no such layer") != NULL;
     if (!take_blocks(r))
@@ -182,7 +178,10 @@ static bool read_model(struct tflite_reader *r)
     for (size_t i = 0; i < operators.count; i++)
         if (!read_operator(r, flat_table_at(operators, (int64_t)i)))
             return builder_blame_layer(b);
-    for (size_t i = 0; i < MIN(outputs.count, MAX_PORTS); i++)
+    bool added;
+    if (!tflite_add_described_outputs(r, outputs, &added))
+        return false;
+    for (size_t i = 0; !added && i < MIN(outputs.count, MAX_PORTS); i++)
         if (!read_output(r, flat_int_at(outputs, (int64_t)i)))
             return false;
     return tflite_describe(r, inputs);

@@ -36,7 +36,7 @@ struct tflite_reader {
 
 enum tflite_layout { LAYOUT_STORED, LAYOUT_PLANES, LAYOUT_EITHER };
 
-enum { TFLITE_CUSTOM = 32, TFLITE_DENSIFY = 124, NO_ACTIVATION = -1 };
+enum { TFLITE_CUSTOM = 32, NO_ACTIVATION = -1 };
 
 struct tflite_operator {
     int code;
@@ -91,5 +91,16 @@ const struct value *tflite_refuse(struct tflite_reader *r, const char *reason);
 /* detection.c */
 const struct value *tflite_detection(struct tflite_reader *r);
 
+/* Adds the outputs "scores" and "boxes", by MediaPipe's ObjectDetectorOptions. */
+bool tflite_decode_by_metadata(struct builder *b, struct flat_table options,
+                               const struct value *offsets, const struct value *scores);
+
+/* sparse.c: the constant that stored values, without their zeros, stand for. */
+const struct value *tflite_densify(struct builder *b, struct flat_table sparsity,
+                                   const struct value *values, struct dims dims);
+
 /* metadata.c: the input's normalisation and the labels, where the file has them. */
 bool tflite_describe(struct tflite_reader *r, struct flat_vector inputs);
+
+/* Sets `*added` if the metadata has a detector's anchors, and its decoded outputs are added. */
+bool tflite_add_described_outputs(struct tflite_reader *r, struct flat_vector outputs, bool *added);

@@ -1,7 +1,9 @@
 """TFLite's operators one by one, in models made here, against LiteRT."""
 
+import flatbuffers
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 from float_graph import Graph, assert_agrees, refusal
 from tflite_net import Net, run_litert
@@ -348,3 +350,77 @@ def test_damaged_file_is_refused(save):
     for size in (0, 7, 40, len(whole) // 2):
         assert "cannot be read as a TFLite model" in refusal(save(whole[:size]))
     assert "git lfs pull" in refusal(save(b"version https://git-lfs.github.com/spec/v1\n"))
+
+@pytest.mark.parametrize("block", [1, 2])
+def test_sparse_weights(save, block):
+    net = Net()
+    weights = net.random(4, 1, 1, 6) * net.rng.integers(0, 2, (4, 1, 1, 6 // block)).repeat(block, 3)
+    blocks = weights.astype(np.float32).reshape(4, -1, block)
+    present = blocks.any(2)
+    stored = net.constant(blocks[present].ravel())
+
+    def listed(values):
+        return schema.Uint16VectorT(np.uint16(values).tolist())
+
+    levels = [schema.DimensionMetadataT(0, size) for size in (4, 1, 1, 0, block)]
+    levels[3] = schema.DimensionMetadataT(
+        1, 0, 2, listed(np.r_[0, present.sum(1).cumsum()]), 2, listed(np.nonzero(present)[1])
+    )
+    tensor = net.graph.tensors[stored]
+    tensor.shape = list(weights.shape)
+    tensor.sparsity = schema.SparsityParametersT([0, 1, 2, 3, 4], [3], levels)
+    output = net.CONV_2D(net.x, net.DENSIFY(stored), np.zeros(4), options=window("Conv2D"))
+    graph = Graph(save(net.file(output)))
+    (ours,) = graph.run(graph.noise()).values()
+    assert_agrees(ours, np.einsum("oc,chw->hwo", weights[:, 0, 0], graph.noise()[0]))
+    levels[3].arrayIndices.values[0] = 6
+    assert "do not fit" in refusal(save(net.file(output)))
+
+
+def flat_file(root):
+    """A FlatBuffer of tables as {field: value}, with lists of tables, bytes, ints and floats."""
+    builder = flatbuffers.Builder()
+
+    def put(value):
+        if isinstance(value, bytes):
+            return builder.CreateByteVector(value)
+        if isinstance(value, list):
+            tables = [put(table) for table in value]
+            builder.StartVector(4, len(tables), 4)
+            for table in reversed(tables):
+                builder.PrependUOffsetTRelative(table)
+            return builder.EndVector()
+        inner = {key: put(v) for key, v in value.items() if not isinstance(v, int | float)}
+        builder.StartObject(max(value) + 1)
+        for key, field in value.items():
+            if key in inner:
+                builder.PrependUOffsetTRelativeSlot(key, inner[key], 0)
+            else:
+                kind = "Float32" if isinstance(field, float) else "Int32"
+                getattr(builder, f"Prepend{kind}Slot")(key, field, None)
+        return builder.EndObject()
+
+    builder.Finish(put(root))
+    return bytes(builder.Output())
+
+
+@pytest.mark.parametrize("scores_first", [False, True])
+def test_anchors_in_mediapipes_metadata_decode_the_boxes(save, scores_first):
+    net, count = Net(), 11 * 14
+    offsets, logits = (net.RESHAPE(conv(net, net.x, outputs=n), [1, count, n]) for n in (4, 3))
+    outputs = [logits, offsets] if scores_first else [offsets, logits]
+    plain = net.file(outputs)
+    anchors = net.rng.uniform(0.1, 0.6, (count, 4))
+    decoding = {0: 3, 1: count, 2: 4, 6: 10.0, 7: 12.0, 8: 8.0, 9: 9.0, 10: 1, 11: 1}
+    options = {1: {0: {0: [dict(enumerate(row)) for row in anchors.tolist()]}}, 2: decoding}
+    titles = [{0: b"score" if output == logits else b"location"} for output in outputs]
+    described = {3: [{3: titles, 9: [{0: b"DETECTOR_METADATA", 1: flat_file(options)}]}]}
+    net.model.metadata = [schema.MetadataT("TFLITE_METADATA", len(net.model.buffers))]
+    net.model.buffers.append(schema.BufferT(np.frombuffer(flat_file(described), np.uint8)))
+    graph = Graph(save(net.file(outputs)))
+    ours = graph.run(graph.noise())
+    theirs = run_litert(plain, graph.noise().transpose(0, 2, 3, 1))
+    moves = theirs[f"t{offsets}"][0][:, [1, 0, 3, 2]] / [10, 12, 8, 9]
+    centres, sizes = anchors[:, :2] + moves[:, :2] * anchors[:, 2:], np.exp(moves[:, 2:]) * anchors[:, 2:]
+    assert_agrees(ours["boxes"], np.c_[centres - sizes / 2, centres + sizes / 2])
+    assert_agrees(ours["scores"], 1 / (1 + np.exp(-theirs[f"t{logits}"])))

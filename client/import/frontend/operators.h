@@ -128,7 +128,7 @@ const struct value *emit_take(struct builder *b, const struct value *x, int axis
 
 /* The same where each row of `positions` has an index for each of the first axes. */
 const struct value *emit_take_positions(struct builder *b, const struct value *x,
- const struct value *positions);
+                                        const struct value *positions);
 
 /* `x` with element targets[i] replaced by element i of `updates`, which are not empty. */
 const struct value *emit_assigned(struct builder *b, const struct value *x, const int32_t *targets,

@@ -98,7 +98,7 @@ const struct value *emit_take(struct builder *b, const struct value *x, int axis
 }
 
 const struct value *emit_take_positions(struct builder *b, const struct value *x,
- const struct value *positions)
+                                        const struct value *positions)
 {
     int last = positions->dims.rank - 1;
     if (last < 0 || positions->dims.at[last] < 1 || positions->dims.at[last] > x->dims.rank)

@@ -49,7 +49,8 @@ static const struct value *scaled(struct builder *b, const struct value *offsets
 
 /* As top, left, bottom and right. */
 static const struct value *decode_boxes(struct builder *b, const struct value *offsets,
-                                        const struct value *anchors, const struct box_coding *coding)
+                                        const struct value *anchors,
+                                        const struct box_coding *coding)
 {
     const struct value *sizes = columns(b, anchors, 2, 2);
     const struct value *centres = emit_host_pair(b, TAIL_MUL, scaled(b, offsets, coding, 0), sizes);
@@ -180,9 +181,9 @@ bool tflite_decode_by_metadata(struct builder *b, struct flat_table options,
                                  flat_float(how, H_SCALE, 0), flat_float(how, W_SCALE, 0)},
                                 flat_int(how, LOG_SIZES, 1, 0)};
     const struct value *boxes = decode_boxes(b, offsets, anchors, &coding);
-    boxes = emit_gather(b, boxes, 1,
-                        emit_integers(b, (struct dims){1, {4}}, (int64_t[]){1, 0, 3, 2}),
-                        anchors->dims);
+    boxes =
+        emit_gather(b, boxes, 1, emit_integers(b, (struct dims){1, {4}}, (int64_t[]){1, 0, 3, 2}),
+                    anchors->dims);
     /* A box far outside the picture would make the fractions look like pixels. */
     boxes = emit_host_pair(b, TAIL_MAX, boxes, emit_scalar(b, -1));
     boxes = emit_host_pair(b, TAIL_MIN, boxes, emit_scalar(b, 2));

@@ -1,7 +1,7 @@
 /*
- * Pruned weights, stored without their zeros. The axes are walked in a stated order, and some may be
- * cut into blocks, which adds an axis within the block. Each level of the walk is dense, or lists
- * for each place of the level above which of its indexes are present.
+ * Pruned weights, stored without their zeros. The axes are walked in a stated order, and some may
+ * be cut into blocks, which adds an axis within the block. Each level of the walk is dense, or
+ * lists for each place of the level above which of its indexes are present.
  */
 #include "client/import/tflite/tflite.h"
 
@@ -66,9 +66,9 @@ static bool read_levels(struct flat_table sparsity, struct dims dims, struct exp
         int64_t size = i < dims.rank ? dims.at[axis] : flat_int(table, LEVEL_SIZE, 4, 0);
         if (size < 1 || dims.at[axis] % size)
             return false;
-        e->levels[i] = (struct level){flat_int(table, LEVEL_IS_SPARSE, 1, 0), size, strides[axis],
-                                      read_list(table, LEVEL_SEGMENTS),
-                                      read_list(table, LEVEL_INDEXES)};
+        e->levels[i] =
+            (struct level){flat_int(table, LEVEL_IS_SPARSE, 1, 0), size, strides[axis],
+                           read_list(table, LEVEL_SEGMENTS), read_list(table, LEVEL_INDEXES)};
         dims.at[axis] /= size;
         strides[axis] *= size;
     }

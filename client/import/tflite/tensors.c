@@ -102,9 +102,10 @@ static const struct value *read_constant(struct tflite_reader *r, int32_t tensor
     struct dims dims = tflite_tensor_dims(r, tensor);
     if (!type.size || dims.rank == DIMS_UNKNOWN ||
         flat_int(quantisation, QUANTISATION_DETAILS, 1, 0)) {
-        error_set(b->err, ERR_UNSUPPORTED,
-                  "it is quantised in blocks, or of a type that is not read; convert the model with "
-"weights of 8 bits or more");
+        error_set(
+            b->err, ERR_UNSUPPORTED,
+            "it is quantised in blocks, or of a type that is not read; convert the model with "
+            "weights of 8 bits or more");
         return NULL;
     }
     if (!dims_check(dims, b->err))

@@ -21,7 +21,8 @@ READ = """
     ReduceSumSquare Relu Reshape Resize Round ScatterND Selu Shape Sigmoid Sign Sin Size Slice
     Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Swish Tanh ThresholdedRelu
     Tile Transpose Unsqueeze Upsample Where Xor ConvInteger MatMulInteger QLinearConv QLinearMatMul
-    GatherND DynamicQuantizeLinear GroupNormalization InstanceNormalization LayerNormalization LRN"""
+    GatherND DynamicQuantizeLinear GroupNormalization InstanceNormalization LayerNormalization
+    LRN"""
 
 
 def as_array(value):

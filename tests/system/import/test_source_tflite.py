@@ -351,10 +351,13 @@ def test_damaged_file_is_refused(save):
         assert "cannot be read as a TFLite model" in refusal(save(whole[:size]))
     assert "git lfs pull" in refusal(save(b"version https://git-lfs.github.com/spec/v1\n"))
 
+
 @pytest.mark.parametrize("block", [1, 2])
 def test_sparse_weights(save, block):
     net = Net()
-    weights = net.random(4, 1, 1, 6) * net.rng.integers(0, 2, (4, 1, 1, 6 // block)).repeat(block, 3)
+    weights = net.random(4, 1, 1, 6) * net.rng.integers(0, 2, (4, 1, 1, 6 // block)).repeat(
+        block, 3
+    )
     blocks = weights.astype(np.float32).reshape(4, -1, block)
     present = blocks.any(2)
     stored = net.constant(blocks[present].ravel())
@@ -421,6 +424,9 @@ def test_anchors_in_mediapipes_metadata_decode_the_boxes(save, scores_first):
     ours = graph.run(graph.noise())
     theirs = run_litert(plain, graph.noise().transpose(0, 2, 3, 1))
     moves = theirs[f"t{offsets}"][0][:, [1, 0, 3, 2]] / [10, 12, 8, 9]
-    centres, sizes = anchors[:, :2] + moves[:, :2] * anchors[:, 2:], np.exp(moves[:, 2:]) * anchors[:, 2:]
+    centres, sizes = (
+        anchors[:, :2] + moves[:, :2] * anchors[:, 2:],
+        np.exp(moves[:, 2:]) * anchors[:, 2:],
+    )
     assert_agrees(ours["boxes"], np.c_[centres - sizes / 2, centres + sizes / 2])
     assert_agrees(ours["scores"], 1 / (1 + np.exp(-theirs[f"t{logits}"])))

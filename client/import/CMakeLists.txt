@@ -35,6 +35,7 @@ tidld_library(tidld_import FOLDERS . graph float frontend caffe onnx tflite tail
 if(TIDLD_SANITIZE)
     set_source_files_properties(float/convolution.c PROPERTIES COMPILE_DEFINITIONS UNROLLED=)
 else()
-    set_source_files_properties(float/convolution.c float/nodes.c quantise/batch.c
-                                quantise/residue.c PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+    set_source_files_properties(float/convolution.c float/gradient.c float/nodes.c quantise/batch.c
+                                quantise/moments.c quantise/observe.c quantise/profile.c quantise/sensitivity.c
+                                PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 endif()

@@ -14,19 +14,6 @@
 #include "engine/postprocess/model_outputs.h"
 #include "engine/verify/verify.h"
 
-bool import_warn(struct import *import, struct error *err, const char *format, ...)
-{
-    struct buffer text = {0};
-    va_list args;
-    va_start(args, format);
-    buffer_vprintf(&text, format, args);
-    va_end(args);
-    const char *line =
-        buffer_check(&text, err) ? pool_copy(&import->pool, text.data, text.size, err) : NULL;
-    buffer_free(&text);
-    return line && text_list_add(&import->pool, &import->warnings, line, err);
-}
-
 static bool pass_on(struct import *import, const struct text_list *lines, struct error *err)
 {
     for (int i = 0; i < lines->count; i++)
@@ -137,7 +124,7 @@ bool import_lower(struct import *import, const struct import_options *options, s
     import->meta.random_weights = import->source.random_weights;
     import->meta.random_seed = (int)options->source.seed;
     return lower_source(import, options, err) && pass_on(import, &import->lowered->notes, err) &&
-           warn_of_unfit_lists(import, err);
+           assign_warn_of_lists(import, err);
 }
 
 /*
@@ -275,15 +262,16 @@ static bool choose_meaning(struct import *import, const struct import_options *o
     return ok;
 }
 
-/* Comparing takes the most: the float model's tensors in turn, and all of the network's. */
+/* Backpropagation takes the most: all tensors in float, and their gradients in turn. */
 static bool check_memory(const struct import *import, struct error *err)
 {
-    uint64_t largest = 0, bytes = 2 * (uint64_t)import->meta.tail.memory_size;
+    uint64_t largest = 0, elements = batch_frame_bytes(import->net);
     for (int i = 0; i < import->net->tensor_count; i++) {
         largest = MAX(largest, shape_count(import->net->tensors[i].shape));
-        bytes += tensor_bytes(&import->net->tensors[i]);
+        elements += shape_count(import->net->tensors[i].shape);
     }
-    bytes += sizeof(float) * (batch_frame_bytes(import->net) + 2 * largest);
+    uint64_t bytes =
+        sizeof(float) * (elements + 2 * largest) + 2 * (uint64_t)import->meta.tail.memory_size;
     return bytes <= IMPORT_MEMORY_LIMIT ||
            fail(
                err, ERR_TOO_LARGE,
@@ -332,7 +320,7 @@ bool import_quantise(struct import *import, const struct import_options *options
     }
     return assign_flows_and_groups(import, options, err) &&
            meta_check(&import->meta, import->net, err) && warn_of_scaled_outputs(import, err) &&
-           warn_of_assignment(import, err) &&
+           assign_warn_of_limits(import, err) &&
            net_write(&import->pool, import->net, NET_LAYOUT_NEW, &import->files, err);
 }
 

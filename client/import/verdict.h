@@ -41,5 +41,11 @@ static inline bool verdict_passes(const struct verdict *verdict)
     return verdict->severity <= 1;
 }
 
+/* Whether points are read from where maps are highest. */
+static inline bool verdict_reads_peaks(const struct meta *meta)
+{
+    return meta->decode.decoder == DECODE_HEATMAPS || meta->decode.decoder == DECODE_MOVENET;
+}
+
 /* Sets the severity and the reason from the two sets of figures. */
 void verdict_reach(struct verdict *verdict, const struct net *net, const struct meta *meta);

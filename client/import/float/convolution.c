@@ -268,8 +268,8 @@ void float_deconvolution(const struct float_job *job)
         p.out = job->outputs[0] + group * p.rows * shape_area(job->out);
         for (int32_t tap = 0; tap < w->kh * w->kw; tap++) {
             p.weights = job->node->weights.data + group * p.rows * p.depth * p.weight_step + tap;
-            p.top = tap / w->kw - w->top;
-            p.left = tap % w->kw - w->left;
+            p.top = tap / w->kw * MAX(w->dh, 1) - w->top;
+            p.left = tap % w->kw * MAX(w->dw, 1) - w->left;
             multiply(&p);
         }
     }

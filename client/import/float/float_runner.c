@@ -65,19 +65,22 @@ static bool allocate_tensors(struct float_runner *runner, enum float_keep keep, 
     return true;
 }
 
+uint64_t float_node_scratch(const struct graph *graph, const struct node *node)
+{
+    if (node->type == NODE_CONVOLUTION || node->type == NODE_DECONVOLUTION)
+        return float_convolution_scratch(node, node_input_shape(graph, node, 0),
+                                         node_output_shape(graph, node, 0));
+    if (node->type == NODE_DETECTION)
+        return detection_scratch_bytes(&node->detection,
+                                       shape_count(node_input_shape(graph, node, 0)) / 4);
+    return 0;
+}
+
 static uint64_t scratch_size(const struct graph *graph)
 {
     uint64_t most = 0;
-    for (const struct node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-        uint64_t size = 0;
-        if (node->type == NODE_CONVOLUTION || node->type == NODE_DECONVOLUTION)
-            size = float_convolution_scratch(node, node_input_shape(graph, node, 0),
-                                             node_output_shape(graph, node, 0));
-        else if (node->type == NODE_DETECTION)
-            size = detection_scratch_bytes(&node->detection,
-                                           shape_count(node_input_shape(graph, node, 0)) / 4);
-        most = MAX(most, size);
-    }
+    for (int i = 0; i < graph->node_count; i++)
+        most = MAX(most, float_node_scratch(graph, &graph->nodes[i]));
     return most;
 }
 
@@ -116,14 +119,19 @@ float *float_runner_tensor(const struct float_runner *runner, int tensor)
     return runner->slots[tensor] ? runner->slots[tensor]->values : NULL;
 }
 
-void float_runner_run_node(struct float_runner *runner, const struct node *node,
-                           const float *const *inputs, float *const *outputs)
+void float_run_node(const struct graph *graph, const struct node *node, const float *const *inputs,
+                    float *const *outputs, void *scratch)
 {
-    const struct graph *graph = runner->graph;
     if (node->type != NODE_INPUT)
         float_run_job(&(struct float_job){graph, node, inputs, outputs,
                                           node_input_shape(graph, node, 0),
-                                          node_output_shape(graph, node, 0), runner->scratch});
+                                          node_output_shape(graph, node, 0), scratch});
+}
+
+void float_runner_run_node(struct float_runner *runner, const struct node *node,
+                           const float *const *inputs, float *const *outputs)
+{
+    float_run_node(runner->graph, node, inputs, outputs, runner->scratch);
 }
 
 void float_runner_step(struct float_runner *runner, int index)

@@ -36,5 +36,10 @@ void float_runner_step(struct float_runner *runner, int index);
 void float_runner_run_node(struct float_runner *runner, const struct node *node,
                            const float *const *inputs, float *const *outputs);
 
+/* The same without a runner, given float_node_scratch() bytes. */
+void float_run_node(const struct graph *graph, const struct node *node, const float *const *inputs,
+                    float *const *outputs, void *scratch);
+uint64_t float_node_scratch(const struct graph *graph, const struct node *node);
+
 /* Applies a node's `activation`, which is not ACT_NONE, in place. */
 void float_activate(const struct node *node, struct shape shape, float *values);

@@ -18,5 +18,9 @@ void float_convolution(const struct float_job *job);
 void float_deconvolution(const struct float_job *job);
 void float_inner_product(const struct float_job *job);
 
+/* What a Normalize multiplies by, for the vector of every `stride`th of `count` values. */
+float float_inverse_length(const struct node *node, const float *values, size_t count,
+                           size_t stride);
+
 /* Any node, with its activation. */
 void float_run_job(const struct float_job *job);

@@ -215,16 +215,22 @@ static void strided_slice(const struct float_job *job)
     }
 }
 
+float float_inverse_length(const struct node *node, const float *values, size_t count,
+                           size_t stride)
+{
+    double squares = node->epsilon;
+    for (size_t i = 0; i < count; i += stride)
+        squares += (double)values[i] * values[i];
+    return squares > 0 ? (float)(1 / sqrt(squares)) : 0;
+}
+
 static void normalize(const struct float_job *job)
 {
     const struct node *node = job->node;
     size_t count = shape_count(job->in), area = shape_area(job->in);
     size_t vectors = node->across_pixels ? 1 : area;
     for (size_t first = 0; first < vectors; first++) {
-        double squares = node->epsilon;
-        for (size_t i = first; i < count; i += vectors)
-            squares += (double)job->inputs[0][i] * job->inputs[0][i];
-        float factor = squares > 0 ? (float)(1 / sqrt(squares)) : 0;
+        float factor = float_inverse_length(node, job->inputs[0] + first, count - first, vectors);
         for (size_t i = first; i < count; i += vectors)
             job->outputs[0][i] = job->inputs[0][i] * factor * node->scales.data[i / area];
     }

@@ -30,7 +30,7 @@ static bool warn_of_list(struct import *import, const char *key, const struct la
                        import->net->layer_count, way_out);
 }
 
-bool warn_of_unfit_lists(struct import *import, struct error *err)
+bool assign_warn_of_lists(struct import *import, struct error *err)
 {
     const struct import_config *config = import->source.config;
     return !config ||
@@ -125,7 +125,7 @@ static bool warn_of_flows(struct import *import, struct error *err)
     return true;
 }
 
-bool warn_of_assignment(struct import *import, struct error *err)
+bool assign_warn_of_limits(struct import *import, struct error *err)
 {
     const struct placement *placement =
         place_on_board(&import->pool, import, (struct group_request){GROUPS_FILE}, true, err);

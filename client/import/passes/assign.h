@@ -8,7 +8,7 @@ bool assign_flows_and_groups(struct import *import, const struct import_options 
                              struct error *err);
 
 /* Warns of a config's lists that do not fit the network. */
-bool warn_of_unfit_lists(struct import *import, struct error *err);
+bool assign_warn_of_lists(struct import *import, struct error *err);
 
 /* Warns of kernel types that were overruled, and of layers that TI's cores would get wrong. */
-bool warn_of_assignment(struct import *import, struct error *err);
+bool assign_warn_of_limits(struct import *import, struct error *err);

@@ -102,9 +102,9 @@ static bool multiply_by_factors(struct graph *graph, int at, const struct factor
     if (!factor_convolution(graph, shape.c, rows, columns, &factors, err) ||
         !graph_new_floats(graph, (uint64_t)shape.c, 0, &ones.weights, err) ||
         !graph_new_floats(graph, (uint64_t)shape.c, 1, &ones.biases, err) ||
-        !add_follower(graph, at, shape, product, "edges", err) ||
-        !add_follower(graph, at, shape, factors, "factors", err) ||
-        !add_follower(graph, at, shape, ones, "ones", err))
+        !pass_add_follower(graph, at, shape, product, "edges", err) ||
+        !pass_add_follower(graph, at, shape, factors, "factors", err) ||
+        !pass_add_follower(graph, at, shape, ones, "ones", err))
         return false;
     struct node *last = &graph->nodes[at + 3];
     last->input_count = 2;
@@ -118,7 +118,7 @@ static bool scale_inner_product(struct graph *graph, struct node *pooling, struc
                                 struct error *err)
 {
     int whole =
-        derived_tensor(graph, pooling->name, "whole", node_output_shape(graph, pooling, 0), err);
+        pass_add_tensor(graph, pooling->name, "whole", node_output_shape(graph, pooling, 0), err);
     if (whole < 0)
         return false;
     int flatten = graph_sole_reader(graph, pooling->outputs[0]);
@@ -133,11 +133,11 @@ static bool scale_uniformly(struct graph *graph, int at, float factor, struct er
 {
     struct shape shape = node_output_shape(graph, &graph->nodes[at], 0);
     struct node affine;
-    if (!identity_affine(graph, shape.c, &affine, err))
+    if (!pass_identity_affine(graph, shape.c, &affine, err))
         return false;
     for (int c = 0; c < shape.c; c++)
         affine.weights.data[c] = factor;
-    return add_follower(graph, at, shape, affine, "edges", err);
+    return pass_add_follower(graph, at, shape, affine, "edges", err);
 }
 
 static bool make_whole(struct graph *graph, int at, struct text_list *notes, struct error *err)
@@ -158,7 +158,7 @@ static bool make_whole(struct graph *graph, int at, struct text_list *notes, str
     float corner = rows.values[0] * columns.values[0];
     if (rows.uniform && columns.uniform)
         return corner == 1 || scale_uniformly(graph, at, corner, err);
-    struct node *reader = sole_inner_product(graph, node->outputs[0]);
+    struct node *reader = pass_sole_inner_product(graph, node->outputs[0]);
     if (reader)
         return scale_inner_product(graph, node, reader, &rows, &columns, err);
     const char *note =
@@ -193,7 +193,7 @@ static bool average_by_convolution(struct graph *graph, struct node *pooling, st
                         .groups = channels / each};
     struct window window;
     if (w->kh != w->kw || w->kh < 2 || w->kh > LARGEST_KERNEL || w->sh != w->sw ||
-        w->sh > LARGEST_STRIDE || each > LARGEST_GROUP || !window_of_node(graph, &node, &window) ||
+        w->sh > LARGEST_STRIDE || each > LARGEST_GROUP || !pass_layer_window(graph, &node, &window) ||
         window.centred)
         return true;
     size_t taps = (size_t)w->kh * (size_t)w->kw;

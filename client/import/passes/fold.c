@@ -26,7 +26,7 @@ static bool normalise_input(struct graph *graph, int at, const struct input_form
     int seen = graph->nodes[at].outputs[0];
     struct shape shape = graph->tensors[seen].shape;
     struct node affine;
-    if (!identity_affine(graph, shape.c, &affine, err))
+    if (!pass_identity_affine(graph, shape.c, &affine, err))
         return false;
     for (int c = 0; c < shape.c; c++) {
         affine.weights.data[c] = (float)format->gain[input_plane(c)];
@@ -34,7 +34,7 @@ static bool normalise_input(struct graph *graph, int at, const struct input_form
     }
     if (only_activates(&affine))
         return true;
-    const struct node *added = add_follower(graph, at, shape, affine, "normalise", err);
+    const struct node *added = pass_add_follower(graph, at, shape, affine, "normalise", err);
     if (!added)
         return false;
     for (int i = 0; i < graph->input_count; i++)
@@ -57,7 +57,7 @@ bool pass_normalise_inputs(struct graph *graph, const struct input_format *forma
 static bool activation_to_affine(struct graph *graph, struct node *node, struct error *err)
 {
     struct node affine;
-    if (!identity_affine(graph, node_output_shape(graph, node, 0).c, &affine, err))
+    if (!pass_identity_affine(graph, node_output_shape(graph, node, 0).c, &affine, err))
         return false;
     node->type = NODE_AFFINE;
     node->weights = affine.weights;
@@ -113,7 +113,7 @@ static bool fold_backward(struct graph *graph, int at, bool *folded, struct erro
     if (!*folded)
         return true;
     if (target != last) {
-        int changed = derived_tensor(graph, target->name, "activated",
+        int changed = pass_add_tensor(graph, target->name, "activated",
                                      node_output_shape(graph, target, 0), err);
         if (changed < 0)
             return false;
@@ -125,21 +125,12 @@ static bool fold_backward(struct graph *graph, int at, bool *folded, struct erro
     return true;
 }
 
-static bool reads_padding(const struct graph *graph, const struct node *node)
-{
-    const struct node_window *w = &node->window;
-    struct shape in = node_input_shape(graph, node, 0), out = node_output_shape(graph, node, 0);
-    return w->top > 0 || w->left > 0 ||
-           (int64_t)(out.h - 1) * w->sh + (int64_t)(w->kh - 1) * w->dh - w->top >= in.h ||
-           (int64_t)(out.w - 1) * w->sw + (int64_t)(w->kw - 1) * w->dw - w->left >= in.w;
-}
-
 /* Padding stands for zero after the affine node, so an offset cannot move past it. */
 static bool can_take_over(const struct graph *graph, const struct node *reader,
                           const struct node *affine)
 {
     if (reader->type == NODE_INNER_PRODUCT ||
-        (reader->type == NODE_CONVOLUTION && !reads_padding(graph, reader)))
+        (reader->type == NODE_CONVOLUTION && !pass_reads_padding(graph, reader)))
         return true;
     return node_has_weights(reader) && reader->type != NODE_AFFINE && all_near(&affine->biases, 0);
 }
@@ -167,7 +158,7 @@ static void fold_forward(struct graph *graph, int at)
     int tensor = affine->outputs[0];
     if (affine->activation != ACT_NONE || graph_is_output(graph, tensor))
         return;
-    struct node *inner_product = sole_inner_product(graph, tensor);
+    struct node *inner_product = pass_sole_inner_product(graph, tensor);
     if (inner_product) {
         take_over(graph, inner_product, affine);
         return;

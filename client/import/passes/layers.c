@@ -152,24 +152,34 @@ static bool is_never_negative(const struct graph *graph, const struct node *node
     return true;
 }
 
-static enum dtype output_dtype(const struct writer *writer, const struct node *node,
+/* Of any layer but an input. */
+static enum dtype output_dtype(const struct lowered *lowered, const struct node *node,
                                const struct layer *layer)
 {
-    if (node->type == NODE_INPUT)
-        return writer->input->dtype;
     if (node->type == NODE_DETECTION)
         return DTYPE_F32;
     if (node->activation == ACT_RELU || node->activation == ACT_RELU6 ||
         node->type == NODE_SOFTMAX || node->type == NODE_ARGMAX)
         return DTYPE_U8;
     if (node->type == NODE_TABLE)
-        return is_never_negative(writer->graph, node) ? DTYPE_U8 : DTYPE_S8;
+        return is_never_negative(&lowered->graph, node) ? DTYPE_U8 : DTYPE_S8;
     bool is_signed = node_has_weights(node);
     for (size_t c = 0; c < node->scales.count; c++)
         is_signed |= node->scales.data[c] < 0;
     for (int i = 0; i < layer->input_count; i++)
-        is_signed |= layer_input(writer->net, layer, i)->dtype == DTYPE_S8;
+        is_signed |= layer_input(&lowered->net, layer, i)->dtype == DTYPE_S8;
     return is_signed ? DTYPE_S8 : DTYPE_U8;
+}
+
+void lower_set_type(struct lowered *lowered, int index, bool is_lifted)
+{
+    const struct layer *layer = &lowered->net.layers[index];
+    const struct node *node = lowered->nodes[index];
+    for (int i = 0; layer->type != LAYER_DATA && i < layer->output_count; i++)
+        lowered->net.tensors[layer->outputs[i]].dtype =
+            is_lifted ? DTYPE_U8
+            : node    ? output_dtype(lowered, node, layer)
+                      : layer_input(&lowered->net, layer, 0)->dtype;
 }
 
 /* The max pooling that a convolution can do itself. TI rounds odd sizes down there. */
@@ -236,7 +246,7 @@ static struct layer layer_of_node(const struct writer *writer, const struct node
         layer.slopes = (struct params){.count = node->slopes.count, .width = 1, .q = 1};
     if (node->type == NODE_CONVOLUTION || node->type == NODE_DECONVOLUTION ||
         node->type == NODE_POOLING)
-        window_of_node(writer->graph, node, &layer.window);
+        pass_layer_window(writer->graph, node, &layer.window);
     if (node->type == NODE_INNER_PRODUCT && reads_planes(writer, node)) {
         struct shape in = node_input_shape(writer->graph, node, 0);
         layer.type = LAYER_CONVOLUTION;
@@ -277,7 +287,7 @@ static bool write_node(struct writer *writer, const struct node *node, struct er
     struct tensor outputs[LAYER_MAX_TENSORS];
     for (int i = 0; i < node->output_count; i++) {
         struct shape shape = writer->graph->tensors[results[i]].shape;
-        outputs[i] = (struct tensor){.dtype = output_dtype(writer, node, &layer),
+        outputs[i] = (struct tensor){.dtype = node->type == NODE_INPUT ? writer->input->dtype : output_dtype(writer->lowered, node, &layer),
                                      .shape = writes_flat(writer, node) ? flat(shape) : shape,
                                      .q = node->type == NODE_INPUT ? writer->input->q : 0};
     }

@@ -51,7 +51,7 @@ static bool find_pad(enum node_type type, struct axis axis, bool centred, int32_
     return false;
 }
 
-bool window_of_node(const struct graph *graph, const struct node *node, struct window *window)
+bool pass_layer_window(const struct graph *graph, const struct node *node, struct window *window)
 {
     struct axes axes = axes_of(graph, node);
     *window = (struct window){axes.x.kernel, axes.y.kernel,   axes.x.stride,
@@ -173,7 +173,7 @@ static bool even_out(struct graph *graph, int at, struct error *err)
     struct shape computed = {wanted.c, down.computed, across.computed};
     struct node crop = {
         .type = NODE_CROP, .source_type = "Crop", .crop_y = down.skipped, .crop_x = across.skipped};
-    return shape_equal(computed, wanted) || add_follower(graph, at, computed, crop, "crop", err);
+    return shape_equal(computed, wanted) || pass_add_follower(graph, at, computed, crop, "crop", err);
 }
 
 bool pass_even_padding(struct graph *graph, struct error *err)
@@ -182,7 +182,7 @@ bool pass_even_padding(struct graph *graph, struct error *err)
         enum node_type type = graph->nodes[i].type;
         struct window window;
         if ((type == NODE_CONVOLUTION || type == NODE_DECONVOLUTION || type == NODE_POOLING) &&
-            !window_of_node(graph, &graph->nodes[i], &window) && !even_out(graph, i, err))
+            !pass_layer_window(graph, &graph->nodes[i], &window) && !even_out(graph, i, err))
             return false;
     }
     return true;

@@ -40,20 +40,30 @@ bool pass_merge_shuffles(struct graph *graph, struct error *err);
  */
 bool pass_whole_averages(struct graph *graph, struct text_list *notes, struct error *err);
 
-/* Pads the input of the first table, in place of its output, if a convolution reads that. */
-bool pass_pad_first_table(struct graph *graph, struct error *err);
+/* Merges a convolution that has no activation into a 1x1 one after it, where that saves work. */
+bool pass_merge_convolutions(struct graph *graph, struct error *err);
 
-/* Widens kernels with zeros, or crops outputs, until window_of_node accepts every window. */
+/* Gives the first convolutions that pad a table's output a layer that does it for them. */
+bool pass_pad_first_tables(struct graph *graph, struct error *err);
+
+/* Widens kernels with zeros, or crops outputs, until pass_layer_window accepts every window. */
 bool pass_even_padding(struct graph *graph, struct error *err);
 
 /* The node's window as a layer holds it. False if no layer gives the same taps and shape. */
-bool window_of_node(const struct graph *graph, const struct node *node, struct window *window);
+bool pass_layer_window(const struct graph *graph, const struct node *node, struct window *window);
 
 /* For the passes */
 
 static inline bool node_has_weights(const struct node *node)
 {
     return node->weights.count > 0;
+}
+
+static inline bool node_is_pointwise(const struct node *node)
+{
+    const struct node_window *w = &node->window;
+    return node->type == NODE_CONVOLUTION && w->kh == 1 && w->kw == 1 && w->sh == 1 && w->sw == 1 &&
+           !w->top && !w->left && !w->bottom && !w->right;
 }
 
 static inline bool node_is_global_pooling(const struct node *node)
@@ -76,18 +86,24 @@ static inline size_t first_input_of(const struct weight_layout *layout, size_t o
 }
 
 /* A node that passes `channels` channels on unchanged, without its tensors. */
-bool identity_affine(struct graph *graph, int channels, struct node *node, struct error *err);
+bool pass_identity_affine(struct graph *graph, int channels, struct node *node, struct error *err);
 
 /* A new tensor named NAME/SUFFIX. Returns its index, or -1. */
-int derived_tensor(struct graph *graph, const char *name, const char *suffix, struct shape shape,
+int pass_add_tensor(struct graph *graph, const char *name, const char *suffix, struct shape shape,
                    struct error *err);
 
 /*
  * Gives node `at` a new output of `shape`, and puts `follower` after it to make the old one from
  * that. The follower is named NAME/SUFFIX. Returns it.
  */
-struct node *add_follower(struct graph *graph, int at, struct shape shape, struct node follower,
+struct node *pass_add_follower(struct graph *graph, int at, struct shape shape, struct node follower,
                           const char *suffix, struct error *err);
 
-/* The inner product that alone reads a tensor, directly or through a Flatten; or NULL. */
-struct node *sole_inner_product(struct graph *graph, int tensor);
+/* The node that alone reads a tensor, directly or through a Flatten; or -1. */
+int pass_reader_past_flatten(const struct graph *graph, int tensor);
+
+/* That node if it is an inner product, and otherwise NULL. */
+struct node *pass_sole_inner_product(struct graph *graph, int tensor);
+
+/* Whether a window of the node reaches past its input. */
+bool pass_reads_padding(const struct graph *graph, const struct node *node);

@@ -3,9 +3,7 @@
 
 static bool is_plain_1x1(const struct node *node)
 {
-    const struct node_window *w = &node->window;
-    return node->type == NODE_CONVOLUTION && node->groups == 1 && w->kh == 1 && w->kw == 1 &&
-           w->sh == 1 && w->sw == 1 && !w->top && !w->left && !w->bottom && !w->right;
+    return node_is_pointwise(node) && node->groups == 1;
 }
 
 static bool only_picks(const struct node *node)

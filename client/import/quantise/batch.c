@@ -126,15 +126,10 @@ bool batch_run_layer(struct batch *batch, int index, struct error *err)
     bool ok = open_tensors(batch, layer->outputs, layer->output_count, err) &&
               run_frames(batch, &pool, index, err);
     pool_free(&pool);
-    return ok;
-}
-
-void batch_release_inputs(struct batch *batch, int index)
-{
-    const struct layer *layer = &batch->net->layers[index];
     for (int i = 0; i < layer->input_count; i++)
         if (batch->tensors[layer->inputs[i]].last_reader == index)
             pool_free(&batch->tensors[layer->inputs[i]].pool);
+    return ok;
 }
 
 float *batch_mean(const struct batch *batch, struct pool *pool, int tensor, struct error *err)

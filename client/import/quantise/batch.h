@@ -26,9 +26,6 @@ bool batch_start(struct batch *batch, const struct net *net, struct frame_choice
 /* Layers are run in order, once their parameters and ranges are final. */
 bool batch_run_layer(struct batch *batch, int index, struct error *err);
 
-/* Frees the inputs that no later layer reads. */
-void batch_release_inputs(struct batch *batch, int index);
-
 uint8_t *batch_elements(const struct batch *batch, int tensor, size_t frame);
 
 /* The real value of each element of a tensor, averaged over the frames. */

@@ -111,6 +111,11 @@ static double range_with_whole_q(double range, int top)
     return 256.0 * top / CLAMP(floor(256.0 * top / MAX(range, 1e-30)), 1, NET_MAX_Q / 2.0);
 }
 
+double encode_step(enum dtype dtype, double range)
+{
+    return range_with_whole_q(range, dtype_highest(dtype)) / dtype_highest(dtype);
+}
+
 void encode_scales(struct encoding *encoding, const float *weights, struct interval kept,
                    double range)
 {

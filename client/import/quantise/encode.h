@@ -33,6 +33,9 @@ float encode_weight(const struct encoding *encoding, size_t index, double weight
 /* Follows the weights. `biases` is used up. */
 void encode_biases(const struct encoding *encoding, double *biases);
 
+/* About the step that encode_range will give. */
+double encode_step(enum dtype dtype, double range);
+
 /* The stored range of a layer without weights, whose top stands for at least `range`. */
 void encode_range(struct net *net, const struct layer *layer, double range);
 

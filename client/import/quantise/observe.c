@@ -6,13 +6,14 @@
 
 #include "client/import/parallel.h"
 
-enum { LANES = 4, RUN = 1024 /* values that are summed in float */ };
+struct observed {
+    struct sums sums;
+    struct interval extremes;
+};
 
-/* One channel in one picture. */
+/* One channel in one picture, before its activation and after it. */
 struct plane {
-    struct sums before, after;
-    uint64_t nonzero;
-    float extremes[SIDE_COUNT];
+    struct observed before, after;
 };
 
 /* What one thread works with, and the picture that it has just run. */
@@ -26,56 +27,41 @@ struct observer {
     struct profile *profile;
     const struct lowered *lowered;
     struct frame_choices frames;
-    size_t views; /* frames of each picture */
+    size_t sampled, views; /* frames: the first that the sweep runs, and of each picture */
     struct import_progress progress;
     struct picture_job jobs[PARALLEL_MAX_WORKERS];
 };
 
-struct lane_sums {
-    float values[LANES], squares[LANES], highs[LANES], lows[LANES];
-    int32_t nonzero[LANES];
-};
-
-/* Each lane has sums of its own, which lets the compiler use vectors without reordering them. */
-static inline void add_to_lanes(struct lane_sums *lanes, const float *values, size_t count)
+/* Lanes let the compiler use vectors. */
+static struct interval extremes_of(const float *values, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        lanes->values[i] += values[i];
-        lanes->squares[i] += values[i] * values[i];
-        lanes->highs[i] = MAX(lanes->highs[i], values[i]);
-        lanes->lows[i] = MIN(lanes->lows[i], values[i]);
-        lanes->nonzero[i] += values[i] != 0;
-    }
-}
-
-/* Fills `after`, `nonzero` and `extremes`. */
-static struct plane measure(const float *values, size_t count)
-{
-    struct plane plane = {.extremes = {values[0], -values[0]}};
-    for (size_t start = 0; start < count; start += RUN) {
-        float first = values[start];
-        struct lane_sums lanes = {.highs = {first, first, first, first},
-                                  .lows = {first, first, first, first}};
-        size_t at = start, end = MIN(start + RUN, count);
-        for (; at + LANES <= end; at += LANES)
-            add_to_lanes(&lanes, values + at, LANES);
-        struct lane_sums all = lanes;
-        add_to_lanes(&all, values + at, end - at);
-        for (size_t i = 0; i < LANES; i++) {
-            plane.after.values += all.values[i];
-            plane.after.squares += all.squares[i];
-            plane.nonzero += (uint64_t)all.nonzero[i];
-            plane.extremes[SIDE_HIGH] = MAX(plane.extremes[SIDE_HIGH], all.highs[i]);
-            plane.extremes[SIDE_LOW] = MAX(plane.extremes[SIDE_LOW], -all.lows[i]);
+    enum { LANES = 8 };
+    float lows[LANES], highs[LANES];
+    for (size_t lane = 0; lane < LANES; lane++)
+        lows[lane] = highs[lane] = values[0];
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        for (size_t lane = 0; lane < LANES; lane++) {
+            lows[lane] = MIN(lows[lane], values[i + lane]);
+            highs[lane] = MAX(highs[lane], values[i + lane]);
         }
-    }
-    return plane;
+    struct interval all = NO_INTERVAL;
+    for (; i < count; i++)
+        all = interval_union(all, (struct interval){values[i], values[i]});
+    for (size_t lane = 0; count >= LANES && lane < LANES; lane++)
+        all = interval_union(all, (struct interval){lows[lane], highs[lane]});
+    return all;
 }
 
-static void add_sums(struct sums *to, struct sums more)
+static struct observed observe_values(const float *values, size_t count)
 {
-    to->values += more.values;
-    to->squares += more.squares;
+    return (struct observed){sums_of(values, count), extremes_of(values, count)};
+}
+
+static void add_observed(struct observed *to, struct observed more)
+{
+    sums_add(&to->sums, more.sums);
+    to->extremes = interval_union(to->extremes, more.extremes);
 }
 
 static void observe_tensor(const struct node *node, struct shape shape, float *values,
@@ -83,18 +69,15 @@ static void observe_tensor(const struct node *node, struct shape shape, float *v
 {
     size_t area = shape_area(shape);
     for (size_t c = 0; c < (size_t)shape.c; c++, values += area) {
-        struct plane *plane = &planes[c], seen = measure(values, area);
-        add_sums(&plane->before, seen.after);
-        for (enum side side = 0; side < SIDE_COUNT; side++)
-            plane->extremes[side] = MAX(plane->extremes[side], seen.extremes[side]);
+        struct observed seen = observe_values(values, area);
+        add_observed(&planes[c].before, seen);
         if (node->activation != ACT_NONE) {
             struct node one = {.activation = node->activation,
                                .slopes = {node->slopes.data ? node->slopes.data + c : NULL}};
             float_activate(&one, (struct shape){1, shape.h, shape.w}, values);
-            seen = measure(values, area);
+            seen = observe_values(values, area);
         }
-        add_sums(&plane->after, seen.after);
-        plane->nonzero += seen.nonzero;
+        add_observed(&planes[c].after, seen);
     }
 }
 
@@ -124,7 +107,7 @@ static bool observe_picture(void *context, int worker, size_t index, struct erro
     const struct picture_job *job = &o->jobs[worker];
     const struct graph *graph = o->profile->graph;
     for (size_t i = 0; i < o->profile->channel_count; i++)
-        job->planes[i] = (struct plane){.extremes = {-INFINITY, -INFINITY}};
+        job->planes[i] = (struct plane){{.extremes = NO_INTERVAL}, {.extremes = NO_INTERVAL}};
     for (size_t frame = index * o->views; frame < (index + 1) * o->views; frame++) {
         if (!frames_read(o->frames.items[frame], job->frame, err))
             return false;
@@ -144,15 +127,18 @@ static bool add_picture(void *context, int worker, size_t index, struct error *e
     for (size_t i = 0; i < profile->channel_count; i++) {
         struct channel_stats *channel = &profile->channels[i];
         const struct plane *plane = &job->planes[i];
-        add_sums(&channel->before, plane->before);
-        add_sums(&channel->after, plane->after);
-        channel->nonzero += plane->nonzero;
+        sums_add(&channel->before, plane->before.sums);
+        sums_add(&channel->after, plane->after.sums);
+        if (index * o->views < o->sampled)
+            channel->sampled = channel->before;
+        channel->seen =
+            interval_union(profile->pictures ? channel->seen : NO_INTERVAL, plane->after.extremes);
         for (enum side side = 0; side < SIDE_COUNT; side++) {
-            float *kept = channel->extremes[side], value = plane->extremes[side];
+            float *kept = channel->extremes[side], value = (float)(side == SIDE_HIGH ? plane->before.extremes.high : -plane->before.extremes.low);
             if (profile->pictures == 0)
                 kept[0] = kept[1] = -INFINITY;
             if (side == SIDE_HIGH && value > kept[0])
-                channel->highest = plane->before;
+                channel->highest = plane->before.sums;
             kept[1] = MAX(kept[1], MIN(kept[0], value));
             kept[0] = MAX(kept[0], value);
         }
@@ -164,12 +150,31 @@ static bool add_picture(void *context, int worker, size_t index, struct error *e
     return true;
 }
 
-bool profile_observe(struct profile *profile, const struct lowered *lowered,
-                     struct frame_choices frames, struct import_progress progress,
+static bool summarise(struct profile *profile, const struct node *node, int tensor,
+                      struct error *err)
+{
+    struct channel_stats *channels = profile->tensors[tensor].channels;
+    double count = profile_values(profile, tensor);
+    for (int c = 0; channels && c < profile->graph->tensors[tensor].shape.c; c++) {
+        struct channel_stats *channel = &channels[c];
+        if (!(channel->before.squares < 1e30))
+            return fail(err, ERR_INVALID_MODEL,
+                        "the float model overflows at layer %s; see that --mean and --scale are "
+                        "those of its training",
+                        node->name);
+        channel->mean = (float)(channel->after.values / count);
+        channel->variance = (float)sums_variance(channel->after, count);
+        channel->gain = 1;
+    }
+    return true;
+}
+
+bool observe_pictures(struct profile *profile, const struct lowered *lowered,
+                     struct frame_choices frames, size_t sampled, struct import_progress progress,
                      struct error *err)
 {
     struct pool pool = {0};
-    struct observer o = {profile, lowered, frames, 1, progress};
+    struct observer o = {profile, lowered, frames, sampled, 1, progress};
     while (o.views < frames.count && frames.items[o.views].index == frames.items[0].index)
         o.views++;
     int workers = 1;
@@ -187,5 +192,9 @@ bool profile_observe(struct profile *profile, const struct lowered *lowered,
     for (int i = 0; i < workers; i++)
         float_runner_destroy(o.jobs[i].runner);
     pool_free(&pool);
+    const struct graph *graph = profile->graph;
+    for (const struct node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+        for (int i = 0; ok && i < node->output_count; i++)
+            ok = summarise(profile, node, node->outputs[i], err);
     return ok;
 }

@@ -5,6 +5,25 @@
 /* SoftMax and DetectionOutput take a step as 255 / Q. */
 #define DEQUANTISING_GAIN (256.0 / 255)
 
+/* Each lane has sums of its own, which lets the compiler use vectors without reordering them. */
+struct sums sums_of(const float *values, size_t count)
+{
+    enum { LANES = 8 };
+    double sums[LANES] = {0}, squares[LANES] = {0};
+    struct sums all = {0};
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        for (size_t lane = 0; lane < LANES; lane++) {
+            sums[lane] += values[i + lane];
+            squares[lane] += (double)values[i + lane] * values[i + lane];
+        }
+    for (; i < count; i++)
+        sums_add(&all, (struct sums){values[i], (double)values[i] * values[i]});
+    for (size_t lane = 0; count >= LANES && lane < LANES; lane++)
+        sums_add(&all, (struct sums){sums[lane], squares[lane]});
+    return all;
+}
+
 bool node_chooses_range(const struct node *node)
 {
     return node_sets_gains(node) || node_is_product(node) || node->type == NODE_ELTWISE ||
@@ -13,9 +32,11 @@ bool node_chooses_range(const struct node *node)
 
 bool node_has_free_factor(const struct graph *graph, const struct node *node)
 {
-    return node_is_product(node) && node->inputs[0] != node->inputs[1] &&
-           graph_sole_reader(graph, node->inputs[1]) >= 0 &&
-           graph->nodes[graph_producer(graph, node->inputs[1])].type == NODE_TABLE;
+    if (!node_is_product(node) || node->inputs[0] == node->inputs[1] ||
+        graph_sole_reader(graph, node->inputs[1]) < 0)
+        return false;
+    const struct node *factor = &graph->nodes[graph_producer(graph, node->inputs[1])];
+    return node_sets_gains(factor) && factor->activation != ACT_RELU6;
 }
 
 /* The gain that a node needs on its inputs if they are results; otherwise 0. */
@@ -47,7 +68,7 @@ static void choose_tensors(struct profile *profile, bool has_tail, bool *tracked
         double gain = gain_of_results(profile, node, tracked);
         bool only_carries = gain != 0 && (node->type == NODE_FLATTEN || node->type == NODE_CONCAT);
         for (int j = 0; j < node->output_count; j++)
-            tracked[node->outputs[j]] = !only_carries;
+            tracked[node->outputs[j]] = !only_carries && node->type != NODE_DETECTION;
         for (int j = 0; j < node->input_count; j++) {
             struct profiled_tensor *input = &profile->tensors[node->inputs[j]];
             input->is_result |= gain != 0;
@@ -58,72 +79,15 @@ static void choose_tensors(struct profile *profile, bool has_tail, bool *tracked
     }
 }
 
-/* Padding would stand for the centre, and not for zero. */
-static bool can_undo_centres(const struct graph *graph, const struct node *node)
-{
-    if (node->type != NODE_CONVOLUTION)
-        return node->type == NODE_INNER_PRODUCT || node->type == NODE_AFFINE ||
-               node->type == NODE_TABLE;
-    const struct node_window *w = &node->window;
-    struct shape in = node_input_shape(graph, node, 0), out = node_output_shape(graph, node, 0);
-    return w->top <= 0 && w->left <= 0 &&
-           (out.h - 1) * w->sh + (w->kh - 1) * w->dh - w->top < in.h &&
-           (out.w - 1) * w->sw + (w->kw - 1) * w->dw - w->left < in.w;
-}
-
-/* A signed tensor uses all its levels only if it is centred on zero. */
-static void choose_shifted(struct profile *profile)
-{
-    const struct graph *graph = profile->graph;
-    for (const struct node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-        struct profiled_tensor *output = &profile->tensors[node->outputs[0]];
-        output->is_shifted = (node_has_weights(node) || node->type == NODE_TABLE) &&
-                             !output->is_unsigned && node->activation == ACT_NONE &&
-                             output->fixed_gain == 0;
-        for (int i = 0; i < node->input_count; i++)
-            profile->tensors[node->inputs[i]].is_shifted &= can_undo_centres(graph, node);
-    }
-}
-
-static void note_types(struct profile *profile, const struct lowered *lowered)
-{
-    const struct net *net = &lowered->net;
-    for (int i = 0; i < net->layer_count; i++) {
-        const struct node *node = lowered->nodes[i];
-        if (!node)
-            continue;
-        const struct tensor *output = layer_output(net, &net->layers[i], 0);
-        struct profiled_tensor *tensor = &profile->tensors[node->outputs[0]];
-        tensor->is_unsigned = output->dtype == DTYPE_U8;
-    }
-}
-
-static void note_possible_inputs(struct profile *profile, const struct lowered *lowered)
-{
-    for (size_t i = 0; i < profile->channel_count; i++)
-        profile->channels[i].possible = UNBOUNDED;
-    for (int i = 0; i < lowered->net.input_count; i++) {
-        const struct tensor *input = &lowered->net.tensors[lowered->net.inputs[i]];
-        int tensor = lowered->graph_tensors[lowered->net.inputs[i]];
-        for (int c = 0; c < profile->graph->tensors[tensor].shape.c; c++)
-            profile->tensors[tensor].channels[c].possible =
-                (struct interval){dtype_lowest(input->dtype) * q_scale(input->q),
-                                  dtype_highest(input->dtype) * q_scale(input->q)};
-    }
-}
-
-bool profile_create(struct pool *pool, const struct lowered *lowered, bool has_tail,
+bool profile_create(struct pool *pool, const struct graph *graph, bool has_tail,
                     struct profile *profile, struct error *err)
 {
-    const struct graph *graph = &lowered->graph;
     uint64_t count = (uint64_t)graph->tensor_count, channels = 0;
     *profile = (struct profile){graph, POOL_NEW(pool, struct profiled_tensor, count, err)};
     bool *tracked = profile->tensors ? POOL_NEW(pool, bool, count, err) : NULL;
     if (!tracked)
         return false;
     choose_tensors(profile, has_tail, tracked);
-    note_types(profile, lowered);
-    choose_shifted(profile);
     for (int i = 0; i < graph->tensor_count; i++)
         channels += tracked[i] ? (uint64_t)graph->tensors[i].shape.c : 0;
     if (!(profile->channels = POOL_NEW(pool, struct channel_stats, channels, err)))
@@ -133,42 +97,50 @@ bool profile_create(struct pool *pool, const struct lowered *lowered, bool has_t
             profile->tensors[i].channels = profile->channels + profile->channel_count;
             profile->channel_count += (size_t)graph->tensors[i].shape.c;
         }
-    note_possible_inputs(profile, lowered);
     return true;
 }
 
-static bool summarise(struct profile *profile, const struct node *node, int output,
-                      struct error *err)
+/* Links tensors that hold the same elements, the `part` from element `offset` of the `whole`. */
+static void link_part(const struct profile *profile, int part, int whole, size_t *offset,
+                      bool part_is_input, channel_link_fn *visit, void *context)
 {
-    struct channel_stats *channels = profile->tensors[node->outputs[output]].channels;
-    struct shape shape = node_output_shape(profile->graph, node, output);
-    double count = (double)profile->frames * (double)shape_area(shape);
-    for (int c = 0; channels && c < shape.c; c++) {
-        struct channel_stats *channel = &channels[c];
-        if (!(channel->before.squares < 1e30))
-            return fail(err, ERR_INVALID_MODEL,
-                        "the float model overflows at layer %s; see that --mean and --scale are "
-                        "those of its training",
-                        node->name);
-        /* Correcting the biases takes away most of what the mean would add. */
-        double mean = channel->after.values / count;
-        channel->spread = (float)MAX(channel->after.squares / count - 0.75 * mean * mean, 0);
-        channel->gain = 1;
+    struct shape shape = profile->graph->tensors[part].shape;
+    size_t part_area = shape_area(shape);
+    size_t whole_area = shape_area(profile->graph->tensors[whole].shape);
+    for (size_t at = 0; at < shape_count(shape); at += MIN(part_area, whole_area)) {
+        struct channel_stats *small = &profile->tensors[part].channels[at / part_area];
+        struct channel_stats *large =
+            &profile->tensors[whole].channels[(*offset + at) / whole_area];
+        visit(context, part_is_input ? small : large, part_is_input ? large : small);
     }
-    return true;
+    *offset += shape_count(shape);
 }
 
-bool profile_finish(struct profile *profile, struct error *err)
+void profile_visit_links(const struct profile *profile, const struct node *node,
+                         channel_link_fn *visit, void *context)
 {
-    const struct graph *graph = profile->graph;
-    for (const struct node *node = graph->nodes; node < graph->nodes + graph->node_count; node++)
+    struct channel_stats *out = output_channels(profile, node);
+    size_t offset = 0;
+    if (!out)
+        return;
+    if (node->type == NODE_SLICE) {
         for (int i = 0; i < node->output_count; i++)
-            if (!summarise(profile, node, i, err))
-                return false;
-    /* The ranges raise the spread of quiet channels, which the sensitivities depend on. */
-    profile_estimate_sensitivities(profile);
-    if (!profile_estimate_ranges(profile, err))
-        return false;
-    profile_estimate_sensitivities(profile);
-    return true;
+            link_part(profile, node->outputs[i], node->inputs[0], &offset, false, visit, context);
+    } else if (node->type == NODE_CONCAT || node->type == NODE_FLATTEN) {
+        for (int i = 0; i < node->input_count; i++)
+            link_part(profile, node->inputs[i], node->outputs[0], &offset, true, visit, context);
+    } else if (node->type == NODE_STRIDED_SLICE) {
+        struct axis_map map = node->axes[AXIS_C];
+        for (int64_t c = 0; c < node_output_shape(profile->graph, node, 0).c; c++) {
+            int64_t from = map.start + c * map.step;
+            if (from >= 0 && from < node_input_shape(profile->graph, node, 0).c)
+                visit(context, &input_channels(profile, node)[from], &out[c]);
+        }
+    } else if (node->type == NODE_POOLING || node->type == NODE_CROP || node->type == NODE_RESIZE ||
+               node->type == NODE_ELTWISE || node->type == NODE_CHANNEL_PRODUCT) {
+        /* A product is linked with its first factor alone. */
+        for (int i = 0; i < (node_is_product(node) ? 1 : node->input_count); i++)
+            for (int c = 0; c < node_output_shape(profile->graph, node, 0).c; c++)
+                visit(context, &profile->tensors[node->inputs[i]].channels[c], &out[c]);
+    }
 }

@@ -2,11 +2,14 @@
 
 #include <math.h>
 
+#include "client/import/quantise/centres.h"
 #include "client/import/quantise/closeness.h"
 #include "client/import/quantise/describe.h"
 #include "client/import/quantise/gains.h"
 #include "client/import/quantise/observe.h"
 #include "client/import/quantise/pictures.h"
+#include "client/import/quantise/ranges.h"
+#include "client/import/quantise/sensitivity.h"
 #include "client/import/quantise/sweep.h"
 #include "engine/postprocess/model_outputs.h"
 
@@ -81,7 +84,7 @@ static bool has_unequal_output(const struct import *import, const struct profile
             int tensor = part->type == NODE_FLATTEN ? part->inputs[0] : parts[i];
             const struct channel_stats *channels = profile->tensors[tensor].channels;
             for (int c = 0; channels && c < graph->tensors[tensor].shape.c; c++) {
-                least = fmin(least, channels[c].nonzero ? channels[c].reach : INFINITY);
+                least = fmin(least, channels[c].after.squares > 0 ? channels[c].reach : INFINITY);
                 most = fmax(most, channels[c].reach);
             }
         }
@@ -97,10 +100,13 @@ static bool note_task(struct calibration *c, struct error *err)
     struct frame_output items[NET_MAX_PORTS];
     struct frame_outputs outputs = model_outputs_describe(c->import->net, meta, items);
     const struct prediction_form *forms = prediction_forms(&c->pool, outputs, meta, err);
-    for (int i = 0; forms && i < outputs.count; i++)
-        c->profile.finds_objects |=
-            forms[i].kind == PREDICTION_BOXES || meta->decode.decoder == DECODE_HEATMAPS ||
-            (forms[i].kind == PREDICTION_VALUES && outputs.count > 1); /* undecoded heads */
+    for (int i = 0; forms && i < outputs.count; i++) {
+        enum prediction_kind kind = forms[i].kind;
+        bool undecoded_heads = kind == PREDICTION_VALUES && outputs.count > 1;
+        enum task task = kind == PREDICTION_BOXES || undecoded_heads || verdict_reads_peaks(meta) ? TASK_OBJECTS
+                         : kind == PREDICTION_MASK ? TASK_MASK : TASK_VALUES;
+        c->profile.task = MAX(c->profile.task, task);
+    }
     return forms;
 }
 
@@ -128,6 +134,19 @@ static bool warn_of_hints(struct import *import, const struct profile *profile, 
                        profile->hints_used, profile->hints);
 }
 
+static bool make_profile(struct calibration *c, bool has_tail, struct error *err)
+{
+    struct lowered *lowered = c->import->lowered;
+    struct profile *profile = &c->profile;
+    if (!profile_create(&c->pool, &lowered->graph, has_tail, profile, err) || !note_task(c, err))
+        return false;
+    profile->may_cut = net_is_extended(&lowered->net);
+    centres_choose_tensors(profile, lowered);
+    return observe_pictures(profile, lowered, c->plan.fitted, c->plan.sampled, c->progress, err) &&
+           sensitivity_measure(profile, lowered, c->plan.fitted, c->progress, err) &&
+           ranges_estimate(profile, lowered, err);
+}
+
 bool quantise(struct import *import, const struct quantise_options *options, bool *wants_tail,
               struct error *err)
 {
@@ -135,9 +154,7 @@ bool quantise(struct import *import, const struct quantise_options *options, boo
     bool has_tail = tail_exists(&import->meta.tail);
     bool ok =
         picture_plan_make(&c.pool, &options->calibration, &options->validation, &c.plan, err) &&
-        profile_create(&c.pool, import->lowered, has_tail, &c.profile, err) && note_task(&c, err) &&
-        profile_observe(&c.profile, import->lowered, c.plan.fitted, c.progress, err) &&
-        profile_finish(&c.profile, err);
+        make_profile(&c, has_tail, err);
     *wants_tail =
         ok && options->may_ask_for_tail && !has_tail && has_unequal_output(import, &c.profile);
     if (ok && !*wants_tail)

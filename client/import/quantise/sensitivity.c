@@ -1,177 +1,309 @@
-/*
- * How much noise in each channel harms the results, estimated backwards from them as if all errors
- * were independent. It only has to say which channels and layers matter more than others.
- */
-#include <math.h>
+#include "client/import/quantise/sensitivity.h"
 
+#include <string.h>
+
+#include "base/rng.h"
+#include "client/import/float/gradient.h"
+#include "client/import/parallel.h"
 #include "client/import/quantise/tables.h"
 
-/* A channel that is quiet here may be active on other pictures. */
+/* A channel that is quiet here, or that feeds only quiet ones, may matter on other pictures. */
 #define LEAST_ACTIVE 0.05
+#define LEAST_IMPORTANCE 0.1
 
-/* Links tensors that hold the same elements, the `part` from element `offset` of the `whole`. */
-static void link_part(const struct profile *profile, int part, int whole, size_t *offset,
-                      bool part_is_input, channel_link_fn *visit, void *context)
+/* The share of its size by which a result is taken to vary, however alike the pictures are. */
+#define LEAST_VARIATION 0.1
+
+/* In a mask, errors count this many times more where classes are within so many deviations. */
+#define CLOSE_CALL_STRESS 30.0f
+#define CLOSE_CALL 0.15f
+
+#define LEAST_CUT_SENSITIVITY 0.03
+
+enum { PROBES = 16 };
+
+/* One channel in one frame. */
+struct probed {
+    double energy, passed; /* the gradient's squares, after the activation and before it */
+    float cut_errors[SIDE_COUNT][CUT_COUNT];
+    int first_cuts[SIDE_COUNT]; /* the first that a value passes */
+};
+
+/* What one thread works with, and the frame that it has just run. */
+struct worker {
+    struct float_runner *values, *gradients;
+    uint8_t *frame;
+    void *scratch;
+    bool *started;         /* for each tensor: whether its gradient holds this frame's */
+    struct probed *probed; /* for each of profile.channels */
+    struct rng rng;
+};
+
+struct prober {
+    struct profile *profile;
+    const struct lowered *lowered;
+    struct frame_choices frames;
+    struct import_progress progress;
+    struct gradient_plan plan;
+    struct worker workers[PARALLEL_MAX_WORKERS];
+};
+
+/* A result's error counts relative to how much it varies. */
+static float probe_size(const struct profile *profile, int tensor)
 {
-    struct shape shape = profile->graph->tensors[part].shape;
-    size_t part_area = shape_area(shape);
-    size_t whole_area = shape_area(profile->graph->tensors[whole].shape);
-    for (size_t at = 0; at < shape_count(shape); at += MIN(part_area, whole_area)) {
-        struct channel_stats *small = &profile->tensors[part].channels[at / part_area];
-        struct channel_stats *large =
-            &profile->tensors[whole].channels[(*offset + at) / whole_area];
-        visit(context, part_is_input ? small : large, part_is_input ? large : small);
-    }
-    *offset += shape_count(shape);
+    const struct channel_stats *channels = profile->tensors[tensor].channels;
+    struct shape shape = profile->graph->tensors[tensor].shape;
+    double energy = 0;
+    for (int c = 0; c < shape.c; c++)
+        energy += channels[c].variance + pow(channels[c].mean * LEAST_VARIATION, 2);
+    return (float)(1 / sqrt(MAX(energy, 1e-24) * (double)shape_area(shape)));
 }
 
-void profile_visit_links(const struct profile *profile, const struct node *node,
-                         channel_link_fn *visit, void *context)
+static float with_random_sign(struct rng *rng, float size)
 {
-    struct channel_stats *out = output_channels(profile, node);
-    size_t offset = 0;
-    if (!out)
-        return;
-    if (node->type == NODE_SLICE) {
-        for (int i = 0; i < node->output_count; i++)
-            link_part(profile, node->outputs[i], node->inputs[0], &offset, false, visit, context);
-    } else if (node->type == NODE_CONCAT || node->type == NODE_FLATTEN) {
-        for (int i = 0; i < node->input_count; i++)
-            link_part(profile, node->inputs[i], node->outputs[0], &offset, true, visit, context);
-    } else if (node->type == NODE_STRIDED_SLICE) {
-        struct axis_map map = node->axes[AXIS_C];
-        for (int64_t c = 0; c < node_output_shape(profile->graph, node, 0).c; c++) {
-            int64_t from = map.start + c * map.step;
-            if (from >= 0 && from < node_input_shape(profile->graph, node, 0).c)
-                visit(context, &input_channels(profile, node)[from], &out[c]);
+    return rng_next(rng) >> 63 ? size : -size;
+}
+
+/* An error changes the answer only where the two best classes are close. One channel's rival is 0. */
+static void stress_close_calls(const struct profile *profile, struct worker *w, int tensor, float size)
+{
+    struct shape shape = profile->graph->tensors[tensor].shape;
+    size_t area = shape_area(shape), count = shape_count(shape);
+    const float *values = float_runner_tensor(w->values, tensor);
+    float *gradient = float_runner_tensor(w->gradients, tensor);
+    float deviation = 1 / (size * sqrtf((float)count));
+    for (size_t at = 0; at < area; at++) {
+        size_t best = at, second = at + area;
+        for (size_t i = at + area; i < count; i += area) {
+            if (values[i] > values[best]) {
+                second = best;
+                best = i;
+            } else if (values[i] > values[second]) {
+                second = i;
+            }
         }
-    } else if (node->type == NODE_POOLING || node->type == NODE_CROP || node->type == NODE_RESIZE ||
-               node->type == NODE_ELTWISE || node->type == NODE_CHANNEL_PRODUCT) {
-        /* A product is linked with its first factor alone. */
-        for (int i = 0; i < (node_is_product(node) ? 1 : node->input_count); i++)
-            for (int c = 0; c < node_output_shape(profile->graph, node, 0).c; c++)
-                visit(context, &profile->tensors[node->inputs[i]].channels[c], &out[c]);
+        float margin = values[best] - (shape.c > 1 ? values[second] : 0);
+        float stress = CLOSE_CALL_STRESS / (1 + powf(margin / (CLOSE_CALL * deviation), 2));
+        float probe = with_random_sign(&w->rng, stress * size * sqrtf((float)shape.c));
+        gradient[best] += probe;
+        if (shape.c > 1)
+            gradient[second] -= probe;
     }
 }
 
-static void pass_back(void *context, struct channel_stats *from, struct channel_stats *to)
+static void start_gradients(const struct profile *profile, struct worker *w, const int *tensors,
+                            int count)
 {
-    from->sensitivity += to->sensitivity * *(const double *)context;
-}
-
-static void pass_back_through_weights(const struct profile *profile, const struct node *node)
-{
-    struct weight_layout layout = weight_layout(profile->graph, node);
-    double taps_met =
-        node->type == NODE_DECONVOLUTION ? 1.0 / node->window.sh / node->window.sw : 1;
-    const float *weight = node->weights.data;
-    for (size_t o = 0; o < layout.outputs; o++) {
-        const struct channel_stats *out = &output_channels(profile, node)[o];
-        struct channel_stats *in = input_channels(profile, node) + first_input_of(&layout, o);
-        double harm = out->sensitivity * out->active * taps_met;
-        for (size_t i = 0; i < layout.inputs; i++)
-            for (size_t tap = 0; tap < layout.taps; tap++, weight++)
-                in[i].sensitivity += harm * *weight * *weight;
+    for (const int *tensor = tensors; tensor < tensors + count; tensor++) {
+        if (w->started[*tensor])
+            continue;
+        w->started[*tensor] = true;
+        float *gradient = float_runner_tensor(w->gradients, *tensor);
+        size_t elements = shape_count(profile->graph->tensors[*tensor].shape);
+        memset(gradient, 0, elements * sizeof *gradient);
+        if (!profile->tensors[*tensor].is_result || !profile->tensors[*tensor].channels)
+            continue;
+        float size = probe_size(profile, *tensor);
+        for (size_t i = 0; i < elements; i++)
+            gradient[i] = with_random_sign(&w->rng, size);
+        if (profile->task == TASK_MASK && shape_area(profile->graph->tensors[*tensor].shape) > 1)
+            stress_close_calls(profile, w, *tensor, size);
     }
 }
 
-static double values_of(const struct profile *profile, int tensor)
-{
-    return (double)profile->frames * (double)shape_area(profile->graph->tensors[tensor].shape);
-}
+/* What the values between two cuts add up to: g is the gradient, and x the distance from the mean. */
+struct band {
+    double g, gx, count, x, xx;
+};
 
-/* Noise where the function is flat does no harm, as if a ReLU held the element at zero. */
-static void pass_back_through_table(const struct profile *profile, const struct node *node)
+/*
+ * A gradient tells of small changes only: a value that the next layer saturates on has none, and
+ * still must not be cut to nothing. So part of the channel's mean sensitivity always counts.
+ */
+static void measure_cuts(const struct channel_stats *channel, enum side side, const float *values,
+                         const float *gradient, size_t area, struct probed *probed)
 {
-    double values = values_of(profile, node->inputs[0]);
-    bool is_sole_reader = graph_sole_reader(profile->graph, node->inputs[0]) >= 0;
-    for (int c = 0; c < node_output_shape(profile->graph, node, 0).c; c++) {
-        struct channel_stats *in = &input_channels(profile, node)[c];
-        double mean = in->after.values / values;
-        double deviation = sqrt(fmax(in->after.squares / values - mean * mean, 0));
-        struct interval seen = {fmin(-in->extremes[SIDE_LOW][0], in->expected.low),
-                                fmax(in->extremes[SIDE_HIGH][0], in->expected.high)};
-        struct table_slopes slopes = table_slopes(node, c, mean, deviation, seen);
-        double share =
-            fmax(slopes.steepest > 0 ? slopes.typical / slopes.steepest : 0, LEAST_ACTIVE);
-        in->sensitivity += output_channels(profile, node)[c].sensitivity * slopes.steepest *
-                           (is_sole_reader ? 1 : share);
-        if (is_sole_reader)
-            in->active = (float)share;
+    float levels[CUT_COUNT], sign = side == SIDE_HIGH ? 1 : -1;
+    for (int i = 0; i < CUT_COUNT; i++)
+        levels[i] = sign * (float)(profile_cut_level(channel, side, i) - channel->mean);
+    struct band bands[CUT_COUNT] = {0}, sum = {0};
+    for (size_t i = 0; i < area; i++) {
+        float x = sign * (values[i] - channel->mean);
+        if (!(x > levels[CUT_COUNT - 1]))
+            continue;
+        int first = 0;
+        for (int j = 0; j < CUT_COUNT - 1; j++)
+            first += x <= levels[j];
+        struct band *band = &bands[first];
+        *band = (struct band){band->g + gradient[i], band->gx + gradient[i] * x, band->count + 1,
+                              band->x + x, band->xx + x * x};
+    }
+    probed->first_cuts[side] = 0;
+    for (int i = 0; i < CUT_COUNT; i++) {
+        sum = (struct band){sum.g + bands[i].g, sum.gx + bands[i].gx, sum.count + bands[i].count,
+                            sum.x + bands[i].x, sum.xx + bands[i].xx};
+        double change = sum.gx - levels[i] * sum.g;
+        double lost = sum.xx - levels[i] * (2 * sum.x - levels[i] * sum.count);
+        probed->cut_errors[side][i] =
+            (float)(change * change + LEAST_CUT_SENSITIVITY * probed->energy * lost / (double)area);
+        probed->first_cuts[side] += sum.count == 0;
     }
 }
 
-/* Each factor's noise is multiplied by the other. A channel's one factor moves its whole plane. */
-static void pass_back_through_product(const struct profile *profile, const struct node *node)
+static void probe_output(const struct profile *profile, const struct worker *w,
+                         const struct node *node, int output)
 {
-    struct shape shape = node_output_shape(profile->graph, node, 0);
-    for (int i = 0; i < 2; i++) {
-        int other = node->inputs[1 - i];
-        bool spreads = shape_area(node_input_shape(profile->graph, node, i)) < shape_area(shape);
-        for (int c = 0; c < shape.c; c++)
-            profile->tensors[node->inputs[i]].channels[c].sensitivity +=
-                output_channels(profile, node)[c].sensitivity *
-                profile->tensors[other].channels[c].after.squares / values_of(profile, other) *
-                (spreads ? sqrt((double)shape_area(shape)) : 1);
+    int tensor = node->outputs[output];
+    const struct channel_stats *channels = profile->tensors[tensor].channels;
+    struct probed *probed = w->probed + (channels - profile->channels);
+    struct shape shape = profile->graph->tensors[tensor].shape;
+    size_t area = shape_area(shape);
+    const float *values = float_runner_tensor(w->values, tensor);
+    float *gradient = float_runner_tensor(w->gradients, tensor);
+    bool may_cut = profile->may_cut && node_chooses_range(node) && !profile->tensors[tensor].is_result;
+    for (size_t c = 0; c < (size_t)shape.c; c++) {
+        probed[c].passed = probed[c].energy = sums_of(gradient + c * area, area).squares;
+        probed[c].first_cuts[SIDE_HIGH] = probed[c].first_cuts[SIDE_LOW] = CUT_COUNT;
+        for (enum side side = 0; side < SIDE_COUNT && may_cut; side++)
+            if (side == SIDE_HIGH || !profile->tensors[tensor].is_unsigned)
+                measure_cuts(&channels[c], side, values + c * area, gradient + c * area, area,
+                             &probed[c]);
+    }
+    gradient_through_activation(profile->graph, node, w->values, gradient);
+    /* A ReLU's zeros are exact, and PReLU's negative values are not. */
+    for (size_t c = 0; node_rectifies(node) && c < (size_t)shape.c; c++)
+        probed[c].passed = sums_of(gradient + c * area, area).squares;
+}
+
+static bool probe_frame(void *context, int worker, size_t index, struct error *err)
+{
+    struct prober *p = context;
+    struct worker *w = &p->workers[worker];
+    const struct graph *graph = p->profile->graph;
+    if (!frames_read(p->frames.items[index * p->frames.count / PROBES], w->frame, err))
+        return false;
+    frames_feed_lowered(p->lowered, w->values, w->frame);
+    float_runner_run(w->values);
+    memset(w->started, 0, (size_t)graph->tensor_count);
+    w->rng = (struct rng){index + 1};
+    for (int i = graph->node_count - 1; i >= 0; i--) {
+        const struct node *node = &graph->nodes[i];
+        if (!output_channels(p->profile, node))
+            continue;
+        start_gradients(p->profile, w, node->outputs, node->output_count);
+        start_gradients(p->profile, w, node->inputs, node->input_count);
+        for (int j = 0; j < node->output_count; j++)
+            probe_output(p->profile, w, node, j);
+        gradient_through_node(&p->plan, i, w->values, w->gradients, w->scratch);
+    }
+    return true;
+}
+
+static bool add_frame(void *context, int worker, size_t index, struct error *err)
+{
+    (void)err;
+    const struct prober *p = context;
+    for (size_t i = 0; i < p->profile->channel_count; i++) {
+        struct channel_stats *channel = &p->profile->channels[i];
+        const struct probed *probed = &p->workers[worker].probed[i];
+        double passed = channel->sensitivity * channel->active + probed->passed / PROBES;
+        channel->sensitivity += probed->energy / PROBES;
+        channel->active = channel->sensitivity > 0 ? (float)(passed / channel->sensitivity) : 0;
+        for (enum side side = 0; side < SIDE_COUNT; side++)
+            for (int j = probed->first_cuts[side]; j < CUT_COUNT; j++) {
+                channel->cuts[side][j].error += probed->cut_errors[side][j] / PROBES;
+                channel->cuts[side][j].share += 1.0f / PROBES;
+            }
+    }
+    import_progress_report(p->progress, "gradients measured", index + 1, PROBES);
+    return true;
+}
+
+static double size_of(const struct channel_stats *channel)
+{
+    return fmaxf(channel->extremes[SIDE_HIGH][0], channel->extremes[SIDE_LOW][0]);
+}
+
+/* Where a table is flat it stops noise, as a ReLU does. */
+static void see_through_table(const struct profile *profile, const struct node *table)
+{
+    for (int c = 0; c < node_output_shape(profile->graph, table, 0).c; c++) {
+        struct channel_stats *in = &input_channels(profile, table)[c];
+        double margin = (in->seen.high - in->seen.low) / 4;
+        double slope =
+            table_steepest(table, c, (struct interval){in->seen.low - margin, in->seen.high + margin});
+        double most = output_channels(profile, table)[c].sensitivity * slope * slope;
+        if (most > in->sensitivity) {
+            in->active *= (float)(in->sensitivity / most);
+            in->sensitivity = most;
+        }
     }
 }
 
-static void pass_back_through_normalize(const struct profile *profile, const struct node *node)
-{
-    for (int c = 0; c < node_output_shape(profile->graph, node, 0).c; c++) {
-        struct channel_stats *in = &input_channels(profile, node)[c];
-        const struct channel_stats *out = &output_channels(profile, node)[c];
-        in->sensitivity += out->sensitivity * out->spread / fmax(in->spread, 1e-24);
-    }
-}
-
-/* Counts a tensor's error relative to its own size. */
-static void add_own_error(const struct profile *profile, int tensor)
+/* A channel's importance is what it would cost to lose it. */
+static void raise_the_least(const struct profile *profile, int tensor)
 {
     struct channel_stats *channels = profile->tensors[tensor].channels;
     int count = channels ? profile->graph->tensors[tensor].shape.c : 0;
-    double energy = 0;
-    for (int c = 0; c < count; c++)
-        energy += channels[c].spread;
-    for (int c = 0; c < count; c++)
-        channels[c].sensitivity += 1 / MAX(energy, 1e-24);
+    double roots = 0, largest = 0;
+    for (int c = 0; c < count; c++) {
+        roots += sqrt(channels[c].sensitivity) * size_of(&channels[c]);
+        largest = MAX(largest, size_of(&channels[c]));
+    }
+    for (int c = 0; c < count; c++) {
+        double size = MAX(size_of(&channels[c]), largest / 30 + 1e-30);
+        double least = pow(LEAST_IMPORTANCE * roots / count / size, 2);
+        channels[c].sensitivity = MAX(channels[c].sensitivity, least);
+        channels[c].active = (float)MAX(channels[c].active, LEAST_ACTIVE);
+    }
 }
 
-/* An average weakens noise, though by less than its size: neighbours' errors are alike. */
-static double averaging(const struct graph *graph, const struct node *node)
-{
-    if (node->pooling != POOLING_AVERAGE)
-        return 1;
-    return 1 / sqrt(node_is_global_pooling(node)
-                        ? (double)shape_area(node_input_shape(graph, node, 0))
-                        : (double)node->window.kh * node->window.kw);
-}
-
-void profile_estimate_sensitivities(struct profile *profile)
+static void settle(const struct profile *profile)
 {
     const struct graph *graph = profile->graph;
-    for (int i = 0; i < graph->tensor_count; i++) {
-        struct channel_stats *channels = profile->tensors[i].channels;
-        for (int c = 0; channels && c < graph->tensors[i].shape.c; c++) {
-            channels[c].sensitivity = 0;
-            channels[c].active =
-                (float)fmax((double)channels[c].nonzero / values_of(profile, i), LEAST_ACTIVE);
-        }
-        if (profile->tensors[i].is_result)
-            add_own_error(profile, i);
-    }
     for (int i = graph->node_count - 1; i >= 0; i--) {
         const struct node *node = &graph->nodes[i];
-        double factor = averaging(graph, node);
-        if (node_has_weights(node))
-            pass_back_through_weights(profile, node);
-        else if (node->type == NODE_TABLE)
-            pass_back_through_table(profile, node);
-        else if (node->type == NODE_NORMALIZE)
-            pass_back_through_normalize(profile, node);
-        else if (node_is_product(node))
-            pass_back_through_product(profile, node);
-        else
-            profile_visit_links(profile, node, pass_back, &factor);
+        for (int j = 0; j < node->output_count; j++)
+            raise_the_least(profile, node->outputs[j]);
+        if (node->type == NODE_TABLE && graph_sole_reader(graph, node->inputs[0]) == i)
+            see_through_table(profile, node);
     }
+}
+
+static bool start_worker(struct pool *pool, const struct prober *p, struct worker *w,
+                         struct error *err)
+{
+    const struct graph *graph = p->profile->graph;
+    return (w->values = float_runner_create(graph, FLOAT_KEEP_ALL, err)) &&
+           (w->gradients = float_runner_create(graph, FLOAT_KEEP_OUTPUTS, err)) &&
+           (w->frame = pool_alloc(pool, net_frame_bytes(&p->lowered->net), 1, err)) &&
+           (w->scratch = pool_alloc(pool, p->plan.scratch_bytes, 1, err)) &&
+           (w->started = POOL_NEW(pool, bool, (uint64_t)graph->tensor_count, err)) &&
+           (w->probed = POOL_NEW(pool, struct probed, p->profile->channel_count, err));
+}
+
+bool sensitivity_measure(struct profile *profile, const struct lowered *lowered,
+                         struct frame_choices frames, struct import_progress progress,
+                         struct error *err)
+{
+    struct pool pool = {0};
+    struct prober p = {profile, lowered, frames, progress};
+    bool ok = gradient_plan_make(&pool, profile->graph, &p.plan, err) &&
+              start_worker(&pool, &p, &p.workers[0], err);
+    int workers = !ok ? 1
+                      : parallel_workers((uint64_t)float_runner_bytes(p.workers[0].values) +
+                                         float_runner_bytes(p.workers[0].gradients) +
+                                         p.plan.scratch_bytes);
+    workers = MIN(workers, PROBES);
+    for (int i = 1; ok && i < workers; i++)
+        ok = start_worker(&pool, &p, &p.workers[i], err);
+    ok = ok && parallel_run_in_order(workers, PROBES, probe_frame, add_frame, &p, err);
+    for (int i = 0; i < workers; i++) {
+        float_runner_destroy(p.workers[i].values);
+        float_runner_destroy(p.workers[i].gradients);
+    }
+    if (ok)
+        settle(profile);
+    pool_free(&pool);
+    return ok;
 }

@@ -3,8 +3,9 @@
 #include <math.h>
 
 #include "client/import/quantise/batch.h"
+#include "client/import/quantise/centres.h"
 #include "client/import/quantise/gains.h"
-#include "client/import/quantise/residue.h"
+#include "client/import/quantise/moments.h"
 #include "client/import/quantise/rounding.h"
 #include "client/import/quantise/tables.h"
 #include "engine/kernels/arithmetic.h"
@@ -16,11 +17,10 @@ struct sweep {
     struct net *net;
     struct pool *params;
     struct pool scratch; /* freed after each layer */
-    struct float_runner *runner;
     struct batch batch;
 };
 
-static float *weights_with_gains(struct sweep *sweep, const struct node *node, struct error *err)
+static float *weights_with_gains(struct sweep *sweep, const struct node *node, const struct moment_fit *fits, struct error *err)
 {
     const struct profile *profile = sweep->in->profile;
     struct weight_layout layout = weight_layout(profile->graph, node);
@@ -28,7 +28,7 @@ static float *weights_with_gains(struct sweep *sweep, const struct node *node, s
     for (size_t o = 0, at = 0; weights && o < layout.outputs; o++) {
         const struct channel_stats *in = input_channels(profile, node) + first_input_of(&layout, o);
         for (size_t i = 0; i < layout.inputs; i++) {
-            double gain = output_channels(profile, node)[o].gain / in[i].gain;
+            double gain = fits[o].scale * output_channels(profile, node)[o].gain / in[i].gain;
             for (size_t tap = 0; tap < layout.taps; tap++, at++)
                 weights[at] = (float)(node->weights.data[at] * gain);
         }
@@ -40,46 +40,39 @@ static float *weights_with_gains(struct sweep *sweep, const struct node *node, s
 static double *mean_response(struct sweep *sweep, struct node node, const float *mean_input,
                              struct error *err)
 {
-    struct shape shape = node_output_shape(&sweep->lowered->graph, &node, 0);
+    const struct graph *graph = &sweep->lowered->graph;
+    struct shape shape = node_output_shape(graph, &node, 0);
     size_t area = shape_area(shape);
-    float *output = POOL_NEW(&sweep->scratch, float, shape_count(shape), err);
+    void *scratch = pool_alloc(&sweep->scratch, float_node_scratch(graph, &node), 1, err);
+    float *output = scratch ? POOL_NEW(&sweep->scratch, float, shape_count(shape), err) : NULL;
     double *means = output ? POOL_NEW(&sweep->scratch, double, (uint64_t)shape.c, err) : NULL;
     if (!means)
         return NULL;
     node.activation = ACT_NONE;
-    float_runner_run_node(sweep->runner, &node, &mean_input, &output);
-    for (size_t c = 0; c < (size_t)shape.c; c++) {
-        for (size_t i = 0; i < area; i++)
-            means[c] += output[c * area + i];
-        means[c] /= (double)area;
-    }
+    float_run_node(graph, &node, &mean_input, &output, scratch);
+    for (size_t c = 0; c < (size_t)shape.c; c++)
+        means[c] = sums_of(output + c * area, area).values / (double)area;
     return means;
 }
 
-/* The float model's bias, for inputs and an output that have their centres taken off, less the
- * inputs' residues. */
-static double centred_bias(const struct profile *profile, const struct node *node, size_t output)
+/* The bias for inputs and an output that have their centres taken off. */
+static double centred_bias(const struct profile *profile, const struct node *node, size_t output,
+                           struct moment_fit fit)
 {
-    double bias = node->biases.data[output] - output_channels(profile, node)[output].centre;
     struct weight_layout layout = weight_layout(profile->graph, node);
+    const struct channel_stats *out = &output_channels(profile, node)[output];
     const struct channel_stats *in =
         input_channels(profile, node) + first_input_of(&layout, output);
-    double taps_met =
-        node->type == NODE_DECONVOLUTION ? 1.0 / node->window.sh / node->window.sw : 1;
     const float *weight = node->weights.data + output * layout.inputs * layout.taps;
+    double bias = node->biases.data[output];
     for (size_t i = 0; i < layout.inputs; i++)
         for (size_t tap = 0; tap < layout.taps; tap++)
-            bias += (double)*weight++ * (in[i].centre - in[i].residue) * taps_met;
-    return bias;
+            bias += (double)*weight++ * in[i].centre;
+    return (fit.scale * bias + fit.shift - out->centre) * out->gain;
 }
 
-/*
- * Biases that make up for the mean effect of rounding this layer's weights, given as `errors`.
- *
- * They do not make up for the layers before. A signal that has come out slightly small would then
- * meet the next ReLU's full threshold and shrink further, and so on until the scores fade.
- */
-static double *corrected_biases(struct sweep *sweep, int layer, float *errors, struct error *err)
+/* Biases that make up for the mean effect of rounding this layer's weights, given as `errors`. */
+static double *corrected_biases(struct sweep *sweep, int layer, const struct moment_fit *fits, float *errors, struct error *err)
 {
     const struct profile *profile = sweep->in->profile;
     const struct node *node = sweep->lowered->nodes[layer];
@@ -94,8 +87,7 @@ static double *corrected_biases(struct sweep *sweep, int layer, float *errors, s
     double values = (double)sweep->batch.frames *
                     (double)shape_area(node_output_shape(profile->graph, node, 0));
     for (size_t o = 0; biases && o < node->biases.count; o++)
-        biases[o] = centred_bias(profile, node, o) * output_channels(profile, node)[o].gain +
-                    biases[o] * values / (values + 4);
+        biases[o] = centred_bias(profile, node, o, fits[o]) + biases[o] * values / (values + 4);
     return biases;
 }
 
@@ -106,15 +98,6 @@ static double widest_reach(const struct profile *profile, int tensor)
     for (int c = 0; channels && c < profile->graph->tensors[tensor].shape.c; c++)
         widest = MAX(widest, channels[c].reach * channels[c].gain);
     return widest;
-}
-
-/* The node that alone reads a tensor, not counting a Flatten; or NULL. */
-static const struct node *sole_reader(const struct graph *graph, int tensor)
-{
-    int reader = graph_sole_reader(graph, tensor);
-    if (reader >= 0 && graph->nodes[reader].type == NODE_FLATTEN)
-        reader = graph_sole_reader(graph, graph->nodes[reader].outputs[0]);
-    return reader < 0 ? NULL : &graph->nodes[reader];
 }
 
 /* The widest range among the inputs of a Concat that have the node's type. */
@@ -137,7 +120,8 @@ static double range_of(const struct sweep *sweep, int layer)
 {
     const struct profile *profile = sweep->in->profile;
     const struct node *node = sweep->lowered->nodes[layer];
-    const struct node *reader = sole_reader(profile->graph, node->outputs[0]);
+    int next = pass_reader_past_flatten(profile->graph, node->outputs[0]);
+    const struct node *reader = next < 0 ? NULL : &profile->graph->nodes[next];
     double range = widest_reach(profile, node->outputs[0]);
     /* A Concat would round a finer input again, and by a truncated factor. */
     if (reader && reader->type == NODE_CONCAT)
@@ -154,19 +138,21 @@ static bool quantise_weighted(struct sweep *sweep, int layer, struct error *err)
     const struct node *node = sweep->lowered->nodes[layer];
     int bits = sweep->in->weight_bits;
     struct encoding encoding;
-    float *weights = weights_with_gains(sweep, node, err);
+    int input = sweep->net->layers[layer].inputs[0];
+    const struct moment_fit *fits =
+        moments_fit(&sweep->scratch, sweep->in->profile, node, &sweep->batch, input, err);
+    float *weights = fits ? weights_with_gains(sweep, node, fits, err) : NULL;
     if (!weights || !encode_start(sweep->params, sweep->lowered, layer, bits, &encoding, err))
         return false;
     struct interval kept =
         clipping_choose_range(sweep->in->profile, node, weights, (1 << bits) - 1);
     encode_scales(&encoding, weights, kept, range_of(sweep, layer));
-    int input = encoding.layer->inputs[0];
     struct input_samples samples = {sweep->batch.tensors[input].elements,
                                     sweep->net->tensors[input].dtype, sweep->batch.frames};
     if (!rounding_store_weights(&sweep->scratch, &encoding, &sweep->lowered->graph, node, samples,
                                 weights, err))
         return false;
-    double *biases = corrected_biases(sweep, layer, weights, err);
+    double *biases = corrected_biases(sweep, layer, fits, weights, err);
     if (biases)
         encode_biases(&encoding, biases);
     return biases;
@@ -206,36 +192,36 @@ static bool quantise_normalize(struct sweep *sweep, int layer, struct error *err
                                       node->scales.count, err);
 }
 
+static bool quantise_unweighted(struct sweep *sweep, int index, struct error *err)
+{
+    const struct profile *profile = sweep->in->profile;
+    const struct node *node = sweep->lowered->nodes[index];
+    struct layer *layer = &sweep->net->layers[index];
+    gains_pass_on(profile, node);
+    centres_pass_on(profile, node);
+    if (!node_chooses_range(node)) {
+        encode_fixed_range(sweep->net, layer);
+        if (node->type == NODE_CONCAT)
+            record_concat_gains(sweep, index);
+        return centres_encode(sweep->params, profile, node, layer, err);
+    }
+    double range = range_of(sweep, index);
+    centres_align(profile, node, encode_step(layer_output(sweep->net, layer, 0)->dtype, range));
+    if ((node->type == NODE_TABLE &&
+         !table_quantise(sweep->params, profile, node, range, layer, err)) ||
+        (node->type == NODE_NORMALIZE && !quantise_normalize(sweep, index, err)))
+        return false;
+    encode_range(sweep->net, layer, range);
+    return centres_encode(sweep->params, profile, node, layer, err);
+}
+
 static bool quantise_layer(struct sweep *sweep, int layer, struct error *err)
 {
     const struct node *node = sweep->lowered->nodes[layer];
-    if (node && node_has_weights(node))
-        return quantise_weighted(sweep, layer, err);
-    if (node && node->type == NODE_TABLE &&
-        !table_quantise(sweep->params, sweep->in->profile, node, range_of(sweep, layer),
-                        &sweep->net->layers[layer], err))
-        return false;
-    if (node && node->type == NODE_NORMALIZE && !quantise_normalize(sweep, layer, err))
-        return false;
     if (node)
-        gains_pass_on(sweep->in->profile, node);
-    if (node && node_chooses_range(node))
-        encode_range(sweep->net, &sweep->net->layers[layer], range_of(sweep, layer));
-    else
-        encode_fixed_range(sweep->net, &sweep->net->layers[layer]);
-    if (node && node->type == NODE_CONCAT)
-        record_concat_gains(sweep, layer);
+        return (node_has_weights(node) ? quantise_weighted : quantise_unweighted)(sweep, layer, err);
+    encode_fixed_range(sweep->net, &sweep->net->layers[layer]);
     return true;
-}
-
-static bool run_layer(struct sweep *sweep, int layer, struct error *err)
-{
-    const struct node *node = sweep->lowered->nodes[layer];
-    bool ok = batch_run_layer(&sweep->batch, layer, err) &&
-              (!node ||
-               residue_measure(sweep->in->profile, &sweep->batch, sweep->runner, node, layer, err));
-    batch_release_inputs(&sweep->batch, layer);
-    return ok;
 }
 
 static bool sweep_all(struct sweep *sweep, struct error *err)
@@ -251,7 +237,7 @@ static bool sweep_all(struct sweep *sweep, struct error *err)
         if (!quantise_layer(sweep, i, err))
             return false;
         pool_free(&sweep->scratch);
-        if (i < last_weighted && !run_layer(sweep, i, err))
+        if (i < last_weighted && !batch_run_layer(&sweep->batch, i, err))
             return false;
     }
     return net_validate(sweep->net, err);
@@ -268,9 +254,7 @@ bool sweep_layers(struct pool *pool, struct lowered *lowered, const struct sweep
     sweep->lowered = lowered;
     sweep->net = &lowered->net;
     sweep->params = pool;
-    bool ok = (sweep->runner = float_runner_create(&lowered->graph, FLOAT_KEEP_OUTPUTS, err)) &&
-              batch_start(&sweep->batch, sweep->net, inputs->frames, err) && sweep_all(sweep, err);
-    float_runner_destroy(sweep->runner);
+    bool ok = batch_start(&sweep->batch, sweep->net, inputs->frames, err) && sweep_all(sweep, err);
     batch_free(&sweep->batch);
     pool_free(&sweep->scratch);
     pool_free(&own);

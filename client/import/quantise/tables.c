@@ -74,23 +74,14 @@ struct interval table_useful_input(const struct node *node, int channel, struct 
                              above > 2 ? position_in(wide, SAMPLES - above, SAMPLES) : INFINITY};
 }
 
-struct table_slopes table_slopes(const struct node *node, int channel, double mean,
-                                 double deviation, struct interval seen)
+double table_steepest(const struct node *node, int channel, struct interval input)
 {
     float values[SAMPLES];
-    struct table_slopes slopes = {0};
-    double step = (seen.high - seen.low) / (SAMPLES - 1), weights = 1e-30;
-    sample(node, channel, seen, values, SAMPLES);
-    for (size_t i = 1; i < SAMPLES && step > 0; i++) {
-        double slope = (values[i] - values[i - 1]) / step;
-        double distance = (position_in(seen, i, SAMPLES) - step / 2 - mean) / MAX(deviation, step);
-        double weight = exp(-distance * distance / 2);
-        slopes.steepest = MAX(slopes.steepest, slope * slope);
-        slopes.typical += weight * slope * slope;
-        weights += weight;
-    }
-    slopes.typical /= weights;
-    return slopes;
+    double step = (input.high - input.low) / (SAMPLES - 1), steepest = 0;
+    sample(node, channel, input, values, SAMPLES);
+    for (size_t i = 1; i < SAMPLES && step > 0; i++)
+        steepest = MAX(steepest, fabsf(values[i] - values[i - 1]) / step);
+    return steepest;
 }
 
 static struct interval knot_span(const struct channel_stats *input)
@@ -188,7 +179,7 @@ static bool encode_table(struct pool *pool, struct pool *scratch, const struct p
         }
         mappings[c] = (struct table_mapping){
             (float)(1 / in[c].gain / width),
-            (float)((in[c].centre - in[c].residue - span.low) / width), (float)(out[c].gain * size),
+            (float)((in[c].centre - span.low) / width), (float)(out[c].gain * size),
             (float)(-out[c].centre * out[c].gain)};
     }
     spec.knots = knots;

@@ -11,12 +11,8 @@ struct interval table_image(const struct node *node, int channel, struct interva
 struct interval table_useful_input(const struct node *node, int channel, struct interval seen,
                                    struct interval wide);
 
-struct table_slopes {
-    double steepest, typical; /* squared; the latter for normally distributed input */
-};
-
-struct table_slopes table_slopes(const struct node *node, int channel, double mean,
-                                 double deviation, struct interval seen);
+/* The greatest magnitude of the function's slope over an interval. */
+double table_steepest(const struct node *node, int channel, struct interval input);
 
 /* Sets the layer's knots and mappings. `range` is what the top of its output stands for. */
 bool table_quantise(struct pool *pool, const struct profile *profile, const struct node *node,

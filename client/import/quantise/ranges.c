@@ -7,8 +7,11 @@
  * numbers are chosen for each tensor by leaving one picture out: the range that the other pictures
  * give is charged for what it clips of that one, and for its rounding noise.
  */
+#include "client/import/quantise/ranges.h"
+
 #include <math.h>
 
+#include "client/import/quantise/centres.h"
 #include "client/import/quantise/tables.h"
 
 /* Deviations never take a channel further past the largest value of its whole tensor. */
@@ -16,12 +19,14 @@
 
 #define MOST_HINT_EXCESS 4
 #define RESULT_DEVIATIONS 24
-/* Faint edges matter more there than the strongest do, so those are cut off. */
-#define FIRST_TABLE_DEVIATIONS 8
 
 /* Objects are a few cells of a map, and it is just their values that go furthest. */
 #define CLIPPING_PENALTY_FOR_OBJECTS 100
 #define CLIPPING_PENALTY 1.5
+#define CUT_PENALTY_FOR_OBJECTS 10
+#define CUT_PENALTY 2
+/* The share of the frames that must have shown what a cut costs. */
+#define LEAST_CUT_SHARE 0.3
 
 static const double margins[] = {1, 1.1, 1.2, 1.35, 1.5, 1.75, 2, 2.5};
 static const double deviation_counts[] = {0,  3,  4,  5,  6,  8,  10,  13,
@@ -44,11 +49,10 @@ struct estimator {
     const struct node *node;
     struct estimate *estimates;
     int count;
-    double area, levels;
+    double area;
+    bool is_unsigned, chooses_centres;
     const struct node *table; /* that alone reads the tensor, or NULL */
     bool reads_input;
-    bool feeds_first_table; /* through the padding that pass_pad_first_table adds */
-    bool is_shifted;
     double caps[SIDE_COUNT];
 };
 
@@ -115,16 +119,18 @@ static struct estimate start_estimate(const struct estimator *e, int c)
         values *= 1 - 1 / pictures;
     }
     estimate.mean = sums.values / values;
-    double variance = sums.squares / values - estimate.mean * estimate.mean;
     estimate.deviation =
-        fmax(sqrt(MAX(variance, 0)), deviation_by_weights(e, (size_t)c) * 0.5 / sqrt(pictures));
+        fmax(sqrt(sums_variance(sums, values)), deviation_by_weights(e, (size_t)c) * 0.5 / sqrt(pictures));
     if (e->node->activation == ACT_PRELU)
         estimate.slope = e->node->slopes.data[c];
     else if (e->node->activation != ACT_NONE)
         estimate.useful = (struct interval){0, e->node->activation == ACT_RELU6 ? 6 : INFINITY};
     else if (e->table)
         estimate.useful = useful_to_table(e->table, c, &estimate);
-    struct interval possible = possible_by_weights(e, (size_t)c);
+    struct interval possible =
+        e->node->type == NODE_TABLE
+            ? table_image(e->node, c, input_channels(e->profile, e->node)[c].expected)
+            : possible_by_weights(e, (size_t)c);
     estimate.useful =
         (struct interval){CLAMP(possible.low, estimate.useful.low, estimate.useful.high),
                           CLAMP(possible.high, estimate.useful.low, estimate.useful.high)};
@@ -159,24 +165,32 @@ static struct interval expect(const struct estimator *e, const struct estimate *
     return after_activation(estimate, ends);
 }
 
-static struct interval held_by(const struct estimator *e, struct interval expected)
+static struct interval held_by(const struct estimator *e, const struct channel_stats *channel,
+                               struct interval expected)
 {
-    double reach = MAX(-expected.low, expected.high);
-    return e->is_shifted ? expected : (struct interval){-reach, reach};
+    double reach = MAX(channel->centre - expected.low, expected.high - channel->centre);
+    return e->chooses_centres ? expected
+                              : (struct interval){channel->centre - (e->is_unsigned ? 0 : reach),
+                                                  channel->centre + reach};
+}
+
+static double rounding_error(const struct channel_stats *channel, struct interval held)
+{
+    double step = (held.high - held.low) / UINT8_MAX;
+    return channel->sensitivity * channel->active * step * step / 12;
 }
 
 static double error_of(const struct estimator *e, struct rule rule)
 {
     double rounding = 0, clipping = 0;
     for (const struct estimate *each = e->estimates; each < e->estimates + e->count; each++) {
-        struct interval held = held_by(e, expect(e, each, rule, 1));
+        struct interval held = held_by(e, each->stats, expect(e, each, rule, 1));
         struct interval seen = expect(e, each, (struct rule){1, 0}, 0);
-        double step = (held.high - held.low) / 2 / e->levels;
         double above = MAX(seen.high - held.high, 0), below = MAX(held.low - seen.low, 0);
-        rounding += each->stats->sensitivity * each->stats->active * step * step / 12;
+        rounding += rounding_error(each->stats, held);
         clipping += each->stats->sensitivity * (above * above + below * below);
     }
-    clipping *= e->profile->finds_objects ? CLIPPING_PENALTY_FOR_OBJECTS : CLIPPING_PENALTY;
+    clipping *= e->profile->task == TASK_OBJECTS ? CLIPPING_PENALTY_FOR_OBJECTS : CLIPPING_PENALTY;
     return rounding * e->area + clipping / (double)e->profile->pictures;
 }
 
@@ -199,14 +213,14 @@ static struct rule choose_rule(const struct estimator *e)
     return best;
 }
 
-static void set_expected(struct channel_stats *channel, struct interval expected, bool is_shifted)
+static void set_expected(struct channel_stats *channel, struct interval expected)
 {
     channel->expected = expected;
-    channel->centre = is_shifted ? (float)((expected.low + expected.high) / 2) : 0;
     double reach = MAX(expected.high - channel->centre, channel->centre - expected.low);
     /* A constant still needs a step, and one that the floats of its centre can resolve. */
     channel->reach = (float)MAX(reach, fabsf(channel->centre) / 64 + 1e-30);
-    channel->spread = MAX(channel->spread, channel->reach * channel->reach / 1000);
+    /* Correcting the biases takes away most of what the mean would add. */
+    channel->spread = MAX(channel->variance + channel->mean * channel->mean * 0.25, channel->reach * channel->reach / 1000);
 }
 
 /*
@@ -238,6 +252,46 @@ static struct interval within(struct interval interval, struct interval limits)
     return (struct interval){fmax(interval.low, limits.low), fmin(interval.high, limits.high)};
 }
 
+/* Where a side may end, and what that costs. The first of them cuts nothing that was seen. */
+struct end {
+    double level, error;
+};
+
+static struct end end_at_cut(const struct estimator *e, const struct channel_stats *channel,
+                             enum side side, int cut)
+{
+    /* Where most frames come near the extreme, others will not go far beyond it. */
+    if (channel->cuts[side][MAX(cut, 1)].share < LEAST_CUT_SHARE)
+        return (struct end){side == SIDE_HIGH ? INFINITY : -INFINITY};
+    double penalty = e->profile->task == TASK_OBJECTS ? CUT_PENALTY_FOR_OBJECTS : CUT_PENALTY;
+    return (struct end){profile_cut_level(channel, side, cut ? cut : -0.5),
+                        penalty * channel->cuts[side][cut].error};
+}
+
+/* In some channels faint values matter more than the strongest do, as with edges near the input. */
+static struct interval cut_short(const struct estimator *e, const struct channel_stats *channel,
+                                 struct interval expected)
+{
+    struct end lows[CUT_COUNT];
+    for (int i = 0; i < CUT_COUNT; i++)
+        lows[i] = end_at_cut(e, channel, SIDE_LOW, i);
+    struct interval best = expected;
+    double least = INFINITY;
+    for (int i = 0; i < CUT_COUNT; i++) {
+        struct end high = end_at_cut(e, channel, SIDE_HIGH, i);
+        for (const struct end *low = lows; low < lows + CUT_COUNT; low++) {
+            struct interval kept = within(expected, (struct interval){low->level, high.level});
+            double error =
+                rounding_error(channel, held_by(e, channel, kept)) + high.error + low->error;
+            if (error < least) {
+                least = error;
+                best = kept;
+            }
+        }
+    }
+    return best;
+}
+
 static void settle_channel(const struct estimator *e, const struct estimate *estimate,
                            struct rule rule, struct channel_stats *channel)
 {
@@ -248,20 +302,19 @@ static void settle_channel(const struct estimator *e, const struct estimate *est
     /* Of few pictures, the clearest may be far from clear. */
     if (e->profile->tensors[e->node->outputs[0]].fixed_gain != 0) {
         double more = 1 + 1 / (double)e->profile->pictures;
-        expected = (struct interval){fmin(expected.low * more, expected.low),
-                                     fmax(expected.high * more, expected.high)};
-    }
-    if (e->feeds_first_table) {
-        double reach = fmax(expected.high, -expected.low);
-        double usual = fabs(estimate->mean) + FIRST_TABLE_DEVIATIONS * estimate->deviation;
-        reach = fmax(usual, reach / 3);
-        expected = within(expected, (struct interval){-reach, reach});
+        struct interval seen = expect(e, estimate, (struct rule){rule.margin, 0}, 0);
+        expected = interval_union(expected, (struct interval){seen.low * more, seen.high * more});
     }
     struct interval possible =
         after_activation(estimate, (const double[]){estimate->useful.high, -estimate->useful.low});
     if (e->reads_input)
         channel->possible = possible;
-    set_expected(channel, within(expected, possible), e->is_shifted);
+    expected = cut_short(e, channel, within(expected, possible));
+    if (e->profile->tensors[e->node->outputs[0]].is_padded)
+        expected = interval_union(expected, (struct interval){0, 0});
+    if (e->chooses_centres)
+        channel->centre = (float)(e->is_unsigned ? expected.low : (expected.low + expected.high) / 2);
+    set_expected(channel, expected);
 }
 
 static void estimate_tensor(struct estimator *e)
@@ -269,7 +322,6 @@ static void estimate_tensor(struct estimator *e)
     const struct profiled_tensor *tensor = &e->profile->tensors[e->node->outputs[0]];
     double doubt = 1 / sqrt((double)e->profile->pictures);
     double values = (double)e->profile->frames * e->area * e->count;
-    e->is_shifted = tensor->is_shifted;
     e->caps[SIDE_HIGH] = e->caps[SIDE_LOW] = 0;
     for (int c = 0; c < e->count; c++) {
         const struct estimate *estimate = &e->estimates[c];
@@ -296,61 +348,57 @@ static void estimate_tensor(struct estimator *e)
 static void pass_on(void *context, struct channel_stats *from, struct channel_stats *to)
 {
     (void)context;
-    set_expected(to,
-                 (struct interval){MIN(to->expected.low, from->expected.low),
-                                   MAX(to->expected.high, from->expected.high)},
-                 false);
+    set_expected(to, from->expected);
 }
 
-/* The range of a tensor that is not rounded anew holds what was seen, and what its inputs hold. */
+/* A tensor that is not rounded anew holds what its inputs hold, or else what was seen. */
 static void follow_inputs(const struct profile *profile, const struct node *node)
 {
-    for (int i = 0; i < node->output_count && node->type != NODE_STRIDED_SLICE; i++) {
+    for (int i = 0; i < node->output_count; i++) {
         struct channel_stats *channels = profile->tensors[node->outputs[i]].channels;
         for (int c = 0; channels && c < node_output_shape(profile->graph, node, i).c; c++)
-            set_expected(&channels[c],
-                         (struct interval){-channels[c].extremes[SIDE_LOW][0],
-                                           channels[c].extremes[SIDE_HIGH][0]},
-                         false);
+            set_expected(&channels[c], channels[c].seen);
     }
     profile_visit_links(profile, node, pass_on, NULL);
 }
 
-static void follow_table(const struct profile *profile, const struct node *node)
+static void note_possible_inputs(const struct profile *profile, const struct lowered *lowered)
 {
-    for (int c = 0; c < node_output_shape(profile->graph, node, 0).c; c++) {
-        struct interval image = table_image(node, c, input_channels(profile, node)[c].expected);
-        set_expected(&output_channels(profile, node)[c], image,
-                     profile->tensors[node->outputs[0]].is_shifted);
+    for (size_t i = 0; i < profile->channel_count; i++)
+        profile->channels[i].possible = UNBOUNDED;
+    for (int i = 0; i < lowered->net.input_count; i++) {
+        const struct tensor *input = &lowered->net.tensors[lowered->net.inputs[i]];
+        int tensor = lowered->graph_tensors[lowered->net.inputs[i]];
+        for (int c = 0; c < profile->graph->tensors[tensor].shape.c; c++)
+            profile->tensors[tensor].channels[c].possible =
+                (struct interval){dtype_lowest(input->dtype) * q_scale(input->q),
+                                  dtype_highest(input->dtype) * q_scale(input->q)};
     }
 }
 
-bool profile_estimate_ranges(struct profile *profile, struct error *err)
+bool ranges_estimate(struct profile *profile, const struct lowered *lowered, struct error *err)
 {
     const struct graph *graph = profile->graph;
+    note_possible_inputs(profile, lowered);
     for (const struct node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
-        if (node->type == NODE_TABLE || !node_chooses_range(node)) {
-            (node->type == NODE_TABLE ? follow_table : follow_inputs)(profile, node);
+        centres_pass_on(profile, node);
+        if (!node_chooses_range(node)) {
+            follow_inputs(profile, node);
             continue;
         }
         struct pool pool = {0};
         struct shape shape = node_output_shape(graph, node, 0);
-        bool is_unsigned = profile->tensors[node->outputs[0]].is_unsigned;
         int reader = graph_sole_reader(graph, node->outputs[0]);
         struct estimator e = {profile,
                               node,
                               POOL_NEW(&pool, struct estimate, (uint64_t)shape.c, err),
                               shape.c,
                               (double)shape_area(shape),
-                              is_unsigned ? 255 : 127};
+                              profile->tensors[node->outputs[0]].is_unsigned, centres_are_chosen(profile, node)};
         if (!e.estimates)
             return false;
         if (reader >= 0 && graph->nodes[reader].type == NODE_TABLE)
             e.table = &graph->nodes[reader];
-        int next = reader >= 0 && graph->nodes[reader].type == NODE_STRIDED_SLICE
-                       ? graph_sole_reader(graph, graph->nodes[reader].outputs[0])
-                       : -1;
-        e.feeds_first_table = next >= 0 && graph->nodes[next].type == NODE_TABLE;
         e.reads_input =
             graph->nodes[graph_producer(graph, node->inputs[0])].type == NODE_INPUT && !e.table;
         estimate_tensor(&e);

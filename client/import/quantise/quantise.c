@@ -140,7 +140,8 @@ static bool make_profile(struct calibration *c, bool has_tail, struct error *err
     struct profile *profile = &c->profile;
     if (!profile_create(&c->pool, &lowered->graph, has_tail, profile, err) || !note_task(c, err))
         return false;
-    profile->may_cut = net_is_extended(&lowered->net);
+    struct import_pictures summary = c->plan.summary;
+    profile->may_cut = net_is_extended(&lowered->net) && !summary.few && !summary.dull;
     centres_choose_tensors(profile, lowered);
     return observe_pictures(profile, lowered, c->plan.fitted, c->plan.sampled, c->progress, err) &&
            sensitivity_measure(profile, lowered, c->plan.fitted, c->progress, err) &&

@@ -307,6 +307,12 @@ static void settle_channel(const struct estimator *e, const struct estimate *est
     }
     struct interval possible =
         after_activation(estimate, (const double[]){estimate->useful.high, -estimate->useful.low});
+    /* Few pictures say less of a table's output than its input's range does. */
+    if (e->node->type == NODE_TABLE) {
+        double doubt = fmin(3 / (double)e->profile->pictures, 1);
+        expected.low += (possible.low - expected.low) * doubt;
+        expected.high += (possible.high - expected.high) * doubt;
+    }
     if (e->reads_input)
         channel->possible = possible;
     expected = cut_short(e, channel, within(expected, possible));

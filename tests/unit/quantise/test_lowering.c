@@ -110,8 +110,8 @@ static void a_shuffle_joins_the_next_convolution_unless_its_relu_matters(void **
     for (int nonnegative = 0; nonnegative <= 1; nonnegative++) {
         struct builder *b = start_graph(1, (struct shape){3, 4, 4});
         int x = add_convolution(b, 0, 4, 1, square(3, 1, 0));
-        x = add_convolution(b, nonnegative ? add_activation(b, x, ACT_RELU) : x, 2, 1,
-                            square(1, 1, 0));
+        x = add_activation(b, x, nonnegative ? ACT_RELU : ACT_PRELU);
+        x = add_convolution(b, x, 2, 1, square(1, 1, 0));
         for (size_t i = 0; i < 8; i++) {
             last_node(b)->weights.data[i] = i == 3 || i == 5;
             last_node(b)->biases.data[i / 4] = 0;
@@ -119,7 +119,21 @@ static void a_shuffle_joins_the_next_convolution_unless_its_relu_matters(void **
         x = add_convolution(b, add_activation(b, x, ACT_RELU), 5, 1, square(1, 1, 0));
         assert_layers(b, x, 128,
                       nonnegative ? "Convolution Convolution"
-                                  : "Convolution Convolution Convolution");
+                                  : "Convolution BatchNorm Convolution Convolution");
+    }
+}
+
+static void a_linear_convolution_joins_the_next_if_that_saves_work(void **state)
+{
+    (void)state;
+    const struct {
+        int between, groups;
+        const char *layers;
+    } cases[] = {{8, 1, "Convolution"}, {12, 2, "Convolution"}, {2, 1, "Convolution Convolution"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct builder *b = start_graph(1, (struct shape){2, 8, 8});
+        int x = add_convolution(b, 0, cases[i].between, cases[i].groups, square(3, 2, 1));
+        assert_layers(b, add_convolution(b, x, 6, 2, square(1, 1, 0)), 0, cases[i].layers);
     }
 }
 
@@ -144,7 +158,7 @@ static void what_cannot_be_held_is_refused_by_name(void **state)
     b = start_graph(1, (struct shape){1, 1, 1});
     x = 0;
     for (int i = 0; i < NET_MAX_LAYERS; i++)
-        x = add_convolution(b, x, 1, 1, square(1, 1, 0));
+        x = add_convolution(b, x, 1, 1, square(3, 1, 1));
     refusal_of(b, x, ERR_TOO_LARGE, "used up at n512");
 }
 
@@ -160,6 +174,7 @@ int main(void)
         cmocka_unit_test(the_edges_of_an_average_cost_layers_only_without_an_inner_product),
         cmocka_unit_test(a_small_average_is_a_convolution),
         cmocka_unit_test(a_shuffle_joins_the_next_convolution_unless_its_relu_matters),
+        cmocka_unit_test(a_linear_convolution_joins_the_next_if_that_saves_work),
         cmocka_unit_test(what_cannot_be_held_is_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

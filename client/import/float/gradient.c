@@ -50,8 +50,8 @@ static void affine(const struct step *s)
 }
 
 /* Of equal maxima, the first takes the gradient. */
-static void pool_window(const struct step *s, const struct node_window *w, size_t plane, int32_t top,
-                        int32_t left, size_t output)
+static void pool_window(const struct step *s, const struct node_window *w, size_t plane,
+                        int32_t top, int32_t left, size_t output)
 {
     for (int32_t y = MAX(top, 0); y < MIN(top + w->kh, s->in.h); y++)
         for (int32_t x = MAX(left, 0); x < MIN(left + w->kw, s->in.w); x++) {
@@ -83,9 +83,9 @@ static void eltwise(const struct step *s)
         if (s->node->op == ELTWISE_SUM)
             add(s->dx[j], s->dy[0], 1, count);
         for (size_t i = 0; s->node->op != ELTWISE_SUM && i < count; i++)
-            s->dx[j][i] += s->dy[0][i] * (s->node->op == ELTWISE_PRODUCT
-                                              ? s->x[1 - j][i]
-                                              : (float)(s->x[j][i] == s->y[i]));
+            s->dx[j][i] +=
+                s->dy[0][i] *
+                (s->node->op == ELTWISE_PRODUCT ? s->x[1 - j][i] : (float)(s->x[j][i] == s->y[i]));
     }
 }
 
@@ -289,8 +289,9 @@ static bool transpose(struct pool *pool, const struct node *node, struct shape i
     for (size_t o = 0; o < (size_t)out.c; o++)
         for (size_t i = o / outputs * inputs; i < (o / outputs + 1) * inputs; i++)
             for (size_t tap = 0; tap < taps; tap++)
-                to->weights.data[(i * outputs + o % outputs) * taps +
-                                 (mirrors ? taps - 1 - tap : tap)] = *weight++;
+                to->weights
+                    .data[(i * outputs + o % outputs) * taps + (mirrors ? taps - 1 - tap : tap)] =
+                    *weight++;
     return true;
 }
 
@@ -306,7 +307,8 @@ bool gradient_plan_make(struct pool *pool, const struct graph *graph, struct gra
         struct shape in = node_input_shape(graph, node, 0), out = node_output_shape(graph, node, 0);
         if (!transpose(pool, node, in, out, &plan->transposed[i], err))
             return false;
-        uint64_t bytes = result_bytes(in) + float_convolution_scratch(&plan->transposed[i], out, in);
+        uint64_t bytes =
+            result_bytes(in) + float_convolution_scratch(&plan->transposed[i], out, in);
         plan->scratch_bytes = MAX(plan->scratch_bytes, bytes);
     }
     return plan->transposed;

@@ -193,8 +193,8 @@ static bool average_by_convolution(struct graph *graph, struct node *pooling, st
                         .groups = channels / each};
     struct window window;
     if (w->kh != w->kw || w->kh < 2 || w->kh > LARGEST_KERNEL || w->sh != w->sw ||
-        w->sh > LARGEST_STRIDE || each > LARGEST_GROUP || !pass_layer_window(graph, &node, &window) ||
-        window.centred)
+        w->sh > LARGEST_STRIDE || each > LARGEST_GROUP ||
+        !pass_layer_window(graph, &node, &window) || window.centred)
         return true;
     size_t taps = (size_t)w->kh * (size_t)w->kw;
     if (!graph_new_floats(graph, (uint64_t)channels * (uint64_t)each * taps, 0, &node.weights,

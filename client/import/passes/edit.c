@@ -19,14 +19,14 @@ bool pass_identity_affine(struct graph *graph, int channels, struct node *node, 
 }
 
 int pass_add_tensor(struct graph *graph, const char *name, const char *suffix, struct shape shape,
-                   struct error *err)
+                    struct error *err)
 {
     const char *joined = pool_printf(&graph->pool, err, "%s/%s", name, suffix);
     return joined ? graph_add_tensor(graph, joined, shape, err) : -1;
 }
 
-struct node *pass_add_follower(struct graph *graph, int at, struct shape shape, struct node follower,
-                          const char *suffix, struct error *err)
+struct node *pass_add_follower(struct graph *graph, int at, struct shape shape,
+                               struct node follower, const char *suffix, struct error *err)
 {
     struct node *node = &graph->nodes[at];
     follower.name = pool_printf(&graph->pool, err, "%s/%s", node->name, suffix);

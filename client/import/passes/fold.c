@@ -114,7 +114,7 @@ static bool fold_backward(struct graph *graph, int at, bool *folded, struct erro
         return true;
     if (target != last) {
         int changed = pass_add_tensor(graph, target->name, "activated",
-                                     node_output_shape(graph, target, 0), err);
+                                      node_output_shape(graph, target, 0), err);
         if (changed < 0)
             return false;
         target->outputs[0] = last->inputs[0] = changed;

@@ -287,7 +287,9 @@ static bool write_node(struct writer *writer, const struct node *node, struct er
     struct tensor outputs[LAYER_MAX_TENSORS];
     for (int i = 0; i < node->output_count; i++) {
         struct shape shape = writer->graph->tensors[results[i]].shape;
-        outputs[i] = (struct tensor){.dtype = node->type == NODE_INPUT ? writer->input->dtype : output_dtype(writer->lowered, node, &layer),
+        outputs[i] = (struct tensor){.dtype = node->type == NODE_INPUT
+                                                  ? writer->input->dtype
+                                                  : output_dtype(writer->lowered, node, &layer),
                                      .shape = writes_flat(writer, node) ? flat(shape) : shape,
                                      .q = node->type == NODE_INPUT ? writer->input->q : 0};
     }

@@ -31,6 +31,7 @@ bool lower(struct lowered *lowered, const struct graph *source, struct error *er
            graph_copy(graph, source, err) && pass_normalise_inputs(graph, lowered->inputs, err) &&
            pass_fold(graph, err) && pass_whole_averages(graph, &lowered->notes, err) &&
            pass_fold(graph, err) && pass_merge_shuffles(graph, err) &&
-           pass_merge_convolutions(graph, err) && pass_pad_first_tables(graph, err) && pass_even_padding(graph, err) &&
-           check_finite(graph, err) && check_outputs(graph, err) && lower_to_layers(lowered, err);
+           pass_merge_convolutions(graph, err) && pass_pad_first_tables(graph, err) &&
+           pass_even_padding(graph, err) && check_finite(graph, err) && check_outputs(graph, err) &&
+           lower_to_layers(lowered, err);
 }

@@ -1,8 +1,8 @@
 /*
- * A table's output uses all 8 bits only if it is lifted above zero, and then a convolution's padding
- * would stand for the wrong value. A layer that pads with the right one costs a copy, so only the
- * first tables get it: there the signal is mostly far smaller than its peaks, and rounding does
- * several times the harm that it does anywhere else.
+ * A table's output uses all 8 bits only if it is lifted above zero, and then a convolution's
+ * padding would stand for the wrong value. A layer that pads with the right one costs a copy, so
+ * only the first tables get it: there the signal is mostly far smaller than its peaks, and rounding
+ * does several times the harm that it does anywhere else.
  */
 #include "client/import/passes/passes.h"
 

@@ -173,7 +173,8 @@ static bool even_out(struct graph *graph, int at, struct error *err)
     struct shape computed = {wanted.c, down.computed, across.computed};
     struct node crop = {
         .type = NODE_CROP, .source_type = "Crop", .crop_y = down.skipped, .crop_x = across.skipped};
-    return shape_equal(computed, wanted) || pass_add_follower(graph, at, computed, crop, "crop", err);
+    return shape_equal(computed, wanted) ||
+           pass_add_follower(graph, at, computed, crop, "crop", err);
 }
 
 bool pass_even_padding(struct graph *graph, struct error *err)

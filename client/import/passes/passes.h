@@ -90,14 +90,14 @@ bool pass_identity_affine(struct graph *graph, int channels, struct node *node, 
 
 /* A new tensor named NAME/SUFFIX. Returns its index, or -1. */
 int pass_add_tensor(struct graph *graph, const char *name, const char *suffix, struct shape shape,
-                   struct error *err);
+                    struct error *err);
 
 /*
  * Gives node `at` a new output of `shape`, and puts `follower` after it to make the old one from
  * that. The follower is named NAME/SUFFIX. Returns it.
  */
-struct node *pass_add_follower(struct graph *graph, int at, struct shape shape, struct node follower,
-                          const char *suffix, struct error *err);
+struct node *pass_add_follower(struct graph *graph, int at, struct shape shape,
+                               struct node follower, const char *suffix, struct error *err);
 
 /* The node that alone reads a tensor, directly or through a Flatten; or -1. */
 int pass_reader_past_flatten(const struct graph *graph, int tensor);

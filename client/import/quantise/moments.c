@@ -57,8 +57,8 @@ static bool measure(struct pool *pool, struct meter *m, struct error *err)
 {
     uint64_t scratch = float_node_scratch(m->profile->graph, &m->linear);
     size_t channels = (size_t)m->out.c;
-    int workers = parallel_workers(scratch + sizeof(float) * ((uint64_t)shape_count(m->in) +
-                                                               shape_count(m->out)));
+    int workers = parallel_workers(
+        scratch + sizeof(float) * ((uint64_t)shape_count(m->in) + shape_count(m->out)));
     for (struct worker *w = m->workers; w < m->workers + workers; w++)
         if (!(w->input = POOL_NEW(pool, float, shape_count(m->in), err)) ||
             !(w->output = POOL_NEW(pool, float, shape_count(m->out), err)) ||
@@ -76,8 +76,8 @@ static bool measure(struct pool *pool, struct meter *m, struct error *err)
 static double log_scale(const struct channel_stats *channel, struct sums got, double values)
 {
     double least = pow(channel->reach / 256, 2) + 1e-60;
-    double ratio = (sums_variance(channel->sampled, values) + least) /
-                   (sums_variance(got, values) + least);
+    double ratio =
+        (sums_variance(channel->sampled, values) + least) / (sums_variance(got, values) + least);
     return CLAMP(log(ratio) / 2, -log(MOST_SCALE), log(MOST_SCALE));
 }
 
@@ -85,7 +85,11 @@ struct moment_fit *moments_fit(struct pool *pool, const struct profile *profile,
                                const struct node *node, const struct batch *batch, int tensor,
                                struct error *err)
 {
-    struct meter m = {profile, *node, batch, tensor, node_input_shape(profile->graph, node, 0),
+    struct meter m = {profile,
+                      *node,
+                      batch,
+                      tensor,
+                      node_input_shape(profile->graph, node, 0),
                       node_output_shape(profile->graph, node, 0)};
     m.linear.activation = ACT_NONE;
     struct moment_fit *fits = POOL_NEW(pool, struct moment_fit, (uint64_t)m.out.c, err);
@@ -99,7 +103,8 @@ struct moment_fit *moments_fit(struct pool *pool, const struct profile *profile,
     for (int c = 0; c < m.out.c; c++) {
         double own = log_scale(&channels[c], m.sums[c], values) - common;
         double scale = exp(common + own * values / (values + VALUES_FOR_SCALE));
-        double lacking = (channels[c].sampled.values - m.sums[c].values) / (values + VALUES_FOR_SHIFT);
+        double lacking =
+            (channels[c].sampled.values - m.sums[c].values) / (values + VALUES_FOR_SHIFT);
         fits[c] = (struct moment_fit){scale, lacking + (1 - scale) * m.sums[c].values / values};
     }
     return fits;

@@ -134,7 +134,9 @@ static bool add_picture(void *context, int worker, size_t index, struct error *e
         channel->seen =
             interval_union(profile->pictures ? channel->seen : NO_INTERVAL, plane->after.extremes);
         for (enum side side = 0; side < SIDE_COUNT; side++) {
-            float *kept = channel->extremes[side], value = (float)(side == SIDE_HIGH ? plane->before.extremes.high : -plane->before.extremes.low);
+            float *kept = channel->extremes[side],
+                  value = (float)(side == SIDE_HIGH ? plane->before.extremes.high
+                                                    : -plane->before.extremes.low);
             if (profile->pictures == 0)
                 kept[0] = kept[1] = -INFINITY;
             if (side == SIDE_HIGH && value > kept[0])
@@ -170,8 +172,8 @@ static bool summarise(struct profile *profile, const struct node *node, int tens
 }
 
 bool observe_pictures(struct profile *profile, const struct lowered *lowered,
-                     struct frame_choices frames, size_t sampled, struct import_progress progress,
-                     struct error *err)
+                      struct frame_choices frames, size_t sampled, struct import_progress progress,
+                      struct error *err)
 {
     struct pool pool = {0};
     struct observer o = {profile, lowered, frames, sampled, 1, progress};

@@ -5,7 +5,8 @@
 #include "client/import/quantise/frames.h"
 #include "client/import/quantise/profile.h"
 
-/* Every picture has the same views. The sweep will run the first `sampled` frames. Fails if the float model overflows. */
+/* Every picture has the same views. The sweep will run the first `sampled` frames. Fails if the
+ * float model overflows. */
 bool observe_pictures(struct profile *profile, const struct lowered *lowered,
-                     struct frame_choices frames, size_t sampled, struct import_progress progress,
-                     struct error *err);
+                      struct frame_choices frames, size_t sampled, struct import_progress progress,
+                      struct error *err);

@@ -79,7 +79,8 @@ struct channel_stats {
 };
 
 /* Each cut is a third of an octave nearer to the mean than the last. */
-static inline double profile_cut_level(const struct channel_stats *channel, enum side side, double cut)
+static inline double profile_cut_level(const struct channel_stats *channel, enum side side,
+                                       double cut)
 {
     double end = side == SIDE_HIGH ? channel->seen.high : channel->seen.low;
     return channel->mean + (end - channel->mean) * exp2(-cut / 3);
@@ -106,7 +107,8 @@ struct profile {
     struct profiled_tensor *tensors;
     struct channel_stats *channels; /* of all tensors */
     size_t channel_count;
-    /* Set by the caller. TI's library moves its ranges to each frame's extremes, so it cuts none. */
+    /* Set by the caller. TI's library moves its ranges to each frame's extremes, so it cuts none.
+     */
     enum task task;
     bool may_cut;
     size_t pictures, frames; /* a picture gives a frame for each of its views */

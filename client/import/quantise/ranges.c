@@ -119,8 +119,8 @@ static struct estimate start_estimate(const struct estimator *e, int c)
         values *= 1 - 1 / pictures;
     }
     estimate.mean = sums.values / values;
-    estimate.deviation =
-        fmax(sqrt(sums_variance(sums, values)), deviation_by_weights(e, (size_t)c) * 0.5 / sqrt(pictures));
+    estimate.deviation = fmax(sqrt(sums_variance(sums, values)),
+                              deviation_by_weights(e, (size_t)c) * 0.5 / sqrt(pictures));
     if (e->node->activation == ACT_PRELU)
         estimate.slope = e->node->slopes.data[c];
     else if (e->node->activation != ACT_NONE)
@@ -220,7 +220,8 @@ static void set_expected(struct channel_stats *channel, struct interval expected
     /* A constant still needs a step, and one that the floats of its centre can resolve. */
     channel->reach = (float)MAX(reach, fabsf(channel->centre) / 64 + 1e-30);
     /* Correcting the biases takes away most of what the mean would add. */
-    channel->spread = MAX(channel->variance + channel->mean * channel->mean * 0.25, channel->reach * channel->reach / 1000);
+    channel->spread = MAX(channel->variance + channel->mean * channel->mean * 0.25,
+                          channel->reach * channel->reach / 1000);
 }
 
 /*
@@ -319,7 +320,8 @@ static void settle_channel(const struct estimator *e, const struct estimate *est
     if (e->profile->tensors[e->node->outputs[0]].is_padded)
         expected = interval_union(expected, (struct interval){0, 0});
     if (e->chooses_centres)
-        channel->centre = (float)(e->is_unsigned ? expected.low : (expected.low + expected.high) / 2);
+        channel->centre =
+            (float)(e->is_unsigned ? expected.low : (expected.low + expected.high) / 2);
     set_expected(channel, expected);
 }
 
@@ -400,7 +402,8 @@ bool ranges_estimate(struct profile *profile, const struct lowered *lowered, str
                               POOL_NEW(&pool, struct estimate, (uint64_t)shape.c, err),
                               shape.c,
                               (double)shape_area(shape),
-                              profile->tensors[node->outputs[0]].is_unsigned, centres_are_chosen(profile, node)};
+                              profile->tensors[node->outputs[0]].is_unsigned,
+                              centres_are_chosen(profile, node)};
         if (!e.estimates)
             return false;
         if (reader >= 0 && graph->nodes[reader].type == NODE_TABLE)

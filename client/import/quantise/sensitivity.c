@@ -64,8 +64,10 @@ static float with_random_sign(struct rng *rng, float size)
     return rng_next(rng) >> 63 ? size : -size;
 }
 
-/* An error changes the answer only where the two best classes are close. One channel's rival is 0. */
-static void stress_close_calls(const struct profile *profile, struct worker *w, int tensor, float size)
+/* An error changes the answer only where the two best classes are close. One channel's rival is 0.
+ */
+static void stress_close_calls(const struct profile *profile, struct worker *w, int tensor,
+                               float size)
 {
     struct shape shape = profile->graph->tensors[tensor].shape;
     size_t area = shape_area(shape), count = shape_count(shape);
@@ -111,7 +113,8 @@ static void start_gradients(const struct profile *profile, struct worker *w, con
     }
 }
 
-/* What the values between two cuts add up to: g is the gradient, and x the distance from the mean. */
+/* What the values between two cuts add up to: g is the gradient, and x the distance from the mean.
+ */
 struct band {
     double g, gx, count, x, xx;
 };
@@ -160,7 +163,8 @@ static void probe_output(const struct profile *profile, const struct worker *w,
     size_t area = shape_area(shape);
     const float *values = float_runner_tensor(w->values, tensor);
     float *gradient = float_runner_tensor(w->gradients, tensor);
-    bool may_cut = profile->may_cut && node_chooses_range(node) && !profile->tensors[tensor].is_result;
+    bool may_cut =
+        profile->may_cut && node_chooses_range(node) && !profile->tensors[tensor].is_result;
     for (size_t c = 0; c < (size_t)shape.c; c++) {
         probed[c].passed = probed[c].energy = sums_of(gradient + c * area, area).squares;
         probed[c].first_cuts[SIDE_HIGH] = probed[c].first_cuts[SIDE_LOW] = CUT_COUNT;
@@ -230,8 +234,8 @@ static void see_through_table(const struct profile *profile, const struct node *
     for (int c = 0; c < node_output_shape(profile->graph, table, 0).c; c++) {
         struct channel_stats *in = &input_channels(profile, table)[c];
         double margin = (in->seen.high - in->seen.low) / 4;
-        double slope =
-            table_steepest(table, c, (struct interval){in->seen.low - margin, in->seen.high + margin});
+        double slope = table_steepest(
+            table, c, (struct interval){in->seen.low - margin, in->seen.high + margin});
         double most = output_channels(profile, table)[c].sensitivity * slope * slope;
         if (most > in->sensitivity) {
             in->active *= (float)(in->sensitivity / most);
@@ -290,10 +294,10 @@ bool sensitivity_measure(struct profile *profile, const struct lowered *lowered,
     struct prober p = {profile, lowered, frames, progress};
     bool ok = gradient_plan_make(&pool, profile->graph, &p.plan, err) &&
               start_worker(&pool, &p, &p.workers[0], err);
-    int workers = !ok ? 1
-                      : parallel_workers((uint64_t)float_runner_bytes(p.workers[0].values) +
-                                         float_runner_bytes(p.workers[0].gradients) +
-                                         p.plan.scratch_bytes);
+    int workers =
+        !ok ? 1
+            : parallel_workers((uint64_t)float_runner_bytes(p.workers[0].values) +
+                               float_runner_bytes(p.workers[0].gradients) + p.plan.scratch_bytes);
     workers = MIN(workers, PROBES);
     for (int i = 1; ok && i < workers; i++)
         ok = start_worker(&pool, &p, &p.workers[i], err);

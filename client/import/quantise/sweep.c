@@ -20,7 +20,8 @@ struct sweep {
     struct batch batch;
 };
 
-static float *weights_with_gains(struct sweep *sweep, const struct node *node, const struct moment_fit *fits, struct error *err)
+static float *weights_with_gains(struct sweep *sweep, const struct node *node,
+                                 const struct moment_fit *fits, struct error *err)
 {
     const struct profile *profile = sweep->in->profile;
     struct weight_layout layout = weight_layout(profile->graph, node);
@@ -72,7 +73,8 @@ static double centred_bias(const struct profile *profile, const struct node *nod
 }
 
 /* Biases that make up for the mean effect of rounding this layer's weights, given as `errors`. */
-static double *corrected_biases(struct sweep *sweep, int layer, const struct moment_fit *fits, float *errors, struct error *err)
+static double *corrected_biases(struct sweep *sweep, int layer, const struct moment_fit *fits,
+                                float *errors, struct error *err)
 {
     const struct profile *profile = sweep->in->profile;
     const struct node *node = sweep->lowered->nodes[layer];
@@ -219,7 +221,8 @@ static bool quantise_layer(struct sweep *sweep, int layer, struct error *err)
 {
     const struct node *node = sweep->lowered->nodes[layer];
     if (node)
-        return (node_has_weights(node) ? quantise_weighted : quantise_unweighted)(sweep, layer, err);
+        return (node_has_weights(node) ? quantise_weighted : quantise_unweighted)(sweep, layer,
+                                                                                  err);
     encode_fixed_range(sweep->net, &sweep->net->layers[layer]);
     return true;
 }

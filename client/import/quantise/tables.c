@@ -178,9 +178,8 @@ static bool encode_table(struct pool *pool, struct pool *scratch, const struct p
             size = take_out_size(knots + c * OWN_KNOTS, OWN_KNOTS);
         }
         mappings[c] = (struct table_mapping){
-            (float)(1 / in[c].gain / width),
-            (float)((in[c].centre - span.low) / width), (float)(out[c].gain * size),
-            (float)(-out[c].centre * out[c].gain)};
+            (float)(1 / in[c].gain / width), (float)((in[c].centre - span.low) / width),
+            (float)(out[c].gain * size), (float)(-out[c].centre * out[c].gain)};
     }
     spec.knots = knots;
     spec.mappings = mappings;

@@ -28,10 +28,8 @@ def main():
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         model = sys.argv[1:] or [Model.make(folder / "model", side=96).folder]
-        daemons = []
-        for number in range(3):
-            daemons.append(Daemon(folder / f"{number}.log", "--pace", "--cores", "eve=1,dsp=1"))
-            stack.callback(daemons[-1].stop)
+        flags = ("--pace", "--cores", "eve=1,dsp=1")
+        daemons = [stack.enter_context(Daemon(folder / f"{n}.log", *flags)) for n in range(3)]
         run("tidlctl", *server_options(daemons), "load", "m", *model)
 
         one = frames_per_second(daemons[:1])

@@ -32,17 +32,16 @@ def stretched(net, down, across):
     return bytes(net)
 
 
-class Contestant:
+class ServedSize:
     def __init__(self, stack, log, model, range_mode):
-        self.daemon = Daemon(log, "--cores", "cpu=1")
-        stack.callback(self.daemon.stop)
+        self.daemon = stack.enter_context(Daemon(log, "--cores", "cpu=1"))
         self.client = self.daemon.connect()
         loaded = self.client.load("net", model, range=range_mode, groups="auto")
         self.shape = loaded["inputs"][0]["shape"]
-        self.frame = random.Random(1).randbytes(self.shape[0] * self.shape[1] * self.shape[2])
+        self.frame = random.Random(1).randbytes(loaded["frame_bytes"])
         self.times = []
 
-    def take_turn(self):
+    def measure(self):
         answers = [self.client.infer("net", self.frame) for _ in range(2)]
         self.times.append(answers[-1]["timing"]["run_us"] / 1e3)
 
@@ -56,17 +55,17 @@ def main():
     arguments = parser.parse_args()
     net, param = arguments.net.read_bytes(), arguments.param.read_bytes()
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        field = []
+        sizes = []
         for i, stretch in enumerate(STRETCHES):
             model = Model(None, stretched(net, *stretch), param, None)
-            field.append(Contestant(stack, Path(folder, f"{i}.log"), model, arguments.range))
+            sizes.append(ServedSize(stack, Path(folder, f"{i}.log"), model, arguments.range))
         for _ in range(arguments.rounds):
-            for contestant in field:
-                contestant.take_turn()
-        for each, (down, across) in zip(field, STRETCHES):
+            for each in sizes:
+                each.measure()
+        for each, (down, across) in zip(sizes, STRETCHES):
             time = statistics.median(each.times)
-            growth = statistics.median(a / b for a, b in zip(each.times, field[0].times))
-            memory, usual = each.daemon.resident_bytes(), field[0].daemon.resident_bytes()
+            growth = statistics.median(a / b for a, b in zip(each.times, sizes[0].times))
+            memory, usual = each.daemon.resident_bytes(), sizes[0].daemon.resident_bytes()
             print(
                 f"{each.shape[2]}x{each.shape[1]}: {down * across}x the pixels,"
                 f" {growth:.1f}x the time ({time:.1f} ms),"

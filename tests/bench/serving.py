@@ -24,20 +24,15 @@ from pathlib import Path
 import msgpack
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
-from harness import Daemon, Model, allow_many_files, has_http, wait_until
-from rpc import Client, open_socket, raw
+from harness import Daemon, Model, allow_many_files, has_http, http_flags, wait_until
+from rpc import Client, open_socket, packed_call, raw, url_of
 from web import Web, head, post_bytes
 
 MB = 2**20
 
 
-@contextlib.contextmanager
 def serving(folder, *flags, **options):
-    daemon = Daemon(folder / "tidld.log", *flags, **options)
-    try:
-        yield daemon
-    finally:
-        daemon.stop()
+    return Daemon(folder / "tidld.log", *flags, **options)
 
 
 def frame_for(loaded):
@@ -70,13 +65,12 @@ def round_trip(folder, _models, options):
         client = daemon.connect()
         for side in (16, 224):
             model = Model.make(folder / f"side{side}", side=side)
-            last = client.load("m", model)["layers"][-1]["index"]
-            client.load("m", model, groups=f"1-{last}:cpu")
-            call = msgpack.packb([0, 1, "infer", [{"model": "m", "input": raw(model.frame)}]])
+            client.load_on("cpu", "m", model)
+            call = packed_call("infer", model="m", input=raw(model.frame))
             with socket.create_server(("127.0.0.1", 0)) as listener:
                 peer = multiprocessing.Process(target=sink, args=(listener, len(call)), daemon=True)
                 peer.start()
-                bare = open_socket(f"tcp://127.0.0.1:{listener.getsockname()[1]}")
+                bare = open_socket(url_of(listener))
             ours, waits, theirs, end = [], [], [], time.monotonic() + options.seconds / 2
             while time.monotonic() < end:
                 elapsed, answer = exchange(client.socket, call)
@@ -165,7 +159,7 @@ def swap_memory(folder, models, options):
             for swap in range(options.swaps):
                 admin.load("m", models[swap % 2])
                 resident.append(daemon.resident_bytes() / MB)
-        # A version is freed just after its swap, so single readings catch one version or two.
+        # A version is freed just after its swap, so single samples catch one version or two.
         early, late = statistics.median(resident[40:60]), statistics.median(resident[-20:])
         print(
             f"standby {standby}: {early:.1f} MB after 50 swaps, {late:.1f} MB after "
@@ -173,20 +167,18 @@ def swap_memory(folder, models, options):
         )
 
 
-def loiter(url, web, idle, gathered):
+def hold_connections(url, web, idle, connected):
     """Holds idle connections, and a twentieth as many that each send ten bytes a second."""
-    call = msgpack.packb([0, 1, "infer", [{"input": raw(bytes(MB))}]])[:100]
+    call = packed_call("infer", input=raw(bytes(MB)))[:100]
     sockets, tricklers = [], []
     for number in range(idle + max(idle // 20, 1)):
         by_http = web and number % 2
         sockets.append(web.connect() if by_http else open_socket(url))
-        exchange(
-            sockets[-1], head("/rpc/ping", 0) if by_http else msgpack.packb([0, 1, "ping", []])
-        )
+        exchange(sockets[-1], head("/rpc/ping", 0) if by_http else packed_call("ping"))
         if number >= idle:
             sockets[-1].sendall(head("/rpc/infer", MB) if by_http else call)
             tricklers.append(sockets[-1])
-    gathered.set()
+    connected.set()
     for trickler in itertools.cycle(tricklers):
         trickler.sendall(b"\0")
         time.sleep(0.1 / len(tricklers))
@@ -194,38 +186,40 @@ def loiter(url, web, idle, gathered):
 
 @contextlib.contextmanager
 def idle_connections(daemon, client, web, idle):
-    gathered, regulars = multiprocessing.Event(), client.call("info")["connections"]
-    process = multiprocessing.Process(target=loiter, args=(daemon.url, web, idle, gathered))
+    connected, before = multiprocessing.Event(), client.call("info")["connections"]
+    process = multiprocessing.Process(
+        target=hold_connections, args=(daemon.url, web, idle, connected)
+    )
     process.start()
     try:
-        wait_until(lambda: gathered.is_set() or not process.is_alive())
+        wait_until(lambda: connected.is_set() or not process.is_alive())
         yield
-        assert client.call("info")["connections"] > idle + regulars
+        assert client.call("info")["connections"] > idle + before
     finally:
         process.terminate()
         process.join()
-    wait_until(lambda: client.call("info")["connections"] == regulars)
+    wait_until(lambda: client.call("info")["connections"] == before)
 
 
 def idle_load(folder, _models, options):
     """A client's p99 amid idle and trickling RPC and HTTP connections, over its p99 alone."""
-    with serving(folder, *["--http", "127.0.0.1:0"] * has_http()) as daemon:
+    with serving(folder, *http_flags()) as daemon:
         client, web, calls = daemon.connect(), has_http() and Web(daemon), {}
-        browser = web and web.socket()
+        http_socket = web and web.socket()
         for side in (16, 224):
             name, model = f"side{side}", Model.make(folder / f"side{side}", side=side)
             client.load(name, model)
-            call = msgpack.packb([0, 1, "infer", [{"model": name, "input": raw(model.frame)}]])
+            call = packed_call("infer", model=name, input=raw(model.frame))
             calls[f"{side}x{side} by RPC"] = client.socket, call
             if web:
                 request = post_bytes(f"/v2/models/{name}/infer?format=raw", model.frame)
-                calls[f"{side}x{side} by HTTP"] = browser, request
+                calls[f"{side}x{side} by HTTP"] = http_socket, request
 
         def measure(connection, call):
             times, end = [], time.monotonic() + 0.25
             while time.monotonic() < end or len(times) < 2:
                 elapsed, answer = exchange(connection, call)
-                if connection is browser:
+                if connection is http_socket:
                     assert json.loads(answer.partition(b"\r\n\r\n")[2])["outputs"]
                 else:
                     assert msgpack.unpackb(answer)[2] is None
@@ -276,7 +270,7 @@ def connections(folder, models, options):
     many = options.connections
     with serving(folder, "--max-queue", max(many, 8)) as daemon:
         frame = frame_for(daemon.connect().load("m", models[0]))
-        call = msgpack.packb([0, 1, "infer", [{"model": "m", "input": raw(frame)}]])
+        call = packed_call("infer", model="m", input=raw(frame))
         rounds = [
             [frames_a_second(daemon, count, call) for count in (8, many)]
             for _ in range(options.seconds)

@@ -2,15 +2,14 @@
 
 import contextlib
 import json
-import random
 import re
 import shutil
 
 import pytest
-from boards import Emulator, running
+from boards import Emulator
 from harness import ROOT, Daemon, program, run, wait_until
 from rpc import RpcError
-from ti_models import LARGE, SMALL, check_layer, table, ti_model
+from ti_models import LARGE, SMALL, check_trace, ti_model
 from toolchain import FIRMWARE, call, tool
 from yolox import assert_served_bytes_are_the_simulators, import_yolox
 
@@ -21,12 +20,9 @@ FIRST_ELF = "tidld-40800000.dsp.elf"
 @contextlib.contextmanager
 def board(folder, firmware=FIRMWARE, dsps=1):
     words = ("--cores", f"dsp={dsps}", "--firmware", firmware, "--profile")
-    with Emulator(folder / "root", *words) as emulator:
-        daemon = Daemon(folder / "tidld.log", *emulator.flags, "--store", "none")
-        try:
+    with Emulator(folder / "root", *words) as emulator:  # noqa: SIM117
+        with Daemon(folder / "tidld.log", *emulator.flags, "--store", "none") as daemon:
             yield emulator, daemon
-        finally:
-            daemon.stop()
 
 
 @pytest.fixture(scope="module")
@@ -42,15 +38,14 @@ def client(served):
     client = daemon.connect()
     before = [core["restarts"] for core in client.call("info")["cores"]]
     yield client
-    for model in client.call("model.list")["models"]:
-        client.call("model.unload", name=model["name"])
+    client.unload_all()
     assert [core["restarts"] for core in client.call("info")["cores"]] == before, emulator.log
 
 
 @pytest.fixture(scope="module")
 def host(tmp_path_factory):
     """A daemon on this machine, whose kernels other tests hold to the reference."""
-    with running(tmp_path_factory.mktemp("host")) as daemon:
+    with Daemon(tmp_path_factory.mktemp("host") / "tidld.log") as daemon:
         yield daemon
 
 
@@ -86,11 +81,8 @@ def test_every_layer_of_tis_models_matches(load_on_dsp, client, oracle, data, na
     model = ti_model(data, name)
     frame = model.frame[: load_on_dsp(client, model, mode)["frame_bytes"]]
     trace = infer_on_dsp(client, frame, trace=True)["trace"]
-    rows = table(data / f"tidl/expected/{name}.{mode}.tsv")
-    assert {tensor["layer"] for tensor in trace} == {int(row["layer"]) for row in rows}
-    for row in rows:
-        check_layer(row, [tensor for tensor in trace if tensor["layer"] == int(row["layer"])])
-    if any(row["dtype"] == "f32" for row in rows):  # the tables hold no floats
+    check_trace(trace, data, name, mode)
+    if any(tensor["dtype"] == "f32" for tensor in trace):  # the tables hold no floats
         assert trace == oracle(model, frame, mode)
 
 
@@ -108,7 +100,7 @@ def test_seeded_networks_match(load_on_dsp, client, oracle, make_model, kind, se
     load_on_dsp(client, model, mode)
     trace = infer_on_dsp(client, model.frame, trace=True)["trace"]
     assert trace == oracle(model, model.frame, mode)
-    frame = random.Random(seed).randbytes(len(model.frame))
+    frame = model.noise(seed)
     expected = oracle(model, frame, mode)
     assert all(t in expected for t in infer_on_dsp(client, frame)["outputs"])
 

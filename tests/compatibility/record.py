@@ -14,12 +14,10 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
-from faults import attempt
-from harness import ROOT, Daemon, Model, run
+from harness import DEMO, ROOT, Daemon, Model, run
 from recording import arguments_of, record_of
 
 HERE = ROOT / "tests" / "compatibility"
-DEMO = ROOT / "deploy" / "demo"
 FRAME = {"format": "raw", "data": {"file": "pair/frame.y"}}
 PICTURE = {"format": "png", "data": {"file": "picture.png"}}
 PAIR = {"net": {"file": "pair/net.bin"}, "param": {"file": "pair/param.bin"}}
@@ -60,31 +58,25 @@ def fill(folder):
     shutil.copy(min((DEMO / "samples").iterdir()), folder / "picture.png")
     options = ["--scale", "1/255", "--calibrate", "calibration", "--labels", "labels.txt"]
     run("tidlctl", "import", "depthwise.onnx", "-o", folder / "package", *options, cwd=DEMO)
-    daemon = Daemon(folder.parent / "log", "--store", folder / "store")
-    try:
+    with Daemon(folder.parent / "log", "--store", folder / "store") as daemon:
         run("tidlctl", "--server", daemon.url, "load", "fashion", folder / "package")
         client, files = daemon.connect(), arguments_of(PAIR, folder)
         for options in ({}, OPTIONS, {"range": "frame", "activate": False}):
             client.call("model.load", **SMALL, **files, **options)
         client.call("model.delete", **SMALL, version=3)
-    finally:
-        daemon.stop()
 
 
 def record_calls(folder, out):
-    daemon = Daemon(folder.parent / "log", "--store", folder / "store")
-    try:
+    with Daemon(folder.parent / "log", "--store", folder / "store") as daemon:
         client = daemon.connect()
         for method, arguments in CALLS:
             error, result = map(
-                record_of, attempt(client, method, **arguments_of(arguments, folder))
+                record_of, client.attempt(method, **arguments_of(arguments, folder))
             )
             if method == "info":
                 result["version"] = {"any": "text"}
             line = {"method": method, "arguments": arguments, "error": error, "result": result}
             print(json.dumps(line, separators=(",", ":")), file=out)
-    finally:
-        daemon.stop()
 
 
 def without_owner(member):

@@ -30,6 +30,5 @@ def guest(booted_guest):
 def client(guest):
     """It finds no model loaded: a restarted core gets them all again, which is slow here."""
     with Client(guest.url) as connection:
-        for model in connection.call("model.list")["models"]:
-            connection.call("model.unload", name=model["name"])
+        connection.unload_all()
         yield connection

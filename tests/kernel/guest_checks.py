@@ -1,7 +1,6 @@
 """What the tests of both guests do with the service."""
 
 from harness import wait_until
-from rpc import raw
 
 CONFIG = "/etc/tidld/tidld.conf"
 DSP_IDS = (0, 1)
@@ -18,10 +17,7 @@ def core(client, index):
 
 
 def load_on(client, kind, name, model):
-    layers = client.load(name, model, activate=False)["layers"]
-    return client.load(
-        name, model, groups=f"{layers[0]['index']}-{layers[-1]['index']}:{kind}", range="stored"
-    )
+    return client.load_on(kind, name, model, range="stored")
 
 
 def on_the_cpu(client, model):
@@ -32,11 +28,7 @@ def on_the_cpu(client, model):
 
 def infer_several(client, name, frame, count=4):
     """Enough at once to reach both cores. Each must succeed."""
-    for _ in range(count):
-        client.send("infer", model=name, input=raw(frame))
-    answers = [client.receive() for _ in range(count)]
-    assert [error for _, error, _ in answers] == [None] * count
-    return [result for _, _, result in answers]
+    return client.infer_together([(name, frame)] * count)
 
 
 def check_crashes_cost_no_frame(guest, client, model, count):

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, ROOT, Model, program
+from harness import BUILD, ROOT, Model, build_option, program
 
 HERE = Path(__file__).parent
 CROSS = "arm-linux-gnueabihf-"
@@ -27,16 +27,15 @@ def output_of(*words, **options):
 
 
 def sysroot():
-    cache = (BUILD / "CMakeCache.txt").read_text()
-    found = re.search(r"^TIDLD_SYSROOT:\w+=(.*)", cache, re.M)
-    assert found, f"{BUILD} is no armhf build; run tests/arm.sh"
-    return Path(found[1])
+    folder = build_option("TIDLD_SYSROOT")
+    assert folder, f"{BUILD} is no armhf build; run tests/arm.sh"
+    return Path(folder)
 
 
 def make_model(folder, seed):
     maker = ["qemu-arm", "-cpu", "cortex-a15", "-L", sysroot(), program("make-model")]
     output_of(*maker, "classifier", folder, "--seed", seed, "--side", 16)
-    return Model(folder, *((folder / f).read_bytes() for f in ("net.bin", "param.bin", "frame.y")))
+    return Model.read(folder)
 
 
 def preprocess(source):

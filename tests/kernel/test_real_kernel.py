@@ -1,9 +1,7 @@
 """The archive's daemon as a systemd service on Debian's newest kernel, with a client outside."""
 
-import csv
 import json
 import re
-import zlib
 
 import pytest
 from guest_checks import (
@@ -21,6 +19,7 @@ from guest_machine import Guest
 from harness import wait_until
 from manual import first_block
 from rpc import Client, RpcError
+from ti_models import check_trace, ti_model
 
 SETTINGS = "/etc/systemd/system/tidld.service.d/test.conf"
 
@@ -61,24 +60,14 @@ def test_the_service_starts_both_cores_and_gives_up_its_privilege(guest, client)
 
 
 def test_tis_model_gives_tis_bytes_on_each_dsp(client, data):
-    vectors = data / "tidl/test/testvecs"
-    net, param = (
-        (vectors / f"config/tidl_models/tidl_{part}_cifar_jacintonet11v2.bin").read_bytes()
-        for part in ("net", "param")
-    )
-    frame = (vectors / "input/preproc_3_32x32.y").read_bytes()[: 3 * 32 * 32]
-    with open(data / "tidl/expected/j11_cifar.stored.tsv") as table:
-        rows = list(csv.DictReader(table, delimiter="\t"))
-    expected = [(int(row["layer"]), int(row["q"]), int(row["crc32"], 16)) for row in rows]
-
-    client.call("model.load", name="cifar", net=net, param=param, range="stored")
+    model = ti_model(data, "j11_cifar")
+    frame = model.frame[: client.load("cifar", model, range="stored")["frame_bytes"]]
+    reference = (data / "tidl/test/testvecs/reference/j11_cifar_ref.bin").read_bytes()
     for index in DSP_IDS:
         result = client.infer("cifar", frame, core=index, trace=True)
         assert {group["core_id"] for group in result["timing"]["groups"]} == {index}
-        assert (
-            result["outputs"][0]["data"] == (vectors / "reference/j11_cifar_ref.bin").read_bytes()
-        )
-        assert [(t["layer"], t["q"], zlib.crc32(t["data"])) for t in result["trace"]] == expected
+        assert result["outputs"][0]["data"] == reference
+        check_trace(result["trace"], data, "j11_cifar", "stored")
 
 
 def test_layers_are_timed_on_the_dsp(client, samples):
@@ -104,8 +93,7 @@ def test_a_swap_under_load_loses_no_frame(guest, client, samples):
         admin.send(
             "model.load",
             name="swapped",
-            net=new.net,
-            param=new.param,
+            **new.files,
             groups=first["groups"],
             range="stored",
         )

@@ -2,7 +2,7 @@
 
     tests/reliability/kills.py [KILLS] [--seed N]
 
-Each kill strikes in a random one of the calls that create, write, sync, rename or remove; a write
+Each kill comes in a random one of the calls that create, write, sync, rename or remove; a write
 is left half done. The daemon is also killed while it tidies up after the kill before.
 """
 
@@ -17,14 +17,14 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
-from faults import CHANGES, KILL, Faults, attempt
+from faults import CHANGES, KILL, Faults
 from harness import Daemon, Model
 
 MOST_CALLS = {"model.load": 32, "model.delete": 10}  # of one change; the others make 5
 MOST_VERSIONS = 4
 
 
-class Ledger:
+class Acknowledged:
     """What the daemon has acknowledged about one name."""
 
     def __init__(self):
@@ -33,7 +33,7 @@ class Ledger:
         self.last = 0
 
     def after(self, method, version, content):
-        """The ledger once this change is made."""
+        """The state once this change is made."""
         then = copy.deepcopy(self)
         if method == "model.load":
             then.contents[version], then.last = content, version
@@ -51,7 +51,7 @@ class Trial:
     def __init__(self, folder, seed):
         self.folder, self.store, self.rng = folder, folder / "store", random.Random(seed)
         self.models = [Model.make(folder / f"seed{n}", seed=n, side=16) for n in (1, 2, 3)]
-        self.faults, self.ledger = Faults(folder, self.store), Ledger()
+        self.faults, self.known = Faults(folder, self.store), Acknowledged()
         self.kills, self.acknowledged, self.names = collections.Counter(), 0, itertools.count()
         self.start()
         self.outputs = []
@@ -78,48 +78,48 @@ class Trial:
 
     def choose(self):
         """A change as (method, version, content, arguments)."""
-        inactive = [each for each in self.ledger.contents if each != self.ledger.active]
-        if len(self.ledger.contents) > MOST_VERSIONS:
+        inactive = [each for each in self.known.contents if each != self.known.active]
+        if len(self.known.contents) > MOST_VERSIONS:
             method = "model.delete"
         elif inactive and self.rng.random() < 0.4:
             method = self.rng.choice(["model.activate", "model.activate", "model.delete"])
-        elif self.ledger.active and self.rng.random() < 0.1:
+        elif self.known.active and self.rng.random() < 0.1:
             return "model.unload", None, None, {}
         else:
             index, name = self.rng.randrange(len(self.models)), str(next(self.names))
             model = self.models[index]
-            arguments = {"net": model.net, "param": model.param, "meta": {"name": name}}
-            return "model.load", self.ledger.last + 1, (index, name), arguments
+            arguments = {**model.files, "meta": {"name": name}}
+            return "model.load", self.known.last + 1, (index, name), arguments
         version = self.rng.choice(inactive)
         return method, version, None, {"version": version}
 
     def change(self):
         method, version, content, arguments = self.choose()
-        done = self.ledger.after(method, version, content)
+        done = self.known.after(method, version, content)
         # A quarter of the changes get through, so that there is something to lose.
         passes = self.rng.randrange(MOST_CALLS.get(method, 5) * 4 // 3 + 1)
         with self.faults.failing(CHANGES, KILL, passes):
-            answer = attempt(self.client, method, name="m", **arguments)
+            answer = self.client.attempt(method, name="m", **arguments)
         if answer:
             assert answer[0] is None, answer
             assert done.matches(answer[1]["active"], answer[1]["versions"]), answer
-            self.ledger, self.acknowledged = done, self.acknowledged + 1
+            self.known, self.acknowledged = done, self.acknowledged + 1
             return
         assert self.faults.struck, self.daemon.log
         self.kills[method] += 1
         self.restart()
         written = copy.deepcopy(done)
-        written.active = self.ledger.active
-        self.check([self.ledger, done, written])
+        written.active = self.known.active
+        self.check([self.known, done, written])
 
     def check(self, allowed):
         found = {each["name"]: each for each in self.client.call("model.list")["models"]}
         assert found["other"]["versions"] == [1, 2, 3]
         now = found.get("m", {"active": None, "versions": []})
         fitting = [each for each in allowed if each.matches(now["active"], now["versions"])]
-        assert fitting, f"{now} after {vars(self.ledger)}"
-        self.ledger = fitting[0]
-        for version, (index, name) in self.ledger.contents.items():
+        assert fitting, f"{now} after {vars(self.known)}"
+        self.known = fitting[0]
+        for version, (index, name) in self.known.contents.items():
             answer = self.client.infer("m", self.models[0].frame, version=version)
             assert answer["outputs"] == self.outputs[index]
             assert self.client.call("model.get", name="m", version=version)["meta"]["name"] == name

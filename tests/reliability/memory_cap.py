@@ -4,14 +4,13 @@
 
 The cap is on address space, which is stricter than one on resident memory. The daemon sizes
 --max-memory from it, and every limit is at its default. Filling the store writes a gigabyte,
-unless --max-store lowers it. HTTP is besieged too, if the build has it.
+unless --max-store lowers it. HTTP gets the same, if the build has it.
 """
 
 import argparse
 import contextlib
 import gzip
 import json
-import re
 import resource
 import selectors
 import struct
@@ -22,20 +21,28 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import msgpack
 from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
-from faults import attempt
-from harness import Daemon, Model, allow_many_files, file_of, has_http, run, wait_until
-from rpc import Client, raw
+from harness import (
+    Daemon,
+    Model,
+    allow_many_files,
+    file_of,
+    has_http,
+    http_flags,
+    process_status,
+    run,
+    wait_until,
+)
+from rpc import Client, packed_call, raw
 from web import Web, chunk, encoded, head, post_bytes, read_reply
 
 MB = 2**20
 TOKEN = "a-long-secret"
 BEARER = f"Authorization: Bearer {TOKEN}"
 INFER = "/v2/models/good/infer"
-SPARE_CONNECTIONS = 64  # that the idle connections leave for the last assault
+SPARE_CONNECTIONS = 64  # that the idle connections leave for the last part
 
 
 def jpeg(side=77, claimed=77, extra_scans=0):
@@ -47,7 +54,7 @@ def jpeg(side=77, claimed=77, extra_scans=0):
 
 def start_of_call(size, token=TOKEN):
     """A frame's call up to its `size` bytes of data."""
-    call = msgpack.packb([0, 1, "infer", [{"token": token, "model": "good", "input": raw(b"")}]])
+    call = packed_call("infer", token=token, model="good", input=raw(b""))
     return call[:-2] + b"\xc6" + size.to_bytes(4, "big")
 
 
@@ -89,7 +96,7 @@ class Overload:
         self.admin.load("good", self.small)
         self.admin.load("mask", self.mask)
         self.web = Web(daemon) if has_http() else None
-        self.regulars = 3 if self.web else 2  # the admin and the good clients
+        self.good_connections = 3 if self.web else 2  # the admin and the good clients
 
     def model(self, kind, side):
         return Model.make(self.folder / f"{kind}{side}", kind, side=side)
@@ -104,7 +111,7 @@ class Overload:
         assert seconds < self.within, "the refusal came late"
 
     def refused(self, what, words, method, **arguments):
-        call = msgpack.packb([0, 1, method, [{"token": TOKEN, **arguments}]])
+        call = packed_call(method, token=TOKEN, **arguments)
         self.refused_bytes(what, words, call)
         self.refused_http(what, words, post_bytes(f"/rpc/{method}", as_json(arguments), BEARER))
 
@@ -183,7 +190,7 @@ class Overload:
         with self.client() as client:
             arguments = {"token": TOKEN, "model": "mask", "input": raw(self.mask.frame), "core": 0}
             count, start = self.limits["max_in_flight"], time.monotonic()
-            client.socket.sendall(msgpack.packb([0, 1, "infer", [arguments]]) * count)
+            client.socket.sendall(packed_call("infer", **arguments) * count)
             error = next(filter(None, (client.receive()[1] for _ in range(count))))
             self.report(f"{count} frames at once", error, "--max-queue", start)
 
@@ -209,8 +216,8 @@ class Overload:
         for number in range(10_000):
             meta = {"name": str(number)}
             name = f"extra{number}" if arguments.get("activate", True) else "extra"
-            files = {"name": name, "net": model.net, "param": model.param, "meta": meta}
-            error, _ = attempt(self.admin, "model.load", **files, **arguments)
+            files = {"name": name, **model.files, "meta": meta}
+            error, _ = self.admin.attempt("model.load", **files, **arguments)
             if error:
                 break
         self.refused(what, words, "model.load", **files, **arguments)
@@ -235,10 +242,10 @@ class Overload:
     @contextlib.contextmanager
     def stalled_connections(self, by_http, spare=0):
         """Takes the connections, each in mid-call and with its buffers full."""
-        self.wait_for_connections(self.regulars)
+        self.wait_for_connections(self.good_connections)
         start = head(INFER, MB, BEARER, f"X: {'a' * 12000}", "Expect: 100-continue")
         with contextlib.ExitStack() as stack:
-            for _ in range(self.limits["max_connections"] - self.regulars - spare):
+            for _ in range(self.limits["max_connections"] - self.good_connections - spare):
                 if by_http:
                     bare = stack.enter_context(self.web.connect())
                     bare.sendall(start)
@@ -249,7 +256,7 @@ class Overload:
                     client.call("model.list")
                     client.socket.sendall(start_of_call(MB) + bytes(4000))
             yield
-        self.wait_for_connections(self.regulars)
+        self.wait_for_connections(self.good_connections)
 
     def connections(self):
         for by_http in {False, bool(self.web)}:
@@ -265,7 +272,7 @@ class Overload:
         picture = {"format": "jpeg", "data": file_of(Image.new("RGB", (side, side)), "JPEG")}
         given = {"token": TOKEN, "model": "good", "input": picture}
         traced = {"model": "mask", "input": raw(self.mask.frame), "trace": True}
-        calls = [start_of_call(third) + bytes(third), msgpack.packb([0, 1, "infer", [given]])] * 3
+        calls = [start_of_call(third) + bytes(third), packed_call("infer", **given)] * 3
         requests = [
             post_bytes(f"{INFER}?format=raw", bytes(third), BEARER),
             post_bytes(INFER, gzip.compress(bytes(third), 1), BEARER, "Content-Encoding: gzip"),
@@ -273,46 +280,42 @@ class Overload:
             post_bytes(INFER, picture["data"], BEARER),
         ] * 2
 
-        def press(call):
+        def repeat(call):
             with self.client() as client:
                 for _ in range(3):
                     client.socket.sendall(call)
                     error = client.receive()[1]
                     assert not error or error["code"] in ("busy", "invalid_argument"), error
 
-        def press_http(request):
+        def repeat_http(request):
             for _ in range(3):
                 with self.web.connect() as bare:
                     bare.sendall(request)
                     answer = read_reply(bare).json
                 assert answer.get("code") in (None, "busy", "invalid_argument"), answer
 
-        jobs = [(press, call) for call in calls]
-        deaf = [
-            (
-                lambda: self.client().socket,
-                msgpack.packb([0, 1, "infer", [{"token": TOKEN, **traced}]]),
-            )
-        ]
+        jobs = [(repeat, call) for call in calls]
+        unread = [(lambda: self.client().socket, packed_call("infer", token=TOKEN, **traced))]
         if self.web:
-            jobs += [(press_http, request) for request in requests]
-            deaf += [(self.web.connect, post_bytes("/rpc/infer", as_json(traced), BEARER))]
+            jobs += [(repeat_http, request) for request in requests]
+            unread += [(self.web.connect, post_bytes("/rpc/infer", as_json(traced), BEARER))]
         with (
             self.stalled_connections(bool(self.web), SPARE_CONNECTIONS),
             contextlib.ExitStack() as stack,
             ThreadPoolExecutor(len(jobs)) as pool,
         ):
-            pressing = [pool.submit(*job) for job in jobs]
-            for connect, request in deaf * 6:
+            running = [pool.submit(*job) for job in jobs]
+            for connect, request in unread * 6:
                 bare = stack.enter_context(connect())
                 bare.settimeout(0.2)
                 with contextlib.suppress(TimeoutError):
                     bare.sendall(request * 600)
-            for each in pressing:
+            for each in running:
                 each.result()
         print(
-            f"{len(jobs)} clients with large uploads and pictures and {6 * len(deaf)} deaf ones, "
-            "amid a full house of stalled calls: no allocation failed"
+            f"{len(jobs)} clients with large uploads and pictures, "
+            f"and {6 * len(unread)} that never read, "
+            "with the other connections stalled in mid-call: no allocation failed"
         )
 
 
@@ -326,7 +329,7 @@ def stream(infer, stop):
     return times
 
 
-def besiege(overload):
+def run_beside_good_clients(overload):
     """Returns how long each of the good clients' frames took."""
     stop, frame, client = threading.Event(), overload.small.frame, overload.daemon.connect(TOKEN)
     ways = [lambda: client.infer("good", frame)]
@@ -367,16 +370,13 @@ def main():
         daemon = Daemon(
             folder / "tidld.log",
             *("--tokens", folder / "tokens", "--store", folder / "store", "--pace"),
-            *(("--http", "127.0.0.1:0") if has_http() else ()),
+            *http_flags(),
             *(("--max-store", options.max_store) if options.max_store else ()),
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (cap, cap)),
         )
-        try:
-            times = besiege(Overload(daemon, folder, options.within))
-            status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-        finally:
-            daemon.stop()
-    size, resident = (int(re.search(rf"{key}:\s*(\d+)", status)[1]) for key in ("VmPeak", "VmHWM"))
+        with daemon:
+            times = run_beside_good_clients(Overload(daemon, folder, options.within))
+            size, resident = (process_status(daemon.process, key) for key in ("VmPeak", "VmHWM"))
     print(f"good clients: {len(times)} frames, all right, the slowest {max(times) * 1e3:.0f} ms")
     print(f"peak: {size >> 10} MB of address space, {resident >> 10} MB resident")
 

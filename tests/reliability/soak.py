@@ -4,7 +4,7 @@
 
 All of it goes over both RPC wires and, if the build has it, HTTP. The right answers come from a
 daemon of its own with the reference kernels. Memory and descriptors are read ten times, and the
-last reading must not be above the second.
+last sample must not be above the second.
 """
 
 import argparse
@@ -19,16 +19,15 @@ import tempfile
 import time
 from pathlib import Path
 
-import msgpack
 from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
-from harness import Daemon, Model, file_of, has_http, sanitizers, wait_until
-from rpc import Client, SpClient, raw
-from web import Web, chunk, encoded, head, post_bytes, read_reply, reset
+from harness import Daemon, Model, file_of, has_http, http_flags, sanitizers, wait_until
+from rpc import Client, SpClient, packed_call, raw, reset
+from web import Web, chunk, encoded, head, post_bytes, read_reply
 
 MB = 2**20
-READINGS = 10
+SAMPLES = 10
 KEPT_VERSIONS = 3
 BATCH = 24  # frames in flight on each connection
 RESIDENT_SLACK = 2 * MB  # for the allocator's free lists
@@ -62,7 +61,7 @@ def http_request(number, arguments, tensor):
     return post_bytes(*forms[number % len(forms)])
 
 
-def essence(result):
+def compared_part(result):
     """The scores, and the traced layer before them, which tells more frames apart."""
     return result["outputs"], result.get("trace")
 
@@ -77,10 +76,10 @@ class RpcStream:
         return self.client.framed(request)
 
     def receive(self, _waiting):
-        """(the frame's number, the version, the answer's essence)"""
+        """(the frame's number, the version, what is compared of the answer)"""
         number, error, result = self.client.receive()
         assert error is None, error
-        return number, result["version"], essence(result)
+        return number, result["version"], compared_part(result)
 
 
 class HttpStream:
@@ -101,7 +100,11 @@ class HttpStream:
         headers = dict(line.split(b": ", 1) for line in iter(self.file.readline, b"\r\n"))
         result = json.loads(self.file.read(int(headers[b"Content-Length"])))
         assert status.split()[1] == b"200", result
-        return waiting[0], int(result.get("version") or result["model_version"]), essence(result)
+        return (
+            waiting[0],
+            int(result.get("version") or result["model_version"]),
+            compared_part(result),
+        )
 
 
 class Soak:
@@ -156,13 +159,13 @@ class Soak:
         else:
             self.admin.call("model.activate", **arguments)
 
-    def visitor(self):
+    def new_client(self):
         return self.rng.choice([Client, SpClient])(self.rng.choice(self.daemon.urls))
 
     def disconnect(self):
         """With frames in flight and one half sent; by a reset half of the time."""
         self.counts["disconnects"] += 1
-        with self.visitor() as client:
+        with self.new_client() as client:
             for call in self.rng.choices(self.requests["rpc"], k=3):
                 client.send_body(call)
             client.socket.sendall(call[: self.rng.randrange(len(call))])
@@ -219,7 +222,7 @@ class Soak:
 
     def garbage(self):
         self.counts["bad requests"] += 1
-        bare = self.web.connect() if self.by_http() else self.visitor().socket
+        bare = self.web.connect() if self.by_http() else self.new_client().socket
         with bare, contextlib.suppress(ConnectionError):
             bare.sendall(self.rng.randbytes(self.rng.randrange(1, 200)))
 
@@ -240,29 +243,24 @@ class Soak:
                 self.counts["frames"] += 1
                 self.counts["of them over HTTP"] += stream.wire == "http"
 
-    def reading(self):
+    def memory_sample(self):
         """Taken after enough loads that the daemon holds the same amount each time."""
         for _ in range(KEPT_VERSIONS):
             self.load()
         wait_until(lambda: self.admin.call("info")["connections"] == 1 + len(self.streams))
         self.admin.call("model.activate", name="m", version=self.active)  # after what is freed
-        used = self.admin.call("info")["memory"]["used_bytes"]
+        used = self.admin.used_bytes()
         return self.daemon.resident_bytes(), used, self.daemon.descriptors()
 
 
-def http_flags():
-    return ("--http", "127.0.0.1:0") if has_http() else ()
-
-
 def reference_answers(folder, models, inputs):
-    """By wire: the bytes of each request, and for each model the essence of each answer."""
-    daemon = Daemon(folder / "reference.log", "--isa", "ref", *http_flags())
-    try:
+    """By wire: the bytes of each request, and for each model what each answer must be."""
+    with Daemon(folder / "reference.log", "--isa", "ref", *http_flags()) as daemon:
         admin = daemon.connect()
         layer = admin.load("m", models[0])["layers"][-3]["index"]
         calls = list(enumerate({"model": "m", "input": each, "trace": [layer]} for each in inputs))
         streams = [RpcStream(daemon.connect())]
-        requests = {"rpc": [msgpack.packb([0, n, "infer", [each]]) for n, each in calls]}
+        requests = {"rpc": [packed_call("infer", n, **each) for n, each in calls]}
         if has_http():
             streams.append(HttpStream(Web(daemon)))
             tensor = Web(daemon).get("/v2/models/m").json["inputs"][0]
@@ -277,8 +275,6 @@ def reference_answers(folder, models, inputs):
             admin.load("m", model)
             for stream in streams:
                 expected[stream.wire].append([answer(stream, n) for n, _ in calls])
-    finally:
-        daemon.stop()
     distinct = {str(each) for answers in expected["rpc"] for each in answers}
     assert len(distinct) == len(models) * len(inputs)
     for by_model in expected.values():
@@ -291,26 +287,25 @@ def main():
     parser.add_argument("frames", nargs="?", type=int, default=1_000_000)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    rng, readings, start = random.Random(options.seed), [], time.monotonic()
+    rng, samples, start = random.Random(options.seed), [], time.monotonic()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         models = [Model.make(folder / f"seed{n}", seed=n, side=16) for n in (1, 2, 3)]
         calls = reference_answers(folder, models, make_inputs(rng, len(models[0].frame)))
         urls = ("--listen", "tcp://127.0.0.1:0", "--listen", f"ipc://{folder}/socket")
-        daemon = Daemon(folder / "tidld.log", *urls, *http_flags(), "--store", folder / "store")
-        try:
+        with Daemon(
+            folder / "tidld.log", *urls, *http_flags(), "--store", folder / "store"
+        ) as daemon:
             soak = Soak(daemon, models, *calls, rng)
             print("   frames  resident MB  budget bytes  descriptors")
-            for part in range(1, READINGS + 1):
-                while soak.counts["frames"] < options.frames * part // READINGS:
+            for part in range(1, SAMPLES + 1):
+                while soak.counts["frames"] < options.frames * part // SAMPLES:
                     soak.round()
-                resident, used, descriptors = soak.reading()
-                readings.append((resident, used, descriptors))
+                resident, used, descriptors = soak.memory_sample()
+                samples.append((resident, used, descriptors))
                 line = f"{soak.counts['frames']:9}{resident / MB:13.1f}{used:14}{descriptors:13}"
                 print(line, flush=True)
-        finally:
-            daemon.stop()
-    early, late = readings[1], readings[-1]
+    early, late = samples[1], samples[-1]
     assert sanitizers() or late[0] <= early[0] + RESIDENT_SLACK, "resident memory grew"
     assert late[1] <= early[1], "the budget leaks"
     assert late[2] <= early[2], "descriptors leak"

@@ -140,33 +140,22 @@ class TiMock:
         assert self.workers() == []
 
 
-@contextlib.contextmanager
-def running(folder, *flags, **options):
-    daemon = Daemon(folder / "tidld.log", *flags, **options)
-    try:
-        yield daemon
-    finally:
-        daemon.stop()
-
-
-@contextlib.contextmanager
 def simulator(folder):
-    with running(folder, "--backend", "sim", "--cores", "eve=2,dsp=2,cpu=1") as daemon:
-        yield daemon
+    return Daemon(folder / "tidld.log", "--backend", "sim", "--cores", "eve=2,dsp=2,cpu=1")
 
 
 @contextlib.contextmanager
 def emulated_cores(folder):
     timeouts = ("--core-timeout-ms", WAIT_SECONDS * 1000, "--boot-timeout-ms", WAIT_SECONDS * 1000)
     with Emulator(folder / "board") as emulator:  # noqa: SIM117
-        with running(folder, *emulator.flags, *timeouts) as daemon:
+        with Daemon(folder / "tidld.log", *emulator.flags, *timeouts) as daemon:
             yield daemon
 
 
 @contextlib.contextmanager
 def mocked_ti_runtime(folder):
     mock = TiMock(folder / "board")
-    with running(folder, *mock.flags, env=mock.env) as daemon:
+    with Daemon(folder / "tidld.log", *mock.flags, env=mock.env) as daemon:
         yield daemon
     mock.check()
 

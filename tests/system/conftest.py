@@ -6,10 +6,13 @@ import itertools
 import json
 import os
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import ADMIN, ROOT, USER, Daemon, Model, has_http, run, sanitizers
+from fleet import server_options
+from harness import ADMIN, DEMO, ROOT, USER, Daemon, Model, has_http, run, sanitizers
+from web import start_web
 
 SHARED = ROOT.parent / "shared"
 
@@ -62,7 +65,7 @@ def demo_package(tmp_path_factory):
     """The folder of the demo's residual network, imported once. Leave it as it is."""
     folder = tmp_path_factory.mktemp("demo") / "residual"
     flags = ("--scale", "1/255", "--calibrate", "calibration", "--labels", "labels.txt")
-    run("tidlctl", "import", "residual.onnx", "-o", folder, *flags, cwd=ROOT / "deploy/demo")
+    run("tidlctl", "import", "residual.onnx", "-o", folder, *flags, cwd=DEMO)
     return folder
 
 
@@ -74,9 +77,8 @@ def start_daemon(tmp_path_factory):
     with contextlib.ExitStack() as stack:
 
         def start(*flags, **options):
-            daemon = Daemon(logs / f"tidld-{next(numbers)}.log", *flags, **options)
-            stack.callback(daemon.stop)
-            return daemon
+            log = logs / f"tidld-{next(numbers)}.log"
+            return stack.enter_context(Daemon(log, *flags, **options))
 
         yield start
 
@@ -98,12 +100,31 @@ def socket_folder():
         yield Path(folder)
 
 
+@pytest.fixture
+def ipc_url(socket_folder):
+    return f"ipc://{socket_folder}/s"
+
+
+@pytest.fixture(params=[False, True], ids=["bare", "nanomsg"])
+def sp(request):
+    """Runs the test in each framing; give it to Daemon.connect."""
+    return request.param
+
+
+@pytest.fixture
+def web(start_daemon):
+    return start_web(start_daemon)
+
+
+@dataclass
 class Tidlctl:
     """tidlctl(*words, server=DAEMON_OR_URL, status=0) is the finished process; see harness.run."""
 
+    server: object = None
+
     def __call__(self, *words, server=None, **options):
-        first = ["--server", getattr(server, "url", server)] if server else []
-        return run("tidlctl", *first, *words, **options)
+        server = server or self.server
+        return run("tidlctl", *server_options([server] if server else []), *words, **options)
 
     def json(self, *words, **options):
         return json.loads(self("--json", *words, **options).stdout)
@@ -115,9 +136,9 @@ def tidlctl():
 
 
 @pytest.fixture
-def ctl(tidlctl, daemon):
+def ctl(daemon):
     """tidlctl with the daemon as its server."""
-    return functools.partial(tidlctl, server=daemon)
+    return Tidlctl(daemon)
 
 
 @pytest.fixture

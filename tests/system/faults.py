@@ -62,17 +62,3 @@ def no_descriptors_left(daemon, but=0):
     resource.prlimit(pid, resource.RLIMIT_NOFILE, (free[but], limits[1]))
     yield
     resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
-
-
-def listed(client):
-    """{name: (active version, all versions)}"""
-    return {m["name"]: (m["active"], m["versions"]) for m in client.call("model.list")["models"]}
-
-
-def attempt(client, method, /, **arguments):
-    """A call's (error, result), or None if the connection was closed instead."""
-    try:
-        client.send(method, **arguments)
-        return client.receive()[1:]
-    except ConnectionError:
-        return None

@@ -1,7 +1,6 @@
 """`tidlctl infer` on a pipe that the test fills at its own pace."""
 
 import json
-import random
 import subprocess
 import threading
 
@@ -10,7 +9,7 @@ from rpc import WAIT_SECONDS
 
 
 def noise_frames(model, count):
-    return [random.Random(seed).randbytes(len(model.frame)) for seed in range(count)]
+    return [model.noise(seed) for seed in range(count)]
 
 
 def outputs_of(client, name, frames):

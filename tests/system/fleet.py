@@ -7,7 +7,7 @@ import socket
 import subprocess
 
 from harness import ROOT
-from rpc import Client
+from rpc import Client, url_of
 
 HAPROXY = shutil.which("haproxy") or shutil.which("haproxy", path="/usr/sbin")
 
@@ -45,7 +45,7 @@ def haproxy(folder, daemons):
         config, binds = re.subn(r"bind \S+", f"bind fd@{listener.fileno()}", config)
         assert (boards, binds) == (len(daemons), 1)
         with running_haproxy(folder, config, [listener]):
-            url = f"tcp://127.0.0.1:{listener.getsockname()[1]}"
+            url = url_of(listener)
             with Client(url) as client:
                 client.call("ping")  # waits until the proxy has started
             yield url

@@ -1,8 +1,10 @@
 """The built programs, and a daemon as a child process. conftest.py makes fixtures of these."""
 
+import contextlib
 import io
 import os
 import pty
+import random
 import re
 import resource
 import signal
@@ -16,6 +18,7 @@ from rpc import WAIT_SECONDS, Client, SpClient
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TIDLD_BUILD", ROOT / "build")).resolve()
+DEMO = ROOT / "deploy/demo"
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|runtime error:")
 ADMIN, USER = "s3cret-of-the-admin", "s3cret-of-a-camera"  # in the `tokens` fixture
 
@@ -44,10 +47,15 @@ def has_http():
     return build_option("TIDLD_HTTP").upper() not in ("OFF", "0", "NO", "N", "FALSE")
 
 
+def http_flags():
+    return ("--http", "127.0.0.1:0") if has_http() else ()
+
+
 def environment(extra=None):
     """Ours, without the settings of whoever runs the tests."""
     private = ("TIDLD_SERVER", "TIDLD_TOKEN", "NOTIFY_SOCKET", "WATCHDOG_USEC", "LISTEN_FDS")
-    return {k: v for k, v in os.environ.items() if k not in private} | (extra or {})
+    ours = {name: value for name, value in os.environ.items() if name not in private}
+    return ours | {name: str(value) for name, value in (extra or {}).items()}
 
 
 def file_of(image, kind, **options):
@@ -57,21 +65,38 @@ def file_of(image, kind, **options):
     return file.getvalue()
 
 
-def run(name, *words, status=0, env=None, text=True, **options):
-    """Runs a program to its end and checks its exit status, unless that is None."""
+def execute(*words, status=0, env=None, text=True, timeout=WAIT_SECONDS, **options):
+    """Runs a command to its end and checks its exit status, unless that is None."""
     done = subprocess.run(
-        [program(name), *map(str, words)],
+        list(map(str, words)),
         capture_output=True,
         text=text,
-        timeout=WAIT_SECONDS,
+        timeout=timeout,
         env=environment(env),
         check=False,
         **options,
     )
     errors = done.stderr if text else done.stderr.decode(errors="replace")
     assert not SANITIZER_REPORT.search(errors), errors
-    assert status in (None, done.returncode), f"{name} exited with {done.returncode}:\n{errors}"
+    assert status in (None, done.returncode), (
+        f"{words[0]} exited with {done.returncode}:\n{done.stdout[-2000:]}{errors}"
+    )
     return done
+
+
+def run(name, *words, **options):
+    """The same for a program of the build."""
+    return execute(program(name), *words, **options)
+
+
+def output_of(*words, **options):
+    return execute(*words, **options).stdout
+
+
+def process_status(process, field):
+    """A number in /proc/PID/status. Sizes there are in kilobytes."""
+    text = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.search(rf"^{field}:\s+(\d+)", text, re.M)[1])
 
 
 def allow_many_files():
@@ -103,8 +128,21 @@ class Model:
     def make(cls, folder, kind="classifier", seed=1, side=None):
         folder.mkdir(parents=True, exist_ok=True)
         run("make-model", kind, folder, "--seed", seed, *(["--side", side] if side else []))
-        files = (folder / name for name in ("net.bin", "param.bin", "frame.y"))
-        return cls(folder, *(file.read_bytes() for file in files))
+        return cls.read(folder)
+
+    @classmethod
+    def read(cls, folder):
+        names = ("net.bin", "param.bin", "frame.y")
+        return cls(folder, *((folder / name).read_bytes() for name in names))
+
+    @property
+    def files(self):
+        """As arguments of model.load."""
+        return {"net": self.net, "param": self.param}
+
+    def noise(self, seed):
+        """Another frame."""
+        return random.Random(seed).randbytes(len(self.frame))
 
 
 def on_terminal(*words, env=None, size=(0, 0)):
@@ -125,7 +163,10 @@ def on_terminal(*words, env=None, size=(0, 0)):
 
 
 class Daemon:
-    """A tidld that is ready. Unless `flags` has --listen, it listens on a free loopback port."""
+    """A tidld that is ready. Unless `flags` has --listen, it listens on a free loopback port.
+
+    As a context manager it stops at the end.
+    """
 
     def __init__(self, log_path, *flags, env=None, listen=True, wrapper=(), **popen_options):
         words = [str(flag) for flag in flags]
@@ -151,6 +192,12 @@ class Daemon:
         self.urls = re.findall(r"listening on ((?:tcp|ipc)://.*)", self.log)
         self.url = self.urls[0]
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
     @property
     def log(self):
         return self.log_path.read_text(errors="replace")
@@ -170,11 +217,19 @@ class Daemon:
         return self.clients[-1]
 
     def resident_bytes(self):
-        pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
-        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+        return process_status(self.process, "VmRSS") * 1024
 
     def descriptors(self):
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    @contextlib.contextmanager
+    def frozen(self):
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def kill(self):
         self.killed = True

@@ -1,9 +1,10 @@
-"""The manual's pages and their code blocks."""
+"""The manual's pages and their code blocks, and the programs' help."""
 
+import functools
 import re
 import textwrap
 
-from harness import ROOT
+from harness import ROOT, run
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("deploy/**/*.md")])
 FENCE = re.compile(r"^ *```(.*)\n((?s:.*?))^ *```$", re.M)
@@ -17,3 +18,12 @@ def blocks(page):
 
 def first_block(page, language):
     return next(code for words, code in blocks(page) if words[:1] == [language])
+
+
+@functools.cache
+def help_of(*words):
+    return run(*words, "--help").stdout
+
+
+def tidlctl_commands():
+    return re.findall(r"^  ([a-z]+)  ", help_of("tidlctl"), re.M)

@@ -1,7 +1,21 @@
 """Makes ONNX models for tests."""
 
 import numpy as np
+import onnx
 from onnx import TensorProto, helper, numpy_helper
+
+
+def save_text(path, text, **constants):
+    """Writes a model from ONNX's text form, with these arrays as its initializers."""
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 13]> {text}')
+    model.graph.initializer.extend(initializer(name, value) for name, value in constants.items())
+    onnx.save(model, path)
+    return path
+
+
+def initializer(name, values):
+    array = np.asarray(values)
+    return numpy_helper.from_array(np.float32(array) if array.dtype == np.float64 else array, name)
 
 
 class Net:
@@ -18,9 +32,7 @@ class Net:
     def name_of(self, operand):
         if isinstance(operand, str):
             return operand
-        array = np.asarray(operand)
-        array = array.astype(np.float32) if array.dtype == np.float64 else array
-        self.constants.append(numpy_helper.from_array(array, f"c{len(self.constants)}"))
+        self.constants.append(initializer(f"c{len(self.constants)}", operand))
         return self.constants[-1].name
 
     def __getattr__(self, kind):

@@ -2,15 +2,16 @@
 
 import re
 import shutil
-import subprocess
 
 import numpy as np
 import pytest
-from harness import BUILD, ROOT, environment, sanitizers
-from rpc import WAIT_SECONDS
+from harness import BUILD, ROOT, environment, execute, sanitizers
 
 BOX_CLASSES, MASK_CLASSES = 4, 4  # of make-model's detector and segmenter
 
+COLOURS = np.random.default_rng(2).integers(30, 226, (2, 2, 3), np.uint8)
+COLOUR_BLOCKS = np.kron(COLOURS, np.ones((96, 128, 1), np.uint8))
+GST_SETTINGS = {"GST_PLUGIN_PATH": BUILD / "lib", "GST_REGISTRY": BUILD / "gst-registry"}
 needs_gstreamer = pytest.mark.skipif(
     not (shutil.which("gst-launch-1.0") and (BUILD / "lib/libgsttidld.so").exists())
     or bool(sanitizers()),
@@ -24,21 +25,17 @@ def compiled(source, path):
     flags = ["-std=c99", "-D_POSIX_C_SOURCE=200809L", "-pedantic", "-Wall", "-Wextra", "-Werror"]
     flags += [f"-fsanitize={sanitizers()}"] if sanitizers() else []
     flags += [f"-I{ROOT}/client/lib/include", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib"]
-    subprocess.run(["cc", path.with_suffix(".c"), "-o", path, *flags, "-ltidld"], check=True)
+    execute("cc", path.with_suffix(".c"), "-o", path, *flags, "-ltidld")
     return path
 
 
 def gst_command(pipeline):
-    settings = {"GST_PLUGIN_PATH": str(BUILD / "lib"), "GST_REGISTRY": str(BUILD / "gst-registry")}
-    return {"args": ["gst-launch-1.0", "-m", *pipeline.split()], "env": environment(settings)}
+    return {"args": ["gst-launch-1.0", "-m", *pipeline.split()], "env": environment(GST_SETTINGS)}
 
 
 def gst_launch(pipeline, status=0):
     """Runs a pipeline to its end, and gives what it printed."""
-    done = subprocess.run(
-        **gst_command(pipeline), capture_output=True, text=True, timeout=WAIT_SECONDS, check=False
-    )
-    assert done.returncode == status, done.stderr
+    done = execute("gst-launch-1.0", "-m", *pipeline.split(), env=GST_SETTINGS, status=status)
     assert "CRITICAL" not in done.stderr
     return done.stdout + done.stderr
 
@@ -56,18 +53,6 @@ def gst_boxes(message):
         r"right=([^,]+), bottom=([\d.]+)"
     )
     return [[float(value) for value in box] for box in re.findall(pattern, message)]
-
-
-def yuv_planes(rgb, bt709=False, full=False):
-    """Y, U and V at the picture's size."""
-    red, blue = (0.2126, 0.0722) if bt709 else (0.299, 0.114)
-    rgb = rgb.astype(float)
-    luma = rgb @ [red, 1 - red - blue, blue]
-    scale = 1 if full else 224 / 255
-    u = 128 + scale * (rgb[..., 2] - luma) / (2 - 2 * blue)
-    v = 128 + scale * (rgb[..., 0] - luma) / (2 - 2 * red)
-    planes = luma if full else 16 + luma * 219 / 255, u, v
-    return [np.rint(plane).clip(0, 255).astype(np.uint8) for plane in planes]
 
 
 def label_all(client, name, model, count, **meta):

@@ -5,7 +5,7 @@ import struct
 
 import msgpack
 
-WAIT_SECONDS = 240  # seconds; only a hang should reach it, however loaded the machine
+WAIT_SECONDS = 240  # only a hang should reach it, however loaded the machine
 SP_REQUEST_GREETING = b"\0SP\0\0\x30\0\0"
 SP_REPLY_GREETING = b"\0SP\0\0\x31\0\0"
 
@@ -33,6 +33,20 @@ def open_socket(url):
     connection = socket.create_connection((host.strip("[]"), int(port)), WAIT_SECONDS)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return connection
+
+
+def url_of(listener):
+    return f"tcp://127.0.0.1:{listener.getsockname()[1]}"
+
+
+def reset(connection):
+    """Closes a socket as a crash or a lost link would."""
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    connection.close()
+
+
+def packed_call(method, number=1, /, **arguments):
+    return msgpack.packb([0, number, method, [arguments]])
 
 
 def raw(frame):
@@ -69,7 +83,7 @@ class Client:
         if self.token is not None:
             arguments = {"token": self.token, **arguments}
         self.last_id += 1
-        self.send_body(msgpack.packb([0, self.last_id, method, [arguments]]))
+        self.send_body(packed_call(method, self.last_id, **arguments))
         return self.last_id
 
     def receive(self):
@@ -95,6 +109,14 @@ class Client:
             raise RpcError(error["code"], error["message"], error.get("reason"))
         return result
 
+    def attempt(self, method, /, **arguments):
+        """A call's (error, result), or None if the connection was closed instead."""
+        try:
+            self.send(method, **arguments)
+            return self.receive()[1:]
+        except ConnectionError:
+            return None
+
     def refusal(self, method, /, **arguments):
         """The RpcError of a call that must fail."""
         try:
@@ -108,6 +130,34 @@ class Client:
 
     def infer(self, name, frame, **arguments):
         return self.call("infer", model=name, input=raw(frame), **arguments)
+
+    def infer_together(self, calls):
+        """The results for (name, frame) pairs that are all in flight at once. None may fail."""
+        ids = [self.send("infer", model=name, input=raw(frame)) for name, frame in calls]
+        answers = {number: rest for number, *rest in (self.receive() for _ in ids)}
+        assert [error for error, _ in answers.values() if error] == []
+        return [answers[number][1] for number in ids]
+
+    def load_on(self, kind, name, model, **arguments):
+        """With every layer on that kind of core. A first load, which stays, counts the layers."""
+        layers = self.load(name, model, activate=False)["layers"]
+        groups = f"{layers[0]['index']}-{layers[-1]['index']}:{kind}"
+        return self.load(name, model, groups=groups, **arguments)
+
+    def versions(self):
+        """{name: (active version, all versions)}"""
+        return {m["name"]: (m["active"], m["versions"]) for m in self.call("model.list")["models"]}
+
+    def unload_all(self):
+        for name in self.versions():
+            self.call("model.unload", name=name)
+
+    def used_bytes(self):
+        return self.call("info")["memory"]["used_bytes"]
+
+    def method_names(self):
+        """Those that the daemon serves."""
+        return self.refusal("?").message.partition("the methods are:")[2].split()
 
 
 class SpClient(Client):

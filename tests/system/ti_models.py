@@ -32,3 +32,11 @@ def check_layer(row, tensors):
     if row["dtype"] != "f32":
         assert f"{zlib.crc32(b''.join(t['data'] for t in tensors)):08x}" == row["crc32"], row
         assert tensors[0]["scale"] == 256 / tensors[0]["q"]
+
+
+def check_trace(trace, data, name, mode):
+    """A full trace against the table of that model and range mode."""
+    rows = table(data / f"tidl/expected/{name}.{mode}.tsv")
+    assert {tensor["layer"] for tensor in trace} == {int(row["layer"]) for row in rows}
+    for row in rows:
+        check_layer(row, [tensor for tensor in trace if tensor["layer"] == int(row["layer"])])

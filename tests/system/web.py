@@ -5,7 +5,6 @@ import http.client
 import json
 import re
 import socket
-import struct
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +12,7 @@ from harness import file_of
 from PIL import Image
 from rpc import WAIT_SECONDS
 
+INFER = "/v2/models/m/infer"
 HTML_LABELS = ["<img src=x onerror=alert(1)>", '</span><script>alert("2")</script>', "a&amp;b \\ é"]
 
 
@@ -104,12 +104,6 @@ def is_closed(bare):
         return bare.recv(1) == b""
     except ConnectionError:
         return True
-
-
-def reset(bare):
-    """Closes a socket as a crash or a lost link would."""
-    bare.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    bare.close()
 
 
 def encoded(data):

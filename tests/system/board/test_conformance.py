@@ -1,15 +1,13 @@
-"""What every backend owes a client, within the capabilities that its `info` declares."""
+"""What every backend must give a client, within the capabilities that its `info` declares."""
 
-import csv
-import random
 import re
-import zlib
 from pathlib import Path
 
 import pytest
-from boards import BACKENDS, running
-from harness import wait_until
+from boards import BACKENDS
+from harness import Daemon, wait_until
 from rpc import raw
+from ti_models import check_layer, table, ti_model
 
 KINDS = ["classifier", "segmenter", "detector", "every-layer"]
 CAP_SYS_RAWIO = 1 << 17
@@ -18,7 +16,7 @@ CAP_SYS_RAWIO = 1 << 17
 @pytest.fixture(scope="module")
 def oracle(tmp_path_factory):
     """oracle(model, frame, range) is the answer of the reference kernels, with a full trace."""
-    with running(tmp_path_factory.mktemp("oracle"), "--isa", "ref") as daemon:
+    with Daemon(tmp_path_factory.mktemp("oracle") / "tidld.log", "--isa", "ref") as daemon:
         client = daemon.connect()
 
         def answer(model, frame=None, mode="stored"):
@@ -40,8 +38,7 @@ def client(served):
     """After each test no core has failed, and unloading every model frees all shared memory."""
     client = served.connect()
     yield client
-    for model in client.call("model.list")["models"]:
-        client.call("model.unload", name=model["name"])
+    client.unload_all()
     wait_until(lambda: not (client.call("info").get("shared_memory") or {}).get("used"))
     for core in client.call("info")["cores"]:
         assert (core["state"], core["restarts"], core["failures"]) == ("ready", 0, 0), served.log
@@ -52,17 +49,9 @@ def can(client):
     return client.call("info")["capabilities"]
 
 
-def require(can, capability):
-    assert can[capability], f"every backend under test should declare {capability}"
-
-
 def load(client, name, model, **arguments):
     """Every backend has stored ranges, which the oracle uses too."""
     return client.load(name, model, **{"range": "stored", "force": True, **arguments})
-
-
-def noise(model, seed):
-    return random.Random(seed).randbytes(len(model.frame))
 
 
 def placed_on(client, model, *kinds):
@@ -71,14 +60,6 @@ def placed_on(client, model, *kinds):
     cuts = [len(layers) * i // len(kinds) for i in range(len(kinds) + 1)]
     runs = zip(cuts, cuts[1:], kinds)
     return [{"first": layers[a], "last": layers[b - 1], "core": kind} for a, b, kind in runs]
-
-
-def pipelined(client, calls):
-    """The results of many `infer` calls that are in flight together, in the order asked."""
-    ids = [client.send("infer", model=name, input=raw(frame)) for name, frame in calls]
-    answers = {id_: (error, result) for id_, error, result in (client.receive() for _ in ids)}
-    assert [error for error, _ in answers.values() if error] == []
-    return [answers[id_][1] for id_ in ids]
 
 
 def test_info_describes_the_cores(client, can):
@@ -139,13 +120,11 @@ def test_every_core_gives_the_same_bytes(client, oracle, make_model):
 def test_range_mode_frame_is_exact_or_refused(client, can, oracle, make_model, kind):
     model = make_model(kind)
     if not can["frame_range"]:
-        refusal = client.refusal(
-            "model.load", name="net", net=model.net, param=model.param, range="frame", force=True
-        )
+        refusal = client.refusal("model.load", name="net", **model.files, range="frame", force=True)
         assert refusal.code == "unsupported"
         return
     load(client, "net", model, range="frame")
-    frame = noise(model, 1)
+    frame = model.noise(1)
     assert client.infer("net", frame)["outputs"] == oracle(model, frame, "frame")["outputs"]
 
 
@@ -166,18 +145,18 @@ def test_a_trace_is_exact_or_refused(client, can, oracle, make_model, kind):
 
 @pytest.mark.concurrent
 def test_frames_of_two_models_share_the_cores(client, can, oracle, make_model):
-    require(can, "independent_frames")
+    assert can["independent_frames"]
     models = {"a": make_model("classifier"), "b": make_model("detector")}
     for name, model in models.items():
         load(client, name, model)
-    calls = [(name, noise(model, seed)) for seed in range(3) for name, model in models.items()]
+    calls = [(name, model.noise(seed)) for seed in range(3) for name, model in models.items()]
     expected = [oracle(models[name], frame)["outputs"] for name, frame in calls]
-    assert [answer["outputs"] for answer in pipelined(client, calls * 3)] == expected * 3
+    assert [answer["outputs"] for answer in client.infer_together(calls * 3)] == expected * 3
 
 
 @pytest.mark.concurrent
 def test_a_swap_loses_and_mixes_no_frame(served, client, can, oracle, make_model):
-    require(can, "independent_frames")
+    assert can["independent_frames"]
     models = [make_model("classifier", seed) for seed in (1, 2)]
     frame = models[0].frame
     admin = served.connect()
@@ -197,7 +176,7 @@ def test_a_swap_loses_and_mixes_no_frame(served, client, can, oracle, make_model
 def test_statistics_hold_what_was_measured_and_no_more(client, can, make_model):
     model = make_model("classifier")
     load(client, "timed", model)
-    answers = pipelined(client, [("timed", model.frame)] * 6)
+    answers = client.infer_together([("timed", model.frame)] * 6)
     assert all(group["run_us"] > 0 for a in answers for group in a["timing"]["groups"])
     stats = client.call("stats", model="timed")
     assert (stats["frames"], stats["simulated"]) == (6, can["simulated"])
@@ -224,10 +203,6 @@ def test_refusals_leave_the_model_serving(client, oracle, make_model):
     assert client.infer("net", model.frame)["outputs"] == oracle(model)["outputs"]
 
 
-def read_table(path):
-    return list(csv.DictReader(path.read_text().splitlines(), delimiter="\t"))
-
-
 @pytest.mark.parametrize(
     "name",
     [
@@ -237,22 +212,13 @@ def read_table(path):
     ],
 )
 def test_ti_models_give_the_expected_bytes(client, data, name):
-    row = next(row for row in read_table(data / "tidl/expected/index.tsv") if row["name"] == name)
-    net, param, frames = (
-        (data / "tidl" / row[key]).read_bytes() for key in ("net", "param", "input")
-    )
-    loaded = client.call("model.load", name="ti", net=net, param=param, range="stored", force=True)
-    expected = {
-        int(row["layer"]): row for row in read_table(data / f"tidl/expected/{name}.stored.tsv")
-    }
+    model = ti_model(data, name)
+    loaded = load(client, "ti", model)
+    rows = {int(row["layer"]): row for row in table(data / f"tidl/expected/{name}.stored.tsv")}
     layers = [layer["index"] for layer in loaded["layers"] if layer["dtype"] != "f32"]
-    frame = frames[: loaded["frame_bytes"]]
+    frame = model.frame[: loaded["frame_bytes"]]
     traced = client.infer("ti", frame, trace=layers[-3:])
     assert len(traced["trace"]) == 3
     for tensor in traced["trace"]:
-        wanted = expected[tensor["layer"]]
-        assert (f"{zlib.crc32(tensor['data']):08x}", tensor["q"]) == (
-            wanted["crc32"],
-            int(wanted["q"]),
-        )
+        check_layer(rows[tensor["layer"]], [tensor])
     assert client.infer("ti", frame)["outputs"] == traced["outputs"]

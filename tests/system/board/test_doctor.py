@@ -4,11 +4,10 @@ import os
 import re
 import shutil
 import struct
-import subprocess
 
 import pytest
 from boards import Emulator, TiMock
-from harness import run
+from harness import output_of, run
 
 TREE = "sys/firmware/devicetree/base"
 FIRMWARE = "lib/firmware/tidld-40800000.dsp.elf"
@@ -201,7 +200,7 @@ def test_the_advice_for_vision_sdks_memory_map_works(doctor, tmp_path):
     commands += ["fdtget -l $DTB /reserved-memory", "node=/reserved-memory/tidld@ab000000"]
     commands += ["fdtget -tx $DTB $node reg", "fdtget -p $DTB $node | sort"]
     script = "\n".join(["set -e", f"DTB={tmp_path}/board.dtb", *commands])
-    printed = subprocess.check_output(["sh", "-c", script], text=True)
+    printed = output_of("sh", "-c", script)
     assert " ".join(printed.split()) == "tidld@ab000000 0 ab000000 0 5000000 no-map reg"
 
     node = f"{RESERVED}/tidld@ab000000"

@@ -1,10 +1,9 @@
 """What a link of the firmware needs, checked without the C6000 toolchain, which tests/c66x uses."""
 
 import re
-import subprocess
 
 import pytest
-from harness import BUILD, ROOT, sanitizers
+from harness import BUILD, ROOT, execute, sanitizers
 
 ARCHIVES = [
     "board/firmware/libtidld_firmware.a",
@@ -15,19 +14,8 @@ ARCHIVES = [
 
 @pytest.mark.skipif(bool(sanitizers()), reason="instrumented code calls its sanitizer")
 def test_the_firmware_calls_nothing_that_a_dsp_lacks(tmp_path):
-    link = [
-        "ld",
-        "--gc-sections",
-        "-e",
-        "firmware_main",
-        "-u",
-        "isa_reference",
-        "-o",
-        tmp_path / "elf",
-    ]
-    done = subprocess.run(
-        [*link, *ARCHIVES], cwd=BUILD, capture_output=True, text=True, check=False
-    )
+    link = ["ld", "--gc-sections", "-e", "firmware_main", "-u", "isa_reference"]
+    done = execute(*link, "-o", tmp_path / "elf", *ARCHIVES, cwd=BUILD, status=None)
     called = set(re.findall(r"undefined reference to .(\w+)", done.stderr))
     assert {"platform_cycles", "calloc"} <= called, done.stderr
 

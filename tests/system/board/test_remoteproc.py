@@ -79,10 +79,8 @@ def test_a_fault_costs_one_core_a_restart_and_no_frame(start_board, label):
     for count, fault in enumerate(faults, 1):
         board.emulator.order(label, fault)
         while board.restarts().get(label, 0) < count:
-            for _ in range(4):
-                board.client.send("infer", model="net", input=raw(board.model.frame))
-            for _, error, result in (board.client.receive() for _ in range(4)):
-                assert error is None and result["outputs"] == board.expected, (fault, error)
+            for result in board.client.infer_together([("net", board.model.frame)] * 4):
+                assert result["outputs"] == board.expected, fault
         board.check_every_core()
         assert board.restarts() == {label: count}
         assert board.used() == loaded
@@ -214,7 +212,7 @@ def test_a_full_region_refuses_a_model_and_keeps_serving(start_board, make_model
     board = start_board("--region-size", "1M")
     loaded = board.used()
     other = make_model("segmenter")
-    refusal = board.client.refusal("model.load", name="other", net=other.net, param=other.param)
+    refusal = board.client.refusal("model.load", name="other", **other.files)
     assert (refusal.code, "shared memory" in refusal.message) == ("too_large", True)
     wait_until(lambda: board.used() == loaded)
     board.check_every_core()
@@ -279,7 +277,7 @@ def test_killing_cores_at_random_harms_no_answer(start_board, start_daemon, make
     client.load("net", board.model, range="frame")
     other = make_model("segmenter", side=16)
 
-    asked, outcomes = {}, collections.Counter()
+    asked, counts = {}, collections.Counter()
     for sent in range(total + 8):
         if sent < total:
             which = rng.randrange(len(frames))
@@ -289,11 +287,11 @@ def test_killing_cores_at_random_harms_no_answer(start_board, start_daemon, make
             id_, error, result = client.receive()
             which = asked.pop(id_)
             assert error["code"] == "unavailable" if error else result["outputs"] == expected[which]
-            outcomes["refused" if error else "right"] += 1
+            counts["refused" if error else "right"] += 1
         if rng.random() < 0.02:
-            outcomes["kills"] += board.emulator.signal(rng.choice([*LABELS, *LABELS, "ipu0"]))
+            counts["kills"] += board.emulator.signal(rng.choice([*LABELS, *LABELS, "ipu0"]))
         if sent % 200 == 0 and sent + 100 < total:
-            admin.send("model.load", name="other", net=other.net, param=other.param)
+            admin.send("model.load", name="other", **other.files)
         elif sent % 200 == 100 and sent < total:
             error = admin.receive()[1]
             assert not error or error["code"] == "unavailable"
@@ -301,9 +299,9 @@ def test_killing_cores_at_random_harms_no_answer(start_board, start_daemon, make
                 admin.call("model.unload", name="other")
 
     board.wait_until_ready()
-    print(dict(outcomes), "restarts", board.restarts())
+    print(dict(counts), "restarts", board.restarts())
     assert not asked
-    assert outcomes["right"] > 0.9 * total
+    assert counts["right"] > 0.9 * total
     assert sum(board.restarts().values()) > total / 1000
     client.call("model.unload", name="net")
     wait_until(lambda: board.used() == 0, "the shared region to be empty")

@@ -2,9 +2,9 @@
 
 import re
 import shutil
-import subprocess
 
 import pytest
+from harness import execute
 
 TI_MODELS = "tidl/test/testvecs/config/tidl_models"
 TI_CONFIGS = "tidl/test/testvecs/config/infer"
@@ -159,7 +159,7 @@ def test_names_stay_text_in_the_drawing_and_the_terminal(tidlctl, dilated):
     source = dilated(r"a\"]; \\N &lt; \033[2J")
     assert "\x1b" not in tidlctl("check", source, status=1).stdout
     dot = tidlctl("check", source, "--dot", status=1).stdout
-    svg = subprocess.run(["dot", "-Tsvg"], input=dot, capture_output=True, text=True, check=True)
+    svg = execute("dot", "-Tsvg", input=dot)
     assert r"a&quot;]; \N &amp;lt; \x1b[2J" in svg.stdout
 
 

@@ -7,22 +7,10 @@ from pathlib import Path
 import diff_trials
 import numpy as np
 import pytest
-from harness import ROOT, program
+from harness import DEMO, program
 
-DEMO = Path(ROOT, "deploy/demo")
 SOURCE = DEMO / "residual.onnx"
 PICTURE = DEMO / "samples/bag.png"
-
-
-@pytest.fixture(scope="module")
-def package(tidlctl, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("diff") / "residual"
-    pictures = sorted((DEMO / "samples").iterdir())
-    tidlctl(
-        *("import", SOURCE, "-o", folder, "--scale", "1/255", "--labels", DEMO / "labels.txt"),
-        *("--calibrate", *pictures),
-    )
-    return folder
 
 
 def as_import_tool_dumps(folder, copy):
@@ -35,13 +23,13 @@ def as_import_tool_dumps(folder, copy):
     return copy
 
 
-def test_a_healthy_import_has_no_fault_wherever_it_runs(tidlctl, daemon, package, tmp_path):
-    tidlctl("load", "m", package, server=daemon)
-    tidlctl("infer", "m", PICTURE, "--trace", tmp_path / "bin", server=daemon)
+def test_a_healthy_import_has_no_fault_wherever_it_runs(tidlctl, package, tmp_path, ctl):
+    ctl("load", "m", package)
+    ctl("infer", "m", PICTURE, "--trace", tmp_path / "bin")
     dumps = as_import_tool_dumps(tmp_path / "bin", tmp_path / "y")
 
     def diff(*words):
-        return tidlctl.json("diff", *words, "--input", PICTURE, "--strict", server=daemon)["layers"]
+        return ctl.json("diff", *words, "--input", PICTURE, "--strict")["layers"]
 
     local = diff(SOURCE, package)
     assert any(layer["dtype"] == "s8" for layer in local)
@@ -65,9 +53,9 @@ def test_without_a_fault_the_greatest_loss_is_named(tidlctl, package):
     assert f"in layer {worst['layer']} ({worst['name']})" in tidlctl(*words).stdout
 
 
-def test_each_pattern_of_error_gets_its_cause(tidlctl, daemon, package, tmp_path):
-    tidlctl("load", "m", package, server=daemon)
-    tidlctl("infer", "m", PICTURE, "--trace", tmp_path / "dumps", server=daemon)
+def test_each_pattern_of_error_gets_its_cause(tidlctl, package, tmp_path, ctl):
+    ctl("load", "m", package)
+    ctl("infer", "m", PICTURE, "--trace", tmp_path / "dumps")
     path = tmp_path / "dumps/trace_dump_3_14x14.bin"
     good = np.fromfile(path, np.int8).reshape(16, 14, 14).astype(int)
     sign = np.random.default_rng(1).choice([-1, 1], good.shape)
@@ -93,16 +81,16 @@ def test_each_pattern_of_error_gets_its_cause(tidlctl, daemon, package, tmp_path
     assert [layer["layer"] for layer in layers if layer["verdict"] == "fault"] == [3]
 
 
-def test_two_served_versions_differ_in_their_ranges(tidlctl, daemon, package, tmp_path):
+def test_two_served_versions_differ_in_their_ranges(tidlctl, package, tmp_path, ctl):
     tidlctl("import", SOURCE, "-o", tmp_path / "new", "--scale", "1/255", "--calibrate", PICTURE)
     for version in (package, tmp_path / "new"):
-        tidlctl("load", "m", version, server=daemon)
-    assert tidlctl.json("diff", "m@1", package, server=daemon)["first_fault"] is None
-    fault = tidlctl.json("diff", "m@1", "m@2", server=daemon)["first_fault"]
+        ctl("load", "m", version)
+    assert ctl.json("diff", "m@1", package)["first_fault"] is None
+    fault = ctl.json("diff", "m@1", "m@2")["first_fault"]
     assert fault["cause"] in ("range", "low-q")  # one picture leaves wide margins
-    assert tidlctl.json("diff", "m@v1", "m@2", server=daemon)["first_fault"] is not None
-    assert "7" in tidlctl("diff", "m@v7", "m@2", server=daemon, status=1).stderr
-    assert "m@latest" in tidlctl("diff", "m@latest", "m@2", server=daemon, status=2).stderr
+    assert ctl.json("diff", "m@v1", "m@2")["first_fault"] is not None
+    assert "no version 7" in ctl("diff", "m@v7", "m@2", status=1).stderr
+    assert "m@latest" in ctl("diff", "m@latest", "m@2", status=2).stderr
 
 
 def test_one_model_in_two_formats_has_no_fault(tidlctl, data):
@@ -112,7 +100,7 @@ def test_one_model_in_two_formats_has_no_fault(tidlctl, data):
         assert found["first_fault"] is None and len(found["layers"]) >= 14
 
 
-def test_an_import_config_is_compared_as_it_was_imported(tidlctl, daemon, tmp_path):
+def test_an_import_config_is_compared_as_it_was_imported(tidlctl, tmp_path, ctl):
     (tmp_path / "net.prototxt").write_text(
         """input: "data" input_shape { dim: 1 dim: 3 dim: 16 dim: 16 }
         layer { name: "conv" type: "Convolution" bottom: "data" top: "conv"
@@ -128,8 +116,8 @@ def test_an_import_config_is_compared_as_it_was_imported(tidlctl, daemon, tmp_pa
     assert found["first_fault"] is None
     assert [layer["name"] for layer in found["layers"]] == ["data", "conv", "pool"]
 
-    tidlctl("load", "m", model, server=daemon)
-    tidlctl("infer", "m", PICTURE, "--trace", dumps, server=daemon)
+    ctl("load", "m", model)
+    ctl("infer", "m", PICTURE, "--trace", dumps)
     given = tidlctl.json("diff", config, dumps, "--input", PICTURE)["layers"][0]
     assert (given["dtype"], given["error"]) == ("s8", 0)
 
@@ -154,12 +142,12 @@ def test_spoilt_weights_are_found_and_names_stay_text(tidlctl, package, tmp_path
     assert page.read_text().count("data:image/png") == 3 * len(found["layers"])
 
 
-def test_bare_dumps_of_a_decoder_part_at_the_dilated_layer(tidlctl, daemon, data, tmp_path):
+def test_bare_dumps_of_a_decoder_part_at_the_dilated_layer(tidlctl, data, tmp_path, ctl):
     model = tmp_path / "decoder"
     source = data / "cases/4-decoder.prototxt"
     tidlctl("import", source, "-o", model, "--random-weights", "--size", "128x64")
-    tidlctl("load", "m", model, "--groups", "auto", server=daemon)
-    tidlctl("infer", "m", PICTURE, "--trace", tmp_path / "board", server=daemon)
+    ctl("load", "m", model, "--groups", "auto")
+    ctl("infer", "m", PICTURE, "--trace", tmp_path / "board")
     pc = as_import_tool_dumps(tmp_path / "board", tmp_path / "pc")
     for path in [*tmp_path.glob("board/*.npy"), *tmp_path.glob("board/*.info")]:
         path.unlink()
@@ -216,12 +204,12 @@ def test_signed_layers_of_a_residual_network_match_float(tidlctl, data, tmp_path
 
 
 @pytest.mark.heavy
-def test_a_wrong_dilated_depthwise_dump_is_put_down_to_tis_limit(tidlctl, daemon, data, tmp_path):
+def test_a_wrong_dilated_depthwise_dump_is_put_down_to_tis_limit(tidlctl, data, tmp_path, ctl):
     model, dumps = tmp_path / "model", tmp_path / "dumps"
     source = data / "cases/1-dilated-depthwise.prototxt"
     tidlctl("import", source, "-o", model, "--random-weights")
-    tidlctl("load", "m", model, "--groups", "auto", server=daemon)
-    tidlctl("infer", "m", PICTURE, "--trace", dumps, server=daemon)
+    ctl("load", "m", model, "--groups", "auto")
+    ctl("infer", "m", PICTURE, "--trace", dumps)
     layers = tidlctl.json("diff", model, dumps)["layers"]
     dilated = next(layer for layer in layers if layer["name"] == "dense2_2/dw")
     [path] = dumps.glob(f"trace_dump_{dilated['id']}_*.bin")

@@ -3,27 +3,17 @@
 import json
 import shutil
 import unicodedata
-from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
-from harness import ROOT
+from harness import DEMO
+from onnx_net import save_text
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-DEMO = Path(ROOT, "deploy/demo")
 SOURCE = DEMO / "residual.onnx"
 LABELS = (DEMO / "labels.txt").read_text().lower().splitlines()
-
-
-@pytest.fixture(scope="module")
-def package(tidlctl, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("eval") / "residual"
-    words = ["--preset", "unit", "--labels", DEMO / "labels.txt", "--calibrate", DEMO / "samples"]
-    tidlctl("import", SOURCE, "-o", folder, *words)
-    return folder
 
 
 def put(folder, *pictures):
@@ -32,26 +22,18 @@ def put(folder, *pictures):
         shutil.copy(DEMO / f"samples/{picture}.png", folder)
 
 
-def save_model(path, text, **constants):
-    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 13]> {text}')
-    for name, value in constants.items():
-        model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
-    onnx.save(model, path)
-    return path
-
-
-def test_every_kind_of_model_and_of_labelling(tidlctl, daemon, package, tmp_path):
+def test_every_kind_of_model_and_of_labelling(tidlctl, package, tmp_path, ctl):
     put(tmp_path / "set/Bag", "bag", "coat")
     put(tmp_path / f"set/{LABELS.index('coat')}", "coat")
     listing = tmp_path / "list.csv"
     listing.write_text("file,class\r\nset\\Bag\\bag.png,bag\r\nset/Bag/coat.png,BAG\r\n")
-    tidlctl("load", "m", package, server=daemon)
+    ctl("load", "m", package)
     for model in ([package], ["m"], [SOURCE, "--model", package], [SOURCE, "--preset", "unit"]):
         words = ["eval", *model, "--labels", DEMO / "labels.txt"]
-        score = tidlctl.json(*words, tmp_path / "set", server=daemon)
+        score = ctl.json(*words, tmp_path / "set")
         assert (score["pictures"], score["correct"]) == (3, 2)
         assert 0.5 < score["confidence"] <= 1
-        assert tidlctl.json(*words, listing, server=daemon)["top1"] == 0.5
+        assert ctl.json(*words, listing)["top1"] == 0.5
     assert "--preset" in tidlctl("eval", SOURCE, listing, status=1).stderr
     (tmp_path / "set/Bag/broken.png").write_bytes(b"")
     assert "broken.png" in tidlctl("eval", package, tmp_path / "set", status=1).stderr
@@ -84,7 +66,7 @@ def test_unlabelled_classes_must_bear_the_folders_order_out(tidlctl, tmp_path):
     assert "--labels" in tidlctl(*words, status=1).stderr
 
 
-def test_each_input_has_its_own_pictures_and_normalisation(tidlctl, daemon, tmp_path):
+def test_each_input_has_its_own_pictures_and_normalisation(tidlctl, tmp_path, ctl):
     """The class is the brighter of two pictures, of which the second is smaller and on -1 to 1."""
     text = """g (float[1,1,8,8] a, float[1,1,4,4] b) => (float[1,2,1,1] y) {
         first = GlobalAveragePool(a)
@@ -92,7 +74,7 @@ def test_each_input_has_its_own_pictures_and_normalisation(tidlctl, daemon, tmp_
         both = Concat<axis=1>(first, second)
         y = Conv(both, w, bias) }"""
     weights = np.float32([[1, 0], [0, 0.5]]).reshape(2, 2, 1, 1)
-    source = save_model(tmp_path / "two.onnx", text, w=weights, bias=np.float32([0, 0.5]))
+    source = save_text(tmp_path / "two.onnx", text, w=weights, bias=np.float32([0, 0.5]))
     rng, lines = np.random.default_rng(1), []
     for name in "ab":
         (tmp_path / name).mkdir()
@@ -107,17 +89,17 @@ def test_each_input_has_its_own_pictures_and_normalisation(tidlctl, daemon, tmp_
     first, second = (f"{name}={tmp_path / name}" for name in "ab")
     pictures = ["--calibrate", first, second, "--validate", first, second]
     tidlctl("import", source, "-o", package, *presets, *pictures)
-    tidlctl("load", "two", package, server=daemon)
+    ctl("load", "two", package)
     for model in ([package], ["two"], [source, "--model", package], [source, *presets]):
         words = ["eval", *model, tmp_path / "list.txt"]
-        assert tidlctl.json(*words, "--input", second, server=daemon)["top1"] == 1
-        assert "--input b=" in tidlctl(*words, server=daemon, status=1).stderr
+        assert ctl.json(*words, "--input", second)["top1"] == 1
+        assert "--input b=" in ctl(*words, status=1).stderr
     score = tidlctl.json("eval", package, tmp_path / "a", "--input", second, "--against", source)
     assert score["outputs"][0]["agreement"] == 1
     for tested in (package, "two"):
         words = ["diff", source, tested, "--input", first, "--input", second]
-        assert tidlctl.json(*words, server=daemon)["first_fault"] is None
-        fault = tidlctl.json(*words, "--mean", "b=0", server=daemon)["first_fault"]
+        assert ctl.json(*words)["first_fault"] is None
+        fault = ctl.json(*words, "--mean", "b=0")["first_fault"]
         assert (fault["name"], fault["cause"]) == ("b", "preprocessing")
 
 
@@ -159,7 +141,7 @@ def test_a_flat_folder_with_many_classes(tidlctl, tmp_path):
     weights = np.zeros((count, 1, 1, 1), np.float32)
     weights[12_345] = 1
     text = f"g (float[1,1,1,1] x) => (float[1,{count},1,1] y) {{ y = Conv(x, w) }}"
-    source = save_model(tmp_path / "wide.onnx", text, w=weights)
+    source = save_text(tmp_path / "wide.onnx", text, w=weights)
     name = "kind {:05}x".format
     (tmp_path / "labels.txt").write_text("\n".join(map(name, range(count))))
     (tmp_path / "set").mkdir()
@@ -193,7 +175,7 @@ def detector(tmp_path):
         y = Mul(rows, units) }"""
     units = np.float32([64, 7, 64, 7, 1, 1, 1]).reshape(1, 7, 1)
     one = np.ones((1, 1, 1, 1), np.float32)
-    source = save_model(
+    source = save_text(
         tmp_path / "boxes.onnx", text, w=one, shape=np.int64([1, 7, 64]), units=units
     )
     return [source, "--preset", "unit", "--decode", "yolov8"]
@@ -288,7 +270,7 @@ def test_map_is_that_of_pycocotools(tidlctl, detector, tmp_path):
 @pytest.mark.parametrize("mode", ["L", "P", "RGB"])
 def test_miou_counts_each_labelled_pixel(tidlctl, tmp_path, mode):
     text = "g (float[1,3,8,8] x) => (float[1,3,8,8] y) { y = Conv(x, w) }"
-    source = save_model(tmp_path / "net.onnx", text, w=np.eye(3, dtype=np.float32)[..., None, None])
+    source = save_text(tmp_path / "net.onnx", text, w=np.eye(3, dtype=np.float32)[..., None, None])
     rng = np.random.default_rng(1)
     found = rng.integers(0, 3, (8, 8)).repeat(2, 0).repeat(2, 1)
     truth = np.where(rng.random((16, 16)) < 0.7, found, rng.choice([0, 1, 2, 255], (16, 16)))
@@ -314,7 +296,7 @@ def test_the_default_range_costs_tis_classifier_no_accuracy(tidlctl, ctl, data):
     config = data / "tidl/test/testvecs/config/infer/tidl_config_j11_v2.txt"
     listing = data / "labelled/imagenet/score.txt"
     ctl("load", "m", config)
-    served = json.loads(ctl("--json", "eval", "m", listing).stdout)["top1"]
+    served = ctl.json("eval", "m", listing)["top1"]
     assert served == pytest.approx(0.684, abs=0.01)
     assert tidlctl.json("eval", config, listing)["top1"] == served
     assert tidlctl.json("eval", config, listing, "--range", "stored")["top1"] < served - 0.03

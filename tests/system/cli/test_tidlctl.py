@@ -6,11 +6,13 @@ import socket
 import subprocess
 
 import pytest
-from harness import on_terminal, program
+from harness import ADMIN, on_terminal, program
+from manual import tidlctl_commands
+from rpc import url_of
 
 
 def test_every_command_has_help_with_examples(tidlctl):
-    commands = re.findall(r"^  ([a-z]+)  ", tidlctl("--help").stdout, re.M)
+    commands = tidlctl_commands()
     assert {"info", "list", "show", "load", "infer", "stats", "bench", "rollback"} <= set(commands)
     for command in commands:
         page = tidlctl(command, "--help", "--token", "hunter2").stdout
@@ -53,14 +55,14 @@ def test_a_wrong_command_line_is_status_2(tidlctl, words, message):
 def test_without_a_daemon_it_names_the_url_and_the_way_out(tidlctl):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
-        url = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        url = url_of(reserved)
         done = tidlctl("info", "--json", server=url, status=1)
     assert f"no daemon is listening at {url}; start tidld" in done.stderr
     assert json.loads(done.stdout)["error"]["code"] == "unavailable"
 
 
-def test_the_server_may_be_given_in_many_ways(tidlctl, start_daemon, socket_folder):
-    daemon = start_daemon("--listen", "tcp://127.0.0.1:0", "--listen", f"ipc://{socket_folder}/s")
+def test_the_server_may_be_given_in_many_ways(tidlctl, start_daemon, ipc_url):
+    daemon = start_daemon("--listen", "tcp://127.0.0.1:0", "--listen", ipc_url)
     tcp, ipc = daemon.urls
     port = tcp.rpartition(":")[2]
     for url in (ipc, f"127.0.0.1:{port}", f"localhost:{port}"):
@@ -69,14 +71,11 @@ def test_the_server_may_be_given_in_many_ways(tidlctl, start_daemon, socket_fold
     assert tidlctl.json("-s", tcp, "info", env={"TIDLD_SERVER": "udp://x"})["protocol"] == 1
 
 
-def test_a_token_comes_from_the_option_or_the_environment(tidlctl, start_daemon, tmp_path):
-    token = "0123456789abcdef0123456789abcdef"
-    (tmp_path / "tokens").write_text(f"admin {token}\n")
-    (tmp_path / "tokens").chmod(0o600)
-    daemon = start_daemon("--tokens", tmp_path / "tokens")
+def test_a_token_comes_from_the_option_or_the_environment(tidlctl, start_daemon, tokens):
+    daemon = start_daemon("--tokens", tokens)
     assert tidlctl.json("list", server=daemon, status=1)["error"]["code"] == "unauthorized"
-    tidlctl("list", "--token", token, server=daemon)
-    tidlctl("list", server=daemon, env={"TIDLD_TOKEN": token})
+    tidlctl("list", "--token", ADMIN, server=daemon)
+    tidlctl("list", server=daemon, env={"TIDLD_TOKEN": ADMIN})
 
 
 def test_info_shows_cores_and_limits(ctl, client):
@@ -84,38 +83,36 @@ def test_info_shows_cores_and_limits(ctl, client):
     text = ctl("info").stdout
     assert len(re.findall(r"^ +\d+ +(?:eve|dsp|cpu) +ready", text, re.M)) == len(info["cores"])
     assert all(name in text for name in info["limits"])
-    assert json.loads(ctl("info", "--json").stdout)["limits"] == info["limits"]
+    assert ctl.json("info")["limits"] == info["limits"]
 
 
 def test_the_life_of_a_model(ctl, client, make_model):
-    def standing():
-        (model,) = json.loads(ctl("list", "--json").stdout)["models"]
+    def versions():
+        (model,) = ctl.json("list")["models"]
         return model["active"], model["versions"]
 
     first, second = make_model(seed=1).folder, make_model(seed=2).folder
     assert "No models" in ctl("list").stdout
     assert "m: version 1 is active" in ctl("load", "m", first).stdout
     ctl("load", "m", first / "net.bin", first / "param.bin")
-    assert standing() == (1, [1])
+    assert versions() == (1, [1])
     assert "tidlctl activate m 2" in ctl("load", "m", second, "--no-activate").stdout
-    assert standing() == (1, [1, 2])
+    assert versions() == (1, [1, 2])
     assert "version 2 is active" in ctl("activate", "m", 2).stdout
     assert "version 1 is active" in ctl("rollback", "m").stdout
     assert ctl("list").stdout.splitlines()[1].split()[:5] == ["m", "1", "2", "1,", "2"]
     assert "no version is active" in ctl("unload", "m").stdout
-    assert standing() == (None, [1, 2])
+    assert versions() == (None, [1, 2])
     ctl("rollback", "m")
     ctl("delete", "m", 1, status=1)
     assert "version 2 is deleted" in ctl("delete", "m", 2).stdout
-    assert standing() == (1, [1])
+    assert versions() == (1, [1])
     shown, served = (
-        json.loads(ctl("show", "m", "--json").stdout),
+        ctl.json("show", "m"),
         client.call("model.get", name="m"),
     )
     assert (shown.keys(), shown["digest"]) == (served.keys(), served["digest"])
-    assert (
-        json.loads(ctl("rollback", "x", "--json", status=1).stdout)["error"]["code"] == "not_found"
-    )
+    assert ctl.json("rollback", "x", status=1)["error"]["code"] == "not_found"
 
 
 def test_load_passes_its_options_on(ctl, client, make_model, tmp_path):
@@ -151,7 +148,7 @@ def test_the_groups_that_show_prints_can_be_loaded(ctl, client, make_model):
 
 def test_a_configs_groups_are_kept(ctl, data):
     config = data / "tidl/test/testvecs/config/infer/tidl_config_j11_v2_lg2.txt"
-    groups = json.loads(ctl("load", "m", config, "--json").stdout)["groups"]
+    groups = ctl.json("load", "m", config)["groups"]
     assert [(g["first"], g["last"], g["core"]) for g in groups] == [(1, 11, "eve"), (12, 14, "dsp")]
 
 

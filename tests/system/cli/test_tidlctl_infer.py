@@ -1,5 +1,6 @@
 """tidlctl infer."""
 
+import functools
 import io
 import json
 import random
@@ -12,15 +13,15 @@ import pytest
 import tidld
 from feed import Feed, noise_frames, outputs_of
 from harness import file_of
-from onnx import TensorProto, helper, save
+from onnx_net import save_text
 from PIL import Image
 
 WIDTH, HEIGHT = 96, 64
 
 
 @pytest.fixture
-def infer(tidlctl, daemon):
-    return lambda *words, **options: tidlctl("infer", "m", *words, server=daemon, **options)
+def infer(ctl):
+    return functools.partial(ctl, "infer", "m")
 
 
 @pytest.fixture
@@ -251,8 +252,8 @@ def test_files_are_not_lost_to_a_mistake(infer, tmp_path):
 def test_a_folder_skips_no_picture_in_silence(infer, client, segmenter, tmp_path):
     kinds = {"cover.png": "PNG", "nameless": "PNG", "a/1.bmp": "BMP", "a/2.TIF": "TIFF"}
     kinds |= {"a/b/c/d/e/3.webp": "WEBP", "z/moving.gif": "GIF"}
-    litter = ["a/._1.bmp", "a/@eaDir/1.bmp/thumb.jpg", "__MACOSX/a/4.png", "Thumbs.db", "a.txt"]
-    for name in (*kinds, *litter):
+    ignored = ["a/._1.bmp", "a/@eaDir/1.bmp/thumb.jpg", "__MACOSX/a/4.png", "Thumbs.db", "a.txt"]
+    for name in (*kinds, *ignored):
         (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
         saved(tmp_path / "in" / name, picture(1, kinds[name]) if name in kinds else b"BMW")
     (tmp_path / "in/a/loop").symlink_to(tmp_path / "in")
@@ -267,37 +268,16 @@ def test_a_folder_skips_no_picture_in_silence(infer, client, segmenter, tmp_path
 
 
 def test_several_inputs_take_a_named_picture_each(tidlctl, daemon, infer, tmp_path):
-    def port(name):
-        return helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 3, 8, 8])
-
-    both = helper.make_tensor_value_info("both", TensorProto.FLOAT, [1, 6, 8, 8])
-    node = helper.make_node("Concat", ["left", "right"], ["both"], axis=1)
-    save(
-        helper.make_model(helper.make_graph([node], "g", [port("left"), port("right")], [both])),
-        tmp_path / "a.onnx",
-    )
+    text = """g (float[1,3,8,8] left, float[1,3,8,8] right) => (float[1,6,8,8] both) {
+        both = Concat<axis=1>(left, right) }"""
+    source = save_text(tmp_path / "a.onnx", text)
     for name, level in (("dark", 20), ("light", 200)):
         Image.new("RGB", (8, 8), (level,) * 3).save(tmp_path / f"{name}.png")
-    tidlctl(
-        "import",
-        tmp_path / "a.onnx",
-        "-o",
-        tmp_path / "net",
-        "--scale",
-        "1",
-        "--calibrate",
-        f"left={tmp_path}",
-        f"right={tmp_path}",
-    )
+    pictures = ("--calibrate", f"left={tmp_path}", f"right={tmp_path}")
+    tidlctl("import", source, "-o", tmp_path / "net", "--scale", "1", *pictures)
     tidlctl("load", "m", tmp_path / "net", "--range", "frame", server=daemon)
-    infer(
-        "--input",
-        f"right={tmp_path}/light.png",
-        "--input",
-        f"left={tmp_path}/dark.png",
-        "--out",
-        tmp_path / "out",
-    )
+    pair = ("--input", f"right={tmp_path}/light.png", "--input", f"left={tmp_path}/dark.png")
+    infer(*pair, "--out", tmp_path / "out")
     with tidld.Client(daemon.url) as python:
         (output,) = python.infer(
             "m", {"left": tmp_path / "dark.png", "right": tmp_path / "light.png"}
@@ -325,14 +305,8 @@ def test_busy_is_met_by_trying_again(tidlctl, start_daemon, make_model, tmp_path
     client, model = daemon.connect(), make_model("segmenter", side=16)
     client.load("m", model)
     frames = noise_frames(model, 40)
-    words = (
-        saved(tmp_path / "a.y", b"".join(frames)),
-        "--in-flight",
-        40,
-        "--out",
-        tmp_path / "out",
-    )
-    tidlctl("infer", "m", *words, server=daemon)
+    path = saved(tmp_path / "a.y", b"".join(frames))
+    tidlctl("infer", "m", path, "--in-flight", 40, "--out", tmp_path / "out", server=daemon)
     assert client.call("stats", model="m")["dropped"]["refused"] > 0
     assert (tmp_path / "out").read_bytes() == outputs_of(client, "m", frames)
 

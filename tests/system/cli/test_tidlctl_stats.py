@@ -43,7 +43,7 @@ def test_a_winning_logit_that_clips_is_not_called_fine(ctl, client, make_model):
     client.load("m", model, range="stored")
     for frame in (model.frame, *(bytes([level]) * len(model.frame) for level in (0, 128, 255))):
         client.infer("m", frame)
-    share = json.loads(ctl("stats", "m", "--json").stdout)["winner_saturated"]
+    share = ctl.json("stats", "m")["winner_saturated"]
     text = ctl("stats", "m").stdout
     assert f"The winning class's logit clips in {share:.1%} of the frames" in text
     assert "No layer clips" not in text
@@ -124,7 +124,7 @@ def test_watch_reads_again_and_reset_starts_over(ctl):
 def test_bench_reports_throughput_and_percentiles(ctl, client, make_model):
     model = make_model()
     client.load("m", model)
-    report = json.loads(ctl("bench", "m", "--frames", 50, "--in-flight", 4, "--json").stdout)
+    report = ctl.json("bench", "m", "--frames", 50, "--in-flight", 4)
     assert (report["frames"], report["in_flight"]) == (50, 4)
     assert client.call("stats", model="m")["frames"] == 50 + 2  # and the warm-up
     assert report["frames_per_second"] == pytest.approx(50 / report["seconds"])

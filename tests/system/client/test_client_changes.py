@@ -3,71 +3,24 @@
 import contextlib
 import json
 import os
-import socket
-import subprocess
 import sys
 import threading
 
 import pytest
 import tidld
+from fake_servers import lossy_proxy
 from feed import Feed, noise_frames
 from fleet import server_options
-from harness import ROOT, environment, program
+from harness import DEMO, ROOT, execute, program
 from products import compiled
-from rpc import open_socket
 
 
-@contextlib.contextmanager
-def lossy_proxy(daemon, word, meanwhile):
-    """Loses the first answer to a call that holds `word`. It then runs `meanwhile`, which says
-    whether to cut the connection or to stay silent."""
-    losses = [meanwhile]
-
-    def relay(near):
-        with near, open_socket(daemon.url) as far, contextlib.suppress(OSError):
-            is_doomed = threading.Event()
-
-            def forward():
-                with contextlib.suppress(OSError):
-                    while data := near.recv(1 << 16):
-                        if word in data and losses:
-                            is_doomed.set()
-                        far.sendall(data)
-                    far.shutdown(socket.SHUT_WR)
-
-            threading.Thread(target=forward, daemon=True).start()
-            while data := far.recv(1 << 16):
-                if not is_doomed.is_set():
-                    near.sendall(data)
-                elif losses and losses.pop()() == "cut":
-                    near.shutdown(socket.SHUT_RDWR)
-                    return
-
-    def serve():
-        with contextlib.suppress(OSError):
-            while True:
-                threading.Thread(target=relay, args=[listener.accept()[0]], daemon=True).start()
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        yield f"tcp://127.0.0.1:{listener.getsockname()[1]}"
-        listener.shutdown(socket.SHUT_RDWR)
-    assert not losses
-
-
-def standing(daemon):
-    (model,) = daemon.connect().call("model.list")["models"]
-    return model["active"], model["versions"]
+def versions_of(daemon):
+    return daemon.connect().versions()["m"]
 
 
 def load_seeds(daemon, make_model, *seeds):
     return [daemon.connect().load("m", make_model(seed=seed, side=16)) for seed in seeds]
-
-
-@pytest.fixture(autouse=True)
-def state_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    return tmp_path / "state"
 
 
 @pytest.mark.parametrize("language", ["C", "Python"])
@@ -86,21 +39,21 @@ def test_a_resent_change_does_not_undo_a_later_one(daemon, tidlctl, make_model, 
         else:
             with tidld.Client(url) as python:
                 getattr(python, action)("m", *operands)
-    assert standing(daemon)[0] == 2
+    assert versions_of(daemon)[0] == 2
 
 
 def test_a_rollback_that_timed_out_is_completed_by_the_next(
-    daemon, tidlctl, make_model, state_folder
+    daemon, tidlctl, make_model, state_home
 ):
     first, _ = load_seeds(daemon, make_model, 1, 2)
     with lossy_proxy(daemon, b"model.rollback", lambda: "silence") as url:
         lost = tidlctl("--timeout", 1, "rollback", "m", server=url, status=1)
         assert f"activate version {first['identity'][:12]}" in lost.stderr
         assert "had made this rollback already" in tidlctl("rollback", "m", server=url).stderr
-        assert standing(daemon)[0] == 1
+        assert versions_of(daemon)[0] == 1
         tidlctl("rollback", "m", server=url)
-        assert standing(daemon)[0] == 2
-    assert not list((state_folder / "tidlctl").iterdir())
+        assert versions_of(daemon)[0] == 2
+    assert not list((state_home / "tidlctl").iterdir())
 
     with lossy_proxy(daemon, b"model.rollback", lambda: "silence") as url:
         python = tidld.Client(url, timeout=1)
@@ -135,7 +88,7 @@ def test_an_unanswered_rollback_does_not_swallow_a_later_one(
                 daemon.connect().call("model.activate", name="m", version=version)
         change("rollback")
         python.close()
-    assert standing(daemon)[0] == wanted
+    assert versions_of(daemon)[0] == wanted
 
 
 TWO_ROLLBACKS = """
@@ -161,7 +114,7 @@ def test_each_name_remembers_its_own_unanswered_rollback(daemon, make_model, tmp
         daemon.connect().load("other", make_model(seed=seed, side=16))
     user = compiled(TWO_ROLLBACKS, tmp_path / "user")
     with lossy_proxy(daemon, b"model.rollback", lambda: "silence") as url:
-        subprocess.run([user, url], env=environment(), check=True)
+        execute(user, url)
 
 
 def test_boards_that_differ_are_refused_or_addressed_by_content(start_daemon, tidlctl, make_model):
@@ -176,11 +129,11 @@ def test_boards_that_differ_are_refused_or_addressed_by_content(start_daemon, ti
         ("infer", "m", frame),
     ):
         assert "the servers differ" in tidlctl(*both, *words, status=1).stderr
-        assert standing(a) == standing(b) == (2, [1, 2])
+        assert versions_of(a) == versions_of(b) == (2, [1, 2])
 
     tidlctl(*both, "activate", "m", good["identity"][:12])
     tidlctl(*both, "delete", "m", bad["identity"][:12])
-    assert (standing(a), standing(b)) == ((2, [2]), (1, [1]))
+    assert (versions_of(a), versions_of(b)) == ((2, [2]), (1, [1]))
     lines = tidlctl(*both, "infer", "m", *[frame] * 4, "--json").stdout.splitlines()
     assert {json.loads(line)["identity"] for line in lines} == {good["identity"]}
 
@@ -193,7 +146,7 @@ def test_a_board_that_is_named_twice_changes_once(daemon, tidlctl, make_model):
     twice = server_options([daemon, daemon.url.replace("127.0.0.1", "localhost")])
     tidlctl(*twice, "rollback", "m")
     tidlctl(*twice, "delete", "m", 2)
-    assert standing(daemon) == (1, [1])
+    assert versions_of(daemon) == (1, [1])
 
 
 def test_a_stream_over_several_boards_outlasts_a_rollout(start_daemon, make_model):
@@ -217,7 +170,7 @@ def test_load_says_what_it_read_and_what_changes(daemon, ctl, make_model):
     assert "force" in ctl("load", "m", classifier, status=1).stderr
     with tidld.Client(daemon.url) as python, pytest.raises(tidld.InvalidArgumentError) as refusal:
         python.load("m", classifier)
-    assert (refusal.value.reason, standing(daemon)) == ("result_kind", (1, [1]))
+    assert (refusal.value.reason, versions_of(daemon)) == ("result_kind", (1, [1]))
     words = " ".join(ctl("load", "m", classifier, "--force").stdout.split())
     assert "kind was boxes now classes" in words
     ctl("activate", "m", 1, status=1)
@@ -225,22 +178,14 @@ def test_load_says_what_it_read_and_what_changes(daemon, ctl, make_model):
 
 
 def test_random_weights_are_said_by_load_and_show(ctl, tidlctl, tmp_path):
-    source = ROOT / "deploy/demo/residual.onnx"
+    source = DEMO / "residual.onnx"
     tidlctl("import", source, "--random-weights", "-o", tmp_path / "net", "--scale", "1/255")
     assert "random" in ctl("load", "m", tmp_path / "net").stderr
     assert "random" in ctl("show", "m").stderr
 
 
-def test_import_says_when_it_only_supposes_classes(tidlctl, tmp_path):
-    demo = ROOT / "deploy/demo"
-    words = ("import", demo / "residual.onnx", "-o", tmp_path / "m", "--scale", "1/255", "--force")
-    words += ("--calibrate", demo / "samples/bag.png")
-    assert "give --decode" in tidlctl(*words).stdout
-    assert "give --decode" not in tidlctl(*words, "--labels", demo / "labels.txt").stdout
-
-
-def test_a_graceful_restart_fails_no_frame(start_daemon, make_model, socket_folder):
-    flags = ("--listen", f"ipc://{socket_folder}/s", "--store", socket_folder / "store", "--pace")
+def test_a_graceful_restart_fails_no_frame(start_daemon, make_model, socket_folder, ipc_url):
+    flags = ("--listen", ipc_url, "--store", socket_folder / "store", "--pace")
     daemon, model = start_daemon(*flags), make_model(side=96)
     daemon.connect().load("m", model)
     with Feed("-s", daemon.url, "infer", "m", "--format", "raw") as feed:
@@ -254,20 +199,16 @@ def test_a_graceful_restart_fails_no_frame(start_daemon, make_model, socket_fold
     assert len(feed.results) == 120
 
 
-def test_a_socket_that_the_user_may_not_open_is_called_so(start_daemon, socket_folder):
-    daemon = start_daemon("--listen", f"ipc://{socket_folder}/s")
+def test_a_socket_that_the_user_may_not_open_is_called_so(start_daemon, socket_folder, ipc_url):
+    daemon = start_daemon("--listen", ipc_url)
     (socket_folder / "s").chmod(0)
-    powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    unprivileged = (
+        ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+    )
     settings = {"TIDLD_SERVER": daemon.url, "PYTHONPATH": str(ROOT / "client/python")}
     for words in (
         [program("tidlctl"), "info"],
         [sys.executable, "-c", "import tidld; tidld.Client().ping()"],
     ):
-        done = subprocess.run(
-            [*powerless, *words],
-            env=environment(settings),
-            capture_output=True,
-            text=True,
-            check=False,
-        )
+        done = execute(*unprivileged, *words, env=settings, status=1)
         assert f"permission denied for {daemon.url}; join the group" in done.stderr

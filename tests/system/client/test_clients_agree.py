@@ -8,7 +8,7 @@ import tidld
 from harness import run
 from PIL import Image, ImageChops
 from products import BOX_CLASSES, MASK_CLASSES, label_all
-from web import picture, start_web
+from web import INFER, picture
 
 pytestmark = pytest.mark.http
 
@@ -64,11 +64,6 @@ async def infer_async(url, *arguments, **options):
 
 
 @pytest.fixture
-def web(start_daemon):
-    return start_web(start_daemon)
-
-
-@pytest.fixture
 def path(tmp_path):
     (tmp_path / "a.png").write_bytes(picture())
     return tmp_path / "a.png"
@@ -79,7 +74,7 @@ def test_every_client_says_the_same(web, tidlctl, make_model, path, kind):
     network, count, meta = KINDS[kind]
     url = web.daemon.url
     label_all(web.daemon.connect(), "m", make_model(network), count, **meta)
-    (by_http,) = web.post("/v2/models/m/infer", path.read_bytes()).json["outputs"]
+    (by_http,) = web.post(INFER, path.read_bytes()).json["outputs"]
     (by_cli,) = tidlctl.json("infer", "m", path, server=url)["outputs"]
     with tidld.Client(url) as python:
         result = python.infer("m", path)
@@ -113,7 +108,7 @@ def test_every_kind_is_drawn(daemon, client, ctl, make_model, path, kind):
 def test_a_chain_of_models_says_the_same(daemon, client, ctl, make_model, path):
     label_all(client, "m", make_model("detector"), BOX_CLASSES, preprocess={"ti_type": 4})
     label_all(client, "second", make_model(), 10)
-    (by_cli,) = json.loads(ctl("infer", "m", path, "--then", "second", "--json").stdout)["outputs"]
+    (by_cli,) = ctl.json("infer", "m", path, "--then", "second")["outputs"]
     with tidld.Client(daemon.url) as python:
         result = python.infer("m", path, then="second")
     assert_same(

@@ -2,7 +2,6 @@
 
 import json
 import re
-import signal
 import subprocess
 
 import numpy as np
@@ -11,6 +10,7 @@ from harness import run, wait_until
 from PIL import Image
 from products import (
     BOX_CLASSES,
+    GST_SETTINGS,
     MASK_CLASSES,
     gst_boxes,
     gst_command,
@@ -30,10 +30,10 @@ def from_picture(path, caps):
 
 
 @pytest.fixture
-def served(start_daemon, socket_folder):
-    flags = ("--listen", f"ipc://{socket_folder}/s", "--publish", f"ipc://{socket_folder}/pub")
+def served(start_daemon, socket_folder, ipc_url):
+    flags = ("--listen", ipc_url, "--publish", f"ipc://{socket_folder}/pub")
     daemon = start_daemon(*flags)
-    daemon.url = f"ipc://{socket_folder}/s"
+    daemon.url = ipc_url
     return daemon
 
 
@@ -132,7 +132,7 @@ def test_boxes_are_attached_as_regions_of_interest(served, make_model):
     boxes = gst_boxes(gst_messages(gst_launch(f"{pipeline} ! fakesink"))[0])
     regions = [
         line.split()
-        for line in run("print-regions", pipeline, env=gst_command("")["env"]).stdout.splitlines()
+        for line in run("print-regions", pipeline, env=GST_SETTINGS).stdout.splitlines()
     ]
     assert (
         [(name, *map(int, place)) for name, *place, _ in regions]
@@ -170,11 +170,9 @@ def test_a_live_pipeline_outlasts_its_model_and_a_frozen_daemon(served, make_mod
             wait_for("WARNING")
             client.call("model.activate", name="m", version=1)
             wait_for("tidld, model")
-            served.process.send_signal(signal.SIGSTOP)
-            wait_for("the daemon does not answer")
-            wait_for("last-message = chain", 10)
-            served.process.send_signal(signal.SIGCONT)
+            with served.frozen():
+                wait_for("the daemon does not answer")
+                wait_for("last-message = chain", 10)
             wait_for("tidld, model")
         finally:
-            served.process.send_signal(signal.SIGCONT)
             process.terminate()

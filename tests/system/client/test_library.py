@@ -1,31 +1,22 @@
 """libtidld.so as a C program uses it, and the client against daemons that misbehave."""
 
-import contextlib
 import fcntl
 import re
 import signal
-import socket
 import struct
-import subprocess
 import termios
-import threading
 
 import msgpack
 import pytest
+from fake_servers import fake_server
 from feed import Feed, noise_frames, outputs_of
-from harness import BUILD, ROOT, run, wait_until
+from harness import BUILD, ROOT, output_of, run, wait_until
 from manual import first_block
 from PIL import Image
 from products import compiled
 from rpc import SP_REPLY_GREETING
 
 INCLUDE = ROOT / "client" / "lib" / "include"
-
-
-def output_of(*words):
-    return subprocess.run(
-        list(map(str, words)), check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
 
 
 def test_it_exports_its_header_and_nothing_else():
@@ -54,8 +45,8 @@ def test_every_call_from_c(start_daemon, make_model):
     run("library-user", first.url, second.url, make_model("segmenter", side=16).folder)
 
 
-def test_frames_in_flight_survive_a_restart(start_daemon, make_model, socket_folder, tmp_path):
-    flags = ("--listen", f"ipc://{socket_folder}/s", "--store", tmp_path / "store")
+def test_frames_in_flight_survive_a_restart(start_daemon, make_model, tmp_path, ipc_url):
+    flags = ("--listen", ipc_url, "--store", tmp_path / "store")
     daemon, model = start_daemon(*flags), make_model("segmenter", side=16)
     daemon.connect().load("m", model)
     frames = noise_frames(model, 12)
@@ -82,45 +73,27 @@ def test_a_frozen_daemon_times_out(daemon, client, make_model):
     with Feed("-s", daemon.url, "--timeout", 2, "infer", "m", "--format", "raw") as feed:
         feed.send([model.frame])
         feed.wait_for(1)
-        daemon.process.send_signal(signal.SIGSTOP)
-        try:
+        with daemon.frozen():
             feed.send([model.frame])
             assert f"no answer came from {daemon.url} within 2 s" in feed.finish(status=1)
-        finally:
-            daemon.process.send_signal(signal.SIGCONT)
 
 
 def framed(backtrace, body):
     return struct.pack(">Q", len(backtrace) + len(body)) + backtrace + body
 
 
-@contextlib.contextmanager
-def impostor(respond):
+def fake_daemon(respond):
     """A server that greets as tidld does, and then sends respond(backtrace, id) for each call."""
 
     def converse(connection):
-        with connection, connection.makefile("rb") as reader:
+        with connection.makefile("rb") as reader:
             connection.sendall(SP_REPLY_GREETING)
             reader.read(8)
             while len(prefix := reader.read(8)) == 8:
                 message = reader.read(*struct.unpack(">Q", prefix))
                 connection.sendall(respond(message[:4], msgpack.unpackb(message[4:])[1]))
 
-    def serve():
-        while not ended.is_set():
-            with contextlib.suppress(OSError):
-                converse(listener.accept()[0])
-
-    ended = threading.Event()
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=serve)
-        thread.start()
-        try:
-            yield f"tcp://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            ended.set()
-            listener.shutdown(socket.SHUT_RDWR)
-            thread.join()
+    return fake_server(converse)
 
 
 @pytest.mark.parametrize(
@@ -137,7 +110,7 @@ def impostor(respond):
     ids=["empty", "invalid", "claimed-count", "deep", "no-map", "wrong-type", "out-of-range"],
 )
 def test_a_senseless_answer_is_an_error(tidlctl, body):
-    with impostor(lambda backtrace, _: framed(backtrace, body)) as url:
+    with fake_daemon(lambda backtrace, _: framed(backtrace, body)) as url:
         error = tidlctl.json("list", server=url, status=1)["error"]
     assert error["code"] == "internal"
     assert "the answer makes no sense" in error["message"]
@@ -149,20 +122,20 @@ def test_stray_answers_are_passed_over(tidlctl):
         real = msgpack.packb([1, call, None, {"models": [], "from_a_later_release": 1}])
         return framed(b"\x80\xff\xff\xff", stray) + framed(b"", b"\1") + framed(backtrace, real)
 
-    with impostor(respond) as url:
+    with fake_daemon(respond) as url:
         assert tidlctl.json("list", server=url) == {"models": [], "from_a_later_release": 1}
 
 
 def test_a_false_length_ends_the_call_after_a_few_tries(tidlctl):
     calls = []
-    with impostor(lambda _, call: calls.append(call) or struct.pack(">Q", 1 << 60)) as url:
+    with fake_daemon(lambda _, call: calls.append(call) or struct.pack(">Q", 1 << 60)) as url:
         assert "the client's limit" in tidlctl("list", server=url, status=1).stderr
     assert len(calls) == 4
 
 
 def test_a_daemons_error_stays_text(tidlctl):
     error = {"code": "from_a_later_release", "message": "a\x1b[2J\nb"}
-    with impostor(
+    with fake_daemon(
         lambda backtrace, call: framed(backtrace, msgpack.packb([1, call, error, None]))
     ) as url:
         assert tidlctl("list", server=url, status=1).stderr == "tidlctl: error: a\\x1b[2J\\x0ab\n"

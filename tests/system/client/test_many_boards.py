@@ -1,7 +1,6 @@
 """Several daemons: frames are shared out and none is lost, and changes go board by board."""
 
 import contextlib
-import json
 import signal
 
 import pytest
@@ -71,12 +70,12 @@ def checked_stream(boards, servers, model, folder):
     assert (folder / "out").read_bytes() == wanted
 
 
-def break_mid_stream(stream, victim, fault):
+def break_mid_stream(stream, failing, fault):
     """Stopping it first makes sure that it holds frames when it dies."""
-    victim.process.send_signal(signal.SIGSTOP)
+    failing.process.send_signal(signal.SIGSTOP)
     stream.send(9)
     if fault == "killed":
-        victim.kill()
+        failing.kill()
     stream.run(60)
 
 
@@ -94,20 +93,20 @@ def test_no_frame_is_lost_through_haproxy(boards, model, tmp_path, fault):
     with haproxy(tmp_path, boards) as url, checked_stream(boards, [url], model, tmp_path) as stream:
         before = [frames_done(board) for board in boards]
         stream.run(6)
-        victim = max(boards, key=lambda board: frames_done(board) - before[boards.index(board)])
-        break_mid_stream(stream, victim, fault)
+        failing = max(boards, key=lambda board: frames_done(board) - before[boards.index(board)])
+        break_mid_stream(stream, failing, fault)
 
 
-def test_a_frozen_board_gets_no_more_frames_until_it_thaws(boards, model, tmp_path):
+def test_a_frozen_board_gets_no_more_frames_until_it_answers(boards, model, tmp_path):
     with checked_stream(boards, boards, model, tmp_path) as stream:
-        victim = boards[2]
-        stream.run_until_served_by(victim)
-        before = frames_done(victim)
-        break_mid_stream(stream, victim, "frozen")
+        failing = boards[2]
+        stream.run_until_served_by(failing)
+        before = frames_done(failing)
+        break_mid_stream(stream, failing, "frozen")
         stream.run(150)
-        victim.process.send_signal(signal.SIGCONT)
-        assert frames_done(victim) - before <= 12  # at most the window that it froze in
-        stream.run_until_served_by(victim)
+        failing.process.send_signal(signal.SIGCONT)
+        assert frames_done(failing) - before <= 12  # at most the window that it froze in
+        stream.run_until_served_by(failing)
 
 
 def test_frames_avoid_a_board_that_is_down_or_lacks_the_model(boards, model, tmp_path):
@@ -133,12 +132,12 @@ def test_a_rollout_stops_at_the_first_failure(tidlctl, boards, make_model):
     broken.kill()
     words = (*server_options(boards), "load", "m", make_model("segmenter", seed=2, side=16).folder)
     done = tidlctl(*words, status=1)
-    standing = [line.split(maxsplit=1) for line in done.stdout.splitlines()[-3:]]
-    assert standing == [[first.url, "changed"], [broken.url, "failed"], [last.url, "not tried"]]
+    rows = [line.split(maxsplit=1) for line in done.stdout.splitlines()[-3:]]
+    assert rows == [[first.url, "changed"], [broken.url, "failed"], [last.url, "not tried"]]
     assert f"stopped at {broken.url}, with 1 of 3 servers changed" in done.stderr
     assert active_versions([first, last]) == [2, 1]
 
-    report = json.loads(tidlctl("--json", *words, status=1).stdout)
+    report = tidlctl.json(*words, status=1)
     assert [entry["status"] for entry in report["servers"]] == ["done", "failed", "skipped"]
     assert report["error"]["code"] == "unavailable"
 

@@ -6,7 +6,6 @@ import itertools
 import os
 import pickle
 import shutil
-import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,12 +14,13 @@ import pytest
 import tidld
 from boards import BACKENDS
 from feed import noise_frames, outputs_of
-from harness import ROOT, file_of
+from harness import ADMIN, DEMO, file_of
 from PIL import Image
+from tensors import noise
 
-SAMPLES = ROOT / "deploy/demo/samples"
+SAMPLES = DEMO / "samples"
 LETTERS = list("abcdefghij")
-PIXELS = np.random.default_rng(1).integers(0, 256, (48, 80, 3), np.uint8)
+PIXELS = noise((48, 80, 3))
 
 
 @pytest.fixture
@@ -195,9 +195,9 @@ def test_a_yuv_frame_is_drawn_in_the_colours_that_the_network_saw(
 
 
 def test_asyncio_runs_frames_at_once_and_outlasts_a_restart(
-    start_daemon, make_model, socket_folder
+    start_daemon, make_model, socket_folder, ipc_url
 ):
-    flags = ("--listen", f"ipc://{socket_folder}/s", "--store", socket_folder / "store")
+    flags = ("--listen", ipc_url, "--store", socket_folder / "store")
     daemon, model = start_daemon(*flags), make_model("segmenter", side=128)
     frames = noise_frames(model, 20)
 
@@ -261,13 +261,12 @@ def test_mistakes_name_their_cause_and_leave_the_client_usable(python, make_mode
 
 
 def test_the_environment_gives_the_server_and_token(
-    start_daemon, make_model, socket_folder, monkeypatch
+    start_daemon, make_model, monkeypatch, ipc_url, tokens
 ):
-    (socket_folder / "tokens").write_text("admin a-secret-of-some-length\n")
-    flags = ("--tokens", socket_folder / "tokens", "--max-anonymous", "64K", "--max-request", "1M")
-    daemon = start_daemon("--listen", f"ipc://{socket_folder}/s", *flags)
+    flags = ("--tokens", tokens, "--max-anonymous", "64K", "--max-request", "1M")
+    daemon = start_daemon("--listen", ipc_url, *flags)
     monkeypatch.setenv("TIDLD_SERVER", daemon.url)
-    monkeypatch.setenv("TIDLD_TOKEN", "a-secret-of-some-length")
+    monkeypatch.setenv("TIDLD_TOKEN", ADMIN)
     tidld.Client().load("m", make_model().folder)
     with pytest.raises(tidld.UnauthorizedError):
         tidld.Client(token="wrong").info()
@@ -298,8 +297,8 @@ def test_a_stream_keeps_its_order_on_a_full_daemon(start_daemon, make_model, lim
     assert joined(results) == outputs_of(daemon.connect(), "m", frames)
 
 
-def test_large_frames_and_answers_do_not_deadlock(start_daemon, make_model, socket_folder):
-    flags = ("--max-unsent", "64K", "--max-in-flight", 2, "--listen", f"ipc://{socket_folder}/s")
+def test_large_frames_and_answers_do_not_deadlock(start_daemon, make_model, ipc_url):
+    flags = ("--max-unsent", "64K", "--max-in-flight", 2, "--listen", ipc_url)
     model = make_model("segmenter", side=320)
     with tidld.Client(start_daemon(*flags).url) as client:
         client.load("m", model.folder)
@@ -344,8 +343,8 @@ def test_a_live_stream_skips_frames_but_not_the_last(start_daemon, make_model):
 
 
 @pytest.mark.parametrize("ending", ["kill", "stop"])
-def test_a_stream_outlasts_a_restart(start_daemon, make_model, socket_folder, ending):
-    flags = ("--listen", f"ipc://{socket_folder}/s", "--store", socket_folder / "store", "--pace")
+def test_a_stream_outlasts_a_restart(start_daemon, make_model, socket_folder, ending, ipc_url):
+    flags = ("--listen", ipc_url, "--store", socket_folder / "store", "--pace")
     daemon, model = start_daemon(*flags), make_model("segmenter", side=16)
     frames = noise_frames(model, 30)
     with tidld.Client(daemon.url, connect_timeout=60) as client, ThreadPoolExecutor() as pool:
@@ -362,13 +361,8 @@ def test_a_stream_outlasts_a_restart(start_daemon, make_model, socket_folder, en
 
 def test_a_frozen_daemon_times_out_and_its_late_answer_is_dropped(daemon):
     client = tidld.Client(daemon.url, timeout=0.1)
-    daemon.process.send_signal(signal.SIGSTOP)
-    try:
-        os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
-        with pytest.raises(tidld.DeadlineExceededError, match="timeout"):
-            client.info()
-    finally:
-        daemon.process.send_signal(signal.SIGCONT)
+    with daemon.frozen(), pytest.raises(tidld.DeadlineExceededError, match="timeout"):
+        client.info()
     while True:
         try:
             assert client.call("model.list") == {"models": []}

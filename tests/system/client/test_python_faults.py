@@ -1,63 +1,51 @@
 """The Python package against a stand-in daemon that misbehaves."""
 
-import contextlib
 import re
-import socket
-import threading
 import time
 
 import msgpack
 import pytest
 import tidld
+from fake_servers import fake_server
 from harness import ROOT
 from rpc import raw
 
 
 @pytest.fixture
-def impostor(socket_folder):
-    """impostor(answer) is a Client whose peer sends answer(id, method), or hangs up for None."""
-    listener = socket.socket(socket.AF_UNIX)
-    listener.bind(str(socket_folder / "s"))
-    listener.listen()
+def fake_daemon():
+    """fake_daemon(answer) is a Client whose peer sends answer(id, method), or hangs up for None."""
     answers = []
 
-    def talk(peer):
-        with peer, peer.makefile("rb", buffering=0) as file, contextlib.suppress(OSError):
+    def converse(peer):
+        with peer.makefile("rb", buffering=0) as file:
             for _, number, method, _ in msgpack.Unpacker(file):
                 if (answer := answers[-1](number, method)) is None:
                     return
                 peer.sendall(answer if isinstance(answer, bytes) else msgpack.packb(answer))
 
-    def serve():
-        with contextlib.suppress(OSError):
-            while True:
-                threading.Thread(target=talk, args=[listener.accept()[0]], daemon=True).start()
-
     def start(answer, **options):
         answers.append(answer)
-        return tidld.Client(f"ipc://{socket_folder}/s", token="", connect_timeout=0, **options)
+        return tidld.Client(url, token="", connect_timeout=0, **options)
 
-    threading.Thread(target=serve, daemon=True).start()
-    with listener:
+    with fake_server(converse) as url:
         yield start
-        listener.shutdown(socket.SHUT_RDWR)
 
 
 def refusal(code, message="no", reason=None):
     return lambda number, _: [1, number, {"code": code, "message": message, "reason": reason}, None]
 
 
-def test_each_code_has_its_own_exception(impostor):
+def test_each_code_has_its_own_exception(fake_daemon):
     table = (ROOT / "docs/protocol.md").read_text().partition("| Code |")[2].partition("\n\n")[0]
     codes = re.findall(r"^\| `(\w+)`", table, re.M)
     assert len(codes) == 10
     for code in codes:
         kind = getattr(tidld, code.title().replace("_", "") + "Error")
         with pytest.raises(kind) as raised:
-            impostor(refusal(code)).infer("m", b"", format="raw", deadline_ms=20)
+            fake_daemon(refusal(code)).infer("m", b"", format="raw", deadline_ms=20)
         assert raised.value.code == code
     with pytest.raises(tidld.Error, match=r"a\\x1b\[2J") as raised:
-        impostor(refusal("novel", "a\x1b[2J")).ping()
+        fake_daemon(refusal("novel", "a\x1b[2J")).ping()
     assert (type(raised.value), raised.value.code) == (tidld.Error, "novel")
 
 
@@ -77,40 +65,35 @@ def test_each_code_has_its_own_exception(impostor):
     ],
     ids=lambda answer: repr(answer[:5]),
 )
-def test_a_malformed_answer_is_an_internal_error(impostor, answer):
+def test_a_malformed_answer_is_an_internal_error(fake_daemon, answer):
     with pytest.raises(tidld.InternalError, match="malformed"):
-        impostor(lambda *_: answer).ping()
+        fake_daemon(lambda *_: answer).ping()
 
 
-def test_an_answer_is_bounded(impostor):
+def test_an_answer_is_bounded(fake_daemon):
     with pytest.raises(tidld.TooLargeError, match="max_reply_bytes"):
-        impostor(lambda n, _: [1, n, None, {"a": bytes(5000)}], max_reply_bytes=1000).ping()
+        fake_daemon(lambda n, _: [1, n, None, {"a": bytes(5000)}], max_reply_bytes=1000).ping()
 
 
-def test_a_call_that_breaks_the_connection_is_not_sent_for_ever(impostor):
+def test_a_call_that_breaks_the_connection_is_not_sent_for_ever(fake_daemon):
     calls = []
     with pytest.raises(tidld.UnavailableError, match="4 times"):
-        impostor(lambda number, _: calls.append(number)).ping()
+        fake_daemon(lambda number, _: calls.append(number)).ping()
     assert len(calls) == 4
 
 
 def test_a_proxy_that_hangs_up_gets_the_connect_timeout_to_recover():
-    with socket.create_server(("127.0.0.1", 0)) as proxy:
-        hang_up = threading.Thread(
-            target=lambda: [proxy.accept()[0].close() for _ in range(4)], daemon=True
-        )
-        hang_up.start()
+    with fake_server(lambda _: None) as url:
         started = time.monotonic()
         with pytest.raises(tidld.UnavailableError):
-            tidld.Client(f"127.0.0.1:{proxy.getsockname()[1]}", connect_timeout=0.3).ping()
+            tidld.Client(url, connect_timeout=0.3).ping()
         assert time.monotonic() - started >= 0.29
-        hang_up.join()
 
 
-def test_a_daemon_that_is_stopping_or_busy_is_asked_again(impostor):
+def test_a_daemon_that_is_stopping_or_busy_is_asked_again(fake_daemon):
     answers = [refusal("unavailable", reason="stopping"), lambda *_: None, refusal("busy")]
     answers.append(lambda number, _: [1, number, None, {}])
-    impostor(lambda *call: answers.pop(0)(*call)).ping()
+    fake_daemon(lambda *call: answers.pop(0)(*call)).ping()
     assert not answers
 
 
@@ -122,7 +105,7 @@ def places(value):
             yield from places(value[key])
 
 
-def test_no_wrong_field_escapes_as_another_exception(impostor, client, make_model):
+def test_no_wrong_field_escapes_as_another_exception(fake_daemon, client, make_model):
     model = make_model("detector")
     results = {"model.get": client.load("m", model, meta={"labels": [*"abcd"]})}
     results["infer"] = client.call(
@@ -133,7 +116,9 @@ def test_no_wrong_field_escapes_as_another_exception(impostor, client, make_mode
         right = container[key]
         for container[key] in (None, -1, "text", [], float("nan")):
             try:
-                with impostor(lambda number, method: [1, number, None, results[method]]) as python:
+                with fake_daemon(
+                    lambda number, method: [1, number, None, results[method]]
+                ) as python:
                     python.infer("m", model.frame, format="raw").boxes(0)
             except tidld.Error:
                 errors += 1

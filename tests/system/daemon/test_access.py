@@ -8,7 +8,7 @@ import stat
 import msgpack
 import pytest
 from harness import ADMIN, USER, run, wait_until
-from rpc import RpcError, raw
+from rpc import RpcError, packed_call, raw
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def calls(model):
         ("admin", "infer", {**frame, "trace": True}),
         ("admin", "infer", {**frame, "trace": [1]}),
         ("admin", "stats", {"model": "m", "reset": True}),
-        ("admin", "model.load", {**m, "net": model.net, "param": model.param, "range": "stored"}),
+        ("admin", "model.load", {**m, **model.files, "range": "stored"}),
         ("admin", "model.rollback", m),
         ("admin", "model.shadow", {**m, "version": 2}),
         ("admin", "camera.watch", {"model": "absent", "camera": "front"}),
@@ -43,15 +43,14 @@ def calls(model):
     ]
 
 
-@pytest.mark.parametrize("sp", [False, True], ids=["bare", "nanomsg"])
 def test_every_method_with_no_token_a_wrong_one_and_each_role(guarded, make_model, sp):
     admin, model = guarded.connect(ADMIN, sp), make_model()
     admin.load("m", model)
-    served = admin.refusal("?").message.partition("the methods are:")[2].split()
+    served = admin.method_names()
     assert {method for _, method, _ in calls(model)} == set(served)
 
     wrong = [None, "", "s3cret-wrong", ADMIN[:-1], ADMIN + "\0", ADMIN.upper(), "admin"]
-    client = guarded.connect(sp=sp)  # one connection: a good token must not rub off on it
+    client = guarded.connect(sp=sp)  # one connection: a good token counts for its own call only
     for role, method, arguments in calls(model):
         before = admin.call("model.list"), admin.call("stats", model="m")["frames"]
         refused = {"none": [], "infer": wrong, "admin": [*wrong, USER]}[role]
@@ -123,11 +122,10 @@ def test_calls_are_served_while_the_tokens_file_is_slow(guarded, tokens, tmp_pat
     assert (role_of(user), role_of(newcomer)) == ("unauthorized", "admin")
 
 
-@pytest.mark.parametrize("sp", [False, True], ids=["bare", "nanomsg"])
 def test_a_large_first_call_needs_its_token_in_front(start_daemon, tokens, make_model, sp):
     daemon, model = start_daemon("--tokens", tokens, "--max-anonymous", "100K"), make_model()
     late = daemon.connect(sp=sp)
-    load = {"name": "m", "net": model.net, "param": model.param, "token": ADMIN}
+    load = {"name": "m", **model.files, "token": ADMIN}
     error = late.refusal("model.load", **load)
     assert (error.code, "--max-anonymous" in error.message) == ("unauthorized", True)
     late.call("info", token=ADMIN)
@@ -135,20 +133,20 @@ def test_a_large_first_call_needs_its_token_in_front(start_daemon, tokens, make_
     assert daemon.connect(ADMIN, sp).load("m", model)["version"] == 1
 
 
-def test_wrong_share_one_small_allowance(start_daemon, tokens, make_model):
+def test_clients_without_a_token_share_one_small_allowance(start_daemon, tokens, make_model):
     daemon = start_daemon("--tokens", tokens, "--max-anonymous", "1M")
     admin = daemon.connect(ADMIN)
     admin.load("m", make_model())
-    before = admin.call("info")["memory"]["used_bytes"]
-    call = msgpack.packb([0, 1, "infer", [{"token": "wrong", "input": raw(bytes(800_000))}]])
+    before = admin.used_bytes()
+    call = packed_call("infer", token="wrong", input=raw(bytes(800_000)))
     for _ in range(20):
         daemon.connect().socket.sendall(call[:-1])
     for _ in range(20):
-        assert admin.call("info")["memory"]["used_bytes"] - before < 1.1 * 2**20
+        assert admin.used_bytes() - before < 1.1 * 2**20
     assert admin.infer("m", make_model().frame)["version"] == 1
 
 
-def test_wrong_cannot_hold_every_connection(start_daemon, tokens):
+def test_clients_without_a_token_cannot_hold_every_connection(start_daemon, tokens):
     daemon = start_daemon("--tokens", tokens, "--max-connections", 3, "--slow-seconds", 100000)
     first = daemon.connect(USER)
     first.call("info")
@@ -187,8 +185,8 @@ def test_an_ipc_socket_has_its_mode_and_is_removed(start_daemon, socket_folder):
         assert not path.exists()
 
 
-def test_an_ipc_path_is_taken_over_only_from_a_dead_daemon(start_daemon, socket_folder):
-    url = f"ipc://{socket_folder}/s"
+def test_an_ipc_path_is_taken_over_only_from_a_dead_daemon(start_daemon, ipc_url):
+    url = ipc_url
     first = start_daemon("--listen", url)
     assert "in use" in run("tidld", "--listen", url, status=1).stderr
     assert first.connect().call("ping") == {}
@@ -196,9 +194,9 @@ def test_an_ipc_path_is_taken_over_only_from_a_dead_daemon(start_daemon, socket_
     assert start_daemon("--listen", url).connect().call("ping") == {}
 
 
-def test_a_file_in_the_sockets_place_is_kept(socket_folder):
+def test_a_file_in_the_sockets_place_is_kept(socket_folder, ipc_url):
     (socket_folder / "s").write_text("precious")
-    assert "no socket" in run("tidld", "--listen", f"ipc://{socket_folder}/s", status=1).stderr
+    assert "no socket" in run("tidld", "--listen", ipc_url, status=1).stderr
     assert (socket_folder / "s").read_text() == "precious"
 
 

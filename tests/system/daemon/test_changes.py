@@ -1,21 +1,6 @@
 """Changes to models: each takes effect once, goes by content, and keeps the kind of result."""
 
-import shutil
-import socket
-import stat
-
 import pytest
-from harness import Model, run, wait_until
-from rpc import raw
-
-
-def state(client, name="m"):
-    (model,) = (m for m in client.call("model.list")["models"] if m["name"] == name)
-    return model["active"], model["previous"], model["versions"]
-
-
-def files(model):
-    return {"net": model.net, "param": model.param}
 
 
 @pytest.mark.parametrize("restarts", [False, True], ids=["running", "restarted"])
@@ -28,7 +13,7 @@ def test_a_resent_change_does_not_undo_a_later_one(
     for seed in (1, 2, 3):
         client.load("m", make_model(seed=seed))
     method, arguments = {
-        "load": ("load", files(make_model(seed=4))),
+        "load": ("load", make_model(seed=4).files),
         "activate": ("activate", {"version": 2}),
         "no-op": ("activate", {"version": 3}),
         "shadow": ("shadow", {"version": 1}),
@@ -81,10 +66,10 @@ def test_another_kind_of_result_must_be_forced(client, make_model):
     detector, classifier = make_model("detector"), make_model()
     assert client.load("m", detector)["changes"] == []
     for more in ({}, {"shadow": True}):
-        error = client.refusal("model.load", name="m", **files(classifier), **more)
+        error = client.refusal("model.load", name="m", **classifier.files, **more)
         assert (error.code, error.reason) == ("invalid_argument", "result_kind")
         assert "gives boxes" in error.message
-    assert state(client) == (1, None, [1])
+    assert client.versions() == {"m": (1, [1])}
     assert client.load("m", classifier, activate=False)["kind"] == "classes"
     assert client.refusal("model.activate", name="m", version=2).reason == "result_kind"
     changes = {c.pop("what"): c for c in client.load("m", classifier, force=True)["changes"]}
@@ -106,7 +91,7 @@ def test_the_kind_is_kept_while_no_version_runs(start_daemon, make_model, tmp_pa
         client = start_daemon("--store", tmp_path, "--cores", "eve=1,cpu=1").connect()
     (listed,) = client.call("model.list")["models"]
     assert bool(listed["problem"]) == (state_before == "cannot run")
-    error = client.refusal("model.load", name="m", **files(make_model()))
+    error = client.refusal("model.load", name="m", **make_model().files)
     assert error.reason == "result_kind"
     assert 'version 2 of "m" gives boxes' in error.message
     assert client.load("m", make_model("detector", seed=2), groups="auto")["kind"] == "boxes"
@@ -135,105 +120,6 @@ def test_range_auto_trusts_only_our_own_calibration(client, make_model, demo_pac
     mixed = bytes([param[0] ^ 1]) + param[1:]
     refused = client.refusal("model.load", name="ours", net=net, param=mixed, meta=meta)
     assert refused.code == "invalid_model"
-
-
-def test_stats_notice_a_winning_logit_that_clips(client, make_model):
-    model = make_model()
-    logits = client.load("m", model, range="stored")["layers"][-2]["index"]
-    assert client.call("stats", model="m")["winner_saturated"] is None
-    frames = [model.frame, bytes(len(model.frame)), *(bytes([n]) * 3072 for n in (128, 255))]
-    clipped = []
-    for frame in frames:
-        (tensor,) = client.infer("m", frame, trace=[logits])["trace"]
-        clipped.append((127 if tensor["dtype"] == "s8" else 255) in tensor["data"])
-    assert 0 < sum(clipped) < len(frames)
-    assert client.call("stats", model="m")["winner_saturated"] == sum(clipped) / len(frames)
-
-
-def test_the_default_store_is_private_and_belongs_to_the_address(
-    start_daemon, make_model, socket_folder, state_home
-):
-    here, there = (f"ipc://{socket_folder}/{name}" for name in ("here", "there"))
-    first = start_daemon("--listen", here)
-    first.connect().load("m", make_model())
-    assert start_daemon("--listen", there).connect().call("model.list")["models"] == []
-    first.stop()
-    again = start_daemon("--listen", here)
-    assert state(again.connect()) == (1, None, [1])
-    stores = list((state_home / "tidld").iterdir())
-    assert [stat.S_IMODE(store.stat().st_mode) for store in stores] == [0o700] * 2
-
-    again.stop()
-    shutil.rmtree(state_home / "tidld")
-    for flags in ((), ("--listen", here, "--store", "none")):
-        assert start_daemon(*flags).connect().call("info")["store"] is None
-    assert not (state_home / "tidld").exists()
-    nowhere = {"XDG_STATE_HOME": "/dev/null"}
-    refused = run("tidld", "--listen", f"{here}2", env=nowhere, status=1)
-    assert "--store none" in refused.stderr
-
-
-def test_ready_is_sent_again_if_systemds_queue_was_full(start_daemon, socket_folder):
-    path = str(socket_folder / "notify")
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
-        systemd.bind(path)
-        with pytest.raises(BlockingIOError):
-            while True:
-                with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as other:
-                    other.sendto(b"STATUS=", socket.MSG_DONTWAIT, path)
-        start_daemon(env={"NOTIFY_SOCKET": path}).connect().call("ping")
-        systemd.settimeout(30)
-        while systemd.recv(100) != b"READY=1":
-            pass
-
-
-@pytest.fixture
-def full(start_daemon, tmp_path):
-    """(flags, daemon, model): version 2 of "m", and so many other models that no more fit."""
-    model, other = (Model.make(tmp_path / str(seed), seed=seed, side=256) for seed in (1, 2))
-    flags = ("--store", tmp_path / "store", "--max-memory", "24M", "--cores", "eve=1,dsp=1")
-    daemon = start_daemon(*flags)
-    client = daemon.connect()
-    client.load("m", other)
-    client.load("m", model)
-    for filler in (model, Model.make(tmp_path / "small")):
-        while True:
-            client.send("model.load", name=f"z{1000 - client.last_id}", **files(filler))
-            if error := client.receive()[1]:
-                break
-        assert error["code"] == "too_large"
-    return flags, daemon, model
-
-
-def test_with_memory_full_a_rollback_works_and_a_restart_runs_every_model(start_daemon, full):
-    flags, daemon, model = full
-    client = daemon.connect()
-    assert client.call("model.rollback", name="m")["active"] == 1
-    wait_until(lambda: client.call("info")["memory"]["used_bytes"] < 22 << 20)
-    assert client.infer("m", model.frame)["version"] == 1
-    daemon.stop()
-    client = start_daemon(*flags).connect()
-    for listed in client.call("model.list")["models"]:
-        size = client.call("model.get", name=listed["name"])["frame_bytes"]
-        client.infer(listed["name"], bytes(size))
-
-
-def test_with_memory_full_a_picture_that_can_never_fit_is_too_large(full):
-    client = full[1].connect()
-    picture = b"P6 1500 1000 255 " + bytes(4_500_000)
-    error = client.refusal("infer", model="m", input={"data": picture})
-    assert error.code == "too_large"
-    assert "unload a model" in error.message
-    client.call("infer", model="m", input=raw(full[2].frame))
-
-
-def test_a_model_that_cannot_run_says_so_in_the_list(start_daemon, make_model, tmp_path):
-    daemon = start_daemon("--store", tmp_path)
-    daemon.connect().load("m", make_model(), groups="1-7:dsp")
-    assert daemon.connect().call("model.list")["models"][0]["problem"] is None
-    daemon.stop()
-    client = start_daemon("--store", tmp_path, "--cores", "eve=1").connect()
-    assert "dsp" in client.call("model.list")["models"][0]["problem"]
 
 
 def test_versions_that_take_turns_all_stay_prepared(client, make_model):

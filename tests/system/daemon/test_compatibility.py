@@ -1,11 +1,9 @@
 """What an earlier release stored, packaged and answered still holds. See tests/compatibility/."""
 
 import json
-import subprocess
 
 import pytest
-from faults import attempt
-from harness import ROOT
+from harness import ROOT, execute
 from recording import arguments_of, differences
 
 FOLDER = ROOT / "tests" / "compatibility"
@@ -14,11 +12,10 @@ FOLDER = ROOT / "tests" / "compatibility"
 @pytest.fixture(params=sorted(path.stem for path in FOLDER.glob("*.jsonl")))
 def calls(request, tmp_path):
     """The recorded calls. Their archive is unpacked in tmp_path."""
-    subprocess.run(["tar", "-xJf", FOLDER / f"{request.param}.tar.xz", "-C", tmp_path], check=True)
+    execute("tar", "-xJf", FOLDER / f"{request.param}.tar.xz", "-C", tmp_path)
     return list(map(json.loads, (FOLDER / f"{request.param}.jsonl").read_text().splitlines()))
 
 
-@pytest.mark.parametrize("sp", [False, True], ids=["bare", "nanomsg"])
 def test_the_store_opens_and_the_calls_get_their_answers(start_daemon, calls, tmp_path, sp):
     client = start_daemon("--store", tmp_path / "store").connect(sp=sp)
     for number, call in enumerate(calls, 1):
@@ -30,7 +27,7 @@ def test_the_store_opens_and_the_calls_get_their_answers(start_daemon, calls, tm
             assert client.refusal("model.load", **arguments).code == "invalid_model"
             client.call("model.activate", name="small", version=call["result"]["version"])
             call["method"], arguments = "model.get", {"name": "small"}
-        error, result = attempt(client, call["method"], **arguments)
+        error, result = client.attempt(call["method"], **arguments)
         breaks = [*differences(call["error"], error), *differences(call["result"], result)]
         assert not breaks, f"line {number}, {call['method']}"
 

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from faults import CHANGES, CREATE, READ, REMOVE, RENAME, SYNC, WRITE, Faults, attempt, listed
+from faults import CHANGES, CREATE, READ, REMOVE, RENAME, SYNC, WRITE, Faults
 
 # Kinds of call, their errno, and whether the fault lasts.
 DISKS = {
@@ -62,7 +62,7 @@ def reset(start, models, store, tmp_path):
 
 def arguments_of(method, models):
     if method == "model.load":
-        return {"name": "m", "net": models[3].net, "param": models[3].param}
+        return {"name": "m", **models[3].files}
     return {"name": "m", "version": 1}
 
 
@@ -77,8 +77,8 @@ def test_a_change_is_whole_or_absent_whichever_call_fails(
         daemon = start()
         client = daemon.connect()
         with faults.failing(calls, number, passes, lasting):
-            error, _ = attempt(client, method, **arguments_of(method, models))
-            served = listed(client)
+            error, _ = client.attempt(method, **arguments_of(method, models))
+            served = client.versions()
             assert served == (BEFORE if error else AFTER[method])
             assert client.infer("m", models[1].frame)["version"] == served["m"][0]
         if error:
@@ -90,7 +90,7 @@ def test_a_change_is_whole_or_absent_whichever_call_fails(
         # A disk that stays broken may keep a refused change from being undone.
         daemon = start()
         client = daemon.connect()
-        active, versions = listed(client)["m"]
+        active, versions = client.versions()["m"]
         allowed = [served["m"], AFTER[method]["m"]] if lasting else [served["m"]]
         assert active in [state[0] for state in allowed], passes
         assert versions in [state[1] for state in allowed], passes
@@ -135,7 +135,7 @@ def test_a_version_whose_deletion_was_refused_can_be_relied_on(start, reset, fau
         client.refusal("model.delete", name="m", version=1)
     client.call("model.activate", name="m", version=1)
     daemon.kill()
-    assert listed(start().connect()) == {"m": (1, [1, 2])}
+    assert start().connect().versions() == {"m": (1, [1, 2])}
 
 
 def test_a_read_only_store_is_served_even_with_damage(start, reset, faults, models, store):
@@ -173,7 +173,7 @@ def test_a_file_on_a_bad_block_is_set_aside(start, reset, faults, store, file, l
     with faults.failing(READ, errno.EIO):
         daemon = start()
     client = daemon.connect()
-    assert (listed(client)["m"], client.call("info")["store"]["damaged"]) == (left, 1)
+    assert (client.versions()["m"], client.call("info")["store"]["damaged"]) == (left, 1)
     assert os.strerror(errno.EIO) in daemon.log
 
 
@@ -201,8 +201,8 @@ def test_every_change_is_synced_before_it_is_answered(
     faults.plan.prefix, faults.plan.journal = bytes(store.parent), bytes(journal)
     client = start().connect()
     for method, arguments in [
-        ("model.load", {"net": models[1].net, "param": models[1].param, "activate": False}),
-        ("model.load", {"net": models[2].net, "param": models[2].param}),
+        ("model.load", {**models[1].files, "activate": False}),
+        ("model.load", models[2].files),
         ("model.activate", {"version": 1}),
         ("model.rollback", {}),
         ("model.delete", {"version": 1}),

@@ -8,12 +8,13 @@ import pytest
 from harness import file_of
 from PIL import Image
 from rpc import raw
+from tensors import noise
 
 PLAIN = {"preprocess": {"ti_type": 4}}
 
 
-def noise(width, height):
-    return Image.frombytes("RGB", (width, height), random.Random(1).randbytes(width * height * 3))
+def noise_picture(width, height):
+    return Image.fromarray(noise((height, width, 3)))
 
 
 def test_an_answer_has_the_contracts_fields(client, make_model):
@@ -33,7 +34,7 @@ def test_an_answer_has_the_contracts_fields(client, make_model):
 
 def test_every_picture_format_reaches_the_networks_input(client, make_model):
     client.load("m", make_model(side=32), meta=PLAIN)
-    picture = noise(32, 32)
+    picture = noise_picture(32, 32)
     planes = np.asarray(picture)[:, :, ::-1].transpose(2, 0, 1).tobytes()
     size, grey = {"width": 32, "height": 32}, bytes([130]) * 3072
     for given, expected in [
@@ -56,7 +57,7 @@ def test_every_picture_format_reaches_the_networks_input(client, make_model):
 def test_bad_frames_get_clear_errors_and_the_next_works(client, make_model):
     model = make_model(side=32)
     client.load("m", model)
-    jpeg = file_of(noise(64, 64), "JPEG")
+    jpeg = file_of(noise_picture(64, 64), "JPEG")
     for arguments, code, words in [
         ({"input": raw(model.frame[1:])}, "invalid_argument", "3071 bytes"),
         ({"input": raw(b"")}, "invalid_argument", "3072 (3x32x32)"),
@@ -64,12 +65,12 @@ def test_bad_frames_get_clear_errors_and_the_next_works(client, make_model):
         ({"input": model.frame}, "invalid_argument", '"input" must be a map'),
         ({"input": {"format": "gif", "data": jpeg}}, "invalid_argument", "raw"),
         ({"input": {"format": "jpeg", "data": jpeg[:900]}}, "invalid_argument", "JPEG"),
-        ({"input": {"format": "jpeg", "data": b""}}, "invalid_argument", ""),
+        ({"input": {"format": "jpeg", "data": b""}}, "invalid_argument", "empty"),
         ({"input": {"format": "rgb", "data": b"abc"}}, "invalid_argument", '"width"'),
         (
             {"input": {"format": "rgb", "data": b"abc", "width": 2, "height": 1}},
             "invalid_argument",
-            "6",
+            "6 bytes",
         ),
         ({"model": "other"}, "not_found", "one of: m"),
         ({"version": 2}, "not_found", "its versions: 1"),
@@ -115,8 +116,7 @@ def test_random_cuts_of_branching_networks_give_the_uncut_bytes(client, make_mod
 
 def test_a_frame_can_be_pinned_to_a_core(client, make_model):
     model = make_model()
-    last = client.load("m", model)["layers"][-1]["index"]
-    client.load("m", model, groups=[{"first": 1, "last": last, "core": "dsp"}])
+    client.load_on("dsp", "m", model)
     for core in client.call("info")["cores"]:
         if core["kind"] == "dsp":
             groups = client.infer("m", model.frame, core=core["id"])["timing"]["groups"]
@@ -147,7 +147,7 @@ def test_a_paced_layer_takes_its_own_estimate(start_daemon, make_model):
     assert any(is_on_time() for _ in range(50))
 
 
-def outcomes(client, count):
+def error_codes(client, count):
     answers = sorted(client.receive() for _ in range(count))
     return [error and error["code"] for _, error, _ in answers]
 
@@ -157,7 +157,7 @@ def test_overload_is_refused_and_counted(slow):
     client, frame = slow
     for _ in range(200):
         client.send("infer", model="m", input=raw(frame))
-    codes = outcomes(client, 200)
+    codes = error_codes(client, 200)
     assert set(codes) == {None, "busy"}
     stats = client.call("stats", model="m")
     assert (stats["frames"], stats["dropped"]["refused"]) == (
@@ -168,7 +168,7 @@ def test_overload_is_refused_and_counted(slow):
 
 def test_a_frame_past_its_deadline_does_not_run(slow):
     client, frame = slow
-    for given in (raw(frame), {"format": "png", "data": file_of(noise(8, 8), "PNG")}):
+    for given in (raw(frame), {"format": "png", "data": file_of(noise_picture(8, 8), "PNG")}):
         error = client.refusal("infer", model="m", input=given, deadline_ms=0)
         assert error.code == "deadline_exceeded"
     stats = client.call("stats", model="m")
@@ -184,7 +184,7 @@ def test_a_live_camera_keeps_only_its_newest_frame_waiting(slow, latest, kind):
     given = {"format": kind, "data": frame, "width": 64, "height": 64}
     for _ in range(200):
         client.send("infer", model="m", input=given, latest=latest)
-    codes = outcomes(client, 200)
+    codes = error_codes(client, 200)
     assert codes[-1] is None
     dropped = client.call("stats", model="m")["dropped"]
     assert (dropped["refused"], dropped["replaced"]) == (0, codes.count("busy"))
@@ -232,7 +232,18 @@ def test_a_frame_that_borrows_a_second_processor_gives_the_same_bytes(
         client = start_daemon("--cores", cores).connect()
         client.load("m", model, groups="auto", range=mode)
         for at_once in (1, 1, 3, 1):
-            for _ in range(at_once):
-                client.send("infer", model="m", input=raw(model.frame))
-            answers += [client.receive()[2]["outputs"] for _ in range(at_once)]
+            answers += [r["outputs"] for r in client.infer_together([("m", model.frame)] * at_once)]
     assert answers == answers[:1] * 12
+
+
+def test_stats_notice_a_winning_logit_that_clips(client, make_model):
+    model = make_model()
+    logits = client.load("m", model, range="stored")["layers"][-2]["index"]
+    assert client.call("stats", model="m")["winner_saturated"] is None
+    frames = [model.frame, bytes(len(model.frame)), *(bytes([n]) * 3072 for n in (128, 255))]
+    clipped = []
+    for frame in frames:
+        (tensor,) = client.infer("m", frame, trace=[logits])["trace"]
+        clipped.append((127 if tensor["dtype"] == "s8" else 255) in tensor["data"])
+    assert 0 < sum(clipped) < len(frames)
+    assert client.call("stats", model="m")["winner_saturated"] == sum(clipped) / len(frames)

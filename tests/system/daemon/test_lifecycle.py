@@ -12,19 +12,8 @@ from rpc import WAIT_SECONDS, raw
 
 def test_help_and_version_need_nothing():
     text = run("tidld", "--help").stdout
-    for option in [
-        "listen",
-        "store",
-        "backend",
-        "cores",
-        "isa",
-        "tokens",
-        "root",
-        "config",
-        "pace",
-        "max-memory",
-    ]:
-        assert f"--{option}" in text
+    options = "listen store backend cores isa tokens root config pace max-memory"
+    assert [option for option in options.split() if f"--{option}" not in text] == []
     assert run("tidld", "--version").stdout.startswith("tidld 0.")
 
 
@@ -81,7 +70,7 @@ def test_a_port_in_use_is_explained(daemon):
     assert f"{daemon.url}: the port is in use" in refused
 
 
-def test_the_command_line_overrides_the_config_file(start_daemon, tmp_path, socket_folder):
+def test_the_command_line_overrides_the_config_file(start_daemon, tmp_path, socket_folder, ipc_url):
     config = tmp_path / "tidld.conf"
     lines = ["# test", f"listen = ipc://{socket_folder}/s", "cores = dsp=1,cpu=2", "max-queue = 5"]
     config.write_text("\r\n".join([*lines, "max-trace = 1M"]), encoding="utf-8-sig")
@@ -90,7 +79,7 @@ def test_the_command_line_overrides_the_config_file(start_daemon, tmp_path, sock
     assert [core["kind"] for core in info["cores"]] == ["dsp", "cpu", "cpu"]
     assert (info["limits"]["max_queue"], info["limits"]["max_trace_bytes"]) == (6, 1 << 20)
     assert [url[:3] for url in daemon.urls] == ["tcp"]
-    assert start_daemon("--config", config, listen=False).urls == [f"ipc://{socket_folder}/s"]
+    assert start_daemon("--config", config, listen=False).urls == [ipc_url]
 
 
 def test_a_config_drops_nothing_after_a_quoted_value(start_daemon, tmp_path):
@@ -115,7 +104,7 @@ def test_the_service_manager_hears_of_each_stage(start_daemon, socket_folder, ab
 
 
 @pytest.mark.heavy
-def test_the_watchdog_goes_hungry_while_a_core_is_stuck(start_daemon, make_model):
+def test_the_watchdog_is_not_notified_while_a_core_is_stuck(start_daemon, make_model):
     daemon = start_daemon("--pace", env={"WATCHDOG_USEC": "2000"})
     daemon.connect().load("m", make_model("segmenter", side=384))
     daemon.connect().infer("m", make_model("segmenter", side=384).frame)
@@ -152,7 +141,7 @@ def test_a_stuck_loader_is_reported_and_frames_go_on(start_daemon, make_model, s
         assert admin.receive()[2]["active"] == 1
 
 
-def test_an_inherited_socket_is_served_and_kept(start_daemon, socket_folder):
+def test_an_inherited_socket_is_served_and_kept(start_daemon, socket_folder, ipc_url):
     with socket.socket(socket.AF_UNIX) as inherited:
         inherited.bind(f"{socket_folder}/s")
         inherited.listen()
@@ -161,7 +150,7 @@ def test_an_inherited_socket_is_served_and_kept(start_daemon, socket_folder):
         daemon = start_daemon(
             listen=False, wrapper=["bash", "-c", script, "-"], pass_fds=[inherited.fileno()]
         )
-    assert daemon.urls == [f"ipc://{socket_folder}/s"]
+    assert daemon.urls == [ipc_url]
     assert daemon.connect().call("ping") == {}
     daemon.stop()
     assert (socket_folder / "s").exists()
@@ -198,7 +187,6 @@ def stop_under_load(daemon, model, sp):
 
 
 @pytest.mark.concurrent
-@pytest.mark.parametrize("sp", [False, True], ids=["bare", "nanomsg"])
 def test_sigterm_answers_every_accepted_frame(start_daemon, make_model, sp):
     daemon = start_daemon("--pace", "--cores", "eve=1,dsp=1", "--drain-seconds", WAIT_SECONDS)
     assert stop_under_load(daemon, make_model(side=64), sp) == [None] * 40
@@ -215,4 +203,18 @@ def test_the_pid_file_is_written_once_the_daemon_is_ready(start_daemon, tmp_path
     daemon = start_daemon("--pid-file", file)
     assert file.read_text() == f"{daemon.process.pid}\n"
     flags = ("--listen", "tcp://127.0.0.1:0", "--pid-file", tmp_path / "missing/pid")
-    assert "--pid-file" in run("tidld", *flags, status=None).stderr
+    assert "--pid-file" in run("tidld", *flags, status=1).stderr
+
+
+def test_ready_is_sent_again_if_systemds_queue_was_full(start_daemon, socket_folder):
+    path = str(socket_folder / "notify")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(path)
+        with pytest.raises(BlockingIOError):
+            while True:
+                with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as other:
+                    other.sendto(b"STATUS=", socket.MSG_DONTWAIT, path)
+        start_daemon(env={"NOTIFY_SOCKET": path}).connect().call("ping")
+        systemd.settimeout(WAIT_SECONDS)
+        while systemd.recv(100) != b"READY=1":
+            pass

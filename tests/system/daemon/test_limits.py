@@ -1,17 +1,14 @@
 """Past each limit the refusal names its option, and other clients are still served."""
 
 import contextlib
-import io
 import re
 import resource
 
-import msgpack
 import pytest
-from harness import ROOT, wait_until
+from harness import ROOT, Model, file_of, wait_until
 from PIL import Image
-from rpc import raw
-
-both_wires = pytest.mark.parametrize("sp", [False, True], ids=["bare", "nanomsg"])
+from rpc import packed_call, raw
+from ti_models import ti_model
 
 
 def check_refusal(error, code, option):
@@ -19,7 +16,7 @@ def check_refusal(error, code, option):
 
 
 def load_refusal(client, model, name="m", **arguments):
-    return client.refusal("model.load", name=name, net=model.net, param=model.param, **arguments)
+    return client.refusal("model.load", name=name, **model.files, **arguments)
 
 
 def connections(client):
@@ -34,12 +31,9 @@ def test_info_and_the_manual_show_every_limit(start_daemon):
     assert set(re.findall(r"^\| `(--[a-z-]+)`", section, re.M)) == options - {"--max-depth"}
 
 
-@both_wires
 def test_an_oversized_call_is_refused_before_it_ends_and_then_skipped(start_daemon, sp):
     client = start_daemon("--max-request", "64K").connect(sp=sp)
-    call = msgpack.packb([0, 70000, "infer", [{"input": raw(bytes(3 << 20)), "model": "m"}]])
-    if sp:
-        call = (len(call) + 4).to_bytes(8) + client.backtrace + call
+    call = client.framed(packed_call("infer", 70000, input=raw(bytes(3 << 20)), model="m"))
     client.socket.sendall(call[:100])
     number, error, _ = client.receive()
     assert (number, error["code"]) == (70000, "too_large")
@@ -49,7 +43,6 @@ def test_an_oversized_call_is_refused_before_it_ends_and_then_skipped(start_daem
     assert client.call("ping") == {}
 
 
-@both_wires
 def test_too_many_values_or_too_deep(start_daemon, sp):
     daemon = start_daemon("--max-values", 1000)
     nested = []
@@ -66,9 +59,8 @@ def test_pictures(start_daemon, make_model):
     client.load("m", make_model())
 
     def refusal(size, claimed):
-        file = io.BytesIO()
-        Image.new("RGB", (size, size)).save(file, "JPEG", progressive=True)
-        data = file.getvalue().replace(size.to_bytes(2) * 2, claimed.to_bytes(2) * 2, 1)
+        data = file_of(Image.new("RGB", (size, size)), "JPEG", progressive=True)
+        data = data.replace(size.to_bytes(2) * 2, claimed.to_bytes(2) * 2, 1)
         data = data if claimed == size else data[: data.rindex(b"\xff\xda", 0, 300)] + b"\xff\xd9"
         return client.refusal("infer", model="m", input={"format": "jpeg", "data": data})
 
@@ -99,10 +91,9 @@ def test_a_model_that_would_not_fit_is_refused_and_the_old_one_serves(
 
 @pytest.mark.heavy
 def test_a_models_work(start_daemon, data):
-    models = data / "tidl/test/testvecs/config/tidl_models/jsegnet21"
-    net, param = ((models / f"tidl_{k}_jsegnet21v2.bin").read_bytes() for k in ("net", "param"))
+    model = ti_model(data, "jseg21")
     client = start_daemon("--max-model-gmacs", 1).connect()
-    error = client.refusal("model.load", name="m", net=net, param=param)
+    error = load_refusal(client, model)
     check_refusal(error, "too_large", "--max-model-gmacs")
 
 
@@ -110,7 +101,7 @@ def test_standby_versions_make_room_for_a_load(start_daemon, make_model, tmp_pat
     model = make_model(side=16)
     client = start_daemon("--store", tmp_path, "--max-memory", "6M", "--max-standby", 99).connect()
     sizes = [client.load("m", model, meta={"name": str(i)})["memory_bytes"] for i in range(10)]
-    assert sum(sizes) > 6 << 20 > client.call("info")["memory"]["used_bytes"]
+    assert sum(sizes) > 6 << 20 > client.used_bytes()
     assert client.infer("m", model.frame, version=1)["version"] == 1
 
 
@@ -122,7 +113,6 @@ def test_store_size(start_daemon, make_model, tmp_path):
     assert client.load("m", make_model(seed=2))["version"] == 2
 
 
-@both_wires
 def test_connections(start_daemon, sp):
     daemon = start_daemon("--max-connections", 2)
     first, second = daemon.connect(), daemon.connect()
@@ -139,26 +129,21 @@ def test_the_connection_limit_stays_below_the_descriptor_limit(start_daemon):
     assert 100 < daemon.connect().call("info")["limits"]["max_connections"] < 200
 
 
-@both_wires
 def test_calls_past_the_limit_in_flight_wait_their_turn(start_daemon, make_model, sp):
     client = start_daemon("--max-in-flight", 2, "--max-queue", 2).connect(sp=sp)
     model = make_model(side=16)
     client.load("m", model)
-    for _ in range(60):
-        client.send("infer", model="m", input=raw(model.frame))
-    assert [client.receive()[1] for _ in range(60)] == [None] * 60
+    client.infer_together([("m", model.frame)] * 60)
 
 
 @pytest.mark.concurrent
-def test_a_client_that_never_reads_starves_only_itself(start_daemon, make_model):
+def test_a_client_that_never_reads_is_dropped_and_others_are_served(start_daemon, make_model):
     daemon = start_daemon("--max-memory", "64M", "--max-unsent", "1M", "--slow-seconds", 1)
     good, unread, model = daemon.connect(), daemon.connect(), make_model("segmenter", side=64)
     good.load("m", model)
-    before = good.call("info")["memory"]["used_bytes"]
+    before = good.used_bytes()
     unread.socket.settimeout(0.05)
-    call = msgpack.packb(
-        [0, 1, "infer", [{"model": "m", "input": raw(model.frame), "trace": True}]]
-    )
+    call = packed_call("infer", model="m", input=raw(model.frame), trace=True)
     unsent = bytearray()
 
     def flood_until_dropped():
@@ -171,7 +156,7 @@ def test_a_client_that_never_reads_starves_only_itself(start_daemon, make_model)
 
     wait_until(flood_until_dropped)
     assert good.infer("m", model.frame)["version"] == 1
-    wait_until(lambda: good.call("info")["memory"]["used_bytes"] == before)
+    wait_until(lambda: good.used_bytes() == before)
 
 
 def test_silent_trickling_and_idle_peers_are_dropped(start_daemon):
@@ -194,3 +179,43 @@ def test_silent_trickling_and_idle_peers_are_dropped(start_daemon):
     unused = start_daemon("--idle-seconds", 1).connect()
     unused.call("ping")
     assert unused.socket.recv(1) == b""
+
+
+@pytest.fixture
+def full(start_daemon, tmp_path):
+    """(flags, daemon, model): version 2 of "m", and so many other models that no more fit."""
+    model, other = (Model.make(tmp_path / str(seed), seed=seed, side=256) for seed in (1, 2))
+    flags = ("--store", tmp_path / "store", "--max-memory", "24M", "--cores", "eve=1,dsp=1")
+    daemon = start_daemon(*flags)
+    client = daemon.connect()
+    client.load("m", other)
+    client.load("m", model)
+    for filler in (model, Model.make(tmp_path / "small")):
+        while True:
+            client.send("model.load", name=f"z{1000 - client.last_id}", **filler.files)
+            if error := client.receive()[1]:
+                break
+        assert error["code"] == "too_large"
+    return flags, daemon, model
+
+
+def test_with_memory_full_a_rollback_works_and_a_restart_runs_every_model(start_daemon, full):
+    flags, daemon, model = full
+    client = daemon.connect()
+    assert client.call("model.rollback", name="m")["active"] == 1
+    wait_until(lambda: client.used_bytes() < 22 << 20)
+    assert client.infer("m", model.frame)["version"] == 1
+    daemon.stop()
+    client = start_daemon(*flags).connect()
+    for listed in client.call("model.list")["models"]:
+        size = client.call("model.get", name=listed["name"])["frame_bytes"]
+        client.infer(listed["name"], bytes(size))
+
+
+def test_with_memory_full_a_picture_that_can_never_fit_is_too_large(full):
+    client = full[1].connect()
+    picture = b"P6 1500 1000 255 " + bytes(4_500_000)
+    error = client.refusal("infer", model="m", input={"data": picture})
+    assert error.code == "too_large"
+    assert "unload a model" in error.message
+    client.call("infer", model="m", input=raw(full[2].frame))

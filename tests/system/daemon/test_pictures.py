@@ -32,7 +32,8 @@ def noise(*shape):
 
 
 def test_resizing_gives_opencvs_bytes(seen):
-    cv2 = pytest.importorskip("cv2")
+    import cv2  # slow to load, and few tests need it
+
     sizes = [(1, 1), (64, 64), (96, 128), (64, 32), (33, 32), (31, 500), (1000, 3), (16, 16)]
     for width, height in [*sizes, *RANDOM.integers(1, 200, (60, 2)).tolist()]:
         for kind, pixels in (("rgb", noise(height, width, 3)), ("gray", noise(height, width))):
@@ -43,7 +44,8 @@ def test_resizing_gives_opencvs_bytes(seen):
 
 
 def test_camera_frames_come_close_to_opencvs(seen):
-    cv2 = pytest.importorskip("cv2")
+    import cv2  # slow to load, and few tests need it
+
     for kind, shape, code in [
         ("nv12", (300, 280), cv2.COLOR_YUV2RGB_NV12),
         ("yuyv", (200, 280, 2), cv2.COLOR_YUV2RGB_YUYV),

@@ -1,16 +1,13 @@
 """No descriptors left, clients that vanish at any byte, and SIGTERM at awkward moments."""
 
 import signal
-import socket
-import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import msgpack
 import pytest
-from faults import attempt, listed, no_descriptors_left
+from faults import no_descriptors_left
 from harness import ADMIN, wait_until
-from rpc import WAIT_SECONDS, raw
+from rpc import WAIT_SECONDS, packed_call, raw, reset
 
 
 def test_without_descriptors_frames_flow_and_nothing_is_lost(
@@ -25,7 +22,7 @@ def test_without_descriptors_frames_flow_and_nothing_is_lost(
 
     with no_descriptors_left(daemon):
         for method, arguments in [
-            ("model.load", {"net": models[2].net, "param": models[2].param}),
+            ("model.load", models[2].files),
             ("model.activate", {"version": 1}),
             ("model.delete", {"version": 1}),
         ]:
@@ -34,37 +31,39 @@ def test_without_descriptors_frames_flow_and_nothing_is_lost(
         daemon.process.send_signal(signal.SIGHUP)
         daemon.wait_for_log("the old tokens stay")
         for _ in range(3):
-            assert attempt(daemon.connect(), "ping") is None  # turned away, not left waiting
+            assert daemon.connect().attempt("ping") is None  # turned away, not left waiting
         assert client.infer("m", models[0].frame)["version"] == 2
         assert client.call("info")["store"]["damaged"] == 0
 
     client = daemon.connect(ADMIN)
-    assert listed(client) == {"m": (2, [1, 2])}
+    assert client.versions() == {"m": (2, [1, 2])}
     assert client.call("model.rollback", name="m")["active"] == 1
 
 
 @pytest.mark.concurrent
-@pytest.mark.parametrize("sp", [False, True], ids=["bare", "nanomsg"])
 def test_a_client_may_vanish_at_any_byte(daemon, client, make_model, sp):
-    model = make_model(side=64)
+    """With up to four frames in flight, whose large answers it never reads."""
+    model = make_model("segmenter", side=64)
     client.load("m", model)
-    before = client.call("info")["memory"]["used_bytes"], daemon.descriptors()
-    call = msgpack.packb([0, 1, "infer", [{"model": "m", "input": raw(model.frame)}]])
-    for cut in [*range(64), 8191, 8192, 8193, len(call) - 1]:
+
+    def usage():
+        return client.call("info")["connections"], client.used_bytes(), daemon.descriptors()
+
+    before, call = usage(), packed_call("infer", model="m", input=raw(model.frame), trace=True)
+    for number, cut in enumerate([*range(64), 8191, 8192, 8193, len(call) - 1]):
         with daemon.connect(sp=sp) as leaver:
-            leaver.socket.sendall(leaver.framed(call) + leaver.framed(call)[:cut])
-            if cut % 2:
-                reset = struct.pack("ii", 1, 0)
-                leaver.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, reset)
-    assert daemon.connect().infer("m", model.frame)["version"] == 1
-    daemon.clients[-1].close()
-    wait_until(
-        lambda: (client.call("info")["memory"]["used_bytes"], daemon.descriptors()) == before
-    )
+            leaver.socket.sendall(leaver.framed(call) * (number % 5) + leaver.framed(call)[:cut])
+            if number % 2:
+                reset(leaver.socket)
+    with daemon.connect() as last:  # so every earlier connection has been accepted
+        assert last.infer("m", model.frame)["version"] == 1
+    wait_until(lambda: usage() == before, "all to be freed")
 
 
 @pytest.mark.concurrent
-def test_sigterm_amid_streams_and_swaps_and_a_deaf_client(start_daemon, make_model, tmp_path):
+def test_sigterm_amid_streams_swaps_and_a_client_that_never_reads(
+    start_daemon, make_model, tmp_path
+):
     """Each stream ends in a refusal or a closed connection, with no gap and no wrong answer."""
     flags = ("--store", tmp_path, "--max-standby", 0)
     daemon = start_daemon(*flags, "--drain-seconds", 0)
@@ -74,9 +73,9 @@ def test_sigterm_amid_streams_and_swaps_and_a_deaf_client(start_daemon, make_mod
         admin.load("m", model)
         expected[version] = admin.infer("m", models[0].frame)["outputs"]
     admin.load("mask", mask)
-    deaf = daemon.connect()
+    unread = daemon.connect()
     for _ in range(20):
-        deaf.send("infer", model="mask", input=raw(mask.frame), trace=True)
+        unread.send("infer", model="mask", input=raw(mask.frame), trace=True)
     under_way = threading.Semaphore(0)
 
     def until_stopped(client, next_call):
@@ -89,10 +88,10 @@ def test_sigterm_amid_streams_and_swaps_and_a_deaf_client(start_daemon, make_mod
         return results
 
     def frame(client, _):
-        return attempt(client, "infer", model="m", input=raw(models[0].frame))
+        return client.attempt("infer", model="m", input=raw(models[0].frame))
 
     def swap(client, count):
-        return attempt(client, "model.activate", name="m", version=count % 2 + 1)
+        return client.attempt("model.activate", name="m", version=count % 2 + 1)
 
     with ThreadPoolExecutor(5) as pool:
         streams = [pool.submit(until_stopped, daemon.connect(sp=n % 2), frame) for n in range(4)]
@@ -102,4 +101,4 @@ def test_sigterm_amid_streams_and_swaps_and_a_deaf_client(start_daemon, make_mod
     assert (ready, daemon.process.wait(WAIT_SECONDS)) == (True, 0)
     for result in (result for stream in streams for result in stream.result()):
         assert result["outputs"] == expected[result["version"]]
-    assert listed(start_daemon(*flags).connect())["m"][0] == swaps.result()[-1]["active"]
+    assert start_daemon(*flags).connect().versions()["m"][0] == swaps.result()[-1]["active"]

@@ -1,8 +1,8 @@
-"""--store: what survives a restart, a kill and damage."""
+"""--store: what survives a restart and damage. tests/reliability/kills.py covers kills."""
 
-import random
 import resource
-import time
+import shutil
+import stat
 
 import pytest
 from harness import run
@@ -25,10 +25,6 @@ def filled(start_daemon, make_model, store):
         client.load(name, make_model(seed=seed))
     daemon.stop()
     return store
-
-
-def listed(client):
-    return {m["name"]: (m["active"], m["versions"]) for m in client.call("model.list")["models"]}
 
 
 def test_everything_survives_a_restart(start_daemon, make_model, store):
@@ -89,7 +85,7 @@ def test_a_damaged_version_is_set_aside_and_the_rest_served(
     assert "models/m/2 is damaged and was set aside" in daemon.log
     daemon.stop()
     client = start_daemon("--store", filled).connect()
-    assert listed(client) == {"m": (None, [1]), "other": (1, [1])}
+    assert client.versions() == {"m": (None, [1]), "other": (1, [1])}
     assert client.call("info")["store"]["damaged"] == 1
     assert client.call("model.rollback", name="m")["active"] == 1
     assert client.load("m", make_model(seed=3))["version"] == 3
@@ -100,7 +96,7 @@ def test_damage_to_an_inactive_version_is_found_before_it_runs(start_daemon, mak
     client = start_daemon("--store", filled).connect()
     error = client.refusal("model.rollback", name="m")
     assert (error.code, "set aside" in error.message) == ("invalid_model", True)
-    assert listed(client)["m"] == (2, [2])
+    assert client.versions()["m"] == (2, [2])
     assert client.infer("m", make_model().frame)["version"] == 2
 
 
@@ -118,17 +114,18 @@ def test_damaged_bookkeeping_loses_no_version(start_daemon, filled, content):
     daemon = start_daemon("--store", filled)
     assert "--help" not in daemon.log and "did you mean" not in daemon.log
     client = daemon.connect()
-    assert listed(client) == {"m": (None, [1, 2]), "other": (1, [1])}
+    assert client.versions() == {"m": (None, [1, 2]), "other": (1, [1])}
     assert client.call("info")["store"]["damaged"] == 2
 
 
 def test_a_model_that_cannot_run_today_is_kept(start_daemon, make_model, store):
     daemon, model = start_daemon("--store", store), make_model()
-    last = daemon.connect().load("m", model)["layers"][-1]["index"]
-    daemon.connect().load("m", model, groups=f"1-{last}:cpu")
+    daemon.connect().load_on("cpu", "m", model)
+    assert daemon.connect().call("model.list")["models"][0]["problem"] is None
     daemon.stop()
     daemon = start_daemon("--store", store, "--cores", "dsp=1")
     assert "version 2 cannot run" in daemon.log
+    assert "cpu" in daemon.connect().call("model.list")["models"][0]["problem"]
     assert "cpu" in daemon.connect().refusal("infer", model="m", input=raw(model.frame)).message
     daemon.stop()
     assert start_daemon("--store", store).connect().infer("m", model.frame)["version"] == 2
@@ -137,46 +134,31 @@ def test_a_model_that_cannot_run_today_is_kept(start_daemon, make_model, store):
 def test_a_load_that_cannot_be_written_changes_nothing(start_daemon, make_model, filled):
     daemon = start_daemon("--store", filled)
     client, model = daemon.connect(), make_model(seed=3)
-    before = listed(client), sorted(filled.rglob("*"))
+    before = client.versions(), sorted(filled.rglob("*"))
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (100_000, resource.RLIM_INFINITY))
-    error = client.refusal("model.load", name="m", net=model.net, param=model.param)
+    error = client.refusal("model.load", name="m", **model.files)
     assert (error.code, "cannot write" in error.message) == ("unavailable", True)
-    assert (listed(client), sorted(filled.rglob("*"))) == before
+    assert (client.versions(), sorted(filled.rglob("*"))) == before
 
 
-def test_a_kill_at_any_point_leaves_the_old_or_the_new_version(start_daemon, make_model, store):
-    model, rng = make_model(side=16), random.Random(1)
-    daemon = start_daemon("--store", store)
-    client = daemon.connect()
-    began = time.monotonic()
-    names = {1: client.load("m", model, meta={"name": "first"})["meta"]["name"]}
-    load_time, active = time.monotonic() - began, 1
+def test_the_default_store_is_private_and_belongs_to_the_address(
+    start_daemon, make_model, socket_folder, state_home
+):
+    here, there = (f"ipc://{socket_folder}/{name}" for name in ("here", "there"))
+    first = start_daemon("--listen", here)
+    first.connect().load("m", make_model())
+    assert start_daemon("--listen", there).connect().call("model.list")["models"] == []
+    first.stop()
+    again = start_daemon("--listen", here)
+    assert again.connect().versions() == {"m": (1, [1])}
+    stores = list((state_home / "tidld").iterdir())
+    assert [stat.S_IMODE(store.stat().st_mode) for store in stores] == [0o700] * 2
 
-    for round_number in range(40):
-        if round_number % 3 == 2:
-            wanted = rng.choice(list(names))
-            client.send("model.activate", name="m", version=wanted)
-        else:
-            wanted, meta = max(names) + 1, {"name": f"round {round_number}"}
-            client.send("model.load", name="m", net=model.net, param=model.param, meta=meta)
-        time.sleep(rng.uniform(0, min(load_time, 0.1) * (0.3 if wanted in names else 1.3)))
-        daemon.kill()
-        try:
-            acknowledged = client.receive()[1] is None
-        except ConnectionError:
-            acknowledged = False
-
-        daemon = start_daemon("--store", store)
-        client = daemon.connect()
-        now, versions = listed(client)["m"]
-        assert now == wanted if acknowledged else now in (active, wanted)
-        if wanted in versions and wanted not in names:
-            names[wanted] = meta["name"]
-        assert versions == list(names)
-        assert client.call("model.get", name="m")["meta"]["name"] == names[now]
-        assert client.infer("m", model.frame)["version"] == (active := now)
-
-    for version, name in names.items():
-        assert client.call("model.get", name="m", version=version)["meta"]["name"] == name
-    assert client.call("info")["store"]["damaged"] == 0
-    assert not list(store.rglob(".*"))
+    again.stop()
+    shutil.rmtree(state_home / "tidld")
+    for flags in ((), ("--listen", here, "--store", "none")):
+        assert start_daemon(*flags).connect().call("info")["store"] is None
+    assert not (state_home / "tidld").exists()
+    nowhere = {"XDG_STATE_HOME": "/dev/null"}
+    refused = run("tidld", "--listen", f"{here}2", env=nowhere, status=1)
+    assert "--store none" in refused.stderr

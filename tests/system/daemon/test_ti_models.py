@@ -6,17 +6,13 @@ import numpy as np
 import pytest
 from harness import run
 from PIL import Image
-from ti_models import LARGE, SMALL, check_layer, table, ti_model
+from tensors import elements
+from ti_models import LARGE, SMALL, check_trace, table, ti_model
 
 WITH_REFERENCE = {"j11_v2", "j11_prelu", "j11_cifar", "squeeze1_1"}
-DTYPES = {"u8": np.uint8, "s8": np.int8, "f32": "<f4"}
 every_model = pytest.mark.parametrize(
     "name", SMALL + [pytest.param(name, marks=pytest.mark.heavy) for name in LARGE]
 )
-
-
-def elements(tensor):
-    return np.frombuffer(tensor["data"], DTYPES[tensor["dtype"]])
 
 
 def check_boxes(tensor, rows):
@@ -45,10 +41,7 @@ def test_every_layer_matches(data, start_daemon, isa, name, mode):
     loaded = client.load(name, model, range=mode)
     answer = client.infer(name, model.frame[: loaded["frame_bytes"]], trace=True)
 
-    rows = table(data / f"tidl/expected/{name}.{mode}.tsv")
-    assert {tensor["layer"] for tensor in answer["trace"]} == {int(row["layer"]) for row in rows}
-    for row in rows:
-        check_layer(row, [t for t in answer["trace"] if t["layer"] == int(row["layer"])])
+    check_trace(answer["trace"], data, name, mode)
     assert all(output in answer["trace"] for output in answer["outputs"])
     if name == "jdetnet":
         check_boxes(answer["outputs"][0], table(data / f"tidl/expected/{name}.{mode}.boxes.tsv"))

@@ -1,25 +1,22 @@
 """The TLS set-up of docs/operations.md, with both of HAProxy's ends on loopback."""
 
 import contextlib
-import re
 import socket
 import ssl
-import subprocess
-import textwrap
 
 import pytest
-from faults import attempt
 from fleet import HAPROXY, running_haproxy
-from harness import ADMIN, ROOT
+from harness import ADMIN, ROOT, execute
+from manual import blocks
 from rpc import Client
 
 pytestmark = pytest.mark.skipif(not HAPROXY, reason="needs haproxy")
 
 
 def make_certificate(folder):
-    commands = re.search(r"```sh\n( *umask.*?)```", (ROOT / "docs/operations.md").read_text(), re.S)
+    (commands,) = (code for _, code in blocks("docs/operations.md") if code.startswith("umask"))
     folder.mkdir()
-    subprocess.run(["sh", "-ec", textwrap.dedent(commands[1])], cwd=folder, check=True)
+    execute("sh", "-ec", commands, cwd=folder)
     return folder
 
 
@@ -80,4 +77,4 @@ def test_the_boards_port_speaks_only_tls(guarded, keys):
 def test_a_board_with_another_certificate_gets_no_call(guarded, keys, tmp_path):
     other = make_certificate(tmp_path / "other")
     with tunnel(guarded, keys, other) as (_, url), Client(url, ADMIN) as client:
-        assert attempt(client, "info") is None
+        assert client.attempt("info") is None

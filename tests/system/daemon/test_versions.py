@@ -38,7 +38,7 @@ def test_content_and_options_decide_the_version(client, pair):
 def test_a_failed_load_changes_nothing(client, pair, make_model):
     a, b = pair
     client.load("m", a)
-    before = client.call("info")["memory"]["used_bytes"]
+    before = client.used_bytes()
     split = [{"first": i, "last": i, "core": c, "group": 1} for i, c in ((1, "eve"), (2, "dsp"))]
     for change, code in [
         ({"net": b.net[:-1]}, "invalid_model"),
@@ -60,10 +60,10 @@ def test_a_failed_load_changes_nothing(client, pair, make_model):
         ({"groups": 1}, "invalid_argument"),
     ]:
         for name in ("m", "new"):
-            arguments = {"name": name, "net": b.net, "param": b.param, **change}
+            arguments = {"name": name, **b.files, **change}
             assert client.refusal("model.load", **arguments).code == code, change.keys()
     assert state(client) == (1, None, [1])
-    assert client.call("info")["memory"]["used_bytes"] == before
+    assert client.used_bytes() == before
     assert client.load("m", b)["version"] == 2
 
 
@@ -72,7 +72,7 @@ def test_a_failed_load_changes_nothing(client, pair, make_model):
 )
 def test_a_name_cannot_be_a_path_or_hold_controls(start_daemon, pair, tmp_path, name):
     client = start_daemon("--store", tmp_path / "store").connect()
-    error = client.refusal("model.load", name=name, net=pair[0].net, param=pair[0].param)
+    error = client.refusal("model.load", name=name, **pair[0].files)
     assert error.code == "invalid_argument"
     assert [path.name for path in sorted(tmp_path.rglob("*"))] == ["store", "format", "models"]
 
@@ -109,17 +109,14 @@ def test_rollback_can_be_resent(client, pair, make_model):
 
 
 def test_unload_frees_memory_and_keeps_the_versions(client, pair):
-    def used():
-        return client.call("info")["memory"]["used_bytes"]
-
-    empty = used()
+    empty = client.used_bytes()
     prepared = sum(client.load("m", model)["memory_bytes"] for model in pair)
-    loaded = used()
+    loaded = client.used_bytes()
     for _ in range(2):
         assert client.call("model.unload", name="m")["active"] is None
         assert state(client) == (None, 2, [1, 2])
     assert client.call("model.get", name="m")["version"] == 2
-    assert used() == loaded - prepared
+    assert client.used_bytes() == loaded - prepared
     assert client.refusal("infer", model="m", input=raw(pair[0].frame)).code == "not_found"
     assert client.call("model.rollback", name="m")["active"] == 2
     assert client.infer("m", pair[0].frame)["version"] == 2
@@ -127,7 +124,7 @@ def test_unload_frees_memory_and_keeps_the_versions(client, pair):
     client.call("model.unload", name="m")
     for version in (1, 2):
         client.call("model.delete", name="m", version=version)
-    assert (client.call("model.list")["models"], used()) == ([], empty)
+    assert (client.call("model.list")["models"], client.used_bytes()) == ([], empty)
 
 
 def test_a_deleted_number_is_never_used_again(client, pair):
@@ -162,7 +159,7 @@ def test_frames_in_flight_outlive_their_versions_deletion(start_daemon, make_mod
     assert [result["outputs"] for number, _, result in answers if number != marker] == [
         expected
     ] * 30
-    wait_until(lambda: admin.call("info")["memory"]["used_bytes"] < 100_000)
+    wait_until(lambda: admin.used_bytes() < 100_000)
 
 
 @pytest.mark.concurrent

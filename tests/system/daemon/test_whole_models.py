@@ -1,22 +1,17 @@
 """The daemon's side of models with a float tail, and with several inputs."""
 
-import json
-
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 from harness import file_of, run
-from onnx import TensorProto, helper, numpy_helper
+from onnx_net import save_text
 from PIL import Image
-from web import encoded, start_web
+from tensors import noise
+from web import INFER, encoded
 
 SIDE = 16
+SHAPE = (SIDE, SIDE, 3)
 NAMES = ("left", "right")
-
-
-def noise(seed):
-    return np.random.default_rng(seed).integers(0, 256, (SIDE, SIDE, 3), np.uint8)
 
 
 def png(pixels):
@@ -27,29 +22,22 @@ def png(pixels):
 def stereo(tmp_path_factory):
     """(the arguments of its load, the float model): two pictures to a transposed table."""
     folder, rng = tmp_path_factory.mktemp("stereo"), np.random.default_rng(1)
-    constants = {f"w{name}": rng.normal(0, 0.3, (4, 3, 3, 3)).astype("f4") for name in NAMES}
-    constants["shape"] = np.array([1, 4, -1])
-    nodes = [helper.make_node("Conv", [n, f"w{n}"], [f"c{n}"], pads=[1] * 4) for n in NAMES]
-    nodes += [
-        helper.make_node("Add", ["cleft", "cright"], ["sum"]),
-        helper.make_node("Reshape", ["sum", "shape"], ["rows"]),
-        helper.make_node("Transpose", ["rows"], ["columns"], perm=[0, 2, 1]),
-        helper.make_node("Softmax", ["columns"], ["table"], axis=2),
-    ]
-    graph = helper.make_graph(
-        nodes,
-        "stereo",
-        [helper.make_tensor_value_info(n, TensorProto.FLOAT, [1, 3, SIDE, SIDE]) for n in NAMES],
-        [helper.make_tensor_value_info("table", TensorProto.FLOAT, [1, SIDE * SIDE, 4])],
-        [numpy_helper.from_array(value, name) for name, value in constants.items()],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
-    onnx.save(model, folder / "stereo.onnx")
+    text = """stereo (float[1,3,16,16] left, float[1,3,16,16] right) => (float[1,256,4] table) {
+        a = Conv<pads=[1,1,1,1]>(left, v)
+        b = Conv<pads=[1,1,1,1]>(right, w)
+        sum = Add(a, b)
+        rows = Reshape(sum, shape)
+        columns = Transpose<perm=[0,2,1]>(rows)
+        table = Softmax<axis=2>(columns) }"""
+    v, w = rng.normal(0, 0.3, (2, 4, 3, 3, 3))
+    save_text(folder / "stereo.onnx", text, v=v, w=w, shape=[1, 4, -1])
     flags = []
     for place, name in enumerate(NAMES):
         (folder / name).mkdir()
         for number in range(16):
-            (folder / name / f"{number}.png").write_bytes(png(noise(100 * place + number + 10)))
+            (folder / name / f"{number}.png").write_bytes(
+                png(noise(SHAPE, 100 * place + number + 10))
+            )
         flags += ["--calibrate", f"{name}={name}"]
     run("tidlctl", "import", "stereo.onnx", "-o", "out", "--preset", "unit", *flags, cwd=folder)
     parts = {"net": "net.bin", "param": "param.bin", "meta": "model.json"}
@@ -61,7 +49,7 @@ def test_named_pictures_give_the_sources_output_and_the_tail_is_timed(client, st
     files, source = stereo
     (port,) = client.call("model.load", name="m", **files)["outputs"]
     assert (port["name"], port["shape"], port["layer"]) == ("table", [1, SIDE * SIDE, 4], None)
-    pictures = {"right": noise(1), "left": noise(2)}
+    pictures = {"right": noise(SHAPE, 1), "left": noise(SHAPE, 2)}
     inputs = [{"name": name, "data": png(pixels)} for name, pixels in pictures.items()]
     result = client.call("infer", model="m", inputs=inputs, trace=True)
     feeds = {n: p.transpose(2, 0, 1)[None].astype("f4") / 255 for n, p in pictures.items()}
@@ -79,15 +67,14 @@ def test_named_pictures_give_the_sources_output_and_the_tail_is_timed(client, st
 
 
 @pytest.mark.http
-def test_kserve_takes_named_pictures_and_gives_the_tails_floats(start_daemon, stereo):
-    web = start_web(start_daemon)
+def test_kserve_takes_named_pictures_and_gives_the_tails_floats(web, stereo):
     rpc = web.daemon.connect()
     rpc.call("model.load", name="m", **stereo[0])
-    files = {name: png(noise(seed)) for seed, name in enumerate(NAMES)}
+    files = {name: png(noise(SHAPE, seed)) for seed, name in enumerate(NAMES)}
     inputs = [{"name": name, "data": data} for name, data in files.items()]
     (expected,) = rpc.call("infer", model="m", inputs=inputs)["outputs"]
     as_bytes = {"datatype": "BYTES", "shape": [1]}
     body = {"inputs": [as_bytes | {"name": n, "data": [encoded(d)]} for n, d in files.items()]}
-    (output,) = json.loads(web.post("/v2/models/m/infer", body).body)["outputs"]
+    (output,) = web.post(INFER, body).json["outputs"]
     assert (output["datatype"], output["shape"]) == ("FP32", expected["shape"])
     assert np.array(output["data"], "<f4").tobytes() == expected["data"]

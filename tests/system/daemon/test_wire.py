@@ -2,20 +2,18 @@
 
 import contextlib
 import random
-import re
 import shutil
 import socket
 import struct
-import subprocess
 import sys
 
 import msgpack
 import pytest
-from harness import ROOT, wait_until
+from harness import execute, output_of, wait_until
+from manual import first_block
 from PIL import Image
-from rpc import SP_REQUEST_GREETING, WAIT_SECONDS, Client, SpClient, open_socket, raw
+from rpc import SP_REQUEST_GREETING, SpClient, open_socket, raw
 
-both_wires = pytest.mark.parametrize("sp", [False, True], ids=["bare", "nanomsg"])
 INFO = msgpack.packb([0, 7, "info", [{}]])
 
 
@@ -28,13 +26,11 @@ def read_to_end(connection):
 
 
 @pytest.mark.skipif(not shutil.which("nanocat"), reason="nanocat is not installed")
-def test_nanocat_gets_answers_over_tcp_and_ipc(start_daemon, socket_folder):
-    daemon = start_daemon("--listen", "tcp://127.0.0.1:0", "--listen", f"ipc://{socket_folder}/s")
+def test_nanocat_gets_answers_over_tcp_and_ipc(start_daemon, ipc_url):
+    daemon = start_daemon("--listen", "tcp://127.0.0.1:0", "--listen", ipc_url)
     for url in daemon.urls:
         command = ["nanocat", "--req", "--connect", url, "--file", "-", "--raw"]
-        done = subprocess.run(
-            command, input=INFO, capture_output=True, timeout=WAIT_SECONDS, check=True
-        )
+        done = execute(*command, input=INFO, text=False)
         kind, number, error, result = msgpack.unpackb(done.stdout)
         assert (kind, number, error, result["protocol"]) == (1, 7, None, 1)
 
@@ -43,26 +39,25 @@ def test_the_manuals_python_client_classifies_a_picture(daemon, client, make_mod
     client.load("m", make_model())
     picture = tmp_path / "red.jpg"
     Image.new("RGB", (80, 60), "red").save(picture)
-    script = re.search(r"```python\n(.*?)```", (ROOT / "docs/protocol.md").read_text(), re.S)[1]
+    script = first_block("docs/protocol.md", "python")
     assert len(script.splitlines()) <= 10
     script = script.replace("5729", daemon.url.rpartition(":")[2])
-    printed = subprocess.check_output([sys.executable, "-c", script, "m", picture], text=True)
+    printed = output_of(sys.executable, "-c", script, "m", picture)
     answer = client.call("infer", model="m", input={"format": "jpeg", "data": picture.read_bytes()})
     scores = answer["outputs"][0]["data"]
     assert printed == f"class {scores.index(max(scores))}\n"
 
 
-@both_wires
 @pytest.mark.concurrent
 @pytest.mark.parametrize("scheme", ["tcp", "ipc"])
 def test_pipelined_large_calls_and_answers_all_arrive(
-    start_daemon, make_model, socket_folder, sp, scheme
+    start_daemon, make_model, sp, scheme, ipc_url
 ):
-    url = f"ipc://{socket_folder}/s" if scheme == "ipc" else "tcp://127.0.0.1:0"
+    url = ipc_url if scheme == "ipc" else "tcp://127.0.0.1:0"
     client = start_daemon("--listen", url).connect(sp=sp)
     model = make_model("segmenter", side=96)
     client.load("m", model)
-    frames = [random.Random(seed).randbytes(len(model.frame)) for seed in range(3)]
+    frames = [model.noise(seed) for seed in range(3)]
     expected = [client.infer("m", frame, trace=True)["trace"] for frame in frames]
     sent = {
         client.send("infer", model="m", input=raw(frames[i % 3]), trace=True): i % 3
@@ -74,7 +69,6 @@ def test_pipelined_large_calls_and_answers_all_arrive(
         assert result["trace"] == expected[sent.pop(number)]
 
 
-@both_wires
 def test_calls_may_arrive_in_any_pieces(daemon, make_model, sp):
     client, model = daemon.connect(sp=sp), make_model(side=64)
     client.load("m", model)
@@ -105,7 +99,6 @@ def test_a_message_with_too_many_hops_is_dropped_alone(daemon):
     assert client.call("ping") == {}
 
 
-@both_wires
 @pytest.mark.parametrize(
     "message",
     [
@@ -154,7 +147,6 @@ def test_a_client_that_closes_its_sending_side_gets_its_answers(client, make_mod
     assert read_to_end(client.socket) == b""
 
 
-@both_wires
 def test_a_malformed_call_gets_an_error_and_the_next_one_works(daemon, sp):
     client = daemon.connect(sp=sp)
     for message, code, words in [
@@ -210,35 +202,8 @@ def test_garbage_that_cannot_be_framed_closes_the_connection(start_daemon, garba
     assert daemon.connect().call("ping") == {}
 
 
-def test_an_ipc_message_of_another_type_closes_the_connection(start_daemon, socket_folder):
-    client = start_daemon("--listen", f"ipc://{socket_folder}/s").connect(sp=True)
+def test_an_ipc_message_of_another_type_closes_the_connection(start_daemon, ipc_url):
+    client = start_daemon("--listen", ipc_url).connect(sp=True)
     client.kind = b"\2"
     with pytest.raises(ConnectionError):
         client.call("ping")
-
-
-@pytest.mark.concurrent
-def test_clients_that_vanish_leave_nothing_behind(daemon, client, make_model):
-    model = make_model("segmenter", side=64)
-    client.load("m", model)
-
-    def usage():
-        info = client.call("info")
-        return info["connections"], info["memory"]["used_bytes"], daemon.descriptors()
-
-    before = usage()
-    call = msgpack.packb(
-        [0, 1, "infer", [{"model": "m", "input": raw(model.frame), "trace": True}]]
-    )
-    for i in range(24):
-        with (SpClient if i % 2 else Client)(daemon.url) as leaver:
-            for _ in range(i % 5):
-                leaver.send_body(call)
-            leaver.socket.sendall(b"\0\0\0\0\0\1\0\0\x80\0\0\1"[: i % 2 * 12] + call[:9000])
-            if i % 3:
-                leaver.socket.setsockopt(
-                    socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
-                )
-    daemon.connect().call("ping")  # so every earlier connection has been accepted
-    daemon.clients.pop().close()
-    wait_until(lambda: usage() == before, "the connections' memory")

@@ -1,26 +1,24 @@
 """The files in deploy/, each read by the tool that it is for. tests/kernel runs them too."""
 
-import os
 import re
 import shutil
-import subprocess
 
 import pytest
-from harness import BUILD, ROOT, run
+from harness import BUILD, ROOT, execute, run
 
 
 def tool(*words, **options):
     if not shutil.which(words[0]):
         pytest.skip(f"{words[0]} is not installed")
-    done = subprocess.run(words, capture_output=True, text=True, check=False, **options)
-    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    done = execute(*words, **options)
+    assert done.stderr == "", done.stdout
     return done.stdout
 
 
 @pytest.fixture
 def install(tmp_path):
     def install_once():
-        tool("cmake", "--install", BUILD / "deploy", env=os.environ | {"DESTDIR": str(tmp_path)})
+        tool("cmake", "--install", BUILD / "deploy", env={"DESTDIR": tmp_path})
         return {file.relative_to(file.parents[1]).as_posix(): file for file in tmp_path.rglob("*")}
 
     return install_once

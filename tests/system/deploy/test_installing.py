@@ -3,31 +3,15 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 import zipfile
 
 import pytest
-from harness import BUILD, ROOT, environment, run
-from manual import first_block
-from rpc import WAIT_SECONDS
+from harness import BUILD, DEMO, ROOT, execute, output_of, run
+from manual import first_block, tidlctl_commands
 
 pytestmark = pytest.mark.heavy
-SAMPLES = ROOT / "deploy/demo/samples"
-
-
-def output_of(*words, cwd=None, **settings):
-    done = subprocess.run(
-        list(map(str, words)),
-        cwd=cwd,
-        env=environment({name: str(value) for name, value in settings.items()}),
-        capture_output=True,
-        text=True,
-        timeout=WAIT_SECONDS,
-        check=False,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+SAMPLES = DEMO / "samples"
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +33,7 @@ def test_the_deb_holds_the_service_and_runs_the_demo(tmp_path):
     shutil.copytree(ROOT / "deploy", tmp_path / "deploy")
     shutil.rmtree(tmp_path / "deploy/demo")
     (tmp_path / "deploy/demo").symlink_to(tmp_path / "root/usr/share/tidld/demo")
-    printed = output_of("deploy/demo.sh", cwd=tmp_path, TIDLD_BUILD=tmp_path / "root/usr")
+    printed = output_of("deploy/demo.sh", cwd=tmp_path, env={"TIDLD_BUILD": tmp_path / "root/usr"})
     assert re.search(r"trouser\.png.* trouser\b", printed)
     assert "version 2 is active" in printed
 
@@ -60,22 +44,24 @@ def test_a_c_program_builds_through_pkg_config_and_cmake(prefix, daemon, demo_pa
     (tmp_path / "CMakeLists.txt").write_text(first_block("docs/installing.md", "cmake"))
     libraries = next(prefix.rglob("libtidld.so.1")).parent
     command = re.search(r"^cc .*", (ROOT / "docs/installing.md").read_text(), re.M)[0]
-    output_of("sh", "-c", command, cwd=tmp_path, PKG_CONFIG_PATH=libraries / "pkgconfig")
-    output_of("cmake", "-B", "build", "-G", "Ninja", cwd=tmp_path, CMAKE_PREFIX_PATH=prefix)
+    output_of("sh", "-c", command, cwd=tmp_path, env={"PKG_CONFIG_PATH": libraries / "pkgconfig"})
+    output_of(
+        "cmake", "-B", "build", "-G", "Ninja", cwd=tmp_path, env={"CMAKE_PREFIX_PATH": prefix}
+    )
     output_of("cmake", "--build", "build", cwd=tmp_path)
 
     for program in (tmp_path / "classify", tmp_path / "build/classify"):
         words = (program, daemon.url, "m", SAMPLES / "trouser.png")
-        assert output_of(*words, LD_LIBRARY_PATH=libraries).split()[1] == "trouser"
+        assert output_of(*words, env={"LD_LIBRARY_PATH": libraries}).split()[1] == "trouser"
 
 
 def test_the_man_pages_say_all_that_help_does(prefix):
-    commands = re.findall(r"^  ([a-z]+)  ", run("tidlctl", "--help").stdout, re.M)
+    commands = tidlctl_commands()
     assert {"load", "selftest"} < set(commands)
     for words in (["tidld"], ["tidld-emu"], ["tidlctl"], *(["tidlctl", c] for c in commands)):
         (page,) = prefix.glob(f"share/man/man?/{'-'.join(words)}.?")
         groff = ("groff", "-man", "-Tascii", "-P-cbou", "-ww", "-rLL=1000n", page)
-        shown = subprocess.run(groff, capture_output=True, text=True, check=True)
+        shown = execute(*groff)
         assert not shown.stderr
         text = " ".join(shown.stdout.lower().split())
         for line in run(*words, "--help").stdout.removeprefix("Usage:").lower().splitlines():
@@ -91,7 +77,7 @@ def test_bash_completes_commands_options_values_and_models(prefix, daemon, clien
             COMP_LINE=$2 COMP_POINT=${#2}; _tidld "${2%% *}"; echo "${COMPREPLY[@]}" """
         file = prefix / "share/bash-completion/completions" / line.split()[0]
         settings = {"PATH": f"{prefix}/bin:{os.environ['PATH']}", "TIDLD_SERVER": daemon.url}
-        return output_of("bash", "-c", script, "-", file, line, **settings).split()
+        return output_of("bash", "-c", script, "-", file, line, env=settings).split()
 
     assert complete("tidlctl in") == ["infer", "info"]
     assert complete("tidlctl --token list --json ro") == ["rollback"]
@@ -126,7 +112,7 @@ def git_url(folder):
     shutil.copytree(ROOT / "client/python", repository / "client/python")
     for words in (["init"], ["add", "."], ["commit", "--message=all"]):
         identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
-        output_of("git", *identity, *words, cwd=repository, GIT_CONFIG_GLOBAL=os.devnull)
+        output_of("git", *identity, *words, cwd=repository, env={"GIT_CONFIG_GLOBAL": os.devnull})
     return f"git+file://{repository}#subdirectory=client/python"
 
 
@@ -138,7 +124,7 @@ def test_the_python_package_scores_a_folder(source, daemon, demo_package, tmp_pa
     example = first_block("docs/clients.md", "python")
     assert len(example.splitlines()) <= 10
     settings = {"PYTHONPATH": tmp_path / "site", "TIDLD_SERVER": daemon.url}
-    printed = output_of(sys.executable, "-c", example, cwd=tmp_path, **settings)
+    printed = output_of(sys.executable, "-c", example, cwd=tmp_path, env=settings)
     assert re.fullmatch(r"(9|10) of 10 right\n", printed)
 
 
@@ -150,6 +136,8 @@ def test_configure_takes_protoc_where_there_is_no_protoc_c(tmp_path):
         (tools / name).symlink_to(f"/usr/bin/{name}")
     (tools / "protoc").symlink_to(shutil.which("false"))
     words = ["-S", ROOT, "-B", tmp_path / "build", "-G", "Ninja"]
-    output_of(shutil.which("cmake"), *words, "-DCMAKE_IGNORE_PATH=/usr/bin;/bin", PATH=tools)
+    output_of(
+        shutil.which("cmake"), *words, "-DCMAKE_IGNORE_PATH=/usr/bin;/bin", env={"PATH": tools}
+    )
     command = f"{tools}/protoc --plugin=protoc-gen-c={tools}/protoc-gen-c"
     assert command in (tmp_path / "build/build.ninja").read_text()

@@ -1,21 +1,19 @@
 """The manual's links, options and examples.
 
 A block whose fence says `sh test`, `console test` or `python test` is run. A page's shell blocks
-form one script, and so do its Python blocks. They find a daemon and the files of `workplace`.
+form one script, and so do its Python blocks. They find a daemon and `example_folder`.
 """
 
 import functools
 import os
 import re
 import shutil
-import subprocess
 import sys
 
 import pytest
-from harness import BUILD, ROOT, environment, run
-from manual import FENCE, PAGES, blocks
+from harness import BUILD, DEMO, ROOT, execute, run
+from manual import FENCE, PAGES, blocks, help_of, tidlctl_commands
 from PIL import Image
-from rpc import WAIT_SECONDS
 
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*[a-z0-9](?![\w*-])")
 
@@ -45,15 +43,6 @@ def test_every_relative_link_leads_somewhere(page):
     assert not broken
 
 
-@functools.cache
-def help_of(*words):
-    return run(*words, "--help").stdout
-
-
-def commands():
-    return re.findall(r"^  ([a-z]+)  ", help_of("tidlctl"), re.M)
-
-
 def options_of(*words):
     return set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", help_of(*words), re.M))
 
@@ -61,7 +50,12 @@ def options_of(*words):
 @functools.cache
 def all_options():
     """Those of the programs, and those that the repository's scripts define or pass on."""
-    programs = [["tidld"], ["tidld-emu"], ["tidlctl"], *(["tidlctl", c] for c in commands())]
+    programs = [
+        ["tidld"],
+        ["tidld-emu"],
+        ["tidlctl"],
+        *(["tidlctl", c] for c in tidlctl_commands()),
+    ]
     scripts = [*ROOT.glob("tests/bench/**/*.py"), *ROOT.glob("[td]*/**/*.sh")]
     in_scripts = {option for script in scripts for option in OPTION.findall(script.read_text())}
     return in_scripts.union(*(options_of(*words) for words in programs))
@@ -70,7 +64,7 @@ def all_options():
 def allowed_in(words):
     """The options that a command line may have, or None if it is another program's."""
     program = words[0].removeprefix("build/bin/")
-    command = next((word for word in words if word in commands()), None)
+    command = next((word for word in words if word in tidlctl_commands()), None)
     if program in ("tidld", "tidld-emu"):
         return options_of(program)
     if program == "tidlctl" and command:
@@ -101,10 +95,10 @@ def script_of(page, *languages):
 
 
 @pytest.fixture
-def workplace(tmp_path, daemon, client, make_model, demo_package):
+def example_folder(tmp_path, daemon, client, make_model, demo_package):
     """The demo's files, under their own names and under those that the examples use."""
     for folder in (tmp_path, tmp_path / "deploy/demo"):
-        shutil.copytree(ROOT / "deploy/demo", folder, dirs_exist_ok=True)
+        shutil.copytree(DEMO, folder, dirs_exist_ok=True)
     links = {
         demo_package: ["my-package", "net"],
         demo_package / "net.bin": ["net.bin"],
@@ -139,23 +133,13 @@ EXAMPLES = [
 
 @pytest.mark.heavy
 @pytest.mark.parametrize(("interpreter", "script"), EXAMPLES)
-def test_the_examples_run(interpreter, script, workplace, daemon):
+def test_the_examples_run(interpreter, script, example_folder, daemon):
     settings = {
         "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}",
         "PYTHONPATH": str(ROOT / "client/python"),
         "TIDLD_SERVER": daemon.url,
-        "HOME": str(workplace),
+        "HOME": str(example_folder),
     }
-    done = subprocess.run(
-        [*interpreter, "-c", script.replace("tcp://127.0.0.1:5729", daemon.url)],
-        cwd=workplace,
-        env=environment(settings),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        timeout=WAIT_SECONDS,
-        check=False,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
+    words = [*interpreter, "-c", script.replace("tcp://127.0.0.1:5729", daemon.url)]
+    done = execute(*words, cwd=example_folder, env=settings, input="", errors="replace")
     assert "not found" not in done.stderr  # the shell goes on after a failed $(...)

@@ -10,11 +10,11 @@ import threading
 from pathlib import Path
 
 import pytest
-from harness import wait_until
+from harness import ADMIN, USER, wait_until
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from rpc import WAIT_SECONDS
-from web import HTML_LABELS, encoded, labelled, picture, start_web
+from web import HTML_LABELS, INFER, encoded, labelled, picture, start_web
 
 pytestmark = [pytest.mark.heavy, pytest.mark.http]
 
@@ -61,8 +61,7 @@ def drop(page, selector, files):
     page.locator(selector).evaluate(DROP, {name: encoded(data) for name, data in files.items()})
 
 
-def test_a_picture_its_layers_and_a_rollback(page, start_daemon, make_model):
-    web = start_web(start_daemon)
+def test_a_picture_its_layers_and_a_rollback(page, web, make_model):
     rpc, model = web.daemon.connect(), make_model()
     count = rpc.load("m", make_model(seed=2), meta=labelled())["layers"][-1]["index"] + 2
     layers = [{"name": f"<b>{i}</b>"} for i in range(count)]
@@ -91,7 +90,7 @@ def test_a_picture_its_layers_and_a_rollback(page, start_daemon, make_model):
     painted = {(layer["core"], colour) for layer, (_, colour) in zip(stats, bars, strict=True)}
     assert len(painted) == len({colour for _, colour in painted}) == 2
 
-    classes = web.post("/v2/models/m/infer", picture()).json["outputs"][0]["classes"]
+    classes = web.post(INFER, picture()).json["outputs"][0]["classes"]
     expect(page.locator(".finding .name")).to_have_text([found["label"] for found in classes])
     expect(page.locator(".finding .figure").first).to_have_text(f"{classes[0]['score']:.1%}")
     assert any("<" in found["label"] for found in classes)
@@ -111,8 +110,7 @@ def test_a_picture_its_layers_and_a_rollback(page, start_daemon, make_model):
     assert all(url.startswith(web.url) for url in asked)
 
 
-def test_boxes_masks_and_saturation(page, start_daemon, make_model):
-    web = start_web(start_daemon)
+def test_boxes_masks_and_saturation(page, web, make_model):
     rpc = web.daemon.connect()
     for kind in ("detector", "segmenter"):
         rpc.load(kind, make_model(kind), meta=labelled(HTML_LABELS, kind))
@@ -151,9 +149,8 @@ def test_boxes_masks_and_saturation(page, start_daemon, make_model):
     expect(page.locator(".layer:has(.saturated) bdi")).to_have_text(clipping)
 
 
-def test_tokens_packages_and_a_daemon_that_stops(page, start_daemon, make_model, tmp_path):
-    (tmp_path / "tokens").write_text("admin of-the-admin\ninfer of-a-camera\n")
-    web = start_web(start_daemon, "--tokens", tmp_path / "tokens")
+def test_tokens_packages_and_a_daemon_that_stops(page, start_daemon, make_model, tokens, tmp_path):
+    web = start_web(start_daemon, "--tokens", tokens)
     model = make_model()
 
     def sign_in(token):
@@ -164,11 +161,11 @@ def test_tokens_packages_and_a_daemon_that_stops(page, start_daemon, make_model,
     page.goto(web.url)
     sign_in("wrong")
     expect(page.locator("#token-problem")).to_contain_text("not known")
-    sign_in("of-a-camera")
+    sign_in(USER)
     expect(page.locator("#no-models")).to_be_visible()
     expect(page.locator("#package")).to_be_hidden()
     page.get_by_role("button", name="Forget token").click()
-    sign_in("of-the-admin")
+    sign_in(ADMIN)
 
     folder = tmp_path / "my cats"
     shutil.copytree(model.folder, folder)
@@ -178,7 +175,7 @@ def test_tokens_packages_and_a_daemon_that_stops(page, start_daemon, make_model,
     expect(page.locator("#package-name")).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.locator("#package-status")).to_contain_text("my-cats version 1 is active")
-    rpc = web.daemon.connect("of-the-admin")
+    rpc = web.daemon.connect(ADMIN)
     assert rpc.call("model.get", name="my-cats")["meta"]["labels"] == labelled()["labels"]
     expect(page.locator(".model.selected")).to_contain_text("my-cats")
 
@@ -196,8 +193,7 @@ def test_tokens_packages_and_a_daemon_that_stops(page, start_daemon, make_model,
     expect(page.locator("#offline")).to_contain_text("does not answer")
 
 
-def test_a_page_of_another_origin_changes_nothing(page, start_daemon, make_model):
-    web = start_web(start_daemon)
+def test_a_page_of_another_origin_changes_nothing(page, web, make_model):
     rpc = web.daemon.connect()
     rpc.load("m", make_model())
     with http.server.ThreadingHTTPServer(
@@ -214,8 +210,7 @@ def test_a_page_of_another_origin_changes_nothing(page, start_daemon, make_model
     assert b'{method="unknown",code="unauthorized"} 1' in web.get("/metrics").body
 
 
-def test_a_live_camera_its_points_and_a_shadow(page, start_daemon, make_model):
-    web = start_web(start_daemon)
+def test_a_live_camera_its_points_and_a_shadow(page, web, make_model):
     rpc, meta = web.daemon.connect(), {"decode": "points"}
     identity = rpc.load("m", make_model(), meta=meta)["identity"]
     rpc.load("m", make_model(seed=2), meta=meta, shadow=True)

@@ -1,19 +1,16 @@
 """Who may use each HTTP route, and what no client may make the daemon hold."""
 
 import gzip
-import os
 import re
 import signal
 import socket
 from pathlib import Path
 
 import pytest
-from harness import ADMIN, ROOT, USER, run, wait_until
-from web import Web, chunk, encoded, head, is_closed, picture, read_reply, start_web
+from harness import ADMIN, ROOT, USER, process_status, run, wait_until
+from web import INFER, Web, chunk, encoded, head, is_closed, picture, read_reply, start_web
 
 pytestmark = pytest.mark.http
-
-INFER = "/v2/models/m/infer"
 
 
 def requests(model):
@@ -24,10 +21,10 @@ def requests(model):
     package = {"parameters": {f"file:1/{name}.bin": text for name, text in files.items()}}
     open_to_all = ["/", "/dashboard/main.js", "/v2/health/live", "/v2/health/ready"]
     of_model = ["", "/config", "/ready", "/stats", "/versions/1"]
-    reading = ["/v2", "/metrics", "/v2/models/stats", *(f"/v2/models/m{end}" for end in of_model)]
+    read_only = ["/v2", "/metrics", "/v2/models/stats", *(f"/v2/models/m{end}" for end in of_model)]
     return [
         *(("none", "GET", path, None) for path in open_to_all),
-        *(("infer", "GET", path, None) for path in reading),
+        *(("infer", "GET", path, None) for path in read_only),
         ("none", "POST", "/rpc/ping", {}),
         ("infer", "POST", INFER, picture()),
         ("infer", "POST", "/v2/repository/index", None),
@@ -59,7 +56,7 @@ def test_every_route_with_no_token_a_wrong_one_and_each_role(start_daemon, token
     paths = [path for _, _, path, _ in requests(model)]
     table = (ROOT / "daemon/http/routes/routes.c").read_text()
     routes = re.findall(r'\{"(?:GET|POST)", "([^"]+)"', table)
-    methods = admin.refusal("?").message.partition("the methods are:")[2].split()
+    methods = admin.method_names()
     assert routes
     for route in [*routes, *(f"/rpc/{method}" for method in methods)]:
         assert any(re.fullmatch(re.sub("[*@]", "[^/]+", route), path) for path in paths), route
@@ -162,10 +159,7 @@ def test_bodies_count_against_the_memory_and_give_it_back(start_daemon, make_mod
     rpc = web.daemon.connect()
     rpc.load("m", make_model())
 
-    def used():
-        return rpc.call("info")["memory"]["used_bytes"]
-
-    idle, descriptors = used(), web.daemon.descriptors()
+    idle, descriptors = rpc.used_bytes(), web.daemon.descriptors()
     assert "--max-memory" in read_reply(web.socket(head(INFER, 9 << 20))).error
     assert "--max-memory" in web.post("/rpc/info", {"a": [[]] * 40_000}, status=413).error
     assert "--max-values" in web.post("/rpc/info", {"a": [0] * 100_000}, status=413).error
@@ -180,14 +174,17 @@ def test_bodies_count_against_the_memory_and_give_it_back(start_daemon, make_mod
     web.post(INFER, picture() + bytes(7 << 20))
     for _ in range(2):
         web.socket(head(INFER, 7 << 20) + bytes(6 << 20))
-    wait_until(lambda: used() > 14 << 20)
+    wait_until(lambda: rpc.used_bytes() > 14 << 20)
     assert web.post(INFER, picture() + bytes(4 << 20), status=503).json["code"] == "busy"
     web.post(INFER, picture())
 
     for client in web.daemon.clients:
         if client is not rpc:
             client.close()
-    wait_until(lambda: (used(), web.daemon.descriptors()) == (idle, descriptors), "all to be freed")
+    wait_until(
+        lambda: (rpc.used_bytes(), web.daemon.descriptors()) == (idle, descriptors),
+        "all to be freed",
+    )
 
 
 def test_connections_share_one_limit_and_anonymous_clients_make_way(start_daemon, tokens):
@@ -234,7 +231,7 @@ def test_a_refusal_does_not_wait_for_the_end_of_a_body(start_daemon):
     rpc = web.daemon.connect()
     for _ in range(2):
         web.socket(head(INFER, 3 << 20) + bytes(2 << 20))
-    wait_until(lambda: rpc.call("info")["memory"]["used_bytes"] >= 6 << 20)
+    wait_until(lambda: rpc.used_bytes() >= 6 << 20)
     refusal = read_reply(web.socket(head(INFER, 3 << 20) + bytes(2 << 20)))
     assert (refusal.status, refusal.json["code"]) == (503, "busy")
     assert "--max-memory" in refusal.error
@@ -282,8 +279,7 @@ def test_a_client_without_a_token_holds_a_connection_and_no_more(start_daemon, t
     admin, count = web.daemon.connect(ADMIN), 300
 
     def mapped():
-        pages = Path(f"/proc/{web.daemon.process.pid}/statm").read_text().split()[0]
-        return int(pages) * os.sysconf("SC_PAGE_SIZE")
+        return process_status(web.daemon.process, "VmSize") * 1024
 
     before = mapped()
     for _ in range(count):
@@ -303,6 +299,6 @@ def test_a_client_without_a_token_holds_a_connection_and_no_more(start_daemon, t
 
     wait_until(unsent)
     for _ in range(2000):  # each turn of the loop lets the library send once more
-        used = admin.call("info")["memory"]["used_bytes"]
+        used = admin.used_bytes()
     assert max(wait_until(unsent)) < 256 * 1024
     assert used < 32 * 1024  # the call that asks

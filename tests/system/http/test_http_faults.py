@@ -1,21 +1,18 @@
 """HTTP clients that stall, vanish or never read, no descriptors left, and SIGTERM."""
 
-import re
 import select
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from faults import no_descriptors_left
-from harness import wait_until
-from rpc import WAIT_SECONDS
-from web import Web, head, is_closed, picture, read_reply, reset, start_web
+from harness import process_status, wait_until
+from rpc import WAIT_SECONDS, reset
+from web import INFER, Web, head, is_closed, picture, read_reply, start_web
 
 pytestmark = pytest.mark.http
 
-INFER = "/v2/models/m/infer"
 NO_TIME_LIMITS = ("--slow-seconds", 2**31 - 1, "--idle-seconds", 0, "--drain-seconds", 2**31 - 1)
 
 
@@ -55,8 +52,7 @@ def test_a_request_that_jams_the_library_lets_the_loop_sleep(start_daemon):
         web.get("/v2/health/live")
 
     def sleeps():
-        status = Path(f"/proc/{web.daemon.process.pid}/status").read_text()
-        return int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", status, re.M)[1])
+        return process_status(web.daemon.process, "voluntary_ctxt_switches")
 
     before = sleeps()
     wait_until(lambda: sleeps() > before + 20, "the loop to sleep")
@@ -70,7 +66,7 @@ def test_a_client_may_vanish_at_any_byte(start_daemon, make_model):
     rpc.load("m", model)
 
     def held():
-        return rpc.call("info")["memory"]["used_bytes"], web.daemon.descriptors()
+        return rpc.used_bytes(), web.daemon.descriptors()
 
     before, request = held(), raw_request(model)
     for cut in [*range(len(request) - len(model.frame) + 2), 8192, len(request) - 1, len(request)]:
@@ -86,13 +82,13 @@ def test_without_descriptors_new_clients_are_turned_away_and_frames_flow(start_d
     web = start_web(start_daemon)
     web.daemon.connect().load("m", make_model())
     expected = web.post(INFER, picture()).json["outputs"]
-    doomed = Web(web.daemon)
-    doomed.get("/v2")
+    other = Web(web.daemon)
+    other.get("/v2")
     with no_descriptors_left(web.daemon):
         assert all(is_closed(web.socket()) for _ in range(3))
         assert web.post(INFER, picture()).json["outputs"] == expected
         web.get("/metrics")
-        doomed.post("/nowhere", b"a body", status=404)
+        other.post("/nowhere", b"a body", status=404)
     assert Web(web.daemon).post(INFER, picture()).json["outputs"] == expected
 
 
@@ -134,7 +130,7 @@ def test_sigterm_answers_every_request_and_waits_for_no_upload(start_daemon, mak
 
 
 @pytest.mark.concurrent
-def test_sigterm_amid_streams_and_a_unread_client(start_daemon, make_model):
+def test_sigterm_amid_streams_and_a_client_that_never_reads(start_daemon, make_model):
     """Each stream ends in a refusal or a closed connection, with no wrong answer before it."""
     web, model = start_web(start_daemon, "--drain-seconds", 0), make_model(side=32)
     web.daemon.connect().load("m", model)

@@ -3,23 +3,18 @@
 import base64
 import gzip
 import json
-import subprocess
 
 import numpy as np
 import pytest
 import tritonclient.http as triton
+from harness import output_of
 from rpc import WAIT_SECONDS
 from tritonclient.utils import InferenceServerException, triton_to_np_dtype
-from web import encoded, labelled, picture, start_web
+from web import INFER, encoded, labelled, picture, start_web
 
 pytestmark = pytest.mark.http
 
 KINDS = ["classifier", "detector", "segmenter"]
-
-
-@pytest.fixture
-def web(start_daemon):
-    return start_web(start_daemon)
 
 
 @pytest.fixture
@@ -200,8 +195,7 @@ def test_curl_gets_what_tidlctl_prints(web, rpc, make_model, tidlctl, tmp_path, 
     path = tmp_path / "cat.jpg"
     path.write_bytes(picture("JPEG") + bytes(2 << 20))  # past 1 MB, curl waits for 100 Continue
     words = ["curl", "-sS", "--noproxy", "*", "--data-binary", f"@{path}"]
-    done = subprocess.run([*words, f"{web.url}/v2/models/m/infer"], capture_output=True, check=True)
-    result = json.loads(done.stdout)
+    result = json.loads(output_of(*words, web.url + INFER))
     assert result["outputs"] == tidlctl.json("infer", "m", path, server=web.daemon)["outputs"]
     found = result["outputs"][0][{"classifier": "classes", "detector": "boxes"}.get(kind, "shares")]
     assert found[0]["label"] == f"thing {found[0]['index']}"
@@ -212,13 +206,11 @@ def test_options_and_bare_frames(web, rpc, make_model):
     rpc.load("m", model)
     rpc.load("c", make_model())
     (tensor,) = rpc.infer("m", model.frame)["outputs"]
-    (drawn,) = web.post("/v2/models/m/infer?format=raw&draw", model.frame).json["outputs"]
+    (drawn,) = web.post(f"{INFER}?format=raw&draw", model.frame).json["outputs"]
     assert base64.b64decode(drawn["mask"]) == tensor["data"]
     assert set(drawn["colours"]) == {str(index) for index in tensor["data"]}
 
-    bare = web.post(
-        "/v2/models/m/infer", model.frame, headers={"Inference-Header-Content-Length": "0"}
-    )
+    bare = web.post(INFER, model.frame, headers={"Inference-Header-Content-Length": "0"})
     assert bare.body[int(bare.headers["Inference-Header-Content-Length"]) :] == tensor["data"]
     camera = web.post("/v2/models/c/infer?format=gray&width=8&height=4&top=2", b"{" * 32).json
     assert (len(camera["outputs"][0]["classes"]), camera["picture"]["width"]) == (2, 8)
@@ -230,7 +222,7 @@ def test_options_and_bare_frames(web, rpc, make_model):
     wanted = rpc.call("infer", model="c", **call)["regions"]
     assert [part["picture"] for part in cut] == [part["picture"] for part in wanted]
     assert "X,Y" in web.post("/v2/models/c/infer?regions=0,4,30", picture(), status=400).error
-    assert web.post("/v2/models/c/infer?deadline_ms=0", picture(), status=504)
+    web.post("/v2/models/c/infer?deadline_ms=0", picture(), status=504)
 
 
 def test_json_as_other_clients_write_it(web, rpc, make_model):
@@ -239,10 +231,10 @@ def test_json_as_other_clients_write_it(web, rpc, make_model):
     values = np.frombuffer(model.frame, np.dtype(port["dtype"][0].replace("s", "i") + "1"))
     tensor = web.get("/v2/models/m").json["inputs"][0]
     plain = json.dumps({"inputs": [tensor | {"data": values.tolist()}]})
-    expected = web.post("/v2/models/m/infer", plain).json
+    expected = web.post(INFER, plain).json
     nested = {"inputs": [{"data": values.reshape(port["shape"]).astype(float).tolist()} | tensor]}
     pretty = json.dumps(nested, indent="\t").replace("\n", "\r\n")
-    assert web.post("/v2/models/m/infer/", f"\n{pretty}\n".encode("utf-8-sig")).json == expected
+    assert web.post(f"{INFER}/", f"\n{pretty}\n".encode("utf-8-sig")).json == expected
 
     file = picture("JPEG")
     spellings = [
@@ -255,7 +247,7 @@ def test_json_as_other_clients_write_it(web, rpc, make_model):
         for text in spellings
     ]
     bodies.append(bodies[0].replace("/", "\\/"))
-    assert len({web.post("/v2/models/m/infer", body).body for body in bodies}) == 1
+    assert len({web.post(INFER, body).body for body in bodies}) == 1
 
 
 def test_a_bad_request_says_what_is_wrong(web, rpc, make_model):
@@ -265,7 +257,7 @@ def test_a_bad_request_says_what_is_wrong(web, rpc, make_model):
     size, (channels, height, width) = len(model.frame), tensor["shape"]
     good = tensor | {"data": [1] * size}
 
-    def refusal(body, path="/v2/models/m/infer", status=400, **headers):
+    def refusal(body, path=INFER, status=400, **headers):
         headers = {name.replace("_", "-"): str(value) for name, value in headers.items()}
         return web.post(path, body, headers=headers, status=status).error
 
@@ -316,12 +308,12 @@ def test_a_bad_request_says_what_is_wrong(web, rpc, make_model):
     assert "empty" in refusal(b"")
     assert "GIF" in refusal(picture("GIF"))
     assert "--data-binary" in refusal(b"--boundary\r\n" + picture())
-    assert "top" in refusal(picture(), "/v2/models/m/infer?tpo=3")
+    assert "top" in refusal(picture(), f"{INFER}?tpo=3")
     assert "version" in refusal(picture(), "/v2/models/m/versions/x/infer")
     assert "other" in refusal(picture(), "/v2/models/other/infer", 404)
     assert "\\xff" in refusal(b"", "/%ff", 404)
-    assert web.get("/v2/models/m/infer", status=405).headers["Allow"] == "POST"
-    web.post("/v2/models/m/infer", {"inputs": [good]})
+    assert web.get(INFER, status=405).headers["Allow"] == "POST"
+    web.post(INFER, {"inputs": [good]})
 
 
 def test_any_method_as_json(web, rpc, make_model):

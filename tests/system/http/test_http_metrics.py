@@ -8,22 +8,20 @@ import urllib.parse
 import urllib.request
 
 import pytest
-from harness import wait_until
-from web import picture, start_web
+from harness import ADMIN, execute, wait_until
+from web import INFER, picture, start_web
 
 pytestmark = pytest.mark.http
 
-TOKEN = "s3cret-of-a-scraper"
 AWKWARD = 'a "b" \\n\\ {c},é'
 CONTROLS = "\n\x1b[2J\x7f\x9b"
 
 
 @pytest.fixture
-def web(start_daemon, make_model, tmp_path):
+def web(start_daemon, make_model, tokens):
     """A daemon on which m has run three frames, and has a layer with an awkward name."""
-    (tmp_path / "tokens").write_text(f"admin {TOKEN}\n")
-    web = start_web(start_daemon, "--tokens", tmp_path / "tokens", token=TOKEN)
-    rpc, model = web.daemon.connect(TOKEN), make_model()
+    web = start_web(start_daemon, "--tokens", tokens, token=ADMIN)
+    rpc, model = web.daemon.connect(ADMIN), make_model()
     count = rpc.load("m", model)["layers"][-1]["index"] + 2
     layers = [
         {"name": f"{AWKWARD}{i}" + {2: "é" * 100, 3: CONTROLS}.get(i, "")} for i in range(count)
@@ -32,7 +30,7 @@ def web(start_daemon, make_model, tmp_path):
     rpc.infer("m", model.frame)
     rpc.call("stats", model="m", reset=True)
     rpc.infer("m", model.frame)
-    web.post("/v2/models/m/infer", picture())
+    web.post(INFER, picture())
     rpc.refusal("no-such-method")
     web.post("/v2/models/no-such-model/infer", picture(), status=404)
     return web
@@ -65,9 +63,8 @@ def test_counts_cover_both_transports_and_no_client_chooses_a_label(web):
 def test_promtool_finds_nothing(web, start_daemon):
     for page in (web.get("/metrics"), start_web(start_daemon).get("/metrics")):
         assert page.headers["Content-Type"] == "text/plain; version=0.0.4; charset=utf-8"
-        words = ["promtool", "check", "metrics"]
-        done = subprocess.run(words, input=page.body, capture_output=True, check=False)
-        assert (done.returncode, done.stdout + done.stderr) == (0, b"")
+        done = execute("promtool", "check", "metrics", input=page.body, text=False)
+        assert done.stdout + done.stderr == b""
 
 
 @contextlib.contextmanager
@@ -75,7 +72,7 @@ def prometheus(folder, target):
     """Yields a function from a query to its results."""
     job = {
         "job_name": "tidld",
-        "authorization": {"credentials": TOKEN},
+        "authorization": {"credentials": ADMIN},
         "static_configs": [{"targets": [target]}],
     }
     config = {"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}

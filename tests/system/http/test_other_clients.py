@@ -1,15 +1,11 @@
 """NVIDIA's perf_analyzer and KServe's own client, as they come."""
 
 import csv
-import os
 import platform
-import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ROOT
-from rpc import WAIT_SECONDS
-from web import start_web
+from harness import ROOT, output_of
 
 pytestmark = [pytest.mark.heavy, pytest.mark.http]
 
@@ -34,18 +30,17 @@ asyncio.run(main(sys.argv[1]))
 """
 
 
-def test_perf_analyzer_and_kserve(start_daemon, make_model, tmp_path):
-    words = [ROOT / "tests/python-env.sh", "--only", Path(__file__).with_name("other-clients.txt")]
-    made = subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True)
-    folder = Path(made.stdout.strip())
-    web, model = start_web(start_daemon), make_model()
-    rpc = web.daemon.connect()
+def test_perf_analyzer_and_kserve(web, make_model, tmp_path):
+    requirements = Path(__file__).with_name("other-clients.txt")
+    folder = Path(
+        output_of(ROOT / "tests/python-env.sh", "--only", requirements, timeout=None).strip()
+    )
+    rpc, model = web.daemon.connect(), make_model()
     rpc.load("m", model)
 
-    options = {"stdout": subprocess.PIPE, "check": True, "timeout": WAIT_SECONDS}
     words = [folder / "bin/python", "-c", KSERVE, web.url]
-    direct = os.environ | {"no_proxy": "*", "NO_PROXY": "*"}
-    printed = subprocess.run(words, input=model.frame, env=direct, **options).stdout
+    direct = {"no_proxy": "*", "NO_PROXY": "*"}
+    printed = output_of(*words, input=model.frame, env=direct, text=False)
     (expected,) = rpc.infer("m", model.frame)["outputs"]
     assert printed.decode().split() == [expected["data"].hex()] * 2
 
@@ -54,7 +49,7 @@ def test_perf_analyzer_and_kserve(start_daemon, make_model, tmp_path):
     (runtime,) = folder.glob("lib/*/site-packages/nvidia/cuda_runtime/lib")
     words = [folder / "bin/perf_analyzer", "-m", "m", "-u", web.address, "-f", tmp_path / "a.csv"]
     words += ["--measurement-mode", "count_windows", "--stability-percentage", "999"]
-    subprocess.run(words, env=direct | {"LD_LIBRARY_PATH": str(runtime)}, **options)
+    output_of(*words, env=direct | {"LD_LIBRARY_PATH": runtime})
     (row,) = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
     assert float(row["Inferences/Second"]) > 0
     assert float(row["Server Compute Infer"]) > 0

@@ -12,10 +12,10 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from harness import ROOT, program
+from harness import DEMO, program
+from onnx_net import Net
 from PIL import Image
 
-DEMO = ROOT / "deploy/demo"
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 CONVOLUTION, RELU, BATCH_NORM, SCALE, DECONVOLUTION = 1, 3, 8, 10, 11
@@ -55,11 +55,6 @@ def serve(client, package, **arguments):
     files = {name: (package / f"{name}.bin").read_bytes() for name in ("net", "param")}
     meta = json.loads((package / "model.json").read_text())
     return client.call("model.load", name="m", meta=meta, **files, **arguments)
-
-
-@pytest.fixture
-def package(tmp_path):
-    return tmp_path / "package"
 
 
 @pytest.fixture
@@ -103,22 +98,13 @@ def test_few_bits_show_as_a_miss(import_demo):
     assert (report["weight_bits"], better["weight_bits"]) == (4, 8)
 
 
-def write_chain(path, *layers):
+def write_chain(path, first, *others):
     """An ONNX model of 1x1 convolutions, each given as its weights, with ReLU6 between them."""
-    constants = {"low": np.float32(0), "high": np.float32(6)}
-    nodes = []
-    for i, weights in enumerate(layers):
-        constants[f"w{i}"] = weights.astype(np.float32)[..., None, None]
-        nodes.append(onnx.helper.make_node("Conv", [f"x{i}", f"w{i}"], [f"y{i}"]))
-        nodes.append(onnx.helper.make_node("Clip", [f"y{i}", "low", "high"], [f"x{i + 1}"]))
-    graph = onnx.helper.make_graph(
-        nodes[:-1],
-        "chain",
-        [onnx.helper.make_tensor_value_info("x0", onnx.TensorProto.FLOAT, (1, 3, 8, 8))],
-        [onnx.helper.make_empty_tensor_value_info(nodes[-2].output[0])],
-        [onnx.numpy_helper.from_array(value, name) for name, value in constants.items()],
-    )
-    onnx.save(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 13)]), path)
+    net = Net(shape=(1, 3, 8, 8))
+    x = net.Conv("x", first[..., None, None])
+    for weights in others:
+        x = net.Conv(net.Clip(x, 0.0, 6.0), weights[..., None, None])
+    onnx.save(net.model(x), path)
     return path
 
 
@@ -330,9 +316,8 @@ def test_a_deep_residual_network_stays_close(data, import_random):
     assert report["outputs"][0]["cosine"] > 0.99
 
 
-def test_no_strided_layer_asks_for_the_dense_flow(data, tidlctl, import_random, package):
+def test_no_strided_layer_asks_for_the_dense_flow(data, import_random, package):
     source = data / "cases/3-mobilenet.prototxt"
-    assert tidlctl.json("check", source, status=None)["macs"] == 1_116_818_368
     import_random(source, "--size", "64x64", "--outputs", "conv4")
     strided = [row for row in layers_of(package / "net.bin") if row.get("window", [0] * 6)[5] == 2]
     assert strided and not any(row["flow"] for row in strided)
@@ -362,3 +347,10 @@ def test_the_ssd_runs_at_an_odd_size(data, import_random, package, client):
     import_random(data / "cases/5-ssd-480x200.prototxt", "--size", "97x65")
     serve(client, package)
     assert client.infer("m", bytes(3 * 97 * 65))["outputs"][0]["dtype"] == "f32"
+
+
+def test_import_says_when_it_only_supposes_classes(tidlctl, tmp_path):
+    words = ("import", DEMO / "residual.onnx", "-o", tmp_path / "m", "--scale", "1/255", "--force")
+    words += ("--calibrate", DEMO / "samples/bag.png")
+    assert "give --decode" in tidlctl(*words).stdout
+    assert "give --decode" not in tidlctl(*words, "--labels", DEMO / "labels.txt").stdout

@@ -1,34 +1,21 @@
 """Imports that would answer wrongly: each gives the right values, or is refused."""
 
+import functools
 import json
-from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
-from harness import ROOT
+from harness import DEMO
+from onnx_net import save_text
 from PIL import Image
+from tensors import real_values
 
-DEMO = Path(ROOT, "deploy/demo")
 RESIDUAL = [DEMO / "residual.onnx", "--calibrate", DEMO / "calibration"]
 
 
 @pytest.fixture
-def package(tmp_path):
-    return tmp_path / "package"
-
-
-@pytest.fixture
 def model(tmp_path):
-    def save(text, **constants):
-        parsed = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 13]> {text}')
-        for name, value in constants.items():
-            tensor = onnx.numpy_helper.from_array(np.float32(value), name)
-            parsed.graph.initializer.append(tensor)
-        onnx.save(parsed, tmp_path / "net.onnx")
-        return tmp_path / "net.onnx"
-
-    return save
+    return functools.partial(save_text, tmp_path / "net.onnx")
 
 
 @pytest.fixture
@@ -48,16 +35,13 @@ def photos(tmp_path):
 
 
 @pytest.fixture
-def values(tidlctl, daemon, client, package):
+def values(ctl, client, package):
     """The real values of the package's first output."""
 
     def infer(data, format="raw", **size):
-        tidlctl("load", "m", package, server=daemon)
-        output = client.call("infer", model="m", input={"data": data, "format": format, **size})[
-            "outputs"
-        ][0]
-        dtype = {"u8": "u1", "s8": "i1", "f32": "<f4"}[output["dtype"]]
-        return np.frombuffer(output["data"], dtype) * output["scale"]
+        ctl("load", "m", package)
+        given = {"data": data, "format": format, **size}
+        return real_values(client.call("infer", model="m", input=given)["outputs"][0])
 
     return infer
 

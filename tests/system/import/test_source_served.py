@@ -1,4 +1,4 @@
-"""What the front ends decide, seen from the far end: imported, loaded and run in 8 bits."""
+"""What the front ends decide, seen in the answers: imported, loaded and run in 8 bits."""
 
 import json
 
@@ -9,12 +9,9 @@ from caffe_net import caffemodel, conv, layer
 from float_graph import assert_agrees, run_onnxruntime
 from onnx_net import Net
 from PIL import Image
+from tensors import elements, noise, real_values
 
 SHAPE = (1, 3, 12, 16)
-
-
-def picture(seed):
-    return np.random.default_rng(seed).integers(0, 256, SHAPE, np.uint8)
 
 
 @pytest.fixture
@@ -24,7 +21,7 @@ def serve(tmp_path, ctl, client):
     def start(net, outputs):
         (tmp_path / "pictures").mkdir()
         for seed in range(1, 21):
-            Image.fromarray(picture(seed)[0].transpose(1, 2, 0)).save(
+            Image.fromarray(noise(SHAPE, seed)[0].transpose(1, 2, 0)).save(
                 tmp_path / f"pictures/{seed}.ppm"
             )
         model, package = net.model(outputs), tmp_path / "net"
@@ -35,11 +32,8 @@ def serve(tmp_path, ctl, client):
         ctl("load", "net", package)
 
         def infer(pixels):
-            frame = {"format": "raw", "data": pixels.tobytes()}
-            ours = {}
-            for output in client.call("infer", model="net", input=frame)["outputs"]:
-                values = np.frombuffer(output["data"], {"f32": "<f4", "u8": "u1"}[output["dtype"]])
-                ours[output["name"]] = values.reshape(output["shape"])
+            outputs = client.infer("net", pixels.tobytes())["outputs"]
+            ours = {each["name"]: elements(each).reshape(each["shape"]) for each in outputs}
             theirs = run_onnxruntime(model, (pixels.astype(np.float32) - 128) / 64, ours)
             return [(ours[name], theirs[name]) for name in ours]
 
@@ -53,7 +47,7 @@ def test_output_that_mixes_pixels_and_scores_keeps_both(serve):
     boxes = net.Mul(net.conv("x", 3, 4), 100.0)
     joined = net.Concat(boxes, net.Sigmoid(net.Div(net.conv("x", 3, 2), 4.0)), axis=1)
     infer, _ = serve(net, net.Transpose(net.Reshape(joined, [1, 6, -1]), perm=[0, 2, 1]))
-    ((ours, theirs),) = infer(picture(1))
+    ((ours, theirs),) = infer(noise(SHAPE, 1))
     assert ours.shape == theirs.shape == (1, 140, 6)
     assert_agrees(ours[..., :4], theirs[..., :4], 0.03)
     assert_agrees(ours[..., 4:], theirs[..., 4:], 0.03)
@@ -73,7 +67,7 @@ def test_tie_goes_where_the_source_sends_it(serve, last, winner, package_format)
 def test_bounds_that_are_never_reached_cost_nothing(serve, bounds):
     net = Net(shape=SHAPE)
     infer, _ = serve(net, net.conv(net.Clip(net.conv("x", 3, 6), *bounds)))
-    assert_agrees(*infer(picture(1))[0], 0.03)
+    assert_agrees(*infer(noise(SHAPE, 1))[0], 0.03)
 
 
 def test_every_extended_layer_in_one_network(serve):
@@ -84,7 +78,7 @@ def test_every_extended_layer_in_one_network(serve):
     x = net.Mul(x, net.HardSigmoid(net.GlobalAveragePool(x)))
     x = net.conv(net.enlarge(x, 2.5, 2, "linear"), 6, 6)
     infer, written = serve(net, net.conv(net.LpNormalization(x, axis=1)))
-    ((ours, theirs),) = infer(picture(1))
+    ((ours, theirs),) = infer(noise(SHAPE, 1))
     assert (ours.shape, written) == (theirs.shape, 2)
     assert np.std(ours - theirs) < 0.1 * np.std(theirs)
 
@@ -96,14 +90,14 @@ def test_values_that_fade_away_as_in_an_untrained_network(serve):
         x = net.Conv(x, net.random(6, inputs, 1, 1) * 1e-6)
         x = net.Mul(x, net.Sigmoid(x))
     infer, _ = serve(net, net.Conv(x, net.random(4, 6, 1, 1)))
-    assert_agrees(*infer(picture(1))[0], 0.05)
+    assert_agrees(*infer(noise(SHAPE, 1))[0], 0.05)
 
 
 @pytest.mark.parametrize("size", [1e-9, 1e6])
 def test_output_that_no_q_can_hold_keeps_its_values(serve, size):
     net = Net(shape=SHAPE)
     infer, _ = serve(net, net.Conv("x", net.random(4, 3, 1, 1) * size))
-    ((ours, theirs),) = infer(picture(1))
+    ((ours, theirs),) = infer(noise(SHAPE, 1))
     assert_agrees(ours / size, theirs / size, 0.03)
 
 
@@ -114,8 +108,8 @@ def test_vector_is_not_judged_on_made_up_pictures(tmp_path, ctl, client):
     flags = ("--preset", "none", "--calibrate", tmp_path / "frames.y")
     ctl("import", tmp_path / "net.onnx", "-o", tmp_path / "net", *flags)
     ctl("load", "net", tmp_path / "net")
-    (out,) = client.call("infer", model="net", input={"format": "raw", "data": b"\1\2"})["outputs"]
-    assert np.frombuffer(out["data"], "i1") * out["scale"] == pytest.approx([300, 600], rel=0.03)
+    (out,) = client.infer("net", b"\1\2")["outputs"]
+    assert real_values(out) == pytest.approx([300, 600], rel=0.03)
 
 
 def test_clipped_priors_reach_the_daemon(tmp_path, ctl, client):
@@ -142,6 +136,5 @@ def test_clipped_priors_reach_the_daemon(tmp_path, ctl, client):
     flags = ("--preset", "none", "--calibrate", tmp_path / "frames.y")
     ctl("import", tmp_path / "net.prototxt", "-o", tmp_path / "net", *flags)
     ctl("load", "net", tmp_path / "net")
-    answer = client.call("infer", model="net", input={"format": "raw", "data": frames[:300]})
-    row = np.frombuffer(answer["outputs"][0]["data"], "<f4")
+    row = elements(client.infer("net", frames[:300])["outputs"][0])
     assert row[3:] == pytest.approx([0.04, 0, 0.44, 0.4], abs=0.005)

@@ -50,18 +50,18 @@ static bool obey(const char *word)
     return true;
 }
 
-ssize_t write(int fd, const void *data, size_t size)
+ssize_t write(int fd, const void *buf, size_t n)
 {
     if (!kernel.obeys || fd <= STDERR_FILENO)
-        return syscall(SYS_write, fd, data, size);
+        return syscall(SYS_write, fd, buf, n);
     char word[sizeof kernel.selected];
-    snprintf(word, sizeof word, "%.*s", (int)size, (const char *)data);
+    snprintf(word, sizeof word, "%.*s", (int)n, (const char *)buf);
     bool accepted = obey(word);
     kernel.obeys = false;
     put("state", kernel.running[0] ? "running\n" : "offline\n");
     kernel.obeys = true;
     errno = EBUSY;
-    return accepted ? (ssize_t)size : -1;
+    return accepted ? (ssize_t)n : -1;
 }
 
 static void a_start_that_crosses_the_kernels_own_boot_is_tried_again(void **state)

@@ -30,28 +30,36 @@ static __m256i widen_second(__m256i words)
 /* Held as __m256i, which has 64-bit lanes, each sum would cost GCC a register move per entry. */
 typedef uint16_t sums16 __attribute__((vector_size(32)));
 
-ALWAYS_INLINE void add_entry(const uint32_t *entry, const uint8_t *staged, sums16 *sums, int blocks)
+/* An address with an index costs more in each of the loads, so GCC is not told of one. */
+ALWAYS_INLINE const uint8_t *entry_pixels(const uint32_t *entry, const uint8_t *staged)
+{
+    const uint8_t *pixels = staged + 2 * (size_t)upper_half(entry);
+    __asm__("" : "+r"(pixels));
+    return pixels;
+}
+
+/* The first entry of a chunk adds to its `offset` in place of the sums. */
+ALWAYS_INLINE void add_entry(const uint32_t *entry, const uint8_t *pixels, const sums16 *offset,
+                             sums16 *sums, int blocks)
 {
     __m256i weights = _mm256_set1_epi16((int16_t)lower_half(entry));
-    const uint8_t *pixels = staged + 2 * (size_t)upper_half(entry);
-    UNROLLED for (int i = 0; i < blocks; i++) sums[i] +=
-        (sums16)_mm256_maddubs_epi16(load(pixels + 32 * i), weights);
+    UNROLLED for (int i = 0; i < blocks; i++) sums[i] =
+        (offset ? *offset : sums[i]) + (sums16)_mm256_maddubs_epi16(load(pixels + 32 * i), weights);
 }
 
 ALWAYS_INLINE const uint32_t *sum_chunk(const uint32_t *chunk, const uint8_t *staged, sums16 *sums,
                                         int blocks)
 {
     const uint32_t *entry = chunk + 1, *end = entry + lower_half(chunk);
-    sums16 offset = (sums16)_mm256_set1_epi16((int16_t)upper_half(chunk));
-    UNROLLED for (int i = 0; i < blocks; i++) sums[i] = offset;
+    const sums16 offset = (sums16)_mm256_set1_epi16((int16_t)upper_half(chunk));
+    add_entry(entry, entry_pixels(entry, staged), &offset, sums, blocks);
     /* On a short tile, one entry is too little work for a turn of the loop. */
-    for (; blocks <= 4 && entry + 2 < end; entry += 2) {
-        add_entry(entry, staged, sums, blocks);
-        add_entry(entry + 1, staged, sums, blocks);
+    for (entry++; blocks <= 4 && entry + 1 < end; entry += 2) {
+        add_entry(entry, entry_pixels(entry, staged), NULL, sums, blocks);
+        add_entry(entry + 1, entry_pixels(entry + 1, staged), NULL, sums, blocks);
     }
-    do
-        add_entry(entry, staged, sums, blocks);
-    while (++entry < end);
+    for (; entry < end; entry++)
+        add_entry(entry, entry_pixels(entry, staged), NULL, sums, blocks);
     return end;
 }
 
@@ -70,11 +78,12 @@ ALWAYS_INLINE const uint32_t *sum_tile(const uint32_t *stream, const uint8_t *st
     }
     while (*stream) {
         stream = sum_chunk(stream, staged, sums, blocks);
+        __asm__("" : "+r"(tile)); /* or else GCC would move the tile to the stack */
         UNROLLED for (int i = 0; i < blocks; i++)
         {
-            int32_t *at = tile + BLOCK * i;
-            store(at, _mm256_add_epi32(widen_first((__m256i)sums[i]), load(at)));
-            store(at + 8, _mm256_add_epi32(widen_second((__m256i)sums[i]), load(at + 8)));
+            __m256i *at = (__m256i *)(tile + BLOCK * i);
+            at[0] = _mm256_add_epi32(widen_first((__m256i)sums[i]), at[0]);
+            at[1] = _mm256_add_epi32(widen_second((__m256i)sums[i]), at[1]);
         }
     }
     return stream + 1;
@@ -137,9 +146,25 @@ struct dense_part {
     size_t entries, row_apart;
 };
 
-ALWAYS_INLINE void sum_dense_part(struct dense_part part, int rows, int blocks)
+/* Two rows share the loads. With intrinsics, GCC would load again for want of registers. */
+ALWAYS_INLINE void add_crossed(sums32 *first, sums32 *second, const uint8_t *cell, const __m256i u[2], const __m256i v[2])
 {
-    const int halves = 2 * blocks;
+    __m256i a = load(cell), b = load(cell + PANEL_CELL), left, right;
+    __asm__("vpaddw %[v0], %[a], %[left]\n"
+            "vpaddw %[u0], %[b], %[right]\n"
+            "vpaddw %[v1], %[a], %[a]\n"
+            "vpaddw %[u1], %[b], %[b]\n"
+            "vpmaddwd %[right], %[left], %[left]\n"
+            "vpmaddwd %[b], %[a], %[a]\n"
+            "vpaddd %[left], %[first], %[first]\n"
+            "vpaddd %[a], %[second], %[second]"
+            : [first] "+x"(*first), [second] "+x"(*second), [a] "+&x"(a), [b] "+&x"(b), [left] "=&x"(left), [right] "=&x"(right)
+            : [u0] "x"(u[0]), [v0] "x"(v[0]), [u1] "x"(u[1]), [v1] "x"(v[1]));
+}
+
+ALWAYS_INLINE void sum_dense_part(struct dense_part part, int blocks)
+{
+    const int rows = 2, halves = 2 * blocks;
     const size_t block_apart = (part.entries + 1) * PANEL_CELL;
     sums32 sums[2 * DENSE_ROWS];
     UNROLLED for (int i = 0; i < rows * halves; i++)
@@ -154,14 +179,16 @@ ALWAYS_INLINE void sum_dense_part(struct dense_part part, int rows, int blocks)
     for (const uint8_t *cell = part.panel + PANEL_CELL; weights < end;
          weights += 2 * DENSE_WORDS, cell += 2 * PANEL_CELL) {
         prefetch_stream(weights);
-        UNROLLED for (int i = 0; i < rows * halves; i++)
+        __m256i u[2], v[2];
+        UNROLLED for (int row = 0; row < 2; row++)
         {
-            int row = i / halves, half = i % halves;
-            const uint8_t *a = cell + half / 2 * block_apart + half % 2 * HALF_CELL;
-            __m256i u = _mm256_set1_epi32((int32_t)weights[row]);
-            __m256i v = _mm256_set1_epi32((int32_t)weights[DENSE_WORDS + row]);
-            sums[i] += (sums32)_mm256_madd_epi16(_mm256_add_epi16(load(a), v),
-                                                 _mm256_add_epi16(load(a + PANEL_CELL), u));
+            u[row] = _mm256_set1_epi32((int32_t)weights[row]);
+            v[row] = _mm256_set1_epi32((int32_t)weights[DENSE_WORDS + row]);
+        }
+        UNROLLED for (int half = 0; half < halves; half++)
+        {
+            const uint8_t *at = cell + half / 2 * block_apart + half % 2 * HALF_CELL;
+            add_crossed(&sums[half], &sums[halves + half], at, u, v);
         }
     }
     UNROLLED for (int i = 0; i < rows * halves; i++)
@@ -176,10 +203,10 @@ static const uint32_t *accumulate_dense(const uint32_t *stream, const uint8_t *p
         for (size_t row = 0; row < DENSE_ROWS; row += 2)
             sum_dense_part((struct dense_part){stream + 1 + row, panel, tile + row * row_apart,
                                                start ? start + row : NULL, entries, row_apart},
-                           2, 2);
-    if (blocks)
-        sum_dense_part((struct dense_part){stream + 1, panel, tile, start, entries, row_apart},
-                       DENSE_ROWS, 1);
+                           2);
+    for (size_t row = 0; blocks && row < DENSE_ROWS; row += 2)
+        sum_dense_part((struct dense_part){stream + 1 + row, panel, tile + row * row_apart,
+                                           start ? start + row : NULL, entries, row_apart}, 1);
     return stream + 1 + entries * DENSE_WORDS + 1;
 }
 
@@ -364,7 +391,7 @@ const struct microkernels micro_avx2 = {
                       .width = 2,
                       .entry_limit = 2 * INT16_MAX,
                       .tile_blocks = 12,
-                      .entry_cycles = {0, 5.1F},
+                      .entry_cycles = {0, 4.45F},
                       .stream_cycles = {24, 20},
                       .panel_cycles = {0, 2.4F},
                       .fill_panel = fill_panel,

@@ -4,17 +4,17 @@ set_source_files_properties(kernels/reference/convolution.c PROPERTIES COMPILE_O
 
 # Only the vector kernels get their instruction set's flags, so one binary runs on any x86-64.
 set(kernel_options -O3 -fno-stack-protector -fno-trapping-math)
-file(GLOB drivers CONFIGURE_DEPENDS kernels/vector/*.c)
-list(APPEND drivers kernels/winograd/layout.c kernels/winograd/pack.c kernels/winograd/run.c)
+file(GLOB drivers CONFIGURE_DEPENDS kernels/vector/*.c kernels/channelwise/*.c)
+list(FILTER drivers EXCLUDE REGEX "/(avx2|avx512|neon).c$")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
     file(GLOB avx512 CONFIGURE_DEPENDS kernels/avx512/*.c kernels/micro/avx512.c)
-    set(avx2 kernels/micro/avx2.c kernels/winograd/avx2.c)
-    set(microkernels ${avx2} ${avx512} kernels/winograd/avx512.c)
+    set(avx2 kernels/micro/avx2.c kernels/channelwise/avx2.c)
+    set(microkernels ${avx2} ${avx512} kernels/channelwise/avx512.c)
     set_source_files_properties(${drivers} ${avx2} PROPERTIES COMPILE_FLAGS -mavx2)
     set(vnni_flags "-mavx512bw -mavx512vl -mavx512vnni -mbmi2")
     set_source_files_properties(${avx512} PROPERTIES COMPILE_FLAGS
                                 "${vnni_flags} -mavx512vbmi -mavx512vbmi2")
-    set_source_files_properties(kernels/winograd/avx512.c PROPERTIES COMPILE_FLAGS "${vnni_flags}")
+    set_source_files_properties(kernels/channelwise/avx512.c PROPERTIES COMPILE_FLAGS "${vnni_flags}")
     # Sanitizers make these kernels slow to compile, so such a build has only one set of them.
     if(NOT TIDLD_SANITIZE)
         add_subdirectory(kernels/avx512)
@@ -26,9 +26,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND CMAKE_SIZEOF_VOID_P EQU
                                     PROPERTIES COMPILE_FLAGS "${vnni_flags}")
     endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)")
-    set(microkernels kernels/micro/neon.c kernels/micro/neon_depthwise.c)
+    set(microkernels kernels/micro/neon.c kernels/channelwise/neon.c)
     if(CMAKE_SIZEOF_VOID_P EQUAL 4)
-        list(APPEND microkernels kernels/winograd/neon.c)
         target_compile_options(tidld_engine PRIVATE -mfpu=neon-vfpv4)
     endif()
 endif()

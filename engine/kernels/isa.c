@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #include "engine/kernels/avx512/drivers.h"
-#include "engine/kernels/micro/neon_depthwise.h"
 #include "engine/kernels/vector/drivers.h"
 
 const struct isa *isa_avx512_without_vbmi(void)
@@ -32,7 +31,7 @@ const struct isa *isa_available(int index)
     if (index == 2 && __builtin_cpu_supports("avx512vnni"))
         return __builtin_cpu_supports("avx512vbmi2") ? &avx512 : isa_avx512_without_vbmi();
 #elif defined(__ARM_NEON)
-    static const struct isa neon = {"neon", neon_choose_kernel, &micro_neon};
+    static const struct isa neon = {"neon", vector_choose_kernel, &micro_neon};
     if (index == 1)
         return &neon;
 #endif

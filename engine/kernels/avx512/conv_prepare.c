@@ -1,7 +1,7 @@
 /* What a convolution needs before its first frame. */
 #include "engine/kernels/avx512/conv.h"
 #include "engine/kernels/avx512/drivers.h"
-#include "engine/kernels/winograd/winograd.h"
+#include "engine/kernels/channelwise/winograd.h"
 
 static const struct outlet *list_outlets(const struct kernel_request *request,
                                          const struct vnni_layout *layout, struct band band,
@@ -39,7 +39,7 @@ bool avx512_convolution(const struct kernel_request *request, struct kernel *ker
     struct vnni_conv conv = {0};
     if (!vnni_lay_out(request, &conv.layout))
         return true;
-    if (!winograd_convolution(request, &winograd_avx512, conv.layout.cycles, kernel, err))
+    if (!winograd_convolution(request, &channelwise_avx512, conv.layout.cycles, kernel, err))
         return false;
     if (kernel->packed)
         return true;

@@ -4,7 +4,7 @@
  */
 #include <immintrin.h>
 
-#include "engine/kernels/winograd/loops.h"
+#include "engine/kernels/channelwise/loops.h"
 
 static __m256i load(const void *at)
 {
@@ -147,7 +147,8 @@ struct dense_part {
 };
 
 /* Two rows share the loads. With intrinsics, GCC would load again for want of registers. */
-ALWAYS_INLINE void add_crossed(sums32 *first, sums32 *second, const uint8_t *cell, const __m256i u[2], const __m256i v[2])
+ALWAYS_INLINE void add_crossed(sums32 *first, sums32 *second, const uint8_t *cell,
+                               const __m256i u[2], const __m256i v[2])
 {
     __m256i a = load(cell), b = load(cell + PANEL_CELL), left, right;
     __asm__("vpaddw %[v0], %[a], %[left]\n"
@@ -158,7 +159,8 @@ ALWAYS_INLINE void add_crossed(sums32 *first, sums32 *second, const uint8_t *cel
             "vpmaddwd %[b], %[a], %[a]\n"
             "vpaddd %[left], %[first], %[first]\n"
             "vpaddd %[a], %[second], %[second]"
-            : [first] "+x"(*first), [second] "+x"(*second), [a] "+&x"(a), [b] "+&x"(b), [left] "=&x"(left), [right] "=&x"(right)
+            : [first] "+x"(*first), [second] "+x"(*second), [a] "+&x"(a), [b] "+&x"(b),
+              [left] "=&x"(left), [right] "=&x"(right)
             : [u0] "x"(u[0]), [v0] "x"(v[0]), [u1] "x"(u[1]), [v1] "x"(v[1]));
 }
 
@@ -206,7 +208,8 @@ static const uint32_t *accumulate_dense(const uint32_t *stream, const uint8_t *p
                            2);
     for (size_t row = 0; blocks && row < DENSE_ROWS; row += 2)
         sum_dense_part((struct dense_part){stream + 1 + row, panel, tile + row * row_apart,
-                                           start ? start + row : NULL, entries, row_apart}, 1);
+                                           start ? start + row : NULL, entries, row_apart},
+                       1);
     return stream + 1 + entries * DENSE_WORDS + 1;
 }
 
@@ -397,7 +400,7 @@ const struct microkernels micro_avx2 = {
                       .fill_panel = fill_panel,
                       .accumulate = accumulate_dense}},
     .output_cycles = 0.3F,
-    .winograd = &winograd_avx2,
+    .channelwise = &channelwise_avx2,
     .scale = scale,
     .measure = measure,
     .narrow = narrow,

@@ -120,8 +120,8 @@ struct microkernels {
 
     /* The first has one row. More rows share each load of pixels, but leave fewer entries empty. */
     struct tile_kernel tile_kernels[MAX_TILE_KERNELS];
-    float output_cycles;                   /* of staging and narrowing for them */
-    const struct winograd_loops *winograd; /* their rival, or NULL */
+    float output_cycles;                         /* of staging and narrowing for them */
+    const struct channelwise_loops *channelwise; /* their rivals */
 
     /* accumulators = factor * (byte ^ flip) + *start, or + themselves if `start` is NULL */
     void (*scale)(const uint8_t *bytes, uint8_t flip, int32_t factor, const int32_t *start,

@@ -4,7 +4,7 @@
  */
 #include "engine/kernels/micro/neon.h"
 
-#include "engine/kernels/winograd/loops.h"
+#include "engine/kernels/channelwise/loops.h"
 
 enum { TILE_BLOCKS = 6 }; /* twelve of the sixteen registers */
 
@@ -335,9 +335,7 @@ const struct microkernels micro_neon = {
 #endif
         },
     .output_cycles = 3,
-#ifdef __arm__
-    .winograd = &winograd_neon,
-#endif
+    .channelwise = &channelwise_neon,
     .scale = scale,
     .measure = measure,
     .narrow = narrow,

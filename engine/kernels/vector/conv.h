@@ -187,7 +187,10 @@ struct packed_conv {
 /* Sets the batches and the corrections. */
 bool conv_pack(const struct kernel_request *request, struct packed_conv *conv, struct error *err);
 
-/* What each row's accumulators begin as. The biases depend on the frame, through the input's Q. */
+/* The biases in accumulator units, which depend on the frame through the input's Q. */
+void conv_scale_biases(const struct layer_call *call, size_t channels, int32_t *restrict starts);
+
+/* What each row's accumulators begin as. */
 void conv_load_starts(const struct layer_call *call, const struct conv_layout *layout,
                       const uint32_t *corrections, int32_t *restrict starts);
 

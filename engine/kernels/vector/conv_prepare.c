@@ -1,6 +1,7 @@
 /* What a convolution needs before its first frame. */
+#include "engine/kernels/channelwise/depthwise.h"
+#include "engine/kernels/channelwise/winograd.h"
 #include "engine/kernels/vector/conv.h"
-#include "engine/kernels/winograd/winograd.h"
 
 /* All ones for each accumulator of the band that belongs to an output, by phase. */
 static const int32_t *mark_outputs(const struct kernel_request *request,
@@ -36,10 +37,13 @@ static bool prepare_measuring(const struct kernel_request *request, struct packe
 bool vector_convolution(const struct kernel_request *request, struct kernel *kernel,
                         struct error *err)
 {
+    if (!depthwise_convolution(request, request->micro->channelwise, kernel, err))
+        return false;
     struct conv_layout layout;
-    if (!conv_choose_kernel(request, &layout) || !conv_lay_out_scratch(request, &layout))
+    if (kernel->packed || !conv_choose_kernel(request, &layout) ||
+        !conv_lay_out_scratch(request, &layout))
         return true;
-    if (!winograd_convolution(request, request->micro->winograd, layout.cycles, kernel, err))
+    if (!winograd_convolution(request, request->micro->channelwise, layout.cycles, kernel, err))
         return false;
     if (kernel->packed)
         return true;

@@ -133,13 +133,10 @@ static int32_t *starts_of(const struct layer_call *call, const struct conv_layou
     return (void *)((uint8_t *)call->scratch + layout->starts_at);
 }
 
-void conv_load_starts(const struct layer_call *call, const struct conv_layout *layout,
-                      const uint32_t *corrections, int32_t *restrict starts)
+void conv_scale_biases(const struct layer_call *call, size_t channels, int32_t *restrict starts)
 {
     const struct layer *layer = call->layer;
     int32_t ratio = bias_ratio(layer, call->acc_q);
-    size_t phases = (size_t)output_phases(layout);
-    size_t rows = (size_t)layout->groups * (size_t)layout->rows, channels = rows / phases;
     /* Unless the ratio is huge, the product can be made in two halves of 32 bits, on vectors. */
     if (layer->biases.count && ratio < 1 << 22) {
         const uint8_t *restrict biases = layer->biases.data;
@@ -151,6 +148,14 @@ void conv_load_starts(const struct layer_call *call, const struct conv_layout *l
         for (size_t channel = 0; channel < channels; channel++)
             starts[channel] = scaled_bias(layer, channel, ratio);
     }
+}
+
+void conv_load_starts(const struct layer_call *call, const struct conv_layout *layout,
+                      const uint32_t *corrections, int32_t *restrict starts)
+{
+    size_t phases = (size_t)output_phases(layout);
+    size_t rows = (size_t)layout->groups * (size_t)layout->rows;
+    conv_scale_biases(call, rows / phases, starts);
     for (size_t row = rows; phases > 1 && row--;)
         starts[row] = starts[row / phases];
     for (size_t row = 0; row < rows; row++)

@@ -1,8 +1,8 @@
 /* Whether Winograd's convolution is exact for a layer's weights, and packing them for it. */
 #include <stdlib.h>
 
-#include "engine/kernels/winograd/layout.h"
-#include "engine/kernels/winograd/winograd.h"
+#include "engine/kernels/channelwise/winograd.h"
+#include "engine/kernels/channelwise/winograd_layout.h"
 
 enum {
     LARGEST_WEIGHT = INT16_MAX / 49,
@@ -95,12 +95,13 @@ static bool pack(const struct kernel_request *request, struct winograd_conv *con
     return true;
 }
 
-bool winograd_convolution(const struct kernel_request *request, const struct winograd_loops *loops,
-                          double rival, struct kernel *kernel, struct error *err)
+bool winograd_convolution(const struct kernel_request *request,
+                          const struct channelwise_loops *loops, double rival,
+                          struct kernel *kernel, struct error *err)
 {
     const struct layer *layer = request->layer;
     struct winograd_layout layout;
-    if (!loops || !winograd_lay_out(request, loops, &layout))
+    if (!winograd_lay_out(request, loops, &layout))
         return true;
     bool wanted = request->variant ? request->variant > ISA_VARIANTS : layout.cost < rival;
     if (!wanted ||

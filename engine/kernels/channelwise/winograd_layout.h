@@ -1,8 +1,8 @@
 /* How one layer is run. winograd.h explains the words. */
 #pragma once
 
+#include "engine/kernels/channelwise/blocks.h"
 #include "engine/kernels/isa.h"
-#include "engine/kernels/winograd/loops.h"
 
 enum { MAX_PIECES = 4 }; /* along an axis */
 
@@ -14,7 +14,7 @@ struct winograd_axis {
 };
 
 struct winograd_layout {
-    const struct winograd_loops *loops;
+    const struct channelwise_loops *loops;
     struct winograd_axis y, x;
     int32_t sections, channels, outputs; /* these two of a section; the last may have fewer */
     int32_t planes, blocks;              /* of a section, rounded up */
@@ -29,7 +29,7 @@ struct winograd_layout {
 };
 
 /* False if the layer's geometry does not suit. */
-bool winograd_lay_out(const struct kernel_request *request, const struct winograd_loops *loops,
+bool winograd_lay_out(const struct kernel_request *request, const struct channelwise_loops *loops,
                       struct winograd_layout *layout);
 
 struct winograd_conv {
@@ -41,21 +41,23 @@ struct winograd_conv {
 void winograd_run(struct layer_call *call);
 
 /* Along an axis, for so many outputs. */
+static inline int32_t winograd_tiles(const struct winograd_axis *axis, int32_t outputs)
+{
+    int32_t cell = TILE * axis->dilation;
+    return outputs / cell * axis->dilation + MIN(outputs % cell, axis->dilation);
+}
+
 static inline int32_t winograd_staged(const struct winograd_axis *axis, int32_t outputs)
 {
     return ROUND_UP(outputs, TILE * axis->dilation) + (TAPS - 1) * axis->dilation;
 }
 
-/* Lines of the cache that are an odd number apart do not meet in the same sets. */
-static inline size_t winograd_odd_lines(size_t bytes)
+/* A chunk's transformed inputs at one point. */
+static inline size_t winograd_point_bytes(const struct winograd_layout *layout, int32_t tiles)
 {
-    return (DIVIDE_UP(bytes, LINE) | 1) * LINE;
+    return odd_line_bytes((size_t)(ROUND_UP(layout->planes, layout->loops->lanes) * tiles) *
+                          sizeof(int16_t));
 }
-
-/* A block's channels in the output tensor. */
-struct block_channels {
-    int32_t first, count;
-};
 
 static inline struct block_channels winograd_block(const struct winograd_layout *layout,
                                                    int32_t all_outputs, int32_t index)

@@ -11,11 +11,10 @@
  * A larger kernel, or one with a stride of two, is cut into *pieces* of at most 3x3 taps. Each
  * piece of each input channel is a *plane*. With a dilation, tiles interleave.
  *
- * Vectors run along channels, so small maps fill them as well as large ones:
+ * The work is cut up into these, and into the blocks of loops.h:
  *
  *   patch    a rectangle of tiles, whose inputs are transformed together
  *   chunk    the tiles whose sums fit the registers
- *   block    the output channels that a vector of words has room for
  *   section  a group, or as many small groups as fit a block
  *   slab     the planes whose transformed weights are at hand at once
  *
@@ -24,12 +23,13 @@
  */
 #pragma once
 
+#include "engine/kernels/channelwise/loops.h"
 #include "engine/kernels/isa.h"
-#include "engine/kernels/winograd/loops.h"
 
 /*
  * Takes the layer if it is exact for these weights, and is predicted to cost less than `rival`.
- * Otherwise, or without `loops`, it leaves `kernel` as it is.
+ * Otherwise it leaves `kernel` as it is.
  */
-bool winograd_convolution(const struct kernel_request *request, const struct winograd_loops *loops,
-                          double rival, struct kernel *kernel, struct error *err);
+bool winograd_convolution(const struct kernel_request *request,
+                          const struct channelwise_loops *loops, double rival,
+                          struct kernel *kernel, struct error *err);

@@ -1,27 +1,14 @@
 /*
  * What AVX2 and AVX-512 have in common. Each first defines `native`, X86 for the names of its
- * intrinsics, CHUNK_TILES and add_products.
+ * intrinsics, CHUNK_TILES and add_dots.
  */
 #pragma once
 
 #include <string.h>
 
-#include "engine/kernels/winograd/vectors.h"
+#include "engine/kernels/channelwise/vectors.h"
 
-/* With a transform unrolled, its middle stage can stay in registers. */
-#define EACH_LINE UNROLLED
-
-ALWAYS_INLINE bytes take(const uint8_t **at, size_t step)
-{
-    *at += step;
-    return *(const bytes *)(*at - step);
-}
-
-ALWAYS_INLINE void put(uint8_t **at, bytes value, size_t step)
-{
-    *(bytes *)*at = value;
-    *at += step;
-}
+enum { PAIRING = 2 };
 
 /* Of a constant factor, GCC would make several shifts and sums. */
 ALWAYS_INLINE native hidden(native value)
@@ -92,7 +79,7 @@ ALWAYS_INLINE words narrow_two_pixels(const uint8_t **from, const struct narrowi
 }
 
 /* It needs all of the above. */
-#include "engine/kernels/winograd/transforms.h"
+#include "engine/kernels/channelwise/shared_loops.h"
 
 /* One point. Two planes of a tile are broadcast, and meet both halves of the block. */
 ALWAYS_INLINE void multiply_point(const struct product *p, const uint8_t *inputs,
@@ -110,7 +97,9 @@ ALWAYS_INLINE void multiply_point(const struct product *p, const uint8_t *inputs
             {
                 int32_t both;
                 memcpy(&both, pair + i * VECTOR_BYTES, sizeof both);
-                add_products(totals[i], X86(set1_epi32)(both), first, second);
+                const native pairs = X86(set1_epi32)(both);
+                totals[i][0] = add_dots(totals[i][0], pairs, first);
+                totals[i][1] = add_dots(totals[i][1], pairs, second);
             }
             pair += sizeof(int32_t);
         } while (pair < end);

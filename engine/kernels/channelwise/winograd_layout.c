@@ -1,5 +1,5 @@
 /* How a layer is cut up for Winograd's convolution, and what that is predicted to cost. */
-#include "engine/kernels/winograd/layout.h"
+#include "engine/kernels/channelwise/winograd_layout.h"
 #include "engine/kernels/vector/conv.h"
 
 enum {
@@ -28,12 +28,6 @@ static bool cut_kernel(struct conv_axis from, struct winograd_axis *axis)
     return true;
 }
 
-static int32_t tiles_along(const struct winograd_axis *axis, int32_t outputs)
-{
-    int32_t cell = TILE * axis->dilation;
-    return outputs / cell * axis->dilation + MIN(outputs % cell, axis->dilation);
-}
-
 /* Into equal patches of at most about so many tiles. */
 static void cut_axis(struct winograd_axis *axis, int32_t tiles)
 {
@@ -45,21 +39,21 @@ static void cut_axis(struct winograd_axis *axis, int32_t tiles)
 
 static void cut_layer(const struct kernel_request *request, struct winograd_layout *layout)
 {
-    const struct winograd_loops *loops = layout->loops;
+    const struct channelwise_loops *loops = layout->loops;
     /* Tests ask for small patches and slabs, which their small layers would never get. */
     const bool small = request->variant > ISA_VARIANTS + WINOGRAD_VARIANTS / 2;
     const int32_t fitting = INPUT_BYTES / (layout->planes * PRODUCTS * (int32_t)sizeof(int16_t));
     const int32_t tiles = small ? 3 : CLAMP(fitting, FEWEST_TILES, MOST_TILES);
     layout->slab_planes = MIN(small ? loops->lanes : loops->slab_planes, layout->planes);
     cut_axis(&layout->x, tiles / layout->y.dilation);
-    cut_axis(&layout->y, tiles / tiles_along(&layout->x, MIN(layout->x.patch, layout->x.out)));
+    cut_axis(&layout->y, tiles / winograd_tiles(&layout->x, MIN(layout->x.patch, layout->x.out)));
 }
 
 static double predicted_cost(const struct winograd_layout *layout)
 {
     const struct winograd_costs *costs = &layout->loops->costs;
     const struct winograd_axis *y = &layout->y, *x = &layout->x;
-    const double tiles = (double)tiles_along(y, y->out) * tiles_along(x, x->out);
+    const double tiles = (double)winograd_tiles(y, y->out) * winograd_tiles(x, x->out);
     const double patches = (double)y->patches * x->patches;
     const double staged = patches * winograd_staged(y, y->patch) * winograd_staged(x, x->patch);
     const int32_t vectors = DIVIDE_UP(layout->planes, layout->loops->lanes);
@@ -70,14 +64,6 @@ static double predicted_cost(const struct winograd_layout *layout)
     return layout->sections *
            (vectors * (staged * costs->staged_pixel + tiles * costs->input_tile) +
             layout->blocks * block);
-}
-
-/* Returns where the next `bytes` of scratch begin. */
-static size_t reserve(uint64_t *used, uint64_t bytes)
-{
-    uint64_t at = *used;
-    *used += ROUND_UP(bytes, LINE);
-    return (size_t)at;
 }
 
 static bool lay_out_scratch(const struct kernel_request *request, struct winograd_layout *layout)
@@ -93,16 +79,16 @@ static bool lay_out_scratch(const struct kernel_request *request, struct winogra
     const bool one_slab = layout->slab_planes == layout->planes;
 
     uint64_t used = 0;
-    reserve(&used, tiles * sizeof(struct tile_place));
-    layout->planes_at = reserve(&used, vectors * lanes * winograd_odd_lines(staged + vector));
-    layout->staged_at = reserve(&used, ROUND_UP(staged, BLOCK) * vector);
+    scratch_reserve(&used, tiles * sizeof(struct tile_place));
+    layout->planes_at = scratch_reserve(&used, vectors * lanes * odd_line_bytes(staged + vector));
+    layout->staged_at = scratch_reserve(&used, ROUND_UP(staged, BLOCK) * vector);
     layout->inputs_at =
-        reserve(&used, chunks * PRODUCTS * winograd_odd_lines(vectors * chunk * vector));
-    layout->slab_at =
-        reserve(&used, PRODUCTS * weight_point_bytes(layout->slab_planes, layout->loops->lanes));
-    layout->sums_at = reserve(&used, (one_slab ? chunk : tiles) * PRODUCTS * 2 * vector);
-    layout->accumulators_at = reserve(&used, ROUND_UP(pixels, BLOCK) * 2 * vector);
-    layout->bytes_at = reserve(&used, lanes * winograd_odd_lines(pixels));
+        scratch_reserve(&used, chunks * PRODUCTS * winograd_point_bytes(layout, (int32_t)chunk));
+    layout->slab_at = scratch_reserve(
+        &used, PRODUCTS * weight_point_bytes(layout->slab_planes, layout->loops->lanes));
+    layout->sums_at = scratch_reserve(&used, (one_slab ? chunk : tiles) * PRODUCTS * 2 * vector);
+    layout->accumulators_at = scratch_reserve(&used, ROUND_UP(pixels, BLOCK) * 2 * vector);
+    layout->bytes_at = scratch_reserve(&used, lanes * odd_line_bytes(pixels));
     if (used > MAX_WORKER_BYTES)
         return false;
     layout->worker_bytes = (size_t)used;
@@ -110,7 +96,7 @@ static bool lay_out_scratch(const struct kernel_request *request, struct winogra
     const uint64_t blocks = (uint64_t)layout->sections * (uint64_t)layout->blocks;
     const size_t kept = request->layer->pooling ? (size_t)(y->patch * x->patch / 4) : pixels;
     used *= request->helped ? WORKERS : 1;
-    layout->starts_at = reserve(&used, blocks * 2 * vector);
+    layout->starts_at = scratch_reserve(&used, blocks * 2 * vector);
     layout->kept_at = (size_t)used;
     layout->part_kept_bytes = request->measures ? ROUND_UP(kept, BLOCK) * 2 * (size_t)vector : 0;
     layout->scratch_bytes =
@@ -118,7 +104,7 @@ static bool lay_out_scratch(const struct kernel_request *request, struct winogra
     return conv_scratch_in_proportion(request, layout->scratch_bytes);
 }
 
-bool winograd_lay_out(const struct kernel_request *request, const struct winograd_loops *loops,
+bool winograd_lay_out(const struct kernel_request *request, const struct channelwise_loops *loops,
                       struct winograd_layout *layout)
 {
     const struct layer *layer = request->layer;

@@ -1,27 +1,15 @@
 /* The loops of Winograd's convolution: patches, sections, blocks, slabs, chunks. */
+#include "engine/kernels/channelwise/winograd_layout.h"
 #include "engine/kernels/conv_axis.h"
-#include "engine/kernels/vector/drivers.h"
-#include "engine/kernels/vector/parts.h"
-#include "engine/kernels/winograd/layout.h"
 
-/* Outputs, before pooling. */
-struct patch {
-    int32_t top, left;
-    struct shape shape;
-};
-
-struct worker {
+/* A patch, before pooling, and how its tiles are cut into chunks. */
+struct job {
     const struct layer_call *call;
     const struct winograd_conv *conv;
     uint8_t *scratch;
-    bool multiplies, narrows; /* a run that measures does these in two passes */
-    struct narrower narrower;
-    struct range seen;
-
-    /* The patch and section whose transformed inputs the scratch holds. */
-    int32_t held;
+    struct patch patch;
     int32_t tiles, chunk_tiles;
-    size_t point_apart;
+    size_t point_apart; /* among a chunk's transformed inputs */
 };
 
 static struct patch patch_at(const struct winograd_layout *layout, int32_t index)
@@ -45,18 +33,16 @@ static uint16_t tile_side(int32_t left, int32_t dilation)
     return (uint16_t)(left >= TILE * dilation ? TILE : DIVIDE_UP(left, dilation));
 }
 
-static int32_t place_tiles(const struct winograd_layout *layout, struct shape patch,
-                           struct tile_place *places)
+static void place_tiles(const struct winograd_layout *layout, struct shape patch,
+                        struct tile_place *places)
 {
     const int32_t down = layout->y.dilation, across = layout->x.dilation;
     const int32_t pitch = winograd_staged(&layout->x, patch.w);
-    int32_t count = 0;
     for (int32_t y = 0; y < patch.h; y = next_tile(y, down))
         for (int32_t x = 0; x < patch.w; x = next_tile(x, across))
-            places[count++] =
+            *places++ =
                 (struct tile_place){(uint32_t)(y * pitch + x), (uint32_t)(y * patch.w + x),
                                     tile_side(patch.h - y, down), tile_side(patch.w - x, across)};
-    return count;
 }
 
 /* The staged positions of a piece that are inside the input. */
@@ -69,20 +55,20 @@ static struct inside piece_inside(const struct winograd_axis *axis, int32_t piec
     return conv_axis_inside(&shifted, 0, from, count);
 }
 
-static void pad_planes(const struct worker *worker, struct patch patch, int32_t section,
-                       struct shape staged, size_t plane_bytes)
+static void pad_planes(const struct job *job, int32_t section, struct shape staged,
+                       size_t plane_bytes)
 {
-    const struct winograd_layout *layout = &worker->conv->layout;
-    const struct tensor *input = call_input(worker->call, 0);
+    const struct winograd_layout *layout = &job->conv->layout;
+    const struct tensor *input = call_input(job->call, 0);
     const ptrdiff_t area = (ptrdiff_t)shape_area(input->shape), width = input->shape.w;
     const int32_t first = section * layout->channels;
-    uint8_t *to = worker->scratch + layout->planes_at;
+    uint8_t *to = job->scratch + layout->planes_at;
     for (int32_t i = 0; i < layout->y.pieces; i++) {
-        const struct inside rows = piece_inside(&layout->y, i, patch.top, staged.h);
+        const struct inside rows = piece_inside(&layout->y, i, job->patch.top, staged.h);
         for (int32_t j = 0; j < layout->x.pieces; j++) {
-            const struct inside columns = piece_inside(&layout->x, j, patch.left, staged.w);
+            const struct inside columns = piece_inside(&layout->x, j, job->patch.left, staged.w);
             const struct padding padding = {
-                .tensor = worker->call->in[0],
+                .tensor = job->call->in[0],
                 .tensor_bytes = area * input->shape.c,
                 .channel_apart = area,
                 .row_apart = layout->y.stride * width,
@@ -105,39 +91,34 @@ static void pad_planes(const struct worker *worker, struct patch patch, int32_t 
     }
 }
 
-static struct tiles chunk_at(const struct worker *worker, int32_t first, int32_t pitch)
+static struct tiles chunk_at(const struct job *job, int32_t first, int32_t pitch)
 {
-    const struct winograd_layout *layout = &worker->conv->layout;
-    return (struct tiles){(const struct tile_place *)(void *)worker->scratch + first,
-                          MIN(worker->chunk_tiles, worker->tiles - first),
+    const struct winograd_layout *layout = &job->conv->layout;
+    return (struct tiles){(const struct tile_place *)(void *)job->scratch + first,
+                          MIN(job->chunk_tiles, job->tiles - first),
                           (size_t)layout->y.dilation * (size_t)pitch, (size_t)layout->x.dilation};
 }
 
 /* Spare planes hold whatever the scratch did. Their weights are zeros. */
-static void transform_inputs(struct worker *worker, struct patch patch, int32_t section)
+static void transform_inputs(const struct job *job, int32_t section)
 {
-    const struct winograd_layout *layout = &worker->conv->layout;
-    const struct winograd_loops *loops = layout->loops;
+    const struct winograd_layout *layout = &job->conv->layout;
+    const struct channelwise_loops *loops = layout->loops;
     const size_t lanes = (size_t)loops->lanes, vector = lanes * sizeof(int16_t);
     const size_t vectors = DIVIDE_UP((size_t)layout->planes, lanes);
-    const struct shape staged = {1, winograd_staged(&layout->y, patch.shape.h),
-                                 winograd_staged(&layout->x, patch.shape.w)};
-    const size_t plane_bytes = winograd_odd_lines(shape_area(staged) + vector);
-    worker->tiles = place_tiles(layout, patch.shape, (void *)worker->scratch);
-    worker->chunk_tiles = DIVIDE_UP(worker->tiles, DIVIDE_UP(worker->tiles, loops->chunk_tiles));
-    worker->point_apart = winograd_odd_lines(vectors * (size_t)worker->chunk_tiles * vector);
-
-    pad_planes(worker, patch, section, staged, plane_bytes);
-    uint8_t *pixels = worker->scratch + layout->staged_at;
+    const struct shape staged = {1, winograd_staged(&layout->y, job->patch.shape.h),
+                                 winograd_staged(&layout->x, job->patch.shape.w)};
+    const size_t plane_bytes = odd_line_bytes(shape_area(staged) + vector);
+    place_tiles(layout, job->patch.shape, (void *)job->scratch);
+    pad_planes(job, section, staged, plane_bytes);
+    uint8_t *pixels = job->scratch + layout->staged_at;
     for (size_t i = 0; i < vectors; i++) {
-        loops->interleave(worker->scratch + layout->planes_at + i * lanes * plane_bytes,
-                          plane_bytes, shape_area(staged), pixels);
-        uint8_t *to =
-            worker->scratch + layout->inputs_at + i * (size_t)worker->chunk_tiles * vector;
-        for (int32_t first = 0; first < worker->tiles; first += worker->chunk_tiles) {
-            loops->transform_inputs(pixels, chunk_at(worker, first, staged.w), to,
-                                    worker->point_apart);
-            to += PRODUCTS * worker->point_apart;
+        loops->interleave(job->scratch + layout->planes_at + i * lanes * plane_bytes, plane_bytes,
+                          shape_area(staged), pixels);
+        uint8_t *to = job->scratch + layout->inputs_at + i * (size_t)job->chunk_tiles * vector;
+        for (int32_t first = 0; first < job->tiles; first += job->chunk_tiles) {
+            loops->transform_inputs(pixels, chunk_at(job, first, staged.w), to, job->point_apart);
+            to += PRODUCTS * job->point_apart;
         }
     }
 }
@@ -150,12 +131,12 @@ static int32_t *starts_of(const struct layer_call *call, const struct winograd_l
 }
 
 /* After the last slab there are `accumulators` to write. */
-static void multiply_slab(const struct worker *worker, struct product product, struct patch patch,
-                          const int32_t *starts, int32_t *accumulators)
+static void multiply_slab(const struct job *job, struct product product, const int32_t *starts,
+                          int32_t *accumulators)
 {
-    const struct winograd_layout *layout = &worker->conv->layout;
-    for (int32_t first = 0; first < worker->tiles; first += worker->chunk_tiles) {
-        const struct tiles tiles = chunk_at(worker, first, patch.shape.w);
+    const struct winograd_layout *layout = &job->conv->layout;
+    for (int32_t first = 0; first < job->tiles; first += job->chunk_tiles) {
+        const struct tiles tiles = chunk_at(job, first, job->patch.shape.w);
         product.tiles = tiles.count;
         layout->loops->multiply(&product);
         if (accumulators)
@@ -167,32 +148,31 @@ static void multiply_slab(const struct worker *worker, struct product product, s
     }
 }
 
-static void multiply_block(const struct worker *worker, struct patch patch, int32_t block,
-                           int32_t *accumulators)
+static void multiply_block(const struct job *job, int32_t block, int32_t *accumulators)
 {
-    const struct winograd_layout *layout = &worker->conv->layout;
-    const struct winograd_loops *loops = layout->loops;
+    const struct winograd_layout *layout = &job->conv->layout;
+    const struct channelwise_loops *loops = layout->loops;
     const size_t vector = (size_t)loops->lanes * sizeof(int16_t),
                  plane_bytes = TAPS * TAPS * vector;
-    const size_t points = (size_t)(PRODUCTS * DIVIDE_UP(worker->tiles, worker->chunk_tiles));
-    const uint8_t *taps = worker->conv->weights + (size_t)block * layout->block_bytes;
-    uint8_t *slab = worker->scratch + layout->slab_at;
+    const size_t points = (size_t)(PRODUCTS * DIVIDE_UP(job->tiles, job->chunk_tiles));
+    const uint8_t *taps = job->conv->weights + (size_t)block * layout->block_bytes;
+    uint8_t *slab = job->scratch + layout->slab_at;
     struct product product = {
-        .point_apart = worker->point_apart,
-        .vector_apart = (size_t)worker->chunk_tiles * vector,
+        .point_apart = job->point_apart,
+        .vector_apart = (size_t)job->chunk_tiles * vector,
         .weights = slab,
-        .sums = (void *)(worker->scratch + layout->sums_at),
+        .sums = (void *)(job->scratch + layout->sums_at),
         .ahead_bytes = ROUND_UP(DIVIDE_UP((size_t)layout->slab_planes * plane_bytes, points), LINE),
     };
     for (int32_t plane = 0; plane < layout->planes; plane += product.planes) {
         product.planes = MIN(layout->slab_planes, layout->planes - plane);
         product.adds = plane > 0;
-        product.inputs = worker->scratch + layout->inputs_at +
+        product.inputs = job->scratch + layout->inputs_at +
                          (size_t)(plane / loops->lanes) * product.vector_apart;
         loops->transform_weights(taps, product.planes, slab);
         taps += (size_t)product.planes * plane_bytes;
         product.ahead = (uintptr_t)taps;
-        multiply_slab(worker, product, patch, starts_of(worker->call, layout, block),
+        multiply_slab(job, product, starts_of(job->call, layout, block),
                       plane + product.planes == layout->planes ? accumulators : NULL);
     }
 }
@@ -209,65 +189,50 @@ static struct patch pooled(const struct layer_call *call, struct patch patch)
                            MIN(DIVIDE_UP(patch.shape.w, 2), out.w - left)}};
 }
 
-static void emit(const struct worker *worker, struct patch patch, int32_t index,
-                 const int32_t *accumulators)
+static struct job job_for(const struct block_worker *worker, int32_t patch)
 {
-    const struct winograd_layout *layout = &worker->conv->layout;
-    const struct shape out = call_output(worker->call, 0)->shape;
-    const struct block_channels block = winograd_block(layout, out.c, index);
-    const size_t pixels = shape_area(patch.shape), apart = winograd_odd_lines(pixels);
-    const size_t lanes = (size_t)layout->loops->lanes;
-    uint8_t *planes = worker->scratch + layout->bytes_at;
-    if (worker->narrower.narrowing.factor)
-        layout->loops->narrow(accumulators, pixels, &worker->narrower.narrowing, planes, apart);
-    else
-        for (size_t i = 0; i < pixels * lanes; i++)
-            planes[i % lanes * apart + i / lanes] =
-                requantise(worker->narrower.requant, accumulators[i]);
-
-    uint8_t *to = worker->call->out[0] + (size_t)block.first * shape_area(out) +
-                  (size_t)patch.top * (size_t)out.w + (size_t)patch.left;
-    const size_t run = patch.shape.w == out.w ? pixels : (size_t)patch.shape.w;
-    for (size_t done = 0; done < pixels; done += run, to += out.w)
-        layout->loops->copy(planes + done, apart, to, shape_area(out), block.count, run);
-}
-
-static void measure(struct worker *worker, int32_t *accumulators, size_t count)
-{
-    /* NEON's eight lanes may leave half a block. */
-    for (; count % BLOCK; count++)
-        accumulators[count] = accumulators[0];
-    worker->call->kernel->micro->measure(accumulators, NULL, count / BLOCK, &worker->seen);
+    const struct winograd_conv *conv = worker->call->kernel->packed;
+    const struct winograd_layout *layout = &conv->layout;
+    struct job job = {worker->call, conv, worker->scratch, patch_at(layout, patch)};
+    job.tiles = winograd_tiles(&layout->y, job.patch.shape.h) *
+                winograd_tiles(&layout->x, job.patch.shape.w);
+    job.chunk_tiles = DIVIDE_UP(job.tiles, DIVIDE_UP(job.tiles, layout->loops->chunk_tiles));
+    job.point_apart = winograd_point_bytes(layout, job.chunk_tiles);
+    return job;
 }
 
 /* A part is one block on one patch. */
-static void run_part(void *context, int worker_index, int32_t part)
+static void run_part(void *workers, int index, int32_t part)
 {
-    struct worker *worker = (struct worker *)context + worker_index;
+    struct block_worker *worker = (struct block_worker *)workers + index;
     const struct layer_call *call = worker->call;
-    const struct winograd_layout *layout = &worker->conv->layout;
+    const struct winograd_layout *layout =
+        &((const struct winograd_conv *)call->kernel->packed)->layout;
     const int32_t patches = layout->y.patches * layout->x.patches;
     const int32_t place = part / layout->blocks, section = place / patches;
     const int32_t block = section * layout->blocks + part % layout->blocks;
-    const struct patch patch = patch_at(layout, place % patches), output = pooled(call, patch);
+    const struct job job = job_for(worker, place % patches);
+    const struct patch output = pooled(call, job.patch);
 
     int32_t *near = (void *)(worker->scratch + layout->accumulators_at), *kept = near;
     if (call->measure)
         kept = (void *)((uint8_t *)call->scratch + layout->kept_at +
                         (size_t)part * layout->part_kept_bytes);
     if (worker->multiplies) {
-        if (worker->held != place)
-            transform_inputs(worker, patch, section);
-        worker->held = place;
+        if (worker->staged != place)
+            transform_inputs(&job, section);
+        worker->staged = place;
         int32_t *accumulators = call->layer->pooling ? near : kept;
-        multiply_block(worker, patch, block, accumulators);
+        multiply_block(&job, block, accumulators);
         if (call->measure)
-            measure(worker, accumulators, shape_area(patch.shape) * (size_t)layout->loops->lanes);
+            blocks_measure(worker, accumulators, shape_area(job.patch.shape));
         if (call->layer->pooling)
-            layout->loops->pool(accumulators, patch.shape, output.shape, kept);
+            layout->loops->pool(accumulators, job.patch.shape, output.shape, kept);
     }
     if (worker->narrows)
-        emit(worker, output, block, kept);
+        blocks_emit(worker, kept, output,
+                    winograd_block(layout, call_output(call, 0)->shape.c, block),
+                    worker->scratch + layout->bytes_at);
 }
 
 /* The biases depend on the frame, through the input's Q. */
@@ -290,25 +255,6 @@ void winograd_run(struct layer_call *call)
     const struct winograd_conv *conv = call->kernel->packed;
     const struct winograd_layout *layout = &conv->layout;
     const int32_t parts = layout->sections * layout->y.patches * layout->x.patches * layout->blocks;
-    struct worker workers[WORKERS];
-    for (size_t i = 0; i < WORKERS; i++)
-        workers[i] = (struct worker){call,
-                                     conv,
-                                     (uint8_t *)call->scratch +
-                                         (call->helper ? i * layout->worker_bytes : 0),
-                                     .multiplies = true,
-                                     .seen = EMPTY_RANGE,
-                                     .held = -1};
     load_starts(call, conv);
-    if (call->measure) {
-        parts_run(call, parts, false, run_part, workers);
-        call_set_range(call, range_joined(workers[0].seen, workers[1].seen));
-    }
-    for (struct worker *worker = workers; worker < workers + WORKERS; worker++) {
-        worker->multiplies = !call->measure;
-        worker->narrows = true;
-        worker->narrower = narrower_for(call);
-    }
-    /* The accumulators kept last are the ones still in a cache. */
-    parts_run(call, parts, call->measure, run_part, workers);
+    blocks_run(call, layout->loops, layout->worker_bytes, parts, run_part);
 }

@@ -1,8 +1,8 @@
-/* Winograd's convolution against the reference, byte for byte. */
+/* Winograd's convolution and the depthwise one against the reference, byte for byte. */
 #include <string.h>
 
 #include "base/endian.h"
-#include "engine/kernels/winograd/layout.h"
+#include "engine/kernels/channelwise/winograd_layout.h"
 #include "engine/run/steps.h"
 #include "engine/sample/builder.h"
 #include "tests/support/kernel_runs.h"
@@ -196,6 +196,43 @@ static void ranges_that_need_64_bits(void **state)
     check(&trial, net, frame, true);
 }
 
+/* Their own kernel takes them in any variant, except with AVX-512. */
+static void depthwise_layers(void **state)
+{
+    (void)state;
+    for (int seed = 0; seed < MAX(90, test_trials(90)); seed++) {
+        struct trial trial;
+        start(&trial, seed);
+        struct rng *rng = &trial.builder.rng;
+        struct window w = window_of(seed % 2 ? 3 : 5, rng_between(rng, 1, 2), 1);
+        w.pw = w.ph = rng_between(rng, 0, w.kw - 1);
+        if (seed % 3 == 0)
+            w = random_window(rng);
+        const int32_t channels = rng_between(rng, 16, 35), side = seed % 15 ? 9 : 70;
+        const struct shape in = {channels,
+                                 MAX((w.kh - 1) * w.dh - 2 * w.ph, 0) + rng_between(rng, 1, side),
+                                 MAX((w.kw - 1) * w.dw - 2 * w.pw, 0) + rng_between(rng, 1, side)};
+        if (seed % 4 == 0)
+            trial.builder.style = (struct weight_style){2, 9000, 32767, 0, 20};
+        add_layer(
+            &trial, in, rng_chance(rng, 50) ? DTYPE_S8 : DTYPE_U8,
+            (struct conv_spec){channels, channels, w, rng_chance(rng, 50) ? ACT_NONE : ACT_RELU6});
+        const struct net *net = finish(&trial);
+        const uint8_t *frame = kernels_frame(&trial.pool, net, seed);
+        for (enum range_mode range = RANGE_STORED; range <= RANGE_FRAME; range++) {
+            const struct runner *expected =
+                kernels_run(&trial.pool, net, frame, range, &isa_reference);
+            for (int i = 1; kernels_isa(i); i++) {
+                struct isa isa = *kernels_isa(i);
+                isa.variant = rng_between(rng, 0, 3);
+                kernels_compare(expected, kernels_run(&trial.pool, net, frame, range, &isa), &isa,
+                                seed);
+            }
+        }
+        pool_free(&trial.pool);
+    }
+}
+
 static void chosen_for_dense_layers_only(void **state)
 {
     (void)state;
@@ -224,6 +261,7 @@ int main(void)
         cmocka_unit_test(weights_at_the_bounds_of_exactness),
         cmocka_unit_test(ranges_that_need_64_bits),
         cmocka_unit_test(chosen_for_dense_layers_only),
+        cmocka_unit_test(depthwise_layers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,7 @@
 /* The vectors of one instruction set, whose file defines VECTOR_BYTES first. */
 #pragma once
 
-#include "engine/kernels/winograd/loops.h"
+#include "engine/kernels/channelwise/loops.h"
 
 enum { LANES = VECTOR_BYTES / 2, HALF = LANES / 2 };
 
@@ -14,3 +14,18 @@ typedef VECTOR_OF(int16_t) signed_words;
 typedef VECTOR_OF(uint32_t) sums;
 typedef VECTOR_OF(int32_t) signed_sums;
 typedef bytes __attribute__((aligned(1))) unaligned_bytes;
+
+/* Aligned loads and stores that then move their pointer on. neon32.h has its own. */
+#ifndef __arm__
+ALWAYS_INLINE bytes take(const uint8_t **at, size_t step)
+{
+    *at += step;
+    return *(const bytes *)(*at - step);
+}
+
+ALWAYS_INLINE void put(uint8_t **at, bytes value, size_t step)
+{
+    *(bytes *)*at = value;
+    *at += step;
+}
+#endif

@@ -1,4 +1,11 @@
-/* The inner loops of Winograd's convolution: all of it that differs between instruction sets. */
+/*
+ * Convolutions whose vectors run along channels: Winograd's, and depthwise ones. Small maps fill
+ * such vectors as well as large ones, and a window is only a list of offsets. Tensors are planar,
+ * so a layer transposes on its way in and out. A *block* is the channels of one vector of 16-bit
+ * words.
+ *
+ * These are the inner loops, which is all that differs between instruction sets.
+ */
 #pragma once
 
 #include "engine/kernels/micro/micro.h"
@@ -8,7 +15,8 @@ enum {
     TILE = 4,                 /* outputs along each side of a tile */
     POINTS = TILE + TAPS - 1, /* inputs along each side */
     PRODUCTS = POINTS * POINTS,
-    LINE = 64, /* of the caches */
+    DEPTHWISE_ROWS = 4, /* of outputs, that are summed at once */
+    LINE = 64,          /* of the caches */
 };
 
 /* Copies a rectangle of each of some channels, with zeros for what lies outside them. */
@@ -56,16 +64,37 @@ ALWAYS_INLINE void fetch_ahead(struct product *product)
         __builtin_prefetch((const void *)product->ahead, 0, 2);
 }
 
-/* The cost of each step, in the unit of the instruction set's other convolutions. */
+/* A block's DEPTHWISE_ROWS rows of outputs. */
+struct depthwise_rows {
+    const uint8_t *staged;             /* the row under their first taps */
+    int32_t in_width, out_width, left; /* `left` is the column under them */
+    struct window window;
+    const uint8_t *weights; /* by column and tap */
+    const int32_t *starts;
+    int32_t *accumulators;
+};
+
+/* The taps that are multiplied together. Their weights are padded to whole pairs, if those count.
+ */
+static inline int32_t depthwise_column_taps(const struct window *window)
+{
+    const bool square = window->kw == window->kh && window->sw == window->sh;
+    const bool usual = (window->kh == 3 || window->kh == 5) && window->sh <= 2 && window->dw == 1 &&
+                       window->dh == 1;
+    return square && usual ? window->kh : 1;
+}
+
+/* The cost of each of Winograd's steps, in the unit of the instruction set's other convolutions. */
 struct winograd_costs {
     float staged_pixel, input_tile; /* for a vector of planes */
     float plane, slab, output_tile; /* for a tile of a block */
     float weights;                  /* to transform a plane of a block */
 };
 
-struct winograd_loops {
-    int32_t lanes;       /* 16-bit words in a vector: planes of an input, and channels of a block */
-    int32_t pairing;     /* planes whose weights lie side by side */
+struct channelwise_loops {
+    int32_t lanes;   /* channels in a block */
+    int32_t pairing; /* planes or taps whose weights lie side by side */
+
     int32_t plane_unit;  /* `multiply` takes a multiple of this */
     int32_t chunk_tiles; /* and at most so many tiles */
     int32_t slab_planes; /* a multiple of `lanes` */
@@ -74,7 +103,7 @@ struct winograd_loops {
     /* May write a vector past the end of each plane. */
     void (*pad)(const struct padding *padding, uint8_t *planes);
 
-    /* From `lanes` planes of signed bytes to a vector of words for each pixel, in whole blocks. */
+    /* From `lanes` planes of signed bytes to a vector of words for each pixel, BLOCK at a time. */
     void (*interleave)(const uint8_t *planes, size_t plane_bytes, size_t pixels, uint8_t *staged);
 
     /* Writes a vector for each point and tile. */
@@ -90,10 +119,21 @@ struct winograd_loops {
     void (*transform_outputs)(const int32_t *sums, struct tiles tiles, const int32_t *starts,
                               int32_t *accumulators);
 
+    /*
+     * AVX-512 has a depthwise kernel of its own, and lacks these two.
+     *
+     * Like `interleave`, in the order that `multiply_depthwise` needs. It touches exactly `pixels`
+     * pixels, unless they are fewer than BLOCK.
+     */
+    void (*interleave_halves)(const uint8_t *planes, size_t plane_bytes, size_t pixels,
+                              uint8_t *staged, enum dtype dtype);
+
+    void (*multiply_depthwise)(const struct depthwise_rows *rows);
+
     /* The 2x2 maximum, where a last window may overhang. It can work in place. */
     void (*pool)(const int32_t *accumulators, struct shape in, struct shape out, int32_t *to);
 
-    /* From accumulators by pixel to `lanes` planes of bytes, in whole blocks. */
+    /* From accumulators by pixel to `lanes` planes of bytes. It writes at least BLOCK pixels. */
     void (*narrow)(const int32_t *accumulators, size_t pixels, const struct narrowing *narrowing,
                    uint8_t *planes, size_t plane_bytes);
 
@@ -110,4 +150,4 @@ static inline size_t weight_point_bytes(int32_t planes, int32_t lanes)
     return (size_t)planes * (size_t)lanes * sizeof(int16_t) + WEIGHT_POINT_GAP;
 }
 
-extern const struct winograd_loops winograd_avx2, winograd_avx512, winograd_neon;
+extern const struct channelwise_loops channelwise_avx2, channelwise_avx512, channelwise_neon;

@@ -1,10 +1,9 @@
-/* Winograd's loops for the Cortex-A15, where vmlal.s16 makes four products. */
+/* The parts of neon.c that need assembly on 32-bit ARM. */
+#pragma once
+
 #include <arm_neon.h>
 
-#define VECTOR_BYTES 16
-#include "engine/kernels/winograd/vectors.h"
-
-#define EACH_LINE UNROLLED
+#include "engine/kernels/channelwise/vectors.h"
 
 enum { CHUNK_TILES = 4 }; /* only the first four registers can give a scalar */
 
@@ -33,30 +32,6 @@ ALWAYS_INLINE void put(uint8_t **at, bytes value, size_t step)
                          : "memory");
 }
 
-/* A vector is one segment. */
-#define load_segments(at, step, apart) ((words)take(at, step))
-#define store_segments(at, value, step, apart) put(at, (bytes)(value), step)
-
-ALWAYS_INLINE words times_six(words value)
-{
-    return (words)vmulq_n_u16((uint16x8_t)value, 6);
-}
-
-ALWAYS_INLINE sums times(sums value, uint32_t factor)
-{
-    return (sums)vmulq_n_u32((uint32x4_t)value, factor);
-}
-
-ALWAYS_INLINE sums greater_sums(sums a, sums b)
-{
-    return (sums)vmaxq_s32((int32x4_t)a, (int32x4_t)b);
-}
-
-ALWAYS_INLINE bytes even_bytes(bytes a, bytes b)
-{
-    return (bytes)vuzpq_u8((uint8x16_t)a, (uint8x16_t)b).val[0];
-}
-
 /* The intrinsics return pairs of registers, which GCC spends moves on. */
 ALWAYS_INLINE void transpose_words(words v[8])
 {
@@ -67,39 +42,18 @@ ALWAYS_INLINE void transpose_words(words v[8])
     UNROLLED for (int i = 0; i < 4; i++) __asm__("vswp %f0, %e1" : "+w"(v[i]), "+w"(v[i + 4]));
 }
 
-/* vqrdmulh is the product and the rounding in one, so clamping can wait for 16 bits. */
-struct narrowing_lanes {
-    int32x4_t factor;
-    int16x8_t low, high;
-};
-
-static int16x8_t narrowed(const struct narrowing *narrowing, int64_t accumulator)
+ALWAYS_INLINE int16x8_t join_narrowed(int32x4_t first, int32x4_t second)
 {
-    return vdupq_n_s16((int16_t)((accumulator * narrowing->factor + narrowing->rounding) >> 24));
+    __asm__("vqmovn.s32 %e0, %q0\n vqmovn.s32 %f0, %q1" : "+&w"(first) : "w"(second));
+    return (int16x8_t)first;
 }
 
-static struct narrowing_lanes lanes_for(const struct narrowing *narrowing)
+ALWAYS_INLINE void add_tap(sums totals[2], words pixel, int16x8_t weights)
 {
-    return (struct narrowing_lanes){vdupq_n_s32((int32_t)(narrowing->factor << 7)),
-                                    narrowed(narrowing, narrowing->low),
-                                    narrowed(narrowing, narrowing->high)};
+    __asm__("vmlal.s16 %q0, %e2, %e3\n vmlal.s16 %q1, %f2, %f3"
+            : "+&w"(totals[0]), "+w"(totals[1])
+            : "w"(pixel), "w"(weights));
 }
-
-ALWAYS_INLINE words narrow_two_pixels(const uint8_t **from, const struct narrowing_lanes *with)
-{
-    int16x8_t pixels[2];
-    UNROLLED for (int i = 0; i < 2; i++)
-    {
-        int32x4_t first = vqrdmulhq_s32((int32x4_t)take(from, VECTOR_BYTES), with->factor);
-        int32x4_t second = vqrdmulhq_s32((int32x4_t)take(from, VECTOR_BYTES), with->factor);
-        __asm__("vqmovn.s32 %e0, %q0\n vqmovn.s32 %f0, %q1" : "+&w"(first) : "w"(second));
-        pixels[i] = vminq_s16(vmaxq_s16((int16x8_t)first, with->low), with->high);
-    }
-    return (words)vsliq_n_s16(pixels[0], pixels[1], 8);
-}
-
-/* It needs all of the above. */
-#include "engine/kernels/winograd/transforms.h"
 
 /* A tile's inputs are in q0 to q3, and its sums in two of q8 to q15. */
 /* clang-format off */
@@ -189,17 +143,3 @@ static void multiply(const struct product *product)
         __builtin_unreachable();
     }
 }
-
-const struct winograd_loops winograd_neon = {
-    SHARED_LOOPS,
-    .multiply = multiply,
-    .pairing = 1,
-    .plane_unit = 4,
-    .chunk_tiles = CHUNK_TILES,
-    .slab_planes = 32,
-    /*
-     * Counts of instructions, and a third more. Nearly all of these need the NEON unit for a cycle,
-     * while the other kernels' loads and widening sums issue beside their products.
-     */
-    .costs = {11, 560, 112, 435, 1220, 260},
-};

@@ -232,6 +232,20 @@ static bool choose_decoder(struct import *import, const struct import_options *o
     return prediction_forms(&import->pool, outputs, &import->meta, err);
 }
 
+/* A model's own labels may name a minor output, such as a hand's side beside its key points. */
+static bool check_labels(struct import *import, const char *path, struct error *err)
+{
+    if (verify_labels(&import->pool, import->net, &import->meta, err))
+        return true;
+    if (path)
+        return fail_within(err, "%s", path);
+    import->meta.labels = (struct labels){0};
+    return verify_labels(&import->pool, import->net, &import->meta, err) &&
+           import_warn(import, err,
+                       "the labels in the model's file do not fit its result and are left out; "
+                       "give others with --labels");
+}
+
 /* Runs one frame in float, so that a wrong decoder or list of labels is refused at once. */
 static bool choose_meaning(struct import *import, const struct import_options *options,
                            const struct frames *frames, struct error *err)
@@ -253,9 +267,7 @@ static bool choose_meaning(struct import *import, const struct import_options *o
                  import, options,
                  closeness_float_outputs(import->net, &import->meta, graph, runner, memory, items),
                  err) &&
-             (verify_labels(&import->pool, import->net, &import->meta, err) ||
-              fail_within(err, "%s",
-                          options->labels_path ? options->labels_path : import->source.path));
+             check_labels(import, options->labels_path, err);
     }
     float_runner_destroy(runner);
     pool_free(&pool);

@@ -78,8 +78,10 @@ static bool is_coordinate(struct box_table points, size_t column, float size)
         spread += fabsf(value - mean) / (float)points.rows;
         near_zero += fabsf(value) < 0.02f;
     }
+    /* With nothing in view the points lie close, but no scores lie at half of so large a size. */
+    float least_spread = size >= 96 ? 0.005f : 0.04f;
     return box_table_is_within(points, column, 1, -size / 4, size * 1.25f) &&
-           fabsf(mean - 0.5f) < 0.3f && spread > 0.04f && near_zero * 8 < points.rows;
+           fabsf(mean - 0.5f) < 0.3f && spread > least_spread && near_zero * 8 < points.rows;
 }
 
 static bool recognise_points(struct frame_outputs outputs, struct decode *decode)

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "engine/postprocess/model_outputs.h"
+#include "engine/postprocess/planes.h"
 #include "engine/postprocess/prediction.h"
 #include "engine/verify/verify.h"
 
@@ -36,6 +37,10 @@ static struct classes classes_of(const struct net *net, const struct meta *meta,
     if (!classes.count && meta->decode.decoder <= DECODE_MASK)
         classes = classes_of_layer(net, output);
     classes.is_mask = form.kind == PREDICTION_MASK;
+    struct planes planes;
+    if (classes.is_mask && form.label_count == 2 &&
+        planes_of(output, &meta->decode, net->tensors[net->inputs[0]].shape, &planes))
+        classes.has_background = planes.count == 1; /* the one plane scores the foreground */
     classes.may_be_padded =
         classes.is_mask && classes.count == TI_MASK_CHANNELS && !meta_is_calibrated(meta);
     return classes;

@@ -133,7 +133,8 @@ static void pick(const struct step *s)
 static int64_t resize_source(const struct step *s, int axis, int64_t output, float *share)
 {
     struct axis_map map = s->node->axes[axis];
-    int64_t size = axis == AXIS_Y ? s->in.h : s->in.w, first = nearest_position(map, output, size);
+    int64_t size = axis == AXIS_Y ? s->in.h : s->in.w,
+            first = graph_nearest_position(map, output, size);
     double position = (double)(map.start + output * map.step) / map.divisor;
     *share = s->node->bilinear && first + 1 < size ? (float)MAX(position - (double)first, 0) : 0;
     return first;

@@ -175,15 +175,15 @@ static void resize(const struct float_job *job)
     float *to = job->outputs[0];
     if (job->node->bilinear) {
         struct tail_operation operation =
-            bilinear_operation(job->node, (struct dims){3, {out.c, out.h, out.w}});
+            node_bilinear_operation(job->node, (struct dims){3, {out.c, out.h, out.w}});
         tail_operation_run(&operation,
                            &(struct tail_operand){{3, {in.c, in.h, in.w}}, job->inputs[0]}, 1, to);
         return;
     }
     for (int64_t x = 0; x < out.w; x++) {
-        const float *column = job->inputs[0] + nearest_position(axes[AXIS_X], x, in.w);
+        const float *column = job->inputs[0] + graph_nearest_position(axes[AXIS_X], x, in.w);
         for (int64_t y = 0; y < out.h; y++) {
-            const float *from = column + nearest_position(axes[AXIS_Y], y, in.h) * in.w;
+            const float *from = column + graph_nearest_position(axes[AXIS_Y], y, in.h) * in.w;
             for (size_t c = 0; c < (size_t)out.c; c++)
                 to[c * shape_area(out) + (size_t)(y * out.w + x)] = from[c * shape_area(in)];
         }

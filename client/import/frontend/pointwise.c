@@ -330,7 +330,7 @@ static const struct value *combine_on_host(struct builder *b, enum eltwise_op op
 {
     const struct value *result = inputs.items[0];
     for (int i = 1; i < inputs.count; i++)
-        result = emit_host_pair(b, eltwise_tail_op(op), result, inputs.items[i]);
+        result = emit_host_pair(b, graph_eltwise_operator(op), result, inputs.items[i]);
     return result;
 }
 

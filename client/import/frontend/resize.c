@@ -55,7 +55,7 @@ static bool repeats(struct axis_map map, bool bilinear, int64_t size, int64_t ne
     if (bilinear && size > 1)
         return new_size == size && map.start == 0 && map.step == map.divisor;
     for (int64_t at = 0; at < new_size; at++)
-        if (nearest_position(map, at, size) != at / (new_size / size))
+        if (graph_nearest_position(map, at, size) != at / (new_size / size))
             return false;
     return true;
 }
@@ -64,12 +64,12 @@ static const struct value *resize_constant(struct builder *b, const struct value
                                            const struct node *node, struct dims dims)
 {
     if (node->bilinear)
-        return emit_operation(b, bilinear_operation(node, dims), ONLY(x), dims, "");
+        return emit_operation(b, node_bilinear_operation(node, dims), ONLY(x), dims, "");
     int32_t *picks = SCRATCH(b, int32_t, dims_count(dims));
     for (int64_t i = 0; picks && i < dims_count(dims); i++) {
         int64_t row =
-            nearest_position(node->axes[AXIS_Y], i / dims.at[3] % dims.at[2], x->dims.at[2]);
-        int64_t column = nearest_position(node->axes[AXIS_X], i % dims.at[3], x->dims.at[3]);
+            graph_nearest_position(node->axes[AXIS_Y], i / dims.at[3] % dims.at[2], x->dims.at[2]);
+        int64_t column = graph_nearest_position(node->axes[AXIS_X], i % dims.at[3], x->dims.at[3]);
         picks[i] =
             (int32_t)((i / dims.at[3] / dims.at[2] * x->dims.at[2] + row) * x->dims.at[3] + column);
     }

@@ -110,12 +110,12 @@ const struct value *emit_stand_in(struct builder *b, const struct value *source,
         if (x->dims.rank == 4 && x->dims.at[0] == 1 &&
             find_axes(&walk, x->order, value_shape(b, origin), to, node.axes))
             return emit_node(b, &node, x->dims, to);
-        return emit_operation(b, view_operation(&walk), ONLY(origin), x->dims, reason);
+        return emit_operation(b, graph_view_operation(&walk), ONLY(origin), x->dims, reason);
     }
     if (!x->order || !picks)
         return emit_operation(b, (struct tail_operation){TAIL_RESHAPE, x->dims},
                               x->order ? ONLY(source) : ONLY(origin), x->dims, reason);
     return find_walk(picks, count, &walk)
-               ? emit_operation(b, view_operation(&walk), ONLY(source), x->dims, reason)
+               ? emit_operation(b, graph_view_operation(&walk), ONLY(source), x->dims, reason)
                : gather(b, source, picks, x->dims, reason);
 }

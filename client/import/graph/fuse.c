@@ -45,7 +45,7 @@ int node_add_to_formula(const struct node *node, const int *arguments, struct fo
     if (!all_are(node->biases, 0))
         term = add_with(formula, TAIL_ADD, term, node->biases);
     for (int i = 1; i < node->input_count; i++)
-        term = formula_add(formula, eltwise_tail_op(node->op), term, arguments[i]);
+        term = formula_add(formula, graph_eltwise_operator(node->op), term, arguments[i]);
     if (node->activation == ACT_PRELU)
         return add_with(formula, TAIL_PRELU, term, node->slopes);
     if (node->activation != ACT_NONE)

@@ -189,12 +189,12 @@ void tensors_mark(bool *marks, const int *tensors, int count);
 
 /* operations.c: nodes in the tail's terms */
 
-enum tail_op eltwise_tail_op(enum eltwise_op op);
-struct tail_operation view_operation(const struct walk *walk);
-struct tail_operation bilinear_operation(const struct node *node, struct dims dims);
+enum tail_op graph_eltwise_operator(enum eltwise_op op);
+struct tail_operation graph_view_operation(const struct walk *walk);
+struct tail_operation node_bilinear_operation(const struct node *node, struct dims dims);
 
 /* The input, of `size`, that a resize which is not bilinear takes for an output. */
-int64_t nearest_position(struct axis_map map, int64_t output, int64_t size);
+int64_t graph_nearest_position(struct axis_map map, int64_t output, int64_t size);
 
 /* Of a host node, a softmax or an ArgMax. */
 void node_as_operation(const struct graph *graph, const struct node *node,

@@ -1,12 +1,12 @@
 /* What the float runner and the tail both take from a node. */
 #include "client/import/graph/graph.h"
 
-enum tail_op eltwise_tail_op(enum eltwise_op op)
+enum tail_op graph_eltwise_operator(enum eltwise_op op)
 {
     return op == ELTWISE_SUM ? TAIL_ADD : op == ELTWISE_MAX ? TAIL_MAX : TAIL_MUL;
 }
 
-struct tail_operation view_operation(const struct walk *walk)
+struct tail_operation graph_view_operation(const struct walk *walk)
 {
     struct tail_operation operation = {TAIL_VIEW, walk->dims, {(double)walk->start}};
     for (int i = 0; i < walk->dims.rank; i++)
@@ -14,7 +14,7 @@ struct tail_operation view_operation(const struct walk *walk)
     return operation;
 }
 
-struct tail_operation bilinear_operation(const struct node *node, struct dims dims)
+struct tail_operation node_bilinear_operation(const struct node *node, struct dims dims)
 {
     struct axis_map y = node->axes[AXIS_Y], x = node->axes[AXIS_X];
     return (struct tail_operation){TAIL_RESIZE,
@@ -23,7 +23,7 @@ struct tail_operation bilinear_operation(const struct node *node, struct dims di
                                     (double)x.step / x.divisor, (double)x.start / x.divisor}};
 }
 
-int64_t nearest_position(struct axis_map map, int64_t output, int64_t size)
+int64_t graph_nearest_position(struct axis_map map, int64_t output, int64_t size)
 {
     int64_t position = (map.start + output * map.step) / map.divisor;
     return CLAMP(position, 0, size - 1);

@@ -62,7 +62,7 @@ static int write_eltwise(struct tail_writer *w, const struct node *node)
 {
     int step = planes(w, node);
     for (int i = 1; i < node->input_count; i++)
-        step = tail_write_pair(w, eltwise_tail_op(node->op), step,
+        step = tail_write_pair(w, graph_eltwise_operator(node->op), step,
                                input_as(w, node, i, in_dims(w, node)));
     return step;
 }
@@ -204,7 +204,7 @@ static int write_nearest(struct tail_writer *w, const struct node *node, int ste
     if (!indexes)
         return -1;
     for (int64_t i = 0; i < count; i++)
-        indexes[i] = (float)nearest_position(node->axes[axis], i, size);
+        indexes[i] = (float)graph_nearest_position(node->axes[axis], i, size);
     const int operands[] = {step, tail_write_constant(w, indexes, (struct dims){1, {count}})};
     return tail_write(w, (struct tail_operation){TAIL_GATHER, *dims, {axis}}, operands, 2);
 }
@@ -214,7 +214,7 @@ static int write_resize(struct tail_writer *w, const struct node *node)
     struct dims dims = in_dims(w, node);
     int step = planes(w, node);
     if (node->bilinear)
-        return tail_write(w, bilinear_operation(node, out_dims(w, node)), &step, 1);
+        return tail_write(w, node_bilinear_operation(node, out_dims(w, node)), &step, 1);
     step = write_nearest(w, node, step, AXIS_X, &dims);
     return write_nearest(w, node, step, AXIS_Y, &dims);
 }

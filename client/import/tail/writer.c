@@ -44,7 +44,7 @@ int tail_write_constant(struct tail_writer *w, const float *values, struct dims 
 
 int tail_write_view(struct tail_writer *w, int step, struct walk walk)
 {
-    return tail_write(w, view_operation(&walk), &step, 1);
+    return tail_write(w, graph_view_operation(&walk), &step, 1);
 }
 
 int tail_write_pair(struct tail_writer *w, enum tail_op op, int first, int second)

@@ -30,7 +30,7 @@ static const struct value *columns(struct builder *b, const struct value *table,
         return NULL;
     int64_t width = table->dims.at[table->dims.rank - 1];
     struct walk walk = {{2, {dims_count(table->dims) / width, count}}, first, {width, 1}};
-    return emit_operation(b, view_operation(&walk), ONLY(table), walk.dims, reason);
+    return emit_operation(b, graph_view_operation(&walk), ONLY(table), walk.dims, reason);
 }
 
 /* Two columns of the offsets, each divided by its scale. */

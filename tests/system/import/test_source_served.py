@@ -138,3 +138,16 @@ def test_clipped_priors_reach_the_daemon(tmp_path, ctl, client):
     ctl("load", "net", tmp_path / "net")
     row = elements(client.infer("net", frames[:300])["outputs"][0])
     assert row[3:] == pytest.approx([0.04, 0, 0.44, 0.4], abs=0.005)
+
+
+@pytest.mark.parametrize(("names", "labels"), [("a", ["background", "a"]), ("abc", None)])
+def test_a_models_own_labels_are_completed_or_left_out(tmp_path, ctl, names, labels):
+    net = Net(shape=SHAPE)
+    model = net.model(net.Sigmoid(net.conv("x", 3, 1)))
+    onnx.helper.set_model_props(model, {"names": str(dict(enumerate(names)))})
+    onnx.save(model, tmp_path / "net.onnx")
+    np.stack([picture(seed) for seed in range(20)]).tofile(tmp_path / "frames.y")
+    flags = ("--preset", "unit", "--decode", "mask", "--calibrate", tmp_path / "frames.y")
+    report = ctl("import", tmp_path / "net.onnx", "-o", tmp_path / "net", *flags)
+    assert json.loads((tmp_path / "net/model.json").read_text()).get("labels") == labels
+    assert ("are left out" in report.stderr) == (labels is None)

@@ -4,6 +4,7 @@
 
 #include "tests/avx512/cases.h"
 #include "tests/support/random_net.h"
+#include "tests/support/run_net.h"
 #include "tests/support/test.h"
 #include "tests/support/ti_models.h"
 
@@ -30,9 +31,7 @@ static void put_case(struct pool *pool, const char *name, const struct net *net,
     put(frame, net_frame_bytes(net));
     for (enum range_mode range = RANGE_STORED; range <= RANGE_FRAME; range++) {
         struct runner *runner =
-            runner_create(pool, net, (struct runner_options){range, &isa_reference, true}, &err);
-        assert_ok(runner, &err);
-        runner_run(runner, frame);
+            run_net(pool, net, (struct runner_options){range, &isa_reference, true}, frame);
         for (int i = 0; i < net->tensor_count; i++) {
             struct scaling scaling = scaling_of(runner, i);
             put(&scaling, sizeof scaling);

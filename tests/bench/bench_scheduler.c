@@ -4,7 +4,7 @@
  *     bench_scheduler NET.BIN PARAM.BIN [SPLIT]
  *
  * SPLIT is the placement that is compared with one EVE at a board's pace; the default suits
- * JacintoNet11. Contestants alternate, and each figure is the median of its rounds.
+ * JacintoNet11. The two alternate, and each figure is the median of its rounds.
  */
 #include <semaphore.h>
 #include <stdio.h>
@@ -116,21 +116,21 @@ static double median(double *values, int count)
     return values[count / 2];
 }
 
-static void compare(const char *title, struct setup base, struct setup rival, int rounds,
+static void compare(const char *title, struct setup base, struct setup other, int rounds,
                     uint64_t duration_ns)
 {
     double bases[ROUNDS], ratios[ROUNDS], host_cores[ROUNDS];
     for (int round = 0; round < rounds; round++) {
         bases[round] = stream(&base, IN_FLIGHT, duration_ns);
         double start = (double)clock_ns(), spent = processor_ns();
-        ratios[round] = stream(&rival, IN_FLIGHT, duration_ns) / bases[round];
+        ratios[round] = stream(&other, IN_FLIGHT, duration_ns) / bases[round];
         host_cores[round] = (processor_ns() - spent) / ((double)clock_ns() - start);
     }
     double ratio = median(ratios, rounds);
     printf("%-44s %.2fx (%.2f to %.2f) of %.1f frames/s, on %.2f host cores\n", title, ratio,
            ratios[0], ratios[rounds - 1], median(bases, rounds), median(host_cores, rounds));
     tear_down(base);
-    tear_down(rival);
+    tear_down(other);
 }
 
 static void measure_lone_frames(struct setup setup)

@@ -55,9 +55,9 @@ static bool is_due(enum fault_call call)
     return passes == 0 || (passes < 0 && plan->lasting);
 }
 
-static bool strike(void)
+static bool fail_call(void)
 {
-    plan->strikes++;
+    plan->failures++;
     if (plan->error == 0)
         raise(SIGKILL);
     errno = plan->error;
@@ -71,7 +71,7 @@ static bool is_watched(const char *path)
 
 static bool disk_fails(enum fault_call call, const char *path)
 {
-    return is_watched(path) && is_due(call) && strike();
+    return is_watched(path) && is_due(call) && fail_call();
 }
 
 struct path {
@@ -136,7 +136,7 @@ ssize_t inject_write(int fd, const void *data, size_t size)
     if (!is_watched(path.text) || !is_due(FAULT_WRITE))
         return noted(next(fd, data, size), "write", path.text, "");
     next(fd, data, size / 2); /* the worst case leaves a part behind */
-    strike();
+    fail_call();
     return -1;
 }
 

@@ -26,7 +26,7 @@ struct fault_plan {
     _Atomic int32_t error;   /* their errno, or 0 to die of SIGKILL instead */
 
     /* From the program. */
-    _Atomic int32_t strikes; /* calls that were made to fail */
+    _Atomic int32_t failures; /* calls that were made to fail */
 
     /* From the test. */
     char prefix[1024];  /* disk calls count only on paths that begin so */

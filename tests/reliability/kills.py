@@ -72,7 +72,7 @@ class Trial:
                     self.start()
                     return
                 except AssertionError:
-                    assert self.faults.struck
+                    assert self.faults.has_failed
                     self.kills["start-up"] += 1
         self.start()
 
@@ -105,7 +105,7 @@ class Trial:
             assert done.matches(answer[1]["active"], answer[1]["versions"]), answer
             self.known, self.acknowledged = done, self.acknowledged + 1
             return
-        assert self.faults.struck, self.daemon.log
+        assert self.faults.has_failed, self.daemon.log
         self.kills[method] += 1
         self.restart()
         written = copy.deepcopy(done)

@@ -2,11 +2,13 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "tests/support/random_net.h"
+#include "tests/support/run_net.h"
 #include "tests/support/test.h"
 
 enum { LEFTOVER = 0xa5 }; /* a run must not rely on what the arena held */
@@ -102,27 +104,44 @@ const struct runner *kernels_run(struct pool *pool, const struct net *net, const
     return runner;
 }
 
+void kernels_compare_runs(const struct net *net, const struct run *expected, const struct run *got,
+                          const char *what)
+{
+    for (int i = 0; i < net->tensor_count; i++) {
+        const struct tensor *tensor = &net->tensors[i];
+        const struct layer *layer = &net->layers[tensor->producer];
+        struct tensor_slot want = expected->tensors[i], have = got->tensors[i];
+        struct layer_sample range = expected->samples[tensor->producer];
+        struct layer_sample seen = got->samples[tensor->producer];
+        if (layer->type == LAYER_DATA ||
+            (want.q == have.q && range.low == seen.low && range.high == seen.high &&
+             (!want.data || memcmp(want.data, have.data, tensor_bytes(tensor)) == 0)))
+            continue;
+        size_t at = 0;
+        while (want.data && at < tensor_bytes(tensor) && want.data[at] == have.data[at])
+            at++;
+        const struct window *w = &layer->window;
+        fail_test(
+            "%s: layer %d (%s) differs at byte %zu, with range %d..%d for %d..%d: " SHAPE_FORMAT
+            " to " SHAPE_FORMAT
+            ", kernel %dx%d, stride %dx%d, dilation %dx%d, padding %dx%d, %d groups",
+            what, tensor->producer, layer_type_name(layer->type), at, seen.low, seen.high,
+            range.low, range.high, SHAPE_ARGS(layer_input(net, layer, 0)->shape),
+            SHAPE_ARGS(tensor->shape), w->kh, w->kw, w->sh, w->sw, w->dh, w->dw, w->ph, w->pw,
+            layer->channel_groups);
+    }
+}
+
 void kernels_compare(const struct runner *expected, const struct runner *got, const struct isa *isa,
                      int seed)
 {
+    char what[64];
+    snprintf(what, sizeof what, "%s, variant %d, seed %d", isa->name, isa->variant, seed);
     const struct net *net = expected->net;
-    for (int i = 0; i < net->tensor_count; i++) {
-        const struct tensor *tensor = &net->tensors[i];
-        struct tensor_slot want = expected->run.tensors[i], have = got->run.tensors[i];
-        struct layer_sample range = expected->run.samples[tensor->producer];
-        struct layer_sample seen = got->run.samples[tensor->producer];
-        if (want.q == have.q && range.low == seen.low && range.high == seen.high &&
-            memcmp(want.data, have.data, tensor_bytes(tensor)) == 0)
-            continue;
-        const struct layer *layer = &net->layers[tensor->producer];
-        const struct window *w = &layer->window;
-        fail_test("%s, variant %d, seed %d: layer %d (%s) differs: " SHAPE_FORMAT
-                  " to " SHAPE_FORMAT
-                  ", kernel %dx%d, stride %dx%d, dilation %dx%d, padding %dx%d, %d groups",
-                  isa->name, isa->variant, seed, tensor->producer, layer_type_name(layer->type),
-                  SHAPE_ARGS(layer_input(net, layer, 0)->shape), SHAPE_ARGS(tensor->shape), w->kh,
-                  w->kw, w->sh, w->sw, w->dh, w->dw, w->ph, w->pw, layer->channel_groups);
-    }
+    /* No kernel may write to a frame. */
+    for (int i = 0; i < net->input_count; i++)
+        assert_true(run_has_tensor(expected, net->inputs[i], got->run.tensors[net->inputs[i]]));
+    kernels_compare_runs(net, &expected->run, &got->run, what);
 }
 
 uint8_t *kernels_frame(struct pool *pool, const struct net *net, int seed)

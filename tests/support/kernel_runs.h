@@ -13,7 +13,10 @@ uint8_t *kernels_frame(struct pool *pool, const struct net *net, int seed);
 const struct runner *kernels_run(struct pool *pool, const struct net *net, const uint8_t *frame,
                                  enum range_mode range, const struct isa *isa);
 
-/* Fails the test at the first tensor that differs. */
+/* Fails the test at the first tensor that differs, of those that layers compute. `what` names the
+ * run. */
+void kernels_compare_runs(const struct net *net, const struct run *expected, const struct run *got,
+                          const char *what);
 void kernels_compare(const struct runner *expected, const struct runner *got, const struct isa *isa,
                      int seed);
 

@@ -8,16 +8,12 @@
 #include "tests/support/random_net.h"
 
 struct settings {
-    int seed, side, layers;
-    bool extreme, old_layout;
+    int seed, side;
 };
 
 static const struct option_spec options[] = {
     {"seed", OPTION_INT, offsetof(struct settings, seed), "N", "of the weights", 0, INT32_MAX},
     {"side", OPTION_INT, offsetof(struct settings, side), "N", "of a sample's input", 16, 8192},
-    {"layers", OPTION_INT, offsetof(struct settings, layers), "N", "of a random network", 1, 150},
-    {"extreme", OPTION_FLAG, offsetof(struct settings, extreme), NULL, "random, past TI's limits"},
-    {"old-layout", OPTION_FLAG, offsetof(struct settings, old_layout), NULL, "of net.bin"},
     {0},
 };
 
@@ -25,9 +21,8 @@ static struct net *make_net(struct pool *pool, const char *kind, const struct se
                             struct error *err)
 {
     if (strcmp(kind, "random") == 0)
-        return random_net(
-            pool, (uint64_t)settings->seed,
-            (struct random_net_options){settings->layers, settings->extreme, !settings->extreme});
+        return random_net(pool, (uint64_t)settings->seed,
+                          (struct random_net_options){12, .within_ti_limits = true});
     for (enum sample_kind each = 0; each < SAMPLE_KIND_COUNT; each++)
         if (strcmp(kind, sample_kind_name(each)) == 0)
             return sample_net(pool, each, settings->side, (uint64_t)settings->seed, err);
@@ -44,7 +39,7 @@ static bool write_into(struct pool *pool, const char *folder, const char *name,
 
 static bool make_model(struct pool *pool, struct command_line line, struct error *err)
 {
-    struct settings settings = {.seed = 1, .side = 32, .layers = 12};
+    struct settings settings = {.seed = 1, .side = 32};
     struct text_list operands;
     if (!options_parse(pool, (struct option_set[]){{options, &settings}, {0}}, line, &operands,
                        err))
@@ -55,7 +50,7 @@ static bool make_model(struct pool *pool, struct command_line line, struct error
     const char *folder = operands.items[1];
     struct net *net = make_net(pool, operands.items[0], &settings, err);
     struct net_files files;
-    if (!net || !net_write(pool, net, settings.old_layout, &files, err))
+    if (!net || !net_write(pool, net, NET_LAYOUT_NEW, &files, err))
         return false;
     struct bytes frame = {random_frame(pool, net, (uint64_t)settings.seed), net_frame_bytes(net)};
     return file_make_folder(folder, err) && write_into(pool, folder, "net.bin", files.net, err) &&

@@ -79,3 +79,14 @@ struct test_path test_scratch(const char *format, ...)
     va_end(args);
     return path;
 }
+
+struct test_path test_write(struct test_path path, struct bytes content)
+{
+    struct error err;
+    struct pool pool = {0};
+    const char *folder = file_parent(&pool, path.text, &err);
+    assert_ok(folder && file_make_folder(folder, &err) && file_write(path.text, content, &err),
+              &err);
+    pool_free(&pool);
+    return path;
+}

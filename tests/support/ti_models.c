@@ -35,3 +35,13 @@ struct ti_model ti_model_named(struct pool *pool, const char *name)
     }
     fail_test("the test data has no model %s", name);
 }
+
+struct net *ti_net(struct pool *pool, const char *name_or_path)
+{
+    if (!strchr(name_or_path, '/'))
+        return ti_model_named(pool, name_or_path).net;
+    struct error err;
+    struct net *net = net_read_graph(pool, ti_file(pool, name_or_path), &err);
+    assert_ok(net, &err);
+    return net;
+}

@@ -13,5 +13,8 @@ struct ti_model {
 /* Skips the calling test without the data, and fails it if there is no such model. */
 struct ti_model ti_model_named(struct pool *pool, const char *name);
 
+/* The network of a model by its name, or of a net.bin without weights by its path under tidl/. */
+struct net *ti_net(struct pool *pool, const char *name_or_path);
+
 /* The whole of a file under tidl/ in the test data. */
 struct bytes ti_file(struct pool *pool, const char *path);

@@ -17,7 +17,7 @@ class Plan(ctypes.Structure):
     """struct fault_plan, whose header explains the fields."""
 
     _fields_ = (
-        *((n, ctypes.c_int32) for n in ("calls", "passes", "lasting", "error", "strikes")),
+        *((n, ctypes.c_int32) for n in ("calls", "passes", "lasting", "error", "failures")),
         *((n, ctypes.c_char * 1024) for n in ("prefix", "journal")),
     )
 
@@ -41,7 +41,7 @@ class Faults:
     def failing(self, calls, error, passes=0, lasting=True):
         """Within it, `passes` calls of these kinds succeed, and then one fails, or all do."""
         plan = self.plan
-        plan.passes, plan.error, plan.lasting, plan.strikes = passes, error, lasting, 0
+        plan.passes, plan.error, plan.lasting, plan.failures = passes, error, lasting, 0
         plan.calls = calls
         try:
             yield
@@ -49,8 +49,8 @@ class Faults:
             plan.calls = 0
 
     @property
-    def struck(self):
-        return self.plan.strikes > 0
+    def has_failed(self):
+        return self.plan.failures > 0
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 #include "engine/dsp/layers.h"
 #include "engine/sample/builder.h"
+#include "tests/support/kernel_runs.h"
 #include "tests/support/random_net.h"
 #include "tests/support/test.h"
 
@@ -183,12 +184,7 @@ struct trial case_at(struct pool *pool, int index)
         : index >= FIRST_LARGE_CASE ? large_case(pool, index)
                                     : random_net(pool, (uint64_t)index, options),
     };
-    /* Noise; or only the extremes, where sums of 16 bits come nearest to overflowing. */
-    uint8_t *frame = random_frame(pool, trial.net, (uint64_t)index);
-    uint8_t flip = trial.net->tensors[trial.net->inputs[0]].dtype == DTYPE_S8 ? 0x80 : 0;
-    for (size_t i = 0; index % 3 && i < net_frame_bytes(trial.net); i++)
-        frame[i] = (frame[i] < (index % 3 == 1 ? 128 : 8) ? 0 : 0xff) ^ flip;
-    trial.frame = frame;
+    trial.frame = kernels_frame(pool, trial.net, index);
     return trial;
 }
 

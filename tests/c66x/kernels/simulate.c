@@ -8,46 +8,22 @@
 #include "base/file.h"
 #include "board/firmware/kernels/kernels.h"
 #include "engine/model/net_file.h"
-#include "engine/run/runner.h"
+#include "tests/support/kernel_runs.h"
+#include "tests/support/run_net.h"
 #include "tests/support/test.h"
 
 static const struct run *run_on_host(struct pool *pool, const struct trial *trial,
                                      const struct isa *isa, bool keep_all)
 {
-    struct error err;
-    struct runner *runner =
-        runner_create(pool, trial->net, (struct runner_options){trial->range, isa, keep_all}, &err);
-    assert_ok(runner, &err);
-    memset(runner->run.arena, 0xa5, plan_arena_bytes(runner->plan));
-    runner_run(runner, trial->frame);
-    return &runner->run;
+    struct runner_options options = {trial->range, isa, keep_all};
+    return &run_net(pool, trial->net, options, trial->frame)->run;
 }
 
 static void compare(const struct trial *trial, const struct run *expected, const struct run *got)
 {
-    const struct net *net = trial->net;
-    for (int i = 0; i < net->tensor_count; i++) {
-        const struct tensor *tensor = &net->tensors[i];
-        const struct layer *layer = &net->layers[tensor->producer];
-        struct tensor_slot want = expected->tensors[i], have = got->tensors[i];
-        struct layer_sample range = expected->samples[tensor->producer];
-        struct layer_sample seen = got->samples[tensor->producer];
-        if (layer->type == LAYER_DATA ||
-            (want.q == have.q && range.low == seen.low && range.high == seen.high &&
-             (!want.data || memcmp(want.data, have.data, tensor_bytes(tensor)) == 0)))
-            continue;
-        size_t at = 0;
-        while (want.data && at < tensor_bytes(tensor) && want.data[at] == have.data[at])
-            at++;
-        const struct window *w = &layer->window;
-        fail_test(
-            "%s, %s: layer %d (%s) differs at byte %zu, with range %d..%d for %d..%d: " SHAPE_FORMAT
-            " to " SHAPE_FORMAT ", kernel %dx%d, stride %dx%d, dilation %dx%d, %d groups",
-            trial->name, range_mode_name(trial->range), tensor->producer,
-            layer_type_name(layer->type), at, seen.low, seen.high, range.low, range.high,
-            SHAPE_ARGS(layer_input(net, layer, 0)->shape), SHAPE_ARGS(tensor->shape), w->kh, w->kw,
-            w->sh, w->sw, w->dh, w->dw, layer->channel_groups);
-    }
+    char what[256];
+    snprintf(what, sizeof what, "%s, %s", trial->name, range_mode_name(trial->range));
+    kernels_compare_runs(trial->net, expected, got, what);
 }
 
 void check_twins(struct pool *pool, const struct trial *trial)

@@ -118,7 +118,7 @@ static bool is_message(struct bytes bytes)
 struct mutation {
     struct rng *rng;
     size_t fields, names; /* seen so far */
-    struct field victim;
+    struct field chosen;
     struct bytes name; /* a short string from anywhere */
 };
 
@@ -126,7 +126,7 @@ static void choose(struct mutation *mutation, struct bytes message, int depth)
 {
     for (struct field field; take_field(&message, &field);) {
         if (pick(mutation->rng, ++mutation->fields) == 0)
-            mutation->victim = field;
+            mutation->chosen = field;
         if (field.wire != WIRE_BYTES)
             continue;
         if (depth < MAX_DEPTH && is_message(field.payload))
@@ -143,7 +143,7 @@ static float wild_float(struct rng *rng)
 
 static void change(const struct mutation *mutation, struct buffer *out)
 {
-    const struct field *field = &mutation->victim;
+    const struct field *field = &mutation->chosen;
     struct rng *rng = mutation->rng;
     if (rng_chance(rng, 25) || (field->wire == WIRE_BYTES && is_message(field->payload))) {
         for (int copies = rng_chance(rng, 60) ? 0 : 2; copies > 0; copies--)
@@ -164,11 +164,11 @@ static void change(const struct mutation *mutation, struct buffer *out)
 
 static void rewrite(const struct mutation *mutation, struct bytes message, struct buffer *out)
 {
-    const uint8_t *victim = mutation->victim.whole.data;
+    const uint8_t *chosen = mutation->chosen.whole.data;
     for (struct field field; take_field(&message, &field);) {
-        if (victim == field.whole.data) {
+        if (chosen == field.whole.data) {
             change(mutation, out);
-        } else if (victim > field.whole.data && victim < field.whole.data + field.whole.size) {
+        } else if (chosen > field.whole.data && chosen < field.whole.data + field.whole.size) {
             struct buffer inner = {0};
             rewrite(mutation, field.payload, &inner);
             put_message(out, field.number, &inner);

@@ -10,8 +10,8 @@
 #include "engine/meta/meta.h"
 #include "engine/place/place.h"
 #include "proto/url.h"
-#include "tests/fuzz/rigs/mutate.h"
 #include "tests/fuzz/rigs/networks.h"
+#include "tests/fuzz/rigs/texts.h"
 
 static bool read_inference_config(struct pool *pool, struct bytes input, struct error *err)
 {
@@ -126,10 +126,7 @@ static bool read_value(struct pool *pool, struct bytes input, struct error *err)
            normalisation_parse_scale(pool, text, planes, err);
 }
 
-static const struct {
-    bool (*read)(struct pool *pool, struct bytes input, struct error *err);
-    const char *samples[7];
-} kinds[] = {
+static const struct text_kind kinds[] = {
     {read_inference_config,
      {"numFrames = 1\npreProcType = 0 # crop\ninData = \"..\\in.y\"\r\nnetBinFile = \"net.bin\"\n"
       "paramsBinFile = param.bin\ninWidth = 224\ninHeight = 224\ninNumChannels = 3\n"
@@ -163,21 +160,12 @@ static const struct {
 
 static void run(struct pool *pool, struct bytes input)
 {
-    struct error err = {0};
-    size_t kind = take_byte(&input) % COUNT_OF(kinds);
-    accepted(kinds[kind].read(pool, input, &err), &err);
+    texts_run(kinds, COUNT_OF(kinds), pool, input);
 }
 
 static void make_seeds(struct seeds *seeds)
 {
-    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
-        for (const char *const *sample = kinds[kind].samples; *sample; sample++)
-            seeds_add(seeds, (uint8_t)kind, bytes_of_text(*sample));
+    texts_add_seeds(kinds, COUNT_OF(kinds), seeds);
 }
 
-static bool mutate(struct bytes input, struct rng *rng, struct buffer *out)
-{
-    return mutate_text(keep_choice(input, out), rng, out);
-}
-
-const struct fuzz_target configs_target = {"configs", 1024, run, make_seeds, mutate};
+const struct fuzz_target configs_target = {"configs", 1024, run, make_seeds, texts_mutate};

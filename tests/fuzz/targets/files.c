@@ -6,22 +6,14 @@
 #include "client/compare/trace.h"
 #include "daemon/settings.h"
 #include "daemon/store/disk.h"
-#include "tests/fuzz/rigs/mutate.h"
+#include "tests/fuzz/rigs/texts.h"
 #include "tests/support/test.h"
 
 #define DIGEST "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
-/* Writes a file in the scratch folder, and returns its path. */
 static struct test_path put(const char *name, struct bytes content)
 {
-    struct error err;
-    struct pool pool = {0};
-    struct test_path path = test_scratch("%s", name);
-    const char *folder = file_parent(&pool, path.text, &err);
-    REQUIRE_OK(folder && file_make_folder(folder, &err) && file_write(path.text, content, &err),
-               &err);
-    pool_free(&pool);
-    return path;
+    return test_write(test_scratch("%s", name), content);
 }
 
 static bool read_daemon_config(struct pool *pool, struct bytes input, struct error *err)
@@ -113,42 +105,33 @@ static bool read_coco_labels(struct pool *pool, struct bytes input, struct error
     return read_dataset(pool, "set/coco.json", input, err);
 }
 
-static const struct {
-    bool (*read)(struct pool *pool, struct bytes input, struct error *err);
-    const char *sample;
-} kinds[] = {
-    {read_daemon_config, "# tidld\nlisten = tcp://127.0.0.1:1\nlisten = \"ipc://a b\"\r\n"
-                         "insecure = yes\nlog-level = debug\nmax-memory = 64M\nmax_queue=8\n"
-                         "backend = sim\ncores = eve=1\npace\n"},
-    {read_store_state, "active = 2\nprevious = 1\n"},
+static const struct text_kind kinds[] = {
+    {read_daemon_config,
+     {"# tidld\nlisten = tcp://127.0.0.1:1\nlisten = \"ipc://a b\"\r\n"
+      "insecure = yes\nlog-level = debug\nmax-memory = 64M\nmax_queue=8\n"
+      "backend = sim\ncores = eve=1\npace\n"}},
+    {read_store_state, {"active = 2\nprevious = 1\n"}},
     {read_store_record,
-     "range = stored\ngroups = file\nbytes = 500000\ndigest = " DIGEST "\nidentity = " DIGEST "\n"},
-    {read_trace, "dataQ: 255\nminValue: 0\ndtype: f32\n{'descr': '<f4', 'shape': (1, 2, 3), }\n"},
-    {read_picture_list, "file,label\na.png 2\n\"a.png\",hound\na.png\tn01\n"},
-    {read_yolo_labels, "1 0.5 0.5 0.2 0.1\n2 0.1 0.1 0.9 0.1 0.5 0.8\n"},
-    {read_yolo_labels, "0 0.5 0.5 0.4 0.4 0.4 0.5 1 0.6 0.5 0\n"},
+     {"range = stored\ngroups = file\nbytes = 500000\ndigest = " DIGEST "\nidentity = " DIGEST
+      "\n"}},
+    {read_trace, {"dataQ: 255\nminValue: 0\ndtype: f32\n{'descr': '<f4', 'shape': (1, 2, 3), }\n"}},
+    {read_picture_list, {"file,label\na.png 2\n\"a.png\",hound\na.png\tn01\n"}},
+    {read_yolo_labels, {"1 0.5 0.5 0.2 0.1\n2 0.1 0.1 0.9 0.1 0.5 0.8\n"}},
+    {read_yolo_labels, {"0 0.5 0.5 0.4 0.4 0.4 0.5 1 0.6 0.5 0\n"}},
     {read_coco_labels,
-     "{\"images\": [{\"id\": 4, \"file_name\": \"a.png\", \"width\": 9, \"height\": 9}],"
-     "\"categories\": [{\"id\": 7, \"name\": \"dog\"}], \"annotations\": [{\"image_id\": 4,"
-     "\"category_id\": 7, \"bbox\": [1, 2, 3, 4], \"iscrowd\": 0}]}"},
+     {"{\"images\": [{\"id\": 4, \"file_name\": \"a.png\", \"width\": 9, \"height\": 9}],"
+      "\"categories\": [{\"id\": 7, \"name\": \"dog\"}], \"annotations\": [{\"image_id\": 4,"
+      "\"category_id\": 7, \"bbox\": [1, 2, 3, 4], \"iscrowd\": 0}]}"}},
 };
 
 static void run(struct pool *pool, struct bytes input)
 {
-    struct error err = {0};
-    size_t kind = take_byte(&input) % COUNT_OF(kinds);
-    accepted(kinds[kind].read(pool, input, &err), &err);
+    texts_run(kinds, COUNT_OF(kinds), pool, input);
 }
 
 static void make_seeds(struct seeds *seeds)
 {
-    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
-        seeds_add(seeds, (uint8_t)kind, bytes_of_text(kinds[kind].sample));
+    texts_add_seeds(kinds, COUNT_OF(kinds), seeds);
 }
 
-static bool mutate(struct bytes input, struct rng *rng, struct buffer *out)
-{
-    return mutate_text(keep_choice(input, out), rng, out);
-}
-
-const struct fuzz_target files_target = {"files", 512, run, make_seeds, mutate};
+const struct fuzz_target files_target = {"files", 512, run, make_seeds, texts_mutate};

@@ -1,6 +1,7 @@
 /* BMP, TIFF and WebP. Libraries decode them, between our checks of sizes and our file in memory. */
 #include "client/pictures/picture_file.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/support/test.h"
 
 enum { MOST_PIXELS = 20000 };
 
@@ -23,23 +24,19 @@ static void run(struct pool *pool, struct bytes input)
         REQUIRE((int64_t)image.width * image.height == header.width * header.height);
 }
 
-#define FILE_OF(text)                             \
-    {                                             \
-        (const uint8_t *)(text), sizeof(text) - 1 \
-    }
-
 static void make_seeds(struct seeds *seeds)
 {
     /* In the order of the codecs: 2x1 in colour, 2x2 in grey, and one lossless pixel. */
     static const struct bytes files[] = {
-        FILE_OF("BM\x3e\0\0\0\0\0\0\0\x36\0\0\0\x28\0\0\0\2\0\0\0\1\0\0\0\1\0\x18\0"
-                "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0pixels\0\0"),
-        FILE_OF("II*\0\x0c\0\0\0grey\7\0"
-                "\0\1\3\0\1\0\0\0\2\0\0\0\1\1\3\0\1\0\0\0\2\0\0\0\2\1\3\0\1\0\0\0\x08\0\0\0"
-                "\6\1\3\0\1\0\0\0\1\0\0\0\x11\1\4\0\1\0\0\0\x08\0\0\0"
-                "\x12\1\3\0\1\0\0\0\6\0\0\0\x17\1\4\0\1\0\0\0\4\0\0\0\0\0\0\0"),
-        FILE_OF("RIFF\036\0\0\0WEBPVP\070L\021\0\0\0\057\0\0\0\0\7P\204\046\364\240\377\201\210\350"
-                "\177\0\0"),
+        LITERAL_BYTES("BM\x3e\0\0\0\0\0\0\0\x36\0\0\0\x28\0\0\0\2\0\0\0\1\0\0\0\1\0\x18\0"
+                      "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0pixels\0\0"),
+        LITERAL_BYTES("II*\0\x0c\0\0\0grey\7\0"
+                      "\0\1\3\0\1\0\0\0\2\0\0\0\1\1\3\0\1\0\0\0\2\0\0\0\2\1\3\0\1\0\0\0\x08\0\0\0"
+                      "\6\1\3\0\1\0\0\0\1\0\0\0\x11\1\4\0\1\0\0\0\x08\0\0\0"
+                      "\x12\1\3\0\1\0\0\0\6\0\0\0\x17\1\4\0\1\0\0\0\4\0\0\0\0\0\0\0"),
+        LITERAL_BYTES(
+            "RIFF\036\0\0\0WEBPVP\070L\021\0\0\0\057\0\0\0\0\7P\204\046\364\240\377\201\210\350"
+            "\177\0\0"),
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         struct error err;

@@ -43,7 +43,7 @@ static void make_seeds(struct seeds *seeds)
         "YUV4MPEG2 W2 H1 Cmono\nFRAME\nyy",
     };
     for (size_t i = 0; i < COUNT_OF(videos); i++)
-        seeds_add(seeds, i > 0, (struct bytes){(const uint8_t *)videos[i], strlen(videos[i])});
+        seeds_add(seeds, i > 0, bytes_of_text(videos[i]));
 }
 
 const struct fuzz_target video_target = {"video", 512, run, make_seeds};

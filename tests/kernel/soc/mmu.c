@@ -68,7 +68,7 @@ static void use_table(struct device *dev, struct iommu_domain *domain)
     mutex_lock(&core->mmu_lock);
     core->domain = domain;
     core->mmu_client = dev;
-    /* A killed player may run a moment longer; it must not write to memory that is given back. */
+    /* A killed process may run a moment longer; it must not write to memory that is given back. */
     if (core->views)
         unmap_mapping_range(core->views, 0, 0, 1);
     mutex_unlock(&core->mmu_lock);

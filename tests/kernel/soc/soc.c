@@ -18,10 +18,10 @@ static int hold_in_reset(struct reset_controller_dev *controller, unsigned long 
 
     mutex_lock(&core->reset_lock);
     core->boot_pending = false;
-    if (core->player)
-        kill_pid(core->player, SIGKILL, 1);
-    put_pid(core->player);
-    core->player = NULL;
+    if (core->process)
+        kill_pid(core->process, SIGKILL, 1);
+    put_pid(core->process);
+    core->process = NULL;
     mutex_unlock(&core->reset_lock);
     return 0;
 }
@@ -45,7 +45,7 @@ static bool take_boot(struct core *core)
     taken = core->boot_pending;
     if (taken) {
         core->boot_pending = false;
-        core->player = get_task_pid(current, PIDTYPE_TGID);
+        core->process = get_task_pid(current, PIDTYPE_TGID);
     }
     mutex_unlock(&core->reset_lock);
     return taken;

@@ -14,8 +14,8 @@ struct core {
     wait_queue_head_t changed;
 
     struct mutex reset_lock;
-    bool boot_pending;  /* out of reset, and no process has taken the part yet */
-    struct pid *player; /* the process that is the core */
+    bool boot_pending;   /* out of reset, and no process has taken the part yet */
+    struct pid *process; /* the process that is the core */
 
     struct mbox_chan *channel;
     struct mutex delivery_lock; /* held while the host's callback runs, which may sleep */
@@ -26,7 +26,7 @@ struct core {
     struct mutex mmu_lock;
     struct iommu_domain *domain;
     struct device *mmu_client;
-    struct address_space *views; /* the player's mappings */
+    struct address_space *views; /* that process's mappings */
 };
 
 extern struct core standin_cores[CORE_COUNT];

@@ -84,7 +84,7 @@ def test_a_change_is_whole_or_absent_whichever_call_fails(
         if error:
             assert (error["code"], os.strerror(number) in error["message"]) == ("unavailable", True)
         daemon.kill()
-        if not faults.struck:
+        if not faults.has_failed:
             break
 
         # A disk that stays broken may keep a refused change from being undone.

@@ -1,6 +1,5 @@
 #include <string.h>
 
-#include "base/file.h"
 #include "base/options.h"
 #include "tests/support/test.h"
 
@@ -51,9 +50,7 @@ static bool parse(const char *text)
 
 static bool read_config(const char *text)
 {
-    struct test_path path = test_scratch("config");
-    assert_ok(file_write(path.text, (struct bytes){(const uint8_t *)text, strlen(text)}, &err),
-              &err);
+    struct test_path path = test_write(test_scratch("config"), bytes_of_text(text));
     return options_read_file(&pool, sets, path.text, &err);
 }
 

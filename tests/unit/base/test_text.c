@@ -1,19 +1,14 @@
 #include "base/text.h"
 #include "tests/support/test.h"
 
-#define BYTES(literal)                                  \
-    {                                                   \
-        (const uint8_t *)(literal), sizeof(literal) - 1 \
-    }
-
 static void files_read_alike_however_they_were_saved(void **state)
 {
     (void)state;
     static const struct bytes savings[] = {
-        BYTES("a\ncaf\xc3\xa9\n"),
-        BYTES("\xef\xbb\xbf"
-              "a\r\ncaf\xc3\xa9\r\n\x1a"),
-        BYTES("a\rcaf\xc3\xa9\r"),
+        LITERAL_BYTES("a\ncaf\xc3\xa9\n"),
+        LITERAL_BYTES("\xef\xbb\xbf"
+                      "a\r\ncaf\xc3\xa9\r\n\x1a"),
+        LITERAL_BYTES("a\rcaf\xc3\xa9\r"),
     };
     struct pool pool = {0};
     struct error err;
@@ -22,9 +17,9 @@ static void files_read_alike_however_they_were_saved(void **state)
         assert_ok(text, &err);
         assert_string_equal(text, "a\ncaf\xc3\xa9\n");
     }
-    assert_fails(text_decode(&pool, (struct bytes)BYTES("caf\xc3\xa9\r\n\rcaf\xe9"), &err), &err,
-                 ERR_INVALID_ARGUMENT, "line 3 is not UTF-8 text; save it as UTF-8");
-    assert_fails(text_decode(&pool, (struct bytes)BYTES("a\0\n\0"), &err), &err,
+    assert_fails(text_decode(&pool, (struct bytes)LITERAL_BYTES("caf\xc3\xa9\r\n\rcaf\xe9"), &err),
+                 &err, ERR_INVALID_ARGUMENT, "line 3 is not UTF-8 text; save it as UTF-8");
+    assert_fails(text_decode(&pool, (struct bytes)LITERAL_BYTES("a\0\n\0"), &err), &err,
                  ERR_INVALID_ARGUMENT, "line 1 is not UTF-8");
     pool_free(&pool);
 }

@@ -3,7 +3,7 @@
 
 enum { KB = 1024, MB = 1024 * KB };
 
-static void the_greedy_leave_room_for_the_modest(void **state)
+static void large_uploads_leave_room_for_a_small_frame(void **state)
 {
     (void)state;
     struct budget budget = {.limit = 128 * (size_t)MB};
@@ -19,6 +19,7 @@ static void the_greedy_leave_room_for_the_modest(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(the_greedy_leave_room_for_the_modest)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(large_uploads_leave_room_for_a_small_frame)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,9 +4,9 @@
  */
 #include <math.h>
 
-#include "engine/run/runner.h"
 #include "engine/sample/builder.h"
 #include "tests/support/random_net.h"
+#include "tests/support/run_net.h"
 #include "tests/support/test.h"
 
 struct trial {
@@ -222,9 +222,7 @@ static void check_layers(enum dtype dtype, struct weight_style style)
     assert_ok(net, &err);
 
     struct runner_options options = {RANGE_FRAME, &isa_reference, true};
-    struct runner *runner = runner_create(&memory, net, options, &err);
-    assert_ok(runner, &err);
-    runner_run(runner, random_frame(&memory, net, 1));
+    struct runner *runner = run_net(&memory, net, options, random_frame(&memory, net, 1));
     for (int i = 1; i < net->tensor_count; i++)
         check_output(
             &(struct trial){net, &net->layers[net->tensors[i].producer], runner->run.tensors}, i);

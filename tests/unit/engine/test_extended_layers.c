@@ -4,9 +4,9 @@
 #include "base/endian.h"
 #include "engine/model/record.h"
 #include "engine/model/table.h"
-#include "engine/run/runner.h"
 #include "engine/sample/builder.h"
 #include "tests/support/random_net.h"
+#include "tests/support/run_net.h"
 #include "tests/support/test.h"
 
 static struct pool pool;
@@ -34,9 +34,8 @@ static const struct net *finish(void)
 
 static void run(const struct net *net, enum range_mode range, const uint8_t *frame)
 {
-    runner = runner_create(&pool, net, (struct runner_options){range, &isa_reference, true}, &err);
-    assert_ok(runner, &err);
-    runner_run(runner, frame ? frame : random_frame(&pool, net, 1));
+    struct runner_options options = {range, &isa_reference, true};
+    runner = run_net(&pool, net, options, frame ? frame : random_frame(&pool, net, 1));
 }
 
 static double step_of(int tensor)

@@ -3,21 +3,14 @@
 
 #include "base/endian.h"
 #include "engine/model/record.h"
-#include "engine/run/runner.h"
 #include "engine/sample/sample_nets.h"
 #include "tests/support/random_net.h"
+#include "tests/support/run_net.h"
 #include "tests/support/test.h"
 #include "tests/support/ti_models.h"
 
 static struct pool pool;
 static struct error err;
-
-static int free_pool(void **state)
-{
-    (void)state;
-    pool_free(&pool);
-    return 0;
-}
 
 static struct net_files written(const struct net *net, enum net_layout layout)
 {
@@ -41,22 +34,19 @@ static void assert_same_bytes(struct bytes a, struct bytes b)
 static void assert_same_results(const struct net *a, const struct net *b)
 {
     const uint8_t *frame = random_frame(&pool, a, 1);
-    struct runner *runners[2];
-    for (int i = 0; i < 2; i++) {
-        runners[i] =
-            runner_create(&pool, i ? b : a, (struct runner_options){.keep_all = true}, &err);
-        assert_ok(runners[i], &err);
-        runner_run(runners[i], frame);
-    }
+    struct runner_options options = {.keep_all = true};
+    const struct runner *first = run_net(&pool, a, options, frame),
+                        *second = run_net(&pool, b, options, frame);
     assert_int_equal(a->tensor_count, b->tensor_count);
-    for (int i = 0; i < a->tensor_count; i++)
-        assert_same_bytes(
-            (struct bytes){runners[0]->run.tensors[i].data, tensor_bytes(&a->tensors[i])},
-            (struct bytes){runners[1]->run.tensors[i].data, tensor_bytes(&b->tensors[i])});
+    for (int i = 0; i < a->tensor_count; i++) {
+        assert_int_equal(tensor_bytes(&a->tensors[i]), tensor_bytes(&b->tensors[i]));
+        assert_true(run_has_tensor(first, i, second->run.tensors[i]));
+    }
 }
 
 static void networks_survive_both_layouts(void **state)
 {
+    (void)state;
     for (uint64_t seed = 0; seed < 40; seed++) {
         enum net_layout layout = seed % 2 ? NET_LAYOUT_OLD : NET_LAYOUT_NEW;
         const struct net *net = random_net(
@@ -68,7 +58,7 @@ static void networks_survive_both_layouts(void **state)
         assert_ok(read, &err);
         assert_same_results(net, read);
         assert_same_bytes(written(read, layout).param, files.param);
-        free_pool(state);
+        pool_free(&pool);
     }
 }
 
@@ -95,10 +85,8 @@ static void graphs_without_weights_can_be_read_but_not_run(void **state)
                                         "graphs-only/tidl_net_mobilenet_2_224.bin",
                                         "graphs-only/tidl_net_mobilenet_1_224.bin"};
     const struct net *net = NULL;
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        net = net_read_graph(&pool, ti_file(&pool, paths[i]), &err);
-        assert_ok(net, &err);
-    }
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        net = ti_net(&pool, paths[i]);
     uint64_t macs = 0;
     for (int i = 0; i < net->layer_count; i++)
         macs +=
@@ -198,7 +186,7 @@ static void damage_a_field(struct rng *rng, uint8_t *file, int layers)
                        : (uint32_t)values[rng_between(rng, 0, COUNT_OF(values) - 1)]);
 }
 
-/* The sanitizers are the judge of the runs. */
+/* What a run does wrong is left to the sanitizers to find. */
 static void damaged_models_are_refused_or_run(void **state)
 {
     (void)state;
@@ -227,18 +215,18 @@ static void damaged_models_are_refused_or_run(void **state)
     assert_in_range(refused, trials / 10, trials - trials / 10);
 }
 
-#define TEST(name) cmocka_unit_test_teardown(name, free_pool)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(networks_survive_both_layouts),
-        TEST(rewriting_tis_models_keeps_them),
-        TEST(graphs_without_weights_can_be_read_but_not_run),
-        TEST(tis_mismatched_pair_is_refused),
-        TEST(wrong_files_are_named_for_what_they_are),
-        TEST(bad_fields_are_named_with_their_layer),
-        TEST(damaged_models_are_refused_or_run),
+        cmocka_unit_test(networks_survive_both_layouts),
+        cmocka_unit_test(rewriting_tis_models_keeps_them),
+        cmocka_unit_test(graphs_without_weights_can_be_read_but_not_run),
+        cmocka_unit_test(tis_mismatched_pair_is_refused),
+        cmocka_unit_test(wrong_files_are_named_for_what_they_are),
+        cmocka_unit_test(bad_fields_are_named_with_their_layer),
+        cmocka_unit_test(damaged_models_are_refused_or_run),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    pool_free(&pool);
+    return failed;
 }

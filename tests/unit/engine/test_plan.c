@@ -1,10 +1,10 @@
-/* What a plan promises: shared memory that changes nothing, no allocation, and honest samples. */
+/* What a plan promises: shared memory that changes nothing, no allocation, and true samples. */
 #include <string.h>
 
-#include "engine/run/runner.h"
 #include "engine/sample/builder.h"
 #include "engine/sample/sample_nets.h"
 #include "tests/support/random_net.h"
+#include "tests/support/run_net.h"
 #include "tests/support/test.h"
 
 static struct error err;
@@ -48,12 +48,9 @@ static void results_depend_on_neither_the_arena_nor_earlier_frames(void **state)
         runner_run(shared, random_frame(&pool, net, 1));
         runner_run(shared, random_frame(&pool, net, 2));
         runner_run(apart, random_frame(&pool, net, 2));
-        for (int i = 0; i < net->output_count; i++) {
-            int output = net->outputs[i];
-            assert_int_equal(shared->run.tensors[output].q, apart->run.tensors[output].q);
-            assert_memory_equal(shared->run.tensors[output].data, apart->run.tensors[output].data,
-                                tensor_bytes(&net->tensors[output]));
-        }
+        for (int i = 0; i < net->output_count; i++)
+            assert_true(
+                run_has_tensor(apart, net->outputs[i], shared->run.tensors[net->outputs[i]]));
         pool_free(&pool);
     }
 }

@@ -7,7 +7,7 @@
 #include "base/endian.h"
 #include "base/text.h"
 #include "engine/run/ranges.h"
-#include "engine/run/runner.h"
+#include "tests/support/run_net.h"
 #include "tests/support/test.h"
 #include "tests/support/ti_models.h"
 
@@ -72,12 +72,9 @@ static void check_layer(const struct runner *runner, int index, const char *expe
 static void check_run(const struct ti_model *model, enum range_mode range, const struct isa *isa)
 {
     struct pool pool = {0};
-    struct error err;
     const struct net *net = model->net;
     struct runner *runner =
-        runner_create(&pool, net, (struct runner_options){range, isa, true}, &err);
-    assert_ok(runner, &err);
-    runner_run(runner, model->frame);
+        run_net(&pool, net, (struct runner_options){range, isa, true}, model->frame);
 
     struct text_lines lines = expected_rows(&pool, model->name, range, "");
     for (int i = 0; i < net->layer_count; i++) {
@@ -115,11 +112,8 @@ static void outputs_equal_tis_references(void **state)
     static const char *const names[] = {"j11_v2", "j11_prelu", "j11_cifar", "squeeze1_1"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         struct pool pool = {0};
-        struct error err;
         struct ti_model model = ti_model_named(&pool, names[i]);
-        struct runner *runner = runner_create(&pool, model.net, (struct runner_options){0}, &err);
-        assert_ok(runner, &err);
-        runner_run(runner, model.frame);
+        struct runner *runner = run_net(&pool, model.net, (struct runner_options){0}, model.frame);
         char path[128];
         snprintf(path, sizeof path, "test/testvecs/reference/%s_ref.bin", names[i]);
         struct bytes reference = ti_file(&pool, path);

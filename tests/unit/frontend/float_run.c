@@ -6,14 +6,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "client/import/float/float_runner.h"
 #include "client/import/source.h"
 
 struct arguments {
-    int width, height, weights, seed, repeats;
+    int width, height, weights, seed;
     struct text_list outputs;
     const char *input, *out;
 };
@@ -26,8 +25,7 @@ static const struct option_spec specs[] = {
     {"weights", OPTION_CHOICE, offsetof(struct arguments, weights), "MODE", "where from",
      .choices = weight_modes},
     {"seed", OPTION_INT, offsetof(struct arguments, seed), "N", "of random weights", 0, INT32_MAX},
-    {"repeats", OPTION_INT, offsetof(struct arguments, repeats), "N",
-     "of the tail, to time the fastest", 1, 100000},
+
     {"outputs", OPTION_LIST, offsetof(struct arguments, outputs), "NAMES", "where to cut"},
     {"input", OPTION_TEXT, offsetof(struct arguments, input), "FILE", "CHW floats, end to end"},
     {"out", OPTION_TEXT, offsetof(struct arguments, out), "FILE", "gets the outputs likewise"},
@@ -125,8 +123,7 @@ static bool fill_inputs(const struct graph *graph, struct float_runner *runner, 
 }
 
 /* By way of model.json, as a package holds it. */
-static bool run_tail(const struct source *source, const struct arguments *args,
-                     struct float_runner *runner, struct pool *pool, json_t *report,
+static bool run_tail(const struct source *source, struct float_runner *runner, struct pool *pool,
                      struct buffer *outputs, struct error *err)
 {
     json_t *written = tail_to_json(&source->tail);
@@ -144,15 +141,7 @@ static bool run_tail(const struct source *source, const struct arguments *args,
     for (int i = 0; i < source->graph.output_count; i++)
         inputs[i] =
             (struct tail_input){float_runner_tensor(runner, source->graph.outputs[i]), DTYPE_F32};
-    uint64_t least = UINT64_MAX;
-    for (int i = 0; i < args->repeats; i++) {
-        uint64_t start = clock_ns();
-        tail_run(&tail, inputs, memory);
-        uint64_t spent = clock_ns() - start;
-        least = MIN(least, spent);
-    }
-    json_object_set_new(report, "tail_ms", json_real((double)least / NS_PER_MS));
-    json_object_set_new(report, "tail_bytes", json_integer((json_int_t)tail.memory_size));
+    tail_run(&tail, inputs, memory);
     for (int i = 0; i < tail.output_count; i++)
         buffer_append(outputs, tail_output_values(&tail, memory, i),
                       (size_t)dims_count(tail_output_dims(&tail, i)) * sizeof(float));
@@ -160,7 +149,7 @@ static bool run_tail(const struct source *source, const struct arguments *args,
 }
 
 static bool run(const struct source *source, const struct arguments *args, struct pool *pool,
-                json_t *report, struct error *err)
+                struct error *err)
 {
     const struct graph *graph = &source->graph;
     bool has_tail = tail_exists(&source->tail);
@@ -170,13 +159,11 @@ static bool run(const struct source *source, const struct arguments *args, struc
     bool ok = runner && file_read(pool, args->input, &input, err) &&
               fill_inputs(graph, runner, input, err);
     if (ok) {
-        uint64_t start = clock_ns();
         float_runner_run(runner);
-        json_object_set_new(report, "run_ms", json_real((double)(clock_ns() - start) / NS_PER_MS));
         for (int i = 0; !has_tail && i < graph->output_count; i++)
             buffer_append(&outputs, float_runner_tensor(runner, graph->outputs[i]),
                           shape_count(graph->tensors[graph->outputs[i]].shape) * sizeof(float));
-        ok = (!has_tail || run_tail(source, args, runner, pool, report, &outputs, err)) &&
+        ok = (!has_tail || run_tail(source, runner, pool, &outputs, err)) &&
              buffer_check(&outputs, err) &&
              (!args->out || file_write(args->out, buffer_bytes(&outputs), err));
     }
@@ -187,7 +174,7 @@ static bool run(const struct source *source, const struct arguments *args, struc
 
 static bool open_and_run(struct pool *pool, struct command_line line, struct error *err)
 {
-    struct arguments args = {.repeats = 1};
+    struct arguments args = {0};
     struct text_list files = {0};
     if (!options_parse(pool, (struct option_set[]){{specs, &args}, {0}}, line, &files, err))
         return false;
@@ -202,7 +189,7 @@ static bool open_and_run(struct pool *pool, struct command_line line, struct err
                                      .seed = (uint64_t)args.seed};
     struct source source;
     json_t *report = source_open(&source, &options, err) ? describe(&source, pool, err) : NULL;
-    bool ok = report && (!args.input || run(&source, &args, pool, report, err));
+    bool ok = report && (!args.input || run(&source, &args, pool, err));
     if (ok)
         json_dumpf(report, stdout, 0);
     json_decref(report);

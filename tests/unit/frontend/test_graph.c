@@ -22,8 +22,7 @@ static void open_text(struct source *source, const char *text)
 {
     struct error err;
     struct source_options options = {"net.prototxt", .weights = WEIGHTS_RANDOM};
-    struct bytes bytes = {(const uint8_t *)text, strlen(text)};
-    assert_ok(source_parse(source, &options, bytes, (struct bytes){0}, &err), &err);
+    assert_ok(source_parse(source, &options, bytes_of_text(text), (struct bytes){0}, &err), &err);
 }
 
 static struct float_runner *run_ramp(const struct graph *graph, enum float_keep keep)

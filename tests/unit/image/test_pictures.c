@@ -125,15 +125,14 @@ static void what_is_attached_to_a_photo_is_no_frame(void **state)
         JPEG("\xff\xe1\0\x21Item:Length=\"4\" Item:Length>999") JPEG("")
             JPEG("\xff\xe2\0\6MPF\0") "\0\0\0\10ftyp\0\0\0\1mdat\0\0\0\0\0\0\0\x14" JPEG(
                 "") "\0\0\0\14moov" JPEG("") JPEG(COMMENT("last") COMMENT("last"));
-    check_split((struct bytes){(const uint8_t *)stream, sizeof stream - 1},
-                (size_t[]){66, 12, 39, 20, 0});
+    check_split((struct bytes)LITERAL_BYTES(stream), (size_t[]){66, 12, 39, 20, 0});
 }
 
 static void a_box_smaller_than_its_head_opens_no_video(void **state)
 {
     (void)state;
     static const char stream[] = JPEG("") "\0\0\0\7ftyp and more" JPEG("");
-    check_split((struct bytes){(const uint8_t *)stream, sizeof stream - 1}, (size_t[]){4, 4, 0});
+    check_split((struct bytes)LITERAL_BYTES(stream), (size_t[]){4, 4, 0});
 }
 
 static void boxes_land_on_the_part_that_the_network_saw(void **state)

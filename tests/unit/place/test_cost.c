@@ -46,11 +46,7 @@ static bool is_fitted(enum cost_term term, enum core_kind kind)
 static struct cost_terms terms_of(const struct timing *timing)
 {
     struct pool pool = {0};
-    struct error err;
-    struct net *net = strchr(timing->model, '/')
-                          ? net_read_graph(&pool, ti_file(&pool, timing->model), &err)
-                          : ti_model_named(&pool, timing->model).net;
-    assert_ok(net, &err);
+    struct net *net = ti_net(&pool, timing->model);
     struct cost_terms sum = {0};
     struct layer_set layers = net_all_layers(net);
     FOR_EACH_LAYER (layer, &layers) {

@@ -12,13 +12,6 @@
 static struct pool pool;
 static struct error err;
 
-static int free_pool(void **state)
-{
-    (void)state;
-    pool_free(&pool);
-    return 0;
-}
-
 static struct place_target board(int eve, int dsp, int cpu)
 {
     return place_target_of_board((int[]){eve, dsp, cpu});
@@ -253,6 +246,7 @@ static void many_extended_layers_leave_the_slowest_stretches_to_tis_cores(void *
 
 static void random_networks_get_sound_groups_that_can_be_asked_for_again(void **state)
 {
+    (void)state;
     for (uint64_t seed = 0; seed < 24; seed++) {
         struct rng rng = {seed};
         struct net *net = random_net(&pool, seed, (struct random_net_options){.layers = 20});
@@ -263,12 +257,13 @@ static void random_networks_get_sound_groups_that_can_be_asked_for_again(void **
             struct placement *first = placed(net, target, automatic ? "auto" : "file");
             assert_string_equal(spec_of(placed(net, target, spec_of(first))), spec_of(first));
         }
-        free_pool(state);
+        pool_free(&pool);
     }
 }
 
 static void an_importer_gets_groups_that_need_no_mending(void **state)
 {
+    (void)state;
     for (uint64_t seed = 0; seed < 12; seed++) {
         struct random_net_options options = {.layers = 12, .within_ti_limits = true};
         struct net *net = random_net(&pool, seed, options);
@@ -276,12 +271,13 @@ static void an_importer_gets_groups_that_need_no_mending(void **state)
         struct placement *placement = placed(net, board(2, 2, 0), "file");
         assert_true(placement->group_count <= 2);
         assert_false(has_finding(placement, "moved"));
-        free_pool(state);
+        pool_free(&pool);
     }
 }
 
 static void tis_models_pass_as_they_are(void **state)
 {
+    (void)state;
     static const char *const files[] = {
         "graphs-only/tidl_net_mobilenet_1_224.bin",
         "graphs-only/tidl_net_mobilenet_2_224.bin",
@@ -296,13 +292,10 @@ static void tis_models_pass_as_they_are(void **state)
         "jseg21",
         "mnist_lenet"};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-        struct net *net = strchr(files[i], '/')
-                              ? net_read_graph(&pool, ti_file(&pool, files[i]), &err)
-                              : ti_model_named(&pool, files[i]).net;
-        assert_ok(net, &err);
+        struct net *net = ti_net(&pool, files[i]);
         struct placement *placement = placed(net, board(2, 2, 0), "file");
         assert_false(has_finding(placement, "moved") || has_finding(placement, "split-group"));
-        free_pool(state);
+        pool_free(&pool);
     }
 }
 
@@ -336,22 +329,23 @@ static void no_single_cut_beats_auto(void **state)
 
 int main(void)
 {
-#define TEST(name) cmocka_unit_test_teardown(name, free_pool)
     const struct CMUnitTest tests[] = {
-        TEST(ranges_must_name_every_layer_once),
-        TEST(groups_that_wait_for_each_other_are_split),
-        TEST(a_layer_never_reaches_a_core_that_would_get_it_wrong),
-        TEST(a_missing_kind_is_made_up_for_only_in_the_files_groups),
-        TEST(a_group_has_at_most_16_tensors_each_way),
-        TEST(cores_that_hold_one_group_are_not_given_more),
-        TEST(auto_follows_the_speed_that_firmware_announces),
-        TEST(a_few_extended_layers_leave_the_rest_on_the_eves),
-        TEST(many_extended_layers_leave_the_slowest_stretches_to_tis_cores),
-        TEST(random_networks_get_sound_groups_that_can_be_asked_for_again),
-        TEST(an_importer_gets_groups_that_need_no_mending),
-        TEST(tis_models_pass_as_they_are),
-        TEST(the_ssds_groups_interleave),
-        TEST(no_single_cut_beats_auto),
+        cmocka_unit_test(ranges_must_name_every_layer_once),
+        cmocka_unit_test(groups_that_wait_for_each_other_are_split),
+        cmocka_unit_test(a_layer_never_reaches_a_core_that_would_get_it_wrong),
+        cmocka_unit_test(a_missing_kind_is_made_up_for_only_in_the_files_groups),
+        cmocka_unit_test(a_group_has_at_most_16_tensors_each_way),
+        cmocka_unit_test(cores_that_hold_one_group_are_not_given_more),
+        cmocka_unit_test(auto_follows_the_speed_that_firmware_announces),
+        cmocka_unit_test(a_few_extended_layers_leave_the_rest_on_the_eves),
+        cmocka_unit_test(many_extended_layers_leave_the_slowest_stretches_to_tis_cores),
+        cmocka_unit_test(random_networks_get_sound_groups_that_can_be_asked_for_again),
+        cmocka_unit_test(an_importer_gets_groups_that_need_no_mending),
+        cmocka_unit_test(tis_models_pass_as_they_are),
+        cmocka_unit_test(the_ssds_groups_interleave),
+        cmocka_unit_test(no_single_cut_beats_auto),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    pool_free(&pool);
+    return failed;
 }

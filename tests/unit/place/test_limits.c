@@ -152,7 +152,11 @@ static void the_advised_flow_draws_no_finding_that_the_other_would_avoid(void **
     struct pool pool = {0};
     struct error err;
     struct place_target board = place_target_of_board(NULL);
-    for (size_t i = 0; i < COUNT_OF(examples) && flow_applies(&examples[i].layer); i++) {
+    int tried = 0;
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        if (!flow_applies(&examples[i].layer))
+            continue;
+        tried++;
         struct net *net = net_of(&examples[i]);
         enum conv_flow advised = flow_advised(net, &net->layers[0]);
         struct findings by_flow[2] = {0};
@@ -162,6 +166,7 @@ static void the_advised_flow_draws_no_finding_that_the_other_would_avoid(void **
         }
         assert_true(by_flow[advised].count <= by_flow[!advised].count);
     }
+    assert_true(tried > 20);
     pool_free(&pool);
 }
 

@@ -7,7 +7,7 @@
 #include "proto/json/json.h"
 #include "proto/message.h"
 
-#define BYTES(literal) ((struct bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
+#define BYTES(literal) ((struct bytes)LITERAL_BYTES(literal))
 
 static const struct scan_limits generous = {1 << 30, 1 << 24};
 static uint8_t noise[70000];

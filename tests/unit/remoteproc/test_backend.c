@@ -13,16 +13,10 @@
 #include "board/emu/faults.h"
 #include "board/emu/kernel.h"
 #include "board/remoteproc/remoteproc.h"
-#include "engine/run/runner.h"
 #include "tests/support/random_net.h"
+#include "tests/support/run_net.h"
 
-enum { EVE = 0, DSP = 1, WAIT_SECONDS = 240 };
-
-#define wait_until(condition)                                                      \
-    for (uint64_t give_up = clock_ns() + WAIT_SECONDS * NS_PER_S; !(condition);) { \
-        assert_true(clock_ns() < give_up);                                         \
-        clock_sleep_until(clock_ns() + 2 * NS_PER_MS);                             \
-    }
+enum { EVE = 0, DSP = 1 };
 
 static struct test_path root;
 static pid_t emulator;
@@ -89,10 +83,8 @@ static struct model load(uint64_t seed, int core, enum range_mode range)
     assert_ok(net_write(&pool, model.net, NET_LAYOUT_NEW, &spec.files, &err), &err);
     assert_ok(model.group = backend->ops->prepare(backend, &spec, &err), &err);
     model.frame = random_frame(&pool, model.net, seed);
-    model.reference =
-        runner_create(&pool, model.net, (struct runner_options){range, &isa_reference, true}, &err);
-    assert_ok(model.reference, &err);
-    runner_run(model.reference, model.frame);
+    model.reference = run_net(&pool, model.net,
+                              (struct runner_options){range, &isa_reference, true}, model.frame);
     return model;
 }
 
@@ -106,11 +98,8 @@ static bool run(const struct model *model, int core)
     slots_bind_frame(net, job.tensors, model->frame);
     if (!backend->ops->run(backend, core, model->group, &job, &err))
         return false;
-    for (int t = 0; t < net->tensor_count; t++) {
-        const struct tensor_slot *expected = &model->reference->run.tensors[t];
-        assert_int_equal(job.tensors[t].q, expected->q);
-        assert_memory_equal(job.tensors[t].data, expected->data, tensor_bytes(&net->tensors[t]));
-    }
+    for (int t = 0; t < net->tensor_count; t++)
+        assert_true(run_has_tensor(model->reference, t, job.tensors[t]));
     return true;
 }
 

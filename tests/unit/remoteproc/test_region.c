@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "base/file.h"
 #include "base/rng.h"
 #include "board/remoteproc/allocator.h"
 #include "board/remoteproc/region.h"
@@ -14,9 +13,7 @@ static struct error err;
 
 static void put(const char *name, const char *content, size_t size)
 {
-    struct test_path folder = test_scratch(NODE), path = test_scratch(NODE "/%s", name);
-    assert_ok(file_make_folder(folder.text, &err), &err);
-    assert_ok(file_write(path.text, (struct bytes){(const uint8_t *)content, size}, &err), &err);
+    test_write(test_scratch(NODE "/%s", name), (struct bytes){(const uint8_t *)content, size});
 }
 
 static void assert_located(const char *setting)

@@ -168,11 +168,9 @@ static void the_family_follows_the_kernels_release(void **state)
     } kernels[] = {{"4.4.84", 41},   {"4.9.69", 43}, {"4.14.108-ti-r131", 44}, {"4.19.94", 45},
                    {"5.10.168", 45}, {"5.15.0", 46}, {"6.1.80-ti", 46}};
     struct test_path root = test_scratch("root");
-    assert_ok(file_make_folder(test_scratch("root/proc/sys/kernel").text, &err), &err);
     for (size_t i = 0; i < COUNT_OF(kernels); i++) {
-        assert_ok(file_write(test_scratch("root/proc/sys/kernel/osrelease").text,
-                             bytes_of_text(kernels[i].release), &err),
-                  &err);
+        test_write(test_scratch("root/proc/sys/kernel/osrelease"),
+                   bytes_of_text(kernels[i].release));
         assert_int_equal(rpmsg_socket_family(root.text, 0), kernels[i].family);
     }
     assert_int_equal(rpmsg_socket_family(root.text, 50), 50);

@@ -59,10 +59,10 @@ static void a_failed_load_leaves_the_running_model_alone(void **state)
     struct net *net = rig_net(2);
     net->layers[4].group = FILE_GROUP_DSP;
     struct group_request file = {GROUPS_FILE};
-    puppet_fail_prepare(1);
+    fake_fail_prepare(1);
     assert_fails(rig_try_load(net, file, (struct pipeline_spec){0}, &err), &err, ERR_TOO_LARGE,
                  "group 2 (dsp): no room");
-    puppet_fail_next(1, ERR_INTERNAL, CORE_READY);
+    fake_fail_next(1, ERR_INTERNAL, CORE_READY);
     assert_fails(rig_try_load(net, file, (struct pipeline_spec){0}, &err), &err, ERR_INTERNAL,
                  "trial run");
     assert_fails(rig_try_load(net, file, (struct pipeline_spec){.memory_limit = 4096}, &err), &err,
@@ -93,7 +93,7 @@ static void the_trial_frame_leaves_no_history_and_a_group_then_stays_installed(v
     struct model *model = rig_load(rig_net(1), "file");
     for (uint64_t i = 0; i < 5; i++) {
         rig_expect(rig_send(rig_frame(model, i)), FRAME_DONE);
-        assert_int_equal(puppet_installs(), 1);
+        assert_int_equal(fake_installs(), 1);
     }
 }
 
@@ -119,19 +119,19 @@ static void a_swap_takes_over_the_cores_one_at_a_time(void **state)
         rig_unload(model);
         model = next;
         send_burst(&model, 1);
-        assert_true(puppet_installs() <= 4 + 1);
+        assert_true(fake_installs() <= 4 + 1);
     }
     struct test_frame *frames[4];
     for (int core = 0; core < 4; core++) {
-        puppet_hold(core, true);
+        fake_hold(core, true);
         frames[core] = rig_frame(model, 1);
     }
     for (int core = 0; core < 4; core++)
         rig_send(frames[core]);
     for (int core = 0; core < 4; core++)
-        puppet_await_running(core);
+        fake_await_running(core);
     for (int core = 0; core < 4; core++)
-        puppet_hold(core, false);
+        fake_hold(core, false);
     for (int core = 0; core < 4; core++)
         rig_expect(frames[core], FRAME_DONE);
 }

@@ -8,9 +8,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "board/ti_opencl/ti_opencl.h"
-#include "engine/run/runner.h"
 #include "engine/sample/sample_nets.h"
 #include "tests/support/random_net.h"
+#include "tests/support/run_net.h"
 #include "tests/support/test.h"
 #include "tests/support/ti_models.h"
 
@@ -113,19 +113,17 @@ static struct tensor_slot *slots_for(const struct model *model, const struct lay
     return slots;
 }
 
+static const struct runner *run_on_engine(const struct model *model)
+{
+    return run_net(&pool, model->net, (struct runner_options){.keep_all = true}, model->frame);
+}
+
 static bool equals_the_engine(const struct model *model, const struct tensor_slot *slots)
 {
-    struct runner *runner =
-        runner_create(&pool, model->net, (struct runner_options){.keep_all = true}, &err);
-    assert_ok(runner, &err);
-    runner_run(runner, model->frame);
-    for (int i = 0; i < model->net->tensor_count; i++) {
-        const struct tensor_slot *expected = &runner->run.tensors[i];
-        if (slots[i].data &&
-            (slots[i].q != expected->q ||
-             memcmp(slots[i].data, expected->data, tensor_bytes(&model->net->tensors[i])) != 0))
+    const struct runner *runner = run_on_engine(model);
+    for (int i = 0; i < model->net->tensor_count; i++)
+        if (slots[i].data && !run_has_tensor(runner, i, slots[i]))
             return false;
-    }
     return true;
 }
 
@@ -156,10 +154,7 @@ static void order_fault(const char *core, const char *fault)
 
 static void wait_for_restart(int core, uint32_t restarts)
 {
-    uint64_t deadline = clock_ns() + 240 * NS_PER_S;
-    while (backend->ops->status(backend, core).state != CORE_READY && clock_ns() < deadline)
-        clock_sleep_until(clock_ns() + 2 * NS_PER_MS);
-    assert_int_equal(backend->ops->status(backend, core).state, CORE_READY);
+    wait_until(backend->ops->status(backend, core).state == CORE_READY);
     assert_int_equal(backend->ops->status(backend, core).restarts, restarts);
 }
 
@@ -235,11 +230,11 @@ static void tis_models_run_in_both_layouts(void **state)
 
 static bool second_frame_is_exact(bool range_history)
 {
-    struct model model = sample(SAMPLE_SEGMENTER, 16), dark = model;
-    dark.frame = pool_alloc(&pool, net_frame_bytes(model.net), 1, &err);
+    struct model model = sample(SAMPLE_SEGMENTER, 16), blank = model;
+    blank.frame = pool_alloc(&pool, net_frame_bytes(model.net), 1, &err);
     struct prepared_group *group = prepare(&model, net_all_layers(model.net), EVE);
     group->spec.range_history = range_history;
-    struct group_job first = {slots_for(&dark, NULL, 0)}, second = {slots_for(&model, NULL, 0)};
+    struct group_job first = {slots_for(&blank, NULL, 0)}, second = {slots_for(&model, NULL, 0)};
     assert_ok(backend->ops->install(backend, EVE, group, &err) &&
                   backend->ops->run(backend, EVE, group, &first, &err) &&
                   backend->ops->run(backend, EVE, group, &second, &err),
@@ -295,9 +290,7 @@ static void groups_run_between_layers_that_ti_does_not_know(void **state)
         struct random_net_options shape = {.layers = 10, .extended = true};
         struct model model = model_of(random_net(&pool, seed, shape), NET_LAYOUT_NEW);
         const struct net *net = model.net;
-        struct runner *runner =
-            runner_create(&pool, net, (struct runner_options){.keep_all = true}, &err);
-        runner_run(runner, model.frame);
+        const struct runner *runner = run_on_engine(&model);
         struct layer_set all = net_all_layers(net), known = {0};
         FOR_EACH_LAYER (layer, &all)
             if (!layer_is_extended(&net->layers[layer]))

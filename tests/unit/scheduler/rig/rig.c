@@ -5,14 +5,14 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "engine/run/runner.h"
 #include "engine/sample/builder.h"
 #include "engine/sim/sim.h"
 #include "tests/support/random_net.h"
+#include "tests/support/run_net.h"
 
-enum { WAIT_SECONDS = 120, MOST_MODELS = 8 };
+enum { MOST_MODELS = 8 };
 
-struct puppet {
+struct fake_core {
     bool held, running;
     enum error_code next_failure;
     enum core_state state, state_after_failure;
@@ -28,7 +28,7 @@ static struct rig {
     struct backend backend, *sim;
     struct scheduler *scheduler;
     struct model *models[MOST_MODELS];
-    struct puppet puppets[BACKEND_MAX_CORES];
+    struct fake_core fakes[BACKEND_MAX_CORES];
     int groups, prepares_to_failure, installs, finished;
     bool installing;
     const char *misuse;
@@ -54,7 +54,7 @@ static struct prepared_group *prepare(struct backend *backend, const struct grou
 {
     (void)backend;
     if (rig.prepares_to_failure && --rig.prepares_to_failure == 0) {
-        error_set(err, ERR_TOO_LARGE, "no room on the puppet");
+        error_set(err, ERR_TOO_LARGE, "no room on the fake core");
         return NULL;
     }
     struct prepared_group *group = rig.sim->ops->prepare(rig.sim, spec, err);
@@ -66,8 +66,8 @@ static void release(struct backend *backend, struct prepared_group *group)
 {
     pthread_mutex_lock(&lock);
     for (int core = 0; core < backend->core_count; core++) {
-        if (rig.puppets[core].installed == group)
-            rig.puppets[core].installed = NULL;
+        if (rig.fakes[core].installed == group)
+            rig.fakes[core].installed = NULL;
     }
     pthread_mutex_unlock(&lock);
     rig.groups--;
@@ -81,28 +81,28 @@ static bool install(struct backend *backend, int core, struct prepared_group *gr
     LOCKED(rig.misuse = rig.installing ? "two cores paused at once" : rig.misuse;
            rig.installing = true);
     clock_sleep_until(clock_ns() + NS_PER_MS);
-    LOCKED(rig.installing = false; rig.puppets[core].installed = group; rig.installs++);
+    LOCKED(rig.installing = false; rig.fakes[core].installed = group; rig.installs++);
     return true;
 }
 
 static enum error_code begin_run(int core, const struct prepared_group *group)
 {
-    struct puppet *puppet = &rig.puppets[core];
-    if (rig.backend.capabilities.one_group_per_core && puppet->installed != group)
+    struct fake_core *fake = &rig.fakes[core];
+    if (rig.backend.capabilities.one_group_per_core && fake->installed != group)
         rig.misuse = "a group ran where it is not installed";
-    if (puppet->state != CORE_READY || group->spec.kind != rig.backend.core_kinds[core])
+    if (fake->state != CORE_READY || group->spec.kind != rig.backend.core_kinds[core])
         rig.misuse = "a group ran on a core that is down, or of another kind";
-    puppet->running = true;
-    puppet->runs++;
+    fake->running = true;
+    fake->runs++;
     pthread_cond_broadcast(&changed);
-    while (puppet->held)
+    while (fake->held)
         wait_for_change();
-    puppet->running = false;
-    enum error_code failure = puppet->next_failure;
-    puppet->next_failure = ERR_NONE;
+    fake->running = false;
+    enum error_code failure = fake->next_failure;
+    fake->next_failure = ERR_NONE;
     if (failure == ERR_UNAVAILABLE) {
-        puppet->state = puppet->state_after_failure;
-        puppet->installed = NULL;
+        fake->state = fake->state_after_failure;
+        fake->installed = NULL;
     }
     return failure;
 }
@@ -114,7 +114,7 @@ static bool run(struct backend *backend, int core, struct prepared_group *group,
     enum error_code failure;
     LOCKED(failure = begin_run(core, group));
     if (failure)
-        error_set(err, failure, "the puppet fell over");
+        error_set(err, failure, "the fake core failed");
     return !failure && rig.sim->ops->run(rig.sim, core, group, job, err);
 }
 
@@ -122,44 +122,44 @@ static struct core_status status(struct backend *backend, int core)
 {
     (void)backend;
     pthread_mutex_lock(&lock);
-    struct core_status now = {rig.puppets[core].state};
+    struct core_status now = {rig.fakes[core].state};
     pthread_mutex_unlock(&lock);
     return now;
 }
 
-void puppet_hold(int core, bool held)
+void fake_hold(int core, bool held)
 {
-    LOCKED(rig.puppets[core].held = held);
+    LOCKED(rig.fakes[core].held = held);
 }
 
-void puppet_await_running(int core)
+void fake_await_running(int core)
 {
-    LOCKED(while (!rig.puppets[core].running) wait_for_change());
+    LOCKED(while (!rig.fakes[core].running) wait_for_change());
 }
 
-void puppet_fail_next(int core, enum error_code code, enum core_state then)
+void fake_fail_next(int core, enum error_code code, enum core_state then)
 {
-    LOCKED(rig.puppets[core].next_failure = code; rig.puppets[core].state_after_failure = then);
+    LOCKED(rig.fakes[core].next_failure = code; rig.fakes[core].state_after_failure = then);
 }
 
-void puppet_set_state(int core, enum core_state state)
+void fake_set_state(int core, enum core_state state)
 {
-    LOCKED(rig.puppets[core].state = state);
+    LOCKED(rig.fakes[core].state = state);
 }
 
-void puppet_fail_prepare(int after)
+void fake_fail_prepare(int after)
 {
     rig.prepares_to_failure = after + 1;
 }
 
-int puppet_runs(int core)
+int fake_runs(int core)
 {
     int runs;
-    LOCKED(runs = rig.puppets[core].runs);
+    LOCKED(runs = rig.fakes[core].runs);
     return runs;
 }
 
-int puppet_installs(void)
+int fake_installs(void)
 {
     int installs;
     LOCKED(installs = rig.installs);
@@ -176,7 +176,7 @@ struct scheduler *rig_open(struct rig_options options)
     rig.sim = sim_open(&sim, &err);
     assert_ok(rig.sim, &err);
     rig.backend = *rig.sim;
-    rig.backend.name = "puppet";
+    rig.backend.name = "fake";
     rig.backend.ops = &ops;
     if (options.like_ti_firmware)
         rig.backend.capabilities = (struct backend_capabilities){.one_group_per_core = true};
@@ -191,7 +191,7 @@ int rig_close(void **state)
     (void)state;
     if (rig.scheduler) {
         for (int core = 0; core < rig.backend.core_count; core++)
-            puppet_hold(core, false);
+            fake_hold(core, false);
         scheduler_drain(rig.scheduler);
         for (int i = 0; i < MOST_MODELS; i++) {
             if (rig.models[i])
@@ -243,7 +243,7 @@ struct model *rig_try_load(const struct net *net, struct group_request groups,
     int slot = 0;
     while (rig.models[slot])
         slot++;
-    LOCKED(rig.installs = 0; for (int i = 0; i < BACKEND_MAX_CORES; i++) rig.puppets[i].runs = 0);
+    LOCKED(rig.installs = 0; for (int i = 0; i < BACKEND_MAX_CORES; i++) rig.fakes[i].runs = 0);
     return rig.models[slot] = model;
 }
 
@@ -310,18 +310,13 @@ static void compare_with_uncut_run(const struct model *model, const struct frame
 {
     const struct net *net = model->net;
     struct pool pool = {0};
-    struct error err;
     struct runner_options options = {model->range, .keep_all = true};
-    struct runner *uncut = runner_create(&pool, net, options, &err);
-    assert_ok(uncut, &err);
-    runner_run(uncut, frame->input);
+    const struct runner *uncut = run_net(&pool, net, options, frame->input);
     for (int tensor = 0; tensor < net->tensor_count; tensor++) {
         bool wanted = layer_set_has(&frame->trace, net->tensors[tensor].producer);
         for (int i = 0; i < net->output_count; i++)
             wanted |= net->outputs[i] == tensor;
-        const struct tensor_slot *got = &frame->tensors[tensor], *due = &uncut->run.tensors[tensor];
-        if (wanted && (!got->data || got->q != due->q ||
-                       memcmp(got->data, due->data, tensor_bytes(&net->tensors[tensor])) != 0))
+        if (wanted && !run_has_tensor(uncut, tensor, frame->tensors[tensor]))
             fail_test("the output of layer %d differs from the uncut run's",
                       net->tensors[tensor].producer);
     }

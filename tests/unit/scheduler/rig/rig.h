@@ -1,5 +1,5 @@
 /*
- * A scheduler on puppet cores: the simulator, but with runs that the test can hold back or fail,
+ * A scheduler on fake cores: the simulator, but with runs that the test can hold back or fail,
  * and with a record of all that was asked of them. One rig exists at a time.
  */
 #pragma once
@@ -54,13 +54,13 @@ void rig_wait(struct test_frame *frame);
 bool rig_is_finished(const struct test_frame *frame);
 
 /* Runs on a core that is held do not return until it is let go. */
-void puppet_hold(int core, bool held);
-void puppet_await_running(int core);
+void fake_hold(int core, bool held);
+void fake_await_running(int core);
 
 /* The core's next run fails with this code; after ERR_UNAVAILABLE it is in `then`. */
-void puppet_fail_next(int core, enum error_code code, enum core_state then);
-void puppet_set_state(int core, enum core_state state);
-void puppet_fail_prepare(int after);
+void fake_fail_next(int core, enum error_code code, enum core_state then);
+void fake_set_state(int core, enum core_state state);
+void fake_fail_prepare(int after);
 
-int puppet_runs(int core);
-int puppet_installs(void);
+int fake_runs(int core);
+int fake_installs(void);

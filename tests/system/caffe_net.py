@@ -1,6 +1,9 @@
 """Makes Caffe models for tests."""
 
 import numpy as np
+from float_graph import Graph
+
+INPUT = 'input: "data" input_shape { dim: 1 dim: 4 dim: 11 dim: 14 }\n'
 
 
 def varint(number):
@@ -49,3 +52,18 @@ def layer(name, kind, bottoms="data", settings="", tops=None):
 
 def conv(name="conv", bottom="data", settings="num_output: 4 kernel_size: 3", kind="Convolution"):
     return layer(name, kind, bottom, f"convolution_param {{ {settings} }}")
+
+
+def random(*shape):
+    """Values that float16 holds exactly."""
+    return np.random.default_rng(shape).normal(size=shape).astype(np.float16).astype(np.float32)
+
+
+def pool(settings):
+    return layer("pool", "Pooling", "data", f"pooling_param {{ {settings} }}")
+
+
+def result(path):
+    graph = Graph(path)
+    (out,) = graph.run(graph.noise()).values()
+    return out

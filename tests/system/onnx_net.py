@@ -4,6 +4,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+END = 2**63 - 1  # of a slice that takes the rest
+
 
 def save_text(path, text, **constants):
     """Writes a model from ONNX's text form, with these arrays as its initializers."""
@@ -81,3 +83,11 @@ class Net:
         return helper.make_model(
             graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=8
         )
+
+
+def nhwc(n, x):
+    return n.Transpose(x, perm=[0, 2, 3, 1])
+
+
+def nchw(n, x):
+    return n.Transpose(x, perm=[0, 3, 1, 2])

@@ -195,7 +195,8 @@ def test_sigterm_answers_every_accepted_frame(start_daemon, make_model, sp):
 @pytest.mark.concurrent
 def test_frames_that_wait_too_long_at_a_stop_get_an_error(start_daemon, make_model):
     daemon = start_daemon("--pace", "--cores", "eve=1,dsp=1", "--drain-seconds", 0)
-    assert set(stop_under_load(daemon, make_model(side=64), False)) <= {None, "unavailable"}
+    codes = stop_under_load(daemon, make_model(side=256), False)  # seconds of work
+    assert set(codes) - {None} == {"unavailable"}
 
 
 def test_the_pid_file_is_written_once_the_daemon_is_ready(start_daemon, tmp_path):

@@ -13,9 +13,7 @@
 
 static void put(const char *path, const char *text)
 {
-    struct error err;
-    struct bytes content = {(const uint8_t *)text, strlen(text)};
-    assert_ok(file_write(test_scratch("rproc/%s", path).text, content, &err), &err);
+    test_write(test_scratch("rproc/%s", path), bytes_of_text(text));
 }
 
 static struct test_path make_folder(void)

@@ -16,7 +16,7 @@ function(tidld_unit_tests)
 endfunction()
 
 add_subdirectory(support)
-file(GLOB suites CONFIGURE_DEPENDS unit/*/CMakeLists.txt)
+file(GLOB_RECURSE suites CONFIGURE_DEPENDS unit/*/CMakeLists.txt)
 foreach(suite ${suites})
     get_filename_component(folder ${suite} DIRECTORY)
     add_subdirectory(${folder})

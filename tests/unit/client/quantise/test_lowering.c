@@ -1,6 +1,6 @@
 /* Which layers a graph becomes. */
 #include "base/buffer.h"
-#include "tests/unit/quantise/graphs.h"
+#include "tests/unit/client/quantise/graphs.h"
 
 /* Also checks that the function is unchanged, and drops the graph. */
 static void assert_layers(struct builder *b, int output, double mean, const char *wanted)

@@ -1,7 +1,7 @@
 /* Loading and swapping, cuts, and backends with fewer capabilities. */
 #include "engine/sample/sample_nets.h"
 #include "tests/support/random_net.h"
-#include "tests/unit/scheduler/rig/rig.h"
+#include "tests/unit/daemon/scheduler/rig/rig.h"
 
 static struct error err;
 

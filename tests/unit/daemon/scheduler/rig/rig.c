@@ -1,4 +1,4 @@
-#include "tests/unit/scheduler/rig/rig.h"
+#include "tests/unit/daemon/scheduler/rig/rig.h"
 
 #include <pthread.h>
 #include <string.h>

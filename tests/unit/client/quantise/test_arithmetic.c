@@ -1,6 +1,6 @@
 /* Networks on which TIDL's arithmetic goes wrong unless the importer works around it. */
 #include "engine/kernels/arithmetic.h"
-#include "tests/unit/quantise/graphs.h"
+#include "tests/unit/client/quantise/graphs.h"
 
 enum { CHANNELS = 16 };
 

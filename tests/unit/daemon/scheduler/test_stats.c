@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/rng.h"
-#include "tests/unit/scheduler/rig/rig.h"
+#include "tests/unit/daemon/scheduler/rig/rig.h"
 
 static struct error err;
 

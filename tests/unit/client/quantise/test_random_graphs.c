@@ -1,5 +1,5 @@
 /* Random graphs with every awkward window: lowering is exact, and 8 bits stay near float. */
-#include "tests/unit/quantise/graphs.h"
+#include "tests/unit/client/quantise/graphs.h"
 
 enum { STEPS = 5 };
 #define TRIALS ((uint64_t)test_trials(400))

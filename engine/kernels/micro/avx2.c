@@ -31,18 +31,18 @@ static __m256i widen_second(__m256i words)
 typedef uint16_t sums16 __attribute__((vector_size(32)));
 
 /* An address with an index costs more in each of the loads, so GCC is not told of one. */
-ALWAYS_INLINE const uint8_t *entry_pixels(const uint32_t *entry, const uint8_t *staged)
+ALWAYS_INLINE const uint8_t *unindexed(const uint8_t *pixels)
 {
-    const uint8_t *pixels = staged + 2 * (size_t)upper_half(entry);
     __asm__("" : "+r"(pixels));
     return pixels;
 }
 
 /* The first entry of a chunk adds to its `offset` in place of the sums. */
-ALWAYS_INLINE void add_entry(const uint32_t *entry, const uint8_t *pixels, const sums16 *offset,
+ALWAYS_INLINE void add_entry(const uint32_t *entry, const uint8_t *staged, const sums16 *offset,
                              sums16 *sums, int blocks)
 {
     __m256i weights = _mm256_set1_epi16((int16_t)lower_half(entry));
+    const uint8_t *pixels = unindexed(staged + 2 * (size_t)upper_half(entry));
     UNROLLED for (int i = 0; i < blocks; i++) sums[i] =
         (offset ? *offset : sums[i]) + (sums16)_mm256_maddubs_epi16(load(pixels + 32 * i), weights);
 }
@@ -52,14 +52,14 @@ ALWAYS_INLINE const uint32_t *sum_chunk(const uint32_t *chunk, const uint8_t *st
 {
     const uint32_t *entry = chunk + 1, *end = entry + lower_half(chunk);
     const sums16 offset = (sums16)_mm256_set1_epi16((int16_t)upper_half(chunk));
-    add_entry(entry, entry_pixels(entry, staged), &offset, sums, blocks);
+    add_entry(entry, staged, &offset, sums, blocks);
     /* On a short tile, one entry is too little work for a turn of the loop. */
     for (entry++; blocks <= 4 && entry + 1 < end; entry += 2) {
-        add_entry(entry, entry_pixels(entry, staged), NULL, sums, blocks);
-        add_entry(entry + 1, entry_pixels(entry + 1, staged), NULL, sums, blocks);
+        add_entry(entry, staged, NULL, sums, blocks);
+        add_entry(entry + 1, staged, NULL, sums, blocks);
     }
     for (; entry < end; entry++)
-        add_entry(entry, entry_pixels(entry, staged), NULL, sums, blocks);
+        add_entry(entry, staged, NULL, sums, blocks);
     return end;
 }
 
@@ -100,6 +100,96 @@ static const uint32_t *accumulate_sparse(const uint32_t *stream, const uint8_t *
 }
 
 /*
+ * With four lanes, one vpmaddwd ends a chunk, and the sums of 32 bits can stay in registers. That
+ * suits layers with few zeros.
+ */
+typedef uint32_t sums32 __attribute__((vector_size(32)));
+enum { QUAD_BLOCKS = 4 }; /* at once */
+
+ALWAYS_INLINE void add_quad_chunks(const uint32_t *chunk, const uint32_t *end,
+                                   const uint8_t *staged, sums32 *sums, int length, int blocks)
+{
+    for (; chunk < end; chunk += QUAD_CHUNK_WORDS(length)) {
+        const sums16 tags = (sums16)_mm256_set1_epi32((int32_t)chunk[0]);
+        const uint8_t *pixels[MAX_QUAD_CHUNK];
+        __m256i weights[MAX_QUAD_CHUNK];
+        UNROLLED for (int k = 0; k < length; k++)
+        {
+            pixels[k] = unindexed(
+                staged + QUAD_LANES * (size_t)((const half_word *)(chunk + 1 + length))[k]);
+            weights[k] = _mm256_set1_epi32((int32_t)chunk[1 + k]);
+        }
+        /* In any other order, GCC would run out of registers. */
+        UNROLLED for (int i = 0; i < 2 * blocks; i++)
+        {
+            sums16 halves = tags;
+            UNROLLED for (int k = 0; k < length; k++)
+            {
+                halves += (sums16)_mm256_maddubs_epi16(load(pixels[k] + 32 * i), weights[k]);
+                __asm__ volatile("" : "+x"(halves));
+            }
+            sums[i] += (sums32)_mm256_madd_epi16((__m256i)halves, _mm256_set1_epi16(1));
+            __asm__ volatile("" : "+x"(sums[i]));
+        }
+    }
+}
+
+ALWAYS_INLINE void sum_quad_part(const uint32_t *first, const uint32_t *end, const uint8_t *staged,
+                                 int32_t *tile, const int32_t *start, int length, int blocks)
+{
+    sums32 sums[2 * QUAD_BLOCKS];
+    UNROLLED for (int i = 0; i < 2 * blocks; i++) sums[i] =
+        (sums32)_mm256_set1_epi32(start ? *start : 0);
+    add_quad_chunks(first, end, staged, sums, length, blocks);
+    UNROLLED for (int i = 0; i < 2 * blocks; i += 2)
+    {
+        /* Into the order of the other kernels. */
+        sums32 *to = (sums32 *)tile + i;
+        sums32 low =
+            (sums32)_mm256_permute2x128_si256((__m256i)sums[i], (__m256i)sums[i + 1], 0x20);
+        sums32 high =
+            (sums32)_mm256_permute2x128_si256((__m256i)sums[i], (__m256i)sums[i + 1], 0x31);
+        to[0] = start ? low : low + to[0];
+        to[1] = start ? high : high + to[1];
+    }
+}
+
+ALWAYS_INLINE const uint32_t *sum_quad_tile(const uint32_t *stream, const uint8_t *staged,
+                                            int32_t *tile, const int32_t *start, size_t blocks,
+                                            int length)
+{
+    const uint32_t *end =
+        stream + 1 + (size_t)(*stream / MAX_QUAD_CHUNK) * QUAD_CHUNK_WORDS(length);
+    for (size_t size; blocks > 0;
+         blocks -= size, staged += size * BLOCK * QUAD_LANES, tile += size * BLOCK) {
+        /* A part of one block is slow. */
+        size = blocks == QUAD_BLOCKS + 1 ? QUAD_BLOCKS - 1 : MIN(blocks, QUAD_BLOCKS);
+        UNROLLED for (int count = QUAD_BLOCKS; count > 0; count--)
+        {
+            if (size == (size_t)count)
+                sum_quad_part(stream + 1, end, staged, tile, start, length, count);
+        }
+    }
+    return end;
+}
+
+static const uint32_t *accumulate_quads(const uint32_t *stream, const uint8_t *staged,
+                                        int32_t *tile, const int32_t *start, size_t blocks)
+{
+    UNROLLED for (int i = 0; i < 4; i++) prefetch_stream(stream + BLOCK * i);
+    switch (*stream % MAX_QUAD_CHUNK + 1) {
+    case 1:
+        return sum_quad_tile(stream, staged, tile, start, blocks, 1);
+    case 2:
+        return sum_quad_tile(stream, staged, tile, start, blocks, 2);
+    case 3:
+        return sum_quad_tile(stream, staged, tile, start, blocks, 3);
+    default:
+        return sum_quad_tile(stream, staged, tile, start, blocks, MAX_QUAD_CHUNK);
+    }
+}
+
+/*
  * The dense kernel takes any weights and has no chunks to end, but vpmaddwd makes half as many
  * products. Winograd's inner product wins them back: for pixels a, b and their weights u, v,
  *
@@ -109,7 +199,6 @@ static const uint32_t *accumulate_sparse(const uint32_t *stream, const uint8_t *
  * a b, and then each entry's pixels as 16-bit words.
  */
 enum { DENSE_ROWS = 4, DENSE_WORDS = ENTRY_WORDS(DENSE_ROWS, 2, 2), HALF_CELL = PANEL_CELL / 2 };
-typedef uint32_t sums32 __attribute__((vector_size(32)));
 
 static void fill_panel(const uint32_t *stream, const uint8_t *staged, size_t blocks, uint8_t *panel)
 {
@@ -398,7 +487,17 @@ const struct microkernels micro_avx2 = {
                       .stream_cycles = {24, 20},
                       .panel_cycles = {0, 2.4F},
                       .fill_panel = fill_panel,
-                      .accumulate = accumulate_dense}},
+                      .accumulate = accumulate_dense},
+                     {.rows = 1,
+                      .lanes = QUAD_LANES,
+                      .width = 1,
+                      .entry_limit = INT16_MAX / UINT8_MAX,
+                      .chunk_limit = UINT16_MAX / UINT8_MAX,
+                      .tile_blocks = 2 * QUAD_BLOCKS,
+                      .entry_cycles = {0.3F, 1.1F},
+                      .chunk_cycles = {1, 1.1F},
+                      .stream_cycles = {30, 4},
+                      .accumulate = accumulate_quads}},
     .output_cycles = 0.3F,
     .channelwise = &channelwise_avx2,
     .scale = scale,

@@ -8,7 +8,7 @@
 
 #include "engine/kernels/arithmetic.h"
 
-enum { BLOCK = 16, MAX_TILE_BLOCKS = 12, MAX_LANES = 2, MAX_ENTRY_ROWS = 4, MAX_TILE_KERNELS = 2 };
+enum { BLOCK = 16, MAX_TILE_BLOCKS = 12, MAX_LANES = 4, MAX_ENTRY_ROWS = 4, MAX_TILE_KERNELS = 3 };
 
 /*
  * A requantisation that fits 32 bits: the output is the top byte of
@@ -37,14 +37,21 @@ struct narrowing {
  *   stream  the number of pairs, the first entry's place in bytes, and the pairs
  *   pair    two entries' weights, and for each the bytes from its place to the next entry's
  *
- * vector/conv_pack.c and conv_chunks.c write the stream.
+ * A kernel with four lanes adds in 16 bits too, but apart for an entry's two halves. All chunks of
+ * its stream have one length, so no branch ends them:
+ *
+ *   stream  the number of chunks * MAX_QUAD_CHUNK + their length - 1, and the chunks
+ *   chunk   both halves' tags, each entry's weights, and their positions in 16 bits each
+ *
+ * vector/conv_pack.c, conv_chunks.c and conv_quads.c write the stream.
  */
 #define ENTRY_WORDS(rows, lanes, width) (((rows) * (lanes) * (width) + 2 + 3) / 4)
-enum { PAIR_WORDS = 4 };
+#define QUAD_CHUNK_WORDS(length) (1 + (length) + ((length) + 1) / 2)
+enum { PAIR_WORDS = 4, QUAD_LANES = 4, MAX_QUAD_CHUNK = 4 };
 
 /* X(rows, lanes, width) for each tile kernel of this build; the packer is specialised to them. */
 #ifdef __x86_64__
-#define ENTRY_SHAPES(X) X(1, 2, 1) X(4, 2, 2)
+#define ENTRY_SHAPES(X) X(1, 2, 1) X(4, 2, 2) X(1, 4, 1)
 #else
 #define ENTRY_SHAPES(X) X(1, 1, 1) X(2, 2, 1)
 #endif
@@ -81,7 +88,7 @@ struct tile_kernel {
     int lanes;           /* staged bytes for each pixel, multiplied and summed at once */
     bool paired;         /* its streams have the second form above */
     int width;           /* of a packed weight, in bytes */
-    int32_t entry_limit; /* on the sum of a row's positive weights in an entry, or its negative */
+    int32_t entry_limit; /* on the positive weights of two lanes of a row, or the negative */
     int32_t chunk_limit; /* on the sum of a chunk's |weights|; 0 where sums have 32 bits */
     int tile_blocks;     /* at most */
 

@@ -48,9 +48,11 @@ static double predicted_cycles(const struct tile_kernel *kernel, int lanes,
     double magnitude = shift ? sample.mean / (1 << shift) + (1 << shift) / 4.0 : sample.mean;
     int rows = MIN(kernel->rows, layout->rows);
     double entries = kernel->fill_panel ? 1 : digits * chance_of_any(sample.density, rows * lanes);
-    double chunks = kernel->chunk_limit
-                        ? lanes * sample.density * magnitude / (chunk_fill * kernel->chunk_limit)
-                        : 0;
+    double chunks = kernel->chunk_limit ? MIN(lanes, 2) * sample.density * magnitude /
+                                              (chunk_fill * kernel->chunk_limit)
+                                        : 0;
+    if (lanes == QUAD_LANES)
+        chunks = MAX(chunks, entries / MAX_QUAD_CHUNK);
 
     size_t band_blocks = DIVIDE_UP(band_pixels(layout, layout->band_rows), BLOCK);
     size_t tiles = DIVIDE_UP(band_blocks, (size_t)kernel->tile_blocks);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "engine/kernels/vector/conv_quads.h"
+
 static void append_word(struct buffer *buffer, uint32_t word)
 {
     buffer_append(buffer, &word, sizeof word);
@@ -99,8 +101,12 @@ uint32_t chunker_finish_stream(struct chunker *chunker)
 {
     size_t size = chunker->entries.size;
     uint32_t offsets = 0;
+    const bool quads = chunker->kernel->lanes == QUAD_LANES;
     if (chunker->kernel->paired) {
         write_pairs(chunker);
+    } else if (quads) {
+        offsets =
+            quad_stream_write(&chunker->entries, chunker->kernel->chunk_limit, &chunker->streams);
     } else if (size && !chunker->kernel->chunk_limit) {
         write_long_chunk(chunker);
     } else if (size) {
@@ -109,7 +115,7 @@ uint32_t chunker_finish_stream(struct chunker *chunker)
         if (sorted && out)
             offsets = write_even_chunks(chunker, size / sizeof(uint32_t), sorted, out);
     }
-    if (!chunker->kernel->paired)
+    if (!chunker->kernel->paired && !quads)
         append_word(&chunker->streams, 0);
     chunker->streams.failed |= chunker->entries.failed || chunker->sorted.failed;
     chunker->entries.size = 0;

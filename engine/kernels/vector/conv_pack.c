@@ -5,7 +5,7 @@
 #include "engine/kernels/vector/conv_chunks.h"
 #include "engine/kernels/vector/conv_slots.h"
 
-enum { MAX_ENTRY_WORDS = ENTRY_WORDS(MAX_ENTRY_ROWS, MAX_LANES, 2) };
+enum { MAX_ENTRY_WORDS = ENTRY_WORDS(MAX_ENTRY_ROWS, 2, 2) };
 
 struct packer {
     const struct layer *layer;
@@ -44,6 +44,8 @@ ALWAYS_INLINE bool put_entry(struct packer *packer, struct entry *entry, uint32_
         int32_t positive = 0, negative = 0;
         UNROLLED for (int lane = 0; lane < shape.lanes; lane++)
         {
+            if (lane == 2)
+                positive = negative = 0;
             int32_t most = MIN(entry_limit - positive, top),
                     least = MAX(negative - entry_limit, -top);
             int32_t weight = MAX(entry->weights[row][lane], least);
@@ -53,8 +55,8 @@ ALWAYS_INLINE bool put_entry(struct packer *packer, struct entry *entry, uint32_
             negative += MAX(weight, 0) - weight;
             int at = (row * shape.lanes + lane) * shape.width;
             words[at / 4] |= (uint32_t)(weight & (2 * top + 1)) << 8 * (at % 4);
+            packer->added[row] += (uint32_t)(weight * packer->pixel_shift);
         }
-        packer->added[row] += (uint32_t)((positive - negative) * packer->pixel_shift);
     }
     struct buffer *entries = &packer->chunker.entries;
     size_t size = (size_t)count * sizeof *words;

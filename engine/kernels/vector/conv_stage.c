@@ -175,7 +175,9 @@ void conv_stage(const struct layer_call *call, const struct conv_layout *layout,
             planes = (struct planes){padded, padded + (size_t)count * layout->plane_bytes,
                                      layout->plane_bytes, count};
         }
-        if (layout->lanes == 2)
+        if (layout->lanes == 4)
+            bundle = bundle_planes(layout, planes, 4, pixels, bundle);
+        else if (layout->lanes == 2)
             bundle = bundle_planes(layout, planes, 2, pixels, bundle);
         else
             bundle = bundle_planes(layout, planes, 1, pixels, bundle);

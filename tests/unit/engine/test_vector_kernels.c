@@ -20,8 +20,8 @@ static void check_net(struct pool *pool, const struct net *net, int seed, int tu
             for (int k = 0; k < turns; k++) {
                 isa.variant = (seed / 3 + k + 5 * (int)range) % (ISA_VARIANTS + 1);
                 kernels_compare(expected, kernels_run(pool, net, frame, range, &isa), &isa, seed);
-                if (k > 0 && strcmp(isa.name, "avx512") != 0)
-                    break; /* the others have two */
+                if (k > 1 && strcmp(isa.name, "avx512") != 0)
+                    break; /* the others have three at most */
             }
         }
     }

@@ -43,12 +43,12 @@ static struct prices convolution_prices(const struct net *net, const struct laye
         return (struct prices){0.5, 0.65, 0.9 + 110 / (double)shape_area(out)};
     if (shape_area(out) == 1)
         return (struct prices){0.7};
-    /* The engine takes Winograd's convolution if it saves a quarter. */
+    /* The engine takes Winograd's convolution only where it saves 30%. */
     const struct prices direct = {MIN(sparse, A15_DENSE_INSTRUCTIONS), 0.6, 2.2};
     const double macs = (double)work.macs,
                  outputs = (double)shape_count(convolution_shape(net, layer));
     const double winograd = winograd_instructions(net, layer);
-    return winograd < 0.75 * (direct.mac * macs + direct.output * outputs)
+    return winograd < 0.7 * (direct.mac * macs + direct.output * outputs)
                ? (struct prices){winograd / macs}
                : direct;
 }

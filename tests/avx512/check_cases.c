@@ -61,7 +61,7 @@ static bool check_case(struct pool *pool, int turn, struct error *err)
         return false;
     const struct net *net = net_read(pool, files, err);
     struct isa forced = *isa_best();
-    forced.variant = 1 + turn % ISA_VARIANTS;
+    forced.variant = 1 + turn % (ISA_VARIANTS + WINOGRAD_VARIANTS);
     return net && check_run(pool, net, frame.data, RANGE_STORED, isa_best(), err) &&
            check_run(pool, net, frame.data, RANGE_FRAME, &forced, err);
 }

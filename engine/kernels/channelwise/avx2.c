@@ -69,6 +69,6 @@ const struct channelwise_loops channelwise_avx2 = {
     .plane_unit = 2,
     .chunk_tiles = CHUNK_TILES,
     .slab_planes = 64,
-    /* Cycles of Zen 5. */
+    /* Cycles, fitted to layer times on Zen 5. */
     .costs = {3.3F, 91, 20, 45, 185, 48},
 };

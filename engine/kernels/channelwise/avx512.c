@@ -49,6 +49,6 @@ const struct channelwise_loops channelwise_avx512 = {
     .plane_unit = 2,
     .chunk_tiles = CHUNK_TILES,
     .slab_planes = 64,
-    /* Cycles of Zen 5. */
+    /* Cycles, fitted to layer times on Zen 5. */
     .costs = {5.5F, 116, 18.5F, 30, 270, 100},
 };

@@ -74,8 +74,7 @@ struct depthwise_rows {
     int32_t *accumulators;
 };
 
-/* The taps that are multiplied together. Their weights are padded to whole pairs, if those count.
- */
+/* The taps that share their loads: a column of the usual windows, or else a single tap. */
 static inline int32_t depthwise_column_taps(const struct window *window)
 {
     const bool square = window->kw == window->kh && window->sw == window->sh;

@@ -121,8 +121,9 @@ const struct channelwise_loops channelwise_neon = {
     .chunk_tiles = CHUNK_TILES,
     .slab_planes = 32,
     /*
-     * Counts of instructions, and a third more. Nearly all of these need the NEON unit for a cycle,
-     * while the other kernels' loads and widening sums issue beside their products.
+     * The other kernels' costs are counts of instructions, which llvm-mca's Cortex-A57 runs in 0.6
+     * cycles each. It takes 0.9 for those of `multiply`, so they count half as much again. The rest
+     * count a third more, as a margin.
      */
-    .costs = {11, 560, 112, 435, 1220, 260},
+    .costs = {11, 560, 126, 435, 1220, 260},
 };

@@ -59,8 +59,8 @@ static double predicted_cost(const struct winograd_layout *layout)
     const int32_t vectors = DIVIDE_UP(layout->planes, layout->loops->lanes);
     const int32_t slabs = DIVIDE_UP(layout->planes, layout->slab_planes);
     double block = tiles * ((double)layout->planes * costs->plane + (double)slabs * costs->slab +
-                            costs->output_tile);
-    block += patches * layout->planes * costs->weights;
+                            costs->output_tile) +
+                   patches * layout->planes * costs->weights;
     return layout->sections *
            (vectors * (staged * costs->staged_pixel + tiles * costs->input_tile) +
             layout->blocks * block);

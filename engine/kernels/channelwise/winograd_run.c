@@ -235,7 +235,7 @@ static void run_part(void *workers, int index, int32_t part)
                     worker->scratch + layout->bytes_at);
 }
 
-/* The biases depend on the frame, through the input's Q. */
+/* The biases depend on the frame, through the input's Q. Spare lanes repeat the last channel. */
 static void load_starts(const struct layer_call *call, const struct winograd_conv *conv)
 {
     const struct winograd_layout *layout = &conv->layout;

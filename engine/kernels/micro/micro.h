@@ -82,6 +82,14 @@ struct cycles {
 /* A panel takes this much for each entry and block, and once more for each block. */
 enum { PANEL_CELL = 64 };
 
+/*
+ * Adds one stream's products to a tile, and returns what follows the stream. The tile is `blocks`
+ * blocks of accumulators for each of the kernel's rows. They begin as start[row], or as they are if
+ * `start` is NULL.
+ */
+typedef const uint32_t *accumulate_fn(const uint32_t *stream, const uint8_t *staged, int32_t *tile,
+                                      const int32_t *start, size_t blocks);
+
 /* A way to multiply a tile of pixels with packed weights. Each layer takes the cheapest. */
 struct tile_kernel {
     int rows;            /* output channels in an entry; a power of two */
@@ -103,13 +111,7 @@ struct tile_kernel {
     void (*fill_panel)(const uint32_t *stream, const uint8_t *staged, size_t blocks,
                        uint8_t *panel);
 
-    /*
-     * Adds one stream's products to a tile, and returns what follows the stream. The tile is
-     * `blocks` blocks of accumulators for each of `rows`. They begin as start[row], or as they are
-     * if `start` is NULL.
-     */
-    const uint32_t *(*accumulate)(const uint32_t *stream, const uint8_t *staged, int32_t *tile,
-                                  const int32_t *start, size_t blocks);
+    accumulate_fn *accumulate;
 };
 
 /* bias + factors[0] * (in[0][i] ^ flips[0]) + factors[1] * (in[1][i] ^ flips[1]) */

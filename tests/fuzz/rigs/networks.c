@@ -70,7 +70,8 @@ void network_run(struct pool *pool, const struct net *net, uint64_t seed)
     options.keep_all = rng_chance(&rng, 50);
     for (int i = 1; isa_available(i); i++) {
         struct isa isa = *isa_available(i);
-        isa.variant = rng_chance(&rng, 30) ? 0 : rng_between(&rng, 1, ISA_VARIANTS);
+        isa.variant =
+            rng_chance(&rng, 30) ? 0 : rng_between(&rng, 1, ISA_VARIANTS + WINOGRAD_VARIANTS);
         options.isa = &isa;
         require_same(net, &run_with(&plans, net, options, frame)->run, &reference->run);
     }

@@ -37,11 +37,11 @@ bool avx512_convolution(const struct kernel_request *request, struct kernel *ker
         return true;
 #endif
     struct vnni_conv conv = {0};
-    if (!vnni_lay_out(request, &conv.layout))
-        return true;
-    if (!winograd_convolution(request, &channelwise_avx512, conv.layout.cycles, kernel, err))
+    const bool suits = vnni_lay_out(request, &conv.layout);
+    if (!winograd_convolution(request, &channelwise_avx512, suits ? conv.layout.cycles : 0, kernel,
+                              err))
         return false;
-    if (kernel->packed)
+    if (kernel->packed || !suits)
         return true;
     const struct conv_layout *planes = &conv.layout.planes;
     for (int last = planes->bands == 1; last < 2; last++) {

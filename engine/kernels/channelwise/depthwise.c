@@ -152,8 +152,8 @@ static uint64_t lay_out(const struct kernel_request *request, struct depthwise *
     layer->accumulators_at = scratch_reserve(&used, run);
     if (used > MAX_WORKER_BYTES)
         return UINT64_MAX;
-    layer->bytes_at =
-        scratch_reserve(&used, lanes * odd_line_bytes((size_t)(layer->run_rows * layer->out.w)));
+    layer->bytes_at = scratch_reserve(
+        &used, lanes * odd_line_bytes((size_t)layer->run_rows * (size_t)layer->out.w));
     layer->worker_bytes = (size_t)used;
     used *= request->helped ? WORKERS : 1;
     layer->starts_at = scratch_reserve(&used, (uint64_t)layer->out.c * sizeof(int32_t));
@@ -171,7 +171,7 @@ static bool pack(const struct kernel_request *request, struct depthwise *layer, 
     const int32_t lanes = layer->loops->lanes, pairing = layer->loops->pairing;
     const int32_t together = depthwise_column_taps(w), padded = ROUND_UP(together, pairing);
     const int32_t column_vectors = w->kh / together * padded;
-    layer->block_words = (size_t)(w->kw * column_vectors * lanes);
+    layer->block_words = (size_t)w->kw * (size_t)column_vectors * (size_t)lanes;
     int16_t *weights =
         POOL_NEW(request->pool, int16_t, (uint64_t)layer->blocks * layer->block_words, err);
     layer->weights = weights;

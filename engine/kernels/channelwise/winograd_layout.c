@@ -74,7 +74,8 @@ static bool lay_out_scratch(const struct kernel_request *request, struct winogra
     const uint64_t tiles = (uint64_t)(y->patch / TILE) * (uint64_t)(x->patch / TILE);
     const uint64_t chunks = DIVIDE_UP(tiles, chunk);
     const uint64_t vectors = DIVIDE_UP((uint64_t)layout->planes, lanes);
-    const size_t staged = (size_t)(winograd_staged(y, y->patch) * winograd_staged(x, x->patch));
+    const size_t staged =
+        (size_t)winograd_staged(y, y->patch) * (size_t)winograd_staged(x, x->patch);
     const size_t pixels = (size_t)(MIN(y->patch, y->out) * MIN(x->patch, x->out));
     const bool one_slab = layout->slab_planes == layout->planes;
 

@@ -154,7 +154,7 @@ static void multiply_block(const struct job *job, int32_t block, int32_t *accumu
     const struct channelwise_loops *loops = layout->loops;
     const size_t vector = (size_t)loops->lanes * sizeof(int16_t),
                  plane_bytes = TAPS * TAPS * vector;
-    const size_t points = (size_t)(PRODUCTS * DIVIDE_UP(job->tiles, job->chunk_tiles));
+    const size_t points = PRODUCTS * (size_t)DIVIDE_UP(job->tiles, job->chunk_tiles);
     const uint8_t *taps = job->conv->weights + (size_t)block * layout->block_bytes;
     uint8_t *slab = job->scratch + layout->slab_at;
     struct product product = {
@@ -244,7 +244,7 @@ static void load_starts(const struct layer_call *call, const struct winograd_con
         struct block_channels block = winograd_block(layout, call_output(call, 0)->shape.c, index);
         int32_t *starts = starts_of(call, layout, index);
         for (int32_t lane = 0; lane < layout->loops->lanes; lane++) {
-            size_t output = (size_t)(block.first + MIN(lane, block.count - 1));
+            size_t output = (size_t)block.first + (size_t)MIN(lane, block.count - 1);
             starts[lane] = scaled_bias(call->layer, output, ratio) + conv->corrections[output];
         }
     }

@@ -78,7 +78,7 @@ static void place(struct batch *batch, const struct quad *entry, size_t length, 
     const uint16_t loads[2] = {(uint16_t)load_of(entry, 0), (uint16_t)load_of(entry, 1)};
     /* With the chunk in its low bits, the least key is found on vectors. */
     uint16_t least = UINT16_MAX;
-    for (uint16_t i = 0; i < BATCH; i++) {
+    for (uint16_t i = 0; i < (uint16_t)BATCH; i++) {
         uint16_t first = batch->loads[0][i] + loads[0], second = batch->loads[1][i] + loads[1];
         uint16_t key = (uint16_t)(MAX(first, second) * INDEXES + i);
         least = MIN(least, key);

@@ -34,9 +34,11 @@ static const struct net *finish(struct trial *trial)
     return net;
 }
 
-static bool is_winograd(const struct plan *plan)
+/* What AVX-512 declines goes to AVX2, which must not pass for it. */
+static bool is_winograd(const struct plan *plan, const struct isa *isa)
 {
-    return plan->steps[0].kernel.run == winograd_run;
+    const struct kernel *kernel = &plan->steps[0].kernel;
+    return kernel->run == winograd_run && kernel->micro == isa->micro;
 }
 
 /* In both range modes and on every instruction set, each in two of the variants. */
@@ -51,7 +53,7 @@ static void check(struct trial *trial, const struct net *net, const uint8_t *fra
                 isa.variant =
                     ISA_VARIANTS + 1 + (trial->seed + (int)range + 2 * k) % WINOGRAD_VARIANTS;
                 const struct runner *got = kernels_run(&trial->pool, net, frame, range, &isa);
-                if (is_winograd(got->plan) != taken)
+                if (is_winograd(got->plan, &isa) != taken)
                     fail_test("%s, seed %d: the other kernel was chosen", isa.name, trial->seed);
                 kernels_compare(expected, got, &isa, trial->seed);
             }
@@ -247,7 +249,7 @@ static void chosen_for_dense_layers_only(void **state)
             const struct plan *plan = plan_create(
                 &trial.pool, net, (struct plan_options){.isa = kernels_isa(i)}, &trial.err);
             assert_ok(plan, &trial.err);
-            assert_int_equal(is_winograd(plan), zeros == 0);
+            assert_int_equal(is_winograd(plan, kernels_isa(i)), zeros == 0);
         }
         pool_free(&trial.pool);
     }

@@ -17,6 +17,13 @@ if TYPE_CHECKING:
     from ._results import Point, Result
 
 _MASK_OPACITY = 0.5
+_BAND_PIXELS = 1 << 16
+
+
+def _bands(width: int, height: int) -> list[tuple[int, int]]:
+    """Each step of Pillow's makes a new image, and a whole picture's fresh pages are slow."""
+    rows = 2 * max(_BAND_PIXELS // 2 // max(width, 1), 1)
+    return [(top, min(top + rows, height)) for top in range(0, height, rows)]
 
 
 def _yuv_planes(given: dict[str, Any]) -> list[NDArray[np.uint8]]:
@@ -69,12 +76,17 @@ def _picture(given: dict[str, Any]) -> Any:
             data = given["data"].ravel()[given.get("offsets", [0])[0] :]
             mode, packing = ("L", "L") if format == "gray" else ("RGB", format.upper())
             return library.frombytes(mode, size, data, "raw", packing, stride).convert("RGB")
-        planes = [library.fromarray(np.ascontiguousarray(each)) for each in _yuv_planes(given)]
+        luma, *chroma = _yuv_planes(given)
     except (TypeError, ValueError):
         raise InvalidArgumentError(f"the bytes are too few for {width}x{height} {format}") from None
-    covered = (0, 0, width / 2, height / 2 if format in PLANAR else height)
-    planes[1:] = [each.resize(size, library.NEAREST, covered) for each in planes[1:]]
-    return library.merge("RGB", planes).convert("RGB", _yuv_to_rgb(given.get("color", {})))
+    image, matrix = library.new("RGB", size, None), _yuv_to_rgb(given.get("color", {}))
+    step = 2 if format in PLANAR else 1
+    for top, bottom in _bands(*size):
+        y = library.fromarray(luma[top:bottom])
+        covered, rows = (0, 0, width / 2, y.height / step), slice(top // step, -(-bottom // step))
+        uv = [library.fromarray(c[rows]).resize(y.size, library.NEAREST, covered) for c in chroma]
+        image.paste(library.merge("RGB", [y, *uv]).convert("RGB", matrix), (0, top))
+    return image
 
 
 def _caption(item: Any, is_probability: bool = True) -> str:
@@ -135,13 +147,12 @@ class _Canvas:
 
     def _tint(self, cells: Any, region: Region) -> None:
         library, left, top = pillow().Image, round(region.x), round(region.y)
-        tint = cells.resize((round(region.width), round(region.height)), library.NEAREST)
-        if (left, top, *tint.size) == (0, 0, *self.image.size):
-            self.image = library.blend(self.image, tint, _MASK_OPACITY)
-            self._pen = pillow().ImageDraw.Draw(self.image)
-        else:
-            under = self.image.crop((left, top, left + tint.width, top + tint.height))
-            self.image.paste(library.blend(under, tint, _MASK_OPACITY), (left, top))
+        width, height = max(round(region.width), 1), round(region.height)
+        for first, end in _bands(width, height):
+            covered = (0, first * cells.height / height, cells.width, end * cells.height / height)
+            tint = cells.resize((width, end - first), library.NEAREST, covered)
+            place = (left, top + first, left + width, top + end)
+            self.image.paste(library.blend(self.image.crop(place), tint, _MASK_OPACITY), place)
 
     def _colour(self, index: int) -> tuple[int, ...]:
         return tuple(self._colours.get(str(index), (0, 200, 0)))

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "engine/run/runner.h"
 #include "engine/sim/helper.h"
 
 struct sim {
@@ -36,7 +37,7 @@ static bool plan_group(const struct sim *sim, struct sim_group *group, struct er
     for (int core = 0; group->plan && core < sim->backend.core_count; core++) {
         if (sim->backend.core_kinds[core] != spec->kind)
             continue;
-        group->arenas[core] = pool_alloc(&group->pool, plan_arena_bytes(group->plan), 1, err);
+        group->arenas[core] = runner_alloc_arena(&group->pool, group->plan, err);
         if (!group->arenas[core])
             return false;
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <immintrin.h>
+#include <string.h>
 
 #include "engine/kernels/micro/micro.h"
 
@@ -27,6 +28,14 @@ static inline __m512i load_lanes(uint64_t lanes, const uint8_t *base, int64_t of
 static inline void prefetch_at(const uint8_t *base, int64_t offset)
 {
     __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset));
+}
+
+/* Two words of 32 bits, in turn. */
+static inline __m512i alternating_words(const void *words)
+{
+    int64_t pair;
+    memcpy(&pair, words, sizeof pair);
+    return _mm512_set1_epi64(pair);
 }
 
 /* Of the 128 bytes of two vectors, the one that the low seven bits of each pick name. */

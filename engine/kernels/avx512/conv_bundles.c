@@ -1,6 +1,4 @@
 /* Dense layers: the method of bundles that conv.h describes. */
-#include <string.h>
-
 #include "engine/kernels/avx512/conv.h"
 
 enum {
@@ -58,24 +56,39 @@ ALWAYS_INLINE void multiply_blocks(const uint32_t *stream, const uint8_t *staged
 }
 
 /* One block would load more than it multiplies. So a vector holds two rows of every other pixel. */
+ALWAYS_INLINE void add_row_pairs(const uint32_t *entry, uintptr_t from, sums32 sums[DENSE_ROWS])
+{
+    /* These loads shuffle for nothing, but GCC would make one load and two shuffles of them. */
+    __m512i even, odd;
+    __asm__("vmovsldup %1, %0" : "=v"(even) : "m"(*(const __m512i_u *)from));
+    __asm__("vmovshdup %1, %0" : "=v"(odd) : "m"(*(const __m512i_u *)from));
+    UNROLLED for (int row = 0; row < DENSE_ROWS; row += 2)
+    {
+        __m512i weights = alternating_words(entry + 1 + row);
+        sums[row] = add_products(sums[row], even, weights);
+        sums[row + 1] = add_products(sums[row + 1], odd, weights);
+    }
+}
+
+/* Two sets of sums hide the latency. */
 ALWAYS_INLINE const uint32_t *add_pairs(const uint32_t *entry, uint32_t count,
                                         const uint8_t *staged, sums32 sums[DENSE_ROWS])
 {
-    uintptr_t from = (uintptr_t)staged + *entry;
-    for (; count > 0; count--, entry += DENSE_WORDS) {
-        prefetch_at((const uint8_t *)entry, STREAM_AHEAD);
-        __m512 pixels = _mm512_loadu_ps((const void *)from);
-        __m512i even = (__m512i)_mm512_moveldup_ps(pixels),
-                odd = (__m512i)_mm512_movehdup_ps(pixels);
-        from = (uintptr_t)staged + entry[DENSE_WORDS];
-        UNROLLED for (int row = 0; row < DENSE_ROWS; row += 2)
+    sums32 others[DENSE_ROWS] = {0};
+    if (count % 2) {
+        add_row_pairs(entry, (uintptr_t)staged + *entry, sums);
+        entry += DENSE_WORDS;
+    }
+    uintptr_t from[2] = {(uintptr_t)staged + entry[0], (uintptr_t)staged + entry[DENSE_WORDS]};
+    for (count /= 2; count > 0; count--) {
+        UNROLLED for (int i = 0; i < 2; i++, entry += DENSE_WORDS)
         {
-            int64_t pair;
-            memcpy(&pair, entry + 1 + row, sizeof pair);
-            sums[row] = add_products(sums[row], even, _mm512_set1_epi64(pair));
-            sums[row + 1] = add_products(sums[row + 1], odd, _mm512_set1_epi64(pair));
+            prefetch_at((const uint8_t *)entry, STREAM_AHEAD);
+            add_row_pairs(entry, from[i], i ? others : sums);
+            from[i] = (uintptr_t)staged + entry[2 * DENSE_WORDS];
         }
     }
+    UNROLLED for (int i = 0; i < DENSE_ROWS; i++) sums[i] += others[i];
     return entry;
 }
 
@@ -98,48 +111,49 @@ ALWAYS_INLINE void multiply_one_block(const uint32_t *stream, const uint8_t *sta
     }
 }
 
-/* For a few pixels the vector runs along the rows instead. Several sums hide the latency. */
+/*
+ * For a few pixels each half of a vector runs along the rows instead, for one pixel. Several sums
+ * hide the latency.
+ */
 ALWAYS_INLINE const uint32_t *add_few(const uint32_t *entry, uint32_t count, const uint8_t *staged,
-                                      __m256i *totals, int pixels)
+                                      sums32 totals[2], int pairs)
 {
-    const int chains = pixels == 1 ? 6 : 3;
-    __m256i sums[3 * FEW_PIXELS] = {0};
-    for (; count > 0;) {
-        UNROLLED for (int chain = 0; chain < chains; chain++)
+    enum { CHAINS = 4 };
+    const __m512i first_pair =
+        _mm512_inserti64x4(_mm512_set1_epi32(0x03020100), _mm256_set1_epi32(0x07060504), 1);
+    const __m512i picks[2] = {first_pair, first_pair | _mm512_set1_epi8(8)};
+    sums32 sums[CHAINS * 2] = {0};
+    while (count > 0) {
+        UNROLLED for (int chain = 0; chain < CHAINS; chain++)
         {
-            __m256i weights = _mm256_loadu_si256((const void *)(entry + 1));
-            UNROLLED for (int i = 0; i < pixels; i++)
-            {
-                int32_t bundle;
-                memcpy(&bundle, staged + *entry + 4 * i, sizeof bundle);
-                __asm__("vpdpbusd %2, %1, %0"
-                        : "+v"(sums[chain * pixels + i])
-                        : "v"(_mm256_set1_epi32(bundle)), "v"(weights));
-            }
+            __m512i weights = _mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)(entry + 1)));
+            __m512i pixels =
+                _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)(staged + *entry)));
+            UNROLLED for (int i = 0; i < pairs; i++) sums[2 * chain + i] =
+                add_products(sums[2 * chain + i], _mm512_shuffle_epi8(pixels, picks[i]), weights);
             entry += DENSE_WORDS;
             if (--count == 0)
                 break;
         }
     }
-    UNROLLED for (int i = 0; i < chains * pixels; i++) totals[i % pixels] =
-        _mm256_add_epi32(totals[i % pixels], sums[i]);
+    UNROLLED for (int i = 0; i < 2 * CHAINS; i++) totals[i % 2] += sums[i];
     return entry;
 }
 
 ALWAYS_INLINE void multiply_few(const uint32_t *stream, const uint8_t *staged,
-                                const int32_t *starts, int32_t *to, size_t apart, int pixels)
+                                const int32_t *starts, int32_t *to, size_t apart, int pairs)
 {
-    __m256i totals[FEW_PIXELS] = {0};
-    const uint32_t *entry = add_few(stream + 2, stream[0], staged, totals, pixels);
-    UNROLLED for (int i = 0; i < pixels; i++) totals[i] = _mm256_add_epi32(
-        _mm256_slli_epi32(totals[i], DIGIT_BITS), _mm256_loadu_si256((const void *)starts));
-    add_few(entry, stream[1], staged, totals, pixels);
+    sums32 totals[2] = {0};
+    const uint32_t *entry = add_few(stream + 2, stream[0], staged, totals, pairs);
+    UNROLLED for (int i = 0; i < 2; i++) totals[i] =
+        (totals[i] << DIGIT_BITS) +
+        (sums32)_mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)starts));
+    add_few(entry, stream[1], staged, totals, pairs);
     /* Whole vectors are stored, since the loads that follow would wait for smaller stores. */
-    __m512i first = _mm512_inserti64x4(_mm512_castsi256_si512(totals[0]), totals[1], 1);
-    __m512i second = _mm512_inserti64x4(_mm512_castsi256_si512(totals[2]), totals[3], 1);
     UNROLLED for (int row = 0; row < DENSE_ROWS; row++, to += apart) _mm512_storeu_si512(
-        to, _mm512_permutex2var_epi32(first, _mm512_set4_epi32(24 + row, 16 + row, 8 + row, row),
-                                      second));
+        to, _mm512_permutex2var_epi32((__m512i)totals[0],
+                                      _mm512_set4_epi32(24 + row, 16 + row, 8 + row, row),
+                                      (__m512i)totals[1]));
 }
 
 static void multiply_to_memory(const uint32_t *stream, const uint8_t *staged, const int32_t *starts,
@@ -155,10 +169,10 @@ static void multiply_to_memory(const uint32_t *stream, const uint8_t *staged, co
         else
             multiply_one_block(stream, staged, starts, to, apart);
     }
-    if (rest == 1)
+    if (rest == 1 || rest == 2)
         multiply_few(stream, staged, starts, to, apart, 1);
-    else if (rest > 1 && rest <= FEW_PIXELS)
-        multiply_few(stream, staged, starts, to, apart, FEW_PIXELS);
+    else if (rest > 2 && rest <= FEW_PIXELS)
+        multiply_few(stream, staged, starts, to, apart, FEW_PIXELS / 2);
 }
 
 /* Where streams are short, it pays to load more often and keep the sums out of memory. */

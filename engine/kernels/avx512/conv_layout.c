@@ -4,7 +4,7 @@
 enum {
     MAX_STAGED_BYTES = 1 << 26,
     MAX_PLACES = 1 << 12,
-    MAX_BAND_PIXELS = 1 << 13,
+    MAX_BAND_PIXELS = 1 << 14,
     BATCH_ROWS = 128,
     PANEL_BYTES = 40 << 10,
 };
@@ -135,10 +135,7 @@ static double bundles_cycles(const struct search *search, const struct vnni_layo
     const struct conv_layout *planes = &layout->planes;
     const struct weight_sample *weights = &search->weights;
     size_t pixels = band_pixels(planes, rows), rest = pixels % BLOCK, whole = pixels / BLOCK;
-    double blocks = (double)whole + (rest == 0            ? 0
-                                     : rest == 1          ? 0.3
-                                     : rest <= FEW_PIXELS ? 0.6
-                                                          : 1);
+    double blocks = (double)whole + (rest == 0 ? 0 : rest <= FEW_PIXELS ? 0.4 : 1);
     /* Phases with fewer taps than others leave some slots empty. */
     double taps = (double)planes->channels * planes->y.kernel * planes->x.kernel;
     double slots =
@@ -208,8 +205,8 @@ static void try_band(struct search *search, struct vnni_layout layout,
     double each = layout.method == METHOD_QUADS || joins_rows(&layout) ? 2
                   : waiting > NEAR_BYTES                               ? 12
                   : waiting                                            ? 7
-                  : planes->pitch == planes->x.out                     ? 4
-                                                                       : 5;
+                  : planes->pitch == planes->x.out                     ? 4.5
+                                                                       : 6.5;
     cycles += (double)vectors * planes->rows * each;
     layout.cycles = cycles * planes->groups;
     if (!search->best.cycles || layout.cycles < search->best.cycles)

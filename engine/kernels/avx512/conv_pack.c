@@ -177,7 +177,7 @@ static void put_batch(struct packer *packer, int32_t section, int32_t batch)
             put_stream(packer, (struct stream_spec){
                                    before + row, slab,
                                    (uint32_t)((size_t)(row / planes->rows) * group_bytes)});
-    const uint32_t read_ahead[DENSE_WORDS] = {0};
+    const uint32_t read_ahead[2 * DENSE_WORDS] = {0};
     buffer_append(&packer->streams, read_ahead, sizeof read_ahead);
 }
 

@@ -83,6 +83,24 @@ ALWAYS_INLINE void add_triple(const uint32_t *entry, const uint8_t *staged, sums
     }
 }
 
+/* One vector of pixels gives an entry too little to do, so two go side by side. */
+ALWAYS_INLINE const uint32_t *add_entry_pairs(const uint32_t *entry, uint32_t pairs,
+                                              const uint8_t *staged, sums32 *sums)
+{
+    sums32 others[QUARTERS] = {0};
+    const uint8_t *taps[2][4];
+    UNROLLED for (int i = 0; i < 2; i++)
+        point_taps(taps[i], staged, offsets_of(entry + i * ROW_WORDS));
+    for (; pairs > 0; pairs--, entry += 2 * ROW_WORDS) {
+        add_singles(entry, taps[0], sums, 1);
+        point_taps(taps[0], staged, offsets_of(entry + 2 * ROW_WORDS));
+        add_singles(entry + ROW_WORDS, taps[1], others, 1);
+        point_taps(taps[1], staged, offsets_of(entry + 3 * ROW_WORDS));
+    }
+    UNROLLED for (int i = 0; i < QUARTERS; i++) sums[i] += others[i];
+    return entry;
+}
+
 ALWAYS_INLINE const uint32_t *add_entries(const uint32_t *entry, uint32_t count,
                                           const uint8_t *staged, sums32 *sums, int vectors,
                                           enum method method)
@@ -91,6 +109,10 @@ ALWAYS_INLINE const uint32_t *add_entries(const uint32_t *entry, uint32_t count,
         for (; count > 0; count--, entry += ROW_WORDS)
             add_triple(entry, staged, sums, vectors);
         return entry;
+    }
+    if (vectors == 1) {
+        entry = add_entry_pairs(entry, count / 2, staged, sums);
+        count %= 2;
     }
     /* Loads that wait for their addresses fill the scheduler, so those are worked out ahead. */
     const uint8_t *taps[4];

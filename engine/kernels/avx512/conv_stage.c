@@ -91,6 +91,12 @@ const struct stager *vnni_stager_create(struct pool *pool, const struct vnni_lay
     return pool_copy(pool, &stager, sizeof stager, err);
 }
 
+enum shuffle {
+    SHUFFLE_UNPADDED, /* of one load, for unsigned planes without padding */
+    SHUFFLE_NARROW,
+    SHUFFLE_WIDE,
+};
+
 struct staging {
     const uint8_t *in;
     int64_t size; /* of the whole input */
@@ -109,8 +115,10 @@ ALWAYS_INLINE __m512i load_source(const struct staging *staging, int64_t at, boo
 }
 
 ALWAYS_INLINE void stage_bundle(const struct staging *staging, const struct plane_source *sources,
-                                int64_t from, uint8_t *to, int lanes, bool wide, bool careful)
+                                int64_t from, uint8_t *to, int lanes, enum shuffle shuffle,
+                                bool careful)
 {
+    const bool wide = shuffle == SHUFFLE_WIDE;
     int64_t starts[4];
     const uint64_t *masks[4];
     UNROLLED for (int lane = 0; lane < lanes; lane++)
@@ -131,7 +139,9 @@ ALWAYS_INLINE void stage_bundle(const struct staging *staging, const struct plan
             __m512i picked =
                 wide ? pick_bytes(first, staging->picks, load_source(staging, at + VECTOR, careful))
                      : pick_bytes_of_one(first, staging->picks);
-            planes[lane] = staging->flips ^ _mm512_maskz_mov_epi8(masks[lane][i], picked);
+            if (shuffle != SHUFFLE_UNPADDED)
+                picked = staging->flips ^ _mm512_maskz_mov_epi8(masks[lane][i], picked);
+            planes[lane] = picked;
         }
         if (lanes == 4)
             interleave_planes(planes, bundles);
@@ -141,7 +151,8 @@ ALWAYS_INLINE void stage_bundle(const struct staging *staging, const struct plan
 }
 
 ALWAYS_INLINE void stage_section(const struct layer_call *call, const struct vnni_conv *conv,
-                                 int32_t section, int32_t band, uint8_t *to, int lanes, bool wide)
+                                 int32_t section, int32_t band, uint8_t *to, int lanes,
+                                 enum shuffle shuffle)
 {
     const struct conv_layout *planes = &conv->layout.planes;
     const struct stager *stager = conv->stager;
@@ -169,9 +180,9 @@ ALWAYS_INLINE void stage_section(const struct layer_call *call, const struct vnn
             UNROLLED for (int lane = 0; lane < lanes; lane++) careful |=
                 (from + sources[lane].from < 0) | (from + sources[lane].from > last_safe);
             if (careful)
-                stage_bundle(&staging, sources, from, to, lanes, wide, true);
+                stage_bundle(&staging, sources, from, to, lanes, shuffle, true);
             else
-                stage_bundle(&staging, sources, from, to, lanes, wide, false);
+                stage_bundle(&staging, sources, from, to, lanes, shuffle, false);
         }
     }
 }
@@ -181,11 +192,13 @@ void vnni_stage(const struct layer_call *call, const struct vnni_conv *conv, int
 {
     bool bundled = conv->layout.method == METHOD_BUNDLES;
     if (bundled && conv->stager->wide)
-        stage_section(call, conv, section, band, to, 4, true);
+        stage_section(call, conv, section, band, to, 4, SHUFFLE_WIDE);
+    else if (bundled && conv->layout.planes.in_place && !conv->layout.planes.flip)
+        stage_section(call, conv, section, band, to, 4, SHUFFLE_UNPADDED);
     else if (bundled)
-        stage_section(call, conv, section, band, to, 4, false);
+        stage_section(call, conv, section, band, to, 4, SHUFFLE_NARROW);
     else if (conv->stager->wide)
-        stage_section(call, conv, section, band, to, 1, true);
+        stage_section(call, conv, section, band, to, 1, SHUFFLE_WIDE);
     else
-        stage_section(call, conv, section, band, to, 1, false);
+        stage_section(call, conv, section, band, to, 1, SHUFFLE_NARROW);
 }

@@ -2,8 +2,6 @@
  * Depthwise Deconv2D of stride two, as segmenters use it to double a map. Each output takes two by
  * two inputs, and two rows of outputs take the same two rows of inputs. Needs VBMI.
  */
-#include <string.h>
-
 #include "engine/kernels/avx512/drivers.h"
 #include "engine/kernels/avx512/emitter.h"
 #include "engine/kernels/vector/conv.h"
@@ -30,13 +28,6 @@ struct upsampler_run {
 };
 
 /* Even and odd outputs alternate in a vector, and so do their weights and starts. */
-static __m512i alternating(const void *two_words)
-{
-    int64_t pair;
-    memcpy(&pair, two_words, sizeof pair);
-    return _mm512_set1_epi64(pair);
-}
-
 struct plane_vectors {
     __m512i picks[QUARTERS], flips, starts[2], weights[2][2];
 };
@@ -66,8 +57,9 @@ ALWAYS_INLINE void run_plane_as(enum emit_mode mode, const struct layer_call *ca
     UNROLLED for (int i = 0; i < 4; i++)
     {
         with.picks[i] = _mm512_loadu_si512(conv->picks[i]);
-        with.starts[i / 2] = alternating((const int32_t *)call->scratch + 4 * plane + i / 2 * 2);
-        with.weights[i / 2][i % 2] = alternating(conv->weights[plane].taps[i / 2][i % 2]);
+        with.starts[i / 2] =
+            alternating_words((const int32_t *)call->scratch + 4 * plane + i / 2 * 2);
+        with.weights[i / 2][i % 2] = alternating_words(conv->weights[plane].taps[i / 2][i % 2]);
     }
     struct emitter_copy emitter = emitter_copy(original);
     const struct target target = {call->out[0] + plane * shape_area(out), (size_t)out.w, AHEAD};

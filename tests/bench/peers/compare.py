@@ -8,13 +8,14 @@ import subprocess
 
 import contestants
 import numpy as np
-from networks import NAMES, SOURCES, WORK, network_files, print_table
+from networks import DATA, NAMES, SOURCES, WORK, network_files, print_table
 
 # isort: split
 from float_export import Exporter
 from harness import Daemon, Model, program, run
 
 OPENVINO = "OpenVINO int8"
+PICTURES = ("astronaut", "chelsea", "coffee", "rocket")
 
 
 class Engine:
@@ -22,7 +23,7 @@ class Engine:
 
     def __init__(self, files, isa, range_mode):
         net, param, frames = files
-        words = [program("bench-layers"), net, param, isa, range_mode, *([frames] * bool(frames))]
+        words = [program("bench-layers"), net, param, isa, range_mode, frames]
         self.process = subprocess.Popen(
             words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
         )
@@ -55,12 +56,30 @@ def check_export(exporter, exported, model, real_input):
     assert cosine > 0.9, f"the export is another network: its output's cosine is {cosine:.3f}"
 
 
+def with_pictures(name, files):
+    """The network's files, with real frames, on which the time of mode `frame` depends."""
+    net, param, own = files
+    source = Exporter(net, param).input
+    channels, height, width = source["shape"]
+    frames = [own.read_bytes()[: channels * height * width]] if own else []
+    for picture in PICTURES:
+        content = (DATA / "models" / "pictures" / f"{picture}.ppm").read_bytes()
+        columns, rows = map(int, content.split(maxsplit=3)[1:3])
+        pixels = np.frombuffer(content[-3 * rows * columns :], "u1").reshape(rows, columns, 3)
+        scaled = pixels[np.arange(height) * rows // height][:, np.arange(width) * columns // width]
+        flip = 0x80 if source["dtype"] == "s8" else 0
+        frames.append((scaled[..., ::-1].transpose(2, 0, 1) ^ flip).tobytes())
+    path = WORK / f"{name}.frames"
+    path.write_bytes(b"".join(frames))
+    return net, param, path
+
+
 def float_model(name, files):
     """An ONNX file for the peers, and an input for it."""
     net, param, frames = files
     exporter = Exporter(net, param)
     size = int(np.prod(exporter.input["shape"]))
-    frame = frames.read_bytes()[:size] if frames else np.random.default_rng(1).bytes(size)
+    frame = frames.read_bytes()[:size]
     real_input = exporter.real_input(frame)
     has_onnx = name in SOURCES and SOURCES[name].suffix == ".onnx"
     content = SOURCES[name].read_bytes() if has_onnx else exporter.model().SerializeToString()
@@ -73,7 +92,7 @@ def float_model(name, files):
 
 
 def open_field(name, arguments, stack):
-    files = network_files(name)
+    files = with_pictures(name, network_files(name))
     source, real_input = float_model(name, files)
 
     def peer(opener, quantiser=None, suffix=".onnx"):
@@ -100,10 +119,10 @@ def open_field(name, arguments, stack):
 
 
 def race(field, seconds):
-    """Each contestant's least ms in every round. A turn's first frame only warms the caches."""
+    """Each contestant's median ms in every round. A turn's first frame only warms the caches."""
     once = sum(min(contestant.times(3)) for contestant in field.values())
     rounds = max(int(seconds * 1e3 / (4 * once)), 5)
-    turns = [[min(each.times(4)[1:]) for each in field.values()] for _ in range(rounds)]
+    turns = [[np.median(each.times(4)[1:]) for each in field.values()] for _ in range(rounds)]
     return dict(zip(field, np.array(turns).T))
 
 

@@ -1,5 +1,6 @@
 /*
- * bench-layers NET PARAM ISA RANGE [FRAME]: runs a network as the daemon does, statistics included.
+ * bench-layers NET PARAM ISA RANGE [FRAMES]: runs a network as the daemon does, statistics
+ * included, on the file's frames in turn.
  * For each count on its input it runs that many frames, and prints their processor times in
  * nanoseconds on one line. At the end it prints each layer's least time, or under
  * ../a15/plugin.c its instructions.
@@ -29,20 +30,18 @@ static uint64_t thread_ns(void)
     return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
-static const uint8_t *frame_from(struct pool *pool, const struct net *net, const char *path,
-                                 struct error *err)
+static bool read_frames(struct pool *pool, const struct net *net, const char *path,
+                        struct bytes *frames, struct error *err)
 {
-    struct bytes file;
     if (path)
-        return file_read(pool, path, &file, err) &&
-                       (file.size >= net_frame_bytes(net) ||
-                        fail(err, ERR_INVALID_ARGUMENT, "%s is shorter than a frame", path))
-                   ? file.data
-                   : NULL;
+        return file_read(pool, path, frames, err) &&
+               (frames->size >= net_frame_bytes(net) ||
+                fail(err, ERR_INVALID_ARGUMENT, "%s is shorter than a frame", path));
     uint8_t *noise = pool_alloc(pool, net_frame_bytes(net), 1, err);
     if (noise)
         rng_fill(&(struct rng){1}, noise, net_frame_bytes(net));
-    return noise;
+    *frames = (struct bytes){noise, net_frame_bytes(net)};
+    return noise != NULL;
 }
 
 static void print_layers(const struct net *net, const uint64_t *least)
@@ -60,20 +59,21 @@ static void print_layers(const struct net *net, const uint64_t *least)
     }
 }
 
-static void serve(struct runner *runner, const uint8_t *frame)
+static void serve(struct runner *runner, struct bytes frames)
 {
     static uint64_t least[NET_MAX_LAYERS];
     counter = counter_open();
     runner->run.clock = counter ? instructions : clock_ns;
     runner->run.count_saturation = true;
     char line[32];
-    for (bool first = true; fgets(line, sizeof line, stdin);) {
-        for (long count = strtol(line, NULL, 10); count > 0; count--, first = false) {
+    const size_t size = net_frame_bytes(runner->net);
+    for (size_t done = 0; fgets(line, sizeof line, stdin);) {
+        for (long count = strtol(line, NULL, 10); count > 0; count--, done++) {
             uint64_t start = thread_ns();
-            runner_run(runner, frame);
+            runner_run(runner, frames.data + done % (frames.size / size) * size);
             printf("%llu ", (unsigned long long)(thread_ns() - start));
             for (int i = 0; i < runner->net->layer_count; i++)
-                if (first || runner->run.samples[i].ticks < least[i])
+                if (done == 0 || runner->run.samples[i].ticks < least[i])
                     least[i] = runner->run.samples[i].ticks;
         }
         printf("\n");
@@ -91,17 +91,18 @@ static bool run(struct pool *pool, char **words, struct error *err)
         !file_read(pool, words[1], &files.param, err))
         return false;
     const struct net *net = net_read(pool, files, err);
-    const uint8_t *frame = net ? frame_from(pool, net, words[4], err) : NULL;
-    struct runner *runner = frame ? runner_create(pool, net, options, err) : NULL;
+    struct bytes frames;
+    bool ok = net && read_frames(pool, net, words[4], &frames, err);
+    struct runner *runner = ok ? runner_create(pool, net, options, err) : NULL;
     if (runner)
-        serve(runner, frame);
+        serve(runner, frames);
     return runner != NULL;
 }
 
 int main(int argc, char **argv)
 {
     struct pool pool = {0};
-    struct error err = {.message = "usage: bench-layers NET PARAM ISA RANGE [FRAME]"};
+    struct error err = {.message = "usage: bench-layers NET PARAM ISA RANGE [FRAMES]"};
     bool ok = (argc == 5 || argc == 6) && run(&pool, argv + 1, &err);
     if (!ok)
         fprintf(stderr, "%s\n", err.message);

@@ -308,6 +308,7 @@ static void pooling_of_any_window(void **state)
     const struct window windows[] = {{0},
                                      window_of(3, 1, 1),
                                      window_of(5, 1, 1),
+                                     {2, 2, 2, 2, 1, 1},
                                      {4, 4, 4, 4, 1, 1},
                                      {5, 2, 16, 1, 1, 1, 2, 1},
                                      {2, 2, 17, 3, 1, 1},
@@ -317,7 +318,7 @@ static void pooling_of_any_window(void **state)
         struct error err;
         struct builder builder;
         builder_start(&builder, &pool, (uint64_t)i, &err);
-        struct shape in = windows[i / 2].kw ? (struct shape){3, 9, 301} : (struct shape){9, 5, 7};
+        struct shape in = windows[i / 2].kw ? (struct shape){5, 9, 301} : (struct shape){9, 5, 7};
         int input = build_input(&builder, in, i % 2 ? DTYPE_S8 : DTYPE_U8);
         build_pooling(&builder, input, POOLING_MAX, windows[i / 2]);
         build_pooling(&builder, input, POOLING_AVERAGE, windows[i / 2]);

@@ -63,4 +63,7 @@ struct plan *plan_create(struct pool *pool, const struct net *net, struct plan_o
 
 size_t plan_arena_bytes(const struct plan *plan);
 
+/* An arena for the plan, on huge pages if it is large. */
+uint8_t *plan_alloc_arena(struct pool *pool, const struct plan *plan, struct error *err);
+
 void plan_run(const struct plan *plan, const struct run *run);

@@ -1,22 +1,5 @@
 #include "engine/run/runner.h"
 
-#include <sys/mman.h>
-
-/* Large tensors miss the TLB on nearly every page. Small ones would only grow the process. */
-enum { HUGE_PAGE = 2 << 20, LEAST_HUGE_ARENA = 16 << 20 };
-
-uint8_t *runner_alloc_arena(struct pool *pool, const struct plan *plan, struct error *err)
-{
-    const size_t size = plan_arena_bytes(plan);
-    uint8_t *arena = pool_alloc(pool, size, 1, err);
-    /* Only advice, which a kernel without huge pages refuses. */
-    if (arena && size >= LEAST_HUGE_ARENA) {
-        size_t skipped = -(uintptr_t)arena % HUGE_PAGE;
-        (void)madvise(arena + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    }
-    return arena;
-}
-
 void slots_bind_frame(const struct net *net, struct tensor_slot *slots, const uint8_t *frame)
 {
     for (int i = 0; i < net->input_count; i++) {
@@ -53,7 +36,7 @@ struct runner *runner_create(struct pool *pool, const struct net *net,
         return NULL;
     struct run run = {
         .tensors = POOL_NEW(pool, struct tensor_slot, net->tensor_count, err),
-        .arena = runner_alloc_arena(pool, plan, err),
+        .arena = plan_alloc_arena(pool, plan, err),
         .samples = POOL_NEW(pool, struct layer_sample, net->layer_count, err),
         .helper = options.helper,
     };

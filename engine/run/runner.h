@@ -22,8 +22,5 @@ struct runner *runner_create(struct pool *pool, const struct net *net,
 /* Runs one raw frame of net_frame_bytes(). The input slots point into it afterwards. */
 void runner_run(struct runner *runner, const uint8_t *frame);
 
-/* An arena for the plan, on huge pages if it is large. */
-uint8_t *runner_alloc_arena(struct pool *pool, const struct plan *plan, struct error *err);
-
 /* Points the slots of the network's inputs into a raw frame, and sets their Qs. */
 void slots_bind_frame(const struct net *net, struct tensor_slot *slots, const uint8_t *frame);

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "engine/run/runner.h"
 #include "engine/sim/helper.h"
 
 struct sim {
@@ -37,7 +36,7 @@ static bool plan_group(const struct sim *sim, struct sim_group *group, struct er
     for (int core = 0; group->plan && core < sim->backend.core_count; core++) {
         if (sim->backend.core_kinds[core] != spec->kind)
             continue;
-        group->arenas[core] = runner_alloc_arena(&group->pool, group->plan, err);
+        group->arenas[core] = plan_alloc_arena(&group->pool, group->plan, err);
         if (!group->arenas[core])
             return false;
     }

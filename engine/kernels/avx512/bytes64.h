@@ -190,6 +190,15 @@ ALWAYS_INLINE __m512i narrow64(const struct narrowing64 *with, const sums32 sums
 #endif
 }
 
+static inline int32_t least_word(__m512i words)
+{
+    __m256i half =
+        _mm256_min_epu16(_mm512_castsi512_si256(words), _mm512_extracti64x4_epi64(words, 1));
+    __m128i quarter =
+        _mm_min_epu16(_mm256_castsi256_si128(half), _mm256_extracti128_si256(half, 1));
+    return _mm_extract_epi16(_mm_minpos_epu16(quarter), 0);
+}
+
 struct range64 {
     __m512i low, high;
 };

@@ -12,6 +12,8 @@ bool avx512_choose_kernel(const struct kernel_request *request, struct kernel *k
         kernel->run = avx512_run_argmax;
         return true;
     }
+    if (layer->type == LAYER_TABLE)
+        return avx512_table(request, kernel, err);
     if (layer->type == LAYER_DECONVOLUTION ||
         (layer->type == LAYER_CONVOLUTION && !conv_is_inner_product(request->net, layer))) {
         ok = avx512_convolution(request, kernel, err);

@@ -9,6 +9,8 @@
 bool avx512_choose_kernel(const struct kernel_request *request, struct kernel *kernel,
                           struct error *err);
 
+bool avx512_table(const struct kernel_request *request, struct kernel *kernel, struct error *err);
+
 void avx512_run_argmax(struct layer_call *call);
 
 /* Each leaves `kernel` as it is where it cannot take the layer. */

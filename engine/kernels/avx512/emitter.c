@@ -193,15 +193,6 @@ void emitter_put_run(struct emitter *emitter, const int32_t *sums, size_t count,
     }
 }
 
-static int32_t least_word(__m512i words)
-{
-    __m256i half =
-        _mm256_min_epu16(_mm512_castsi512_si256(words), _mm512_extracti64x4_epi64(words, 1));
-    __m128i quarter =
-        _mm_min_epu16(_mm256_castsi256_si128(half), _mm256_extracti128_si256(half, 1));
-    return _mm_extract_epi16(_mm_minpos_epu16(quarter), 0);
-}
-
 static struct range range_of_words(const struct emitter *emitter)
 {
     int32_t low = least_word(emitter->split.low),

@@ -32,15 +32,17 @@ static void measure(const int32_t *accumulators, const int32_t *valid, size_t bl
 static void narrow(const int32_t *accumulators, const struct narrowing *narrowing, size_t blocks,
                    uint8_t *bytes)
 {
-    __m512i low = _mm512_set1_epi32(narrowing->low), high = _mm512_set1_epi32(narrowing->high);
-    __m512i factor = _mm512_set1_epi32((int32_t)narrowing->factor);
-    __m512i rounding = _mm512_set1_epi32((int32_t)narrowing->rounding);
-    for (size_t i = 0; i < blocks * BLOCK; i += BLOCK) {
-        __m512i values = _mm512_loadu_si512(accumulators + i);
-        values = _mm512_min_epi32(_mm512_max_epi32(values, low), high);
-        values = _mm512_add_epi32(_mm512_mullo_epi32(values, factor), rounding);
-        _mm_storeu_si128((void *)(bytes + i), _mm512_cvtepi32_epi8(_mm512_srli_epi32(values, 24)));
+    const struct narrowing64 with = narrowing64_for(narrowing, ORDER_PLAIN);
+    sums32 sums[QUARTERS];
+    for (; blocks >= QUARTERS; blocks -= QUARTERS, accumulators += VECTOR, bytes += VECTOR) {
+        load_sums(accumulators, sums, QUARTERS);
+        _mm512_storeu_si512(bytes, narrow64(&with, sums));
     }
+    if (!blocks)
+        return;
+    UNROLLED for (size_t i = 0; i < QUARTERS; i++)
+        load_sums(accumulators + BLOCK * MIN(i, blocks - 1), sums + i, 1);
+    _mm512_mask_storeu_epi8(bytes, first_lanes((int64_t)blocks * BLOCK), narrow64(&with, sums));
 }
 
 /* In ORDER_UNPACKED. */
@@ -105,49 +107,23 @@ static void look_up(const uint8_t table[256], const uint8_t *in, size_t count, u
     }
 }
 
-/* The knot for each segment, if those lie within two vectors from `first` on. */
-static __m512 pick_knots(const uint8_t *knots, int32_t count, int32_t first, __m512i picks)
-{
-    const int64_t at = first * (int64_t)sizeof(float),
-                  left = (count - first) * (int64_t)sizeof(float);
-    return (__m512)_mm512_permutex2var_epi32(
-        load_lanes(first_lanes(left), knots, at), picks,
-        load_lanes(first_lanes(left - VECTOR), knots, at + VECTOR));
-}
-
-static void fetch_knots(const uint8_t *knots, int32_t count, const int32_t *segments, size_t blocks,
-                        float *left, float *right)
-{
-    const __m512i one = _mm512_set1_epi32(1);
-    for (size_t i = 0; i < blocks * BLOCK; i += BLOCK) {
-        __m512i picks = _mm512_loadu_si512(segments + i);
-        int32_t first = MIN(segments[i], segments[i + BLOCK - 1]);
-        if (MAX(segments[i], segments[i + BLOCK - 1]) + 1 - first < 2 * BLOCK) {
-            picks = _mm512_sub_epi32(picks, _mm512_set1_epi32(first));
-            _mm512_storeu_ps(left + i, pick_knots(knots, count, first, picks));
-            _mm512_storeu_ps(right + i,
-                             pick_knots(knots, count, first, _mm512_add_epi32(picks, one)));
-        } else {
-            _mm512_storeu_ps(left + i, _mm512_i32gather_ps(picks, knots, sizeof(float)));
-            _mm512_storeu_ps(right + i,
-                             _mm512_i32gather_ps(picks, knots + sizeof(float), sizeof(float)));
-        }
-    }
-}
-
 static uint32_t dot(const uint8_t *bytes, const int16_t *values, size_t blocks)
 {
-    sums32 sums = {0};
+    sums32 sums[2] = {0};
     size_t at = 0;
-    for (; blocks >= 2; blocks -= 2, at += 2 * BLOCK) {
-        prefetch_at(bytes, (int64_t)at + AHEAD);
-        __m512i words = _mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)(bytes + at)));
-        sums += (sums32)_mm512_madd_epi16(words, _mm512_loadu_si512(values + at));
+    for (; blocks >= QUARTERS; blocks -= QUARTERS) {
+        prefetch_at(bytes, (int64_t)at + 2 * AHEAD);
+        UNROLLED for (int i = 0; i < 2; i++, at += 2 * BLOCK) sums[i] += (sums32)_mm512_madd_epi16(
+            _mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)(bytes + at))),
+            _mm512_loadu_si512(values + at));
     }
-    uint32_t sum = blocks ? micro_avx2.dot(bytes + at, values + at, 1) : 0;
-    for (int i = 0; i < BLOCK; i++)
-        sum += sums[i];
-    return sum;
+    /* By hand, as the intrinsic adds signed numbers, which must not wrap. */
+    sums32 total = sums[0] + sums[1];
+    total += (sums32)_mm512_shuffle_i32x4((__m512i)total, (__m512i)total, _MM_SHUFFLE(1, 0, 3, 2));
+    total += (sums32)_mm512_shuffle_i32x4((__m512i)total, (__m512i)total, _MM_SHUFFLE(2, 3, 0, 1));
+    total += (sums32)_mm512_bsrli_epi128((__m512i)total, 8);
+    total += (sums32)_mm512_srli_epi64((__m512i)total, 32);
+    return total[0] + (blocks ? micro_avx2.dot(bytes + at, values + at, blocks) : 0);
 }
 
 const struct microkernels micro_avx512 = {
@@ -161,6 +137,5 @@ const struct microkernels micro_avx512 = {
 #ifdef __AVX512VBMI__
     .looks_up_fastest = true,
 #endif
-    .fetch_knots = fetch_knots,
     .dot = dot,
 };

@@ -152,13 +152,6 @@ struct microkernels {
     void (*look_up)(const uint8_t table[256], const uint8_t *in, size_t count, uint8_t *out);
     bool looks_up_fastest; /* faster than narrow_pair */
 
-    /*
-     * Optional: the knots, of `count`, at both ends of each segment. Segments only rise or only
-     * fall.
-     */
-    void (*fetch_knots)(const uint8_t *knots, int32_t count, const int32_t *segments, size_t blocks,
-                        float *left, float *right);
-
     /* The sum of the products, modulo 2^32. */
     uint32_t (*dot)(const uint8_t *bytes, const int16_t *values, size_t blocks);
 };

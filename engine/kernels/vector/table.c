@@ -31,10 +31,8 @@ static size_t entry_blocks(const struct entries *entries)
 }
 
 /* In three loops, as the compiler cannot make vectors of the one that fetches the knots. */
-static void evaluate(const struct layer_call *call, struct table_line line,
-                     struct entries *restrict entries)
+static void evaluate(struct table_line line, struct entries *restrict entries)
 {
-    const struct microkernels *micro = call->kernel->micro;
     const int first = entries->elements.low, last = entries->elements.high;
     const int count = (int)entry_blocks(entries) * BLOCK;
     int32_t *segments = entries->accumulators;
@@ -46,14 +44,9 @@ static void evaluate(const struct layer_call *call, struct table_line line,
     const uint8_t *knots = line.knots->data + line.first_knot * sizeof(float);
     _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                    "knots are copied as they are stored");
-    if (micro->fetch_knots) {
-        micro->fetch_knots(knots, call->layer->knot_count, segments, entry_blocks(entries), left,
-                           right);
-    } else {
-        for (int i = 0; i < count; i++) {
-            memcpy(&left[i], knots + (size_t)segments[i] * sizeof(float), sizeof(float));
-            memcpy(&right[i], knots + (size_t)(segments[i] + 1) * sizeof(float), sizeof(float));
-        }
+    for (int i = 0; i < count; i++) {
+        memcpy(&left[i], knots + (size_t)segments[i] * sizeof(float), sizeof(float));
+        memcpy(&right[i], knots + (size_t)(segments[i] + 1) * sizeof(float), sizeof(float));
     }
     for (int i = 0; i < count; i++)
         entries->accumulators[i] = table_between(&line, positions[i], left[i], right[i]);
@@ -78,7 +71,7 @@ static void find_entries(const struct layer_call *call, size_t channel, size_t l
 {
     entries->elements = vector_range_of_elements(call->in[0] + channel * length, length,
                                                  call_input(call, 0)->dtype);
-    evaluate(call, table_line(call->layer, call->input_qs[0], channel), entries);
+    evaluate(table_line(call->layer, call->input_qs[0], channel), entries);
 }
 
 static void run_table(struct layer_call *call)
@@ -129,7 +122,7 @@ static const struct filled_tables *fill_tables(const struct kernel_request *requ
     struct entries entries = {.elements = {dtype_lowest(dtype), dtype_highest(dtype)}};
     uint8_t room[ROOM];
     for (size_t c = 0; bytes && c < table_channels(layer); c++) {
-        evaluate(&call, table_line(layer, filled.input_q, c), &entries);
+        evaluate(table_line(layer, filled.input_q, c), &entries);
         memcpy(bytes + c * BYTES, fill_bytes(&narrower, &entries, room), BYTES);
     }
     return bytes ? pool_copy(request->pool, &filled, sizeof filled, err) : NULL;

@@ -172,8 +172,9 @@ static bool pack(const struct kernel_request *request, struct depthwise *layer, 
     const int32_t together = depthwise_column_taps(w), padded = ROUND_UP(together, pairing);
     const int32_t column_vectors = w->kh / together * padded;
     layer->block_words = (size_t)w->kw * (size_t)column_vectors * (size_t)lanes;
-    int16_t *weights =
-        POOL_NEW(request->pool, int16_t, (uint64_t)layer->blocks * layer->block_words, err);
+    /* A smaller allocation would not be aligned for vectors. */
+    const uint64_t count = MAX((uint64_t)layer->blocks * layer->block_words, POOL_ALIGNMENT);
+    int16_t *weights = POOL_NEW(request->pool, int16_t, count, err);
     layer->weights = weights;
     for (int32_t i = 0; weights && i < layer->blocks * lanes; i++) {
         const int32_t lane = i % lanes;

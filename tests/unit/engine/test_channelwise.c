@@ -202,15 +202,15 @@ static void ranges_that_need_64_bits(void **state)
 static void depthwise_layers(void **state)
 {
     (void)state;
-    for (int seed = 0; seed < MAX(90, test_trials(90)); seed++) {
+    for (int seed = 0; seed < MAX(150, test_trials(150)); seed++) {
         struct trial trial;
         start(&trial, seed);
         struct rng *rng = &trial.builder.rng;
         struct window w = window_of(seed % 2 ? 3 : 5, rng_between(rng, 1, 2), 1);
         w.pw = w.ph = rng_between(rng, 0, w.kw - 1);
         if (seed % 3 == 0)
-            w = random_window(rng);
-        const int32_t channels = rng_between(rng, 16, 35), side = seed % 15 ? 9 : 70;
+            w = seed % 2 ? random_window(rng) : window_of(1, rng_between(rng, 1, 3), 1);
+        const int32_t channels = rng_between(rng, 8, 35), side = seed % 15 ? 9 : 70;
         const struct shape in = {channels,
                                  MAX((w.kh - 1) * w.dh - 2 * w.ph, 0) + rng_between(rng, 1, side),
                                  MAX((w.kw - 1) * w.dw - 2 * w.pw, 0) + rng_between(rng, 1, side)};

@@ -34,7 +34,7 @@ def test_every_command_has_help_with_examples(tidlctl):
         ("load m x --range loose", "stored or frame"),
         ("infer m x --top 0", "--top"),
         ("infer m --format nv12", "--size WIDTHxHEIGHT"),
-        ("infer m --format nv12 --size 640", "like 1280x720"),
+        ("infer m --format nv12 --size 640", "as 480x200"),
         ("infer m x --region 1,2,3", "like 100,50,640,480"),
         ("infer m --input a.png", "NAME=FILE"),
         ("infer m x --draw x.gif", "--draw"),

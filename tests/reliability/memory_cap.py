@@ -66,6 +66,8 @@ def chain(folder, layers, channels, kernel, side):
         shape = f"num_output: {channels} kernel_size: {kernel} pad: {kernel // 2}"
         text += f'layer {{ name: "t{n}" type: "Convolution" bottom: "t{n - 1}" top: "t{n}"\n'
         text += f"  convolution_param {{ {shape} }} }}\n"
+        # Without it, the importer would merge 1x1 convolutions into one.
+        text += f'layer {{ name: "r{n}" type: "ReLU" bottom: "t{n}" top: "t{n}" }}\n'
     (folder / "chain.prototxt").write_text(text)
     Image.radial_gradient("L").convert("RGB").save(folder / "chain.png")
     flags = ("--random-weights", "--calibrate", folder / "chain.png")

@@ -108,6 +108,8 @@ static void random_layers(void **state)
                                                        : ACT_RELU6,
                                  rng_chance(rng, 30) ? POOLING_MAX : POOLING_NONE,
                                  .without_bias = rng_chance(rng, 10)};
+        if (in.c == groups && spec.channels == groups)
+            spec.channels *= 2; /* a depthwise kernel would come first */
         if (rng_chance(rng, 40))
             trial.builder.style = (struct weight_style){1, 200, rng_between(rng, 0, 255), 20, 30};
         add_layer(&trial, in, rng_chance(rng, 50) ? DTYPE_S8 : DTYPE_U8, spec);

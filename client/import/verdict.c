@@ -1,20 +1,42 @@
 /*
- * A handful of pictures cannot show a loss of a few points, so the limits on classes are on the
- * scores' error, which follows that loss closely. tests/bench/classifier_accuracy.py tries them on
- * healthy and spoilt imports. Boxes and pixels are many, and are counted.
+ * The aim is to refuse a package that loses about 3 points of its task's score, which a handful of
+ * pictures cannot show by counting. Boxes and pixels are many, and are counted. For classes the
+ * loss is predicted: noise swaps the two best where their margin is smaller than itself, and a swap
+ * costs more the wider that margin was, so the loss grows with the square of noise over margin.
+ * tests/bench/classifier_accuracy.py --spoilt holds these limits against real losses.
  */
 #include "client/import/verdict.h"
 
 #include <math.h>
 #include <stdio.h>
 
-#define MOST_ERROR 0.47
-#define MOST_VALUE_ERROR 0.25 /* where the values themselves are the answer */
+#define MOST_LOSS 3.0    /* points */
+#define LOSS_FACTOR 42.0 /* points, if the noise were as large as the margin */
+#define LEAST_MARGIN 2.3 /* of a trained classifier on its own task, whatever these pictures give \
+                          */
+#define MARGIN_SKEW 1.5  /* a few very clear pictures raise the mean margin by this factor */
+#define DOUBTFUL_FRAMES 2
+
+/* Where the values themselves are the answer. */
+#define MOST_VALUE_ERROR 0.25
 #define MOST_CHANNEL_ERROR 0.75
 #define MOST_SLOPE_ERROR 0.2
-#define MOST_CONFIDENCE_CHANGE 0.12
-/* A model is less sure of made-up pictures, so the same noise counts for more. */
-#define VIEW_LENIENCY 1.6
+
+/* Elsewhere most values do not matter, but the pictures may lack the objects that would. */
+#define MOST_ERROR 0.6
+/* Answers that differ with less error than this were ties. */
+#define ERROR_OF_TIES 0.05
+
+/*
+ * Limits are wider for dull and made-up pictures. A model responds less to them, above all with its
+ * scores, so the same noise is a larger share of the signal. They also cause a little more noise.
+ */
+struct leniency {
+    double errors, score_errors, score_noise;
+};
+
+static const struct leniency strict = {1, 1, 1}, for_dull = {1.6, 3, 1.4},
+                             for_views = {1.6, 3, 1.1};
 
 /* Of each kind of answer, the share that may differ, and a number more that may by chance. */
 static const struct {
@@ -26,17 +48,21 @@ static const struct {
     [PREDICTION_POINTS] = {0.1, 2},
 };
 
+/* Pixels differ in patches, so their chance is a share of one frame's. */
+#define PATCH_SHARE 0.15
+
 struct judge {
     struct verdict *verdict;
     const struct closeness *closeness;
-    double leniency; /* multiplies the limits */
+    const struct leniency *leniency;
+    double most_severity; /* of the measure being weighed */
 };
 
-static void PRINTF_LIKE(4, 5)
-    weigh(const struct judge *judge, double measure, double limit, const char *format, ...)
+static void PRINTF_LIKE(3, 4)
+    weigh(const struct judge *judge, double severity, const char *format, ...)
 {
     struct verdict *verdict = judge->verdict;
-    double severity = isnan(measure) ? INFINITY : measure / (limit * judge->leniency);
+    severity = isnan(severity) ? INFINITY : fmin(severity, judge->most_severity);
     if (severity <= verdict->severity)
         return;
     verdict->severity = severity;
@@ -50,47 +76,96 @@ static void PRINTF_LIKE(4, 5)
 static void weigh_answers(const struct judge *judge, const struct answer_closeness *answer)
 {
     struct agreement agreement = answer->agreement;
-    if (agreement.answers == 0 || (answer->kind == PREDICTION_CLASSES && !answer->are_classes))
+    /* The best class of a picture that shows none is a matter of chance. */
+    if (agreement.answers == 0 || (answer->kind == PREDICTION_CLASSES &&
+                                   (!answer->are_classes || judge->leniency != &strict)))
         return;
-    double limit = most_different[answer->kind].share * (double)agreement.answers +
-                   most_different[answer->kind].chance;
-    weigh(judge, (double)(agreement.answers - agreement.same), limit,
+    double share = most_different[answer->kind].share;
+    if (answer->kind == PREDICTION_MASK)
+        share += PATCH_SHARE / (double)judge->closeness->frames;
+    double limit = share * (double)agreement.answers + most_different[answer->kind].chance;
+    weigh(judge, (double)(agreement.answers - agreement.same) / (limit * judge->leniency->errors),
           "only %llu of %llu %s of %.80s agree with the float model's",
           (unsigned long long)agreement.same, (unsigned long long)agreement.answers,
           answer->kind == PREDICTION_CLASSES ? "top classes" : agreement_unit(answer->kind),
           answer->name);
-    if (answer->are_classes)
-        weigh(judge, fabs(answer->confidence - answer->float_confidence),
-              MOST_CONFIDENCE_CHANGE + 0.2 / (double)judge->closeness->frames,
-              "the best class of %.80s has a mean probability of %.2f, and in float %.2f",
-              answer->name, answer->confidence, answer->float_confidence);
 }
 
-static void weigh_all(const struct judge *judge, const struct net *net, const struct meta *meta)
+static double usual_margin(const struct closeness *closeness, int port)
 {
-    const struct closeness *closeness = judge->closeness;
-    bool has_answers = false;
-    for (int i = 0; i < closeness->answer_count; i++) {
-        enum prediction_kind kind = closeness->answers[i].kind;
-        has_answers |= kind != PREDICTION_VALUES && kind != PREDICTION_POINTS;
-        weigh_answers(judge, &closeness->answers[i]);
-    }
+    double frames = (double)closeness->frames;
+    return closeness->outputs[port].margin * frames / (frames + DOUBTFUL_FRAMES) / MARGIN_SKEW;
+}
+
+static void weigh_scores(const struct judge *judge, int port, const char *name)
+{
+    double noise = judge->closeness->outputs[port].score_noise;
+    double margin = fmax(usual_margin(&judge->verdict->pictures, port),
+                         fmax(usual_margin(judge->closeness, port), LEAST_MARGIN));
+    double loss = LOSS_FACTOR * pow(noise / margin, 2);
+    weigh(judge, sqrt(loss / MOST_LOSS) / judge->leniency->score_noise,
+          "the best scores of %.80s are off by %.2g, which would cost about %.0f points of top-1",
+          name, noise, fmin(loss, 100));
+}
+
+static void weigh_errors(const struct judge *judge, const struct output_closeness *output,
+                         const char *name, bool has_answers)
+{
+    double leniency = output->are_scores ? judge->leniency->score_errors : judge->leniency->errors;
+    weigh(judge, output->error / ((has_answers ? MOST_ERROR : MOST_VALUE_ERROR) * leniency),
+          "the error in %.80s is %.0f%% of its signal", name, 100 * output->error);
+    if (has_answers)
+        return;
+    weigh(judge, output->worst_channel_error / (MOST_CHANNEL_ERROR * leniency),
+          "the error in a channel of %.80s is %.0f%% of its signal", name,
+          100 * output->worst_channel_error);
+    weigh(judge, fabs(output->slope - 1) / (MOST_SLOPE_ERROR * leniency),
+          "%.80s moves %.2f times as far as the float model's", name, output->slope);
+}
+
+/* Whether the outputs only lead to the answer. A short vector may be the answer itself. */
+static bool has_answers(const struct closeness *closeness, const struct meta *meta)
+{
+    bool any = verdict_reads_peaks(meta);
+    for (int i = 0; i < closeness->answer_count; i++)
+        any |= closeness->answers[i].kind == PREDICTION_BOXES ||
+               closeness->answers[i].kind == PREDICTION_MASK || closeness->answers[i].are_classes;
+    for (int i = 0; i < closeness->output_count; i++)
+        any |= closeness->outputs[i].are_scores;
+    return any;
+}
+
+static void weigh_all(struct judge judge, const struct net *net, const struct meta *meta)
+{
+    const struct closeness *closeness = judge.closeness;
+    bool answers = has_answers(closeness, meta), has_heads = closeness->output_count > 2;
+    double worst = 0, squares = 0, elements = 0;
     for (int i = 0; i < closeness->output_count; i++) {
         const struct output_closeness *output = &closeness->outputs[i];
-        const char *name = meta_tensor_name(meta, net, net->outputs[i]);
-        weigh(judge, output->error, has_answers ? MOST_ERROR : MOST_VALUE_ERROR,
-              "the error in %.80s is %.0f%% of its signal", name, 100 * output->error);
-        weigh(judge, output->worst_channel_error, MOST_CHANNEL_ERROR,
-              "the error in a channel of %.80s is %.0f%% of its signal", name,
-              100 * output->worst_channel_error);
-        weigh(judge, fabs(output->slope - 1), MOST_SLOPE_ERROR,
-              "%.80s moves %.2f times as far as the float model's", name, output->slope);
+        weigh_errors(&judge, output, meta_tensor_name(meta, net, net->outputs[i]),
+                     answers || has_heads);
+        double count = (double)shape_count(net->tensors[net->outputs[i]].shape);
+        squares += count * output->error * output->error;
+        elements += count;
+        worst = fmax(worst, fmax(output->error, output->worst_channel_error));
     }
+    /* Of a detector's undecoded heads, the smallest have too few values to be judged alone. */
+    if (has_heads && !answers)
+        weigh(&judge, sqrt(squares / elements) / (MOST_VALUE_ERROR * judge.leniency->errors),
+              "the error in the outputs is %.0f%% of their signal", 100 * sqrt(squares / elements));
+    judge.most_severity = worst / (ERROR_OF_TIES * judge.leniency->errors);
+    for (int i = 0; i < closeness->answer_count; i++)
+        weigh_answers(&judge, &closeness->answers[i]);
+    for (int i = 0; i < closeness->output_count; i++)
+        if (closeness->outputs[i].are_scores)
+            weigh_scores(&judge, i, meta_tensor_name(meta, net, net->outputs[i]));
 }
 
-void verdict_reach(struct verdict *verdict, const struct net *net, const struct meta *meta)
+void verdict_reach(struct verdict *verdict, const struct net *net, const struct meta *meta,
+                   bool are_dull)
 {
     verdict->severity = 0;
-    weigh_all(&(struct judge){verdict, &verdict->pictures, 1}, net, meta);
-    weigh_all(&(struct judge){verdict, &verdict->views, VIEW_LENIENCY}, net, meta);
+    weigh_all((struct judge){verdict, &verdict->pictures, are_dull ? &for_dull : &strict, INFINITY},
+              net, meta);
+    weigh_all((struct judge){verdict, &verdict->views, &for_views, INFINITY}, net, meta);
 }

@@ -9,6 +9,9 @@ struct output_closeness {
     double error, worst_channel_error;
     double slope;                /* of the values against the float model's; 1 is right */
     double cosine, worst_cosine; /* the mean and the least over the frames */
+    /* Of the scores of classes: the error among the best, and the float model's mean lead. */
+    bool are_scores;
+    double score_noise, margin;
 };
 
 /* An output of the model, after any tail, as the post-processor reads it. */
@@ -48,4 +51,5 @@ static inline bool verdict_reads_peaks(const struct meta *meta)
 }
 
 /* Sets the severity and the reason from the two sets of figures. */
-void verdict_reach(struct verdict *verdict, const struct net *net, const struct meta *meta);
+void verdict_reach(struct verdict *verdict, const struct net *net, const struct meta *meta,
+                   bool are_dull);

@@ -3,16 +3,19 @@
 
 With --spoilt it imports them from bad pictures and with few bits instead, and holds each verdict
 against the real loss. Needs torch, timm, transformers and onnxruntime, and downloads the models.
+Exports and ONNX Runtime's scores are kept for the next run.
 """
 
 from __future__ import annotations
 
 import argparse
+import functools
 import json
 import os
 import subprocess
+import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +38,8 @@ MODELS = [
 ]
 MEAN = np.array([123.675, 116.28, 103.53], np.float32)[:, None, None]
 DEVIATION = np.array([58.395, 57.12, 57.375], np.float32)[:, None, None]
+CALIBRATION = sorted(PICTURES.glob("calibrate/*"))
+MOST_LOSS_PASSED, LEAST_LOSS_REFUSED = 5, 1  # points of top-1
 
 Score = tuple[float, float]  # top-1 in percent, and the mean top probability
 
@@ -65,53 +70,111 @@ def read_frame(path: Path) -> np.ndarray:
     return np.asarray(picture.crop((x, y, x + 224, y + 224))).transpose(2, 0, 1)
 
 
-def feeds(frames: np.ndarray) -> Iterator[dict[str, np.ndarray]]:
-    return ({"input": ((frame - MEAN) / DEVIATION)[None]} for frame in frames)
+@functools.cache
+def calibration_frames() -> np.ndarray:
+    return np.stack([read_frame(path) for path in CALIBRATION])
 
 
-def score_in_runtime(model: Path, frames: np.ndarray, classes: list[int]) -> Score:
+def feed(frame: np.ndarray) -> dict[str, np.ndarray]:
+    return {"input": ((frame - MEAN) / DEVIATION)[None]}
+
+
+def score_in_runtime(model: Path) -> Score:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model, options)
-    logits = np.concatenate([session.run(None, feed)[0] for feed in feeds(frames)])
+    rows = [line.split() for line in (PICTURES / "score.txt").read_text().splitlines()]
+    logits = np.concatenate([session.run(None, feed(read_frame(PICTURES / p)))[0] for p, _ in rows])
     best = 1 / np.exp(logits - logits.max(1, keepdims=True)).sum(1)
-    return 100 * float((logits.argmax(1) == classes).mean()), float(best.mean())
+    right = logits.argmax(1) == [int(number) for _, number in rows]
+    return 100 * float(right.mean()), float(best.mean())
 
 
-def quantise_in_runtime(model: Path, frames: np.ndarray, work: Path) -> Path:
+def score_int8_in_runtime(model: Path) -> Score:
     class Reader:
-        rest = feeds(frames)
+        rest = map(feed, calibration_frames())
 
         def get_next(self) -> dict[str, np.ndarray] | None:
             return next(self.rest, None)
 
     unsigned = quantization.QuantType.QUInt8
-    path = work / "int8.onnx"
-    quantization.quantize_static(model, path, Reader(), per_channel=True, activation_type=unsigned)
-    return path
+    with tempfile.TemporaryDirectory() as work:
+        path = Path(work, "int8.onnx")
+        quantization.quantize_static(
+            model, path, Reader(), per_channel=True, activation_type=unsigned
+        )
+        return score_in_runtime(path)
+
+
+def kept(measure: Callable[[Path], Score], model: Path) -> Score:
+    path = model.with_suffix(f".{measure.__name__}-{onnxruntime.__version__}.json")
+    if not path.exists():
+        path.write_text(json.dumps(measure(model)))
+    top1, confidence = json.loads(path.read_text())
+    return top1, confidence
 
 
 def tidlctl(*words: object) -> Any:
     command = [str(word) for word in (TIDLCTL, "--json", *words)]
-    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(command)}: {done.stdout}{done.stderr}")
+    return json.loads(done.stdout)
 
 
-def score_import(model: Path, frames: np.ndarray, bits: int, work: Path) -> tuple[Score, bool]:
+def score_import(model: Path, files: list[Path], bits: int = 8) -> tuple[Score, bool]:
     """Also says whether the verdict was a pass."""
-    frames.tofile(work / "frames.y")
-    flags = ["--preset", "imagenet", "--weight-bits", bits, "--force"]
-    report = tidlctl("import", model, "-o", work / "net", "--calibrate", work / "frames.y", *flags)
-    score = tidlctl("eval", work / "net", PICTURES / "score.txt")
+    with tempfile.TemporaryDirectory() as work:
+        package = Path(work, "net")
+        flags = ["--preset", "imagenet", "--weight-bits", bits, "--force"]
+        report = tidlctl("import", model, "-o", package, *flags, "--calibrate", *files)
+        score = tidlctl("eval", package, PICTURES / "score.txt")
     return (100 * score["top1"], score["confidence"]), report["verdict"]["passed"]
 
 
-def spoilt_imports(frames: np.ndarray) -> dict[str, tuple[np.ndarray, int]]:
-    some = frames[::3]
+def spread(count: int) -> list[int]:
+    return [i * len(CALIBRATION) // count for i in range(count)]
+
+
+def healthy_cells(model: Path) -> list[str]:
+    cells = []
+    for count in (50, 20):
+        score, passed = score_import(model, [CALIBRATION[i] for i in spread(count)])
+        cells.append(describe(score) + ("" if passed else ", **refused**"))
+    return [*cells, describe(kept(score_int8_in_runtime, model))]
+
+
+def spoilt_imports() -> dict[str, tuple[np.ndarray, int]]:
+    """The frames and the weights' bits of each."""
+    frames = calibration_frames()
+    some = frames[spread(20)]
     flat = np.broadcast_to(some.mean((2, 3), keepdims=True).astype(np.uint8), some.shape)
-    sets = {"1 picture": frames[:1], "3 pictures": frames[::17], "dark": some // 8, "flat": flat}
-    return {name: (own, 8) for name, own in sets.items()} | {
-        f"{bits} bits": (some, bits) for bits in (5, 6)
+    sets = {
+        "1 picture": frames[:1],
+        "3 pictures": frames[spread(3)],
+        "Dark": some // 8,
+        "Flat": flat,
     }
+    return {name: (own, 8) for name, own in sets.items()} | {
+        f"{bits} bits": (some, bits) for bits in (6, 5, 4)
+    }
+
+
+def spoilt_cells(model: Path) -> list[str]:
+    cells = []
+    for frames, bits in spoilt_imports().values():
+        with tempfile.NamedTemporaryFile(suffix=".y") as file:
+            frames.tofile(file.name)
+            (top1, _), passed = score_import(model, [Path(file.name)], bits)
+        loss = kept(score_in_runtime, model)[0] - top1
+        wrong = loss >= MOST_LOSS_PASSED if passed else loss < LEAST_LOSS_REFUSED
+        verdict = "passed" if passed else "refused"
+        cells.append(f"{-loss:+.1f}, {f'**{verdict} wrongly**' if wrong else verdict}")
+    return cells
+
+
+def describe(score: Score) -> str:
+    return "{:.1f}%, {:.3f}".format(*score)
 
 
 def main() -> None:
@@ -120,33 +183,17 @@ def main() -> None:
     parser.add_argument("--models", type=Path, default=ROOT / "build/models", help="keeps exports")
     parser.add_argument("--spoilt", action="store_true")
     args = parser.parse_args()
+    if not CALIBRATION:
+        sys.exit(f"there are no pictures in {PICTURES}/calibrate; set TIDLD_TEST_DATA")
     args.models.mkdir(parents=True, exist_ok=True)
-    calibration = np.stack([read_frame(path) for path in sorted(PICTURES.glob("calibrate/*"))])
-    rows = [line.split() for line in (PICTURES / "score.txt").read_text().splitlines()]
-    frames = np.stack([read_frame(PICTURES / path) for path, _ in rows])
-    classes = [int(number) for _, number in rows]
     titles = ["tidlctl, 50 pictures", "tidlctl, 20 pictures", "ONNX Runtime int8, 50 pictures"]
-    titles = list(spoilt_imports(calibration)) if args.spoilt else titles
+    titles = list(spoilt_imports()) if args.spoilt else titles
     print(f"| Model | Float | {' | '.join(titles)} |\n|---|---|{'---|' * len(titles)}")
     for name in args.names:
         model = export(name, args.models)
-        in_float = score_in_runtime(model, frames, classes)
-        cells = ["{:.1f}%, {:.3f}".format(*in_float)]
-        with tempfile.TemporaryDirectory() as folder:
-            work = Path(folder)
-            if args.spoilt:
-                for own, bits in spoilt_imports(calibration).values():
-                    (top1, _), passed = score_import(model, own, bits, work)
-                    loss = in_float[0] - top1
-                    wrong = " **wrongly**" if (loss >= 5 if passed else loss < 1) else ""
-                    cells.append(f"{-loss:+.1f}, {'passed' if passed else 'refused'}{wrong}")
-            else:
-                sets = (calibration, calibration[np.arange(20) * len(calibration) // 20])
-                scores = [score_import(model, own, 8, work)[0] for own in sets]
-                int8 = quantise_in_runtime(model, calibration, work)
-                scores.append(score_in_runtime(int8, frames, classes))
-                cells += ["{:.1f}%, {:.3f}".format(*score) for score in scores]
-        print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
+        cells = spoilt_cells(model) if args.spoilt else healthy_cells(model)
+        in_float = describe(kept(score_in_runtime, model))
+        print(f"| `{name}` | {in_float} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -78,7 +78,8 @@ void centres_choose_tensors(struct profile *profile, struct lowered *lowered)
     for (int i = 0; i < lowered->net.layer_count; i++) {
         const struct node *node = lowered->nodes[i];
         const struct layer *layer = &lowered->net.layers[i];
-        lower_set_type(lowered, i, node && can_lift(node) && centres_are_chosen(profile, node));
+        if (layer->output_count && tensors[lowered->graph_tensors[layer->outputs[0]]].is_shifted)
+            lower_set_type(lowered, i, node && can_lift(node));
         for (int j = 0; j < layer->output_count; j++) {
             bool is_unsigned = layer_output(&lowered->net, layer, j)->dtype == DTYPE_U8;
             tensors[lowered->graph_tensors[layer->outputs[j]]].is_unsigned = is_unsigned;

@@ -140,7 +140,8 @@ static bool are_scores(const struct import *import, struct shape shape, enum lay
     if (shape_area(shape) > 1 || shape.c < 2 || reader == LAYER_DETECTION_OUTPUT)
         return false;
     return reader != LAYER_DATA || decoder == DECODE_CLASSES ||
-           (decoder == DECODE_AUTO && shape.c >= LEAST_LOGITS);
+           (decoder == DECODE_AUTO &&
+            (shape.c >= LEAST_LOGITS || (size_t)shape.c == import->meta.labels.count));
 }
 
 static bool choose_results(struct comparison *c, struct pool *pool, struct error *err)

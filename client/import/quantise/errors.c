@@ -5,7 +5,8 @@
 enum {
     MOST_CHANNELS = 32768, /* a longer vector is a detector's flattened heads */
     FEW_CHANNELS = 32,     /* among more, some are all but dead and do no harm */
-    LEAST_VALUES = 8,      /* of a channel, to tell its error */
+    BEST_SCORES = 10,
+    LEAST_VALUES = 8, /* of a channel, to tell its error */
 };
 
 /* The share of its size by which a channel is taken to vary, however alike the pictures are. */
@@ -16,8 +17,30 @@ bool tensor_errors_start(struct pool *pool, struct shape shape, bool are_scores,
 {
     size_t count = shape.c > MOST_CHANNELS ? 1 : (size_t)shape.c;
     *errors = (struct tensor_errors){POOL_NEW(pool, struct channel_errors, count, err), count,
-                                     shape_count(shape) / count, are_scores, .worst_cosine = 1};
+                                     shape_count(shape) / count, are_scores && count > 1,
+                                     .worst_cosine = 1};
     return errors->channels;
+}
+
+/* Only errors among a frame's best classes can change its answer. */
+static void measure_best_scores(struct tensor_errors *errors)
+{
+    struct channel_errors best[BEST_SCORES + 1] = {0};
+    size_t count = 0;
+    for (size_t c = 0; c < errors->channel_count; c++) {
+        size_t at = count;
+        for (; at > 0 && best[at - 1].f < errors->channels[c].f; at--)
+            best[at] = best[at - 1];
+        best[at] = errors->channels[c];
+        count = MIN(count + 1, BEST_SCORES);
+    }
+    double sum = 0, squares = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum += best[i].e;
+        squares += best[i].ee;
+    }
+    errors->score_variances = fmax(squares - sum * sum / (double)count, 0) / (double)(count - 1);
+    errors->margins = best[0].f - best[1].f;
 }
 
 /* Leaves what the scores of a frame differ from their mean. They have one value each. */
@@ -58,8 +81,10 @@ void tensor_errors_measure(struct tensor_errors *errors, const float *wanted,
     double norms = ff * (ff + 2 * fe + ee);
     errors->frames = 1;
     errors->cosines = errors->worst_cosine = norms > 0 ? (ff + fe) / sqrt(norms) : ee == 0;
-    if (errors->are_scores)
+    if (errors->are_scores) {
+        measure_best_scores(errors);
         centre_scores(errors);
+    }
 }
 
 void tensor_errors_add(struct tensor_errors *total, const struct tensor_errors *more)
@@ -71,6 +96,8 @@ void tensor_errors_add(struct tensor_errors *total, const struct tensor_errors *
     }
     total->frames += more->frames;
     total->cosines += more->cosines;
+    total->score_variances += more->score_variances;
+    total->margins += more->margins;
     total->worst_cosine = MIN(total->worst_cosine, more->worst_cosine);
 }
 
@@ -92,8 +119,12 @@ struct output_closeness tensor_errors_summarise(const struct tensor_errors *erro
             variation > 0)
             worst = fmax(worst, sqrt(sums.ee / variation));
     }
-    return (struct output_closeness){signal > 0 ? sqrt(noise / signal) : noise > 0, worst,
+    return (struct output_closeness){signal > 0 ? sqrt(noise / signal) : noise > 0,
+                                     worst,
                                      1 + (signal > 0 ? covariance / signal : 0),
                                      errors->cosines / (double)errors->frames,
-                                     errors->worst_cosine};
+                                     errors->worst_cosine,
+                                     errors->are_scores,
+                                     sqrt(errors->score_variances / (double)errors->frames),
+                                     errors->margins / (double)errors->frames};
 }

@@ -14,6 +14,7 @@ struct tensor_errors {
     bool are_scores; /* of classes, where only the differences within a frame matter */
     size_t frames;
     double cosines, worst_cosine;
+    double score_variances, margins; /* sums over the frames, of scores */
 };
 
 bool tensor_errors_start(struct pool *pool, struct shape shape, bool are_scores,

@@ -149,7 +149,7 @@ static bool read_plain(const struct frames *frames, size_t index, uint8_t *frame
 
 bool frames_read(struct frame_choice choice, uint8_t *frame, struct error *err)
 {
-    return (choice.view == VIEW_SYNTHETIC || read_plain(choice.frames, choice.index, frame, err)) &&
+    return read_plain(choice.frames, choice.index % MAX(choice.frames->count, 1), frame, err) &&
            view_apply(choice.frames->net, choice.view, choice.index, frame, err);
 }
 

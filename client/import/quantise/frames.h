@@ -26,7 +26,7 @@ struct frames {
 /* One frame to run: a picture in one of its views. */
 struct frame_choice {
     const struct frames *frames;
-    size_t index;
+    size_t index; /* past the last frame it starts again, with other seeds for the views */
     enum view view;
 };
 

@@ -45,8 +45,8 @@ static bool inspect(void *context, int worker, size_t index, struct error *err)
 static bool describe(const struct frames *frames, struct import_pictures *summary,
                      struct error *err)
 {
-    /* A vector has no contrast, and views of pictures say nothing about its real values. */
-    if (shape_area(frames->net->tensors[frames->net->inputs[0]].shape) == 1)
+    summary->few = frames->count < FEW_PICTURES;
+    if (view_is_of_vector(&frames->net->tensors[frames->net->inputs[0]])) /* it has no contrast */
         return true;
     struct inspection inspection = {frames, MIN(frames->count, MOST_INSPECTED)};
     if (!parallel_run(parallel_workers(net_frame_bytes(frames->net)), inspection.count, inspect,
@@ -59,7 +59,6 @@ static bool describe(const struct frames *frames, struct import_pictures *summar
     }
     summary->dull = dull * 5 > inspection.count * 4;
     summary->flat = flat == inspection.count;
-    summary->few = frames->count < FEW_PICTURES;
     return true;
 }
 
@@ -115,7 +114,7 @@ static void choose_judged(const struct frames *frames, size_t held_out, struct p
             add_views(&plan->judged, frames, i, VIEW_BIT(VIEW_PLAIN));
             add_views(&plan->judged_views, frames, i, views);
         }
-    for (size_t i = 0; (summary->flat || summary->few) && !summary->synthetic && i < LEAST_JUDGED;
+    for (size_t i = 0; (summary->dull || summary->few) && !summary->synthetic && i < LEAST_JUDGED;
          i++)
         add_views(&plan->judged_views, frames, i, VIEW_BIT(VIEW_SYNTHETIC));
 }

@@ -110,7 +110,7 @@ struct profile {
     /* Set by the caller. TI's library moves its ranges to each frame's extremes, so it cuts none.
      */
     enum task task;
-    bool may_cut;
+    bool may_cut, is_flat;
     size_t pictures, frames; /* a picture gives a frame for each of its views */
     int hints, hints_used;   /* ranges that a quantised source stores */
 };

@@ -40,7 +40,8 @@ static bool quantise_to(struct calibration *c, int bits, struct error *err)
         !closeness_measure(import, c->plan.judged, c->progress, &verdict->pictures, err) ||
         !closeness_measure(import, c->plan.judged_views, c->progress, &verdict->views, err))
         return false;
-    verdict_reach(verdict, import->net, &import->meta);
+    verdict_reach(verdict, import->net, &import->meta,
+                  c->plan.summary.dull && c->plan.judged_views.count);
     return true;
 }
 
@@ -144,6 +145,7 @@ static bool make_profile(struct calibration *c, bool has_tail, struct error *err
         return false;
     struct import_pictures summary = c->plan.summary;
     profile->may_cut = net_is_extended(&lowered->net) && !summary.few && !summary.dull;
+    profile->is_flat = summary.flat;
     centres_choose_tensors(profile, lowered);
     return observe_pictures(profile, lowered, c->plan.fitted, c->plan.sampled, c->progress, err) &&
            sensitivity_measure(profile, lowered, c->plan.fitted, c->progress, err) &&

@@ -19,14 +19,21 @@
 
 #define MOST_HINT_EXCESS 4
 #define RESULT_DEVIATIONS 24
+/* How far a clear class stands out among many, if one picture is all that is known. */
+#define CLEAR_SCORE_DEVIATIONS 28
 
 /* Objects are a few cells of a map, and it is just their values that go furthest. */
-#define CLIPPING_PENALTY_FOR_OBJECTS 100
+#define CLIPPING_PENALTY_FOR_OBJECTS 10
 #define CLIPPING_PENALTY 1.5
-#define CUT_PENALTY_FOR_OBJECTS 10
+#define CUT_PENALTY_FOR_OBJECTS 5
 #define CUT_PENALTY 2
 /* The share of the frames that must have shown what a cut costs. */
 #define LEAST_CUT_SHARE 0.3
+
+/* What one picture suggests of a peak that no picture has shown. More pictures make it less likely.
+ */
+#define UNSEEN_PEAK ((struct rule){2, 36})
+#define UNSEEN_CHANCE 0.001
 
 static const double margins[] = {1, 1.1, 1.2, 1.35, 1.5, 1.75, 2, 2.5};
 static const double deviation_counts[] = {0,  3,  4,  5,  6,  8,  10,  13,
@@ -180,18 +187,26 @@ static double rounding_error(const struct channel_stats *channel, struct interva
     return channel->sensitivity * channel->active * step * step / 12;
 }
 
+static double squared_excess(struct interval values, struct interval held)
+{
+    return pow(MAX(values.high - held.high, 0), 2) + pow(MAX(held.low - values.low, 0), 2);
+}
+
 static double error_of(const struct estimator *e, struct rule rule)
 {
-    double rounding = 0, clipping = 0;
+    double rounding = 0, clipping = 0, pictures = (double)e->profile->pictures;
+    double penalty =
+        e->profile->task == TASK_OBJECTS ? CLIPPING_PENALTY_FOR_OBJECTS : CLIPPING_PENALTY;
     for (const struct estimate *each = e->estimates; each < e->estimates + e->count; each++) {
-        struct interval held = held_by(e, each->stats, expect(e, each, rule, 1));
+        struct interval held = held_by(e, each->stats, expect(e, each, rule, pictures > 1));
         struct interval seen = expect(e, each, (struct rule){1, 0}, 0);
-        double above = MAX(seen.high - held.high, 0), below = MAX(held.low - seen.low, 0);
+        struct interval unseen = expect(e, each, UNSEEN_PEAK, 0);
         rounding += rounding_error(each->stats, held);
-        clipping += each->stats->sensitivity * (above * above + below * below);
+        clipping += each->stats->sensitivity *
+                    (penalty * squared_excess(seen, held) +
+                     UNSEEN_CHANCE / pow(pictures, 1.5) * squared_excess(unseen, held));
     }
-    clipping *= e->profile->task == TASK_OBJECTS ? CLIPPING_PENALTY_FOR_OBJECTS : CLIPPING_PENALTY;
-    return rounding * e->area + clipping / (double)e->profile->pictures;
+    return rounding * e->area + clipping / pictures;
 }
 
 /* Few pictures, or few channels, can agree by chance, so the rule has lower limits. */
@@ -200,7 +215,7 @@ static struct rule choose_rule(const struct estimator *e)
     double doubt = 1 / sqrt((double)e->profile->pictures);
     struct rule least = {1 + 0.2 * doubt, 3 + 8 * doubt}, best = least;
     double least_error = INFINITY;
-    for (size_t i = 0; e->profile->pictures > 1 && i < COUNT_OF(margins); i++)
+    for (size_t i = 0; i < COUNT_OF(margins); i++)
         for (size_t j = 0; j < COUNT_OF(deviation_counts); j++) {
             struct rule rule = {MAX(margins[i], least.margin),
                                 MAX(deviation_counts[j], least.deviations)};
@@ -306,6 +321,11 @@ static void settle_channel(const struct estimator *e, const struct estimate *est
         struct interval seen = expect(e, estimate, (struct rule){rule.margin, 0}, 0);
         expected = interval_union(expected, (struct interval){seen.low * more, seen.high * more});
     }
+    if (e->profile->tensors[e->node->outputs[0]].is_result && e->area == 1) {
+        double deviations =
+            fmin(CLEAR_SCORE_DEVIATIONS, 2 * sqrt(e->count)) / sqrt((double)e->profile->pictures);
+        expected.high = fmax(expected.high, estimate->mean + deviations * estimate->deviation);
+    }
     struct interval possible =
         after_activation(estimate, (const double[]){estimate->useful.high, -estimate->useful.low});
     /* Few pictures say less of a table's output than its input's range does. */
@@ -316,6 +336,8 @@ static void settle_channel(const struct estimator *e, const struct estimate *est
     }
     if (e->reads_input)
         channel->possible = possible;
+    if (e->reads_input && e->profile->is_flat && isfinite(possible.high - possible.low))
+        expected = possible;
     expected = cut_short(e, channel, within(expected, possible));
     if (e->profile->tensors[e->node->outputs[0]].is_padded)
         expected = interval_union(expected, (struct interval){0, 0});
@@ -338,7 +360,7 @@ static void estimate_tensor(struct estimator *e)
             /* Few values say less than their deviation does of what is possible. */
             double likely = (side == SIDE_HIGH ? 1 : -1) * estimate->mean +
                             estimate->deviation * (1 + 5 * 200 / (200 + values));
-            double seen = estimate->stats->extremes[side][0] * (TENSOR_MARGIN + 0.5 * doubt);
+            double seen = estimate->stats->extremes[side][0] * (TENSOR_MARGIN + doubt);
             e->caps[side] = MAX(e->caps[side], MAX(seen, likely));
         }
     }

@@ -18,6 +18,11 @@
 #define CLOSE_CALL_STRESS 30.0f
 #define CLOSE_CALL 0.15f
 
+/* Of a detector, they count as much more over a ramp that starts so many deviations up. */
+#define PEAK_STRESS 30.0f
+#define PEAK_FROM 2
+#define PEAK_RAMP 3
+
 #define LEAST_CUT_SENSITIVITY 0.03
 
 enum { PROBES = 16 };
@@ -93,6 +98,22 @@ static void stress_close_calls(const struct profile *profile, struct worker *w, 
     }
 }
 
+/* Objects are where a map is unusually high. */
+static void stress_peaks(const struct profile *profile, const struct worker *w, int tensor)
+{
+    const struct channel_stats *channel = profile->tensors[tensor].channels;
+    struct shape shape = profile->graph->tensors[tensor].shape;
+    const float *value = float_runner_tensor(w->values, tensor);
+    float *gradient = float_runner_tensor(w->gradients, tensor);
+    for (int c = 0; c < shape.c; c++, channel++) {
+        float deviation = sqrtf(channel->variance) + 1e-20f;
+        for (size_t i = 0; i < shape_area(shape); i++) {
+            float beyond = (*value++ - channel->mean) / deviation - PEAK_FROM;
+            *gradient++ *= 1 + PEAK_STRESS * CLAMP(beyond / PEAK_RAMP, 0, 1);
+        }
+    }
+}
+
 static void start_gradients(const struct profile *profile, struct worker *w, const int *tensors,
                             int count)
 {
@@ -110,6 +131,8 @@ static void start_gradients(const struct profile *profile, struct worker *w, con
             gradient[i] = with_random_sign(&w->rng, size);
         if (profile->task == TASK_MASK && shape_area(profile->graph->tensors[*tensor].shape) > 1)
             stress_close_calls(profile, w, *tensor, size);
+        if (profile->task == TASK_OBJECTS)
+            stress_peaks(profile, w, *tensor);
     }
 }
 

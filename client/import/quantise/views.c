@@ -97,22 +97,34 @@ static void draw_disc(struct planes planes, struct rng *rng, int number)
     }
 }
 
+/* Each element of a vector becomes any of them. */
+static void resample(struct planes planes, const uint8_t *from, struct rng *rng)
+{
+    size_t count = shape_count(planes.shape);
+    for (size_t i = 0; i < count; i++)
+        planes.elements[i] = from[rng_next(rng) % count];
+}
+
 static bool apply_to_input(const struct tensor *input, enum view view, uint64_t seed,
                            uint8_t *elements, struct error *err)
 {
     struct planes planes = {input->shape, input->dtype, elements};
     struct rng rng = {seed * VIEW_COUNT + view};
-    if (view == VIEW_SYNTHETIC) {
+    bool is_vector = view_is_of_vector(input);
+    if (view == VIEW_SYNTHETIC && !is_vector) {
         for (int i = 0; i < DISCS; i++)
             draw_disc(planes, &rng, i);
         return true;
     }
-    make_vivid(planes, moments_of(input, elements));
+    if (!is_vector)
+        make_vivid(planes, moments_of(input, elements));
     if (view == VIEW_VIVID)
         return true;
     struct pool pool = {0};
     const uint8_t *copy = pool_copy(&pool, elements, tensor_bytes(input), err);
-    if (copy)
+    if (copy && is_vector)
+        resample(planes, copy, &rng);
+    else if (copy)
         enlarge(planes, copy, &rng, view == VIEW_CLOSE, view == VIEW_RECOLOURED);
     pool_free(&pool);
     return copy;

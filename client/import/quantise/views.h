@@ -15,6 +15,12 @@ enum view {
     VIEW_COUNT
 };
 
+/* Its views are made of its own elements, in other places. */
+static inline bool view_is_of_vector(const struct tensor *input)
+{
+    return shape_area(input->shape) == 1 || (input->shape.c == 1 && input->shape.h == 1);
+}
+
 /* The standard deviation within the planes of a frame's first input, in steps. */
 double view_contrast(const struct net *net, const uint8_t *frame);
 

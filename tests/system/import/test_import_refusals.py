@@ -171,14 +171,36 @@ def test_channels_far_apart_pass_through_tables_and_products(tidlctl, model, pho
 
 
 def test_a_ruined_package_is_written_only_by_force(tidlctl, package, tmp_path):
-    (tmp_path / "flat.y").write_bytes(b"".join(bytes([level]) * 784 for level in range(20)))
+    (tmp_path / "flat.y").write_bytes(bytes(784))  # top-1 falls from 90% to 12%
     words = ["import", DEMO / "depthwise.onnx", "-o", package, "--preset", "unit"]
+    words += ["--weight-bits", 8]
     refusal = tidlctl(*words, "--calibrate", tmp_path / "flat.y", status=1)
     assert "Did not write" in refusal.stdout and not package.exists()
     assert all(part in refusal.stderr for part in ("are flat", "layer ", "varied pictures"))
     report = tidlctl.json(*words, "--calibrate", tmp_path / "flat.y", "--force")
     assert report["written"] and not report["verdict"]["passed"]
     assert (package / "net.bin").exists()
+
+
+def test_few_vectors_leave_room_for_others(tidlctl, model, package, values, tmp_path):
+    """The one frame cancels in the first layer, as no other order of its elements would."""
+    text = """g (float[1,16] x) => (float[1,4] y) {
+        a = MatMul(x, first)\n b = Relu(a)\n y = MatMul(b, second) }"""
+    first = np.tile([[1.0], [-1.0]], (8, 8))
+    second = np.random.default_rng(1).uniform(0.5, 1, (8, 4))
+    (tmp_path / "one.y").write_bytes(bytes([200, 200, 0, 0] * 4))
+    flags = ["--preset", "unit", "--decode", "values", "--calibrate", tmp_path / "one.y"]
+    report = tidlctl.json("import", model(text, first=first, second=second), "-o", package, *flags)
+    assert report["views"]["measured_on"] > 1
+    other = np.array([200, 0, 200, 0] + [200, 200, 0, 0] * 3, np.uint8)
+    assert values(other.tobytes()) == pytest.approx(other / 255 @ first @ second, rel=0.05)
+
+
+def test_a_black_frame_leaves_a_first_layer_all_its_range(tidlctl, identity, package, values):
+    black = identity.with_name("black.y")
+    black.write_bytes(bytes(192))
+    tidlctl("import", identity, "-o", package, "--preset", "none", "--calibrate", black)
+    assert values(**GREY) == pytest.approx(200, abs=2)
 
 
 def test_dark_pictures_leave_room_for_ordinary_ones(tidlctl, package, tmp_path):

@@ -149,6 +149,28 @@ static inline int add_pair(struct builder *b, struct node node, int first, int s
     return add_node(b, node, first, shape);
 }
 
+/* `postfix` is as in formula_add_postfix. */
+static inline int add_table(struct builder *b, int input, const char *postfix)
+{
+    struct term terms[FORMULA_MAX_TERMS];
+    struct node node = {NODE_TABLE, .formula = formula_start(terms)};
+    formula_add_postfix(&node.formula, postfix, NULL);
+    assert_ok(formula_keep(&b->graph->pool, &node.formula, 1, &b->err), &b->err);
+    return add_node(b, node, input, shape_of(b, input));
+}
+
+static inline int add_silu(struct builder *b, int input)
+{
+    return add_table(b, input, "x x sigmoid mul");
+}
+
+static inline int add_squeeze_and_excite(struct builder *b, int input)
+{
+    int gate = add_pooling(b, input, POOLING_AVERAGE, square(0, 1, 0), false);
+    gate = add_convolution(b, gate, shape_of(b, input).c, 1, square(1, 1, 0));
+    return add_pair(b, (struct node){NODE_CHANNEL_PRODUCT}, input, add_table(b, gate, "x sigmoid"));
+}
+
 /* Ends the graph and lowers it, for a model that sees (pixel - mean) / 64. */
 static inline const struct net *lower_graph(struct builder *b, int output, double mean)
 {

@@ -115,7 +115,27 @@ static void a_layer_of_zeros_gives_its_biases(void **state)
     struct builder *b = start_graph(1, input);
     int x = add_convolution(b, 0, CHANNELS, 1, square(3, 1, 1));
     scale_all(b, 0);
-    assert_close(b, add_convolution(b, x, 4, 1, square(1, 1, 0)), 8, 0.03);
+    assert_close(b, add_convolution(b, x, 4, 1, square(3, 1, 0)), 8, 0.03);
+}
+
+static void silu_stays_lifted_through_padding_and_products(void **state)
+{
+    (void)state;
+    struct builder *b = start_graph(1, input);
+    int x = add_silu(b, add_convolution(b, 0, CHANNELS, 1, square(3, 1, 1)));
+    x = add_silu(b, add_convolution(b, x, CHANNELS, CHANNELS, square(3, 1, 1)));
+    x = add_convolution(b, add_squeeze_and_excite(b, x), 4, 1, square(1, 1, 0));
+    const struct net *net = lower_graph(b, x, 0);
+    quantise_graph(b, 8);
+    int with_offsets = 0;
+    for (const struct layer *layer = net->layers; layer < net->layers + net->layer_count; layer++)
+        if (layer->factors.count) {
+            assert_int_equal(layer_output(net, layer, 0)->dtype, DTYPE_U8);
+            with_offsets += layer->type != LAYER_TABLE;
+        }
+    assert_int_equal(with_offsets, 2);
+    assert_below(output_error(b, QUANTISED), 0.05);
+    drop_graph(b);
 }
 
 int main(void)
@@ -126,6 +146,7 @@ int main(void)
         cmocka_unit_test(huge_and_tiny_values_keep_their_precision),
         cmocka_unit_test(biases_survive_and_factors_are_known_to_work),
         cmocka_unit_test(a_layer_of_zeros_gives_its_biases),
+        cmocka_unit_test(silu_stays_lifted_through_padding_and_products),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

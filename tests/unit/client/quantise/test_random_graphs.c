@@ -1,4 +1,9 @@
-/* Random graphs with every awkward window: lowering is exact, and 8 bits stay near float. */
+/* Random graphs with every awkward window: lowering and gradients are exact, and 8 bits stay near
+ * float. */
+#include <string.h>
+
+#include "client/import/float/gradient.h"
+#include "engine/model/resize.h"
 #include "tests/unit/client/quantise/graphs.h"
 
 enum { STEPS = 5 };
@@ -95,6 +100,37 @@ static int add_random_step(struct builder *b, int x)
     }
 }
 
+static int add_random_resize(struct builder *b, int x)
+{
+    struct shape in = shape_of(b, x), out = {in.c, pick(b, 4, 14), pick(b, 4, 14)};
+    struct node node = {NODE_RESIZE, .bilinear = rng_chance(&b->rng, 70)};
+    node.axes[AXIS_Y] = resize_axis(RESIZE_HALF_PIXEL, RESIZE_FLOOR, in.h, out.h);
+    node.axes[AXIS_X] = resize_axis(RESIZE_ALIGN_CORNERS, RESIZE_FLOOR, in.w, out.w);
+    return add_node(b, node, x, out);
+}
+
+/* Layers that TI's library lacks, and the ways in which their centres travel. */
+static int add_extended_step(struct builder *b, int x)
+{
+    struct shape in = shape_of(b, x);
+    struct node pad = {NODE_STRIDED_SLICE, .axes = {{0, 1}, {-1, 1}, {1, 1}}};
+    struct node join = {rng_chance(&b->rng, 50) ? NODE_CONCAT : NODE_ELTWISE, .op = ELTWISE_SUM};
+    switch (pick(b, 0, 6)) {
+    case 0:
+        return add_squeeze_and_excite(b, x);
+    case 1:
+        return add_random_resize(b, x);
+    case 2:
+        return add_node(b, pad, x, (struct shape){in.c, in.h + 1, in.w});
+    case 3:
+        return add_pair(b, join, x, add_silu(b, add_convolution(b, x, in.c, 1, square(1, 1, 0))));
+    case 4:
+        return add_activation(b, x, ACT_PRELU);
+    default:
+        return add_silu(b, x);
+    }
+}
+
 static struct builder *random_graph(uint64_t seed)
 {
     struct builder *b =
@@ -102,7 +138,8 @@ static struct builder *random_graph(uint64_t seed)
     int x = rng_chance(&b->rng, 50) ? add_convolution(b, 0, 4, 1, square(3, 1, 1))
                                     : add_affine(b, 0, 0.5);
     for (int step = 0; step < STEPS; step++)
-        x = add_random_step(b, x);
+        x = seed % 3 == 0 && step < STEPS - 1 && rng_chance(&b->rng, 70) ? add_extended_step(b, x)
+                                                                         : add_random_step(b, x);
     lower_graph(b, x, seed % 4 ? 120 : 0);
     return b;
 }
@@ -128,9 +165,78 @@ static void eight_bits_stay_near_float(void **state)
         struct builder *b = random_graph(seed);
         quantise_graph(b, seed % 5 ? 8 : 12);
         double error = output_error(b, QUANTISED);
-        if (!(error < 0.2) && shape_count(shape_of(b, b->graph->outputs[0])) >= 16)
+        if (!(error < 0.25) && shape_count(shape_of(b, b->graph->outputs[0])) >= 16)
             fail_test("graph %d is off by %g", (int)seed, error);
         near += error < 0.07;
+        drop_graph(b);
+    }
+    assert_in_range(near, TRIALS * 9 / 10, TRIALS);
+}
+
+/* The output times `probe`, with the input at `start` + `distance` * `direction`. */
+static double probed_output(const struct graph *graph, struct float_runner *runner,
+                            const struct floats vectors[3], float distance)
+{
+    const struct floats *start = &vectors[0], *direction = &vectors[1], *probe = &vectors[2];
+    for (size_t i = 0; i < start->count; i++)
+        float_runner_tensor(runner, graph->inputs[0])[i] =
+            start->data[i] + distance * direction->data[i];
+    float_runner_run(runner);
+    double sum = 0;
+    for (size_t i = 0; i < probe->count; i++)
+        sum += (double)float_runner_tensor(runner, graph->outputs[0])[i] * probe->data[i];
+    return sum;
+}
+
+/* How far the gradient is from a central difference, along a random direction. */
+static double gradient_error(struct builder *b)
+{
+    const struct graph *graph = &b->import.lowered->graph;
+    size_t in = shape_count(graph->tensors[graph->inputs[0]].shape);
+    size_t out = shape_count(graph->tensors[graph->outputs[0]].shape);
+    const struct floats vectors[] = {random_floats(b, in, 0, 4), random_floats(b, in, -1, 1),
+                                     random_floats(b, out, -1, 1)};
+    struct gradient_plan plan;
+    assert_ok(gradient_plan_make(&b->import.pool, graph, &plan, &b->err), &b->err);
+    void *scratch = pool_alloc(&b->import.pool, plan.scratch_bytes, 1, &b->err);
+    struct float_runner *values = float_runner_create(graph, FLOAT_KEEP_ALL, &b->err);
+    struct float_runner *gradients = float_runner_create(graph, FLOAT_KEEP_ALL, &b->err);
+    assert_ok(scratch && values && gradients, &b->err);
+
+    const float distance = 0.002f;
+    double wanted = (probed_output(graph, values, vectors, distance) -
+                     probed_output(graph, values, vectors, -distance)) /
+                    (2 * distance);
+    probed_output(graph, values, vectors, 0);
+    memcpy(float_runner_tensor(gradients, graph->outputs[0]), vectors[2].data, out * sizeof(float));
+    for (int i = graph->node_count - 1; i >= 0; i--) {
+        const struct node *node = &graph->nodes[i];
+        gradient_through_activation(graph, node, values,
+                                    float_runner_tensor(gradients, node->outputs[0]));
+        gradient_through_node(&plan, i, values, gradients, scratch);
+    }
+    double got = 0, squares = 1e-4;
+    for (size_t i = 0; i < in; i++) {
+        double term = float_runner_tensor(gradients, graph->inputs[0])[i] * vectors[1].data[i];
+        got += term;
+        squares += term * term;
+    }
+    float_runner_destroy(values);
+    float_runner_destroy(gradients);
+    return fabs(got - wanted) / sqrt(squares);
+}
+
+/* A difference that crosses a ReLU's corner is off. A wrong gradient is off by about 1. */
+static void gradients_follow_the_function(void **state)
+{
+    (void)state;
+    int near = 0;
+    for (uint64_t seed = 0; seed < TRIALS; seed++) {
+        struct builder *b = random_graph(seed);
+        double error = gradient_error(b);
+        if (!(error < 0.6))
+            fail_test("graph %d is off by %g", (int)seed, error);
+        near += error < 0.05;
         drop_graph(b);
     }
     assert_in_range(near, TRIALS * 9 / 10, TRIALS);
@@ -140,6 +246,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lowering_keeps_the_function),
+        cmocka_unit_test(gradients_follow_the_function),
         cmocka_unit_test(eight_bits_stay_near_float),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

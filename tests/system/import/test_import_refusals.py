@@ -182,16 +182,18 @@ def test_a_ruined_package_is_written_only_by_force(tidlctl, package, tmp_path):
     assert (package / "net.bin").exists()
 
 
-def test_few_vectors_leave_room_for_others(tidlctl, model, package, values, tmp_path):
+def test_few_vectors_are_judged_on_others(tidlctl, model, package, values, tmp_path):
     """The one frame cancels in the first layer, as no other order of its elements would."""
     text = """g (float[1,16] x) => (float[1,4] y) {
         a = MatMul(x, first)\n b = Relu(a)\n y = MatMul(b, second) }"""
     first = np.tile([[1.0], [-1.0]], (8, 8))
     second = np.random.default_rng(1).uniform(0.5, 1, (8, 4))
     (tmp_path / "one.y").write_bytes(bytes([200, 200, 0, 0] * 4))
-    flags = ["--preset", "unit", "--decode", "values", "--calibrate", tmp_path / "one.y"]
-    report = tidlctl.json("import", model(text, first=first, second=second), "-o", package, *flags)
-    assert report["views"]["measured_on"] > 1
+    (tmp_path / "many.y").write_bytes(np.random.default_rng(1).bytes(16 * 50))
+    words = ["import", model(text, first=first, second=second), "-o", package, "--preset", "unit"]
+    words += ["--decode", "values", "--calibrate"]
+    assert "are few" in tidlctl(*words, tmp_path / "one.y", status=1).stderr
+    tidlctl(*words, tmp_path / "many.y")
     other = np.array([200, 0, 200, 0] + [200, 200, 0, 0] * 3, np.uint8)
     assert values(other.tobytes()) == pytest.approx(other / 255 @ first @ second, rel=0.05)
 

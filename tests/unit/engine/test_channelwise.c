@@ -96,7 +96,9 @@ static void random_layers(void **state)
         struct rng *rng = &trial.builder.rng;
         struct window w = random_window(rng);
         int32_t groups = rng_chance(rng, 60) ? 1 : rng_between(rng, 2, 7);
-        int32_t most = rng_chance(rng, 25) ? 70 / groups : 9, side = most > 9 ? 9 : 22;
+        /* Many channels of a large window would need too much scratch for so small a layer. */
+        int32_t most = w.kh * w.kw <= 12 && rng_chance(rng, 35) ? 70 / groups : 9,
+                side = most > 9 ? 9 : 22;
         struct shape in = {groups * rng_between(rng, 1, most),
                            (w.kh - 1) * w.dh + rng_between(rng, 2, side),
                            (w.kw - 1) * w.dw + rng_between(rng, 3, side)};

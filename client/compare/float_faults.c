@@ -46,12 +46,14 @@ static double severity_of_computing(const struct comparison *comparison,
 {
     double wrong = unexplained(layer);
     bool is_clear = layer->evidence.samples >= ENOUGH_SAMPLES && stands_out(comparison, wrong);
+    /* The quantiser's corrections grow with the error that they undo on average. */
+    double limit = is_clear ? CLAMP(layer->inherited / 3, FLOAT_TOLERANCE, 0.15) : 0.15;
     double steps = layer->added > 0 ? layer->evidence.steps * wrong / layer->added : 0;
     /*
      * In a tensor that is mostly near zero, a fraction of a step is a large share. In one that lies
      * far from zero, many steps are a small share.
      */
-    return fmax(fmin(wrong / (is_clear ? FLOAT_TOLERANCE : 0.15), layer->evidence.steps / 1.5),
+    return fmax(fmin(wrong / limit, layer->evidence.steps / 1.5),
                 steps / 25);
 }
 

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import json
 import os
 import random
@@ -103,8 +104,10 @@ def run_trials(
     inputs = [*sorted(pictures.iterdir()), pictures]
     healthy = [diff(package, given) for given in inputs]
     trials, rng = [Trial(NO_FAULT, named) for named, _ in healthy], random.Random(1)
-    while len(trials) < len(inputs) + count:
-        cause, which = causes[len(trials) % len(causes)], rng.randrange(len(inputs))
+    for cause in itertools.cycle(causes):
+        if len(trials) == len(inputs) + count:
+            break
+        which = rng.randrange(len(inputs))
         spoilt = Path(shutil.copytree(package, work / "spoilt", dirs_exist_ok=True))
         (spoilt / "model.json").write_text(json.dumps(meta))
         layer, flags = 0, []
@@ -116,7 +119,7 @@ def run_trials(
             used = {layer: row["range_used"] for layer, row in healthy[which][1].items()}
             layer = plant(spoilt, cause, used, rng)
         named, rows = diff(spoilt, inputs[which], *flags)
-        # Some change nothing, such as zeros for biases that were tiny, and are drawn again.
+        # Some change nothing, such as zeros for biases that were tiny, and do not count.
         if named != NO_FAULT or rows[layer]["added"] >= LEAST_HARM:
             trials.append(Trial((layer, cause), named))
     return trials

@@ -20,11 +20,12 @@ bool *graph_find_lost(const struct graph *graph, bool tail_is_chosen, struct poo
                       struct error *err)
 {
     bool *lost = POOL_NEW(pool, bool, (uint64_t)graph->tensor_count, err);
-    for (const struct node *node = graph->nodes; lost && node < graph->nodes + graph->node_count;
-         node++)
+    for (int i = 0; lost && i < graph->node_count; i++) {
+        const struct node *node = &graph->nodes[i];
         if ((node->type == NODE_UNSUPPORTED && (tail_is_chosen || !node->host)) ||
             tensors_any_marked(lost, node->inputs, node->input_count))
             tensors_mark(lost, node->outputs, node->output_count);
+    }
     return lost;
 }
 

@@ -62,7 +62,7 @@ static double severity_of_clipping(const struct comparison *comparison,
                                    const struct compared_layer *layer)
 {
     const struct evidence *evidence = &layer->evidence;
-    double error = layer->added * sqrt(evidence->clipping);
+    double error = fmin(layer->added * sqrt(evidence->clipping), layer->error);
     double limit = evidence->clipped > 0.002 ? 0.12 : 0.3;
     if (comparison->frames >= ENOUGH_FRAMES)
         return error / limit;

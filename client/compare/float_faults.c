@@ -53,8 +53,7 @@ static double severity_of_computing(const struct comparison *comparison,
      * In a tensor that is mostly near zero, a fraction of a step is a large share. In one that lies
      * far from zero, many steps are a small share.
      */
-    return fmax(fmin(wrong / limit, layer->evidence.steps / 1.5),
-                steps / 25);
+    return fmax(fmin(wrong / limit, layer->evidence.steps / 1.5), steps / 25);
 }
 
 /* A range that is too narrow cuts off many values by far. An unusual picture cuts off a few. */

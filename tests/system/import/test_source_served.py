@@ -146,7 +146,7 @@ def test_a_models_own_labels_are_completed_or_left_out(tmp_path, ctl, names, lab
     model = net.model(net.Sigmoid(net.conv("x", 3, 1)))
     onnx.helper.set_model_props(model, {"names": str(dict(enumerate(names)))})
     onnx.save(model, tmp_path / "net.onnx")
-    np.stack([picture(seed) for seed in range(20)]).tofile(tmp_path / "frames.y")
+    np.random.default_rng(1).integers(0, 256, (20, *SHAPE), np.uint8).tofile(tmp_path / "frames.y")
     flags = ("--preset", "unit", "--decode", "mask", "--calibrate", tmp_path / "frames.y")
     report = ctl("import", tmp_path / "net.onnx", "-o", tmp_path / "net", *flags)
     assert json.loads((tmp_path / "net/model.json").read_text()).get("labels") == labels

@@ -18,20 +18,11 @@
 /* The kernel lets sockets bind below 1024. These are far from the addresses that TI's IPC uses. */
 enum { FIRST_REPLY_ADDRESS = 900, LAST_REPLY_ADDRESS = 915 };
 
-/* The virtio device is the processor's grandchild, or in older kernels its child. */
-static bool find_on_bus(const struct rproc *rproc, const char *pattern, struct sysfs_path *found)
-{
-    struct sysfs_path deep = sysfs_path("*/virtio*/%s", pattern);
-    struct sysfs_path shallow = sysfs_path("virtio*/%s", pattern);
-    return sysfs_find(rproc->path, deep.text, 0, found) ||
-           sysfs_find(rproc->path, shallow.text, 0, found);
-}
-
 static bool find_announced(const struct rproc *rproc, const char *name, uint32_t *address,
                            struct error *err)
 {
     struct sysfs_path found, pattern = sysfs_path("virtio*.%s.-1.*", name);
-    if (!find_on_bus(rproc, pattern.text, &found))
+    if (!rproc_find_on_bus(rproc, pattern.text, &found))
         return fail(err, ERR_UNAVAILABLE,
                     "no channel %s was announced; check that virtio_rpmsg_bus is loaded and that "
                     "the firmware is tidld's, and read its trace0 in debugfs",
@@ -155,12 +146,12 @@ static bool open_either(struct rpmsg_endpoint *endpoint, const struct rproc *rpr
     struct sysfs_path found;
     if (interface == RPMSG_SOCKET)
         return open_sockets(endpoint, rproc, family, err);
-    if (find_on_bus(rproc, "virtio*/rpmsg/rpmsg_ctrl*", &found))
+    if (rproc_find_on_bus(rproc, "virtio*/rpmsg/rpmsg_ctrl*", &found))
         return open_char(endpoint, rproc, &found, err);
     /* Unasked, the family is tried only where TI's driver has taken our channel: in another kernel
      * its number means something else. */
     if (interface == RPMSG_AUTO &&
-        find_on_bus(rproc, "virtio*." CHANNEL_FOR_SOCKET ".*/driver", &found))
+        rproc_find_on_bus(rproc, "virtio*." CHANNEL_FOR_SOCKET ".*/driver", &found))
         return open_sockets(endpoint, rproc, family, err);
     uint32_t address;
     return find_announced(rproc, CHANNEL_FOR_CHAR, &address, err) &&

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "board/memory_map.h"
+#include "board/protocol.h"
 #include "board/remoteproc/sysfs.h"
 
 static int by_name(const void *a, const void *b)
@@ -40,6 +40,15 @@ bool rproc_list(struct pool *pool, const char *root, struct rproc_list *list, st
     }
     qsort(list->items, list->count, sizeof *list->items, by_name);
     return true;
+}
+
+/* The virtio device is the processor's grandchild, or in older kernels its child. */
+bool rproc_find_on_bus(const struct rproc *rproc, const char *pattern, struct sysfs_path *found)
+{
+    struct sysfs_path deep = sysfs_path("*/virtio*/%s", pattern);
+    struct sysfs_path shallow = sysfs_path("virtio*/%s", pattern);
+    return sysfs_find(rproc->path, deep.text, 0, found) ||
+           sysfs_find(rproc->path, shallow.text, 0, found);
 }
 
 static bool read_state(const struct rproc *rproc, enum rproc_state *state)
@@ -105,6 +114,22 @@ static bool check_firmware_exists(const struct rproc *rproc, const char *firmwar
 }
 
 /*
+ * A stop frees rpmsg's buffers without waiting for the handler of a message, which then faults in
+ * the kernel. So firmware that has just booted is left to announce its last channel first.
+ */
+static void await_announcements(const struct rproc *rproc)
+{
+    struct sysfs_path found;
+    uint64_t deadline_ns = clock_ns() + 5 * NS_PER_S;
+    while (rproc_state(rproc) == RPROC_RUNNING && clock_ns() < deadline_ns) {
+        bool announced = rproc_find_on_bus(rproc, "virtio*." CHANNEL_FOR_SOCKET ".*", &found);
+        clock_sleep_until(clock_ns() + 20 * NS_PER_MS);
+        if (announced)
+            return;
+    }
+}
+
+/*
  * Most kernels refuse to stop a crashed processor, so it is rebooted first. A recovery that finds
  * no firmware file would leave it unusable until the board reboots. Where we may not write the
  * setting, it was never turned off, and the kernel is about to recover by itself.
@@ -115,7 +140,8 @@ static bool recover(const struct rproc *rproc, struct error *err)
     sysfs_read(rproc->path, "firmware", firmware, sizeof firmware);
     if (!check_firmware_exists(rproc, firmware, err))
         return false;
-    sysfs_write(recovery_folder(rproc).text, "recovery", "recover");
+    if (sysfs_write(recovery_folder(rproc).text, "recovery", "recover"))
+        await_announcements(rproc);
     return true;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/pool.h"
+#include "board/remoteproc/sysfs.h"
 
 struct rproc {
     const char *root; /* "" on a board */
@@ -18,6 +19,9 @@ enum rproc_state { RPROC_OFFLINE, RPROC_RUNNING, RPROC_CRASHED, RPROC_SUSPENDED,
 
 /* The list is empty if the kernel has no remoteproc. */
 bool rproc_list(struct pool *pool, const char *root, struct rproc_list *list, struct error *err);
+
+/* The first match of a shell pattern below its virtio device. */
+bool rproc_find_on_bus(const struct rproc *rproc, const char *pattern, struct sysfs_path *found);
 
 enum rproc_state rproc_state(const struct rproc *rproc);
 

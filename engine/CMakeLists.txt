@@ -21,7 +21,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$" AND CMAKE_SIZEOF_VOID_P EQU
         target_sources(tidld_engine PRIVATE $<TARGET_OBJECTS:tidld_without_vbmi>)
         set_source_files_properties(kernels/isa.c PROPERTIES COMPILE_DEFINITIONS HAS_WITHOUT_VBMI)
         # Both sets use these.
-        set_source_files_properties(kernels/avx512/argmax.c kernels/avx512/conv_layout.c
+        set_source_files_properties(kernels/avx512/argmax.c kernels/avx512/conv_cycles.c
+                                    kernels/avx512/conv_layout.c
                                     kernels/avx512/conv_pack.c kernels/avx512/pieces.c
                                     PROPERTIES COMPILE_FLAGS "${vnni_flags}")
     endif()

@@ -7,12 +7,12 @@
  *   singles  The kernel interleaves any four taps as it goes. That runs at half the rate, but
  *            multiplies no zero at all, so it wins where most weights are zero.
  *   triples  Four neighbours in a plane are side by side already, and hold two outputs' three taps.
- *            For depthwise layers, where no load can be shared.
- *   strips   Singles, but from aligned loads, which take half the time. Each lane of a vector owns
- * a strip of four pixels. A tile's taps are first copied to a *panel*, which has a vector for each
- * column of each row that a lane's windows cover. quads    Strips, but a lane owns two by two
- * pixels, and a fused pooling is their maximum. The even and the odd rows are staged apart, as if
- * the stride were two.
+ *            For the depthwise layers that depthwise.c and upsample.c decline.
+ *   strips   Singles, but from aligned loads, which are faster. Each lane of a vector owns a strip
+ *            of four pixels. A tile's taps are first copied to a *panel*, which has a vector for
+ *            each column of each row that a lane's windows cover.
+ *   quads    Strips, but a lane owns two by two pixels, and a fused pooling is their maximum. The
+ *            even and the odd rows are staged apart, as if the stride were two.
  *
  * Small groups are staged and run together, as a *section*. Since every row says where its pixels
  * are, the kernels need not know of groups.
@@ -69,6 +69,10 @@ struct vnni_layout {
     uint64_t scratch_bytes;
     double cycles; /* predicted, for the whole layer */
 };
+
+/* What a model that was fitted on Zen 5 predicts for the whole layer. */
+double vnni_cycles(const struct vnni_layout *layout, const struct piecing *piecing,
+                   const struct weight_sample *weights, const struct window *window);
 
 /* Tries each method, unfolding and height of band. False if none suits. */
 bool vnni_lay_out(const struct kernel_request *request, struct vnni_layout *layout);
@@ -134,6 +138,19 @@ static inline int32_t section_groups(const struct vnni_layout *layout, int32_t s
 static inline size_t staged_pixels(const struct conv_layout *planes, int32_t rows)
 {
     return band_pixels(planes, rows + planes->y.halo) + (size_t)planes->x.halo;
+}
+
+/*
+ * On the smallest maps several rows share a vector of outputs. Each row's sums then overwrite what
+ * the last one's ran over, so one kernel must write them all.
+ */
+static inline bool joins_rows(const struct vnni_layout *layout)
+{
+    const struct conv_layout *planes = &layout->planes;
+    size_t pixels = band_pixels(planes, planes->band_rows);
+    return layout->method == METHOD_BUNDLES && planes->bands == 1 &&
+           planes->pitch == planes->x.out && pixels <= 2 * BLOCK &&
+           (pixels <= BLOCK || pixels > BLOCK + FEW_PIXELS);
 }
 
 static inline struct piecing staging_piecing(const struct conv_layout *planes)

@@ -6,19 +6,57 @@ enum {
     LONG_TILE = 3 * VECTOR,
 };
 
-/*
- * Some of the eight rows on some blocks. Loads that wait for their addresses fill the scheduler, so
- * offsets are read an entry ahead.
- */
-ALWAYS_INLINE const uint32_t *add_bundles(const uint32_t *entry, uint32_t count,
-                                          const uint8_t *staged, sums32 *sums, int first_row,
-                                          int rows, int blocks)
+/* A word for each row, in both halves of a vector. */
+static inline __m512i along_rows(const void *words)
 {
+    return _mm512_broadcast_i64x4(_mm256_loadu_si256(words));
+}
+
+/*
+ * For up to four pixels, two vectors run along the rows instead. In their four halves, row r meets
+ * pixels r, r + 1, r + 2 and r + 3, modulo four. One pixel needs only one vector.
+ */
+ALWAYS_INLINE void add_few(const uint32_t *entry, const uint8_t *from, sums32 sums[2], int few)
+{
+    const __m512i weights = along_rows(entry + 1);
+    if (few == 1) {
+        sums[0] = add_products(sums[0], _mm512_broadcastd_epi32(_mm_loadu_si32(from)), weights);
+        return;
+    }
+    __m512i pixels = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)from));
+    pixels = _mm512_mask_shuffle_epi32(pixels, 0xff00, pixels, _MM_PERM_ADCB);
+    sums[0] = add_products(sums[0], pixels, weights);
+    sums[1] = add_products(sums[1], _mm512_shuffle_epi32(pixels, _MM_PERM_BADC), weights);
+}
+
+/* A whole vector is stored, since the load that follows would wait for smaller stores. */
+ALWAYS_INLINE void store_few(const sums32 sums[2], int row, int32_t *to, int few)
+{
+    int places[FEW_PIXELS];
+    UNROLLED for (int i = 0; i < FEW_PIXELS; i++) places[i] =
+        row + (few == 1 ? 0 : ((i - row) & 3) * DENSE_ROWS);
+    const __m512i picks = _mm512_setr4_epi32(places[0], places[1], places[2], places[3]);
+    _mm512_storeu_si512(to,
+                        _mm512_permutex2var_epi32((__m512i)sums[0], picks, (__m512i)sums[few > 1]));
+}
+
+/* Some of the eight rows, on some blocks and on none, one or four more pixels. */
+struct extent {
+    int first_row, rows, blocks, few;
+};
+
+/* Loads that wait for their addresses fill the scheduler, so offsets are read an entry ahead. */
+ALWAYS_INLINE const uint32_t *add_bundles(const uint32_t *entry, uint32_t count,
+                                          const uint8_t *staged, sums32 *sums, struct extent extent)
+{
+    const int first_row = extent.first_row, rows = extent.rows, blocks = extent.blocks;
     const uint8_t *from = (const uint8_t *)((uintptr_t)staged + *entry);
     for (const uint32_t *end = entry + (size_t)count * DENSE_WORDS; entry < end;
          entry += DENSE_WORDS) {
         if (rows == DENSE_ROWS)
             prefetch_at((const uint8_t *)entry, STREAM_AHEAD);
+        if (extent.few)
+            add_few(entry, from + VECTOR * blocks, sums + rows * blocks, extent.few);
         __m512i pixels[QUARTERS];
         UNROLLED for (int i = 0; i < blocks; i++) pixels[i] = _mm512_loadu_si512(from + VECTOR * i);
         from = (const uint8_t *)((uintptr_t)staged + entry[DENSE_WORDS]);
@@ -32,26 +70,36 @@ ALWAYS_INLINE const uint32_t *add_bundles(const uint32_t *entry, uint32_t count,
     return entry;
 }
 
-ALWAYS_INLINE void multiply_blocks(const uint32_t *stream, const uint8_t *staged,
-                                   const int32_t *starts, int32_t *to, size_t apart, int blocks)
+ALWAYS_INLINE sums32 first_sums(const int32_t *starts, int index, int blocks)
 {
-    sums32 sums[DENSE_ROWS * 3];
+    return (sums32)(index < DENSE_ROWS * blocks ? _mm512_set1_epi32(starts[index / blocks])
+                                                : along_rows(starts));
+}
+
+ALWAYS_INLINE void multiply_blocks(const uint32_t *stream, const uint8_t *staged,
+                                   const int32_t *starts, int32_t *to, size_t apart, int blocks,
+                                   int few)
+{
+    const struct extent extent = {0, DENSE_ROWS, blocks, few};
+    const int count = DENSE_ROWS * blocks + (few ? 2 : 0);
+    sums32 sums[DENSE_ROWS * 3 + 2];
     const uint32_t *entry = stream + 2;
     if (stream[0]) {
-        _Pragma("GCC unroll 24") for (int i = 0; i < DENSE_ROWS * blocks; i++) sums[i] =
-            (sums32){0};
-        entry = add_bundles(entry, stream[0], staged, sums, 0, DENSE_ROWS, blocks);
-        _Pragma("GCC unroll 24") for (int i = 0; i < DENSE_ROWS * blocks; i++) sums[i] =
-            (sums[i] << DIGIT_BITS) + (sums32)(_mm512_set1_epi32(starts[i / blocks]));
+        _Pragma("GCC unroll 26") for (int i = 0; i < count; i++) sums[i] = (sums32){0};
+        entry = add_bundles(entry, stream[0], staged, sums, extent);
+        _Pragma("GCC unroll 26") for (int i = 0; i < count; i++) sums[i] =
+            (sums[i] << DIGIT_BITS) + first_sums(starts, i, blocks);
     } else {
-        _Pragma("GCC unroll 24") for (int i = 0; i < DENSE_ROWS * blocks; i++) sums[i] =
-            (sums32)_mm512_set1_epi32(starts[i / blocks]);
+        _Pragma("GCC unroll 26") for (int i = 0; i < count; i++) sums[i] =
+            first_sums(starts, i, blocks);
     }
-    add_bundles(entry, stream[1], staged, sums, 0, DENSE_ROWS, blocks);
+    add_bundles(entry, stream[1], staged, sums, extent);
     UNROLLED for (int row = 0; row < DENSE_ROWS; row++, to += apart)
     {
         UNROLLED for (int i = 0; i < blocks; i++)
             _mm512_storeu_si512(to + BLOCK * i, (__m512i)sums[row * blocks + i]);
+        if (few)
+            store_few(sums + DENSE_ROWS * blocks, row, to + BLOCK * blocks, few);
     }
 }
 
@@ -111,26 +159,17 @@ ALWAYS_INLINE void multiply_one_block(const uint32_t *stream, const uint8_t *sta
     }
 }
 
-/*
- * For a few pixels each half of a vector runs along the rows instead, for one pixel. Several sums
- * hide the latency.
- */
-ALWAYS_INLINE const uint32_t *add_few(const uint32_t *entry, uint32_t count, const uint8_t *staged,
-                                      sums32 totals[2], int pairs)
+/* Alone, the few pixels need several sums to hide the latency. */
+static const uint32_t *add_only_few(const uint32_t *entry, uint32_t count, const uint8_t *staged,
+                                    sums32 totals[2])
 {
     enum { CHAINS = 4 };
-    const __m512i first_pair =
-        _mm512_inserti64x4(_mm512_set1_epi32(0x03020100), _mm256_set1_epi32(0x07060504), 1);
-    const __m512i picks[2] = {first_pair, first_pair | _mm512_set1_epi8(8)};
-    sums32 sums[CHAINS * 2] = {0};
+    sums32 sums[2 * CHAINS] = {0};
     while (count > 0) {
         UNROLLED for (int chain = 0; chain < CHAINS; chain++)
         {
-            __m512i weights = _mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)(entry + 1)));
-            __m512i pixels =
-                _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)(staged + *entry)));
-            UNROLLED for (int i = 0; i < pairs; i++) sums[2 * chain + i] =
-                add_products(sums[2 * chain + i], _mm512_shuffle_epi8(pixels, picks[i]), weights);
+            prefetch_at((const uint8_t *)entry, STREAM_AHEAD);
+            add_few(entry, staged + *entry, sums + 2 * chain, FEW_PIXELS);
             entry += DENSE_WORDS;
             if (--count == 0)
                 break;
@@ -140,39 +179,41 @@ ALWAYS_INLINE const uint32_t *add_few(const uint32_t *entry, uint32_t count, con
     return entry;
 }
 
-ALWAYS_INLINE void multiply_few(const uint32_t *stream, const uint8_t *staged,
-                                const int32_t *starts, int32_t *to, size_t apart, int pairs)
+static void multiply_only_few(const uint32_t *stream, const uint8_t *staged, const int32_t *starts,
+                              int32_t *to, size_t apart)
 {
     sums32 totals[2] = {0};
-    const uint32_t *entry = add_few(stream + 2, stream[0], staged, totals, pairs);
+    const uint32_t *entry =
+        stream[0] ? add_only_few(stream + 2, stream[0], staged, totals) : stream + 2;
     UNROLLED for (int i = 0; i < 2; i++) totals[i] =
-        (totals[i] << DIGIT_BITS) +
-        (sums32)_mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)starts));
-    add_few(entry, stream[1], staged, totals, pairs);
-    /* Whole vectors are stored, since the loads that follow would wait for smaller stores. */
-    UNROLLED for (int row = 0; row < DENSE_ROWS; row++, to += apart) _mm512_storeu_si512(
-        to, _mm512_permutex2var_epi32((__m512i)totals[0],
-                                      _mm512_set4_epi32(24 + row, 16 + row, 8 + row, row),
-                                      (__m512i)totals[1]));
+        (totals[i] << DIGIT_BITS) + (sums32)along_rows(starts);
+    add_only_few(entry, stream[1], staged, totals);
+    UNROLLED for (int row = 0; row < DENSE_ROWS; row++, to += apart)
+        store_few(totals, row, to, FEW_PIXELS);
 }
 
 static void multiply_to_memory(const uint32_t *stream, const uint8_t *staged, const int32_t *starts,
                                int32_t pixels, int32_t *to, size_t apart)
 {
-    int32_t rest = pixels % BLOCK, blocks = pixels / BLOCK + (rest > FEW_PIXELS);
+    const int32_t rest = pixels % BLOCK, few = rest > FEW_PIXELS ? 0 : rest;
+    int32_t blocks = pixels / BLOCK + (rest > FEW_PIXELS);
+    const int32_t last = few && blocks >= 3 && blocks != 4 ? 3 : 0; /* go with the few */
+    blocks -= last;
     for (int32_t size; blocks > 0; blocks -= size, staged += VECTOR * size, to += BLOCK * size) {
         size = blocks == 4 ? 2 : MIN(blocks, 3);
         if (size == 3)
-            multiply_blocks(stream, staged, starts, to, apart, 3);
+            multiply_blocks(stream, staged, starts, to, apart, 3, 0);
         else if (size == 2)
-            multiply_blocks(stream, staged, starts, to, apart, 2);
+            multiply_blocks(stream, staged, starts, to, apart, 2, 0);
         else
             multiply_one_block(stream, staged, starts, to, apart);
     }
-    if (rest == 1 || rest == 2)
-        multiply_few(stream, staged, starts, to, apart, 1);
-    else if (rest > 2 && rest <= FEW_PIXELS)
-        multiply_few(stream, staged, starts, to, apart, FEW_PIXELS / 2);
+    if (last && few == 1)
+        multiply_blocks(stream, staged, starts, to, apart, 3, 1);
+    else if (last)
+        multiply_blocks(stream, staged, starts, to, apart, 3, FEW_PIXELS);
+    else if (few)
+        multiply_only_few(stream, staged, starts, to, apart);
 }
 
 /* Where streams are short, it pays to load more often and keep the sums out of memory. */
@@ -191,7 +232,7 @@ ALWAYS_INLINE void multiply_short_as(enum emit_mode mode, const struct batch *ba
             sums32 sums[ROWS * QUARTERS];
             UNROLLED for (int i = 0; i < ROWS * QUARTERS; i++) sums[i] =
                 (sums32)_mm512_set1_epi32(starts[i / QUARTERS]);
-            add_bundles(stream + 2, count, staged, sums, half, ROWS, QUARTERS);
+            add_bundles(stream + 2, count, staged, sums, (struct extent){half, ROWS, QUARTERS});
             const struct outlet outlet = target.outlets[v];
             emit_vectors(mode, &emitter, sums, (struct emitted){&target, 0, &outlet, ROWS});
         }

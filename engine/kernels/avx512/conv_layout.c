@@ -1,4 +1,4 @@
-/* Choosing how a convolution is run, by a model of its cycles that was fitted on Zen 5. */
+/* Choosing how a convolution is run: its method, bands, slabs and batches. */
 #include "engine/kernels/avx512/conv.h"
 
 enum {
@@ -45,19 +45,6 @@ static void cut_slabs(struct vnni_layout *layout)
     planes->slabs = DIVIDE_UP(planes->bundles, (int32_t)MAX(fitting, 1));
     planes->slab_bundles = ROUND_UP(DIVIDE_UP(planes->bundles, planes->slabs), unit);
     planes->slabs = DIVIDE_UP(planes->bundles, planes->slab_bundles);
-}
-
-/*
- * On the smallest maps several rows share a vector of outputs. Each row's sums then overwrite what
- * the last one's ran over, so one kernel must write them all.
- */
-static bool joins_rows(const struct vnni_layout *layout)
-{
-    const struct conv_layout *planes = &layout->planes;
-    size_t pixels = band_pixels(planes, planes->band_rows);
-    return layout->method == METHOD_BUNDLES && planes->bands == 1 &&
-           planes->pitch == planes->x.out && pixels <= 2 * BLOCK &&
-           (pixels <= BLOCK || pixels > BLOCK + FEW_PIXELS);
 }
 
 static void cut_batches(const struct kernel_request *request, struct vnni_layout *layout)
@@ -116,79 +103,6 @@ static bool cut_band(const struct kernel_request *request, struct vnni_layout *l
     return true;
 }
 
-static double staging_cycles(const struct vnni_layout *layout, const struct piecing *piecing,
-                             int32_t rows)
-{
-    const struct conv_layout *planes = &layout->planes;
-    if (gathers(layout)) {
-        size_t vectors = DIVIDE_UP(staged_pixels(planes, rows), BLOCK);
-        return planes->channels + 1.7 * planes->bundles * (double)vectors;
-    }
-    double each = (piecing->wide ? 4.5 : 3) + (layout->method == METHOD_BUNDLES);
-    each += layout->group_bytes > NEAR_BYTES ? 2 : 0;
-    return planes->planes * (4 + each * piecing_count(piecing, staged_pixels(planes, rows)));
-}
-
-static double bundles_cycles(const struct search *search, const struct vnni_layout *layout,
-                             int32_t rows)
-{
-    const struct conv_layout *planes = &layout->planes;
-    const struct weight_sample *weights = &search->weights;
-    size_t pixels = band_pixels(planes, rows), rest = pixels % BLOCK, whole = pixels / BLOCK;
-    double blocks = (double)whole + (rest == 0 ? 0 : rest <= FEW_PIXELS ? 0.4 : 1);
-    /* Phases with fewer taps than others leave some slots empty. */
-    double taps = (double)planes->channels * planes->y.kernel * planes->x.kernel;
-    double slots =
-        MIN((double)planes->bundles * bundle_slots(planes),
-            taps / MIN(planes->planes, 4) + bundle_slots(planes) * (planes->planes % 4 != 0) / 2.0);
-    double entries = slots * (chance_of_any(weights->density, 4 * DENSE_ROWS) +
-                              chance_of_any(weights->wide, 4 * DENSE_ROWS));
-    int32_t streams = DIVIDE_UP(planes->rows, DENSE_ROWS);
-    double cycles = streams * (blocks * (4.1 * entries + 6) + 50);
-    cycles *= planes->x.halo ? 1.03 : 1;
-    return cycles * (layout->group_bytes > FAR_BYTES    ? 1.3
-                     : layout->group_bytes > NEAR_BYTES ? 1.04
-                                                        : 1);
-}
-
-static double row_cycles(const struct search *search, const struct vnni_layout *layout,
-                         int32_t rows)
-{
-    const struct conv_layout *planes = &layout->planes;
-    const struct weight_sample *weights = &search->weights;
-    const struct window *w = &search->request->layer->window;
-    int32_t vectors = band_vectors(layout, rows), tiles = DIVIDE_UP(vectors, TILE_VECTORS);
-    double taps = (double)planes->channels * w->kh * w->kw / output_phases(planes), entries, each;
-    double calls = (double)tiles * 40 * planes->batches * planes->slabs / layout->section_groups;
-    if (has_panel(layout)) {
-        entries = taps * (weights->density + weights->wide) / 4 + 0.4 * planes->slabs;
-        each = 3.1;
-        calls += 1.3 * tiles * planes->batches * planes->planes *
-                 (double)panel_plane_bytes(layout) / VECTOR;
-    } else if (layout->method == METHOD_SINGLES) {
-        entries = taps * (weights->density + weights->wide) / 4 + 0.4 * planes->slabs;
-        /* A load that straddles two lines of the cache takes longer. */
-        each =
-            planes->x.halo == 0 && (planes->y.halo == 0 || planes->pitch % VECTOR == 0) ? 3.4 : 4.6;
-    } else {
-        double slots = (double)planes->bundles * bundle_slots(planes);
-        entries = slots * (chance_of_any(weights->density, 3) + chance_of_any(weights->wide, 3));
-        each = 2.6;
-    }
-    double cycles = planes->rows * ((double)vectors * (each * entries + 8 * (planes->slabs - 1)) +
-                                    (double)tiles * (2.5 * entries + 16 * planes->slabs));
-    return (cycles + calls) * (layout->group_bytes > FAR_BYTES ? 1.1 : 1);
-}
-
-/* For one band of one group, up to its accumulators. */
-static double band_cycles(const struct search *search, const struct vnni_layout *layout,
-                          const struct piecing *piecing, int32_t rows)
-{
-    return staging_cycles(layout, piecing, rows) + (layout->method == METHOD_BUNDLES
-                                                        ? bundles_cycles(search, layout, rows)
-                                                        : row_cycles(search, layout, rows));
-}
-
 static void try_band(struct search *search, struct vnni_layout layout,
                      const struct piecing *piecing, int32_t band_rows)
 {
@@ -196,19 +110,11 @@ static void try_band(struct search *search, struct vnni_layout layout,
         return;
     const struct conv_layout *planes = &layout.planes;
     int32_t full = planes->bands - 1, last = planes->y.out - full * band_rows;
-    double cycles = full * band_cycles(search, &layout, piecing, band_rows) +
-                    band_cycles(search, &layout, piecing, last);
     size_t vectors = (size_t)full * (size_t)band_vectors(&layout, band_rows) +
                      (size_t)band_vectors(&layout, last);
     layout.vectors = vectors * (size_t)planes->rows * (size_t)planes->groups;
-    size_t waiting = layout.band_sums * sizeof(int32_t) * (size_t)planes->batch_rows;
-    double each = layout.method == METHOD_QUADS || joins_rows(&layout) ? 2
-                  : waiting > NEAR_BYTES                               ? 12
-                  : waiting                                            ? 7
-                  : planes->pitch == planes->x.out                     ? 4.5
-                                                                       : 6.5;
-    cycles += (double)vectors * planes->rows * each;
-    layout.cycles = cycles * planes->groups;
+    layout.cycles =
+        vnni_cycles(&layout, piecing, &search->weights, &search->request->layer->window);
     if (!search->best.cycles || layout.cycles < search->best.cycles)
         search->best = layout;
 }

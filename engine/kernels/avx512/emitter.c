@@ -4,7 +4,7 @@
 
 enum {
     WORD_LIFT = 1 << 15,
-    STRETCH = 32 << 10, /* outputs in a part of the pass that narrows split words */
+    STRETCH = 4 << 10, /* outputs in a part of the pass that narrows split words */
 };
 
 /* Among the 64 words that pack_words makes. */
@@ -86,19 +86,6 @@ static bool prepare_narrowing(struct emitter *emitter, const struct layer_call *
     return true;
 }
 
-static size_t high_bytes(const struct net *net, const struct layer *layer)
-{
-    return ROUND_UP(shape_count(layer_output(net, layer, 0)->shape), VECTOR);
-}
-
-uint64_t emitter_scratch_bytes(const struct kernel_request *request, uint64_t vectors)
-{
-    return request->measures
-               ? high_bytes(request->net, request->layer) +
-                     ROUND_UP(vectors * (QUARTERS * VECTOR + sizeof(struct spill)), VECTOR)
-               : 0;
-}
-
 void emitter_begin(const struct layer_call *call, enum sum_order order, uint8_t *scratch,
                    size_t vectors, struct emitter emitters[WORKERS])
 {
@@ -114,7 +101,7 @@ void emitter_begin(const struct layer_call *call, enum sum_order order, uint8_t 
                                all_words(UINT16_MAX - (passed.high > UINT16_MAX))};
         emitter->others = range64_of(EMPTY_RANGE);
         emitter->to_high_bytes = (uintptr_t)scratch - (uintptr_t)call->out[0];
-        emitter->spilled_sums = (void *)(scratch + high_bytes(call->net, call->layer));
+        emitter->spilled_sums = (void *)(scratch + emitter_high_bytes(call->net, call->layer));
         emitter->spills = (void *)(emitter->spilled_sums + vectors * QUARTERS);
         emitter->next_spill = 0;
         emitter->spill_step = 1;
@@ -228,14 +215,16 @@ struct split_tensor {
     bool as_words;
 };
 
+enum split_kind { SPLIT_UNSIGNED, SPLIT_SIGNED, SPLIT_WIDENED };
+
 ALWAYS_INLINE __m512i narrow_split(const struct emitter *narrower,
                                    const struct word_narrowing *with, __m512i low, __m512i high,
-                                   bool as_words)
+                                   enum split_kind kind)
 {
     __m512i words[2] = {_mm512_unpacklo_epi8(low, high), _mm512_unpackhi_epi8(low, high)};
-    if (as_words) {
-        const __m512i byte = all_words(UINT8_MAX);
-        narrow_words(with, true, words, 2);
+    if (kind != SPLIT_WIDENED) {
+        const __m512i byte = all_words(kind == SPLIT_SIGNED ? UINT8_MAX : UINT16_MAX);
+        narrow_words(with, kind == SPLIT_SIGNED, words, 2);
         return _mm512_packus_epi16(words[0] & byte, words[1] & byte);
     }
     sums32 sums[QUARTERS];
@@ -246,29 +235,35 @@ ALWAYS_INLINE __m512i narrow_split(const struct emitter *narrower,
     return narrow_wide(narrower, sums);
 }
 
-ALWAYS_INLINE void narrow_stretch_as(const struct split_tensor *tensor, size_t at, bool as_words)
+ALWAYS_INLINE void narrow_stretch_as(const struct split_tensor *tensor, size_t at,
+                                     enum split_kind kind)
 {
     const struct word_narrowing with = tensor->narrower.words;
     uint8_t *low = tensor->low + at, *end = tensor->low + MIN(at + STRETCH, tensor->count);
     const uint8_t *high = tensor->high + at;
-    for (; end - low >= VECTOR; low += VECTOR, high += VECTOR)
+    for (; end - low >= VECTOR; low += VECTOR, high += VECTOR) {
+        prefetch_at(low, -STRETCH);
+        prefetch_at(high, -STRETCH);
         _mm512_storeu_si512(low, narrow_split(&tensor->narrower, &with, _mm512_loadu_si512(low),
-                                              _mm512_load_si512(high), as_words));
+                                              _mm512_load_si512(high), kind));
+    }
     uint64_t lanes = first_lanes(end - low);
     if (lanes)
         _mm512_mask_storeu_epi8(low, lanes,
                                 narrow_split(&tensor->narrower, &with, load_lanes(lanes, low, 0),
-                                             _mm512_load_si512(high), as_words));
+                                             _mm512_load_si512(high), kind));
 }
 
 static void narrow_stretch(void *context, int worker, int32_t part)
 {
     (void)worker;
     const struct split_tensor *tensor = context;
-    if (tensor->as_words)
-        narrow_stretch_as(tensor, (size_t)part * STRETCH, true);
+    if (!tensor->as_words)
+        narrow_stretch_as(tensor, (size_t)part * STRETCH, SPLIT_WIDENED);
+    else if (tensor->narrower.is_signed)
+        narrow_stretch_as(tensor, (size_t)part * STRETCH, SPLIT_SIGNED);
     else
-        narrow_stretch_as(tensor, (size_t)part * STRETCH, false);
+        narrow_stretch_as(tensor, (size_t)part * STRETCH, SPLIT_UNSIGNED);
 }
 
 void emitter_end(struct layer_call *call, struct emitter emitters[WORKERS])

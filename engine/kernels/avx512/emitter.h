@@ -69,8 +69,19 @@ struct emitter {
     ptrdiff_t next_spill, spill_step;
 };
 
+static inline size_t emitter_high_bytes(const struct net *net, const struct layer *layer)
+{
+    return ROUND_UP(shape_count(layer_output(net, layer, 0)->shape), VECTOR);
+}
+
 /* For a layer that emits at most so many vectors. */
-uint64_t emitter_scratch_bytes(const struct kernel_request *request, uint64_t vectors);
+static inline uint64_t emitter_scratch_bytes(const struct kernel_request *request, uint64_t vectors)
+{
+    return request->measures
+               ? emitter_high_bytes(request->net, request->layer) +
+                     ROUND_UP(vectors * (QUARTERS * VECTOR + sizeof(struct spill)), VECTOR)
+               : 0;
+}
 
 void emitter_begin(const struct layer_call *call, enum sum_order order, uint8_t *scratch,
                    size_t vectors, struct emitter emitters[WORKERS]);

@@ -16,12 +16,16 @@ static struct range range_of_elements(const uint8_t *in, int64_t count, uint8_t 
 {
     const __m512i flips = _mm512_set1_epi8((char)flip);
     __m512i low = _mm512_set1_epi8(-1), high = _mm512_setzero_si512();
-    for (int64_t at = 0; at < count; at += VECTOR) {
-        uint64_t lanes = first_lanes(count - at);
-        __m512i bytes = load_lanes(lanes, in, at) ^ flips;
-        low = _mm512_mask_min_epu8(low, lanes, low, bytes);
-        high = _mm512_mask_max_epu8(high, lanes, high, bytes);
+    int64_t at = 0;
+    for (; at + VECTOR <= count; at += VECTOR) {
+        __m512i bytes = _mm512_loadu_si512(in + at) ^ flips;
+        low = _mm512_min_epu8(low, bytes);
+        high = _mm512_max_epu8(high, bytes);
     }
+    const uint64_t lanes = first_lanes(count - at);
+    const __m512i last = load_lanes(lanes, in, at) ^ flips;
+    low = _mm512_mask_min_epu8(low, lanes, low, last);
+    high = _mm512_mask_max_epu8(high, lanes, high, last);
     return (struct range){least_byte(low) - flip, UINT8_MAX - least_byte(~high) - flip};
 }
 

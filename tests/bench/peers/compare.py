@@ -6,8 +6,8 @@ import hashlib
 import os
 import subprocess
 
-import contestants
 import numpy as np
+import runtimes
 from networks import DATA, NAMES, SOURCES, WORK, network_files, print_table
 
 # isort: split
@@ -33,7 +33,7 @@ class Engine:
         return [int(ns) / 1e6 for ns in self.process.stdout.readline().split()]
 
     def peak_megabytes(self):
-        return contestants.peak_megabytes(self.process.pid)
+        return runtimes.peak_megabytes(self.process.pid)
 
     def close(self):
         self.layers = [line.split() for line in self.process.communicate()[0].splitlines()]
@@ -91,39 +91,37 @@ def float_model(name, files):
     return path, real_input
 
 
-def open_field(name, arguments, stack):
+def open_runtimes(name, arguments, stack):
     files = with_pictures(name, network_files(name))
     source, real_input = float_model(name, files)
 
     def peer(opener, quantiser=None, suffix=".onnx"):
-        path = contestants.prepare(quantiser, source, source.with_suffix(suffix), real_input)
-        return contestants.Peer(opener, path, real_input)
+        path = runtimes.prepare(quantiser, source, source.with_suffix(suffix), real_input)
+        return runtimes.Peer(opener, path, real_input)
 
     openers = {
         "tidld": lambda: Engine(files, arguments.isa, "stored"),
         "tidld frame": lambda: Engine(files, arguments.isa, "frame"),
-        OPENVINO: lambda: peer(
-            contestants.open_openvino, contestants.quantise_for_openvino, ".xml"
-        ),
+        OPENVINO: lambda: peer(runtimes.open_openvino, runtimes.quantise_for_openvino, ".xml"),
     }
     if arguments.onnxruntime:
-        openers["ORT f32"] = lambda: peer(contestants.open_onnxruntime)
+        openers["ORT f32"] = lambda: peer(runtimes.open_onnxruntime)
         openers["ORT int8"] = lambda: peer(
-            contestants.open_onnxruntime, contestants.quantise_for_onnxruntime, ".int8.onnx"
+            runtimes.open_onnxruntime, runtimes.quantise_for_onnxruntime, ".int8.onnx"
         )
-    field = {key: stack.enter_context(contextlib.closing(make())) for key, make in openers.items()}
-    for column in (column for column in field if column.endswith("int8")):
-        in_int8 = field[column].in_int8
+    opened = {key: stack.enter_context(contextlib.closing(make())) for key, make in openers.items()}
+    for column in (column for column in opened if column.endswith("int8")):
+        in_int8 = opened[column].in_int8
         assert sum(in_int8) >= 0.9 * len(in_int8) > 0, f"{column} left convolutions in float"
-    return field
+    return opened
 
 
-def race(field, seconds):
-    """Each contestant's median ms in every round. A turn's first frame only warms the caches."""
-    once = sum(min(contestant.times(3)) for contestant in field.values())
+def take_turns(opened, seconds):
+    """Each runtime's median ms in every round. A turn's first frame only warms the caches."""
+    once = sum(min(each.times(3)) for each in opened.values())
     rounds = max(int(seconds * 1e3 / (4 * once)), 5)
-    turns = [[np.median(each.times(4)[1:]) for each in field.values()] for _ in range(rounds)]
-    return dict(zip(field, np.array(turns).T))
+    turns = [[np.median(each.times(4)[1:]) for each in opened.values()] for _ in range(rounds)]
+    return dict(zip(opened, np.array(turns).T))
 
 
 def ratio(ours, theirs):
@@ -146,7 +144,7 @@ def main():
     parser.add_argument("networks", nargs="*", default=NAMES, help=", ".join(NAMES))
     parser.add_argument("--isa", choices=("auto", "avx2"), default="auto", help="for OpenVINO too")
     parser.add_argument("--seconds", type=float, default=5, help="of timing for each network")
-    parser.add_argument("--onnxruntime", action="store_true", help="race ONNX Runtime too")
+    parser.add_argument("--onnxruntime", action="store_true", help="time ONNX Runtime too")
     parser.add_argument("--layers", action="store_true", help="print each layer's time")
     arguments = parser.parse_args()
     if arguments.isa == "avx2":
@@ -158,20 +156,20 @@ def main():
     times, ratios, memory = {}, {}, {}
     for name in arguments.networks:
         with contextlib.ExitStack() as stack:
-            field = open_field(name, arguments, stack)
-            turns = race(field, arguments.seconds)
-            memory[name] = [f"{each.peak_megabytes():.0f}" for each in field.values()]
+            opened = open_runtimes(name, arguments, stack)
+            turns = take_turns(opened, arguments.seconds)
+            memory[name] = [f"{each.peak_megabytes():.0f}" for each in opened.values()]
         if arguments.layers:
-            print_layers(name, field["tidld"], peak)
-        peers = list(field)[2:]
+            print_layers(name, opened["tidld"], peak)
+        peers = list(opened)[2:]
         times[name] = [f"{np.median(column):.3f}" for column in turns.values()]
         ratios[name] = [ratio(turns["tidld"], turns[peer]) for peer in peers]
         ratios[name].append(ratio(turns["tidld frame"], turns["tidld"]))
-    print_table("Median ms of processor time", ("Network", *field), times)
+    print_table("Median ms of processor time", ("Network", *opened), times)
     print_table(
         "tidld's time over theirs, with quartiles", ("Network", *peers, "frame/stored"), ratios
     )
-    print_table("Peak resident MB; the peers' includes Python", ("Network", *field), memory)
+    print_table("Peak resident MB; the peers' includes Python", ("Network", *opened), memory)
 
 
 if __name__ == "__main__":

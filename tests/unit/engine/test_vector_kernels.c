@@ -109,6 +109,7 @@ static void layers_larger_than_the_caches(void **state)
         {{300, 5, 6}, {7, 1, window_of(3, 2, 1), ACT_NONE}},
         {{301, 9, 23}, {3, 1, plain, ACT_RELU}},
         {{150, 9, 23}, {5, 1, plain, ACT_NONE}, {2, 900, 2000, 50}},
+        {{20, 7, 7}, {12, 1, plain, ACT_NONE}, {1, 100, 100, 0, 5}},
         {{8, 7, 7}, {262, 2, plain, ACT_RELU6}},
         {{9, 67, 131}, {3, 1, window_of(1, 1, 1), ACT_RELU}},
         {{24, 21, 700}, {1, 1, window_of(3, 1, 4), ACT_NONE}},

@@ -3,7 +3,9 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { MAX_CAPTIONS = 8, MANY_BOXES = 6 /* whose names would hide each other */ };
+#include "engine/model/box.h"
+
+enum { MAX_CAPTIONS = 8, FEW_POINTS = 16, MANY_BOXES = 6 /* whose names would hide each other */ };
 
 #define LEAST_SHOWN_SCORE 0.001
 
@@ -77,14 +79,32 @@ static void draw_outline(const struct canvas *canvas, const struct tidld_detecti
         canvas_write(canvas, left, above >= 0 ? above : top, caption, colour);
 }
 
+static bool is_inside(const struct canvas *canvas, const struct tidld_point *point)
+{
+    return point->x >= 0 && point->x <= canvas->width && point->y >= 0 &&
+           point->y <= canvas->height;
+}
+
+/* Marks shrink where they are close together, so that they do not hide the picture. */
+static int radius_of_marks(const struct canvas *canvas, const struct tidld_point *const *points,
+                           size_t count)
+{
+    struct box all = {canvas->width, canvas->height, 0, 0};
+    for (size_t i = 0; i < count; i++)
+        if (is_inside(canvas, points[i]))
+            all = (struct box){MIN(all.left, points[i]->x), MIN(all.top, points[i]->y),
+                               MAX(all.right, points[i]->x), MAX(all.bottom, points[i]->y)};
+    double spacing = MAX(all.right - all.left, all.bottom - all.top) / sqrt((double)count);
+    return count > FEW_POINTS ? (int)CLAMP(spacing / 12, 0, canvas->dot + 1) : canvas->dot + 1;
+}
+
 static void draw_points(const struct canvas *canvas, const struct tidld_point *const *points,
                         size_t count)
 {
-    int radius = canvas->dot + 1;
+    int radius = radius_of_marks(canvas, points, count);
     for (size_t i = 0; i < count; i++) {
         const struct tidld_point *point = points[i];
-        if (!(point->x >= 0 && point->x <= canvas->width && point->y >= 0 &&
-              point->y <= canvas->height))
+        if (!is_inside(canvas, point))
             continue;
         int x = (int)point->x - radius, y = (int)point->y - radius;
         canvas_fill(canvas, x - 1, y - 1, 2 * radius + 3, 2 * radius + 3, black);
@@ -158,8 +178,6 @@ static void draw_output(struct canvas *canvas, const struct tidld_tensor *output
         write_in_corner(canvas, caption_of_class(output, i).text,
                         colour_of(output, output->classes[i]->index));
     }
-    if (output->kind == TIDLD_KIND_VALUES)
-        write_in_corner(canvas, caption_of_values(output).text, black);
 }
 
 static void draw_masks(const struct canvas *canvas, const struct tidld_result *result)
@@ -181,14 +199,25 @@ static void draw_masks(const struct canvas *canvas, const struct tidld_result *r
         draw_masks(canvas, result->regions[i]);
 }
 
+/* Beside boxes or points, plain values are only what those were made from. */
+static void draw_outputs(struct canvas *canvas, const struct tidld_result *result)
+{
+    bool only_values = true;
+    for (size_t i = 0; i < result->output_count; i++) {
+        draw_output(canvas, result->outputs[i]);
+        only_values &= result->outputs[i]->kind == TIDLD_KIND_VALUES;
+    }
+    for (size_t i = 0; only_values && i < result->output_count; i++)
+        write_in_corner(canvas, caption_of_values(result->outputs[i]).text, black);
+}
+
 void draw_results(struct canvas *canvas, const struct tidld_result *const *results, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         draw_masks(canvas, results[i]);
     for (size_t i = 0; i < count; i++) {
         const struct tidld_result *result = results[i];
-        for (size_t o = 0; o < result->output_count; o++)
-            draw_output(canvas, result->outputs[o]);
+        draw_outputs(canvas, result);
         for (size_t r = 0; r < result->region_count; r++) {
             const struct tidld_result *part = result->regions[r];
             const struct tidld_region *seen = &part->region;

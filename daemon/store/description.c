@@ -173,9 +173,11 @@ static bool describe_warnings(struct description *description, const struct inst
                          err);
     struct pool scratch = {0};
     for (int i = 0; ok && i < findings->count; i++)
-        if (findings->items[i].severity != SEVERITY_NOTE)
-            ok = add_warning(description,
-                             findings_text(&scratch, &findings->items[i], net, names, err), err);
+        if (findings->items[i].severity != SEVERITY_NOTE &&
+            !findings_repeats(findings, &findings->items[i]))
+            ok = add_warning(
+                description,
+                findings_text(&scratch, findings, &findings->items[i], net, names, err), err);
     pool_free(&scratch);
     for (int i = 0; ok && instance->content.range == CONTENT_STORED && i < net->layer_count; i++) {
         struct error why;

@@ -1,5 +1,6 @@
 #include "engine/place/findings.h"
 
+#include <stdio.h>
 #include <string.h>
 
 const char *findings_severity_name(enum severity severity)
@@ -56,11 +57,32 @@ const struct finding *findings_worst_of_layer(const struct findings *findings, i
     return worst;
 }
 
-char *findings_text(struct pool *pool, const struct finding *finding, const struct net *net,
-                    const char *const *names, struct error *err)
+static bool says_the_same(const struct finding *a, const struct finding *b)
+{
+    return strcmp(a->rule, b->rule) == 0 && strcmp(a->reason, b->reason) == 0;
+}
+
+bool findings_repeats(const struct findings *findings, const struct finding *finding)
+{
+    for (const struct finding *earlier = findings->items; earlier < finding; earlier++)
+        if (says_the_same(earlier, finding))
+            return true;
+    return false;
+}
+
+char *findings_text(struct pool *pool, const struct findings *findings,
+                    const struct finding *finding, const struct net *net, const char *const *names,
+                    struct error *err)
 {
     if (finding->layer == WHOLE_NETWORK)
         return pool_printf(pool, err, "%s; %s", finding->reason, finding->way_out);
-    return pool_printf(pool, err, "%s: %s; %s", place_label(net, names, finding->layer).text,
-                       finding->reason, finding->way_out);
+    int more = 0;
+    for (const struct finding *later = finding + 1; later < findings->items + findings->count;
+         later++)
+        more += says_the_same(later, finding);
+    char others[32] = "";
+    if (more)
+        snprintf(others, sizeof others, " and %d more", more);
+    return pool_printf(pool, err, "%s%s: %s; %s", place_label(net, names, finding->layer).text,
+                       others, finding->reason, finding->way_out);
 }

@@ -33,6 +33,10 @@ int findings_count(const struct findings *findings, enum severity severity);
 /* The first of the gravest about the layer, or NULL. */
 const struct finding *findings_worst_of_layer(const struct findings *findings, int layer);
 
-/* "layer 7 (conv3): reason; way out". */
-char *findings_text(struct pool *pool, const struct finding *finding, const struct net *net,
-                    const char *const *names, struct error *err);
+/* Whether one of the list says the same as an earlier one does of another layer. */
+bool findings_repeats(const struct findings *findings, const struct finding *finding);
+
+/* "layer 7 (conv3) and 2 more: reason; way out", for one of the list and those that repeat it. */
+char *findings_text(struct pool *pool, const struct findings *findings,
+                    const struct finding *finding, const struct net *net, const char *const *names,
+                    struct error *err);

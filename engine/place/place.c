@@ -91,7 +91,10 @@ static bool assign_from_file(struct placer *placer, struct error *err)
         enum core_kind kind = fallback_kind(placer, wanted);
         placer->assignment.labels[layer] = leader;
         placer->assignment.kinds[layer] = kind;
-        struct finding finding = {WHOLE_NETWORK, SEVERITY_WARNING, "missing-cores",
+        /* Our firmware has no use of the EVEs, so that is the usual case there. */
+        bool is_usual = kind == CORE_DSP && !placer->options.target->classes[kind].ti_library;
+        struct finding finding = {WHOLE_NETWORK, is_usual ? SEVERITY_NOTE : SEVERITY_WARNING,
+                                  "missing-cores",
                                   .way_out = "choose the cores yourself with --groups"};
         if (leader == layer && kind != wanted &&
             !add_finding(placer, finding, err,

@@ -139,7 +139,8 @@ bool assign_warn_of_limits(struct import *import, struct error *err)
         return true;
     while (finding->severity != worst)
         finding++;
-    const char *text = findings_text(&import->pool, finding, import->net, import->names, err);
+    const char *text = findings_text(&import->pool, &placement->findings, finding, import->net,
+                                     import->names, err);
     return text && import_warn(import, err, "on TI's cores, %s", text) &&
            (errors + warnings == 1 ||
             import_warn(

@@ -130,7 +130,7 @@ class _Canvas:
         elif kind == "classes":
             is_probability = bool(meaning.get("probabilities"))
             lines = [(_caption(c, is_probability), c.index) for c in result.top(3, output=position)]
-        elif kind == "values":
+        elif all(each.get("kind") == "values" for each in result._meanings):
             lines = [("{min:.4g} to {max:.4g}, mean {mean:.4g}".format(**meaning["values"]), 0)]
         elif kind == "points":
             self._points(result.points(output=position))
@@ -158,7 +158,7 @@ class _Canvas:
         return tuple(self._colours.get(str(index), (0, 200, 0)))
 
     def _points(self, points: list[Point]) -> None:
-        radius = 1 + self._line
+        radius = 1 + self._line if len(points) <= 64 else self._line
         for x, y in (point.pixels for point in points):
             self._pen.ellipse((x - radius, y - radius, x + radius, y + radius), "white", "black")
 

@@ -151,8 +151,27 @@ static void a_missing_kind_is_made_up_for_only_in_the_files_groups(void **state)
     struct placement *on_dsp = placed(net, board(0, 1, 1), "file");
     assert_string_equal(spec_of(on_dsp), "1-4:dsp");
     assert_true(has_finding(on_dsp, "missing-cores"));
+    assert_int_equal(findings_count(&on_dsp->findings, SEVERITY_WARNING), 1);
+    struct placement *on_firmware = placed(net, place_target_of_firmware(NULL), "file");
+    assert_int_equal(findings_count(&on_firmware->findings, SEVERITY_WARNING), 0);
     assert_string_equal(spec_of(placed(net, board(0, 0, 1), "file")), "1-4:cpu");
     assert_fails(try_place(net, board(0, 1, 1), "1-4:eve"), &err, ERR_UNSUPPORTED, "eve=0,dsp=1");
+}
+
+static void a_finding_of_several_layers_is_worded_once(void **state)
+{
+    (void)state;
+    struct findings all = {0};
+    for (int layer = 1; layer <= 4; layer++) {
+        struct finding finding = {layer, SEVERITY_WARNING, "rule", layer == 2 ? "b" : "a", "c"};
+        assert_ok(findings_add(&pool, &all, finding, &err), &err);
+    }
+    assert_true(!findings_repeats(&all, &all.items[1]) && findings_repeats(&all, &all.items[2]));
+    const char *names[] = {"data", "one", "two", "three", "four"};
+    assert_string_equal(findings_text(&pool, &all, &all.items[0], chain(1), names, &err),
+                        "layer 1 (one) and 2 more: a; c");
+    assert_string_equal(findings_text(&pool, &all, &all.items[1], chain(1), names, &err),
+                        "layer 2 (two): b; c");
 }
 
 static void a_group_has_at_most_16_tensors_each_way(void **state)
@@ -334,6 +353,7 @@ int main(void)
         cmocka_unit_test(groups_that_wait_for_each_other_are_split),
         cmocka_unit_test(a_layer_never_reaches_a_core_that_would_get_it_wrong),
         cmocka_unit_test(a_missing_kind_is_made_up_for_only_in_the_files_groups),
+        cmocka_unit_test(a_finding_of_several_layers_is_worded_once),
         cmocka_unit_test(a_group_has_at_most_16_tensors_each_way),
         cmocka_unit_test(cores_that_hold_one_group_are_not_given_more),
         cmocka_unit_test(auto_follows_the_speed_that_firmware_announces),

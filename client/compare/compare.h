@@ -38,7 +38,7 @@ struct compared_layer {
     const struct traced *traced; /* in the run under test */
     const char *name;            /* NULL if nothing names it */
     bool is_input;
-    bool is_softmax;
+    bool is_softmax, is_table;
     bool is_result;   /* the float model's answer is read from it */
     int item, source; /* its index in the trace, and in the float graph's tensors */
     struct layer_sums *sums;

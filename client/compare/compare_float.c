@@ -188,6 +188,7 @@ static bool list_layers(struct pool *pool, const struct graph *graph,
         *layer = (struct compared_layer){.name = traced->name ? traced->name : node->name,
                                          .is_input = node->type == NODE_INPUT,
                                          .is_softmax = node->type == NODE_SOFTMAX,
+                                         .is_table = node->type == NODE_TABLE,
                                          .is_result = is_result(graph, node, pairs[i]),
                                          .item = i,
                                          .source = pairs[i]};

@@ -88,6 +88,17 @@ static double severity_of_rounding(const struct comparison *comparison,
                 1.0 / (is_clear ? 16 : 12) / used);
 }
 
+/*
+ * A gate has no range for channels that hardly count. Their error is gone two layers on, after the
+ * product and the layer that weighs it.
+ */
+static bool is_harmless_gate(const struct comparison *comparison,
+                             const struct compared_layer *layer)
+{
+    return layer->is_table && shape_area(layer->traced->tensor.shape) == 1 &&
+           layer - comparison->layers + 2 < comparison->count && layer[2].error < layer->error / 2;
+}
+
 /* Above 1 is a fault. */
 static double severity_of(const struct comparison *comparison, const struct compared_layer *layer)
 {
@@ -96,6 +107,8 @@ static double severity_of(const struct comparison *comparison, const struct comp
     if (layer->is_input) /* it is not rounded anew */
         return layer->added / 0.02;
     if (layer->is_softmax && layer->evidence.farthest <= SOFTMAX_STEPS) /* it rounds down */
+        return 0;
+    if (is_harmless_gate(comparison, layer))
         return 0;
     return fmax(
         severity_of_computing(comparison, layer),

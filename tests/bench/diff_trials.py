@@ -20,7 +20,8 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 HEADER, RECORD, OUTPUT = 32, 1892, 1044
-CONVOLUTION, INNER_PRODUCT, BATCH_NORM, DECONVOLUTION, TABLE, NORMALIZE = 1, 6, 8, 11, 128, 132
+CONVOLUTION, INNER_PRODUCT, BATCH_NORM, DECONVOLUTION = 1, 6, 8, 11
+TABLE, CHANNEL_PRODUCT, STRIDED_SLICE, NORMALIZE = 128, 129, 131, 132
 CAUSES = ("clipping", "low-q", "weights", "bias", "preprocessing", "channel-order")
 
 LEAST_HARM = 0.05
@@ -44,7 +45,7 @@ class Convolution:
     biases: int
 
 
-def convolutions(net: bytes) -> list[Convolution]:
+def convolutions(net: bytes, param_size: int) -> list[Convolution]:
     found, start = [], 0
     layers, width = struct.unpack_from("<2i", net)
     for layer in range(layers):
@@ -57,15 +58,18 @@ def convolutions(net: bytes) -> list[Convolution]:
             start += (words[9] * width + 2) * words[10]
         elif words[50] == BATCH_NORM:
             start += words[8] * (width * (2 if words[24] == 1 else 1) + 2)
-        elif words[50] in (TABLE, NORMALIZE):
+        elif words[50] in (TABLE, CHANNEL_PRODUCT, STRIDED_SLICE, NORMALIZE):
             start += 4 * (words[0] + (words[2] * words[3] if words[50] == TABLE else 0))
+    if start != param_size:
+        raise ValueError("param.bin holds values of a layer that is not known here")
     return found
 
 
 def plant(package: Path, cause: str, largest: dict[int, float], rng: random.Random) -> int:
     """Spoils one convolution of a package in place, and returns its layer."""
     net, param = (bytearray((package / f"{name}.bin").read_bytes()) for name in ("net", "param"))
-    victim = rng.choice([each for each in convolutions(bytes(net)) if each.layer in largest])
+    listed = convolutions(bytes(net), len(param))
+    victim = rng.choice([each for each in listed if each.layer in largest])
     record = HEADER + victim.layer * RECORD
     numbers = np.random.default_rng(rng.getrandbits(32))
     if cause in ("clipping", "low-q"):

@@ -120,9 +120,9 @@ bool import_report_print(const struct import *import, const char *package, bool 
 {
     const struct net *net = import->net;
     const struct verdict *verdict = &import->verdict;
-    terminal_print(STYLE_BOLD, "%s %s: %d layers, %sMAC, %s of %s%d-bit weights\n",
+    terminal_print(STYLE_BOLD, "%s %s: %d layers, %s%sMAC, %s of %s%d-bit weights\n",
                    written ? "Wrote" : "Did not write", package, net->layer_count,
-                   figure_of_count((double)total_macs(net)).text,
+                   figure_of_count((double)total_macs(net)).text, total_macs(net) < 1000 ? " " : "",
                    text_of_size(import->files.param.size).text,
                    import->source.random_weights ? "random " : "", import->weight_bits);
     for (int i = 0; i < net->input_count; i++)

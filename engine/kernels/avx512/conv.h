@@ -86,13 +86,6 @@ static inline enum sum_order emitted_order(const struct vnni_layout *layout)
                                               : ORDER_STRIDED;
 }
 
-static inline bool gathers(const struct vnni_layout *layout)
-{
-    const struct conv_layout *planes = &layout->planes;
-    return layout->method == METHOD_BUNDLES && planes->bands == 1 && planes->channels % 4 == 0 &&
-           (int64_t)planes->y.in * planes->x.in <= VECTOR;
-}
-
 static inline bool has_panel(const struct vnni_layout *layout)
 {
     return layout->method == METHOD_STRIPS || layout->method == METHOD_QUADS;
@@ -138,6 +131,23 @@ static inline int32_t section_groups(const struct vnni_layout *layout, int32_t s
 static inline size_t staged_pixels(const struct conv_layout *planes, int32_t rows)
 {
     return band_pixels(planes, rows + planes->y.halo) + (size_t)planes->x.halo;
+}
+
+/* Whether conv_gather.c stages it. */
+static inline bool gathers(const struct vnni_layout *layout)
+{
+    const struct conv_layout *planes = &layout->planes;
+    return !has_panel(layout) && planes->bands == 1 &&
+           planes->channels % pixel_bytes(layout) == 0 &&
+           (int64_t)planes->y.in * planes->x.in <= VECTOR;
+}
+
+/* For each plane or bundle. */
+static inline int32_t gathered_vectors(const struct vnni_layout *layout)
+{
+    const struct conv_layout *planes = &layout->planes;
+    return (int32_t)DIVIDE_UP(
+        staged_pixels(planes, planes->band_rows) * (size_t)pixel_bytes(layout), VECTOR);
 }
 
 /*

@@ -2,7 +2,7 @@
 #include "engine/kernels/avx512/conv.h"
 
 enum {
-    SHORT_STREAM = 40, /* entries */
+    SHORT_STREAM = 48, /* slots */
     LONG_TILE = 3 * VECTOR,
 };
 
@@ -216,18 +216,27 @@ static void multiply_to_memory(const uint32_t *stream, const uint8_t *staged, co
         multiply_only_few(stream, staged, starts, to, apart);
 }
 
+static const uint32_t *next_stream(const uint32_t *stream)
+{
+    return stream + 2 + ((size_t)stream[0] + stream[1]) * DENSE_WORDS;
+}
+
 /* Where streams are short, it pays to load more often and keep the sums out of memory. */
 ALWAYS_INLINE void multiply_short_as(enum emit_mode mode, const struct batch *batch,
-                                     const uint32_t *stream, int32_t first_row, int32_t vectors)
+                                     int32_t vectors)
 {
     enum { ROWS = DENSE_ROWS / 2 };
     struct emitter_copy emitter = emitter_copy(batch->emitter);
     struct target target = batch->target;
-    const uint32_t count = stream[1];
-    target.out += (size_t)first_row * target.apart;
-    for (int half = 0; half < DENSE_ROWS && first_row + half < batch->rows; half += ROWS) {
-        const int32_t *starts = batch->starts + first_row + half;
-        const uint8_t *staged = batch->staged;
+    const uint32_t *stream = batch->streams;
+    const int32_t *starts = batch->starts, *end = starts + batch->rows;
+    const uint8_t *first = batch->staged;
+    for (int half = 0; starts < end;
+         starts += ROWS, half ^= ROWS, target.out += ROWS * target.apart) {
+        const uint32_t count = stream[1];
+        for (uint32_t word = half ? BLOCK : 0; word < count * DENSE_WORDS; word += 2 * BLOCK)
+            prefetch_at((const uint8_t *)(stream + word), STREAM_AHEAD);
+        const uint8_t *staged = first;
         for (int32_t v = 0; v < vectors; v++, staged += QUARTERS * VECTOR) {
             sums32 sums[ROWS * QUARTERS];
             UNROLLED for (int i = 0; i < ROWS * QUARTERS; i++) sums[i] =
@@ -236,53 +245,62 @@ ALWAYS_INLINE void multiply_short_as(enum emit_mode mode, const struct batch *ba
             const struct outlet outlet = target.outlets[v];
             emit_vectors(mode, &emitter, sums, (struct emitted){&target, 0, &outlet, ROWS});
         }
-        target.out += ROWS * target.apart;
+        stream = half ? next_stream(stream) : stream;
     }
     emitter_update(mode, &emitter);
 }
 
 /* Returns the pixels that it took. */
-static int32_t multiply_short(const struct batch *batch, const uint32_t *stream, int32_t first_row)
+static int32_t multiply_short(const struct batch *batch)
 {
-    int32_t vectors = (batch->pixels + BLOCK - FEW_PIXELS - 1) / VECTOR;
-    if (stream[0] || stream[1] > SHORT_STREAM || batch->rows % (DENSE_ROWS / 2) || !vectors)
+    const struct vnni_layout *layout = batch->layout;
+    const int32_t vectors = (batch->pixels + BLOCK - FEW_PIXELS - 1) / VECTOR;
+    const size_t entries = (size_t)layout->planes.bundles * (size_t)bundle_slots(&layout->planes);
+    if (layout->has_digits || entries > SHORT_STREAM || batch->rows % (DENSE_ROWS / 2) || !vectors)
         return 0;
-    for (uint32_t word = 0; word < stream[1] * DENSE_WORDS; word += BLOCK)
-        prefetch_at((const uint8_t *)(stream + word), STREAM_AHEAD);
     switch (batch->emitter->mode) {
-        EMIT_FAST_CASES(multiply_short_as, batch, stream, first_row, vectors)
+        EMIT_FAST_CASES(multiply_short_as, batch, vectors)
     case EMIT_SLOWLY:
         return 0;
     }
     return vectors * VECTOR;
 }
 
-static void multiply_and_emit(const struct batch *batch, const uint32_t *stream, int32_t first_row)
+static void multiply_and_emit(const struct batch *batch)
 {
+    const int32_t first = multiply_short(batch);
+    const uint32_t *stream = batch->streams;
     struct target target = batch->target;
-    target.out += (size_t)first_row * target.apart;
-    for (int32_t done = multiply_short(batch, stream, first_row), size; done < batch->pixels;
-         done += size) {
-        size = batch->pixels - done <= TILE_VECTORS * VECTOR ? batch->pixels - done : LONG_TILE;
-        int32_t vectors = DIVIDE_UP(size, VECTOR);
-        multiply_to_memory(stream, batch->staged + 4 * (size_t)done, batch->starts + first_row,
-                           size, batch->sums, (size_t)vectors * VECTOR);
-        target.outlets = batch->target.outlets + done / VECTOR;
-        emitter_put_rows(batch->emitter, batch->sums, MIN(DENSE_ROWS, batch->rows - first_row),
-                         vectors, &target);
+    for (int32_t row = 0; row < batch->rows && first < batch->pixels; row += DENSE_ROWS) {
+        target.out = batch->target.out + (size_t)row * target.apart;
+        for (int32_t done = first, size; done < batch->pixels; done += size) {
+            size = batch->pixels - done <= TILE_VECTORS * VECTOR ? batch->pixels - done : LONG_TILE;
+            int32_t vectors = DIVIDE_UP(size, VECTOR);
+            multiply_to_memory(stream, batch->staged + 4 * (size_t)done, batch->starts + row, size,
+                               batch->sums, (size_t)vectors * VECTOR);
+            target.outlets = batch->target.outlets + done / VECTOR;
+            emitter_put_rows(batch->emitter, batch->sums, MIN(DENSE_ROWS, batch->rows - row),
+                             vectors, &target);
+        }
+        stream = next_stream(stream);
     }
 }
 
 void vnni_multiply_bundles(const struct batch *batch)
 {
+    if (!batch->band) {
+        multiply_and_emit(batch);
+        return;
+    }
     const uint32_t *stream = batch->streams;
     const size_t apart = batch->layout->band_sums;
-    for (int32_t row = 0; row < batch->rows; row += DENSE_ROWS) {
-        if (batch->band)
-            multiply_to_memory(stream, batch->staged, batch->starts + row, batch->pixels,
-                               batch->band + (size_t)row * apart, apart);
+    const bool one_block = batch->pixels > FEW_PIXELS && batch->pixels <= BLOCK;
+    for (int32_t row = 0; row < batch->rows; row += DENSE_ROWS, stream = next_stream(stream)) {
+        int32_t *to = batch->band + (size_t)row * apart;
+        if (one_block)
+            multiply_one_block(stream, batch->staged, batch->starts + row, to, apart);
         else
-            multiply_and_emit(batch, stream, row);
-        stream += 2 + ((size_t)stream[0] + stream[1]) * DENSE_WORDS;
+            multiply_to_memory(stream, batch->staged, batch->starts + row, batch->pixels, to,
+                               apart);
     }
 }

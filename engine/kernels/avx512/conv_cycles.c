@@ -12,10 +12,8 @@ static double staging_cycles(const struct model *model, int32_t rows)
 {
     const struct vnni_layout *layout = model->layout;
     const struct conv_layout *planes = &layout->planes;
-    if (gathers(layout)) {
-        size_t vectors = DIVIDE_UP(staged_pixels(planes, rows), BLOCK);
-        return planes->channels + 1.7 * planes->bundles * (double)vectors;
-    }
+    if (gathers(layout))
+        return planes->channels + 1.7 * planes->bundles * gathered_vectors(layout);
     double each = (model->piecing->wide ? 4.5 : 3) + (layout->method == METHOD_BUNDLES);
     each += layout->group_bytes > NEAR_BYTES ? 2 : 0;
     return planes->planes * (4 + each * piecing_count(model->piecing, staged_pixels(planes, rows)));
@@ -60,7 +58,7 @@ static double row_cycles(const struct model *model, int32_t rows)
     } else if (layout->method == METHOD_SINGLES) {
         /* A load that straddles two lines of the cache takes longer. */
         each =
-            planes->x.halo == 0 && (planes->y.halo == 0 || planes->pitch % VECTOR == 0) ? 3.4 : 4.6;
+            planes->x.halo == 0 && (planes->y.halo == 0 || planes->pitch % VECTOR == 0) ? 3.0 : 4.6;
     } else {
         double slots = (double)planes->bundles * bundle_slots(planes);
         entries = slots * (chance_of_any(weights->density, 3) + chance_of_any(weights->wide, 3));

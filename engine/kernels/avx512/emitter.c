@@ -7,12 +7,14 @@ enum {
     STRETCH = 4 << 10, /* outputs in a part of the pass that narrows split words */
 };
 
+#ifdef __AVX512VBMI__
 /* Among the 64 words that pack_words makes. */
 static inline int word_of_pixel(enum sum_order order, int pixel)
 {
     int at = accumulator_of_pixel(order, pixel), quarter = at / BLOCK;
     return quarter / 2 * 32 + at % BLOCK / 4 * 8 + quarter % 2 * 4 + at % 4;
 }
+#endif
 
 static inline struct outlet outlet_for(enum sum_order order, uint64_t outputs, size_t offset)
 {

@@ -71,6 +71,13 @@ static double severity_of_clipping(const struct comparison *comparison,
     return error / (in_one_of_many ? 0.6 : limit);
 }
 
+static bool error_fades(const struct comparison *comparison, const struct compared_layer *layer,
+                        int layers_on)
+{
+    return layer - comparison->layers + layers_on < comparison->count &&
+           layer[layers_on].error < layer->error / 2;
+}
+
 /* A dark picture leaves every layer's range unused, and a range that is too wide only its own. */
 static double severity_of_rounding(const struct comparison *comparison,
                                    const struct compared_layer *layer)
@@ -84,8 +91,11 @@ static double severity_of_rounding(const struct comparison *comparison,
         2 * much_fuller > earlier && layer->evidence.largest >= 1 && layer->evidence.samples >= 8;
     if (layer->evidence.largest < 1 && layer->evidence.samples < ENOUGH_SAMPLES)
         return 0; /* a few units, which are off for this picture */
+    /* A detector's head keeps room for objects that this picture lacks, at no cost to its scores.
+     */
+    double spare = !is_clear ? 12 : error_fades(comparison, layer, 1) ? 25 : 16;
     return fmin(layer->added * sqrt(layer->evidence.rounding) / (is_clear ? 0.03 : 0.15),
-                1.0 / (is_clear ? 16 : 12) / used);
+                1 / spare / used);
 }
 
 /*
@@ -96,7 +106,7 @@ static bool is_harmless_gate(const struct comparison *comparison,
                              const struct compared_layer *layer)
 {
     return layer->is_table && shape_area(layer->traced->tensor.shape) == 1 &&
-           layer - comparison->layers + 2 < comparison->count && layer[2].error < layer->error / 2;
+           error_fades(comparison, layer, 2);
 }
 
 /* Above 1 is a fault. */

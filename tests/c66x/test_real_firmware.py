@@ -110,7 +110,7 @@ def test_yolox_gives_the_simulators_bytes(served, client, data, tmp_path):
     layers = json.loads((package / "model.json").read_text())["layers"]
     groups = ["--groups", f"1-{len(layers) - 2}:dsp"]
     assert_served_bytes_are_the_simulators(program("tidlctl"), data, package, served[1], *groups)
-    cores = client.call("stats", name="yolox")["cores"]
+    cores = client.call("stats", model="yolox")["cores"]
     assert [core["kind"] for core in cores if core["runs"]] == ["dsp"]
 
 

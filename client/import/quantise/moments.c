@@ -2,11 +2,14 @@
 
 #include "client/import/parallel.h"
 
-/* An estimate from this many values is half trusted. A scale's error grows with the rare peaks. */
-#define VALUES_FOR_SHIFT 16.0
-#define VALUES_FOR_SCALE 2000.0
 
 #define MOST_SCALE 1.25
+
+/* Channels err together, so they confirm each other less than their number suggests. */
+#define DOUBT_FACTOR 2
+
+/* With one picture, an estimate from this many values is half trusted. */
+#define VALUES_FOR_TRUST 500.0
 
 struct worker {
     float *input, *output;
@@ -52,7 +55,6 @@ static bool measure_frame(void *context, int worker, size_t frame, struct error 
     return true;
 }
 
-/* Leaves the sums over all frames in the first frame's place. */
 static bool measure(struct pool *pool, struct meter *m, struct error *err)
 {
     uint64_t scratch = float_node_scratch(m->profile->graph, &m->linear);
@@ -64,48 +66,111 @@ static bool measure(struct pool *pool, struct meter *m, struct error *err)
             !(w->output = POOL_NEW(pool, float, shape_count(m->out), err)) ||
             !(w->scratch = pool_alloc(pool, scratch, 1, err)))
             return false;
-    if (!(m->sums = POOL_NEW(pool, struct sums, (uint64_t)m->batch->frames * channels, err)) ||
-        !parallel_run(workers, m->batch->frames, measure_frame, m, err))
-        return false;
-    for (size_t i = channels; i < m->batch->frames * channels; i++)
-        sums_add(&m->sums[i % channels], m->sums[i]);
-    return true;
+    return (m->sums = POOL_NEW(pool, struct sums, (uint64_t)m->batch->frames * channels, err)) &&
+           parallel_run(workers, m->batch->frames, measure_frame, m, err);
 }
 
-/* The logarithm of the scale that restores a deviation. One below a step does not count. */
-static double log_scale(const struct channel_stats *channel, struct sums got, double values)
+/* One channel in each picture: how far float is ahead, as shares of the channel's deviation. */
+struct comparison {
+    double mean, deviation; /* of what the layer gives, over all pictures */
+    double shifts[PROFILE_MOST_SAMPLED], log_scales[PROFILE_MOST_SAMPLED];
+};
+
+static double mean_square_about(struct sums sums, double values, double centre)
 {
-    double least = pow(channel->reach / 256, 2) + 1e-60;
-    double ratio =
-        (sums_variance(channel->sampled, values) + least) / (sums_variance(got, values) + least);
-    return CLAMP(log(ratio) / 2, -log(MOST_SCALE), log(MOST_SCALE));
+    return sums_variance(sums, values) + pow(sums.values / values - centre, 2);
+}
+
+static void compare(const struct meter *m, size_t c, struct comparison *result)
+{
+    const struct channel_stats *channel = &output_channels(m->profile, &m->linear)[c];
+    size_t pictures = m->profile->sampled_pictures, views = m->batch->frames / pictures;
+    struct sums got[PROFILE_MOST_SAMPLED] = {0}, all_got = {0}, all_wanted = {0};
+    for (size_t frame = 0; frame < m->batch->frames; frame++)
+        sums_add(&got[frame / views], m->sums[frame * (size_t)m->out.c + c]);
+    for (size_t p = 0; p < pictures; p++) {
+        sums_add(&all_got, got[p]);
+        sums_add(&all_wanted, channel->sampled[p]);
+    }
+    double values = (double)views * (double)shape_area(m->out), all = values * (double)pictures;
+    /* A deviation below a step does not count. */
+    double variance = (sums_variance(all_got, all) + sums_variance(all_wanted, all)) / 2 +
+                      pow(channel->reach / 256, 2) + 1e-60;
+    result->mean = all_got.values / all;
+    result->deviation = sqrt(variance);
+    for (size_t p = 0; p < pictures; p++) {
+        result->shifts[p] = (channel->sampled[p].values - got[p].values) / values / sqrt(variance);
+        result->log_scales[p] =
+            (mean_square_about(channel->sampled[p], values, all_wanted.values / all) -
+             mean_square_about(got[p], values, result->mean)) /
+            variance / 2;
+    }
+}
+
+/* A mean over the pictures, and the square of its standard error. */
+struct estimate {
+    double value, doubt;
+};
+
+static struct estimate estimate_of(const struct meter *m, const double *samples)
+{
+    double count = (double)m->profile->sampled_pictures;
+    struct sums sums = {0};
+    for (size_t p = 0; p < m->profile->sampled_pictures; p++)
+        sums_add(&sums, (struct sums){samples[p], samples[p] * samples[p]});
+    double doubt = count > 1 ? sums_variance(sums, count) / (count - 1) * DOUBT_FACTOR
+                             : sums.squares / (1 + (double)shape_area(m->out) / VALUES_FOR_TRUST);
+    return (struct estimate){sums.values / count, doubt};
+}
+
+/*
+ * Much of an error belongs to its picture, and correcting for that would harm the next. So each
+ * estimate keeps the share that the spread of all shows to be real (James and Stein's rule).
+ */
+static void shrink(struct estimate *estimates, size_t count)
+{
+    double real = 0;
+    for (size_t i = 0; i < count; i++)
+        real += (pow(estimates[i].value, 2) - estimates[i].doubt) / (double)count;
+    for (size_t i = 0; i < count; i++)
+        estimates[i].value *= real > 0 ? real / (real + estimates[i].doubt) : 0;
 }
 
 struct moment_fit *moments_fit(struct pool *pool, const struct profile *profile,
                                const struct node *node, const struct batch *batch, int tensor,
                                struct error *err)
 {
-    struct meter m = {profile,
-                      *node,
-                      batch,
-                      tensor,
-                      node_input_shape(profile->graph, node, 0),
+    struct meter m = {profile, *node, batch, tensor, node_input_shape(profile->graph, node, 0),
                       node_output_shape(profile->graph, node, 0)};
     m.linear.activation = ACT_NONE;
-    struct moment_fit *fits = POOL_NEW(pool, struct moment_fit, (uint64_t)m.out.c, err);
-    if (!fits || !measure(pool, &m, err))
+    size_t count = (size_t)m.out.c, pictures = profile->sampled_pictures;
+    struct moment_fit *fits = POOL_NEW(pool, struct moment_fit, count, err);
+    struct comparison *channels = fits ? POOL_NEW(pool, struct comparison, count, err) : NULL;
+    struct estimate *shifts = channels ? POOL_NEW(pool, struct estimate, 2 * (uint64_t)count, err) : NULL;
+    if (!shifts || !measure(pool, &m, err))
         return NULL;
-    const struct channel_stats *channels = output_channels(profile, node);
-    double values = (double)batch->frames * (double)shape_area(m.out), common = 0;
-    for (int c = 0; c < m.out.c; c++)
-        common += log_scale(&channels[c], m.sums[c], values);
-    common *= values / (values * m.out.c + VALUES_FOR_SCALE);
-    for (int c = 0; c < m.out.c; c++) {
-        double own = log_scale(&channels[c], m.sums[c], values) - common;
-        double scale = exp(common + own * values / (values + VALUES_FOR_SCALE));
-        double lacking =
-            (channels[c].sampled.values - m.sums[c].values) / (values + VALUES_FOR_SHIFT);
-        fits[c] = (struct moment_fit){scale, lacking + (1 - scale) * m.sums[c].values / values};
+
+    /* The scale that all channels share is estimated apart from their own. */
+    double shared[PROFILE_MOST_SAMPLED] = {0};
+    for (size_t c = 0; c < count; c++) {
+        compare(&m, c, &channels[c]);
+        for (size_t p = 0; p < pictures; p++)
+            shared[p] += channels[c].log_scales[p] / (double)count;
+    }
+    struct estimate common = estimate_of(&m, shared), *log_scales = shifts + count;
+    for (size_t c = 0; c < count; c++) {
+        for (size_t p = 0; p < pictures; p++)
+            channels[c].log_scales[p] -= shared[p];
+        shifts[c] = estimate_of(&m, channels[c].shifts);
+        log_scales[c] = estimate_of(&m, channels[c].log_scales);
+    }
+    shrink(&common, 1);
+    shrink(shifts, count);
+    shrink(log_scales, count);
+    for (size_t c = 0; c < count; c++) {
+        double scale = CLAMP(exp(common.value + log_scales[c].value), 1 / MOST_SCALE, MOST_SCALE);
+        fits[c] = (struct moment_fit){scale, shifts[c].value * channels[c].deviation +
+                                                 (1 - scale) * channels[c].mean};
     }
     return fits;
 }

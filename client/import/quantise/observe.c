@@ -27,7 +27,7 @@ struct observer {
     struct profile *profile;
     const struct lowered *lowered;
     struct frame_choices frames;
-    size_t sampled, views; /* frames: the first that the sweep runs, and of each picture */
+    size_t views; /* frames of each picture */
     struct import_progress progress;
     struct picture_job jobs[PARALLEL_MAX_WORKERS];
 };
@@ -129,8 +129,8 @@ static bool add_picture(void *context, int worker, size_t index, struct error *e
         const struct plane *plane = &job->planes[i];
         sums_add(&channel->before, plane->before.sums);
         sums_add(&channel->after, plane->after.sums);
-        if (index * o->views < o->sampled)
-            channel->sampled = channel->before;
+        if (channel->sampled && index < profile->sampled_pictures)
+            channel->sampled[index] = plane->before.sums;
         channel->seen =
             interval_union(profile->pictures ? channel->seen : NO_INTERVAL, plane->after.extremes);
         for (enum side side = 0; side < SIDE_COUNT; side++) {
@@ -171,16 +171,32 @@ static bool summarise(struct profile *profile, const struct node *node, int tens
     return true;
 }
 
-bool observe_pictures(struct profile *profile, const struct lowered *lowered,
+static bool make_room_for_samples(struct pool *pool, const struct profile *profile,
+                                  struct error *err)
+{
+    const struct graph *graph = profile->graph;
+    for (const struct node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
+        size_t count = node->biases.count, each = profile->sampled_pictures;
+        struct sums *all = POOL_NEW(pool, struct sums, (uint64_t)count * each, err);
+        if (!all)
+            return false;
+        for (size_t c = 0; c < count; c++)
+            output_channels(profile, node)[c].sampled = all + c * each;
+    }
+    return true;
+}
+
+bool observe_pictures(struct pool *kept, struct profile *profile, const struct lowered *lowered,
                       struct frame_choices frames, size_t sampled, struct import_progress progress,
                       struct error *err)
 {
     struct pool pool = {0};
-    struct observer o = {profile, lowered, frames, sampled, 1, progress};
+    struct observer o = {profile, lowered, frames, 1, progress};
     while (o.views < frames.count && frames.items[o.views].index == frames.items[0].index)
         o.views++;
+    profile->sampled_pictures = sampled / o.views;
     int workers = 1;
-    bool ok = true;
+    bool ok = make_room_for_samples(kept, profile, err);
     for (int i = 0; ok && i < workers; i++) {
         struct picture_job *job = &o.jobs[i];
         ok = (job->runner = float_runner_create(profile->graph, FLOAT_KEEP_OUTPUTS, err)) &&

@@ -7,6 +7,6 @@
 
 /* Every picture has the same views. The sweep will run the first `sampled` frames. Fails if the
  * float model overflows. */
-bool observe_pictures(struct profile *profile, const struct lowered *lowered,
+bool observe_pictures(struct pool *kept, struct profile *profile, const struct lowered *lowered,
                       struct frame_choices frames, size_t sampled, struct import_progress progress,
                       struct error *err);

@@ -2,9 +2,9 @@
 
 #include "client/import/parallel.h"
 #include "client/import/quantise/batch.h"
+#include "client/import/quantise/profile.h"
 
 enum {
-    MOST_SAMPLED = 48,
     SAMPLE_BYTES = 256 << 20,
     HOLD_OUT_FROM = 5, /* with fewer pictures, none can be spared */
     HOLD_OUT_EVERY = 5,
@@ -85,7 +85,7 @@ static void choose_fitted(const struct frames *frames, size_t held_out, struct p
     if (summary->few && !summary->flat && !summary->synthetic)
         views |= VIEW_BIT(VIEW_CLOSE);
     size_t each = (size_t)__builtin_popcount(views), total = frames->count - held_out;
-    uint64_t affordable = MIN(SAMPLE_BYTES / batch_frame_bytes(frames->net), MOST_SAMPLED) / each;
+    uint64_t affordable = MIN(SAMPLE_BYTES / batch_frame_bytes(frames->net), PROFILE_MOST_SAMPLED) / each;
     size_t sampled = (size_t)CLAMP(affordable, 1, total);
     for (int pass = 0; pass < 2; pass++)
         for (size_t i = 0, fitted = 0; i < frames->count; i++)

@@ -43,7 +43,7 @@ static inline double sums_variance(struct sums sums, double count)
     return fmax(sums.squares / count - pow(sums.values / count, 2), 0);
 }
 
-enum { CUT_COUNT = 10 };
+enum { CUT_COUNT = 10, PROFILE_MOST_SAMPLED = 48 /* frames */ };
 
 /* What it costs to saturate one side of a channel at profile_cut_level. */
 struct cut {
@@ -55,7 +55,7 @@ struct cut {
 struct channel_stats {
     /* From observe_pictures. These are of the values before the node's activation... */
     struct sums before;
-    struct sums sampled;           /* the part of them from the frames that the sweep runs */
+    struct sums *sampled; /* of a node with weights: from each picture that the sweep runs */
     struct sums highest;           /* the part of them from the picture that reached highest */
     float extremes[SIDE_COUNT][2]; /* of the two pictures that went furthest; lows are negated */
     /* ...and these are of the values after it. */
@@ -112,6 +112,7 @@ struct profile {
     enum task task;
     bool may_cut, is_flat;
     size_t pictures, frames; /* a picture gives a frame for each of its views */
+    size_t sampled_pictures; /* the first, which the sweep runs */
     int hints, hints_used;   /* ranges that a quantised source stores */
 };
 

@@ -107,12 +107,15 @@ void centres_pass_on(const struct profile *profile, const struct node *node)
 
 void centres_align(const struct profile *profile, const struct node *node, double step)
 {
-    if (!can_lift(node) || !centres_are_chosen(profile, node))
+    int channels = node_output_shape(profile->graph, node, 0).c;
+    bool is_threshold = profile->task == TASK_MASK && channels == 1 &&
+                        profile->tensors[node->outputs[0]].is_result;
+    if (!centres_are_chosen(profile, node) || !(is_threshold || can_lift(node)))
         return;
-    for (int c = 0; c < node_output_shape(profile->graph, node, 0).c; c++) {
+    for (int c = 0; c < channels; c++) {
         struct channel_stats *channel = &output_channels(profile, node)[c];
-        double own_step = step / channel->gain;
-        channel->centre = (float)(round(channel->centre / own_step) * own_step);
+        double own_step = step / channel->gain, steps = channel->centre / own_step;
+        channel->centre = (float)((is_threshold ? floor(steps) + 0.5 : round(steps)) * own_step);
     }
 }
 

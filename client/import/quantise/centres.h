@@ -19,7 +19,10 @@ bool centres_are_chosen(const struct profile *profile, const struct node *node);
 /* Gives the outputs of any other node the centres that follow from its inputs'. */
 void centres_pass_on(const struct profile *profile, const struct node *node);
 
-/* Moves a lifted output's centres to whole steps, so that zero is exact. */
+/*
+ * Moves a lifted output's centres to whole steps, so that zero is exact. In a mask of one channel
+ * zero goes between two levels instead, so that rounding changes no pixel's sign.
+ */
 void centres_align(const struct profile *profile, const struct node *node, double step);
 
 /* Stores the offsets of a ChannelProduct or a StridedSlice, if it needs any. */

@@ -100,6 +100,17 @@ static void forgive_flat_ends(const struct node *table, int channel, struct chan
     }
 }
 
+/* So is an output, where it is too large for the tail to tell. */
+static void forgive_beyond(float limit, struct channel_scale scale, enum dtype dtype, float *steps,
+                           size_t count)
+{
+    float low = fminf((float)dtype_lowest(dtype), (float)(scale.zero - limit * fabs(scale.steps)));
+    float high =
+        fmaxf((float)dtype_highest(dtype), (float)(scale.zero + limit * fabs(scale.steps)));
+    for (size_t i = 0; i < count; i++)
+        steps[i] = CLAMP(steps[i], low, high);
+}
+
 static struct channel_scale scale_of(const struct traced *traced, size_t element)
 {
     double zero = traced_from_source(traced, element, 0);
@@ -119,6 +130,8 @@ static void to_steps(const struct graph *graph, const struct node *node, int ten
         struct channel_scale scale = scale_of(traced, (size_t)c * area);
         for (size_t i = 0; i < area; i++)
             steps[i] = (float)(MAX(least, source[i]) * scale.steps + scale.zero);
+        if (graph->tensors[tensor].limit > 0 && traced->tensor.dtype != DTYPE_F32)
+            forgive_beyond(graph->tensors[tensor].limit, scale, traced->tensor.dtype, steps, area);
         if (feeds_table && scale.steps != 0)
             forgive_flat_ends(&graph->nodes[reader], c, scale, traced->tensor.dtype, source, steps,
                               area);

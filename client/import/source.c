@@ -8,7 +8,7 @@
 #include "client/import/graph/fuse.h"
 #include "client/import/tail/split.h"
 
-enum { SNIFF_BYTES = 16384, DEFAULT_MEMORY_LIMIT = 1536 << 20 };
+enum { SIGMOID_LIMIT = 16, SNIFF_BYTES = 16384, DEFAULT_MEMORY_LIMIT = 1536 << 20 };
 
 static const struct frontend *const frontends[] = {&tflite_frontend, &onnx_frontend,
                                                    &caffe_frontend, NULL};
@@ -76,6 +76,40 @@ static bool invent_weights(struct source *source, const struct source_options *o
            fail(err, cause.code, "one frame of this size %s; give a smaller --size", cause.message);
 }
 
+/* Whether a step's values go nowhere but into sigmoids. `known` says so of the later steps. */
+static bool only_feeds_sigmoids(const struct tail *tail, int step, const bool *known)
+{
+    bool all = true;
+    for (int i = 0; i < tail->output_count; i++)
+        all &= tail->outputs[i].step != step;
+    for (int i = step + 1; i < tail->step_count; i++) {
+        enum tail_op op = tail->steps[i].operation.op;
+        bool moves = op == TAIL_RESHAPE || op == TAIL_VIEW || op == TAIL_CONCAT;
+        for (int j = 0; j < tail->steps[i].operand_count; j++)
+            all &= tail->steps[i].operands[j] != step || op == TAIL_SIGMOID || (moves && known[i]);
+    }
+    return all;
+}
+
+/* Logits can run to a thousand, where 8 bits would leave a sigmoid nothing but 0 and 1. */
+static bool split_tail(struct source *source, bool always, struct error *err)
+{
+    struct graph *graph = &source->graph;
+    const struct tail *tail = &source->tail;
+    if (!tail_split(graph, always, &source->tail, err))
+        return false;
+    bool saturates[TAIL_MAX_STEPS], needs_all[NET_MAX_PORTS] = {0};
+    for (int i = tail->step_count - 1; i >= 0; i--) {
+        saturates[i] = only_feeds_sigmoids(tail, i, saturates);
+        if (tail->steps[i].operation.op == TAIL_INPUT)
+            needs_all[(int)tail->steps[i].operation.arguments[0]] |= !saturates[i];
+    }
+    for (int i = 0; tail_exists(tail) && i < graph->output_count; i++)
+        if (!needs_all[i] && graph_next_reader(graph, graph->outputs[i], -1) < 0)
+            graph->tensors[graph->outputs[i]].limit = SIGMOID_LIMIT;
+    return true;
+}
+
 static bool build_graph(struct source *source, const struct source_options *options,
                         const struct frontend *frontend, struct frontend_input input,
                         struct error *err)
@@ -105,13 +139,13 @@ static bool build_graph(struct source *source, const struct source_options *opti
     struct graph *graph = &source->graph;
     return ok && graph_fuse_tables(graph, false, err) && tail_accept_nodes(graph, err) &&
            invent_weights(source, options, err) &&
-           (graph_count_unsupported(graph) || tail_split(graph, false, &source->tail, err));
+           (graph_count_unsupported(graph) || split_tail(source, false, err));
 }
 
 bool source_require_tail(struct source *source, struct error *err)
 {
-    return tail_exists(&source->tail) || (graph_check_supported(&source->graph, err) &&
-                                          tail_split(&source->graph, true, &source->tail, err));
+    return tail_exists(&source->tail) ||
+           (graph_check_supported(&source->graph, err) && split_tail(source, true, err));
 }
 
 static bool start_source(struct source *source, const struct source_options *options,

@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include <math.h>
+
 #include "client/import/graph/formula.h"
 #include "engine/model/net.h"
 
@@ -112,8 +114,14 @@ struct graph_tensor {
     struct shape shape; /* all zero if unknown, which happens only after an unsupported node */
     struct dims dims;   /* the same elements as the source has them; not set in added tensors */
     float low, high;    /* the range that a quantised source stores, to be checked; else both 0 */
+    float limit;        /* of an output: beyond this size the tail gives the same; else 0 */
     bool left_over;     /* channels that a Slice had to give, and the source has not asked for */
 };
+
+static inline float graph_tensor_limit(const struct graph_tensor *tensor)
+{
+    return tensor->limit > 0 ? tensor->limit : INFINITY;
+}
 
 /* A zeroed graph is empty. Names, weights and the arrays themselves live in its pool. */
 struct graph {

@@ -108,8 +108,8 @@ void centres_pass_on(const struct profile *profile, const struct node *node)
 void centres_align(const struct profile *profile, const struct node *node, double step)
 {
     int channels = node_output_shape(profile->graph, node, 0).c;
-    bool is_threshold = profile->task == TASK_MASK && channels == 1 &&
-                        profile->tensors[node->outputs[0]].is_result;
+    bool is_threshold =
+        profile->task == TASK_MASK && channels == 1 && profile->tensors[node->outputs[0]].is_result;
     if (!centres_are_chosen(profile, node) || !(is_threshold || can_lift(node)))
         return;
     for (int c = 0; c < channels; c++) {

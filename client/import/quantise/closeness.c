@@ -155,10 +155,11 @@ static bool choose_results(struct comparison *c, struct pool *pool, struct error
         for (int i = 0; i < (looks_past ? last->input_count : 1); i++) {
             struct result *result = &c->results[c->result_count++];
             *result = (struct result){looks_past ? last->inputs[i] : net->outputs[port], port};
-            struct shape shape =
-                lowered->graph.tensors[lowered->graph_tensors[result->tensor]].shape;
-            bool scores = are_scores(c->import, shape, looks_past ? last->type : LAYER_DATA);
-            if (!tensor_errors_start(pool, shape, scores, &result->total, err))
+            const struct graph_tensor *tensor =
+                &lowered->graph.tensors[lowered->graph_tensors[result->tensor]];
+            bool scores =
+                are_scores(c->import, tensor->shape, looks_past ? last->type : LAYER_DATA);
+            if (!tensor_errors_start(pool, tensor, scores, &result->total, err))
                 return false;
         }
     }

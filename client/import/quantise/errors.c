@@ -12,12 +12,16 @@ enum {
 /* The share of its size by which a channel is taken to vary, however alike the pictures are. */
 #define LEAST_VARIATION 0.1
 
-bool tensor_errors_start(struct pool *pool, struct shape shape, bool are_scores,
+bool tensor_errors_start(struct pool *pool, const struct graph_tensor *tensor, bool are_scores,
                          struct tensor_errors *errors, struct error *err)
 {
+    struct shape shape = tensor->shape;
     size_t count = shape.c > MOST_CHANNELS ? 1 : (size_t)shape.c;
-    *errors = (struct tensor_errors){POOL_NEW(pool, struct channel_errors, count, err), count,
-                                     shape_count(shape) / count, are_scores && count > 1,
+    *errors = (struct tensor_errors){POOL_NEW(pool, struct channel_errors, count, err),
+                                     count,
+                                     shape_count(shape) / count,
+                                     graph_tensor_limit(tensor),
+                                     are_scores && count > 1,
                                      .worst_cosine = 1};
     return errors->channels;
 }
@@ -69,7 +73,9 @@ void tensor_errors_measure(struct tensor_errors *errors, const float *wanted,
         double offset = got->offsets ? got->offsets[own] / gain : 0;
         struct channel_errors sums = {0};
         for (size_t i = 0; i < errors->area; i++) {
-            double f = *wanted++, e = element_value(got->dtype, *element++) * step - offset - f;
+            double f = *wanted++, value = element_value(got->dtype, *element++) * step - offset;
+            f = CLAMP(f, -errors->limit, errors->limit);
+            double e = CLAMP(value, -errors->limit, errors->limit) - f;
             sums = (struct channel_errors){sums.f + f, sums.e + e, sums.ff + f * f, sums.fe + f * e,
                                            sums.ee + e * e};
         }

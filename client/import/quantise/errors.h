@@ -1,6 +1,7 @@
 /* Sums from which a result's centred error and its slope against float follow. */
 #pragma once
 
+#include "client/import/graph/graph.h"
 #include "client/import/verdict.h"
 
 /* Of the float model's values `f`, and the errors `e` of the package's. */
@@ -11,13 +12,14 @@ struct channel_errors {
 struct tensor_errors {
     struct channel_errors *channels;
     size_t channel_count, area;
+    double limit;    /* beyond which values count as that */
     bool are_scores; /* of classes, where only the differences within a frame matter */
     size_t frames;
     double cosines, worst_cosine;
     double score_variances, margins; /* sums over the frames, of scores */
 };
 
-bool tensor_errors_start(struct pool *pool, struct shape shape, bool are_scores,
+bool tensor_errors_start(struct pool *pool, const struct graph_tensor *tensor, bool are_scores,
                          struct tensor_errors *errors, struct error *err);
 
 /* Replaces the sums by those of one frame. */

@@ -2,7 +2,6 @@
 
 #include "client/import/parallel.h"
 
-
 #define MOST_SCALE 1.25
 
 /* Channels err together, so they confirm each other less than their number suggests. */
@@ -140,13 +139,18 @@ struct moment_fit *moments_fit(struct pool *pool, const struct profile *profile,
                                const struct node *node, const struct batch *batch, int tensor,
                                struct error *err)
 {
-    struct meter m = {profile, *node, batch, tensor, node_input_shape(profile->graph, node, 0),
+    struct meter m = {profile,
+                      *node,
+                      batch,
+                      tensor,
+                      node_input_shape(profile->graph, node, 0),
                       node_output_shape(profile->graph, node, 0)};
     m.linear.activation = ACT_NONE;
     size_t count = (size_t)m.out.c, pictures = profile->sampled_pictures;
     struct moment_fit *fits = POOL_NEW(pool, struct moment_fit, count, err);
     struct comparison *channels = fits ? POOL_NEW(pool, struct comparison, count, err) : NULL;
-    struct estimate *shifts = channels ? POOL_NEW(pool, struct estimate, 2 * (uint64_t)count, err) : NULL;
+    struct estimate *shifts =
+        channels ? POOL_NEW(pool, struct estimate, 2 * (uint64_t)count, err) : NULL;
     if (!shifts || !measure(pool, &m, err))
         return NULL;
 

@@ -85,7 +85,8 @@ static void choose_fitted(const struct frames *frames, size_t held_out, struct p
     if (summary->few && !summary->flat && !summary->synthetic)
         views |= VIEW_BIT(VIEW_CLOSE);
     size_t each = (size_t)__builtin_popcount(views), total = frames->count - held_out;
-    uint64_t affordable = MIN(SAMPLE_BYTES / batch_frame_bytes(frames->net), PROFILE_MOST_SAMPLED) / each;
+    uint64_t affordable =
+        MIN(SAMPLE_BYTES / batch_frame_bytes(frames->net), PROFILE_MOST_SAMPLED) / each;
     size_t sampled = (size_t)CLAMP(affordable, 1, total);
     for (int pass = 0; pass < 2; pass++)
         for (size_t i = 0, fitted = 0; i < frames->count; i++)

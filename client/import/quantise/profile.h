@@ -56,7 +56,7 @@ struct channel_stats {
     /* From observe_pictures. These are of the values before the node's activation... */
     struct sums before;
     struct sums *sampled; /* of a node with weights: from each picture that the sweep runs */
-    struct sums highest;           /* the part of them from the picture that reached highest */
+    struct sums highest;  /* the part of them from the picture that reached highest */
     float extremes[SIDE_COUNT][2]; /* of the two pictures that went furthest; lows are negated */
     /* ...and these are of the values after it. */
     struct sums after;

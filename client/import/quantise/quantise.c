@@ -147,7 +147,8 @@ static bool make_profile(struct calibration *c, bool has_tail, struct error *err
     profile->may_cut = net_is_extended(&lowered->net) && !summary.few && !summary.dull;
     profile->is_flat = summary.flat;
     centres_choose_tensors(profile, lowered);
-    return observe_pictures(&c->pool, profile, lowered, c->plan.fitted, c->plan.sampled, c->progress, err) &&
+    return observe_pictures(&c->pool, profile, lowered, c->plan.fitted, c->plan.sampled,
+                            c->progress, err) &&
            sensitivity_measure(profile, lowered, c->plan.fitted, c->progress, err) &&
            ranges_estimate(profile, lowered, err);
 }

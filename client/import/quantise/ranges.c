@@ -117,7 +117,8 @@ static struct interval useful_to_table(const struct node *table, int c,
 static struct estimate start_estimate(const struct estimator *e, int c)
 {
     const struct channel_stats *stats = &output_channels(e->profile, e->node)[c];
-    struct estimate estimate = {stats, .useful = UNBOUNDED, .slope = 1};
+    double limit = graph_tensor_limit(&e->profile->graph->tensors[e->node->outputs[0]]);
+    struct estimate estimate = {stats, .useful = {-limit, limit}, .slope = 1};
     double pictures = (double)e->profile->pictures, values = (double)e->profile->frames * e->area;
     struct sums sums = stats->before;
     if (pictures > 2) { /* or the picture that is left out would vouch for itself */

@@ -58,9 +58,9 @@ static float probe_size(const struct profile *profile, int tensor)
 {
     const struct channel_stats *channels = profile->tensors[tensor].channels;
     struct shape shape = profile->graph->tensors[tensor].shape;
-    double energy = 0;
+    double energy = 0, most = pow(graph_tensor_limit(&profile->graph->tensors[tensor]) / 2, 2);
     for (int c = 0; c < shape.c; c++)
-        energy += channels[c].variance + pow(channels[c].mean * LEAST_VARIATION, 2);
+        energy += fmin(channels[c].variance + pow(channels[c].mean * LEAST_VARIATION, 2), most);
     return (float)(1 / sqrt(MAX(energy, 1e-24) * (double)shape_area(shape)));
 }
 
@@ -127,8 +127,10 @@ static void start_gradients(const struct profile *profile, struct worker *w, con
         if (!profile->tensors[*tensor].is_result || !profile->tensors[*tensor].channels)
             continue;
         float size = probe_size(profile, *tensor);
+        float limit = graph_tensor_limit(&profile->graph->tensors[*tensor]);
+        const float *values = float_runner_tensor(w->values, *tensor);
         for (size_t i = 0; i < elements; i++)
-            gradient[i] = with_random_sign(&w->rng, size);
+            gradient[i] = with_random_sign(&w->rng, size) * fminf(limit / fabsf(values[i]), 1);
         if (profile->task == TASK_MASK && shape_area(profile->graph->tensors[*tensor].shape) > 1)
             stress_close_calls(profile, w, *tensor, size);
         if (profile->task == TASK_OBJECTS)

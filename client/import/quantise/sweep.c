@@ -149,7 +149,8 @@ static bool quantise_weighted(struct sweep *sweep, int layer, struct error *err)
     struct interval kept =
         clipping_choose_range(sweep->in->profile, node, weights, (1 << bits) - 1);
     encode_scales(&encoding, weights, kept, range_of(sweep, layer));
-    centres_align(sweep->in->profile, node, q_scale(layer_output(sweep->net, encoding.layer, 0)->q));
+    centres_align(sweep->in->profile, node,
+                  q_scale(layer_output(sweep->net, encoding.layer, 0)->q));
     struct input_samples samples = {sweep->batch.tensors[input].elements,
                                     sweep->net->tensors[input].dtype, sweep->batch.frames};
     if (!rounding_store_weights(&sweep->scratch, &encoding, &sweep->lowered->graph, node, samples,

@@ -170,6 +170,17 @@ def test_channels_far_apart_pass_through_tables_and_products(tidlctl, model, pho
     assert {"Table", "ChannelProduct", "Resize"} <= {layer["type"] for layer in found["layers"]}
 
 
+def test_huge_logits_leave_a_sigmoid_its_soft_values(tidlctl, model, photos, package, values):
+    text = "g (float[1,3,8,8] x) => (float[1,1,8,8] y) { a = Conv(x, w, b)\n y = Sigmoid(a) }"
+    source = model(text, w=np.full((1, 3, 1, 1), 1.0), b=np.array([-599.0]))
+    report = tidlctl.json(
+        "import", source, "-o", package, "--preset", "none", "--calibrate", photos
+    )
+    assert report["outputs"][0]["error"] < 0.05
+    assert values(**GREY) == pytest.approx(1 / (1 + np.exp(-1)), abs=0.03)
+    assert tidlctl.json("diff", source, package, "--input", photos)["first_fault"] is None
+
+
 def test_a_ruined_package_is_written_only_by_force(tidlctl, package, tmp_path):
     (tmp_path / "flat.y").write_bytes(bytes(784))  # top-1 falls from 90% to 12%
     words = ["import", DEMO / "depthwise.onnx", "-o", package, "--preset", "unit"]

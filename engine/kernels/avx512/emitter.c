@@ -88,36 +88,43 @@ static bool prepare_narrowing(struct emitter *emitter, const struct layer_call *
     return true;
 }
 
+void emitter_begin_with_range(const struct layer_call *call, enum sum_order order,
+                              struct emitter emitters[WORKERS])
+{
+    emitters->is_signed = call->requant.activation.low < 0;
+    prepare_narrowing(emitters, call, order);
+    if (call->helper)
+        emitters[1] = emitters[0];
+}
+
 void emitter_begin(const struct layer_call *call, enum sum_order order, uint8_t *scratch,
                    size_t vectors, struct emitter emitters[WORKERS])
 {
+    if (!call->measure) {
+        emitter_begin_with_range(call, order, emitters);
+        return;
+    }
     struct emitter *emitter = emitters;
     const struct range passed = activation_range(call->net, call->layer, call->acc_q);
     emitter->is_signed = passed.low < 0;
-    if (call->measure) {
-        set_narrowing(emitter, &(struct narrowing){0}, order);
-        emitter->mode = EMIT_SPLIT;
-        /* A word that saturates loses nothing if the activation would have cut it anyway. */
-        emitter->split =
-            (struct splitting){all_words(UINT16_MAX), all_words(0), all_words(emitter->is_signed),
-                               all_words(UINT16_MAX - (passed.high > UINT16_MAX))};
-        emitter->others = range64_of(EMPTY_RANGE);
-        emitter->to_high_bytes = (uintptr_t)scratch - (uintptr_t)call->out[0];
-        emitter->spilled_sums = (void *)(scratch + emitter_high_bytes(call->net, call->layer));
-        emitter->spills = (void *)(emitter->spilled_sums + vectors * QUARTERS);
-        emitter->next_spill = 0;
-        emitter->spill_step = 1;
-    } else {
-        prepare_narrowing(emitter, call, order);
-    }
+    set_narrowing(emitter, &(struct narrowing){0}, order);
+    emitter->mode = EMIT_SPLIT;
+    /* A word that saturates loses nothing if the activation would have cut it anyway. */
+    emitter->split =
+        (struct splitting){all_words(UINT16_MAX), all_words(0), all_words(emitter->is_signed),
+                           all_words(UINT16_MAX - (passed.high > UINT16_MAX))};
+    emitter->others = range64_of(EMPTY_RANGE);
+    emitter->to_high_bytes = (uintptr_t)scratch - (uintptr_t)call->out[0];
+    emitter->spilled_sums = (void *)(scratch + emitter_high_bytes(call->net, call->layer));
+    emitter->spills = (void *)(emitter->spilled_sums + vectors * QUARTERS);
+    emitter->next_spill = 0;
+    emitter->spill_step = 1;
     if (!call->helper)
         return;
     emitters[1] = *emitter;
-    if (call->measure) {
-        emitters[1].spills += vectors - 1;
-        emitters[1].spilled_sums += (vectors - 1) * QUARTERS;
-        emitters[1].spill_step = -1;
-    }
+    emitters[1].spills += vectors - 1;
+    emitters[1].spilled_sums += (vectors - 1) * QUARTERS;
+    emitters[1].spill_step = -1;
 }
 
 __m512i emitter_requantised(const struct emitter *emitter, const sums32 sums[QUARTERS])

@@ -86,6 +86,10 @@ static inline uint64_t emitter_scratch_bytes(const struct kernel_request *reques
 void emitter_begin(const struct layer_call *call, enum sum_order order, uint8_t *scratch,
                    size_t vectors, struct emitter emitters[WORKERS]);
 
+/* For a call whose range is set already. It needs no scratch and no end. */
+void emitter_begin_with_range(const struct layer_call *call, enum sum_order order,
+                              struct emitter emitters[WORKERS]);
+
 /* In mode `frame`, sets the call's range and completes the output. */
 void emitter_end(struct layer_call *call, struct emitter emitters[WORKERS]);
 

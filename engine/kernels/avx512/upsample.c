@@ -1,6 +1,7 @@
 /*
  * Depthwise Deconv2D of stride two, as segmenters use it to double a map. Each output takes two by
- * two inputs, and two rows of outputs take the same two rows of inputs. Needs VBMI.
+ * two inputs, and two rows of outputs take the same two rows of inputs. That is so cheap that
+ * a range is measured by a run of its own. Needs VBMI.
  */
 #include "engine/kernels/avx512/drivers.h"
 #include "engine/kernels/avx512/emitter.h"
@@ -19,11 +20,11 @@ struct upsampler {
     const struct plane_weights *weights;
     const uint32_t *corrections;
     struct outlet whole, last; /* of a row */
-    size_t vectors, emitter_at;
 };
 
 struct upsampler_run {
     const struct layer_call *call;
+    struct range64 seen[WORKERS];
     struct emitter emitters[WORKERS];
 };
 
@@ -46,9 +47,23 @@ ALWAYS_INLINE void multiply_pair(const struct plane_vectors *with, const __m512i
     }
 }
 
-ALWAYS_INLINE void run_plane_as(enum emit_mode mode, const struct layer_call *call,
-                                struct emitter *original, size_t plane)
+/* The first and the last pair may have only one row inside the output. */
+ALWAYS_INLINE void emit_pair(enum emit_mode mode, struct emitter_copy *emitter,
+                             sums32 sums[2 * QUARTERS], const struct target *target,
+                             const struct outlet *outlet, int64_t y, int64_t height)
 {
+    if (y >= 0 && y + 1 < height) {
+        emit_vectors(mode, emitter, sums, (struct emitted){target, (size_t)y, outlet, 2});
+        return;
+    }
+    UNROLLED for (int i = 0; i < QUARTERS; i++) sums[i] = y < 0 ? sums[QUARTERS + i] : sums[i];
+    emit_vectors(mode, emitter, sums, (struct emitted){target, (size_t)MAX(y, 0), outlet, 1});
+}
+
+ALWAYS_INLINE void run_plane_as(enum emit_mode mode, struct upsampler_run *run, int worker,
+                                size_t plane, bool measures)
+{
+    const struct layer_call *call = run->call;
     const struct upsampler *conv = call->kernel->packed;
     const struct shape in = call_input(call, 0)->shape, out = call_output(call, 0)->shape;
     const struct window *w = &call->layer->window;
@@ -61,7 +76,9 @@ ALWAYS_INLINE void run_plane_as(enum emit_mode mode, const struct layer_call *ca
             alternating_words((const int32_t *)call->scratch + 4 * plane + i / 2 * 2);
         with.weights[i / 2][i % 2] = alternating_words(conv->weights[plane].taps[i / 2][i % 2]);
     }
-    struct emitter_copy emitter = emitter_copy(original);
+    struct emitter_copy emitter =
+        measures ? (struct emitter_copy){0} : emitter_copy(&run->emitters[worker]);
+    struct range64 seen = run->seen[worker];
     const struct target target = {call->out[0] + plane * shape_area(out), (size_t)out.w, AHEAD};
     for (int64_t y = -(w->ph % 2), lower = w->ph / 2; y < out.h; y += 2, lower++) {
         for (int64_t x = 0, left = w->pw / 2 - 1; x < out.w; x += VECTOR, left += VECTOR / 2) {
@@ -74,26 +91,32 @@ ALWAYS_INLINE void run_plane_as(enum emit_mode mode, const struct layer_call *ca
             multiply_pair(&with, inputs, sums);
             struct outlet outlet = x + VECTOR < out.w ? conv->whole : conv->last;
             outlet.offset = (size_t)x;
-            if (y >= 0 && y + 1 < out.h) {
-                emit_vectors(mode, &emitter, sums,
-                             (struct emitted){&target, (size_t)y, &outlet, 2});
-                continue;
+            if (measures) {
+                measure64(&seen, sums, y >= 0 ? outlet.sums : 0);
+                measure64(&seen, sums + QUARTERS, y + 1 < out.h ? outlet.sums : 0);
+            } else {
+                emit_pair(mode, &emitter, sums, &target, &outlet, y, out.h);
             }
-            UNROLLED for (int i = 0; i < QUARTERS; i++) sums[i] =
-                y < 0 ? sums[QUARTERS + i] : sums[i];
-            emit_vectors(mode, &emitter, sums,
-                         (struct emitted){&target, (size_t)MAX(y, 0), &outlet, 1});
         }
     }
-    emitter_update(mode, &emitter);
+    run->seen[worker] = seen;
 }
 
-static void run_plane(void *context, int worker, int32_t plane)
+static void measure_plane(void *context, int worker, int32_t plane)
+{
+    run_plane_as(EMIT_WIDE, context, worker, (size_t)plane, true);
+}
+
+static void write_plane(void *context, int worker, int32_t plane)
 {
     struct upsampler_run *run = context;
-    switch (run->emitters[worker].mode) {
-        EMIT_ALL_CASES(run_plane_as, run->call, &run->emitters[worker], (size_t)plane)
-    }
+    const enum emit_mode mode = run->emitters[worker].mode;
+    if (mode == EMIT_WORDS)
+        run_plane_as(EMIT_WORDS, run, worker, (size_t)plane, false);
+    else if (mode == EMIT_WIDE)
+        run_plane_as(EMIT_WIDE, run, worker, (size_t)plane, false);
+    else
+        run_plane_as(EMIT_SLOWLY, run, worker, (size_t)plane, false);
 }
 
 static void run_upsampler(struct layer_call *call)
@@ -101,11 +124,15 @@ static void run_upsampler(struct layer_call *call)
     const struct upsampler *conv = call->kernel->packed;
     struct upsampler_run run; /* the emitters are large, and need no zeros */
     run.call = call;
+    run.seen[0] = run.seen[1] = range64_of(EMPTY_RANGE);
     conv_load_starts(call, &conv->layout, conv->corrections, call->scratch);
-    emitter_begin(call, ORDER_PLAIN, (uint8_t *)call->scratch + conv->emitter_at, conv->vectors,
-                  run.emitters);
-    parts_run(call, conv->layout.groups, false, run_plane, &run);
-    emitter_end(call, run.emitters);
+    if (call->measure) {
+        parts_run(call, conv->layout.groups, true, measure_plane, &run);
+        call_set_range(call,
+                       range_joined(range64_reduced(run.seen[0]), range64_reduced(run.seen[1])));
+    }
+    emitter_begin_with_range(call, ORDER_PLAIN, run.emitters);
+    parts_run(call, conv->layout.groups, false, write_plane, &run);
 }
 
 static void pack_plane(const struct layer *layer, int32_t plane, uint8_t flip,
@@ -150,8 +177,6 @@ bool avx512_upsample(const struct kernel_request *request, struct kernel *kernel
         .corrections = corrections,
         .whole = emitter_outlet(ORDER_PLAIN, UINT64_MAX, 0),
         .last = emitter_outlet(ORDER_PLAIN, first_lanes((out.w - 1) % VECTOR + 1), 0),
-        .vectors = (size_t)out.c * (size_t)out.h * (size_t)DIVIDE_UP(out.w, VECTOR),
-        .emitter_at = ROUND_UP(4 * (size_t)out.c * sizeof(int32_t), VECTOR),
     };
     for (int32_t plane = 0; plane < out.c; plane++)
         pack_plane(request->layer, plane, conv.layout.flip, &weights[plane],
@@ -159,8 +184,7 @@ bool avx512_upsample(const struct kernel_request *request, struct kernel *kernel
     for (int i = 0; i < QUARTERS * VECTOR; i++)
         conv.picks[i / VECTOR][i % VECTOR] =
             (uint8_t)((i / 4 + request->layer->window.pw % 2) / 2 + i % 4 / 2);
-    *kernel = (struct kernel){run_upsampler,
-                              conv.emitter_at + emitter_scratch_bytes(request, conv.vectors),
-                              request->micro, pool_copy(request->pool, &conv, sizeof conv, err)};
+    *kernel = (struct kernel){run_upsampler, 4 * (uint64_t)out.c * sizeof(int32_t), request->micro,
+                              pool_copy(request->pool, &conv, sizeof conv, err)};
     return kernel->packed != NULL;
 }

@@ -113,20 +113,39 @@ static bool check_firmware_exists(const struct rproc *rproc, const char *firmwar
            fail(err, ERR_NOT_FOUND, "%s is missing; install the firmware there", file.text);
 }
 
+/* Where the setting cannot be read, it could not be turned off either. */
+static bool kernel_recovers(const struct rproc *rproc)
+{
+    char setting[16];
+    sysfs_read(recovery_folder(rproc).text, "recovery", setting, sizeof setting);
+    return strcmp(setting, "disabled") != 0;
+}
+
 /*
  * A stop frees rpmsg's buffers without waiting for the handler of a message, which then faults in
- * the kernel. So firmware that has just booted is left to announce its last channel first.
+ * the kernel. So firmware that is booting, or that the kernel is about to reboot, is left to
+ * announce its last channel, and the handler gets a few short sleeps in which to finish. Gives the
+ * time that this took.
  */
-static void await_announcements(const struct rproc *rproc)
+static uint64_t await_last_message(const struct rproc *rproc)
 {
+    enum { LONGEST_WAIT_MS = 5000, SLEEP_MS = 2, SLEEPS_FOR_HANDLER = 10 };
     struct sysfs_path found;
-    uint64_t deadline_ns = clock_ns() + 5 * NS_PER_S;
-    while (rproc_state(rproc) == RPROC_RUNNING && clock_ns() < deadline_ns) {
-        bool announced = rproc_find_on_bus(rproc, "virtio*." CHANNEL_FOR_SOCKET ".*", &found);
-        clock_sleep_until(clock_ns() + 20 * NS_PER_MS);
-        if (announced)
-            return;
+    uint64_t began_ns = clock_ns();
+    for (int sleeps = 0;
+         sleeps < SLEEPS_FOR_HANDLER && clock_ns() < began_ns + LONGEST_WAIT_MS * NS_PER_MS;) {
+        enum rproc_state state = rproc_state(rproc);
+        bool may_send = state == RPROC_CRASHED
+                            ? kernel_recovers(rproc)
+                            : state == RPROC_RUNNING && rproc_find_on_bus(rproc, "", &found);
+        if (!may_send)
+            break;
+        bool announced = state == RPROC_RUNNING &&
+                         rproc_find_on_bus(rproc, "virtio*." CHANNEL_FOR_SOCKET ".*", &found);
+        sleeps = announced ? sleeps + 1 : 0;
+        clock_sleep_until(clock_ns() + SLEEP_MS * NS_PER_MS);
     }
+    return clock_ns() - began_ns;
 }
 
 /*
@@ -141,12 +160,13 @@ static bool recover(const struct rproc *rproc, struct error *err)
     if (!check_firmware_exists(rproc, firmware, err))
         return false;
     if (sysfs_write(recovery_folder(rproc).text, "recovery", "recover"))
-        await_announcements(rproc);
+        await_last_message(rproc);
     return true;
 }
 
 bool rproc_stop(const struct rproc *rproc, uint64_t deadline_ns, struct error *err)
 {
+    deadline_ns += await_last_message(rproc);
     for (int attempt = 0;; attempt++) {
         enum rproc_state state;
         if (!settled_state(rproc, deadline_ns, &state, err))

@@ -25,8 +25,8 @@ bool rproc_find_on_bus(const struct rproc *rproc, const char *pattern, struct sy
 
 enum rproc_state rproc_state(const struct rproc *rproc);
 
-/* Crashed or not, and however often it was started. After ERR_DEADLINE_EXCEEDED, trying for longer
- * may help. */
+/* Crashed or not, and however often it was started. Waiting for firmware that is still booting may
+ * add 5 s to the deadline. After ERR_DEADLINE_EXCEEDED, trying for longer may help. */
 bool rproc_stop(const struct rproc *rproc, uint64_t deadline_ns, struct error *err);
 
 /* Boots an offline processor from a file in /lib/firmware. */

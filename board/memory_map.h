@@ -7,9 +7,8 @@
 
 /*
  * Models and frames. The device address equals the physical one. It lies below TI's pools and CMEM,
- * within the first 512 MB, and on 16 MB boundaries, which is how finely a C66x chooses to cache.
- * This and the pools are only what the resource table says at first: the firmware goes by the
- * table.
+ * within the first 512 MB, and in whole cache spans. This address and the pools' are defaults: the
+ * firmware reads its resource table, which `tidld --fit-firmware` rewrites.
  */
 #define SHARED_REGION_ADDRESS 0x90000000
 #define SHARED_REGION_SIZE 0x05000000
@@ -19,6 +18,9 @@
 
 /* The C66x's L2 line. Whatever changes hands starts on one and is padded to one. */
 #define CACHE_LINE 128
+
+/* A C66x turns caching on or off for aligned spans of this size. */
+#define CACHE_SPAN 0x01000000
 
 /* The firmware's own memory, which the kernel carves out of a pool. DSP2's has only 8 MB. */
 #define IMAGE_ADDRESS 0x95000000

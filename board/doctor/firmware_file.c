@@ -7,9 +7,6 @@
 
 #define FIX "; install tidld's firmware again"
 
-/* A C66x caches by spans of this size. */
-enum { CACHE_SPAN = 1 << 24 };
-
 static bool copy_from(struct bytes content, uint64_t offset, void *to, size_t size)
 {
     if (offset > content.size || size > content.size - offset)

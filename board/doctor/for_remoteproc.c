@@ -9,8 +9,6 @@
 #include "board/remoteproc/endpoint.h"
 #include "board/remoteproc/region.h"
 
-enum { SEARCH_STEP = 16 << 20 };
-
 static void check_kernel(struct doctor *doctor)
 {
     int release = doctor->linux_release;
@@ -58,13 +56,13 @@ static void check_rpmsg(struct doctor *doctor)
         doctor_check_access(doctor, node.text);
 }
 
-/* Above where U-Boot loads the kernel, and on a boundary by which a DSP caches. 0 if none. */
+/* Above where U-Boot loads the kernel, and at the start of a cache span. 0 if none. */
 static uint32_t find_free_address(const struct doctor *doctor)
 {
     struct sysfs_path node;
     struct error ignored;
     for (struct extent extent = {SHARED_REGION_ADDRESS, SHARED_REGION_SIZE};
-         extent.address + extent.size < UINT32_MAX; extent.address += SEARCH_STEP) {
+         extent.address + extent.size < UINT32_MAX; extent.address += CACHE_SPAN) {
         if (device_tree_is_ram(doctor->root, extent) &&
             !device_tree_find_overlap(doctor->root, extent, &node) &&
             firmware_file_check_layout(extent, (struct extent){0}, &ignored))

@@ -104,7 +104,7 @@ static bool read_result(const struct run_context *run, const struct wire_ran *ra
     return reply_check_report(report, ran, &context, run->job, err);
 }
 
-/* The announced speed bounds a group's first frame, and experience tightens that. */
+/* A group's first frame is judged by the announced speed, and later ones by its slowest. */
 static uint64_t allowed_ns(const struct run_context *run)
 {
     uint64_t allowed = groups_allowance_ns(run->core, run->group->frame_work);

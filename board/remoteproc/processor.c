@@ -155,7 +155,7 @@ static void deliver(struct processor *processor, struct bytes message)
     if (core->failed || (core->abandoned && header.sequence == core->abandoned))
         return;
     if (header.sequence == 0 && header.status == WIRE_CORE_LOST) {
-        /* News that crosses a RESET is of the core that it replaces. */
+        /* A crash that is reported during a RESET happened before it. */
         error_set(&err, ERR_UNAVAILABLE, "it crashed");
         if (!core->asked.sequence || core->asked.type != WIRE_RESET)
             fail_one(core, &err);

@@ -38,7 +38,7 @@ struct rproc_settings {
     char firmware[256], recovery[16], power[16];
 };
 
-/* Those that it has; or if a killed tidld has left its own behind, those that a boot gives it. */
+/* Its present settings, or the board's defaults if a killed tidld has left its own behind. */
 struct rproc_settings rproc_usual_settings(const struct rproc *rproc, const char *our_firmware);
 
 /* Also wakes one that is suspended, which could not be stopped. A failure leaves errno set. */

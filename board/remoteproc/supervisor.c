@@ -59,7 +59,7 @@ static bool stop(struct supervisor *supervisor, struct error *err)
     return true;
 }
 
-/* From here on a failure is a new one. Nobody else asks anything of a core that is not ready. */
+/* Only the supervisor sends to a core that is not ready, so any later failure is a new one. */
 static void forget_failure(struct processor *processor)
 {
     pthread_mutex_lock(&processor->lock);
@@ -90,7 +90,7 @@ static bool boot(struct supervisor *supervisor, struct wire_hello *hello, struct
     struct processor *processor = &supervisor->processor;
     rproc_take(&processor->rproc);
     bool stopped = stop(supervisor, err);
-    /* Callers have left by the time their turns were taken, so no old failure can follow this. */
+    /* `stop` has waited for every caller, so none can still report the old failure. */
     forget_failure(processor);
     uint64_t deadline = after_ms(processor->options->boot_timeout_ms);
     if (!stopped || !rproc_start(&processor->rproc, processor->firmware, deadline, err) ||

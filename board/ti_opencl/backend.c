@@ -49,7 +49,7 @@ static struct prepared_group *prepare(struct backend *backend, const struct grou
     return group ? &group->prepared : NULL;
 }
 
-/* A core may go on holding its copy, which takes nothing but the heaps that it has anyway. */
+/* A core keeps its copy until its next load. That costs nothing, as its heaps are fixed. */
 static void release(struct backend *backend, struct prepared_group *group)
 {
     (void)backend;

@@ -29,7 +29,6 @@ enum {
     PREFETCH_INVALIDATE = 1,
 
     ATTRIBUTES = 0x01848000, /* a word for each span of the address space */
-    SPAN_BYTES = 1 << 24,
     FIRST_OUTER_SPAN = 16,
     SPANS = 256,
     CACHED = 1,
@@ -58,11 +57,11 @@ void cache_operate(uint32_t operation, uint32_t address, uint32_t words);
 
 static bool touches_span(const volatile struct resource_memory *memory, uint32_t span)
 {
-    return span >= memory->address / SPAN_BYTES &&
-           span <= (memory->address + memory->size - 1) / SPAN_BYTES;
+    return span >= memory->address / CACHE_SPAN &&
+           span <= (memory->address + memory->size - 1) / CACHE_SPAN;
 }
 
-/* The pool holds the rings, which must stay uncached even at the cost of a slow neighbour. */
+/* The pool holds the rings, which must stay uncached, and so must all else in its spans. */
 static void choose_what_is_cached(void)
 {
     for (uint32_t span = FIRST_OUTER_SPAN; span < SPANS; span++) {

@@ -16,7 +16,7 @@ void heap_reuse_blocks(size_t largest)
     /* One arena: glibc trims the others only in part, and each reserves 64 MB of addresses. */
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_MMAP_THRESHOLD, (int)largest);
-    mallopt(M_TRIM_THRESHOLD, (int)(4 * largest));
+    mallopt(M_TRIM_THRESHOLD, (int)(2 * largest));
 }
 
 void heap_trim(void)

@@ -103,7 +103,7 @@ static bool serve(struct pool *pool, struct settings *settings, struct error *er
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     daemon_hold_signals();
-    heap_reuse_blocks(MIN(settings->limits.max_memory / 8, LARGEST_REUSED_BLOCK));
+    heap_reuse_blocks(MIN(settings->limits.max_memory / 16, LARGEST_REUSED_BLOCK));
     fit_descriptors(&settings->limits, settings->publish.count > 0);
     if (settings->insecure && !settings->tokens)
         log_warning("--insecure: whoever reaches this daemon may load, replace and delete models");

@@ -13,7 +13,7 @@
 #include "client/cli/input/pictures.h"
 #include "client/cli/output/terminal.h"
 
-enum { TOP_IN_TABLE = 5, TOP_IN_LINE = 1, LIVE_WINDOW = 256, LARGEST_REUSED_BLOCK = 32 << 20 };
+enum { TOP_IN_TABLE = 5, TOP_IN_LINE = 1, LIVE_WINDOW = 256, LARGEST_REUSED_BLOCK = 64 << 20 };
 
 static struct infer_options {
     int top;

@@ -56,15 +56,15 @@ static bool obey_while_booting(const char *word)
 {
     bool accepted = true;
     if (kernel.writes_until_boot-- == 0)
-        strcpy(kernel.running, kernel.selected);
+        snprintf(kernel.running, sizeof kernel.running, "%s", kernel.selected);
     if (strcmp(word, "stop") == 0)
         kernel.running[0] = '\0';
     else if (kernel.running[0])
         accepted = false;
     else if (strcmp(word, "start") == 0)
-        strcpy(kernel.running, kernel.selected);
+        snprintf(kernel.running, sizeof kernel.running, "%s", kernel.selected);
     else
-        strcpy(kernel.selected, word);
+        snprintf(kernel.selected, sizeof kernel.selected, "%s", word);
     put("state", kernel.running[0] ? "running\n" : "offline\n");
     return accepted;
 }

@@ -89,8 +89,10 @@ static double severity_of_rounding(const struct comparison *comparison,
         much_fuller += range_used(&comparison->layers[i]) > 6 * used;
     bool is_clear =
         2 * much_fuller > earlier && layer->evidence.largest >= 1 && layer->evidence.samples >= 8;
-    if (layer->evidence.largest < 1 && layer->evidence.samples < ENOUGH_SAMPLES)
-        return 0; /* a few units, which are off for this picture */
+    if (layer->evidence.samples < ENOUGH_SAMPLES &&
+        (layer->evidence.largest < 1 || layer->evidence.rounding < 0.5 ||
+         layer->added < layer->inherited / 3))
+        return 0; /* a few units, which are off or nearly off for this picture */
     /* A detector's head keeps room for objects that this picture lacks, at no cost to its scores.
      */
     double spare = !is_clear ? 12 : error_fades(comparison, layer, 1) ? 25 : 16;

@@ -194,29 +194,53 @@ static const struct node *producer_of(const struct graph *graph, int tensor)
     return node;
 }
 
-/* Whether a quantiser may have dropped a ReLU or Clip here, since the stored range does its work.
+static bool has_negative(struct floats values)
+{
+    for (size_t i = 0; i < values.count; i++)
+        if (values.data[i] < 0)
+            return true;
+    return false;
+}
+
+/*
+ * Whether a quantiser may have dropped a ReLU or Clip here, since the stored range does its work.
+ * It has not where only the input is scaled, or where no value can be negative.
  */
 static bool may_hide_rectifier(const struct builder *b, const struct value *x)
 {
     const struct node *node = producer_of(b->graph, x->stand_in ? x->origin : x->tensor);
-    if (node->type == NODE_AFFINE && !node->learned) /* a bias that is added apart */
-        return !x->nonnegative && producer_of(b->graph, node->inputs[0])->learned;
-    return !x->nonnegative &&
-           (node->learned || node->type == NODE_ELTWISE || node->type == NODE_CONCAT);
+    bool makes_negative = false;
+    while (node->type == NODE_POOLING || node->type == NODE_RESIZE ||
+           (node->type == NODE_AFFINE && !node->learned)) {
+        makes_negative |= has_negative(node->weights) || has_negative(node->biases);
+        node = producer_of(b->graph, node->inputs[0]);
+    }
+    return !x->nonnegative && node->type != NODE_INPUT &&
+           (makes_negative || node->learned || node->type == NODE_ELTWISE ||
+            node->type == NODE_CONCAT);
+}
+
+/*
+ * A measured range is hardly ever round, so one that is was a Clip's. A range around zero keeps its
+ * width, but is shifted by up to half a step to make 0 a level.
+ */
+static bool is_range_of_clip(float low, float high)
+{
+    const float widest = 20, width_slack = 0.001F;
+    const float six_slack = 0.03F; /* training with quantisation leaves a ReLU6 near 6 */
+    float width = roundf(high - low), slack = low == 0 && width == 6 ? six_slack : width_slack;
+    return width >= 1 && width <= widest && fabsf(high - low - width) < slack &&
+           fabsf(low - roundf(low)) < width / UINT8_MAX;
 }
 
 const struct value *emit_stored_range(struct builder *b, const struct value *x, float low,
                                       float high)
 {
-    /* A measured range is hardly ever round. One from -1 to 1 is shifted to make 0 a level. */
-    float whole = roundf(high);
-    bool round_top =
-        whole >= 1 && whole <= 6 && fabsf(high - whole) < (whole == 6 ? 0.03F : 0.001F);
-    bool unit = fabsf(low + 1) < 0.01F && fabsf(high - low - 2) < 0.001F;
-    if (x && (low == 0 || unit) && may_hide_rectifier(b, x))
-        x = unit ? emit_clip(b, x, -1, 1) : emit_clip(b, x, 0, round_top ? whole : INFINITY);
-    else
+    bool clips = is_range_of_clip(low, high);
+    if (!x || !(clips || low == 0) || !may_hide_rectifier(b, x))
         x = emit_identity(b, x);
+    else
+        x = clips ? emit_clip(b, x, roundf(low), roundf(high)) : emit_clip(b, x, 0, INFINITY);
     if (x && low < high && isfinite(high - low)) {
         struct graph_tensor *tensor = &b->graph->tensors[x->stand_in ? x->origin : x->tensor];
         tensor->low = low;

@@ -21,6 +21,7 @@ static bool is_one_of(const Onnx__Node *node, const char *types)
     return node && node->op_type && node->n_input > 0 && onnx_is_listed(types, node->op_type);
 }
 
+#define PICKS "Gather GatherND GatherElements "
 #define SUPPRESSIONS "NonMaxSuppression EfficientNMS_TRT BatchedNMS_TRT BatchedNMSDynamic_TRT"
 
 static bool is_lost(const struct search *s, const char *name)
@@ -69,7 +70,7 @@ static const char *find_boxes(const struct search *s, const struct name_table *n
             continue;
         if (is_one_of(node, "Conv Gemm QLinearConv")) /* a second stage, which would be dropped */
             return NULL;
-        if (!found && is_one_of(node, "Gather GatherND GatherElements " SUPPRESSIONS) &&
+        if (!found && is_one_of(node, PICKS SUPPRESSIONS) &&
             rows_of_boxes(computed(s, node->input[0])) && names_get(needed, node->input[0]))
             found = node->input[0];
     }
@@ -125,6 +126,35 @@ static bool walk_scores(struct dims dims, int64_t rows, struct walk *walk)
         {3, {1, rows, classes}}, 0, {0, classes_first ? 1 : classes, classes_first ? rows : 1}};
     return dims_count(dims) % rows == 0 &&
            (classes_first || (dims.rank > 1 && dims.at[dims.rank - 2] == rows));
+}
+
+/* Anchors, with which boxes are decoded after they are chosen; or classes beside a lone score. */
+static bool is_further_table(const struct value *x, int64_t rows, int64_t classes)
+{
+    int64_t columns = dims_count(x->dims) % rows ? 0 : dims_count(x->dims) / rows;
+    return x->numbers ? !number_is_integer(x->type) && columns >= 2 && columns <= BOX
+                      : classes == 1 && columns > 0 && columns != BOX;
+}
+
+/* Sets `*more` if the result takes something of the candidates that scores and boxes lack. */
+static bool find_further_tables(const struct search *s, const struct name_table *needed,
+                                const char *scores, struct dims table, bool *more)
+{
+    struct name_table of_scores = {0};
+    bool ok = names_put(&s->b->scratch, &of_scores, scores, s, s->b->err);
+    for (size_t n = 0; ok && n < s->graph->n_node; n++) {
+        const Onnx__Node *node = s->graph->node[n];
+        for (size_t i = 0; ok && i < node->n_input; i++)
+            if (names_get(&of_scores, node->input[i]) && !is_one_of(node, "Shape"))
+                ok = names_put(&s->b->scratch, &of_scores, node->output[0], s, s->b->err);
+        if (!is_one_of(node, PICKS) || !is_lost(s, node->output[0]) ||
+            !names_get(needed, node->output[0]) || is_lost(s, node->input[0]) ||
+            names_get(&of_scores, node->input[0]))
+            continue;
+        const struct value *picked = names_get(&s->b->values, node->input[0]);
+        *more |= picked && is_further_table(picked, table.at[1], table.at[2]);
+    }
+    return ok;
 }
 
 /* Passes the suppression's overlap on, and returns whether its boxes are centres and sizes. */
@@ -197,10 +227,12 @@ bool onnx_end_at_candidates(struct builder *b, const Onnx__Graph *graph, bool *e
     struct walk walk;
     if (!scores || !walk_scores(computed(&s, scores)->dims, rows, &walk))
         return true;
+    bool needs_more = false;
     if (!names_put(&b->scratch, &before_boxes, boxes, graph, b->err) ||
-        !add_ancestors(&s, &before_boxes))
+        !add_ancestors(&s, &before_boxes) ||
+        !find_further_tables(&s, &needed, scores, walk.dims, &needs_more))
         return false;
     /* A table that holds the boxes too is not one of scores. */
-    *ended = !names_get(&before_boxes, scores);
+    *ended = !names_get(&before_boxes, scores) && !needs_more;
     return !*ended || add_outputs(&s, boxes, scores, &walk);
 }

@@ -73,6 +73,33 @@ def test_a_dropped_relu_is_restored_before_integers_are_pooled(tmp_path):
     assert ours.min() == 0
 
 
+DROPPED_BY_QUANTISER = {
+    "hard sigmoid in steps": lambda net, x: net.Clip(net.Add(net.Mul(x, 0.2), 0.5), 0.0, 1.0),
+    "norm in steps": lambda net, x: net.Relu(net.Add(net.Mul(x, 0.7), 0.3)),
+    "average": lambda net, x: net.Relu(net.AveragePool(x, kernel_shape=[2, 2])),
+    "clip around zero": lambda net, x: net.Clip(x, -2.0, 2.0),
+    "clip above six": lambda net, x: net.Clip(x, 0.0, 8.0),
+}
+
+
+@pytest.mark.parametrize("form", ["QOperator", "QDQ"])
+@pytest.mark.parametrize("case", DROPPED_BY_QUANTISER)
+def test_what_the_quantiser_leaves_to_a_range_is_restored(tmp_path, case, form):
+    net, made = Net(13), tmp_path / "quantised.onnx"
+    model = net.model(DROPPED_BY_QUANTISER[case](net, net.Conv("x", net.random(5, 6, 3, 3))))
+    model.graph.output[0].type.tensor_type.elem_type = TensorProto.FLOAT
+    source = saved(model, tmp_path / "float.onnx")
+    frames = [Graph(source).noise(seed) for seed in range(2)]
+    how = {"activation_type": quantization.QuantType.QUInt8}
+    quantization.quantize_static(
+        source, made, Frames(frames), quantization.QuantFormat[form], **how
+    )
+    assert not {"Relu", "Clip"} & {node.op_type for node in onnx.load(made).graph.node}
+    graph = Graph(made)
+    (ours,) = graph.run(frames[0]).values()
+    assert_agrees(ours, *run_onnxruntime(model, frames[0], graph.outputs).values(), 0.05)
+
+
 def candidates(net):
     """Centres and sizes, corners, and scores, as 1 x CELLS x columns."""
     head = net.Conv("x", net.random(4 + CLASSES, 3, 4, 4) / 4, strides=[4, 4])
@@ -170,4 +197,24 @@ def test_a_second_stage_is_not_dropped(tmp_path):
     net = Net(13, (1, 3, 80, 80))
     chosen = net.Reshape(plainly(net, *candidates(net)), [-1, 4])
     onnx.save(net.model(net.dense(chosen, 4)), tmp_path / "net.onnx")
+    assert "--outputs" in refusal(tmp_path / "net.onnx", "--input", tmp_path / "net.onnx")
+
+
+def classes_beside_one_score(net, centres, corners, scores):
+    best = net.Mul(net.ReduceMax(scores, axes=[2]), net.Sigmoid(net.ReduceMax(centres, axes=[2])))
+    kept = suppress(net, corners, best)
+    classes = net.Cast(net.ArgMax(scores, axis=2), to=TensorProto.FLOAT)
+    return net.Concat(net.Gather(corners, kept, axis=1), net.Gather(classes, kept, axis=1), axis=2)
+
+
+def decoded_after_choosing(net, centres, corners, scores):
+    _, places = net.TopK(net.ReduceMax(scores, axes=[0, 2], keepdims=0), [30], count=2)
+    anchors = net.Gather(net.random(1, CELLS, 4), places, axis=1)
+    return net.Add(net.Gather(corners, places, axis=1), anchors)
+
+
+@pytest.mark.parametrize("choose", [classes_beside_one_score, decoded_after_choosing])
+def test_candidates_that_lack_classes_or_anchors_are_no_end(tmp_path, choose):
+    net = Net(13, (1, 3, 80, 80))
+    onnx.save(net.model(choose(net, *candidates(net))), tmp_path / "net.onnx")
     assert "--outputs" in refusal(tmp_path / "net.onnx", "--input", tmp_path / "net.onnx")

@@ -87,13 +87,18 @@ static bool is_ti_limit(const struct fault *fault)
 static bool is_range(const struct fault *fault)
 {
     const struct compared_layer *layer = fault->layer;
-    if (layer->evidence.clipping > 0.5)
+    static const char widen[] = "calibrate on more pictures like these, or load with --range frame";
+    double excess = layer->evidence.largest / dtype_highest(layer->traced->tensor.dtype);
+    if (layer->evidence.clipping > 0.5 && excess > 1)
         return conclude(
-            fault, "clipping", "calibrate on more pictures like these, or load with --range frame",
+            fault, "clipping", widen,
             "the calibrated range is too narrow: %.2g%% of its outputs are cut off, and "
             "the largest is %.2g times what the range holds",
-            100 * layer->evidence.clipped,
-            layer->evidence.largest / dtype_highest(layer->traced->tensor.dtype));
+            100 * layer->evidence.clipped, excess);
+    if (layer->evidence.clipping > 0.5)
+        return conclude(fault, "clipping", widen,
+                        "the calibrated range is too narrow: %.2g%% of its outputs lie below it",
+                        100 * layer->evidence.clipped);
     return layer->evidence.rounding > 0.5 &&
            conclude(fault, "low-q",
                     "calibrate on typical pictures, without outliers, or load with --range frame",

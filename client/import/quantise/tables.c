@@ -16,6 +16,8 @@ enum {
 /* An input can pass what is expected of it, and beyond the last knot a table is a straight line. */
 #define KNOT_MARGIN 1.5
 
+#define FINEST_STEP q_scale(NET_MAX_Q)
+
 static double position_in(struct interval interval, size_t index, size_t count)
 {
     return interval.low + (interval.high - interval.low) * (double)index / (double)(count - 1);
@@ -87,7 +89,9 @@ double table_steepest(const struct node *node, int channel, struct interval inpu
 static struct interval knot_span(const struct channel_stats *input)
 {
     double middle = (input->expected.low + input->expected.high) / 2;
-    double half = MAX(input->expected.high - middle, input->reach / 64.0) * KNOT_MARGIN;
+    /* A dead channel may span far less than a step, and its factor would be too large to store. */
+    double least = MAX(input->reach / 64.0, FINEST_STEP / input->gain);
+    double half = MAX(input->expected.high - middle, least) * KNOT_MARGIN;
     return (struct interval){middle - half, middle + half};
 }
 

@@ -132,6 +132,18 @@ def test_values_that_fade_below_any_q_are_scaled_up(tidlctl, package, tmp_path):
     assert found["layers"][-1]["error"] < 0.1
 
 
+def test_a_dead_channel_may_feed_a_steep_function(tidlctl, package, tmp_path):
+    """As in generalised-mean pooling."""
+    net = Net(shape=(1, 3, 8, 8))
+    weights = np.abs(net.random(4, 3, 1, 1)) * np.reshape([1, 1, 1, -1], (4, 1, 1, 1))
+    cubes = net.Pow(net.Max(net.Relu(net.Conv("x", weights)), 1e-6), 3.0)
+    means = net.Pow(net.GlobalAveragePool(cubes), 1 / 3)
+    onnx.save(net.model(net.Conv(means, net.random(2, 4, 1, 1))), tmp_path / "net.onnx")
+    flags = ("--decode", "values", "--preset", "unit", "--calibrate", DEMO / "calibration")
+    report = tidlctl.json("import", tmp_path / "net.onnx", "-o", package, *flags, "--force")
+    assert report["outputs"][0]["cosine"] > 0.99
+
+
 def test_one_dull_picture_leaves_room_for_vivid_ones(data, tidlctl, package, tmp_path):
     pictures = data / "models/pictures"
     photos = [pictures / name for name in import_accuracy.PHOTOS]

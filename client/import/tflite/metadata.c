@@ -137,16 +137,39 @@ static bool same_normalisation(const struct normalisation *a, const struct norma
     return true;
 }
 
+/* Whether the two give black and white nearly the same values. */
+static bool normalisations_agree(const struct normalisation *a, const struct normalisation *b)
+{
+    const double most_levels = 16;
+    for (int pixel = 0; pixel <= UINT8_MAX; pixel += UINT8_MAX)
+        if (fabs((pixel - a->mean[0]) * a->scale[0] / b->scale[0] + b->mean[0] - pixel) >
+            most_levels)
+            return false;
+    return true;
+}
+
+/* TFLite's own libraries give a quantised input the pixels, whatever its metadata says. */
+static struct source_description describe_input(struct tflite_reader *r, int32_t input,
+                                                struct flat_table metadata)
+{
+    struct source_description stated = {0}, by_range = {0};
+    read_normalisation(metadata, &stated);
+    normalise_by_range(r, input, &by_range);
+    return stated.has_normalisation &&
+                   (!by_range.has_normalisation ||
+                    normalisations_agree(&stated.normalisation, &by_range.normalisation))
+               ? stated
+               : by_range;
+}
+
 /* One normalisation is passed on, so where the inputs differ the user must give each its own. */
 static void describe_inputs(struct tflite_reader *r, struct flat_vector inputs,
                             struct flat_vector metadata)
 {
     struct source_description *all = r->b->description;
     for (size_t i = 0; i < inputs.count; i++) {
-        struct source_description own = {0};
-        read_normalisation(flat_table_at(metadata, (int64_t)i), &own);
-        if (!own.has_normalisation)
-            normalise_by_range(r, flat_int_at(inputs, (int64_t)i), &own);
+        struct source_description own =
+            describe_input(r, flat_int_at(inputs, (int64_t)i), flat_table_at(metadata, (int64_t)i));
         all->has_normalisation =
             own.has_normalisation &&
             (i == 0 || same_normalisation(&own.normalisation, &all->normalisation));

@@ -381,12 +381,14 @@ def test_sparse_weights(save, block):
 
 
 def flat_file(root):
-    """A FlatBuffer of tables as {field: value}, with lists of tables, bytes, ints and floats."""
+    """A FlatBuffer of tables as {field: value}, with lists of tables, bytes, arrays and numbers."""
     builder = flatbuffers.Builder()
 
     def put(value):
         if isinstance(value, bytes):
             return builder.CreateByteVector(value)
+        if isinstance(value, np.ndarray):
+            return builder.CreateNumpyVector(value)
         if isinstance(value, list):
             tables = [put(table) for table in value]
             builder.StartVector(4, len(tables), 4)
@@ -405,6 +407,19 @@ def flat_file(root):
 
     builder.Finish(put(root))
     return bytes(builder.Output())
+
+
+@pytest.mark.parametrize(
+    ("stated", "used"), [((127.5, 127.5), [127.5, 1 / 127.5]), ((0, 1), [128, 1 / 128])]
+)
+def test_metadata_gives_way_to_a_quantised_range_that_it_contradicts(save, stated, used):
+    net = Net(dtype="uint8", scale=1 / 128, zero=128)
+    step = {0: 1, 1: dict(enumerate(np.array([number], np.float32) for number in stated))}
+    described = flat_file({3: [{2: [{4: [step]}]}]})
+    net.model.metadata = [schema.MetadataT("TFLITE_METADATA", len(net.model.buffers))]
+    net.model.buffers.append(schema.BufferT(np.frombuffer(described, np.uint8)))
+    graph = Graph(save(net.file(net.RELU(net.x))))
+    assert graph.description["normalisation"] == pytest.approx(used)
 
 
 @pytest.mark.parametrize("scores_first", [False, True])

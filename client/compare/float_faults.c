@@ -46,7 +46,8 @@ static double severity_of_computing(const struct comparison *comparison,
 {
     double wrong = unexplained(layer);
     bool is_clear = layer->evidence.samples >= ENOUGH_SAMPLES && stands_out(comparison, wrong);
-    /* The quantiser's corrections grow with the error that they undo on average. */
+    /* The quantiser scales layers a little, and its shifts grow with the error that they undo. */
+    is_clear &= layer->evidence.gain < 0.75;
     double limit = is_clear ? CLAMP(layer->inherited / 3, FLOAT_TOLERANCE, 0.15) : 0.15;
     double steps = layer->added > 0 ? layer->evidence.steps * wrong / layer->added : 0;
     /*

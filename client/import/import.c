@@ -63,7 +63,6 @@ static bool open_source(struct import *import, const struct import_options *opti
         return false;
     source.mean = (float)guess.seen.mean[0];
     source.scale = (float)guess.seen.scale[0];
-    source.memory_limit = IMPORT_MEMORY_LIMIT;
     if (!source_open(&import->source, &source, err) || !choose_inputs(import, options, err))
         return false;
 
@@ -224,6 +223,8 @@ static bool choose_decoder(struct import *import, const struct import_options *o
     struct decode *decode = &import->meta.decode, described = import->source.description.decode;
     *decode = options->decode.decoder != DECODE_AUTO ? options->decode : described;
     decode->channels_last |= described.channels_last;
+    if (decode->overlap == 0)
+        decode->overlap = described.overlap;
     if (decode->decoder == DECODE_AUTO && !import->source.random_weights)
         *decode = prediction_recognise(outputs, &import->meta);
     struct frame_output shapes[NET_MAX_PORTS];

@@ -10,8 +10,6 @@
 #include "engine/model/net_file.h"
 
 /* For the graph, and again for running it. */
-enum { IMPORT_MEMORY_LIMIT = 1536 << 20 };
-
 enum { IMPORT_MIN_WEIGHT_BITS = 4, IMPORT_MAX_WEIGHT_BITS = 12 };
 
 /* Told of each step of long work. `unit` is what is counted, and changes with the stage. */

@@ -8,7 +8,7 @@
 #include "client/import/graph/fuse.h"
 #include "client/import/tail/split.h"
 
-enum { SIGMOID_LIMIT = 16, SNIFF_BYTES = 16384, DEFAULT_MEMORY_LIMIT = 1536 << 20 };
+enum { SIGMOID_LIMIT = 16, SNIFF_BYTES = 16384 };
 
 static const struct frontend *const frontends[] = {&tflite_frontend, &onnx_frontend,
                                                    &caffe_frontend, NULL};
@@ -152,7 +152,7 @@ static bool start_source(struct source *source, const struct source_options *opt
                          struct error *err)
 {
     *source = (struct source){.graph.pool.limit = options->memory_limit ? options->memory_limit
-                                                                        : DEFAULT_MEMORY_LIMIT};
+                                                                        : IMPORT_MEMORY_LIMIT};
     return (source->path = pool_printf(&source->graph.pool, err, "%s", options->path)) != NULL;
 }
 

@@ -7,6 +7,8 @@
 #include "client/import/import_config.h"
 #include "engine/tail/tail.h"
 
+enum { IMPORT_MEMORY_LIMIT = 1536 << 20 };
+
 enum source_weights {
     WEIGHTS_REQUIRED,
     WEIGHTS_OPTIONAL, /* for looking at shapes: where there are none, placeholders stand in */

@@ -7,7 +7,7 @@
 #include "engine/postprocess/agreement.h"
 
 /* For each output. */
-struct totals {
+struct output_totals {
     const char *name;
     struct agreement agreement;
     double confidence, reference_confidence;
@@ -25,13 +25,13 @@ static bool start(struct evaluation *evaluation, struct error *err)
                     "%s and %s give different kinds of result; compare forms of one model",
                     model->ref->operand, reference->ref->operand);
     return (evaluation->totals =
-                POOL_NEW(evaluation->cli->pool, struct totals, NET_MAX_PORTS, err)) != NULL;
+                POOL_NEW(evaluation->cli->pool, struct output_totals, NET_MAX_PORTS, err)) != NULL;
 }
 
-static void add_values(struct totals *totals, const struct frame_output *own,
+static void add_values(struct output_totals *totals, const struct frame_output *own,
                        const struct frame_output *reference)
 {
-    size_t count = MIN(output_count(own), output_count(reference));
+    size_t count = output_count(own);
     double sum = 0;
     for (size_t i = 0; i < count; i++) {
         double wanted = output_at(reference, i), error = output_at(own, i) - wanted;
@@ -51,11 +51,16 @@ static int reported_outputs(const struct evaluation *evaluation)
 
 static bool add(struct evaluation *evaluation, const struct eval_frame *frame, struct error *err)
 {
-    (void)err;
-    struct totals *totals = evaluation->totals;
+    struct output_totals *totals = evaluation->totals;
     for (int i = 0; i < reported_outputs(evaluation); i++, totals++) {
         const struct prediction *own = &frame->predictions[i], *reference = &frame->references[i];
         totals->name = own->output.name ? own->output.name : reference->output.name;
+        size_t count = output_count(&own->output), wanted = output_count(&reference->output);
+        if (own->kind == PREDICTION_VALUES && count != wanted)
+            return fail(err, ERR_INVALID_ARGUMENT,
+                        "output %d has %zu values in one model and %zu in the other; compare forms "
+                        "of one model, at one size",
+                        i, count, wanted);
         agreement_add(&totals->agreement, reference, own);
         if (own->kind == PREDICTION_VALUES)
             add_values(totals, &own->output, &reference->output);
@@ -68,19 +73,19 @@ static bool add(struct evaluation *evaluation, const struct eval_frame *frame, s
     return true;
 }
 
-static double share_of(const struct totals *totals)
+static double share_of(const struct output_totals *totals)
 {
     return totals->agreement.answers
                ? (double)totals->agreement.same / (double)totals->agreement.answers
                : NAN;
 }
 
-static double error_of(const struct totals *totals)
+static double error_of(const struct output_totals *totals)
 {
-    return totals->error > 0 ? sqrt(totals->error / totals->variation) : 0;
+    return totals->error == 0 ? 0 : sqrt(totals->error / totals->variation);
 }
 
-static json_t *json_of_output(const struct totals *totals, enum prediction_kind kind)
+static json_t *json_of_output(const struct output_totals *totals, enum prediction_kind kind)
 {
     json_t *json = json_pack("{ss}", "kind", prediction_kind_name(kind));
     json_put(&json, "name", json_of_text(totals->name));
@@ -98,7 +103,7 @@ static json_t *json_of_output(const struct totals *totals, enum prediction_kind 
     return json;
 }
 
-static void print_output(const struct totals *totals, enum prediction_kind kind)
+static void print_output(const struct output_totals *totals, enum prediction_kind kind)
 {
     terminal_print(STYLE_PLAIN, "  %s: ", totals->name ? totals->name : "output");
     if (kind == PREDICTION_VALUES)
@@ -119,7 +124,7 @@ static bool report(struct evaluation *evaluation, json_t **json, struct error *e
 {
     (void)err;
     const struct eval_model *model = evaluation->model;
-    const struct totals *totals = evaluation->totals;
+    const struct output_totals *totals = evaluation->totals;
     const char *reference = evaluation->reference->ref->operand;
     if (!json) {
         terminal_print(STYLE_BOLD, "%s against %s, on %zu pictures:\n", model->ref->operand,

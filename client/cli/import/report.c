@@ -2,16 +2,9 @@
 
 #include "base/text.h"
 #include "base/wording.h"
+#include "client/cli/check/check.h"
 #include "client/cli/output/json.h"
 #include "client/cli/output/table.h"
-
-static uint64_t total_macs(const struct net *net)
-{
-    uint64_t macs = 0;
-    for (int i = 0; i < net->layer_count; i++)
-        macs += layer_work(net, &net->layers[i]).macs;
-    return macs;
-}
 
 static void describe_planes(struct buffer *out, const double *values, int planes)
 {
@@ -122,7 +115,8 @@ bool import_report_print(const struct import *import, const char *package, bool 
     const struct verdict *verdict = &import->verdict;
     terminal_print(STYLE_BOLD, "%s %s: %d layers, %s%sMAC, %s of %s%d-bit weights\n",
                    written ? "Wrote" : "Did not write", package, net->layer_count,
-                   figure_of_count((double)total_macs(net)).text, total_macs(net) < 1000 ? " " : "",
+                   figure_of_count((double)check_total_work(net).macs).text,
+                   check_total_work(net).macs < 1000 ? " " : "",
                    text_of_size(import->files.param.size).text,
                    import->source.random_weights ? "random " : "", import->weight_bits);
     for (int i = 0; i < net->input_count; i++)
@@ -196,12 +190,13 @@ bool import_report_json(const struct import *import, const char *package, bool w
 {
     const struct import_pictures *pictures = &import->pictures;
     const struct verdict *verdict = &import->verdict;
-    json_t *report = json_pack(
-        "{si sI si sb sI sI sb sb ss}", "layers", import->net->layer_count, "macs",
-        (json_int_t)total_macs(import->net), "weight_bits", import->weight_bits, "random_weights",
-        import->source.random_weights, "calibrated_on", (json_int_t)pictures->calibrated_on,
-        "measured_on", (json_int_t)pictures->judged_on, "held_out", pictures->held_out, "synthetic",
-        pictures->synthetic, "decode", decoder_name(import->meta.decode.decoder));
+    json_t *report =
+        json_pack("{si sI si sb sI sI sb sb ss}", "layers", import->net->layer_count, "macs",
+                  (json_int_t)check_total_work(import->net).macs, "weight_bits",
+                  import->weight_bits, "random_weights", import->source.random_weights,
+                  "calibrated_on", (json_int_t)pictures->calibrated_on, "measured_on",
+                  (json_int_t)pictures->judged_on, "held_out", pictures->held_out, "synthetic",
+                  pictures->synthetic, "decode", decoder_name(import->meta.decode.decoder));
     json_put(&report, "package", json_of_text(package));
     json_put(&report, "written", json_boolean(written));
     put_closeness(&report, import, &verdict->pictures);

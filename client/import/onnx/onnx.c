@@ -221,6 +221,18 @@ static bool bind_outputs(struct onnx_reader *r, const struct onnx_operator *op,
     return true;
 }
 
+static bool note_if_measured(struct onnx_node *node)
+{
+    struct builder *b = node->b;
+    const Onnx__Node *proto = node->proto;
+    bool measured = strcmp(b->type, "Shape") == 0;
+    size_t leading = onnx_is_listed("Concat Gather Slice", b->type) ? 1 : proto->n_input;
+    for (size_t i = 0; i < MIN(leading, proto->n_input); i++)
+        measured |= names_get(&node->measured, proto->input[i]) && node->inputs.items[i] &&
+                    node->inputs.items[i]->numbers;
+    return !measured || names_put(&b->scratch, &node->measured, b->output, proto, b->err);
+}
+
 static bool read_node(struct onnx_reader *r, const Onnx__Node *proto)
 {
     struct onnx_node *node = &r->node;
@@ -240,6 +252,8 @@ static bool read_node(struct onnx_reader *r, const Onnx__Node *proto)
         if (*proto->input[i] && !(node->inputs.items[i] = builder_find(b, proto->input[i])))
             return false;
     node->x = onnx_input(node, 0);
+    if (node->batch > 1 && !note_if_measured(node))
+        return false;
 
     const struct onnx_operator *op = find_operator(proto);
     const struct value *made =

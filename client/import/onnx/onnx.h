@@ -11,6 +11,7 @@ struct onnx_node {
     int64_t opset;
     int64_t batch; /* that the model was saved with; 0 if open */
     struct name_table external_files;
+    struct name_table measured; /* constants that start with what Shape gave, for a batch of one */
     const Onnx__Node *proto;
     struct value_list inputs; /* NULL where an optional one is left out */
     const struct value *x;    /* the first */

@@ -109,8 +109,10 @@ static const struct value *reshape(struct onnx_node *node)
     struct dims dims;
     if (!get_dims(node, "shape", 1, &dims))
         return NULL;
-    /* The batch that the model was traced with is written into its shapes. */
-    if (!node->x->numbers && node->batch > 1 && dims.rank && dims.at[0] > 0 &&
+    /* The batch that the model was traced with is written into the shapes that it does not measure.
+     */
+    bool measured = node->proto->n_input > 1 && names_get(&node->measured, node->proto->input[1]);
+    if (!node->x->numbers && !measured && node->batch > 1 && dims.rank && dims.at[0] > 0 &&
         dims.at[0] % node->batch == 0)
         dims.at[0] /= node->batch;
     bool zero_copies = !onnx_int(node, "allowzero", 0);

@@ -204,6 +204,15 @@ def test_open_size_needs_the_option(save):
     assert_agrees_with_onnxruntime(graph, model, graph.noise())
 
 
+def test_batch_that_is_measured_is_not_divided_again(save):
+    net = Net(shape=(2, 6, 11, 14))
+    groups = net.Mul([2], net.Gather(net.Shape("x"), [0]))
+    grouped = net.Reshape("x", net.Concat(groups, [-1], axis=0))
+    graph = Graph(save(net.model(net.Reshape(net.Softmax(grouped), net.Shape("x")))))
+    (ours,) = graph.run(graph.noise()).values()
+    assert ours.reshape(2, -1).sum(1) == pytest.approx([1, 1], abs=1e-4)
+
+
 def test_batch_written_into_a_reshape_becomes_one(save):
     net = Net(shape=(8, 6, 11, 14))
     path = save(net.model(net.dense(net.Reshape("x", [8, 924]), 924)))

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "engine/postprocess/table.h"
+
 enum { MASK_CLASSES = 256, CHUNK = 256 };
 
 bool mask_can_be_made(const struct frame_output *output, struct planes planes)
@@ -15,9 +17,18 @@ size_t mask_class_count(const struct frame_output *output, struct planes planes)
     return output->meaning == OUTPUT_CLASS_NUMBERS ? 0 : (size_t)MAX(planes.count, 2);
 }
 
+/* Where one plane's two classes part. A clip to 0 and 1 gives probabilities as a sigmoid does. */
+static float threshold_of(const struct frame_output *output)
+{
+    struct box_table values = {output, output_count(output), 1, 1, 1};
+    return output->meaning == OUTPUT_PROBABILITIES || box_table_has_probabilities(values, 0, 1)
+               ? 0.5f
+               : 0;
+}
+
 /* The highest class wins a tie, as in the ArgMax layer. Whole chunks let the loop be vectorised. */
-static void classify_chunk(const struct frame_output *output, struct planes planes, size_t first,
-                           size_t length, uint8_t *cells)
+static void classify_chunk(const struct frame_output *output, struct planes planes, float even,
+                           size_t first, size_t length, uint8_t *cells)
 {
     float best[CHUNK] = {0}, values[CHUNK] = {0};
     int32_t winners[CHUNK] = {0};
@@ -30,7 +41,6 @@ static void classify_chunk(const struct frame_output *output, struct planes plan
             best[i] = MAX(values[i], best[i]);
         }
     }
-    float even = output->meaning == OUTPUT_PROBABILITIES ? 0.5f : 0;
     for (size_t i = 0; i < length; i++)
         if (planes.count > 1)
             cells[i] = (uint8_t)winners[i];
@@ -47,8 +57,9 @@ static const uint8_t *classify_cells(struct pool *pool, const struct frame_outpu
         return output->data;
     size_t area = (size_t)planes.width * (size_t)planes.height;
     uint8_t *cells = pool_alloc(pool, area, 1, err);
+    float even = planes.count == 1 ? threshold_of(output) : 0;
     for (size_t first = 0; cells && first < area; first += CHUNK)
-        classify_chunk(output, planes, first, MIN(CHUNK, area - first), cells + first);
+        classify_chunk(output, planes, even, first, MIN(CHUNK, area - first), cells + first);
     return cells;
 }
 

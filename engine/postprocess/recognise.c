@@ -51,12 +51,23 @@ static bool recognise_decoded_rows(struct frame_outputs outputs, struct decode *
     return could_be_detector(outputs, decode);
 }
 
+/* In fractions a key point's x looks like a probability, but it stays near its box's centre. */
+static bool follows_centres(struct box_table table, size_t column)
+{
+    const double near = 0.15; /* an unrelated column is at least a quarter away on average */
+    double distance = 0;
+    for (size_t row = 0; row < table.rows; row++)
+        distance += fabsf(box_table_at(table, row, column) - box_table_at(table, row, 0));
+    return distance < near * (double)table.rows;
+}
+
 /* A YOLO for masks or poses has more columns after its scores. One more would be an angle. */
 static bool recognise_longer_yolo(struct frame_outputs outputs, struct decode *decode)
 {
     struct box_table table = box_table_of_longer_side(&outputs.items[0]);
     size_t end = YOLO_BOX;
-    while (end < table.columns && box_table_has_probabilities(table, end, 1))
+    while (end < table.columns && box_table_has_probabilities(table, end, 1) &&
+           !follows_centres(table, end))
         end++;
     for (int objectness = 0; end + 1 < table.columns && end < INT16_MAX && objectness < 2;
          objectness++) {
@@ -145,7 +156,7 @@ static bool recognise_planes(struct frame_outputs outputs, struct decode *decode
 struct decode prediction_recognise(struct frame_outputs outputs, const struct meta *meta)
 {
     static bool (*const ways[])(struct frame_outputs, struct decode *) = {
-        recognise_detector, recognise_decoded_rows, recognise_longer_yolo, recognise_points,
+        recognise_longer_yolo, recognise_detector, recognise_decoded_rows, recognise_points,
         recognise_planes};
     bool is_labelled_list = meta->labels.count == output_count(&outputs.items[0]);
     for (size_t i = 0; i < COUNT_OF(ways) && !is_labelled_list; i++) {

@@ -256,6 +256,28 @@ static void columns_after_a_yolos_scores_are_no_classes(void **state)
     check_box(&table, 1, "yolov8:classes=3", false, (struct found_box){0, 0.7f, 20, 15, 40, 25});
 }
 
+static void key_points_in_fractions_are_no_classes(void **state)
+{
+    (void)state;
+    struct frame_output rows = decoded_rows(1, 4 + 1 + 3, 1.0f / SIDE);
+    for (size_t row = 0; row < CELLS; row++)
+        PUT(row_of(rows, row) + 5, row_of(rows, row)[0] + 0.03f, row_of(rows, row)[1], 0.6f);
+    struct frame_output table = transposed(rows);
+    assert_int_equal(recognised(&table, 1).decoder, DECODE_YOLOV8);
+    assert_int_equal(recognised(&table, 1).classes, 1);
+}
+
+static void one_plane_is_split_as_logits_or_as_probabilities(void **state)
+{
+    (void)state;
+    struct frame_output plane = zeros(1, 2, 2);
+    struct frame_outputs outputs = {&plane, 1, input};
+    PUT(row_of(plane, 0), 0, 0.1f, 0.6f, 1);
+    assert_memory_equal(predict(outputs, "mask")->mask, "\0\0\1\1", 4);
+    PUT(row_of(plane, 0), -3, 0.1f, 0.6f, 1);
+    assert_memory_equal(predict(outputs, "mask")->mask, "\0\1\1\1", 4);
+}
+
 static void a_decoded_yolox_is_told_by_its_scores_on_the_background(void **state)
 {
     (void)state;
@@ -339,6 +361,8 @@ int main(void)
         cmocka_unit_test(a_masks_shares_leave_the_padding_out),
         cmocka_unit_test(points_come_from_lists_and_from_heat_maps),
         cmocka_unit_test(columns_after_a_yolos_scores_are_no_classes),
+        cmocka_unit_test(key_points_in_fractions_are_no_classes),
+        cmocka_unit_test(one_plane_is_split_as_logits_or_as_probabilities),
         cmocka_unit_test(a_decoded_yolox_is_told_by_its_scores_on_the_background),
         cmocka_unit_test(yolov8_heads_are_decoded_joined_or_apart),
         cmocka_unit_test(blazeface_offsets_are_pixels_from_their_cell),

@@ -61,9 +61,11 @@ static inline struct conv_axis conv_unfolded(struct conv_axis axis)
     return axis;
 }
 
+/* Whether its one phase is the input as it is. An unfolded axis has more, though it has no halo. */
 static inline bool conv_axis_is_unpadded(const struct conv_axis *axis)
 {
-    return axis->stride == 1 && axis->origin == 0 && axis->out + axis->halo == axis->in;
+    return axis->stride == 1 && axis->phases == 1 && axis->origin == 0 &&
+           axis->out + axis->halo == axis->in;
 }
 
 /* The narrowest rows that hold a phase's plane, if one row's padding can be the next one's too. */

@@ -283,6 +283,18 @@ static void sums_past_the_edges(void **state)
         check_convolution(&cases[i], DTYPE_U8, BRIGHT_SEED);
 }
 
+/* A centred layer may keep its input's size without padding. Its last windows then overhang. */
+static void windows_that_overhang_without_padding(void **state)
+{
+    (void)state;
+    const struct conv_case cases[] = {
+        {{1, 9, 11}, {8, 1, {2, 2, 1, 1, 1, 1, .centred = true}}, .out = {8, 9, 11}},
+        {{6, 9, 11}, {8, 1, {3, 1, 1, 1, 2, 1, .centred = true}}, .out = {8, 9, 11}},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        check_convolution(&cases[i], DTYPE_U8, 0);
+}
+
 /* The dense AVX2 kernel adds a pixel to a weight, in 16 bits. */
 static void weights_at_the_ends_of_16_bits(void **state)
 {
@@ -459,6 +471,7 @@ int main(void)
         cmocka_unit_test(accumulators_of_every_size),
         cmocka_unit_test(very_large_windows),
         cmocka_unit_test(sums_past_the_edges),
+        cmocka_unit_test(windows_that_overhang_without_padding),
         cmocka_unit_test(weights_at_the_ends_of_16_bits),
         cmocka_unit_test(pooling_of_any_window),
         cmocka_unit_test(convolutions_with_one_window),

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "client/cli/infer/served_model.h"
+#include "engine/postprocess/model_outputs.h"
 
 const char *const model_ref_ranges[] = {[RANGE_STORED] = "stored", [RANGE_FRAME] = "frame", NULL};
 
@@ -114,34 +115,48 @@ static bool open_served(struct cli *cli, struct model_ref *ref, struct error *er
     return range_mode_named(model->range, &ref->range, err);
 }
 
-/* A package that was cut short of the source's unsupported layers says where. */
-static bool cut_like(struct pool *pool, struct graph *graph, const struct meta *meta,
-                     struct error *err)
+static bool list_outputs(struct pool *pool, const struct model_ref *ref, struct text_list *names,
+                         struct error *err)
 {
-    struct text_list names = {0};
-    for (int i = 0; i < meta->layer_count; i++)
-        for (int o = 0; o < meta->layers[i].output_count; o++) {
-            const char *name = meta->layers[i].outputs[o].source;
-            int tensor = name ? graph_find_tensor(graph, name) : -1;
-            if (tensor >= 0 && !text_list_add(pool, &names, name, err))
-                return false;
-        }
-    /* Only the last tensors need naming: one that a named tensor depends on stays anyway. */
-    bool *needed = POOL_NEW(pool, bool, graph->tensor_count, err);
-    struct text_list ends = {0};
-    for (int i = names.count - 1; needed && i >= 0; i--) {
-        int tensor = graph_find_tensor(graph, names.items[i]);
-        if (needed[tensor])
-            continue;
-        if (!text_list_add(pool, &ends, names.items[i], err))
+    struct frame_output items[NET_MAX_PORTS];
+    size_t count = ref->served
+                       ? ref->served->output_count
+                       : (size_t)model_outputs_describe(ref->package.net, &ref->meta, items).count;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = ref->served ? ref->served->outputs[i]->name : items[i].name;
+        if (name && !text_list_add(pool, names, name, err))
             return false;
-        needed[tensor] = true;
-        for (int n = graph->node_count - 1; n >= 0; n--)
-            for (int o = 0; o < graph->nodes[n].output_count; o++)
-                for (int in = 0; in < graph->nodes[n].input_count; in++)
-                    needed[graph->nodes[n].inputs[in]] |= needed[graph->nodes[n].outputs[o]];
     }
-    return needed && (!ends.count || graph_cut(graph, ends.items, ends.count, err));
+    return true;
+}
+
+static bool ends_at(const struct source *source, struct text_list names)
+{
+    const struct graph *graph = &source->graph;
+    bool has_tail = tail_exists(&source->tail);
+    bool same = names.count == (has_tail ? source->tail.output_count : graph->output_count);
+    for (int i = 0; same && i < names.count; i++)
+        same = strcmp(names.items[i], has_tail ? source->tail.outputs[i].name
+                                               : graph->tensors[graph->outputs[i]].name) == 0;
+    return same;
+}
+
+/* Opens the source again to end where the package does. One with other names stays whole. */
+static bool cut_like(struct pool *pool, const struct model_ref *imported,
+                     struct source_options options, struct source *source, struct error *err)
+{
+    if (options.outputs.count || !imported->meta.has_source)
+        return true;
+    if (!list_outputs(pool, imported, &options.outputs, err))
+        return false;
+    if (ends_at(source, options.outputs))
+        return true;
+    struct source cut;
+    bool opened = source_open(&cut, &options, &(struct error){0});
+    source_close(opened ? source : &cut);
+    if (opened)
+        *source = cut;
+    return true;
 }
 
 static bool add_source_input(struct cli *cli, const struct model_ref_flags *flags,
@@ -194,8 +209,7 @@ static bool open_source(struct cli *cli, const struct model_ref_flags *flags,
     if ((flags->size && !source_read_size(cli, flags->size, &options, err)) ||
         !source_open(&ref->source, &options, err))
         return false;
-    if (imported && graph_count_unsupported(graph) &&
-        !cut_like(cli->pool, graph, &imported->meta, err))
+    if (imported && !cut_like(cli->pool, imported, options, &ref->source, err))
         return false;
     if (!graph_check_supported(graph, err))
         return source_fail_with_all_layers(cli, graph, "the source cannot be run", err);

@@ -10,6 +10,9 @@ static bool size_input(struct builder *b, struct dims *dims, int row_axis)
             (size[0] > 0 && size[0] != b->height) || (size[1] > 0 && size[1] != b->width);
         size[0] = b->height;
         size[1] = b->width;
+    } else if (dims->rank == 3 && b->height == 1) { /* a signal's length */
+        b->size_changed |= dims->at[2] > 0 && dims->at[2] != b->width;
+        dims->at[2] = b->width;
     } else if (b->width) {
         return fail(b->err, ERR_INVALID_ARGUMENT,
                     "it has %d axes, so it is no picture; leave out --size", dims->rank);

@@ -5,9 +5,10 @@ import shutil
 import unicodedata
 
 import numpy as np
+import onnx
 import pytest
 from harness import DEMO
-from onnx_net import save_text
+from onnx_net import Net, save_text
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
@@ -164,6 +165,21 @@ def test_pictures_without_labels_are_compared_with_float(tidlctl, package, tmp_p
         assert output["confidence"] == pytest.approx(output["reference_confidence"], abs=0.02)
     (output,) = tidlctl.json("eval", package, frames, "--against", SOURCE, "--mean", 255)["outputs"]
     assert output["same"] < 8
+
+
+@pytest.mark.parametrize("shape", [(1, 2, 8, 8), (1, 2, 64)])
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_the_source_takes_the_packages_size_and_cut(tidlctl, tmp_path, shape, is_whole):
+    net, kernel = Net(shape=shape), [3] * (len(shape) - 2)
+    middle = net.Sigmoid(net.Conv("x", net.random(5, 2, *kernel)))
+    last = net.Conv(middle, net.random(4, 5, *kernel))
+    source, package, frames = tmp_path / "net.onnx", tmp_path / "net", tmp_path / "frames.y"
+    onnx.save(net.model(last if is_whole else net.Tan(last)), source)
+    net.rng.integers(0, 256, (20, 2, 64), np.uint8).tofile(frames)
+    flags = ["--preset", "centred", "--decode", "values", "--outputs", middle]
+    tidlctl("import", source, "-o", package, "--calibrate", frames, *flags)
+    (output,) = tidlctl.json("eval", package, frames)["outputs"]
+    assert output["name"] == middle and 0 < output["error"] < 0.05
 
 
 @pytest.fixture

@@ -8,6 +8,11 @@
 
 #include "client/compare/measure.h"
 
+#define COMPUTING_LIMIT 0.15 /* added error that is a fault even if it does not stand out */
+#define CLIPPING_LIMIT 0.12  /* the same where many values are cut off */
+#define OUTLIER_LIMIT 0.3    /* and where only a few are */
+#define ROUNDING_LIMIT 0.03  /* and of rounding, in a range that this layer alone hardly uses */
+#define INPUT_LIMIT 0.02
 #define RUINED_RESULT 0.75 /* centred error at which some layer must be to blame */
 
 enum { STANDS_OUT = 4, SOFTMAX_STEPS = 3 };
@@ -48,7 +53,8 @@ static double severity_of_computing(const struct comparison *comparison,
     bool is_clear = layer->evidence.samples >= ENOUGH_SAMPLES && stands_out(comparison, wrong);
     /* The quantiser scales layers a little, and its shifts grow with the error that they undo. */
     is_clear &= layer->evidence.gain < 0.75;
-    double limit = is_clear ? CLAMP(layer->inherited / 3, FLOAT_TOLERANCE, 0.15) : 0.15;
+    double limit =
+        is_clear ? CLAMP(layer->inherited / 3, FLOAT_TOLERANCE, COMPUTING_LIMIT) : COMPUTING_LIMIT;
     double steps = layer->added > 0 ? layer->evidence.steps * wrong / layer->added : 0;
     /*
      * In a tensor that is mostly near zero, a fraction of a step is a large share. In one that lies
@@ -63,7 +69,7 @@ static double severity_of_clipping(const struct comparison *comparison,
 {
     const struct evidence *evidence = &layer->evidence;
     double error = fmin(layer->added * sqrt(evidence->clipping), layer->error);
-    double limit = evidence->clipped > 0.002 ? 0.12 : 0.3;
+    double limit = evidence->clipped > 0.002 ? CLIPPING_LIMIT : OUTLIER_LIMIT;
     if (comparison->frames >= ENOUGH_FRAMES)
         return error / limit;
     if (evidence->samples < ENOUGH_SAMPLES)
@@ -97,7 +103,8 @@ static double severity_of_rounding(const struct comparison *comparison,
     /* A detector's head keeps room for objects that this picture lacks, at no cost to its scores.
      */
     double spare = !is_clear ? 12 : error_fades(comparison, layer, 1) ? 25 : 16;
-    return fmin(layer->added * sqrt(layer->evidence.rounding) / (is_clear ? 0.03 : 0.15),
+    return fmin(layer->added * sqrt(layer->evidence.rounding) /
+                    (is_clear ? ROUNDING_LIMIT : COMPUTING_LIMIT),
                 1 / spare / used);
 }
 
@@ -118,7 +125,7 @@ static double severity_of(const struct comparison *comparison, const struct comp
     if (layer->traced->tensor.dtype == DTYPE_F32)
         return isnan(layer->added) ? INFINITY : layer->added / 1e-4;
     if (layer->is_input) /* it is not rounded anew */
-        return layer->added / 0.02;
+        return layer->added / INPUT_LIMIT;
     if (layer->is_softmax && layer->evidence.farthest <= SOFTMAX_STEPS) /* it rounds down */
         return 0;
     if (is_harmless_gate(comparison, layer))

@@ -28,12 +28,8 @@ static const struct value *result(struct onnx_node *node, const struct value *re
 static const struct value *build_as(struct onnx_node *node, const char *name,
                                     struct value_list operands)
 {
-    const struct onnx_operator *const tables[] = {onnx_layers, onnx_arithmetic, onnx_shaping,
-                                                  onnx_reductions};
     struct onnx_node real = *node;
-    real.op = NULL;
-    for (size_t i = 0; !real.op; i++)
-        real.op = onnx_operator_named(tables[i], name);
+    real.op = onnx_float_operator(name);
     for (int i = 0; i < operands.count; i++) {
         if (!operands.items[i])
             return NULL;

@@ -156,16 +156,13 @@ static bool read_input(struct onnx_reader *r, const Onnx__Port *port)
 
 static const struct onnx_operator *find_operator(const Onnx__Node *proto)
 {
-    static const struct onnx_operator *const tables[] = {
-        onnx_layers, onnx_arithmetic, onnx_shaping, onnx_reductions, onnx_quantised, onnx_integer};
-    for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        const struct onnx_operator *row = onnx_operator_named(tables[i], or_empty(proto->op_type));
-        bool of_quantiser = tables[i] == onnx_quantised || tables[i] == onnx_integer;
-        if (row && (is_standard(proto->domain) ||
-                    (of_quantiser && strcmp(proto->domain, "com.microsoft") == 0)))
-            return row;
-    }
-    return NULL;
+    const char *name = or_empty(proto->op_type);
+    const struct onnx_operator *row = onnx_operator_named(onnx_quantised, name);
+    if (!row)
+        row = onnx_operator_named(onnx_integer, name);
+    if (is_standard(proto->domain))
+        return row ? row : onnx_float_operator(name);
+    return strcmp(proto->domain, "com.microsoft") == 0 ? row : NULL;
 }
 
 /* The shape that the file declares for a tensor, unless it is open or for another input size. */

@@ -38,9 +38,10 @@ struct onnx_operator {
 extern const struct onnx_operator onnx_layers[], onnx_arithmetic[], onnx_shaping[],
     onnx_reductions[], onnx_quantised[], onnx_integer[];
 
-/* NULL if the table has none. */
+/* NULL if there is none. */
 const struct onnx_operator *onnx_operator_named(const struct onnx_operator *table,
                                                 const char *name);
+const struct onnx_operator *onnx_float_operator(const char *name);
 
 /* An operator that is not read. Its result is of `dims`, unless its type tells better. */
 const struct value *onnx_lacking(struct onnx_node *node, struct dims dims);

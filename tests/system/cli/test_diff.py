@@ -216,3 +216,19 @@ def test_a_wrong_dilated_depthwise_dump_is_put_down_to_tis_limit(tidlctl, data, 
     path.write_bytes(np.roll(np.fromfile(path, np.uint8), 1).tobytes())
     fault = tidlctl.json("diff", model, dumps)["first_fault"]
     assert (fault["name"], fault["cause"]) == ("dense2_2/dw", "ti-limit")
+
+
+@pytest.mark.parametrize(
+    ("source", "flags"),
+    [
+        ("onnx/ultraface_slim320.onnx", ["--mean", 127, "--scale", "1/128"]),
+        ("tflite/mobilenet_v1_025_128_float.tflite", ["--preset", "centred"]),
+    ],
+)
+def test_unused_room_and_corrected_biases_are_no_faults(tidlctl, data, tmp_path, source, flags):
+    source, pictures = data / "models" / source, data / "labelled/imagenet"
+    calibration = sorted((pictures / "calibrate").iterdir())[::2][:25]
+    tidlctl("import", source, "-o", tmp_path / "net", *flags, "--calibrate", *calibration)
+    for name in ("0125", "0689", "0979"):
+        picture = pictures / f"score/{name}.jpg"
+        assert not tidlctl.json("diff", source, tmp_path / "net", "--input", picture)["first_fault"]

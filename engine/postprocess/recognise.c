@@ -95,6 +95,24 @@ static bool is_coordinate(struct box_table points, size_t column, float size)
            fabsf(mean - 0.5f) < 0.3f && spread > least_spread && near_zero * 8 < points.rows;
 }
 
+/*
+ * Points are listed along outlines and limbs, so each lies near the last. The probabilities of
+ * unrelated attributes step 1.4 times their spread.
+ */
+static bool follow_each_other(struct box_table points)
+{
+    const float most_step = 1.05f;
+    float steps = 0, spread = 0;
+    for (size_t axis = 0; axis < 2; axis++) {
+        float mean = box_table_mean(points, axis, 1);
+        for (size_t i = 1; i < points.rows; i++) {
+            steps += fabsf(box_table_at(points, i, axis) - box_table_at(points, i - 1, axis));
+            spread += fabsf(box_table_at(points, i, axis) - mean);
+        }
+    }
+    return steps < most_step * spread;
+}
+
 static bool recognise_points(struct frame_outputs outputs, struct decode *decode)
 {
     const struct frame_output *first = &outputs.items[0];
@@ -115,6 +133,7 @@ static bool recognise_points(struct frame_outputs outputs, struct decode *decode
             struct shape size = in_pixels ? outputs.input : (struct shape){1, 1, 1};
             if (!is_coordinate(points, 0, (float)size.w) ||
                 !is_coordinate(points, 1, (float)size.h) ||
+                (!in_pixels && shaped.columns != columns && !follow_each_other(points)) ||
                 (columns == 3 && shaped.columns != 3 && is_coordinate(points, 2, (float)size.w)))
                 continue;
             decode->decoder = DECODE_POINTS;

@@ -328,16 +328,23 @@ static void key_points_are_told_from_scores(void **state)
         int count, depth_every;
         float low, high;
         enum decoder decoder;
-    } lists[] = {{212, 0, 0.1f, 0.9f, DECODE_POINTS}, {204, 0, 0.1f, 0.9f, DECODE_POINTS},
-                 {204, 3, 8, 56, DECODE_POINTS},      {10, 0, 0.1f, 0.9f, DECODE_AUTO},
-                 {212, 0, -4, 9, DECODE_AUTO},        {212, 0, 0, 0.01f, DECODE_AUTO}};
+        bool is_outline;
+    } lists[] = {{212, 0, 0.1f, 0.9f, DECODE_POINTS, true},
+                 {204, 0, 0.1f, 0.9f, DECODE_POINTS, true},
+                 {204, 3, 8, 56, DECODE_POINTS},
+                 {10, 0, 0.1f, 0.9f, DECODE_AUTO, true},
+                 {40, 0, 0.1f, 0.9f, DECODE_AUTO},
+                 {212, 0, -4, 9, DECODE_AUTO},
+                 {212, 0, 0, 0.01f, DECODE_AUTO}};
     struct rng rng = {1};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         struct frame_output list = zeros(1, 1, lists[i].count);
-        for (int at = 0; at < lists[i].count; at++)
+        for (int at = 0; at < lists[i].count; at++) {
+            float share = lists[i].is_outline ? 0.5f + (at % 2 ? sinf : cosf)((float)at / 9) / 2
+                                              : (float)rng_between(&rng, 0, 100) / 100;
             if (!lists[i].depth_every || at % 3 != 2)
-                row_of(list, 0)[at] = lists[i].low + (lists[i].high - lists[i].low) *
-                                                         (float)rng_between(&rng, 0, 100) / 100;
+                row_of(list, 0)[at] = lists[i].low + (lists[i].high - lists[i].low) * share;
+        }
         struct decode decode = recognised(&list, 1);
         assert_int_equal(decode.decoder, lists[i].decoder);
         assert_int_equal(decode.columns, lists[i].depth_every);

@@ -129,21 +129,23 @@ static bool kernel_recovers(const struct rproc *rproc)
  */
 static uint64_t await_last_message(const struct rproc *rproc)
 {
-    enum { LONGEST_WAIT_MS = 5000, SLEEP_MS = 2, SLEEPS_FOR_HANDLER = 10 };
+    enum { LONGEST_WAIT_MS = 5000, CHECK_MS = 10, SLEEP_MS = 2, SLEEPS_FOR_HANDLER = 10 };
     struct sysfs_path found;
     uint64_t began_ns = clock_ns();
-    for (int sleeps = 0;
-         sleeps < SLEEPS_FOR_HANDLER && clock_ns() < began_ns + LONGEST_WAIT_MS * NS_PER_MS;) {
+    while (clock_ns() < began_ns + LONGEST_WAIT_MS * NS_PER_MS) {
         enum rproc_state state = rproc_state(rproc);
-        bool may_send = state == RPROC_CRASHED
-                            ? kernel_recovers(rproc)
-                            : state == RPROC_RUNNING && rproc_find_on_bus(rproc, "", &found);
-        if (!may_send)
+        if (state == RPROC_RUNNING &&
+            rproc_find_on_bus(rproc, "virtio*." CHANNEL_FOR_SOCKET ".*", &found)) {
+            for (int i = 0; i < SLEEPS_FOR_HANDLER; i++)
+                clock_sleep_until(clock_ns() + SLEEP_MS * NS_PER_MS);
             break;
-        bool announced = state == RPROC_RUNNING &&
-                         rproc_find_on_bus(rproc, "virtio*." CHANNEL_FOR_SOCKET ".*", &found);
-        sleeps = announced ? sleeps + 1 : 0;
-        clock_sleep_until(clock_ns() + SLEEP_MS * NS_PER_MS);
+        }
+        bool will_announce = state == RPROC_CRASHED
+                                 ? kernel_recovers(rproc)
+                                 : state == RPROC_RUNNING && rproc_find_on_bus(rproc, "", &found);
+        if (!will_announce)
+            break;
+        clock_sleep_until(clock_ns() + CHECK_MS * NS_PER_MS);
     }
     return clock_ns() - began_ns;
 }

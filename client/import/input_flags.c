@@ -8,7 +8,7 @@
 #include "client/package/normalisation.h"
 
 /* One input's choice while the flags change it. */
-struct target {
+struct flagged_input {
     struct pool scratch;
     struct shape shape;
     struct input_choice *choice;
@@ -24,7 +24,7 @@ static void set_fit(struct preprocess *preprocess, enum picture_fit fit, bool to
                                       .to_element = preprocess->to_element};
 }
 
-static bool read_preset(struct target *target, const char *text, struct error *err)
+static bool read_preset(struct flagged_input *target, const char *text, struct error *err)
 {
     struct preprocess *preprocess = &target->choice->preprocess;
     const struct preset *preset = preset_named(text, err);
@@ -42,7 +42,7 @@ static bool read_preset(struct target *target, const char *text, struct error *e
     return target->choice->is_stated = true;
 }
 
-static bool read_order(struct target *target, const char *text, struct error *err)
+static bool read_order(struct flagged_input *target, const char *text, struct error *err)
 {
     struct preprocess *preprocess = &target->choice->preprocess;
     enum channel_order order = strcasecmp(text, "rgb") == 0 ? ORDER_RGB : ORDER_BGR;
@@ -53,19 +53,19 @@ static bool read_order(struct target *target, const char *text, struct error *er
            fail(err, ERR_INVALID_ARGUMENT, "'%s' is no order of planes; give bgr or rgb", text);
 }
 
-static bool read_mean(struct target *target, const char *text, struct error *err)
+static bool read_mean(struct flagged_input *target, const char *text, struct error *err)
 {
     target->choice->is_stated = true;
     return normalisation_parse_mean(&target->scratch, text, target->choice->seen.mean, err);
 }
 
-static bool read_scale(struct target *target, const char *text, struct error *err)
+static bool read_scale(struct flagged_input *target, const char *text, struct error *err)
 {
     target->choice->is_stated = true;
     return normalisation_parse_scale(&target->scratch, text, target->choice->seen.scale, err);
 }
 
-static bool read_fit(struct target *target, const char *text, struct error *err)
+static bool read_fit(struct flagged_input *target, const char *text, struct error *err)
 {
     static const struct {
         const char *name;
@@ -85,7 +85,7 @@ static bool read_fit(struct target *target, const char *text, struct error *err)
                 text);
 }
 
-static bool read_resize(struct target *target, const char *text, struct error *err)
+static bool read_resize(struct flagged_input *target, const char *text, struct error *err)
 {
     struct preprocess *preprocess = &target->choice->preprocess;
     char *height = pool_printf(&target->scratch, err, "%s", text);
@@ -106,7 +106,7 @@ static bool read_resize(struct target *target, const char *text, struct error *e
     return true;
 }
 
-static bool read_pad(struct target *target, const char *text, struct error *err)
+static bool read_pad(struct flagged_input *target, const char *text, struct error *err)
 {
     int64_t value;
     if (!text_to_int(text, 0, UINT8_MAX, &value, err))
@@ -121,7 +121,7 @@ static bool read_pad(struct target *target, const char *text, struct error *err)
 static const struct flag {
     const char *name;
     size_t offset;
-    bool (*read)(struct target *target, const char *text, struct error *err);
+    bool (*read)(struct flagged_input *target, const char *text, struct error *err);
 } all_flags[] = {{FLAG(preset)}, {FLAG(order)},  {FLAG(mean)}, {FLAG(scale)},
                  {FLAG(fit)},    {FLAG(resize)}, {FLAG(pad)}};
 
@@ -137,7 +137,7 @@ static bool is_for(const char *item, const char *name)
 
 /* Reads the items that have no name, or else those that have `name`, or with NULL any name. */
 static bool read_items(const struct input_flags *flags, bool named, const char *name,
-                       struct target *target, struct error *err)
+                       struct flagged_input *target, struct error *err)
 {
     bool ok = true;
     for (const struct flag *flag = all_flags; flag < all_flags + COUNT_OF(all_flags); flag++) {
@@ -156,7 +156,7 @@ static bool read_items(const struct input_flags *flags, bool named, const char *
 bool input_flags_apply(const struct input_flags *flags, const char *name, struct shape shape,
                        struct input_choice *choice, struct error *err)
 {
-    struct target target = {.shape = shape, .choice = choice};
+    struct flagged_input target = {.shape = shape, .choice = choice};
     return read_items(flags, false, NULL, &target, err) &&
            read_items(flags, true, name, &target, err);
 }

@@ -20,7 +20,7 @@ static float expected_bin(const float *logits, size_t bins)
 }
 
 /* One grid's rows of two tables, or of one whose columns hold the scores and then the bins. */
-struct level {
+struct grid_head {
     struct box_table scores, bins;
     size_t first_row, first_bin, first_score;
     bool has_logits; /* for scores */
@@ -28,7 +28,7 @@ struct level {
     float offset; /* of the point within a cell that distances start from */
 };
 
-static void gather_level(const struct detector_job *job, struct level level)
+static void gather_level(const struct detector_job *job, struct grid_head level)
 {
     size_t bins = (level.bins.columns - level.first_bin) / SIDES;
     float *scores = job->row, *logits = job->row + job->classes;
@@ -55,7 +55,7 @@ static void gather_level(const struct detector_job *job, struct level level)
     }
 }
 
-static bool has_probable_scores(struct level level, size_t classes)
+static bool has_probable_scores(struct grid_head level, size_t classes)
 {
     return box_table_has_probabilities(level.scores, level.first_score, classes);
 }
@@ -67,7 +67,7 @@ static bool could_be_bins(struct box_table table)
 }
 
 /* Exports differ in their order, so a grid's two outputs are found by their number of rows. */
-static bool picodet_level(struct frame_outputs outputs, int index, struct level *level)
+static bool picodet_level(struct frame_outputs outputs, int index, struct grid_head *level)
 {
     struct box_table own = box_table_of(&outputs.items[index]), other = {0};
     int twins = 0;
@@ -83,8 +83,8 @@ static bool picodet_level(struct frame_outputs outputs, int index, struct level 
     struct box_table second = own.output < other.output ? other : own;
     bool swapped = !could_be_bins(second) ||
                    (first.columns == SIDES * USUAL_BINS && second.columns != first.columns);
-    *level = (struct level){swapped ? second : first, swapped ? first : second,
-                            .grid = grid_of(outputs.input, pyramid.finest), .offset = 0.5f};
+    *level = (struct grid_head){swapped ? second : first, swapped ? first : second,
+                                .grid = grid_of(outputs.input, pyramid.finest), .offset = 0.5f};
     return could_be_bins(level->bins);
 }
 
@@ -92,7 +92,7 @@ static bool picodet_fits(struct frame_outputs outputs, const struct decode *deco
 {
     (void)decode;
     for (int i = 0; i < outputs.count; i++) {
-        struct level level;
+        struct grid_head level;
         if (!picodet_level(outputs, i, &level) || (i && level.scores.columns != *classes))
             return false;
         *classes = level.scores.columns;
@@ -102,14 +102,14 @@ static bool picodet_fits(struct frame_outputs outputs, const struct decode *deco
 
 static bool picodet_is_plausible(struct frame_outputs outputs, size_t classes)
 {
-    struct level level;
+    struct grid_head level;
     return picodet_level(outputs, 0, &level) && has_probable_scores(level, classes);
 }
 
 static void picodet_gather(const struct detector_job *job)
 {
     for (int i = 0; i < job->outputs.count; i++) {
-        struct level level;
+        struct grid_head level;
         if (picodet_level(job->outputs, i, &level) && level.scores.output == &job->outputs.items[i])
             gather_level(job, level);
     }
@@ -143,7 +143,7 @@ static void nanodet_gather(const struct detector_job *job)
 {
     struct box_table table = box_table_of(&job->outputs.items[0]);
     struct pyramid pyramid = pyramid_of(job->outputs.input, table.rows, 1, 2);
-    struct level level = {table, table, .first_bin = job->classes};
+    struct grid_head level = {table, table, .first_bin = job->classes};
     for (int stride = pyramid.finest; stride <= pyramid.coarsest; stride *= 2) {
         level.grid = grid_of(job->outputs.input, stride);
         gather_level(job, level);
@@ -174,9 +174,9 @@ static struct box_table table_of_planes(const struct frame_output *output, struc
 }
 
 /* The grid that starts at output `*index`: its bins and scores in one output, or in two. */
-static bool next_head(struct frame_outputs outputs, int *index, struct level *level)
+static bool next_head(struct frame_outputs outputs, int *index, struct grid_head *level)
 {
-    *level = (struct level){.offset = 0.5f};
+    *level = (struct grid_head){.offset = 0.5f};
     level->bins = level->scores =
         table_of_planes(&outputs.items[(*index)++], outputs.input, &level->grid);
     if (level->bins.rows == 0 || level->bins.columns < YOLO_BIN_PLANES)
@@ -197,7 +197,7 @@ static bool heads_fit(struct frame_outputs outputs, const struct decode *decode,
     (void)decode;
     *classes = 0;
     for (int i = 0; i < outputs.count;) {
-        struct level level;
+        struct grid_head level;
         size_t before = *classes;
         if (!next_head(outputs, &i, &level))
             return false;
@@ -211,7 +211,7 @@ static bool heads_fit(struct frame_outputs outputs, const struct decode *decode,
 static bool heads_are_plausible(struct frame_outputs outputs, size_t classes)
 {
     (void)classes;
-    struct level level;
+    struct grid_head level;
     return next_head(outputs, &(int){0}, &level) &&
            !box_table_has_probabilities(level.bins, 0, YOLO_BIN_PLANES);
 }
@@ -222,7 +222,7 @@ static bool heads_are_plausible(struct frame_outputs outputs, size_t classes)
  */
 static bool heads_are_typical(struct frame_outputs outputs)
 {
-    struct level level;
+    struct grid_head level;
     int used = 0;
     if (!next_head(outputs, &used, &level) || outputs.count < 3 * used)
         return false;
@@ -234,7 +234,7 @@ static bool heads_are_typical(struct frame_outputs outputs)
 
 static void heads_gather(const struct detector_job *job)
 {
-    struct level level;
+    struct grid_head level;
     for (int i = 0; i < job->outputs.count && next_head(job->outputs, &i, &level);) {
         level.has_logits = !has_probable_scores(level, job->classes);
         gather_level(job, level);

@@ -31,11 +31,11 @@ static bool is_suppressed(const struct tail_job *job, const float *end, size_t b
 }
 
 /* Best first, and of equal scores the earliest. */
-struct batch {
+struct best_scores {
     size_t count, indexes[BATCH];
 };
 
-static void find_best(const struct tail_job *job, const float *kept_end, struct batch *batch)
+static void find_best(const struct tail_job *job, const float *kept_end, struct best_scores *batch)
 {
     const float *scores = job->operands[1].values;
     size_t classes = (size_t)job->operands[1].dims.at[1];
@@ -68,7 +68,7 @@ void tail_suppress(const struct tail_job *job)
     const struct tail_operand *scores = &job->operands[1];
     size_t classes = (size_t)scores->dims.at[1];
     float *row = job->out, *end = row + dims_count(job->operation->dims);
-    for (struct batch batch = {BATCH}; batch.count == BATCH && row < end;) {
+    for (struct best_scores batch = {BATCH}; batch.count == BATCH && row < end;) {
         find_best(job, row, &batch);
         for (size_t i = 0; i < batch.count && row < end; i++) {
             size_t index = batch.indexes[i];

@@ -5,14 +5,15 @@
 #include "client/cli/output/terminal.h"
 #include "client/compare/precision.h"
 
-struct totals {
+struct box_totals {
     struct precision precision;
     struct buffer saved; /* COCO's list of results, without its end */
 };
 
 static bool start(struct evaluation *evaluation, struct error *err)
 {
-    return (evaluation->totals = POOL_NEW(evaluation->cli->pool, struct totals, 1, err)) != NULL;
+    return (evaluation->totals = POOL_NEW(evaluation->cli->pool, struct box_totals, 1, err)) !=
+           NULL;
 }
 
 static void save(const struct dataset *dataset, const struct eval_frame *frame,
@@ -34,7 +35,7 @@ static void save(const struct dataset *dataset, const struct eval_frame *frame,
 
 static bool add(struct evaluation *evaluation, const struct eval_frame *frame, struct error *err)
 {
-    struct totals *totals = evaluation->totals;
+    struct box_totals *totals = evaluation->totals;
     const struct prediction *found = &frame->predictions[evaluation->output];
     for (size_t i = 0; evaluation->boxes_path && i < MIN(found->box_count, PRECISION_MOST_BOXES);
          i++)
@@ -46,7 +47,7 @@ static bool report(struct evaluation *evaluation, json_t **json, struct error *e
 {
     static const struct eval_columns columns = {{"Objects", "AP at 0.5", "0.5 to 0.95"},
                                                 {"objects", "ap50", "ap"}};
-    struct totals *totals = evaluation->totals;
+    struct box_totals *totals = evaluation->totals;
     struct pool *pool = evaluation->cli->pool;
     buffer_printf(&totals->saved, "%s]\n", totals->saved.size ? "" : "[");
     if (evaluation->boxes_path &&
@@ -87,7 +88,7 @@ static bool report(struct evaluation *evaluation, json_t **json, struct error *e
 
 static void free_totals(struct evaluation *evaluation)
 {
-    struct totals *totals = evaluation->totals;
+    struct box_totals *totals = evaluation->totals;
     precision_free(&totals->precision);
     buffer_free(&totals->saved);
 }

@@ -6,7 +6,7 @@
 
 enum { TOP = 5 };
 
-struct totals {
+struct class_totals {
     double confidence;
     size_t class_count;
     struct eval_row rows[]; /* with numbers of pictures for scores, until the report */
@@ -17,7 +17,7 @@ static bool start(struct evaluation *evaluation, struct error *err)
     size_t count = 0;
     for (size_t i = 0; i < evaluation->dataset.count; i++)
         count = MAX(count, evaluation->dataset.samples[i].class_index + 1);
-    struct totals *totals = evaluation->totals = pool_alloc(
+    struct class_totals *totals = evaluation->totals = pool_alloc(
         evaluation->cli->pool, sizeof *totals + (uint64_t)count * sizeof(struct eval_row), 1, err);
     if (totals)
         totals->class_count = count;
@@ -27,7 +27,7 @@ static bool start(struct evaluation *evaluation, struct error *err)
 static bool add(struct evaluation *evaluation, const struct eval_frame *frame, struct error *err)
 {
     (void)err;
-    struct totals *totals = evaluation->totals;
+    struct class_totals *totals = evaluation->totals;
     const struct prediction *found = &frame->predictions[evaluation->output];
     struct eval_row *row = &totals->rows[frame->sample->class_index];
     row->index = frame->sample->class_index;
@@ -56,7 +56,7 @@ static bool report(struct evaluation *evaluation, json_t **json, struct error *e
 {
     static const struct eval_columns columns = {{"Pictures", "Top-1", "Top-5"},
                                                 {"pictures", "top1", "top5"}};
-    struct totals *totals = evaluation->totals;
+    struct class_totals *totals = evaluation->totals;
     double right[2] = {0}, pictures = (double)evaluation->dataset.count;
     size_t count = 0;
     for (struct eval_row *row = totals->rows; row < totals->rows + totals->class_count; row++) {

@@ -9,7 +9,7 @@
 
 enum { BOX = 4, FEWEST_CANDIDATES = 16 };
 
-struct search {
+struct candidate_search {
     struct builder *b;
     const Onnx__Graph *graph;
     struct name_table producers;
@@ -24,21 +24,21 @@ static bool is_one_of(const Onnx__Node *node, const char *types)
 #define PICKS "Gather GatherND GatherElements "
 #define SUPPRESSIONS "NonMaxSuppression EfficientNMS_TRT BatchedNMS_TRT BatchedNMSDynamic_TRT"
 
-static bool is_lost(const struct search *s, const char *name)
+static bool is_lost(const struct candidate_search *s, const char *name)
 {
     const struct value *value = names_get(&s->b->values, name);
     return value && !value->numbers && s->lost[value->tensor];
 }
 
 /* NULL unless it depends on the picture and can be computed. */
-static const struct value *computed(const struct search *s, const char *name)
+static const struct value *computed(const struct candidate_search *s, const char *name)
 {
     const struct value *value = names_get(&s->b->values, name);
     return value && !value->numbers && !s->lost[value->tensor] ? value : NULL;
 }
 
 /* Adds what the named values are made of. The indexes that a suppression gives count as none. */
-static bool add_ancestors(const struct search *s, struct name_table *names)
+static bool add_ancestors(const struct candidate_search *s, struct name_table *names)
 {
     for (size_t n = s->graph->n_node; n-- > 0;) {
         const Onnx__Node *node = s->graph->node[n];
@@ -61,7 +61,7 @@ static int64_t rows_of_boxes(const struct value *x)
 }
 
 /* The first table of boxes that rows are picked from on the way to the outputs; or NULL. */
-static const char *find_boxes(const struct search *s, const struct name_table *needed)
+static const char *find_boxes(const struct candidate_search *s, const struct name_table *needed)
 {
     const char *found = NULL;
     for (size_t n = 0; n < s->graph->n_node; n++) {
@@ -84,7 +84,7 @@ static const char *find_boxes(const struct search *s, const struct name_table *n
 }
 
 /* From one number for each candidate, back to the scores of all its classes. */
-static const char *scores_behind(const struct search *s, const char *name, int64_t rows)
+static const char *scores_behind(const struct candidate_search *s, const char *name, int64_t rows)
 {
     for (size_t steps = 0; steps < s->graph->n_node; steps++) {
         const Onnx__Node *node = names_get(&s->producers, name);
@@ -100,7 +100,7 @@ static const char *scores_behind(const struct search *s, const char *name, int64
 }
 
 /* The scores that every choice of candidates goes by, or NULL. */
-static const char *find_scores(const struct search *s, int64_t rows)
+static const char *find_scores(const struct candidate_search *s, int64_t rows)
 {
     const char *found = NULL;
     for (size_t n = 0; n < s->graph->n_node; n++) {
@@ -137,7 +137,7 @@ static bool is_further_table(const struct value *x, int64_t rows, int64_t classe
 }
 
 /* Sets `*more` if the result takes something of the candidates that scores and boxes lack. */
-static bool find_further_tables(const struct search *s, const struct name_table *needed,
+static bool find_further_tables(const struct candidate_search *s, const struct name_table *needed,
                                 const char *scores, struct dims table, bool *more)
 {
     struct name_table of_scores = {0};
@@ -158,7 +158,7 @@ static bool find_further_tables(const struct search *s, const struct name_table 
 }
 
 /* Passes the suppression's overlap on, and returns whether its boxes are centres and sizes. */
-static bool read_suppression(const struct search *s, const char *boxes)
+static bool read_suppression(const struct candidate_search *s, const char *boxes)
 {
     for (size_t n = 0; n < s->graph->n_node; n++) {
         struct onnx_node node = {s->b, .proto = s->graph->node[n]};
@@ -186,7 +186,7 @@ static const struct value *corners_of_centres(struct builder *b, const struct va
     return emit_matmul(b, boxes, matrix);
 }
 
-static bool add_outputs(const struct search *s, const char *boxes, const char *scores,
+static bool add_outputs(const struct candidate_search *s, const char *boxes, const char *scores,
                         const struct walk *walk)
 {
     struct builder *b = s->b;
@@ -208,7 +208,8 @@ static bool add_outputs(const struct search *s, const char *boxes, const char *s
 
 bool onnx_end_at_candidates(struct builder *b, const Onnx__Graph *graph, bool *ended)
 {
-    struct search s = {b, graph, .lost = graph_find_lost(b->graph, false, &b->scratch, b->err)};
+    struct candidate_search s = {b, graph,
+                                 .lost = graph_find_lost(b->graph, false, &b->scratch, b->err)};
     struct name_table needed = {0}, before_boxes = {0};
     bool ok = s.lost, any_lost = false;
     for (size_t i = 0; ok && i < graph->n_output; i++) {

@@ -13,14 +13,14 @@ struct index_list {
     struct number_type type;
 };
 
-struct level {
+struct sparse_level {
     bool is_sparse;
     int64_t size, stride; /* in the dense array */
     struct index_list segments, indexes;
 };
 
 struct expansion {
-    struct level levels[DIMS_MAX_RANK];
+    struct sparse_level levels[DIMS_MAX_RANK];
     int depth;
     const struct value *values;
     struct value *dense;
@@ -66,9 +66,9 @@ static bool read_levels(struct flat_table sparsity, struct dims dims, struct exp
         int64_t size = i < dims.rank ? dims.at[axis] : flat_int(table, LEVEL_SIZE, 4, 0);
         if (size < 1 || dims.at[axis] % size)
             return false;
-        e->levels[i] =
-            (struct level){flat_int(table, LEVEL_IS_SPARSE, 1, 0), size, strides[axis],
-                           read_list(table, LEVEL_SEGMENTS), read_list(table, LEVEL_INDEXES)};
+        e->levels[i] = (struct sparse_level){flat_int(table, LEVEL_IS_SPARSE, 1, 0), size,
+                                             strides[axis], read_list(table, LEVEL_SEGMENTS),
+                                             read_list(table, LEVEL_INDEXES)};
         dims.at[axis] /= size;
         strides[axis] *= size;
     }
@@ -84,7 +84,7 @@ static bool expand(struct expansion *e, int depth, int64_t place, int64_t offset
         constant_set(e->dense, offset, constant_number(e->values, place));
         return true;
     }
-    const struct level *level = &e->levels[depth];
+    const struct sparse_level *level = &e->levels[depth];
     int64_t first = level->is_sparse ? list_at(level->segments, place) : place * level->size;
     int64_t end = level->is_sparse ? list_at(level->segments, place + 1) : first + level->size;
     for (int64_t at = first; at < end; at++) {

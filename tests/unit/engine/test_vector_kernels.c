@@ -293,6 +293,24 @@ static void windows_that_overhang_without_padding(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         check_convolution(&cases[i], DTYPE_U8, 0);
+
+    struct rng rng = {1};
+    for (int seed = 0; seed < test_trials(20); seed++) {
+        const struct shape in = {rng_between(&rng, 1, 9), rng_between(&rng, 5, 12),
+                                 rng_between(&rng, 5, 40)};
+        const struct window w = {rng_between(&rng, 1, 5),
+                                 rng_between(&rng, 1, 5),
+                                 rng_between(&rng, 1, 2),
+                                 rng_between(&rng, 1, 2),
+                                 1,
+                                 1,
+                                 .centred = true};
+        const struct conv_case layer = {
+            in,
+            {in.c, seed % 3 ? 1 : in.c, w, random_activation(&rng)},
+            .out = {in.c, DIVIDE_UP(in.h, w.sh), DIVIDE_UP(in.w, w.sw)}};
+        check_convolution(&layer, seed % 4 ? DTYPE_U8 : DTYPE_S8, seed);
+    }
 }
 
 /* The dense AVX2 kernel adds a pixel to a weight, in 16 bits. */

@@ -15,7 +15,7 @@
 #define LEAST_MARGIN 2.3 /* of a trained classifier on its own task, whatever these pictures give \
                           */
 #define MARGIN_SKEW 1.5  /* a few very clear pictures raise the mean margin by this factor */
-#define DOUBTFUL_FRAMES 2
+#define FRAMES_FOR_TRUST 2 /* a margin from this many frames counts half */
 
 /* Where the values themselves are the answer. */
 #define MOST_VALUE_ERROR 0.25
@@ -94,7 +94,7 @@ static void weigh_answers(const struct judge *judge, const struct answer_closene
 static double usual_margin(const struct closeness *closeness, int port)
 {
     double frames = (double)closeness->frames;
-    return closeness->outputs[port].margin * frames / (frames + DOUBTFUL_FRAMES) / MARGIN_SKEW;
+    return closeness->outputs[port].margin * frames / (frames + FRAMES_FOR_TRUST) / MARGIN_SKEW;
 }
 
 static void weigh_scores(const struct judge *judge, int port, const char *name)

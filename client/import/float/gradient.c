@@ -219,7 +219,7 @@ void gradient_through_activation(const struct graph *graph, const struct node *n
         const float *y = float_runner_tensor(values, node->outputs[0]);
         float ceiling = node->activation == ACT_RELU6 ? 6 : INFINITY;
         for (size_t i = 0, count = shape_count(shape); i < count; i++)
-            gradient[i] = (y[i] > 0) & (y[i] < ceiling) ? gradient[i] : 0;
+            gradient[i] = ((y[i] > 0) & (y[i] < ceiling)) ? gradient[i] : 0;
     }
 }
 

@@ -85,8 +85,7 @@ static struct layer *append(struct writer *writer, const struct layer *layer,
     return net_add_layer(writer->net, layer, outputs, err);
 }
 
-/* Makes `*index` the net's tensor for a tensor of the graph as 1x1xN, adding a Flatten if need be.
- */
+/* Finds the net's tensor that holds one of the graph's as 1x1xN, or adds a Flatten to make it. */
 static bool flat_tensor(struct writer *writer, int tensor, int *index, struct error *err)
 {
     struct wire *wire = &writer->wires[tensor];

@@ -23,4 +23,4 @@ bool lower(struct lowered *lowered, const struct graph *source, struct error *er
 bool lower_to_layers(struct lowered *lowered, struct error *err);
 
 /* Makes a layer's outputs u8 if they are lifted above zero, or gives them the type that follows. */
-void lower_set_type(struct lowered *lowered, int layer, bool is_lifted);
+void lower_set_type(struct lowered *lowered, int index, bool is_lifted);

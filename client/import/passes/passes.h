@@ -14,8 +14,7 @@
 struct input_format {
     enum dtype dtype;
     int32_t q;
-    /* The model sees gain * (element * 256 / q) + offset. Planes past the third share its values.
-     */
+    /* The model sees gain * (element * 256 / q) + offset. Further planes are as the third. */
     double gain[PREPROCESS_PLANES], offset[PREPROCESS_PLANES];
 };
 

@@ -23,7 +23,7 @@ uint64_t batch_frame_bytes(const struct net *net);
 bool batch_start(struct batch *batch, const struct net *net, struct frame_choices frames,
                  struct error *err);
 
-/* Layers are run in order, once their parameters and ranges are final. */
+/* Layers are run in order, once they are final. Inputs that no later one reads are freed. */
 bool batch_run_layer(struct batch *batch, int index, struct error *err);
 
 uint8_t *batch_elements(const struct batch *batch, int tensor, size_t frame);

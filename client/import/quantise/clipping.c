@@ -4,8 +4,7 @@
 
 enum { CANDIDATES = 32 };
 
-/* Rounding errors cancel one another. Clipping errors do not, and they hit the strongest signals.
- */
+/* Clipping errors do not cancel as rounding errors do, and they hit the strongest signals. */
 #define CLIPPING_PENALTY 3.0
 
 /* From 1 down to about a quarter. */

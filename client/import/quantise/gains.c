@@ -38,8 +38,7 @@ static void join(void *context, struct channel_stats *from, struct channel_stats
     }
 }
 
-/* What TIDL truncates is a gain like any other: a global average's 4096 / n, and Concat's factor.
- */
+/* What TIDL truncates acts as a gain: a global average's 4096 / n, and Concat's factor. */
 static double inherent_gain(const struct graph *graph, const struct node *node)
 {
     if (node->type == NODE_CONCAT)

@@ -5,7 +5,7 @@
 #define MOST_SCALE 1.25
 
 /* Channels err together, so they confirm each other less than their number suggests. */
-#define DOUBT_FACTOR 2
+#define NOISE_FACTOR 2
 
 /* With one picture, an estimate from this many values is half trusted. */
 #define VALUES_FOR_TRUST 500.0
@@ -108,7 +108,7 @@ static void compare(const struct meter *m, size_t c, struct comparison *result)
 
 /* A mean over the pictures, and the square of its standard error. */
 struct estimate {
-    double value, doubt;
+    double value, noise;
 };
 
 static struct estimate estimate_of(const struct meter *m, const double *samples)
@@ -117,9 +117,9 @@ static struct estimate estimate_of(const struct meter *m, const double *samples)
     struct sums sums = {0};
     for (size_t p = 0; p < m->profile->sampled_pictures; p++)
         sums_add(&sums, (struct sums){samples[p], samples[p] * samples[p]});
-    double doubt = count > 1 ? sums_variance(sums, count) / (count - 1) * DOUBT_FACTOR
+    double noise = count > 1 ? sums_variance(sums, count) / (count - 1) * NOISE_FACTOR
                              : sums.squares / (1 + (double)shape_area(m->out) / VALUES_FOR_TRUST);
-    return (struct estimate){sums.values / count, doubt};
+    return (struct estimate){sums.values / count, noise};
 }
 
 /*
@@ -130,9 +130,9 @@ static void shrink(struct estimate *estimates, size_t count)
 {
     double real = 0;
     for (size_t i = 0; i < count; i++)
-        real += (pow(estimates[i].value, 2) - estimates[i].doubt) / (double)count;
+        real += (pow(estimates[i].value, 2) - estimates[i].noise) / (double)count;
     for (size_t i = 0; i < count; i++)
-        estimates[i].value *= real > 0 ? real / (real + estimates[i].doubt) : 0;
+        estimates[i].value *= real > 0 ? real / (real + estimates[i].noise) : 0;
 }
 
 struct moment_fit *moments_fit(struct pool *pool, const struct profile *profile,

@@ -11,10 +11,11 @@
 
 #include <math.h>
 
+#include "client/import/quantise/bounds.h"
 #include "client/import/quantise/centres.h"
 #include "client/import/quantise/tables.h"
 
-/* Deviations never take a channel further past the largest value of its whole tensor. */
+/* Deviations take a channel only this far past the largest value of its whole tensor. */
 #define TENSOR_MARGIN 1.25
 
 #define MOST_HINT_EXCESS 4
@@ -30,8 +31,7 @@
 /* The share of the frames that must have shown what a cut costs. */
 #define LEAST_CUT_SHARE 0.3
 
-/* What one picture suggests of a peak that no picture has shown. More pictures make it less likely.
- */
+/* A peak that no picture has shown, and its chance after one picture. More make it less likely. */
 #define UNSEEN_PEAK ((struct rule){2, 36})
 #define UNSEEN_CHANCE 0.001
 
@@ -63,47 +63,6 @@ struct estimator {
     double caps[SIDE_COUNT];
 };
 
-/* The deviation that the weights would give to unrelated inputs. */
-static double deviation_by_weights(const struct estimator *e, size_t output)
-{
-    if (!node_has_weights(e->node))
-        return 0;
-    struct weight_layout layout = weight_layout(e->profile->graph, e->node);
-    const struct channel_stats *in =
-        input_channels(e->profile, e->node) + first_input_of(&layout, output);
-    const float *weight = e->node->weights.data + output * layout.inputs * layout.taps;
-    double variance = 0;
-    for (size_t i = 0; i < layout.inputs; i++)
-        for (size_t tap = 0; tap < layout.taps; tap++, weight++)
-            variance += (double)*weight * *weight * in[i].spread;
-    return sqrt(variance);
-}
-
-/*
- * What the weights can make of the values that their input can have. Near the network's input that
- * is less than few pictures would suggest, and it is there that noise does most harm.
- */
-static struct interval possible_by_weights(const struct estimator *e, size_t output)
-{
-    if (!node_has_weights(e->node))
-        return UNBOUNDED;
-    struct weight_layout layout = weight_layout(e->profile->graph, e->node);
-    const struct channel_stats *in =
-        input_channels(e->profile, e->node) + first_input_of(&layout, output);
-    const float *weight = e->node->weights.data + output * layout.inputs * layout.taps;
-    struct interval sum = {e->node->biases.data[output], e->node->biases.data[output]};
-    for (size_t i = 0; i < layout.inputs; i++) {
-        if (!isfinite(in[i].possible.high - in[i].possible.low))
-            return UNBOUNDED;
-        for (size_t tap = 0; tap < layout.taps; tap++, weight++) { /* padding adds 0 */
-            double first = *weight * in[i].possible.low, last = *weight * in[i].possible.high;
-            sum.low += MIN(MIN(first, last), 0);
-            sum.high += MAX(MAX(first, last), 0);
-        }
-    }
-    return sum;
-}
-
 static struct interval useful_to_table(const struct node *table, int c,
                                        const struct estimate *estimate)
 {
@@ -128,7 +87,7 @@ static struct estimate start_estimate(const struct estimator *e, int c)
     }
     estimate.mean = sums.values / values;
     estimate.deviation = fmax(sqrt(sums_variance(sums, values)),
-                              deviation_by_weights(e, (size_t)c) * 0.5 / sqrt(pictures));
+                              bounds_deviation(e->profile, e->node, (size_t)c) * 0.5 / sqrt(pictures));
     if (e->node->activation == ACT_PRELU)
         estimate.slope = e->node->slopes.data[c];
     else if (e->node->activation != ACT_NONE)
@@ -138,7 +97,7 @@ static struct estimate start_estimate(const struct estimator *e, int c)
     struct interval possible =
         e->node->type == NODE_TABLE
             ? table_image(e->node, c, input_channels(e->profile, e->node)[c].expected)
-            : possible_by_weights(e, (size_t)c);
+            : bounds_possible(e->profile, e->node, (size_t)c);
     estimate.useful =
         (struct interval){CLAMP(possible.low, estimate.useful.low, estimate.useful.high),
                           CLAMP(possible.high, estimate.useful.low, estimate.useful.high)};
@@ -213,8 +172,8 @@ static double error_of(const struct estimator *e, struct rule rule)
 /* Few pictures, or few channels, can agree by chance, so the rule has lower limits. */
 static struct rule choose_rule(const struct estimator *e)
 {
-    double doubt = 1 / sqrt((double)e->profile->pictures);
-    struct rule least = {1 + 0.2 * doubt, 3 + 8 * doubt}, best = least;
+    double uncertainty = 1 / sqrt((double)e->profile->pictures);
+    struct rule least = {1 + 0.2 * uncertainty, 3 + 8 * uncertainty}, best = least;
     double least_error = INFINITY;
     for (size_t i = 0; i < COUNT_OF(margins); i++)
         for (size_t j = 0; j < COUNT_OF(deviation_counts); j++) {
@@ -331,9 +290,9 @@ static void settle_channel(const struct estimator *e, const struct estimate *est
         after_activation(estimate, (const double[]){estimate->useful.high, -estimate->useful.low});
     /* Few pictures say less of a table's output than its input's range does. */
     if (e->node->type == NODE_TABLE) {
-        double doubt = fmin(3 / (double)e->profile->pictures, 1);
-        expected.low += (possible.low - expected.low) * doubt;
-        expected.high += (possible.high - expected.high) * doubt;
+        double uncertainty = fmin(3 / (double)e->profile->pictures, 1);
+        expected.low += (possible.low - expected.low) * uncertainty;
+        expected.high += (possible.high - expected.high) * uncertainty;
     }
     if (e->reads_input)
         channel->possible = possible;
@@ -351,7 +310,7 @@ static void settle_channel(const struct estimator *e, const struct estimate *est
 static void estimate_tensor(struct estimator *e)
 {
     const struct profiled_tensor *tensor = &e->profile->tensors[e->node->outputs[0]];
-    double doubt = 1 / sqrt((double)e->profile->pictures);
+    double uncertainty = 1 / sqrt((double)e->profile->pictures);
     double values = (double)e->profile->frames * e->area * e->count;
     e->caps[SIDE_HIGH] = e->caps[SIDE_LOW] = 0;
     for (int c = 0; c < e->count; c++) {
@@ -361,14 +320,14 @@ static void estimate_tensor(struct estimator *e)
             /* Few values say less than their deviation does of what is possible. */
             double likely = (side == SIDE_HIGH ? 1 : -1) * estimate->mean +
                             estimate->deviation * (1 + 5 * 200 / (200 + values));
-            double seen = estimate->stats->extremes[side][0] * (TENSOR_MARGIN + doubt);
+            double seen = estimate->stats->extremes[side][0] * (TENSOR_MARGIN + uncertainty);
             e->caps[side] = MAX(e->caps[side], MAX(seen, likely));
         }
     }
     consider_hint(e);
     /* Results that share a scale need one range, and the largest scores are the answer. */
     struct rule rule =
-        tensor->fixed_gain != 0 ? (struct rule){1.05 + 0.8 * doubt, 3 + 4 * doubt} : choose_rule(e);
+        tensor->fixed_gain != 0 ? (struct rule){1.05 + 0.8 * uncertainty, 3 + 4 * uncertainty} : choose_rule(e);
     /* A class that no picture shows has low scores, until one does. */
     if (tensor->is_result && tensor->fixed_gain == 0)
         rule.deviations = fmax(rule.deviations, RESULT_DEVIATIONS);
@@ -393,24 +352,10 @@ static void follow_inputs(const struct profile *profile, const struct node *node
     profile_visit_links(profile, node, pass_on, NULL);
 }
 
-static void note_possible_inputs(const struct profile *profile, const struct lowered *lowered)
-{
-    for (size_t i = 0; i < profile->channel_count; i++)
-        profile->channels[i].possible = UNBOUNDED;
-    for (int i = 0; i < lowered->net.input_count; i++) {
-        const struct tensor *input = &lowered->net.tensors[lowered->net.inputs[i]];
-        int tensor = lowered->graph_tensors[lowered->net.inputs[i]];
-        for (int c = 0; c < profile->graph->tensors[tensor].shape.c; c++)
-            profile->tensors[tensor].channels[c].possible =
-                (struct interval){dtype_lowest(input->dtype) * q_scale(input->q),
-                                  dtype_highest(input->dtype) * q_scale(input->q)};
-    }
-}
-
 bool ranges_estimate(struct profile *profile, const struct lowered *lowered, struct error *err)
 {
     const struct graph *graph = profile->graph;
-    note_possible_inputs(profile, lowered);
+    bounds_note_inputs(profile, lowered);
     for (const struct node *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         centres_pass_on(profile, node);
         if (!node_chooses_range(node)) {

@@ -81,14 +81,14 @@ static double covariance(const struct rounder *r, size_t a, size_t b)
 /* Cholesky's method. The diagonal is raised, as few windows show likenesses that are not there. */
 static void factorise(struct rounder *r, size_t size)
 {
-    double mean_variance = 0, doubt = 1 + (double)size / (double)r->count;
+    double mean_variance = 0, inflation = 1 + (double)size / (double)r->count;
     for (size_t i = 0; i < size; i++)
         mean_variance += covariance(r, i, i) / (double)size;
     for (size_t i = 0; i < size; i++)
         for (size_t j = 0; j <= i; j++) {
             double rest = covariance(r, i, j);
             if (j == i)
-                rest = rest * doubt + mean_variance / 100 + 1;
+                rest = rest * inflation + mean_variance / 100 + 1;
             for (size_t k = 0; k < j; k++)
                 rest -= r->factor[i][k] * r->factor[j][k];
             r->factor[i][j] = j == i ? sqrt(rest) : rest / r->factor[j][j];
@@ -99,14 +99,14 @@ static void factorise(struct rounder *r, size_t size)
 static void round_block(const struct rounder *r, const struct encoding *encoding, float *weights,
                         size_t first, size_t size)
 {
-    float owed[BLOCK] = {0};
+    float carried[BLOCK] = {0};
     for (size_t i = size; i-- > 0;) {
         float wanted = weights[first + i];
         float error =
-            wanted - encode_weight(encoding, first + i, wanted == 0 ? 0 : wanted + owed[i]);
+            wanted - encode_weight(encoding, first + i, wanted == 0 ? 0 : wanted + carried[i]);
         weights[first + i] = error;
         for (size_t j = 0; j < ROUND_UP(i, 4); j++) /* whole vectors; those from i on are done */
-            owed[j] += error * r->carry[i][j];
+            carried[j] += error * r->carry[i][j];
     }
 }
 

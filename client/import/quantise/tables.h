@@ -1,5 +1,4 @@
-/* Table layers. Their mappings undo any gain and centre on the input, and give any to the output.
- */
+/* Table layers. Their mappings undo the input's gains and centres, and apply the output's. */
 #pragma once
 
 #include "client/import/quantise/profile.h"

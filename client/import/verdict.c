@@ -38,18 +38,18 @@ struct leniency {
 static const struct leniency strict = {1, 1, 1}, for_dull = {1.6, 3, 1.4},
                              for_views = {1.6, 3, 1.1};
 
-/* Of each kind of answer, the share that may differ, and a number more that may by chance. */
+/*
+ * Of each kind of answer, the share that may differ. By chance a number more may, and a share of one
+ * frame's more, since its pixels or points go wrong together.
+ */
 static const struct {
-    double share, chance;
+    double share, number, of_frame;
 } most_different[PREDICTION_KIND_COUNT] = {
-    [PREDICTION_CLASSES] = {0.15, 3},
-    [PREDICTION_BOXES] = {0.1, 3},
-    [PREDICTION_MASK] = {0.06, 0},
-    [PREDICTION_POINTS] = {0.1, 2},
+    [PREDICTION_CLASSES] = {0.15, 3, 0},
+    [PREDICTION_BOXES] = {0.1, 3, 0},
+    [PREDICTION_MASK] = {0.06, 0, 0.15},
+    [PREDICTION_POINTS] = {0.1, 2, 0.5},
 };
-
-/* Pixels differ in patches, so their chance is a share of one frame's. */
-#define PATCH_SHARE 0.15
 
 struct judge {
     struct verdict *verdict;
@@ -80,10 +80,9 @@ static void weigh_answers(const struct judge *judge, const struct answer_closene
     if (agreement.answers == 0 || (answer->kind == PREDICTION_CLASSES &&
                                    (!answer->are_classes || judge->leniency != &strict)))
         return;
-    double share = most_different[answer->kind].share;
-    if (answer->kind == PREDICTION_MASK)
-        share += PATCH_SHARE / (double)judge->closeness->frames;
-    double limit = share * (double)agreement.answers + most_different[answer->kind].chance;
+    double share = most_different[answer->kind].share +
+                   most_different[answer->kind].of_frame / (double)judge->closeness->frames;
+    double limit = share * (double)agreement.answers + most_different[answer->kind].number;
     weigh(judge, (double)(agreement.answers - agreement.same) / (limit * judge->leniency->errors),
           "only %llu of %llu %s of %.80s agree with the float model's",
           (unsigned long long)agreement.same, (unsigned long long)agreement.answers,

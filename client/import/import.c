@@ -302,6 +302,7 @@ static bool calibrate(struct import *import, const struct import_options *option
     if (!choose_weight_bits(import, options, &plan.weight_bits, err) ||
         !choose_frames(import, options, &plan.calibration, err) ||
         !list_frames(import, &options->validation, &plan.validation, err) ||
+        !frames_leave_out(&import->pool, &plan.validation, &plan.calibration, err) ||
         !choose_meaning(import, options, &plan.calibration, err) ||
         !quantise(import, &plan, wants_tail, err))
         return false;

@@ -10,12 +10,16 @@
 #include <math.h>
 #include <stdio.h>
 
-#define MOST_LOSS 3.0    /* points */
-#define LOSS_FACTOR 42.0 /* points, if the noise were as large as the margin */
-#define LEAST_MARGIN 2.3 /* of a trained classifier on its own task, whatever these pictures give \
-                          */
-#define MARGIN_SKEW 1.5  /* a few very clear pictures raise the mean margin by this factor */
-#define FRAMES_FOR_TRUST 2 /* a margin from this many frames counts half */
+/* In points of top-1: the limit, and the loss if the noise were as large as the margin. */
+#define MOST_LOSS 3.0
+#define LOSS_FACTOR 42.0
+
+/* The margin of a trained classifier on its own task, whatever these pictures give. */
+#define LEAST_MARGIN 2.3
+/* A few very clear pictures raise the mean margin by this factor. */
+#define MARGIN_SKEW 1.5
+/* A margin from this many frames counts half. */
+#define FRAMES_FOR_TRUST 2
 
 /* Where the values themselves are the answer. */
 #define MOST_VALUE_ERROR 0.25
@@ -108,12 +112,12 @@ static void weigh_scores(const struct judge *judge, int port, const char *name)
 }
 
 static void weigh_errors(const struct judge *judge, const struct output_closeness *output,
-                         const char *name, bool has_answers)
+                         const char *name, bool are_scores, bool is_indirect)
 {
-    double leniency = output->are_scores ? judge->leniency->score_errors : judge->leniency->errors;
-    weigh(judge, output->error / ((has_answers ? MOST_ERROR : MOST_VALUE_ERROR) * leniency),
+    double leniency = are_scores ? judge->leniency->score_errors : judge->leniency->errors;
+    weigh(judge, output->error / ((is_indirect ? MOST_ERROR : MOST_VALUE_ERROR) * leniency),
           "the error in %.80s is %.0f%% of its signal", name, 100 * output->error);
-    if (has_answers)
+    if (is_indirect)
         return;
     weigh(judge, output->worst_channel_error / (MOST_CHANNEL_ERROR * leniency),
           "the error in a channel of %.80s is %.0f%% of its signal", name,
@@ -122,41 +126,58 @@ static void weigh_errors(const struct judge *judge, const struct output_closenes
           "%.80s moves %.2f times as far as the float model's", name, output->slope);
 }
 
-/* Whether the outputs only lead to the answer. A short vector may be the answer itself. */
-static bool has_answers(const struct closeness *closeness, const struct meta *meta)
+static bool is_answer(const struct answer_closeness *answer)
 {
-    bool any = verdict_reads_peaks(meta);
-    for (int i = 0; i < closeness->answer_count; i++)
-        any |= closeness->answers[i].kind == PREDICTION_BOXES ||
-               closeness->answers[i].kind == PREDICTION_MASK || closeness->answers[i].are_classes;
-    for (int i = 0; i < closeness->output_count; i++)
-        any |= closeness->outputs[i].are_scores;
-    return any;
+    return answer->kind == PREDICTION_MASK || answer->are_classes;
+}
+
+/* Whether an output only leads to the answer. Through a tail, it is not known to which. */
+static bool leads_to_answer(const struct closeness *closeness, const struct meta *meta, int port)
+{
+    bool finds_objects = verdict_reads_peaks(meta), all = true;
+    for (int i = 0; i < closeness->answer_count; i++) {
+        finds_objects |= closeness->answers[i].kind == PREDICTION_BOXES;
+        all &= is_answer(&closeness->answers[i]);
+    }
+    return finds_objects || all ||
+           (!tail_exists(&meta->tail) && is_answer(&closeness->answers[port]));
+}
+
+/* A long vector that nothing calls classes may be an embedding, whose values are the answer. */
+static bool has_scores(const struct judge *judge, const struct meta *meta, int port)
+{
+    const struct verdict *verdict = judge->verdict;
+    return judge->closeness->outputs[port].are_scores &&
+           (leads_to_answer(judge->closeness, meta, port) ||
+            verdict->pictures.outputs[port].look_like_logits ||
+            verdict->views.outputs[port].look_like_logits);
 }
 
 static void weigh_all(struct judge judge, const struct net *net, const struct meta *meta)
 {
     const struct closeness *closeness = judge.closeness;
-    bool answers = has_answers(closeness, meta), has_heads = closeness->output_count > 2;
+    bool has_heads = closeness->output_count > 2;
     double worst = 0, squares = 0, elements = 0;
     for (int i = 0; i < closeness->output_count; i++) {
         const struct output_closeness *output = &closeness->outputs[i];
-        weigh_errors(&judge, output, meta_tensor_name(meta, net, net->outputs[i]),
-                     answers || has_heads);
-        double count = (double)shape_count(net->tensors[net->outputs[i]].shape);
-        squares += count * output->error * output->error;
+        bool are_scores = has_scores(&judge, meta, i);
+        bool is_indirect = are_scores || leads_to_answer(closeness, meta, i);
+        weigh_errors(&judge, output, meta_tensor_name(meta, net, net->outputs[i]), are_scores,
+                     is_indirect || has_heads);
+        double count = is_indirect ? 0 : (double)shape_count(net->tensors[net->outputs[i]].shape);
+        squares += count * pow(fmin(output->error, 1e6), 2);
         elements += count;
         worst = fmax(worst, fmax(output->error, output->worst_channel_error));
     }
     /* Of a detector's undecoded heads, the smallest have too few values to be judged alone. */
-    if (has_heads && !answers)
+    if (has_heads && elements > 0)
         weigh(&judge, sqrt(squares / elements) / (MOST_VALUE_ERROR * judge.leniency->errors),
               "the error in the outputs is %.0f%% of their signal", 100 * sqrt(squares / elements));
     judge.most_severity = worst / (ERROR_OF_TIES * judge.leniency->errors);
     for (int i = 0; i < closeness->answer_count; i++)
         weigh_answers(&judge, &closeness->answers[i]);
     for (int i = 0; i < closeness->output_count; i++)
-        if (closeness->outputs[i].are_scores)
+        if (has_scores(&judge, meta, i))
             weigh_scores(&judge, i, meta_tensor_name(meta, net, net->outputs[i]));
 }
 

@@ -10,7 +10,7 @@ struct output_closeness {
     double slope;                /* of the values against the float model's; 1 is right */
     double cosine, worst_cosine; /* the mean and the least over the frames */
     /* Of the scores of classes: the error among the best, and the float model's mean lead. */
-    bool are_scores;
+    bool are_scores, look_like_logits; /* the first may be a guess from the shape */
     double score_noise, margin;
 };
 

@@ -25,7 +25,7 @@ struct comparer {
     struct answer_closeness answers[NET_MAX_PORTS];
 };
 
-struct comparison {
+struct closeness_job {
     const struct import *import;
     struct frame_choices frames;
     struct import_progress progress;
@@ -47,7 +47,7 @@ struct frame_outputs closeness_float_outputs(const struct net *net, const struct
 }
 
 /* A result's memory may be used again once its last reader has run, so it is measured at once. */
-static void run_source(const struct comparison *c, struct comparer *own)
+static void run_source(const struct closeness_job *c, struct comparer *own)
 {
     const struct import *import = c->import;
     const struct graph *source = &import->source.graph;
@@ -70,7 +70,7 @@ static void run_source(const struct comparison *c, struct comparer *own)
     }
 }
 
-static bool compare_answers(const struct comparison *c, struct comparer *own, struct pool *pool,
+static bool compare_answers(const struct closeness_job *c, struct comparer *own, struct pool *pool,
                             struct error *err)
 {
     const struct import *import = c->import;
@@ -101,7 +101,7 @@ static bool compare_answers(const struct comparison *c, struct comparer *own, st
 
 static bool compare_frame(void *context, int worker, size_t index, struct error *err)
 {
-    const struct comparison *c = context;
+    const struct closeness_job *c = context;
     struct comparer *own = c->comparers[worker];
     if (!frames_read(c->frames.items[index], own->frame, err))
         return false;
@@ -116,7 +116,7 @@ static bool compare_frame(void *context, int worker, size_t index, struct error 
 static bool add_frame(void *context, int worker, size_t index, struct error *err)
 {
     (void)err;
-    struct comparison *c = context;
+    struct closeness_job *c = context;
     const struct comparer *own = c->comparers[worker];
     for (int i = 0; i < c->result_count; i++)
         tensor_errors_add(&c->results[i].total, &own->errors[i]);
@@ -144,7 +144,7 @@ static bool are_scores(const struct import *import, struct shape shape, enum lay
             (shape.c >= LEAST_LOGITS || (size_t)shape.c == import->meta.labels.count));
 }
 
-static bool choose_results(struct comparison *c, struct pool *pool, struct error *err)
+static bool choose_results(struct closeness_job *c, struct pool *pool, struct error *err)
 {
     const struct net *net = c->import->net;
     const struct lowered *lowered = c->import->lowered;
@@ -166,7 +166,7 @@ static bool choose_results(struct comparison *c, struct pool *pool, struct error
     return true;
 }
 
-static bool add_comparer(struct comparison *c, struct pool *pool, int worker, struct error *err)
+static bool add_comparer(struct closeness_job *c, struct pool *pool, int worker, struct error *err)
 {
     const struct import *import = c->import;
     struct comparer *own = c->comparers[worker] = POOL_NEW(pool, struct comparer, 1, err);
@@ -185,7 +185,7 @@ static bool add_comparer(struct comparison *c, struct pool *pool, int worker, st
            (own->tail_memory[1] = pool_alloc(pool, import->meta.tail.memory_size, 1, err));
 }
 
-static bool compare_all(struct comparison *c, struct pool *pool, struct error *err)
+static bool compare_all(struct closeness_job *c, struct pool *pool, struct error *err)
 {
     if (!choose_results(c, pool, err) || !add_comparer(c, pool, 0, err))
         return false;
@@ -208,7 +208,7 @@ bool closeness_measure(const struct import *import, struct frame_choices frames,
     closeness->output_count = import->net->output_count;
     closeness->answer_count = model_outputs_describe(import->net, &import->meta, items).count;
     struct pool pool = {0};
-    struct comparison c = {import, frames, progress, closeness};
+    struct closeness_job c = {import, frames, progress, closeness};
     bool ok = compare_all(&c, &pool, err);
     for (int i = 0; ok && i < c.result_count; i++) {
         struct output_closeness own = tensor_errors_summarise(&c.results[i].total);

@@ -12,6 +12,10 @@ enum {
 /* The share of its size by which a channel is taken to vary, however alike the pictures are. */
 #define LEAST_VARIATION 0.1
 
+#define LEAST_LOGIT_DEVIATION 0.3
+#define MOST_LOGIT_DEVIATION 15
+#define LEAST_LEAD 1.15
+
 bool tensor_errors_start(struct pool *pool, const struct graph_tensor *tensor, bool are_scores,
                          struct tensor_errors *errors, struct error *err)
 {
@@ -51,7 +55,7 @@ static void measure_best_scores(struct tensor_errors *errors)
 static void centre_scores(struct tensor_errors *errors)
 {
     struct channel_errors *first = errors->channels, *end = first + errors->channel_count;
-    double mean = 0, mean_error = 0;
+    double mean = 0, mean_error = 0, squares = 0, best = 0;
     for (const struct channel_errors *each = first; each < end; each++) {
         mean += each->f / (double)errors->channel_count;
         mean_error += each->e / (double)errors->channel_count;
@@ -59,7 +63,11 @@ static void centre_scores(struct tensor_errors *errors)
     for (struct channel_errors *each = first; each < end; each++) {
         double f = each->f - mean, e = each->e - mean_error;
         *each = (struct channel_errors){f, e, f * f, f * e, e * e};
+        squares += f * f;
+        best = fmax(best, f);
     }
+    errors->deviations = sqrt(squares / (double)errors->channel_count);
+    errors->leads = best;
 }
 
 void tensor_errors_measure(struct tensor_errors *errors, const float *wanted,
@@ -74,7 +82,7 @@ void tensor_errors_measure(struct tensor_errors *errors, const float *wanted,
         struct channel_errors sums = {0};
         for (size_t i = 0; i < errors->area; i++) {
             double f = *wanted++, value = element_value(got->dtype, *element++) * step - offset;
-            f = CLAMP(f, -errors->limit, errors->limit);
+            f = isnan(f) ? f : CLAMP(f, -errors->limit, errors->limit);
             double e = CLAMP(value, -errors->limit, errors->limit) - f;
             sums = (struct channel_errors){sums.f + f, sums.e + e, sums.ff + f * f, sums.fe + f * e,
                                            sums.ee + e * e};
@@ -104,7 +112,18 @@ void tensor_errors_add(struct tensor_errors *total, const struct tensor_errors *
     total->cosines += more->cosines;
     total->score_variances += more->score_variances;
     total->margins += more->margins;
+    total->deviations += more->deviations;
+    total->leads += more->leads;
     total->worst_cosine = MIN(total->worst_cosine, more->worst_cosine);
+}
+
+/* Logits have a deviation of a few units, and their best stands out more than by chance. */
+static bool look_like_logits(const struct tensor_errors *errors)
+{
+    double deviation = errors->deviations / (double)errors->frames;
+    double lead_by_chance = sqrt(2 * log((double)errors->channel_count)) - 0.55;
+    return deviation > LEAST_LOGIT_DEVIATION && deviation < MOST_LOGIT_DEVIATION &&
+           errors->leads > LEAST_LEAD * lead_by_chance * errors->deviations;
 }
 
 struct output_closeness tensor_errors_summarise(const struct tensor_errors *errors)
@@ -125,12 +144,16 @@ struct output_closeness tensor_errors_summarise(const struct tensor_errors *erro
             variation > 0)
             worst = fmax(worst, sqrt(sums.ee / variation));
     }
-    return (struct output_closeness){signal > 0 ? sqrt(noise / signal) : noise > 0,
-                                     worst,
-                                     1 + (signal > 0 ? covariance / signal : 0),
-                                     errors->cosines / (double)errors->frames,
-                                     errors->worst_cosine,
-                                     errors->are_scores,
-                                     sqrt(errors->score_variances / (double)errors->frames),
-                                     errors->margins / (double)errors->frames};
+    double frames = (double)errors->frames, error = signal > 0 ? sqrt(noise / signal) : noise > 0;
+    return (struct output_closeness){
+        .error = isfinite(signal + noise) ? error : INFINITY,
+        .worst_channel_error = worst,
+        .slope = 1 + (signal > 0 ? covariance / signal : 0),
+        .cosine = errors->cosines / frames,
+        .worst_cosine = errors->worst_cosine,
+        .are_scores = errors->are_scores,
+        .look_like_logits = look_like_logits(errors),
+        .score_noise = sqrt(errors->score_variances / frames),
+        .margin = errors->margins / frames,
+    };
 }

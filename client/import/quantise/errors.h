@@ -16,7 +16,8 @@ struct tensor_errors {
     bool are_scores; /* of classes, where only the differences within a frame matter */
     size_t frames;
     double cosines, worst_cosine;
-    double score_variances, margins; /* sums over the frames, of scores */
+    /* Of scores, summed over the frames. The best is a margin above the next, a lead above the mean. */
+    double score_variances, margins, deviations, leads;
 };
 
 bool tensor_errors_start(struct pool *pool, const struct graph_tensor *tensor, bool are_scores,

@@ -1,6 +1,8 @@
 #include "client/import/quantise/frames.h"
 
 #include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -80,6 +82,44 @@ bool frames_count(struct pool *pool, struct frames *frames, struct error *err)
         frames->count = total;
     }
     return true;
+}
+
+struct file_id {
+    uint64_t device, inode;
+};
+
+static struct file_id id_of(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? (struct file_id){status.st_dev, status.st_ino}
+                                    : (struct file_id){0};
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return memcmp(a, b, sizeof(struct file_id));
+}
+
+bool frames_leave_out(struct pool *pool, struct frames *frames, const struct frames *others,
+                      struct error *err)
+{
+    for (int list = 0; list < frames->list_count && list < others->list_count; list++) {
+        struct text_list own = frames->lists[list].paths, taken = others->lists[list].paths;
+        struct file_id *ids = POOL_NEW(pool, struct file_id, (uint64_t)taken.count, err);
+        if (!ids)
+            return false;
+        for (int i = 0; i < taken.count; i++)
+            ids[i] = id_of(taken.items[i]);
+        qsort(ids, (size_t)taken.count, sizeof *ids, compare_ids);
+        frames->lists[list].paths = (struct text_list){0};
+        for (int i = 0; i < own.count; i++) {
+            struct file_id id = id_of(own.items[i]);
+            if (!bsearch(&id, ids, (size_t)taken.count, sizeof *ids, compare_ids) &&
+                !text_list_add(pool, &frames->lists[list].paths, own.items[i], err))
+                return false;
+        }
+    }
+    return frames->list_count == 0 || frames_count(pool, frames, err);
 }
 
 /* Squares of random brightness, larger in each frame, so that ranges suit noise and photographs. */

@@ -38,6 +38,10 @@ struct frame_choices {
 /* Fails on a file that is missing, or that does not hold whole frames. */
 bool frames_count(struct pool *pool, struct frames *frames, struct error *err);
 
+/* Drops the files that `others` has too, under whatever name, and counts again. */
+bool frames_leave_out(struct pool *pool, struct frames *frames, const struct frames *others,
+                      struct error *err);
+
 /* Fills net_frame_bytes(). Any number of threads may read at once. */
 bool frames_read(struct frame_choice choice, uint8_t *frame, struct error *err);
 

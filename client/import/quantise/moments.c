@@ -70,7 +70,7 @@ static bool measure(struct pool *pool, struct meter *m, struct error *err)
 }
 
 /* One channel in each picture: how far float is ahead, as shares of the channel's deviation. */
-struct comparison {
+struct mismatch {
     double mean, deviation; /* of what the layer gives, over all pictures */
     double shifts[PROFILE_MOST_SAMPLED], log_scales[PROFILE_MOST_SAMPLED];
 };
@@ -80,7 +80,7 @@ static double mean_square_about(struct sums sums, double values, double centre)
     return sums_variance(sums, values) + pow(sums.values / values - centre, 2);
 }
 
-static void compare(const struct meter *m, size_t c, struct comparison *result)
+static void compare(const struct meter *m, size_t c, struct mismatch *result)
 {
     const struct channel_stats *channel = &output_channels(m->profile, &m->linear)[c];
     size_t pictures = m->profile->sampled_pictures, views = m->batch->frames / pictures;
@@ -107,11 +107,11 @@ static void compare(const struct meter *m, size_t c, struct comparison *result)
 }
 
 /* A mean over the pictures, and the square of its standard error. */
-struct estimate {
+struct sample_mean {
     double value, noise;
 };
 
-static struct estimate estimate_of(const struct meter *m, const double *samples)
+static struct sample_mean mean_of(const struct meter *m, const double *samples)
 {
     double count = (double)m->profile->sampled_pictures;
     struct sums sums = {0};
@@ -119,14 +119,14 @@ static struct estimate estimate_of(const struct meter *m, const double *samples)
         sums_add(&sums, (struct sums){samples[p], samples[p] * samples[p]});
     double noise = count > 1 ? sums_variance(sums, count) / (count - 1) * NOISE_FACTOR
                              : sums.squares / (1 + (double)shape_area(m->out) / VALUES_FOR_TRUST);
-    return (struct estimate){sums.values / count, noise};
+    return (struct sample_mean){sums.values / count, noise};
 }
 
 /*
  * Much of an error belongs to its picture, and correcting for that would harm the next. So each
  * estimate keeps the share that the spread of all shows to be real (James and Stein's rule).
  */
-static void shrink(struct estimate *estimates, size_t count)
+static void shrink(struct sample_mean *estimates, size_t count)
 {
     double real = 0;
     for (size_t i = 0; i < count; i++)
@@ -148,9 +148,9 @@ struct moment_fit *moments_fit(struct pool *pool, const struct profile *profile,
     m.linear.activation = ACT_NONE;
     size_t count = (size_t)m.out.c, pictures = profile->sampled_pictures;
     struct moment_fit *fits = POOL_NEW(pool, struct moment_fit, count, err);
-    struct comparison *channels = fits ? POOL_NEW(pool, struct comparison, count, err) : NULL;
-    struct estimate *shifts =
-        channels ? POOL_NEW(pool, struct estimate, 2 * (uint64_t)count, err) : NULL;
+    struct mismatch *channels = fits ? POOL_NEW(pool, struct mismatch, count, err) : NULL;
+    struct sample_mean *shifts =
+        channels ? POOL_NEW(pool, struct sample_mean, 2 * (uint64_t)count, err) : NULL;
     if (!shifts || !measure(pool, &m, err))
         return NULL;
 
@@ -161,12 +161,12 @@ struct moment_fit *moments_fit(struct pool *pool, const struct profile *profile,
         for (size_t p = 0; p < pictures; p++)
             shared[p] += channels[c].log_scales[p] / (double)count;
     }
-    struct estimate common = estimate_of(&m, shared), *log_scales = shifts + count;
+    struct sample_mean common = mean_of(&m, shared), *log_scales = shifts + count;
     for (size_t c = 0; c < count; c++) {
         for (size_t p = 0; p < pictures; p++)
             channels[c].log_scales[p] -= shared[p];
-        shifts[c] = estimate_of(&m, channels[c].shifts);
-        log_scales[c] = estimate_of(&m, channels[c].log_scales);
+        shifts[c] = mean_of(&m, channels[c].shifts);
+        log_scales[c] = mean_of(&m, channels[c].log_scales);
     }
     shrink(&common, 1);
     shrink(shifts, count);

@@ -107,10 +107,10 @@ struct profile {
     struct profiled_tensor *tensors;
     struct channel_stats *channels; /* of all tensors */
     size_t channel_count;
-    /* Set by the caller. TI's library moves its ranges to each frame's extremes, so it cuts none.
-     */
+    /* These three are set by the caller. */
     enum task task;
-    bool may_cut, is_flat;
+    bool may_cut; /* not for TI's library, which moves its ranges to each frame's extremes */
+    bool is_flat; /* the pictures are */
     size_t pictures, frames; /* a picture gives a frame for each of its views */
     size_t sampled_pictures; /* the first, which the sweep runs */
     int hints, hints_used;   /* ranges that a quantised source stores */

@@ -10,18 +10,18 @@
 
 enum { DISCS = 600 };
 
-struct moments {
+struct exposure {
     double mean, deviation;
 };
 
 /* One input of a frame. */
-struct planes {
+struct input_planes {
     struct shape shape;
     enum dtype dtype;
     uint8_t *elements;
 };
 
-static struct moments moments_of(const struct tensor *input, const uint8_t *element)
+static struct exposure exposure_of(const struct tensor *input, const uint8_t *element)
 {
     double area = (double)shape_area(input->shape), mean = 0, variance = 0;
     for (int c = 0; c < input->shape.c; c++) {
@@ -34,12 +34,12 @@ static struct moments moments_of(const struct tensor *input, const uint8_t *elem
         mean += (double)sum / area / input->shape.c;
         variance += ((double)squares / area - pow((double)sum / area, 2)) / input->shape.c;
     }
-    return (struct moments){mean, sqrt(MAX(variance, 0))};
+    return (struct exposure){mean, sqrt(MAX(variance, 0))};
 }
 
 double view_contrast(const struct net *net, const uint8_t *frame)
 {
-    return moments_of(&net->tensors[net->inputs[0]], frame).deviation;
+    return exposure_of(&net->tensors[net->inputs[0]], frame).deviation;
 }
 
 static uint8_t element_near(enum dtype dtype, double value)
@@ -47,22 +47,22 @@ static uint8_t element_near(enum dtype dtype, double value)
     return (uint8_t)lround(CLAMP(value, dtype_lowest(dtype), dtype_highest(dtype)));
 }
 
-static void make_vivid(struct planes planes, struct moments moments)
+static void make_vivid(struct input_planes planes, struct exposure exposure)
 {
-    double gain = CLAMP(VIVID_CONTRAST / MAX(moments.deviation, 1), 1, MOST_GAIN);
+    double gain = CLAMP(VIVID_CONTRAST / MAX(exposure.deviation, 1), 1, MOST_GAIN);
     double middle = dtype_lowest(planes.dtype) + 120;
-    double mean = middle + (moments.mean - middle) / gain;
+    double mean = middle + (exposure.mean - middle) / gain;
     uint8_t table[256];
     for (int byte = 0; byte < 256; byte++)
         table[byte] =
             element_near(planes.dtype,
-                         mean + gain * (element_value(planes.dtype, (uint8_t)byte) - moments.mean));
+                         mean + gain * (element_value(planes.dtype, (uint8_t)byte) - exposure.mean));
     for (size_t i = 0; i < shape_count(planes.shape); i++)
         planes.elements[i] = table[planes.elements[i]];
 }
 
 /* Fills the planes with a part of `from`, each from the plane `turn` places further on. */
-static void enlarge(struct planes planes, const uint8_t *from, struct rng *rng, bool mirrored,
+static void enlarge(struct input_planes planes, const uint8_t *from, struct rng *rng, bool mirrored,
                     int turn)
 {
     struct shape shape = planes.shape;
@@ -79,7 +79,7 @@ static void enlarge(struct planes planes, const uint8_t *from, struct rng *rng, 
 }
 
 /* Such discs, ever smaller, have the edges and the spectrum of a photograph. */
-static void draw_disc(struct planes planes, struct rng *rng, int number)
+static void draw_disc(struct input_planes planes, struct rng *rng, int number)
 {
     struct shape shape = planes.shape;
     double radius = number ? MAX(shape.h, shape.w) * 0.45 / pow(number, 0.55) : shape.h + shape.w;
@@ -98,7 +98,7 @@ static void draw_disc(struct planes planes, struct rng *rng, int number)
 }
 
 /* Each element of a vector becomes any of them. */
-static void resample(struct planes planes, const uint8_t *from, struct rng *rng)
+static void resample(struct input_planes planes, const uint8_t *from, struct rng *rng)
 {
     size_t count = shape_count(planes.shape);
     for (size_t i = 0; i < count; i++)
@@ -108,7 +108,7 @@ static void resample(struct planes planes, const uint8_t *from, struct rng *rng)
 static bool apply_to_input(const struct tensor *input, enum view view, uint64_t seed,
                            uint8_t *elements, struct error *err)
 {
-    struct planes planes = {input->shape, input->dtype, elements};
+    struct input_planes planes = {input->shape, input->dtype, elements};
     struct rng rng = {seed * VIEW_COUNT + view};
     bool is_vector = view_is_of_vector(input);
     if (view == VIEW_SYNTHETIC && !is_vector) {
@@ -117,7 +117,7 @@ static bool apply_to_input(const struct tensor *input, enum view view, uint64_t 
         return true;
     }
     if (!is_vector)
-        make_vivid(planes, moments_of(input, elements));
+        make_vivid(planes, exposure_of(input, elements));
     if (view == VIEW_VIVID)
         return true;
     struct pool pool = {0};

@@ -87,6 +87,8 @@ def test_the_report_says_what_it_was_measured_on(import_demo):
     assert "1 picture, too few to hold any out" in few and "made-up views" in few
     given = json.loads(import_demo("residual", "--json", "--validate", DEMO / "samples").stdout)
     assert (given["calibrated_on"], given["measured_on"], given["held_out"]) == (40, 10, True)
+    same = json.loads(import_demo("residual", "--json", "--validate", DEMO / "calibration").stdout)
+    assert (same["calibrated_on"], same["measured_on"]) == (32, 8)
     assert given["outputs"][0]["name"] == "probabilities"
     assert given["outputs"][0]["cosine"] > 0.99
 

@@ -181,6 +181,17 @@ def test_huge_logits_leave_a_sigmoid_its_soft_values(tidlctl, model, photos, pac
     assert tidlctl.json("diff", source, package, "--input", photos)["first_fault"] is None
 
 
+def test_a_float_model_that_gives_no_number_is_no_match(tidlctl, model, photos, package, tmp_path):
+    text = "g (float[1,3,8,8] x) => (float[1,3,8,8] y) { a = Log(x)\n y = Conv(a, w) }"
+    source = model(text, w=np.array([[1.0, -1, 1]] * 3)[..., None, None])
+    (tmp_path / "bright.y").write_bytes(np.random.default_rng(1).integers(99, 256, 3840, np.uint8))
+    (tmp_path / "black.y").write_bytes(bytes(192))
+    words = ["import", source, "-o", package, "--preset", "unit", "--decode", "values"]
+    words += ["--calibrate", tmp_path / "bright.y"]
+    tidlctl(*words)
+    assert "the error in y" in tidlctl(*words, "--validate", tmp_path / "black.y", status=1).stderr
+
+
 def test_a_ruined_package_is_written_only_by_force(tidlctl, package, tmp_path):
     (tmp_path / "flat.y").write_bytes(bytes(784))  # top-1 falls from 90% to 12%
     words = ["import", DEMO / "depthwise.onnx", "-o", package, "--preset", "unit"]

@@ -14,7 +14,7 @@ static const struct closeness none;
 
 static struct closeness scores(size_t frames, double error, double noise, double margin)
 {
-    struct output_closeness output = {error, .slope = 1, .are_scores = true, noise, margin};
+    struct output_closeness output = {error, .slope = 1, .are_scores = true, true, noise, margin};
     return (struct closeness){frames, 1, 1, {output}, {{"y", PREDICTION_CLASSES}}};
 }
 
@@ -40,6 +40,21 @@ static void views_can_show_what_few_pictures_hide(void **state)
     (void)state;
     assert_true(passes(scores(1, 0.1, 0.26, 3), scores(9, 0.85, 0.55, 0.5)));
     assert_false(passes(scores(1, 0.1, 0.06, 3), scores(9, 0.8, 1.05, 0.5)));
+}
+
+static void values_beside_scores_and_embeddings_are_judged_as_values(void **state)
+{
+    (void)state;
+    struct closeness embedding = scores(10, 0.4, 0.02, 0.01), both = scores(10, 0.1, 0.1, 3);
+    embedding.outputs[0].look_like_logits = false;
+    assert_false(passes(embedding, none));
+    both.answers[0].are_classes = true;
+    both.output_count = both.answer_count = 2;
+    both.answers[1] = (struct answer_closeness){"age", PREDICTION_VALUES};
+    both.outputs[1] = (struct output_closeness){0.1, .slope = 1};
+    assert_true(passes(both, none));
+    both.outputs[1].error = 0.4;
+    assert_false(passes(both, none));
 }
 
 static void a_detector_is_judged_by_its_boxes(void **state)
@@ -68,6 +83,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scores_are_judged_by_noise_over_margin),
         cmocka_unit_test(views_can_show_what_few_pictures_hide),
+        cmocka_unit_test(values_beside_scores_and_embeddings_are_judged_as_values),
         cmocka_unit_test(a_detector_is_judged_by_its_boxes),
         cmocka_unit_test(a_channel_counts_only_where_values_are_the_answer),
     };

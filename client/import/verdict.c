@@ -1,5 +1,5 @@
 /*
- * The aim is to refuse a package that loses about 3 points of its task's score, which a handful of
+ * The aim is to refuse a package that loses 3 or 4 points of its task's score, which a handful of
  * pictures cannot show by counting. Boxes and pixels are many, and are counted. For classes the
  * loss is predicted: noise swaps the two best where their margin is smaller than itself, and a swap
  * costs more the wider that margin was, so the loss grows with the square of noise over margin.
@@ -11,7 +11,7 @@
 #include <stdio.h>
 
 /* In points of top-1: the limit, and the loss if the noise were as large as the margin. */
-#define MOST_LOSS 3.0
+#define MOST_LOSS 3.5
 #define LOSS_FACTOR 42.0
 
 /* The margin of a trained classifier on its own task, whatever these pictures give. */
@@ -39,8 +39,8 @@ struct leniency {
     double errors, score_errors, score_noise;
 };
 
-static const struct leniency strict = {1, 1, 1}, for_dull = {1.6, 3, 1.4},
-                             for_views = {1.6, 3, 1.1};
+static const struct leniency strict = {1, 1, 1}, for_dull = {1.6, 3, 1.3},
+                             for_views = {1.6, 3, 1.05};
 
 /*
  * Of each kind of answer, the share that may differ. By chance a number more may, and a share of one
@@ -173,6 +173,13 @@ static void weigh_all(struct judge judge, const struct net *net, const struct me
     if (has_heads && elements > 0)
         weigh(&judge, sqrt(squares / elements) / (MOST_VALUE_ERROR * judge.leniency->errors),
               "the error in the outputs is %.0f%% of their signal", 100 * sqrt(squares / elements));
+    for (const struct answer_closeness *answer = closeness->answers;
+         answer < closeness->answers + closeness->answer_count; answer++) {
+        double error = answer->agreement.variation == 0 ? 0 : agreement_error(answer->agreement);
+        weigh(&judge, error / ((has_heads ? MOST_ERROR : MOST_VALUE_ERROR) * judge.leniency->errors),
+              "after the float tail, the error in %.80s is %.0f%% of its signal", answer->name,
+              100 * error);
+    }
     judge.most_severity = worst / (ERROR_OF_TIES * judge.leniency->errors);
     for (int i = 0; i < closeness->answer_count; i++)
         weigh_answers(&judge, &closeness->answers[i]);

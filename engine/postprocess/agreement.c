@@ -57,6 +57,28 @@ static void add_points(struct agreement *agreement, const struct prediction *a,
     }
 }
 
+static void add_values(struct agreement *agreement, const struct frame_output *reference,
+                       const struct frame_output *other)
+{
+    size_t count = MIN(output_count(reference), output_count(other));
+    double sum = 0, squares = 0;
+    for (size_t i = 0; i < count; i++) {
+        double wanted = output_at(reference, i), got = output_at(other, i);
+        if (isinf(wanted) && got == wanted)
+            continue;
+        sum += wanted;
+        squares += wanted * wanted;
+        agreement->error += (got - wanted) * (got - wanted);
+    }
+    double variation = squares - (count > 1 ? sum * sum / (double)count : 0);
+    agreement->variation += MAX(variation, squares * AGREEMENT_LEAST_VARIATION * AGREEMENT_LEAST_VARIATION);
+}
+
+double agreement_error(struct agreement agreement)
+{
+    return agreement.error == 0 ? 0 : sqrt(agreement.error / agreement.variation);
+}
+
 void agreement_add(struct agreement *agreement, const struct prediction *a,
                    const struct prediction *b)
 {
@@ -72,6 +94,8 @@ void agreement_add(struct agreement *agreement, const struct prediction *a,
         add_cells(agreement, a, b);
     } else if (a->kind == PREDICTION_POINTS) {
         add_points(agreement, a, b);
+    } else {
+        add_values(agreement, &a->output, &b->output);
     }
 }
 

@@ -6,9 +6,13 @@
 /* A box counts from this score. Make predictions with a threshold of at most the usual one. */
 #define AGREEMENT_CLEAR_SCORE 0.45
 
-/* Sums over frames. Plain values give no answers. */
+/* The share of its size by which a value is taken to vary, however alike the frames are. */
+#define AGREEMENT_LEAST_VARIATION 0.1
+
+/* Sums over frames. Plain values give no answers, but squares of their error and variation. */
 struct agreement {
     uint64_t answers, same;
+    double error, variation;
 };
 
 /*
@@ -17,6 +21,9 @@ struct agreement {
  */
 void agreement_add(struct agreement *agreement, const struct prediction *a,
                    const struct prediction *b);
+
+/* Of plain values: as a share of how much those of the first side vary within a frame. */
+double agreement_error(struct agreement agreement);
 
 /* The probability of the best class, taking plain scores as logits. 1 after an ArgMax. */
 double agreement_confidence(const struct prediction *classes);

@@ -11,7 +11,6 @@ struct output_totals {
     const char *name;
     struct agreement agreement;
     double confidence, reference_confidence;
-    double error, variation; /* squared, of plain values */
 };
 
 static bool start(struct evaluation *evaluation, struct error *err)
@@ -26,20 +25,6 @@ static bool start(struct evaluation *evaluation, struct error *err)
                     model->ref->operand, reference->ref->operand);
     return (evaluation->totals =
                 POOL_NEW(evaluation->cli->pool, struct output_totals, NET_MAX_PORTS, err)) != NULL;
-}
-
-static void add_values(struct output_totals *totals, const struct frame_output *own,
-                       const struct frame_output *reference)
-{
-    size_t count = output_count(own);
-    double sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        double wanted = output_at(reference, i), error = output_at(own, i) - wanted;
-        sum += wanted;
-        totals->variation += wanted * wanted;
-        totals->error += error * error;
-    }
-    totals->variation -= count > 1 ? sum * sum / (double)count : 0;
 }
 
 /* A detector's further outputs only feed its boxes. */
@@ -62,8 +47,6 @@ static bool add(struct evaluation *evaluation, const struct eval_frame *frame, s
                         "of one model, at one size",
                         i, count, wanted);
         agreement_add(&totals->agreement, reference, own);
-        if (own->kind == PREDICTION_VALUES)
-            add_values(totals, &own->output, &reference->output);
         if (own->kind == PREDICTION_CLASSES) {
             totals->confidence += agreement_confidence(own) / (double)evaluation->dataset.count;
             totals->reference_confidence +=
@@ -80,17 +63,12 @@ static double share_of(const struct output_totals *totals)
                : NAN;
 }
 
-static double error_of(const struct output_totals *totals)
-{
-    return totals->error == 0 ? 0 : sqrt(totals->error / totals->variation);
-}
-
 static json_t *json_of_output(const struct output_totals *totals, enum prediction_kind kind)
 {
     json_t *json = json_pack("{ss}", "kind", prediction_kind_name(kind));
     json_put(&json, "name", json_of_text(totals->name));
     if (kind == PREDICTION_VALUES) {
-        json_put(&json, "error", json_of_number(error_of(totals)));
+        json_put(&json, "error", json_of_number(agreement_error(totals->agreement)));
         return json;
     }
     json_put(&json, "answers", json_integer((json_int_t)totals->agreement.answers));
@@ -107,7 +85,7 @@ static void print_output(const struct output_totals *totals, enum prediction_kin
 {
     terminal_print(STYLE_PLAIN, "  %s: ", totals->name ? totals->name : "output");
     if (kind == PREDICTION_VALUES)
-        terminal_print(STYLE_PLAIN, "an error of %.1f%% of its signal", 100 * error_of(totals));
+        terminal_print(STYLE_PLAIN, "an error of %.1f%% of its signal", 100 * agreement_error(totals->agreement));
     else if (totals->agreement.answers == 0)
         terminal_print(STYLE_PLAIN, "neither finds any %s", agreement_unit(kind));
     else

@@ -87,7 +87,11 @@ static bool compare_answers(const struct closeness_job *c, struct comparer *own,
     for (int i = 0; got && i < in_float.count; i++) {
         struct answer_closeness *answer = &own->answers[i];
         *answer = (struct answer_closeness){got[i].output.name, got[i].kind};
-        agreement_add(&answer->agreement, &wanted[i], &got[i]);
+        /* A tail can amplify errors, as a division does. A sigmoid or a decoder does not. */
+        bool may_be_amplified = tail_exists(&meta->tail) && got[0].kind != PREDICTION_BOXES &&
+                            got[i].output.meaning == OUTPUT_PLAIN;
+        if (got[i].kind != PREDICTION_VALUES || may_be_amplified)
+            agreement_add(&answer->agreement, &wanted[i], &got[i]);
         if (got[i].kind != PREDICTION_CLASSES)
             continue;
         answer->are_classes = got[i].output.meaning != OUTPUT_PLAIN ||
@@ -124,6 +128,8 @@ static bool add_frame(void *context, int worker, size_t index, struct error *err
         struct answer_closeness *total = &c->closeness->answers[i], sum = own->answers[i];
         sum.agreement.answers += total->agreement.answers;
         sum.agreement.same += total->agreement.same;
+        sum.agreement.error += total->agreement.error;
+        sum.agreement.variation += total->agreement.variation;
         sum.confidence = total->confidence + sum.confidence / (double)c->frames.count;
         sum.float_confidence =
             total->float_confidence + sum.float_confidence / (double)c->frames.count;

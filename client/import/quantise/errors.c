@@ -9,9 +9,6 @@ enum {
     LEAST_VALUES = 8, /* of a channel, to tell its error */
 };
 
-/* The share of its size by which a channel is taken to vary, however alike the pictures are. */
-#define LEAST_VARIATION 0.1
-
 #define LEAST_LOGIT_DEVIATION 0.3
 #define MOST_LOGIT_DEVIATION 15
 #define LEAST_LEAD 1.15
@@ -136,7 +133,7 @@ struct output_closeness tensor_errors_summarise(const struct tensor_errors *erro
         struct channel_errors sums = errors->channels[c];
         double mean = has_means ? sums.f / count : 0;
         double variation = (sums.ff - mean * sums.f) * (has_means ? count / (count - 1) : 1);
-        variation = fmax(variation, sums.ff * LEAST_VARIATION * LEAST_VARIATION);
+        variation = fmax(variation, sums.ff * AGREEMENT_LEAST_VARIATION * AGREEMENT_LEAST_VARIATION);
         signal += variation;
         noise += sums.ee;
         covariance += sums.fe - mean * sums.e;

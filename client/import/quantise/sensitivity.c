@@ -11,9 +11,6 @@
 #define LEAST_ACTIVE 0.05
 #define LEAST_IMPORTANCE 0.1
 
-/* The share of its size by which a result is taken to vary, however alike the pictures are. */
-#define LEAST_VARIATION 0.1
-
 /* In a mask, errors count this many times more where classes are within so many deviations. */
 #define CLOSE_CALL_STRESS 30.0f
 #define CLOSE_CALL 0.15f
@@ -60,7 +57,7 @@ static float probe_size(const struct profile *profile, int tensor)
     struct shape shape = profile->graph->tensors[tensor].shape;
     double energy = 0, most = pow(graph_tensor_limit(&profile->graph->tensors[tensor]) / 2, 2);
     for (int c = 0; c < shape.c; c++)
-        energy += fmin(channels[c].variance + pow(channels[c].mean * LEAST_VARIATION, 2), most);
+        energy += fmin(channels[c].variance + pow(channels[c].mean * AGREEMENT_LEAST_VARIATION, 2), most);
     return (float)(1 / sqrt(MAX(energy, 1e-24) * (double)shape_area(shape)));
 }
 

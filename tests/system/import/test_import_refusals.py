@@ -192,6 +192,15 @@ def test_a_float_model_that_gives_no_number_is_no_match(tidlctl, model, photos, 
     assert "the error in y" in tidlctl(*words, "--validate", tmp_path / "black.y", status=1).stderr
 
 
+def test_errors_that_the_tail_amplifies_count(tidlctl, model, photos, package):
+    text = """g (float[1,3,8,8] x) => (float[1,2,8,8] y) { a = Conv(x, above)\n b = Conv(x, below)
+        size = Abs(b)\n divisor = Add(size, least)\n y = Div(a, divisor) }"""
+    above, below = np.random.default_rng(1).normal(0, 1, (2, 2, 3, 1, 1))
+    source = model(text, above=above, below=below, least=np.array([1e-4]))
+    flags = ["--preset", "centred", "--decode", "values", "--calibrate", photos]
+    assert "after the float tail" in tidlctl("import", source, "-o", package, *flags, status=1).stderr
+
+
 def test_a_ruined_package_is_written_only_by_force(tidlctl, package, tmp_path):
     (tmp_path / "flat.y").write_bytes(bytes(784))  # top-1 falls from 90% to 12%
     words = ["import", DEMO / "depthwise.onnx", "-o", package, "--preset", "unit"]

@@ -43,8 +43,8 @@ static const struct leniency strict = {1, 1, 1}, for_dull = {1.6, 3, 1.3},
                              for_views = {1.6, 3, 1.05};
 
 /*
- * Of each kind of answer, the share that may differ. By chance a number more may, and a share of one
- * frame's more, since its pixels or points go wrong together.
+ * Of each kind of answer, the share that may differ. By chance a number more may, and a share of
+ * one frame's more, since its pixels or points go wrong together.
  */
 static const struct {
     double share, number, of_frame;
@@ -176,7 +176,8 @@ static void weigh_all(struct judge judge, const struct net *net, const struct me
     for (const struct answer_closeness *answer = closeness->answers;
          answer < closeness->answers + closeness->answer_count; answer++) {
         double error = answer->agreement.variation == 0 ? 0 : agreement_error(answer->agreement);
-        weigh(&judge, error / ((has_heads ? MOST_ERROR : MOST_VALUE_ERROR) * judge.leniency->errors),
+        weigh(&judge,
+              error / ((has_heads ? MOST_ERROR : MOST_VALUE_ERROR) * judge.leniency->errors),
               "after the float tail, the error in %.80s is %.0f%% of its signal", answer->name,
               100 * error);
     }

@@ -71,7 +71,8 @@ static void add_values(struct agreement *agreement, const struct frame_output *r
         agreement->error += (got - wanted) * (got - wanted);
     }
     double variation = squares - (count > 1 ? sum * sum / (double)count : 0);
-    agreement->variation += MAX(variation, squares * AGREEMENT_LEAST_VARIATION * AGREEMENT_LEAST_VARIATION);
+    agreement->variation +=
+        MAX(variation, squares * AGREEMENT_LEAST_VARIATION * AGREEMENT_LEAST_VARIATION);
 }
 
 double agreement_error(struct agreement agreement)

@@ -85,7 +85,8 @@ static void print_output(const struct output_totals *totals, enum prediction_kin
 {
     terminal_print(STYLE_PLAIN, "  %s: ", totals->name ? totals->name : "output");
     if (kind == PREDICTION_VALUES)
-        terminal_print(STYLE_PLAIN, "an error of %.1f%% of its signal", 100 * agreement_error(totals->agreement));
+        terminal_print(STYLE_PLAIN, "an error of %.1f%% of its signal",
+                       100 * agreement_error(totals->agreement));
     else if (totals->agreement.answers == 0)
         terminal_print(STYLE_PLAIN, "neither finds any %s", agreement_unit(kind));
     else

@@ -29,7 +29,8 @@ double bounds_deviation(const struct profile *profile, const struct node *node, 
     return sqrt(variance);
 }
 
-struct interval bounds_possible(const struct profile *profile, const struct node *node, size_t output)
+struct interval bounds_possible(const struct profile *profile, const struct node *node,
+                                size_t output)
 {
     if (!node_has_weights(node))
         return UNBOUNDED;

@@ -89,7 +89,7 @@ static bool compare_answers(const struct closeness_job *c, struct comparer *own,
         *answer = (struct answer_closeness){got[i].output.name, got[i].kind};
         /* A tail can amplify errors, as a division does. A sigmoid or a decoder does not. */
         bool may_be_amplified = tail_exists(&meta->tail) && got[0].kind != PREDICTION_BOXES &&
-                            got[i].output.meaning == OUTPUT_PLAIN;
+                                got[i].output.meaning == OUTPUT_PLAIN;
         if (got[i].kind != PREDICTION_VALUES || may_be_amplified)
             agreement_add(&answer->agreement, &wanted[i], &got[i]);
         if (got[i].kind != PREDICTION_CLASSES)

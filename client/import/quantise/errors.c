@@ -133,7 +133,8 @@ struct output_closeness tensor_errors_summarise(const struct tensor_errors *erro
         struct channel_errors sums = errors->channels[c];
         double mean = has_means ? sums.f / count : 0;
         double variation = (sums.ff - mean * sums.f) * (has_means ? count / (count - 1) : 1);
-        variation = fmax(variation, sums.ff * AGREEMENT_LEAST_VARIATION * AGREEMENT_LEAST_VARIATION);
+        variation =
+            fmax(variation, sums.ff * AGREEMENT_LEAST_VARIATION * AGREEMENT_LEAST_VARIATION);
         signal += variation;
         noise += sums.ee;
         covariance += sums.fe - mean * sums.e;

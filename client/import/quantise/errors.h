@@ -16,7 +16,8 @@ struct tensor_errors {
     bool are_scores; /* of classes, where only the differences within a frame matter */
     size_t frames;
     double cosines, worst_cosine;
-    /* Of scores, summed over the frames. The best is a margin above the next, a lead above the mean. */
+    /* Of scores, summed over the frames. The best is a margin above the next, a lead above the
+     * mean. */
     double score_variances, margins, deviations, leads;
 };
 

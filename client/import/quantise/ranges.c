@@ -86,8 +86,9 @@ static struct estimate start_estimate(const struct estimator *e, int c)
         values *= 1 - 1 / pictures;
     }
     estimate.mean = sums.values / values;
-    estimate.deviation = fmax(sqrt(sums_variance(sums, values)),
-                              bounds_deviation(e->profile, e->node, (size_t)c) * 0.5 / sqrt(pictures));
+    estimate.deviation =
+        fmax(sqrt(sums_variance(sums, values)),
+             bounds_deviation(e->profile, e->node, (size_t)c) * 0.5 / sqrt(pictures));
     if (e->node->activation == ACT_PRELU)
         estimate.slope = e->node->slopes.data[c];
     else if (e->node->activation != ACT_NONE)
@@ -326,8 +327,9 @@ static void estimate_tensor(struct estimator *e)
     }
     consider_hint(e);
     /* Results that share a scale need one range, and the largest scores are the answer. */
-    struct rule rule =
-        tensor->fixed_gain != 0 ? (struct rule){1.05 + 0.8 * uncertainty, 3 + 4 * uncertainty} : choose_rule(e);
+    struct rule rule = tensor->fixed_gain != 0
+                           ? (struct rule){1.05 + 0.8 * uncertainty, 3 + 4 * uncertainty}
+                           : choose_rule(e);
     /* A class that no picture shows has low scores, until one does. */
     if (tensor->is_result && tensor->fixed_gain == 0)
         rule.deviations = fmax(rule.deviations, RESULT_DEVIATIONS);

@@ -57,7 +57,8 @@ static float probe_size(const struct profile *profile, int tensor)
     struct shape shape = profile->graph->tensors[tensor].shape;
     double energy = 0, most = pow(graph_tensor_limit(&profile->graph->tensors[tensor]) / 2, 2);
     for (int c = 0; c < shape.c; c++)
-        energy += fmin(channels[c].variance + pow(channels[c].mean * AGREEMENT_LEAST_VARIATION, 2), most);
+        energy +=
+            fmin(channels[c].variance + pow(channels[c].mean * AGREEMENT_LEAST_VARIATION, 2), most);
     return (float)(1 / sqrt(MAX(energy, 1e-24) * (double)shape_area(shape)));
 }
 

@@ -55,8 +55,8 @@ static void make_vivid(struct input_planes planes, struct exposure exposure)
     uint8_t table[256];
     for (int byte = 0; byte < 256; byte++)
         table[byte] =
-            element_near(planes.dtype,
-                         mean + gain * (element_value(planes.dtype, (uint8_t)byte) - exposure.mean));
+            element_near(planes.dtype, mean + gain * (element_value(planes.dtype, (uint8_t)byte) -
+                                                      exposure.mean));
     for (size_t i = 0; i < shape_count(planes.shape); i++)
         planes.elements[i] = table[planes.elements[i]];
 }

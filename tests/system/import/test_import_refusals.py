@@ -198,7 +198,9 @@ def test_errors_that_the_tail_amplifies_count(tidlctl, model, photos, package):
     above, below = np.random.default_rng(1).normal(0, 1, (2, 2, 3, 1, 1))
     source = model(text, above=above, below=below, least=np.array([1e-4]))
     flags = ["--preset", "centred", "--decode", "values", "--calibrate", photos]
-    assert "after the float tail" in tidlctl("import", source, "-o", package, *flags, status=1).stderr
+    assert (
+        "after the float tail" in tidlctl("import", source, "-o", package, *flags, status=1).stderr
+    )
 
 
 def test_a_ruined_package_is_written_only_by_force(tidlctl, package, tmp_path):

@@ -53,6 +53,7 @@ static double severity_of_computing(const struct comparison *comparison,
     bool is_clear = layer->evidence.samples >= ENOUGH_SAMPLES && stands_out(comparison, wrong);
     /* The quantiser scales layers a little, and its shifts grow with the error that they undo. */
     is_clear &= layer->evidence.gain < 0.75;
+    is_clear &= comparison->frames >= ENOUGH_FRAMES || layer->evidence.one_channel <= 0.9;
     double limit =
         is_clear ? CLAMP(layer->inherited / 3, FLOAT_TOLERANCE, COMPUTING_LIMIT) : COMPUTING_LIMIT;
     double steps = layer->added > 0 ? layer->evidence.steps * wrong / layer->added : 0;

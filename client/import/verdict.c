@@ -12,7 +12,7 @@
 
 /* In points of top-1: the limit, and the loss if the noise were as large as the margin. */
 #define MOST_LOSS 3.5
-#define LOSS_FACTOR 42.0
+#define LOSS_FACTOR 46.0
 
 /* The margin of a trained classifier on its own task, whatever these pictures give. */
 #define LEAST_MARGIN 2.3

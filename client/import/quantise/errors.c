@@ -27,7 +27,10 @@ bool tensor_errors_start(struct pool *pool, const struct graph_tensor *tensor, b
     return errors->channels;
 }
 
-/* Only errors among a frame's best classes can change its answer. */
+/*
+ * Only errors among a frame's best classes can change its answer, and only once. So frames add
+ * their deviations and not their variances, which one odd picture would rule.
+ */
 static void measure_best_scores(struct tensor_errors *errors)
 {
     struct channel_errors best[BEST_SCORES + 1] = {0};
@@ -44,7 +47,7 @@ static void measure_best_scores(struct tensor_errors *errors)
         sum += best[i].e;
         squares += best[i].ee;
     }
-    errors->score_variances = fmax(squares - sum * sum / (double)count, 0) / (double)(count - 1);
+    errors->score_noises = sqrt(fmax(squares - sum * sum / (double)count, 0) / (double)(count - 1));
     errors->margins = best[0].f - best[1].f;
 }
 
@@ -107,7 +110,7 @@ void tensor_errors_add(struct tensor_errors *total, const struct tensor_errors *
     }
     total->frames += more->frames;
     total->cosines += more->cosines;
-    total->score_variances += more->score_variances;
+    total->score_noises += more->score_noises;
     total->margins += more->margins;
     total->deviations += more->deviations;
     total->leads += more->leads;
@@ -151,7 +154,7 @@ struct output_closeness tensor_errors_summarise(const struct tensor_errors *erro
         .worst_cosine = errors->worst_cosine,
         .are_scores = errors->are_scores,
         .look_like_logits = look_like_logits(errors),
-        .score_noise = sqrt(errors->score_variances / frames),
+        .score_noise = errors->score_noises / frames,
         .margin = errors->margins / frames,
     };
 }

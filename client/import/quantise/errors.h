@@ -18,7 +18,7 @@ struct tensor_errors {
     double cosines, worst_cosine;
     /* Of scores, summed over the frames. The best is a margin above the next, a lead above the
      * mean. */
-    double score_variances, margins, deviations, leads;
+    double score_noises, margins, deviations, leads;
 };
 
 bool tensor_errors_start(struct pool *pool, const struct graph_tensor *tensor, bool are_scores,

@@ -168,15 +168,17 @@ def test_everything_at_once_while_clients_leave_and_models_change(start_daemon, 
     for turn in range(12):
         leaving, staying = daemon.connect(), daemon.connect()
         for client in (leaving, staying):
-            client.send("camera.watch", camera="b", model="boxes")
+            watch = client.send("camera.watch", camera="b", model="boxes")
             for call in calls * 4:
                 client.send("infer", input=PNG, **call)
         name = ("boxes", "kinds")[turn % 2]
         model = admin.call("model.rollback", name=name)
         admin.call("model.shadow", name=name, version=model["previous"])
         reset(leaving.socket)
-        errors = [staying.receive()[1] for _ in range(13)]
-        assert {error.get("reason") for error in errors if error} <= {"replaced"}
+        errors = dict(staying.receive()[:2] for _ in range(13))
+        # A watch ends after two seconds, which the frames before it can take under a sanitizer.
+        assert (errors.pop(watch) or {}).get("code") in (None, "deadline_exceeded")
+        assert all(error.get("reason") == "replaced" for error in errors.values() if error), errors
     for name in ("boxes", "kinds"):
         admin.call("model.unload", name=name)
         for version in (1, 2):

@@ -8,6 +8,8 @@
 
 enum { VECTOR = 64, QUARTERS = VECTOR / BLOCK };
 
+#define EVEN_BYTES UINT64_C(0x5555555555555555)
+
 /* All ones in the first `count` bits, for any count. */
 static inline uint64_t first_lanes(int64_t count)
 {
@@ -48,7 +50,7 @@ static inline __m512i pick_bytes(__m512i first, __m512i picks, __m512i second)
     const __m512i eight = _mm512_set1_epi16(8);
     __m512i even = _mm512_permutex2var_epi16(first, _mm512_srli_epi16(picks, 1), second);
     __m512i odd = _mm512_permutex2var_epi16(first, _mm512_srli_epi16(picks, 9), second);
-    return _mm512_mask_blend_epi8(UINT64_C(0xaaaaaaaaaaaaaaaa),
+    return _mm512_mask_blend_epi8(~EVEN_BYTES,
                                   _mm512_srlv_epi16(even, _mm512_slli_epi16(picks, 3) & eight),
                                   _mm512_sllv_epi16(odd, ~_mm512_srli_epi16(picks, 5) & eight));
 #endif

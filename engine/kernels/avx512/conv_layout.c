@@ -1,5 +1,6 @@
 /* Choosing how a convolution is run: its method, bands, slabs and batches. */
 #include "engine/kernels/avx512/conv.h"
+#include "engine/kernels/channelwise/blocks.h"
 
 enum {
     MAX_STAGED_BYTES = 1 << 26,
@@ -15,12 +16,6 @@ struct search {
     bool has_digits;
     struct vnni_layout best;
 };
-
-/* Bundles that lie a multiple of a page apart would meet in the same sets of the cache. */
-static size_t odd_lines(size_t bytes)
-{
-    return (DIVIDE_UP(bytes, VECTOR) | 1) * VECTOR;
-}
 
 /* The bytes of a plane or a bundle that one tile reads. */
 static size_t touched_bytes(const struct vnni_layout *layout)
@@ -60,7 +55,7 @@ static void cut_batches(const struct kernel_request *request, struct vnni_layout
         (request->layer->pooling && layout->method != METHOD_QUADS)) {
         /* Pooling reads up to two blocks past the last pixel. */
         size_t pixels = (size_t)band_vectors(layout, planes->band_rows) * VECTOR + 2 * BLOCK;
-        size_t bytes = odd_lines(pixels * sizeof(int32_t));
+        size_t bytes = odd_line_bytes(pixels * sizeof(int32_t));
         layout->band_sums = bytes / sizeof(int32_t);
         /* A sparse tile that comes from a far cache or goes to a panel must serve many rows. */
         int32_t least = dense || (layout->group_bytes <= NEAR_BYTES && !has_panel(layout))
@@ -85,7 +80,7 @@ static bool cut_band(const struct kernel_request *request, struct vnni_layout *l
     /* Stores run up to a vector past the pixels, and loads a vector and two bytes. */
     size_t slack = gathers(layout) ? 0 : VECTOR + 2;
     size_t bundle =
-        odd_lines((staged_pixels(planes, band_rows) + slack) * (size_t)pixel_bytes(layout));
+        odd_line_bytes((staged_pixels(planes, band_rows) + slack) * (size_t)pixel_bytes(layout));
     if ((uint64_t)bundle * (uint64_t)planes->bundles > MAX_STAGED_BYTES ||
         (layout->method == METHOD_SINGLES && bundle > MAX_POSITION))
         return false;
@@ -123,14 +118,13 @@ static void try_planes(struct search *search, enum method method, struct conv_ax
                        struct conv_axis x)
 {
     const struct kernel_request *request = search->request;
-    const int lanes[METHOD_COUNT] = {4, 1, 3, 1, 1};
     if ((int64_t)y.phases * x.phases * layer_input(request->net, request->layer, 0)->shape.c >
         MAX_STAGED_BYTES / VECTOR)
         return;
     struct vnni_layout layout = {conv_planes(request, y, x, method == METHOD_BUNDLES ? 4 : 1),
                                  method, .has_digits = search->has_digits};
     struct conv_layout *planes = &layout.planes;
-    planes->lanes = lanes[method];
+    planes->lanes = method == METHOD_BUNDLES ? 4 : method == METHOD_TRIPLES ? 3 : 1;
     planes->spread = method == METHOD_TRIPLES ? 3 : 1;
     if (method == METHOD_BUNDLES && planes->channels == 3 && y.phases == 2 && x.phases == 2)
         planes->order = PLANES_OF_A_STEM;
@@ -152,6 +146,7 @@ static void try_planes(struct search *search, enum method method, struct conv_ax
     if (request->variant % 2 == 1)
         highest = 3;
     highest = MAX(MIN(highest, ROUND_UP(y.out, unit)), unit);
+    /* Tall bands that differ by 2% or less cost the same, so the steps grow with the height. */
     for (int32_t rows = highest / unit * unit; rows > 0; rows -= unit * (1 + rows / unit / 48))
         try_band(search, layout, &piecing, rows);
 }

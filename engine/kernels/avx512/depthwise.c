@@ -15,7 +15,7 @@ struct patch {
     struct outlet outlet;
     uint64_t taps[QUARTERS];           /* the shuffled bytes that are in no padding column */
     uint64_t inside[MAX_STRIDE][TAPS]; /* the loaded bytes that are in the plane */
-    int32_t from[MAX_STRIDE];
+    int64_t from[MAX_STRIDE];
 };
 
 /* Each row of taps in signed bytes, and what the few larger weights exceed those by. */
@@ -174,7 +174,7 @@ static uint64_t fill_half(const struct conv_layout *layout, struct patch *patch,
         free = byte + 1;
         int lane = half * VECTOR / MAX_STRIDE + (int)byte / x->stride;
         outputs |= UINT64_C(1) << lane;
-        patch->from[half] = (int32_t)from;
+        patch->from[half] = from;
         for (int tap = 0; tap < TAPS; tap++, column += x->dilation)
             if (column >= 0 && column < x->in)
                 patch->taps[lane / BLOCK] |= UINT64_C(1) << (lane % BLOCK * 4 + tap);

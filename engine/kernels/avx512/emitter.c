@@ -67,7 +67,8 @@ static __m512i all_words(int32_t value)
 
 /*
  * Twice the factor leaves one bit for the average to round away. The lift comes out as the factor
- * itself, and `rounding` takes it off. Returns whether words can be narrowed so.
+ * itself, and `rounding` takes it off modulo 512, as only the low byte of the half is kept. Returns
+ * whether words can be narrowed so.
  */
 static bool prepare_narrowing(struct emitter *emitter, const struct layer_call *call,
                               enum sum_order order)

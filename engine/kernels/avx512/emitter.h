@@ -188,7 +188,7 @@ ALWAYS_INLINE __m512i bytes_of_words(const struct word_picks *picks, const __m51
 #else
     __m512i halves[2];
     UNROLLED for (int i = 0; i < 2; i++) halves[i] =
-        high ? _mm512_srli_epi16(words[i], 8) : _mm512_maskz_mov_epi8(UINT64_MAX / 3, words[i]);
+        high ? _mm512_srli_epi16(words[i], 8) : _mm512_maskz_mov_epi8(EVEN_BYTES, words[i]);
     __m512i bytes = _mm512_packus_epi16(halves[0], halves[1]);
     return _mm512_shuffle_epi8(_mm512_permutexvar_epi32(picks->first, bytes), picks->second);
 #endif

@@ -21,7 +21,7 @@ static uint64_t *mask_piece(const struct pooler *pooler, struct piece piece, uin
     const struct window *w = &pooler->window;
     *masks++ = piece_columns(piecing, piece, 0, pooler->out.w) &
                piece_rows(piecing, piece, 0, pooler->out.h);
-    int64_t size = (int64_t)(pooler->in.h - 1) * pooler->in.w + pooler->in.w;
+    int64_t size = (int64_t)shape_area(pooler->in);
     for (int32_t i = 0; i < 2 * w->kh; i++) {
         int64_t at = piece.from + (int64_t)(i / 2) * pooler->in.w + i % 2 * VECTOR;
         *masks++ = lanes_between(-at, size - at);

@@ -3,6 +3,7 @@
 
 #include "engine/kernels/avx512/bytes64.h"
 #include "engine/kernels/avx512/drivers.h"
+#include "engine/kernels/vector/bytes16.h"
 #include "engine/kernels/vector/drivers.h"
 
 enum { BYTES = 256 };
@@ -95,7 +96,7 @@ static void run_table(struct layer_call *call)
     struct range *elements = (void *)(accumulators + channels * BYTES);
     for (size_t c = 0; c < channels; c++)
         elements[c] = range_of_elements(call->in[0] + c * length, (int64_t)length,
-                                        input->dtype == DTYPE_S8 ? 0x80 : 0);
+                                        unsigned_flip(input->dtype));
     struct range64 seen = range64_of(EMPTY_RANGE);
     for (size_t c = 0; c < channels; c++) {
         const struct table_line line = table_line(call->layer, call->input_qs[0], c);

@@ -40,8 +40,8 @@ ALWAYS_INLINE void multiply_pair(const struct plane_vectors *with, const __m512i
     UNROLLED for (int row = 0; row < 2; row++)
     {
         __m512i words[QUARTERS];
-        UNROLLED for (int i = 0; i < QUARTERS; i++) words[i] = _mm512_maskz_permutexvar_epi8(
-            UINT64_MAX / 3, with->picks[i], inputs[row] ^ with->flips);
+        UNROLLED for (int i = 0; i < QUARTERS; i++) words[i] =
+            _mm512_maskz_permutexvar_epi8(EVEN_BYTES, with->picks[i], inputs[row] ^ with->flips);
         UNROLLED for (int i = 0; i < 2 * QUARTERS; i++) sums[i] = (sums32)_mm512_dpwssd_epi32(
             (__m512i)sums[i], words[i % QUARTERS], with->weights[i / QUARTERS][row]);
     }

@@ -14,6 +14,7 @@ enum {
     STAGED_BYTES = 20 << 10,
     RUN_BYTES = 8 << 10, /* of accumulators that are requantised together, unless rows are long */
     MAX_WORKER_BYTES = 1 << 26,
+    LONG_ROW = 4 * BLOCK,
 };
 
 struct depthwise {
@@ -202,6 +203,9 @@ bool depthwise_convolution(const struct kernel_request *request,
     if (source->type != LAYER_CONVOLUTION || source->pooling != POOLING_NONE ||
         in.c < loops->lanes || source->channel_groups != in.c || out.c != in.c ||
         !conv_weights_within(&source->weights, INT16_MAX))
+        return true;
+    /* Rows are summed four at a time, so the tile kernels do better on one or two long ones. */
+    if (out.h <= DEPTHWISE_ROWS / 2 && out.w >= LONG_ROW)
         return true;
     struct depthwise layer = {loops, in, out, source->window, window_origin(&source->window, in)};
     const uint64_t scratch_bytes = lay_out(request, &layer);

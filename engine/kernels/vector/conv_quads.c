@@ -6,8 +6,8 @@
 #include "engine/kernels/micro/micro.h"
 
 enum {
-    BATCH = 48, /* entries that are shared out together; more would fit only a little better */
-    FULL = 1 << 9,
+    BATCH = 48,    /* entries that are shared out together; more would fit only a little better */
+    FULL = 1 << 9, /* a load above any limit, which still leaves a key within 16 bits */
 };
 
 struct quad {
@@ -74,7 +74,7 @@ static void sort_by_load(const struct quad *entries, size_t count, const struct 
 /* Puts an entry where the heavier half stays lightest, or else in a new chunk. */
 static void place(struct batch *batch, const struct quad *entry, size_t length, int32_t limit)
 {
-    enum { INDEXES = 64 };
+    enum { INDEXES = 64 }; /* at least BATCH */
     const uint16_t loads[2] = {(uint16_t)load_of(entry, 0), (uint16_t)load_of(entry, 1)};
     /* With the chunk in its low bits, the least key is found on vectors. */
     uint16_t least = UINT16_MAX;

@@ -239,6 +239,24 @@ static void depthwise_layers(void **state)
     }
 }
 
+/* A signal's map has one row. Summing four at a time would keep 16 bytes for each output. */
+static void one_long_row_takes_little_scratch(void **state)
+{
+    (void)state;
+    const struct shape in = {16, 1, 8000};
+    struct trial trial;
+    start(&trial, 0);
+    add_layer(&trial, in, DTYPE_U8, (struct conv_spec){in.c, in.c, {9, 1, 1, 1, 1, 1, 4, 0}});
+    const struct net *net = finish(&trial);
+    for (int i = 1; kernels_isa(i); i++) {
+        const struct plan_options options = {.range = RANGE_FRAME, .isa = kernels_isa(i)};
+        const struct plan *plan = plan_create(&trial.pool, net, options, &trial.err);
+        assert_ok(plan, &trial.err);
+        assert_in_range(plan_arena_bytes(plan), 0, 10 * shape_count(in));
+    }
+    pool_free(&trial.pool);
+}
+
 static void chosen_for_dense_layers_only(void **state)
 {
     (void)state;
@@ -268,6 +286,7 @@ int main(void)
         cmocka_unit_test(ranges_that_need_64_bits),
         cmocka_unit_test(chosen_for_dense_layers_only),
         cmocka_unit_test(depthwise_layers),
+        cmocka_unit_test(one_long_row_takes_little_scratch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -133,7 +133,7 @@ static void check_runtime(struct doctor *doctor)
     }
     struct ti_inventory inventory;
     struct error err;
-    if (!ti_opencl_query(options, &inventory, &err)) {
+    if (!ti_opencl_query(options, &inventory, &(bool){false}, &err)) {
         doctor_report(doctor, VERDICT_PROBLEM, "%s", err.message);
         return;
     }

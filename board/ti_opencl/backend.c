@@ -203,19 +203,20 @@ static void describe(struct ti_backend *ti, const struct ti_inventory *inventory
     log_info("%s", ti->backend.note);
 }
 
-/* A core that an earlier program left hanging blocks every user of the runtime. */
+/* A core that an earlier program left hanging, dead or stopped shuts out every user of the runtime. */
 static bool query(const struct ti_opencl_options *options, struct ti_inventory *inventory,
                   struct error *err)
 {
-    if (ti_opencl_query(options, inventory, err))
+    bool blames_core;
+    if (ti_opencl_query(options, inventory, &blames_core, err))
         return true;
-    if (err->code != ERR_DEADLINE_EXCEEDED)
+    if (!blames_core)
         return false;
-    log_warning("TI's runtime does not start, so a core has hung; resetting them all");
+    log_warning("TI's runtime does not start, as when a core has hung; resetting them all");
     if (!ti_processors_reset(options->root, TI_ALL_KINDS, err))
-        return fail_within(err, "a core has hung, and cannot be reset");
+        return fail_within(err, "TI's runtime does not start, and the cores cannot be reset");
     clock_sleep_until(clock_ns() + BOOT_NS);
-    return ti_opencl_query(options, inventory, err);
+    return ti_opencl_query(options, inventory, &blames_core, err);
 }
 
 static bool start(struct ti_backend *ti, struct ti_inventory *inventory, struct error *err)

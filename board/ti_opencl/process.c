@@ -1,6 +1,7 @@
 #include "board/ti_opencl/process.h"
 
 #include <poll.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -21,16 +22,18 @@ bool ti_process_start(struct ti_process *process, const struct ti_opencl_options
     uint64_t timeout_ns = ti_process_timeout_ns(options);
     if (!ti_process_ask(process, (struct ti_request){TI_QUERY}, timeout_ns, err) ||
         !ti_process_reply(process, &reply, err)) {
-        ti_process_stop(process, NS_PER_S);
+        int status = ti_process_stop(process, NS_PER_S);
         if (reply.error.code != ERR_NONE)
             return false;
+        /* The runtime exits if a core does not name its queue, but aborts without its daemons. */
+        process->blames_core = err->code == ERR_DEADLINE_EXCEEDED || WIFEXITED(status);
         if (err->code == ERR_DEADLINE_EXCEEDED)
             return fail(err, ERR_DEADLINE_EXCEEDED,
                         "TI's OpenCL runtime does not start, as it waits for every core and a core "
                         "has hung; start tidld's service, which resets them, or reboot");
         return fail(err, ERR_UNAVAILABLE,
-                    "TI's OpenCL runtime gave up while starting; it needs its firmware on the "
-                    "cores, the daemons lad_dra7xx and ti-mctd, the cmemk module and /dev/mem, "
+                    "TI's OpenCL runtime gave up while starting; it needs its firmware to answer "
+                    "on every core, the daemons lad_dra7xx and ti-mctd, the cmemk module and /dev/mem, "
                     "which 'tidld --doctor' checks");
     }
     *inventory = reply.inventory;
@@ -78,14 +81,16 @@ int ti_process_stop(struct ti_process *process, uint64_t grace_ns)
 }
 
 bool ti_opencl_query(const struct ti_opencl_options *options, struct ti_inventory *inventory,
-                     struct error *err)
+                     bool *blames_core, struct error *err)
 {
     struct ti_launcher launcher;
+    *blames_core = false;
     if (!ti_launcher_open(&launcher, options, err))
         return false;
     struct ti_process process = {&launcher};
     bool answered = ti_process_start(&process, options, inventory, err);
     ti_process_stop(&process, ti_process_timeout_ns(options));
     ti_launcher_close(&launcher);
+    *blames_core = process.blames_core;
     return answered;
 }

@@ -46,6 +46,9 @@ struct ti_inventory {
     uint32_t mhz[CORE_KIND_COUNT];
 };
 
-/* Asks a worker that claims no core. Fails if the runtime is missing or too old. */
+/*
+ * Asks a worker that claims no core. Fails if the runtime is missing or too old, or does not start.
+ * `blames_core` tells whether a reset of the cores may help.
+ */
 bool ti_opencl_query(const struct ti_opencl_options *options, struct ti_inventory *inventory,
-                     struct error *err);
+                     bool *blames_core, struct error *err);

@@ -100,8 +100,9 @@ class TiKernel(threading.Thread):
             # A DSP that boots alone waits for the other at a barrier.
             other_is_off = "offline" in self.values("state")[:2]
             cores = "eve*" if "ipu" in name else "dsp*" if other_is_off else "none"
-            for mark in self.folder.glob(f"hung-{cores}"):
-                mark.unlink()
+            for fault in ("hung", "dead"):
+                for mark in self.folder.glob(f"{fault}-{cores}"):
+                    mark.unlink()
         (self.processors[name] / "state").write_text("offline" if word == "stop" else "running")
 
     def run(self):

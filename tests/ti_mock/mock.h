@@ -9,6 +9,7 @@
  *   cmem-PID     a link to the number of bytes that the process holds, or held when it died
  *   fault-CORE   a link to KERNEL:FAULT, obeyed once unless :always follows
  *   hung-CORE    the core answers nobody, until the test's kernel removes this at a reset
+ *   dead-CORE    the same, but not even to a search for its queue, as after an abort on the core
  *   boots        grows with each reboot of a core, which cuts off every connected process
  *   sys/         if it exists, the kernel's processors, which must be kept awake
  *

@@ -1,5 +1,6 @@
 /* The OpenCL calls. A process may use one core, which is all that the backend needs. */
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -99,6 +100,12 @@ static void start_runtime(void)
     if (lad && access(lad, W_OK) != 0)
         abort();
     boots_at_start = count_boots();
+    /* LAD waits 40 ms for a core to name its queue, and the runtime exits if one is missing. */
+    glob_t dead = {0};
+    bool any_dead = glob(shared_path("dead-*").text, 0, NULL, &dead) == 0;
+    globfree(&dead);
+    if (any_dead)
+        give_up();
     ask_core("dsp1");
     for (char eve[] = "eve1"; eve[3] - '0' <= setting("TI_MOCK_EVES", 2); eve[3]++)
         ask_core(eve);

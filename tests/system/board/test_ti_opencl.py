@@ -130,6 +130,12 @@ def test_a_core_that_was_left_hanging_is_reset_at_the_start(start_on_ti, tmp_pat
     assert "58820000.ipu" in daemon.kernel.started
 
 
+def test_a_core_that_was_left_dead_is_reset_at_the_start(start_on_ti, tmp_path):
+    (tmp_path / "board/dead-dsp2").touch()
+    daemon = start_on_ti("--cores", "dsp=1")
+    assert "41000000.dsp" in daemon.kernel.started
+
+
 def test_the_cores_stay_awake_until_the_daemon_stops(start_on_ti):
     daemon = start_on_ti("--cores", "dsp=1")
     assert daemon.kernel.values("device/power/control") == ["on", "on", "auto"]

@@ -47,7 +47,14 @@
 #define DSP1_MAILBOX_ADDRESS 0x48840000
 #define DSP2_MAILBOX_ADDRESS 0x48842000
 #define CLOCKS_ADDRESS 0x4a005000
-#define CLOCKS_SIZE 0x1000
+#define CLOCKS_SIZE 0x5000
+
+/* The timers that Linux starts as the DSPs' watchdogs: GPTimer 10 and 13, and their clocks. */
+#define DSP1_WATCHDOG_ADDRESS 0x48086000
+#define DSP2_WATCHDOG_ADDRESS 0x48828000 /* among the peripherals */
+#define WATCHDOG_SIZE 0x1000
+#define DSP1_WATCHDOG_CLOCK 0x4a009728
+#define DSP2_WATCHDOG_CLOCK 0x4a0097c8
 
 /* What each processor's `name` reads in sysfs. */
 #define IPU1_NAME "58820000.ipu"

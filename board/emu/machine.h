@@ -18,7 +18,7 @@ struct machine {
     struct wire_span region;
     uint8_t *shared;      /* the region, mapped */
     const char *firmware; /* the folder of the DSPs' files, or NULL to run the PC's own code */
-    bool profiles;
+    bool profiles, has_watchdogs;
 };
 
 /* Where `size` bytes at a device address lie in the memory that holds `span`, or NULL. */

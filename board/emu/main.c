@@ -23,7 +23,7 @@ struct settings {
     struct kind_settings eve, dsp;
     struct text_list faults;
     int log_level;
-    bool profile, help, version;
+    bool profile, watchdog, help, version;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -37,6 +37,8 @@ static const struct option_spec specs[] = {
     {"profile", OPTION_FLAG, FIELD(profile), NULL,
      "with --firmware, write the last frame's or load's cycles and stalls to "
      "DIR/cores/CORE/profile"},
+    {"watchdog", OPTION_FLAG, FIELD(watchdog), NULL,
+     "with --firmware, run the DSPs' watchdog timers as TI's example firmware leaves them"},
     {"region-size", OPTION_SIZE, FIELD(region_size), "BYTES",
      "of the shared region; a board has 80M", MEGABYTE, 1024 * MEGABYTE},
     {"isa", OPTION_TEXT, FIELD(isa), "NAME", "the PC's kernels that the cores compute with"},
@@ -130,6 +132,7 @@ static bool describe_machine(struct pool *pool, const struct settings *settings,
 {
     *machine = (struct machine){
         settings->root, .firmware = settings->firmware, .profiles = settings->profile,
+        .has_watchdogs = settings->watchdog,
         .region = {EMU_REGION_ADDRESS, (uint32_t)ROUND_UP(settings->region_size, MEGABYTE)}};
     if (!core_counts_parse(settings->cores, machine->counts, err))
         return false;
@@ -140,6 +143,9 @@ static bool describe_machine(struct pool *pool, const struct settings *settings,
                     settings->cores, WIRE_MAX_CORES);
     if (settings->profile && !settings->firmware)
         return fail(err, ERR_INVALID_ARGUMENT, "only the simulator profiles; give --firmware too");
+    if (settings->watchdog && !settings->firmware)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "only the simulator has timers; give --firmware too");
     return (!settings->firmware || check_firmware(pool, settings, machine, err)) &&
            (machine->isa = isa_named(settings->isa, err)) &&
            describe_kind(CORE_EVE, &settings->eve, &machine->announced[CORE_EVE], err) &&

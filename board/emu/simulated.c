@@ -99,7 +99,7 @@ void simulated_main(const struct emulated *dsp)
     struct error err;
     struct simulated self = {
         {dsp->table, dsp->index ? DSP2_MAILBOX_ADDRESS : DSP1_MAILBOX_ADDRESS, PARENT_FD, memory_at,
-         before_reply},
+         before_reply, dsp->machine->has_watchdogs},
         dsp,
     };
     if (!run(&self, &pool, &err))

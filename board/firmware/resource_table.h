@@ -7,7 +7,7 @@
 enum resource_type { RESOURCE_CARVEOUT, RESOURCE_DEVMEM, RESOURCE_TRACE, RESOURCE_VDEV };
 
 enum {
-    RESOURCE_COUNT = 7,
+    RESOURCE_COUNT = 8,
     VIRTIO_RPMSG = 7,
     VIRTIO_NAME_SERVICE = 1, /* a feature */
     VIRTIO_DRIVER_READY = 4, /* a status bit */
@@ -44,7 +44,7 @@ struct resource_table {
     uint32_t version, count, reserved[2];
     uint32_t offsets[RESOURCE_COUNT];
     struct resource_vdev vdev;
-    struct resource_memory image, pool, shared, peripherals, clocks;
+    struct resource_memory image, pool, shared, peripherals, clocks, watchdog;
     struct resource_trace trace;
 };
 
@@ -64,9 +64,9 @@ static inline bool resource_holds(const volatile struct resource_memory *memory,
 #define RESOURCE_TABLE(pool_address, pool_size)                                                   \
     {                                                                                             \
         .version = 1, .count = RESOURCE_COUNT,                                                    \
-        .offsets = {RESOURCE_AT(vdev),   RESOURCE_AT(image),       RESOURCE_AT(pool),             \
-                    RESOURCE_AT(shared), RESOURCE_AT(peripherals), RESOURCE_AT(clocks),           \
-                    RESOURCE_AT(trace)},                                                          \
+        .offsets = {RESOURCE_AT(vdev),     RESOURCE_AT(image),       RESOURCE_AT(pool),           \
+                    RESOURCE_AT(shared),   RESOURCE_AT(peripherals), RESOURCE_AT(clocks),         \
+                    RESOURCE_AT(watchdog), RESOURCE_AT(trace)},                                   \
         .vdev = {.type = RESOURCE_VDEV,                                                           \
                  .id = VIRTIO_RPMSG,                                                              \
                  .features = VIRTIO_NAME_SERVICE,                                                 \
@@ -78,6 +78,7 @@ static inline bool resource_holds(const volatile struct resource_memory *memory,
         .shared = RESOURCE_ONE_TO_ONE(SHARED_REGION_ADDRESS, SHARED_REGION_SIZE, "shared"),       \
         .peripherals = RESOURCE_ONE_TO_ONE(PERIPHERALS_ADDRESS, PERIPHERALS_SIZE, "peripherals"), \
         .clocks = RESOURCE_ONE_TO_ONE(CLOCKS_ADDRESS, CLOCKS_SIZE, "clocks"),                     \
+        .watchdog = RESOURCE_ONE_TO_ONE(DSP1_WATCHDOG_ADDRESS, WATCHDOG_SIZE, "watchdog"),        \
         .trace = {RESOURCE_TRACE, TRACE_ADDRESS, TRACE_SIZE, 0, "trace"},                         \
     }
 

@@ -203,7 +203,8 @@ static void describe(struct ti_backend *ti, const struct ti_inventory *inventory
     log_info("%s", ti->backend.note);
 }
 
-/* A core that an earlier program left hanging, dead or stopped shuts out every user of the runtime. */
+/* A core that an earlier program left hanging, dead or stopped shuts out every user of the runtime.
+ */
 static bool query(const struct ti_opencl_options *options, struct ti_inventory *inventory,
                   struct error *err)
 {

@@ -31,10 +31,11 @@ bool ti_process_start(struct ti_process *process, const struct ti_opencl_options
             return fail(err, ERR_DEADLINE_EXCEEDED,
                         "TI's OpenCL runtime does not start, as it waits for every core and a core "
                         "has hung; start tidld's service, which resets them, or reboot");
-        return fail(err, ERR_UNAVAILABLE,
-                    "TI's OpenCL runtime gave up while starting; it needs its firmware to answer "
-                    "on every core, the daemons lad_dra7xx and ti-mctd, the cmemk module and /dev/mem, "
-                    "which 'tidld --doctor' checks");
+        return fail(
+            err, ERR_UNAVAILABLE,
+            "TI's OpenCL runtime gave up while starting; it needs its firmware to answer "
+            "on every core, the daemons lad_dra7xx and ti-mctd, the cmemk module and /dev/mem, "
+            "which 'tidld --doctor' checks");
     }
     *inventory = reply.inventory;
     inventory->library[sizeof inventory->library - 1] = '\0';

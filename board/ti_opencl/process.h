@@ -6,8 +6,8 @@
 
 struct ti_process {
     const struct ti_launcher *launcher;
-    bool started; /* and not yet stopped */
-    bool replied; /* to the last request, so its core is idle */
+    bool started;     /* and not yet stopped */
+    bool replied;     /* to the last request, so its core is idle */
     bool blames_core; /* its start failed as it does when a core does not answer */
     struct worker_socket connection;
 };

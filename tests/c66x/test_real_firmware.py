@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import shutil
+import time
 
 import pytest
 from boards import Emulator
@@ -18,8 +19,8 @@ FIRST_ELF = "tidld-40800000.dsp.elf"
 
 
 @contextlib.contextmanager
-def board(folder, firmware=FIRMWARE, dsps=1):
-    words = ("--cores", f"dsp={dsps}", "--firmware", firmware, "--profile")
+def board(folder, firmware=FIRMWARE, dsps=1, options=()):
+    words = ("--cores", f"dsp={dsps}", "--firmware", firmware, "--profile", *options)
     with Emulator(folder / "root", *words) as emulator:  # noqa: SIM117
         with Daemon(folder / "tidld.log", *emulator.flags, "--store", "none") as daemon:
             yield emulator, daemon
@@ -140,6 +141,14 @@ def test_a_fault_costs_no_frame(load_on_dsp, tmp_path, oracle, make_model, fault
         emulator.order("dsp0", fault)
         assert infer_on_dsp(client, model.frame, trace=True)["trace"] == oracle(model, model.frame)
         assert client.call("info")["cores"][0]["restarts"] == 1
+
+
+def test_a_watchdog_that_earlier_firmware_armed_restarts_no_dsp(tmp_path):
+    with board(tmp_path, dsps=2, options=["--watchdog"]) as (emulator, daemon):
+        time.sleep(2)  # the emulator's timers overflow after one second
+        cores = daemon.connect().call("info")["cores"]
+        assert [core["restarts"] for core in cores if core["kind"] == "dsp"] == [0, 0]
+        assert "has stopped" not in emulator.log
 
 
 def planted(folder, source, old, new):

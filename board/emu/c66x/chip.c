@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "board/firmware/platform.h"
 
 /* From Linux's omap-mailbox.c and dra7 device trees: the host sends on FIFO 5 and reads FIFO 1. */
 enum {
@@ -19,6 +20,29 @@ enum {
 enum { PLL_CLKSEL = 0x4a005240, PLL_DIV_M2 = 0x4a005244, PLL_M = 75, PLL_N = 1 };
 _Static_assert(20000 * PLL_M / (PLL_N + 1) == C66X_KHZ, "the PLL gives the simulator's clock");
 
+/* From Linux's timer-ti-dm.c and device trees, and IPC's Deh. It leaves at most 5 s on the count.
+ */
+enum { TIMER_DISABLE_INTERRUPTS = 0x30, TIMER_OVERFLOW = 2, TIMER_LEFT_MS = 1000 };
+enum { MODULE_ENABLED = 2, MODULE_DISABLED = 3 << 16 };
+struct timer {
+    uint32_t address, clock;
+};
+
+static struct timer watchdog_of(const struct c66x_chip *chip)
+{
+    return chip->mailbox_address == DSP1_MAILBOX_ADDRESS ? (struct timer){0x48086000, 0x4a009728}
+                                                         : (struct timer){0x48828000, 0x4a0097c8};
+}
+
+/* Linux takes the timer's interrupt for a crash, just as it does this word. */
+static bool check_watchdog(struct c66x_chip *chip)
+{
+    if (!chip->overflow_at_ns || clock_ns() < chip->overflow_at_ns)
+        return true;
+    chip->overflow_at_ns = 0;
+    return write(chip->mailbox, &(uint32_t){MAILBOX_CRASH}, sizeof(uint32_t)) > 0;
+}
+
 static uint8_t *mapped_memory(void *context, uint32_t address, uint32_t size)
 {
     struct c66x_chip *chip = context;
@@ -32,7 +56,8 @@ static uint8_t *mapped_memory(void *context, uint32_t address, uint32_t size)
 static bool maps_device(const struct c66x_chip *chip, uint32_t address)
 {
     return resource_holds(&chip->table.peripherals, address, 4) ||
-           resource_holds(&chip->table.clocks, address, 4);
+           resource_holds(&chip->table.clocks, address, 4) ||
+           resource_holds(&chip->table.watchdog, address, 4);
 }
 
 static bool has_mail(const struct c66x_chip *chip, int wait_ms)
@@ -55,7 +80,7 @@ static bool read_register(void *context, uint32_t address, uint32_t *value)
 {
     struct c66x_chip *chip = context;
     uint32_t offset = address - chip->mailbox_address;
-    if (!maps_device(chip, address))
+    if (!maps_device(chip, address) || !check_watchdog(chip))
         return false;
     if (offset == MAILBOX_MESSAGE_FROM_HOST)
         return has_mail(chip, 0) && read(chip->mailbox, value, sizeof *value) == sizeof *value;
@@ -67,6 +92,8 @@ static bool read_register(void *context, uint32_t address, uint32_t *value)
         *value = PLL_M << 8 | PLL_N;
     else if (address == PLL_DIV_M2)
         *value = 1;
+    else if (address == watchdog_of(chip).clock)
+        *value = chip->has_watchdog ? MODULE_ENABLED : MODULE_DISABLED;
     else
         return false;
     return true;
@@ -75,7 +102,14 @@ static bool read_register(void *context, uint32_t address, uint32_t *value)
 static bool write_register(void *context, uint32_t address, uint32_t value)
 {
     struct c66x_chip *chip = context;
-    if (!maps_device(chip, address) || address != chip->mailbox_address + MAILBOX_MESSAGE_TO_HOST)
+    if (!maps_device(chip, address))
+        return false;
+    if (chip->has_watchdog && address == watchdog_of(chip).address + TIMER_DISABLE_INTERRUPTS) {
+        if (value & TIMER_OVERFLOW)
+            chip->overflow_at_ns = 0;
+        return true;
+    }
+    if (address != chip->mailbox_address + MAILBOX_MESSAGE_TO_HOST)
         return false;
     chip->found_empty = false;
     chip->mailing(chip, value);
@@ -103,6 +137,7 @@ bool c66x_chip_reset(struct c66x_chip *chip, struct pool *pool, const struct c66
                      struct error *err)
 {
     chip->bus = (struct c66x_bus){chip, mapped_memory, read_register, write_register};
+    chip->overflow_at_ns = chip->has_watchdog ? clock_ns() + TIMER_LEFT_MS * NS_PER_MS : 0;
     chip->core = c66x_new(pool, program, &chip->bus, program->entry, err);
     return chip->core != NULL;
 }

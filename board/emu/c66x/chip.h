@@ -1,4 +1,4 @@
-/* What surrounds a DSP on the chip: its MMU, its mailbox and its PLL. */
+/* What surrounds a DSP on the chip: its MMU, its mailbox, its watchdog timer and its PLL. */
 #pragma once
 
 #include "board/emu/c66x/c66x.h"
@@ -15,9 +15,13 @@ struct c66x_chip {
     /* Called before a word goes to the host. */
     void (*mailing)(struct c66x_chip *chip, uint32_t word);
 
+    /* Whether Linux runs the timer, which earlier firmware left with its interrupt on. */
+    bool has_watchdog;
+
     struct c66x *core;
     struct c66x_bus bus;
-    bool found_empty; /* the last that the core did with the mailbox */
+    bool found_empty;        /* the last that the core did with the mailbox */
+    uint64_t overflow_at_ns; /* of the watchdog; 0 if that would raise no interrupt */
 };
 
 /* The program's resource table, as the kernel finds it in the file. */

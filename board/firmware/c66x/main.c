@@ -17,6 +17,7 @@ __attribute__((section(".resource_table"), used)) static volatile struct resourc
 void dsp_main(void)
 {
     platform_start(&table, OWN(MAILBOX_ADDRESS));
+    platform_disable_watchdog(OWN(WATCHDOG_ADDRESS), OWN(WATCHDOG_CLOCK));
     uint32_t khz = platform_clock_khz();
     uint32_t ps_per_mac = (uint32_t)(DSP_CYCLES_PER_PLAIN_MAC * UINT64_C(1000000000) / khz);
     firmware_main(&(struct firmware){

@@ -38,6 +38,9 @@ enum {
     PLL_DIVIDER = CLOCKS_ADDRESS + 0x244,
     PLL_INPUT_KHZ = 20000,
 
+    MODULE_DISABLED = 3 << 16,
+    TIMER_DISABLE_INTERRUPTS = 0x30,
+    TIMER_OVERFLOW = 2,
     IDLE_CYCLES = 1500, /* between looks at the mailbox, which cross a bus that others need */
 };
 
@@ -89,6 +92,17 @@ void platform_start(const volatile struct resource_table *table, uint32_t mailbo
     choose_what_is_cached();
     platform_fence();
     __asm__ volatile("mvc .s2 %0, tscl" : : "b"(0));
+}
+
+/*
+ * Linux starts the timer without resetting it, and takes its interrupt for a crash. TI's example
+ * firmware leaves that interrupt on. A kernel without watchdogs gives the timer no clock, and then
+ * an access to it is a bus error.
+ */
+void platform_disable_watchdog(uint32_t timer, uint32_t clock)
+{
+    if ((REGISTER(clock) & MODULE_DISABLED) != MODULE_DISABLED)
+        REGISTER(timer + TIMER_DISABLE_INTERRUPTS) = TIMER_OVERFLOW;
 }
 
 /* Boards set the DSPs to 600, 700 or 750 MHz. */

@@ -28,8 +28,8 @@ def firmware(
     def memory(address, size, name):
         return struct.pack("<6I32s", 1, address, address, size, 0, 0, name)
 
-    table = struct.pack("<2I", 1, 7).ljust(112, b"\0") + memory(0x95000000, 4 << 20, b"image")
-    table += memory(pool, pool_size, b"pool") + memory(shared, 80 << 20, b"shared") + bytes(160)
+    table = struct.pack("<2I", 1, 8).ljust(116, b"\0") + memory(0x95000000, 4 << 20, b"image")
+    table += memory(pool, pool_size, b"pool") + memory(shared, 80 << 20, b"shared") + bytes(216)
     names = (b"\0" + section).ljust(32, b"\0")
     header = b"\x7fELF\1\1\1".ljust(16, b"\0")
     header += struct.pack("<2H5I6H", 2, 140, 1, entry, 0, 52, 0, 52, 0, 0, 40, 2, 1)

@@ -105,7 +105,7 @@ static void layouts_are_those_of_linux(void **state)
     assert_int_equal(sizeof(struct resource_memory), 56);
     assert_int_equal(sizeof(struct resource_trace), 48);
     assert_int_equal(sizeof(struct resource_vdev), 68);
-    static const uint32_t types[RESOURCE_COUNT] = {3, 0, 1, 1, 1, 1, 2};
+    static const uint32_t types[RESOURCE_COUNT] = {3, 0, 1, 1, 1, 1, 1, 2};
     for (int i = 0; i < RESOURCE_COUNT; i++)
         assert_int_equal(load_le32((uint8_t *)&board.table + board.table.offsets[i]), types[i]);
 }

@@ -23,7 +23,7 @@ static void print_line(FILE *out, const char *label, const char *text)
     buffer_free(&line);
 }
 
-void doctor_report(struct doctor *doctor, enum verdict verdict, const char *format, ...)
+void doctor_report(struct doctor *doctor, enum doctor_verdict verdict, const char *format, ...)
 {
     static const char *const labels[] = {"ok", "warning", "PROBLEM"};
     char text[2048];

@@ -10,7 +10,7 @@
     "install 70-tidld.rules and run 'udevadm control --reload && udevadm trigger', then start " \
     "tidld as its service, whose unit must allow it"
 
-enum verdict { VERDICT_OK, VERDICT_WARNING, VERDICT_PROBLEM };
+enum doctor_verdict { VERDICT_OK, VERDICT_WARNING, VERDICT_PROBLEM };
 
 /* Whose rights are judged, and how. */
 enum judged {
@@ -38,7 +38,7 @@ struct doctor {
 };
 
 /* As in an error's message, the fix follows the first semicolon. It may have several lines. */
-void doctor_report(struct doctor *doctor, enum verdict verdict, const char *format, ...)
+void doctor_report(struct doctor *doctor, enum doctor_verdict verdict, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
 /* A path on the board, such as "/dev/mem", as a path here. */

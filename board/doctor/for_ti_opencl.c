@@ -45,7 +45,8 @@ static void check_firmware(struct doctor *doctor, const struct rproc *rproc)
     struct sysfs_path file = doctor_board_path(doctor, "/lib/firmware/%s", firmware);
     enum rproc_state now = rproc_state(rproc);
     /* TI's runtime needs the IPU only on a chip with EVEs, and trying it will show that. */
-    enum verdict if_down = strcmp(rproc->name, IPU1_NAME) == 0 ? VERDICT_WARNING : VERDICT_PROBLEM;
+    enum doctor_verdict if_down =
+        strcmp(rproc->name, IPU1_NAME) == 0 ? VERDICT_WARNING : VERDICT_PROBLEM;
     if (strncmp(firmware, "tidld-", strlen("tidld-")) == 0)
         doctor_report(
             doctor, VERDICT_PROBLEM,

@@ -171,7 +171,8 @@ size_t faults_apply(struct bytes request, struct wire_reply *reply, size_t size)
     return answer.size;
 }
 
-size_t faults_answer(struct service *service, struct bytes request, struct wire_reply *reply)
+size_t faults_answer(struct firmware_service *service, struct bytes request,
+                     struct wire_reply *reply)
 {
     return faults_apply(request, reply, service_answer(service, request, reply));
 }

@@ -35,7 +35,7 @@ struct relay {
 
 static _Noreturn void eve_main(const struct emulated *eve)
 {
-    static struct service service;
+    static struct firmware_service service;
     service.plans.isa = eve->machine->isa;
     trace_open(NULL, 0);
     for (;;) {

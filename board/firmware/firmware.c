@@ -7,9 +7,9 @@
 void firmware_main(const struct firmware *firmware)
 {
     static struct rpmsg_device device;
-    static struct service service;
+    static struct firmware_service service;
     rpmsg_open(&device, firmware->table, firmware->core.clock_khz);
-    service = (struct service){
+    service = (struct firmware_service){
         .core = firmware->core,
         .window = {firmware->table->shared.address, firmware->table->shared.size},
         .plans.isa = firmware->isa,

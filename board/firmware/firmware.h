@@ -5,7 +5,7 @@
 #include "board/protocol.h"
 #include "engine/kernels/isa.h"
 
-struct service;
+struct firmware_service;
 
 struct firmware {
     /* The loaded copy, at RESOURCE_TABLE_ADDRESS, in which the kernel writes its answers. */
@@ -13,7 +13,8 @@ struct firmware {
     struct wire_core core; /* as announced */
     const struct isa *isa;
     /* NULL, or a wrapper of service_answer, through which the emulator injects its faults. */
-    size_t (*answer)(struct service *service, struct bytes request, struct wire_reply *reply);
+    size_t (*answer)(struct firmware_service *service, struct bytes request,
+                     struct wire_reply *reply);
 };
 
 /* Waits for the host's rings, announces the service and answers requests for ever. */

@@ -21,7 +21,7 @@ void service_begin_hello(struct wire_span window, struct wire_hello *hello)
     hello->window = window;
 }
 
-static enum wire_status hello(const struct service *service, struct wire_hello *hello)
+static enum wire_status hello(const struct firmware_service *service, struct wire_hello *hello)
 {
     service_begin_hello(service->window, hello);
     hello->core_count = 1;
@@ -29,8 +29,9 @@ static enum wire_status hello(const struct service *service, struct wire_hello *
     return WIRE_OK;
 }
 
-static enum wire_status load_or_run(struct service *service, const struct wire_request *request,
-                                    struct wire_reply *reply, struct error *err)
+static enum wire_status load_or_run(struct firmware_service *service,
+                                    const struct wire_request *request, struct wire_reply *reply,
+                                    struct error *err)
 {
     struct planned_group *group;
     enum wire_status status = plan_cache_get(&service->plans, &request->group, &group, err);
@@ -42,8 +43,9 @@ static enum wire_status load_or_run(struct service *service, const struct wire_r
     return WIRE_OK;
 }
 
-static enum wire_status dispatch(struct service *service, const struct wire_request *request,
-                                 size_t size, struct wire_reply *reply, struct error *err)
+static enum wire_status dispatch(struct firmware_service *service,
+                                 const struct wire_request *request, size_t size,
+                                 struct wire_reply *reply, struct error *err)
 {
     if (request->header.version == WIRE_VERSION && size == sizeof *request) {
         switch (request->header.type) {
@@ -63,7 +65,8 @@ static enum wire_status dispatch(struct service *service, const struct wire_requ
     return WIRE_BAD_REQUEST;
 }
 
-size_t service_answer(struct service *service, struct bytes request, struct wire_reply *reply)
+size_t service_answer(struct firmware_service *service, struct bytes request,
+                      struct wire_reply *reply)
 {
     if (request.size < sizeof(struct wire_header) || load_le32(request.data) != WIRE_MAGIC)
         return 0;

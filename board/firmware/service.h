@@ -3,14 +3,15 @@
 
 #include "board/firmware/plan_cache.h"
 
-struct service {
+struct firmware_service {
     struct wire_core core;
     struct wire_span window;
     struct plan_cache plans;
 };
 
 /* Returns how much of `reply` to send, which is 0 for bytes that are not of our protocol. */
-size_t service_answer(struct service *service, struct bytes request, struct wire_reply *reply);
+size_t service_answer(struct firmware_service *service, struct bytes request,
+                      struct wire_reply *reply);
 
 /* For a relay too: a reply of success to this request, with an empty body. */
 void service_begin_reply(const struct wire_header *request, struct wire_reply *reply);

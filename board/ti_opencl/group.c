@@ -199,7 +199,7 @@ static bool receive_tensor(const struct net *net, int index, struct worker_socke
         return false;
 
     /* Probabilities, indexes and boxes have a scale of their own, whatever Q comes with them. */
-    q = passed_q(&net->layers[tensor->producer], q);
+    q = arith_passed_q(&net->layers[tensor->producer], q);
     if (tensor->dtype == DTYPE_F32)
         clear_unused_detections(slot->data, tensor_bytes(tensor));
     if (q < 0)

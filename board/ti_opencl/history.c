@@ -95,7 +95,7 @@ static bool make_probe(struct pool *pool, enum core_kind kind, struct probe *pro
 static bool run_frame(struct probe *probe, struct ti_core *core, const uint8_t *frame,
                       struct error *err)
 {
-    slots_bind_frame(probe->group->prepared.spec.net, probe->job.tensors, frame);
+    runner_bind_frame(probe->group->prepared.spec.net, probe->job.tensors, frame);
     return ti_core_run(core, probe->group, probe->weights, &probe->job, err);
 }
 

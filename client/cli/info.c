@@ -45,7 +45,7 @@ static bool print_cores(const struct tidld_info *info, struct error *err)
     for (size_t i = 0; i < info->core_count; i++) {
         const struct tidld_core *core = info->cores[i];
         table_cell(&table, "%d", core->id);
-        table_styled(&table, style_of_core(core->kind), "%s", core->kind);
+        table_styled(&table, served_core_style(core->kind), "%s", core->kind);
         table_styled(&table, strcmp(core->state, "ready") == 0 ? STYLE_GREEN : STYLE_RED, "%s",
                      core->state);
         table_cell(&table, "%" PRId64, core->runs);

@@ -42,7 +42,7 @@ static bool print_layers(const struct tidld_model *model, struct error *err)
         table_cell(&table, "%s", layer->type);
         table_cell(&table, "%dx%dx%d", layer->channels, layer->height, layer->width);
         table_cell(&table, "%d", layer->group);
-        table_styled(&table, style_of_core(layer->core), "%s", layer->core);
+        table_styled(&table, served_core_style(layer->core), "%s", layer->core);
         served_add_work(&table, layer->macs, layer->nonzero_macs);
         table_cell(&table, "%s", figure_of_time(layer->estimated_board_us).text);
         macs += (double)layer->macs;

@@ -136,7 +136,8 @@ static bool is_bias(const struct fault *fault)
         return false;
     if (stored && stored->biases.count && fault->suspects.against_float) {
         int32_t q = layer_input(fault->suspects.net, stored, 0)->q;
-        int32_t ratio = bias_ratio(stored, accumulator_q(fault->suspects.net, stored, &q));
+        int32_t ratio =
+            arith_bias_ratio(stored, arith_accumulator_q(fault->suspects.net, stored, &q));
         if (q > 0 && ratio < 8)
             return conclude(fault, "bias", "import it with tidlctl, which picks a biasQ that fits",
                             "its biases are dropped or shrunk: TI's arithmetic truncates their "

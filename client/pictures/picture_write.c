@@ -21,12 +21,12 @@ static const struct writer *writer_for(const char *path, struct error *err)
     return NULL;
 }
 
-bool image_check_file_name(const char *path, struct error *err)
+bool picture_write_check_name(const char *path, struct error *err)
 {
     return writer_for(path, err) != NULL;
 }
 
-bool image_write(const char *path, const struct image *image, struct error *err)
+bool picture_write(const char *path, const struct image *image, struct error *err)
 {
     const struct writer *writer = writer_for(path, err);
     struct buffer file = {0};

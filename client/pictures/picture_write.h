@@ -4,7 +4,7 @@
 #include "engine/image/image.h"
 
 /* Fails unless the name ends in .png, .jpg, .jpeg, .ppm, .pgm or .pnm. */
-bool image_check_file_name(const char *path, struct error *err);
+bool picture_write_check_name(const char *path, struct error *err);
 
 /* Writes the format that the name's extension asks for. */
-bool image_write(const char *path, const struct image *image, struct error *err);
+bool picture_write(const char *path, const struct image *image, struct error *err);

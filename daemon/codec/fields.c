@@ -125,7 +125,7 @@ bool field_as_list(const struct field_input *in, struct error *err)
 bool field_as_value(const struct field_input *in, struct error *err)
 {
     (void)err;
-    *(struct value *)in->target = in->value;
+    *(struct wire_value *)in->target = in->value;
     return true;
 }
 
@@ -147,8 +147,8 @@ static bool fail_unknown(const struct field *fields, struct bytes key, struct er
     return false;
 }
 
-bool fields_read(const struct field *fields, const char *also, struct value map, struct pool *pool,
-                 void *target, struct error *err)
+bool fields_read(const struct field *fields, const char *also, struct wire_value map,
+                 struct pool *pool, void *target, struct error *err)
 {
     uint64_t seen = 0, given = 0;
     for (struct members at = {map}; value_next_member(&at);) {

@@ -9,7 +9,7 @@
 /* One value on its way into its field. */
 struct field_input {
     const struct field *field;
-    struct value value;
+    struct wire_value value;
     struct pool *pool;
     void *target;
 };
@@ -35,8 +35,8 @@ struct field {
     }
 
 /* `also` names one more field to let pass, or is NULL. */
-bool fields_read(const struct field *fields, const char *also, struct value map, struct pool *pool,
-                 void *target, struct error *err);
+bool fields_read(const struct field *fields, const char *also, struct wire_value map,
+                 struct pool *pool, void *target, struct error *err);
 
 struct optional_int {
     bool given;
@@ -67,7 +67,7 @@ bool field_as_text(const struct field_input *in, struct error *err);  /* const c
 bool field_as_bytes(const struct field_input *in, struct error *err); /* struct bytes */
 bool field_as_map(const struct field_input *in, struct error *err);   /* the members' struct */
 bool field_as_list(const struct field_input *in, struct error *err);  /* struct field_list */
-bool field_as_value(const struct field_input *in, struct error *err); /* struct value */
+bool field_as_value(const struct field_input *in, struct error *err); /* struct wire_value */
 bool field_ignored(const struct field_input *in, struct error *err);
 
 /* For a `read` function of one's own: the same value, to be read into something else. */

@@ -33,12 +33,12 @@ static msgpack_object shallow_of(const json_t *json)
     }
 }
 
-struct value value_of_json(const json_t *json, struct blob_source *blobs)
+struct wire_value value_of_json(const json_t *json, struct blob_source *blobs)
 {
-    return (struct value){shallow_of(json), json, blobs};
+    return (struct wire_value){shallow_of(json), json, blobs};
 }
 
-struct value value_item(struct value array, uint32_t index)
+struct wire_value value_item(struct wire_value array, uint32_t index)
 {
     return array.json ? value_of_json(json_array_get(array.json, index), array.blobs)
                       : value_of_msgpack(&array.shallow.via.array.ptr[index]);
@@ -53,7 +53,7 @@ bool value_next_member(struct members *at)
         at->iterator =
             at->index ? json_object_iter_next(object, at->iterator) : json_object_iter(object);
         const char *key = json_object_iter_key(at->iterator);
-        at->key = (struct value){string_object(key, strlen(key))};
+        at->key = (struct wire_value){string_object(key, strlen(key))};
         at->value = value_of_json(json_object_iter_value(at->iterator), at->map.blobs);
     } else {
         at->key = value_of_msgpack(&at->map.shallow.via.map.ptr[at->index].key);
@@ -63,7 +63,7 @@ bool value_next_member(struct members *at)
     return true;
 }
 
-json_t *value_to_tree(struct value value, struct error *err)
+json_t *value_to_tree(struct wire_value value, struct error *err)
 {
     return value.json ? json_incref((json_t *)value.json)
                       : json_from_msgpack(&value.shallow, JSON_BINS_REFUSED, err);

@@ -12,30 +12,30 @@ struct blob_source {
 };
 
 /* A zeroed value is nil. */
-struct value {
+struct wire_value {
     msgpack_object shallow; /* the type, and a scalar's value or a container's size */
     const json_t *json;     /* NULL for msgpack */
     struct blob_source *blobs;
 };
 
-static inline struct value value_of_msgpack(const msgpack_object *object)
+static inline struct wire_value value_of_msgpack(const msgpack_object *object)
 {
-    return object ? (struct value){*object} : (struct value){0};
+    return object ? (struct wire_value){*object} : (struct wire_value){0};
 }
 
 /* `json` and `blobs` may be NULL. */
-struct value value_of_json(const json_t *json, struct blob_source *blobs);
+struct wire_value value_of_json(const json_t *json, struct blob_source *blobs);
 
-static inline bool value_is(struct value value, msgpack_object_type type)
+static inline bool value_is(struct wire_value value, msgpack_object_type type)
 {
     return value.shallow.type == type;
 }
 
-struct value value_item(struct value array, uint32_t index);
+struct wire_value value_item(struct wire_value array, uint32_t index);
 
 /* for (struct members at = {map}; value_next_member(&at);) */
 struct members {
-    struct value map, key, value;
+    struct wire_value map, key, value;
     uint32_t index;
     void *iterator;
 };
@@ -43,7 +43,7 @@ struct members {
 bool value_next_member(struct members *at);
 
 /* A new reference to it as JSON. */
-json_t *value_to_tree(struct value value, struct error *err);
+json_t *value_to_tree(struct wire_value value, struct error *err);
 
 /* Refuses JSON text that may hold more values than --max-values, before a tree is made of it. */
 bool value_count_json(struct bytes text, int max_values, uint64_t *values, struct error *err);

@@ -22,23 +22,23 @@ static uint8_t *skip_blanks(uint8_t *at, const uint8_t *end)
 }
 
 /* Without a byte-order mark and leading blanks. */
-static struct span trimmed(struct span text)
+static struct body_span trimmed(struct body_span text)
 {
     if (text.size == 0)
         return text;
     const uint8_t *end = text.data + text.size;
     bool marked = text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0;
     uint8_t *start = skip_blanks(text.data + (marked ? 3 : 0), end);
-    return (struct span){start, (size_t)(end - start)};
+    return (struct body_span){start, (size_t)(end - start)};
 }
 
-bool json_body_is_object(struct span text)
+bool json_body_is_object(struct body_span text)
 {
     text = trimmed(text);
     return text.size > 0 && text.data[0] == '{';
 }
 
-bool json_body_may_be_object(struct span text)
+bool json_body_may_be_object(struct body_span text)
 {
     return text.size > 0 && (text.data[0] == '{' || text.data[0] == 0xef || is_blank(text.data[0]));
 }
@@ -120,12 +120,12 @@ static bool lift(struct lifting *lifting, uint8_t **at, const uint8_t *end, stru
     if (body->lifted_count == COUNT_OF(body->lifted))
         return fail(err, ERR_TOO_LARGE, "the body has more than %zu tensors or files",
                     COUNT_OF(body->lifted));
-    body->lifted[body->lifted_count++] = (struct span){start, (size_t)(stop - start)};
+    body->lifted[body->lifted_count++] = (struct body_span){start, (size_t)(stop - start)};
     *at = stop;
     return true;
 }
 
-static bool find_bulky(struct lifting *lifting, struct span text, struct error *err)
+static bool find_bulky(struct lifting *lifting, struct body_span text, struct error *err)
 {
     const uint8_t *end = text.data + text.size;
     struct bytes string = {0};
@@ -153,7 +153,7 @@ static bool find_bulky(struct lifting *lifting, struct span text, struct error *
 }
 
 /* The text with each lifted value's number in its place. */
-static void write_skeleton(const struct json_body *body, struct span text, struct buffer *out)
+static void write_skeleton(const struct json_body *body, struct body_span text, struct buffer *out)
 {
     const uint8_t *at = text.data;
     for (size_t i = 0; i < body->lifted_count; i++) {
@@ -164,7 +164,8 @@ static void write_skeleton(const struct json_body *body, struct span text, struc
     buffer_append(out, at, (size_t)(text.data + text.size - at));
 }
 
-static json_t *parse_skeleton(const struct json_body *body, struct span text, struct error *err)
+static json_t *parse_skeleton(const struct json_body *body, struct body_span text,
+                              struct error *err)
 {
     struct buffer skeleton = {0};
     write_skeleton(body, text, &skeleton);
@@ -193,7 +194,7 @@ json_t *json_body_embedded(struct http_request *request, struct bytes text, stru
                : NULL;
 }
 
-static bool take_lifted(struct json_body *body, const json_t *number, struct span *text,
+static bool take_lifted(struct json_body *body, const json_t *number, struct body_span *text,
                         struct error *err)
 {
     uint64_t index = (uint64_t)json_integer_value(number);
@@ -207,7 +208,7 @@ static bool take_lifted(struct json_body *body, const json_t *number, struct spa
 }
 
 /* Some encoders escape the slash, break lines or use the URL alphabet. */
-static size_t make_plain_base64(struct span text)
+static size_t make_plain_base64(struct body_span text)
 {
     if (!memchr(text.data, '\\', text.size) && !memchr(text.data, '-', text.size) &&
         !memchr(text.data, '_', text.size))
@@ -226,7 +227,7 @@ static size_t make_plain_base64(struct span text)
 }
 
 /* In place. The padding may be left out, so the last digits are padded apart. */
-static bool decode_base64(struct span digits, struct bytes *bytes)
+static bool decode_base64(struct body_span digits, struct bytes *bytes)
 {
     char *text = (char *)digits.data, last[] = "====", last_bytes[sizeof last];
     while (digits.size > 0 && text[digits.size - 1] == '=')
@@ -246,7 +247,7 @@ static bool decode_base64(struct span digits, struct bytes *bytes)
 static bool read_base64(struct blob_source *blobs, const json_t *number, struct bytes *bytes,
                         struct error *err)
 {
-    struct span text;
+    struct body_span text;
     if (!take_lifted(CONTAINER_OF(blobs, struct json_body, blobs), number, &text, err))
         return false;
     const uint8_t *end = text.data + text.size - (text.data[0] == '[');
@@ -255,13 +256,13 @@ static bool read_base64(struct blob_source *blobs, const json_t *number, struct 
     if (!stop || skip_blanks(stop, end) != end)
         return fail(err, ERR_INVALID_ARGUMENT, "it must be one base64 string");
 
-    struct span digits = {start + 1, (size_t)(stop - start) - 2};
+    struct body_span digits = {start + 1, (size_t)(stop - start) - 2};
     digits.size = make_plain_base64(digits);
     return decode_base64(digits, bytes) ||
            fail(err, ERR_INVALID_ARGUMENT, "it is not valid base64");
 }
 
-static bool parse(struct http_request *request, struct span text, const char *const *bulky,
+static bool parse(struct http_request *request, struct body_span text, const char *const *bulky,
                   struct json_body *body, struct error *err)
 {
     if (!json_body_is_object(text))
@@ -284,7 +285,7 @@ static bool parse(struct http_request *request, struct span text, const char *co
     return request->tree;
 }
 
-struct json_body *json_body_read(struct http_request *request, struct span text,
+struct json_body *json_body_read(struct http_request *request, struct body_span text,
                                  const char *const *bulky, struct error *err)
 {
     struct json_body *body = POOL_NEW(&request->call.pool, struct json_body, 1, err);
@@ -315,7 +316,7 @@ static bool read_element(const uint8_t **text, int *value)
 bool json_body_elements(struct json_body *body, const json_t *number, enum dtype dtype,
                         struct bytes *bytes, struct error *err)
 {
-    struct span text;
+    struct body_span text;
     if (!take_lifted(body, number, &text, err))
         return false;
     if (text.data[0] != '[')

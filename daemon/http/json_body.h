@@ -7,9 +7,9 @@
 #include "daemon/http/request.h"
 
 struct json_body {
-    struct value root;        /* a map, in which a lifted value stands as a number */
+    struct wire_value root;   /* a map, in which a lifted value stands as a number */
     struct blob_source blobs; /* which reads such a value as base64, once */
-    struct span lifted[NET_MAX_PORTS];
+    struct body_span lifted[NET_MAX_PORTS];
     size_t lifted_count;
 };
 
@@ -18,7 +18,7 @@ struct json_body {
  * to lift, as "net" or "inputs/data"; arrays are passed through, and a last '*' matches any ending.
  * The body lives in the call's pool, and its tree in the request.
  */
-struct json_body *json_body_read(struct http_request *request, struct span text,
+struct json_body *json_body_read(struct http_request *request, struct body_span text,
                                  const char *const *bulky, struct error *err);
 
 /* JSON text within a body, such as Triton's `config`. The caller owns the reference. */
@@ -29,7 +29,7 @@ bool json_body_elements(struct json_body *body, const json_t *number, enum dtype
                         struct bytes *bytes, struct error *err);
 
 /* Whether the text starts as a JSON object does. */
-bool json_body_is_object(struct span text);
+bool json_body_is_object(struct body_span text);
 
 /* The same from its first byte alone, which cannot always tell. */
-bool json_body_may_be_object(struct span text);
+bool json_body_may_be_object(struct body_span text);

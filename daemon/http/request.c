@@ -61,7 +61,7 @@ void request_clear(struct http_request *request)
 }
 
 /* Makes room for up to one byte past the limit, which shows that the limit is passed. */
-static bool grow_inflated(struct http_request *request, struct span *plain, struct error *err)
+static bool grow_inflated(struct http_request *request, struct body_span *plain, struct error *err)
 {
     const struct service *service = request->call.service;
     uint64_t size = MAX((uint64_t)plain->size * 3 / 2, FIRST_INFLATED_BYTES);
@@ -73,11 +73,11 @@ static bool grow_inflated(struct http_request *request, struct span *plain, stru
         error_no_memory(err, size);
         return false;
     }
-    *plain = (struct span){data, (size_t)size};
+    *plain = (struct body_span){data, (size_t)size};
     return true;
 }
 
-static bool inflate_all(struct http_request *request, z_stream *stream, struct span *plain,
+static bool inflate_all(struct http_request *request, z_stream *stream, struct body_span *plain,
                         struct error *err)
 {
     int status = Z_OK;
@@ -101,7 +101,7 @@ bool request_inflate(struct http_request *request, struct error *err)
     z_stream stream = {.next_in = request->body.data, .avail_in = (uInt)request->body.size};
     if (inflateInit2(&stream, MAX_WBITS + GZIP_OR_ZLIB) != Z_OK)
         abort();
-    struct span plain = {0};
+    struct body_span plain = {0};
     bool ok = inflate_all(request, &stream, &plain, err);
     inflateEnd(&stream);
     free(request->call.request);

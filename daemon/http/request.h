@@ -8,12 +8,12 @@
 #include "daemon/service/call.h"
 
 /* Bytes of the body, which may be decoded in place. */
-struct span {
+struct body_span {
     uint8_t *data;
     size_t size;
 };
 
-static inline struct bytes span_bytes(struct span span)
+static inline struct bytes span_bytes(struct body_span span)
 {
     return (struct bytes){span.data, span.size};
 }
@@ -37,8 +37,8 @@ struct http_request {
     bool has_json_size;
     size_t json_size; /* Inference-Header-Content-Length */
 
-    struct span body; /* in call.request */
-    size_t reserved;  /* of the budget */
+    struct body_span body; /* in call.request */
+    size_t reserved;       /* of the budget */
 
     /* The route's. The arguments may borrow from the trees. */
     void *state;

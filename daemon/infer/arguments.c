@@ -79,7 +79,7 @@ static bool complete_layout(struct input_fields *given, struct error *err)
     return yuv_colour_named(given->matrix, given->range, &picture->colour, err);
 }
 
-static bool read_input(struct pool *pool, struct value map, struct bytes data,
+static bool read_input(struct pool *pool, struct wire_value map, struct bytes data,
                        struct frame_input *input, struct error *err)
 {
     struct input_fields given = {.input.picture.data = data};
@@ -109,15 +109,15 @@ static bool read_input(struct pool *pool, struct value map, struct bytes data,
     return true;
 }
 
-static bool give_one_input(struct pool *pool, struct field_list *inputs, struct value map,
+static bool give_one_input(struct pool *pool, struct field_list *inputs, struct wire_value map,
                            struct bytes data, struct error *err)
 {
     *inputs = (struct field_list){POOL_NEW(pool, struct frame_input, 1, err), 1};
     return inputs->items && read_input(pool, map, data, inputs->items, err);
 }
 
-bool infer_arguments_give(struct pool *pool, struct infer_arguments *arguments, struct value map,
-                          struct bytes data, struct error *err)
+bool infer_arguments_give(struct pool *pool, struct infer_arguments *arguments,
+                          struct wire_value map, struct bytes data, struct error *err)
 {
     return give_one_input(pool, &arguments->inputs, map, data, err);
 }
@@ -289,7 +289,7 @@ bool infer_arguments_check(const struct infer_arguments *arguments, struct error
 bool infer_arguments_trace(const struct infer_arguments *arguments, const struct net *net,
                            struct layer_set *layers, struct error *err)
 {
-    struct value trace = arguments->trace;
+    struct wire_value trace = arguments->trace;
     if (!infer_wants_trace(arguments))
         return true;
     if (value_is(trace, MSGPACK_OBJECT_BOOLEAN)) {
@@ -302,7 +302,7 @@ bool infer_arguments_trace(const struct infer_arguments *arguments, const struct
                     "\"trace\" must be true or a list of layer indexes, not %s",
                     unpack_type_name(&trace.shallow));
     for (uint32_t i = 0; i < trace.shallow.via.array.size; i++) {
-        struct value item = value_item(trace, i);
+        struct wire_value item = value_item(trace, i);
         int32_t layer;
         if (!unpack_int32(&item.shallow, NULL, 0, net->layer_count - 1, &layer, err))
             return fail_within(err, "\"trace\" lists layers");

@@ -34,7 +34,7 @@ struct infer_arguments {
     int32_t priority;
     struct optional_int frame_id, core;
     struct optional_real deadline_ms;
-    struct value trace; /* read once the network is known */
+    struct wire_value trace; /* read once the network is known */
 };
 
 enum {
@@ -51,8 +51,8 @@ extern const struct field infer_fields[];
 extern const struct field infer_camera_fields[];
 
 /* Reads a map like `input`, whose bytes are given apart, as the call's one input. */
-bool infer_arguments_give(struct pool *pool, struct infer_arguments *arguments, struct value map,
-                          struct bytes data, struct error *err);
+bool infer_arguments_give(struct pool *pool, struct infer_arguments *arguments,
+                          struct wire_value map, struct bytes data, struct error *err);
 
 /* Refuses arguments that do not go together. */
 bool infer_arguments_check(const struct infer_arguments *arguments, struct error *err);
@@ -62,7 +62,7 @@ bool infer_arguments_trace(const struct infer_arguments *arguments, const struct
 
 static inline bool infer_wants_trace(const struct infer_arguments *arguments)
 {
-    struct value trace = arguments->trace;
+    struct wire_value trace = arguments->trace;
     return value_is(trace, MSGPACK_OBJECT_BOOLEAN) ? trace.shallow.via.boolean
                                                    : !value_is(trace, MSGPACK_OBJECT_NIL);
 }

@@ -55,7 +55,7 @@ bool chain_boxes(struct result *result, const struct model_request *then, struct
     second->references++;
     int most = then->max ? then->max : THEN_USUAL_MAX;
     for (size_t i = 0; i < found->box_count && boxes->count < most; i++) {
-        struct pixel_box box = box_in_pixels(&found->boxes[i], &result->region);
+        struct pixel_box box = prediction_box_pixels(&found->boxes[i], &result->region);
         struct picture_rect part = {box.edges[0], box.edges[1], box.edges[2] - box.edges[0],
                                     box.edges[3] - box.edges[1]};
         if (part.width > 0 && part.height > 0 &&

@@ -64,7 +64,7 @@ static void encode_boxes(const struct result *result, int output, struct result_
         const struct found_box *box = &prediction->boxes[i];
         begin_row(result, box->label, "score", box->score, out);
         encode_reals("box", (float[]){box->left, box->top, box->right, box->bottom}, 4, out);
-        struct pixel_box pixels = box_in_pixels(box, &result->region);
+        struct pixel_box pixels = prediction_box_pixels(box, &result->region);
         encode_ints(out, "pixels", pixels.edges, 4);
         if (result->then && output == result->boxes_output && result->parts[i])
             encode_outputs(result->parts[i], (struct result_style){true, style.draw}, out);
@@ -80,7 +80,7 @@ static void encode_points(const struct result *result, const struct prediction *
     encode_array(out, "points");
     for (size_t i = 0; i < prediction->point_count; i++) {
         struct found_point point = prediction->points[i],
-                           pixels = point_in_pixels(point, &result->region);
+                           pixels = prediction_point_pixels(point, &result->region);
         begin_row(result, i, "score", point.score, out);
         encode_reals("point", (float[]){point.x, point.y}, 2, out);
         encode_reals("pixels", (float[]){pixels.x, pixels.y}, 2, out);

@@ -44,7 +44,7 @@ const struct field load_arguments_fields[] = {
 
 const struct field load_arguments_options[] = {OPTION_FIELDS, FIELDS_IGNORE_OTHERS};
 
-static bool is_text(struct value value)
+static bool is_text(struct wire_value value)
 {
     return value_is(value, MSGPACK_OBJECT_STR) || value_is(value, MSGPACK_OBJECT_BIN);
 }
@@ -53,7 +53,7 @@ static bool read_meta(const struct upload *upload, struct pool *pool, struct met
                       struct error *err)
 {
     const struct model_arguments *arguments = CONTAINER_OF(upload, struct model_arguments, upload);
-    struct value given = arguments->meta;
+    struct wire_value given = arguments->meta;
     struct bytes text;
     uint64_t values;
     if (value_is(given, MSGPACK_OBJECT_NIL))
@@ -91,7 +91,7 @@ static bool field_layer_range(const struct field_input *in, struct error *err)
                  range->first, range->last));
 }
 
-static bool read_ranges(struct pool *pool, struct value list, struct group_request *request,
+static bool read_ranges(struct pool *pool, struct wire_value list, struct group_request *request,
                         struct error *err)
 {
     static const struct field members[] = {
@@ -123,7 +123,7 @@ static bool read_ranges(struct pool *pool, struct value list, struct group_reque
     return true;
 }
 
-static bool read_request(struct pool *pool, struct value given, const struct meta *meta,
+static bool read_request(struct pool *pool, struct wire_value given, const struct meta *meta,
                          struct group_request *request, struct error *err)
 {
     if (value_is(given, MSGPACK_OBJECT_ARRAY))
@@ -142,7 +142,7 @@ static bool read_request(struct pool *pool, struct value given, const struct met
 static bool read_groups(const struct upload *upload, struct pool *pool, const struct meta *meta,
                         const char **groups, struct error *err)
 {
-    struct value given = CONTAINER_OF(upload, struct model_arguments, upload)->groups;
+    struct wire_value given = CONTAINER_OF(upload, struct model_arguments, upload)->groups;
     struct group_request request;
     if (value_is(given, MSGPACK_OBJECT_NIL))
         return true;

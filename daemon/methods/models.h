@@ -14,7 +14,7 @@ struct model_arguments {
 
     /* Of a load. The last two take time, and are read on the loader's thread. */
     struct upload upload;
-    struct value meta, groups;
+    struct wire_value meta, groups;
     int max_values;
 };
 

@@ -69,7 +69,7 @@ uint64_t frame_trace_bytes(const struct net *net, const struct layer_set *trace)
 bool workspace_begin(struct workspace *workspace, const struct frame *frame, struct error *err)
 {
     const struct net *net = workspace->plan->net;
-    slots_bind_frame(net, workspace->slots, frame->input);
+    runner_bind_frame(net, workspace->slots, frame->input);
     for (int tensor = 0; tensor < net->tensor_count; tensor++) {
         struct tensor_slot *slot = &workspace->slots[tensor];
         if (slot->data || !is_traced(net, &frame->trace, tensor))

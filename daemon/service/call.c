@@ -96,7 +96,7 @@ void *call_arguments(struct call *call)
     return call->arguments;
 }
 
-bool call_read_arguments(struct call *call, struct value map)
+bool call_read_arguments(struct call *call, struct wire_value map)
 {
     static const struct field none[] = {{0}};
     const struct field *fields = call->method->fields ? call->method->fields : none;

@@ -60,7 +60,7 @@ bool call_authorise(struct call *call, struct bytes method, struct bytes token);
 
 /* The method's arguments, zeroed at first. NULL without memory. Any thread may call these two. */
 void *call_arguments(struct call *call);
-bool call_read_arguments(struct call *call, struct value map);
+bool call_read_arguments(struct call *call, struct wire_value map);
 
 void call_start(struct call *call);
 

@@ -2,7 +2,7 @@
 
 enum { SOFTMAX_Q = 255 * 256, UNIT_Q = 256, LARGEST_RECIPROCAL_AREA = 1024 };
 
-struct range activation_range(const struct net *net, const struct layer *layer, int64_t acc_q)
+struct range arith_activation_range(const struct net *net, const struct layer *layer, int64_t acc_q)
 {
     struct range range = {INT32_MIN, INT32_MAX};
     if (layer->activation == ACT_RELU || layer->activation == ACT_RELU6 ||
@@ -18,8 +18,8 @@ static int64_t magnitude(int64_t value)
     return value < 0 ? -value : value;
 }
 
-struct requant requant_for(const struct net *net, const struct layer *layer, int64_t acc_q,
-                           struct range range)
+struct requant arith_requant_for(const struct net *net, const struct layer *layer, int64_t acc_q,
+                                 struct range range)
 {
     enum dtype dtype = layer_output(net, layer, 0)->dtype;
     int64_t top = dtype_highest(dtype);
@@ -31,7 +31,7 @@ struct requant requant_for(const struct net *net, const struct layer *layer, int
     while (shift < 32 && ((top << shift) + reach / 2) / reach < 16)
         shift += 8;
     return (struct requant){
-        .activation = activation_range(net, layer, acc_q),
+        .activation = arith_activation_range(net, layer, acc_q),
         .range = range,
         .factor = (int32_t)(((top << shift) + reach / 2) / reach),
         .shift = shift,
@@ -61,7 +61,8 @@ static int64_t pooling_accumulator_q(const struct net *net, const struct layer *
     return q * (area <= LARGEST_RECIPROCAL_AREA ? 4096 : (int64_t)area) * 256;
 }
 
-int64_t accumulator_q(const struct net *net, const struct layer *layer, const int32_t *input_qs)
+int64_t arith_accumulator_q(const struct net *net, const struct layer *layer,
+                            const int32_t *input_qs)
 {
     switch (layer->type) {
     case LAYER_CONVOLUTION:
@@ -102,44 +103,44 @@ int64_t accumulator_q(const struct net *net, const struct layer *layer, const in
     return 0;
 }
 
-int32_t passed_q(const struct layer *layer, int32_t input_q)
+int32_t arith_passed_q(const struct layer *layer, int32_t input_q)
 {
     if (layer->type == LAYER_SOFTMAX)
         return SOFTMAX_Q;
     return layer->type == LAYER_ARGMAX || layer->type == LAYER_DETECTION_OUTPUT ? UNIT_Q : input_q;
 }
 
-int32_t stored_q(const struct net *net, const struct layer *layer, const int32_t *input_qs)
+int32_t arith_stored_q(const struct net *net, const struct layer *layer, const int32_t *input_qs)
 {
     /* These have accumulators of a fixed Q, whatever their input's. */
     bool fixed = layer->type == LAYER_TABLE || layer->type == LAYER_NORMALIZE;
     for (int i = 0; i < layer->input_count && !fixed; i++)
         if (input_qs[i] < 1)
-            return layer->type == LAYER_CROP ? input_qs[0] : passed_q(layer, 0);
-    int64_t acc_q = accumulator_q(net, layer, input_qs);
+            return layer->type == LAYER_CROP ? input_qs[0] : arith_passed_q(layer, 0);
+    int64_t acc_q = arith_accumulator_q(net, layer, input_qs);
     if (acc_q == 0)
-        return passed_q(layer, input_qs[0]);
+        return arith_passed_q(layer, input_qs[0]);
     const struct tensor *output = layer_output(net, layer, 0);
     struct range range = {output->min, output->max};
     if (layer->type == LAYER_CONCAT)
-        range = concat_range(net, layer, input_qs);
-    return range.low <= range.high ? requant_for(net, layer, acc_q, range).q : 0;
+        range = arith_concat_range(net, layer, input_qs);
+    return range.low <= range.high ? arith_requant_for(net, layer, acc_q, range).q : 0;
 }
 
-int32_t bias_ratio(const struct layer *layer, int64_t acc_q)
+int32_t arith_bias_ratio(const struct layer *layer, int64_t acc_q)
 {
     /* Validation leaves a biasQ below 1 only where every bias is 0. */
     return layer->biases.q < 1 ? 0 : (int32_t)MIN(acc_q / layer->biases.q, INT32_MAX);
 }
 
-int32_t prelu_slope(const struct layer *layer, size_t i)
+int32_t arith_prelu_slope(const struct layer *layer, size_t i)
 {
     int64_t slope = (int64_t)params_weight(&layer->slopes, i) * 256 / layer->slopes.q;
     return (int32_t)CLAMP(slope, -INT32_MAX, INT32_MAX);
 }
 
-void input_multipliers(const struct layer *layer, const int32_t *input_qs,
-                       int32_t multipliers[LAYER_MAX_TENSORS])
+void arith_input_multipliers(const struct layer *layer, const int32_t *input_qs,
+                             int32_t multipliers[LAYER_MAX_TENSORS])
 {
     int64_t common = common_q(layer, input_qs);
     for (int i = 0; i < layer->input_count; i++) {
@@ -151,10 +152,11 @@ void input_multipliers(const struct layer *layer, const int32_t *input_qs,
     }
 }
 
-struct range concat_range(const struct net *net, const struct layer *layer, const int32_t *input_qs)
+struct range arith_concat_range(const struct net *net, const struct layer *layer,
+                                const int32_t *input_qs)
 {
     int32_t multipliers[LAYER_MAX_TENSORS];
-    input_multipliers(layer, input_qs, multipliers);
+    arith_input_multipliers(layer, input_qs, multipliers);
     struct range range = {0, 0};
     for (int i = 0; i < layer->input_count; i++) {
         int32_t top = multipliers[i] * dtype_highest(layer_input(net, layer, i)->dtype);
@@ -163,7 +165,7 @@ struct range concat_range(const struct net *net, const struct layer *layer, cons
     return range;
 }
 
-int32_t average_multiplier(size_t area)
+int32_t arith_average_multiplier(size_t area)
 {
     return area <= LARGEST_RECIPROCAL_AREA ? 4096 / (int32_t)area : 1;
 }
@@ -173,13 +175,14 @@ static int32_t axis_origin(bool centred, int32_t pad, int32_t stride, int32_t si
     return (centred && pad > 0 && stride > 1 && size % stride == 0) - pad;
 }
 
-struct origin window_origin(const struct window *window, struct shape in)
+struct origin arith_window_origin(const struct window *window, struct shape in)
 {
     return (struct origin){axis_origin(window->centred, window->ph, window->sh, in.h),
                            axis_origin(window->centred, window->pw, window->sw, in.w)};
 }
 
-struct resize_tap resize_tap(const struct layer *layer, int axis, int32_t size, int32_t output)
+struct resize_tap arith_resize_tap(const struct layer *layer, int axis, int32_t size,
+                                   int32_t output)
 {
     const struct axis_map *map = &layer->axes[axis];
     int64_t position = map->start + (int64_t)output * map->step;
@@ -190,7 +193,7 @@ struct resize_tap resize_tap(const struct layer *layer, int axis, int32_t size, 
                                (int32_t)((rest * RESIZE_ONE + map->divisor / 2) / map->divisor)};
 }
 
-double portable_exp(double x)
+double arith_exp(double x)
 {
     /* ln 2 in two parts, the first short enough that its multiples are exact. */
     const double ln2_high = 0x1.62e42feep-1, ln2_low = 0x1.a39ef35793c76p-33;

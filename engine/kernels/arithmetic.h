@@ -30,10 +30,11 @@ struct requant {
 };
 
 /* What the activation and the output's type let through, in accumulator units. */
-struct range activation_range(const struct net *net, const struct layer *layer, int64_t acc_q);
+struct range arith_activation_range(const struct net *net, const struct layer *layer,
+                                    int64_t acc_q);
 
-struct requant requant_for(const struct net *net, const struct layer *layer, int64_t acc_q,
-                           struct range range);
+struct requant arith_requant_for(const struct net *net, const struct layer *layer, int64_t acc_q,
+                                 struct range range);
 
 static inline uint8_t requantise(const struct requant *requant, int32_t accumulator)
 {
@@ -43,16 +44,17 @@ static inline uint8_t requantise(const struct requant *requant, int32_t accumula
 }
 
 /* 0 for a layer that does not requantise. */
-int64_t accumulator_q(const struct net *net, const struct layer *layer, const int32_t *input_qs);
+int64_t arith_accumulator_q(const struct net *net, const struct layer *layer,
+                            const int32_t *input_qs);
 
 /* The output's Q in a layer that does not requantise. */
-int32_t passed_q(const struct layer *layer, int32_t input_q);
+int32_t arith_passed_q(const struct layer *layer, int32_t input_q);
 
 /* The output's Q in range mode `stored`. A Q of 0 is one that depends on the frame. */
-int32_t stored_q(const struct net *net, const struct layer *layer, const int32_t *input_qs);
+int32_t arith_stored_q(const struct net *net, const struct layer *layer, const int32_t *input_qs);
 
 /* What brings a layer's stored biases to accumulator units. TI truncates it, even to 0. */
-int32_t bias_ratio(const struct layer *layer, int64_t acc_q);
+int32_t arith_bias_ratio(const struct layer *layer, int64_t acc_q);
 
 static inline int32_t scaled_bias(const struct layer *layer, size_t i, int32_t ratio)
 {
@@ -67,7 +69,7 @@ static inline int32_t channel_weight(const struct layer *layer, size_t i)
 }
 
 /* A PReLU's slope in 256ths, and an accumulator after it. */
-int32_t prelu_slope(const struct layer *layer, size_t i);
+int32_t arith_prelu_slope(const struct layer *layer, size_t i);
 
 static inline int32_t prelu(int32_t accumulator, int32_t slope)
 {
@@ -76,21 +78,21 @@ static inline int32_t prelu(int32_t accumulator, int32_t slope)
 }
 
 /* What each input of a Concat, or of an EltWise sum or maximum, is multiplied by. */
-void input_multipliers(const struct layer *layer, const int32_t *input_qs,
-                       int32_t multipliers[LAYER_MAX_TENSORS]);
+void arith_input_multipliers(const struct layer *layer, const int32_t *input_qs,
+                             int32_t multipliers[LAYER_MAX_TENSORS]);
 
 /* A Concat's range is computed from its inputs' types, never measured or read from the file. */
-struct range concat_range(const struct net *net, const struct layer *layer,
-                          const int32_t *input_qs);
+struct range arith_concat_range(const struct net *net, const struct layer *layer,
+                                const int32_t *input_qs);
 
 /* What a global average multiplies its sum by. TI truncates the reciprocal. */
-int32_t average_multiplier(size_t area);
+int32_t arith_average_multiplier(size_t area);
 
 /* The input position under the first tap of the first window. */
 struct origin {
     int32_t y, x;
 };
-struct origin window_origin(const struct window *window, struct shape in);
+struct origin arith_window_origin(const struct window *window, struct shape in);
 
 /* The accumulator of a Table or a Normalize: within 2^22, and rounded with ties to even. */
 #define FLOAT_ACCUMULATOR_LIMIT 0x1p22F
@@ -109,7 +111,8 @@ struct resize_tap {
     int32_t first, second;
     int32_t weight; /* of the second, from 0 to RESIZE_ONE */
 };
-struct resize_tap resize_tap(const struct layer *layer, int axis, int32_t size, int32_t output);
+struct resize_tap arith_resize_tap(const struct layer *layer, int axis, int32_t size,
+                                   int32_t output);
 
 static inline int32_t resize_blend(const struct resize_tap *tap, int32_t first, int32_t second)
 {
@@ -123,4 +126,4 @@ static inline uint8_t resize_rounded(int32_t blend)
 }
 
 /* e to the x within an ulp or two, and the same bits on every core, with or without a libm. */
-double portable_exp(double x);
+double arith_exp(double x);

@@ -54,7 +54,7 @@ void conv_axes(const struct net *net, const struct layer *layer, struct conv_axi
     const struct window *w = &layer->window;
     struct shape in = layer_input(net, layer, 0)->shape, out = convolution_shape(net, layer);
     bool transposed = layer->type == LAYER_DECONVOLUTION;
-    struct origin origin = window_origin(w, in);
+    struct origin origin = arith_window_origin(w, in);
     *y = complete_axis((struct conv_axis){in.h, out.h, w->kh, w->sh, w->dh, origin.y}, w->ph,
                        transposed);
     *x = complete_axis((struct conv_axis){in.w, out.w, w->kw, w->sw, w->dw, origin.x}, w->pw,

@@ -43,10 +43,10 @@ struct kernel {
 /* Takes the least and greatest accumulator, from before the activation. */
 static inline void call_set_range(struct layer_call *call, struct range seen)
 {
-    struct range passed = activation_range(call->net, call->layer, call->acc_q);
+    struct range passed = arith_activation_range(call->net, call->layer, call->acc_q);
     struct range range = {CLAMP(seen.low, passed.low, passed.high),
                           CLAMP(seen.high, passed.low, passed.high)};
-    call->requant = requant_for(call->net, call->layer, call->acc_q, range);
+    call->requant = arith_requant_for(call->net, call->layer, call->acc_q, range);
 }
 
 static inline const struct tensor *call_input(const struct layer_call *call, int i)

@@ -9,7 +9,7 @@ static void visit_channels(const struct layer_call *call, struct span *span, spa
     const struct tensor *input = call_input(call, 0);
     bool gated = layer->type == LAYER_CHANNEL_PRODUCT;
     size_t channels = gated ? (size_t)input->shape.c : layer->biases.count;
-    int32_t ratio = gated ? 0 : bias_ratio(layer, call->acc_q);
+    int32_t ratio = gated ? 0 : arith_bias_ratio(layer, call->acc_q);
     span->length = shape_count(input->shape) / channels;
     span->dtypes[0] = input->dtype;
     span->has_slope = layer->activation == ACT_PRELU;
@@ -19,7 +19,7 @@ static void visit_channels(const struct layer_call *call, struct span *span, spa
                                  : channel_weight(layer, c);
         span->bias =
             gated ? offsets_product_bias(call, c, span->factors[0]) : scaled_bias(layer, c, ratio);
-        span->slope = span->has_slope ? prelu_slope(layer, c) : 0;
+        span->slope = span->has_slope ? arith_prelu_slope(layer, c) : 0;
         visit(span, context);
     }
 }
@@ -32,7 +32,7 @@ static void visit_inputs(const struct layer_call *call, struct span *span, span_
     int32_t multipliers[LAYER_MAX_TENSORS] = {1, 1};
     span->op = concat ? ELTWISE_SUM : layer->op;
     if (span->op != ELTWISE_PRODUCT)
-        input_multipliers(layer, call->input_qs, multipliers);
+        arith_input_multipliers(layer, call->input_qs, multipliers);
     for (int k = 0; k < layer->input_count; k++) {
         int term = concat ? 0 : k;
         span->terms = term + 1;

@@ -14,18 +14,18 @@ enum {
 #define invalid(err, ...) fail(err, ERR_INVALID_MODEL, __VA_ARGS__)
 
 /* Puts the layer before the message, and the way out after one that has none. */
-void error_in_layer(struct error *err, const struct net *net, int layer);
-#define fail_in_layer(...) (error_in_layer(__VA_ARGS__), false)
+void validate_error_in_layer(struct error *err, const struct net *net, int layer);
+#define fail_in_layer(...) (validate_error_in_layer(__VA_ARGS__), false)
 
-void error_out_of_range(struct error *err, const char *what, int64_t value, int64_t min,
-                        int64_t max);
+void validate_error_range(struct error *err, const char *what, int64_t value, int64_t min,
+                          int64_t max);
 
 static inline bool check_range(const char *what, int64_t value, int64_t min, int64_t max,
                                struct error *err)
 {
     if (value >= min && value <= max)
         return true;
-    error_out_of_range(err, what, value, min, max);
+    validate_error_range(err, what, value, min, max);
     return false;
 }
 

@@ -3,15 +3,15 @@
 
 #include "engine/model/validate.h"
 
-void error_in_layer(struct error *err, const struct net *net, int layer)
+void validate_error_in_layer(struct error *err, const struct net *net, int layer)
 {
     if (!strchr(err->message, ';'))
         error_set(err, err->code, "%s; %s", err->message, IMPORT_AGAIN);
     error_prefix(err, "layer %d (%s)", layer, layer_type_name(net->layers[layer].type));
 }
 
-void error_out_of_range(struct error *err, const char *what, int64_t value, int64_t min,
-                        int64_t max)
+void validate_error_range(struct error *err, const char *what, int64_t value, int64_t min,
+                          int64_t max)
 {
     if (min == max)
         error_set(err, ERR_INVALID_MODEL, "%s is %lld and must be %lld; %s", what, (long long)value,

@@ -200,7 +200,8 @@ static int pixel_within(double position, int size)
     return (int)lround(fmin(fmax(position, 0), size));
 }
 
-struct pixel_box box_in_pixels(const struct found_box *box, const struct picture_region *region)
+struct pixel_box prediction_box_pixels(const struct found_box *box,
+                                       const struct picture_region *region)
 {
     return (struct pixel_box){{
         pixel_within(region->x + box->left * region->width, region->picture_width),
@@ -210,7 +211,8 @@ struct pixel_box box_in_pixels(const struct found_box *box, const struct picture
     }};
 }
 
-struct found_point point_in_pixels(struct found_point point, const struct picture_region *region)
+struct found_point prediction_point_pixels(struct found_point point,
+                                           const struct picture_region *region)
 {
     return (struct found_point){(float)(region->x + point.x * region->width),
                                 (float)(region->y + point.y * region->height), point.score};

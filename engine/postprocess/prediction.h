@@ -102,7 +102,9 @@ struct decode prediction_recognise(struct frame_outputs outputs, const struct me
 struct pixel_box {
     int edges[4];
 };
-struct pixel_box box_in_pixels(const struct found_box *box, const struct picture_region *region);
+struct pixel_box prediction_box_pixels(const struct found_box *box,
+                                       const struct picture_region *region);
 
 /* In the picture's pixels, and possibly outside it. */
-struct found_point point_in_pixels(struct found_point point, const struct picture_region *region);
+struct found_point prediction_point_pixels(struct found_point point,
+                                           const struct picture_region *region);

@@ -25,8 +25,9 @@ static void expect_qs(const struct net *net, int32_t *qs)
         for (int i = 0; i < layer->input_count; i++)
             input_qs[i] = qs[layer->inputs[i]];
         for (int i = 0; i < layer->output_count; i++)
-            qs[layer->outputs[i]] = layer->type == LAYER_DATA ? layer_output(net, layer, i)->q
-                                                              : stored_q(net, layer, input_qs);
+            qs[layer->outputs[i]] = layer->type == LAYER_DATA
+                                        ? layer_output(net, layer, i)->q
+                                        : arith_stored_q(net, layer, input_qs);
     }
 }
 

@@ -16,11 +16,11 @@ static void choose_range(const struct plan *plan, const struct step *step, struc
     const struct tensor *output = call_output(call, 0);
     struct range range = {output->min, output->max};
     if (call->layer->type == LAYER_CONCAT)
-        range = concat_range(call->net, call->layer, call->input_qs);
+        range = arith_concat_range(call->net, call->layer, call->input_qs);
     else
         call->measure = step->can_measure && (plan->range == RANGE_FRAME || range.low > range.high);
     if (!call->measure)
-        call->requant = requant_for(call->net, call->layer, call->acc_q, range);
+        call->requant = arith_requant_for(call->net, call->layer, call->acc_q, range);
 }
 
 /*
@@ -81,13 +81,13 @@ static struct layer_sample run_step(const struct plan *plan, const struct step *
     }
     for (int i = 0; i < layer->output_count; i++)
         call.out[i] = tensor_memory(plan, run, layer->outputs[i]);
-    call.acc_q = accumulator_q(plan->net, layer, call.input_qs);
+    call.acc_q = arith_accumulator_q(plan->net, layer, call.input_qs);
     if (call.acc_q)
         choose_range(plan, step, &call);
 
     step->kernel.run(&call);
 
-    int32_t q = call.acc_q ? call.requant.q : passed_q(layer, call.input_qs[0]);
+    int32_t q = call.acc_q ? call.requant.q : arith_passed_q(layer, call.input_qs[0]);
     for (int i = 0; i < layer->output_count; i++)
         run->tensors[layer->outputs[i]].q = q;
     struct layer_sample sample = {.low = call.requant.range.low, .high = call.requant.range.high};

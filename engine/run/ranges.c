@@ -17,7 +17,7 @@ static int32_t derive_q(const struct net *net, const struct layer *layer)
 {
     int32_t qs[LAYER_MAX_TENSORS] = {0};
     known_input_qs(net, layer, qs);
-    return stored_q(net, layer, qs);
+    return arith_stored_q(net, layer, qs);
 }
 
 void net_derive_qs(struct net *net)
@@ -35,7 +35,7 @@ bool layer_range_is_suspect(const struct net *net, int index, struct error *why)
         return false;
     const struct tensor *output = layer_output(net, layer, 0);
     int64_t stored = MAX(-(int64_t)output->min, output->max);
-    int64_t possible = concat_range(net, layer, qs).high;
+    int64_t possible = arith_concat_range(net, layer, qs).high;
     if (output->min > output->max || stored <= 4 * possible)
         return false;
     error_set(why, ERR_INVALID_MODEL,
@@ -61,7 +61,7 @@ static bool hold_every_tensor(struct calibration *calibration, struct error *err
                                   (uint64_t)calibration->count * net->tensor_count, err);
     for (size_t frame = 0; calibration->slots && frame < calibration->count; frame++) {
         struct tensor_slot *slots = calibration->slots + frame * (size_t)net->tensor_count;
-        slots_bind_frame(net, slots, calibration->frames + frame * net_frame_bytes(net));
+        runner_bind_frame(net, slots, calibration->frames + frame * net_frame_bytes(net));
         for (int i = 0; i < net->tensor_count; i++) {
             if (!slots[i].data)
                 slots[i].data =
@@ -109,7 +109,7 @@ static bool calibrate_layer(struct calibration *calibration, struct pool *pool, 
     int32_t qs[LAYER_MAX_TENSORS] = {0};
     for (int i = 0; i < layer->input_count; i++)
         qs[i] = calibration->slots[layer->inputs[i]].q;
-    if (accumulator_q(net, layer, qs)) {
+    if (arith_accumulator_q(net, layer, qs)) {
         output->min = seen.low;
         output->max = seen.high;
         run_on_every_frame(calibration, plan, run, index);

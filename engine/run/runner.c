@@ -1,6 +1,6 @@
 #include "engine/run/runner.h"
 
-void slots_bind_frame(const struct net *net, struct tensor_slot *slots, const uint8_t *frame)
+void runner_bind_frame(const struct net *net, struct tensor_slot *slots, const uint8_t *frame)
 {
     for (int i = 0; i < net->input_count; i++) {
         const struct tensor *input = &net->tensors[net->inputs[i]];
@@ -47,6 +47,6 @@ struct runner *runner_create(struct pool *pool, const struct net *net,
 
 void runner_run(struct runner *runner, const uint8_t *frame)
 {
-    slots_bind_frame(runner->net, runner->run.tensors, frame);
+    runner_bind_frame(runner->net, runner->run.tensors, frame);
     plan_run(runner->plan, &runner->run);
 }

@@ -23,4 +23,4 @@ struct runner *runner_create(struct pool *pool, const struct net *net,
 void runner_run(struct runner *runner, const uint8_t *frame);
 
 /* Points the slots of the network's inputs into a raw frame, and sets their Qs. */
-void slots_bind_frame(const struct net *net, struct tensor_slot *slots, const uint8_t *frame);
+void runner_bind_frame(const struct net *net, struct tensor_slot *slots, const uint8_t *frame);

@@ -7,33 +7,33 @@
 
 enum { CALIBRATION_FRAMES = 2, INPUT_Q = 255 * 32, BIAS_Q = 1 << 18 };
 
-void builder_start(struct builder *builder, struct pool *pool, uint64_t seed, struct error *err)
+void builder_start(struct net_builder *builder, struct pool *pool, uint64_t seed, struct error *err)
 {
     struct net *net = POOL_NEW(pool, struct net, 1, err);
-    *builder = (struct builder){
+    *builder = (struct net_builder){
         pool, net, {seed}, err, !net, .group = 1, .style = {1, 48, 128, .zero_percent = 30}};
     if (net)
         net->has_params = true;
 }
 
-static struct tensor tensor_at(const struct builder *builder, int tensor)
+static struct tensor tensor_at(const struct net_builder *builder, int tensor)
 {
     return builder->failed ? (struct tensor){.shape = {1, 1, 1}} : builder->net->tensors[tensor];
 }
 
-struct shape builder_shape(const struct builder *builder, int tensor)
+struct shape builder_shape(const struct net_builder *builder, int tensor)
 {
     return tensor_at(builder, tensor).shape;
 }
 
-static void *allocate(struct builder *builder, size_t count, size_t size)
+static void *allocate(struct net_builder *builder, size_t count, size_t size)
 {
     void *memory = builder->failed ? NULL : pool_alloc(builder->pool, count, size, builder->err);
     builder->failed |= !memory;
     return memory;
 }
 
-static int add_with(struct builder *builder, struct layer layer, const struct tensor *outputs)
+static int add_with(struct net_builder *builder, struct layer layer, const struct tensor *outputs)
 {
     layer.group = layer.type == LAYER_DATA ? 0 : builder->group;
     const struct layer *added =
@@ -43,7 +43,7 @@ static int add_with(struct builder *builder, struct layer layer, const struct te
 }
 
 /* A layer with one input and one output. */
-static int add(struct builder *builder, struct layer layer, int input, struct shape shape,
+static int add(struct net_builder *builder, struct layer layer, int input, struct shape shape,
                enum dtype dtype)
 {
     layer.input_count = layer.output_count = 1;
@@ -51,7 +51,7 @@ static int add(struct builder *builder, struct layer layer, int input, struct sh
     return add_with(builder, layer, &(struct tensor){.dtype = dtype, .shape = shape});
 }
 
-static int32_t random_weight(struct builder *builder)
+static int32_t random_weight(struct net_builder *builder)
 {
     const struct weight_style *style = &builder->style;
     int32_t top = style->width == 1 ? UINT8_MAX : UINT16_MAX, stored = style->zero;
@@ -65,7 +65,7 @@ static int32_t random_weight(struct builder *builder)
 }
 
 /* Their Q keeps the outputs' real values about as large as the inputs'. */
-static struct params random_weights(struct builder *builder, size_t outputs, size_t each)
+static struct params random_weights(struct net_builder *builder, size_t outputs, size_t each)
 {
     int width = builder->style.width;
     uint8_t *data = allocate(builder, outputs * each, (size_t)width);
@@ -82,7 +82,7 @@ static struct params random_weights(struct builder *builder, size_t outputs, siz
                            builder->style.zero};
 }
 
-static struct params random_biases(struct builder *builder, size_t count)
+static struct params random_biases(struct net_builder *builder, size_t count)
 {
     uint8_t *data = allocate(builder, count, 2);
     for (size_t i = 0; data && i < count; i++)
@@ -95,19 +95,19 @@ static enum dtype type_after(enum activation activation)
     return activation == ACT_RELU || activation == ACT_RELU6 ? DTYPE_U8 : DTYPE_S8;
 }
 
-struct window window_of(int32_t kernel, int32_t stride, int32_t dilation)
+struct window builder_window(int32_t kernel, int32_t stride, int32_t dilation)
 {
     int32_t pad = (kernel - 1) * dilation / 2;
     return (struct window){kernel, kernel, stride, stride, dilation, dilation, pad, pad};
 }
 
-int build_input(struct builder *builder, struct shape shape, enum dtype dtype)
+int build_input(struct net_builder *builder, struct shape shape, enum dtype dtype)
 {
     return add_with(builder, (struct layer){LAYER_DATA, .output_count = 1},
                     &(struct tensor){.dtype = dtype, .shape = shape, .q = INPUT_Q});
 }
 
-int build_convolution(struct builder *builder, int input, struct conv_spec spec)
+int build_convolution(struct net_builder *builder, int input, struct conv_spec spec)
 {
     const struct window *w = &spec.window;
     struct shape in = builder_shape(builder, input),
@@ -135,7 +135,7 @@ int build_convolution(struct builder *builder, int input, struct conv_spec spec)
     return add(builder, layer, input, out, type_after(spec.activation));
 }
 
-int build_inner_product(struct builder *builder, int input, int32_t outputs,
+int build_inner_product(struct net_builder *builder, int input, int32_t outputs,
                         enum activation activation)
 {
     struct layer layer = {LAYER_INNER_PRODUCT, .activation = activation};
@@ -150,7 +150,7 @@ static size_t channels_of(struct shape shape)
     return shape.c == 1 && shape.h == 1 ? (size_t)shape.w : (size_t)shape.c;
 }
 
-int build_batch_norm(struct builder *builder, int input, enum activation activation)
+int build_batch_norm(struct net_builder *builder, int input, enum activation activation)
 {
     struct shape shape = builder_shape(builder, input);
     struct layer layer = {LAYER_BATCH_NORM, .activation = activation};
@@ -163,14 +163,14 @@ int build_batch_norm(struct builder *builder, int input, enum activation activat
     return add(builder, layer, input, shape, type_after(activation));
 }
 
-int build_bias(struct builder *builder, int input)
+int build_bias(struct net_builder *builder, int input)
 {
     struct shape shape = builder_shape(builder, input);
     struct layer layer = {LAYER_BIAS, .biases = random_biases(builder, channels_of(shape))};
     return add(builder, layer, input, shape, DTYPE_S8);
 }
 
-int build_pooling(struct builder *builder, int input, enum pooling kind, struct window window)
+int build_pooling(struct net_builder *builder, int input, enum pooling kind, struct window window)
 {
     struct tensor in = tensor_at(builder, input);
     struct shape out = {1, 1, in.shape.c};
@@ -184,13 +184,13 @@ int build_pooling(struct builder *builder, int input, enum pooling kind, struct 
                out, in.dtype);
 }
 
-int build_relu(struct builder *builder, int input, enum activation activation)
+int build_relu(struct net_builder *builder, int input, enum activation activation)
 {
     return add(builder, (struct layer){LAYER_RELU, .activation = activation}, input,
                builder_shape(builder, input), DTYPE_U8);
 }
 
-static int add_join(struct builder *builder, struct layer layer, const int *inputs, int count,
+static int add_join(struct net_builder *builder, struct layer layer, const int *inputs, int count,
                     struct shape shape)
 {
     struct tensor output = {.dtype = DTYPE_U8, .shape = shape};
@@ -203,14 +203,14 @@ static int add_join(struct builder *builder, struct layer layer, const int *inpu
     return add_with(builder, layer, &output);
 }
 
-int build_eltwise(struct builder *builder, const int *inputs, int count, enum eltwise_op op,
+int build_eltwise(struct net_builder *builder, const int *inputs, int count, enum eltwise_op op,
                   enum activation activation)
 {
     return add_join(builder, (struct layer){LAYER_ELTWISE, .activation = activation, .op = op},
                     inputs, count, builder_shape(builder, inputs[0]));
 }
 
-int build_concat(struct builder *builder, const int *inputs, int count, bool flat)
+int build_concat(struct net_builder *builder, const int *inputs, int count, bool flat)
 {
     struct shape first = builder_shape(builder, inputs[0]);
     struct shape shape = flat ? (struct shape){1, 1, 0} : (struct shape){0, first.h, first.w};
@@ -225,18 +225,18 @@ int build_concat(struct builder *builder, const int *inputs, int count, bool fla
                     shape);
 }
 
-int build_crop(struct builder *builder, int input, struct shape shape, int32_t y, int32_t x)
+int build_crop(struct net_builder *builder, int input, struct shape shape, int32_t y, int32_t x)
 {
     return add(builder, (struct layer){LAYER_CROP, .crop_x = x, .crop_y = y}, input, shape,
                tensor_at(builder, input).dtype);
 }
 
-static float random_near(struct builder *builder, double centre, double spread)
+static float random_near(struct net_builder *builder, double centre, double spread)
 {
     return (float)(centre + spread * (2 * rng_unit(&builder->rng) - 1));
 }
 
-int build_table(struct builder *builder, int input, bool mapping_each, bool function_each,
+int build_table(struct net_builder *builder, int input, bool mapping_each, bool function_each,
                 enum dtype dtype)
 {
     enum { KNOTS = 129, EDGE = 16 };
@@ -264,13 +264,13 @@ int build_table(struct builder *builder, int input, bool mapping_each, bool func
     return add(builder, layer, input, shape, dtype);
 }
 
-int build_channel_product(struct builder *builder, int input, int factors)
+int build_channel_product(struct net_builder *builder, int input, int factors)
 {
     return add_join(builder, (struct layer){LAYER_CHANNEL_PRODUCT}, (int[]){input, factors}, 2,
                     builder_shape(builder, input));
 }
 
-int build_resize(struct builder *builder, int input, int32_t h, int32_t w, bool bilinear,
+int build_resize(struct net_builder *builder, int input, int32_t h, int32_t w, bool bilinear,
                  enum resize_coordinates coordinates)
 {
     struct tensor in = tensor_at(builder, input);
@@ -280,14 +280,14 @@ int build_resize(struct builder *builder, int input, int32_t h, int32_t w, bool 
     return add(builder, layer, input, (struct shape){in.shape.c, h, w}, in.dtype);
 }
 
-int build_strided_slice(struct builder *builder, int input, struct shape shape,
+int build_strided_slice(struct net_builder *builder, int input, struct shape shape,
                         const struct axis_map axes[AXIS_COUNT])
 {
     struct layer layer = {LAYER_STRIDED_SLICE, .axes = {axes[AXIS_C], axes[AXIS_Y], axes[AXIS_X]}};
     return add(builder, layer, input, shape, tensor_at(builder, input).dtype);
 }
 
-int build_offsets(struct builder *builder, int tensor)
+int build_offsets(struct net_builder *builder, int tensor)
 {
     if (builder->failed)
         return tensor;
@@ -300,7 +300,7 @@ int build_offsets(struct builder *builder, int tensor)
     return tensor;
 }
 
-int build_normalize(struct builder *builder, int input, bool scale_each, bool across_pixels)
+int build_normalize(struct net_builder *builder, int input, bool scale_each, bool across_pixels)
 {
     struct tensor in = tensor_at(builder, input);
     size_t count = scale_each ? (size_t)in.shape.c : 1;
@@ -312,7 +312,7 @@ int build_normalize(struct builder *builder, int input, bool scale_each, bool ac
     return add(builder, layer, input, in.shape, in.dtype);
 }
 
-static int add_fork(struct builder *builder, enum layer_type type, int input,
+static int add_fork(struct net_builder *builder, enum layer_type type, int input,
                     int32_t first_channels, int32_t second_channels)
 {
     struct tensor outputs[] = {tensor_at(builder, input), tensor_at(builder, input)};
@@ -322,19 +322,19 @@ static int add_fork(struct builder *builder, enum layer_type type, int input,
     return add_with(builder, layer, outputs);
 }
 
-int build_slice(struct builder *builder, int input, int32_t first_channels)
+int build_slice(struct net_builder *builder, int input, int32_t first_channels)
 {
     return add_fork(builder, LAYER_SLICE, input, first_channels,
                     builder_shape(builder, input).c - first_channels);
 }
 
-int build_split(struct builder *builder, int input)
+int build_split(struct net_builder *builder, int input)
 {
     int32_t channels = builder_shape(builder, input).c;
     return add_fork(builder, LAYER_SPLIT, input, channels, channels);
 }
 
-int build_plain(struct builder *builder, int input, enum layer_type type)
+int build_plain(struct net_builder *builder, int input, enum layer_type type)
 {
     struct tensor out = tensor_at(builder, input);
     if (type == LAYER_FLATTEN)
@@ -348,7 +348,7 @@ int build_plain(struct builder *builder, int input, enum layer_type type)
 
 enum { PRIORS_PER_CELL = 2, HEAD_VALUES = PRIOR_HEAD_FIELDS + 2 * PRIORS_PER_CELL };
 
-static struct params priors_for(struct builder *builder, const int *maps, int count)
+static struct params priors_for(struct net_builder *builder, const int *maps, int count)
 {
     size_t total = 1 + (size_t)count * HEAD_VALUES;
     uint8_t *data = allocate(builder, total, sizeof(float));
@@ -365,16 +365,16 @@ static struct params priors_for(struct builder *builder, const int *maps, int co
     return (struct params){data, total, sizeof(float)};
 }
 
-static int build_head(struct builder *builder, int map, int32_t values, int32_t group)
+static int build_head(struct net_builder *builder, int map, int32_t values, int32_t group)
 {
     builder->group = group;
-    struct conv_spec spec = {PRIORS_PER_CELL * values, .window = window_of(3, 1, 1)};
+    struct conv_spec spec = {PRIORS_PER_CELL * values, .window = builder_window(3, 1, 1)};
     int head = build_convolution(builder, map, spec);
     builder->group = 2;
     return build_plain(builder, head, LAYER_FLATTEN);
 }
 
-int build_detector(struct builder *builder, const int *maps, int count, int32_t classes)
+int build_detector(struct net_builder *builder, const int *maps, int count, int32_t classes)
 {
     enum { KEPT = 20 };
     int offsets[LAYER_MAX_TENSORS] = {0}, scores[LAYER_MAX_TENSORS] = {0};
@@ -399,7 +399,7 @@ int build_detector(struct builder *builder, const int *maps, int count, int32_t 
                     &(struct tensor){.dtype = DTYPE_F32, .shape = {1, KEPT, DETECTION_ROW}});
 }
 
-struct net *builder_finish(struct builder *builder)
+struct net *builder_finish(struct net_builder *builder)
 {
     if (builder->failed)
         return NULL;

@@ -64,7 +64,7 @@ static void run_guarded(struct runner *runner, const uint8_t *frame, bool at_end
     static struct guarded copies[NET_MAX_TENSORS];
     static struct tensor_slot slots[NET_MAX_TENSORS];
     struct tensor_slot *kept = runner->run.tensors;
-    slots_bind_frame(net, kept, frame);
+    runner_bind_frame(net, kept, frame);
     for (int i = 0; i < net->tensor_count; i++) {
         copies[i] = guarded_bytes(tensor_bytes(&net->tensors[i]), at_end);
         memcpy(copies[i].data, kept[i].data, tensor_bytes(&net->tensors[i]));

@@ -7,7 +7,7 @@
 enum { MAX_CHANNELS = 96, MAX_AREA = 6000 };
 
 struct grower {
-    struct builder builder;
+    struct net_builder builder;
     struct random_net_options options;
     int maps[NET_MAX_TENSORS]; /* the tensors that further layers may read */
     int map_count;
@@ -62,7 +62,7 @@ static struct window pick_window(struct grower *grower, struct shape in, bool ma
     int32_t stride = in.h > 4 && chance(grower, 25) ? 2 : 1;
     int32_t dilation =
         may_dilate && kernel == 3 && chance(grower, 20) ? 2 << pick(grower, 0, 1) : 1;
-    struct window w = window_of(kernel, stride, dilation);
+    struct window w = builder_window(kernel, stride, dilation);
     if (oddly(grower, 40)) {
         int32_t *fields[] = {&w.kw, &w.kh, &w.sw, &w.sh, &w.dw, &w.dh, &w.pw, &w.ph};
         const int32_t most[] = {7, 5, 4, 3, may_dilate ? 3 : 1, may_dilate ? 3 : 1, 6, 4};
@@ -100,7 +100,7 @@ static int grow_convolution(struct grower *grower, int input)
 static int grow_deconvolution(struct grower *grower, int input)
 {
     struct shape in = shape_of(grower, input);
-    struct conv_spec spec = {in.c, in.c, window_of(4, 2, 1), pick_activation(grower),
+    struct conv_spec spec = {in.c, in.c, builder_window(4, 2, 1), pick_activation(grower),
                              .transposed = true};
     if (oddly(grower, 50)) {
         spec.groups = pick_groups(grower, in.c);
@@ -121,7 +121,7 @@ static int grow_pooling(struct grower *grower, int input)
 {
     struct window window = pick_window(grower, shape_of(grower, input), false);
     if (chance(grower, 40) && MIN(shape_of(grower, input).h, shape_of(grower, input).w) > 2) {
-        window = window_of(pick(grower, 2, 3), 2, 1);
+        window = builder_window(pick(grower, 2, 3), 2, 1);
         window.pw = window.ph = 0;
     }
     return build_pooling(&grower->builder, input,
@@ -140,8 +140,8 @@ static int find_partner(struct grower *grower, int input, bool same_channels)
             return other;
     }
     return build_convolution(&grower->builder, input,
-                             (struct conv_spec){same_channels ? shape.c : 5, 1, window_of(1, 1, 1),
-                                                pick_activation(grower)});
+                             (struct conv_spec){same_channels ? shape.c : 5, 1,
+                                                builder_window(1, 1, 1), pick_activation(grower)});
 }
 
 static int grow_join(struct grower *grower, int input)
@@ -218,7 +218,7 @@ static int grow_strided_slice(struct grower *grower, int input)
 
 static int grow_extended(struct grower *grower, int input)
 {
-    struct builder *builder = &grower->builder;
+    struct net_builder *builder = &grower->builder;
     int32_t kind = pick(grower, 0, 9);
     bool first = chance(grower, 60), second = chance(grower, 25);
     enum dtype dtype = chance(grower, 50) ? DTYPE_U8 : DTYPE_S8;
@@ -241,12 +241,12 @@ static int grow_extended(struct grower *grower, int input)
 
 static void grow_ending(struct grower *grower, int input)
 {
-    struct builder *builder = &grower->builder;
+    struct net_builder *builder = &grower->builder;
     bool limited = grower->options.within_ti_limits;
     int32_t kind = pick(grower, 0, 9);
     if (limited || shape_of(grower, input).c > 256)
         input = build_convolution(builder, input,
-                                  (struct conv_spec){kind < 2 ? 5 : 8, 1, window_of(1, 1, 1)});
+                                  (struct conv_spec){kind < 2 ? 5 : 8, 1, builder_window(1, 1, 1)});
     if (kind < 2) {
         build_plain(builder, input, LAYER_ARGMAX);
     } else if (kind < 3) {

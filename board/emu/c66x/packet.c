@@ -66,13 +66,13 @@ static void add_landing(struct c66x *core, struct schedule *schedule, const stru
 
 static void add_step(struct c66x *core, struct schedule *schedule, const struct op *op, bool direct)
 {
-    struct step *step = &schedule->steps[schedule->step_count++];
-    *step = (struct step){op->run,
-                          op,
-                          .offset = op->result + (direct ? SLOTS * REGISTERS : 0),
-                          .delay = op->timing.delay,
-                          .wrap = direct ? 0 : SLOTS - 1,
-                          .plain = !op->predicate && is_simple(op)};
+    struct packet_step *step = &schedule->steps[schedule->step_count++];
+    *step = (struct packet_step){op->run,
+                                 op,
+                                 .offset = op->result + (direct ? SLOTS * REGISTERS : 0),
+                                 .delay = op->timing.delay,
+                                 .wrap = direct ? 0 : SLOTS - 1,
+                                 .plain = !op->predicate && is_simple(op)};
     if (!step->plain || !op->writes)
         return;
     if (writes_at_once(op)) {

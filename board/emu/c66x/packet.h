@@ -20,7 +20,7 @@ struct op_list {
  * A result goes to word `offset` of the row ((cycle + delay) & wrap) of the core's values. Most
  * single-cycle results go straight to their register, with a wrap of 0.
  */
-struct step {
+struct packet_step {
     op_function *run;
     const struct op *op;
     uint16_t offset;
@@ -38,7 +38,7 @@ struct schedule {
         uint64_t registers;
         unsigned delay;
     } landings[5];
-    struct step steps[PACKET_OPS];
+    struct packet_step steps[PACKET_OPS];
 };
 
 struct packet {

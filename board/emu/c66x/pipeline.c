@@ -95,7 +95,7 @@ static void start_long_operation(struct c66x *core, const struct op *op)
 }
 
 /* Does for one step what the schedule has done for the plain ones. False if it is not to run. */
-static inline bool prepare_step(struct c66x *core, const struct step *step)
+static inline bool prepare_step(struct c66x *core, const struct packet_step *step)
 {
     const struct op *op = step->op;
     if (op->predicate && (*op->predicate == 0) != op->if_zero)
@@ -132,8 +132,8 @@ static inline void issue(struct c66x *core, const struct schedule *schedule)
 
     size_t cycle = (size_t)core->issued;
     uint32_t *values = (uint32_t *)core->values;
-    const struct step *end = schedule->steps + schedule->step_count;
-    for (const struct step *step = schedule->steps; step < end; step++)
+    const struct packet_step *end = schedule->steps + schedule->step_count;
+    for (const struct packet_step *step = schedule->steps; step < end; step++)
         if (step->plain || prepare_step(core, step))
             step->run(step->op,
                       values + ((cycle + step->delay) & step->wrap) * REGISTERS + step->offset,

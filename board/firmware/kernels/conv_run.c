@@ -13,7 +13,7 @@ struct dsp_conv_scratch dsp_conv_scratch(const struct dsp_tiling *t)
 
 static void set_starts(const struct layer_call *call, const struct dsp_conv *conv, int32_t *starts)
 {
-    int32_t ratio = bias_ratio(call->layer, call->acc_q);
+    int32_t ratio = arith_bias_ratio(call->layer, call->acc_q);
     int32_t phases = dsp_output_phases(&conv->tiling.planes);
     size_t channels = (size_t)call_output(call, 0)->shape.c;
     const uint32_t *correction = conv->corrections;
@@ -119,7 +119,7 @@ void dsp_run_convolution(struct layer_call *call)
     set_starts(call, conv, call->scratch);
     dsp_stage_begin(&run.stage);
     if (call->measure) {
-        run.passed = activation_range(call->net, call->layer, call->acc_q);
+        run.passed = arith_activation_range(call->net, call->layer, call->acc_q);
         run.seen = EMPTY_RANGE;
         run.kept = kept;
         run.was_short = true;

@@ -23,7 +23,7 @@ static void accumulate(const struct layer_call *call, size_t part, int32_t *acc)
     for (int i = 0; i < inputs; i++)
         total += values[(i + 1) * weights.width - 1] = (int8_t)(call->in[0][i] ^ flip);
 
-    int32_t ratio = bias_ratio(call->layer, call->acc_q);
+    int32_t ratio = arith_bias_ratio(call->layer, call->acc_q);
     const uint8_t *row = weights.data;
     for (size_t output = 0; output < outputs; output++, row += length) {
         uint32_t sum = 0;

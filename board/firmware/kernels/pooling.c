@@ -87,7 +87,7 @@ static void accumulate_average(const struct layer_call *call, size_t part, int32
     (void)part;
     const struct tensor *input = call_input(call, 0);
     int area = (int)shape_area(input->shape), whole = area & ~7;
-    int32_t multiplier = average_multiplier((size_t)area);
+    int32_t multiplier = arith_average_multiplier((size_t)area);
     uint8_t *ones = memset(dsp_l1()->spare.bytes, 1, DSP_SPARE_BYTES);
     const uint8_t *in = call->in[0];
     for (int32_t c = 0; c < input->shape.c; c++, in += area) {

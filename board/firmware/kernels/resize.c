@@ -80,13 +80,13 @@ bool dsp_choose_resize(const struct kernel_request *request, struct kernel *kern
         return false;
     *resizer = (struct resizer){rows, columns, in.w <= UINT8_MAX + 1 ? sources : NULL};
     for (int32_t x = 0; x < out.w; x++) {
-        struct resize_tap tap = resize_tap(layer, AXIS_X, in.w, x);
+        struct resize_tap tap = arith_resize_tap(layer, AXIS_X, in.w, x);
         columns[x] =
             (struct tap_pair){(uint32_t)(RESIZE_ONE - tap.weight + (tap.weight << 8)), tap.first};
         sources[x] = (uint8_t)tap.first;
     }
     for (int32_t y = 0; y < out.h; y++)
-        rows[y] = resize_tap(layer, AXIS_Y, in.h, y);
+        rows[y] = arith_resize_tap(layer, AXIS_Y, in.h, y);
     *kernel = (struct kernel){layer->bilinear ? run_bilinear : run_nearest, .packed = resizer};
     return true;
 }

@@ -87,8 +87,9 @@ bool dsp_choose_table(const struct kernel_request *request, struct kernel *kerne
         return true;
     uint8_t *bytes = pool_alloc(request->pool, channels, BYTES, err);
     struct filled_tables filled = {request->expected_q, {output->min, output->max}, bytes};
-    struct requant requant = requant_for(
-        request->net, layer, accumulator_q(request->net, layer, &filled.input_q), filled.range);
+    struct requant requant =
+        arith_requant_for(request->net, layer,
+                          arith_accumulator_q(request->net, layer, &filled.input_q), filled.range);
     struct dsp_narrower narrower = dsp_narrower_for(&requant, 0);
     enum dtype dtype = layer_input(request->net, layer, 0)->dtype;
     struct range all = {dtype_lowest(dtype), dtype_highest(dtype)};

@@ -58,7 +58,7 @@ bool saving_check(struct pool *pool, const struct saving *saving, struct text_li
         return fail(err, ERR_INVALID_ARGUMENT,
                     "standard output is a terminal; send the bytes to a file or a pipe");
     if (saving->draw && !is_stdout(saving->draw) && !names_folder(saving->draw) &&
-        !image_check_file_name(saving->draw, err))
+        !picture_write_check_name(saving->draw, err))
         return fail_within(err, "--draw");
     return (is_stdout(saving->out) || overwrite_check("--out", saving->out, NULL, inputs, err)) &&
            (!saving->draw || is_stdout(saving->draw) ||
@@ -145,7 +145,7 @@ static bool save_drawing(struct pool *pool, const struct saving *saving,
     else if (saving->expected != 1)
         path = numbered_path(pool, path, done->number, err);
     return path && overwrite_check("--draw", path, IMAGE_MARK, (struct text_list){0}, err) &&
-           image_write(path, &image, err);
+           picture_write(path, &image, err);
 }
 
 static bool save_trace(struct pool *pool, const struct saving *saving,

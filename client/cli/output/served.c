@@ -8,7 +8,7 @@
 
 enum { LONGEST_SPEC = 160 };
 
-enum style style_of_core(const char *kind)
+enum style served_core_style(const char *kind)
 {
     if (strcmp(kind, "eve") == 0)
         return STYLE_CYAN;

@@ -5,7 +5,7 @@
 #include "client/lib/include/tidld.h"
 
 /* Each kind of core has its colour. */
-enum style style_of_core(const char *kind);
+enum style served_core_style(const char *kind);
 
 /* Such as "3x224x224 u8". */
 struct layout_text {

@@ -34,7 +34,7 @@ bool case_of_net(struct pool *pool, struct net *net, struct test_case *test_case
 /* They branch off at the input, so that the rest stays one group on TI's cores. */
 static struct net *add_extended_layers(struct pool *pool, struct net *net, struct error *err)
 {
-    struct builder builder;
+    struct net_builder builder;
     builder_start(&builder, pool, SEED, err);
     builder.net = net;
     while (net->layers[net->layer_count - 1].type == LAYER_DATA)

@@ -34,7 +34,7 @@ static bool save_report(const json_t *report, struct error *err)
     return saved;
 }
 
-static bool test_cores(struct selftest *test, struct findings *all, struct error *err)
+static bool test_cores(struct selftest *test, struct selftest_findings *all, struct error *err)
 {
     /* Only our own firmware and the cpu cores have the layer types that TI's library lacks. */
     bool extended = strcmp(all->info->backend, "remoteproc") == 0;
@@ -53,8 +53,9 @@ static bool test_cores(struct selftest *test, struct findings *all, struct error
 }
 
 /* The cores of a kind are alike and listed together, so the first that is ready stands for all. */
-static bool measure_kinds(struct cli *cli, struct selftest *test, const struct findings *all,
-                          json_t *report, json_t *entry, struct error *err)
+static bool measure_kinds(struct cli *cli, struct selftest *test,
+                          const struct selftest_findings *all, json_t *report, json_t *entry,
+                          struct error *err)
 {
     const char *measured = "";
     for (size_t i = 0; i < all->info->core_count; i++) {
@@ -79,7 +80,7 @@ static bool test_daemon(struct cli *cli, struct selftest *test, const char *url,
                         json_t *entry, struct error *err)
 {
     struct tidld_error error;
-    struct findings all = {url, .info = tidld_get_info(test->client, &error)};
+    struct selftest_findings all = {url, .info = tidld_get_info(test->client, &error)};
     if (!all.info)
         return errors_import(&error, err);
     json_t *info = connect_result_json(all.info);

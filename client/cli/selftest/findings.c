@@ -8,7 +8,7 @@
 
 static const char *const ranges_names[] = {NULL, "steady", "drift"};
 
-static int count_of(const struct findings *all, const struct core_findings *findings,
+static int count_of(const struct selftest_findings *all, const struct core_findings *findings,
                     enum layer_result result)
 {
     int count = 0;
@@ -17,13 +17,13 @@ static int count_of(const struct findings *all, const struct core_findings *find
     return count;
 }
 
-static bool core_passed(const struct findings *all, const struct core_findings *findings)
+static bool core_passed(const struct selftest_findings *all, const struct core_findings *findings)
 {
     return !findings->fault && count_of(all, findings, RESULT_EXACT) > 0 &&
            count_of(all, findings, RESULT_WRONG) + count_of(all, findings, RESULT_FAILED) == 0;
 }
 
-size_t findings_count_failed(const struct findings *all)
+size_t findings_count_failed(const struct selftest_findings *all)
 {
     size_t count = 0;
     for (size_t i = 0; i < all->info->core_count; i++)
@@ -32,7 +32,7 @@ size_t findings_count_failed(const struct findings *all)
 }
 
 /* What to do about --ti-history, or NULL where there is no such setting or nothing was seen. */
-static const char *history_advice(const struct findings *all)
+static const char *history_advice(const struct selftest_findings *all)
 {
     enum ranges worst = RANGES_UNKNOWN;
     for (size_t i = 0; i < all->info->core_count; i++) {
@@ -50,7 +50,7 @@ static const char *history_advice(const struct findings *all)
            "slow.";
 }
 
-static bool print_cores(const struct findings *all, struct error *err)
+static bool print_cores(const struct selftest_findings *all, struct error *err)
 {
     static const struct column columns[] = {{"Core", ALIGN_RIGHT},
                                             {"Kind"},
@@ -66,7 +66,7 @@ static bool print_cores(const struct findings *all, struct error *err)
         const struct core_findings *findings = &all->cores[i];
         bool passed = core_passed(all, findings);
         table_cell(&table, "%d", findings->core->id);
-        table_styled(&table, style_of_core(findings->core->kind), "%s", findings->core->kind);
+        table_styled(&table, served_core_style(findings->core->kind), "%s", findings->core->kind);
         table_styled(&table, passed ? STYLE_GREEN : STYLE_RED, "%s", passed ? "passed" : "FAILED");
         table_cell(&table, "%d", count_of(all, findings, RESULT_EXACT));
         table_cell(&table, "%d", count_of(all, findings, RESULT_WRONG));
@@ -80,7 +80,7 @@ static bool print_cores(const struct findings *all, struct error *err)
     return table_print(&table, err);
 }
 
-static void print_details(const struct findings *all, const struct core_findings *findings)
+static void print_details(const struct selftest_findings *all, const struct core_findings *findings)
 {
     const struct tidld_core *core = findings->core;
     if (findings->fault)
@@ -95,7 +95,7 @@ static void print_details(const struct findings *all, const struct core_findings
     }
 }
 
-bool findings_print(const struct findings *all, struct error *err)
+bool findings_print(const struct selftest_findings *all, struct error *err)
 {
     terminal_print(STYLE_BOLD, "%s", all->url);
     terminal_print(STYLE_PLAIN, ", backend %s%s%s\n\n", all->info->backend,
@@ -117,7 +117,8 @@ bool findings_print(const struct findings *all, struct error *err)
     return true;
 }
 
-static json_t *json_of_core(const struct findings *all, const struct core_findings *findings)
+static json_t *json_of_core(const struct selftest_findings *all,
+                            const struct core_findings *findings)
 {
     json_t *layers = json_array();
     struct layer_set computed = net_all_layers(all->net);
@@ -133,7 +134,7 @@ static json_t *json_of_core(const struct findings *all, const struct core_findin
                      "run_us", json_of_number(findings->run_us), "layers", layers);
 }
 
-json_t *findings_to_json(const struct findings *all)
+json_t *findings_to_json(const struct selftest_findings *all)
 {
     json_t *cores = json_array();
     for (size_t i = 0; i < all->info->core_count; i++)

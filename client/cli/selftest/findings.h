@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "client/cli/selftest/cores.h"
 
-struct findings {
+struct selftest_findings {
     const char *url, *note;
     const struct tidld_info *info;
     const struct net *net;
@@ -12,8 +12,8 @@ struct findings {
     bool independent_frames; /* as the daemon declares */
 };
 
-size_t findings_count_failed(const struct findings *all);
+size_t findings_count_failed(const struct selftest_findings *all);
 
-bool findings_print(const struct findings *all, struct error *err);
+bool findings_print(const struct selftest_findings *all, struct error *err);
 
-json_t *findings_to_json(const struct findings *all);
+json_t *findings_to_json(const struct selftest_findings *all);

@@ -30,16 +30,16 @@ static const struct timed_layer {
 static struct net *build_timed(struct pool *pool, const struct timed_layer *timed,
                                struct error *err)
 {
-    struct builder builder;
+    struct net_builder builder;
     builder_start(&builder, pool, 1, err);
     builder.style.zero_percent = timed->zero_percent;
     int input = build_input(&builder, timed->input, DTYPE_U8);
     if (timed->type == LAYER_CONVOLUTION)
         build_convolution(&builder, input,
                           (struct conv_spec){timed->outputs, timed->groups,
-                                             window_of(timed->kernel, 1, 1), ACT_RELU});
+                                             builder_window(timed->kernel, 1, 1), ACT_RELU});
     else if (timed->type == LAYER_POOLING)
-        build_pooling(&builder, input, POOLING_MAX, window_of(3, 2, 1));
+        build_pooling(&builder, input, POOLING_MAX, builder_window(3, 2, 1));
     else if (timed->type == LAYER_INNER_PRODUCT)
         build_inner_product(&builder, input, timed->outputs, ACT_NONE);
     else

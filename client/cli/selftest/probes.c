@@ -5,18 +5,18 @@
 enum { CHANNELS = 8, SIDE = 8 };
 
 /* The builder leaves it harmless to write to after a failure. */
-static struct layer *last_layer(struct builder *builder)
+static struct layer *last_layer(struct net_builder *builder)
 {
     static struct layer unused;
     return builder->failed ? &unused : &builder->net->layers[builder->net->layer_count - 1];
 }
 
-static int add_map(struct builder *builder, int32_t side, enum dtype dtype)
+static int add_map(struct net_builder *builder, int32_t side, enum dtype dtype)
 {
     return build_input(builder, (struct shape){CHANNELS, side, side}, dtype);
 }
 
-static int add_signed_map(struct builder *builder, int32_t q)
+static int add_signed_map(struct net_builder *builder, int32_t q)
 {
     int input = add_map(builder, SIDE, DTYPE_S8);
     if (!builder->failed)
@@ -24,40 +24,40 @@ static int add_signed_map(struct builder *builder, int32_t q)
     return input;
 }
 
-static struct layer *add_convolution(struct builder *builder, int input, struct conv_spec spec)
+static struct layer *add_convolution(struct net_builder *builder, int input, struct conv_spec spec)
 {
     spec.channels = CHANNELS;
-    spec.window = spec.window.kw ? spec.window : window_of(3, 1, 1);
+    spec.window = spec.window.kw ? spec.window : builder_window(3, 1, 1);
     build_convolution(builder, input, spec);
     return last_layer(builder);
 }
 
-static void convolution(struct builder *builder)
+static void convolution(struct net_builder *builder)
 {
     add_convolution(builder, add_map(builder, SIDE, DTYPE_U8), (struct conv_spec){0});
 }
 
-static void convolution_of_zeros(struct builder *builder)
+static void convolution_of_zeros(struct net_builder *builder)
 {
     builder->style.zero_percent = 100;
     add_convolution(builder, add_map(builder, SIDE, DTYPE_U8),
                     (struct conv_spec){.without_bias = true});
 }
 
-static void least_q(struct builder *builder)
+static void least_q(struct net_builder *builder)
 {
     add_convolution(builder, add_signed_map(builder, 1), (struct conv_spec){.without_bias = true})
         ->weights.q = 1;
 }
 
-static void wide_accumulators(struct builder *builder)
+static void wide_accumulators(struct net_builder *builder)
 {
     struct layer *layer =
         add_convolution(builder, add_map(builder, SIDE, DTYPE_U8), (struct conv_spec){0});
     layer->biases.q = 64;
 }
 
-static void huge_bias(struct builder *builder)
+static void huge_bias(struct net_builder *builder)
 {
     struct layer *layer =
         add_convolution(builder, add_map(builder, SIDE, DTYPE_U8), (struct conv_spec){0});
@@ -65,7 +65,7 @@ static void huge_bias(struct builder *builder)
     layer->biases.q = 1;
 }
 
-static void imported_bias(struct builder *builder)
+static void imported_bias(struct net_builder *builder)
 {
     enum { Q = 4096 };
     struct layer *layer =
@@ -73,114 +73,117 @@ static void imported_bias(struct builder *builder)
     layer->biases.q = Q / 1024 * layer->weights.q;
 }
 
-static void wide_weights(struct builder *builder)
+static void wide_weights(struct net_builder *builder)
 {
     builder->style = (struct weight_style){2, 1500, 2048};
     convolution(builder);
 }
 
 /* Each output's 255 * sum(|w|) comes within a tenth of the 2^30 at which a layer is refused. */
-static void largest_weights(struct builder *builder)
+static void largest_weights(struct net_builder *builder)
 {
     wide_weights(builder);
     last_layer(builder)->weights.zero = 57000;
 }
 
-static void centred_stride(struct builder *builder)
+static void centred_stride(struct net_builder *builder)
 {
-    struct conv_spec spec = {.window = window_of(3, 2, 1)};
+    struct conv_spec spec = {.window = builder_window(3, 2, 1)};
     spec.window.centred = true;
     add_convolution(builder, add_map(builder, SIDE, DTYPE_U8), spec);
 }
 
-static void fused_average(struct builder *builder)
+static void fused_average(struct net_builder *builder)
 {
     add_convolution(builder, add_map(builder, SIDE, DTYPE_U8),
                     (struct conv_spec){.activation = ACT_RELU, .pooling = POOLING_AVERAGE});
 }
 
-static void add_deconvolution(struct builder *builder, int32_t groups)
+static void add_deconvolution(struct net_builder *builder, int32_t groups)
 {
-    add_convolution(
-        builder, add_map(builder, SIDE, DTYPE_U8),
-        (struct conv_spec){.groups = groups, .window = window_of(4, 2, 1), .transposed = true});
+    add_convolution(builder, add_map(builder, SIDE, DTYPE_U8),
+                    (struct conv_spec){
+                        .groups = groups, .window = builder_window(4, 2, 1), .transposed = true});
 }
 
-static void deconvolution_with_bias(struct builder *builder)
+static void deconvolution_with_bias(struct net_builder *builder)
 {
     add_deconvolution(builder, CHANNELS);
 }
 
-static void dense_deconvolution(struct builder *builder)
+static void dense_deconvolution(struct net_builder *builder)
 {
     add_deconvolution(builder, 1);
 }
 
-static void steep_slopes(struct builder *builder)
+static void steep_slopes(struct net_builder *builder)
 {
     build_batch_norm(builder, add_map(builder, SIDE, DTYPE_S8), ACT_PRELU);
     last_layer(builder)->slopes.q = 1;
 }
 
-static void steepest_slopes(struct builder *builder)
+static void steepest_slopes(struct net_builder *builder)
 {
     steep_slopes(builder);
     last_layer(builder)->slopes.zero = -(1 << 24);
 }
 
-static int add_vector(struct builder *builder)
+static int add_vector(struct net_builder *builder)
 {
     return build_input(builder, (struct shape){1, 1, 64}, DTYPE_S8);
 }
 
-static void batch_norm_of_vector(struct builder *builder)
+static void batch_norm_of_vector(struct net_builder *builder)
 {
     build_batch_norm(builder, add_vector(builder), ACT_NONE);
 }
 
-static void bias(struct builder *builder)
+static void bias(struct net_builder *builder)
 {
     build_bias(builder, add_map(builder, SIDE, DTYPE_S8));
 }
 
-static void relu(struct builder *builder)
+static void relu(struct net_builder *builder)
 {
     build_relu(builder, add_map(builder, SIDE, DTYPE_S8), ACT_RELU);
 }
 
-static void relu6(struct builder *builder)
+static void relu6(struct net_builder *builder)
 {
     build_relu(builder, add_signed_map(builder, 3000), ACT_RELU6);
 }
 
-static void signed_max_pooling(struct builder *builder)
+static void signed_max_pooling(struct net_builder *builder)
 {
-    struct window window = window_of(2, 2, 1);
+    struct window window = builder_window(2, 2, 1);
     window.pw = window.ph = 1;
     build_pooling(builder, add_map(builder, SIDE, DTYPE_S8), POOLING_MAX, window);
 }
 
-static void large_global_average(struct builder *builder)
+static void large_global_average(struct net_builder *builder)
 {
     build_pooling(builder, add_map(builder, 40, DTYPE_U8), POOLING_AVERAGE, (struct window){0});
 }
 
-static void average_inside(struct builder *builder)
+static void average_inside(struct net_builder *builder)
 {
-    build_pooling(builder, add_map(builder, SIDE, DTYPE_U8), POOLING_AVERAGE, window_of(2, 2, 1));
+    build_pooling(builder, add_map(builder, SIDE, DTYPE_U8), POOLING_AVERAGE,
+                  builder_window(2, 2, 1));
 }
 
-static void signed_average(struct builder *builder)
+static void signed_average(struct net_builder *builder)
 {
-    build_pooling(builder, add_map(builder, SIDE, DTYPE_S8), POOLING_AVERAGE, window_of(2, 2, 1));
+    build_pooling(builder, add_map(builder, SIDE, DTYPE_S8), POOLING_AVERAGE,
+                  builder_window(2, 2, 1));
 }
 
-static void average_at_edges(struct builder *builder)
+static void average_at_edges(struct net_builder *builder)
 {
-    build_pooling(builder, add_map(builder, SIDE, DTYPE_U8), POOLING_AVERAGE, window_of(3, 2, 1));
+    build_pooling(builder, add_map(builder, SIDE, DTYPE_U8), POOLING_AVERAGE,
+                  builder_window(3, 2, 1));
 }
 
-static void add_eltwise(struct builder *builder, enum eltwise_op op, int count, int32_t last_q)
+static void add_eltwise(struct net_builder *builder, enum eltwise_op op, int count, int32_t last_q)
 {
     int inputs[3];
     for (int i = 0; i < count; i++)
@@ -188,48 +191,48 @@ static void add_eltwise(struct builder *builder, enum eltwise_op op, int count, 
     build_eltwise(builder, inputs, count, op, ACT_NONE);
 }
 
-static void sum_of_three(struct builder *builder)
+static void sum_of_three(struct net_builder *builder)
 {
     add_eltwise(builder, ELTWISE_SUM, 3, 7000);
 }
 
-static void sum_of_unlike_scales(struct builder *builder)
+static void sum_of_unlike_scales(struct net_builder *builder)
 {
     add_eltwise(builder, ELTWISE_SUM, 2, 5);
 }
 
-static void maximum(struct builder *builder)
+static void maximum(struct net_builder *builder)
 {
     add_eltwise(builder, ELTWISE_MAX, 2, 7000);
 }
 
-static void product(struct builder *builder)
+static void product(struct net_builder *builder)
 {
     add_eltwise(builder, ELTWISE_PRODUCT, 2, 7000);
 }
 
 /* The backends give SoftMax a Q of their own, so only a layer after it can show the core's. */
-static void after_softmax(struct builder *builder)
+static void after_softmax(struct net_builder *builder)
 {
     build_batch_norm(builder, build_plain(builder, add_vector(builder), LAYER_SOFTMAX), ACT_NONE);
 }
 
-static void crop(struct builder *builder)
+static void crop(struct net_builder *builder)
 {
     build_crop(builder, add_map(builder, SIDE, DTYPE_U8), (struct shape){CHANNELS, 4, 5}, 3, 1);
 }
 
-static void split(struct builder *builder)
+static void split(struct net_builder *builder)
 {
     build_split(builder, add_map(builder, SIDE, DTYPE_S8));
 }
 
-static void dropout(struct builder *builder)
+static void dropout(struct net_builder *builder)
 {
     build_plain(builder, add_map(builder, SIDE, DTYPE_S8), LAYER_DROPOUT);
 }
 
-static void detections(struct builder *builder)
+static void detections(struct net_builder *builder)
 {
     int maps[4];
     for (int i = 0; i < 4; i++)
@@ -237,7 +240,7 @@ static void detections(struct builder *builder)
     build_detector(builder, maps, 4, 3);
 }
 
-static void few_detections(struct builder *builder)
+static void few_detections(struct net_builder *builder)
 {
     detections(builder);
     struct detection *detection = &last_layer(builder)->detection;
@@ -303,7 +306,7 @@ static void set_range(struct tensor *tensor, enum probe_range range)
 bool probe_make_case(struct pool *pool, const struct probe *probe, struct test_case *test_case,
                      struct error *err)
 {
-    struct builder builder;
+    struct net_builder builder;
     builder_start(&builder, pool, 1, err);
     probe->build(&builder);
     if (!case_of_net(pool, builder_finish(&builder), test_case, err))

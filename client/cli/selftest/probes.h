@@ -16,7 +16,7 @@ enum probe_range { PROBE_CALIBRATED, PROBE_QUARTERED, PROBE_ZERO, PROBE_UNCALIBR
 /* The rule is that of the network's last layer. */
 struct probe {
     const char *name, *rule;
-    void (*build)(struct builder *builder);
+    void (*build)(struct net_builder *builder);
     enum probe_range range;
 };
 

@@ -61,13 +61,13 @@ static void add_layer(struct table *table, const struct tidld_layer_stats *layer
     table_styled(table, mark, "%d", layer->index);
     table_styled(table, mark, "%s", layer->name);
     table_cell(table, "%s", layer->type);
-    table_styled(table, style_of_core(layer->core), "%s", layer->core);
+    table_styled(table, served_core_style(layer->core), "%s", layer->core);
     served_add_work(table, layer->macs, layer->nonzero_macs);
     table_cell(table, layer->q ? "%" PRId32 : "-", layer->q);
     add_time(table, layer->estimated_board_us);
     add_time(table, layer->time_us.p99);
     add_time(table, layer->time_us.mean);
-    table_bar(table, is_slowest ? STYLE_YELLOW : style_of_core(layer->core),
+    table_bar(table, is_slowest ? STYLE_YELLOW : served_core_style(layer->core),
               highlights->slowest ? layer->time_us.mean / highlights->slowest->time_us.mean : 0,
               BAR_WIDTH);
     table_styled(table, clips ? STYLE_RED : STYLE_DIM, "%s",
@@ -165,13 +165,13 @@ static bool print_groups(const struct tidld_stats *stats, struct error *err)
     for (size_t i = 0; i < stats->group_count; i++) {
         const struct tidld_group_stats *group = stats->groups[i];
         table_cell(&table, "%d", group->group);
-        table_styled(&table, style_of_core(group->core), "%s", group->core);
+        table_styled(&table, served_core_style(group->core), "%s", group->core);
         add_layer_spans(&table, stats, group->group);
         add_time(&table, group->estimated_board_us);
         add_time(&table, group->queue_us.mean);
         add_time(&table, group->time_us.p99);
         add_time(&table, group->time_us.mean);
-        table_bar(&table, style_of_core(group->core), group->time_us.mean / slowest, BAR_WIDTH);
+        table_bar(&table, served_core_style(group->core), group->time_us.mean / slowest, BAR_WIDTH);
     }
     return table_print(&table, err);
 }
@@ -192,12 +192,12 @@ static bool print_cores(const struct tidld_stats *stats, bool only_busy, struct 
         if (only_busy && !core->runs)
             continue;
         table_cell(&table, "%d", core->id);
-        table_styled(&table, style_of_core(core->kind), "%s", core->kind);
+        table_styled(&table, served_core_style(core->kind), "%s", core->kind);
         table_cell(&table, "%" PRId64, core->runs);
         add_time(&table, core->queue_us.mean);
         add_time(&table, core->time_us.mean);
         table_cell(&table, "%s", figure_of_share(core->utilisation).text);
-        table_bar(&table, style_of_core(core->kind), core->utilisation, BAR_WIDTH);
+        table_bar(&table, served_core_style(core->kind), core->utilisation, BAR_WIDTH);
     }
     return table_print(&table, err);
 }

@@ -16,7 +16,7 @@ struct top {
 
 struct caffe_reader {
     struct caffe_layer layer;
-    struct field *net;
+    struct prototxt_field *net;
     const char *layer_key; /* "layer", or V1's "layers" */
     struct name_table tops;
     struct top *first_top, **last_top;
@@ -48,7 +48,7 @@ static bool add_input(struct caffe_reader *r, const char *name, struct dims dims
     return builder_bind(b, name, emit_input(b, dims, false));
 }
 
-static struct dims read_shape(struct settings *s, struct field *shape)
+static struct dims read_shape(struct caffe_settings *s, struct prototxt_field *shape)
 {
     struct dims dims;
     dims.rank = settings_ints(s, shape, "dim", dims.at, DIMS_MAX_RANK);
@@ -59,7 +59,7 @@ static struct dims read_shape(struct settings *s, struct field *shape)
 static bool read_declared_inputs(struct caffe_reader *r)
 {
     struct builder *b = r->layer.b;
-    struct settings *s = &r->layer.s;
+    struct caffe_settings *s = &r->layer.s;
     const char *names[NET_MAX_PORTS];
     int64_t sizes[4 * NET_MAX_PORTS];
     int count = settings_texts(s, r->net, "input", names, NET_MAX_PORTS);
@@ -68,7 +68,7 @@ static bool read_declared_inputs(struct caffe_reader *r)
         return fail(b->err, ERR_INVALID_MODEL,
                     "each input needs an input_shape or four input_dim, and '%s' lacks them",
                     count ? names[MIN(size_count / 4, count - 1)] : "");
-    struct field *shape = NULL;
+    struct prototxt_field *shape = NULL;
     b->type = "Input";
     for (int i = 0; i < count; i++) {
         struct dims dims = {4};
@@ -86,10 +86,10 @@ static bool read_declared_inputs(struct caffe_reader *r)
 static bool read_input_layer(struct caffe_reader *r)
 {
     struct caffe_layer *layer = &r->layer;
-    struct field *param = settings_block(&layer->s, layer->block, "input_param");
-    struct field *shape = NULL;
+    struct prototxt_field *param = settings_block(&layer->s, layer->block, "input_param");
+    struct prototxt_field *shape = NULL;
     for (int i = 0; i < layer->top_count; i++) {
-        struct field *next = field_next(param, "shape", shape);
+        struct prototxt_field *next = field_next(param, "shape", shape);
         shape = next ? next : shape; /* one shape may serve all tops */
         if (!add_input(r, layer->tops[i], read_shape(&layer->s, shape)))
             return false;
@@ -101,8 +101,9 @@ static bool read_input_layer(struct caffe_reader *r)
 static int64_t guess_channels(struct caffe_reader *r)
 {
     struct caffe_layer *layer = &r->layer;
-    for (struct field *next = layer->block; (next = field_next(r->net, r->layer_key, next));) {
-        struct field *param = settings_block(&layer->s, next, "convolution_param");
+    for (struct prototxt_field *next = layer->block;
+         (next = field_next(r->net, r->layer_key, next));) {
+        struct prototxt_field *param = settings_block(&layer->s, next, "convolution_param");
         const char *name = settings_text(&layer->s, next, "name");
         if (!param)
             continue;
@@ -119,10 +120,10 @@ static bool read_data_layer(struct caffe_reader *r)
 {
     struct caffe_layer *layer = &r->layer;
     struct builder *b = layer->b;
-    struct field *transform = settings_block(&layer->s, layer->block, "transform_param");
+    struct prototxt_field *transform = settings_block(&layer->s, layer->block, "transform_param");
     int32_t side = settings_int(&layer->s, transform, "crop_size", 0);
     struct dims dims = {4, {1, guess_channels(r), side, side}};
-    struct field *memory = settings_block(&layer->s, layer->block, "memory_data_param");
+    struct prototxt_field *memory = settings_block(&layer->s, layer->block, "memory_data_param");
     static const char *const memory_keys[] = {"channels", "height", "width"};
     for (int i = 0; memory && i < 3; i++)
         dims.at[i + 1] = settings_int(&layer->s, memory, memory_keys[i], 0);
@@ -137,25 +138,25 @@ static bool read_data_layer(struct caffe_reader *r)
 }
 
 /* In deployment: phase TEST, level 0, and the stage that DIGITS calls "deploy". */
-static bool rule_holds(struct settings *s, struct field *rule)
+static bool rule_holds(struct caffe_settings *s, struct prototxt_field *rule)
 {
     static const char *const phases[] = {"TRAIN", "TEST", NULL};
     bool holds = settings_choice(s, rule, "phase", phases, 1) == 1 &&
                  settings_int(s, rule, "min_level", 0) <= 0 &&
                  settings_int(s, rule, "max_level", 0) >= 0;
-    for (struct field *field = rule->children; field; field = field->next) {
+    for (struct prototxt_field *field = rule->children; field; field = field->next) {
         bool deploy = field->value && strcmp(field->value, "deploy") == 0;
         holds &= strcmp(field->name, deploy ? "not_stage" : "stage") != 0;
     }
     return holds;
 }
 
-static bool layer_counts(struct settings *s, struct field *block)
+static bool layer_counts(struct caffe_settings *s, struct prototxt_field *block)
 {
     bool included = field_count(block, "include") == 0;
-    for (struct field *rule = NULL; (rule = field_next(block, "include", rule));)
+    for (struct prototxt_field *rule = NULL; (rule = field_next(block, "include", rule));)
         included |= rule_holds(s, rule);
-    for (struct field *rule = NULL; (rule = field_next(block, "exclude", rule));)
+    for (struct prototxt_field *rule = NULL; (rule = field_next(block, "exclude", rule));)
         included &= !rule_holds(s, rule);
     return included;
 }
@@ -193,9 +194,9 @@ static bool is_harmless(const char *name)
 }
 
 /* A misspelt setting, or one from an unknown fork, would otherwise change the network unseen. */
-static bool check_all_read(struct builder *b, const struct field *block)
+static bool check_all_read(struct builder *b, const struct prototxt_field *block)
 {
-    for (const struct field *field = block->children; field; field = field->next) {
+    for (const struct prototxt_field *field = block->children; field; field = field->next) {
         bool is_rule = strcmp(field->name, "include") == 0 || strcmp(field->name, "exclude") == 0;
         /* Caffe passes over another type's block too. */
         if (is_rule || is_harmless(field->name) || (!field->value && !field->children) ||
@@ -292,7 +293,7 @@ static bool read_computing_layer(struct caffe_reader *r)
     return build_layer(layer, caffe_find_type(b->type));
 }
 
-static bool read_layer(struct caffe_reader *r, struct field *block)
+static bool read_layer(struct caffe_reader *r, struct prototxt_field *block)
 {
     struct caffe_layer *layer = &r->layer;
     struct builder *b = layer->b;
@@ -342,7 +343,7 @@ static bool read_network(struct caffe_reader *r)
                         : "");
     if (!read_declared_inputs(r))
         return false;
-    for (struct field *block = NULL; (block = field_next(r->net, r->layer_key, block));)
+    for (struct prototxt_field *block = NULL; (block = field_next(r->net, r->layer_key, block));)
         if (!read_layer(r, block))
             return false;
     for (const struct top *top = r->first_top; top; top = top->next)

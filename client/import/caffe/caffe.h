@@ -13,8 +13,8 @@ struct stored_layer {
     Caffe__Blob **blobs;
     char **bottoms, **tops;
     size_t blob_count, bottom_count, top_count;
-    bool repeated;            /* another of its name has blobs too */
-    const struct field *user; /* the layer of the prototxt that takes its blobs */
+    bool repeated;                     /* another of its name has blobs too */
+    const struct prototxt_field *user; /* the layer of the prototxt that takes its blobs */
     bool skipped;
     bool only_trains;
 };
@@ -30,9 +30,9 @@ struct caffe_layer {
     struct builder *b;
     const struct frontend_input *input;
     struct caffe_weights *weights; /* NULL without a weights file */
-    struct settings s;
-    struct field *block;
-    struct field *param; /* the block of its type's settings, or NULL */
+    struct caffe_settings s;
+    struct prototxt_field *block;
+    struct prototxt_field *param; /* the block of its type's settings, or NULL */
     struct value_list bottoms;
     const struct value *x; /* the first of them */
     const char **tops;

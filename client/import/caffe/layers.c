@@ -17,7 +17,7 @@ static const struct value *pooling(struct caffe_layer *layer)
 {
     static const char *const methods[] = {"MAX", "AVE", "STOCHASTIC", NULL};
     static const char *const round_modes[] = {"CEIL", "FLOOR", NULL};
-    struct settings *s = &layer->s;
+    struct caffe_settings *s = &layer->s;
     int method = settings_choice(s, layer->param, "pool", methods, 0);
     struct pooling_spec spec = {method ? POOLING_AVERAGE : POOLING_MAX, caffe_window(layer),
                                 .counts_padding = true};
@@ -158,7 +158,7 @@ static const struct value *flatten(struct caffe_layer *layer)
 
 static const struct value *reshape(struct caffe_layer *layer)
 {
-    struct settings *s = &layer->s;
+    struct caffe_settings *s = &layer->s;
     struct dims middle;
     middle.rank =
         settings_ints(s, settings_block(s, layer->param, "shape"), "dim", middle.at, DIMS_MAX_RANK);
@@ -213,7 +213,7 @@ static const struct value *upsample(struct caffe_layer *layer)
 /* DeepLab's and PSPNet's bilinear resizing, which aligns the corners. */
 static const struct value *interpolate(struct caffe_layer *layer)
 {
-    struct settings *s = &layer->s;
+    struct caffe_settings *s = &layer->s;
     struct dims in = layer->x->dims, like = layer->bottoms.items[layer->bottoms.count - 1]->dims;
     int64_t shrink = settings_int(s, layer->param, "shrink_factor", 1);
     int64_t zoom = settings_int(s, layer->param, "zoom_factor", 1);
@@ -250,7 +250,7 @@ static const struct value *argmax(struct caffe_layer *layer)
                                 "only the one best index is computed, and no value");
     const struct value *x = layer->x;
     if (!field_count(layer->param, "axis") && x->dims.at[1] != dims_count(x->dims)) {
-        struct step step;
+        struct source_step step;
         if (!step_begin(b, "flat", &step))
             return NULL;
         x = emit_reshape(b, x, (struct dims){2, {x->dims.at[0], -1}});
@@ -262,7 +262,7 @@ static const struct value *argmax(struct caffe_layer *layer)
 static const struct value *local_response(struct caffe_layer *layer)
 {
     static const char *const regions[] = {"ACROSS_CHANNELS", "WITHIN_CHANNEL", NULL};
-    struct settings *s = &layer->s;
+    struct caffe_settings *s = &layer->s;
     struct local_response norm = {
         settings_int(s, layer->param, "local_size", 5), settings_real(s, layer->param, "alpha", 1),
         settings_real(s, layer->param, "beta", 0.75F), settings_real(s, layer->param, "k", 1),

@@ -30,9 +30,10 @@ struct node_window caffe_window(struct caffe_layer *layer)
  * The filler of a layer that has no stored weights and is not meant to learn any, or NULL. Caffe
  * would use it, and TI's networks rely on that for their mean and their upsampling.
  */
-static struct field *fixed_filler(struct caffe_layer *layer, const char *name, const char *type)
+static struct prototxt_field *fixed_filler(struct caffe_layer *layer, const char *name,
+                                           const char *type)
 {
-    struct field *filler = settings_block(&layer->s, layer->param, name);
+    struct prototxt_field *filler = settings_block(&layer->s, layer->param, name);
     const char *given = settings_text(&layer->s, filler, "type");
     bool fixed = filler && strcmp(given ? given : "constant", type) == 0;
     return fixed && caffe_blob_count(layer->weights, layer->b->layer) == 0 ? filler : NULL;
@@ -277,7 +278,7 @@ const struct value *caffe_scale(struct caffe_layer *layer)
 
 const struct value *caffe_bias(struct caffe_layer *layer)
 {
-    struct field *filler = fixed_filler(layer, "filler", "constant");
+    struct prototxt_field *filler = fixed_filler(layer, "filler", "constant");
     float value = settings_real(&layer->s, filler, "value", 0);
     struct dims dims;
     if (!operand_dims(layer, &dims))

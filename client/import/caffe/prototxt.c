@@ -117,15 +117,15 @@ static const char *read_scalar(struct parser *p)
     return text && scan_strings(p, text, &length) ? text : NULL;
 }
 
-static bool read_fields(struct parser *p, struct field *block, char closer, int depth);
+static bool read_fields(struct parser *p, struct prototxt_field *block, char closer, int depth);
 
 /* Reads one value into a new field at `*tail`, which then moves on. */
-static bool read_value(struct parser *p, const char *name, struct field ***tail, int depth)
+static bool read_value(struct parser *p, const char *name, struct prototxt_field ***tail, int depth)
 {
-    struct field *field = POOL_NEW(p->pool, struct field, 1, p->err);
+    struct prototxt_field *field = POOL_NEW(p->pool, struct prototxt_field, 1, p->err);
     if (!field)
         return false;
-    *field = (struct field){name, .line = p->line};
+    *field = (struct prototxt_field){name, .line = p->line};
     **tail = field;
     *tail = &field->next;
     if (skip(p, '{'))
@@ -135,7 +135,7 @@ static bool read_value(struct parser *p, const char *name, struct field ***tail,
     return (field->value = read_scalar(p)) != NULL;
 }
 
-static bool read_field(struct parser *p, struct field ***tail, int depth)
+static bool read_field(struct parser *p, struct prototxt_field ***tail, int depth)
 {
     const char *name = read_word(p, "a field's name");
     if (!name)
@@ -153,12 +153,12 @@ static bool read_field(struct parser *p, struct field ***tail, int depth)
     return true;
 }
 
-static bool read_fields(struct parser *p, struct field *block, char closer, int depth)
+static bool read_fields(struct parser *p, struct prototxt_field *block, char closer, int depth)
 {
     if (depth > MAX_DEPTH)
         return fail(p->err, ERR_INVALID_MODEL, "line %d: blocks are nested more than %d deep",
                     p->line, MAX_DEPTH);
-    struct field **tail = &block->children;
+    struct prototxt_field **tail = &block->children;
     while (peek(p) != closer) {
         if (!peek(p))
             return fail(p->err, ERR_INVALID_MODEL,
@@ -173,9 +173,9 @@ static bool read_fields(struct parser *p, struct field *block, char closer, int 
     return true;
 }
 
-struct field *prototxt_parse(struct pool *pool, const char *text, struct error *err)
+struct prototxt_field *prototxt_parse(struct pool *pool, const char *text, struct error *err)
 {
     struct parser parser = {text, 1, pool, err};
-    struct field *root = POOL_NEW(pool, struct field, 1, err);
+    struct prototxt_field *root = POOL_NEW(pool, struct prototxt_field, 1, err);
     return root && read_fields(&parser, root, '\0', 0) ? root : NULL;
 }

@@ -9,9 +9,10 @@
 
 #include "base/text.h"
 
-struct field *field_next(struct field *block, const char *name, struct field *after)
+struct prototxt_field *field_next(struct prototxt_field *block, const char *name,
+                                  struct prototxt_field *after)
 {
-    struct field *field = after ? after->next : block ? block->children : NULL;
+    struct prototxt_field *field = after ? after->next : block ? block->children : NULL;
     while (field && strcmp(field->name, name) != 0)
         field = field->next;
     if (field)
@@ -19,15 +20,16 @@ struct field *field_next(struct field *block, const char *name, struct field *af
     return field;
 }
 
-int field_count(struct field *block, const char *name)
+int field_count(struct prototxt_field *block, const char *name)
 {
     int count = 0;
-    for (struct field *field = NULL; (field = field_next(block, name, field));)
+    for (struct prototxt_field *field = NULL; (field = field_next(block, name, field));)
         count++;
     return count;
 }
 
-static void mistake(struct settings *s, const struct field *field, const char *problem)
+static void mistake(struct caffe_settings *s, const struct prototxt_field *field,
+                    const char *problem)
 {
     if (!s->failed)
         error_set(s->err, ERR_INVALID_MODEL, "'%s%s%s' on line %d %s", field->name,
@@ -35,31 +37,34 @@ static void mistake(struct settings *s, const struct field *field, const char *p
     s->failed = true;
 }
 
-static struct field *get_single(struct settings *s, struct field *block, const char *name)
+static struct prototxt_field *get_single(struct caffe_settings *s, struct prototxt_field *block,
+                                         const char *name)
 {
-    struct field *field = field_next(block, name, NULL);
-    struct field *again = field ? field_next(block, name, field) : NULL;
+    struct prototxt_field *field = field_next(block, name, NULL);
+    struct prototxt_field *again = field ? field_next(block, name, field) : NULL;
     if (again)
         mistake(s, again, "is the second of its name; remove one");
     return field;
 }
 
-struct field *settings_block(struct settings *s, struct field *block, const char *name)
+struct prototxt_field *settings_block(struct caffe_settings *s, struct prototxt_field *block,
+                                      const char *name)
 {
-    struct field *field = get_single(s, block, name);
+    struct prototxt_field *field = get_single(s, block, name);
     if (field && field->value)
         mistake(s, field, "must be a block in braces");
     return field;
 }
 
-static const char *to_text(struct settings *s, const struct field *field)
+static const char *to_text(struct caffe_settings *s, const struct prototxt_field *field)
 {
     if (!field->value)
         mistake(s, field, "must be a value, not a block");
     return field->value ? field->value : "";
 }
 
-static int32_t to_int(struct settings *s, const struct field *field, int32_t otherwise)
+static int32_t to_int(struct caffe_settings *s, const struct prototxt_field *field,
+                      int32_t otherwise)
 {
     const char *text = to_text(s, field);
     char *end;
@@ -70,7 +75,7 @@ static int32_t to_int(struct settings *s, const struct field *field, int32_t oth
     return otherwise;
 }
 
-static float to_real(struct settings *s, const struct field *field, float otherwise)
+static float to_real(struct caffe_settings *s, const struct prototxt_field *field, float otherwise)
 {
     const char *text = to_text(s, field);
     char *end;
@@ -81,27 +86,30 @@ static float to_real(struct settings *s, const struct field *field, float otherw
     return otherwise;
 }
 
-const char *settings_text(struct settings *s, struct field *block, const char *name)
+const char *settings_text(struct caffe_settings *s, struct prototxt_field *block, const char *name)
 {
-    const struct field *field = get_single(s, block, name);
+    const struct prototxt_field *field = get_single(s, block, name);
     return field ? to_text(s, field) : NULL;
 }
 
-int32_t settings_int(struct settings *s, struct field *block, const char *name, int32_t otherwise)
+int32_t settings_int(struct caffe_settings *s, struct prototxt_field *block, const char *name,
+                     int32_t otherwise)
 {
-    const struct field *field = get_single(s, block, name);
+    const struct prototxt_field *field = get_single(s, block, name);
     return field ? to_int(s, field, otherwise) : otherwise;
 }
 
-float settings_real(struct settings *s, struct field *block, const char *name, float otherwise)
+float settings_real(struct caffe_settings *s, struct prototxt_field *block, const char *name,
+                    float otherwise)
 {
-    const struct field *field = get_single(s, block, name);
+    const struct prototxt_field *field = get_single(s, block, name);
     return field ? to_real(s, field, otherwise) : otherwise;
 }
 
-bool settings_bool(struct settings *s, struct field *block, const char *name, bool otherwise)
+bool settings_bool(struct caffe_settings *s, struct prototxt_field *block, const char *name,
+                   bool otherwise)
 {
-    const struct field *field = get_single(s, block, name);
+    const struct prototxt_field *field = get_single(s, block, name);
     if (!field)
         return otherwise;
     const char *text = to_text(s, field);
@@ -113,10 +121,10 @@ bool settings_bool(struct settings *s, struct field *block, const char *name, bo
     return otherwise;
 }
 
-int settings_choice(struct settings *s, struct field *block, const char *name,
+int settings_choice(struct caffe_settings *s, struct prototxt_field *block, const char *name,
                     const char *const *choices, int otherwise)
 {
-    const struct field *field = get_single(s, block, name);
+    const struct prototxt_field *field = get_single(s, block, name);
     if (!field)
         return otherwise;
     const char *text = to_text(s, field);
@@ -134,10 +142,11 @@ int settings_choice(struct settings *s, struct field *block, const char *name,
 }
 
 /* The next field of a repeated one, of which `count` have been taken. */
-static struct field *get_next(struct settings *s, struct field *block, const char *name,
-                              struct field *after, int count, int room)
+static struct prototxt_field *get_next(struct caffe_settings *s, struct prototxt_field *block,
+                                       const char *name, struct prototxt_field *after, int count,
+                                       int room)
 {
-    struct field *field = field_next(block, name, after);
+    struct prototxt_field *field = field_next(block, name, after);
     if (!field || count < room)
         return field;
     char problem[64];
@@ -146,29 +155,32 @@ static struct field *get_next(struct settings *s, struct field *block, const cha
     return NULL;
 }
 
-int settings_texts(struct settings *s, struct field *block, const char *name, const char **values,
-                   int room)
+int settings_texts(struct caffe_settings *s, struct prototxt_field *block, const char *name,
+                   const char **values, int room)
 {
     int count = 0;
-    for (struct field *field = NULL; (field = get_next(s, block, name, field, count, room));)
+    for (struct prototxt_field *field = NULL;
+         (field = get_next(s, block, name, field, count, room));)
         values[count++] = to_text(s, field);
     return count;
 }
 
-int settings_ints(struct settings *s, struct field *block, const char *name, int64_t *values,
-                  int room)
+int settings_ints(struct caffe_settings *s, struct prototxt_field *block, const char *name,
+                  int64_t *values, int room)
 {
     int count = 0;
-    for (struct field *field = NULL; (field = get_next(s, block, name, field, count, room));)
+    for (struct prototxt_field *field = NULL;
+         (field = get_next(s, block, name, field, count, room));)
         values[count++] = to_int(s, field, 0);
     return count;
 }
 
-int settings_reals(struct settings *s, struct field *block, const char *name, float *values,
-                   int room)
+int settings_reals(struct caffe_settings *s, struct prototxt_field *block, const char *name,
+                   float *values, int room)
 {
     int count = 0;
-    for (struct field *field = NULL; (field = get_next(s, block, name, field, count, room));)
+    for (struct prototxt_field *field = NULL;
+         (field = get_next(s, block, name, field, count, room));)
         values[count++] = to_real(s, field, 0);
     return count;
 }

@@ -215,7 +215,7 @@ static const struct value *join_heads(struct caffe_layer *layer, int which, int3
     struct value_list parts = parts_of(&layer->bottoms.items[which]);
     struct value_list heads = parts_of(&layer->bottoms.items[2]);
     const struct value *flat[MAX_HEADS];
-    struct step own = {b->layer, b->output};
+    struct source_step own = {b->layer, b->output};
     const char *own_type = b->type;
     const struct value *joined = NULL;
     int count = 0;
@@ -253,9 +253,9 @@ static const struct value *join_heads(struct caffe_layer *layer, int which, int3
 
 static struct detection read_detection(struct caffe_layer *layer)
 {
-    struct settings *s = &layer->s;
-    struct field *param = layer->param;
-    struct field *nms = settings_block(s, param, "nms_param");
+    struct caffe_settings *s = &layer->s;
+    struct prototxt_field *param = layer->param;
+    struct prototxt_field *nms = settings_block(s, param, "nms_param");
     struct detection detection = {0};
     detection.classes = settings_int(s, param, "num_classes", 0);
     detection.background = settings_int(s, param, "background_label_id", 0);

@@ -148,7 +148,7 @@ const struct value *emit_cast(struct builder *b, const struct value *x, struct n
 static const struct value *hard_gate(struct builder *b, const struct value *x, float slope,
                                      float middle, const char *suffix)
 {
-    struct step step;
+    struct source_step step;
     x = emit_scaled(b, x, 6 * slope, 6 * middle, "scaled");
     if (!x || !step_begin(b, "clipped", &step))
         return NULL;

@@ -52,9 +52,9 @@ bool builder_blame_layer(struct builder *b)
     return fail_within(b->err, "layer '%s' (%s)", b->layer, b->type);
 }
 
-bool step_begin(struct builder *b, const char *suffix, struct step *step)
+bool step_begin(struct builder *b, const char *suffix, struct source_step *step)
 {
-    *step = (struct step){b->layer, b->output};
+    *step = (struct source_step){b->layer, b->output};
     const char *layer = pool_printf(&b->scratch, b->err, "%s/%s", b->layer, suffix);
     const char *output =
         layer ? pool_printf(&b->scratch, b->err, "%s/%s", b->output, suffix) : NULL;
@@ -65,7 +65,7 @@ bool step_begin(struct builder *b, const char *suffix, struct step *step)
     return true;
 }
 
-void step_end(struct builder *b, const struct step *step)
+void step_end(struct builder *b, const struct source_step *step)
 {
     b->layer = step->layer;
     b->output = step->output;

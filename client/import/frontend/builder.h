@@ -123,11 +123,11 @@ bool builder_close(struct builder *b, struct text_list outputs);
  * A source layer may need several nodes. Between these calls, nodes and tensors are named after the
  * layer's with "/suffix" added.
  */
-struct step {
+struct source_step {
     const char *layer, *output;
 };
-bool step_begin(struct builder *b, const char *suffix, struct step *step);
-void step_end(struct builder *b, const struct step *step);
+bool step_begin(struct builder *b, const char *suffix, struct source_step *step);
+void step_end(struct builder *b, const struct source_step *step);
 
 struct value *value_copy(struct builder *b, const struct value *x);
 

@@ -49,7 +49,7 @@ const struct value *emit_input(struct builder *b, struct dims dims, bool channel
     b->graph->inputs[b->graph->input_count++] = x->tensor;
     if (!channels_last)
         return x;
-    struct step step;
+    struct source_step step;
     if (!step_begin(b, "nhwc", &step))
         return NULL;
     x = emit_transpose(b, x, TO_CHANNELS_LAST);

@@ -50,7 +50,7 @@ static struct value *join_channels(struct builder *b, struct value_list inputs, 
     shape.c = 0;
     for (int i = 0; i < inputs.count; i++) {
         if (node.input_count == NODE_MAX_TENSORS) {
-            struct step step;
+            struct source_step step;
             if (!step_begin(b, "part", &step))
                 return NULL;
             const struct value *so_far =

@@ -83,7 +83,7 @@ static const struct value *cut_box(struct builder *b, const struct value *x, str
     struct node node = {NODE_CROP, .input_count = 1, .inputs = {x->origin}, .crop_x = corner.w,
                         .crop_y = corner.h};
     if (to.c != from.c) {
-        struct step step;
+        struct source_step step;
         if (!step_begin(b, "channels", &step))
             return NULL;
         const struct value *channels = slice_channels(b, x->origin, corner.c, to.c, b->output);

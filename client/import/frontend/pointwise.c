@@ -210,7 +210,7 @@ static const struct value *build_uniform(struct builder *b, const struct value *
 const struct value *emit_scaled(struct builder *b, const struct value *x, float factor,
                                 float offset, const char *suffix)
 {
-    struct step step;
+    struct source_step step;
     if (!x || (factor == 1 && offset == 0))
         return x;
     if (!suffix)
@@ -275,7 +275,7 @@ const struct value *emit_clip(struct builder *b, const struct value *x, float lo
     if (zero == 0 && unit == 1)
         return build_rectifier(b, x, activation);
 
-    struct step step;
+    struct source_step step;
     x = emit_scaled(b, x, 1 / unit, -zero / unit, "scaled");
     if (!x || !step_begin(b, "clipped", &step))
         return NULL;
@@ -376,7 +376,7 @@ const struct value *emit_eltwise(struct builder *b, enum eltwise_op op, struct v
     struct value_list batch = {items};
     for (int i = 0; i < inputs.count; i++) {
         if (batch.count == (op == ELTWISE_PRODUCT ? 2 : NODE_MAX_TENSORS)) {
-            struct step step;
+            struct source_step step;
             if (!step_begin(b, "part", &step))
                 return NULL;
             items[0] = combine(b, op, batch);

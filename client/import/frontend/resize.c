@@ -38,7 +38,7 @@ static const struct value *repeat(struct builder *b, const struct value *x, int3
     if (rows == 1 && columns == 1)
         return emit_identity(b, x);
     for (; x && rows % 2 == 0 && columns % 2 == 0 && rows + columns > 4; rows /= 2, columns /= 2) {
-        struct step step;
+        struct source_step step;
         if (!step_begin(b, "doubled", &step))
             return NULL;
         x = repeat_once(b, x, 2, 2, 1);

@@ -122,7 +122,7 @@ static const struct value *emit_onnx_input(struct onnx_reader *r, const char *na
     }
     const struct value *x =
         emit_input(b, (struct dims){4, {1, dims.at[0], dims.at[1], dims.at[2]}}, last);
-    struct step step;
+    struct source_step step;
     if (!x || !step_begin(b, "unbatched", &step))
         return NULL;
     x = emit_reshape(b, x, (struct dims){3, {x->dims.at[1], x->dims.at[2], x->dims.at[3]}});

@@ -28,7 +28,7 @@ static void add_clipping_errors(double *errors, const double *limits, double val
         errors[i] += CLIPPING_PENALTY * weight * (value - limits[i]) * (value - limits[i]);
 }
 
-struct interval interval_of(const float *values, size_t count)
+struct interval clipping_interval(const float *values, size_t count)
 {
     struct interval interval = {0, 0};
     for (size_t i = 0; i < count; i++) {
@@ -46,7 +46,7 @@ static struct interval cut_to(struct interval interval, double limit)
 struct interval clipping_choose_range(const struct profile *profile, const struct node *node,
                                       const float *weights, int levels)
 {
-    struct interval whole = interval_of(weights, node->weights.count);
+    struct interval whole = clipping_interval(weights, node->weights.count);
     struct weight_layout layout = weight_layout(profile->graph, node);
     double limits[CANDIDATES], errors[CANDIDATES] = {0}, rounded = 0;
     for (int i = 0; i < CANDIDATES; i++)

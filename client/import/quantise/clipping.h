@@ -4,7 +4,7 @@
 #include "client/import/quantise/profile.h"
 
 /* It includes zero. */
-struct interval interval_of(const float *values, size_t count);
+struct interval clipping_interval(const float *values, size_t count);
 
 /* `weights` are the node's with the gains applied. */
 struct interval clipping_choose_range(const struct profile *profile, const struct node *node,

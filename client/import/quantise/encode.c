@@ -37,7 +37,7 @@ static void encode_slopes(const struct encoding *encoding, const struct floats *
 {
     struct params *params = &encoding->layer->slopes;
     int32_t levels = params->width == 1 ? UINT8_MAX : levels_of(encoding);
-    struct interval all = interval_of(slopes->data, slopes->count);
+    struct interval all = clipping_interval(slopes->data, slopes->count);
     params->q = round_within(floor(levels / MAX(all.high - all.low, 1e-9)), 1, 256);
     params->zero = round_within(-all.low * params->q, 0, levels);
     for (size_t i = 0; i < slopes->count; i++) {
@@ -190,7 +190,8 @@ void encode_range(struct net *net, const struct layer *layer, double range)
     input_qs_of(net, layer, qs);
     int top = dtype_highest(output_of(net, layer)->dtype);
     double full = top * 65536.0;
-    double reach = range_with_whole_q(range, top) * (double)accumulator_q(net, layer, qs) / 65536;
+    double reach =
+        range_with_whole_q(range, top) * (double)arith_accumulator_q(net, layer, qs) / 65536;
     double factor = floor(full / reach);
     set_reach(net, layer, round_within(factor >= 1 ? full / factor : reach, 1, INT32_MAX));
 }
@@ -202,7 +203,7 @@ void encode_fixed_range(struct net *net, const struct layer *layer)
     int32_t qs[LAYER_MAX_TENSORS];
     input_qs_of(net, layer, qs);
     if (layer->type == LAYER_CONCAT)
-        range = concat_range(net, layer, qs);
+        range = arith_concat_range(net, layer, qs);
     else if (layer->type == LAYER_POOLING || layer->type == LAYER_SOFTMAX)
         range = (struct range){0, UINT8_MAX};
     output->min = range.low;
@@ -239,7 +240,7 @@ bool encode_plainly(struct pool *pool, struct lowered *lowered, int bits, struct
         struct encoding encoding;
         if (!encode_start(pool, lowered, i, bits, &encoding, err))
             return false;
-        struct interval all = interval_of(node->weights.data, node->weights.count);
+        struct interval all = clipping_interval(node->weights.data, node->weights.count);
         encoding.weight_scale = finest_scale(&encoding, node->weights.data, all);
         encoding.layer->weights.q = round_within(256 * encoding.weight_scale, 1, INT32_MAX);
         set_zero(&encoding, all);

@@ -46,7 +46,7 @@ static double inherent_gain(const struct graph *graph, const struct node *node)
     if (!node_is_global_pooling(node) || node->pooling != POOLING_AVERAGE)
         return 1;
     size_t area = shape_area(node_input_shape(graph, node, 0));
-    return area > 1024 ? 1 : average_multiplier(area) * (double)area / 4096;
+    return area > 1024 ? 1 : arith_average_multiplier(area) * (double)area / 4096;
 }
 
 static void pass_gain(void *context, struct channel_stats *from, struct channel_stats *to)

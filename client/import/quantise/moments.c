@@ -50,7 +50,7 @@ static bool measure_frame(void *context, int worker, size_t frame, struct error 
                    w->scratch);
     size_t area = shape_area(m->out), channels = (size_t)m->out.c;
     for (size_t c = 0; c < channels; c++)
-        m->sums[frame * channels + c] = sums_of(w->output + c * area, area);
+        m->sums[frame * channels + c] = profile_sums_of(w->output + c * area, area);
     return true;
 }
 

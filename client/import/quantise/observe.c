@@ -55,7 +55,7 @@ static struct interval extremes_of(const float *values, size_t count)
 
 static struct observed observe_values(const float *values, size_t count)
 {
-    return (struct observed){sums_of(values, count), extremes_of(values, count)};
+    return (struct observed){profile_sums_of(values, count), extremes_of(values, count)};
 }
 
 static void add_observed(struct observed *to, struct observed more)

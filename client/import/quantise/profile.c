@@ -6,7 +6,7 @@
 #define DEQUANTISING_GAIN (256.0 / 255)
 
 /* Each lane has sums of its own, which lets the compiler use vectors without reordering them. */
-struct sums sums_of(const float *values, size_t count)
+struct sums profile_sums_of(const float *values, size_t count)
 {
     enum { LANES = 8 };
     double sums[LANES] = {0}, squares[LANES] = {0};

@@ -30,7 +30,7 @@ struct sums {
     double values, squares;
 };
 
-struct sums sums_of(const float *values, size_t count);
+struct sums profile_sums_of(const float *values, size_t count);
 
 static inline void sums_add(struct sums *to, struct sums more)
 {
@@ -96,7 +96,7 @@ struct profiled_tensor {
 };
 
 /* Where in the results the answer lies. */
-enum task {
+enum answer_kind {
     TASK_VALUES,
     TASK_MASK,    /* in which channel is greatest, at each position */
     TASK_OBJECTS, /* in a few cells */
@@ -108,7 +108,7 @@ struct profile {
     struct channel_stats *channels; /* of all tensors */
     size_t channel_count;
     /* These three are set by the caller. */
-    enum task task;
+    enum answer_kind task;
     bool may_cut; /* not for TI's library, which moves its ranges to each frame's extremes */
     bool is_flat; /* the pictures are */
     size_t pictures, frames; /* a picture gives a frame for each of its views */

@@ -104,10 +104,10 @@ static bool note_task(struct calibration *c, struct error *err)
     for (int i = 0; forms && i < outputs.count; i++) {
         enum prediction_kind kind = forms[i].kind;
         bool undecoded_heads = kind == PREDICTION_VALUES && outputs.count > 1;
-        enum task task = kind == PREDICTION_BOXES || undecoded_heads || verdict_reads_peaks(meta)
-                             ? TASK_OBJECTS
-                         : kind == PREDICTION_MASK ? TASK_MASK
-                                                   : TASK_VALUES;
+        enum answer_kind task =
+            kind == PREDICTION_BOXES || undecoded_heads || verdict_reads_peaks(meta) ? TASK_OBJECTS
+            : kind == PREDICTION_MASK                                                ? TASK_MASK
+                                                                                     : TASK_VALUES;
         c->profile.task = MAX(c->profile.task, task);
     }
     return forms;

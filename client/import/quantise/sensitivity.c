@@ -189,7 +189,7 @@ static void probe_output(const struct profile *profile, const struct worker *w,
     bool may_cut =
         profile->may_cut && node_chooses_range(node) && !profile->tensors[tensor].is_result;
     for (size_t c = 0; c < (size_t)shape.c; c++) {
-        probed[c].passed = probed[c].energy = sums_of(gradient + c * area, area).squares;
+        probed[c].passed = probed[c].energy = profile_sums_of(gradient + c * area, area).squares;
         probed[c].first_cuts[SIDE_HIGH] = probed[c].first_cuts[SIDE_LOW] = CUT_COUNT;
         for (enum side side = 0; side < SIDE_COUNT && may_cut; side++)
             if (side == SIDE_HIGH || !profile->tensors[tensor].is_unsigned)
@@ -199,7 +199,7 @@ static void probe_output(const struct profile *profile, const struct worker *w,
     gradient_through_activation(profile->graph, node, w->values, gradient);
     /* A ReLU's zeros are exact, and PReLU's negative values are not. */
     for (size_t c = 0; node_rectifies(node) && c < (size_t)shape.c; c++)
-        probed[c].passed = sums_of(gradient + c * area, area).squares;
+        probed[c].passed = profile_sums_of(gradient + c * area, area).squares;
 }
 
 static bool probe_frame(void *context, int worker, size_t index, struct error *err)

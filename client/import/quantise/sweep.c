@@ -52,7 +52,7 @@ static double *mean_response(struct sweep *sweep, struct node node, const float 
     node.activation = ACT_NONE;
     float_run_node(graph, &node, &mean_input, &output, scratch);
     for (size_t c = 0; c < (size_t)shape.c; c++)
-        means[c] = sums_of(output + c * area, area).values / (double)area;
+        means[c] = profile_sums_of(output + c * area, area).values / (double)area;
     return means;
 }
 
@@ -171,9 +171,10 @@ static void record_concat_gains(const struct sweep *sweep, int index)
     int32_t qs[LAYER_MAX_TENSORS], multipliers[LAYER_MAX_TENSORS];
     for (int i = 0; i < layer->input_count; i++)
         qs[i] = layer_input(sweep->net, layer, i)->q;
-    input_multipliers(layer, qs, multipliers);
-    struct requant requant = requant_for(sweep->net, layer, accumulator_q(sweep->net, layer, qs),
-                                         concat_range(sweep->net, layer, qs));
+    arith_input_multipliers(layer, qs, multipliers);
+    struct requant requant =
+        arith_requant_for(sweep->net, layer, arith_accumulator_q(sweep->net, layer, qs),
+                          arith_concat_range(sweep->net, layer, qs));
     struct channel_stats *channel = output_channels(sweep->in->profile, node);
     size_t area = shape_area(node_output_shape(&sweep->lowered->graph, node, 0));
     for (int i = 0; channel && i < layer->input_count; i++) {

@@ -194,7 +194,7 @@ static const struct value *fully_connected(struct tflite_reader *r)
         rows = x->dims;
         rows.at[rows.rank - 1] = weights->dims.at[1];
     }
-    struct step step;
+    struct source_step step;
     if (!step_begin(r->b, "rows", &step))
         return NULL;
     x = emit_reshape(r->b, x, rows);

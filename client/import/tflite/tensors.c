@@ -148,7 +148,7 @@ const struct value *tflite_tensor(struct tflite_reader *r, int32_t index, bool p
         return NULL;
     }
     const struct value **wanted = planes ? &tensor->as_planes : &tensor->as_stored;
-    struct step step;
+    struct source_step step;
     if (*wanted || !step_begin(b, planes ? "planes" : "nhwc", &step))
         return *wanted;
     *wanted = planes ? to_planes(b, tensor->as_stored)

@@ -19,7 +19,7 @@ bool health_init(struct pool *pool, struct health *health, struct session *watch
     *health = (struct health){watched, .timeout = {PROBE_NS, PROBE_NS, PROBE_NS, MAX_PROBE_REPLY}};
     if (watched->url_count == 1)
         return true;
-    health->probes = POOL_NEW(pool, struct probe, watched->url_count, err);
+    health->probes = POOL_NEW(pool, struct health_probe, watched->url_count, err);
     for (int i = 0; i < probe_count(health); i++)
         health->probes[i].session = session_make(&health->timeout, &watched->urls[i], 1);
     return health->probes;
@@ -48,7 +48,7 @@ static void start_probes(struct health *health, uint64_t now)
     health->breaks_seen = health->watched->breaks;
     health->probing = true;
     for (int i = 0; i < probe_count(health); i++) {
-        struct probe *probe = &health->probes[i];
+        struct health_probe *probe = &health->probes[i];
         probe->call = (struct client_call){.id = 1};
         message_begin_request(&probe->call.request, probe->call.id, "ping");
         message_end_request(&probe->call.request);
@@ -57,7 +57,7 @@ static void start_probes(struct health *health, uint64_t now)
     }
 }
 
-static bool answered(const struct probe *probe)
+static bool answered(const struct health_probe *probe)
 {
     return probe->call.state == CALL_DONE && (probe->call.reply || probe->call.failure.from_daemon);
 }
@@ -72,7 +72,7 @@ void health_work(struct health *health, uint64_t now)
 
     int waiting = 0, alive = 0;
     for (int i = 0; i < probe_count(health); i++) {
-        struct probe *probe = &health->probes[i];
+        struct health_probe *probe = &health->probes[i];
         session_work(&probe->session, now);
         waiting += probe->call.state != CALL_DONE;
         alive += answered(probe);

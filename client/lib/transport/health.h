@@ -8,14 +8,14 @@
 
 #include "client/lib/transport/queue.h"
 
-struct probe {
+struct health_probe {
     struct session session;
     struct client_call call;
 };
 
 struct health {
     struct session *watched;
-    struct probe *probes; /* one for each of its servers */
+    struct health_probe *probes; /* one for each of its servers */
     struct session_limits timeout;
     bool probing;
     uint64_t quiet_until;

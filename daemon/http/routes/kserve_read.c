@@ -11,7 +11,7 @@ enum { LENGTH_BYTES = 4 /* before each element of a binary BYTES tensor */ };
 struct given_input {
     const char *name, *datatype;
     struct field_list shape;
-    struct value data;
+    struct wire_value data;
     int64_t binary_size;
 };
 
@@ -76,7 +76,7 @@ static const struct field request_fields[] = {
     {FIELD_OF(struct given_request, inputs), field_as_list, .max = NET_MAX_PORTS, .required = true,
      &input_item, sizeof(struct given_input)},
     {FIELD_OF(struct given_request, outputs), field_as_list, .max = NET_MAX_PORTS,
-     .members = &any_item, sizeof(struct value)},
+     .members = &any_item, sizeof(struct wire_value)},
     FIELDS_IGNORE_OTHERS,
 };
 
@@ -170,7 +170,7 @@ static bool read_outputs(struct call *call, struct given_request *given)
     given->kserve.outputs = (struct field_list){outputs, given->outputs.count};
     for (int i = 0; outputs && i < given->outputs.count; i++) {
         outputs[i] = given->kserve.usual;
-        if (!fields_read(output_fields, NULL, ((const struct value *)given->outputs.items)[i],
+        if (!fields_read(output_fields, NULL, ((const struct wire_value *)given->outputs.items)[i],
                          &call->pool, &outputs[i], &call->error))
             return fail_within(&call->error, "outputs[%d]", i);
     }
@@ -182,7 +182,7 @@ static bool read_tensors(struct http_request *request, struct error *err)
     static const char *const bulky[] = {"inputs/data", NULL};
     struct call *call = &request->call;
     struct infer_arguments *arguments = call->arguments;
-    struct span all = request->body;
+    struct body_span all = request->body;
     size_t json_size = request->has_json_size ? request->json_size : all.size;
     if (json_size > all.size)
         return fail(err, ERR_INVALID_ARGUMENT,
@@ -190,13 +190,14 @@ static bool read_tensors(struct http_request *request, struct error *err)
                     json_size, all.size);
     struct given_request *given = CALL_NEW(call, struct given_request, 1);
     struct json_body *body =
-        given ? json_body_read(request, (struct span){all.data, json_size}, bulky, err) : NULL;
+        given ? json_body_read(request, (struct body_span){all.data, json_size}, bulky, err) : NULL;
     if (!body || !fields_read(request_fields, NULL, body->root, &call->pool, given, err))
         return false;
     request->state = &given->kserve;
     arguments->deadline_ms =
         (struct optional_real){given->timeout_us > 0, (double)given->timeout_us / 1000};
-    struct value parameters = value_of_json(json_object_get(request->tree, "parameters"), NULL);
+    struct wire_value parameters =
+        value_of_json(json_object_get(request->tree, "parameters"), NULL);
     return fields_read(infer_camera_fields, NULL, parameters, &call->pool, arguments, err) &&
            read_inputs(call, body, given,
                        (struct bytes){all.data + json_size, all.size - json_size}) &&

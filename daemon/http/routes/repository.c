@@ -67,7 +67,7 @@ static int file_of(const char *key)
     return file;
 }
 
-static bool read_files(struct json_body *body, struct value parameters,
+static bool read_files(struct json_body *body, struct wire_value parameters,
                        struct model_arguments *arguments, struct error *err)
 {
     struct bytes files[FILE_COUNT] = {0};
@@ -100,7 +100,7 @@ static bool read_files(struct json_body *body, struct value parameters,
 }
 
 /* Without files, the config is all that the caller asks for, so none of it may be passed over. */
-static bool check_config_applies(struct value config, struct error *err)
+static bool check_config_applies(struct wire_value config, struct error *err)
 {
     for (struct members at = {config}; value_next_member(&at);) {
         const char *key = at.key.shallow.via.str.ptr;
@@ -127,7 +127,7 @@ static bool read_config(struct http_request *request, const json_t *text, struct
     request->config_tree = json_body_embedded(
         request, (struct bytes){(const uint8_t *)json_string_value(text), json_string_length(text)},
         err);
-    struct value config = value_of_json(request->config_tree, NULL);
+    struct wire_value config = value_of_json(request->config_tree, NULL);
     return request->config_tree && value_check_depth(request->config_tree, err) &&
            unpack_map(&config.shallow, NULL, err) &&
            (arguments->upload.files.net.data || check_config_applies(config, err)) &&
@@ -143,7 +143,8 @@ bool repository_read_load(struct http_request *request, struct error *err)
     struct json_body *body = json_body_read(request, request->body, bulky, err);
     if (!body)
         return false;
-    struct value parameters = value_of_json(json_object_get(request->tree, "parameters"), NULL);
+    struct wire_value parameters =
+        value_of_json(json_object_get(request->tree, "parameters"), NULL);
     if (!value_is(parameters, MSGPACK_OBJECT_NIL) && !value_is(parameters, MSGPACK_OBJECT_MAP))
         return fail(err, ERR_INVALID_ARGUMENT, "\"parameters\" must be a map, not %s",
                     unpack_type_name(&parameters.shallow));

@@ -33,7 +33,7 @@
 #include "engine/kernels/avx512/pieces.h"
 #include "engine/kernels/vector/conv.h"
 
-enum method {
+enum vnni_method {
     METHOD_BUNDLES,
     METHOD_SINGLES,
     METHOD_TRIPLES,
@@ -59,7 +59,7 @@ enum {
 
 struct vnni_layout {
     struct conv_layout planes; /* as far as `batches`, with batches counted in a section */
-    enum method method;
+    enum vnni_method method;
     int32_t section_groups, sections;
     size_t group_bytes; /* staged */
     bool has_digits;    /* or else all entries are the low digit's */
@@ -199,7 +199,7 @@ void vnni_gather(const struct layer_call *call, const struct vnni_conv *conv, in
 void vnni_run(struct layer_call *call);
 
 /* Some rows on a band's pixels. */
-struct batch {
+struct pixel_batch {
     const struct vnni_layout *layout;
     const uint32_t *streams;
     const uint8_t *staged;
@@ -211,14 +211,14 @@ struct batch {
     int32_t *sums;         /* room for a tile's, by row and vector */
     int32_t *band;         /* if the sums are to wait there, in the order of their pixels */
     struct emitter *emitter;
-    struct target target;
+    struct emit_target target;
 };
 
-void vnni_multiply_bundles(const struct batch *batch);
-void vnni_multiply_rows(const struct batch *batch); /* by the other methods */
+void vnni_multiply_bundles(const struct pixel_batch *batch);
+void vnni_multiply_rows(const struct pixel_batch *batch); /* by the other methods */
 
 void vnni_panel_picks(const struct vnni_layout *layout, struct panel_picks *picks);
-void vnni_fill_panel(const struct batch *batch, const uint8_t *from, int32_t count);
+void vnni_fill_panel(const struct pixel_batch *batch, const uint8_t *from, int32_t count);
 
 struct waiting_band {
     const struct vnni_layout *layout;

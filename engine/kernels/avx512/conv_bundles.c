@@ -222,12 +222,12 @@ static const uint32_t *next_stream(const uint32_t *stream)
 }
 
 /* Where streams are short, it pays to load more often and keep the sums out of memory. */
-ALWAYS_INLINE void multiply_short_as(enum emit_mode mode, const struct batch *batch,
+ALWAYS_INLINE void multiply_short_as(enum emit_mode mode, const struct pixel_batch *batch,
                                      int32_t vectors)
 {
     enum { ROWS = DENSE_ROWS / 2 };
     struct emitter_copy emitter = emitter_copy(batch->emitter);
-    struct target target = batch->target;
+    struct emit_target target = batch->target;
     const uint32_t *stream = batch->streams;
     const int32_t *starts = batch->starts, *end = starts + batch->rows;
     const uint8_t *first = batch->staged;
@@ -251,7 +251,7 @@ ALWAYS_INLINE void multiply_short_as(enum emit_mode mode, const struct batch *ba
 }
 
 /* Returns the pixels that it took. */
-static int32_t multiply_short(const struct batch *batch)
+static int32_t multiply_short(const struct pixel_batch *batch)
 {
     const struct vnni_layout *layout = batch->layout;
     const int32_t vectors = (batch->pixels + BLOCK - FEW_PIXELS - 1) / VECTOR;
@@ -266,11 +266,11 @@ static int32_t multiply_short(const struct batch *batch)
     return vectors * VECTOR;
 }
 
-static void multiply_and_emit(const struct batch *batch)
+static void multiply_and_emit(const struct pixel_batch *batch)
 {
     const int32_t first = multiply_short(batch);
     const uint32_t *stream = batch->streams;
-    struct target target = batch->target;
+    struct emit_target target = batch->target;
     for (int32_t row = 0; row < batch->rows && first < batch->pixels; row += DENSE_ROWS) {
         target.out = batch->target.out + (size_t)row * target.apart;
         for (int32_t done = first, size; done < batch->pixels; done += size) {
@@ -286,7 +286,7 @@ static void multiply_and_emit(const struct batch *batch)
     }
 }
 
-void vnni_multiply_bundles(const struct batch *batch)
+void vnni_multiply_bundles(const struct pixel_batch *batch)
 {
     if (!batch->band) {
         multiply_and_emit(batch);

@@ -114,7 +114,7 @@ static void try_band(struct search *search, struct vnni_layout layout,
         search->best = layout;
 }
 
-static void try_planes(struct search *search, enum method method, struct conv_axis y,
+static void try_planes(struct search *search, enum vnni_method method, struct conv_axis y,
                        struct conv_axis x)
 {
     const struct kernel_request *request = search->request;
@@ -158,7 +158,7 @@ static bool suits_quads(const struct conv_axis *axis)
 
 /* A method, and how many axes it unfolds. */
 static const struct way {
-    enum method method;
+    enum vnni_method method;
     int unfolded;
 } ways[] = {
     {METHOD_BUNDLES, 0}, {METHOD_SINGLES, 0}, {METHOD_STRIPS, 0},

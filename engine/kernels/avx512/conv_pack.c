@@ -96,7 +96,7 @@ static void put_single(struct digit *digit, uint32_t weight, uint32_t offset)
 }
 
 ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec,
-                               struct digit digits[2], enum method method)
+                               struct digit digits[2], enum vnni_method method)
 {
     const struct conv_layout *planes = &packer->layout->planes;
     const struct params weights = packer->layer->weights;
@@ -138,7 +138,7 @@ ALWAYS_INLINE void put_entries(struct packer *packer, struct stream_spec spec,
 static void put_stream(struct packer *packer, struct stream_spec spec)
 {
     const struct conv_layout *planes = &packer->layout->planes;
-    enum method method = packer->layout->method;
+    enum vnni_method method = packer->layout->method;
     size_t words = method == METHOD_BUNDLES ? DENSE_WORDS : ROW_WORDS;
     size_t room = ((size_t)planes->slab_bundles * (size_t)bundle_slots(planes) + 1) * words *
                   sizeof(uint32_t);

@@ -59,7 +59,7 @@ ALWAYS_INLINE void fill_row(const uint8_t *from, __m512i even, const __m512i *ex
         pick_bytes(columns[i % step], extras[i], after);
 }
 
-ALWAYS_INLINE void fill_rows(const struct batch *batch, const uint8_t *from, int32_t count,
+ALWAYS_INLINE void fill_rows(const struct pixel_batch *batch, const uint8_t *from, int32_t count,
                              int step, int halo)
 {
     const struct conv_layout *planes = &batch->layout->planes;
@@ -80,7 +80,7 @@ ALWAYS_INLINE void fill_rows(const struct batch *batch, const uint8_t *from, int
                          step, halo);
 }
 
-void vnni_fill_panel(const struct batch *batch, const uint8_t *from, int32_t count)
+void vnni_fill_panel(const struct pixel_batch *batch, const uint8_t *from, int32_t count)
 {
     const int halo = batch->layout->planes.x.halo;
     if (batch->layout->method == METHOD_QUADS)

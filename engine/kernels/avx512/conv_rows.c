@@ -15,7 +15,7 @@ struct tile {
     int32_t *band;
     size_t band_apart;
     struct emitter *emitter;
-    struct target target;
+    struct emit_target target;
 };
 
 /* Each load is used twice, and GCC would rather load it again. */
@@ -57,7 +57,7 @@ ALWAYS_INLINE void add_singles(const uint32_t *entry, const uint8_t *const taps[
 
 /* The same from a panel. Each vector of sums takes a quarter of the lanes from all four loads. */
 ALWAYS_INLINE void add_from_panel(const uint32_t *entry, const uint8_t *const taps[4], sums32 *sums,
-                                  int vectors, enum method method)
+                                  int vectors, enum vnni_method method)
 {
     __m512i weights = _mm512_set1_epi32((int32_t)*entry);
     UNROLLED for (int pixel = 0; pixel < 4; pixel++)
@@ -103,7 +103,7 @@ ALWAYS_INLINE const uint32_t *add_entry_pairs(const uint32_t *entry, uint32_t pa
 
 ALWAYS_INLINE const uint32_t *add_entries(const uint32_t *entry, uint32_t count,
                                           const uint8_t *staged, sums32 *sums, int vectors,
-                                          enum method method)
+                                          enum vnni_method method)
 {
     if (method == METHOD_TRIPLES) {
         for (; count > 0; count--, entry += ROW_WORDS)
@@ -130,7 +130,7 @@ ALWAYS_INLINE const uint32_t *add_entries(const uint32_t *entry, uint32_t count,
 }
 
 /* Two rounds of zipping bring either method's sums into the order of their pixels. */
-ALWAYS_INLINE void store_in_order(const sums32 sums[QUARTERS], int32_t *to, enum method method)
+ALWAYS_INLINE void store_in_order(const sums32 sums[QUARTERS], int32_t *to, enum vnni_method method)
 {
     const __m512i zip =
         method == METHOD_SINGLES
@@ -174,7 +174,7 @@ ALWAYS_INLINE void pool_quads(const struct tile *tile, const sums32 *sums, int v
 }
 
 ALWAYS_INLINE void finish_row(const struct tile *tile, int32_t row, const sums32 *sums, int vectors,
-                              enum method method)
+                              enum vnni_method method)
 {
     if (tile->finish == FINISH_KEEP) {
         int32_t *kept = tile->sums + row * vectors * VECTOR;
@@ -200,7 +200,7 @@ ALWAYS_INLINE void finish_row(const struct tile *tile, int32_t row, const sums32
 
 /* A row at a time, finished straight from the registers. */
 ALWAYS_INLINE const uint32_t *multiply_rows(const struct tile *given, const uint32_t *stream,
-                                            int vectors, enum method method)
+                                            int vectors, enum vnni_method method)
 {
     const struct tile tile = *given;
     const int count = QUARTERS * vectors;
@@ -231,7 +231,7 @@ ALWAYS_INLINE const uint32_t *multiply_rows(const struct tile *given, const uint
 }
 
 ALWAYS_INLINE const uint32_t *multiply_any_rows(const struct tile *tile, const uint32_t *stream,
-                                                enum method method)
+                                                enum vnni_method method)
 {
     if (method >= METHOD_STRIPS)
         return tile->vectors == 2 ? multiply_rows(tile, stream, 2, method)
@@ -268,7 +268,8 @@ static const uint32_t *multiply_quads(const struct tile *tile, const uint32_t *s
     return multiply_any_rows(tile, stream, METHOD_QUADS);
 }
 
-static void multiply_slabs(const struct batch *batch, struct tile *tile, const uint8_t *staged)
+static void multiply_slabs(const struct pixel_batch *batch, struct tile *tile,
+                           const uint8_t *staged)
 {
     static const uint32_t *(*const multiply[METHOD_COUNT])(
         const struct tile *, const uint32_t *) = {NULL, multiply_singles, multiply_triples,
@@ -295,7 +296,7 @@ static void multiply_slabs(const struct batch *batch, struct tile *tile, const u
         emitter_put_rows(batch->emitter, tile->sums, tile->rows, tile->vectors, &tile->target);
 }
 
-void vnni_multiply_rows(const struct batch *batch)
+void vnni_multiply_rows(const struct pixel_batch *batch)
 {
     const bool quads = batch->layout->method == METHOD_QUADS;
     struct tile tile = {.rows = batch->rows,

@@ -33,7 +33,7 @@ static void run_batch(void *context, int worker, int32_t part)
     const struct band band = band_at(planes, section, index);
     const struct shape shape = call_output(call, 0)->shape;
     const struct outlet *outlets = conv->outlets[index == planes->bands - 1];
-    struct batch batch = {
+    struct pixel_batch batch = {
         .layout = layout,
         .streams = conv->batches[section * planes->batches + number],
         .staged = scratch,
@@ -51,7 +51,7 @@ static void run_batch(void *context, int worker, int32_t part)
         batch.band = (void *)(scratch + layout->band_at);
     } else {
         const size_t area = shape_area(shape);
-        batch.target = (struct target){
+        batch.target = (struct emit_target){
             call->out[0] + (size_t)row * area +
                 (size_t)band.first *
                     (size_t)(planes->x.out / (layout->method == METHOD_QUADS ? 2 : 1)),

@@ -96,9 +96,9 @@ ALWAYS_INLINE void run_planes_as(enum emit_mode mode, const struct layer_call *c
     const struct conv_layout *layout = &conv->layout;
     const size_t in_area = shape_area(call_input(call, 0)->shape);
     const struct patch *patches = conv->patches, *last = patches + conv->patch_count;
-    const struct target target = {call->out[0], shape_area(call_output(call, 0)->shape), AHEAD,
-                                  .compresses = stride > 1 || layout->y.stride > 1 ||
-                                                layout->x.out != layout->x.in};
+    const struct emit_target target = {call->out[0], shape_area(call_output(call, 0)->shape), AHEAD,
+                                       .compresses = stride > 1 || layout->y.stride > 1 ||
+                                                     layout->x.out != layout->x.in};
     struct emitter_copy emitter = emitter_copy(original);
     struct planes planes = {.apart = (int64_t)in_area,
                             .row_apart = (int64_t)layout->y.dilation * layout->x.in};

@@ -106,7 +106,7 @@ void emitter_begin(const struct layer_call *call, enum sum_order order, uint8_t 
         return;
     }
     struct emitter *emitter = emitters;
-    const struct range passed = activation_range(call->net, call->layer, call->acc_q);
+    const struct range passed = arith_activation_range(call->net, call->layer, call->acc_q);
     emitter->is_signed = passed.low < 0;
     set_narrowing(emitter, &(struct narrowing){0}, order);
     emitter->mode = EMIT_SPLIT;
@@ -148,7 +148,7 @@ ALWAYS_INLINE void emit_from(enum emit_mode mode, struct emitter_copy *copy, con
 }
 
 ALWAYS_INLINE void emit_rows_as(enum emit_mode mode, struct emitter *emitter, const int32_t *sums,
-                                size_t rows, size_t vectors, const struct target target)
+                                size_t rows, size_t vectors, const struct emit_target target)
 {
     struct emitter_copy copy = emitter_copy(emitter);
     const size_t apart = vectors * VECTOR;
@@ -166,7 +166,7 @@ ALWAYS_INLINE void emit_rows_as(enum emit_mode mode, struct emitter *emitter, co
 }
 
 void emitter_put_rows(struct emitter *emitter, const int32_t *sums, int32_t rows, int32_t vectors,
-                      const struct target *target)
+                      const struct emit_target *target)
 {
     switch (emitter->mode) {
         EMIT_ALL_CASES(emit_rows_as, emitter, sums, (size_t)rows, (size_t)vectors, *target)
@@ -179,7 +179,7 @@ void emitter_put_run(struct emitter *emitter, const int32_t *sums, size_t count,
     static const struct outlet whole = {
         UINT64_MAX, {UINT32_MAX, UINT32_MAX}, UINT64_MAX, UINT64_MAX};
     const size_t rest = count % VECTOR;
-    struct target target = {out, VECTOR, count, &whole};
+    struct emit_target target = {out, VECTOR, count, &whole};
     if (count >= VECTOR)
         emitter_put_rows(emitter, sums, (int32_t)(count / VECTOR), 1, &target);
     if (rest) {

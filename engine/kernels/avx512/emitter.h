@@ -101,7 +101,7 @@ static inline bool emitter_needs_least(const struct emitter *emitter)
 }
 
 /* Rows of the output that have the same outlets. */
-struct target {
+struct emit_target {
     uint8_t *out;
     size_t apart;
     size_t ahead; /* to what is written a little later, and fetched meanwhile */
@@ -111,7 +111,7 @@ struct target {
 
 /* Sums by row and vector. */
 void emitter_put_rows(struct emitter *emitter, const int32_t *sums, int32_t rows, int32_t vectors,
-                      const struct target *target);
+                      const struct emit_target *target);
 
 /* Consecutive outputs, for an emitter of ORDER_PLAIN. Reads whole vectors. */
 void emitter_put_run(struct emitter *emitter, const int32_t *sums, size_t count, uint8_t *out);
@@ -196,7 +196,7 @@ ALWAYS_INLINE __m512i bytes_of_words(const struct word_picks *picks, const __m51
 
 /* Up to four vectors: the same one of consecutive rows, or consecutive ones of a row. */
 struct emitted {
-    const struct target *target;
+    const struct emit_target *target;
     size_t row;
     const struct outlet *outlet;
     int count;

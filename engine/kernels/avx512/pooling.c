@@ -132,7 +132,7 @@ bool avx512_max_pooling(const struct kernel_request *request, struct kernel *ker
     if (layer->pooling != POOLING_MAX || w->kw == 0 || MAX(w->kw, w->kh) > MAX_KERNEL ||
         MAX(w->pw, w->ph) > MAX_KERNEL || input->dtype != output->dtype)
         return true;
-    struct pooler pooler = {*w, window_origin(w, input->shape), input->shape, output->shape};
+    struct pooler pooler = {*w, arith_window_origin(w, input->shape), input->shape, output->shape};
     if (!list_pieces(request->pool, &pooler, err))
         return false;
     *kernel = (struct kernel){run_max_pooling,

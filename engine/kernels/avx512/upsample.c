@@ -49,7 +49,7 @@ ALWAYS_INLINE void multiply_pair(const struct plane_vectors *with, const __m512i
 
 /* The first and the last pair may have only one row inside the output. */
 ALWAYS_INLINE void emit_pair(enum emit_mode mode, struct emitter_copy *emitter,
-                             sums32 sums[2 * QUARTERS], const struct target *target,
+                             sums32 sums[2 * QUARTERS], const struct emit_target *target,
                              const struct outlet *outlet, int64_t y, int64_t height)
 {
     if (y >= 0 && y + 1 < height) {
@@ -79,7 +79,8 @@ ALWAYS_INLINE void run_plane_as(enum emit_mode mode, struct upsampler_run *run, 
     struct emitter_copy emitter =
         measures ? (struct emitter_copy){0} : emitter_copy(&run->emitters[worker]);
     struct range64 seen = run->seen[worker];
-    const struct target target = {call->out[0] + plane * shape_area(out), (size_t)out.w, AHEAD};
+    const struct emit_target target = {call->out[0] + plane * shape_area(out), (size_t)out.w,
+                                       AHEAD};
     for (int64_t y = -(w->ph % 2), lower = w->ph / 2; y < out.h; y += 2, lower++) {
         for (int64_t x = 0, left = w->pw / 2 - 1; x < out.w; x += VECTOR, left += VECTOR / 2) {
             const uint64_t columns = lanes_between(-left, in.w - left);

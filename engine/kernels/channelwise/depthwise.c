@@ -207,7 +207,8 @@ bool depthwise_convolution(const struct kernel_request *request,
     /* Rows are summed four at a time, so the tile kernels do better on one or two long ones. */
     if (out.h <= DEPTHWISE_ROWS / 2 && out.w >= LONG_ROW)
         return true;
-    struct depthwise layer = {loops, in, out, source->window, window_origin(&source->window, in)};
+    struct depthwise layer = {loops, in, out, source->window,
+                              arith_window_origin(&source->window, in)};
     const uint64_t scratch_bytes = lay_out(request, &layer);
     if (!conv_scratch_in_proportion(request, scratch_bytes))
         return true;

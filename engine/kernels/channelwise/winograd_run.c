@@ -239,7 +239,7 @@ static void run_part(void *workers, int index, int32_t part)
 static void load_starts(const struct layer_call *call, const struct winograd_conv *conv)
 {
     const struct winograd_layout *layout = &conv->layout;
-    const int32_t ratio = bias_ratio(call->layer, call->acc_q);
+    const int32_t ratio = arith_bias_ratio(call->layer, call->acc_q);
     for (int32_t index = 0; index < layout->sections * layout->blocks; index++) {
         struct block_channels block = winograd_block(layout, call_output(call, 0)->shape.c, index);
         int32_t *starts = starts_of(call, layout, index);

@@ -15,7 +15,7 @@ void reference_run_softmax(struct layer_call *call)
     /* By input byte. TI has 255 in the exponent, where the real value would have 256. */
     double *powers = call->scratch, sum = 0;
     for (int value = least; value <= greatest; value++)
-        powers[(uint8_t)value] = portable_exp((value - greatest) * 255.0 / call->input_qs[0]);
+        powers[(uint8_t)value] = arith_exp((value - greatest) * 255.0 / call->input_qs[0]);
     for (size_t i = 0; i < count; i++)
         sum += powers[in[i]];
     /* Most shares are below a step, and need no division, which a DSP does in software. */

@@ -50,7 +50,7 @@ static void add_plane(const struct layer *layer, struct planes planes, size_t in
 {
     const struct window *w = &layer->window;
     struct shape in = planes.in_shape, out = planes.out_shape;
-    struct origin origin = window_origin(w, in);
+    struct origin origin = arith_window_origin(w, in);
     for (int32_t i = 0; i < w->kh; i++) {
         for (int32_t j = 0; j < w->kw; j++) {
             int32_t weight = params_weight(&layer->weights, index++);
@@ -72,7 +72,7 @@ static void accumulate_channel(const struct layer_call *call, size_t output, int
     const struct tensor *input = call_input(call, 0);
     struct planes planes = {NULL, input->dtype, input->shape, accumulators,
                             convolution_shape(call->net, layer)};
-    int32_t bias = scaled_bias(layer, output, bias_ratio(layer, call->acc_q));
+    int32_t bias = scaled_bias(layer, output, arith_bias_ratio(layer, call->acc_q));
     for (size_t i = 0; i < shape_area(planes.out_shape); i++)
         accumulators[i] = bias;
 
@@ -103,7 +103,7 @@ void reference_accumulate_inner_product(const struct layer_call *call, size_t pa
     const struct layer *layer = call->layer;
     const struct tensor *input = call_input(call, 0);
     size_t inputs = shape_count(input->shape);
-    int32_t ratio = bias_ratio(layer, call->acc_q);
+    int32_t ratio = arith_bias_ratio(layer, call->acc_q);
     for (size_t output = 0; output < layer->biases.count; output++) {
         int32_t sum = scaled_bias(layer, output, ratio);
         for (size_t k = 0; k < inputs; k++)

@@ -51,7 +51,7 @@ static double real_value(const struct detection_input *input, size_t i)
 static double class_power(const struct search *search, const struct prior_scores *prior, int32_t c)
 {
     double below = prior->greatest - raw_value(&search->scores, prior->first + c * prior->stride);
-    return search->scores.dtype == DTYPE_F32 ? portable_exp(-below) : search->powers[(int)below];
+    return search->scores.dtype == DTYPE_F32 ? arith_exp(-below) : search->powers[(int)below];
 }
 
 static void add_prior(struct search *search, uint32_t index, uint32_t first, uint32_t cells)
@@ -102,7 +102,7 @@ static void find_leads(const struct search *search, uint32_t first, uint32_t cel
 static void prepare_scores(struct search *search)
 {
     for (int steps = 0; steps < 256 && search->scores.dtype != DTYPE_F32; steps++)
-        search->powers[steps] = portable_exp(-steps * 255.0 / search->scores.q);
+        search->powers[steps] = arith_exp(-steps * 255.0 / search->scores.q);
 
     int margin = hopeless_margin(search);
     uint32_t classes = (uint32_t)search->detection->classes, before = 0;
@@ -159,8 +159,8 @@ static struct box decode_box(const struct search *search, uint32_t prior)
     }
     x += d[0] * w;
     y += d[1] * h;
-    w *= portable_exp(d[2]);
-    h *= portable_exp(d[3]);
+    w *= arith_exp(d[2]);
+    h *= arith_exp(d[3]);
     if (search->detection->clips_boxes) {
         clip_extent(&x, &w);
         clip_extent(&y, &h);

@@ -10,8 +10,8 @@ void reference_accumulate_per_channel(const struct layer_call *call, size_t part
     size_t length = shape_count(input->shape) / layer->biases.count;
     const uint8_t *in = call->in[0] + part * length;
     int32_t weight = channel_weight(layer, part);
-    int32_t bias = scaled_bias(layer, part, bias_ratio(layer, call->acc_q));
-    int32_t slope = layer->activation == ACT_PRELU ? prelu_slope(layer, part) : 256;
+    int32_t bias = scaled_bias(layer, part, arith_bias_ratio(layer, call->acc_q));
+    int32_t slope = layer->activation == ACT_PRELU ? arith_prelu_slope(layer, part) : 256;
     for (size_t i = 0; i < length; i++)
         accumulators[i] = prelu(weight * element_value(input->dtype, in[i]) + bias, slope);
 }
@@ -22,7 +22,7 @@ void reference_accumulate_eltwise(const struct layer_call *call, size_t part, in
     size_t area = shape_area(call_output(call, 0)->shape);
     int32_t multipliers[LAYER_MAX_TENSORS] = {1, 1};
     if (layer->op != ELTWISE_PRODUCT)
-        input_multipliers(layer, call->input_qs, multipliers);
+        arith_input_multipliers(layer, call->input_qs, multipliers);
     for (int k = 0; k < layer->input_count; k++) {
         const uint8_t *in = call->in[k] + part * area;
         enum dtype dtype = call_input(call, k)->dtype;
@@ -54,7 +54,7 @@ void reference_accumulate_channel_product(const struct layer_call *call, size_t 
 void reference_run_concat(struct layer_call *call)
 {
     int32_t multipliers[LAYER_MAX_TENSORS];
-    input_multipliers(call->layer, call->input_qs, multipliers);
+    arith_input_multipliers(call->layer, call->input_qs, multipliers);
     const struct requant requant = call->requant;
     uint8_t *out = call->out[0];
     for (int k = 0; k < call->layer->input_count; k++) {

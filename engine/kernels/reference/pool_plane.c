@@ -26,7 +26,7 @@ static int32_t pool_window(const struct plane_pooling *pooling, const uint8_t *i
 void reference_pool_plane(const struct plane_pooling *pooling, const uint8_t *in, uint8_t *out)
 {
     const struct window *w = &pooling->window;
-    struct origin origin = window_origin(w, pooling->in);
+    struct origin origin = arith_window_origin(w, pooling->in);
     int32_t lowest = dtype_lowest(pooling->out_type), highest = dtype_highest(pooling->out_type);
     for (int32_t y = 0; y < pooling->out.h; y++) {
         for (int32_t x = 0; x < pooling->out.w; x++) {

@@ -24,7 +24,7 @@ static void accumulate_average(const struct layer_call *call, size_t part, int32
         int32_t sum = 0;
         for (size_t i = 0; i < area; i++)
             sum += element_value(input->dtype, call->in[0][c * area + i]);
-        accumulators[c] = sum * average_multiplier(area);
+        accumulators[c] = sum * arith_average_multiplier(area);
     }
 }
 

@@ -9,9 +9,9 @@ static void run_resize(struct layer_call *call)
     struct shape in = call_input(call, 0)->shape, out = call_output(call, 0)->shape;
     struct resize_tap *columns = call->scratch, *rows = columns + out.w;
     for (int32_t x = 0; x < out.w; x++)
-        columns[x] = resize_tap(layer, AXIS_X, in.w, x);
+        columns[x] = arith_resize_tap(layer, AXIS_X, in.w, x);
     for (int32_t y = 0; y < out.h; y++)
-        rows[y] = resize_tap(layer, AXIS_Y, in.h, y);
+        rows[y] = arith_resize_tap(layer, AXIS_Y, in.h, y);
 
     uint8_t *to = call->out[0];
     for (int32_t c = 0; c < out.c; c++) {

@@ -136,7 +136,7 @@ static int32_t *starts_of(const struct layer_call *call, const struct conv_layou
 void conv_scale_biases(const struct layer_call *call, size_t channels, int32_t *restrict starts)
 {
     const struct layer *layer = call->layer;
-    int32_t ratio = bias_ratio(layer, call->acc_q);
+    int32_t ratio = arith_bias_ratio(layer, call->acc_q);
     /* Unless the ratio is huge, the product can be made in two halves of 32 bits, on vectors. */
     if (layer->biases.count && ratio < 1 << 22) {
         const uint8_t *restrict biases = layer->biases.data;

@@ -35,7 +35,7 @@ static void run_inner_product(struct layer_call *call)
         input_sum += (uint32_t)values[1 + i * width];
     }
 
-    int32_t ratio = bias_ratio(layer, call->acc_q);
+    int32_t ratio = arith_bias_ratio(layer, call->acc_q);
     for (size_t output = 0; output < outputs; output++) {
         const uint8_t *stored = layer->weights.data + output * row;
         uint32_t sum = dot(call->kernel->micro, stored, values + 1, row);

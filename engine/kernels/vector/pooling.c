@@ -15,7 +15,7 @@ struct pool_lines {
 static struct pool_lines lines_of(const struct net *net, const struct layer *layer)
 {
     const struct tensor *input = layer_input(net, layer, 0);
-    struct pool_lines lines = {layer->window, window_origin(&layer->window, input->shape),
+    struct pool_lines lines = {layer->window, arith_window_origin(&layer->window, input->shape),
                                input->shape, layer_output(net, layer, 0)->shape,
                                unsigned_flip(input->dtype)};
     lines.margin = (size_t)layer->window.pw;
@@ -234,7 +234,7 @@ static void run_global_average(struct layer_call *call)
     size_t area = shape_area(shape);
     const uint8_t *in = call->in[0], *end = in + shape_count(shape);
     uint8_t flip = unsigned_flip(call_input(call, 0)->dtype);
-    int32_t *accumulators = call->scratch, multiplier = average_multiplier(area);
+    int32_t *accumulators = call->scratch, multiplier = arith_average_multiplier(area);
     size_t last = (area - 1) / BLOCK * BLOCK;
     const bytes16 flips = bytes_all(flip), kept = bytes_first(area - last);
     for (size_t c = 0; c < (size_t)shape.c; c++, in += area) {

@@ -145,9 +145,9 @@ bool vector_resize(const struct kernel_request *request, struct kernel *kernel, 
         return false;
     struct resize_tap *columns = rows + out.h;
     for (int32_t y = 0; y < out.h; y++)
-        rows[y] = resize_tap(layer, AXIS_Y, in.h, y);
+        rows[y] = arith_resize_tap(layer, AXIS_Y, in.h, y);
     for (int32_t x = 0; x < width; x++)
-        columns[x] = resize_tap(layer, AXIS_X, in.w, MIN(x, out.w - 1));
+        columns[x] = arith_resize_tap(layer, AXIS_X, in.w, MIN(x, out.w - 1));
     for (int32_t x = 0; x < width; x += BLOCK)
         blocks[x / BLOCK] = block_for(columns + x, layer->bilinear);
     struct resize_taps taps = {rows, columns, blocks};

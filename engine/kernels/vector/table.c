@@ -116,8 +116,9 @@ static const struct filled_tables *fill_tables(const struct kernel_request *requ
     uint8_t *bytes = pool_alloc(request->pool, table_channels(layer), BYTES, err);
     struct filled_tables filled = {request->expected_q, {output->min, output->max}, bytes};
     struct layer_call call = {request->net, layer, .kernel = kernel};
-    call.requant = requant_for(request->net, layer,
-                               accumulator_q(request->net, layer, &filled.input_q), filled.range);
+    call.requant =
+        arith_requant_for(request->net, layer,
+                          arith_accumulator_q(request->net, layer, &filled.input_q), filled.range);
     struct narrower narrower = narrower_for(&call);
     struct entries entries = {.elements = {dtype_lowest(dtype), dtype_highest(dtype)}};
     uint8_t room[ROOM];

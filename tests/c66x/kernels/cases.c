@@ -62,7 +62,7 @@ static const struct conv_case {
     {{421, 1, 2}, {201, 1, SQUARE(4, 2, 1), .transposed = true}, DENSE},
 };
 
-static void add_poolings(struct builder *b, enum dtype dtype)
+static void add_poolings(struct net_builder *b, enum dtype dtype)
 {
     const struct window windows[] = {
         {0}, SQUARE(3, 2, 1), SQUARE(13, 1, 1), {4, 4, 4, 4, 1, 1}, {5, 2, 16, 1, 1, 1, 2, 1}};
@@ -73,7 +73,7 @@ static void add_poolings(struct builder *b, enum dtype dtype)
     }
 }
 
-static void add_long_runs(struct builder *b, enum dtype dtype)
+static void add_long_runs(struct net_builder *b, enum dtype dtype)
 {
     int input = build_input(b, (struct shape){3, 37, 281}, dtype);
     const int terms[] = {input, build_batch_norm(b, input, ACT_PRELU),
@@ -91,7 +91,7 @@ static void add_long_runs(struct builder *b, enum dtype dtype)
                                          (struct axis_map[]){{2, -1}, {-1, 2}, {-3, 2}}));
 }
 
-static void (*const others[])(struct builder *, enum dtype) = {add_poolings, add_long_runs};
+static void (*const others[])(struct net_builder *, enum dtype) = {add_poolings, add_long_runs};
 
 /* Each takes an unsigned input and then a signed one. */
 int fixed_case_count(void)
@@ -102,7 +102,7 @@ int fixed_case_count(void)
 static const struct net *fixed_case(struct pool *pool, int index)
 {
     struct error err;
-    struct builder builder;
+    struct net_builder builder;
     builder_start(&builder, pool, (uint64_t)index, &err);
     enum dtype dtype = index % 2 ? DTYPE_S8 : DTYPE_U8;
     size_t row = (size_t)index / 2;
@@ -155,7 +155,7 @@ static const struct net *large_case(struct pool *pool, int index)
     static const struct weight_style styles[] = {
         DENSE, SPARSE, WIDE, EQUAL, {1, 4, 128, 60}, {1, 30, 0, 97, 2}, {2, 60, 40000, 90}};
     struct error err;
-    struct builder b;
+    struct net_builder b;
     builder_start(&b, pool, (uint64_t)index, &err);
     struct rng *rng = &b.rng;
     b.style = styles[rng_between(rng, 0, COUNT_OF(styles) - 1)];

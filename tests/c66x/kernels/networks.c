@@ -8,33 +8,34 @@
 #include "tests/support/test.h"
 #include "tests/support/ti_models.h"
 
-static int conv(struct builder *b, int input, int32_t channels, int32_t kernel, int32_t stride,
+static int conv(struct net_builder *b, int input, int32_t channels, int32_t kernel, int32_t stride,
                 enum activation activation)
 {
     return build_convolution(
-        b, input, (struct conv_spec){channels, 1, window_of(kernel, stride, 1), activation});
+        b, input, (struct conv_spec){channels, 1, builder_window(kernel, stride, 1), activation});
 }
 
-static int depthwise(struct builder *b, int input, int32_t kernel, int32_t stride,
+static int depthwise(struct net_builder *b, int input, int32_t kernel, int32_t stride,
                      enum activation activation)
 {
     int32_t channels = builder_shape(b, input).c;
     return build_convolution(
-        b, input, (struct conv_spec){channels, channels, window_of(kernel, stride, 1), activation});
+        b, input,
+        (struct conv_spec){channels, channels, builder_window(kernel, stride, 1), activation});
 }
 
-static int picture(struct builder *b, int32_t height, int32_t width)
+static int picture(struct net_builder *b, int32_t height, int32_t width)
 {
     return build_input(b, (struct shape){3, height, width}, DTYPE_S8);
 }
 
-static void classify(struct builder *b, int x, int32_t classes)
+static void classify(struct net_builder *b, int x, int32_t classes)
 {
     x = build_pooling(b, x, POOLING_AVERAGE, (struct window){0});
     build_plain(b, build_inner_product(b, x, classes, ACT_NONE), LAYER_SOFTMAX);
 }
 
-static void mobilenet_v1(struct builder *b)
+static void mobilenet_v1(struct net_builder *b)
 {
     static const int32_t channels[] = {64,  128, 128, 256, 256,  512, 512,
                                        512, 512, 512, 512, 1024, 1024};
@@ -46,10 +47,10 @@ static void mobilenet_v1(struct builder *b)
     classify(b, x, 1000);
 }
 
-static void resnet(struct builder *b, int32_t side, int32_t width)
+static void resnet(struct net_builder *b, int32_t side, int32_t width)
 {
     int x = conv(b, picture(b, side, side), width, 7, 2, ACT_RELU);
-    x = build_pooling(b, x, POOLING_MAX, window_of(3, 2, 1));
+    x = build_pooling(b, x, POOLING_MAX, builder_window(3, 2, 1));
     for (int stage = 0; stage < 4; stage++) {
         int32_t channels = width << stage, stride = stage ? 2 : 1;
         int y = conv(b, conv(b, x, channels, 3, stride, ACT_RELU), channels, 3, 1, ACT_NONE);
@@ -59,32 +60,32 @@ static void resnet(struct builder *b, int32_t side, int32_t width)
     classify(b, x, 100);
 }
 
-static void resnet_wide_weights(struct builder *b)
+static void resnet_wide_weights(struct net_builder *b)
 {
     b->style = (struct weight_style){2, 700, 2048};
     resnet(b, 160, 32);
 }
 
-static void resnet_sparse(struct builder *b)
+static void resnet_sparse(struct net_builder *b)
 {
     b->style.zero_percent = 85;
     resnet(b, 192, 48);
 }
 
 /* Too many weights to pack them all. */
-static void resnet_large_sparse(struct builder *b)
+static void resnet_large_sparse(struct net_builder *b)
 {
     b->style.zero_percent = 80;
     resnet(b, 96, 80);
 }
 
-static int swish(struct builder *b, int x)
+static int swish(struct net_builder *b, int x)
 {
     return build_table(b, x, true, false, DTYPE_S8);
 }
 
 /* Inverted residuals with squeeze-and-excite, then a light head that segments. */
-static void excited_segmenter(struct builder *b)
+static void excited_segmenter(struct net_builder *b)
 {
     int x = swish(b, conv(b, picture(b, 192, 256), 16, 3, 2, ACT_NONE)), skip = x;
     for (int32_t block = 0, channels = 24; block < 6; block++, channels += block % 2 ? 0 : 24) {
@@ -104,7 +105,7 @@ static void excited_segmenter(struct builder *b)
     build_plain(b, build_resize(b, x, 192, 256, true, RESIZE_HALF_PIXEL), LAYER_ARGMAX);
 }
 
-static void u_net(struct builder *b)
+static void u_net(struct net_builder *b)
 {
     b->style.zero_percent = 60;
     int x = build_batch_norm(b, picture(b, 128, 160), ACT_NONE), skips[3];
@@ -124,7 +125,7 @@ static void u_net(struct builder *b)
 }
 
 /* Key points from a backbone's features. The deconvolutions have too many weights to pack. */
-static void pose_head(struct builder *b)
+static void pose_head(struct net_builder *b)
 {
     int x = build_input(b, (struct shape){512, 8, 6}, DTYPE_U8);
     for (int32_t channels = 256; channels >= 64; channels /= 2)
@@ -137,7 +138,7 @@ static void pose_head(struct builder *b)
 
 static const struct {
     const char *name;
-    void (*build)(struct builder *);
+    void (*build)(struct net_builder *);
 } built[] = {
     {"mobilenet_v1", mobilenet_v1},
     {"resnet_wide_weights", resnet_wide_weights},
@@ -172,7 +173,7 @@ struct trial network_named(struct pool *pool, const char *name)
         i++;
     const struct net *net;
     if (i < COUNT_OF(built)) {
-        struct builder builder;
+        struct net_builder builder;
         builder_start(&builder, pool, i, &err);
         builder.style.zero_percent = 0;
         built[i].build(&builder);

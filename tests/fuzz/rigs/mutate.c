@@ -29,7 +29,7 @@ struct bytes keep_choice(struct bytes input, struct buffer *out)
     return input;
 }
 
-struct span {
+struct body_span {
     size_t from, to;
 };
 
@@ -49,15 +49,15 @@ static bool in_line(int byte)
 }
 
 /* A random one of the runs of such bytes; empty if there is none. */
-static struct span pick_run(struct bytes text, bool (*within)(int), struct rng *rng)
+static struct body_span pick_run(struct bytes text, bool (*within)(int), struct rng *rng)
 {
-    struct span chosen = {0};
+    struct body_span chosen = {0};
     size_t seen = 0;
     for (size_t from = 0, to = 0; from < text.size; from = ++to) {
         while (to < text.size && within(text.data[to]))
             to++;
         if (to > from && pick(rng, ++seen) == 0)
-            chosen = (struct span){from, to};
+            chosen = (struct body_span){from, to};
     }
     return chosen;
 }
@@ -66,7 +66,7 @@ bool mutate_text(struct bytes input, struct rng *rng, struct buffer *out)
 {
     static bool (*const kinds[])(int) = {in_number, in_number, in_word, in_line};
     bool (*within)(int) = kinds[pick(rng, COUNT_OF(kinds))];
-    struct span old = pick_run(input, within, rng), other = pick_run(input, within, rng);
+    struct body_span old = pick_run(input, within, rng), other = pick_run(input, within, rng);
     if (old.to == 0)
         return false;
     buffer_append(out, input.data, old.from);

@@ -86,7 +86,7 @@ static void run(struct pool *pool, struct bytes input)
         request->call.request = malloc(input.size);
         REQUIRE(request->call.request);
         request->body =
-            (struct span){memcpy(request->call.request, input.data, input.size), input.size};
+            (struct body_span){memcpy(request->call.request, input.data, input.size), input.size};
     }
     const struct route *route = start(request, flags & GET, url);
     rig_wait(&attempt.done);

@@ -176,25 +176,26 @@ static void check_output(const struct trial *trial, int tensor)
     assert_true(largest > 20 * step); /* or the tolerance would hide anything */
 }
 
-static void build_windowed(struct builder *b, int x)
+static void build_windowed(struct net_builder *b, int x)
 {
     const struct window odd = {4, 2, 3, 1, 2, 3, 2, 1}, same = {3, 3, 2, 2, 1, 1, 1, 1, true};
     build_convolution(b, x, (struct conv_spec){6, 2, odd, ACT_RELU6});
     build_convolution(b, x, (struct conv_spec){4, 1, same});
+    build_convolution(
+        b, x, (struct conv_spec){4, 4, builder_window(3, 1, 1), .pooling = POOLING_AVERAGE});
     build_convolution(b, x,
-                      (struct conv_spec){4, 4, window_of(3, 1, 1), .pooling = POOLING_AVERAGE});
-    build_convolution(b, x, (struct conv_spec){3, 1, window_of(3, 1, 2), .pooling = POOLING_MAX});
-    build_convolution(b, x, (struct conv_spec){4, 4, window_of(4, 2, 1), .transposed = true});
+                      (struct conv_spec){3, 1, builder_window(3, 1, 2), .pooling = POOLING_MAX});
+    build_convolution(b, x, (struct conv_spec){4, 4, builder_window(4, 2, 1), .transposed = true});
     build_convolution(
         b, x, (struct conv_spec){6, 2, {3, 5, 2, 3, 1, 1, 0, 2}, ACT_RELU, .transposed = true});
-    build_pooling(b, x, POOLING_AVERAGE, window_of(3, 2, 1));
+    build_pooling(b, x, POOLING_AVERAGE, builder_window(3, 2, 1));
     build_pooling(b, x, POOLING_AVERAGE, (struct window){2, 3, 1, 2});
-    build_pooling(b, x, POOLING_MAX, window_of(3, 1, 1));
+    build_pooling(b, x, POOLING_MAX, builder_window(3, 1, 1));
     build_pooling(b, x, POOLING_MAX, (struct window){0});
     build_pooling(b, x, POOLING_AVERAGE, (struct window){0});
 }
 
-static void build_pointwise(struct builder *b, int x)
+static void build_pointwise(struct net_builder *b, int x)
 {
     int inputs[] = {x, build_batch_norm(b, x, ACT_RELU6), build_bias(b, x)};
     build_eltwise(b, inputs, 3, ELTWISE_SUM, ACT_NONE);
@@ -211,7 +212,7 @@ static void check_layers(enum dtype dtype, struct weight_style style)
 {
     struct pool memory = {0};
     struct error err;
-    struct builder builder;
+    struct net_builder builder;
     builder_start(&builder, &memory, dtype, &err);
     builder.style = style;
     /* More than 1024 pixels, where a global average has a formula of its own. */
@@ -253,9 +254,9 @@ static void exp_is_within_two_ulps_of_libm(void **state)
     struct rng rng = {1};
     for (int i = 0; i < 20000; i++) {
         double x = (rng_unit(&rng) - 0.5) * (i % 2 ? 1400 : 10);
-        assert_true(fabs(portable_exp(x) - exp(x)) <= 0x1p-51 * exp(x));
+        assert_true(fabs(arith_exp(x) - exp(x)) <= 0x1p-51 * exp(x));
     }
-    assert_true(portable_exp(0) == 1 && portable_exp(-1e9) == 0);
+    assert_true(arith_exp(0) == 1 && arith_exp(-1e9) == 0);
 }
 
 int main(void)

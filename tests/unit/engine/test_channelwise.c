@@ -12,7 +12,7 @@
 struct trial {
     struct pool pool;
     struct error err;
-    struct builder builder;
+    struct net_builder builder;
     int seed;
 };
 
@@ -70,7 +70,7 @@ static void check_any_frame(struct trial *trial, bool taken)
 
 static struct window random_window(struct rng *rng)
 {
-    struct window w = window_of(3, 1, 1);
+    struct window w = builder_window(3, 1, 1);
     if (rng_chance(rng, 40)) {
         w.kw = rng_between(rng, 2, 7);
         w.kh = rng_between(rng, 1, 7);
@@ -123,15 +123,15 @@ static void random_layers(void **state)
 static void large_and_tiny_layers(void **state)
 {
     (void)state;
-    const struct window plain = window_of(3, 1, 1);
+    const struct window plain = builder_window(3, 1, 1);
     const struct {
         struct shape in;
         struct conv_spec spec;
     } cases[] = {
-        {{3, 23, 601}, {5, 1, window_of(5, 2, 1), ACT_RELU, POOLING_MAX}},
+        {{3, 23, 601}, {5, 1, builder_window(5, 2, 1), ACT_RELU, POOLING_MAX}},
         {{2, 19, 333}, {9, 1, plain}},
         {{2, 301, 5}, {9, 1, plain, ACT_NONE, POOLING_MAX}},
-        {{2, 70, 90}, {3, 1, window_of(3, 1, 8)}},
+        {{2, 70, 90}, {3, 1, builder_window(3, 1, 8)}},
         {{203, 7, 7}, {35, 1, plain, ACT_RELU}},
         {{130, 9, 14}, {66, 2, plain}},
         {{1, 1, 2}, {1, 1, plain}},
@@ -174,7 +174,7 @@ static void weights_at_the_bounds_of_exactness(void **state)
         start(&trial, i);
         trial.builder.style = (struct weight_style){2, 300, 1000};
         add_layer(&trial, (struct shape){44, 9, 9}, i % 2 ? DTYPE_S8 : DTYPE_U8,
-                  (struct conv_spec){1, 1, window_of(3, 1, 1)});
+                  (struct conv_spec){1, 1, builder_window(3, 1, 1)});
         set_weights(&trial, cases[i / 4].weight, cases[i / 4].sum);
         const struct net *net = finish(&trial);
         uint8_t *frame = kernels_frame(&trial.pool, net, 1);
@@ -192,7 +192,7 @@ static void ranges_that_need_64_bits(void **state)
     start(&trial, 0);
     trial.builder.style = (struct weight_style){1, 2, 100};
     add_layer(&trial, (struct shape){2, 9, 21}, DTYPE_S8,
-              (struct conv_spec){11, 1, window_of(3, 1, 1), .without_bias = true});
+              (struct conv_spec){11, 1, builder_window(3, 1, 1), .without_bias = true});
     const struct net *net = finish(&trial);
     trial.builder.net->tensors[1].min = -40;
     trial.builder.net->tensors[1].max = 40;
@@ -210,10 +210,10 @@ static void depthwise_layers(void **state)
         struct trial trial;
         start(&trial, seed);
         struct rng *rng = &trial.builder.rng;
-        struct window w = window_of(seed % 2 ? 3 : 5, rng_between(rng, 1, 2), 1);
+        struct window w = builder_window(seed % 2 ? 3 : 5, rng_between(rng, 1, 2), 1);
         w.pw = w.ph = rng_between(rng, 0, w.kw - 1);
         if (seed % 3 == 0)
-            w = seed % 2 ? random_window(rng) : window_of(1, rng_between(rng, 1, 3), 1);
+            w = seed % 2 ? random_window(rng) : builder_window(1, rng_between(rng, 1, 3), 1);
         const int32_t channels = rng_between(rng, 8, 35), side = seed % 15 ? 9 : 70;
         const struct shape in = {channels,
                                  MAX((w.kh - 1) * w.dh - 2 * w.ph, 0) + rng_between(rng, 1, side),
@@ -265,7 +265,7 @@ static void chosen_for_dense_layers_only(void **state)
         start(&trial, zeros);
         trial.builder.style = (struct weight_style){1, 100, 128, zeros};
         add_layer(&trial, (struct shape){64, 16, 32}, DTYPE_U8,
-                  (struct conv_spec){32, 1, window_of(3, 1, 1)});
+                  (struct conv_spec){32, 1, builder_window(3, 1, 1)});
         const struct net *net = finish(&trial);
         for (int i = 1; kernels_isa(i); i++) {
             const struct plan *plan = plan_create(

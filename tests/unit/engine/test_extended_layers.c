@@ -11,7 +11,7 @@
 
 static struct pool pool;
 static struct error err;
-static struct builder builder;
+static struct net_builder builder;
 static struct runner *runner;
 
 static int start(struct shape shape, enum dtype dtype)
@@ -167,7 +167,7 @@ static void nearest_resizing_rounds_as_asked(void **state)
             double at = source_position(coordinates, o, in, out), slack = 1e-9;
             const double picks[] = {floor(at + slack), ceil(at - slack), ceil(at - 0.5 - slack),
                                     floor(at + 0.5 + slack)};
-            struct resize_tap tap = resize_tap(&nearest, AXIS_X, in, o);
+            struct resize_tap tap = arith_resize_tap(&nearest, AXIS_X, in, o);
             assert_int_equal(tap.first, (int)picks[rounding]);
             assert_int_equal(tap.weight, 0);
         }

@@ -59,7 +59,7 @@ static void a_chain_needs_room_for_two_tensors(void **state)
 {
     (void)state;
     struct pool pool = {0};
-    struct builder builder;
+    struct net_builder builder;
     builder_start(&builder, &pool, 1, &err);
     int x = build_input(&builder, (struct shape){4, 32, 32}, DTYPE_U8);
     for (int i = 0; i < 20; i++)
@@ -118,7 +118,7 @@ static void one_score_that_clips_is_counted(void **state)
 {
     (void)state;
     struct pool pool = {0};
-    struct builder builder;
+    struct net_builder builder;
     builder_start(&builder, &pool, 1, &err);
     enum { CLASSES = 21841 };
     int logits =
@@ -143,10 +143,10 @@ static void a_pooling_counts_as_work_though_it_has_no_weights(void **state)
 {
     (void)state;
     struct pool pool = {0};
-    struct builder builder;
+    struct net_builder builder;
     builder_start(&builder, &pool, 1, &err);
     int input = build_input(&builder, (struct shape){2, 4096, 4096}, DTYPE_U8);
-    build_pooling(&builder, input, POOLING_MAX, window_of(1025, 1, 1));
+    build_pooling(&builder, input, POOLING_MAX, builder_window(1025, 1, 1));
     assert_true(net_frame_steps(builder.net) == 2.0 * 4096 * 4096 * 1025 * 1025);
     pool_free(&pool);
 }

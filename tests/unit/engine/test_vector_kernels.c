@@ -59,7 +59,7 @@ static void extended_layers(void **state)
                       100);
 }
 
-static void check_on_every_kernel(struct builder *builder, int seed)
+static void check_on_every_kernel(struct net_builder *builder, int seed)
 {
     const struct net *net = builder_finish(builder);
     assert_ok(net, builder->err);
@@ -78,7 +78,7 @@ static void check_convolution(const struct conv_case *layer, enum dtype dtype, i
 {
     struct pool pool = {0};
     struct error err;
-    struct builder builder;
+    struct net_builder builder;
     builder_start(&builder, &pool, (uint64_t)seed, &err);
     if (layer->style.width)
         builder.style = layer->style;
@@ -100,28 +100,28 @@ static void check_convolutions(const struct conv_case *cases, int count)
 static void layers_larger_than_the_caches(void **state)
 {
     (void)state;
-    const struct window plain = window_of(3, 1, 1);
+    const struct window plain = builder_window(3, 1, 1);
     const struct conv_case cases[] = {
-        {{3, 75, 301}, {5, 1, window_of(5, 2, 1), ACT_RELU, POOLING_MAX}},
+        {{3, 75, 301}, {5, 1, builder_window(5, 2, 1), ACT_RELU, POOLING_MAX}},
         {{2, 37, 333}, {3, 1, plain, ACT_NONE, POOLING_AVERAGE}},
-        {{2, 41, 257}, {2, 2, window_of(4, 2, 1), ACT_NONE, .transposed = true}},
-        {{2, 41, 257}, {3, 1, window_of(3, 2, 1), ACT_NONE, .transposed = true}},
-        {{300, 5, 6}, {7, 1, window_of(3, 2, 1), ACT_NONE}},
+        {{2, 41, 257}, {2, 2, builder_window(4, 2, 1), ACT_NONE, .transposed = true}},
+        {{2, 41, 257}, {3, 1, builder_window(3, 2, 1), ACT_NONE, .transposed = true}},
+        {{300, 5, 6}, {7, 1, builder_window(3, 2, 1), ACT_NONE}},
         {{301, 9, 23}, {3, 1, plain, ACT_RELU}},
         {{150, 9, 23}, {5, 1, plain, ACT_NONE}, {2, 900, 2000, 50}},
         {{20, 7, 7}, {12, 1, plain, ACT_NONE}, {1, 100, 100, 0, 5}},
         {{8, 7, 7}, {262, 2, plain, ACT_RELU6}},
-        {{9, 67, 131}, {3, 1, window_of(1, 1, 1), ACT_RELU}},
-        {{24, 21, 700}, {1, 1, window_of(3, 1, 4), ACT_NONE}},
+        {{9, 67, 131}, {3, 1, builder_window(1, 1, 1), ACT_RELU}},
+        {{24, 21, 700}, {1, 1, builder_window(3, 1, 4), ACT_NONE}},
         {{2, 150, 160}, {12, 1, plain, ACT_RELU}},
         {{1, 3, 40000}, {1, 1, plain, ACT_NONE}},
         {{5, 26, 150}, {6, 1, plain, ACT_NONE, POOLING_MAX}, {1, 100, 100, 70, 5}},
         {{78, 6, 10}, {4, 2, plain, ACT_RELU, POOLING_MAX}, {1, 100, 100, 70, 5}},
         {{12, 10, 18}, {6, 6, {3, 3, 1, 1, 1, 1}, ACT_RELU, POOLING_MAX}},
-        {{3, 40, 70}, {8, 1, window_of(7, 2, 1), ACT_RELU}, {1, 100, 100, 50, 5}},
+        {{3, 40, 70}, {8, 1, builder_window(7, 2, 1), ACT_RELU}, {1, 100, 100, 50, 5}},
         {{19, 45, 131}, {19, 19, plain, ACT_RELU6}},
-        {{40, 47, 67}, {40, 40, window_of(5, 2, 1), ACT_NONE}, {1, 255, 100}},
-        {{8, 30, 33}, {8, 8, window_of(3, 1, 12), ACT_RELU}, {2, 3000, 30000}},
+        {{40, 47, 67}, {40, 40, builder_window(5, 2, 1), ACT_NONE}, {1, 255, 100}},
+        {{8, 30, 33}, {8, 8, builder_window(3, 1, 12), ACT_RELU}, {2, 3000, 30000}},
     };
     check_convolutions(cases, COUNT_OF(cases));
     assert_true(kernels_shared_layers > 0);
@@ -136,7 +136,7 @@ static void random_layers_on_wide_maps(void **state)
     for (int seed = 0; seed < test_trials(20); seed++) {
         struct pool pool = {0};
         struct error err;
-        struct builder builder;
+        struct net_builder builder;
         builder_start(&builder, &pool, (uint64_t)seed, &err);
         struct rng *rng = &builder.rng;
         struct window w = {rng_between(rng, 1, 5),
@@ -183,10 +183,10 @@ static void depthwise_layers(void **state)
     for (int seed = 0; seed < test_trials(100); seed++) {
         struct pool pool = {0};
         struct error err;
-        struct builder builder;
+        struct net_builder builder;
         builder_start(&builder, &pool, (uint64_t)seed, &err);
         struct rng *rng = &builder.rng;
-        struct window w = window_of(3, rng_between(rng, 1, 2), 1);
+        struct window w = builder_window(3, rng_between(rng, 1, 2), 1);
         if (rng_chance(rng, 40)) {
             w = (struct window){3, 3, rng_between(rng, 1, 2), rng_between(rng, 1, 3), 1, 1};
             w.pw = rng_between(rng, 0, 2);
@@ -223,11 +223,12 @@ static void tiny_maps(void **state)
     struct rng rng = {1};
     for (int seed = 0; seed < 24; seed++) {
         int32_t groups = rng_between(&rng, 1, 3);
-        const struct conv_case layer = {{4 * groups * rng_between(&rng, 1, 3),
-                                         rng_between(&rng, 2, 8), rng_between(&rng, 2, 8)},
-                                        {groups * (seed % 2 ? 8 : rng_between(&rng, 1, 20)), groups,
-                                         window_of(seed % 3 ? 3 : 1, rng_between(&rng, 1, 2), 1),
-                                         random_activation(&rng)}};
+        const struct conv_case layer = {
+            {4 * groups * rng_between(&rng, 1, 3), rng_between(&rng, 2, 8),
+             rng_between(&rng, 2, 8)},
+            {groups * (seed % 2 ? 8 : rng_between(&rng, 1, 20)), groups,
+             builder_window(seed % 3 ? 3 : 1, rng_between(&rng, 1, 2), 1),
+             random_activation(&rng)}};
         check_convolution(&layer, seed % 4 ? DTYPE_U8 : DTYPE_S8, seed);
     }
 }
@@ -243,7 +244,7 @@ static void accumulators_of_every_size(void **state)
     for (int32_t spread = 1; spread < 30000; spread += 1 + spread / 2, seed++) {
         const struct conv_case layer = {
             {4, 10, 30},
-            {12, 1, window_of(seed % 3 ? 3 : 1, 1, 1), random_activation(&rng),
+            {12, 1, builder_window(seed % 3 ? 3 : 1, 1, 1), random_activation(&rng),
              rng_chance(&rng, 25) ? POOLING_MAX : POOLING_NONE, .without_bias = seed < 4},
             {2, spread, 32768}};
         check_convolution(&layer, rng_chance(&rng, 50) ? DTYPE_S8 : DTYPE_U8, seed);
@@ -255,7 +256,7 @@ static void very_large_windows(void **state)
 {
     (void)state;
     const struct conv_case cases[] = {
-        {{2, 14, 20}, {4, 1, window_of(13, 1, 1)}},
+        {{2, 14, 20}, {4, 1, builder_window(13, 1, 1)}},
         /* Pooled, so that it is no inner product. */
         {{4, 256, 256}, {1, 1, {256, 256, 1, 1, 1, 1}, .pooling = POOLING_MAX}, {1, 1, -2}},
     };
@@ -271,13 +272,13 @@ static void sums_past_the_edges(void **state)
     (void)state;
     enum { BRIGHT_SEED = 2 };
     const struct weight_style equal = {1, 1, -50};
-    const struct conv_spec doubling = {1, 1, window_of(5, 2, 1), .transposed = true};
+    const struct conv_spec doubling = {1, 1, builder_window(5, 2, 1), .transposed = true};
     const struct conv_case cases[] = {
         {{8, 5, 7}, doubling, equal},
         {{8, 41, 103}, doubling, equal},
         {{8, 5, 7}, doubling, equal, {1, 10, 14}},
-        {{8, 5, 7}, {1, 1, window_of(7, 3, 1), .transposed = true}, equal, {1, 14, 20}},
-        {{8, 41, 103}, {1, 1, window_of(3, 1, 1)}, equal},
+        {{8, 5, 7}, {1, 1, builder_window(7, 3, 1), .transposed = true}, equal, {1, 14, 20}},
+        {{8, 41, 103}, {1, 1, builder_window(3, 1, 1)}, equal},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         check_convolution(&cases[i], DTYPE_U8, BRIGHT_SEED);
@@ -321,11 +322,11 @@ static void weights_at_the_ends_of_16_bits(void **state)
     for (int i = 0; i < (int)COUNT_OF(extremes); i++) {
         struct pool pool = {0};
         struct error err;
-        struct builder builder;
+        struct net_builder builder;
         builder_start(&builder, &pool, (uint64_t)i, &err);
         builder.style = (struct weight_style){2, 3000, 32768};
         int input = build_input(&builder, (struct shape){6, 7, 7}, DTYPE_U8);
-        build_convolution(&builder, input, (struct conv_spec){8, 1, window_of(1, 1, 1)});
+        build_convolution(&builder, input, (struct conv_spec){8, 1, builder_window(1, 1, 1)});
         const struct params *weights = &builder.net->layers[1].weights;
         for (size_t k = 0; k < weights->count; k += 5)
             store_le16((uint8_t *)weights->data + 2 * k, (uint16_t)(extremes[i] + weights->zero));
@@ -337,8 +338,8 @@ static void pooling_of_any_window(void **state)
 {
     (void)state;
     const struct window windows[] = {{0},
-                                     window_of(3, 1, 1),
-                                     window_of(5, 1, 1),
+                                     builder_window(3, 1, 1),
+                                     builder_window(5, 1, 1),
                                      {2, 2, 2, 2, 1, 1},
                                      {4, 4, 4, 4, 1, 1},
                                      {5, 2, 16, 1, 1, 1, 2, 1},
@@ -347,7 +348,7 @@ static void pooling_of_any_window(void **state)
     for (int i = 0; i < 2 * (int)COUNT_OF(windows); i++) {
         struct pool pool = {0};
         struct error err;
-        struct builder builder;
+        struct net_builder builder;
         builder_start(&builder, &pool, (uint64_t)i, &err);
         struct shape in = windows[i / 2].kw ? (struct shape){5, 9, 301} : (struct shape){9, 5, 7};
         int input = build_input(&builder, in, i % 2 ? DTYPE_S8 : DTYPE_U8);
@@ -384,7 +385,7 @@ static void tables_follow_ranges_that_change(void **state)
     for (int i = 1; isa_available(i / 2); i++) {
         struct pool pool = {0};
         struct error err;
-        struct builder builder;
+        struct net_builder builder;
         builder_start(&builder, &pool, 1, &err);
         int x = build_bias(&builder, build_input(&builder, (struct shape){3, 20, 20}, DTYPE_S8));
         int y = build_table(&builder, x, true, false, DTYPE_S8);
@@ -411,7 +412,7 @@ static void tables_of_any_slope(void **state)
     for (int i = 0; i < 2 * (int)COUNT_OF(factors); i++) {
         struct pool pool = {0};
         struct error err;
-        struct builder builder;
+        struct net_builder builder;
         builder_start(&builder, &pool, (uint64_t)i, &err);
         int x = build_input(&builder, (struct shape){5, 3, 3 + 2 * i}, i % 2 ? DTYPE_S8 : DTYPE_U8);
         build_table(&builder, x, true, true, DTYPE_S8);
@@ -430,14 +431,14 @@ static void signed_inputs_to_unsigned_outputs(void **state)
     (void)state;
     struct pool pool = {0};
     struct error err;
-    struct builder builder;
+    struct net_builder builder;
     builder_start(&builder, &pool, 0, &err);
     const struct shape shape = {1, 65, 65};
     int inputs[2] = {build_input(&builder, shape, DTYPE_S8)};
     inputs[1] = build_input(&builder, shape, DTYPE_U8);
     int first = build_concat(&builder, inputs, 2, false);
-    build_pooling(&builder, inputs[0], POOLING_MAX, window_of(2, 2, 1));
-    int last = build_pooling(&builder, inputs[0], POOLING_AVERAGE, window_of(2, 2, 1));
+    build_pooling(&builder, inputs[0], POOLING_MAX, builder_window(2, 2, 1));
+    int last = build_pooling(&builder, inputs[0], POOLING_AVERAGE, builder_window(2, 2, 1));
     for (int i = first; i <= last; i++)
         builder.net->tensors[i].dtype = DTYPE_U8;
     check_on_every_kernel(&builder, 0);
@@ -448,7 +449,7 @@ static void plan_deconvolution(struct shape in, int32_t outputs, struct window w
 {
     struct pool pool = {0};
     struct error err;
-    struct builder builder;
+    struct net_builder builder;
     builder_start(&builder, &pool, 0, &err);
     int input = build_input(&builder, (struct shape){1, in.h, in.w}, DTYPE_U8);
     int output = build_convolution(
@@ -472,7 +473,7 @@ static void plan_deconvolution(struct shape in, int32_t outputs, struct window w
 static void deconvolutions_with_very_many_channels(void **state)
 {
     (void)state;
-    plan_deconvolution((struct shape){1, 1, 1}, 1 << 26, window_of(1, 8, 1));
+    plan_deconvolution((struct shape){1, 1, 1}, 1 << 26, builder_window(1, 8, 1));
     plan_deconvolution((struct shape){1 << 20, 2, 2}, 1, (struct window){2, 2, 8, 8, 1, 1, 1, 1});
 }
 

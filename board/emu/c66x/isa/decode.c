@@ -136,7 +136,7 @@ static const uint32_t *shaped_source(struct decoder *d, char letter, int low)
     return source(d, d->side, letter == 'h' ? number & ~1u : number, register_count(letter));
 }
 
-static void decode_shape(struct decoder *d, const struct encoding *encoding)
+static void decode_shape(struct decoder *d, const struct op_encoding *encoding)
 {
     bool swapped = encoding->shape[0] == '~';
     const char *shape = encoding->shape + swapped;
@@ -152,7 +152,7 @@ static bool decode_from_table(struct decoder *d, const struct opcode *table)
     bool unconditional = (d->word & CONDITION_MASK) == UNCONDITIONAL;
     for (const struct opcode *row = table; row->mnemonic; row++)
         for (size_t i = 0; i < COUNT_OF(row->encodings) && row->encodings[i].shape; i++) {
-            const struct encoding *encoding = &row->encodings[i];
+            const struct op_encoding *encoding = &row->encodings[i];
             if ((d->word & encoding->mask) != encoding->bits ||
                 unconditional != (encoding->bits >= UNCONDITIONAL))
                 continue;

@@ -17,7 +17,7 @@
 
 #include "board/emu/c66x/isa/op.h"
 
-struct encoding {
+struct op_encoding {
     enum unit unit;
     uint32_t mask, bits;
     const char *shape;
@@ -28,7 +28,7 @@ struct opcode {
     const char *mnemonic;
     op_function *run;
     struct op_timing timing;
-    struct encoding encodings[8];
+    struct op_encoding encodings[8];
 };
 
 extern const struct opcode c66x_integer_opcodes[], c66x_packed_opcodes[], c66x_multiply_opcodes[],

@@ -21,7 +21,7 @@ static uint8_t shared[REGION_BYTES];
 static struct wire_slot slots[NET_MAX_TENSORS];
 static struct pool pool;
 static const struct net *net;
-static struct service service = {.plans.isa = &isa_reference};
+static struct firmware_service service = {.plans.isa = &isa_reference};
 static struct wire_request sound;
 static struct wire_reply reply;
 

@@ -95,7 +95,7 @@ static bool run(const struct model *model, int core)
     struct group_job job = {POOL_NEW(&pool, struct tensor_slot, net->tensor_count, &err)};
     for (int t = 0; t < net->tensor_count; t++)
         job.tensors[t].data = pool_alloc(&pool, tensor_bytes(&net->tensors[t]), 1, &err);
-    slots_bind_frame(net, job.tensors, model->frame);
+    runner_bind_frame(net, job.tensors, model->frame);
     if (!backend->ops->run(backend, core, model->group, &job, &err))
         return false;
     for (int t = 0; t < net->tensor_count; t++)

@@ -109,7 +109,7 @@ static struct tensor_slot *slots_for(const struct model *model, const struct lay
         if (wanted)
             slots[tensor].data = pool_alloc(&pool, tensor_bytes(&net->tensors[tensor]), 1, &err);
     }
-    slots_bind_frame(net, slots, model->frame);
+    runner_bind_frame(net, slots, model->frame);
     return slots;
 }
 

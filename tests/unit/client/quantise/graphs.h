@@ -10,24 +10,24 @@
 #include "engine/run/runner.h"
 #include "tests/support/test.h"
 
-struct builder {
+struct net_builder {
     struct import import;
     struct graph *graph;
     struct rng rng;
     struct error err;
 };
 
-static inline struct shape shape_of(const struct builder *b, int tensor)
+static inline struct shape shape_of(const struct net_builder *b, int tensor)
 {
     return b->graph->tensors[tensor].shape;
 }
 
-static inline struct node *last_node(const struct builder *b)
+static inline struct node *last_node(const struct net_builder *b)
 {
     return &b->graph->nodes[b->graph->node_count - 1];
 }
 
-static inline int add_node(struct builder *b, struct node node, int input, struct shape shape)
+static inline int add_node(struct net_builder *b, struct node node, int input, struct shape shape)
 {
     node.name = pool_printf(&b->graph->pool, &b->err, "n%d", b->graph->node_count);
     node.source_type = "Test";
@@ -40,9 +40,9 @@ static inline int add_node(struct builder *b, struct node node, int input, struc
 }
 
 /* Starts a graph, whose input is tensor 0. */
-static inline struct builder *start_graph(uint64_t seed, struct shape input)
+static inline struct net_builder *start_graph(uint64_t seed, struct shape input)
 {
-    struct builder *b = calloc(1, sizeof *b);
+    struct net_builder *b = calloc(1, sizeof *b);
     if (!b)
         fail_test("out of memory");
     b->graph = &b->import.source.graph;
@@ -51,13 +51,14 @@ static inline struct builder *start_graph(uint64_t seed, struct shape input)
     return b;
 }
 
-static inline void drop_graph(struct builder *b)
+static inline void drop_graph(struct net_builder *b)
 {
     import_free(&b->import);
     free(b);
 }
 
-static inline struct floats random_floats(struct builder *b, size_t count, double low, double high)
+static inline struct floats random_floats(struct net_builder *b, size_t count, double low,
+                                          double high)
 {
     struct floats floats;
     assert_ok(graph_new_floats(b->graph, count, 0, &floats, &b->err), &b->err);
@@ -66,7 +67,7 @@ static inline struct floats random_floats(struct builder *b, size_t count, doubl
     return floats;
 }
 
-static inline int add_weighted(struct builder *b, struct node node, int input, struct shape out,
+static inline int add_weighted(struct net_builder *b, struct node node, int input, struct shape out,
                                size_t each)
 {
     double limit = sqrt(6.0 / (double)each);
@@ -91,7 +92,7 @@ static inline struct shape windowed(struct shape in, struct node_window w, bool 
     return out;
 }
 
-static inline int add_convolution(struct builder *b, int input, int channels, int groups,
+static inline int add_convolution(struct net_builder *b, int input, int channels, int groups,
                                   struct node_window w)
 {
     struct shape in = shape_of(b, input), out = windowed(in, w, false);
@@ -100,7 +101,7 @@ static inline int add_convolution(struct builder *b, int input, int channels, in
     return add_weighted(b, node, input, out, (size_t)(in.c / groups) * (size_t)w.kh * (size_t)w.kw);
 }
 
-static inline int add_deconvolution(struct builder *b, int input, struct node_window w)
+static inline int add_deconvolution(struct net_builder *b, int input, struct node_window w)
 {
     struct shape in = shape_of(b, input);
     struct shape out = {in.c, (in.h - 1) * w.sh + w.kh - w.top - w.bottom,
@@ -109,13 +110,13 @@ static inline int add_deconvolution(struct builder *b, int input, struct node_wi
     return add_weighted(b, node, input, out, (size_t)w.kh * (size_t)w.kw);
 }
 
-static inline int add_inner_product(struct builder *b, int input, int outputs)
+static inline int add_inner_product(struct net_builder *b, int input, int outputs)
 {
     return add_weighted(b, (struct node){NODE_INNER_PRODUCT}, input, (struct shape){outputs, 1, 1},
                         shape_count(shape_of(b, input)));
 }
 
-static inline int add_affine(struct builder *b, int input, double least_weight)
+static inline int add_affine(struct net_builder *b, int input, double least_weight)
 {
     struct shape shape = shape_of(b, input);
     struct node node = {NODE_AFFINE,
@@ -124,7 +125,7 @@ static inline int add_affine(struct builder *b, int input, double least_weight)
     return add_node(b, node, input, shape);
 }
 
-static inline int add_activation(struct builder *b, int input, enum activation activation)
+static inline int add_activation(struct net_builder *b, int input, enum activation activation)
 {
     struct node node = {NODE_ACTIVATION, .activation = activation};
     if (activation == ACT_PRELU)
@@ -132,7 +133,7 @@ static inline int add_activation(struct builder *b, int input, enum activation a
     return add_node(b, node, input, shape_of(b, input));
 }
 
-static inline int add_pooling(struct builder *b, int input, enum pooling pooling,
+static inline int add_pooling(struct net_builder *b, int input, enum pooling pooling,
                               struct node_window w, bool round_up)
 {
     struct shape in = shape_of(b, input);
@@ -140,7 +141,7 @@ static inline int add_pooling(struct builder *b, int input, enum pooling pooling
     return add_node(b, (struct node){NODE_POOLING, .window = w, .pooling = pooling}, input, out);
 }
 
-static inline int add_pair(struct builder *b, struct node node, int first, int second)
+static inline int add_pair(struct net_builder *b, struct node node, int first, int second)
 {
     struct shape shape = shape_of(b, first);
     shape.c += node.type == NODE_CONCAT ? shape_of(b, second).c : 0;
@@ -150,7 +151,7 @@ static inline int add_pair(struct builder *b, struct node node, int first, int s
 }
 
 /* `postfix` is as in formula_add_postfix. */
-static inline int add_table(struct builder *b, int input, const char *postfix)
+static inline int add_table(struct net_builder *b, int input, const char *postfix)
 {
     struct term terms[FORMULA_MAX_TERMS];
     struct node node = {NODE_TABLE, .formula = formula_start(terms)};
@@ -159,12 +160,12 @@ static inline int add_table(struct builder *b, int input, const char *postfix)
     return add_node(b, node, input, shape_of(b, input));
 }
 
-static inline int add_silu(struct builder *b, int input)
+static inline int add_silu(struct net_builder *b, int input)
 {
     return add_table(b, input, "x x sigmoid mul");
 }
 
-static inline int add_squeeze_and_excite(struct builder *b, int input)
+static inline int add_squeeze_and_excite(struct net_builder *b, int input)
 {
     int gate = add_pooling(b, input, POOLING_AVERAGE, square(0, 1, 0), false);
     gate = add_convolution(b, gate, shape_of(b, input).c, 1, square(1, 1, 0));
@@ -172,7 +173,7 @@ static inline int add_squeeze_and_excite(struct builder *b, int input)
 }
 
 /* Ends the graph and lowers it, for a model that sees (pixel - mean) / 64. */
-static inline const struct net *lower_graph(struct builder *b, int output, double mean)
+static inline const struct net *lower_graph(struct net_builder *b, int output, double mean)
 {
     b->graph->outputs[b->graph->output_count++] = output;
     struct lowered *lowered = POOL_NEW(&b->import.pool, struct lowered, 1, &b->err);
@@ -187,7 +188,7 @@ static inline const struct net *lower_graph(struct builder *b, int output, doubl
 }
 
 /* Calibrates on noise. */
-static inline void quantise_graph(struct builder *b, int weight_bits)
+static inline void quantise_graph(struct net_builder *b, int weight_bits)
 {
     struct quantise_options options = {{b->import.net}, .weight_bits = weight_bits};
     assert_ok(frames_count(&b->import.pool, &options.calibration, &b->err), &b->err);
@@ -197,7 +198,7 @@ static inline void quantise_graph(struct builder *b, int weight_bits)
 enum version { LOWERED_FLOAT, QUANTISED };
 
 /* The first output's error against the source, relative to its size, on a calibration frame. */
-static inline double output_error(struct builder *b, enum version version)
+static inline double output_error(struct net_builder *b, enum version version)
 {
     const struct lowered *lowered = b->import.lowered;
     const struct net *net = &lowered->net;

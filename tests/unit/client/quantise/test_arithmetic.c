@@ -7,7 +7,7 @@ enum { CHANNELS = 16 };
 static const struct shape input = {3, 14, 14};
 
 /* Multiplies output channel c of the last node by factors[c]. */
-static void scale_outputs(struct builder *b, const float *factors)
+static void scale_outputs(struct net_builder *b, const float *factors)
 {
     struct node *node = last_node(b);
     size_t each = node->weights.count / node->biases.count;
@@ -17,7 +17,7 @@ static void scale_outputs(struct builder *b, const float *factors)
         node->biases.data[c] *= factors[c];
 }
 
-static void scale_all(struct builder *b, float factor)
+static void scale_all(struct net_builder *b, float factor)
 {
     float factors[CHANNELS];
     for (int c = 0; c < CHANNELS; c++)
@@ -25,7 +25,7 @@ static void scale_all(struct builder *b, float factor)
     scale_outputs(b, factors);
 }
 
-static void assert_close(struct builder *b, int output, int bits, double limit)
+static void assert_close(struct net_builder *b, int output, int bits, double limit)
 {
     lower_graph(b, output, 0);
     quantise_graph(b, bits);
@@ -38,7 +38,7 @@ static void channels_a_thousand_times_apart_are_equalised(void **state)
 {
     (void)state;
     for (enum activation activation = ACT_RELU; activation <= ACT_RELU6; activation++) {
-        struct builder *b = start_graph(1, input);
+        struct net_builder *b = start_graph(1, input);
         float factors[CHANNELS];
         for (int c = 0; c < CHANNELS; c++)
             factors[c] = c % 2 ? 1 : 0.001f;
@@ -60,7 +60,7 @@ static void channels_a_thousand_times_apart_are_equalised(void **state)
 static void a_global_average_keeps_its_size(void **state)
 {
     (void)state;
-    struct builder *b = start_graph(1, input);
+    struct net_builder *b = start_graph(1, input);
     int x = add_activation(b, add_convolution(b, 0, CHANNELS, 1, square(3, 1, 1)), ACT_RELU);
     assert_close(b, add_pooling(b, x, POOLING_AVERAGE, square(0, 1, 0), false), 8, 0.012);
 }
@@ -70,7 +70,7 @@ static void huge_and_tiny_values_keep_their_precision(void **state)
     (void)state;
     static const float sizes[] = {1e-6f, 3e3f, 1e6f};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        struct builder *b = start_graph(1, input);
+        struct net_builder *b = start_graph(1, input);
         int left = add_convolution(b, 0, CHANNELS, 1, square(3, 1, 1));
         scale_all(b, sizes[i]);
         int right = add_convolution(b, 0, CHANNELS, 1, square(1, 1, 0));
@@ -89,7 +89,7 @@ static void biases_survive_and_factors_are_known_to_work(void **state)
 {
     (void)state;
     for (int bits = 8; bits <= 12; bits += 4) {
-        struct builder *b = start_graph(1, input);
+        struct net_builder *b = start_graph(1, input);
         int x = add_convolution(b, 0, CHANNELS, 1, square(7, 1, 3));
         scale_all(b, 300);
         for (int c = 0; c < CHANNELS; c++)
@@ -98,11 +98,11 @@ static void biases_survive_and_factors_are_known_to_work(void **state)
         quantise_graph(b, bits);
         const struct layer *layer = &net->layers[1];
         const struct tensor *output = layer_output(net, layer, 0);
-        int64_t acc_q = accumulator_q(net, layer, &net->tensors[0].q);
+        int64_t acc_q = arith_accumulator_q(net, layer, &net->tensors[0].q);
         struct requant requant =
-            requant_for(net, layer, acc_q, (struct range){output->min, output->max});
+            arith_requant_for(net, layer, acc_q, (struct range){output->min, output->max});
         assert_int_equal(requant.shift, 16);
-        assert_true(bias_ratio(layer, acc_q) >= 256);
+        assert_true(arith_bias_ratio(layer, acc_q) >= 256);
         assert_int_equal(layer->weights.width, bits > 8 ? 2 : 1);
         assert_below(output_error(b, QUANTISED), 0.02);
         drop_graph(b);
@@ -112,7 +112,7 @@ static void biases_survive_and_factors_are_known_to_work(void **state)
 static void a_layer_of_zeros_gives_its_biases(void **state)
 {
     (void)state;
-    struct builder *b = start_graph(1, input);
+    struct net_builder *b = start_graph(1, input);
     int x = add_convolution(b, 0, CHANNELS, 1, square(3, 1, 1));
     scale_all(b, 0);
     assert_close(b, add_convolution(b, x, 4, 1, square(3, 1, 0)), 8, 0.03);
@@ -121,7 +121,7 @@ static void a_layer_of_zeros_gives_its_biases(void **state)
 static void silu_stays_lifted_through_padding_and_products(void **state)
 {
     (void)state;
-    struct builder *b = start_graph(1, input);
+    struct net_builder *b = start_graph(1, input);
     int x = add_silu(b, add_convolution(b, 0, CHANNELS, 1, square(3, 1, 1)));
     x = add_silu(b, add_convolution(b, x, CHANNELS, CHANNELS, square(3, 1, 1)));
     x = add_convolution(b, add_squeeze_and_excite(b, x), 4, 1, square(1, 1, 0));

@@ -3,7 +3,7 @@
 #include "tests/unit/client/quantise/graphs.h"
 
 /* Also checks that the function is unchanged, and drops the graph. */
-static void assert_layers(struct builder *b, int output, double mean, const char *wanted)
+static void assert_layers(struct net_builder *b, int output, double mean, const char *wanted)
 {
     const struct net *net = lower_graph(b, output, mean);
     struct buffer got = {0};
@@ -22,7 +22,7 @@ static void assert_layers(struct builder *b, int output, double mean, const char
 static void a_mean_folds_unless_there_is_padding(void **state)
 {
     (void)state;
-    struct builder *b = start_graph(1, (struct shape){3, 8, 8});
+    struct net_builder *b = start_graph(1, (struct shape){3, 8, 8});
     assert_layers(b, add_convolution(b, 0, 4, 1, square(3, 1, 0)), 128, "Convolution");
     b = start_graph(1, (struct shape){3, 8, 8});
     assert_layers(b, add_convolution(b, 0, 4, 1, square(3, 1, 1)), 0, "Convolution");
@@ -33,7 +33,7 @@ static void a_mean_folds_unless_there_is_padding(void **state)
 static void batch_norm_scale_and_relu_join_a_deconvolution(void **state)
 {
     (void)state;
-    struct builder *b = start_graph(1, (struct shape){3, 8, 8});
+    struct net_builder *b = start_graph(1, (struct shape){3, 8, 8});
     int x = add_affine(b, add_affine(b, add_deconvolution(b, 0, square(4, 2, 1)), -1), -1);
     assert_layers(b, add_activation(b, x, ACT_RELU), 0, "Deconv2D");
 }
@@ -41,7 +41,7 @@ static void batch_norm_scale_and_relu_join_a_deconvolution(void **state)
 static void prelu_is_a_batch_norm(void **state)
 {
     (void)state;
-    struct builder *b = start_graph(1, (struct shape){3, 8, 8});
+    struct net_builder *b = start_graph(1, (struct shape){3, 8, 8});
     int x = add_affine(b, add_convolution(b, 0, 4, 1, square(1, 1, 0)), -1);
     assert_layers(b, add_activation(b, x, ACT_PRELU), 0, "Convolution BatchNorm");
 }
@@ -50,7 +50,7 @@ static void pooling_is_fused_only_at_even_sizes(void **state)
 {
     (void)state;
     for (int height = 12; height <= 13; height++) {
-        struct builder *b = start_graph(1, (struct shape){3, height, 8});
+        struct net_builder *b = start_graph(1, (struct shape){3, height, 8});
         int x = add_convolution(b, 0, 4, 1, square(3, 1, 1));
         x = add_activation(b, add_pooling(b, x, POOLING_MAX, square(2, 2, 0), true), ACT_RELU);
         assert_layers(b, x, 0, height == 12 ? "Convolution+pool" : "Convolution Pooling");
@@ -60,7 +60,7 @@ static void pooling_is_fused_only_at_even_sizes(void **state)
 static void same_padding_is_centred(void **state)
 {
     (void)state;
-    struct builder *b = start_graph(1, (struct shape){3, 8, 8});
+    struct net_builder *b = start_graph(1, (struct shape){3, 8, 8});
     struct node_window same = {3, 3, 2, 2, 1, 1, .bottom = 1, .right = 1};
     assert_layers(b, add_convolution(b, 0, 4, 1, same), 0, "Convolution+centred");
 }
@@ -68,7 +68,7 @@ static void same_padding_is_centred(void **state)
 static void only_planes_are_flattened(void **state)
 {
     (void)state;
-    struct builder *b = start_graph(1, (struct shape){3, 4, 4});
+    struct net_builder *b = start_graph(1, (struct shape){3, 4, 4});
     assert_layers(b, add_inner_product(b, 0, 5), 128, "Flatten InnerProduct");
     b = start_graph(1, (struct shape){3, 4, 4});
     int x = add_pooling(b, 0, POOLING_AVERAGE, square(4, 1, 0), false);
@@ -78,7 +78,7 @@ static void only_planes_are_flattened(void **state)
 static void the_edges_of_an_average_cost_layers_only_without_an_inner_product(void **state)
 {
     (void)state;
-    struct builder *b = start_graph(1, (struct shape){3, 8, 8});
+    struct net_builder *b = start_graph(1, (struct shape){3, 8, 8});
     int x = add_pooling(b, 0, POOLING_AVERAGE, square(3, 2, 0), true);
     assert_layers(b, add_inner_product(b, x, 5), 0, "Pooling Flatten InnerProduct");
     b = start_graph(1, (struct shape){3, 8, 8});
@@ -96,7 +96,7 @@ static void a_small_average_is_a_convolution(void **state)
                  {9, 5, 2, 2, "Convolution"}, {11, 2, 2, 0, "Pooling"},
                  {4, 3, 3, 0, "Pooling"},     {4, 8, 1, 0, "Pooling"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct builder *b = start_graph(1, (struct shape){cases[i].channels, 12, 12});
+        struct net_builder *b = start_graph(1, (struct shape){cases[i].channels, 12, 12});
         int x = add_pooling(b, 0, POOLING_AVERAGE,
                             square(cases[i].kernel, cases[i].stride, cases[i].pad), false);
         last_node(b)->counts_padding = true;
@@ -108,7 +108,7 @@ static void a_shuffle_joins_the_next_convolution_unless_its_relu_matters(void **
 {
     (void)state;
     for (int nonnegative = 0; nonnegative <= 1; nonnegative++) {
-        struct builder *b = start_graph(1, (struct shape){3, 4, 4});
+        struct net_builder *b = start_graph(1, (struct shape){3, 4, 4});
         int x = add_convolution(b, 0, 4, 1, square(3, 1, 0));
         x = add_activation(b, x, nonnegative ? ACT_RELU : ACT_PRELU);
         x = add_convolution(b, x, 2, 1, square(1, 1, 0));
@@ -131,13 +131,13 @@ static void a_linear_convolution_joins_the_next_if_that_saves_work(void **state)
         const char *layers;
     } cases[] = {{8, 1, "Convolution"}, {12, 2, "Convolution"}, {2, 1, "Convolution Convolution"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct builder *b = start_graph(1, (struct shape){2, 8, 8});
+        struct net_builder *b = start_graph(1, (struct shape){2, 8, 8});
         int x = add_convolution(b, 0, cases[i].between, cases[i].groups, square(3, 2, 1));
         assert_layers(b, add_convolution(b, x, 6, 2, square(1, 1, 0)), 0, cases[i].layers);
     }
 }
 
-static void refusal_of(struct builder *b, int output, enum error_code code, const char *words)
+static void refusal_of(struct net_builder *b, int output, enum error_code code, const char *words)
 {
     b->graph->outputs[b->graph->output_count++] = output;
     b->import.lowered = POOL_NEW(&b->import.pool, struct lowered, 1, &b->err);
@@ -150,7 +150,7 @@ static void refusal_of(struct builder *b, int output, enum error_code code, cons
 static void what_cannot_be_held_is_refused_by_name(void **state)
 {
     (void)state;
-    struct builder *b = start_graph(1, (struct shape){3, 4, 4});
+    struct net_builder *b = start_graph(1, (struct shape){3, 4, 4});
     int x = add_inner_product(b, 0, 5);
     last_node(b)->weights.data[7] = NAN;
     refusal_of(b, x, ERR_INVALID_MODEL, "layer n1 has weights that are infinite or not a number");

@@ -9,13 +9,13 @@
 enum { STEPS = 5 };
 #define TRIALS ((uint64_t)test_trials(400))
 
-static int pick(struct builder *b, int low, int high)
+static int pick(struct net_builder *b, int low, int high)
 {
     return rng_between(&b->rng, low, high);
 }
 
 /* No larger than the input, with any padding short of the kernel on each side. */
-static struct node_window random_window(struct builder *b, struct shape in, int most_dilation)
+static struct node_window random_window(struct net_builder *b, struct shape in, int most_dilation)
 {
     struct node_window w;
     w.dh = in.h >= 7 ? pick(b, 1, most_dilation) : 1;
@@ -31,7 +31,7 @@ static struct node_window random_window(struct builder *b, struct shape in, int 
     return w;
 }
 
-static int add_random_pooling(struct builder *b, int x)
+static int add_random_pooling(struct net_builder *b, int x)
 {
     enum pooling pooling = pick(b, POOLING_MAX, POOLING_AVERAGE);
     struct node_window w = random_window(b, shape_of(b, x), 1);
@@ -40,7 +40,7 @@ static int add_random_pooling(struct builder *b, int x)
     return x;
 }
 
-static int add_random_deconvolution(struct builder *b, int x)
+static int add_random_deconvolution(struct net_builder *b, int x)
 {
     struct node_window w = square(pick(b, 3, 4), 2, 0);
     w.top = pick(b, -1, 1);
@@ -50,7 +50,7 @@ static int add_random_deconvolution(struct builder *b, int x)
     return add_deconvolution(b, x, w);
 }
 
-static int add_branch(struct builder *b, int x)
+static int add_branch(struct net_builder *b, int x)
 {
     int channels = shape_of(b, x).c;
     int branch =
@@ -59,7 +59,7 @@ static int add_branch(struct builder *b, int x)
     return add_pair(b, rng_chance(&b->rng, 30) ? (struct node){NODE_CONCAT} : join, x, branch);
 }
 
-static int add_slice(struct builder *b, int x)
+static int add_slice(struct net_builder *b, int x)
 {
     struct shape rest = shape_of(b, x), first = {1, rest.h, rest.w};
     if (rest.c-- == 1)
@@ -70,7 +70,7 @@ static int add_slice(struct builder *b, int x)
     return second;
 }
 
-static int add_random_step(struct builder *b, int x)
+static int add_random_step(struct net_builder *b, int x)
 {
     struct shape in = shape_of(b, x);
     switch (pick(b, 0, 11)) {
@@ -100,7 +100,7 @@ static int add_random_step(struct builder *b, int x)
     }
 }
 
-static int add_random_resize(struct builder *b, int x)
+static int add_random_resize(struct net_builder *b, int x)
 {
     struct shape in = shape_of(b, x), out = {in.c, pick(b, 4, 14), pick(b, 4, 14)};
     struct node node = {NODE_RESIZE, .bilinear = rng_chance(&b->rng, 70)};
@@ -110,7 +110,7 @@ static int add_random_resize(struct builder *b, int x)
 }
 
 /* Layers that TI's library lacks, and the ways in which their centres travel. */
-static int add_extended_step(struct builder *b, int x)
+static int add_extended_step(struct net_builder *b, int x)
 {
     struct shape in = shape_of(b, x);
     struct node pad = {NODE_STRIDED_SLICE, .axes = {{0, 1}, {-1, 1}, {1, 1}}};
@@ -131,9 +131,9 @@ static int add_extended_step(struct builder *b, int x)
     }
 }
 
-static struct builder *random_graph(uint64_t seed)
+static struct net_builder *random_graph(uint64_t seed)
 {
-    struct builder *b =
+    struct net_builder *b =
         start_graph(seed, (struct shape){3, 10 + (int)(seed % 3), 12 - (int)(seed % 2)});
     int x = rng_chance(&b->rng, 50) ? add_convolution(b, 0, 4, 1, square(3, 1, 1))
                                     : add_affine(b, 0, 0.5);
@@ -148,7 +148,7 @@ static void lowering_keeps_the_function(void **state)
 {
     (void)state;
     for (uint64_t seed = 0; seed < TRIALS; seed++) {
-        struct builder *b = random_graph(seed);
+        struct net_builder *b = random_graph(seed);
         double error = output_error(b, LOWERED_FLOAT);
         if (!(error < 1e-4))
             fail_test("graph %d is off by %g", (int)seed, error);
@@ -162,7 +162,7 @@ static void eight_bits_stay_near_float(void **state)
     (void)state;
     int near = 0;
     for (uint64_t seed = 0; seed < TRIALS; seed++) {
-        struct builder *b = random_graph(seed);
+        struct net_builder *b = random_graph(seed);
         quantise_graph(b, seed % 5 ? 8 : 12);
         double error = output_error(b, QUANTISED);
         if (!(error < 0.25) && shape_count(shape_of(b, b->graph->outputs[0])) >= 16)
@@ -189,7 +189,7 @@ static double probed_output(const struct graph *graph, struct float_runner *runn
 }
 
 /* How far the gradient is from a central difference, along a random direction. */
-static double gradient_error(struct builder *b)
+static double gradient_error(struct net_builder *b)
 {
     const struct graph *graph = &b->import.lowered->graph;
     size_t in = shape_count(graph->tensors[graph->inputs[0]].shape);
@@ -232,7 +232,7 @@ static void gradients_follow_the_function(void **state)
     (void)state;
     int near = 0;
     for (uint64_t seed = 0; seed < TRIALS; seed++) {
-        struct builder *b = random_graph(seed);
+        struct net_builder *b = random_graph(seed);
         double error = gradient_error(b);
         if (!(error < 0.6))
             fail_test("graph %d is off by %g", (int)seed, error);

@@ -80,11 +80,12 @@ static bool has_finding(const struct placement *placement, const char *rule)
 /* Convolutions 1 to 4 in group 1. Layer 3 is depthwise, with this dilation. */
 static struct net *chain(int dilation)
 {
-    struct builder builder;
+    struct net_builder builder;
     builder_start(&builder, &pool, 1, &err);
     int tensor = build_input(&builder, (struct shape){3, 8, 8}, DTYPE_U8);
     for (int layer = 1; layer <= 4; layer++) {
-        struct conv_spec spec = {8, layer == 3 ? 8 : 1, window_of(3, 1, layer == 3 ? dilation : 1)};
+        struct conv_spec spec = {8, layer == 3 ? 8 : 1,
+                                 builder_window(3, 1, layer == 3 ? dilation : 1)};
         tensor = build_convolution(&builder, tensor, spec);
     }
     struct net *net = builder_finish(&builder);
@@ -177,7 +178,7 @@ static void a_finding_of_several_layers_is_worded_once(void **state)
 static void a_group_has_at_most_16_tensors_each_way(void **state)
 {
     (void)state;
-    struct builder builder;
+    struct net_builder builder;
     builder_start(&builder, &pool, 1, &err);
     int input = build_input(&builder, (struct shape){1, 4, 4}, DTYPE_U8);
     for (int i = 0; i < 17; i++)
@@ -215,13 +216,14 @@ static void auto_follows_the_speed_that_firmware_announces(void **state)
 /* Convolutions with a Table after each. Those at `heavy` and twice that are far slower. */
 static struct net *tables_between(int blocks, int heavy)
 {
-    struct builder builder;
+    struct net_builder builder;
     builder_start(&builder, &pool, 1, &err);
     int x = build_input(&builder, (struct shape){16, 32, 32}, DTYPE_S8);
     for (int block = 0; block < blocks; block++) {
         int32_t kernel = block == heavy || block == 2 * heavy ? 7 : 1;
         for (int i = 0; i < kernel; i++)
-            x = build_convolution(&builder, x, (struct conv_spec){16, 1, window_of(kernel, 1, 1)});
+            x = build_convolution(&builder, x,
+                                  (struct conv_spec){16, 1, builder_window(kernel, 1, 1)});
         x = build_table(&builder, x, false, false, DTYPE_S8);
     }
     struct net *net = builder_finish(&builder);

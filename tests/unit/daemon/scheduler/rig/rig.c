@@ -216,11 +216,12 @@ struct pool *rig_pool(void)
 struct net *rig_net(uint64_t seed)
 {
     struct error err;
-    struct builder builder;
+    struct net_builder builder;
     builder_start(&builder, &rig.pool, seed, &err);
     int tensor = build_input(&builder, (struct shape){3, 6, 6}, DTYPE_U8);
     for (int layer = 1; layer <= 4; layer++)
-        tensor = build_convolution(&builder, tensor, (struct conv_spec){4, 1, window_of(3, 1, 1)});
+        tensor =
+            build_convolution(&builder, tensor, (struct conv_spec){4, 1, builder_window(3, 1, 1)});
     struct net *net = builder_finish(&builder);
     assert_ok(net, &err);
     return net;

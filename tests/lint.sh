@@ -14,13 +14,5 @@ ruff check --quiet .
 ruff format --quiet --check .
 sources -name '*.py' -not -path './tests/*' | xargs mypy --config-file .mypy.ini
 python tests/check_includes.py
-
-# A name defined in two static libraries links without a word, to whichever comes first.
-twice=$(find build -name 'libtidld*.a' -not -path 'build/tests/*' -print0 |
-    xargs -0 nm --defined-only --extern-only | awk 'NF == 3 {print $3}' | sort | uniq -d)
-if [ -n "$twice" ]; then
-    echo "defined more than once: $twice" >&2
-    exit 1
-fi
-
+python tests/check_symbols.py build
 python tests/tidy.py build

@@ -178,20 +178,17 @@ static bool list_frames(struct import *import, const struct import_file_lists *l
         frames->lists[0].paths = lists->items[0].paths;
         return lists->count == 0 || frames_count(&import->pool, frames, err);
     }
-    for (int i = 0; i < graph->input_count; i++) {
-        const char *name = graph->tensors[input_tensor(graph, i)].name;
-        for (const struct import_files *own = lists->items; own < lists->items + lists->count;
-             own++)
-            if (own->input && strcmp(own->input, name) == 0)
-                frames->lists[i].paths = own->paths;
+    const char *names[NET_MAX_PORTS] = {0};
+    for (int i = 0; i < graph->input_count; i++)
+        names[i] = graph->tensors[input_tensor(graph, i)].name;
+    if (!input_files_assign(lists, names, graph->input_count, frames->lists, err))
+        return false;
+    for (int i = 0; i < graph->input_count; i++)
         if (frames->lists[i].paths.count == 0)
             return fail(err, ERR_INVALID_ARGUMENT,
-                        "no files are named for input %s; give them as %s=FILE_OR_DIR", name, name);
-    }
-    return (lists->count == graph->input_count ||
-            fail(err, ERR_INVALID_ARGUMENT,
-                 "some files are for none of the model's inputs; leave them out, or name one")) &&
-           frames_count(&import->pool, frames, err);
+                        "no files are named for input %s; give them as %s=FILE_OR_DIR", names[i],
+                        names[i]);
+    return frames_count(&import->pool, frames, err);
 }
 
 static bool choose_frames(struct import *import, const struct import_options *options,
@@ -203,7 +200,7 @@ static bool choose_frames(struct import *import, const struct import_options *op
     const char *sample = config ? config->sample_path : NULL;
     *frames = (struct frames){import->net, &import->meta, sample && file_exists(sample)};
     if (frames->list_count) {
-        frames->all_raw = config->raw_sample;
+        frames->lists[0].all_raw = config->raw_sample;
         if (!text_list_add(&import->pool, &frames->lists[0].paths, sample, err))
             return false;
     } else if (!import->source.random_weights) {

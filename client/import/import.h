@@ -5,6 +5,7 @@
 #pragma once
 
 #include "client/import/import_input.h"
+#include "client/import/input_files.h"
 #include "client/import/verdict.h"
 #include "engine/meta/meta.h"
 #include "engine/model/net_file.h"
@@ -24,17 +25,6 @@ static inline void import_progress_report(struct import_progress progress, const
     if (progress.report)
         progress.report(progress.context, unit, done, total);
 }
-
-/* Pictures, or .y files of raw frames: for the input of this name, or with NULL for all. */
-struct import_files {
-    const char *input;
-    struct text_list paths;
-};
-
-struct import_file_lists {
-    int count;
-    struct import_files items[NET_MAX_PORTS];
-};
 
 /* What is left zero is taken from TI's import config, if the source is one, or else chosen. */
 struct import_options {

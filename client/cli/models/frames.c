@@ -48,52 +48,20 @@ static size_t stored_bytes(const struct model_ref *ref, int input)
     return planes && input <= 0 ? MIN(planes, filled_bytes(ref, input)) : filled_bytes(ref, input);
 }
 
-static size_t frames_in(const char *path, size_t each)
+static bool assign_lists(const struct model_ref *ref, const struct import_file_lists *lists,
+                         struct input_files inputs[NET_MAX_PORTS], struct error *err)
 {
-    struct stat status;
-    bool raw = file_has_extension(path, ".y") && each && stat(path, &status) == 0;
-    return raw ? MAX((size_t)((uint64_t)status.st_size / each), 1) : 1;
+    const char *names[NET_MAX_PORTS] = {0};
+    for (int i = 0; i < ref->input_count; i++)
+        names[i] = ref->inputs[i].name;
+    return input_files_assign(lists, names, ref->input_count, inputs, err) ||
+           fail_within(err, "%s", ref->operand);
 }
 
-static bool list_files(struct pool *pool, struct text_list paths, size_t each,
-                       struct frame_files *files, struct error *err)
-{
-    size_t *counts = POOL_NEW(pool, size_t, (uint64_t)paths.count, err);
-    uint64_t total = 0;
-    for (int i = 0; counts && i < paths.count; i++)
-        total += counts[i] = frames_in(paths.items[i], each);
-    *files = (struct frame_files){counts ? POOL_NEW(pool, struct frame_file, total, err) : NULL};
-    for (int i = 0; files->items && i < paths.count; i++)
-        for (size_t index = 0; index < counts[i]; index++)
-            files->items[files->count++] = (struct frame_file){paths.items[i], index};
-    return files->items;
-}
-
-/* The files of each input. Those without a name are the first's. */
-static bool sort_lists(const struct model_ref *ref, const struct import_file_lists *lists,
-                       struct text_list paths[NET_MAX_PORTS], struct error *err)
-{
-    for (const struct import_files *list = lists->items; list < lists->items + lists->count;
-         list++) {
-        int i = 0;
-        while (list->input && i < ref->input_count &&
-               !(ref->inputs[i].name && strcmp(ref->inputs[i].name, list->input) == 0))
-            i++;
-        if (list->input && i == ref->input_count)
-            return fail(err, ERR_NOT_FOUND, "there is no file %s=..., and %s has no input '%s'",
-                        list->input, ref->operand, list->input);
-        if (paths[i].count)
-            return fail(err, ERR_INVALID_ARGUMENT, "files are named twice for input %d of %s", i,
-                        ref->operand);
-        paths[i] = list->paths;
-    }
-    return true;
-}
-
-static bool names_further_inputs(const struct model_ref *ref, const struct text_list *paths)
+static bool names_further_inputs(const struct model_ref *ref, const struct input_files *inputs)
 {
     for (int i = 1; i < ref->input_count; i++)
-        if (paths[i].count)
+        if (inputs[i].paths.count)
             return true;
     return false;
 }
@@ -102,37 +70,38 @@ bool model_frames_list(struct pool *pool, const struct model_ref *ref,
                        const struct import_file_lists *lists, struct frame_files *files,
                        struct error *err)
 {
-    struct text_list paths[NET_MAX_PORTS] = {0};
-    return sort_lists(ref, lists, paths, err) &&
-           list_files(pool, paths[0],
-                      stored_bytes(ref, names_further_inputs(ref, paths) ? 0 : ALL_INPUTS), files,
-                      err);
+    struct input_files inputs[NET_MAX_PORTS] = {0};
+    if (!assign_lists(ref, lists, inputs, err))
+        return false;
+    size_t each = stored_bytes(ref, names_further_inputs(ref, inputs) ? 0 : ALL_INPUTS);
+    if (!input_files_count(pool, inputs, each, err))
+        return false;
+    *files = (struct frame_files){POOL_NEW(pool, struct frame_file, inputs->count, err),
+                                  inputs->count};
+    for (size_t at = 0; files->items && at < files->count; at++)
+        files->items[at].path = input_files_find(inputs, at, &files->items[at].index);
+    return files->items;
 }
 
 bool model_frames_pair(struct pool *pool, const struct model_ref *ref,
                        const struct import_file_lists *lists, struct frame_files files,
                        struct error *err)
 {
-    struct text_list paths[NET_MAX_PORTS] = {0};
-    if (!sort_lists(ref, lists, paths, err))
+    struct input_files inputs[NET_MAX_PORTS] = {{.count = files.count}};
+    if (!assign_lists(ref, lists, inputs, err))
         return false;
-    if (!names_further_inputs(ref, paths))
+    if (!names_further_inputs(ref, inputs))
         return true;
     size_t each = (size_t)ref->input_count - 1;
     struct frame_file *further =
         POOL_NEW(pool, struct frame_file, (uint64_t)files.count * each, err);
     for (int i = 1; further && i < ref->input_count; i++) {
-        struct frame_files own;
-        if (!list_files(pool, paths[i], stored_bytes(ref, i), &own, err))
+        if (!input_files_count(pool, &inputs[i], stored_bytes(ref, i), err) ||
+            !input_files_check_paired(inputs, i, err))
             return false;
-        if (own.count != files.count)
-            return fail(err, ERR_INVALID_ARGUMENT,
-                        "there are %zu frames for the first input and %zu for %s; give as many "
-                        "for each, as they are paired in order",
-                        files.count, own.count,
-                        ref->inputs[i].name ? ref->inputs[i].name : "another");
         for (size_t at = 0; at < files.count; at++) {
-            further[at * each + (size_t)i - 1] = own.items[at];
+            struct frame_file *own = &further[at * each + (size_t)i - 1];
+            own->path = input_files_find(&inputs[i], at, &own->index);
             files.items[at].further = further + at * each;
         }
     }

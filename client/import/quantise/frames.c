@@ -12,11 +12,6 @@
 
 enum { NOISE_FRAMES = 4 };
 
-static bool is_raw(const struct frames *frames, const char *path)
-{
-    return frames->all_raw || file_has_extension(path, ".y");
-}
-
 /* The bytes of a frame that one list fills. */
 static size_t list_bytes(const struct frames *frames, int list)
 {
@@ -43,15 +38,13 @@ static bool check_picture(const struct frames *frames, int list, const char *pat
                 path, planes, list_bytes(frames, list));
 }
 
-static bool frames_in(const struct frames *frames, int list, const char *path, size_t *count,
-                      struct error *err)
+static bool check_file(const struct frames *frames, int list, const char *path, struct error *err)
 {
     struct stat status;
     if (stat(path, &status) != 0)
         return fail_errno(err, errno, "cannot read %s", path);
     uint64_t size = (uint64_t)status.st_size, each = list_bytes(frames, list);
-    *count = is_raw(frames, path) ? (size_t)(size / each) : 1;
-    if (!is_raw(frames, path))
+    if (!input_files_is_raw(&frames->lists[list], path))
         return check_picture(frames, list, path, err);
     return (size > 0 && size % each == 0) ||
            fail(err, ERR_INVALID_ARGUMENT,
@@ -66,20 +59,13 @@ bool frames_count(struct pool *pool, struct frames *frames, struct error *err)
     frames->count = NOISE_FRAMES;
     for (int list = 0; list < frames->list_count; list++) {
         struct input_files *files = &frames->lists[list];
-        size_t total = 0, count;
-        if (!(files->ends = POOL_NEW(pool, size_t, (uint64_t)files->paths.count, err)))
-            return false;
-        for (int i = 0; i < files->paths.count; i++) {
-            if (!frames_in(frames, list, files->paths.items[i], &count, err))
+        for (int i = 0; i < files->paths.count; i++)
+            if (!check_file(frames, list, files->paths.items[i], err))
                 return false;
-            files->ends[i] = total += count;
-        }
-        if (list > 0 && total != frames->count)
-            return fail(err, ERR_INVALID_ARGUMENT,
-                        "there are %zu frames for input 0 and %zu for input %d; give as many for "
-                        "each, as they are paired in order",
-                        frames->count, total, list);
-        frames->count = total;
+        if (!input_files_count(pool, files, list_bytes(frames, list), err) ||
+            !input_files_check_paired(frames->lists, list, err))
+            return false;
+        frames->count = files->count;
     }
     return true;
 }
@@ -174,12 +160,10 @@ static bool read_plain(const struct frames *frames, size_t index, uint8_t *frame
     for (int list = 0; list < frames->list_count; list++) {
         const struct input_files *files = &frames->lists[list];
         size_t size = list_bytes(frames, list);
-        int at = 0;
-        while (files->ends[at] <= index)
-            at++;
-        const char *path = files->paths.items[at];
-        if (is_raw(frames, path)
-                ? !frames_read_raw(path, index - (at ? files->ends[at - 1] : 0), frame, size, err)
+        size_t within;
+        const char *path = input_files_find(files, index, &within);
+        if (input_files_is_raw(files, path)
+                ? !frames_read_raw(path, within, frame, size, err)
                 : !read_picture(frames, list, path, frame, err))
             return false;
         frame += size;

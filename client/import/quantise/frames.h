@@ -3,15 +3,10 @@
 
 #include "base/options.h"
 #include "client/import/float/float_runner.h"
+#include "client/import/input_files.h"
 #include "client/import/passes/lower.h"
 #include "client/import/quantise/views.h"
 #include "engine/meta/meta.h"
-
-/* The files that fill one input, or raw frames that fill all. */
-struct input_files {
-    struct text_list paths;
-    size_t *ends; /* for each path, the frames up to and including its own; from frames_count */
-};
 
 struct frames {
     const struct net *net;
@@ -19,7 +14,6 @@ struct frames {
     /* One list, or one for each input. With none, the frames are seeded noise. */
     int list_count;
     struct input_files lists[NET_MAX_PORTS];
-    bool all_raw; /* whatever the files' names say */
     size_t count; /* from frames_count */
 };
 

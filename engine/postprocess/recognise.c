@@ -31,21 +31,24 @@ static bool recognise_detector(struct frame_outputs outputs, struct decode *deco
 /* Whether the fifth column is objectness. Classes are then scored even where there is nothing. */
 static bool has_objectness(struct box_table table)
 {
+    const float background_score = 0.02f; /* without objectness, an empty cell scores less */
+    const float rounding = 0.01f;         /* around YOLOv6's constant objectness of 1 */
     size_t sure = 0;
     for (size_t row = 0; row < table.rows; row++) {
         float best = 0;
         for (size_t column = YOLO_BOX + 1; column < table.columns; column++)
             best = fmaxf(best, box_table_at(table, row, column));
-        sure += best > 0.02f;
+        sure += best > background_score;
     }
-    return 2 * sure > table.rows || box_table_is_within(table, YOLO_BOX, 1, 0.99f, 1.01f);
+    return 2 * sure > table.rows || box_table_is_within(table, YOLO_BOX, 1, 1 - rounding, 1 + rounding);
 }
 
 /* A decoded row for each cell: YOLOX and YOLOv6 have objectness, and a transposed YOLOv8 none. */
 static bool recognise_decoded_rows(struct frame_outputs outputs, struct decode *decode)
 {
     struct box_table table = box_table_of_longer_side(&outputs.items[0]);
-    if (table.columns <= YOLO_BOX || !pyramid_of(outputs.input, table.rows, 1, 2).finest)
+    enum { ROWS_PER_CELL = 1, FEWEST_GRIDS = 2 };
+    if (table.columns <= YOLO_BOX || !pyramid_of(outputs.input, table.rows, ROWS_PER_CELL, FEWEST_GRIDS).finest)
         return false;
     decode->decoder = has_objectness(table) ? DECODE_YOLOV5 : DECODE_YOLOV8;
     return could_be_detector(outputs, decode);
@@ -82,17 +85,21 @@ static bool recognise_longer_yolo(struct frame_outputs outputs, struct decode *d
 /* Whether a column spreads around the middle of 0 to `size`. Scores gather at 0 or below it. */
 static bool is_coordinate(struct box_table points, size_t column, float size)
 {
+    /* Fractions of `size`. */
+    const float zero = 0.02f, most_outside = 0.25f, most_off_centre = 0.3f;
+    const float spread_in_pixels = 0.005f, spread_unlike_scores = 0.04f;
+    enum { LARGE_SIZE = 96, POINTS_PER_ZERO = 8 };
     float mean = box_table_mean(points, column, 1) / size, spread = 0;
     size_t near_zero = 0;
     for (size_t i = 0; i < points.rows; i++) {
         float value = box_table_at(points, i, column) / size;
         spread += fabsf(value - mean) / (float)points.rows;
-        near_zero += fabsf(value) < 0.02f;
+        near_zero += fabsf(value) < zero;
     }
     /* With nothing in view the points lie close, but no scores lie at half of so large a size. */
-    float least_spread = size >= 96 ? 0.005f : 0.04f;
-    return box_table_is_within(points, column, 1, -size / 4, size * 1.25f) &&
-           fabsf(mean - 0.5f) < 0.3f && spread > least_spread && near_zero * 8 < points.rows;
+    float least_spread = size >= LARGE_SIZE ? spread_in_pixels : spread_unlike_scores;
+    return box_table_is_within(points, column, 1, -most_outside * size, (1 + most_outside) * size) &&
+           fabsf(mean - 0.5f) < most_off_centre && spread > least_spread && near_zero * POINTS_PER_ZERO < points.rows;
 }
 
 /*
@@ -118,8 +125,9 @@ static bool recognise_points(struct frame_outputs outputs, struct decode *decode
     const struct frame_output *first = &outputs.items[0];
     size_t count = output_count(first);
     struct box_table shaped = box_table_of(first);
+    const float overshoot = 0.1f; /* of MoveNet's y, x and score, which lie from 0 to 1 */
     if (shaped.rows == MOVENET_POINTS && shaped.columns == 3 &&
-        box_table_is_within(shaped, 0, 3, -0.1f, 1.1f)) {
+        box_table_is_within(shaped, 0, 3, -overshoot, 1 + overshoot)) {
         decode->decoder = DECODE_MOVENET;
         return true;
     }
@@ -149,13 +157,37 @@ static bool recognise_points(struct frame_outputs outputs, struct decode *decode
 static bool are_heat_maps(const struct frame_output *output, struct planes planes)
 {
     struct box_table values = {output, output_count(output), 1, 1, 1};
+    enum { MPII = 16, COCO = 17, FACE_300W = 68, FACE_WFLW = 98, COCO_WHOLE_BODY = 133 };
+    const float overshoot = 0.2f, most_mean = 0.03f; /* a map is 0 but for one peak of up to 1 */
     int count = planes.count;
-    return (count == 16 || count == 17 || count == 68 || count == 98 || count == 133) &&
-           box_table_is_within(values, 0, 1, -0.2f, 1.2f) &&
-           fabsf(box_table_mean(values, 0, 1)) < 0.03f;
+    return (count == MPII || count == COCO || count == FACE_300W || count == FACE_WFLW || count == COCO_WHOLE_BODY) &&
+           box_table_is_within(values, 0, 1, -overshoot, 1 + overshoot) &&
+           fabsf(box_table_mean(values, 0, 1)) < most_mean;
 }
 
-static bool recognise_planes(struct frame_outputs outputs, struct decode *decode)
+/*
+ * Training moves the logits of two classes in opposite ways, so their sum varies far less than
+ * their difference. For unrelated planes, such as optical flow or colour, the two vary alike.
+ */
+static bool are_opposite(const struct frame_output *output, struct planes planes)
+{
+    const double most_share = 0.25; /* of the difference's variance: a correlation of -0.6 */
+    size_t cells = (size_t)planes.width * (size_t)planes.height;
+    struct box_table pairs = {output, cells, 2, planes.cell_stride, planes.plane_stride};
+    double means[2] = {0}, of_sum = 0, of_difference = 0;
+    for (size_t cell = 0; cell < cells; cell++)
+        for (size_t plane = 0; plane < 2; plane++)
+            means[plane] += box_table_at(pairs, cell, plane);
+    for (size_t cell = 0; cell < cells; cell++) {
+        double a = box_table_at(pairs, cell, 0) - means[0] / (double)cells;
+        double b = box_table_at(pairs, cell, 1) - means[1] / (double)cells;
+        of_sum += (a + b) * (a + b);
+        of_difference += (a - b) * (a - b);
+    }
+    return of_sum <= most_share * of_difference;
+}
+
+static bool recognise_planes(struct frame_outputs outputs, bool has_labels, struct decode *decode)
 {
     const struct frame_output *first = &outputs.items[0];
     struct shape input = outputs.input;
@@ -169,19 +201,22 @@ static bool recognise_planes(struct frame_outputs outputs, struct decode *decode
     /* Logits for each cell of the input, as a segmenter gives without its ArgMax. */
     decode->decoder = DECODE_MASK;
     return mask_can_be_made(first, planes) && planes.width == input.w && planes.height == input.h &&
-           planes.count > 1 && planes.count != input.c;
+           planes.count > 1 && planes.count != input.c &&
+ (planes.count > 2 || has_labels || are_opposite(first, planes));
 }
 
 struct decode prediction_recognise(struct frame_outputs outputs, const struct meta *meta)
 {
     static bool (*const ways[])(struct frame_outputs, struct decode *) = {
-        recognise_longer_yolo, recognise_detector, recognise_decoded_rows, recognise_points,
-        recognise_planes};
+        recognise_longer_yolo, recognise_detector, recognise_decoded_rows, recognise_points};
     bool is_labelled_list = meta->labels.count == output_count(&outputs.items[0]);
-    for (size_t i = 0; i < COUNT_OF(ways) && !is_labelled_list; i++) {
+    if (is_labelled_list)
+        return meta->decode;
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
         struct decode decode = meta->decode;
         if (ways[i](outputs, &decode))
             return decode;
     }
-    return meta->decode;
+    struct decode decode = meta->decode;
+    return recognise_planes(outputs, meta->labels.count > 0, &decode) ? decode : meta->decode;
 }

@@ -245,6 +245,19 @@ static struct decode recognised(const struct frame_output *items, int count)
     return prediction_recognise((struct frame_outputs){items, count, input}, &(struct meta){0});
 }
 
+static void two_planes_are_a_mask_only_if_they_are_opposite(void **state)
+{
+    (void)state;
+    struct frame_output logits = zeros(SIDE, SIDE, 2), flow = zeros(SIDE, SIDE, 2);
+    for (size_t y = 0; y < SIDE; y++)
+        for (size_t x = 0; x < SIDE; x++) {
+            PUT(row_of(logits, y * SIDE + x), 3 + (float)x, 0.2f * (float)y - (float)x);
+            PUT(row_of(flow, y * SIDE + x), 5 + (float)x, -5 - (float)y);
+        }
+    assert_int_equal(recognised(&logits, 1).decoder, DECODE_MASK);
+    assert_int_equal(recognised(&flow, 1).decoder, DECODE_AUTO);
+}
+
 static void columns_after_a_yolos_scores_are_no_classes(void **state)
 {
     (void)state;
@@ -367,6 +380,7 @@ int main(void)
         cmocka_unit_test(listed_boxes_are_read_in_their_own_order),
         cmocka_unit_test(a_masks_shares_leave_the_padding_out),
         cmocka_unit_test(points_come_from_lists_and_from_heat_maps),
+        cmocka_unit_test(two_planes_are_a_mask_only_if_they_are_opposite),
         cmocka_unit_test(columns_after_a_yolos_scores_are_no_classes),
         cmocka_unit_test(key_points_in_fractions_are_no_classes),
         cmocka_unit_test(one_plane_is_split_as_logits_or_as_probabilities),

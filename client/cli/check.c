@@ -172,36 +172,20 @@ static bool open_model(struct check *check, struct error *err)
     return package ? open_package(check, err) : open_source(check, err);
 }
 
-/* Messages in this project are "reason; way out". */
-static bool add_warning(struct check *check, int layer, const char *rule, const char *message,
-                        struct error *err)
-{
-    struct pool *pool = check->cli->pool;
-    char *reason = pool_copy(pool, message, strlen(message), err);
-    if (!reason)
-        return false;
-    char *divider = strstr(reason, "; ");
-    if (divider)
-        *divider = '\0';
-    struct finding finding = {layer, SEVERITY_WARNING, rule, reason, divider ? divider + 2 : ""};
-    return findings_add(pool, &check->report.placement->findings, finding, err);
-}
-
 static bool add_file_findings(struct check *check, struct error *err)
 {
+    struct pool *pool = check->cli->pool;
+    struct findings *findings = &check->report.placement->findings;
     for (int i = 0; i < check->warnings.count; i++) {
-        if (!add_warning(check, WHOLE_NETWORK, "file", check->warnings.items[i], err))
+        struct finding finding = {WHOLE_NETWORK, SEVERITY_WARNING, "file", check->warnings.items[i], ""};
+        if (!findings_add(pool, findings, finding, err))
             return false;
     }
     for (int layer = 0; check->calibrated && layer < check->report.net->layer_count; layer++) {
         struct error why;
-        if (!layer_range_is_suspect(check->report.net, layer, &why))
-            continue;
-        /* A finding has its layer apart from its reason. */
-        struct place_label label = place_label(check->report.net, NULL, layer);
-        size_t length = strlen(label.text);
-        size_t skipped = strncmp(why.message, label.text, length) == 0 ? length + 1 : 0;
-        if (!add_warning(check, layer, "stored-range", why.message + skipped, err))
+        struct finding finding = {layer, SEVERITY_WARNING, "stored-range", why.message, SUSPECT_RANGE_WAY_OUT};
+        if (layer_range_is_suspect(check->report.net, layer, &why) &&
+            !findings_add(pool, findings, finding, err))
             return false;
     }
     return true;

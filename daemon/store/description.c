@@ -178,12 +178,14 @@ static bool describe_warnings(struct description *description, const struct inst
             ok = add_warning(
                 description,
                 findings_text(&scratch, findings, &findings->items[i], net, names, err), err);
-    pool_free(&scratch);
     for (int i = 0; ok && instance->content.range == CONTENT_STORED && i < net->layer_count; i++) {
         struct error why;
         if (layer_range_is_suspect(net, i, &why))
-            ok = add_warning(description, why.message, err);
+            ok = add_warning(description,
+                             pool_printf(&scratch, err, "%s %s; " SUSPECT_RANGE_WAY_OUT,
+                                         place_label(net, NULL, i).text, why.message), err);
     }
+    pool_free(&scratch);
     return ok;
 }
 

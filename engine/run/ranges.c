@@ -39,10 +39,9 @@ bool layer_range_is_suspect(const struct net *net, int index, struct error *why)
     if (output->min > output->max || stored <= 4 * possible)
         return false;
     error_set(why, ERR_INVALID_MODEL,
-              "layer %d (Concat) stores a range of %lld, but its inputs reach only %lld, so the "
-              "ranges stored after it are wrong too; use range mode frame, or import the model "
-              "again",
-              index, (long long)stored, (long long)possible);
+              "stores a range of %lld, but its inputs reach only %lld, so the ranges stored after "
+              "it are wrong too",
+              (long long)stored, (long long)possible);
     return true;
 }
 

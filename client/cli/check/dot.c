@@ -68,7 +68,7 @@ static void draw_group(const struct check_report *report, int index, struct buff
     buffer_printf(out, "  }\n");
 }
 
-/* Those that cross a cut are bold. */
+/* Edges between two groups are bold. */
 static void draw_edges_into(const struct check_report *report, int index, struct buffer *out)
 {
     const struct layer *layer = &report->net->layers[index];

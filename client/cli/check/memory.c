@@ -68,7 +68,7 @@ bool check_memory(struct pool *pool, struct check_report *report, struct error *
     const struct placement *placement = report->placement;
     bool by_ti = report->target.classes[CORE_DSP].ti_library;
     struct check_memory *memory = &report->memory;
-    uint64_t frames = 0; /* in the shared region: one of each group on each core */
+    uint64_t shared_tensors = 0; /* every core holds those of each of its groups */
     for (int i = 0; i < report->net->layer_count; i++) {
         memory->weights += weight_bytes(&report->net->layers[i]);
         memory->wide_weights |= report->net->layers[i].weights.width > 1;
@@ -82,11 +82,11 @@ bool check_memory(struct pool *pool, struct check_report *report, struct error *
             weights += weight_bytes(&report->net->layers[layer]);
         memory->core_weights = MAX(memory->core_weights, weights);
         memory->core_tensors = MAX(memory->core_tensors, tensors);
-        frames += tensors * (uint64_t)report->target.classes[kind].count;
+        shared_tensors += tensors * (uint64_t)report->target.classes[kind].count;
     }
     if (!by_ti)
         return require(pool, report, "the weights and the DSPs' tensors",
-                       frames ? memory->weights + frames : 0, "the shared region",
+                       shared_tensors ? memory->weights + shared_tensors : 0, "the shared region",
                        report->heaps.shared,
                        "use a smaller input or 8-bit weights, or give the firmware a larger region "
                        "and say so with --shared-region",

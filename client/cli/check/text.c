@@ -8,7 +8,7 @@
 #include "client/cli/output/table.h"
 #include "engine/place/flow.h"
 
-enum { MOST_SPELT_OUT = 3 }; /* findings with one way out */
+enum { MOST_SPELT_OUT = 3 }; /* of findings with one way out; the rest are only numbered */
 
 static const enum style severity_styles[] = {STYLE_DIM, STYLE_YELLOW, STYLE_RED};
 
@@ -153,18 +153,18 @@ static bool is_alike(const struct finding *a, const struct finding *b)
 static void print_alike(const struct check_report *report, int first)
 {
     const struct findings *findings = &report->placement->findings;
-    const struct finding *leader = &findings->items[first];
+    const struct finding *head = &findings->items[first];
     for (int i = 0; i < first; i++) {
-        if (is_alike(&findings->items[i], leader))
+        if (is_alike(&findings->items[i], head))
             return;
     }
     terminal_print(STYLE_PLAIN, "\n");
     int alike = 0, printed = 0;
     for (int i = first; i < findings->count; i++)
-        alike += is_alike(&findings->items[i], leader);
+        alike += is_alike(&findings->items[i], head);
     for (int i = first; i < findings->count; i++) {
         const struct finding *finding = &findings->items[i];
-        if (!is_alike(finding, leader))
+        if (!is_alike(finding, head))
             continue;
         if (printed++ >= MOST_SPELT_OUT && alike > MOST_SPELT_OUT + 1 &&
             finding->layer != WHOLE_NETWORK) {
@@ -180,11 +180,11 @@ static void print_alike(const struct check_report *report, int first)
                            "%s: ", place_label(report->net, report->names, finding->layer).text);
         terminal_print(STYLE_PLAIN, "%s\n", finding->reason);
     }
-    if (leader->way_out[0])
-        terminal_print(STYLE_PLAIN, "  way out: %s\n", leader->way_out);
+    if (head->way_out[0])
+        terminal_print(STYLE_PLAIN, "  way out: %s\n", head->way_out);
 }
 
-/* The gravest come last, where the eye lands. */
+/* Errors come last, so that they are still on the screen at the end. */
 static void print_findings(const struct check_report *report)
 {
     const struct findings *findings = &report->placement->findings;

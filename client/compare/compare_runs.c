@@ -1,4 +1,4 @@
-/* Two 8-bit runs. */
+/* Comparing two 8-bit runs, layer by layer. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +7,7 @@
 
 #define PLAIN_FAULT 0.05 /* an added error that is a fault whatever the other layers add */
 
-struct pairing {
+struct run_pair {
     struct pool *pool;
     struct trace *sides[2]; /* the reference, and the run under test */
     const struct trace *model;
@@ -31,16 +31,17 @@ static struct traced *counterpart(const struct trace *trace, const struct traced
 /*
  * Dumps do not say whether they are signed. Small values abound, so the bytes of a signed tensor
  * gather around its zero from below as well. Where only one side has the offset, the two types
- * are also held against each other, which settles it unless the layer is garbage.
+ * also differ in how well the sides agree, which settles it unless the layer is garbage.
  */
 static enum dtype guess_type(const struct traced *a, const struct traced *b)
 {
-    double as_unsigned = 0, as_signed = 0, weight = a->plus_128 != b->plus_128 ? 4 : 0;
+    const double weight_of_agreement = 4, signed_span = 2; /* signed values reach half as far */
+    double as_unsigned = 0, as_signed = 0, weight = a->plus_128 != b->plus_128 ? weight_of_agreement : 0;
     for (size_t i = 0; i < shape_count(a->tensor.shape); i++) {
         int x = element_value(DTYPE_S8, a->data[i] ^ (a->plus_128 ? 0x80 : 0));
         int y = element_value(DTYPE_S8, b->data[i] ^ (b->plus_128 ? 0x80 : 0));
         as_unsigned += a->data[i] + b->data[i] + weight * abs(a->data[i] - b->data[i]);
-        as_signed += 2 * (abs(x) + abs(y)) + weight * abs(x - y);
+        as_signed += signed_span * (abs(x) + abs(y)) + weight * abs(x - y);
     }
     return as_signed < as_unsigned ? DTYPE_S8 : DTYPE_U8;
 }
@@ -101,10 +102,10 @@ static bool bind_input(struct pool *scratch, const struct traced *given, const s
 }
 
 /* Runs the model's layer on one side's inputs. `result->data` is NULL if that side lacks one. */
-static bool rerun(struct pool *scratch, const struct pairing *pairing, const struct trace *side,
+static bool rerun(struct pool *scratch, const struct run_pair *runs, const struct trace *side,
                   const struct traced *output, struct traced *result, struct error *err)
 {
-    const struct net *net = pairing->model->net;
+    const struct net *net = runs->model->net;
     const struct layer *layer = &net->layers[output->tensor.producer];
     struct run run = {POOL_NEW(scratch, struct tensor_slot, net->tensor_count, err)};
     *result = *output;
@@ -112,21 +113,24 @@ static bool rerun(struct pool *scratch, const struct pairing *pairing, const str
     if (!run.tensors)
         return false;
     for (int i = 0; i < layer->input_count; i++) {
-        const struct traced *own = trace_find(pairing->model, layer_input(net, layer, i)->id);
+        const struct traced *own = trace_find(runs->model, layer_input(net, layer, i)->id);
         const struct traced *given = counterpart(side, own);
         if (!given || given->untyped || given->tensor.q <= 0)
             return true;
         if (!bind_input(scratch, given, own, &run.tensors[layer->inputs[i]], err))
             return false;
     }
-    return trace_run_layer(scratch, net, pairing->range, &run, result, err);
+    return trace_run_layer(scratch, net, runs->range, &run, result, err);
 }
 
-/* The reference, moved by as much as the model's layer moves between the two sides' inputs. */
-static bool expect(struct pool *scratch, const struct pairing *pairing, const struct traced *tested,
+/*
+ * What a faultless layer would give: the reference, plus the change that the tested side's inputs
+ * cause in the model's own layer.
+ */
+static bool expect(struct pool *scratch, const struct run_pair *runs, const struct traced *tested,
                    bool is_input, struct versions *versions, struct error *err)
 {
-    const struct traced *own = pairing->model ? counterpart(pairing->model, tested) : NULL;
+    const struct traced *own = runs->model ? counterpart(runs->model, tested) : NULL;
     if (is_input)
         versions->expected = versions->reference;
     if (!own || is_input)
@@ -134,7 +138,7 @@ static bool expect(struct pool *scratch, const struct pairing *pairing, const st
     float *again[2];
     for (int side = 0; side < 2; side++) {
         struct traced result;
-        if (!rerun(scratch, pairing, pairing->sides[side], own, &result, err))
+        if (!rerun(scratch, runs, runs->sides[side], own, &result, err))
             return false;
         if (!result.data)
             return true;
@@ -153,7 +157,7 @@ static bool has_type(const struct traced *traced, enum layer_type type)
     return traced->type && strcmp(traced->type, layer_type_name(type)) == 0;
 }
 
-static bool compare_layer(const struct pairing *pairing, const struct traced *reference,
+static bool compare_layer(const struct run_pair *runs, const struct traced *reference,
                           const struct traced *tested, struct compared_layer *layer,
                           struct error *err)
 {
@@ -162,7 +166,7 @@ static bool compare_layer(const struct pairing *pairing, const struct traced *re
                                          .is_input = tested->type ? has_type(tested, LAYER_DATA)
                                                                   : tested->tensor.id == 0,
                                          .is_softmax = has_type(tested, LAYER_SOFTMAX)};
-        if (!measure_start(pairing->pool, layer, tested, err))
+        if (!measure_start(runs->pool, layer, tested, err))
             return false;
     }
     struct pool scratch = {0};
@@ -170,7 +174,7 @@ static bool compare_layer(const struct pairing *pairing, const struct traced *re
                                 .tested = in_steps_of(&scratch, tested, tested, err),
                                 .classes = has_type(tested, LAYER_ARGMAX)};
     bool ok = versions.reference && versions.tested &&
-              expect(&scratch, pairing, tested, layer->is_input, &versions, err);
+              expect(&scratch, runs, tested, layer->is_input, &versions, err);
     if (ok)
         measure_frame(layer, versions);
     layer->evidence.other_q = reference->tensor.q == tested->tensor.q ? 0 : reference->tensor.q;
@@ -186,15 +190,16 @@ static bool compare_layer(const struct pairing *pairing, const struct traced *re
 static void find_faults(struct comparison *comparison)
 {
     struct compared_layer *layers = comparison->layers, *end = layers + comparison->count;
+    const double slight_share = 0.25, leap = 8, one_step = 1.01;
     double most_added = 0, most_error = 0;
     for (const struct compared_layer *layer = layers; layer < end; layer++)
         most_added = fmax(most_added, layer->added);
     struct compared_layer *first = NULL;
     for (struct compared_layer *layer = layers; layer < end; layer++) {
-        if (layer->added > 0 && layer->added >= fmin(PLAIN_FAULT, most_added / 4))
+        if (layer->added > 0 && layer->added >= fmin(PLAIN_FAULT, slight_share * most_added))
             layer->verdict = VERDICT_FAULT;
-        bool leaps = first && first->evidence.farthest <= 1.01 && layer->error > PLAIN_FAULT &&
-                     layer->error > 8 * most_error;
+        bool leaps = first && first->evidence.farthest <= one_step && layer->error > PLAIN_FAULT &&
+                     layer->error > leap * most_error;
         if (isnan(layer->added) && layer->error > 0 && (most_error == 0 || leaps))
             first = layer;
         most_error = fmax(most_error, layer->error);
@@ -207,7 +212,7 @@ bool compare_runs(struct pool *pool, struct trace *reference, struct trace *test
                   const struct trace *model, enum range_mode range, struct comparison *comparison,
                   struct error *err)
 {
-    struct pairing pairing = {pool, {reference, tested}, model, range};
+    struct run_pair runs = {pool, {reference, tested}, model, range};
     if (comparison->frames++ == 0 &&
         !(comparison->layers = POOL_NEW(pool, struct compared_layer, tested->count, err)))
         return false;
@@ -219,7 +224,7 @@ bool compare_runs(struct pool *pool, struct trace *reference, struct trace *test
         if (!other)
             continue;
         settle_types(other, traced);
-        if (!compare_layer(&pairing, other, traced, &comparison->layers[comparison->count++], err))
+        if (!compare_layer(&runs, other, traced, &comparison->layers[comparison->count++], err))
             return false;
     }
     find_faults(comparison);

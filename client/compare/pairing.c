@@ -29,6 +29,7 @@ static struct likeness likeness_of(const struct traced *traced, enum dtype dtype
 static int pair_by_values(const struct graph *graph, const struct float_runner *runner,
                           const bool *taken, struct traced *traced)
 {
+    const double tie = 1e-9; /* the earliest of equally alike tensors wins */
     struct likeness best = {LEAST_LIKENESS};
     enum dtype best_type = traced->tensor.dtype;
     int found = -1;
@@ -43,7 +44,7 @@ static int pair_by_values(const struct graph *graph, const struct float_runner *
                     continue;
                 struct likeness likeness =
                     likeness_of(traced, dtype, float_runner_tensor(runner, t));
-                if (likeness.cosine > best.cosine + 1e-9) {
+                if (likeness.cosine > best.cosine + tie) {
                     best = likeness;
                     best_type = dtype;
                     found = t;

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "client/compare/trace_folder.h"
 #include "engine/run/runner.h"
 
 bool trace_run(struct pool *pool, const struct net *net, const struct meta *meta,
@@ -125,19 +126,13 @@ static bool read_info(struct pool *pool, const char *path, struct traced *traced
 }
 
 /* Our own dumps have a .npy beside them, whose header gives the type. */
-static bool read_npy_type(const char *path, struct traced *traced, struct error *err)
+static void read_npy_type(const char *path, struct traced *traced)
 {
-    enum { HEADER = 128 };
-    static const char *const types[] = {
-        [DTYPE_U8] = "u1'", [DTYPE_S8] = "i1'", [DTYPE_F32] = "f4'"};
-    struct pool scratch = {0};
-    struct bytes npy = {0};
-    bool ok = !file_exists(path) || file_read(&scratch, path, &npy, err);
-    for (size_t i = 0; npy.size && i < COUNT_OF(types); i++)
-        if (memmem(npy.data, MIN(npy.size, HEADER), types[i], strlen(types[i])))
-            traced_set_type(traced, (enum dtype)i);
-    pool_free(&scratch);
-    return ok;
+    uint8_t room[TRACE_NPY_HEADER];
+    struct bytes header = file_read_start(path, room, sizeof room);
+    for (enum dtype dtype = DTYPE_U8; header.size && dtype <= DTYPE_F32; dtype++)
+        if (memmem(header.data, header.size, trace_npy_type(dtype), strlen(trace_npy_type(dtype))))
+            traced_set_type(traced, dtype);
 }
 
 static bool read_dump(struct pool *pool, const char *path, const char *extension,
@@ -150,8 +145,10 @@ static bool read_dump(struct pool *pool, const char *path, const char *extension
     traced->untyped = true;
     traced->plus_128 = strcasecmp(extension, ".y") == 0;
     if (!info || !npy || !file_read(pool, path, &content, err) ||
-        !read_info(pool, info, traced, err) || !read_npy_type(npy, traced, err))
+        !read_info(pool, info, traced, err))
         return false;
+    if (!traced->plus_128)
+        read_npy_type(npy, traced);
     struct tensor *tensor = &traced->tensor;
     uint64_t plane = (uint64_t)tensor->shape.w * (uint64_t)tensor->shape.h *
                      (tensor->dtype == DTYPE_F32 ? sizeof(float) : 1);

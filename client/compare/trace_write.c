@@ -11,17 +11,22 @@ static void format_info(const struct tensor *tensor, struct buffer *out)
                   (int)tensor->shape.c);
 }
 
-static void format_npy(const struct tensor *tensor, const uint8_t *data, struct buffer *out)
+const char *trace_npy_type(enum dtype dtype)
 {
-    enum { PREAMBLE = 10, HEADER = 128 };
     static const char *const types[] = {
         [DTYPE_U8] = "|u1", [DTYPE_S8] = "|i1", [DTYPE_F32] = "<f4"};
+    return types[dtype];
+}
+
+static void format_npy(const struct tensor *tensor, const uint8_t *data, struct buffer *out)
+{
+    enum { PREAMBLE = 10 }; /* the signature, version 1.0, and the length of the rest */
     static const uint8_t preamble[PREAMBLE] = {
-        0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, HEADER - PREAMBLE};
+        0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, TRACE_NPY_HEADER - PREAMBLE};
     buffer_append(out, preamble, sizeof preamble);
     buffer_printf(out, "{'descr': '%s', 'fortran_order': False, 'shape': (%d, %d, %d), }",
-                  types[tensor->dtype], SHAPE_ARGS(tensor->shape));
-    buffer_printf(out, "%*s\n", (int)(HEADER - 1 - out->size), "");
+                  trace_npy_type(tensor->dtype), SHAPE_ARGS(tensor->shape));
+    buffer_printf(out, "%*s\n", (int)(TRACE_NPY_HEADER - 1 - out->size), "");
     buffer_append(out, data, tensor_bytes(tensor));
 }
 

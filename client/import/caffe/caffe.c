@@ -1,4 +1,4 @@
-/* A Caffe network as a whole: its inputs, which layers count, and its outputs. */
+/* A Caffe network as a whole: its inputs, the layers that deployment keeps, and its outputs. */
 #include "client/import/caffe/caffe.h"
 
 #include <stdlib.h>
@@ -115,6 +115,16 @@ static int64_t guess_channels(struct caffe_reader *r)
     return 3;
 }
 
+/* Notes that only training has the layer's tops from `first` on. */
+static bool mark_as_training(struct caffe_reader *r, int first)
+{
+    struct caffe_layer *layer = &r->layer;
+    for (int i = first; i < layer->top_count; i++)
+        if (!names_put(&layer->b->scratch, &r->labels, layer->tops[i], layer, layer->b->err))
+            return false;
+    return true;
+}
+
 /* The first top of a training file's data layer stands for the picture, and the rest are labels. */
 static bool read_data_layer(struct caffe_reader *r)
 {
@@ -127,10 +137,7 @@ static bool read_data_layer(struct caffe_reader *r)
     static const char *const memory_keys[] = {"channels", "height", "width"};
     for (int i = 0; memory && i < 3; i++)
         dims.at[i + 1] = settings_int(&layer->s, memory, memory_keys[i], 0);
-    for (int i = 1; i < layer->top_count; i++)
-        if (!names_put(&b->scratch, &r->labels, layer->tops[i], layer, b->err))
-            return false;
-    return add_input(r, layer->tops[0], dims) &&
+    return mark_as_training(r, 1) && add_input(r, layer->tops[0], dims) &&
            builder_warn(b,
                         "layer '%s' reads training data and is taken as the input; give the mean "
                         "and scale of its transform_param with --mean and --scale",
@@ -151,7 +158,7 @@ static bool rule_holds(struct caffe_settings *s, struct prototxt_field *rule)
     return holds;
 }
 
-static bool layer_counts(struct caffe_settings *s, struct prototxt_field *block)
+static bool is_deployed(struct caffe_settings *s, struct prototxt_field *block)
 {
     bool included = field_count(block, "include") == 0;
     for (struct prototxt_field *rule = NULL; (rule = field_next(block, "include", rule));)
@@ -255,11 +262,8 @@ static bool leave_out(struct caffe_reader *r)
 {
     struct caffe_layer *layer = &r->layer;
     struct builder *b = layer->b;
-    for (int i = 0; i < layer->top_count; i++)
-        if (!names_put(&b->scratch, &r->labels, layer->tops[i], layer, b->err))
-            return false;
     caffe_skip_blobs(layer, b->layer);
-    return builder_warn(b, "layer '%s' (%s) serves training, and is left out", b->layer, b->type);
+    return mark_as_training(r, 0) && builder_warn(b, "layer '%s' (%s) serves training, and is left out", b->layer, b->type);
 }
 
 static bool read_computing_layer(struct caffe_reader *r)
@@ -301,10 +305,10 @@ static bool read_layer(struct caffe_reader *r, struct prototxt_field *block)
     layer->top_count = settings_texts(&layer->s, block, "top", layer->tops, CAFFE_MAX_BLOBS);
     const char *name = settings_text(&layer->s, block, "name");
     const char *type = settings_text(&layer->s, block, "type");
-    bool counts = layer_counts(&layer->s, block);
-    if (name && !counts)
+    bool deployed = is_deployed(&layer->s, block);
+    if (name && !deployed)
         caffe_skip_blobs(layer, name);
-    if (layer->s.failed || !counts)
+    if (layer->s.failed || !deployed)
         return !layer->s.failed;
     if (!type)
         return fail(b->err, ERR_INVALID_MODEL, "line %d: the layer has no type%s", block->line,

@@ -15,11 +15,12 @@ static bool get_axis(struct caffe_layer *layer, const char *name, int32_t otherw
 
 static const struct value *pooling(struct caffe_layer *layer)
 {
+    enum { MAXIMUM, AVERAGE, STOCHASTIC };
     static const char *const methods[] = {"MAX", "AVE", "STOCHASTIC", NULL};
     static const char *const round_modes[] = {"CEIL", "FLOOR", NULL};
     struct caffe_settings *s = &layer->s;
-    int method = settings_choice(s, layer->param, "pool", methods, 0);
-    struct pooling_spec spec = {method ? POOLING_AVERAGE : POOLING_MAX, caffe_window(layer),
+    int method = settings_choice(s, layer->param, "pool", methods, MAXIMUM);
+    struct pooling_spec spec = {method == AVERAGE ? POOLING_AVERAGE : POOLING_MAX, caffe_window(layer),
                                 .counts_padding = true};
     bool global = settings_bool(s, layer->param, "global_pooling", false);
     bool down = settings_choice(s, layer->param, "round_mode", round_modes, 0) == 1;
@@ -31,7 +32,7 @@ static const struct value *pooling(struct caffe_layer *layer)
         spec.window.kh = spec.window.kw = 0;
     else if (!window_check(layer->b, layer->x, &spec.window))
         return NULL;
-    if (method == 2 || (!global && layer->x->dims.rank != 4))
+    if (method == STOCHASTIC || (!global && layer->x->dims.rank != 4))
         return emit_unsupported(layer->b, layer->bottoms, UNKNOWN_DIMS,
                                 "TIDL pools planes, by maximum or average");
     bool padded = spec.window.top || spec.window.left;

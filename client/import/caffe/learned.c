@@ -64,6 +64,17 @@ static const struct value *bilinear_weights(struct builder *b, struct dims dims)
     return weights;
 }
 
+/* Those of a layer without stored weights. */
+static const struct value *filled_biases(struct caffe_layer *layer, struct dims dims)
+{
+    float value = settings_real(&layer->s, fixed_filler(layer, "bias_filler", "constant"), "value", 0);
+    float *numbers;
+    const struct value *biases = emit_constant(layer->b, dims, &numbers);
+    for (int64_t i = 0; biases && i < dims_count(dims); i++)
+        numbers[i] = value;
+    return biases;
+}
+
 static const struct value *convolve(struct caffe_layer *layer, bool transposed, bool depthwise)
 {
     struct builder *b = layer->b;
@@ -87,8 +98,9 @@ static const struct value *convolve(struct caffe_layer *layer, bool transposed, 
     if (!weights)
         return NULL;
     conv.weights = weights->numbers;
-    if (has_bias && conv.learned) {
-        const struct value *biases = caffe_blob(layer, 1, (struct dims){1, {conv.channels}});
+    if (has_bias) {
+        dims = (struct dims){1, {conv.channels}};
+        const struct value *biases = conv.learned ? caffe_blob(layer, 1, dims) : filled_biases(layer, dims);
         if (!biases)
             return NULL;
         conv.biases = biases->numbers;
@@ -149,15 +161,18 @@ const struct value *caffe_inner_product(struct caffe_layer *layer)
 /* Which blob is which, in the layouts that Caffe's forks write. -1 for none. */
 struct norm_layout {
     int count, mean, variance, gamma, beta, factor;
+    bool is_nvcaffe; /* of its later releases */
 };
+
+enum { PLAIN_BLOBS = 3, BLOBS_WITH_SCALE = 5 };
 
 static struct norm_layout find_norm_layout(struct caffe_layer *layer, int64_t channels)
 {
-    static const struct norm_layout plain = {3, 0, 1, -1, -1, 2};
-    static const struct norm_layout nvcaffe = {5, 0, 1, 3, 4, -1};
-    static const struct norm_layout old_nvcaffe = {5, 2, 3, 0, 1, -1};
+    static const struct norm_layout plain = {PLAIN_BLOBS, 0, 1, -1, -1, 2};
+    static const struct norm_layout nvcaffe = {BLOBS_WITH_SCALE, 0, 1, 3, 4, -1, true};
+    static const struct norm_layout old_nvcaffe = {BLOBS_WITH_SCALE, 2, 3, 0, 1, -1};
     bool has_new_setting = field_count(layer->param, "scale_bias") > 0;
-    if (caffe_blob_count(layer->weights, layer->b->layer) != 5)
+    if (caffe_blob_count(layer->weights, layer->b->layer) != BLOBS_WITH_SCALE)
         return plain;
     if (channels == 1) /* the sizes of the blobs do not tell */
         return has_new_setting || !field_count(layer->param, "scale_filler") ? nvcaffe
@@ -187,8 +202,8 @@ static bool check_scale_bias(struct caffe_layer *layer)
 {
     int found = caffe_blob_count(layer->weights, layer->b->layer);
     bool wanted =
-        settings_bool(&layer->s, layer->param, "scale_bias", found == 5) || has_fillers(layer);
-    if (found != (wanted ? 3 : 5))
+        settings_bool(&layer->s, layer->param, "scale_bias", found == BLOBS_WITH_SCALE) || has_fillers(layer);
+    if (found != (wanted ? PLAIN_BLOBS : BLOBS_WITH_SCALE))
         return !layer->s.failed;
     return fail(layer->b->err, ERR_INVALID_MODEL,
                 "it is set %s a scale and bias of its own, and %s has %s; %s",
@@ -220,7 +235,7 @@ const struct value *caffe_batch_norm(struct caffe_layer *layer)
         return NULL;
     /* caffe-jacinto 0.16 stores final statistics and leaves the factor at 0. */
     norm.divisor = factor && *factor != 0 ? *factor : 1;
-    if (layout.gamma == 3 || field_count(layer->param, "scale_bias") ||
+    if (layout.is_nvcaffe || field_count(layer->param, "scale_bias") ||
         caffe_blobs_are_raw(layer->weights, b->layer)) {
         /* NVCaffe has this floor for cuDNN, and ignores use_global_stats outside training. */
         norm.epsilon = MAX(norm.epsilon, 1e-5F);

@@ -184,7 +184,7 @@ static bool any_overhangs(struct value_list heads, bool clips)
 }
 
 /* Why the bottoms are not SSD heads as TIDL knows them; NULL if they are. */
-static const char *judge_wiring(struct caffe_layer *layer, int32_t classes)
+static const char *wiring_obstacle(struct caffe_layer *layer, int32_t classes)
 {
     const struct value **bottoms = layer->bottoms.items;
     struct value_list heads = parts_of(&bottoms[2]);
@@ -292,10 +292,10 @@ const struct value *caffe_detection_output(struct caffe_layer *layer)
     struct dims dims = {4, {1, 1, detection->keep_top_k, DETECTION_ROW}};
     const char *obstacle =
         shared && fractions && code_type == CENTER_SIZE
-            ? judge_wiring(layer, detection->classes)
+            ? wiring_obstacle(layer, detection->classes)
             : "TIDL's needs code_type CENTER_SIZE, share_location and normalized_bbox";
     if (obstacle)
-        return emit_unsupported(b, layer->bottoms, dims, "%s", obstacle);
+        return emit_refused(b, layer->bottoms, dims, reason_of(obstacle));
 
     const struct value *offsets = join_heads(layer, 0, 4);
     const struct value *scores = offsets ? join_heads(layer, 1, detection->classes) : NULL;

@@ -1,13 +1,14 @@
 /* Elementwise operators of any operands, each as the best node that there is for it. */
 #include "client/import/frontend/operators.h"
 
+#include <float.h>
 #include <math.h>
 
 static const struct value *of_constant(struct builder *b, enum tail_op op, const struct value *x)
 {
     if (x->type.format != NUMBER_FLOAT)
         x = constant_cast(b, x, NUMBERS_FLOAT);
-    return x ? emit_operation(b, (struct tail_operation){op, x->dims}, ONLY(x), x->dims, "") : NULL;
+    return x ? emit_operation(b, (struct tail_operation){op, x->dims}, ONLY(x), x->dims, reason_of("")) : NULL;
 }
 
 /* `x` is the only operand that is not a constant. */
@@ -224,7 +225,7 @@ static bool may_hide_rectifier(const struct builder *b, const struct value *x)
  * A measured range is hardly ever round, so one that is was a Clip's. A range around zero keeps its
  * width, but is shifted by up to half a step to make 0 a level.
  */
-static bool is_range_of_clip(float low, float high)
+static bool has_whole_ends(float low, float high)
 {
     const float widest = 20, width_slack = 0.001F;
     const float six_slack = 0.03F; /* training with quantisation leaves a ReLU6 near 6 */
@@ -233,14 +234,25 @@ static bool is_range_of_clip(float low, float high)
            fabsf(low - roundf(low)) < width / UINT8_MAX;
 }
 
+/* Other bounds, such as -0.5 and 2, show in a width of three digits, exact but for rounding. */
+static bool has_round_width(float low, float high)
+{
+    const double digits = 3, rounding = 4 * FLT_EPSILON;
+    double width = (double)high - low;
+    double units = width / pow(10, floor(log10(width)) + 1 - digits);
+    return width > 0 && fabs(units - round(units)) < rounding * units;
+}
+
 const struct value *emit_stored_range(struct builder *b, const struct value *x, float low,
                                       float high)
 {
-    bool clips = is_range_of_clip(low, high);
+    bool whole = has_whole_ends(low, high), clips = whole || has_round_width(low, high);
     if (!x || !(clips || low == 0) || !may_hide_rectifier(b, x))
         x = emit_identity(b, x);
+    else if (whole)
+        x = emit_clip(b, x, roundf(low), roundf(high));
     else
-        x = clips ? emit_clip(b, x, roundf(low), roundf(high)) : emit_clip(b, x, 0, INFINITY);
+        x = emit_clip(b, x, low, clips ? high : INFINITY);
     if (x && low < high && isfinite(high - low)) {
         struct graph_tensor *tensor = &b->graph->tensors[x->stand_in ? x->origin : x->tensor];
         tensor->low = low;

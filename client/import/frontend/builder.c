@@ -137,12 +137,21 @@ static struct value *build_opaque(struct builder *b, struct node *node, struct v
     return dims_check(dims, b->err) ? emit_node(b, node, dims, dims_shape(dims)) : NULL;
 }
 
+struct value *emit_refused(struct builder *b, struct value_list inputs, struct dims dims,
+                           struct reason reason)
+{
+    struct value *made = emit_unsupported(b, inputs, dims, "%s", reason.text);
+    if (made)
+        b->graph->nodes[b->graph->node_count - 1].reason_key = reason.key;
+    return made;
+}
+
 struct value *emit_unsupported(struct builder *b, struct value_list inputs, struct dims dims,
                                const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    struct node node = {NODE_UNSUPPORTED, .reason = graph_vprintf(b, format, args)};
+    struct node node = {NODE_UNSUPPORTED, .reason = graph_vprintf(b, format, args), .reason_key = format};
     va_end(args);
     return node.reason ? build_opaque(b, &node, inputs, dims) : NULL;
 }

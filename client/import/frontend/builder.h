@@ -144,6 +144,22 @@ bool builder_append(struct builder *b, struct node *node);
 /* Appends a node whose inputs are filled in, and gives it one output. */
 struct value *emit_node(struct builder *b, struct node *node, struct dims dims, struct shape shape);
 
+/* Why a layer cannot run. Reports list layers of one key together, whatever their texts say. */
+struct reason {
+    const char *text;
+    const void *key;
+};
+
+/* For a text that is a constant, and so can be its own key. */
+static inline struct reason reason_of(const char *constant)
+{
+    return (struct reason){constant, constant};
+}
+
+struct value *emit_refused(struct builder *b, struct value_list inputs, struct dims dims,
+                           struct reason reason);
+
+/* The same, with the format as the key. */
 struct value *emit_unsupported(struct builder *b, struct value_list inputs, struct dims dims,
                                const char *format, ...) PRINTF_LIKE(4, 5);
 

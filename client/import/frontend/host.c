@@ -47,7 +47,7 @@ static bool describe(struct builder *b, const struct tail_operation *operation,
 }
 
 struct value *emit_operation(struct builder *b, struct tail_operation operation,
-                             struct value_list operands, struct dims dims, const char *reason)
+                             struct value_list operands, struct dims dims, struct reason reason)
 {
     for (int i = 0; i < operands.count; i++)
         if (!operands.items[i])
@@ -57,7 +57,7 @@ struct value *emit_operation(struct builder *b, struct tail_operation operation,
         return NULL;
     if (values_constant(operands))
         return constant_fold(b, &operation, operands, dims, type);
-    struct value *made = emit_unsupported(b, operands, dims, "%s", reason);
+    struct value *made = emit_refused(b, operands, dims, reason);
     if (!made ||
         !describe(b, &operation, operands, &b->graph->nodes[b->graph->node_count - 1].host))
         return NULL;
@@ -74,5 +74,5 @@ const struct value *emit_gather(struct builder *b, const struct value *x, int ax
     operation.dims.at[axis] = dims_count(indexes->dims);
     return emit_operation(b, operation,
                           (struct value_list){(const struct value *[]){x, indexes}, 2}, dims,
-                          "no 8-bit layer picks elements in this way");
+                          reason_of("no 8-bit layer picks elements in this way"));
 }

@@ -40,7 +40,7 @@ const struct value *emit_on_host(struct builder *b, enum tail_op op, struct valu
         items[i] = constant_shrink(b, operands.items[i], computed);
     return emit_operation(b, (struct tail_operation){op, dims},
                           (struct value_list){items, operands.count}, dims,
-                          "no 8-bit layer does this with operands of these shapes");
+                          reason_of("no 8-bit layer does this with operands of these shapes"));
 }
 
 const struct value *emit_host_pair(struct builder *b, enum tail_op op, const struct value *x,
@@ -68,7 +68,7 @@ const struct value *emit_reduction(struct builder *b, enum tail_op op, const str
         x = value_as(b, x, around);
         around.at[1] = 1;
         x = emit_operation(b, (struct tail_operation){op, around, {1}}, ONLY(x), axes ? left : dims,
-                           "no 8-bit layer reduces in this way");
+                           reason_of("no 8-bit layer reduces in this way"));
     }
     return x;
 }
@@ -116,7 +116,7 @@ const struct value *emit_matmul(struct builder *b, const struct value *left,
     return emit_operation(
         b, (struct tail_operation){TAIL_MATMUL, {3, {dims_count(batch), rows, columns}}},
         (struct value_list){operands, 2}, dims,
-        left->numbers || right->numbers
+        reason_of(left->numbers || right->numbers
             ? "an 8-bit InnerProduct multiplies its whole input by constant weights, not rows of it"
-            : "no 8-bit layer multiplies two computed matrices");
+            : "no 8-bit layer multiplies two computed matrices"));
 }

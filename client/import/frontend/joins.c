@@ -23,14 +23,16 @@ static const struct value *join_numbers(struct builder *b, struct value_list inp
 static struct value *join_on_host(struct builder *b, struct value_list inputs, int axis,
                                   struct dims dims)
 {
-    const char *reason = pool_printf(&b->scratch, b->err,
+    static const char key;
+    const char *text = pool_printf(&b->scratch, b->err,
                                      "an 8-bit Concat joins computed channels, not axis %d of %s",
                                      axis, dims_text(dims).text);
+    struct reason reason = {text, &key};
     const struct value *items[TAIL_MAX_OPERANDS];
     struct value_list batch = {items};
     struct tail_operation operation = {TAIL_CONCAT, dims, {axis}};
     operation.dims.at[axis] = 0;
-    for (int i = 0; reason && i < inputs.count; i++) {
+    for (int i = 0; text && i < inputs.count; i++) {
         if (batch.count == TAIL_MAX_OPERANDS) {
             items[0] = emit_operation(b, operation, batch, operation.dims, reason);
             batch.count = 1;
@@ -39,7 +41,7 @@ static struct value *join_on_host(struct builder *b, struct value_list inputs, i
             items[batch.count++] = inputs.items[i];
         operation.dims.at[axis] += inputs.items[i]->dims.at[axis];
     }
-    return reason ? emit_operation(b, operation, batch, dims, reason) : NULL;
+    return text ? emit_operation(b, operation, batch, dims, reason) : NULL;
 }
 
 /* Joins tensors whose planes are of one size, in several steps if one node cannot take all. */
@@ -209,7 +211,7 @@ static struct value *add_border(struct builder *b, const struct value *x,
     struct dims dims = pad->dims;
     const double *before = pad->arguments + 1;
     if (x->numbers || x->stand_in || pad->arguments[0] != 0 || dims.rank != 4 || dims.at[0] != 1)
-        return emit_operation(b, *pad, ONLY(x), dims, "8-bit layers pad only planes, with zeros");
+        return emit_operation(b, *pad, ONLY(x), dims, reason_of("8-bit layers pad only planes, with zeros"));
     struct node node = {NODE_STRIDED_SLICE};
     for (int i = 0; i < AXIS_COUNT; i++)
         node.axes[i] = (struct axis_map){-(int32_t)before[1 + i], 1};

@@ -43,7 +43,7 @@ struct value *emit_on_planes(struct builder *b, struct node *node, const struct 
         return NULL;
     if (!shape_equal(value_shape(b, x), dims_shape(x->dims)) &&
         !(x = emit_operation(b, (struct tail_operation){TAIL_RESHAPE, x->dims}, ONLY(x), x->dims,
-                             "no 8-bit layer takes rows for channels")))
+                             reason_of("no 8-bit layer takes rows for channels"))))
         return NULL;
     node->input_count = 1;
     node->inputs[0] = x->tensor;

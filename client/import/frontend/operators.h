@@ -48,7 +48,7 @@ bool values_constant(struct value_list values);
 
 /* The result takes `dims`. `reason` is reported if a layer that the tail cannot take follows. */
 struct value *emit_operation(struct builder *b, struct tail_operation operation,
-                             struct value_list operands, struct dims dims, const char *reason);
+                             struct value_list operands, struct dims dims, struct reason reason);
 
 const struct value *emit_gather(struct builder *b, const struct value *x, int axis,
                                 const struct value *indexes, struct dims dims);

@@ -94,7 +94,7 @@ struct value *emit_softmax(struct builder *b, const struct value *x, int first, 
             3, {dims_span(x->dims, 0, first), width, dims_span(x->dims, end, x->dims.rank)}};
         const struct value *rows = value_as(b, x, around);
         made = emit_operation(b, (struct tail_operation){TAIL_SOFTMAX, around, {1}}, ONLY(rows),
-                              x->dims, "an 8-bit SoftMax takes one vector");
+                              x->dims, reason_of("an 8-bit SoftMax takes one vector"));
     }
     if (!made || x->numbers)
         return made;
@@ -170,7 +170,7 @@ const struct value *emit_argmax(struct builder *b, const struct value *x, int ax
     struct tail_operation operation = {TAIL_ARGMAX, x->dims, {axis, last}};
     operation.dims.at[axis] = 1;
     struct value *indexes = obstacle
-                                ? emit_operation(b, operation, ONLY(x), dims, obstacle)
+                                ? emit_operation(b, operation, ONLY(x), dims, reason_of(obstacle))
                                 : emit_node(b, &node, dims, (struct shape){1, shape.h, shape.w});
     if (indexes) {
         indexes->type = NUMBERS_INT64;

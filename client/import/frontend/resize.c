@@ -64,7 +64,7 @@ static const struct value *resize_constant(struct builder *b, const struct value
                                            const struct node *node, struct dims dims)
 {
     if (node->bilinear)
-        return emit_operation(b, node_bilinear_operation(node, dims), ONLY(x), dims, "");
+        return emit_operation(b, node_bilinear_operation(node, dims), ONLY(x), dims, reason_of(""));
     int32_t *picks = SCRATCH(b, int32_t, dims_count(dims));
     for (int64_t i = 0; picks && i < dims_count(dims); i++) {
         int64_t row =

@@ -71,7 +71,7 @@ static bool picks_along(const int32_t *picks, int64_t count, struct dims around)
 }
 
 static const struct value *gather(struct builder *b, const struct value *source,
-                                  const int32_t *picks, struct dims dims, const char *reason)
+                                  const int32_t *picks, struct dims dims, struct reason reason)
 {
     struct dims in = source->dims, around = {3, {1, dims_count(in), 1}};
     int64_t count = dims_count(dims);
@@ -83,7 +83,7 @@ static const struct value *gather(struct builder *b, const struct value *source,
     }
     int64_t listed = count / around.at[0] / around.at[2];
     if (listed > MAX_LISTED_INDEXES || around.at[1] > 1 << 24)
-        return emit_unsupported(b, ONLY(source), dims, "%s", reason);
+        return emit_refused(b, ONLY(source), dims, reason);
     struct value *indexes = emit_typed(b, (struct dims){1, {listed}}, NUMBERS_FLOAT);
     for (int64_t i = 0; indexes && i < listed; i++) {
         int64_t index = picks[i * around.at[2]] / around.at[2];
@@ -95,10 +95,12 @@ static const struct value *gather(struct builder *b, const struct value *source,
 const struct value *emit_stand_in(struct builder *b, const struct value *source,
                                   const int32_t *picks, const struct value *x)
 {
-    char reason[2 * sizeof(struct dims_text) + 100];
-    snprintf(reason, sizeof reason,
+    static const char key;
+    char text[2 * sizeof(struct dims_text) + 100];
+    snprintf(text, sizeof text,
              "no 8-bit layer rearranges %s into %s, and no later layer absorbs that",
              dims_text(source->dims).text, dims_text(x->dims).text);
+    struct reason reason = {text, &key};
     const struct value *origin = value_origin(b, x);
     int64_t count = dims_count(x->dims);
     struct walk walk;

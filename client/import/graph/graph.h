@@ -107,6 +107,7 @@ struct node {
     bool across_pixels;                /* one length for the whole tensor */
     const struct host_operation *host; /* NODE_HOST; NODE_UNSUPPORTED if it could be one */
     const char *reason;                /* NODE_UNSUPPORTED: why TIDL cannot do it */
+    const void *reason_key;            /* shared by nodes that are refused for one cause */
 };
 
 struct graph_tensor {

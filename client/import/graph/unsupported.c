@@ -128,16 +128,6 @@ struct group {
     int count;
 };
 
-static bool same_but_for_numbers(const char *a, const char *b)
-{
-    for (;; a++, b++) {
-        a += strspn(a, "0123456789x");
-        b += strspn(b, "0123456789x");
-        if (*a != *b || !*a)
-            return *a == *b;
-    }
-}
-
 static int find_groups(const struct graph *graph, struct group groups[MAX_GROUPS])
 {
     int count = 0;
@@ -147,7 +137,7 @@ static int find_groups(const struct graph *graph, struct group groups[MAX_GROUPS
         struct group *group = groups;
         while (group < groups + count &&
                (strcmp(group->nodes[0]->source_type, node->source_type) != 0 ||
-                !same_but_for_numbers(group->nodes[0]->reason, node->reason)))
+                group->nodes[0]->reason_key != node->reason_key))
             group++;
         if (group == groups + MAX_GROUPS)
             continue;

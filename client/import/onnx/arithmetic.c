@@ -124,7 +124,7 @@ const struct value *onnx_lacking(struct onnx_node *node, struct dims dims)
     else if (onnx_is_listed("If Loop", b->type))
         reason = "branches and loops are not read; if this one depends only on shapes, export "
                  "with fixed ones or simplify the model";
-    return emit_unsupported(b, node->inputs, dims, "%s", reason);
+    return emit_refused(b, node->inputs, dims, reason_of(reason));
 }
 
 #define UNARY(name, op)                                      \

@@ -152,7 +152,7 @@ const struct value *onnx_resize(struct onnx_node *node)
     int rows = r.scales[1] != 1 ? 1 : 2;
     const char *obstacle = find_obstacle(node, &r, rows);
     if (obstacle)
-        return emit_unsupported(b, node->inputs, r.dims, "%s", obstacle);
+        return emit_refused(b, node->inputs, r.dims, reason_of(obstacle));
     if (r.dims.rank != 4)
         return emit_identity(b, node->x);
     struct resize_spec spec = {r.dims.at[rows], r.dims.at[rows + 1], map_axis(node, &r, rows),

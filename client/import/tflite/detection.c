@@ -30,7 +30,7 @@ static const struct value *columns(struct builder *b, const struct value *table,
         return NULL;
     int64_t width = table->dims.at[table->dims.rank - 1];
     struct walk walk = {{2, {dims_count(table->dims) / width, count}}, first, {width, 1}};
-    return emit_operation(b, graph_view_operation(&walk), ONLY(table), walk.dims, reason);
+    return emit_operation(b, graph_view_operation(&walk), ONLY(table), walk.dims, reason_of(reason));
 }
 
 /* Two columns of the offsets, each divided by its scale. */
@@ -65,7 +65,7 @@ static const struct value *decode_boxes(struct builder *b, const struct value *o
     corners[1] = emit_host_pair(b, TAIL_ADD, centres, halves);
     struct dims dims = {2, {anchors->dims.at[0], 4}};
     return emit_operation(b, (struct tail_operation){TAIL_CONCAT, dims, {1}},
-                          (struct value_list){corners, 2}, dims, reason);
+                          (struct value_list){corners, 2}, dims, reason_of(reason));
 }
 
 static bool set_output(struct tflite_reader *r, int index, const struct value *x, struct dims dims)
@@ -74,7 +74,7 @@ static bool set_output(struct tflite_reader *r, int index, const struct value *x
         return false;
     return tflite_set_output(
         r, index,
-        emit_operation(r->b, (struct tail_operation){TAIL_RESHAPE, dims}, ONLY(x), dims, reason));
+        emit_operation(r->b, (struct tail_operation){TAIL_RESHAPE, dims}, ONLY(x), dims, reason_of(reason)));
 }
 
 static bool shapes_fit(const struct value *offsets, const struct value *scores,
@@ -121,13 +121,13 @@ const struct value *tflite_detection(struct tflite_reader *r)
         {setting(r, "nms_score_threshold", 0), setting(r, "nms_iou_threshold", 0),
          each_class ? setting(r, "detections_per_class", USUAL_PER_CLASS) : (double)most}};
     const struct value *rows =
-        emit_operation(b, suppress, (struct value_list){operands, 2}, suppress.dims, reason);
+        emit_operation(b, suppress, (struct value_list){operands, 2}, suppress.dims, reason_of(reason));
     const struct value *boxes = columns(b, rows, 0, 1), *labels = columns(b, rows, 1, 1);
     if (!each_class) {
         const struct value *chosen =
             emit_gather(b, all, 0, boxes, (struct dims){2, {most, classes}});
         labels = emit_operation(b, (struct tail_operation){TAIL_ARGMAX, kept, {1}}, ONLY(chosen),
-                                kept, reason);
+                                kept, reason_of(reason));
     }
     const struct value *used = emit_host_pair(b, TAIL_LESS, boxes, emit_scalar(b, (float)count));
     b->description->decode.decoder = DECODE_TFLITE;

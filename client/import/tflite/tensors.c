@@ -246,7 +246,7 @@ const struct value *tflite_refuse(struct tflite_reader *r, const char *reason)
         if (r->planes)
             dims = (struct dims){4, {dims.at[0], dims.at[3], dims.at[1], dims.at[2]}};
         if (!(b->output = tflite_tensor_name(r, output)) ||
-            !tflite_set_output(r, (int)i, emit_unsupported(b, inputs, dims, "%s", reason)))
+            !tflite_set_output(r, (int)i, emit_refused(b, inputs, dims, reason_of(reason))))
             return NULL;
     }
     return &tflite_outputs_set;

@@ -301,6 +301,15 @@ def test_bilinear_filler_interpolates(files):
     assert np.array_equal(graph.run(ramp)["conv"][0, 5, 1:5], [0.25, 0.75, 1.25, 1.75])
 
 
+def test_a_bilinear_filler_keeps_its_constant_bias(files):
+    settings = "num_output: 4 group: 4 kernel_size: 4 stride: 2 pad: 1 bias_filler { value: 3 } "
+    settings += 'weight_filler { type: "bilinear" }'
+    graph = Graph(
+        files(INPUT + conv(settings=settings, kind="Deconvolution")), "--weights", "random"
+    )
+    assert np.all(graph.run(np.zeros((1, 4, 11, 14)))["conv"] == 3)
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

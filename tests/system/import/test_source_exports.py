@@ -79,6 +79,10 @@ DROPPED_BY_QUANTISER = {
     "average": lambda net, x: net.Relu(net.AveragePool(x, kernel_shape=[2, 2])),
     "clip around zero": lambda net, x: net.Clip(x, -2.0, 2.0),
     "clip above six": lambda net, x: net.Clip(x, 0.0, 8.0),
+    "clip to a fraction": lambda net, x: net.Clip(x, 0.0, 2.5),
+    "clip between fractions": lambda net, x: net.Clip(x, -1.3, 2.45),
+    "clip of a whole width": lambda net, x: net.Clip(x, -1.5, 1.5),
+    "wide clip": lambda net, x: net.Clip(net.Mul(x, 40.0), 0.0, 100.0),
 }
 
 

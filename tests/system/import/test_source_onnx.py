@@ -130,15 +130,15 @@ def test_qdq_model_becomes_real_and_keeps_the_relu_in_its_range(save):
 
     integers = net.rng.integers(-127, 128, (5, 6, 3, 3), np.int8)
     weights = net.DequantizeLinear(integers, net.rng.uniform(0.001, 0.002, 5), axis=0)
-    rectified = stored(net.Conv(stored("x", 0.04, np.int8(0)), weights), 0.02, np.uint8(0))
+    rectified = stored(net.Conv(stored("x", 0.04, np.int8(0)), weights), 0.021, np.uint8(0))
     trained = net.random(4, 5, 1, 1)  # as training with quantisation leaves its weights
     model = net.model(
-        stored(net.Conv(rectified, stored(trained, 0.1, np.int8(0))), 0.2, np.int8(3))
+        stored(net.Conv(rectified, stored(trained, 0.1, np.int8(0))), 0.21, np.int8(3))
     )
     graph = Graph(save(model))
     assert (graph.types, graph.tail) == (["Convolution", "Activation", "Convolution"], [])
     ranges = [node["outputs"][0]["range"] for node in graph.nodes]
-    assert np.allclose(ranges, [[-5.12, 5.08], [0, 0], [0, 5.1], [-26.2, 24.8]])
+    assert np.allclose(ranges, [[-5.12, 5.08], [0, 0], [0, 5.355], [-27.51, 26.04]])
     (ours,) = graph.run(graph.noise()).values()
     assert_agrees(ours, *run_onnxruntime(model, graph.noise(), graph.outputs).values(), 0.02)
 

@@ -177,13 +177,15 @@ static bool add_file_findings(struct check *check, struct error *err)
     struct pool *pool = check->cli->pool;
     struct findings *findings = &check->report.placement->findings;
     for (int i = 0; i < check->warnings.count; i++) {
-        struct finding finding = {WHOLE_NETWORK, SEVERITY_WARNING, "file", check->warnings.items[i], ""};
+        struct finding finding = {WHOLE_NETWORK, SEVERITY_WARNING, "file", check->warnings.items[i],
+                                  ""};
         if (!findings_add(pool, findings, finding, err))
             return false;
     }
     for (int layer = 0; check->calibrated && layer < check->report.net->layer_count; layer++) {
         struct error why;
-        struct finding finding = {layer, SEVERITY_WARNING, "stored-range", why.message, SUSPECT_RANGE_WAY_OUT};
+        struct finding finding = {layer, SEVERITY_WARNING, "stored-range", why.message,
+                                  SUSPECT_RANGE_WAY_OUT};
         if (layer_range_is_suspect(check->report.net, layer, &why) &&
             !findings_add(pool, findings, finding, err))
             return false;

@@ -36,7 +36,8 @@ static struct traced *counterpart(const struct trace *trace, const struct traced
 static enum dtype guess_type(const struct traced *a, const struct traced *b)
 {
     const double weight_of_agreement = 4, signed_span = 2; /* signed values reach half as far */
-    double as_unsigned = 0, as_signed = 0, weight = a->plus_128 != b->plus_128 ? weight_of_agreement : 0;
+    double as_unsigned = 0, as_signed = 0,
+           weight = a->plus_128 != b->plus_128 ? weight_of_agreement : 0;
     for (size_t i = 0; i < shape_count(a->tensor.shape); i++) {
         int x = element_value(DTYPE_S8, a->data[i] ^ (a->plus_128 ? 0x80 : 0));
         int y = element_value(DTYPE_S8, b->data[i] ^ (b->plus_128 ? 0x80 : 0));

@@ -183,7 +183,8 @@ static bool describe_warnings(struct description *description, const struct inst
         if (layer_range_is_suspect(net, i, &why))
             ok = add_warning(description,
                              pool_printf(&scratch, err, "%s %s; " SUSPECT_RANGE_WAY_OUT,
-                                         place_label(net, NULL, i).text, why.message), err);
+                                         place_label(net, NULL, i).text, why.message),
+                             err);
     }
     pool_free(&scratch);
     return ok;

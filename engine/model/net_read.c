@@ -102,7 +102,7 @@ static bool read_output(struct net *net, const uint8_t *descriptor, int producer
         return false;
     int twin = tensor_with_id(net, id);
     if (twin >= 0)
-        return invalid(err, "it writes dataId %d, which layer %d has written", (int)id,
+        return damaged(err, "it writes dataId %d, which layer %d has written", (int)id,
                        net->tensors[twin].producer);
     net->tensors[net->tensor_count++] = (struct tensor){
         .id = id,
@@ -132,7 +132,7 @@ static bool read_edges(struct net *net, int index, const uint8_t *record, struct
         int32_t id = word_at(record + RECORD_INPUTS + DESCRIPTOR_SIZE * i, DESCRIPTOR_ID);
         layer->inputs[i] = tensor_with_id(net, id);
         if (layer->inputs[i] < 0)
-            return invalid(err, "input %d is dataId %d, which no earlier layer writes", i, (int)id);
+            return damaged(err, "input %d is dataId %d, which no earlier layer writes", i, (int)id);
     }
     for (int i = 0; i < outputs; i++) {
         layer->outputs[i] = net->tensor_count;
@@ -164,7 +164,7 @@ static bool check_agrees(const char *field, int32_t value, const char *what, siz
                          struct error *err)
 {
     return (value >= 0 && (size_t)value == actual) ||
-           invalid(err, "%s is %d, but %s %zu", field, (int)value, what, actual);
+           damaged(err, "%s is %d, but %s %zu", field, (int)value, what, actual);
 }
 
 static void read_weights(const struct reader *reader, struct layer *layer,

@@ -8,7 +8,7 @@ static bool check_edge_counts(const struct layer *layer, struct error *err)
     enum layer_type type = layer->type;
     if (type == LAYER_DATA)
         return (layer->input_count > 0) != (layer->output_count > 0) ||
-               invalid(err, "it has %d inputs and %d outputs, and must have only one of the two",
+               damaged(err, "it has %d inputs and %d outputs, and must have only one of the two",
                        layer->input_count, layer->output_count);
     const struct layer_type_info *info = &layer_type_info[type];
     bool product = type == LAYER_ELTWISE && layer->op == ELTWISE_PRODUCT;
@@ -25,16 +25,16 @@ static bool check_edges(const struct net *net, int index, struct error *err)
             return false;
         const struct tensor *input = layer_input(net, layer, i);
         if (input->producer >= index)
-            return invalid(err, "input %d comes from layer %d, which has not run yet", i,
+            return damaged(err, "input %d comes from layer %d, which has not run yet", i,
                            input->producer);
         if (input->dtype == DTYPE_F32 && layer->type != LAYER_DATA)
-            return invalid(err, "input %d is the boxes of layer %d, which no layer can read", i,
+            return damaged(err, "input %d is the boxes of layer %d, which no layer can read", i,
                            input->producer);
     }
     for (int i = 0; i < layer->output_count; i++) {
         const struct tensor *output = layer_output(net, layer, i);
         if ((output->dtype == DTYPE_F32) != (layer->type == LAYER_DETECTION_OUTPUT))
-            return invalid(err, "its output cannot be %s", dtype_name(output->dtype));
+            return damaged(err, "its output cannot be %s", dtype_name(output->dtype));
         if (!validate_shape("its output", output->shape, err))
             return false;
     }
@@ -89,7 +89,7 @@ bool net_validate(struct net *net, struct error *err)
         computes |= net->layers[i].type != LAYER_DATA;
     }
     if (net->output_count == 0)
-        return invalid(err, "none of the %d layers is a Data layer that names an output; %s",
-                       net->layer_count, IMPORT_AGAIN);
-    return computes || invalid(err, "the network has only Data layers; %s", IMPORT_AGAIN);
+        return damaged(err, "none of the %d layers is a Data layer that names an output",
+                       net->layer_count);
+    return computes || damaged(err, "the network has only Data layers");
 }

@@ -9,11 +9,14 @@ enum {
     MAX_WINDOW = 4096,      /* kernel, stride, dilation and padding */
 };
 
-#define IMPORT_AGAIN "the model is damaged, so import it again"
-
 #define invalid(err, ...) fail(err, ERR_INVALID_MODEL, __VA_ARGS__)
 
-/* Puts the layer before the message, and the way out after one that has none. */
+/* Adds the way out of a damaged model to the message. */
+void validate_advise_import(struct error *err);
+#define damaged(err, ...) \
+    (error_set(err, ERR_INVALID_MODEL, __VA_ARGS__), validate_advise_import(err), false)
+
+/* Puts the layer before the message. */
 void validate_error_in_layer(struct error *err, const struct net *net, int layer);
 #define fail_in_layer(...) (validate_error_in_layer(__VA_ARGS__), false)
 

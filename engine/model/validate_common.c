@@ -1,12 +1,13 @@
 /* The messages and the checks that reading, building and validating a network share. */
-#include <string.h>
-
 #include "engine/model/validate.h"
+
+void validate_advise_import(struct error *err)
+{
+    error_set(err, err->code, "%s; the model is damaged, so import it again", err->message);
+}
 
 void validate_error_in_layer(struct error *err, const struct net *net, int layer)
 {
-    if (!strchr(err->message, ';'))
-        error_set(err, err->code, "%s; %s", err->message, IMPORT_AGAIN);
     error_prefix(err, "layer %d (%s)", layer, layer_type_name(net->layers[layer].type));
 }
 
@@ -14,17 +15,18 @@ void validate_error_range(struct error *err, const char *what, int64_t value, in
                           int64_t max)
 {
     if (min == max)
-        error_set(err, ERR_INVALID_MODEL, "%s is %lld and must be %lld; %s", what, (long long)value,
-                  (long long)min, IMPORT_AGAIN);
+        error_set(err, ERR_INVALID_MODEL, "%s is %lld and must be %lld", what, (long long)value,
+                  (long long)min);
     else
-        error_set(err, ERR_INVALID_MODEL, "%s is %lld and must be from %lld to %lld; %s", what,
-                  (long long)value, (long long)min, (long long)max, IMPORT_AGAIN);
+        error_set(err, ERR_INVALID_MODEL, "%s is %lld and must be from %lld to %lld", what,
+                  (long long)value, (long long)min, (long long)max);
+    validate_advise_import(err);
 }
 
 bool validate_shape(const char *what, struct shape shape, struct error *err)
 {
     if (shape.c < 1 || shape.h < 1 || shape.w < 1)
-        return invalid(err, "%s has the shape " SHAPE_FORMAT, what, SHAPE_ARGS(shape));
+        return damaged(err, "%s has the shape " SHAPE_FORMAT, what, SHAPE_ARGS(shape));
     int64_t area = (int64_t)shape.h * shape.w;
     if (area > MAX_ELEMENTS || area * shape.c > MAX_ELEMENTS)
         return fail(err, ERR_TOO_LARGE,

@@ -9,7 +9,7 @@ static bool check_count(const char *what, const struct params *params, size_t co
                         struct error *err)
 {
     return params->count == count ||
-           invalid(err, "it has %zu %s, and its shapes need %zu", params->count, what, count);
+           damaged(err, "it has %zu %s, and its shapes need %zu", params->count, what, count);
 }
 
 static bool check_unsigned(const struct params *params, const char *q_name, const char *zero_name,
@@ -72,7 +72,7 @@ static bool check_per_channel(const struct net *net, const struct layer *layer, 
     struct shape in = layer_input(net, layer, 0)->shape;
     size_t count = layer->biases.count;
     if (count != (size_t)in.c && count != shape_count(in))
-        return invalid(err, "it has parameters for %zu channels, but its input is " SHAPE_FORMAT,
+        return damaged(err, "it has parameters for %zu channels, but its input is " SHAPE_FORMAT,
                        count, SHAPE_ARGS(in));
     return check_weighted(net, layer, layer->type == LAYER_BATCH_NORM ? count : 0, count, err);
 }
@@ -83,11 +83,14 @@ static bool check_detection(const struct net *net, const struct layer *layer, st
     size_t offsets = shape_count(layer_input(net, layer, 0)->shape);
     size_t scores = shape_count(layer_input(net, layer, 1)->shape);
     uint64_t priors = offsets / 4;
-    if (!check_range("the number of classes", detection->classes, 1, UINT16_MAX, err) ||
-        (net->has_params && !priors_validate(&detection->priors, &priors, err)))
+    if (!check_range("the number of classes", detection->classes, 1, UINT16_MAX, err))
         return false;
+    if (net->has_params && !priors_validate(&detection->priors, &priors, err)) {
+        validate_advise_import(err);
+        return false;
+    }
     if (offsets != 4 * priors || scores != (uint64_t)detection->classes * priors)
-        return invalid(err,
+        return damaged(err,
                        "it has %llu priors and %d classes, but its inputs have %zu box offsets "
                        "and %zu scores",
                        (unsigned long long)priors, (int)detection->classes, offsets, scores);
@@ -102,7 +105,7 @@ static bool check_floats(const struct net *net, const char *what, const struct p
     for (size_t i = 0; net->has_params && i < params->count; i++) {
         float value = params_float(params, i);
         if (!(value >= -largest && value <= largest))
-            return invalid(err, "%s %zu is not a number from -2^24 to 2^24", what, i);
+            return damaged(err, "%s %zu is not a number from -2^24 to 2^24", what, i);
     }
     return true;
 }
@@ -120,12 +123,12 @@ static bool check_table(const struct net *net, const struct layer *layer, struct
     struct shape in = layer_input(net, layer, 0)->shape;
     size_t channels = table_channels(layer), knots = (size_t)layer->knot_count;
     if (channels != 1 && channels != (size_t)in.c && channels != shape_count(in))
-        return invalid(err, "it has parameters for %zu channels, but its input is " SHAPE_FORMAT,
+        return damaged(err, "it has parameters for %zu channels, but its input is " SHAPE_FORMAT,
                        channels, SHAPE_ARGS(in));
     if ((layer->factors.count != TABLE_MAPPING_FIELDS &&
          layer->factors.count != (uint64_t)channels * TABLE_MAPPING_FIELDS) ||
         (layer->knots.count != knots && layer->knots.count != (uint64_t)channels * knots))
-        return invalid(err, "its %zu factors and %zu knots are not those of 1 or %zu channels",
+        return damaged(err, "its %zu factors and %zu knots are not those of 1 or %zu channels",
                        layer->factors.count, layer->knots.count, channels);
     return check_factors(net, layer, err) && check_floats(net, "knot", &layer->knots, err);
 }

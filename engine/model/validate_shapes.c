@@ -9,7 +9,7 @@ enum {
 
 static bool mismatch(struct shape in, struct shape out, struct error *err)
 {
-    return invalid(err,
+    return damaged(err,
                    "its output is " SHAPE_FORMAT ", which its input " SHAPE_FORMAT " cannot give",
                    SHAPE_ARGS(out), SHAPE_ARGS(in));
 }
@@ -36,7 +36,7 @@ bool validate_weight_count(const struct net *net, const struct layer *layer, siz
         if (!check_window(&layer->window, err))
             return false;
         if (groups < 1 || in.c % groups != 0 || out.c % groups != 0)
-            return invalid(err, "%d input and %d output channels do not divide into %d groups",
+            return damaged(err, "%d input and %d output channels do not divide into %d groups",
                            (int)in.c, (int)out.c, (int)groups);
         outputs = (uint64_t)out.c;
         each = (uint64_t)(in.c / groups) * (uint64_t)(layer->window.kw * layer->window.kh);
@@ -83,7 +83,7 @@ static bool check_axis(const struct layer *layer, const char *name, struct axis 
     struct extent extent = allowed_extent(layer, axis);
     if (axis.out >= extent.least && axis.out <= extent.most)
         return true;
-    return invalid(err,
+    return damaged(err,
                    "its output's %s is %d, but an input of %d with kernel %d, stride %d, dilation "
                    "%d and padding %d%s gives %lld",
                    name, (int)axis.out, (int)axis.in, (int)axis.kernel, (int)axis.stride,
@@ -140,12 +140,12 @@ static bool check_parts(const struct net *net, const int *parts, int count, stru
     for (int i = 0; i < count; i++) {
         struct shape part = net->tensors[parts[i]].shape;
         if (!flat && (part.h != whole.h || part.w != whole.w))
-            return invalid(err, "part %d is " SHAPE_FORMAT ", which is no part of " SHAPE_FORMAT, i,
+            return damaged(err, "part %d is " SHAPE_FORMAT ", which is no part of " SHAPE_FORMAT, i,
                            SHAPE_ARGS(part), SHAPE_ARGS(whole));
         total += shape_count(part);
     }
     return total == shape_count(whole) ||
-           invalid(err, "its parts have %llu elements, but the whole, " SHAPE_FORMAT ", has %zu",
+           damaged(err, "its parts have %llu elements, but the whole, " SHAPE_FORMAT ", has %zu",
                    (unsigned long long)total, SHAPE_ARGS(whole), shape_count(whole));
 }
 
@@ -182,7 +182,7 @@ static bool check_output_type(const struct net *net, const struct layer *layer, 
 {
     for (int i = 0; i < layer->output_count; i++)
         if (layer_output(net, layer, i)->dtype != wanted)
-            return invalid(err, "its output is %s and must be %s",
+            return damaged(err, "its output is %s and must be %s",
                            dtype_name(layer_output(net, layer, i)->dtype), dtype_name(wanted));
     return true;
 }
@@ -201,7 +201,7 @@ static bool check_channel_product(const struct net *net, const struct layer *lay
 {
     struct shape factors = layer_input(net, layer, 1)->shape;
     if (shape_count(factors) != (size_t)in.c)
-        return invalid(err,
+        return damaged(err,
                        "input 1 is " SHAPE_FORMAT ", and must hold a value for each of %d channels",
                        SHAPE_ARGS(factors), (int)in.c);
     return shape_equal(in, out) || mismatch(in, out, err);

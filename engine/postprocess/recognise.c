@@ -40,7 +40,8 @@ static bool has_objectness(struct box_table table)
             best = fmaxf(best, box_table_at(table, row, column));
         sure += best > background_score;
     }
-    return 2 * sure > table.rows || box_table_is_within(table, YOLO_BOX, 1, 1 - rounding, 1 + rounding);
+    return 2 * sure > table.rows ||
+           box_table_is_within(table, YOLO_BOX, 1, 1 - rounding, 1 + rounding);
 }
 
 /* A decoded row for each cell: YOLOX and YOLOv6 have objectness, and a transposed YOLOv8 none. */
@@ -48,7 +49,8 @@ static bool recognise_decoded_rows(struct frame_outputs outputs, struct decode *
 {
     struct box_table table = box_table_of_longer_side(&outputs.items[0]);
     enum { ROWS_PER_CELL = 1, FEWEST_GRIDS = 2 };
-    if (table.columns <= YOLO_BOX || !pyramid_of(outputs.input, table.rows, ROWS_PER_CELL, FEWEST_GRIDS).finest)
+    if (table.columns <= YOLO_BOX ||
+        !pyramid_of(outputs.input, table.rows, ROWS_PER_CELL, FEWEST_GRIDS).finest)
         return false;
     decode->decoder = has_objectness(table) ? DECODE_YOLOV5 : DECODE_YOLOV8;
     return could_be_detector(outputs, decode);
@@ -98,8 +100,10 @@ static bool is_coordinate(struct box_table points, size_t column, float size)
     }
     /* With nothing in view the points lie close, but no scores lie at half of so large a size. */
     float least_spread = size >= LARGE_SIZE ? spread_in_pixels : spread_unlike_scores;
-    return box_table_is_within(points, column, 1, -most_outside * size, (1 + most_outside) * size) &&
-           fabsf(mean - 0.5f) < most_off_centre && spread > least_spread && near_zero * POINTS_PER_ZERO < points.rows;
+    return box_table_is_within(points, column, 1, -most_outside * size,
+                               (1 + most_outside) * size) &&
+           fabsf(mean - 0.5f) < most_off_centre && spread > least_spread &&
+           near_zero * POINTS_PER_ZERO < points.rows;
 }
 
 /*
@@ -160,7 +164,8 @@ static bool are_heat_maps(const struct frame_output *output, struct planes plane
     enum { MPII = 16, COCO = 17, FACE_300W = 68, FACE_WFLW = 98, COCO_WHOLE_BODY = 133 };
     const float overshoot = 0.2f, most_mean = 0.03f; /* a map is 0 but for one peak of up to 1 */
     int count = planes.count;
-    return (count == MPII || count == COCO || count == FACE_300W || count == FACE_WFLW || count == COCO_WHOLE_BODY) &&
+    return (count == MPII || count == COCO || count == FACE_300W || count == FACE_WFLW ||
+            count == COCO_WHOLE_BODY) &&
            box_table_is_within(values, 0, 1, -overshoot, 1 + overshoot) &&
            fabsf(box_table_mean(values, 0, 1)) < most_mean;
 }
@@ -202,7 +207,7 @@ static bool recognise_planes(struct frame_outputs outputs, bool has_labels, stru
     decode->decoder = DECODE_MASK;
     return mask_can_be_made(first, planes) && planes.width == input.w && planes.height == input.h &&
            planes.count > 1 && planes.count != input.c &&
- (planes.count > 2 || has_labels || are_opposite(first, planes));
+           (planes.count > 2 || has_labels || are_opposite(first, planes));
 }
 
 struct decode prediction_recognise(struct frame_outputs outputs, const struct meta *meta)

@@ -76,8 +76,8 @@ bool model_frames_list(struct pool *pool, const struct model_ref *ref,
     size_t each = stored_bytes(ref, names_further_inputs(ref, inputs) ? 0 : ALL_INPUTS);
     if (!input_files_count(pool, inputs, each, err))
         return false;
-    *files = (struct frame_files){POOL_NEW(pool, struct frame_file, inputs->count, err),
-                                  inputs->count};
+    *files =
+        (struct frame_files){POOL_NEW(pool, struct frame_file, inputs->count, err), inputs->count};
     for (size_t at = 0; files->items && at < files->count; at++)
         files->items[at].path = input_files_find(inputs, at, &files->items[at].index);
     return files->items;

@@ -263,7 +263,8 @@ static bool leave_out(struct caffe_reader *r)
     struct caffe_layer *layer = &r->layer;
     struct builder *b = layer->b;
     caffe_skip_blobs(layer, b->layer);
-    return mark_as_training(r, 0) && builder_warn(b, "layer '%s' (%s) serves training, and is left out", b->layer, b->type);
+    return mark_as_training(r, 0) &&
+           builder_warn(b, "layer '%s' (%s) serves training, and is left out", b->layer, b->type);
 }
 
 static bool read_computing_layer(struct caffe_reader *r)

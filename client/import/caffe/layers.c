@@ -20,8 +20,8 @@ static const struct value *pooling(struct caffe_layer *layer)
     static const char *const round_modes[] = {"CEIL", "FLOOR", NULL};
     struct caffe_settings *s = &layer->s;
     int method = settings_choice(s, layer->param, "pool", methods, MAXIMUM);
-    struct pooling_spec spec = {method == AVERAGE ? POOLING_AVERAGE : POOLING_MAX, caffe_window(layer),
-                                .counts_padding = true};
+    struct pooling_spec spec = {method == AVERAGE ? POOLING_AVERAGE : POOLING_MAX,
+                                caffe_window(layer), .counts_padding = true};
     bool global = settings_bool(s, layer->param, "global_pooling", false);
     bool down = settings_choice(s, layer->param, "round_mode", round_modes, 0) == 1;
     down |= !settings_bool(s, layer->param, "ceil_mode", true);

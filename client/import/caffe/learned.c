@@ -67,7 +67,8 @@ static const struct value *bilinear_weights(struct builder *b, struct dims dims)
 /* Those of a layer without stored weights. */
 static const struct value *filled_biases(struct caffe_layer *layer, struct dims dims)
 {
-    float value = settings_real(&layer->s, fixed_filler(layer, "bias_filler", "constant"), "value", 0);
+    float value =
+        settings_real(&layer->s, fixed_filler(layer, "bias_filler", "constant"), "value", 0);
     float *numbers;
     const struct value *biases = emit_constant(layer->b, dims, &numbers);
     for (int64_t i = 0; biases && i < dims_count(dims); i++)
@@ -100,7 +101,8 @@ static const struct value *convolve(struct caffe_layer *layer, bool transposed, 
     conv.weights = weights->numbers;
     if (has_bias) {
         dims = (struct dims){1, {conv.channels}};
-        const struct value *biases = conv.learned ? caffe_blob(layer, 1, dims) : filled_biases(layer, dims);
+        const struct value *biases =
+            conv.learned ? caffe_blob(layer, 1, dims) : filled_biases(layer, dims);
         if (!biases)
             return NULL;
         conv.biases = biases->numbers;
@@ -201,8 +203,8 @@ static bool has_fillers(const struct caffe_layer *layer)
 static bool check_scale_bias(struct caffe_layer *layer)
 {
     int found = caffe_blob_count(layer->weights, layer->b->layer);
-    bool wanted =
-        settings_bool(&layer->s, layer->param, "scale_bias", found == BLOBS_WITH_SCALE) || has_fillers(layer);
+    bool wanted = settings_bool(&layer->s, layer->param, "scale_bias", found == BLOBS_WITH_SCALE) ||
+                  has_fillers(layer);
     if (found != (wanted ? PLAIN_BLOBS : BLOBS_WITH_SCALE))
         return !layer->s.failed;
     return fail(layer->b->err, ERR_INVALID_MODEL,

@@ -8,7 +8,9 @@ static const struct value *of_constant(struct builder *b, enum tail_op op, const
 {
     if (x->type.format != NUMBER_FLOAT)
         x = constant_cast(b, x, NUMBERS_FLOAT);
-    return x ? emit_operation(b, (struct tail_operation){op, x->dims}, ONLY(x), x->dims, reason_of("")) : NULL;
+    return x ? emit_operation(b, (struct tail_operation){op, x->dims}, ONLY(x), x->dims,
+                              reason_of(""))
+             : NULL;
 }
 
 /* `x` is the only operand that is not a constant. */

@@ -151,7 +151,8 @@ struct value *emit_unsupported(struct builder *b, struct value_list inputs, stru
 {
     va_list args;
     va_start(args, format);
-    struct node node = {NODE_UNSUPPORTED, .reason = graph_vprintf(b, format, args), .reason_key = format};
+    struct node node = {NODE_UNSUPPORTED, .reason = graph_vprintf(b, format, args),
+                        .reason_key = format};
     va_end(args);
     return node.reason ? build_opaque(b, &node, inputs, dims) : NULL;
 }

@@ -117,6 +117,7 @@ const struct value *emit_matmul(struct builder *b, const struct value *left,
         b, (struct tail_operation){TAIL_MATMUL, {3, {dims_count(batch), rows, columns}}},
         (struct value_list){operands, 2}, dims,
         reason_of(left->numbers || right->numbers
-            ? "an 8-bit InnerProduct multiplies its whole input by constant weights, not rows of it"
-            : "no 8-bit layer multiplies two computed matrices"));
+                      ? "an 8-bit InnerProduct multiplies its whole input by constant weights, not "
+                        "rows of it"
+                      : "no 8-bit layer multiplies two computed matrices"));
 }

@@ -25,8 +25,8 @@ static struct value *join_on_host(struct builder *b, struct value_list inputs, i
 {
     static const char key;
     const char *text = pool_printf(&b->scratch, b->err,
-                                     "an 8-bit Concat joins computed channels, not axis %d of %s",
-                                     axis, dims_text(dims).text);
+                                   "an 8-bit Concat joins computed channels, not axis %d of %s",
+                                   axis, dims_text(dims).text);
     struct reason reason = {text, &key};
     const struct value *items[TAIL_MAX_OPERANDS];
     struct value_list batch = {items};
@@ -211,7 +211,8 @@ static struct value *add_border(struct builder *b, const struct value *x,
     struct dims dims = pad->dims;
     const double *before = pad->arguments + 1;
     if (x->numbers || x->stand_in || pad->arguments[0] != 0 || dims.rank != 4 || dims.at[0] != 1)
-        return emit_operation(b, *pad, ONLY(x), dims, reason_of("8-bit layers pad only planes, with zeros"));
+        return emit_operation(b, *pad, ONLY(x), dims,
+                              reason_of("8-bit layers pad only planes, with zeros"));
     struct node node = {NODE_STRIDED_SLICE};
     for (int i = 0; i < AXIS_COUNT; i++)
         node.axes[i] = (struct axis_map){-(int32_t)before[1 + i], 1};

@@ -162,9 +162,8 @@ static bool read_plain(const struct frames *frames, size_t index, uint8_t *frame
         size_t size = list_bytes(frames, list);
         size_t within;
         const char *path = input_files_find(files, index, &within);
-        if (input_files_is_raw(files, path)
-                ? !frames_read_raw(path, within, frame, size, err)
-                : !read_picture(frames, list, path, frame, err))
+        if (input_files_is_raw(files, path) ? !frames_read_raw(path, within, frame, size, err)
+                                            : !read_picture(frames, list, path, frame, err))
             return false;
         frame += size;
     }

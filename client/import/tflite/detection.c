@@ -30,7 +30,8 @@ static const struct value *columns(struct builder *b, const struct value *table,
         return NULL;
     int64_t width = table->dims.at[table->dims.rank - 1];
     struct walk walk = {{2, {dims_count(table->dims) / width, count}}, first, {width, 1}};
-    return emit_operation(b, graph_view_operation(&walk), ONLY(table), walk.dims, reason_of(reason));
+    return emit_operation(b, graph_view_operation(&walk), ONLY(table), walk.dims,
+                          reason_of(reason));
 }
 
 /* Two columns of the offsets, each divided by its scale. */
@@ -72,9 +73,9 @@ static bool set_output(struct tflite_reader *r, int index, const struct value *x
 {
     if (!x || !(r->b->output = tflite_tensor_name(r, flat_int_at(r->outputs, index))))
         return false;
-    return tflite_set_output(
-        r, index,
-        emit_operation(r->b, (struct tail_operation){TAIL_RESHAPE, dims}, ONLY(x), dims, reason_of(reason)));
+    return tflite_set_output(r, index,
+                             emit_operation(r->b, (struct tail_operation){TAIL_RESHAPE, dims},
+                                            ONLY(x), dims, reason_of(reason)));
 }
 
 static bool shapes_fit(const struct value *offsets, const struct value *scores,
@@ -120,8 +121,8 @@ const struct value *tflite_detection(struct tflite_reader *r)
         {2, {most, TAIL_SUPPRESS_ROW}},
         {setting(r, "nms_score_threshold", 0), setting(r, "nms_iou_threshold", 0),
          each_class ? setting(r, "detections_per_class", USUAL_PER_CLASS) : (double)most}};
-    const struct value *rows =
-        emit_operation(b, suppress, (struct value_list){operands, 2}, suppress.dims, reason_of(reason));
+    const struct value *rows = emit_operation(b, suppress, (struct value_list){operands, 2},
+                                              suppress.dims, reason_of(reason));
     const struct value *boxes = columns(b, rows, 0, 1), *labels = columns(b, rows, 1, 1);
     if (!each_class) {
         const struct value *chosen =

@@ -20,7 +20,7 @@ bool ti_core_start_worker(struct ti_core *core, struct error *err)
     if (ti_process_ask(&core->process, request, ti_process_timeout_ns(core->options), err) &&
         ti_process_reply(&core->process, &reply, err))
         return true;
-    ti_process_stop(&core->process, NS_PER_S);
+    ti_process_stop(&core->process, ti_process_grace_ns(&core->process, core->options));
     return false;
 }
 

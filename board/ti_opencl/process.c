@@ -1,6 +1,7 @@
 #include "board/ti_opencl/process.h"
 
 #include <poll.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,6 +10,12 @@
 uint64_t ti_process_timeout_ns(const struct ti_opencl_options *options)
 {
     return MAX((uint64_t)options->timeout_ms * NS_PER_MS, 15 * NS_PER_S);
+}
+
+uint64_t ti_process_grace_ns(const struct ti_process *process,
+                             const struct ti_opencl_options *options)
+{
+    return process->replied ? ti_process_timeout_ns(options) : NS_PER_S;
 }
 
 bool ti_process_start(struct ti_process *process, const struct ti_opencl_options *options,
@@ -22,7 +29,7 @@ bool ti_process_start(struct ti_process *process, const struct ti_opencl_options
     uint64_t timeout_ns = ti_process_timeout_ns(options);
     if (!ti_process_ask(process, (struct ti_request){TI_QUERY}, timeout_ns, err) ||
         !ti_process_reply(process, &reply, err)) {
-        int status = ti_process_stop(process, NS_PER_S);
+        int status = ti_process_stop(process, ti_process_grace_ns(process, options));
         if (reply.error.code != ERR_NONE)
             return false;
         /* The runtime exits if a core does not name its queue, but aborts without its daemons. */
@@ -72,13 +79,20 @@ bool ti_process_has_ended(const struct ti_process *process)
     return poll(&(struct pollfd){.fd = process->connection.socket, .events = POLLIN}, 1, 0) > 0;
 }
 
+/*
+ * TI's daemon LAD dies if it answers a dead process, and a worker calls it on its way out. So one
+ * that gets no time is killed before the closed socket can send it on that way.
+ */
 int ti_process_stop(struct ti_process *process, uint64_t grace_ns)
 {
     if (!process->started)
         return 0;
     process->started = false;
+    if (grace_ns)
+        shutdown(process->connection.socket, SHUT_WR);
+    int status = ti_launcher_finish(process->launcher, grace_ns);
     close(process->connection.socket);
-    return ti_launcher_finish(process->launcher, grace_ns);
+    return status;
 }
 
 bool ti_opencl_query(const struct ti_opencl_options *options, struct ti_inventory *inventory,

@@ -34,3 +34,7 @@ int ti_process_stop(struct ti_process *process, uint64_t grace_ns);
 
 /* The time allowed for all but frames: a start, a load, or giving everything back. */
 uint64_t ti_process_timeout_ns(const struct ti_opencl_options *options);
+
+/* The time in which a worker ends by itself: short if it did not reply, as it is dead or hangs. */
+uint64_t ti_process_grace_ns(const struct ti_process *process,
+                             const struct ti_opencl_options *options);

@@ -7,7 +7,6 @@
 #define IDLE_CHECK_NS (250 * NS_PER_MS)
 #define BOOT_CHECK_NS (500 * NS_PER_MS)
 #define BOOT_TIMEOUT_NS (10 * NS_PER_S)
-#define WORKER_GRACE_NS (200 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (5 * NS_PER_S)
 /* Each new try for a core that stays dead interrupts the working ones. */
 #define LONGEST_RETRY_NS (600 * NS_PER_S)
@@ -78,7 +77,7 @@ static bool start_worker(struct ti_supervisor *supervisor, struct ti_core *core,
 static bool restart_core(struct ti_supervisor *supervisor, struct ti_core *core,
                          uint64_t booted_by_ns, struct error *err)
 {
-    ti_core_remove_worker(core, WORKER_GRACE_NS);
+    ti_core_remove_worker(core, ti_process_grace_ns(&core->process, core->options));
     if (!start_worker(supervisor, core, booted_by_ns, err) || !ti_core_answers(core, err)) {
         log_warning(TI_CORE_FORMAT " did not restart: %s", TI_CORE_ARGS(core), err->message);
         return false;

@@ -10,6 +10,7 @@
  *   fault-CORE   a link to KERNEL:FAULT, obeyed once unless :always follows
  *   hung-CORE    the core answers nobody, until the test's kernel removes this at a reset
  *   dead-CORE    the same, but not even to a search for its queue, as after an abort on the core
+ *   lad-call-PID the process is in a call to LAD, or was when it died, which ends LAD
  *   boots        grows with each reboot of a core, which cuts off every connected process
  *   sys/         if it exists, the kernel's processors, which must be kept awake
  *
@@ -22,6 +23,7 @@
  * (0, 100, or -1 for neither); TI_MOCK_DSP_FREEZE gives the DSPs another.
  * With TI_MOCK_NO_CMEM=1 the runtime exits at its first call,
  * and it aborts there if TI_MOCK_LAD names a pipe that it may not write.
+ * TI_MOCK_LAD_CALL_MS is how long a process talks to LAD as it exits.
  * TI_MOCK_MISCOMPUTES, TI_MOCK_REFUSES, TI_MOCK_DIES_OF and TI_MOCK_DRIFTS, whose range no weight
  * freezes, each name a layer type by its number.
  * A layer takes one millisecond of cycles.

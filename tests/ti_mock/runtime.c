@@ -92,6 +92,17 @@ static void ask_core(const char *core)
         give_up();
 }
 
+/* LAD dies of SIGPIPE when it answers a process that was killed in the middle of a call. */
+static void call_lad(void)
+{
+    struct shared_path mark = shared_path("lad-call-%d", (int)getpid());
+    int call_ms = setting("TI_MOCK_LAD_CALL_MS", 0);
+    if (call_ms && symlink("open", mark.text) == 0) {
+        usleep((useconds_t)call_ms * 1000);
+        unlink(mark.text);
+    }
+}
+
 /* The first call connects to LAD, asks the first DSP and each EVE for its clock, and takes signals.
  */
 static void start_runtime(void)
@@ -427,4 +438,6 @@ __attribute__((destructor)) static void check_nothing_is_left(void)
     REQUIRE(leaving_abruptly || (count_of(CONTEXT) == 0 && cmem_blocks() == 0),
             "the process ends with %d contexts and %zu blocks of CMEM", count_of(CONTEXT),
             cmem_blocks());
+    if (count_of(PLATFORM))
+        call_lad();
 }

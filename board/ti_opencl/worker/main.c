@@ -2,6 +2,8 @@
  * tidld-ti-worker LIBRARY [RECLAIM]: a launcher for the daemon that started it, and in each of its
  * children a worker, which drives one core through TI's runtime. LIBRARY is empty for the usual.
  */
+#include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,7 +13,7 @@
 #include "board/ti_opencl/launcher.h"
 #include "board/ti_opencl/worker/tensors.h"
 
-enum { CLEANUP_TIMEOUT_S = 30 };
+enum { CLEANUP_TIMEOUT_S = 30, ORPHAN_PAUSE_S = 1 };
 
 static const struct worker_socket to_daemon = {STDIN_FILENO, UINT64_MAX};
 
@@ -24,7 +26,7 @@ struct worker {
 };
 
 /*
- * The end comes when the daemon closes the socket, after its last frame. TI's runtime puts
+ * The end comes when the daemon shuts the socket, after its last frame. TI's runtime puts
  * handlers in place of these, which exit in mid-frame and wait for the cores on the way.
  */
 static void set_signals(void)
@@ -114,6 +116,21 @@ static bool serve_one(struct worker *worker)
                 : worker_socket_send(to_daemon, worker->outputs.data, worker->outputs.size, &err));
 }
 
+/* The daemon may yet kill this process, and a kill while the runtime exits would end LAD too. */
+static void wait_for_end_of_input(void)
+{
+    char dropped[4096];
+    while (TEMP_FAILURE_RETRY(read(STDIN_FILENO, dropped, sizeof dropped)) > 0)
+        continue;
+}
+
+/* A living daemon shuts only its sending side. After a dead one, systemd kills what is left. */
+static void pause_if_orphaned(void)
+{
+    if (poll(&(struct pollfd){.fd = STDIN_FILENO}, 1, 0) > 0)
+        sleep(ORPHAN_PAUSE_S);
+}
+
 int main(int argc, char **argv)
 {
     struct stat input;
@@ -135,9 +152,11 @@ int main(int argc, char **argv)
     worker.library = argv[1][0] ? argv[1] : NULL;
     while (serve_one(&worker))
         continue;
+    wait_for_end_of_input();
     alarm(CLEANUP_TIMEOUT_S);
     ti_session_close(&worker.session);
     buffer_free(&worker.inputs);
     buffer_free(&worker.outputs);
+    pause_if_orphaned();
     return 0;
 }

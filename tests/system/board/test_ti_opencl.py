@@ -136,6 +136,57 @@ def test_a_core_that_was_left_dead_is_reset_at_the_start(start_on_ti, tmp_path):
     assert "41000000.dsp" in daemon.kernel.started
 
 
+def open_lad_calls(daemon):
+    return list(daemon.mock.folder.glob("lad-call-*"))
+
+
+def test_a_worker_is_not_killed_while_it_leaves_lad(start_on_ti, make_model):
+    daemon = start_on_ti("--cores", "eve=1", lad_call_ms=600)
+    client, model = daemon.connect(), make_model()
+    client.load("m", model)
+    daemon.mock.order_fault("eve1", "process:error")
+    client.infer("m", model.frame)
+    assert client.call("info")["cores"][0]["restarts"] == 1
+    assert open_lad_calls(daemon) == []
+
+
+def test_a_worker_that_reported_an_error_does_not_leave_lad_during_a_reset(start_on_ti, make_model):
+    daemon = start_on_ti("--cores", "eve=2", lad_call_ms=600)
+    client, model = daemon.connect(), make_model()
+    client.load("m", model, groups="auto")
+    daemon.mock.order_fault("eve2", "setup:crash:always")  # so that every repair is a reset
+    os.kill(max(daemon.mock.workers()), signal.SIGKILL)
+    wait_until(lambda: client.call("info")["cores"][1]["state"] == "offline")
+    daemon.mock.order_fault("eve1", "process:error")
+    client.infer("m", model.frame)
+    assert "failed the frame" in daemon.log
+    assert open_lad_calls(daemon) == []
+
+
+def test_a_reset_kills_an_idle_worker_before_it_calls_lad(start_on_ti):
+    daemon = start_on_ti("--cores", "eve=2", lad_call_ms=600)
+    failing, idle = sorted(daemon.mock.workers())
+    launcher = int(re.search(r"PPid:\s*(\d+)", Path(f"/proc/{idle}/status").read_text())[1])
+    daemon.mock.order_fault("eve1", "setup:crash")
+    os.kill(launcher, signal.SIGSTOP)  # as if it were slow to get a CPU
+    try:
+        os.kill(failing, signal.SIGKILL)
+        wait_until(lambda: "did not restart" in daemon.log)
+        time.sleep(0.3)
+    finally:
+        os.kill(launcher, signal.SIGCONT)
+    wait_until(lambda: daemon.kernel.started)
+    assert open_lad_calls(daemon) == []
+
+
+def test_orphans_stay_away_from_lad_while_systemd_would_kill_them(start_on_ti):
+    daemon = start_on_ti("--cores", "eve=1", lad_call_ms=600)
+    daemon.kill()
+    time.sleep(0.2)
+    assert open_lad_calls(daemon) == []
+    wait_until(lambda: not daemon.mock.workers(), "the workers to end")
+
+
 def test_the_cores_stay_awake_until_the_daemon_stops(start_on_ti):
     daemon = start_on_ti("--cores", "dsp=1")
     assert daemon.kernel.values("device/power/control") == ["on", "on", "auto"]

@@ -6,7 +6,7 @@ import pytest
 from boards import Emulator
 from harness import Daemon, file_of, wait_until
 from PIL import Image
-from rpc import WAIT_SECONDS
+from rpc import WAIT_SECONDS, raw
 from tensors import PNG, grey
 from web import picture
 
@@ -49,8 +49,10 @@ def backlog(make_model, tmp_path):
 def test_cameras_take_turns_and_a_priority_goes_first(backlog):
     calls = [{"camera": "flood"}] * 12 + [{"camera": "calm"}] * 3
     calls += [{"camera": "urgent", "priority": 1}] * 3
-    order = [call["camera"] for call, _, _ in backlog.run(calls)]
-    assert order[:7].count("urgent") == 3  # after those that the core and the decoders had taken
+    # Pictures would pass through two decoders, where one can overtake another.
+    frame = {"input": raw(bytes(3 * 64 * 64))}
+    order = [call["camera"] for call, _, _ in backlog.run([call | frame for call in calls])]
+    assert order[:5].count("urgent") == 3  # after the two that were under way
     assert order[-5:] == ["flood"] * 5
     cameras = backlog.stats()["cameras"]
     counts = [(camera["name"], camera["frames"], camera["priority"]) for camera in cameras]

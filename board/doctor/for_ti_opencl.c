@@ -109,7 +109,7 @@ static void check_daemons(struct doctor *doctor, bool may_reach_them)
     bool can_try = may_reach_them && doctor->identity.judged != JUDGED_SERVICE_USER;
     if (!doctor_is_running(doctor, "lad_dra7xx"))
         doctor_report(doctor, VERDICT_PROBLEM,
-                      "TI's IPC daemon, lad_dra7xx, does not run; start ti-ipc-dra7xx, or in the "
+                      "TI's IPC daemon, lad_dra7xx, does not run; restart ti-ipc-dra7xx, or in the "
                       "Processor SDK tiipclad-daemon, with systemctl");
     else if (can_try && !doctor_may_use(doctor, doctor_board_path(doctor, LAD_PIPE).text))
         doctor_report(doctor, VERDICT_PROBLEM,

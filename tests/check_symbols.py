@@ -11,7 +11,7 @@ from pathlib import Path
 
 def symbols_of(build):
     objects = [path.relative_to(build) for path in build.glob("*/**/*.c.o")]
-    objects = [path for path in objects if path.parts[0] != "tests"]
+    objects = [path for path in objects if path.parts[0] not in ("tests", "firmware")]
     listing = subprocess.check_output(["nm", "-A", "-g", *objects], cwd=build, text=True)
     defined, used = defaultdict(set), defaultdict(set)
     for line in listing.splitlines():

@@ -173,14 +173,17 @@ def planted(folder, source, old, new):
     ],
 )
 def test_a_dropped_cache_operation_is_caught(load_on_dsp, tmp_path, make_model, dropped, complaint):
-    model = make_model("classifier", side=16)
+    """Stale lines harm only if a frame's work leaves them in the cache, so it tries small nets."""
     firmware = planted(tmp_path, "board/firmware/frame.c", dropped, "")
     with board(tmp_path, firmware) as (_, daemon):
         client = daemon.connect()
         with contextlib.suppress(RpcError):
-            load_on_dsp(client, model)
-            for frame in (model.frame, model.frame[::-1]):
-                infer_on_dsp(client, frame)
+            for seed in range(1, 5):
+                model = make_model("random", seed)
+                load_on_dsp(client, model)
+                for frame in (model.frame, model.frame[::-1]):
+                    infer_on_dsp(client, frame)
+                client.unload_all()
         assert f"{complaint} in shared memory fails" in daemon.log
 
 

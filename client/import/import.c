@@ -296,6 +296,9 @@ static bool calibrate(struct import *import, const struct import_options *option
     struct quantise_options plan = {.may_ask_for_tail =
                                         !options->plain_files && !import->source.random_weights,
                                     .progress = options->progress};
+    /* A config's lists and --groups may count layers. */
+    plan.may_add_layers =
+        !import->source.config && !options->groups && !import->source.random_weights;
     if (!choose_weight_bits(import, options, &plan.weight_bits, err) ||
         !choose_frames(import, options, &plan.calibration, err) ||
         !list_frames(import, &options->validation, &plan.validation, err) ||

@@ -12,7 +12,7 @@
 
 #include "client/import/quantise/gains.h"
 
-enum { NORM = 16, ROUNDS = 100, LANES = 4 };
+enum { ROUNDS = 100, LANES = 4 };
 
 /* The two sides of the noise's derivative by the logarithm of one gain. */
 struct balance {
@@ -32,14 +32,6 @@ struct equaliser {
     struct kernels *kernels;  /* for each node */
     double weight_levels;
 };
-
-static double to_norm_power(double x)
-{
-    x *= x;
-    x *= x;
-    x *= x;
-    return x * x;
-}
 
 static size_t index_of(const struct equaliser *eq, const struct channel_stats *channel)
 {
@@ -63,16 +55,16 @@ static void add_tensor_noise(const struct equaliser *eq, const struct node *node
     int count = node_output_shape(eq->profile->graph, node, 0).c;
     double powers = 0, all_harm = 0;
     for (int c = 0; c < count; c++) {
-        powers += to_norm_power(channels[c].reach * channels[c].gain);
+        powers += gains_norm_power(channels[c].reach * channels[c].gain);
         all_harm += harm(&channels[c]);
     }
     if (!isnormal(powers))
         return;
     bool is_unsigned = eq->profile->tensors[node->outputs[0]].is_unsigned;
-    double step = pow(powers, 1.0 / NORM) / (is_unsigned ? 255 : 127), noise = step * step;
+    double step = pow(powers, 1.0 / GAINS_NORM) / (is_unsigned ? 255 : 127), noise = step * step;
     for (int c = 0; c < count; c++) {
         struct balance *balance = balance_of(eq, &channels[c]);
-        double share = to_norm_power(channels[c].reach * channels[c].gain) / powers;
+        double share = gains_norm_power(channels[c].reach * channels[c].gain) / powers;
         balance->rising += noise * all_harm * share;
         balance->falling += noise * harm(&channels[c]);
     }
@@ -150,7 +142,7 @@ static void add_weight_noise(const struct equaliser *eq, const struct node *node
     double powers = sum_weight_powers(eq, node, kernels->peaks, kernels->norm, &layout);
     if (!isnormal(powers))
         return;
-    kernels->norm *= pow(powers, 1.0 / NORM);
+    kernels->norm *= pow(powers, 1.0 / GAINS_NORM);
     double step = 2 * kernels->norm / eq->weight_levels, total = 0;
     for (size_t o = 0; o < layout.outputs; o += layout.group_outputs)
         total += add_group_noise(eq, in + first_input_of(&layout, o), out + o, &layout,
@@ -195,7 +187,7 @@ static void move_gains(const struct equaliser *eq)
             continue;
         struct balance *balance = &eq->balances[i];
         /* Half of Newton's step, as the channel at a weight's other end moves too. */
-        double step = log((balance->falling + 1e-30) / (balance->rising + 1e-30)) / (2 * NORM);
+        double step = log((balance->falling + 1e-30) / (balance->rising + 1e-30)) / (2 * GAINS_NORM);
         double gain = channels[i].gain * (isfinite(step) ? exp(CLAMP(step, -1, 1)) : 1);
         channels[i].gain = CLAMP(gain, eq->links[i].low, eq->links[i].high);
         *balance = (struct balance){0};

@@ -8,6 +8,17 @@
 
 #include "client/import/quantise/profile.h"
 
+/* A norm of this order stands in for the largest of many, and is smooth. */
+enum { GAINS_NORM = 16 };
+
+static inline double gains_norm_power(double x)
+{
+    x *= x;
+    x *= x;
+    x *= x;
+    return x * x;
+}
+
 /* One for each of profile.channels. Only `head` and `ratio` matter in all but a family's head. */
 struct gain_link {
     size_t head;

@@ -1,15 +1,18 @@
 #include "client/import/quantise/quantise.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "client/import/quantise/centres.h"
 #include "client/import/quantise/closeness.h"
 #include "client/import/quantise/describe.h"
+#include "client/import/quantise/encode.h"
 #include "client/import/quantise/gains.h"
 #include "client/import/quantise/observe.h"
 #include "client/import/quantise/pictures.h"
 #include "client/import/quantise/ranges.h"
 #include "client/import/quantise/sensitivity.h"
+#include "client/import/quantise/skips.h"
 #include "client/import/quantise/sweep.h"
 #include "engine/postprocess/model_outputs.h"
 
@@ -153,6 +156,24 @@ static bool make_profile(struct calibration *c, bool has_tail, struct error *err
            ranges_estimate(profile, lowered, err);
 }
 
+/* Added layers make a new network, which is profiled anew. */
+static bool rescale_skips(struct calibration *c, bool has_tail, struct error *err)
+{
+    struct import *import = c->import;
+    struct lowered *lowered = import->lowered;
+    int nodes = lowered->graph.node_count;
+    if (!skips_add_rescaling(&c->profile, lowered, err))
+        return false;
+    if (lowered->graph.node_count == nodes)
+        return true;
+    memset(&lowered->net, 0, sizeof lowered->net);
+    memset(lowered->nodes, 0, sizeof lowered->nodes);
+    if (!lower_to_layers(lowered, err))
+        return false;
+    memcpy(import->names, lowered->names, sizeof import->names);
+    return encode_plainly(&import->pool, lowered, 8, err) && make_profile(c, has_tail, err);
+}
+
 bool quantise(struct import *import, const struct quantise_options *options, bool *wants_tail,
               struct error *err)
 {
@@ -164,7 +185,7 @@ bool quantise(struct import *import, const struct quantise_options *options, boo
     *wants_tail =
         ok && options->may_ask_for_tail && !has_tail && has_unequal_output(import, &c.profile);
     if (ok && !*wants_tail)
-        ok = warn_of_hints(import, &c.profile, err) &&
+        ok = (!options->may_add_layers || rescale_skips(&c, has_tail, err)) && warn_of_hints(import, &c.profile, err) &&
              (options->weight_bits ? quantise_to(&c, options->weight_bits, err)
                                    : choose_bits(&c, err)) &&
              keep_failed_frames(&c, err);

@@ -138,6 +138,41 @@ static void silu_stays_lifted_through_padding_and_products(void **state)
     drop_graph(b);
 }
 
+/* Two residual blocks. The second makes the odd channels `growth` times larger. */
+static int add_growing_blocks(struct net_builder *b, float growth)
+{
+    float factors[CHANNELS];
+    for (int c = 0; c < CHANNELS; c++)
+        factors[c] = c % 2 ? growth : 1;
+    int x = add_convolution(b, 0, CHANNELS, 1, square(3, 1, 1));
+    for (int block = 0; block < 2; block++) {
+        int branch = add_convolution(b, x, CHANNELS, 1, square(3, 1, 1));
+        if (block == 1)
+            scale_outputs(b, factors);
+        x = add_pair(b, (struct node){NODE_ELTWISE, .op = ELTWISE_SUM}, x, branch);
+    }
+    x = add_convolution(b, x, 4, 1, square(1, 1, 0));
+    for (size_t i = 0; i < last_node(b)->weights.count; i++)
+        last_node(b)->weights.data[i] /= factors[i % CHANNELS];
+    return x;
+}
+
+/* With shared gains, half of the channels would have a level or two before the sum or after it. */
+static void only_a_sum_that_changes_sizes_gets_a_scaled_skip(void **state)
+{
+    (void)state;
+    for (int grows = 0; grows <= 1; grows++) {
+        struct net_builder *b = start_graph(1, input);
+        const struct net *net = lower_graph(b, add_growing_blocks(b, grows ? 300 : 1), 0);
+        int layers = net->layer_count;
+        quantise_graph(b, 8);
+        assert_int_equal(net->layer_count, layers + grows);
+        assert_false(net_is_extended(net));
+        assert_below(output_error(b, QUANTISED), 0.04);
+        drop_graph(b);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -147,6 +182,7 @@ int main(void)
         cmocka_unit_test(biases_survive_and_factors_are_known_to_work),
         cmocka_unit_test(a_layer_of_zeros_gives_its_biases),
         cmocka_unit_test(silu_stays_lifted_through_padding_and_products),
+        cmocka_unit_test(only_a_sum_that_changes_sizes_gets_a_scaled_skip),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -187,7 +187,8 @@ static void move_gains(const struct equaliser *eq)
             continue;
         struct balance *balance = &eq->balances[i];
         /* Half of Newton's step, as the channel at a weight's other end moves too. */
-        double step = log((balance->falling + 1e-30) / (balance->rising + 1e-30)) / (2 * GAINS_NORM);
+        double step =
+            log((balance->falling + 1e-30) / (balance->rising + 1e-30)) / (2 * GAINS_NORM);
         double gain = channels[i].gain * (isfinite(step) ? exp(CLAMP(step, -1, 1)) : 1);
         channels[i].gain = CLAMP(gain, eq->links[i].low, eq->links[i].high);
         *balance = (struct balance){0};

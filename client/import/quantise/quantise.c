@@ -185,7 +185,8 @@ bool quantise(struct import *import, const struct quantise_options *options, boo
     *wants_tail =
         ok && options->may_ask_for_tail && !has_tail && has_unequal_output(import, &c.profile);
     if (ok && !*wants_tail)
-        ok = (!options->may_add_layers || rescale_skips(&c, has_tail, err)) && warn_of_hints(import, &c.profile, err) &&
+        ok = (!options->may_add_layers || rescale_skips(&c, has_tail, err)) &&
+             warn_of_hints(import, &c.profile, err) &&
              (options->weight_bits ? quantise_to(&c, options->weight_bits, err)
                                    : choose_bits(&c, err)) &&
              keep_failed_frames(&c, err);

@@ -206,7 +206,8 @@ bool skips_add_rescaling(const struct profile *profile, struct lowered *lowered,
     bool ok = (chains.visited = POOL_NEW(&pool, bool, tensors, err)) &&
               (chains.members = POOL_NEW(&pool, struct member, tensors + MOST_CUTS, err));
     int layers = lowered->net.layer_count; /* a file that TI's tools can read must stay one */
-    int most = MIN(MOST_CUTS, (layers <= NET_MAX_TI_LAYERS ? NET_MAX_TI_LAYERS : NET_MAX_LAYERS) - layers);
+    int most =
+        MIN(MOST_CUTS, (layers <= NET_MAX_TI_LAYERS ? NET_MAX_TI_LAYERS : NET_MAX_LAYERS) - layers);
     double least = fmax(LEAST_SAVING, LEAST_SHARE * noise_with_free_gains(profile));
     for (bool more = ok; more && chains.cut_count < most;)
         more = add_best_cut(&chains, least);

@@ -37,6 +37,11 @@ if(microkernels)
     set_source_files_properties(${drivers} ${microkernels} PROPERTIES COMPILE_OPTIONS
                                 "${kernel_options}")
 endif()
+if(microkernels AND TIDLD_SANITIZE MATCHES undefined)
+    # Checking each pointer of the unrolled loops takes minutes to compile. ASan checks them too.
+    set_property(SOURCE ${microkernels} APPEND PROPERTY COMPILE_OPTIONS
+                 -fno-sanitize=pointer-overflow,null,object-size -fno-sanitize-address-use-after-scope)
+endif()
 if(microkernels AND TIDLD_SANITIZE MATCHES fuzzer)
     # Unrolled code with every check takes clang minutes. Microkernels keep AddressSanitizer.
     set_source_files_properties(${drivers} PROPERTIES COMPILE_OPTIONS -O1)

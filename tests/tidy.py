@@ -21,7 +21,7 @@ def flags_outside_the_build(path):
         return [*ARM, *kernel_module_flags()]
     if path.startswith(("board/firmware/c66x/", "tests/c66x/runtime/", "tests/c66x/torture/")):
         return [*COMMON, *DSP]
-    if path.startswith(("engine/kernels/micro/neon", "tests/kernel/guest/")):
+    if path.endswith("/neon.c") or path.startswith("tests/kernel/guest/"):
         return [*COMMON, *ARM]
     return COMMON
 

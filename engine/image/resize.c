@@ -179,11 +179,12 @@ static void shrink_band(const struct coverage *across, const struct band *band, 
         const float *in = band->source + (size_t)(across->starts[x] - across->starts[0]) * channels;
         const float *weight = across->weights + x * across->taps, *end = weight + across->counts[x];
         float4 sums[BAND] = {0};
-        for (; weight < end; weight++, in += channels)
+        for (; weight < end; weight++, in += channels) {
 #pragma GCC unroll 4
             for (size_t r = 0; r < BAND; r++)
                 sums[r] = float4_add_scaled(sums[r], float4_load(in + r * band->source_pitch),
                                             float4_of(*weight));
+        }
 #pragma GCC unroll 4
         for (size_t r = 0; r < BAND; r++)
             float4_store(band->shrunk + r * band->shrunk_pitch + (size_t)x * channels, sums[r]);

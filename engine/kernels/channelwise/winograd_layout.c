@@ -119,7 +119,7 @@ bool winograd_lay_out(const struct kernel_request *request, const struct channel
     const int32_t channels = layer_input(request->net, layer, 0)->shape.c / groups;
     const int32_t outputs = layer_output(request->net, layer, 0)->shape.c / groups;
     const int32_t joined = CLAMP(loops->lanes / outputs, 1, groups);
-    if (joined * channels > MAX_PLANES / pieces)
+    if ((int64_t)joined * channels * pieces > MAX_PLANES)
         return false;
     layout->sections = DIVIDE_UP(groups, joined);
     layout->channels = joined * channels;

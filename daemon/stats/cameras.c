@@ -23,10 +23,9 @@ static struct camera_record *find_or_add(struct camera_table *table, const char 
         if (!oldest || table->items[i]->seen_ns < oldest->seen_ns)
             oldest = table->items[i];
     }
-    struct camera_record *added =
-        table->count < STATS_MAX_CAMERAS ? HEAP_NEW(struct camera_record) : oldest;
-    if (added != oldest)
-        table->items[table->count++] = added;
+    struct camera_record *added = oldest;
+    if (table->count < STATS_MAX_CAMERAS)
+        added = table->items[table->count++] = HEAP_NEW(struct camera_record);
     *added = (struct camera_record){.since_ns = since_ns};
     snprintf(added->stats.name, sizeof added->stats.name, "%s", name);
     return added;

@@ -33,3 +33,6 @@ static inline bool nearest_is_typo(const struct nearest *nearest)
 {
     return nearest->name && nearest->distance <= 2;
 }
+
+/* The row whose name is most like `wanted`, in a table whose rows start with their names. */
+const void *nearest_row(const char *wanted, const void *table, size_t count, size_t size);

@@ -42,7 +42,8 @@ def check(build, built, source):
     flags = ["-p", build] if source in built else ["--", *flags_outside_the_build(path)]
     command = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option", source, *flags]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    print(done.stdout if done.returncode else "", end="", flush=True)
+    if done.returncode:
+        print(f"{path}: status {done.returncode}\n{done.stdout or done.stderr}", end="", flush=True)
     return done.returncode == 0
 
 

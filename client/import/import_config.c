@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "base/wording.h"
 #include "client/package/normalisation.h"
 #include "client/package/ti_config.h"
 #include "engine/model/net.h"
@@ -142,7 +143,7 @@ static bool describes_input(const char *key)
 
 static bool read_entry(struct config_reader *r, const struct ti_config_entry *entry)
 {
-    const struct key *key = ti_config_nearest_key(entry, keys, COUNT_OF(keys), sizeof *keys);
+    const struct key *key = nearest_row(entry->key, keys, COUNT_OF(keys), sizeof *keys);
     bool known = strcasecmp(key->name, entry->key) == 0;
     if (!known && describes_input(entry->key))
         return fail(r->err, ERR_INVALID_ARGUMENT,

@@ -121,19 +121,6 @@ static const struct key {
     {"outIsNCHW", KEY_UNUSED},
 };
 
-const void *ti_config_nearest_key(const struct ti_config_entry *entry, const void *table,
-                                  size_t count, size_t size)
-{
-    struct nearest nearest = {entry->key};
-    const void *found = table;
-    for (size_t i = 0; i < count; i++) {
-        const void *row = (const char *)table + i * size;
-        if (nearest_offer(&nearest, *(const char *const *)row))
-            found = row;
-    }
-    return found;
-}
-
 static bool store(const struct key *key, const char *value, struct ti_config *config,
                   struct error *err)
 {
@@ -152,7 +139,7 @@ static bool store(const struct key *key, const char *value, struct ti_config *co
 static bool apply(struct pool *pool, const struct ti_config_entry *entry, struct ti_config *config,
                   struct error *err)
 {
-    const struct key *key = ti_config_nearest_key(entry, keys, COUNT_OF(keys), sizeof *keys);
+    const struct key *key = nearest_row(entry->key, keys, COUNT_OF(keys), sizeof *keys);
     bool known = strcasecmp(entry->key, key->name) == 0;
     if (known && !store(key, entry->value, config, err))
         return fail_within(err, "line %d: %s", entry->line, key->name);

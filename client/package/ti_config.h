@@ -18,10 +18,6 @@ struct ti_config_entry {
 bool ti_config_next_entry(struct text_lines *lines, struct ti_config_entry *entry,
                           struct error *err);
 
-/* The row whose name is most like the entry's key, in a table whose rows start with their names. */
-const void *ti_config_nearest_key(const struct ti_config_entry *entry, const void *table,
-                                  size_t count, size_t size);
-
 struct ti_config {
     const char *net_file, *param_file, *input_file; /* as written; the last may be NULL */
     int width, height, channels;                    /* 0 where not given */

@@ -70,7 +70,9 @@ def test_a_core_that_hangs_or_crashes_is_reset_and_costs_no_frame(
     wait_for_cores(client)
     for index in range(4):
         assert client.infer("m", model.frame, core=index)["outputs"] == expected
-    assert [name[-3:] for name in daemon.kernel.started] == reset
+    # A lost DSP ends every worker, and an EVE that was in a frame just then is reset too.
+    allowed = [reset, [*reset, "ipu"]] if fault == "lost" else [reset]
+    assert [name[-3:] for name in daemon.kernel.started] in allowed
 
 
 @pytest.mark.concurrent

@@ -29,7 +29,7 @@ target_link_libraries(tidld_schemas PUBLIC PkgConfig::PROTOBUF_C)
 
 tidld_library(tidld_import FOLDERS . graph float frontend caffe onnx tflite tail passes quantise
               USES tidld_engine tidld_image tidld_tail tidld_package tidld_place tidld_schemas
-                   tidld_verify tidld_pictures m)
+                   tidld_verify tidld_pictures PkgConfig::SODIUM m)
 # Loops with comparisons become vectors only if a comparison may not trap. Results are the same.
 # A sanitizer's checks in the unrolled tiles would take minutes to compile.
 if(TIDLD_SANITIZE)

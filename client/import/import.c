@@ -8,6 +8,7 @@
 #include "client/import/passes/assign.h"
 #include "client/import/quantise/batch.h"
 #include "client/import/quantise/closeness.h"
+#include "client/import/quantise/copies.h"
 #include "client/import/quantise/encode.h"
 #include "client/import/quantise/quantise.h"
 #include "client/package/label_file.h"
@@ -290,11 +291,23 @@ static bool check_memory(const struct import *import, struct error *err)
                text_of_size(bytes).text, text_of_size(IMPORT_MEMORY_LIMIT).text);
 }
 
+static bool leave_out_copies(struct import *import, struct quantise_options *plan,
+                             struct error *err)
+{
+    size_t given = plan->calibration.count;
+    return copies_leave_out(&import->pool, &plan->calibration, &plan->validation, err) &&
+           (plan->calibration.count == given ||
+            import_warn(import, err,
+                        "copies are left out, so %zu of the %zu calibration pictures count",
+                        plan->calibration.count, given));
+}
+
 static bool calibrate(struct import *import, const struct import_options *options, bool *wants_tail,
                       struct error *err)
 {
     struct quantise_options plan = {.may_ask_for_tail =
                                         !options->plain_files && !import->source.random_weights,
+                                    .forced = options->forced,
                                     .progress = options->progress};
     /* A config's lists and --groups may count layers. */
     plan.may_add_layers =
@@ -302,7 +315,7 @@ static bool calibrate(struct import *import, const struct import_options *option
     if (!choose_weight_bits(import, options, &plan.weight_bits, err) ||
         !choose_frames(import, options, &plan.calibration, err) ||
         !list_frames(import, &options->validation, &plan.validation, err) ||
-        !frames_leave_out(&import->pool, &plan.validation, &plan.calibration, err) ||
+        !leave_out_copies(import, &plan, err) ||
         !choose_meaning(import, options, &plan.calibration, err) ||
         !quantise(import, &plan, wants_tail, err))
         return false;

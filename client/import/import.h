@@ -31,7 +31,7 @@ struct import_options {
     struct source_options source;
 
     struct input_flags input;
-    bool forced; /* take a normalisation that looks like a mistake */
+    bool forced; /* take a normalisation or a stored range that looks like a mistake */
 
     const char *groups; /* a SPEC, by layer index or name */
     bool as_asked;      /* for `check`: keep a config's kernel types even where they do not work */

@@ -1,8 +1,6 @@
 #include "client/import/quantise/frames.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -70,44 +68,6 @@ bool frames_count(struct pool *pool, struct frames *frames, struct error *err)
     return true;
 }
 
-struct file_id {
-    uint64_t device, inode;
-};
-
-static struct file_id id_of(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 ? (struct file_id){status.st_dev, status.st_ino}
-                                    : (struct file_id){0};
-}
-
-static int compare_ids(const void *a, const void *b)
-{
-    return memcmp(a, b, sizeof(struct file_id));
-}
-
-bool frames_leave_out(struct pool *pool, struct frames *frames, const struct frames *others,
-                      struct error *err)
-{
-    for (int list = 0; list < frames->list_count && list < others->list_count; list++) {
-        struct text_list own = frames->lists[list].paths, taken = others->lists[list].paths;
-        struct file_id *ids = POOL_NEW(pool, struct file_id, (uint64_t)taken.count, err);
-        if (!ids)
-            return false;
-        for (int i = 0; i < taken.count; i++)
-            ids[i] = id_of(taken.items[i]);
-        qsort(ids, (size_t)taken.count, sizeof *ids, compare_ids);
-        frames->lists[list].paths = (struct text_list){0};
-        for (int i = 0; i < own.count; i++) {
-            struct file_id id = id_of(own.items[i]);
-            if (!bsearch(&id, ids, (size_t)taken.count, sizeof *ids, compare_ids) &&
-                !text_list_add(pool, &frames->lists[list].paths, own.items[i], err))
-                return false;
-        }
-    }
-    return frames->list_count == 0 || frames_count(pool, frames, err);
-}
-
 /* Squares of random brightness, larger in each frame, so that ranges suit noise and photographs. */
 static void make_noise(const struct net *net, size_t number, uint8_t *element)
 {
@@ -153,6 +113,18 @@ bool frames_read_raw(const char *path, size_t index, uint8_t *frame, size_t size
     return ok;
 }
 
+bool frames_read_stored(struct pool *pool, const struct frames *frames, int list, size_t index,
+                        struct bytes *stored, struct error *err)
+{
+    size_t within, size = list_bytes(frames, list);
+    const char *path = input_files_find(&frames->lists[list], index, &within);
+    if (!input_files_is_raw(&frames->lists[list], path))
+        return file_read(pool, path, stored, err);
+    uint8_t *frame = pool_alloc(pool, size, 1, err);
+    *stored = (struct bytes){frame, size};
+    return frame && frames_read_raw(path, within, frame, size, err);
+}
+
 static bool read_plain(const struct frames *frames, size_t index, uint8_t *frame, struct error *err)
 {
     if (frames->list_count == 0)
@@ -172,8 +144,10 @@ static bool read_plain(const struct frames *frames, size_t index, uint8_t *frame
 
 bool frames_read(struct frame_choice choice, uint8_t *frame, struct error *err)
 {
-    return read_plain(choice.frames, choice.index % MAX(choice.frames->count, 1), frame, err) &&
-           view_apply(choice.frames->net, choice.view, choice.index, frame, err);
+    const struct frames *frames = choice.frames;
+    size_t index = choice.index % MAX(frames->count, 1);
+    return read_plain(frames, frames->kept ? frames->kept[index] : index, frame, err) &&
+           view_apply(frames->net, choice.view, choice.index, frame, err);
 }
 
 static const uint8_t *feed_input(const struct tensor *input, const struct input_format *format,

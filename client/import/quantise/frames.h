@@ -14,7 +14,8 @@ struct frames {
     /* One list, or one for each input. With none, the frames are seeded noise. */
     int list_count;
     struct input_files lists[NET_MAX_PORTS];
-    size_t count; /* from frames_count */
+    size_t count;       /* from frames_count */
+    const size_t *kept; /* the `count` frames of the lists that are used; NULL for all */
 };
 
 /* One frame to run: a picture in one of its views. */
@@ -32,9 +33,9 @@ struct frame_choices {
 /* Fails on a file that is missing, or that does not hold whole frames. */
 bool frames_count(struct pool *pool, struct frames *frames, struct error *err);
 
-/* Drops the files that `others` has too, under whatever name, and counts again. */
-bool frames_leave_out(struct pool *pool, struct frames *frames, const struct frames *others,
-                      struct error *err);
+/* What one list has for a frame, whether kept or not: a picture's file, or raw elements. */
+bool frames_read_stored(struct pool *pool, const struct frames *frames, int list, size_t index,
+                        struct bytes *stored, struct error *err);
 
 /* Fills net_frame_bytes(). Any number of threads may read at once. */
 bool frames_read(struct frame_choice choice, uint8_t *frame, struct error *err);

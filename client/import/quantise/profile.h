@@ -102,6 +102,14 @@ enum answer_kind {
     TASK_OBJECTS, /* in a few cells */
 };
 
+/* What hints_consider has found in the ranges of a quantised source. */
+struct stored_ranges {
+    int count, used;
+    bool one_is_passed;                 /* by far */
+    const struct graph_tensor *clipped; /* that seems to have lost a Clip, or NULL */
+    double bound, reached;              /* of that tensor */
+};
+
 struct profile {
     const struct graph *graph;
     struct profiled_tensor *tensors;
@@ -113,7 +121,7 @@ struct profile {
     bool is_flat; /* the pictures are */
     size_t pictures, frames; /* a picture gives a frame for each of its views */
     size_t sampled_pictures; /* the first, which the sweep runs */
-    int hints, hints_used;   /* ranges that a quantised source stores */
+    struct stored_ranges stored;
 };
 
 /* Whether the node's layer has accumulators, and a range that calibration chooses. */

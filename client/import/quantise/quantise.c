@@ -8,6 +8,7 @@
 #include "client/import/quantise/describe.h"
 #include "client/import/quantise/encode.h"
 #include "client/import/quantise/gains.h"
+#include "client/import/quantise/hints.h"
 #include "client/import/quantise/observe.h"
 #include "client/import/quantise/pictures.h"
 #include "client/import/quantise/ranges.h"
@@ -130,16 +131,6 @@ static bool keep_failed_frames(const struct calibration *c, struct error *err)
     return bytes;
 }
 
-static bool warn_of_hints(struct import *import, const struct profile *profile, struct error *err)
-{
-    return profile->hints_used * 2 >= profile->hints ||
-           import_warn(import, err,
-                       "only %d of the %d ranges that the source stores suit these pictures, and "
-                       "the others were not used; if the source works well in its own runtime, "
-                       "check the mean and scale",
-                       profile->hints_used, profile->hints);
-}
-
 static bool make_profile(struct calibration *c, bool has_tail, struct error *err)
 {
     struct lowered *lowered = c->import->lowered;
@@ -186,7 +177,7 @@ bool quantise(struct import *import, const struct quantise_options *options, boo
         ok && options->may_ask_for_tail && !has_tail && has_unequal_output(import, &c.profile);
     if (ok && !*wants_tail)
         ok = (!options->may_add_layers || rescale_skips(&c, has_tail, err)) &&
-             warn_of_hints(import, &c.profile, err) &&
+             hints_check(import, &c.profile, options->forced, err) &&
              (options->weight_bits ? quantise_to(&c, options->weight_bits, err)
                                    : choose_bits(&c, err)) &&
              keep_failed_frames(&c, err);

@@ -8,6 +8,7 @@ struct quantise_options {
     struct frames calibration; /* counted */
     struct frames validation;  /* counted, or zeroed to hold some of the others out */
     int weight_bits;           /* 0 to have them chosen */
+    bool forced;               /* as in import_options */
     bool may_ask_for_tail;
     bool may_add_layers; /* to import->lowered, where that lowers the error */
     struct import_progress progress;

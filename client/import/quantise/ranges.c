@@ -13,12 +13,12 @@
 
 #include "client/import/quantise/bounds.h"
 #include "client/import/quantise/centres.h"
+#include "client/import/quantise/hints.h"
 #include "client/import/quantise/tables.h"
 
 /* Deviations take a channel only this far past the largest value of its whole tensor. */
 #define TENSOR_MARGIN 1.25
 
-#define MOST_HINT_EXCESS 4
 #define RESULT_DEVIATIONS 24
 /* How far a clear class stands out among many, if one picture is all that is known. */
 #define CLEAR_SCORE_DEVIATIONS 28
@@ -200,26 +200,17 @@ static void set_expected(struct channel_stats *channel, struct interval expected
                           channel->reach * channel->reach / 1000);
 }
 
-/*
- * A quantised source stores each tensor's range, which was found on more pictures than ours. Some
- * files have ruinous ones, so it is believed only if it holds what was seen and not much more.
- */
 static void consider_hint(struct estimator *e)
 {
     const struct graph_tensor *tensor = &e->profile->graph->tensors[e->node->outputs[0]];
-    double hinted = fmaxf(tensor->high, -tensor->low), seen = 0;
-    if (hinted == 0)
-        return;
-    bool holds = true;
+    struct interval seen = NO_INTERVAL, repeated = NO_INTERVAL;
     for (const struct estimate *each = e->estimates; each < e->estimates + e->count; each++) {
-        struct interval own = expect(e, each, (struct rule){1, 0}, 0);
-        holds &= own.high <= tensor->high + hinted / 10 && own.low >= tensor->low - hinted / 10;
-        seen = fmax(seen, fmax(own.high, -own.low));
+        seen = interval_union(seen, expect(e, each, (struct rule){1, 0}, 0));
+        repeated = interval_union(repeated,
+                                  expect(e, each, (struct rule){1, 0}, e->profile->pictures > 1));
     }
-    e->profile->hints++;
-    if (!holds || hinted > MOST_HINT_EXCESS * seen)
+    if (!hints_consider(e->profile, tensor, seen, repeated))
         return;
-    e->profile->hints_used++;
     e->caps[SIDE_HIGH] = tensor->high;
     e->caps[SIDE_LOW] = -tensor->low;
 }

@@ -97,12 +97,13 @@ static void draw_disc(struct input_planes planes, struct rng *rng, int number)
     }
 }
 
-/* Each element of a vector becomes any of them. */
+/* Each element of a vector becomes any of them, or anything if they are all the same. */
 static void resample(struct input_planes planes, const uint8_t *from, struct rng *rng)
 {
     size_t count = shape_count(planes.shape);
+    bool is_flat = memcmp(from, from + 1, count - 1) == 0;
     for (size_t i = 0; i < count; i++)
-        planes.elements[i] = from[rng_next(rng) % count];
+        planes.elements[i] = is_flat ? (uint8_t)rng_next(rng) : from[rng_next(rng) % count];
 }
 
 static bool apply_to_input(const struct tensor *input, enum view view, uint64_t seed,

@@ -93,6 +93,28 @@ def test_the_report_says_what_it_was_measured_on(import_demo):
     assert given["outputs"][0]["cosine"] > 0.99
 
 
+@pytest.mark.parametrize("raw", [False, True])
+def test_copies_of_a_picture_count_once(import_demo, tmp_path, raw):
+    """Else a copy would be held out, and vouch for the package."""
+    (tmp_path / "copies").mkdir()
+    pictures = sorted(DEMO.glob("samples/*.png"))[:3]
+    for number, path in enumerate(pictures * 10):
+        if raw:
+            np.asarray(Image.open(path)).tofile(tmp_path / f"copies/{number}.y")
+        else:
+            shutil.copy(path, tmp_path / f"copies/{number}.png")
+    text = import_demo("residual", calibrate=tmp_path / "copies")
+    assert "3 pictures, too few to hold any out" in text.stdout and "made-up views" in text.stdout
+    assert "3 of the 30 calibration pictures count" in text.stdout + text.stderr
+
+
+def test_a_copy_of_a_calibration_picture_does_not_validate(import_demo, tmp_path):
+    others = shutil.copytree(DEMO / "samples", tmp_path / "others")
+    shutil.copytree(DEMO / "calibration", others / "copies")
+    report = json.loads(import_demo("residual", "--json", "--validate", others).stdout)
+    assert (report["calibrated_on"], report["measured_on"]) == (40, 10)
+
+
 def test_few_bits_show_as_a_miss(import_demo):
     report = json.loads(import_demo("depthwise", "--json", "--weight-bits", 4, "--force").stdout)
     better = json.loads(import_demo("depthwise", "--json").stdout)

@@ -226,9 +226,11 @@ def test_few_vectors_are_judged_on_others(tidlctl, model, package, values, tmp_p
     words = ["import", model(text, first=first, second=second), "-o", package, "--preset", "unit"]
     words += ["--decode", "values", "--calibrate"]
     assert "are few" in tidlctl(*words, tmp_path / "one.y", status=1).stderr
-    tidlctl(*words, tmp_path / "many.y")
+    (tmp_path / "grey.y").write_bytes(bytes([128] * 16 * 50))
     other = np.array([200, 0, 200, 0] + [200, 200, 0, 0] * 3, np.uint8)
-    assert values(other.tobytes()) == pytest.approx(other / 255 @ first @ second, rel=0.05)
+    for frames in ("grey.y", "many.y"):
+        tidlctl(*words, tmp_path / frames)
+        assert values(other.tobytes()) == pytest.approx(other / 255 @ first @ second, rel=0.05)
 
 
 def test_a_black_frame_leaves_a_first_layer_all_its_range(tidlctl, identity, package, values):

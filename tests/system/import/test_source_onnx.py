@@ -154,6 +154,24 @@ def test_qdq_range_with_round_ends_is_a_clip(save, width, zero):
     assert_agrees(ours, *run_onnxruntime(model, graph.noise(), graph.outputs).values(), 0.02)
 
 
+@pytest.mark.parametrize(
+    ("low", "high", "refused"),
+    [(-1, 9.37, True), (-9.37, 2.5, True), (-1.23, 9.37, False), (-1, 0.937, False)],
+)
+def test_a_clip_that_shows_at_one_end_is_refused(save, tidlctl, tmp_path, low, high, refused):
+    """The values reach 8 either way. An end that is not round, or both ends, were badly measured."""
+    net = Net(shape=(1, 3, 8, 8))
+    step = (high - low) / 255
+    stored = (step, np.uint8(round(-low / step)))
+    x = net.Conv("x", np.full((4, 3, 1, 1), 8 / 3))
+    x = net.DequantizeLinear(net.QuantizeLinear(x, *stored), *stored)
+    net.rng.integers(0, 256, (20, 3, 8, 8), np.uint8).tofile(tmp_path / "frames.y")
+    words = ["import", save(net.model(net.conv(x, 4))), "-o", tmp_path / "net"]
+    words += ["--preset", "centred", "--calibrate", tmp_path / "frames.y"]
+    assert ("removed a Clip" in tidlctl(*words, status=int(refused)).stderr) == refused
+    tidlctl(*words, "--force")
+
+
 def test_integers_may_be_moved_between_quantisers(save):
     net = Net()
     integers = net.MaxPool(

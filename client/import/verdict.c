@@ -190,10 +190,11 @@ static void weigh_all(struct judge judge, const struct net *net, const struct me
 }
 
 void verdict_reach(struct verdict *verdict, const struct net *net, const struct meta *meta,
-                   bool are_dull)
+                   bool vary_little)
 {
     verdict->severity = 0;
-    weigh_all((struct judge){verdict, &verdict->pictures, are_dull ? &for_dull : &strict, INFINITY},
-              net, meta);
+    weigh_all(
+        (struct judge){verdict, &verdict->pictures, vary_little ? &for_dull : &strict, INFINITY},
+        net, meta);
     weigh_all((struct judge){verdict, &verdict->views, &for_views, INFINITY}, net, meta);
 }

@@ -50,6 +50,6 @@ static inline bool verdict_reads_peaks(const struct meta *meta)
     return meta->decode.decoder == DECODE_HEATMAPS || meta->decode.decoder == DECODE_MOVENET;
 }
 
-/* Sets the severity and the reason from the two sets of figures. */
+/* Sets the severity and the reason. Pictures `vary_little` if they are dull or much alike. */
 void verdict_reach(struct verdict *verdict, const struct net *net, const struct meta *meta,
-                   bool are_dull);
+                   bool vary_little);

@@ -1,6 +1,5 @@
 #include "client/cli/import/advice.h"
 
-#include "client/cli/import/report.h"
 #include "client/compare/report.h"
 
 static bool compare_failed_frames(struct pool *pool, const struct import *import,
@@ -28,7 +27,7 @@ static const char *remedy_for(const struct import *import, const struct compared
     if (import->weight_bits < IMPORT_MAX_WEIGHT_BITS &&
         evidence->clipping + evidence->rounding < 0.5)
         return import->weight_bits < 8 ? "give more --weight-bits" : "try --weight-bits 12";
-    if (import_report_shortcoming(&import->pictures) || evidence->clipping > 0.5)
+    if (import_pictures_shortcoming(&import->pictures) || evidence->clipping > 0.5)
         return "calibrate on more pictures, which are as varied as the real input";
     return "check the mean and scale; if they are right, end the network before that layer with "
            "--outputs, or train it for 8 bits";
@@ -44,7 +43,7 @@ const char *import_advise(struct pool *pool, const struct import *import, struct
     struct buffer text = {0};
     if (import->verdict.by_views)
         buffer_printf(&text, "the pictures are %s, and on other views ",
-                      import_report_shortcoming(&import->pictures));
+                      import_pictures_shortcoming(&import->pictures));
     buffer_printf(&text, "%s", import->verdict.reason);
     if (layer && layer->reason)
         buffer_printf(&text, "; in %s %s", compared_label(layer).text, layer->reason);

@@ -103,11 +103,6 @@ static bool print_closeness(const struct import *import, const struct closeness 
     return true;
 }
 
-const char *import_report_shortcoming(const struct import_pictures *pictures)
-{
-    return pictures->flat ? "flat" : pictures->few ? "few" : pictures->dull ? "dull" : NULL;
-}
-
 bool import_report_print(const struct import *import, const char *package, bool written,
                          struct error *err)
 {
@@ -139,7 +134,7 @@ bool import_report_print(const struct import *import, const char *package, bool 
     if (verdict->views.frames == 0)
         return true;
     terminal_print(STYLE_PLAIN, "\nThe pictures are %s, so also on %zu made-up views:\n",
-                   import_report_shortcoming(&import->pictures), verdict->views.frames);
+                   import_pictures_shortcoming(&import->pictures), verdict->views.frames);
     return print_closeness(import, &verdict->views, err);
 }
 

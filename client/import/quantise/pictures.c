@@ -1,7 +1,7 @@
 #include "client/import/quantise/pictures.h"
 
-#include "client/import/parallel.h"
 #include "client/import/quantise/batch.h"
+#include "client/import/quantise/inspect.h"
 #include "client/import/quantise/profile.h"
 
 enum {
@@ -10,57 +10,10 @@ enum {
     HOLD_OUT_EVERY = 5,
     MOST_HELD_OUT = 32,
     MOST_VALIDATED = 200,
-    FEW_PICTURES = 12,
     LEAST_JUDGED = 8, /* frames */
-    MOST_INSPECTED = 16,
 };
-
-/* Nearly all sets of photographs have one above the first. No view can mend the second. */
-#define DULL_CONTRAST 45.0
-#define FLAT_CONTRAST 1.0
 
 #define VIEW_BIT(view) (1u << (view))
-
-struct inspection {
-    const struct frames *frames;
-    size_t count;
-    double contrasts[MOST_INSPECTED];
-};
-
-static bool inspect(void *context, int worker, size_t index, struct error *err)
-{
-    (void)worker;
-    struct inspection *inspection = context;
-    const struct frames *frames = inspection->frames;
-    struct pool pool = {0};
-    uint8_t *frame = pool_alloc(&pool, net_frame_bytes(frames->net), 1, err);
-    struct frame_choice choice = {frames, index * frames->count / inspection->count};
-    bool ok = frame && frames_read(choice, frame, err);
-    if (ok)
-        inspection->contrasts[index] = view_contrast(frames->net, frame);
-    pool_free(&pool);
-    return ok;
-}
-
-static bool describe(const struct frames *frames, struct import_pictures *summary,
-                     struct error *err)
-{
-    summary->few = frames->count < FEW_PICTURES;
-    if (view_is_of_vector(&frames->net->tensors[frames->net->inputs[0]])) /* it has no contrast */
-        return true;
-    struct inspection inspection = {frames, MIN(frames->count, MOST_INSPECTED)};
-    if (!parallel_run(parallel_workers(net_frame_bytes(frames->net)), inspection.count, inspect,
-                      &inspection, err))
-        return false;
-    size_t dull = 0, flat = 0;
-    for (size_t i = 0; i < inspection.count; i++) {
-        dull += inspection.contrasts[i] < DULL_CONTRAST;
-        flat += inspection.contrasts[i] < FLAT_CONTRAST;
-    }
-    summary->dull = dull * 5 > inspection.count * 4;
-    summary->flat = flat == inspection.count;
-    return true;
-}
 
 /* Whether item `index` of `total` is among `wanted` that are spread evenly. */
 static bool is_picked(size_t index, size_t wanted, size_t total)
@@ -76,7 +29,9 @@ static void add_views(struct frame_choices *list, const struct frames *frames, s
             list->items[list->count++] = (struct frame_choice){frames, index, view};
 }
 
-static void choose_fitted(const struct frames *frames, size_t held_out, struct picture_plan *plan)
+/* Ranges from pictures of one kind would not hold others, unless the user says there are none. */
+static void choose_fitted(const struct frames *frames, size_t held_out, bool validated,
+                          struct picture_plan *plan)
 {
     struct import_pictures *summary = &plan->summary;
     unsigned views = VIEW_BIT(VIEW_PLAIN);
@@ -84,6 +39,8 @@ static void choose_fitted(const struct frames *frames, size_t held_out, struct p
         views |= VIEW_BIT(VIEW_VIVID);
     if (summary->few && !summary->flat && !summary->synthetic)
         views |= VIEW_BIT(VIEW_CLOSE);
+    if ((summary->alike || summary->blurred) && !validated)
+        views |= VIEW_BIT(VIEW_SYNTHETIC);
     size_t each = (size_t)__builtin_popcount(views), total = frames->count - held_out;
     uint64_t affordable =
         MIN(SAMPLE_BYTES / batch_frame_bytes(frames->net), PROFILE_MOST_SAMPLED) / each;
@@ -98,7 +55,7 @@ static void choose_fitted(const struct frames *frames, size_t held_out, struct p
 }
 
 /*
- * Pictures that are all dull, or flat, agree with each other whatever ordinary ones would do. So
+ * Pictures that share a shortcoming agree with each other whatever ordinary ones would do. So
  * unless the user has said what real input looks like, other views are judged too.
  */
 static void choose_judged(const struct frames *frames, size_t held_out, struct picture_plan *plan)
@@ -107,7 +64,7 @@ static void choose_judged(const struct frames *frames, size_t held_out, struct p
     unsigned views = 0;
     if (summary->dull && !summary->flat)
         views |= VIEW_BIT(VIEW_VIVID);
-    if (summary->few && !summary->flat && !summary->synthetic)
+    if ((summary->few || summary->alike) && !summary->flat && !summary->synthetic)
         views |= VIEW_BIT(VIEW_RECOLOURED);
     summary->judged_on = held_out ? held_out : frames->count;
     for (size_t i = 0; i < frames->count; i++)
@@ -115,8 +72,11 @@ static void choose_judged(const struct frames *frames, size_t held_out, struct p
             add_views(&plan->judged, frames, i, VIEW_BIT(VIEW_PLAIN));
             add_views(&plan->judged_views, frames, i, views);
         }
-    for (size_t i = 0; (summary->dull || summary->few) && !summary->synthetic && i < LEAST_JUDGED;
-         i++)
+    if (!import_pictures_shortcoming(summary) || summary->synthetic)
+        return;
+    /* An index is the view's seed, and must not be one that was fitted. */
+    size_t first = summary->alike || summary->blurred ? frames->count : 0;
+    for (size_t i = first; i < first + LEAST_JUDGED; i++)
         add_views(&plan->judged_views, frames, i, VIEW_BIT(VIEW_SYNTHETIC));
 }
 
@@ -134,9 +94,9 @@ bool picture_plan_make(struct pool *pool, const struct frames *calibration,
     plan->judged.items = POOL_NEW(pool, struct frame_choice, MOST_VALIDATED, err);
     plan->judged_views.items = POOL_NEW(pool, struct frame_choice, MOST_VALIDATED, err);
     if (!plan->fitted.items || !plan->judged_views.items || !plan->judged.items ||
-        !describe(calibration, &plan->summary, err))
+        !inspect_pictures(calibration, &plan->summary, err))
         return false;
-    choose_fitted(calibration, held_out, plan);
+    choose_fitted(calibration, held_out, validated, plan);
     if (!validated)
         choose_judged(calibration, held_out, plan);
     for (size_t i = 0; i < validation->count; i++)

@@ -45,7 +45,7 @@ static bool quantise_to(struct calibration *c, int bits, struct error *err)
         !closeness_measure(import, c->plan.judged_views, c->progress, &verdict->views, err))
         return false;
     verdict_reach(verdict, import->net, &import->meta,
-                  c->plan.summary.dull && c->plan.judged_views.count);
+                  (c->plan.summary.dull || c->plan.summary.alike) && c->plan.judged_views.count);
     return true;
 }
 
@@ -138,7 +138,7 @@ static bool make_profile(struct calibration *c, bool has_tail, struct error *err
     if (!profile_create(&c->pool, &lowered->graph, has_tail, profile, err) || !note_task(c, err))
         return false;
     struct import_pictures summary = c->plan.summary;
-    profile->may_cut = net_is_extended(&lowered->net) && !summary.few && !summary.dull;
+    profile->may_cut = net_is_extended(&lowered->net) && !import_pictures_shortcoming(&summary);
     profile->is_flat = summary.flat;
     centres_choose_tensors(profile, lowered);
     return observe_pictures(&c->pool, profile, lowered, c->plan.fitted, c->plan.sampled,

@@ -10,10 +10,6 @@
 
 enum { DISCS = 600 };
 
-struct exposure {
-    double mean, deviation;
-};
-
 /* One input of a frame. */
 struct input_planes {
     struct shape shape;
@@ -21,7 +17,7 @@ struct input_planes {
     uint8_t *elements;
 };
 
-static struct exposure exposure_of(const struct tensor *input, const uint8_t *element)
+struct exposure view_exposure(const struct tensor *input, const uint8_t *element)
 {
     double area = (double)shape_area(input->shape), mean = 0, variance = 0;
     for (int c = 0; c < input->shape.c; c++) {
@@ -35,11 +31,6 @@ static struct exposure exposure_of(const struct tensor *input, const uint8_t *el
         variance += ((double)squares / area - pow((double)sum / area, 2)) / input->shape.c;
     }
     return (struct exposure){mean, sqrt(MAX(variance, 0))};
-}
-
-double view_contrast(const struct net *net, const uint8_t *frame)
-{
-    return exposure_of(&net->tensors[net->inputs[0]], frame).deviation;
 }
 
 static uint8_t element_near(enum dtype dtype, double value)
@@ -118,7 +109,7 @@ static bool apply_to_input(const struct tensor *input, enum view view, uint64_t 
         return true;
     }
     if (!is_vector)
-        make_vivid(planes, exposure_of(input, elements));
+        make_vivid(planes, view_exposure(input, elements));
     if (view == VIEW_VIVID)
         return true;
     struct pool pool = {0};

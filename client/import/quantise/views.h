@@ -21,8 +21,12 @@ static inline bool view_is_of_vector(const struct tensor *input)
     return shape_area(input->shape) == 1 || (input->shape.c == 1 && input->shape.h == 1);
 }
 
-/* The standard deviation within the planes of a frame's first input, in steps. */
-double view_contrast(const struct net *net, const uint8_t *frame);
+/* In steps. The deviation is that within a plane. */
+struct exposure {
+    double mean, deviation;
+};
+
+struct exposure view_exposure(const struct tensor *input, const uint8_t *element);
 
 /* Changes a raw frame in place. The same seed gives the same view. */
 bool view_apply(const struct net *net, enum view view, uint64_t seed, uint8_t *frame,

@@ -240,6 +240,39 @@ def test_a_black_frame_leaves_a_first_layer_all_its_range(tidlctl, identity, pac
     assert values(**GREY) == pytest.approx(200, abs=2)
 
 
+def stills(rng, scenes):
+    scenes = [rng.integers(0, 256 - 30 * i, (3, 160, 160)) for i in range(scenes)]
+    return [scenes[i % len(scenes)] + rng.normal(0, 2, (3, 160, 160)) for i in range(30)]
+
+
+@pytest.mark.parametrize(
+    ("word", "make"),
+    [
+        ("much alike", lambda rng: stills(rng, 1)),
+        ("much alike", lambda rng: stills(rng, 3)),
+        ("much alike", lambda rng: rng.integers(0, 256, (30, 3, 160, 160))),
+        (
+            "blurred",
+            lambda rng: np.indices((30, 3, 160, 160))[2] * rng.uniform(1, 1.6, (30, 1, 1, 1)),
+        ),
+    ],
+)
+def test_pictures_of_one_kind_leave_room_for_others(
+    tidlctl, model, package, values, tmp_path, word, make
+):
+    """The first layer answers to patches of colour, which none of these pictures has."""
+    text = """g (float[1,3,160,160] x) => (float[1,1,20,20] y) {
+        a = Conv<strides=[8,8]>(x, first)\n b = Relu(a)\n y = Conv(b, second) }"""
+    first = np.ones((1, 3, 8, 8)) * np.array([1, -1, 0.1])[:, None, None] / 64
+    frames = np.clip(make(np.random.default_rng(1)), 0, 255).astype(np.uint8)
+    frames.tofile(tmp_path / "frames.y")
+    words = ["import", model(text, first=first, second=np.ones((1, 1, 1, 1))), "-o", package]
+    words += ["--preset", "none", "--decode", "values", "--calibrate", tmp_path / "frames.y"]
+    assert f"The pictures are {word}" in tidlctl(*words).stdout
+    red = np.repeat(np.uint8([200, 120, 100]), 160 * 160)
+    assert values(red.tobytes()) == pytest.approx([90] * 400, abs=3)
+
+
 def test_dark_pictures_leave_room_for_ordinary_ones(tidlctl, package, tmp_path):
     frames = [np.asarray(Image.open(path)) // 8 for path in sorted(DEMO.glob("calibration/*"))]
     np.stack(frames).tofile(tmp_path / "dark.y")

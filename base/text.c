@@ -153,6 +153,15 @@ bool text_to_real(const char *text, double *value, struct error *err)
     return true;
 }
 
+bool text_next_reals(char **rest, double *values, size_t count)
+{
+    struct error ignored;
+    for (size_t i = 0; i < count; i++)
+        if (!*rest || !text_to_real(strsep(rest, ","), &values[i], &ignored))
+            return false;
+    return true;
+}
+
 bool text_to_size(const char *text, uint64_t *bytes, struct error *err)
 {
     static const char units[] = "KMGT";

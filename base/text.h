@@ -45,6 +45,9 @@ bool text_to_real(const char *text, double *value, struct error *err);
 bool text_to_size(const char *text, uint64_t *bytes, struct error *err); /* 512, 64K, 16M, 1G */
 bool text_to_bool(const char *text, bool *value, struct error *err);     /* true, yes, on, 1... */
 
+/* Cuts `count` numbers off the front of a list with commas. `*rest` is NULL after its last. */
+bool text_next_reals(char **rest, double *values, size_t count);
+
 /* The index of `text`, in any letter case, among `choices`, which end in NULL; or -1. */
 int text_find_choice(const char *text, const char *const *choices);
 

@@ -105,12 +105,13 @@ static bool parse_region(struct pool *pool, const char *text, struct tidld_regio
                          struct error *err)
 {
     char *rest = pool_copy(pool, text, strlen(text), err);
-    double *const parts[] = {&region->x, &region->y, &region->width, &region->height};
-    size_t count = 0;
-    while (rest && count < COUNT_OF(parts) && text_to_real(strsep(&rest, ","), parts[count], err))
-        count++;
-    return (count == COUNT_OF(parts) && !rest) ||
-           fail(err, ERR_INVALID_ARGUMENT, "--region: '%.40s' is not like 100,50,640,480", text);
+    double parts[4];
+    if (!text_next_reals(&rest, parts, COUNT_OF(parts)) || rest)
+        return fail(err, ERR_INVALID_ARGUMENT, "--region: '%.40s' is not like 100,50,640,480",
+                    text);
+    *region =
+        (struct tidld_region){.x = parts[0], .y = parts[1], .width = parts[2], .height = parts[3]};
+    return true;
 }
 
 static bool describe_frames(struct cli *cli, struct tidld_frame *frame, struct error *err)

@@ -2,6 +2,7 @@
 
 #undef CLAMP /* GLib has one too */
 #include "client/draw/draw.h"
+#include "client/lib/picture_frame.h"
 
 static enum picture_format format_of(const GstVideoInfo *info)
 {
@@ -51,15 +52,11 @@ static struct picture picture_of(const GstVideoInfo *info, GstBuffer *buffer)
 void video_describe(const GstVideoInfo *info, GstBuffer *buffer, struct tidld_frame *frame)
 {
     struct picture picture = picture_of(info, buffer);
-    frame->format = picture_format_name(picture.format);
-    frame->width = info->width;
-    frame->height = info->height;
+    picture_describe_frame(&picture, frame);
     for (size_t i = 0; i < PICTURE_MAX_PLANES; i++) {
         frame->strides[i] = (int)picture.layout.strides[i];
         frame->offsets[i] = (size_t)picture.layout.offsets[i];
     }
-    frame->bt709 = picture.colour.matrix == YUV_BT709;
-    frame->full_range = picture.colour.full_range;
 }
 
 bool video_draw(const GstVideoInfo *info, GstBuffer *buffer,

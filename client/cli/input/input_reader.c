@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "client/cli/input/pictures.h"
+#include "client/lib/picture_frame.h"
 #include "client/pictures/picture_file.h"
 
 enum {
@@ -26,14 +27,12 @@ enum {
 void input_to_frame(const struct input *input, struct tidld_frame *frame)
 {
     const struct picture *picture = &input->picture;
-    frame->format = input->is_raw ? "raw" : picture_format_name(picture->format);
+    picture_describe_frame(picture, frame);
+    if (input->is_raw)
+        frame->format = "raw";
     frame->data = picture->data.data;
     frame->size = picture->data.size;
-    frame->width = (int)picture->width;
-    frame->height = (int)picture->height;
     frame->stride = (int)picture->layout.strides[0];
-    frame->bt709 = picture->colour.matrix == YUV_BT709;
-    frame->full_range = picture->colour.full_range;
 }
 
 static bool is_standard_input(const char *path)

@@ -48,11 +48,7 @@ static json_t *parse_regions(struct pool *pool, const char *text, struct error *
     json_t *regions = rest ? json_array() : NULL;
     while (regions && rest) {
         double edges[4];
-        size_t count = 0;
-        while (rest && count < COUNT_OF(edges) &&
-               text_to_real(strsep(&rest, ","), &edges[count], err))
-            count++;
-        if (count < COUNT_OF(edges)) {
+        if (!text_next_reals(&rest, edges, COUNT_OF(edges))) {
             json_decref(regions);
             error_set(err, ERR_INVALID_ARGUMENT,
                       "give X,Y,WIDTH,HEIGHT for each region, with commas between them");

@@ -80,6 +80,19 @@ bool text_list_add(struct pool *pool, struct text_list *list, const char *item, 
     return true;
 }
 
+bool text_list_split(struct pool *pool, struct text_list *list, const char *text, struct error *err)
+{
+    char *rest = pool_copy(pool, text, strlen(text), err);
+    if (!rest)
+        return false;
+    for (char *item; (item = strsep(&rest, ","));) {
+        item = text_trim(item);
+        if (*item && !text_list_add(pool, list, item, err))
+            return false;
+    }
+    return true;
+}
+
 char *text_next_line(struct text_lines *lines)
 {
     char *line = lines->rest;

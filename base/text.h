@@ -21,6 +21,10 @@ struct text_list {
 
 bool text_list_add(struct pool *pool, struct text_list *list, const char *item, struct error *err);
 
+/* Adds copies of the items of "a, b,c", trimmed. Empty ones are left out. */
+bool text_list_split(struct pool *pool, struct text_list *list, const char *text,
+                     struct error *err);
+
 /* for (struct text_lines lines = {text}; (line = text_next_line(&lines));) */
 struct text_lines {
     char *rest;

@@ -1,5 +1,4 @@
 pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv>=1.29)
-pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium>=1.0.14)
 
 add_subdirectory(scheduler)
 if(TIDLD_HTTP)

@@ -43,7 +43,8 @@ static const struct option_spec specs[] = {
      "make weights up, to try a network before training it"},
     {"seed", OPTION_INT, FLAG(seed), "N", "of those weights", 0, INT32_MAX},
     {"force", OPTION_FLAG, FLAG(force), NULL,
-     "write a package that is far from float, or random weights over trained ones"},
+     "write a package that is far from float, take an unlikely mean, scale or stored range, or put "
+     "random weights over trained ones"},
     {0},
 };
 

@@ -52,19 +52,6 @@ static void print_help(const struct command *command)
     help_print_command(command, sets + !command->options);
 }
 
-static bool split_servers(struct cli *cli, const char *urls, struct error *err)
-{
-    char *rest = pool_copy(cli->pool, urls, strlen(urls), err);
-    if (!rest)
-        return false;
-    for (char *url; (url = strsep(&rest, ","));) {
-        url = text_trim(url);
-        if (*url && !text_list_add(cli->pool, &cli->servers, url, err))
-            return false;
-    }
-    return true;
-}
-
 static bool settle_servers_and_token(struct cli *cli, struct error *err)
 {
     const char *token = getenv("TIDLD_TOKEN"), *servers = getenv("TIDLD_SERVER");
@@ -73,11 +60,11 @@ static bool settle_servers_and_token(struct cli *cli, struct error *err)
     struct text_list given = cli->servers;
     cli->servers = (struct text_list){0};
     for (int i = 0; i < given.count; i++)
-        if (!split_servers(cli, given.items[i], err))
+        if (!text_list_split(cli->pool, &cli->servers, given.items[i], err))
             return false;
     if (given.count) /* an unset shell variable must not send a change to the default daemon */
         return cli->servers.count || fail_usage(cli, err, "--server is empty; give it a URL");
-    if (servers && !split_servers(cli, servers, err))
+    if (servers && !text_list_split(cli->pool, &cli->servers, servers, err))
         return false;
     return cli->servers.count || text_list_add(cli->pool, &cli->servers, DEFAULT_URL, err);
 }

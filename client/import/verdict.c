@@ -32,14 +32,15 @@
 #define ERROR_OF_TIES 0.05
 
 /*
- * Limits are wider for dull and made-up pictures. A model responds less to them, above all with its
- * scores, so the same noise is a larger share of the signal. They also cause a little more noise.
+ * Limits are wider for dull, alike and made-up pictures. A model's response varies less, above all
+ * in its scores, so the same noise is a larger share of the signal. They also cause a little more
+ * noise.
  */
 struct leniency {
     double errors, score_errors, score_noise;
 };
 
-static const struct leniency strict = {1, 1, 1}, for_dull = {1.6, 3, 1.3},
+static const struct leniency strict = {1, 1, 1}, for_little_variation = {1.6, 3, 1.3},
                              for_views = {1.6, 3, 1.05};
 
 /*
@@ -193,8 +194,8 @@ void verdict_reach(struct verdict *verdict, const struct net *net, const struct 
                    bool vary_little)
 {
     verdict->severity = 0;
-    weigh_all(
-        (struct judge){verdict, &verdict->pictures, vary_little ? &for_dull : &strict, INFINITY},
-        net, meta);
+    weigh_all((struct judge){verdict, &verdict->pictures,
+                             vary_little ? &for_little_variation : &strict, INFINITY},
+              net, meta);
     weigh_all((struct judge){verdict, &verdict->views, &for_views, INFINITY}, net, meta);
 }

@@ -46,26 +46,19 @@ bool client_adopt(void *own, size_t own_size, const void *given, size_t size, st
 static bool read_servers(struct tidld *client, const char *servers, struct error *err)
 {
     servers = servers ? servers : getenv("TIDLD_SERVER");
-    servers = servers ? servers : "";
-    char *rest = pool_copy(&client->pool, servers, strlen(servers), err);
-    const char **urls = POOL_NEW(&client->pool, const char *, REQ_MAX_SERVERS, err);
-    if (!rest || !urls)
+    struct text_list list = {0};
+    if (!text_list_split(&client->pool, &list, servers ? servers : "", err) ||
+        (list.count == 0 && !text_list_add(&client->pool, &list, DEFAULT_URL, err)))
         return false;
-    int count = 0;
-    for (char *url; (url = strsep(&rest, ","));) {
-        url = text_trim(url);
-        if (!*url)
-            continue;
-        if (count == REQ_MAX_SERVERS)
-            return fail(err, ERR_INVALID_ARGUMENT,
-                        "a client takes at most %d servers; put HAProxy in front of them",
-                        REQ_MAX_SERVERS);
-        urls[count] = req_check_url(&client->pool, url, err);
-        if (!urls[count++])
+    const char **urls = list.items;
+    int count = list.count;
+    if (count > REQ_MAX_SERVERS)
+        return fail(err, ERR_INVALID_ARGUMENT,
+                    "a client takes at most %d servers; put HAProxy in front of them",
+                    REQ_MAX_SERVERS);
+    for (int i = 0; i < count; i++)
+        if (!(urls[i] = req_check_url(&client->pool, urls[i], err)))
             return false;
-    }
-    if (count == 0)
-        urls[count++] = DEFAULT_URL;
     struct url only;
     if (count == 1 && url_parse(urls[0], &only, err) && only.scheme == URL_IPC)
         memcpy(client->shared.path, only.path, sizeof only.path);

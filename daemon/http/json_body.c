@@ -74,7 +74,7 @@ static uint8_t *value_end(uint8_t *at, const uint8_t *end)
 }
 
 /* A walk that only finds keys and counts. jansson judges the syntax of what it leaves. */
-struct lifting {
+struct key_walk {
     const char *const *bulky;
     struct json_body *body;
     struct bytes keys[SCAN_MAX_DEPTH + 1]; /* the latest at each depth; empty in an array */
@@ -82,10 +82,10 @@ struct lifting {
     uint64_t values;
 };
 
-static bool keys_match(const struct lifting *lifting, const char *pattern)
+static bool keys_match(const struct key_walk *walk, const char *pattern)
 {
-    for (int depth = 1; depth <= lifting->depth; depth++) {
-        struct bytes key = lifting->keys[depth];
+    for (int depth = 1; depth <= walk->depth; depth++) {
+        struct bytes key = walk->keys[depth];
         if (key.size == 0)
             continue;
         size_t length = strcspn(pattern, "/*");
@@ -97,22 +97,22 @@ static bool keys_match(const struct lifting *lifting, const char *pattern)
     return *pattern == '\0';
 }
 
-static bool is_bulky(const struct lifting *lifting)
+static bool is_bulky(const struct key_walk *walk)
 {
-    for (const char *const *pattern = lifting->bulky; *pattern; pattern++)
-        if (keys_match(lifting, *pattern))
+    for (const char *const *pattern = walk->bulky; *pattern; pattern++)
+        if (keys_match(walk, *pattern))
             return true;
     return false;
 }
 
 /* Takes the value after a colon if it is bulky, and moves past it. */
-static bool lift(struct lifting *lifting, uint8_t **at, const uint8_t *end, struct error *err)
+static bool lift(struct key_walk *walk, uint8_t **at, const uint8_t *end, struct error *err)
 {
     uint8_t *start = skip_blanks(*at, end);
-    if (start == end || *start == 'n' || !is_bulky(lifting))
+    if (start == end || *start == 'n' || !is_bulky(walk))
         return true;
-    struct json_body *body = lifting->body;
-    struct bytes key = lifting->keys[lifting->depth];
+    struct json_body *body = walk->body;
+    struct bytes key = walk->keys[walk->depth];
     uint8_t *stop = *start == '"' || *start == '[' ? value_end(start, end) : NULL;
     if (!stop)
         return fail(err, ERR_INVALID_ARGUMENT, "\"%.*s\" must be a whole array or string",
@@ -125,7 +125,7 @@ static bool lift(struct lifting *lifting, uint8_t **at, const uint8_t *end, stru
     return true;
 }
 
-static bool find_bulky(struct lifting *lifting, struct body_span text, struct error *err)
+static bool find_bulky(struct key_walk *walk, struct body_span text, struct error *err)
 {
     const uint8_t *end = text.data + text.size;
     struct bytes string = {0};
@@ -137,17 +137,17 @@ static bool find_bulky(struct lifting *lifting, struct body_span text, struct er
                 break;
             string = (struct bytes){start + 1, (size_t)(at - start) - 2};
         } else if (*start == '{' || *start == '[') {
-            if (lifting->depth == SCAN_MAX_DEPTH)
+            if (walk->depth == SCAN_MAX_DEPTH)
                 return fail_too_deep(err);
-            lifting->keys[++lifting->depth] = (struct bytes){0};
+            walk->keys[++walk->depth] = (struct bytes){0};
         } else if (*start == '}' || *start == ']') {
-            lifting->depth -= lifting->depth > 0;
+            walk->depth -= walk->depth > 0;
         } else if (*start == ':') {
-            lifting->keys[lifting->depth] = string;
-            if (!lift(lifting, &at, end, err))
+            walk->keys[walk->depth] = string;
+            if (!lift(walk, &at, end, err))
                 return false;
         }
-        lifting->values += json_byte_precedes_value(*start);
+        walk->values += json_byte_precedes_value(*start);
     }
     return true;
 }
@@ -267,18 +267,18 @@ static bool parse(struct http_request *request, struct body_span text, const cha
 {
     if (!json_body_is_object(text))
         return fail(err, ERR_INVALID_ARGUMENT, "the body must be a JSON object");
-    struct lifting lifting = {bulky, body};
-    if (!find_bulky(&lifting, text, err))
+    struct key_walk walk = {bulky, body};
+    if (!find_bulky(&walk, text, err))
         return false;
     int most = request->call.service->limits->max_values;
-    if (lifting.values > (uint64_t)most)
+    if (walk.values > (uint64_t)most)
         return fail(err, ERR_TOO_LARGE,
                     "the JSON has more than %d values besides its tensors; raise --max-values",
                     most);
     uint64_t rest = text.size;
     for (size_t i = 0; i < body->lifted_count; i++)
         rest -= body->lifted[i].size;
-    if (!reserve_tree(request, lifting.values, rest, err))
+    if (!reserve_tree(request, walk.values, rest, err))
         return false;
     request->tree = parse_skeleton(body, text, err);
     body->root = value_of_json(request->tree, &body->blobs);

@@ -7,11 +7,11 @@ import subprocess
 import threading
 from pathlib import Path
 
-from harness import SANITIZER_REPORT, Daemon, environment, program, run, wait_until
+from harness import SANITIZER_REPORT, Daemon, Service, environment, program, run, wait_until
 from rpc import WAIT_SECONDS
 
 
-class Emulator:
+class Emulator(Service):
     """A tidld-emu that is ready. It is a context manager, which checks for a clean exit."""
 
     def __init__(self, root, *flags):
@@ -23,16 +23,6 @@ class Emulator:
             self.process = subprocess.Popen(words, stdout=log, stderr=log, env=environment())
         wait_until(lambda: "ready with" in self.log or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
-
-    @property
-    def log(self):
-        return self.log_path.read_text()
 
     def attribute(self, processor, name):
         """A file in sysfs, by the processor's name."""

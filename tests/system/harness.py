@@ -162,7 +162,21 @@ def on_terminal(*words, env=None, size=(0, 0)):
     return text.decode()
 
 
-class Daemon:
+class Service:
+    """A process with a `log_path`, whose `stop` ends a `with` block."""
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    @property
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+
+class Daemon(Service):
     """A tidld that is ready. Unless `flags` has --listen, it listens on a free loopback port.
 
     As a context manager it stops at the end.
@@ -191,16 +205,6 @@ class Daemon:
             raise
         self.urls = re.findall(r"listening on ((?:tcp|ipc)://.*)", self.log)
         self.url = self.urls[0]
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
-
-    @property
-    def log(self):
-        return self.log_path.read_text(errors="replace")
 
     def wait_for_log(self, pattern):
         def look():

@@ -11,11 +11,10 @@
  */
 #define FAR_BEYOND 0.25
 
-/* Such as 1, 2.5 or 0.75. A range is shifted by up to half a step to make 0 a level. */
-static bool is_round(double end, double step)
+/* A round end, such as 1, 2.5 or 0.75, is a multiple of this. */
+static double round_unit(double end, double step)
 {
-    double unit = pow(10, floor(log10(fabs(end) + step / 2))) / 2;
-    return fabs(remainder(end, unit)) <= step / 2;
+    return pow(10, floor(log10(fabs(end) + step / 2))) / 2;
 }
 
 /*
@@ -32,10 +31,12 @@ static void look_for_clip(struct stored_ranges *ranges, const struct graph_tenso
     if (ranges->one_is_passed || !(above || below))
         return;
     ranges->one_is_passed = true;
-    double end = above ? tensor->high : tensor->low;
-    if (above != below && is_round(end, width / UINT8_MAX)) {
+    double end = above ? tensor->high : tensor->low, step = width / UINT8_MAX;
+    double shift = remainder(end, round_unit(end, step));
+    /* A range is shifted by up to half a step to make 0 a level. */
+    if (above != below && fabs(shift) <= step / 2) {
         ranges->clipped = tensor;
-        ranges->bound = end;
+        ranges->bound = end - shift;
         ranges->reached = above ? repeated.high : repeated.low;
     }
 }
@@ -58,9 +59,11 @@ bool hints_check(struct import *import, const struct profile *profile, bool forc
                  struct error *err)
 {
     const struct stored_ranges *ranges = &profile->stored;
-    if (ranges->clipped && !forced && !import->source.random_weights)
+    /* Made-up views are meant to go beyond the pictures, and so say nothing of a Clip. */
+    bool has_views = import_pictures_shortcoming(&import->pictures);
+    if (ranges->clipped && !has_views && !forced && !import->source.random_weights)
         return fail(err, ERR_INVALID_ARGUMENT,
-                    "the source cuts %.80s off at %.2g, and these pictures take it to %.3g, so its "
+                    "the source cuts %.80s off at %.3g, and these pictures take it to %.3g, so its "
                     "quantiser seems to have removed a Clip; import the float model, or check the "
                     "mean and scale. --force imports it with no Clip",
                     ranges->clipped->name, ranges->bound, ranges->reached);

@@ -173,6 +173,7 @@ bool quantise(struct import *import, const struct quantise_options *options, boo
     bool ok =
         picture_plan_make(&c.pool, &options->calibration, &options->validation, &c.plan, err) &&
         make_profile(&c, has_tail, err);
+    import->pictures = c.plan.summary;
     *wants_tail =
         ok && options->may_ask_for_tail && !has_tail && has_unequal_output(import, &c.profile);
     if (ok && !*wants_tail)
@@ -181,7 +182,6 @@ bool quantise(struct import *import, const struct quantise_options *options, boo
              (options->weight_bits ? quantise_to(&c, options->weight_bits, err)
                                    : choose_bits(&c, err)) &&
              keep_failed_frames(&c, err);
-    import->pictures = c.plan.summary;
     pool_free(&c.pool);
     return ok;
 }

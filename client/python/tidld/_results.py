@@ -161,10 +161,9 @@ class Labelled:
 
 
 @dataclass(frozen=True, eq=False)
-class Result(Labelled):
-    """One frame's outputs. It needs no connection and can be pickled."""
+class _Head:
+    """The fields of a Result that are read from the answer as they are."""
 
-    index: int  # the frame's position in its stream
     model: str
     version: int
     digest: str
@@ -172,9 +171,16 @@ class Result(Labelled):
     range: str
     camera: Optional[str]
     frame_id: Optional[int]
+    timing: Timing
+
+
+@dataclass(frozen=True, eq=False)
+class Result(_Head, Labelled):
+    """One frame's outputs. It needs no connection and can be pickled."""
+
+    index: int  # the frame's position in its stream
     outputs: tuple[Tensor, ...]
     trace: tuple[Tensor, ...]
-    timing: Timing
     picture: Optional[Picture]
     regions: tuple["Result", ...]  # one for each that was asked for
     _described: Optional[Model] = field(repr=False)
@@ -219,18 +225,6 @@ class Result(Labelled):
         file = io.BytesIO()
         image.save(file, "png", compress_level=1)
         return file.getvalue()
-
-
-@dataclass(frozen=True)
-class _Head:
-    model: str
-    version: int
-    digest: str
-    identity: str
-    range: str
-    camera: Optional[str]
-    frame_id: Optional[int]
-    timing: Timing
 
 
 def _array(data: Any, dtype: "np.dtype[Any]", shape: Any) -> NDArray[Any]:

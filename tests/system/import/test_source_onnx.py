@@ -172,6 +172,20 @@ def test_a_clip_that_shows_at_one_end_is_refused(save, tidlctl, tmp_path, low, h
     tidlctl(*words, "--force")
 
 
+def test_made_up_views_do_not_show_a_clip(save, tidlctl, tmp_path):
+    """Dim pictures stay within the stored range. Their brightened views pass its round end."""
+    net = Net(shape=(1, 3, 8, 8))
+    stored = (1.5 / 254.7, np.uint8(0))
+    x = net.Conv("x", np.full((4, 3, 1, 1), 2.0))
+    x = net.DequantizeLinear(net.QuantizeLinear(x, *stored), *stored)
+    net.rng.integers(0, 60, (20, 3, 8, 8), np.uint8).tofile(tmp_path / "frames.y")
+    words = ["import", save(net.model(net.conv(x, 4))), "-o", tmp_path / "net"]
+    assert (
+        "are dull"
+        in tidlctl(*words, "--preset", "unit", "--calibrate", tmp_path / "frames.y").stdout
+    )
+
+
 def test_integers_may_be_moved_between_quantisers(save):
     net = Net()
     integers = net.MaxPool(

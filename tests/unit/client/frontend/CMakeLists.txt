@@ -1,5 +1,4 @@
 tidld_unit_tests(tidld_import)
 
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 add_executable(float-run float_run.c)
 target_link_libraries(float-run PRIVATE tidld_import PkgConfig::JANSSON)

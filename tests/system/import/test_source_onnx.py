@@ -159,7 +159,7 @@ def test_qdq_range_with_round_ends_is_a_clip(save, width, zero):
     [(-1, 9.37, True), (-9.37, 2.5, True), (-1.23, 9.37, False), (-1, 0.937, False)],
 )
 def test_a_clip_that_shows_at_one_end_is_refused(save, tidlctl, tmp_path, low, high, refused):
-    """The values reach 8 either way. An end that is not round, or both ends, were badly measured."""
+    """The values reach 8 either way. An end that is not round, or two, were badly measured."""
     net = Net(shape=(1, 3, 8, 8))
     step = (high - low) / 255
     stored = (step, np.uint8(round(-low / step)))

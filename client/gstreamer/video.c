@@ -2,7 +2,7 @@
 
 #undef CLAMP /* GLib has one too */
 #include "client/draw/draw.h"
-#include "client/lib/picture_frame.h"
+#include "client/pictures/picture_frame.h"
 
 static enum picture_format format_of(const GstVideoInfo *info)
 {

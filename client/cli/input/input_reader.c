@@ -13,8 +13,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "client/cli/input/pictures.h"
-#include "client/lib/picture_frame.h"
 #include "client/pictures/picture_file.h"
+#include "client/pictures/picture_frame.h"
 
 enum {
     MAX_FRAME_BYTES = 256 << 20,

@@ -7,8 +7,7 @@
 #include <math.h>
 
 #define MOST_EXCESS 4
-/* Values that pass an end by this share of the range's width were not there when it was measured.
- */
+/* Values past an end by this share of the width were not there when the range was measured. */
 #define FAR_BEYOND 0.25
 
 /* A round end, such as 1, 2.5 or 0.75, is a multiple of this. */

@@ -36,6 +36,7 @@ if(TIDLD_SANITIZE)
     set_source_files_properties(float/convolution.c PROPERTIES COMPILE_DEFINITIONS UNROLLED=)
 else()
     set_source_files_properties(float/convolution.c float/gradient.c float/nodes.c quantise/batch.c
-                                quantise/moments.c quantise/observe.c quantise/profile.c quantise/sensitivity.c
+                                quantise/moments.c quantise/observe.c quantise/profile.c
+                                quantise/refit.c quantise/sensitivity.c quantise/windows.c
                                 PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 endif()

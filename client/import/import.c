@@ -302,26 +302,43 @@ static bool leave_out_copies(struct import *import, struct quantise_options *pla
                         plan->calibration.count, given));
 }
 
-static bool calibrate(struct import *import, const struct import_options *options, bool *wants_tail,
-                      struct error *err)
+static bool plan_calibration(struct import *import, const struct import_options *options,
+                             struct quantise_options *plan, struct error *err)
 {
-    struct quantise_options plan = {.may_ask_for_tail =
-                                        !options->plain_files && !import->source.random_weights,
-                                    .forced = options->forced,
-                                    .progress = options->progress};
+    bool is_trained = !import->source.random_weights;
+    *plan = (struct quantise_options){.may_ask_for_tail = is_trained && !options->plain_files,
+                                      .forced = options->forced,
+                                      .progress = options->progress};
     /* A config's lists and --groups may count layers. */
-    plan.may_add_layers =
-        !import->source.config && !options->groups && !import->source.random_weights;
-    if (!choose_weight_bits(import, options, &plan.weight_bits, err) ||
-        !choose_frames(import, options, &plan.calibration, err) ||
-        !list_frames(import, &options->validation, &plan.validation, err) ||
-        !leave_out_copies(import, &plan, err) ||
-        !choose_meaning(import, options, &plan.calibration, err) ||
-        !quantise(import, &plan, wants_tail, err))
+    plan->may_add_layers = is_trained && !import->source.config && !options->groups;
+    return choose_weight_bits(import, options, &plan->weight_bits, err) &&
+           choose_frames(import, options, &plan->calibration, err) &&
+           list_frames(import, &options->validation, &plan->validation, err) &&
+           leave_out_copies(import, plan, err);
+}
+
+/* Outputs that turn out to need the tail's help make a new network, which is calibrated anew. */
+static bool calibrate(struct import *import, const struct import_options *options,
+                      struct quantise_options plan, struct error *err)
+{
+    enum output_need need;
+    int warnings = import->warnings.count;
+    if (!choose_meaning(import, options, &plan.calibration, err) ||
+        !quantise(import, &plan, &need, err))
         return false;
-    for (int i = 0; plan.may_ask_for_tail && !*wants_tail && i < import->net->output_count; i++)
-        *wants_tail = output_gain(import, i) != 1;
-    return true;
+    for (int i = 0; plan.may_ask_for_tail && need == NEED_NOTHING && i < import->net->output_count;
+         i++)
+        need = output_gain(import, i) != 1 ? NEED_TAIL : NEED_NOTHING;
+    if (need == NEED_NOTHING)
+        return true;
+    import->warnings.count = warnings;
+    if (!(need == NEED_TAIL ? source_require_tail(&import->source, err)
+                            : source_split_mean_score(&import->source, err)) ||
+        !lower_source(import, options, err))
+        return false;
+    plan.calibration.net = plan.validation.net = import->net;
+    plan.may_ask_for_tail = false;
+    return calibrate(import, options, plan, err);
 }
 
 bool import_quantise(struct import *import, const struct import_options *options, struct error *err)
@@ -334,18 +351,10 @@ bool import_quantise(struct import *import, const struct import_options *options
         return fail(err, ERR_INVALID_ARGUMENT,
                     "the model's last operators run in float, which TI's two files cannot say; "
                     "write a package with -o, or end the network before them with --outputs");
-    bool wants_tail;
-    int warnings = import->warnings.count;
-    if (!check_inputs(import, options, err) || !check_memory(import, err) ||
-        !calibrate(import, options, &wants_tail, err))
-        return false;
-    if (wants_tail) {
-        import->warnings.count = warnings; /* the second calibration gives its own */
-        if (!source_require_tail(&import->source, err) || !lower_source(import, options, err) ||
-            !calibrate(import, options, &wants_tail, err))
-            return false;
-    }
-    return assign_flows_and_groups(import, options, err) &&
+    struct quantise_options plan;
+    return check_inputs(import, options, err) && check_memory(import, err) &&
+           plan_calibration(import, options, &plan, err) && calibrate(import, options, plan, err) &&
+           assign_flows_and_groups(import, options, err) &&
            meta_check(&import->meta, import->net, err) && warn_of_scaled_outputs(import, err) &&
            assign_warn_of_limits(import, err) &&
            net_write(&import->pool, import->net, NET_LAYOUT_NEW, &import->files, err);

@@ -50,18 +50,19 @@ struct import_pictures {
     size_t calibrated_on, judged_on;
     bool held_out;  /* those judged on were not calibrated on */
     bool synthetic; /* they were noise, as random weights need no pictures */
-    bool few, dull, flat, alike, blurred;
+    bool few, dull, flat, alike;
+    bool unusual;   /* a package from them alone goes wrong on synthetic pictures */
+    size_t made_up; /* synthetic frames that were calibrated on beside them */
 };
 
 /* The word for why the pictures cannot vouch for a package, or NULL. */
 static inline const char *import_pictures_shortcoming(const struct import_pictures *pictures)
 {
-    return pictures->flat      ? "flat"
-           : pictures->few     ? "few"
-           : pictures->alike   ? "much alike"
-           : pictures->blurred ? "blurred"
-           : pictures->dull    ? "dull"
-                               : NULL;
+    return pictures->flat    ? "flat"
+           : pictures->few   ? "few"
+           : pictures->alike ? "much alike"
+           : pictures->dull  ? "dull"
+                             : NULL;
 }
 
 /* A zeroed one is ready. All that it points to lives until import_free. */

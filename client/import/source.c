@@ -6,6 +6,7 @@
 #include "client/import/float/random_weights.h"
 #include "client/import/frontend/frontend.h"
 #include "client/import/graph/fuse.h"
+#include "client/import/tail/mean_score.h"
 #include "client/import/tail/split.h"
 
 enum { SIGMOID_LIMIT = 16, SNIFF_BYTES = 16384 };
@@ -146,6 +147,21 @@ bool source_require_tail(struct source *source, struct error *err)
 {
     return tail_exists(&source->tail) ||
            (graph_check_supported(&source->graph, err) && split_tail(source, true, err));
+}
+
+bool source_split_mean_score(struct source *source, struct error *err)
+{
+    return source_require_tail(source, err) && mean_score_split(&source->graph, &source->tail, err);
+}
+
+bool source_follow_layers(struct source *source, const struct meta *meta, struct error *err)
+{
+    for (const struct meta_layer *layer = meta->layers; layer < meta->layers + meta->layer_count;
+         layer++)
+        if (layer->output_count && layer->outputs->source &&
+            mean_score_would_add(&source->graph, layer->outputs->source))
+            return source_split_mean_score(source, err);
+    return true;
 }
 
 static bool start_source(struct source *source, const struct source_options *options,

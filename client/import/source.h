@@ -5,6 +5,7 @@
 #include "client/import/frontend/description.h"
 #include "client/import/graph/graph.h"
 #include "client/import/import_config.h"
+#include "engine/meta/meta.h"
 #include "engine/tail/tail.h"
 
 enum { IMPORT_MEMORY_LIMIT = 1536 << 20 };
@@ -55,5 +56,11 @@ bool source_parse(struct source *source, const struct source_options *options, s
  * its outputs on. The graph's outputs may change, so lower it afterwards.
  */
 bool source_require_tail(struct source *source, struct error *err);
+
+/* Gives it a tail, and there adds the mean of its scores, which then is an output of its own. */
+bool source_split_mean_score(struct source *source, struct error *err);
+
+/* Does the same if a package's layers show that its import did. */
+bool source_follow_layers(struct source *source, const struct meta *meta, struct error *err);
 
 void source_close(struct source *source);

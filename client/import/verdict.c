@@ -32,16 +32,20 @@
 #define ERROR_OF_TIES 0.05
 
 /*
- * Limits are wider for dull, alike and made-up pictures. A model's response varies less, above all
- * in its scores, so the same noise is a larger share of the signal. They also cause a little more
- * noise.
+ * Limits are wider for dull, alike and made-up pictures. A model's response varies less, so the
+ * same noise is a larger share of the signal. They also cause a little more noise. Scores may
+ * hardly vary at all, and are then judged by their noise alone.
  */
 struct leniency {
     double errors, score_errors, score_noise;
 };
 
-static const struct leniency strict = {1, 1, 1}, for_little_variation = {1.6, 3, 1.3},
-                             for_views = {1.6, 3, 1.05};
+static const struct leniency for_pictures[] = {
+    [VARIETY_ORDINARY] = {1, 1, 1},
+    [VARIETY_OF_ONE_KIND] = {1, INFINITY, 1},
+    [VARIETY_LITTLE] = {1.6, INFINITY, 1.3},
+};
+static const struct leniency for_views = {1.6, 3, 1.05};
 
 /*
  * Of each kind of answer, the share that may differ. By chance a number more may, and a share of
@@ -82,8 +86,9 @@ static void weigh_answers(const struct judge *judge, const struct answer_closene
 {
     struct agreement agreement = answer->agreement;
     /* The best class of a picture that shows none is a matter of chance. */
-    if (agreement.answers == 0 || (answer->kind == PREDICTION_CLASSES &&
-                                   (!answer->are_classes || judge->leniency != &strict)))
+    if (agreement.answers == 0 ||
+        (answer->kind == PREDICTION_CLASSES &&
+         (!answer->are_classes || judge->leniency != &for_pictures[VARIETY_ORDINARY])))
         return;
     double share = most_different[answer->kind].share +
                    most_different[answer->kind].of_frame / (double)judge->closeness->frames;
@@ -161,6 +166,8 @@ static void weigh_all(struct judge judge, const struct net *net, const struct me
     double worst = 0, squares = 0, elements = 0;
     for (int i = 0; i < closeness->output_count; i++) {
         const struct output_closeness *output = &closeness->outputs[i];
+        if (output->is_mean_score)
+            continue;
         bool are_scores = has_scores(&judge, meta, i);
         bool is_indirect = are_scores || leads_to_answer(closeness, meta, i);
         weigh_errors(&judge, output, meta_tensor_name(meta, net, net->outputs[i]), are_scores,
@@ -191,11 +198,18 @@ static void weigh_all(struct judge judge, const struct net *net, const struct me
 }
 
 void verdict_reach(struct verdict *verdict, const struct net *net, const struct meta *meta,
-                   bool vary_little)
+                   enum variety variety)
 {
     verdict->severity = 0;
-    weigh_all((struct judge){verdict, &verdict->pictures,
-                             vary_little ? &for_little_variation : &strict, INFINITY},
-              net, meta);
+    weigh_all((struct judge){verdict, &verdict->pictures, &for_pictures[variety], INFINITY}, net,
+              meta);
     weigh_all((struct judge){verdict, &verdict->views, &for_views, INFINITY}, net, meta);
+}
+
+double verdict_of_views(const struct verdict *verdict, const struct closeness *views,
+                        const struct net *net, const struct meta *meta)
+{
+    struct verdict own = {verdict->pictures, *views};
+    weigh_all((struct judge){&own, &own.views, &for_views, INFINITY}, net, meta);
+    return own.severity;
 }

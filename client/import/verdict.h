@@ -12,6 +12,7 @@ struct output_closeness {
     /* Of the scores of classes: the error among the best, and the float model's mean lead. */
     bool are_scores, look_like_logits; /* the first may be a guess from the shape */
     double score_noise, margin;
+    bool is_mean_score; /* as in graph_tensor */
 };
 
 /* An output of the model, after any tail, as the post-processor reads it. */
@@ -50,6 +51,13 @@ static inline bool verdict_reads_peaks(const struct meta *meta)
     return meta->decode.decoder == DECODE_HEATMAPS || meta->decode.decoder == DECODE_MOVENET;
 }
 
-/* Sets the severity and the reason. Pictures `vary_little` if they are dull or much alike. */
+/* How much the pictures differ to the network: little if they are dull or much alike. */
+enum variety { VARIETY_ORDINARY, VARIETY_OF_ONE_KIND, VARIETY_LITTLE };
+
+/* Sets the severity and the reason. */
 void verdict_reach(struct verdict *verdict, const struct net *net, const struct meta *meta,
-                   bool vary_little);
+                   enum variety variety);
+
+/* The severity that other views would have by themselves. */
+double verdict_of_views(const struct verdict *verdict, const struct closeness *views,
+                        const struct net *net, const struct meta *meta);

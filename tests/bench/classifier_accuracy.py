@@ -35,6 +35,9 @@ MODELS = [
     "efficientnet_lite0.ra_in1k",
     "mobilenetv4_conv_small.e2400_r224_in1k",
     "mobilenetv3_small_100.lamb_in1k",
+    "mobilenetv3_large_100.ra_in1k",
+    "efficientnet_b0.ra_in1k",
+    "regnety_002.pycls_in1k",
 ]
 MEAN = np.array([123.675, 116.28, 103.53], np.float32)[:, None, None]
 DEVIATION = np.array([58.395, 57.12, 57.375], np.float32)[:, None, None]
@@ -148,16 +151,22 @@ def spoilt_imports() -> dict[str, tuple[np.ndarray, int]]:
     """The frames and the weights' bits of each."""
     frames = calibration_frames()
     some = frames[spread(20)]
-    flat = np.broadcast_to(some.mean((2, 3), keepdims=True).astype(np.uint8), some.shape)
+    rng = np.random.default_rng(1)
+    flat = np.broadcast_to(some.mean((2, 3), keepdims=True), some.shape)
+    coarse = some.reshape(20, 3, 14, 16, 14, 16).mean((3, 5))
     sets = {
         "1 picture": frames[:1],
         "3 pictures": frames[spread(3)],
         "Dark": some // 8,
         "Flat": flat,
+        "Flat with noise": flat + rng.normal(0, 2, some.shape),
+        "Grey": np.broadcast_to(some.mean(1, keepdims=True), some.shape),
+        "Mosaic": coarse.repeat(16, 2).repeat(16, 3),
+        "One scene": frames[25] * rng.uniform(0.6, 1.3, (20, 1, 1, 1)),
+        "Interleaved": some.transpose(0, 2, 3, 1),
     }
-    return {name: (own, 8) for name, own in sets.items()} | {
-        f"{bits} bits": (some, bits) for bits in (6, 5, 4)
-    }
+    in_8_bits = {name: (own.clip(0, 255).astype(np.uint8), 8) for name, own in sets.items()}
+    return in_8_bits | {f"{bits} bits": (some, bits) for bits in (6, 5, 4)}
 
 
 def spoilt_cells(model: Path) -> list[str]:

@@ -38,18 +38,21 @@ static bool print_input(const struct import *import, int index, struct error *er
 static void print_basis(const struct import_pictures *pictures)
 {
     size_t used = pictures->calibrated_on;
-    if (pictures->synthetic)
+    if (pictures->synthetic) {
         terminal_print(STYLE_PLAIN,
                        "\nCalibrated on %zu frames of noise. Against float, on the same:\n", used);
-    else if (pictures->held_out)
+        return;
+    }
+    if (pictures->unusual)
         terminal_print(STYLE_PLAIN,
-                       "\nCalibrated on %zu picture%s. Against float, on %zu held out:\n", used,
-                       plural(used), pictures->judged_on);
+                       "\nThese pictures alone would leave too little room for others.");
+    terminal_print(STYLE_PLAIN, "\nCalibrated on %zu picture%s", used, plural(used));
+    if (pictures->made_up)
+        terminal_print(STYLE_PLAIN, " and %zu synthetic ones", pictures->made_up);
+    if (pictures->held_out)
+        terminal_print(STYLE_PLAIN, ". Against float, on %zu held out:\n", pictures->judged_on);
     else
-        terminal_print(
-            STYLE_PLAIN,
-            "\nCalibrated on %zu picture%s, too few to hold any out. Against float, on the same:\n",
-            used, plural(used));
+        terminal_print(STYLE_PLAIN, ", too few to hold any out. Against float, on the same:\n");
 }
 
 static void print_answers(const struct answer_closeness *answer)
@@ -192,6 +195,7 @@ bool import_report_json(const struct import *import, const char *package, bool w
                   "calibrated_on", (json_int_t)pictures->calibrated_on, "measured_on",
                   (json_int_t)pictures->judged_on, "held_out", pictures->held_out, "synthetic",
                   pictures->synthetic, "decode", decoder_name(import->meta.decode.decoder));
+    json_put(&report, "made_up", json_integer((json_int_t)pictures->made_up));
     json_put(&report, "package", json_of_text(package));
     json_put(&report, "written", json_boolean(written));
     put_closeness(&report, import, &verdict->pictures);

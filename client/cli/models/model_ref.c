@@ -213,6 +213,8 @@ static bool open_source(struct cli *cli, const struct model_ref_flags *flags,
         return false;
     if (!graph_check_supported(graph, err))
         return source_fail_with_all_layers(cli, graph, "the source cannot be run", err);
+    if (imported && !source_follow_layers(&ref->source, &imported->meta, err))
+        return false;
     if (!input_flags_check_names(&flags->input, graph, err))
         return fail_usage_as_is(cli);
     ref->meta.labels = imported ? imported->meta.labels : ref->source.description.labels;

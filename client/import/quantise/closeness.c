@@ -221,6 +221,8 @@ bool closeness_measure(const struct import *import, struct frame_choices frames,
         struct output_closeness *output = &closeness->outputs[c.results[i].port];
         if (own.error >= output->error) /* the worse of a detector's two inputs */
             *output = own;
+        const struct graph *source = &import->source.graph;
+        output->is_mean_score = source->tensors[source->outputs[c.results[i].port]].is_mean_score;
     }
     for (int i = 0; i < PARALLEL_MAX_WORKERS && c.comparers[i]; i++)
         float_runner_destroy(c.comparers[i]->source);

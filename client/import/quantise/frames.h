@@ -26,7 +26,7 @@ struct frame_choice {
 };
 
 struct frame_choices {
-    struct frame_choice *items; /* the views of a picture follow each other */
+    struct frame_choice *items;
     size_t count;
 };
 

@@ -54,6 +54,11 @@ bool hints_consider(struct profile *profile, const struct graph_tensor *tensor,
     return suits;
 }
 
+static const char *name_of_layer(const struct graph *graph, const struct graph_tensor *output)
+{
+    return graph->nodes[graph_producer(graph, (int)(output - graph->tensors))].name;
+}
+
 bool hints_check(struct import *import, const struct profile *profile, bool forced,
                  struct error *err)
 {
@@ -61,11 +66,12 @@ bool hints_check(struct import *import, const struct profile *profile, bool forc
     /* Made-up views are meant to go beyond the pictures, and so say nothing of a Clip. */
     bool has_views = import_pictures_shortcoming(&import->pictures);
     if (ranges->clipped && !has_views && !forced && !import->source.random_weights)
-        return fail(err, ERR_INVALID_ARGUMENT,
-                    "the source cuts %.80s off at %.3g, and these pictures take it to %.3g, so its "
-                    "quantiser seems to have removed a Clip; import the float model, or check the "
-                    "mean and scale. --force imports it with no Clip",
-                    ranges->clipped->name, ranges->bound, ranges->reached);
+        return fail(
+            err, ERR_INVALID_ARGUMENT,
+            "the source cuts layer %.80s off at %.3g, and these pictures take it to %.3g, so its "
+            "quantiser seems to have removed a Clip; import the float model, or check the "
+            "mean and scale. --force imports it with no Clip",
+            name_of_layer(profile->graph, ranges->clipped), ranges->bound, ranges->reached);
     return ranges->used * 2 >= ranges->count ||
            import_warn(import, err,
                        "only %d of the %d ranges that the source stores suit these pictures, and "

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "client/import/parallel.h"
+#include "client/import/quantise/refit.h"
 
 struct observed {
     struct sums sums;
@@ -82,7 +83,7 @@ static void observe_tensor(const struct node *node, struct shape shape, float *v
 }
 
 static void observe_node(const struct observer *o, const struct picture_job *job,
-                         const struct node *node)
+                         const struct node *node, size_t frame)
 {
     const float *inputs[NODE_MAX_TENSORS];
     float *outputs[NODE_MAX_TENSORS];
@@ -95,6 +96,7 @@ static void observe_node(const struct observer *o, const struct picture_job *job
     float_runner_run_node(job->runner, &linear, inputs, outputs);
     for (int i = 0; i < node->output_count; i++) {
         const struct channel_stats *channels = o->profile->tensors[node->outputs[i]].channels;
+        refit_note_frame(o->profile, node->outputs[i], frame, outputs[i]);
         if (channels)
             observe_tensor(node, node_output_shape(o->profile->graph, node, i), outputs[i],
                            job->planes + (channels - o->profile->channels));
@@ -113,7 +115,7 @@ static bool observe_picture(void *context, int worker, size_t index, struct erro
             return false;
         frames_feed_lowered(o->lowered, job->runner, job->frame);
         for (int i = 0; i < graph->node_count; i++)
-            observe_node(o, job, &graph->nodes[i]);
+            observe_node(o, job, &graph->nodes[i], frame);
     }
     return true;
 }
@@ -187,16 +189,15 @@ static bool make_room_for_samples(struct pool *pool, const struct profile *profi
 }
 
 bool observe_pictures(struct pool *kept, struct profile *profile, const struct lowered *lowered,
-                      struct frame_choices frames, size_t sampled, struct import_progress progress,
+                      const struct picture_plan *plan, struct import_progress progress,
                       struct error *err)
 {
     struct pool pool = {0};
-    struct observer o = {profile, lowered, frames, 1, progress};
-    while (o.views < frames.count && frames.items[o.views].index == frames.items[0].index)
-        o.views++;
-    profile->sampled_pictures = sampled / o.views;
+    struct observer o = {profile, lowered, plan->fitted, plan->views, progress};
+    profile->sampled_pictures = plan->sampled / o.views;
     int workers = 1;
-    bool ok = make_room_for_samples(kept, profile, err);
+    bool ok = make_room_for_samples(kept, profile, err) &&
+              refit_prepare(kept, profile, plan->sampled, err);
     for (int i = 0; ok && i < workers; i++) {
         struct picture_job *job = &o.jobs[i];
         ok = (job->runner = float_runner_create(profile->graph, FLOAT_KEEP_OUTPUTS, err)) &&
@@ -205,8 +206,8 @@ bool observe_pictures(struct pool *kept, struct profile *profile, const struct l
         if (ok && i == 0)
             workers = parallel_workers((uint64_t)float_runner_bytes(job->runner) + pool.size);
     }
-    ok = ok && parallel_run_in_order(workers, frames.count / o.views, observe_picture, add_picture,
-                                     &o, err);
+    ok = ok && parallel_run_in_order(workers, o.frames.count / o.views, observe_picture,
+                                     add_picture, &o, err);
     for (int i = 0; i < workers; i++)
         float_runner_destroy(o.jobs[i].runner);
     pool_free(&pool);

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "client/import/import.h"
-#include "client/import/quantise/frames.h"
+#include "client/import/quantise/pictures.h"
 #include "client/import/quantise/profile.h"
 
-/* Every picture has the same views. The sweep will run the first `sampled` frames. Fails if the
- * float model overflows. */
+/* Fails if the float model overflows. */
 bool observe_pictures(struct pool *kept, struct profile *profile, const struct lowered *lowered,
-                      struct frame_choices frames, size_t sampled, struct import_progress progress,
+                      const struct picture_plan *plan, struct import_progress progress,
                       struct error *err);

@@ -7,11 +7,17 @@
 struct picture_plan {
     struct frame_choices fitted; /* begins with an even spread of the pictures */
     size_t sampled;              /* of those, the frames that are run in 8 bits layer by layer */
+    size_t views;                /* frames of each picture, which follow each other */
     struct frame_choices judged, judged_views;
+    struct frame_choices probes; /* synthetic, if they are to decide whether such are fitted */
+    double evidence;             /* how many varied photographs `fitted` is worth */
     struct import_pictures summary;
 };
 
-/* Without `validation` frames, some of the others are held out. */
+/*
+ * Without `validation` frames, some of the others are held out. Pictures are `unusual` once the
+ * probes of an earlier plan have shown it.
+ */
 bool picture_plan_make(struct pool *pool, const struct frames *calibration,
-                       const struct frames *validation, struct picture_plan *plan,
+                       const struct frames *validation, bool unusual, struct picture_plan *plan,
                        struct error *err);

@@ -86,6 +86,12 @@ static inline double profile_cut_level(const struct channel_stats *channel, enum
     return channel->mean + (end - channel->mean) * exp2(-cut / 3);
 }
 
+/* A sample of a tensor's float values before its activation, which refit_weights aims at. */
+struct targets {
+    float *values; /* [channel][frame][each]; NULL if there are none */
+    size_t frames, each;
+};
+
 struct profiled_tensor {
     struct channel_stats *channels; /* NULL if it is unused, or only carries results to the end */
     bool is_result;                 /* the task's answer is read from it */
@@ -93,6 +99,7 @@ struct profiled_tensor {
     bool is_unsigned;
     bool is_shifted; /* its channels have centres */
     bool is_padded;  /* so it must be able to hold zero */
+    struct targets targets;
 };
 
 /* Where in the results the answer lies. */
@@ -115,10 +122,11 @@ struct profile {
     struct profiled_tensor *tensors;
     struct channel_stats *channels; /* of all tensors */
     size_t channel_count;
-    /* These three are set by the caller. */
+    /* These four are set by the caller. */
     enum answer_kind task;
-    bool may_cut; /* not for TI's library, which moves its ranges to each frame's extremes */
-    bool is_flat; /* the pictures are */
+    bool may_cut;    /* not for TI's library, which moves its ranges to each frame's extremes */
+    bool is_flat;    /* the pictures are */
+    double evidence; /* how many varied photographs they are worth */
     size_t pictures, frames; /* a picture gives a frame for each of its views */
     size_t sampled_pictures; /* the first, which the sweep runs */
     struct stored_ranges stored;

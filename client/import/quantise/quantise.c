@@ -21,7 +21,16 @@
 #define SEVERITY_TO_WIDEN 0.8
 #define GAIN_OF_WIDENING 0.75
 
-enum { MOST_OUTPUT_RATIO = 16, MANY_CHANNELS = 32, MOST_FAILED_FRAMES = 4 };
+/*
+ * On synthetic pictures, packages from photographs stay below the first, and those that lose 3
+ * points go above it. Fitting to such pictures too must help, and cost the user's own little.
+ */
+#define SEVERITY_OF_UNUSUAL 0.9
+#define GAIN_OF_SYNTHETIC 0.75
+#define HARMLESS_SEVERITY 0.75
+#define MOST_COST_OF_SYNTHETIC 1.3
+
+enum { MOST_FAILED_FRAMES = 4 };
 
 struct calibration {
     struct import *import;
@@ -44,16 +53,18 @@ static bool quantise_to(struct calibration *c, int bits, struct error *err)
         !closeness_measure(import, c->plan.judged, c->progress, &verdict->pictures, err) ||
         !closeness_measure(import, c->plan.judged_views, c->progress, &verdict->views, err))
         return false;
+    const struct import_pictures *summary = &c->plan.summary;
+    import->pictures = *summary;
     verdict_reach(verdict, import->net, &import->meta,
-                  (c->plan.summary.dull || c->plan.summary.alike) && c->plan.judged_views.count);
+                  (summary->dull || summary->alike) && c->plan.judged_views.count ? VARIETY_LITTLE
+                  : summary->unusual ? VARIETY_OF_ONE_KIND
+                                     : VARIETY_ORDINARY);
     return true;
 }
 
-static bool choose_bits(struct calibration *c, struct error *err)
+static bool consider_wide_weights(struct calibration *c, struct error *err)
 {
     struct import *import = c->import;
-    if (!quantise_to(c, 8, err))
-        return false;
     if (import->verdict.severity <= SEVERITY_TO_WIDEN || import->source.random_weights)
         return true;
     double narrow = import->verdict.severity;
@@ -67,36 +78,6 @@ static bool choose_bits(struct calibration *c, struct error *err)
                        "with 8-bit weights %s, so these have %d bits and run about half as fast; "
                        "--weight-bits 8 keeps the speed",
                        reason, IMPORT_MAX_WEIGHT_BITS);
-}
-
-/* Whether an output has a live channel that would get only a few levels, as beside coordinates. */
-static bool has_unequal_output(const struct import *import, const struct profile *profile)
-{
-    const struct graph *graph = profile->graph;
-    for (int port = 0; port < graph->output_count; port++) {
-        const struct node *last = &graph->nodes[graph_producer(graph, graph->outputs[port])];
-        bool joins = last->type == NODE_CONCAT;
-        const int *parts = joins ? last->inputs : &graph->outputs[port];
-        /* Among the channels of a rectified feature map, some are always quiet. */
-        if (last->type == NODE_SOFTMAX || last->type == NODE_ARGMAX ||
-            last->type == NODE_DETECTION ||
-            (graph->tensors[graph->outputs[port]].shape.c > MANY_CHANNELS && !joins &&
-             import->net->tensors[import->net->outputs[port]].dtype == DTYPE_U8))
-            continue;
-        double least = INFINITY, most = 0;
-        for (int i = 0; i < (joins ? last->input_count : 1); i++) {
-            const struct node *part = &graph->nodes[graph_producer(graph, parts[i])];
-            int tensor = part->type == NODE_FLATTEN ? part->inputs[0] : parts[i];
-            const struct channel_stats *channels = profile->tensors[tensor].channels;
-            for (int c = 0; channels && c < graph->tensors[tensor].shape.c; c++) {
-                least = fmin(least, channels[c].after.squares > 0 ? channels[c].reach : INFINITY);
-                most = fmax(most, channels[c].reach);
-            }
-        }
-        if (most > MOST_OUTPUT_RATIO * least)
-            return true;
-    }
-    return false;
 }
 
 static bool note_task(struct calibration *c, struct error *err)
@@ -131,24 +112,26 @@ static bool keep_failed_frames(const struct calibration *c, struct error *err)
     return bytes;
 }
 
-static bool make_profile(struct calibration *c, bool has_tail, struct error *err)
+static bool make_profile(struct calibration *c, struct error *err)
 {
     struct lowered *lowered = c->import->lowered;
     struct profile *profile = &c->profile;
+    bool has_tail = tail_exists(&c->import->meta.tail);
     if (!profile_create(&c->pool, &lowered->graph, has_tail, profile, err) || !note_task(c, err))
         return false;
     struct import_pictures summary = c->plan.summary;
-    profile->may_cut = net_is_extended(&lowered->net) && !import_pictures_shortcoming(&summary);
+    profile->may_cut = net_is_extended(&lowered->net) && !import_pictures_shortcoming(&summary) &&
+                       !summary.unusual;
     profile->is_flat = summary.flat;
+    profile->evidence = c->plan.evidence;
     centres_choose_tensors(profile, lowered);
-    return observe_pictures(&c->pool, profile, lowered, c->plan.fitted, c->plan.sampled,
-                            c->progress, err) &&
+    return observe_pictures(&c->pool, profile, lowered, &c->plan, c->progress, err) &&
            sensitivity_measure(profile, lowered, c->plan.fitted, c->progress, err) &&
            ranges_estimate(profile, lowered, err);
 }
 
 /* Added layers make a new network, which is profiled anew. */
-static bool rescale_skips(struct calibration *c, bool has_tail, struct error *err)
+static bool rescale_skips(struct calibration *c, struct error *err)
 {
     struct import *import = c->import;
     struct lowered *lowered = import->lowered;
@@ -162,25 +145,66 @@ static bool rescale_skips(struct calibration *c, bool has_tail, struct error *er
     if (!lower_to_layers(lowered, err))
         return false;
     memcpy(import->names, lowered->names, sizeof import->names);
-    return encode_plainly(&import->pool, lowered, 8, err) && make_profile(c, has_tail, err);
+    return encode_plainly(&import->pool, lowered, 8, err) && make_profile(c, err);
 }
 
-bool quantise(struct import *import, const struct quantise_options *options, bool *wants_tail,
+static bool probe(const struct calibration *c, double *severity, struct error *err)
+{
+    const struct import *import = c->import;
+    struct closeness probed;
+    if (!closeness_measure(import, c->plan.probes, c->progress, &probed, err))
+        return false;
+    *severity = verdict_of_views(&import->verdict, &probed, import->net, &import->meta);
+    return true;
+}
+
+/*
+ * Pictures can be sharp and varied, and still leave out much of what a network answers to, as grey
+ * ones do. Those held out share the gap, so only others show it.
+ */
+static bool consider_synthetic(struct calibration *c, const struct quantise_options *options,
+                               struct error *err)
+{
+    struct import *import = c->import;
+    double own = import->verdict.severity, before, after;
+    if (!probe(c, &before, err))
+        return false;
+    if (before <= SEVERITY_OF_UNUSUAL)
+        return true;
+    struct picture_plan plain_plan = c->plan;
+    struct profile plain_profile = c->profile;
+    bool fitted = picture_plan_make(&c->pool, &options->calibration, &options->validation, true,
+                                    &c->plan, err) &&
+                  make_profile(c, err) && quantise_to(c, import->weight_bits, err) &&
+                  probe(c, &after, err);
+    /* The float model itself may have no answer to such pictures, as with a logarithm of black. */
+    if (!fitted && err->code != ERR_INVALID_MODEL)
+        return false;
+    double bearable = own > 1 ? own : CLAMP(MOST_COST_OF_SYNTHETIC * own, HARMLESS_SEVERITY, 1);
+    if (fitted && after < GAIN_OF_SYNTHETIC * before && import->verdict.severity <= bearable)
+        return true;
+    c->plan = plain_plan;
+    c->profile = plain_profile;
+    return quantise_to(c, import->weight_bits, err);
+}
+
+bool quantise(struct import *import, const struct quantise_options *options, enum output_need *need,
               struct error *err)
 {
     struct calibration c = {import, options->progress};
-    bool has_tail = tail_exists(&import->meta.tail);
-    bool ok =
-        picture_plan_make(&c.pool, &options->calibration, &options->validation, &c.plan, err) &&
-        make_profile(&c, has_tail, err);
+    bool ok = picture_plan_make(&c.pool, &options->calibration, &options->validation, false,
+                                &c.plan, err) &&
+              make_profile(&c, err);
     import->pictures = c.plan.summary;
-    *wants_tail =
-        ok && options->may_ask_for_tail && !has_tail && has_unequal_output(import, &c.profile);
-    if (ok && !*wants_tail)
-        ok = (!options->may_add_layers || rescale_skips(&c, has_tail, err)) &&
+    *need = ok && options->may_ask_for_tail
+                ? outputs_need(import, &c.profile, options->may_add_layers)
+                : NEED_NOTHING;
+    if (ok && *need == NEED_NOTHING)
+        ok = (!options->may_add_layers || rescale_skips(&c, err)) &&
              hints_check(import, &c.profile, options->forced, err) &&
-             (options->weight_bits ? quantise_to(&c, options->weight_bits, err)
-                                   : choose_bits(&c, err)) &&
+             quantise_to(&c, options->weight_bits ? options->weight_bits : 8, err) &&
+             consider_synthetic(&c, options, err) &&
+             (options->weight_bits || consider_wide_weights(&c, err)) &&
              keep_failed_frames(&c, err);
     pool_free(&c.pool);
     return ok;

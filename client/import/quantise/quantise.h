@@ -3,6 +3,7 @@
 
 #include "client/import/import.h"
 #include "client/import/quantise/frames.h"
+#include "client/import/quantise/outputs.h"
 
 struct quantise_options {
     struct frames calibration; /* counted */
@@ -16,7 +17,7 @@ struct quantise_options {
 
 /*
  * Gives import->net its parameters and ranges, describes its layers, and reaches the verdict. It
- * may instead set `*wants_tail` and do none of that, if an output's channels cannot share a scale.
+ * may instead set `*need` and do none of that.
  */
-bool quantise(struct import *import, const struct quantise_options *options, bool *wants_tail,
+bool quantise(struct import *import, const struct quantise_options *options, enum output_need *need,
               struct error *err);

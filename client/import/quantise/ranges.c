@@ -88,7 +88,7 @@ static struct estimate start_estimate(const struct estimator *e, int c)
     estimate.mean = sums.values / values;
     estimate.deviation =
         fmax(sqrt(sums_variance(sums, values)),
-             bounds_deviation(e->profile, e->node, (size_t)c) * 0.5 / sqrt(pictures));
+             bounds_deviation(e->profile, e->node, (size_t)c) * 0.5 / sqrt(e->profile->evidence));
     if (e->node->activation == ACT_PRELU)
         estimate.slope = e->node->slopes.data[c];
     else if (e->node->activation != ACT_NONE)
@@ -156,6 +156,7 @@ static double squared_excess(struct interval values, struct interval held)
 static double error_of(const struct estimator *e, struct rule rule)
 {
     double rounding = 0, clipping = 0, pictures = (double)e->profile->pictures;
+    double unseen_chance = UNSEEN_CHANCE / pow(e->profile->evidence, 2.5);
     double penalty =
         e->profile->task == TASK_OBJECTS ? CLIPPING_PENALTY_FOR_OBJECTS : CLIPPING_PENALTY;
     for (const struct estimate *each = e->estimates; each < e->estimates + e->count; each++) {
@@ -163,17 +164,16 @@ static double error_of(const struct estimator *e, struct rule rule)
         struct interval seen = expect(e, each, (struct rule){1, 0}, 0);
         struct interval unseen = expect(e, each, UNSEEN_PEAK, 0);
         rounding += rounding_error(each->stats, held);
-        clipping += each->stats->sensitivity *
-                    (penalty * squared_excess(seen, held) +
-                     UNSEEN_CHANCE / pow(pictures, 1.5) * squared_excess(unseen, held));
+        clipping += each->stats->sensitivity * (penalty / pictures * squared_excess(seen, held) +
+                                                unseen_chance * squared_excess(unseen, held));
     }
-    return rounding * e->area + clipping / pictures;
+    return rounding * e->area + clipping;
 }
 
 /* Few pictures, or few channels, can agree by chance, so the rule has lower limits. */
 static struct rule choose_rule(const struct estimator *e)
 {
-    double uncertainty = 1 / sqrt((double)e->profile->pictures);
+    double uncertainty = 1 / sqrt(e->profile->evidence);
     struct rule least = {1 + 0.2 * uncertainty, 3 + 8 * uncertainty}, best = least;
     double least_error = INFINITY;
     for (size_t i = 0; i < COUNT_OF(margins); i++)
@@ -269,20 +269,20 @@ static void settle_channel(const struct estimator *e, const struct estimate *est
         expected.high = fmax(expected.high, fmin(2 * estimate->deviation, e->caps[SIDE_HIGH]));
     /* Of few pictures, the clearest may be far from clear. */
     if (e->profile->tensors[e->node->outputs[0]].fixed_gain != 0) {
-        double more = 1 + 1 / (double)e->profile->pictures;
+        double more = 1 + 1 / e->profile->evidence;
         struct interval seen = expect(e, estimate, (struct rule){rule.margin, 0}, 0);
         expected = interval_union(expected, (struct interval){seen.low * more, seen.high * more});
     }
     if (e->profile->tensors[e->node->outputs[0]].is_result && e->area == 1) {
         double deviations =
-            fmin(CLEAR_SCORE_DEVIATIONS, 2 * sqrt(e->count)) / sqrt((double)e->profile->pictures);
+            fmin(CLEAR_SCORE_DEVIATIONS, 2 * sqrt(e->count)) / sqrt(e->profile->evidence);
         expected.high = fmax(expected.high, estimate->mean + deviations * estimate->deviation);
     }
     struct interval possible =
         after_activation(estimate, (const double[]){estimate->useful.high, -estimate->useful.low});
     /* Few pictures say less of a table's output than its input's range does. */
     if (e->node->type == NODE_TABLE) {
-        double uncertainty = fmin(3 / (double)e->profile->pictures, 1);
+        double uncertainty = fmin(3 / e->profile->evidence, 1);
         expected.low += (possible.low - expected.low) * uncertainty;
         expected.high += (possible.high - expected.high) * uncertainty;
     }
@@ -302,7 +302,7 @@ static void settle_channel(const struct estimator *e, const struct estimate *est
 static void estimate_tensor(struct estimator *e)
 {
     const struct profiled_tensor *tensor = &e->profile->tensors[e->node->outputs[0]];
-    double uncertainty = 1 / sqrt((double)e->profile->pictures);
+    double uncertainty = 1 / sqrt(e->profile->evidence);
     double values = (double)e->profile->frames * e->area * e->count;
     e->caps[SIDE_HIGH] = e->caps[SIDE_LOW] = 0;
     for (int c = 0; c < e->count; c++) {

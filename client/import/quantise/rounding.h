@@ -4,16 +4,14 @@
  */
 #pragma once
 
+#include "client/import/quantise/batch.h"
 #include "client/import/quantise/encode.h"
 
-/* A layer's 8-bit input in some frames, end to end. */
-struct input_samples {
-    const uint8_t *elements;
-    enum dtype dtype;
-    size_t frames;
-};
-
-/* Stores all weights, and replaces each by what it lost. Zeros stay zero. */
+/*
+ * Stores all weights, and replaces each by what it lost. Zeros stay zero. The node's input is the
+ * network's `tensor` in the batch.
+ */
 bool rounding_store_weights(struct pool *scratch, const struct encoding *encoding,
                             const struct graph *graph, const struct node *node,
-                            struct input_samples samples, float *weights, struct error *err);
+                            const struct batch *batch, int tensor, float *weights,
+                            struct error *err);

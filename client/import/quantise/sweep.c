@@ -6,6 +6,7 @@
 #include "client/import/quantise/centres.h"
 #include "client/import/quantise/gains.h"
 #include "client/import/quantise/moments.h"
+#include "client/import/quantise/refit.h"
 #include "client/import/quantise/rounding.h"
 #include "client/import/quantise/tables.h"
 #include "engine/kernels/arithmetic.h"
@@ -73,15 +74,13 @@ static double centred_bias(const struct profile *profile, const struct node *nod
 }
 
 /* Biases that make up for the mean effect of rounding this layer's weights, given as `errors`. */
-static double *corrected_biases(struct sweep *sweep, int layer, const struct moment_fit *fits,
-                                float *errors, struct error *err)
+static double *corrected_biases(struct sweep *sweep, const struct node *node, int tensor,
+                                const struct moment_fit *fits, float *errors, struct error *err)
 {
     const struct profile *profile = sweep->in->profile;
-    const struct node *node = sweep->lowered->nodes[layer];
     struct node lost = *node;
     lost.weights.data = errors;
     lost.biases.data = POOL_NEW(&sweep->scratch, float, node->biases.count, err);
-    int tensor = sweep->net->layers[layer].inputs[0];
     const float *input =
         lost.biases.data ? batch_mean(&sweep->batch, &sweep->scratch, tensor, err) : NULL;
     double *biases = input ? mean_response(sweep, lost, input, err) : NULL;
@@ -137,10 +136,13 @@ static double range_of(const struct sweep *sweep, int layer)
 
 static bool quantise_weighted(struct sweep *sweep, int layer, struct error *err)
 {
-    const struct node *node = sweep->lowered->nodes[layer];
+    struct node refitted = *sweep->lowered->nodes[layer];
+    const struct node *node = &refitted;
     int bits = sweep->in->weight_bits;
     struct encoding encoding;
     int input = sweep->net->layers[layer].inputs[0];
+    if (!refit_weights(&sweep->scratch, sweep->in->profile, &refitted, &sweep->batch, input, err))
+        return false;
     const struct moment_fit *fits =
         moments_fit(&sweep->scratch, sweep->in->profile, node, &sweep->batch, input, err);
     float *weights = fits ? weights_with_gains(sweep, node, fits, err) : NULL;
@@ -151,12 +153,10 @@ static bool quantise_weighted(struct sweep *sweep, int layer, struct error *err)
     encode_scales(&encoding, weights, kept, range_of(sweep, layer));
     centres_align(sweep->in->profile, node,
                   q_scale(layer_output(sweep->net, encoding.layer, 0)->q));
-    struct input_samples samples = {sweep->batch.tensors[input].elements,
-                                    sweep->net->tensors[input].dtype, sweep->batch.frames};
-    if (!rounding_store_weights(&sweep->scratch, &encoding, &sweep->lowered->graph, node, samples,
-                                weights, err))
+    if (!rounding_store_weights(&sweep->scratch, &encoding, &sweep->lowered->graph, node,
+                                &sweep->batch, input, weights, err))
         return false;
-    double *biases = corrected_biases(sweep, layer, fits, weights, err);
+    double *biases = corrected_biases(sweep, node, input, fits, weights, err);
     if (biases)
         encode_biases(&encoding, biases);
     return biases;

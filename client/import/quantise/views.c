@@ -3,12 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/rng.h"
+#include "client/import/quantise/synthetic.h"
 
 #define VIVID_CONTRAST 60.0
 #define MOST_GAIN 16.0
-
-enum { DISCS = 600 };
 
 /* One input of a frame. */
 struct input_planes {
@@ -31,11 +29,6 @@ struct exposure view_exposure(const struct tensor *input, const uint8_t *element
         variance += ((double)squares / area - pow((double)sum / area, 2)) / input->shape.c;
     }
     return (struct exposure){mean, sqrt(MAX(variance, 0))};
-}
-
-static uint8_t element_near(enum dtype dtype, double value)
-{
-    return (uint8_t)lround(CLAMP(value, dtype_lowest(dtype), dtype_highest(dtype)));
 }
 
 static void make_vivid(struct input_planes planes, struct exposure exposure)
@@ -69,25 +62,6 @@ static void enlarge(struct input_planes planes, const uint8_t *from, struct rng 
     }
 }
 
-/* Such discs, ever smaller, have the edges and the spectrum of a photograph. */
-static void draw_disc(struct input_planes planes, struct rng *rng, int number)
-{
-    struct shape shape = planes.shape;
-    double radius = number ? MAX(shape.h, shape.w) * 0.45 / pow(number, 0.55) : shape.h + shape.w;
-    double cy = shape.h * rng_unit(rng), cx = shape.w * rng_unit(rng);
-    double grey = dtype_lowest(planes.dtype) + 20 + 215 * rng_unit(rng);
-    double shading = (rng_unit(rng) - 0.5) * 60 / radius;
-    for (int c = 0; c < shape.c; c++) {
-        double colour = grey + (rng_unit(rng) - 0.5) * 100;
-        for (int y = (int)MAX(cy - radius, 0); y < MIN(cy + radius, shape.h); y++) {
-            double half = sqrt(MAX(radius * radius - (y - cy) * (y - cy), 0));
-            int first = (int)MAX(cx - half, 0), end = (int)MIN(ceil(cx + half), shape.w);
-            memset(planes.elements + ((size_t)c * shape.h + y) * shape.w + first,
-                   element_near(planes.dtype, colour + shading * (y - cy)), (size_t)(end - first));
-        }
-    }
-}
-
 /* Each element of a vector becomes any of them, or anything if they are all the same. */
 static void resample(struct input_planes planes, const uint8_t *from, struct rng *rng)
 {
@@ -104,8 +78,7 @@ static bool apply_to_input(const struct tensor *input, enum view view, uint64_t 
     struct rng rng = {seed * VIEW_COUNT + view};
     bool is_vector = view_is_of_vector(input);
     if (view == VIEW_SYNTHETIC && !is_vector) {
-        for (int i = 0; i < DISCS; i++)
-            draw_disc(planes, &rng, i);
+        synthetic_draw(input, &rng, elements);
         return true;
     }
     if (!is_vector)

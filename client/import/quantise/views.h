@@ -11,7 +11,7 @@ enum view {
     VIEW_VIVID,      /* with the brightness and contrast of an ordinary photograph */
     VIEW_CLOSE,      /* vivid, a part of it enlarged and mirrored */
     VIEW_RECOLOURED, /* vivid, another part enlarged, and the planes exchanged */
-    VIEW_SYNTHETIC,  /* overlapping discs of all sizes and colours, in place of the picture */
+    VIEW_SYNTHETIC,  /* a made-up picture in place of this one */
     VIEW_COUNT
 };
 

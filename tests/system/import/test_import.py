@@ -84,7 +84,8 @@ def test_the_report_says_what_it_was_measured_on(import_demo):
         "Calibrated on 32 pictures. Against float, on 8 held out" in import_demo("residual").stdout
     )
     few = import_demo("residual", calibrate=DEMO / "samples/bag.png").stdout
-    assert "1 picture, too few to hold any out" in few and "made-up views" in few
+    assert "1 picture and 20 synthetic ones, too few to hold any out" in few
+    assert "made-up views" in few
     given = json.loads(import_demo("residual", "--json", "--validate", DEMO / "samples").stdout)
     assert (given["calibrated_on"], given["measured_on"], given["held_out"]) == (40, 10, True)
     same = json.loads(import_demo("residual", "--json", "--validate", DEMO / "calibration").stdout)
@@ -104,7 +105,7 @@ def test_copies_of_a_picture_count_once(import_demo, tmp_path, raw):
         else:
             shutil.copy(path, tmp_path / f"copies/{number}.png")
     text = import_demo("residual", calibrate=tmp_path / "copies")
-    assert "3 pictures, too few to hold any out" in text.stdout and "made-up views" in text.stdout
+    assert "on 3 pictures and" in text.stdout and "too few to hold any out" in text.stdout
     assert "3 of the 30 calibration pictures count" in text.stdout + text.stderr
 
 

@@ -1,51 +1,12 @@
 """Imports that would answer wrongly: each gives the right values, or is refused."""
 
-import functools
 import json
 
 import numpy as np
 import pytest
 from harness import DEMO
-from onnx_net import save_text
-from PIL import Image
-from tensors import real_values
 
 RESIDUAL = [DEMO / "residual.onnx", "--calibrate", DEMO / "calibration"]
-
-
-@pytest.fixture
-def model(tmp_path):
-    return functools.partial(save_text, tmp_path / "net.onnx")
-
-
-@pytest.fixture
-def identity(model):
-    text = "g (float[1,3,8,8] x) => (float[1,3,8,8] y) { y = Conv(x, w) }"
-    return model(text, w=np.eye(3)[..., None, None])
-
-
-@pytest.fixture
-def photos(tmp_path):
-    (tmp_path / "photos").mkdir()
-    rng = np.random.default_rng(1)
-    for number in range(16):
-        pixels = rng.integers(0, 256, (8, 8, 3), np.uint8)
-        Image.fromarray(pixels).save(tmp_path / f"photos/{number}.png")
-    return tmp_path / "photos"
-
-
-@pytest.fixture
-def values(ctl, client, package):
-    """The real values of the package's first output."""
-
-    def infer(data, format="raw", **size):
-        ctl("load", "m", package)
-        given = {"data": data, "format": format, **size}
-        return real_values(client.call("infer", model="m", input=given)["outputs"][0])
-
-    return infer
-
-
 GREY = {"data": bytes([200]) * 192, "format": "rgb", "width": 8, "height": 8}
 
 
@@ -213,72 +174,6 @@ def test_a_ruined_package_is_written_only_by_force(tidlctl, package, tmp_path):
     report = tidlctl.json(*words, "--calibrate", tmp_path / "flat.y", "--force")
     assert report["written"] and not report["verdict"]["passed"]
     assert (package / "net.bin").exists()
-
-
-def test_few_vectors_are_judged_on_others(tidlctl, model, package, values, tmp_path):
-    """The one frame cancels in the first layer, as no other order of its elements would."""
-    text = """g (float[1,16] x) => (float[1,4] y) {
-        a = MatMul(x, first)\n b = Relu(a)\n y = MatMul(b, second) }"""
-    first = np.tile([[1.0], [-1.0]], (8, 8))
-    second = np.random.default_rng(1).uniform(0.5, 1, (8, 4))
-    (tmp_path / "one.y").write_bytes(bytes([200, 200, 0, 0] * 4))
-    (tmp_path / "many.y").write_bytes(np.random.default_rng(1).bytes(16 * 50))
-    words = ["import", model(text, first=first, second=second), "-o", package, "--preset", "unit"]
-    words += ["--decode", "values", "--calibrate"]
-    assert "are few" in tidlctl(*words, tmp_path / "one.y", status=1).stderr
-    (tmp_path / "grey.y").write_bytes(bytes([128] * 16 * 50))
-    other = np.array([200, 0, 200, 0] + [200, 200, 0, 0] * 3, np.uint8)
-    for frames in ("grey.y", "many.y"):
-        tidlctl(*words, tmp_path / frames)
-        assert values(other.tobytes()) == pytest.approx(other / 255 @ first @ second, rel=0.05)
-
-
-def test_a_black_frame_leaves_a_first_layer_all_its_range(tidlctl, identity, package, values):
-    black = identity.with_name("black.y")
-    black.write_bytes(bytes(192))
-    tidlctl("import", identity, "-o", package, "--preset", "none", "--calibrate", black)
-    assert values(**GREY) == pytest.approx(200, abs=2)
-
-
-def stills(rng, scenes):
-    scenes = [rng.integers(0, 256 - 30 * i, (3, 160, 160)) for i in range(scenes)]
-    return [scenes[i % len(scenes)] + rng.normal(0, 2, (3, 160, 160)) for i in range(30)]
-
-
-@pytest.mark.parametrize(
-    ("word", "make"),
-    [
-        ("much alike", lambda rng: stills(rng, 1)),
-        ("much alike", lambda rng: stills(rng, 3)),
-        ("much alike", lambda rng: rng.integers(0, 256, (30, 3, 160, 160))),
-        (
-            "blurred",
-            lambda rng: np.indices((30, 3, 160, 160))[2] * rng.uniform(1, 1.6, (30, 1, 1, 1)),
-        ),
-    ],
-)
-def test_pictures_of_one_kind_leave_room_for_others(
-    tidlctl, model, package, values, tmp_path, word, make
-):
-    """The first layer answers to patches of colour, which none of these pictures has."""
-    text = """g (float[1,3,160,160] x) => (float[1,1,20,20] y) {
-        a = Conv<strides=[8,8]>(x, first)\n b = Relu(a)\n y = Conv(b, second) }"""
-    first = np.ones((1, 3, 8, 8)) * np.array([1, -1, 0.1])[:, None, None] / 64
-    frames = np.clip(make(np.random.default_rng(1)), 0, 255).astype(np.uint8)
-    frames.tofile(tmp_path / "frames.y")
-    words = ["import", model(text, first=first, second=np.ones((1, 1, 1, 1))), "-o", package]
-    words += ["--preset", "none", "--decode", "values", "--calibrate", tmp_path / "frames.y"]
-    assert f"The pictures are {word}" in tidlctl(*words).stdout
-    red = np.repeat(np.uint8([200, 120, 100]), 160 * 160)
-    assert values(red.tobytes()) == pytest.approx([90] * 400, abs=3)
-
-
-def test_dark_pictures_leave_room_for_ordinary_ones(tidlctl, package, tmp_path):
-    frames = [np.asarray(Image.open(path)) // 8 for path in sorted(DEMO.glob("calibration/*"))]
-    np.stack(frames).tofile(tmp_path / "dark.y")
-    words = ["-o", package, "--preset", "unit", "--calibrate", tmp_path / "dark.y"]
-    report = tidlctl.json("import", DEMO / "residual.onnx", *words, "--validate", DEMO / "samples")
-    assert report["outputs"][0]["error"] < 0.1 and report["answers"][0]["same"] == 10
 
 
 def test_random_weights_do_not_replace_trained_ones(tidlctl, package):

@@ -193,7 +193,7 @@ static inline void quantise_graph(struct net_builder *b, int weight_bits)
     struct quantise_options options = {
         {b->import.net}, .may_add_layers = true, .weight_bits = weight_bits};
     assert_ok(frames_count(&b->import.pool, &options.calibration, &b->err), &b->err);
-    assert_ok(quantise(&b->import, &options, &(bool){0}, &b->err), &b->err);
+    assert_ok(quantise(&b->import, &options, &(enum output_need){0}, &b->err), &b->err);
 }
 
 enum version { LOWERED_FLOAT, QUANTISED };

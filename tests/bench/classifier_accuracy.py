@@ -85,6 +85,8 @@ def feed(frame: np.ndarray) -> dict[str, np.ndarray]:
 def score_in_runtime(model: Path) -> Score:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    # Without VNNI its 8-bit sums would saturate, and lose points that it keeps elsewhere.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(model, options)
     rows = [line.split() for line in (PICTURES / "score.txt").read_text().splitlines()]
     logits = np.concatenate([session.run(None, feed(read_frame(PICTURES / p)))[0] for p, _ in rows])

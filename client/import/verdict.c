@@ -156,7 +156,9 @@ static bool has_scores(const struct judge *judge, const struct meta *meta, int p
     return judge->closeness->outputs[port].are_scores &&
            (leads_to_answer(judge->closeness, meta, port) ||
             verdict->pictures.outputs[port].look_like_logits ||
-            verdict->views.outputs[port].look_like_logits);
+            verdict->views.outputs[port].look_like_logits ||
+            (judge->leniency == &for_pictures[VARIETY_OF_ONE_KIND] &&
+             verdict->probes.outputs[port].look_like_logits));
 }
 
 static void weigh_all(struct judge judge, const struct net *net, const struct meta *meta)
@@ -204,12 +206,7 @@ void verdict_reach(struct verdict *verdict, const struct net *net, const struct 
     weigh_all((struct judge){verdict, &verdict->pictures, &for_pictures[variety], INFINITY}, net,
               meta);
     weigh_all((struct judge){verdict, &verdict->views, &for_views, INFINITY}, net, meta);
-}
-
-double verdict_of_views(const struct verdict *verdict, const struct closeness *views,
-                        const struct net *net, const struct meta *meta)
-{
-    struct verdict own = {verdict->pictures, *views};
-    weigh_all((struct judge){&own, &own.views, &for_views, INFINITY}, net, meta);
-    return own.severity;
+    struct verdict probed = {verdict->pictures, verdict->probes};
+    weigh_all((struct judge){&probed, &probed.views, &for_views, INFINITY}, net, meta);
+    verdict->probe_severity = probed.severity;
 }

@@ -35,6 +35,8 @@ struct closeness {
 struct verdict {
     struct closeness pictures; /* as they are */
     struct closeness views;    /* other views of them, where they are few, dull or flat */
+    struct closeness probes;   /* synthetic pictures, which cannot fail the package */
+    double probe_severity;     /* what they would give as views */
     double severity;           /* the worst measure over its limit, so that above 1 is a failure */
     bool by_views;             /* that measure is of `views` */
     char reason[256];          /* that measure, in words */
@@ -54,10 +56,6 @@ static inline bool verdict_reads_peaks(const struct meta *meta)
 /* How much the pictures differ to the network: little if they are dull or much alike. */
 enum variety { VARIETY_ORDINARY, VARIETY_OF_ONE_KIND, VARIETY_LITTLE };
 
-/* Sets the severity and the reason. */
+/* Sets the severities and the reason. */
 void verdict_reach(struct verdict *verdict, const struct net *net, const struct meta *meta,
                    enum variety variety);
-
-/* The severity that other views would have by themselves. */
-double verdict_of_views(const struct verdict *verdict, const struct closeness *views,
-                        const struct net *net, const struct meta *meta);

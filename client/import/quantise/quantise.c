@@ -51,7 +51,8 @@ static bool quantise_to(struct calibration *c, int bits, struct error *err)
         !sweep_layers(&import->pool, import->lowered, &inputs, err) ||
         !describe_layers(import, &c->profile, err) ||
         !closeness_measure(import, c->plan.judged, c->progress, &verdict->pictures, err) ||
-        !closeness_measure(import, c->plan.judged_views, c->progress, &verdict->views, err))
+        !closeness_measure(import, c->plan.judged_views, c->progress, &verdict->views, err) ||
+        !closeness_measure(import, c->plan.probes, c->progress, &verdict->probes, err))
         return false;
     const struct import_pictures *summary = &c->plan.summary;
     import->pictures = *summary;
@@ -148,16 +149,6 @@ static bool rescale_skips(struct calibration *c, struct error *err)
     return encode_plainly(&import->pool, lowered, 8, err) && make_profile(c, err);
 }
 
-static bool probe(const struct calibration *c, double *severity, struct error *err)
-{
-    const struct import *import = c->import;
-    struct closeness probed;
-    if (!closeness_measure(import, c->plan.probes, c->progress, &probed, err))
-        return false;
-    *severity = verdict_of_views(&import->verdict, &probed, import->net, &import->meta);
-    return true;
-}
-
 /*
  * Pictures can be sharp and varied, and still leave out much of what a network answers to, as grey
  * ones do. Those held out share the gap, so only others show it.
@@ -166,22 +157,21 @@ static bool consider_synthetic(struct calibration *c, const struct quantise_opti
                                struct error *err)
 {
     struct import *import = c->import;
-    double own = import->verdict.severity, before, after;
-    if (!probe(c, &before, err))
-        return false;
+    const struct verdict *verdict = &import->verdict;
+    double own = verdict->severity, before = verdict->probe_severity;
     if (before <= SEVERITY_OF_UNUSUAL)
         return true;
     struct picture_plan plain_plan = c->plan;
     struct profile plain_profile = c->profile;
     bool fitted = picture_plan_make(&c->pool, &options->calibration, &options->validation, true,
                                     &c->plan, err) &&
-                  make_profile(c, err) && quantise_to(c, import->weight_bits, err) &&
-                  probe(c, &after, err);
+                  make_profile(c, err) && quantise_to(c, import->weight_bits, err);
     /* The float model itself may have no answer to such pictures, as with a logarithm of black. */
     if (!fitted && err->code != ERR_INVALID_MODEL)
         return false;
     double bearable = own > 1 ? own : CLAMP(MOST_COST_OF_SYNTHETIC * own, HARMLESS_SEVERITY, 1);
-    if (fitted && after < GAIN_OF_SYNTHETIC * before && import->verdict.severity <= bearable)
+    if (fitted && verdict->probe_severity < GAIN_OF_SYNTHETIC * before &&
+        verdict->severity <= bearable)
         return true;
     c->plan = plain_plan;
     c->profile = plain_profile;

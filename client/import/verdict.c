@@ -110,7 +110,7 @@ static void weigh_scores(const struct judge *judge, int port, const char *name)
 {
     double noise = judge->closeness->outputs[port].score_noise;
     double margin = fmax(usual_margin(&judge->verdict->pictures, port),
-                         fmax(usual_margin(judge->closeness, port), LEAST_MARGIN));
+                         fmax(usual_margin(&judge->verdict->views, port), LEAST_MARGIN));
     double loss = LOSS_FACTOR * pow(noise / margin, 2);
     weigh(judge, sqrt(loss / MOST_LOSS) / judge->leniency->score_noise,
           "the best scores of %.80s are off by %.2g, which would cost about %.0f points of top-1",

@@ -365,6 +365,7 @@ void import_free(struct import *import)
     if (import->lowered)
         graph_free(&import->lowered->graph);
     source_close(&import->source);
+    pool_free(&import->parameters);
     pool_free(&import->pool);
     *import = (struct import){0};
 }

@@ -68,7 +68,8 @@ static inline const char *import_pictures_shortcoming(const struct import_pictur
 /* A zeroed one is ready. All that it points to lives until import_free. */
 struct import {
     struct pool pool;
-    struct source source; /* open even after ERR_UNSUPPORTED, for graph_describe_unsupported */
+    struct pool parameters; /* of the last quantising, which may be tried several times */
+    struct source source;   /* open even after ERR_UNSUPPORTED, for graph_describe_unsupported */
     struct lowered *lowered;
     struct input_choice *inputs; /* for each of the network's */
 

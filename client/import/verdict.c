@@ -168,7 +168,7 @@ static void weigh_all(struct judge judge, const struct net *net, const struct me
     double worst = 0, squares = 0, elements = 0;
     for (int i = 0; i < closeness->output_count; i++) {
         const struct output_closeness *output = &closeness->outputs[i];
-        if (output->is_mean_score)
+        if (output->is_mean_score && has_scores(&judge, meta, 0))
             continue;
         bool are_scores = has_scores(&judge, meta, i);
         bool is_indirect = are_scores || leads_to_answer(closeness, meta, i);

@@ -117,7 +117,7 @@ struct graph_tensor {
     float low, high;    /* the range that a quantised source stores, to be checked; else both 0 */
     float limit;        /* of an output: beyond this size the tail gives the same; else 0 */
     bool left_over;     /* channels that a Slice had to give, and the source has not asked for */
-    bool is_mean_score; /* an output that the tail adds to all scores, so it changes no answer */
+    bool is_mean_score; /* an output that the tail adds to all scores */
 };
 
 static inline float graph_tensor_limit(const struct graph_tensor *tensor)

@@ -104,8 +104,8 @@ static void choose_judged(const struct frames *frames, size_t held_out, struct p
 }
 
 bool picture_plan_make(struct pool *pool, const struct frames *calibration,
-                       const struct frames *validation, bool unusual, struct picture_plan *plan,
-                       struct error *err)
+                       const struct frames *validation, enum synthetic_use use,
+                       struct picture_plan *plan, struct error *err)
 {
     size_t count = calibration->count, validated = MIN(validation->count, MOST_VALIDATED);
     size_t held_out =
@@ -113,7 +113,7 @@ bool picture_plan_make(struct pool *pool, const struct frames *calibration,
     *plan = (struct picture_plan){.summary = {.judged_on = validated,
                                               .held_out = held_out || validated,
                                               .synthetic = calibration->list_count == 0,
-                                              .unusual = unusual}};
+                                              .unusual = use == SYNTHETIC_ALWAYS}};
     const struct import_pictures *summary = &plan->summary;
     uint64_t most_fitted = ((uint64_t)count + MADE_UP) * VIEW_COUNT;
     if (!(plan->fitted.items = POOL_NEW(pool, struct frame_choice, most_fitted, err)) ||
@@ -125,11 +125,11 @@ bool picture_plan_make(struct pool *pool, const struct frames *calibration,
     /* Ranges from pictures of one kind would not hold others, unless the user says there are none.
      */
     const struct net *net = calibration->net;
-    bool may_add = !validated && !summary->synthetic && !summary->flat &&
+    bool may_add = use != SYNTHETIC_NEVER && !validated && !summary->synthetic && !summary->flat &&
                    !view_is_of_vector(&net->tensors[net->inputs[0]]);
-    bool adds = may_add && (summary->few || summary->alike || unusual);
+    bool adds = may_add && (summary->few || summary->alike || summary->unusual);
     choose_fitted(calibration, held_out, adds, plan);
-    if (may_add && (unusual || !adds))
+    if (may_add && (summary->unusual || !adds))
         add_synthetic(&plan->probes, calibration, 0, LEAST_JUDGED);
     if (!validated)
         choose_judged(calibration, held_out, plan);

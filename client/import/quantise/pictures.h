@@ -14,10 +14,14 @@ struct picture_plan {
     struct import_pictures summary;
 };
 
-/*
- * Without `validation` frames, some of the others are held out. Pictures are `unusual` once the
- * probes of an earlier plan have shown it.
- */
+/* When synthetic pictures are fitted, of those cases in which they can stand for the input. */
+enum synthetic_use {
+    SYNTHETIC_IF_NEEDED, /* the others are few or much alike */
+    SYNTHETIC_ALWAYS,    /* probes have shown the others to be unusual */
+    SYNTHETIC_NEVER,
+};
+
+/* Without `validation` frames, some of the others are held out. */
 bool picture_plan_make(struct pool *pool, const struct frames *calibration,
-                       const struct frames *validation, bool unusual, struct picture_plan *plan,
-                       struct error *err);
+                       const struct frames *validation, enum synthetic_use use,
+                       struct picture_plan *plan, struct error *err);

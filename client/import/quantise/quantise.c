@@ -22,12 +22,15 @@
 #define GAIN_OF_WIDENING 0.75
 
 /*
- * On synthetic pictures, packages from photographs stay below the first, and those that lose 3
- * points go above it. Fitting to such pictures too must help, and cost the user's own little.
+ * On synthetic pictures, packages from photographs stay below `unusual`, and those that lose 3
+ * points go above it. Fitting to such pictures too must help, and cost the user's own little. A
+ * detector finds nothing in them, so it shows less.
  */
-#define SEVERITY_OF_UNUSUAL 0.9
+static const struct {
+    double unusual, harmless;
+} severities[] = {
+    [TASK_VALUES] = {0.9, 0.75}, [TASK_MASK] = {0.9, 0.75}, [TASK_OBJECTS] = {0.4, 0.5}};
 #define GAIN_OF_SYNTHETIC 0.75
-#define HARMLESS_SEVERITY 0.75
 #define MOST_COST_OF_SYNTHETIC 1.3
 
 enum { MOST_FAILED_FRAMES = 4 };
@@ -47,9 +50,12 @@ static bool quantise_to(struct calibration *c, int bits, struct error *err)
     struct sweep_inputs inputs = {
         &c->profile, {c->plan.fitted.items, c->plan.sampled}, bits, c->progress};
     import->weight_bits = bits;
-    if (!gains_equalise(&c->profile, bits, err) ||
-        !sweep_layers(&import->pool, import->lowered, &inputs, err) ||
-        !describe_layers(import, &c->profile, err) ||
+    struct pool replaced = import->parameters;
+    import->parameters = (struct pool){0};
+    bool swept = gains_equalise(&c->profile, bits, err) &&
+                 sweep_layers(&import->parameters, import->lowered, &inputs, err);
+    pool_free(&replaced);
+    if (!swept || !describe_layers(import, &c->profile, err) ||
         !closeness_measure(import, c->plan.judged, c->progress, &verdict->pictures, err) ||
         !closeness_measure(import, c->plan.judged_views, c->progress, &verdict->views, err) ||
         !closeness_measure(import, c->plan.probes, c->progress, &verdict->probes, err))
@@ -149,6 +155,20 @@ static bool rescale_skips(struct calibration *c, struct error *err)
     return encode_plainly(&import->pool, lowered, 8, err) && make_profile(c, err);
 }
 
+static bool plan_and_profile(struct calibration *c, const struct quantise_options *options,
+                             enum synthetic_use use, struct error *err)
+{
+    return picture_plan_make(&c->pool, &options->calibration, &options->validation, use, &c->plan,
+                             err) &&
+           make_profile(c, err);
+}
+
+/* The float model itself may have no answer to synthetic pictures, as with a logarithm of black. */
+static bool overflowed(const struct calibration *c, const struct error *err)
+{
+    return c->plan.summary.made_up > 0 && err->code == ERR_INVALID_MODEL;
+}
+
 /*
  * Pictures can be sharp and varied, and still leave out much of what a network answers to, as grey
  * ones do. Those held out share the gap, so only others show it.
@@ -159,17 +179,16 @@ static bool consider_synthetic(struct calibration *c, const struct quantise_opti
     struct import *import = c->import;
     const struct verdict *verdict = &import->verdict;
     double own = verdict->severity, before = verdict->probe_severity;
-    if (before <= SEVERITY_OF_UNUSUAL)
+    if (before <= severities[c->profile.task].unusual)
         return true;
+    double harmless = severities[c->profile.task].harmless;
     struct picture_plan plain_plan = c->plan;
     struct profile plain_profile = c->profile;
-    bool fitted = picture_plan_make(&c->pool, &options->calibration, &options->validation, true,
-                                    &c->plan, err) &&
-                  make_profile(c, err) && quantise_to(c, import->weight_bits, err);
-    /* The float model itself may have no answer to such pictures, as with a logarithm of black. */
-    if (!fitted && err->code != ERR_INVALID_MODEL)
+    bool fitted = plan_and_profile(c, options, SYNTHETIC_ALWAYS, err) &&
+                  quantise_to(c, import->weight_bits, err);
+    if (!fitted && !overflowed(c, err))
         return false;
-    double bearable = own > 1 ? own : CLAMP(MOST_COST_OF_SYNTHETIC * own, HARMLESS_SEVERITY, 1);
+    double bearable = own > 1 ? own : CLAMP(MOST_COST_OF_SYNTHETIC * own, harmless, 1);
     if (fitted && verdict->probe_severity < GAIN_OF_SYNTHETIC * before &&
         verdict->severity <= bearable)
         return true;
@@ -182,9 +201,8 @@ bool quantise(struct import *import, const struct quantise_options *options, enu
               struct error *err)
 {
     struct calibration c = {import, options->progress};
-    bool ok = picture_plan_make(&c.pool, &options->calibration, &options->validation, false,
-                                &c.plan, err) &&
-              make_profile(&c, err);
+    bool ok = plan_and_profile(&c, options, SYNTHETIC_IF_NEEDED, err) ||
+              (overflowed(&c, err) && plan_and_profile(&c, options, SYNTHETIC_NEVER, err));
     import->pictures = c.plan.summary;
     *need = ok && options->may_ask_for_tail
                 ? outputs_need(import, &c.profile, options->may_add_layers)

@@ -8,7 +8,7 @@
 #include "client/import/quantise/encode.h"
 
 /*
- * Stores all weights, and replaces each by what it lost. Zeros stay zero. The node's input is the
+ * Stores all weights, and replaces each by what it lost. A zero stays zero. The node's input is the
  * network's `tensor` in the batch.
  */
 bool rounding_store_weights(struct pool *scratch, const struct encoding *encoding,

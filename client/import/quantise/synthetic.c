@@ -46,7 +46,7 @@ static struct leaf choose_leaf(const struct scene *scene, struct shape shape, in
                                struct rng *rng)
 {
     double side = MAX(shape.h, shape.w),
-           radius = number ? 0.45 * side / pow(number, 0.55) : side * 8;
+           radius = number ? 0.45 * side / pow(number, 0.55) : side * 16;
     double angle = between(rng, 0, M_PI), stretch = octaves_between(rng, 1, 8);
     struct leaf leaf = {0, 0, cos(angle), sin(angle), radius * stretch, radius / stretch};
     leaf.y = between(rng, 0, shape.h);

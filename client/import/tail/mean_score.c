@@ -5,16 +5,43 @@
 #include "client/import/passes/passes.h"
 #include "client/import/tail/writer.h"
 
-#define MEAN "mean"
+#define MEAN "mean_score"
 
-static bool can_split(const struct graph *graph)
+/* The node with the weights, past any biases and scales that follow it. Otherwise -1. */
+static int find_weights(const struct graph *graph)
 {
     const struct graph_tensor *output = &graph->tensors[graph->outputs[0]];
-    const struct node *node = &graph->nodes[graph_producer(graph, graph->outputs[0])];
     /* A limit is on the sum, and says nothing of its parts. */
-    return graph->output_count == 1 && shape_area(output->shape) == 1 && output->limit == 0 &&
-           node->activation == ACT_NONE &&
-           (node->type == NODE_INNER_PRODUCT || (node_is_pointwise(node) && node->groups == 1));
+    if (graph->output_count > 1 || shape_area(output->shape) > 1 || output->limit > 0)
+        return -1;
+    for (int at = graph_producer(graph, graph->outputs[0]);;) {
+        const struct node *node = &graph->nodes[at];
+        if (node->activation != ACT_NONE)
+            return -1;
+        if (node->type == NODE_INNER_PRODUCT ||
+            (node->type == NODE_CONVOLUTION && node->groups == 1))
+            return at;
+        if (node->type != NODE_AFFINE || graph_sole_reader(graph, node->inputs[0]) != at)
+            return -1;
+        at = graph_producer(graph, node->inputs[0]);
+    }
+}
+
+static void fold_followers(struct graph *graph, int at)
+{
+    struct node *node = &graph->nodes[at];
+    size_t each = node->weights.count / node->biases.count;
+    while (node->outputs[0] != graph->outputs[0]) {
+        int next = graph_sole_reader(graph, node->outputs[0]);
+        const struct node *affine = &graph->nodes[next];
+        for (size_t i = 0; i < node->weights.count; i++)
+            node->weights.data[i] *= affine->weights.data[i / each];
+        for (size_t o = 0; o < node->biases.count; o++)
+            node->biases.data[o] =
+                node->biases.data[o] * affine->weights.data[o] + affine->biases.data[o];
+        node->outputs[0] = affine->outputs[0];
+        graph_remove_node(graph, next);
+    }
 }
 
 /* Leaves each of the rows less their mean, which goes into `means`. */
@@ -31,9 +58,9 @@ static bool take_means(struct graph *graph, struct floats rows, size_t count, st
     return true;
 }
 
-static bool split_node(struct graph *graph, struct error *err)
+static bool split_node(struct graph *graph, int at, struct error *err)
 {
-    int at = graph_producer(graph, graph->outputs[0]);
+    fold_followers(graph, at);
     struct node *node = &graph->nodes[at], mean = *node;
     struct graph_tensor scores = graph->tensors[graph->outputs[0]];
     size_t count = node->biases.count;
@@ -48,7 +75,7 @@ static bool split_node(struct graph *graph, struct error *err)
     return (mean.name = pool_printf(&graph->pool, err, "%s/" MEAN, node->name)) &&
            take_means(graph, node->weights, count, &mean.weights, err) &&
            take_means(graph, node->biases, count, &mean.biases, err) &&
-           graph_insert_node(graph, at + 1, &mean, err);
+           graph_insert_node(graph, at, &mean, err);
 }
 
 /* The tail is written again, with the sum in the place of its input. */
@@ -81,7 +108,8 @@ static bool add_in_tail(struct graph *graph, struct tail *tail, struct error *er
 
 bool mean_score_split(struct graph *graph, struct tail *tail, struct error *err)
 {
-    return !can_split(graph) || (split_node(graph, err) && add_in_tail(graph, tail, err));
+    int at = find_weights(graph);
+    return at < 0 || (split_node(graph, at, err) && add_in_tail(graph, tail, err));
 }
 
 bool mean_score_would_add(const struct graph *graph, const char *name)

@@ -108,3 +108,14 @@ def test_dark_pictures_leave_room_for_ordinary_ones(tidlctl, package, tmp_path):
     words = ["-o", package, "--preset", "unit", "--calibrate", tmp_path / "dark.y"]
     report = tidlctl.json("import", DEMO / "residual.onnx", *words, "--validate", DEMO / "samples")
     assert report["outputs"][0]["error"] < 0.1 and report["answers"][0]["same"] == 10
+
+
+def test_a_model_without_an_answer_to_synthetic_pictures_is_fitted_without_them(
+    tidlctl, model, package, tmp_path
+):
+    text = "g (float[1,3,32,32] x) => (float[1,1,32,32] y) { a = Log(x)\n y = Conv(a, w) }"
+    source = model(text, w=np.ones((1, 3, 1, 1)))
+    np.random.default_rng(1).integers(101, 256, (8, 3, 32, 32), np.uint8).tofile(tmp_path / "few.y")
+    words = ["-o", package, "--mean", 40, "--calibrate", tmp_path / "few.y", "--force"]
+    report = tidlctl.json("import", source, *words, "--decode", "values")
+    assert report["made_up"] == 0 and report["calibrated_on"] == 7

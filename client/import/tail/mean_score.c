@@ -34,11 +34,12 @@ static void fold_followers(struct graph *graph, int at)
     while (node->outputs[0] != graph->outputs[0]) {
         int next = graph_sole_reader(graph, node->outputs[0]);
         const struct node *affine = &graph->nodes[next];
-        for (size_t i = 0; i < node->weights.count; i++)
-            node->weights.data[i] *= affine->weights.data[i / each];
-        for (size_t o = 0; o < node->biases.count; o++)
-            node->biases.data[o] =
-                node->biases.data[o] * affine->weights.data[o] + affine->biases.data[o];
+        for (size_t o = 0; o < node->biases.count; o++) {
+            float scale = affine->weights.data[o];
+            for (size_t i = o * each; i < (o + 1) * each; i++)
+                node->weights.data[i] *= scale;
+            node->biases.data[o] = node->biases.data[o] * scale + affine->biases.data[o];
+        }
         node->outputs[0] = affine->outputs[0];
         graph_remove_node(graph, next);
     }

@@ -80,7 +80,7 @@ static bool can_absorb(const struct node *producer, const struct node *affine)
     return node_has_weights(producer) || (producer->type == NODE_ELTWISE && only_activates(affine));
 }
 
-static void absorb(struct node *producer, const struct node *affine)
+void pass_absorb_affine(struct node *producer, const struct node *affine)
 {
     size_t outputs = producer->biases.count;
     for (size_t o = 0; o < outputs; o++) {
@@ -119,7 +119,7 @@ static bool fold_backward(struct graph *graph, int at, bool *folded, struct erro
             return false;
         target->outputs[0] = last->inputs[0] = changed;
     }
-    absorb(target, affine);
+    pass_absorb_affine(target, affine);
     last->outputs[0] = affine->outputs[0];
     graph_remove_node(graph, at);
     return true;

@@ -87,6 +87,9 @@ static inline size_t first_input_of(const struct weight_layout *layout, size_t o
 /* A node that passes `channels` channels on unchanged, without its tensors. */
 bool pass_identity_affine(struct graph *graph, int channels, struct node *node, struct error *err);
 
+/* Gives a node the scales, biases and activation of an affine one that follows it. */
+void pass_absorb_affine(struct node *producer, const struct node *affine);
+
 /* A new tensor named NAME/SUFFIX. Returns its index, or -1. */
 int pass_add_tensor(struct graph *graph, const char *name, const char *suffix, struct shape shape,
                     struct error *err);

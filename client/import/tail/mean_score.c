@@ -30,16 +30,10 @@ static int find_weights(const struct graph *graph)
 static void fold_followers(struct graph *graph, int at)
 {
     struct node *node = &graph->nodes[at];
-    size_t each = node->weights.count / node->biases.count;
     while (node->outputs[0] != graph->outputs[0]) {
         int next = graph_sole_reader(graph, node->outputs[0]);
         const struct node *affine = &graph->nodes[next];
-        for (size_t o = 0; o < node->biases.count; o++) {
-            float scale = affine->weights.data[o];
-            for (size_t i = o * each; i < (o + 1) * each; i++)
-                node->weights.data[i] *= scale;
-            node->biases.data[o] = node->biases.data[o] * scale + affine->biases.data[o];
-        }
+        pass_absorb_affine(node, affine);
         node->outputs[0] = affine->outputs[0];
         graph_remove_node(graph, next);
     }
